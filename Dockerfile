@@ -17,7 +17,7 @@ ENV PATH=/opt/worldbake/bin:$PATH PREFECT_SERVER_ANALYTICS_ENABLED=false DO_NOT_
 USER worldbake
 WORKDIR /data
 # Compile the kernels now, by baking each preset small. It also proves that the image works.
-RUN for preset in /opt/worldbake/lib/python3.11/site-packages/pipeline/config/presets/*.toml; do \
+RUN for preset in /opt/worldbake/lib/python3.11/site-packages/worldbake_pipeline/config/presets/*.toml; do \
         worldbake bake "$preset" --set size=300 --set region_size=256 --out /tmp/warm || exit 1; \
     done \
     && worldbake check /tmp/warm && worldbake preview /tmp/warm --pixels 64 --out /tmp/warm/small.png \

@@ -9,11 +9,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import option_parser, seconds, warm_up, worldbake
-from pipeline.memory import keep_freed_memory
-from pipeline.plan import make_plan
-from pipeline.recipe.loading import load_recipe
-from pipeline.runner import run_task
-from pipeline.store.files import hash_file
+from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.baking.runner import run_task
+from worldbake_pipeline.base.memory import keep_freed_memory
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.store.files import hash_file
 
 SAMPLE = 64
 

@@ -16,18 +16,18 @@ import time
 from pathlib import Path
 
 HOT = {
-    "terrain.noise": ["add_octave"],
-    "terrain.resample": ["_upsample", "blur"],
-    "terrain.detail": ["_roughen", "_limit"],
-    "terrain.droplets": ["run_droplets"],
-    "terrain.thermal": ["_slide"],
-    "terrain.normals": ["normal_row"],
-    "terrain.splat": ["weigh", "encode"],
-    "terrain.sediments": ["sediment_map"],
-    "terrain.cover": ["_first_soil", "_fresh_state", "_vegetation"],
-    "terrain.weather": ["_soak", "_spill", "_gather", "describe"],
-    "hydrology.filling": ["_lead_down"],
-    "hydrology.drainage": ["_descend"],
+    "grids.noise": ["add_octave"],
+    "grids.resample": ["_upsample", "blur"],
+    "erosion.detail": ["_roughen", "_limit"],
+    "erosion.droplets": ["run_droplets"],
+    "erosion.thermal": ["_slide"],
+    "grids.normals": ["normal_row"],
+    "surface.splat": ["weigh", "encode"],
+    "surface.sediments": ["sediment_map"],
+    "surface.cover": ["_first_soil", "_fresh_state", "_vegetation"],
+    "surface.weather": ["_soak", "_spill", "_gather", "describe"],
+    "grids.filling": ["_lead_down"],
+    "grids.routing": ["_descend"],
     "hydrology.shores": ["highest_water_near"],
     "voxels.chunks": ["_fill"],
     "store.packing": ["_shuffle"],
@@ -57,7 +57,7 @@ def main() -> int:
     met = True
     for module, names in HOT.items():
         for name in names:
-            for code in getattr(importlib.import_module(f"pipeline.{module}"), name).inspect_asm().values():
+            for code in getattr(importlib.import_module(f"worldbake_pipeline.{module}"), name).inspect_asm().values():
                 vector, scalar, scattered = (len(kind.findall(code)) for kind in (ON_VECTORS, ON_ONE_FLOAT, SCATTERED))
                 print(f"| {module}.{name} | {vector} | {scalar} | {scattered} |")
                 met &= vector > 0 and not scattered

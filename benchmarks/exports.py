@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from benchmarks.processes import option_parser
-from pipeline.recipe.exports import FORMATS
 from worldbake import bake, export
+from worldbake_pipeline.recipe.exports import FORMATS
 
 VOXEL_FORMATS = ("luanti", "minecraft", "hdf5")
 MOST_OF_A_BAKE = 3.0

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from fastapi.testclient import TestClient
 
-from api.app import create_app
 from benchmarks.processes import option_parser, seconds
-from flows.settings import load_settings
 from tests.fluids.reference import dense_step
 from tests.fluids.scenes import STONE, WATER, box, finish, same
 from worldbake import bake, fluids, open_world
+from worldbake_api.app import create_app
+from worldbake_flows.settings import load_settings
 
 MOST_OF_A_BAKE = 0.10
 # Two times that should be equal may differ by this much: the region files that they copy are not the same size.

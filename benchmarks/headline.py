@@ -16,8 +16,8 @@ from benchmarks.processes import bake, option_parser, warm_up
 def peer_step(size: int) -> float:
     import fastscapelib as fs
 
-    from pipeline.terrain.noise import fractal
-    from pipeline.window import Window
+    from worldbake_pipeline.grids.noise import fractal
+    from worldbake_pipeline.grids.window import Window
 
     heights = fractal(1, Window(0, 0, size, size), 512, 8).astype(float) * 100
     grid = fs.RasterGrid([size, size], [1.0, 1.0], fs.NodeStatus.FIXED_VALUE)

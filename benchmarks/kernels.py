@@ -17,10 +17,10 @@ import numpy as np
 import worldbake
 from benchmarks import scalar_loops
 from benchmarks.processes import option_parser
-from pipeline.hydrology.drainage import border, drained_cells, route
-from pipeline.jit import Array
-from pipeline.terrain.splat import rule_table
-from pipeline.terrain.stream_power import relax
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.routing import border, drained_cells, route
+from worldbake_pipeline.landscape.stream_power import relax
+from worldbake_pipeline.surface.splat import rule_table
 
 WAVELENGTH = 512
 LEAST_SECONDS = 5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.jit import Array, inlined, kernel
+from worldbake_pipeline.base.jit import Array, inlined, kernel
 
 
 @kernel

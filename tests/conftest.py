@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-import flows  # noqa: F401 (turns Prefect's telemetry off before any test imports it)
+import worldbake_flows  # noqa: F401 (turns Prefect's telemetry off before any test imports it)
 from tests.support import SMALL
 from worldbake import bake, open_world
 

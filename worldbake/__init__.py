@@ -7,42 +7,42 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline.errors import InputError, StoreError, WorldbakeError
-    from pipeline.recipe.model import SplatRule
-    from pipeline.store.world import World, open_world
-    from pipeline.terrain.weather import WeatherMap
-    from pipeline.toolkit.erosion import HydraulicErosion, ThermalErosion
-    from pipeline.toolkit.flow import fill_depressions, flow_accumulation
-    from pipeline.toolkit.generators import DiamondSquare, FbmNoise, VoronoiTerracing
-    from pipeline.toolkit.heightmap import HeightMap
-    from pipeline.toolkit.splat import SplatMapper
-    from pipeline.toolkit.tiled import TiledHeightMap
     from worldbake._baking import bake, draft
     from worldbake._exporting import export
     from worldbake._weather import run_weather
+    from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+    from worldbake_pipeline.recipe.model import SplatRule
+    from worldbake_pipeline.store.world import World, open_world
+    from worldbake_pipeline.surface.weather import WeatherMap
+    from worldbake_pipeline.toolkit.erosion import HydraulicErosion, ThermalErosion
+    from worldbake_pipeline.toolkit.flow import fill_depressions, flow_accumulation
+    from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, VoronoiTerracing
+    from worldbake_pipeline.toolkit.heightmap import HeightMap
+    from worldbake_pipeline.toolkit.splat import SplatMapper
+    from worldbake_pipeline.toolkit.tiled import TiledHeightMap
 
 _HOMES = {
-    "InputError": "pipeline.errors",
-    "StoreError": "pipeline.errors",
-    "WorldbakeError": "pipeline.errors",
-    "World": "pipeline.store.world",
-    "open_world": "pipeline.store.world",
+    "InputError": "worldbake_pipeline.base.errors",
+    "StoreError": "worldbake_pipeline.base.errors",
+    "WorldbakeError": "worldbake_pipeline.base.errors",
+    "World": "worldbake_pipeline.store.world",
+    "open_world": "worldbake_pipeline.store.world",
     "bake": "worldbake._baking",
     "draft": "worldbake._baking",
     "run_weather": "worldbake._weather",
-    "WeatherMap": "pipeline.terrain.weather",
+    "WeatherMap": "worldbake_pipeline.surface.weather",
     "export": "worldbake._exporting",
-    "SplatRule": "pipeline.recipe.model",
-    "HydraulicErosion": "pipeline.toolkit.erosion",
-    "ThermalErosion": "pipeline.toolkit.erosion",
-    "fill_depressions": "pipeline.toolkit.flow",
-    "flow_accumulation": "pipeline.toolkit.flow",
-    "DiamondSquare": "pipeline.toolkit.generators",
-    "FbmNoise": "pipeline.toolkit.generators",
-    "VoronoiTerracing": "pipeline.toolkit.generators",
-    "HeightMap": "pipeline.toolkit.heightmap",
-    "SplatMapper": "pipeline.toolkit.splat",
-    "TiledHeightMap": "pipeline.toolkit.tiled",
+    "SplatRule": "worldbake_pipeline.recipe.model",
+    "HydraulicErosion": "worldbake_pipeline.toolkit.erosion",
+    "ThermalErosion": "worldbake_pipeline.toolkit.erosion",
+    "fill_depressions": "worldbake_pipeline.toolkit.flow",
+    "flow_accumulation": "worldbake_pipeline.toolkit.flow",
+    "DiamondSquare": "worldbake_pipeline.toolkit.generators",
+    "FbmNoise": "worldbake_pipeline.toolkit.generators",
+    "VoronoiTerracing": "worldbake_pipeline.toolkit.generators",
+    "HeightMap": "worldbake_pipeline.toolkit.heightmap",
+    "SplatMapper": "worldbake_pipeline.toolkit.splat",
+    "TiledHeightMap": "worldbake_pipeline.toolkit.tiled",
 }
 __all__ = [
     "DiamondSquare",

@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import InputError
-from pipeline.limits import affordable_workers, check_room
-from pipeline.plan import Plan, make_plan
-from pipeline.recipe.loading import Source, load_recipe
-from pipeline.runner import Progress, run_locally
-from pipeline.stages.draft import DRAFT, draw_draft
-from pipeline.store.files import replace
-from pipeline.store.folder import writing
-from pipeline.store.world import World, open_world
+from worldbake_pipeline.baking.draft import DRAFT, draw_draft
+from worldbake_pipeline.baking.limits import affordable_workers, check_room
+from worldbake_pipeline.baking.plan import Plan, make_plan
+from worldbake_pipeline.baking.runner import Progress, run_locally
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.loading.recipes import Source, load_recipe
+from worldbake_pipeline.store.files import replace
+from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.world import World, open_world
 
 RUNNERS = ("local", "prefect", "dask")
 
@@ -64,7 +64,7 @@ def bake(
     check_room(plan)
     with writing(plan.folder):
         if runner != "local":
-            from flows.bake import run_with_prefect  # Prefect takes over a second to import
+            from worldbake_flows.bake import run_with_prefect  # Prefect takes over a second to import
 
             run_with_prefect(plan, workers, progress, dask=runner == "dask")
         else:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
-from pipeline.export.writing import export_settings, write_export
-from pipeline.store.world import World, open_world
+from worldbake_pipeline.export.writing import export_settings, write_export
+from worldbake_pipeline.store.world import World, open_world
 
 
 def export(

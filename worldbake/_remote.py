@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx
 
-from pipeline.errors import InputError, WorldbakeError
+from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 PATIENCE_SECONDS = 120  # for a service that restarts while a job is followed
 Job = dict[str, Any]
@@ -59,7 +59,7 @@ class Remote:
 
     def _upload(self, _key: str, file: str) -> str:
         """The name holds the file's hash, so a changed file is a new upload and an unchanged one is sent once."""
-        from pipeline.store.files import hash_file
+        from worldbake_pipeline.store.files import hash_file
 
         path = Path(file)
         name = f"{hash_file(path)[:12]}-{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)[-80:]}"
@@ -72,9 +72,9 @@ class Remote:
 
     def submit(self, source: str, world: str, overrides: Mapping[str, Any], discard_changes: bool) -> Job:
         """A recipe that is or names a file is read here, and the files that it names are uploaded."""
-        from flows.uploads import map_files, named_files
-        from pipeline.bundled import presets
-        from pipeline.recipe.loading import load_recipe
+        from worldbake_flows.uploads import map_files, named_files
+        from worldbake_pipeline.base.bundled import presets
+        from worldbake_pipeline.loading.recipes import load_recipe
 
         body: dict[str, Any] = {"world": world, "discard_changes": discard_changes}
         if (source.lower() in presets() or re.fullmatch(r"[\w-]+", source)) and not named_files(dict(overrides)):

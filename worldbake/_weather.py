@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from pipeline.errors import InputError
-from pipeline.spells import Spell, run_spell
-from pipeline.store.folder import writing
-from pipeline.store.manifest import read_manifest
-from pipeline.store.world import World, open_world, world_folder
+from worldbake_pipeline.baking.spells import Spell, run_spell
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.manifest import read_manifest
+from worldbake_pipeline.store.world import World, open_world, world_folder
 
 
 def run_weather(

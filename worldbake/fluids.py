@@ -2,15 +2,15 @@
 
 import os
 
-from pipeline.fluids.catalogue import Catalogue, Variant, decode_level, encode_level
-from pipeline.fluids.definitions import Fluid
-from pipeline.fluids.edits import Edit, Edits
-from pipeline.fluids.passes import Settlement, locked, run_pass
-from pipeline.fluids.queries import Body, Hit, Immersion, Queries, Surface
-from pipeline.fluids.simulator import Simulator, make_catalogue
-from pipeline.fluids.stored import world_catalogue
-from pipeline.fluids.textures import Atlas, world_atlas
-from pipeline.store.world import World, world_folder
+from worldbake_pipeline.fluids.catalogue import Catalogue, Variant, decode_level, encode_level
+from worldbake_pipeline.fluids.edits import Edit, Edits
+from worldbake_pipeline.fluids.passes import Settlement, locked, run_pass
+from worldbake_pipeline.fluids.queries import Body, Hit, Immersion, Queries, Surface
+from worldbake_pipeline.fluids.simulator import Simulator, make_catalogue
+from worldbake_pipeline.fluids.stored import world_catalogue
+from worldbake_pipeline.fluids.textures import Atlas, world_atlas
+from worldbake_pipeline.recipe.fluid_definitions import Fluid
+from worldbake_pipeline.store.world import World, world_folder
 
 __all__ = [
     "Atlas",
@@ -53,9 +53,9 @@ def settle(world: World | str | os.PathLike[str], *, ticks: int | None = None) -
 
 def catalogue(world: World) -> Catalogue:
     """The fluids that a world was baked with."""
-    return world_catalogue(world._manifest)
+    return world_catalogue(world.manifest)
 
 
 def atlas(world: World) -> Atlas:
     """The textures of a world's fluids."""
-    return world_atlas(world.path, world._manifest)
+    return world_atlas(world.path, world.manifest)

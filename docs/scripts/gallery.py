@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from pipeline.bundled import presets
-from pipeline.pictures.preview import render
-from pipeline.window import Window
 from worldbake import World, bake
+from worldbake_pipeline.base.bundled import presets
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.preview import render
 
 GALLERY = Path(__file__).resolve().parents[1] / "pictures" / "gallery"
 SIDE = 640

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.recipe.model import Recipe
+from worldbake_pipeline.recipe.model import Recipe
 
 DOCS = Path(__file__).resolve().parents[1]
 HEAD = """# Recipe keys

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import worldbake as wb
-from pipeline.jit import Array
+from worldbake_pipeline.base.jit import Array
 
 PICTURES = Path(__file__).parents[1] / "pictures" / "toolkit"
 SIDE = 192

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 from fastapi.testclient import TestClient
 
-from api.app import create_app
-from flows.settings import load_settings
+from worldbake_api.app import create_app
+from worldbake_flows.settings import load_settings
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
-from pipeline.layers import VOXELS
+from worldbake_pipeline.store.layers import VOXELS
 
 CHUNKS = "/v1/worlds/island/chunks"
 

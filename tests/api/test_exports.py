@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
-from pipeline.export.destination import files_in
 from tests.api.running import Service
 from worldbake import export
+from worldbake_pipeline.export.destination import files_in
 
 WINDOW = [300, 200, 64, 48]
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from flows.context import JobContext
-from flows.kinds import kinds
 from tests.fluids.scenes import SKY, box
 from worldbake import fluids
+from worldbake_flows.context import JobContext
+from worldbake_flows.kinds import kinds
 
 WORLD = "/v1/worlds/island"
 PUDDLE = [box(240, SKY, 240, (32, 1, 32)), box(254, SKY + 1, 254, block="water")]
@@ -68,7 +68,7 @@ def test_the_queries(client, island):
 
 
 def test_a_large_edit_is_handed_to_a_settlement_job(client, monkeypatch):
-    monkeypatch.setattr("api.routes.edits.MOST_UPDATES", 10)
+    monkeypatch.setattr("worldbake_api.routes.edits.MOST_UPDATES", 10)
     response = client.post(f"{WORLD}/edits", json={"edits": PUDDLE})
     done = response.json()
     assert (response.status_code, done["at_rest"]) == (202, False)

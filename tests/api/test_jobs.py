@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import rasterio
 
-from pipeline.bundled import CONFIG
-from pipeline.errors import InputError
-from pipeline.store.manifest import publish, read_manifest
+from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.store.manifest import publish, read_manifest
 
 BAKE = {"world": "new", "set": {"size": 64}}
 HGT = (np.indices((64, 64)).sum(axis=0) + 100).astype(">i2").tobytes()

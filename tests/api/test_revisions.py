@@ -7,16 +7,16 @@ from subprocess import PIPE
 import numpy as np
 import pytest
 
-from flows.worlds import writing_in_turn
-from pipeline.layers import MAPS, VOXELS
-from pipeline.store.chunks import ChunkIndexes
-from pipeline.store.files import put
-from pipeline.store.folder import writing
-from pipeline.store.manifest import publish, read_manifest
-from pipeline.store.regions import rewrite_region
-from pipeline.store.revisions import prune
 from tests.support import SMALL
 from worldbake import bake, open_world
+from worldbake_flows.worlds import writing_in_turn
+from worldbake_pipeline.store.chunks import ChunkIndexes
+from worldbake_pipeline.store.files import put
+from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.layers import MAPS, VOXELS
+from worldbake_pipeline.store.manifest import publish, read_manifest
+from worldbake_pipeline.store.regions import rewrite_region
+from worldbake_pipeline.store.revisions import prune
 
 WORLD = "/v1/worlds/island"
 CHUNK = f"{WORLD}/chunks/9/7/2/blocks"
@@ -133,7 +133,7 @@ def test_pruning_spares_the_revision_of_a_request_in_flight(client, folder, monk
 
 
 def test_a_world_has_one_writer(client, folder, monkeypatch):
-    monkeypatch.setattr("api.writing.PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("worldbake_api.writing.PATIENCE_SECONDS", 0.1)
     with writing(folder):
         assert client.post(f"{WORLD}/rollback", json={"revision": 1}).status_code == 409
         assert client.post(f"{WORLD}/prune", json={"keep": 1}).status_code == 409

@@ -12,10 +12,10 @@ import httpx
 import numpy as np
 import pytest
 
-from pipeline.store.folder import writing
 from tests.api.running import Service, descendants, free_port, is_running, until
 from tests.support import SMALL, assert_same_world, require, worldbake
 from worldbake import bake, open_world
+from worldbake_pipeline.store.folder import writing
 
 TOKEN, PREFECT_USER = "s3cret", ("worldbake", "pa55word")
 # Many small regions, so that there is a middle of the bake to be caught in.
@@ -57,7 +57,7 @@ def assert_served_as_stored(service, name, world):
 
 
 def test_while_prefect_is_down_worlds_are_served_and_jobs_wait_for_it(service, prefect, island):
-    os.kill(server := service.child("flows.server"), signal.SIGSTOP)
+    os.kill(server := service.child("worldbake_flows.server"), signal.SIGSTOP)
     assert_served_as_stored(service, "island", island)
     job_id = service.submit("first", **SMALL)
     assert service.job(job_id)["state"] == "queued"
@@ -120,7 +120,7 @@ def test_weather_runs_on_request_and_on_a_schedule_and_so_does_an_export(service
         until(lambda name=name: service.http.get(f"/v1/jobs?schedule={name}&state=completed").json()["jobs"])
         service.http.delete(f"/v1/schedules/{name}")
     until(lambda: service.http.get("/readyz").json() == {"jobs": True, "queued": 0, "running": 0})
-    assert open_world(folder)._manifest.log[-1]["spells"] >= 2
+    assert open_world(folder).manifest.log[-1]["spells"] >= 2
     assert list((service.data / "worlds" / "shipped" / "exports" / "hdf5").glob("*.h5"))
 
 
@@ -229,7 +229,7 @@ def test_no_process_outlives_the_service_and_a_stop_cancels_nothing(service):
         assert lines[-1]["message"] == "stopped" and TOKEN not in service.log.read_text()
 
         service.start()
-        service.child("flows.worker")
+        service.child("worldbake_flows.worker")
         processes = descendants(service.process.pid)
         service.process.kill()
         service.process.wait()

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.layers import LAYERS, MAPS
-from pipeline.pictures import encodings
-from pipeline.pictures.preview import render
+from worldbake_pipeline.pictures import encodings
+from worldbake_pipeline.pictures.preview import render
+from worldbake_pipeline.store.layers import LAYERS, MAPS
 
 TILES = "/v1/worlds/island/tiles"
 GRIDS = {0: (1, 1), 1: (2, 1), 2: (3, 2)}  # tiles across and down the 701 × 467 island

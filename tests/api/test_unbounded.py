@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from api.routes import unbounded
 from worldbake import FbmNoise, HeightMap, HydraulicErosion, SplatMapper, TiledHeightMap
+from worldbake_api.routes import unbounded
 
 DUNES = "seed = 5\nrelief = 80\ncell_size = 2\n[[base]]\nfbm = { frequency = 3 }\nseed = 9\n[hydraulic]\ndrops = 9000\n"
 TILES = "/v1/unbounded/dunes/tiles"

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from pipeline.check.world import check_world
-from pipeline.recipe.land import ClimateSettings
-from pipeline.terrain.rain import rainfall
 from tests.support import write_geotiff
 from worldbake import InputError, bake
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.landscape.rain import rainfall
+from worldbake_pipeline.recipe.land import ClimateSettings
 
 SIZE = 512
 WEST = np.tile(np.arange(SIZE) < SIZE // 2, (SIZE, 1))

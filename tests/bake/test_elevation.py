@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pipeline.check.world import check_world
 from tests.support import assert_same_world, real_data, write_geotiff
 from worldbake import bake
+from worldbake_pipeline.check.world import check_world
 
 
 def srtm():

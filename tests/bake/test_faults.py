@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.check.world import check_world
 from tests.support import ROOT, SMALL, assert_same_world
 from worldbake import StoreError, bake, open_world
+from worldbake_pipeline.check.world import check_world
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits and users")
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pipeline.bundled import presets
-from pipeline.check.world import check_world
-from pipeline.recipe.loading import load_recipe
 from worldbake import bake
+from worldbake_pipeline.base.bundled import presets
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.loading.recipes import load_recipe
 
 
 def longest_edge(rivers):

@@ -128,7 +128,7 @@ def test_normals_and_splat_follow_height_across_region_borders(case):
         fade = half / (1 + sharpness)
         return np.clip((half + fade - np.abs(values - span[0] - half)) / fade, 0, 1) ** sharpness
 
-    low, high = world._manifest.land_range
+    low, high = world.manifest.land_range
     height, slope = np.clip((layers["height"] - low) / (high - low), 0, 1), 1 - normal[..., 1]
     rules = [world.recipe["splat"][name] for name in ("grass", "dirt", "rock", "snow")]
     weights = np.dstack(

@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from pipeline.bundled import default_palette
-from pipeline.check.world import check_world
-from pipeline.stages import region
-from pipeline.store.folder import writing
-from pipeline.store.hdf5 import read_all
 from tests.support import SMALL, assert_same_world
 from worldbake import InputError, StoreError, bake, open_world
+from worldbake_pipeline.base.bundled import default_palette
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.stages import region
+from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.hdf5 import read_all
 
 
 def rebake(folder, **changes):
@@ -26,7 +26,7 @@ def rebake(folder, **changes):
 
 def summaries(world):
     """The hashes and overviews in each region's file."""
-    files = (read_all(world.path, stored)[0] for stored in world._manifest.regions)
+    files = (read_all(world.path, stored)[0] for stored in world.manifest.regions)
     return [{name: values.tobytes() for name, values in file.items() if "/" in name} for file in files]
 
 
@@ -59,11 +59,11 @@ def test_a_new_look_does_not_erode_again_and_equals_a_fresh_bake(island, island_
 
 
 def test_a_new_look_keeps_the_files_that_it_does_not_touch(island_copy):
-    before = set(island_copy._manifest.regions)
+    before = set(island_copy.manifest.regions)
     longer = rebake(island_copy.path, **{"voxels.palette": [*default_palette(), "glass"]})[0]
-    assert "glass" in longer.palette and set(longer._manifest.regions) == before
+    assert "glass" in longer.palette and set(longer.manifest.regions) == before
     snowier = rebake(island_copy.path, **{"splat.snow.height": [0.7, 1]})[0]
-    assert 0 < len(set(snowier._manifest.regions) - before) < 6
+    assert 0 < len(set(snowier.manifest.regions) - before) < 6
 
 
 def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp_path, monkeypatch):

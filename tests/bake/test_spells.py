@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from pipeline.check.world import check_world
 from tests.support import SMALL, assert_same_world, worldbake
 from worldbake import InputError, bake, open_world, run_weather
+from worldbake_pipeline.check.world import check_world
 
 
 def mud_on_land(world):

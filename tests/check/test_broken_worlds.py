@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pipeline.check.world import check_world
 from tests.support import worldbake
+from worldbake_pipeline.check.world import check_world
 
 
 @contextmanager

@@ -5,9 +5,9 @@ import runpy
 
 import pytest
 
-from pipeline.layers import LAYERS
-from pipeline.recipe.loading import load_recipe
 from tests.support import ROOT
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.store.layers import LAYERS
 
 DOCS = ROOT / "docs"
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.store.regions import rewrite_region
-from pipeline.store.world import World
-from pipeline.window import Window
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.regions import rewrite_region
+from worldbake_pipeline.store.world import World
 
 EXTRA_BLOCKS = ("molten", "marble", "glass")
 
@@ -15,7 +15,7 @@ def palette_of(world):
 
 def with_voxels(world, window, blocks, meta, palette=None):
     """The world with other voxels over a window of whole chunks. It adds files to the world's folder."""
-    manifest, both = world._manifest, np.zeros((2, world.voxel_height, *window.shape), np.uint8)
+    manifest, both = world.manifest, np.zeros((2, world.voxel_height, *window.shape), np.uint8)
     both[0, : len(blocks)], both[1, : len(meta)] = blocks, meta
     regions = []
     for region in manifest.regions:
@@ -35,4 +35,4 @@ def with_voxels(world, window, blocks, meta, palette=None):
 
 def resized(world, **facts):
     """The world with a manifest that claims other facts, for limits that are checked before any read."""
-    return World(world.path, world._manifest.model_copy(update=facts))
+    return World(world.path, world.manifest.model_copy(update=facts))

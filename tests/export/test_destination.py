@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from pipeline.recipe.exports import FORMATS
 from tests.support import worldbake
 from worldbake import InputError, StoreError, export
+from worldbake_pipeline.recipe.exports import FORMATS
 
 WINDOW = (300, 200, 40, 40)
 

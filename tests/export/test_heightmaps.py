@@ -5,10 +5,10 @@ import OpenEXR
 import pytest
 from PIL import Image
 
-from pipeline.export.destination import read_sidecar
-from pipeline.export.surface import MATERIALS
 from tests.export.scenes import resized
 from worldbake import InputError, export
+from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.surface import MATERIALS
 
 
 def picture(path):

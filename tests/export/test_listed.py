@@ -1,10 +1,10 @@
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from pipeline.export.destination import read_sidecar
-from pipeline.export.listed import write_listed
-from pipeline.recipe.exports import Exports
 from worldbake import InputError, bake
+from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.listed import write_listed
+from worldbake_pipeline.recipe.exports import Exports
 
 listed = TypeAdapter(Exports).validate_python
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.bundled import CONFIG
-from pipeline.export.destination import read_sidecar
-from pipeline.hydrology.kinds import LAKE, RIVER, SEA
-from pipeline.pictures.preview import render
-from pipeline.window import Window
 from tests.export.luanti_server import ServerRun, program
 from tests.export.scenes import palette_of, resized, with_voxels
 from worldbake import InputError, export
+from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.pictures.preview import render
 
 NODES = tomllib.loads((CONFIG / "mappings" / "luanti.toml").read_text())["blocks"]
 FLOWING = ("default:water_flowing", "default:river_water_flowing", "default:lava_flowing")

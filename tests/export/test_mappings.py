@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pipeline.export.destination import read_sidecar
-from pipeline.window import Window
 from tests.export.scenes import palette_of, with_voxels
 from worldbake import InputError, export
+from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.grids.window import Window
 
 WINDOW = (32, 32, 32, 32)
 

@@ -5,11 +5,11 @@ import nbtlib
 import numpy as np
 import pytest
 
-from pipeline.bundled import CONFIG
-from pipeline.export.destination import read_sidecar
-from pipeline.window import Window
 from tests.export.scenes import palette_of, with_voxels
 from worldbake import InputError, bake, export
+from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.grids.window import Window
 
 MAPPING = tomllib.loads((CONFIG / "mappings" / "minecraft.toml").read_text())
 

@@ -13,7 +13,7 @@ from worldbake import open_world
 # A bake whose first try at one region fails, and which says where its server is while it runs.
 FLAKY_BAKE = """
 import json, sys
-from pipeline.stages import region
+from worldbake_pipeline.stages import region
 from worldbake import bake
 
 real, failures = region.settled_chunks, [OSError("the share went away")]

@@ -7,13 +7,13 @@ import sys
 import time
 from contextlib import ExitStack
 
-from flows.cluster import on_cluster
-from pipeline.plan import make_plan
-from pipeline.recipe.loading import load_recipe
-from pipeline.runner import run_plan
-from pipeline.store.folder import writing
 from tests.support import SMALL, assert_same_world
 from worldbake import bake, open_world
+from worldbake_flows.cluster import on_cluster
+from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.baking.runner import run_plan
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.store.folder import writing
 
 
 def wait_for(condition, seconds=300):

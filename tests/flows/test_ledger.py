@@ -1,10 +1,10 @@
 import pytest
 
-from flows.context import JobContext
-from flows.ledger import Entry, Ledger
-from flows.refusals import ConflictError
-from flows.settings import load_settings
-from pipeline.errors import InputError, StoreError, WorldbakeError
+from worldbake_flows.context import JobContext
+from worldbake_flows.ledger import Entry, Ledger
+from worldbake_flows.refusals import ConflictError
+from worldbake_flows.settings import load_settings
+from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_a_job_is_cancelled_or_publishes_but_never_both(ledger):
 
 
 def test_only_the_oldest_settled_jobs_leave_the_history(ledger, monkeypatch):
-    monkeypatch.setattr("flows.ledger.KEPT_JOBS", 2)
+    monkeypatch.setattr("worldbake_flows.ledger.KEPT_JOBS", 2)
     _waiting, *over = (add(ledger, "a", run=None) for _ in range(4))
     for job in over:
         ledger.cancel(job.id)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pipeline.check.world import check_world
-from pipeline.fluids.colours import paint_fluids
-from pipeline.voxels.columns import build_columns
-from pipeline.window import Window
 from tests.fluids.reference import dense_step
 from tests.fluids.scenes import SKY, box, finish, same
 from worldbake import InputError, bake, fluids, open_world
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.fluid_colours import paint_fluids
+from worldbake_pipeline.voxels.columns import build_columns
 
 BASE = {"seed": 3, "size": [420, 330], "region_size": 256}
 
@@ -43,7 +43,7 @@ def test_flow_from_far_outside_a_regions_margin_is_carried_into_it(rebake, monke
         towers = ((x + window.x) % 32 == 16) & ((z + window.z) % 32 == 16) & (columns.water < 0)
         return columns._replace(water=np.where(towers, columns.ground + np.int16(2), columns.water))
 
-    monkeypatch.setattr("pipeline.stages.voxels.build_columns", with_towers_of_water)
+    monkeypatch.setattr("worldbake_pipeline.stages.voxels.build_columns", with_towers_of_water)
     own = {"voxels": {"soil": 5}}  # so that no other test's regions are reused
     whole, split = rebake({}, region_size=512, **own), rebake({}, **own)
     [record] = (split.path / "bake-cache").glob("settle-*.json")
@@ -94,7 +94,7 @@ def test_a_static_world_stays_static(rebake):
     assert fluids.settle(world).chunks == ()
     reopened = open_world(world.path)
     assert np.count_nonzero(reopened.read("water_meta")[SKY - 1 :]) == 3
-    assert not reopened._manifest.fluids.active and check_world(world.path) == []
+    assert not reopened.manifest.fluids.active and check_world(world.path) == []
 
 
 @pytest.mark.parametrize(("at", "reason"), [([420, 1], "outside the world"), ("crater", "has no crater")])

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.fluids.textures import build_atlas
-from pipeline.recipe.loading import load_recipe
-from pipeline.recipe.model import SizedRecipe
 from worldbake import InputError, bake, fluids
 from worldbake.fluids import make_catalogue
+from worldbake_pipeline.fluids.textures import build_atlas
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.recipe.model import SizedRecipe
 
 REACTION = '[[reactions]]\nid = "a"\nwith = "water"\nresult = "mud"\n'
 BAD = {
@@ -156,7 +156,7 @@ def test_one_file_adds_a_fluid_and_the_world_keeps_it(tmp_path, caplog):
     stored = SizedRecipe.model_validate(json.loads((world.path / "world.json").read_text())["recipe"])
     catalogue = fluids.catalogue(world)
     assert world.palette[-3:] == ("acid", "molten", "salt") and catalogue.fluids["acid"].flow.loss == 3
-    assert catalogue.fingerprint == world._manifest.fluids.fingerprint
+    assert catalogue.fingerprint == world.manifest.fluids.fingerprint
     assert catalogue.fingerprint == fluids.Catalogue(stored.fluids.definitions, world.palette).fingerprint
     atlas = fluids.atlas(world)
     assert atlas.places["acid"]["still"] == {"layer": 0, "frames": 3} and atlas.layers[2, 0, 0, 0] == 2

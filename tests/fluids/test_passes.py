@@ -6,18 +6,18 @@ import sys
 import numpy as np
 import pytest
 
-from pipeline.check.world import check_world
-from pipeline.store import manifest as manifests
-from pipeline.store.changes import changes_between
-from pipeline.store.files import StoredFile
-from pipeline.store.hdf5 import read_all
-from pipeline.store.journal import logged, read_journal
-from pipeline.store.regions import rewrite_region
-from pipeline.store.revisions import prune
 from tests.fluids.reference import dense_rest
 from tests.fluids.scenes import SKY, box, dry_column, finish, same
 from tests.support import SMALL, assert_same_world, worldbake
 from worldbake import InputError, StoreError, bake, fluids, open_world
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.store import manifest as manifests
+from worldbake_pipeline.store.changes import changes_between
+from worldbake_pipeline.store.files import StoredFile
+from worldbake_pipeline.store.hdf5 import read_all
+from worldbake_pipeline.store.journal import logged, read_journal
+from worldbake_pipeline.store.regions import rewrite_region
+from worldbake_pipeline.store.revisions import prune
 
 # A shelf in the sky where four regions meet, and a window around it.
 SHELF = box(240, SKY, 240, (32, 1, 32))
@@ -30,7 +30,7 @@ def voxels(folder, window=AROUND):
 
 
 def test_an_edit_settles_across_borders_and_lists_its_chunks(island_copy):
-    folder, before = island_copy.path, island_copy._manifest
+    folder, before = island_copy.path, island_copy.manifest
     done = fluids.edit(folder, [SHELF, box(254, SKY + 1, 254, block="water")])
     assert (done.at_rest, done.revision, done.voxels) == (True, before.revision + 1, 32 * 32 + 113)
     assert done.chunks == tuple((cx, SKY // 32, cz) for cx in (7, 8) for cz in (7, 8))
@@ -97,7 +97,7 @@ def test_a_world_at_rest_is_left_as_it_is(island_copy):
 
 
 def test_settle_finds_what_another_program_left_restless(island_copy):
-    folder, manifest = island_copy.path, island_copy._manifest
+    folder, manifest = island_copy.path, island_copy.manifest
     pair = np.zeros((2, 32, 32, 32), np.uint8)
     pair[:, 5, 5, 5] = island_copy.palette.index("water"), 4
     region = rewrite_region(folder, manifest.regions[0], [([(SKY // 32, 0, 0)], pair)])
@@ -227,7 +227,7 @@ def test_edits_between_spells_of_weather_share_one_entry(tmp_path):
 
 def test_a_file_that_is_built_afresh_holds_the_same_world(island_copy, monkeypatch):
     x, y, z = dry_column(island_copy)
-    monkeypatch.setattr("pipeline.store.regions.MOST_SLACK", 0)
+    monkeypatch.setattr("worldbake_pipeline.store.regions.MOST_SLACK", 0)
     assert fluids.edit(island_copy, [box(x, y, z, block="molten")]).spilled
     assert fluids.Queries(open_world(island_copy.path)).block(x, y, z) == "molten"
     assert check_world(island_copy.path) == []

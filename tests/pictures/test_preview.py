@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from pipeline.layers import LAYERS
-from pipeline.pictures.preview import render
-from pipeline.window import Window
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.preview import render
+from worldbake_pipeline.store.layers import LAYERS
 
 
 def test_relief_shows_water_where_it_is_and_light_from_the_north_west(island):

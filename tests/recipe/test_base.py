@@ -8,15 +8,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from pipeline.check.world import check_world
-from pipeline.hydrology.kinds import SEA
-from pipeline.plan import make_plan
-from pipeline.recipe.loading import load_recipe
-from pipeline.recipe.model import SizedRecipe
-from pipeline.toolkit.blend import blend
-from pipeline.toolkit.given import open_given
-from pipeline.window import Window
 from worldbake import DiamondSquare, FbmNoise, HeightMap, InputError, bake, flow_accumulation
+from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.kinds import SEA
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.toolkit.blend import blend
+from worldbake_pipeline.toolkit.given import open_given
 
 WORLD = Window(0, 0, 96, 64)
 HILLS = [{"fbm": {"frequency": 3}}, {"island": {}}]

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from pipeline.recipe import documents
-from pipeline.recipe.loading import load_recipe, parse_assignment
-from pipeline.recipe.model import SizedRecipe
 from tests.support import worldbake
 from worldbake import InputError
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.loading.recipes import load_recipe, parse_assignment
+from worldbake_pipeline.recipe.model import SizedRecipe
 
 TOML = '# Île\nseed = 7\nsize = [64, 32]\ncell_size = 2.5\n[[landscape.base]]\nfbm = { noise = "gradient" }\n'
 YAML = "# Île\nseed: 7\nsize: [64, 32]\ncell_size: 2.5\nlandscape:\n  base:\n  - fbm: {noise: gradient}\n"

@@ -7,11 +7,11 @@ import h5py
 import numpy as np
 import pytest
 
-from pipeline.check.world import check_world
-from pipeline.layers import LAYERS
-from pipeline.recipe.loading import load_recipe
 from tests.support import ROOT, read_plainly, require
 from worldbake import InputError, StoreError, open_world
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.store.layers import LAYERS
 
 
 @pytest.fixture(scope="module")

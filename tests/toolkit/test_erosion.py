@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from pipeline.terrain.rainfall import _fan, pool_depths
 from worldbake import FbmNoise, HeightMap, HydraulicErosion, ThermalErosion, fill_depressions
+from worldbake_pipeline.erosion.free_droplets import _fan, pool_depths
 
 SQUARE = np.ones((3, 3))
 

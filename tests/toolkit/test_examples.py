@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from pipeline.check.world import check_world
 from tests.support import ROOT
 from worldbake import bake
+from worldbake_pipeline.check.world import check_world
 
 
 def examples(page, language):

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from pipeline.terrain.diamond_square import diamond_square
-from pipeline.terrain.voronoi import _terraces
-from pipeline.window import Window
 from worldbake import DiamondSquare, FbmNoise, HeightMap, VoronoiTerracing
+from worldbake_pipeline.grids.diamond_square import diamond_square
+from worldbake_pipeline.grids.voronoi import _terraces
+from worldbake_pipeline.grids.window import Window
 
 
 def made(generator, width=150, depth=90):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.hydrology.kinds import RIVER, SEA
-from pipeline.layers import MAPS
+from worldbake_pipeline.hydrology.kinds import RIVER, SEA
+from worldbake_pipeline.store.layers import MAPS
 
 
 def test_it_opens_on_the_latest_world(visit, service, island):

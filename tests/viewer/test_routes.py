@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from api.routes.drafts import MOST_DRAFTS
 from tests.support import SMALL
+from worldbake_api.routes.drafts import MOST_DRAFTS
 
 
 def test_the_page_may_load_nothing_from_elsewhere(service):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.layers import CHUNK
+from worldbake_pipeline.store.layers import CHUNK
 
 FLOOR = 239  # the y of a stone floor, high over any ground
 

@@ -1,9 +1,9 @@
 import numpy as np
 
-from pipeline.bundled import default_palette
-from pipeline.voxels.chunks import ChunkMaker
-from pipeline.voxels.columns import Columns
-from pipeline.window import Window
+from worldbake_pipeline.base.bundled import default_palette
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.voxels.chunks import ChunkMaker
+from worldbake_pipeline.voxels.columns import Columns
 
 PALETTE, SEA_LEVEL = default_palette(), 46
 

@@ -14,7 +14,7 @@ FAILED, BAD_INPUT = 1, 2
 
 
 def main() -> None:
-    from pipeline.errors import InputError, WorldbakeError
+    from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy and scipy load

@@ -29,7 +29,7 @@ def worldbake(
 
 def parse_window(text: str) -> tuple[int, int, int, int]:
     """The value of a --window option."""
-    from pipeline.errors import InputError
+    from worldbake_pipeline.base.errors import InputError
 
     try:
         x, z, width, depth = map(int, text.replace(",", " ").split())

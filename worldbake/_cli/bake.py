@@ -33,11 +33,11 @@ def bake(
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
     gc.disable()  # the imports make many objects and no garbage
-    from pipeline.memory import keep_freed_memory
-    from pipeline.pictures.preview import PREVIEW
-    from pipeline.recipe.loading import parse_assignment
-    from pipeline.runner import Progress
     from worldbake import _baking
+    from worldbake_pipeline.baking.runner import Progress
+    from worldbake_pipeline.base.memory import keep_freed_memory
+    from worldbake_pipeline.loading.recipes import parse_assignment
+    from worldbake_pipeline.pictures.preview import PREVIEW
 
     gc.freeze()
     gc.enable()

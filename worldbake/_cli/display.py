@@ -9,13 +9,13 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 if TYPE_CHECKING:
-    from pipeline.store.world import World
+    from worldbake_pipeline.store.world import World
 
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     """A function of (name, done, total) that keeps one bar for each name, on standard error."""
-    from pipeline.jit import when_compiling
+    from worldbake_pipeline.base.jit import when_compiling
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars: dict[str, TaskID] = {}

@@ -39,8 +39,8 @@ def export(
     ] = False,
 ) -> None:
     """Write a world as a game host imports it."""
-    from pipeline.export.destination import SIDECAR
     from worldbake import _exporting
+    from worldbake_pipeline.export.destination import SIDECAR
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished files are removed
     try:

@@ -13,12 +13,12 @@ from worldbake._cli.display import describe, print_rows, progress_bars
 @app.command()
 def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Describe a world."""
-    from pipeline.store.files import stored_size
-    from pipeline.store.revisions import named_files
-    from pipeline.store.world import open_world
+    from worldbake_pipeline.store.files import stored_size
+    from worldbake_pipeline.store.revisions import named_files
+    from worldbake_pipeline.store.world import open_world
 
     world = open_world(folder)
-    manifest = world._manifest
+    manifest = world.manifest
     size = sum(stored_size(folder, stored) for stored in named_files(manifest))
     if as_json:
         print(json.dumps(manifest.model_dump(mode="json") | {"bytes": size}, indent=2))
@@ -41,7 +41,7 @@ def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", he
 @app.command()
 def check(folder: WorldFolder) -> None:
     """Verify a world's files, its water and its voxels, and say where any is wrong."""
-    from pipeline.check.world import check_world
+    from worldbake_pipeline.check.world import check_world
 
     with progress_bars() as show:
         problems = check_world(folder, lambda done, total: show("regions", done, total))
@@ -58,11 +58,11 @@ def preview(
     pixels: Annotated[int, typer.Option(metavar="N", help="Halve the picture until no side is longer.")] = 4096,
 ) -> None:
     """Draw a world: shaded relief with water, or any layer."""
-    from pipeline.errors import InputError
-    from pipeline.pictures.preview import render_png
-    from pipeline.store.files import replace
-    from pipeline.store.world import open_world
-    from pipeline.window import Window
+    from worldbake_pipeline.base.errors import InputError
+    from worldbake_pipeline.grids.window import Window
+    from worldbake_pipeline.pictures.preview import render_png
+    from worldbake_pipeline.store.files import replace
+    from worldbake_pipeline.store.world import open_world
 
     if out.suffix.lower() != ".png":
         raise InputError(f"--out {out}: the name must end in .png")

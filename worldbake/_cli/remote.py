@@ -26,7 +26,7 @@ def _connect(url: str) -> "Remote":
 
 
 def _follow(remote: "Remote", job_id: str) -> None:
-    from pipeline.errors import WorldbakeError
+    from worldbake_pipeline.base.errors import WorldbakeError
 
     try:
         with progress_bars() as show:
@@ -58,7 +58,7 @@ def submit(
     url: Url = LOCAL,
 ) -> None:
     """Bake a world on a service, and follow the job."""
-    from pipeline.recipe.loading import parse_assignment
+    from worldbake_pipeline.loading.recipes import parse_assignment
 
     remote, overrides = _connect(url), dict(map(parse_assignment, assignments or ()))
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"

@@ -28,8 +28,8 @@ def serve(
 ) -> None:
     """Serve worlds over HTTP, and run bakes and schedules with Prefect: its own, or the one at PREFECT_API_URL."""
     gc.disable()  # imports make little garbage, and looking for it delays the first tile; `serve` turns it on again
-    from api import server
-    from flows.settings import load_settings
+    from worldbake_api import server
+    from worldbake_flows.settings import load_settings
 
     server.serve(load_settings(data=data, host=host, port=port, schedules=schedules), not no_worker)
 
@@ -37,11 +37,11 @@ def serve(
 @app.command()
 def worker(data: Data = None) -> None:
     """Run the jobs and schedules of a service that has --no-worker, with the Prefect server at PREFECT_API_URL."""
-    from flows.settings import load_settings
-    from pipeline.errors import InputError
+    from worldbake_flows.settings import load_settings
+    from worldbake_pipeline.base.errors import InputError
 
     if not os.environ.get("PREFECT_API_URL"):
         raise InputError("PREFECT_API_URL: must name a Prefect server. `worldbake serve` alone starts its own.")
-    from flows.worker import main
+    from worldbake_flows.worker import main
 
     main(load_settings(data=data))

@@ -11,7 +11,7 @@ import typer
 from worldbake._cli.app import WorldFolder, app
 
 if TYPE_CHECKING:
-    from pipeline.fluids.passes import Settlement
+    from worldbake_pipeline.fluids.passes import Settlement
 
 Ticks = Annotated[
     int | None, typer.Option(metavar="N", help="Stop after N ticks of 1/40 s, and save the journal for the next pass.")
@@ -49,9 +49,9 @@ def _report(done: "Settlement", as_json: bool, unchanged: str) -> None:
 @app.command()
 def settle(folder: WorldFolder, ticks: Ticks = None, as_json: AsJson = False) -> None:
     """Run a world's fluids to rest. A world that is at rest, or static, stays as it is."""
-    from pipeline.fluids.stored import is_active
-    from pipeline.store.manifest import read_manifest
     from worldbake import fluids
+    from worldbake_pipeline.fluids.stored import is_active
+    from worldbake_pipeline.store.manifest import read_manifest
 
     unchanged = (
         "Already at rest." if is_active(read_manifest(folder)) else "This world is static: its fluids never flow."
@@ -60,7 +60,7 @@ def settle(folder: WorldFolder, ticks: Ticks = None, as_json: AsJson = False) ->
 
 
 def _box(text: str, whole: str) -> dict[str, Any]:
-    from pipeline.errors import InputError
+    from worldbake_pipeline.base.errors import InputError
 
     if not (found := BOX.fullmatch(text)):
         raise InputError(f"{whole}: expected X,Y,Z or X,Y,Z..X,Y,Z in whole numbers")
@@ -70,7 +70,7 @@ def _box(text: str, whole: str) -> dict[str, Any]:
 
 
 def _assignment(text: str) -> dict[str, Any]:
-    from pipeline.errors import InputError
+    from worldbake_pipeline.base.errors import InputError
 
     place, _, value = text.partition("=")
     block, _, level = (part.strip() for part in value.partition(":"))
@@ -103,9 +103,9 @@ def edit(
 
     The file's edits come first, then the removals, then the arguments in order.
     """
-    from pipeline.errors import InputError
-    from pipeline.fluids.edits import read_edit_file, read_edits
     from worldbake import fluids
+    from worldbake_pipeline.base.errors import InputError
+    from worldbake_pipeline.fluids.edits import read_edit_file, read_edits
 
     edits = read_edit_file(file) if file else []
     edits += read_edits(_box(text, text) | {"remove_sources": True} for text in remove_sources or ())

@@ -21,4 +21,4 @@ def weather(
     asked: Any = sky
     with progress_bars() as show:
         world = run_weather(folder, asked, steps=steps, amount=amount, progress=lambda *at: show("regions", *at))
-    print(f"Published revision {world.revision}, after {steps} steps of {world._manifest.log[-1]['sky']}.")
+    print(f"Published revision {world.revision}, after {steps} steps of {world.manifest.log[-1]['sky']}.")

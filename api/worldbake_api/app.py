@@ -1,0 +1,95 @@
+"""The application. Every module of api/routes/ that has a `router` is part of it, behind the same guard."""
+
+import importlib
+import pkgutil
+from importlib import metadata
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from fastapi.routing import APIRoute
+from prometheus_client import CollectorRegistry, ProcessCollector
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from worldbake_api import routes
+from worldbake_api.caching import REVISION_HEADER
+from worldbake_api.fast_chunks import FastChunks
+from worldbake_api.guard import READ_ONLY, SAFE_METHODS, Guard
+from worldbake_api.observation import Observer, ServiceCollector
+from worldbake_api.problems import MEDIA_TYPE, Problem, answer_with_problems
+from worldbake_api.snapshots import OpenWorlds
+from worldbake_flows.ledger import Ledger
+from worldbake_flows.schedules import Timetable
+from worldbake_flows.settings import ServiceSettings
+
+DESCRIPTION = (
+    "Bakes game worlds and serves them. x runs east, z south and y up; maps are indexed [z, x] and voxels "
+    "[y, z, x]. Heights are metres, and positions are cells."
+)
+EXPOSED_HEADERS = ("ETag", "Location", "Retry-After", "Worldbake-Total", REVISION_HEADER)
+
+
+def _routers() -> list[APIRouter]:
+    modules = (
+        importlib.import_module(f"worldbake_api.routes.{found.name}") for found in pkgutil.iter_modules(routes.__path__)
+    )
+    return [module.router for module in modules if hasattr(module, "router")]
+
+
+class _App(FastAPI):
+    """Requests go to `front`, which wraps all of FastAPI: its own outer layers cost as much as serving a chunk."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.front: ASGIApp = super().__call__
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.front(scope, receive, send)
+
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI's document, with what the guard and the error handlers add to every route."""
+        document = super().openapi()
+        components = document.setdefault("components", {})
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        components["schemas"]["Problem"] = Problem.model_json_schema()
+        for name in ("HTTPValidationError", "ValidationError"):
+            components["schemas"].pop(name, None)
+        refusal = {
+            "description": "An error.",
+            "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+        }
+        for operations in document["paths"].values():
+            for method, operation in operations.items():
+                operation["responses"].pop("422", None)
+                operation["responses"]["default"] = refusal
+                reads = method.upper() in SAFE_METHODS or READ_ONLY.items() <= operation.items()
+                operation["security"] = [{"token": []}, {}] if reads else [{"token": []}]
+        return document
+
+
+def create_app(settings: ServiceSettings) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from another site.
+    app = _App(
+        title="worldbake", version=metadata.version("worldbake"), description=DESCRIPTION, docs_url=None, redoc_url=None
+    )
+    app.state.settings, app.state.worlds = settings, OpenWorlds(settings)
+    app.state.ledger, app.state.metrics = Ledger(settings), CollectorRegistry()
+    app.state.stopping = False  # replies that wait or stream end when the server sets it
+    app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.ledger))
+    ProcessCollector(registry=app.state.metrics)
+    Timetable(app.state.ledger).load_file()
+    routers = _routers()
+    for router in routers:
+        app.include_router(router)
+    answer_with_problems(app)
+
+    # From the inside out.
+    app.front = FastChunks(app.front, app.state.worlds, settings.private_reads)
+    guarded = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
+    app.front = Guard(app.front, settings, guarded)
+    if settings.cors_origins:
+        app.front = CORSMiddleware(
+            app.front, settings.cors_origins, allow_methods=("*",), allow_headers=("*",), expose_headers=EXPOSED_HEADERS
+        )
+    app.front = Observer(app.front, app.state.metrics, settings.log_reads)
+    return app

@@ -1,0 +1,42 @@
+"""Replies that caches can keep: an ETag from the content, 304 for a match, and a year if the URL is pinned."""
+
+import json
+from typing import Any
+
+import xxhash
+from fastapi import Request, Response
+
+from worldbake_api.snapshots import Snapshot
+
+REVISION_HEADER = "worldbake-revision"
+
+
+def cache_control(pinned: bool, private: bool) -> str:
+    return ("private, " if private else "public, ") + ("max-age=31536000, immutable" if pinned else "no-cache")
+
+
+def matches(if_none_match: str, digest: str) -> bool:
+    return f'"{digest}' in if_none_match or if_none_match == "*"
+
+
+def reply(
+    request: Request, snapshot: Snapshot, body: bytes, media_type: str, headers: dict[str, str] | None = None
+) -> Response:
+    digest = xxhash.xxh3_64_hexdigest(body)
+    headers = (headers or {}) | {
+        "etag": f'"{digest}"',
+        "cache-control": cache_control("revision" in request.query_params, request.app.state.settings.private_reads),
+        REVISION_HEADER: str(snapshot.manifest.revision),
+    }
+    if matches(request.headers.get("if-none-match", ""), digest):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type=media_type)
+
+
+def reply_json(request: Request, snapshot: Snapshot, document: Any, media_type: str = "application/json") -> Response:
+    return reply(request, snapshot, json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), media_type)
+
+
+def documented(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that answers with `reply`."""
+    return {200: {"content": {name: {} for name in media_types}}, 304: {"description": "The ETag matches."}}

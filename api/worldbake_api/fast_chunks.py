@@ -1,0 +1,97 @@
+"""Single chunks, which are most of a game's requests, answered ahead of FastAPI's routing and validation."""
+
+import re
+from collections import OrderedDict
+from typing import NamedTuple
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from worldbake_api.caching import REVISION_HEADER, cache_control, matches
+from worldbake_api.snapshots import OpenWorlds, Snapshot, Stamp, stamp_of
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.store.layers import VOXELS
+from worldbake_pipeline.store.packing import inflate
+
+ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
+KEPT_BYTES, BYTES_AN_ENTRY = 64 << 20, 1024
+LONGEST_HEADERS = 200  # of a kept answer's request, whose headers are in its key
+_PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
+_QUERY = re.compile(rb"(?:revision=([0-9]{1,9}))?")
+_DEFLATE = re.compile(rb"\bdeflate\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
+_REVISION_HEADER = REVISION_HEADER.encode()
+
+
+Key = tuple[str, bytes, bytes, bytes]  # path, query, Accept-Encoding and If-None-Match
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    body: bytes
+
+
+def chunk_answer(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, caching: str) -> Answer:
+    """The stored stream as it is for a client that takes deflate, and the plain bytes for any other."""
+    asked, tag = dict(scope["headers"]), f"{digest:016x}"
+    deflated = _DEFLATE.search(asked.get(b"accept-encoding", b""))
+    headers = [
+        (b"etag", (f'"{tag}-deflate"' if deflated else f'"{tag}"').encode()),
+        (b"cache-control", caching.encode()),
+        (b"vary", b"accept-encoding"),
+        (_REVISION_HEADER, b"%d" % snapshot.manifest.revision),
+    ]
+    if b"if-none-match" in asked and matches(asked[b"if-none-match"].decode("latin-1"), tag):
+        return Answer(304, headers, b"")
+    if deflated:
+        headers.append((b"content-encoding", b"deflate"))
+    body = stream if deflated else inflate(stream)
+    headers += (b"content-type", b"application/octet-stream"), (b"content-length", b"%d" % len(body))
+    return Answer(200, headers, body)
+
+
+class FastChunks:
+    """Answers when the manifest and the file's index are in memory. All else, errors too, is left to the route."""
+
+    def __init__(self, app: ASGIApp, worlds: OpenWorlds, private: bool) -> None:
+        self._app, self._worlds = app, worlds
+        self._caching = cache_control(False, private), cache_control(True, private)
+        # Players crowd the same chunks. An answer stands for as long as the manifest that it came from does.
+        self._kept: OrderedDict[Key, tuple[str, Stamp, Answer]] = OrderedDict()
+        self._bytes = 0
+
+    def _keep(self, key: Key, snapshot: Snapshot, answer: Answer) -> None:
+        if key in self._kept:
+            self._bytes -= BYTES_AN_ENTRY + len(self._kept.pop(key)[2].body)
+        self._kept[key] = str(snapshot.source), snapshot.stamp, answer
+        self._bytes += BYTES_AN_ENTRY + len(answer.body)
+        while self._bytes > KEPT_BYTES:
+            self._bytes -= BYTES_AN_ENTRY + len(self._kept.popitem(last=False)[1][2].body)
+
+    def _answer(self, scope: Scope) -> Answer | None:
+        asked = dict(scope["headers"])
+        key = scope["path"], scope["query_string"], asked.get(b"accept-encoding", b""), asked.get(b"if-none-match", b"")
+        if (kept := self._kept.get(key)) and stamp_of(kept[0]) == kept[1]:
+            return kept[2]
+        if not ((path := _PATH.fullmatch(scope["path"])) and (query := _QUERY.fullmatch(scope["query_string"]))):
+            return None
+        position = int(path[2]), int(path[3]), int(path[4])
+        if not (
+            (snapshot := self._worlds.ready(path[1], int(query[1]) if query[1] else None))
+            and (region := snapshot.region_of(*position))
+            and (index := self._worlds.indexes.ready(region))
+        ):
+            return None
+        try:
+            answer = chunk_answer(scope, snapshot, *index.read(path[5], *position), self._caching[bool(query[1])])
+        except StoreError:
+            return None
+        if len(key[2]) + len(key[3]) < LONGEST_HEADERS:
+            self._keep(key, snapshot, answer)
+        return answer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "GET" or not (answer := self._answer(scope)):
+            return await self._app(scope, receive, send)
+        scope["worldbake.route"] = ROUTE
+        await send({"type": "http.response.start", "status": answer.status, "headers": list(answer.headers)})
+        await send({"type": "http.response.body", "body": answer.body})

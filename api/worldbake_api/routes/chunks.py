@@ -1,0 +1,84 @@
+"""Voxel chunks, singly and around a player."""
+
+import struct
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from worldbake_api.caching import cache_control, documented, reply
+from worldbake_api.fast_chunks import ROUTE, chunk_answer
+from worldbake_api.snapshots import Revision, Settings, Snapshot, Worlds
+from worldbake_flows.refusals import NotFoundError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.store.chunks import AIR
+from worldbake_pipeline.store.layers import CHUNK, VOXELS
+
+router = APIRouter(tags=["chunks"])
+
+BINARY = "application/octet-stream"
+WIDEST_RADIUS, LARGEST_BATCH = 32, 4096
+POSITION, PART = struct.Struct("<iii"), struct.Struct("<QI")
+Index = Annotated[int, Path(examples=[0])]
+Coordinate = Annotated[float, Query(ge=-1e9, le=1e9, description="In voxels.", examples=[100])]
+
+
+@router.get(ROUTE, response_class=Response, responses=documented(BINARY))
+def get_chunk(
+    request: Request,
+    snapshot: Revision,
+    worlds: Worlds,
+    settings: Settings,
+    cx: Index,
+    cy: Index,
+    cz: Index,
+    layer: Annotated[str, Path(description=" or ".join(VOXELS), examples=["blocks"])],
+) -> Response:
+    """32,768 bytes, [y, z, x], from the voxel (32·cx, 32·cy, 32·cz). It comes deflated if the client accepts that."""
+    if layer not in VOXELS:
+        raise NotFoundError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
+    if not (region := snapshot.region_of(cx, cy, cz)):
+        raise NotFoundError(f"chunk: ({cx}, {cy}, {cz}) is outside the world's {' × '.join(map(str, snapshot.chunks))}")
+    digest, stream = worlds.indexes.load(snapshot.folder, region).read(layer, cx, cy, cz)
+    caching = cache_control("revision" in request.query_params, settings.private_reads)
+    answer = chunk_answer(request.scope, snapshot, digest, stream, caching)
+    return Response(answer.body, answer.status, {name.decode(): value.decode() for name, value in answer.headers})
+
+
+def _nearest_first(snapshot: Snapshot, player: Array, radius: int) -> Array:
+    """The chunks within `radius` of the player's own, by the distance from the player to their centres."""
+    home = (player // CHUNK).astype(np.int64)
+    first, last = np.maximum(home - radius, 0), np.minimum(home + radius + 1, snapshot.chunks)
+    chunks = np.indices(tuple(np.maximum(last - first, 0))).reshape(3, -1).T + first
+    chunks = chunks[((chunks - home) ** 2).sum(axis=1) <= radius**2]
+    return chunks[np.argsort((((chunks + 0.5) * CHUNK - player) ** 2).sum(axis=1), kind="stable")]
+
+
+@router.get("/v1/worlds/{world}/chunks", response_class=Response, responses=documented(BINARY))
+def get_chunks_around(
+    request: Request,
+    snapshot: Revision,
+    worlds: Worlds,
+    x: Coordinate,
+    z: Coordinate,
+    y: Annotated[float | None, Query(ge=-1e9, le=1e9, description="In voxels. Unset: the sea level.")] = None,
+    radius: Annotated[int, Query(ge=0, le=WIDEST_RADIUS, description="In chunks.")] = 4,
+    offset: Annotated[int, Query(ge=0, le=10**6, description="Chunks to skip.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=LARGEST_BATCH)] = LARGEST_BATCH,
+) -> Response:
+    """The chunks in a ball around a position, nearest first. `Worldbake-Total` counts the whole ball.
+
+    Each is, little-endian: int32 cx, cy and cz; then for blocks and for water_meta a uint64 hash, a uint32
+    length and a zlib stream of that length. A length of 0 means 32,768 zeros.
+    """
+    chunks = _nearest_first(snapshot, np.array([x, snapshot.manifest.sea_level if y is None else y, z]), radius)
+    parts = []
+    for position in chunks[offset : offset + limit].tolist():
+        region = snapshot.region_of(*position)
+        assert region
+        index = worlds.indexes.load(snapshot.folder, region)
+        parts.append(POSITION.pack(*position))
+        for layer in VOXELS:
+            digest, stream = index.read(layer, *position)
+            parts += [PART.pack(digest, 0)] if stream is AIR else [PART.pack(digest, len(stream)), stream]
+    return reply(request, snapshot, b"".join(parts), BINARY, {"worldbake-total": str(len(chunks))})

@@ -1,0 +1,97 @@
+"""Trying a recipe before it is baked: its schema, its faults, and a draft of its world."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
+
+from worldbake_api.guard import READ_ONLY
+from worldbake_api.routes.worlds import without_folders
+from worldbake_api.snapshots import Settings
+from worldbake_flows.kinds.bake import client_recipe
+from worldbake_flows.refusals import QueueFullError
+from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.baking.draft import draw_draft
+from worldbake_pipeline.baking.limits import affordable_workers
+from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.model import Recipe, SizedRecipe
+
+router = APIRouter(prefix="/v1", tags=["recipes"])
+
+MOST_DRAFTS = 4  # one is drawn, and the others wait
+POLL_SECONDS = 0.05
+
+
+class RecipeRequest(BaseModel):
+    """A recipe, as a bake takes it."""
+
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"recipe": "island", "set": {"seed": 7, "size": 512}}]}
+    )
+
+    recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
+    set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
+
+
+class Verdict(BaseModel):
+    recipe: dict[str, Any] | None = Field(description="Every key, with the defaults filled in. Null if it has faults.")
+    faults: list[str] = Field(examples=[["set: landscape.land: should be less than or equal to 1 (got 2)"]])
+
+
+@router.get("/recipes/schema")
+def get_recipe_schema() -> dict[str, Any]:
+    """The JSON Schema of a recipe: each key's type, bounds, default and meaning."""
+    return Recipe.model_json_schema()
+
+
+@router.post("/recipes/check", openapi_extra=READ_ONLY)
+def check_recipe(settings: Settings, body: RecipeRequest) -> Verdict:
+    """The whole recipe, or its faults. This changes nothing, and is guarded as a read."""
+    try:
+        recipe = client_recipe(settings, body.recipe, body.set)
+    except InputError as error:
+        # A key may hold half of a surrogate pair, which JSON lets in and UTF-8 cannot take out.
+        faults = settings.without_paths(str(error)).encode(errors="replace").decode()
+        return Verdict(recipe=None, faults=faults.splitlines())
+    return Verdict(recipe=without_folders(recipe.model_dump(mode="json")), faults=[])
+
+
+class _Easel:
+    """Where an app's drafts take turns. It keeps the last one, which a page asks for again each time it opens."""
+
+    def __init__(self) -> None:
+        self.waiting, self.turn = 0, asyncio.Lock()
+        self._key, self._picture = "", b""
+
+    def draw(self, settings: ServiceSettings, recipe: SizedRecipe) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="worldbake-draft-") as folder:
+            plan = make_plan(recipe, Path(folder))
+            if plan.key("publish") != self._key:
+                affordable_workers(plan, settings.workers)  # refuses what memory cannot hold
+                self._key, self._picture = plan.key("publish"), draw_draft(plan)
+        return self._picture
+
+
+@router.post("/drafts", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+async def post_draft(request: Request, settings: Settings, body: RecipeRequest) -> Response:
+    """A picture of the coast, ranges, lakes and rivers that a bake would make. It is work, so it needs the token."""
+    recipe = await run_in_threadpool(client_recipe, settings, body.recipe, body.set)
+    easel = request.app.state.drafts = getattr(request.app.state, "drafts", None) or _Easel()
+    if easel.waiting >= MOST_DRAFTS:
+        raise QueueFullError(f"{MOST_DRAFTS} drafts are waiting already. Try again in a few seconds.")
+    easel.waiting += 1
+    try:
+        while easel.turn.locked():
+            if await request.is_disconnected():  # it gives up its place
+                return Response(status_code=204)
+            await asyncio.sleep(POLL_SECONDS)
+        async with easel.turn:
+            picture = await run_in_threadpool(easel.draw, settings, recipe)
+    finally:
+        easel.waiting -= 1
+    return Response(picture, headers={"cache-control": "no-store"}, media_type="image/png")

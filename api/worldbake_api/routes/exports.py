@@ -1,0 +1,59 @@
+"""Downloads: the ZIP file of an export job, and the exports that a world's recipe lists."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path
+from fastapi.responses import FileResponse, Response, StreamingResponse
+from pydantic import BaseModel
+
+from worldbake_api.snapshots import Settings, WorldName, Worlds
+from worldbake_api.writing import Jobs
+from worldbake_flows.kinds.export import ARCHIVE, KEPT_DOWNLOADS, ExportRequest
+from worldbake_flows.refusals import ConflictError, NotFoundError
+from worldbake_pipeline.export.archive import zipped
+from worldbake_pipeline.export.listed import EXPORTS, written_exports
+
+router = APIRouter(prefix="/v1", tags=["exports"])
+
+ZIP = "application/zip"
+RESPONSES: dict[int | str, dict[str, Any]] = {200: {"content": {ZIP: {}}}}
+Word = Annotated[str, Path(max_length=255)]
+
+
+class ListedExport(BaseModel):
+    name: str
+    format: str
+    revision: int
+
+
+class ExportList(BaseModel):
+    exports: list[ListedExport]
+
+
+@router.get("/exports/{id}/download", response_class=Response, responses=RESPONSES)
+def download_export(ledger: Jobs, settings: Settings, id: Word) -> Response:
+    """A completed export job's ZIP file. A `Range` header resumes it."""
+    job = ledger.get(id)
+    if job.kind != ExportRequest.kind:
+        raise NotFoundError(f"id: job {id} is of the kind {job.kind}")
+    if job.state != "completed":
+        raise ConflictError(f"id: job {id} is {job.state}, and has nothing to download")
+    if not (path := settings.job_folder(job.id) / ARCHIVE).exists():
+        raise NotFoundError(f"id: only the newest {KEPT_DOWNLOADS} downloads are kept. Export the world again.")
+    return FileResponse(path, media_type=ZIP, filename=f"{job.world}-{job.request['format']}.zip")
+
+
+@router.get("/worlds/{world}/exports")
+def list_world_exports(worlds: Worlds, world: WorldName) -> ExportList:
+    """The exports that were written after a bake, and the revision that each was made from."""
+    found = written_exports(worlds.folder(world)).items()
+    return ExportList(exports=[ListedExport.model_validate(sidecar | {"name": name}) for name, sidecar in found])
+
+
+@router.get("/worlds/{world}/exports/{name}", response_class=Response, responses=RESPONSES)
+def download_world_export(worlds: Worlds, world: WorldName, name: Word) -> Response:
+    """One of them as a ZIP file."""
+    if name not in written_exports(folder := worlds.folder(world)):
+        raise NotFoundError(f"name: {world} has no export called {name}")
+    headers = {"Content-Disposition": f'attachment; filename="{name}.zip"', "Cache-Control": "no-store"}
+    return StreamingResponse(zipped(folder / EXPORTS / name, name), headers=headers, media_type=ZIP)

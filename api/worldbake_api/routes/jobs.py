@@ -1,0 +1,144 @@
+"""Jobs. /v1/jobs has those of every kind, and each kind has the same routes, and a POST, under its own name."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from worldbake_api.writing import Jobs
+from worldbake_flows.kinds import JobRequest, kinds
+from worldbake_flows.ledger import Entry, Job, Ledger, LogLine, State
+from worldbake_flows.refusals import NotFoundError
+
+router = APIRouter(prefix="/v1")
+
+POLL_SECONDS, KEEP_ALIVE_SECONDS, CANCEL_SECONDS = 0.2, 15.0, 3.0
+Filter = Annotated[str | None, Query(max_length=255)]
+
+
+class JobList(BaseModel):
+    jobs: list[Job]
+
+
+class Log(BaseModel):
+    lines: list[LogLine]
+
+
+def public(job: Entry) -> Job:
+    return Job(**{name: getattr(job, name) for name in Job.model_fields})
+
+
+def submit(ledger: Ledger, body: JobRequest, idempotency_key: str | None = None) -> Job:
+    """Validate a request and queue it. It is on disk when this returns."""
+    job = Entry(kind=body.kind, world=body.world, request=body.model_dump(mode="json"), idempotency_key=idempotency_key)
+    if earlier := ledger.earlier(job):
+        return public(earlier)
+    body.check(ledger.settings)
+    return public(ledger.add(job))
+
+
+async def _events(request: Request, ledger: Ledger, job_id: str) -> AsyncIterator[str]:
+    last, sent = None, time.monotonic()
+    while not request.app.state.stopping:
+        job = public(await run_in_threadpool(ledger.get, job_id))
+        if job != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
+            yield f"data: {job.model_dump_json()}\n\n" if job != last else ": waiting\n\n"
+            last, sent = job, time.monotonic()
+        if job.over:
+            return
+        await asyncio.sleep(POLL_SECONDS)
+
+
+def _add_routes(collection: str, kind: str | None) -> None:
+    base = f"/{collection}"
+
+    def named(action: str) -> dict[str, Any]:
+        return {"name": f"{action}_{collection}", "tags": [collection]}
+
+    def find(ledger: Jobs, id: Annotated[str, Path(max_length=255)]) -> Entry:
+        job = ledger.get(id)
+        if kind not in (None, job.kind):
+            raise NotFoundError(f"id: job {id} is of the kind {job.kind}")
+        return job
+
+    found = Depends(find)
+
+    @router.get(base, **named("list"))
+    def list_jobs(
+        ledger: Jobs,
+        world: Filter = None,
+        state: State | None = None,
+        schedule: Filter = None,
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    ) -> JobList:
+        """Newest first."""
+        filters = {"kind": kind, "world": world, "state": state, "schedule": schedule}
+        return JobList(jobs=list(map(public, ledger.search(filters, offset, limit))))
+
+    @router.get(base + "/{id}", **named("get"))
+    def get_job(job: Entry = found) -> Job:
+        """A job's state, its progress by stage, and its result or its error."""
+        return public(job)
+
+    @router.delete(base + "/{id}", **named("cancel"))
+    async def cancel_job(ledger: Jobs, job: Entry = found) -> Job:
+        """Cancel a job. The world keeps its revision. If the worker is slow to stop it, `cancelling` is true."""
+        job, deadline = await run_in_threadpool(ledger.cancel, job.id), time.monotonic() + CANCEL_SECONDS
+        while not job.over and time.monotonic() < deadline:
+            await asyncio.sleep(POLL_SECONDS)
+            job = await run_in_threadpool(ledger.get, job.id)
+        return public(job)
+
+    @router.get(base + "/{id}/logs", **named("logs"))
+    def get_logs(
+        ledger: Jobs,
+        job: Entry = found,
+        after: Annotated[int, Query(ge=0, le=2**62, description="The `number` of the last line that was read.")] = 0,
+        limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    ) -> Log:
+        """A job's log, oldest line first."""
+        return Log(lines=ledger.lines(job.id, after, limit))
+
+    stream: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+
+    @router.get(base + "/{id}/events", response_class=Response, responses=stream, **named("follow"))
+    def follow_job(request: Request, ledger: Jobs, job: Entry = found) -> Response:
+        """Server-sent events: the job as it is, and again after each change, until it is over."""
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingResponse(_events(request, ledger, job.id), headers=headers, media_type="text/event-stream")
+
+
+def _add_submission(model: type[JobRequest]) -> None:
+    def submit_job(
+        ledger: Jobs,
+        response: Response,
+        body: JobRequest,
+        idempotency_key: Annotated[
+            str | None,
+            Header(min_length=1, max_length=255, description="Sending the request again returns the same job."),
+        ] = None,
+    ) -> Job:
+        job = submit(ledger, body, idempotency_key)
+        response.headers["Location"] = f"/v1/{model.collection}/{job.id}"
+        return job
+
+    submit_job.__annotations__["body"] = model
+    router.post(
+        f"/{model.collection}",
+        status_code=202,
+        name=f"submit_{model.kind}",
+        description=model.__doc__,
+        tags=[model.collection],
+    )(submit_job)
+
+
+_add_routes("jobs", None)
+for _model in kinds().values():
+    _add_submission(_model)
+    _add_routes(_model.collection, _model.kind)

@@ -1,0 +1,94 @@
+"""What is at a position: height, normal, splat weights, biome and water."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+from worldbake_api.caching import documented, reply_json
+from worldbake_api.guard import READ_ONLY
+from worldbake_api.snapshots import Revision, Snapshot
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.store.points import Points
+
+router = APIRouter(prefix="/v1/worlds/{world}", tags=["points"])
+
+MOST_POINTS, MOST_TILES = 10_000, 256
+MATERIALS = ("grass", "dirt", "rock", "snow")
+WATER_KINDS = ("dry", "sea", "lake", "river", "other")
+Coordinate = Annotated[FiniteFloat, Query(description="In cells. A cell's centre is a whole number.", examples=[10.5])]
+
+
+class Water(BaseModel):
+    kind: str = Field(description="sea, lake, river or other.", examples=["lake"])
+    surface: float = Field(description="Metres.", examples=[12.5])
+    depth: float = Field(description="Metres from the surface to `height`.", examples=[3.1])
+
+
+class Point(BaseModel):
+    x: float
+    z: float
+    height: float = Field(description="Metres, interpolated between the four nearest cells.", examples=[9.4])
+    normal: tuple[float, float, float] = Field(examples=[[0.0, 1.0, 0.0]])
+    splat: tuple[float, float, float, float] = Field(description="Grass, dirt, rock and snow. They sum to 1.")
+    biome: str = Field(description="The name of the greatest of those.", examples=["grass"])
+    water: Water | None = Field(description="That of the nearest cell; null where it is dry.")
+
+
+class Positions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(
+        max_length=MOST_POINTS, description="[x, z] in cells.", examples=[[[10.5, 12], [14, 3.25]]]
+    )
+
+
+class PointList(BaseModel):
+    revision: int
+    points: list[Point]
+
+
+def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Point]:
+    width, depth = snapshot.manifest.size
+    for x, z in positions:
+        if not (-0.5 <= x <= width and -0.5 <= z <= depth):
+            raise InputError(f"points: ({x:g}, {z:g}) is outside the world's {width} × {depth} cells")
+    points = Points(snapshot.world, *np.array(positions, np.float64).reshape(-1, 2).T)
+    if len(points.groups) > MOST_TILES:
+        raise InputError(f"points: they lie in {len(points.groups)} tiles, and a batch may span {MOST_TILES}")
+    normals = points.bilinear("normal") / 127.5 - 1
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    columns = (
+        points.bilinear("height"),
+        normals,
+        points.bilinear("splat") / 255,
+        points.nearest("water_kind").clip(max=len(WATER_KINDS) - 1),
+        points.nearest("water_surface"),
+    )
+    return [
+        Point(
+            x=x,
+            z=z,
+            height=height,
+            normal=normal,
+            splat=splat,
+            biome=MATERIALS[splat.index(max(splat))],
+            water=Water(kind=WATER_KINDS[kind], surface=surface, depth=max(surface - height, 0)) if kind else None,
+        )
+        for (x, z), height, normal, splat, kind, surface in zip(
+            positions, *(column.tolist() for column in columns), strict=True
+        )
+    ]
+
+
+@router.get("/point", response_model=Point, responses=documented())
+def get_point(request: Request, snapshot: Revision, x: Coordinate, z: Coordinate) -> Response:
+    """The ground and the water at one position."""
+    return reply_json(request, snapshot, _query(snapshot, [(x, z)])[0].model_dump())
+
+
+@router.post("/points", openapi_extra=READ_ONLY)
+def query_points(snapshot: Revision, body: Positions) -> PointList:
+    """The same for many positions, in their order. This changes nothing, and is guarded as a read."""
+    return PointList(revision=snapshot.manifest.revision, points=_query(snapshot, body.points))

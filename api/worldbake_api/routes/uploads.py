@@ -1,0 +1,138 @@
+"""The files that recipes may name, and the presets."""
+
+import filecmp
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from worldbake_api.guard import UPLOAD
+from worldbake_api.snapshots import NewName, Settings
+from worldbake_api.writing import Jobs
+from worldbake_flows.refusals import ConflictError, NotFoundError
+from worldbake_flows.schedules import Timetable
+from worldbake_flows.settings import ServiceSettings
+from worldbake_flows.uploads import check_content, check_name, named_files, upload_path
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.bundled import presets
+from worldbake_pipeline.base.errors import StoreError
+
+router = APIRouter(prefix="/v1", tags=["recipes"])
+
+ABANDONED_SECONDS = 86_400
+FILE_BODY = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
+
+
+class Upload(BaseModel):
+    name: str = Field(examples=["N44W072.hgt"])
+    bytes: int
+
+
+class UploadList(BaseModel):
+    uploads: list[Upload]
+
+
+class Preset(BaseModel):
+    name: str = Field(examples=["island"])
+    recipe: dict[str, Any]
+
+
+class PresetList(BaseModel):
+    presets: list[Preset]
+
+
+@router.get("/presets")
+def list_presets() -> PresetList:
+    """The recipes that a bake may name, with their keys."""
+    return PresetList(presets=[Preset(name=name, recipe=documents.read(path)) for name, path in presets().items()])
+
+
+def _describe(settings: ServiceSettings, name: str) -> Upload:
+    try:
+        return Upload(name=name, bytes=upload_path(settings, name).stat().st_size)
+    except OSError:
+        raise NotFoundError(f"upload: there is none called {name}") from None
+
+
+@router.get("/uploads")
+def list_uploads(settings: Settings) -> UploadList:
+    """The names that a `file` key may have."""
+    names = sorted(path.name for path in settings.uploads.glob("[!.]*/*") if path.name == path.parent.name)
+    return UploadList(uploads=[_describe(settings, name) for name in names])
+
+
+@router.get("/uploads/{name}")
+def get_upload(settings: Settings, name: NewName) -> Upload:
+    """Whether an upload exists, and its size."""
+    return _describe(settings, name)
+
+
+def _sweep(settings: ServiceSettings) -> None:
+    """Delete what a killed service had half received."""
+    for staging in settings.uploads.glob(".*"):
+        with suppress(FileNotFoundError):
+            if time.time() - staging.stat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(staging, ignore_errors=True)
+
+
+def _keep(settings: ServiceSettings, received: Path) -> bool:
+    """Returns whether it is new."""
+    check_content(settings, received)
+    path = upload_path(settings, received.name)
+    try:
+        received.parent.rename(path.parent)
+    except OSError:
+        if not filecmp.cmp(received, path, shallow=False):
+            raise ConflictError(
+                f"upload: {path.name} exists with other contents. Delete it, or rename yours."
+            ) from None
+        return False
+    return True
+
+
+@router.put(
+    "/uploads/{name}",
+    status_code=201,
+    responses={200: {"model": Upload, "description": "The same file was there already."}},
+    openapi_extra=UPLOAD | {"requestBody": FILE_BODY},
+)
+async def put_upload(request: Request, response: Response, settings: Settings, name: NewName) -> Upload:
+    """Store the body as a file. An upload never changes, so a queued job bakes what was checked."""
+    await run_in_threadpool(check_name, name)
+    try:
+        settings.uploads.mkdir(exist_ok=True)
+        await run_in_threadpool(_sweep, settings)
+        with tempfile.TemporaryDirectory(dir=settings.uploads, prefix=".") as staging:
+            received = Path(staging, name, name)
+            received.parent.mkdir()
+            with received.open("wb") as file:
+                async for part in request.stream():
+                    await run_in_threadpool(file.write, part)
+                file.flush()
+                await run_in_threadpool(os.fsync, file.fileno())
+            response.status_code = 201 if await run_in_threadpool(_keep, settings, received) else 200
+    except OSError as error:
+        raise StoreError(f"{name}: cannot be stored: {error.strerror}") from None
+    return _describe(settings, name)
+
+
+@router.delete("/uploads/{name}", status_code=204)
+def delete_upload(ledger: Jobs, name: NewName) -> None:
+    """Delete an upload that no schedule or unfinished job names. Worlds that were baked from it stay whole."""
+    _describe(ledger.settings, name)
+    users = {f"job {job.id}": job.request for job in ledger.unfinished()}
+    users |= {f"schedule {schedule.name}": schedule.job for schedule in Timetable(ledger).all().values()}
+    for user, document in users.items():
+        if name in named_files(document):
+            raise ConflictError(f"upload: {user} needs {name}")
+    shutil.rmtree(upload_path(ledger.settings, name).parent, ignore_errors=True)

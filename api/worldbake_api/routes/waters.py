@@ -1,0 +1,77 @@
+"""Rivers, lakes and deltas as GeoJSON."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Literal
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+
+from worldbake_api import features
+from worldbake_api.caching import documented, reply_json
+from worldbake_api.snapshots import Revision, Snapshot
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.pictures.pyramid import map_position
+from worldbake_pipeline.store.world import World
+
+router = APIRouter(prefix="/v1/worlds/{world}", tags=["waters"])
+
+GEOJSON = "application/geo+json"
+MOST_FEATURES = 10_000
+
+
+def _box(text: str | None) -> tuple[float, float, float, float]:
+    if text is None:
+        return -math.inf, -math.inf, math.inf, math.inf
+    try:
+        west, north, east, south = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"bbox: expected four numbers, X0,Z0,X1,Z1 (got {text})") from None
+    if not (west <= east and north <= south):
+        raise InputError(f"bbox: X0 and Z0 must not exceed X1 and Z1 (got {text})")
+    return west, north, east, south
+
+
+def _add_route(name: str, build: Callable[[World], list[features.Feature]], description: str) -> None:
+    built: WeakKeyDictionary[Snapshot, list[features.Feature]] = WeakKeyDictionary()
+
+    @router.get(
+        f"/{name}", name=f"get_{name}", description=description, response_class=Response, responses=documented(GEOJSON)
+    )
+    def get(
+        request: Request,
+        snapshot: Revision,
+        bbox: Annotated[
+            str | None,
+            Query(description="X0,Z0,X1,Z1 in cells: the features whose bounds touch it.", examples=["0,0,512,512"]),
+        ] = None,
+        coordinates: Annotated[
+            Literal["cells", "map"],
+            Query(description="[x, z] in cells, or the longitude and latitude at which a web map draws the tiles."),
+        ] = "cells",
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        limit: Annotated[int, Query(ge=1, le=MOST_FEATURES)] = MOST_FEATURES,
+    ) -> Response:
+        def place(points: Array) -> Array:
+            if coordinates == "cells":
+                return points.round(3)
+            return np.stack(map_position(snapshot.manifest.size, *points.T), axis=-1).round(7)
+
+        west, north, east, south = _box(bbox)
+        if snapshot not in built:
+            built[snapshot] = build(snapshot.world)
+        found = [
+            (number, feature)
+            for number, feature in enumerate(built[snapshot])
+            if (box := feature.bounds)[0] <= east and box[1] <= south and box[2] >= west and box[3] >= north
+        ]
+        page = [features.as_geojson(number, feature, place) for number, feature in found[offset : offset + limit]]
+        collection = {"type": "FeatureCollection", "numberMatched": len(found), "features": page}
+        return reply_json(request, snapshot, collection, GEOJSON)
+
+
+_add_route("rivers", features.rivers, "A line for each reach between junctions, running downstream.")
+_add_route("lakes", features.lakes, "Each lake's outline, with its level, area, depth and volume.")
+_add_route("deltas", features.deltas, "A point for each delta. Its branches are among the rivers.")

@@ -1,0 +1,136 @@
+"""Worlds, their palettes and their layers."""
+
+from pathlib import PurePath
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from worldbake_api.caching import documented, reply_json
+from worldbake_api.snapshots import Revision, Settings, Snapshot, Worlds
+from worldbake_api.tiles import png_range
+from worldbake_flows.refusals import NotFoundError
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.pictures.pyramid import deepest_zoom
+from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
+
+router = APIRouter(prefix="/v1/worlds", tags=["worlds"])
+
+
+class ListedWorld(BaseModel):
+    name: str = Field(examples=["island"])
+    revision: int | None = None
+    size: tuple[int, int] | None = None
+    cell_size: float | None = None
+    error: str | None = Field(None, description="Why the world cannot be read, if it cannot.")
+
+
+class WorldList(BaseModel):
+    worlds: list[ListedWorld]
+
+
+class WorldFacts(BaseModel):
+    name: str = Field(examples=["island"])
+    revision: int = Field(examples=[3])
+    fingerprint: str = Field(description="A hash of the revision's contents.")
+    size: tuple[int, int] = Field(description="Cells: x and z.", examples=[[2048, 2048]])
+    cell_size: float = Field(description="Metres.", examples=[1.0])
+    region_size: int
+    sea_level: int = Field(description="The y of the top block at the datum.", examples=[46])
+    datum: float
+    block_height: float
+    voxel_height: int
+    tile_size: int = TILE
+    max_zoom: int = Field(description="The zoom at which a pixel is a cell.", examples=[3])
+    chunk_size: int = CHUNK
+    chunks: tuple[int, int, int] = Field(description="How many there are along x, y and z.", examples=[[64, 8, 64]])
+    palette: list[str]
+    layers: list[str]
+    recipe: dict[str, Any]
+    summary: dict[str, Any]
+    georeference: Georeference | None
+    changes: int = Field(description="Edits and weather since the bake. A rebake then needs `discard_changes`.")
+
+
+class Palette(BaseModel):
+    palette: list[str] = Field(examples=[["air", "bedrock", "stone", "water"]])
+
+
+class LayerFacts(BaseModel):
+    name: str = Field(examples=["height"])
+    dtype: str = Field(examples=["float32"])
+    channels: int
+    voxels: bool = Field(description="Whether it is served as chunks, and not as tiles.")
+    meaning: str
+    png_range: tuple[float, float] | None = Field(description="The values at 0 and 65535 in a 16-bit PNG tile.")
+
+
+class LayerList(BaseModel):
+    layers: list[LayerFacts]
+
+
+def without_folders(recipe: Any) -> Any:
+    if isinstance(recipe, dict):
+        return {
+            key: PurePath(part).name if key == "file" and isinstance(part, str) else without_folders(part)
+            for key, part in recipe.items()
+        }
+    return [without_folders(part) for part in recipe] if isinstance(recipe, list) else recipe
+
+
+def describe(snapshot: Snapshot) -> WorldFacts:
+    manifest = snapshot.manifest
+    derived = {
+        "name": snapshot.name,
+        "fingerprint": snapshot.fingerprint,
+        "max_zoom": deepest_zoom(manifest.size),
+        "chunks": snapshot.chunks,
+        "recipe": without_folders(manifest.recipe),
+        "changes": len(manifest.log),
+    }
+    return WorldFacts.model_validate(dict(manifest) | derived)
+
+
+@router.get("", response_model_exclude_none=True)
+def list_worlds(worlds: Worlds, settings: Settings) -> WorldList:
+    """Every world in the data folder, however it got there."""
+    listed = []
+    for name in worlds.names():
+        try:
+            listed.append(ListedWorld.model_validate(dict(worlds.open(name).manifest) | {"name": name}))
+        except StoreError as error:
+            listed.append(ListedWorld(name=name, error=settings.without_paths(str(error))))
+        except NotFoundError:
+            continue
+    return WorldList(worlds=listed)
+
+
+@router.get("/{world}", response_model=WorldFacts, responses=documented())
+def get_world(request: Request, snapshot: Revision) -> Response:
+    """A world's size, scale, palette, recipe and figures."""
+    return reply_json(request, snapshot, describe(snapshot).model_dump(mode="json"))
+
+
+@router.get("/{world}/palette", response_model=Palette, responses=documented())
+def get_palette(request: Request, snapshot: Revision) -> Response:
+    """The names of the blocks, in the order of their values."""
+    return reply_json(request, snapshot, {"palette": snapshot.manifest.palette})
+
+
+@router.get("/{world}/layers", response_model=LayerList, responses=documented())
+def get_layers(request: Request, snapshot: Revision) -> Response:
+    """Each layer's type and meaning."""
+    layers = [
+        LayerFacts(
+            name=layer.name,
+            dtype=layer.dtype,
+            channels=layer.channels or 1,
+            voxels=layer.voxels,
+            meaning=layer.meaning,
+            png_range=png_range(snapshot, layer.name),
+        )
+        for layer in LAYERS.values()
+        if layer.name in snapshot.manifest.layers
+    ]
+    return reply_json(request, snapshot, LayerList(layers=layers).model_dump(mode="json"))

@@ -1,5 +1,0 @@
-"""Prefect flows. They are thin: they schedule the engine's plan, and add retries, logs and artifacts."""
-
-from flows.environment import keep_private
-
-keep_private()

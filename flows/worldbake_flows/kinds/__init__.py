@@ -1,0 +1,64 @@
+"""The kinds of job. Each module here defines a subclass of `JobRequest`, which gets routes and can be scheduled.
+
+The API imports these modules as it starts, so they import Prefect and the engine only where they use them.
+"""
+
+import functools
+import importlib
+import json
+import pkgutil
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from worldbake_flows.context import JobContext
+from worldbake_flows.settings import Name, ServiceSettings
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.errors import InputError
+
+
+class JobRequest(BaseModel):
+    """The body that submits a job. It is stored, so a later release must go on accepting it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    kind: ClassVar[str]  # its name in a schedule, and the name of its Prefect flow
+    collection: ClassVar[str]  # its routes are under /v1/<collection>
+    writes: ClassVar[bool] = True  # whether it publishes revisions, so that the retention rule applies after it
+
+    world: Name = Field(description="The world's name: letters, digits, dots, dashes and underscores.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _storable(cls, data: Any) -> Any:
+        """Refuse what a JSON parser lets in but cannot be stored as it came."""
+        tidied = documents.tidy(data, "request")
+        try:
+            json.dumps(tidied, allow_nan=False, ensure_ascii=False, default=str).encode()
+        except ValueError:
+            raise ValueError("holds NaN, an infinite number, or text that is not valid Unicode") from None
+        return data
+
+    def check(self, settings: ServiceSettings) -> None:
+        """Refuse, quickly and before the job is accepted, whatever is sure to fail."""
+
+    def threads(self, settings: ServiceSettings) -> int:
+        """How many of its Prefect tasks may run at once."""
+        from worldbake_pipeline.base.cores import usable_cores
+
+        return settings.workers or usable_cores()
+
+    def with_seed(self, seed: int) -> Self:
+        """The same request with another seed, for a schedule that wants a fresh one for each run."""
+        raise InputError(f"fresh_seed: a job of the kind {self.kind} has no seed")
+
+    def run(self, context: JobContext) -> dict[str, Any]:
+        """The body of the flow; it returns the job's `result`. It may be killed at any moment, and then run again."""
+        raise NotImplementedError
+
+
+@functools.cache
+def kinds() -> dict[str, type[JobRequest]]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return {request.kind: request for request in JobRequest.__subclasses__()}

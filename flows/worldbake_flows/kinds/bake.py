@@ -1,0 +1,105 @@
+"""A bake as a job."""
+
+import re
+from typing import Any, ClassVar, Self
+
+from pydantic import ConfigDict, Field
+
+from worldbake_flows.context import JobContext
+from worldbake_flows.kinds import JobRequest
+from worldbake_flows.refusals import ConflictError
+from worldbake_flows.settings import ServiceSettings
+from worldbake_flows.uploads import with_uploads
+from worldbake_pipeline.baking.plan import Plan, make_plan
+from worldbake_pipeline.base.bundled import presets
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.folder import refuse_to_lose_changes
+from worldbake_pipeline.store.manifest import read_manifest
+
+
+def work(recipe: SizedRecipe) -> float:
+    """Cells, weighted by the settings that multiply the time that each takes."""
+    steps = recipe.thermal.iterations + recipe.weather.spells * recipe.weather.steps
+    weight = 1 + 2 * recipe.droplets.density + steps / 20 + recipe.voxels.height / 1024 + len(recipe.landscape.base) / 4
+    weight += (
+        bool(recipe.landscape.carving and not recipe.landscape.generated) * recipe.landscape.stream_power.iterations / 6
+    )
+    return recipe.size[0] * recipe.size[1] * weight
+
+
+def client_recipe(settings: ServiceSettings, source: str | dict[str, Any], overrides: dict[str, Any]) -> SizedRecipe:
+    """A recipe that came over HTTP: a preset's name or keys, whose files are uploads, within the service's limits."""
+    from worldbake_pipeline.loading.recipes import load_recipe
+
+    if isinstance(source, str) and source.lower() not in presets():
+        raise InputError(f"recipe: there is no preset called {source[:80]}. The presets are: {', '.join(presets())}.")
+    try:
+        recipe = load_recipe(with_uploads(settings, source, "recipe"), with_uploads(settings, overrides, "set"))
+    except InputError as error:
+        raise InputError(re.sub(r"(?m)^--set:", "set:", str(error))) from None
+    if recipe.size[0] * recipe.size[1] > settings.max_cells:
+        raise InputError(f"size: {recipe.size[0]} × {recipe.size[1]} is over the limit of {settings.max_cells:,} cells")
+    if work(recipe) > settings.max_work:
+        raise InputError(
+            f"recipe: its work is {work(recipe):,.0f}, over the limit of {settings.max_work:,.0f}. "
+            "Lower size, droplets.density or thermal.iterations."
+        )
+    return recipe
+
+
+class BakeRequest(JobRequest):
+    """Bake a world, or bake it again. Readers get the old revision until the new one is whole."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"world": "island", "recipe": "island", "set": {"seed": 7, "size": 512}}]}
+    )
+
+    kind: ClassVar[str] = "bake"
+    collection: ClassVar[str] = "bakes"
+
+    recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
+    set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
+    discard_changes: bool = Field(False, description="Drop the edits and weather made since the last bake.")
+
+    def _plan(self, settings: ServiceSettings) -> Plan:
+        from worldbake_pipeline.baking.limits import check_room
+
+        recipe = client_recipe(settings, self.recipe, self.set)
+        plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
+        check_room(plan)
+        if not self.discard_changes:
+            try:
+                refuse_to_lose_changes(plan.folder)
+            except InputError as error:
+                raise ConflictError(str(error).replace("pass --discard-changes", "set discard_changes")) from None
+        return plan
+
+    def check(self, settings: ServiceSettings) -> None:
+        self.threads(settings)
+
+    def threads(self, settings: ServiceSettings) -> int:
+        from worldbake_pipeline.baking.limits import affordable_workers
+
+        return affordable_workers(self._plan(settings), settings.workers)
+
+    def with_seed(self, seed: int) -> Self:
+        others = {key: value for key, value in self.set.items() if key.strip().lower() != "seed"}
+        return self.model_copy(update={"set": others | {"seed": seed}})
+
+    def run(self, context: JobContext) -> dict[str, Any]:
+        from worldbake_flows.bake import bake_as_tasks
+        from worldbake_pipeline.baking.runner import Progress
+
+        def report(progress: Progress) -> None:
+            if progress.stage == "publish" and not progress.done:
+                context.publishing()
+            context.progress(*progress)
+
+        plan = self._plan(context.settings)
+        with context.writing():
+            bake_as_tasks(plan, report)
+            result: dict[str, Any] = {"revision": read_manifest(plan.folder).revision}
+        return result | (
+            {"exports": [export.folder_name for export in plan.recipe.exports]} if plan.recipe.exports else {}
+        )

@@ -1,0 +1,39 @@
+"""A settlement pass as a job."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from pydantic import ConfigDict, Field
+
+from worldbake_flows.context import JobContext
+from worldbake_flows.kinds import JobRequest
+from worldbake_flows.refusals import NotFoundError
+from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.fluids.passes import MOST_TICKS, run_pass
+from worldbake_pipeline.store.manifest import NAME
+
+
+class SettleRequest(JobRequest):
+    """Run a world's fluids on from its journal. The result lists the changed chunks, and says if it is at rest."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"world": "island"}]})
+
+    kind: ClassVar[str] = "settle"
+    collection: ClassVar[str] = "settlements"
+
+    ticks: int | None = Field(
+        None, ge=0, le=MOST_TICKS, strict=True, description="Stop after so many, and save the journal."
+    )
+    search: bool = Field(True, description="If there is no journal, read the whole world for cells not at rest.")
+
+    def check(self, settings: ServiceSettings) -> None:
+        if not (settings.worlds / self.world / NAME).exists():
+            raise NotFoundError(f"world: there is none called {self.world}")
+
+    def run(self, context: JobContext) -> dict[str, Any]:
+        self.check(context.settings)
+        with context.writing() as folder:
+            context.progress("settle", 0, 1)
+            done = run_pass(folder, (), self.ticks, search=self.search, before_saving=context.publishing)
+        context.progress("settle", 1, 1)
+        return dataclasses.asdict(done)

@@ -1,0 +1,15 @@
+"""Why the service turns a request down, beside bad input. api/problems.py gives each its HTTP status."""
+
+from worldbake_pipeline.base.errors import WorldbakeError
+
+
+class NotFoundError(WorldbakeError):
+    """What a request names does not exist."""
+
+
+class ConflictError(WorldbakeError):
+    """The request is well formed, but the present state does not allow it."""
+
+
+class QueueFullError(WorldbakeError):
+    """Too many jobs are waiting."""

@@ -1,0 +1,91 @@
+"""The service's settings, which the API, the worker and each job share. All come from WORLDBAKE_* variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.base.errors import InputError
+
+PREFIX = "WORLDBAKE_"
+# Of a world, a schedule or an upload. It is one part of a path on any system, and never a hidden one.
+NAME_PATTERN = r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, examples=["island"])]
+Words = Annotated[tuple[str, ...], NoDecode]
+
+
+class ServiceSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    data: Path = Path()
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    token: SecretStr | None = None
+    private_reads: bool = False
+    cors_origins: Words = ()
+    allowed_hosts: Words = ()
+    schedules: Path = CONFIG / "schedules.toml"
+    concurrent_jobs: int = Field(1, ge=1, le=64)
+    workers: int | None = Field(None, ge=1, le=1024)
+    keep_revisions: int | None = Field(None, ge=2)
+    prefect_port: int = Field(0, ge=0, le=65535)
+    max_queue: int = Field(64, ge=1)
+    max_body_bytes: int = Field(1 << 20, ge=1024)
+    max_upload_bytes: int = Field(1 << 30, ge=1024)
+    max_cells: int = Field(16_384**2, ge=256)
+    max_work: float = Field(1e9, gt=0)
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_reads: bool = False
+
+    @field_validator("cors_origins", "allowed_hosts", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        words = value.replace(",", " ").split() if isinstance(value, str) else value
+        return tuple(word.lower().rstrip("/") for word in words)
+
+    @field_validator("token", mode="before")
+    @classmethod
+    def _as_a_header_holds_it(cls, value: Any) -> Any:
+        """A token that was read from a file often ends in a line break."""
+        return value.strip() or None if isinstance(value, str) else value
+
+    @field_validator("data", "schedules")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @property
+    def worlds(self) -> Path:
+        return self.data / "worlds"
+
+    @property
+    def uploads(self) -> Path:
+        return self.data / "uploads"
+
+    @property
+    def state(self) -> Path:
+        """The folder of the service's own files: the ledger, locks and the embedded Prefect server's database."""
+        return self.data / "service"
+
+    def job_folder(self, job_id: str) -> Path:
+        """Where a job may leave files. They are deleted when the job leaves the history."""
+        return self.state / "jobs" / job_id
+
+    def without_paths(self, message: str) -> str:
+        """A message for a client, who is not told where the data folder is."""
+        return message.replace(f"{self.data}{os.sep}", "")
+
+
+def load_settings(**given: Any) -> ServiceSettings:
+    """From the environment, and from those of `given` that are not None."""
+    try:
+        settings = ServiceSettings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        lines = (f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}" for problem in error.errors())
+        raise InputError("\n".join(lines)) from None
+    if settings.private_reads and not settings.token:
+        raise InputError(f"{PREFIX}PRIVATE_READS: needs {PREFIX}TOKEN to be set too")
+    return settings

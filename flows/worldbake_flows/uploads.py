@@ -1,0 +1,96 @@
+"""The only files that a request may name. Each lies alone in a folder, so that no reader finds a sidecar by it."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.errors import InputError
+
+SNIFFED_BYTES = 4096
+
+
+def upload_path(settings: ServiceSettings, name: str) -> Path:
+    return settings.uploads / name / name
+
+
+def map_files(document: Any, change: Callable[[str, Any], Any], prefix: str = "") -> Any:
+    """A copy with `change(key, value)` for the value of every key called `file`, nested or dotted, in any case."""
+    if isinstance(document, list | tuple):
+        return [map_files(part, change, prefix) for part in document]
+    if not isinstance(document, dict):
+        return document
+    changed = {}
+    for key, value in document.items():
+        if value is None or key.lower().rpartition(".")[2].strip() != "file":
+            changed[key] = map_files(value, change, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            changed[key] = [change(prefix + key, part) for part in value]
+        else:
+            changed[key] = change(prefix + key, value)
+    return changed
+
+
+def named_files(document: Any) -> list[Any]:
+    names: list[Any] = []
+    map_files(document, lambda _, name: names.append(name))
+    return names
+
+
+def with_uploads(settings: ServiceSettings, document: Any, origin: str) -> Any:
+    """A client's document, with each upload's name turned into its path. Anything else under `file` is refused."""
+
+    def locate(key: str, name: Any) -> str:
+        if not (isinstance(name, str) and re.fullmatch(NAME_PATTERN, name)):
+            raise InputError(f"{origin}: {key}: must be the name of an upload, and never a path or a URL")
+        if not upload_path(settings, name).is_file():
+            raise InputError(f"{origin}: {key}: there is no upload called {name}. PUT it to /v1/uploads/{name} first.")
+        return str(upload_path(settings, name))
+
+    return map_files(documents.tidy(document, origin), locate)
+
+
+def check_name(name: str) -> None:
+    from worldbake_pipeline.elevation import files  # slow to import
+
+    if not name.lower().endswith(suffixes := (*files.SUFFIXES, *documents.SUFFIXES)):
+        raise InputError(f"{name}: an upload's name must end in one of {', '.join(suffixes)}")
+
+
+def _tiff_faults(settings: ServiceSettings, path: Path) -> Iterator[str]:
+    import rasterio  # slow to import
+
+    try:
+        with warnings.catch_warnings(action="ignore"), rasterio.open(path, driver="GTiff") as dataset:
+            if dataset.tags(ns="OVERVIEWS"):
+                yield "its metadata names another file for its overviews"
+            if dataset.width * dataset.height > settings.max_cells:  # a few bytes can declare billions
+                yield f"has {dataset.width} × {dataset.height} samples, over the limit of {settings.max_cells:,}"
+    except rasterio.errors.RasterioError:
+        yield "not a GeoTIFF, or its header is damaged"
+
+
+def _faults(settings: ServiceSettings, path: Path) -> Iterator[str]:
+    with path.open("rb") as file:
+        head = file.read(SNIFFED_BYTES)
+    if not head:
+        yield "the file is empty"
+    if b"<vrtdataset" in head.lower():
+        yield "is a VRT, which names other files. Upload the heights themselves."
+    if path.suffix.lower() in documents.SUFFIXES and named_files(documents.read(path)):
+        yield "has a key called `file`, and an upload cannot name another file"
+    if path.suffix.lower() in (".tif", ".tiff"):
+        yield from _tiff_faults(settings, path)
+
+
+def check_content(settings: ServiceSettings, path: Path) -> None:
+    """Refuse a file that could lead a reader to another."""
+    try:
+        fault = next(_faults(settings, path), None)
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), path.name)) from None
+    if fault:
+        raise InputError(f"{path.name}: {fault}")

@@ -1,1 +1,0 @@
-"""The ground: its large forms, its erosion, and the maps that describe its surface."""

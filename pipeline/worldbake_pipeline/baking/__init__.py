@@ -1,0 +1,1 @@
+"""Planning a bake and running it, whole or in part."""

@@ -1,0 +1,80 @@
+"""Running a plan. Every runner goes through `run_plan` and `run_task`; only the scheduling differs."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import NamedTuple
+
+from worldbake_pipeline.baking.plan import STAGES, Plan, Stage, Task
+from worldbake_pipeline.stages import landscape, network, publish, region, settle
+from worldbake_pipeline.store.folder import Record, is_stored, refuse_to_lose_changes, save_record
+
+_WORK: dict[Stage, Callable[[Plan, Task], Record]] = {
+    "landscape": landscape.run,
+    "network": network.run,
+    "regions": region.run,
+    "settle": settle.run,
+    "publish": publish.run,
+}
+
+
+class Progress(NamedTuple):
+    """How far a stage has come."""
+
+    stage: str
+    done: int
+    total: int
+    reused: int  # of those done, the tasks whose result was stored already
+    seconds: float
+
+
+Listener = Callable[[Progress], None]
+# Runs one stage's tasks, and yields what `run_task` returns as each finishes.
+Scheduler = Callable[[Sequence[Task]], Iterable[bool]]
+
+
+def run_task(plan: Plan, task: Task) -> bool:
+    """Do one task, unless its result is stored and whole. Returns whether it was reused."""
+    if task.stage != "publish" and is_stored(plan.folder, task.key):
+        return True
+    save_record(plan.folder, task.key, _WORK[task.stage](plan, task))
+    return False
+
+
+def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list[Progress]:
+    """Run the stages in order and then the recipe's exports, under the folder's lock. Returns how each ended."""
+    if not plan.discard_changes:
+        refuse_to_lose_changes(plan.folder)
+    report, tell = [], listener or (lambda _: None)
+    for stage in STAGES:
+        tasks, start = plan.stages[stage], time.perf_counter()
+        tell(progress := Progress(stage, 0, len(tasks), 0, 0.0))
+        for reused in schedule(tasks):
+            tell(
+                progress := Progress(
+                    stage, progress.done + 1, len(tasks), progress.reused + reused, time.perf_counter() - start
+                )
+            )
+        report.append(progress)
+    if exports := plan.recipe.exports:
+        from worldbake_pipeline.export.listed import write_listed  # the hosts' libraries are slow to import
+
+        start = time.perf_counter()
+        tell(Progress("exports", 0, len(exports), 0, 0.0))
+        write_listed(plan.folder, exports)
+        report.append(Progress("exports", len(exports), len(exports), 0, time.perf_counter() - start))
+        tell(report[-1])
+    return report
+
+
+def run_locally(plan: Plan, workers: int, listener: Listener | None) -> list[Progress]:
+    pool = ThreadPoolExecutor(workers, "worldbake")
+
+    def schedule(tasks: Sequence[Task]) -> Iterator[bool]:
+        for future in as_completed([pool.submit(run_task, plan, task) for task in tasks]):
+            yield future.result()
+
+    try:
+        return run_plan(plan, schedule, listener)
+    finally:
+        pool.shutdown(cancel_futures=True)

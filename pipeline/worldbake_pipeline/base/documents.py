@@ -1,0 +1,109 @@
+"""TOML, YAML and JSON as people save them, parsed to plain dictionaries within fixed limits."""
+
+import codecs
+import functools
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from worldbake_pipeline.base.errors import InputError
+
+SUFFIXES = (".toml", ".yaml", ".yml", ".json")
+MOST_BYTES = 256 * 1024
+MOST_NESTING = 16
+# YAML aliases can unfold a few bytes into billions of values.
+MOST_VALUES = 20_000
+DECIMAL_COMMA = re.compile(r"([=:][ \t]*)([-+]?\d+,\d+)(?=[ \t]*(?:[,}#]|$))", re.MULTILINE)
+DEEP_YAML = re.compile(r"(?:[\[{][^\[\]{}]*+){128}")
+
+
+def decode(raw: bytes) -> str:
+    """Text from UTF-8, UTF-16 with its mark, or the Windows code page, with plain line ends."""
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = raw.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = raw.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+
+
+def _unique(pairs: Any) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        name = str(key).strip().lower()
+        if name in table:
+            raise ValueError(f"the key {name} is given twice")
+        table[name] = value
+    return table
+
+
+def tidy(document: Any, origin: str) -> Any:
+    """A copy with lower-case keys, refused if it is too deep or too large."""
+    remaining = MOST_VALUES
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal remaining
+        remaining -= 1
+        if depth > MOST_NESTING or remaining < 0:
+            raise ValueError(f"more than {MOST_NESTING} levels of nesting or {MOST_VALUES:,} values")
+        if isinstance(value, Mapping):
+            return _unique((key, copy(item, depth + 1)) for key, item in value.items())
+        return [copy(item, depth + 1) for item in value] if isinstance(value, list | tuple) else value
+
+    try:
+        return copy(document, 0)
+    except ValueError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def _strict(load: Callable[[str], Any], text: str) -> Any:
+    """TOML and JSON have no decimal comma, so a key's value that has one is passed on as text."""
+    try:
+        return load(text)
+    except ValueError:
+        return load(DECIMAL_COMMA.sub(r'\1"\2"', text))
+
+
+def parse(text: str, suffix: str, origin: str) -> Any:
+    try:
+        if suffix == ".toml":
+            document = _strict(tomllib.loads, text)
+        elif suffix == ".json":
+            document = _strict(functools.partial(json.loads, object_pairs_hook=_unique), text)
+        elif DEEP_YAML.search(text):
+            raise RecursionError  # the parser would take seconds to find that out
+        else:
+            document = YAML(typ="safe", pure=True).load(text)
+    except RecursionError:
+        raise InputError(f"{origin}: more than {MOST_NESTING} levels of nesting") from None
+    except MarkedYAMLError as error:
+        line = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
+        raise InputError(f"{origin}: not valid YAML: {error.problem}{line}") from None
+    except (ValueError, TypeError, YAMLError) as error:
+        raise InputError(f"{origin}: not valid {suffix[1:].upper()}: {error}") from None
+    return tidy(document, origin)
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(raw) > MOST_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MOST_BYTES // 1024} KiB")
+    text = decode(raw)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    document = parse(text, path.suffix.lower(), str(path))
+    if not isinstance(document, dict | None):
+        raise InputError(f"{path}: must hold keys and their values, such as seed and size")
+    return document or {}

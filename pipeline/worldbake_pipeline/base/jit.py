@@ -1,0 +1,52 @@
+"""How kernels are compiled.
+
+Kernels release the GIL and run on plain threads, since numba's own parallel layers do not
+survive being called from several. `fastmath` stays off: with it a value depends on its place
+in a vector, and so on the size of the region that computed it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numpy.typing import NDArray
+
+from worldbake_pipeline.base.kernel_cache import KernelCache
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, inline: str) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", inline=inline)(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function of arrays and scalars. It checks no bounds, so its caller must."""
+    return _compile(function, "never")
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small helper into its callers, which spares the reference counting of a call."""
+    return _compile(function, "always")
+
+
+@contextmanager
+def when_compiling(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once if a kernel turns out not to be cached."""
+    pending = [notify]
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

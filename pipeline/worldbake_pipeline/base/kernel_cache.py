@@ -1,0 +1,99 @@
+"""Compiled kernels on disk, a file for each signature.
+
+numba's own cache misses an edit to a kernel that is called from another file, can mix up two signatures
+that are saved at once, and loads the whole compiler to read one kernel. Replacing it leans on numba's
+internals, so pyproject.toml allows only the versions that have been tested.
+"""
+
+import functools
+import hashlib
+import io
+import os
+import pickle
+import secrets
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import environment, serialize
+from numba.core.caching import NullCache
+from numba.core.codegen import ll as llvm
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+
+from worldbake_pipeline.base.fingerprint import fingerprint
+
+_OWN_SOURCE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+
+
+@functools.cache
+def cache_root() -> Path:
+    """The first writable one of the usual cache folders, or else a new private one."""
+    for folder in (os.environ.get("WORLDBAKE_CACHE"), platformdirs.user_cache_dir("worldbake")):
+        if folder:
+            try:
+                Path(folder).mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+            except OSError:
+                continue
+            return Path(folder)
+    return Path(tempfile.mkdtemp(prefix="worldbake-"))
+
+
+class _Loader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        """numba would import each of its own modules that a kernel drew on, for globals that no kernel reads."""
+        found = super().find_class(module, name)
+        return (lambda _, *rest: found(__name__, *rest)) if found is environment._rebuild_env else found
+
+
+def _rebuilt(context: Any, symbols: set[str], library: tuple[str, str, tuple[bytes, bytes]], *rest: Any) -> Any:
+    """The bitcode is parsed only if a new kernel calls this one. Listing its symbols anew would double a load."""
+    name, kind, (machine_code, bitcode) = library
+    context.codegen()._engine._defined_symbols.update(symbols)
+    result = CompileResult._rebuild(context, (name, kind, (machine_code, llvm.parse_assembly("").as_bitcode())), *rest)
+    result.library._get_module_for_linking = functools.cache(lambda: llvm.parse_bitcode(bitcode))
+    return result
+
+
+class KernelCache(NullCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name, self._function = f"{function.__module__}.{function.__name__}", function
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        tools = _OWN_SOURCE, sys.version, np.__version__, numba.__version__, numba.config.BOUNDSCHECK
+        processor = context.codegen().magic_tuple()
+        key = hashlib.sha256(repr((fingerprint(self._function), str(signature), tools, processor)).encode()).hexdigest()
+        return cache_root() / "kernels" / f"{self._name}-{key[:24]}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """None if the kernel is absent or damaged, so that it is compiled again."""
+        try:
+            content = self._path(signature, context).read_bytes()
+        except OSError:
+            return None
+        if hashlib.sha256(content[32:]).digest() != content[:32]:
+            return None
+        rtsys.initialize(context)
+        return _rebuilt(context, *_Loader(io.BytesIO(content[32:])).load())
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # addresses of this process
+            return
+        module = result.library._get_module_for_linking()
+        symbols = {part.name for part in (*module.functions, *module.global_variables) if not part.is_declaration}
+        path, content = self._path(signature, result.target_context), serialize.dumps((symbols, *result._reduce()))
+        temporary = path.with_name(f".{secrets.token_hex(8)}")
+        with suppress(OSError):  # a full disk only costs the next run its time
+            path.parent.mkdir(exist_ok=True)
+            try:
+                temporary.write_bytes(hashlib.sha256(content).digest() + content)
+                temporary.replace(path)
+            finally:
+                temporary.unlink(missing_ok=True)

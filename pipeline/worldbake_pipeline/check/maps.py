@@ -1,0 +1,52 @@
+"""The promises about a tile's maps."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.check.findings import Findings
+from worldbake_pipeline.grids.normals import normal_map
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.kinds import DRY, LAKE, OTHER, SEA
+from worldbake_pipeline.hydrology.shores import highest_water_near
+from worldbake_pipeline.recipe.model import SplatRule
+from worldbake_pipeline.store.manifest import Manifest
+from worldbake_pipeline.surface.splat import splat_map
+
+
+def check_maps(
+    found: Findings,
+    manifest: Manifest,
+    rules: Sequence[SplatRule],
+    lake_levels: Array,
+    maps: Mapping[str, Array],
+    tile: Window,
+    around: Window,
+) -> None:
+    """`maps` cover `around`, which holds the tile and the cells within a bank's reach of it."""
+    height, surface, kind = maps["height"], maps["water_surface"], maps["water_kind"]
+
+    def expect_none(problem: str, wrong: Any) -> None:
+        found.add_where(problem, wrong[tile.within(around)], tile)
+
+    expect_none("height is not a finite number", ~np.isfinite(height))
+    expect_none("water_kind is not one of 0 to 4", kind > OTHER)
+    expect_none("water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface))
+    expect_none("water lies below its own bed", surface < height)
+    expect_none("the sea is not at 0 m", (kind == SEA) & (surface != 0))
+    held = np.where(kind == OTHER, np.float32(np.nan), surface)
+    expect_none("water stands above the dry ground beside it", (kind == DRY) & (highest_water_near(held) > height))
+    if (lake := kind == LAKE).any():
+        highest = scipy.ndimage.maximum_filter(np.where(lake, surface, -np.inf), 3)
+        expect_none("a lake has more than one level", lake & (highest > surface))
+        expect_none("a lake's level is not in the table of lakes", lake & ~np.isin(surface, lake_levels))
+
+    normal, slopes = normal_map(height, manifest.cell_size)
+    expect_none("normal does not follow height", (np.abs(normal.astype(np.int16) - maps["normal"]) > 1).any(axis=2))
+    expect_none("splat does not sum to 255", maps["splat"].sum(axis=2) != 255)
+    # Fluid that arrives after the bake leaves the ground under it as it was.
+    splat = splat_map(height, slopes, np.where(kind == OTHER, np.uint8(DRY), kind), manifest.land_range, rules)
+    expect_none("splat does not follow height", (np.abs(splat.astype(np.int16) - maps["splat"]) > 1).any(axis=2))

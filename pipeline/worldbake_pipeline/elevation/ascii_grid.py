@@ -1,0 +1,133 @@
+"""ESRI ASCII grids. The numbers are parsed on first use, in pieces, into a temporary file."""
+
+import codecs
+import functools
+import math
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from worldbake_pipeline.base.documents import decode
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.raster import Raster, check_cells, metres_per_unit
+from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.reading import Reading
+
+KEYWORDS = "ncols|nrows|[xy]llcorner|[xy]llcenter|cellsize|dx|dy|nodata_value|nodata"
+HEADER_LINE = re.compile(rf"\s*({KEYWORDS})[\s:=;,]+([^\s;]+?)[ \t;,]*(?:\n|$)", re.IGNORECASE)
+PIECE = 1 << 20
+# With no .prj file, cells finer than this at a possible latitude and longitude are in degrees.
+COARSEST_DEGREES = 0.009
+
+
+def _pieces(path: Path) -> Iterator[str]:
+    """The file's text, cut between numbers."""
+    with path.open("rb") as file:
+        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as text:
+        rest = ""
+        while piece := text.read(PIECE):
+            piece = rest + piece.replace("\N{MINUS SIGN}", "-").replace("\x1a", " ").replace("\xa0", " ")
+            cut = max(map(piece.rfind, " \t\n;")) + 1 or piece.rfind(",") + 1 or len(piece)
+            cut = cut if len(piece) >= PIECE else len(piece)
+            yield piece[:cut]
+            rest = piece[cut:]
+        yield rest
+
+
+def _header(path: Path) -> tuple[dict[str, float], int]:
+    """The keywords' values, and the number of characters that they take."""
+    text, header, end = next(_pieces(path)), dict[str, float](), 0
+    while line := HEADER_LINE.match(text, end):
+        name, end = line[1].lower().removesuffix("_value"), line.end()
+        try:
+            header[name] = float(line[2].replace(",", "."))
+        except ValueError:
+            raise InputError(f"{path}: {line[1]}: {line[2]!r:.40} is not a number") from None
+        if name != "nodata" and not math.isfinite(header[name]):
+            raise InputError(f"{path}: {line[1]}: must be finite (got {line[2]})")
+    if "cellsize" in header:
+        header |= {"dx": header["cellsize"], "dy": header["cellsize"]}
+    for name, shown in (("ncols", "ncols"), ("nrows", "nrows"), ("dx", "cellsize"), ("dy", "cellsize")):
+        if name not in header:
+            raise InputError(f"{path}: the header has no {shown}, so this is not an ESRI ASCII grid")
+        if header[name] <= 0 or (name == shown and header[name] % 1):
+            raise InputError(
+                f"{path}: {shown}: must be a {'whole ' * (name == shown)}number above 0 (got {header[name]:g})"
+            )
+    return header, end
+
+
+def _is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
+
+
+def _parse(path: Path, start: int, grid: Window, nodata: float, out: IO[bytes]) -> Array:
+    expected, count, comma = grid.width * grid.depth, 0, None
+    for piece in _pieces(path):
+        piece, start = piece[start:].replace(";", " "), 0
+        if comma is None and "," in piece:
+            comma = " " if re.search(r"\.|,\s|,[^\s,]*,", piece) else "."  # a separator, or a decimal mark
+        words = piece.replace(",", comma or ",").split()
+        try:
+            numbers = np.array(words, np.float64)
+        except ValueError:
+            index = next(index for index, word in enumerate(words) if not _is_number(word))
+            row, column = divmod(count + index, grid.width)
+            raise InputError(
+                f"{path}: row {row + 1}, column {column + 1}: {words[index]!r:.40} is not a number"
+            ) from None
+        count += numbers.size
+        if count > expected:
+            raise InputError(f"{path}: holds more than the {expected:,} numbers that ncols and nrows promise")
+        with np.errstate(over="ignore"):
+            out.write(np.where(numbers == nodata, np.nan, numbers).astype(np.float32).tobytes())
+    if count < expected:
+        raise InputError(f"{path}: holds {count:,} of {expected:,} numbers, so it is cut short")
+    out.flush()
+    return np.memmap(out, np.float32, "r", shape=grid.shape)
+
+
+def _crs(path: Path, in_degrees: bool) -> Any:
+    """From the .prj file beside the grid, or else by the look of its coordinates."""
+    beside = [path.with_suffix(suffix) for suffix in (".prj", ".PRJ") if path.with_suffix(suffix).is_file()]
+    if not beside and not in_degrees:
+        return None
+    import rasterio
+
+    if beside:
+        try:
+            with beside[0].open("rb") as file, rasterio.Env():
+                return rasterio.crs.CRS.from_wkt(decode(file.read(PIECE)).strip())
+        except (OSError, ValueError):
+            pass  # the format before WKT, which GDAL reads only in its own drivers
+    return rasterio.crs.CRS.from_epsg(4326) if in_degrees else None
+
+
+@contextmanager
+def open_ascii(path: Path, _: Reading) -> Iterator[Raster]:
+    header, start = _header(path)
+    grid, dx, dy = Window(0, 0, int(header["ncols"]), int(header["nrows"])), header["dx"], header["dy"]
+    check_cells(path, grid.width, grid.depth)
+    if path.stat().st_size < 2 * grid.width * grid.depth:
+        raise InputError(f"{path}: is too small for its {grid.width:,} × {grid.depth:,} cells, so it is cut short")
+    west = header.get("xllcorner", header.get("xllcenter", dx / 2) - dx / 2)
+    south = header.get("yllcorner", header.get("yllcenter", dy / 2) - dy / 2)
+    east, north = west + dx * grid.width, south + dy * grid.depth
+    crs = _crs(path, max(dx, dy) < COARSEST_DEGREES and -181 <= west < east <= 361 and -91 <= south < north <= 91)
+    across, down = metres_per_unit(path, crs, (south + north) / 2)
+    place = Georeference(crs=crs.to_wkt() if crs else None, bounds=(west, south, east, north))
+    with tempfile.TemporaryFile() as scratch:
+        heights = functools.cache(lambda: _parse(path, start, grid, header.get("nodata", math.nan), scratch))
+        yield Raster(grid, lambda window: heights()[window.within(grid)], 1.0, False, (dx * across, dy * down), place)

@@ -1,0 +1,131 @@
+"""Files that are plain arrays, mapped from the disk: SRTM tiles, RAW and NumPy's own."""
+
+import math
+import re
+import tokenize
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.raster import RELATIVE, Raster, array_raster, check_cells, metres_per_degree
+from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.recipe.reading import Reading
+
+TYPE_BY_SUFFIX = {".r16": "uint16", ".r32": "float32"}
+TYPE_BY_BYTES = {1: "uint8", 2: "uint16", 4: "float32"}
+# A guess must give ground this many times smoother than its rival does.
+CLEAR = 2.0
+PROBES = 20_000
+
+
+@contextmanager
+def open_hgt(path: Path, _: Reading) -> Iterator[Raster]:
+    """One degree square of big-endian int16. Only the name says where it lies."""
+    length = path.stat().st_size
+    side = math.isqrt(length // 2)
+    if side < 2 or 2 * side * side != length:
+        raise InputError(
+            f"{path}: {length:,} bytes is not a square of 16-bit heights, so the file may be cut short. "
+            "An SRTM tile has 2,884,802 or 25,934,402 bytes."
+        )
+    corner = re.search(r"([NS])([0-8]\d)([EW])(\d{3})", path.name.upper())
+    if not corner:
+        raise InputError(f"{path}: the name must hold the tile's corner, as N44W072.hgt does; it gives the cells' size")
+    south, west = (int(corner[2]) * (1 if corner[1] == "N" else -1), int(corner[4]) * (1 if corner[3] == "E" else -1))
+    (east, north), half = metres_per_degree(south + 0.5), 0.5 / (side - 1)
+    place = Georeference(crs="EPSG:4326", bounds=(west - half, south - half, west + 1 + half, south + 1 + half))
+    heights = np.memmap(path, ">i2", "r", shape=(side, side))
+    yield array_raster(heights, False, spacing=(east / (side - 1), north / (side - 1)), georeference=place)
+
+
+@contextmanager
+def open_npy(path: Path, _: Reading) -> Iterator[Raster]:
+    try:
+        heights: Array = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, OverflowError, SyntaxError, tokenize.TokenError):
+        raise InputError(f"{path}: not a NumPy array of numbers, or it is cut short") from None
+    if heights.ndim == 3 and 1 in heights.shape[::2]:
+        heights = heights[0] if heights.shape[0] == 1 else heights[..., 0]
+    if heights.ndim != 2 or heights.dtype.kind not in "iuf":
+        raise InputError(f"{path}: holds {heights.dtype} of shape {heights.shape}; heights are numbers in [z, x]")
+    yield array_raster(heights, None if heights.dtype.kind == "f" else False)
+
+
+def _roughness(samples: Array, apart: int) -> float:
+    """How much samples that are `apart` differ, as a share of how much any two do: about 1 for noise."""
+    places = np.linspace(0, samples.size - 1 - apart, min(PROBES, samples.size - apart)).astype(np.int64)
+    with np.errstate(invalid="ignore"):
+        here, there = (np.nan_to_num(samples[at].astype(np.float64)).clip(-1e5, 1e5) for at in (places, places + apart))
+    return float(np.abs(here - there).mean() / (np.abs(here - here.mean()).mean() + 1e-300))
+
+
+def _implausible(floats: Array) -> float:
+    """How many are too large or too small for heights, as most are with their bytes swapped."""
+    with np.errstate(invalid="ignore"):
+        return float(np.count_nonzero(~((np.abs(floats) < 1e5) & ((np.abs(floats) > 1e-12) | (floats == 0)))))
+
+
+def _byte_order(path: Path, samples: Array) -> str:
+    """Swapped bytes turn ground into noise. Level ground reads as level either way."""
+    if samples.itemsize == 1 or samples.size < 2:
+        return "little"
+    swapped, stride = samples.view(samples.dtype.newbyteorder()), samples.size // PROBES + 1
+    if samples.dtype.kind == "f":
+        little, big = _implausible(samples[::stride]), _implausible(swapped[::stride])
+        if little != big:
+            return "little" if little < big else "big"
+    little, big = _roughness(samples, 1), _roughness(swapped, 1)
+    if little * CLEAR <= big or np.array_equal(samples[::stride], swapped[::stride]):
+        return "little"
+    if big * CLEAR <= little:
+        return "big"
+    raise InputError(f"{path}: either byte order could be right; set byte_order to little or big")
+
+
+def _square_side(path: Path, samples: Array) -> int:
+    """Only a square is taken on trust: a file that is cut short can look like any rectangle."""
+    count, side = samples.size, math.isqrt(samples.size)
+    widths = [width for width in range(max(side // 4, 2), min(4 * side, count // 2) + 1) if count % width == 0]
+    rough = {width: _roughness(samples, width) for width in widths}
+    best = min(rough, key=rough.__getitem__, default=None)
+    if side * side == count and (best is None or rough[side] <= 2 * CLEAR * rough[best]):
+        return side
+    likely = best and rough[best] < 2 * CLEAR * _roughness(samples, 1)
+    hint = f", probably to [{best}, {count // best}]" if best and likely else " to [x, z]"
+    raise InputError(
+        f"{path}: {count:,} samples of {samples.dtype.name} are not a square map. "
+        f"Unless the file is cut short, set raw_size{hint}, or set raw_type."
+    )
+
+
+@contextmanager
+def open_raw(path: Path, options: Reading) -> Iterator[Raster]:
+    """Samples in row order with no header, as Unity, Unreal and World Machine write them."""
+    length, size = path.stat().st_size, options.raw_size
+    implied = TYPE_BY_BYTES.get(length // (size[0] * size[1])) if size else None
+    kind = np.dtype(options.raw_type or TYPE_BY_SUFFIX.get(path.suffix.lower()) or implied or "uint16")
+    if size and size[0] * size[1] * kind.itemsize != length:
+        raise InputError(
+            f"{path}: has {length:,} bytes, but a raw_size of {size[0]} × {size[1]} in {kind} needs "
+            f"{size[0] * size[1] * kind.itemsize:,}. The file is cut short, or raw_size or raw_type is wrong."
+        )
+    if length % kind.itemsize:
+        raise InputError(
+            f"{path}: {length:,} bytes is not a whole number of {kind} samples. "
+            "Unless the file is cut short, set raw_size or raw_type."
+        )
+    check_cells(path, length // kind.itemsize, 1)
+    samples: Array = np.memmap(path, kind.newbyteorder("<"), "r")
+    try:
+        order = options.byte_order or _byte_order(path, samples)
+    except InputError:
+        if not size:
+            _square_side(path, samples)  # a wrong size or type is the likelier cause
+        raise
+    samples = samples.view(kind.newbyteorder("<" if order == "little" else ">"))
+    width = size[0] if size else _square_side(path, samples)
+    yield array_raster(samples.reshape(-1, width), RELATIVE[kind.kind])

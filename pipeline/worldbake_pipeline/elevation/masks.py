@@ -1,0 +1,33 @@
+"""Painted masks: images that say how much of something there is, from 0 (black) to 1 (white)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.files import Elevation, check_readable, open_elevation
+from worldbake_pipeline.elevation.images import open_png
+from worldbake_pipeline.elevation.regrid import resampled
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.reading import Reading
+
+
+@contextmanager
+def open_mask(path: Path, options: Reading | None = None) -> Iterator[Elevation]:
+    """Any PNG by its brightness, or a file of another kind whose values run from 0 to 1."""
+    if path.suffix.lower() != ".png":
+        with open_elevation(path, options) as file:
+            yield file
+        return
+    check_readable(path)
+    with open_png(path, Reading(), painted=True) as image:
+        yield Elevation(path, image.grid, None, lambda window: (image.samples(window) / image.white).astype(np.float32))
+
+
+def read_mask(path: Path, shape: tuple[int, ...]) -> Array:
+    """A mask stretched over a [z, x] grid, as float32 from 0 to 1."""
+    grid = Window(0, 0, shape[1], shape[0])
+    with open_mask(path) as file:
+        return resampled(file, grid)(grid).clip(0, 1)

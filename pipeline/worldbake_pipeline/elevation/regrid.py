@@ -1,0 +1,49 @@
+"""Resampling an elevation file onto a world's cells, over the same extent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.files import Elevation
+from worldbake_pipeline.elevation.voids import without_voids
+from worldbake_pipeline.grids.window import Window
+
+# The most source cells along a side that are read at once.
+READ_SIDE = 2048
+
+
+def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any]:
+    """The first sample used, and a sparse Catmull-Rom matrix, widened where it reduces."""
+    ratio = samples / cells
+    spread = max(ratio, 1.0)
+    centres = (np.arange(first, first + count) + 0.5) * ratio - 0.5
+    reach = int(np.ceil(2 * spread))
+    taps = np.floor(centres).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
+    t = np.abs(taps - centres[:, None]) / spread
+    weights = np.where(t < 1, (1.5 * t - 2.5) * t * t + 1, np.where(t < 2, ((2.5 - 0.5 * t) * t - 4) * t + 2, 0))
+    weights /= weights.sum(axis=1, keepdims=True)
+    taps = taps.clip(0, samples - 1)
+    rows = np.repeat(np.arange(count), taps.shape[1])
+    return int(taps.min()), scipy.sparse.csr_array((weights.ravel(), (rows, (taps - taps.min()).ravel())))
+
+
+def resampled(file: Elevation, world: Window) -> Callable[[Window], Array]:
+    """A reader of the world's cells. Voids are filled first, so that none is smeared."""
+    read = without_voids(file)
+    if file.grid == world:
+        return read
+    reduction = max(file.grid.width / world.width, file.grid.depth / world.depth, 1)
+
+    def read_cells(window: Window) -> Array:
+        heights = np.empty(window.shape, np.float32)
+        for part in window.tiles(max(1, int(READ_SIDE / reduction))):
+            x, across = _weights(part.x, part.width, world.width, file.grid.width)
+            z, down = _weights(part.z, part.depth, world.depth, file.grid.depth)
+            source = read(Window(x, z, across.shape[1], down.shape[1]))
+            heights[part.within(window)] = (across @ (down @ source).T).T
+        return heights
+
+    return read_cells

@@ -1,0 +1,51 @@
+"""What a host's module is given: the world, the window, an empty folder, and threads to work on."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.exports import ExportOptions
+from worldbake_pipeline.store.world import World
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+Listener = Callable[[int, int], None]  # parts done, and parts in all
+Facts = dict[str, Any]  # what a host's module adds to the sidecar
+
+
+@dataclass
+class Export:
+    world: World
+    window: Window
+    settings: ExportOptions
+    folder: Path
+    workers: int
+    listener: Listener
+    _done: int = 0
+    _total: int = 0
+
+    def each(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
+        """The result for each part, in order. Workers run only a little ahead, which bounds the memory."""
+        self._total += len(parts)
+        self.listener(self._done, self._total)
+        pending: deque[Future[Result]] = deque()
+        pool = ThreadPoolExecutor(self.workers, "worldbake-export")
+        try:
+            for index in range(len(parts)):
+                for part in parts[index + len(pending) : index + self.workers + 1]:
+                    pending.append(pool.submit(work, part))
+                yield pending.popleft().result()
+                self._done += 1
+                self.listener(self._done, self._total)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def path(self, name: str) -> Path:
+        """A file in the export, with its folders made."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path

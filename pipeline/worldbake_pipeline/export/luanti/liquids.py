@@ -1,0 +1,109 @@
+"""Luanti's rule for liquids, run to rest. It is not ours, so our flowing water would move when loaded.
+
+A node beside or under a source takes level 7, even in mid-air. Otherwise it takes the higher of the
+level above plus 4, and a side neighbour's level less 1, unless that neighbour is falling; under
+8 − range it is air. It is falling over air or over its own flowing liquid, but not over a source,
+so a river spreads a little over the pool below a step. Two sources of a renewable liquid make a third.
+"""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+
+# In param2.
+LEVEL, FALLING = 7, 8
+DROP_BOOST = 4
+# Above, the four sides, below.
+AROUND = ((1, 0, 0), (0, -1, 0), (0, 0, 1), (0, 1, 0), (0, 0, -1), (-1, 0, 0))
+
+
+@kernel
+def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
+    """Turn one node into another in the columns of a [z, x] mask."""
+    fresh, salt = np.uint8(water), np.uint8(sea_water)
+    for y in range(nodes.shape[0]):
+        for z in range(nodes.shape[1]):
+            row, mask = nodes[y, z], sea[z]
+            for x in range(row.size):
+                row[x] = salt if (row[x] == fresh) & mask[x] else row[x]
+
+
+@inlined
+def _beside(west: int, east: int, north: int, south: int, above: int, first: np.uint8, count: np.uint8) -> bool:
+    """Whether any is a liquid. Bytes wrap, so one comparison tests both ends of the range."""
+    across = min(np.uint8(west - first), np.uint8(east - first))
+    along = min(np.uint8(north - first), np.uint8(south - first))
+    return bool(min(across, along, np.uint8(above - first)) < count)
+
+
+@kernel
+def _exposed(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
+    """The air beside or under a liquid. Counting along a row first is vectorised, and seldom finds any."""
+    found = [(0, 0, 0)][:0]
+    low, span = np.uint8(first), np.uint8(count)
+    for y in range(1, nodes.shape[0] - 1):
+        for z in range(1, nodes.shape[1] - 1):
+            row, west, east = nodes[y, z, 1:-1], nodes[y, z, :-2], nodes[y, z, 2:]
+            north, south, above = nodes[y, z - 1, 1:-1], nodes[y, z + 1, 1:-1], nodes[y + 1, z, 1:-1]
+            hits = False
+            for x in range(row.size):
+                hits |= (row[x] == 0) & _beside(west[x], east[x], north[x], south[x], above[x], low, span)
+            for x in range(row.size if hits else 0):
+                if row[x] == 0 and _beside(west[x], east[x], north[x], south[x], above[x], low, span):
+                    found.append((y, z, x + 1))
+    return found
+
+
+@inlined
+def _supply(nodes: Array, levels: Array, y: int, z: int, x: int, source: int) -> tuple[int, int]:
+    """The sources of one liquid that feed a node, and the level that it is offered."""
+    sources, level = 0, -1
+    for up, south, east in AROUND[:5]:
+        node, given = nodes[y + up, z + south, x + east], int(levels[y + up, z + south, x + east])
+        if node == source:
+            sources, level = sources + 1, LEVEL
+        elif node == source + 1 and up:
+            level = max(level, min((given & LEVEL) + DROP_BOOST, LEVEL))
+        elif node == source + 1 and given < FALLING:
+            level = max(level, given - 1)
+    return sources, level
+
+
+@kernel
+def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Array, woken: Array) -> Array:
+    """Run a box to rest, leaving its faces and the `pinned` columns. Returns the (y, z, x) of each change.
+
+    `woken` has the (y, z, x) of each node that already flows.
+    """
+    tall, depth, width = nodes.shape
+    cells, changed = _exposed(nodes, first, 2 * len(liquids)), [0][:0]
+    for index in range(len(woken)):
+        cells.append((woken[index, 0], woken[index, 1], woken[index, 2]))
+    while cells:
+        following = cells[:0]
+        for y, z, x in cells:
+            if not (0 < y < tall - 1 and 0 < z < depth - 1 and 0 < x < width - 1) or pinned[z, x]:
+                continue
+            here, node, param2 = np.int64(nodes[y, z, x]), 0, 0
+            if here and not (first <= here < first + 2 * len(liquids) and (here - first) & 1):
+                continue
+            for kind in range(len(liquids)):
+                source = first + 2 * kind
+                if here and here != source + 1:
+                    continue
+                sources, level = _supply(nodes, levels, y, z, x, source)
+                if sources > 1 and liquids[kind, 1]:
+                    node = source
+                elif level > LEVEL - liquids[kind, 0]:
+                    below = nodes[y - 1, z, x]
+                    node, param2 = source + 1, level | (FALLING if below == 0 or below == source + 1 else 0)
+                if node:
+                    break
+            if node != here or param2 != levels[y, z, x]:
+                nodes[y, z, x], levels[y, z, x] = node, param2
+                changed.extend((y, z, x))
+                following.append((y, z, x))  # a node that has dried may take another liquid
+                for up, south, east in AROUND:
+                    following.append((y + up, z + south, x + east))
+        cells = following
+    return np.array(changed, np.int64).reshape(-1, 3)

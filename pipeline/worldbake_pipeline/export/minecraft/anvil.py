@@ -1,0 +1,171 @@
+"""Anvil region files. A kernel writes each chunk's NBT, since building tags one by one is a hundred times slower."""
+
+import functools
+import struct
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from isal import isal_zlib
+from nbtlib import Byte, Compound, Int, List, LongArray, String
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.export.minecraft.states import States, payload
+
+DATA_VERSION, VERSION_NAME = 3700, "1.20.4"
+SIDE, REGION = 16, 512
+BOTTOM, TOP = -64, 319
+SECTIONS = (TOP + 1 - BOTTOM) // SIDE
+SECTOR, ZLIB = 4096, 2
+BYTE, INT, LIST, COMPOUND, LONG_ARRAY = 1, 3, 9, 10, 12
+MOST_SECTION_BYTES = SIDE**3 + 128  # without its palette and biomes
+
+
+@functools.cache
+def _head(kind: int, name: str) -> bytes:
+    return struct.pack(">BH", kind, len(name)) + name.encode()
+
+
+_Y = np.frombuffer(_head(BYTE, "Y"), np.uint8)
+_PALETTE = np.frombuffer(_head(COMPOUND, "block_states") + _head(LIST, "palette") + bytes([COMPOUND]), np.uint8)
+_DATA = np.frombuffer(_head(LONG_ARRAY, "data"), np.uint8)
+_CHUNK = payload(
+    Compound(
+        DataVersion=Int(DATA_VERSION),
+        yPos=Int(BOTTOM // SIDE),
+        Status=String("minecraft:full"),
+        isLightOn=Byte(0),  # the game lights the chunk when it loads it
+        block_entities=List[Compound](),
+    )
+).removesuffix(b"\0")
+
+
+@inlined
+def _put(out: Array, at: int, data: Array) -> int:
+    for place in range(len(data)):
+        out[at + place] = data[place]
+    return at + len(data)
+
+
+@inlined
+def _put_number(out: Array, at: int, value: int, size: int) -> int:
+    for byte in range(size):
+        out[at + byte] = value >> (8 * (size - 1 - byte)) & 255
+    return at + size
+
+
+@kernel
+def _pack(cells: Array, mixed: bool, slots: Array, bits: int, out: Array, at: int) -> int:
+    """Big-endian longs, filled from their low bits. No value lies across two."""
+    each = 64 // bits
+    longs = -(-len(cells) // each)
+    at = _put_number(out, at, longs, 4)
+    if not mixed:
+        out[at : at + 8 * longs] = slots[cells[0]] * 0x11
+        return at + 8 * longs
+    if bits == 4:  # nearly always
+        for pair in range(len(cells) // 2):
+            out[at + (pair ^ 7)] = slots[cells[2 * pair]] | slots[cells[2 * pair + 1]] << 4
+        return at + 8 * longs
+    for first in range(0, len(cells), each):
+        word = np.int64(0)
+        for place in range(first, min(first + each, len(cells))):
+            word |= np.int64(slots[cells[place]]) << (bits * (place - first))
+        at = _put_number(out, at, int(word), 8)
+    return at
+
+
+@kernel
+def _sections(
+    words: Array,
+    z0: int,
+    x0: int,
+    bottom: int,
+    filling: int,
+    air: int,
+    entries: Array,
+    starts: Array,
+    biomes: Array,
+    out: Array,
+) -> int:
+    """A chunk's sections from a box seen as 8-byte words. Those under it are `filling`, and those over it air."""
+    at, section = 0, np.empty((SIDE, SIDE, 2), np.uint64)
+    cells, used, slots = section.reshape(-1).view(np.uint8), np.empty(256, np.uint8), np.empty(256, np.uint8)
+    for index in range(SECTIONS):
+        y0 = (index - bottom) * SIDE
+        if 0 <= y0 < len(words):
+            for y in range(SIDE):
+                for z in range(SIDE):
+                    section[y, z, 0], section[y, z, 1] = words[y0 + y, z0 + z, x0], words[y0 + y, z0 + z, x0 + 1]
+        else:
+            cells[:] = air if y0 >= 0 else filling
+        # Air is in every palette. With one entry a section has no data, which some readers take for air.
+        used[:], mixed = 0, False
+        used[air] = 1
+        for place in range(len(cells)):
+            mixed |= cells[place] != cells[0]
+        for place in range(len(cells) if mixed else 1):
+            used[cells[place]] = 1
+        at = _put_number(out, _put(out, at, _Y), index + BOTTOM // SIDE, 1)
+        count_at, count, bits = _put(out, at, _PALETTE), 0, 4
+        at = count_at + 4
+        for state in range(len(starts) - 1):
+            if used[state]:
+                at, slots[state], count = _put(out, at, entries[starts[state] : starts[state + 1]]), count, count + 1
+        _put_number(out, count_at, count, 4)
+        while 1 << bits < count:
+            bits += 1
+        if count > 1:
+            at = _pack(cells, mixed, slots, bits, out, _put(out, at, _DATA))
+        at = _put_number(out, _put(out, _put_number(out, at, 0, 1), biomes), 0, 1)  # each 0 ends a compound
+    return at
+
+
+@functools.lru_cache(4096)
+def _biomes(names: tuple[str, ...]) -> Array:
+    """The tag for a chunk's 4 × 4 biomes, which are the same at every height."""
+    palette = list(dict.fromkeys(names))
+    tag = Compound(palette=List[String](map(String, palette)))
+    if bits := (len(palette) - 1).bit_length():
+        cells, each = [palette.index(name) for name in names] * 4, 64 // bits
+        words = [
+            sum(cell << bits * at for at, cell in enumerate(cells[first : first + each]))
+            for first in range(0, 64, each)
+        ]
+        tag["data"] = LongArray(np.array(words, np.uint64).view(np.int64))
+    return np.frombuffer(_head(COMPOUND, "biomes") + payload(tag), np.uint8)
+
+
+class ChunkWriter:
+    """For one thread. A box is [y, z, x] of states, and starts `bottom` sections above the host's floor."""
+
+    def __init__(self, states: States, bottom: int, filling: int, air: int) -> None:
+        self._entries, self._around = states.entries, (bottom, filling, air)
+
+    def chunk(self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str]) -> bytes:
+        """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos."""
+        biomes = _biomes(tuple(names))
+        out = np.empty(SECTIONS * (MOST_SECTION_BYTES + len(self._entries[0]) + len(biomes)), np.uint8)
+        length = _sections(box.view(np.uint64), z, x // 8, *self._around, *self._entries, biomes, out)
+        places = (
+            _head(INT, name) + struct.pack(">i", value) for name, value in zip(("xPos", "zPos"), position, strict=True)
+        )
+        sections = _head(LIST, "sections") + struct.pack(">Bi", COMPOUND, SECTIONS)
+        return isal_zlib.compress(
+            b"".join((_head(COMPOUND, ""), _CHUNK, *places, sections, out[:length].data, b"\0")), 1
+        )
+
+
+def write_region(path: Path, chunks: Iterable[tuple[tuple[int, int], bytes]]) -> None:
+    """Each chunk with its xPos and zPos. Even 384 blocks of noise stay under the format's 255 sectors."""
+    across = REGION // SIDE
+    locations = np.zeros((across, across), ">u4")
+    with path.open("wb") as file:
+        file.write(bytes(2 * SECTOR))
+        for (x, z), data in chunks:
+            record = struct.pack(">IB", len(data) + 1, ZLIB) + data
+            record += bytes(-len(record) % SECTOR)
+            locations[z % across, x % across] = file.tell() // SECTOR << 8 | len(record) // SECTOR
+            file.write(record)
+        file.seek(0)
+        file.write(locations.tobytes())

@@ -1,0 +1,63 @@
+"""level.dat: the spawn, and a flat generator for whatever lies beyond the export."""
+
+import gzip
+import re
+from collections.abc import Sequence
+
+from nbtlib import Byte, Compound, Int, List, Long, String
+
+from worldbake_pipeline.export.minecraft.anvil import COMPOUND, DATA_VERSION, VERSION_NAME
+from worldbake_pipeline.export.minecraft.states import payload
+
+ANVIL = 19133
+MORNING = 1000
+
+
+def _dimension(name: str, kind: str, **generator: object) -> Compound:
+    return Compound(type=String(f"minecraft:{name}"), generator=Compound(type=String(f"minecraft:{kind}"), **generator))
+
+
+def level_file(name: str, seed: int, spawn: Sequence[int], layers: Sequence[tuple[str, int]], biome: str) -> bytes:
+    """`layers` are the blocks beyond the export and their thicknesses, from the host's floor up."""
+    flat = Compound(
+        biome=String(biome),
+        lakes=Byte(0),
+        features=Byte(0),
+        structure_overrides=List[String](),
+        layers=List[Compound](
+            Compound(block=String(block.partition("[")[0]), height=Int(height)) for block, height in layers
+        ),
+    )
+    nether = Compound(type=String("minecraft:multi_noise"), preset=String("minecraft:nether"))
+    end = Compound(type=String("minecraft:the_end"))
+    dimensions = {
+        "minecraft:overworld": _dimension("overworld", "flat", settings=flat),
+        "minecraft:the_nether": _dimension(
+            "the_nether", "noise", settings=String("minecraft:nether"), biome_source=nether
+        ),
+        "minecraft:the_end": _dimension("the_end", "noise", settings=String("minecraft:end"), biome_source=end),
+    }
+    data = Compound(
+        version=Int(ANVIL),
+        DataVersion=Int(DATA_VERSION),
+        Version=Compound(Id=Int(DATA_VERSION), Name=String(VERSION_NAME), Series=String("main"), Snapshot=Byte(0)),
+        LevelName=String(re.sub("[^\x01-\ud7ff\ue000-\uffff]", "?", name)),  # Java's UTF-8 differs past these
+        initialized=Byte(1),  # or the game would choose a spawn of its own
+        **{f"Spawn{axis}": Int(value) for axis, value in zip("XYZ", spawn, strict=True)},
+        GameType=Int(0),
+        Difficulty=Byte(2),
+        allowCommands=Byte(1),
+        Time=Long(0),
+        DayTime=Long(MORNING),
+        LastPlayed=Long(0),
+        GameRules=Compound(spawnRadius=String("0")),
+        DataPacks=Compound(Enabled=List[String]([String("vanilla")]), Disabled=List[String]()),
+        DragonFight=Compound(NeedsStateScanning=Byte(1), DragonKilled=Byte(0), PreviouslyKilled=Byte(0)),
+        WorldGenSettings=Compound(
+            seed=Long(seed - (seed >> 63 << 64)),
+            generate_features=Byte(1),
+            bonus_chest=Byte(0),
+            dimensions=Compound(dimensions),
+        ),
+    )
+    return gzip.compress(bytes([COMPOUND, 0, 0]) + payload(Compound(Data=data)), mtime=0)

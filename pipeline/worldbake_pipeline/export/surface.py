@@ -1,0 +1,36 @@
+"""Maps as hosts want them: padded to a host's sizes, and with one weight for each of the seven materials."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.world import World
+
+MATERIALS = ("grass", "dirt", "rock", "snow", "sand", "mud", "gravel")
+
+
+def read_padded(world: World, layer: str, part: Window, window: Window) -> Array:
+    """A part of a layer that may reach east or south of `window`. There it repeats the window's last cells."""
+    x, z = min(part.x, window.east - 1), min(part.z, window.south - 1)
+    inside = Window(x, z, part.width, part.depth).clipped(window)
+    values = world.read(layer, *inside)
+    padding = [(0, part.depth - inside.depth), (0, part.width - inside.width), (0, 0)]
+    return values if inside.shape == part.shape else np.pad(values, padding[: values.ndim], mode="edge")
+
+
+@kernel
+def material_weights(splat: Array, sediments: Array) -> Array:
+    """[material, z, x]. Sediments cover their share of `splat`; rounding running totals keeps the sum at 255."""
+    out = np.empty((len(MATERIALS), splat.shape[0], splat.shape[1]), np.uint8)
+    for z in range(splat.shape[0]):
+        for x in range(splat.shape[1]):
+            bare = 255
+            for channel in range(3):
+                out[4 + channel, z, x] = covered = min(int(sediments[z, x, channel]), bare)
+                bare -= covered
+            total, given = 0, 0
+            for channel in range(4):
+                total += splat[z, x, channel]
+                share = (total * bare + 127) // 255
+                out[channel, z, x], given = share - given, share
+    return out

@@ -1,0 +1,60 @@
+"""One export, from its settings to a finished folder."""
+
+import importlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from worldbake_pipeline.base.cores import usable_cores
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.export.context import Export, Listener
+from worldbake_pipeline.export.destination import staged, write_sidecar
+from worldbake_pipeline.export.mappings import explain
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.exports import ExportOptions
+from worldbake_pipeline.store.world import World
+
+# Each worker holds a few tiles of voxels or strips of maps, and beyond this many they wait for the disk.
+MOST_WORKERS = 8
+
+
+def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
+    try:
+        return ExportOptions.model_validate(dict(keys))
+    except ValidationError as error:
+        raise explain(error, "export") from None
+
+
+def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:
+    whole = Window(0, 0, *size)
+    window = Window(*settings.window) if settings.window else whole
+    if min(window.shape) < 2 or window.clipped(whole) != window:
+        raise InputError(
+            f"window: {window.width} × {window.depth} cells from x={window.x}, z={window.z} must be "
+            f"at least 2 × 2, and inside the world's {whole.width} × {whole.depth}"
+        )
+    return window
+
+
+def write_export(
+    world: World, settings: ExportOptions, out: Path, listener: Listener | None = None, discard_changes: bool = False
+) -> Path:
+    """Write the folder `out`, and return its full path."""
+    window, out = export_window(world.size, settings), Path(os.path.realpath(out))
+    host = importlib.import_module(f"worldbake_pipeline.export.{settings.format}")
+    with staged(out, discard_changes) as folder:
+        export = Export(
+            world, window, settings, folder, min(usable_cores(), MOST_WORKERS), listener or (lambda *_: None)
+        )
+        about = {
+            "format": settings.format,
+            "world": world.path.name,
+            "revision": world.revision,
+            "window": window._asdict(),
+            "cell_size": world.cell_size,
+        }
+        write_sidecar(folder, about | host.write(export))
+    return out

@@ -1,0 +1,49 @@
+"""How a bake divides the settling between its regions and the pass that follows them."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
+from worldbake_pipeline.fluids.rule import Rules, distinct, unpack
+from worldbake_pipeline.fluids.stored import within
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import Recipe
+
+
+def recipe_catalogue(recipe: Recipe) -> Catalogue:
+    return Catalogue(recipe.fluids.definitions, recipe.voxels.palette)
+
+
+def rests_in_any_order(recipe: Recipe) -> bool:
+    """One fluid without renewal has one state of rest, so each region can settle its own.
+
+    Otherwise timing matters, and only ticks over the whole world are the same for every region size.
+    """
+    fluids = recipe.fluids
+    return fluids.definitions["water"].flow.renewal is None and all(
+        spring.fluid == "water" for spring in fluids.springs
+    )
+
+
+def baking_rules(recipe: Recipe) -> Rules:
+    """Fluids that the bake does not place are left out, so that they cost nothing."""
+    catalogue = recipe_catalogue(recipe)
+    if rests_in_any_order(recipe):
+        water = catalogue.fluids["water"].model_copy(update={"reactions": ()})
+        catalogue = Catalogue({"water": water}, catalogue.palette)
+    return compile_rules(catalogue)
+
+
+def border_journal(changes: Array, region: Window, whole: Window) -> Array:
+    """The cells that a region's own settling changed on either side of its borders.
+
+    Only through these can regions disagree: inside them flow may go on next door, and outside
+    them the region may have counted on flow that is not there.
+    """
+    changes = within(changes, region.grown(1))
+    x, _, z = unpack(changes)
+    on_border = np.zeros(len(changes), np.bool_)
+    for values, lines, end in ((x, (region.x, region.east), whole.east), (z, (region.z, region.south), whole.south)):
+        for line in lines:
+            on_border |= (0 < line < end) & ((values == line) | (values == line - 1))
+    return distinct(changes[on_border])

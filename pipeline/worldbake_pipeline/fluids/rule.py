@@ -1,0 +1,236 @@
+"""The fluid rule. Every way of stepping asks `propose` what would change, and chooses when.
+
+Sources and solids stay. Any other cell is falling, at level 7, under the same fluid; otherwise it
+takes the highest level among the side neighbours that spread, less the fluid's loss. A cell spreads
+only where it rests on a solid or on another fluid, or is a source on a source. So gravity comes
+first, a fall merges into the lake that it lands on, and flow that loses its supply retracts. What
+lies beyond the world gives no fluid and takes none, and a cell that needs an unloaded one waits.
+
+A cell's key packs its position, so that a neighbour is a sum. Its state packs its block and level.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.voxels.levels import FALLING, SOURCE
+
+# What a block is, where it is not a fluid's number.
+SOLID, AIR = -1, -2
+# The columns of `Rules.flows`.
+BLOCK, LOSS, LEAST, RENEWAL, REACTS, INTERVAL = range(6)
+# A fluid cell's condition, for reactions.
+STILL, RUNNING, DROPPING = range(3)
+NO_REACTION = 32767
+# The state beyond the world: a block that no palette is long enough to hold.
+BEYOND = 255 << 4
+
+UP, EAST, SOUTH = 1, 1 << 16, 1 << 36
+SIDES = np.array([-EAST, EAST, -SOUTH, SOUTH])
+FACES = np.array([*SIDES, UP, -UP])
+# All that flow depends on: the cell, its sides, above, below, and under each side.
+NEAR = np.array([0, *FACES, *(SIDES - UP)])
+ABOVE, BELOW, UNDER = 5, 6, 6
+# All that a contact depends on: the cell and its faces, then what is above each, which says if it is falling.
+TOUCHING = np.array([*NEAR[:7], *(NEAR[:7] + UP)])
+
+
+class Rules(NamedTuple):
+    """Definitions as tables. Fluids are numbered in name order."""
+
+    kinds: Array  # for each block: SOLID, AIR or its fluid's number
+    flows: Array  # a row for each fluid
+    ranks: Array  # [3·fluid + condition] of both sides of a contact: the winning reaction's rank, lowest first
+    outcomes: Array  # for each rank: the owner's number, and the resulting block
+    wakes: Array  # the offsets from a changed cell to all whose decision it can alter
+
+
+def pack(x: Array | int, y: Array | int, z: Array | int) -> Array:
+    return np.asarray(z, np.int64) * SOUTH + np.asarray(x, np.int64) * EAST + y
+
+
+def unpack(keys: Array) -> tuple[Array, Array, Array]:
+    """x, y and z. A step off the world's low side comes out far beyond its high side, or as a negative z."""
+    return (keys >> 16) & 0xFFFFF, keys & 0xFFFF, keys >> 36
+
+
+def firsts(keys: Array) -> Array:
+    """Which keys differ from the one before."""
+    found = np.empty(len(keys), np.bool_)
+    found[:1], found[1:] = True, keys[1:] != keys[:-1]
+    return found
+
+
+def distinct(*keys: Array) -> Array:
+    """Sorted and without repeats; several times as fast as np.unique's hashing."""
+    ordered = np.concatenate(keys, axis=None)
+    ordered.sort()
+    return ordered[firsts(ordered)]
+
+
+@kernel
+def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out: Array) -> None:
+    """The states of cells around one. Where a chunk is not in the pool: −1 less its place in the table.
+
+    One call for a whole neighbourhood is what makes it fast: each call counts references to its arrays.
+    """
+    west, north, east, south, top = box[0], box[1], box[2], box[3], box[4]
+    for index in range(len(offsets)):
+        cell = key + offsets[index]
+        x, y, z = (cell >> 16) & 0xFFFFF, cell & 0xFFFF, cell >> 36
+        state = BEYOND
+        if (west <= x) & (x < east) & (north <= z) & (z < south) & (y < top):
+            row, column = (z >> 5) - (north >> 5), (x >> 5) - (west >> 5)
+            slot = table[row, column, y >> 5] - 1
+            if slot < 0:
+                state = -1 - ((row * table.shape[1] + column) * table.shape[2] + (y >> 5))
+            else:
+                state = pool[slot, 0, y & 31, z & 31, x & 31] * 16
+                state += min(pool[slot, 1, y & 31, z & 31, x & 31], SOURCE) if state else 0
+        out[index] = state
+
+
+@inlined
+def _flow(near: Array, on_solid: bool, block: int, loss: int, least: int, renewal: int) -> int:
+    """The state that one fluid gives a cell that is empty or its own."""
+    source, best, sources = block << 4 | SOURCE, 0, 0
+    for side in range(1, 5):
+        if near[side] >> 4 == block:
+            under = near[side + UNDER]
+            sources += near[side] == source
+            if (under >> 4 != 0 and under >> 4 != block) or (near[side] == source and under == source):
+                best = max(best, (near[side] & 15) - loss)
+    falls, supported = near[ABOVE] >> 4 == block, on_solid | (near[BELOW] == source)
+    level = SOURCE if supported and 0 < renewal <= sources else FALLING if falls else best if best >= least else 0
+    return block << 4 | level if level else 0
+
+
+@kernel
+def _contacts(table: Array, pool: Array, box: Array, kinds: Array, ranks: Array, key: int, out: Array) -> int:
+    """The rank of the reaction across each face of a fluid cell, into `out`. Returns the best, or what it waits for."""
+    best, own = NO_REACTION, 0
+    _gather(table, pool, box, key, TOUCHING, out)
+    for index in range(7):
+        state, above = out[index], out[index + 7] if out[index] & 15 == FALLING else 0
+        if min(state, above) < 0:
+            return min(state, above)
+        fluid, rank = kinds[state >> 4], NO_REACTION
+        if fluid >= 0:
+            side = 3 * fluid + (STILL if state & 15 == SOURCE else DROPPING if above >> 4 == state >> 4 else RUNNING)
+            own = own if index else side
+            rank = ranks[own, side]
+        out[index], best = rank, min(best, rank)
+    return best
+
+
+@kernel
+def propose(
+    table: Array, pool: Array, box: Array, kinds: Array, flows: Array, ranks: Array, outcomes: Array, keys: Array
+) -> Array:
+    """A row of (key, fluid, state, new state) for each fluid that would change each cell, in name order.
+
+    A cell that waits for a chunk has the fluid −1, and the chunk's place in the table as its states.
+    A reaction happens only once neither side has a better one, which makes the outcome the same in any
+    order. Until then its cell proposes the state that it has.
+    """
+    rows, near = [0][:0], np.empty(len(NEAR), np.int64)
+    own, theirs = np.empty(len(TOUCHING), np.int64), np.empty(len(TOUCHING), np.int64)
+    for key in keys:
+        _gather(table, pool, box, key, NEAR, near)
+        here, lacking = near[0], 0
+        kind = kinds[here >> 4] if here >= 0 else SOLID
+        if kind >= 0 and flows[kind, REACTS]:
+            best = _contacts(table, pool, box, kinds, ranks, key, own)
+            lacking = min(best, 0)
+            if 0 <= best < NO_REACTION and outcomes[best, 0] == kind:
+                new = here
+                for face in range(1, 7):
+                    if own[face] == best:
+                        other = _contacts(table, pool, box, kinds, ranks, key + NEAR[face], theirs)
+                        new, lacking = outcomes[best, 1] << 4 if other == best else new, min(lacking, other)
+                if not lacking:
+                    rows.extend((key, kind, here, new))
+                    continue
+        lacking, flowing = min(lacking, here), kind != SOLID and here & 15 != SOURCE
+        for index in range(1, len(NEAR) if flowing else 0):
+            # What is under a dry side does not matter.
+            if near[index] < 0 and (index <= BELOW or near[index - UNDER] & 15):
+                lacking = near[index]
+        if lacking:
+            rows.extend((key, -1, -1 - lacking, -1 - lacking))
+        elif flowing:
+            on_solid = kinds[near[BELOW] >> 4] == SOLID
+            for fluid in range(max(kind, 0), kind + 1 if kind >= 0 else len(flows)):
+                block, loss, least = flows[fluid, BLOCK], flows[fluid, LOSS], flows[fluid, LEAST]
+                new = _flow(near, on_solid, block, loss, least, flows[fluid, RENEWAL])
+                if new != here and (new or kind >= 0):
+                    rows.extend((key, fluid, here, new))
+    return np.array(rows, np.int64).reshape(-1, 4)
+
+
+@inlined
+def _stirs(blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool) -> bool:
+    """Whether any fluid in a row has another fluid, or air that it could enter, in the same place of a second row."""
+    stirs = False
+    for x in range(min(blocks.size, others.size)):
+        stirs |= (meta[x] != 0) & ((into_air & (others[x] == 0)) | ((their_meta[x] != 0) & (others[x] != blocks[x])))
+    return stirs
+
+
+@inlined
+def _calm(blocks: Array, meta: Array, y: int, z: int) -> bool:
+    """Whether a row has no suspect, found a vector at a time."""
+    row, levels, bits = blocks[y, z], meta[y, z], np.uint8(0)
+    for x in range(levels.size):
+        bits |= levels[x]
+    if bits != SOURCE:
+        return bits == 0
+    stirs = _stirs(row[1:], levels[1:], row, levels, True) | _stirs(row, levels, row[1:], levels[1:], True)
+    for level, line in ((y, z - 1), (y, z + 1), (y - 1, z), (y + 1, z)):
+        if 0 <= level < blocks.shape[0] and 0 <= line < blocks.shape[1]:
+            stirs |= _stirs(row, levels, blocks[level, line], meta[level, line], level <= y)
+    return not stirs
+
+
+@kernel
+def suspects(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
+    """The keys of all cells of a [y, z, x] box that could be restless, some of them twice.
+
+    They are flowing cells, air beside or under a fluid, and fluids that touch another.
+    """
+    tall, depth, width = blocks.shape
+    found = [0][:0]
+    for y in range(tall):
+        for z in range(depth):
+            for x in range(0 if _calm(blocks, meta, y, z) else width):
+                if not meta[y, z, x]:
+                    continue
+                key = (z0 + z) * SOUTH + (x0 + x) * EAST + y
+                if meta[y, z, x] != SOURCE:
+                    found.append(key)
+                for up, south, east in ((0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 0, 0)):
+                    there = y + up, z + south, x + east
+                    if not (0 <= there[0] < tall and 0 <= there[1] < depth and 0 <= there[2] < width):
+                        continue
+                    if (blocks[there] == 0 and up < 1) or (meta[there] and blocks[there] != blocks[y, z, x]):
+                        found.append(key + south * SOUTH + east * EAST + up)
+    return np.array(found, np.int64)
+
+
+@kernel
+def exposed(ground: Array, water: Array, x0: int, z0: int) -> Array:
+    """The keys of the air beside the sources of fresh columns: all that can change at first."""
+    found = [0][:0]
+    depth, width = ground.shape
+    for z in range(depth):
+        north, line, south = water[max(z - 1, 0)], water[z], water[min(z + 1, depth - 1)]
+        line_ground, stands_over = ground[z], False
+        for x in range(width - 2):  # most rows have none, and this test vectorises
+            highest = max(north[x + 1], south[x + 1], line[x], line[x + 2])
+            stands_over |= highest > max(line_ground[x + 1], line[x + 1])
+        for x in range(0, width, 1 if stands_over else max(width - 1, 1)):  # or only the two ends, which it left out
+            beside = max(north[x], south[x], line[max(x - 1, 0)], line[min(x + 1, width - 1)])
+            for y in range(int(max(ground[z, x], line[x])) + 1, beside + 1):
+                found.append((z0 + z) * SOUTH + (x0 + x) * EAST + y)
+    return np.array(found, np.int64)

@@ -1,0 +1,84 @@
+"""Where a recipe's springs put their sources."""
+
+import functools
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.fluids.rule import distinct, pack
+from worldbake_pipeline.fluids.stored import StoredVolume
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.fluids import Spring
+from worldbake_pipeline.store.layers import TILE
+
+Column = tuple[int, int]  # x and z
+# A stream ends in a hollow that takes more cells than this to fill.
+LARGEST_HOLLOW = 20_000
+
+
+def spring_centres(springs: Sequence[Spring], whole: Window, crater: Sequence[int] | None) -> list[Column]:
+    """An offset stops at the world's edge, so that a recipe which uses the crater holds at any size."""
+    centres = []
+    for number, spring in enumerate(springs):
+        where = f"fluids.springs.{number}.at"
+        if (at := crater if spring.at == "crater" else spring.at) is None:
+            raise InputError(f"{where}: this world has no crater. Set geology.volcano = true.")
+        if not (0 <= at[0] < whole.width and 0 <= at[1] < whole.depth):
+            raise InputError(f"{where}: {list(at)} is outside the world's {whole.width} × {whole.depth} cells")
+        x, z = at[0] + spring.offset[0], at[1] + spring.offset[1]
+        centres.append((min(max(x, 0), whole.width - 1), min(max(z, 0), whole.depth - 1)))
+    return centres
+
+
+class BakedColumns:
+    """The baked columns, read a tile at a time."""
+
+    def __init__(self, volume: StoredVolume) -> None:
+        self.whole = volume.window
+
+        @functools.lru_cache(maxsize=16)
+        def tile(x: int, z: int) -> tuple[Array, Array, Array]:
+            window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self.whole)
+            return volume.read_map("height", window), volume.ground(window), volume.read_map("water_kind", window)
+
+        self._tile = tile
+
+    def holds(self, x: int, z: int) -> bool:
+        return 0 <= x < self.whole.width and 0 <= z < self.whole.depth
+
+    def at(self, x: int, z: int) -> tuple[float, int, bool]:
+        """A column's height, the y of its top solid block, and whether it is wet."""
+        height, top, kind = (values[z % TILE, x % TILE] for values in self._tile(x // TILE, z // TILE))
+        return float(height), int(top), bool(kind)
+
+
+def _way_down(ground: BakedColumns, start: Column, longest: int) -> list[Column]:
+    """Always going on from the lowest cell within reach follows the slope, and crosses pits as a flood would."""
+    came_from: dict[Column, Column] = {}
+    frontier, lowest, end, stalled = [(0.0, 0, start)], np.inf, start, 0
+    while frontier and stalled < LARGEST_HOLLOW:
+        _, length, (x, z) = heapq.heappop(frontier)
+        height, _, wet = ground.at(x, z)
+        arrived = wet or length >= longest
+        lowest, end, stalled = (height, (x, z), 0) if height < lowest or arrived else (lowest, end, stalled + 1)
+        if arrived:
+            break
+        for cell in ((x + east, z + south) for south in (-1, 0, 1) for east in (-1, 0, 1)):
+            if cell != start and cell not in came_from and ground.holds(*cell):
+                came_from[cell] = x, z
+                heapq.heappush(frontier, (ground.at(*cell)[0], length + 1, cell))
+    way = [end]
+    while way[-1] != start:
+        way.append(came_from[way[-1]])
+    return way
+
+
+def spring_cells(spring: Spring, centre: Column, ground: BakedColumns) -> Array:
+    """The keys of a spring's sources: one on the ground of each column of its disc and of its stream."""
+    reach = range(-spring.radius, spring.radius + 1)
+    disc = [(centre[0] + x, centre[1] + z) for z in reach for x in reach if x * x + z * z <= spring.radius**2]
+    columns = [column for column in disc + _way_down(ground, centre, spring.stream) if ground.holds(*column)]
+    return distinct(pack(*np.array([(x, ground.at(x, z)[1] + 1, z) for x, z in columns]).T))

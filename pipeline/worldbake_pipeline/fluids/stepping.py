@@ -1,0 +1,127 @@
+"""The two ways in which a host steps fluids as it runs: the gravity sweep, and snapshot ticks."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.fluids.rule import INTERVAL, UP, Rules, distinct, pack, unpack
+from worldbake_pipeline.fluids.volume import NOTHING, Moves, Volume
+from worldbake_pipeline.store.layers import CHUNK
+
+CHUNK_CELLS = np.sort(pack(*np.indices((CHUNK,) * 3)).ravel())
+
+
+def _chunk_corners(keys: Array) -> list[int]:
+    return distinct(pack(*(axis & -CHUNK for axis in unpack(keys)))).tolist()
+
+
+def _fair_shares(wanted: list[int], budget: int, first: int) -> list[int]:
+    """Equal shares, with what one does not need passed on. Odd cells go out in turn from `first`."""
+    shares, order = [0] * len(wanted), [(first + step) % len(wanted) for step in range(len(wanted))]
+    while budget and (hungry := [fluid for fluid in order if shares[fluid] < wanted[fluid]]):
+        each = max(budget // len(hungry), 1)
+        for fluid in hungry:
+            given = min(each, wanted[fluid] - shares[fluid], budget)
+            shares[fluid], budget = shares[fluid] + given, budget - given
+    return shares
+
+
+class Stepper:
+    """A queue of the cells that would change, in which each fluid has an equal part, oldest first.
+
+    A cell that does not fit is remembered by its chunk, which is searched once there is room.
+    """
+
+    def __init__(self, volume: Volume, rules: Rules, capacity: int) -> None:
+        self._volume, self._rules = volume, rules
+        self._room = max(capacity // len(rules.flows), 1)
+        self.clock = 0
+        self._turn = 0
+        self.clear()
+
+    def clear(self) -> None:
+        fluids = range(len(self._rules.flows))
+        self.waiting = NOTHING  # for a chunk that is not loaded
+        self._queues = [NOTHING for _ in fluids]
+        self._overflow: list[dict[int, None]] = [{} for _ in fluids]
+        self._due = [0 for _ in fluids]  # how many at the head of each queue have had their interval
+
+    @property
+    def queued(self) -> int:
+        return sum(map(len, self._queues))
+
+    @property
+    def busy(self) -> bool:
+        """Whether anything can change without another chunk."""
+        return bool(self.queued or any(self._overflow))
+
+    def pending(self) -> Array:
+        """Every cell that may yet change."""
+        found = [self.waiting, *self._queues]
+        for corner in {corner for corners in self._overflow for corner in corners}:
+            moves, waiting = self._volume.propose(self._rules, corner + CHUNK_CELLS)
+            found += [moves.keys, waiting]
+        return distinct(*found)
+
+    def wake(self, *keys: Array) -> None:
+        moves, waiting = self._volume.propose(self._rules, distinct(*keys))
+        self.waiting = distinct(self.waiting, waiting) if len(waiting) else self.waiting
+        moves = moves.where(np.argsort(moves.old == moves.new, kind="stable"))  # held reactions go last
+        for fluid in distinct(moves.fluids).tolist():
+            queue, fresh = self._queues[fluid], moves.keys[moves.fluids == fluid]
+            fresh, room = fresh[~np.isin(fresh, queue, assume_unique=True)], self._room - len(queue)
+            self._queues[fluid] = np.concatenate([queue, fresh[:room]])
+            self._overflow[fluid].update(dict.fromkeys(_chunk_corners(fresh[room:])))
+
+    def retry(self) -> None:
+        """A chunk has arrived."""
+        waiting, self.waiting = self.waiting, NOTHING
+        self.wake(waiting)
+
+    def _refill(self, fluid: int) -> None:
+        for corner in list(self._overflow[fluid]):
+            if len(self._queues[fluid]) > self._room // 2:
+                break
+            del self._overflow[fluid][corner]
+            self.wake(corner + CHUNK_CELLS)
+
+    def _around(self, moves: Moves) -> Array:
+        return moves.keys + self._rules.wakes[:, None]
+
+    def tick(self, budget: int) -> Array:
+        """Advance the clock, decide up to `budget` due cells from one snapshot, and return those that changed."""
+        self.clock += 1
+        for fluid in np.flatnonzero(self.clock % self._rules.flows[:, INTERVAL] == 0).tolist():
+            self._refill(fluid)
+            self._due[fluid] = len(self._queues[fluid])
+        if not (running := np.array(self._due) > 0).any():
+            return NOTHING
+        turns = np.flatnonzero(running)
+        first = int(turns[np.searchsorted(turns, self._turn) % len(turns)])
+        batch, self._turn = [], first + 1
+        for fluid, share in enumerate(_fair_shares(self._due, budget, first)):
+            batch.append(self._queues[fluid][:share])
+            self._queues[fluid], self._due[fluid] = self._queues[fluid][share:], self._due[fluid] - share
+        moves, waiting = self._volume.propose(self._rules, distinct(*batch))
+        made = moves.winners(running[moves.fluids])
+        self._volume.put(made.keys, made.new)
+        self.wake(self._around(made), moves.keys, waiting)
+        return made.keys
+
+    def sweep(self, most_changes: int) -> Array:
+        """Step every fluid once, a level at a time from the top, and return the cells that changed."""
+        for fluid in range(len(self._queues)):
+            self._refill(fluid)
+        cells, falling, changed, woken = distinct(*self._queues), NOTHING, [NOTHING], []
+        self._queues, self._due = [NOTHING for _ in self._queues], [0 for _ in self._due]
+        while most_changes and (len(cells) or len(falling)):
+            heights = unpack(cells)[1]
+            level = heights == (unpack(falling[0])[1] if len(falling) else heights.max())
+            moves, waiting = self._volume.propose(self._rules, distinct(cells[level], falling))
+            made = moves.winners().where(slice(most_changes))
+            self._volume.put(made.keys, made.new)
+            changed.append(made.keys)
+            woken += [self._around(made), moves.keys, waiting]
+            cells, falling = cells[~level], made.keys[unpack(made.keys)[1] > 0] - UP
+            most_changes -= len(made.keys)
+        self.wake(cells, *woken)
+        return np.concatenate(changed)

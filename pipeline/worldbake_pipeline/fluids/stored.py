@@ -1,0 +1,159 @@
+"""The voxels of stored regions as a volume, and writing its changes back as new files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.fluids.catalogue import Catalogue
+from worldbake_pipeline.fluids.rule import Rules, distinct, suspects, unpack
+from worldbake_pipeline.fluids.volume import PAIR, Volume
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.kinds import DRY, OTHER
+from worldbake_pipeline.recipe.fluid_definitions import Fluid
+from worldbake_pipeline.recipe.fluid_library import load_definitions
+from worldbake_pipeline.store.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
+from worldbake_pipeline.store.manifest import Manifest, RegionFile
+from worldbake_pipeline.store.mosaic import Mosaic
+from worldbake_pipeline.store.regions import read_altered, rewrite_region
+from worldbake_pipeline.store.world import World, read_chunk
+from worldbake_pipeline.voxels.columns import column_tops
+from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.scale import Scale
+
+
+class Saved(NamedTuple):
+    regions: tuple[RegionFile, ...]  # all of the world's, rewritten or not
+    chunks: list[tuple[int, int, int]]  # the (cx, cy, cz) of those that differ
+    voxels: int
+    spilled: int  # columns that were dry and are not
+
+
+def world_catalogue(manifest: Manifest) -> Catalogue:
+    """A manifest with no record of fluids has water alone."""
+    if manifest.fluids is None:
+        return Catalogue({"water": load_definitions({})["water"]}, manifest.palette)
+    stored = manifest.fluids.definitions
+    return Catalogue({name: Fluid.model_validate(keys) for name, keys in stored.items()}, manifest.palette)
+
+
+def is_active(manifest: Manifest) -> bool:
+    return manifest.fluids is None or manifest.fluids.active
+
+
+def within(keys: Array, window: Window) -> Array:
+    x, _, z = unpack(keys)
+    return keys[(window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south)]
+
+
+def restless(volume: Volume, rules: Rules, tile: Window, around: Window, blocks: Array, meta: Array) -> Array:
+    """The cells of a tile that the rule would change, given voxels that cover it and one cell more."""
+    keys = within(distinct(suspects(blocks, meta, around.x, around.z)), tile)
+    return distinct(volume.propose(rules, keys)[0].keys)
+
+
+def _lasting(pair: Array) -> Array:
+    """The solids and sources of a chunk: all that the maps speak of."""
+    return pair[0] * ((pair[1] == 0) | (pair[1] == SOURCE))
+
+
+class StoredVolume(Volume):
+    """A whole world's voxels, read from `mosaic`, which its caller closes."""
+
+    def __init__(
+        self, folder: Path, regions: Iterable[RegionFile], mosaic: Mosaic, region_size: int, whole: Window, scale: Scale
+    ) -> None:
+        self._folder, self._region_size, self._scale = folder, region_size, scale
+        self._regions, self._mosaic = tuple(regions), mosaic
+        super().__init__(whole, scale.voxel_height, self._read_stored)
+
+    @classmethod
+    def of(cls, world: World) -> "StoredVolume":
+        manifest = world.manifest
+        scale = Scale(world.sea_level, world.datum, world.block_height, world.voxel_height)
+        return cls(world.path, manifest.regions, world._mosaic, manifest.region_size, manifest.window, scale)
+
+    def rebase(self, world: World) -> None:
+        """Go on from the revision that holds this volume's changes."""
+        self._regions, self._mosaic = world.manifest.regions, world._mosaic
+        self._dirty[:] = False
+        self._put_away.clear()
+
+    def _read_stored(self, index: ChunkIndex, out: Array) -> None:
+        for part, name in enumerate(VOXELS):
+            out[part] = read_chunk(self._mosaic, self.window, name, index[2], index[0], index[1])
+
+    def read_map(self, name: str, window: Window) -> Array:
+        return self._mosaic.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
+
+    def ground(self, window: Window) -> Array:
+        """The y of each column's top solid block, as baked."""
+        return column_tops(self._scale, self.read_map("height", window), self.read_map("water_surface", window))[0]
+
+    def _fluid_tops(self, tile: Window, changed: dict[ChunkIndex, Array]) -> Array:
+        """The y of the highest fluid in each column of a stack of chunks, or −1."""
+        cz, cx = tile.z // CHUNK, tile.x // CHUNK
+        meta = np.empty((self.voxel_height, *tile.shape), np.uint8)
+        self._mosaic.read("water_meta", tile, meta, levels=slice(0, self.voxel_height))
+        for cy in range(self.voxel_height // CHUNK):
+            if (pair := changed.get((cy, cz, cx))) is not None:
+                meta[cy * CHUNK : (cy + 1) * CHUNK] = pair[1, :, : tile.depth, : tile.width]
+        return ((meta > 0) * np.arange(1, self.voxel_height + 1, dtype=np.int16)[:, None, None]).max(axis=0) - 1
+
+    def _follow(
+        self, region: Window, tiles: set[Window], changed: dict[ChunkIndex, Array]
+    ) -> tuple[dict[str, Array], int]:
+        """The water maps, if they change: a column outside sea, lakes and rivers has kind 4 while it holds fluid."""
+        kinds, tops = self.read_map("water_kind", region), {}
+        for tile in tiles:
+            kind = kinds[tile.within(region)]
+            if (free := (kind == DRY) | (kind == OTHER)).any():
+                top = self._fluid_tops(tile, changed)
+                if (free & ((top >= 0) | (kind == OTHER))).any():
+                    tops[tile] = free, top
+        if not tops:
+            return {}, 0
+        surfaces, spilled, scale = self.read_map("water_surface", region), 0, self._scale
+        west, north = min(tile.x for tile in tops), min(tile.z for tile in tops)
+        span = Window(west, north, max(tile.east for tile in tops) - west, max(tile.south for tile in tops) - north)
+        heights = self.read_map("height", span)
+        for tile, (free, top) in tops.items():
+            kind, surface = kinds[tile.within(region)], surfaces[tile.within(region)]
+            metres = (scale.datum + (top - scale.sea_level) * scale.block_height).astype(np.float32)
+            spilled += int(np.count_nonzero((kind == DRY) & (top >= 0)))
+            kind[free] = np.where(top >= 0, OTHER, DRY)[free]
+            surface[free] = np.where(top >= 0, np.maximum(metres, heights[tile.within(span)]), np.nan)[free]
+        return {"water_kind": kinds, "water_surface": surfaces}, spilled
+
+    def _changed_by_region(self) -> dict[Window, list[ChunkIndex]]:
+        side, found = self._region_size, dict[Window, list[ChunkIndex]]()
+        for index in self.changed():
+            region = Window(index[2] * CHUNK, index[1] * CHUNK, 1, 1).snapped(side).clipped(self.window)
+            found.setdefault(region, []).append(index)
+        return found
+
+    def save(self) -> Saved:
+        """Write a new file for each region that differs from its stored one. Nothing is published."""
+        regions = {(region.x, region.z): region for region in self._regions}
+        chunks, voxels, spilled = list[ChunkIndex](), 0, 0
+        before = np.empty(PAIR, np.uint8)
+        for region, indices in self._changed_by_region().items():
+            stored, changed, tiles = regions[region.x, region.z], {}, set()
+            marks = np.zeros(region.shape, np.uint8)
+            for index, pair in self.copies(indices).items():
+                self._read_stored(index, before)
+                if count := int(np.count_nonzero((pair != before).any(axis=0))):
+                    tile = Window(index[2] * CHUNK, index[1] * CHUNK, CHUNK, CHUNK).clipped(region)
+                    lasting = (_lasting(pair) != _lasting(before)).any(axis=0)
+                    marks[tile.within(region)] |= lasting[: tile.depth, : tile.width]
+                    changed[index], voxels = pair, voxels + count
+                    tiles.add(tile)
+            if changed:
+                maps, wetted = self._follow(region, tiles, changed)
+                altered = marks | read_altered(self._folder, stored, region) if marks.any() else None
+                pairs = (([index], pair) for index, pair in changed.items())
+                regions[region.x, region.z] = rewrite_region(self._folder, stored, pairs, maps, altered)
+                chunks, spilled = [*chunks, *changed], spilled + wetted
+        return Saved(tuple(regions.values()), sorted((x, y, z) for y, z, x in chunks), voxels, spilled)

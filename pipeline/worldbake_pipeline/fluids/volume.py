@@ -1,0 +1,174 @@
+"""Voxels of which only the chunks in use are in memory."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from isal import isal_zlib
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.fluids.rule import Rules, distinct, firsts, propose, unpack
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.layers import CHUNK, ChunkIndex
+
+PAIR = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
+NOTHING = np.empty(0, np.int64)
+
+# The pool is emptied when it has passed this many chunks (64 MB), between batches of this many cells.
+MOST_CHUNKS, BATCH = 1024, 2048
+
+
+class Moves:
+    """What the rule proposes. A cell has a row for each fluid that would change it, in name order."""
+
+    def __init__(self, rows: Array) -> None:
+        self._rows = rows
+        self.keys, self.fluids, self.old, self.new = rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3]
+
+    def where(self, chosen: Array | slice) -> "Moves":
+        return Moves(self._rows[chosen])
+
+    def winners(self, due: Array | bool = True) -> "Moves":
+        """Of the rows that are due and change something, each cell's first."""
+        rows = self._rows.compress(due & (self.old != self.new), axis=0)
+        return Moves(rows.compress(firsts(rows[:, 0]), axis=0))
+
+
+@kernel
+def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, states: Array) -> tuple[int, int]:
+    """Set cells inside the box to their states; where a state is negative, read the cell's into it instead.
+
+    Stops at a chunk that is not in the pool. Returns how many cells are done, and that chunk's place.
+    """
+    for index in range(len(keys)):
+        x, y, z = (keys[index] >> 16) & 0xFFFFF, keys[index] & 0xFFFF, keys[index] >> 36
+        row, column = (z >> 5) - (box[1] >> 5), (x >> 5) - (box[0] >> 5)
+        slot, y, z, x, layer = table[row, column, y >> 5] - 1, y & 31, z & 31, x & 31, y >> 5
+        if slot < 0:
+            return index, (row * table.shape[1] + column) * table.shape[2] + layer
+        if states[index] < 0:
+            states[index] = pool[slot, 0, y, z, x] * 16 + pool[slot, 1, y, z, x]
+        else:
+            pool[slot, 0, y, z, x], pool[slot, 1, y, z, x], dirty[slot] = states[index] >> 4, states[index] & 15, True
+    return len(keys), 0
+
+
+def _inflated(stream: bytes) -> Array:
+    return np.frombuffer(isal_zlib.decompress(stream), np.uint8).reshape(PAIR)
+
+
+class Volume:
+    """The voxels over a window, with nothing known beyond it.
+
+    `load` fills a [2, y, z, x] array with a chunk. One for which `available` is false is never asked for.
+    Changed chunks that leave the pool are kept compressed, so memory hardly grows with the work.
+    """
+
+    def __init__(self, window: Window, voxel_height: int, load: Callable[[ChunkIndex, Array], None]) -> None:
+        self.window, self.voxel_height = window, voxel_height
+        self.available: Callable[[ChunkIndex], bool] = lambda _: True
+        self._chunks, self._load = window.reduced(CHUNK), load
+        self._box = np.array([window.x, window.z, window.east, window.south, voxel_height])
+        # Each chunk's slot in the pool, plus 1. Pages of zeros cost nothing until they are touched.
+        self._table = np.zeros((*self._chunks.shape, -(-voxel_height // CHUNK)), np.int32)
+        self._pool: Array = np.empty((16, *PAIR), np.uint8)
+        self._places: list[int] = []  # of each slot's chunk in the flattened table
+        self._dirty = np.zeros(len(self._pool), np.bool_)
+        self._put_away: dict[int, bytes] = {}
+
+    def _index(self, place: int) -> ChunkIndex:
+        rest, y = divmod(place, self._table.shape[2])
+        z, x = divmod(rest, self._table.shape[1])
+        return y, z + self._chunks.z, x + self._chunks.x
+
+    def _place(self, y: int, z: int, x: int) -> int:
+        return ((z - self._chunks.z) * self._table.shape[1] + x - self._chunks.x) * self._table.shape[2] + y
+
+    def _fetch(self, places: list[int]) -> bool:
+        """Bring chunks into the pool. Returns whether any was both absent and available."""
+        slots = self._table.reshape(-1)
+        places = [place for place in places if not slots[place] and self.available(self._index(place))]
+        if (needed := len(self._places) + len(places)) > len(self._pool):
+            pool = np.empty((2 * needed, *PAIR), np.uint8)
+            pool[: len(self._places)], self._pool = self._pool[: len(self._places)], pool
+            self._dirty = np.pad(self._dirty, (0, len(pool) - len(self._dirty)))
+        for place in places:
+            out = self._pool[len(self._places)]
+            self._dirty[len(self._places)] = place in self._put_away
+            if place in self._put_away:
+                out[...] = _inflated(self._put_away.pop(place))
+            else:
+                self._load(self._index(place), out)
+            self._places.append(place)
+            slots[place] = len(self._places)
+        return bool(places)
+
+    def release(self, beyond: int = 0) -> None:
+        """Empty the pool if it holds more than so many chunks. No change is lost."""
+        if len(self._places) > beyond:
+            for slot, place in enumerate(self._places):
+                if self._dirty[slot]:
+                    self._put_away[place] = isal_zlib.compress(self._pool[slot].data, 1)
+            self._table.reshape(-1)[self._places] = 0
+            self._places = []
+
+    def propose(self, rules: Rules, keys: Array) -> tuple[Moves, Array]:
+        """What the rule would do to some distinct cells, and those of them that wait for an unavailable chunk."""
+        decided, waiting = [np.empty((0, 4), np.int64)], [NOTHING]
+        for start in range(0, len(keys), BATCH):
+            self.release(MOST_CHUNKS)
+            batch = np.ascontiguousarray(keys[start : start + BATCH])
+            while True:
+                rows = propose(self._table, self._pool, self._box, *rules[:4], batch)
+                if not np.count_nonzero(waits := rows[:, 1] < 0):
+                    decided.append(rows)
+                    break
+                decided.append(rows[~waits])
+                batch = rows[waits, 0]
+                if not self._fetch(distinct(rows[waits, 2]).tolist()):
+                    waiting.append(batch)
+                    break
+        return Moves(np.concatenate(decided)), np.concatenate(waiting)
+
+    def _access(self, keys: Array, states: Array) -> Array:
+        keys, done = np.ascontiguousarray(keys), 0
+        while done < len(keys):
+            count, place = _exchange(self._table, self._pool, self._box, self._dirty, keys[done:], states[done:])
+            if (done := done + count) < len(keys):
+                self.release(MOST_CHUNKS)
+                if not self._fetch([place]):
+                    raise LookupError(f"the chunk {self._index(place)} is not available")
+        return states
+
+    def get(self, keys: Array) -> Array:
+        """The states of cells, which must lie in available chunks."""
+        return self._access(keys, np.full(len(keys), -1))
+
+    def put(self, keys: Array, states: Array) -> None:
+        """Set the states of cells, which must lie in available chunks."""
+        self._access(keys, np.ascontiguousarray(states))
+
+    def contains(self, keys: Array) -> Array:
+        x, y, z = unpack(keys)
+        window = self.window
+        return (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south) & (y < self.voxel_height)
+
+    def chunk(self, index: ChunkIndex) -> Array | None:
+        """A chunk, valid until the volume is next used; None if it is not available."""
+        place, slots = self._place(*index), self._table.reshape(-1)
+        if not slots[place]:
+            self.release(MOST_CHUNKS)
+            self._fetch([place])
+        return self._pool[slots[place] - 1] if slots[place] else None
+
+    def changed(self) -> list[ChunkIndex]:
+        """The chunks where a cell has been set."""
+        dirty = (place for slot, place in enumerate(self._places) if self._dirty[slot])
+        return sorted(map(self._index, (*dirty, *self._put_away)))
+
+    def copies(self, chunks: Iterable[ChunkIndex]) -> dict[ChunkIndex, Array]:
+        """Copies of changed chunks, whether or not they are still available."""
+        found = {}
+        for index in chunks:
+            slot = self._table.reshape(-1)[place := self._place(*index)]
+            found[index] = self._pool[slot - 1].copy() if slot else _inflated(self._put_away[place])
+        return found

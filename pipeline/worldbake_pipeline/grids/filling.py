@@ -1,0 +1,130 @@
+"""Filling depressions by merging basins, with no priority queue.
+
+A cell's water level is the least, over all paths to an outlet, of the path's highest point. Cells
+that lead down to one pit share a basin. Then, as in Borůvka's algorithm for spanning trees, every
+basin at once spills over its lowest pass and merges with the one behind it, until only the outlets'
+is left. A basin's level is the highest spill on that way. Each loop runs through memory in order,
+and few have a branch that depends on the ground.
+"""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+
+# Indices are unsigned throughout, which spares numba's test for a negative one.
+Index = np.uint32
+NO_PASS = np.iinfo(np.int64).max
+
+
+@inlined
+def _ordered(bits: np.int32) -> np.int32:
+    """A float32's bits as an integer that sorts as the float does, and back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@kernel
+def _lead_down(heights: Array, outlets: Array, width: int) -> Array:
+    """Each cell's lowest neighbour, itself for a pit, or cell 0 for an outlet. Ties go to the earlier cell."""
+    leads, lowest = np.zeros(heights.size, Index), np.empty(width - 2, np.float32)
+    for first in range(width + 1, heights.size - width, width):
+        lowest[:] = np.inf
+        row, drains = leads[first:], outlets[first:]
+        for start in (first - width - 1, first - 1, first + width - 1):
+            line = heights[start:]
+            for x in range(width - 2):
+                height, cell = lowest[x], row[x]
+                for step in range(3):
+                    cell = Index(start + x + step) if line[x + step] < height else cell
+                    height = line[x + step] if line[x + step] < height else height
+                lowest[x], row[x] = height, cell
+        for x in range(width - 2):
+            row[x] = Index(0) if drains[x] else row[x]
+    return leads
+
+
+@kernel
+def _number_trees(leads: Array) -> int:
+    """Replace each lead by the number of the tree that it is in, and count them. Node 0's tree stays 0."""
+    moved = Index(1)
+    while moved:
+        moved = Index(0)
+        for node in range(leads.size):
+            leads[node] = leads[leads[node]]
+        for back in range(leads.size):
+            place = Index(leads.size - 1 - back)
+            lead = leads[leads[place]]
+            moved = Index(moved | (lead ^ leads[place]))
+            leads[place] = lead
+    numbers, count = np.empty(leads.size, Index), 0
+    for node in range(leads.size):
+        numbers[node] = count
+        count += leads[node] == node
+    for node in range(leads.size):
+        leads[node] = numbers[leads[node]]
+    return count
+
+
+@kernel
+def _passes(ranks: Array, basins: Array, width: int) -> Array:
+    """The two basins and the height of each pair of neighbours that a divide parts. Rows wrap, over outlets only."""
+    steps, count = (1, width - 1, width, width + 1), 0
+    for step in steps:
+        others = basins[step:]
+        for cell in range(others.size):
+            count += basins[cell] != others[cell]
+    passes, place = np.empty((count + 1, 3), Index), np.uint64(0)
+    for step in steps:
+        others, beyond = basins[step:], ranks[step:]
+        for cell in range(others.size):
+            here, there = basins[cell], others[cell]
+            passes[place, 0], passes[place, 1] = here, there
+            passes[place, 2] = max(_ordered(ranks[cell]), _ordered(beyond[cell]))
+            place += np.uint64(here != there)
+    return passes[:count]
+
+
+@kernel
+def _levels(passes: Array, basins: int) -> Array:
+    """The bits of each basin's level. Basin 0, the outlets', gets less than any height."""
+    levels = np.full(basins, _ordered(np.float32(-np.inf).view(np.int32)), np.int32)
+    groups, merged, count, left = np.arange(basins).astype(Index), np.arange(basins).astype(Index), basins, len(passes)
+    while count > 1:
+        lowest, place = np.full(count, NO_PASS), np.uint64(0)
+        for index in range(left):
+            here, there, height = merged[passes[index, 0]], merged[passes[index, 1]], passes[index, 2]
+            passes[place, 0], passes[place, 1], passes[place, 2] = here, there, height
+            place += np.uint64(here != there)
+        left = int(np.int64(place))
+        for index in range(left):
+            here, there, key = passes[index, 0], passes[index, 1], np.int64(np.int32(passes[index, 2])) << 32
+            lowest[here], lowest[there] = min(lowest[here], key | there), min(lowest[there], key | here)
+        merged = np.zeros(count, Index)
+        for group in range(1, count):
+            other = lowest[group] & 0xFFFFFFFF
+            merged[group] = group if other > group and lowest[other] & 0xFFFFFFFF == group else other
+        count = _number_trees(merged)
+        for basin in range(basins):
+            if groups[basin]:
+                levels[basin] = max(levels[basin], lowest[groups[basin]] >> 32)
+                groups[basin] = merged[groups[basin]]
+    for basin in range(basins):
+        levels[basin] = _ordered(levels[basin])
+    return levels
+
+
+@kernel
+def _flood(heights: Array, basins: Array, levels: Array) -> None:
+    for cell in range(heights.size):
+        level = levels[basins[cell]]
+        heights[cell] = level if level > heights[cell] else heights[cell]
+
+
+def fill(heights: Array, outlets: Array) -> Array:
+    """Float32 heights with each depression raised to its spill. Outlets and the border drain."""
+    filled, width = np.array(heights, np.float32, order="C"), heights.shape[1]
+    if min(heights.shape) > 2:
+        flat = filled.ravel()
+        basins = _lead_down(flat, outlets.ravel(), width)
+        count = _number_trees(basins)
+        _flood(flat, basins, _levels(_passes(flat.view(np.int32), basins, width), count).view(np.float32))
+    return filled

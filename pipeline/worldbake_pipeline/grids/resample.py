@@ -1,0 +1,162 @@
+"""Moving fields between grids.
+
+A coarse cell stands for a block of `step`² fine cells and is sampled at the block's centre.
+Beyond a grid's edge, the edge's value repeats.
+"""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.grids.window import Window
+
+# Cells that are blurred at once, and stay in cache between the two directions.
+BAND = 16_384
+
+
+@inlined
+def _cubic_weights(position: float) -> tuple[int, np.float32, np.float32, np.float32, np.float32]:
+    """The first of four samples around a position, and their Catmull-Rom weights."""
+    whole = np.floor(position)
+    t = position - whole
+    return (
+        int(whole) - 1,
+        np.float32(t * (t * (1 - 0.5 * t) - 0.5)),
+        np.float32(t * t * (1.5 * t - 2.5) + 1),
+        np.float32(t * (t * (2 - 1.5 * t) + 0.5)),
+        np.float32(t * t * (0.5 * t - 0.5)),
+    )
+
+
+@kernel
+def _upsample(field: Array, step: int, x0: int, z0: int, out: Array) -> None:
+    """Separable: the few coarse rows are stretched once, and each fine row blends four of them."""
+    depth, width = out.shape
+    last_row, last = field.shape[0] - 1, field.shape[1] - 1
+    first_row = int(np.floor((z0 + 0.5) / step - 0.5)) - 1
+    stretched = np.empty((depth // step + 6, width), np.float32)
+    starts, weights = np.empty(width, np.int64), np.empty((width, 4), np.float32)
+    for x in range(width):
+        starts[x], weights[x, 0], weights[x, 1], weights[x, 2], weights[x, 3] = _cubic_weights(
+            (x0 + x + 0.5) / step - 0.5
+        )
+    for row in range(stretched.shape[0]):
+        source = field[min(max(first_row + row, 0), last_row)]
+        for x in range(width):
+            total = np.float32(0)
+            for tap in range(4):
+                total += weights[x, tap] * source[min(max(starts[x] + tap, 0), last)]
+            stretched[row, x] = total
+    for z in range(depth):
+        start, a, b, c, d = _cubic_weights((z0 + z + 0.5) / step - 0.5)
+        row = start - first_row
+        one, two, three, four = stretched[row], stretched[row + 1], stretched[row + 2], stretched[row + 3]
+        line = out[z]
+        for x in range(width):
+            line[x] = a * one[x] + b * two[x] + c * three[x] + d * four[x]
+
+
+def upsample(field: Array, step: int, window: Window) -> Array:
+    """A window of fine cells from a coarse float32 field, by cubic interpolation."""
+    out = np.empty(window.shape, np.float32)
+    _upsample(field, step, window.x, window.z, out)
+    return out
+
+
+@inlined
+def _bilinear(field: Array, x: float, z: float) -> float:
+    depth, width = field.shape
+    across, down = min(max(x, 0.0), width - 1.0), min(max(z, 0.0), depth - 1.0)
+    west, north = int(across), int(down)
+    east, south = min(west + 1, width - 1), min(north + 1, depth - 1)
+    near = field[north, west] + (across - west) * (field[north, east] - field[north, west])
+    far = field[south, west] + (across - west) * (field[south, east] - field[south, west])
+    return near + (down - north) * (far - near)
+
+
+@kernel
+def at_points(field: Array, xs: Array, zs: Array) -> Array:
+    """The field as read, bilinearly, at positions in cells. None may be NaN."""
+    out = np.empty(xs.size, np.float32)
+    for index in range(xs.size):
+        out[index] = _bilinear(field, xs[index], zs[index])
+    return out
+
+
+@kernel
+def stretch(field: Array, ratio: float, out: Array) -> None:
+    """Fill `out` with the field as read, bilinearly, at each cell's position times `ratio`."""
+    depth, width = out.shape
+    columns, shares = np.empty(width, np.uint32), np.empty(width, np.float32)
+    for x in range(width):
+        columns[x] = min(int(x * ratio), field.shape[1] - 2)
+        shares[x] = x * ratio - columns[x]
+    blend = np.empty(field.shape[1], np.float32)
+    for z in range(depth):
+        row = min(int(z * ratio), field.shape[0] - 2)
+        north, south, share, line = field[row], field[row + 1], np.float32(z * ratio - row), out[z]
+        for x in range(blend.size):
+            blend[x] = north[x] + share * (south[x] - north[x])
+        for x in range(width):
+            west = blend[columns[x]]
+            line[x] = west + shares[x] * (blend[columns[x] + np.uint32(1)] - west)
+
+
+@kernel
+def warp(field: Array, shift_x: Array, shift_z: Array) -> Array:
+    """The field as read, bilinearly, at each cell's position plus its shift in cells."""
+    depth, width = field.shape
+    out = np.empty((depth, width), np.float32)
+    for z in range(depth):
+        for x in range(width):
+            out[z, x] = _bilinear(field, x + shift_x[z, x], z + shift_z[z, x])
+    return out
+
+
+def blocks(field: Array, step: int) -> Array:
+    """The field as [z, step, x, step], its edge repeated to fill the last blocks."""
+    padded = np.pad(field, ((0, -field.shape[0] % step), (0, -field.shape[1] % step)), mode="edge")
+    return padded.reshape(padded.shape[0] // step, step, padded.shape[1] // step, step)
+
+
+def halve(field: Array) -> Array:
+    """The mean of each block of 2² cells."""
+    parts = blocks(field, 2)
+    return (parts[:, 0, :, 0] + parts[:, 0, :, 1] + parts[:, 1, :, 0] + parts[:, 1, :, 1]) * np.float32(0.25)
+
+
+@kernel
+def blur(field: Array, passes: int) -> Array:
+    """Passes of a 1-2-1 filter both ways; n of them spread a point by √(n/2) cells.
+
+    A band of rows is filtered as one long line, and its rows' ends are then put right.
+    """
+    depth, width = field.shape
+    out, quarter = field.copy(), np.float32(0.25)
+    flat, rows = out.ravel(), max(BAND // width, 1)
+    across = np.empty((min(rows, depth) + 2) * width, np.float32)  # a band's rows, and one on each side
+    for _ in range(passes):
+        for top in range(0, depth, rows):
+            count, below = min(rows, depth - top) * width, width if top + rows < depth else 0
+            for x in range(width if top else 0):
+                across[x] = across[rows * width + x]
+            cells, result, inner = flat[top * width :], across[width:], across[width + 1 :]
+            for x in range(count + below - 2):
+                inner[x] = (cells[x] + cells[x + 1] + cells[x + 1] + cells[x + 2]) * quarter
+            for first in range(0, count + below, width):
+                last = first + width - 1
+                result[first] = (cells[first] + cells[first] + cells[first] + cells[min(first + 1, last)]) * quarter
+                result[last] = (cells[max(last - 1, first)] + cells[last] + cells[last] + cells[last]) * quarter
+            for x in range(0 if top else width):
+                across[x] = result[x]
+            for x in range(width - below):
+                result[count + x] = across[count + x]
+            south = across[2 * width :]
+            for x in range(count):
+                cells[x] = (across[x] + result[x] + result[x] + south[x]) * quarter
+    return out
+
+
+def smoothstep(low: float, high: float, field: Array) -> Array:
+    """0 at `low`, 1 at `high`, and an S between them."""
+    t = np.clip((field - np.float32(low)) * np.float32(1 / (high - low)), 0, 1)
+    return t * t * (3 - 2 * t)

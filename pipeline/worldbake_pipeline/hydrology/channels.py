@@ -1,0 +1,143 @@
+"""Rivers on cells: which cells a reach wets, and the bed and valley that the ground needs around it.
+
+A reach is a row of (x, z, surface, radius, depth) at its upper end and the same at its lower.
+A cell under several reaches takes the lowest surface, which depends on no order or region.
+"""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.grids.window import Window
+
+# Just over half a cell's diagonal: every cell that the line touches is wet, so the channel is
+# joined through sides, as voxel water needs.
+LEAST_RADIUS = 0.72
+# Cells beyond the water in which ground is shaped: so many, and so many more per cell of radius.
+VALLEY, VALLEY_PER_RADIUS = 6.0, 1.0
+# Slopes: the steepest that a bank is cut, and the gentlest that built-up ground falls away.
+BANK_SLOPE, SPOIL_SLOPE = 0.3, 0.06
+# The current, in metres a second.
+SLOWEST, FASTEST, CHEZY = 0.4, 3.8, 7.0
+ZERO, ONE = np.float32(0), np.float32(1)
+
+
+@inlined
+def nearest(reaches: Array, index: int, x: float, z: float) -> tuple[float, float, float]:
+    """The distance from a point to a reach, and the reach's radius and way along (0 to 1) there."""
+    from_x, from_z = x - reaches[index, 0], z - reaches[index, 1]
+    run_x, run_z = reaches[index, 5] - reaches[index, 0], reaches[index, 6] - reaches[index, 1]
+    t = min(max((from_x * run_x + from_z * run_z) / max(run_x * run_x + run_z * run_z, 1e-12), 0.0), 1.0)
+    distance = np.sqrt((from_x - t * run_x) ** 2 + (from_z - t * run_z) ** 2)
+    return distance, reaches[index, 3] + t * (reaches[index, 8] - reaches[index, 3]), t
+
+
+@inlined
+def surface_at(reaches: Array, index: int, t: float) -> np.float32:
+    return np.float32(max(reaches[index, 2] + t * (reaches[index, 7] - reaches[index, 2]), reaches[index, 7]))
+
+
+def radii(widths: Array, cell_size: float) -> Array:
+    return np.maximum(widths.astype(np.float64) / (2 * cell_size), LEAST_RADIUS)
+
+
+def reach_table(x: Array, z: Array, surface: Array, radius: Array, depth: Array, edges: Array) -> Array:
+    nodes = np.column_stack([x, z, surface, radius, depth]).astype(np.float64)
+    reaches = nodes[edges].reshape(-1, 10)
+    # A brook stays a brook up to the bank of the river that it joins.
+    reaches[:, 8:] = np.minimum(reaches[:, 8:], 1.25 * reaches[:, 3:5])
+    return reaches
+
+
+@inlined
+def _span(reaches: Array, index: int, axis: int, reach: float, origin: int, size: int) -> tuple[int, int]:
+    """The cells of a map, along x (axis 0) or z (1), that lie within `reach` of a reach."""
+    start, end = reaches[index, axis], reaches[index, axis + 5]
+    return max(int(min(start, end) - reach) - origin, 0), min(int(max(start, end) + reach) + 1 - origin, size)
+
+
+@kernel
+def _wet(reaches: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
+    surface, bed = out[0], out[1]
+    for index in range(reaches.shape[0]):
+        widest = max(reaches[index, 3], reaches[index, 8]) + 1
+        west, east = _span(reaches, index, 0, widest, x0, bed.shape[1])
+        north, south = _span(reaches, index, 1, widest, z0, bed.shape[0])
+        run_x, run_z = reaches[index, 5] - reaches[index, 0], reaches[index, 6] - reaches[index, 1]
+        run = np.sqrt(run_x * run_x + run_z * run_z) + 1e-9
+        # Chézy's law, kept within what a game shows well.
+        speed = min(
+            SLOWEST + CHEZY * np.sqrt((reaches[index, 2] - reaches[index, 7]) / run / cell_size * reaches[index, 4]),
+            FASTEST,
+        )
+        for z in range(north, south):
+            for x in range(west, east):
+                distance, radius, t = nearest(reaches, index, float(x0 + x), float(z0 + z))
+                if distance <= radius:
+                    depth = reaches[index, 4] + t * (reaches[index, 9] - reaches[index, 4])
+                    surface[z, x] = min(surface[z, x], surface_at(reaches, index, t))
+                    bed[z, x] = max(bed[z, x], depth * (1 - 0.75 * (distance / radius) ** 2))
+                    weight = 1.05 - (distance / radius) ** 2
+                    pull = weight * speed * (0.5 + 0.5 * weight) / run  # slower by the banks
+                    out[4, z, x] += pull * run_x
+                    out[5, z, x] += pull * run_z
+                    out[6, z, x] += weight
+
+
+@kernel
+def _valleys(reaches: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, out: Array) -> None:
+    """Positions are taken from the reach's own cell, so float32 is enough and rows vectorise.
+
+    A row is padded to whole vectors. Past the valley's edge, that changes nothing.
+    """
+    bank, spoil = np.float32(BANK_SLOPE * cell_size), np.float32(SPOIL_SLOPE * cell_size)
+    for index in range(reaches.shape[0]):
+        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius, _ = reaches[index]
+        valley = VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
+        west, east = _span(reaches, index, 0, max(radius, end_radius) + valley + 1, x0, ground.shape[1])
+        north, south = _span(reaches, index, 1, max(radius, end_radius) + valley + 1, z0, ground.shape[0])
+        count = min((east - west + 7) & -8, ground.shape[1] - west)
+        column = np.int32(x0 + west - int(np.floor(start_x)))
+        run_x, run_z, inside = np.float32(end_x - start_x), np.float32(end_z - start_z), np.float32(start_x % 1)
+        per_run, per_valley = ONE / max(run_x * run_x + run_z * run_z, np.float32(1e-12)), np.float32(1 / valley)
+        top, fall = np.float32(upper + freeboard), np.float32(upper - lower)
+        shore, widening = np.float32(radius), np.float32(end_radius - radius)
+        for z in range(north, south):
+            heights, cut, built = ground[z, west:], out[2, z, west:], out[3, z, west:]
+            from_z = np.float32(z0 + z - start_z)
+            for x in range(count):
+                from_x = np.float32(np.int32(column + x)) - inside
+                t = min(max((from_x * run_x + from_z * run_z) * per_run, ZERO), ONE)
+                across, down = from_x - t * run_x, from_z - t * run_z
+                ashore = max(np.sqrt(across * across + down * down) - (shore + t * widening), ZERO)
+                # Both limits ease back to the ground as it is, so that the valley has no edge.
+                hold = max(ONE - (ashore * per_valley) * (ashore * per_valley), ZERO)
+                above = heights[x] - top + t * fall
+                cut[x] = max(cut[x], (above - bank * ashore * (ONE + np.float32(0.25) * ashore)) * hold * hold)
+                # Ground is built up beside a reach, never ahead of it, where the stream itself falls.
+                built[x] = max(built[x], (-above - (spoil + fall) * ashore) * hold * hold)
+
+
+def stamp(reaches: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
+    """Maps of the rivers' surface (inf where none), their depth, and metres to cut from and add to the ground.
+
+    Three more hold weighted sums of the current east and south, and the sum of their weights.
+    """
+    widest = np.maximum(reaches[:, 3], reaches[:, 8])
+    reach = (1 + VALLEY_PER_RADIUS) * widest + VALLEY + 1
+    near = np.ones(len(reaches), np.bool_)
+    for axis, first, last in ((0, window.x, window.east), (1, window.z, window.south)):
+        near &= np.maximum(reaches[:, axis], reaches[:, axis + 5]) + reach >= first
+        near &= np.minimum(reaches[:, axis], reaches[:, axis + 5]) - reach <= last
+    out = np.zeros((7, *window.shape), np.float32)
+    out[0] = np.inf
+    _wet(reaches[near], window.x, window.z, cell_size, out)
+    _valleys(reaches[near], window.x, window.z, cell_size, freeboard, ground, out)
+    return out
+
+
+def current_map(rivers: Array) -> Array:
+    """The `current` layer from the maps of `stamp`."""
+    current, cells = np.full((rivers[0].size, 2), 128, np.uint8), np.flatnonzero(rivers[0] < np.inf)
+    for axis in range(2):
+        current[cells, axis] = np.rint(128 + 127 / 4 * rivers[4 + axis].ravel()[cells] / rivers[6].ravel()[cells])
+    return current.reshape(*rivers.shape[1:], 2)

@@ -1,0 +1,231 @@
+"""Where rivers run: the grid's drainage turned into smooth, meandering lines.
+
+A course is a forest of nodes. Each has one receiver, and a node at the end is its own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.randomness import fraction, scramble
+from worldbake_pipeline.grids.routing import Routing, accumulate, border, downstream_order
+from worldbake_pipeline.hydrology.lakes import FIRST_LAKE, Bodies
+from worldbake_pipeline.landscape.model import Landscape
+
+# World cells between nodes, where the global grid is coarser than that.
+SPACING = 2
+MOST_PARTS = 8
+# A meander's wavelength in cells: so many for any stream, and so many more for each cell of width.
+WAVELENGTH, WAVELENGTH_PER_WIDTH = 16.0, 9.0
+SWING = 0.2  # of a wavelength, to each side
+
+
+@dataclass
+class Courses:
+    x: Array
+    z: Array
+    receivers: Array
+    inflow: Array  # world cells that first join the rivers at each node
+    cells: Array  # the grid cell that each node came from
+
+    def drained(self) -> Array:
+        return accumulate(self.receivers, downstream_order(self.receivers), self.inflow)
+
+    def subset(self, kept: Array) -> "Courses":
+        """The kept nodes, whose receivers must be kept too. What the others gathered passes to them."""
+        inflow = self.inflow.copy()
+        joining = ~kept & kept[self.receivers]
+        np.add.at(inflow, self.receivers[joining], self.drained()[joining])
+        index = (np.cumsum(kept) - 1).astype(np.int32)
+        return Courses(self.x[kept], self.z[kept], index[self.receivers[kept]], inflow[kept], self.cells[kept])
+
+
+@kernel
+def main_donors(receivers: Array, drained: Array) -> Array:
+    """The largest stream into each node, or the node itself at a source."""
+    donors = np.arange(receivers.size).astype(np.int32)
+    for node in range(receivers.size):
+        below = receivers[node]
+        if below != node and (donors[below] == below or drained[node] > drained[donors[below]]):
+            donors[below] = node
+    return donors
+
+
+@kernel
+def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, least: int) -> Array:
+    """False on streams that join another, or end, within `least` nodes of their source."""
+    length = np.ones(receivers.size, np.int64)
+    for node in order:
+        length[receivers[node]] = max(length[receivers[node]], length[node] + 1)
+    kept = (length >= least) | needed
+    for node in order[::-1]:
+        kept[node] |= kept[receivers[node]] and donors[receivers[node]] == node
+    return kept
+
+
+def trace(
+    landscape: Landscape, flow: Routing, bodies: Bodies, area: Array, catchment: float, size: tuple[int, int]
+) -> Courses:
+    """A node for each grid cell that drains `catchment` cells or carries a lake's overflow."""
+    step, shape = landscape.step, landscape.heights.shape
+    grid, moving = bodies.grid.ravel(), flow.receivers != np.arange(area.size)
+    spills = np.flatnonzero((grid >= FIRST_LAKE) & (grid[flow.receivers] != grid))
+    spills = spills[np.lexsort((-area[spills], grid[spills]))]
+    overflow = np.zeros(area.size, np.float32)
+    heads, donors = spills[np.unique(grid[spills], return_index=True)[1]], main_donors(flow.receivers, area)
+    for _ in range(6):  # start well out from the shore, which may lie inside the lake's last grid cells
+        heads = np.where(grid[donors[heads]] == grid[heads], donors[heads], heads)
+    overflow[heads] = 1
+    overflow = accumulate(flow.receivers, flow.order, overflow)
+    river = ((area >= catchment) | (overflow > 0)) & moving
+    river[flow.receivers[river]] = True
+    cells = np.flatnonzero(river)
+    receivers = np.searchsorted(cells, flow.receivers[cells]).astype(np.int32)
+    inflow, flowing = area[cells].astype(np.float64), moving[cells]
+    np.subtract.at(inflow, receivers[flowing], area[cells[flowing]])
+
+    rows, columns = np.divmod(cells, shape[1])
+    x = columns * step + landscape.lowest[rows, columns, 0].astype(np.float64)
+    z = rows * step + landscape.lowest[rows, columns, 1].astype(np.float64)
+    leaves = border(shape).ravel()[cells] & ~landscape.sea.ravel()[cells]
+    x[~flowing], z[~flowing] = np.rint(x[~flowing]), np.rint(z[~flowing])  # so that an end's cell has its surface
+    x[leaves & (columns == 0)], x[leaves & (columns == shape[1] - 1)] = 0, size[0] - 1
+    z[leaves & (rows == 0)], z[leaves & (rows == shape[0] - 1)] = 0, size[1] - 1
+    courses = Courses(x.clip(0, size[0] - 1), z.clip(0, size[1] - 1), receivers, np.maximum(inflow, 0), cells)
+    donors, least = main_donors(receivers, area[cells]), max(3, int(0.3 * np.sqrt(catchment) / step))
+    return courses.subset(_long_enough(receivers, downstream_order(receivers), donors, overflow[cells] > 0, least))
+
+
+def subdivide(courses: Courses, step: int) -> Courses:
+    """Put more nodes along each edge of a coarse grid, so that a curve can bend within it."""
+    count, moving = courses.x.size, np.flatnonzero(courses.receivers != np.arange(courses.x.size))
+    extra = min(step // SPACING, MOST_PARTS) - 1
+    if extra < 1:
+        return courses
+    below, t = courses.receivers[moving], np.arange(1, extra + 1) / (extra + 1)
+    added = count + np.arange(moving.size * extra, dtype=np.int32).reshape(-1, extra)
+    receivers = courses.receivers.copy()
+    receivers[moving] = added[:, 0]
+    x, z = (np.append(v, v[moving, None] + t * (v[below] - v[moving])[:, None]) for v in (courses.x, courses.z))
+    return Courses(
+        x,
+        z,
+        np.append(receivers, np.column_stack([added[:, 1:], below])),
+        np.append(courses.inflow, np.zeros(added.size)),
+        np.append(courses.cells, np.repeat(courses.cells[moving], extra)),
+    )
+
+
+def _along(values: Array, receivers: Array, donors: Array, passes: int) -> Array:
+    """Smooth values along each stem. The ends of rivers stay."""
+    moving = receivers != np.arange(receivers.size)
+    for _ in range(passes):
+        values = np.where(moving, 0.5 * values + 0.25 * (values[receivers] + values[donors]), values)
+    return values
+
+
+def smooth(courses: Courses, step: int) -> None:
+    """Round off the grid's corners."""
+    donors, parts = (main_donors(courses.receivers, courses.drained()), int(np.clip(step // SPACING, 1, MOST_PARTS)))
+    courses.x, courses.z = (_along(v, courses.receivers, donors, 4 * parts * parts) for v in (courses.x, courses.z))
+
+
+@kernel
+def _stems(receivers: Array, order: Array, donors: Array) -> Array:
+    """For each node, the last node of the stream that it belongs to."""
+    stems = np.arange(receivers.size)
+    for node in order[::-1]:
+        if donors[receivers[node]] == node:
+            stems[node] = stems[receivers[node]]
+    return stems
+
+
+@kernel
+def _swing(x: Array, z: Array, receivers: Array, order: Array, donors: Array, wavelength: Array, key: int) -> Array:
+    """From each mouth upstream, a wave between -1 and 1 whose bends each have their own length and size."""
+    phase, stem, wave = np.zeros(x.size), _stems(receivers, order, donors), np.zeros(x.size)
+    for node in order[::-1]:
+        below = receivers[node]
+        if donors[below] == node:
+            phase[node] = phase[below]
+        bits = scramble(key, stem[node], int(phase[node]))
+        run = np.sqrt((x[node] - x[below]) ** 2 + (z[node] - z[below]) ** 2)
+        phase[node] += 2 * run / (wavelength[node] * (0.6 + 0.9 * fraction(bits, 0)))
+        bend, t = int(phase[node]), phase[node] % 1
+        size = 0.35 + 0.65 * fraction(scramble(key, stem[node], bend), 1)
+        wave[node] = 4 * t * (1 - t) * size * (1 if (bend + stem[node]) % 2 else -1)
+    return wave
+
+
+@kernel
+def _carry(shift: Array, receivers: Array, order: Array, donors: Array) -> Array:
+    """Let each tributary follow its junction's shift, less and less upstream."""
+    carried = np.zeros(shift.size)
+    for node in order[::-1]:
+        below = receivers[node]
+        carried[node] = 0.85 * (carried[below] + (0.0 if donors[below] == node else shift[below]))
+    return shift + carried
+
+
+def meander(courses: Courses, widths: Array, landscape: Landscape, bank: float, strength: float, key: int) -> None:
+    """Swing rivers to the sides, as far as the ground there stays within `bank` metres of their own."""
+    receivers, donors = courses.receivers, main_donors(courses.receivers, courses.drained())
+    order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
+    along_x, along_z = (_along(v[receivers] - v[donors], receivers, donors, 12) for v in (courses.x, courses.z))
+    length = np.sqrt(along_x**2 + along_z**2) + 1e-9
+    swing = _swing(courses.x, courses.z, receivers, order, donors, wavelength, key) * wavelength * SWING * strength
+    shift_x, shift_z = -along_z / length * swing, along_x / length * swing
+
+    def ground(share: float) -> Array:
+        depth, width = landscape.heights.shape
+        rows = ((courses.z + share * shift_z) // landscape.step).astype(np.int64).clip(0, depth - 1)
+        columns = ((courses.x + share * shift_x) // landscape.step).astype(np.int64).clip(0, width - 1)
+        return landscape.heights[rows, columns]
+
+    here, room, open_ground = ground(0), np.zeros(swing.size), np.ones(swing.size, np.bool_)
+    for share in (0.25, 0.5, 0.75, 1.0):
+        open_ground &= np.abs(ground(share) - here) < bank
+        room += 0.25 * open_ground
+    room = _along(room, receivers, donors, 8)
+    courses.x = courses.x + _along(_carry(shift_x * room, receivers, order, donors), receivers, donors, 2)
+    courses.z = courses.z + _along(_carry(shift_z * room, receivers, order, donors), receivers, donors, 2)
+
+
+@kernel
+def _claims(x: Array, z: Array, reach: Array, drained: Array, depth: int, width: int) -> Array:
+    """For each node, the largest one whose reach covers its grid cell. Lengths are in grid cells."""
+    owners = np.full((depth, width), -1, np.int32)
+    for node in range(x.size):
+        for row in range(max(int(z[node] - reach[node]), 0), min(int(z[node] + reach[node]) + 1, depth)):
+            for column in range(max(int(x[node] - reach[node]), 0), min(int(x[node] + reach[node]) + 1, width)):
+                near = (column + 0.5 - x[node]) ** 2 + (row + 0.5 - z[node]) ** 2 <= reach[node] ** 2
+                if near and (owners[row, column] < 0 or drained[node] > drained[owners[row, column]]):
+                    owners[row, column] = node
+    return np.array(
+        [owners[min(max(int(z[n]), 0), depth - 1), min(max(int(x[n]), 0), width - 1)] for n in range(x.size)]
+    )
+
+
+def join_neighbours(
+    courses: Courses, widths: Array, landscape: Landscape, flow: Routing, bodies: Bodies, bank: float
+) -> Courses:
+    """On a flat floor the grid lets streams run side by side. Join each to the first larger one that it nears."""
+    receivers, drained, step = courses.receivers, courses.drained(), landscape.step
+    nodes, level, on_land = (
+        np.arange(drained.size),
+        flow.filled.ravel()[courses.cells],
+        bodies.grid.ravel()[courses.cells] == 0,
+    )
+    if not nodes.size:
+        return courses
+    stems = _stems(receivers, downstream_order(receivers), main_donors(receivers, drained))
+    reach = (0.9 * widths + 3) / step + 0.75
+    larger = _claims((courses.x + 0.5) / step, (courses.z + 0.5) / step, reach, drained, *bodies.grid.shape)
+    joins = (larger >= 0) & (stems[larger] != stems) & (drained[larger] > drained) & (receivers != nodes)
+    joins &= on_land & on_land[larger] & (level[larger] <= level) & (level[larger] > level - bank)
+    fed = np.bincount(receivers[receivers != nodes], minlength=nodes.size) == 0
+    courses.receivers = np.where(joins, larger, receivers).astype(np.int32)
+    return courses.subset(
+        accumulate(courses.receivers, downstream_order(courses.receivers), fed.astype(np.float64)) > 0
+    )

@@ -1,0 +1,171 @@
+"""Deltas: new land at a river's mouth, in proportion to its sediment, crossed by distributaries.
+
+The channels come first, as a tree that fans out over the open water. Land then grows along them,
+nearest to the apex and to a channel first, until the sediment is spent. Each channel ends where
+it leaves that land, so the shore comes out in lobes with a mouth at each tip.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import blur, smoothstep
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.graph import spread
+
+NODE_SPACING = 2.0  # cells
+RAYS = 72
+# In radians: the least open water that a delta needs, and the most that it fans over.
+NARROWEST_FAN, WIDEST_FAN = 1.0, 2.8
+# Land grows this much more slowly away from a channel than along it.
+LEVEE = 1.0
+# In grains: the plain above the water.
+TOP = 1.0
+
+
+class Site(NamedTuple):
+    x: float  # the river's last node on land, in cells
+    z: float
+    area: float  # cells of land to build
+    width: float  # the river's, in cells
+    level: float
+    key: int
+
+
+class Tree(NamedTuple):
+    """Channel nodes, each after its parent. The first is the site's own node."""
+
+    x: Array
+    z: Array
+    parents: Array
+    shares: Array  # of the river's discharge
+    distance: Array  # cells along the channels from the first
+
+    def edges(self) -> Array:
+        return np.column_stack([self.parents[1:], np.arange(1, self.parents.size)])
+
+
+def _chance(key: int, name: str) -> float:
+    return (stream(key, name) & 0xFFFF) / 0x10000
+
+
+def _open_fan(water: Array, step: int, x: float, z: float, reach: float) -> tuple[float, float, float]:
+    """The middle and the width of the widest arc of open water from a point, and the way of the longest ray."""
+    angles, along = np.arange(RAYS) * (2 * np.pi / RAYS), np.linspace(min(0.2 * reach, 3.0 * step), reach, 24)
+    rows = ((z + np.sin(angles)[:, None] * along) // step).astype(np.int64)
+    columns = ((x + np.cos(angles)[:, None] * along) // step).astype(np.int64)
+    inside = (rows >= 0) & (rows < water.shape[0]) & (columns >= 0) & (columns < water.shape[1])
+    wet = inside & water[rows.clip(0, water.shape[0] - 1), columns.clip(0, water.shape[1] - 1)]
+    free = np.cumprod(wet, axis=1).sum(axis=1)
+    onward = angles[np.argmax(scipy.ndimage.uniform_filter1d(free.astype(float), 7, mode="wrap"))]
+    runs, _ = scipy.ndimage.label(np.tile(free == along.size, 2))
+    if not runs.any():
+        return onward, 0.0, onward
+    rays = np.flatnonzero(runs == 1 + np.argmax(np.bincount(runs)[1:]))[:RAYS]
+    return rays.mean() * 2 * np.pi / RAYS, rays.size * 2 * np.pi / RAYS, onward
+
+
+def grow_tree(site: Site, water: Array, step: int) -> Tree | None:
+    """Channels that fan out over the open water, or None where there is too little of it.
+
+    Each owns a sector of the fan and forks within it, so no two cross.
+    """
+    radius = float(np.sqrt(1.1 * site.area))
+    nodes = [(site.x, site.z, 0, 1.0, 0.0)]
+    while (fan := _open_fan(water, step, nodes[-1][0], nodes[-1][1], 1.1 * radius))[1] < NARROWEST_FAN:
+        if nodes[-1][4] > 0.8 * radius:  # a trunk that fills its bay, and still finds no room
+            return None
+        for _ in range(2):
+            x, z, _, _, distance = nodes[-1]
+            step_x, step_z = NODE_SPACING * np.cos(fan[2]), NODE_SPACING * np.sin(fan[2])
+            nodes.append((x + step_x, z + step_z, len(nodes) - 1, 1.0, distance + NODE_SPACING))
+    apex_x, apex_z, _, _, trunk = nodes[-1]
+    half = min(fan[1], WIDEST_FAN) / 2
+
+    def branch(name: str, parent: int, start: float, angle: float, low: float, high: float, share: float) -> None:
+        end = start + radius * (0.1 if not start else 0.18 + 0.22 * _chance(site.key, f"{name} length"))
+        # Two channels need room between them for land.
+        forks = not start or (
+            len(name) < 4 and share > 0.14 and (high - low) * (end + 0.3 * radius) > 4 * site.width + 12
+        )
+        along = np.arange(start + NODE_SPACING, (end if forks else 2.2 * radius) + NODE_SPACING, NODE_SPACING)
+        turned = smoothstep(start - 0.25 * radius, start + 0.4 * radius, along)
+        turned = (turned - turned[0]) / max(1 - turned[0], 1e-6) if start else np.ones(along.size)
+        wavelength = 5 + 1.4 * site.width * np.sqrt(share)
+        sway = fractal(stream(site.key, name), Window(0, 0, along.size, 1), wavelength, 2)[0] * 0.85 * wavelength
+        sway = sway * smoothstep(start, start + 1.5 * wavelength, along) / (along + 0.2 * radius)
+        angles = angle + ((low + high) / 2 - angle) * turned + np.clip(sway, (low - high) / 3, (high - low) / 3)
+        for distance, direction in zip(along, angles, strict=True):
+            x, z = apex_x + distance * np.cos(direction), apex_z + distance * np.sin(direction)
+            nodes.append((x, z, parent, share, trunk + distance))
+            parent = len(nodes) - 1
+        if forks:
+            part = 0.33 + 0.34 * _chance(site.key, f"{name} share")
+            split = low + part * (high - low)
+            branch(name + "l", parent, along[-1], angles[-1], low, split, share * part)
+            branch(name + "r", parent, along[-1], angles[-1], split, high, share * (1 - part))
+
+    branch("t", len(nodes) - 1, 0.0, fan[0], fan[0] - half, fan[0] + half, 1.0)
+    east, south, parents, shares, distances = (np.array(column) for column in zip(*nodes, strict=True))
+    east, south = (along.astype(np.float32).astype(np.float64) for along in (east, south))
+    return Tree(east, south, parents, shares, distances)
+
+
+def build_land(
+    site: Site, tree: Tree, bed: Array, water: Array, allowed: Array, step: int, unit: float
+) -> tuple[Window, Array]:
+    """A window of the global grid, and the metres to add to it: the plain, and the slope before it."""
+    grid, reach = Window(0, 0, *water.shape[::-1]), int(tree.distance.max() / step * 1.1) + 8
+    box = Window(int(site.x // step), int(site.z // step), 1, 1).grown(reach).clipped(grid)
+    rows, columns = (tree.z // step).astype(np.int64) - box.z, (tree.x // step).astype(np.int64) - box.x
+    inside = (rows >= 0) & (rows < box.depth) & (columns >= 0) & (columns < box.width)
+    old_land = ~water[box.within(grid)]
+    stranded = old_land[rows.clip(0, box.depth - 1), columns.clip(0, box.width - 1)] & (tree.distance > 8 * step)
+    inside &= ~spread(tree.edges(), stranded)
+    inside[0] = True
+    lag = np.full(box.shape, np.inf, np.float32)  # a small channel builds out more slowly
+    np.minimum.at(lag, (rows[inside], columns[inside]), (tree.distance * (1.25 - 0.6 * np.sqrt(tree.shares)))[inside])
+    aside, nearest = scipy.ndimage.distance_transform_edt(np.isinf(lag), return_indices=True)
+    radius = float(np.sqrt(site.area))
+    age = blur(lag[tuple(nearest)], 6) + LEVEE * step * aside.astype(np.float32)
+    # Sediment neither crosses a headland nor reaches the map's edge.
+    south, east = np.ogrid[: box.depth, : box.width]
+    for t in (0.2, 0.4, 0.6, 0.8):
+        between = (south + t * (nearest[0] - south)).astype(int), (east + t * (nearest[1] - east)).astype(int)
+        age += (old_land[between] * np.minimum(aside * step, 0.5 * radius)).astype(np.float32) * ~old_land
+    to_edge = np.minimum(
+        np.minimum(east + box.x, grid.width - 1 - box.x - east),
+        np.minimum(south + box.z, grid.depth - 1 - box.z - south),
+    )
+    age += (np.maximum(1 - to_edge * step / (0.4 * radius), 0) ** 2 * 6 * radius).astype(np.float32)
+    # Waves round the tips, and some lobes have had the river for longer than others.
+    age = blur(age, int(np.clip(2 * (0.06 * radius / step) ** 2, 1, 40)))
+    age *= 1 + 0.2 * fractal(stream(site.key, "lobes"), box, 0.6 * radius / step, 5, 0.55)
+
+    ages = np.sort(age[water[box.within(grid)]])
+    ahead = (ages[min(int(site.area / step**2), ages.size - 1)] - age) / np.float32(max(0.1 * radius, 1.5 * step))
+    shore = np.where(ahead > 0, TOP * ahead / (0.25 + np.abs(ahead)), ahead * (0.9 - 0.5 * ahead))
+    # The plain has hollows and old levees, and the slope before it forgets the channels.
+    shore *= 1 + 0.3 * fractal(stream(site.key, "plain"), box, 14 / step, 3).clip(-1, 0.6)
+    plain = shore + (blur(shore.clip(-60), 30) - shore) * smoothstep(0.5, 2.5, -ahead)
+    fade = 1 - smoothstep(0.6 * reach, reach, np.hypot(east + box.x - site.x / step, south + box.z - site.z / step))
+    added = np.maximum(site.level + unit * plain - bed[box.within(grid)], 0) * fade * allowed[box.within(grid)]
+    return box, added.astype(np.float32)
+
+
+def trim(tree: Tree, world: Window, above_water: Callable[[Array, Array], Array], unit: float) -> tuple[Array, Array]:
+    """Which nodes are channels, and which of those are mouths. A branch that runs into old land is dropped."""
+    column, row = np.rint(tree.x).astype(np.int64), np.rint(tree.z).astype(np.int64)
+    outside = (tree.x < 0) | (tree.x > world.width - 1) | (tree.z < 0) | (tree.z > world.depth - 1)
+    heights = above_water(column.clip(0, world.width - 1), row.clip(0, world.depth - 1))
+    # The first cells are the river's own, whatever their ground.
+    ashore = tree.distance <= 2 * NODE_SPACING
+    wet, blocked = (heights < 0) & ~ashore, outside | ((heights > 2.5 * unit) & ~ashore)
+    cut_off = spread(tree.edges(), blocked | (wet[tree.parents] & (np.arange(wet.size) > 0)))
+    mouths = wet & ~cut_off
+    return spread(np.ascontiguousarray(tree.edges()[::-1, ::-1]), mouths), mouths

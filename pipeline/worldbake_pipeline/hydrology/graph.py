@@ -1,0 +1,91 @@
+"""The river graph while it is being made: nodes, and edges that join and fork but never loop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+
+
+@dataclass
+class Graph:
+    x: Array  # cells
+    z: Array
+    inflow: Array  # the water that first joins the rivers at each node, in cells at a runoff of 1000
+    edges: Array  # int64 [n, 2], upstream node first
+    shares: Array  # each edge's weight among those that leave its node
+
+    def cells(self) -> tuple[Array, Array]:
+        """The column and the row of each node's cell."""
+        return np.rint(self.x).astype(np.int64), np.rint(self.z).astype(np.int64)
+
+    def keep_edges(self, kept: Array) -> None:
+        self.edges, self.shares = self.edges[kept], self.shares[kept]
+
+    def add_edges(self, edges: Array, shares: Array | float = 1.0) -> None:
+        self.shares = np.append(self.shares, np.broadcast_to(shares, len(edges)))
+        self.edges = np.concatenate([self.edges, edges])
+
+    def add_nodes(self, x: Array, z: Array) -> Array:
+        first, self.inflow = self.x.size, np.append(self.inflow, np.zeros(x.size))
+        self.x, self.z = np.append(self.x, x), np.append(self.z, z)
+        return np.arange(first, self.x.size)
+
+    def sort(self) -> None:
+        """Put each edge after all that lead to it. The kernels below rely on that."""
+        self.keep_edges(np.argsort(self.edges[:, 0], kind="stable"))
+        self.keep_edges(_downstream(self.edges, np.searchsorted(self.edges[:, 0], np.arange(self.x.size + 1))))
+
+    def discharge(self) -> Array:
+        leaving = np.bincount(self.edges[:, 0], self.shares, self.x.size)
+        return _gather(self.edges, self.shares / leaving[self.edges[:, 0]], self.inflow)
+
+
+@kernel
+def _downstream(edges: Array, first: Array) -> Array:
+    waiting, order, length = np.zeros(first.size - 1, np.int64), np.empty(edges.shape[0], np.int64), 0
+    for edge in range(edges.shape[0]):
+        waiting[edges[edge, 1]] += 1
+    for edge in range(edges.shape[0]):
+        if not waiting[edges[edge, 0]]:
+            order[length] = edge
+            length += 1
+    done = 0
+    while done < length:
+        node = edges[order[done], 1]
+        done += 1
+        waiting[node] -= 1
+        if not waiting[node]:
+            for edge in range(first[node], first[node + 1]):
+                order[length] = edge
+                length += 1
+    return order[:length]
+
+
+@kernel
+def _gather(edges: Array, shares: Array, inflow: Array) -> Array:
+    total = inflow.copy()
+    for edge in range(edges.shape[0]):
+        total[edges[edge, 1]] += total[edges[edge, 0]] * shares[edge]
+    return total
+
+
+@kernel
+def spread(edges: Array, marked: Array) -> Array:
+    """The marked nodes, and all that the edges lead to from them."""
+    reached = marked.copy()
+    for edge in range(edges.shape[0]):
+        reached[edges[edge, 1]] |= reached[edges[edge, 0]]
+    return reached
+
+
+@kernel
+def strahler(edges: Array, count: int) -> Array:
+    """Each node's order: 1 at a source, and one more where two streams of the same order meet."""
+    orders, highest, equals = np.ones(count, np.uint8), np.zeros(count, np.uint8), np.zeros(count, np.uint8)
+    for edge in range(edges.shape[0]):
+        order, node = orders[edges[edge, 0]], edges[edge, 1]
+        if order >= highest[node]:
+            equals[node] = 2 if order == highest[node] else 1
+            highest[node], orders[node] = order, order + equals[node] - 1
+    return orders

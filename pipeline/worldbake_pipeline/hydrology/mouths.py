@@ -1,0 +1,201 @@
+"""Choosing the river mouths that get deltas, and joining each delta to the river graph."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.routing import Routing, accumulate
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology import deltas
+from worldbake_pipeline.hydrology.graph import Graph
+from worldbake_pipeline.hydrology.lakes import FIRST_LAKE, SEA_BODY, Bodies, zones
+from worldbake_pipeline.hydrology.rivers import sample, widths
+from worldbake_pipeline.landscape.masks import painted
+from worldbake_pipeline.landscape.model import Landscape, grain
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+# Metres a year that the land wears down at a slope of 1 under a runoff of 1000.
+WEAR = 0.001
+# Cells of delta for each cell of such land upstream.
+LAND_PER_SEDIMENT = 0.15
+# The most of a lake that its delta may fill.
+LAKE_SHARE = 0.1
+SMALLEST = 500  # cells
+COLUMNS = {"x": "f4", "z": "f4", "lake": "i4", "area": "f8", "sediment": "f8", "mouths": "i4"}
+
+
+class _Row(NamedTuple):
+    x: float
+    z: float
+    lake: int
+    area: float
+    sediment: float
+    mouths: int
+
+
+@dataclass
+class Deltas:
+    built: Array  # metres added to the ground, on the global grid
+    table: dict[str, Array]
+    entered: dict[int, float]  # for each node on a delta, the level of the water that it enters
+
+
+def sediment_load(landscape: Landscape, flow: Routing, rain: Array, cell_size: float) -> Array:
+    """What passes each grid cell: the sum upstream of slope × rain × area, in cells."""
+    filled = flow.filled.ravel()
+    slopes = (filled - filled[flow.receivers]).clip(0) / np.float32(landscape.step * cell_size)
+    return accumulate(flow.receivers, flow.order, (slopes * rain.ravel() * landscape.step**2).astype(np.float32))
+
+
+def _most_deltas(recipe: SizedRecipe) -> int:
+    if recipe.deltas.count is not None:
+        return recipe.deltas.count
+    return min(round(2 * np.sqrt(np.prod(recipe.size, dtype=float)) / 2048 + 0.7), 24) * recipe.landscape.generated
+
+
+def _first_wet(node: int, receivers: Array, graph: Graph, above_water: Callable[[Array, Array], Array]) -> int:
+    """The first node downstream that is still under water, or −1."""
+    path = [node]
+    while len(path) < 400 and receivers[path[-1]] != path[-1]:
+        path.append(int(receivers[path[-1]]))
+    wet = np.flatnonzero(above_water(*(cells[path] for cells in graph.cells())) < 0)
+    return path[wet[0]] if wet.size else -1
+
+
+def _cross_plain(graph: Graph, start: int, channels: Array, heights: Array, step: int, unit: float, key: int) -> None:
+    """Lead a river from its buried mouth, winding, to the channel that is nearest over low ground."""
+    run_x, run_z = graph.x[channels] - graph.x[start], graph.z[channels] - graph.z[start]
+    along, lengths = np.linspace(0, 1, 12)[:, None], np.hypot(run_x, run_z)
+    crossed = heights[
+        ((graph.z[start] + along * run_z) // step).astype(int), ((graph.x[start] + along * run_x) // step).astype(int)
+    ]
+    best = np.argmin(lengths + 200 * (crossed.max(axis=0) - crossed.min(axis=0)) / unit)
+    t = np.linspace(0, 1, int(lengths[best] / deltas.NODE_SPACING) + 2)[1:-1]
+    sway = (
+        fractal(key, Window(start, 0, t.size + 1, 1), 9, 2)[0, 1:]
+        * np.minimum(4 * t * (1 - t), 0.6)
+        * min(0.2, 9 / (lengths[best] + 1))
+    )
+    limits = np.array(heights.shape) * step - step
+    x = (graph.x[start] + t * run_x[best] - sway * run_z[best]).clip(0, limits[1])
+    z = (graph.z[start] + t * run_z[best] + sway * run_x[best]).clip(0, limits[0])
+    path = np.concatenate([[start], graph.add_nodes(*(v.astype(np.float32) for v in (x, z))), [channels[best]]])
+    graph.add_edges(np.column_stack([path[:-1], path[1:]]))
+
+
+class _Builder:
+    """Deltas, one after another. The graph must not fork yet; `body` and `load` are by node."""
+
+    def __init__(
+        self, recipe: SizedRecipe, landscape: Landscape, bodies: Bodies, graph: Graph, body: Array, load: Array
+    ) -> None:
+        self.recipe, self.landscape, self.bodies, self.graph = recipe, landscape, bodies, graph
+        self.body, self.load, self.receivers = body, load, np.arange(body.size)
+        self.receivers[graph.edges[:, 0]] = graph.edges[:, 1]
+        graph.sort()
+        self.widths = widths(recipe, graph.discharge()) / recipe.cell_size
+        self.protected = painted(recipe.masks.protected, bodies.grid.shape)
+        self.built = np.zeros(bodies.grid.shape, np.float32)
+        self.entered: dict[int, float] = {}
+        self.rows: list[_Row] = []
+
+    def mouths(self) -> Array:
+        """The last nodes on land before open water, by falling sediment."""
+        body, receivers = self.body, self.receivers
+        onward = receivers[receivers[receivers[receivers]]]
+        mouths = np.flatnonzero((body == 0) & (body[receivers] > 0) & (body[onward] == body[receivers]))
+        return mouths[np.argsort(-self.load[mouths], kind="stable")]
+
+    def _site(self, node: int, into: int, water: Array, rivals: Array) -> deltas.Site | None:
+        """None where a delta would be too small to see, or would crowd another or a greater river's mouth."""
+        recipe, graph, step = self.recipe, self.graph, self.landscape.step
+        x, z, area = graph.x[node], graph.z[node], LAND_PER_SEDIMENT * recipe.deltas.size * float(self.load[node])
+        area = area if into == SEA_BODY else min(area, LAKE_SHARE * water.sum() * step**2)
+        if area < max(SMALLEST, 40 * step**2, 16 * self.widths[node] ** 2):
+            return None
+        for other in self.rows:
+            close = np.hypot(x - other.x, z - other.z) < 2 * (np.sqrt(area) + np.sqrt(other.area) / recipe.cell_size)
+            if close or (into != SEA_BODY and other.lake == into - FIRST_LAKE):  # one to a lake
+                return None
+        near = np.hypot(graph.x[rivals] - x, graph.z[rivals] - z) < 1.5 * np.sqrt(area)
+        if (near & (self.load[rivals] > self.load[node])).any():
+            return None
+        key = stream(recipe.seed, f"delta {x:.0f} {z:.0f}")
+        return deltas.Site(x, z, area, float(self.widths[node]), float(self.bodies.levels[into]), key)
+
+    def build(self, node: int, rivals: Array, ground: Callable[[Window], Array]) -> None:
+        """Give a mouth its delta, or leave all as it is if none fits."""
+        recipe, bodies, graph, step = self.recipe, self.bodies, self.graph, self.landscape.step
+        into, grid, unit = int(self.body[self.receivers[node]]), bodies.grid, grain(recipe)
+        level, bed = float(bodies.levels[into]), self.landscape.heights + self.landscape.change + self.built
+        water = (grid == into) & (bed < level)
+        if not (site := self._site(node, into, water, rivals)) or not (tree := deltas.grow_tree(site, water, step)):
+            return
+        allowed = (grid == into) | ((grid == 0) & (bed >= level))
+        box, added = deltas.build_land(site, tree, bed, water, allowed, step, unit)
+        cells, trial = box.within(Window(0, 0, *grid.shape[::-1])), self.built.copy()
+        if self.protected is not None and (self.protected[cells][added > 0] > 0.5).any():
+            return
+        trial[cells] += added
+
+        def above_water(column: Array, row: Array) -> Array:
+            heights = sample(column, row, lambda part: ground(part) + upsample(trial, step, part)) - bodies.levels[into]
+            within = sample(column, row, lambda part: zones(bodies, step, part)) == into
+            return np.where(within, heights, np.abs(heights))
+
+        kept, ends = deltas.trim(tree, Window(0, 0, *recipe.size), above_water, unit)
+        beyond = 0 if into == SEA_BODY else _first_wet(int(self.receivers[node]), self.receivers, graph, above_water)
+        if ends.sum() < 2 or beyond < 0:  # the second would bury the lake's outlet
+            return
+        self.built, numbers, kept[0] = trial, np.full(kept.size, node), False
+        numbers[kept] = graph.add_nodes(tree.x[kept], tree.z[kept])
+        graph.keep_edges(graph.edges[:, 0] != node)
+        graph.add_edges(numbers[tree.edges()[kept[1:]]], tree.shares[kept])
+        self.entered |= dict.fromkeys(numbers[kept & ~ends].tolist(), level)
+        if into == SEA_BODY:  # other rivers whose mouths are buried now join the nearest channel
+            for mouth in self._buried(site, tree.distance.max(), above_water):
+                _cross_plain(graph, int(mouth), numbers[kept], self.landscape.heights + trial, step, unit, site.key)
+        else:  # the water goes on, unseen, to the lake's outlet
+            graph.add_edges(np.column_stack([numbers[ends], np.full(ends.sum(), beyond)]))
+        new_land = float((water[cells] & (bed[cells] + added >= level)).sum()) * (step * recipe.cell_size) ** 2
+        sediment = WEAR * self.load[node] * recipe.cell_size**2
+        self.rows.append(_Row(site.x, site.z, max(into - FIRST_LAKE, -1), new_land, sediment, ends.sum()))
+
+    def _buried(self, site: deltas.Site, reach: float, above_water: Callable[[Array, Array], Array]) -> Array:
+        """The other rivers' ends that a delta in the sea has covered."""
+        graph, (column, row) = self.graph, self.graph.cells()
+        ends = np.flatnonzero((self.receivers == np.arange(self.body.size)) & (self.body == SEA_BODY))
+        ends = ends[~np.isin(ends, graph.edges[:, 0])]
+        ends = ends[np.hypot(graph.x[ends] - site.x, graph.z[ends] - site.z) < reach]
+        ends = ends[sample(column[ends], row[ends], functools.partial(upsample, self.built, self.landscape.step)) > 0]
+        return ends[above_water(column[ends], row[ends]) >= 0]
+
+
+def add_deltas(
+    recipe: SizedRecipe,
+    landscape: Landscape,
+    bodies: Bodies,
+    graph: Graph,
+    body: Array,
+    load: Array,
+    ground: Callable[[Window], Array],
+) -> Deltas:
+    """Build deltas by falling sediment, and add their channels to the graph."""
+    builder, most = _Builder(recipe, landscape, bodies, graph, body, load), _most_deltas(recipe)
+    mouths, rows, (width, depth) = builder.mouths()[: 8 * most], builder.rows, recipe.size
+    # A delta that the map's edge would squeeze is built only if there is no other.
+    room = np.minimum(np.minimum(graph.x, width - graph.x), np.minimum(graph.z, depth - graph.z))[mouths]
+    squeezed = room < 1.5 * np.sqrt(LAND_PER_SEDIMENT * recipe.deltas.size * load[mouths])
+    for nodes, limit in ((mouths[~squeezed], most), (mouths[squeezed], 1)):
+        for node in nodes:
+            if len(rows) < limit:
+                builder.build(node, mouths, ground)
+    table = {name: np.array([getattr(row, name) for row in rows], kind) for name, kind in COLUMNS.items()}
+    return Deltas(builder.built, table, builder.entered)

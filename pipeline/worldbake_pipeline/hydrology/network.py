@@ -1,0 +1,107 @@
+"""The network: every water level in the world, fixed once so that regions need not agree on any."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import blur, upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology import courses as lines
+from worldbake_pipeline.hydrology.channels import radii, reach_table
+from worldbake_pipeline.hydrology.evaporation import Drainage, drain
+from worldbake_pipeline.hydrology.graph import Graph
+from worldbake_pipeline.hydrology.lakes import Bodies, lake_table, zones
+from worldbake_pipeline.hydrology.mouths import add_deltas, sediment_load
+from worldbake_pipeline.hydrology.rivers import level_rivers, sample, sunk_into_valley, widths
+from worldbake_pipeline.hydrology.statistics import drainage_figures
+from worldbake_pipeline.landscape.masks import painted
+from worldbake_pipeline.landscape.model import Landscape, grain, smallness
+from worldbake_pipeline.landscape.rain import rainfall
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+TABLES = ("rivers", "lakes", "deltas")
+
+
+@dataclass(frozen=True)
+class Network:
+    rivers: dict[str, Array]
+    lakes: dict[str, Array]
+    deltas: dict[str, Array]
+    bodies: Bodies
+    # On the global grid:
+    built: Array  # metres that deltas add to the ground
+    coastal: Array  # 1 at sea, fading to 0 inland
+    rain: Array  # runoff, in metres a year
+
+    def reaches(self, cell_size: float) -> Array:
+        x, z, surface, width, depth = (self.rivers[name] for name in ("x", "z", "surface", "width", "depth"))
+        return reach_table(x, z, surface, radii(width, cell_size), depth, self.rivers["edges"])
+
+
+def _lay_courses(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[Graph, Array]:
+    """The rivers' lines, and the grid cell that each node came from."""
+    step, generated = landscape.step, recipe.landscape.generated
+    catchment = recipe.rivers.catchment or max(3500 * smallness(recipe) ** 2 if generated else 0, 1200, 400 * step**2)
+    flow, bodies, drained = drainage
+    courses = lines.subdivide(
+        lines.trace(landscape, flow, bodies, drained, max(catchment, 4 * step**2), recipe.size), step
+    )
+    lines.smooth(courses, step)
+    width, bank = widths(recipe, courses.drained()) / recipe.cell_size, 1.2 * grain(recipe)
+    if recipe.rivers.meander:
+        lines.meander(courses, width, landscape, bank, recipe.rivers.meander, stream(recipe.seed, "meanders"))
+    courses = lines.join_neighbours(courses, width, landscape, flow, bodies, 2 * bank)
+    # Rounded as they will be stored, so that a region finds exactly the cells and levels that are found here.
+    x, z = (
+        along.clip(0, side - 1).astype(np.float32).astype(np.float64)
+        for along, side in zip((courses.x, courses.z), recipe.size, strict=True)
+    )
+    upper = np.flatnonzero(courses.receivers != np.arange(x.size))
+    return Graph(
+        x, z, courses.inflow, np.column_stack([upper, courses.receivers[upper]]), np.ones(upper.size)
+    ), courses.cells
+
+
+def _standing(graph: Graph, bodies: Bodies, step: int, ground: Callable[[Window], Array]) -> tuple[Array, Array, Array]:
+    """For each node: its ground, the body whose water may reach it, and the body that it stands in."""
+    heights = sample(*graph.cells(), ground)
+    zone = sample(*graph.cells(), lambda box: zones(bodies, step, box)).astype(np.int64)
+    is_end = ~np.isin(np.arange(zone.size), graph.edges[:, 0])
+    return heights, zone, np.where((heights < bodies.levels[zone]) | is_end, zone, 0)
+
+
+def build_network(
+    recipe: SizedRecipe, landscape: Landscape, ground: Callable[[Window], Array]
+) -> tuple[Network, dict[str, float | None]]:
+    """The network, and the figures of its drainage."""
+    step, unit, climate = landscape.step, grain(recipe), recipe.climate
+    rain = rainfall(landscape.heights, ~landscape.sea, climate, painted(recipe.masks.rain, landscape.sea.shape))
+    rain *= np.float32(climate.runoff / 1000)
+    # A survey's noise dams its valleys, the more so the coarser it is. Rivers cut through that much.
+    noise = unit if recipe.landscape.generated else float(np.clip(0.3 * recipe.cell_size, unit, 20))
+    loss, least_cells = climate.evaporation / 1000 * step**2, max(recipe.lakes.least_area / step**2, 2)
+    drainage = drain(landscape, rain * np.float32(step**2), loss, stream(recipe.seed, "rivers"), least_cells, noise)
+    flow, bodies, _ = drainage
+
+    graph, cells = _lay_courses(recipe, landscape, drainage)
+    sources = ~np.isin(np.arange(cells.size), graph.edges[:, 1])
+    load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
+    deltas = add_deltas(recipe, landscape, bodies, graph, _standing(graph, bodies, step, ground)[2], load, ground)
+    heights, zone, body = _standing(graph, bodies, step, lambda box: ground(box) + upsample(deltas.built, step, box))
+
+    entered = np.full(heights.size, -np.inf, np.float32)
+    entered[list(deltas.entered)] = list(deltas.entered.values())
+    body[list(deltas.entered)] = 0
+    heights[: cells.size] = np.maximum(heights[: cells.size], flow.filled.ravel()[cells] - noise)
+    wanted = np.maximum(sunk_into_valley(recipe, graph, heights), bodies.levels[zone])
+    sources = np.pad(sources, (0, heights.size - cells.size))
+    rivers = level_rivers(recipe, graph, sources, wanted, entered, body, bodies.levels)
+
+    sea = landscape.sea & ((deltas.built == 0) | (landscape.heights + landscape.change + deltas.built < 0))
+    coastal = blur(sea.astype(np.float32), int(np.clip(200 * (unit / recipe.cell_size / step) ** 2, 1, 50)))
+    lakes = lake_table(landscape, bodies, deltas.built, rivers, recipe.cell_size)
+    network = Network(rivers, lakes, deltas.table, bodies, deltas.built, coastal, rain)
+    return network, drainage_figures(flow, landscape.heights)

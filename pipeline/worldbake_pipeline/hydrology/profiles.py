@@ -1,0 +1,60 @@
+"""The water surface along the rivers, fixed before any ground is shaped to it.
+
+The surface never rises downstream, neither from node to node nor in the cells that they wet.
+"""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.hydrology.channels import nearest, surface_at
+
+# Cells across a bucket of the search for nodes under a reach.
+BUCKET = 16
+
+
+@kernel
+def descend(edges: Array, wanted: Array, floor: Array, levels: Array) -> Array:
+    """Surfaces as near `wanted` as falling allows, over sorted edges. `levels` pins the nodes in standing water.
+
+    Going down, a river cuts through whatever rises, but not below its `floor`; going back up, it
+    is ponded by the water that it runs into. Where that is above the lake it left, the caller must cut it.
+    """
+    surface = np.where(np.isfinite(levels), levels, wanted)
+    for edge in range(edges.shape[0]):
+        upper, lower = edges[edge, 0], edges[edge, 1]
+        if not np.isfinite(levels[lower]):
+            surface[lower] = max(min(surface[lower], surface[upper]), floor[lower])
+    for edge in range(edges.shape[0] - 1, -1, -1):
+        upper, lower = edges[edge, 0], edges[edge, 1]
+        if not np.isfinite(levels[upper]):
+            surface[upper] = max(surface[upper], surface[lower])
+    return surface
+
+
+@kernel
+def _lowest_cover(
+    reaches: Array, x: Array, z: Array, buckets: Array, nodes: Array, row_length: int
+) -> tuple[Array, Array]:
+    lowest, cover = np.full(x.size, np.inf, np.float32), np.full(x.size, -1, np.int64)
+    for index in range(reaches.shape[0]):
+        reach = max(reaches[index, 3], reaches[index, 8]) + 1
+        west = max(int(min(reaches[index, 0], reaches[index, 5]) - reach) // BUCKET, 0)
+        east = min(int(max(reaches[index, 0], reaches[index, 5]) + reach) // BUCKET, row_length - 1)
+        north = max(int(min(reaches[index, 1], reaches[index, 6]) - reach) // BUCKET, 0)
+        for row in range(north, int(max(reaches[index, 1], reaches[index, 6]) + reach) // BUCKET + 1):
+            place = np.searchsorted(buckets, row * row_length + west)
+            while place < buckets.size and buckets[place] <= row * row_length + east:
+                node = nodes[place]
+                distance, radius, t = nearest(reaches, index, float(x[node]), float(z[node]))
+                if distance <= radius and surface_at(reaches, index, t) < lowest[node]:
+                    lowest[node], cover[node] = surface_at(reaches, index, t), index
+                place += 1
+    return lowest, cover
+
+
+def lowest_cover(reaches: Array, x: Array, z: Array) -> tuple[Array, Array]:
+    """For some cells, the surface that the reaches give each (inf for none) and the reach that gives it."""
+    row_length = int(x.max(initial=0)) // BUCKET + 1
+    buckets = z // BUCKET * row_length + x // BUCKET
+    nodes = np.argsort(buckets, kind="stable")
+    return _lowest_cover(reaches, x, z, buckets[nodes], nodes, row_length)

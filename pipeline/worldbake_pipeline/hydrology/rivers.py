@@ -1,0 +1,116 @@
+"""The rivers' final table: surfaces that only fall, and the widths and depths of their discharge."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.channels import radii, reach_table
+from worldbake_pipeline.hydrology.graph import Graph, spread, strahler
+from worldbake_pipeline.hydrology.lakes import FIRST_LAKE
+from worldbake_pipeline.hydrology.profiles import descend, lowest_cover
+from worldbake_pipeline.landscape.model import grain
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+WIDEST = 64.0  # cells
+# In grains: the deepest bed, a bank above its water, and the most that a river sinks into its valley.
+DEEPEST, FREEBOARD, MOST_INCISION = 5.0, 0.3, 2.5
+# On coarse cells a steep stream falls further than that in one cell, and may sink this share of a cell.
+STEEP_INCISION = 0.5
+# Above this slope a stream runs in pools, with falls of this many grains between them.
+TORRENT, FALL = 0.22, 3.0
+# A delta's channels lie this many grains above the water that they enter.
+HEAD = 0.02
+SECONDS_A_YEAR = 31_557_600
+SAMPLING_TILE = 512
+
+
+def widths(recipe: SizedRecipe, drained: Array) -> Array:
+    """Metres. Width grows as the root of discharge."""
+    return (np.minimum(recipe.rivers.width * np.sqrt(drained) / 1000, WIDEST) * recipe.cell_size).astype(np.float32)
+
+
+def _depths(width: Array, unit: float) -> Array:
+    """Metres. Depth grows as width^0.75, which is about discharge^0.4."""
+    root = np.sqrt(width / np.float32(unit))
+    return (np.clip(0.42 * root * np.sqrt(root), 0.5, DEEPEST) * unit).astype(np.float32)
+
+
+def sample(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
+    """A map's values at some cells, reading only the tiles that hold them."""
+    tiles = (z // SAMPLING_TILE << 20) + x // SAMPLING_TILE
+    order, values = np.argsort(tiles, kind="stable"), np.empty(x.size, np.float32)
+    for nodes in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if x.size else ():
+        box = Window(int(x[nodes].min()), int(z[nodes].min()), int(np.ptp(x[nodes])) + 1, int(np.ptp(z[nodes])) + 1)
+        values[nodes] = read(box)[z[nodes] - box.z, x[nodes] - box.x]
+    return values
+
+
+def sunk_into_valley(recipe: SizedRecipe, graph: Graph, ground: Array) -> Array:
+    """The surface that each node would like. A steep stream lies deeper: its banks hold the water from upstream too."""
+    unit, (upper, lower), slope = grain(recipe), graph.edges.T, np.zeros(ground.size)
+    run = np.maximum(np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]), 1)
+    slope[upper] = np.maximum(ground[upper] - ground[lower], 0) / run
+    deepest = np.minimum(STEEP_INCISION * recipe.cell_size, ground - ground.min(initial=np.inf))
+    surface = ground - np.minimum(FREEBOARD * unit + 2 * slope, np.maximum(MOST_INCISION * unit, deepest))
+    pools = np.floor((ground - FREEBOARD * unit) / (FALL * unit)) * FALL * unit
+    torrent = (slope > TORRENT * recipe.cell_size) & (pools > ground.min(initial=np.inf))
+    return np.where(torrent & (pools < surface + FALL * unit), pools, surface).astype(np.float32)
+
+
+def level_rivers(
+    recipe: SizedRecipe, graph: Graph, sources: Array, wanted: Array, entered: Array, body: Array, levels: Array
+) -> dict[str, Array]:
+    """Give the graph its surfaces, and drop its parts under standing water.
+
+    `body` is 0 for a node on land. `entered` is, for a node on a delta, the level of the water that it enters.
+    Where a river brushes a lower one, its cells would dip and rise again. Water would not, so
+    there it is captured: it joins the lower river, and its old course runs dry.
+    """
+    graph.sort()
+    graph.keep_edges(spread(graph.edges, sources)[graph.edges[:, 0]])
+    pinned, (column, row), on_delta = levels[body], graph.cells(), np.isfinite(entered)
+    floor = entered + np.float32(HEAD * grain(recipe))
+    surface = descend(graph.edges, np.where(on_delta, floor, wanted), floor, pinned)
+    uphill = surface[graph.edges[:, 1]] > surface[graph.edges[:, 0]]
+    sources = sources | np.isin(np.arange(sources.size), graph.edges[uphill, 1])
+    np.add.at(graph.inflow, graph.edges[uphill, 1], graph.discharge()[graph.edges[uphill, 0]])
+    graph.keep_edges(~uphill)
+    while True:  # each capture leads an edge to a lower node, so this ends
+        drained = graph.discharge()
+        width = widths(recipe, drained)
+        depth = _depths(width, grain(recipe))
+        shown = np.flatnonzero((body[graph.edges[:, 0]] == 0) | (np.diff(body[graph.edges])[:, 0] != 0))
+        edges = graph.edges[shown]
+        reaches = reach_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
+        wetted, cover = lowest_cover(reaches, column, row)
+        rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
+        ends = np.setdiff1d(edges[:, 1], edges[:, 0])
+        drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth within the pull of the lake's own outlet
+        if not rising.size and not drawn_down.size:
+            break
+        above, below = graph.edges[rising].T
+        if (drowned := below[on_delta[below] & (wetted[above] >= entered[below])]).size:
+            # A distributary that passes another's mouth goes on at the water's own level.
+            lowered = spread(graph.edges, np.isin(np.arange(body.size), drowned)) & on_delta & (surface > entered)
+            surface[lowered] = entered[lowered]
+            if lowered.any():
+                continue
+        captured = np.union1d(graph.edges[rising, 0], drawn_down)
+        graph.keep_edges(~np.isin(graph.edges[:, 0], captured))
+        graph.add_edges(np.column_stack([captured, edges[cover[captured], 1]]))
+        graph.sort()
+        graph.keep_edges(spread(graph.edges, sources)[graph.edges[:, 0]])
+    kept = np.unique(edges)
+    return {
+        "x": graph.x[kept].astype(np.float32),
+        "z": graph.z[kept].astype(np.float32),
+        "surface": surface[kept],
+        "discharge": (drained[kept] * recipe.cell_size**2 / SECONDS_A_YEAR).astype(np.float32),
+        "width": width[kept],
+        "depth": depth[kept],
+        "order": strahler(graph.edges, graph.x.size)[kept],
+        "lake": np.maximum(body[kept] - FIRST_LAKE, -1).astype(np.int32),
+        "edges": np.searchsorted(kept, edges).astype(np.int32),
+    }

@@ -1,0 +1,65 @@
+"""A landscape made from nothing but a recipe: uplift, erosion, sediment and the sea."""
+
+import functools
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.routing import drained_cells, joined_to_border, route
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.landscape import bedrock, coast, lowlands, stream_power
+from worldbake_pipeline.landscape.masks import painted
+from worldbake_pipeline.landscape.model import Landscape, feature_scale, grid_step, relief, sink_lakes
+from worldbake_pipeline.landscape.rain import rainfall
+from worldbake_pipeline.landscape.uplift import tectonics
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+# Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
+ALLUVIAL = 160_000
+
+
+def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:
+    # Even a desert's valleys were cut by some rain.
+    return np.maximum(rainfall(heights, land, recipe.climate, painted(recipe.masks.rain, heights.shape)), 0.1)
+
+
+def generate(recipe: SizedRecipe) -> Landscape:
+    geology, seed, step = recipe.geology, recipe.seed, grid_step(recipe)
+    shape = Window(0, 0, *recipe.size).reduced(step).shape
+    shape = max(shape[0], 2), max(shape[1], 2)
+    peak, scale = relief(recipe) / recipe.cell_size, feature_scale(recipe)
+    fields = tectonics(recipe, shape, step)
+    land, crater = fields.coast > 0, (-1, -1)
+
+    cells = stream_power.erode(
+        seed, fields, step, peak, ALLUVIAL / (1 + 999 * geology.valleys**2), functools.partial(_rain, recipe)
+    )
+    cells = lowlands.round_hills(cells, fields.uplift, step)
+    cells = bedrock.cut_tableland(seed, cells, land, step, geology.plateau)
+    cells = bedrock.expose_beds(seed, cells, fields.uplift, step, geology.cliffs, geology.beds)
+    if geology.volcano and land.any():
+        cells, crater = bedrock.raise_volcano(seed, cells, fields.coast, step, peak)
+    if (protected := painted(recipe.masks.protected, shape)) is not None:
+        cells += protected * (lowlands.uneroded(cells, step) - cells) * land
+
+    flow = route(cells, ~land, 0.5, stream(seed, "valley floors"))
+    area = drained_cells(flow) * np.float32(step * step)
+    cells = lowlands.fill_valleys(flow.filled, flow, area, step, scale)
+    if not land.all():
+        cells = coast.flood(seed, cells, land, step, scale)
+    sea = joined_to_border(cells < 0) & (not land.all())
+    sink_lakes(recipe, cells, flow.receivers, area, step)
+    heights = (cells * np.float32(recipe.cell_size)).astype(np.float32)
+    return Landscape(
+        heights,
+        change=np.zeros(shape, np.float32),
+        sea=sea,
+        flat_lakes=np.full(shape, np.nan, np.float32),
+        lowest=np.full((*shape, 2), (step - 1) / 2, np.float32),
+        step=step,
+        low=float(heights.min()),
+        high=float(heights.max()),
+        crater_x=crater[0],
+        crater_z=crater[1],
+    )

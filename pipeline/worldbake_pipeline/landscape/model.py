@@ -1,0 +1,72 @@
+"""The landscape: the world's large forms on one global grid, where drainage can be solved whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.landscape import basins
+from worldbake_pipeline.landscape.masks import painted
+from worldbake_pipeline.landscape.uplift import RANGE_SPAN
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+# In cells. With the default detail, sea level and voxel height, a block stays a cube.
+RELIEF = 175.0
+CELLS_PER_LAKE = 220_000
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """Arrays are on the global grid, and heights in metres."""
+
+    heights: Array  # what water flows over; for a file, each block's lowest cell
+    change: Array  # what is added to a file's own heights
+    sea: Array
+    flat_lakes: Array  # the levels of lakes that a file shows, and NaN elsewhere
+    lowest: Array  # [z, x, 2]: the x and z of each block's lowest cell, from the block's corner
+    step: int  # world cells across a grid cell
+    low: float
+    high: float
+    crater_x: int = -1  # a volcano's vent, in world cells
+    crater_z: int = -1
+
+
+def grid_step(recipe: SizedRecipe) -> int:
+    """A power of two. Generated land gets at least 2, since routing leaves its mark on single cells."""
+    longest, generated = max(recipe.size), recipe.landscape.generated
+    resolution = recipe.landscape.resolution or (1024 if generated and longest <= 4096 else 2048)
+    return max(1 << ((longest - 1) // resolution).bit_length(), 2 if generated else 1)
+
+
+def grain(recipe: SizedRecipe) -> float:
+    """Metres of height for features of about a block: banks, beds and beaches.
+
+    Generated land scales with its cells. Real land does not, however coarsely it was surveyed.
+    """
+    return recipe.cell_size if recipe.landscape.generated else min(recipe.cell_size, 2.0)
+
+
+def smallness(recipe: SizedRecipe) -> float:
+    """1 for a world of full-sized features, and less for one too small to hold them."""
+    return min(1.0, float(np.sqrt(min(recipe.size) / RANGE_SPAN)))
+
+
+def relief(recipe: SizedRecipe) -> float:
+    """The height of generated land's peak, in metres."""
+    return recipe.landscape.relief or RELIEF * smallness(recipe) ** 1.6 * recipe.cell_size
+
+
+def feature_scale(recipe: SizedRecipe) -> float:
+    """How large valley floors, shores and the sea's depth are on generated land, up to 1."""
+    return min(smallness(recipe), float(np.sqrt(relief(recipe) / recipe.cell_size / RELIEF)))
+
+
+def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array, step: int) -> None:
+    """Lower the recipe's hollows into heights that are given in cells."""
+    count, scale = recipe.lakes.count, smallness(recipe)
+    if count is None:
+        land = float((cells > 0).sum()) * step * step
+        count = min(round(9 * (land / (9 * CELLS_PER_LAKE * scale**3)) ** 0.75), 200)
+    basins.sink_basins(
+        recipe.seed, cells, receivers, area, step, count, scale, painted(recipe.masks.protected, cells.shape)
+    )

@@ -1,0 +1,37 @@
+"""Where rain falls: more on high ground and windward slopes, and less in the mountains' lee."""
+
+import math
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.resample import blur, halve, upsample, warp
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.land import ClimateSettings
+
+# Weather is broad, so it is worked out on a grid of at most this side.
+SIDE = 160
+# A shadow reaches this share of the map downwind, and is sampled at so many distances.
+SHADOW, SAMPLES = 0.3, 8
+
+
+def rainfall(heights: Array, land: Array, climate: ClimateSettings, mask: Array | None) -> Array:
+    """Rain as a multiple of its mean over the land, times twice the mask."""
+    floor = heights[land].min() if land.any() else 0
+    relief, step = np.maximum(heights - floor, 0).astype(np.float32), 1
+    while max(relief.shape) > SIDE:
+        relief, step = halve(relief), 2 * step
+    relief = blur(relief, 8)
+    relief /= max(float(relief.max()), 1e-9)
+    east, south = math.sin(math.radians(climate.wind)), -math.cos(math.radians(climate.wind))
+
+    def upwind(share: float) -> Array:
+        cells = np.full(relief.shape, share * max(relief.shape), np.float32)
+        return warp(relief, cells * np.float32(east), cells * np.float32(south))
+
+    crest = np.max([upwind(SHADOW * k / SAMPLES) * (1 - 0.6 * k / SAMPLES) for k in range(1, SAMPLES + 1)], axis=0)
+    lifted, sheltered = np.maximum(upwind(-0.05) - relief, 0), np.maximum(crest - relief, 0)
+    pattern = blur((1 + 0.8 * relief + 2.5 * lifted) / (1 + 3.5 * sheltered), 4)
+    rain = upsample(1 + climate.orographic * (pattern - 1), step, Window(0, 0, *heights.shape[::-1]))
+    rain /= np.float32(rain[land].mean(dtype=np.float64) if land.any() else 1)
+    return rain if mask is None else rain * 2 * mask

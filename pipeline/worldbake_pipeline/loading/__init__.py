@@ -1,0 +1,1 @@
+"""From a preset's name, a file or a dictionary to a validated recipe."""

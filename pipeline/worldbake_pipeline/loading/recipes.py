@@ -1,0 +1,181 @@
+"""From a preset's name, a file or a dictionary, plus overrides, to a validated recipe."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.bundled import presets
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.elevation import files
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.loading import own_generators
+from worldbake_pipeline.recipe.model import LARGEST_SIDE, SMALLEST_SIDE, Recipe, SizedRecipe
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+DEFAULT_SIZE = (2048, 2048)
+
+
+def dotted_keys(model: type[BaseModel] = Recipe, prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from dotted_keys(field.annotation, f"{prefix}{name}.")
+
+
+def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
+    """The dotted keys, with those of optional tables and of the tables in lists."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        for name, field in kind.model_fields.items():
+            yield prefix + name
+            yield from _all_keys(field.annotation, f"{prefix}{name}.")
+    for part in get_args(kind):
+        yield from _all_keys(part, prefix)
+
+
+def _suggestion(key: str, model: type[BaseModel]) -> str:
+    """The nearest key by spelling, or else one of that name in another section."""
+    known = sorted(_all_keys(model), key=lambda name: name.count("."))
+    moved = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    close = difflib.get_close_matches(key, known, 1, 0.85) or moved or difflib.get_close_matches(key, known, 1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """One KEY=VALUE of the command line. Only lists, tables and null need more than the text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals:
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as seed=7")
+    if value.startswith(("[", "{", '"', "'")) or value == "null":
+        return key, documents.parse(value, ".yaml", f"--set {key}")
+    return key, value
+
+
+def _merge(document: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    """Apply nested or dotted keys, leaving their siblings."""
+    for dotted, value in changes.items():
+        key, dot, rest = dotted.partition(".")
+        value = {rest: value} if dot else value
+        if isinstance(value, dict):
+            if not isinstance(document.get(key), dict):
+                document[key] = {}
+            _merge(document[key], value)
+        else:
+            document[key] = value
+
+
+def _anchor(document: Any, folder: Path) -> None:
+    """Make the document's paths absolute. A key that holds a path is always called `file`."""
+    if isinstance(document, dict) and isinstance(document.get("file"), str | os.PathLike):
+        name = os.fspath(document["file"])
+        if not os.path.exists(folder / name):  # noqa: PTH110
+            name = name.replace("\\", "/")  # written on Windows
+        document["file"] = str((folder / os.path.expanduser(name)).absolute())  # noqa: PTH111
+    for part in document.values() if isinstance(document, dict) else document if isinstance(document, list) else ():
+        _anchor(part, folder)
+
+
+def _document(source: Source) -> tuple[dict[str, Any], str, Path]:
+    """The keys, what to call them in an error, and the folder that their paths start from."""
+    if isinstance(source, Mapping):
+        return documents.tidy(source, "recipe"), "recipe", Path()
+    path, known = Path(source), presets()
+    if str(source).lower() in known:
+        path = known[str(source).lower()]
+        return documents.read(path), f"preset {path.stem}", path.parent
+    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it bears any name)
+        close = difflib.get_close_matches(str(source), known, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The presets are: {', '.join(known)}."
+        raise InputError(f"{source}: no such file or preset. {hint}")
+    if path.suffix.lower() in documents.SUFFIXES:
+        return documents.read(path), str(path), path.parent
+    if path.suffix.lower() in files.SUFFIXES:
+        return {"landscape": {"file": str(path)}}, str(path), Path()
+    kinds = ", ".join((*documents.SUFFIXES, *files.SUFFIXES))
+    raise InputError(f"{path}: not a recipe or an elevation file; the name must end in one of {kinds}")
+
+
+def _has(document: Any, parts: list[str]) -> bool:
+    if not parts or isinstance(document, list):
+        return True
+    return isinstance(document, dict) and parts[0] in document and _has(document[parts[0]], parts[1:])
+
+
+def explain(error: ValidationError, model: type[BaseModel], origin: str, changes: dict[str, Any]) -> InputError:
+    lines: dict[str, None] = {}
+    for problem in error.errors():
+        parts = [part for part in problem["loc"] if isinstance(part, str)]
+        key, cause = ".".join(parts), problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if problem["type"] == "extra_forbidden":
+            cause = "unknown key." + _suggestion(key, model)
+        elif problem["type"] == "model_type":
+            inside = next((name for name in _all_keys(model) if name.startswith(f"{key}.")), None)
+            cause = "must be a table of keys" + (f", such as {inside}" if inside else "")
+        elif parts and problem["type"] not in ("value_error", "missing"):
+            cause += f" (got {problem['input']!r:.60})"
+        where = "--set" if parts and _has(changes, parts) else origin
+        # An index is shown where it picks a table from a list, not where it picks a number from a pair.
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
+        key = key if problem["type"] in ("value_error", "model_type") else re.sub(r"\[\d+\]$", "", key)
+        lines[f"{where}: {key}: {cause}" if key else f"{where}: {cause}"] = None
+    return InputError("\n".join(list(lines)[:20]))
+
+
+def _sized(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
+    """Fill in the size and the cell size. Either one alone resamples a file over its own extent."""
+    size, cell_size = recipe.size, recipe.cell_size
+    if recipe.landscape.file is None:
+        size, cell_size = size or DEFAULT_SIZE, cell_size or 1.0
+    else:
+        with files.open_elevation(recipe.landscape.file, recipe.landscape) as file:
+            file.warn_of_terraces()
+        east, south = file.extent
+        finest = min(file.spacing or (1.0,)) / recipe.landscape.amplify
+        if file.spacing is None:  # an image has no extent of its own, so its cells are as large as the recipe says
+            per_cell = finest if size is None else max(east, south) / size[0] if one_number else east / size[0]
+            factor = (cell_size or 1.0) / per_cell
+            east, south, finest = east * factor, south * factor, finest * factor
+        if size is None or one_number:
+            pitch = max(east, south) / size[0] if size else cell_size or finest
+            size = round(east / pitch), round(south / pitch)
+            cell_size = cell_size or (pitch if file.spacing else 1.0)
+        elif cell_size is None:
+            cell_size = east / size[0]
+            if abs(south / cell_size - size[1]) > 1 + south / east:
+                raise InputError(
+                    f"{origin}: size: the file's proportions need [{size[0]}, {round(south / cell_size)}]. "
+                    "Give one number, or set cell_size too to stretch it."
+                )
+        if min(size) < SMALLEST_SIDE or max(size) > LARGEST_SIDE:
+            raise InputError(
+                f"{origin}: size: the file gives {size[0]} × {size[1]} cells, and each side must be from "
+                f"{SMALLEST_SIDE} to {LARGEST_SIDE:,}. Set size or cell_size to resample it."
+            )
+    return SizedRecipe.model_validate(dict(recipe) | {"size": size, "cell_size": cell_size})
+
+
+def load_recipe(source: Source, overrides: Mapping[str, Any] | None = None) -> SizedRecipe:
+    keys, origin, folder = _document(source)
+    document: dict[str, Any] = {}
+    changes: dict[str, Any] = {}
+    _merge(document, keys)
+    _anchor(document, folder)
+    _merge(changes, documents.tidy(overrides or {}, "--set"))
+    _anchor(changes, Path())
+    _merge(document, changes)
+    size = document.get("size")
+    one_number = isinstance(size, int | float) or (isinstance(size, str) and size.strip().isdigit())
+    objects = own_generators.take_objects(document.get("landscape"))
+    try:
+        recipe = _sized(Recipe.model_validate(document), origin, one_number)
+    except ValidationError as error:
+        raise explain(error, Recipe, origin, changes) from None
+    if not objects:
+        return recipe
+    own_generators.run_objects(objects, Window(0, 0, *recipe.size), recipe.cell_size)
+    return SizedRecipe.model_validate(document | {"size": recipe.size, "cell_size": recipe.cell_size})

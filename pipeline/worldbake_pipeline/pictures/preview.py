@@ -1,0 +1,93 @@
+"""A picture of any layer over any window, drawn tile by tile."""
+
+import zlib
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.landscape.model import grain
+from worldbake_pipeline.pictures.fluid_colours import paint_fluids
+from worldbake_pipeline.pictures.png import png
+from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.layers import TILE, find_layer
+from worldbake_pipeline.store.world import World
+
+PREVIEW, PREVIEW_SIDE = "preview.png", 1024
+RELIEF = "relief"
+LARGEST_PICTURE = 16_384
+
+KIND_COLOURS = ((226, 222, 208), (24, 70, 130), (40, 150, 170), (90, 150, 250), (230, 110, 40))
+GROUND_COLOURS = (*(MATERIALS[n] for n in (2, 0, 4, 5)), (90, 92, 104), (170, 150, 104), (52, 110, 190))
+BLOCK_COLOURS = dict(zip(("grass", "dirt", "stone", "snow", "sand", "mud", "gravel"), MATERIALS, strict=True)) | {
+    "molten": (236, 104, 16),
+    "air": (0, 0, 0),
+    "bedrock": (40, 40, 44),
+    "deepslate": (76, 76, 86),
+    "water": (52, 110, 190),
+}
+# By level: none, flowing in warm colours so that it stands out, source.
+LEVEL_COLOURS = ((226, 222, 208), *((255, 60 + 20 * level, 30) for level in range(1, 8)), (52, 110, 190))
+
+
+def _from_above(world: World, layer: str, window: Window, step: int) -> Array:
+    """The top voxel of every `step`th column."""
+    blocks = world.read("blocks", *window)[:, ::step, ::step]
+    top = world.voxel_height - 1 - np.argmax(blocks[::-1] != 0, axis=0)
+    if layer == "water_meta":
+        levels = np.take_along_axis(world.read(layer, *window)[:, ::step, ::step], top[None], 0)[0]
+        return np.array(LEVEL_COLOURS)[np.minimum(levels, 8)]
+    colours = [BLOCK_COLOURS.get(name) or tuple(zlib.crc32(name.encode()).to_bytes(4)[:3]) for name in world.palette]
+    rise = top - np.pad(top, ((1, 0), (1, 0)), mode="edge")[:-1, :-1]
+    light = 1 + 0.16 * np.clip(rise / step, -2, 1.5)
+    return np.take(colours, np.take_along_axis(blocks, top[None], 0)[0], axis=0, mode="clip") * light[..., None]
+
+
+def _paint(world: World, layer: str, window: Window, step: int) -> Array:
+    """RGB, from 0 to 255, for a window whose corner lies on a multiple of `step`."""
+    if layer == RELIEF:
+        maps = [world.read(name, *window, step=step) for name in RELIEF_LAYERS]
+        unit = grain(SizedRecipe.model_validate(world.recipe))
+        return paint_fluids(world, shaded_relief(maps, world.cell_size * step, unit), window, step)
+    if find_layer(layer).voxels:
+        return _from_above(world, layer, window, step)
+    values = world.read(layer, *window, step=step)
+    if layer == "water_kind":
+        return np.take(KIND_COLOURS, values, axis=0, mode="clip")
+    if layer == "splat":
+        return values @ np.array(MATERIALS[:4]) / 255
+    if layer == "splat2":
+        return values[..., :3] @ np.array(MATERIALS[4:]) / 255 + values[..., 3:] * np.array([0, 0, 0.3])
+    if layer == "ground_type":
+        return np.take(GROUND_COLOURS, values, axis=0, mode="clip")
+    if layer == "current":
+        return np.dstack([128 + 3 * (values - 128.0), np.full(values.shape[:2], 128)])
+    if values.dtype == np.uint8:
+        return values if values.ndim == 3 else values[..., None].repeat(3, axis=2)
+    low, high = world.summary["lowest"], world.summary["highest"]
+    grey = (255 * (values - low) / max(high - low, 1e-6))[..., None]
+    return np.where(np.isnan(grey), np.array([60, 0, 60]), grey)
+
+
+def render(world: World, layer: str = RELIEF, window: Window | None = None, longest: int = 4096) -> Array:
+    """RGB bytes at one pixel a cell, or halved as often as it takes to fit `longest` pixels."""
+    whole = Window(0, 0, *world.size)
+    window = window or whole
+    world.read("water_kind", *window, step=TILE)  # refuses a window that is not inside the world
+    if not 16 <= longest <= LARGEST_PICTURE:
+        raise InputError(f"pixels: must be from 16 to {LARGEST_PICTURE} (got {longest})")
+    step = 1 << ((max(window.shape) - 1) // longest).bit_length()
+    pixels = window.reduced(step)
+    picture = np.empty((*pixels.shape, 3), np.uint8)
+    side = max(TILE, step) if layer != RELIEF and find_layer(layer).voxels else 8 * TILE * step
+    for tile in window.snapped(step).clipped(whole).tiles(side):
+        around = tile.grown(step).snapped(step).clipped(whole)  # shading looks one pixel over
+        painted = _paint(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]
+        picture[tile.reduced(step).within(pixels)] = painted if painted.dtype == np.uint8 else painted.clip(0, 255)
+    return picture
+
+
+def render_png(world: World, layer: str = RELIEF, window: Window | None = None, longest: int = 4096) -> bytes:
+    return png(render(world, layer, window, longest))

@@ -1,0 +1,55 @@
+"""The tile pyramid: zoom 0 fits the world's longer side in one tile, and each zoom doubles the last."""
+
+import math
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.layers import TILE
+from worldbake_pipeline.store.world import World
+
+RELIEF = "relief"
+
+
+def deepest_zoom(size: tuple[int, int]) -> int:
+    """The zoom at which a pixel is a cell."""
+    return ((max(size) - 1) // TILE).bit_length()
+
+
+def tile_window(size: tuple[int, int], zoom: int, x: int, z: int) -> tuple[Window, int] | None:
+    """A tile's cells, and the cells across one of its pixels. None if the tile is outside the world."""
+    if not 0 <= zoom <= deepest_zoom(size):
+        return None
+    step = 1 << (deepest_zoom(size) - zoom)
+    side = TILE * step
+    window = Window(x * side, z * side, side, side).clipped(Window(0, 0, *size))
+    return (window, step) if min(window.shape) else None
+
+
+def _padded(values: Array) -> Array:
+    padding = [(0, TILE - values.shape[0]), (0, TILE - values.shape[1]), (0, 0)]
+    return np.pad(values, padding[: values.ndim], mode="edge")
+
+
+def read_tile(world: World, layer: str, window: Window, step: int) -> Array:
+    """A whole tile of a map. Past the world's edge it repeats the edge's values."""
+    return _padded(world.read(layer, *window, step=step))
+
+
+def relief_tile(world: World, window: Window, step: int) -> Array:
+    """RGBA, clear past the world's edge."""
+    from worldbake_pipeline.pictures.preview import _paint  # it loads the terrain's code, which no other tile waits for
+
+    around = window.grown(step).snapped(step).clipped(Window(0, 0, *world.size))  # shading looks one pixel over
+    picture = _paint(world, RELIEF, around, step)[window.reduced(step).within(around.reduced(step))]
+    tile = np.zeros((TILE, TILE, 4), np.uint8)
+    tile[..., :3] = _padded(picture)
+    tile[: picture.shape[0], : picture.shape[1], 3] = 255
+    return tile
+
+
+def map_position(size: tuple[int, int], x: Array, z: Array) -> tuple[Array, Array]:
+    """Longitude and latitude at which a web map draws a position in cells: it takes zoom 0 for the whole Earth."""
+    side = TILE << deepest_zoom(size)
+    return 360 * (x + 0.5) / side - 180, np.degrees(np.arctan(np.sinh(math.pi * (1 - 2 * (z + 0.5) / side))))

@@ -1,0 +1,79 @@
+"""Shaded relief: the ground's own materials under a north-west sun, and water by its depth."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.hydrology.kinds import SEA
+
+PARCHED, WOOD = (176, 164, 112), (50, 92, 54)
+# Grass, dirt, rock, snow; then sand, mud, gravel.
+MATERIALS = (
+    (118, 152, 80),
+    (150, 130, 98),
+    (146, 140, 136),
+    (246, 248, 252),
+    (222, 206, 156),
+    (108, 106, 74),
+    (160, 154, 142),
+)
+SHALLOW_SEA, DEEP_SEA, FRESH = (64, 164, 186), (20, 58, 112), (48, 116, 168)
+# Toward the sun, 40° up.
+SUN = (-0.54, 0.645, -0.54)
+# Light from the sky is bluer than the sun's, which keeps shadows from going muddy.
+SKYLIGHT, SUNLIGHT = (0.28, 0.32, 0.43), (0.96, 0.9, 0.74)
+
+
+@kernel
+def _shade(
+    heights: Array,
+    surface: Array,
+    kind: Array,
+    splat: Array,
+    sediments: Array,
+    plants: Array,
+    per_cell: float,
+    per_grain: float,
+) -> Array:
+    depth, width = heights.shape
+    out, materials = np.empty((depth, width, 3), np.uint8), np.array(MATERIALS) / 255
+    for z in range(depth):
+        north, south = max(z - 1, 0), min(z + 1, depth - 1)
+        for x in range(width):
+            west, east = max(x - 1, 0), min(x + 1, width - 1)
+            across = (heights[z, west] - heights[z, east]) * per_cell / max(east - west, 1)
+            down = (heights[north, x] - heights[south, x]) * per_cell / max(south - north, 1)
+            up = 1 / np.sqrt(across * across + down * down + 1)
+            sun = (across * SUN[0] + SUN[1] + down * SUN[2]) * up
+            sun = 0.5 * (sun + np.sqrt(sun * sun + 0.16))  # a soft edge, so that shaded slopes keep their form
+            green = plants[z, x, 0] / (splat[z, x, 0] + 0.45 * splat[z, x, 1] + 1)
+            bare = 1 - (np.int32(sediments[z, x, 0]) + sediments[z, x, 1] + sediments[z, x, 2]) / 255
+            under = (surface[z, x] - heights[z, x]) * per_grain
+            for band in range(3):
+                colour = splat[z, x, 0] * (PARCHED[band] / 255 + green * (materials[0, band] - PARCHED[band] / 255))
+                for channel in range(1, 4):
+                    colour += splat[z, x, channel] * materials[channel, band]
+                colour *= bare
+                for channel in range(3):
+                    colour += sediments[z, x, channel] * materials[4 + channel, band]
+                colour += (WOOD[band] - colour) * plants[z, x, 1] * (0.62 / 255)
+                colour *= 1 - sediments[z, x, 3] * (0.1 / 255)
+                colour *= SKYLIGHT[band] * (0.6 + 0.4 * up) + SUNLIGHT[band] * sun
+                if kind[z, x] == SEA:
+                    far = min(max(under, 0.0) / 30, 1.0)
+                    water = SHALLOW_SEA[band] + (DEEP_SEA[band] - SHALLOW_SEA[band]) * far * (2 - far)
+                    colour = water + (colour - water) * 0.5 / (1 + max(under, 0.0)) ** 1.5
+                elif kind[z, x]:
+                    clear = 1 / (1 + 0.4 * max(under, 0.0))
+                    water = FRESH[band] * (0.78 + 0.45 * clear)
+                    colour = water + (colour - water) * 0.2 * clear
+                out[z, x, band] = min(colour + 0.5, 255.0)
+    return out
+
+
+RELIEF_LAYERS = ("height", "water_surface", "water_kind", "splat", "splat2", "vegetation")
+
+
+def shaded_relief(maps: list[Array], spacing: float, grain: float) -> Array:
+    """RGB from the `RELIEF_LAYERS`, whose values are `spacing` metres apart."""
+    height, surface, kind, splat, sediments, plants = maps
+    return _shade(height, surface, kind, splat, sediments, plants, 1 / spacing, 1 / grain)

@@ -1,0 +1,99 @@
+"""The `exports` of a recipe: what to write for game hosts after each bake."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from worldbake_pipeline.base.settings import Settings
+
+Format = Literal["luanti", "minecraft", "unity", "unreal", "godot", "gltf", "geotiff", "hdf5"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+MOST_EXPORTS = 16
+NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,63}$"
+TILE_SIZES = {
+    "unity": (33, 65, 129, 257, 513, 1025, 2049, 4097),
+    "unreal": (127, 253, 505, 1009, 2017, 4033, 8129),
+    "godot": (256, 512, 1024, 2048, 4096, 8192),
+}
+
+# The formats that each optional key applies to.
+_APPLIES = {
+    "mapping": ("luanti", "minecraft"),
+    "tile_size": tuple(TILE_SIZES),
+    "step": ("gltf",),
+}
+
+
+class MappingSettings(Settings):
+    """Changes to a host's built-in block mapping."""
+
+    file: Path | None = Field(None, description="A mapping file, relative to the recipe.")
+    blocks: dict[str, str] = Field({}, description="The host's name for each block. These win over the file's.")
+
+
+class ExportOptions(Settings):
+    """What to write. A format's name alone stands for all of its defaults."""
+
+    format: Format = Field(description="The host or file format.")
+    window: tuple[int, int, int, int] | None = Field(None, description="Cells: [x, z, width, depth]. Unset: all.")
+    mapping: MappingSettings | None = Field(None, description="For luanti and minecraft: changes to the mapping.")
+    tile_size: int | None = Field(
+        None, ge=16, le=8192, description="For unity, unreal and godot: a tile's side. Unset: chosen to fit."
+    )
+    step: int | None = Field(
+        None, ge=1, le=4096, description="For gltf: cells to a vertex, a power of two. Unset: at most 1024 a side."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        data = {"format": data} if isinstance(data, str) else data
+        if isinstance(data, dict) and isinstance(data.get("format"), str):
+            return data | {"format": data["format"].strip().lower()}
+        return data
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> Self:
+        for key, formats in _APPLIES.items():
+            if getattr(self, key) is not None and self.format not in formats:
+                raise ValueError(f"{key}: applies to {', '.join(formats)}, and not to {self.format}")
+        if self.step and self.step & (self.step - 1):
+            raise ValueError(f"step: must be a power of two (got {self.step})")
+        if self.tile_size and self.tile_size not in TILE_SIZES[self.format]:
+            sizes = ", ".join(map(str, TILE_SIZES[self.format]))
+            raise ValueError(f"tile_size: {self.format} takes {sizes} (got {self.tile_size})")
+        return self
+
+
+class ExportSettings(ExportOptions):
+    """One of a recipe's exports."""
+
+    name: str | None = Field(
+        None,
+        pattern=NAME_PATTERN,
+        description="The folder under the world's exports/. Unset: the format's name.",
+    )
+
+    @property
+    def folder_name(self) -> str:
+        return self.name or self.format
+
+
+def _as_list(value: Any) -> Any:
+    """`--set exports=luanti,gltf` is text, and a single table stands for a list of one."""
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return [value] if isinstance(value, dict) else value
+
+
+def _distinct(exports: tuple[ExportSettings, ...]) -> tuple[ExportSettings, ...]:
+    names = [export.folder_name for export in exports]
+    if len(names) > MOST_EXPORTS:
+        raise ValueError(f"lists {len(names)} exports, and the limit is {MOST_EXPORTS}")
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"two exports would share the folder {repeated[0]}; give one a `name`")
+    return exports
+
+
+Exports = Annotated[tuple[ExportSettings, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]

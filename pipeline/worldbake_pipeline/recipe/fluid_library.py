@@ -1,0 +1,148 @@
+"""Loading definitions: those of config/fluids, with a recipe's own laid over them.
+
+The result holds everything that the files said, so loading it again opens none of them.
+"""
+
+import difflib
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.bundled import CONFIG, default_palette
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.fluid_definitions import NAME, Fluid
+
+BUNDLED = CONFIG / "fluids"
+MOST_FLUIDS = 32
+MOST_IMAGE_BYTES = 16 << 20
+
+
+def choices(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that is not known."""
+    known = list(known)
+    close = difflib.get_close_matches(name, known, 1)
+    return f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(known)}."
+
+
+def explain(error: ValidationError, origin: str) -> InputError:
+    """A line for each problem, with its origin, field and cause."""
+    lines = []
+    for problem in error.errors()[:20]:
+        cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if problem["type"] == "extra_forbidden":
+            cause = "unknown field"
+        elif problem["type"] in ("model_type", "dict_type"):
+            cause = f"must be a table of keys (got {problem['input']!r:.60})"
+        elif problem["type"] not in ("value_error", "missing"):
+            cause += f" (got {problem['input']!r:.60})"
+        lines.append(": ".join(filter(None, (origin, ".".join(map(str, problem["loc"])), cause))))
+    return InputError("\n".join(lines))
+
+
+def _located(image: Any, folder: Path) -> Any:
+    """An image with its hash, or with the reason why it cannot be had."""
+    if not isinstance(image, dict) or set(image) not in ({"file"}, {"bundled"}):
+        return image
+    name = image.get("file", image.get("bundled"))
+    if not isinstance(name, str) or ("bundled" in image and not re.fullmatch(NAME, name)):
+        return image
+    path = BUNDLED / f"{name}.png" if "bundled" in image else folder / name
+    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it bears any name)
+        path = path.parent / path.name.replace("\\", "/")  # written on Windows
+    try:
+        if not path.is_file():
+            return {"problem": f"{path.name:.200}: no such file"}
+        if path.stat().st_size > MOST_IMAGE_BYTES:
+            return {"problem": f"{path.name}: larger than the limit of {MOST_IMAGE_BYTES >> 20} MiB"}
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError as error:
+        return {"problem": f"{path.name:.200}: cannot be read: {error.strerror}"}
+    if path.parent == BUNDLED and path.suffix == ".png" and re.fullmatch(NAME, path.stem):
+        return {"bundled": path.stem, "digest": digest}
+    return {"file": str(path.absolute()), "digest": digest}
+
+
+def _with_images(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    if not isinstance(textures := document.get("textures"), dict):
+        return document
+    return document | {"textures": {role: _located(image, folder) for role, image in textures.items()}}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() not in documents.SUFFIXES:
+        raise InputError(f"{path}: a fluid's file must end in one of {', '.join(documents.SUFFIXES)}")
+    return _with_images(documents.read(path), path.parent)
+
+
+@functools.cache
+def _bundled() -> dict[str, tuple[dict[str, Any], str]]:
+    files = [path for path in sorted(BUNDLED.iterdir()) if path.suffix in documents.SUFFIXES and path.name[0] != "."]
+    return {path.stem.lower(): (_read(path), str(path)) for path in files}
+
+
+def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Each section keeps the keys that the changes do not set."""
+    return base | {
+        key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in changes.items()
+    }
+
+
+def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> None:
+    ordinary = [name for name in default_palette() if name != "water"]
+    blocks = [*ordinary, *(block for fluid in fluids.values() for block in fluid.blocks)]
+    for name, fluid in fluids.items():
+        origin = origins[name]
+        if not re.fullmatch(NAME, name):
+            raise InputError(f"{origin}: a fluid's name is a lower-case letter, then up to 63 letters, digits or _")
+        if name in ordinary:
+            raise InputError(f"{origin}: {name} is an ordinary block, and a fluid is never solid")
+        if wrong := [block for block in fluid.blocks if block in fluids]:
+            raise InputError(f"{origin}: blocks: {wrong[0]} is a fluid, and a fluid is never solid")
+    for name, fluid in fluids.items():
+        for reaction in fluid.reactions:
+            where = f"{origins[name]}: reactions: {reaction.id}"
+            if reaction.other == name:
+                raise InputError(f"{where}: with: must be another fluid, not {name} itself")
+            if reaction.other not in fluids:
+                raise InputError(
+                    f"{where}: with: no fluid is called {reaction.other}. {choices(reaction.other, fluids)}"
+                )
+            if reaction.result in fluids:
+                raise InputError(f"{where}: result: must be an ordinary block or air, and {reaction.result} is a fluid")
+            if reaction.result not in blocks:
+                raise InputError(
+                    f"{where}: result: no block is called {reaction.result}. {choices(reaction.result, blocks)} "
+                    "To add a block, list it in this fluid's `blocks`."
+                )
+
+
+def load_definitions(given: Mapping[str, Any]) -> dict[str, Fluid]:
+    """Every fluid, in name order. Each of `given` is a table of keys, of which `file` names a file with more."""
+    found = dict(_bundled())
+    if len(found.keys() | given.keys()) > MOST_FLUIDS:
+        raise InputError(f"more than the limit of {MOST_FLUIDS} fluids")
+    for name, keys in given.items():
+        keys = keys.model_dump(mode="json") if isinstance(keys, Fluid) else keys
+        if not isinstance(keys, dict):
+            raise InputError(f"{name}: must be a table of keys, such as file or flow")
+        document, origin = found.get(name, ({}, ""))[0], str(name)
+        if isinstance(keys.get("file"), str):
+            document, origin = _over(document, _read(Path(keys["file"]))), keys["file"]
+            keys = {key: value for key, value in keys.items() if key != "file"}
+        found[str(name)] = _over(document, _with_images(keys, Path())), origin
+    fluids = {}
+    for name, (document, origin) in sorted(found.items()):
+        try:
+            fluids[name] = Fluid.model_validate(document)
+        except ValidationError as error:
+            raise explain(error, origin) from None
+    _check_names(fluids, {name: origin for name, (_, origin) in found.items()})
+    return fluids

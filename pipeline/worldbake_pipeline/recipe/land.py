@@ -1,0 +1,52 @@
+"""The sections of a recipe that shape generated land, and the painted masks that direct them."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from worldbake_pipeline.base.settings import Settings
+
+
+class GeologySettings(Settings):
+    """The outline and the rock of generated land."""
+
+    sea: Literal["around", "north", "east", "south", "west"] = Field(
+        "around", description="Where the sea lies: all around the land, or along one side of the map."
+    )
+    scatter: float = Field(0.0, ge=0, le=1, description="0 makes one land mass, and 1 many islands.")
+    span: float = Field(1.0, ge=0.2, le=4, description="Size of the ranges. Less makes more and narrower ones.")
+    hardness: float = Field(1.0, ge=0, le=1.25, description="How much the rock varies from place to place.")
+    valleys: float = Field(0.0, ge=0, le=1, description="How low the main rivers stay, far into the mountains.")
+    cliffs: float = Field(0.5, ge=0, le=1, description="How far hard beds stand out as cliffs. 1 terraces all land.")
+    beds: int = Field(7, ge=1, le=64, description="Hard beds between the sea and the highest peak.")
+    plateau: float = Field(0.0, ge=0, le=1, description="How far the heights are planed into one tableland.")
+    volcano: bool = Field(False, description="Whether a cone with a breached crater rises from the middle.")
+
+
+class Mask(Settings):
+    """A grey picture, stretched over the whole map."""
+
+    file: Path = Field(description="A PNG, relative to the recipe.")
+    invert: bool = Field(False, description="Swap black and white.")
+
+
+class MaskSettings(Settings):
+    """Painted pictures that direct a bake."""
+
+    land: Mask | None = Field(None, description="White is land, and black sea. For generated land.")
+    uplift: Mask | None = Field(
+        None, description="White raises mountains, and black leaves plains. For generated land."
+    )
+    hardness: Mask | None = Field(None, description="White stands steep, and black wears down. For generated land.")
+    rain: Mask | None = Field(None, description="Multiplies the rain: black by 0, middle grey by 1, white by 2.")
+    protected: Mask | None = Field(None, description="White gets no noise, erosion, hollows or deltas.")
+
+
+class ClimateSettings(Settings):
+    """How much water there is, and where it falls."""
+
+    runoff: float = Field(1000.0, ge=1, le=20_000, description="Millimetres a year that reach the rivers, on average.")
+    evaporation: float = Field(700.0, ge=0, le=20_000, description="Millimetres a year that lakes lose.")
+    wind: float = Field(260.0, ge=0, le=360, description="Where the wind comes from, in degrees clockwise from north.")
+    orographic: float = Field(0.7, ge=0, le=1, description="How much mountains draw rain and cast a dry shadow.")

@@ -1,0 +1,91 @@
+"""The `landscape` section of a recipe."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.terms import Terms
+
+
+class StreamPowerSettings(Settings):
+    """Branching valleys, cut into a base or a file. An island with neither is made of them."""
+
+    strength: float | None = Field(
+        None, ge=0, le=4, description="How deep they are; 0 is off. Unset: 1 for a base or an amplified file, else 0."
+    )
+    iterations: int = Field(6, ge=1, le=100, description="Steps on each grid, from the coarsest to the finest.")
+
+
+class LandscapeSettings(Reading):
+    """The large forms: an island made by uplift and erosion, a base of layers, or an elevation file."""
+
+    file: Path | None = Field(None, description="An elevation file, relative to the recipe. Unset: generate.")
+    base: Terms = Field((), description="Weighted generators and files, summed. With `file`, they are added to it.")
+    amplify: float = Field(
+        1.0, ge=1, le=64, description="For a file: cells for each of its own, with eroded detail between them."
+    )
+    stream_power: StreamPowerSettings = StreamPowerSettings()
+    sea: bool | None = Field(
+        None,
+        description="For a file or a base: whether ground at or below 0 m that reaches the edge is sea. "
+        "Unset: yes, if it covers 0.2% of the map.",
+    )
+    land: float = Field(0.47, ge=0, le=1, description="Share of an island's map, or of a base, that is land.")
+    mountains: float = Field(0.5, gt=0, le=1, description="Share of generated land in ranges and foothills.")
+    relief: float | None = Field(
+        None,
+        gt=0,
+        le=100_000,
+        description="Metres at the peak of an island or a base, or at white in an image. "
+        "Unset: 175 cells, or less below 2048².",
+    )
+    resolution: int | None = Field(
+        None,
+        ge=64,
+        le=2048,
+        description="Longest side of the global grid. Unset: 1024, or 2048 for a file or a world over 4096.",
+    )
+
+    @model_validator(mode="after")
+    def _nothing_ignored(self) -> Self:
+        if self.amplify > 1 and self.file is None:
+            raise ValueError("amplify needs a file")
+        if self.generated and self.stream_power != StreamPowerSettings():
+            raise ValueError("stream_power needs a base or a file; without them the island is made by it")
+        return self
+
+    @property
+    def generated(self) -> bool:
+        """Whether the land is made by uplift and stream power, and not given cell by cell."""
+        return self.file is None and not self.base
+
+    @property
+    def carving(self) -> float:
+        """The strength of stream power on given land."""
+        usual = float(self.file is None or self.amplify > 1)
+        return usual if self.stream_power.strength is None else self.stream_power.strength
+
+
+Defaults = dict[str, dict[str, Any]]
+# Real ground is already eroded, so a file keeps its shape and gets rivers of real widths.
+FILE_DEFAULTS: Defaults = {
+    "detail": {"noise": 0.0, "limit": 0.04},
+    "thermal": {"iterations": 0},
+    "rivers": {"width": 2.2, "meander": 0.0},
+    "lakes": {"count": 0},
+}
+AMPLIFIED_DEFAULTS: Defaults = FILE_DEFAULTS | {"detail": {"noise": 0.3, "limit": 0.3}}
+# A base has hollows of its own, and carving a finer grid would cost more than the regions do.
+BASE_DEFAULTS: Defaults = {"lakes": {"count": 0}, "landscape": {"resolution": 1024}}
+
+
+def implied_defaults(landscape: Any) -> Defaults:
+    """The defaults of other sections that follow from this one, which is not yet validated."""
+    if not isinstance(landscape, dict):
+        return {}
+    if landscape.get("file"):
+        return FILE_DEFAULTS if str(landscape.get("amplify", 1)) in ("1", "1.0") else AMPLIFIED_DEFAULTS
+    return BASE_DEFAULTS if landscape.get("base") else {}

@@ -1,0 +1,159 @@
+"""The keys of a recipe, with their defaults and bounds. The reference page is generated from them."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator, model_validator
+
+from worldbake_pipeline.base.bundled import default_palette
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.recipe.exports import Exports
+from worldbake_pipeline.recipe.fluids import FluidSettings
+from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, MaskSettings
+from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defaults
+from worldbake_pipeline.recipe.reading import Rising, both_sides
+from worldbake_pipeline.recipe.water import DeltaSettings, LakeSettings, RiverSettings, WeatherSettings
+
+SMALLEST_SIDE, LARGEST_SIDE = 16, 131_072
+BAKED_BLOCKS = ("air", "bedrock", "deepslate", "stone", "dirt", "grass", "sand", "gravel", "mud", "snow", "water")
+
+
+Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=LARGEST_SIDE)]
+Range = Annotated[tuple[float, float], Rising]
+
+
+class DetailSettings(Settings):
+    """What each region adds to the landscape."""
+
+    noise: float = Field(1.0, ge=0, le=10, description="Strength of the roughness added before erosion.")
+    limit: float = Field(
+        5.0, ge=0, le=64, description="The most that noise and erosion may move the ground, in cell sizes."
+    )
+
+
+class DropletSettings(Settings):
+    """Rain that cuts gullies and lays down fans."""
+
+    density: float = Field(0.375, ge=0, le=8, description="Droplets for each cell.")
+    capacity: float = Field(1.0, ge=0, le=32, description="How much sediment a droplet can carry.")
+    erosion: float = Field(0.04, ge=0, le=1, description="Share of its spare capacity that it takes each step.")
+    deposition: float = Field(0.3, ge=0, le=1, description="Share of its excess that it drops each step.")
+    inertia: float = Field(0.45, ge=0, lt=1, description="How much of its direction it keeps each step.")
+
+
+class ThermalSettings(Settings):
+    """Loose ground sliding off steep slopes."""
+
+    iterations: int = Field(4, ge=0, le=32, description="Steps. Each widens a region's halo by a cell.")
+    angle: float = Field(56.0, gt=0, lt=90, description="The steepest stable slope, in degrees.")
+
+
+class SplatRule(Settings):
+    """Where one material lies. Its weight is 1 inside both ranges and fades outside them."""
+
+    height: Range = Field((0.0, 1.0), description="Range of height; in a bake, 0 is the lowest land, 1 the peak.")
+    slope: Range = Field((0.0, 1.0), description="Range of 1 − normal.y: 0 is flat, 0.29 is 45°.")
+    sharpness: float = Field(2.0, gt=0, le=64, description="How quickly the weight fades.")
+
+
+class SplatSettings(Settings):
+    """One rule for each channel of the splat map."""
+
+    grass: SplatRule = SplatRule(height=(0, 0.45), slope=(0, 0.3), sharpness=4)
+    dirt: SplatRule = SplatRule(height=(0.3, 0.65), slope=(0, 0.6), sharpness=2)
+    rock: SplatRule = SplatRule(height=(0, 1), slope=(0.25, 1), sharpness=3)
+    snow: SplatRule = SplatRule(height=(0.7, 1), slope=(0, 0.35), sharpness=4)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keep_the_rest(cls, value: Any, info: Any) -> Any:
+        """Setting one key of a rule leaves that channel's other defaults."""
+        return cls.model_fields[info.field_name].default.model_dump() | value if isinstance(value, dict) else value
+
+    @property
+    def rules(self) -> tuple[SplatRule, ...]:
+        return self.grass, self.dirt, self.rock, self.snow
+
+
+class VoxelSettings(Settings):
+    """The block world."""
+
+    height: int = Field(256, ge=32, le=2048, multiple_of=32, description="Blocks from bedrock to the sky.")
+    soil: int = Field(4, ge=0, le=32, description="Blocks of dirt, sand or gravel for each metre of `sediment`.")
+    palette: tuple[str, ...] = Field(
+        default_factory=default_palette,
+        max_length=255,
+        description="Block names in the order of their values: air first, and every name of the default.",
+    )
+
+    @field_validator("palette")
+    @classmethod
+    def _usable(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if missing := [name for name in BAKED_BLOCKS if name not in names]:
+            raise ValueError(f"lacks {', '.join(missing)}")
+        if names[0] != "air":
+            raise ValueError("must start with air")
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"repeats {', '.join(repeated)}")
+        return names
+
+
+class Recipe(Settings):
+    """Everything that determines a world."""
+
+    seed: int = Field(1, ge=0, le=2**64 - 1, description="Decides everything random.")
+    size: tuple[Side, Side] | None = Field(
+        None, description="Cells: one number or [x, z], from 16 to 131,072. Unset: 2048, or the file's own."
+    )
+    cell_size: float | None = Field(
+        None, ge=0.001, le=100_000, description="Metres across a cell. Unset: 1, or the file's own."
+    )
+    region_size: int = Field(
+        1024, ge=256, le=8192, multiple_of=256, description="Cells across a region file. It changes no cell."
+    )
+    sea_level: int = Field(46, ge=4, description="The y of the top block of ground or water at the datum.")
+    datum: float | None = Field(
+        None, ge=-1e6, le=1e6, description="Metres at `sea_level`. Unset: 0 with a sea, or else the lowest ground."
+    )
+    block_height: float | None = Field(
+        None, ge=0.001, le=100_000, description="Metres per block. Unset: the cell size, or the least that fits."
+    )
+    landscape: LandscapeSettings = LandscapeSettings()
+    geology: GeologySettings = GeologySettings()
+    climate: ClimateSettings = ClimateSettings()
+    masks: MaskSettings = MaskSettings()
+    detail: DetailSettings = DetailSettings()
+    droplets: DropletSettings = DropletSettings()
+    thermal: ThermalSettings = ThermalSettings()
+    rivers: RiverSettings = RiverSettings()
+    lakes: LakeSettings = LakeSettings()
+    deltas: DeltaSettings = DeltaSettings()
+    weather: WeatherSettings = WeatherSettings()
+    splat: SplatSettings = SplatSettings()
+    voxels: VoxelSettings = VoxelSettings()
+    fluids: FluidSettings = FluidSettings()
+    exports: Exports = Field((), description="Exports to write into the world's folder after each bake.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_defaults(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        implied = implied_defaults(data.get("landscape")).items()
+        return data | {
+            name: keys | data.get(name, {}) for name, keys in implied if isinstance(data.get(name, {}), dict)
+        }
+
+    _both_sides = field_validator("size", mode="before")(both_sides)
+
+    @model_validator(mode="after")
+    def _sea_fits(self) -> "Recipe":
+        if self.sea_level > self.voxels.height - 4:
+            raise ValueError(f"sea_level: must be at most {self.voxels.height - 4}, four below voxels.height")
+        return self
+
+
+class SizedRecipe(Recipe):
+    """A recipe whose size and cell size are settled. Plans and manifests hold this kind."""
+
+    size: tuple[Side, Side]
+    cell_size: float = Field(ge=0.001, le=100_000)

@@ -1,0 +1,45 @@
+"""The sections of a recipe for rivers, lakes, deltas and weather."""
+
+from pydantic import Field
+
+from worldbake_pipeline.base.settings import Settings
+
+
+class RiverSettings(Settings):
+    """Which streams become rivers, and their shape."""
+
+    catchment: float | None = Field(
+        None,
+        ge=16,
+        description="Cells that drain to a river's source, at a runoff of 1000. "
+        "Unset: 1,200 to 3,500, and more in a huge world.",
+    )
+    width: float = Field(17.0, gt=0, le=100, description="Metres across a river that drains 1 km² at a runoff of 1000.")
+    meander: float = Field(1.0, ge=0, le=2, description="How far rivers swing on open ground.")
+
+
+class LakeSettings(Settings):
+    """Hollows that hold water."""
+
+    count: int | None = Field(
+        None, ge=0, le=500, description="Hollows to sink where there is room. Unset: about 9 at 2048²."
+    )
+    least_area: float = Field(40.0, ge=1, description="Cells that a depression needs to become a lake.")
+
+
+class DeltaSettings(Settings):
+    """New land at the mouths of the rivers with the most sediment."""
+
+    count: int | None = Field(
+        None, ge=0, le=64, description="The most deltas. Unset: about 3 at 2048², and none on land that is given."
+    )
+    size: float = Field(1.0, gt=0, le=16, description="Multiplies the land that a given load of sediment builds.")
+
+
+class WeatherSettings(Settings):
+    """Spells of rain and sun, in turn, that soak and dry the ground."""
+
+    spells: int = Field(3, ge=0, le=8, description="How many. The first, third and so on are rainy.")
+    steps: int = Field(3, ge=1, le=8, description="Steps in a spell. Each widens a region's halo by two cells.")
+    rain: float = Field(0.1, ge=0, le=10, description="Water that a rainy step adds; deep soil holds about 1.")
+    sun: float = Field(0.08, ge=0, le=10, description="Water that a sunny step takes.")

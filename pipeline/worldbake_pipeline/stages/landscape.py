@@ -1,0 +1,102 @@
+"""The landscape task, and reading its result back."""
+
+import functools
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from worldbake_pipeline.baking.plan import Plan, Task
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.landscape.generated import generate
+from worldbake_pipeline.landscape.model import Landscape
+from worldbake_pipeline.landscape.survey import Survey
+from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.folder import WORK, Record, load_record
+from worldbake_pipeline.store.hdf5 import file_image, read_all
+from worldbake_pipeline.store.mosaic import Mosaic
+from worldbake_pipeline.store.packing import pack_map
+from worldbake_pipeline.toolkit.given import open_given
+from worldbake_pipeline.voxels.scale import Scale, fit_scale
+
+# Given land is kept on the world's cells in files of this side, whatever the region size.
+SURVEY_TILE = 2048
+
+
+def run(plan: Plan, task: Task) -> Record:
+    files, place = {}, None
+    if plan.recipe.landscape.generated:
+        landscape = generate(plan.recipe)
+    else:
+        survey = Survey(plan.recipe)
+        with open_given(plan.recipe) as (given, georeference):
+            place = georeference and georeference.model_dump()
+            for tile in plan.window.tiles(SURVEY_TILE):
+                heights = given(tile)
+                survey.add(tile, heights)
+                image = file_image({"height": pack_map(heights)[0]})
+                files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{WORK}/survey", image)
+        landscape = survey.landscape()
+    parts = {field.name: getattr(landscape, field.name) for field in fields(landscape)}
+    grids = {
+        name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
+        for name, part in parts.items()
+        if isinstance(part, np.ndarray)
+    }
+    facts = {name: part for name, part in parts.items() if name not in grids}
+    files["grid"] = put(plan.folder, f"{WORK}/landscape", file_image(grids, facts))
+    return Record(files=files, facts=facts | {"has_sea": bool(landscape.sea.any()), "georeference": place})
+
+
+def load_landscape(plan: Plan) -> Landscape:
+    grids, facts = read_all(plan.folder, load_record(plan.folder, plan.key("landscape")).files["grid"])
+    grids["sea"] = grids["sea"].view(np.bool_)
+    parts: dict[str, Any] = grids | {name: value.item() for name, value in facts.items()}
+    return Landscape(**parts)
+
+
+@functools.lru_cache(maxsize=1)
+def _read_grid(folder: Path, stored: StoredFile, name: str) -> Array:
+    return read_all(folder, stored, [name])[0][name]
+
+
+def load_scale(plan: Plan) -> tuple[Scale, tuple[float, float]]:
+    """The world's vertical scale, and the range of heights that the splat rules span."""
+    facts = load_record(plan.folder, plan.key("landscape")).facts
+    low = 0.0 if facts["has_sea"] else facts["low"]
+    land_range = low, max(facts["high"], low + plan.recipe.cell_size)
+    return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"]), land_range
+
+
+class BaseHeights:
+    """The world's heights before detail, for any window, even one past the edge. It holds one global grid."""
+
+    def __init__(self, plan: Plan) -> None:
+        record, generated = load_record(plan.folder, plan.key("landscape")), plan.recipe.landscape.generated
+        self._grid = _read_grid(plan.folder, record.files["grid"], "heights" if generated else "change")
+        self._range, self._whole = np.array([record.facts["low"], record.facts["high"]], np.float32), plan.window
+        self._survey: Mosaic | None = None
+        if not generated:
+            tiles = {(tile.x, tile.z): record.files[f"{tile.x},{tile.z}"] for tile in plan.window.tiles(SURVEY_TILE)}
+            self._survey = Mosaic(plan.folder, tiles, SURVEY_TILE, plan.window)
+        self.step: int = record.facts["step"]
+        self.has_sea: bool = record.facts["has_sea"]
+        self.grid_shape = self._grid.shape
+
+    def __call__(self, window: Window) -> Array:
+        heights = upsample(self._grid, self.step, window)
+        if self._survey:
+            inside = window.clipped(self._whole)
+            padding = (
+                (inside.z - window.z, window.south - inside.south),
+                (inside.x - window.x, window.east - inside.east),
+            )
+            heights += np.pad(self._survey.read("height", inside, np.empty(inside.shape, np.float32)), padding, "edge")
+        return np.clip(heights, *self._range, out=heights)
+
+    def close(self) -> None:
+        if self._survey:
+            self._survey.close()

@@ -1,0 +1,58 @@
+"""Every layer of a world, declared once. The store, the pictures and the docs all read this table."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Literal
+
+from worldbake_pipeline.base.errors import InputError
+
+TILE = 256  # cells across a stored chunk of a map
+CHUNK = 32  # voxels along a chunk's edge
+ChunkIndex = tuple[int, int, int]  # y, z and x, in chunks from the world's corner
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    dtype: str
+    meaning: str
+    channels: int = 0
+    voxels: bool = False
+    # How four cells become one in an overview.
+    reduction: Literal["mean", "shares", "level", "kind", "sample"] = "mean"
+
+    @property
+    def channel_shape(self) -> tuple[int, ...]:
+        return (self.channels,) if self.channels else ()
+
+
+GROUND_TYPES = "0 rock, 1 soil, 2 sand, 3 mud, 4 wet rock, 5 wet sand, 6 under water."
+LAYERS = {
+    layer.name: layer
+    for layer in (
+        Layer("height", "float32", "Ground or bed, in metres."),
+        Layer("water_surface", "float32", "Metres; NaN where dry.", reduction="level"),
+        Layer("water_kind", "uint8", "0 dry, 1 sea, 2 lake, 3 river, 4 any other fluid.", reduction="kind"),
+        Layer("normal", "uint8", "x, y and z of the ground's normal, each round(127.5·(n + 1)).", 3),
+        Layer("splat", "uint8", "Grass, dirt, rock and snow; they sum to 255.", 4, reduction="shares"),
+        Layer("splat2", "uint8", "Sand, mud and gravel, which cover that share of `splat`; and wetness.", 4),
+        Layer("current", "uint8", "The rivers' flow east and south, each round(128 + 127·v/4) for v in m/s.", 2),
+        Layer("sediment", "uint8", "Centimetres of loose ground: soil, scree or sand."),
+        Layer("saturation", "uint8", "How full of water the ground is, from 0 to 255."),
+        Layer("puddles", "uint8", "Centimetres of rain that stand on the ground."),
+        Layer("ground_type", "uint8", GROUND_TYPES, reduction="sample"),
+        Layer("vegetation", "uint8", "Density of grass, trees and boulders, from 0 to 255.", 3),
+        Layer("blocks", "uint8", "Index into the palette; 0 is air.", voxels=True),
+        Layer("water_meta", "uint8", "0 none, 1–7 flowing, 8 source.", voxels=True),
+    )
+}
+MAPS = tuple(name for name, layer in LAYERS.items() if not layer.voxels)
+VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
+
+
+def find_layer(name: str) -> Layer:
+    if name not in LAYERS:
+        close = difflib.get_close_matches(str(name), LAYERS, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The layers are: {', '.join(LAYERS)}."
+        raise InputError(f"layer: there is none called {name}. {hint}")
+    return LAYERS[name]

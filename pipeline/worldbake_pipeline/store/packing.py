@@ -1,0 +1,113 @@
+"""Arrays as HDF5's compressed chunks, made and read without h5py, which holds one global lock and uses zlib."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xxhash
+from isal import isal_zlib
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.files import REPAIR
+from worldbake_pipeline.store.layers import CHUNK, TILE
+
+# Ordinary deflate, which any HDF5 reads, written some ten times as fast as zlib does. Equal input does
+# not always give equal output, so compare contents by `digest`, and never by a file's hash.
+LEVEL = 1
+
+
+class DamagedChunk(StoreError):
+    """A stream that does not inflate."""
+
+
+@dataclass
+class Packed:
+    """A dataset as compressed chunks, by their offsets. A chunk that is left out reads as zeros."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    chunk_shape: tuple[int, ...]
+    chunks: dict[tuple[int, ...], bytes] = field(default_factory=dict)
+
+
+def compress(raw: Array) -> bytes:
+    return isal_zlib.compress(raw.data, LEVEL)
+
+
+def inflate(stream: bytes, size: int = CHUNK**3) -> bytes:
+    try:
+        return isal_zlib.decompress(stream, bufsize=size)
+    except isal_zlib.error:  # type: ignore[misc]
+        raise DamagedChunk(f"a stored chunk is damaged. {REPAIR}") from None
+
+
+def digest(raw: Array) -> int:
+    return xxhash.xxh3_64_intdigest(raw.data)
+
+
+@kernel
+def _shuffle(words: Array) -> Array:
+    """HDF5's shuffle filter: all first bytes, then all second ones, which compress far better."""
+    planes = np.empty((4, words.size), np.uint8)
+    for byte in range(4):
+        plane, shift = planes[byte], np.uint32(8 * byte)
+        for index in range(words.size):
+            plane[index] = words[index] >> shift
+    return planes
+
+
+@kernel
+def _unshuffle(planes: Array) -> Array:
+    words = np.zeros(planes.size // 4, np.uint32)
+    for byte in range(4):
+        plane, shift = planes[byte * words.size :], np.uint32(8 * byte)
+        for index in range(words.size):
+            words[index] |= np.uint32(plane[index]) << shift
+    return words
+
+
+def map_tiles(values: Array) -> Iterator[tuple[Window, Array]]:
+    """A [z, x] map in whole tiles, padded with its edge's values."""
+    whole = Window(0, 0, values.shape[1], values.shape[0])
+    for window in whole.tiles(TILE):
+        tile = values[window.within(whole)]
+        if window.shape != (TILE, TILE):
+            padding = [(0, TILE - window.depth), (0, TILE - window.width), (0, 0)]
+            tile = np.pad(tile, padding[: tile.ndim], mode="edge")
+        yield window, np.ascontiguousarray(tile)
+
+
+def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]:
+    """A map of bytes or 4-byte numbers in tiles, but for those whose hashes are `stored`; and each tile's hash."""
+    packed = Packed(values.shape, values.dtype, (TILE, TILE, *values.shape[2:]))
+    hashes = np.empty([-(-side // TILE) for side in values.shape[:2]], np.uint64)
+    compressed: dict[int, bytes] = {}
+    for window, tile in map_tiles(values):
+        place = window.z // TILE, window.x // TILE
+        hashes[place] = key = digest(tile)
+        if stored is not None and stored[place] == key:
+            continue
+        if key not in compressed:  # at sea, most layers repeat one tile
+            compressed[key] = compress(tile if tile.itemsize == 1 else _shuffle(tile.reshape(-1).view(np.uint32)))
+        packed.chunks[(window.z, window.x, 0)[: tile.ndim]] = compressed[key]
+    return packed, hashes
+
+
+def unpack(packed: Packed, out: Array, corner: tuple[int, ...] = (0, 0, 0)) -> Array:
+    """Fill `out` with the values from `corner` on. Each of the chunks must reach into it."""
+    places: dict[bytes, list[tuple[int, ...]]] = {}
+    for offset, stream in packed.chunks.items():
+        places.setdefault(stream, []).append(offset)
+    out[...] = 0
+    for stream, offsets in places.items():
+        raw = np.frombuffer(inflate(stream, math.prod(packed.chunk_shape) * out.itemsize), np.uint8)
+        chunk = (raw if out.itemsize == 1 else _unshuffle(raw)).view(packed.dtype).reshape(packed.chunk_shape)
+        for offset in offsets:
+            starts = [at - first for at, first in zip(offset, corner, strict=False)]
+            source = chunk[tuple(slice(max(-at, 0), side - at) for at, side in zip(starts, out.shape, strict=True))]
+            out[tuple(slice(max(at, 0), at + side) for at, side in zip(starts, chunk.shape, strict=True))] = source
+    return out

@@ -1,0 +1,143 @@
+"""A region's file: its maps and their overviews, its voxel chunks, and a hash of each tile and chunk."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store import overviews
+from worldbake_pipeline.store.files import put, verify_once
+from worldbake_pipeline.store.hdf5 import file_image, patched_image, read_datasets, read_packed
+from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE, VOXELS, ChunkIndex
+from worldbake_pipeline.store.manifest import RegionFile
+from worldbake_pipeline.store.packing import Packed, compress, digest, inflate, map_tiles, pack_map
+
+# The places that hold each content, which is [2, y, z, x]: blocks, then water_meta.
+Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
+Datasets = dict[str, Array | Packed]
+
+EMPTY = digest(np.zeros(CHUNK**3, np.uint8))
+# A map that a file has only once edits, springs, reactions or renewal have changed its solids or sources.
+ALTERED = "altered"
+# A patched file is built afresh when this share of it may be dead space.
+MOST_SLACK = 0.25
+
+
+def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[int, ...], chunks: Chunks) -> Datasets:
+    """The chunks whose hashes are not yet those in `hashes`, and the new hashes. Equal ones are compressed once."""
+    compressed: dict[int, bytes] = {}
+    packed = {name: Packed(shape, np.dtype(np.uint8), (CHUNK,) * 3) for name in VOXELS}
+    tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXELS}
+    targets, west, north = [(packed[name].chunks, tables[name]) for name in VOXELS], x0 // CHUNK, z0 // CHUNK
+    for places, pair in chunks:
+        for part, (stored, table) in enumerate(targets):
+            key = digest(raw := pair[part])
+            for y, z, x in places:
+                if (row := table[y][z - north])[x - west] != key:
+                    if key not in compressed:
+                        compressed[key] = compress(raw)
+                    row[x - west], stored[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key, compressed[key]
+    return {**packed, **{f"hashes/{name}": np.array(table, np.uint64) for name, table in tables.items()}}
+
+
+def _map_datasets(name: str, values: Array, stored: Array | None = None) -> Datasets:
+    datasets: Datasets = {}
+    datasets[name], datasets[f"hashes/{name}"] = pack_map(values, stored)
+    for finer, step in zip((1, *overviews.STORED_STEPS), overviews.STORED_STEPS, strict=False):
+        values = overviews.reduce(LAYERS[name], values, step // finer)
+        datasets[f"overviews/{step}/{name}"] = pack_map(values)[0] if max(values.shape[:2]) > TILE // 2 else values
+    return datasets
+
+
+@kernel
+def _look_up(values: Array, table: Array) -> Array:
+    """A pass for each entry that changes, since comparing bytes vectorises and indexing by them does not."""
+    out = values.copy()
+    for number in range(table.size):
+        old, new = np.uint8(number), table[number]
+        for index in range(values.size if old != new else 0):
+            kept = out[index]
+            out[index] = new if values[index] == old else kept
+    return out
+
+
+def _store(folder: Path, x: int, z: int, image: bytes) -> RegionFile:
+    return RegionFile(x=x, z=z, **put(folder, f"regions/{x}_{z}", image).model_dump())
+
+
+def _image(x: int, z: int, datasets: Datasets) -> bytes:
+    return file_image(dict(sorted(datasets.items())), {"x": x, "z": z})
+
+
+def write_region(
+    folder: Path, window: Window, maps: Mapping[str, Array], voxel_height: int, chunks: Chunks
+) -> RegionFile:
+    datasets: Datasets = {}
+    for name, values in maps.items():
+        datasets |= _map_datasets(name, values)
+    air = np.full((voxel_height // CHUNK, *window.reduced(CHUNK).shape), EMPTY, np.uint64)  # which is not stored
+    hashes = {f"hashes/{name}": air for name in VOXELS}
+    datasets |= _chunk_datasets(window.x, window.z, hashes, (voxel_height, *window.shape), chunks)
+    return _store(folder, window.x, window.z, _image(window.x, window.z, datasets))
+
+
+def _patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionFile:
+    if (image := patched_image(folder / region.file, patch, MOST_SLACK)) is None:
+        datasets, _ = read_packed(folder, region)
+        for name, content in patch.items():
+            if isinstance(content, Packed) and isinstance(kept := datasets.get(name), Packed):
+                kept.chunks |= content.chunks
+            else:
+                datasets[name] = content
+        image = _image(region.x, region.z, datasets)
+    return _store(folder, region.x, region.z, image)
+
+
+def changed_tiles(folder: Path, region: RegionFile, name: str, values: Array) -> list[Window]:
+    """The world's tiles in which a map differs from that of a verified region."""
+    (hashes,) = read_datasets(folder / region.file, [f"hashes/{name}"]).values()
+    return [
+        tile._replace(x=region.x + tile.x, z=region.z + tile.z)
+        for tile, content in map_tiles(values)
+        if digest(content) != hashes[tile.z // TILE, tile.x // TILE]
+    ]
+
+
+def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) -> RegionFile:
+    """A new file like the region's, with `numbers[n]` for each block n. Air must stay 0."""
+    patch, table = read_packed(folder, region, ("blocks", "hashes/blocks"))[0], np.array(numbers, np.uint8)
+    blocks, hashes, done = patch["blocks"], patch["hashes/blocks"], dict[bytes, tuple[int, bytes]]()
+    assert isinstance(blocks, Packed) and not isinstance(hashes, Packed)
+    for (y, z, x), stream in blocks.chunks.items():
+        if stream not in done:
+            raw = _look_up(np.frombuffer(inflate(stream), np.uint8), table)
+            done[stream] = digest(raw), compress(raw)
+        hashes[y // CHUNK, z // CHUNK, x // CHUNK], blocks.chunks[y, z, x] = done[stream]
+    return _patched(folder, region, patch)
+
+
+def rewrite_region(
+    folder: Path,
+    region: RegionFile,
+    chunks: Chunks,
+    maps: Mapping[str, Array] | None = None,
+    altered: Array | None = None,
+) -> RegionFile:
+    """A new file like the region's, but for some chunks and whole maps. The rest is copied as it is."""
+    verify_once(folder, region)
+    path, maps = folder / region.file, maps or {}
+    hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXELS, *maps)))
+    patch = _chunk_datasets(region.x, region.z, hashes, (), chunks)
+    for name, values in maps.items():
+        patch |= _map_datasets(name, values, hashes[f"hashes/{name}"])
+    if altered is not None:
+        patch[ALTERED] = pack_map(altered)[0]
+    return _patched(folder, region, patch)
+
+
+def read_altered(folder: Path, region: RegionFile, window: Window) -> Array:
+    """For a window of a verified region: 1 in each column whose solids or sources are not those of the maps."""
+    part = window.within(Window(region.x, region.z, 0, 0))
+    return read_datasets(folder / region.file, [ALTERED], part).get(ALTERED, np.zeros(window.shape, np.uint8))

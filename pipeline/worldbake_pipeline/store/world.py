@@ -1,0 +1,152 @@
+"""Reading a stored world."""
+
+import copy
+import functools
+import operator
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store import overviews
+from worldbake_pipeline.store.hdf5 import read_all
+from worldbake_pipeline.store.holds import Hold
+from worldbake_pipeline.store.layers import CHUNK, VOXELS, find_layer
+from worldbake_pipeline.store.manifest import Manifest, RegionFile, hold_current
+from worldbake_pipeline.store.mosaic import Mosaic
+
+
+def region_mosaic(folder: Path, regions: Iterable[RegionFile], region_size: int, whole: Window) -> Mosaic:
+    return Mosaic(folder, {(region.x, region.z): region for region in regions}, region_size, whole)
+
+
+def read_chunk(mosaic: Mosaic, whole: Window, name: str, cx: int, cy: int, cz: int) -> Array:
+    window = Window(cx * CHUNK, cz * CHUNK, CHUNK, CHUNK).clipped(whole)
+    chunk = np.zeros((CHUNK,) * 3, np.uint8)
+    mosaic.read(name, window, chunk[:, : window.depth, : window.width], levels=slice(cy * CHUNK, (cy + 1) * CHUNK))
+    return chunk
+
+
+def _whole_numbers(**values: Any) -> list[int]:
+    for name, value in values.items():
+        if not hasattr(value, "__index__"):
+            raise InputError(f"{name}: must be a whole number (got {value!r})")
+    return [operator.index(value) for value in values.values()]
+
+
+class World:
+    """One revision of a world. It stays the same while later ones are published, and threads may share it.
+
+    x runs east, z south and y up. Maps are indexed [z, x], and voxels [y, z, x].
+    """
+
+    def __init__(self, folder: Path, manifest: Manifest, hold: Hold | None = None) -> None:
+        self.manifest, self._hold = manifest, hold
+        self._mosaic = region_mosaic(folder.absolute(), manifest.regions, manifest.region_size, manifest.window)
+        self.path = folder.absolute()
+        self.revision = manifest.revision
+        self.size = manifest.size  # cells: (x, z)
+        self.cell_size = manifest.cell_size
+        self.sea_level = manifest.sea_level
+        self.datum = manifest.datum
+        self.block_height = manifest.block_height
+        self.voxel_height = manifest.voxel_height
+        self.palette = manifest.palette
+        self.layers = manifest.layers
+        self.recipe = copy.deepcopy(manifest.recipe)
+        self.summary = copy.deepcopy(manifest.summary)
+
+    def read(
+        self, layer: str, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None, *, step: int = 1
+    ) -> Array:
+        """A window of a layer, by default to the world's far edges. Voxel layers come at full height.
+
+        With a `step` of 2, 4, 8 and so on, a map comes with one value for each world-aligned block
+        of `step`² cells that the window touches.
+        """
+        found, whole = find_layer(layer), self.manifest.window
+        x, z, step = _whole_numbers(x=x, z=z, step=step)
+        width, depth = _whole_numbers(
+            width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
+        )
+        window = Window(x, z, width, depth)
+        if min(width, depth) < 1 or window.clipped(whole) != window:
+            raise InputError(
+                f"window: {width} × {depth} cells from x={x}, z={z} "
+                f"is not inside the world's {whole.width} × {whole.depth}"
+            )
+        if step < 1 or step & (step - 1) or (found.voxels and step > 1):
+            raise InputError(f"step: must be a power of two for a map, and 1 for voxels (got {step})")
+        if found.voxels:
+            out = np.empty((self.voxel_height, *window.shape), np.uint8)
+            return self._mosaic.read(layer, window, out, levels=slice(0, self.voxel_height))
+        stored = max(size for size in (1, *overviews.STORED_STEPS) if size <= step)
+        source = window.snapped(step).clipped(whole).reduced(stored)
+        out = np.empty((*source.shape, *found.channel_shape), found.dtype)
+        self._mosaic.read(layer if stored == 1 else f"overviews/{stored}/{layer}", source, out, stored)
+        return overviews.reduce(found, out, step // stored)
+
+    def chunk(self, cx: int, cy: int, cz: int, layer: str = "blocks") -> Array:
+        """The 32³ voxels, [y, z, x], from (32·cx, 32·cy, 32·cz). Past the world's edge they are air."""
+        if layer not in VOXELS:
+            raise InputError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
+        cx, cy, cz = _whole_numbers(cx=cx, cy=cy, cz=cz)
+        chunks, tall = self.manifest.window.reduced(CHUNK), self.voxel_height // CHUNK
+        if not (0 <= cx < chunks.width and 0 <= cy < tall and 0 <= cz < chunks.depth):
+            raise InputError(
+                f"chunk: ({cx}, {cy}, {cz}) is outside the world's {chunks.width} × {tall} × {chunks.depth}"
+            )
+        return read_chunk(self._mosaic, self.manifest.window, layer, cx, cy, cz)
+
+    @functools.cached_property
+    def _network(self) -> dict[str, Array]:
+        return read_all(self.path, self.manifest.network)[0]
+
+    def _table(self, group: str) -> dict[str, Array]:
+        return {
+            name.partition("/")[2]: column.copy() for name, column in self._network.items() if name.startswith(group)
+        }
+
+    @property
+    def rivers(self) -> dict[str, Array]:
+        """The river graph: a column for each fact of a node, and `edges`, upstream node first."""
+        return self._table("rivers/")
+
+    @property
+    def lakes(self) -> dict[str, Array]:
+        """A column for each fact of a lake, largest lake first."""
+        return self._table("lakes/")
+
+    @property
+    def deltas(self) -> dict[str, Array]:
+        """A column for each fact of a delta."""
+        return self._table("deltas/")
+
+    def close(self) -> None:
+        """Close the open files, and let this revision be pruned. Until it is, reading opens them again."""
+        self._mosaic.close()
+        if self._hold:
+            self._hold.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<World {self.path}, {self.size[0]} × {self.size[1]}, revision {self.revision}>"
+
+
+def world_folder(world: World | str | os.PathLike[str]) -> Path:
+    return world.path if isinstance(world, World) else Path(world)
+
+
+def open_world(path: str | os.PathLike[str]) -> World:
+    """Open the current revision of the world in a folder. It is not pruned before it is closed."""
+    return World(Path(path), *hold_current(Path(path)))

@@ -1,0 +1,1 @@
+"""What lies on the ground: the splat maps, soil, plants and the weather's marks."""

@@ -1,0 +1,80 @@
+"""Checking arguments. Kernels check no bounds, so nothing reaches one except through here."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.settings import Settings
+
+MOST_CELLS = 16_385**2
+# Squares of slopes then stay within float32.
+TALLEST, FINEST = 1e9, 1e-6
+
+
+class Operator(Settings):
+    """Frozen settings whose faults are `InputError`s that name the class and the argument."""
+
+    def __init__(self, **arguments: Any) -> None:
+        try:
+            super().__init__(**arguments)
+        except ValidationError as error:
+            problem, kind = error.errors()[0], type(self)
+            cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            if problem["type"] == "extra_forbidden":
+                cause = f"unknown argument; there are {', '.join(kind.model_fields)}"
+            raise InputError(f"{kind.__name__}: {problem['loc'][0]}: {cause} (got {problem['input']!r:.60})") from None
+
+
+def number(name: str, value: Any, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not least <= float(value) <= most:
+        raise InputError(f"{name}: must be a number from {least:g} to {most:g} (got {value!r:.60})")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name}: must be a whole number from {least:,} to {most:,} (got {value!r:.60})")
+    return int(value)
+
+
+def numeric(name: str, values: Any) -> Array:
+    if np.ma.is_masked(values):
+        raise InputError(f"{name}: has masked cells; fill them first")
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name}: must be an array whose rows have one length") from None
+    if array.dtype.kind not in "iufb":
+        raise InputError(f"{name}: must be real numbers (got {values!r:.60})")
+    return array
+
+
+def checked_heights(name: str, values: Any, copy: bool = True) -> Array:
+    """A writable float32 [z, x] array in row order, which is the one type that the kernels are compiled for."""
+    array = numeric(name, values)
+    if array.ndim != 2 or not 0 < array.size <= MOST_CELLS:
+        raise InputError(f"{name}: must be a [z, x] array of 1 to {MOST_CELLS:,} cells (got the shape {array.shape})")
+    if not (float(array.min()) >= -TALLEST and float(array.max()) <= TALLEST):
+        z, x = np.argwhere(~(np.abs(array.astype(np.float64)) <= TALLEST))[0]
+        raise InputError(f"{name}: must be finite and within ±{TALLEST:g} (got {array[z, x]} at x={x}, z={z})")
+    return np.array(array, np.float32, order="C", copy=True if copy or not array.flags.writeable else None)
+
+
+def cell_positions(x: Any, z: Any, scale: float) -> tuple[Array, Array, tuple[int, ...]]:
+    """World positions as two flat float64 arrays of cells, and the shape that they broadcast to."""
+    if type(x) is float and type(z) is float and math.isfinite(x + z):  # spares a single query most of its time
+        return np.array([x / scale]), np.array([z / scale]), ()
+    xs, zs = numeric("x", x), numeric("z", z)
+    try:
+        xs, zs = np.broadcast_arrays(xs, zs)
+    except ValueError:
+        raise InputError(f"x and z: the shapes {xs.shape} and {zs.shape} do not match") from None
+    if not (np.isfinite(xs).all() and np.isfinite(zs).all()):
+        raise InputError("x and z: must be finite")
+    with np.errstate(over="ignore"):
+        return xs.astype(np.float64).ravel() / scale, zs.astype(np.float64).ravel() / scale, xs.shape

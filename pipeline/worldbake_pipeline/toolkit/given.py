@@ -1,0 +1,59 @@
+"""Given land in metres on the world's cells: a recipe's file, its base, or the two added."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.files import SCAN_SIDE, open_elevation
+from worldbake_pipeline.elevation.regrid import resampled
+from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.landscape.model import relief
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.toolkit.blend import Field, blend
+
+# In cells. A base's sea floor levels out toward this, which the default sea level leaves room for.
+DEEPEST_SEA = 28.0
+# The shore's height is a quantile of about this many cells along a side.
+SHORE_SAMPLES = 512
+
+
+def _measure(base: Field, world: Window, land: float) -> tuple[float, float, float]:
+    """The lowest value, the shore's and the highest."""
+    stride, low, high, samples = max(max(world.shape) // SHORE_SAMPLES, 1), np.inf, -np.inf, []
+    for tile in world.tiles(SCAN_SIDE):
+        values = base(tile)
+        low, high = min(low, float(values.min())), max(high, float(values.max()))
+        samples.append(values[::stride, ::stride].flatten())
+    return low, high if land == 0 else float(np.quantile(np.concatenate(samples), 1 - land)), high
+
+
+def _in_metres(recipe: SizedRecipe, base: Field, world: Window) -> Field:
+    settings, peak = recipe.landscape, relief(recipe)
+    low, shore, high = _measure(base, world, settings.land)
+    if settings.file or settings.height_range or settings.land == 1 or (low == high and settings.land):
+        dry = min(recipe.cell_size, peak / 2)
+        bottom, top = (0, peak) if settings.file else settings.height_range or (dry, peak)
+        return lambda window: (base(window) - low) * ((top - bottom) / (high - low or 1)) + bottom
+    per_unit, deepest = peak / (high - shore or high - low or 1), DEEPEST_SEA * recipe.cell_size
+
+    def heights(window: Window) -> Array:
+        metres = (base(window) - shore) * per_unit
+        return metres * deepest / (deepest - np.minimum(metres, 0))
+
+    return heights
+
+
+@contextmanager
+def open_given(recipe: SizedRecipe) -> Iterator[tuple[Field, Georeference | None]]:
+    settings, world, fields, place = recipe.landscape, Window(0, 0, *recipe.size), [], None
+    with ExitStack() as files:
+        if settings.file:
+            file = files.enter_context(open_elevation(settings.file, settings, relief(recipe)))
+            place = file.georeference
+            fields.append(resampled(file, world))
+        if settings.base:
+            fields.append(_in_metres(recipe, blend(settings.base, recipe.seed, world, files), world))
+        yield (lambda window: sum((field(window) for field in fields[1:]), fields[0](window))), place

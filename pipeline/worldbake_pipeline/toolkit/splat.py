@@ -1,0 +1,65 @@
+"""`SplatMapper`: the four material weights, for a whole map or at any point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.recipe.model import SplatRule
+from worldbake_pipeline.surface.splat import rule_table, splat_dry, weigh
+from worldbake_pipeline.toolkit.arguments import FINEST, TALLEST, number
+from worldbake_pipeline.toolkit.heightmap import HeightMap, checked_map
+from worldbake_pipeline.toolkit.terrain import Terrain
+
+# For heights from 0 to 1. A bake's defaults are tuned to its own landscapes.
+DEFAULT_RULES = (
+    SplatRule(height=(0, 0.45), slope=(0, 0.3), sharpness=4),
+    SplatRule(height=(0.3, 0.65), slope=(0, 0.6), sharpness=2),
+    SplatRule(height=(0, 1), slope=(0.25, 1), sharpness=3),
+    SplatRule(height=(0.7, 1), slope=(0, 0.35), sharpness=4),
+)
+
+
+class SplatMapper:
+    """One rule for each of up to four channels: by default grass, dirt, rock and snow.
+
+    `height_range` gives the heights that the rules call 0 and 1. Where no rule applies, the third channel has it all.
+    """
+
+    def __init__(self, rules: Sequence[SplatRule] | None = None, height_range: tuple[float, float] = (0, 1)) -> None:
+        rules = DEFAULT_RULES if rules is None else rules
+        if not (isinstance(rules, Sequence) and 0 < len(rules) <= 4 and all(isinstance(r, SplatRule) for r in rules)):
+            raise InputError("rules: must be a list of one to four SplatRules")
+        if np.shape(height_range) != (2,):
+            raise InputError(f"height_range: must be two numbers (got {height_range!r:.60})")
+        low = number("height_range", height_range[0], -TALLEST, TALLEST)
+        high = number("height_range", height_range[1], low + FINEST, 2 * TALLEST)
+        self._rules, self._table = tuple(rules), rule_table(rules)
+        self._low, self._per_unit = np.float32(low), np.float32(1 / (high - low))
+
+    @property
+    def rules(self) -> tuple[SplatRule, ...]:
+        return self._rules
+
+    def generate(self, ground: HeightMap) -> Array:
+        """The weights as uint8 [z, x, 4]. Each cell's sum to exactly 255."""
+        heights = checked_map(ground)._current()
+        packed = splat_dry(heights, np.float32(ground.scale), self._low, self._per_unit, self._table)
+        return packed.view(np.uint8).reshape(*heights.shape, 4)
+
+    def weights_at(self, ground: Terrain, x: ArrayLike, z: ArrayLike) -> Array:
+        """The four weights at world positions of a `HeightMap` or a `TiledHeightMap`, along the last axis."""
+        if not isinstance(ground, Terrain):
+            checked_map(ground)
+        heights = np.asarray(ground.height_at(x, z), np.float32)
+        weights, slopes = np.empty((4, heights.size), np.float32), 1 - ground.normal_at(x, z)[..., 1].ravel()
+        weigh((heights.ravel() - self._low) * self._per_unit, slopes, self._table, weights)
+        return weights.T.reshape(*heights.shape, 4)
+
+    def biome_at(self, ground: Terrain, x: ArrayLike, z: ArrayLike) -> Any:
+        """The channel with the largest weight, or the lowest of those that tie."""
+        biomes = self.weights_at(ground, x, z).argmax(axis=-1)
+        return biomes.astype(np.uint8) if biomes.ndim else int(biomes)

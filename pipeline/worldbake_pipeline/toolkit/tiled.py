@@ -1,0 +1,193 @@
+"""`TiledHeightMap`: an unbounded world, made a tile at a time.
+
+Generators sample world coordinates, and each erosion has a finite reach. A tile is computed with a
+margin of the sum of those reaches and cropped, so it equals the same cells of any larger window.
+"""
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.resample import at_points
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.toolkit.arguments import FINEST, MOST_CELLS, TALLEST, checked_heights, number, numeric, whole
+from worldbake_pipeline.toolkit.erosion import Erosion
+from worldbake_pipeline.toolkit.generators import Generator
+from worldbake_pipeline.toolkit.heightmap import HeightMap
+from worldbake_pipeline.toolkit.splat import SplatMapper
+from worldbake_pipeline.toolkit.terrain import Terrain
+
+# Cells from the origin to the furthest that can be asked for.
+FURTHEST = 2**40
+# Each tile keeps this many cells of its neighbours, so that no query needs a second tile.
+APRON = 2
+MOST_RADIUS, MOST_EROSIONS = 64, 8
+
+Function = Callable[[Array, Array], Any]
+
+
+def sample_function(function: Function, window: Window, scale: float) -> Array:
+    """A user's function of world x and z over a window. It is given two float64 [z, x] arrays."""
+    xs, zs = np.meshgrid(np.arange(window.x, window.east) * scale, np.arange(window.z, window.south) * scale)
+    name = f"the result of {getattr(function, '__name__', type(function).__name__)}"
+    heights = numeric(name, function(xs, zs))
+    if heights.shape not in ((), window.shape):
+        raise InputError(f"{name}: must have the shape of x and z, {window.shape} (got {heights.shape})")
+    return checked_heights(name, np.broadcast_to(heights, window.shape))
+
+
+class Tile:
+    """The cells from (x·tile_size, z·tile_size). Its normals and splat take the neighbouring tiles into account."""
+
+    def __init__(self, x: int, z: int, with_apron: HeightMap) -> None:
+        self.x, self.z, self._ground = x, z, with_apron
+
+    @property
+    def data(self) -> Array:
+        """The heights, as read-only float32 [z, x]."""
+        return self._ground.data[APRON:-APRON, APRON:-APRON]
+
+    @property
+    def vertices(self) -> Array:
+        """The heights with the next tiles' first row and column too, as a mesh needs them."""
+        return self._ground.data[APRON : 1 - APRON, APRON : 1 - APRON]
+
+    def normals(self) -> Array:
+        return self._ground.normals()[APRON:-APRON, APRON:-APRON]
+
+    def splat(self, mapper: SplatMapper | None = None) -> Array:
+        return (mapper or SplatMapper()).generate(self._ground)[APRON:-APRON, APRON:-APRON]
+
+
+class TiledHeightMap(Terrain):
+    """Heights without end or seam. It may be used from several threads.
+
+    `generator` is one of the toolkit's, or a function of world x and z, and its values are multiplied by
+    `relief`. The erosions follow in order. `span` cells stand for the width of a map wherever a setting
+    refers to one (`frequency`, `points`, `drops`). Past `max_tiles`, the least recently used are dropped.
+    """
+
+    def __init__(
+        self,
+        generator: Generator | Function,
+        erosion: Erosion | Sequence[Erosion] = (),
+        *,
+        tile_size: int = 256,
+        scale: float = 1.0,
+        relief: float = 1.0,
+        span: int = 512,
+        max_tiles: int | None = None,
+    ) -> None:
+        super().__init__(scale)
+        if not isinstance(generator, Generator) and (not callable(generator) or isinstance(generator, type)):
+            raise InputError(f"generator: must be a generator, or a function of x and z (got {generator!r:.60})")
+        steps = tuple(erosion) if isinstance(erosion, Sequence) else (erosion,)
+        if len(steps) > MOST_EROSIONS or not all(isinstance(step, Erosion) for step in steps):
+            raise InputError(f"erosion: must be a list of up to {MOST_EROSIONS} of ThermalErosion and HydraulicErosion")
+        self._generator, self._erosion = generator, steps
+        self._size, self._span = whole("tile_size", tile_size, 1, 8192), whole("span", span, 2, 2**24)
+        self._relief = np.float32(number("relief", relief, FINEST, TALLEST))
+        self._most = math.inf if max_tiles is None else whole("max_tiles", max_tiles, 1, 2**31)
+        self._tiles: OrderedDict[tuple[int, int], Tile] = OrderedDict()
+        self._lock = threading.Lock()
+        for step in steps:
+            step._needs(Window(0, 0, 1, 1), self._span)  # refuses what no tile could afford
+
+    @property
+    def tile_size(self) -> int:
+        return self._size
+
+    @property
+    def loaded(self) -> list[tuple[int, int]]:
+        """The x and z of each tile in memory."""
+        with self._lock:
+            return sorted(self._tiles)
+
+    def _make(self, wanted: Window) -> Array:
+        windows = [wanted]
+        for step in reversed(self._erosion):
+            windows.append(step._needs(windows[-1], self._span))
+        held = windows.pop()
+        if isinstance(self._generator, Generator):
+            heights = self._generator._sample(held, self._span)
+        else:
+            heights = sample_function(self._generator, held, self.scale)
+        heights *= self._relief
+        for step in self._erosion:
+            kept = windows.pop()
+            step._apply(heights, kept, self._span)
+            heights, held = np.ascontiguousarray(heights[kept.within(held)]), kept
+        return heights
+
+    def _place(self, x: int, z: int) -> tuple[int, int]:
+        last = FURTHEST // self._size
+        return whole("tile x", x, -last, last), whole("tile z", z, -last, last)
+
+    def tile(self, x: int, z: int) -> Tile:
+        """A tile, made if it is not in memory. One that was dropped comes back the same, bit for bit."""
+        place, size = self._place(x, z), self._size
+        with self._lock:
+            tile = self._tiles.get(place)
+        if tile is None:
+            window = Window(place[0] * size, place[1] * size, size, size).grown(APRON)
+            tile = Tile(*place, HeightMap(self._make(window), self.scale))
+        with self._lock:
+            tile = self._tiles.setdefault(place, tile)
+            self._tiles.move_to_end(place)
+            while len(self._tiles) > self._most:
+                self._tiles.popitem(last=False)
+        return tile
+
+    def tile_of(self, x: float, z: float) -> tuple[int, int]:
+        """The tile that holds a world position."""
+        reach = FURTHEST * self.scale
+        column, row = (math.floor(number(name, at, -reach, reach) / self.scale) for name, at in (("x", x), ("z", z)))
+        return column // self._size, row // self._size
+
+    def ensure_radius(self, x: int, z: int, radius: int) -> list[Tile]:
+        """Make the square of tiles within `radius` of the tile (x, z). Returns those that are new, nearest first."""
+        (x, z), radius = self._place(x, z), whole("radius", radius, 0, MOST_RADIUS)
+        if (2 * radius + 1) ** 2 > self._most:
+            raise InputError(f"radius: {radius} needs {(2 * radius + 1) ** 2} tiles, and max_tiles is {self._most}")
+        steps = [(east, south) for south in range(-radius, radius + 1) for east in range(-radius, radius + 1)]
+        places = [(x + east, z + south) for east, south in sorted(steps, key=lambda step: math.hypot(*step))]
+        with self._lock:
+            missing = [place for place in places if place not in self._tiles]
+            for place in self._tiles.keys() & places:
+                self._tiles.move_to_end(place)
+        return [self.tile(*place) for place in missing]
+
+    def evict_outside(self, x: int, z: int, radius: int) -> list[tuple[int, int]]:
+        """Drop the tiles outside that square. Returns the x and z of each."""
+        (x, z), radius = self._place(x, z), whole("radius", radius, 0, 2 * FURTHEST)
+        with self._lock:
+            far = sorted(place for place in self._tiles if max(abs(place[0] - x), abs(place[1] - z)) > radius)
+            for place in far:
+                del self._tiles[place]
+        return far
+
+    def read(self, x: int, z: int, width: int, depth: int) -> Array:
+        """Any rectangle of cells, as float32 [z, x]. It is computed in one piece, and no tile is kept."""
+        x, z = whole("x", x, -FURTHEST, FURTHEST), whole("z", z, -FURTHEST, FURTHEST)
+        width = whole("width", width, 1, 2**16)
+        return self._make(Window(x, z, width, whole("depth", depth, 1, min(2**16, MOST_CELLS // width))))
+
+    def _interpolate(self, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
+        if xs.size and max(np.abs(xs).max(), np.abs(zs).max()) > FURTHEST:
+            raise InputError(f"x and z: must be within ±{FURTHEST * self.scale:g}")
+        columns, rows = xs // self._size, zs // self._size
+        order = np.lexsort((columns, rows))
+        results = [np.empty(xs.size, np.float32) for _ in steps]
+        breaks = np.flatnonzero((np.diff(columns[order]) != 0) | (np.diff(rows[order]) != 0)) + 1
+        for group in np.split(order, breaks) if xs.size else ():
+            tile = self.tile(int(columns[group[0]]), int(rows[group[0]]))
+            across, down = xs[group] - (tile.x * self._size - APRON), zs[group] - (tile.z * self._size - APRON)
+            for result, (east, south) in zip(results, steps, strict=True):
+                result[group] = at_points(tile._ground._heights, across + east, down + south)
+        return results

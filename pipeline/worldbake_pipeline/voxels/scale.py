@@ -1,0 +1,60 @@
+"""How metres become blocks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.hydrology.rivers import DEEPEST, MOST_INCISION
+from worldbake_pipeline.landscape.model import grain
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+# The least y of the ground: a bed may lie one block under it, and bedrock under that.
+LOWEST_GROUND = 2
+
+
+@kernel
+def _top_blocks(heights: Array, sea_level: int, datum: float, block_height: float) -> Array:
+    out = np.empty(heights.shape, np.int16)
+    for z in range(heights.shape[0]):
+        for x in range(heights.shape[1]):
+            y = sea_level + np.rint((heights[z, x] - datum) / block_height)
+            out[z, x] = np.int32(min(max(y, -1.0), 32767.0) if y == y else -1.0)
+    return out
+
+
+class Scale(NamedTuple):
+    sea_level: int
+    datum: float
+    block_height: float
+    voxel_height: int
+
+    def top_blocks(self, heights: Array) -> Array:
+        """The y of each surface's top voxel, and −1 for NaN."""
+        return _top_blocks(np.ascontiguousarray(heights), self.sea_level, self.datum, self.block_height)
+
+
+def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool) -> Scale:
+    """The scale at which a landscape from `low` to `high` metres fits, with all that regions may add."""
+    datum = (
+        recipe.datum
+        if recipe.datum is not None
+        else 0.0
+        if has_sea
+        else float(math.floor(low / grain(recipe)) * grain(recipe))
+    )
+    detail = recipe.detail.limit * recipe.cell_size
+    bottom = low - max(detail, (MOST_INCISION + DEEPEST) * grain(recipe))
+    top = max(high + detail + 1.2 * grain(recipe), 0.0 if has_sea else -math.inf)
+    below, above = recipe.sea_level - LOWEST_GROUND, recipe.voxels.height - 1 - recipe.sea_level
+    least = max((datum - bottom) / below, (top - datum) / above)
+    if recipe.block_height is not None and recipe.block_height < least:
+        room = "raise sea_level" if (datum - bottom) / below == least else "raise voxels.height"
+        raise InputError(
+            f"block_height: ground from {bottom:.0f} to {top:.0f} m does not fit in {recipe.voxels.height} blocks of "
+            f"{recipe.block_height:g} m. "
+            f"Set it to {math.ceil(least * 1000) / 1000:g} or more, leave it unset, or {room}."
+        )
+    return Scale(recipe.sea_level, datum, recipe.block_height or max(recipe.cell_size, least), recipe.voxels.height)
