@@ -15,7 +15,11 @@ QUARTER, HALF = np.float32(0.25), np.float32(0.5)
 
 @kernel
 def _refine(coarse: Array, x0: int, z0: int, key: int, spread: np.float32) -> Array:
-    """The points from the first square's centre to the last one's. One hash serves three of them."""
+    """Halve the spacing of float32 [n + 1, m + 1] corners, whose first is at (x0, z0) on their lattice.
+
+    Returns float32 [2n − 1, 2m − 1]: the points from the first square's centre to the last one's. One hash displaces
+    three of them.
+    """
     depth, width = coarse.shape[0] - 1, coarse.shape[1] - 1
     fine = np.empty((2 * depth - 1, 2 * width - 1), np.float32)
     centres, above = np.empty(width, np.float32), np.empty(width, np.float32)
@@ -51,7 +55,10 @@ def _corners(x0: int, z0: int, key: int, spread: np.float32, out: Array) -> None
 
 
 def diamond_square(seed: int, window: Window, levels: int, roughness: float) -> tuple[Array, Window]:
-    """Heights within 0 to 1 from corners 2^`levels` cells apart, and the window, around the one asked, they cover."""
+    """Float32 [z, x] heights from 0 to 1, and the window that they cover, which contains `window`.
+
+    The coarsest corners are 2^`levels` cells apart.
+    """
     amplitudes = [roughness * 0.5 ** ((1.5 - roughness) * level) for level in range(levels)]
     unit = 1 / (1 + 2 * sum(amplitudes))
     windows = [window]

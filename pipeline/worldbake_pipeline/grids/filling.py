@@ -18,13 +18,16 @@ NO_PASS = np.iinfo(np.int64).max
 
 @inlined
 def _ordered(bits: np.int32) -> np.int32:
-    """A float32's bits as an integer that sorts as the float does, and back."""
+    """Turn a float32's bits into an integer that sorts as the float does. Applied again, it gives the bits back."""
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
 @kernel
 def _lead_down(heights: Array, outlets: Array, width: int) -> Array:
-    """Each cell's lowest neighbour, itself for a pit, or cell 0 for an outlet. Ties go to the earlier cell."""
+    """Each cell's lowest neighbour, as uint32 [cells], from flat heights and outlets.
+
+    A pit leads to itself. An outlet or a border cell leads to cell 0. Ties go to the earlier cell.
+    """
     leads, lowest = np.zeros(heights.size, Index), np.empty(width - 2, np.float32)
     for first in range(width + 1, heights.size - width, width):
         lowest[:] = np.inf
@@ -44,7 +47,7 @@ def _lead_down(heights: Array, outlets: Array, width: int) -> Array:
 
 @kernel
 def _number_trees(leads: Array) -> int:
-    """Replace each lead by the number of the tree that it is in, and count them. Node 0's tree stays 0."""
+    """In place, replace each node's lead by the number of its tree. Returns the count. Node 0's tree is number 0."""
     moved = Index(1)
     while moved:
         moved = Index(0)
@@ -66,7 +69,11 @@ def _number_trees(leads: Array) -> int:
 
 @kernel
 def _passes(ranks: Array, basins: Array, width: int) -> Array:
-    """The two basins and the height of each pair of neighbours that a divide parts. Rows wrap, over outlets only."""
+    """Uint32 [passes, 3]: for each pair of neighbours in different basins, both basins and the greater height.
+
+    `ranks` is the flat heights viewed as int32, and the result's heights are `_ordered`. A row's last cell is also
+    paired with cells in the first column. That adds nothing, since the whole border is in basin 0.
+    """
     steps, count = (1, width - 1, width, width + 1), 0
     for step in steps:
         others = basins[step:]
@@ -85,7 +92,7 @@ def _passes(ranks: Array, basins: Array, width: int) -> Array:
 
 @kernel
 def _levels(passes: Array, basins: int) -> Array:
-    """The bits of each basin's level. Basin 0, the outlets', gets less than any height."""
+    """Each basin's water level, as float32 bits in int32 [basins]. Basin 0 gets −inf. Overwrites `passes`."""
     levels = np.full(basins, _ordered(np.float32(-np.inf).view(np.int32)), np.int32)
     groups, merged, count, left = np.arange(basins).astype(Index), np.arange(basins).astype(Index), basins, len(passes)
     while count > 1:
@@ -120,7 +127,10 @@ def _flood(heights: Array, basins: Array, levels: Array) -> None:
 
 
 def fill(heights: Array, outlets: Array) -> Array:
-    """Float32 heights with each depression raised to its spill. Outlets and the border drain."""
+    """A float32 [z, x] copy of the heights, with each depression raised to the level at which it spills.
+
+    Water leaves at the border, and wherever `outlets`, bool [z, x], is true.
+    """
     filled, width = np.array(heights, np.float32, order="C"), heights.shape[1]
     if min(heights.shape) > 2:
         flat = filled.ravel()

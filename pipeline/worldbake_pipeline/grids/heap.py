@@ -15,7 +15,7 @@ ONE = np.uint64(1)
 
 @inlined
 def push(heap: Array, size: int, height: np.float32, cell: int) -> int:
-    """Add a cell and return the new size."""
+    """Add a cell, in place, to an int64 heap that holds `size` cells. Returns the new size."""
     bits = np.int64(np.float32(height).view(np.int32))
     entry = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32) | cell  # negative floats sort backwards
     place = np.uint64(size + 1)
@@ -28,6 +28,7 @@ def push(heap: Array, size: int, height: np.float32, cell: int) -> int:
 
 @inlined
 def lowest(heap: Array) -> int:
+    """The lowest cell, which stays in the heap."""
     return heap[1] & 0xFFFFFFFF
 
 

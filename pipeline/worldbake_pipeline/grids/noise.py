@@ -21,7 +21,10 @@ def _fade(t: np.float32) -> np.float32:
 def _lattice_row(
     key: int, row: int, columns: Array, offsets: Array, values: Array, slopes: Array, gradient: bool
 ) -> None:
-    """The noise along one lattice row, and its slope across that row."""
+    """Fill `values` with the noise along one lattice row, and `slopes` with its slope across that row.
+
+    All arrays are [x]. `columns` is the lattice column west of each cell, and `offsets` the way from it, 0 to 1.
+    """
     column = columns[0] - 1
     west_x = west_z = east_x = east_z = np.float32(0)
     for x in range(columns.size):
@@ -43,9 +46,11 @@ def _lattice_row(
 def add_octave(
     out: Array, x0: int, z0: int, frequency: float, amplitude: float, key: int, ridged: bool, gradient: bool
 ) -> None:
-    """Add one octave to the window from (x0, z0). A plain one spans about ±1, and a ridged one −1.3 to 0.7.
+    """Add one octave in place to `out`, float32 [z, x], whose first cell is (x0, z0).
 
-    Fast because hashing is done per lattice row; a row of cells is then one vectorised blend.
+    `frequency` is in lattice squares per cell. Without `gradient` it is value noise. At an amplitude of 1, a plain
+    octave spans about ±1, and a ridged one −1.3 to 0.7. It is fast because hashing is done per lattice row; a row of
+    cells is then one vectorised blend.
     """
     depth, width = out.shape
     shift = scramble(key, -1, -1)
@@ -79,7 +84,7 @@ def add_octave(
 def fractal(
     key: int, window: Window, wavelength: float, octaves: int, persistence: float = 0.5, ridged: bool = False
 ) -> Array:
-    """Octaves of noise from `wavelength` cells down, centred on 0 and mostly within ±1.
+    """Float32 [z, x]: octaves of noise from `wavelength` cells down, centred on 0 and mostly within ±1.
 
     Ridged octaves are folded at zero, which turns their zero lines into sharp crests.
     """

@@ -7,7 +7,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 
 @kernel
 def normal_row(heights: Array, z: int, cell_size: np.float32, out: Array) -> None:
-    """The x, y and z of one row's unit normals, into the three rows of `out`."""
+    """Fill `out`, float32 [3, x], with the east, up and south parts of the unit normals of row `z`."""
     depth, width = heights.shape
     north, line, south = heights[max(z - 1, 0)], heights[z], heights[min(z + 1, depth - 1)]
     east, up, toward_south, inner = out[0], out[1], out[2], out[0, 1:]
@@ -38,13 +38,16 @@ def _encode(heights: Array, cell_size: np.float32) -> tuple[Array, Array]:
 
 
 def normal_map(heights: Array, cell_size: float) -> tuple[Array, Array]:
-    """The normals as bytes, round(127.5·(n + 1)), and the slopes, 1 − normal.y."""
+    """The normals and slopes of [z, x] heights, which are in the same unit as `cell_size`.
+
+    The normals are uint8 [z, x, 3], round(127.5·(n + 1)). The slopes are float32 [z, x], 1 − normal.y.
+    """
     return _encode(np.ascontiguousarray(heights), np.float32(cell_size))
 
 
 @kernel
 def unit_normals(heights: Array, cell_size: np.float32) -> Array:
-    """The normals as float32 [z, x, 3]."""
+    """The normals of [z, x] heights, as float32 [z, x, 3]: east, up and south."""
     depth, width = heights.shape
     out, row = np.empty((depth, width, 3), np.float32), np.empty((3, width), np.float32)
     for z in range(depth):

@@ -56,7 +56,7 @@ def _upsample(field: Array, step: int, x0: int, z0: int, out: Array) -> None:
 
 
 def upsample(field: Array, step: int, window: Window) -> Array:
-    """A window of fine cells from a coarse float32 field, by cubic interpolation."""
+    """Float32 [z, x] over a window of fine cells, by cubic interpolation of a whole coarse float32 field."""
     out = np.empty(window.shape, np.float32)
     _upsample(field, step, window.x, window.z, out)
     return out
@@ -75,7 +75,7 @@ def _bilinear(field: Array, x: float, z: float) -> float:
 
 @kernel
 def at_points(field: Array, xs: Array, zs: Array) -> Array:
-    """The field as read, bilinearly, at positions in cells. None may be NaN."""
+    """Float32 [points]: a [z, x] field interpolated bilinearly at positions in cells, none of which may be NaN."""
     out = np.empty(xs.size, np.float32)
     for index in range(xs.size):
         out[index] = _bilinear(field, xs[index], zs[index])
@@ -84,7 +84,7 @@ def at_points(field: Array, xs: Array, zs: Array) -> Array:
 
 @kernel
 def stretch(field: Array, ratio: float, out: Array) -> None:
-    """Fill `out` with the field as read, bilinearly, at each cell's position times `ratio`."""
+    """Fill `out`, [z, x], with the field interpolated bilinearly at each cell's position times `ratio`."""
     depth, width = out.shape
     columns, shares = np.empty(width, np.uint32), np.empty(width, np.float32)
     for x in range(width):
@@ -103,7 +103,7 @@ def stretch(field: Array, ratio: float, out: Array) -> None:
 
 @kernel
 def warp(field: Array, shift_x: Array, shift_z: Array) -> Array:
-    """The field as read, bilinearly, at each cell's position plus its shift in cells."""
+    """Float32 [z, x]: the field interpolated bilinearly at each cell's position plus its shift, [z, x] in cells."""
     depth, width = field.shape
     out = np.empty((depth, width), np.float32)
     for z in range(depth):
@@ -126,9 +126,10 @@ def halve(field: Array) -> Array:
 
 @kernel
 def blur(field: Array, passes: int) -> Array:
-    """Passes of a 1-2-1 filter both ways; n of them spread a point by √(n/2) cells.
+    """A float32 [z, x] field after `passes` of a 1-2-1 filter both ways. n passes spread a point by √(n/2) cells.
 
-    A band of rows is filtered as one long line, and its rows' ends are then put right.
+    The result is a new array. For speed, a band of rows is filtered as one long line, and the cells at
+    the rows' ends are then corrected.
     """
     depth, width = field.shape
     out, quarter = field.copy(), np.float32(0.25)

@@ -12,11 +12,11 @@ from worldbake_pipeline.grids.randomness import scramble
 
 
 class Routing(NamedTuple):
-    """Flat arrays over a grid's cells. An outlet is its own receiver."""
+    """Where each cell of a grid drains to. An outlet is its own receiver."""
 
-    receivers: Array
-    order: Array  # every cell but the outlets, each before its receiver
-    filled: Array  # [z, x]: the heights with every depression filled to its spill
+    receivers: Array  # int32 [cells], flat: the index of the cell that each drains to
+    order: Array  # int32: the flat index of every cell but the outlets, each before its receiver
+    filled: Array  # float32 [z, x]: the heights, with every depression filled to the level at which it spills
 
 
 @inlined
@@ -27,9 +27,10 @@ def _neighbours(width: int) -> tuple[int, int, int, int, int, int, int, int]:
 
 @kernel
 def _descend(filled: Array, outlets: Array, width: int, jitter: float, key: int) -> Array:
-    """Each cell's steepest lower neighbour, or -1 on a flat. Jitter weighs each slope at random.
+    """Int32 [cells], from flat arrays: each cell's steepest lower neighbour, or -1 on level ground.
 
-    A row takes one direction at a time, which vectorises.
+    Outlets and border cells get themselves. Each slope is first multiplied by a random weight from 1 to 1 + `jitter`. A
+    row takes one direction at a time, which vectorises.
     """
     receivers, steps = np.arange(filled.size, dtype=np.int32), _neighbours(width)
     spread, inner = np.float32(jitter / 255), max(width - 2, 0)
@@ -54,9 +55,11 @@ def _descend(filled: Array, outlets: Array, width: int, jitter: float, key: int)
 
 @kernel
 def _cross_flats(receivers: Array, filled: Array, guide: Array, width: int) -> None:
-    """Grow drainage into each flat from its exits, lowest guide first, so that it follows the bed.
+    """In place, give a receiver to each cell of level ground, which `_descend` left at -1. Arrays are flat.
 
-    Flats of different levels never meet, and one level at a time keeps the heap small and its cells in cache.
+    Drainage grows into a level area from its exits. `guide` is the unfilled heights, and its lowest cells are taken
+    first, so that streams follow the buried bed. Taking one level at a time keeps the heap small and its cells in
+    cache.
     """
     count, steps = filled.size, _neighbours(width)
     by_level, exits, waiting = np.empty(count + 1, np.int64), np.zeros(count, np.bool_), 0
@@ -89,7 +92,7 @@ def _cross_flats(receivers: Array, filled: Array, guide: Array, width: int) -> N
 
 @kernel
 def downstream_order(receivers: Array) -> Array:
-    """Every node that has a receiver other than itself, each before that receiver."""
+    """The int32 indices of the nodes that are not their own receiver, each before its receiver."""
     donors = np.zeros(receivers.size, np.int32)
     for receiver in receivers:
         donors[np.uint32(receiver)] += 1
@@ -106,7 +109,7 @@ def downstream_order(receivers: Array) -> Array:
 
 @kernel
 def accumulate(receivers: Array, order: Array, inflow: Array) -> Array:
-    """Each node's own inflow plus all that drains into it."""
+    """Each node's own inflow plus all that drains into it: a new [nodes] array of `inflow`'s type."""
     total = inflow.copy()
     for index in range(order.size):
         node = np.uint32(order[index])
@@ -122,7 +125,7 @@ def border(shape: tuple[int, ...]) -> Array:
 
 
 def joined_to_border(mask: Array) -> Array:
-    """The parts of a mask that reach the grid's border through side neighbours."""
+    """The parts of a bool [z, x] mask that are joined to the grid's border through side neighbours."""
     labels, count = scipy.ndimage.label(mask)
     joined = np.zeros(count + 1, np.bool_)
     joined[labels[border(mask.shape)]] = True
@@ -131,7 +134,11 @@ def joined_to_border(mask: Array) -> Array:
 
 
 def route(heights: Array, outlets: Array, jitter: float = 0.0, key: int = 0) -> Routing:
-    """Send every cell to one of its eight neighbours, over the filled surface."""
+    """Send every cell to one of its eight neighbours, over the filled surface.
+
+    `heights` is [z, x] and `outlets` bool [z, x]. The border's cells are outlets too. With `jitter`, each slope is
+    weighted at random by 1 to 1 + `jitter`, which keeps streams off the grid's directions.
+    """
     width, filled = heights.shape[1], fill(heights, outlets)
     receivers = _descend(filled.ravel(), outlets.ravel(), width, jitter, key)
     _cross_flats(receivers, filled.ravel(), heights.ravel(), width)

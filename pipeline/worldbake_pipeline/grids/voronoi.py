@@ -13,7 +13,7 @@ BLOCK, GROUP = 32, 256
 
 @kernel
 def _rivals(points: Array, among: Array, west: int, north: int, side: int) -> Array:
-    """Those points that can be the nearest to some cell of a square."""
+    """The indices, out of `among`, of the points that can be the nearest to some cell of a square."""
     distances = np.empty(among.size)
     for index in range(among.size):
         across, down = points[among[index], 0] - (west + side / 2), points[among[index], 1] - (north + side / 2)
@@ -27,7 +27,10 @@ def _rivals(points: Array, among: Array, west: int, north: int, side: int) -> Ar
 
 @kernel
 def _paint(points: Array, x0: int, z0: int, out: Array) -> None:
-    """Fast because groups of cells, and then blocks, first rule out nearly every point."""
+    """Fill `out`, [z, x] from the cell (x0, z0), with the nearest point's height. `points` is [n, 3]: x, z, height.
+
+    It is fast because groups of cells, and then blocks, first rule out nearly every point.
+    """
     depth, width = out.shape
     every, nearest = np.arange(len(points)), np.empty(BLOCK)
     for top in range(0, depth, GROUP):
@@ -51,7 +54,7 @@ def _paint(points: Array, x0: int, z0: int, out: Array) -> None:
 
 @kernel
 def _scatter(key: int, x0: int, z0: int, out: Array) -> None:
-    """Three random shares for each square of a lattice."""
+    """Fill `out`, [z, x, 3], with three random numbers in [0, 1) for each square of a lattice."""
     for z in range(out.shape[0]):
         for x in range(out.shape[1]):
             for part in range(3):
@@ -67,7 +70,10 @@ def _terraces(xs: Array, zs: Array, heights: Array, window: Window) -> Array:
 
 
 def counted_terraces(key: int, window: Window, count: int, terraces: int) -> Array:
-    """`count` points anywhere in a map. Point i has the height min(⌊T·i / (count − 1)⌋, T − 1) / T."""
+    """Float32 [z, x] terraces around `count` points, which lie anywhere in a map that starts at (0, 0).
+
+    With T `terraces`, point i has the height min(⌊T·i / (count − 1)⌋, T − 1) / T.
+    """
     shares = np.empty((1, count, 3))
     _scatter(key, 0, 0, shares)
     levels = np.minimum(terraces * np.arange(count) // max(count - 1, 1), terraces - 1)
@@ -77,7 +83,7 @@ def counted_terraces(key: int, window: Window, count: int, terraces: int) -> Arr
 
 
 def lattice_terraces(key: int, window: Window, pitch: float, terraces: int) -> Array:
-    """One point in each square of an endless lattice, on a random terrace."""
+    """Float32 [z, x] terraces in [0, 1), around one random point in each square of `pitch` cells."""
     (west, east), (north, south) = (
         (math.floor(first / pitch) - 2, math.floor(last / pitch) + 3)
         for first, last in ((window.x, window.east), (window.z, window.south))

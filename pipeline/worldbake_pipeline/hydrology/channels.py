@@ -1,7 +1,8 @@
-"""Rivers on cells: which cells a reach wets, and the bed and valley that the ground needs around it.
+"""Rivers on cells: which cells a segment wets, and the bed and valley that the ground needs around it.
 
-A reach is a row of (x, z, surface, radius, depth) at its upper end and the same at its lower.
-A cell under several reaches takes the lowest surface, which depends on no order or region.
+`reaches` is float64 [segments, 10]. A row is (x, z, surface, radius, depth) at the segment's upper end, and then the
+same at its lower. x, z and radius are in world cells; surface and depth are in metres. A cell under several segments
+takes the lowest surface, which depends on no order or region.
 """
 
 import numpy as np
@@ -23,7 +24,7 @@ ZERO, ONE = np.float32(0), np.float32(1)
 
 @inlined
 def nearest(reaches: Array, index: int, x: float, z: float) -> tuple[float, float, float]:
-    """The distance from a point to a reach, and the reach's radius and way along (0 to 1) there."""
+    """A point's distance from a segment, and the radius and the way along (0 to 1) at the segment's nearest spot."""
     from_x, from_z = x - reaches[index, 0], z - reaches[index, 1]
     run_x, run_z = reaches[index, 5] - reaches[index, 0], reaches[index, 6] - reaches[index, 1]
     t = min(max((from_x * run_x + from_z * run_z) / max(run_x * run_x + run_z * run_z, 1e-12), 0.0), 1.0)
@@ -33,30 +34,34 @@ def nearest(reaches: Array, index: int, x: float, z: float) -> tuple[float, floa
 
 @inlined
 def surface_at(reaches: Array, index: int, t: float) -> np.float32:
+    """The water's height, in metres, at the share `t` of the way down a segment."""
     return np.float32(max(reaches[index, 2] + t * (reaches[index, 7] - reaches[index, 2]), reaches[index, 7]))
 
 
 def radii(widths: Array, cell_size: float) -> Array:
+    """Half of each width, in cells and at least `LEAST_RADIUS`, as float64. The widths are in metres."""
     return np.maximum(widths.astype(np.float64) / (2 * cell_size), LEAST_RADIUS)
 
 
 def reach_table(x: Array, z: Array, surface: Array, radius: Array, depth: Array, edges: Array) -> Array:
+    """The segments, float64 [edges, 10], from five [nodes] arrays and the [edges, 2] pairs of nodes."""
     nodes = np.column_stack([x, z, surface, radius, depth]).astype(np.float64)
     reaches = nodes[edges].reshape(-1, 10)
-    # A brook stays a brook up to the bank of the river that it joins.
+    # Limit the lower end's radius and depth, so that a brook does not swell to the size of the river that it joins.
     reaches[:, 8:] = np.minimum(reaches[:, 8:], 1.25 * reaches[:, 3:5])
     return reaches
 
 
 @inlined
 def _span(reaches: Array, index: int, axis: int, reach: float, origin: int, size: int) -> tuple[int, int]:
-    """The cells of a map, along x (axis 0) or z (1), that lie within `reach` of a reach."""
+    """The start and stop of a map's cells, along x (axis 0) or z (1), within `reach` cells of a segment."""
     start, end = reaches[index, axis], reaches[index, axis + 5]
     return max(int(min(start, end) - reach) - origin, 0), min(int(max(start, end) + reach) + 1 - origin, size)
 
 
 @kernel
 def _wet(reaches: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
+    """Write the water into maps 0, 1 and 4 to 6 of `out`, as `stamp` lists them. Their first cell is (x0, z0)."""
     surface, bed = out[0], out[1]
     for index in range(reaches.shape[0]):
         widest = max(reaches[index, 3], reaches[index, 8]) + 1
@@ -85,9 +90,10 @@ def _wet(reaches: Array, x0: int, z0: int, cell_size: float, out: Array) -> None
 
 @kernel
 def _valleys(reaches: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, out: Array) -> None:
-    """Positions are taken from the reach's own cell, so float32 is enough and rows vectorise.
+    """Write the ground to cut and to add into maps 2 and 3 of `out`, as `stamp` lists them.
 
-    A row is padded to whole vectors. Past the valley's edge, that changes nothing.
+    Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
+    rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
     """
     bank, spoil = np.float32(BANK_SLOPE * cell_size), np.float32(SPOIL_SLOPE * cell_size)
     for index in range(reaches.shape[0]):
@@ -113,14 +119,20 @@ def _valleys(reaches: Array, x0: int, z0: int, cell_size: float, freeboard: floa
                 hold = max(ONE - (ashore * per_valley) * (ashore * per_valley), ZERO)
                 above = heights[x] - top + t * fall
                 cut[x] = max(cut[x], (above - bank * ashore * (ONE + np.float32(0.25) * ashore)) * hold * hold)
-                # Ground is built up beside a reach, never ahead of it, where the stream itself falls.
+                # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
                 built[x] = max(built[x], (-above - (spoil + fall) * ashore) * hold * hold)
 
 
 def stamp(reaches: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
-    """Maps of the rivers' surface (inf where none), their depth, and metres to cut from and add to the ground.
+    """Draw the segments over a window, as seven maps: float32 [7, z, x].
 
-    Three more hold weighted sums of the current east and south, and the sum of their weights.
+    `ground` is the window's heights, and `freeboard` the height of a bank above its water, both in metres.
+
+    - 0: the rivers' surface in metres, or inf where there is none.
+    - 1: their depth in metres.
+    - 2 and 3: the metres to cut from the ground, and to add to it.
+    - 4 and 5: weighted sums of the current east and south, in metres a second.
+    - 6: the sum of those weights.
     """
     widest = np.maximum(reaches[:, 3], reaches[:, 8])
     reach = (1 + VALLEY_PER_RADIUS) * widest + VALLEY + 1
@@ -136,7 +148,7 @@ def stamp(reaches: Array, window: Window, ground: Array, cell_size: float, freeb
 
 
 def current_map(rivers: Array) -> Array:
-    """The `current` layer from the maps of `stamp`."""
+    """The `current` layer from the maps of `stamp`: uint8 [z, x, 2], east and south, as 128 + 127 · (m/s) / 4."""
     current, cells = np.full((rivers[0].size, 2), 128, np.uint8), np.flatnonzero(rivers[0] < np.inf)
     for axis in range(2):
         current[cells, axis] = np.rint(128 + 127 / 4 * rivers[4 + axis].ravel()[cells] / rivers[6].ravel()[cells])

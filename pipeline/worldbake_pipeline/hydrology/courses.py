@@ -1,6 +1,6 @@
 """Where rivers run: the grid's drainage turned into smooth, meandering lines.
 
-A course is a forest of nodes. Each has one receiver, and a node at the end is its own.
+The nodes form trees. Each has one receiver, and the node at a river's end is its own receiver.
 """
 
 from dataclasses import dataclass
@@ -23,17 +23,23 @@ SWING = 0.2  # of a wavelength, to each side
 
 @dataclass
 class Courses:
-    x: Array
+    """The rivers' lines. Every array is [nodes]."""
+
+    x: Array  # float64, in world cells
     z: Array
-    receivers: Array
-    inflow: Array  # world cells that first join the rivers at each node
-    cells: Array  # the grid cell that each node came from
+    receivers: Array  # int32: the next node downstream
+    inflow: Array  # float64: the water that first joins the rivers at each node, in world cells
+    cells: Array  # the flat index of the grid cell that each node came from
 
     def drained(self) -> Array:
+        """The water through each node, in world cells."""
         return accumulate(self.receivers, downstream_order(self.receivers), self.inflow)
 
     def subset(self, kept: Array) -> "Courses":
-        """The kept nodes, whose receivers must be kept too. What the others gathered passes to them."""
+        """Only the nodes where the bool `kept` is true, renumbered. Their receivers must be kept too.
+
+        The water of a dropped stream becomes inflow at the kept node that it ran into.
+        """
         inflow = self.inflow.copy()
         joining = ~kept & kept[self.receivers]
         np.add.at(inflow, self.receivers[joining], self.drained()[joining])
@@ -43,7 +49,7 @@ class Courses:
 
 @kernel
 def main_donors(receivers: Array, drained: Array) -> Array:
-    """The largest stream into each node, or the node itself at a source."""
+    """Int32 [nodes]: the donor that brings each node the most water, or the node itself at a source."""
     donors = np.arange(receivers.size).astype(np.int32)
     for node in range(receivers.size):
         below = receivers[node]
@@ -54,7 +60,10 @@ def main_donors(receivers: Array, drained: Array) -> Array:
 
 @kernel
 def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, least: int) -> Array:
-    """False on streams that join another, or end, within `least` nodes of their source."""
+    """Bool [nodes]: false on streams that join another, or end, within `least` nodes of their source.
+
+    `donors` is from `main_donors`. The nodes where `needed` is true are always kept.
+    """
     length = np.ones(receivers.size, np.int64)
     for node in order:
         length[receivers[node]] = max(length[receivers[node]], length[node] + 1)
@@ -67,7 +76,11 @@ def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, l
 def trace(
     landscape: Landscape, flow: Routing, bodies: Bodies, area: Array, catchment: float, size: tuple[int, int]
 ) -> Courses:
-    """A node for each grid cell that drains `catchment` cells or carries a lake's overflow."""
+    """A node for each grid cell that drains `catchment` cells or carries a lake's overflow.
+
+    `area` is the water through each grid cell, flat, in world cells. `size` is the world's width and depth. Very short
+    streams are left out.
+    """
     step, shape = landscape.step, landscape.heights.shape
     grid, moving = bodies.grid.ravel(), flow.receivers != np.arange(area.size)
     spills = np.flatnonzero((grid >= FIRST_LAKE) & (grid[flow.receivers] != grid))
@@ -126,7 +139,7 @@ def _along(values: Array, receivers: Array, donors: Array, passes: int) -> Array
 
 
 def smooth(courses: Courses, step: int) -> None:
-    """Round off the grid's corners."""
+    """Round off the corners that the grid left in the lines, in place."""
     donors, parts = (main_donors(courses.receivers, courses.drained()), int(np.clip(step // SPACING, 1, MOST_PARTS)))
     courses.x, courses.z = (_along(v, courses.receivers, donors, 4 * parts * parts) for v in (courses.x, courses.z))
 
@@ -169,7 +182,10 @@ def _carry(shift: Array, receivers: Array, order: Array, donors: Array) -> Array
 
 
 def meander(courses: Courses, widths: Array, landscape: Landscape, bank: float, strength: float, key: int) -> None:
-    """Swing rivers to the sides, as far as the ground there stays within `bank` metres of their own."""
+    """Swing rivers to the sides, in place, as far as the ground there stays within `bank` metres of their own.
+
+    `widths` is [nodes], in world cells.
+    """
     receivers, donors = courses.receivers, main_donors(courses.receivers, courses.drained())
     order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
     along_x, along_z = (_along(v[receivers] - v[donors], receivers, donors, 12) for v in (courses.x, courses.z))
@@ -194,7 +210,10 @@ def meander(courses: Courses, widths: Array, landscape: Landscape, bank: float, 
 
 @kernel
 def _claims(x: Array, z: Array, reach: Array, drained: Array, depth: int, width: int) -> Array:
-    """For each node, the largest one whose reach covers its grid cell. Lengths are in grid cells."""
+    """For each node, the node with the most water among those within whose `reach` its grid cell lies, or -1.
+
+    The arrays are [nodes]. Positions and `reach` are in grid cells, on a grid of `depth` by `width`.
+    """
     owners = np.full((depth, width), -1, np.int32)
     for node in range(x.size):
         for row in range(max(int(z[node] - reach[node]), 0), min(int(z[node] + reach[node]) + 1, depth)):
@@ -210,7 +229,11 @@ def _claims(x: Array, z: Array, reach: Array, drained: Array, depth: int, width:
 def join_neighbours(
     courses: Courses, widths: Array, landscape: Landscape, flow: Routing, bodies: Bodies, bank: float
 ) -> Courses:
-    """On a flat floor the grid lets streams run side by side. Join each to the first larger one that it nears."""
+    """On a flat floor the grid lets streams run side by side. Join each to the first larger one that it nears.
+
+    `widths` is [nodes], in world cells. The larger stream must lie no higher, and less than `bank` metres lower.
+    Changes `courses.receivers`, and returns the courses without the nodes that this leaves dry.
+    """
     receivers, drained, step = courses.receivers, courses.drained(), landscape.step
     nodes, level, on_land = (
         np.arange(drained.size),

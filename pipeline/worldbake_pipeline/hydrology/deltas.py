@@ -24,7 +24,7 @@ RAYS = 72
 NARROWEST_FAN, WIDEST_FAN = 1.0, 2.8
 # Land grows this much more slowly away from a channel than along it.
 LEVEE = 1.0
-# In grains: the plain above the water.
+# The height of the delta's plain above the water, in grains.
 TOP = 1.0
 
 
@@ -33,20 +33,21 @@ class Site(NamedTuple):
     z: float
     area: float  # cells of land to build
     width: float  # the river's, in cells
-    level: float
+    level: float  # of the water that the river enters, in metres
     key: int
 
 
 class Tree(NamedTuple):
-    """Channel nodes, each after its parent. The first is the site's own node."""
+    """A delta's channels. Every array is [nodes], each node after its parent. The first is the site's own node."""
 
-    x: Array
+    x: Array  # float64, in world cells
     z: Array
-    parents: Array
+    parents: Array  # the next node upstream; the first node is its own
     shares: Array  # of the river's discharge
     distance: Array  # cells along the channels from the first
 
     def edges(self) -> Array:
+        """[nodes − 1, 2]: the parent, and then the node, for every node but the first."""
         return np.column_stack([self.parents[1:], np.arange(1, self.parents.size)])
 
 
@@ -55,7 +56,11 @@ def _chance(key: int, name: str) -> float:
 
 
 def _open_fan(water: Array, step: int, x: float, z: float, reach: float) -> tuple[float, float, float]:
-    """The middle and the width of the widest arc of open water from a point, and the way of the longest ray."""
+    """Look for open water within `reach` world cells of a point. Returns three angles, in radians.
+
+    They are the direction and the width of the widest arc of open water, and the direction in which the water goes on
+    farthest.
+    """
     angles, along = np.arange(RAYS) * (2 * np.pi / RAYS), np.linspace(min(0.2 * reach, 3.0 * step), reach, 24)
     rows = ((z + np.sin(angles)[:, None] * along) // step).astype(np.int64)
     columns = ((x + np.cos(angles)[:, None] * along) // step).astype(np.int64)
@@ -73,7 +78,8 @@ def _open_fan(water: Array, step: int, x: float, z: float, reach: float) -> tupl
 def grow_tree(site: Site, water: Array, step: int) -> Tree | None:
     """Channels that fan out over the open water, or None where there is too little of it.
 
-    Each owns a sector of the fan and forks within it, so no two cross.
+    `water` is bool [z, x] on the global grid. Each channel owns a sector of the fan and forks within it,
+    so no two cross.
     """
     radius = float(np.sqrt(1.1 * site.area))
     nodes = [(site.x, site.z, 0, 1.0, 0.0)]
@@ -119,7 +125,11 @@ def grow_tree(site: Site, water: Array, step: int) -> Tree | None:
 def build_land(
     site: Site, tree: Tree, bed: Array, water: Array, allowed: Array, step: int, unit: float
 ) -> tuple[Window, Array]:
-    """A window of the global grid, and the metres to add to it: the plain, and the slope before it."""
+    """A window of the global grid, and the metres to add there, float32 [z, x]: the plain and its underwater slope.
+
+    The arguments cover the whole global grid. `bed` is the ground in metres. The bool `water` marks the open water, and
+    `allowed` the cells that may be raised.
+    """
     grid, reach = Window(0, 0, *water.shape[::-1]), int(tree.distance.max() / step * 1.1) + 8
     box = Window(int(site.x // step), int(site.z // step), 1, 1).grown(reach).clipped(grid)
     rows, columns = (tree.z // step).astype(np.int64) - box.z, (tree.x // step).astype(np.int64) - box.x
@@ -150,7 +160,7 @@ def build_land(
     ages = np.sort(age[water[box.within(grid)]])
     ahead = (ages[min(int(site.area / step**2), ages.size - 1)] - age) / np.float32(max(0.1 * radius, 1.5 * step))
     shore = np.where(ahead > 0, TOP * ahead / (0.25 + np.abs(ahead)), ahead * (0.9 - 0.5 * ahead))
-    # The plain has hollows and old levees, and the slope before it forgets the channels.
+    # The plain has hollows and old levees, and the underwater slope is blurred so that no channel shows in it.
     shore *= 1 + 0.3 * fractal(stream(site.key, "plain"), box, 14 / step, 3).clip(-1, 0.6)
     plain = shore + (blur(shore.clip(-60), 30) - shore) * smoothstep(0.5, 2.5, -ahead)
     fade = 1 - smoothstep(0.6 * reach, reach, np.hypot(east + box.x - site.x / step, south + box.z - site.z / step))
@@ -159,7 +169,11 @@ def build_land(
 
 
 def trim(tree: Tree, world: Window, above_water: Callable[[Array, Array], Array], unit: float) -> tuple[Array, Array]:
-    """Which nodes are channels, and which of those are mouths. A branch that runs into old land is dropped."""
+    """Two bool [nodes] arrays: the nodes that stay as channels, and those of them that are mouths.
+
+    `above_water` takes the columns and rows of world cells, and gives their ground's metres above the water. A branch
+    ends at its first node under water. One that runs into old land, or out of the world, is dropped.
+    """
     column, row = np.rint(tree.x).astype(np.int64), np.rint(tree.z).astype(np.int64)
     outside = (tree.x < 0) | (tree.x > world.width - 1) | (tree.z < 0) | (tree.z > world.depth - 1)
     heights = above_water(column.clip(0, world.width - 1), row.clip(0, world.depth - 1))

@@ -17,11 +17,14 @@ ROUNDS = 6
 class Drainage(NamedTuple):
     flow: Routing
     bodies: Bodies
-    drained: Array  # flat: the water through each grid cell
+    drained: Array  # float32 [cells], flat: the water through each grid cell, in world cells
 
 
 def _shrunken(heights: Array, basin: Array, cells: int) -> tuple[float, Array]:
-    """The highest level at which the pool over a basin's deepest point has at most about `cells` cells."""
+    """The highest level at which the pool over a basin's deepest point has at most about `cells` cells.
+
+    `basin` is a bool mask over `heights`. Returns the level, and the pool as such a mask.
+    """
     deepest = np.unravel_index(np.argmin(np.where(basin, heights, np.inf)), basin.shape)
     candidates = np.unique(heights[basin])
 
@@ -39,7 +42,11 @@ def _shrunken(heights: Array, basin: Array, cells: int) -> tuple[float, Array]:
 def drain(
     landscape: Landscape, inflow: Array, loss: float, key: int, least_cells: float, least_depth: float
 ) -> Drainage:
-    """Route the landscape, ending rivers in the lakes that never overflow. `loss` is a lake's for each grid cell."""
+    """Route the landscape, ending rivers in the lakes that never overflow.
+
+    `inflow` is the water that each grid cell yields, [z, x], and `loss` is what evaporates from one grid cell of lake,
+    both in world cells. For the last two arguments, see `find_bodies`.
+    """
     closed = np.full(landscape.heights.shape, np.nan, np.float32)
     for remaining in reversed(range(ROUNDS)):
         ends = np.isfinite(closed)
@@ -51,7 +58,7 @@ def drain(
                 continue
             basin = grid[box] == body
             supply = float(drained.reshape(grid.shape)[box][basin].max())
-            surveyed = np.isfinite(landscape.flat_lakes[box][basin]).any()  # its level is a fact
+            surveyed = np.isfinite(landscape.flat_lakes[box][basin]).any()  # the file gives its level, so it stays
             if supply < loss * basin.sum() and not surveyed and not ends[box][basin].any():
                 level, pool = _shrunken(landscape.heights[box], basin, int(max(supply / loss, least_cells + 2)))
                 closed[box][pool], shrank = level, shrank or bool(pool.any())

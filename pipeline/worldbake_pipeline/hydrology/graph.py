@@ -9,11 +9,11 @@ from worldbake_pipeline.base.jit import Array, kernel
 
 @dataclass
 class Graph:
-    x: Array  # cells
+    x: Array  # float64 [nodes], in world cells
     z: Array
-    inflow: Array  # the water that first joins the rivers at each node, in cells at a runoff of 1000
-    edges: Array  # int64 [n, 2], upstream node first
-    shares: Array  # each edge's weight among those that leave its node
+    inflow: Array  # float64 [nodes]: the water that first joins the rivers at each, in world cells
+    edges: Array  # int64 [edges, 2], upstream node first
+    shares: Array  # float64 [edges]: each edge's weight among those that leave its node
 
     def cells(self) -> tuple[Array, Array]:
         """The column and the row of each node's cell."""
@@ -27,6 +27,7 @@ class Graph:
         self.edges = np.concatenate([self.edges, edges])
 
     def add_nodes(self, x: Array, z: Array) -> Array:
+        """Append nodes that have no inflow, and return their indices."""
         first, self.inflow = self.x.size, np.append(self.inflow, np.zeros(x.size))
         self.x, self.z = np.append(self.x, x), np.append(self.z, z)
         return np.arange(first, self.x.size)
@@ -37,12 +38,14 @@ class Graph:
         self.keep_edges(_downstream(self.edges, np.searchsorted(self.edges[:, 0], np.arange(self.x.size + 1))))
 
     def discharge(self) -> Array:
+        """Float64 [nodes]: the water through each node, in the unit of `inflow`. The edges must be sorted."""
         leaving = np.bincount(self.edges[:, 0], self.shares, self.x.size)
         return _gather(self.edges, self.shares / leaving[self.edges[:, 0]], self.inflow)
 
 
 @kernel
 def _downstream(edges: Array, first: Array) -> Array:
+    """The edges' indices, each after all that lead to it. Node n's edges are `first[n]` up to `first[n + 1]`."""
     waiting, order, length = np.zeros(first.size - 1, np.int64), np.empty(edges.shape[0], np.int64), 0
     for edge in range(edges.shape[0]):
         waiting[edges[edge, 1]] += 1
@@ -72,7 +75,7 @@ def _gather(edges: Array, shares: Array, inflow: Array) -> Array:
 
 @kernel
 def spread(edges: Array, marked: Array) -> Array:
-    """The marked nodes, and all that the edges lead to from them."""
+    """Bool [nodes]: the marked nodes, and all that the sorted edges lead to from them."""
     reached = marked.copy()
     for edge in range(edges.shape[0]):
         reached[edges[edge, 1]] |= reached[edges[edge, 0]]
@@ -81,7 +84,7 @@ def spread(edges: Array, marked: Array) -> Array:
 
 @kernel
 def strahler(edges: Array, count: int) -> Array:
-    """Each node's order: 1 at a source, and one more where two streams of the same order meet."""
+    """Uint8 [count], from sorted edges: 1 at a source, and one more where two streams of the same order meet."""
     orders, highest, equals = np.ones(count, np.uint8), np.zeros(count, np.uint8), np.zeros(count, np.uint8)
     for edge in range(edges.shape[0]):
         order, node = orders[edges[edge, 0]], edges[edge, 1]

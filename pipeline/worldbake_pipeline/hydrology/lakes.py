@@ -17,14 +17,15 @@ GAP = 2
 
 
 class Bodies(NamedTuple):
-    grid: Array  # int32 [z, x] on the global grid
-    levels: Array  # float32 metres by body; −inf for body 0
+    grid: Array  # int32 [z, x] on the global grid: each cell's body
+    levels: Array  # float32 [bodies], metres; −inf for body 0
 
 
 def find_bodies(landscape: Landscape, flow: Routing, closed: Array, least_cells: float, least_depth: float) -> Bodies:
     """The sea and the lakes. A depression too small or shallow for one is left for a river to cut through.
 
-    `closed` holds the levels of the lakes that never overflow, and NaN elsewhere.
+    `closed`, [z, x], holds the levels of the lakes that never overflow, and NaN elsewhere.
+    `least_cells` is in grid cells, and `least_depth` in metres.
     """
     depths = np.where(np.isnan(closed), flow.filled - landscape.heights, 0)
     candidates = []
@@ -66,7 +67,10 @@ def zone_at(grid: Array, step: int, x: int, z: int) -> int:
 
 @kernel
 def _zones(grid: Array, step: int, x0: int, z0: int, out: Array) -> None:
-    """Looks each zone up once: it changes only every `step` cells, half a block off the grid."""
+    """Fill `out`, [z, x] from the world cell (x0, z0), with `zone_at`.
+
+    A zone can change only at the middle of a block, so one look-up serves `step` × `step` cells.
+    """
     for z in range(out.shape[0]):
         if z and (z0 + z - step // 2) % step:
             for x in range(out.shape[1]):
@@ -80,7 +84,7 @@ def _zones(grid: Array, step: int, x0: int, z0: int, out: Array) -> None:
 
 
 def zones(bodies: Bodies, step: int, window: Window) -> Array:
-    """For each cell, the body that wets it if the landscape there lies below that body's level."""
+    """Int32 [z, x]: the body that wets each world cell, if the landscape there lies below that body's level."""
     out = np.empty(window.shape, np.int32)
     _zones(bodies.grid, step, window.x, window.z, out)
     return out
@@ -89,7 +93,11 @@ def zones(bodies: Bodies, step: int, window: Window) -> Array:
 def lake_table(
     landscape: Landscape, bodies: Bodies, built: Array, rivers: dict[str, Array], cell_size: float
 ) -> dict[str, Array]:
-    """Each lake's deepest point, level, size and rivers. Sizes are measured on the global grid."""
+    """Each lake's deepest point, level, size and rivers. Sizes are measured on the global grid.
+
+    Each column is [lakes]. `x` and `z` are in world cells, `level` and `depth` in metres, `area` in m² and `volume` in
+    m³. `inlets` is a count, and `outlet` a node of `rivers`, or -1. `built` is as in `Network`.
+    """
     cells = np.flatnonzero(bodies.grid >= FIRST_LAKE)
     lakes, count = bodies.grid.ravel()[cells] - FIRST_LAKE, bodies.levels.size - FIRST_LAKE
     beds = np.where(np.isfinite(landscape.flat_lakes), landscape.heights + landscape.change, landscape.heights) + built
@@ -102,7 +110,8 @@ def lake_table(
     inlets, leaving = np.setdiff1d(lower, upper), upper[rivers["lake"][upper] >= 0]
     leaving = leaving[np.lexsort((rivers["discharge"][leaving], -rivers["surface"][lower[rivers["lake"][upper] >= 0]]))]
     outlets = np.full(count, -1, np.int32)
-    outlets[rivers["lake"][leaving]] = leaving  # the last one stays: a river that only crosses a spit does not fall
+    # A lake's last entry wins: the edge that leads lowest. An edge that only crosses a spit stays at the lake's level.
+    outlets[rivers["lake"][leaving]] = leaving
     return {
         "x": x * landscape.step + landscape.lowest[z, x, 0].astype(np.int64),
         "z": z * landscape.step + landscape.lowest[z, x, 1].astype(np.int64),

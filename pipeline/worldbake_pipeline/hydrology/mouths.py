@@ -42,13 +42,13 @@ class _Row(NamedTuple):
 
 @dataclass
 class Deltas:
-    built: Array  # metres added to the ground, on the global grid
-    table: dict[str, Array]
+    built: Array  # float32 [z, x] on the global grid: metres added to the ground
+    table: dict[str, Array]  # `COLUMNS`, each [deltas]: x and z in world cells, area in m², sediment in m³ a year
     entered: dict[int, float]  # for each node on a delta, the level of the water that it enters
 
 
 def sediment_load(landscape: Landscape, flow: Routing, rain: Array, cell_size: float) -> Array:
-    """What passes each grid cell: the sum upstream of slope × rain × area, in cells."""
+    """Float32 [cells], flat: the sum of slope × rain × world cells over all that drains through each grid cell."""
     filled = flow.filled.ravel()
     slopes = (filled - filled[flow.receivers]).clip(0) / np.float32(landscape.step * cell_size)
     return accumulate(flow.receivers, flow.order, (slopes * rain.ravel() * landscape.step**2).astype(np.float32))
@@ -91,7 +91,7 @@ def _cross_plain(graph: Graph, start: int, channels: Array, heights: Array, step
 
 
 class _Builder:
-    """Deltas, one after another. The graph must not fork yet; `body` and `load` are by node."""
+    """Builds deltas one after another. The graph must not fork yet. For `body` and `load`, see `add_deltas`."""
 
     def __init__(
         self, recipe: SizedRecipe, landscape: Landscape, bodies: Bodies, graph: Graph, body: Array, load: Array
@@ -107,7 +107,7 @@ class _Builder:
         self.rows: list[_Row] = []
 
     def mouths(self) -> Array:
-        """The last nodes on land before open water, by falling sediment."""
+        """The last nodes on land before open water, those with the most sediment first."""
         body, receivers = self.body, self.receivers
         onward = receivers[receivers[receivers[receivers]]]
         mouths = np.flatnonzero((body == 0) & (body[receivers] > 0) & (body[onward] == body[receivers]))
@@ -152,7 +152,7 @@ class _Builder:
 
         kept, ends = deltas.trim(tree, Window(0, 0, *recipe.size), above_water, unit)
         beyond = 0 if into == SEA_BODY else _first_wet(int(self.receivers[node]), self.receivers, graph, above_water)
-        if ends.sum() < 2 or beyond < 0:  # the second would bury the lake's outlet
+        if ends.sum() < 2 or beyond < 0:  # too few mouths, or the delta would bury the lake's outlet
             return
         self.built, numbers, kept[0] = trial, np.full(kept.size, node), False
         numbers[kept] = graph.add_nodes(tree.x[kept], tree.z[kept])
@@ -187,7 +187,11 @@ def add_deltas(
     load: Array,
     ground: Callable[[Window], Array],
 ) -> Deltas:
-    """Build deltas by falling sediment, and add their channels to the graph."""
+    """Build deltas at the mouths with the most sediment, and add their channels to `graph` in place.
+
+    `body` and `load` are [nodes]: the body that each node stands in, and its `sediment_load`. `ground` gives the
+    heights of a window of world cells, in metres.
+    """
     builder, most = _Builder(recipe, landscape, bodies, graph, body, load), _most_deltas(recipe)
     mouths, rows, (width, depth) = builder.mouths()[: 8 * most], builder.rows, recipe.size
     # A delta that the map's edge would squeeze is built only if there is no other.

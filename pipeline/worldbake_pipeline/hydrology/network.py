@@ -27,16 +27,19 @@ TABLES = ("rivers", "lakes", "deltas")
 
 @dataclass(frozen=True)
 class Network:
-    rivers: dict[str, Array]
-    lakes: dict[str, Array]
-    deltas: dict[str, Array]
+    """All the world's water. The first three fields are tables: a dict of columns by name."""
+
+    rivers: dict[str, Array]  # see `level_rivers`
+    lakes: dict[str, Array]  # see `lake_table`
+    deltas: dict[str, Array]  # see `Deltas.table`
     bodies: Bodies
-    # On the global grid:
+    # Float32 [z, x] on the global grid:
     built: Array  # metres that deltas add to the ground
     coastal: Array  # 1 at sea, fading to 0 inland
     rain: Array  # runoff, in metres a year
 
     def reaches(self, cell_size: float) -> Array:
+        """The rivers' segments, float64 [edges, 10], as `channels` describes them."""
         x, z, surface, width, depth = (self.rivers[name] for name in ("x", "z", "surface", "width", "depth"))
         return reach_table(x, z, surface, radii(width, cell_size), depth, self.rivers["edges"])
 
@@ -66,7 +69,7 @@ def _lay_courses(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) 
 
 
 def _standing(graph: Graph, bodies: Bodies, step: int, ground: Callable[[Window], Array]) -> tuple[Array, Array, Array]:
-    """For each node: its ground, the body whose water may reach it, and the body that it stands in."""
+    """Three [nodes] arrays: each node's ground in metres, its zone, and the body that it stands in (0 on land)."""
     heights = sample(*graph.cells(), ground)
     zone = sample(*graph.cells(), lambda box: zones(bodies, step, box)).astype(np.int64)
     is_end = ~np.isin(np.arange(zone.size), graph.edges[:, 0])
@@ -76,7 +79,7 @@ def _standing(graph: Graph, bodies: Bodies, step: int, ground: Callable[[Window]
 def build_network(
     recipe: SizedRecipe, landscape: Landscape, ground: Callable[[Window], Array]
 ) -> tuple[Network, dict[str, float | None]]:
-    """The network, and the figures of its drainage."""
+    """The network, and its `drainage_figures`. `ground` gives the heights of a window of world cells, in metres."""
     step, unit, climate = landscape.step, grain(recipe), recipe.climate
     rain = rainfall(landscape.heights, ~landscape.sea, climate, painted(recipe.masks.rain, landscape.sea.shape))
     rain *= np.float32(climate.runoff / 1000)

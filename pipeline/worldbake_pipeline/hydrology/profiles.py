@@ -8,16 +8,18 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.hydrology.channels import nearest, surface_at
 
-# Cells across a bucket of the search for nodes under a reach.
+# Cells across a bucket of the search for nodes under a segment.
 BUCKET = 16
 
 
 @kernel
 def descend(edges: Array, wanted: Array, floor: Array, levels: Array) -> Array:
-    """Surfaces as near `wanted` as falling allows, over sorted edges. `levels` pins the nodes in standing water.
+    """Each node's water surface: as near to `wanted` as it can be without rising downstream.
 
-    Going down, a river cuts through whatever rises, but not below its `floor`; going back up, it
-    is ponded by the water that it runs into. Where that is above the lake it left, the caller must cut it.
+    The edges are sorted. The other arrays, and the result, are [nodes] in metres. A node in standing water keeps its
+    value in `levels`, which is −inf on land. A pass downstream cuts through every rise, but not below `floor`. A pass
+    upstream then raises each river to the water that it runs into. An edge out of a lake may still rise, and the caller
+    must remove it.
     """
     surface = np.where(np.isfinite(levels), levels, wanted)
     for edge in range(edges.shape[0]):
@@ -35,6 +37,7 @@ def descend(edges: Array, wanted: Array, floor: Array, levels: Array) -> Array:
 def _lowest_cover(
     reaches: Array, x: Array, z: Array, buckets: Array, nodes: Array, row_length: int
 ) -> tuple[Array, Array]:
+    """`lowest_cover`, given the cells' indices (`nodes`) sorted by their square of `BUCKET` cells (`buckets`)."""
     lowest, cover = np.full(x.size, np.inf, np.float32), np.full(x.size, -1, np.int64)
     for index in range(reaches.shape[0]):
         reach = max(reaches[index, 3], reaches[index, 8]) + 1
@@ -53,7 +56,10 @@ def _lowest_cover(
 
 
 def lowest_cover(reaches: Array, x: Array, z: Array) -> tuple[Array, Array]:
-    """For some cells, the surface that the reaches give each (inf for none) and the reach that gives it."""
+    """For the world cells (x, z): the lowest surface of the segments over each, and that segment's index.
+
+    They are float32 [cells] in metres and int64 [cells]. A dry cell gets inf and -1.
+    """
     row_length = int(x.max(initial=0)) // BUCKET + 1
     buckets = z // BUCKET * row_length + x // BUCKET
     nodes = np.argsort(buckets, kind="stable")

@@ -27,18 +27,18 @@ SAMPLING_TILE = 512
 
 
 def widths(recipe: SizedRecipe, drained: Array) -> Array:
-    """Metres. Width grows as the root of discharge."""
+    """The rivers' widths in metres, float32 [nodes]. Width grows as the root of `drained`."""
     return (np.minimum(recipe.rivers.width * np.sqrt(drained) / 1000, WIDEST) * recipe.cell_size).astype(np.float32)
 
 
 def _depths(width: Array, unit: float) -> Array:
-    """Metres. Depth grows as width^0.75, which is about discharge^0.4."""
+    """The rivers' depths in metres. Depth grows as width^0.75, which is about discharge^0.4."""
     root = np.sqrt(width / np.float32(unit))
     return (np.clip(0.42 * root * np.sqrt(root), 0.5, DEEPEST) * unit).astype(np.float32)
 
 
 def sample(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
-    """A map's values at some cells, reading only the tiles that hold them."""
+    """Float32 [cells]: a map's values at the cells (x, z). `read` gives a window of it, and is asked only near them."""
     tiles = (z // SAMPLING_TILE << 20) + x // SAMPLING_TILE
     order, values = np.argsort(tiles, kind="stable"), np.empty(x.size, np.float32)
     for nodes in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if x.size else ():
@@ -48,7 +48,10 @@ def sample(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
 
 
 def sunk_into_valley(recipe: SizedRecipe, graph: Graph, ground: Array) -> Array:
-    """The surface that each node would like. A steep stream lies deeper: its banks hold the water from upstream too."""
+    """The water surface that suits each node's `ground`, before it is made to fall. Both are [nodes], in metres.
+
+    A steep stream lies deeper, since its banks must also hold the higher water just upstream.
+    """
     unit, (upper, lower), slope = grain(recipe), graph.edges.T, np.zeros(ground.size)
     run = np.maximum(np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]), 1)
     slope[upper] = np.maximum(ground[upper] - ground[lower], 0) / run
@@ -62,11 +65,21 @@ def sunk_into_valley(recipe: SizedRecipe, graph: Graph, ground: Array) -> Array:
 def level_rivers(
     recipe: SizedRecipe, graph: Graph, sources: Array, wanted: Array, entered: Array, body: Array, levels: Array
 ) -> dict[str, Array]:
-    """Give the graph its surfaces, and drop its parts under standing water.
+    """Give the graph its surfaces, and return the table of rivers, without the parts under standing water.
 
-    `body` is 0 for a node on land. `entered` is, for a node on a delta, the level of the water that it enters.
-    Where a river brushes a lower one, its cells would dip and rise again. Water would not, so
-    there it is captured: it joins the lower river, and its old course runs dry.
+    Changes the graph in place. `levels` is `Bodies.levels`, and the other arrays are [nodes]:
+
+    - `sources`: true where a river starts.
+    - `wanted`: the surface to aim for, in metres.
+    - `entered`: on a delta, the level of the water that it enters, and −inf elsewhere.
+    - `body`: the body that the node stands in, and 0 on land.
+
+    Where a river brushes a lower one, its cells would dip and rise again. Water would not, so there it is captured: it
+    joins the lower river, and its old course runs dry.
+
+    The table's `edges` is int32 [edges, 2], and its other columns are [nodes]. `x` and `z` are in world cells;
+    `surface`, `width` and `depth` in metres; `discharge` in m³/s. `order` is Strahler's, and `lake` is a row of the
+    table of lakes, or -1.
     """
     graph.sort()
     graph.keep_edges(spread(graph.edges, sources)[graph.edges[:, 0]])
@@ -87,7 +100,7 @@ def level_rivers(
         wetted, cover = lowest_cover(reaches, column, row)
         rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
         ends = np.setdiff1d(edges[:, 1], edges[:, 0])
-        drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth within the pull of the lake's own outlet
+        drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth that a lower segment covers, such as the lake's outlet
         if not rising.size and not drawn_down.size:
             break
         above, below = graph.edges[rising].T

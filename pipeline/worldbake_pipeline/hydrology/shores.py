@@ -15,22 +15,25 @@ from worldbake_pipeline.hydrology.rivers import FREEBOARD
 # A dry cell stands as high as all water within this Manhattan distance. At 1, a game's own
 # flowing water leaks past the corners of a bank.
 BANK_REACH = 2
-# Detail may take this share of the landscape's height above or depth below a shore.
+# Detail may raise the bed of a lake or the sea by at most this share of its depth.
 SHORE_PLAY = np.float32(0.7)
 
 
 class Waters(NamedTuple):
-    height: Array
-    water_surface: Array
-    water_kind: Array
-    current: Array
+    height: Array  # float32 [z, x], metres
+    water_surface: Array  # float32 [z, x], metres; NaN where dry
+    water_kind: Array  # uint8 [z, x]: a value from `kinds`
+    current: Array  # uint8 [z, x, 2]: see `current_map`
 
 
 @kernel
 def _pour(
     eroded: Array, base: Array, zone: Array, levels: Array, rivers: Array, film: np.float32
 ) -> tuple[Array, Array, Array]:
-    """The landscape, not the detail, decides where a shore runs, so no speckle grows along it."""
+    """The first three arrays of `Waters`. `rivers` is from `stamp`, and `film` is standing water's least depth.
+
+    `base`, not `eroded`, decides where a shore runs, so no speckle grows along it.
+    """
     heights, surface = np.empty(eroded.shape, np.float32), np.empty(eroded.shape, np.float32)
     kind = np.empty(eroded.shape, np.uint8)
     for z in range(eroded.shape[0]):
@@ -53,7 +56,7 @@ def _pour(
 
 @kernel
 def highest_water_near(surface: Array) -> Array:
-    """The highest water within `BANK_REACH` of each cell, or −inf, by spreading it one cell at a time."""
+    """Float32 [z, x]: the highest water within `BANK_REACH` of each cell, or −inf. `surface` is NaN where dry."""
     depth, width = surface.shape
     near, spread = np.empty((depth, width), np.float32), np.empty((depth, width), np.float32)
     for z in range(depth):
@@ -81,7 +84,11 @@ def fit_to_water(
     cell_size: float,
     grain: float,
 ) -> Waters:
-    """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact."""
+    """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact.
+
+    `base` is the landscape's heights over the window, and `eroded` the same with their detail. Both are float32 [z, x]
+    in metres, and neither is changed. `reaches` is from `Network.reaches`.
+    """
     rivers = stamp(reaches, window, eroded, cell_size, FREEBOARD * grain)
     zone = zones(network.bodies, step, window)
     heights, surface, kind = _pour(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))

@@ -14,7 +14,7 @@ MAIN_BASINS = 0.25
 
 @kernel
 def _lengths(receivers: Array, order: Array, width: int) -> tuple[Array, Array, Array]:
-    """Each cell's distance to its receiver and from its farthest divide, and its outlet."""
+    """Three flat arrays: each cell's distance to its receiver and from its farthest source, and its outlet."""
     runs, longest, outlets = np.ones(receivers.size, np.float32), np.zeros(receivers.size, np.float32), receivers.copy()
     for cell in order:
         apart = abs(receivers[cell] - cell)

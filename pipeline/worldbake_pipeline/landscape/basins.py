@@ -29,7 +29,7 @@ def _course(receivers: Array, cell: int, length: int) -> list[int]:
 
 
 def _sink(heights: Array, course: list[int], radius: float, depth: float, key: int) -> None:
-    """Lower a ragged trough along a stretch of valley."""
+    """In place, lower a ragged trough along `course`, a list of flat indices. `radius` is in grid cells."""
     rows, columns = np.divmod(course, heights.shape[1])
     box = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
     grid = Window(0, 0, *heights.shape[::-1])
@@ -39,7 +39,7 @@ def _sink(heights: Array, course: list[int], radius: float, depth: float, key: i
     distance = scipy.ndimage.distance_transform_edt(apart).astype(np.float32) / np.float32(radius)
     distance *= 1 + 0.33 * np.clip(fractal(key, box, radius * 0.8, 4, 0.6), -1, 1)
     ground = heights[box.within(grid)]
-    # Spurs stand up to the sinking and side valleys give way to it, however low their relief.
+    # Spurs sink less and side valleys more, even where the relief is low.
     spurs = ground - blur(np.ascontiguousarray(ground), int(min(radius * radius / 12, 120)) + 1)
     spurs /= np.abs(spurs[distance < 1]).mean() + np.float32(1e-3)
     resistance = 0.75 * spurs / (1 + np.abs(spurs))
@@ -58,7 +58,11 @@ def sink_basins(
     scale: float,
     protected: Array | None,
 ) -> None:
-    """Lower up to `count` hollows in place, in turn in the lowlands and in the high valleys."""
+    """Lower up to `count` hollows in place, in turn in the lowlands and in the high valleys.
+
+    `heights` is [z, x]. `receivers` and `area` are flat, and give the valleys that the hollows follow. `scale`, up to
+    1, shrinks the hollows. None is put near a cell where `protected`, [z, x], is over 0.5.
+    """
     flat, width = heights.ravel(), heights.shape[1]
     streams = np.flatnonzero((area > 1200 * scale**2) & (flat > 1.5 * scale))
     if not streams.size:

@@ -19,7 +19,10 @@ DEPTH, FLOOR_SLOPE = 0.6, 0.36
 
 
 def cut_tableland(seed: int, heights: Array, land: Array, step: int, plateau: float) -> Array:
-    """Raise the land to one table, and cut its streams back in as canyons, the deeper the larger they are."""
+    """Raise the land to one table, and cut its streams back in as canyons, the deeper the larger they are.
+
+    `land` is bool [z, x]. Returns the heights blended toward that form by `plateau`, from 0 to 1.
+    """
     peak, grid = float(heights.max()), Window(0, 0, *heights.shape[::-1])
     if not plateau or peak <= 0:
         return heights
@@ -39,7 +42,10 @@ def cut_tableland(seed: int, heights: Array, land: Array, step: int, plateau: fl
 
 
 def expose_beds(seed: int, heights: Array, uplift: Array, step: int, cliffs: float, beds: int) -> Array:
-    """Steepen the land where it crosses a hard bed, and ease it between them. Order by height is kept."""
+    """The heights, steepened where they cross a hard bed of rock and eased between the beds.
+
+    `beds` is the number of beds up to the peak, and `cliffs`, from 0 to 1, is how strongly they show.
+    """
     peak, grid = float(heights.max()), Window(0, 0, *heights.shape[::-1])
     if not cliffs or peak <= 0:
         return heights
@@ -57,7 +63,10 @@ def expose_beds(seed: int, heights: Array, uplift: Array, step: int, cliffs: flo
 
 
 def raise_volcano(seed: int, heights: Array, coast: Array, step: int, peak: float) -> tuple[Array, tuple[int, int]]:
-    """Bury the middle of the land under a cone that keeps a trace of its valleys. Returns the vent's world cell too."""
+    """Bury the middle of the land under a cone, `peak` cells high, that keeps a trace of the valleys.
+
+    `coast` is above 0 on land. Returns the new heights, and the vent's (x, z) in world cells.
+    """
     rows, columns = np.nonzero(coast > 0)
     middle = np.argmin((rows - rows.mean()) ** 2 + (columns - columns.mean()) ** 2)
     z, x, grid = int(rows[middle]), int(columns[middle]), Window(0, 0, *heights.shape[::-1])

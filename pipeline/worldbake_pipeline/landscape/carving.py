@@ -18,7 +18,8 @@ from worldbake_pipeline.landscape.stream_power import relax
 COARSEST_SIDE = 192
 HILLSLOPE = 10.0
 RATE, CREEP, JITTER = 0.4, 0.2, 2.0
-# As a share of the fall across a cell. On smooth ground, streams would run in parallel lines.
+# Noise added to the ground, as a share of the fall across a cell.
+# On smooth ground, streams would run in parallel lines.
 ROUGHNESS = 0.5
 # Outlets keep their height, so the slopes are continued this far past the edge, which would otherwise be a dike.
 MARGIN = 16
@@ -30,7 +31,10 @@ def _steepness(heights: Array, spacing: float) -> Array:
 
 
 def carve(seed: int, heights: Array, water: Array, step: int, iterations: int, finest: int | None = None) -> Array:
-    """The change to a grid of `step` world cells, which is 0 on `water`. `finest` limits the number of grids."""
+    """What erosion adds to `heights`: float32 [z, x], in world cells, and 0 where the bool `water` is true.
+
+    It runs `iterations` times on each of a series of ever finer grids. `finest` keeps only so many of the finest.
+    """
     heights, water = np.pad(heights, MARGIN, "reflect", reflect_type="odd"), np.pad(water, MARGIN, "edge")
     grids = [(heights, water.astype(np.float32))]
     while max(grids[-1][0].shape) > COARSEST_SIDE and min(grids[-1][0].shape) >= 16 and len(grids) != finest:

@@ -18,7 +18,10 @@ STRIDE = 4
 
 
 def flood(seed: int, heights: Array, land: Array, step: int, scale: float) -> Array:
-    """Raise the sea to 0 over land that drains to 0, and lay a shelf and a slope around it."""
+    """Raise the sea to 0 over land that drains to 0, and lay a shelf and a slope around it.
+
+    Returns new heights. `land` is bool [z, x], and `scale`, up to 1, makes the sea shallower.
+    """
     grid = Window(0, 0, *heights.shape[::-1])
     span = min(min(heights.shape), 2048 / step)
     near = land[::STRIDE, ::STRIDE]

@@ -31,7 +31,10 @@ def uneroded(heights: Array, step: int) -> Array:
 
 @kernel
 def _sediment_surface(heights: Array, receivers: Array, order: Array, area: Array, rise: float, scale: float) -> Array:
-    """From the outlets upstream: each stream buries its bed, and the fill backs up its sides."""
+    """The flat heights with sediment on them. From the outlets upstream, each stream buries its bed.
+
+    The fill backs up the valley's sides, climbing by up to `rise` from one grid cell to the next.
+    """
     surface = heights.copy()
     for index in range(order.size - 1, -1, -1):
         cell = order[index]
@@ -42,7 +45,10 @@ def _sediment_surface(heights: Array, receivers: Array, order: Array, area: Arra
 
 
 def fill_valleys(heights: Array, flow: Routing, area: Array, step: int, scale: float) -> Array:
-    """Give each valley a floor that widens with its stream. `scale` thins the fill in low relief."""
+    """New heights, in which each valley has a floor that widens with its stream.
+
+    `area` is flat. `scale`, up to 1, thins the fill in low relief.
+    """
     surface = _sediment_surface(heights.ravel(), flow.receivers, flow.order, area, FLOOR_SLOPE * step, scale)
     surface = surface.reshape(heights.shape)
     buried = smoothstep(0.15 * scale, 0.6 * scale, blur(surface - heights, 2))

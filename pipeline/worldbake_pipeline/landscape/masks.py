@@ -6,7 +6,7 @@ from worldbake_pipeline.recipe.land import Mask
 
 
 def painted(mask: Mask | None, shape: tuple[int, ...]) -> Array | None:
-    """Float32 from 0 to 1, or None where the recipe has no such mask."""
+    """The mask resampled to `shape`, as float32 [z, x] from 0 to 1. None where the recipe has no such mask."""
     if mask is None:
         return None
     values = read_mask(mask.file, (shape[0], shape[1]))

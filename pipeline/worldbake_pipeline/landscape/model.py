@@ -10,7 +10,7 @@ from worldbake_pipeline.landscape.masks import painted
 from worldbake_pipeline.landscape.uplift import RANGE_SPAN
 from worldbake_pipeline.recipe.model import SizedRecipe
 
-# In cells. With the default detail, sea level and voxel height, a block stays a cube.
+# The default height of the peak, in cells. With the default detail, sea level and voxel height, a block stays a cube.
 RELIEF = 175.0
 CELLS_PER_LAKE = 220_000
 
@@ -19,20 +19,23 @@ CELLS_PER_LAKE = 220_000
 class Landscape:
     """Arrays are on the global grid, and heights in metres."""
 
-    heights: Array  # what water flows over; for a file, each block's lowest cell
-    change: Array  # what is added to a file's own heights
-    sea: Array
-    flat_lakes: Array  # the levels of lakes that a file shows, and NaN elsewhere
-    lowest: Array  # [z, x, 2]: the x and z of each block's lowest cell, from the block's corner
+    heights: Array  # float32 [z, x]: what water flows over; for a file, each block's lowest cell
+    change: Array  # float32 [z, x]: what is added to a file's own heights; 0 for generated land
+    sea: Array  # bool [z, x]
+    flat_lakes: Array  # float32 [z, x]: the levels of lakes that a file shows as flat areas, and NaN elsewhere
+    lowest: Array  # float32 [z, x, 2]: the x and z of each block's lowest cell, from the block's corner
     step: int  # world cells across a grid cell
-    low: float
-    high: float
-    crater_x: int = -1  # a volcano's vent, in world cells
+    low: float  # the lowest ground, with the beds of lakes and the sea
+    high: float  # the highest ground
+    crater_x: int = -1  # a volcano's vent, in world cells, or -1
     crater_z: int = -1
 
 
 def grid_step(recipe: SizedRecipe) -> int:
-    """A power of two. Generated land gets at least 2, since routing leaves its mark on single cells."""
+    """World cells across a grid cell: a power of two.
+
+    Generated land gets at least 2, since the eight directions of routing would show in single cells.
+    """
     longest, generated = max(recipe.size), recipe.landscape.generated
     resolution = recipe.landscape.resolution or (1024 if generated and longest <= 4096 else 2048)
     return max(1 << ((longest - 1) // resolution).bit_length(), 2 if generated else 1)
@@ -62,7 +65,7 @@ def feature_scale(recipe: SizedRecipe) -> float:
 
 
 def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array, step: int) -> None:
-    """Lower the recipe's hollows into heights that are given in cells."""
+    """Lower the recipe's hollows for lakes, in place. `cells` is [z, x] heights in cells; the others are flat."""
     count, scale = recipe.lakes.count, smallness(recipe)
     if count is None:
         land = float((cells > 0).sum()) * step * step

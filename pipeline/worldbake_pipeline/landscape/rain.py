@@ -16,7 +16,10 @@ SHADOW, SAMPLES = 0.3, 8
 
 
 def rainfall(heights: Array, land: Array, climate: ClimateSettings, mask: Array | None) -> Array:
-    """Rain as a multiple of its mean over the land, times twice the mask."""
+    """Float32 [z, x]: rain as a multiple of its mean over `land`, which is bool [z, x].
+
+    A `mask`, from 0 to 1, multiplies the rain by 0 to 2. The heights may be in any unit.
+    """
     floor = heights[land].min() if land.any() else 0
     relief, step = np.maximum(heights - floor, 0).astype(np.float32), 1
     while max(relief.shape) > SIDE:

@@ -45,10 +45,11 @@ def relax(
     rate: float,
     alluvial: float = 160_000.0,
 ) -> None:
-    """One step over flat arrays. `area` is in world cells and `spacing` is a grid cell's width.
+    """One step of erosion, which changes `heights` in place. All arrays are flat, over a grid `width` cells wide.
 
-    A river that drains more than `alluvial` cells runs on its own sediment, so it lies flatter, and
-    reaches its slope sooner.
+    Each cell moves by the share `rate` toward its steady slope. `area` is in world cells, and so is `spacing`, the
+    width of a grid cell. A river that drains more than `alluvial` cells runs on its own sediment, so it lies flatter,
+    and reaches its slope sooner.
     """
     for index in range(order.size - 1, -1, -1):
         cell = order[index]
@@ -76,7 +77,10 @@ def _refine(heights: Array, shape: tuple[int, ...], key: int, spacing: int) -> A
 
 
 def _gates(coast: Array, uplift: Array) -> list[tuple[float, float]]:
-    """Where land with no sea drains, in shares of (z, x): the edge's least uplift, and the least far from that."""
+    """Two outlets for land that has no sea, each as (z, x) from 0 to 1. With a sea, there are none.
+
+    One is the border cell of least uplift. The other is the one of least uplift among those far from the first.
+    """
     if (coast <= 0).any():
         return []
     rows, columns = np.nonzero(border(coast.shape))
@@ -91,9 +95,10 @@ def _gates(coast: Array, uplift: Array) -> list[tuple[float, float]]:
 def erode(
     seed: int, fields: Tectonics, step: int, relief: float, alluvial: float, rain: Callable[[Array, Array], Array]
 ) -> Array:
-    """Land whose highest peak is `relief` cells high, and 0 at the sea. `rain` is a function of heights and land.
+    """Float32 [z, x] heights, which are 0 at the sea and `relief` cells at the highest peak.
 
-    Where land meets the map's edge it goes on beyond it, so the edge is a wall and no outlet.
+    `rain` takes a grid's heights and its bool land, and returns its rain. For `alluvial`, see `relax`. Where land meets
+    the map's edge it goes on beyond it, so the edge is a wall and no outlet.
     """
     levels = [fields]
     while max(levels[-1].coast.shape) > 1.5 * COARSEST_SIDE and min(levels[-1].coast.shape) >= 16:

@@ -31,6 +31,7 @@ class Survey:
         self._high = -np.inf
 
     def add(self, tile: Window, heights: Array) -> None:
+        """Take in a tile's heights: [z, x] in metres, one for each world cell. The tile must start on a block."""
         step, (rows, columns) = self._step, tile.reduced(self._step).within(self._grid)
         parts = blocks(heights, step).transpose(0, 2, 1, 3)
         parts = parts.reshape(*parts.shape[:2], step * step)

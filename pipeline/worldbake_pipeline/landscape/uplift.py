@@ -21,8 +21,8 @@ SEAWARD = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
 
 
 class Tectonics(NamedTuple):
-    coast: Array  # above 0 on land; grows by about 1 from the shore to the middle
-    uplift: Array  # from near 0 to near 1, and more in hard rock
+    coast: Array  # float32 [z, x]: above 0 on land; grows by about 1 from the shore to the middle
+    uplift: Array  # float32 [z, x]: from near 0 to near 1, and more in hard rock
 
 
 def _warped(seed: int, name: str, field: Array, wavelength: float, amount: float) -> Array:
