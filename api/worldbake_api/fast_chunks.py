@@ -1,9 +1,9 @@
 """Single chunks, which are most of a game's requests, answered ahead of FastAPI's routing and validation."""
 
 import re
-from collections import OrderedDict
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api.caching import REVISION_HEADER, cache_control, matches
@@ -28,6 +28,14 @@ class Answer(NamedTuple):
     status: int
     headers: list[tuple[bytes, bytes]]
     body: bytes
+
+
+class Kept(NamedTuple):
+    """An answer, with the path and the stamp of the manifest that it came from."""
+
+    source: str
+    stamp: Stamp
+    answer: Answer
 
 
 def chunk_answer(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, caching: str) -> Answer:
@@ -56,22 +64,13 @@ class FastChunks:
         self._app, self._worlds = app, worlds
         self._caching = cache_control(False, private), cache_control(True, private)
         # Players crowd the same chunks. An answer stands for as long as the manifest that it came from does.
-        self._kept: OrderedDict[Key, tuple[str, Stamp, Answer]] = OrderedDict()
-        self._bytes = 0
-
-    def _keep(self, key: Key, snapshot: Snapshot, answer: Answer) -> None:
-        if key in self._kept:
-            self._bytes -= BYTES_AN_ENTRY + len(self._kept.pop(key)[2].body)
-        self._kept[key] = str(snapshot.source), snapshot.stamp, answer
-        self._bytes += BYTES_AN_ENTRY + len(answer.body)
-        while self._bytes > KEPT_BYTES:
-            self._bytes -= BYTES_AN_ENTRY + len(self._kept.popitem(last=False)[1][2].body)
+        self._kept: LRUCache[Key, Kept] = LRUCache(KEPT_BYTES, lambda kept: BYTES_AN_ENTRY + len(kept.answer.body))
 
     def _answer(self, scope: Scope) -> Answer | None:
         asked = dict(scope["headers"])
         key = scope["path"], scope["query_string"], asked.get(b"accept-encoding", b""), asked.get(b"if-none-match", b"")
-        if (kept := self._kept.get(key)) and stamp_of(kept[0]) == kept[1]:
-            return kept[2]
+        if (kept := self._kept.get(key)) and stamp_of(kept.source) == kept.stamp:
+            return kept.answer
         if not ((path := _PATH.fullmatch(scope["path"])) and (query := _QUERY.fullmatch(scope["query_string"]))):
             return None
         position = int(path[2]), int(path[3]), int(path[4])
@@ -86,7 +85,7 @@ class FastChunks:
         except StoreError:
             return None
         if len(key[2]) + len(key[3]) < LONGEST_HEADERS:
-            self._keep(key, snapshot, answer)
+            self._kept[key] = Kept(str(snapshot.source), snapshot.stamp, answer)
         return answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -4,13 +4,13 @@ import functools
 import os
 import re
 import threading
-from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import xxhash
+from cachetools import LRUCache
 from fastapi import Depends, Query, Request
 from fastapi import Path as InPath
 
@@ -68,7 +68,8 @@ class OpenWorlds:
     def __init__(self, settings: ServiceSettings) -> None:
         self.indexes = ChunkIndexes()
         self._root = settings.worlds
-        self._snapshots: OrderedDict[tuple[str, int | None], Snapshot] = OrderedDict()
+        # A snapshot that is dropped from here closes its files when its last reader is done.
+        self._snapshots: LRUCache[tuple[str, int | None], Snapshot] = LRUCache(MOST_OPEN_REVISIONS)
         self._lock = threading.Lock()
 
     def names(self) -> list[str]:
@@ -86,8 +87,7 @@ class OpenWorlds:
     def ready(self, name: str, revision: int | None) -> Snapshot | None:
         """The snapshot, if it is open and still stands. This reads no file."""
         with self._lock:
-            if snapshot := self._snapshots.get((name, revision)):
-                self._snapshots.move_to_end((name, revision))
+            snapshot = self._snapshots.get((name, revision))
         return snapshot if snapshot and stamp_of(snapshot.source) == snapshot.stamp else None
 
     def open(self, name: str, revision: int | None = None) -> Snapshot:
@@ -96,8 +96,6 @@ class OpenWorlds:
         snapshot = self._load(name, revision)
         with self._lock:
             self._snapshots[name, revision] = snapshot
-            if len(self._snapshots) > MOST_OPEN_REVISIONS:
-                self._snapshots.popitem(last=False)  # its files close when its last reader is done
         return snapshot
 
     def _load(self, name: str, revision: int | None) -> Snapshot:
