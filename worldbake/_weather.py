@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from worldbake_pipeline.baking.spells import Spell, run_spell
-from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.manifest import read_manifest
 from worldbake_pipeline.store.world import World, open_world, world_folder
@@ -29,10 +29,7 @@ def run_weather(
     try:
         spell = Spell(sky=sky, steps=steps, amount=amount)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(
-            f"{problem['loc'][0]}: {problem['msg'].removeprefix('Input ')} (got {problem['input']!r})"
-        ) from None
+        raise explain(error) from None
     folder = world_folder(world)
     read_manifest(folder)  # before the lock, which would make a folder
     with writing(folder):

@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from worldbake_flows.refusals import ConflictError, NotFoundError, QueueFullError
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
+from worldbake_pipeline.base.faults import Fault, faults
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[WorldbakeError], int] = {
@@ -23,7 +23,7 @@ STATUSES: dict[type[WorldbakeError], int] = {
     QueueFullError: 429,
     WorldbakeError: 500,
 }
-MOST_LINES, LONGEST_DETAIL = 20, 4000
+LONGEST_DETAIL = 4000
 
 logger = logging.getLogger("worldbake.api")
 
@@ -40,19 +40,13 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return Response(json.dumps(body | {"detail": detail[:LONGEST_DETAIL]}), status, headers, MEDIA_TYPE)
 
 
-def _explain(fault: Mapping[str, Any]) -> str:
-    if fault["type"] == "json_invalid":
-        return f"body: not valid JSON: {fault['ctx']['error']} (at character {fault['loc'][-1]})"
-    place = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
-    cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-    return f"{place}: {cause.removeprefix('Value error, ').removeprefix('Input ')}"
-
-
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         if isinstance(error.body, bytes):
             return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
-        return problem(422, "\n".join(map(_explain, error.errors()[:MOST_LINES])))
+        # Each path starts with the part of the request, such as body or query, which is named only if it is all.
+        lines = (Fault(fault.path[1:] or fault.path, fault.cause).line() for fault in faults(error, values=False))
+        return problem(422, "\n".join(lines))
     if isinstance(error, HTTPException):
         return problem(error.status_code, str(error.detail), error.headers)
     if isinstance(error, ClientDisconnect):

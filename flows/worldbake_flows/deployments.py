@@ -20,6 +20,7 @@ from worldbake_flows.ledger import Entry, Ledger, now
 from worldbake_flows.refusals import ConflictError
 from worldbake_flows.schedules import Schedule, Timetable
 from worldbake_pipeline.base.errors import WorldbakeError
+from worldbake_pipeline.base.faults import faults
 
 RECHECK_SECONDS = 60  # someone may delete a deployment, or the server may lose its database
 
@@ -69,7 +70,7 @@ class Deployments:
             try:
                 names[by_version.get(_version(schedule)) or self._deploy(schedule)] = name
             except ValidationError as error:
-                self._timetable.change(name, error=error.errors()[0]["msg"])
+                self._timetable.change(name, error=faults(error)[0].cause)
         for deployment in existing.keys() - names.keys():
             self._client.delete_deployment(deployment)
         self._names = names

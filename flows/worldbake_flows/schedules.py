@@ -16,6 +16,7 @@ from worldbake_flows.refusals import ConflictError, NotFoundError
 from worldbake_flows.settings import NAME_PATTERN
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
+from worldbake_pipeline.base.faults import Fault, faults
 
 MOST_SCHEDULES = 200
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 5, 366 * 86_400
@@ -25,12 +26,9 @@ CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * *
 logger = logging.getLogger("worldbake.schedules")
 
 
-def _explain(error: ValidationError, prefix: str) -> InputError:
-    lines = []
-    for fault in error.errors()[:20]:
-        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-        lines.append(f"{'.'.join([prefix, *map(str, fault['loc'])])}: {cause}")
-    return InputError("\n".join(lines))
+def _lines_under(key: str, error: ValidationError) -> list[str]:
+    """The faults of a table that was validated apart from the `key` that holds it."""
+    return [Fault((key, *fault.path), fault.cause).line() for fault in faults(error)]
 
 
 class ScheduleRequest(BaseModel):
@@ -104,7 +102,7 @@ class ScheduleRequest(BaseModel):
         try:
             request = kinds()[kind].model_validate(body)
         except ValidationError as error:
-            raise _explain(error, "job") from None
+            raise InputError("\n".join(_lines_under("job", error))) from None
         # Within 2⁵³, so that a JavaScript client reads the seed exactly.
         return request.with_seed(secrets.randbits(53)) if self.fresh_seed else request
 
@@ -184,7 +182,7 @@ class Timetable:
                 requests[name] = ScheduleRequest.model_validate(body)
                 self._warn_if_doomed(name, requests[name].next_request())
             except ValidationError as error:
-                raise InputError(f"{path}: {_explain(error, name)}") from None
+                raise InputError("\n".join(f"{path}: {line}" for line in _lines_under(name, error))) from None
             except InputError as error:
                 raise InputError(f"{path}: {name}: {error}") from None
         return requests

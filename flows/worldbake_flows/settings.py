@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import faults
 
 PREFIX = "WORLDBAKE_"
 # Of a world, a schedule or an upload. It is one part of a path on any system, and never a hidden one.
@@ -84,7 +85,8 @@ def load_settings(**given: Any) -> ServiceSettings:
     try:
         settings = ServiceSettings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
-        lines = (f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}" for problem in error.errors())
+        # No value is repeated, since it may be the token.
+        lines = (f"{PREFIX}{str(fault.path[0]).upper()}: {fault.cause}" for fault in faults(error, values=False))
         raise InputError("\n".join(lines)) from None
     if settings.private_reads and not settings.token:
         raise InputError(f"{PREFIX}PRIVATE_READS: needs {PREFIX}TOKEN to be set too")

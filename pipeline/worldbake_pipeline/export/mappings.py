@@ -7,22 +7,11 @@ from pydantic import ValidationError
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import MappingSettings
 
 Model = TypeVar("Model", bound=Settings)
-
-
-def explain(error: ValidationError, origin: str) -> InputError:
-    """The first problem, with its field and cause."""
-    problem = error.errors()[0]
-    field = ".".join(map(str, problem["loc"]))
-    cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if problem["type"] == "extra_forbidden":
-        cause = "unknown key"
-    elif field and problem["type"] != "missing":
-        cause += f" (got {problem['input']!r:.60})"
-    return InputError(": ".join(filter(None, (origin, field, cause))))
 
 
 def load_mapping(model: type[Model], host: str, changes: MappingSettings | None) -> Model:
@@ -43,5 +32,5 @@ def load_mapping(model: type[Model], host: str, changes: MappingSettings | None)
         try:
             mapping = model.model_validate(merged)
         except ValidationError as error:
-            raise explain(error, origin) from None
+            raise explain(error, origin, model) from None
     return mapping

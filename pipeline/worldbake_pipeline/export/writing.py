@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.export.context import Export, Listener
 from worldbake_pipeline.export.destination import staged, write_sidecar
-from worldbake_pipeline.export.mappings import explain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.world import World
@@ -25,7 +25,7 @@ def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
     try:
         return ExportOptions.model_validate(dict(keys))
     except ValidationError as error:
-        raise explain(error, "export") from None
+        raise explain(error, "export", ExportOptions) from None
 
 
 def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:

@@ -10,12 +10,12 @@ from pydantic import Field, ValidationError, model_validator
 
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import choices, explain
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack
 from worldbake_pipeline.fluids.volume import NOTHING, Volume
-from worldbake_pipeline.recipe.fluid_library import choices, explain
 from worldbake_pipeline.store.layers import CHUNK
 from worldbake_pipeline.voxels.levels import SOURCE
 
@@ -56,7 +56,7 @@ def read_edits(edits: Edits, origin: str = "edits") -> list[Edit]:
         try:
             found.append(Edit.model_validate(edit))
         except ValidationError as error:
-            raise explain(error, f"{origin}: {number}") from None
+            raise explain(error, f"{origin}: {number}", Edit, noun="field") from None
         voxels += math.prod(found[-1].size)
         if number >= MOST_EDITS or voxels > MOST_VOXELS:
             raise InputError(f"{origin}: more than the limit of {MOST_EDITS:,} edits or {MOST_VOXELS:,} voxels at once")

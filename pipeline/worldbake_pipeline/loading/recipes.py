@@ -1,17 +1,16 @@
 """From a preset's name, a file or a dictionary, plus overrides, to a validated recipe."""
 
-import difflib
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import Fault, choices, explain
 from worldbake_pipeline.elevation import files
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.loading import own_generators
@@ -26,24 +25,6 @@ def dotted_keys(model: type[BaseModel] = Recipe, prefix: str = "") -> Iterator[s
         yield prefix + name
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             yield from dotted_keys(field.annotation, f"{prefix}{name}.")
-
-
-def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
-    """The dotted keys, with those of optional tables and of the tables in lists."""
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        for name, field in kind.model_fields.items():
-            yield prefix + name
-            yield from _all_keys(field.annotation, f"{prefix}{name}.")
-    for part in get_args(kind):
-        yield from _all_keys(part, prefix)
-
-
-def _suggestion(key: str, model: type[BaseModel]) -> str:
-    """The nearest key by spelling, or else one of that name in another section."""
-    known = sorted(_all_keys(model), key=lambda name: name.count("."))
-    moved = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
-    close = difflib.get_close_matches(key, known, 1, 0.85) or moved or difflib.get_close_matches(key, known, 1)
-    return f" Did you mean {close[0]}?" if close else ""
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -89,9 +70,7 @@ def _document(source: Source) -> tuple[dict[str, Any], str, Path]:
         path = known[str(source).lower()]
         return documents.read(path), f"preset {path.stem}", path.parent
     if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it bears any name)
-        close = difflib.get_close_matches(str(source), known, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"The presets are: {', '.join(known)}."
-        raise InputError(f"{source}: no such file or preset. {hint}")
+        raise InputError(f"{source}: no such file or preset. {choices(str(source), known, 'presets')}")
     if path.suffix.lower() in documents.SUFFIXES:
         return documents.read(path), str(path), path.parent
     if path.suffix.lower() in files.SUFFIXES:
@@ -106,24 +85,10 @@ def _has(document: Any, parts: list[str]) -> bool:
     return isinstance(document, dict) and parts[0] in document and _has(document[parts[0]], parts[1:])
 
 
-def explain(error: ValidationError, model: type[BaseModel], origin: str, changes: dict[str, Any]) -> InputError:
-    lines: dict[str, None] = {}
-    for problem in error.errors():
-        parts = [part for part in problem["loc"] if isinstance(part, str)]
-        key, cause = ".".join(parts), problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        if problem["type"] == "extra_forbidden":
-            cause = "unknown key." + _suggestion(key, model)
-        elif problem["type"] == "model_type":
-            inside = next((name for name in _all_keys(model) if name.startswith(f"{key}.")), None)
-            cause = "must be a table of keys" + (f", such as {inside}" if inside else "")
-        elif parts and problem["type"] not in ("value_error", "missing"):
-            cause += f" (got {problem['input']!r:.60})"
-        where = "--set" if parts and _has(changes, parts) else origin
-        # An index is shown where it picks a table from a list, not where it picks a number from a pair.
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
-        key = key if problem["type"] in ("value_error", "model_type") else re.sub(r"\[\d+\]$", "", key)
-        lines[f"{where}: {key}: {cause}" if key else f"{where}: {cause}"] = None
-    return InputError("\n".join(list(lines)[:20]))
+def _origin_of(fault: Fault, origin: str, changes: dict[str, Any]) -> str:
+    """Blame the overrides for a key that they set, and the recipe for any other."""
+    keys = [part for part in fault.path if isinstance(part, str)]
+    return "--set" if keys and _has(changes, keys) else origin
 
 
 def _sized(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
@@ -174,7 +139,7 @@ def load_recipe(source: Source, overrides: Mapping[str, Any] | None = None) -> S
     try:
         recipe = _sized(Recipe.model_validate(document), origin, one_number)
     except ValidationError as error:
-        raise explain(error, Recipe, origin, changes) from None
+        raise explain(error, lambda fault: _origin_of(fault, origin, changes), Recipe, brackets=True) from None
     if not objects:
         return recipe
     own_generators.run_objects(objects, Window(0, 0, *recipe.size), recipe.cell_size)

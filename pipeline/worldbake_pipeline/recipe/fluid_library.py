@@ -3,12 +3,11 @@
 The result holds everything that the files said, so loading it again opens none of them.
 """
 
-import difflib
 import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,33 +16,12 @@ from pydantic import ValidationError
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import CONFIG, default_palette
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import choices, explain
 from worldbake_pipeline.recipe.fluid_definitions import NAME, Fluid
 
 BUNDLED = CONFIG / "fluids"
 MOST_FLUIDS = 32
 MOST_IMAGE_BYTES = 16 << 20
-
-
-def choices(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that is not known."""
-    known = list(known)
-    close = difflib.get_close_matches(name, known, 1)
-    return f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(known)}."
-
-
-def explain(error: ValidationError, origin: str) -> InputError:
-    """A line for each problem, with its origin, field and cause."""
-    lines = []
-    for problem in error.errors()[:20]:
-        cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        if problem["type"] == "extra_forbidden":
-            cause = "unknown field"
-        elif problem["type"] in ("model_type", "dict_type"):
-            cause = f"must be a table of keys (got {problem['input']!r:.60})"
-        elif problem["type"] not in ("value_error", "missing"):
-            cause += f" (got {problem['input']!r:.60})"
-        lines.append(": ".join(filter(None, (origin, ".".join(map(str, problem["loc"])), cause))))
-    return InputError("\n".join(lines))
 
 
 def _located(image: Any, folder: Path) -> Any:
@@ -143,6 +121,6 @@ def load_definitions(given: Mapping[str, Any]) -> dict[str, Fluid]:
         try:
             fluids[name] = Fluid.model_validate(document)
         except ValidationError as error:
-            raise explain(error, origin) from None
+            raise explain(error, origin, Fluid, noun="field") from None
     _check_names(fluids, {name: origin for name, (_, origin) in found.items()})
     return fluids

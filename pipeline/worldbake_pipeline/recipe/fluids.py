@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from worldbake_pipeline.base.faults import choices
 from worldbake_pipeline.base.settings import Settings, Word
 from worldbake_pipeline.recipe.fluid_definitions import Fluid, Name
-from worldbake_pipeline.recipe.fluid_library import choices, load_definitions
+from worldbake_pipeline.recipe.fluid_library import load_definitions
 
 
 class Spring(Settings):

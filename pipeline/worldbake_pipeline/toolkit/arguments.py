@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
 
@@ -23,11 +24,7 @@ class Operator(Settings):
         try:
             super().__init__(**arguments)
         except ValidationError as error:
-            problem, kind = error.errors()[0], type(self)
-            cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            if problem["type"] == "extra_forbidden":
-                cause = f"unknown argument; there are {', '.join(kind.model_fields)}"
-            raise InputError(f"{kind.__name__}: {problem['loc'][0]}: {cause} (got {problem['input']!r:.60})") from None
+            raise explain(error, type(self).__name__, type(self), noun="argument") from None
 
 
 def number(name: str, value: Any, least: float, most: float) -> float:

@@ -8,10 +8,10 @@ from pydantic import Field, ValidationError, field_validator
 
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.loading.recipes import explain
 from worldbake_pipeline.recipe.model import SplatRule
 from worldbake_pipeline.recipe.terms import Seed, Terms
 from worldbake_pipeline.toolkit.blend import blend
@@ -71,7 +71,7 @@ def read_unbounded(path: Path) -> UnboundedRecipe:
     try:
         recipe = UnboundedRecipe.model_validate(documents.read(path))
     except ValidationError as error:
-        raise explain(error, UnboundedRecipe, str(path), {}) from None
+        raise explain(error, str(path), UnboundedRecipe, brackets=True) from None
     try:
         recipe.ground(1, 1)
     except InputError as error:

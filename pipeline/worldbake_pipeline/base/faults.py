@@ -1,0 +1,105 @@
+"""Wording for bad input: pydantic's errors as lines that name the field and the cause, and hints for wrong names."""
+
+import difflib
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, get_args
+
+from pydantic import BaseModel
+
+from worldbake_pipeline.base.errors import InputError
+
+MOST_LINES = 20
+
+
+class Invalid(Protocol):
+    """pydantic's `ValidationError`, or FastAPI's `RequestValidationError`."""
+
+    def errors(self) -> Sequence[Mapping[str, Any]]: ...
+
+
+class Fault(NamedTuple):
+    path: tuple[str | int, ...]  # keys and list indexes, from the top of the document; empty for the whole of it
+    cause: str
+    kind: str = ""  # pydantic's name for it
+
+    def line(self, origin: str = "", brackets: bool = False) -> str:
+        """`origin: field: cause`, less the empty parts.
+
+        An index is written `base.0`. With `brackets` it is `base[0]`, and left out if it picks a number from a pair.
+        """
+        field = "".join(f"[{part}]" if brackets and isinstance(part, int) else f".{part}" for part in self.path)
+        if self.kind not in ("value_error", "model_type", "missing"):
+            field = re.sub(r"\[\d+\]$", "", field)
+        return ": ".join(filter(None, (origin, field.removeprefix("."), self.cause)))
+
+
+def choices(name: str, known: Iterable[str], plural: str = "choices") -> str:
+    """The end of a message about a name that is not known: the nearest one, or else all of them."""
+    known = list(known)
+    close = difflib.get_close_matches(name, known, 1)
+    return f"Did you mean {close[0]}?" if close else f"The {plural} are: {', '.join(known)}."
+
+
+def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
+    """A model's dotted keys, with those of optional tables and of the tables in lists."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        for name, field in kind.model_fields.items():
+            yield prefix + (field.alias or name)
+            yield from _all_keys(field.annotation, f"{prefix}{field.alias or name}.")
+    for part in get_args(kind):
+        yield from _all_keys(part, prefix)
+
+
+def _hint(key: str, model: type[BaseModel] | None, noun: str) -> str:
+    """The nearest key by spelling, or one of that name in another section, or else all of a model without sections."""
+    known = sorted(_all_keys(model), key=lambda name: name.count("."))
+    if known and "." not in known[-1]:
+        return f". {choices(key, known, f'{noun}s')}"
+    moved = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    close = difflib.get_close_matches(key, known, 1, 0.85) or moved or difflib.get_close_matches(key, known, 1)
+    return f". Did you mean {close[0]}?" if close else ""
+
+
+def _fault(problem: Mapping[str, Any], model: type[BaseModel] | None, noun: str, values: bool) -> Fault:
+    path, kind = tuple(problem["loc"]), problem["type"]
+    key = ".".join(part for part in path if isinstance(part, str))
+    if kind == "extra_forbidden":
+        return Fault(path, f"unknown {noun}{_hint(key, model, noun)}", kind)
+    if kind == "json_invalid":
+        offset = f" (at character {path[-1]})" if path and isinstance(path[-1], int) else ""  # FastAPI gives one
+        return Fault(path[:-1] if offset else path, f"not valid JSON: {problem['ctx']['error']}{offset}", kind)
+    cause = re.sub(r"^(Value error, |Input )", "", problem["msg"])
+    if kind in ("model_type", "dict_type"):
+        inside = next((name for name in _all_keys(model) if name.startswith(f"{key}.")), None)
+        cause = "must be a table of keys" + (f", such as {inside}" if inside else "")
+    # Our own validators word their whole message, and a missing key has no value.
+    if values and kind not in ("value_error", "missing"):
+        cause += f" (got {problem['input']!r:.60})"
+    return Fault(path, cause, kind)
+
+
+def faults(
+    error: Invalid, model: type[BaseModel] | None = None, *, noun: str = "key", values: bool = True
+) -> list[Fault]:
+    """The first `MOST_LINES` faults. `fault.line()` is the plain line of each.
+
+    With the `model` that was validated, an unknown key gets a suggestion. `noun` is what to call a key.
+    Turn `values` off where the input must not be repeated, as with secrets.
+    """
+    return [_fault(problem, model, noun, values) for problem in itertools.islice(error.errors(), MOST_LINES)]
+
+
+def explain(
+    error: Invalid,
+    origin: str | Callable[[Fault], str] = "",
+    model: type[BaseModel] | None = None,
+    *,
+    noun: str = "key",
+    brackets: bool = False,
+) -> InputError:
+    """An error with a line for each fault. `origin` is where the input came from, or a function that says so."""
+    found = faults(error, model, noun=noun)
+    lines = (fault.line(origin if isinstance(origin, str) else origin(fault), brackets) for fault in found)
+    return InputError("\n".join(dict.fromkeys(lines)))
