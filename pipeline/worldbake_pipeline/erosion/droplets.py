@@ -3,7 +3,7 @@
 A droplet runs downhill, takes up sediment while it carries less than its capacity (in proportion
 to its recent fall and its water), and drops it otherwise. Free droplets would affect each other
 without limit, so each is confined to a world-aligned patch. Four passes shift the patches by half
-their width, and capacity fades toward a patch's edge by windows that add up to 1, so no patch shows.
+their width, and capacity fades toward a patch's edge by weights that add up to 1, so no patch shows.
 Every droplet puts down all that it took, so mass is conserved.
 
 Heights are in cells.
@@ -21,8 +21,10 @@ from worldbake_pipeline.grids.window import Window
 # 16 KiB of heights, which stay in the first-level cache.
 PATCH = 64
 AREA = PATCH * PATCH
-# In this order the lattice shifts at most twice along each axis, and only a shift costs halo.
+# Each pass's offset of the patches, as (x, z). Every change of offset widens the margin that a region
+# needs, and this order has few changes.
 PASSES = ((32, 0), (0, 0), (0, 32), (32, 32))
+# Droplets that move together, each in one lane of a vector.
 LANES = 32
 STEPS = 32
 # Capacity tapers over the last steps: a load dropped at once would leave a spike.
@@ -37,21 +39,24 @@ EVAPORATION = np.float32(0.015)
 LEAST_SLOPE = np.float32(0.01)
 # A step never takes more than this share of its fall, or it would dig a pit.
 BITE = np.float32(0.5)
-# A trailing step fills no more than this share of the water's depth, or the shore would grow a dike.
+# A step of a trailing droplet (see `Rain`) fills no more than this share of the water's depth,
+# or the shore would grow a dike.
 SILTING = np.float32(0.03)
 # A trailing droplet sheds its load within these cells of a patch's edge. Any that reached it would draw a line.
 VERGE, SHEDDING = 4, np.float32(0.5)
 
 
 class Rain(NamedTuple):
-    capacity: np.float32
-    erosion: np.float32
-    deposition: np.float32
-    inertia: np.float32
-    water_level: np.float32
-    evaporation: np.float32 = EVAPORATION
-    least_slope: np.float32 = LEAST_SLOPE
-    steps: np.float32 = np.float32(STEPS)
+    """How droplets behave. Shares are from 0 to 1, and apply at each step."""
+
+    capacity: np.float32  # the sediment that a droplet can carry for each unit of fall
+    erosion: np.float32  # the share of its spare capacity that it takes up
+    deposition: np.float32  # the share of its excess load that it drops
+    inertia: np.float32  # the share of its direction that it keeps
+    water_level: np.float32  # at or below this height it only drops sediment
+    evaporation: np.float32 = EVAPORATION  # the share of its water that it loses
+    least_slope: np.float32 = LEAST_SLOPE  # the fall that it is credited with on flat ground
+    steps: np.float32 = np.float32(STEPS)  # how many steps, of one cell each, it takes
     # If set, a droplet works on the place that it has just left, and fills the pits that it climbs out of.
     # That cuts softer gullies, but stays stable under any amount of rain. None is a type of its own,
     # so each kind of droplet is compiled apart and pays nothing for the other.
@@ -60,6 +65,7 @@ class Rain(NamedTuple):
 
 @inlined
 def _window(position: np.float32, trailing: bool) -> np.float32:
+    """The weight of a position along one axis of a patch: 1 in the middle, and 0 at the edges."""
     t = ONE - abs(position * np.float32(2 / PATCH) - ONE)
     if trailing:
         t = min(max((t - np.float32(2 * VERGE / PATCH)) * np.float32(PATCH / (PATCH - 4 * VERGE)), ZERO), ONE)
@@ -68,7 +74,7 @@ def _window(position: np.float32, trailing: bool) -> np.float32:
 
 @inlined
 def _within(position: np.float32, edge: np.float32) -> np.float32:
-    """Even NaN comes out on the map."""
+    """The position, clamped from 0 to `edge`. NaN becomes 0."""
     position = position if position > ZERO else ZERO
     return position if position < edge else edge
 
@@ -77,10 +83,14 @@ def _within(position: np.float32, edge: np.float32) -> np.float32:
 def run_droplets(
     patch: Array, width: int, start_x: Array, start_z: Array, count: int, rain: Rain, fading: bool
 ) -> tuple[Array, Array, Array]:
-    """Move up to 32 droplets in lockstep: gather, one vectorised step for all, scatter.
+    """Run `count` droplets, at most `LANES`, from start to end together, changing `patch` in place.
 
-    `patch` holds rows of `width` heights, and after them a layer of the same size that takes the
-    sediment. `fading` applies a patch's window. Returns each droplet's last x, z and energy.
+    `patch` is flat float32: rows of `width` heights, and after them a layer of the same size that takes the sediment.
+    With `fading`, capacity fades toward the patch's edges. The starts are float32 [LANES], in cells, and so are the
+    results: each droplet's last x, z and energy.
+
+    For speed, each step reads the heights under all the droplets, moves them in one vectorised loop, and then writes
+    their changes back.
     """
     area = patch.size // 2
     # Scaled, not only shifted, so that float32 keeps the edge short of the last cell on any map.
@@ -159,7 +169,11 @@ def run_droplets(
 
 @kernel
 def _erode_patches(heights: Array, area: Array, corner: Array, counted: Array, key: int, drops: int, rain: Rain) -> int:
-    """One pass over `area` (x, z, width, depth). Returns the droplets that fell on land in `counted`."""
+    """One pass over `area`, changing `heights` in place. Returns how many droplets fell on land in `counted`.
+
+    `area`, `counted` and `corner` are windows as arrays (x, z, width, depth), and `heights` covers `corner`. `drops` is
+    for each patch.
+    """
     patch, on_land = np.zeros(2 * AREA, np.float32), 0
     start_x, start_z = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
     for north in range(area[1], area[1] + area[3], PATCH):
@@ -202,7 +216,11 @@ def pass_areas(wanted: Window) -> list[Window]:
 
 
 def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: float, rain: Rain) -> int:
-    """Erode, in place, heights that cover `pass_areas(wanted)[0]`. Returns the droplets on `counted` land."""
+    """Erode, in place, float32 [z, x] heights that cover `pass_areas(wanted)[0]`.
+
+    Only the cells of `wanted` come out exact. `density` is in droplets per cell. Returns how many droplets fell on land
+    within `counted`.
+    """
     areas, drops = pass_areas(wanted), round(density * PATCH * PATCH / len(PASSES))
     if heights.shape != areas[0].shape:
         raise ValueError(f"heights of {heights.shape} do not cover {areas[0]}")

@@ -26,6 +26,10 @@ GRAVITY = 9.8
 
 @kernel
 def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: float, rain: Rain) -> None:
+    """Run `drops` droplets over `layers`, which is a `patch` as in `run_droplets`, in place.
+
+    A droplet that ends with less than `stall_energy` adds the water that it has left to `pooled`, [z, x].
+    """
     depth, width = pooled.shape
     across, down = max(width // SQUARE, 1), max(depth // SQUARE, 1)
     wide, deep = (width - 1) / across, (depth - 1) / down
@@ -44,7 +48,7 @@ def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: fl
 
 
 def _fan(sediment: Array, radius: int) -> Array:
-    """Weights of exp(−distance² / radius) over a square. What would cross the border is folded back."""
+    """The sediment, blurred by weights of exp(−distance² / radius). What would cross the border is folded back."""
     weights = np.exp(-(np.arange(-radius, radius + 1) ** 2) / max(radius, 1))
     for axis in (0, 1):
         sediment = scipy.ndimage.correlate1d(sediment, weights / weights.sum(), axis, mode="reflect")
@@ -52,7 +56,11 @@ def _fan(sediment: Array, radius: int) -> Array:
 
 
 def rain_on(heights: Array, seed: int, drops: int, rain: Rain, stall_speed: float, radius: int) -> tuple[Array, Array]:
-    """The eroded heights, and on each cell the water, in whole droplets, of those that stalled there."""
+    """The eroded heights, and the water that pooled on each cell. Both are new float32 [z, x] arrays.
+
+    A droplet pools if it ends slower than `stall_speed`, and a new droplet holds 1 unit of water. Sediment under water
+    fans out over `radius` cells.
+    """
     layers, pooled = np.zeros((2, *heights.shape), np.float32), np.zeros(heights.shape, np.float32)
     ground, sediment = layers
     ground[:] = heights
@@ -70,7 +78,11 @@ def rain_on(heights: Array, seed: int, drops: int, rain: Rain, stall_speed: floa
 
 
 def pool_depths(heights: Array, water: Array, water_level: float) -> Array:
-    """Level `water`, a depth on each cell, in the depression that it lies in. The rest drains away."""
+    """Float32 [z, x]: the depth of the pools once `water`, a depth on each cell, has levelled out.
+
+    Water stays in the depression that it lies in, up to the rim. The rest drains away, at the border and wherever the
+    ground is at or below `water_level`.
+    """
     rims = fill(heights, heights <= water_level)
     labels, count = scipy.ndimage.label(rims > heights, np.ones((3, 3)))
     volumes = np.bincount(labels.ravel(), water.ravel(), count + 1)
@@ -83,7 +95,7 @@ def pool_depths(heights: Array, water: Array, water_level: float) -> Array:
         starts = np.flatnonzero(np.diff(basins, prepend=0))
         sizes, totals = np.diff(starts, append=cells.size), np.cumsum(beds)
         totals -= np.repeat(totals[starts] - beds[starts], sizes)
-        # Spread over a basin's n lowest cells, the water stands too high for every n but the right one.
+        # For each n, the level if the water covered a basin's n lowest cells. The least of these is the true level.
         levels = (volumes[basins] + totals) / (np.arange(1, cells.size + 1) - np.repeat(starts, sizes))
         levels = np.minimum(np.repeat(np.minimum.reduceat(levels, starts), sizes), rims.ravel()[cells])
         depths[cells] = np.maximum(levels - beds, 0)

@@ -1,4 +1,4 @@
-"""Thermal erosion: ground steeper than its talus slides to its neighbours."""
+"""Thermal erosion: ground slides to a neighbour that lies lower by more than the talus, a difference in height."""
 
 import numpy as np
 
@@ -18,7 +18,11 @@ def _beyond(difference: np.float32, limit: np.float32) -> np.float32:
 def _slide_row(
     line: Array, below: Array, across: Array, west: Array, taluses: tuple[np.float32, ...], share: np.float32
 ) -> None:
-    """Each pair's flow is found once, and serves both its cells. `across` has the flows from the north, then south."""
+    """One step for the row `line`, in place. `taluses` holds the dry talus, the wet one and the water level.
+
+    The flow between two cells is found once, and serves both. `across` comes with the flows between this row and the
+    one to its north, and leaves with those to its south. `west` is scratch, [x + 1].
+    """
     (talus, wet_talus, level), east = taluses, west[1:]
     for x in range(line.size - 1):
         here, there = line[x], line[x + 1]
@@ -33,7 +37,7 @@ def _slide_row(
 def _slide(
     heights: Array, steps: int, talus: np.float32, share: np.float32, level: np.float32, wet_talus: np.float32
 ) -> None:
-    """In place. Steps follow each other down the map a row apart, so that a row is fetched once for several."""
+    """The kernel of `slide`. Steps follow each other a row apart, so that a row is fetched once for several."""
     depth, width = heights.shape
     west = np.zeros(width + 1, np.float32)
     for first in range(0, steps, STEPS_AT_ONCE):
@@ -57,7 +61,7 @@ def slide(
     water_level: float = -np.inf,
     underwater_talus: float = 0.0,
 ) -> None:
-    """Erode a float32 map in place. The reach is one cell an iteration.
+    """Erode float32 [z, x] heights in place. The reach is one cell an iteration.
 
     All pairs of side neighbours move fraction·(difference − talus) at once, where that is
     positive. Borders are closed, so mass is conserved. The underwater talus applies where both

@@ -94,6 +94,7 @@ class Catalogue:
 
 
 def _reaction_tables(catalogue: Catalogue) -> tuple[Array, Array]:
+    """`Rules.ranks` and `Rules.outcomes`."""
     numbers = {name: number for number, name in enumerate(catalogue.fluids)}
     reactions = [(name, reaction) for name, fluid in catalogue.fluids.items() for reaction in fluid.reactions]
     reactions.sort(key=lambda pair: (-pair[1].priority, pair[0], pair[1].id))
@@ -108,6 +109,7 @@ def _reaction_tables(catalogue: Catalogue) -> tuple[Array, Array]:
 
 
 def compile_rules(catalogue: Catalogue) -> Rules:
+    """The catalogue's definitions as the tables that the kernels read."""
     kinds, flows = np.full(256, rule.SOLID), []
     kinds[0] = rule.AIR
     for number, (name, fluid) in enumerate(catalogue.fluids.items()):
@@ -115,8 +117,9 @@ def compile_rules(catalogue: Catalogue) -> Rules:
         kinds[block] = number
         flows.append([block, flow.loss, SOURCE - flow.max_loss, flow.renewal or 0, len(fluid.reactions), flow.interval])
     ranks, outcomes = _reaction_tables(catalogue)
-    # Flow alone passes sideways and down. Other fluids and new sources also hold up what is above them,
-    # and a change can start or end a fall below it, which some reactions ask about.
+    # A change always wakes the cell, its sides and the cell below. With several fluids or renewal, it can
+    # also alter what the cells above rest on. And it can start or end a fall in the cell below, so where
+    # a reaction depends on falling, that cell's neighbours wake too.
     wakes = [0, *SIDES, -UP]
     if len(flows) > 1 or flows[0][rule.RENEWAL]:
         wakes += [UP, *(SIDES + UP)]

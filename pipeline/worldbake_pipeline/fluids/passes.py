@@ -53,17 +53,22 @@ def tick_budget(ticks: int | None) -> float:
 
 
 def journal_keys(folder: Path, manifest: Manifest) -> Array:
+    """The keys of the cells in the world's journal."""
     return pack(*read_journal(folder, manifest).T)
 
 
 def journal_cells(volume: StoredVolume, run: Run) -> Array:
+    """Int64 [cells, 3]: the x, y and z of the run's pending cells that lie in the volume."""
     return np.stack(unpack(run.pending[volume.contains(run.pending)]), axis=1)
 
 
 def commit(
     folder: Path, manifest: Manifest, volume: StoredVolume, run: Run, edits: Sequence[Edit], ticks: int
 ) -> Settlement:
-    """Until the manifest is swapped, no revision refers to any of the new files. Needs the writer's lock."""
+    """Write the changed chunks, the journal and the log, and publish them. Needs the writer's lock.
+
+    Until the manifest is swapped, no revision refers to any of the new files.
+    """
     saved, cells = volume.save(), journal_cells(volume, run)
     changes: dict[str, Any] = {"regions": saved.regions, "journal": write_journal(folder, cells, run.clock)}
     if saved.chunks:
@@ -90,6 +95,7 @@ def locked(folder: Path) -> AbstractContextManager[None]:
 
 
 def _search(world: World, volume: StoredVolume, rules: Rules) -> Array:
+    """The keys of all the world's restless cells, found by reading every tile."""
     found, whole = [], volume.window
     for tile in (tile for region in whole.tiles(world.manifest.region_size) for tile in region.tiles(TILE)):
         around = tile.grown(1).clipped(whole)
@@ -108,8 +114,8 @@ def run_pass(
 ) -> Settlement:
     """Make some edits, and go on from their neighbours and the journal. Needs the writer's lock.
 
-    A static world gets only the edits. With `search`, a world that has no journal is read whole, in
-    case another program has left it restless.
+    A world whose fluids are not active gets only the edits. With `search`, a world that has no journal
+    is read whole, in case another program has left it restless.
     """
     made, budget, manifest = read_edits(edits), tick_budget(ticks), read_manifest(folder)
     with World(folder, manifest) as world:

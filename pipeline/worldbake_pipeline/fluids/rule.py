@@ -6,7 +6,13 @@ only where it rests on a solid or on another fluid, or is a source on a source. 
 first, a fall merges into the lake that it lands on, and flow that loses its supply retracts. What
 lies beyond the world gives no fluid and takes none, and a cell that needs an unloaded one waits.
 
-A cell's key packs its position, so that a neighbour is a sum. Its state packs its block and level.
+A cell's key packs its position, so that a neighbour's key is the cell's plus a fixed offset.
+The kernels read voxels through three arrays of a `Volume`:
+
+- `pool`, uint8 [slots, 2, y, z, x]: the chunks that are in memory.
+- `table`, int32 [z, x, y] in chunks: each chunk's slot plus 1, or 0 if it is not in the pool.
+  A chunk's place is its index in the flattened table.
+- `box`: the volume's west, north, east, south and height, in cells.
 """
 
 from typing import NamedTuple
@@ -31,22 +37,26 @@ SIDES = np.array([-EAST, EAST, -SOUTH, SOUTH])
 FACES = np.array([*SIDES, UP, -UP])
 # All that flow depends on: the cell, its sides, above, below, and under each side.
 NEAR = np.array([0, *FACES, *(SIDES - UP)])
+# ABOVE and BELOW index `NEAR`. The cell under a side is UNDER places after that side.
 ABOVE, BELOW, UNDER = 5, 6, 6
 # All that a contact depends on: the cell and its faces, then what is above each, which says if it is falling.
 TOUCHING = np.array([*NEAR[:7], *(NEAR[:7] + UP)])
 
 
 class Rules(NamedTuple):
-    """Definitions as tables. Fluids are numbered in name order."""
+    """The fluids' definitions as int64 tables. Fluids are numbered in name order."""
 
-    kinds: Array  # for each block: SOLID, AIR or its fluid's number
-    flows: Array  # a row for each fluid
-    ranks: Array  # [3·fluid + condition] of both sides of a contact: the winning reaction's rank, lowest first
-    outcomes: Array  # for each rank: the owner's number, and the resulting block
-    wakes: Array  # the offsets from a changed cell to all whose decision it can alter
+    kinds: Array  # [256], by block: SOLID, AIR or its fluid's number
+    flows: Array  # [fluids, 6]: the columns BLOCK to INTERVAL
+    # [3·fluids, 3·fluids], by 3·fluid + condition of two touching cells: the rank of their reaction, or NO_REACTION.
+    # The lowest rank wins.
+    ranks: Array
+    outcomes: Array  # [ranks, 2]: the fluid whose cell the reaction replaces, and the resulting block
+    wakes: Array  # the offsets from a changed cell's key to all the cells whose decision it can alter
 
 
 def pack(x: Array | int, y: Array | int, z: Array | int) -> Array:
+    """The int64 keys of cells: y in the low 16 bits, x in the next 20, and z above them."""
     return np.asarray(z, np.int64) * SOUTH + np.asarray(x, np.int64) * EAST + y
 
 
@@ -63,7 +73,7 @@ def firsts(keys: Array) -> Array:
 
 
 def distinct(*keys: Array) -> Array:
-    """Sorted and without repeats; several times as fast as np.unique's hashing."""
+    """The keys of all the arrays, sorted and without repeats. It is several times as fast as np.unique."""
     ordered = np.concatenate(keys, axis=None)
     ordered.sort()
     return ordered[firsts(ordered)]
@@ -71,9 +81,10 @@ def distinct(*keys: Array) -> Array:
 
 @kernel
 def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out: Array) -> None:
-    """The states of cells around one. Where a chunk is not in the pool: −1 less its place in the table.
+    """Fill `out` with the states of the cells at `key + offsets`.
 
-    One call for a whole neighbourhood is what makes it fast: each call counts references to its arrays.
+    A cell whose chunk is not in the pool gets the negative number −1 − place. Reading a whole neighbourhood in one call
+    is what makes it fast, since numba counts references to the arrays at each call.
     """
     west, north, east, south, top = box[0], box[1], box[2], box[3], box[4]
     for index in range(len(offsets)):
@@ -93,7 +104,7 @@ def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out
 
 @inlined
 def _flow(near: Array, on_solid: bool, block: int, loss: int, least: int, renewal: int) -> int:
-    """The state that one fluid gives a cell that is empty or its own."""
+    """The state that one fluid gives a cell that is empty or its own. `near` holds the states at `NEAR`."""
     source, best, sources = block << 4 | SOURCE, 0, 0
     for side in range(1, 5):
         if near[side] >> 4 == block:
@@ -108,7 +119,10 @@ def _flow(near: Array, on_solid: bool, block: int, loss: int, least: int, renewa
 
 @kernel
 def _contacts(table: Array, pool: Array, box: Array, kinds: Array, ranks: Array, key: int, out: Array) -> int:
-    """The rank of the reaction across each face of a fluid cell, into `out`. Returns the best, or what it waits for."""
+    """Fill `out[1:7]` with the rank of the reaction across each face of a fluid cell, and return the lowest.
+
+    If a chunk that it needs is not in the pool, it returns `_gather`'s negative number for that chunk.
+    """
     best, own = NO_REACTION, 0
     _gather(table, pool, box, key, TOUCHING, out)
     for index in range(7):
@@ -128,11 +142,11 @@ def _contacts(table: Array, pool: Array, box: Array, kinds: Array, ranks: Array,
 def propose(
     table: Array, pool: Array, box: Array, kinds: Array, flows: Array, ranks: Array, outcomes: Array, keys: Array
 ) -> Array:
-    """A row of (key, fluid, state, new state) for each fluid that would change each cell, in name order.
+    """What the rule would do to the cells of `keys`, as int64 [rows, 4]. It changes nothing.
 
-    A cell that waits for a chunk has the fluid −1, and the chunk's place in the table as its states.
-    A reaction happens only once neither side has a better one, which makes the outcome the same in any
-    order. Until then its cell proposes the state that it has.
+    There is a row of (key, fluid, state, new state) for each fluid that would change a cell, in name order. A cell that
+    waits for a chunk has the fluid −1, and the chunk's place as both states. A reaction happens only once neither side
+    has a better one, which makes the outcome the same in any order. Until then its cell proposes the state that it has.
     """
     rows, near = [0][:0], np.empty(len(NEAR), np.int64)
     own, theirs = np.empty(len(TOUCHING), np.int64), np.empty(len(TOUCHING), np.int64)
@@ -180,7 +194,7 @@ def _stirs(blocks: Array, meta: Array, others: Array, their_meta: Array, into_ai
 
 @inlined
 def _calm(blocks: Array, meta: Array, y: int, z: int) -> bool:
-    """Whether a row has no suspect, found a vector at a time."""
+    """Whether `suspects` can skip the row (y, z). These loops vectorise, and its own do not."""
     row, levels, bits = blocks[y, z], meta[y, z], np.uint8(0)
     for x in range(levels.size):
         bits |= levels[x]
@@ -198,6 +212,7 @@ def suspects(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
     """The keys of all cells of a [y, z, x] box that could be restless, some of them twice.
 
     They are flowing cells, air beside or under a fluid, and fluids that touch another.
+    The box's first cell is (x0, 0, z0).
     """
     tall, depth, width = blocks.shape
     found = [0][:0]
@@ -220,7 +235,10 @@ def suspects(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
 
 @kernel
 def exposed(ground: Array, water: Array, x0: int, z0: int) -> Array:
-    """The keys of the air beside the sources of fresh columns: all that can change at first."""
+    """The keys of the air cells beside water in newly built columns. No other cell can be the first to change.
+
+    `ground` and `water` are those of `Columns`, and their first cell is (x0, z0).
+    """
     found = [0][:0]
     depth, width = ground.shape
     for z in range(depth):

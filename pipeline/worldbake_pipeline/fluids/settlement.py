@@ -18,15 +18,15 @@ WATCH_AFTER = 256
 class Run(NamedTuple):
     """How a run ended. It is at rest if nothing is pending."""
 
-    pending: Array = NOTHING
-    clock: int = 0
-    updates: int = 0
+    pending: Array = NOTHING  # the keys of the cells that may yet change
+    clock: int = 0  # the tick that it stopped at
+    updates: int = 0  # how many times a cell changed
     renewed: int = 0  # cells that became sources
     repeats: bool = False  # it came back to an earlier state, and so will never rest
 
 
 def _signature(moves: Moves) -> int:
-    """What some changes do to a hash of the whole volume."""
+    """A hash of some changes. Its running XOR repeats when the volume returns to an earlier state."""
     mixed = np.concatenate([moves.keys * 4099 + moves.old, moves.keys * 4099 + moves.new]).view(np.uint64)
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(factor)
@@ -42,10 +42,13 @@ def run_to_rest(
     most_updates: float = math.inf,
     on_change: Callable[[Array], None] | None = None,
 ) -> Run:
-    """Each fluid steps at the multiples of its interval, and all that step together see one snapshot.
+    """Run the rule from the keys in `woken` until nothing moves, changing `volume` in place.
 
-    Stops after `ticks`, or after the tick that passes `most_updates`. Going on from the returned
-    clock and pending cells gives what one longer run would have.
+    Each fluid steps at the multiples of its interval, and all that step together see one snapshot. `on_change` is given
+    the keys that each step changed.
+
+    It stops early after `ticks`, after the tick that passes `most_updates`, or on finding a cycle. Going on from the
+    returned clock and pending cells gives what one longer run would have.
     """
     intervals, end = rules.flows[:, INTERVAL], clock + ticks
     waiting, updates, renewed, steps = NOTHING, 0, 0, 0

@@ -38,6 +38,7 @@ def make_catalogue(definitions: Mapping[str, Any] | None = None, palette: Sequen
 
 
 def _checked(blocks: Array, meta: Array, catalogue: Catalogue) -> Array:
+    """A copy of both arrays as uint8 [2, y, z, x], if they are valid."""
     blocks, meta = np.asarray(blocks), np.asarray(meta)
     if blocks.ndim != 3 or blocks.shape != meta.shape or not blocks.size or max(blocks.shape) > 1 << 15:
         raise InputError("blocks and water_meta: must be [y, z, x] arrays of one shape, at most 32,768 a side")
@@ -149,11 +150,14 @@ class Simulator(Queries):
         self.edit([{"x": x, "y": y, "z": z, "block": block, "level": level}])
 
     def sweep(self, max_changes: int = MOST_CHANGES) -> Array:
-        """One gravity sweep. Returns a row of x, y and z for each changed cell; the rest is carried over."""
+        """Step every fluid once, from the top down. Returns int64 [cells, 3]: the x, y and z of each changed cell.
+
+        Changes beyond `max_changes` wait for the next sweep.
+        """
         return _rows(self._stepper.sweep(whole_number("max_changes", max_changes, 1, LARGEST)))
 
     def tick(self, budget: int = BUDGET) -> Array:
-        """One tick of 1/40 s, deciding at most `budget` cells. Returns a row of x, y and z for each that changed."""
+        """One tick of 1/40 s, deciding at most `budget` cells. Returns the changed cells, as `sweep` does."""
         return _rows(self._stepper.tick(whole_number("budget", budget, 1, LARGEST)))
 
     def settle(self, ticks: int | None = None) -> int:
@@ -185,7 +189,7 @@ class Simulator(Queries):
         return not (self.busy or len(self._stepper.waiting))
 
     def read(self) -> tuple[Array, Array]:
-        """Copies of the window's blocks and water_meta, each [y, z, x]. All of its chunks must be loaded."""
+        """Copies of the window's blocks and water_meta, each uint8 [y, z, x]. All of its chunks must be loaded."""
         chunks = self._chunks
         out = np.empty((2, self._tall * CHUNK, chunks.depth * CHUNK, chunks.width * CHUNK), np.uint8)
         for y, z, x in itertools.product(range(self._tall), range(chunks.depth), range(chunks.width)):

@@ -20,7 +20,10 @@ LARGEST_HOLLOW = 20_000
 
 
 def spring_centres(springs: Sequence[Spring], whole: Window, crater: Sequence[int] | None) -> list[Column]:
-    """An offset stops at the world's edge, so that a recipe which uses the crater holds at any size."""
+    """Each spring's column: its `at` plus its `offset`.
+
+    An offset stops at the world's edge, so that a recipe which uses the crater holds at any size.
+    """
     centres = []
     for number, spring in enumerate(springs):
         where = f"fluids.springs.{number}.at"
@@ -56,7 +59,11 @@ class BakedColumns:
 
 
 def _way_down(ground: BakedColumns, start: Column, longest: int) -> list[Column]:
-    """Always going on from the lowest cell within reach follows the slope, and crosses pits as a flood would."""
+    """The columns of a stream, from its end back to `start`. It ends in water, in a large hollow, or after `longest`.
+
+    The search always goes on from the lowest cell seen so far. So it follows the slope, and crosses pits as a flood
+    would.
+    """
     came_from: dict[Column, Column] = {}
     frontier, lowest, end, stalled = [(0.0, 0, start)], np.inf, start, 0
     while frontier and stalled < LARGEST_HOLLOW:

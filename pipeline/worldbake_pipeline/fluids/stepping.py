@@ -15,7 +15,10 @@ def _chunk_corners(keys: Array) -> list[int]:
 
 
 def _fair_shares(wanted: list[int], budget: int, first: int) -> list[int]:
-    """Equal shares, with what one does not need passed on. Odd cells go out in turn from `first`."""
+    """Split `budget` equally among the fluids, giving none more than it wants.
+
+    What one does not need goes to the others. A remainder goes out one by one, starting with the fluid `first`.
+    """
     shares, order = [0] * len(wanted), [(first + step) % len(wanted) for step in range(len(wanted))]
     while budget and (hungry := [fluid for fluid in order if shares[fluid] < wanted[fluid]]):
         each = max(budget // len(hungry), 1)
@@ -55,7 +58,7 @@ class Stepper:
         return bool(self.queued or any(self._overflow))
 
     def pending(self) -> Array:
-        """Every cell that may yet change."""
+        """The keys of all the cells that may yet change."""
         found = [self.waiting, *self._queues]
         for corner in {corner for corners in self._overflow for corner in corners}:
             moves, waiting = self._volume.propose(self._rules, corner + CHUNK_CELLS)
@@ -63,9 +66,10 @@ class Stepper:
         return distinct(*found)
 
     def wake(self, *keys: Array) -> None:
+        """Queue those of the cells that the rule would change, and remember those that wait for a chunk."""
         moves, waiting = self._volume.propose(self._rules, distinct(*keys))
         self.waiting = distinct(self.waiting, waiting) if len(waiting) else self.waiting
-        moves = moves.where(np.argsort(moves.old == moves.new, kind="stable"))  # held reactions go last
+        moves = moves.where(np.argsort(moves.old == moves.new, kind="stable"))  # waiting reactions go last
         for fluid in distinct(moves.fluids).tolist():
             queue, fresh = self._queues[fluid], moves.keys[moves.fluids == fluid]
             fresh, room = fresh[~np.isin(fresh, queue, assume_unique=True)], self._room - len(queue)
@@ -73,7 +77,7 @@ class Stepper:
             self._overflow[fluid].update(dict.fromkeys(_chunk_corners(fresh[room:])))
 
     def retry(self) -> None:
-        """A chunk has arrived."""
+        """Wake the cells that were waiting for a chunk. Call it when one has arrived."""
         waiting, self.waiting = self.waiting, NOTHING
         self.wake(waiting)
 
@@ -88,7 +92,7 @@ class Stepper:
         return moves.keys + self._rules.wakes[:, None]
 
     def tick(self, budget: int) -> Array:
-        """Advance the clock, decide up to `budget` due cells from one snapshot, and return those that changed."""
+        """Advance the clock, decide up to `budget` due cells from one snapshot, and return the changed keys."""
         self.clock += 1
         for fluid in np.flatnonzero(self.clock % self._rules.flows[:, INTERVAL] == 0).tolist():
             self._refill(fluid)
@@ -108,7 +112,7 @@ class Stepper:
         return made.keys
 
     def sweep(self, most_changes: int) -> Array:
-        """Step every fluid once, a level at a time from the top, and return the cells that changed."""
+        """Step every fluid once, a level at a time from the top, and return the keys of the cells that changed."""
         for fluid in range(len(self._queues)):
             self._refill(fluid)
         cells, falling, changed, woken = distinct(*self._queues), NOTHING, [NOTHING], []

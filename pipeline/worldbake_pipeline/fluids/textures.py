@@ -22,7 +22,7 @@ FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP")
 class Atlas(NamedTuple):
     layers: Array  # uint8 [layer, row, column, RGBA]
     places: dict[str, dict[str, dict[str, int]]]  # fluid → still or flowing → its first `layer`, and its `frames`
-    warnings: list[str]  # of building it; a stored one has none
+    warnings: list[str]  # the problems met in building it; a stored atlas has none
 
 
 def _placeholder() -> Array:
@@ -32,7 +32,7 @@ def _placeholder() -> Array:
 
 
 def _frames(image: Image | None) -> tuple[Array, str | None]:
-    """An image's frames, and a warning if they are not all that its file holds."""
+    """An image's frames as uint8 [frame, row, column, RGBA], and a warning if any are missing or replaced."""
     if image is None:
         return np.full((1, SIDE, SIDE, 4), 255, np.uint8), None
     path = BUNDLED / f"{image.bundled}.png" if image.bundled else image.file
@@ -62,7 +62,10 @@ def _frames(image: Image | None) -> tuple[Array, str | None]:
 
 
 def build_atlas(fluids: Mapping[str, Fluid]) -> Atlas:
-    """Images go in by their fluid's name, once each. A layer is held back for each one still to come."""
+    """Pack the fluids' images in name order, each image once.
+
+    An animation is cut to its first frame if it would not leave one layer for each image still to come.
+    """
     uses: dict[Image | None, list[tuple[str, str]]] = {}
     for name, fluid in sorted(fluids.items()):
         still, flowing = fluid.textures.still, fluid.textures.flowing

@@ -18,7 +18,10 @@ MOST_CHUNKS, BATCH = 1024, 2048
 
 
 class Moves:
-    """What the rule proposes. A cell has a row for each fluid that would change it, in name order."""
+    """The rows of `rule.propose`, with each column as an int64 array.
+
+    A cell has a row for each fluid that would change it, in name order.
+    """
 
     def __init__(self, rows: Array) -> None:
         self._rows = rows
@@ -28,7 +31,7 @@ class Moves:
         return Moves(self._rows[chosen])
 
     def winners(self, due: Array | bool = True) -> "Moves":
-        """Of the rows that are due and change something, each cell's first."""
+        """For each cell, the first row that changes it and is due. `due` has a bool for each row."""
         rows = self._rows.compress(due & (self.old != self.new), axis=0)
         return Moves(rows.compress(firsts(rows[:, 0]), axis=0))
 
@@ -38,6 +41,7 @@ def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, 
     """Set cells inside the box to their states; where a state is negative, read the cell's into it instead.
 
     Stops at a chunk that is not in the pool. Returns how many cells are done, and that chunk's place.
+    `dirty` gets true for each slot that is written. The `rule` module describes the first three arrays.
     """
     for index in range(len(keys)):
         x, y, z = (keys[index] >> 16) & 0xFFFFF, keys[index] & 0xFFFF, keys[index] >> 36
@@ -112,7 +116,7 @@ class Volume:
             self._places = []
 
     def propose(self, rules: Rules, keys: Array) -> tuple[Moves, Array]:
-        """What the rule would do to some distinct cells, and those of them that wait for an unavailable chunk."""
+        """What the rule would do to some distinct cells, and the keys of those that wait for an unavailable chunk."""
         decided, waiting = [np.empty((0, 4), np.int64)], [NOTHING]
         for start in range(0, len(keys), BATCH):
             self.release(MOST_CHUNKS)
@@ -153,7 +157,7 @@ class Volume:
         return (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south) & (y < self.voxel_height)
 
     def chunk(self, index: ChunkIndex) -> Array | None:
-        """A chunk, valid until the volume is next used; None if it is not available."""
+        """A chunk as uint8 [2, y, z, x], valid until the volume is next used; None if it is not available."""
         place, slots = self._place(*index), self._table.reshape(-1)
         if not slots[place]:
             self.release(MOST_CHUNKS)

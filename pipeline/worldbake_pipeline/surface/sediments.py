@@ -11,12 +11,13 @@ ZERO, ONE, FULL = np.float32(0), np.float32(1), np.float32(255)
 
 @inlined
 def ramp(low: float, high: float, value: np.float32) -> np.float32:
+    """0 at `low`, 1 at `high`, and a straight line between them."""
     return min(max((value - np.float32(low)) * np.float32(1 / (high - low)), ZERO), ONE)
 
 
 @inlined
 def scree(slope: np.float32, soil: np.float32) -> np.float32:
-    """Loose ground on a slope too steep for soil has fallen there."""
+    """How much of a cell is scree, from 0 to 1: deep loose ground on a slope too steep for soil."""
     return ramp(0.2, 0.27, slope) * ramp(0.5, 0.7, soil)
 
 
@@ -33,7 +34,14 @@ def sediment_map(
     splat: Array,
     grain: float,
 ) -> Array:
-    """Bytes of sand, mud and gravel, which sum to at most 255 and to all of it under water; and of wetness."""
+    """The `splat2` layer, uint8 [z, x, 4]: sand, mud, gravel and wetness.
+
+    The first three sum to at most 255, and to exactly 255 under water. The arrays are [z, x]:
+
+    - `heights`, the water's `surface`, the depth of `soil` and that of `standing` water are in metres.
+    - `kind` is the `water_kind` layer, and `splat` the first splat map as one uint32 a cell.
+    - `saturation` is from 0 to 1, and so is `damp`, which grows toward rivers and lakes.
+    """
     out, per_grain = np.empty(heights.shape, np.uint32), np.float32(1 / grain)
     for z in range(heights.shape[0]):
         for x in range(heights.shape[1]):

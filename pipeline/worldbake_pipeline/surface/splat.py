@@ -18,7 +18,10 @@ ZERO, ONE = np.float32(0), np.float32(1)
 
 
 def rule_table(rules: Sequence[SplatRule]) -> Array:
-    """For each rule: the middle, reach and 1/e of its height and of its slope, and its sharpness."""
+    """The rules as float32 [4, 7], a row for each channel.
+
+    A row holds the middle, r + e and 1/e of the range of heights, the same three for slopes, and the sharpness.
+    """
     table = []
     for rule in rules:
         row = []
@@ -32,7 +35,10 @@ def rule_table(rules: Sequence[SplatRule]) -> Array:
 
 @kernel
 def weigh(heights: Array, slopes: Array, table: Array, out: Array) -> None:
-    """The four weights of a row of cells, summing to 1, into the rows of `out`."""
+    """Fill `out`, float32 [4, x], with the weights of a row of cells. Each cell's four sum to 1.
+
+    `heights` and `slopes` are [x], with the heights scaled as the rules' are. `table` is from `rule_table`.
+    """
     count, fit = heights.size, np.empty(heights.size, np.float32)
     for channel in range(4):
         middle, reach, steep, slope_middle, slope_reach, slope_steep, sharpness = table[channel]
@@ -59,7 +65,10 @@ def weigh(heights: Array, slopes: Array, table: Array, out: Array) -> None:
 
 @kernel
 def encode(weights: Array, out: Array) -> None:
-    """A row of weights as one little-endian uint32 a cell. Rounding running totals makes them sum to 255."""
+    """Pack [4, x] weights into `out`, uint32 [x], a byte each with grass lowest.
+
+    The running totals are rounded, not the weights, so that the bytes sum to 255.
+    """
     full, half = np.float32(255), np.float32(0.5)
     for x in range(out.size):
         grass = weights[GRASS, x]
@@ -100,7 +109,10 @@ def _splat(
 def splat_map(
     heights: Array, slopes: Array, water_kind: Array, land_range: tuple[float, float], rules: Sequence[SplatRule]
 ) -> Array:
-    """A world's splat bytes. Height is scaled by one range everywhere, and under water grass and snow are dirt."""
+    """The `splat` layer, uint8 [z, x, 4], from [z, x] maps. Under water, grass and snow become dirt.
+
+    `land_range` gives the heights, in metres, that the rules call 0 and 1. It is the same for a whole world.
+    """
     low, high = land_range
     heights, slopes, water_kind = map(np.ascontiguousarray, (heights, slopes, water_kind))
     packed = _splat(heights, slopes, water_kind, np.float32(low), np.float32(1 / (high - low)), rule_table(rules))
@@ -109,7 +121,10 @@ def splat_map(
 
 @kernel
 def splat_dry(heights: Array, cell_size: np.float32, low: np.float32, per_unit: np.float32, table: Array) -> Array:
-    """Packed splat bytes straight from heights. Each row's normals are used while they are in cache."""
+    """The splat map of [z, x] heights that have no water, as uint32 [z, x], packed as by `encode`.
+
+    The rules see (height − `low`) · `per_unit`. Each row's normals are used while they are in cache.
+    """
     depth, width = heights.shape
     out, weights = np.empty((depth, width), np.uint32), np.empty((4, width), np.float32)
     normals, scaled, slopes = np.empty((3, width), np.float32), np.empty(width, np.float32), np.empty(width, np.float32)

@@ -16,7 +16,9 @@ from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.randomness import stream
 
 ROCK, SOIL, SAND, MUD, WET_ROCK, WET_SAND, UNDER_WATER = range(7)
-# The maps of a state. Each plant's is followed by the cover that it grows back to.
+# A state is float32 [MAPS, z, x], and these index it. GROUND is the height and LOOSE the depth of soil,
+# in metres. DRAINS is 1 where water leaves, RAIN multiplies the rain, and WATER is in `UNIT`s.
+# GRASS and TREES are cover from 0 to 1. The map after each holds the cover that it grows back to.
 GROUND, DRAINS, RAIN, WATER, LOOSE, GRASS, TREES, MAPS = 0, 1, 2, 3, 4, 5, 7, 9
 ZERO, ONE = np.float32(0), np.float32(1)
 # Metres of water in one unit, which is about what a metre of soil holds.
@@ -28,7 +30,8 @@ THIN, DEEP = np.float32(0.15), np.float32(1.5)
 CARRIED = np.float32(0.015)
 # Units of standing water that make mud, and harm plants.
 FLOODED = np.float32(0.12)
-# Shares of the way, each step, to nothing under water and back to full growth when dry.
+# Each step, a flooded plant loses the first share of its cover,
+# and any other regains the second share of what it lacks.
 GRASS_DECLINE, GRASS_RECOVERY = np.float32(0.3), np.float32(0.15)
 TREE_DECLINE, TREE_RECOVERY = np.float32(0.06), np.float32(0.04)
 STEPS_AT_ONCE = 8
@@ -36,12 +39,17 @@ STEPS_AT_ONCE = 8
 
 @inlined
 def capacity(soil: Any) -> Any:
+    """The units of water that ground with `soil` metres of soil can hold."""
     return ROCK_CAPACITY + SOIL_CAPACITY * soil
 
 
 @kernel
 def _soak(state: Array, z: int, amount: np.float32, levels: Array, excess: Array) -> None:
-    """Rain or sun on one row, its plants' answer, and its levels, which have a wall at each end."""
+    """Apply rain, or sun if `amount` is negative, to row `z` of the state, and let its plants grow or decline.
+
+    Fills `excess`, [x], with the units of standing water, and `levels`, [x + 2], with the height of its surface. The
+    first and last of `levels` stay infinite, as walls.
+    """
     ground, drains, rain, inner = state[GROUND, z], state[DRAINS, z], state[RAIN, z], levels[1:]
     water, soil = state[WATER, z], state[LOOSE, z]
     for x in range(ground.size):
@@ -57,7 +65,10 @@ def _soak(state: Array, z: int, amount: np.float32, levels: Array, excess: Array
 
 @kernel
 def _spill(north: Array, levels: Array, south: Array, excess: Array, soil: Array, out: Array) -> None:
-    """What each cell of a row passes on: the way (1 west, 2 east, 3 north, 4 south), the water and the soil."""
+    """Fill `out`, [3, x + 2], with what each cell of a row passes on: the direction, the water and the soil.
+
+    Directions are 1 west, 2 east, 3 north and 4 south. The first three arguments are rows of `_soak`'s levels.
+    """
     ways, water, carried = out[0, 1:], out[1, 1:], out[2, 1:]
     for x in range(excess.size):
         across, down = min(levels[x], levels[x + 2]), min(north[x + 1], south[x + 1])
@@ -70,6 +81,7 @@ def _spill(north: Array, levels: Array, south: Array, excess: Array, soil: Array
 
 @kernel
 def _gather(north: Array, row: Array, south: Array, part: int, total: Array) -> None:
+    """Update a row's `total` of water (`part` 1) or soil (2) in place, from three rows of `_spill`'s moves."""
     ways, from_north, from_south, moved, down, up = row[0], north[0], south[0], row[part], north[part], south[part]
     for x in range(total.size):
         west, east, above, below = moved[x], moved[x + 2], down[x + 1], up[x + 1]
@@ -80,7 +92,10 @@ def _gather(north: Array, row: Array, south: Array, part: int, total: Array) -> 
 
 @kernel
 def _sweep_row(state: Array, z: int, amount: np.float32, levels: Array, excess: Array, moves: Array) -> None:
-    """A step's three phases, each a row behind the last. The scratch arrays keep four rows, and go round."""
+    """Soak row `z`, spill the row before it, and gather the row before that.
+
+    The scratch arrays hold the last four rows, each at its number modulo 4.
+    """
     depth, row = state.shape[1], z - 1
     if z < depth:
         _soak(state, z, amount, levels[z & 3], excess[z & 3])
@@ -97,7 +112,10 @@ def _sweep_row(state: Array, z: int, amount: np.float32, levels: Array, excess: 
 
 @kernel
 def advance(state: Array, amounts: Array) -> None:
-    """Steps follow each other down the map two rows apart, so that a row is fetched from memory once for several."""
+    """Change a state in place, by one step for each of the float32 `amounts`: rain if positive, sun if negative.
+
+    Steps follow each other down the map two rows apart, so that a row is fetched from memory once for several.
+    """
     depth, width = state.shape[1:]
     for first in range(0, amounts.size, STEPS_AT_ONCE):
         steps = min(STEPS_AT_ONCE, amounts.size - first)
@@ -112,7 +130,7 @@ def advance(state: Array, amounts: Array) -> None:
 
 @kernel
 def describe(state: Array) -> tuple[Array, Array, Array]:
-    """Each cell's saturation, metres of standing water, and type of ground."""
+    """Three [z, x] maps: float32 saturation from 0 to 1, float32 metres of standing water, and uint8 ground type."""
     shape = state.shape[1], state.shape[2]
     saturation, standing, types = np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape, np.uint8)
     for z in range(shape[0]):
@@ -127,7 +145,10 @@ def describe(state: Array) -> tuple[Array, Array, Array]:
 
 
 def spell_amounts(seed: int, first: int, spells: int, steps: int, rain: float, sun: float) -> Array:
-    """What each step adds or takes. Even spells are rainy, and each has a seeded strength from 0.6 to 1.4."""
+    """Float32 [spells · steps]: the water that each step adds or takes, starting with spell number `first`.
+
+    Even spells are rainy and odd ones sunny. Each has a seeded strength from 0.6 to 1.4.
+    """
     strengths = [0.6 + 0.8 * (stream(seed, f"spell {n}") & 0xFFFF) / 0x10000 for n in range(first, first + spells)]
     amounts = [strength * (-sun if n % 2 else rain) for n, strength in enumerate(strengths, first)]
     return np.repeat(np.array(amounts, np.float32), steps)
@@ -139,6 +160,9 @@ class WeatherMap:
     `soil` is metres of loose ground, and `saturation` how full it starts. `rainfall` multiplies
     the rain. `grass` and `trees` are the cover, from 0 to 1, that they start at and grow back to.
     Cells where `drains` is true, such as rivers, take away the water that reaches them.
+
+    The properties are [z, x] maps, all float32 but for the uint8 `ground_type`. `water`, `soil`, `grass`
+    and `trees` are views, which change with each step.
     """
 
     def __init__(

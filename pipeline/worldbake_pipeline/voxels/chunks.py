@@ -21,6 +21,7 @@ BATCH = 6
 
 @kernel
 def _lay(blocks: Array, filled: Array, y: np.uint8, material: Array) -> None:
+    """In one level of a chunk, set `blocks` to `material` in the columns that are `filled` above `y`."""
     for place in range(AREA):
         old, new = blocks[place], material[place]
         blocks[place] = new if y < filled[place] else old
@@ -28,10 +29,13 @@ def _lay(blocks: Array, filled: Array, y: np.uint8, material: Array) -> None:
 
 @kernel
 def _fill(maps: tuple[Array, Array, Array, Array, Array], x0: int, y0: int, z0: int, rock: Array, out: Array) -> None:
-    """One chunk from (x0, z0) of the maps; columns off the maps are air.
+    """Fill `out` with the chunk whose corner is (x0, z0) in the maps, at the height y0. Columns off the maps are air.
 
-    Heights become bytes counted from the chunk's floor, so a level is a few selects on 32-byte vectors.
-    Each loop has one select: with more, numba widens the bytes and nothing is vectorised.
+    `maps` are [z, x]: the top y of the ground, the water and the rock, and then the top block and the soil's. `rock`
+    holds the blocks of bedrock, deepslate, stone and water, and then the top y of deepslate.
+
+    For speed, heights become bytes counted from the chunk's floor, so a level is a few selects on 32-byte vectors. Each
+    loop has one select: with more, numba widens the bytes and nothing is vectorised.
     """
     (ground, water, rock_tops, cover, soil), (bedrock, deepslate, stone, fluid, deepslate_top) = maps, rock
     columns = np.zeros((5, AREA), np.uint8)  # the first three count the levels that are filled
@@ -73,6 +77,7 @@ def _fill(maps: tuple[Array, Array, Array, Array, Array], x0: int, y0: int, z0: 
 
 @kernel
 def _fill_many(maps: tuple[Array, Array, Array, Array, Array], corners: Array, rock: Array, out: Array) -> None:
+    """`_fill` for each row (y, z, x) of `corners`, into the chunks of `out`."""
     for index in range(len(corners)):
         _fill(maps, corners[index, 2], corners[index, 0], corners[index, 1], rock, out[index])
 
@@ -104,9 +109,10 @@ class ChunkMaker:
         return np.where(floors > highest, AIR, kinds)
 
     def chunks(self, window: Window, settled: Mapping[ChunkIndex, Array]) -> Iterator[tuple[list[ChunkIndex], Array]]:
-        """The chunks of a window that are not all air, each with all its places, and valid until the next.
+        """Each distinct chunk of a window that is not all air, after a list of the places where it occurs.
 
-        `settled` ones replace the generated.
+        A chunk's array is overwritten as the iteration goes on, so copy it to keep it. The chunks in `settled` are
+        given in place of the generated ones.
         """
         kinds, inside = self._kinds(window), window.reduced(CHUNK)
         for (y, z, x), pair in settled.items():

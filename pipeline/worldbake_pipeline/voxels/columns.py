@@ -24,7 +24,7 @@ STRATA = (
 
 
 class Columns(NamedTuple):
-    """Maps over `window`. Water, all of it sources, fills each column from above `ground` to `water`."""
+    """[z, x] maps over `window`. Water, all of it sources, fills each column from above `ground` to `water`."""
 
     window: Window
     ground: Array  # int16: the y of the top solid block
@@ -35,7 +35,11 @@ class Columns(NamedTuple):
 
 @kernel
 def _materials(splat: Array, sediments: Array, strata: Array) -> tuple[Array, Array]:
-    """Sediment wins where it covers half the ground, as it does all of a bed. Ties go to the lower channel."""
+    """Each column's top block and soil block, as uint8 [z, x], from the two splat maps.
+
+    The heaviest sediment wins where sediments cover half the cell or more, as they always do under water. Elsewhere the
+    heaviest channel of `splat` wins. Ties go to the lower channel.
+    """
     cover, soil = np.empty(splat.shape[:2], np.uint8), np.empty(splat.shape[:2], np.uint8)
     for z in range(splat.shape[0]):
         for x in range(splat.shape[1]):
@@ -51,7 +55,10 @@ def _materials(splat: Array, sediments: Array, strata: Array) -> tuple[Array, Ar
 
 
 def column_tops(scale: Scale, heights: Array, water_surface: Array) -> tuple[Array, Array]:
-    """The y of the ground and of the water. A bed sinks a block where its water would round away."""
+    """The y of the top solid block and of the top water (−1 if dry), as int16 [z, x], from heights in metres.
+
+    Where both round to the same block, the ground is lowered by one, so that shallow water is kept.
+    """
     ground, water = scale.top_blocks(heights), scale.top_blocks(water_surface)
     return ground - (ground == water), water
 
@@ -65,5 +72,5 @@ def build_columns(window: Window, maps: Mapping[str, Array], scale: Scale, palet
 
 
 def soil_depths(sediment: Array, blocks_a_metre: int) -> Array:
-    """Blocks of soil under each top block, from the centimetres of the `sediment` layer."""
+    """Uint8 [z, x]: the blocks of soil under each top block, from the centimetres of the `sediment` layer."""
     return ((sediment.astype(np.uint16) * blocks_a_metre + 50) // 100).astype(np.uint8)

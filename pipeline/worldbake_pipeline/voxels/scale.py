@@ -26,18 +26,18 @@ def _top_blocks(heights: Array, sea_level: int, datum: float, block_height: floa
 
 
 class Scale(NamedTuple):
-    sea_level: int
-    datum: float
-    block_height: float
-    voxel_height: int
+    sea_level: int  # the y of the top block of a surface at the datum
+    datum: float  # metres
+    block_height: float  # metres
+    voxel_height: int  # the world's height, in blocks
 
     def top_blocks(self, heights: Array) -> Array:
-        """The y of each surface's top voxel, and −1 for NaN."""
+        """Int16 [z, x]: the y of the top voxel for each height in metres, and −1 for NaN."""
         return _top_blocks(np.ascontiguousarray(heights), self.sea_level, self.datum, self.block_height)
 
 
 def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool) -> Scale:
-    """The scale at which a landscape from `low` to `high` metres fits, with all that regions may add."""
+    """The scale at which a landscape from `low` to `high` metres fits, with room for detail and river beds."""
     datum = (
         recipe.datum
         if recipe.datum is not None
