@@ -25,6 +25,7 @@ class Findings:
             self.add(problem, f"x={window.x + x}, {f'y={y[0]}, ' if y else ''}z={window.z + z}", count)
 
     def add_points(self, problem: str, x: Array, z: Array) -> None:
+        """`x` and `z` are the cells where the promise is broken, and may be empty."""
         if x.size:
             self.add(problem, f"x={x[0]:.0f}, z={z[0]:.0f}", x.size)
 

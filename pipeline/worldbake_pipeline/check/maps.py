@@ -26,7 +26,10 @@ def check_maps(
     tile: Window,
     around: Window,
 ) -> None:
-    """`maps` cover `around`, which holds the tile and the cells within a bank's reach of it."""
+    """Add the tile's broken promises to `found`. `lake_levels` is the level of every lake, in metres.
+
+    `maps` are layers by name. They cover `around`: the tile, and the cells within `BANK_REACH` of it.
+    """
     height, surface, kind = maps["height"], maps["water_surface"], maps["water_kind"]
 
     def expect_none(problem: str, wrong: Any) -> None:

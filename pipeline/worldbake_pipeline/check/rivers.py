@@ -11,7 +11,7 @@ from worldbake_pipeline.hydrology.kinds import DRY, LAKE, SEA
 
 
 class RiverCheck:
-    """Gathers what each tile holds under the nodes, and then follows the edges."""
+    """Checks the table of rivers. Call `sample` for each tile of `side` cells, and then `finish`."""
 
     def __init__(self, rivers: Mapping[str, Array], whole: Window, side: int) -> None:
         self._rivers, self._whole, self._side = rivers, whole, side
@@ -26,6 +26,7 @@ class RiverCheck:
         return np.where(inside, z // self._side * self._whole.width + x // self._side, -1)
 
     def sample(self, maps: Mapping[str, Array], tile: Window, around: Window) -> None:
+        """Note the water's surface and kind at the nodes in a tile. `maps` cover `around`."""
         number = self._tile(np.array(tile.x), np.array(tile.z))
         nodes = self._by_tile[np.searchsorted(self._tiles, number) : np.searchsorted(self._tiles, number, "right")]
         cells = self._z[nodes] - around.z, self._x[nodes] - around.x
@@ -54,7 +55,7 @@ class RiverCheck:
 
 
 def _never_arriving(upper: Array, lower: Array, count: int) -> Array:
-    """The nodes from which following the edges, by doubling, reaches no end."""
+    """The nodes from which the edges lead to no end. Each round doubles the number of edges followed."""
     below = np.arange(count)
     below[upper] = lower
     for _ in range(count.bit_length()):

@@ -23,14 +23,14 @@ from worldbake_pipeline.voxels.scale import Scale
 def _check_rest(
     found: Findings, world: World, catalogue: Catalogue, tile: Window, around: Window, blocks: Array, meta: Array
 ) -> None:
-    """A cell may be restless only if the journal has it, so that a pass will reach it."""
+    """A cell that the fluid rule would change must be in the journal, so that the next pass goes on with it."""
     moving = restless(StoredVolume.of(world), compile_rules(catalogue), tile, around, blocks, meta)
     if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
         found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack(moving[0])), len(moving))
 
 
 def _as_baked(world: World, tile: Window) -> Array:
-    """The columns that no edit, spring, reaction or renewal has altered."""
+    """Bool [z, x]: the columns that no edit, spring, reaction or renewal has altered."""
     side = world.manifest.region_size
     corner = tile.x - tile.x % side, tile.z - tile.z % side
     region = next(region for region in world.manifest.regions if (region.x, region.z) == corner)
@@ -38,6 +38,7 @@ def _as_baked(world: World, tile: Window) -> Array:
 
 
 def check_voxels(found: Findings, world: World, maps: Mapping[str, Array], tile: Window, around: Window) -> None:
+    """Add the tile's broken promises to `found`. `maps` are layers by name over `around`, the tile with its margin."""
     blocks, meta = (world.read(name, *around) for name in VOXELS)
     scale = Scale(world.sea_level, world.datum, world.block_height, world.voxel_height)
     height, surface, kind = (maps[name][tile.within(around)] for name in ("height", "water_surface", "water_kind"))

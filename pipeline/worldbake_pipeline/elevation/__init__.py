@@ -1,1 +1,5 @@
-"""Real elevation files: reading them, and bringing them onto a world's square cells."""
+"""Real elevation files: reading them, and bringing them onto a world's square cells.
+
+A sample is one of a file's own cells, and a void is a sample with no height. White is the greatest value that an image
+can store.
+"""

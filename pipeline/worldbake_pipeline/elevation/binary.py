@@ -70,7 +70,7 @@ def _implausible(floats: Array) -> float:
 
 
 def _byte_order(path: Path, samples: Array) -> str:
-    """Swapped bytes turn ground into noise. Level ground reads as level either way."""
+    """The order, "little" or "big", in which the samples are smoother. The wrong one turns ground into noise."""
     if samples.itemsize == 1 or samples.size < 2:
         return "little"
     swapped, stride = samples.view(samples.dtype.newbyteorder()), samples.size // PROBES + 1
@@ -87,7 +87,10 @@ def _byte_order(path: Path, samples: Array) -> str:
 
 
 def _square_side(path: Path, samples: Array) -> int:
-    """Only a square is taken on trust: a file that is cut short can look like any rectangle."""
+    """The side of the square map that the flat samples form, or an error that suggests a size.
+
+    No other shape is assumed, since a file that is cut short can look like any rectangle.
+    """
     count, side = samples.size, math.isqrt(samples.size)
     widths = [width for width in range(max(side // 4, 2), min(4 * side, count // 2) + 1) if count % width == 0]
     rough = {width: _roughness(samples, width) for width in widths}

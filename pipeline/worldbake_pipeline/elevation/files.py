@@ -22,7 +22,7 @@ from worldbake_pipeline.recipe.reading import Reading
 # No ground on any surveyed planet lies outside these, so such values are undeclared voids.
 LOWEST, HIGHEST = -12_000.0, 100_000.0
 VOID_MARK = -9999.0
-# Each round widens the terraces that are smoothed away, and the margin that is read, by its passes.
+# Rounds of smoothing for an 8-bit image, and passes of blur in each. Every pass widens the margin read by a cell.
 SMOOTHING_ROUNDS, PASSES = 12, 2
 SCAN_SIDE = 2048
 
@@ -45,9 +45,9 @@ SUFFIXES = tuple(_OPENERS)
 @dataclass(frozen=True)
 class Elevation:
     path: Path
-    grid: Window
+    grid: Window  # the file's size, in samples
     spacing: tuple[float, float] | None  # metres between samples, east and south, where that is known
-    read: Callable[[Window], Array]  # float32 metres
+    read: Callable[[Window], Array]  # float32 [z, x] over a window of `grid`, in metres; NaN for a void
     georeference: Georeference | None = None
     terraced: bool = False  # whether it is an image of 8 bits or fewer
 
@@ -67,7 +67,7 @@ class Elevation:
 
 
 def _samples(raster: Raster, options: Reading, window: Window) -> Array:
-    """The stored values, north up, with every kind of void as NaN."""
+    """The stored values as float32 [z, x], north up, with NaN where they are nodata or `VOID_MARK`."""
     turned = raster.south_up if options.south_up is None else options.south_up
     stored = raster.samples(window._replace(z=raster.grid.depth - window.south) if turned else window)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -91,7 +91,7 @@ def _without_terraces(raster: Raster, options: Reading, window: Window) -> Array
 
 
 def _from_0_to_1(raster: Raster, options: Reading) -> bool:
-    """Whether floats are shares, as terrain editors save them. Real metres end the search in its first tile."""
+    """Whether all the floats lie from 0 to 1, as terrain editors save them. Voids do not count."""
     for tile in raster.grid.tiles(SCAN_SIDE):
         values = _samples(raster, options, tile)
         if (((values < -0.001) & (values > LOWEST)) | ((values > 1.001) & (values < HIGHEST))).any():
@@ -113,7 +113,10 @@ def check_readable(path: Path) -> None:
 
 @contextmanager
 def open_elevation(path: Path, options: Reading | None = None, white: float = 1.0) -> Iterator[Elevation]:
-    """`white` is the height of white in an image that has no unit, unless the options give a range."""
+    """Open a file of any known format. `white` is the metres of white in an image that has no unit.
+
+    A `height_range` in the options overrides it.
+    """
     options = options or Reading()
     if path.suffix.lower() not in _OPENERS:
         raise InputError(f"{path}: not an elevation file; the name must end in one of {', '.join(SUFFIXES)}")

@@ -41,7 +41,7 @@ def _dataset(path: Path, driver: str, kind: str) -> Iterator[Any]:
 
 
 def _bands(path: Path, dataset: Any, window: Window) -> Array:
-    """[band, z, x] without any alpha band, and NaN where a cell is nodata or transparent."""
+    """Float64 [band, z, x] without any alpha band, and NaN where a cell is nodata or transparent."""
     from rasterio.errors import RasterioError
 
     wanted = [1, 2, 3] if dataset.count >= 3 else [1]
@@ -95,7 +95,10 @@ def open_geotiff(path: Path, _: Reading) -> Iterator[Raster]:
 
 @contextmanager
 def open_png(path: Path, _: Reading, painted: bool = False) -> Iterator[Raster]:
-    """A painted image may be in colour, and is black where it is transparent."""
+    """A PNG of heights, which must be grey. With `painted` it is a mask: colour counts by its brightness.
+
+    A mask is black where it is transparent.
+    """
     with _dataset(path, "PNG", "PNG") as dataset:
         grid, white = Window(0, 0, dataset.width, dataset.height), white_of(dataset.dtypes[0])
         check_cells(path, grid.width, grid.depth)

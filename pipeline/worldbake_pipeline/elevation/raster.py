@@ -23,12 +23,12 @@ class Raster:
     """A file's samples as they are stored."""
 
     grid: Window
-    samples: Callable[[Window], Array]  # NaN where the file itself declares a void
+    samples: Callable[[Window], Array]  # [z, x] over a window of `grid`; NaN where the file itself declares a void
     white: float  # the sample that `height_range` takes to its upper end
     relative: bool | None = False  # whether samples are shares of white, not metres; None if only their range tells
     spacing: tuple[float, float] | None = None  # metres between samples, east and south
     georeference: Georeference | None = None
-    south_up: bool = False
+    south_up: bool = False  # whether row 0 is the southern edge
     to_metres: tuple[float, float] = (1.0, 0.0)  # a factor and an offset
 
 

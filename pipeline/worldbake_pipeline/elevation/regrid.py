@@ -16,7 +16,11 @@ READ_SIDE = 2048
 
 
 def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any]:
-    """The first sample used, and a sparse Catmull-Rom matrix, widened where it reduces."""
+    """Catmull-Rom weights along one axis, for `count` cells from `first`, where `cells` span the file's `samples`.
+
+    Returns the first sample used, and a sparse [count, samples used] matrix. Where a cell spans several samples, the
+    filter is widened to average them.
+    """
     ratio = samples / cells
     spread = max(ratio, 1.0)
     centres = (np.arange(first, first + count) + 0.5) * ratio - 0.5
@@ -31,7 +35,10 @@ def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any
 
 
 def resampled(file: Elevation, world: Window) -> Callable[[Window], Array]:
-    """A reader of the world's cells. Voids are filled first, so that none is smeared."""
+    """A function from a window of `world` to its heights, as float32 [z, x] in metres.
+
+    Voids are filled first, so that none is smeared.
+    """
     read = without_voids(file)
     if file.grid == world:
         return read

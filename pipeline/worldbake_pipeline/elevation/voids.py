@@ -23,7 +23,11 @@ def _known_mean(heights: Array, step: int) -> Array:
 
 
 def inpaint(heights: Array, guess: Array | None = None, levels: int = 64) -> Array:
-    """Stretch a smooth membrane over the NaNs, coarse to fine. The last level starts from `guess`."""
+    """The [z, x] heights with their NaNs filled smoothly, from coarse to fine. The input is not changed.
+
+    The grid is halved until it has no NaN, or `levels` times. In the second case `guess`, which has that coarsest
+    grid's shape, fills the NaNs that are left.
+    """
     void = np.isnan(heights)
     if not void.any():
         return heights
@@ -39,7 +43,7 @@ def inpaint(heights: Array, guess: Array | None = None, levels: int = 64) -> Arr
 def without_voids(file: Elevation) -> Callable[[Window], Array]:
     """A reader of windows that fills their voids, in memory that does not grow with the file.
 
-    An overview of the whole file spans the large voids, and the cells around a window the small.
+    Large voids are filled from a coarse overview of the whole file, and small ones from the cells around them.
     """
     levels = max(0, (max(file.grid.shape) - 1) // OVERVIEW_SIDE).bit_length()
     step, overview = 1 << levels, None

@@ -16,12 +16,16 @@ SQUARE = np.ones((3, 3), np.bool_)
 
 
 def find_sea(heights: Array, wanted: bool | None) -> Array:
+    """Bool [z, x]: the cells at or below 0 m that are joined to the border.
+
+    It is all false if `wanted` is false, or if `wanted` is None and the sea is under `LEAST_SEA` of the map.
+    """
     sea = joined_to_border(heights <= LEVEL)
     return sea if wanted or (wanted is None and sea.mean() >= LEAST_SEA) else np.zeros_like(sea)
 
 
 def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: float) -> Array:
-    """The level of each flat that higher ground encloses, and NaN elsewhere.
+    """Float32 [z, x]: the level, in metres, of each flat area that higher ground encloses, and NaN elsewhere.
 
     `tolerance` is how far from that level, in metres, a shore cell may lie and still be water.
     """
@@ -42,7 +46,10 @@ def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: f
 
 
 def bed_depths(water: Array, spacing: float, deepest: float) -> Array:
-    """Metres from the surface to a bed that shelves at one in twelve and then levels out."""
+    """Float32 [z, x]: metres from the surface to a bed that shelves at one in twelve, and levels out toward `deepest`.
+
+    `water` is bool [z, x], and `spacing` is a cell's width in metres.
+    """
     if not water.any():
         return np.zeros(water.shape, np.float32)
     distance = scipy.ndimage.distance_transform_edt(water) * spacing if not water.all() else np.full(water.shape, 1e9)

@@ -47,14 +47,17 @@ Primitive = dict[str, Array]  # attributes, and "indices"
 
 
 def _triangles(quads: Array) -> Array:
-    """Two upward faces for each quad of a [z, x] mask, as indices into its grid of vertices."""
+    """Two upward faces for each true quad of a [z, x] mask, as flat uint16 indices into its grid of vertices."""
     rows, columns = np.nonzero(quads)
     width = quads.shape[1] + 1
     return ((rows * width + columns)[:, None] + [0, width, 1, 1, width, width + 1]).astype(np.uint16).reshape(-1)
 
 
 def _tile(export: Export, step: int, tile: Window) -> dict[str, Primitive]:
-    """`tile` counts vertices, each of which stands for a world-aligned block of `step`² cells."""
+    """A tile's "terrain" mesh, and its "water" mesh if it has any.
+
+    `tile` counts vertices, each of which stands for a world-aligned block of `step`² cells.
+    """
     world, window = export.world, export.window
 
     def read(layer: str, part: Window = tile) -> Array:

@@ -23,7 +23,10 @@ BASE_BIT, OVERLAY_BIT, BLEND_BIT, HOLE_BIT = 27, 22, 14, 2
 
 @kernel
 def _control(weights: Array, holes: Array) -> Array:
-    """The heaviest material as the base, and the next as the overlay with its share of the two."""
+    """Terrain3D's control map, uint32 [z, x], from [material, z, x] weights and bool [z, x] holes.
+
+    The heaviest material is the base. The next is the overlay, blended by its share of the two.
+    """
     out = np.empty(holes.shape, np.uint32)
     for z in range(holes.shape[0]):
         for x in range(holes.shape[1]):

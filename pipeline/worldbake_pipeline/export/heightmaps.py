@@ -32,6 +32,7 @@ class Heights(NamedTuple):
     span: float
 
     def encode(self, metres: Array) -> Array:
+        """Heights as uint16, from 0 at `low` in steps of `span` / 65,536."""
         steps = np.rint((metres.astype(np.float64) - self.low) * (STEPS / self.span))
         return steps.clip(0, STEPS - 1).astype(np.uint16)
 
@@ -40,7 +41,7 @@ class Heights(NamedTuple):
 
 
 def height_range(export: Export) -> Heights:
-    """The whole world's, in round numbers, so that separate windows fit together."""
+    """A range that holds the whole world's heights, in round numbers, so that separate windows fit together."""
 
     def extremes(part: Window) -> tuple[float, float]:
         ground, water = (export.world.read(name, *part) for name in ("height", "water_surface"))
@@ -71,22 +72,23 @@ def fitting_side(window: Window, sides: Sequence[int], otherwise: int) -> int:
 class Strip(NamedTuple):
     """Some rows of a tile, north row first."""
 
-    height: Array
-    water_surface: Array  # the range's lowest height where dry
-    wet: Array  # 255 or 0
-    weights: Array  # [material, z, x]
-    normal: Array  # east, up and south, as stored
-    current: Array  # east and south, as stored
-    padding: Array  # true past the window
+    height: Array  # float32 [z, x], metres
+    water_surface: Array  # float32 [z, x], metres; the range's lowest height where dry
+    wet: Array  # uint8 [z, x]: 255 or 0
+    weights: Array  # uint8 [material, z, x], summing to 255
+    normal: Array  # uint8 [z, x, 3]: east, up and south, as stored
+    current: Array  # uint8 [z, x, 2]: east and south, as stored
+    padding: Array  # bool [z, x]: true past the window
 
     def normal_map(self, green: str) -> Array:
-        """Tangent space: red is east, blue is up, and green is north or south."""
+        """Uint8 [z, x, 3] in tangent space: red is east, blue is up, and `green` is "north" or "south"."""
         normal = self.normal[..., [0, 2, 1]]
         if green == "north":
             normal[..., 1] ^= 255
         return normal
 
     def flow_map(self, green: str) -> Array:
+        """Uint8 [z, x, 3]: red is the current east, green the current toward `green`, and blue is 0."""
         flow = np.zeros((*self.wet.shape, 3), np.uint8)
         flow[..., :2] = self.current
         if green == "north":
@@ -120,7 +122,7 @@ def write_tiles(
     maps: Callable[[HostTile, Strip], Mapping[str, Array]],
     open_file: Callable[[Path, HostTile], File] = lambda path, tile: PngFile(path, tile.cells.depth),
 ) -> None:
-    """`maps` gives a strip of each of a tile's files, by the file's name."""
+    """Write each tile's files, a strip at a time. `maps` gives the rows that a strip adds to each, by file name."""
 
     def write(tile: HostTile) -> None:
         files: dict[str, File] = {}

@@ -20,7 +20,11 @@ def read_padded(world: World, layer: str, part: Window, window: Window) -> Array
 
 @kernel
 def material_weights(splat: Array, sediments: Array) -> Array:
-    """[material, z, x]. Sediments cover their share of `splat`; rounding running totals keeps the sum at 255."""
+    """Uint8 [material, z, x] in the order of `MATERIALS`, from the `splat` and `splat2` layers.
+
+    Sand, mud and gravel keep their weights, and the four of `splat` share the rest. The running totals are rounded, not
+    the weights, so that the sum stays 255.
+    """
     out = np.empty((len(MATERIALS), splat.shape[0], splat.shape[1]), np.uint8)
     for z in range(splat.shape[0]):
         for x in range(splat.shape[1]):

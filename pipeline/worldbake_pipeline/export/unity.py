@@ -28,7 +28,10 @@ class _RawFile:
 
 
 class _SplatFile:
-    """Unity stretches the outer texels to the tile's edges, so the middle row and column are the ones to go."""
+    """A splat map, which has one row and one column fewer than the heights.
+
+    The middle ones are dropped, since Unity stretches the outer texels to the tile's edges.
+    """
 
     def __init__(self, path: Path, side: int) -> None:
         self._picture, self._middle, self._row = PngFile(path, side - 1), side // 2, 0

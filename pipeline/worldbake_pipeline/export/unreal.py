@@ -29,7 +29,7 @@ def write(export: Export) -> Facts:
             "water_mask": strip.wet,
             "normal": strip.normal_map("south"),
             "flow": strip.flow_map("south"),
-            "visibility": strip.padding * np.uint8(255),  # the layer's weight is that of the hole
+            "visibility": strip.padding * np.uint8(255),  # 255 cuts a hole
             **dict(zip(MATERIALS, strip.weights, strict=True)),
         }
         return {_named(tile, name): values for name, values in pictures.items()}

@@ -1,4 +1,8 @@
-"""A Luanti (Minetest) world folder: lit, walled, and with its liquids at rest under Luanti's own rule."""
+"""A Luanti (Minetest) world folder: lit, walled, and with its liquids at rest under Luanti's own rule.
+
+A node is Luanti's word for a voxel, and a mapblock is 16³ of them. A box is uint8 [y, z, x] of node numbers, as
+`nodes.Nodes` assigns them. Each node has two more bytes: param1 for light, and param2 for a liquid's level.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -85,7 +89,8 @@ def _mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
         for made, task in zip(export.each(maker.make, tasks), tasks, strict=True):
             flows[task.tile], rings[task.tile] = made.flow, made.ring
             yield from made.rows
-        # Like a chessboard's colours, so that no two neighbours run at once on each other's stale flow.
+        # Tiles to redo are split like a chessboard's squares, and a round takes one colour. Otherwise two
+        # neighbours could run at once, each on the other's old flow.
         stale: tuple[list[TileOrder], list[TileOrder]] = [], []
         for (column, row), tile in tiles.items():
             beside = ((column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1))

@@ -15,6 +15,7 @@ SUN = 15
 
 @kernel
 def _sunlight(nodes: Array, first_liquid: int, first_opaque: int) -> Array:
+    """Uint8 [y, z, x]: the light that falls straight down into a box."""
     light, above = np.empty(nodes.shape, np.uint8), np.full(nodes[0].size, SUN, np.uint8)
     wet, opaque, one, dark = np.uint8(first_liquid), np.uint8(first_opaque), np.uint8(1), np.uint8(0)
     for y in range(len(nodes) - 1, -1, -1):
@@ -29,6 +30,7 @@ def _sunlight(nodes: Array, first_liquid: int, first_opaque: int) -> Array:
 
 @kernel
 def _flood(nodes: Array, light: Array, first_opaque: int, cells: list[tuple[int, int, int]]) -> None:
+    """Spread `light` in place from `cells`, each (y, z, x), through the nodes that are not opaque."""
     tall, depth, width = nodes.shape
     while cells:
         following = cells[:0]
@@ -65,6 +67,7 @@ def _spread(nodes: Array, light: Array, first_opaque: int) -> None:
 
 @kernel
 def _holds(nodes: Array, source: int) -> bool:
+    """Whether the flat nodes include a liquid's source or its flowing node."""
     found, first = False, np.uint8(source)
     for place in range(nodes.size):
         found |= bool(np.uint8(nodes[place] - first) < 2)
@@ -85,7 +88,7 @@ def _glow(nodes: Array, node: int, brightness: int, light: Array, first_opaque: 
 
 
 def light_box(box: Array, nodes: Nodes) -> Array:
-    """param1 for a box under open sky. It is right from 15 nodes inside the box's sides."""
+    """Uint8 [y, z, x]: param1 for a box under open sky. It is exact only 15 nodes or more inside the box's sides."""
     day = _sunlight(box, nodes.first_liquid, nodes.first_opaque)
     _spread(box, day, nodes.first_opaque)
     sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)

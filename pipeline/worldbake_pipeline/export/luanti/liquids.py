@@ -19,7 +19,7 @@ AROUND = ((1, 0, 0), (0, -1, 0), (0, 0, 1), (0, 1, 0), (0, 0, -1), (-1, 0, 0))
 
 @kernel
 def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
-    """Turn one node into another in the columns of a [z, x] mask."""
+    """In place, turn a box's `water` into `sea_water` in the columns where the bool [z, x] `sea` is true."""
     fresh, salt = np.uint8(water), np.uint8(sea_water)
     for y in range(nodes.shape[0]):
         for z in range(nodes.shape[1]):
@@ -56,7 +56,7 @@ def _exposed(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]
 
 @inlined
 def _supply(nodes: Array, levels: Array, y: int, z: int, x: int, source: int) -> tuple[int, int]:
-    """The sources of one liquid that feed a node, and the level that it is offered."""
+    """How many sources of one liquid lie beside or above a node, and the level that it is offered (−1 for none)."""
     sources, level = 0, -1
     for up, south, east in AROUND[:5]:
         node, given = nodes[y + up, z + south, x + east], int(levels[y + up, z + south, x + east])
@@ -71,9 +71,11 @@ def _supply(nodes: Array, levels: Array, y: int, z: int, x: int, source: int) ->
 
 @kernel
 def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Array, woken: Array) -> Array:
-    """Run a box to rest, leaving its faces and the `pinned` columns. Returns the (y, z, x) of each change.
+    """Run a box to rest, changing `nodes` and their param2, `levels`, in place.
 
-    `woken` has the (y, z, x) of each node that already flows.
+    The box's outer faces stay as they are, and so do the columns where the bool [z, x] `pinned` is true. `first` and
+    `liquids` are from `Nodes`. `woken`, [n, 3], has the (y, z, x) of each node that already flows. Returns int64
+    [changes, 3]: the (y, z, x) of each change.
     """
     tall, depth, width = nodes.shape
     cells, changed = _exposed(nodes, first, 2 * len(liquids)), [0][:0]

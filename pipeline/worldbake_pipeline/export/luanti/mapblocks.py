@@ -20,7 +20,10 @@ TAIL = bytes((0, 0, 0, 0, 10, 0, 0))
 
 @kernel
 def _gather(nodes: Array, light: Array, levels: Array, y0: int, z0: int, x0: int, out: Array) -> None:
-    """A row of mapblocks, each [layer, z, y, x] with z turned to run north. All are seen as 8-byte words."""
+    """Copy a row of mapblocks into `out`, [block, layer, z, y, x], with z turned to run north.
+
+    Every array is viewed as uint64, so x and `x0` count words of 8 nodes.
+    """
     for layer, values in enumerate((nodes, light, levels)):
         for y in range(SIDE):
             for z in range(SIDE):
@@ -44,7 +47,7 @@ def _repeats(blocks: Array) -> Array:
 
 @kernel
 def _widen(block: Array, body: Array, used: Array) -> None:
-    """Big-endian 16-bit ids, then param1 and param2; and which ids occur."""
+    """Fill `body` with a mapblock's ids as big-endian 16 bits, then param1 and param2. Mark in `used` the ids met."""
     count = SIDE**3
     used[:] = 0
     for place in range(count):
@@ -72,7 +75,11 @@ class Serialiser:
         return self._known[key]
 
     def rows(self, layers: Sequence[Array], margin: int, corner: tuple[int, int, int]) -> Iterator[tuple[int, bytes]]:
-        """The key and data of each mapblock of a box, less its margin. `corner` is the lowest north-west one."""
+        """The database key and the data of each mapblock of a box, leaving out `margin` nodes at its sides.
+
+        `layers` are the box, its param1 and its param2. `corner` is the host's (x, y, z), in mapblocks, of the lowest
+        north-west mapblock.
+        """
         tall, depth, width = layers[0].shape
         nodes, light, levels = (layer.view(np.uint64) for layer in layers)
         words = np.empty(((width - 2 * margin) // SIDE, 3, SIDE, SIDE, 2), np.uint64)

@@ -34,14 +34,14 @@ class LuantiMapping(Settings):
 class Nodes(NamedTuple):
     """Air is 0. Then come the clear nodes, each liquid's source and flowing node, and the opaque nodes."""
 
-    numbers: dict[str, int]
-    blocks: dict[str, str]
+    numbers: dict[str, int]  # by the node's name
+    blocks: dict[str, str]  # the node's name for each of our blocks
     first_liquid: int
     first_opaque: int
-    liquids: Array  # a row for each: its range, whether it renews, and its light
+    liquids: Array  # int64 [liquids, 3]: each one's range, whether it renews, and its light
 
     def translate(self, block: str, meta: int) -> int | None:
-        """Our flowing water becomes air, since the host's rule lays its own."""
+        """A voxel's node number, or None if it has none. Flowing water becomes air, since Luanti lays its own."""
         if block not in self.blocks:
             return None
         return 0 if 0 < meta < SOURCE else self.numbers[self.blocks[block]]

@@ -1,8 +1,9 @@
 """A tile of the map: translated, walled, settled and lit, with a margin that is then cropped.
 
 Water can run down a mountain from any distance, so a margin alone is only a good guess. Each tile
-reports the flow on its rim and the flow that it assumed on the ring just outside. Where a ring
-differs from the neighbours' rims, the tile runs on with its ring pinned to them.
+reports the flow in its outermost columns (its rim), and the flow that it assumed in the columns
+just outside (its ring). Where a ring differs from the neighbours' rims, the tile is made again
+with its ring fixed to their flow.
 """
 
 from typing import NamedTuple
@@ -29,12 +30,12 @@ Liquids = frozenset[tuple[int, int, int, int, int]]
 
 class TileOrder(NamedTuple):
     tile: Window  # whole mapblocks
-    ring: Liquids | None = None  # to pin; None lets the margin run freely
-    flow: Liquids = frozenset()  # what the tile held, so that two liquids cannot swap places for ever
+    ring: Liquids | None = None  # the flow to hold fixed on the ring; None lets the margin run freely
+    flow: Liquids = frozenset()  # the tile's flow so far; starting from it, two liquids cannot swap places for ever
 
 
 class FinishedTile(NamedTuple):
-    rows: list[tuple[int, bytes]]
+    rows: list[tuple[int, bytes]]  # for map.sqlite: each mapblock's key and data
     flow: Liquids  # all of it if the ring was pinned, and otherwise only the rim's
     ring: Liquids
 
@@ -71,7 +72,7 @@ class TileMaker:
         return x - self._x, y + self._lift, self._z - 1 - z
 
     def _box(self, area: Window, least: int) -> Array:
-        """The area's nodes in whole mapblocks, to a little above its top and above the row `least`."""
+        """The area's nodes, in whole mapblocks. It has headroom over its highest node, and over the level `least`."""
         inside, wall = area.clipped(self._window), area.clipped(self._window.grown(1))
         numbers, blocks, floor = self._nodes.numbers, self._nodes.blocks, self._floor
         top = max(floor + self._voxels.ceiling(inside) - 1, least)

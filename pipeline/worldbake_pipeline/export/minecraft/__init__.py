@@ -1,4 +1,7 @@
-"""A Minecraft Java world. Its axes are ours, and y is shifted to bring the sea to Minecraft's own level."""
+"""A Minecraft Java world. Its axes are ours, and y is shifted to bring the sea to Minecraft's own level.
+
+A box is uint8 [y, z, x] of block states, as `states.States` numbers them. A section is 16³ blocks.
+"""
 
 from collections.abc import Iterator
 
@@ -27,7 +30,7 @@ VOID = "minecraft:the_void"
 
 @kernel
 def _mark_falls(box: Array, first_flowing: int, falling: Array) -> None:
-    """Flowing fluid under the same fluid is falling."""
+    """In place, give flowing fluid that lies under the same fluid its falling state, from `States.falling`."""
     for y in range(len(box) - 1):
         level, above = box[y].reshape(-1), box[y + 1].reshape(-1)
         for start in range(0, len(level), TILE):
@@ -93,7 +96,7 @@ class _Regions:
         return state
 
     def _box(self, tile: Window, inside: Window) -> Array:
-        """Whole sections. Bedrock fills the host's world under ours."""
+        """The tile's box, in whole sections, with bedrock under our world. `inside` is its part in the window."""
         floor = (self.lift - BOTTOM) % SIDE
         beyond = np.repeat([self._state(block) for block, _ in self._beyond], [height for _, height in self._beyond])
         beyond = beyond[self.lift - BOTTOM - floor :]
@@ -107,6 +110,7 @@ class _Regions:
         return box
 
     def _biome_map(self, tile: Window, inside: Window) -> Array:
+        """The biome's name for each 4 × 4 columns of the tile, as a [z, x] array."""
         kind, splat, sediments = (
             self._job.world.read(name, *inside, step=BIOME_CELLS) for name in ("water_kind", "splat", "splat2")
         )

@@ -42,6 +42,7 @@ _CHUNK = payload(
 
 @inlined
 def _put(out: Array, at: int, data: Array) -> int:
+    """Write bytes into `out` at the offset `at`, and return the offset after them, as all the writers here do."""
     for place in range(len(data)):
         out[at + place] = data[place]
     return at + len(data)
@@ -56,7 +57,10 @@ def _put_number(out: Array, at: int, value: int, size: int) -> int:
 
 @kernel
 def _pack(cells: Array, mixed: bool, slots: Array, bits: int, out: Array, at: int) -> int:
-    """Big-endian longs, filled from their low bits. No value lies across two."""
+    """Write a section's cells as big-endian longs, filled from their low bits. No value lies across two.
+
+    `slots` gives each state's index in the section's palette. `mixed` is false if all the cells are equal.
+    """
     each = 64 // bits
     longs = -(-len(cells) // each)
     at = _put_number(out, at, longs, 4)
@@ -88,7 +92,11 @@ def _sections(
     biomes: Array,
     out: Array,
 ) -> int:
-    """A chunk's sections from a box seen as 8-byte words. Those under it are `filling`, and those over it air."""
+    """Write the NBT of a chunk's sections into `out`, and return its length.
+
+    `words` is a box viewed as uint64, so `x0` counts words of 8 blocks. Sections under the box hold `filling`, and
+    those over it `air`. `entries` and `starts` are `States.entries`, and `biomes` is the bytes of that tag.
+    """
     at, section = 0, np.empty((SIDE, SIDE, 2), np.uint64)
     cells, used, slots = section.reshape(-1).view(np.uint8), np.empty(256, np.uint8), np.empty(256, np.uint8)
     for index in range(SECTIONS):

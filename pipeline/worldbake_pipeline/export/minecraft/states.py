@@ -45,7 +45,7 @@ def _entry(state: str) -> bytes:
 
 
 class States:
-    """The flowing states come last, so that a kernel finds them with one comparison."""
+    """A number for each block state. The flowing ones come last, so that a kernel finds them with one comparison."""
 
     def __init__(self, mapping: MinecraftMapping, palette: tuple[str, ...]) -> None:
         self.blocks = {
@@ -61,6 +61,7 @@ class States:
             if (name := state.partition("[")[0]) in FLUIDS:
                 self.falling[index] = self._numbers[f"{name}[level={FALLING}]"]
         entries = list(map(_entry, self._numbers))
+        # The NBT of all the states as one uint8 array, and the offsets, [states + 1], that divide it.
         self.entries = np.frombuffer(b"".join(entries), np.uint8), np.cumsum([0, *map(len, entries)])
 
     def _state(self, block: str, meta: int) -> str:
