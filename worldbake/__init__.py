@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from worldbake_pipeline.toolkit.flow import fill_depressions, flow_accumulation
     from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, VoronoiTerracing
     from worldbake_pipeline.toolkit.heightmap import HeightMap
-    from worldbake_pipeline.toolkit.splat import SplatMapper
+    from worldbake_pipeline.toolkit.splat import SplatMapper, sample_biome_at, sample_splat_weights_at
     from worldbake_pipeline.toolkit.tiled import TiledHeightMap
 
 _HOMES = {
@@ -44,6 +44,8 @@ _HOMES = {
     "VoronoiTerracing": "worldbake_pipeline.toolkit.generators",
     "HeightMap": "worldbake_pipeline.toolkit.heightmap",
     "SplatMapper": "worldbake_pipeline.toolkit.splat",
+    "sample_biome_at": "worldbake_pipeline.toolkit.splat",
+    "sample_splat_weights_at": "worldbake_pipeline.toolkit.splat",
     "TiledHeightMap": "worldbake_pipeline.toolkit.tiled",
 }
 __all__ = [
@@ -69,6 +71,8 @@ __all__ = [
     "flow_accumulation",
     "open_world",
     "run_weather",
+    "sample_biome_at",
+    "sample_splat_weights_at",
 ]
 
 

@@ -1,3 +1,4 @@
+import functools
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +16,18 @@ from worldbake import (
     ThermalErosion,
     TiledHeightMap,
     VoronoiTerracing,
+    sample_biome_at,
+    sample_splat_weights_at,
 )
+
+
+class Ramp:
+    """A generator that inherits nothing."""
+
+    def generate(self, ground):
+        with ground.edit() as heights:
+            heights[:] = np.arange(ground.width) * ground.scale + np.arange(ground.depth)[:, None] / 4
+
 
 GENERATORS = {
     "value": FbmNoise(1, frequency=3),
@@ -100,3 +112,86 @@ def test_threads_share_a_world():
         heights = list(pool.map(lambda x: world.height_at(x, 0), list(range(100)) * 3))
     assert_array_equal(heights, np.tile(world.read(0, 0, 100, 1)[0], 3))
     assert len(world.loaded) == 3
+
+
+def test_any_object_with_generate_fills_each_tile():
+    world, alone = TiledHeightMap(Ramp(), tile_size=16, scale=2.0, relief=3), HeightMap.zeros(16, scale=2.0)
+    Ramp().generate(alone)
+    assert_array_equal(world.read(-16, -32, 48, 32), np.tile(alone.data * 3, (2, 3)))
+    assert_array_equal(world.tile(-5, 2**30).data, alone.data * 3)
+    assert world.height_at(-29.0, 0.0) == 9.0
+
+
+def test_a_subclass_keeps_its_own_generate():
+    class Ramped(FbmNoise):
+        generate = Ramp.generate
+
+    assert TiledHeightMap(Ramped(), tile_size=16).height_at(21, 0) == 5
+
+
+def test_each_tile_is_generated_once_from_a_seed_of_its_own():
+    seeds = []
+    world = TiledHeightMap(lambda seed: seeds.append(seed) or DiamondSquare(seed), tile_size=17, seed=5)
+    world.read(-17, 34, 1, 1)
+    alone = HeightMap.zeros(17)
+    DiamondSquare(seeds[0]).generate(alone)
+    assert_array_equal(world.tile(-1, 2).data, alone.data)
+    world.ensure_radius(0, 0, 2)
+    assert len(seeds) == len(set(seeds)) == 7 * 7
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [lambda n: FbmNoise(n), lambda seed, octaves=6: FbmNoise(seed, octaves=octaves), functools.partial(FbmNoise)],
+)
+def test_seeded_tiles_follow_the_seed_and_not_the_order_of_asking(factory):
+    world, other = (TiledHeightMap(factory, EROSION, tile_size=50, relief=60, seed=seed) for seed in (1, 2))
+    stitched = np.block([[world.tile(x, z).data for x in (-1, 0)] for z in (-1, 0)])
+    again = TiledHeightMap(lambda seed: FbmNoise(seed), EROSION, tile_size=50, relief=60, seed=1)
+    assert_array_equal(stitched, again.read(-50, -50, 100, 100))
+    assert_array_equal(world.tile(-1, -1).vertices, stitched[:51, :51])
+    assert not np.array_equal(other.tile(0, 0).data, world.tile(0, 0).data)
+
+
+def test_whatever_takes_x_and_z_is_a_function_of_them():
+    class Both(Ramp):
+        def __call__(self, x, z):
+            return x + z
+
+    for function in (np.add, np.vectorize(lambda x, z: x + z), lambda x, z=0: x + z, lambda *at: sum(at), Both()):
+        assert TiledHeightMap(function, tile_size=4).height_at(30, 9) == 39
+
+
+def test_a_wrong_generator_is_named():
+    class Returning:
+        def generate(self, ground):
+            return np.ones(ground.data.shape)
+
+    for generator, message in (
+        (lambda seed: seed, "the result of <lambda>: a function of a seed must return an object with generate"),
+        (lambda seed: Ramp, "must return an object with generate"),
+        (Returning(), "Returning.generate: returned heights and left its map flat"),
+        (lambda: Ramp(), "generator: must be"),
+        (Ramp, "generator: must be"),
+    ):
+        with pytest.raises(InputError, match=message):
+            TiledHeightMap(generator, tile_size=4).tile(0, 0)
+    with pytest.raises(InputError, match="seed: must be a whole number"):
+        TiledHeightMap(Ramp(), seed=-1)
+
+
+def test_the_least_recently_used_tile_is_dropped():
+    world = TiledHeightMap(np.add, tile_size=4, max_tiles=2)
+    for x in (0, 1, 0, 2):
+        world.tile(x, 0)
+    assert world.loaded == [(0, 0), (2, 0)]
+
+
+def test_the_free_functions_sample_bounded_and_unbounded_maps():
+    mapper, world = SplatMapper(), TiledHeightMap(lambda x, z: x / 100, tile_size=16)
+    for ground in (world, HeightMap(world.read(0, 0, 101, 8))):
+        assert_allclose(sample_splat_weights_at(ground, mapper, [5, 95], 3), [[1, 0, 0, 0], [0, 0, 0, 1]], atol=1e-6)
+        assert sample_biome_at(ground, mapper, [[5, 60, 95]], 3).tolist() == [[0, 1, 3]]
+        assert sample_biome_at(ground, mapper, 60.0, 3.0) == 1
+    with pytest.raises(InputError, match="mapper: must be a SplatMapper"):
+        sample_biome_at(mapper, world, 0, 0)

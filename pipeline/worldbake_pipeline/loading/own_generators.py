@@ -21,12 +21,13 @@ from worldbake_pipeline.store.files import TEMPORARY, hash_file
 from worldbake_pipeline.toolkit.arguments import checked_heights
 from worldbake_pipeline.toolkit.blend import GENERATORS
 from worldbake_pipeline.toolkit.heightmap import HeightMap
-from worldbake_pipeline.toolkit.tiled import sample_function
+from worldbake_pipeline.toolkit.sources import generated, sample_function
 
 KEY = "generator"
 STRIP_CELLS = 1 << 22
 KEPT_SECONDS = 30 * 24 * 3600
 
+# Tables of the recipe that still lack their file, each with the object that is to produce it.
 Pending = list[tuple[dict[str, Any], Any]]
 
 
@@ -55,7 +56,7 @@ def _plain(pattern: Any, pending: Pending) -> Any:
 
 
 def take_objects(landscape: Any) -> Pending:
-    """Make the section's layers plain. Returns those that `run_objects` must still give a file."""
+    """Replace the objects in `landscape.base` by keys, in place. Returns those that `run_objects` must still run."""
     pending: Pending = []
     if isinstance(landscape, dict) and "base" in landscape:
         base = landscape["base"]
@@ -65,11 +66,9 @@ def take_objects(landscape: Any) -> Pending:
 
 
 def _strips(generator: Any, world: Window, scale: float) -> tuple[tuple[int, ...], Iterator[Any]]:
-    """The shape of what the object produces, and its rows. A function is never given the whole world at once."""
+    """The [z, x] shape of what the object produces, and its rows in strips. A function is run a strip at a time."""
     if hasattr(generator, "generate"):
-        ground = HeightMap.zeros(world.width, world.depth, scale)
-        generator.generate(ground)
-        generator = ground
+        generator = generated(generator, world.width, world.depth, scale)
     if isinstance(generator, HeightMap | np.ndarray):
         heights = checked_heights(f"landscape.base: {KEY}", generator, copy=False)
         return heights.shape, iter([heights])

@@ -13,7 +13,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
 
 MOST_CELLS = 16_385**2
-# Squares of slopes then stay within float32.
+# The largest height and the smallest spacing. Within these, the square of any slope fits a float32.
 TALLEST, FINEST = 1e9, 1e-6
 
 
@@ -63,8 +63,8 @@ def checked_heights(name: str, values: Any, copy: bool = True) -> Array:
 
 
 def cell_positions(x: Any, z: Any, scale: float) -> tuple[Array, Array, tuple[int, ...]]:
-    """World positions as two flat float64 arrays of cells, and the shape that they broadcast to."""
-    if type(x) is float and type(z) is float and math.isfinite(x + z):  # spares a single query most of its time
+    """World positions as two float64 [n] arrays in cells, and the shape that they broadcast to."""
+    if type(x) is float and type(z) is float and math.isfinite(x + z):  # a fast path for a single point
         return np.array([x / scale]), np.array([z / scale]), ()
     xs, zs = numeric("x", x), numeric("z", z)
     try:

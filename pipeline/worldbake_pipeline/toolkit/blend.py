@@ -15,6 +15,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.terms import Pattern, Term, TermMask
 from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, Generator, VoronoiTerracing
 
+# Gives the values of a window, as float32 [z, x].
 Field = Callable[[Window], Array]
 GENERATORS: dict[str, type[Generator]] = {"fbm": FbmNoise, "diamond_square": DiamondSquare, "voronoi": VoronoiTerracing}
 

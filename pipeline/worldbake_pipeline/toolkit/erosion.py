@@ -16,7 +16,7 @@ from worldbake_pipeline.recipe.terms import Seed
 from worldbake_pipeline.toolkit.arguments import TALLEST, Operator, checked_heights
 from worldbake_pipeline.toolkit.heightmap import HeightMap, Puddles, checked_map
 
-# An endless map pays for these in every tile's margin and time.
+# Limits for an endless map: each iteration widens every tile's margin by a cell, and density is drops a cell.
 MOST_TILED_ITERATIONS, MOST_TILED_DENSITY = 512, 16
 
 
@@ -31,7 +31,7 @@ class Erosion(Operator):
 
     @abstractmethod
     def _apply(self, heights: Array, wanted: Window, span: int) -> None:
-        """Erode, in place, heights that cover what `wanted` needs."""
+        """Erode in place. `heights` is float32 [z, x] over the window that `_needs(wanted)` gives."""
 
 
 class SlidingSettings(Settings):

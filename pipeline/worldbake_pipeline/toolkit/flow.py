@@ -7,12 +7,12 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.routing import accumulate, fill, route
 from worldbake_pipeline.toolkit.arguments import checked_heights
 
-# The bits of the least normal float32. Those above it sort as their floats do.
+# The bit pattern of the smallest normal float32. Integers from here up, viewed as floats, keep their order.
 FIRST_RANK = 1 << 23
 
 
 def fill_depressions(heights: ArrayLike) -> Array:
-    """A new array with each depression raised to the level at which it spills.
+    """A new [z, x] array with each depression raised to the level at which it spills.
 
     The result is float32 for float32 and narrower types, and otherwise float64, with no rounding.
     """

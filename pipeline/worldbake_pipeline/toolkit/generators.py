@@ -31,9 +31,10 @@ class Generator(Operator):
 
     @abstractmethod
     def _sample(self, window: Window, span: int) -> Array:
-        """A window of the endless form, within 0 to 1. `span` cells stand for a map's width."""
+        """A window of the endless form, as float32 [z, x] within 0 to 1. `span` cells stand for a map's width."""
 
     def _fill(self, grid: Window) -> Array:
+        """A whole bounded map, as float32 [z, x] within 0 to 1."""
         return self._sample(grid, grid.width)
 
     def generate(self, ground: HeightMap) -> None:
@@ -45,6 +46,7 @@ class FbmNoise(Generator, FbmSettings):
     """Octaves of value or gradient noise, divided by the sum of their amplitudes; plain, ridged or warped."""
 
     def _octaves(self, window: Window, first: float, name: str, octaves: int, ridged: bool) -> Array:
+        """Float32 [z, x]. `first` is the first octave's cycles a cell, and `name` picks the random streams."""
         total = sum(self.persistence**octave for octave in range(octaves))
         terms = [
             (
@@ -68,11 +70,12 @@ class FbmNoise(Generator, FbmSettings):
         first = self.frequency / span
         if not self.warp:
             return self._octaves(window, first, "octave", self.octaves, self.ridged)
-        # The bends take the usual ratios, so that a square is never stretched over more than a few of its own size.
+        # Two more noises displace each cell in x and z. They use the default persistence and lacunarity, not the
+        # user's, which keeps the area that a square samples within a few times its own size.
         bends, out = FbmNoise(seed=self.seed, noise="gradient"), np.empty(window.shape, np.float32)
         for part in window.tiles(SQUARE // 2):
             xs, zs = (
-                # On 1024ths of a cell, positions are exact, and so the same from any window.
+                # Rounded to 1/1024 of a cell, so that sums are exact and every window gets the same positions.
                 np.rint(
                     (bends._octaves(part, first, axis, WARP_OCTAVES, False) - 0.5) * (1024 * self.warp / first)
                 ).astype(np.float64)
@@ -104,7 +107,7 @@ class DiamondSquare(Generator, DiamondSquareSettings):
     def _fill(self, grid: Window) -> Array:
         levels, out = _levels(max(grid.shape)), np.empty(grid.shape, np.float32)
         ratio = 2**levels / max(max(grid.shape) - 1, 1)
-        # From 1, where the last level's own window starts, so that it needs no cropping.
+        # `diamond_square` returns a window that starts at an odd cell, so asking from (1, 1) saves a crop.
         source = Window(1, 1, *(max(math.ceil((side - 1) * ratio), 1) + 1 for side in (grid.width, grid.depth)))
         stretch(diamond_square(self.seed, source, levels, self.roughness)[0], ratio, out)
         normalized(out)

@@ -1,4 +1,4 @@
-"""Given land in metres on the world's cells: a recipe's file, its base, or the two added."""
+"""Land that a recipe supplies, in metres on the world's cells: its elevation file, its base, or the two added."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,14 +14,14 @@ from worldbake_pipeline.landscape.model import relief
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.toolkit.blend import Field, blend
 
-# In cells. A base's sea floor levels out toward this, which the default sea level leaves room for.
+# In cells. A base's sea floor approaches this depth and never passes it, so it fits under the default sea level.
 DEEPEST_SEA = 28.0
 # The shore's height is a quantile of about this many cells along a side.
 SHORE_SAMPLES = 512
 
 
 def _measure(base: Field, world: Window, land: float) -> tuple[float, float, float]:
-    """The lowest value, the shore's and the highest."""
+    """The base's lowest value, the value that the share `land` of the world lies above, and its highest."""
     stride, low, high, samples = max(max(world.shape) // SHORE_SAMPLES, 1), np.inf, -np.inf, []
     for tile in world.tiles(SCAN_SIDE):
         values = base(tile)

@@ -37,9 +37,9 @@ class LakeCell:
 
 
 class Puddles(NamedTuple):
-    """Water where it fell. Lakes are levelled from it on demand, so they follow every change of the ground."""
+    """Water where droplets stopped. Lakes are levelled from it on demand, so they follow changes of the ground."""
 
-    depths: Array
+    depths: Array  # float32 [z, x]
     water_level: float
 
 
@@ -77,7 +77,7 @@ class HeightMap(Terrain):
             self._heights: Array = heights
 
     def _current(self) -> Array:
-        """The heights, safe for a kernel even in the middle of an edit."""
+        """The float32 [z, x] heights for a kernel. During an edit they are checked again, since they may hold NaN."""
         if self._editing:
             self._cache.clear()
             checked_heights("heights", self._heights, copy=False)

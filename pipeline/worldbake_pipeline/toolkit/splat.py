@@ -51,7 +51,7 @@ class SplatMapper:
         return packed.view(np.uint8).reshape(*heights.shape, 4)
 
     def weights_at(self, ground: Terrain, x: ArrayLike, z: ArrayLike) -> Array:
-        """The four weights at world positions of a `HeightMap` or a `TiledHeightMap`, along the last axis."""
+        """The weights at world positions of a `HeightMap` or a `TiledHeightMap`, as float32 [..., 4] that sum to 1."""
         if not isinstance(ground, Terrain):
             checked_map(ground)
         heights = np.asarray(ground.height_at(x, z), np.float32)
@@ -60,6 +60,22 @@ class SplatMapper:
         return weights.T.reshape(*heights.shape, 4)
 
     def biome_at(self, ground: Terrain, x: ArrayLike, z: ArrayLike) -> Any:
-        """The channel with the largest weight, or the lowest of those that tie."""
+        """The channel with the largest weight, or the lowest of those that tie: an int, or uint8 [...] for arrays."""
         biomes = self.weights_at(ground, x, z).argmax(axis=-1)
         return biomes.astype(np.uint8) if biomes.ndim else int(biomes)
+
+
+def _checked_mapper(mapper: Any) -> SplatMapper:
+    if not isinstance(mapper, SplatMapper):
+        raise InputError(f"mapper: must be a SplatMapper, and comes after the map (got {mapper!r:.60})")
+    return mapper
+
+
+def sample_splat_weights_at(ground: Terrain, mapper: SplatMapper, x: ArrayLike, z: ArrayLike) -> Array:
+    """The four weights at world positions, as float32 [..., 4]. The same as `mapper.weights_at(ground, x, z)`."""
+    return _checked_mapper(mapper).weights_at(ground, x, z)
+
+
+def sample_biome_at(ground: Terrain, mapper: SplatMapper, x: ArrayLike, z: ArrayLike) -> Any:
+    """The heaviest channel, 0 to 3, at world positions. The same as `mapper.biome_at(ground, x, z)`."""
+    return _checked_mapper(mapper).biome_at(ground, x, z)

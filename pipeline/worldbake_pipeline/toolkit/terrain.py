@@ -27,7 +27,10 @@ class Terrain(ABC):
 
     @abstractmethod
     def _interpolate(self, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
-        """For each step in x and z of up to a cell, the heights that far from the positions, which are in cells."""
+        """Heights near positions in cells (`xs` and `zs`, float64 [n]): a float32 [n] array for each of `steps`.
+
+        A step is an offset (east, south) of -1, 0 or 1 cells that is added to every position.
+        """
 
     def height_at(self, x: ArrayLike, z: ArrayLike) -> Any:
         """The bilinear height: a float for two numbers, or an array for arrays that broadcast."""
@@ -36,7 +39,7 @@ class Terrain(ABC):
         return heights.reshape(shape) if shape else float(heights[0])
 
     def normal_at(self, x: ArrayLike, z: ArrayLike) -> Array:
-        """The unit normal, by differences one sample to each side. The last axis is (x, y, z), with y up."""
+        """The unit normal (x, y, z) with y up, as float32 [..., 3], by differences one sample to each side."""
         xs, zs, shape = cell_positions(x, z, self._scale)
         west, east, north, south = self._interpolate(xs, zs, ((-1, 0), (1, 0), (0, -1), (0, 1)))
         normals = np.empty((xs.size, 3), np.float32)

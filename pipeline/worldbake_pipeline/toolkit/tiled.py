@@ -1,25 +1,24 @@
 """`TiledHeightMap`: an unbounded world, made a tile at a time.
 
-Generators sample world coordinates, and each erosion has a finite reach. A tile is computed with a
+The generator gives heights for any window, and each erosion has a finite reach. A tile is computed with a
 margin of the sum of those reaches and cropped, so it equals the same cells of any larger window.
 """
 
 import math
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from cachetools import LRUCache
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import at_points
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.toolkit.arguments import FINEST, MOST_CELLS, TALLEST, checked_heights, number, numeric, whole
+from worldbake_pipeline.toolkit.arguments import FINEST, MOST_CELLS, TALLEST, number, whole
 from worldbake_pipeline.toolkit.erosion import Erosion
-from worldbake_pipeline.toolkit.generators import Generator
 from worldbake_pipeline.toolkit.heightmap import HeightMap
+from worldbake_pipeline.toolkit.sources import Factory, Function, Generates, source_of
 from worldbake_pipeline.toolkit.splat import SplatMapper
 from worldbake_pipeline.toolkit.terrain import Terrain
 
@@ -28,18 +27,6 @@ FURTHEST = 2**40
 # Each tile keeps this many cells of its neighbours, so that no query needs a second tile.
 APRON = 2
 MOST_RADIUS, MOST_EROSIONS = 64, 8
-
-Function = Callable[[Array, Array], Any]
-
-
-def sample_function(function: Function, window: Window, scale: float) -> Array:
-    """A user's function of world x and z over a window. It is given two float64 [z, x] arrays."""
-    xs, zs = np.meshgrid(np.arange(window.x, window.east) * scale, np.arange(window.z, window.south) * scale)
-    name = f"the result of {getattr(function, '__name__', type(function).__name__)}"
-    heights = numeric(name, function(xs, zs))
-    if heights.shape not in ((), window.shape):
-        raise InputError(f"{name}: must have the shape of x and z, {window.shape} (got {heights.shape})")
-    return checked_heights(name, np.broadcast_to(heights, window.shape))
 
 
 class Tile:
@@ -55,27 +42,33 @@ class Tile:
 
     @property
     def vertices(self) -> Array:
-        """The heights with the next tiles' first row and column too, as a mesh needs them."""
+        """Float32 [z + 1, x + 1]: the heights with the next tiles' first row and column, as a mesh needs them."""
         return self._ground.data[APRON : 1 - APRON, APRON : 1 - APRON]
 
     def normals(self) -> Array:
+        """Unit normals, as read-only float32 [z, x, 3]."""
         return self._ground.normals()[APRON:-APRON, APRON:-APRON]
 
     def splat(self, mapper: SplatMapper | None = None) -> Array:
+        """Material weights, as uint8 [z, x, 4]."""
         return (mapper or SplatMapper()).generate(self._ground)[APRON:-APRON, APRON:-APRON]
 
 
 class TiledHeightMap(Terrain):
-    """Heights without end or seam. It may be used from several threads.
+    """Heights without end. It may be used from several threads.
 
-    `generator` is one of the toolkit's, or a function of world x and z, and its values are multiplied by
-    `relief`. The erosions follow in order. `span` cells stand for the width of a map wherever a setting
-    refers to one (`frequency`, `points`, `drops`). Past `max_tiles`, the least recently used are dropped.
+    `generator` is one of the toolkit's, or a function of world x and z; these leave no seams. It may also be
+    any object with `generate(ground)`, or a function from a tile's seed (drawn from `seed` and the tile's
+    place) to such an object; these fill each tile on its own, so tiles meet in seams.
+
+    The generator's values are multiplied by `relief`, and the erosions follow in order. `span` cells stand for
+    the width of a map wherever a setting refers to one (`frequency`, `points`, `drops`). Past `max_tiles`,
+    the least recently used tiles are dropped.
     """
 
     def __init__(
         self,
-        generator: Generator | Function,
+        generator: Generates | Function | Factory,
         erosion: Erosion | Sequence[Erosion] = (),
         *,
         tile_size: int = 256,
@@ -83,21 +76,21 @@ class TiledHeightMap(Terrain):
         relief: float = 1.0,
         span: int = 512,
         max_tiles: int | None = None,
+        seed: int = 0,
     ) -> None:
         super().__init__(scale)
-        if not isinstance(generator, Generator) and (not callable(generator) or isinstance(generator, type)):
-            raise InputError(f"generator: must be a generator, or a function of x and z (got {generator!r:.60})")
         steps = tuple(erosion) if isinstance(erosion, Sequence) else (erosion,)
         if len(steps) > MOST_EROSIONS or not all(isinstance(step, Erosion) for step in steps):
             raise InputError(f"erosion: must be a list of up to {MOST_EROSIONS} of ThermalErosion and HydraulicErosion")
-        self._generator, self._erosion = generator, steps
+        self._erosion = steps
         self._size, self._span = whole("tile_size", tile_size, 1, 8192), whole("span", span, 2, 2**24)
+        self._source = source_of(generator, whole("seed", seed, 0, 2**64 - 1), self._size, self.scale, self._span)
         self._relief = np.float32(number("relief", relief, FINEST, TALLEST))
         self._most = math.inf if max_tiles is None else whole("max_tiles", max_tiles, 1, 2**31)
-        self._tiles: OrderedDict[tuple[int, int], Tile] = OrderedDict()
+        self._tiles: LRUCache[tuple[int, int], Tile] = LRUCache(self._most)
         self._lock = threading.Lock()
         for step in steps:
-            step._needs(Window(0, 0, 1, 1), self._span)  # refuses what no tile could afford
+            step._needs(Window(0, 0, 1, 1), self._span)  # raises now, not at the first tile, if it is too costly
 
     @property
     def tile_size(self) -> int:
@@ -110,14 +103,12 @@ class TiledHeightMap(Terrain):
             return sorted(self._tiles)
 
     def _make(self, wanted: Window) -> Array:
+        """Float32 [z, x]. Each erosion needs a wider window than it gives, so the windows are found last first."""
         windows = [wanted]
         for step in reversed(self._erosion):
             windows.append(step._needs(windows[-1], self._span))
         held = windows.pop()
-        if isinstance(self._generator, Generator):
-            heights = self._generator._sample(held, self._span)
-        else:
-            heights = sample_function(self._generator, held, self.scale)
+        heights = self._source(held)
         heights *= self._relief
         for step in self._erosion:
             kept = windows.pop()
@@ -134,15 +125,12 @@ class TiledHeightMap(Terrain):
         place, size = self._place(x, z), self._size
         with self._lock:
             tile = self._tiles.get(place)
-        if tile is None:
-            window = Window(place[0] * size, place[1] * size, size, size).grown(APRON)
-            tile = Tile(*place, HeightMap(self._make(window), self.scale))
+        if tile is not None:
+            return tile
+        window = Window(place[0] * size, place[1] * size, size, size).grown(APRON)
+        tile = Tile(*place, HeightMap(self._make(window), self.scale))
         with self._lock:
-            tile = self._tiles.setdefault(place, tile)
-            self._tiles.move_to_end(place)
-            while len(self._tiles) > self._most:
-                self._tiles.popitem(last=False)
-        return tile
+            return self._tiles.setdefault(place, tile)  # another thread may have made it meanwhile
 
     def tile_of(self, x: float, z: float) -> tuple[int, int]:
         """The tile that holds a world position."""
@@ -158,9 +146,8 @@ class TiledHeightMap(Terrain):
         steps = [(east, south) for south in range(-radius, radius + 1) for east in range(-radius, radius + 1)]
         places = [(x + east, z + south) for east, south in sorted(steps, key=lambda step: math.hypot(*step))]
         with self._lock:
-            missing = [place for place in places if place not in self._tiles]
-            for place in self._tiles.keys() & places:
-                self._tiles.move_to_end(place)
+            # `get` also marks a tile as just used, so that making the others does not drop it.
+            missing = [place for place in places if self._tiles.get(place) is None]
         return [self.tile(*place) for place in missing]
 
     def evict_outside(self, x: int, z: int, radius: int) -> list[tuple[int, int]]:
@@ -181,6 +168,7 @@ class TiledHeightMap(Terrain):
     def _interpolate(self, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
         if xs.size and max(np.abs(xs).max(), np.abs(zs).max()) > FURTHEST:
             raise InputError(f"x and z: must be within ±{FURTHEST * self.scale:g}")
+        # Sorted by tile, so that each tile is fetched once and answers all of its points together.
         columns, rows = xs // self._size, zs // self._size
         order = np.lexsort((columns, rows))
         results = [np.empty(xs.size, np.float32) for _ in steps]

@@ -1,4 +1,4 @@
-"""An unbounded world that a file describes, which is how the service comes by one."""
+"""The recipe of an unbounded world, which the service reads from a file and serves as tiles."""
 
 from contextlib import ExitStack
 from pathlib import Path
