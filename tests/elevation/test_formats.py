@@ -129,6 +129,8 @@ SAVED = {
     "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "big-endian UTF-16 and CRLF": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-be"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "upper case and tabs": lambda text: text.upper().replace(" ", "\t").encode(),
     "decimal commas": lambda text: text.replace(".", ",").encode(),
     "semicolons and decimal commas": lambda text: text.replace(".", ",").replace(" ", ";").encode(),

@@ -1,6 +1,5 @@
 """TOML, YAML and JSON as people save them, parsed to plain dictionaries within fixed limits."""
 
-import codecs
 import functools
 import json
 import re
@@ -15,23 +14,23 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from worldbake_pipeline.base.errors import InputError
 
 SUFFIXES = (".toml", ".yaml", ".yml", ".json")
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "mac_roman"]
 MOST_BYTES = 256 * 1024
 MOST_NESTING = 16
 # YAML aliases can unfold a few bytes into billions of values.
 MOST_VALUES = 20_000
 DECIMAL_COMMA = re.compile(r"([=:][ \t]*)([-+]?\d+,\d+)(?=[ \t]*(?:[,}#]|$))", re.MULTILINE)
+# 128 opening brackets with no closing one between them.
 DEEP_YAML = re.compile(r"(?:[\[{][^\[\]{}]*+){128}")
 
 
 def decode(raw: bytes) -> str:
-    """Text from UTF-8, UTF-16 with its mark, or the Windows code page, with plain line ends."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", errors="replace")
+    """Text from UTF-8, UTF-16 with its mark, or the Windows code page, with plain line ends and spaces."""
+    from charset_normalizer import from_bytes  # here, so that a command that reads no text does not load it
+
+    # A sample of no characters turns off the guess by language, which misreads short files with one accent.
+    # That leaves the first encoding that fits every byte. Mac Roman fits any, so there always is one.
+    text = str(from_bytes(raw, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best())
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
@@ -64,8 +63,8 @@ def tidy(document: Any, origin: str) -> Any:
         raise InputError(f"{origin}: {error}") from None
 
 
-def _strict(load: Callable[[str], Any], text: str) -> Any:
-    """TOML and JSON have no decimal comma, so a key's value that has one is passed on as text."""
+def _with_decimal_commas(load: Callable[[str], Any], text: str) -> Any:
+    """Parse TOML or JSON. If that fails, try again with values such as 2,5 quoted, for the settings to convert."""
     try:
         return load(text)
     except ValueError:
@@ -75,9 +74,9 @@ def _strict(load: Callable[[str], Any], text: str) -> Any:
 def parse(text: str, suffix: str, origin: str) -> Any:
     try:
         if suffix == ".toml":
-            document = _strict(tomllib.loads, text)
+            document = _with_decimal_commas(tomllib.loads, text)
         elif suffix == ".json":
-            document = _strict(functools.partial(json.loads, object_pairs_hook=_unique), text)
+            document = _with_decimal_commas(functools.partial(json.loads, object_pairs_hook=_unique), text)
         elif DEEP_YAML.search(text):
             raise RecursionError  # the parser would take seconds to find that out
         else:

@@ -15,6 +15,7 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _as_people_type(cls, value: Any, info: Any) -> Any:
+        """Take a decimal comma where it can mean only one number, and refuse true and false as numbers."""
         if isinstance(value, bool | str):
             kind = str(cls.model_fields[info.field_name].annotation)
             if isinstance(value, bool) and "bool" not in kind:

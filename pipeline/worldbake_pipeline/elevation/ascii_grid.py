@@ -1,6 +1,5 @@
 """ESRI ASCII grids. The numbers are parsed on first use, in pieces, into a temporary file."""
 
-import codecs
 import functools
 import math
 import re
@@ -28,18 +27,19 @@ COARSEST_DEGREES = 0.009
 
 
 def _pieces(path: Path) -> Iterator[str]:
-    """The file's text, cut between numbers."""
+    """The file's text, about `PIECE` bytes at a time, cut between numbers. A CRLF becomes two line ends."""
+    import webencodings
+
+    decoder, rest = webencodings.IncrementalDecoder("utf-8"), ""  # or UTF-16, if the file starts with its mark
     with path.open("rb") as file:
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as text:
-        rest = ""
-        while piece := text.read(PIECE):
-            piece = rest + piece.replace("\N{MINUS SIGN}", "-").replace("\x1a", " ").replace("\xa0", " ")
+        while raw := file.read(PIECE):
+            piece = rest + decoder.decode(raw).replace("\N{MINUS SIGN}", "-")
+            piece = piece.replace("\r", "\n").replace("\x1a", " ").replace("\xa0", " ")
             cut = max(map(piece.rfind, " \t\n;")) + 1 or piece.rfind(",") + 1 or len(piece)
-            cut = cut if len(piece) >= PIECE else len(piece)
+            cut = cut if len(raw) == PIECE else len(piece)
             yield piece[:cut]
             rest = piece[cut:]
-        yield rest
+    yield rest + decoder.decode(b"", final=True)
 
 
 def _header(path: Path) -> tuple[dict[str, float], int]:
@@ -74,6 +74,7 @@ def _is_number(word: str) -> bool:
 
 
 def _parse(path: Path, start: int, grid: Window, nodata: float, out: IO[bytes]) -> Array:
+    """Write the numbers after character `start` to `out`, and map that as float32 [z, x], with NaN for `nodata`."""
     expected, count, comma = grid.width * grid.depth, 0, None
     for piece in _pieces(path):
         piece, start = piece[start:].replace(";", " "), 0
@@ -111,7 +112,7 @@ def _crs(path: Path, in_degrees: bool) -> Any:
             with beside[0].open("rb") as file, rasterio.Env():
                 return rasterio.crs.CRS.from_wkt(decode(file.read(PIECE)).strip())
         except (OSError, ValueError):
-            pass  # the format before WKT, which GDAL reads only in its own drivers
+            pass  # perhaps ESRI's older format, which is not WKT and which rasterio cannot parse
     return rasterio.crs.CRS.from_epsg(4326) if in_degrees else None
 
 

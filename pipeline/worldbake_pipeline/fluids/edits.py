@@ -20,7 +20,7 @@ from worldbake_pipeline.store.layers import CHUNK
 from worldbake_pipeline.voxels.levels import SOURCE
 
 MOST_EDITS, MOST_VOXELS = 10_000, 1 << 20
-# An edit can alter anything that a decision reads: flow, support, and whether the cell below is falling.
+# Offsets from an edited voxel to each voxel whose next state may depend on it, and which must therefore be woken.
 DISTURBED = np.array([*-NEAR, -2 * UP, *(SIDES - UP)])
 
 Coordinate = Annotated[int, Field(ge=0, lt=1 << 20)]

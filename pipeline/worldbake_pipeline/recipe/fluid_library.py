@@ -25,7 +25,7 @@ MOST_IMAGE_BYTES = 16 << 20
 
 
 def _located(image: Any, folder: Path) -> Any:
-    """An image with its hash, or with the reason why it cannot be had."""
+    """A texture's table with its file's hash added, or a table whose `problem` says why the file cannot be read."""
     if not isinstance(image, dict) or set(image) not in ({"file"}, {"bundled"}):
         return image
     name = image.get("file", image.get("bundled"))
@@ -66,7 +66,7 @@ def _bundled() -> dict[str, tuple[dict[str, Any], str]]:
 
 
 def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Each section keeps the keys that the changes do not set."""
+    """`base` with `changes` laid over it. Each section keeps the keys that the changes do not set."""
     return base | {
         key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in changes.items()
