@@ -195,3 +195,9 @@ def test_the_free_functions_sample_bounded_and_unbounded_maps():
         assert sample_biome_at(ground, mapper, 60.0, 3.0) == 1
     with pytest.raises(InputError, match="mapper: must be a SplatMapper"):
         sample_biome_at(mapper, world, 0, 0)
+
+
+def test_a_single_point_equals_the_same_point_of_an_array():
+    world, places = TiledHeightMap(FbmNoise(frequency=40), tile_size=8), [-8.5, -8.0, -0.25, 0.0, 7.75, 8.0]
+    assert_array_equal([world.height_at(at, -at) for at in places], world.height_at(places, np.negative(places)))
+    assert_array_equal([world.normal_at(at, at) for at in places], world.normal_at(places, places))

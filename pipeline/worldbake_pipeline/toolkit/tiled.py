@@ -13,7 +13,6 @@ from cachetools import LRUCache
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.resample import at_points
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.toolkit.arguments import FINEST, MOST_CELLS, TALLEST, number, whole
 from worldbake_pipeline.toolkit.erosion import Erosion
@@ -165,7 +164,14 @@ class TiledHeightMap(Terrain):
         width = whole("width", width, 1, 2**16)
         return self._make(Window(x, z, width, whole("depth", depth, 1, min(2**16, MOST_CELLS // width))))
 
+    def _in_tile(self, x: int, z: int, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
+        """`_interpolate`, for positions that all lie in the tile (x, z)."""
+        across, down = xs - (x * self._size - APRON), zs - (z * self._size - APRON)
+        return self.tile(x, z)._ground._interpolate(across, down, steps)
+
     def _interpolate(self, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
+        if xs.size == 1 and max(abs(xs.item()), abs(zs.item())) <= FURTHEST:  # a fast path for one point
+            return self._in_tile(int(xs.item() // self._size), int(zs.item() // self._size), xs, zs, steps)
         if xs.size and max(np.abs(xs).max(), np.abs(zs).max()) > FURTHEST:
             raise InputError(f"x and z: must be within ±{FURTHEST * self.scale:g}")
         # Sorted by tile, so that each tile is fetched once and answers all of its points together.
@@ -174,8 +180,7 @@ class TiledHeightMap(Terrain):
         results = [np.empty(xs.size, np.float32) for _ in steps]
         breaks = np.flatnonzero((np.diff(columns[order]) != 0) | (np.diff(rows[order]) != 0)) + 1
         for group in np.split(order, breaks) if xs.size else ():
-            tile = self.tile(int(columns[group[0]]), int(rows[group[0]]))
-            across, down = xs[group] - (tile.x * self._size - APRON), zs[group] - (tile.z * self._size - APRON)
-            for result, (east, south) in zip(results, steps, strict=True):
-                result[group] = at_points(tile._ground._heights, across + east, down + south)
+            parts = self._in_tile(int(columns[group[0]]), int(rows[group[0]]), xs[group], zs[group], steps)
+            for result, part in zip(results, parts, strict=True):
+                result[group] = part
         return results
