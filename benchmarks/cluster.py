@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import option_parser, seconds, warm_up, worldbake
-from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.baking.planning import make_plan
 from worldbake_pipeline.baking.runner import run_task
 from worldbake_pipeline.base.memory import keep_freed_memory
 from worldbake_pipeline.loading.recipes import load_recipe
@@ -36,9 +36,9 @@ def main() -> None:
         handing, ending = per_region(Path(scratch, "small"))
         plan = make_plan(load_recipe("island", {"size": options.size}), Path(scratch, "large"))
         for stage in ("landscape", "network"):
-            print(f"{stage}: {seconds(run_task, plan, plan.stages[stage][0]):.0f} s")
+            print(f"{stage}: {seconds(run_task, plan, plan.stages[stage].tasks[0]):.0f} s")
         print(f"  in {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
-        count, sample = len(plan.stages["regions"]), random.Random(1).sample(plan.stages["regions"], SAMPLE)
+        count, sample = len(plan.stages["regions"].tasks), random.Random(1).sample(plan.stages["regions"].tasks, SAMPLE)
         each = sum(seconds(run_task, plan, task) for task in sample) / SAMPLE
         files = list((plan.folder / "regions").iterdir())
         size = sum(path.stat().st_size for path in files) / SAMPLE

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from worldbake._weather import run_weather
     from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
     from worldbake_pipeline.recipe.model import SplatRule
+    from worldbake_pipeline.steps.step import Step
     from worldbake_pipeline.store.layers import Layer
     from worldbake_pipeline.store.world import World, open_world
     from worldbake_pipeline.surface.weather import WeatherMap
@@ -26,6 +27,7 @@ _HOMES = {
     "InputError": "worldbake_pipeline.base.errors",
     "StoreError": "worldbake_pipeline.base.errors",
     "WorldbakeError": "worldbake_pipeline.base.errors",
+    "Step": "worldbake_pipeline.steps.step",
     "Layer": "worldbake_pipeline.store.layers",
     "World": "worldbake_pipeline.store.world",
     "open_world": "worldbake_pipeline.store.world",
@@ -57,6 +59,7 @@ __all__ = [
     "Layer",
     "SplatMapper",
     "SplatRule",
+    "Step",
     "StoreError",
     "ThermalErosion",
     "TiledHeightMap",

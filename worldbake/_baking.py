@@ -1,16 +1,18 @@
 """`bake`: from a recipe to a published world, on the chosen runner."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.baking.draft import DRAFT, draw_draft
 from worldbake_pipeline.baking.limits import affordable_workers, check_room
-from worldbake_pipeline.baking.plan import Plan, make_plan
+from worldbake_pipeline.baking.planning import make_plan
 from worldbake_pipeline.baking.runner import Progress, run_locally
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.loading.recipes import Source, load_recipe
+from worldbake_pipeline.stages.plan import Plan
+from worldbake_pipeline.steps.step import Step
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.world import World, open_world
@@ -19,12 +21,16 @@ RUNNERS = ("local", "prefect", "dask")
 
 
 def _plan(
-    recipe: Source, out: str | os.PathLike[str] | None, overrides: Mapping[str, Any] | None, discard_changes: bool
+    recipe: Source,
+    out: str | os.PathLike[str] | None,
+    overrides: Mapping[str, Any] | None,
+    discard_changes: bool,
+    steps: Iterable[Step] = (),
 ) -> Plan:
     settings = load_recipe(recipe, overrides)
     if out is None:
         out = Path("worlds", "world" if isinstance(recipe, Mapping) else Path(recipe).stem)
-    return make_plan(settings, Path(out), discard_changes)
+    return make_plan(settings, Path(out), discard_changes, [steps] if isinstance(steps, Step | str) else steps)
 
 
 def draft(
@@ -49,17 +55,19 @@ def bake(
     runner: str = "local",
     discard_changes: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    steps: Iterable[Step] = (),
 ) -> World:
     """Bake a world into a folder, reusing whatever an earlier bake there has done, and open it.
 
     `recipe` is a preset's name, a recipe file, an elevation file or a dictionary. `out` is
     `worlds/<the recipe's name>` by default. `overrides` has dotted keys, like `--set`. `progress`
     is called as each task ends, with `stage`, `done`, `total`, `reused` and `seconds`.
-    A world that has been changed since its bake is replaced only with `discard_changes`.
+    A world that has been changed since its bake is replaced only with `discard_changes`. `steps` are
+    your own, which run on each region after any that the recipe names.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
-    plan = _plan(recipe, out, overrides, discard_changes)
+    plan = _plan(recipe, out, overrides, discard_changes, steps)
     workers = affordable_workers(plan, workers)
     check_room(plan)
     with writing(plan.folder):

@@ -76,12 +76,14 @@ class FastChunks:
         position = int(path[2]), int(path[3]), int(path[4])
         if not (
             (snapshot := self._worlds.ready(path[1], int(query[1]) if query[1] else None))
-            and (region := snapshot.region_of(*position))
-            and (index := self._worlds.indexes.ready(region))
+            and snapshot.holds(*position)
+            and snapshot.voxels.is_ready(position[0], position[2])
         ):
             return None
         try:
-            answer = chunk_answer(scope, snapshot, *index.read(path[5], *position), self._caching[bool(query[1])])
+            answer = chunk_answer(
+                scope, snapshot, *snapshot.voxels.stream(path[5], *position), self._caching[bool(query[1])]
+            )
         except StoreError:
             return None
         if len(key[2]) + len(key[3]) < LONGEST_HEADERS:

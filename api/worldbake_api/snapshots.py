@@ -21,9 +21,9 @@ from worldbake_pipeline.store.chunks import ChunkIndexes
 from worldbake_pipeline.store.folder import WORK
 from worldbake_pipeline.store.holds import Hold
 from worldbake_pipeline.store.layers import CHUNK
-from worldbake_pipeline.store.manifest import NAME, Manifest, RegionFile, read_manifest, revision_path
+from worldbake_pipeline.store.manifest import NAME, Manifest, read_manifest, revision_path
 from worldbake_pipeline.store.revisions import is_placeholder, read_revision
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.world import World, regions_of
 
 MOST_OPEN_REVISIONS = 48
 LAST_REVISION = 10**9 - 1
@@ -42,31 +42,28 @@ def stamp_of(path: Path | str) -> Stamp | None:
 class Snapshot:
     """One revision of one world."""
 
-    def __init__(self, folder: Path, manifest: Manifest, source: Path, stamp: Stamp) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, source: Path, stamp: Stamp, indexes: ChunkIndexes) -> None:
         self.name, self.folder, self.manifest = folder.name, folder, manifest
         self.source, self.stamp = source, stamp
-        self.world = World(folder, manifest)
+        self.world = World(folder, manifest, indexes=indexes)
+        self.voxels = regions_of(self.world).voxels
         chunks = manifest.window.reduced(CHUNK)
         self.chunks = chunks.width, manifest.voxel_height // CHUNK, chunks.depth
-        self._regions = {(region.x, region.z): region for region in manifest.regions}
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of the contents, which a revision's number is not."""
         return xxhash.xxh3_64_hexdigest(self.manifest.model_dump_json(exclude={"revision"}).encode())
 
-    def region_of(self, cx: int, cy: int, cz: int) -> RegionFile | None:
-        """The file of a chunk, or None outside the world."""
+    def holds(self, cx: int, cy: int, cz: int) -> bool:
+        """Whether a chunk is in the world."""
         width, height, depth = self.chunks
-        if not (0 <= cx < width and 0 <= cy < height and 0 <= cz < depth):
-            return None
-        side = self.manifest.region_size
-        return self._regions[cx * CHUNK // side * side, cz * CHUNK // side * side]
+        return 0 <= cx < width and 0 <= cy < height and 0 <= cz < depth
 
 
 class OpenWorlds:
     def __init__(self, settings: ServiceSettings) -> None:
-        self.indexes = ChunkIndexes()
+        self._indexes = ChunkIndexes()
         self._root = settings.worlds
         # A snapshot that is dropped from here closes its files when its last reader is done.
         self._snapshots: LRUCache[tuple[str, int | None], Snapshot] = LRUCache(MOST_OPEN_REVISIONS)
@@ -103,7 +100,7 @@ class OpenWorlds:
         if revision is None:
             stamp = stamp_of(folder / NAME)  # before the read: a swap between the two then only costs another load
             try:
-                return Snapshot(folder, read_manifest(folder), folder / NAME, stamp or (0, 0, 0))
+                return Snapshot(folder, read_manifest(folder), folder / NAME, stamp or (0, 0, 0), self._indexes)
             except InputError:
                 raise NotFoundError(f"world: {name} has just been deleted") from None
         current, path = self.open(name), revision_path(folder, revision)
@@ -111,13 +108,13 @@ class OpenWorlds:
             return current
         if revision > current.manifest.revision or is_placeholder(path) or not (stamp := stamp_of(path)):
             raise NotFoundError(f"revision: {name} has no revision {revision}, or it has been pruned")
-        return Snapshot(folder, read_revision(path), path, stamp)
+        return Snapshot(folder, read_revision(path), path, stamp, self._indexes)
 
     def release(self) -> None:
         """Let go of every open file, so that the space of deleted ones is freed."""
         with self._lock:
             self._snapshots.clear()
-        self.indexes.clear()
+        self._indexes.clear()
 
 
 async def _settings(request: Request) -> ServiceSettings:

@@ -26,9 +26,9 @@ from prefect.settings import (
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from worldbake_flows.cluster import on_cluster
-from worldbake_pipeline.baking.plan import Plan, Task
 from worldbake_pipeline.baking.runner import Listener, Progress, run_plan, run_task
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
+from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.store.manifest import read_manifest
 
 RETRY_DELAYS = [1.0, 5.0]
@@ -50,14 +50,14 @@ def _worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-def _bake_task(step: Task) -> bool:
-    reused = _baking.get()(step)
-    get_run_logger().info("%s: %s (%s)", step.name, "reused" if reused else "baked", step.key)
+def _bake_task(part: Task) -> bool:
+    reused = _baking.get()(part)
+    get_run_logger().info("%s: %s (%s)", part.name, "reused" if reused else "baked", part.key)
     return reused
 
 
-def _schedule(steps: Sequence[Task]) -> Iterator[bool]:
-    futures = [_bake_task.with_options(name=step.stage, task_run_name=step.name).submit(step) for step in steps]
+def _schedule(parts: Sequence[Task]) -> Iterator[bool]:
+    futures = [_bake_task.with_options(name=part.stage, task_run_name=part.name).submit(part) for part in parts]
     for future in as_completed(futures):
         yield future.result()
 

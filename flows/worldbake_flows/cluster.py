@@ -10,9 +10,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from worldbake_pipeline.baking.plan import Plan, Task, code_version
+from worldbake_pipeline.baking.planning import engine_version
 from worldbake_pipeline.baking.runner import run_task
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+from worldbake_pipeline.stages.plan import Plan, Task
 
 ADDRESS = "DASK_SCHEDULER_ADDRESS"
 WORKER_WAIT_SECONDS = 120
@@ -20,10 +21,11 @@ WORKER_WAIT_SECONDS = 120
 BACKLOG = 2
 
 
-def _run_region(plan: Plan, task: Task, version: str) -> bool:
-    """Runs on a worker."""
-    if code_version() != version:
-        raise WorldbakeError("a Dask worker has another version of worldbake, numpy, scipy or numba than this machine")
+def _run_on_worker(plan: Plan, task: Task, version: str) -> bool:
+    if engine_version() != version:
+        raise WorldbakeError(
+            "a Dask worker has another version of worldbake, Python, numpy, scipy or numba than this machine"
+        )
     if not plan.folder.is_dir():
         raise StoreError(f"{plan.folder}: a Dask worker has no such folder. All must share it, at this same path.")
     return run_task(plan, task)
@@ -41,8 +43,7 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[tuple[Callable[[Plan, Task]
     except ImportError:
         raise InputError('runner: dask needs the extra of that name: pip install ".[dask]"') from None
 
-    # A region needs only the two global stages, not the list of all the other regions.
-    slim = plan.model_copy(update={"stages": {stage: plan.stages[stage] for stage in ("landscape", "network")}})
+    slim = plan.for_worker()
     with ExitStack() as stack:
         address = os.environ.get(ADDRESS)
         if not address:
@@ -64,8 +65,8 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[tuple[Callable[[Plan, Task]
             raise WorldbakeError(f"{ADDRESS}: the scheduler at {address} cannot be used: {error}") from None
 
         def run(whole: Plan, task: Task) -> bool:
-            if task.stage != "regions":
+            if not whole.stages[task.stage].spread:
                 return run_task(whole, task)
-            return client.submit(_run_region, slim, task, code_version(), pure=False).result()
+            return client.submit(_run_on_worker, slim, task, engine_version(), pure=False).result()
 
         yield run, BACKLOG * max(workers, sum(client.nthreads().values()))

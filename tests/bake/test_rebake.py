@@ -10,6 +10,7 @@ from worldbake import InputError, StoreError, bake, open_world
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.stages import region
+from worldbake_pipeline.steps.slices import Slice
 from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.hdf5 import read_all
 
@@ -22,6 +23,13 @@ def rebake(folder, **changes):
     )
     del fresh["publish"]
     return world, fresh
+
+
+def steps_that_run(monkeypatch):
+    """A list that gets the name of each step that is computed, and not read back."""
+    ran, compute = [], Slice.compute
+    monkeypatch.setattr(Slice, "compute", lambda self, row: ran.append(row.name) or compute(self, row))
+    return ran
 
 
 def summaries(world):
@@ -44,13 +52,17 @@ def test_an_unchanged_recipe_does_no_work_and_makes_no_revision(island_copy):
         {"voxels.palette": ["air", "glass", *default_palette()[:0:-1]]},
         {"voxels.palette": ["air", *default_palette()[:0:-1]], "splat.rock.slope": [0.1, 1]},
         {"weather.rain": 0.3},
+        {"weather.spells": 8, "weather.steps": 8},  # a halo wider than the one that was kept
+        {"weather.spells": 1},
+        {"sea_level": 110},
     ],
     ids="+".join,
 )
 def test_a_new_look_does_not_erode_again_and_equals_a_fresh_bake(island, island_copy, tmp_path, monkeypatch, change):
     expected, _ = rebake(tmp_path / "fresh", **change)
-    monkeypatch.setattr(region, "detailed", lambda *_: pytest.fail("eroded again"))
+    ran = steps_that_run(monkeypatch)
     world, fresh = rebake(island_copy.path, **change)
+    assert "erode" not in ran
     assert (world.revision, fresh["landscape"], fresh["network"], fresh["regions"]) == (2, 0, 0, 6)
     assert_same_world(world, expected)
     assert summaries(world) == summaries(expected) != summaries(island)
@@ -66,8 +78,14 @@ def test_a_new_look_keeps_the_files_that_it_does_not_touch(island_copy):
     assert 0 < len(set(snowier.manifest.regions) - before) < 6
 
 
+def test_a_rebake_stops_at_a_layer_that_comes_out_the_same(island_copy, monkeypatch):
+    ran = steps_that_run(monkeypatch)
+    rebake(island_copy.path, **{"splat.snow.height": [0.7, 1]})
+    assert ran.count("splat") == 6 and 0 < ran.count("weather") < 6 and "figures" not in ran
+
+
 def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp_path, monkeypatch):
-    real = region.settled_chunks
+    real = region.write_region
 
     def failing(plan, window, *rest):
         if window.x == 512:
@@ -75,7 +93,7 @@ def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp
         return real(plan, window, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="disk is full"):
-        patch.setattr(region, "settled_chunks", failing)
+        patch.setattr(region, "write_region", failing)
         rebake(island_copy.path, seed=4)
     assert_same_world(open_world(island_copy.path), island)
     world, fresh = rebake(island_copy.path, seed=4)

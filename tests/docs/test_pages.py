@@ -16,7 +16,7 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["worlds.md", "weather.md"])
+@pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = examples(page, "python")

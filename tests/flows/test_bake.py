@@ -16,14 +16,14 @@ import json, sys
 from worldbake_pipeline.stages import region
 from worldbake import bake
 
-real, failures = region.settled_chunks, [OSError("the share went away")]
+real, failures = region.write_region, [OSError("the share went away")]
 
 def flaky(plan, window, *rest):
     if window[:2] == (256, 0) and failures:
         raise failures.pop()
     return real(plan, window, *rest)
 
-region.settled_chunks = flaky
+region.write_region = flaky
 bake("island", sys.argv[1], overrides=json.loads(sys.argv[2]), runner="prefect")
 """
 

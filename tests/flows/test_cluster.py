@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from tests.support import SMALL, assert_same_world
 from worldbake import bake, open_world
 from worldbake_flows.cluster import on_cluster
-from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.baking.planning import make_plan
 from worldbake_pipeline.baking.runner import run_plan
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.store.folder import writing

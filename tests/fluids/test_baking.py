@@ -10,7 +10,7 @@ from worldbake import InputError, bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
-from worldbake_pipeline.voxels.columns import build_columns
+from worldbake_pipeline.voxels.columns import checked_tops
 
 BASE = {"seed": 3, "size": [420, 330], "region_size": 256}
 
@@ -39,12 +39,13 @@ def on_borders(*names):
 
 def test_flow_from_far_outside_a_regions_margin_is_carried_into_it(rebake, monkeypatch):
     def with_towers_of_water(window, *arguments):
-        columns, (z, x) = build_columns(window, *arguments), np.indices(window.shape)
-        towers = ((x + window.x) % 32 == 16) & ((z + window.z) % 32 == 16) & (columns.water < 0)
-        return columns._replace(water=np.where(towers, columns.ground + np.int16(2), columns.water))
+        (ground, water), (z, x) = checked_tops(window, *arguments), np.indices(window.shape)
+        towers = ((x + window.x) % 32 == 16) & ((z + window.z) % 32 == 16) & (water < 0)
+        return ground, np.where(towers, ground + np.int16(2), water)
 
-    monkeypatch.setattr("worldbake_pipeline.stages.voxels.build_columns", with_towers_of_water)
-    own = {"voxels": {"soil": 5}}  # so that no other test's regions are reused
+    for module in ("steps.voxels", "voxels.columns"):
+        monkeypatch.setattr(f"worldbake_pipeline.{module}.checked_tops", with_towers_of_water)
+    own = {"sea_level": 47}  # so that no other test's regions are reused
     whole, split = rebake({}, region_size=512, **own), rebake({}, **own)
     [record] = (split.path / "bake-cache").glob("settle-*.json")
     assert json.loads(record.read_text())["facts"]["changes"] > 0, "the border pass had nothing to carry"

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from worldbake import DiamondSquare, FbmNoise, HeightMap, InputError, bake, flow_accumulation
-from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.baking.planning import make_plan
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import SEA

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT, read_plainly, require
-from worldbake import InputError, StoreError, open_world
+from worldbake import InputError, StoreError, export, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.store.layers import LAYERS
@@ -173,3 +174,19 @@ def test_a_world_of_every_released_format_opens_whole(folder):
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, worldbake; assert not {'prefect', 'fastapi', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_world_that_lacks_a_newer_layer_is_whole_and_says_so(island_copy, tmp_path):
+    manifest = json.loads((path := island_copy.path / "world.json").read_text())
+    del manifest["layer_types"]
+    manifest["layers"].remove("current")
+    for region in manifest["regions"]:
+        with h5py.File(island_copy.path / region["file"], "r+") as file:
+            del file["current"]
+        region["sha256"] = hashlib.sha256((island_copy.path / region["file"]).read_bytes()).hexdigest()
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(InputError, match="this world has no current, since it was baked before"):
+        open_world(island_copy.path).read("current")
+    assert check_world(island_copy.path) == []
+    with h5py.File(export(island_copy.path, "hdf5", tmp_path / "out") / "world.h5") as file:
+        assert "height" in file and "current" not in file

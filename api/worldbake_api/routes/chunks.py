@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from worldbake_api.caching import cache_control, documented, reply
 from worldbake_api.fast_chunks import ROUTE, chunk_answer
-from worldbake_api.snapshots import Revision, Settings, Snapshot, Worlds
+from worldbake_api.snapshots import Revision, Settings, Snapshot
 from worldbake_flows.refusals import NotFoundError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.chunks import AIR
@@ -27,7 +27,6 @@ Coordinate = Annotated[float, Query(ge=-1e9, le=1e9, description="In voxels.", e
 def get_chunk(
     request: Request,
     snapshot: Revision,
-    worlds: Worlds,
     settings: Settings,
     cx: Index,
     cy: Index,
@@ -37,9 +36,9 @@ def get_chunk(
     """32,768 bytes, [y, z, x], from the voxel (32·cx, 32·cy, 32·cz). It comes deflated if the client accepts that."""
     if layer not in VOXELS:
         raise NotFoundError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
-    if not (region := snapshot.region_of(cx, cy, cz)):
+    if not snapshot.holds(cx, cy, cz):
         raise NotFoundError(f"chunk: ({cx}, {cy}, {cz}) is outside the world's {' × '.join(map(str, snapshot.chunks))}")
-    digest, stream = worlds.indexes.load(snapshot.folder, region).read(layer, cx, cy, cz)
+    digest, stream = snapshot.voxels.stream(layer, cx, cy, cz)
     caching = cache_control("revision" in request.query_params, settings.private_reads)
     answer = chunk_answer(request.scope, snapshot, digest, stream, caching)
     return Response(answer.body, answer.status, {name.decode(): value.decode() for name, value in answer.headers})
@@ -58,7 +57,6 @@ def _nearest_first(snapshot: Snapshot, player: Array, radius: int) -> Array:
 def get_chunks_around(
     request: Request,
     snapshot: Revision,
-    worlds: Worlds,
     x: Coordinate,
     z: Coordinate,
     y: Annotated[float | None, Query(ge=-1e9, le=1e9, description="In voxels. Unset: the sea level.")] = None,
@@ -74,11 +72,8 @@ def get_chunks_around(
     chunks = _nearest_first(snapshot, np.array([x, snapshot.manifest.sea_level if y is None else y, z]), radius)
     parts = []
     for position in chunks[offset : offset + limit].tolist():
-        region = snapshot.region_of(*position)
-        assert region
-        index = worlds.indexes.load(snapshot.folder, region)
         parts.append(POSITION.pack(*position))
         for layer in VOXELS:
-            digest, stream = index.read(layer, *position)
+            digest, stream = snapshot.voxels.stream(layer, *position)
             parts += [PART.pack(digest, 0)] if stream is AIR else [PART.pack(digest, len(stream)), stream]
     return reply(request, snapshot, b"".join(parts), BINARY, {"worldbake-total": str(len(chunks))})

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from worldbake_api.caching import documented, reply
 from worldbake_api.routes.chunks import BINARY, Index
-from worldbake_api.snapshots import Revision, Settings, Worlds
+from worldbake_api.snapshots import Revision, Settings
 from worldbake_flows.refusals import NotFoundError
 from worldbake_pipeline.export.columns import SIDE, column
 from worldbake_pipeline.recipe.exports import MappingSettings
@@ -13,9 +13,7 @@ router = APIRouter(tags=["chunks"])
 
 
 @router.get("/v1/worlds/{world}/columns/{cx}/{cz}", response_class=Response, responses=documented(BINARY))
-def get_column(
-    request: Request, snapshot: Revision, worlds: Worlds, settings: Settings, cx: Index, cz: Index
-) -> Response:
+def get_column(request: Request, snapshot: Revision, settings: Settings, cx: Index, cz: Index) -> Response:
     """131,072 block ids from the cell (16·cx, 16·cz), at index (x·512 + y)·16 + z, then as many water_meta bytes.
 
     Still water has a water_meta of 0.
@@ -25,4 +23,4 @@ def get_column(
         raise NotFoundError(f"column: ({cx}, {cz}) is outside the world's {columns.width} × {columns.depth}")
     file = settings.data / "mappings" / "columns.toml"
     changes = MappingSettings(file=file) if file.exists() else None
-    return reply(request, snapshot, column(snapshot.world, worlds.indexes, cx, cz, changes), BINARY)
+    return reply(request, snapshot, column(snapshot.world, cx, cz, changes), BINARY)

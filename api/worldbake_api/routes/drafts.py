@@ -17,7 +17,7 @@ from worldbake_flows.refusals import QueueFullError
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.baking.draft import draw_draft
 from worldbake_pipeline.baking.limits import affordable_workers
-from worldbake_pipeline.baking.plan import make_plan
+from worldbake_pipeline.baking.planning import make_plan
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.recipe.model import Recipe, SizedRecipe
 

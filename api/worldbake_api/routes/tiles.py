@@ -8,19 +8,19 @@ from fastapi import APIRouter, Path, Request, Response
 
 from worldbake_api.caching import documented, reply, reply_json
 from worldbake_api.snapshots import Revision
-from worldbake_api.tiles import PICTURES, Format, TileCache, check_layer, png_range
+from worldbake_api.tiles import PICTURES, Format, check_layer, encoded_tile, png_range
 from worldbake_flows.refusals import NotFoundError
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, map_position
-from worldbake_pipeline.store.layers import LAYERS, MAPS, TILE
+from worldbake_pipeline.store.layers import MAPS, TILE
 
 router = APIRouter(prefix="/v1/worlds/{world}/tiles", tags=["tiles"])
 
 MEDIA_TYPES = {"png": "image/png", "bin": "application/octet-stream"}
 MAPLIBRE_ENCODINGS = {"terrarium": "terrarium", "terrain-rgb": "mapbox"}
-LayerName = Annotated[str, Path(description=f"One of {', '.join((*MAPS, *PICTURES))}.", examples=["height"])]
+LayerName = Annotated[
+    str, Path(description=f"One of {', '.join((*MAPS, *PICTURES))}, or a step's own.", examples=["height"])
+]
 Index = Annotated[int, Path(examples=[0])]
-
-_cache = TileCache()
 
 
 @router.get("/{layer}/{zoom}/{x}/{z}.{format}", response_class=Response, responses=documented(*MEDIA_TYPES.values()))
@@ -37,7 +37,7 @@ def get_tile(
     if format not in MEDIA_TYPES:
         raise NotFoundError(f"format: a tile's name ends in .png or .bin (got .{format})")
     kind: Format = "png" if format == "png" else "bin"
-    return reply(request, snapshot, _cache.get(snapshot, layer, zoom, x, z, kind), MEDIA_TYPES[kind])
+    return reply(request, snapshot, encoded_tile(snapshot, layer, zoom, x, z, kind), MEDIA_TYPES[kind])
 
 
 @router.get("/{layer}.json", response_model=dict[str, Any], responses=documented())
@@ -60,6 +60,6 @@ def get_tilejson(request: Request, snapshot: Revision, layer: LayerName) -> Resp
     }
     if layer in MAPLIBRE_ENCODINGS:
         document["encoding"] = MAPLIBRE_ENCODINGS[layer]
-    if layer in LAYERS and (span := png_range(snapshot, layer)):
+    if layer not in PICTURES and (span := png_range(snapshot, layer)):
         document["png_range"] = span
     return reply_json(request, snapshot, document)

@@ -12,7 +12,7 @@ from worldbake_api.tiles import png_range
 from worldbake_flows.refusals import NotFoundError
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.grids.georeference import Georeference
-from worldbake_pipeline.pictures.pyramid import deepest_zoom
+from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
 from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
 
 router = APIRouter(prefix="/v1/worlds", tags=["worlds"])
@@ -64,6 +64,7 @@ class LayerFacts(BaseModel):
     voxels: bool = Field(description="Whether it is served as chunks, and not as tiles.")
     meaning: str
     png_range: tuple[float, float] | None = Field(description="The values at 0 and 65535 in a 16-bit PNG tile.")
+    value_range: tuple[float, float] | None = Field(description="The least and the most in a layer of a user's step.")
 
 
 class LayerList(BaseModel):
@@ -129,8 +130,8 @@ def get_layers(request: Request, snapshot: Revision) -> Response:
             voxels=layer.voxels,
             meaning=layer.meaning,
             png_range=png_range(snapshot, layer.name),
+            value_range=None if layer.name in LAYERS else value_range(snapshot.world, layer.name),
         )
-        for layer in LAYERS.values()
-        if layer.name in snapshot.manifest.layers
+        for layer in snapshot.manifest.stored_layers.values()
     ]
     return reply_json(request, snapshot, LayerList(layers=layers).model_dump(mode="json"))

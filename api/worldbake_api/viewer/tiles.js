@@ -3,7 +3,15 @@
 import { read } from "./api.js";
 
 export const TILE = 256;
-const ARRAYS = { float32: Float32Array, uint8: Uint8Array, uint16: Uint16Array, int16: Int16Array, int32: Int32Array };
+const ARRAYS = {
+  float32: Float32Array,
+  uint8: Uint8Array,
+  int8: Int8Array,
+  uint16: Uint16Array,
+  int16: Int16Array,
+  uint32: Uint32Array,
+  int32: Int32Array,
+};
 
 /** The RGBA of the picture in a response. */
 export async function pixelsOf(response) {

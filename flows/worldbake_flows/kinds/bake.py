@@ -1,7 +1,7 @@
 """A bake as a job."""
 
 import re
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field
 
@@ -10,12 +10,14 @@ from worldbake_flows.kinds import JobRequest
 from worldbake_flows.refusals import ConflictError
 from worldbake_flows.settings import ServiceSettings
 from worldbake_flows.uploads import with_uploads
-from worldbake_pipeline.baking.plan import Plan, make_plan
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.folder import refuse_to_lose_changes
 from worldbake_pipeline.store.manifest import read_manifest
+
+if TYPE_CHECKING:
+    from worldbake_pipeline.stages.plan import Plan
 
 
 def work(recipe: SizedRecipe) -> float:
@@ -25,17 +27,19 @@ def work(recipe: SizedRecipe) -> float:
     weight += (
         bool(recipe.landscape.carving and not recipe.landscape.generated) * recipe.landscape.stream_power.iterations / 6
     )
-    return recipe.size[0] * recipe.size[1] * weight
+    return recipe.size[0] * recipe.size[1] * (weight + len(recipe.steps))
 
 
 def client_recipe(settings: ServiceSettings, source: str | dict[str, Any], overrides: dict[str, Any]) -> SizedRecipe:
     """A recipe that came over HTTP: a preset's name or keys, whose files are uploads, within the service's limits."""
     from worldbake_pipeline.loading.recipes import load_recipe
+    from worldbake_pipeline.steps.placing import installed_steps, with_steps
 
     if isinstance(source, str) and source.lower() not in presets():
         raise InputError(f"recipe: there is no preset called {source[:80]}. The presets are: {', '.join(presets())}.")
     try:
         recipe = load_recipe(with_uploads(settings, source, "recipe"), with_uploads(settings, overrides, "set"))
+        with_steps(installed_steps(recipe.steps))
     except InputError as error:
         raise InputError(re.sub(r"(?m)^--set:", "set:", str(error))) from None
     if recipe.size[0] * recipe.size[1] > settings.max_cells:
@@ -62,8 +66,9 @@ class BakeRequest(JobRequest):
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
     discard_changes: bool = Field(False, description="Drop the edits and weather made since the last bake.")
 
-    def _plan(self, settings: ServiceSettings) -> Plan:
+    def _plan(self, settings: ServiceSettings) -> "Plan":
         from worldbake_pipeline.baking.limits import check_room
+        from worldbake_pipeline.baking.planning import make_plan
 
         recipe = client_recipe(settings, self.recipe, self.set)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
@@ -92,11 +97,12 @@ class BakeRequest(JobRequest):
         from worldbake_pipeline.baking.runner import Progress
 
         def report(progress: Progress) -> None:
-            if progress.stage == "publish" and not progress.done:
+            if not progress.done and progress.stage in publishing:
                 context.publishing()
             context.progress(*progress)
 
         plan = self._plan(context.settings)
+        publishing = [name for name, stage in plan.stages.items() if stage.publishes]
         with context.writing():
             bake_as_tasks(plan, report)
             result: dict[str, Any] = {"revision": read_manifest(plan.folder).revision}

@@ -1,42 +1,60 @@
 """A draft: a picture of the very landscape and network that a full bake uses, without its regions."""
 
+import itertools
+
 import numpy as np
 
-from worldbake_pipeline.baking.plan import Plan
 from worldbake_pipeline.baking.runner import run_task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.channels import LEAST_RADIUS
-from worldbake_pipeline.hydrology.shores import fit_to_water
 from worldbake_pipeline.landscape.model import grain, grid_step
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.relief import RELIEF_LAYERS, shaded_relief
-from worldbake_pipeline.stages.landscape import load_landscape, load_scale
-from worldbake_pipeline.stages.network import RAIN_STRIDE, load_network
-from worldbake_pipeline.surface.cover import bare_maps, first_soil, weathered
+from worldbake_pipeline.stages.landscape import load_land_range, load_landscape
+from worldbake_pipeline.stages.network import RAIN_STRIDE, load_waterways
+from worldbake_pipeline.stages.plan import Plan
+from worldbake_pipeline.steps.declared import Row
+from worldbake_pipeline.steps.region import REGION
+from worldbake_pipeline.steps.slices import Slice, between
+from worldbake_pipeline.steps.sources import Waterways
 
 DRAFT = "draft.png"
 
 
+def _coarse(waterways: Waterways) -> Waterways:
+    """The network as if each cell of the global grid were one of the world's."""
+    segments, step = waterways.segments.copy(), waterways.step
+    for x in (0, 5):  # each end of a segment
+        segments[:, x : x + 2] = (segments[:, x : x + 2] + 0.5) / step - 0.5
+        segments[:, x + 3] = np.maximum(segments[:, x + 3] / step, LEAST_RADIUS * 0.75)
+    return Waterways(waterways.network, segments, 1)
+
+
 def draft_maps(plan: Plan) -> dict[str, Array]:
-    """The map layers, with one cell for each of the global grid. The two stages stay stored for the full bake."""
-    for stage in ("landscape", "network"):
-        run_task(plan, plan.stages[stage][0])
-    recipe, landscape, (network, reaches, _) = plan.recipe, load_landscape(plan), load_network(plan)
-    step, grid = landscape.step, Window(0, 0, *landscape.heights.shape[::-1])
-    reaches = reaches.copy()
-    for x in (0, 5):  # each end of a reach
-        reaches[:, x : x + 2] = (reaches[:, x : x + 2] + 0.5) / step - 0.5
-        reaches[:, x + 3] = np.maximum(reaches[:, x + 3] / step, LEAST_RADIUS * 0.75)
+    """The maps that a picture needs, on the global grid. The stages before the regions stay stored for a full bake."""
+    for stage in itertools.takewhile(lambda stage: not stage.spread, plan.stages.values()):
+        for task in stage.tasks:
+            run_task(plan, task)
+    landscape, waterways = load_landscape(plan), _coarse(load_waterways(plan))
+    grid, network = Window(0, 0, *landscape.heights.shape[::-1]), waterways.network
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
     ground = landscape.heights + np.minimum(landscape.change, 0) * surveyed_water + network.built
-    spacing, rain = recipe.cell_size * step, upsample(network.rain, RAIN_STRIDE, grid)
-    waters = fit_to_water(ground, ground, grid, network, reaches, 1, spacing, grain(recipe))
-    maps, slopes = bare_maps(recipe, waters, step, load_scale(plan)[1])
-    soil = first_soil(recipe, waters.height, slopes, network.built, network.coastal)
-    no_weather = np.empty(0, np.float32)
-    return maps | weathered(maps, slopes, soil, rain.clip(0), grid, step, recipe, no_weather)
+    # The landscape stands in for the steps that add detail, and no weather passes.
+    start = Row(
+        "landscape", lambda *_: {"height": ground, "base": ground, "laid": network.built}, "", "height base laid"
+    )
+    recipe = plan.recipe.model_copy(update={"weather": plan.recipe.weather.model_copy(update={"spells": 0})})
+    sources = {
+        "network": waterways,
+        "stride": landscape.step,
+        "land_range": load_land_range(plan),
+        "rain": lambda window: upsample(network.rain, RAIN_STRIDE, window).clip(0),
+    }
+    table = (start, *between(REGION, "fit_to_water", "weather"))
+    steps = Slice(table, RELIEF_LAYERS, recipe, grid, grid, sources.__getitem__)
+    return {name: steps[name] for name in RELIEF_LAYERS}
 
 
 def draw_draft(plan: Plan) -> bytes:

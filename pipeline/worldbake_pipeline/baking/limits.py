@@ -3,12 +3,13 @@
 import os
 import shutil
 
-from worldbake_pipeline.baking.plan import Plan
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.landscape import coast
 from worldbake_pipeline.landscape import model as landscape
+from worldbake_pipeline.stages.plan import Plan
 from worldbake_pipeline.store.folder import WORK
+from worldbake_pipeline.store.layers import LAYERS
 from worldbake_pipeline.voxels.scale import fit_scale
 
 # Above the most measured, which is for rough land from edge to edge.
@@ -24,7 +25,7 @@ def affordable_workers(plan: Plan, asked: int | None) -> int:
     """The workers that were asked for, or else one for each core that the memory can feed."""
     if asked is not None and (not isinstance(asked, int) or not 1 <= asked <= 1024):
         raise InputError(f"workers: must be from 1 to 1024 (got {asked!r})")
-    regions = plan.stages["regions"]
+    regions = plan.stages["regions"].tasks
     assert regions[0].window
     each = MEMORY_PER_CELL * (regions[0].window.width + 256) * (regions[0].window.depth + 256)
     room = int(min((_memory() - SHARED_MEMORY) / each, 1024))
@@ -43,12 +44,15 @@ def check_room(plan: Plan) -> None:
         depth = coast.DEEPEST * landscape.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
         fit_scale(recipe, -0.9 * depth, 0.95 * landscape.relief(recipe), has_sea)  # the exact range follows
 
-    windows = [task.window for task in plan.stages["regions"] if not (plan.folder / WORK / f"{task.key}.json").exists()]
+    windows = [
+        task.window for task in plan.stages["regions"].tasks if not (plan.folder / WORK / f"{task.key}.json").exists()
+    ]
     per_cell = (
         DISK_PER_CELL
         + DISK_PER_BLOCK * recipe.voxels.height
         + DISK_PER_SURVEYED_CELL * (not recipe.landscape.generated)
     )
+    per_cell += sum(layer.bytes_a_cell for name, layer in plan.layers.items() if name not in LAYERS)
     needed = per_cell * sum(window.width * window.depth for window in windows if window)
     existing = next(folder for folder in (plan.folder, *plan.folder.parents) if os.path.exists(folder))  # noqa: PTH110
     free = shutil.disk_usage(existing).free

@@ -5,17 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
-from worldbake_pipeline.baking.plan import STAGES, Plan, Stage, Task
-from worldbake_pipeline.stages import landscape, network, publish, region, settle
-from worldbake_pipeline.store.folder import Record, is_stored, refuse_to_lose_changes, save_record
-
-_WORK: dict[Stage, Callable[[Plan, Task], Record]] = {
-    "landscape": landscape.run,
-    "network": network.run,
-    "regions": region.run,
-    "settle": settle.run,
-    "publish": publish.run,
-}
+from worldbake_pipeline.stages.plan import Plan, Task
+from worldbake_pipeline.store.folder import is_stored, refuse_to_lose_changes, save_record
 
 
 class Progress(NamedTuple):
@@ -35,9 +26,10 @@ Scheduler = Callable[[Sequence[Task]], Iterable[bool]]
 
 def run_task(plan: Plan, task: Task) -> bool:
     """Do one task, unless its result is stored and whole. Returns whether it was reused."""
-    if task.stage != "publish" and is_stored(plan.folder, task.key):
+    stage = plan.stages[task.stage]
+    if not stage.publishes and is_stored(plan.folder, task.key):
         return True
-    save_record(plan.folder, task.key, _WORK[task.stage](plan, task))
+    save_record(plan.folder, task.key, stage.work(plan, task))
     return False
 
 
@@ -46,8 +38,8 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list
     if not plan.discard_changes:
         refuse_to_lose_changes(plan.folder)
     report, tell = [], listener or (lambda _: None)
-    for stage in STAGES:
-        tasks, start = plan.stages[stage], time.perf_counter()
+    for stage in plan.stages:
+        tasks, start = plan.stages[stage].tasks, time.perf_counter()
         tell(progress := Progress(stage, 0, len(tasks), 0, 0.0))
         for reused in schedule(tasks):
             tell(

@@ -1,5 +1,6 @@
 """A further spell of weather on a published world. It changes the weather's layers and the top blocks."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,15 +10,17 @@ import numpy as np
 from pydantic import Field
 
 from worldbake_pipeline.base.cores import usable_cores
-from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY
 from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.stages.network import load_rain
+from worldbake_pipeline.steps.declared import Row, Table, Values
+from worldbake_pipeline.steps.region import REGION
+from worldbake_pipeline.steps.slices import Slice, between
+from worldbake_pipeline.steps.surface import CELLS_A_STEP
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.manifest import Manifest, RegionFile, publish
@@ -26,7 +29,7 @@ from worldbake_pipeline.store.world import World
 from worldbake_pipeline.surface.cover import DAMP_REACH, WEATHER_LAYERS, weathered
 from worldbake_pipeline.surface.weather import spell_amounts
 from worldbake_pipeline.voxels.columns import build_columns
-from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.scale import world_scale
 
 KIND = "weather"
 
@@ -52,7 +55,7 @@ def _history(manifest: Manifest, recipe: SizedRecipe) -> tuple[int, str]:
 
 def _resurfaced(world: World, region: Window, before: Mapping[str, Array], after: Mapping[str, Array]) -> Chunks:
     """The chunks in which dry ground has a new top block. A block that an edit has replaced stays."""
-    scale = Scale(world.sea_level, world.datum, world.block_height, world.voxel_height)
+    scale = world_scale(world.manifest)
     old, new = (build_columns(region, maps, scale, world.palette) for maps in (before, after))
     z, x = np.nonzero((old.cover != new.cover) & (before["water_kind"] == DRY))
     cells = np.column_stack([old.ground[z, x], z + region.z, x + region.x])
@@ -69,8 +72,8 @@ class SpellPass:
     """One spell over the regions of a revision, which are independent. The caller holds the writer's lock."""
 
     def __init__(self, folder: Path, manifest: Manifest, spell: Spell) -> None:
-        if missing := set(WEATHER_LAYERS) - set(manifest.layers):
-            raise StoreError(f"{folder}: the world lacks the layers {', '.join(sorted(missing))}")
+        for name in WEATHER_LAYERS:
+            manifest.find_layer(name)
         self._folder, self._manifest = folder, manifest
         self._recipe = SizedRecipe.model_validate(manifest.recipe)
         number, last = _history(manifest, self._recipe)
@@ -80,22 +83,32 @@ class SpellPass:
         seeded = abs(float(spell_amounts(self._recipe.seed, number, 1, 1, usual, usual)[0]))
         self._amounts = np.full(spell.steps, sign * (seeded if spell.amount is None else spell.amount), np.float32)
 
+    def _table(self, world: World) -> Table:
+        """The stored maps stand in for the steps before the weather, which goes on from where it stopped."""
+        names = ("height", "water_surface", "water_kind", "splat", *WEATHER_LAYERS)
+
+        def stored(window: Window, *_: object) -> Values:
+            maps = {name: world.read(name, *window) for name in names}
+            return maps | {"soil": maps["sediment"] * np.float32(0.01)}
+
+        def spell(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+            return weathered(values, values["rain"](window), window, 1, recipe, self._amounts)
+
+        (normals,), (weather,) = (between(REGION, name, name) for name in ("normals", "weather"))
+        reads, reach = f"{weather.reads} {weather.writes}", DAMP_REACH + CELLS_A_STEP * self._amounts.size
+        first = Row("stored", stored, "", " ".join([*names, "soil"]))
+        return first, normals, dataclasses.replace(weather, work=spell, reads=reads, reach=reach)
+
     def weather(self, stored: RegionFile) -> RegionFile:
-        manifest, recipe, whole = self._manifest, self._recipe, self._manifest.window
+        manifest, whole = self._manifest, self._manifest.window
         region = Window(stored.x, stored.z, manifest.region_size, manifest.region_size).clipped(whole)
-        window = region.grown(DAMP_REACH + 2 * self._amounts.size + 1).clipped(whole)
+        sources = {"rain": load_rain(self._folder, manifest.network), "stride": 1}
         with World(self._folder, manifest) as world:
-            maps = {
-                name: world.read(name, *window)
-                for name in ("height", "water_surface", "water_kind", "splat", *WEATHER_LAYERS)
-            }
-            slopes, soil = normal_map(maps["height"], manifest.cell_size)[1], maps["sediment"] * np.float32(0.01)
-            rain = load_rain(self._folder, manifest.network)(window)
-            fresh = weathered(maps, slopes, soil, rain, window, 1, recipe, self._amounts)
-            before, changed = (
-                {name: values[region.within(window)] for name, values in layers.items()} for layers in (maps, fresh)
-            )
-            return rewrite_region(self._folder, stored, _resurfaced(world, region, before, before | changed), changed)
+            steps = Slice(table := self._table(world), WEATHER_LAYERS, self._recipe, region, whole, sources.__getitem__)
+            before = {name: steps.cut(table[0], name, region) for name in table[0].outputs}
+            after = {name: steps[name] for name in WEATHER_LAYERS}
+            maps = {manifest.find_layer(name): values for name, values in after.items()}
+            return rewrite_region(self._folder, stored, _resurfaced(world, region, before, before | after), maps)
 
     def publish(self, regions: Iterable[RegionFile], job: str | None = None) -> int:
         """Returns the new revision. Spells in a row share one entry of the log, so a schedule does not swell it."""

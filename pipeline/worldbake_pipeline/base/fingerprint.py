@@ -90,7 +90,10 @@ class _Walk:
         elif isinstance(value, FunctionType) and self._is_own(value.__globals__.get("__name__")):
             self._function(value)
         elif isinstance(value, type) and self._is_own(value.__module__):
-            members = vars(value).items()
+            # A pydantic validator only makes settings, and those are hashed by their values.
+            validators = getattr(value, "__pydantic_decorators__", None)
+            left_out = {*validators.field_validators, *validators.model_validators} if validators else set()
+            members = [(name, part) for name, part in vars(value).items() if name not in left_out]
             self.add(value.__bases__, *self._classes(vars(value).get("__annotations__", {}).values()))
             self.add(*((name, part) for name, part in members if isinstance(part, _METHODS) or name.isupper()))
         elif not isinstance(value, type) and hasattr(value, "__wrapped__"):  # a kernel, or a decorated function

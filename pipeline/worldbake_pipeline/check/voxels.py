@@ -17,7 +17,7 @@ from worldbake_pipeline.store.regions import read_altered
 from worldbake_pipeline.store.world import World
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.levels import SOURCE
-from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.scale import world_scale
 
 
 def _check_rest(
@@ -40,7 +40,7 @@ def _as_baked(world: World, tile: Window) -> Array:
 def check_voxels(found: Findings, world: World, maps: Mapping[str, Array], tile: Window, around: Window) -> None:
     """Add the tile's broken promises to `found`. `maps` are layers by name over `around`, the tile with its margin."""
     blocks, meta = (world.read(name, *around) for name in VOXELS)
-    scale = Scale(world.sea_level, world.datum, world.block_height, world.voxel_height)
+    scale = world_scale(world.manifest)
     height, surface, kind = (maps[name][tile.within(around)] for name in ("height", "water_surface", "water_kind"))
     ground, water_top = column_tops(scale, height, np.where(kind == OTHER, np.float32(np.nan), surface))
     found.add_where("the ground does not fit the voxels", (ground < 1) | (ground >= world.voxel_height), tile)

@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.shores import BANK_REACH
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.files import verify
-from worldbake_pipeline.store.layers import MAPS, TILE
+from worldbake_pipeline.store.layers import TILE
 from worldbake_pipeline.store.manifest import NAME, hold_current
 from worldbake_pipeline.store.revisions import named_files
 from worldbake_pipeline.store.world import World
@@ -53,8 +53,8 @@ def check_world(folder: Path, progress: Callable[[int, int], None] | None = None
             here, around = Findings(), tile.grown(BANK_REACH).clipped(whole)
             try:
                 maps = {name: world.read(name, *around) for name in PROMISED}
-                for name in MAPS:
-                    if name in manifest.layers and name not in PROMISED:
+                for name, layer in manifest.stored_layers.items():
+                    if not layer.voxels and name not in PROMISED:
                         world.read(name, *tile)
                 check_maps(here, manifest, rules, levels, maps, tile, around)
                 check_voxels(here, world, maps, tile, around)

@@ -12,7 +12,6 @@ from worldbake_pipeline.export.mappings import load_mapping
 from worldbake_pipeline.export.voxels import UNMAPPED, HostVoxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
-from worldbake_pipeline.store.chunks import ChunkIndexes
 from worldbake_pipeline.store.world import World
 from worldbake_pipeline.voxels.levels import SOURCE
 
@@ -23,7 +22,7 @@ class ColumnMapping(Settings):
     blocks: dict[str, Annotated[int, Field(ge=0, lt=UNMAPPED)]]
 
 
-def column(world: World, indexes: ChunkIndexes, cx: int, cz: int, changes: MappingSettings | None) -> bytes:
+def column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> bytes:
     """A column that touches the world; past the edge it is air.
 
     Such hosts spend their budget of changes on every source, so only one that touches flowing water is sent as a
@@ -32,7 +31,7 @@ def column(world: World, indexes: ChunkIndexes, cx: int, cz: int, changes: Mappi
     ids = load_mapping(ColumnMapping, "columns", changes).blocks
     whole, area = Window(0, 0, *world.size), Window(cx * SIDE, cz * SIDE, SIDE, SIDE)
     inside, around = area.clipped(whole), area.grown(1).clipped(whole)
-    voxels = HostVoxels(world, "the column layout", lambda block, _: ids.get(block), indexes)
+    voxels = HostVoxels(world, "the column layout", lambda block, _: ids.get(block))
     if (ceiling := voxels.ceiling(around)) > HEIGHT:
         raise InputError(f"column: ({cx}, {cz}) has blocks above y={HEIGHT - 1}, the top of the column layout")
     out = np.zeros((2, HEIGHT, SIDE, SIDE), np.uint8)
@@ -40,7 +39,7 @@ def column(world: World, indexes: ChunkIndexes, cx: int, cz: int, changes: Mappi
     voxels.fill(inside, blocks)
 
     meta = np.empty((ceiling, *around.shape), np.uint8)
-    HostVoxels(world, "", lambda _, level: level, indexes).fill(around, meta)
+    HostVoxels(world, "", lambda _, level: level).fill(around, meta)
     meta *= scipy.ndimage.binary_dilation((meta > 0) & (meta < SOURCE))
     levels[...] = meta[(slice(None), *inside.within(around))]
     return out.transpose(0, 3, 1, 2).tobytes()

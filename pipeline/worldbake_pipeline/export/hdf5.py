@@ -4,13 +4,12 @@ import functools
 
 from worldbake_pipeline.export.context import Export, Facts
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.chunks import ChunkIndexes
 from worldbake_pipeline.store.layers import TILE
 from worldbake_pipeline.store.single import pack_tile, write_single
 
 
 def write(export: Export) -> Facts:
     tiles = list(Window(0, 0, export.window.width, export.window.depth).tiles(TILE))
-    packed = export.each(functools.partial(pack_tile, export.world, ChunkIndexes(), export.window), tiles)
+    packed = export.each(functools.partial(pack_tile, export.world, export.window), tiles)
     write_single(export.path("world.h5"), export.world, export.window, packed)
     return {"layers": export.world.layers}

@@ -1,7 +1,7 @@
 """Boxes of a world's voxels, translated to a host's own numbering."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -9,16 +9,15 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.chunks import AIR, ChunkIndexes, RegionChunks
+from worldbake_pipeline.store.chunks import AIR
 from worldbake_pipeline.store.layers import CHUNK
 from worldbake_pipeline.store.packing import inflate
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.world import World, regions_of
 from worldbake_pipeline.voxels.levels import SOURCE
 
 State = TypeVar("State", bound=Hashable)
 UNMAPPED = 255
 LEVELS = 16  # columns of a table; water_meta uses nine
-ZEROS = np.frombuffer(bytes(CHUNK**3), np.uint8)
 
 
 @kernel
@@ -43,11 +42,8 @@ class HostVoxels:
     Chunks are inflated outside h5py's global lock, and threads may share this.
     """
 
-    def __init__(
-        self, world: World, host: str, translate: Callable[[str, int], int | None], indexes: ChunkIndexes | None = None
-    ) -> None:
-        self._world, self._host, self._indexes = world, host, indexes or ChunkIndexes()
-        self._regions = {(region.x, region.z): region for region in world.manifest.regions}
+    def __init__(self, world: World, host: str, translate: Callable[[str, int], int | None]) -> None:
+        self._world, self._host, self._reader = world, host, regions_of(world).voxels
         self._table = np.full((256, LEVELS), UNMAPPED, np.uint8)
         for block, name in enumerate(world.palette):
             for meta in range(SOURCE + 1):
@@ -57,37 +53,29 @@ class HostVoxels:
 
     def _decode(self, *streams: bytes) -> tuple[Array, bool]:
         """A chunk in the host's numbers, and whether any of it has none."""
-        blocks, meta = (ZEROS if stream is AIR else np.frombuffer(inflate(stream), np.uint8) for stream in streams)
+        blocks, meta = (np.frombuffer(inflate(stream), np.uint8) for stream in streams)
         states = _translate(blocks, meta, self._table).reshape((CHUNK,) * 3)
         return states, bool(states.max() == UNMAPPED)
-
-    def _columns(self, window: Window) -> Iterator[tuple[RegionChunks, Window]]:
-        """The part of a window in each column of chunks, with its region's index."""
-        side = self._world.manifest.region_size
-        for part in window.tiles(side):
-            index = self._indexes.load(self._world.path, self._regions[part.snapped(side)[:2]])
-            for column in part.tiles(CHUNK):
-                yield index, column
 
     def ceiling(self, window: Window) -> int:
         """A multiple of 32 from which a window holds only air."""
         ceiling = 1
-        for index, column in self._columns(window):
+        for column in window.tiles(CHUNK):
             for cy in range(ceiling, self._world.voxel_height // CHUNK):
-                if index.read("blocks", column.x // CHUNK, cy, column.z // CHUNK)[1] is not AIR:
+                if self._reader.stream("blocks", column.x // CHUNK, cy, column.z // CHUNK)[1] is not AIR:
                     ceiling = cy + 1
         return ceiling * CHUNK
 
     def fill(self, window: Window, out: Array) -> None:
         """Fill `out`, [y, z, x] from y = 0 to any height. Only a block that occurs needs a mapping."""
         suspect = False
-        for index, column in self._columns(window):
+        for column in window.tiles(CHUNK):
             cx, cz = column.x // CHUNK, column.z // CHUNK
             inside, target = column.within(column.snapped(CHUNK)), out[(slice(None), *column.within(window))]
             for cy in range(-(-len(out) // CHUNK)):
-                blocks = index.read("blocks", cx, cy, cz)[1] if cy * CHUNK < self._world.voxel_height else AIR
+                blocks = self._reader.stream("blocks", cx, cy, cz)[1] if cy * CHUNK < self._world.voxel_height else AIR
                 states, unmapped = self._chunk(
-                    blocks, AIR if blocks is AIR else index.read("water_meta", cx, cy, cz)[1]
+                    blocks, AIR if blocks is AIR else self._reader.stream("water_meta", cx, cy, cz)[1]
                 )
                 target[cy * CHUNK : (cy + 1) * CHUNK] = states[(slice(len(out) - cy * CHUNK), *inside)]
                 suspect |= unmapped

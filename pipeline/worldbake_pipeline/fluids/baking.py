@@ -1,5 +1,7 @@
 """How a bake divides the settling between its regions and the pass that follows them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
@@ -25,9 +27,9 @@ def rests_in_any_order(recipe: Recipe) -> bool:
     )
 
 
-def baking_rules(recipe: Recipe) -> Rules:
+def baking_rules(recipe: Recipe, palette: Sequence[str]) -> Rules:
     """Fluids that the bake does not place are left out, so that they cost nothing."""
-    catalogue = recipe_catalogue(recipe)
+    catalogue = Catalogue(recipe.fluids.definitions, palette)
     if rests_in_any_order(recipe):
         water = catalogue.fluids["water"].model_copy(update={"reactions": ()})
         catalogue = Catalogue({"water": water}, catalogue.palette)

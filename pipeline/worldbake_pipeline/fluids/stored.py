@@ -1,7 +1,5 @@
 """The voxels of stored regions as a volume, and writing its changes back as new files."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +12,13 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY, OTHER
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.recipe.fluid_library import load_definitions
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
+from worldbake_pipeline.store.layers import CHUNK, LAYERS, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.manifest import Manifest, RegionFile
-from worldbake_pipeline.store.mosaic import Mosaic
 from worldbake_pipeline.store.regions import read_altered, rewrite_region
-from worldbake_pipeline.store.world import World, read_chunk
+from worldbake_pipeline.store.world import Regions, World, regions_of
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.levels import SOURCE
-from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.scale import Scale, world_scale
 
 
 class Saved(NamedTuple):
@@ -60,33 +57,28 @@ def _lasting(pair: Array) -> Array:
 
 
 class StoredVolume(Volume):
-    """A whole world's voxels, read from `mosaic`, which its caller closes."""
+    """A whole world's voxels, read from `regions`, which its caller closes."""
 
-    def __init__(
-        self, folder: Path, regions: Iterable[RegionFile], mosaic: Mosaic, region_size: int, whole: Window, scale: Scale
-    ) -> None:
-        self._folder, self._region_size, self._scale = folder, region_size, scale
-        self._regions, self._mosaic = tuple(regions), mosaic
-        super().__init__(whole, scale.voxel_height, self._read_stored)
+    def __init__(self, regions: Regions, scale: Scale) -> None:
+        self._regions, self._scale = regions, scale
+        super().__init__(regions.whole, scale.voxel_height, self._read_stored)
 
     @classmethod
     def of(cls, world: World) -> "StoredVolume":
-        manifest = world.manifest
-        scale = Scale(world.sea_level, world.datum, world.block_height, world.voxel_height)
-        return cls(world.path, manifest.regions, world._mosaic, manifest.region_size, manifest.window, scale)
+        return cls(regions_of(world), world_scale(world.manifest))
 
     def rebase(self, world: World) -> None:
         """Go on from the revision that holds this volume's changes."""
-        self._regions, self._mosaic = world.manifest.regions, world._mosaic
+        self._regions = regions_of(world)
         self._dirty[:] = False
         self._put_away.clear()
 
     def _read_stored(self, index: ChunkIndex, out: Array) -> None:
         for part, name in enumerate(VOXELS):
-            out[part] = read_chunk(self._mosaic, self.window, name, index[2], index[0], index[1])
+            out[part] = self._regions.voxels.chunk(name, index[2], index[0], index[1])
 
     def read_map(self, name: str, window: Window) -> Array:
-        return self._mosaic.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
+        return self._regions.maps.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
 
     def ground(self, window: Window) -> Array:
         """The y of each column's top solid block, as baked."""
@@ -95,8 +87,7 @@ class StoredVolume(Volume):
     def _fluid_tops(self, tile: Window, changed: dict[ChunkIndex, Array]) -> Array:
         """The y of the highest fluid in each column of a stack of chunks, or −1."""
         cz, cx = tile.z // CHUNK, tile.x // CHUNK
-        meta = np.empty((self.voxel_height, *tile.shape), np.uint8)
-        self._mosaic.read("water_meta", tile, meta, levels=slice(0, self.voxel_height))
+        meta = self._regions.voxels.read("water_meta", tile)
         for cy in range(self.voxel_height // CHUNK):
             if (pair := changed.get((cy, cz, cx))) is not None:
                 meta[cy * CHUNK : (cy + 1) * CHUNK] = pair[1, :, : tile.depth, : tile.width]
@@ -104,7 +95,7 @@ class StoredVolume(Volume):
 
     def _follow(
         self, region: Window, tiles: set[Window], changed: dict[ChunkIndex, Array]
-    ) -> tuple[dict[str, Array], int]:
+    ) -> tuple[dict[Layer, Array], int]:
         """The water maps, if they change: a column outside sea, lakes and rivers has kind 4 while it holds fluid."""
         kinds, tops = self.read_map("water_kind", region), {}
         for tile in tiles:
@@ -125,10 +116,10 @@ class StoredVolume(Volume):
             spilled += int(np.count_nonzero((kind == DRY) & (top >= 0)))
             kind[free] = np.where(top >= 0, OTHER, DRY)[free]
             surface[free] = np.where(top >= 0, np.maximum(metres, heights[tile.within(span)]), np.nan)[free]
-        return {"water_kind": kinds, "water_surface": surfaces}, spilled
+        return {LAYERS["water_kind"]: kinds, LAYERS["water_surface"]: surfaces}, spilled
 
     def _changed_by_region(self) -> dict[Window, list[ChunkIndex]]:
-        side, found = self._region_size, dict[Window, list[ChunkIndex]]()
+        side, found = self._regions.side, dict[Window, list[ChunkIndex]]()
         for index in self.changed():
             region = Window(index[2] * CHUNK, index[1] * CHUNK, 1, 1).snapped(side).clipped(self.window)
             found.setdefault(region, []).append(index)
@@ -136,7 +127,7 @@ class StoredVolume(Volume):
 
     def save(self) -> Saved:
         """Write a new file for each region that differs from its stored one. Nothing is published."""
-        regions = {(region.x, region.z): region for region in self._regions}
+        regions = {(region.x, region.z): region for region in self._regions.files}
         chunks, voxels, spilled = list[ChunkIndex](), 0, 0
         before = np.empty(PAIR, np.uint8)
         for region, indices in self._changed_by_region().items():
@@ -152,8 +143,8 @@ class StoredVolume(Volume):
                     tiles.add(tile)
             if changed:
                 maps, wetted = self._follow(region, tiles, changed)
-                altered = marks | read_altered(self._folder, stored, region) if marks.any() else None
+                altered = marks | read_altered(self._regions.folder, stored, region) if marks.any() else None
                 pairs = (([index], pair) for index, pair in changed.items())
-                regions[region.x, region.z] = rewrite_region(self._folder, stored, pairs, maps, altered)
+                regions[region.x, region.z] = rewrite_region(self._regions.folder, stored, pairs, maps, altered)
                 chunks, spilled = [*chunks, *changed], spilled + wetted
         return Saved(tuple(regions.values()), sorted((x, y, z) for y, z, x in chunks), voxels, spilled)

@@ -1,6 +1,6 @@
 """Rivers on cells: which cells a segment wets, and the bed and valley that the ground needs around it.
 
-`reaches` is float64 [segments, 10]. A row is (x, z, surface, radius, depth) at the segment's upper end, and then the
+`segments` is float64 [segments, 10]. A row is (x, z, surface, radius, depth) at the segment's upper end, and then the
 same at its lower. x, z and radius are in world cells; surface and depth are in metres. A cell under several segments
 takes the lowest surface, which depends on no order or region.
 """
@@ -23,19 +23,19 @@ ZERO, ONE = np.float32(0), np.float32(1)
 
 
 @inlined
-def nearest(reaches: Array, index: int, x: float, z: float) -> tuple[float, float, float]:
+def nearest(segments: Array, index: int, x: float, z: float) -> tuple[float, float, float]:
     """A point's distance from a segment, and the radius and the way along (0 to 1) at the segment's nearest spot."""
-    from_x, from_z = x - reaches[index, 0], z - reaches[index, 1]
-    run_x, run_z = reaches[index, 5] - reaches[index, 0], reaches[index, 6] - reaches[index, 1]
+    from_x, from_z = x - segments[index, 0], z - segments[index, 1]
+    run_x, run_z = segments[index, 5] - segments[index, 0], segments[index, 6] - segments[index, 1]
     t = min(max((from_x * run_x + from_z * run_z) / max(run_x * run_x + run_z * run_z, 1e-12), 0.0), 1.0)
     distance = np.sqrt((from_x - t * run_x) ** 2 + (from_z - t * run_z) ** 2)
-    return distance, reaches[index, 3] + t * (reaches[index, 8] - reaches[index, 3]), t
+    return distance, segments[index, 3] + t * (segments[index, 8] - segments[index, 3]), t
 
 
 @inlined
-def surface_at(reaches: Array, index: int, t: float) -> np.float32:
+def surface_at(segments: Array, index: int, t: float) -> np.float32:
     """The water's height, in metres, at the share `t` of the way down a segment."""
-    return np.float32(max(reaches[index, 2] + t * (reaches[index, 7] - reaches[index, 2]), reaches[index, 7]))
+    return np.float32(max(segments[index, 2] + t * (segments[index, 7] - segments[index, 2]), segments[index, 7]))
 
 
 def radii(widths: Array, cell_size: float) -> Array:
@@ -43,43 +43,43 @@ def radii(widths: Array, cell_size: float) -> Array:
     return np.maximum(widths.astype(np.float64) / (2 * cell_size), LEAST_RADIUS)
 
 
-def reach_table(x: Array, z: Array, surface: Array, radius: Array, depth: Array, edges: Array) -> Array:
+def segment_table(x: Array, z: Array, surface: Array, radius: Array, depth: Array, edges: Array) -> Array:
     """The segments, float64 [edges, 10], from five [nodes] arrays and the [edges, 2] pairs of nodes."""
     nodes = np.column_stack([x, z, surface, radius, depth]).astype(np.float64)
-    reaches = nodes[edges].reshape(-1, 10)
+    segments = nodes[edges].reshape(-1, 10)
     # Limit the lower end's radius and depth, so that a brook does not swell to the size of the river that it joins.
-    reaches[:, 8:] = np.minimum(reaches[:, 8:], 1.25 * reaches[:, 3:5])
-    return reaches
+    segments[:, 8:] = np.minimum(segments[:, 8:], 1.25 * segments[:, 3:5])
+    return segments
 
 
 @inlined
-def _span(reaches: Array, index: int, axis: int, reach: float, origin: int, size: int) -> tuple[int, int]:
+def _span(segments: Array, index: int, axis: int, reach: float, origin: int, size: int) -> tuple[int, int]:
     """The start and stop of a map's cells, along x (axis 0) or z (1), within `reach` cells of a segment."""
-    start, end = reaches[index, axis], reaches[index, axis + 5]
+    start, end = segments[index, axis], segments[index, axis + 5]
     return max(int(min(start, end) - reach) - origin, 0), min(int(max(start, end) + reach) + 1 - origin, size)
 
 
 @kernel
-def _wet(reaches: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
+def _wet(segments: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
     """Write the water into maps 0, 1 and 4 to 6 of `out`, as `stamp` lists them. Their first cell is (x0, z0)."""
     surface, bed = out[0], out[1]
-    for index in range(reaches.shape[0]):
-        widest = max(reaches[index, 3], reaches[index, 8]) + 1
-        west, east = _span(reaches, index, 0, widest, x0, bed.shape[1])
-        north, south = _span(reaches, index, 1, widest, z0, bed.shape[0])
-        run_x, run_z = reaches[index, 5] - reaches[index, 0], reaches[index, 6] - reaches[index, 1]
+    for index in range(segments.shape[0]):
+        widest = max(segments[index, 3], segments[index, 8]) + 1
+        west, east = _span(segments, index, 0, widest, x0, bed.shape[1])
+        north, south = _span(segments, index, 1, widest, z0, bed.shape[0])
+        run_x, run_z = segments[index, 5] - segments[index, 0], segments[index, 6] - segments[index, 1]
         run = np.sqrt(run_x * run_x + run_z * run_z) + 1e-9
         # Chézy's law, kept within what a game shows well.
         speed = min(
-            SLOWEST + CHEZY * np.sqrt((reaches[index, 2] - reaches[index, 7]) / run / cell_size * reaches[index, 4]),
+            SLOWEST + CHEZY * np.sqrt((segments[index, 2] - segments[index, 7]) / run / cell_size * segments[index, 4]),
             FASTEST,
         )
         for z in range(north, south):
             for x in range(west, east):
-                distance, radius, t = nearest(reaches, index, float(x0 + x), float(z0 + z))
+                distance, radius, t = nearest(segments, index, float(x0 + x), float(z0 + z))
                 if distance <= radius:
-                    depth = reaches[index, 4] + t * (reaches[index, 9] - reaches[index, 4])
-                    surface[z, x] = min(surface[z, x], surface_at(reaches, index, t))
+                    depth = segments[index, 4] + t * (segments[index, 9] - segments[index, 4])
+                    surface[z, x] = min(surface[z, x], surface_at(segments, index, t))
                     bed[z, x] = max(bed[z, x], depth * (1 - 0.75 * (distance / radius) ** 2))
                     weight = 1.05 - (distance / radius) ** 2
                     pull = weight * speed * (0.5 + 0.5 * weight) / run  # slower by the banks
@@ -89,18 +89,18 @@ def _wet(reaches: Array, x0: int, z0: int, cell_size: float, out: Array) -> None
 
 
 @kernel
-def _valleys(reaches: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, out: Array) -> None:
+def _valleys(segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, out: Array) -> None:
     """Write the ground to cut and to add into maps 2 and 3 of `out`, as `stamp` lists them.
 
     Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
     rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
     """
     bank, spoil = np.float32(BANK_SLOPE * cell_size), np.float32(SPOIL_SLOPE * cell_size)
-    for index in range(reaches.shape[0]):
-        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius, _ = reaches[index]
+    for index in range(segments.shape[0]):
+        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius, _ = segments[index]
         valley = VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
-        west, east = _span(reaches, index, 0, max(radius, end_radius) + valley + 1, x0, ground.shape[1])
-        north, south = _span(reaches, index, 1, max(radius, end_radius) + valley + 1, z0, ground.shape[0])
+        west, east = _span(segments, index, 0, max(radius, end_radius) + valley + 1, x0, ground.shape[1])
+        north, south = _span(segments, index, 1, max(radius, end_radius) + valley + 1, z0, ground.shape[0])
         count = min((east - west + 7) & -8, ground.shape[1] - west)
         column = np.int32(x0 + west - int(np.floor(start_x)))
         run_x, run_z, inside = np.float32(end_x - start_x), np.float32(end_z - start_z), np.float32(start_x % 1)
@@ -123,7 +123,7 @@ def _valleys(reaches: Array, x0: int, z0: int, cell_size: float, freeboard: floa
                 built[x] = max(built[x], (-above - (spoil + fall) * ashore) * hold * hold)
 
 
-def stamp(reaches: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
+def stamp(segments: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
     """Draw the segments over a window, as seven maps: float32 [7, z, x].
 
     `ground` is the window's heights, and `freeboard` the height of a bank above its water, both in metres.
@@ -134,16 +134,16 @@ def stamp(reaches: Array, window: Window, ground: Array, cell_size: float, freeb
     - 4 and 5: weighted sums of the current east and south, in metres a second.
     - 6: the sum of those weights.
     """
-    widest = np.maximum(reaches[:, 3], reaches[:, 8])
+    widest = np.maximum(segments[:, 3], segments[:, 8])
     reach = (1 + VALLEY_PER_RADIUS) * widest + VALLEY + 1
-    near = np.ones(len(reaches), np.bool_)
+    near = np.ones(len(segments), np.bool_)
     for axis, first, last in ((0, window.x, window.east), (1, window.z, window.south)):
-        near &= np.maximum(reaches[:, axis], reaches[:, axis + 5]) + reach >= first
-        near &= np.minimum(reaches[:, axis], reaches[:, axis + 5]) - reach <= last
+        near &= np.maximum(segments[:, axis], segments[:, axis + 5]) + reach >= first
+        near &= np.minimum(segments[:, axis], segments[:, axis + 5]) - reach <= last
     out = np.zeros((7, *window.shape), np.float32)
     out[0] = np.inf
-    _wet(reaches[near], window.x, window.z, cell_size, out)
-    _valleys(reaches[near], window.x, window.z, cell_size, freeboard, ground, out)
+    _wet(segments[near], window.x, window.z, cell_size, out)
+    _valleys(segments[near], window.x, window.z, cell_size, freeboard, ground, out)
     return out
 
 

@@ -10,7 +10,7 @@ from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology import courses as lines
-from worldbake_pipeline.hydrology.channels import radii, reach_table
+from worldbake_pipeline.hydrology.channels import radii, segment_table
 from worldbake_pipeline.hydrology.evaporation import Drainage, drain
 from worldbake_pipeline.hydrology.graph import Graph
 from worldbake_pipeline.hydrology.lakes import Bodies, lake_table, zones
@@ -38,10 +38,10 @@ class Network:
     coastal: Array  # 1 at sea, fading to 0 inland
     rain: Array  # runoff, in metres a year
 
-    def reaches(self, cell_size: float) -> Array:
+    def segments(self, cell_size: float) -> Array:
         """The rivers' segments, float64 [edges, 10], as `channels` describes them."""
         x, z, surface, width, depth = (self.rivers[name] for name in ("x", "z", "surface", "width", "depth"))
-        return reach_table(x, z, surface, radii(width, cell_size), depth, self.rivers["edges"])
+        return segment_table(x, z, surface, radii(width, cell_size), depth, self.rivers["edges"])
 
 
 def _lay_courses(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[Graph, Array]:

@@ -35,27 +35,27 @@ def descend(edges: Array, wanted: Array, floor: Array, levels: Array) -> Array:
 
 @kernel
 def _lowest_cover(
-    reaches: Array, x: Array, z: Array, buckets: Array, nodes: Array, row_length: int
+    segments: Array, x: Array, z: Array, buckets: Array, nodes: Array, row_length: int
 ) -> tuple[Array, Array]:
     """`lowest_cover`, given the cells' indices (`nodes`) sorted by their square of `BUCKET` cells (`buckets`)."""
     lowest, cover = np.full(x.size, np.inf, np.float32), np.full(x.size, -1, np.int64)
-    for index in range(reaches.shape[0]):
-        reach = max(reaches[index, 3], reaches[index, 8]) + 1
-        west = max(int(min(reaches[index, 0], reaches[index, 5]) - reach) // BUCKET, 0)
-        east = min(int(max(reaches[index, 0], reaches[index, 5]) + reach) // BUCKET, row_length - 1)
-        north = max(int(min(reaches[index, 1], reaches[index, 6]) - reach) // BUCKET, 0)
-        for row in range(north, int(max(reaches[index, 1], reaches[index, 6]) + reach) // BUCKET + 1):
+    for index in range(segments.shape[0]):
+        reach = max(segments[index, 3], segments[index, 8]) + 1
+        west = max(int(min(segments[index, 0], segments[index, 5]) - reach) // BUCKET, 0)
+        east = min(int(max(segments[index, 0], segments[index, 5]) + reach) // BUCKET, row_length - 1)
+        north = max(int(min(segments[index, 1], segments[index, 6]) - reach) // BUCKET, 0)
+        for row in range(north, int(max(segments[index, 1], segments[index, 6]) + reach) // BUCKET + 1):
             place = np.searchsorted(buckets, row * row_length + west)
             while place < buckets.size and buckets[place] <= row * row_length + east:
                 node = nodes[place]
-                distance, radius, t = nearest(reaches, index, float(x[node]), float(z[node]))
-                if distance <= radius and surface_at(reaches, index, t) < lowest[node]:
-                    lowest[node], cover[node] = surface_at(reaches, index, t), index
+                distance, radius, t = nearest(segments, index, float(x[node]), float(z[node]))
+                if distance <= radius and surface_at(segments, index, t) < lowest[node]:
+                    lowest[node], cover[node] = surface_at(segments, index, t), index
                 place += 1
     return lowest, cover
 
 
-def lowest_cover(reaches: Array, x: Array, z: Array) -> tuple[Array, Array]:
+def lowest_cover(segments: Array, x: Array, z: Array) -> tuple[Array, Array]:
     """For the world cells (x, z): the lowest surface of the segments over each, and that segment's index.
 
     They are float32 [cells] in metres and int64 [cells]. A dry cell gets inf and -1.
@@ -63,4 +63,4 @@ def lowest_cover(reaches: Array, x: Array, z: Array) -> tuple[Array, Array]:
     row_length = int(x.max(initial=0)) // BUCKET + 1
     buckets = z // BUCKET * row_length + x // BUCKET
     nodes = np.argsort(buckets, kind="stable")
-    return _lowest_cover(reaches, x, z, buckets[nodes], nodes, row_length)
+    return _lowest_cover(segments, x, z, buckets[nodes], nodes, row_length)

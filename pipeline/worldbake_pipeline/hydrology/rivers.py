@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.channels import radii, reach_table
+from worldbake_pipeline.hydrology.channels import radii, segment_table
 from worldbake_pipeline.hydrology.graph import Graph, spread, strahler
 from worldbake_pipeline.hydrology.lakes import FIRST_LAKE
 from worldbake_pipeline.hydrology.profiles import descend, lowest_cover
@@ -96,8 +96,8 @@ def level_rivers(
         depth = _depths(width, grain(recipe))
         shown = np.flatnonzero((body[graph.edges[:, 0]] == 0) | (np.diff(body[graph.edges])[:, 0] != 0))
         edges = graph.edges[shown]
-        reaches = reach_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
-        wetted, cover = lowest_cover(reaches, column, row)
+        segments = segment_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
+        wetted, cover = lowest_cover(segments, column, row)
         rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
         ends = np.setdiff1d(edges[:, 1], edges[:, 0])
         drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth that a lower segment covers, such as the lake's outlet

@@ -79,7 +79,7 @@ def fit_to_water(
     base: Array,
     window: Window,
     network: Network,
-    reaches: Array,
+    segments: Array,
     step: int,
     cell_size: float,
     grain: float,
@@ -87,9 +87,9 @@ def fit_to_water(
     """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact.
 
     `base` is the landscape's heights over the window, and `eroded` the same with their detail. Both are float32 [z, x]
-    in metres, and neither is changed. `reaches` is from `Network.reaches`.
+    in metres, and neither is changed. `segments` is from `Network.segments`.
     """
-    rivers = stamp(reaches, window, eroded, cell_size, FREEBOARD * grain)
+    rivers = stamp(segments, window, eroded, cell_size, FREEBOARD * grain)
     zone = zones(network.bodies, step, window)
     heights, surface, kind = _pour(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))
     np.maximum(heights, highest_water_near(surface), out=heights, where=kind == DRY)

@@ -10,9 +10,10 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
 from worldbake_pipeline.pictures.png import png
+from worldbake_pipeline.pictures.pyramid import value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.layers import TILE, find_layer
+from worldbake_pipeline.store.layers import LAYERS, TILE
 from worldbake_pipeline.store.world import World
 
 PREVIEW, PREVIEW_SIDE = "preview.png", 1024
@@ -51,7 +52,7 @@ def _paint(world: World, layer: str, window: Window, step: int) -> Array:
         maps = [world.read(name, *window, step=step) for name in RELIEF_LAYERS]
         unit = grain(SizedRecipe.model_validate(world.recipe))
         return paint_fluids(world, shaded_relief(maps, world.cell_size * step, unit), window, step)
-    if find_layer(layer).voxels:
+    if world.manifest.find_layer(layer).voxels:
         return _from_above(world, layer, window, step)
     values = world.read(layer, *window, step=step)
     if layer == "water_kind":
@@ -64,10 +65,12 @@ def _paint(world: World, layer: str, window: Window, step: int) -> Array:
         return np.take(GROUND_COLOURS, values, axis=0, mode="clip")
     if layer == "current":
         return np.dstack([128 + 3 * (values - 128.0), np.full(values.shape[:2], 128)])
-    if values.dtype == np.uint8:
-        return values if values.ndim == 3 else values[..., None].repeat(3, axis=2)
-    low, high = world.summary["lowest"], world.summary["highest"]
-    grey = (255 * (values - low) / max(high - low, 1e-6))[..., None]
+    grey = values.reshape(*values.shape[:2], -1)
+    if layer not in LAYERS or values.dtype != np.uint8:
+        low, high = value_range(world, layer)
+        grey = 255 * (grey - np.float32(low)) / (high - low)
+    # One channel is grey, and more are red, green and blue.
+    grey = grey.repeat(3, axis=2) if values.ndim == 2 else np.pad(grey, ((0, 0), (0, 0), (0, 1)))[..., :3]
     return np.where(np.isnan(grey), np.array([60, 0, 60]), grey)
 
 
@@ -81,7 +84,7 @@ def render(world: World, layer: str = RELIEF, window: Window | None = None, long
     step = 1 << ((max(window.shape) - 1) // longest).bit_length()
     pixels = window.reduced(step)
     picture = np.empty((*pixels.shape, 3), np.uint8)
-    side = max(TILE, step) if layer != RELIEF and find_layer(layer).voxels else 8 * TILE * step
+    side = max(TILE, step) if layer != RELIEF and world.manifest.find_layer(layer).voxels else 8 * TILE * step
     for tile in window.snapped(step).clipped(whole).tiles(side):
         around = tile.grown(step).snapped(step).clipped(whole)  # shading looks one pixel over
         painted = _paint(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]

@@ -1,15 +1,33 @@
 """The tile pyramid: zoom 0 fits the world's longer side in one tile, and each zoom doubles the last."""
 
 import math
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.layers import TILE
+from worldbake_pipeline.store.overviews import STORED_STEPS
 from worldbake_pipeline.store.world import World
 
 RELIEF = "relief"
+RANGE_SAMPLES = 4096  # along a side
+_ranges = WeakKeyDictionary[World, dict[str, tuple[float, float]]]()
+
+
+def value_range(world: World, layer: str) -> tuple[float, float]:
+    """The least and the most that a map holds, so that all tiles share a scale. A large world's is of an overview."""
+    known = _ranges.setdefault(world, {})
+    if layer not in known:
+        if layer in ("height", "water_surface"):
+            low, high = world.summary["lowest"], world.summary["highest"]
+        else:
+            values = world.read(layer, step=next(n for n in (1, *STORED_STEPS) if max(world.size) <= RANGE_SAMPLES * n))
+            finite = values[np.isfinite(values)]
+            low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+        known[layer] = low, high if high > low else low + 1
+    return known[layer]
 
 
 def deepest_zoom(size: tuple[int, int]) -> int:

@@ -17,6 +17,7 @@ SMALLEST_SIDE, LARGEST_SIDE = 16, 131_072
 BAKED_BLOCKS = ("air", "bedrock", "deepslate", "stone", "dirt", "grass", "sand", "gravel", "mud", "snow", "water")
 
 
+STEP_NAME = "[A-Za-z0-9_.-]{1,64}"
 Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=LARGEST_SIDE)]
 Range = Annotated[tuple[float, float], Rising]
 
@@ -131,6 +132,9 @@ class Recipe(Settings):
     splat: SplatSettings = SplatSettings()
     voxels: VoxelSettings = VoxelSettings()
     fluids: FluidSettings = FluidSettings()
+    steps: tuple[Annotated[str, Field(pattern=f"^{STEP_NAME}$")], ...] = Field(
+        (), max_length=32, description="Steps that installed packages offer, by their names. They run in this order."
+    )
     exports: Exports = Field((), description="Exports to write into the world's folder after each bake.")
 
     @model_validator(mode="before")
@@ -142,6 +146,12 @@ class Recipe(Settings):
         return data | {
             name: keys | data.get(name, {}) for name, keys in implied if isinstance(data.get(name, {}), dict)
         }
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _listed(cls, names: Any) -> Any:
+        """`--set steps=drifts,ruins` is text."""
+        return names.replace(",", " ").split() if isinstance(names, str) else names
 
     _both_sides = field_validator("size", mode="before")(both_sides)
 

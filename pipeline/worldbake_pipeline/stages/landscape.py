@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from worldbake_pipeline.baking.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.landscape.generated import generate
 from worldbake_pipeline.landscape.model import Landscape
 from worldbake_pipeline.landscape.survey import Survey
+from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.store.files import StoredFile, put
-from worldbake_pipeline.store.folder import WORK, Record, load_record
+from worldbake_pipeline.store.folder import WORK, Record
 from worldbake_pipeline.store.hdf5 import file_image, read_all
 from worldbake_pipeline.store.mosaic import Mosaic
 from worldbake_pipeline.store.packing import pack_map
@@ -52,7 +52,7 @@ def run(plan: Plan, task: Task) -> Record:
 
 
 def load_landscape(plan: Plan) -> Landscape:
-    grids, facts = read_all(plan.folder, load_record(plan.folder, plan.key("landscape")).files["grid"])
+    grids, facts = read_all(plan.folder, plan.record("landscape").files["grid"])
     grids["sea"] = grids["sea"].view(np.bool_)
     parts: dict[str, Any] = grids | {name: value.item() for name, value in facts.items()}
     return Landscape(**parts)
@@ -63,19 +63,24 @@ def _read_grid(folder: Path, stored: StoredFile, name: str) -> Array:
     return read_all(folder, stored, [name])[0][name]
 
 
-def load_scale(plan: Plan) -> tuple[Scale, tuple[float, float]]:
-    """The world's vertical scale, and the range of heights that the splat rules span."""
-    facts = load_record(plan.folder, plan.key("landscape")).facts
+def load_scale(plan: Plan) -> Scale:
+    """How the world's metres become blocks."""
+    facts = plan.record("landscape").facts
+    return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"])
+
+
+def load_land_range(plan: Plan) -> tuple[float, float]:
+    """The heights that are 0 and 1 to the splat rules."""
+    facts = plan.record("landscape").facts
     low = 0.0 if facts["has_sea"] else facts["low"]
-    land_range = low, max(facts["high"], low + plan.recipe.cell_size)
-    return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"]), land_range
+    return low, max(facts["high"], low + plan.recipe.cell_size)
 
 
 class BaseHeights:
     """The world's heights before detail, for any window, even one past the edge. It holds one global grid."""
 
     def __init__(self, plan: Plan) -> None:
-        record, generated = load_record(plan.folder, plan.key("landscape")), plan.recipe.landscape.generated
+        record, generated = plan.record("landscape"), plan.recipe.landscape.generated
         self._grid = _read_grid(plan.folder, record.files["grid"], "heights" if generated else "change")
         self._range, self._whole = np.array([record.facts["low"], record.facts["high"]], np.float32), plan.window
         self._survey: Mosaic | None = None

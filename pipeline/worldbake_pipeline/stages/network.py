@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from worldbake_pipeline.baking.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import halve, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.lakes import Bodies
 from worldbake_pipeline.hydrology.network import TABLES, Network, build_network
 from worldbake_pipeline.stages.landscape import BaseHeights, load_landscape, load_scale
+from worldbake_pipeline.stages.plan import Plan, Task
+from worldbake_pipeline.steps.sources import Waterways
 from worldbake_pipeline.store.files import StoredFile, put
-from worldbake_pipeline.store.folder import WORK, Record, load_record
+from worldbake_pipeline.store.folder import WORK, Record
 from worldbake_pipeline.store.hdf5 import file_image, read_all
 from worldbake_pipeline.store.packing import pack_map
 
@@ -76,11 +77,9 @@ def _read(folder: Path, stored: StoredFile, shores: StoredFile, cell_size: float
     )
     bodies = Bodies(grids["bodies"], grids["levels"])
     network = Network(rivers, lakes, deltas, bodies, grids["built"], grids["coastal"], tables["rain"])
-    return network, network.reaches(cell_size)
+    return network, network.segments(cell_size)
 
 
-def load_network(plan: Plan) -> tuple[Network, Array, Callable[[Window], Array]]:
-    """The network, its table of reaches, and its rain."""
-    files = load_record(plan.folder, plan.key("network")).files
-    network, reaches = _read(plan.folder, files["network"], files["shores"], plan.recipe.cell_size)
-    return network, reaches, load_rain(plan.folder, files["network"])
+def load_waterways(plan: Plan) -> Waterways:
+    files, step = plan.record("network").files, plan.record("landscape").facts["step"]
+    return Waterways(*_read(plan.folder, files["network"], files["shores"], plan.recipe.cell_size), step)

@@ -2,16 +2,17 @@
 
 import logging
 
-from worldbake_pipeline.baking.plan import Plan, Task
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
-from worldbake_pipeline.stages.landscape import load_scale
+from worldbake_pipeline.stages.kept import kept_keys
+from worldbake_pipeline.stages.landscape import load_land_range, load_scale
+from worldbake_pipeline.stages.plan import Plan, Task
+from worldbake_pipeline.stages.region import last_file_key
 from worldbake_pipeline.stages.settle import baked_regions
 from worldbake_pipeline.store.files import StoredFile, hash_file, put, replace
 from worldbake_pipeline.store.folder import Record, drop_other_work, is_stored, load_record
 from worldbake_pipeline.store.hdf5 import file_image
-from worldbake_pipeline.store.layers import LAYERS
 from worldbake_pipeline.store.manifest import FluidRecord, Journal, Manifest, RegionFile, publish
 from worldbake_pipeline.store.world import World
 
@@ -32,29 +33,30 @@ def _fluids(plan: Plan) -> FluidRecord:
 
 def run(plan: Plan, task: Task) -> Record:
     recipe, folder = plan.recipe, plan.folder
-    network, rewritten = (load_record(folder, plan.key(stage)) for stage in ("network", "settle"))
+    network, rewritten = plan.record("network"), plan.record("settle")
     regions = [RegionFile(**rewritten.files.get(region.file, region).model_dump()) for region in baked_regions(plan)]
-    facts = [load_record(folder, region.key).facts for region in plan.stages["regions"]]
-    scale, land_range = load_scale(plan)
+    facts = [load_record(folder, region.key).facts for region in plan.stages["regions"].tasks]
+    figures = [region["figures"] for region in facts]
     if journal := rewritten.files.get("journal"):
         logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
     summary = {
-        "lowest": min(region["lowest"] for region in facts),
-        "highest": max(region["highest"] for region in facts),
-        "land_cells": sum(region["land_cells"] for region in facts),
+        "lowest": min(region["lowest"] for region in figures),
+        "highest": max(region["highest"] for region in figures),
+        "land_cells": sum(region["land_cells"] for region in figures),
         "droplets": sum(region["droplets"] for region in facts),
     }
     manifest = Manifest(
         size=recipe.size,
         cell_size=recipe.cell_size,
         region_size=recipe.region_size,
-        **scale._asdict(),
-        land_range=land_range,
+        **load_scale(plan)._asdict(),
+        land_range=load_land_range(plan),
         palette=recipe_catalogue(recipe).palette,
-        layers=tuple(LAYERS),
+        layers=tuple(plan.layers),
+        layer_types=tuple(plan.layers.values()),
         recipe=recipe.model_dump(mode="json"),
         summary=summary | network.facts | rewritten.facts["summary"],
-        georeference=load_record(folder, plan.key("landscape")).facts["georeference"],
+        georeference=plan.record("landscape").facts["georeference"],
         network=network.files["network"],
         regions=tuple(regions),
         fluids=_fluids(plan),
@@ -67,8 +69,9 @@ def run(plan: Plan, task: Task) -> Record:
     revision = publish(folder, manifest).revision
     if picture:
         replace(folder / PREVIEW, picture)
-    tasks = (task for stage in plan.stages.values() for task in stage)
-    drop_other_work(folder, (key for task in tasks for key in (task.key, task.terrain_key, task.ground_key)))
+    drop_other_work(
+        folder, [*(stage.key for stage in plan.stages.values()), *kept_keys(plan).values(), last_file_key(plan)]
+    )
     return Record(
         files={"preview": StoredFile(file=PREVIEW, sha256=hash_file(folder / PREVIEW))}, facts={"revision": revision}
     )

@@ -1,100 +1,51 @@
-"""The region task: erode, fit to the water, map the surface, make the voxels, settle, write.
+"""The region task: run the table's steps, and write their layers.
 
-Each step has a finite reach and uses only world positions, so a region computed with a margin and
-cropped equals the same cells of any other region, bit for bit.
+A rebake runs only the steps whose *stamp* has changed, and patches the region's last file. A stamp is a hash of a
+step's own key, its window, and what it reads. A layer is read by its contents, so a change that leaves this
+region's `splat` as it was, say, stops there.
 """
 
+import functools
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
-import numpy as np
-
-from worldbake_pipeline.baking.plan import Plan, Task, margin
-from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.erosion.detail import detailed
-from worldbake_pipeline.grids.resample import upsample
-from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import SEA
-from worldbake_pipeline.hydrology.shores import fit_to_water
-from worldbake_pipeline.landscape.masks import painted
-from worldbake_pipeline.landscape.model import grain
-from worldbake_pipeline.stages.landscape import BaseHeights, load_scale
-from worldbake_pipeline.stages.network import load_network
-from worldbake_pipeline.stages.voxels import settled_chunks
-from worldbake_pipeline.store.files import put
-from worldbake_pipeline.store.folder import WORK, Record, is_stored, load_record, save_record
-from worldbake_pipeline.store.hdf5 import file_image, read_all
-from worldbake_pipeline.store.layers import MAPS
+from worldbake_pipeline.stages.kept import KeptSlice, in_region
+from worldbake_pipeline.stages.plan import Plan, Task
+from worldbake_pipeline.stages.settle import located_springs
+from worldbake_pipeline.stages.sources import SOURCES
+from worldbake_pipeline.steps.declared import hashed
+from worldbake_pipeline.steps.slices import Slice
+from worldbake_pipeline.store.folder import Record, is_stored, load_record, save_record
 from worldbake_pipeline.store.manifest import RegionFile
-from worldbake_pipeline.store.packing import pack_map
-from worldbake_pipeline.store.regions import Chunks, changed_tiles, renumber_blocks, rewrite_region, write_region
-from worldbake_pipeline.surface.cover import SPLAT_LAYERS, bare_maps, first_soil, weathered
-from worldbake_pipeline.surface.weather import spell_amounts
+from worldbake_pipeline.store.packing import digest
+from worldbake_pipeline.store.regions import renumber_blocks, rewrite_region, write_region
+
+Facts = dict[str, Any]
 
 
-def _eroded(plan: Plan, key: str, region: Window, window: Window, ground: BaseHeights) -> tuple[Array, int]:
-    if is_stored(plan.folder, key):
-        record = load_record(plan.folder, key)
-        return read_all(plan.folder, record.files["terrain"])[0]["height"], record.facts["droplets"]
-    heights, droplets = detailed(plan.recipe, ground, ground.step, ground.has_sea, window, region)
-    if (protected := painted(plan.recipe.masks.protected, ground.grid_shape)) is not None:
-        share = upsample(protected, ground.step, window)
-        heights = np.where(share > 0.999, ground(window), heights + share.clip(0, 1) * (ground(window) - heights))
-    stored = put(plan.folder, f"{WORK}/terrain", file_image({"height": pack_map(heights)[0]}))
-    save_record(plan.folder, key, Record(files={"terrain": stored}, facts={"droplets": droplets}))
-    return heights, droplets
+def last_file_key(plan: Plan) -> str:
+    """Under this, each region records the file that it made last, whatever the recipe was."""
+    return f"last-{plan.keys.files}"
 
 
-class _Region:
-    """A region's maps, over its own cells and their margin."""
-
-    def __init__(self, plan: Plan, task: Task) -> None:
-        """Makes the layers that come before the weather."""
-        assert task.window
-        self._plan, self._region = plan, task.window
-        self._window = window = task.window.grown(margin(plan.recipe)).clipped(plan.window)
-        with closing(BaseHeights(plan)) as ground:
-            eroded, self.droplets = _eroded(plan, task.terrain_key, task.window, window, ground)
-            base = ground(window)
-        recipe, step, (network, reaches, _) = plan.recipe, ground.step, load_network(plan)
-        unit, laid, built = grain(recipe), eroded - base, upsample(network.built, step, window)
-        if has_delta := built.any():  # it buries the detail of the sea floor under it
-            laid /= 1 + np.square(built * np.float32(4 / unit))
-            base += built
-        waters = fit_to_water(base + laid, base, window, network, reaches, step, recipe.cell_size, unit)
-        self._maps, self._slopes = bare_maps(recipe, waters, 1, load_scale(plan)[1])
-        self._laid, self._step = laid + built if has_delta else laid, step
-
-    def weather(self) -> None:
-        """Adds the other layers."""
-        recipe, window, (network, _, rain) = self._plan.recipe, self._window, load_network(self._plan)
-        coastal = upsample(network.coastal, self._step, window)
-        soil = first_soil(recipe, self._maps["height"], self._slopes, self._laid, coastal)
-        amounts = spell_amounts(recipe.seed, 0, **recipe.weather.model_dump())
-        self._maps |= weathered(self._maps, self._slopes, soil, rain(window), window, 1, recipe, amounts)
-
-    def chunks(self, parts: Sequence[Window]) -> tuple[Chunks, Array]:
-        return settled_chunks(self._plan, self._region, self._window, self._maps, parts)
-
-    def __getitem__(self, name: str) -> Array:
-        """A layer without its margin."""
-        return self._maps[name][self._region.within(self._window)]
-
-
-def _baked(plan: Plan, task: Task) -> tuple[RegionFile, dict[str, Any]]:
-    assert task.window
-    region = _Region(plan, task)
-    region.weather()
-    chunks, journal = region.chunks([task.window])
-    maps = {name: region[name] for name in MAPS}
-    return write_region(plan.folder, task.window, maps, load_scale(plan)[0].voxel_height, chunks), {
-        "journal": journal.tolist(),
-        "droplets": region.droplets,
-        "land_cells": int(np.count_nonzero(maps["water_kind"] != SEA)),
-        "lowest": float(maps["height"].min()),
-        "highest": float(maps["height"].max()),
-    }
+def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
+    """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
+    stamps, digests = dict[str, str](), dict[str, str]()
+    for row in steps.rows:
+        inputs = []
+        for name in row.inputs:
+            if (origin := steps.origins[row.name].get(name)) is None:
+                inputs.append(plan.keys.sources[name])
+            elif name not in plan.layers or origin is not steps.writers[name]:
+                inputs.append(stamps[origin.name])
+            else:
+                if name not in digests:
+                    same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(name)
+                    digests[name] = same or f"{digest(steps.result(origin)[name]):x}"
+                inputs.append(digests[name])
+        stamps[row.name] = hashed(plan.keys.own[row.name], steps.windows[row.name], inputs)
+    return stamps, digests
 
 
 def _with_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionFile:
@@ -104,24 +55,44 @@ def _with_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionF
     return stored if numbers == list(range(len(old))) else renumber_blocks(plan.folder, stored, numbers)
 
 
-def _with_splat(plan: Plan, task: Task, stored: RegionFile) -> RegionFile:
-    """A cell's splat bears on no other cell, so only the tiles in which it changes are written again."""
-    region = _Region(plan, task)
-    if not (tiles := changed_tiles(plan.folder, stored, "splat", region["splat"])):
-        return stored
-    region.weather()
-    return rewrite_region(plan.folder, stored, region.chunks(tiles)[0], {name: region[name] for name in SPLAT_LAYERS})
+def _bake(plan: Plan, steps: Slice, figures: Sequence[str], last: Record | None) -> Record:
+    earlier: Facts = last.facts if last else {"stamps": {}, "digests": {}}
+    stamps, digests = _stamps(plan, steps, earlier)
+
+    def is_stale(name: str) -> bool:
+        return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
+
+    maps = {layer: steps[name] for name, layer in plan.layers.items() if not layer.voxels and is_stale(name)}
+    if last is None or all(map(is_stale, ("height", "voxels"))):
+        maps = {layer: steps[name] for name, layer in plan.layers.items() if not layer.voxels}
+        stored = write_region(
+            plan.folder, steps.region, maps, plan.recipe.voxels.height, steps["voxels"].chunks(steps.region)
+        )
+    else:
+        stored = _with_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
+        if maps or is_stale("voxels"):
+            chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
+            stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
+    facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
+    facts |= {"stamps": stamps, "digests": digests, "palette": plan.recipe.voxels.palette}
+    return Record(files={"region": stored}, facts=facts)
 
 
 def run(plan: Plan, task: Task) -> Record:
-    looks = {"palette": plan.recipe.voxels.palette, "splat": plan.recipe.splat.model_dump(mode="json")}
-    if is_stored(plan.folder, task.ground_key):
-        earlier = load_record(plan.folder, task.ground_key)
-        facts = earlier.facts
-        stored = _with_palette(plan, RegionFile(**earlier.files["region"].model_dump()), facts["palette"])
-        if facts["splat"] != looks["splat"]:
-            stored = _with_splat(plan, task, stored)
-    else:
-        stored, facts = _baked(plan, task)
-    save_record(plan.folder, task.ground_key, record := Record(files={"region": stored}, facts=facts | looks))
+    assert task.window
+    if plan.recipe.fluids.springs:
+        located_springs(plan)  # a misplaced one stops the bake at its first region
+    figures = [name for row in plan.table for name in row.facts.split()]
+    wanted = [*(name for name, layer in plan.layers.items() if not layer.voxels), "voxels", *figures]
+    key = in_region(last_file_key(plan), task.window)
+    with ExitStack() as files:
+
+        @functools.cache
+        def source(name: str) -> Any:
+            value = SOURCES[name].load(plan)
+            return files.enter_context(closing(value)) if hasattr(value, "close") else value
+
+        last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None
+        record = _bake(plan, KeptSlice(plan, task.window, wanted, source), figures, last)
+    save_record(plan.folder, key, record)
     return record

@@ -4,7 +4,6 @@ from contextlib import closing
 
 import numpy as np
 
-from worldbake_pipeline.baking.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
 from worldbake_pipeline.fluids.edits import disturbed
@@ -13,23 +12,25 @@ from worldbake_pipeline.fluids.settlement import Run, run_to_rest
 from worldbake_pipeline.fluids.springs import BakedColumns, spring_cells, spring_centres
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.stages.landscape import load_scale
+from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.folder import Record, load_record
 from worldbake_pipeline.store.journal import write_journal
 from worldbake_pipeline.store.manifest import RegionFile
-from worldbake_pipeline.store.world import region_mosaic
+from worldbake_pipeline.store.world import Regions
 from worldbake_pipeline.voxels.levels import SOURCE
 
 
 def baked_regions(plan: Plan) -> list[RegionFile]:
     """Each region's file as its own task left it."""
     return [
-        RegionFile(**load_record(plan.folder, task.key).files["region"].model_dump()) for task in plan.stages["regions"]
+        RegionFile(**load_record(plan.folder, task.key).files["region"].model_dump())
+        for task in plan.stages["regions"].tasks
     ]
 
 
 def located_springs(plan: Plan) -> list[tuple[int, int]]:
-    crater = load_record(plan.folder, plan.key("network")).facts.get("crater")
+    crater = plan.record("network").facts.get("crater")
     return spring_centres(plan.recipe.fluids.springs, plan.window, crater)
 
 
@@ -45,13 +46,13 @@ def _open_springs(plan: Plan, volume: StoredVolume) -> list[Array]:
 
 def run(plan: Plan, task: Task) -> Record:
     recipe, baked, outcome = plan.recipe, baked_regions(plan), Run()
-    with closing(region_mosaic(plan.folder, baked, recipe.region_size, plan.window)) as mosaic:
-        volume = StoredVolume(plan.folder, baked, mosaic, recipe.region_size, plan.window, load_scale(plan)[0])
+    with closing(Regions(plan.folder, baked, recipe.region_size, plan.window, recipe.voxels.height)) as regions:
+        volume = StoredVolume(regions, load_scale(plan))
         woken = _open_springs(plan, volume)
         if recipe.fluids.active:
-            for region in plan.stages["regions"]:
+            for region in plan.stages["regions"].tasks:
                 woken.append(np.array(load_record(plan.folder, region.key).facts["journal"], np.int64))
-            outcome = run_to_rest(volume, baking_rules(recipe), np.concatenate(woken))
+            outcome = run_to_rest(volume, baking_rules(recipe, recipe.voxels.palette), np.concatenate(woken))
         saved = volume.save()
     files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}
     if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):

@@ -12,7 +12,7 @@ from worldbake_pipeline.store.layers import CHUNK, TILE, VOXELS
 from worldbake_pipeline.store.manifest import Manifest, RegionFile
 
 # Where one of these differs, equal bytes no longer mean the same thing, or lie in the same place.
-FRAME = ("size", "cell_size", "region_size", "voxel_height", "sea_level", "datum", "block_height", "layers")
+FRAME = ("size", "cell_size", "region_size", "voxel_height", "sea_level", "datum", "block_height", "stored_layers")
 
 
 class Changes(NamedTuple):

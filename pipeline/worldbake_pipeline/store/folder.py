@@ -1,7 +1,7 @@
 """Writing to a world's folder: the writer's lock, and the records of finished tasks."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -75,11 +75,12 @@ def is_stored(folder: Path, key: str) -> bool:
 
 
 def drop_other_work(folder: Path, keys: Iterable[str]) -> None:
-    """Delete the work of other recipes. No revision refers to any of it."""
-    kept = set()
-    for key in keys:
-        if (path := folder / WORK / f"{key}.json").exists():
-            kept |= {path, *(folder / stored.file for stored in load_record(folder, key).files.values())}
+    """Delete the records whose keys start with none of `keys`, and their files. No revision refers to those."""
+    kept, starts = set(), tuple(keys)
+    for path in (folder / WORK).glob("*.json"):
+        if path.stem.startswith(starts):
+            with suppress(StoreError):  # a damaged record goes too
+                kept |= {path, *(folder / stored.file for stored in load_record(folder, path.stem).files.values())}
     for path in (folder / WORK).iterdir():
         if path not in kept and path.suffix in (".json", ".h5"):
             path.unlink()

@@ -1,10 +1,10 @@
-"""Every layer of a world, declared once. The store, the pictures and the docs all read this table."""
+"""What a layer is, and the built-in ones. A world's manifest says which it has."""
 
-import difflib
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from worldbake_pipeline.base.errors import InputError
+import numpy as np
 
 TILE = 256  # cells across a stored chunk of a map
 CHUNK = 32  # voxels along a chunk's edge
@@ -13,13 +13,23 @@ ChunkIndex = tuple[int, int, int]  # y, z and x, in chunks from the world's corn
 
 @dataclass(frozen=True)
 class Layer:
+    """A map that a world stores: its name, its numpy type, and a sentence on what its values mean."""
+
     name: str
     dtype: str
     meaning: str
-    channels: int = 0
+    channels: int = 0  # values in each cell; 0 is one, with no axis for it
     voxels: bool = False
     # How four cells become one in an overview.
     reduction: Literal["mean", "shares", "level", "kind", "sample"] = "mean"
+
+    def __post_init__(self) -> None:
+        with suppress(TypeError):  # a type that numpy does not know is refused when a step writes it
+            object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
+
+    @property
+    def bytes_a_cell(self) -> int:
+        return np.dtype(self.dtype).itemsize * (self.channels or 1)
 
     @property
     def channel_shape(self) -> tuple[int, ...]:
@@ -48,11 +58,3 @@ LAYERS = {
 }
 MAPS = tuple(name for name, layer in LAYERS.items() if not layer.voxels)
 VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
-
-
-def find_layer(name: str) -> Layer:
-    if name not in LAYERS:
-        close = difflib.get_close_matches(str(name), LAYERS, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"The layers are: {', '.join(LAYERS)}."
-        raise InputError(f"layer: there is none called {name}. {hint}")
-    return LAYERS[name]

@@ -7,11 +7,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.base.faults import choices, faults
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Side
 from worldbake_pipeline.store.files import REPAIR, StoredFile, replace
 from worldbake_pipeline.store.holds import Hold
+from worldbake_pipeline.store.layers import LAYERS, Layer
 
 FORMAT_VERSION = 1
 NAME = "world.json"
@@ -59,6 +61,7 @@ class Manifest(BaseModel):
     land_range: tuple[float, float]  # the heights that are 0 and 1 to the splat rules
     palette: tuple[str, ...]
     layers: tuple[str, ...]
+    layer_types: tuple[Layer, ...] = ()  # absent from the first worlds, whose layers are all built in
     recipe: dict[str, Any]
     summary: dict[str, Any]
     georeference: Georeference | None = None
@@ -72,6 +75,19 @@ class Manifest(BaseModel):
     @property
     def window(self) -> Window:
         return Window(0, 0, *self.size)
+
+    @property
+    def stored_layers(self) -> dict[str, Layer]:
+        """The layers that this world has, by name."""
+        known = LAYERS | {layer.name: layer for layer in self.layer_types}
+        return {name: known[name] for name in self.layers if name in known}
+
+    def find_layer(self, name: str) -> Layer:
+        if isinstance(name, str) and (layer := self.stored_layers.get(name)):
+            return layer
+        if isinstance(name, str) and name in LAYERS:
+            raise InputError(f"layer: this world has no {name}, since it was baked before there was such a layer")
+        raise InputError(f"layer: there is none called {name}. {choices(str(name), self.stored_layers)}")
 
     @model_validator(mode="after")
     def _covered(self) -> "Manifest":
@@ -116,9 +132,7 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         return Manifest.model_validate(_document(path))
     except ValidationError as error:
-        problem = error.errors()[0]
-        field = ".".join(map(str, problem["loc"])) or "regions"
-        raise StoreError(f"{path}: {field}: {problem['msg'].removeprefix('Value error, ')}. {REPAIR}") from None
+        raise StoreError(f"{path}: {faults(error, values=False)[0].line()}. {REPAIR}") from None
 
 
 def hold_current(folder: Path) -> tuple[Manifest, Hold]:

@@ -5,11 +5,11 @@ import itertools
 import math
 import operator
 import threading
-from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import cachetools
 import numpy as np
 
 from worldbake_pipeline.base.errors import StoreError
@@ -51,41 +51,42 @@ class _Dataset:
         return packed
 
 
+class _OpenFiles(cachetools.LRUCache[str, tuple[Any, dict[str, _Dataset]]]):
+    """Files with their datasets. One that is dropped is closed."""
+
+    def popitem(self) -> tuple[str, tuple[Any, dict[str, _Dataset]]]:
+        name, (file, datasets) = super().popitem()
+        file.close()
+        return name, (file, datasets)
+
+
 class Mosaic:
-    """Files of `side`² cells, by their first cell. Each is verified when first read. Safe across threads."""
+    """The maps in files of `side`² cells, by their first cell. Each is verified when first read. Thread-safe."""
 
     def __init__(self, folder: Path, files: Mapping[tuple[int, int], StoredFile], side: int, whole: Window) -> None:
         self._folder, self._files, self._side, self._whole = folder, files, side, whole
-        self._open: OrderedDict[str, tuple[Any, dict[str, _Dataset]]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._open, self._lock = _OpenFiles(MOST_OPEN_FILES), threading.Lock()
 
     def _dataset(self, stored: StoredFile, name: str) -> _Dataset:
         if stored.file not in self._open:
             verify_once(self._folder, stored)
             self._open[stored.file] = open_file(self._folder / stored.file), {}
-            if len(self._open) > MOST_OPEN_FILES:
-                self._open.popitem(last=False)[1][0].close()
-        self._open.move_to_end(stored.file)
         file, datasets = self._open[stored.file]
         if name not in datasets:
             datasets[name] = _Dataset(file[name])
         return datasets[name]
 
-    def read(self, name: str, window: Window, out: Array, step: int = 1, levels: slice | None = None) -> Array:
-        """Fill `out` from a dataset that holds a value for every `step`² cells; `window` counts those.
-
-        `levels` selects along y in a [y, z, x] dataset.
-        """
-        side, lead, into = self._side // step, (levels,) if levels else (), (slice(None),) if levels else ()
+    def read(self, name: str, window: Window, out: Array, step: int = 1) -> Array:
+        """Fill `out` from a dataset that holds a value for every `step`² cells; `window` counts those."""
+        side = self._side // step
         for part in window.tiles(side):
             tile = Window(part.x - part.x % side, part.z - part.z % side, side, side).clipped(self._whole.reduced(step))
             stored = self._files[tile.x * step, tile.z * step]
-            target, box = out[(*into, *part.within(window))], [*lead, *part.within(tile)]
+            target, box = out[part.within(window)], list(part.within(tile))
             box += [slice(0, channels) for channels in target.shape[len(box) :]]
             with self._lock, reading(self._folder / stored.file):
-                dataset, expected = self._dataset(stored, name), (*tile.shape, *out.shape[len(lead) + 2 :])
-                fits = dataset.shape[len(lead) :] == expected and box[0].stop <= dataset.shape[0]
-                if not fits or dataset.dtype != out.dtype:
+                dataset, expected = self._dataset(stored, name), (*tile.shape, *out.shape[2:])
+                if dataset.shape != expected or dataset.dtype != out.dtype:
                     raise StoreError(f"{self._folder / stored.file}: {name} has the wrong type or shape. {REPAIR}")
                 values = dataset.fetch(box)
             if isinstance(values, Packed):
@@ -98,4 +99,4 @@ class Mosaic:
     def close(self) -> None:
         with self._lock:
             while self._open:
-                self._open.popitem()[1][0].close()
+                self._open.popitem()

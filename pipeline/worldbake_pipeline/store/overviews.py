@@ -84,8 +84,11 @@ def reduce(layer: Layer, values: Array, step: int) -> Array:
             values = _kind(values)
         elif layer.reduction == "sample":
             values = np.ascontiguousarray(values[::2, ::2])
-        elif layer.dtype == "float32":
+        elif layer.dtype == "float32" and not layer.channels:
             values = _mean(values)
+        elif layer.dtype != "uint8":
+            means = sum(values[z::2, x::2] / np.float64(4) for z in (0, 1) for x in (0, 1))
+            values = np.asarray(means if layer.dtype == "float32" else np.floor(means + 0.5), layer.dtype)
         else:
             means = _mean_bytes(values.reshape(*values.shape[:2], -1), layer.reduction == "shares")
             values = means.reshape(*means.shape[:2], *layer.channel_shape)

@@ -46,7 +46,7 @@ def inflate(stream: bytes, size: int = CHUNK**3) -> bytes:
 
 
 def digest(raw: Array) -> int:
-    return xxhash.xxh3_64_intdigest(raw.data)
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(raw).data)
 
 
 @kernel
@@ -70,6 +70,17 @@ def _unshuffle(planes: Array) -> Array:
     return words
 
 
+def _shuffled(values: Array) -> Array:
+    """The bytes of a contiguous array as HDF5's shuffle filter orders them for its type."""
+    if values.itemsize == 4:
+        return _shuffle(values.reshape(-1).view(np.uint32))
+    return np.ascontiguousarray(values.reshape(-1, 1).view(np.uint8).T)
+
+
+def _unshuffled(planes: Array, itemsize: int) -> Array:
+    return _unshuffle(planes) if itemsize == 4 else np.ascontiguousarray(planes.reshape(itemsize, -1).T)
+
+
 def map_tiles(values: Array) -> Iterator[tuple[Window, Array]]:
     """A [z, x] map in whole tiles, padded with its edge's values."""
     whole = Window(0, 0, values.shape[1], values.shape[0])
@@ -82,7 +93,7 @@ def map_tiles(values: Array) -> Iterator[tuple[Window, Array]]:
 
 
 def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]:
-    """A map of bytes or 4-byte numbers in tiles, but for those whose hashes are `stored`; and each tile's hash."""
+    """A map in compressed tiles, and uint64 [z, x] of their hashes. Tiles whose hashes are `stored` are left out."""
     packed = Packed(values.shape, values.dtype, (TILE, TILE, *values.shape[2:]))
     hashes = np.empty([-(-side // TILE) for side in values.shape[:2]], np.uint64)
     compressed: dict[int, bytes] = {}
@@ -92,7 +103,7 @@ def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]
         if stored is not None and stored[place] == key:
             continue
         if key not in compressed:  # at sea, most layers repeat one tile
-            compressed[key] = compress(tile if tile.itemsize == 1 else _shuffle(tile.reshape(-1).view(np.uint32)))
+            compressed[key] = compress(_shuffled(tile))
         packed.chunks[(window.z, window.x, 0)[: tile.ndim]] = compressed[key]
     return packed, hashes
 
@@ -105,7 +116,7 @@ def unpack(packed: Packed, out: Array, corner: tuple[int, ...] = (0, 0, 0)) -> A
     out[...] = 0
     for stream, offsets in places.items():
         raw = np.frombuffer(inflate(stream, math.prod(packed.chunk_shape) * out.itemsize), np.uint8)
-        chunk = (raw if out.itemsize == 1 else _unshuffle(raw)).view(packed.dtype).reshape(packed.chunk_shape)
+        chunk = _unshuffled(raw, out.itemsize).view(packed.dtype).reshape(packed.chunk_shape)
         for offset in offsets:
             starts = [at - first for at, first in zip(offset, corner, strict=False)]
             source = chunk[tuple(slice(max(-at, 0), side - at) for at, side in zip(starts, out.shape, strict=True))]

@@ -4,7 +4,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.layers import LAYERS, TILE
+from worldbake_pipeline.store.layers import TILE
 from worldbake_pipeline.store.world import World
 
 
@@ -19,7 +19,7 @@ class Points:
 
     def _corners(self, layer: str) -> Array:
         """[point, south, east]: the four cells around each point."""
-        found, pair = LAYERS[layer], np.arange(2)
+        found, pair = self._world.manifest.find_layer(layer), np.arange(2)
         out = np.empty((self._x.size, 2, 2, *found.channel_shape), found.dtype)
         for group in self.groups:
             x, z = (

@@ -8,17 +8,17 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import overviews
+from worldbake_pipeline.store.chunks import EMPTY
 from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.hdf5 import file_image, patched_image, read_datasets, read_packed
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE, VOXELS, ChunkIndex
+from worldbake_pipeline.store.layers import CHUNK, TILE, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.manifest import RegionFile
-from worldbake_pipeline.store.packing import Packed, compress, digest, inflate, map_tiles, pack_map
+from worldbake_pipeline.store.packing import Packed, compress, digest, inflate, pack_map
 
 # The places that hold each content, which is [2, y, z, x]: blocks, then water_meta.
 Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
 Datasets = dict[str, Array | Packed]
 
-EMPTY = digest(np.zeros(CHUNK**3, np.uint8))
 # A map that a file has only once edits, springs, reactions or renewal have changed its solids or sources.
 ALTERED = "altered"
 # A patched file is built afresh when this share of it may be dead space.
@@ -42,11 +42,11 @@ def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[
     return {**packed, **{f"hashes/{name}": np.array(table, np.uint64) for name, table in tables.items()}}
 
 
-def _map_datasets(name: str, values: Array, stored: Array | None = None) -> Datasets:
-    datasets: Datasets = {}
+def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> Datasets:
+    name, datasets = layer.name, Datasets()
     datasets[name], datasets[f"hashes/{name}"] = pack_map(values, stored)
     for finer, step in zip((1, *overviews.STORED_STEPS), overviews.STORED_STEPS, strict=False):
-        values = overviews.reduce(LAYERS[name], values, step // finer)
+        values = overviews.reduce(layer, values, step // finer)
         datasets[f"overviews/{step}/{name}"] = pack_map(values)[0] if max(values.shape[:2]) > TILE // 2 else values
     return datasets
 
@@ -72,11 +72,11 @@ def _image(x: int, z: int, datasets: Datasets) -> bytes:
 
 
 def write_region(
-    folder: Path, window: Window, maps: Mapping[str, Array], voxel_height: int, chunks: Chunks
+    folder: Path, window: Window, maps: Mapping[Layer, Array], voxel_height: int, chunks: Chunks
 ) -> RegionFile:
     datasets: Datasets = {}
-    for name, values in maps.items():
-        datasets |= _map_datasets(name, values)
+    for layer, values in maps.items():
+        datasets |= _map_datasets(layer, values)
     air = np.full((voxel_height // CHUNK, *window.reduced(CHUNK).shape), EMPTY, np.uint64)  # which is not stored
     hashes = {f"hashes/{name}": air for name in VOXELS}
     datasets |= _chunk_datasets(window.x, window.z, hashes, (voxel_height, *window.shape), chunks)
@@ -95,14 +95,13 @@ def _patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionFile:
     return _store(folder, region.x, region.z, image)
 
 
-def changed_tiles(folder: Path, region: RegionFile, name: str, values: Array) -> list[Window]:
-    """The world's tiles in which a map differs from that of a verified region."""
-    (hashes,) = read_datasets(folder / region.file, [f"hashes/{name}"]).values()
-    return [
-        tile._replace(x=region.x + tile.x, z=region.z + tile.z)
-        for tile, content in map_tiles(values)
-        if digest(content) != hashes[tile.z // TILE, tile.x // TILE]
-    ]
+def _then_air(chunks: Chunks, held: Array, corner: ChunkIndex) -> Chunks:
+    """The chunks, and then air for the others that are `held`, which is a bool [y, z, x] from `corner`."""
+    left = set(map(tuple, (np.argwhere(held) + corner).tolist()))
+    for places, pair in chunks:
+        left.difference_update(places)
+        yield places, pair
+    yield sorted(left), np.zeros((2, CHUNK, CHUNK, CHUNK), np.uint8)
 
 
 def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) -> RegionFile:
@@ -122,16 +121,22 @@ def rewrite_region(
     folder: Path,
     region: RegionFile,
     chunks: Chunks,
-    maps: Mapping[str, Array] | None = None,
+    maps: Mapping[Layer, Array] | None = None,
     altered: Array | None = None,
+    all_chunks: bool = False,
 ) -> RegionFile:
-    """A new file like the region's, but for some chunks and whole maps. The rest is copied as it is."""
+    """A new file like the region's, but for some chunks and whole maps. The rest is copied as it is.
+
+    With `all_chunks`, a chunk that is not among `chunks` becomes air.
+    """
     verify_once(folder, region)
     path, maps = folder / region.file, maps or {}
-    hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXELS, *maps)))
+    hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXELS, *(layer.name for layer in maps))))
+    if all_chunks:
+        chunks = _then_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
     patch = _chunk_datasets(region.x, region.z, hashes, (), chunks)
-    for name, values in maps.items():
-        patch |= _map_datasets(name, values, hashes[f"hashes/{name}"])
+    for layer, values in maps.items():
+        patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
     if altered is not None:
         patch[ALTERED] = pack_map(altered)[0]
     return _patched(folder, region, patch)

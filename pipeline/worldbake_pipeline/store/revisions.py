@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from worldbake_pipeline.base.errors import StoreError, WorldbakeError
+from worldbake_pipeline.base.faults import faults
 from worldbake_pipeline.store.files import StoredFile, replace, verify
 from worldbake_pipeline.store.folder import WORK, load_record
 from worldbake_pipeline.store.holds import delete_unless_held
@@ -64,7 +65,7 @@ def read_revision(path: Path) -> Manifest:
     except OSError as error:
         raise StoreError(f"{path}: cannot be read: {error.strerror}") from None
     except ValidationError as error:
-        raise StoreError(f"{path}: the file is damaged: {error.errors()[0]['msg']}") from None
+        raise StoreError(f"{path}: the file is damaged: {faults(error, values=False)[0].line()}") from None
 
 
 def _named_files(value: Any) -> Iterator[StoredFile]:
@@ -80,7 +81,7 @@ def named_files(manifest: Manifest) -> list[StoredFile]:
         return list(_named_files(manifest.model_dump(mode="json")))
     except ValidationError as error:
         raise StoreError(
-            f"revision {manifest.revision}: a file's entry is damaged: {error.errors()[0]['msg']}"
+            f"revision {manifest.revision}: a file's entry is damaged: {faults(error, values=False)[0].line()}"
         ) from None
 
 

@@ -8,30 +8,28 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.chunks import AIR, ChunkIndexes
+from worldbake_pipeline.store.chunks import AIR
 from worldbake_pipeline.store.files import verify
 from worldbake_pipeline.store.hdf5 import read_all
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
+from worldbake_pipeline.store.layers import CHUNK, TILE
 from worldbake_pipeline.store.packing import LEVEL, compress, pack_map
 from worldbake_pipeline.store.revisions import named_files
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.world import World, regions_of
 
 # Compressed chunks by dataset and offset.
 Chunks = dict[str, dict[tuple[int, ...], bytes]]
 
 
-def _voxel_chunks(world: World, indexes: ChunkIndexes, layer: str, part: Window) -> dict[tuple[int, ...], bytes]:
+def _voxel_chunks(world: World, layer: str, part: Window) -> dict[tuple[int, ...], bytes]:
     """By offset in the part. A column of chunks that the world holds as it is needed is copied, still compressed."""
     chunks: dict[tuple[int, ...], bytes] = {}
-    manifest = world.manifest
-    regions = {(region.x, region.z): region for region in manifest.regions}
+    manifest, reader = world.manifest, regions_of(world).voxels
     voxels: Array | None = None
     for local in Window(0, 0, part.width, part.depth).tiles(CHUNK):
         column = local._replace(x=part.x + local.x, z=part.z + local.z)
         if column == column.snapped(CHUNK).clipped(manifest.window):
-            index = indexes.load(world.path, regions[column.snapped(manifest.region_size)[:2]])
             for y in range(0, world.voxel_height, CHUNK):
-                if (stream := index.read(layer, column.x // CHUNK, y // CHUNK, column.z // CHUNK)[1]) is not AIR:
+                if (stream := reader.stream(layer, column.x // CHUNK, y // CHUNK, column.z // CHUNK)[1]) is not AIR:
                     chunks[y, local.z, local.x] = stream
             continue
         voxels = world.read(layer, *part) if voxels is None else voxels
@@ -43,12 +41,12 @@ def _voxel_chunks(world: World, indexes: ChunkIndexes, layer: str, part: Window)
     return chunks
 
 
-def pack_tile(world: World, indexes: ChunkIndexes, window: Window, tile: Window) -> Chunks:
+def pack_tile(world: World, window: Window, tile: Window) -> Chunks:
     """Every layer of one tile, which is counted from the window's corner."""
     part, packed = tile._replace(x=window.x + tile.x, z=window.z + tile.z), Chunks()
-    for name in world.layers:
-        if LAYERS[name].voxels:
-            chunks = _voxel_chunks(world, indexes, name, part).items()
+    for name, layer in world.manifest.stored_layers.items():
+        if layer.voxels:
+            chunks = _voxel_chunks(world, name, part).items()
             packed[name] = {(y, tile.z + z, tile.x + x): stream for (y, z, x), stream in chunks}
         else:
             chunks = pack_map(world.read(name, *part))[0].chunks.items()
@@ -72,8 +70,7 @@ def write_single(path: Path, world: World, window: Window, tiles: Iterable[Chunk
             if stored.file not in unpacked:  # the fluids' textures and journal
                 verify(world.path, stored)
                 file[f"files/{stored.file}"] = np.fromfile(world.path / stored.file, np.uint8)
-        for name in world.layers:
-            layer = LAYERS[name]
+        for name, layer in manifest.stored_layers.items():
             shape = (world.voxel_height, *window.shape) if layer.voxels else (*window.shape, *layer.channel_shape)
             chunk = (CHUNK,) * 3 if layer.voxels else (TILE, TILE, *layer.channel_shape)
             file.create_dataset(

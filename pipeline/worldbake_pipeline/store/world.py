@@ -14,22 +14,38 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import overviews
+from worldbake_pipeline.store.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.hdf5 import read_all
 from worldbake_pipeline.store.holds import Hold
-from worldbake_pipeline.store.layers import CHUNK, VOXELS, find_layer
+from worldbake_pipeline.store.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.manifest import Manifest, RegionFile, hold_current
 from worldbake_pipeline.store.mosaic import Mosaic
 
 
-def region_mosaic(folder: Path, regions: Iterable[RegionFile], region_size: int, whole: Window) -> Mosaic:
-    return Mosaic(folder, {(region.x, region.z): region for region in regions}, region_size, whole)
+class Regions:
+    """Readers of the maps and of the voxels in a set of region files, which need not be published yet."""
+
+    def __init__(
+        self,
+        folder: Path,
+        files: Iterable[RegionFile],
+        side: int,
+        whole: Window,
+        voxel_height: int,
+        indexes: ChunkIndexes | None = None,
+    ) -> None:
+        self.folder, self.files, self.side, self.whole = folder, tuple(files), side, whole
+        self.maps = Mosaic(folder, {(file.x, file.z): file for file in self.files}, side, whole)
+        self.voxels = ChunkReader(folder, self.files, side, whole, voxel_height, indexes)
+
+    def close(self) -> None:
+        self.maps.close()
+        self.voxels.close()
 
 
-def read_chunk(mosaic: Mosaic, whole: Window, name: str, cx: int, cy: int, cz: int) -> Array:
-    window = Window(cx * CHUNK, cz * CHUNK, CHUNK, CHUNK).clipped(whole)
-    chunk = np.zeros((CHUNK,) * 3, np.uint8)
-    mosaic.read(name, window, chunk[:, : window.depth, : window.width], levels=slice(cy * CHUNK, (cy + 1) * CHUNK))
-    return chunk
+def regions_of(world: "World") -> Regions:
+    """The readers behind a world, for the engine's own use. They check no arguments."""
+    return world._regions
 
 
 def _whole_numbers(**values: Any) -> list[int]:
@@ -45,9 +61,13 @@ class World:
     x runs east, z south and y up. Maps are indexed [z, x], and voxels [y, z, x].
     """
 
-    def __init__(self, folder: Path, manifest: Manifest, hold: Hold | None = None) -> None:
-        self.manifest, self._hold = manifest, hold
-        self._mosaic = region_mosaic(folder.absolute(), manifest.regions, manifest.region_size, manifest.window)
+    def __init__(
+        self, folder: Path, manifest: Manifest, hold: Hold | None = None, indexes: ChunkIndexes | None = None
+    ) -> None:
+        self.manifest, self._hold = manifest, hold  # the manifest is world.json, with an attribute for each key
+        self._regions = Regions(
+            folder.absolute(), manifest.regions, manifest.region_size, manifest.window, manifest.voxel_height, indexes
+        )
         self.path = folder.absolute()
         self.revision = manifest.revision
         self.size = manifest.size  # cells: (x, z)
@@ -69,7 +89,7 @@ class World:
         With a `step` of 2, 4, 8 and so on, a map comes with one value for each world-aligned block
         of `step`² cells that the window touches.
         """
-        found, whole = find_layer(layer), self.manifest.window
+        found, whole = self.manifest.find_layer(layer), self.manifest.window
         x, z, step = _whole_numbers(x=x, z=z, step=step)
         width, depth = _whole_numbers(
             width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
@@ -83,12 +103,11 @@ class World:
         if step < 1 or step & (step - 1) or (found.voxels and step > 1):
             raise InputError(f"step: must be a power of two for a map, and 1 for voxels (got {step})")
         if found.voxels:
-            out = np.empty((self.voxel_height, *window.shape), np.uint8)
-            return self._mosaic.read(layer, window, out, levels=slice(0, self.voxel_height))
+            return self._regions.voxels.read(layer, window)
         stored = max(size for size in (1, *overviews.STORED_STEPS) if size <= step)
         source = window.snapped(step).clipped(whole).reduced(stored)
         out = np.empty((*source.shape, *found.channel_shape), found.dtype)
-        self._mosaic.read(layer if stored == 1 else f"overviews/{stored}/{layer}", source, out, stored)
+        self._regions.maps.read(layer if stored == 1 else f"overviews/{stored}/{layer}", source, out, stored)
         return overviews.reduce(found, out, step // stored)
 
     def chunk(self, cx: int, cy: int, cz: int, layer: str = "blocks") -> Array:
@@ -101,7 +120,7 @@ class World:
             raise InputError(
                 f"chunk: ({cx}, {cy}, {cz}) is outside the world's {chunks.width} × {tall} × {chunks.depth}"
             )
-        return read_chunk(self._mosaic, self.manifest.window, layer, cx, cy, cz)
+        return self._regions.voxels.chunk(layer, cx, cy, cz).copy()
 
     @functools.cached_property
     def _network(self) -> dict[str, Array]:
@@ -129,7 +148,7 @@ class World:
 
     def close(self) -> None:
         """Close the open files, and let this revision be pruned. Until it is, reading opens them again."""
-        self._mosaic.close()
+        self._regions.close()
         if self._hold:
             self._hold.close()
 

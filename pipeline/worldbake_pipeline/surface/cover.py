@@ -9,16 +9,13 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import SEA
-from worldbake_pipeline.hydrology.shores import Waters
 from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.surface.sediments import ramp, scree, sediment_map
-from worldbake_pipeline.surface.splat import splat_map
 from worldbake_pipeline.surface.weather import (
     DRAINS,
     GRASS,
@@ -39,8 +36,6 @@ DAMP_REACH = 5
 # Cells across a wood.
 WOODS = 110
 WEATHER_LAYERS = ("sediment", "saturation", "puddles", "ground_type", "vegetation", "splat2")
-# Those that the splat rules have a say in.
-SPLAT_LAYERS = ("splat", "splat2", "vegetation")
 ZERO, ONE, HALF, FULL = np.float32(0), np.float32(1), np.float32(0.5), np.float32(255)
 
 
@@ -125,8 +120,6 @@ def _bytes(values: Array, scale: int) -> Array:
 
 def weathered(
     maps: Mapping[str, Array],
-    slopes: Array,
-    soil: Array,
     rain: Array,
     window: Window,
     step: int,
@@ -135,9 +128,11 @@ def weathered(
 ) -> dict[str, Array]:
     """The `WEATHER_LAYERS` after some steps of weather. It goes on from those in `maps`, if they are there.
 
-    Each cell of the maps is `step` of the world's across.
+    `maps` holds the ground, its water, `splat`, `slopes` and `soil`. `rain` is float32 [z, x], in metres a year.
+    Each cell of the maps is `step` of the world's across, and `amounts` has the water that each step adds or takes.
     """
     height, surface, kind = maps["height"], maps["water_surface"], maps["water_kind"]
+    slopes, soil = maps["slopes"], maps["soil"]
     splat = np.ascontiguousarray(maps["splat"]).view(np.uint32)[..., 0]
     damp = blur((kind > SEA).astype(np.float32), DAMP_REACH)
     woods = fractal(stream(recipe.seed, "woods"), window, WOODS / step, 5, 0.62)
@@ -157,15 +152,6 @@ def weathered(
         "vegetation": _vegetation(state[GRASS], state[TREES], soil, slopes, splat, kind),
         "splat2": sediment_map(height, slopes, surface, kind, soil, saturation, standing, damp, splat, grain(recipe)),
     }
-
-
-def bare_maps(
-    recipe: SizedRecipe, waters: Waters, step: int, land_range: tuple[float, float]
-) -> tuple[dict[str, Array], Array]:
-    """The map layers that come before the weather, and the slopes."""
-    normal, slopes = normal_map(waters.height, recipe.cell_size * step)
-    splat = splat_map(waters.height, slopes, waters.water_kind, land_range, recipe.splat.rules)
-    return waters._asdict() | {"normal": normal, "splat": splat}, slopes
 
 
 def first_soil(recipe: SizedRecipe, heights: Array, slopes: Array, laid: Array, coastal: Array) -> Array:

@@ -63,10 +63,16 @@ def column_tops(scale: Scale, heights: Array, water_surface: Array) -> tuple[Arr
     return ground - (ground == water), water
 
 
-def build_columns(window: Window, maps: Mapping[str, Array], scale: Scale, palette: Sequence[str]) -> Columns:
+def checked_tops(window: Window, maps: Mapping[str, Array], scale: Scale) -> tuple[Array, Array]:
+    """`column_tops` of a window's `height` and `water_surface`, refused if they leave the voxels."""
     ground, water = column_tops(scale, maps["height"], maps["water_surface"])
     if ground.min() < 1 or max(ground.max(), water.max()) >= scale.voxel_height:
         raise WorldbakeError(f"the ground near x={window.x}, z={window.z} does not fit the voxels; raise block_height")
+    return ground, water
+
+
+def build_columns(window: Window, maps: Mapping[str, Array], scale: Scale, palette: Sequence[str]) -> Columns:
+    ground, water = checked_tops(window, maps, scale)
     strata = np.array([[palette.index(name) for name in pair] for pair in STRATA], np.uint8)
     return Columns(window, ground, water, *_materials(maps["splat"], maps["splat2"], strata))
 

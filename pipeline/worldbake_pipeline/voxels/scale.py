@@ -10,6 +10,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.hydrology.rivers import DEEPEST, MOST_INCISION
 from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.manifest import Manifest
 
 # The least y of the ground: a bed may lie one block under it, and bedrock under that.
 LOWEST_GROUND = 2
@@ -34,6 +35,10 @@ class Scale(NamedTuple):
     def top_blocks(self, heights: Array) -> Array:
         """Int16 [z, x]: the y of the top voxel for each height in metres, and −1 for NaN."""
         return _top_blocks(np.ascontiguousarray(heights), self.sea_level, self.datum, self.block_height)
+
+
+def world_scale(manifest: Manifest) -> Scale:
+    return Scale(manifest.sea_level, manifest.datum, manifest.block_height, manifest.voxel_height)
 
 
 def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool) -> Scale:

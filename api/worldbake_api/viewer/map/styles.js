@@ -129,5 +129,5 @@ export function styleOf(layer) {
     const colours = classes.map(colourOf);
     return { colour: (values, at) => colours[values[at]] ?? colours.at(-1), legend: swatches(named(...classes)) };
   }
-  return layer.channels > 1 ? channels(layer.channels) : ramp(WARM, ...(layer.png_range ?? [0, 255]));
+  return layer.channels > 1 ? channels(layer.channels) : ramp(WARM, ...(layer.value_range ?? layer.png_range ?? [0, 255]));
 }

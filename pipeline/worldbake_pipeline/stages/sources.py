@@ -1,0 +1,25 @@
+"""The values that steps read and no step writes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from worldbake_pipeline.stages.landscape import BaseHeights, load_land_range, load_scale
+from worldbake_pipeline.stages.network import load_rain, load_waterways
+from worldbake_pipeline.stages.plan import Plan
+
+
+class Source(NamedTuple):
+    load: Callable[[Plan], Any]
+    stage: str = ""  # the one whose result it reads
+    uses: str = ""  # the recipe's keys that it reads, beyond that stage's
+
+
+SOURCES = {
+    "landscape": Source(BaseHeights, "landscape"),
+    "land_range": Source(load_land_range, "landscape"),
+    "scale": Source(load_scale, "landscape", "sea_level datum block_height voxels.height detail.limit"),
+    "network": Source(load_waterways, "network"),
+    "rain": Source(lambda plan: load_rain(plan.folder, plan.record("network").files["network"]), "network"),
+    "stride": Source(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher
+    "region": Source(lambda _: None),  # each slice has its own
+}

@@ -1,0 +1,52 @@
+"""The steps that shape the ground. Heights are float32 [z, x], in metres."""
+
+import numpy as np
+
+from worldbake_pipeline.erosion.detail import detailed
+from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.kinds import SEA
+from worldbake_pipeline.hydrology.shores import fit_to_water
+from worldbake_pipeline.landscape.masks import painted
+from worldbake_pipeline.landscape.model import grain
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.steps.declared import Values
+from worldbake_pipeline.steps.sources import Heights, Waterways
+
+
+def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Noise, droplets and sliding. It reads the landscape as far around as it needs, so it has no reach of its own."""
+    ground: Heights = values["landscape"]
+    heights, droplets = detailed(recipe, ground, ground.step, ground.has_sea, window, values["region"])
+    if (protected := painted(recipe.masks.protected, ground.grid_shape)) is not None:
+        share = upsample(protected, ground.step, window)
+        heights = np.where(share > 0.999, ground(window), heights + share.clip(0, 1) * (ground(window) - heights))
+    return {"height": heights, "droplets": droplets}
+
+
+def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Add the deltas' land. `base` is the ground without detail, and `laid` what erosion and rivers left on it."""
+    waterways: Waterways = values["network"]
+    base, built = values["landscape"](window), upsample(waterways.network.built, waterways.step, window)
+    detail = values["height"] - base
+    if not built.any():
+        return {"height": base + detail, "base": base, "laid": detail}
+    detail /= 1 + np.square(built * np.float32(4 / grain(recipe)))  # a delta buries the sea floor's own
+    base += built
+    return {"height": base + detail, "base": base, "laid": detail + built}
+
+
+def fit(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Cut beds and raise banks for the water levels that the network fixed."""
+    network, segments, step = values["network"]
+    spacing = recipe.cell_size * values["stride"]
+    return fit_to_water(
+        values["height"], values["base"], window, network, segments, step, spacing, grain(recipe)
+    )._asdict()
+
+
+def figures(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """The region's part of the world's summary."""
+    height, kind = (values[name][values["region"].within(window)] for name in ("height", "water_kind"))
+    land = int(np.count_nonzero(kind != SEA))
+    return {"figures": {"land_cells": land, "lowest": float(height.min()), "highest": float(height.max())}}

@@ -1,0 +1,151 @@
+"""What must hold for every row of the region's table, so that a new row is tested by being added."""
+
+import functools
+import itertools
+import operator
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import PIL.Image
+import pytest
+from pydantic import BaseModel
+
+from tests.support import ROOT, SMALL
+from worldbake_pipeline.baking.planning import make_plan
+from worldbake_pipeline.fluids.stored import within
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.stages.sources import SOURCES
+from worldbake_pipeline.steps.declared import Row
+from worldbake_pipeline.steps.region import REGION
+from worldbake_pipeline.steps.slices import Slice, between
+from worldbake_pipeline.store.layers import CHUNK
+
+every_row = pytest.mark.parametrize("row", REGION, ids=lambda row: row.name)
+
+
+@pytest.fixture(scope="module")
+def plan(island):
+    return make_plan(load_recipe("island", SMALL), island.path)
+
+
+def run(plan, row, window):
+    """A row's values in a window, from the table as far as that row."""
+    table = between(plan.table, plan.table[0].name, row.name)
+    steps = Slice(
+        table, row.outputs, plan.recipe, window, plan.window, functools.cache(lambda name: SOURCES[name].load(plan))
+    )
+    return {name: steps[name] for name in row.outputs if name not in row.facts.split()}
+
+
+def in_window(value, outer, window):
+    """Any value of a step over `outer`, as something to compare over `window`."""
+    if isinstance(value, np.ndarray):
+        return value[window.within(outer)].tobytes()
+    if hasattr(value, "chunks"):
+        return {place: pair.tobytes() for places, pair in value.chunks(window) for place in places}
+    return value.levels[np.isin(value.keys, keys := within(value.keys, window))].tolist(), keys.tolist()
+
+
+@every_row
+def test_a_window_equals_the_same_cells_of_a_larger_one(plan, island, row):
+    whole = run(plan, row, plan.window)
+    assert whole or row.facts
+    rivers, random = island.rivers, np.random.default_rng(5)
+    places = [
+        (0, 0),
+        (672, 448),
+        *zip(*random.permutation(np.column_stack([rivers["x"], rivers["z"]]))[:6].T, strict=True),
+    ]
+    for x, z in places:
+        window = Window(int(x), int(z), 40, 20).snapped(CHUNK).clipped(plan.window)
+        for name, value in run(plan, row, window).items():
+            assert in_window(value, window, window) == in_window(whole[name], plan.window, window), (name, window)
+
+
+def changes(value, picture):
+    """Copies of a setting that each differ from it in one leaf, with that leaf's name."""
+    if isinstance(value, BaseModel):
+        for name, part in value:
+            yield from (
+                (f".{name}{leaf}", value.model_copy(update={name: new})) for leaf, new in changes(part, picture)
+            )
+    elif isinstance(value, dict):
+        for name, part in value.items():
+            yield from ((f".{name}{leaf}", value | {name: new}) for leaf, new in changes(part, picture))
+    elif isinstance(value, tuple):
+        yield "", (*value, *value[-1:]) or (1,)
+        for at, part in enumerate(value):
+            yield from ((f"[{at}]{leaf}", (*value[:at], new, *value[at + 1 :])) for leaf, new in changes(part, picture))
+    else:
+        yield "", not value if isinstance(value, bool) else value + 1 if isinstance(value, int | float) else picture
+
+
+@every_row
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")
+def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(plan, row, tmp_path):
+    PIL.Image.new("L", (4, 4)).save(picture := tmp_path / "picture.png")
+    key, used, changed = row.key(plan.recipe), row.uses.split(), set()
+    for leaf, recipe in changes(plan.recipe, str(picture)):
+        differing = {
+            name for name in used if operator.attrgetter(name)(recipe) != operator.attrgetter(name)(plan.recipe)
+        }
+        assert (row.key(recipe) != key) == bool(differing), leaf
+        changed |= differing
+    assert changed == set(used)
+
+
+@pytest.mark.parametrize(
+    ("work", "error"),
+    [(lambda _, values, recipe: recipe.seed, AttributeError), (lambda _, values, recipe: values["height"], KeyError)],
+)
+def test_a_step_gets_nothing_that_it_has_not_declared(plan, work, error):
+    table = (Row("first", lambda *_: {"height": 1}, "", "height"), Row("forgetful", work, "", "x", uses="cell_size"))
+    with pytest.raises(error):
+        Slice(table, ["x"], plan.recipe, plan.window, plan.window, {}.get)["x"]
+
+
+def test_halos_are_the_reaches_added_up_backwards(plan):
+    rows = [("a", "", "one", 1), ("b", "one", "two", 10), ("c", "one", "spare", 99), ("d", "one two", "three", 5)]
+    table = tuple(Row(name, print, reads, writes, reach=reach) for name, reads, writes, reach in rows)
+    region = Window(256, 256, 100, 100)
+    windows = Slice(table, ["three"], plan.recipe, region, plan.window, {}.get).windows
+    assert windows == {"a": region.grown(16), "b": region.grown(15), "d": region.grown(5)}
+
+
+KEYS = """
+from pathlib import Path
+from worldbake_pipeline.baking.planning import make_plan
+from worldbake_pipeline.loading.recipes import load_recipe
+plan = make_plan(load_recipe("island"), Path())
+print(*(f"{name}={key}" for name, key in [*plan.keys.own.items(), *((n, s.key) for n, s in plan.stages.items())]))
+"""
+
+
+def test_a_key_covers_its_own_code_and_no_other(tmp_path):
+    engine = shutil.copytree(ROOT / "pipeline" / "worldbake_pipeline", tmp_path / "worldbake_pipeline")
+    shutil.copytree(ROOT / "config", engine / "config")
+
+    def keys_after(*edits):
+        for name, old, new in edits:
+            text = (engine / name).read_text()
+            assert old in text
+            (engine / name).write_text(text.replace(old, new))
+        result = subprocess.run([sys.executable, "-Bc", KEYS], cwd=tmp_path, capture_output=True, text=True, check=True)
+        return set(result.stdout.split())
+
+    first, harmless, edited = itertools.starmap(
+        keys_after,
+        [
+            [],
+            [
+                ("export/gltf.py", "QUADS = 252", "QUADS = 126"),
+                ("erosion/droplets.py", "\nPATCH =", "\n# A comment.\nPATCH ="),
+            ],
+            [("surface/weather.py", "CARRIED = np.float32(0.015)", "CARRIED = np.float32(0.025)")],
+        ],
+    )
+    assert first == harmless
+    assert {key.partition("=")[0] for key in edited - first} == {"weather", "regions", "settle", "publish"}
