@@ -10,10 +10,33 @@ from tests.support import ROOT
 
 INNER = "from worldbake_pipeline.base.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 OUTER = "from inner import inner, kernel\n@kernel\ndef outer(x):\n    return 2 * inner(x)\n"
+SHARED = """import numpy as np
+from worldbake_pipeline.base.jit import kernel
+AROUND = ((0, 1), (1, 0))
+WEIGHTS = np.array([1, 10])
+@kernel
+def shifted(x):
+    return x + 100
+"""
+# A kernel for each way of using another module, so that one which is compiled again cannot hide a stale one.
+USERS = """import shared
+from shared import AROUND, WEIGHTS, kernel
+@kernel
+def by_tuple(x):
+    return x * AROUND[0][1]
+@kernel
+def by_array(x):
+    return x * WEIGHTS[1]
+@kernel
+def by_module(x):
+    return shared.shifted(x)
+def outer(x):
+    return by_tuple(x), by_array(x), by_module(x)
+"""
 PROGRAM = """from outer import outer
 from worldbake._cli.display import progress_bars
 with progress_bars():
-    results = outer(1), outer(0.25)
+    results = {}
 print(*results)"""
 
 
@@ -24,9 +47,14 @@ def run(tmp_path):
     (tmp_path / "outer.py").write_text(OUTER)
     environment = os.environ | {"WORLDBAKE_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(ROOT)}
 
-    def run():
+    def run(results="outer(1), outer(0.25)"):
         result = subprocess.run(
-            [sys.executable, "-Bc", PROGRAM], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+            [sys.executable, "-Bc", PROGRAM.format(results)],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=True,
         )
         return result.stdout.strip(), "Compiling kernels" in result.stderr
 
@@ -40,3 +68,16 @@ def test_a_kernel_is_compiled_once_and_again_after_damage_or_an_edit_to_one_that
     assert run() == ("4 2.5", True)
     (tmp_path / "inner.py").write_text(INNER.format(2))
     assert run() == ("6 4.5", True)
+
+
+def test_an_edit_to_another_modules_constant_or_kernel_is_seen_and_a_comment_is_not(run, tmp_path):
+    (tmp_path / "outer.py").write_text(USERS)
+    (tmp_path / "shared.py").write_text(SHARED)
+    assert run("outer(1)") == ("1 10 101", True)
+
+    for path in (tmp_path / "outer.py", tmp_path / "shared.py"):
+        path.write_text(path.read_text().replace("    return", "    # A comment.\n    return"))
+    assert run("outer(1)") == ("1 10 101", False)
+
+    (tmp_path / "shared.py").write_text(SHARED.replace("(0, 1)", "(0, 2)").replace("10", "20"))
+    assert run("outer(1)") == ("2 20 201", True)
