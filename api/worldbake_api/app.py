@@ -1,4 +1,4 @@
-"""The application. Every module of api/routes/ that has a `router` is part of it, behind the same guard."""
+"""The application. Every module of routes/ that has a `router` is part of it, behind the same guard."""
 
 import importlib
 import pkgutil

@@ -1,4 +1,4 @@
-"""Why the service turns a request down, beside bad input. api/problems.py gives each its HTTP status."""
+"""Why the service turns a request down, beside bad input. The API's problems.py gives each its HTTP status."""
 
 from worldbake_pipeline.base.errors import WorldbakeError
 

@@ -1,4 +1,4 @@
-"""Schedules, as the API or a file gives them. flows/deployments.py makes each a Prefect deployment."""
+"""Schedules, as the API or a file gives them. deployments.py makes each a Prefect deployment."""
 
 import logging
 import re

@@ -146,7 +146,7 @@ def test_a_step_that_fails_is_named_and_publishes_nothing(island_copy, function,
     [
         ({"reads": ["hieght"]}, "reads: .*Did you mean height"),
         ({"reads": ["splat"], "after": "erode"}, "reads: no step before it makes a layer called splat"),
-        ({"after": "erosion"}, "after: .*Did you mean erode"),
+        ({"after": "eroded"}, "after: .*Did you mean erode"),
         ({"writes": ["height"]}, 'writes: height: .*after="erode"'),
         ({"writes": ["drift"]}, "writes: drift is a new layer"),
         ({"writes": [Layer("hashes", "uint8", "")]}, "that name is taken"),

@@ -22,7 +22,7 @@ class FlowSettings(Settings):
 
     interval: int = Field(10, ge=1, le=1200, description="Ticks between its steps, at 40 ticks a second.")
     loss: int = Field(1, ge=1, le=7, description="Levels lost with each cell sideways.")
-    max_loss: int = Field(7, ge=0, le=7, description="FlowSettings ends where it has lost more levels than this.")
+    max_loss: int = Field(7, ge=0, le=7, description="Flow ends where it has lost more levels than this.")
     renewal: int | None = Field(
         None, ge=1, le=4, description="Sources beside a supported cell that make it a source. Unset: never."
     )

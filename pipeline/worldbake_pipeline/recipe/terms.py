@@ -15,7 +15,7 @@ MOST_TERMS = 32
 class FbmSettings(Settings):
     """Octaves of noise."""
 
-    octaves: int = Field(6, ge=1, le=32, description="Terms of noise. Those finer than a cell are left out.")
+    octaves: int = Field(6, ge=1, le=32, description="Layers of noise. Those finer than a cell are left out.")
     persistence: float = Field(0.5, gt=0, le=2, description="Each octave's amplitude over that of the one before.")
     lacunarity: float = Field(2.0, ge=1, le=16, description="Each octave's frequency over that of the one before.")
     frequency: float = Field(1.0, ge=0.001, le=4096, description="Cycles of the first octave across the map's width.")

@@ -11,12 +11,12 @@ from worldbake_pipeline.landscape.masks import painted
 from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.steps.declared import Values
-from worldbake_pipeline.steps.sources import Heights, Waterways
+from worldbake_pipeline.steps.sources import GroundReader, Waterways
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Noise, droplets and sliding. It reads the landscape as far around as it needs, so it has no reach of its own."""
-    ground: Heights = values["landscape"]
+    ground: GroundReader = values["landscape"]
     heights, droplets = detailed(recipe, ground, ground.step, ground.has_sea, window, values["region"])
     if (protected := painted(recipe.masks.protected, ground.grid_shape)) is not None:
         share = upsample(protected, ground.step, window)

@@ -7,7 +7,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.network import Network
 
 
-class Heights(Protocol):
+class GroundReader(Protocol):
     """The source `landscape`: float32 [z, x] metres before any detail, for any window, even one past the edge."""
 
     step: int  # cells across one of the global grid's

@@ -44,7 +44,10 @@ def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[
 
 def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> Datasets:
     name, datasets = layer.name, Datasets()
-    datasets[name], datasets[f"hashes/{name}"] = pack_map(values, stored)
+    datasets[name], hashes = pack_map(values, stored)
+    datasets[f"hashes/{name}"] = hashes
+    if stored is not None and np.array_equal(stored, hashes):
+        return {}
     for finer, step in zip((1, *overviews.STORED_STEPS), overviews.STORED_STEPS, strict=False):
         values = overviews.reduce(layer, values, step // finer)
         datasets[f"overviews/{step}/{name}"] = pack_map(values)[0] if max(values.shape[:2]) > TILE // 2 else values
@@ -139,7 +142,8 @@ def rewrite_region(
         patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
     if altered is not None:
         patch[ALTERED] = pack_map(altered)[0]
-    return _patched(folder, region, patch)
+    differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))
+    return _patched(folder, region, patch) if differs else region
 
 
 def read_altered(folder: Path, region: RegionFile, window: Window) -> Array:
