@@ -1,7 +1,9 @@
 """The files of config/: inside the engine's package in a wheel, and at the top of a checkout."""
 
+import functools
 import tomllib
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
 CONFIG = _PACKAGE / "config" if (_PACKAGE / "config").is_dir() else _PACKAGE.parents[1] / "config"
@@ -11,5 +13,13 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted((CONFIG / "presets").glob("*.toml"))}
 
 
+@functools.cache
+def bundled_table(name: str) -> dict[str, dict[str, Any]]:
+    """Definitions by name, from NAME.toml or from a file for each in the folder NAME. Do not change the result."""
+    if (CONFIG / name).is_dir():
+        return {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted((CONFIG / name).glob("*.toml"))}
+    return tomllib.loads((CONFIG / f"{name}.toml").read_text("utf-8"))
+
+
 def default_palette() -> tuple[str, ...]:
-    return tuple(tomllib.loads((CONFIG / "blocks.toml").read_text(encoding="utf-8"))["palette"])
+    return tuple(bundled_table("blocks"))

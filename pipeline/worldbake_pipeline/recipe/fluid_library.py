@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from worldbake_pipeline.base import documents
-from worldbake_pipeline.base.bundled import CONFIG, default_palette
+from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import choices, explain
 from worldbake_pipeline.recipe.fluid_definitions import NAME, Fluid
@@ -74,13 +74,15 @@ def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> None:
-    ordinary = [name for name in default_palette() if name != "water"]
+    ordinary = [name for name, block in bundled_table("blocks").items() if block["kind"] != "fluid"]
+    # A fluid may take the name of a block that has a fallback, which then stands in for that block.
+    essential = [name for name in ordinary if "fallback" not in bundled_table("blocks")[name]]
     blocks = [*ordinary, *(block for fluid in fluids.values() for block in fluid.blocks)]
     for name, fluid in fluids.items():
         origin = origins[name]
         if not re.fullmatch(NAME, name):
             raise InputError(f"{origin}: a fluid's name is a lower-case letter, then up to 63 letters, digits or _")
-        if name in ordinary:
+        if name in essential:
             raise InputError(f"{origin}: {name} is an ordinary block, and a fluid is never solid")
         if wrong := [block for block in fluid.blocks if block in fluids]:
             raise InputError(f"{origin}: blocks: {wrong[0]} is a fluid, and a fluid is never solid")

@@ -10,6 +10,7 @@ from worldbake_pipeline.recipe.exports import Exports
 from worldbake_pipeline.recipe.fluids import FluidSettings
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, MaskSettings
 from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defaults
+from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.reading import Rising, both_sides
 from worldbake_pipeline.recipe.water import DeltaSettings, LakeSettings, RiverSettings, WeatherSettings
 
@@ -80,10 +81,12 @@ class VoxelSettings(Settings):
 
     height: int = Field(256, ge=32, le=2048, multiple_of=32, description="Blocks from bedrock to the sky.")
     soil: int = Field(4, ge=0, le=32, description="Blocks of dirt, sand or gravel for each metre of `sediment`.")
+    bare: bool = Field(False, description="Whether to leave out plants, caves and ores.")
     palette: tuple[str, ...] = Field(
         default_factory=default_palette,
         max_length=255,
-        description="Block names in the order of their values: air first, and every name of the default.",
+        description="Block names in the order of their values: air first, and the first eleven of the default. "
+        "Any other block that the world needs is added at the end.",
     )
 
     @field_validator("palette")
@@ -131,6 +134,7 @@ class Recipe(Settings):
     weather: WeatherSettings = WeatherSettings()
     splat: SplatSettings = SplatSettings()
     voxels: VoxelSettings = VoxelSettings()
+    life: LifeSettings = Field(default_factory=built_in_life)
     fluids: FluidSettings = FluidSettings()
     steps: tuple[Annotated[str, Field(pattern=f"^{STEP_NAME}$")], ...] = Field(
         (), max_length=32, description="Steps that installed packages offer, by their names. They run in this order."

@@ -62,6 +62,10 @@ class Manifest(BaseModel):
     palette: tuple[str, ...]
     layers: tuple[str, ...]
     layer_types: tuple[Layer, ...] = ()  # absent from the first worlds, whose layers are all built in
+    # These three are empty in a world from before there was life. `store/life.py` answers for any world.
+    block_kinds: dict[str, str] = {}  # by the palette's names
+    biomes: tuple[str, ...] = ()  # by the values of the layer `biome`
+    species: tuple[str, ...] = ()  # by the values of the layer `plants`, less 1
     recipe: dict[str, Any]
     summary: dict[str, Any]
     georeference: Georeference | None = None

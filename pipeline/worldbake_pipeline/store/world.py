@@ -17,7 +17,9 @@ from worldbake_pipeline.store import overviews
 from worldbake_pipeline.store.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.hdf5 import read_all
 from worldbake_pipeline.store.holds import Hold
+from worldbake_pipeline.store.instances import read_instances
 from worldbake_pipeline.store.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.life import block_table
 from worldbake_pipeline.store.manifest import Manifest, RegionFile, hold_current
 from worldbake_pipeline.store.mosaic import Mosaic
 
@@ -78,8 +80,23 @@ class World:
         self.voxel_height = manifest.voxel_height
         self.palette = manifest.palette
         self.layers = manifest.layers
+        self.biomes = manifest.biomes
+        self.species = manifest.species
         self.recipe = copy.deepcopy(manifest.recipe)
         self.summary = copy.deepcopy(manifest.summary)
+
+    def _window(self, x: int, z: int, width: int | None, depth: int | None) -> Window:
+        whole, (x, z) = self.manifest.window, _whole_numbers(x=x, z=z)
+        width, depth = _whole_numbers(
+            width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
+        )
+        window = Window(x, z, width, depth)
+        if min(width, depth) < 1 or window.clipped(whole) != window:
+            raise InputError(
+                f"window: {width} × {depth} cells from x={x}, z={z} "
+                f"is not inside the world's {whole.width} × {whole.depth}"
+            )
+        return window
 
     def read(
         self, layer: str, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None, *, step: int = 1
@@ -90,16 +107,7 @@ class World:
         of `step`² cells that the window touches.
         """
         found, whole = self.manifest.find_layer(layer), self.manifest.window
-        x, z, step = _whole_numbers(x=x, z=z, step=step)
-        width, depth = _whole_numbers(
-            width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
-        )
-        window = Window(x, z, width, depth)
-        if min(width, depth) < 1 or window.clipped(whole) != window:
-            raise InputError(
-                f"window: {width} × {depth} cells from x={x}, z={z} "
-                f"is not inside the world's {whole.width} × {whole.depth}"
-            )
+        window, (step,) = self._window(x, z, width, depth), _whole_numbers(step=step)
         if step < 1 or step & (step - 1) or (found.voxels and step > 1):
             raise InputError(f"step: must be a power of two for a map, and 1 for voxels (got {step})")
         if found.voxels:
@@ -121,6 +129,19 @@ class World:
                 f"chunk: ({cx}, {cy}, {cz}) is outside the world's {chunks.width} × {tall} × {chunks.depth}"
             )
         return self._regions.voxels.chunk(layer, cx, cy, cz).copy()
+
+    def instances(self, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None) -> dict[str, Array]:
+        """The trees, bushes, cactus and boulders that stand in a window, as one array for each of their facts.
+
+        `x` and `z` are cells, and `y` the ground's height in metres. `species` indexes `World.species`. `scale` is 1
+        for one of its species' middle height, and `rotation` is radians about the vertical.
+        """
+        return read_instances(self.manifest, self.read, self._window(x, z, width, depth))
+
+    @property
+    def block_kinds(self) -> dict[str, str]:
+        """For each name of the palette: air, ground, ore, wood, leaves, plant or fluid."""
+        return {name: block.kind for name, block in block_table(self.manifest).blocks.items()}
 
     @functools.cached_property
     def _network(self) -> dict[str, Array]:

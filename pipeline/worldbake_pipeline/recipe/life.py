@@ -1,0 +1,108 @@
+"""The `life` section of a recipe: the definitions in config/, with the recipe's own laid over them.
+
+A loaded recipe holds every definition in full, so a world keeps those that it was baked with.
+"""
+
+import functools
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import BaseModel, Field, model_validator
+
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.bundled import bundled_table
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import choices
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.recipe.fluid_definitions import Name
+from worldbake_pipeline.recipe.life_definitions import Biome, Block, Ore, Site, Species
+
+TABLES = ("blocks", "biomes", "species", "ores")
+
+
+def _entry(table: str, name: str, keys: Any) -> Any:
+    """One definition: the built-in one of that name, then its `file`, then its own keys."""
+    keys = keys.model_dump() if isinstance(keys, BaseModel) else keys
+    if not isinstance(keys, dict):
+        return keys
+    merged = dict(bundled_table(table).get(name, {}))
+    layers = [{key: value for key, value in keys.items() if key != "file"}]
+    if (file := keys.get("file")) is not None:
+        if not isinstance(file, str) or Path(file).suffix.lower() not in documents.SUFFIXES:
+            raise InputError(f"{table}.{name}.file: must end in one of {', '.join(documents.SUFFIXES)} (got {file})")
+        layers.insert(0, documents.read(Path(file)))
+    for layer in layers:
+        for key, value in layer.items():
+            merged[key] = (
+                merged[key] | value if isinstance(value, dict) and isinstance(merged.get(key), dict) else value
+            )
+    return merged
+
+
+class LifeSettings(Settings):
+    """Biomes, plants, caves and ores. Each table adds to the built-in one; an entry is keys, a `file`, or both."""
+
+    trees: float = Field(1.0, ge=0, le=2, description="Multiplies the wooded share of every biome.")
+    caves: float = Field(1.0, ge=0, le=1.5, description="Multiplies the tunnels, chambers and entrances. 0 is none.")
+    blocks: dict[Name, Block] = Field(default_factory=dict, max_length=160, description="Blocks by name.")
+    biomes: dict[Name, Biome] = Field(default_factory=dict, max_length=64, description="Biomes by name.")
+    species: dict[Name, Species] = Field(default_factory=dict, max_length=96, description="Plants by name.")
+    ores: dict[Name, Ore] = Field(default_factory=dict, max_length=48, description="Ores and rocks by name.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _over_the_built_in(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        tables = {table: data.get(table, {}) for table in TABLES if isinstance(data.get(table, {}), dict)}
+        return data | {
+            table: {name: _entry(table, name, own.get(name, {})) for name in {**bundled_table(table), **own}}
+            for table, own in tables.items()
+        }
+
+    def _expect(self, where: str, name: str | None, table: str, *kinds: str) -> None:
+        known = getattr(self, table)
+        if name is not None and name not in known:
+            raise ValueError(f"{where}: {name} is not among life.{table}. {choices(name, known)}")
+        if name is not None and kinds and ("loose" if known[name].loose else known[name].kind) not in kinds:
+            raise ValueError(f"{where}: must be a block that is {' or '.join(kinds)}, and {name} is not")
+
+    @model_validator(mode="after")
+    def _names_lead_somewhere(self) -> Self:
+        built_in = bundled_table("blocks")
+        for name, block in self.blocks.items():
+            self._expect(f"blocks.{name}.fallback", block.fallback, "blocks")
+            if name in built_in and (block.kind, block.loose) != (built_in[name]["kind"], "loose" in built_in[name]):
+                raise ValueError(f"blocks.{name}: a built-in block keeps its kind")
+            if name not in built_in and (block.fallback is None or block.kind in ("air", "fluid")):
+                raise ValueError(f"blocks.{name}: a new block needs a fallback, and is neither air nor a fluid")
+        for name in self.blocks:
+            if self.blocks[self.fallbacks(name)[-1]].fallback:
+                raise ValueError(f"blocks.{name}.fallback: the fallbacks go round in a circle")
+        for name, biome in self.biomes.items():
+            self._expect(f"biomes.{name}.like", biome.like, "biomes")
+            for key in ("turf", "soil", "rock", "sand_block"):
+                self._expect(f"biomes.{name}.{key}", getattr(biome, key), "blocks", "ground")
+            for species in biome.species:
+                self._expect(f"biomes.{name}.species", species, "species")
+        if empty := [site for site in get_args(Site) if all(biome.site != site for biome in self.biomes.values())]:
+            raise ValueError(f"biomes: none is left for the site {empty[0]}")
+        for name, plant in self.species.items():
+            kind = "wood" if plant.has_leaves else "loose" if plant.form == "boulder" else "plant"
+            self._expect(f"species.{name}.block", plant.block, "blocks", kind)
+            self._expect(f"species.{name}.leaves", plant.leaves, "blocks", "leaves")
+        for name, ore in self.ores.items():
+            self._expect(f"ores.{name}.block", ore.block, "blocks", "ore", "ground")
+        return self
+
+    def fallbacks(self, name: str) -> list[str]:
+        """A block, and those that stand in for it in turn."""
+        chain = [name]
+        while (block := self.blocks.get(chain[-1])) and block.fallback and block.fallback not in chain:
+            chain.append(block.fallback)
+        return chain
+
+
+@functools.cache
+def built_in_life() -> LifeSettings:
+    return LifeSettings.model_validate({})

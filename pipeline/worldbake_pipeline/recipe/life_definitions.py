@@ -1,0 +1,110 @@
+"""What a block, a biome, a species and an ore are. The built-in ones are files in config/."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from worldbake_pipeline.base.settings import Settings, Word
+from worldbake_pipeline.recipe.fluid_definitions import Name
+
+Kind = Literal["air", "ground", "ore", "wood", "leaves", "plant", "fluid"]
+Site = Literal["land", "marsh", "beach", "sea", "fresh_water"]
+TreeForm = Literal["broadleaf", "spindle", "weeping", "conifer", "pine", "umbrella", "emergent", "palm", "bush"]
+Form = Literal[TreeForm, "cactus", "boulder", "reed", "tuft"]
+# In blocks from its trunk: the most that a tree spreads, and that a boulder does.
+WIDEST_CROWN, WIDEST_BOULDER = 6, 2
+
+
+def _in_order(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("the first number must not be above the second")
+    return pair
+
+
+InOrder = AfterValidator(_in_order)
+Span = Annotated[tuple[float, float], InOrder]
+Byte = Annotated[int, Field(ge=0, le=255)]
+Blocks = Annotated[int, Field(ge=1, le=40)]
+Radius = Annotated[float, Field(ge=0, le=WIDEST_CROWN)]
+Depth = Annotated[float, Field(ge=-1, le=1)]
+
+
+class Block(Settings):
+    """One kind of voxel."""
+
+    kind: Annotated[Kind, Word] = Field("ground", description="What it is, for hosts and for `check`.")
+    colour: tuple[Byte, Byte, Byte] = Field((138, 136, 134), description="RGB, for pictures and the viewer.")
+    fallback: Name | None = Field(None, description="The block that stands in where a host has no name for this one.")
+    shape: Annotated[Literal["cube", "cross", "flower"], Word] = Field("cube", description="How to draw it.")
+    loose: bool = Field(False, description="Whether it lies on the ground, as a boulder does, and is no part of it.")
+
+    @property
+    def is_terrain(self) -> bool:
+        """Whether it counts toward the `height` layer."""
+        return self.kind in ("ground", "ore") and not self.loose
+
+
+class Biome(Settings):
+    """A cell takes the biome of its site whose temperature and moisture are nearest to its own."""
+
+    site: Annotated[Site, Word] = Field("land", description="Where it can lie.")
+    temperature: float = Field(ge=-30, le=40, description="The year's mean, in °C.")
+    moisture: float = Field(gt=0, le=10, description="Rain over what could evaporate: 0.1 is desert, and 1 forest.")
+    turf: Name = Field("grass", description="The top block where the splat map has grass.")
+    soil: Name = Field("dirt", description="The block under that.")
+    rock: Name = Field("stone", description="The block of bare rock.")
+    sand_block: Name = Field("sand", description="The block of sand.")
+    sand: float = Field(0.0, ge=0, le=1, description="Share of its soil that sand covers.")
+    mud: float = Field(0.0, ge=0, le=1, description="Share of its soil that mud covers.")
+    snow: float = Field(0.0, ge=0, le=1, description="Share of its soil that snow covers.")
+    trees: float = Field(0.0, ge=0, le=1, description="Share of it that is wooded; the rest is clearings.")
+    grass: float = Field(0.0, ge=0, le=1, description="Share of its open cells that have a small plant.")
+    species: dict[Name, Annotated[float, Field(ge=0, le=1000)]] = Field(
+        {}, max_length=64, description="A weight for each species, against the others of its kind that a place suits."
+    )
+    like: Name | None = Field(None, description="The biome that stands in where a host has no name for this one.")
+
+
+class Species(Settings):
+    """A tree, a small plant or a boulder, and the places that suit it."""
+
+    form: Annotated[Form, Word] = Field(description="How it is built.")
+    block: Name = Field(description="Its wood, or else its only block.")
+    leaves: Name | None = Field(None, description="The leaves of a tree or a bush.")
+    height: Annotated[tuple[Blocks, Blocks], InOrder] = Field((1, 1), description="Blocks, least and most.")
+    radius: Annotated[tuple[Radius, Radius], InOrder] = Field((0, 0), description="Blocks, least and most.")
+    slope: float = Field(38.0, ge=0, le=90, description="The steepest ground that it stands on, in degrees.")
+    soil: Span = Field((0.25, 1.5), description="Metres of loose ground: under 0.15 is rock, and over 1.5 sand.")
+    wetness: Span = Field((0.0, 1.0), description="From 0, far from fresh water, to 1, beside it.")
+    temperature: Span = Field((-5.0, 40.0), description="°C. A tree's lower end is its tree line.")
+    patches: bool = Field(False, description="Whether a tuft grows in drifts, and not evenly.")
+
+    @property
+    def has_leaves(self) -> bool:
+        return self.form not in ("cactus", "boulder", "reed", "tuft")
+
+    @property
+    def is_instance(self) -> bool:
+        """Whether an engine should place it as an object, and not as ground cover."""
+        return self.form not in ("reed", "tuft")
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if self.has_leaves != (self.leaves is not None):
+            raise ValueError(f"leaves: the form {self.form} {'needs them' if self.has_leaves else 'has none'}")
+        if self.has_leaves and (self.radius[0] < 1 or self.height[0] < 2):
+            raise ValueError("a tree or a bush needs a radius of at least 1, and a height of at least 2")
+        if self.form == "boulder" and self.radius[1] >= WIDEST_BOULDER + 0.5:
+            raise ValueError(f"radius: a boulder's must be under {WIDEST_BOULDER + 0.5}")
+        return self
+
+
+class Ore(Settings):
+    """Veins of an ore, or bodies of another rock."""
+
+    block: Name = Field(description="The block that it is made of.")
+    depth: Annotated[tuple[Depth, Depth], InOrder] = Field(
+        description="Its band: 0 is the sea's level, 1 the floor of the world and −1 its top."
+    )
+    share: float = Field(ge=0, le=0.25, description="Of the rock in that band.")
+    size: int = Field(8, ge=1, le=2000, description="Blocks in one vein.")
