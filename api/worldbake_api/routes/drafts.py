@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.routes.worlds import without_folders
 from worldbake_api.snapshots import Settings
-from worldbake_flows.kinds.bake import client_recipe
+from worldbake_flows.admission import client_recipe
 from worldbake_flows.refusals import QueueFullError
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.baking.draft import draw_draft
