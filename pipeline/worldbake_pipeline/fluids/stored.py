@@ -102,6 +102,13 @@ class StoredVolume(Volume):
             kind = kinds[tile.within(region)]
             if (free := (kind == DRY) | (kind == OTHER)).any():
                 top = self._fluid_tops(tile, changed)
+                if (top >= 0).any():  # a pool in a cave is not on the surface
+                    top[
+                        top
+                        <= column_tops(
+                            self._scale, self.read_map("height", tile), np.full(tile.shape, np.nan, np.float32)
+                        )[0]
+                    ] = -1
                 if (free & ((top >= 0) | (kind == OTHER))).any():
                     tops[tile] = free, top
         if not tops:
