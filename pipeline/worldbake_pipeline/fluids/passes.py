@@ -69,7 +69,7 @@ def commit(
 
     Until the manifest is swapped, no revision refers to any of the new files.
     """
-    saved, cells = volume.save(), journal_cells(volume, run)
+    saved, cells = volume.save(caves=False), journal_cells(volume, run)
     changes: dict[str, Any] = {"regions": saved.regions, "journal": write_journal(folder, cells, run.clock)}
     if saved.chunks:
         made = [edit.model_dump(mode="json", exclude_defaults=True) for edit in edits]

@@ -94,7 +94,7 @@ class StoredVolume(Volume):
         return ((meta > 0) * np.arange(1, self.voxel_height + 1, dtype=np.int16)[:, None, None]).max(axis=0) - 1
 
     def _follow(
-        self, region: Window, tiles: set[Window], changed: dict[ChunkIndex, Array]
+        self, region: Window, tiles: set[Window], changed: dict[ChunkIndex, Array], caves: bool
     ) -> tuple[dict[Layer, Array], int]:
         """The water maps, if they change: a column outside sea, lakes and rivers has kind 4 while it holds fluid."""
         kinds, tops = self.read_map("water_kind", region), {}
@@ -102,13 +102,8 @@ class StoredVolume(Volume):
             kind = kinds[tile.within(region)]
             if (free := (kind == DRY) | (kind == OTHER)).any():
                 top = self._fluid_tops(tile, changed)
-                if (top >= 0).any():  # a pool in a cave is not on the surface
-                    top[
-                        top
-                        <= column_tops(
-                            self._scale, self.read_map("height", tile), np.full(tile.shape, np.nan, np.float32)
-                        )[0]
-                    ] = -1
+                if caves and (top >= 0).any():  # a pool in a cave is not on the surface
+                    top[top <= self._scale.top_blocks(self.read_map("height", tile)) - (kind == OTHER)] = -1
                 if (free & ((top >= 0) | (kind == OTHER))).any():
                     tops[tile] = free, top
         if not tops:
@@ -132,7 +127,7 @@ class StoredVolume(Volume):
             found.setdefault(region, []).append(index)
         return found
 
-    def save(self) -> Saved:
+    def save(self, caves: bool = True) -> Saved:
         """Write a new file for each region that differs from its stored one. Nothing is published."""
         regions = {(region.x, region.z): region for region in self._regions.files}
         chunks, voxels, spilled = list[ChunkIndex](), 0, 0
@@ -149,7 +144,7 @@ class StoredVolume(Volume):
                     changed[index], voxels = pair, voxels + count
                     tiles.add(tile)
             if changed:
-                maps, wetted = self._follow(region, tiles, changed)
+                maps, wetted = self._follow(region, tiles, changed, caves)
                 altered = marks | read_altered(self._regions.folder, stored, region) if marks.any() else None
                 pairs = (([index], pair) for index, pair in changed.items())
                 regions[region.x, region.z] = rewrite_region(self._regions.folder, stored, pairs, maps, altered)
