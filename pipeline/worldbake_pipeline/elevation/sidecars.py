@@ -1,0 +1,16 @@
+"""The small text files that lie beside an elevation file and say how to read it. None of them can name another file."""
+
+from pathlib import Path
+
+WORLD_FILES = (".wld", ".tfw", ".tifw", ".pgw", ".pngw", ".jgw", ".jpgw", ".bpw", ".blw")
+SIDECARS = (".prj", ".hdr", *WORLD_FILES)
+
+
+def beside(path: Path, suffix: str) -> Path | None:
+    """The file with the same stem and this suffix, in lower or upper case."""
+    return next((other for other in map(path.with_suffix, (suffix, suffix.upper())) if other.is_file()), None)
+
+
+def with_sidecars(path: Path) -> list[Path]:
+    """The file, and then its sidecars."""
+    return [path, *filter(None, (beside(path, suffix) for suffix in SIDECARS if path.is_file()))]
