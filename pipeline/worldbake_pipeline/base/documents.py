@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.faults import json_cause
 
 SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "mac_roman"]
@@ -19,6 +20,7 @@ MOST_BYTES = 256 * 1024
 MOST_NESTING = 16
 # YAML aliases can unfold a few bytes into billions of values.
 MOST_VALUES = 20_000
+LONGEST_KEY, LONGEST_TEXT = 1024, 16_384
 DECIMAL_COMMA = re.compile(r"([=:][ \t]*)([-+]?\d+,\d+)(?=[ \t]*(?:[,}#]|$))", re.MULTILINE)
 # 128 opening brackets with no closing one between them.
 DEEP_YAML = re.compile(r"(?:[\[{][^\[\]{}]*+){128}")
@@ -45,16 +47,24 @@ def _unique(pairs: Any) -> dict[str, Any]:
 
 
 def tidy(document: Any, origin: str) -> Any:
-    """A copy with lower-case keys, refused if it is too deep or too large."""
+    """A copy with lower-case keys, refused if it is too deep or too large.
+
+    A dotted key counts as the tables that it stands for, so the limits still hold once it is unfolded.
+    """
     remaining = MOST_VALUES
 
-    def copy(value: Any, depth: int) -> Any:
+    def copy(value: Any, depth: int, key: str = "") -> Any:
         nonlocal remaining
-        remaining -= 1
+        if len(key) > LONGEST_KEY:
+            raise ValueError(f"the key {key:.40}… is longer than the limit of {LONGEST_KEY:,} characters")
+        depth += key.count(".")
+        remaining -= 1 + key.count(".")
         if depth > MOST_NESTING or remaining < 0:
             raise ValueError(f"more than {MOST_NESTING} levels of nesting or {MOST_VALUES:,} values")
         if isinstance(value, Mapping):
-            return _unique((key, copy(item, depth + 1)) for key, item in value.items())
+            return _unique((name, copy(item, depth + 1, str(name))) for name, item in value.items())
+        if isinstance(value, str) and len(value) > LONGEST_TEXT:
+            raise ValueError(f"{key or 'a value'}: longer than the limit of {LONGEST_TEXT:,} characters")
         return [copy(item, depth + 1) for item in value] if isinstance(value, list | tuple) else value
 
     try:
@@ -83,6 +93,8 @@ def parse(text: str, suffix: str, origin: str) -> Any:
             document = YAML(typ="safe", pure=True).load(text)
     except RecursionError:
         raise InputError(f"{origin}: more than {MOST_NESTING} levels of nesting") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{origin}: {json_cause(error)}") from None
     except MarkedYAMLError as error:
         line = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
         raise InputError(f"{origin}: not valid YAML: {error.problem}{line}") from None

@@ -1,7 +1,9 @@
 """Wording for bad input: pydantic's errors as lines that name the field and the cause, and hints for wrong names."""
 
 import difflib
+import functools
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, get_args
@@ -11,6 +13,8 @@ from pydantic import BaseModel
 from worldbake_pipeline.base.errors import InputError
 
 MOST_LINES = 20
+# A suggestion compares a name with every known one, so only the first few faults get one, and no very long name.
+MOST_HINTS, LONGEST_HINTED = 5, 200
 
 
 class Invalid(Protocol):
@@ -29,7 +33,9 @@ class Fault(NamedTuple):
 
         An index is written `base.0`. With `brackets` it is `base[0]`, and left out if it picks a number from a pair.
         """
-        field = "".join(f"[{part}]" if brackets and isinstance(part, int) else f".{part}" for part in self.path)
+        field = "".join(
+            f"[{part}]" if brackets and isinstance(part, int) else f".{part!s:.{LONGEST_HINTED}}" for part in self.path
+        )
         if self.kind not in ("value_error", "model_type", "missing"):
             field = re.sub(r"\[\d+\]$", "", field)
         return ": ".join(filter(None, (origin, field.removeprefix("."), self.cause)))
@@ -38,8 +44,22 @@ class Fault(NamedTuple):
 def choices(name: str, known: Iterable[str], plural: str = "choices") -> str:
     """The end of a message about a name that is not known: the nearest one, or else all of them."""
     known = list(known)
-    close = difflib.get_close_matches(name, known, 1)
+    close = difflib.get_close_matches(name[:LONGEST_HINTED], known, 1)
     return f"Did you mean {close[0]}?" if close else f"The {plural} are: {', '.join(known)}."
+
+
+def json_cause(error: json.JSONDecodeError) -> str:
+    """Where JSON breaks and why, in plain words for the habits that people bring from other formats."""
+    cause, before, rest = error.msg, error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
+        cause = "JSON has no comments; remove this one"
+    elif (before.endswith(",") and rest.startswith(("}", "]"))) or re.match(r",\s*[}\]]", rest):
+        cause = "JSON allows no trailing comma; remove the one after the last item"
+        if not rest.startswith(","):  # before Python 3.13, the error is at the bracket
+            error = json.JSONDecodeError(cause, error.doc, len(before) - 1)
+    elif rest.startswith(("'", "\u2018", "\u201c", "\u201e")):
+        cause = 'JSON needs straight double quotes (") around keys and text'
+    return f"not valid JSON: {cause} (at line {error.lineno}, column {error.colno})"
 
 
 def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
@@ -52,10 +72,18 @@ def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
         yield from _all_keys(part, prefix)
 
 
+@functools.lru_cache(maxsize=64)
+def _known_keys(model: type[BaseModel] | None) -> tuple[str, ...]:
+    """The shallowest first."""
+    return tuple(sorted(_all_keys(model), key=lambda name: name.count(".")))
+
+
 def _hint(key: str, model: type[BaseModel] | None, noun: str) -> str:
     """The nearest key by spelling, or one of that name in another section, or else all of a model without sections."""
-    known = sorted(_all_keys(model), key=lambda name: name.count("."))
-    if known and "." not in known[-1]:
+    key, known = key[:LONGEST_HINTED], _known_keys(model)
+    if not known:
+        return ""
+    if "." not in known[-1]:
         return f". {choices(key, known, f'{noun}s')}"
     moved = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
     close = difflib.get_close_matches(key, known, 1, 0.85) or moved or difflib.get_close_matches(key, known, 1)
@@ -68,11 +96,10 @@ def _fault(problem: Mapping[str, Any], model: type[BaseModel] | None, noun: str,
     if kind == "extra_forbidden":
         return Fault(path, f"unknown {noun}{_hint(key, model, noun)}", kind)
     if kind == "json_invalid":
-        offset = f" (at character {path[-1]})" if path and isinstance(path[-1], int) else ""  # FastAPI gives one
-        return Fault(path[:-1] if offset else path, f"not valid JSON: {problem['ctx']['error']}{offset}", kind)
+        return Fault(path, f"not valid JSON: {problem['ctx']['error']}", kind)
     cause = re.sub(r"^(Value error, |Input )", "", problem["msg"])
     if kind in ("model_type", "dict_type"):
-        inside = next((name for name in _all_keys(model) if name.startswith(f"{key}.")), None)
+        inside = next((name for name in _known_keys(model) if name.startswith(f"{key}.")), None)
         cause = "must be a table of keys" + (f", such as {inside}" if inside else "")
     # Our own validators word their whole message, and a missing key has no value.
     if values and kind not in ("value_error", "missing"):
@@ -85,10 +112,11 @@ def faults(
 ) -> list[Fault]:
     """The first `MOST_LINES` faults. `fault.line()` is the plain line of each.
 
-    With the `model` that was validated, an unknown key gets a suggestion. `noun` is what to call a key.
-    Turn `values` off where the input must not be repeated, as with secrets.
+    With the `model` that was validated, an unknown key among the first faults gets a suggestion.
+    `noun` is what to call a key. Turn `values` off where the input must not be repeated, as with secrets.
     """
-    return [_fault(problem, model, noun, values) for problem in itertools.islice(error.errors(), MOST_LINES)]
+    first = enumerate(itertools.islice(error.errors(), MOST_LINES))
+    return [_fault(problem, model if number < MOST_HINTS else None, noun, values) for number, problem in first]
 
 
 def explain(

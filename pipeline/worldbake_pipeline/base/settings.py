@@ -1,21 +1,54 @@
 """What every section of a recipe has in common."""
 
+import functools
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
 
-# For a key whose values are fixed words, which may then be typed in any case.
+# For a name that may be typed in any case. The words of a `Literal` in a `Settings` need no such mark.
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+def _fixed_words(kind: Any) -> Iterator[str]:
+    """Those of every `Literal` in a type, whether it is alone, in a union or in a list."""
+    for part in get_args(kind):
+        if get_origin(kind) is Literal and isinstance(part, str):
+            yield part
+        else:
+            yield from _fixed_words(part)
+
+
+def _as_declared(value: Any, words: dict[str, str]) -> Any:
+    return words.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @classmethod
+    @functools.cache
+    def _words(cls, field: str) -> dict[str, str]:
+        return {word.lower(): word for word in _fixed_words(cls.model_fields[field].annotation)}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_too_many(cls, value: Any, info: Any) -> Any:
+        """pydantic counts the items only after it has validated them all."""
+        if isinstance(value, list | tuple | dict):
+            for bound in cls.model_fields[info.field_name].metadata:
+                if len(value) > (getattr(bound, "max_length", None) or len(value)):
+                    raise ValueError(f"should have at most {bound.max_length} items, not {len(value):,}")
+        return value
+
     @field_validator("*", mode="before")
     @classmethod
     def _as_people_type(cls, value: Any, info: Any) -> Any:
-        """Take a decimal comma where it can mean only one number, and refuse true and false as numbers."""
+        """Take fixed words in any case, and a decimal comma that can mean only one number. True is no number."""
+        listed = isinstance(value, list | tuple)
+        if (listed or isinstance(value, str)) and (words := cls._words(info.field_name)):
+            value = [_as_declared(item, words) for item in value] if listed else _as_declared(value, words)
         if isinstance(value, bool | str):
             kind = str(cls.model_fields[info.field_name].annotation)
             if isinstance(value, bool) and "bool" not in kind:
