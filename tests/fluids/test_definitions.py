@@ -9,6 +9,7 @@ from worldbake import InputError, bake, fluids
 from worldbake.fluids import make_catalogue
 from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.recipe import fluid_library
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 REACTION = '[[reactions]]\nid = "a"\nwith = "water"\nresult = "mud"\n'
@@ -155,9 +156,39 @@ def test_one_file_adds_a_fluid_and_the_world_keeps_it(tmp_path, caplog):
 
     stored = SizedRecipe.model_validate(json.loads((world.path / "world.json").read_text())["recipe"])
     catalogue = fluids.catalogue(world)
-    assert world.palette[-3:] == ("acid", "molten", "salt") and catalogue.fluids["acid"].flow.loss == 3
+    assert world.palette[-2:] == ("acid", "salt") and catalogue.fluids["acid"].flow.loss == 3
     assert catalogue.fingerprint == world.manifest.fluids.fingerprint
     assert catalogue.fingerprint == fluids.Catalogue(stored.fluids.definitions, world.palette).fingerprint
     atlas = fluids.atlas(world)
     assert atlas.places["acid"]["still"] == {"layer": 0, "frames": 3} and atlas.layers[2, 0, 0, 0] == 2
     assert atlas.places["molten"]["flowing"]["frames"] == 16
+
+
+@pytest.mark.parametrize("off", [False, None, "false", "Off"])
+def test_underwater_is_on_unless_it_is_turned_off(off):
+    def underwater(name, **keys):
+        return make_catalogue({name: keys}).fluids[name].underwater
+
+    assert underwater("acid").absorption == (0.12, 0.065, 0.035)
+    assert underwater("acid", underwater=True) == underwater("acid")
+    assert underwater("molten", underwater=True) == underwater("molten") != underwater("acid")
+    assert underwater("acid", underwater=off) is underwater("water", underwater=off) is None
+
+
+@pytest.mark.parametrize("name", ["water:3", "water:falling", "a:b:c", ":acid", "mymod:", "my mod:acid"])
+def test_a_name_that_could_be_a_variant_or_is_malformed_is_refused(name):
+    with pytest.raises(InputError, match="name"):
+        make_catalogue({name: {}})
+
+
+def test_the_names_of_life_have_no_namespace():
+    with pytest.raises(InputError, match="should match pattern"):
+        load_recipe("island", {"life.blocks.mymod:tin.fallback": "stone"})
+
+
+def test_a_folder_of_config_is_a_namespace(tmp_path, monkeypatch):
+    (tmp_path / "mymod").mkdir()
+    (tmp_path / "mymod" / "acid.toml").write_text("flow.loss = 3")
+    monkeypatch.setattr(fluid_library, "BUNDLED", tmp_path)
+    monkeypatch.setattr(fluid_library, "_bundled", fluid_library._bundled.__wrapped__)
+    assert fluid_library.load_definitions({})["mymod:acid"].flow.loss == 3

@@ -2,19 +2,30 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, field_validator, model_validator
 
 from worldbake_pipeline.base.settings import Settings, Word
 
 NAME = "[a-z][a-z0-9_]{0,63}"
 Name = Annotated[str, Field(pattern=f"^{NAME}$"), Word]
+# The name of a fluid, or of a block that one brings. A host's mod may put it in a namespace, as in mymod:acid.
+QUALIFIED_NAME = f"([a-z0-9_][a-z0-9_-]{{0,63}}:)?{NAME}"
+QualifiedName = Annotated[str, Field(pattern=f"^{QUALIFIED_NAME}$"), Word]
 Share = Annotated[float, Field(ge=0, le=1)]
 Colour = tuple[Share, Share, Share]
 Light = Annotated[int, Field(ge=0, le=15)]
 Absorption = Annotated[float, Field(ge=0, le=16)]
-Condition = Annotated[Literal["any", "source", "flowing", "falling"], Word]
+Condition = Literal["any", "source", "flowing", "falling"]
 
 MOST_ID_BYTES = 128
+
+
+def switch(value: Any) -> bool | None:
+    """True or false, also as the text that `--set` gives. None for anything else."""
+    try:
+        return TypeAdapter(bool).validate_python(value) if isinstance(value, bool | str) else None
+    except ValidationError:
+        return None
 
 
 class FlowSettings(Settings):
@@ -34,8 +45,8 @@ class Reaction(Settings):
     model_config = ConfigDict(serialize_by_alias=True)
 
     id: str = Field(description="Unique in its fluid; 1 to 128 bytes of UTF-8.")
-    other: Name = Field(alias="with", description="The other fluid.")
-    result: Name = Field(description="An ordinary block, or air.")
+    other: QualifiedName = Field(alias="with", description="The other fluid.")
+    result: QualifiedName = Field(description="An ordinary block, or air.")
     self_state: Condition = Field("any", description="Flowing includes falling.")
     other_state: Condition = Field("any", description="Flowing includes falling.")
     priority: int = Field(0, ge=-32768, le=32767, description="The highest wins.")
@@ -104,12 +115,14 @@ class Fluid(Settings):
 
     flow: FlowSettings = FlowSettings()
     reactions: tuple[Reaction, ...] = Field((), max_length=64)
-    blocks: tuple[Name, ...] = Field(
+    blocks: tuple[QualifiedName, ...] = Field(
         (), max_length=64, description="Ordinary blocks that its reactions leave and the default palette lacks."
     )
     appearance: Appearance = Appearance()
     textures: Textures = Textures()
-    underwater: Underwater | None = None
+    underwater: Underwater | None = Field(
+        Underwater(), description="The view from inside it. `false` or null turns that off."
+    )
     movement: Movement = Movement()
 
     @model_validator(mode="before")
@@ -118,6 +131,11 @@ class Fluid(Settings):
         if isinstance(data, dict) and "solid" in data:
             raise ValueError("solid: a fluid is never solid; remove this field")
         return data
+
+    @field_validator("underwater", mode="before", json_schema_input_type=Underwater | bool | None)
+    @classmethod
+    def _switched(cls, value: Any) -> Any:
+        return {True: {}, False: None, None: value}[switch(value)]
 
     @field_validator("reactions")
     @classmethod

@@ -17,7 +17,7 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import choices, explain
-from worldbake_pipeline.recipe.fluid_definitions import NAME, Fluid
+from worldbake_pipeline.recipe.fluid_definitions import NAME, QUALIFIED_NAME, Fluid, switch
 
 BUNDLED = CONFIG / "fluids"
 MOST_FLUIDS = 32
@@ -61,12 +61,19 @@ def _read(path: Path) -> dict[str, Any]:
 
 @functools.cache
 def _bundled() -> dict[str, tuple[dict[str, Any], str]]:
-    files = [path for path in sorted(BUNDLED.iterdir()) if path.suffix in documents.SUFFIXES and path.name[0] != "."]
-    return {path.stem.lower(): (_read(path), str(path)) for path in files}
+    """Each fluid's keys and its file. A folder is a namespace, since Windows allows no colon in a file's name."""
+    paths = sorted([*BUNDLED.glob("[!.]*"), *BUNDLED.glob("[!.]*/[!.]*")])
+    return {
+        ":".join(path.relative_to(BUNDLED).with_suffix("").parts).lower(): (_read(path), str(path))
+        for path in paths
+        if path.suffix in documents.SUFFIXES
+    }
 
 
 def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """`base` with `changes` laid over it. Each section keeps the keys that the changes do not set."""
+    if switch(changes.get("underwater")):
+        changes = changes | {"underwater": {}}
     return base | {
         key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in changes.items()
@@ -80,8 +87,13 @@ def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> Non
     blocks = [*ordinary, *(block for fluid in fluids.values() for block in fluid.blocks)]
     for name, fluid in fluids.items():
         origin = origins[name]
-        if not re.fullmatch(NAME, name):
-            raise InputError(f"{origin}: a fluid's name is a lower-case letter, then up to 63 letters, digits or _")
+        if not re.fullmatch(QUALIFIED_NAME, name):
+            raise InputError(
+                f"{origin}: a fluid's name is a lower-case letter, then up to 63 letters, digits or _. "
+                "A namespace may come before it, as in mymod:acid."
+            )
+        if clash := [taken for taken in (name, *fluid.blocks) if taken.endswith(":falling")]:
+            raise InputError(f"{origin}: {clash[0]} is the name of a falling fluid's variant; choose another")
         if name in essential:
             raise InputError(f"{origin}: {name} is an ordinary block, and a fluid is never solid")
         if wrong := [block for block in fluid.blocks if block in fluids]:
@@ -116,6 +128,7 @@ def load_definitions(given: Mapping[str, Any]) -> dict[str, Fluid]:
         document, origin = found.get(name, ({}, ""))[0], str(name)
         if isinstance(keys.get("file"), str):
             document, origin = _over(document, _read(Path(keys["file"]))), keys["file"]
+        if isinstance(keys.get("file"), str | None):
             keys = {key: value for key, value in keys.items() if key != "file"}
         found[str(name)] = _over(document, _with_images(keys, Path())), origin
     fluids = {}

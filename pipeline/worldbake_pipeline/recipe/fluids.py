@@ -1,22 +1,20 @@
 """The `fluids` section of a recipe."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.faults import choices
-from worldbake_pipeline.base.settings import Settings, Word
-from worldbake_pipeline.recipe.fluid_definitions import Fluid, Name
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.recipe.fluid_definitions import Fluid, QualifiedName
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 
 
 class Spring(Settings):
     """Sources of a fluid, set on the ground."""
 
-    fluid: Name = Field("water", description="The fluid's name.")
-    at: tuple[int, int] | Annotated[Literal["crater"], Word] = Field(
-        description='The cell [x, z], or "crater" for the volcano\'s.'
-    )
+    fluid: QualifiedName = Field("water", description="The fluid's name.")
+    at: tuple[int, int] | Literal["crater"] = Field(description='The cell [x, z], or "crater" for the volcano\'s.')
     offset: tuple[int, int] = Field((0, 0), description="Cells east and south of `at`.")
     radius: int = Field(0, ge=0, le=64, description="Cells around it that get sources too.")
     stream: int = Field(
