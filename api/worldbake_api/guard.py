@@ -1,11 +1,13 @@
-"""What every request passes before any route: the token, the cross-site rule and the limit on its body.
+"""What every request passes before any route: the token, the cross-site rule and the limits on its body.
 
 A route is guarded by its method. It can declare itself otherwise with `openapi_extra=READ_ONLY` or `UPLOAD`.
 """
 
 import hmac
 import ipaddress
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from fastapi import Response
@@ -20,6 +22,7 @@ READ_ONLY: dict[str, Any] = {"x-read-only": True}  # a POST that changes nothing
 UPLOAD: dict[str, Any] = {"x-upload": True}  # its body is a file, under the larger limit
 SAFE_METHODS = frozenset(("GET", "HEAD", "OPTIONS"))
 PRIVATE_PATHS = ("/v1", "/metrics")  # the rest is pages and probes, which hold no data
+MOST_KEYS = 10_000  # different ones in a JSON body. Validation would word a fault for each, on the event loop.
 
 
 def is_loopback(host: str) -> bool:
@@ -31,6 +34,14 @@ def is_loopback(host: str) -> bool:
 
 def _host_name(header: str) -> str:
     return header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+
+
+def _count_keys(body: bytes) -> int:
+    """Of a body that is not JSON, those before its fault, which the route reports."""
+    keys = set[str]()
+    with suppress(ValueError, RecursionError):
+        json.loads(body, object_hook=keys.update)
+    return len(keys)
 
 
 class Guard:
@@ -84,7 +95,8 @@ class Guard:
         if safe:
             return await self._app(scope, receive, send)
 
-        limit = self._settings.max_upload_bytes if self._declares(scope, UPLOAD) else self._settings.max_body_bytes
+        upload, document = self._declares(scope, UPLOAD), bytearray()
+        limit = self._settings.max_upload_bytes if upload else self._settings.max_body_bytes
         detail, received = f"The body is over the limit of {limit:,} bytes.", 0
         if (length := headers.get(b"content-length", b"")).isdigit() and int(length) > limit:
             return await problem(413, detail)(scope, receive, send)
@@ -95,6 +107,11 @@ class Guard:
             received += len(message.get("body", b""))
             if received > limit:
                 raise HTTPException(413, detail)
+            if not upload:
+                document.extend(message.get("body", b""))
+                whole = not message.get("more_body")
+                if whole and document.count(b":") > MOST_KEYS and _count_keys(bytes(document)) > MOST_KEYS:
+                    raise HTTPException(422, f"body: more than the limit of {MOST_KEYS:,} different keys")
             return message
 
         await self._app(scope, receive_within_limit, send)

@@ -3,17 +3,18 @@
 import json
 import logging
 from collections.abc import Mapping
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from worldbake_flows.refusals import ConflictError, NotFoundError, QueueFullError
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
-from worldbake_pipeline.base.faults import Fault, faults
+from worldbake_pipeline.base.faults import Fault, faults, json_cause
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[WorldbakeError], int] = {
@@ -40,14 +41,29 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return Response(json.dumps(body | {"detail": detail[:LONGEST_DETAIL]}), status, headers, MEDIA_TYPE)
 
 
+def _allowed(request: Request) -> str:
+    """The methods of every route at the request's path. The router itself names only those of the first."""
+    methods = [
+        method
+        for method in HTTPMethod
+        if any(route.matches({**request.scope, "method": method})[0] == Match.FULL for route in request.app.routes)
+    ]
+    return ", ".join(sorted({*methods, "HEAD"} if "GET" in methods else methods))
+
+
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         if isinstance(error.body, bytes):
             return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
+        if isinstance(error.__cause__, json.JSONDecodeError):
+            return problem(422, f"body: {json_cause(error.__cause__)}")
         # Each path starts with the part of the request, such as body or query, which is named only if it is all.
         lines = (Fault(fault.path[1:] or fault.path, fault.cause).line() for fault in faults(error, values=False))
         return problem(422, "\n".join(lines))
     if isinstance(error, HTTPException):
+        if error.status_code == 405:
+            allowed = _allowed(request)
+            return problem(405, f"This path takes {allowed}.", {"Allow": allowed})
         return problem(error.status_code, str(error.detail), error.headers)
     if isinstance(error, ClientDisconnect):
         return problem(400, "The body was cut short.")

@@ -12,6 +12,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from worldbake_api.app import create_app
+from worldbake_api.connections import Connection
 from worldbake_api.guard import is_loopback
 from worldbake_flows.logs import configure_logs
 from worldbake_flows.settings import ServiceSettings
@@ -19,6 +20,8 @@ from worldbake_flows.supervisor import Supervisor
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 GRACE_SECONDS = 3  # for the requests in flight at a stop
+# What the system may hold of a reply, unsent. Behind its usual megabytes, a slow reader would look like a stalled one.
+UNSENT_BYTES = 128 * 1024
 
 logger = logging.getLogger("worldbake.api")
 
@@ -29,6 +32,7 @@ class _Server(uvicorn.Server):
             uvicorn.Config(
                 app,
                 log_config=None,
+                http=Connection,
                 ws="none",
                 timeout_keep_alive=30,
                 access_log=False,
@@ -53,6 +57,8 @@ def _listen(settings: ServiceSettings) -> socket.socket:
         cause = str(error.strerror).partition(" (while")[0]
         raise WorldbakeError(f"cannot listen on {settings.host}, port {settings.port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
     return listener
 
 

@@ -87,6 +87,11 @@ class ScheduleRequest(BaseModel):
         )
         return float(match[1]) * UNITS[match[2]] if match else value
 
+    @field_validator("job")
+    @classmethod
+    def _kind_in_any_case(cls, job: dict[str, Any]) -> dict[str, Any]:
+        return job | {"kind": job["kind"].strip().lower()} if isinstance(job.get("kind"), str) else job
+
     @model_validator(mode="after")
     def _one_timing(self) -> Self:
         if (self.cron is None) == (self.interval is None):

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import faults
+from worldbake_pipeline.base.settings import Word
 
 PREFIX = "WORLDBAKE_"
 # Of a world, a schedule or an upload. It is one part of a path on any system, and never a hidden one.
@@ -37,8 +38,9 @@ class ServiceSettings(BaseSettings):
     max_body_bytes: int = Field(1 << 20, ge=1024)
     max_upload_bytes: int = Field(1 << 30, ge=1024)
     max_cells: int = Field(16_384**2, ge=256)
-    max_work: float = Field(1e9, gt=0)
-    log_format: Literal["auto", "json", "text"] = "auto"
+    max_work: float = Field(1.7e9, gt=0)
+    stall_seconds: float = Field(30, gt=0, le=86_400)
+    log_format: Annotated[Literal["auto", "json", "text"], Word] = "auto"
     log_reads: bool = False
 
     @field_validator("cors_origins", "allowed_hosts", mode="before")

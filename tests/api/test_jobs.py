@@ -71,7 +71,8 @@ def test_a_recipe_names_uploads_and_never_paths(client, tmp_path, data, monkeypa
             for part in ("recipe", "set"):
                 response = client.post("/v1/bakes", json={"world": "a", part: keys})
                 assert response.status_code == 422 and "upload" in response.json()["detail"], (keys, response.text)
-    assert "upload" in client.post("/v1/bakes", json={"world": "a", "set": {"a": [{"b.file": "/c"}]}}).json()["detail"]
+    nested = {"world": "a", "set": {"landscape.base": [{"mask": {"file": "/c"}}]}}
+    assert "upload" in client.post("/v1/bakes", json=nested).json()["detail"]
     for source in ("recipe.toml", str(tmp_path / "N44W072.hgt")):
         assert "no preset" in client.post("/v1/bakes", json={"world": "a", "recipe": source}).json()["detail"]
 

@@ -1,0 +1,94 @@
+"""Closing connections whose client has stalled. uvicorn closes only those that fall idle after a reply."""
+
+import asyncio
+from http import HTTPStatus
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+from worldbake_api.problems import problem
+
+MOST_HEAD_BYTES = 64 * 1024
+BODY_STEP = 1024  # bytes of a body that count as progress, so that a trickle does not
+LOOKS = 4  # in each WORLDBAKE_STALL_SECONDS
+
+
+class Connection(HttpToolsProtocol):
+    """Looks now and then at what it is waiting for, and gives up when that has not changed for too long.
+
+    A timer for each request would cost a part of what serving a chunk does. Time that the server itself takes, as in
+    a feed or a stream of events, never counts.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._seconds: float = self.config.app.state.settings.stall_seconds  # type: ignore[union-attr]
+        self._requests = self._head_bytes = self._body_bytes = self._drains = self._looks = 0
+        self._answering: RequestResponseCycle | None = None  # `cycle` is the last that was sent, which may be queued
+        self._awaited: tuple[str, int, int] | None = None
+        self._timer = self.loop.call_later(self._seconds / LOOKS, self._look)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        if self._answering and not self._answering.response_complete:
+            self._answering.disconnected = True
+            self._answering.message_event.set()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MOST_HEAD_BYTES:
+            self._give_up(431, f"The request's headers are over the limit of {MOST_HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._requests, self._head_bytes = self._requests + 1, 0
+        super().on_headers_complete()
+        if not self.pipeline:
+            self._answering = self.cycle
+
+    def on_response_complete(self) -> None:
+        if self.pipeline:
+            self._answering = self.pipeline[-1][0]
+        super().on_response_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._body_bytes, self._head_bytes = self._body_bytes + len(body), 0
+        super().on_body(body)
+
+    def resume_writing(self) -> None:
+        self._drains += 1
+        super().resume_writing()
+
+    def _waiting_for(self) -> tuple[str, int, int] | None:
+        """What the client owes, with counts that change when it gets on. None if it is the server's turn."""
+        if unsent := self.transport.get_write_buffer_size():
+            return "reading", self._drains, unsent
+        if self.cycle is None or self.cycle.response_complete:
+            return "headers", self._requests, 0
+        if self.cycle.more_body and not (self.flow.read_paused or self.pipeline or self.cycle.waiting_for_100_continue):
+            return "body", self._requests, self._body_bytes // BODY_STEP
+        return None
+
+    def _look(self) -> None:
+        self._timer = self.loop.call_later(self._seconds / LOOKS, self._look)
+        awaited = self._waiting_for()
+        self._awaited, self._looks = awaited, self._looks + 1 if awaited == self._awaited else 0
+        if awaited is None or self._looks < LOOKS:
+            return
+        if awaited[0] == "reading":
+            self.transport.abort()  # closing would wait for the rest to be read
+        elif awaited[0] == "body" or self._head_bytes:
+            self._give_up(408, f"The request's {awaited[0]} stalled for {self._seconds:g} s.")
+        else:
+            self.transport.close()
+
+    def _give_up(self, status: int, detail: str) -> None:
+        """Close the connection, and say why unless another reply is under way."""
+        cycle = self._answering if self._answering and not self._answering.response_complete else None
+        if not (self.transport.is_closing() or (cycle and cycle.response_started)):
+            reply = problem(status, detail, {"Connection": "close"})
+            lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode(), *map(b": ".join, reply.raw_headers)]
+            self.transport.write(b"\r\n".join([*lines, b"", reply.body]))
+        if cycle:
+            cycle.disconnected = True
+        self.transport.close()
