@@ -50,16 +50,21 @@ def _extent(folder):
 class ServerRun:
     """What the server held. Arrays are [y, z, x] with z running south, over the exported window."""
 
-    def __init__(self, export, scratch, steps=40, **task):
+    def __init__(self, export, scratch, steps=40, top=None, generate=None, **task):
+        """It records up to the y `top`. `generate` is how many nodes around that box the generator is to fill."""
         server = program("minetestserver", "luantiserver")
         self.folder = shutil.copytree(export, scratch / "world")
         self.sidecar = json.loads((export / "worldbake-export.json").read_text())
         self._low, self._high = _extent(export)
+        self._high[1] = top or self._high[1]
         mod = self.folder / "worldmods" / "probe"
         mod.mkdir()
         shutil.copy(Path(__file__).with_name("probe.lua"), mod / "init.lua")
         (mod / "mod.conf").write_text("name = probe\n")
         low, high = (dict(zip("xyz", corner.tolist(), strict=True)) for corner in (self._low, self._high))
+        if generate:
+            corners = self._low - generate, self._high + generate
+            task["generate"] = [dict(zip("xyz", corner.tolist(), strict=True)) for corner in corners]
         (self.folder / "probe.json").write_text(json.dumps({"low": low, "high": high, "steps": steps, **task}))
         (scratch / "server.conf").write_text(CONFIG.format(port=_free_port()))
         command = [server, "--world", self.folder, "--config", scratch / "server.conf", "--logfile", ""]
@@ -69,7 +74,8 @@ class ServerRun:
         assert result.returncode == 0 and "ERROR" not in log, log
         report = json.loads((self.folder / "report.json").read_text())
         self.ids, self.transformed, self.spawn = report["names"], report["transformed"], report["spawn"]
-        self.generated = report["generated"]
+        self.generated, self.walkable = report["generated"], report["walkable"]
+        self.biomes, self.known_biomes = report["biomes"], report["known_biomes"]
 
     def same(self, first, second):
         """Whether two records are equal everywhere, the wall and beyond included."""
@@ -82,6 +88,11 @@ class ServerRun:
         x, z = origin["x"] + window["x"] - self._low[0], self._high[2] - origin["z"] + window["z"]
         rows, columns = slice(z - margin, z + window["depth"] + margin), slice(x - margin, x + window["width"] + margin)
         return values[::-1].transpose(1, 0, 2)[origin["y"] - self._low[1] :, rows, columns]
+
+    def voxel(self, position):
+        """The world's x, y and z of one of the server's positions."""
+        origin = self.sidecar["origin"]
+        return int(position["x"] - origin["x"]), int(position["y"] - origin["y"]), int(origin["z"] - position["z"])
 
     def matching(self, nodes, *names):
         return np.isin(nodes, [self.ids[name] for name in names])

@@ -23,7 +23,7 @@ local function record(name, getter)
 	out:close()
 end
 
-local report, generating = {names = {}, transformed = 0, generated = 0}, false
+local report, generating = {names = {}, walkable = {}, biomes = {}, transformed = 0, generated = 0}, false
 minetest.register_on_liquid_transformed(function(positions)
 	report.transformed = report.transformed + #positions
 end)
@@ -36,6 +36,8 @@ local function start()
 		record("light", "get_light_data")
 		minetest.fix_light(low, high)
 		record("relit", "get_light_data")
+	end
+	if task.wake then
 		-- Loading wakes only the ends of each column of liquid. This wakes every node.
 		local area = VoxelArea:new({MinEdge = low, MaxEdge = high})
 		for index in area:iterp(low, high) do
@@ -48,7 +50,7 @@ local function start()
 	if task.generate then
 		record("light", "get_light_data")
 		generating = true
-		minetest.emerge_area(vector.subtract(low, 32), vector.add(high, 32), function(_, action, remaining)
+		minetest.emerge_area(task.generate[1], task.generate[2], function(_, action, remaining)
 			report.generated = report.generated + (action == minetest.EMERGE_GENERATED and 1 or 0)
 			generating = remaining > 0
 		end)
@@ -64,8 +66,15 @@ local function finish()
 	if task.generate then
 		record("light_after", "get_light_data")
 	end
-	for name in pairs(minetest.registered_nodes) do
-		report.names[name] = minetest.get_content_id(name)
+	for name, node in pairs(minetest.registered_nodes) do
+		report.names[name], report.walkable[name] = minetest.get_content_id(name), node.walkable
+	end
+	for index, position in ipairs(task.places or {}) do
+		report.biomes[index] = minetest.get_biome_name(minetest.get_biome_data(position).biome)
+	end
+	report.known_biomes = {}
+	for name in pairs(minetest.registered_biomes) do
+		table.insert(report.known_biomes, name)
 	end
 	local player = {get_player_name = function() return "new" end, set_pos = function(_, at) report.spawn = at end}
 	for _, callback in ipairs(minetest.registered_on_respawnplayers) do

@@ -11,9 +11,9 @@ from tests.export.scenes import palette_of, resized, with_voxels
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
-from worldbake_pipeline.pictures.preview import render
 
 NODES = tomllib.loads((CONFIG / "mappings" / "luanti.toml").read_text())["blocks"]
 FLOWING = ("default:water_flowing", "default:river_water_flowing", "default:lava_flowing")
@@ -46,7 +46,7 @@ def test_no_node_changes_while_the_servers_liquids_run(island, served, nodes):
 def test_the_server_holds_the_worlds_blocks(island, served, nodes):
     blocks, meta = (island.read(name)[: len(nodes)] for name in ("blocks", "water_meta"))
     assert not island.read("blocks")[len(nodes) :].any()
-    expected = np.array([served.ids[NODES.get(name, "air")] for name in island.palette], np.uint16)[blocks]
+    expected = np.array([served.ids[NODES.get(name, "default:stone")] for name in island.palette], np.uint16)[blocks]
     sea = (island.read("water_kind") == SEA) & (np.arange(len(nodes)) <= island.sea_level)[:, None, None]
     expected[sea & (meta == 8)] = served.ids["default:water_source"]
     fixed = (blocks != 0) & np.isin(meta, (0, 8))
@@ -57,15 +57,15 @@ def test_the_server_holds_the_worlds_blocks(island, served, nodes):
 
 
 def test_a_player_spawns_on_dry_ground(island, served, nodes):
-    origin, spawn = served.sidecar["origin"], served.spawn
-    x, y, z = int(spawn["x"] - origin["x"]), int(spawn["y"] - origin["y"]), int(origin["z"] - spawn["z"])
-    assert served.matching(nodes[y : y + 2, z, x], "air").all()
+    x, y, z = served.voxel(served.spawn)
+    assert served.matching(nodes[y:, z, x], "air", "ignore").all()
     assert not served.matching(nodes[y - 1, z, x], "air", *SOURCES, *FLOWING)
     assert island.read("water_kind")[z, x] == 0
 
 
-def test_minetestmappers_picture_matches_the_preview(island, exported, tmp_path):
-    colours = render(island, "blocks").astype(int)
+def test_minetestmappers_picture_has_the_water_where_the_world_does(island, exported, tmp_path):
+    blocks = island.read("blocks")
+    top = len(blocks) - 1 - (blocks[::-1] > 0).argmax(axis=0)
     (tmp_path / "colours.txt").write_text(
         "".join(f"{node} 0 0 255\n" for node in (*SOURCES, *FLOWING))
         + "".join(f"{node} 255 0 0\n" for name, node in NODES.items() if name not in ("air", "water", "sea"))
@@ -78,7 +78,7 @@ def test_minetestmappers_picture_matches_the_preview(island, exported, tmp_path)
     subprocess.run(command, check=True, capture_output=True)
     # The mapper widens the picture to whole mapblocks, to the east and the south.
     theirs = np.array(Image.open(tmp_path / "map.png").convert("RGB"))[:depth, :width, 2] == 255
-    ours = colours[..., 2] > 2 * colours[..., 0]
+    ours = np.take_along_axis(blocks, top[None], 0)[0] == island.palette.index("water")
     assert np.mean(theirs == ours) > 0.995
     assert max(np.mean(theirs == mirrored) for mirrored in (ours[::-1], ours[:, ::-1], ours[::-1, ::-1])) < 0.95
 
@@ -90,6 +90,8 @@ def rubble(world, window):
     blocks[:52] = (random.random((26, 32, 64)) < 0.55).repeat(2, 0).repeat(2, 1).repeat(2, 2) * ids["stone"]
     for name, share in (("glass", 0.003), ("water", 0.002), ("molten", 0.0003)):
         blocks[:54][random.random(blocks[:54].shape) < share] = ids[name]
+    for name in ("oak_leaves", "fern"):
+        blocks[:52][(random.random(blocks[:52].shape) < 0.02) & (blocks[:52] == ids["stone"])] = ids[name]
     for z, direction in ((10, 1), (50, -1)):
         stairs = blocks[:, z - 1 : z + 2, ::direction]
         for x in range(4, 124):
@@ -108,7 +110,7 @@ def test_an_edited_world_is_at_rest_and_lit_as_the_server_would_light_it(island_
     world = with_voxels(island_copy, area, *rubble(island_copy, area))
     window = (area.x + 1, area.z + 3, area.width - 2, area.depth - 5)
     out = export(world, "luanti", tmp_path / "out", window=window, mapping=tmp_path / "mapping.json")
-    run = ServerRun(out, tmp_path, relight=True)
+    run = ServerRun(out, tmp_path, relight=True, wake=True)
     nodes = run.read("nodes")
     assert run.transformed == 0 and run.same("nodes", "nodes_after") and run.same("param2", "param2_after")
     for z, x in ((7, 110), (47, 15)):
@@ -125,11 +127,23 @@ def test_an_edited_world_is_at_rest_and_lit_as_the_server_would_light_it(island_
 
 def test_generating_the_sky_and_the_void_around_the_map_leaves_it_alone(island, tmp_path):
     out = export(island, "luanti", tmp_path / "out", window=(20, 20, 40, 40))
-    run = ServerRun(out, tmp_path, steps=15, generate=True)
+    run = ServerRun(out, tmp_path, steps=15, generate=32)
     assert run.generated > 0 and run.transformed == 0 and run.same("nodes", "nodes_after")
     assert (
         np.array_equal(run.read("light"), run.read("light_after")) and run.read("light")[island.sea_level, 20, 20] == 14
     )
+
+
+def test_the_games_generator_goes_on_around_an_endless_export_and_leaves_it_alone(island, tmp_path):
+    x, y, z = find_spawn(island, Window(0, 0, *island.size))
+    out = export(island, "luanti", tmp_path / "out", window=(x - 14, z - 14, 30, 30), endless=True)
+    run = ServerRun(out, tmp_path, steps=15, top=127, generate=16, places=[{"x": 900, "y": 9, "z": 0}])
+    assert run.generated > 8 and run.biomes[0] in run.known_biomes
+    assert np.array_equal(run.read("nodes"), run.read("nodes_after"))
+    assert np.array_equal(run.read("light"), run.read("light_after"))
+    around = run.read("nodes", margin=16)
+    assert not run.matching(around, "worldbake:edge", "ignore").any()
+    assert run.matching(around[2, 0], "default:stone").all() and run.matching(around[y:, 0], "air").mean() > 0.9
 
 
 def test_the_probe_would_see_water_move(island, tmp_path):

@@ -1,3 +1,4 @@
+import re
 import tomllib
 
 import anvil
@@ -10,6 +11,7 @@ from worldbake import InputError, bake, export
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.life import world_life
 
 MAPPING = tomllib.loads((CONFIG / "mappings" / "minecraft.toml").read_text())
 
@@ -34,12 +36,18 @@ def column(folder, x, z, heights):
 
 
 def expected_column(world, x, z, names=MAPPING["blocks"]):
+    """From the world's y = 0, whose bedrock moves down to the game's floor. Compare it with a `plain` column."""
     blocks, meta = (world.read(layer, x, z, 1, 1)[:, 0, 0].tolist() for layer in ("blocks", "water_meta"))
-    states = []
+    states, life = [], world_life(world.manifest)
     for block, above, level in zip(blocks, [*blocks[1:], 0], meta, strict=True):
         suffix = f"[level={0 if level == 8 else 8 if above == block else 8 - level}]" if level else ""
-        states.append(names[world.palette[block]] + suffix)
-    return states
+        states.append(next(names[name] for name in life.fallbacks(world.palette[block]) if name in names) + suffix)
+    return [states[0].replace("bedrock", "deepslate"), *states[1:]]
+
+
+def plain(states):
+    """Without what depends on a block's neighbours: a leaf's distance, and an ore's rock."""
+    return [re.sub(r"\[distance=.*|deepslate_(?=\w+_ore)", "", state) for state in states]
 
 
 def biome_at(folder, x, z):
@@ -55,15 +63,11 @@ def test_anvil_parser_reads_back_the_same_blocks(island, exported):
     anywhere = np.stack([random.integers(side, size=25) for side in meta.shape[1:]], axis=1)
     seen = set()
     for z, x in [*random.choice(flowing, 25).tolist(), *anywhere.tolist(), (0, 0), (466, 700)]:
-        found = column(exported, x, z, range(16, 16 + 256))
+        found = plain(column(exported, x, z, range(16, 16 + 256)))
         assert found == expected_column(island, x, z), (x, z)
         seen |= set(found)
-    assert {"minecraft:water[level=0]", "minecraft:water[level=1]", "minecraft:bedrock"} <= seen
-    assert column(exported, 0, 0, (-64, 15, 62, 63, 319)) == [
-        *["minecraft:bedrock"] * 2,
-        "minecraft:water[level=0]",
-        *["minecraft:air"] * 2,
-    ]
+    assert {"minecraft:water[level=0]", "minecraft:water[level=1]"} <= seen
+    assert column(exported, 0, 0, (62, 63, 319)) == ["minecraft:water[level=0]", *["minecraft:air"] * 2]
 
 
 def test_many_states_falls_and_lava_survive_packing(island_copy, tmp_path):
@@ -112,7 +116,7 @@ def test_a_tall_world_is_lowered_and_one_too_tall_is_refused(tmp_path):
     out = export(with_voxels(world, area, blocks, 0 * blocks), "minecraft", tmp_path / "out")
     lift = read_sidecar(out)["origin"]["y"]
     assert column(out, 4, 3, (lift, lift + 339, lift + 340)) == ["minecraft:stone"] * 2 + ["minecraft:air"]
-    assert column(out, 40, 40, range(lift, lift + 100)) == expected_column(world, 40, 40)[:100]
+    assert plain(column(out, 40, 40, range(lift, lift + 100))) == expected_column(world, 40, 40)[:100]
     blocks[390, 3, 4] = 1
     with pytest.raises(InputError, match="too tall for Minecraft"):
         export(with_voxels(world, area, blocks, 0 * blocks), "minecraft", tmp_path / "other")

@@ -26,8 +26,12 @@ def export(
         str | None, typer.Option(metavar="X,Z,WIDTH,DEPTH", help="Cells to export. Default: all.")
     ] = None,
     mapping: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="luanti, minecraft: changes to the block mapping.")
+        Path | None,
+        typer.Option(metavar="FILE", help="luanti, minecraft: changes to the block mapping. luanti: or voxelibre."),
     ] = None,
+    endless: Annotated[
+        bool, typer.Option("--endless", help="luanti, minecraft: let the game's own generator go on beyond the export.")
+    ] = False,
     tile_size: Annotated[
         int | None, typer.Option(metavar="N", help="unity, unreal, godot: a tile's side. Default: chosen to fit.")
     ] = None,
@@ -51,6 +55,7 @@ def export(
                 out,
                 window=parse_window(window) if window else None,
                 mapping=mapping,
+                endless=endless,
                 tile_size=tile_size,
                 step=step,
                 discard_changes=discard_changes,

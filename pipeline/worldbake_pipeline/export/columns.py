@@ -8,7 +8,7 @@ from pydantic import Field
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.mappings import load_mapping
+from worldbake_pipeline.export.mappings import built_in, host_blocks, merge, user_documents
 from worldbake_pipeline.export.voxels import UNMAPPED, HostVoxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
@@ -28,10 +28,16 @@ def column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> b
     Such hosts spend their budget of changes on every source, so only one that touches flowing water is sent as a
     source. The rest is still water, with a water_meta of 0.
     """
-    ids = load_mapping(ColumnMapping, "columns", changes).blocks
+    named = merge(ColumnMapping, built_in("columns"), user_documents(changes)).blocks
+    ids = host_blocks(world, named)
+
+    def block_id(block: str, level: int) -> int | None:
+        """A fluid that the layout lacks is its stand-in where it is a source, and air where it flows."""
+        return ids["air"] if block in ids and block not in named and 0 < level < SOURCE else ids.get(block)
+
     whole, area = Window(0, 0, *world.size), Window(cx * SIDE, cz * SIDE, SIDE, SIDE)
     inside, around = area.clipped(whole), area.grown(1).clipped(whole)
-    voxels = HostVoxels(world, "the column layout", lambda block, _: ids.get(block))
+    voxels = HostVoxels(world, "the column layout", block_id)
     if (ceiling := voxels.ceiling(around)) > HEIGHT:
         raise InputError(f"column: ({cx}, {cz}) has blocks above y={HEIGHT - 1}, the top of the column layout")
     out = np.zeros((2, HEIGHT, SIDE, SIDE), np.uint8)
@@ -39,7 +45,7 @@ def column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> b
     voxels.fill(inside, blocks)
 
     meta = np.empty((ceiling, *around.shape), np.uint8)
-    HostVoxels(world, "", lambda _, level: level).fill(around, meta)
+    HostVoxels(world, "", lambda block, level: level * (block in named)).fill(around, meta)
     meta *= scipy.ndimage.binary_dilation((meta > 0) & (meta < SOURCE))
     levels[...] = meta[(slice(None), *inside.within(around))]
     return out.transpose(0, 3, 1, 2).tobytes()

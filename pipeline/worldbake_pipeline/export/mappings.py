@@ -1,31 +1,58 @@
 """Block mappings: a host's file in config/mappings/, with a user's changes laid over it."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from worldbake_pipeline.base import documents
-from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.recipe.exports import MappingSettings
+from worldbake_pipeline.recipe.exports import GAMES, MappingSettings
+from worldbake_pipeline.store.life import block_table, world_life
+from worldbake_pipeline.store.world import World
 
 Model = TypeVar("Model", bound=Settings)
+Name = TypeVar("Name")
+Document = tuple[str, dict[str, Any]]  # where it came from, and its keys
+
+# For a mapping that lacks one of the blocks that have no fallback. Molten lies in the caves of every living world.
+STAND_INS = {"sea": "water", "mud": "dirt"} | dict.fromkeys(
+    ("bedrock", "deepslate", "gravel", "snow", "molten"), "stone"
+)
 
 
-def load_mapping(model: type[Model], host: str, changes: MappingSettings | None) -> Model:
-    """Each table of a user's file replaces only the entries that it names."""
-    layers: list[tuple[str, dict[str, Any]]] = []
+def user_documents(changes: MappingSettings | None) -> list[Document]:
+    """What a user gave, in the order in which it applies."""
+    found: list[Document] = []
     if changes and changes.file:
         if changes.file.suffix.lower() not in documents.SUFFIXES:
-            raise InputError(f"{changes.file}: a mapping's name must end in one of {', '.join(documents.SUFFIXES)}")
-        layers.append((str(changes.file), documents.read(changes.file)))
+            endings = ", ".join(documents.SUFFIXES)
+            raise InputError(
+                f"{changes.file}: a mapping's name must end in one of {endings}, or be {' or '.join(GAMES)}"
+            )
+        found.append((str(changes.file), documents.read(changes.file)))
     if changes and changes.blocks:
-        layers.append(("mapping", documents.tidy({"blocks": changes.blocks}, "mapping")))
+        found.append(("mapping", documents.tidy({"blocks": changes.blocks}, "mapping")))
+    return found
+
+
+def user_table(own: list[Document], key: str) -> dict[str, Any]:
+    """The entries that a user gave under one key. `merge` refuses a value that is not a table."""
+    tables = [document[key] for _, document in own if isinstance(document.get(key), dict)]
+    return {name: value for table in tables for name, value in table.items()}
+
+
+def built_in(host: str) -> Document:
+    return str(CONFIG / "mappings" / f"{host}.toml"), bundled_table("mappings")[host]
+
+
+def merge(model: type[Model], base: Document, own: list[Document]) -> Model:
+    """Each table of a user's file replaces only the entries that it names."""
     merged: dict[str, Any] = {}
-    built_in = CONFIG / "mappings" / f"{host}.toml"
-    for origin, document in [(str(built_in), documents.read(built_in)), *layers]:
+    for origin, document in [base, *own]:
         for key, value in document.items():
             tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
             merged[key] = merged[key] | value if tables else value
@@ -34,3 +61,17 @@ def load_mapping(model: type[Model], host: str, changes: MappingSettings | None)
         except ValidationError as error:
             raise explain(error, origin, model) from None
     return mapping
+
+
+def host_blocks(world: World, names: Mapping[str, Name], *extra: str) -> dict[str, Name]:
+    """The host's name for each block of a world and for each of `extra`, by our name in lower case.
+
+    A block that `names` lacks takes the first of its fallbacks that it has, and is left out if there is none.
+    """
+    life, found = world_life(world.manifest), dict[str, Name]()
+    blocks = block_table(world.manifest).blocks
+    for name in (*blocks, *extra):
+        chain = life.fallbacks(name) if name in blocks and blocks[name].fallback else [name.lower()]
+        if known := [link for link in (*chain, STAND_INS.get(chain[-1], "")) if link in names]:
+            found[name.lower()] = names[known[0]]
+    return found

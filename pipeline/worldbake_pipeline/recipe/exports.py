@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.settings import Settings, Word
 
 Format = Literal["luanti", "minecraft", "unity", "unreal", "godot", "gltf", "geotiff", "hdf5"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+Game = Literal["minetest", "voxelibre"]
+GAMES: tuple[Game, ...] = get_args(Game)
 MOST_EXPORTS = 16
 NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,63}$"
 TILE_SIZES = {
@@ -20,16 +22,25 @@ TILE_SIZES = {
 # The formats that each optional key applies to.
 _APPLIES = {
     "mapping": ("luanti", "minecraft"),
+    "endless": ("luanti", "minecraft"),
     "tile_size": tuple(TILE_SIZES),
     "step": ("gltf",),
 }
 
 
 class MappingSettings(Settings):
-    """Changes to a host's built-in block mapping."""
+    """Changes to a host's built-in block mapping. A game's name alone stands for its `base`."""
 
+    base: Annotated[Game, Word] | None = Field(
+        None, description="For luanti: the game whose mapping is changed. Unset: by the file's `game`."
+    )
     file: Path | None = Field(None, description="A mapping file, relative to the recipe.")
     blocks: dict[str, str] = Field({}, description="The host's name for each block. These win over the file's.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"base": data} if isinstance(data, str) else data
 
 
 class ExportOptions(Settings):
@@ -38,6 +49,9 @@ class ExportOptions(Settings):
     format: Format = Field(description="The host or file format.")
     window: tuple[int, int, int, int] | None = Field(None, description="Cells: [x, z, width, depth]. Unset: all.")
     mapping: MappingSettings | None = Field(None, description="For luanti and minecraft: changes to the mapping.")
+    endless: bool | None = Field(
+        None, description="For luanti and minecraft: whether the game's own generator goes on beyond the export."
+    )
     tile_size: int | None = Field(
         None, ge=16, le=8192, description="For unity, unreal and godot: a tile's side. Unset: chosen to fit."
     )
@@ -58,6 +72,8 @@ class ExportOptions(Settings):
         for key, formats in _APPLIES.items():
             if getattr(self, key) is not None and self.format not in formats:
                 raise ValueError(f"{key}: applies to {', '.join(formats)}, and not to {self.format}")
+        if self.mapping and self.mapping.base and self.format != "luanti":
+            raise ValueError(f"mapping: {self.mapping.base} is a game for luanti, and not for {self.format}")
         if self.step and self.step & (self.step - 1):
             raise ValueError(f"step: must be a power of two (got {self.step})")
         if self.tile_size and self.tile_size not in TILE_SIZES[self.format]:

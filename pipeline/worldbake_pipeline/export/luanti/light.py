@@ -1,7 +1,7 @@
 """Luanti's light, which a server does not compute when it loads a block.
 
-Sunlight, 15, falls undimmed through air and clear nodes. All other light loses 1 for each node that
-it crosses. param1 holds the day's light in its low four bits and the night's in its high four.
+Sunlight, 15, falls undimmed through air and clear nodes. Leaves and liquids stop it, and from there on light
+loses 1 for each node that it crosses. param1 holds the day's light in its low four bits, and the night's above.
 """
 
 import numpy as np
@@ -14,16 +14,16 @@ SUN = 15
 
 
 @kernel
-def _sunlight(nodes: Array, first_liquid: int, first_opaque: int) -> Array:
+def _sunlight(nodes: Array, first_shady: int, first_opaque: int) -> Array:
     """Uint8 [y, z, x]: the light that falls straight down into a box."""
     light, above = np.empty(nodes.shape, np.uint8), np.full(nodes[0].size, SUN, np.uint8)
-    wet, opaque, one, dark = np.uint8(first_liquid), np.uint8(first_opaque), np.uint8(1), np.uint8(0)
+    shady, opaque, one, dark = np.uint8(first_shady), np.uint8(first_opaque), np.uint8(1), np.uint8(0)
     for y in range(len(nodes) - 1, -1, -1):
         level, out = nodes[y].reshape(-1), light[y].reshape(-1)
         for place in range(level.size):
             node, falling = level[place], above[place]
             dimmed = np.uint8(max(falling, one) - one)
-            out[place] = dark if node >= opaque else falling if (falling == SUN) & (node < wet) else dimmed
+            out[place] = dark if node >= opaque else falling if (falling == SUN) & (node < shady) else dimmed
         above = out
     return light
 
@@ -89,7 +89,7 @@ def _glow(nodes: Array, node: int, brightness: int, light: Array, first_opaque: 
 
 def light_box(box: Array, nodes: Nodes) -> Array:
     """Uint8 [y, z, x]: param1 for a box under open sky. It is exact only 15 nodes or more inside the box's sides."""
-    day = _sunlight(box, nodes.first_liquid, nodes.first_opaque)
+    day = _sunlight(box, nodes.first_shady, nodes.first_opaque)
     _spread(box, day, nodes.first_opaque)
     sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)
     glowing = [(node, light) for node, light in sources if light and _holds(box.reshape(-1), node)]

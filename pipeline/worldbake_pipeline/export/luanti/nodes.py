@@ -1,58 +1,75 @@
-"""Luanti's nodes: the mapping, and numbers ordered so that kernels can classify a node by comparing."""
+"""Luanti's nodes, numbered in an order that lets kernels classify a node by comparing."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.export.deep import deep_table
+from worldbake_pipeline.export.luanti.games import LuantiMapping
+from worldbake_pipeline.export.mappings import host_blocks
 from worldbake_pipeline.export.voxels import number
+from worldbake_pipeline.store.world import World
 from worldbake_pipeline.voxels.levels import SOURCE
 
 AIR, EDGE = "air", "worldbake:edge"
 SEA = "sea"  # a key of [blocks] that is not in the palette
 
-NodeName = Annotated[str, Field(pattern=r"^(air|[A-Za-z0-9_]+:[A-Za-z0-9_]+)$", max_length=200)]
-
-
-class Liquid(Settings):
-    flowing: NodeName
-    range: int = Field(8, ge=0, le=8)
-    renewable: bool = True
-    light: int = Field(0, ge=0, le=14)
-
-
-class LuantiMapping(Settings):
-    game: str = Field(pattern=r"^[A-Za-z0-9_.-]+$")
-    clear: tuple[NodeName, ...]
-    blocks: dict[str, NodeName]
-    liquids: dict[NodeName, Liquid]
-
 
 class Nodes(NamedTuple):
-    """Air is 0. Then come the clear nodes, each liquid's source and flowing node, and the opaque nodes."""
+    """Air is 0. Then come the clear nodes, the shady ones, each liquid's source and flowing node, and the opaque."""
 
     numbers: dict[str, int]  # by the node's name
     blocks: dict[str, str]  # the node's name for each of our blocks
+    first_shady: int
     first_liquid: int
     first_opaque: int
     liquids: Array  # int64 [liquids, 3]: each one's range, whether it renews, and its light
+    floodable: Array  # bool [256]
+    deep: Array  # from `deep_table`
+    param2: Array  # uint8 [the host's biome, 256]
+
+    def of(self, block: str) -> int:
+        return self.numbers[self.blocks[block]]
 
     def translate(self, block: str, meta: int) -> int | None:
         """A voxel's node number, or None if it has none. Flowing water becomes air, since Luanti lays its own."""
         if block not in self.blocks:
             return None
-        return 0 if 0 < meta < SOURCE else self.numbers[self.blocks[block]]
+        return 0 if 0 < meta < SOURCE else self.of(block)
 
 
-def number_nodes(mapping: LuantiMapping, palette: tuple[str, ...]) -> Nodes:
-    blocks = {name: node for name, node in mapping.blocks.items() if name in (SEA, *map(str.lower, palette))}
-    liquids = {source: liquid for source, liquid in mapping.liquids.items() if source in blocks.values()}
+def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nodes:
+    """`biomes` is `HostBiomes.names`."""
+    blocks = host_blocks(world, mapping.blocks, SEA)
+    used = [*blocks.values(), *(mapping.deep[name] for name in blocks.values() if name in mapping.deep)]
+    liquids = {source: liquid for source, liquid in mapping.liquids.items() if source in used}
     wet = [name for source, liquid in liquids.items() for name in (source, liquid.flowing)]
-    clear = list(dict.fromkeys([AIR, EDGE, *(name for name in mapping.clear if name not in wet)]))
-    if len(number(clear + wet)) != len(clear + wet):
+    clear = list(dict.fromkeys([AIR, EDGE, *(name for name in mapping.clear if name in used and name not in wet)]))
+    dry = list(dict.fromkeys([*clear, *(name for name in mapping.shady if name in used and name not in wet)]))
+    if len(number(dry + wet)) != len(dry + wet):
         raise InputError("mapping: liquids: each needs a source and a flowing node of its own")
+    numbers, floodable = number([*dry, *wet, *used]), np.zeros(256, np.bool_)
+    floodable[[numbers[name] for name in mapping.floodable if name in numbers]] = True
+    param2 = np.zeros((len(biomes), 256), np.uint8)
+    for name in mapping.param2.keys() & numbers.keys() - set(wet):
+        value = mapping.param2[name]
+        by_biome = value if isinstance(value, int) else [mapping.tints[value].get(biome.lower(), 0) for biome in biomes]
+        param2[:, numbers[name]] = by_biome
     rows = np.array([(liquid.range, liquid.renewable, liquid.light) for liquid in liquids.values()], np.int64)
-    return Nodes(number([*clear, *wet, *blocks.values()]), blocks, len(clear), len(clear + wet), rows.reshape(-1, 3))
+    deep = deep_table(numbers, {name: mapping.deep[name] for name in blocks.values() if name in mapping.deep})
+    return Nodes(numbers, blocks, len(clear), len(dry), len(dry + wet), rows.reshape(-1, 3), floodable, deep, param2)
+
+
+@kernel
+def set_param2(box: Array, biomes: Array, table: Array, first: int, last: int, param2: Array) -> None:
+    """Write `Nodes.param2` for a box, by the [z, x] `biomes`. Only nodes from `first` to `last` have any."""
+    low, span = np.uint8(first), np.uint8(last - first)
+    for y in range(box.shape[0]):
+        for z in range(box.shape[1]):
+            row, found = box[y, z], False
+            for x in range(row.size):
+                found |= bool(np.uint8(row[x] - low) <= span)
+            for x in range(row.size if found else 0):
+                param2[y, z, x] |= table[biomes[z, x], row[x]]

@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.biomes import BIOME_CELLS, HostBiomes
+from worldbake_pipeline.export.deep import deepen
 from worldbake_pipeline.export.luanti import liquids
-from worldbake_pipeline.export.luanti.light import light_box
+from worldbake_pipeline.export.luanti.light import SUN, light_box
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
-from worldbake_pipeline.export.luanti.nodes import EDGE, SEA, Nodes
+from worldbake_pipeline.export.luanti.nodes import EDGE, SEA, Nodes, set_param2
+from worldbake_pipeline.export.skirt import Skirt
 from worldbake_pipeline.export.voxels import HostVoxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology import kinds
@@ -23,6 +26,9 @@ from worldbake_pipeline.store.world import World
 MARGIN = 16  # light carries 15 nodes
 WATER_LEVEL = 1  # the y of the top of Luanti's seas
 HEADROOM = 4  # nodes of wall over the highest ground, which no player can jump
+# The game's generator works on cubes of mapblocks, one of which starts at CHUNK_START on each axis. It digs caves up
+# to a mapblock past a cube. Sky is written up to SKY, since it would put its mountains over our land.
+CHUNK_SIZE, CHUNK_START, SKY = 5, -32, 528
 
 # Nodes that settling has changed: y in the box, z and x in the world, the node, and its param2.
 Liquids = frozenset[tuple[int, int, int, int, int]]
@@ -55,17 +61,25 @@ def _ring(tile: Window, area: Window) -> Array:
 
 
 class TileMaker:
-    """The window's middle is the host's origin, and the host's z runs north."""
+    """The window's middle is the host's origin, and the host's z runs north.
 
-    def __init__(self, world: World, window: Window, nodes: Nodes) -> None:
-        self._world, self._window, self._nodes = world, window, nodes
+    A wall closes the map. If it is `endless`, a skirt and stone fill up the generator's chunks around it instead.
+    """
+
+    def __init__(self, world: World, window: Window, nodes: Nodes, biomes: HostBiomes, endless: bool) -> None:
+        self._world, self._window, self.nodes, self._biomes, self._endless = world, window, nodes, biomes, endless
         self._voxels = HostVoxels(world, "luanti", nodes.translate)
         self._x, self._z = (
             SIDE * ((low + high) // (2 * SIDE)) for low, high in ((window.x, window.east), (window.z, window.south))
         )
         self._lift = WATER_LEVEL - world.sea_level
-        # Rows of a box under the world's y = 0. At least one, as a floor.
-        self._floor = (self._lift - 1) % SIDE + 1
+        # `_floor` is the rows of a box under the world's y = 0, and `written` the cells of all the mapblocks.
+        if endless:
+            pitch = CHUNK_SIZE * SIDE
+            self._floor = (self._lift - SIDE - CHUNK_START) % pitch + SIDE
+            self.written = window.grown(SIDE).snapped(pitch, self._x + CHUNK_START, self._z - CHUNK_START)
+        else:
+            self._floor, self.written = (self._lift - 1) % SIDE + 1, window.grown(1).snapped(SIDE)
 
     def place(self, x: int, y: int, z: int) -> tuple[int, int, int]:
         """A voxel's position in the host."""
@@ -74,21 +88,52 @@ class TileMaker:
     def _box(self, area: Window, least: int) -> Array:
         """The area's nodes, in whole mapblocks. It has headroom over its highest node, and over the level `least`."""
         inside, wall = area.clipped(self._window), area.clipped(self._window.grown(1))
-        numbers, blocks, floor = self._nodes.numbers, self._nodes.blocks, self._floor
-        top = max(floor + self._voxels.ceiling(inside) - 1, least)
+        nodes, floor = self.nodes, self._floor
+        skirt = Skirt(self._world, self._window, area) if self._endless and inside != area else None
+        ceiling = max(self._voxels.ceiling(inside) if min(inside.shape) else 0, skirt.ceiling if skirt else 0)
+        top = max(floor + ceiling - 1, least)
         box = np.zeros((top + HEADROOM + SIDE, *area.shape), np.uint8)
-        box[(slice(floor - 1, None if wall != inside else floor), *wall.within(area))] = numbers[EDGE]
-        voxels = box[(slice(None), *inside.within(area))]
-        self._voxels.fill(inside, voxels[floor:])
+        if self._endless:
+            box[:floor] = nodes.of("stone")
+        else:
+            box[(slice(floor - 1, None if wall != inside else floor), *wall.within(area))] = nodes.numbers[EDGE]
+        if skirt:
+            skirt.fill(box[floor:], nodes.of)
+        if min(inside.shape):
+            self._fill(area, inside, box[floor:])
+        voxels = box if skirt else box[(slice(None), *inside.within(area))]
         while top > least and not voxels[top].any():
             top -= 1
-        box = box[: (top + HEADROOM) // SIDE * SIDE + SIDE]
+        return box[: (top + HEADROOM) // SIDE * SIDE + SIDE]
+
+    def _fill(self, area: Window, inside: Window, box: Array) -> None:
+        """Write the part of an area that is `inside` the window, in a box from the world's y = 0."""
+        nodes, under = self.nodes, box[: self._world.sea_level + 1]
+        self._voxels.fill(inside, box[(slice(None), *inside.within(area))])
         sea = np.zeros(area.shape, np.bool_)
         sea[inside.within(area)] = self._world.read("water_kind", *inside) == kinds.SEA
         if sea.any():
-            under = box[floor : floor + self._world.sea_level + 1]
-            liquids.mark_sea(under, sea, numbers[blocks["water"]], numbers[blocks[SEA]])
-        return box
+            liquids.mark_sea(under, sea, nodes.of("water"), nodes.of(SEA))
+        if (nodes.deep != np.arange(256)).any():
+            deepen(under, nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
+
+    def _add_param2(self, area: Window, box: Array, param2: Array) -> None:
+        table, inside = self.nodes.param2, area.clipped(self._window)
+        if not (having := np.flatnonzero(table.any(axis=0))).size:
+            return
+        squares = np.zeros(area.reduced(BIOME_CELLS).shape, np.uint8)
+        if min(inside.shape) and (table != table[0]).any():
+            squares[inside.reduced(BIOME_CELLS).within(area.reduced(BIOME_CELLS))] = self._biomes.read(inside)
+        biomes = squares.repeat(BIOME_CELLS, 0).repeat(BIOME_CELLS, 1)
+        set_param2(box, biomes, table, having[0], having[-1], param2)
+
+    def _sky(self, tile: Window, corner: tuple[int, int, int]) -> list[tuple[int, bytes]]:
+        """Mapblocks of air over a tile, from `corner` up to the end of a chunk at SKY or above."""
+        air = np.zeros((SIDE,) * 3, np.uint8)
+        [(first, data)] = Serialiser(list(self.nodes.numbers)).rows((air, air + SUN, air), 0, corner)
+        tall = max(SKY // SIDE - corner[1], (CHUNK_START // SIDE - corner[1]) % CHUNK_SIZE)
+        z, y, x = np.indices((tile.depth // SIDE, tall, tile.width // SIDE))
+        return [(key, data) for key in (first - z * 2**24 + y * 2**12 + x).reshape(-1).tolist()]
 
     def make(self, task: TileOrder) -> FinishedTile:
         tile, area = task.tile, task.tile.grown(MARGIN)
@@ -97,16 +142,23 @@ class TileMaker:
         levels, ring, inside = np.zeros(box.shape, np.uint8), _ring(tile, area), np.zeros(area.shape, np.bool_)
         inside[tile.within(area)] = True
         inside[tile.grown(-1).within(area)] = task.ring is not None
-        woken = given[:, :3] - corner
+        woken, nodes = given[:, :3] - corner, self.nodes
+        # Plants that a flow washes away stand aside while it is laid.
+        plants = np.flatnonzero(nodes.floodable[box] if nodes.floodable.any() else ())
+        lifted, box.flat[plants] = box.flat[plants], 0
         box[*woken.T], levels[*woken.T] = given[:, 3], given[:, 4]
         pinned = ring & (task.ring is not None)
-        changed = liquids.settle(box, levels, self._nodes.first_liquid, self._nodes.liquids, pinned, woken)
+        changed = liquids.settle(box, levels, nodes.first_liquid, nodes.liquids, pinned, woken)
+        box.flat[plants] = np.where(box.flat[plants], box.flat[plants], lifted)
         cells = np.concatenate([woken, changed])
 
         def flow(columns: Array) -> Liquids:
-            wet = cells[columns[cells[:, 1], cells[:, 2]] & (box[*cells.T] > 0)]
+            wet = cells[columns[cells[:, 1], cells[:, 2]] & (box[*cells.T] >= nodes.first_liquid)]
             return frozenset(map(tuple, np.column_stack([wet + corner, box[*wet.T], levels[*wet.T]]).tolist()))
 
+        self._add_param2(area, box, levels)
         x, y, z = (part // SIDE for part in self.place(tile.x, -self._floor, tile.z))
-        rows = Serialiser(list(self._nodes.numbers)).rows((box, light_box(box, self._nodes), levels), MARGIN, (x, y, z))
-        return FinishedTile(list(rows), flow(inside), flow(ring))
+        rows = list(Serialiser(list(nodes.numbers)).rows((box, light_box(box, nodes), levels), MARGIN, (x, y, z)))
+        if self._endless:
+            rows += self._sky(tile, (x, y + len(box) // SIDE, z))
+        return FinishedTile(rows, flow(inside), flow(ring))

@@ -9,22 +9,24 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.export.biomes import BIOME_CELLS, HostBiomes
 from worldbake_pipeline.export.context import Export, Facts
-from worldbake_pipeline.export.mappings import load_mapping
+from worldbake_pipeline.export.deep import PATTERN, added_rock, deepen
+from worldbake_pipeline.export.mappings import built_in, merge, user_documents
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, REGION, SIDE, TOP
-from worldbake_pipeline.export.minecraft.level import level_file
+from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
+from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file, usual_overworld
 from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, qualified
+from worldbake_pipeline.export.skirt import Skirt
 from worldbake_pipeline.export.spawn import find_spawn
-from worldbake_pipeline.export.surface import MATERIALS, material_weights
 from worldbake_pipeline.export.voxels import HostVoxels
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.hydrology.kinds import SEA
 
 SEA_LEVEL = 62
 TILE = 256
-BIOME_CELLS = 4
-WATERS = {SEA: "sea", LAKE: "lake", RIVER: "river"}
+MARGIN = 8  # a leaf's log may be 6 blocks away, and a box is read in words of 8
 VOID = "minecraft:the_void"
 
 
@@ -68,72 +70,75 @@ def _ocean_floor(export: Export) -> int | None:
 
 
 class _Regions:
-    def __init__(self, export: Export, mapping: MinecraftMapping) -> None:
-        world = export.world
-        self._job, self._states = export, States(mapping, world.palette)
+    def __init__(self, export: Export) -> None:
+        world, own = export.world, user_documents(export.settings.mapping)
+        mapping = merge(MinecraftMapping, built_in("minecraft"), own)
+        self._job, self._states, self._endless = export, States(mapping, world), bool(export.settings.endless)
         self._voxels = HostVoxels(world, "minecraft", self._states.translate)
+        self._biomes = HostBiomes(world, mapping.biomes, own)
         self.lift = _lift(export, self._voxels)
-        self._biomes = np.array([qualified(name) for name in mapping.biomes.values()] + [VOID], object)
-        self._covers: list[str] = list(mapping.biomes)
+        self._floor = self.lift - BOTTOM  # rows of a box under the world's y = 0
+        self._rock = added_rock(world, self._floor, self._states.of)
 
         # Beyond the window: open sea if the sea surrounds it, and otherwise nothing.
-        bed, under = _ocean_floor(export), self.lift - BOTTOM
-        ocean = (
-            [("bedrock", under + 1), ("stone", bed - 1), ("sand", 1), ("water", world.sea_level - bed)] if bed else []
-        )
-        self._beyond = [(block, height) for block, height in ocean if height] or [("air", under + 1)]
-        self._biome_beyond = self._covers.index("sea") if bed else len(self._covers)
+        bed = _ocean_floor(export)
+        rock = [("bedrock", 1), ("deepslate", self._floor)]
+        ocean = [*rock, ("stone", bed - 1), ("sand", 1), ("sea", world.sea_level - bed)] if bed else []
+        self._beyond = [(block, height) for block, height in ocean if height] or [("air", self._floor + 1)]
+        self._biome_beyond = qualified(mapping.biomes["sea"]) if bed else VOID
 
     def level_file(self, spawn: tuple[int, int, int]) -> bytes:
         world, layers = self._job.world, [(self._states.blocks[block], height) for block, height in self._beyond]
-        return level_file(
-            world.path.name, int(world.recipe.get("seed", 0)), spawn, layers, self._biomes[self._biome_beyond]
-        )
+        overworld = usual_overworld() if self._endless else flat_overworld(layers, self._biome_beyond)
+        return level_file(world.path.name, int(world.recipe.get("seed", 0)), spawn, overworld)
 
-    def _state(self, block: str) -> int:
-        state = self._states.translate(block, 0)
-        assert state is not None  # every palette has the baked blocks, and the built-in mapping names them
-        return state
+    def _add_rock(self, part: Window, box: Array) -> None:
+        """Carry deepslate down from our floor to the host's, in a box over `part`, and move the bedrock there."""
+        rows, columns = np.arange(part.z, part.south) % PATTERN, np.arange(part.x, part.east) % PATTERN
+        box[: self._floor] = self._rock.take(rows, 1).take(columns, 2)
+        ours = box[self._floor]
+        ours[ours == self._states.of("bedrock")] = self._states.of("deepslate")
+        box[0] = self._states.of("bedrock")
 
-    def _box(self, tile: Window, inside: Window) -> Array:
-        """The tile's box, in whole sections, with bedrock under our world. `inside` is its part in the window."""
-        floor = (self.lift - BOTTOM) % SIDE
-        beyond = np.repeat([self._state(block) for block, _ in self._beyond], [height for _, height in self._beyond])
-        beyond = beyond[self.lift - BOTTOM - floor :]
-        tall = max(floor + self._voxels.ceiling(inside), len(beyond))
-        box = np.empty((tall + -tall % SIDE, *tile.shape), np.uint8)
-        if inside != tile:
-            box[: len(beyond)], box[len(beyond) :] = beyond[:, None, None], self._state("air")
-        box[:floor] = self._state("bedrock")
-        self._voxels.fill(inside, box[(slice(floor, None), *inside.within(tile))])
-        _mark_falls(box, self._states.first_flowing, self._states.falling)
+    def _box(self, area: Window) -> Array:
+        """The area's box, in whole sections from the host's floor."""
+        world, window, states, floor = self._job.world, self._job.window, self._states, self._floor
+        inside = area.clipped(window)
+        skirt = Skirt(world, window, area) if self._endless and inside != area else None
+        beyond = np.repeat([states.of(block) for block, _ in self._beyond], [height for _, height in self._beyond])
+        tall = max(floor + max(self._voxels.ceiling(inside), skirt.ceiling if skirt else 0), len(beyond))
+        box = np.empty((tall + -tall % SIDE, *area.shape), np.uint8)
+        if skirt:
+            skirt.fill(box[floor:], states.of)
+        elif inside != area:
+            box[: len(beyond)], box[len(beyond) :] = beyond[:, None, None], states.of("air")
+        self._voxels.fill(inside, box[(slice(floor, None), *inside.within(area))])
+        if floor:
+            part = area if skirt else inside
+            self._add_rock(part, box[(slice(None), *part.within(area))])
+        if (states.deep != np.arange(256)).any():
+            deepen(box[: floor + world.sea_level], states.of("deepslate"), states.of("stone"), states.deep)
+        _mark_falls(box, states.first_flowing, states.falling)
+        if (logs := np.flatnonzero(states.woody == LOG)).size:
+            mark_leaves(box, states.woody, logs[0], logs[-1])
         return box
 
     def _biome_map(self, tile: Window, inside: Window) -> Array:
         """The biome's name for each 4 × 4 columns of the tile, as a [z, x] array."""
-        kind, splat, sediments = (
-            self._job.world.read(name, *inside, step=BIOME_CELLS) for name in ("water_kind", "splat", "splat2")
-        )
-        covers = np.array([self._covers.index(name) for name in MATERIALS])[
-            material_weights(splat, sediments).argmax(0)
-        ]
-        for value, name in WATERS.items():
-            covers[kind == value] = self._covers.index(name)
-        padded = np.full(tile.reduced(BIOME_CELLS).shape, self._biome_beyond)
-        padded[inside.reduced(BIOME_CELLS).within(tile.reduced(BIOME_CELLS))] = covers
-        return self._biomes[padded]
+        squares, whole = inside.reduced(BIOME_CELLS), tile.reduced(BIOME_CELLS)
+        pads = (squares.z - whole.z, whole.south - squares.south), (squares.x - whole.x, whole.east - squares.east)
+        names = np.array([self._biome_beyond, *map(qualified, self._biomes.names[1:])], object)
+        return names[np.pad(self._biomes.read(inside), pads, "edge" if self._endless else "constant")]
 
     def _chunks(self, region: Window) -> Iterator[tuple[tuple[int, int], bytes]]:
-        writer = anvil.ChunkWriter(
-            self._states, (self.lift - BOTTOM) // SIDE, self._state("bedrock"), self._state("air")
-        )
+        writer = anvil.ChunkWriter(self._states, self._endless)
         for inside in region.tiles(TILE):
             tile = inside.snapped(SIDE)
-            box, biomes = self._box(tile, inside), self._biome_map(tile, inside)
+            box, biomes = self._box(tile.grown(MARGIN)), self._biome_map(tile, inside)
             for chunk in tile.tiles(SIDE):
                 z, x, position = chunk.z - tile.z, chunk.x - tile.x, (chunk.x // SIDE, chunk.z // SIDE)
                 names = biomes[z // BIOME_CELLS :, x // BIOME_CELLS :][:4, :4].reshape(-1).tolist()
-                yield position, writer.chunk(box, z, x, position, names)
+                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names)
 
     def write(self, region: Window) -> None:
         anvil.write_region(
@@ -142,7 +147,7 @@ class _Regions:
 
 
 def write(export: Export) -> Facts:
-    regions = _Regions(export, load_mapping(MinecraftMapping, "minecraft", export.settings.mapping))
+    regions = _Regions(export)
     for _ in export.each(regions.write, list(export.window.tiles(REGION))):
         pass
     x, y, z = find_spawn(export.world, export.window)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from isal import isal_zlib
-from nbtlib import Byte, Compound, Int, List, LongArray, String
+from nbtlib import Byte, Compound, Int, List, Long, LongArray, String
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.export.minecraft.states import States, payload
@@ -35,9 +35,15 @@ _CHUNK = payload(
         yPos=Int(BOTTOM // SIDE),
         Status=String("minecraft:full"),
         isLightOn=Byte(0),  # the game lights the chunk when it loads it
+        LastUpdate=Long(0),
+        InhabitedTime=Long(0),
         block_entities=List[Compound](),
     )
 ).removesuffix(b"\0")
+# The game's generator shapes new land to meet a chunk that has this.
+_BLENDING = _head(COMPOUND, "blending_data") + payload(
+    Compound(min_section=Int(BOTTOM // SIDE), max_section=Int((TOP + 1) // SIDE))
+)
 
 
 @inlined
@@ -84,8 +90,6 @@ def _sections(
     words: Array,
     z0: int,
     x0: int,
-    bottom: int,
-    filling: int,
     air: int,
     entries: Array,
     starts: Array,
@@ -94,19 +98,19 @@ def _sections(
 ) -> int:
     """Write the NBT of a chunk's sections into `out`, and return its length.
 
-    `words` is a box viewed as uint64, so `x0` counts words of 8 blocks. Sections under the box hold `filling`, and
-    those over it `air`. `entries` and `starts` are `States.entries`, and `biomes` is the bytes of that tag.
+    `words` is a box viewed as uint64, so `x0` counts words of 8 blocks. Sections over the box hold `air`.
+    `entries` and `starts` are `States.entries`, and `biomes` is the bytes of that tag.
     """
     at, section = 0, np.empty((SIDE, SIDE, 2), np.uint64)
     cells, used, slots = section.reshape(-1).view(np.uint8), np.empty(256, np.uint8), np.empty(256, np.uint8)
     for index in range(SECTIONS):
-        y0 = (index - bottom) * SIDE
-        if 0 <= y0 < len(words):
+        y0 = index * SIDE
+        if y0 < len(words):
             for y in range(SIDE):
                 for z in range(SIDE):
                     section[y, z, 0], section[y, z, 1] = words[y0 + y, z0 + z, x0], words[y0 + y, z0 + z, x0 + 1]
         else:
-            cells[:] = air if y0 >= 0 else filling
+            cells[:] = air
         # Air is in every palette. With one entry a section has no data, which some readers take for air.
         used[:], mixed = 0, False
         used[air] = 1
@@ -145,22 +149,22 @@ def _biomes(names: tuple[str, ...]) -> Array:
 
 
 class ChunkWriter:
-    """For one thread. A box is [y, z, x] of states, and starts `bottom` sections above the host's floor."""
+    """For one thread. A box is [y, z, x] of states, from the host's floor."""
 
-    def __init__(self, states: States, bottom: int, filling: int, air: int) -> None:
-        self._entries, self._around = states.entries, (bottom, filling, air)
+    def __init__(self, states: States, blended: bool) -> None:
+        self._entries, self._air, self._tags = states.entries, states.of("air"), _CHUNK + _BLENDING * blended
 
     def chunk(self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str]) -> bytes:
         """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos."""
         biomes = _biomes(tuple(names))
         out = np.empty(SECTIONS * (MOST_SECTION_BYTES + len(self._entries[0]) + len(biomes)), np.uint8)
-        length = _sections(box.view(np.uint64), z, x // 8, *self._around, *self._entries, biomes, out)
+        length = _sections(box.view(np.uint64), z, x // 8, self._air, *self._entries, biomes, out)
         places = (
             _head(INT, name) + struct.pack(">i", value) for name, value in zip(("xPos", "zPos"), position, strict=True)
         )
         sections = _head(LIST, "sections") + struct.pack(">Bi", COMPOUND, SECTIONS)
         return isal_zlib.compress(
-            b"".join((_head(COMPOUND, ""), _CHUNK, *places, sections, out[:length].data, b"\0")), 1
+            b"".join((_head(COMPOUND, ""), self._tags, *places, sections, out[:length].data, b"\0")), 1
         )
 
 

@@ -1,4 +1,4 @@
-"""level.dat: the spawn, and a flat generator for whatever lies beyond the export."""
+"""level.dat: the spawn, and a generator for whatever lies beyond the export."""
 
 import gzip
 import re
@@ -17,21 +17,30 @@ def _dimension(name: str, kind: str, **generator: object) -> Compound:
     return Compound(type=String(f"minecraft:{name}"), generator=Compound(type=String(f"minecraft:{kind}"), **generator))
 
 
-def level_file(name: str, seed: int, spawn: Sequence[int], layers: Sequence[tuple[str, int]], biome: str) -> bytes:
-    """`layers` are the blocks beyond the export and their thicknesses, from the host's floor up."""
+def flat_overworld(layers: Sequence[tuple[str, int]], biome: str) -> Compound:
+    """`layers` are blocks and their thicknesses, from the host's floor up. Strongholds in them lead to the End."""
     flat = Compound(
         biome=String(biome),
         lakes=Byte(0),
         features=Byte(0),
-        structure_overrides=List[String](),
+        structure_overrides=List[String]([String("minecraft:strongholds")] if len(layers) > 1 else []),
         layers=List[Compound](
             Compound(block=String(block.partition("[")[0]), height=Int(height)) for block, height in layers
         ),
     )
+    return _dimension("overworld", "flat", settings=flat)
+
+
+def usual_overworld() -> Compound:
+    biomes = Compound(type=String("minecraft:multi_noise"), preset=String("minecraft:overworld"))
+    return _dimension("overworld", "noise", settings=String("minecraft:overworld"), biome_source=biomes)
+
+
+def level_file(name: str, seed: int, spawn: Sequence[int], overworld: Compound) -> bytes:
     nether = Compound(type=String("minecraft:multi_noise"), preset=String("minecraft:nether"))
     end = Compound(type=String("minecraft:the_end"))
     dimensions = {
-        "minecraft:overworld": _dimension("overworld", "flat", settings=flat),
+        "minecraft:overworld": overworld,
         "minecraft:the_nether": _dimension(
             "the_nether", "noise", settings=String("minecraft:nether"), biome_source=nether
         ),

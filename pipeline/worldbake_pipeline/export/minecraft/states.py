@@ -1,28 +1,33 @@
 """Minecraft's block states: the mapping, and a number and an NBT entry for each state."""
 
 import io
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from nbtlib import Compound, String
 from pydantic import Field
 
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.export.deep import deep_table
+from worldbake_pipeline.export.mappings import host_blocks
+from worldbake_pipeline.export.minecraft.leaves import FURTHEST, LEAF, LOG
 from worldbake_pipeline.export.voxels import number
+from worldbake_pipeline.store.world import World
 from worldbake_pipeline.voxels.levels import SOURCE
 
 FLUIDS = ("minecraft:water", "minecraft:lava")
 FALLING = 8  # the level of a fluid under the same fluid; 0 is a source, and 7 the thinnest flow
+LOGS = ("_log", "_wood", "crimson_stem", "warped_stem", "_hyphae")  # how their names end
 
 _ID, _PROPERTY = "([a-z0-9_.-]+:)?[a-z0-9_./-]+", "[a-z0-9_]+=[a-z0-9_]+"
 BlockName = Annotated[str, Field(pattern=rf"^{_ID}(\[{_PROPERTY}(,{_PROPERTY})*\])?$", max_length=200)]
 BiomeName = Annotated[str, Field(pattern=f"^{_ID}$", max_length=200)]
-Cover = Literal["sea", "lake", "river", "grass", "dirt", "rock", "snow", "sand", "mud", "gravel"]
 
 
 class MinecraftMapping(Settings):
     blocks: dict[str, BlockName]
-    biomes: dict[Cover, BiomeName]
+    deep: dict[BlockName, BlockName]
+    biomes: dict[str, BiomeName]
 
 
 def qualified(name: str) -> str:
@@ -45,16 +50,28 @@ def _entry(state: str) -> bytes:
 
 
 class States:
-    """A number for each block state. The flowing ones come last, so that a kernel finds them with one comparison."""
+    """A number for each block state. The flowing ones come last, so that a kernel finds them with one comparison.
 
-    def __init__(self, mapping: MinecraftMapping, palette: tuple[str, ...]) -> None:
-        self.blocks = {
-            name: qualified(mapping.blocks[name]) for name in map(str.lower, palette) if name in mapping.blocks
-        }
-        still = [self._state(name, SOURCE) for name in self.blocks]
+    Leaves that the mapping gives no properties start as persistent, and the next states are their distances from 1 up.
+    """
+
+    def __init__(self, mapping: MinecraftMapping, world: World) -> None:
+        self.blocks = {name: qualified(state) for name, state in host_blocks(world, mapping.blocks, "sea").items()}
+        deep = {qualified(name): qualified(state) for name, state in mapping.deep.items()}
+        deep = {name: state for name, state in deep.items() if name in self.blocks.values()}
+        leaves = [
+            f"{name}[distance={distance or FURTHEST + 1},persistent={str(not distance).lower()}]"
+            for name in dict.fromkeys(self.blocks.values())
+            if name.endswith("_leaves")
+            for distance in range(FURTHEST + 1)
+        ]
+        still = [*leaves, *(self._state(name, SOURCE) for name in self.blocks), *deep.values()]
         flowing = [f"{fluid}[level={level}]" for fluid in FLUIDS for level in range(1, FALLING + 1)]
         self._numbers = number([*(state for state in still if state not in flowing), *flowing])
         self.first_flowing = len(self._numbers) - len(flowing)
+        self.deep, self.woody = deep_table(self._numbers, deep), np.zeros(256, np.uint8)
+        self.woody[: len(leaves) : FURTHEST + 1] = LEAF
+        self.woody[[index for state, index in self._numbers.items() if state.partition("[")[0].endswith(LOGS)]] = LOG
         # For each state of a fluid, that fluid's falling state.
         self.falling = np.zeros(256, np.uint8)
         for state, index in self._numbers.items():
@@ -66,7 +83,12 @@ class States:
 
     def _state(self, block: str, meta: int) -> str:
         name = self.blocks[block]
+        if name.endswith("_leaves"):
+            return f"{name}[distance={FURTHEST + 1},persistent=true]"
         return f"{name}[level={(SOURCE - meta) % SOURCE}]" if name in FLUIDS else name
+
+    def of(self, block: str) -> int:
+        return self._numbers[self._state(block, 0)]
 
     def translate(self, block: str, meta: int) -> int | None:
         return self._numbers[self._state(block, meta)] if block in self.blocks else None

@@ -1,0 +1,76 @@
+"""What a world's blocks, biomes and species are, and where its trees and boulders stand."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from worldbake_api.caching import documented, reply_json
+from worldbake_api.snapshots import Revision
+from worldbake_pipeline.recipe.life_definitions import Biome, Block, Species
+from worldbake_pipeline.store.life import block_table, world_life
+
+router = APIRouter(prefix="/v1/worlds/{world}", tags=["life"])
+
+WIDEST_WINDOW = 1024
+Corner = Annotated[int, Query(ge=0, le=2**31, description="The window's first cell.", examples=[0])]
+Side = Annotated[
+    int | None,
+    Query(ge=1, le=WIDEST_WINDOW, description=f"Cells. Unset: {WIDEST_WINDOW}, or fewer at the world's edge."),
+]
+
+
+class NamedBlock(Block):
+    name: str
+
+
+class NamedBiome(Biome):
+    name: str
+
+
+class NamedSpecies(Species):
+    name: str
+
+
+class Life(BaseModel):
+    blocks: list[NamedBlock] = Field(description="By the values of the layer `blocks`.")
+    biomes: list[NamedBiome] = Field(description="By the values of the layer `biome`.")
+    species: list[NamedSpecies] = Field(description="By the values of the layer `plants`, less 1.")
+
+
+class Instances(BaseModel):
+    """One list for each fact, all of the same length."""
+
+    x: list[int] = Field(description="Cells.")
+    y: list[float] = Field(description="The ground's height, in metres.")
+    z: list[int] = Field(description="Cells.")
+    species: list[int] = Field(description="An index into the world's `species`.")
+    scale: list[float] = Field(description="1 for one of its species' middle height.")
+    rotation: list[float] = Field(description="Radians about the vertical.")
+
+
+@router.get("/life", response_model=Life, responses=documented())
+def get_life(request: Request, snapshot: Revision) -> Response:
+    """Each block's kind, colour, shape and fallback, and each biome and species, as the world was baked with them."""
+    manifest, life = snapshot.manifest, world_life(snapshot.manifest)
+    blocks = block_table(manifest).blocks
+    tables: dict[str, list[tuple[str, BaseModel]]] = {
+        "blocks": [(name, blocks[name]) for name in manifest.palette],
+        "biomes": [(name, life.biomes[name]) for name in manifest.biomes],
+        "species": [(name, life.species[name]) for name in manifest.species],
+    }
+    document = {key: [{"name": name} | entry.model_dump() for name, entry in rows] for key, rows in tables.items()}
+    return reply_json(request, snapshot, document)
+
+
+@router.get("/instances", response_model=Instances, responses=documented())
+def get_instances(
+    request: Request, snapshot: Revision, x: Corner = 0, z: Corner = 0, width: Side = None, depth: Side = None
+) -> Response:
+    """The trees, bushes, cactus and boulders that stand in a window."""
+    east, south = snapshot.manifest.size
+    found = snapshot.world.instances(
+        x, z, width or min(east - x, WIDEST_WINDOW), depth or min(south - z, WIDEST_WINDOW)
+    )
+    columns = {name: part.astype(float).round(4) if part.dtype.kind == "f" else part for name, part in found.items()}
+    return reply_json(request, snapshot, {name: part.tolist() for name, part in columns.items()})

@@ -1,0 +1,76 @@
+"""A Luanti game's mapping, and how much of a built-in one applies to a user's."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from worldbake_pipeline.base.bundled import bundled_table
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.export.mappings import Document, built_in, merge, user_table
+
+# The built-in mapping for each game's id, and for each value of `base`.
+BUILT_IN = {"minetest": "luanti", "minetest_game": "luanti", "mineclone2": "voxelibre", "voxelibre": "voxelibre"}
+# A mapping that names these has ground and water of its own, and one that names the rest too has a whole bare world.
+OWN_GROUND = {"stone", "dirt", "grass", "sand", "water"}
+OWN_WORLD = OWN_GROUND | {"bedrock", "deepslate", "gravel", "mud", "snow"}
+
+NodeName = Annotated[str, Field(pattern=r"^(air|[A-Za-z0-9_]+:[A-Za-z0-9_]+)$", max_length=200)]
+Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+class Liquid(Settings):
+    flowing: NodeName
+    range: int = Field(8, ge=0, le=8)
+    renewable: bool = True
+    light: int = Field(0, ge=0, le=14)
+
+
+class LuantiMapping(Settings):
+    game: str = Field(pattern=r"^[A-Za-z0-9_.-]+$")
+    clear: tuple[NodeName, ...]
+    shady: tuple[NodeName, ...] = ()
+    floodable: tuple[NodeName, ...] = ()
+    blocks: dict[str, NodeName]
+    liquids: dict[NodeName, Liquid]
+    deep: dict[NodeName, NodeName] = Field({})
+    crowns: dict[NodeName, tuple[NodeName, ...]] = Field({})
+    param2: dict[NodeName, Byte | str] = Field({})
+    tints: dict[str, dict[str, Byte]] = Field({})
+    biomes: dict[str, Annotated[str, Field(min_length=1, max_length=200)]] = Field({})
+
+    @field_validator("tints")
+    @classmethod
+    def _any_case(cls, tints: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
+        return {name: {biome.lower(): value for biome, value in tint.items()} for name, tint in tints.items()}
+
+    @model_validator(mode="after")
+    def _tints_exist(self) -> Self:
+        for node, value in self.param2.items():
+            if isinstance(value, str) and value not in self.tints:
+                raise ValueError(f"param2.{node}: must be from 0 to 255, or name a table of [tints] (got {value})")
+        return self
+
+
+def _mods(nodes: list[object]) -> set[str]:
+    return {str(node).partition(":")[0] for node in nodes} - {"air"}
+
+
+def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
+    """A user's documents over the built-in mapping that `base` names, or else over that of their `game`.
+
+    Without `base`, a mapping for some other game gets none of Minetest Game's plants, ores or biomes. If it has ground
+    of its own, it gets no node of that game at all.
+    """
+    game = str(next((document["game"] for _, document in own if "game" in document), "minetest"))
+    origin, keys = built_in(BUILT_IN.get(base or game, "luanti"))
+    blocks, unknown = user_table(own, "blocks"), game not in BUILT_IN
+    apart = not _mods([*blocks.values()]) & _mods([*keys["blocks"].values()])
+    alone = blocks.keys() >= OWN_GROUND if unknown else apart and blocks.keys() >= OWN_WORLD
+    if not base and (alone or unknown):
+        table = bundled_table("blocks")
+        kept = ["air"] if alone else [name for name in keys["blocks"] if "fallback" not in table.get(name, {})]
+        keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
+    mapping = merge(LuantiMapping, (origin, keys), own)
+    # A user's list adds to the built-in one, and a node that they list leaves the other.
+    clear = (*mapping.clear, *(node for node in keys["clear"] if node not in mapping.shady))
+    return mapping.model_copy(update={"clear": clear, "shady": (*mapping.shady, *keys["shady"])})
