@@ -3,7 +3,10 @@
 import json
 import os
 import re
+import shutil
+import tempfile
 import time
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +32,28 @@ def _check(response: httpx.Response) -> None:
     if response.status_code == 401:
         detail = "the service needs its token: set WORLDBAKE_TOKEN"
     raise (InputError if response.status_code in (404, 413, 422) else WorldbakeError)(detail)
+
+
+@contextmanager
+def _as_one_file(path: Path) -> Iterator[Path]:
+    """An upload lies alone. So a file that needs its sidecars, or a web tile that needs its folders, goes in a zip."""
+    from worldbake_pipeline.elevation.files import OPENERS
+    from worldbake_pipeline.elevation.placing import web_tile
+    from worldbake_pipeline.elevation.sidecars import with_sidecars
+
+    files = with_sidecars(path) if path.suffix.lower() in OPENERS else [path]
+    is_tile = path.suffix.lower() in OPENERS and web_tile(path) and not web_tile(Path(path.name))
+    if len(files) == 1 and not is_tile:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        packed = Path(folder, f"{path.name}.zip")
+        with zipfile.ZipFile(packed, "w") as archive:
+            for file in files:
+                entry = zipfile.ZipInfo("/".join(file.parts[-3 if is_tile else -1 :]))  # undated, so its hash stays
+                with file.open("rb") as content, archive.open(entry, "w", force_zip64=True) as member:
+                    shutil.copyfileobj(content, member)
+        yield packed
 
 
 class Remote:
@@ -61,13 +86,13 @@ class Remote:
         """The name holds the file's hash, so a changed file is a new upload and an unchanged one is sent once."""
         from worldbake_pipeline.store.files import hash_file
 
-        path = Path(file)
-        name = f"{hash_file(path)[:12]}-{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)[-80:]}"
-        try:
-            self._call("GET", f"/v1/uploads/{name}")
-        except InputError:
-            with path.open("rb") as content:
-                self._call("PUT", f"/v1/uploads/{name}", content=content)
+        with _as_one_file(Path(file)) as path:
+            name = f"{hash_file(path)[:12]}-{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)[-80:]}"
+            try:
+                self._call("GET", f"/v1/uploads/{name}")
+            except InputError:
+                with path.open("rb") as content:
+                    self._call("PUT", f"/v1/uploads/{name}", content=content)
         return name
 
     def submit(self, source: str, world: str, overrides: Mapping[str, Any], discard_changes: bool) -> Job:
@@ -77,7 +102,8 @@ class Remote:
         from worldbake_pipeline.loading.recipes import load_recipe
 
         body: dict[str, Any] = {"world": world, "discard_changes": discard_changes}
-        if (source.lower() in presets() or re.fullmatch(r"[\w-]+", source)) and not named_files(dict(overrides)):
+        is_preset = source.lower() in presets() or (re.fullmatch(r"[\w-]+", source) and not Path(source).is_dir())
+        if is_preset and not named_files(dict(overrides)):
             body |= {"recipe": source, "set": overrides}
         else:
             body["recipe"] = map_files(load_recipe(source, overrides).model_dump(mode="json"), self._upload)

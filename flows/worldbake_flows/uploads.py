@@ -1,16 +1,13 @@
 """The only files that a request may name. Each lies alone in a folder, so that no reader finds a sidecar by it."""
 
 import re
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
-
-SNIFFED_BYTES = 4096
 
 
 def upload_path(settings: ServiceSettings, name: str) -> Path:
@@ -54,43 +51,20 @@ def with_uploads(settings: ServiceSettings, document: Any, origin: str) -> Any:
 
 
 def check_name(name: str) -> None:
-    from worldbake_pipeline.elevation import files  # slow to import
+    from worldbake_pipeline.elevation import files, outlines  # slow to import
 
-    if not name.lower().endswith(suffixes := (*files.SUFFIXES, *documents.SUFFIXES)):
+    suffixes = tuple(dict.fromkeys((*files.SUFFIXES, *outlines.OUTLINES, *documents.SUFFIXES)))
+    if not name.lower().endswith(suffixes):
         raise InputError(f"{name}: an upload's name must end in one of {', '.join(suffixes)}")
 
 
-def _tiff_faults(settings: ServiceSettings, path: Path) -> Iterator[str]:
-    import rasterio  # slow to import
-
-    try:
-        with warnings.catch_warnings(action="ignore"), rasterio.open(path, driver="GTiff") as dataset:
-            if dataset.tags(ns="OVERVIEWS"):
-                yield "its metadata names another file for its overviews"
-            if dataset.width * dataset.height > settings.max_cells:  # a few bytes can declare billions
-                yield f"has {dataset.width} × {dataset.height} samples, over the limit of {settings.max_cells:,}"
-    except rasterio.errors.RasterioError:
-        yield "not a GeoTIFF, or its header is damaged"
-
-
-def _faults(settings: ServiceSettings, path: Path) -> Iterator[str]:
-    with path.open("rb") as file:
-        head = file.read(SNIFFED_BYTES)
-    if not head:
-        yield "the file is empty"
-    if b"<vrtdataset" in head.lower():
-        yield "is a VRT, which names other files. Upload the heights themselves."
-    if path.suffix.lower() in documents.SUFFIXES and named_files(documents.read(path)):
-        yield "has a key called `file`, and an upload cannot name another file"
-    if path.suffix.lower() in (".tif", ".tiff"):
-        yield from _tiff_faults(settings, path)
-
-
 def check_content(settings: ServiceSettings, path: Path) -> None:
-    """Refuse a file that could lead a reader to another."""
+    """Refuse a file that could lead a reader to another, or that holds more than the service's limits."""
+    from worldbake_pipeline.loading.vetting import vet  # slow to import
+
     try:
-        fault = next(_faults(settings, path), None)
+        vet(path, settings.max_cells, settings.max_upload_bytes)
+        if path.suffix.lower() in documents.SUFFIXES and named_files(documents.read(path)):
+            raise InputError(f"{path}: has a key called `file`, and an upload cannot name another file")
     except InputError as error:
         raise InputError(str(error).replace(str(path), path.name)) from None
-    if fault:
-        raise InputError(f"{path.name}: {fault}")

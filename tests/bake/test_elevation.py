@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import rasterio
 from scipy import ndimage
 
 from tests.support import assert_same_world, real_data, write_geotiff
@@ -45,6 +46,30 @@ def test_a_file_larger_than_the_global_grid_keeps_every_cell(tmp_path):
     assert (kind == 3).any()
     assert check_world(world.path) == []
     assert_same_world(world, bake(path, tmp_path / "other", overrides={"region_size": 256}))
+
+
+def test_new_zealand_is_islands_in_a_sea(tmp_path):
+    world = bake(real_data("nz_elev.tif"), tmp_path, overrides={"droplets.density": 0, "weather.spells": 0})
+    with rasterio.open(real_data("nz_elev.tif")) as file:
+        surveyed = file.read(1)
+    kind = world.read("water_kind")
+    assert ((kind == 1) == np.isnan(surveyed)).mean() > 0.999
+    assert (kind == 2).sum() < 0.01 * (kind != 1).sum()
+    assert world.lakes["level"][0] == pytest.approx(356, abs=2)  # Taupo
+    assert np.nanmax(surveyed) / world.block_height > 20
+    assert world.summary["warnings"] == []
+
+
+def test_zion_has_its_river(tmp_path):
+    world = bake(real_data("zion_srtm.tif"), tmp_path)
+    assert world.lakes["level"].tolist() == [2480]  # Kolob Reservoir
+    rivers, below = world.rivers, dict(world.rivers["edges"].tolist())
+    node = np.hypot(rivers["x"] - 385, rivers["z"] - 130).argmin()  # above the Narrows
+    assert rivers["surface"][node] > 1600
+    while node in below:
+        node = below[node]
+    assert rivers["x"][node] == 0 and rivers["surface"][node] < 1050, "the Virgin leaves in the south-west"
+    assert check_world(tmp_path) == []
 
 
 def test_a_surveyed_sea_gets_a_bed(tmp_path):

@@ -15,7 +15,6 @@ from rasterio.transform import Affine
 from worldbake import HeightMap, InputError
 from worldbake_pipeline.elevation import ascii_grid
 from worldbake_pipeline.elevation.files import open_elevation
-from worldbake_pipeline.elevation.raster import metres_per_degree
 from worldbake_pipeline.grids.window import Window
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -121,7 +120,7 @@ def test_an_srtm_tile_takes_its_scale_from_its_name(tmp_path):
     SQUARE.astype(">i2").tofile(tmp_path / "s61e007.HGT")
     with open_elevation(tmp_path / "s61e007.HGT") as file:
         assert_array_equal(file.read(file.grid), SQUARE)
-        assert_allclose(np.multiply(file.spacing, 47), metres_per_degree(-60.5))
+        assert_allclose(np.multiply(file.spacing, 47), (54_954, 111_421), rtol=1e-4)
 
 
 SAVED = {
@@ -262,7 +261,8 @@ def huge_tiff(path):
         ("a.npy", lambda path: np.save(path, np.zeros((4, 4, 3))), r"shape \(4, 4, 3\)"),
         ("a.npy", lambda path: np.save(path, np.array([[None]])), "not a NumPy array of numbers"),
         ("a.tif", lambda path: path.mkdir(), "not a file"),
-        ("a.jpg", lambda path: path.write_text("?"), "must end in one of"),
+        ("a.jpg", lambda path: path.write_text("?"), "not a JPEG"),
+        ("a.ecw", lambda path: path.write_text("?"), "must end in one of .* gdal_translate"),
     ],
 )
 def test_unusable_files_give_their_cause(tmp_path, name, write, cause):

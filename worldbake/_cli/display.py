@@ -51,7 +51,8 @@ def describe(world: "World") -> dict[str, str]:
     if facts["rivers"]:
         rivers = f"{facts['rivers']}; {_length(facts['river_length'])} of channels"
         rivers += f", up to {_length(facts['widest_river'])} wide"
-    return {
+    said = {"assumed": facts.get("assumptions"), "warnings": facts.get("warnings")}
+    rows = {
         "size": f"{width} × {depth} cells of {world.cell_size:.4g} m, {land:.0%} land",
         "ground": f"{facts['lowest']:,.0f} to {facts['highest']:,.0f} m",
         "voxels": f"{world.voxel_height} high, of {world.block_height:.4g} m; y={world.sea_level} is {world.datum:g} m",
@@ -59,9 +60,10 @@ def describe(world: "World") -> dict[str, str]:
         "rivers": rivers,
         "deltas": str(facts["deltas"] or "none"),
     }
+    return rows | {name: "\n".join(lines) for name, lines in said.items() if lines}
 
 
 def print_rows(rows: dict[str, str]) -> None:
     width = max(10, *map(len, rows))
     for name, text in rows.items():
-        print(f"{name:<{width}} {text}")
+        print(f"{name:<{width}} {text}".replace("\n", "\n" + " " * (width + 1)))

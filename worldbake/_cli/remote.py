@@ -38,7 +38,10 @@ def _follow(remote: "Remote", job_id: str) -> None:
         raise typer.Exit(INTERRUPTED) from None
     if job["state"] != "completed":
         raise WorldbakeError(f"job {job_id} " + (f"failed: {job['error']}" if job["error"] else "was cancelled"))
-    result = {name: str(value) for name, value in (job["result"] or {}).items()}
+    result = {
+        name: "\n".join(value) if name in ("assumptions", "warnings") else str(value)
+        for name, value in (job["result"] or {}).items()
+    }
     print_rows({"state": job["state"], "world": f"{remote.url}/v1/worlds/{job['world']}"} | result)
 
 

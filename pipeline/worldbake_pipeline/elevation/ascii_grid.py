@@ -7,14 +7,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
-from worldbake_pipeline.base.documents import decode
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.raster import Raster, check_cells, metres_per_unit
+from worldbake_pipeline.elevation.projections import read_prj
+from worldbake_pipeline.elevation.raster import Raster, check_cells
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.reading import Reading
@@ -22,8 +22,6 @@ from worldbake_pipeline.recipe.reading import Reading
 KEYWORDS = "ncols|nrows|[xy]llcorner|[xy]llcenter|cellsize|dx|dy|nodata_value|nodata"
 HEADER_LINE = re.compile(rf"\s*({KEYWORDS})[\s:=;,]+([^\s;]+?)[ \t;,]*(?:\n|$)", re.IGNORECASE)
 PIECE = 1 << 20
-# With no .prj file, cells finer than this at a possible latitude and longitude are in degrees.
-COARSEST_DEGREES = 0.009
 
 
 def _pieces(path: Path) -> Iterator[str]:
@@ -100,20 +98,8 @@ def _parse(path: Path, start: int, grid: Window, nodata: float, out: IO[bytes]) 
     return np.memmap(out, np.float32, "r", shape=grid.shape)
 
 
-def _crs(path: Path, in_degrees: bool) -> Any:
-    """From the .prj file beside the grid, or else by the look of its coordinates."""
-    beside = [path.with_suffix(suffix) for suffix in (".prj", ".PRJ") if path.with_suffix(suffix).is_file()]
-    if not beside and not in_degrees:
-        return None
-    import rasterio
-
-    if beside:
-        try:
-            with beside[0].open("rb") as file, rasterio.Env():
-                return rasterio.crs.CRS.from_wkt(decode(file.read(PIECE)).strip())
-        except (OSError, ValueError):
-            pass  # perhaps ESRI's older format, which is not WKT and which rasterio cannot parse
-    return rasterio.crs.CRS.from_epsg(4326) if in_degrees else None
+def is_ascii_grid(path: Path) -> bool:
+    return bool(HEADER_LINE.match(next(_pieces(path))))
 
 
 @contextmanager
@@ -125,10 +111,8 @@ def open_ascii(path: Path, _: Reading) -> Iterator[Raster]:
         raise InputError(f"{path}: is too small for its {grid.width:,} × {grid.depth:,} cells, so it is cut short")
     west = header.get("xllcorner", header.get("xllcenter", dx / 2) - dx / 2)
     south = header.get("yllcorner", header.get("yllcenter", dy / 2) - dy / 2)
-    east, north = west + dx * grid.width, south + dy * grid.depth
-    crs = _crs(path, max(dx, dy) < COARSEST_DEGREES and -181 <= west < east <= 361 and -91 <= south < north <= 91)
-    across, down = metres_per_unit(path, crs, (south + north) / 2)
-    place = Georeference(crs=crs.to_wkt() if crs else None, bounds=(west, south, east, north))
+    crs, unit = read_prj(path)
+    place = Georeference(crs=crs, bounds=(west, south, west + dx * grid.width, south + dy * grid.depth))
     with tempfile.TemporaryFile() as scratch:
         heights = functools.cache(lambda: _parse(path, start, grid, header.get("nodata", math.nan), scratch))
-        yield Raster(grid, lambda window: heights()[window.within(grid)], 1.0, False, (dx * across, dy * down), place)
+        yield Raster(grid, lambda window: heights()[window.within(grid)], 1.0, georeference=place, unit=unit)

@@ -11,7 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.raster import RELATIVE, Raster, array_raster, check_cells, metres_per_degree
+from worldbake_pipeline.elevation.raster import RELATIVE, Raster, array_raster, check_cells
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.recipe.reading import Reading
 
@@ -36,10 +36,10 @@ def open_hgt(path: Path, _: Reading) -> Iterator[Raster]:
     if not corner:
         raise InputError(f"{path}: the name must hold the tile's corner, as N44W072.hgt does; it gives the cells' size")
     south, west = (int(corner[2]) * (1 if corner[1] == "N" else -1), int(corner[4]) * (1 if corner[3] == "E" else -1))
-    (east, north), half = metres_per_degree(south + 0.5), 0.5 / (side - 1)
+    half = 0.5 / (side - 1)
     place = Georeference(crs="EPSG:4326", bounds=(west - half, south - half, west + 1 + half, south + 1 + half))
     heights = np.memmap(path, ">i2", "r", shape=(side, side))
-    yield array_raster(heights, False, spacing=(east / (side - 1), north / (side - 1)), georeference=place)
+    yield array_raster(heights, False, georeference=place, unit="m")
 
 
 @contextmanager
@@ -86,6 +86,25 @@ def _byte_order(path: Path, samples: Array) -> str:
     raise InputError(f"{path}: either byte order could be right; set byte_order to little or big")
 
 
+def _other_layout(path: Path) -> str | None:
+    """The options under which a file is a square of smooth ground, though not of 16-bit samples. Or None."""
+    content: Array = np.memmap(path, np.uint8, "r")
+    for kind, channels in (("uint8", 1), ("float32", 1), ("uint8", 2), ("uint8", 3), ("uint8", 4), ("uint16", 3)):
+        width = np.dtype(kind).itemsize * channels
+        side = math.isqrt(content.size // width)
+        if side < 4 or side * side * width != content.size:
+            continue
+        for ordered in (np.dtype(kind), np.dtype(kind).newbyteorder()):
+            pixels = content.view(ordered).reshape(-1, channels)
+            some = pixels[:: len(pixels) // PROBES + 1]
+            is_grey = (some[:, 1] == 255).all() if channels == 2 else (some[:, :3] == some[:, :1]).all()
+            is_ground = kind != "float32" or _implausible(some) < 0.01 * len(some)
+            if is_grey and is_ground and max(_roughness(pixels[:, 0], apart) for apart in (1, side)) < 1 / CLEAR:
+                options = f"raw_type to {kind}" + f" and raw_channels to {channels}" * (channels > 1)
+                return f"It looks like {side} × {side} samples of another kind: set {options}."
+    return None
+
+
 def _square_side(path: Path, samples: Array) -> int:
     """The side of the square map that the flat samples form, or an error that suggests a size.
 
@@ -105,24 +124,24 @@ def _square_side(path: Path, samples: Array) -> int:
     )
 
 
-@contextmanager
-def open_raw(path: Path, options: Reading) -> Iterator[Raster]:
-    """Samples in row order with no header, as Unity, Unreal and World Machine write them."""
-    length, size = path.stat().st_size, options.raw_size
-    implied = TYPE_BY_BYTES.get(length // (size[0] * size[1])) if size else None
+def _raw_samples(path: Path, options: Reading) -> Array:
+    """The first channel, as [z, x]."""
+    length, size, channels = path.stat().st_size, options.raw_size, options.raw_channels
+    implied = TYPE_BY_BYTES.get(length // (size[0] * size[1] * channels)) if size else None
     kind = np.dtype(options.raw_type or TYPE_BY_SUFFIX.get(path.suffix.lower()) or implied or "uint16")
-    if size and size[0] * size[1] * kind.itemsize != length:
+    if size and size[0] * size[1] * channels * kind.itemsize != length:
         raise InputError(
             f"{path}: has {length:,} bytes, but a raw_size of {size[0]} × {size[1]} in {kind} needs "
-            f"{size[0] * size[1] * kind.itemsize:,}. The file is cut short, or raw_size or raw_type is wrong."
+            f"{size[0] * size[1] * channels * kind.itemsize:,}. "
+            "The file is cut short, or raw_size, raw_type or raw_channels is wrong."
         )
-    if length % kind.itemsize:
+    if length % (kind.itemsize * channels):
         raise InputError(
             f"{path}: {length:,} bytes is not a whole number of {kind} samples. "
             "Unless the file is cut short, set raw_size or raw_type."
         )
     check_cells(path, length // kind.itemsize, 1)
-    samples: Array = np.memmap(path, kind.newbyteorder("<"), "r")
+    samples: Array = np.memmap(path, kind.newbyteorder("<"), "r")[::channels]
     try:
         order = options.byte_order or _byte_order(path, samples)
     except InputError:
@@ -130,5 +149,17 @@ def open_raw(path: Path, options: Reading) -> Iterator[Raster]:
             _square_side(path, samples)  # a wrong size or type is the likelier cause
         raise
     samples = samples.view(kind.newbyteorder("<" if order == "little" else ">"))
-    width = size[0] if size else _square_side(path, samples)
-    yield array_raster(samples.reshape(-1, width), RELATIVE[kind.kind])
+    return samples.reshape(-1, size[0] if size else _square_side(path, samples))
+
+
+@contextmanager
+def open_raw(path: Path, options: Reading) -> Iterator[Raster]:
+    """Samples in row order with no header, as Unity, Unreal and World Machine write them."""
+    try:
+        samples = _raw_samples(path, options)
+    except InputError:
+        is_unset = options.raw_type is None and options.raw_channels == 1
+        if advice := is_unset and _other_layout(path):
+            raise InputError(f"{path}: is not a map of 16-bit samples. {advice}") from None
+        raise
+    yield array_raster(samples, RELATIVE[samples.dtype.kind])

@@ -1,144 +1,98 @@
-"""Elevation files, read by window with north at row 0 and NaN for voids."""
+"""Opening elevation files: one or several, of any known format, whole or a box of them."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation import placing
+from worldbake_pipeline.elevation.account import Account
+from worldbake_pipeline.elevation.archives import ARCHIVES, unpacked
 from worldbake_pipeline.elevation.ascii_grid import open_ascii
 from worldbake_pipeline.elevation.binary import open_hgt, open_npy, open_raw
-from worldbake_pipeline.elevation.images import open_exr, open_geotiff, open_png
-from worldbake_pipeline.elevation.raster import Raster, check_cells
+from worldbake_pipeline.elevation.datasets import FORMATS, open_gdal
+from worldbake_pipeline.elevation.exr import open_exr
+from worldbake_pipeline.elevation.heights import are_shades, in_metres
+from worldbake_pipeline.elevation.projections import DEGREES, cell_metres
+from worldbake_pipeline.elevation.raster import Elevation, Raster, check_cells, check_readable
+from worldbake_pipeline.elevation.sidecars import beside
+from worldbake_pipeline.elevation.tiles import joined
 from worldbake_pipeline.grids.georeference import Georeference
-from worldbake_pipeline.grids.resample import blur
-from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.reading import Reading
 
-# No ground on any surveyed planet lies outside these, so such values are undeclared voids.
-LOWEST, HIGHEST = -12_000.0, 100_000.0
-VOID_MARK = -9999.0
-# Rounds of smoothing for an 8-bit image, and passes of blur in each. Every pass widens the margin read by a cell.
-SMOOTHING_ROUNDS, PASSES = 12, 2
-SCAN_SIDE = 2048
-
 Opener = Callable[[Path, Reading], AbstractContextManager[Raster]]
-_OPENERS: dict[str, Opener] = {
-    ".tif": open_geotiff,
-    ".tiff": open_geotiff,
+OPENERS: dict[str, Opener] = {
+    **dict.fromkeys(FORMATS, open_gdal),
     ".hgt": open_hgt,
     ".asc": open_ascii,
-    ".png": open_png,
+    ".txt": open_ascii,
     ".raw": open_raw,
     ".r16": open_raw,
     ".r32": open_raw,
     ".exr": open_exr,
     ".npy": open_npy,
 }
-SUFFIXES = tuple(_OPENERS)
+SUFFIXES = (*OPENERS, *ARCHIVES)
 
 
-@dataclass(frozen=True)
-class Elevation:
-    path: Path
-    grid: Window  # the file's size, in samples
-    spacing: tuple[float, float] | None  # metres between samples, east and south, where that is known
-    read: Callable[[Window], Array]  # float32 [z, x] over a window of `grid`, in metres; NaN for a void
-    georeference: Georeference | None = None
-    terraced: bool = False  # whether it is an image of 8 bits or fewer
-
-    @property
-    def extent(self) -> tuple[float, float]:
-        """Metres east and south, at a metre to a sample where the file has no scale."""
-        across, down = self.spacing or (1.0, 1.0)
-        return self.grid.width * across, self.grid.depth * down
-
-    def warn_of_terraces(self) -> None:
-        if self.terraced:
-            warnings.warn(
-                f"{self.path}: an 8-bit image has only 256 heights, so its terraces are smoothed. "
-                "Save it with 16 bits to keep its detail.",
-                stacklevel=3,
-            )
-
-
-def _samples(raster: Raster, options: Reading, window: Window) -> Array:
-    """The stored values as float32 [z, x], north up, with NaN where they are nodata or `VOID_MARK`."""
-    turned = raster.south_up if options.south_up is None else options.south_up
-    stored = raster.samples(window._replace(z=raster.grid.depth - window.south) if turned else window)
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = np.array(stored[:: -1 if turned else 1], np.float32, order="C")
-        if options.nodata is not None:
-            values[values == np.float32(options.nodata)] = np.nan
-    values[values == VOID_MARK] = np.nan
-    return values
+def _raster(path: Path, options: Reading, account: Account, stack: ExitStack) -> Raster:
+    """A file's samples, north up, with what it leaves unsaid settled."""
+    if path.suffix.lower() not in OPENERS:
+        raise InputError(
+            f"{path}: not an elevation file; the name must end in one of {', '.join(SUFFIXES)}. "
+            "gdal_translate turns most other rasters into a GeoTIFF."
+        )
+    check_readable(path)
+    if options.encoding and path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: encoding: is for pictures in colour")
+    raster = placing.north_up(stack.enter_context(OPENERS[path.suffix.lower()](path, options)), options)
+    check_cells(path, raster.grid.width, raster.grid.depth)
+    if raster.relative is None and not are_shades(raster, options):
+        raster = replace(raster, relative=False)  # judged by the whole file, whatever a box holds
+    if not (place := raster.georeference) or place.crs:
+        return raster
+    if placing.looks_like_degrees(raster):
+        raster = replace(raster, georeference=Georeference(crs=DEGREES, bounds=place.bounds))
+    if not options.spacing:
+        lacks = "The .prj file cannot be understood" if beside(path, ".prj") else "The file has no CRS"
+        is_metres = raster.georeference is place
+        account.add(
+            f"{lacks}, so its coordinates are taken for {'metres' if is_metres else 'degrees'}. If not, set spacing.",
+            warning=not is_metres or bool(beside(path, ".prj")),
+        )
+    return raster
 
 
-def _without_terraces(raster: Raster, options: Reading, window: Window) -> Array:
-    """Smooth ground that still rounds to the stored levels. Black stays black, since it is often the sea."""
-    around = window.grown(SMOOTHING_ROUNDS * PASSES).clipped(raster.grid)
-    smooth = levels = _samples(raster, options, around)
-    play = np.where(levels > 0, np.float32(0.5), np.float32(0))
-    lowest, highest = levels - play, levels + play
-    for _ in range(SMOOTHING_ROUNDS):
-        blurred = blur(smooth, PASSES)
-        smooth = np.where(np.isnan(blurred), smooth, blurred.clip(lowest, highest))
-    return np.ascontiguousarray(smooth[window.within(around)])
-
-
-def _from_0_to_1(raster: Raster, options: Reading) -> bool:
-    """Whether all the floats lie from 0 to 1, as terrain editors save them. Voids do not count."""
-    for tile in raster.grid.tiles(SCAN_SIDE):
-        values = _samples(raster, options, tile)
-        if (((values < -0.001) & (values > LOWEST)) | ((values > 1.001) & (values < HIGHEST))).any():
-            return False
-    return True
-
-
-def check_readable(path: Path) -> None:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: not a file")
-        with path.open("rb") as file:
-            empty = not file.read(1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    if empty:
-        raise InputError(f"{path}: the file is empty")
+def _spacing(path: Path, file: Raster | Elevation, options: Reading) -> tuple[float, float] | None:
+    place = file.georeference
+    spacing = options.spacing or (cell_metres(path, place, file.grid) if place else file.spacing)
+    if spacing and not all(1e-6 < metres < 1e7 for metres in spacing):
+        raise InputError(f"{path}: its cells measure {spacing[0]:g} × {spacing[1]:g} m; set spacing")
+    return spacing
 
 
 @contextmanager
-def open_elevation(path: Path, options: Reading | None = None, white: float = 1.0) -> Iterator[Elevation]:
-    """Open a file of any known format. `white` is the metres of white in an image that has no unit.
+def open_elevation(
+    source: Path | Sequence[Path], options: Reading | None = None, white: float = 1.0
+) -> Iterator[Elevation]:
+    """Open a file, an archive, a folder, or a list of them, as one grid.
 
-    A `height_range` in the options overrides it.
+    `white` is the metres of white in an image that has no unit. A `height_range` in the options overrides it.
     """
-    options = options or Reading()
-    if path.suffix.lower() not in _OPENERS:
-        raise InputError(f"{path}: not an elevation file; the name must end in one of {', '.join(SUFFIXES)}")
-    check_readable(path)
-    with _OPENERS[path.suffix.lower()](path, options) as raster:
-        check_cells(path, raster.grid.width, raster.grid.depth)
-        spacing = options.spacing or raster.spacing
-        if spacing and not all(1e-6 < metres < 1e7 for metres in spacing):
-            raise InputError(f"{path}: its cells measure {spacing[0]:g} × {spacing[1]:g} m; set spacing")
-        factor, offset = raster.to_metres
-        if options.height_range or raster.relative or (raster.relative is None and _from_0_to_1(raster, options)):
-            offset, top = options.height_range or (0.0, white)
-            factor = (top - offset) / raster.white
-        terraced = bool(raster.relative) and raster.white <= 255
-
-        def read(window: Window) -> Array:
-            heights = (_without_terraces if terraced else _samples)(raster, options, window)
-            with np.errstate(over="ignore", invalid="ignore"):
-                if (factor, offset) != (1, 0):
-                    heights[heights <= LOWEST if raster.white == 1 else heights <= -32_767] = np.nan
-                    heights = (heights.astype(np.float64) * factor + offset).astype(np.float32)
-                heights[~((heights > LOWEST) & (heights <= HIGHEST))] = np.nan
-            return heights
-
-        yield Elevation(path, raster.grid, spacing, read, raster.georeference, terraced)
+    options, account, named = options or Reading(), Account(), [source] if isinstance(source, Path) else source
+    with unpacked(named, tuple(OPENERS)) as paths, ExitStack() as stack:
+        rasters = {path: _raster(path, options, account, stack) for path in paths}
+        if options.box:
+            box = placing.box_in_own_units(named[0], list(rasters.values()), options)
+            rasters = {path: part for path, raster in rasters.items() if (part := placing.cropped(raster, box))}
+            if not rasters:
+                raise InputError(f"{named[0]}: box: holds no sample of the file")
+        tiles = [
+            in_metres(path, raster, options, white, _spacing(path, raster, options), account)
+            for path, raster in rasters.items()
+        ]
+        whole = joined(tiles)
+        yield replace(
+            whole, path=named[0], spacing=whole.spacing if whole is tiles[0] else _spacing(named[0], whole, options)
+        )

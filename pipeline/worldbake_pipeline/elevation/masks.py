@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import Elevation, check_readable, open_elevation
-from worldbake_pipeline.elevation.images import open_png
+from worldbake_pipeline.elevation.datasets import PICTURES, open_gdal
+from worldbake_pipeline.elevation.files import open_elevation
+from worldbake_pipeline.elevation.raster import Elevation, check_readable
 from worldbake_pipeline.elevation.regrid import resampled
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.reading import Reading
@@ -16,13 +17,13 @@ from worldbake_pipeline.recipe.reading import Reading
 
 @contextmanager
 def open_mask(path: Path, options: Reading | None = None) -> Iterator[Elevation]:
-    """Any PNG by its brightness, or a file of another kind whose values run from 0 to 1."""
-    if path.suffix.lower() != ".png":
+    """Any picture by its brightness, or a file of another kind whose values run from 0 to 1."""
+    if path.suffix.lower() not in PICTURES:
         with open_elevation(path, options) as file:
             yield file
         return
     check_readable(path)
-    with open_png(path, Reading(), painted=True) as image:
+    with open_gdal(path, Reading(), painted=True) as image:
         yield Elevation(path, image.grid, None, lambda window: (image.samples(window) / image.white).astype(np.float32))
 
 

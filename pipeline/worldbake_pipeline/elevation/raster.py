@@ -1,8 +1,8 @@
-"""What the reader of each format provides."""
+"""What the reader of each format provides, and what is made of it."""
 
-import math
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.account import Account
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 
 MOST_CELLS = 2**34
+SCAN_SIDE = 2048
 # Where a file has no unit, by numpy's kind: unsigned samples are shades of grey, and signed ones metres.
 RELATIVE = {"u": True, "i": False, "f": None}
 
@@ -25,11 +27,40 @@ class Raster:
     grid: Window
     samples: Callable[[Window], Array]  # [z, x] over a window of `grid`; NaN where the file itself declares a void
     white: float  # the sample that `height_range` takes to its upper end
-    relative: bool | None = False  # whether samples are shares of white, not metres; None if only their range tells
-    spacing: tuple[float, float] | None = None  # metres between samples, east and south
+    relative: bool | None = False  # whether samples are shares of white, not heights; None if only their range tells
+    spacing: tuple[float, float] | None = None  # metres between samples, east and south, in a file with no place
     georeference: Georeference | None = None
     south_up: bool = False  # whether row 0 is the southern edge
-    to_metres: tuple[float, float] = (1.0, 0.0)  # a factor and an offset
+    scaling: tuple[float, float] = (1.0, 0.0)  # a factor and an offset, from samples to heights in `unit`
+    unit: str | None = None  # of heights, as the file spells it
+
+
+@dataclass(frozen=True)
+class Elevation:
+    """A file's heights in metres, with north at row 0."""
+
+    path: Path
+    grid: Window  # the file's size, in samples
+    spacing: tuple[float, float] | None  # metres between samples, east and south, where that is known
+    read: Callable[[Window], Array]  # float32 [z, x] over a window of `grid`; NaN for a void
+    georeference: Georeference | None = None
+    terraced: bool = False  # whether it is an image of 256 shades or fewer
+    white: float | None = None  # the metres of white, if heights are shades
+    account: Account = field(default_factory=Account)  # grows as the file is read
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """Metres east and south, at a metre to a sample where the file has no scale."""
+        across, down = self.spacing or (1.0, 1.0)
+        return self.grid.width * across, self.grid.depth * down
+
+    def warn_of_terraces(self) -> None:
+        if self.terraced:
+            warnings.warn(
+                f"{self.path}: an 8-bit image has only 256 heights, so its terraces are smoothed. "
+                "Save it with 16 bits to keep its detail.",
+                stacklevel=3,
+            )
 
 
 def white_of(dtype: Any) -> float:
@@ -47,22 +78,13 @@ def check_cells(path: Path, width: int, depth: int, most: int = MOST_CELLS) -> N
         raise InputError(f"{path}: {width:,} × {depth:,} cells; a file of this kind may have from 1 to {most:,}")
 
 
-def metres_per_degree(latitude: float) -> tuple[float, float]:
-    """East and north, on the WGS 84 ellipsoid."""
-    radius, eccentricity_squared, angle = 6_378_137.0, 0.00669437999014, math.radians(latitude)
-    curve = 1 - eccentricity_squared * math.sin(angle) ** 2
-    return (
-        math.radians(radius) * math.cos(angle) / math.sqrt(curve),
-        math.radians(radius) * (1 - eccentricity_squared) / curve**1.5,
-    )
-
-
-def metres_per_unit(path: Path, crs: Any, middle: float) -> tuple[float, float]:
-    """East and north, for a rasterio CRS or None. `middle` is the northing or latitude of the file's middle."""
-    if crs and crs.is_geographic:
-        if abs(middle) >= 90:
-            raise InputError(f"{path}: its CRS is in degrees, but its middle is at latitude {middle:g}")
-        return metres_per_degree(middle)
-    if crs and crs.to_epsg() == 3857:  # web maps stretch the ground by 1 / cos(latitude)
-        return (1 / math.cosh(min(abs(middle) / 6_378_137.0, 10)),) * 2
-    return (crs.linear_units_factor[1] if crs and crs.is_projected else 1.0,) * 2
+def check_readable(path: Path) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: not a file")
+        with path.open("rb") as file:
+            empty = not file.read(1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if empty:
+        raise InputError(f"{path}: the file is empty")

@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import Elevation
-from worldbake_pipeline.elevation.voids import without_voids
+from worldbake_pipeline.elevation.filling import Filled
+from worldbake_pipeline.elevation.raster import Elevation
 from worldbake_pipeline.grids.window import Window
 
 # The most source cells along a side that are read at once.
@@ -34,12 +34,13 @@ def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any
     return int(taps.min()), scipy.sparse.csr_array((weights.ravel(), (rows, (taps - taps.min()).ravel())))
 
 
-def resampled(file: Elevation, world: Window) -> Callable[[Window], Array]:
+def resampled(source: Elevation | Filled, world: Window) -> Callable[[Window], Array]:
     """A function from a window of `world` to its heights, as float32 [z, x] in metres.
 
-    Voids are filled first, so that none is smeared.
+    Voids are filled first, so that none is smeared: all alike, unless the source is `Filled` in another way.
     """
-    read = without_voids(file)
+    filled = source if isinstance(source, Filled) else Filled(source, outskirts=False)
+    file, read = filled.file, filled.read
     if file.grid == world:
         return read
     reduction = max(file.grid.width / world.width, file.grid.depth / world.depth, 1)
@@ -49,8 +50,8 @@ def resampled(file: Elevation, world: Window) -> Callable[[Window], Array]:
         for part in window.tiles(max(1, int(READ_SIDE / reduction))):
             x, across = _weights(part.x, part.width, world.width, file.grid.width)
             z, down = _weights(part.z, part.depth, world.depth, file.grid.depth)
-            source = read(Window(x, z, across.shape[1], down.shape[1]))
-            heights[part.within(window)] = (across @ (down @ source).T).T
+            samples = read(Window(x, z, across.shape[1], down.shape[1]))
+            heights[part.within(window)] = (across @ (down @ samples).T).T
         return heights
 
     return read_cells

@@ -5,13 +5,17 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import blur
-from worldbake_pipeline.grids.routing import joined_to_border
+from worldbake_pipeline.grids.routing import border, joined_to_border
 
 # Resampling leaves level water this far from level, in metres.
 LEVEL = 1e-3
 LEAST_SEA = 0.002
 # A plain rounded to whole metres is flat too, but falls away along much of its edge.
 ENCLOSED = 0.75
+# No land behind a dyke lies more metres under the sea, or has more than this share of its outline open to it.
+DEEPEST_POLDER, GAPS = 15.0, 0.25
+# A basin's lake covers at least the first share of it. Ground along more than the second of the border is open sea.
+LEAST_BASIN_LAKE, MOST_BASIN_EDGE = 0.03, 0.4
 SQUARE = np.ones((3, 3), np.bool_)
 
 
@@ -24,13 +28,51 @@ def find_sea(heights: Array, wanted: bool | None) -> Array:
     return sea if wanted or (wanted is None and sea.mean() >= LEAST_SEA) else np.zeros_like(sea)
 
 
+def _flat(heights: Array) -> Array:
+    return scipy.ndimage.maximum_filter(heights, 3) - scipy.ndimage.minimum_filter(heights, 3) < LEVEL
+
+
+def _parts_with(parts: Array, cells: Array) -> Array:
+    """The connected parts of a bool mask that hold any of `cells`."""
+    labels, _ = scipy.ndimage.label(parts)
+    return parts & np.isin(labels, np.unique(labels[cells & parts]))
+
+
+def _polders(heights: Array, low: Array) -> Array:
+    """The shallow ground under 0 m that is ringed mostly by land, and meets the sea's surface only through gaps."""
+    below = low & (heights < -LEVEL)
+    labels, count = scipy.ndimage.label(below)
+    beside = np.where(below, 0, scipy.ndimage.maximum_filter(labels, 3))
+    ring, wet, sizes, deep = (
+        np.bincount(numbers, minlength=count + 1)
+        for numbers in (beside.ravel(), beside[low], labels.ravel(), labels[heights < -DEEPEST_POLDER])
+    )
+    return below & ((wet < GAPS * ring) & (deep <= 0.01 * sizes) & (sizes >= LEAST_SEA * low.size))[labels]
+
+
+def dry_below_sea(heights: Array, low: Array) -> Array:
+    """Bool [z, x]: those of a real place's `low` cells, from `find_sea`, that its survey shows are not sea.
+
+    A survey that has the sea as a level surface at 0 m cannot also have its floor, so what lies apart from that surface
+    is a polder or a basin. In any other, a basin gives itself away by the level surface of its own lake.
+    """
+    flat = _flat(heights) & low
+    surface = flat & (heights >= -LEVEL)
+    if surface.mean() >= LEAST_SEA:
+        rest = low & ~_polders(heights, low)
+        return low & ~_parts_with(rest, scipy.ndimage.binary_erosion(rest & (heights >= -LEVEL), border_value=1))
+    labels, count = scipy.ndimage.label(low)
+    edge, lake = border(low.shape), flat & (heights < -DEEPEST_POLDER)
+    sizes, lakes, edges = (np.bincount(labels[cells], minlength=count + 1) for cells in (low, lake, edge))
+    return low & ((lakes >= LEAST_BASIN_LAKE * sizes) & (edges < MOST_BASIN_EDGE * edge.sum()))[labels]
+
+
 def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: float) -> Array:
     """Float32 [z, x]: the level, in metres, of each flat area that higher ground encloses, and NaN elsewhere.
 
     `tolerance` is how far from that level, in metres, a shore cell may lie and still be water.
     """
-    flat = scipy.ndimage.maximum_filter(heights, 3) - scipy.ndimage.minimum_filter(heights, 3) < LEVEL
-    labels, _ = scipy.ndimage.label(flat & ~sea, SQUARE)
+    labels, _ = scipy.ndimage.label(_flat(heights) & ~sea, SQUARE)
     sizes, levels = np.bincount(labels.ravel()), np.full(heights.shape, np.nan, np.float32)
     for label, (rows, columns) in enumerate(scipy.ndimage.find_objects(labels), 1):
         if sizes[label] < least_cells / 2:
@@ -43,6 +85,28 @@ def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: f
         if shore.any() and (ground[shore] > level + tolerance).mean() >= ENCLOSED:
             levels[box][water] = level
     return levels
+
+
+def level_given_water(heights: Array, water: Array, tolerance: float) -> tuple[Array, int]:
+    """Float32 [z, x]: the level of each piece of `water`, and NaN elsewhere. Also, how many pieces have none.
+
+    A piece has the height of its own margin, whether its surface or its bed was surveyed. It has none if much of it
+    lies over `tolerance` metres higher, as a river does.
+    """
+    labels, _ = scipy.ndimage.label(water, SQUARE)
+    margin = water & ~scipy.ndimage.binary_erosion(water, border_value=1)
+    levels, sloping = np.full(heights.shape, np.nan, np.float32), 0
+    for label, box in enumerate(scipy.ndimage.find_objects(labels), 1):
+        piece, ground = labels[box] == label, heights[box]
+        flat = piece & _flat(ground)
+        # An outline may be drawn a little wide, up the banks.
+        shown = flat if flat.sum() > piece.sum() / 4 else piece & margin[box] if margin.any() else piece
+        level = np.quantile(ground[shown], 0.5, method="lower")
+        if (ground[piece] <= level + tolerance).mean() >= 0.6:
+            levels[box][piece] = level
+        else:
+            sloping += 1
+    return levels, sloping
 
 
 def bed_depths(water: Array, spacing: float, deepest: float) -> Array:

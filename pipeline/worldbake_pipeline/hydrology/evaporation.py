@@ -1,5 +1,6 @@
 """Dry climates: a basin fills only until its lake loses as much as flows in."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.routing import Routing, accumulate, route
-from worldbake_pipeline.hydrology.lakes import FIRST_LAKE, Bodies, find_bodies
+from worldbake_pipeline.hydrology.lakes import FIRST_LAKE, Bodies, find_bodies, walled_at_the_edge
 from worldbake_pipeline.landscape.model import Landscape
 
 # A lake that stops overflowing starves those below it, which are found in the next round.
@@ -47,6 +48,7 @@ def drain(
     `inflow` is the water that each grid cell yields, [z, x], and `loss` is what evaporates from one grid cell of lake,
     both in world cells. For the last two arguments, see `find_bodies`.
     """
+    landscape = replace(landscape, heights=walled_at_the_edge(landscape, landscape.heights, least_depth))
     closed = np.full(landscape.heights.shape, np.nan, np.float32)
     for remaining in reversed(range(ROUNDS)):
         ends = np.isfinite(closed)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.routing import Routing
+from worldbake_pipeline.grids.routing import Routing, border, fill
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.landscape.model import Landscape
 
@@ -14,11 +14,29 @@ from worldbake_pipeline.landscape.model import Landscape
 SEA_BODY, FIRST_LAKE = 1, 2
 # Grid cells kept between two bodies, so that their waters never touch.
 GAP = 2
+WALLED_SHORE = 4  # grid cells
 
 
 class Bodies(NamedTuple):
     grid: Array  # int32 [z, x] on the global grid: each cell's body
     levels: Array  # float32 [bodies], metres; −inf for body 0
+
+
+def walled_at_the_edge(landscape: Landscape, heights: Array, noise: float) -> Array:
+    """The heights, with a wall along the border in each flat lake that also has a way out on the map.
+
+    Otherwise its water would leave over the edge, and its river would be lost. `noise` is in metres.
+    """
+    lakes, edge = np.isfinite(landscape.flat_lakes), border(heights.shape)
+    if not (lakes & edge).any():
+        return heights
+    labels, _ = scipy.ndimage.label(lakes, np.ones((3, 3)))
+    wall = heights.max() + np.float32(noise)
+    # The shore is walled too, or a low bank at the border would pass for the way out.
+    beside = np.where(edge, scipy.ndimage.maximum_filter(labels, 2 * WALLED_SHORE + 1), 0)
+    spill = fill(np.where(beside > 0, wall, heights), landscape.sea)
+    drained = np.unique(labels[lakes & ~edge & (spill < landscape.flat_lakes + noise / 4)])
+    return np.where(np.isin(beside, drained), wall, heights)
 
 
 def find_bodies(landscape: Landscape, flow: Routing, closed: Array, least_cells: float, least_depth: float) -> Bodies:

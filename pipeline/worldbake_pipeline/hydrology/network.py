@@ -1,11 +1,13 @@
 """The network: every water level in the world, fixed once so that regions need not agree on any."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.outskirts import OUTSIDE
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, upsample
 from worldbake_pipeline.grids.window import Window
@@ -13,13 +15,15 @@ from worldbake_pipeline.hydrology import courses as lines
 from worldbake_pipeline.hydrology.channels import radii, segment_table
 from worldbake_pipeline.hydrology.evaporation import Drainage, drain
 from worldbake_pipeline.hydrology.graph import Graph
+from worldbake_pipeline.hydrology.hollows import drain_as_surveyed
 from worldbake_pipeline.hydrology.lakes import Bodies, lake_table, zones
 from worldbake_pipeline.hydrology.mouths import add_deltas, sediment_load
 from worldbake_pipeline.hydrology.rivers import level_rivers, sample, sunk_into_valley, widths
 from worldbake_pipeline.hydrology.statistics import drainage_figures
 from worldbake_pipeline.landscape.masks import painted
-from worldbake_pipeline.landscape.model import Landscape, grain, smallness
+from worldbake_pipeline.landscape.model import Landscape, grain, smallness, survey_noise
 from worldbake_pipeline.landscape.rain import rainfall
+from worldbake_pipeline.landscape.report import account_for_flooding
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 TABLES = ("rivers", "lakes", "deltas")
@@ -78,15 +82,23 @@ def _standing(graph: Graph, bodies: Bodies, step: int, ground: Callable[[Window]
 
 def build_network(
     recipe: SizedRecipe, landscape: Landscape, ground: Callable[[Window], Array]
-) -> tuple[Network, dict[str, float | None]]:
-    """The network, and its `drainage_figures`. `ground` gives the heights of a window of world cells, in metres."""
+) -> tuple[Network, dict[str, Any]]:
+    """The network, and its part of the world's summary: its `drainage_figures`, and for a file what was assumed.
+
+    `ground` gives the heights of a window of world cells, in metres.
+    """
     step, unit, climate = landscape.step, grain(recipe), recipe.climate
     rain = rainfall(landscape.heights, ~landscape.sea, climate, painted(recipe.masks.rain, landscape.sea.shape))
     rain *= np.float32(climate.runoff / 1000)
-    # A survey's noise dams its valleys, the more so the coarser it is. Rivers cut through that much.
-    noise = unit if recipe.landscape.generated else float(np.clip(0.3 * recipe.cell_size, unit, 20))
+    noise = survey_noise(recipe)  # rivers cut through that much
     loss, least_cells = climate.evaporation / 1000 * step**2, max(recipe.lakes.least_area / step**2, 2)
-    drainage = drain(landscape, rain * np.float32(step**2), loss, stream(recipe.seed, "rivers"), least_cells, noise)
+    inflow, key = rain * np.float32(step**2), stream(recipe.seed, "rivers")
+    if landscape.origins is not None:
+        inflow *= landscape.origins != OUTSIDE  # no river rises where nothing is known
+    if landscape.fills:
+        drainage = drain(landscape, inflow, loss, key, least_cells, noise)
+    else:
+        drainage = drain_as_surveyed(landscape, inflow, key, least_cells, noise, recipe.cell_size * step)
     flow, bodies, _ = drainage
 
     graph, cells = _lay_courses(recipe, landscape, drainage)
@@ -107,4 +119,8 @@ def build_network(
     coastal = blur(sea.astype(np.float32), int(np.clip(200 * (unit / recipe.cell_size / step) ** 2, 1, 50)))
     lakes = lake_table(landscape, bodies, deltas.built, rivers, recipe.cell_size)
     network = Network(rivers, lakes, deltas.table, bodies, deltas.built, coastal, rain)
-    return network, drainage_figures(flow, landscape.heights)
+    figures: dict[str, Any] = dict(drainage_figures(flow, landscape.heights))
+    if landscape.origins is not None:
+        account_for_flooding(landscape, bodies.levels[bodies.grid], 0.2 * unit)
+        figures |= asdict(landscape.account)
+    return network, figures

@@ -1,10 +1,11 @@
 """The landscape: the world's large forms on one global grid, where drainage can be solved whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.account import Account
 from worldbake_pipeline.landscape import basins
 from worldbake_pipeline.landscape.masks import painted
 from worldbake_pipeline.landscape.uplift import RANGE_SPAN
@@ -29,6 +30,9 @@ class Landscape:
     high: float  # the highest ground
     crater_x: int = -1  # a volcano's vent, in world cells, or -1
     crater_z: int = -1
+    origins: Array | None = None  # for a file, uint8 [z, x]: which cells are surveyed; see `elevation.outskirts`
+    fills: bool = True  # whether hollows fill to their rims. If not, the lakes are the `flat_lakes`.
+    account: Account = field(default_factory=Account)
 
 
 def grid_step(recipe: SizedRecipe) -> int:
@@ -47,6 +51,12 @@ def grain(recipe: SizedRecipe) -> float:
     Generated land scales with its cells. Real land does not, however coarsely it was surveyed.
     """
     return recipe.cell_size if recipe.landscape.generated else min(recipe.cell_size, 2.0)
+
+
+def survey_noise(recipe: SizedRecipe) -> float:
+    """Metres by which a survey's errors dam its valleys: the more, the coarser it is."""
+    unit = grain(recipe)
+    return unit if recipe.landscape.generated else float(np.clip(0.3 * recipe.cell_size, unit, 20))
 
 
 def smallness(recipe: SizedRecipe) -> float:

@@ -12,12 +12,16 @@ from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import Fault, choices, explain
 from worldbake_pipeline.elevation import files
+from worldbake_pipeline.elevation.archives import listed
+from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.loading import own_generators
+from worldbake_pipeline.recipe.landscape import MOST_FILE_DETAIL
 from worldbake_pipeline.recipe.model import LARGEST_SIDE, SMALLEST_SIDE, Recipe, SizedRecipe
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+Source = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
 DEFAULT_SIZE = (2048, 2048)
+WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
 
 
 def dotted_keys(model: type[BaseModel] = Recipe, prefix: str = "") -> Iterator[str]:
@@ -50,13 +54,19 @@ def _merge(document: dict[str, Any], changes: Mapping[str, Any]) -> None:
             document[key] = value
 
 
+def _absolute(name: Any, folder: Path) -> Any:
+    if not isinstance(name, str | os.PathLike):
+        return name
+    if not os.path.exists(folder / name):  # noqa: PTH110
+        name = os.fspath(name).replace("\\", "/")  # written on Windows
+    return str((folder / os.path.expanduser(name)).absolute())  # noqa: PTH111
+
+
 def _anchor(document: Any, folder: Path) -> None:
     """Make the document's paths absolute. A key that holds a path is always called `file`."""
-    if isinstance(document, dict) and isinstance(document.get("file"), str | os.PathLike):
-        name = os.fspath(document["file"])
-        if not os.path.exists(folder / name):  # noqa: PTH110
-            name = name.replace("\\", "/")  # written on Windows
-        document["file"] = str((folder / os.path.expanduser(name)).absolute())  # noqa: PTH111
+    if isinstance(document, dict) and (file := document.get("file")) is not None:
+        is_list = isinstance(file, list | tuple)
+        document["file"] = [_absolute(name, folder) for name in file] if is_list else _absolute(file, folder)
     for part in document.values() if isinstance(document, dict) else document if isinstance(document, list) else ():
         _anchor(part, folder)
 
@@ -65,6 +75,8 @@ def _document(source: Source) -> tuple[dict[str, Any], str, Path]:
     """The keys, what to call them in an error, and the folder that their paths start from."""
     if isinstance(source, Mapping):
         return documents.tidy(source, "recipe"), "recipe", Path()
+    if not isinstance(source, str | os.PathLike):
+        return {"landscape": {"file": list(source)}}, "tiles", Path()
     path, known = Path(source), presets()
     if str(source).lower() in known:
         path = known[str(source).lower()]
@@ -73,10 +85,16 @@ def _document(source: Source) -> tuple[dict[str, Any], str, Path]:
         raise InputError(f"{source}: no such file or preset. {choices(str(source), known, 'presets')}")
     if path.suffix.lower() in documents.SUFFIXES:
         return documents.read(path), str(path), path.parent
-    if path.suffix.lower() in files.SUFFIXES:
+    if path.is_dir() and (path / "world.json").exists():
+        raise InputError(f"{path}: is a baked world, not a recipe or a folder of tiles")
+    is_note = path.suffix.lower() == ".txt" and path.is_file() and not is_ascii_grid(path)
+    if (path.suffix.lower() in files.SUFFIXES and not is_note) or path.is_dir():
         return {"landscape": {"file": str(path)}}, str(path), Path()
-    kinds = ", ".join((*documents.SUFFIXES, *files.SUFFIXES))
-    raise InputError(f"{path}: not a recipe or an elevation file; the name must end in one of {kinds}")
+    kinds = ", ".join(suffix for suffix in (*documents.SUFFIXES, *files.SUFFIXES) if suffix != ".txt")
+    raise InputError(
+        f"{path}: not a recipe or an elevation file; the name must end in one of {kinds}. "
+        "gdal_translate turns most other rasters into a GeoTIFF."
+    )
 
 
 def _has(document: Any, parts: list[str]) -> bool:
@@ -97,10 +115,15 @@ def _sized(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
     if recipe.landscape.file is None:
         size, cell_size = size or DEFAULT_SIZE, cell_size or 1.0
     else:
-        with files.open_elevation(recipe.landscape.file, recipe.landscape) as file:
+        named = recipe.landscape.file
+        tiles = listed([named] if isinstance(named, Path) else named, tuple(files.OPENERS))
+        # A folder becomes its files, so that the recipe says what was baked, and can be keyed and uploaded.
+        landscape = recipe.landscape.model_copy(update={"file": tiles[0] if len(tiles) == 1 else tuple(tiles)})
+        recipe = recipe.model_copy(update={"landscape": landscape})
+        with files.open_elevation(tiles, landscape) as file:
             file.warn_of_terraces()
         east, south = file.extent
-        finest = min(file.spacing or (1.0,)) / recipe.landscape.amplify
+        finest = min(min(file.spacing or (1.0,)) / recipe.landscape.amplify, WIDEST_CELL)
         if file.spacing is None:  # an image has no extent of its own, so its cells are as large as the recipe says
             per_cell = finest if size is None else max(east, south) / size[0] if one_number else east / size[0]
             factor = (cell_size or 1.0) / per_cell
@@ -140,7 +163,12 @@ def load_recipe(source: Source, overrides: Mapping[str, Any] | None = None) -> S
         recipe = _sized(Recipe.model_validate(document), origin, one_number)
     except ValidationError as error:
         raise explain(error, lambda fault: _origin_of(fault, origin, changes), Recipe, brackets=True) from None
+    if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has(document, ["detail", "limit"]):
+        limit = min(recipe.detail.limit, MOST_FILE_DETAIL / recipe.cell_size)
+        recipe = recipe.model_copy(update={"detail": recipe.detail.model_copy(update={"limit": limit})})
     if not objects:
         return recipe
     own_generators.run_objects(objects, Window(0, 0, *recipe.size), recipe.cell_size)
-    return SizedRecipe.model_validate(document | {"size": recipe.size, "cell_size": recipe.cell_size})
+    document["landscape"]["file"] = recipe.landscape.file
+    settled = {"size": recipe.size, "cell_size": recipe.cell_size, "detail": recipe.detail.model_dump()}
+    return SizedRecipe.model_validate(document | settled)

@@ -1,9 +1,10 @@
 """The `landscape` section of a recipe."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.reading import Reading
@@ -19,10 +20,21 @@ class StreamPowerSettings(Settings):
     iterations: int = Field(6, ge=1, le=100, description="Steps on each grid, from the coarsest to the finest.")
 
 
+class WaterSettings(Settings):
+    """The standing water of a real place."""
+
+    file: Path = Field(description="Outlines in GeoJSON, or a picture or raster that is white on water.")
+    invert: bool = Field(False, description="Whether the file shows the land instead.")
+
+
 class LandscapeSettings(Reading):
     """The large forms: an island made by uplift and erosion, a base of layers, or an elevation file."""
 
-    file: Path | None = Field(None, description="An elevation file, relative to the recipe. Unset: generate.")
+    file: Path | tuple[Path, ...] | None = Field(
+        None,
+        description="An elevation file, relative to the recipe; or an archive, a folder or a list of tiles. "
+        "Unset: generate.",
+    )
     base: Terms = Field((), description="Weighted generators and files, summed. With `file`, they are added to it.")
     amplify: float = Field(
         1.0, ge=1, le=64, description="For a file: cells for each of its own, with eroded detail between them."
@@ -30,8 +42,11 @@ class LandscapeSettings(Reading):
     stream_power: StreamPowerSettings = StreamPowerSettings()
     sea: bool | None = Field(
         None,
-        description="For a file or a base: whether ground at or below 0 m that reaches the edge is sea. "
-        "Unset: yes, if it covers 0.2% of the map.",
+        description="For a file or a base: whether voids, and ground at or below 0 m, are sea where they reach the "
+        "edge. Unset: judged from the ground.",
+    )
+    water: WaterSettings | None = Field(
+        None, description="For a file or a base: where its lakes and its sea really are."
     )
     land: float = Field(0.47, ge=0, le=1, description="Share of an island's map, or of a base, that is land.")
     mountains: float = Field(0.5, gt=0, le=1, description="Share of generated land in ranges and foothills.")
@@ -49,10 +64,20 @@ class LandscapeSettings(Reading):
         description="Longest side of the global grid. Unset: 1024, or 2048 for a file or a world over 4096.",
     )
 
+    @field_validator("file", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Path | tuple[Path, ...] | None:
+        paths = value if isinstance(value, list | tuple) else [value]
+        if value is not None and not (paths and all(isinstance(path, str | os.PathLike) for path in paths)):
+            raise ValueError("must be a path, or a list of paths")
+        return None if value is None else Path(paths[0]) if len(paths) == 1 else tuple(map(Path, paths))
+
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
         if self.amplify > 1 and self.file is None:
             raise ValueError("amplify needs a file")
+        if self.generated and self.water:
+            raise ValueError("water needs a file or a base; for generated land, paint masks.land")
         if self.generated and self.stream_power != StreamPowerSettings():
             raise ValueError("stream_power needs a base or a file; without them the island is made by it")
         return self
@@ -77,6 +102,8 @@ FILE_DEFAULTS: Defaults = {
     "rivers": {"width": 2.2, "meander": 0.0},
     "lakes": {"count": 0},
 }
+# However wide its cells, a file's ground is moved by no more metres than this, unless `detail.limit` is set.
+MOST_FILE_DETAIL = 4.0
 AMPLIFIED_DEFAULTS: Defaults = FILE_DEFAULTS | {"detail": {"noise": 0.3, "limit": 0.3}}
 # A base has hollows of its own, and carving a finer grid would cost more than the regions do.
 BASE_DEFAULTS: Defaults = {"lakes": {"count": 0}, "landscape": {"resolution": 1024}}

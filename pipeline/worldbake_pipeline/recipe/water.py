@@ -25,6 +25,11 @@ class LakeSettings(Settings):
         None, ge=0, le=500, description="Hollows to sink where there is room. Unset: about 9 at 2048²."
     )
     least_area: float = Field(40.0, ge=1, description="Cells that a depression needs to become a lake.")
+    fill: bool | None = Field(
+        None,
+        description="For a file or a base: whether its hollows fill to their rims. If not, its only lakes are those "
+        "that it shows. Unset: yes, unless `count` is 0 and there is a georeference or `landscape.water`.",
+    )
 
 
 class DeltaSettings(Settings):

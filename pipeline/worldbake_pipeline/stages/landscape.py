@@ -1,13 +1,15 @@
 """The landscape task, and reading its result back."""
 
+import copy
 import functools
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.account import Account
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.landscape.generated import generate
@@ -32,30 +34,31 @@ def run(plan: Plan, task: Task) -> Record:
         landscape = generate(plan.recipe)
     else:
         survey = Survey(plan.recipe)
-        with open_given(plan.recipe) as (given, georeference):
-            place = georeference and georeference.model_dump()
+        with open_given(plan.recipe) as (given, file):
+            place = file.file.georeference.model_dump() if file and file.file.georeference else None
             for tile in plan.window.tiles(SURVEY_TILE):
                 heights = given(tile)
                 survey.add(tile, heights)
                 image = file_image({"height": pack_map(heights)[0]})
                 files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{WORK}/survey", image)
-        landscape = survey.landscape()
-    parts = {field.name: getattr(landscape, field.name) for field in fields(landscape)}
+            landscape = survey.landscape(file)
+    parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "account"}
     grids = {
         name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
         for name, part in parts.items()
         if isinstance(part, np.ndarray)
     }
-    facts = {name: part for name, part in parts.items() if name not in grids}
+    facts = {name: part for name, part in parts.items() if name not in grids and part is not None}
     files["grid"] = put(plan.folder, f"{WORK}/landscape", file_image(grids, facts))
-    return Record(files=files, facts=facts | {"has_sea": bool(landscape.sea.any()), "georeference": place})
+    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "account": asdict(landscape.account)}
+    return Record(files=files, facts=facts)
 
 
 def load_landscape(plan: Plan) -> Landscape:
     grids, facts = read_all(plan.folder, plan.record("landscape").files["grid"])
     grids["sea"] = grids["sea"].view(np.bool_)
     parts: dict[str, Any] = grids | {name: value.item() for name, value in facts.items()}
-    return Landscape(**parts)
+    return Landscape(**parts, account=Account(**copy.deepcopy(plan.record("landscape").facts["account"])))
 
 
 @functools.lru_cache(maxsize=1)
@@ -66,7 +69,7 @@ def _read_grid(folder: Path, stored: StoredFile, name: str) -> Array:
 def load_scale(plan: Plan) -> Scale:
     """How the world's metres become blocks."""
     facts = plan.record("landscape").facts
-    return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"])
+    return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"], facts["georeference"] is not None)
 
 
 def load_land_range(plan: Plan) -> tuple[float, float]:

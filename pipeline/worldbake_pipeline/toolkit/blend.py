@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import SCAN_SIDE, open_elevation
+from worldbake_pipeline.elevation.files import open_elevation
 from worldbake_pipeline.elevation.masks import open_mask
+from worldbake_pipeline.elevation.raster import SCAN_SIDE
 from worldbake_pipeline.elevation.regrid import resampled
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import smoothstep

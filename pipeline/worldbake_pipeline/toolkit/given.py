@@ -6,9 +6,10 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import SCAN_SIDE, open_elevation
+from worldbake_pipeline.elevation.files import open_elevation
+from worldbake_pipeline.elevation.filling import Filled
+from worldbake_pipeline.elevation.raster import SCAN_SIDE
 from worldbake_pipeline.elevation.regrid import resampled
-from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.landscape.model import relief
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -47,13 +48,13 @@ def _in_metres(recipe: SizedRecipe, base: Field, world: Window) -> Field:
 
 
 @contextmanager
-def open_given(recipe: SizedRecipe) -> Iterator[tuple[Field, Georeference | None]]:
-    settings, world, fields, place = recipe.landscape, Window(0, 0, *recipe.size), [], None
+def open_given(recipe: SizedRecipe) -> Iterator[tuple[Field, Filled | None]]:
+    """The heights, and the file if there is one."""
+    settings, world, fields, file = recipe.landscape, Window(0, 0, *recipe.size), [], None
     with ExitStack() as files:
         if settings.file:
-            file = files.enter_context(open_elevation(settings.file, settings, relief(recipe)))
-            place = file.georeference
+            file = Filled(files.enter_context(open_elevation(settings.file, settings, relief(recipe))), settings.sea)
             fields.append(resampled(file, world))
         if settings.base:
             fields.append(_in_metres(recipe, blend(settings.base, recipe.seed, world, files), world))
-        yield (lambda window: sum((field(window) for field in fields[1:]), fields[0](window))), place
+        yield (lambda window: sum((field(window) for field in fields[1:]), fields[0](window))), file

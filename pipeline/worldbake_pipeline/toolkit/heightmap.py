@@ -2,9 +2,10 @@
 
 import io
 import os
+import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,9 @@ from numpy.typing import ArrayLike
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import SUFFIXES, check_readable, open_elevation
+from worldbake_pipeline.elevation.files import open_elevation
+from worldbake_pipeline.elevation.filling import Filled
+from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.regrid import resampled
 from worldbake_pipeline.erosion.free_droplets import pool_depths
 from worldbake_pipeline.grids.normals import unit_normals
@@ -27,6 +30,8 @@ from worldbake_pipeline.toolkit.arguments import MOST_CELLS, Operator, checked_h
 from worldbake_pipeline.toolkit.terrain import Terrain, read_only
 
 FORMAT_VERSION = 1
+# Whoever saves under one of these names expects a file that other programs read.
+FOREIGN_SUFFIXES = (".tif", ".tiff", ".hgt", ".asc", ".png", ".raw", ".r16", ".r32", ".exr", ".npy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,14 @@ def normalized(heights: Array) -> tuple[float, float]:
     heights -= low
     heights /= span
     return float(low), float(span)
+
+
+def _is_saved_map(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "format_version.npy" in archive.namelist() or path.suffix.lower() == ".npz"
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return path.suffix.lower() == ".npz"
 
 
 class HeightMap(Terrain):
@@ -163,7 +176,7 @@ class HeightMap(Terrain):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the heights, the scale and the lakes as a NumPy .npz archive, in one step."""
-        if Path(path).suffix.lower() in SUFFIXES:
+        if Path(path).suffix.lower() in FOREIGN_SUFFIXES:
             raise InputError(f"{path}: a map is saved as a NumPy archive; end the name in .npz")
         parts: dict[str, Any] = {"format_version": FORMAT_VERSION, "heights": self._current(), "scale": self.scale}
         if self._puddles:
@@ -193,22 +206,29 @@ class HeightMap(Terrain):
         return ground
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], **options: Any) -> "HeightMap":
+    def read(cls, path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **options: Any) -> "HeightMap":
         """An elevation file, north up, on square cells and with its voids filled, or a map that `save` wrote.
 
-        The options are a recipe's: `nodata`, `height_range`, `spacing`, `south_up`, `raw_size`,
-        `raw_type` and `byte_order`. An image runs from 0 to 1 unless `height_range` is given.
+        `path` may also be an archive, a folder or a list of tiles. The options are a recipe's, such as `nodata`,
+        `height_unit`, `box` and `spacing`. An image runs from 0 to 1 unless `height_range` is given.
         """
-        path, reading = Path(path), ReadOptions(**options)
-        if path.suffix.lower() not in SUFFIXES and (path.suffix.lower() == ".npz" or zipfile.is_zipfile(path)):
-            return cls.load(path)
-        with open_elevation(path, reading) as file:
+        paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+        reading = ReadOptions(**options)
+        if not paths:
+            raise InputError("path: the list of tiles is empty")
+        if len(paths) == 1 and _is_saved_map(paths[0]):
+            return cls.load(paths[0])
+        with open_elevation(paths, reading) as file:
             scale = min(file.spacing or (1.0,))
             grid = Window(0, 0, *(round(metres / scale) for metres in file.extent))
             if grid.width * grid.depth > MOST_CELLS:
-                raise InputError(f"{path}: a HeightMap holds up to {MOST_CELLS:,} cells; bake a file of this size")
-            ground = cls(resampled(file, grid)(grid), scale)
+                raise InputError(
+                    f"{file.path}: a HeightMap holds up to {MOST_CELLS:,} cells; set box, or bake the file"
+                )
+            ground = cls(resampled(Filled(file), grid)(grid), scale)
         file.warn_of_terraces()
+        for warning in file.account.warnings:
+            warnings.warn(f"{file.path}: {warning}", stacklevel=2)
         return ground
 
 

@@ -14,6 +14,8 @@ from worldbake_pipeline.store.manifest import Manifest
 
 # The least y of the ground: a bed may lie one block under it, and bedrock under that.
 LOWEST_GROUND = 2
+# Blocks from a real place's lowest land to its highest. In cubes of 600 m, a whole country would be two.
+LEAST_RELIEF = 24
 
 
 @kernel
@@ -41,8 +43,11 @@ def world_scale(manifest: Manifest) -> Scale:
     return Scale(manifest.sea_level, manifest.datum, manifest.block_height, manifest.voxel_height)
 
 
-def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool) -> Scale:
-    """The scale at which a landscape from `low` to `high` metres fits, with room for detail and river beds."""
+def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool, is_real: bool = False) -> Scale:
+    """The scale at which a landscape from `low` to `high` metres fits, with room for detail and river beds.
+
+    Blocks are cubes where that fits, unless they would flatten a real place.
+    """
     datum = (
         recipe.datum
         if recipe.datum is not None
@@ -62,4 +67,7 @@ def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool) -> Sc
             f"{recipe.block_height:g} m. "
             f"Set it to {math.ceil(least * 1000) / 1000:g} or more, leave it unset, or {room}."
         )
-    return Scale(recipe.sea_level, datum, recipe.block_height or max(recipe.cell_size, least), recipe.voxels.height)
+    wanted = recipe.cell_size
+    if is_real:
+        wanted = min(wanted, max((high - (0 if has_sea else low)) / LEAST_RELIEF, grain(recipe)))
+    return Scale(recipe.sea_level, datum, recipe.block_height or max(wanted, least), recipe.voxels.height)

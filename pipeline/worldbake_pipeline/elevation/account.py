@@ -1,0 +1,21 @@
+"""What was assumed in reading a file and in baking it."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Account:
+    """Lines for the user, each naming the option that overrules it. A warning is a guess that may well be wrong."""
+
+    assumptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, line: str, *, warning: bool = False) -> None:
+        lines = self.warnings if warning else self.assumptions
+        if line not in lines:
+            lines.append(line)
+
+
+def share(part: float) -> str:
+    """A share from 0 to 1 as a percentage, which is 0% only for nothing at all."""
+    return "under 0.1%" if 0 < part < 0.001 else f"{part:.1%}" if 0 < part < 0.095 else f"{part:.0%}"

@@ -1,0 +1,133 @@
+"""From what a recipe names, be it a file, an archive, a folder or a list, to plain files of heights."""
+
+import gzip
+import lzma
+import re
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
+from worldbake_pipeline.elevation.datasets import PICTURES
+from worldbake_pipeline.elevation.raster import check_readable
+from worldbake_pipeline.elevation.sidecars import SIDECARS
+
+ARCHIVES = (".zip", ".gz", ".tgz", ".tar")
+MOST_UNPACKED = 2 << 30  # bytes, of all the archives that one `file` names
+MOST_TILES, MOST_MEMBERS = 400, 10_000
+PIECE = 1 << 20
+# Masks and counts that ASTER, ALOS and Copernicus ship beside each tile of heights.
+COMPANION = re.compile(r"_(num|msk|stk|wbm|edm|flm|hem)$", re.IGNORECASE)
+DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+
+
+def _is_hidden(name: PurePosixPath | Path) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
+
+
+def _heights_among(files: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
+    """Leave out what comes with a download: notes, masks, and pictures where there is anything better."""
+    files = [file for file in files if file.suffix.lower() in suffixes]
+    files = [file for file in files if file.suffix.lower() != ".txt" or is_ascii_grid(file)]
+    files = [file for file in files if not COMPANION.search(file.stem)] or files
+    return sorted([file for file in files if file.suffix.lower() not in PICTURES] or files)
+
+
+def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """Each plain file's name, the size that it claims, and its content. Links are left out."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            for entry in archive.infolist():
+                if not entry.is_dir():
+                    with archive.open(entry) as content:
+                        yield entry.filename, entry.file_size, content
+    elif path.name.lower().endswith((".tar", ".tgz", ".tar.gz")):
+        with tarfile.open(path) as tape:
+            for member in tape:
+                if member.isfile():
+                    yield member.name, member.size, cast(IO[bytes], tape.extractfile(member))
+    else:
+        with path.open("rb") as packed, gzip.open(path) as stream:
+            packed.seek(max(path.stat().st_size - 4, 0))
+            # The last bytes hold the size. In a file that is cut short they hold anything, so deflate's best caps it.
+            yield path.stem, min(int.from_bytes(packed.read(), "little"), 1032 * packed.tell()), cast(IO[bytes], stream)
+
+
+def _unpack(path: Path, folder: Path, suffixes: Collection[str], room: int) -> tuple[list[Path], int]:
+    """Write the members with one of the suffixes into the folder. Returns them, and the bytes of `room` left."""
+    too_large = InputError(f"{path}: unpacks to more than the limit of {room / 2**20:,.0f} MiB; unpack it yourself")
+    written = []
+    for count, (name, size, content) in enumerate(_members(path)):
+        if size > room:
+            raise too_large
+        if count == MOST_MEMBERS:
+            raise InputError(f"{path}: holds more than {MOST_MEMBERS:,} files")
+        # Whatever a name says, the file stays inside the folder.
+        inner = PurePosixPath(*(part for part in re.split(r"[/\\:]", name) if part.strip(". ")))
+        if inner.suffix.lower() not in suffixes or _is_hidden(inner):
+            room -= size
+            continue
+        written.append(folder / inner)
+        written[-1].parent.mkdir(parents=True, exist_ok=True)
+        with written[-1].open("wb") as file:
+            while piece := content.read(PIECE):
+                if (room := room - file.write(piece)) < 0:
+                    raise too_large
+    return list(dict.fromkeys(written)), room
+
+
+def listed(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
+    """The paths, with each folder replaced by the files under it that have one of the suffixes or are archives."""
+    files = []
+    for path in paths:
+        if not path.is_dir() or path.suffix.lower() in suffixes:
+            files.append(path)
+            continue
+        inside = [file for file in path.rglob("*") if not _is_hidden(file.relative_to(path)) and file.is_file()]
+        inside = _heights_among(inside, (*suffixes, *ARCHIVES))
+        if not inside:
+            raise InputError(f"{path}: the folder holds no elevation file")
+        files += inside
+    if len(files) > MOST_TILES:
+        raise InputError(f"{paths[0]}: {len(files):,} tiles, and at most {MOST_TILES} can be joined")
+    return files
+
+
+@contextmanager
+def unpacked(paths: Sequence[Path], suffixes: Collection[str], room: int = MOST_UNPACKED) -> Iterator[list[Path]]:
+    """The files with one of the suffixes. Those in archives last as long as the context, with their sidecars.
+
+    An error that names one of them is made to name its archive.
+    """
+    files, folders = list[Path](), dict[str, Path]()
+    with ExitStack() as stack:
+        for path in listed(paths, suffixes):
+            if path.suffix.lower() not in ARCHIVES:
+                files.append(path)
+                continue
+            check_readable(path)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+            try:
+                members, room = _unpack(path, folder, (*suffixes, *SIDECARS), room)
+            except InputError:
+                raise
+            except DAMAGED:
+                raise InputError(f"{path}: not an archive of its kind, or it is cut short or damaged") from None
+            except (OSError, RuntimeError) as error:  # a full disk, a password, or a rare compression
+                raise InputError(f"{path}: cannot be unpacked: {getattr(error, 'strerror', None) or error}") from None
+            if not (members := _heights_among(members, suffixes)):
+                raise InputError(f"{path}: holds no elevation file; their names end in one of {', '.join(suffixes)}")
+            files, folders[str(folder)] = listed([*files, *members], suffixes), path
+        try:
+            yield files
+        except InputError as error:
+            if not any(name in str(error) for name in folders):
+                raise
+            names = "|".join(map(re.escape, folders))
+            raise InputError(re.sub(names, lambda found: str(folders[found[0]]), str(error))) from None

@@ -1,0 +1,46 @@
+"""OpenEXR images."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.elevation.raster import Raster, array_raster, check_cells
+from worldbake_pipeline.recipe.reading import Reading
+
+# The library reads an EXR whole.
+MOST_EXR_CELLS = 16_385**2
+# The last part of a channel's name, as in ViewLayer.Combined.R: the likeliest to hold heights first.
+LIKELY, ALPHA = ("height", "elevation", "y", "r", "z", "v"), ("a", "alpha")
+
+
+def _rank(name: str) -> tuple[int, int]:
+    layer, _, last = name.lower().rpartition(".")
+    if last in ALPHA:
+        return 3, 0
+    # The Y of a layer such as Normal is a direction, not a brightness.
+    return (int(bool(layer) and last == "y"), LIKELY.index(last)) if last in LIKELY else (2, 0)
+
+
+@contextmanager
+def open_exr(path: Path, _: Reading) -> Iterator[Raster]:
+    import OpenEXR
+
+    try:
+        low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
+        width, depth = int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1
+        check_cells(path, width, depth, MOST_EXR_CELLS)
+        channels = OpenEXR.File(str(path), separate_channels=True).channels()
+    except InputError:
+        raise
+    except (RuntimeError, ValueError, IndexError):
+        raise InputError(f"{path}: not an OpenEXR image, or it is cut short or damaged") from None
+    name = min(channels, key=_rank, default=None)
+    if name is None or channels[name].pixels.shape != (depth, width) or channels[name].pixels.dtype == object:
+        raise InputError(f"{path}: has no channel with one number for each cell")
+    heights, alpha = channels[name].pixels, channels.get(name[: name.rfind(".") + 1] + "A")
+    if alpha and alpha is not channels[name] and alpha.pixels.shape == heights.shape and alpha.pixels.any():
+        heights = heights if alpha.pixels.all() else np.where(alpha.pixels == 0, np.float32(np.nan), heights)
+    yield array_raster(heights, None)

@@ -1,0 +1,62 @@
+"""Where the data ends: the voids that reach a file's edge. Beside low ground they are sea, and else unsurveyed land."""
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.voids import inpaint
+from worldbake_pipeline.elevation.waters import LEAST_SEA, SQUARE
+from worldbake_pipeline.grids.resample import blur
+from worldbake_pipeline.grids.routing import border
+
+# A cell's origin: it is surveyed, an inner void that is filled as land, a void that is sea, or outside the survey.
+SURVEYED, FILLED, OPEN_SEA, OUTSIDE = range(4)
+# A void is sea all over if the first share of its rim is low. Otherwise, it is sea off each stretch with the second.
+ISLAND, COAST = 2 / 3, 0.4
+STRETCH = 0.1  # of the map's longer side
+# The ground outside falls away by up to this share of the survey's relief, and half of that within so many cells.
+FALL, FALL_CELLS = 0.02, 30.0
+
+
+def _coast(rim: Array, low: Array, voids: Array) -> Array:
+    """Bool [z, x]: the cells of `rim` that face the sea. `voids` numbers the void that each touches."""
+    low_share = np.bincount(voids[low], minlength=voids.max() + 1) / np.bincount(
+        voids[rim], minlength=voids.max() + 1
+    ).clip(1)
+    side = int(STRETCH * max(rim.shape)) | 1
+    low_near, rim_near = (
+        scipy.ndimage.uniform_filter(cells.astype(np.float32), side, mode="constant") for cells in (low, rim)
+    )
+    return rim & ((low_share[voids] >= ISLAND) | (low_near >= COAST * rim_near))
+
+
+def fill_outskirts(heights: Array, void: Array, shore: float) -> tuple[Array, Array]:
+    """The [z, x] heights with all their NaNs filled, and each cell's origin, as uint8.
+
+    `void` is true wherever any of a cell is a void. Ground up to `shore` metres is low enough for a coast. The ground
+    outside the survey is nowhere above the nearest that is surveyed, and falls away from it, so it dams nothing.
+    """
+    unknown, filled = np.isnan(heights), inpaint(heights)
+    origins = np.where(unknown, FILLED, SURVEYED).astype(np.uint8)
+    labels, _ = scipy.ndimage.label(void, SQUARE)
+    outer = void & np.isin(labels, labels[border(void.shape)])
+    if not outer.any():
+        return filled, origins
+    voids = scipy.ndimage.maximum_filter(labels * outer, 3)
+    rim = (voids > 0) & ~unknown
+    distance, nearest = scipy.ndimage.distance_transform_edt(~rim, return_indices=True)
+    distance, nearest = distance.astype(np.float32), tuple(nearest)
+    sea = outer & _coast(rim, rim & (heights <= shore), voids)[nearest]
+    if sea.mean() < LEAST_SEA:
+        sea[:] = False
+
+    ground = np.minimum(filled, blur(heights[nearest], 2))
+    fall = np.float32(FALL * (np.nanmax(heights) - np.nanmin(heights)))
+    ground -= np.where(ground > 0, np.minimum(fall, ground / 2), fall) * distance / (distance + np.float32(FALL_CELLS))
+    if sea.any() and (outer & ~sea).any():  # the land outside slopes down to the sea beside it
+        ashore = scipy.ndimage.distance_transform_edt(~sea).astype(np.float32)
+        ground *= ashore / np.maximum(ashore + distance, 1)
+    # Off a surveyed sea floor, the floor goes on.
+    floor = np.minimum(filled, 0) * (heights[nearest] < -1)
+    origins[outer & unknown], origins[sea] = OUTSIDE, OPEN_SEA
+    return np.where(outer & unknown, np.where(sea, floor, ground), filled).astype(np.float32), origins
