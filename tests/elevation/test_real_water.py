@@ -7,11 +7,10 @@ import pytest
 import rasterio.warp
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from typer.testing import CliRunner
 
 from tests.elevation.samples import raster
 from worldbake import HeightMap, InputError, bake
-from worldbake._cli import app
+from worldbake._cli.inspect import info
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.elevation import filling
 from worldbake_pipeline.hydrology.kinds import DRY, LAKE, RIVER, SEA
@@ -22,6 +21,7 @@ ROUGH = np.sin(X * 0.9) * np.cos(Z * 0.7)
 VALLEY = 300 + 3.0 * np.abs(X - 32) - 0.5 * Z  # drains south
 ISLAND = np.where(RADIUS < 22, 3 + 8 * (22 - RADIUS), np.nan)
 POLDER = np.select([X < 12, X < 14, X < 56], [0, 6, -3 + 0.3 * ROUGH], 5)
+GORGE = np.minimum(VALLEY + 60 * np.abs(X - 32), 600 + VALLEY / 10)
 BOWL = 100 + 0.4 * RADIUS**2
 
 
@@ -128,7 +128,7 @@ def test_a_lake_in_a_basin_keeps_its_surveyed_level(baked):
     ("cell", "ground"),
     [
         (2, np.where((Z >= 40) & (Z < 45), np.maximum(VALLEY / 10, 33), VALLEY / 10)),
-        (75, np.where((Z >= 40) & (Z < 43), 620 + VALLEY / 10, np.minimum(VALLEY + 60 * np.abs(X - 32), 600 + VALLEY / 10))),
+        (75, np.where((Z >= 40) & (Z < 43), 620 + VALLEY / 10, GORGE)),
     ],
     ids=["embankment", "gorge"],
 )
@@ -183,10 +183,11 @@ def test_a_mask_gives_the_sea_and_bad_outlines_their_cause(tmp_path, baked):
             baked(POLDER, settings={"landscape.water.file": tmp_path / "a.geojson"})
 
 
-def test_coarse_hills_show_in_blocks_and_info_tells_what_was_assumed(baked):
+def test_coarse_hills_show_in_blocks_and_info_tells_what_was_assumed(baked, capsys):
     world, _, height = baked(np.where(RADIUS < 30, VALLEY, np.nan), 600)
     assert np.ptp(height) / world.block_height == pytest.approx(24, abs=3)
-    shown = CliRunner().invoke(app, ["info", str(world.path)]).output
+    info(world.path)
+    shown = capsys.readouterr().out
     assert all(line in shown for line in world.summary["assumptions"] + world.summary["warnings"])
     assert "taken for metres" in shown and "Cells are 600 m" in shown and "outside the survey" in shown
     assert baked(VALLEY, 600, {"block_height": 600})[0].block_height == 600

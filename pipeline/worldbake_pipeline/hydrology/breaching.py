@@ -13,6 +13,9 @@ from worldbake_pipeline.grids.heap import pop, push
 MOST_SEARCHED = 60_000
 # The cost of a step that needs no digging, as a share of the survey's noise. It keeps a way short.
 STRIDE = 0.02
+# A cut that is still deep at the map's edge would go on beyond it, so its last cell counts so many times.
+# Without that, the cheapest way out of a gorge is often back up its own valley.
+BEYOND_THE_EDGE = 50.0
 
 
 @kernel
@@ -50,5 +53,6 @@ def breach(
                 if deep[near] <= longest[search]:
                     stride = STRIDE * noise * (1.0 if index < 4 else 1.41)
                     seen[near], before[near] = search, cell
-                    costs[near] = costs[cell] + stride + dug * (0.1 if unknown[near] else 1.0)
+                    weight = (0.1 if unknown[near] else 1.0) * (BEYOND_THE_EDGE if outlets[near] else 1.0)
+                    costs[near] = costs[cell] + stride + dug * weight
                     size = push(heap, size, costs[near], near)
