@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+# A share that is too small to be worth a line of its own.
+SLIGHT = 0.001
+
 
 @dataclass
 class Account:
@@ -11,11 +14,11 @@ class Account:
     warnings: list[str] = field(default_factory=list)
 
     def add(self, line: str, *, warning: bool = False) -> None:
-        lines = self.warnings if warning else self.assumptions
+        line, lines = line[0].upper() + line[1:], self.warnings if warning else self.assumptions
         if line not in lines:
             lines.append(line)
 
 
 def share(part: float) -> str:
     """A share from 0 to 1 as a percentage, which is 0% only for nothing at all."""
-    return "under 0.1%" if 0 < part < 0.001 else f"{part:.1%}" if 0 < part < 0.095 else f"{part:.0%}"
+    return "under 0.1%" if 0 < part < SLIGHT else f"{part:.1%}" if 0 < part < 0.095 else f"{part:.0%}"

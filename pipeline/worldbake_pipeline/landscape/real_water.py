@@ -5,7 +5,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation import waters
-from worldbake_pipeline.elevation.account import Account, share
+from worldbake_pipeline.elevation.account import SLIGHT, Account, share
 from worldbake_pipeline.elevation.outlines import read_water
 from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.grids.georeference import Georeference
@@ -36,7 +36,7 @@ def sea_and_given_lakes(
     settings = recipe.landscape
     sea, dry = _judged_sea(heights, settings.sea, place)
     if not settings.water:
-        if dry.any():
+        if dry.mean() >= SLIGHT:
             account.add(
                 f"{share(dry.mean())} of the map lies below 0 m and is kept as land, since the survey does not show it "
                 "as sea. landscape.sea=true floods it.",

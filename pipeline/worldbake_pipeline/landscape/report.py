@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.account import Account, share
+from worldbake_pipeline.elevation.account import SLIGHT, Account, share
 from worldbake_pipeline.elevation.outskirts import FILLED, OPEN_SEA, OUTSIDE, SURVEYED
 from worldbake_pipeline.elevation.raster import Elevation
 from worldbake_pipeline.elevation.waters import DEEPEST_POLDER, LEVEL
@@ -53,7 +53,7 @@ def account_for_flooding(landscape: Landscape, levels: Array, tolerance: float) 
         account.add(f"{share(sea.mean())} of the map is sea{voids} (landscape.sea).")
     else:
         account.add("None of the map is sea (landscape.sea).")
-    if floor:
+    if floor >= SLIGHT:
         account.add(
             f"{share(floor)} of the surveyed ground lies below 0 m and is taken for sea floor. "
             "If it is dry land, set landscape.sea=false, or give landscape.water.",
