@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,6 @@ from pydantic import BaseModel
 
 from tests.support import ROOT, SMALL
 from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.fluids.stored import within
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.stages.sources import SOURCES
@@ -22,6 +22,8 @@ from worldbake_pipeline.steps.declared import Row
 from worldbake_pipeline.steps.region import REGION
 from worldbake_pipeline.steps.slices import Slice, between
 from worldbake_pipeline.store.layers import CHUNK
+from worldbake_pipeline.voxels.rock import Rock
+from worldbake_pipeline.voxels.strokes import by_chunk
 
 every_row = pytest.mark.parametrize("row", REGION, ids=lambda row: row.name)
 
@@ -46,7 +48,13 @@ def in_window(value, outer, window):
         return value[window.within(outer)].tobytes()
     if hasattr(value, "chunks"):
         return {place: pair.tobytes() for places, pair in value.chunks(window) for place in places}
-    return value.levels[np.isin(value.keys, keys := within(value.keys, window))].tolist(), keys.tolist()
+    if isinstance(value, Rock):
+        return value.patterns.tobytes(), value.key
+    pieces, spans = by_chunk([value], window, 256)
+    x, z = pieces >> 17 & 31, pieces >> 22 & 31
+    chunks = np.repeat(np.argwhere(np.ones(spans.shape[:3])), np.diff(spans).ravel(), axis=0)
+    inside = (32 * chunks[:, 2] + x < window.width) & (32 * chunks[:, 1] + z < window.depth)
+    return pieces[inside].tolist(), chunks[inside].tolist()
 
 
 @every_row
@@ -89,6 +97,8 @@ def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(pla
     PIL.Image.new("L", (4, 4)).save(picture := tmp_path / "picture.png")
     key, used, changed = row.key(plan.recipe), row.uses.split(), set()
     for leaf, recipe in changes(plan.recipe, str(picture)):
+        if re.search(r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)", leaf):
+            continue  # one definition of each kind stands for the rest
         differing = {
             name for name in used if operator.attrgetter(name)(recipe) != operator.attrgetter(name)(plan.recipe)
         }

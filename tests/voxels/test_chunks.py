@@ -4,8 +4,13 @@ from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns
+from worldbake_pipeline.voxels.rock import plain_rock
+from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.strokes import Strokes, packed
 
 PALETTE, SEA_LEVEL = default_palette(), 46
+NUMBERS = {name: number for number, name in enumerate(PALETTE)}
+ROCK = plain_rock(Scale(SEA_LEVEL, 0.0, 1.0, 128), NUMBERS)
 
 
 def plain_column(ground, water, cover, soil, depth):
@@ -27,8 +32,8 @@ def test_chunks_hold_each_column_as_plainly_built():
     cover, soil = random.integers(3, 10, (2, *window.shape)).astype(np.uint8)
     depths = random.integers(0, 9, window.shape).astype(np.uint8)
     made = np.zeros((2, 128, 64, 192), np.uint8)
-    maker = ChunkMaker(Columns(window, ground, water, cover, soil), PALETTE, SEA_LEVEL, depths)
-    for places, pair in maker.chunks(window, {}):
+    maker = ChunkMaker(Columns(window, ground, water, cover, soil, depths), ROCK, NUMBERS["water"])
+    for places, pair in maker.chunks(window):
         for y, z, x in places:
             made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
     for z, x in np.ndindex(window.shape):
@@ -36,3 +41,23 @@ def test_chunks_hold_each_column_as_plainly_built():
         assert [PALETTE[block] for block in made[0, :, z, x]] == expected
     assert np.array_equal(made[1], (made[0] == PALETTE.index("water")) * 8)
     assert not made[:, :, 40:].any() and not made[:, :, :, 166:].any()
+
+
+def test_strokes_are_painted_in_order_across_chunks_and_never_outside_the_window():
+    random, window = np.random.default_rng(2), Window(32, 64, 64, 64)
+    flat, none = np.full(window.shape, 40, np.int16), np.zeros(window.shape, np.uint8)
+    columns, around = Columns(window, flat, flat * 0 - 1, none + 5, none, none), window.grown(5)
+    x, z, bottom, length, block = random.integers((0, 0, 0, 0, 1), (74, 74, 128, 70, 255), (3000, 5)).T
+    strokes = [Strokes(around, packed(x, z, bottom, bottom + length, block, block % 9))]
+
+    def whole(maker):
+        made = np.zeros((2, 128, 64, 64), np.uint8)
+        for places, pair in maker.chunks(window):
+            for y, z, x in places:
+                made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
+        return made
+
+    expected = np.pad(whole(ChunkMaker(columns, ROCK, 10)), ((0, 0), (0, 0), (5, 5), (5, 5)))
+    for east, south, y, more, value in zip(x, z, bottom, length, block, strict=True):
+        expected[:, y : y + more + 1, south, east] = [[value], [value % 9]]
+    assert np.array_equal(whole(ChunkMaker(columns, ROCK, 10, strokes)), expected[:, :, 5:-5, 5:-5])

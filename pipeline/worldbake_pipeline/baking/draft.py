@@ -10,11 +10,13 @@ from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.channels import LEAST_RADIUS
 from worldbake_pipeline.landscape.model import grain, grid_step
+from worldbake_pipeline.pictures.ground import biome_colours, unlit_ground, wooded
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.relief import RELIEF_LAYERS, shaded_relief
 from worldbake_pipeline.stages.landscape import load_land_range, load_landscape
 from worldbake_pipeline.stages.network import RAIN_STRIDE, load_waterways
 from worldbake_pipeline.stages.plan import Plan
+from worldbake_pipeline.stages.setting import load_setting, load_warmth
 from worldbake_pipeline.steps.declared import Row
 from worldbake_pipeline.steps.region import REGION
 from worldbake_pipeline.steps.slices import Slice, between
@@ -49,15 +51,18 @@ def draft_maps(plan: Plan) -> dict[str, Array]:
     sources = {
         "network": waterways,
         "stride": landscape.step,
+        "setting": load_setting(plan),
+        "warmth": load_warmth(plan),
         "land_range": load_land_range(plan),
         "rain": lambda window: upsample(network.rain, RAIN_STRIDE, window).clip(0),
     }
-    table = (start, *between(REGION, "fit_to_water", "weather"))
+    table = (start, *between(REGION, "fit_to_water", "materials"))
     steps = Slice(table, RELIEF_LAYERS, recipe, grid, grid, sources.__getitem__)
     return {name: steps[name] for name in RELIEF_LAYERS}
 
 
 def draw_draft(plan: Plan) -> bytes:
     """A PNG of the coast, the ranges, the lakes and the rivers."""
-    maps, spacing = draft_maps(plan), plan.recipe.cell_size * grid_step(plan.recipe)
-    return png(shaded_relief([maps[name] for name in RELIEF_LAYERS], spacing, grain(plan.recipe)))
+    recipe, spacing = plan.recipe, plan.recipe.cell_size * grid_step(plan.recipe)
+    maps, colours = draft_maps(plan), biome_colours(recipe.life, recipe.life.biomes, not recipe.voxels.bare)
+    return png(shaded_relief(maps, wooded(unlit_ground(maps, colours), maps, colours), spacing, grain(recipe)))

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from worldbake_pipeline.base.bundled import default_palette
+from worldbake_pipeline.fluids.baking import block_numbers, recipe_catalogue
+from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.stages import landscape, network, publish, region, settle
+from worldbake_pipeline.stages import clearings, landscape, network, publish, region, setting, settle
 from worldbake_pipeline.stages.plan import Keys, Plan, Stage, Task
 from worldbake_pipeline.stages.sources import SOURCES
 from worldbake_pipeline.steps.declared import chained, code_key, hashed, settings_key
@@ -31,6 +32,9 @@ def make_plan(recipe: SizedRecipe, folder: Path, discard_changes: bool = False, 
     table, layers = with_steps([*installed_steps(recipe.steps), *steps])
     whole, stages = Window(0, 0, *recipe.size), dict[str, Stage]()
 
+    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
+    spring_centres(recipe.fluids.springs, whole, crater)  # refuses a misplaced one before any work
+
     def add(name: str, work: Work, uses: str, *inputs: object, tiles: Iterable[Window] = (), **kind: bool) -> str:
         key = f"{name}-{hashed(code_key(work), settings_key(recipe, uses), *inputs)}"
         tasks = tuple(
@@ -40,12 +44,15 @@ def make_plan(recipe: SizedRecipe, folder: Path, discard_changes: bool = False, 
         stages[name] = Stage(work, key, tasks or (Task(name, name, key),), spread=bool(tasks), **kind)
         return key
 
-    land = add("landscape", landscape.run, "seed size cell_size landscape geology climate masks lakes")
-    add("network", network.run, "rivers deltas", land)
+    rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
+    land = add("landscape", landscape.run, f"seed size cell_size landscape geology masks lakes {rain}")
+    rivers = add("network", network.run, "rivers deltas", land)
+    add("setting", setting.run, "ground", rivers)
 
-    plain = recipe.model_copy(update={"voxels": recipe.voxels.model_copy(update={"palette": default_palette()})})
+    palette = recipe_catalogue(recipe).palette
+    stand_ins = [palette[number] for number in block_numbers(recipe, palette).values()]
     keys = Keys(
-        own={row.name: row.key(plain) for row in table},
+        own={row.name: row.key(recipe) for row in table},
         sources={
             name: hashed(
                 code_key(source.load), settings_key(recipe, source.uses), source.stage and stages[source.stage].key
@@ -55,13 +62,13 @@ def make_plan(recipe: SizedRecipe, folder: Path, discard_changes: bool = False, 
         files=hashed(
             code_key(region.run),
             list(map(vars, layers.values())),
+            stand_ins,
             settings_key(recipe, "size region_size voxels.height"),
         ),
     )
     steps_keys = chained(table, keys.own, keys.sources)
-    regions = add(
-        "regions", region.run, "voxels.palette", steps_keys, keys.files, tiles=whole.tiles(recipe.region_size)
-    )
-    settled = add("settle", settle.run, "fluids", regions)
+    regions = add("regions", region.run, "", palette, steps_keys, keys.files, tiles=whole.tiles(recipe.region_size))
+    cleared = add("clearings", clearings.run, "fluids", regions)
+    settled = add("settle", settle.run, "fluids", cleared)
     add("publish", publish.run, "", settled, publishes=True)
     return Plan(recipe, folder.absolute(), stages, table, layers, keys, discard_changes)

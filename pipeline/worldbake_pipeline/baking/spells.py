@@ -1,7 +1,7 @@
-"""A further spell of weather on a published world. It changes the weather's layers and the top blocks."""
+"""A further spell of weather on a published world. It changes the surface's layers, the top blocks and the plants."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
@@ -12,23 +12,29 @@ from pydantic import Field
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.grids.nearby import any_within
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import DRY
+from worldbake_pipeline.hydrology.kinds import OTHER, SEA
 from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
+from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.stages.clearings import TREES_APART
 from worldbake_pipeline.stages.network import load_rain
+from worldbake_pipeline.stages.regrowing import regrown, rows, stored_row, voxel_sources
 from worldbake_pipeline.steps.declared import Row, Table, Values
-from worldbake_pipeline.steps.region import REGION
-from worldbake_pipeline.steps.slices import Slice, between
+from worldbake_pipeline.steps.life import WOODS
+from worldbake_pipeline.steps.slices import Slice
 from worldbake_pipeline.steps.surface import CELLS_A_STEP
+from worldbake_pipeline.store.altered import altered_in
 from worldbake_pipeline.store.files import replace
-from worldbake_pipeline.store.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.manifest import Manifest, RegionFile, publish
-from worldbake_pipeline.store.regions import Chunks, rewrite_region
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.regions import rewrite_region
+from worldbake_pipeline.store.world import Regions, World, regions_of
 from worldbake_pipeline.surface.cover import DAMP_REACH, WEATHER_LAYERS, weathered
 from worldbake_pipeline.surface.weather import spell_amounts
-from worldbake_pipeline.voxels.columns import build_columns
 from worldbake_pipeline.voxels.scale import world_scale
 
 KIND = "weather"
@@ -53,19 +59,26 @@ def _history(manifest: Manifest, recipe: SizedRecipe) -> tuple[int, str]:
     ] if later else "rain" if baked % 2 else "sun"
 
 
-def _resurfaced(world: World, region: Window, before: Mapping[str, Array], after: Mapping[str, Array]) -> Chunks:
-    """The chunks in which dry ground has a new top block. A block that an edit has replaced stays."""
-    scale = world_scale(world.manifest)
-    old, new = (build_columns(region, maps, scale, world.palette) for maps in (before, after))
-    z, x = np.nonzero((old.cover != new.cover) & (before["water_kind"] == DRY))
-    cells = np.column_stack([old.ground[z, x], z + region.z, x + region.x])
-    chunks, members = np.unique(cells // CHUNK, axis=0, return_inverse=True)
-    groups = np.split(np.argsort(members, kind="stable"), np.cumsum(np.bincount(members))[:-1])
-    for (cy, cz, cx), group in zip(chunks.tolist(), groups, strict=False):
-        pair, inside = np.stack([world.chunk(cx, cy, cz, name) for name in VOXELS]), tuple(cells[group].T % CHUNK)
-        blocks, was = pair[0][inside], old.cover[z[group], x[group]]
-        pair[0][inside] = np.where(blocks == was, new.cover[z[group], x[group]], blocks)
-        yield [(cy, cz, cx)], pair
+def _as_stored(manifest: Manifest) -> SizedRecipe:
+    """A world's recipe, with the biomes and species that its layers count. An older world has one plain biome."""
+    recipe = SizedRecipe.model_validate(manifest.recipe)
+    biomes = {name: recipe.life.biomes[name] for name in manifest.biomes} or {"plain": Biome(temperature=0, moisture=1)}
+    life = recipe.life.model_copy(
+        update={"biomes": biomes, "species": {name: recipe.life.species[name] for name in manifest.species}}
+    )
+    return recipe.model_copy(update={"life": life})
+
+
+def _cover_by_rain(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """In place of the step `cover`, for a world that has no biomes: the cover that it was baked with."""
+    damp = blur((values["water_kind"] > SEA).astype(np.float32), DAMP_REACH)
+    moisture, woods = values["rain"](window) + 2 * damp, fractal(stream(recipe.seed, "woods"), window, WOODS, 5, 0.62)
+
+    def ramp(low: float, high: float, field: Array) -> Array:
+        return ((field - np.float32(low)) / np.float32(high - low)).clip(0, 1)
+
+    fertile, trees = ramp(1.55, 1.25, values["soil"]), ramp(0.5, 0.78, woods + 0.55 * np.minimum(moisture, 1.6))
+    return {"grassy": fertile * ramp(0.05, 0.75, moisture), "wooded": fertile * trees * ramp(0.2, 0.6, moisture)}
 
 
 class SpellPass:
@@ -75,40 +88,61 @@ class SpellPass:
         for name in WEATHER_LAYERS:
             manifest.find_layer(name)
         self._folder, self._manifest = folder, manifest
-        self._recipe = SizedRecipe.model_validate(manifest.recipe)
+        self._recipe = _as_stored(manifest)
         number, last = _history(manifest, self._recipe)
         self._sky, settings = spell.sky or ("sun" if last == "rain" else "rain"), self._recipe.weather
         sign = 1 if self._sky == "rain" else -1
         usual = settings.rain if sign > 0 else settings.sun
         seeded = abs(float(spell_amounts(self._recipe.seed, number, 1, 1, usual, usual)[0]))
+        self._rounding = stream(self._recipe.seed, f"rounding {number}")
         self._amounts = np.full(spell.steps, sign * (seeded if spell.amount is None else spell.amount), np.float32)
 
-    def _table(self, world: World) -> Table:
-        """The stored maps stand in for the steps before the weather, which goes on from where it stopped."""
-        names = ("height", "water_surface", "water_kind", "splat", *WEATHER_LAYERS)
+    def _table(self, regions: Regions) -> Table:
+        """What follows the stored maps: the weather goes on from where it stopped, and the surface follows it."""
 
-        def stored(window: Window, *_: object) -> Values:
-            maps = {name: world.read(name, *window) for name in names}
-            return maps | {"soil": maps["sediment"] * np.float32(0.01)}
+        def soil(_: Window, values: Values, __: SizedRecipe) -> Values:
+            return {"soil": values["sediment"] * np.float32(0.01)}
 
         def spell(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-            return weathered(values, values["rain"](window), window, 1, recipe, self._amounts)
+            return weathered(values, values["rain"](window), window, recipe, self._amounts, self._rounding)
 
-        (normals,), (weather,) = (between(REGION, name, name) for name in ("normals", "weather"))
+        def spare_edits(window: Window, values: Values, _: SizedRecipe) -> Values:
+            """Nothing grows or dies near what players have built, or near a spring's fluid."""
+            touched = altered_in(regions, window) | (values["water_kind"] == OTHER)
+            return {"plants": np.where(any_within(touched, TREES_APART), values["planted"], values["plants"])}
+
+        (cover,), (weather,) = rows("cover"), rows("weather")
+        if not self._manifest.biomes:
+            cover = Row("cover", _cover_by_rain, "water_kind soil rain", cover.writes, "seed", DAMP_REACH)
         reads, reach = f"{weather.reads} {weather.writes}", DAMP_REACH + CELLS_A_STEP * self._amounts.size
-        first = Row("stored", stored, "", " ".join([*names, "soil"]))
-        return first, normals, dataclasses.replace(weather, work=spell, reads=reads, reach=reach)
+        growing = (
+            *rows("wetness", "plants"),
+            Row("edits", spare_edits, "plants planted water_kind", "plants", reach=TREES_APART),
+        )
+        return (
+            *rows("normals", "splat"),
+            Row("soil", soil, "sediment", "soil"),
+            cover,
+            dataclasses.replace(weather, work=spell, reads=reads, reach=reach),
+            *rows("materials", "columns"),
+            *(growing if self._manifest.species else ()),
+            *rows("foliage", "strata"),
+        )
 
     def weather(self, stored: RegionFile) -> RegionFile:
         manifest, whole = self._manifest, self._manifest.window
         region = Window(stored.x, stored.z, manifest.region_size, manifest.region_size).clipped(whole)
-        sources = {"rain": load_rain(self._folder, manifest.network), "stride": 1}
+        sources = voxel_sources(self._recipe, manifest.palette, world_scale(manifest))
+        sources |= {"rain": load_rain(self._folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
+        changed = [name for name in (*WEATHER_LAYERS, "splat", "plants") if name in manifest.layers]
         with World(self._folder, manifest) as world:
-            steps = Slice(table := self._table(world), WEATHER_LAYERS, self._recipe, region, whole, sources.__getitem__)
-            before = {name: steps.cut(table[0], name, region) for name in table[0].outputs}
-            after = {name: steps[name] for name in WEATHER_LAYERS}
-            maps = {manifest.find_layer(name): values for name, values in after.items()}
-            return rewrite_region(self._folder, stored, _resurfaced(world, region, before, before | after), maps)
+            first = stored_row(regions := regions_of(world), manifest.layers)
+            before, after = (
+                Slice((first, *table), [*wanted, "voxels"], self._recipe, region, whole, sources.__getitem__)
+                for table, wanted in ((rows("columns", "foliage", "strata"), []), (self._table(regions), changed))
+            )
+            maps = {manifest.find_layer(name): after[name] for name in changed}
+            return rewrite_region(self._folder, stored, regrown(regions, before, after), maps)
 
     def publish(self, regions: Iterable[RegionFile], job: str | None = None) -> int:
         """Returns the new revision. Spells in a row share one entry of the log, so a schedule does not swell it."""

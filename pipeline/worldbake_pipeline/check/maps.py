@@ -1,6 +1,6 @@
 """The promises about a tile's maps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,17 @@ from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.hydrology.shores import highest_water_near
-from worldbake_pipeline.recipe.model import SplatRule
+from worldbake_pipeline.life.biomes import unworn_splat
+from worldbake_pipeline.recipe.model import SplatSettings
+from worldbake_pipeline.store.life import world_life
 from worldbake_pipeline.store.manifest import Manifest
-from worldbake_pipeline.surface.splat import splat_map
+from worldbake_pipeline.surface.wear import worn
 
 
 def check_maps(
     found: Findings,
     manifest: Manifest,
-    rules: Sequence[SplatRule],
+    rules: SplatSettings,
     lake_levels: Array,
     maps: Mapping[str, Array],
     tile: Window,
@@ -51,5 +53,14 @@ def check_maps(
     expect_none("normal does not follow height", (np.abs(normal.astype(np.int16) - maps["normal"]) > 1).any(axis=2))
     expect_none("splat does not sum to 255", maps["splat"].sum(axis=2) != 255)
     # Fluid that arrives after the bake leaves the ground under it as it was.
-    splat = splat_map(height, slopes, np.where(kind == OTHER, np.uint8(DRY), kind), manifest.land_range, rules)
-    expect_none("splat does not follow height", (np.abs(splat.astype(np.int16) - maps["splat"]) > 1).any(axis=2))
+    ground = {**maps, "slopes": slopes, "water_kind": np.where(kind == OTHER, np.uint8(DRY), kind)}
+    unworn = unworn_splat(
+        ground, manifest.land_range, rules, [world_life(manifest).biomes[name] for name in manifest.biomes]
+    )
+
+    def differs(splat: Array) -> Array:
+        return (np.abs(splat.astype(np.int16) - maps["splat"]) > 1).any(axis=2)
+
+    wrong = differs(worn(unworn, np.ascontiguousarray(maps["sediment"]), ground["water_kind"]))
+    # A world from before there were biomes shows wear only once it has had further weather.
+    expect_none("splat does not follow height", wrong if manifest.biomes else wrong & differs(unworn))

@@ -24,7 +24,7 @@ from worldbake_pipeline.store.world import World
 # Each holds the voxels of a tile.
 THREADS = 4
 # The other maps need only be readable.
-PROMISED = ("height", "water_surface", "water_kind", "normal", "splat")
+PROMISED = ("height", "water_surface", "water_kind", "normal", "splat", "sediment", "temperature", "biome")
 
 
 def check_world(folder: Path, progress: Callable[[int, int], None] | None = None) -> list[str]:
@@ -38,7 +38,7 @@ def check_world(folder: Path, progress: Callable[[int, int], None] | None = None
     if found.problems:
         return found.lines()
     try:
-        rules = SplatSettings.model_validate(manifest.recipe.get("splat", {})).rules
+        rules = SplatSettings.model_validate(manifest.recipe.get("splat", {}))
     except ValidationError:
         return [f"{folder / NAME}: recipe.splat: not valid rules"]
 
@@ -52,12 +52,12 @@ def check_world(folder: Path, progress: Callable[[int, int], None] | None = None
         def check_tile(tile: Window) -> Findings:
             here, around = Findings(), tile.grown(BANK_REACH).clipped(whole)
             try:
-                maps = {name: world.read(name, *around) for name in PROMISED}
+                maps = {name: world.read(name, *around) for name in PROMISED if name in manifest.layers}
                 for name, layer in manifest.stored_layers.items():
                     if not layer.voxels and name not in PROMISED:
                         world.read(name, *tile)
                 check_maps(here, manifest, rules, levels, maps, tile, around)
-                check_voxels(here, world, maps, tile, around)
+                check_voxels(here, world, tile)
                 rivers.sample(maps, tile, around)
             except StoreError as error:
                 here.add(str(error))

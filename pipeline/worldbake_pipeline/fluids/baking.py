@@ -18,6 +18,16 @@ def recipe_catalogue(recipe: Recipe) -> Catalogue:
     return Catalogue(recipe.fluids.definitions, list(dict.fromkeys([*palette, *recipe.life.blocks]))[:MOST_BLOCKS])
 
 
+def block_numbers(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
+    """Each block's value. One that the palette has no room for, or whose name a fluid has, takes its fallback's."""
+    numbers = {name: number for number, name in enumerate(palette)}
+    usable = {name for name in palette if name not in recipe.fluids.definitions or name in ("water", "molten")}
+    return {
+        name: next((numbers[other] for other in recipe.life.fallbacks(name) if other in usable), 0)
+        for name in recipe.life.blocks
+    }
+
+
 def rests_in_any_order(recipe: Recipe) -> bool:
     """One fluid without renewal has one state of rest, so each region can settle its own.
 

@@ -84,8 +84,12 @@ def _way_down(ground: BakedColumns, start: Column, longest: int) -> list[Column]
 
 
 def spring_cells(spring: Spring, centre: Column, ground: BakedColumns) -> Array:
-    """The keys of a spring's sources: one on the ground of each column of its disc and of its stream."""
+    """The keys of a spring's sources: one on the ground of each column of its disc and of its stream.
+
+    A column of the sea, a lake or a river gets none, since that would take the place of its own water.
+    """
     reach = range(-spring.radius, spring.radius + 1)
     disc = [(centre[0] + x, centre[1] + z) for z in reach for x in reach if x * x + z * z <= spring.radius**2]
     columns = [column for column in disc + _way_down(ground, centre, spring.stream) if ground.holds(*column)]
-    return distinct(pack(*np.array([(x, ground.at(x, z)[1] + 1, z) for x, z in columns]).T))
+    cells = [(x, top + 1, z) for x, z in columns for _, top, wet in [ground.at(x, z)] if not wet]
+    return distinct(pack(*np.array(cells, np.int64).reshape(-1, 3).T))

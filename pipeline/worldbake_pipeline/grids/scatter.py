@@ -20,7 +20,7 @@ def looks_key(seed: int) -> int:
 def look(key: int, x: int, z: int) -> tuple[int, int]:
     """A plant's shape, below `SHAPES`, and its turn about the vertical, in 65,536ths of a circle."""
     bits = np.int64(scramble(key, x, z) >> np.uint64(32))
-    return (bits & 0xFFFF) * SHAPES >> 16, bits >> 16
+    return int((bits & 0xFFFF) * SHAPES >> 16), int(bits >> 16)
 
 
 @kernel

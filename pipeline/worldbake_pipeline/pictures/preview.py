@@ -1,7 +1,5 @@
 """A picture of any layer over any window, drawn tile by tile."""
 
-import zlib
-
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
@@ -9,11 +7,20 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
+from worldbake_pipeline.pictures.ground import (
+    biome_swatches,
+    read_maps,
+    unlit_ground,
+    with_trees,
+    wooded,
+    world_colours,
+)
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.layers import LAYERS, TILE
+from worldbake_pipeline.store.life import block_table, world_life
 from worldbake_pipeline.store.world import World
 
 PREVIEW, PREVIEW_SIDE = "preview.png", 1024
@@ -22,13 +29,6 @@ LARGEST_PICTURE = 16_384
 
 KIND_COLOURS = ((226, 222, 208), (24, 70, 130), (40, 150, 170), (90, 150, 250), (230, 110, 40))
 GROUND_COLOURS = (*(MATERIALS[n] for n in (2, 0, 4, 5)), (90, 92, 104), (170, 150, 104), (52, 110, 190))
-BLOCK_COLOURS = dict(zip(("grass", "dirt", "stone", "snow", "sand", "mud", "gravel"), MATERIALS, strict=True)) | {
-    "molten": (236, 104, 16),
-    "air": (0, 0, 0),
-    "bedrock": (40, 40, 44),
-    "deepslate": (76, 76, 86),
-    "water": (52, 110, 190),
-}
 # By level: none, flowing in warm colours so that it stands out, source.
 LEVEL_COLOURS = ((226, 222, 208), *((255, 60 + 20 * level, 30) for level in range(1, 8)), (52, 110, 190))
 
@@ -40,7 +40,7 @@ def _from_above(world: World, layer: str, window: Window, step: int) -> Array:
     if layer == "water_meta":
         levels = np.take_along_axis(world.read(layer, *window)[:, ::step, ::step], top[None], 0)[0]
         return np.array(LEVEL_COLOURS)[np.minimum(levels, 8)]
-    colours = [BLOCK_COLOURS.get(name) or tuple(zlib.crc32(name.encode()).to_bytes(4)[:3]) for name in world.palette]
+    colours = block_table(world.manifest).colours
     rise = top - np.pad(top, ((1, 0), (1, 0)), mode="edge")[:-1, :-1]
     light = 1 + 0.16 * np.clip(rise / step, -2, 1.5)
     return np.take(colours, np.take_along_axis(blocks, top[None], 0)[0], axis=0, mode="clip") * light[..., None]
@@ -49,14 +49,25 @@ def _from_above(world: World, layer: str, window: Window, step: int) -> Array:
 def _paint(world: World, layer: str, window: Window, step: int) -> Array:
     """RGB, from 0 to 255, for a window whose corner lies on a multiple of `step`."""
     if layer == RELIEF:
-        maps = [world.read(name, *window, step=step) for name in RELIEF_LAYERS]
-        unit = grain(SizedRecipe.model_validate(world.recipe))
-        return paint_fluids(world, shaded_relief(maps, world.cell_size * step, unit), window, step)
+        maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
+        ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
+        ground = (
+            with_trees(world, ground, window, step) if world.species and step <= 2 else wooded(ground, maps, colours)
+        )
+        return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
     if world.manifest.find_layer(layer).voxels:
         return _from_above(world, layer, window, step)
     values = world.read(layer, *window, step=step)
     if layer == "water_kind":
         return np.take(KIND_COLOURS, values, axis=0, mode="clip")
+    if layer == "biome":
+        return np.take(biome_swatches(world), values, axis=0, mode="clip")
+    if layer == "plants":
+        life = world_life(world.manifest)
+        blocks = (life.species[name].leaves or life.species[name].block for name in world.species)
+        return np.take([KIND_COLOURS[0], *(life.blocks[name].colour for name in blocks)], values, axis=0, mode="clip")
+    if layer == "cave_mouth":
+        return np.take([KIND_COLOURS[0], (0, 0, 0)], values, axis=0, mode="clip")
     if layer == "splat":
         return values @ np.array(MATERIALS[:4]) / 255
     if layer == "splat2":

@@ -1,11 +1,12 @@
 """Shaded relief: the ground's own materials under a north-west sun, and water by its depth."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.hydrology.kinds import SEA
 
-PARCHED, WOOD = (176, 164, 112), (50, 92, 54)
 # Grass, dirt, rock, snow; then sand, mud, gravel.
 MATERIALS = (
     (118, 152, 80),
@@ -24,18 +25,9 @@ SKYLIGHT, SUNLIGHT = (0.28, 0.32, 0.43), (0.96, 0.9, 0.74)
 
 
 @kernel
-def _shade(
-    heights: Array,
-    surface: Array,
-    kind: Array,
-    splat: Array,
-    sediments: Array,
-    plants: Array,
-    per_cell: float,
-    per_grain: float,
-) -> Array:
+def _shade(heights: Array, surface: Array, kind: Array, ground: Array, per_cell: float, per_grain: float) -> Array:
     depth, width = heights.shape
-    out, materials = np.empty((depth, width, 3), np.uint8), np.array(MATERIALS) / 255
+    out = np.empty((depth, width, 3), np.uint8)
     for z in range(depth):
         north, south = max(z - 1, 0), min(z + 1, depth - 1)
         for x in range(width):
@@ -45,19 +37,9 @@ def _shade(
             up = 1 / np.sqrt(across * across + down * down + 1)
             sun = (across * SUN[0] + SUN[1] + down * SUN[2]) * up
             sun = 0.5 * (sun + np.sqrt(sun * sun + 0.16))  # a soft edge, so that shaded slopes keep their form
-            green = plants[z, x, 0] / (splat[z, x, 0] + 0.45 * splat[z, x, 1] + 1)
-            bare = 1 - (np.int32(sediments[z, x, 0]) + sediments[z, x, 1] + sediments[z, x, 2]) / 255
             under = (surface[z, x] - heights[z, x]) * per_grain
             for band in range(3):
-                colour = splat[z, x, 0] * (PARCHED[band] / 255 + green * (materials[0, band] - PARCHED[band] / 255))
-                for channel in range(1, 4):
-                    colour += splat[z, x, channel] * materials[channel, band]
-                colour *= bare
-                for channel in range(3):
-                    colour += sediments[z, x, channel] * materials[4 + channel, band]
-                colour += (WOOD[band] - colour) * plants[z, x, 1] * (0.62 / 255)
-                colour *= 1 - sediments[z, x, 3] * (0.1 / 255)
-                colour *= SKYLIGHT[band] * (0.6 + 0.4 * up) + SUNLIGHT[band] * sun
+                colour = ground[z, x, band] * (SKYLIGHT[band] * (0.6 + 0.4 * up) + SUNLIGHT[band] * sun)
                 if kind[z, x] == SEA:
                     far = min(max(under, 0.0) / 30, 1.0)
                     water = SHALLOW_SEA[band] + (DEEP_SEA[band] - SHALLOW_SEA[band]) * far * (2 - far)
@@ -70,10 +52,10 @@ def _shade(
     return out
 
 
-RELIEF_LAYERS = ("height", "water_surface", "water_kind", "splat", "splat2", "vegetation")
+RELIEF_LAYERS = ("height", "water_surface", "water_kind", "splat", "splat2", "biome", "vegetation")
 
 
-def shaded_relief(maps: list[Array], spacing: float, grain: float) -> Array:
-    """RGB from the `RELIEF_LAYERS`, whose values are `spacing` metres apart."""
-    height, surface, kind, splat, sediments, plants = maps
-    return _shade(height, surface, kind, splat, sediments, plants, 1 / spacing, 1 / grain)
+def shaded_relief(maps: Mapping[str, Array], ground: Array, spacing: float, grain: float) -> Array:
+    """Uint8 [z, x, RGB] from the unlit `ground`, which is float32 of that shape. Cells are `spacing` metres apart."""
+    height, surface, kind = (np.ascontiguousarray(maps[name]) for name in RELIEF_LAYERS[:3])
+    return _shade(height, surface, kind, ground, 1 / spacing, 1 / grain)

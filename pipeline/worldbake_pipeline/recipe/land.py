@@ -44,9 +44,31 @@ class MaskSettings(Settings):
 
 
 class ClimateSettings(Settings):
-    """How much water there is, and where it falls."""
+    """How warm it is, how much water there is, and where it falls."""
 
     runoff: float = Field(1000.0, ge=1, le=20_000, description="Millimetres a year that reach the rivers, on average.")
     evaporation: float = Field(700.0, ge=0, le=20_000, description="Millimetres a year that lakes lose.")
     wind: float = Field(260.0, ge=0, le=360, description="Where the wind comes from, in degrees clockwise from north.")
     orographic: float = Field(0.7, ge=0, le=1, description="How much mountains draw rain and cast a dry shadow.")
+    warmth: float | None = Field(
+        None, ge=-30, le=40, description="°C at the lowest land in the map's middle. Unset: 16, or by real latitude."
+    )
+    gradient: float | None = Field(
+        None, ge=-60, le=60, description="°C by which the south edge is warmer than the north. Unset: 12, or real."
+    )
+    cooling: float | None = Field(
+        None,
+        ge=0,
+        le=80,
+        description="°C from the lowest land to the peak. Unset: 6.5 a km on real land; else 30, or less on low hills.",
+    )
+    latitude: float | None = Field(
+        None, ge=-90, le=90, description="Degrees north. It sets `warmth`. Unset: an elevation file's own, or 45."
+    )
+
+
+class GroundSettings(Settings):
+    """Places to live. Both are 1 on generated land unless set, and 0 on a file or a base."""
+
+    plains: float | None = Field(None, ge=0, le=1, description="How far gentle lowland is smoothed to level ground.")
+    beaches: float | None = Field(None, ge=0, le=3, description="Multiplies the width of sheltered beaches.")

@@ -1,14 +1,14 @@
 """The keys of a recipe, with their defaults and bounds. The reference page is generated from them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import default_palette
-from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.settings import Settings, Word
 from worldbake_pipeline.recipe.exports import Exports
 from worldbake_pipeline.recipe.fluids import FluidSettings
-from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, MaskSettings
+from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings
 from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defaults
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.reading import Rising, both_sides
@@ -52,24 +52,49 @@ class ThermalSettings(Settings):
 class SplatRule(Settings):
     """Where one material lies. Its weight is 1 inside both ranges and fades outside them."""
 
-    height: Range = Field((0.0, 1.0), description="Range of height; in a bake, 0 is the lowest land, 1 the peak.")
+    height: Range = Field((0.0, 1.0), description="Range of height; in a bake, see `splat.follows`.")
     slope: Range = Field((0.0, 1.0), description="Range of 1 − normal.y: 0 is flat, 0.29 is 45°.")
     sharpness: float = Field(2.0, gt=0, le=64, description="How quickly the weight fades.")
+
+
+# The rules' defaults where they follow plain height.
+HEIGHT_RULES = {
+    "grass": {"height": (0, 0.45), "slope": (0, 0.3), "sharpness": 4},
+    "dirt": {"height": (0.3, 0.65), "slope": (0, 0.6), "sharpness": 2},
+    "rock": {"height": (0, 1), "slope": (0.25, 1), "sharpness": 3},
+    "snow": {"height": (0.7, 1), "slope": (0, 0.35), "sharpness": 4},
+}
 
 
 class SplatSettings(Settings):
     """One rule for each channel of the splat map."""
 
-    grass: SplatRule = SplatRule(height=(0, 0.45), slope=(0, 0.3), sharpness=4)
-    dirt: SplatRule = SplatRule(height=(0.3, 0.65), slope=(0, 0.6), sharpness=2)
-    rock: SplatRule = SplatRule(height=(0, 1), slope=(0.25, 1), sharpness=3)
-    snow: SplatRule = SplatRule(height=(0.7, 1), slope=(0, 0.35), sharpness=4)
+    follows: Annotated[Literal["climate", "height"], Word] = Field(
+        "climate",
+        description="What a rule's `height` is. By climate, 0 is 16 °C and 1 is −14 °C. By height, 0 is the lowest "
+        "land and 1 the peak. Unset: height, if any rule gives one.",
+    )
+    grass: SplatRule = SplatRule(height=(0, 0.58), slope=(0, 0.31), sharpness=3)
+    dirt: SplatRule = SplatRule(height=(0.62, 0.66), slope=(0, 0.32), sharpness=1)
+    rock: SplatRule = SplatRule(height=(0, 1), slope=(0.36, 1), sharpness=3)
+    snow: SplatRule = SplatRule(height=(0.7, 1.1), slope=(0, 0.42), sharpness=2)
 
-    @field_validator("*", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _keep_the_rest(cls, value: Any, info: Any) -> Any:
+    def _keep_the_rest(cls, data: Any) -> Any:
         """Setting one key of a rule leaves that channel's other defaults."""
-        return cls.model_fields[info.field_name].default.model_dump() | value if isinstance(value, dict) else value
+        if not isinstance(data, dict):
+            return data
+        rules = {name: data.get(name, {}) for name in HEIGHT_RULES}
+        has_height = any(
+            isinstance(rule, SplatRule) or (isinstance(rule, dict) and "height" in rule) for rule in rules.values()
+        )
+        follows = data.get("follows", "height" if has_height else "climate")
+        by_height = str(follows).strip().lower() == "height"
+        for name, rule in rules.items():
+            if isinstance(rule, dict):
+                rules[name] = (HEIGHT_RULES[name] if by_height else cls.model_fields[name].default.model_dump()) | rule
+        return data | rules | {"follows": follows}
 
     @property
     def rules(self) -> tuple[SplatRule, ...]:
@@ -119,12 +144,17 @@ class Recipe(Settings):
         None, ge=-1e6, le=1e6, description="Metres at `sea_level`. Unset: 0 with a sea, or else the lowest ground."
     )
     block_height: float | None = Field(
-        None, ge=0.001, le=100_000, description="Metres per block. Unset: the cell size, or the least that fits."
+        None,
+        ge=0.001,
+        le=100_000,
+        description="Metres per block. Unset: the cell size; less where a real place would be under 24 blocks high; "
+        "or the least that fits.",
     )
     landscape: LandscapeSettings = LandscapeSettings()
     geology: GeologySettings = GeologySettings()
     climate: ClimateSettings = ClimateSettings()
     masks: MaskSettings = MaskSettings()
+    ground: GroundSettings = GroundSettings()
     detail: DetailSettings = DetailSettings()
     droplets: DropletSettings = DropletSettings()
     thermal: ThermalSettings = ThermalSettings()

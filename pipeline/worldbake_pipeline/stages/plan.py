@@ -37,7 +37,7 @@ class Stage:
 class Keys(NamedTuple):
     """Hashes for the steps of the regions' table."""
 
-    own: Mapping[str, str]  # by step: its code and settings, without the palette, which only numbers the blocks
+    own: Mapping[str, str]  # by step: its code and settings
     sources: Mapping[str, str]  # by source
     files: str  # what a region's file holds, and the code that writes it
 

@@ -9,11 +9,12 @@ from worldbake_pipeline.stages.kept import kept_keys
 from worldbake_pipeline.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.stages.region import last_file_key
-from worldbake_pipeline.stages.settle import baked_regions
+from worldbake_pipeline.stages.settle import region_files
 from worldbake_pipeline.store.files import StoredFile, hash_file, put, replace
 from worldbake_pipeline.store.folder import Record, drop_other_work, is_stored, load_record
 from worldbake_pipeline.store.hdf5 import file_image
-from worldbake_pipeline.store.manifest import FluidRecord, Journal, Manifest, RegionFile, publish
+from worldbake_pipeline.store.life import block_table
+from worldbake_pipeline.store.manifest import FluidRecord, Journal, Manifest, publish
 from worldbake_pipeline.store.world import World
 
 
@@ -34,7 +35,7 @@ def _fluids(plan: Plan) -> FluidRecord:
 def run(plan: Plan, task: Task) -> Record:
     recipe, folder = plan.recipe, plan.folder
     network, rewritten = plan.record("network"), plan.record("settle")
-    regions = [RegionFile(**rewritten.files.get(region.file, region).model_dump()) for region in baked_regions(plan)]
+    regions = region_files(plan, "clearings", "settle")
     facts = [load_record(folder, region.key).facts for region in plan.stages["regions"].tasks]
     figures = [region["figures"] for region in facts]
     if journal := rewritten.files.get("journal"):
@@ -52,6 +53,8 @@ def run(plan: Plan, task: Task) -> Record:
         **load_scale(plan)._asdict(),
         land_range=load_land_range(plan),
         palette=recipe_catalogue(recipe).palette,
+        biomes=tuple(recipe.life.biomes),
+        species=tuple(recipe.life.species),
         layers=tuple(plan.layers),
         layer_types=tuple(plan.layers.values()),
         recipe=recipe.model_dump(mode="json"),
@@ -62,6 +65,8 @@ def run(plan: Plan, task: Task) -> Record:
         fluids=_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )
+    kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
+    manifest = manifest.model_copy(update={"block_kinds": kinds})
     picture = None
     if not is_stored(folder, task.key):
         with World(folder, manifest) as world:

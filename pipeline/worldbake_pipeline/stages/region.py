@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
+from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.stages.kept import KeptSlice, in_region
 from worldbake_pipeline.stages.plan import Plan, Task
-from worldbake_pipeline.stages.settle import located_springs
 from worldbake_pipeline.stages.sources import SOURCES
-from worldbake_pipeline.steps.declared import hashed
+from worldbake_pipeline.steps.declared import hashed, value_name
 from worldbake_pipeline.steps.slices import Slice
 from worldbake_pipeline.store.folder import Record, is_stored, load_record, save_record
+from worldbake_pipeline.store.layers import Layer
 from worldbake_pipeline.store.manifest import RegionFile
 from worldbake_pipeline.store.packing import digest
 from worldbake_pipeline.store.regions import renumber_blocks, rewrite_region, write_region
@@ -29,15 +30,20 @@ def last_file_key(plan: Plan) -> str:
     return f"last-{plan.keys.files}"
 
 
+def _maps(plan: Plan) -> dict[str, Layer]:
+    """The stored maps, by their names in the table."""
+    return {value_name(name): layer for name, layer in plan.layers.items() if not layer.voxels}
+
+
 def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
     """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
-    stamps, digests = dict[str, str](), dict[str, str]()
+    stamps, digests, stored = dict[str, str](), dict[str, str](), _maps(plan)
     for row in steps.rows:
         inputs = []
         for name in row.inputs:
             if (origin := steps.origins[row.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
-            elif name not in plan.layers or origin is not steps.writers[name]:
+            elif name not in stored or origin is not steps.writers[name]:
                 inputs.append(stamps[origin.name])
             else:
                 if name not in digests:
@@ -50,7 +56,7 @@ def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], d
 
 def _with_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionFile:
     """A block that has left the palette is none that a region holds, so its number does not matter."""
-    new = plan.recipe.voxels.palette
+    new = recipe_catalogue(plan.recipe).palette
     numbers = [new.index(name) if name in new else number for number, name in enumerate(old)]
     return stored if numbers == list(range(len(old))) else renumber_blocks(plan.folder, stored, numbers)
 
@@ -62,9 +68,9 @@ def _bake(plan: Plan, steps: Slice, figures: Sequence[str], last: Record | None)
     def is_stale(name: str) -> bool:
         return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
 
-    maps = {layer: steps[name] for name, layer in plan.layers.items() if not layer.voxels and is_stale(name)}
+    maps = {layer: steps[name] for name, layer in _maps(plan).items() if is_stale(name)}
     if last is None or all(map(is_stale, ("height", "voxels"))):
-        maps = {layer: steps[name] for name, layer in plan.layers.items() if not layer.voxels}
+        maps = {layer: steps[name] for name, layer in _maps(plan).items()}
         stored = write_region(
             plan.folder, steps.region, maps, plan.recipe.voxels.height, steps["voxels"].chunks(steps.region)
         )
@@ -74,16 +80,14 @@ def _bake(plan: Plan, steps: Slice, figures: Sequence[str], last: Record | None)
             chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
             stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
     facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
-    facts |= {"stamps": stamps, "digests": digests, "palette": plan.recipe.voxels.palette}
+    facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
     return Record(files={"region": stored}, facts=facts)
 
 
 def run(plan: Plan, task: Task) -> Record:
     assert task.window
-    if plan.recipe.fluids.springs:
-        located_springs(plan)  # a misplaced one stops the bake at its first region
     figures = [name for row in plan.table for name in row.facts.split()]
-    wanted = [*(name for name, layer in plan.layers.items() if not layer.voxels), "voxels", *figures]
+    wanted = [*_maps(plan), "voxels", *figures]
     key = in_region(last_file_key(plan), task.window)
     with ExitStack() as files:
 

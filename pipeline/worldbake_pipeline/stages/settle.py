@@ -11,6 +11,7 @@ from worldbake_pipeline.fluids.passes import journal_cells
 from worldbake_pipeline.fluids.settlement import Run, run_to_rest
 from worldbake_pipeline.fluids.springs import BakedColumns, spring_cells, spring_centres
 from worldbake_pipeline.fluids.stored import StoredVolume
+from worldbake_pipeline.fluids.volume import NOTHING, Volume
 from worldbake_pipeline.stages.landscape import load_scale
 from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.store.files import StoredFile
@@ -21,12 +22,13 @@ from worldbake_pipeline.store.world import Regions
 from worldbake_pipeline.voxels.levels import SOURCE
 
 
-def baked_regions(plan: Plan) -> list[RegionFile]:
-    """Each region's file as its own task left it."""
-    return [
-        RegionFile(**load_record(plan.folder, task.key).files["region"].model_dump())
-        for task in plan.stages["regions"].tasks
-    ]
+def region_files(plan: Plan, *later: str) -> list[RegionFile]:
+    """Each region's file as its own task left it, or as the last of some `later` stages that rewrote it."""
+    files = [load_record(plan.folder, task.key).files["region"] for task in plan.stages["regions"].tasks]
+    for stage in later:
+        rewritten = plan.record(stage).files
+        files = [rewritten.get(file.file, file) for file in files]
+    return [RegionFile(**file.model_dump()) for file in files]
 
 
 def located_springs(plan: Plan) -> list[tuple[int, int]]:
@@ -34,21 +36,21 @@ def located_springs(plan: Plan) -> list[tuple[int, int]]:
     return spring_centres(plan.recipe.fluids.springs, plan.window, crater)
 
 
-def _open_springs(plan: Plan, volume: StoredVolume) -> list[Array]:
-    palette, ground, woken = recipe_catalogue(plan.recipe).palette, BakedColumns(volume), []
+def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Array, Array]:
+    """Put the springs' sources into a volume. Returns their keys, and those of the cells that they wake."""
+    palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NOTHING]
     for spring, centre in zip(plan.recipe.fluids.springs, located_springs(plan), strict=True):
         keys = spring_cells(spring, centre, ground)
-        keys = keys[volume.contains(keys)]
+        sources.append(keys := keys[volume.contains(keys)])
         volume.put(keys, np.full(len(keys), palette.index(spring.fluid) << 4 | SOURCE))
-        woken.append(disturbed(keys))
-    return woken
+    return np.concatenate(sources), disturbed(np.concatenate(sources))
 
 
 def run(plan: Plan, task: Task) -> Record:
-    recipe, baked, outcome = plan.recipe, baked_regions(plan), Run()
+    recipe, baked, outcome = plan.recipe, region_files(plan, "clearings"), Run()
     with closing(Regions(plan.folder, baked, recipe.region_size, plan.window, recipe.voxels.height)) as regions:
         volume = StoredVolume(regions, load_scale(plan))
-        woken = _open_springs(plan, volume)
+        woken = [open_springs(plan, volume, volume)[1]]
         if recipe.fluids.active:
             for region in plan.stages["regions"].tasks:
                 woken.append(np.array(load_record(plan.folder, region.key).facts["journal"], np.int64))

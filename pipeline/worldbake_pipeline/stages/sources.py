@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from worldbake_pipeline.fluids.baking import block_numbers, recipe_catalogue
 from worldbake_pipeline.stages.landscape import BaseHeights, load_land_range, load_scale
 from worldbake_pipeline.stages.network import load_rain, load_waterways
 from worldbake_pipeline.stages.plan import Plan
+from worldbake_pipeline.stages.setting import load_setting, load_warmth
 
 
 class Source(NamedTuple):
@@ -20,6 +22,12 @@ SOURCES = {
     "scale": Source(load_scale, "landscape", "sea_level datum block_height voxels.height detail.limit"),
     "network": Source(load_waterways, "network"),
     "rain": Source(lambda plan: load_rain(plan.folder, plan.record("network").files["network"]), "network"),
+    "setting": Source(load_setting, "setting"),
+    "warmth": Source(load_warmth, "landscape", "climate"),
+    # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
+    "palette": Source(
+        lambda plan: block_numbers(plan.recipe, recipe_catalogue(plan.recipe).palette), "", "life.blocks"
+    ),
     "stride": Source(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher
     "region": Source(lambda _: None),  # each slice has its own
 }

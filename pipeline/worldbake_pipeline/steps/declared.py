@@ -15,9 +15,11 @@ from pydantic_core import to_jsonable_python
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.fingerprint import fingerprint
+from worldbake_pipeline.elevation.sidecars import with_sidecars
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import hash_file
+from worldbake_pipeline.store.layers import LAYERS
 
 Values = Mapping[str, Any]
 Work = Callable[[Window, Values, SizedRecipe], Values]
@@ -69,6 +71,11 @@ class Row:
 Table = tuple[Row, ...]
 
 
+def value_name(layer: str) -> str:
+    """A layer's name among a table's values. Users' are set apart, so that they cannot clash with a step's own map."""
+    return layer if layer in LAYERS else f"own:{layer}"
+
+
 def only(recipe: SizedRecipe, uses: str) -> SizedRecipe:
     """A stand-in for the recipe that has no other keys, so that one which a step forgot to declare fails at once."""
     view = SimpleNamespace()
@@ -103,11 +110,12 @@ def _by_content(settings: Any) -> Any:
     if not isinstance(settings, dict):
         return settings
     parts = {name: _by_content(part) for name, part in settings.items()}
-    if isinstance(file := settings.get("file"), str):
+    if isinstance(file := settings.get("file"), str | list):
+        paths = [path for name in ([file] if isinstance(file, str) else file) for path in with_sidecars(Path(name))]
         try:
-            parts["file"] = [hash_file(Path(file)), Path(file).name]
+            parts["file"] = [[hash_file(path), path.name] for path in paths]
         except OSError as error:
-            raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+            raise InputError(f"{error.filename or file}: cannot be read: {error.strerror}") from None
     return parts
 
 

@@ -3,15 +3,18 @@
 import numpy as np
 
 from worldbake_pipeline.erosion.detail import detailed
-from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import SEA
 from worldbake_pipeline.hydrology.shores import fit_to_water
 from worldbake_pipeline.landscape.masks import painted
 from worldbake_pipeline.landscape.model import grain
+from worldbake_pipeline.life.setting import Setting
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.steps.declared import Values
 from worldbake_pipeline.steps.sources import GroundReader, Waterways
+
+MOST_LEVELLED = 4  # grains by which levelling may raise or lower the ground
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -24,16 +27,30 @@ def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     return {"height": heights, "droplets": droplets}
 
 
+def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Smooth the plains, and lower the beaches.
+
+    `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
+    """
+    setting: Setting = values["setting"]
+    height, unit = values["height"], np.float32(grain(recipe))
+    even = base = values["landscape"](window)
+    if (plains := setting.over(setting.plains, window).clip(0, 1)).any():
+        smooth = base + (setting.over(setting.smooth, window) - base).clip(-MOST_LEVELLED * unit, MOST_LEVELLED * unit)
+        plains *= (base > unit) & (smooth > unit)
+        height, even = height + plains * (smooth - height), even + plains * (smooth - even)
+    if (beach := setting.over(setting.beach, window).clip(0, 1)).any():
+        sand, share = np.minimum(base, unit * (1.5 - 1.4 * beach)), smoothstep(0, 0.45, beach) * (base > 0)
+        height, even = height + share * (sand - height), even + share * (sand - even)
+    return {"height": height, "base": base, "even": even}
+
+
 def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Add the deltas' land. `base` is the ground without detail, and `laid` what erosion and rivers left on it."""
+    """Add the deltas' land. `laid` is what erosion and rivers have left on the ground."""
     waterways: Waterways = values["network"]
-    base, built = values["landscape"](window), upsample(waterways.network.built, waterways.step, window)
-    detail = values["height"] - base
-    if not built.any():
-        return {"height": base + detail, "base": base, "laid": detail}
+    built, detail = upsample(waterways.network.built, waterways.step, window), values["height"] - values["even"]
     detail /= 1 + np.square(built * np.float32(4 / grain(recipe)))  # a delta buries the sea floor's own
-    base += built
-    return {"height": base + detail, "base": base, "laid": detail + built}
+    return {"height": values["even"] + built + detail, "base": values["base"] + built, "laid": detail + built}
 
 
 def fit(window: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -6,14 +6,16 @@ from importlib import metadata
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import choices
-from worldbake_pipeline.steps.declared import Table
+from worldbake_pipeline.steps.declared import Table, value_name
 from worldbake_pipeline.steps.region import REGION
 from worldbake_pipeline.steps.step import Step, as_row, fault
 from worldbake_pipeline.store.layers import LAYERS, MAPS, Layer
 
 GROUP = "worldbake.steps"
 # Without `after`, a step follows this one.
-LAST_MAPS = "weather"
+LAST_MAPS = "plants"
+# This step finishes the one before it, so nothing comes between them.
+FINISHING = "level"
 # Before this step the heights may be rewritten. From it on, they hold the water.
 WATER = "fit_to_water"
 MOST_LAYERS, MOST_CHANNELS = 64, 4
@@ -65,7 +67,7 @@ def _place(table: Table, step: Step) -> int:
     if (after := step.after or LAST_MAPS) not in names:
         raise fault(step, f"after: no step before it is called {after}. {choices(str(after), names)}")
     place = names.index(after) + 1
-    while place < len(names) and names[place] not in built_in:
+    while place < len(names) and (names[place] not in built_in or names[place] == FINISHING):
         place += 1
     return place
 
@@ -73,12 +75,12 @@ def _place(table: Table, step: Step) -> int:
 def with_steps(steps: Iterable[Step]) -> tuple[Table, dict[str, Layer]]:
     """A region's table with some steps of the user's own, and all the layers that it then stores."""
     table, layers = REGION, dict(LAYERS)
-    taken = {*RESERVED, *LAYERS, *(name for row in REGION for name in (*row.inputs, *row.outputs))}
+    taken = {*RESERVED, *LAYERS}
     for step in steps:
         if not isinstance(step, Step):
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
         place = _place(table, step)
-        made = list(dict.fromkeys(name for row in table[:place] for name in row.outputs if name in layers))
+        made = [name for name in layers if any(value_name(name) in row.outputs for row in table[:place])]
         for name in step.reads:
             if name not in made:
                 raise fault(step, f"reads: no step before it makes a layer called {name}. {choices(name, made)}")

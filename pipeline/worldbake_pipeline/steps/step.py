@@ -13,7 +13,7 @@ from worldbake_pipeline.base.fingerprint import fingerprint
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import STEP_NAME, SizedRecipe
-from worldbake_pipeline.steps.declared import Row, Values
+from worldbake_pipeline.steps.declared import Row, Values, value_name
 from worldbake_pipeline.store.layers import Layer
 
 MOST_REACH = 256
@@ -76,7 +76,7 @@ def _checked(step: Step, layer: Layer, made: Mapping[str, Any], window: Window) 
 
 
 def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _: SizedRecipe) -> Values:
-    maps = {name: values[name].view() for name in step.reads}
+    maps = {name: values[value_name(name)].view() for name in step.reads}
     for view in maps.values():
         view.flags.writeable = False
     try:
@@ -93,11 +93,11 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _:
         raise fault(step, f"must return a dictionary of arrays by their layers' names (got {type(made).__name__})")
     if extra := [name for name in made if name not in [layer.name for layer in layers]]:
         raise fault(step, f"returned {extra[0]}, which is not among its `writes`")
-    return {layer.name: _checked(step, layer, made, window) for layer in layers}
+    return {value_name(layer.name): _checked(step, layer, made, window) for layer in layers}
 
 
 def as_row(step: Step, layers: Sequence[Layer]) -> Row:
     """`layers` are those that it writes."""
-    work, writes = functools.partial(_run, step, tuple(layers)), " ".join(layer.name for layer in layers)
+    work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
     version = f"{fingerprint(step.function)} {step.version}"  # taken apart, so that it enters the user's package
-    return Row(step.name, work, " ".join(step.reads), writes, reach=int(step.reach), version=version)
+    return Row(step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version)

@@ -1,16 +1,20 @@
 """The steps that say what lies on the ground."""
 
+from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.biomes import by_biome, lay_sediments, unworn_splat
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.steps.declared import Values
-from worldbake_pipeline.steps.sources import Waterways
 from worldbake_pipeline.surface.cover import DAMP_REACH, first_soil, weathered
-from worldbake_pipeline.surface.splat import splat_map
+from worldbake_pipeline.surface.wear import worn
 from worldbake_pipeline.surface.weather import spell_amounts
+from worldbake_pipeline.voxels.columns import top_materials
 
 CELLS_A_STEP = 2  # the reach of one step of weather
+BEACH_SAND = 2.1  # metres
 
 
 def normals(_: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -20,15 +24,18 @@ def normals(_: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def splat(_: Window, values: Values, recipe: SizedRecipe) -> Values:
-    maps = values["height"], values["slopes"], values["water_kind"]
-    return {"splat": splat_map(*maps, values["land_range"], recipe.splat.rules)}
+    return {"splat": unworn_splat(values, values["land_range"], recipe.splat, list(recipe.life.biomes.values()))}
 
 
 def soil(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Metres of loose ground before any weather, as float32 [z, x]."""
-    waterways: Waterways = values["network"]
-    coastal = upsample(waterways.network.coastal, waterways.step, window)
-    return {"soil": first_soil(recipe, values["height"], values["slopes"], values["laid"], coastal)}
+    (network, _, step), setting = values["network"], values["setting"]
+    depth = first_soil(
+        recipe, values["height"], values["slopes"], values["laid"], upsample(network.coastal, step, window)
+    )
+    if (beach := setting.over(setting.beach, window, values["stride"])).any():
+        depth += (BEACH_SAND - depth) * smoothstep(0.1, 0.3, beach) * smoothstep(0.16, 0.06, values["slopes"])
+    return {"soil": depth}
 
 
 def weather_reach(recipe: SizedRecipe) -> int:
@@ -38,4 +45,14 @@ def weather_reach(recipe: SizedRecipe) -> int:
 def weather(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """The recipe's spells of rain and sun."""
     amounts = spell_amounts(recipe.seed, 0, **recipe.weather.model_dump())
-    return weathered(values, values["rain"](window), window, values["stride"], recipe, amounts)
+    return weathered(values, values["rain"](window), window, recipe, amounts)
+
+
+def materials(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Show the weather's wear and the biomes' sand and mud. `material` is what then covers most of each cell."""
+    biomes, splat = list(recipe.life.biomes.values()), worn(values["splat"], values["sediment"], values["water_kind"])
+    patches = fractal(stream(recipe.seed, "patches"), window, 18 / values["stride"], 3)
+    sediments = lay_sediments(
+        values["splat2"], splat, values["biome"], patches, by_biome(biomes, "sand"), by_biome(biomes, "mud")
+    )
+    return {"splat": splat, "splat2": sediments, "material": top_materials(splat, sediments)}

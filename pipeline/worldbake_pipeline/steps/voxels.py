@@ -1,10 +1,7 @@
 """The steps that turn maps into voxels. Chunks are made only as they are written, so few are in memory at once."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import baking_rules, border_journal, rests_in_any_order
 from worldbake_pipeline.fluids.rule import distinct, exposed, unpack
 from worldbake_pipeline.fluids.settlement import run_to_rest
@@ -13,42 +10,31 @@ from worldbake_pipeline.fluids.volume import NOTHING, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import BAKED_BLOCKS, SizedRecipe
 from worldbake_pipeline.steps.declared import Values
-from worldbake_pipeline.store.layers import CHUNK, ChunkIndex
-from worldbake_pipeline.store.regions import Chunks
 from worldbake_pipeline.voxels.chunks import ChunkMaker
-from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops, soil_depths
-from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops
+from worldbake_pipeline.voxels.rock import plain_rock, rock_with_ores
+from worldbake_pipeline.voxels.strokes import NO_STROKES, Strokes, packed
 
 # Water is settled this far into the neighbours, so that the border pass seldom has a file to rewrite.
 SETTLING_REACH = 6
 
 
-class Spread(NamedTuple):
-    """The value `flow`: the cells of a region that water has run into."""
-
-    keys: Array  # int64 [cells], as `fluids.rule.pack` makes them
-    levels: Array  # [cells] of `water_meta`
-
-
-class Voxels(NamedTuple):
-    """The value `voxels`."""
-
-    maker: ChunkMaker
-    flowing: dict[ChunkIndex, Array]  # the chunks that water has run into, each [2, y, z, x]
-
-    def chunks(self, window: Window) -> Chunks:
-        return self.maker.chunks(window, self.flowing)
+def columns(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """The y of each column's top solid block and of its top source, or −1, as int16 [z, x]."""
+    return dict(zip(("ground_top", "water_top"), checked_tops(window, values, values["scale"]), strict=True))
 
 
 def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Run the sources' water to rest over plain rock. `journal` lists the cells that the settle stage must wake."""
-    scale: Scale = values["scale"]
-    region, (ground, water) = values["region"], checked_tops(window, values, scale)
+    region, scale, ground, water = (values[name] for name in ("region", "scale", "ground_top", "water_top"))
     woken = exposed(ground, water, window.x, window.z) if recipe.fluids.active else NOTHING
     if not rests_in_any_order(recipe):
-        return {"flow": Spread(NOTHING, NOTHING), "journal": within(woken, region).tolist()}
-    stone = np.full(window.shape, BAKED_BLOCKS.index("stone"), np.uint8)
-    maker = ChunkMaker(Columns(window, ground, water, stone, stone), BAKED_BLOCKS, scale.sea_level, stone)
+        return {"flow": NO_STROKES, "journal": within(woken, region).tolist()}
+    numbers = {name: number for number, name in enumerate(BAKED_BLOCKS)}
+    stone = np.full(window.shape, numbers["stone"], np.uint8)
+    maker = ChunkMaker(
+        Columns(window, ground, water, stone, stone, stone), plain_rock(scale, numbers), numbers["water"]
+    )
     volume, rules, changes = (
         Volume(window, scale.voxel_height, maker.fill),
         baking_rules(recipe, BAKED_BLOCKS),
@@ -57,21 +43,20 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     run_to_rest(volume, rules, woken, on_change=changes.append)
     changed = distinct(*changes)
     journal = distinct(border_journal(changed, region, Window(0, 0, *recipe.size)) + rules.wakes[:, None])
-    keys = within(changed, region)
-    levels = volume.get(keys) & 15
-    return {"flow": Spread(keys[levels > 0], levels[levels > 0]), "journal": journal.tolist()}
+    (x, y, z), levels = unpack(keys := within(changed, region)), volume.get(keys) & 15
+    flow = packed(x - window.x, z - window.z, y, y, values["palette"]["water"], levels)[levels > 0]
+    return {"flow": Strokes(window, flow), "journal": journal.tolist()}
+
+
+def ores(_: Window, values: Values, recipe: SizedRecipe) -> Values:
+    scale, palette = values["scale"], values["palette"]
+    if recipe.voxels.bare:
+        return {"rock": plain_rock(scale, palette)}
+    return {"rock": rock_with_ores(recipe.seed, scale, tuple(recipe.life.ores.items()), tuple(palette.items()))}
 
 
 def strata(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Rock, soil, top blocks and water."""
-    palette, scale, (keys, levels) = recipe.voxels.palette, values["scale"], values["flow"]
-    columns = build_columns(window, values, scale, palette)
-    maker = ChunkMaker(columns, palette, scale.sea_level, soil_depths(values["sediment"], recipe.voxels.soil))
-    x, y, z = unpack(keys)
-    cells, flowing = np.column_stack([y, z, x]), {}
-    chunks, members = np.unique(cells // CHUNK, axis=0, return_inverse=True)
-    for number, index in enumerate(map(tuple, chunks.tolist())):
-        maker.fill(index, pair := np.empty((2, CHUNK, CHUNK, CHUNK), np.uint8))
-        inside = tuple(cells[members == number].T % CHUNK)
-        pair[0][inside], pair[1][inside], flowing[index] = palette.index("water"), levels[members == number], pair
-    return {"voxels": Voxels(maker, flowing)}
+    """Rock, soil, top blocks and water, with the caves, plants and flowing water painted over them."""
+    palette, strokes = values["palette"], [values[name] for name in ("hollows", "foliage", "flow")]
+    layers = build_columns(window, values, recipe.life.biomes.values(), palette, recipe.voxels.soil)
+    return {"voxels": ChunkMaker(layers, values["rock"], palette["water"], strokes)}

@@ -52,6 +52,10 @@ LAYERS = {
         Layer("puddles", "uint8", "Centimetres of rain that stand on the ground."),
         Layer("ground_type", "uint8", GROUND_TYPES, reduction="sample"),
         Layer("vegetation", "uint8", "Density of grass, trees and boulders, from 0 to 255.", 3),
+        Layer("temperature", "uint8", "The year's mean, round(4·(°C + 28))."),
+        Layer("biome", "uint8", "Index into the manifest's `biomes`.", reduction="sample"),
+        Layer("cave_mouth", "uint8", "1 where a cave opens to the sky, and 0 elsewhere.", reduction="kind"),
+        Layer("plants", "uint8", "What stands there: 0 nothing, or 1 + an index into `species`.", reduction="sample"),
         Layer("blocks", "uint8", "Index into the palette; 0 is air.", voxels=True),
         Layer("water_meta", "uint8", "0 none, 1–7 flowing, 8 source.", voxels=True),
     )

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import stream, uniform
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import SEA
@@ -33,8 +32,6 @@ from worldbake_pipeline.surface.weather import (
 
 # Cells from fresh water that still feel it.
 DAMP_REACH = 5
-# Cells across a wood.
-WOODS = 110
 WEATHER_LAYERS = ("sediment", "saturation", "puddles", "ground_type", "vegetation", "splat2")
 ZERO, ONE, HALF, FULL = np.float32(0), np.float32(1), np.float32(0.5), np.float32(255)
 
@@ -46,11 +43,9 @@ def _first_soil(heights: Array, slopes: Array, laid: Array, coastal: Array, per_
     for z in range(heights.shape[0]):
         for x in range(heights.shape[1]):
             slope, moved = slopes[z, x], min(max(laid[z, x] * per_grain, -ONE), ONE)
-            depth = np.float32(0.62) * (ONE - ramp(0.14, 0.38, slope)) + np.float32(0.3) * (
-                ONE - ramp(0.0, 0.03, slope)
-            )
+            depth = np.float32(0.62) * (ONE - ramp(0.2, 0.42, slope)) + np.float32(0.3) * (ONE - ramp(0.0, 0.03, slope))
             gained = np.float32(0.6) * moved * (ONE - ramp(0.3, 0.45, slope))
-            depth = min(depth + (gained if moved > ZERO else np.float32(0.7) * moved * depth), np.float32(1.1))
+            depth = min(depth + (gained if moved > ZERO else np.float32(0.45) * moved * depth), np.float32(1.1))
             beach = ramp(0.004, 0.05, coastal[z, x]) * (ONE - ramp(0.45, 1.0, heights[z, x] * per_grain))
             soil[z, x] = depth + (np.float32(2.1) - depth) * beach * (ONE - ramp(0.06, 0.16, slope))
     return soil
@@ -58,7 +53,14 @@ def _first_soil(heights: Array, slopes: Array, laid: Array, coastal: Array, per_
 
 @kernel
 def _fresh_state(
-    waters: tuple[Array, Array, Array], slopes: Array, splat: Array, soil: Array, rain: Array, damp: Array, woods: Array
+    waters: tuple[Array, Array, Array],
+    slopes: Array,
+    splat: Array,
+    soil: Array,
+    rain: Array,
+    damp: Array,
+    grassy: Array,
+    wooded: Array,
 ) -> Array:
     """The weather's state before any: ground as wet as its climate, and plants at the cover that it allows."""
     (heights, surface, kind), (depth, width) = waters, soil.shape
@@ -80,10 +82,8 @@ def _fresh_state(
         for x in range(width):
             green, brown = np.float32(np.int32(splat[z, x] & 255)), np.float32(np.int32(splat[z, x] >> 8 & 255))
             fertile = (green + np.float32(0.45) * brown) / FULL * (ONE - drains[x])
-            fertile *= ramp(0.0, 0.12, soil[z, x]) * (ONE - ramp(1.25, 1.55, soil[z, x]))
-            moisture = rain[z, x] + damp[z, x] + damp[z, x]
-            wooded = ramp(0.5, 0.78, woods[z, x] + np.float32(0.55) * min(moisture, np.float32(1.6)))
-            grass[x], trees[x] = fertile * ramp(0.05, 0.75, moisture), fertile * wooded * ramp(0.2, 0.6, moisture)
+            fertile *= ramp(0.0, 0.12, soil[z, x])
+            grass[x], trees[x] = fertile * grassy[z, x], fertile * wooded[z, x]
         for plant in (GRASS, TREES):
             now, full = state[plant, z], state[plant + 1, z]
             for x in range(width):
@@ -122,21 +122,23 @@ def weathered(
     maps: Mapping[str, Array],
     rain: Array,
     window: Window,
-    step: int,
     recipe: SizedRecipe,
     amounts: Array,
+    rounding: int | None = None,
 ) -> dict[str, Array]:
     """The `WEATHER_LAYERS` after some steps of weather. It goes on from those in `maps`, if they are there.
 
-    `maps` holds the ground, its water, `splat`, `slopes` and `soil`. `rain` is float32 [z, x], in metres a year.
-    Each cell of the maps is `step` of the world's across, and `amounts` has the water that each step adds or takes.
+    `maps` holds the ground, its water, `splat`, `slopes`, `soil`, and the cover that plants can reach as `grassy` and
+    `wooded`. `rain` is float32 [z, x], in metres a year, and `amounts` has the water that each step adds or takes.
+
+    With a key as `rounding`, amounts are rounded to bytes by chance, in proportion. Rounding to the nearest would undo
+    the many small losses of a short spell and keep its few large gains, and so make soil out of nothing.
     """
     height, surface, kind = maps["height"], maps["water_surface"], maps["water_kind"]
     slopes, soil = maps["slopes"], maps["soil"]
     splat = np.ascontiguousarray(maps["splat"]).view(np.uint32)[..., 0]
     damp = blur((kind > SEA).astype(np.float32), DAMP_REACH)
-    woods = fractal(stream(recipe.seed, "woods"), window, WOODS / step, 5, 0.62)
-    state = _fresh_state((height, surface, kind), slopes, splat, soil, rain, damp, woods)
+    state = _fresh_state((height, surface, kind), slopes, splat, soil, rain, damp, maps["grassy"], maps["wooded"])
     if "saturation" in maps:
         state[WATER] = maps["saturation"] / FULL * capacity(soil) + maps["puddles"] * (np.float32(0.01) / UNIT)
         state[GRASS], state[TREES] = (maps["vegetation"][..., plant] / FULL for plant in (0, 1))
@@ -144,10 +146,13 @@ def weathered(
         advance(state, amounts)
     saturation, standing, ground_type = describe(state)
     soil = np.where(kind, soil, state[LOOSE])  # what reaches a river is carried away
-    return {
-        "sediment": _bytes(soil, 100),
-        "saturation": _bytes(saturation, 255),
-        "puddles": _bytes(standing, 100),
+    held = {"sediment": (soil, 100), "saturation": (saturation, 255), "puddles": (standing, 100)}
+    if rounding is not None:
+        cells = np.arange(window.x, window.east), np.arange(window.z, window.south)[:, None]
+        for name, (values, scale) in held.items():
+            # Short of a whole unit, so that an amount which has not changed keeps its byte.
+            held[name] = values + (uniform(stream(rounding, name), *cells) - HALF) * np.float32(0.998 / scale), scale
+    return {name: _bytes(values, scale) for name, (values, scale) in held.items()} | {
         "ground_type": ground_type,
         "vegetation": _vegetation(state[GRASS], state[TREES], soil, slopes, splat, kind),
         "splat2": sediment_map(height, slopes, surface, kind, soil, saturation, standing, damp, splat, grain(recipe)),

@@ -1,6 +1,6 @@
 """Strata: what each column of blocks is made of, from the maps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,19 +8,14 @@ import numpy as np
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.surface.sediments import GRAVEL, MUD, SAND
 from worldbake_pipeline.voxels.scale import Scale
 
-# The top block and the soil under it: for the four channels of `splat`, then three of `splat2`.
-STRATA = (
-    ("grass", "dirt"),
-    ("dirt", "dirt"),
-    ("stone", "stone"),
-    ("snow", "stone"),
-    ("sand", "sand"),
-    ("mud", "dirt"),
-    ("gravel", "gravel"),
-)
+# The values of a map of materials: the four channels of `splat`, then three of `splat2`.
+GRASSY, EARTHY, ROCKY, SNOWY, SANDY, MUDDY, STONY = range(7)
+# Blocks of a biome's own rock under its bare ground. Plain stone has none, so that ores show in cliffs.
+OUTCROP = 14
 
 
 class Columns(NamedTuple):
@@ -31,27 +26,46 @@ class Columns(NamedTuple):
     water: Array  # int16: the y of the top source, or −1
     cover: Array  # uint8: the top block
     soil: Array  # uint8: the blocks under it
+    depth: Array  # uint8: how many of those there are
 
 
 @kernel
-def _materials(splat: Array, sediments: Array, strata: Array) -> tuple[Array, Array]:
-    """Each column's top block and soil block, as uint8 [z, x], from the two splat maps.
+def top_materials(splat: Array, sediments: Array) -> Array:
+    """Each column's material, as uint8 [z, x], from the two splat maps.
 
     The heaviest sediment wins where sediments cover half the cell or more, as they always do under water. Elsewhere the
     heaviest channel of `splat` wins. Ties go to the lower channel.
     """
-    cover, soil = np.empty(splat.shape[:2], np.uint8), np.empty(splat.shape[:2], np.uint8)
+    materials = np.empty(splat.shape[:2], np.uint8)
     for z in range(splat.shape[0]):
         for x in range(splat.shape[1]):
             sand, mud, gravel = sediments[z, x, SAND], sediments[z, x, MUD], sediments[z, x, GRAVEL]
             if np.int32(sand) + mud + gravel >= 128:
-                best = 4 + (SAND if sand >= max(mud, gravel) else MUD if mud >= gravel else GRAVEL)
+                best = SANDY if sand >= max(mud, gravel) else MUDDY if mud >= gravel else STONY
             else:
                 best = 0
                 for channel in range(1, 4):
                     best = channel if splat[z, x, channel] > splat[z, x, best] else best
-            cover[z, x], soil[z, x] = strata[best, 0], strata[best, 1]
-    return cover, soil
+            materials[z, x] = best
+    return materials
+
+
+def strata_of(biome: Biome) -> list[tuple[str, str]]:
+    """The top block and the one under it, for each material."""
+    ground = [(biome.turf, biome.soil), (biome.soil, biome.soil), (biome.rock, biome.rock), ("snow", "stone")]
+    return [*ground, (biome.sand_block, biome.sand_block), ("mud", biome.soil), ("gravel", "gravel")]
+
+
+@kernel
+def _layers(materials: Array, biomes: Array, sediment: Array, strata: Array, blocks_a_metre: int) -> Array:
+    """`strata` is uint8 [biome, material, 3] of the top block, the soil's, and the least depth of that."""
+    out = np.empty((3, materials.shape[0], materials.shape[1]), np.uint8)
+    for z in range(materials.shape[0]):
+        for x in range(materials.shape[1]):
+            biome, material = biomes[z, x], materials[z, x]
+            out[0, z, x], out[1, z, x] = strata[biome, material, 0], strata[biome, material, 1]
+            out[2, z, x] = max((sediment[z, x] * blocks_a_metre + 50) // 100, strata[biome, material, 2])
+    return out
 
 
 def column_tops(scale: Scale, heights: Array, water_surface: Array) -> tuple[Array, Array]:
@@ -71,12 +85,13 @@ def checked_tops(window: Window, maps: Mapping[str, Array], scale: Scale) -> tup
     return ground, water
 
 
-def build_columns(window: Window, maps: Mapping[str, Array], scale: Scale, palette: Sequence[str]) -> Columns:
-    ground, water = checked_tops(window, maps, scale)
-    strata = np.array([[palette.index(name) for name in pair] for pair in STRATA], np.uint8)
-    return Columns(window, ground, water, *_materials(maps["splat"], maps["splat2"], strata))
-
-
-def soil_depths(sediment: Array, blocks_a_metre: int) -> Array:
-    """Uint8 [z, x]: the blocks of soil under each top block, from the centimetres of the `sediment` layer."""
-    return ((sediment.astype(np.uint16) * blocks_a_metre + 50) // 100).astype(np.uint8)
+def build_columns(
+    window: Window, maps: Mapping[str, Array], biomes: Iterable[Biome], numbers: Mapping[str, int], blocks_a_metre: int
+) -> Columns:
+    """`maps` holds `ground_top`, `water_top`, `material`, `biome` and `sediment`."""
+    strata = np.zeros((256, STONY + 1, 3), np.uint8)
+    for number, biome in enumerate(biomes):
+        strata[number, :, :2] = [(numbers[top], numbers[soil]) for top, soil in strata_of(biome)]
+        strata[number, ROCKY, 2] = OUTCROP * (biome.rock != "stone")
+    layers = _layers(maps["material"], maps["biome"], maps["sediment"], strata, blocks_a_metre)
+    return Columns(window, maps["ground_top"], maps["water_top"], *layers)

@@ -1,0 +1,32 @@
+"""What lies within a few cells of each cell. Each filter runs along one axis and then the other."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+
+
+def _spread(values: Array, costs: list[int]) -> Array:
+    """The least of the [z, x] values around each cell, each with the cost of its distance along both axes added."""
+    for _ in range(2):
+        least = values.copy()
+        for apart, cost in enumerate(costs, 1):
+            further = values + values.dtype.type(cost) if cost else values
+            np.minimum(least[apart:], further[:-apart], out=least[apart:])
+            np.minimum(least[:-apart], further[apart:], out=least[:-apart])
+        values = least.T
+    return np.ascontiguousarray(values)
+
+
+def lowest_within(values: Array, radius: int) -> Array:
+    """The least value in the square around each cell."""
+    return _spread(values, [0] * radius)
+
+
+def any_within(mask: Array, radius: int) -> Array:
+    return ~lowest_within(~mask, radius)
+
+
+def squared_distance(mask: Array, radius: int) -> Array:
+    """Uint8 [z, x]: the square of the cells to the nearest true one, up to `radius`², where `radius` is at most 9."""
+    far = np.where(mask, np.uint8(0), np.uint8(radius * radius))
+    return _spread(far, [apart * apart for apart in range(1, radius)])

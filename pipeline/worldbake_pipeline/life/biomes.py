@@ -1,0 +1,127 @@
+"""Which biome each cell has, and what that does to its ground."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import get_args
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.hydrology.kinds import DRY, SEA
+from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, to_byte
+from worldbake_pipeline.recipe.life_definitions import Biome, Site
+from worldbake_pipeline.recipe.model import SplatSettings
+from worldbake_pipeline.surface.sediments import MUD, SAND, ramp
+from worldbake_pipeline.surface.splat import DIRT, GRASS, SNOW, splat_map
+
+SITES = get_args(Site)
+LAND, MARSH, BEACH, OCEAN, FRESH = range(len(SITES))
+# Columns of the table of biomes for each unit of the root of rainfall, and in all.
+RAIN_STEPS, WETTEST = 48, 128
+# A difference of so many °C counts as much as one of this much in the logarithm of moisture.
+DEGREES, LOG_MOISTURE = 9.0, 0.7
+# The standard deviation of the noise that parts woods from clearings.
+WOODS_SPREAD = 0.5
+# `vegetation` has full grass where this share of the cells hold a tuft.
+THICKEST_GRASS = 0.5
+
+
+def biome_table(biomes: Sequence[Biome]) -> Array:
+    """Uint8 [site, temperature, root of rainfall]: the nearest biome."""
+    degrees, rain = np.arange(256)[:, None] / QUARTERS + COLDEST, ((np.arange(WETTEST) + 0.5) / RAIN_STEPS) ** 2
+    warm = degrees.clip(0)
+    moisture = np.log(1000 * rain / (250 + 25 * warm + 0.7 * warm**2))  # over what could evaporate, in millimetres
+    apart = np.array(
+        [
+            ((degrees - one.temperature) / DEGREES) ** 2 + ((moisture - np.log(one.moisture)) / LOG_MOISTURE) ** 2
+            for one in biomes
+        ]
+    )
+    members = [np.flatnonzero([biome.site == site for biome in biomes]) for site in SITES]
+    return np.array([numbers[apart[numbers].argmin(axis=0)] for numbers in members], np.uint8)
+
+
+@kernel
+def classify(
+    table: Array, temperature: Array, rainfall: Array, marsh: Array, noise: Array, soil: Array, kind: Array
+) -> Array:
+    """The layer `biome`. `rainfall` and `marsh` are the setting's, and `noise` makes their borders ragged."""
+    out = np.empty(kind.shape, np.uint8)
+    for z in range(kind.shape[0]):
+        for x in range(kind.shape[1]):
+            site = MARSH if marsh[z, x] + np.float32(0.22) * noise[z, x] > np.float32(0.55) else LAND
+            site = BEACH if site == LAND and soil[z, x] > np.float32(1.5) else site
+            site = site if kind[z, x] == DRY else OCEAN if kind[z, x] == SEA else FRESH
+            rain = rainfall[z, x] * (np.float32(1) + np.float32(0.08) * noise[z, x]) * np.float32(RAIN_STEPS)
+            out[z, x] = table[site, temperature[z, x], min(max(int(rain), 0), WETTEST - 1)]
+    return out
+
+
+def by_biome(biomes: Sequence[Biome], key: str) -> Array:
+    """Float32 [256]: one key of each biome."""
+    return np.pad(np.array([getattr(biome, key) for biome in biomes], np.float32), (0, 256 - len(biomes)))
+
+
+@kernel
+def _snow_over(splat: Array, biome: Array, shares: Array) -> None:
+    for z in range(biome.shape[0]):
+        for x in range(biome.shape[1]):
+            for channel in range(GRASS, DIRT + 1 if shares[biome[z, x]] else 0):
+                covered = np.uint8(splat[z, x, channel] * shares[biome[z, x]])
+                splat[z, x, channel] -= covered
+                splat[z, x, SNOW] += covered
+
+
+def unworn_splat(
+    maps: Mapping[str, Array], land_range: tuple[float, float], settings: SplatSettings, biomes: Sequence[Biome]
+) -> Array:
+    """`splat` before any weather. `maps` holds `slopes`, `water_kind`, and what the rules follow."""
+    slopes, kind = maps["slopes"], maps["water_kind"]
+    if settings.follows == "height":
+        return splat_map(maps["height"], slopes, kind, land_range, settings.rules)
+    splat = splat_map(
+        maps["temperature"].astype(np.float32), slopes, kind, (to_byte(FOOT), to_byte(PEAK)), settings.rules
+    )
+    _snow_over(splat, np.ascontiguousarray(maps["biome"]), by_biome(biomes, "snow"))
+    return splat
+
+
+@kernel
+def _cover(biome: Array, woods: Array, table: Array) -> tuple[Array, Array]:
+    grassy, wooded = np.empty(biome.shape, np.float32), np.empty(biome.shape, np.float32)
+    for z in range(biome.shape[0]):
+        for x in range(biome.shape[1]):
+            number = biome[z, x]
+            grassy[z, x] = table[number, 0]
+            wooded[z, x] = max(ramp(-0.13, 0.13, woods[z, x] - table[number, 1]), table[number, 2])
+    return grassy, wooded
+
+
+def plant_cover(biome: Array, woods: Array, biomes: Sequence[Biome], trees: float) -> tuple[Array, Array]:
+    """The cover of grass and of trees that each cell can reach, as float32 [z, x]. Woods lie where `woods` is high."""
+    table = np.zeros((256, 3), np.float32)
+    for number, one in enumerate(biomes):
+        share = min(one.trees * trees, 0.999)
+        edge = NormalDist(0, WOODS_SPREAD).inv_cdf(1 - share) if share else 1e9
+        table[number] = (
+            min(one.grass / THICKEST_GRASS, 1),
+            edge,
+            0.25 * share * (1 - share),
+        )  # lone trees stand in the open
+    return _cover(biome, woods, table)
+
+
+@kernel
+def lay_sediments(sediments: Array, splat: Array, biome: Array, patches: Array, sand: Array, mud: Array) -> Array:
+    """A copy of `splat2` with the biomes' sand and mud on their grass and dirt, which may be in patches."""
+    out = sediments.copy()
+    for z in range(biome.shape[0]):
+        for x in range(biome.shape[1]):
+            for channel in (SAND, MUD):
+                share = sand[biome[z, x]] if channel == SAND else mud[biome[z, x]]
+                if share:
+                    luck = np.float32(0.5) + np.float32(0.4) * min(max(patches[z, x], np.float32(-1)), np.float32(1))
+                    free = 255 - np.int64(out[z, x, 0]) - np.int64(out[z, x, 1]) - np.int64(out[z, x, 2])
+                    soil = (np.float32(splat[z, x, GRASS]) + np.float32(splat[z, x, DIRT])) / np.float32(255)
+                    out[z, x, channel] += np.uint8(free * soil * ramp(-0.08, 0.08, share - luck))
+    return out

@@ -1,0 +1,208 @@
+"""Caves: chambers on a lattice of levels, tunnels between them, ramps up to the surface, and sealed pools.
+
+The plan follows the coarse setting. Carving then keeps a roof under the real ground, and stays clear of all water.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.nearby import lowest_within
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import fraction, scramble, stream, uniform
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.setting import Setting
+from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.rock import DEEPSLATE
+from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.strokes import Strokes, packed, stroke
+
+# In blocks: between nodes, from the floor to the first level, between levels, and from a node's floor to the surface.
+PITCH, FIRST_LEVEL, LEVELS_APART, COVER = 44, 7, 15, 12
+# Chances of a tunnel to each neighbour, of a ramp to the next level, of a chamber, of a pool in it, and of an entrance.
+TUNNEL, RAMP, CHAMBER, POOL, ENTRANCE = 0.38, 0.3, 0.3, 0.55, 0.3
+# An entrance climbs at this slope for at most so many cells, and goes on a little, in case the ground is higher.
+CLIMB, LONGEST_ENTRANCE, OVERRUN = 0.45, 72, 12
+# Blocks of roof; the more under the sand of a shore, which falls in a game. Caves keep so many cells from water.
+ROOF, SANDY_ROOF, FROM_WATER = 6, 10, 3
+CAVE_REACH = FROM_WATER + 1
+WIDEST_POOL, DEEPEST_POOL = 7, 3
+MOLTEN_DEPTH = 0.3  # pools below this share of the sea's level are molten
+PIECES = 8  # straight pieces in a tunnel
+COMPASS = np.array([(1, 0), (0.7, 0.7), (0, 1), (-0.7, 0.7), (-1, 0), (-0.7, -0.7), (0, -1), (0.7, -0.7)])
+
+
+class CavePlan(NamedTuple):
+    pieces: Array  # [piece, 11]: x, z, floor, radius and height at both ends, and 1 if it may break the surface
+    pools: Array  # [pool, 4]: x, z, the y of its surface, and its radius
+
+
+class _Lattice:
+    """The nodes that bear on a window, as arrays [level, row, column]."""
+
+    def __init__(self, seed: int, window: Window, whole: Window, setting: Setting, scale: Scale) -> None:
+        self._seed, self.setting, self._scale = seed, setting, scale
+        area = window.grown(LONGEST_ENTRANCE + OVERRUN + PITCH).reduced(PITCH)
+        levels = max((scale.voxel_height - FIRST_LEVEL - COVER) // LEVELS_APART + 1, 1)
+        self.level, self._row, self._column = np.ogrid[:levels, area.z : area.south, area.x : area.east]
+        self.x = (self._column + 0.25 + 0.5 * self.chance("x")) * PITCH
+        self.z = (self._row + 0.25 + 0.5 * self.chance("z")) * PITCH
+        self.y = np.rint(FIRST_LEVEL + LEVELS_APART * self.level + 5 * (self.chance("y") - 0.5))
+        inside = (np.minimum(self.x, self.z) > COVER) & (self.x < whole.width - COVER) & (self.z < whole.depth - COVER)
+        self.exists = inside & (self.y + COVER <= self.top(setting.lowest, self.x, self.z))
+
+    def chance(self, name: str) -> Array:
+        return uniform(stream(self._seed, f"cave {name}"), self._column, self._row + (self.level << 24)).astype(
+            np.float64
+        )
+
+    def top(self, field: Array, x: Array, z: Array) -> Array:
+        """The y of one of the setting's heights."""
+        return self._scale.sea_level + (self.setting.at(field, x, z) - self._scale.datum) / self._scale.block_height
+
+
+def _next(values: Array, up: int, south: int, east: int) -> Array:
+    """Each node's neighbour's value, which is 0 past the lattice."""
+    return np.roll(np.pad(values, 1), (-up, -south, -east), (0, 1, 2))[1:-1, 1:-1, 1:-1]
+
+
+def _tunnels(nodes: _Lattice, name: str, chosen: Array, end: list[Array], opens: bool = False) -> Array:
+    """The pieces of a winding way from each chosen node to its `end`, which is x, z and y."""
+    x, z, y, to_x, to_z, to_y = (values[chosen][:, None] for values in (nodes.x, nodes.z, nodes.y, *end))
+    bend, twist, size, swell = (nodes.chance(f"{name} {n}")[chosen][:, None] - 0.5 for n in range(4))
+    t = np.linspace(0, 1, PIECES + 1)
+    arch = 4 * t * (1 - t)
+    wave = arch * (1 - 2 * t) * 2.6
+    aside = (arch * bend + 0.6 * wave * twist) * (0.12 if opens else 0.42)
+    radius = 2.5 + arch * size + 1.2 * wave * swell
+    across, along = to_x - x, to_z - z
+    path = [
+        x + t * across - aside * along,
+        z + t * along + aside * across,
+        y + t * (to_y - y),
+        radius,
+        1.25 * radius + 1.6,
+    ]
+    points = np.stack(path, axis=-1)
+    return np.concatenate([points[:, :-1], points[:, 1:], np.full((len(points), PIECES, 1), opens)], axis=-1).reshape(
+        -1, 11
+    )
+
+
+def _entrances(nodes: _Lattice, amount: float) -> Array:
+    """From some of the highest nodes, up the way that reaches dry ground soonest."""
+    highest = nodes.exists & ~_next(nodes.exists, 1, 0, 0) & (nodes.chance("entrance") < ENTRANCE * amount)
+    run, setting = np.arange(8, LONGEST_ENTRANCE + 1, 4), nodes.setting
+    x, z, y = (values[highest][:, None, None] for values in (nodes.x, nodes.z, nodes.y))
+    xs, zs = x + COMPASS[:, :1] * run, z + COMPASS[:, 1:] * run
+    rock = nodes.top(setting.smooth, xs, zs) - (y + CLIMB * run)
+    drowned = np.cumsum((setting.at(setting.ashore, xs, zs) < 10) & (rock < 2 * SANDY_ROOF), axis=-1) > 0
+    lengths = np.where((rock <= 0) & ~drowned, run, np.inf).min(axis=-1)
+    way, length = COMPASS[lengths.argmin(axis=-1)], lengths.min(axis=-1) + OVERRUN
+    found, end = np.isfinite(length), [nodes.x.copy(), nodes.z.copy(), nodes.y.copy()]
+    highest[highest] = found
+    for values, change in zip(end, (way[found, 0], way[found, 1], CLIMB), strict=True):
+        values[highest] += change * length[found]
+    return _tunnels(nodes, "entrance", highest, end, opens=True)
+
+
+def plan_caves(seed: int, window: Window, whole: Window, setting: Setting, scale: Scale, amount: float) -> CavePlan:
+    nodes, pieces = _Lattice(seed, window, whole, setting, scale), []
+    has_ramp_down = np.zeros(nodes.exists.shape, np.bool_)
+    for name, way, chance in (
+        ("east", (0, 0, 1), TUNNEL),
+        ("south", (0, 1, 0), TUNNEL),
+        ("south-east", (0, 1, 1), 0.6 * TUNNEL),
+        ("south-west", (0, 1, -1), 0.6 * TUNNEL),
+        ("up east", (1, 0, 1), RAMP / 2),
+        ("up south", (1, 1, 0), RAMP / 2),
+    ):
+        end = [_next(values, *way) for values in (nodes.x, nodes.z, nodes.y)]
+        walkable = np.abs(end[2] - nodes.y) < 0.6 * np.hypot(end[0] - nodes.x, end[1] - nodes.z)
+        chosen = nodes.exists & _next(nodes.exists, *way) & walkable & (nodes.chance(name) < chance * amount)
+        pieces.append(_tunnels(nodes, name, chosen, end))
+        has_ramp_down |= np.roll(chosen, way, (0, 1, 2)) & bool(way[0])
+    chambers = nodes.exists & (nodes.chance("chamber") < CHAMBER * amount)
+    radius, height = 6 + 7 * nodes.chance("radius") ** 1.5, 6 + 5 * nodes.chance("height")
+    rooms = np.stack([nodes.x, nodes.z, nodes.y, radius, height], axis=-1)[chambers]
+    pieces += [np.column_stack([rooms, rooms, np.zeros(len(rooms))]), _entrances(nodes, amount)]
+    # One pool at most over each square, so that no two touch. It would bury a ramp that leaves its chamber downward.
+    luck = np.where(chambers & ~has_ramp_down, nodes.chance("pool"), 1)
+    pools = (luck < POOL) & (nodes.level == luck.argmin(axis=0))
+    basins = np.stack([nodes.x, nodes.z, nodes.y - 1, np.minimum(radius - 3, WIDEST_POOL)], axis=-1)[pools]
+    return CavePlan(np.concatenate(pieces), basins)
+
+
+@kernel
+def _carve(
+    pieces: Array, ground: Array, ceilings: Array, rough: Array, x0: int, z0: int, key: int, mouths: Array
+) -> Array:
+    """Strokes of air, and 1 in `mouths` where they break the surface. `ceilings` is [2, z, x]: roofed, then open."""
+    (depth, width), room = ground.shape, 0
+    for piece in pieces:
+        reach = 2.6 * max(piece[3], piece[8]) + 3
+        room += int((abs(piece[5] - piece[0]) + reach) * (abs(piece[6] - piece[1]) + reach))
+    out, count = np.empty(room, np.int64), 0
+    for index in range(len(pieces)):
+        x1, z1, y1, r1, h1, x2, z2, y2, r2, h2, opens = pieces[index]
+        reach, run_x, run_z, ceiling = 1.3 * max(r1, r2), x2 - x1, z2 - z1, ceilings[int(opens)]
+        per_run = 1 / max(run_x * run_x + run_z * run_z, 1e-9)
+        for z in range(max(int(min(z1, z2) - reach) - z0, 0), min(int(max(z1, z2) + reach) + 1 - z0, depth)):
+            for x in range(max(int(min(x1, x2) - reach) - x0, 0), min(int(max(x1, x2) + reach) + 1 - x0, width)):
+                along = ((x + x0 - x1) * run_x + (z + z0 - z1) * run_z) * per_run
+                t, noise = min(max(along, 0.0), 1.0), min(max(rough[z, x], -1.0), 1.0)
+                radius = (r1 + t * (r2 - r1)) * (1.04 + 0.24 * noise)
+                apart = ((x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2) / (radius * radius)
+                if apart >= 1:
+                    continue
+                # The floor keeps its slope past a piece's end, or each joint would be a step.
+                floor, height = y1 + along * (y2 - y1), (h1 + t * (h2 - h1)) * np.sqrt(1 - 0.8 * apart) + 0.7 * noise
+                if height > 6.5 and fraction(scramble(key, x + x0, z + z0), 0) < 0.05:
+                    height -= 3  # a stalactite
+                bottom, top = max(int(floor + 0.5 + apart * apart), 2), min(int(floor + height - 0.5), ceiling[z, x])
+                if bottom <= top:
+                    out[count], count = stroke(x, z, bottom, top, 0, 0), count + 1
+                    mouths[z, x] |= top >= ground[z, x]
+    return out[:count]
+
+
+def _pool(pool: Array, window: Window, ground: Array, deep: Array, rough: Array, rock: int, fluid: int) -> Array:
+    """A slab of rock, and then the fluid in a bowl within it. So it is sealed, whatever tunnels pass.
+
+    `deep` is the highest y that has a roof over it and over all the columns beside it.
+    """
+    x, z, level, radius = pool
+    slab = Window(int(x), int(z), 1, 1).grown(int(radius / 0.8) + 3).clipped(window)
+    rows, columns = np.mgrid[slab.within(window)]
+    apart, top, bottom = (
+        np.hypot(columns + window.x - x, rows + window.z - z),
+        int(level),
+        max(int(level) - DEEPEST_POOL, 1),
+    )
+    depth = DEEPEST_POOL * (1 - (apart * (1 + 0.2 * rough[rows, columns].clip(-1, 1)) / radius) ** 2)
+    wet, walled = (
+        (depth > 0) & (deep[rows, columns] > top),
+        (apart < radius / 0.8 + 1.5) & (ground[rows, columns] > top),
+    )
+    bed = np.maximum(top - depth.clip(0, DEEPEST_POOL - 1).astype(np.int64), bottom + 1)
+    walls, water = packed(columns, rows, bottom, top, rock, 0), packed(columns, rows, bed, top, fluid, SOURCE)
+    return np.concatenate([walls[walled], water[wet]])
+
+
+def carve_caves(
+    plan: CavePlan, maps: Mapping[str, Array], window: Window, seed: int, scale: Scale, numbers: Mapping[str, int]
+) -> tuple[Strokes, Array]:
+    """The caves' voxels, and the layer `cave_mouth`. `maps` holds `ground_top` and `water_top`."""
+    ground, rough = maps["ground_top"], fractal(stream(seed, "cave walls"), window, 7, 1)
+    roofed = ground - np.where(ground <= scale.sea_level + 2, np.int16(SANDY_ROOF), np.int16(ROOF))
+    dry = lowest_within(np.where(maps["water_top"] >= 0, roofed, np.int16(scale.voxel_height)), FROM_WATER)
+    ceilings, mouths = np.stack([np.minimum(roofed, dry), np.minimum(ground, dry)]), np.zeros(window.shape, np.uint8)
+    parts = [_carve(plan.pieces, ground, ceilings, rough, window.x, window.z, stream(seed, "stalactites"), mouths)]
+    deep = lowest_within(ceilings[0], 1)
+    for pool in plan.pools:
+        rock = "deepslate" if pool[2] <= scale.sea_level * DEEPSLATE else "stone"
+        fluid = "molten" if pool[2] < scale.sea_level * MOLTEN_DEPTH else "water"
+        parts.append(_pool(pool, window, ground, deep, rough, numbers[rock], numbers[fluid]))
+    return Strokes(window, np.concatenate(parts)), mouths

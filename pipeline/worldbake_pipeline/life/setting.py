@@ -1,0 +1,133 @@
+"""The setting: what life needs to know of the wider land, on one coarse grid."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.lakes import FIRST_LAKE
+from worldbake_pipeline.hydrology.network import Network
+from worldbake_pipeline.landscape.masks import painted
+from worldbake_pipeline.landscape.model import Landscape, grain, smallness
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+FINEST = 4  # cells across one of the grid's, unless the global grid's are larger
+# In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
+GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
+BENCH = 6.0  # grains between one level tread and the next
+# Plants feel the rain's pattern more than rivers do, since a dry slope also has less cloud.
+RAIN_CONTRAST = 1.9
+
+
+class Setting(NamedTuple):
+    """Float32 [z, x] on a grid of `pitch` cells."""
+
+    pitch: int
+    smooth: Array  # metres: the land without its gullies, in broad benches and floodplains
+    lowest: Array  # metres: the lowest ground nearby, and far below any under the sea
+    ashore: Array  # cells to the nearest water of any kind
+    rainfall: Array  # the root of the metres a year that plants get, from rain and from the ground
+    marsh: Array  # 0 to 1
+    plains: Array  # 0 to 1: how far the ground is drawn toward `smooth`
+    beach: Array  # 1 at a sheltered shore, and 0 from the beach's back
+
+    def over(self, field: Array, window: Window, stride: int = 1) -> Array:
+        """A field on a window's cells, each of which is `stride` of the world's across."""
+        return upsample(field, self.pitch // stride, window)
+
+    def at(self, field: Array, x: Array, z: Array) -> Array:
+        """A field at world positions."""
+        across, down = (np.ravel((axis + 0.5) / self.pitch - 0.5).astype(np.float64) for axis in (x, z))
+        return at_points(field, across, down).reshape(x.shape)
+
+
+def _distance(mask: Array, pitch: int, levels: Array | None = None) -> tuple[Array, Array]:
+    """Cells to the nearest true grid cell, and the `levels` there."""
+    if not mask.any():
+        return np.full(mask.shape, 1e4, np.float32), np.zeros(mask.shape, np.float32)
+    cells, nearest = scipy.ndimage.distance_transform_edt(~mask, return_indices=True)
+    return (cells * pitch).astype(np.float32), (mask if levels is None else levels)[tuple(nearest)]
+
+
+def _fresh_levels(network: Network, step: int, pitch: int) -> Array:
+    """The surface of a lake or a river in each grid cell, or NaN."""
+    bodies, rivers = network.bodies.grid[:: pitch // step, :: pitch // step], network.rivers
+    levels = np.where(bodies >= FIRST_LAKE, network.bodies.levels[bodies], np.float32(np.nan))
+    for share in (0.0, 0.5):  # each node, and the middle of its edge
+        x, z, surface = (rivers[name][rivers["edges"]] @ [1 - share, share] for name in ("x", "z", "surface"))
+        levels[(z // pitch).astype(np.intp), (x // pitch).astype(np.intp)] = surface
+    return levels
+
+
+def _beaches(recipe: SizedRecipe, sea: Array, to_sea: Array, smooth: Array, pitch: int, width: float) -> Array:
+    """Waves take the sand from headlands, and leave it in bays and in the wind's lee."""
+    unit, grid, cells = grain(recipe), Window(0, 0, *sea.shape[::-1]), 90 * smallness(recipe) / pitch
+    angle, open_sea = np.radians(recipe.climate.wind), sea.astype(np.float32)
+    around = scipy.ndimage.uniform_filter(scipy.ndimage.uniform_filter(open_sea, int(cells) + 1), int(cells) + 1)
+    upwind = scipy.ndimage.shift(around, (cells * np.cos(angle), -cells * np.sin(angle)), order=0, mode="nearest")
+    exposure = 0.75 * around + 0.25 * upwind + 0.1 * fractal(stream(recipe.seed, "beaches"), grid, 120 / pitch, 2)
+    widths = width * WIDEST_BEACH * smallness(recipe) * smoothstep(0.58, 0.33, exposure)
+    low = smoothstep(9 * unit, 4 * unit, smooth)  # a steep coast keeps its cliffs
+    return blur(np.clip(1 - to_sea / (widths + 1), 0, 1).astype(np.float32) * low, 1)
+
+
+def _benches(smooth: Array, noise: Array, unit: float) -> Array:
+    """The slopes gathered into low risers between level treads. Noise keeps those from following the contours."""
+    position = smooth / np.float32(BENCH * unit) + np.float32(0.5) * noise
+    within = position - np.floor(position)
+    return smooth + np.float32(0.8 * BENCH * unit) * (smoothstep(0.15, 0.85, within) - within)
+
+
+def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Setting:
+    """`rain` is the runoff on the global grid, in metres a year."""
+    pitch, unit = max(landscape.step, FINEST), grain(recipe)
+
+    def reduced(field: Array) -> Array:
+        for _ in range((pitch // landscape.step).bit_length() - 1):
+            field = halve(field.astype(np.float32))
+        return field.astype(np.float32)
+
+    heights, built = reduced(landscape.heights + network.built), reduced(network.built)
+    sea = (reduced(landscape.sea) > 0) & (heights < 0.01)
+    smooth, grid = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16))), Window(0, 0, *heights.shape[::-1])
+    slope = np.hypot(*(scipy.ndimage.sobel(smooth, axis) for axis in (0, 1))) / np.float32(8 * pitch * recipe.cell_size)
+    levels = _fresh_levels(network, landscape.step, pitch)
+    (to_fresh, level), (to_sea, _) = _distance(np.isfinite(levels), pitch, levels), _distance(sea, pitch)
+
+    def noise(name: str, wavelength: float) -> Array:
+        return fractal(stream(recipe.seed, name), grid, wavelength * smallness(recipe) / pitch, 3)
+
+    mean, banks = recipe.climate.runoff / 1000, max(GREEN_BANKS * unit / recipe.cell_size, pitch / 2)
+    rainfall = mean * (reduced(rain) / mean) ** RAIN_CONTRAST * (1 + 0.3 * noise("wet years", 420).clip(-1.5, 1.5))
+    near = blur(smoothstep(2 * banks, 0.3 * banks, to_fresh) * smoothstep(9 * unit, 3 * unit, heights - level), 1)
+    rainfall += 0.55 * near * (1 + 0.3 * rainfall)
+    marsh = smoothstep(5 * banks, 2 * banks, to_fresh) * smoothstep(2.4 * unit, 1.2 * unit, heights - level)
+    marsh *= (
+        smoothstep(0.1, 0.05, slope) * smoothstep(-0.3, 0.3, noise("marshes", 240)) * smoothstep(0.3, 0.6, rainfall)
+    )
+    marsh = blur(np.maximum(marsh, smoothstep(0, 0.5 * unit, built)), 1)
+
+    usual, protected = float(recipe.landscape.generated), painted(recipe.masks.protected, heights.shape)
+    plains, width = (usual if given is None else given for given in (recipe.ground.plains, recipe.ground.beaches))
+    free = (built == 0) * (1 if protected is None else 1 - protected)
+    lakes = network.bodies.grid[:: pitch // landscape.step, :: pitch // landscape.step] >= FIRST_LAKE
+    floodplain = blur(smoothstep(44, 18, to_fresh) * smoothstep(5 * unit, 2.5 * unit, np.abs(smooth - level)), 3)
+    benches = _benches(smooth, noise("benches", 150), unit)
+    benches += floodplain * (blur(level.astype(np.float32), 8) + 0.9 * unit - benches)
+    level_ground = plains * smoothstep(0.27, 0.16, slope) * smoothstep(2, 8 + pitch, to_sea)
+    level_ground *= smoothstep(-0.8, -0.4, noise("plains", 170))
+    fields = (
+        benches,
+        np.where(sea, -1e6, scipy.ndimage.minimum_filter(heights, 3)),
+        np.minimum(to_fresh, to_sea),
+        np.sqrt(rainfall.clip(0)),
+        marsh,
+        blur((level_ground * free * (blur(lakes.astype(np.float32), 1) == 0)).astype(np.float32), 1),
+        _beaches(recipe, sea, to_sea, smooth, pitch, width) * free * smoothstep(3, 9 + pitch, to_fresh) * (width > 0),
+    )
+    return Setting(pitch, *(field.astype(np.float32) for field in fields))
