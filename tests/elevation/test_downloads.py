@@ -179,7 +179,9 @@ def test_advice_on_a_raw_file_works(tmp_path, samples):
 
 def test_an_archive_is_limited_and_stays_in_its_folder(tmp_path):
     (tmp_path / "a.raw.gz").write_bytes(gzip.compress(bytes(3 << 20)) + gzip.compress(b"claims to be short"))
-    for path in (zipped(tmp_path / "a.zip", {"a.raw": bytes(1 << 20), "b.raw": bytes(2 << 20)}), tmp_path / "a.raw.gz"):
+    (tmp_path / "a.tgz").write_bytes(gzip.compress(bytes(3 << 20)))
+    zipped(tmp_path / "a.zip", {"a.raw": bytes(1 << 20), "b.raw": bytes(2 << 20)})
+    for path in tmp_path.glob("a.*"):
         with pytest.raises(InputError, match="more than the limit of 2 MiB"):
             vet(path, 10_000, 2 << 20)
     members = {"../../a.tif": "?", f"{tmp_path}/b.tif": "?", "../../a.tif.aux.xml": "?", "../../a.tif.ovr": "?"}
@@ -187,6 +189,13 @@ def test_an_archive_is_limited_and_stays_in_its_folder(tmp_path):
         folder = next(file.parent for file in files if file.name == "a.tif")
         assert sorted(path for path in folder.rglob("*") if path.is_file()) == files
     assert len(files) == 2 and not folder.exists() and not (tmp_path / "b.tif").exists()
+
+
+def test_the_tiles_of_an_upload_share_its_limit_of_cells(tmp_path, tiles):
+    path = zipped(tmp_path / "a.zip", {tile.name: tile.read_bytes() for tile in tiles})
+    vet(path, 2280, 1 << 20)
+    with pytest.raises(InputError, match="2,280 samples, over the limit of 2,000"):
+        vet(path, 2000, 1 << 20)
 
 
 def test_a_bad_archive_gives_its_cause(tmp_path):

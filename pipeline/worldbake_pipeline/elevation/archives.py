@@ -1,6 +1,7 @@
 """From what a recipe names, be it a file, an archive, a folder or a list, to plain files of heights."""
 
 import gzip
+import io
 import lzma
 import re
 import tarfile
@@ -10,7 +11,7 @@ import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
@@ -26,6 +27,8 @@ PIECE = 1 << 20
 COMPANION = re.compile(r"_(num|msk|stk|wbm|edm|flm|hem)$", re.IGNORECASE)
 DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
+Member = tuple[str, int, IO[bytes] | gzip.GzipFile]  # a name, the size that it claims, and its content
+
 
 def _is_hidden(name: PurePosixPath | Path) -> bool:
     return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
@@ -39,46 +42,59 @@ def _heights_among(files: Sequence[Path], suffixes: Collection[str]) -> list[Pat
     return sorted([file for file in files if file.suffix.lower() not in PICTURES] or files)
 
 
-def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
-    """Each plain file's name, the size that it claims, and its content. Links are left out."""
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                if not entry.is_dir():
+def _copy(content: IO[bytes] | gzip.GzipFile, file: IO[bytes], room: int) -> int:
+    """Returns the bytes of `room` that are left, whatever size the content claimed."""
+    while piece := content.read(PIECE):
+        if (room := room - file.write(piece)) < 0:
+            raise OverflowError
+    return room
+
+
+def _tape_members(file: IO[bytes]) -> Iterator[Member]:
+    with tarfile.open(fileobj=file, mode="r:") as tape:
+        for member in tape:
+            content = tape.extractfile(member) if member.isfile() else None
+            yield (member.name, member.size, content) if content else ("", 0, io.BytesIO())
+
+
+def _members(path: Path, room: int) -> Iterator[Member]:
+    """The archive's files. A folder or a link has no name."""
+    with path.open("rb") as packed:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(packed) as archive:
+                for entry in archive.infolist():
                     with archive.open(entry) as content:
-                        yield entry.filename, entry.file_size, content
-    elif path.name.lower().endswith((".tar", ".tgz", ".tar.gz")):
-        with tarfile.open(path) as tape:
-            for member in tape:
-                if member.isfile():
-                    yield member.name, member.size, cast(IO[bytes], tape.extractfile(member))
-    else:
-        with path.open("rb") as packed, gzip.open(path) as stream:
-            packed.seek(max(path.stat().st_size - 4, 0))
-            # The last bytes hold the size. In a file that is cut short they hold anything, so deflate's best caps it.
-            yield path.stem, min(int.from_bytes(packed.read(), "little"), 1032 * packed.tell()), cast(IO[bytes], stream)
+                        yield "" if entry.is_dir() else entry.filename, entry.file_size, content
+        elif path.suffix.lower() == ".tar":
+            yield from _tape_members(packed)
+        elif path.name.lower().endswith((".tgz", ".tar.gz")):
+            with tempfile.TemporaryFile() as tape:  # unzipped first, so that the limit holds for its headers too
+                _copy(gzip.GzipFile(fileobj=packed), tape, room)
+                tape.seek(0)
+                yield from _tape_members(tape)
+        else:
+            yield path.stem, 0, gzip.GzipFile(fileobj=packed)
 
 
 def _unpack(path: Path, folder: Path, suffixes: Collection[str], room: int) -> tuple[list[Path], int]:
-    """Write the members with one of the suffixes into the folder. Returns them, and the bytes of `room` left."""
-    too_large = InputError(f"{path}: unpacks to more than the limit of {room / 2**20:,.0f} MiB; unpack it yourself")
+    """Write the members with one of the suffixes into the folder. Returns them, and the bytes of `room` left.
+
+    Raises OverflowError once there is no room.
+    """
     written = []
-    for count, (name, size, content) in enumerate(_members(path)):
-        if size > room:
-            raise too_large
+    for count, (name, size, content) in enumerate(_members(path, room)):
         if count == MOST_MEMBERS:
             raise InputError(f"{path}: holds more than {MOST_MEMBERS:,} files")
         # Whatever a name says, the file stays inside the folder.
         inner = PurePosixPath(*(part for part in re.split(r"[/\\:]", name) if part.strip(". ")))
         if inner.suffix.lower() not in suffixes or _is_hidden(inner):
-            room -= size
             continue
+        if size > room:
+            raise OverflowError
         written.append(folder / inner)
         written[-1].parent.mkdir(parents=True, exist_ok=True)
         with written[-1].open("wb") as file:
-            while piece := content.read(PIECE):
-                if (room := room - file.write(piece)) < 0:
-                    raise too_large
+            room = _copy(content, file, room)
     return list(dict.fromkeys(written)), room
 
 
@@ -105,7 +121,7 @@ def unpacked(paths: Sequence[Path], suffixes: Collection[str], room: int = MOST_
 
     An error that names one of them is made to name its archive.
     """
-    files, folders = list[Path](), dict[str, Path]()
+    files, folders, limit = list[Path](), dict[str, Path](), f"{room / 2**20:,.4g} MiB"
     with ExitStack() as stack:
         for path in listed(paths, suffixes):
             if path.suffix.lower() not in ARCHIVES:
@@ -117,6 +133,8 @@ def unpacked(paths: Sequence[Path], suffixes: Collection[str], room: int = MOST_
                 members, room = _unpack(path, folder, (*suffixes, *SIDECARS), room)
             except InputError:
                 raise
+            except OverflowError:
+                raise InputError(f"{path}: unpacks to more than the limit of {limit}; unpack it yourself") from None
             except DAMAGED:
                 raise InputError(f"{path}: not an archive of its kind, or it is cut short or damaged") from None
             except (OSError, RuntimeError) as error:  # a full disk, a password, or a rare compression

@@ -101,12 +101,12 @@ def in_metres(
 ) -> Elevation:
     """The heights of a north-up raster. `white` is the metres of white."""
     samples: Samples = functools.partial(_samples, raster, options.nodata)
-    cliff, top = marks.CLIFF + marks.CLIFF_PER_METRE * max(spacing or (0,)), None
+    cliff, top = min(marks.CLIFF + marks.CLIFF_PER_METRE * max(spacing or (0,)), marks.HIGHEST_CLIFF), None
     if are_shades(raster, options):
         offset, top = options.height_range or (0.0, white)
         factor, step = (top - offset) / raster.white, _terrace(path, raster, samples)
         suspects: tuple[float, ...] = () if raster.relative else marks.BELOW
-        cliff = min(cliff / factor, 500)
+        cliff = min(cliff / factor, marks.HIGHEST_CLIFF)
         account.add(f"Heights are shades, from {offset:g} m at black to {top:g} m at white (height_range).")
     else:
         unit, step = _unit(raster, options, account), 0.0
@@ -115,6 +115,7 @@ def in_metres(
         suspects, cliff = (*marks.BELOW, *marks.ABOVE, *zero), cliff / (abs(factor) or 1)
     samples = marks.Marks(samples, raster.grid, suspects, cliff, account).cleared
     if step:
+        account.add("The image has only 256 shades, so its terraces are smoothed.")
         samples = functools.partial(_without_terraces, samples, raster.grid, step)
 
     def read(window: Window) -> Array:

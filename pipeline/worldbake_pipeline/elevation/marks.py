@@ -10,8 +10,8 @@ from worldbake_pipeline.elevation.raster import SCAN_SIDE
 from worldbake_pipeline.grids.window import Window
 
 BELOW, ABOVE = (-32768.0, -32767.0, -9999.0, -999.0), (9999.0, 32767.0, 65535.0)
-# A cliff is so many metres, and so many more for each metre of a cell.
-CLIFF, CLIFF_PER_METRE = 100.0, 0.2
+# A cliff is so many metres, and so many more for each metre of a cell, up to the third.
+CLIFF, CLIFF_PER_METRE, HIGHEST_CLIFF = 100.0, 0.2, 500.0
 # Zeros are often the sea. They get a warning from this share of a cliff.
 DOUBTFUL = 0.2
 NEARLY_ALL = 0.95

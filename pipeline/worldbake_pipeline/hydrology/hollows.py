@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.account import share
+from worldbake_pipeline.elevation.account import SLIGHT, share
 from worldbake_pipeline.elevation.outskirts import OUTSIDE
 from worldbake_pipeline.elevation.waters import SQUARE
 from worldbake_pipeline.grids.routing import Routing, accumulate, border, drained_cells, route
@@ -21,6 +21,8 @@ from worldbake_pipeline.landscape.model import Landscape
 
 # A hollow is a basin if it covers this share of the land that drains to it.
 BASIN = 0.2
+# One that no breach drains stays dry from this share, as a polje does. Under it, too large a river would be lost.
+SINK = 0.01
 # A barrier is thin up to so many grid cells, or so many metres if that is more: a motorway's embankment.
 THIN_CELLS, THIN_METRES = 10, 100.0
 # Pits shallower than this share of the noise are left to the rivers.
@@ -31,23 +33,23 @@ JITTER = 0.4
 
 
 def _hollows(heights: Array, flow: Routing) -> tuple[Array, Array]:
-    """Int32 [z, x]: the number of each cell's hollow, or 0. And by number, whether the hollow is a basin."""
+    """Int32 [z, x]: the number of each cell's hollow, or 0. And by number, its share of the land that drains to it."""
     labels, count = scipy.ndimage.label(flow.filled > heights, SQUARE)
     cells = np.flatnonzero(labels)
-    numbers, catchments = labels.ravel()[cells], np.zeros(count + 1, np.float32)
+    numbers, catchments = labels.ravel()[cells], np.ones(count + 1, np.float32)
     np.maximum.at(catchments, numbers, drained_cells(flow)[cells])
-    return labels, np.bincount(numbers, minlength=count + 1) >= BASIN * catchments
+    return labels, np.bincount(numbers, minlength=count + 1) / catchments
 
 
 def _opened(landscape: Landscape, heights: Array, key: int, noise: float, spacing: float) -> Array:
     """The heights with their barriers breached."""
     sea, flow = landscape.sea, route(heights, landscape.sea, JITTER, key)
-    labels, is_basin = _hollows(heights, flow)
+    labels, shares = _hollows(heights, flow)
     lowest = (heights == scipy.ndimage.minimum_filter(heights, 3)) & (flow.filled - heights > SHALLOW * noise)
     cells = np.flatnonzero(lowest)
     pits = cells[np.unique(scipy.ndimage.label(lowest, SQUARE)[0].ravel()[cells], return_index=True)[1]]
     pits = pits[np.argsort(heights.ravel()[pits], kind="stable")]  # lowest first, so that others can use their ways
-    longest = np.where(is_basin[labels.ravel()[pits]], max(THIN_CELLS, int(THIN_METRES / spacing)), heights.size)
+    longest = np.where(shares[labels.ravel()[pits]] >= BASIN, max(THIN_CELLS, int(THIN_METRES / spacing)), heights.size)
     unknown = np.zeros_like(sea) if landscape.origins is None else landscape.origins == OUTSIDE
     water = np.where(sea, np.float32(0), np.nan_to_num(landscape.flat_lakes, nan=-np.inf))
     water, opened = scipy.ndimage.maximum_filter(water, 2 * GAP + 1), np.where(sea, np.float32(0), heights)
@@ -80,7 +82,7 @@ def drain_as_surveyed(
     closed, sinks = np.zeros(heights.shape, np.bool_), np.zeros(heights.shape, np.bool_)
     for remaining in reversed(range(ROUNDS)):
         flow = route(heights, landscape.sea | closed | sinks, JITTER, key)
-        labels, is_basin = _hollows(heights, flow)
+        labels, shares = _hollows(heights, flow)
         deep = np.flatnonzero(flow.filled - heights >= noise)
         if not remaining or not deep.size:
             break
@@ -89,17 +91,20 @@ def drain_as_surveyed(
         # A hollow ends in its lowest lake. Only one with no lake, and a river that it cannot lose, is left to fill.
         wet = deep[numbers.ravel()[deep] > 0]
         with_lakes, first_wet = np.unique(labels.ravel()[wet], return_index=True)
-        floors = deep[first[is_basin[hollows] & ~np.isin(hollows, with_lakes)]]
+        floors = deep[first[(shares[hollows] >= SINK) & ~np.isin(hollows, with_lakes)]]
         if not wet.size and not floors.size:
             break
         closed |= np.isin(numbers, numbers.ravel()[wet[first_wet]])
         sinks.ravel()[floors] = True
+    # Every lake that is shown counts, however small, and comes before any hollow that fills.
+    opened = replace(landscape, heights=heights)
+    bodies = find_bodies(opened, flow, lakes, least_cells, noise)
+    sinks |= closed & (bodies.grid == 0)  # a shore that was given up, as too near other water
     if sinks.any():
         flow, dry = _without_streams(flow, heights, sinks)
-        if dry.sum() >= least_cells:
+        bodies = find_bodies(opened, flow, lakes, least_cells, noise)
+        if dry.mean() >= SLIGHT:
             landscape.account.add(
                 f"{share(dry.mean())} of the map drains to basins that stay dry, as surveyed (lakes.fill)."
             )
-    # The lakes that are shown all count, however small, and come before any hollow that fills.
-    bodies = find_bodies(replace(landscape, heights=heights), flow, lakes, least_cells, noise)
     return Drainage(flow, bodies, accumulate(flow.receivers, flow.order, inflow.ravel()))

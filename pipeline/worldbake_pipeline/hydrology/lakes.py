@@ -23,12 +23,12 @@ class Bodies(NamedTuple):
 
 
 def walled_at_the_edge(landscape: Landscape, heights: Array, noise: float) -> Array:
-    """The heights, with a wall along the border in each flat lake that also has a way out on the map.
+    """The heights, with a wall along the border in each of a file's lakes that also has a way out on the map.
 
     Otherwise its water would leave over the edge, and its river would be lost. `noise` is in metres.
     """
     lakes, edge = np.isfinite(landscape.flat_lakes), border(heights.shape)
-    if not (lakes & edge).any():
+    if landscape.origins is None or not (lakes & edge).any():
         return heights
     labels, _ = scipy.ndimage.label(lakes, np.ones((3, 3)))
     wall = heights.max() + np.float32(noise)
