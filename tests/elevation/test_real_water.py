@@ -191,3 +191,23 @@ def test_coarse_hills_show_in_blocks_and_info_tells_what_was_assumed(baked, caps
     assert all(line in shown for line in world.summary["assumptions"] + world.summary["warnings"])
     assert "taken for metres" in shown and "Cells are 600 m" in shown and "outside the survey" in shown
     assert baked(VALLEY, 600, {"block_height": 600})[0].block_height == 600
+
+
+def test_a_bake_follows_a_change_in_any_tile_or_sidecar(tmp_path):
+    (tiles := tmp_path / "tiles").mkdir()
+    raster(tiles / "west.tif", VALLEY, crs=None)
+    for raised in (0, 50):
+        raster(tiles / "east.tif", VALLEY + raised, corner=(501_920, 5_000_000), crs=None)
+        world = bake(tiles, tmp_path / "world")
+        assert world.size == (128, 64)
+        assert world.read("height")[0, -1] == pytest.approx(VALLEY[0, -1] + raised, abs=1.3)
+    for unit, metres in (("METERS", 1), ("FEET", 0.3048)):
+        (tiles / "west.prj").write_text(f"Projection UTM\nZone 31\nDatum WGS84\nZunits {unit}\nUnits METERS\nParameters\n")
+        world = bake(tiles / "west.tif", tmp_path / "world")
+        assert world.read("height")[0, 0] == pytest.approx(VALLEY[0, 0] * metres, abs=1.3)
+
+
+@pytest.mark.parametrize(("lowest", "snow"), [(170, 0), (4000, 1)])
+def test_snow_follows_real_heights(baked, lowest, snow):
+    world, kind, _ = baked(VALLEY / 2 + lowest - 135, 8)
+    assert (world.read("splat")[kind == DRY, 3] > 127).mean() == pytest.approx(snow, abs=0.05)
