@@ -202,7 +202,9 @@ def test_a_bake_follows_a_change_in_any_tile_or_sidecar(tmp_path):
         assert world.size == (128, 64)
         assert world.read("height")[0, -1] == pytest.approx(VALLEY[0, -1] + raised, abs=1.3)
     for unit, metres in (("METERS", 1), ("FEET", 0.3048)):
-        (tiles / "west.prj").write_text(f"Projection UTM\nZone 31\nDatum WGS84\nZunits {unit}\nUnits METERS\nParameters\n")
+        (tiles / "west.prj").write_text(
+            f"Projection UTM\nZone 31\nDatum WGS84\nZunits {unit}\nUnits METERS\nParameters\n"
+        )
         world = bake(tiles / "west.tif", tmp_path / "world")
         assert world.read("height")[0, 0] == pytest.approx(VALLEY[0, 0] * metres, abs=1.3)
 
