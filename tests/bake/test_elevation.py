@@ -49,7 +49,7 @@ def test_a_file_larger_than_the_global_grid_keeps_every_cell(tmp_path):
 
 
 def test_new_zealand_is_islands_in_a_sea(tmp_path):
-    world = bake(real_data("nz_elev.tif"), tmp_path, overrides={"droplets.density": 0, "weather.spells": 0})
+    world = bake(real_data("nz_elev.tif"), tmp_path, overrides={"droplets.density": 0, "voxels.bare": True})
     with rasterio.open(real_data("nz_elev.tif")) as file:
         surveyed = file.read(1)
     kind = world.read("water_kind")
@@ -61,7 +61,7 @@ def test_new_zealand_is_islands_in_a_sea(tmp_path):
 
 
 def test_zion_has_its_river(tmp_path):
-    world = bake(real_data("zion_srtm.tif"), tmp_path)
+    world = bake(real_data("zion_srtm.tif"), tmp_path, overrides={"voxels.bare": True})
     assert world.lakes["level"].tolist() == [2480]  # Kolob Reservoir
     rivers, below = world.rivers, dict(world.rivers["edges"].tolist())
     node = np.hypot(rivers["x"] - 385, rivers["z"] - 130).argmin()  # above the Narrows

@@ -12,7 +12,7 @@ from worldbake_pipeline.loading.recipes import load_recipe
 
 
 def baked(recipe, folder, **overrides):
-    with bake(recipe, folder, overrides=overrides) as world:
+    with bake(recipe, folder, overrides={"voxels.bare": True} | overrides) as world:
         assert check_world(world.path) == []
         return world.read("height"), world.read("water_kind")
 

@@ -91,6 +91,8 @@ def test_a_box_in_the_files_units_in_degrees_or_in_samples(tmp_path, tiles):
     assert_array_equal(read(globe, box=(-50, 0, -40, 10))[0], GROUND[10:20, 10:20])
     with pytest.raises(InputError, match=r"box: lies outside the file, which covers \[500000, 4998800, 501680, "):
         read(tiles, box=(10, 10, 11, 11))
+    with pytest.raises(InputError, match="box: must be four numbers"):
+        HeightMap.read(tiles, box="7,5 46,0 8,0 46,5")
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,10 @@ def _rising(pair: tuple[float, float]) -> tuple[float, float]:
 
 def _four_sides(value: Any) -> Any:
     """`--set box=7,46,8,47` is text."""
-    return re.split(r"[\s,;]+", value.strip()) if isinstance(value, str) else value
+    sides = re.split(r"[\s,;]+", value.strip()) if isinstance(value, str) else value
+    if isinstance(sides, list | tuple) and len(sides) != 4:
+        raise ValueError("must be four numbers: [west, south, east, north]")
+    return sides
 
 
 def _box(sides: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
