@@ -11,6 +11,7 @@ import pytest
 from tests.export.scenes import resized
 from tests.support import require
 from worldbake import InputError, export
+from worldbake_pipeline.pictures.ground import ground_colours
 
 VALIDATE = """
 const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));
@@ -69,8 +70,8 @@ def test_the_terrain_is_the_heights_facing_up_without_gaps(island, whole):
     assert (upward == 1).all() and len(corners) == 2 * 700 * 466
     x, _, z = np.concatenate([part["POSITION"] for part in terrain]).astype(int).T
     colours = np.concatenate([part["COLOR_0"] for part in terrain])
-    grass = (island.read("splat")[z, x, 0] > 240) & (island.read("splat2")[z, x, :3].sum(axis=1) < 10)
-    assert grass.any() and (colours[grass, :3].argmax(axis=1) == 1).all()
+    shown = 255 * (1.055 * (colours[:, :3] / 65535) ** (1 / 2.4) - 0.055)  # in sRGB
+    assert np.abs(shown - ground_colours(island, island.manifest.window)[z, x]).max() < 1
 
 
 def test_water_is_a_translucent_mesh_that_never_floats(island, whole):

@@ -1,4 +1,4 @@
-"""One binary glTF file: the terrain with its materials as vertex colours, and the water as a translucent mesh.
+"""One binary glTF file: the terrain with the ground's colours as vertex colours, and the water as a translucent mesh.
 
 glTF's axes are ours: x east, y up and z south, in metres. Both meshes are cut into tiles that share
 their edge vertices, so that indices fit 16 bits and a viewer can cull.
@@ -16,9 +16,9 @@ import scipy
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.context import Export, Facts
-from worldbake_pipeline.export.surface import material_weights
+from worldbake_pipeline.export.instances import write_instances
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.pictures.relief import MATERIALS
+from worldbake_pipeline.pictures.ground import ground_colours
 
 QUADS = 252  # along a tile
 DEFAULT_VERTICES = 1024  # along the window
@@ -29,7 +29,7 @@ VERTICES, INDICES = 34962, 34963
 SHALLOWEST = 0.05  # of the vertices' spacing
 
 # Vertex colours are linear, and the preview's are sRGB.
-LINEAR = ((np.array(MATERIALS, np.float32)[:7] / 255 + 0.055) / 1.055) ** 2.4
+LINEAR = ((np.arange(256) / 255 + 0.055) / 1.055) ** 2.4
 SURFACES: dict[str, dict[str, Any]] = {
     "terrain": {"pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 1}},
     "water": {
@@ -60,8 +60,11 @@ def _tile(export: Export, step: int, tile: Window) -> dict[str, Primitive]:
     """
     world, window = export.world, export.window
 
+    def cells(part: Window) -> Window:
+        return Window(*(value * step for value in part)).clipped(window)
+
     def read(layer: str, part: Window = tile) -> Array:
-        return world.read(layer, *Window(*(value * step for value in part)).clipped(window), step=step)
+        return world.read(layer, *cells(part), step=step)
 
     around = tile.grown(1).clipped(window.reduced(step))
     levels = read("water_surface", around)
@@ -75,9 +78,8 @@ def _tile(export: Export, step: int, tile: Window) -> dict[str, Primitive]:
     positions[..., 0], positions[..., 1] = (x - window.x) * world.cell_size, ground
     positions[..., 2] = ((z - window.z) * world.cell_size)[:, None]
     normals = read("normal").reshape(-1, 3) / np.float32(127.5) - 1
-    weights = material_weights(read("splat"), read("splat2")).reshape(len(LINEAR), -1)
-    colours = np.full((weights.shape[1], 4), 65_535, np.uint16)
-    colours[:, :3] = np.einsum("mv,mc->vc", weights, LINEAR * 257)
+    colours = np.full((len(normals), 4), 65_535, np.uint16)
+    colours[:, :3] = (65_535 * LINEAR)[ground_colours(world, cells(tile), step).reshape(-1, 3)]
     meshes = {
         "terrain": {
             "POSITION": positions.reshape(-1, 3).copy(),
@@ -178,4 +180,5 @@ def write(export: Export) -> Facts:
         file.write(struct.pack("<I4s", length, b"BIN\0"))
         binary.seek(0)
         shutil.copyfileobj(binary, file)
-    return {"step": step, "axes": "x east, y up and z south, in metres from the window's first cell"}
+    axes = "x east, y up and z south, in metres from the window's first cell"
+    return {"step": step, "axes": axes} | write_instances(export)

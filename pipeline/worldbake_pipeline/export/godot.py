@@ -75,6 +75,7 @@ def _maps(tile: HostTile, strip: Strip) -> dict[str, Array]:
         _named(tile, "water_mask", "png"): strip.wet,
         _named(tile, "normal", "png"): strip.normal_map("north"),
         _named(tile, "flow", "png"): strip.flow_map("south"),
+        **{_named(tile, name, "png"): values for name, values in strip.life.items()},
     }
 
 
@@ -95,7 +96,7 @@ def write(export: Export) -> Facts:
         for part in padded.tiles(side)
     ]
     heights = heightmaps.height_range(export)
-    heightmaps.write_tiles(export, tiles, heights, _maps, _open)
+    life = heightmaps.write_tiles(export, tiles, heights, _maps, _open)
 
     spacing = min(max(cell_size, LEAST_SPACING), MOST_SPACING)
     # Terrain3D's regions reach equally far each way from the origin.
@@ -107,6 +108,7 @@ def write(export: Export) -> Facts:
         "import_scale": spacing / cell_size,
         "texture_ids": {name: index for index, name in enumerate(MATERIALS)},
         "flow": heightmaps.FLOW.format("south"),
+        **life,
         "tiles": [
             {
                 "height": _named(tile, "height", "exr"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.context import Export, Facts
+from worldbake_pipeline.export.instances import write_instances
 from worldbake_pipeline.export.surface import material_weights, read_padded
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
@@ -79,6 +80,7 @@ class Strip(NamedTuple):
     normal: Array  # uint8 [z, x, 3]: east, up and south, as stored
     current: Array  # uint8 [z, x, 2]: east and south, as stored
     padding: Array  # bool [z, x]: true past the window
+    life: dict[str, Array]  # `colour`, uint8 [z, x, RGB], and in a world that has them `biome`, uint8 [z, x]
 
     def normal_map(self, green: str) -> Array:
         """Uint8 [z, x, 3] in tangent space: red is east, blue is up, and `green` is "north" or "south"."""
@@ -108,7 +110,11 @@ def _strips(export: Export, tile: HostTile, heights: Heights) -> Iterator[Strip]
         dry, padding = np.isnan(surface), np.ones(part.shape, np.bool_)
         padding[: max(window.south - z, 0), : window.east - part.x] = False
         surface[dry] = heights.low
-        yield Strip(height, surface, ~dry * np.uint8(255), material_weights(splat, sediments), normal, current, padding)
+        life = {"colour": read_padded(world, None, part, window)}
+        if world.biomes:
+            life["biome"] = read_padded(world, "biome", part, window)
+        weights = material_weights(splat, sediments)
+        yield Strip(height, surface, ~dry * np.uint8(255), weights, normal, current, padding, life)
 
 
 class File(Protocol):
@@ -121,8 +127,11 @@ def write_tiles(
     heights: Heights,
     maps: Callable[[HostTile, Strip], Mapping[str, Array]],
     open_file: Callable[[Path, HostTile], File] = lambda path, tile: PngFile(path, tile.cells.depth),
-) -> None:
-    """Write each tile's files, a strip at a time. `maps` gives the rows that a strip adds to each, by file name."""
+) -> Facts:
+    """Write each tile's files, a strip at a time, and the plants. Return what the sidecar says of biomes and plants.
+
+    `maps` gives the rows that a strip adds to each file, by its name.
+    """
 
     def write(tile: HostTile) -> None:
         files: dict[str, File] = {}
@@ -134,6 +143,7 @@ def write_tiles(
 
     for _ in export.each(write, tiles):
         pass
+    return {"biomes": export.world.biomes} | write_instances(export)
 
 
 def used_cells(tile: HostTile, window: Window) -> Facts:

@@ -4,16 +4,20 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.store.world import World
 
 MATERIALS = ("grass", "dirt", "rock", "snow", "sand", "mud", "gravel")
 
 
-def read_padded(world: World, layer: str, part: Window, window: Window) -> Array:
-    """A part of a layer that may reach east or south of `window`. There it repeats the window's last cells."""
+def read_padded(world: World, layer: str | None, part: Window, window: Window) -> Array:
+    """A part of a layer that may reach east or south of `window`. There it repeats the window's last cells.
+
+    The layer `None` is the ground's colours.
+    """
     x, z = min(part.x, window.east - 1), min(part.z, window.south - 1)
     inside = Window(x, z, part.width, part.depth).clipped(window)
-    values = world.read(layer, *inside)
+    values = world.read(layer, *inside) if layer else ground_colours(world, inside)
     padding = [(0, part.depth - inside.depth), (0, part.width - inside.width), (0, 0)]
     return values if inside.shape == part.shape else np.pad(values, padding[: values.ndim], mode="edge")
 

@@ -65,9 +65,10 @@ def write(export: Export) -> Facts:
             named(tile, "splat1"): np.stack([*strip.weights[4:], np.zeros_like(strip.wet)], axis=-1),
             named(tile, "normal"): strip.normal_map("north"),
             named(tile, "flow"): strip.flow_map("north"),
+            **{named(tile, name): values for name, values in strip.life.items()},
         }
 
-    heightmaps.write_tiles(export, tiles, heights, maps, _open)
+    life = heightmaps.write_tiles(export, tiles, heights, maps, _open)
     return {
         "heights": heights.facts() | {"formula": "metres = lowest + span * value / 65536"},
         "import_raw": {"depth": "Bit 16", "resolution": side, "byte_order": "Windows", "flip_vertically": False},
@@ -75,6 +76,7 @@ def write(export: Export) -> Facts:
         "control_texture_resolution": side - 1,
         "terrain_layers": MATERIALS,
         "flow": heightmaps.FLOW.format("north"),
+        **life,
         "tiles": [
             {
                 "height": named(tile, "height", "raw"),

@@ -31,10 +31,11 @@ def write(export: Export) -> Facts:
             "flow": strip.flow_map("south"),
             "visibility": strip.padding * np.uint8(255),  # 255 cuts a hole
             **dict(zip(MATERIALS, strip.weights, strict=True)),
+            **strip.life,
         }
         return {_named(tile, name): values for name, values in pictures.items()}
 
-    heightmaps.write_tiles(export, tiles, heights, maps)
+    life = heightmaps.write_tiles(export, tiles, heights, maps)
     cell, quads = export.world.cell_size * CENTIMETRES, 63 if (side - 1) % 63 == 0 else 127
     middle = (heights.low + heights.span / 2) * CENTIMETRES
 
@@ -54,6 +55,7 @@ def write(export: Export) -> Facts:
         "components": (side - 1) // (2 * quads),
         "layers": MATERIALS,
         "flow": heightmaps.FLOW.format("south"),
+        **life,
         "tiles": [
             {
                 "height": _named(tile, "height"),
