@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import scipy
 from playwright.sync_api import expect
 
 from worldbake_pipeline.hydrology.kinds import RIVER, SEA
@@ -23,6 +24,10 @@ def test_each_layer_has_its_own_picture_and_a_legend(visit, service):
         assert page.get_by_label("Legend").inner_text().strip()
         pictures[layer] = page.locator("canvas.leaflet-tile").first.evaluate("tile => tile.toDataURL()")
     assert len({pictures[layer] for layer in ("relief", "height", "water_kind", "normal", "splat", "vegetation")}) == 6
+    assert len({pictures[layer] for layer in ("biome", "plants", "temperature")}) == 3
+    for layer, word in (("biome", "rainforest"), ("plants", "great oak"), ("temperature", "30 °C")):
+        page.get_by_label("Layer").select_option(layer)
+        expect(page.get_by_label("Legend")).to_contain_text(word)
 
 
 def test_a_click_gives_the_cells_own_values(visit, service, island):
@@ -35,7 +40,7 @@ def test_a_click_gives_the_cells_own_values(visit, service, island):
     expect(page.get_by_role("heading", name=f"x {x[node]}, z {z[node]}")).to_be_visible()
     facts = visit.facts("Cell")
     assert float(facts["Height"][:-2]) == pytest.approx(island.read("height")[z[node], x[node]], abs=0.051)
-    assert facts["Water"] == "river" and facts["Biome"] in ("grass", "dirt", "rock", "snow")
+    assert facts["Water"] == "river" and facts["Biome"] == "river"
     near = np.hypot(x - x[node], z - z[node]) <= 2
     assert np.isclose(float(facts["Discharge"].split()[0]), rivers["discharge"][near], rtol=0.01).any()
 
@@ -71,7 +76,13 @@ def test_the_terrain_has_land_and_water_where_the_world_does(visit, service, isl
     kinds = island.read("water_kind")
     red, _, blue = colour_over(np.argmin(np.where(kinds == SEA, island.read("height"), np.inf)))
     assert blue > red + 40
-    _, green, blue = colour_over(np.argmax(island.read("vegetation")[..., 1] * (kinds == 0)))
+    trees, trunks = island.instances(), np.zeros(kinds.shape)
+    trunks[trees["z"], trees["x"]] = island.read("biome")[trees["z"], trees["x"]] == island.biomes.index("forest")
+    _, green, blue = colour_over(np.argmax(scipy.ndimage.uniform_filter(trunks, 24)))
     assert green > blue
     for layer in ("height", "normal", "splat"):
         assert any(f"/tiles/{layer}/" in url for url in visit.requests)
+    wooded = visit.picture()
+    visit.page.get_by_label("Trees").uncheck()
+    visit.settle()
+    assert (np.abs(visit.picture() - wooded).max(axis=2) > 10).mean() > 0.1

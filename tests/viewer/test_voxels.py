@@ -73,6 +73,15 @@ def test_molten_lights_the_floor_and_is_animated(visit, service):
     assert any((visit.picture(40) != lit[100:140, 100:140]).any() for _ in range(3))
 
 
+def test_ores_are_flecked_and_a_flower_hides_no_face(visit, service):
+    ore = {"x": 321, "y": FLOOR, "z": 77, "size": [4, 1, 7], "block": "gold_ore"}
+    flowers = {"x": 316, "y": FLOOR + 1, "z": 77, "size": [4, 1, 7], "block": "red_flower"}
+    over_a_floor(visit, service, 320, 80, ore, flowers)
+    west, east = (visit.picture()[40:200, columns].reshape(-1, 3).T for columns in (np.s_[:90], np.s_[150:]))
+    assert 0.15 < np.mean(east[0] > 2 * east[2]) < 0.6, "gold in grey stone"
+    assert np.mean(west[0] > 2 * west[1]) > 0.002 and np.mean(np.ptp(west, axis=0) < 20) > 0.7, "petals over the floor"
+
+
 def test_under_water_the_distance_fades_to_the_definitions_scatter(visit, service, island):
     z, x = np.unravel_index(np.argmin(island.read("height")[40:-40, 40:-40]), np.subtract(island.size[::-1], 80))
     visit.open(service, view="voxels", world="island", x=x + 40, y=island.sea_level - 1, z=z + 40, pitch=0, range=2)

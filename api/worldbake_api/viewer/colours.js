@@ -9,10 +9,6 @@ export const COLOURS = {
   mud: [108, 106, 74],
   gravel: [160, 154, 142],
   trees: [50, 92, 54],
-  parched: [176, 164, 112],
-  stone: [138, 136, 134],
-  deepslate: [76, 76, 86],
-  bedrock: [40, 40, 44],
   dry: [226, 222, 208],
   sea: [24, 70, 130],
   lake: [40, 150, 170],
@@ -22,6 +18,20 @@ export const COLOURS = {
   "wet sand": [170, 150, 104],
   "under water": [52, 110, 190],
   "any other fluid": [230, 110, 40],
+  // Biomes, in colours that tell them apart.
+  ocean: [24, 70, 130],
+  beach: [238, 226, 180],
+  palm_beach: [250, 206, 170],
+  wetland: [70, 150, 140],
+  grassland: [160, 200, 96],
+  forest: [66, 140, 60],
+  rainforest: [10, 96, 40],
+  taiga: [52, 92, 96],
+  tundra: [160, 150, 170],
+  snowfield: [246, 248, 252],
+  steppe: [172, 160, 120],
+  savanna: [206, 184, 66],
+  desert: [228, 150, 80],
 };
 
 /** A name that is not listed gets a colour of its own, the same each time. */

@@ -60,6 +60,7 @@ function row(job, refresh) {
       stage ? `${words(stage.stage)}: ${stage.done} of ${stage.total}` : notes.filter(Boolean).join(" · "),
     ),
     job.error && element("p.fault", {}, job.error),
+    ...(result?.warnings ?? []).map((line) => element("p.warning", {}, `Warning: ${line}`)),
     job.started && log(job),
   ].filter(Boolean);
 }

@@ -5,7 +5,7 @@ import { readJson } from "../api.js";
 import { element, facts } from "../dom.js";
 import { metres, number, significant, words } from "../format.js";
 import { readCell } from "../tiles.js";
-import { classesOf } from "./styles.js";
+import { celsius, classesOf } from "./styles.js";
 import { readFeatures } from "./waters.js";
 
 // Cells. A wide river's bank is this far from the nodes along its middle.
@@ -28,18 +28,19 @@ async function nearestRiver(world, x, z, reach, signal) {
 
 /** `slack` is how many cells a click may miss a river by. */
 export async function probe(world, layer, x, z, slack, signal) {
-  const { height, normal, biome, water } = await readJson(world, "point", signal, { x, z });
+  const { height, normal, biome, biome_name: living, water } = await readJson(world, "point", signal, { x, z });
   const river = await nearestRiver(world, x, z, water?.kind === "river" ? WIDEST_REACH : slack, signal);
-  const values = layer.dtype && layer.name !== "height" && (await readCell(world, layer.name, x, z, signal));
-  const shown =
-    values &&
-    (classesOf(layer)?.[values[0]] ?? values.map((value) => (Number.isNaN(value) ? "none" : number(value))).join(", "));
+  const own = layer.dtype && !["height", "biome"].includes(layer.name);
+  const values = own && (await readCell(world, layer.name, x, z, signal));
+  const degrees = values && living && layer.name === "temperature" ? celsius(values[0]) : null;
+  const numbers = values && values.map((value) => (Number.isNaN(value) ? "none" : number(value))).join(", ");
+  const shown = values && (degrees ?? classesOf(layer, world)?.[values[0]]?.replaceAll("_", " ") ?? numbers);
   return [
     element("h2", {}, `x ${x}, z ${z}`),
     facts([
       ["Height", metres(height)],
       ["Slope", `${number((Math.acos(normal[1]) * 180) / Math.PI, 0)}°`],
-      ["Biome", biome],
+      ["Biome", living?.replaceAll("_", " ") ?? biome],
       ["Water", water?.kind ?? "dry"],
       ["Surface", water && metres(water.surface)],
       ["Depth", water && metres(water.depth)],

@@ -28,6 +28,13 @@ const WARM = [
   [236, 140, 72],
   [252, 238, 170],
 ];
+const COLD_TO_HOT = [
+  [60, 70, 170],
+  [150, 200, 230],
+  [240, 236, 180],
+  [236, 140, 72],
+  [160, 30, 40],
+];
 const CHANNELS = { red: [255, 0, 0], green: [0, 255, 0], blue: [0, 0, 255] };
 
 const css = (colour) => `rgb(${colour.join(" ")})`;
@@ -36,7 +43,7 @@ function swatches(colours) {
   return Object.entries(colours).map(([name, colour]) => {
     const swatch = element("i");
     swatch.style.background = css(colour);
-    return element("span", {}, swatch, name);
+    return element("span", {}, swatch, name.replaceAll("_", " "));
   });
 }
 
@@ -97,9 +104,30 @@ function current() {
   };
 }
 
-/** The classes of a layer whose meaning lists them: "0 dry, 1 sea, …". */
-export const classesOf = ({ meaning }) =>
-  /^0 [a-z ]+, 1 /.test(meaning) ? [...meaning.matchAll(/\d+ ([a-z ]+)/g)].map((match) => match[1]) : null;
+/** The names of a layer's values, if it has classes: the world's own, or those that its meaning lists ("0 dry, 1 sea, …"). */
+export function classesOf({ name, meaning }, { life }) {
+  if (name === "biome" && life.biomes.length) return life.biomes.map((biome) => biome.name);
+  if (name === "plants" && life.species.length) return ["none", ...life.species.map((plant) => plant.name)];
+  return /^0 [a-z ]+, 1 /.test(meaning) ? [...meaning.matchAll(/\d+ ([a-z ]+)/g)].map((match) => match[1]) : null;
+}
+
+export const celsius = (value) => `${value / 4 - 28} °C`;
+
+function classes(colours) {
+  const table = Object.values(colours);
+  return { colour: (values, at) => table[values[at]] ?? table.at(-1), legend: swatches(colours) };
+}
+
+/** Trees are dark, to stand out from the tufts around them. A hint of each name's own colour tells relatives apart. */
+function plants({ blocks, species }) {
+  const colours = species.map(({ name, form, block, leaves }) => {
+    const { colour, shape } = blocks.find((found) => found.name === (leaves ?? block));
+    const [base, share] = form === "tuft" && shape !== "flower" ? [COLOURS.dry, 0.5] : [[0, 0, 0], leaves ? 0.3 : 0];
+    const hinted = colour.map((part, band) => part + 0.5 * (colourOf(name)[band] - 134));
+    return [name, hinted.map((part, band) => Math.round(part + (base[band] - part) * share))];
+  });
+  return classes({ none: COLOURS.dry, ...Object.fromEntries(colours) });
+}
 
 function channels(count) {
   const shown = Object.values(CHANNELS).slice(0, count);
@@ -121,13 +149,17 @@ const STYLES = {
   current,
 };
 
+// These names are the world's own only if it has life; before that, a user's step could take them.
+const LIVING_STYLES = {
+  temperature: () => ramp(COLD_TO_HOT, 72, 232, celsius),
+  plants,
+};
+
 /** `colour(values, index)` gives RGB, and `legend` is a list of elements. */
-export function styleOf(layer) {
+export function styleOf(layer, world) {
   if (Object.hasOwn(STYLES, layer.name)) return STYLES[layer.name](layer);
-  const classes = classesOf(layer);
-  if (classes) {
-    const colours = classes.map(colourOf);
-    return { colour: (values, at) => colours[values[at]] ?? colours.at(-1), legend: swatches(named(...classes)) };
-  }
+  if (world.life.biomes.length && Object.hasOwn(LIVING_STYLES, layer.name)) return LIVING_STYLES[layer.name](world.life);
+  const names = classesOf(layer, world);
+  if (names) return classes(named(...names));
   return layer.channels > 1 ? channels(layer.channels) : ramp(WARM, ...(layer.value_range ?? layer.png_range ?? [0, 255]));
 }

@@ -80,7 +80,7 @@ export function open(root, world, signal) {
   let tiles;
   function showLayer() {
     const layer = layers[chooser.selectedIndex];
-    const style = styleOf(layer);
+    const style = styleOf(layer, world);
     tiles?.off("load").remove();
     tiles = raster(world, layer, style).on({
       loading: () => (root.ariaBusy = true),

@@ -59,8 +59,9 @@ function shadowLine(mosaic, outer) {
 
 /** `top` is the ground or the water over it, in cell sizes. `outer` is a wider mosaic, whose hills shade this one. */
 export async function readMosaic(world, block, outer, signal) {
-  const arrays = await Promise.all(LAYERS.map((name) => readLayer(world, name, block, signal)));
-  const mosaic = { ...block, ...Object.fromEntries(LAYERS.map((name, index) => [name, arrays[index]])) };
+  const names = world.life.biomes.length ? [...LAYERS, "biome"] : LAYERS;
+  const arrays = await Promise.all(names.map((name) => readLayer(world, name, block, signal)));
+  const mosaic = { ...block, ...Object.fromEntries(names.map((name, index) => [name, arrays[index]])) };
   const surface = mosaic.water_surface;
   mosaic.top = mosaic.height.map((ground, at) => (Number.isNaN(surface[at]) ? ground : surface[at]) / world.cell_size);
   mosaic.shadow = shadowLine(mosaic, outer);

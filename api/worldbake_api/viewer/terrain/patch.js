@@ -2,6 +2,7 @@
 
 import { asUniforms } from "../scene.js";
 import * as THREE from "../vendor/three/three.module.min.js";
+import { groundColours } from "./ground.js";
 import { FRAGMENT, VERTEX } from "./shaders.js";
 
 const STRIDE = 2; // samples between vertices; the normal map carries the rest
@@ -43,9 +44,7 @@ export class Patch extends THREE.Mesh {
     const { x, z, step, width, depth, top, shadow } = mosaic;
     const own = {
       normals: texture(mosaic, mosaic.normal, (at) => 0.5 + (top[at] - shadow[at]) / step),
-      plants: texture(mosaic, mosaic.vegetation, (at) => !Number.isNaN(mosaic.water_surface[at])),
-      splat: texture(mosaic, mosaic.splat),
-      sediments: texture(mosaic, mosaic.splat2),
+      ground: texture(mosaic, groundColours(world, mosaic), (at) => !Number.isNaN(mosaic.water_surface[at])),
       relief: texture(mosaic, mosaic.relief),
       bounds: new THREE.Vector4(x, z, x + width * step, z + depth * step).subScalar(step / 2),
       hole: new THREE.Vector4(),

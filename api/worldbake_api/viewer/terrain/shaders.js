@@ -1,10 +1,7 @@
-// The ground from its normal and splat maps, and the water on it. One mesh carries both, so that a river narrower
+// The ground from its normals and colours, and the water on it. One mesh carries both, so that a river narrower
 // than a triangle still shows.
 
-import { COLOURS } from "../colours.js";
 import { DAYLIGHT, PROJECT } from "../scene.js";
-
-const colour = (name) => `(vec3(${COLOURS[name]}) / 255.0)`;
 
 const AIR = /* glsl */ `
   ${DAYLIGHT}
@@ -29,6 +26,31 @@ export const BEYOND = /* glsl */ `
   }
 `;
 
+export const TREE = {
+  vertexShader: /* glsl */ `
+    attribute vec3 paint, place, look; // look: its scale, its rotation, and the height below which hills shade it
+    uniform vec4 bounds;
+    varying vec3 ray, colour;
+    varying float sunlit;
+    void main() {
+      vec2 inside = min(place.xz - bounds.xy, bounds.zw - place.xz);
+      vec3 point = position * look.x * smoothstep(0.0, 48.0, min(inside.x, inside.y));
+      point.xz *= mat2(cos(look.y), sin(look.y), -sin(look.y), cos(look.y));
+      colour = paint * (0.88 + 0.24 * fract(7.0 * look.y));
+      sunlit = smoothstep(-2.0, 2.0, place.y + point.y - look.z);
+      ${PROJECT.replace("position", "place + point")}
+    }`,
+  fragmentShader: /* glsl */ `
+    ${AIR}
+    varying vec3 colour;
+    varying float sunlit;
+    void main() {
+      vec3 normal = normalize(cross(dFdx(ray), dFdy(ray)));
+      vec3 light = SKYLIGHT * (0.9 + 0.3 * normal.y) + SUNLIGHT * sunlit * 0.8 * max(dot(normal, SUN) + 0.25, 0.0);
+      gl_FragColor = vec4(hazy(colour * light, length(ray)), 1.0);
+    }`,
+};
+
 export const VERTEX = /* glsl */ `
   attribute float wall;
   varying vec3 ray;
@@ -43,31 +65,22 @@ export const VERTEX = /* glsl */ `
 
 export const FRAGMENT = /* glsl */ `
   ${AIR}
-  uniform sampler2D normals, splat, sediments, plants, relief;
+  uniform sampler2D normals, ground, relief;
   uniform vec4 bounds, hole; // corners, in cells: of the maps, and of the part that a finer mesh draws
   uniform vec2 size;
   uniform bool outermost;
   varying vec2 cell;
   varying float side;
 
-  vec3 ground(vec2 uv, vec3 growth) {
-    vec4 share = texture(splat, uv), loose = texture(sediments, uv);
-    vec3 grass = mix(${colour("parched")}, ${colour("grass")}, min(growth.r / (share.r + 0.45 * share.g + 0.004), 1.0));
-    vec3 colour = share.r * grass + share.g * ${colour("dirt")} + share.b * ${colour("rock")} + share.a * ${colour("snow")};
-    colour *= 1.0 - loose.r - loose.g - loose.b;
-    colour += loose.r * ${colour("sand")} + loose.g * ${colour("mud")} + loose.b * ${colour("gravel")};
-    return mix(colour, ${colour("trees")}, 0.62 * growth.g) * (1.0 - 0.1 * loose.a);
-  }
-
   void main() {
     vec2 uv = (cell - bounds.xy) / (bounds.zw - bounds.xy);
-    vec4 lie = texture(normals, uv), growth = texture(plants, uv); // their alphas are sunlight and wetness
+    vec4 lie = texture(normals, uv), paint = texture(ground, uv); // their alphas are sunlight and wetness
     vec3 normal = normalize(2.0 * lie.xyz - 1.0), toward = normalize(ray);
     vec3 light = SKYLIGHT * (0.55 + 0.45 * normal.y) + SUNLIGHT * lie.a * 0.9 * max(dot(normal, SUN) + 0.18, 0.0);
     // The relief tiles know each fluid's colour at its depth.
     vec2 inside = min(cell, size - cell) / size;
     vec3 body = mix(texture(relief, uv).rgb, ocean.rgb, ocean.a * (1.0 - smoothstep(0.0, 0.04, min(inside.x, inside.y))));
-    vec3 colour = mix(ground(uv, growth.rgb) * light, water(body * (0.8 + 0.2 * lie.a), toward), smoothstep(0.25, 0.65, growth.a));
+    vec3 colour = mix(paint.rgb * light, water(body * (0.8 + 0.2 * lie.a), toward), smoothstep(0.25, 0.65, paint.a));
     if (side > 0.0 && outermost) colour = mix(vec3(0.36, 0.31, 0.27), vec3(0.2, 0.19, 0.2), side);
     if (side > 0.0 && outermost && ocean.a > 0.0) discard;
     if (all(greaterThan(cell, hole.xy)) && all(lessThan(cell, hole.zw))) discard;

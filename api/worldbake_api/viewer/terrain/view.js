@@ -1,7 +1,7 @@
 // The terrain in 3D: the whole world from an overview, and finer tiles around what the camera looks at.
 
 import * as address from "../address.js";
-import { element } from "../dom.js";
+import { checkbox, element } from "../dom.js";
 import { backdrop, createScene } from "../scene.js";
 import { TILE } from "../tiles.js";
 import { OrbitControls } from "../vendor/three/OrbitControls.js";
@@ -9,10 +9,12 @@ import * as THREE from "../vendor/three/three.module.min.js";
 import { MOST_TILES, blockAround, readMosaic, sample } from "./mosaic.js";
 import { Patch } from "./patch.js";
 import { BEYOND } from "./shaders.js";
+import { Trees, readInstances, windowAround } from "./trees.js";
 
 const HELP = "Drag to turn, right-drag or arrows to move, scroll or + and − to zoom.";
 const { degToRad, radToDeg, clamp } = THREE.MathUtils;
 const NEAREST = 20; // cells
+const WOODS = 1024; // cells across the window that has trees; from over twice as far they are too small to see
 const REST_MILLISECONDS = 250;
 
 /** The sea's colour, with an alpha of 1 if it runs all round the world, and so may be drawn out to the horizon. */
@@ -30,7 +32,7 @@ export async function open(root, world, signal) {
   signal.throwIfAborted();
   const groundAt = ({ x, z }) => sample(whole, whole.top, x, z);
   const shared = { ocean: { value: ocean(whole) }, haze: { value: 0 } };
-  const { canvas, scene, camera, redraw } = createScene(root, `Terrain. ${HELP}`, signal, beforeFrame);
+  const { canvas, scene, camera, redraw, software } = createScene(root, `Terrain. ${HELP}`, signal, beforeFrame);
   const outer = new Patch(world, whole, shared, true);
   scene.add(outer, backdrop(BEYOND, shared));
   root.append(element("small.panel.foot", {}, HELP));
@@ -59,20 +61,32 @@ export async function open(root, world, signal) {
     camera.updateProjectionMatrix();
   }
 
-  let [inner, wanted, loading, resting] = [null, "", new AbortController(), 0];
+  const withTrees = checkbox("Trees", { checked: true, onchange: refine });
+  if (world.maps.plants && world.life.species.length) root.append(element("aside.panel", {}, withTrees));
+
+  let [inner, trees, wanted, loading, resting] = [null, null, "", new AbortController(), 0];
   async function refine() {
     const reach = Math.max((2 * controls.getDistance()) / (MOST_TILES * TILE), 1);
     const zoom = world.max_zoom - Math.floor(Math.log2(reach));
     const block = zoom > widest ? blockAround(world, zoom, [target.x, target.z]) : null;
-    if (JSON.stringify(block) === wanted) return;
+    const woods = software ? WOODS / 2 : WOODS;
+    const wooded = withTrees.isConnected && withTrees.control.checked && controls.getDistance() < 2 * woods;
+    const area = wooded ? windowAround(world, [target.x, target.z], woods) : null;
+    if (JSON.stringify([block, area]) === wanted) return;
     loading.abort();
-    [wanted, loading, root.ariaBusy] = [JSON.stringify(block), new AbortController(), true];
+    [wanted, loading, root.ariaBusy] = [JSON.stringify([block, area]), new AbortController(), true];
     const stop = AbortSignal.any([signal, loading.signal]);
-    const mosaic = block && (await readMosaic(world, block, whole, stop));
+    const same = block && inner && `${[block.zoom, block.first]}` === `${[inner.mosaic.zoom, inner.mosaic.first]}`;
+    const [mosaic, found] = await Promise.all([
+      same ? inner.mosaic : block && readMosaic(world, block, whole, stop),
+      area && readInstances(world, area, stop),
+    ]);
     stop.throwIfAborted();
-    inner?.dispose();
-    inner = mosaic && new Patch(world, mosaic, shared, false);
-    if (inner) scene.add(inner);
+    if (!same) inner?.dispose();
+    if (!same) inner = mosaic && new Patch(world, mosaic, shared, false);
+    trees?.dispose();
+    trees = found && new Trees(world, area, found, whole, shared);
+    for (const part of [inner, trees]) if (part) scene.add(part);
     outer.makeRoomFor(inner);
     root.ariaBusy = false;
     redraw();

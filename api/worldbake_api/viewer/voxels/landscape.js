@@ -103,19 +103,17 @@ export class Landscape extends THREE.Group {
     const { store } = this;
     const currents = chunk.levels.most && store.world.maps.current ? await this.#currentsOver(chunk.position) : null;
     const [blocks, levels] = [store.box(chunk, "blocks"), store.box(chunk, "levels")];
-    this.#worker.postMessage({ blocks, levels, currents, water: store.world.palette.indexOf("water") }, [
-      blocks.buffer,
-      levels.buffer,
-    ]);
+    const [water, { slender, fluids, plants: tufts, solid }] = [store.world.palette.indexOf("water"), this.materials];
+    this.#worker.postMessage({ blocks, levels, currents, water, slender }, [blocks.buffer, levels.buffer]);
     const parts = await new Promise((resolve, reject) => this.#answers.push({ resolve, reject }));
     this.#clear(chunk);
-    chunk.meshes = parts.map(({ block, position, look, index, lamps = [] }) => {
+    chunk.meshes = parts.map(({ block, plants, position, look, index, lamps = [] }) => {
       const geometry = new THREE.BufferGeometry()
         .setAttribute("position", new THREE.BufferAttribute(position, 3))
         .setAttribute("look", new THREE.BufferAttribute(look, block ? 4 : 3))
         .setIndex(new THREE.BufferAttribute(index, 1));
       geometry.boundingSphere = BOUNDS;
-      const mesh = new THREE.Mesh(geometry, block ? this.materials.fluids.get(block) : this.materials.solid);
+      const mesh = new THREE.Mesh(geometry, block ? fluids.get(block) : plants ? tufts : solid);
       mesh.position.fromArray(chunk.position).multiplyScalar(CHUNK);
       const { glow } = mesh.material.userData;
       mesh.userData.lamps = glow

@@ -1,12 +1,11 @@
 // The materials of a world's blocks and fluids, and the light and the medium in which they are seen.
 
 import { read, readJson } from "../api.js";
-import { colourOf } from "../colours.js";
 import { asUniforms } from "../scene.js";
 import { pixelsOf } from "../tiles.js";
 import * as THREE from "../vendor/three/three.module.min.js";
 import { fullness } from "./fluids.js";
-import { FLUID, MOST_LAMPS, SOLID } from "./shaders.js";
+import { FLUID, MOST_LAMPS, PATTERNS, PLANT, SOLID } from "./shaders.js";
 
 const LOOP_SECONDS = 4; // at an animation speed of 100
 const DEEPEST_LOOK = 64;
@@ -55,11 +54,26 @@ function fluidMaterial(name, definition, textures, shared) {
   return material;
 }
 
+/** Two rows: each block's colour with its pattern as the alpha, and then the second colour of that pattern. */
+function paletteTexture({ blocks, biomes }) {
+  const colour = (name, otherwise) => blocks.find((block) => block.name === name)?.colour ?? otherwise;
+  const soils = new Map([["grass", "dirt"], ...biomes.map(({ turf, soil }) => [turf, soil])]);
+  const looks = blocks.map(({ name, kind, shape, fallback, colour: own }) => {
+    if (shape !== "cube") return [shape, colour("tall_grass", [112, 164, 72])];
+    if (soils.has(name)) return ["turf", colour(soils.get(name), own)];
+    return [kind, kind === "ore" ? colour(fallback, own) : own];
+  });
+  const pixels = [
+    ...blocks.flatMap(({ colour }, block) => [...colour, Math.max(PATTERNS.indexOf(looks[block][0]), 0)]),
+    ...looks.flatMap(([, second]) => [...second, 0]),
+  ];
+  return Object.assign(new THREE.DataTexture(new Uint8Array(pixels), blocks.length, 2), { needsUpdate: true });
+}
+
 export async function readMaterials(world, signal) {
   const catalogue = await readJson(world, "fluids", signal);
-  const colours = new Uint8Array(world.palette.flatMap((name) => [...colourOf(name), 255]));
   const uniforms = asUniforms({
-    palette: Object.assign(new THREE.DataTexture(colours, world.palette.length, 1), { needsUpdate: true }),
+    palette: paletteTexture(world.life),
     atlas: await readAtlas(world, catalogue.atlas, signal),
     seconds: 0,
     range: 1,
@@ -75,7 +89,14 @@ export async function readMaterials(world, signal) {
     catalogue.blocks[name],
     fluidMaterial(name, definition, catalogue.atlas.textures[name], uniforms),
   ]);
-  return { catalogue, uniforms, fluids: new Map(fluids), solid: new THREE.ShaderMaterial({ ...SOLID, uniforms }) };
+  return {
+    catalogue,
+    uniforms,
+    slender: world.life.blocks.map(({ shape }) => shape !== "cube"),
+    fluids: new Map(fluids),
+    solid: new THREE.ShaderMaterial({ ...SOLID, uniforms }),
+    plants: new THREE.ShaderMaterial({ ...PLANT, uniforms, side: THREE.DoubleSide }),
+  };
 }
 
 /** Fogs the view by the fluid that the eye is in. Returns that fluid's name, if there is one. */

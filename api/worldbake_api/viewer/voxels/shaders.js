@@ -3,6 +3,9 @@
 import { DAYLIGHT, PROJECT } from "../scene.js";
 
 export const MOST_LAMPS = 24;
+// How a block is painted: by its kind, its shape, or as turf over soil.
+export const PATTERNS = ["ground", "ore", "wood", "leaves", "turf", "plant", "cross", "flower"];
+const is = (name) => `(pattern == ${PATTERNS.indexOf(name)})`;
 
 const MEDIUM = /* glsl */ `
   ${DAYLIGHT}
@@ -22,18 +25,38 @@ export const SKY = /* glsl */ `
   void main() { gl_FragColor = vec4(submerged ? scatter : sky(normalize(ray)), 1.0); }
 `;
 
+const PAINTS = /* glsl */ `
+  flat varying vec3 paint, second;
+  flat varying int pattern;
+`;
+
+const READ_PALETTE = /* glsl */ `
+  vec4 entry = texelFetch(palette, ivec2(look.x, 0), 0);
+  paint = entry.rgb;
+  pattern = int(255.0 * entry.a + 0.5);
+  second = texelFetch(palette, ivec2(look.x, 1), 0).rgb;
+`;
+
+const SPECKLE = /* glsl */ `
+  float speckle(vec3 cell) { // from -0.5 to 0.5
+    uvec3 bits = uvec3(ivec3(floor(cell)) + 8) * uvec3(1597334673u, 3812015801u, 2798796415u);
+    return float(((bits.x ^ bits.y ^ bits.z) * 1597334673u) >> 8) / 16777216.0 - 0.5;
+  }
+`;
+
 export const SOLID = {
   vertexShader: /* glsl */ `
     ${DAYLIGHT}
+    ${PAINTS}
     attribute vec3 look;
     uniform sampler2D palette;
     varying vec3 ray, inside, light;
-    flat varying vec3 paint, facing;
+    flat varying vec3 facing;
     centroid varying float open;
     void main() {
       facing = vec3(0.0);
       facing[int(look.y) / 2] = 1.0 - 2.0 * mod(look.y, 2.0);
-      paint = texelFetch(palette, ivec2(look.x, 0), 0).rgb;
+      ${READ_PALETTE}
       open = 0.55 + 0.15 * look.z;
       light = (SKYLIGHT + 0.2) * (0.88 + 0.12 * facing.y) + 0.6 * SUNLIGHT * max(dot(facing, vec3(-0.5, 0.86, 0.3)), 0.0);
       inside = position - 0.01 * facing;
@@ -41,23 +64,64 @@ export const SOLID = {
     }`,
   fragmentShader: /* glsl */ `
     ${MEDIUM}
+    ${PAINTS}
+    ${SPECKLE}
     uniform int lampCount;
     uniform vec3 lamps[${MOST_LAMPS}], glows[${MOST_LAMPS}]; // positions are from the eye
     varying vec3 inside, light;
-    flat varying vec3 paint, facing;
+    flat varying vec3 facing;
     centroid varying float open;
-    float speckle(vec3 cell) {
-      uvec3 bits = uvec3(ivec3(floor(cell)) + 8) * uvec3(1597334673u, 3812015801u, 2798796415u);
-      return float(((bits.x ^ bits.y ^ bits.z) * 1597334673u) >> 8) / 16777216.0 - 0.5;
+    vec3 painted(float near) { // fine detail fades with the distance, where it would shimmer
+      float fine = speckle(8.0 * inside), upright = speckle(vec3(8.0, 1.5, 8.0) * inside);
+      vec3 colour = paint;
+      if ${is("ore")} colour = mix(second, paint * (1.0 + 0.4 * fine), mix(0.4, step(0.14, speckle(5.0 * inside)), near));
+      if ${is("leaves")} colour *= 1.0 + near * (0.35 * fine - 0.4 * step(0.34, speckle(6.0 * inside)));
+      if (${is("wood")} || ${is("plant")}) colour *= facing.y == 0.0 ? 1.0 + 0.45 * near * upright : 1.25;
+      if (${is("turf")} && facing.y < 1.0) colour = mix(second, paint, mix(0.6, step(0.6, fract(inside.y) + 0.3 * upright), near));
+      return colour * (1.0 + 0.07 * speckle(inside) + 0.13 * fine * near);
     }
     void main() {
-      float grain = 1.0 + 0.07 * speckle(inside) + 0.13 * speckle(8.0 * inside) * (1.0 - smoothstep(10.0, 60.0, length(ray)));
       vec3 glow = vec3(0.0); // light loses a level with each block
       for (int lamp = 0; lamp < lampCount; lamp++) {
         float strongest = max(glows[lamp].r, max(glows[lamp].g, glows[lamp].b));
         glow = max(glow, glows[lamp] / 15.0 * pow(max(1.0 - distance(ray, lamps[lamp]) / strongest, 0.0), 2.0));
       }
-      gl_FragColor = vec4(seen(paint * grain * open * (light + 1.3 * glow)), 1.0);
+      gl_FragColor = vec4(seen(painted(1.0 - smoothstep(20.0, 80.0, length(ray))) * open * (light + 1.3 * glow)), 1.0);
+    }`,
+};
+
+export const PLANT = {
+  vertexShader: /* glsl */ `
+    ${PAINTS}
+    attribute vec3 look;
+    uniform sampler2D palette;
+    varying vec3 ray;
+    centroid varying vec2 spot;
+    flat varying float column;
+    void main() {
+      ${READ_PALETTE}
+      spot = look.yz;
+      column = position.x - look.y + 32.0 * look.x; // the same at each corner
+      ${PROJECT}
+    }`,
+  fragmentShader: /* glsl */ `
+    ${MEDIUM}
+    ${PAINTS}
+    ${SPECKLE}
+    centroid varying vec2 spot;
+    flat varying float column;
+    void main() {
+      vec2 pixel = floor(16.0 * spot);
+      float fan = floor((pixel.x - 7.5) / (0.8 + 0.045 * pixel.y)), aside = abs(pixel.x - 7.5); // blades lean outward
+      float blade = speckle(vec3(fan, column, 0.0));
+      vec3 colour = paint * (0.74 + 0.4 * spot.y + 0.2 * blade);
+      if ${is("flower")} {
+        float reach = length(pixel - vec2(7.5, 8.5));
+        bool stalk = pixel.y < 8.0 && (aside < 1.0 || (aside < 3.0 && abs(pixel.y - aside - 1.0) < 1.0));
+        if (reach > 2.8 && !stalk) discard;
+        colour = reach > 2.8 ? 0.75 * second : reach < 1.0 ? mix(paint, vec3(0.9, 0.7, 0.1), 0.6) : paint;
+      } else if (abs(fan) > 6.0 || pixel.y > (mod(fan, 2.0) > 0.5 ? 2.5 : 12.0) + 6.0 * blade - 0.7 * abs(fan)) discard;
+      gl_FragColor = vec4(seen(colour), 1.0);
     }`,
 };
 

@@ -6,14 +6,21 @@ import { metres, number, words } from "../format.js";
 import { exportCard } from "./exports.js";
 import { revisionCard } from "./revisions.js";
 
+function remarks(title, lines = [], kind = "") {
+  const items = lines.map((line) => element("li", {}, line));
+  return lines.length ? [element("h3", {}, title), element(`ul.remarks${kind}`, {}, items)] : [];
+}
+
 function figures(world) {
+  const { warnings, assumptions } = world.summary;
   const measured = Object.entries(world.summary).filter(([, value]) => typeof value === "number");
-  return facts([
+  const listed = facts([
     ["Seed", `${world.recipe.seed}`],
     ["Extent", world.size.map((side) => metres(side * world.cell_size)).join(" × ")],
     ["Blocks", [world.size[0], world.voxel_height, world.size[1]].join(" × ")],
     ...measured.map(([name, value]) => [words(name), number(value, 2)]),
   ]);
+  return [listed, ...remarks("Warnings", warnings, ".warning"), ...remarks("What the bake assumed", assumptions)];
 }
 
 export async function open(root, world, signal) {
@@ -37,7 +44,7 @@ export async function open(root, world, signal) {
   );
   root.ariaBusy = false;
   return async (revised) => {
-    shown.replaceChildren(figures(revised));
+    shown.replaceChildren(...figures(revised));
     await revisions.refresh();
     return true;
   };
