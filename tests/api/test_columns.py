@@ -1,5 +1,7 @@
 import numpy as np
 
+from worldbake_pipeline.store.life import world_life
+
 IDS = {"air": 0, "grass": 1, "dirt": 2, "mud": 2, "stone": 3, "deepslate": 3, "sand": 4, "gravel": 5, "snow": 6}
 IDS |= {"bedrock": 8, "water": 9}
 
@@ -18,10 +20,19 @@ def test_a_column_holds_the_worlds_blocks_and_its_moving_water(client, island):
     cz, cx = np.argwhere(flowing.any(axis=0))[0] // 16
     here = np.s_[:, 16 * cz : 16 * cz + 16, 16 * cx : 16 * cx + 16]
     blocks, meta = column(client, cx, cz)
-    ids = np.array([IDS.get(name, 255) for name in island.palette])
+    chains = map(world_life(island.manifest).fallbacks, island.palette)
+    ids = np.array([next((IDS[name] for name in chain if name in IDS), IDS["stone"]) for chain in chains])
     assert np.array_equal(blocks[:256], ids[island.read("blocks")[here]]) and not blocks[256:].any()
     touching = np.any([np.roll(flowing, shift, axis)[here] for axis in range(3) for shift in (-1, 0, 1)], axis=0)
     assert np.array_equal(meta[:256], stored[here] * touching) and meta.any()
+
+
+def test_molten_is_stone_unless_the_mapping_names_it(client, data, island):
+    y, z, x = np.argwhere(island.read("blocks") == island.palette.index("molten"))[0]
+    assert column(client, x // 16, z // 16)[:, y, z % 16, x % 16].tolist() == [IDS["stone"], 0]
+    (data / "mappings").mkdir()
+    (data / "mappings" / "columns.toml").write_text("[blocks]\nmolten = 11\n")
+    assert column(client, x // 16, z // 16)[0, y, z % 16, x % 16] == 11
 
 
 def test_the_sea_is_still_and_past_the_edge_is_air(client):

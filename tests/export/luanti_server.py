@@ -82,7 +82,7 @@ class ServerRun:
         return (self.folder / f"{first}.txt").read_bytes() == (self.folder / f"{second}.txt").read_bytes()
 
     def read(self, name, margin=0):
-        runs = np.array((self.folder / f"{name}.txt").read_text().split(), np.int64).reshape(-1, 2)
+        runs = np.fromstring((self.folder / f"{name}.txt").read_text(), np.int64, sep=" ").reshape(-1, 2)
         values = np.repeat(runs[:, 0].astype(np.uint16), runs[:, 1]).reshape((self._high - self._low + 1)[::-1])
         origin, window = self.sidecar["origin"], self.sidecar["window"]
         x, z = origin["x"] + window["x"] - self._low[0], self._high[2] - origin["z"] + window["z"]

@@ -11,11 +11,11 @@ local function record(name, getter)
 	for z = low.z, high.z, 16 do
 		local slab = VoxelManip({x = low.x, y = low.y, z = z}, {x = high.x, y = high.y, z = z})
 		values = slab[getter](slab, values)
-		local runs, start = {}, 1
+		local runs, start, count = {}, 1, 0
 		for index = 2, #values + 1 do
 			if values[index] ~= values[start] then
-				runs[#runs + 1] = values[start] .. " " .. (index - start)
-				start = index
+				runs[count + 1], runs[count + 2] = values[start], index - start
+				start, count = index, count + 2
 			end
 		end
 		out:write(table.concat(runs, " "), " ")
@@ -54,6 +54,11 @@ local function start()
 			report.generated = report.generated + (action == minetest.EMERGE_GENERATED and 1 or 0)
 			generating = remaining > 0
 		end)
+	end
+	if task.decay then -- every leaf looks for its trunk, as it would if a tree nearby were felled
+		for _, leaf in ipairs(minetest.find_nodes_in_area(low, high, "group:leafdecay")) do
+			minetest.registered_nodes[minetest.get_node(leaf).name].on_timer(leaf)
+		end
 	end
 	if task.spill then
 		minetest.set_node(task.spill, {name = "default:river_water_source"})

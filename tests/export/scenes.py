@@ -6,7 +6,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.world import World
 
-EXTRA_BLOCKS = ("molten", "marble", "glass", "oak_leaves", "fern")
+EXTRA_BLOCKS = ("molten", "marble", "glass")
 
 
 def palette_of(world):

@@ -17,6 +17,8 @@ def test_one_file_holds_every_layer_and_table(island, tmp_path, window):
         for group, table in (("rivers", island.rivers), ("lakes", island.lakes)):
             assert table and all(np.array_equal(file[group][name][()], values) for name, values in table.items())
         assert tuple(file.attrs["palette"]) == island.palette and (file.attrs["x"], file.attrs["z"]) == window[:2]
+        assert (tuple(file.attrs["biomes"]), tuple(file.attrs["species"])) == (island.biomes, island.species)
+        assert dict(zip(island.palette, file.attrs["block_kinds"], strict=True)) == island.block_kinds
         manifest = json.loads(file["manifest"][()])
         atlas = manifest["fluids"]["atlas"]["file"]
         assert manifest["recipe"] == island.recipe

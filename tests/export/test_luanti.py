@@ -8,6 +8,7 @@ from PIL import Image
 
 from tests.export.luanti_server import ServerRun, program
 from tests.export.scenes import palette_of, resized, with_voxels
+from tests.export.walking import census, reached
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.destination import read_sidecar
@@ -15,7 +16,9 @@ from worldbake_pipeline.export.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
 
-NODES = tomllib.loads((CONFIG / "mappings" / "luanti.toml").read_text())["blocks"]
+MAPPING = tomllib.loads((CONFIG / "mappings" / "luanti.toml").read_text())
+NODES = MAPPING["blocks"]
+PLACES = [(x, z) for x in range(1, 701, 13) for z in range(2, 467, 13)]
 FLOWING = ("default:water_flowing", "default:river_water_flowing", "default:lava_flowing")
 SOURCES = ("default:water_source", "default:river_water_source")
 
@@ -27,7 +30,9 @@ def exported(island, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def served(exported, tmp_path_factory):
-    return ServerRun(exported, tmp_path_factory.mktemp("server"))
+    origin = read_sidecar(exported)["origin"]
+    places = [{"x": origin["x"] + x, "y": 9, "z": origin["z"] - z} for x, z in PLACES]
+    return ServerRun(exported, tmp_path_factory.mktemp("server"), places=places)
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +66,52 @@ def test_a_player_spawns_on_dry_ground(island, served, nodes):
     assert served.matching(nodes[y:, z, x], "air", "ignore").all()
     assert not served.matching(nodes[y - 1, z, x], "air", *SOURCES, *FLOWING)
     assert island.read("water_kind")[z, x] == 0
+
+
+def test_the_game_has_every_node_and_biome_of_the_mapping(served):
+    assert {*NODES.values(), *MAPPING["clear"], *MAPPING["shady"]} <= served.ids.keys()
+    assert set(MAPPING["biomes"].values()) <= set(served.known_biomes)
+
+
+def test_a_walk_takes_steps_of_one_block_with_headroom():
+    def walk(*floors, roof=9):
+        solid = np.arange(12)[:, None, None] <= np.array([[*floors, 0]] * 2)
+        solid[roof, :, 0] = True
+        return set(reached(solid, np.zeros_like(solid), (floors[0] + 1, 0, 0))[:, 2].tolist())
+
+    assert walk(1, 2, 1, 3, 3) == {0, 1, 2}
+    assert walk(1, 1, roof=4) == {0, 1} and walk(1, 2, roof=4) == {0}
+
+
+def test_a_player_can_get_from_a_first_tree_to_a_diamond_pick(island, served, nodes):
+    everything, touched, in_caves = census(island, served, nodes)
+    for ore in ("coal", "iron", "copper", "tin", "gold", "mese", "diamond"):
+        assert everything[f"default:stone_with_{ore}"] > 100
+    assert touched["default:tree"] > 100 and touched["default:stone"] > 100
+    assert touched["default:grass_4"] > 100, "wheat seeds"
+    assert in_caves["default:stone_with_coal"] > 10 and in_caves["default:stone_with_iron"] > 10
+
+
+def test_mods_are_told_the_baked_biome(island, served):
+    x, z = np.transpose(PLACES)
+    ours = np.array([MAPPING["biomes"][name] for name in island.biomes])[island.read("biome")[z, x]]
+    assert len(set(ours)) > 4 and np.mean(ours == served.biomes) > 0.9  # the game's map has a biome for each 4 × 4
+
+
+def test_woods_and_caves_are_lit_as_the_server_would_and_crowns_do_not_decay(island, tmp_path):
+    blocks, kinds = island.read("blocks", 224, 0, 64, None), np.array(list(island.block_kinds.values()))
+    first = np.convolve((kinds == "leaves")[blocks].sum(axis=(0, 2)), np.ones(64), "valid").argmax()
+    window = (224, int(first), 64, 64)  # across two tiles
+    out = export(island, "luanti", tmp_path / "out", window=window)
+    run = ServerRun(out, tmp_path, steps=2, relight=True, decay=True)
+    nodes, light = run.read("nodes"), run.read("light")
+    assert np.array_equal(light, run.read("relit"))
+    leaves, air = run.matching(nodes, *MAPPING["shady"]), run.matching(nodes, "air")
+    shade = light[:-1][air[:-1] & leaves[1:]] & 15
+    assert len(shade) > 500 and shade.max() == 14 and shade.min() < 13 and (light[air] == 0).sum() > 500
+    assert not run.read("param2")[leaves].any()
+    decayed = nodes != run.read("nodes_after")
+    assert decayed.any() and not decayed[:, 6:-6, 6:-6].any(), "only where the window has cut a trunk off"
 
 
 def test_minetestmappers_picture_has_the_water_where_the_world_does(island, exported, tmp_path):
@@ -136,7 +187,9 @@ def test_generating_the_sky_and_the_void_around_the_map_leaves_it_alone(island, 
 
 def test_the_games_generator_goes_on_around_an_endless_export_and_leaves_it_alone(island, tmp_path):
     x, y, z = find_spawn(island, Window(0, 0, *island.size))
-    out = export(island, "luanti", tmp_path / "out", window=(x - 14, z - 14, 30, 30), endless=True)
+    out = export(
+        island, "luanti", tmp_path / "out", window=(x // 16 * 16 - 16, z // 16 * 16 - 16, 32, 32), endless=True
+    )
     run = ServerRun(out, tmp_path, steps=15, top=127, generate=16, places=[{"x": 900, "y": 9, "z": 0}])
     assert run.generated > 8 and run.biomes[0] in run.known_biomes
     assert np.array_equal(run.read("nodes"), run.read("nodes_after"))

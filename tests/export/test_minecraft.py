@@ -1,5 +1,6 @@
 import re
 import tomllib
+from collections import Counter
 
 import anvil
 import nbtlib
@@ -89,12 +90,51 @@ def test_many_states_falls_and_lava_survive_packing(island_copy, tmp_path):
     assert [path.name for path in (out / "region").iterdir()] == ["r.1.0.mca"]
 
 
-def test_biomes_follow_the_water_and_the_ground(island, exported):
-    kind, splat, sediments = (island.read(name, step=4) for name in ("water_kind", "splat", "splat2"))
-    meadow = (kind == 0) & (splat[..., 0] > 200) & (sediments[..., :3].sum(axis=2) < 40)
-    for where, biome in ((kind == 1, "ocean"), (kind == 2, "river"), (meadow, "plains")):
-        for z, x in np.random.default_rng(3).choice(np.argwhere(where), 6).tolist():
-            assert biome_at(exported, 4 * x, 4 * z) == f"minecraft:{biome}"
+def test_biomes_are_ours(island, exported):
+    biomes, random = island.read("biome", step=4), np.random.default_rng(3)
+    for index in np.unique(biomes):
+        z, x = random.choice(np.argwhere(biomes == index)).tolist()
+        name = island.biomes[index]
+        assert biome_at(exported, 4 * x, 4 * z) == MAPPING["biomes"].get(name, "minecraft:beach"), name
+
+
+def test_a_users_biome_for_a_material_still_wins(island, tmp_path):
+    (tmp_path / "mine.toml").write_text('[biomes]\nsea = "warm_ocean"')
+    out = export(island, "minecraft", tmp_path / "out", window=(0, 0, 16, 16), mapping=tmp_path / "mine.toml")
+    assert biome_at(out, 4, 4) == "minecraft:warm_ocean"
+
+
+def test_a_leaf_knows_its_distance_from_a_log_across_regions_and_one_without_a_log_persists(island_copy, tmp_path):
+    log, leaf = (island_copy.palette.index(name) for name in ("birch_log", "pine_leaves"))
+    blocks = np.zeros((64, 32, 64), np.uint8)
+    blocks[50, 5, 29], blocks[50, 5, 30:38], blocks[50, 5, 27], blocks[51, 5, 27:30] = log, leaf, leaf, leaf
+    world = with_voxels(island_copy, Window(480, 0, 64, 32), blocks, 0 * blocks)
+    out = export(world, "minecraft", tmp_path / "out", window=(480, 0, 64, 32))
+    found = [column(out, 480 + x, 5, [16 + 50])[0] for x in (27, *range(30, 38))]
+    states = [f"distance={steps},persistent={str(steps == 7).lower()}" for steps in (4, 1, 2, 3, 4, 5, 6, 7, 7)]
+    assert found == [f"minecraft:spruce_leaves[{state}]" for state in states]
+
+
+def test_under_a_shallow_world_is_deepslate_with_ores_on_one_layer_of_bedrock(exported):
+    chunk = chunk_at(exported, 320, 240)
+    floor, *above = ([block.id for block in chunk.stream_blocks(section=section)] for section in range(-4, 1))
+    assert set(floor[:256]) == {"bedrock"}
+    rock = Counter(floor[256:] + [name for section in above for name in section])
+    assert not {"bedrock", "diamond_ore", "iron_ore"} & set(rock) and rock["deepslate"] > 0.8 * rock.total()
+    assert column(exported, 320, 240, [16]) == ["minecraft:deepslate"]
+    assert rock["deepslate_diamond_ore"] and rock["deepslate_redstone_ore"]
+
+
+def test_an_endless_export_has_the_games_generator_and_ground_to_the_end_of_its_chunks(island, exported, tmp_path):
+    x, y, z = read_sidecar(exported)["spawn"].values()
+    out = export(island, "minecraft", tmp_path / "out", window=(x // 16 * 16, z, 2, 2), endless=True)
+    generator = nbtlib.load(out / "level.dat")["Data"]["WorldGenSettings"]["dimensions"]["minecraft:overworld"]
+    assert (
+        generator["generator"]["settings"] == generator["generator"]["biome_source"]["preset"] == "minecraft:overworld"
+    )
+    assert chunk_at(out, x, z).data["blending_data"]["max_section"].value == 20
+    assert "blending_data" not in chunk_at(exported, x, z).data
+    assert column(out, x | 15, z, (-64, 50, y + 9)) == ["minecraft:bedrock", "minecraft:stone", "minecraft:air"]
 
 
 def test_the_level_spawns_on_dry_land_and_continues_the_sea(island, exported):

@@ -22,8 +22,8 @@ def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
 
 @kernel
 def deepen(box: Array, deepslate: int, stone: int, table: Array) -> None:
-    """In place, put a [y, z, x] box through a `deep_table` from each deepslate up to the next stone over it."""
-    inside = np.zeros(box.shape[1:], np.bool_)
+    """In place, put a [y, z, x] box through a `deep_table` from its floor and each deepslate up to the next stone."""
+    inside = np.ones(box.shape[1:], np.bool_)
     for y in range(len(box)):
         for z in range(box.shape[1]):
             row, deep = box[y, z], inside[z]

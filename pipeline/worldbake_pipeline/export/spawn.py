@@ -52,6 +52,7 @@ def _best_in(world: World, area: Window, trees: bool, water: bool) -> Place:
         + COVERED * ((top > ground) | scipy.ndimage.maximum_filter(sunken, 5))
         + DAMP * scipy.ndimage.maximum_filter(wet, PLOT)
         + DAMP * scipy.ndimage.maximum_filter(unseen, PLOT)[1:-1, 1:-1]
+        + 0.5 * scipy.ndimage.maximum_filter(top > ground + 1, 7)  # a clearing is better than a gap between bushes
         + 3.0 * (_rise(ground, PLOT) - MOST_RISE).clip(0)
     )
     if trees:

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.export.mappings import Document, built_in, merge, user_table
+from worldbake_pipeline.recipe.exports import Game
 
 # The built-in mapping for each game's id, and for each value of `base`.
 BUILT_IN = {"minetest": "luanti", "minetest_game": "luanti", "mineclone2": "voxelibre", "voxelibre": "voxelibre"}
@@ -26,6 +27,7 @@ class Liquid(Settings):
 
 
 class LuantiMapping(Settings):
+    base: Game | None = None
     game: str = Field(pattern=r"^[A-Za-z0-9_.-]+$")
     clear: tuple[NodeName, ...]
     shady: tuple[NodeName, ...] = ()
@@ -62,6 +64,7 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     of its own, it gets no node of that game at all.
     """
     game = str(next((document["game"] for _, document in own if "game" in document), "minetest"))
+    base = base or next((str(document["base"]) for _, document in own if "base" in document), None)
     origin, keys = built_in(BUILT_IN.get(base or game, "luanti"))
     blocks, unknown = user_table(own, "blocks"), game not in BUILT_IN
     apart = not _mods([*blocks.values()]) & _mods([*keys["blocks"].values()])
