@@ -8,7 +8,19 @@ Run nothing else meanwhile. `python -m benchmarks.NAME --help` gives one benchma
 import subprocess
 import sys
 
-NAMES = ("headline", "kernels", "queries", "compiling", "baking", "scale", "cluster", "exports", "fluids", "serving")
+NAMES = (
+    "headline",
+    "kernels",
+    "queries",
+    "compiling",
+    "baking",
+    "scale",
+    "cluster",
+    "exports",
+    "fluids",
+    "serving",
+    "editing",
+)
 
 
 def main(names: list[str]) -> int:

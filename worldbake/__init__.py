@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from worldbake._baking import bake, draft
+    from worldbake._baking import bake, draft, repair
     from worldbake._exporting import export
     from worldbake._weather import run_weather
     from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
@@ -33,6 +33,7 @@ _HOMES = {
     "open_world": "worldbake_pipeline.store.world",
     "bake": "worldbake._baking",
     "draft": "worldbake._baking",
+    "repair": "worldbake._baking",
     "run_weather": "worldbake._weather",
     "WeatherMap": "worldbake_pipeline.surface.weather",
     "export": "worldbake._exporting",
@@ -73,6 +74,7 @@ __all__ = [
     "fill_depressions",
     "flow_accumulation",
     "open_world",
+    "repair",
     "run_weather",
     "sample_biome_at",
     "sample_splat_weights_at",

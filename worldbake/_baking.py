@@ -8,14 +8,17 @@ from typing import Any
 from worldbake_pipeline.baking.draft import DRAFT, draw_draft
 from worldbake_pipeline.baking.limits import affordable_workers, check_room
 from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.baking.runner import Progress, run_locally
-from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.baking.repair import refuse_other_folders, repair_world
+from worldbake_pipeline.baking.runner import Progress, keeping_changes, run_locally
+from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.fluids.replay import describe_replay
 from worldbake_pipeline.loading.recipes import Source, load_recipe
 from worldbake_pipeline.stages.plan import Plan
 from worldbake_pipeline.steps.step import Step
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.world import World, open_world
+from worldbake_pipeline.store.manifest import Manifest, read_manifest
+from worldbake_pipeline.store.world import World, open_world, world_folder
 
 RUNNERS = ("local", "prefect", "dask")
 
@@ -29,7 +32,7 @@ def _plan(
 ) -> Plan:
     settings = load_recipe(recipe, overrides)
     if out is None:
-        out = Path("worlds", "world" if isinstance(recipe, Mapping) else Path(recipe).stem)
+        out = Path("worlds", "world" if isinstance(recipe, Mapping | list | tuple) else Path(recipe).stem)
     return make_plan(settings, Path(out), discard_changes, [steps] if isinstance(steps, Step | str) else steps)
 
 
@@ -56,18 +59,21 @@ def bake(
     discard_changes: bool = False,
     progress: Callable[[Progress], None] | None = None,
     steps: Iterable[Step] = (),
+    keep_changes: bool = False,
 ) -> World:
     """Bake a world into a folder, reusing whatever an earlier bake there has done, and open it.
 
     `recipe` is a preset's name, a recipe file, an elevation file or a dictionary. `out` is
     `worlds/<the recipe's name>` by default. `overrides` has dotted keys, like `--set`. `progress`
     is called as each task ends, with `stage`, `done`, `total`, `reused` and `seconds`.
-    A world that has been changed since its bake is replaced only with `discard_changes`. `steps` are
+    A world that has been changed since its bake is replaced only with `discard_changes`, or with
+    `keep_changes`, which makes its edits again and says in `manifest.replay` how they fared. `steps` are
     your own, which run on each region after any that the recipe names.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
     plan = _plan(recipe, out, overrides, discard_changes, steps)
+    plan = keeping_changes(plan) if keep_changes else plan
     workers = affordable_workers(plan, workers)
     check_room(plan)
     with writing(plan.folder):
@@ -78,3 +84,35 @@ def bake(
         else:
             run_locally(plan, workers, progress)
         return open_world(plan.folder)
+
+
+def repair(
+    world: World | str | os.PathLike[str],
+    *,
+    accept_loss: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> list[str]:
+    """Mend a world whose files are damaged or missing, and keep its edits. Returns a line for each thing done.
+
+    It takes what it can from the world's revisions, and bakes its recipe again only if it must. If no file has some
+    of the edits any more, it changes nothing unless `accept_loss` is set.
+    """
+    folder, replay = world_folder(world), list[str]()
+
+    def rebake(manifest: Manifest) -> None:
+        advice = "Bake its recipe into the folder yourself, with --keep-changes."
+        try:
+            plan = keeping_changes(_plan(manifest.recipe, folder, None, False))
+        except InputError as error:
+            raise StoreError(
+                f"{folder}: must be baked again, and its recipe cannot be used: {error}\n{advice}"
+            ) from None
+        if lacking := [name for name in manifest.layers if name not in plan.layers]:
+            raise StoreError(f"{folder}: must be baked again, with the steps that wrote {', '.join(lacking)}. {advice}")
+        check_room(plan)
+        run_locally(plan, affordable_workers(plan, None), progress)
+        replay.extend(describe_replay(read_manifest(folder).replay))
+
+    refuse_other_folders(folder)
+    with writing(folder):
+        return repair_world(folder, accept_loss, rebake) + replay

@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import ValidationError
 
 from worldbake_pipeline.baking.spells import Spell, run_spell
+from worldbake_pipeline.baking.upkeep import tidy
 from worldbake_pipeline.base.faults import explain
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.manifest import read_manifest
+from worldbake_pipeline.fluids.passes import locked
+from worldbake_pipeline.store.folding import fold_current
 from worldbake_pipeline.store.world import World, open_world, world_folder
 
 
@@ -30,8 +31,7 @@ def run_weather(
         spell = Spell(sky=sky, steps=steps, amount=amount)
     except ValidationError as error:
         raise explain(error) from None
-    folder = world_folder(world)
-    read_manifest(folder)  # before the lock, which would make a folder
-    with writing(folder):
-        run_spell(folder, read_manifest(folder), spell, progress)
+    with locked(folder := world_folder(world)):
+        run_spell(folder, fold_current(folder), spell, progress)
+        tidy(folder)
         return open_world(folder)

@@ -1,12 +1,16 @@
 """Voxel fluids: definitions, edits to a world, a simulator for hosts, and queries. See docs/fluids.md."""
 
 import os
+from pathlib import Path
+from typing import Literal
 
+from worldbake_pipeline.baking.upkeep import tidy
 from worldbake_pipeline.fluids.catalogue import Catalogue, Variant, decode_level, encode_level
 from worldbake_pipeline.fluids.edits import Edit, Edits
+from worldbake_pipeline.fluids.frames import Frame
 from worldbake_pipeline.fluids.passes import Settlement, locked, run_pass
 from worldbake_pipeline.fluids.queries import Body, Hit, Immersion, Queries, Surface
-from worldbake_pipeline.fluids.simulator import Simulator, make_catalogue
+from worldbake_pipeline.fluids.simulator import Simulation, make_catalogue
 from worldbake_pipeline.fluids.stored import world_catalogue
 from worldbake_pipeline.fluids.textures import Atlas, world_atlas
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
@@ -18,6 +22,7 @@ __all__ = [
     "Catalogue",
     "Edit",
     "Fluid",
+    "Frame",
     "Hit",
     "Immersion",
     "Queries",
@@ -35,20 +40,38 @@ __all__ = [
 ]
 
 
-def edit(world: World | str | os.PathLike[str], edits: Edits, *, ticks: int | None = None) -> Settlement:
+class Simulator(Simulation):
+    __doc__ = Simulation.__doc__
+
+    def _saved(self, folder: Path) -> None:
+        tidy(folder)
+
+
+def edit(
+    world: World | str | os.PathLike[str],
+    edits: Edits,
+    *,
+    ticks: int | None = None,
+    watch: Literal["ticks", "sweeps"] | None = None,
+) -> Settlement:
     """Edit a world's current revision, settle around the edits, and publish the result as the next.
 
     With `ticks` it stops after that many and saves its journal, from which any later pass goes on.
+    With `watch` it steps as a simulator does, and the result's `frames` have what each step changed.
     An open `World` keeps showing its own revision: open the folder again to see the new one.
     """
     with locked(folder := world_folder(world)):
-        return run_pass(folder, edits, ticks)
+        done = run_pass(folder, edits, ticks, watch=watch)
+        tidy(folder)
+    return done
 
 
 def settle(world: World | str | os.PathLike[str], *, ticks: int | None = None) -> Settlement:
     """Go on from a world's journal; or, if it has none, search all of it for cells that are not at rest."""
     with locked(folder := world_folder(world)):
-        return run_pass(folder, (), ticks, search=True)
+        done = run_pass(folder, (), ticks, search=True)
+        tidy(folder)
+    return done
 
 
 def catalogue(world: World) -> Catalogue:

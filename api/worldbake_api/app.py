@@ -1,11 +1,15 @@
 """The application. Every module of routes/ that has a `router` is part of it, behind the same guard."""
 
+import asyncio
 import importlib
 import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib import metadata
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from prometheus_client import CollectorRegistry, ProcessCollector
 from starlette.middleware.cors import CORSMiddleware
@@ -13,19 +17,23 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api import routes
 from worldbake_api.caching import REVISION_HEADER
+from worldbake_api.editing import Editors
 from worldbake_api.fast_chunks import FastChunks
 from worldbake_api.guard import READ_ONLY, SAFE_METHODS, Guard
 from worldbake_api.observation import Observer, ServiceCollector
 from worldbake_api.problems import MEDIA_TYPE, Problem, answer_with_problems
 from worldbake_api.snapshots import OpenWorlds
 from worldbake_flows.ledger import Ledger
+from worldbake_flows.refusals import NotFoundError
 from worldbake_flows.schedules import Timetable
 from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.base.errors import WorldbakeError
 
 DESCRIPTION = (
     "Bakes game worlds and serves them. x runs east, z south and y up; maps are indexed [z, x] and voxels "
     "[y, z, x]. Heights are metres, and positions are cells."
 )
+SWEEP_SECONDS = 2.0
 EXPOSED_HEADERS = ("ETag", "Location", "Retry-After", "Worldbake-Total", REVISION_HEADER)
 
 
@@ -67,13 +75,53 @@ class _App(FastAPI):
         return document
 
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def sweep() -> None:
+        await run_in_threadpool(app.state.editors.resume)
+        while True:  # jobs and the command line delete files too
+            await asyncio.sleep(SWEEP_SECONDS)
+            await run_in_threadpool(app.state.worlds.sweep)
+
+    sweeper = asyncio.create_task(sweep())
+    try:
+        yield
+    finally:
+        sweeper.cancel()
+        await run_in_threadpool(app.state.editors.close)
+
+
+def _answer_for_deleted_worlds(app: FastAPI) -> None:
+    """Whatever goes wrong in a request whose world has been deleted meanwhile, that is its cause."""
+    usual: Any = app.exception_handlers[WorldbakeError]
+
+    async def answer(request: Request, error: Exception) -> Response:
+        try:
+            if "world" in request.path_params and not isinstance(error, NotFoundError):
+                app.state.worlds.folder(request.path_params["world"], published=False)
+        except NotFoundError as gone:
+            error = gone
+        if not isinstance(error, WorldbakeError):
+            raise error
+        return await usual(request, error)
+
+    for kind in (WorldbakeError, OSError):
+        app.add_exception_handler(kind, answer)
+
+
 def create_app(settings: ServiceSettings) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another site.
     app = _App(
-        title="worldbake", version=metadata.version("worldbake"), description=DESCRIPTION, docs_url=None, redoc_url=None
+        title="worldbake",
+        version=metadata.version("worldbake"),
+        description=DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
     )
-    app.state.settings, app.state.worlds = settings, OpenWorlds(settings)
-    app.state.ledger, app.state.metrics = Ledger(settings), CollectorRegistry()
+    app.state.settings, app.state.ledger, app.state.metrics = settings, Ledger(settings), CollectorRegistry()
+    app.state.worlds = OpenWorlds(app.state.ledger)
+    app.state.editors = Editors(app.state.ledger, app.state.worlds)
     app.state.stopping = False  # replies that wait or stream end when the server sets it
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.ledger))
     ProcessCollector(registry=app.state.metrics)
@@ -82,6 +130,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     for router in routers:
         app.include_router(router)
     answer_with_problems(app)
+    _answer_for_deleted_worlds(app)
 
     # From the inside out.
     app.front = FastChunks(app.front, app.state.worlds, settings.private_reads)

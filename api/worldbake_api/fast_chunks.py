@@ -7,7 +7,7 @@ from cachetools import LRUCache
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api.caching import REVISION_HEADER, cache_control, matches
-from worldbake_api.snapshots import OpenWorlds, Snapshot, Stamp, stamp_of
+from worldbake_api.snapshots import OpenWorlds, Snapshot, Standing, stands
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.layers import VOXELS
 from worldbake_pipeline.store.packing import inflate
@@ -31,10 +31,9 @@ class Answer(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """An answer, with the path and the stamp of the manifest that it came from."""
+    """An answer, and what the revision that it came from stands on."""
 
-    source: str
-    stamp: Stamp
+    standing: Standing
     answer: Answer
 
 
@@ -69,16 +68,13 @@ class FastChunks:
     def _answer(self, scope: Scope) -> Answer | None:
         asked = dict(scope["headers"])
         key = scope["path"], scope["query_string"], asked.get(b"accept-encoding", b""), asked.get(b"if-none-match", b"")
-        if (kept := self._kept.get(key)) and stamp_of(kept.source) == kept.stamp:
+        if (kept := self._kept.get(key)) and stands(kept.standing):
             return kept.answer
         if not ((path := _PATH.fullmatch(scope["path"])) and (query := _QUERY.fullmatch(scope["query_string"]))):
             return None
         position = int(path[2]), int(path[3]), int(path[4])
-        if not (
-            (snapshot := self._worlds.ready(path[1], int(query[1]) if query[1] else None))
-            and snapshot.holds(*position)
-            and snapshot.voxels.is_ready(position[0], position[2])
-        ):
+        snapshot, standing = self._worlds.standing(path[1], int(query[1]) if query[1] else None) or (None, ())
+        if not (snapshot and snapshot.holds(*position) and snapshot.voxels.is_ready(position[0], position[2])):
             return None
         try:
             answer = chunk_answer(
@@ -87,7 +83,7 @@ class FastChunks:
         except StoreError:
             return None
         if len(key[2]) + len(key[3]) < LONGEST_HEADERS:
-            self._kept[key] = Kept(str(snapshot.source), snapshot.stamp, answer)
+            self._kept[key] = Kept(standing, answer)
         return answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

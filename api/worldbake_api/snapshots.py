@@ -1,59 +1,85 @@
 """The worlds in the data folder. A request takes one revision at its start, and reads only that."""
 
-import functools
-import os
+import logging
 import re
 import threading
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
-import xxhash
 from cachetools import LRUCache
 from fastapi import Depends, Query, Request
 from fastapi import Path as InPath
+from fastapi.concurrency import run_in_threadpool
 
+from worldbake_flows import revision_numbers
+from worldbake_flows.ledger import Ledger
 from worldbake_flows.refusals import NotFoundError
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
-from worldbake_pipeline.base.errors import InputError
+from worldbake_flows.worlds import PATIENCE_SECONDS, writing_in_turn
+from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.store import commits
 from worldbake_pipeline.store.chunks import ChunkIndexes
+from worldbake_pipeline.store.files import Stamp, stamp_of
 from worldbake_pipeline.store.folder import WORK
+from worldbake_pipeline.store.folding import renumber
 from worldbake_pipeline.store.holds import Hold
 from worldbake_pipeline.store.layers import CHUNK
-from worldbake_pipeline.store.manifest import NAME, Manifest, read_manifest, revision_path
-from worldbake_pipeline.store.revisions import is_placeholder, read_revision
-from worldbake_pipeline.store.world import World, regions_of
+from worldbake_pipeline.store.manifest import (
+    FOLDED_VERSION,
+    NAME,
+    Manifest,
+    read_manifest,
+    revision_path,
+    with_commits,
+    with_pending,
+)
+from worldbake_pipeline.store.revisions import find_revision
+from worldbake_pipeline.store.world import Regions, World, regions_of
 
 MOST_OPEN_REVISIONS = 48
 LAST_REVISION = 10**9 - 1
-Stamp = tuple[int, int, int]
+# Files with their stamps, or with None if they are absent. What was read stays true for as long as they stay so.
+Standing = tuple[tuple[str, Stamp | None], ...]
+
+logger = logging.getLogger("worldbake.api")
 
 
-def stamp_of(path: Path | str) -> Stamp | None:
-    """What tells one manifest from the next: publishing always makes a new file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (this is on every chunk's path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
+def stands(standing: Standing) -> bool:
+    for path, stamp in standing:  # noqa: SIM110 (this is on every chunk's path)
+        if stamp_of(path) != stamp:
+            return False
+    return True
+
+
+def _stamped(*paths: Path) -> Standing:
+    return tuple((str(path), stamp_of(path)) for path in paths)
+
+
+def standing_of(folder: Path, current: Manifest, manifest_file: Standing = ()) -> Standing:
+    """That a revision is the current one. The next commit comes first, since a fold deletes it after its swap."""
+    if current.format_version == FOLDED_VERSION:
+        return manifest_file or _stamped(folder / NAME)
+    own, following = (commits.pending_path(folder, current.revision + step) for step in (0, 1))
+    return (
+        (str(following), None),
+        *(_stamped(own) if current.unfolded else ()),
+        *(manifest_file or _stamped(folder / NAME)),
+    )
 
 
 class Snapshot:
     """One revision of one world."""
 
-    def __init__(self, folder: Path, manifest: Manifest, source: Path, stamp: Stamp, indexes: ChunkIndexes) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, near: ChunkIndexes | Regions) -> None:
         self.name, self.folder, self.manifest = folder.name, folder, manifest
-        self.source, self.stamp = source, stamp
-        self.world = World(folder, manifest, indexes=indexes)
-        self.voxels = regions_of(self.world).voxels
+        self.fingerprint = manifest.fingerprint()
+        self.world = World(folder, manifest, indexes=near)
+        self.regions = regions_of(self.world)
+        self.voxels = self.regions.voxels
         chunks = manifest.window.reduced(CHUNK)
         self.chunks = chunks.width, manifest.voxel_height // CHUNK, chunks.depth
-
-    @functools.cached_property
-    def fingerprint(self) -> str:
-        """A hash of the contents, which a revision's number is not."""
-        return xxhash.xxh3_64_hexdigest(self.manifest.model_dump_json(exclude={"revision"}).encode())
 
     def holds(self, cx: int, cy: int, cz: int) -> bool:
         """Whether a chunk is in the world."""
@@ -62,11 +88,10 @@ class Snapshot:
 
 
 class OpenWorlds:
-    def __init__(self, settings: ServiceSettings) -> None:
-        self._indexes = ChunkIndexes()
-        self._root = settings.worlds
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._root, self._indexes = ledger, ledger.settings.worlds, ChunkIndexes()
         # A snapshot that is dropped from here closes its files when its last reader is done.
-        self._snapshots: LRUCache[tuple[str, int | None], Snapshot] = LRUCache(MOST_OPEN_REVISIONS)
+        self._snapshots = LRUCache[tuple[str, int | None], tuple[Snapshot, Standing]](MOST_OPEN_REVISIONS)
         self._lock = threading.Lock()
 
     def names(self) -> list[str]:
@@ -81,37 +106,100 @@ class OpenWorlds:
             raise NotFoundError(f"world: there is none called {name}")
         return self._root / name
 
-    def ready(self, name: str, revision: int | None) -> Snapshot | None:
-        """The snapshot, if it is open and still stands. This reads no file."""
+    def standing(self, name: str, revision: int | None) -> tuple[Snapshot, Standing] | None:
+        """The snapshot, if it is open and still stands; and what it stands on. This reads no file."""
         with self._lock:
-            snapshot = self._snapshots.get((name, revision))
-        return snapshot if snapshot and stamp_of(snapshot.source) == snapshot.stamp else None
+            kept = self._snapshots.get((name, revision))
+        return kept if kept and stands(kept[1]) else None
+
+    def ready(self, name: str, revision: int | None) -> Snapshot | None:
+        return kept[0] if (kept := self.standing(name, revision)) else None
 
     def open(self, name: str, revision: int | None = None) -> Snapshot:
         if snapshot := self.ready(name, revision):
             return snapshot
-        snapshot = self._load(name, revision)
+        while True:
+            current, standing = self.standing(name, None) or self._load_current(self.folder(name))
+            if revision in (None, current.manifest.revision):
+                return current if revision is None else self._keep(current, revision, standing[-1:])
+            try:
+                return self._load_earlier(current, revision or 0, standing[-1:])
+            except (NotFoundError, StoreError):
+                if stands(standing[-1:]):  # or else a fold has just moved its files
+                    raise
+
+    def _keep(self, snapshot: Snapshot, revision: int | None, standing: Standing) -> Snapshot:
         with self._lock:
-            self._snapshots[name, revision] = snapshot
+            self._snapshots[snapshot.name, revision] = snapshot, standing
         return snapshot
 
-    def _load(self, name: str, revision: int | None) -> Snapshot:
-        folder = self.folder(name)
-        if revision is None:
-            stamp = stamp_of(folder / NAME)  # before the read: a swap between the two then only costs another load
+    def _claim(self, snapshot: Snapshot) -> bool:
+        return revision_numbers.claim(self._ledger, snapshot.name, snapshot.manifest.revision, snapshot.fingerprint)
+
+    def _read_current(self, folder: Path) -> tuple[Snapshot, Standing]:
+        with self._lock:
+            last, standing = self._snapshots.get((folder.name, None), (None, ()))
+        if last and len(standing) > 1 and stands(standing[1:]):  # only commits have come since
+            with suppress(StoreError):
+                manifest = with_pending(folder, last.manifest)
+                following = standing_of(folder, manifest, standing[-1:])
+                if stands(following[1:]):
+                    return Snapshot(folder, manifest, last.regions), following
+        stamp = _stamped(folder / NAME)  # before the read: a swap between the two then only costs another load
+        try:
+            manifest = read_manifest(folder)
+        except InputError:
+            raise NotFoundError(f"world: {folder.name} has just been deleted") from None
+        return Snapshot(folder, manifest, self._indexes), standing_of(folder, manifest, stamp)
+
+    def _load_current(self, folder: Path) -> tuple[Snapshot, Standing]:
+        snapshot, standing = self._read_current(folder)
+        if not self._claim(snapshot):  # it was restored or replaced, and its number has meant something else
             try:
-                return Snapshot(folder, read_manifest(folder), folder / NAME, stamp or (0, 0, 0), self._indexes)
-            except InputError:
-                raise NotFoundError(f"world: {name} has just been deleted") from None
-        current, path = self.open(name), revision_path(folder, revision)
-        if revision == current.manifest.revision:
-            return current
-        if revision > current.manifest.revision or is_placeholder(path) or not (stamp := stamp_of(path)):
-            raise NotFoundError(f"revision: {name} has no revision {revision}, or it has been pruned")
-        return Snapshot(folder, read_revision(path), path, stamp, self._indexes)
+                with writing_in_turn(self._ledger, folder.name, PATIENCE_SECONDS, create=False):
+                    if not self._claim(snapshot := self._read_current(folder)[0]):
+                        renumber(folder, snapshot.manifest)
+                    snapshot, standing = self._read_current(folder)
+                self._claim(snapshot)
+            except StoreError as error:  # such as a folder that is read-only, which must still be served
+                logger.error("%s uses a revision's number again, and cannot be given a new one: %s", folder.name, error)
+        self._keep(snapshot, snapshot.manifest.revision, standing[-1:])
+        return self._keep(snapshot, None, standing), standing
+
+    def _nearest_before(self, current: Snapshot, revision: int) -> Manifest:
+        """The latest open revision from which some of the current one's commits lead to `revision`."""
+        with self._lock:
+            kept = [snapshot.manifest for snapshot, _ in self._snapshots.values()]
+        base = current.manifest.base
+        earlier = (one for one in kept if one.base is base and base.revision <= one.revision <= revision)
+        return max(earlier, key=lambda one: one.revision, default=base)
+
+    def _load_earlier(self, current: Snapshot, revision: int, standing: Standing) -> Snapshot:
+        folder, unfolded, manifest = current.folder, current.manifest.unfolded, None
+        if unfolded and (first := unfolded.base.revision) <= revision < current.manifest.revision:
+            start = self._nearest_before(current, revision)
+            manifest = with_commits(start, unfolded.commits[start.revision - first : revision - first])
+        elif revision < current.manifest.revision:
+            packs = (commits.pack_path(folder, pack) for pack in commits.packs(folder) if revision in pack)
+            standing = *standing, *_stamped(revision_path(folder, revision), *packs)
+            manifest = find_revision(folder, revision)
+        if not (manifest and self._claim(snapshot := Snapshot(folder, manifest, current.regions))):
+            raise NotFoundError(f"revision: {current.name} has no revision {revision}, or it has been pruned")
+        return self._keep(snapshot, revision, standing)
+
+    def sweep(self) -> None:
+        """Let go of the files that have been deleted, so that their space is freed."""
+        with self._lock:
+            kept = list(self._snapshots.items())
+        for key, (snapshot, standing) in kept:
+            if not stands(standing[1:] if key[1] is None and len(standing) > 1 else standing):
+                with self._lock:
+                    if self._snapshots.get(key, (None,))[0] is snapshot:
+                        del self._snapshots[key]
+        self._indexes.forget_deleted()
 
     def release(self) -> None:
-        """Let go of every open file, so that the space of deleted ones is freed."""
+        """Let go of every open file."""
         with self._lock:
             self._snapshots.clear()
         self._indexes.clear()
@@ -131,18 +219,26 @@ WorldName = Annotated[str, InPath(max_length=255, examples=["island"])]
 NewName = Annotated[str, InPath(pattern=NAME_PATTERN)]
 
 
-def _snapshot(
+async def hold(worlds: OpenWorlds, world: str, revision: int | None) -> tuple[Snapshot, Hold]:
+    """A snapshot, and a hold on its files. A fold may take them away between the two, and then it is opened again."""
+    last = None
+    while True:
+        snapshot = worlds.ready(world, revision) or await run_in_threadpool(worlds.open, world, revision)
+        held = Hold(revision_path(snapshot.folder, snapshot.manifest.base.revision))
+        if held.taken or snapshot.manifest.base is last:  # a world may have been copied without its revisions
+            return snapshot, held
+        last = snapshot.manifest.base
+
+
+async def _held(
     worlds: Worlds,
     world: WorldName,
     revision: Annotated[
         int | None, Query(ge=0, le=LAST_REVISION, description="Read this revision. Unset: the current one.")
     ] = None,
-) -> Snapshot:
-    return worlds.open(world, revision)
-
-
-async def _held(snapshot: Annotated[Snapshot, Depends(_snapshot)]) -> AsyncIterator[Snapshot]:
-    with closing(Hold(revision_path(snapshot.folder, snapshot.manifest.revision))):
+) -> AsyncIterator[Snapshot]:
+    snapshot, held = await hold(worlds, world, revision)
+    with closing(held):
         yield snapshot
 
 

@@ -8,9 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from worldbake_flows.ledger import Ledger
-from worldbake_flows.worlds import writing_in_turn
-
-PATIENCE_SECONDS = 2.0  # enough for a small change ahead in line, but not for a bake
+from worldbake_flows.worlds import PATIENCE_SECONDS, writing_in_turn
 
 
 async def _ledger(request: Request) -> Ledger:
@@ -24,5 +22,5 @@ Jobs = Annotated[Ledger, Depends(_ledger)]
 def changing(request: Request, world: str) -> Iterator[Path]:
     """Hold a published world's folder as its only writer. The request ends in 409 if another one keeps it."""
     request.app.state.worlds.folder(world)
-    with writing_in_turn(request.app.state.ledger, world, PATIENCE_SECONDS) as folder:
+    with writing_in_turn(request.app.state.ledger, world, PATIENCE_SECONDS, create=False) as folder:
         yield folder

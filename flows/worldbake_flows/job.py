@@ -22,8 +22,9 @@ from worldbake_flows.ledger import Entry, Ledger, State
 from worldbake_flows.logs import configure_logs
 from worldbake_flows.settings import ServiceSettings
 from worldbake_flows.worker import PREFECT_AWAY
+from worldbake_pipeline.baking.upkeep import tidy
 from worldbake_pipeline.base.errors import WorldbakeError
-from worldbake_pipeline.store.revisions import prune
+from worldbake_pipeline.store.pruning import prune
 
 NICENESS = 5  # readers come first
 
@@ -56,15 +57,15 @@ def _end(ledger: Ledger, job_id: str, state: State, result: dict[str, Any] | Non
     logger.info("job %s", state, extra={"facts": {"error": error} if error else {}})
 
 
-def _apply_retention(context: JobContext, keep: int) -> None:
+def _tidy(context: JobContext, keep: int | None) -> None:
     try:
         with context.writing() as folder:
-            pruned = prune(folder, keep)
+            if keep and (pruned := prune(folder, keep)).revisions:
+                first, last = pruned.revisions[0], pruned.revisions[-1]
+                logger.info("Pruned revisions %d to %d, which freed %d bytes.", first, last, pruned.bytes)
+            tidy(folder)
     except (WorldbakeError, OSError) as error:
         logger.warning("The new revision stands, but old ones could not be pruned: %s", error)
-        return
-    if pruned.revisions:
-        logger.info("Pruned revisions %s, which freed %d bytes.", pruned.revisions, pruned.bytes)
 
 
 def _run(ledger: Ledger, job: Entry) -> None:
@@ -74,8 +75,8 @@ def _run(ledger: Ledger, job: Entry) -> None:
     @flow(name=job.kind, task_runner=ThreadPoolTaskRunner(parsed.threads(settings)), persist_result=False)
     def body(request: dict[str, Any]) -> None:
         result = parsed.run(context)
-        if parsed.writes and (keep := job.keep_revisions or settings.keep_revisions):
-            _apply_retention(context, keep)
+        if parsed.writes:
+            _tidy(context, job.keep_revisions or settings.keep_revisions)
         _end(ledger, job.id, "completed", result, None)  # at once: the work must not be done twice for Prefect's sake
 
     run_id, parameters = UUID(job.flow_run_id), {"request": job.request}

@@ -7,44 +7,46 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import filelock
-
+from worldbake_flows import revision_numbers
 from worldbake_flows.ledger import Ledger
-from worldbake_flows.refusals import ConflictError
-from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.revisions import last_number, reserve_numbers
+from worldbake_flows.refusals import ConflictError, NotFoundError
+from worldbake_pipeline.store.folder import WorldBusy, writing
+from worldbake_pipeline.store.manifest import last_number, reserve_numbers
 
-PAUSE_SECONDS = 0.05
+PATIENCE_SECONDS = 2.0  # of a request: enough for a small change ahead in line, but not for a bake
+PAUSE_SECONDS = 0.005
+
+
+def being_written(name: str) -> ConflictError:
+    return ConflictError(f"world: {name} is being written. Try again when that has finished.")
 
 
 @contextmanager
-def writing_in_turn(ledger: Ledger, name: str, patience: float) -> Iterator[Path]:
+def writing_in_turn(ledger: Ledger, name: str, patience: float, create: bool = True) -> Iterator[Path]:
     """Hold a world's folder as its only writer, after waiting up to `patience` seconds for another."""
-    folder, deadline = ledger.settings.worlds / name, time.monotonic() + patience
+    folder, start = ledger.settings.worlds / name, time.monotonic()
     with ExitStack() as stack:
         while True:
+            if not (create or folder.exists()):
+                raise NotFoundError(f"world: there is none called {name}")
             try:
-                stack.enter_context(writing(folder))
+                stack.enter_context(writing(folder, create))
                 break
-            except StoreError as error:
-                if not isinstance(error.__context__, filelock.Timeout):
-                    raise
-                if time.monotonic() >= deadline:
-                    raise ConflictError(f"world: {name} is being written. Try again when that has finished.") from None
-                time.sleep(PAUSE_SECONDS)
-        # Caches keep a pinned URL for ever, so a world never takes the numbers of a deleted one of its name.
-        reserve_numbers(folder, ledger.database.fact(f"last revision of {name}") or 0)
+            except WorldBusy:
+                if (waited := time.monotonic() - start) >= patience:
+                    raise being_written(name) from None
+                time.sleep(PAUSE_SECONDS if waited < PATIENCE_SECONDS else 10 * PAUSE_SECONDS)
+        reserve_numbers(folder, revision_numbers.last_used(ledger, name))
         yield folder
 
 
-def delete_world(ledger: Ledger, name: str) -> None:
+def delete_world(ledger: Ledger, name: str, patience: float = 0) -> None:
     """The world vanishes in one step. Of one that is a link to a folder elsewhere, only the link goes."""
     worlds = ledger.settings.worlds
-    with writing_in_turn(ledger, name, 0) as folder, ledger.database.transaction():
+    with writing_in_turn(ledger, name, patience, create=False) as folder, ledger.database.transaction():
         if job := next((job for job in ledger.unfinished() if job.world == name), None):
             raise ConflictError(f"world: job {job.id} on {name} is {job.state}. Cancel it, or wait for it.")
-        ledger.database.set_fact(f"last revision of {name}", last_number(folder))
+        revision_numbers.retire(ledger, name, last_number(folder))
         if folder.is_symlink():
             folder.unlink()
         else:

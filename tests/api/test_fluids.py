@@ -1,5 +1,4 @@
 import io
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -85,17 +84,6 @@ def test_a_tick_budget_starts_no_job_and_an_empty_edit_goes_on(client):
     done = client.post(f"{WORLD}/edits", json={"edits": PUDDLE, "ticks": 20}).json()
     assert (done["at_rest"], done["ticks"], done["job"]) == (False, 20, None)
     assert client.post(f"{WORLD}/edits", json={"edits": []}).json()["at_rest"]
-
-
-def test_edits_that_arrive_together_are_all_kept_within_the_retention_rule(make_client, data):
-    client = make_client(keep_revisions=2)
-    with ThreadPoolExecutor(3) as pool:
-        replies = list(pool.map(lambda x: client.post(f"{WORLD}/edits", json={"edits": [box(x, SKY, 0)]}), range(3)))
-    for x, reply in enumerate(replies):
-        assert reply.status_code in (200, 409)
-        block = client.get(f"{WORLD}/fluids/surface", params={"x": x, "y": SKY, "z": 0}).json()["block"]
-        assert block == ("stone" if reply.is_success else "air")
-    assert len(list((data / "worlds/island/revisions").iterdir())) == 2
 
 
 def test_refusals(make_client):

@@ -13,9 +13,8 @@ from worldbake import InputError, StoreError, bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store import manifest as manifests
 from worldbake_pipeline.store.changes import changes_between
-from worldbake_pipeline.store.files import StoredFile
-from worldbake_pipeline.store.hdf5 import read_all
-from worldbake_pipeline.store.journal import logged, read_journal
+from worldbake_pipeline.store.edit_log import counted
+from worldbake_pipeline.store.journal import read_journal
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.revisions import prune
 
@@ -46,7 +45,7 @@ def test_a_spring_on_the_ground_wets_the_maps_until_it_is_removed(island_copy):
     done = fluids.edit(folder, [box(x, y, z, block="water")])
     with open_world(folder) as world:
         blocks, meta = world.read("blocks"), world.read("water_meta")
-        wetted = meta.any(axis=0) & (island_copy.read("water_kind") == 0)
+        wetted = (meta != island_copy.read("water_meta")).any(axis=0) & (island_copy.read("water_kind") == 0)
         assert np.array_equal(world.read("water_kind") == 4, wetted) and wetted.sum() == done.spilled > 1
         assert world.read("water_surface")[z, x] == pytest.approx(
             world.datum + (y - world.sea_level) * world.block_height
@@ -84,6 +83,7 @@ def test_an_edit_excuses_only_its_own_columns_from_the_check(island_copy):
     manifests.publish(folder, manifest.model_copy(update={"regions": tuple(regions)}))
     assert sorted(line.partition(":")[0] for line in check_world(folder)) == [
         "a column of water_kind 4 holds no fluid",
+        "height does not follow the edited voxels",
         "the voxel ground does not follow height",
     ]
 
@@ -178,7 +178,7 @@ def test_a_failed_save_advances_neither_chunks_nor_journal(island_copy):
     before, state = (folder / "world.json").read_bytes(), voxels(folder)
     simulator = fluids.Simulator(open_world(folder), *AROUND)
     simulator.settle(20)
-    for name in ("changes", "revisions"):  # after the chunks are written; and after the journal is
+    for name in ("changes", "history", "revisions"):  # at the journal, after the regions, and last of all
         (folder / name).rename(folder / "aside")
         (folder / name).touch()
         with pytest.raises(StoreError, match="cannot be written"):
@@ -209,20 +209,18 @@ def test_the_log_and_the_files_stay_small_and_a_rebake_asks_first(island_copy):
     assert [(entry["kind"], entry["passes"], entry["edits"]) for entry in manifest.log] == [("edit", 12, 720)]
     assert sizes[-1] < 1.5 * sizes[0]
     prune(folder, 1)
-    assert len(list((folder / "changes").iterdir())) == 1
-    with pytest.raises(InputError, match="--discard-changes"):
+    assert [len(list((folder / place).iterdir())) for place in ("revisions", "history")] == [2, 1], "one is held"
+    with pytest.raises(InputError, match=r"has 720 edits since its bake.*--keep-changes.*--discard-changes"):
         bake("island", folder, overrides=SMALL)
     assert_same_world(bake("island", folder, overrides=SMALL, discard_changes=True), island_copy)
 
 
-def test_edits_between_spells_of_weather_share_one_entry(tmp_path):
+def test_edits_between_spells_of_weather_share_one_entry():
     log = ()
     for _ in range(3):
-        log = logged(tmp_path, log, [SHELF], [(7, 7, 7)])
+        log = counted(log, [{"edits": [SHELF]}])
         log += () if log[-1]["kind"] == "weather" else ({"kind": "weather"},)
     assert [(entry["kind"], entry.get("passes")) for entry in log] == [("edit", 3), ("weather", None)]
-    stored = read_all(tmp_path, StoredFile(**log[0]["last"]))[0]
-    assert stored["chunks"].tolist() == [[7, 7, 7]] and json.loads(stored["edits"].tobytes())[0]["block"] == "stone"
 
 
 def test_a_file_that_is_built_afresh_holds_the_same_world(island_copy, monkeypatch):

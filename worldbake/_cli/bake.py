@@ -29,6 +29,9 @@ def bake(
     discard_changes: Annotated[
         bool, typer.Option("--discard-changes", help="Drop edits and weather made since the last bake.")
     ] = False,
+    keep_changes: Annotated[
+        bool, typer.Option("--keep-changes", help="Make the world's edits again, on the new bake.")
+    ] = False,
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
@@ -36,6 +39,7 @@ def bake(
     from worldbake import _baking
     from worldbake_pipeline.baking.runner import Progress
     from worldbake_pipeline.base.memory import keep_freed_memory
+    from worldbake_pipeline.fluids.replay import describe_replay
     from worldbake_pipeline.loading.recipes import parse_assignment
     from worldbake_pipeline.pictures.preview import PREVIEW
 
@@ -61,6 +65,7 @@ def bake(
                 runner=runner,
                 discard_changes=discard_changes,
                 progress=follow,
+                keep_changes=keep_changes,
             )
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept: run the same command to resume.", file=sys.stderr)
@@ -72,3 +77,5 @@ def bake(
     print_rows(times | {"total": f"{sum(stage.seconds for stage in stages.values()):6.2f} s"})
     print()
     print_rows(describe(world) | {"world": str(world.path), "preview": str(world.path / PREVIEW)})
+    if lines := describe_replay(world.manifest.replay):
+        print("", *lines, sep="\n")

@@ -20,6 +20,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with the list 
 
 POINT = r"\s*(-?\d{1,9})\s*,\s*(-?\d{1,9})\s*,\s*(-?\d{1,9})\s*"
 BOX = re.compile(rf"{POINT}(?:\.\.{POINT})?")
+# A name starts with a letter, so a colon before one follows a namespace, as in mymod:acid:3.
+WITH_LEVEL = re.compile(r"(.*):([^:a-zA-Z]*)")
 
 
 def _counted(count: int, noun: str) -> str:
@@ -73,7 +75,8 @@ def _assignment(text: str) -> dict[str, Any]:
     from worldbake_pipeline.base.errors import InputError
 
     place, _, value = text.partition("=")
-    block, _, level = (part.strip() for part in value.partition(":"))
+    block, level = found.groups() if (found := WITH_LEVEL.fullmatch(value)) else (value, "")
+    block, level = block.strip(), level.strip()
     if not block:
         raise InputError(f"{text}: expected X,Y,Z=BLOCK, such as 10,60,12=stone or 10,60,12=water:3")
     return _box(place, text) | {"block": block, "level": level or None}
@@ -97,6 +100,10 @@ def edit(
         Path | None, typer.Option(metavar="FILE", help="A JSON, TOML or YAML file with a list called edits.")
     ] = None,
     ticks: Ticks = None,
+    watch: Annotated[
+        str | None,
+        typer.Option(metavar="ticks|sweeps", help="Step in this way, and give each step's changes in the JSON."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Edit a world's voxels, settle its fluids, and publish a revision.
@@ -112,4 +119,5 @@ def edit(
     edits += read_edits(map(_assignment, assignments or ()))
     if not edits:
         raise InputError("nothing to do: give an edit such as 10,60,12=water, --remove-sources or --file")
-    _report(fluids.edit(folder, edits, ticks=ticks), as_json, "Nothing changed.")
+    way: Any = watch
+    _report(fluids.edit(folder, edits, ticks=ticks, watch=way), as_json, "Nothing changed.")

@@ -1,23 +1,21 @@
 """Editing a world's voxels. A small edit is settled within its request; a job goes on with a large one."""
 
-import math
-import re
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_api.routes.jobs import submit
 from worldbake_api.snapshots import WorldName
-from worldbake_api.writing import Jobs, changing
 from worldbake_flows.kinds.settle import SettleRequest
 from worldbake_flows.ledger import Job
-from worldbake_flows.refusals import QueueFullError
-from worldbake_flows.settings import NAME_PATTERN
-from worldbake_pipeline.fluids.edits import MOST_EDITS, Edit
-from worldbake_pipeline.fluids.passes import MOST_TICKS, Settlement, run_pass
-from worldbake_pipeline.store.revisions import prune
+from worldbake_pipeline.base.errors import WorldbakeError
+from worldbake_pipeline.fluids.edits import MOST_EDITS, Edit, read_edits
+from worldbake_pipeline.fluids.frames import Watch
+from worldbake_pipeline.fluids.passes import MOST_TICKS, Settlement, tick_budget
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["fluids"])
 
@@ -30,10 +28,11 @@ class EditRequest(BaseModel):
         extra="forbid", json_schema_extra={"examples": [{"edits": [{"x": 10, "y": 60, "z": 12, "block": "water"}]}]}
     )
 
-    edits: list[Edit] = Field(max_length=MOST_EDITS, description="Made in order: all of them, or none.")
+    edits: list[Edit] = Field(max_length=MOST_EDITS, fail_fast=True, description="Made in order: all of them, or none.")
     ticks: int | None = Field(
         None, ge=0, le=MOST_TICKS, strict=True, description="Stop after so many, and save the journal."
     )
+    watch: Watch | None = Field(None, description="Step in this way, and answer with each step's changes in `frames`.")
 
 
 @dataclass(frozen=True)
@@ -44,16 +43,19 @@ class Edited(Settlement):
 
 
 @router.post("/edits", responses={202: {"model": Edited, "description": "Published, and `job` settles the rest."}})
-def edit_world(request: Request, response: Response, ledger: Jobs, world: WorldName, body: EditRequest) -> Edited:
-    """Set blocks and fluids, settle around them, and publish a revision. Chunks not listed keep their ETags."""
-    can_queue = re.fullmatch(NAME_PATTERN, world)  # a world that was copied in may have a name that jobs refuse
-    with changing(request, world) as folder:
-        done = run_pass(folder, body.edits, body.ticks, most_updates=MOST_UPDATES if can_queue else math.inf)
-        if keep := ledger.settings.keep_revisions:
-            prune(folder, keep)
+async def edit_world(request: Request, response: Response, world: WorldName, body: EditRequest) -> Edited:
+    """Set blocks and fluids, settle around them, and publish a revision. Chunks not listed keep their ETags.
+
+    Requests that arrive together are made in turn, and share a revision.
+    """
+    state, edits = request.app.state, read_edits(body.edits)
+    done = await asyncio.wrap_future(
+        state.editors.submit(world, edits, tick_budget(body.ticks), MOST_UPDATES, body.watch)
+    )
     job, left = None, None if body.ticks is None else body.ticks - done.ticks
-    if not (done.at_rest or done.repeats or left == 0):
-        with suppress(QueueFullError):  # the edit stands, and the next pass goes on from the journal
-            job = submit(ledger, SettleRequest(world=world, ticks=left, search=False))
+    if not (done.at_rest or done.repeats or left == 0 or body.watch):
+        # If there can be no job, the edit stands all the same, and the next pass goes on from the journal.
+        with suppress(WorldbakeError):
+            job = await run_in_threadpool(submit, state.ledger, SettleRequest(world=world, ticks=left, search=False))
             response.status_code, response.headers["Location"] = 202, f"/v1/{SettleRequest.collection}/{job.id}"
     return Edited(**vars(done), job=job)

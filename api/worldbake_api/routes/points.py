@@ -33,6 +33,10 @@ class Point(BaseModel):
     normal: tuple[float, float, float] = Field(examples=[[0.0, 1.0, 0.0]])
     splat: tuple[float, float, float, float] = Field(description="Grass, dirt, rock and snow. They sum to 1.")
     biome: str = Field(description="The name of the greatest of those.", examples=["grass"])
+    biome_name: str | None = Field(
+        description="The nearest cell's entry in the world's `biomes`; null in a world without them.",
+        examples=["forest"],
+    )
     water: Water | None = Field(description="That of the nearest cell; null where it is dry.")
 
 
@@ -59,6 +63,8 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
         raise InputError(f"points: they lie in {len(points.groups)} tiles, and a batch may span {MOST_TILES}")
     normals = points.bilinear("normal") / 127.5 - 1
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    names = snapshot.manifest.biomes
+    biomes = [names[index] for index in points.nearest("biome")] if names else [None] * len(positions)
     columns = (
         points.bilinear("height"),
         normals,
@@ -74,10 +80,11 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
             normal=normal,
             splat=splat,
             biome=MATERIALS[splat.index(max(splat))],
+            biome_name=biome,
             water=Water(kind=WATER_KINDS[kind], surface=surface, depth=max(surface - height, 0)) if kind else None,
         )
-        for (x, z), height, normal, splat, kind, surface in zip(
-            positions, *(column.tolist() for column in columns), strict=True
+        for (x, z), biome, height, normal, splat, kind, surface in zip(
+            positions, biomes, *(column.tolist() for column in columns), strict=True
         )
     ]
 

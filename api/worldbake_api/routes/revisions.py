@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -11,18 +11,23 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_api.routes.worlds import WorldFacts, describe
-from worldbake_api.snapshots import LAST_REVISION, OpenWorlds, Snapshot, WorldName, Worlds
+from worldbake_api.snapshots import LAST_REVISION, OpenWorlds, Snapshot, WorldName, Worlds, hold
 from worldbake_api.writing import Jobs, changing
 from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.worlds import delete_world
+from worldbake_flows.worlds import PATIENCE_SECONDS, delete_world
+from worldbake_pipeline.baking.upkeep import draw_preview
 from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.fluids.frames import Frame, Watch
+from worldbake_pipeline.store import revisions
 from worldbake_pipeline.store.changes import changes_between
-from worldbake_pipeline.store.files import replace
-from worldbake_pipeline.store.revisions import kept_revisions, prune, read_revision, roll_back
+from worldbake_pipeline.store.edit_log import count_changes
+from worldbake_pipeline.store.folding import fold_if_possible
+from worldbake_pipeline.store.pruning import prune, sizes
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["revisions"])
 
-MOST_CHANGES, LONGEST_WAIT, POLL_SECONDS = 100_000, 60, 0.1
+MOST_CHANGES, LONGEST_WAIT, POLL_SECONDS = 100_000, 60, 0.025
+MOST_WATCHED_REVISIONS = 1000
 
 
 class ListedRevision(BaseModel):
@@ -30,22 +35,32 @@ class ListedRevision(BaseModel):
     published: datetime
     seed: int | None
     size: tuple[int, int]
-    changes: int = Field(description="Edits and weather since its bake.")
+    changes: int = Field(description="Edits and spells of weather since its bake.")
 
 
 class RevisionList(BaseModel):
     current: int
     revisions: list[ListedRevision]
+    world_bytes: int = Field(description="On disk, of the current revision.")
+    history_bytes: int = Field(description="What only earlier revisions need, which pruning would free.")
+
+
+class Watched(BaseModel):
+    revision: int
+    watch: Watch
+    frames: list[Frame]
 
 
 class ChangeList(BaseModel):
     since: int = Field(examples=[2])
     revision: int = Field(examples=[3])
+    fingerprint: str = Field(description="That of `revision`, to send with the next request.")
     everything: bool = Field(description="If true, the lists are empty and the whole world must be loaded again.")
     chunks: list[list[int]] = Field([], description="[cx, cy, cz]", examples=[[[4, 1, 7]]])
     tiles: dict[str, list[list[int]]] = Field(
         {}, description="For each map layer, [x, z] at the deepest zoom.", examples=[{"height": [[0, 1]]}]
     )
+    watched: list[Watched] = Field([], description="With `frames`: the edits that were made with `watch`, in order.")
 
 
 class Rollback(BaseModel):
@@ -75,22 +90,32 @@ def list_revisions(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> RevisionList:
     """The revisions that are kept, newest first."""
-    kept, listed = kept_revisions(worlds.folder(world)), []
-    for number in sorted(kept, reverse=True)[offset : offset + limit]:
-        with suppress(StoreError, FileNotFoundError):  # damaged, or pruned meanwhile
-            manifest, published = read_revision(kept[number]), datetime.fromtimestamp(kept[number].stat().st_mtime, UTC)
-            facts = {"published": published, "seed": manifest.recipe.get("seed"), "changes": len(manifest.log)}
-            listed.append(ListedRevision.model_validate(dict(manifest) | facts))
-    return RevisionList(current=max(kept), revisions=listed)
+    current, listed = worlds.open(world), []
+    for one in revisions.list_revisions(current.folder, current.manifest, slice(offset, offset + limit)):
+        facts = {"published": datetime.fromtimestamp(one.time, UTC), "changes": count_changes(one.log)}
+        listed.append(
+            ListedRevision(revision=one.revision, seed=one.base.recipe.get("seed"), size=one.base.size, **facts)
+        )
+    own, past = sizes(current.folder, current.manifest)
+    return RevisionList(current=current.manifest.revision, revisions=listed, world_bytes=own, history_bytes=past)
 
 
-def _compare(worlds: OpenWorlds, since: int, new: Snapshot) -> ChangeList:
-    try:
-        changes = changes_between(new.folder, worlds.open(new.name, since).manifest, new.manifest, MOST_CHANGES)
-    except (NotFoundError, StoreError):  # loading everything again is always right
-        changes = None
-    found = changes._asdict() if changes else {}
-    return ChangeList(since=since, revision=new.manifest.revision, everything=not changes, **found)
+def _watched(worlds: OpenWorlds, since: int, new: Snapshot) -> list[Watched]:
+    wanted, made = range(since + 1, new.manifest.revision + 1)[-MOST_WATCHED_REVISIONS:], None
+    with suppress(StoreError):  # they have just been pruned
+        made = revisions.commits_between(new.folder, worlds.open(new.name).manifest, wanted)
+    return [Watched(revision=commit.revision, **one) for commit in made or () for one in commit.frames]
+
+
+def _compare(worlds: OpenWorlds, since: int, old: Snapshot | None, new: Snapshot, frames: bool) -> ChangeList:
+    changes = None
+    with suppress(StoreError):  # loading everything again is always right
+        if old:
+            changes = changes_between(new.folder, old.manifest, new.manifest, MOST_CHANGES, (old.regions, new.regions))
+    found = changes._asdict() | {"watched": _watched(worlds, since, new) if frames else []} if changes else {}
+    return ChangeList(
+        since=since, revision=new.manifest.revision, fingerprint=new.fingerprint, everything=not changes, **found
+    )
 
 
 @router.get("/changes")
@@ -101,25 +126,37 @@ async def get_changes(
     since: Annotated[int, Query(ge=0, le=LAST_REVISION, description="The revision that the host has.", examples=[1])],
     revision: Annotated[int | None, Query(ge=0, le=LAST_REVISION, description="Unset: the current one.")] = None,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for a new revision.")] = 0,
+    fingerprint: Annotated[
+        str | None, Query(max_length=64, description="That of the host's revision. If it is not, `everything` is true.")
+    ] = None,
+    frames: Annotated[bool, Query(description="Also give the steps of the edits that were made with `watch`.")] = False,
 ) -> ChangeList:
     """The chunks and tiles that differ between two revisions. With `wait`, it is a feed."""
     deadline = time.monotonic() + (wait if revision is None else 0)
     while True:
         new = worlds.ready(world, revision) or await run_in_threadpool(worlds.open, world, revision)
-        if new.manifest.revision != since or time.monotonic() >= deadline or request.app.state.stopping:
-            return await run_in_threadpool(_compare, worlds, since, new)
+        moved = new.manifest.revision != since or fingerprint not in (None, new.fingerprint)
+        if moved or time.monotonic() >= deadline or request.app.state.stopping:
+            break
         await asyncio.sleep(POLL_SECONDS)
+    with ExitStack() as holds:
+        old, (new, held) = None, await hold(worlds, world, revision)
+        holds.enter_context(closing(held))
+        with suppress(NotFoundError, StoreError):
+            old, held = await hold(worlds, world, since)
+            holds.enter_context(closing(held))
+        old = old if old and fingerprint in (None, old.fingerprint) else None
+        return await run_in_threadpool(_compare, worlds, since, old, new, frames)
 
 
 @router.post("/rollback")
 def roll_back_world(request: Request, worlds: Worlds, world: WorldName, body: Rollback) -> WorldFacts:
-    """Publish an earlier revision's contents as a new revision. No file is copied, and no revision is lost."""
-    from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png  # slow to import
-
+    """Publish an earlier revision's contents as a new revision. No revision is lost."""
+    worlds.open(world)  # before the lock, which opening it may need
     with changing(request, world) as folder:
-        earlier = worlds.open(world, body.revision)
-        roll_back(folder, earlier.manifest)
-        replace(folder / PREVIEW, render_png(earlier.world, longest=PREVIEW_SIDE))
+        fold_if_possible(folder)
+        revisions.roll_back(folder, worlds.open(world, body.revision).manifest)
+        draw_preview(folder)
         return describe(worlds.open(world))
 
 
@@ -127,8 +164,9 @@ def roll_back_world(request: Request, worlds: Worlds, world: WorldName, body: Ro
 def prune_world(request: Request, worlds: Worlds, world: WorldName, body: Retention) -> PruneReport:
     """Drop old revisions, and the files that only they need."""
     with changing(request, world) as folder:
+        fold_if_possible(folder)
         pruned = prune(folder, body.keep, body.keep_days * 86_400)
-    worlds.release()
+    worlds.sweep()
     return PruneReport(**pruned._asdict())
 
 
@@ -137,4 +175,4 @@ def remove_world(worlds: Worlds, ledger: Jobs, world: WorldName) -> None:
     """Delete a world with all its revisions, or what a bake that never finished has left."""
     worlds.folder(world, published=False)
     worlds.release()
-    delete_world(ledger, world)
+    delete_world(ledger, world, PATIENCE_SECONDS)

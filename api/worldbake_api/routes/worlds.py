@@ -13,6 +13,7 @@ from worldbake_flows.refusals import NotFoundError
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
+from worldbake_pipeline.store.edit_log import count_changes
 from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
 
 router = APIRouter(prefix="/v1/worlds", tags=["worlds"])
@@ -50,7 +51,7 @@ class WorldFacts(BaseModel):
     recipe: dict[str, Any]
     summary: dict[str, Any]
     georeference: Georeference | None
-    changes: int = Field(description="Edits and weather since the bake. A rebake then needs `discard_changes`.")
+    changes: int = Field(description="Edits and spells since the bake. A rebake must keep or discard them.")
 
 
 class Palette(BaseModel):
@@ -88,7 +89,7 @@ def describe(snapshot: Snapshot) -> WorldFacts:
         "max_zoom": deepest_zoom(manifest.size),
         "chunks": snapshot.chunks,
         "recipe": without_folders(manifest.recipe),
-        "changes": len(manifest.log),
+        "changes": count_changes(manifest.log),
     }
     return WorldFacts.model_validate(dict(manifest) | derived)
 

@@ -1,5 +1,7 @@
 """A bake as a job."""
 
+import operator
+import re
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field
@@ -10,8 +12,8 @@ from worldbake_flows.kinds import JobRequest
 from worldbake_flows.refusals import ConflictError
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.folder import refuse_to_lose_changes
 from worldbake_pipeline.store.manifest import read_manifest
+from worldbake_pipeline.store.recovery import refuse_to_lose_changes
 
 if TYPE_CHECKING:
     from worldbake_pipeline.stages.plan import Plan
@@ -30,19 +32,28 @@ class BakeRequest(JobRequest):
     recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
     discard_changes: bool = Field(False, description="Drop the edits and weather made since the last bake.")
+    # It is stored only if it is set, so that a request still equals the same one from before there was this field.
+    keep_changes: bool = Field(
+        False, description="Make the world's edits again, on the new bake.", exclude_if=operator.not_
+    )
 
     def _plan(self, settings: ServiceSettings) -> "Plan":
         from worldbake_pipeline.baking.limits import check_room
         from worldbake_pipeline.baking.planning import make_plan
+        from worldbake_pipeline.baking.runner import keeping_changes
 
         recipe = client_recipe(settings, self.recipe, self.set)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
         check_room(plan)
-        if not self.discard_changes:
-            try:
+        if self.keep_changes and self.discard_changes:
+            return keeping_changes(plan)  # which refuses that as bad input
+        try:
+            if self.keep_changes:
+                return keeping_changes(plan)
+            if not self.discard_changes:
                 refuse_to_lose_changes(plan.folder)
-            except InputError as error:
-                raise ConflictError(str(error).replace("pass --discard-changes", "set discard_changes")) from None
+        except InputError as error:
+            raise ConflictError(re.sub(r"(?<=[Pp]ass) --(\w+)-changes", r" \1_changes", str(error))) from None
         return plan
 
     def check(self, settings: ServiceSettings) -> None:
@@ -70,7 +81,11 @@ class BakeRequest(JobRequest):
         publishing = [name for name, stage in plan.stages.items() if stage.publishes]
         with context.writing():
             bake_as_tasks(plan, report)
-            result: dict[str, Any] = {"revision": read_manifest(plan.folder).revision}
+            manifest = read_manifest(plan.folder)
+        result: dict[str, Any] = {"revision": manifest.revision} | (
+            {"replay": manifest.replay} if manifest.replay else {}
+        )
+        result |= {key: manifest.summary[key] for key in ("assumptions", "warnings") if manifest.summary.get(key)}
         return result | (
             {"exports": [export.folder_name for export in plan.recipe.exports]} if plan.recipe.exports else {}
         )

@@ -9,7 +9,8 @@ from worldbake_flows.kinds import JobRequest
 from worldbake_flows.refusals import NotFoundError
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.baking.spells import Spell, SpellPass
-from worldbake_pipeline.store.manifest import NAME, RegionFile, read_manifest
+from worldbake_pipeline.store.folding import fold_current
+from worldbake_pipeline.store.manifest import NAME, RegionFile
 
 
 class WeatherRequest(JobRequest, Spell):
@@ -30,7 +31,7 @@ class WeatherRequest(JobRequest, Spell):
 
         self.check(context.settings)
         with context.writing():
-            manifest = read_manifest(context.world)
+            manifest = fold_current(context.world)
             if any(entry.get("job") == context.id for entry in manifest.log):  # killed just after publishing
                 return {"revision": manifest.revision}
             spell_pass, regions = SpellPass(context.world, manifest, self), list[RegionFile]()

@@ -1,12 +1,20 @@
 """Running a plan. Every runner goes through `run_plan` and `run_task`; only the scheduling differs."""
 
+import dataclasses
+import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
 from typing import NamedTuple
 
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.fluids.replay import whole_log
+from worldbake_pipeline.stages import publish
 from worldbake_pipeline.stages.plan import Plan, Task
-from worldbake_pipeline.store.folder import is_stored, refuse_to_lose_changes, save_record
+from worldbake_pipeline.store.folder import is_stored, save_record
+from worldbake_pipeline.store.folding import aftermath, fold_if_possible
+from worldbake_pipeline.store.recovery import find_latest, refuse_to_lose_changes
 
 
 class Progress(NamedTuple):
@@ -29,14 +37,26 @@ def run_task(plan: Plan, task: Task) -> bool:
     stage = plan.stages[task.stage]
     if not stage.publishes and is_stored(plan.folder, task.key):
         return True
-    save_record(plan.folder, task.key, stage.work(plan, task))
+    record = stage.work(plan, task)
+    with aftermath(plan.folder, "noting that") if stage.publishes else nullcontext():
+        save_record(plan.folder, task.key, record)
     return False
+
+
+def keeping_changes(plan: Plan) -> Plan:
+    """The plan of a bake that makes the world's edits again before it publishes."""
+    if plan.discard_changes:
+        raise InputError("keep_changes: cannot go with discard_changes. Choose one.")
+    whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
+    stage = dataclasses.replace(plan.stages["publish"], work=functools.partial(publish.run, keep_changes=True))
+    return dataclasses.replace(plan, stages={**plan.stages, "publish": stage}, discard_changes=True)
 
 
 def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list[Progress]:
     """Run the stages in order and then the recipe's exports, under the folder's lock. Returns how each ended."""
     if not plan.discard_changes:
         refuse_to_lose_changes(plan.folder)
+    fold_if_possible(plan.folder)
     report, tell = [], listener or (lambda _: None)
     for stage in plan.stages:
         tasks, start = plan.stages[stage].tasks, time.perf_counter()

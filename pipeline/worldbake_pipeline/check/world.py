@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.check.edited import check_edited
 from worldbake_pipeline.check.findings import Findings
 from worldbake_pipeline.check.maps import check_maps
 from worldbake_pipeline.check.rivers import RiverCheck
@@ -15,10 +16,10 @@ from worldbake_pipeline.check.voxels import check_voxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.shores import BANK_REACH
 from worldbake_pipeline.recipe.model import SplatSettings
-from worldbake_pipeline.store.files import verify
+from worldbake_pipeline.store import edit_log
+from worldbake_pipeline.store.files import REPAIR, verify
 from worldbake_pipeline.store.layers import TILE
-from worldbake_pipeline.store.manifest import NAME, hold_current
-from worldbake_pipeline.store.revisions import named_files
+from worldbake_pipeline.store.manifest import NAME, hold_current, named_files
 from worldbake_pipeline.store.world import World
 
 # Each holds the voxels of a tile.
@@ -35,6 +36,8 @@ def check_world(folder: Path, progress: Callable[[int, int], None] | None = None
             verify(folder.absolute(), stored)
         except StoreError as error:
             found.add(str(error))
+    if edit_log.is_damaged(folder, manifest):
+        found.add(f"{folder / edit_log.FOLDER}: a part of the log of edits is missing or damaged. {REPAIR}")
     if found.problems:
         return found.lines()
     try:
@@ -56,9 +59,10 @@ def check_world(folder: Path, progress: Callable[[int, int], None] | None = None
                 for name, layer in manifest.stored_layers.items():
                     if not layer.voxels and name not in PROMISED:
                         world.read(name, *tile)
-                check_maps(here, manifest, rules, levels, maps, tile, around)
+                baked = check_edited(here, world, maps, tile, around)
+                check_maps(here, manifest, rules, levels, baked, tile, around)
                 check_voxels(here, world, tile)
-                rivers.sample(maps, tile, around)
+                rivers.sample(baked, tile, around)
             except StoreError as error:
                 here.add(str(error))
             return here

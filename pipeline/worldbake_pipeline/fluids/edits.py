@@ -80,16 +80,29 @@ def _state(edit: Edit, catalogue: Catalogue, where: str) -> int:
     return catalogue.palette.index(block) << 4 | ((edit.level or SOURCE) if block in catalogue.fluids else 0)
 
 
-def _cells(edit: Edit, volume: Volume, where: str) -> Array:
+def _spans(edit: Edit, volume: Volume, where: str) -> list[range]:
     corner, limits = (edit.x, edit.y, edit.z), (volume.window.east, volume.voxel_height, volume.window.south)
     spans = [range(start, start + size) for start, size in zip(corner, edit.size, strict=True)]
     for axis, span, limit in zip("xyz", spans, limits, strict=True):
         if span.stop > limit:
             raise InputError(f"{where}: {axis}: reaches {span.stop - 1}, and the world ends at {limit - 1}")
+    return spans
+
+
+def check_edit(edit: Edit, volume: Volume, catalogue: Catalogue) -> None:
+    """Refuse an edit that this world has no room or no block for."""
+    _state(edit, catalogue, "edit")
+    _spans(edit, volume, "edit")
+
+
+def _cells(edit: Edit, volume: Volume, where: str) -> Array:
+    spans = _spans(edit, volume, where)
     across, up, down = (range(span[0] // CHUNK, span[-1] // CHUNK + 1) for span in spans)
     for index in ((y, z, x) for y in up for z in down for x in across):
         if not volume.available(index):
             raise InputError("{0}: the chunk ({3}, {1}, {2}) is not loaded".format(where, *index))
+    if edit.size == (1, 1, 1):
+        return np.array([pack(edit.x, edit.y, edit.z)])
     z, x, y = np.ix_(spans[2], spans[0], spans[1])
     return pack(x, y, z).ravel()
 

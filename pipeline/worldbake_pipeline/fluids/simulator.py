@@ -2,6 +2,8 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,22 +13,23 @@ from worldbake_pipeline.base.documents import tidy
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
+from worldbake_pipeline.fluids.editor import Editor, Settlement, journal_keys
 from worldbake_pipeline.fluids.edits import Edit, Edits, apply_edits, read_edits
-from worldbake_pipeline.fluids.passes import Settlement, commit, journal_keys, locked, tick_budget, whole_number
+from worldbake_pipeline.fluids.passes import locked, tick_budget, whole_number
 from worldbake_pipeline.fluids.queries import Queries
 from worldbake_pipeline.fluids.rule import suspects, unpack
 from worldbake_pipeline.fluids.settlement import Run, run_to_rest
-from worldbake_pipeline.fluids.stepping import Stepper
+from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MOST_CHANGES, Stepper
 from worldbake_pipeline.fluids.stored import StoredVolume, is_active
 from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_library import load_definitions
+from worldbake_pipeline.store.folding import fold, fold_commit, ready_for_commits
 from worldbake_pipeline.store.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.store.manifest import read_manifest
-from worldbake_pipeline.store.world import World, open_world
+from worldbake_pipeline.store.world import World, open_world, regions_of
 from worldbake_pipeline.voxels.levels import SOURCE
 
-CAPACITY, MOST_CHANGES, BUDGET = 1 << 18, 2048, 4096
 LARGEST = 1 << 31
 
 
@@ -54,7 +57,7 @@ def _rows(keys: Array) -> Array:
     return np.stack(unpack(keys), axis=1)
 
 
-class Simulator(Queries):
+class Simulation(Queries):
     """A window of a world, widened to whole chunks. All outside it is unknown, and flow waits at its edge.
 
     It starts from the world's journal, with its clock at 0. With `loaded=False` it has no chunks until
@@ -79,7 +82,8 @@ class Simulator(Queries):
         super().__init__(world)
         self._start(Window(x, z, width, depth).snapped(CHUNK).clipped(whole), loaded, capacity)
         self.active = is_active(world.manifest)
-        self._wake(journal_keys(world.path, world.manifest))
+        self._journal = journal_keys(world.path, world.manifest)
+        self._wake(self._journal)
 
     @classmethod
     def from_arrays(
@@ -199,20 +203,29 @@ class Simulator(Queries):
         blocks, meta = out[:, : self._volume.voxel_height, : self.window.depth, : self.window.width]
         return blocks, meta
 
+    def _saved(self, folder: Path) -> None:
+        """Called after each save, under the writer's lock."""
+
     def save(self) -> Settlement:
         """Publish the changed chunks and the journal as one revision. If it fails, neither advances."""
         if self._world is None or not isinstance(self._volume, StoredVolume):
             raise InputError("save: this simulator was made from arrays, and has no world")
         folder, opened = self._world.path, self._world.manifest
         with locked(folder):
-            if (manifest := read_manifest(folder)).revision != opened.revision:
+            if (
+                manifest := read_manifest(folder)
+            ).revision != opened.revision or manifest.fingerprint() != opened.fingerprint():
                 raise StoreError(
                     f"{folder}: is now at revision {manifest.revision}, and this simulator started from "
                     f"{opened.revision}. Open the world again."
                 )
-            run = Run(self._stepper.pending(), self.clock)
-            done = commit(folder, manifest, self._volume, run, self._edits, self.clock - self._saved_at)
+            with closing(Editor(folder, fold(folder, ready_for_commits(folder)), self._journal)) as editor:
+                for keys, states in self._volume.differences():
+                    editor.volume.put(keys, states)
+                editor.note(self._edits, Run(self._stepper.pending(), self.clock), self.clock - self._saved_at)
+                (done,), self._journal = editor.commit(fold_commit), editor.pending
             self._world = open_world(folder)
-        self._volume.rebase(self._world)
+            self._saved(folder)
+        self._volume.rebase(regions_of(self._world))
         self._edits, self._saved_at = [], self.clock
         return done

@@ -7,6 +7,8 @@ from worldbake_pipeline.fluids.rule import INTERVAL, UP, Rules, distinct, pack, 
 from worldbake_pipeline.fluids.volume import NOTHING, Moves, Volume
 from worldbake_pipeline.store.layers import CHUNK
 
+# By default: the cells in the queue, the changes in a sweep, and the cells decided in a tick.
+CAPACITY, MOST_CHANGES, BUDGET = 1 << 18, 2048, 4096
 CHUNK_CELLS = np.sort(pack(*np.indices((CHUNK,) * 3)).ravel())
 
 

@@ -1,12 +1,13 @@
 """The voxels of stored regions as a volume, and writing its changes back as new files."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue
-from worldbake_pipeline.fluids.rule import Rules, distinct, suspects, unpack
+from worldbake_pipeline.fluids.rule import Rules, distinct, pack, suspects, unpack
 from worldbake_pipeline.fluids.volume import PAIR, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY, OTHER
@@ -67,15 +68,23 @@ class StoredVolume(Volume):
     def of(cls, world: World) -> "StoredVolume":
         return cls(regions_of(world), world_scale(world.manifest))
 
-    def rebase(self, world: World) -> None:
+    def rebase(self, regions: Regions) -> None:
         """Go on from the revision that holds this volume's changes."""
-        self._regions = regions_of(world)
+        self._regions = regions
         self._dirty[:] = False
         self._put_away.clear()
 
     def _read_stored(self, index: ChunkIndex, out: Array) -> None:
         for part, name in enumerate(VOXELS):
             out[part] = self._regions.voxels.chunk(name, index[2], index[0], index[1])
+
+    def from_the_top(self, cx: int, cz: int) -> Iterator[tuple[int, Array]]:
+        """The cy and the voxels of each chunk in a column that may hold anything but air."""
+        slots = self._table.reshape(-1)
+        for cy, stored in reversed(list(enumerate(self._regions.voxels.occupied(cx, cz)))):
+            place = self._place(cy, cz, cx)
+            if (stored or slots[place] or place in self._put_away) and (pair := self.chunk((cy, cz, cx))) is not None:
+                yield cy, pair
 
     def read_map(self, name: str, window: Window) -> Array:
         return self._regions.maps.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
@@ -94,7 +103,7 @@ class StoredVolume(Volume):
         return ((meta > 0) * np.arange(1, self.voxel_height + 1, dtype=np.int16)[:, None, None]).max(axis=0) - 1
 
     def _follow(
-        self, region: Window, tiles: set[Window], changed: dict[ChunkIndex, Array], caves: bool
+        self, region: Window, tiles: set[Window], changed: dict[ChunkIndex, Array]
     ) -> tuple[dict[Layer, Array], int]:
         """The water maps, if they change: a column outside sea, lakes and rivers has kind 4 while it holds fluid."""
         kinds, tops = self.read_map("water_kind", region), {}
@@ -102,8 +111,8 @@ class StoredVolume(Volume):
             kind = kinds[tile.within(region)]
             if (free := (kind == DRY) | (kind == OTHER)).any():
                 top = self._fluid_tops(tile, changed)
-                if caves and (top >= 0).any():  # a pool in a cave is not on the surface
-                    top[top <= self._scale.top_blocks(self.read_map("height", tile)) - (kind == OTHER)] = -1
+                if (top >= 0).any():  # a pool in a cave is not on the surface
+                    top[top <= self._scale.top_blocks(self.read_map("height", tile))] = -1
                 if (free & ((top >= 0) | (kind == OTHER))).any():
                     tops[tile] = free, top
         if not tops:
@@ -120,6 +129,16 @@ class StoredVolume(Volume):
             surface[free] = np.where(top >= 0, np.maximum(metres, heights[tile.within(span)]), np.nan)[free]
         return {LAYERS["water_kind"]: kinds, LAYERS["water_surface"]: surfaces}, spilled
 
+    def differences(self) -> Iterator[tuple[Array, Array]]:
+        """For each chunk that was set: the keys of the cells that are not as stored, and their states."""
+        before = np.empty(PAIR, np.uint8)
+        for index in self.changed():
+            pair = self.copies([index])[index]
+            self._read_stored(index, before)
+            y, z, x = np.nonzero((pair != before).any(axis=0))
+            blocks, meta = pair[:, y, z, x].astype(np.int64)
+            yield pack(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1]), blocks << 4 | meta
+
     def _changed_by_region(self) -> dict[Window, list[ChunkIndex]]:
         side, found = self._regions.side, dict[Window, list[ChunkIndex]]()
         for index in self.changed():
@@ -127,8 +146,8 @@ class StoredVolume(Volume):
             found.setdefault(region, []).append(index)
         return found
 
-    def save(self, caves: bool = True) -> Saved:
-        """Write a new file for each region that differs from its stored one. Nothing is published."""
+    def save(self) -> Saved:
+        """For a bake: write a new file for each region that differs from its stored one. `height` stays as it is."""
         regions = {(region.x, region.z): region for region in self._regions.files}
         chunks, voxels, spilled = list[ChunkIndex](), 0, 0
         before = np.empty(PAIR, np.uint8)
@@ -144,7 +163,7 @@ class StoredVolume(Volume):
                     changed[index], voxels = pair, voxels + count
                     tiles.add(tile)
             if changed:
-                maps, wetted = self._follow(region, tiles, changed, caves)
+                maps, wetted = self._follow(region, tiles, changed)
                 altered = marks | read_altered(self._regions.folder, stored, region) if marks.any() else None
                 pairs = (([index], pair) for index, pair in changed.items())
                 regions[region.x, region.z] = rewrite_region(self._regions.folder, stored, pairs, maps, altered)

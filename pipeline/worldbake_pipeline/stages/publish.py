@@ -1,8 +1,10 @@
 """The publish task: draw the preview, and swap the manifest."""
 
+import hashlib
 import logging
 
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.fluids.replay import with_edits
 from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
 from worldbake_pipeline.stages.kept import kept_keys
@@ -12,9 +14,11 @@ from worldbake_pipeline.stages.region import last_file_key
 from worldbake_pipeline.stages.settle import region_files
 from worldbake_pipeline.store.files import StoredFile, hash_file, put, replace
 from worldbake_pipeline.store.folder import Record, drop_other_work, is_stored, load_record
+from worldbake_pipeline.store.folding import aftermath
 from worldbake_pipeline.store.hdf5 import file_image
 from worldbake_pipeline.store.life import block_table
 from worldbake_pipeline.store.manifest import FluidRecord, Journal, Manifest, publish
+from worldbake_pipeline.store.pruning import drop_spent_folds
 from worldbake_pipeline.store.world import World
 
 
@@ -32,7 +36,7 @@ def _fluids(plan: Plan) -> FluidRecord:
     )
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task, keep_changes: bool = False) -> Record:
     recipe, folder = plan.recipe, plan.folder
     network, rewritten = plan.record("network"), plan.record("settle")
     regions = region_files(plan, "clearings", "settle")
@@ -40,6 +44,8 @@ def run(plan: Plan, task: Task) -> Record:
     figures = [region["figures"] for region in facts]
     if journal := rewritten.files.get("journal"):
         logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
+    for warning in network.facts.get("warnings", ()):
+        logging.getLogger("worldbake").warning("warning: %s", warning)
     summary = {
         "lowest": min(region["lowest"] for region in figures),
         "highest": max(region["highest"] for region in figures),
@@ -67,16 +73,19 @@ def run(plan: Plan, task: Task) -> Record:
     )
     kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
     manifest = manifest.model_copy(update={"block_kinds": kinds})
-    picture = None
-    if not is_stored(folder, task.key):
+    picture, manifest = None, with_edits(folder, manifest) if keep_changes else manifest
+    if manifest.replay or not is_stored(folder, task.key) or load_record(folder, task.key).facts.get("edited"):
         with World(folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
     revision = publish(folder, manifest).revision
-    if picture:
-        replace(folder / PREVIEW, picture)
-    drop_other_work(
-        folder, [*(stage.key for stage in plan.stages.values()), *kept_keys(plan).values(), last_file_key(plan)]
-    )
-    return Record(
-        files={"preview": StoredFile(file=PREVIEW, sha256=hash_file(folder / PREVIEW))}, facts={"revision": revision}
-    )
+    with aftermath(folder, "clearing up"):
+        if picture:
+            replace(folder / PREVIEW, picture)
+        keys = [*(stage.key for stage in plan.stages.values()), *kept_keys(plan).values(), last_file_key(plan)]
+        drop_other_work(folder, keys)
+        if manifest.replay:
+            drop_spent_folds(folder)
+    # A preview that could not be written is recorded as the one that was drawn, and so is drawn again next time.
+    drawn = hashlib.sha256(picture).hexdigest() if picture else hash_file(folder / PREVIEW)
+    facts_of_revision = {"revision": revision, "edited": bool(manifest.replay)}
+    return Record(files={"preview": StoredFile(file=PREVIEW, sha256=drawn)}, facts=facts_of_revision)

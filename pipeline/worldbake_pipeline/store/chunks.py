@@ -1,9 +1,11 @@
 """Reading voxels. Chunks are deflate streams, which are read by their offsets, without h5py's global lock."""
 
+import copy
 import os
 import threading
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import cachetools
@@ -12,15 +14,20 @@ import numpy as np
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.files import REPAIR, verify_once
+from worldbake_pipeline.store.files import REPAIR, exists, verify_once
 from worldbake_pipeline.store.hdf5 import open_file, reading, stored_chunks
 from worldbake_pipeline.store.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.manifest import RegionFile
 from worldbake_pipeline.store.packing import compress, digest, inflate
+from worldbake_pipeline.store.patches import PIECE, Overlay, Patch, piece_start
 
 MOST_INDEXED_FILES = 256
 ZEROS = np.frombuffer(bytes(CHUNK**3), np.uint8).reshape(CHUNK, CHUNK, CHUNK)
 AIR, EMPTY = compress(ZEROS), digest(ZEROS)  # the stream and the hash of a chunk of zeros
+
+
+class _Damaged(StoreError):
+    """A chunk that is not what its file's index says."""
 
 
 class RegionIndex:
@@ -44,10 +51,14 @@ class RegionIndex:
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
+    def hashes(self, layer: str, cx: int, cz: int) -> list[int]:
+        """Those of a column of chunks, from the bottom."""
+        return self._tables[layer][:, cz - self._corner[1], cx - self._corner[0], 0].tolist()
+
     def read(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
         """A chunk's hash and its zlib stream, which is `AIR` itself where none is stored."""
         key, offset, length = self._tables[layer][cy, cz - self._corner[1], cx - self._corner[0]].tolist()
-        if not length:
+        if not length or key == EMPTY:
             return key, AIR
         if hasattr(os, "pread"):
             return key, os.pread(self._file.fileno(), length, offset)
@@ -77,6 +88,16 @@ class ChunkIndexes:
                 self._indexes[region.sha256] = index
             return index
 
+    def forget(self, region: RegionFile) -> None:
+        with self._lock:
+            self._indexes.pop(region.sha256, None)
+
+    def forget_deleted(self) -> None:
+        """Close the files that have been deleted, so that their space is freed."""
+        with self._lock:
+            for key in [key for key, index in self._indexes.items() if not exists(index.path)]:
+                del self._indexes[key]
+
     def clear(self) -> None:
         with self._lock:
             self._indexes.clear()
@@ -97,7 +118,14 @@ class ChunkReader:
         self._folder, self._side, self._whole, self._height = folder, region_size, whole, voxel_height
         self._regions = {(region.x, region.z): region for region in regions}
         self._own = ChunkIndexes(32)
-        self._indexes = shared or self._own
+        self.shared, self._indexes = shared, shared or self._own
+        self._overlay: Overlay = {}
+
+    def under(self, overlay: Overlay) -> "ChunkReader":
+        """A reader of the same open files, with edits that are not in them."""
+        reader = copy.copy(self)
+        reader._overlay = overlay
+        return reader
 
     def _region(self, cx: int, cz: int) -> RegionFile:
         return self._regions[cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side]
@@ -112,34 +140,64 @@ class ChunkReader:
         """Whether a column of chunks can be read without opening and verifying a file."""
         return self._indexes.ready(self._region(cx, cz)) is not None
 
-    def stream(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
-        """A chunk's hash and its zlib stream, which is `AIR` itself where none is stored."""
-        return self._index(cx, cz).read(layer, cx, cy, cz)
+    def _verified(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, Array]:
+        index = self._index(cx, cz)
+        with suppress(StoreError, ValueError, OSError):
+            key, stream = index.read(layer, cx, cy, cz)
+            values = ZEROS if stream is AIR else np.frombuffer(inflate(stream), np.uint8).reshape(ZEROS.shape)
+            if stream is AIR or digest(values) == key:
+                return key, stream, values
+        self._indexes.forget(self._region(cx, cz))
+        raise _Damaged(f"{index.path}: a stored chunk is damaged. {REPAIR}")
 
-    def _values(self, stream: bytes, cx: int, cz: int) -> Array:
-        if stream is AIR:
-            return ZEROS
+    def _stored(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, Array]:
+        """A chunk's hash, stream and values. The file may be damaged while it is open, and then be replaced."""
         try:
-            return np.frombuffer(inflate(stream), np.uint8).reshape(ZEROS.shape)
-        except StoreError as error:
-            raise StoreError(f"{self._index(cx, cz).path}: {error}") from None
+            return self._verified(layer, cx, cy, cz)
+        except _Damaged:
+            return self._verified(layer, cx, cy, cz)
+
+    def _edits(self, layer: str, cx: int, cy: int, cz: int) -> Patch | None:
+        return patch.piece(cx, cy, cz) if (patch := self._overlay.get(layer)) else None
+
+    def occupied(self, cx: int, cz: int) -> list[bool]:
+        """For a column of chunks, from the bottom: whether each may hold anything but air."""
+        held = [key != EMPTY for key in self._index(cx, cz).hashes("blocks", cx, cz)]
+        if patch := self._overlay.get("blocks"):
+            edges = patch.cells.searchsorted(piece_start(cx, 0, cz) + PIECE * np.arange(len(held) + 1)).tolist()
+            return [stored or first < end for stored, first, end in zip(held, edges, edges[1:], strict=False)]
+        return held
+
+    def stream(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
+        """A chunk's hash and its zlib stream, which has been seen to hold that. For all zeros it is `AIR` itself."""
+        if not self._edits(layer, cx, cy, cz):
+            return self._stored(layer, cx, cy, cz)[:2]
+        key = digest(values := self.chunk(layer, cx, cy, cz))
+        return key, AIR if key == EMPTY else compress(values)
 
     def chunk(self, layer: str, cx: int, cy: int, cz: int) -> Array:
         """A chunk as read-only uint8 [y, z, x], with air past the world's edge."""
-        return self._values(self.stream(layer, cx, cy, cz)[1], cx, cz)
+        values = self._stored(layer, cx, cy, cz)[2]
+        if edits := self._edits(layer, cx, cy, cz):
+            values = values.copy()
+            values.reshape(-1)[edits.cells % PIECE] = edits.values
+        return values
 
     def read(self, layer: str, window: Window) -> Array:
         """A window at full height, as uint8 [y, z, x]."""
         out = np.zeros((self._height, *window.shape), np.uint8)
-        inflated = cachetools.LRUCache[bytes, Array](32)  # buried rock and open sea repeat a few chunks
+        inflated = cachetools.LRUCache[int, Array](32)  # buried rock and open sea repeat a few chunks
         for column in window.tiles(CHUNK):
             cx, cz, inside = column.x // CHUNK, column.z // CHUNK, column.within(column.snapped(CHUNK))
-            index, target = self._index(cx, cz), out[:, *column.within(window)]
-            for cy in range(self._height // CHUNK):
-                if (stream := index.read(layer, cx, cy, cz)[1]) is not AIR:
-                    if (values := inflated.get(stream)) is None:
-                        values = inflated[stream] = self._values(stream, cx, cz)
-                    target[cy * CHUNK : (cy + 1) * CHUNK] = values[:, *inside]
+            target = out[:, *column.within(window)]
+            for cy, key in enumerate(self._index(cx, cz).hashes(layer, cx, cz)):
+                if self._edits(layer, cx, cy, cz):
+                    values = self.chunk(layer, cx, cy, cz)
+                elif key == EMPTY:
+                    continue
+                else:
+                    values = inflated[key] = inflated[key] if key in inflated else self.chunk(layer, cx, cy, cz)
+                target[cy * CHUNK : (cy + 1) * CHUNK] = values[:, *inside]
         return out
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
 """Writing to a world's folder: the writer's lock, and the records of finished tasks."""
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import filelock
 from pydantic import BaseModel, ValidationError
 
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.store import manifest
-from worldbake_pipeline.store.files import TEMPORARY, StoredFile, replace, verify_once
+from worldbake_pipeline.store import commits, manifest
+from worldbake_pipeline.store.files import TEMPORARY, StoredFile, names, remove, replace, verify_once
+from worldbake_pipeline.store.holds import locked_folder
 from worldbake_pipeline.store.manifest import RegionFile
 
 # What a bake keeps only to resume or to rebake. A game needs none of it.
@@ -26,30 +28,55 @@ class Record(BaseModel):
     facts: dict[str, Any] = {}
 
 
+class WorldBusy(StoreError):
+    """Another writer has the world."""
+
+
 @contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Hold a world's folder as its only writer. The lock dies with the process."""
-    lock = filelock.FileLock(folder / WORK / LOCK, blocking=False, thread_local=False)
+def holding(folder: Path) -> Iterator[None]:
+    """The writer's lock on a folder that exists. It dies with the process.
+
+    The folder itself is locked, so that deleting a file in it cannot let a second writer in. The lock file is for
+    network folders, for Windows, which deletes no open file, and for earlier releases.
+    """
+    with ExitStack() as locks:
+        try:
+            locks.enter_context(locked_folder(folder))
+            (folder / WORK).mkdir(exist_ok=True)
+            locks.enter_context(filelock.FileLock(folder / WORK / LOCK, blocking=False, thread_local=False))
+        except (BlockingIOError, filelock.Timeout):
+            raise WorldBusy(f"{folder}: another process is writing this world. Wait for it to finish.") from None
+        except OSError as error:
+            raise StoreError(f"{folder}: cannot be written: {error.strerror}") from None
+        yield
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Delete what a crash left half done. Needs the writer's lock."""
+    logs = (f"edits/{name}" for name in names(folder / "edits", r"[0-9a-f]+"))
+    for place in (".", WORK, "regions", "changes", manifest.REVISIONS, commits.PENDING, commits.HISTORY, *logs):
+        for leftover in names(folder / place, rf"\..*{re.escape(TEMPORARY)}"):
+            remove(folder / place / leftover)
+    manifest.void_unpublished(folder)
+
+
+@contextmanager
+def writing(folder: Path, create: bool = True) -> Iterator[None]:
+    """Hold a world's folder as its only writer. With `create`, it is made if there is none."""
     try:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file, not a folder")
-        names = {path.name for path in folder.iterdir()} - FILE_MANAGER_LITTER if folder.exists() else set()
-        if names and not ({manifest.NAME, "regions"} <= names or WORK in names):
+        found = set(names(folder, ".*")) - FILE_MANAGER_LITTER
+        if found and not (WORK in found or ("regions" in found and found & {manifest.NAME, manifest.REVISIONS})):
             raise InputError(f"{folder}: holds files that are not a world's. Choose an empty or a new folder.")
         manifest.refuse_newer(folder)
-        (folder / WORK).mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise StoreError(f"{folder}: another process is writing this world. Wait for it to finish.") from None
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise StoreError(f"{folder}: cannot be written: {error.strerror}") from None
-    try:
-        for place in (".", WORK, "regions", "changes", manifest.REVISIONS):
-            for leftover in (folder / place).glob(f".*{TEMPORARY}"):
-                leftover.unlink()
+    with holding(folder):
+        clear_leftovers(folder)
         yield
-    finally:
-        lock.release()
 
 
 def save_record(folder: Path, key: str, record: Record) -> None:
@@ -86,15 +113,9 @@ def drop_other_work(folder: Path, keys: Iterable[str]) -> None:
             path.unlink()
 
 
-def refuse_to_lose_changes(folder: Path) -> None:
-    """A bake starts from the recipe, and so would drop the edits and weather in the world's log."""
-    try:
-        log = manifest.read_manifest(folder).log
-    except (InputError, StoreError):
-        return
-    if log:
-        kinds = " and ".join(sorted({str(entry.get("kind")) for entry in log}))
-        raise InputError(
-            f"{folder}: has {len(log)} changes since its bake ({kinds}), which a new bake would drop. "
-            "Bake into another folder, or pass --discard-changes."
-        )
+def files_for_rebakes(folder: Path) -> set[str]:
+    found = set[str]()
+    for name in names(folder / WORK, r".*\.json"):
+        with suppress(StoreError):  # that task will be done again
+            found.update(stored.file for stored in load_record(folder, name.removesuffix(".json")).files.values())
+    return found

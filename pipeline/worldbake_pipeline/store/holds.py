@@ -1,4 +1,4 @@
-"""Keeping a revision from being pruned while it is read.
+"""Locks: a writer's on a folder, and a reader's that keeps a revision from being pruned.
 
 A reader holds a shared lock on the revision's manifest, which dies with its process. Windows needs
 no lock, since it deletes no file that is open.
@@ -6,7 +6,8 @@ no lock, since it deletes no file that is open.
 
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 if sys.platform != "win32":
@@ -21,6 +22,21 @@ def _lock(descriptor: int, alone: bool) -> bool:
     except OSError as error:
         return not isinstance(error, BlockingIOError)
     return True
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Raises BlockingIOError if another has it, and FileNotFoundError if it has gone."""
+    if sys.platform == "win32":
+        yield
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if not _lock(descriptor, alone=True) or not os.path.samestat(os.fstat(descriptor), folder.stat()):
+            raise BlockingIOError
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class Hold:

@@ -62,3 +62,10 @@ LAYERS = {
 }
 MAPS = tuple(name for name, layer in LAYERS.items() if not layer.voxels)
 VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
+
+# Maps that a region's file has only once they hold something. They have no overviews, and absent they read as zeros.
+ALTERED, AS_BAKED = "altered", "as_baked"
+MARKS = {
+    ALTERED: Layer(ALTERED, "uint8", "1 where edits, springs, reactions or renewal have changed solids or sources."),
+    AS_BAKED: Layer(AS_BAKED, "float32", "Where edits have changed them: height, water_surface and water_kind + 1.", 3),
+}

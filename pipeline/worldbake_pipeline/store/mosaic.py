@@ -7,7 +7,7 @@ import operator
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cachetools
 import numpy as np
@@ -17,6 +17,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, StoredFile, verify_once
 from worldbake_pipeline.store.hdf5 import open_file, reading, stored_chunks
+from worldbake_pipeline.store.layers import MARKS
 from worldbake_pipeline.store.packing import Packed, unpack
 
 MOST_OPEN_FILES = 16
@@ -51,13 +52,19 @@ class _Dataset:
         return packed
 
 
-class _OpenFiles(cachetools.LRUCache[str, tuple[Any, dict[str, _Dataset]]]):
-    """Files with their datasets. One that is dropped is closed."""
+class _OpenFile(NamedTuple):
+    file: Any
+    identity: object  # from `verify_once`
+    datasets: dict[str, _Dataset | None]
 
-    def popitem(self) -> tuple[str, tuple[Any, dict[str, _Dataset]]]:
-        name, (file, datasets) = super().popitem()
-        file.close()
-        return name, (file, datasets)
+
+class _OpenFiles(cachetools.LRUCache[str, _OpenFile]):
+    """One that is dropped is closed."""
+
+    def popitem(self) -> tuple[str, _OpenFile]:
+        name, opened = super().popitem()
+        opened.file.close()
+        return name, opened
 
 
 class Mosaic:
@@ -67,33 +74,51 @@ class Mosaic:
         self._folder, self._files, self._side, self._whole = folder, files, side, whole
         self._open, self._lock = _OpenFiles(MOST_OPEN_FILES), threading.Lock()
 
-    def _dataset(self, stored: StoredFile, name: str) -> _Dataset:
-        if stored.file not in self._open:
-            verify_once(self._folder, stored)
-            self._open[stored.file] = open_file(self._folder / stored.file), {}
-        file, datasets = self._open[stored.file]
-        if name not in datasets:
-            datasets[name] = _Dataset(file[name])
-        return datasets[name]
+    def _fetch(self, stored: StoredFile, name: str, box: list[slice], shape: tuple[int, ...], out: Array) -> object:
+        """Fill `out` with a part of a dataset. Returns the identity that the file had when it was opened."""
+        path = self._folder / stored.file
+        with reading(path):
+            with self._lock:
+                if not (opened := self._open.get(stored.file)):
+                    identity = verify_once(self._folder, stored)
+                    opened = self._open[stored.file] = _OpenFile(open_file(path), identity, {})
+                if name not in opened.datasets:
+                    absent = name in MARKS and name not in opened.file
+                    opened.datasets[name] = None if absent else _Dataset(opened.file[name])
+                dataset = opened.datasets[name]
+                if dataset and (dataset.shape != shape or dataset.dtype != out.dtype):
+                    raise StoreError(f"{path}: {name} has the wrong type or shape. {REPAIR}")
+                values = dataset.fetch(box) if dataset else 0
+            if isinstance(values, Packed):
+                unpack(values, out, tuple(along.start for along in box))
+            else:
+                out[...] = values
+        return opened.identity
+
+    def _read_part(self, stored: StoredFile, *part: Any) -> None:
+        """A file that is damaged while it is open can read as zeros, and one that is repaired is another file."""
+        fault = None
+        try:
+            if self._fetch(stored, *part) == verify_once(self._folder, stored):
+                return
+        except StoreError as error:
+            fault = error
+        with self._lock:
+            if opened := self._open.pop(stored.file, None):
+                opened.file.close()
+        try:
+            self._fetch(stored, *part)
+        except StoreError as error:
+            raise fault or error from None
 
     def read(self, name: str, window: Window, out: Array, step: int = 1) -> Array:
         """Fill `out` from a dataset that holds a value for every `step`² cells; `window` counts those."""
         side = self._side // step
         for part in window.tiles(side):
             tile = Window(part.x - part.x % side, part.z - part.z % side, side, side).clipped(self._whole.reduced(step))
-            stored = self._files[tile.x * step, tile.z * step]
             target, box = out[part.within(window)], list(part.within(tile))
             box += [slice(0, channels) for channels in target.shape[len(box) :]]
-            with self._lock, reading(self._folder / stored.file):
-                dataset, expected = self._dataset(stored, name), (*tile.shape, *out.shape[2:])
-                if dataset.shape != expected or dataset.dtype != out.dtype:
-                    raise StoreError(f"{self._folder / stored.file}: {name} has the wrong type or shape. {REPAIR}")
-                values = dataset.fetch(box)
-            if isinstance(values, Packed):
-                with reading(self._folder / stored.file):
-                    unpack(values, target, tuple(along.start for along in box))
-            else:
-                target[...] = values
+            self._read_part(self._files[tile.x * step, tile.z * step], name, box, (*tile.shape, *out.shape[2:]), target)
         return out
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from worldbake_pipeline.store import overviews
 from worldbake_pipeline.store.chunks import EMPTY
 from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.hdf5 import file_image, patched_image, read_datasets, read_packed
-from worldbake_pipeline.store.layers import CHUNK, TILE, VOXELS, ChunkIndex, Layer
+from worldbake_pipeline.store.layers import ALTERED, CHUNK, MARKS, TILE, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.manifest import RegionFile
 from worldbake_pipeline.store.packing import Packed, compress, digest, inflate, pack_map
 
@@ -19,8 +19,6 @@ from worldbake_pipeline.store.packing import Packed, compress, digest, inflate, 
 Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
 Datasets = dict[str, Array | Packed]
 
-# A map that a file has only once edits, springs, reactions or renewal have changed its solids or sources.
-ALTERED = "altered"
 # A patched file is built afresh when this share of it may be dead space.
 MOST_SLACK = 0.25
 
@@ -138,10 +136,11 @@ def rewrite_region(
     if all_chunks:
         chunks = _then_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
     patch = _chunk_datasets(region.x, region.z, hashes, (), chunks)
-    for layer, values in maps.items():
-        patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
-    if altered is not None:
-        patch[ALTERED] = pack_map(altered)[0]
+    for layer, values in {**maps, **({} if altered is None else {MARKS[ALTERED]: altered})}.items():
+        if layer.name in MARKS:
+            patch[layer.name] = pack_map(values)[0]
+        else:
+            patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
     differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))
     return _patched(folder, region, patch) if differs else region
 

@@ -1,135 +1,88 @@
-"""A world's earlier manifests: reading them, going back to one, and pruning them with their files."""
+"""A world's earlier revisions: which are kept, and reading one."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.store import commits, edit_log, files
+from worldbake_pipeline.store.commits import Commit
+from worldbake_pipeline.store.folding import flattened
+from worldbake_pipeline.store.manifest import (
+    NAME,
+    Manifest,
+    is_placeholder,
+    manifest_numbers,
+    named_files,
+    publish,
+    read_revision,
+    revision_path,
+    without_commits,
+)
+from worldbake_pipeline.store.pruning import kept_numbers, prune
 
-from worldbake_pipeline.base.errors import StoreError, WorldbakeError
-from worldbake_pipeline.base.faults import faults
-from worldbake_pipeline.store.files import StoredFile, replace, verify
-from worldbake_pipeline.store.folder import WORK, load_record
-from worldbake_pipeline.store.holds import delete_unless_held
-from worldbake_pipeline.store.manifest import NAME, REVISIONS, Manifest, publish, read_manifest, revision_path
-
-# Where a bake writes files that a manifest is to name. An interrupted one leaves some that none does.
-BAKED_FILES = ("regions/*.h5", "network-*.h5")
-
-
-class Pruned(NamedTuple):
-    revisions: list[int]
-    files: int
-    bytes: int
-
-
-def _numbered(folder: Path) -> dict[int, Path]:
-    return {int(path.stem): path for path in (folder / REVISIONS).glob("*.json") if path.stem.isdecimal()}
+__all__ = ["commits_between", "find_revision", "list_revisions", "named_files", "prune", "roll_back"]
 
 
-def last_number(folder: Path) -> int:
-    """The highest number that a revision has had, even in a world that is damaged or was never published."""
-    try:
-        current = read_manifest(folder).revision
-    except WorldbakeError:
-        current = 0
-    return max([current, *_numbered(folder)])
+class Listed(NamedTuple):
+    revision: int
+    time: float
+    base: Manifest  # of the same bake
+    log: tuple[dict[str, Any], ...]
 
 
-def kept_revisions(folder: Path) -> dict[int, Path]:
-    """Each revision's manifest, oldest first. A crash can leave one past the current, which was never published."""
-    current, paths = read_manifest(folder).revision, _numbered(folder)
-    kept = {number: path for number, path in sorted(paths.items()) if number <= current and not is_placeholder(path)}
-    return {**kept, current: kept.get(current, folder / NAME)}
+def _next_manifest(folder: Path, revision: int) -> int | None:
+    return next((number for number in manifest_numbers(folder) if number > revision), None)
 
 
-def is_placeholder(path: Path) -> bool:
-    """Whether a revision's file holds no manifest: it only reserves its number, or has just been pruned."""
-    try:
-        return not path.stat().st_size
-    except FileNotFoundError:
-        return True
+def commits_between(folder: Path, current: Manifest, wanted: range) -> list[Commit]:
+    """Those that made some revisions, back to the first that a commit did not make or that is pruned."""
+    folded, pending = current.base.revision, current.unfolded.commits if current.unfolded else ()
+    found, start = [commit for commit in pending if commit.revision in wanted], min(wanted.stop, folded + 1)
+    for pack in reversed(commits.packs(folder) if start > wanted.start else ()):
+        if start - 1 in pack and start > wanted.start:
+            first = max(pack.start, wanted.start)
+            found[:0] = commits.read_commits(
+                commits.pack_path(folder, pack), slice(first - pack.start, start - pack.start)
+            )
+            start = first
+    return found
 
 
-def reserve_numbers(folder: Path, last: int) -> None:
-    """Make a new world's revisions follow `last`. Needs the writer's lock."""
-    if last and not (folder / NAME).exists():
-        replace(revision_path(folder, last), b"")
+def find_revision(folder: Path, revision: int) -> Manifest | None:
+    """A revision before the current one's last fold, or None if there is none of that number."""
+    if not is_placeholder(path := revision_path(folder, revision)):
+        return read_revision(path)
+    if not (later := _next_manifest(folder, revision)):
+        return None
+    made, base = commits.folded_commits(folder, range(revision, later + 1)), read_revision(revision_path(folder, later))
+    return without_commits(base, made) if made and made[-1].fingerprint == base.fingerprint() else None
 
 
-def read_revision(path: Path) -> Manifest:
-    try:
-        return Manifest.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise StoreError(f"{path}: cannot be read: {error.strerror}") from None
-    except ValidationError as error:
-        raise StoreError(f"{path}: the file is damaged: {faults(error, values=False)[0].line()}") from None
-
-
-def _named_files(value: Any) -> Iterator[StoredFile]:
-    if isinstance(value, dict) and {"file", "sha256"} <= value.keys():
-        yield StoredFile(file=value["file"], sha256=value["sha256"])
-    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _named_files(part)
-
-
-def named_files(manifest: Manifest) -> list[StoredFile]:
-    """Every file that a manifest refers to, at any depth."""
-    try:
-        return list(_named_files(manifest.model_dump(mode="json")))
-    except ValidationError as error:
-        raise StoreError(
-            f"revision {manifest.revision}: a file's entry is damaged: {faults(error, values=False)[0].line()}"
-        ) from None
+def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Listed]:
+    """A page of the kept revisions, newest first. One that is damaged, or pruned meanwhile, is left out."""
+    numbers, bases = kept_numbers(folder, current)[::-1][page], {current.base.revision: current.base}
+    made = {commit.revision: commit for commit in (current.unfolded.commits if current.unfolded else ())}
+    for pack in commits.packs(folder):
+        if numbers and pack.start <= numbers[0] and pack.stop > numbers[-1]:
+            with suppress(StoreError):
+                made = dict(zip(pack, commits.read_commits(commits.pack_path(folder, pack)), strict=False)) | made
+    stored = manifest_numbers(folder)
+    for number in numbers:
+        home = next((later for later in stored if number <= later < current.base.revision), current.base.revision)
+        with suppress(StoreError):
+            base = bases[home] = bases.get(home) or read_revision(revision_path(folder, home))
+            if (commit := made.get(number)) and (number != home or base.is_fold):
+                yield Listed(number, commit.time, base, commit.log)
+            elif number == home:
+                path = revision_path(folder, number)
+                yield Listed(number, files.modified(path if files.exists(path) else folder / NAME), base, base.log)
 
 
 def roll_back(folder: Path, earlier: Manifest) -> Manifest:
-    """Publish an earlier revision's contents as the next revision. Needs the writer's lock."""
+    """Publish an earlier revision's contents as the next. Needs the writer's lock, and a folded world."""
     for stored in named_files(earlier):
-        verify(folder, stored)
-    return publish(folder, earlier)
-
-
-def _files_for_rebakes(folder: Path) -> Iterator[str]:
-    for path in (folder / WORK).glob("*.json"):
-        try:
-            yield from (stored.file for stored in load_record(folder, path.stem).files.values())
-        except StoreError:
-            continue  # that task will be done again
-
-
-def _paths(folder: Path, manifest: Manifest) -> set[Path]:
-    return {folder / stored.file for stored in named_files(manifest)}
-
-
-def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
-    """Keep the last `keep` revisions, any younger than `keep_seconds`, and any that a reader holds; drop the rest.
-
-    Needs the writer's lock. Manifests go first, so that none outlives its files.
-    """
-    revisions, horizon = kept_revisions(folder), time.time() - keep_seconds
-    old = {
-        number: path
-        for number, path in list(revisions.items())[: -max(keep, 1)]
-        if not keep_seconds or path.stat().st_mtime < horizon
-    }
-    needed = _paths(folder, read_manifest(folder)) | {folder / name for name in _files_for_rebakes(folder)}
-    for number in revisions.keys() - old.keys():
-        needed |= _paths(folder, read_revision(revisions[number]))
-    candidates, dropped = {path for pattern in BAKED_FILES for path in folder.glob(pattern)}, []
-    for number, path in old.items():
-        files = set[Path]()
-        with suppress(StoreError):  # a damaged manifest goes all the same
-            files = _paths(folder, read_revision(path))
-        if delete_unless_held(path):
-            candidates |= files
-            dropped.append(number)
-        else:
-            needed |= files
-    spare = [path for path in candidates - needed if path.is_file()]
-    freed = sum(path.stat().st_size for path in spare)
-    for path in spare:
-        path.unlink()
-    return Pruned(dropped, len(spare), freed)
+        files.verify(folder, stored)
+    entries = list(edit_log.read_log(folder, earlier))
+    return publish(folder, edit_log.with_log(folder, flattened(folder, earlier), entries))

@@ -12,8 +12,9 @@ from worldbake_pipeline.store.chunks import AIR
 from worldbake_pipeline.store.files import verify
 from worldbake_pipeline.store.hdf5 import read_all
 from worldbake_pipeline.store.layers import CHUNK, TILE
+from worldbake_pipeline.store.life import block_table
+from worldbake_pipeline.store.manifest import FOLDED_VERSION, named_files
 from worldbake_pipeline.store.packing import LEVEL, compress, pack_map
-from worldbake_pipeline.store.revisions import named_files
 from worldbake_pipeline.store.world import World, regions_of
 
 # Compressed chunks by dataset and offset.
@@ -55,12 +56,15 @@ def pack_tile(world: World, window: Window, tile: Window) -> Chunks:
 
 
 def write_single(path: Path, world: World, window: Window, tiles: Iterable[Chunks]) -> None:
-    manifest = world.manifest
+    manifest = world.manifest.over(None, format_version=FOLDED_VERSION)
     # Through a Python file, so that a full disk is an ordinary OSError.
     with path.open("wb+") as handle, h5py.File(handle, "w") as file:
         facts = ("format_version", "revision", "cell_size", "sea_level", "datum", "block_height", "palette")
         file.attrs.update(manifest.model_dump(mode="json", include=set(facts)))
         file.attrs.update(x=window.x, z=window.z, size=(window.width, window.depth))
+        kinds = [block.kind for block in block_table(manifest).blocks.values()]
+        lists = {"block_kinds": kinds, "biomes": manifest.biomes, "species": manifest.species}
+        file.attrs.update({name: np.array(values, h5py.string_dtype()) for name, values in lists.items()})
         file["manifest"] = manifest.model_dump_json(exclude={"network", "regions"})
         for name, values in read_all(world.path, manifest.network)[0].items():
             if "/" in name:  # the tables; the rest is the bake's own

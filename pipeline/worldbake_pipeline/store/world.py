@@ -18,10 +18,12 @@ from worldbake_pipeline.store.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.hdf5 import read_all
 from worldbake_pipeline.store.holds import Hold
 from worldbake_pipeline.store.instances import read_instances
-from worldbake_pipeline.store.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.layers import CHUNK, MARKS, VOXELS
 from worldbake_pipeline.store.life import block_table
 from worldbake_pipeline.store.manifest import Manifest, RegionFile, hold_current
+from worldbake_pipeline.store.maps import Maps
 from worldbake_pipeline.store.mosaic import Mosaic
+from worldbake_pipeline.store.patches import Overlay
 
 
 class Regions:
@@ -37,8 +39,24 @@ class Regions:
         indexes: ChunkIndexes | None = None,
     ) -> None:
         self.folder, self.files, self.side, self.whole = folder, tuple(files), side, whole
-        self.maps = Mosaic(folder, {(file.x, file.z): file for file in self.files}, side, whole)
+        self.overlay: Overlay = {}
+        self.maps = Maps(Mosaic(folder, {(file.x, file.z): file for file in self.files}, side, whole), whole, {})
         self.voxels = ChunkReader(folder, self.files, side, whole, voxel_height, indexes)
+
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest, near: "ChunkIndexes | Regions | None" = None) -> "Regions":
+        """The readers of a revision. They share what is open in `near`, as far as it has the same files."""
+        if not (isinstance(near, Regions) and (near.files is manifest.regions or near.files == manifest.regions)):
+            indexes = near.voxels.shared if isinstance(near, Regions) else near
+            near = cls(folder, manifest.regions, manifest.region_size, manifest.window, manifest.voxel_height, indexes)
+        regions, overlay = copy.copy(near), manifest.unfolded.overlay if manifest.unfolded else {}
+        regions.files, regions.overlay = manifest.regions, overlay
+        regions.maps, regions.voxels = Maps(near.maps.stored, near.whole, overlay), near.voxels.under(overlay)
+        return regions
+
+    def read_mark(self, name: str, window: Window) -> Array:
+        """A window of one of the `MARKS`."""
+        return self.maps.read(name, window, np.empty((*window.shape, *MARKS[name].channel_shape), MARKS[name].dtype))
 
     def close(self) -> None:
         self.maps.close()
@@ -64,12 +82,10 @@ class World:
     """
 
     def __init__(
-        self, folder: Path, manifest: Manifest, hold: Hold | None = None, indexes: ChunkIndexes | None = None
+        self, folder: Path, manifest: Manifest, hold: Hold | None = None, indexes: ChunkIndexes | Regions | None = None
     ) -> None:
         self.manifest, self._hold = manifest, hold  # the manifest is world.json, with an attribute for each key
-        self._regions = Regions(
-            folder.absolute(), manifest.regions, manifest.region_size, manifest.window, manifest.voxel_height, indexes
-        )
+        self._regions = Regions.of(folder.absolute(), manifest, indexes)
         self.path = folder.absolute()
         self.revision = manifest.revision
         self.size = manifest.size  # cells: (x, z)
@@ -82,8 +98,12 @@ class World:
         self.layers = manifest.layers
         self.biomes = manifest.biomes
         self.species = manifest.species
-        self.recipe = copy.deepcopy(manifest.recipe)
         self.summary = copy.deepcopy(manifest.summary)
+
+    @functools.cached_property
+    def recipe(self) -> dict[str, Any]:
+        """Every key of the recipe that it was baked from."""
+        return copy.deepcopy(self.manifest.recipe)
 
     def _window(self, x: int, z: int, width: int | None, depth: int | None) -> Window:
         whole, (x, z) = self.manifest.window, _whole_numbers(x=x, z=z)

@@ -1,0 +1,43 @@
+"""Stepping fluids as a host does, and noting what each step changed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.fluids.rule import Rules, unpack
+from worldbake_pipeline.fluids.settlement import Run
+from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MOST_CHANGES, Stepper
+from worldbake_pipeline.fluids.volume import Volume
+from worldbake_pipeline.voxels.levels import SOURCE
+
+Watch = Literal["ticks", "sweeps"]
+MOST_WATCHED = 50_000  # the voxels that a watched pass may set, and the cell updates after which it stops
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What one step changed. A step that changes nothing has no frame."""
+
+    step: int  # ticks or sweeps since the edits, which are step 0
+    cells: tuple[tuple[int, int, int, int, int], ...]  # x, y, z, and the new values of blocks and water_meta
+
+
+def frame(step: int, keys: Array, states: Array) -> Frame:
+    return Frame(step, tuple(map(tuple, np.stack([*unpack(keys), states >> 4, states & 15], axis=1).tolist())))
+
+
+def run_watched(
+    volume: Volume, rules: Rules, woken: Array, clock: int, steps: float, most_updates: float, watch: Watch
+) -> tuple[Run, list[Frame]]:
+    """As `run_to_rest`, by the steps of a simulator that has its default budgets. A sweep counts as a tick."""
+    stepper, frames, step, updates, renewed = Stepper(volume, rules, CAPACITY), list[Frame](), 0, 0, 0
+    stepper.clock = clock
+    stepper.wake(woken)
+    while stepper.busy and step < steps and updates < min(most_updates, MOST_WATCHED):
+        step += 1
+        if len(keys := stepper.tick(BUDGET) if watch == "ticks" else stepper.sweep(MOST_CHANGES)):
+            frames.append(frame(step, keys, states := volume.get(keys)))
+            updates, renewed = updates + len(keys), renewed + int(np.count_nonzero(states & 15 == SOURCE))
+    return Run(stepper.pending(), clock + step, updates, renewed), frames
