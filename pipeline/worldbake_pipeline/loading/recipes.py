@@ -19,7 +19,7 @@ from worldbake_pipeline.loading import own_generators
 from worldbake_pipeline.recipe.landscape import MOST_FILE_DETAIL
 from worldbake_pipeline.recipe.model import LARGEST_SIDE, SMALLEST_SIDE, Recipe, SizedRecipe
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+Source = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
 DEFAULT_SIZE = (2048, 2048)
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
 
