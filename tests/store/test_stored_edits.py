@@ -1,0 +1,49 @@
+"""Edits as each release stored them. The archives are never made again."""
+
+import hashlib
+import tarfile
+
+from tests.support import ROOT, read_plainly
+from worldbake import bake, fluids, open_world
+from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.pruning import prune
+
+# Of a world whose first two commits are folded, and whose last two are not.
+DIGESTS = {
+    "blocks": "d5684cb9522e958b",
+    "water_meta": "d4b8e6d3549d0137",
+    "height": "27783221c7e5d1f5",
+    "water_kind": "fbcb8f2c6074d0d4",
+}
+
+
+def unpacked(name, folder):
+    with tarfile.open(ROOT / "tests" / "store" / "formats" / name) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def digests(read):
+    return {name: hashlib.sha256(read(name).tobytes()).hexdigest()[:16] for name in DIGESTS}
+
+
+def test_a_world_of_version_2_opens_whole_and_folds(tmp_path):
+    folder = unpacked("unfolded-version-2.tar.xz", tmp_path / "world")
+    with open_world(folder) as world:
+        assert (world.manifest.format_version, world.revision, digests(world.read)) == (2, 5, DIGESTS)
+    assert check_world(folder) == []
+    assert fluids.settle(folder).revision == 5
+    assert digests(read_plainly(folder).get) == DIGESTS
+
+
+def test_the_first_releases_edits_outlive_a_prune_and_a_rebake(tmp_path):
+    folder = unpacked("service-c01c866.tar.xz", tmp_path) / "worlds" / "home"
+    with writing(folder):
+        prune(folder, 1)
+    with open_world(folder) as old:
+        recipe, edits = old.recipe, old.manifest.log[0]["edits"]
+    with bake(recipe, folder, keep_changes=True) as world:
+        replay, block = world.manifest.replay, fluids.Queries(world).block
+        assert (replay["edits"], replay["unknown"], replay["skipped"], replay["spells"]) == (edits, edits, 0, 1)
+        assert [block(39, 80, 31), block(31, 69, 23), block(33, 81, 25)] == ["stone", "air", "acid"]
