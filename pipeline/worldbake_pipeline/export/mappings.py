@@ -29,9 +29,9 @@ def user_documents(changes: MappingSettings | None) -> list[Document]:
     found: list[Document] = []
     if changes and changes.file:
         if changes.file.suffix.lower() not in documents.SUFFIXES:
-            endings = ", ".join(documents.SUFFIXES)
+            endings, games = ", ".join(documents.SUFFIXES), " and ".join(GAMES)
             raise InputError(
-                f"{changes.file}: a mapping's name must end in one of {endings}, or be {' or '.join(GAMES)}"
+                f"{changes.file}: a mapping's name must end in one of {endings}. Luanti also takes {games}."
             )
         found.append((str(changes.file), documents.read(changes.file)))
     if changes and changes.blocks:
