@@ -14,6 +14,7 @@ NAMES = (
     "queries",
     "compiling",
     "baking",
+    "life",
     "scale",
     "cluster",
     "exports",

@@ -11,13 +11,14 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.processes import Run, bake, option_parser, python, warm_up, worldbake
+from worldbake_pipeline.base.bundled import default_palette
 
-BLOCKS = ["bedrock", "deepslate", "stone", "dirt", "grass", "sand", "gravel", "mud", "snow", "water"]
+BLOCKS = default_palette()[1:]
 REBAKES = {
     "nothing": "seed=1",
     "the snow line": "splat.snow.height=[0.5,1]",
     "the grass rule, all over the land": "splat.grass.slope=[0,0.2]",
-    "a block added to the palette": f"voxels.palette={['air', *BLOCKS, 'clay']}",
+    "a block added to the palette": f"voxels.palette={['air', *BLOCKS, 'glass']}",
     "the whole palette's order": f"voxels.palette={['air', *reversed(BLOCKS)]}",
 }
 # The bare scipy package loads none of its parts, and a bake uses this one.

@@ -143,3 +143,14 @@ def test_a_draft_shows_the_same_coast_and_rivers(islands, tmp_path):
     reused = {}
     bake("island", tmp_path, progress=lambda progress: reused.update({progress.stage: progress.reused}))
     assert reused["landscape"] == reused["network"] == 1
+
+
+def test_it_has_many_biomes_level_ground_and_beaches(islands):
+    world = islands[1]
+    kind, biome, ground = world.read("water_kind"), world.read("biome"), np.rint(world.read("height")).astype(np.int16)
+    assert (np.bincount(biome[kind == 0]) >= 0.01 * (kind == 0).sum()).sum() >= 5
+    level = ndimage.maximum_filter(ground, 16) - ndimage.minimum_filter(ground, 16) <= 2
+    assert (level & (ndimage.maximum_filter(kind, 16) == 0)).sum() >= 0.1 * (kind == 0).sum()
+    beach = np.isin(biome, [world.biomes.index(name) for name in ("beach", "palm_beach")])
+    assert ndimage.binary_erosion(beach, iterations=5).sum() > 5000, "some beaches are over ten cells wide"
+    assert sum((world.path / region.file).stat().st_size for region in world.manifest.regions) <= 20 * kind.size

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from tests.support import assert_same_world, read_plainly
 from worldbake import bake
+from worldbake_pipeline.store.life import block_table
 
 CASES = {
     "island": ("island", {"seed": 11, "size": [777, 531]}),
@@ -77,10 +78,14 @@ def test_rivers_descend_and_arrive(case):
     assert np.isin(labels[layers["water_kind"] == RIVER], labels[arrived]).all()
 
 
+def of_kind(world, blocks, *kinds):
+    return np.isin(list(world.manifest.block_kinds.values()), kinds)[blocks]
+
+
 def test_one_more_step_of_the_fluid_rule_changes_no_voxel(case):
     world, layers = case[:2]
     blocks, level = layers["blocks"], layers["water_meta"].astype(np.int8)
-    water = blocks == world.palette.index("water")
+    water = of_kind(world, blocks, "fluid")  # molten lies only in pools, where it must not spread either
     solid, source = (blocks != 0) & ~water, level == 8
     assert np.array_equal(water, level > 0)
     assert (water & ~source).any(), "there is flowing water for the rule to act on"
@@ -96,6 +101,8 @@ def test_voxel_water_lies_where_the_maps_say(case):
     blocks, source, wet = layers["blocks"], layers["water_meta"] == 8, layers["water_kind"] > 0
     water = blocks == world.palette.index("water")
     assert not (source[1:] & ~(source | ((blocks != 0) & ~water))[:-1]).any(), "a source floats"
+    above = np.arange(len(blocks))[:, None, None] >= top_block(world, layers["height"])
+    water, source = water & above, source & above  # without the caves' pools
     assert np.array_equal(water.any(axis=0), wet)
     assert np.array_equal(source.any(axis=0), wet)
     highest = len(source) - 1 - source[::-1].argmax(axis=0)
@@ -106,16 +113,17 @@ def test_voxel_water_lies_where_the_maps_say(case):
 
 def test_the_voxel_ground_follows_height(case):
     world, layers = case[:2]
-    solid = (layers["blocks"] != 0) & (layers["water_meta"] == 0)
-    top, wanted = solid.sum(axis=0) - 1, top_block(world, layers["height"])
-    assert not (solid[1:] & ~solid[:-1]).any(), "the ground has no holes"
+    solid = block_table(world.manifest).terrain[layers["blocks"]]
+    top, wanted = len(solid) - 1 - solid[::-1].argmax(axis=0), top_block(world, layers["height"])
     assert (layers["blocks"][0] == world.palette.index("bedrock")).all()
     dry = layers["water_kind"] == 0
+    assert (top < wanted)[layers["cave_mouth"] > 0].all()
+    top = np.where(layers["cave_mouth"], wanted, top)
     assert np.array_equal(top[dry], wanted[dry])
     assert np.isin((wanted - top)[~dry], (0, 1)).all()
 
 
-def test_normals_and_splat_follow_height_across_region_borders(case):
+def test_normals_and_splat_follow_the_ground_across_region_borders(case):
     world, layers = case[:2]
     padded = np.pad(layers["height"].astype(np.float64), 1, mode="edge")
     east, south = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
@@ -128,13 +136,15 @@ def test_normals_and_splat_follow_height_across_region_borders(case):
         fade = half / (1 + sharpness)
         return np.clip((half + fade - np.abs(values - span[0] - half)) / fade, 0, 1) ** sharpness
 
-    low, high = world.manifest.land_range
-    height, slope = np.clip((layers["height"] - low) / (high - low), 0, 1), 1 - normal[..., 1]
+    height, slope = np.clip((16 - (layers["temperature"] / 4 - 28)) / 30, 0, 1), 1 - normal[..., 1]
     rules = [world.recipe["splat"][name] for name in ("grass", "dirt", "rock", "snow")]
     weights = np.dstack(
         [fit(height, r["height"], r["sharpness"]) * fit(slope, r["slope"], r["sharpness"]) for r in rules]
     )
     clear = (layers["water_kind"] == 0) & (weights.sum(axis=2) > 1e-3)
+    clear &= (layers["sediment"] >= 20) & (
+        layers["biome"] != world.biomes.index("snowfield")
+    )  # neither worn nor snowed on
     assert clear.mean() > 0.3
     assert np.abs(255 * weights[clear] / weights[clear].sum(axis=1, keepdims=True) - layers["splat"][clear]).max() < 1.1
     assert (layers["splat"].sum(axis=2) == 255).all()

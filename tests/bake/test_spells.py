@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import SMALL, assert_same_world, worldbake
-from worldbake import InputError, bake, open_world, run_weather
+from worldbake import InputError, bake, fluids, open_world, run_weather
 from worldbake_pipeline.check.world import check_world
 
 
@@ -43,3 +43,36 @@ def test_a_bad_spell_changes_nothing(island_copy):
     with pytest.raises(InputError, match="sky: should be 'rain' or 'sun'"):
         run_weather(island_copy.path, "snow")
     assert open_world(island_copy.path).revision == 1
+
+
+def test_short_spells_move_as_much_soil_as_one_long_one(tmp_path):
+    def change(name, spells, steps):
+        before = bake("island", tmp_path / name, overrides={"size": 160, "voxels.bare": True}).read("sediment")
+        for _ in range(spells):
+            after = run_weather(tmp_path / name, "rain", steps=steps, amount=0.3).read("sediment")
+        return int(after.sum(dtype=int) - before.sum(dtype=int))
+
+    assert change("short", 24, 1) == pytest.approx(long := change("long", 1, 24), rel=0.15) and long < -1000
+
+
+def test_a_storm_shows_in_the_splat_the_voxels_and_the_trees_but_spares_what_was_built(island, island_copy):
+    trees = island.instances()
+    x, z = int(trees["x"][500]), int(trees["z"][500])
+    fluids.edit(island_copy, [{"x": x, "y": 150, "z": z, "block": "stone"}])
+    world = run_weather(island_copy.path, "rain", steps=96, amount=2)
+    worn = (world.read("ground_type") % 4 == 0) & (island.read("splat")[..., 0] > 200)
+    blocks, turfs = world.read("blocks"), [world.palette.index(name) for name in ("grass", "needle_litter", "moss")]
+    assert worn.sum() > 1000 and (world.read("splat")[..., 2][worn] > 200).all()
+    assert not np.isin(blocks[:, worn], turfs).any()
+    drowned = (world.read("puddles") >= 20)[trees["z"], trees["x"]] & (trees["species"] == world.species.index("oak"))
+    drowned &= np.hypot(trees["x"] - x, trees["z"] - z) > 13
+    assert (
+        drowned.sum() > 5
+        and not (world.read("plants") == 1 + world.species.index("oak"))[trees["z"], trees["x"]][drowned].any()
+    )
+    ground = world.sea_level + np.rint(trees["y"]).astype(int)
+    assert not (blocks[ground + 1, trees["z"], trees["x"]] == world.palette.index("oak_log"))[drowned].any()
+    assert (
+        blocks[150, z, x] == world.palette.index("stone") and world.read("plants")[z, x] == island.read("plants")[z, x]
+    )
+    assert check_world(world.path) == []

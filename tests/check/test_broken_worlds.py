@@ -11,6 +11,8 @@ from scipy import ndimage
 
 from tests.support import worldbake
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.voxels.columns import column_tops
+from worldbake_pipeline.voxels.scale import world_scale
 
 
 @contextmanager
@@ -30,11 +32,18 @@ def tampering(world, x=None, z=None):
 def places(island):
     """For each kind of place, a cell and the y of its ground."""
     kind, meta = island.read("water_kind"), island.read("water_meta")
-    ground = ((island.read("blocks") != 0) & (meta == 0)).sum(axis=0) - 1
+    ground = column_tops(world_scale(island.manifest), island.read("height"), island.read("water_surface"))[0]
+    pools = (meta > 0) & (np.arange(len(meta))[:, None, None] < ground)
+    trees = (island.read("plants") == 1 + island.species.index("pine")) & (island.read("vegetation")[..., 1] < 100)
     masks = {
-        "dry": ndimage.binary_erosion(kind == 0, iterations=4),
+        "dry": ndimage.binary_erosion(kind == 0, iterations=4)
+        & (island.read("plants") + island.read("cave_mouth") == 0),
+        "tree": trees,
+        "pool": ndimage.binary_erosion(pools.any(axis=0)),
         "bank": (kind == 0) & ndimage.binary_dilation(kind == 3),
-        "lake": ndimage.binary_erosion(kind == 2, iterations=2) & ((meta == 8).sum(axis=0) > 1),
+        "lake": ndimage.binary_erosion(kind == 2, iterations=2)
+        & ((meta[ground.min() :] == 8).sum(axis=0) > 1)
+        & ~pools.any(axis=0),
         "flow": (meta == 7).any(axis=0),
     }
     cells = {name: np.argwhere(mask)[-1] for name, mask in masks.items()}
@@ -76,6 +85,8 @@ def drain_flow(file, at, y, block):
         ("dry", put_voxel(1, "water", 8), "water lies in a dry column"),
         ("lake", put_voxel(1, "air", 0), "a source floats"),
         ("lake", put_voxel(0, "grass", 0), "grass grows under water"),
+        ("dry", put_voxel(60, "oak_leaves", 0), "a tree or a plant floats"),
+        ("lake", put_voxel(-2, "air", 0), "a cave leaks: it is too near the water"),
         ("flow", drain_flow, "water is not at rest"),
     ],
 )
@@ -85,6 +96,18 @@ def test_it_says_what_is_wrong_and_where(island_copy, places, place, change, pro
         change(file, (z % 256, x % 256), y, island_copy.palette.index)
     (line,) = (line for line in check_world(island_copy.path) if line.startswith(problem))
     assert f"x={x}," in line and f"z={z}" in line
+
+
+@pytest.mark.parametrize(
+    ("place", "problem"), [("tree", "a tree or a plant floats"), ("pool", "a cave leaks: its pool")]
+)
+def test_a_tree_without_its_foot_and_a_pool_with_a_hole(island_copy, places, place, problem):
+    x, y, z = places[place]
+    with tampering(island_copy, x, z) as file:
+        column = file["water_meta"][:, z % 256, x % 256]
+        at = y + 1 if place == "tree" else int(np.flatnonzero(column)[0]), z % 256, x % 256
+        file["blocks"][at] = file["water_meta"][at] = 0
+    assert any(line.startswith(problem) for line in check_world(island_copy.path))
 
 
 @pytest.mark.parametrize("problem", ["rises downstream", "ends nowhere", "runs in a circle"])

@@ -59,7 +59,7 @@ def check_maps(
     )
 
     def differs(splat: Array) -> Array:
-        return (np.abs(splat.astype(np.int16) - maps["splat"]) > 1).any(axis=2)
+        return np.abs(splat.astype(np.int16) - maps["splat"]).max(axis=2) > 1
 
     wrong = differs(worn(unworn, np.ascontiguousarray(maps["sediment"]), ground["water_kind"]))
     # A world from before there were biomes shows wear only once it has had further weather.

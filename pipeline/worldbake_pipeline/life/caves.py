@@ -51,16 +51,15 @@ class _Lattice:
         self.z = (self._row + 0.25 + 0.5 * self.chance("z")) * PITCH
         self.y = np.rint(FIRST_LEVEL + LEVELS_APART * self.level + 5 * (self.chance("y") - 0.5))
         inside = (np.minimum(self.x, self.z) > COVER) & (self.x < whole.width - COVER) & (self.z < whole.depth - COVER)
-        self.exists = inside & (self.y + COVER <= self.top(setting.lowest, self.x, self.z))
+        self.exists = inside & (self.y + COVER <= self.top(setting.at(setting.lowest, self.x, self.z)))
 
     def chance(self, name: str) -> Array:
         return uniform(stream(self._seed, f"cave {name}"), self._column, self._row + (self.level << 24)).astype(
             np.float64
         )
 
-    def top(self, field: Array, x: Array, z: Array) -> Array:
-        """The y of one of the setting's heights."""
-        return self._scale.sea_level + (self.setting.at(field, x, z) - self._scale.datum) / self._scale.block_height
+    def top(self, metres: Array) -> Array:
+        return self._scale.sea_level + (metres - self._scale.datum) / self._scale.block_height
 
 
 def _next(values: Array, up: int, south: int, east: int) -> Array:
@@ -97,7 +96,7 @@ def _entrances(nodes: _Lattice, amount: float) -> Array:
     run, setting = np.arange(8, LONGEST_ENTRANCE + 1, 4), nodes.setting
     x, z, y = (values[highest][:, None, None] for values in (nodes.x, nodes.z, nodes.y))
     xs, zs = x + COMPASS[:, :1] * run, z + COMPASS[:, 1:] * run
-    rock = nodes.top(setting.smooth, xs, zs) - (y + CLIMB * run)
+    rock = nodes.top(setting.at(setting.smooth, xs, zs) + setting.at(setting.lift, xs, zs)) - (y + CLIMB * run)
     drowned = np.cumsum((setting.at(setting.ashore, xs, zs) < 10) & (rock < 2 * SANDY_ROOF), axis=-1) > 0
     lengths = np.where((rock <= 0) & ~drowned, run, np.inf).min(axis=-1)
     way, length = COMPASS[lengths.argmin(axis=-1)], lengths.min(axis=-1) + OVERRUN

@@ -19,7 +19,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 FINEST = 4  # cells across one of the grid's, unless the global grid's are larger
 # In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
 GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
-BENCH = 6.0  # grains between one level tread and the next
+BENCH = 12.0  # grains between one level tread and the next
 # Plants feel the rain's pattern more than rivers do, since a dry slope also has less cloud.
 RAIN_CONTRAST = 1.9
 
@@ -28,12 +28,13 @@ class Setting(NamedTuple):
     """Float32 [z, x] on a grid of `pitch` cells."""
 
     pitch: int
-    smooth: Array  # metres: the land without its gullies, in broad benches and floodplains
+    smooth: Array  # metres: the land without its gullies
     lowest: Array  # metres: the lowest ground nearby, and far below any under the sea
     ashore: Array  # cells to the nearest water of any kind
     rainfall: Array  # the root of the metres a year that plants get, from rain and from the ground
     marsh: Array  # 0 to 1
-    plains: Array  # 0 to 1: how far the ground is drawn toward `smooth`
+    lift: Array  # metres that turn gentle slopes into benches and floodplains
+    plains: Array  # 0 to 1: how much of its roughness the ground loses, where that leaves it level
     beach: Array  # 1 at a sheltered shore, and 0 from the beach's back
 
     def over(self, field: Array, window: Window, stride: int = 1) -> Array:
@@ -78,9 +79,9 @@ def _beaches(recipe: SizedRecipe, sea: Array, to_sea: Array, smooth: Array, pitc
 
 def _benches(smooth: Array, noise: Array, unit: float) -> Array:
     """The slopes gathered into low risers between level treads. Noise keeps those from following the contours."""
-    position = smooth / np.float32(BENCH * unit) + np.float32(0.5) * noise
+    position = smooth / np.float32(BENCH * unit) + np.float32(0.35) * noise
     within = position - np.floor(position)
-    return smooth + np.float32(0.8 * BENCH * unit) * (smoothstep(0.15, 0.85, within) - within)
+    return smooth + np.float32(0.97 * BENCH * unit) * (smoothstep(0.2, 0.8, within) - within)
 
 
 def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Setting:
@@ -95,7 +96,11 @@ def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, r
     heights, built = reduced(landscape.heights + network.built), reduced(network.built)
     sea = (reduced(landscape.sea) > 0) & (heights < 0.01)
     smooth, grid = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16))), Window(0, 0, *heights.shape[::-1])
-    slope = np.hypot(*(scipy.ndimage.sobel(smooth, axis) for axis in (0, 1))) / np.float32(8 * pitch * recipe.cell_size)
+
+    def steepness(field: Array) -> Array:
+        return np.hypot(*(scipy.ndimage.sobel(field, axis) for axis in (0, 1))) / (8 * pitch * recipe.cell_size)
+
+    slope = steepness(smooth)
     levels = _fresh_levels(network, landscape.step, pitch)
     (to_fresh, level), (to_sea, _) = _distance(np.isfinite(levels), pitch, levels), _distance(sea, pitch)
 
@@ -116,18 +121,23 @@ def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, r
     plains, width = (usual if given is None else given for given in (recipe.ground.plains, recipe.ground.beaches))
     free = (built == 0) * (1 if protected is None else 1 - protected)
     lakes = network.bodies.grid[:: pitch // landscape.step, :: pitch // landscape.step] >= FIRST_LAKE
-    floodplain = blur(smoothstep(44, 18, to_fresh) * smoothstep(5 * unit, 2.5 * unit, np.abs(smooth - level)), 3)
-    benches = _benches(smooth, noise("benches", 150), unit)
-    benches += floodplain * (blur(level.astype(np.float32), 8) + 0.9 * unit - benches)
-    level_ground = plains * smoothstep(0.27, 0.16, slope) * smoothstep(2, 8 + pitch, to_sea)
-    level_ground *= smoothstep(-0.8, -0.4, noise("plains", 170))
+    floodplain = blur(smoothstep(56, 26, to_fresh) * smoothstep(5 * unit, 2.5 * unit, np.abs(smooth - level)), 3)
+    benches = _benches(smooth, noise("benches", 150), unit * smallness(recipe))
+    banks_top = blur(level.astype(np.float32), 8) + 0.9 * unit
+    benches += floodplain * (banks_top - benches)
+    benches += smoothstep(56, 26, to_fresh) * (np.minimum(smooth, banks_top) - benches).clip(0)  # never below a river
+    level_ground = plains * smoothstep(0.36, 0.22, slope) * smoothstep(2, 8 + pitch, to_sea)
+    level_ground *= smoothstep(-1.1, -0.7, noise("plains", 170))
+    level_ground = blur((level_ground * free * (blur(lakes.astype(np.float32), 1) == 0)).astype(np.float32), 2)
+    lift = level_ground * (np.maximum(benches, np.minimum(smooth, 1.6 * unit)) - smooth)
     fields = (
-        benches,
+        smooth,
         np.where(sea, -1e6, scipy.ndimage.minimum_filter(heights, 3)),
         np.minimum(to_fresh, to_sea),
         np.sqrt(rainfall.clip(0)),
         marsh,
-        blur((level_ground * free * (blur(lakes.astype(np.float32), 1) == 0)).astype(np.float32), 1),
+        lift,
+        level_ground * smoothstep(0.25, 0.14, steepness(smooth + lift)),
         _beaches(recipe, sea, to_sea, smooth, pitch, width) * free * smoothstep(3, 9 + pitch, to_fresh) * (width > 0),
     )
     return Setting(pitch, *(field.astype(np.float32) for field in fields))

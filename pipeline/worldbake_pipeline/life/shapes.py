@@ -114,8 +114,8 @@ def _umbrella(tree: Sketch) -> None:
 def _emergent(tree: Sketch) -> None:
     height, radius = tree.height, tree.radius
     tree.limb((0, 0, 0), (0, height - 3, 0))
-    for east, south in ((1, 0), (0, 1), (-1, 0), (0, -1)):
-        tree.limb((east, 0, south), (east, tree.between(0.6, 4), south))
+    for x, z in ((1, 0), (0, 1), (-1, 0), (0, -1)):  # buttresses
+        tree.limb((x, 0, z), (x, tree.between(0.6, 4), z))
     tree.clump((0, height - 3, 0), 0.65 * radius, 2.4, 0.8)
     for east, south in tree.ring(6):
         tip = east * 0.55 * radius, height - tree.between(3.5, 6), south * 0.55 * radius

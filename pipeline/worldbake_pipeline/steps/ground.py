@@ -14,7 +14,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.steps.declared import Values
 from worldbake_pipeline.steps.sources import GroundReader, Waterways
 
-MOST_LEVELLED = 4  # grains by which levelling may raise or lower the ground
+MOST_LEVELLED = 6  # grains by which levelling may raise or lower the ground
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -35,10 +35,13 @@ def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     setting: Setting = values["setting"]
     height, unit = values["height"], np.float32(grain(recipe))
     even = base = values["landscape"](window)
-    if (plains := setting.over(setting.plains, window).clip(0, 1)).any():
-        smooth = base + (setting.over(setting.smooth, window) - base).clip(-MOST_LEVELLED * unit, MOST_LEVELLED * unit)
-        plains *= (base > unit) & (smooth > unit)
-        height, even = height + plains * (smooth - height), even + plains * (smooth - even)
+    if (ashore := smoothstep(0.1 * unit, 1.2 * unit, base)).any() and setting.lift.any():
+        plains = setting.over(setting.plains, window).clip(0, 1)
+        smooth, lift = (setting.over(field, window) for field in (setting.smooth, setting.lift))
+        most = MOST_LEVELLED * unit
+        highest = np.maximum(height, setting.smooth.max())  # which the voxels have room for
+        height = np.minimum(height + ashore * (lift + plains * (smooth - height)).clip(-most, most), highest)
+        even = base + ashore * (lift + plains * (smooth - base)).clip(-most, most)
     if (beach := setting.over(setting.beach, window).clip(0, 1)).any():
         sand, share = np.minimum(base, unit * (1.5 - 1.4 * beach)), smoothstep(0, 0.45, beach) * (base > 0)
         height, even = height + share * (sand - height), even + share * (sand - even)
