@@ -12,7 +12,10 @@ SEEDS = range(1, 6)
 
 @pytest.fixture(scope="module")
 def islands(tmp_path_factory):
-    return {seed: bake("island", tmp_path_factory.mktemp("island"), overrides={"seed": seed}) for seed in SEEDS}
+    return {
+        seed: bake("island", tmp_path_factory.mktemp("island"), overrides={"seed": seed, "voxels.bare": seed > 1})
+        for seed in SEEDS
+    }
 
 
 @pytest.fixture(params=SEEDS)

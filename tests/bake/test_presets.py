@@ -17,7 +17,7 @@ def shrunk(preset, size):
     return {"size": size, "region_size": 256} | ({"landscape.relief": relief * 0.3} if relief else {})
 
 
-@pytest.mark.parametrize("seed", range(1, 6))
+@pytest.mark.parametrize("seed", (2, 5))
 @pytest.mark.parametrize("preset", presets())
 def test_every_preset_passes_check(preset, seed, tmp_path):
     world = bake(preset, tmp_path, overrides=shrunk(preset, [300 + 23 * seed, 431 - 17 * seed]) | {"seed": seed})

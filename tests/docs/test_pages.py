@@ -16,7 +16,7 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md"])
+@pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md", "life.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = examples(page, "python")
@@ -28,6 +28,12 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 def test_the_example_recipe_loads(tmp_path):
     (tmp_path / "example.toml").write_text(examples("recipes.md", "toml")[0])
     assert load_recipe(tmp_path / "example.toml").size == (3000, 2000)
+
+
+def test_the_example_of_own_life_loads(tmp_path):
+    (tmp_path / "example.toml").write_text(examples("life.md", "toml")[0])
+    forest = load_recipe(tmp_path / "example.toml").life.biomes["forest"]
+    assert (forest.species["birch"], forest.species["oak"]) == (0, 6)
 
 
 def test_the_key_reference_is_current():

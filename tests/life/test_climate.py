@@ -107,8 +107,9 @@ def test_a_recipe_adds_its_own_biome_species_block_and_ore(tmp_path):
         life.biomes.orchard.file = "orchard.toml"
         life.blocks.blossom = { kind = "leaves", colour = [240, 170, 200], fallback = "oak_leaves" }
         life.blocks.silver_ore = { kind = "ore", fallback = "stone" }
-        life.species.cherry = { form = "broadleaf", block = "oak_log", leaves = "blossom", height = [5, 7], radius = [2, 3] }
         life.ores.silver = { block = "silver_ore", depth = [0.2, 0.5], share = 0.01 }
+        [life.species]
+        cherry = { form = "broadleaf", block = "oak_log", leaves = "blossom", height = [5, 7], radius = [2, 3] }
     """)
     world = bake(tmp_path / "recipe.toml", tmp_path / "world")
     assert share(world, "orchard") > 0.1 and (world.instances()["species"] == world.species.index("cherry")).sum() > 30

@@ -13,12 +13,21 @@ from worldbake_pipeline.store.life import block_table
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
-FACES = ndimage.generate_binary_structure(3, 1)
+
+def spread(mask, axes=(0, 1, 2)):
+    """A mask with the voxels that share a face with it, along some axes."""
+    out = mask.copy()
+    for axis in axes:
+        grown, given = np.moveaxis(out, axis, 0), np.moveaxis(mask, axis, 0)
+        grown[1:] |= given[:-1]
+        grown[:-1] |= given[1:]
+    return out
 
 
 class Voxels:
     def __init__(self, world):
-        self.world, self.table, self.blocks = world, block_table(world.manifest), world.read("blocks")[:160]
+        self.world, self.table, self.blocks = world, block_table(world.manifest), world.read("blocks")[:128]
+        assert not self.blocks[-1].any()
         self.ground, self.water = column_tops(
             world_scale(world.manifest), world.read("height"), world.read("water_surface")
         )
@@ -51,9 +60,10 @@ def test_every_leaf_is_within_six_of_a_log_that_leads_to_the_ground(voxels):
     wood, leaves = voxels.of("wood"), voxels.of("leaves")
     labels, _ = ndimage.label(wood)
     assert np.isin(labels[wood], labels[1:][voxels.terrain[:-1]]).all()
-    box = slice(int(voxels.world.sea_level), None)
     assert leaves.sum() > 100_000
-    assert ndimage.binary_dilation(wood[box], FACES, 6, mask=leaves[box])[leaves[box]].all()
+    for _ in range(6):
+        wood |= spread(wood) & leaves
+    assert wood[leaves].all()
 
 
 def test_no_plant_stands_in_water_or_on_air(voxels):
@@ -112,15 +122,15 @@ def test_pools_are_sealed_and_caves_keep_clear_of_other_water(voxels):
     fluid, air = voxels.of("fluid"), voxels.of("air")
     molten, pools = voxels.named("molten"), fluid & voxels.under
     assert (pools & ~molten).any() and molten.any() and np.nonzero(molten)[0].max() < 14
-    sides_and_floor = FACES.copy()
-    sides_and_floor[2] = False
-    assert not (ndimage.binary_dilation(pools[:80], sides_and_floor) & air[:80]).any()
-    near_water = ndimage.maximum_filter(fluid & ~voxels.under, 7)
+    assert not (spread(pools, (1, 2)) & air).any() and not (pools[1:] & air[:-1]).any()
+    near_water = fluid & ~voxels.under
+    for axis in (0, 1, 2) * 3:
+        near_water = spread(near_water, [axis])
     assert not (near_water & voxels.under & ~voxels.terrain).any()
 
 
 def test_each_ore_lies_in_its_band_and_shows_in_cave_walls(voxels):
-    walls = ndimage.binary_dilation(voxels.of("air") & voxels.under, FACES)
+    walls = spread(voxels.of("air") & voxels.under)
     for name in ("coal", "iron", "copper", "tin", "gold", "diamond", "mese", "redstone", "lapis", "granite"):
         ore = built_in_life().ores[name]
         found, (top, bottom) = voxels.named(ore.block), (round(46 - depth * 45) for depth in ore.depth)

@@ -44,14 +44,19 @@ def draft_maps(plan: Plan) -> dict[str, Array]:
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
     ground = landscape.heights + np.minimum(landscape.change, 0) * surveyed_water + network.built
     # The landscape stands in for the steps that add detail, and no weather passes.
-    start = Row(
-        "landscape", lambda *_: {"height": ground, "base": ground, "laid": network.built}, "", "height base laid"
-    )
+    setting = load_setting(plan)
+    maps = {
+        "height": ground,
+        "base": ground,
+        "laid": network.built,
+        "beach": setting.over(setting.beach, grid, landscape.step),
+    }
+    start = Row("landscape", lambda *_: maps, "", " ".join(maps))
     recipe = plan.recipe.model_copy(update={"weather": plan.recipe.weather.model_copy(update={"spells": 0})})
     sources = {
         "network": waterways,
         "stride": landscape.step,
-        "setting": load_setting(plan),
+        "setting": setting,
         "warmth": load_warmth(plan),
         "land_range": load_land_range(plan),
         "rain": lambda window: upsample(network.rain, RAIN_STRIDE, window).clip(0),

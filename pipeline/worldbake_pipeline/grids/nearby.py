@@ -7,14 +7,15 @@ from worldbake_pipeline.base.jit import Array
 
 def _spread(values: Array, costs: list[int]) -> Array:
     """The least of the [z, x] values around each cell, each with the cost of its distance along both axes added."""
-    for _ in range(2):
+    for lead in ((), (slice(None),)):
         least = values.copy()
         for apart, cost in enumerate(costs, 1):
             further = values + values.dtype.type(cost) if cost else values
-            np.minimum(least[apart:], further[:-apart], out=least[apart:])
-            np.minimum(least[:-apart], further[apart:], out=least[:-apart])
-        values = least.T
-    return np.ascontiguousarray(values)
+            earlier, later = (*lead, slice(None, -apart)), (*lead, slice(apart, None))
+            np.minimum(least[later], further[earlier], out=least[later])
+            np.minimum(least[earlier], further[later], out=least[earlier])
+        values = least
+    return values
 
 
 def lowest_within(values: Array, radius: int) -> Array:

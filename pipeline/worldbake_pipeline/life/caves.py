@@ -17,7 +17,7 @@ from worldbake_pipeline.life.setting import Setting
 from worldbake_pipeline.voxels.levels import SOURCE
 from worldbake_pipeline.voxels.rock import DEEPSLATE
 from worldbake_pipeline.voxels.scale import Scale
-from worldbake_pipeline.voxels.strokes import Strokes, packed, stroke
+from worldbake_pipeline.voxels.strokes import Strokes, stroke
 
 # In blocks: between nodes, from the floor to the first level, between levels, and from a node's floor to the surface.
 PITCH, FIRST_LEVEL, LEVELS_APART, COVER = 44, 7, 15, 12
@@ -167,27 +167,27 @@ def _carve(
     return out[:count]
 
 
-def _pool(pool: Array, window: Window, ground: Array, deep: Array, rough: Array, rock: int, fluid: int) -> Array:
-    """A slab of rock, and then the fluid in a bowl within it. So it is sealed, whatever tunnels pass.
+@kernel
+def _fill_pools(pools: Array, blocks: Array, ground: Array, deep: Array, rough: Array, x0: int, z0: int) -> Array:
+    """For each pool a slab of rock, and then the fluid in a bowl within it. So it is sealed, whatever tunnels pass.
 
-    `deep` is the highest y that has a roof over it and over all the columns beside it.
+    `blocks` has each one's rock and fluid. `deep` is the highest y that has a roof over it and over all beside it.
     """
-    x, z, level, radius = pool
-    slab = Window(int(x), int(z), 1, 1).grown(int(radius / 0.8) + 3).clipped(window)
-    rows, columns = np.mgrid[slab.within(window)]
-    apart, top, bottom = (
-        np.hypot(columns + window.x - x, rows + window.z - z),
-        int(level),
-        max(int(level) - DEEPEST_POOL, 1),
-    )
-    depth = DEEPEST_POOL * (1 - (apart * (1 + 0.2 * rough[rows, columns].clip(-1, 1)) / radius) ** 2)
-    wet, walled = (
-        (depth > 0) & (deep[rows, columns] > top),
-        (apart < radius / 0.8 + 1.5) & (ground[rows, columns] > top),
-    )
-    bed = np.maximum(top - depth.clip(0, DEEPEST_POOL - 1).astype(np.int64), bottom + 1)
-    walls, water = packed(columns, rows, bottom, top, rock, 0), packed(columns, rows, bed, top, fluid, SOURCE)
-    return np.concatenate([walls[walled], water[wet]])
+    reach = int(WIDEST_POOL / 0.8) + 3
+    out, count = np.empty(2 * len(pools) * (2 * reach + 1) ** 2, np.int64), 0
+    for index in range(len(pools)):
+        east, south, radius, top = pools[index, 0], pools[index, 1], pools[index, 3], int(pools[index, 2])
+        bottom = max(top - DEEPEST_POOL, 1)
+        for z in range(max(int(south) - reach - z0, 0), min(int(south) + reach + 1 - z0, ground.shape[0])):
+            for x in range(max(int(east) - reach - x0, 0), min(int(east) + reach + 1 - x0, ground.shape[1])):
+                apart = np.sqrt((x + x0 - east) ** 2 + (z + z0 - south) ** 2)
+                depth = DEEPEST_POOL * (1 - (apart * (1 + 0.2 * min(max(rough[z, x], -1.0), 1.0)) / radius) ** 2)
+                if apart < radius / 0.8 + 1.5 and ground[z, x] > top:
+                    out[count], count = stroke(x, z, bottom, top, blocks[index, 0], 0), count + 1
+                if depth > 0 and deep[z, x] > top:
+                    bed = max(top - int(depth), bottom + 1)
+                    out[count], count = stroke(x, z, bed, top, blocks[index, 1], SOURCE), count + 1
+    return out[:count]
 
 
 def carve_caves(
@@ -199,9 +199,8 @@ def carve_caves(
     dry = lowest_within(np.where(maps["water_top"] >= 0, roofed, np.int16(scale.voxel_height)), FROM_WATER)
     ceilings, mouths = np.stack([np.minimum(roofed, dry), np.minimum(ground, dry)]), np.zeros(window.shape, np.uint8)
     parts = [_carve(plan.pieces, ground, ceilings, rough, window.x, window.z, stream(seed, "stalactites"), mouths)]
+    rock = np.where(plan.pools[:, 2] <= scale.sea_level * DEEPSLATE, numbers["deepslate"], numbers["stone"])
+    fluid = np.where(plan.pools[:, 2] < scale.sea_level * MOLTEN_DEPTH, numbers["molten"], numbers["water"])
     deep = lowest_within(ceilings[0], 1)
-    for pool in plan.pools:
-        rock = "deepslate" if pool[2] <= scale.sea_level * DEEPSLATE else "stone"
-        fluid = "molten" if pool[2] < scale.sea_level * MOLTEN_DEPTH else "water"
-        parts.append(_pool(pool, window, ground, deep, rough, numbers[rock], numbers[fluid]))
+    parts.append(_fill_pools(plan.pools, np.column_stack([rock, fluid]), ground, deep, rough, window.x, window.z))
     return Strokes(window, np.concatenate(parts)), mouths

@@ -39,7 +39,11 @@ class Setting(NamedTuple):
 
     def over(self, field: Array, window: Window, stride: int = 1) -> Array:
         """A field on a window's cells, each of which is `stride` of the world's across."""
-        return upsample(field, self.pitch // stride, window)
+        step = self.pitch // stride
+        near = window.reduced(step).grown(2).clipped(Window(0, 0, *field.shape[::-1]))
+        if not field[near.within(Window(0, 0, 0, 0))].any():  # as most are at sea
+            return np.zeros(window.shape, np.float32)
+        return upsample(field, step, window)
 
     def at(self, field: Array, x: Array, z: Array) -> Array:
         """A field at world positions."""

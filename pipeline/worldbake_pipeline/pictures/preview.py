@@ -25,6 +25,8 @@ from worldbake_pipeline.store.world import World
 
 PREVIEW, PREVIEW_SIDE = "preview.png", 1024
 RELIEF = "relief"
+# Metres. On wider cells a tree of blocks would hide whole valleys, so woods are drawn as a tint.
+WIDEST_TREE_CELLS = 8
 LARGEST_PICTURE = 16_384
 
 KIND_COLOURS = ((226, 222, 208), (24, 70, 130), (40, 150, 170), (90, 150, 250), (230, 110, 40))
@@ -52,7 +54,9 @@ def _paint(world: World, layer: str, window: Window, step: int) -> Array:
         maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
         ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
         ground = (
-            with_trees(world, ground, window, step) if world.species and step <= 2 else wooded(ground, maps, colours)
+            with_trees(world, ground, window, step)
+            if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS
+            else wooded(ground, maps, colours)
         )
         return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
     if world.manifest.find_layer(layer).voxels:

@@ -3,18 +3,17 @@
 import numpy as np
 
 from worldbake_pipeline.erosion.detail import detailed
-from worldbake_pipeline.grids.resample import smoothstep, upsample
+from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import SEA
 from worldbake_pipeline.hydrology.shores import fit_to_water
 from worldbake_pipeline.landscape.masks import painted
 from worldbake_pipeline.landscape.model import grain
+from worldbake_pipeline.life.levelling import levelled
 from worldbake_pipeline.life.setting import Setting
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.steps.declared import Values
 from worldbake_pipeline.steps.sources import GroundReader, Waterways
-
-MOST_LEVELLED = 6  # grains by which levelling may raise or lower the ground
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -33,19 +32,15 @@ def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
     """
     setting: Setting = values["setting"]
-    height, unit = values["height"], np.float32(grain(recipe))
-    even = base = values["landscape"](window)
-    if (ashore := smoothstep(0.1 * unit, 1.2 * unit, base)).any() and setting.lift.any():
-        plains = setting.over(setting.plains, window).clip(0, 1)
-        smooth, lift = (setting.over(field, window) for field in (setting.smooth, setting.lift))
-        most = MOST_LEVELLED * unit
-        highest = np.maximum(height, setting.smooth.max())  # which the voxels have room for
-        height = np.minimum(height + ashore * (lift + plains * (smooth - height)).clip(-most, most), highest)
-        even = base + ashore * (lift + plains * (smooth - base)).clip(-most, most)
-    if (beach := setting.over(setting.beach, window).clip(0, 1)).any():
-        sand, share = np.minimum(base, unit * (1.5 - 1.4 * beach)), smoothstep(0, 0.45, beach) * (base > 0)
-        height, even = height + share * (sand - height), even + share * (sand - even)
-    return {"height": height, "base": base, "even": even}
+    base = values["landscape"](window)
+    smooth, lift, plains, beach = (
+        setting.over(field, window) for field in (setting.smooth, setting.lift, setting.plains, setting.beach)
+    )
+    height, even = (
+        levelled(ground, base, (smooth, lift, plains, beach), setting.smooth.max(), np.float32(grain(recipe)))
+        for ground in (values["height"], base)
+    )
+    return {"height": height, "base": base, "even": even, "beach": beach}
 
 
 def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -3,9 +3,10 @@
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.grids.randomness import stream
-from worldbake_pipeline.grids.resample import smoothstep, upsample
+from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.biomes import by_biome, lay_sediments, unworn_splat
+from worldbake_pipeline.life.levelling import lay_beaches
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.steps.declared import Values
 from worldbake_pipeline.surface.cover import DAMP_REACH, first_soil, weathered
@@ -14,7 +15,6 @@ from worldbake_pipeline.surface.weather import spell_amounts
 from worldbake_pipeline.voxels.columns import top_materials
 
 CELLS_A_STEP = 2  # the reach of one step of weather
-BEACH_SAND = 2.1  # metres
 
 
 def normals(_: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -29,12 +29,11 @@ def splat(_: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def soil(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Metres of loose ground before any weather, as float32 [z, x]."""
-    (network, _, step), setting = values["network"], values["setting"]
+    network, _, step = values["network"]
     depth = first_soil(
         recipe, values["height"], values["slopes"], values["laid"], upsample(network.coastal, step, window)
     )
-    if (beach := setting.over(setting.beach, window, values["stride"])).any():
-        depth += (BEACH_SAND - depth) * smoothstep(0.1, 0.3, beach) * smoothstep(0.16, 0.06, values["slopes"])
+    lay_beaches(depth, values["beach"], values["slopes"])
     return {"soil": depth}
 
 
