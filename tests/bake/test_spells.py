@@ -65,7 +65,7 @@ def test_a_storm_shows_in_the_splat_the_voxels_and_the_trees_but_spares_what_was
     assert worn.sum() > 1000 and (world.read("splat")[..., 2][worn] > 200).all()
     assert not np.isin(blocks[:, worn], turfs).any()
     drowned = (world.read("puddles") >= 20)[trees["z"], trees["x"]] & (trees["species"] == world.species.index("oak"))
-    drowned &= np.hypot(trees["x"] - x, trees["z"] - z) > 13
+    drowned &= np.maximum(abs(trees["x"] - x), abs(trees["z"] - z)) > 32 + 13  # past the edited chunk, and its crowns
     assert (
         drowned.sum() > 5
         and not (world.read("plants") == 1 + world.species.index("oak"))[trees["z"], trees["x"]][drowned].any()

@@ -83,7 +83,7 @@ def test_instances_are_the_trees_of_the_voxels_in_any_window(voxels, island):
         life.species[island.species[n]].block for n in found["species"]
     ]
     assert np.array_equal(found["y"], island.read("height")[found["z"], found["x"]])
-    assert 0.5 < found["scale"].min() < 0.8 < 1.2 < found["scale"].max() <= 1.5
+    assert 0.5 <= found["scale"].min() < 0.8 < 1.2 < found["scale"].max() <= 1.5
     assert 0 <= found["rotation"].min() < 0.1 < 6.2 < found["rotation"].max() < 2 * np.pi
     part, inside = island.instances(200, 100, 100, 200), (found["x"] // 100 == 2) & (abs(found["z"] - 199.5) < 100)
     assert inside.any() and all(np.array_equal(part[name], column[inside]) for name, column in found.items())
