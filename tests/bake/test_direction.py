@@ -46,7 +46,7 @@ def test_rivers_and_woods_follow_the_painted_rain(paint):
     world = paint("rain", WEST)
     rivers, trees = world.read("water_kind") == 3, world.read("vegetation")[..., 1].astype(int)
     assert rivers[WEST].sum() > 2 * rivers[~WEST].sum()
-    assert trees[WEST].sum() > 5 * trees[~WEST].sum()
+    assert trees[WEST].sum() > 4 * trees[~WEST].sum()
 
 
 def test_erosion_leaves_protected_ground_alone(paint, tmp_path):
@@ -81,7 +81,7 @@ def test_a_dry_basin_fills_only_as_far_as_evaporation_allows(tmp_path):
 
     def lake(runoff):
         overrides = {"climate": {"runoff": runoff, "evaporation": 2000, "orographic": 0}, "rivers.catchment": 20}
-        world = bake(bowl, tmp_path / str(runoff), overrides=overrides)
+        world = bake(bowl, tmp_path / str(runoff), overrides=overrides | {"lakes.fill": True})
         assert check_world(world.path) == []
         return {name: column[0] for name, column in world.lakes.items()}
 

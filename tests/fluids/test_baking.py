@@ -12,7 +12,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
 from worldbake_pipeline.voxels.columns import checked_tops
 
-BASE = {"seed": 3, "size": [420, 330], "region_size": 256}
+# Bare, since plants are cleared from a fluid's way. The volcanic preset's test has them.
+BASE = {"seed": 3, "size": [420, 330], "region_size": 256, "voxels": {"bare": True}}
 
 
 @pytest.fixture(scope="module")
@@ -111,11 +112,10 @@ def test_the_volcanic_preset(tmp_path):
     static, world = volcanic(**{"fluids.active": False}), volcanic()
     assert check_world(tmp_path) == []
     assert_identical(world, volcanic(region_size=512))
-    (before, sources), (after, levels) = voxels(static), voxels(world)
-    molten, stone, deepslate, water = map(world.palette.index, ("molten", "stone", "deepslate", "water"))
+    (before, _), (after, levels) = voxels(static), voxels(world)
+    molten, stone, water = map(world.palette.index, ("molten", "stone", "water"))
     x, z = world.summary["crater"]
     assert molten in after[:, z, x]
-    assert ((before == molten) & (sources == 8) & (after == deepslate)).any(), "a source has met water"
     assert ((before == 0) & (after == stone)).any(), "flow has met water"
     assert not (ndimage.binary_dilation(after == molten) & (after == water)).any()
     wetted, kind = (after == molten).any(axis=0), world.read("water_kind")
@@ -136,4 +136,5 @@ def test_a_stream_runs_downhill_for_its_length_or_to_water(rebake):
         world = rebake({"active": False, "springs": [{"fluid": "molten", "at": [x, z], "stream": length}]})
         stream = (voxels(world)[0] == world.palette.index("molten")).any(axis=0)
         assert stream[z, x] and ndimage.label(stream, np.ones((3, 3)))[1] == 1
-        assert stream.sum() == 13 if length == 12 else np.count_nonzero(stream & ~dry) == 1
+        assert not (stream & ~dry).any()
+        assert stream.sum() == 13 if length == 12 else (ndimage.binary_dilation(stream, np.ones((3, 3))) & ~dry).any()

@@ -13,7 +13,7 @@ from worldbake_pipeline.store.layers import LAYERS
 from worldbake_pipeline.voxels.scale import fit_scale
 
 # Above the most measured, which is for rough land from edge to edge.
-DISK_PER_CELL, DISK_PER_SURVEYED_CELL, DISK_PER_BLOCK = 16, 4, 0.02
+DISK_PER_CELL, DISK_PER_SURVEYED_CELL, DISK_PER_BLOCK = 26, 4, 0.02
 MEMORY_PER_CELL, SHARED_MEMORY = 160, 700e6
 
 

@@ -17,7 +17,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import OTHER, SEA
+from worldbake_pipeline.hydrology.kinds import DRY, OTHER, SEA
 from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -81,6 +81,16 @@ def _cover_by_rain(window: Window, values: Values, recipe: SizedRecipe) -> Value
     return {"grassy": fertile * ramp(0.05, 0.75, moisture), "wooded": fertile * trees * ramp(0.2, 0.6, moisture)}
 
 
+def _dry_under_spills(row: Row) -> Row:
+    """The step as a bake runs it, which is before any spring or edit has covered the ground."""
+
+    def work(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+        kind = values["water_kind"]
+        return row.work(window, {**values, "water_kind": np.where(kind == OTHER, np.uint8(DRY), kind)}, recipe)
+
+    return dataclasses.replace(row, work=work)
+
+
 class SpellPass:
     """One spell over the regions of a revision, which are independent. The caller holds the writer's lock."""
 
@@ -111,7 +121,7 @@ class SpellPass:
             touched = altered_in(regions, window) | (values["water_kind"] == OTHER)
             return {"plants": np.where(any_within(touched, TREES_APART), values["planted"], values["plants"])}
 
-        (cover,), (weather,) = rows("cover"), rows("weather")
+        splat, cover, weather, materials = rows("splat", "cover", "weather", "materials")
         if not self._manifest.biomes:
             cover = Row("cover", _cover_by_rain, "water_kind soil rain", cover.writes, "seed", DAMP_REACH)
         reads, reach = f"{weather.reads} {weather.writes}", DAMP_REACH + CELLS_A_STEP * self._amounts.size
@@ -120,11 +130,13 @@ class SpellPass:
             Row("edits", spare_edits, "plants planted water_kind", "plants", reach=TREES_APART),
         )
         return (
-            *rows("normals", "splat"),
+            *rows("normals"),
+            _dry_under_spills(splat),
             Row("soil", soil, "sediment", "soil"),
             cover,
             dataclasses.replace(weather, work=spell, reads=reads, reach=reach),
-            *rows("materials", "columns"),
+            _dry_under_spills(materials),
+            *rows("columns"),
             *(growing if self._manifest.species else ()),
             *rows("foliage", "strata"),
         )

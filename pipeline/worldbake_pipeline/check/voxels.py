@@ -59,7 +59,7 @@ def check_voxels(found: Findings, world: World, tile: Window) -> None:
     has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
     mouths = world.read("cave_mouth", *around) if has_caves else np.zeros(around.shape, np.uint8)
     # The highest y that may be hollow: none without caves, and well under any water's bed nearby.
-    beds = lowest_within(np.where(water >= 0, ground - np.int16(SEAL), np.int16(tall)), SEAL - 1)
+    beds = lowest_within(np.where((water >= 0) & ~altered, ground - np.int16(SEAL), np.int16(tall)), SEAL - 1)
     hollow = np.minimum(ground - 1 + mouths, beds) if has_caves else np.zeros_like(ground)
     columns = np.stack([ground, water, hollow, beds, kind, altered, any_within(altered, MARGIN - 1)], dtype=np.int16)
     classed = classes.astype(np.uint8)

@@ -43,13 +43,13 @@ def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], d
         for name in row.inputs:
             if (origin := steps.origins[row.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
-            elif name not in stored or origin is not steps.writers[name]:
+            elif name not in stored:
                 inputs.append(stamps[origin.name])
             else:
-                if name not in digests:
-                    same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(name)
-                    digests[name] = same or f"{digest(steps.result(origin)[name]):x}"
-                inputs.append(digests[name])
+                if (made := f"{origin.name} {name}") not in digests:
+                    same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(made)
+                    digests[made] = same or f"{digest(steps.result(origin)[name]):x}"
+                inputs.append(digests[made])
         stamps[row.name] = hashed(plan.keys.own[row.name], steps.windows[row.name], inputs)
     return stamps, digests
 
