@@ -76,6 +76,9 @@ def bake(
     }
     print_rows(times | {"total": f"{sum(stage.seconds for stage in stages.values()):6.2f} s"})
     print()
-    print_rows(describe(world) | {"world": str(world.path), "preview": str(world.path / PREVIEW)})
+    rows = describe(world)
+    if not stages["publish"].reused:
+        rows.pop("warnings", None)  # the bake has just printed them
+    print_rows(rows | {"world": str(world.path), "preview": str(world.path / PREVIEW)})
     if lines := describe_replay(world.manifest.replay):
         print("", *lines, sep="\n")
