@@ -14,7 +14,7 @@ import pytest
 
 from tests.api.running import Service, descendants, free_port, is_running, until
 from tests.support import SMALL, assert_same_world, require, worldbake
-from worldbake import bake, open_world
+from worldbake import bake, fluids, open_world
 from worldbake_pipeline.store.folder import writing
 
 TOKEN, PREFECT_USER = "s3cret", ("worldbake", "pa55word")
@@ -77,15 +77,17 @@ def test_while_prefect_is_down_worlds_are_served_and_jobs_wait_for_it(service, p
     assert prefect.get(f"/flow_runs/{job['flow_run_id']}", auth=None).status_code == 401
 
 
-def test_a_schedule_is_a_deployment_that_bakes_with_fresh_seeds_and_prunes(service, prefect):
+def test_a_schedule_is_a_deployment_that_bakes_with_fresh_seeds_keeps_edits_and_prunes(service, prefect):
     def deployments():
         return {found["name"].split()[0]: found for found in prefect.post("/deployments/filter").json()}
 
     def completed():
         return service.http.get("/v1/jobs?schedule=often&state=completed").json()["jobs"]
 
-    bake("island", service.data / "worlds" / "often", overrides={"size": 64})
-    body = {"interval": 5, "fresh_seed": True, "keep_revisions": 2, "job": {"world": "often", "set": {"size": 64}}}
+    first = bake("island", service.data / "worlds" / "often", overrides={"size": 64}).path
+    fluids.edit(first, [{"x": 5, "y": 120, "z": 5, "block": "stone"}])
+    job = {"world": "often", "set": {"size": 64}, "keep_changes": True}
+    body = {"interval": 5, "fresh_seed": True, "keep_revisions": 2, "job": job}
     assert service.http.put("/v1/schedules/often", json=body).status_code == 200
     until(lambda: len(completed()) >= 2)
     service.http.post("/v1/schedules/often/pause")
@@ -95,6 +97,7 @@ def test_a_schedule_is_a_deployment_that_bakes_with_fresh_seeds_and_prunes(servi
     jobs, world = completed(), open_world(service.data / "worlds" / "often")
     seeds = [job["request"]["set"]["seed"] for job in jobs]
     assert len(set(seeds)) == len(seeds) and world.recipe["seed"] == seeds[0]
+    assert world.palette[world.read("blocks")[120, 5, 5]] == "stone"
     assert_served_as_stored(service, "often", world)
     assert [one["seed"] for one in service.http.get("/v1/worlds/often/revisions").json()["revisions"]] == seeds[:2]
     assert prefect.get(f"/flow_runs/{jobs[0]['flow_run_id']}").json()["deployment_id"] == deployments()["often"]["id"]
