@@ -97,7 +97,8 @@ def _answer_for_deleted_worlds(app: FastAPI) -> None:
 
     async def answer(request: Request, error: Exception) -> Response:
         try:
-            if "world" in request.path_params and not isinstance(error, NotFoundError):
+            stored = "world" in request.path_params and request.scope["path"].startswith("/v1/worlds/")
+            if stored and not isinstance(error, NotFoundError):
                 app.state.worlds.folder(request.path_params["world"], published=False)
         except NotFoundError as gone:
             error = gone

@@ -139,10 +139,8 @@ def test_a_draft_shows_the_same_coast_and_rivers(islands, tmp_path):
     blue, kind = picture[..., 2] > picture[..., 0] + 50, islands[1].read("water_kind", step=2)
     assert (blue == (kind > 0)).mean() > 0.985
     assert ndimage.binary_dilation(blue)[kind == 3].mean() > 0.95
-    assert (
-        np.corrcoef(picture[kind == 0].min(axis=1) > 200, islands[1].read("height", step=2)[kind == 0] > 115)[0, 1]
-        > 0.4
-    )
+    white, snow = picture.min(axis=2) > 200, islands[1].read("splat", step=2)[..., 3] > 127
+    assert np.corrcoef(white[kind == 0], snow[kind == 0])[0, 1] > 0.4
     reused = {}
     bake("island", tmp_path, progress=lambda progress: reused.update({progress.stage: progress.reused}))
     assert reused["landscape"] == reused["network"] == 1
