@@ -61,6 +61,7 @@ def test_a_storm_shows_in_the_splat_the_voxels_and_the_trees_but_spares_what_was
     fluids.edit(island_copy, [{"x": x, "y": 150, "z": z, "block": "stone"}])
     world = run_weather(island_copy.path, "rain", steps=96, amount=2)
     worn = (world.read("ground_type") % 4 == 0) & (island.read("splat")[..., 0] > 200)
+    worn[z - 1 : z + 2, x - 1 : x + 2] = False  # the edit has raised `height` here
     blocks, turfs = world.read("blocks"), [world.palette.index(name) for name in ("grass", "needle_litter", "moss")]
     assert worn.sum() > 1000 and (world.read("splat")[..., 2][worn] > 200).all()
     assert not np.isin(blocks[:, worn], turfs).any()

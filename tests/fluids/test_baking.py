@@ -118,7 +118,8 @@ def test_the_volcanic_preset(tmp_path):
     assert molten in after[:, z, x]
     assert ((before == 0) & (after == stone)).any(), "flow has met water"
     assert not (ndimage.binary_dilation(after == molten) & (after == water)).any()
-    wetted, kind = (after == molten).any(axis=0), world.read("water_kind")
+    in_the_open = np.arange(len(after))[:, None, None] > world.sea_level + world.read("height").round()  # not in caves
+    wetted, kind = ((after == molten) & in_the_open).any(axis=0), world.read("water_kind")
     assert (kind[wetted] > 0).all() and np.count_nonzero(kind == 4) > 500
     assert np.count_nonzero((after == molten) & (levels < 8)) > 100
 
