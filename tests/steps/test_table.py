@@ -158,4 +158,4 @@ def test_a_key_covers_its_own_code_and_no_other(tmp_path):
         ],
     )
     assert first == harmless
-    assert {key.partition("=")[0] for key in edited - first} == {"weather", "regions", "settle", "publish"}
+    assert {key.partition("=")[0] for key in edited - first} == {"weather", "regions", "clearings", "settle", "publish"}
