@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from worldbake_pipeline.baking.planning import make_plan
+from worldbake_pipeline.baking.precompiling import precompile
 from worldbake_pipeline.baking.runner import run_task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import upsample
@@ -29,6 +30,7 @@ DRAFT = "draft.png"
 
 def draft_maps(plan: Plan) -> dict[str, Array]:
     """The maps that a picture needs, on the global grid. The stages before the regions stay stored for a full bake."""
+    precompile()
     plan = make_plan(plan.recipe, plan.folder, refined=False) if "refinement" in plan.stages else plan
     for stage in itertools.takewhile(lambda stage: not stage.spread, plan.stages.values()):
         for task in stage.tasks:

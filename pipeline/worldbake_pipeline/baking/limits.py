@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from worldbake_pipeline.base.cores import usable_cores
+from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.landscape import coast
 from worldbake_pipeline.landscape import model as landscape
@@ -18,14 +18,6 @@ DISK_PER_CELL, DISK_PER_SURVEYED_CELL, DISK_PER_BLOCK = 26, 4, 0.02
 MEMORY_PER_CELL, SHARED_MEMORY = 160, 700e6
 
 
-def _memory() -> float:
-    if hasattr(os, "sysconf"):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    import psutil  # only Windows waits for it
-
-    return psutil.virtual_memory().total
-
-
 def affordable_workers(plan: Plan, asked: int | None) -> int:
     """The workers that were asked for, or else one for each core that the memory can feed."""
     if asked is not None and (not isinstance(asked, int) or not 1 <= asked <= 1024):
@@ -33,11 +25,11 @@ def affordable_workers(plan: Plan, asked: int | None) -> int:
     regions = plan.stages["regions"].tasks
     assert regions[0].window
     each = MEMORY_PER_CELL * (regions[0].window.width + 256) * (regions[0].window.depth + 256)
-    room = int(min((_memory() - SHARED_MEMORY) / each, 1024))
+    room = int(min((machine_memory() - SHARED_MEMORY) / each, 1024))
     if room < min(asked or 1, len(regions)):
         raise InputError(
             f"region_size: regions of {plan.recipe.region_size} need about {each / 1e9:.1f} GB for each worker, "
-            f"and this machine has {_memory() / 1e9:.1f} GB. Lower region_size or the number of workers."
+            f"and this machine has {machine_memory() / 1e9:.1f} GB. Lower region_size or the number of workers."
         )
     return asked or min(usable_cores(), room)
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from typing import NamedTuple
 
+from worldbake_pipeline.baking.precompiling import precompile
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import release_freed_memory
 from worldbake_pipeline.fluids.replay import whole_log
@@ -59,6 +60,7 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list
     """Run the stages in order and then the recipe's exports, under the folder's lock. Returns how each ended."""
     if not plan.discard_changes:
         refuse_to_lose_changes(plan.folder)
+    precompile()
     fold_if_possible(plan.folder)
     report, tell, released = [], listener or (lambda _: None), time.perf_counter()
     for stage in plan.stages:

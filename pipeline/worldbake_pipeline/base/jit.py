@@ -18,9 +18,11 @@ from worldbake_pipeline.base.kernel_cache import KernelCache
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_waiting: list[Callable[[], None]] = []  # to be told of the first compiling
+
 
 def _compile(function: Function, inline: str) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", inline=inline)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", inline=inline, no_cfunc_wrapper=True)(function)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
@@ -35,18 +37,25 @@ def inlined(function: Function) -> Function:
     return _compile(function, "always")
 
 
+def announce_compiling() -> None:
+    while _waiting:
+        _waiting.pop()()
+
+
 @contextmanager
 def when_compiling(notify: Callable[[], None]) -> Iterator[None]:
     """Call `notify` once if a kernel turns out not to be cached."""
-    pending = [notify]
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
-            while pending:
-                pending.pop()()
+            announce_compiling()
 
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Listener()):
-        yield
+    _waiting.append(notify)
+    try:
+        with event.install_listener("numba:compile", Listener()):
+            yield
+    finally:
+        _waiting.clear()

@@ -66,16 +66,21 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name, self._function = f"{function.__module__}.{function.__name__}", function
 
-    def _path(self, signature: Any, context: Any) -> Path:
+    @functools.cached_property
+    def _code(self) -> str:
+        """Taken once, as numba too reads a kernel's constants only when it compiles."""
+        return fingerprint(self._function)
+
+    def path(self, signature: Any, context: Any) -> Path:
         tools = _OWN_SOURCE, sys.version, np.__version__, numba.__version__, numba.config.BOUNDSCHECK
         processor = context.codegen().magic_tuple()
-        key = hashlib.sha256(repr((fingerprint(self._function), str(signature), tools, processor)).encode()).hexdigest()
+        key = hashlib.sha256(repr((self._code, str(signature), tools, processor)).encode()).hexdigest()
         return cache_root() / "kernels" / f"{self._name}-{key[:24]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """None if the kernel is absent or damaged, so that it is compiled again."""
         try:
-            content = self._path(signature, context).read_bytes()
+            content = self.path(signature, context).read_bytes()
         except OSError:
             return None
         if hashlib.sha256(content[32:]).digest() != content[:32]:
@@ -88,7 +93,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
             return
         module = result.library._get_module_for_linking()
         symbols = {part.name for part in (*module.functions, *module.global_variables) if not part.is_declaration}
-        path, content = self._path(signature, result.target_context), serialize.dumps((symbols, *result._reduce()))
+        path, content = self.path(signature, result.target_context), serialize.dumps((symbols, *result._reduce()))
         temporary = path.with_name(f".{secrets.token_hex(8)}")
         with suppress(OSError):  # a full disk only costs the next run its time
             path.parent.mkdir(exist_ok=True)

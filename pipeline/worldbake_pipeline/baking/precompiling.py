@@ -1,0 +1,94 @@
+"""Compiling a first bake's kernels on every core.
+
+numba compiles one kernel at a time in a process, and learns its types only when it is called. So `first_kernels.txt`
+lists the kernels of a default bake with their types, and child processes put those in the cache. The list only saves
+time: whatever it lacks, or a child fails at, is compiled when it is first called.
+"""
+
+import functools
+import gc
+import importlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numba import types
+
+from worldbake_pipeline.base.cores import machine_memory, usable_cores
+from worldbake_pipeline.base.jit import announce_compiling
+from worldbake_pipeline.base.kernel_cache import cache_root
+
+LISTED = Path(__file__).with_name("first_kernels.txt")
+# A child takes seconds to start and to compile numba's own helpers, which only so many kernels repay.
+KERNELS_A_CHILD = 8
+MEMORY_A_CHILD = 1e9  # twice what one takes
+
+
+def _find(name: str) -> Any:
+    module, _, member = name.rpartition(".")
+    return getattr(importlib.import_module(f"worldbake_pipeline.{module}"), member)
+
+
+def _named(name: str, *members: Any) -> Any:
+    return types.BaseTuple.from_types(members, _find(name))
+
+
+def parse(line: str) -> tuple[Any, tuple[Any, ...]]:
+    """A kernel and its arguments' types, from a line of the list. The types are written in numba's own notation."""
+    name, _, arguments = line.partition(" ")
+    return _find(name), eval(f"({arguments},)", vars(types) | {"Named": _named})
+
+
+def _is_cached(line: str) -> bool:
+    kernel, signature = parse(line)
+    return bool(kernel._cache.path(signature, kernel.targetctx).exists())
+
+
+def _feed(lines: Iterator[str]) -> None:
+    """Start a child, and give it a line each time that it has done one."""
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    # Colouring the errors by which numba tries out types takes it a thirtieth of its time.
+    settings = {"WORLDBAKE_CACHE": str(cache_root()), "NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING": "1"}
+    with (
+        suppress(OSError),
+        subprocess.Popen(
+            command, 1, None, pipe, pipe, subprocess.DEVNULL, env=os.environ | settings, text=True
+        ) as child,
+    ):
+        assert child.stdin and child.stdout
+        for line in lines:
+            print(line, file=child.stdin)
+            if not child.stdout.readline():
+                return
+
+
+@functools.cache
+def precompile() -> None:
+    missing = [line for line in LISTED.read_text("ascii").splitlines() if not _is_cached(line)]
+    children = min(usable_cores(), len(missing) // KERNELS_A_CHILD, int(machine_memory() / MEMORY_A_CHILD))
+    if children < 2:
+        return
+    announce_compiling()
+    with ThreadPoolExecutor(children) as pool:
+        try:
+            list(pool.map(_feed, [iter(missing)] * children))
+        finally:
+            missing.clear()  # after an interruption, each child stops at the end of its kernel
+
+
+def _compile_lines() -> None:
+    gc.set_threshold(200_000, 100, 100)  # by default, looking for garbage takes a tenth of the time
+    for line in sys.stdin:
+        kernel, signature = parse(line.strip())
+        kernel.compile(signature)
+        print(flush=True)
+    os._exit(0)  # freeing the compiler's objects would take a second
+
+
+if __name__ == "__main__":
+    _compile_lines()
