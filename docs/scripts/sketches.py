@@ -1,8 +1,10 @@
-"""Draw the pictures of docs/features.md: the preset `harbour`, whole and close up, with its sketch laid over it."""
+"""Draw worlds with their sketches laid over them: `harbour` for docs/features.md, and the tutorial's island."""
 
 import io
+import re
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +36,14 @@ def overlaid(world: World, window: Window, longest: int = 1024) -> Image.Image:
     return picture
 
 
+def draw_tutorial() -> None:
+    blocks = re.findall(r"```toml\n(.*?)```", (PICTURES.parent / "tutorial.md").read_text(), re.DOTALL)
+    with tempfile.TemporaryDirectory() as scratch, bake(tomllib.loads("".join(blocks)), scratch) as world:
+        overlaid(world, Window(0, 0, *world.size)).save(PICTURES / "tutorial.webp", quality=80)
+
+
 if __name__ == "__main__":
+    draw_tutorial()
     with tempfile.TemporaryDirectory() as scratch, bake("harbour", sys.argv[1] if sys.argv[1:] else scratch) as world:
         for name, window in VIEWS.items():
             overlaid(world, window).save(PICTURES / f"{name}.jpg", quality=88)

@@ -1,0 +1,64 @@
+"""Follows docs/tutorial.md from top to bottom, at half its size and on a free port."""
+
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+import tomllib
+
+from tests.api.running import until
+from tests.export.luanti_server import program
+from tests.support import ROOT, worldbake
+from worldbake import open_world
+
+PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)
+SITE, BRIDGE = 2, 5  # in the layer `drawn`
+
+
+def serve_until(words, arguments, folder):
+    log = folder / "server.log"
+    with log.open("w") as output:
+        command, environment = [program("minetestserver", "luantiserver"), *arguments], os.environ | {"HOME": folder}
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+    try:
+        until(lambda: server.poll() is not None or words in log.read_text())
+    finally:
+        server.terminate()
+        server.wait(60)
+    assert words in log.read_text() and "ERROR" not in log.read_text(), log.read_text()
+
+
+def test_it_leads_from_a_sketch_to_a_running_server(tmp_path):
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    recipe, ready = "", re.search(r"`(listening on .*?)`", PAGE)[1].replace("30000", port)
+    for language, text in BLOCKS:
+        if language == "toml":
+            recipe += re.sub(r"(?m)^size = 1024$", "size = 512", text)
+            (tmp_path / "valley.toml").write_text(recipe)
+        elif language == "ini":
+            assert "bind_address = 127.0.0.1" in text and "port = 30000" in text
+            (tmp_path / "server.conf").write_text(text.replace("30000", port))
+        else:
+            for name, *arguments in map(shlex.split, text.splitlines()):
+                if name == "worldbake":
+                    result = worldbake(*arguments, cwd=tmp_path)
+                    assert result.returncode == 0, result.stdout + result.stderr
+                else:
+                    serve_until(ready, arguments, tmp_path)
+
+    assert (tmp_path / "server.log").exists()
+    pictures = re.findall(r"`(worlds/\S+\.png)`", PAGE)
+    assert pictures and all((tmp_path / picture).exists() for picture in pictures)
+    with open_world(tmp_path / "worlds" / "valley") as world:
+        assert world.size == (512, 512) and len(world.deltas["x"]) == 1
+        assert {SITE, BRIDGE} <= set(world.read("drawn")[..., 0].flat)
+
+    # The page's map reaches 256 blocks further from its middle than this one does.
+    origin = json.loads((tmp_path / "valley-luanti" / "worldbake-export.json").read_text())["origin"]
+    x, z = next(feature["at"] for feature in tomllib.loads(recipe)["features"] if feature["kind"] == "site")
+    assert f"x = {origin['x'] - 256 + x}, z = {origin['z'] + 256 - z}." in PAGE.replace("−", "-")
