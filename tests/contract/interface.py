@@ -3,8 +3,7 @@
 The result maps each subject to its words; `comparing.py` says what they mean. Things are listed by where a user
 meets them, so a private class or module may be renamed freely.
 
-`python -m tests.contract.interface` prints the list. `c01c866.txt` was made with this folder copied into that
-commit, and with the argument "", since its packages had no `worldbake_` in front of their names.
+`python -m tests.contract.interface` prints the list.
 """
 
 import ast
@@ -12,7 +11,6 @@ import dataclasses
 import inspect
 import pkgutil
 import re
-import sys
 import tempfile
 import textwrap
 from importlib import import_module
@@ -22,8 +20,20 @@ from typing import get_args
 import typer
 
 from tests.contract.comparing import below
+from worldbake._cli.app import app
+from worldbake_api.app import create_app
+from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.recipe.model import Recipe
 
 PROTOCOLS = {f"__{name}__" for name in ("call", "contains", "enter", "exit", "getitem", "setitem", "iter", "len")}
+PACKAGES = ("worldbake", "worldbake_api", "worldbake_flows", "worldbake_pipeline")
+# Within a user's reach, but only for our own packages' use, and so in no list.
+INTERNAL = {
+    "worldbake.Layer": {"bytes_a_cell", "channel_shape", "voxels"},
+    "worldbake.Layer()": {"voxels"},
+    "worldbake.World()": {"indexes"},
+    "environment": {"WORLDBAKE_DEPLOYED_DATA"},
+}
 
 
 def word(name, required):
@@ -88,7 +98,7 @@ def members(subject, cls, packages):
 
 
 def python_names(packages):
-    for module in map(import_module, ("worldbake", "worldbake.fluids")):
+    for module in map(import_module, ("worldbake", "worldbake.fluids", "worldbake.flows")):
         yield module.__name__, sorted(module.__all__)
         for name in sorted(module.__all__):
             subject, value = f"{module.__name__}.{name}", getattr(module, name)
@@ -154,12 +164,14 @@ def fields(subject, schemas, document, given=True, inside=()):
         for key in keys:
             inner = [table["properties"].get(key) for table in tables]
             yield from fields(f"{subject}.{key}", inner, document, given, inside)
-    for tag in {form["discriminator"]["propertyName"] for form in forms if "discriminator" in form}:
+    tags = {form["discriminator"]["propertyName"] for form in forms if "discriminator" in form}
+    for tag in tags or ({"kind"} if any("oneOf" in form for form in forms) else ()):  # `features` name no discriminator
         for table in tables:
             for value in listed_values(table["properties"].get(tag, {})):
                 required = table.get("required", ()) if given else ()
                 yield f"{subject} with {tag}={value}", [word(key, key in required) for key in table["properties"]]
     items = [inner for form in forms for inner in (form.get("items"), form.get("additionalProperties"))]
+    items += [inner for form in forms for inner in form.get("patternProperties", {}).values()]
     if any(items):
         yield from fields(f"{subject}[]", items, document, given, inside)
 
@@ -185,22 +197,28 @@ def routes(document, routers):
         yield from ((f"{method} {route.path_format}", []) for method in sorted(route.methods))
 
 
-def collect(prefix="worldbake_"):
-    api, flows, pipeline = (prefix + name for name in ("api", "flows", "pipeline"))
-    packages, settings = ("worldbake", api, flows, pipeline), import_module(f"{flows}.settings").ServiceSettings
+def public(subject, words):
+    """Without the internal words. The parameters after an internal one can be given only by name."""
+    internal = INTERNAL.get(subject, set())
+    first = next((at for at, word in enumerate(words) if word in internal), len(words))
+    later = [word for word in words[first:] if word not in internal]
+    return words[:first] + ["*"] * (subject.endswith("()") and bool(later) and "*" not in words) + later
+
+
+def collect():
     submodules("worldbake._cli")  # each adds its commands
     with tempfile.TemporaryDirectory() as data:
-        document = import_module(f"{api}.app").create_app(settings(data=data)).openapi()
-    recipe = import_module(f"{pipeline}.recipe.model").Recipe.model_json_schema()
-    return {
-        **dict(python_names(packages)),
-        **dict(commands("$ worldbake", typer.main.get_command(import_module("worldbake._cli.app").app))),
-        **dict(variables(settings, packages)),
-        **dict(
-            routes(document, [module.router for module in submodules(f"{api}.routes") if hasattr(module, "router")])
-        ),
+        document = create_app(ServiceSettings(data=data)).openapi()
+    routers = [module.router for module in submodules("worldbake_api.routes") if hasattr(module, "router")]
+    recipe = Recipe.model_json_schema()
+    subjects = {
+        **dict(python_names(PACKAGES)),
+        **dict(commands("$ worldbake", typer.main.get_command(app))),
+        **dict(variables(ServiceSettings, PACKAGES)),
+        **dict(routes(document, routers)),
         **dict(fields("recipe", [recipe], recipe)),
     }
+    return {subject: public(subject, words) for subject, words in subjects.items()}
 
 
 def lines(subjects):
@@ -217,4 +235,4 @@ def lines(subjects):
 
 if __name__ == "__main__":
     print("# The interface of a release, as interface.py listed it there. comparing.py explains the notation.")
-    print(*lines(collect(*sys.argv[1:])), sep="\n")
+    print(*lines(collect()), sep="\n")
