@@ -6,8 +6,11 @@ import runpy
 import pytest
 
 from tests.support import ROOT
+from worldbake_flows.service import tables
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.store.layers import LAYERS
+from worldbake_pipeline.store.manifest import FOLDED_VERSION, FORMAT_VERSION
+from worldbake_pipeline.toolkit import heightmap
 
 DOCS = ROOT / "docs"
 
@@ -47,7 +50,21 @@ def test_each_layer_is_described(layer):
     assert re.search(row, (DOCS / "worlds.md").read_text())
 
 
+def test_the_format_versions_are_the_codes():
+    stated = re.findall(r"(?m)^\| .+ \| (\d+) \| .+ \|$", (DOCS / "compatibility.md").read_text())
+    versions = FOLDED_VERSION, FORMAT_VERSION, tables.VERSION, FOLDED_VERSION, heightmap.FORMAT_VERSION
+    assert stated == list(map(str, versions))
+
+
+def anchors(page):
+    """Of its headings, as GitHub makes them."""
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

@@ -14,13 +14,11 @@ def examples(page, language):
 
 
 @pytest.mark.parametrize("page", ["toolkit.md", "elevation.md"])
-def test_the_python_examples_run_and_the_pictures_exist(page, tmp_path, monkeypatch):
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = "\n".join(examples(page, "python"))
     assert script.count("assert ") >= 2
     exec(compile(script, page, "exec"), {})
-    for picture in re.findall(r"\]\((pictures/.*?)\)", (ROOT / "docs" / page).read_text("utf-8")):
-        assert (ROOT / "docs" / picture).is_file()
 
 
 def test_the_recipe_bakes(tmp_path):
