@@ -6,9 +6,10 @@ from typing import Literal
 
 from worldbake_pipeline.baking.upkeep import tidy
 from worldbake_pipeline.fluids.catalogue import Catalogue, Variant, decode_level, encode_level
+from worldbake_pipeline.fluids.editor import Settlement
 from worldbake_pipeline.fluids.edits import Edit, Edits
 from worldbake_pipeline.fluids.frames import Frame
-from worldbake_pipeline.fluids.passes import Settlement, locked, run_pass
+from worldbake_pipeline.fluids.passes import locked, run_pass
 from worldbake_pipeline.fluids.queries import Body, Hit, Immersion, Queries, Surface
 from worldbake_pipeline.fluids.simulator import Simulation, make_catalogue
 from worldbake_pipeline.fluids.stored import world_catalogue

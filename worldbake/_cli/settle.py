@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from worldbake._cli.app import WorldFolder, app
+from worldbake._cli.display import counted
 
 if TYPE_CHECKING:
-    from worldbake_pipeline.fluids.passes import Settlement
+    from worldbake_pipeline.fluids.editor import Settlement
 
 Ticks = Annotated[
     int | None, typer.Option(metavar="N", help="Stop after N ticks of 1/40 s, and save the journal for the next pass.")
@@ -24,20 +25,16 @@ BOX = re.compile(rf"{POINT}(?:\.\.{POINT})?")
 WITH_LEVEL = re.compile(r"(.*):([^:a-zA-Z]*)")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _report(done: "Settlement", as_json: bool, unchanged: str) -> None:
     if as_json:
         print(json.dumps(dataclasses.asdict(done)))
         return
     if done.chunks:
-        changed = f"{_counted(done.voxels, 'voxel')} changed in {_counted(len(done.chunks), 'chunk')}"
+        changed = f"{counted(done.voxels, 'voxel')} changed in {counted(len(done.chunks), 'chunk')}"
         print(f"{changed}; published revision {done.revision}.")
     if done.spilled or done.renewed:
-        renewed = f"; {_counted(done.renewed, 'new source')}" if done.renewed else ""
-        print(f"{_counted(done.spilled, 'dry column')} became wet{renewed}.")
+        renewed = f"; {counted(done.renewed, 'new source')}" if done.renewed else ""
+        print(f"{counted(done.spilled, 'dry column')} became wet{renewed}.")
     if done.repeats:
         print(f"Not at rest, and never will be: the fluids repeat a cycle. {done.pending:,} cells are in the journal.")
     elif not done.at_rest:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from worldbake._cli.app import WorldFolder, app
-from worldbake._cli.display import progress_bars
+from worldbake._cli.display import counted, progress_bars
 
 
 @app.command()
@@ -37,5 +37,4 @@ def prune(
     with locked(folder):
         fold_if_possible(folder)
         pruned = pruning.prune(folder, keep, keep_days * 86_400)
-    count = len(pruned.revisions)
-    print(f"Dropped {count:,} revision{'' if count == 1 else 's'}, and freed {pruned.bytes / 1e6:,.1f} MB.")
+    print(f"Dropped {counted(len(pruned.revisions), 'revision')}, and freed {pruned.bytes / 1e6:,.1f} MB.")

@@ -12,8 +12,9 @@ from worldbake_pipeline.grids.resample import blocks
 from worldbake_pipeline.grids.window import Window
 
 OVERVIEW_SIDE = 2048
-# The highest ground that is a coast: so many metres, and so many more for each metre of a cell. Or a share of white.
-SHORE, SHORE_PER_METRE, HIGHEST_SHORE, SHORE_SHADE = 15.0, 0.08, 200.0, 0.05
+# Ground is low enough for a coast up to SHORE + SHORE_PER_METRE · a cell's width, in metres, or HIGHEST_SHORE if less.
+SHORE, SHORE_PER_METRE, HIGHEST_SHORE = 15.0, 0.08, 200.0
+SHORE_SHADE = 0.05  # the same in an image, as a share of white
 
 
 class Filled:

@@ -1,4 +1,4 @@
-"""Voids that a file does not declare. A customary mark is one if cliffs part it from the ground beside it."""
+"""Voids that a file does not declare. A value such as −9999 marks a void if cliffs part it from all ground."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,12 +9,13 @@ from worldbake_pipeline.elevation.account import Account
 from worldbake_pipeline.elevation.raster import SCAN_SIDE
 from worldbake_pipeline.grids.window import Window
 
+# The values that files customarily put in their voids, far below or above any ground.
 BELOW, ABOVE = (-32768.0, -32767.0, -9999.0, -999.0), (9999.0, 32767.0, 65535.0)
-# A cliff is so many metres, and so many more for each metre of a cell, up to the third.
+# A cliff is a step of over CLIFF + CLIFF_PER_METRE · a cell's width, in metres, or HIGHEST_CLIFF if less.
 CLIFF, CLIFF_PER_METRE, HIGHEST_CLIFF = 100.0, 0.2, 500.0
 # Zeros are often the sea. They get a warning from this share of a cliff.
 DOUBTFUL = 0.2
-NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95  # of a mark's edge
 
 
 class Marks:

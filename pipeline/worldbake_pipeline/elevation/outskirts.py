@@ -11,18 +11,17 @@ from worldbake_pipeline.grids.routing import border
 
 # A cell's origin: it is surveyed, an inner void that is filled as land, a void that is sea, or outside the survey.
 SURVEYED, FILLED, OPEN_SEA, OUTSIDE = range(4)
-# A void is sea all over if the first share of its rim is low. Otherwise, it is sea off each stretch with the second.
-ISLAND, COAST = 2 / 3, 0.4
-STRETCH = 0.1  # of the map's longer side
-# The ground outside falls away by up to this share of the survey's relief, and half of that within so many cells.
-FALL, FALL_CELLS = 0.02, 30.0
+ISLAND = 2 / 3  # a void is sea all over if this share of its rim is low
+COAST = 0.4  # otherwise it is sea off each stretch of the rim of which this share is low
+STRETCH = 0.1  # such a stretch, as a share of the map's longer side
+FALL = 0.02  # the most that the ground outside falls away, as a share of the survey's relief
+FALL_CELLS = 30.0  # from the rim to where it has fallen half of that
 
 
 def _coast(rim: Array, low: Array, voids: Array) -> Array:
     """Bool [z, x]: the cells of `rim` that face the sea. `voids` numbers the void that each touches."""
-    low_share = np.bincount(voids[low], minlength=voids.max() + 1) / np.bincount(
-        voids[rim], minlength=voids.max() + 1
-    ).clip(1)
+    low_cells, rim_cells = (np.bincount(voids[cells], minlength=voids.max() + 1) for cells in (low, rim))
+    low_share = low_cells / rim_cells.clip(1)
     side = int(STRETCH * max(rim.shape)) | 1
     low_near, rim_near = (
         scipy.ndimage.uniform_filter(cells.astype(np.float32), side, mode="constant") for cells in (low, rim)

@@ -17,8 +17,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.reading import Reading
 
 Bounds = tuple[float, float, float, float]  # west, south, east and north
-# With no CRS, cells finer than the first are degrees. Up to the second they are, if metres would make a spike.
-SURELY_DEGREES, PERHAPS_DEGREES = 0.009, 0.5
+SURELY_DEGREES = 0.009  # with no CRS, finer cells than this are in degrees
+PERHAPS_DEGREES = 0.5  # and so are those up to this, if the ground would be a spike in metres
 PROBE_SIDE = 128
 HALF_THE_WEB_MAP = math.pi * 6_378_137
 

@@ -6,7 +6,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import blocks, blur, upsample
 from worldbake_pipeline.grids.window import Window
 
-SMOOTHING = 6
+SMOOTHING = 6  # passes of blur over the voids, on each grid
 
 
 def known_mean(heights: Array, step: int) -> Array:

@@ -9,13 +9,13 @@ from worldbake_pipeline.grids.routing import border, joined_to_border
 
 # Resampling leaves level water this far from level, in metres.
 LEVEL = 1e-3
-LEAST_SEA = 0.002
+LEAST_SEA = 0.002  # of the map
 # A plain rounded to whole metres is flat too, but falls away along much of its edge.
 ENCLOSED = 0.75
-# No land behind a dyke lies more metres under the sea, or has more than this share of its outline open to it.
-DEEPEST_POLDER, GAPS = 15.0, 0.25
-# A basin's lake covers at least the first share of it. Ground along more than the second of the border is open sea.
-LEAST_BASIN_LAKE, MOST_BASIN_EDGE = 0.03, 0.4
+DEEPEST_POLDER = 15.0  # metres under the sea, for land behind a dyke
+GAPS = 0.25  # the most of a polder's outline that may be open to the sea
+LEAST_BASIN_LAKE = 0.03  # the share of a dry basin that its own lake must cover
+MOST_BASIN_EDGE = 0.4  # low ground along more than this share of the map's border is open sea, and no basin
 SQUARE = np.ones((3, 3), np.bool_)
 
 

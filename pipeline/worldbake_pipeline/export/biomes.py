@@ -8,9 +8,10 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import choices
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.mappings import Document, user_table
-from worldbake_pipeline.export.surface import MATERIALS, material_weights
+from worldbake_pipeline.export.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.store.life import world_life
 from worldbake_pipeline.store.world import World

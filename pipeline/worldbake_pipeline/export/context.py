@@ -27,7 +27,8 @@ class Export:
     folder: Path
     workers: int
     listener: Listener
-    has: Callable[[str, str], bool] = lambda name, digest: False  # whether the earlier export's file can stay
+    # Whether the earlier export has a file of this name and hash. If so, it is carried over.
+    has: Callable[[str, str], bool] = lambda name, digest: False
     hashes: dict[str, str] = field(default_factory=dict)  # of the files that were `put`
     _done: int = 0
     _total: int = 0

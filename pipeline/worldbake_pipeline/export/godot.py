@@ -12,9 +12,9 @@ from worldbake_pipeline.export.context import Export, Facts
 from worldbake_pipeline.export.godot_project import write_project
 from worldbake_pipeline.export.heightmaps import File, HostTile, Strip
 from worldbake_pipeline.export.meshes.patches import patches_of
-from worldbake_pipeline.export.surface import MATERIALS
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
+from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import REGION_SIZES, REGIONS_ACROSS
 
 DEFAULT_TILE = 4096

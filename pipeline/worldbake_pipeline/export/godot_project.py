@@ -11,7 +11,8 @@ from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.pictures.png import png
 
 PATCH = "ground/ground_{column}_{row}.png"
-LOADED_WHOLE, REACH = 4097, 2560  # cells: the widest window that is loaded at once, and how far a wider one is
+LOADED_WHOLE = 4097  # cells across the widest window that is loaded at once
+REACH = 2560  # cells around the camera that are loaded of a wider one
 # Godot's own import would compress the maps, and take the table of plants for translations.
 KEPT_SUFFIXES, KEEP = (".png", ".exr", ".glb", ".csv"), b'[remap]\n\nimporter="keep"\n'
 

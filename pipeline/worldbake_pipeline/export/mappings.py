@@ -11,6 +11,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import GAMES, MappingSettings
+from worldbake_pipeline.recipe.overlay import laid_over
 from worldbake_pipeline.store.life import block_table, world_life
 from worldbake_pipeline.store.world import World
 
@@ -45,22 +46,19 @@ def user_table(own: list[Document], key: str) -> dict[str, Any]:
     return {name: value for table in tables for name, value in table.items()}
 
 
-def _over(under: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
-    tables = [key for key, value in keys.items() if isinstance(value, dict) and isinstance(under.get(key), dict)]
-    return under | keys | {key: under[key] | keys[key] for key in tables}
-
-
 def built_in(host: str) -> Document:
     """A file of config/mappings/, over the one that it names as its `base`."""
     keys = bundled_table("mappings")[host]
-    return str(CONFIG / "mappings" / f"{host}.toml"), _over(built_in(keys["base"])[1], keys) if "base" in keys else keys
+    if "base" in keys:
+        keys = laid_over(built_in(keys["base"])[1], keys)
+    return str(CONFIG / "mappings" / f"{host}.toml"), keys
 
 
 def merge(model: type[Model], base: Document, own: list[Document]) -> Model:
     """Each table of a user's file replaces only the entries that it names."""
     merged: dict[str, Any] = {}
     for origin, document in [base, *own]:
-        merged = _over(merged, document)
+        merged = laid_over(merged, document)
         try:
             mapping = model.model_validate(merged)
         except ValidationError as error:

@@ -12,7 +12,8 @@ from worldbake_pipeline.voxels.scale import world_scale
 
 MOST_SAMPLES = 512  # along a side
 MOST_TRIES = 16
-PLOT, MOST_RISE = 17, 2  # cells a side with the spawn in the middle, and blocks from its lowest to its highest
+PLOT = 17  # cells a side, with the spawn in the middle
+MOST_RISE = 2  # blocks from a plot's lowest column to its highest
 NEAR_TREES, NEAR_WATER = 16, 32  # cells
 LOOK = 56  # cells around a promising place whose voxels are read
 WOODED = 64  # of the trees' 255 in the layer `vegetation`

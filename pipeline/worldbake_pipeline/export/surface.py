@@ -6,8 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
-
-MATERIALS = ("grass", "dirt", "rock", "snow", "sand", "mud", "gravel")
+from worldbake_pipeline.recipe.features import MATERIALS
 
 
 def nearest_cells(part: Window, window: Window) -> tuple[Window, Callable[[Array], Array]]:

@@ -10,9 +10,10 @@ from worldbake_pipeline.export import heightmaps
 from worldbake_pipeline.export.context import Export, Facts
 from worldbake_pipeline.export.heightmaps import File, HostTile, Strip
 from worldbake_pipeline.export.importing import asset_name, write_importer
-from worldbake_pipeline.export.surface import MATERIALS, material_weights
+from worldbake_pipeline.export.surface import material_weights
 from worldbake_pipeline.pictures.ground import GROUND_LAYERS, read_maps, world_colours
 from worldbake_pipeline.pictures.png import PngFile
+from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
 MOST_FITTED_TILES = 16

@@ -13,13 +13,14 @@ from worldbake_pipeline.export.heightmaps import HostTile, Strip
 from worldbake_pipeline.export.importing import write_importer
 from worldbake_pipeline.export.meshes.patches import patches_of
 from worldbake_pipeline.export.scenery import write_blocks
-from worldbake_pipeline.export.surface import MATERIALS
+from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
 CENTIMETRES = 100
 SPAN_AT_UNIT_SCALE = 512  # centimetres: a step is 1/128
-# Quads along a section and sections along a component, largest component first; and the most components along a side.
-COMPONENTS, MOST_COMPONENTS = ((127, 2), (127, 1), (63, 2), (63, 1)), 32
+# Quads along a section and sections along a component, largest component first.
+COMPONENTS = ((127, 2), (127, 1), (63, 2), (63, 1))
+MOST_COMPONENTS = 32  # along a side
 GROUND_ERROR = 0.5  # cells, unless `max_error` is set
 
 

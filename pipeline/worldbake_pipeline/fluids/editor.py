@@ -223,7 +223,7 @@ class Editor:
         else:
             self.move_to(self.manifest)
         done = []
-        for one in reversed(passes):  # a column that became wet is the last one's that touched it
+        for one in reversed(passes):  # a column that became wet counts for the last pass that touched it
             spilled = 0
             if len(wetted):
                 x, _, z = unpack(one.change.cells)

@@ -70,7 +70,7 @@ def highest(held: Array) -> Array:
 
 
 def _lasting(states: Array) -> Array:
-    """The solids and sources: all that a bake's maps speak of."""
+    """The blocks of the solids and sources, and 0 for flow, which a bake's maps do not record."""
     return (states >> 4) * ((states & 15 == 0) | (states & 15 == SOURCE))
 
 
@@ -170,11 +170,8 @@ class Follower:
             return np.bincount(member[of_voxels], minlength=len(columns)) > 0
 
         *now, marks, altered = self._maps.read(columns, *SURFACE, AS_BAKED, ALTERED)
-        found = {
-            ALTERED: Change(
-                columns, altered, altered | in_any(_lasting(voxels.old) != _lasting(voxels.new))
-            ).differing()
-        }
+        altered_now = altered | in_any(_lasting(voxels.old) != _lasting(voxels.new))
+        found = {ALTERED: Change(columns, altered, altered_now).differing()}
         ground = surface_tops(self._scale, *now)[0]
         outside = y >= ground[member]
         moved = in_any(outside & (self._terrain[voxels.old >> 4] != self._terrain[voxels.new >> 4]))

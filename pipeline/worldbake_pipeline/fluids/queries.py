@@ -105,7 +105,7 @@ def _crossed(origin: Vector, heading: Vector) -> Iterator[tuple[Cell, float, flo
         ]
         axis = exits.index(far := min(exits))
         yield (cell[0], cell[1], cell[2]), near, far, (normal[0], normal[1], normal[2])
-        normal, near = [0, 0, 0], far + 0.0
+        normal, near = [0, 0, 0], far + 0.0  # which turns −0.0 into 0.0
         normal[axis] = -1 if heading[axis] > 0 else 1
         cell[axis] -= normal[axis]
 

@@ -13,6 +13,8 @@ The kernels read voxels through three arrays of a `Volume`:
 - `table`, int32 [z, x, y] in chunks: each chunk's slot plus 1, or 0 if it is not in the pool.
   A chunk's place is its index in the flattened table.
 - `box`: the volume's west, north, east, south and height, in cells.
+
+In a kernel, `[0][:0]` is an empty list that numba knows to hold integers.
 """
 
 from typing import NamedTuple

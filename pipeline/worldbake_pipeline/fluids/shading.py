@@ -22,10 +22,8 @@ class SplatOfWorld:
     """A world's own rules for `splat`. They work cell by cell, so the maps may be any cells laid side by side."""
 
     def __init__(self, manifest: Manifest) -> None:
-        self._settings, self._range = (
-            SplatSettings.model_validate(manifest.recipe.get("splat", {})),
-            manifest.land_range,
-        )
+        self._settings = SplatSettings.model_validate(manifest.recipe.get("splat", {}))
+        self._range = manifest.land_range
         life = world_life(manifest)
         self._biomes = [life.biomes[name] for name in manifest.biomes]
         # The layers that it needs beside `height`. A world from before there were biomes was baked with no wear.

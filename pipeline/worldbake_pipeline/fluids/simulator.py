@@ -212,9 +212,8 @@ class Simulation(Queries):
             raise InputError("save: this simulator was made from arrays, and has no world")
         folder, opened = self._world.path, self._world.manifest
         with locked(folder):
-            if (
-                manifest := read_manifest(folder)
-            ).revision != opened.revision or manifest.fingerprint() != opened.fingerprint():
+            manifest = read_manifest(folder)
+            if manifest.revision != opened.revision or manifest.fingerprint() != opened.fingerprint():
                 raise StoreError(
                     f"{folder}: is now at revision {manifest.revision}, and this simulator started from "
                     f"{opened.revision}. Open the world again."

@@ -53,7 +53,7 @@ def restless(volume: Volume, rules: Rules, tile: Window, around: Window, blocks:
 
 
 def _lasting(pair: Array) -> Array:
-    """The solids and sources of a chunk: all that the maps speak of."""
+    """A chunk's blocks with 0 for flow, which the maps do not record."""
     return pair[0] * ((pair[1] == 0) | (pair[1] == SOURCE))
 
 

@@ -56,9 +56,8 @@ def _frames(image: Image | None) -> tuple[Array, str | None]:
         np.asarray(pixels.crop((0, index * tall, width, (index + 1) * tall)).resize((SIDE, SIDE), method))
         for index in range(min(count, MOST_FRAMES))
     ]
-    return np.stack(
-        frames
-    ), f"{path}: only {MOST_FRAMES} of its {count} frames are kept" if count > MOST_FRAMES else None
+    note = f"{path}: only {MOST_FRAMES} of its {count} frames are kept" if count > MOST_FRAMES else None
+    return np.stack(frames), note
 
 
 def build_atlas(fluids: Mapping[str, Fluid]) -> Atlas:

@@ -18,12 +18,12 @@ from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.loading import own_generators
 from worldbake_pipeline.loading.features import with_features
-from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE
+from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, USUAL_SIDE
 from worldbake_pipeline.recipe.landscape import MOST_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
-DEFAULT_SIZE = (2048, 2048)
+DEFAULT_SIZE = (USUAL_SIDE, USUAL_SIDE)
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
 
 

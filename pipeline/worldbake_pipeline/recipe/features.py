@@ -18,6 +18,7 @@ Point = tuple[float, float]
 Line = Annotated[tuple[Point, ...], Field(min_length=2, max_length=MOST_POINTS)]
 Ring = Annotated[tuple[Point, ...], Field(min_length=3, max_length=MOST_POINTS)]
 Material = Literal["grass", "dirt", "rock", "snow", "sand", "mud", "gravel"]
+MATERIALS: tuple[Material, ...] = get_args(Material)  # the channels of `splat`, and then those of `splat2`
 
 
 class Drawn(Settings):

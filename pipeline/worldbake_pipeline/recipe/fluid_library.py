@@ -18,6 +18,7 @@ from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.faults import choices, explain
 from worldbake_pipeline.recipe.fluid_definitions import NAME, QUALIFIED_NAME, Fluid, switch
+from worldbake_pipeline.recipe.overlay import laid_over
 
 BUNDLED = CONFIG / "fluids"
 MOST_FLUIDS = 32
@@ -71,13 +72,8 @@ def _bundled() -> dict[str, tuple[dict[str, Any], str]]:
 
 
 def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it. Each section keeps the keys that the changes do not set."""
-    if switch(changes.get("underwater")):
-        changes = changes | {"underwater": {}}
-    return base | {
-        key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
-        for key, value in changes.items()
-    }
+    """`underwater = true` keeps the settings that `base` has for it."""
+    return laid_over(base, changes | {"underwater": {}} if switch(changes.get("underwater")) else changes)
 
 
 def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> None:

@@ -16,6 +16,7 @@ from worldbake_pipeline.base.faults import choices
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, Block, Ore, Site, Species
+from worldbake_pipeline.recipe.overlay import laid_over
 
 TABLES = ("blocks", "biomes", "species", "ores")
 
@@ -25,18 +26,12 @@ def _entry(table: str, name: str, keys: Any) -> Any:
     keys = keys.model_dump() if isinstance(keys, BaseModel) else keys
     if not isinstance(keys, dict):
         return keys
-    merged = dict(bundled_table(table).get(name, {}))
-    layers = [{key: value for key, value in keys.items() if key != "file"}]
+    merged = bundled_table(table).get(name, {})
     if (file := keys.get("file")) is not None:
         if not isinstance(file, str) or Path(file).suffix.lower() not in documents.SUFFIXES:
             raise InputError(f"{table}.{name}.file: must end in one of {', '.join(documents.SUFFIXES)} (got {file})")
-        layers.insert(0, documents.read(Path(file)))
-    for layer in layers:
-        for key, value in layer.items():
-            merged[key] = (
-                merged[key] | value if isinstance(value, dict) and isinstance(merged.get(key), dict) else value
-            )
-    return merged
+        merged = laid_over(merged, documents.read(Path(file)))
+    return laid_over(merged, {key: value for key, value in keys.items() if key != "file"})
 
 
 class LifeSettings(Settings):

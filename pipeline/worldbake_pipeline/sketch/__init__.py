@@ -1,6 +1,6 @@
 """What a recipe's drawn features do.
 
-- Shaping features, and the masks of land and uplift, guide erosion on the global grid: see `guide`.
+- Shaping features, and the masks of land and uplift, guide erosion on the global grid: see `landscape.guided`.
 - Local features are works on the finished land. `surveying` fixes their levels once, and `works` applies them to
   any window.
 - A line is float64 [points, 2], as x and z in world cells. A third column, where there is one, is metres of height.

@@ -13,8 +13,8 @@ from worldbake_pipeline.sketch.grid import Grid
 from worldbake_pipeline.sketch.shapes import distances, shape_of
 from worldbake_pipeline.sketch.ways import cheapest
 
-# A drawn coast strays from its outline by up to this share of the map, and this share of the land's own width.
-RAGGED, RAGGED_ISLET = 0.02, 0.25
+RAGGED = 0.02  # the most that a coast strays from its outline, as a share of the map
+RAGGED_ISLET = 0.25  # and as a share of the land's area over its perimeter, so that an islet keeps its shape
 # In cells: the land on each side of a river, and the radius of the bay before a delta, both in a full-sized world.
 BANK, BAY = 70.0, 80.0
 

@@ -17,8 +17,8 @@ from worldbake_pipeline.sketch.grid import Grid
 from worldbake_pipeline.sketch.ways import cheapest
 
 NONE = -1
-# The cells that a river drains at its source, and for each cell of channel upstream.
-HEAD, PER_CELL = 2500, 90
+HEAD = 2500  # cells that drain to a river's source
+PER_CELL = 90  # and cells that drain to each cell of its channel
 # A river's slope is this times the uplift over the root of its area. Erosion's own is about 13, so a drawn river
 # lies lower than its neighbours, and takes their streams.
 GAIN = 7.0
@@ -40,11 +40,11 @@ class Basin(NamedTuple):
 
 
 class DrawnDrainage:
-    """Lay the rivers, each after the one that it joins; then `lead_on`; and then ask for the `levels`."""
+    """Call `lay` for each river, after the one that it joins; then `lead_on`; and then `levels`."""
 
     def __init__(self, grid: Grid, sea: Array, basins: Sequence[Basin]) -> None:
         self.grid, self.sea, self.basins = grid, sea, basins
-        self.nodes = np.full(sea.shape, NONE, np.int32)  # each cell's
+        self.nodes = np.full(sea.shape, NONE, np.int32)  # the node that each cell belongs to
         self.channel = np.zeros(sea.shape, np.bool_)  # the rivers' cells, in the lakes' zones too
         for number, basin in enumerate(basins):
             self.nodes[basin.cells][basin.zone & ~sea[basin.cells]] = number
@@ -116,11 +116,9 @@ class DrawnDrainage:
             self.lay(way if end < len(self.basins) else way[1:], "a river", end)
 
     def areas(self) -> Array:
-        """About the cells that drain through each node."""
-        receivers, own = (
-            np.array(self.receivers, np.int32),
-            np.full(len(self.receivers), PER_CELL * self.grid.step, float),
-        )
+        """An estimate of how many cells drain through each node."""
+        receivers = np.array(self.receivers, np.int32)
+        own = np.full(len(receivers), PER_CELL * self.grid.step, float)
         own[: len(self.basins)] = [12 * basin.radius**2 for basin in self.basins]
         return HEAD + accumulate(receivers, downstream_order(receivers), own)
 

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
@@ -68,9 +68,7 @@ def _without_deltas(features: list[Keys]) -> list[Keys]:
     leaving = defaultdict(list)
     for keys in features:
         leaving[keys.get("from_node")].append(keys.get("to_node"))
-    dropped = {node for node, count in Counter(keys.get("from_node") for keys in features).items() if count > 1} - {
-        None
-    }
+    dropped = {node for node, ends in leaving.items() if node is not None and len(ends) > 1}
     forks, waiting = set(dropped), list(dropped)
     while waiting:
         waiting += (below := set(leaving[waiting.pop()]) - dropped - {None})

@@ -1,19 +1,16 @@
 """The layer `drawn`: what local features have left on each cell, which later weather respects."""
 
 from collections.abc import Iterable
-from typing import get_args
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import Material
+from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.life_definitions import Species
 
-# Its channels, and the values of the first.
+# Its channels. PAINT is 0, or 1 + an index into `MATERIALS`. CLEARED is the share of plants removed, up to 255.
 BUILT, PAINT, CLEARED = range(3)
-VERGE, SITE, ROAD, FORD, BRIDGE = range(1, 6)
-# The second is 1 + an index into these, which are the channels of `splat` and then those of `splat2`.
-MATERIALS = get_args(Material)
+VERGE, SITE, ROAD, FORD, BRIDGE = range(1, 6)  # the values of BUILT
 
 
 def lay_paint(splat: Array, sediments: Array, drawn: Array) -> None:

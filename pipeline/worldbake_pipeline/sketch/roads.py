@@ -11,8 +11,8 @@ from worldbake_pipeline.sketch.shapes import centres, rounded
 from worldbake_pipeline.sketch.ways import gentlest
 
 STATIONS_APART = 2.0  # cells
-# A leg is routed on a grid of at most this side, whose cells are at least so many of the world's.
-ROUTING_SIDE, FINEST = 224, 4
+ROUTING_SIDE = 224  # the most cells across the grid that a leg is routed on
+FINEST = 4  # the fewest world cells across one of that grid's
 # Cells by which a leg may leave the box of its ends: so many, or half its length if that is more.
 DETOUR = 96
 # Costs, in steps on the level: of a step in or beside water, and of one along a hillside of 45°.
@@ -33,10 +33,8 @@ def _routed(road: Road, whole: Window, overview: Overview, cell_size: float) -> 
         pitch = max(FINEST, round(road.width / 2), -(-max(box.shape) // ROUTING_SIDE))
         grid, coarsest = box.reduced(pitch), max(coarsest, pitch)
         x, z = np.broadcast_arrays(*centres(grid, pitch))
-        (ground, ashore), (first, last) = (
-            overview(x, z),
-            (int(np.argmin((x - east) ** 2 + (z - south) ** 2)) for east, south in (start, end)),
-        )
+        ground, ashore = overview(x, z)
+        first, last = (int(np.argmin((x - east) ** 2 + (z - south) ** 2)) for east, south in (start, end))
         hillside = np.hypot(*np.gradient(ground, pitch * cell_size)) if min(grid.shape) > 1 else 0
         costs = 1 + HILLSIDE * hillside + WET * np.clip(1.5 - ashore / (road.width / 2 + 6), 0, 1)
         rises = ground / (EASED * road.grade * pitch * cell_size)

@@ -12,8 +12,9 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.sketch.junctions import SNAP, junctions, mouths_first
 from worldbake_pipeline.sketch.shapes import Shape, foot, shape_of
 
-# In cells: the most across a site, the longest of all paths together, and the least between two lakes.
-WIDEST_SITE, LONGEST_PATHS, LAKES_APART = 2052, 500_000, 24
+WIDEST_SITE = 2052  # cells: 2,048, and room for the polygon that lies just outside a disc of that width
+LONGEST_PATHS = 500_000  # cells, of all paths together
+LAKES_APART = 24  # the fewest cells between two lakes
 # Water keeps this share of a mountain's radius from its top.
 SUMMIT = 0.12
 # Cells from a drawn coast at which a delta can still be reached by a bay.
@@ -74,7 +75,7 @@ def _among_rivers(rivers: list[River]) -> Iterator[str]:
 
 
 def _ashore(recipe: SizedRecipe) -> Iterator[str]:
-    """Of a drawn coast. Any other gives way to what is drawn."""
+    """The faults against a drawn coast. A generated one gives way to what is drawn, and so has none."""
     land = shapely.union_all([shapely.Polygon(coast.outline) for coast in recipe.drawn(Land)])
     for feature in (*recipe.drawn(Peak), *recipe.drawn(Ridge), *recipe.drawn(Lake)):
         if not (wet := shape_of(feature) - land).is_empty:

@@ -21,8 +21,8 @@ STEEPEST = 0.55
 TOP = 8
 # The most grid cells from a summit to the foot of its core. So finer grids are free to carve the flanks.
 CORE = 16
-# A ridge is a row of summits, so many to its radius, whose passes lie at this share of its height.
-ALONG_A_RADIUS, PASSES = 5, 0.76
+ALONG_A_RADIUS = 5  # a ridge is a row of summits, with this many in the length of one radius
+PASSES = 0.76  # the height of its passes, as a share of its own
 
 
 def summits(recipe: SizedRecipe) -> Array:

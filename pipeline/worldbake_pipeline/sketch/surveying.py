@@ -1,4 +1,4 @@
-"""Fixing each site's level and each road's line, once for the whole world, so that regions need not agree on any."""
+"""Fixing each site's level and each road's line, once for the whole world, so that every region builds the same."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,9 +18,9 @@ from worldbake_pipeline.sketch.works import Work, Works
 TILE, STATIONS_A_WINDOW = 512, 64
 # Paved ground stands above all water within so many cells of it, which covers the reach of the banks.
 BANKS = 2
-# In blocks: paved ground over the water beside it, a bridge's deck over the water under it, and the step that is borne
-# where a road meets a site or another road.
-FREEBOARD, CLEARANCE, STEP = 0.3, 2.05, 0.25
+FREEBOARD = 0.3  # blocks of paved ground over the water beside it
+CLEARANCE = 2.05  # blocks from the water to a bridge's deck
+STEP = 0.25  # blocks by which a road may miss the height of a site or a road that it meets
 # A cutting or an embankment of more blocks than this is worth a warning.
 DEEP = 24
 
@@ -43,11 +43,12 @@ class Surveyor:
     warnings: list[str] = field(default_factory=list)
 
     def _expect_room(self, feature: Drawn, heights: Array) -> None:
-        for extreme, limit, cure in (
-            (float(heights.min()), self.room[0], "sea_level"),
-            (float(heights.max()), self.room[1], "voxels.height"),
+        lowest, highest = float(heights.min()), float(heights.max())
+        for leaves, extreme, limit, cure in (
+            (lowest < self.room[0], lowest, self.room[0], "sea_level"),
+            (highest >= self.room[1], highest, self.room[1], "voxels.height"),
         ):
-            if (extreme < limit) == (cure == "sea_level"):
+            if leaves:
                 cause = f"takes the ground to {extreme:.0f} m, and the voxels end at {limit:.0f} m"
                 raise _fault(feature, f"{cause}. Raise {cure} or block_height.")
 

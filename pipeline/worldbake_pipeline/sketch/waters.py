@@ -20,12 +20,12 @@ from worldbake_pipeline.sketch.grid import Grid, spread
 from worldbake_pipeline.sketch.junctions import junctions, mouths_first
 from worldbake_pipeline.sketch.shapes import evenly, rounded, shape_of
 
-# In cells: how far a valley strays from its drawn line, and over what length; and how its corners are rounded.
-SWAY, SWAY_LENGTH, CORNERS = 6.0, 80.0, 4.0
-# Cells from a lake's shore to its rim, at most; and grid cells across the rim, and across a river's bank.
-RIM, RIM_CELLS, BANK_CELLS = 14.0, 3, 2.5
-# How far a lake's water backs up over the land around it, and its rim's height above the water.
-DROWNED, FREEBOARD = 1.2, 0.4
+SWAY, SWAY_LENGTH = 6.0, 80.0  # cells: how far a valley strays from its drawn line, and the wavelength of that
+CORNERS = 4.0  # cells over which the line's corners are rounded
+RIM = 14.0  # the most cells from a lake's shore to its rim
+RIM_CELLS, BANK_CELLS = 3, 2.5  # grid cells across that rim, and across a river's bank
+DROWNED = 1.2  # how far the land inside the rim is sunk, so that the lake backs up its valleys
+FREEBOARD = 0.4  # the rim's height above the water
 # Cells from the water within which the land is eased to its exact level.
 EASED = 48
 # Cells from a river within which all land falls toward it, and the least slope of that. So no other stream takes it.
@@ -105,7 +105,7 @@ class DrawnWaters:
         for basin in drainage.basins:
             self.held[basin.cells] |= (basin.shore < 0) & (drainage.nodes[basin.cells] != NONE)
         self._apart, self._nearest = self._grid.nearest(self.held)
-        # The land is grown on this surface. It stays level for some way from the water, which so lies in a hollow.
+        # The land is grown on this surface. It stays level for some way from the water, to leave that in a hollow.
         level = self._apart < np.where(drainage.nodes[self._nearest] < len(drainage.basins), 3 * RIM, VALLEY)
         self.base = spread(self._heights[self._nearest].clip(0) * ~drainage.sea, level | drainage.sea)
 

@@ -20,9 +20,9 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Drawn, Mound, Peak, Road, Site, Zone
+from worldbake_pipeline.recipe.features import MATERIALS, Drawn, Mound, Peak, Road, Site, Zone
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
-from worldbake_pipeline.sketch.marks import BRIDGE, BUILT, CLEARED, FORD, MATERIALS, PAINT, ROAD, SITE, VERGE
+from worldbake_pipeline.sketch.marks import BRIDGE, BUILT, CLEARED, FORD, PAINT, ROAD, SITE, VERGE
 from worldbake_pipeline.sketch.shapes import Shape, box_of, centres, covered, shape_of
 
 # Cells beyond a site or a road in which earth is moved, and the slope at which its cuttings and embankments start.
@@ -229,10 +229,8 @@ def paint_zones(
     for work, part in near:
         zone, cells = work.feature, part.within(window)
         assert isinstance(zone, Zone)
-        (temperature, biome, drawn), share = (
-            (values[cells] for values in layers.values()),
-            _zone_share(work, works.whole, part, stride, seed),
-        )
+        temperature, biome, drawn = (values[cells] for values in layers.values())
+        share = _zone_share(work, works.whole, part, stride, seed)
         inside = (share > 0.5) & (maps["water_kind"][cells] == 0)
         if zone.biome:
             biome[inside] = list(warmth).index(zone.biome)

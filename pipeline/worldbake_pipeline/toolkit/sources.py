@@ -17,9 +17,9 @@ from worldbake_pipeline.toolkit.arguments import checked_heights, numeric
 from worldbake_pipeline.toolkit.generators import Generator
 from worldbake_pipeline.toolkit.heightmap import HeightMap
 
-# A tile's margin lies in its eight neighbours, so recently generated tiles are kept: as many as hold this
-# many cells (32 MiB), within these bounds.
-KEPT_CELLS, FEWEST_KEPT, MOST_KEPT = 1 << 23, 9, 256
+# A tile's margin lies in its eight neighbours, so recently generated tiles are kept.
+KEPT_CELLS = 1 << 23  # 32 MiB
+FEWEST_KEPT, MOST_KEPT = 9, 256  # tiles
 
 
 class Generates(Protocol):

@@ -8,19 +8,14 @@ from numpy.typing import ArrayLike
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.model import SplatRule
+from worldbake_pipeline.recipe.model import HEIGHT_RULES, SplatRule
 from worldbake_pipeline.surface.splat import rule_table, splat_dry, weigh
 from worldbake_pipeline.toolkit.arguments import FINEST, TALLEST, number
 from worldbake_pipeline.toolkit.heightmap import HeightMap, checked_map
 from worldbake_pipeline.toolkit.terrain import Terrain
 
 # For heights from 0 to 1. A bake's defaults are tuned to its own landscapes.
-DEFAULT_RULES = (
-    SplatRule(height=(0, 0.45), slope=(0, 0.3), sharpness=4),
-    SplatRule(height=(0.3, 0.65), slope=(0, 0.6), sharpness=2),
-    SplatRule(height=(0, 1), slope=(0.25, 1), sharpness=3),
-    SplatRule(height=(0.7, 1), slope=(0, 0.35), sharpness=4),
-)
+DEFAULT_RULES = tuple(map(SplatRule.model_validate, HEIGHT_RULES.values()))
 
 
 class SplatMapper:
