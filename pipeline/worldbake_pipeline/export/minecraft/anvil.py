@@ -71,9 +71,9 @@ def _pack(cells: Array, mixed: bool, slots: Array, bits: int, out: Array, at: in
     longs = -(-len(cells) // each)
     at = _put_number(out, at, longs, 4)
     if not mixed:
-        out[at : at + 8 * longs] = slots[cells[0]] * 0x11
+        out[at : at + 8 * longs] = slots[cells[0]] * 0x11  # both halves of each byte: its palette needs only 4 bits
         return at + 8 * longs
-    if bits == 4:  # nearly always
+    if bits == 4:  # nearly always; `^ 7` reverses the bytes of each long
         for pair in range(len(cells) // 2):
             out[at + (pair ^ 7)] = slots[cells[2 * pair]] | slots[cells[2 * pair + 1]] << 4
         return at + 8 * longs

@@ -64,7 +64,7 @@ def level_file(name: str, seed: int, spawn: Sequence[int], overworld: Compound) 
         DataPacks=Compound(Enabled=List[String]([String("vanilla")]), Disabled=List[String]()),
         DragonFight=Compound(NeedsStateScanning=Byte(1), DragonKilled=Byte(0), PreviouslyKilled=Byte(0)),
         WorldGenSettings=Compound(
-            seed=Long(seed - (seed >> 63 << 64)),
+            seed=Long(seed - (seed >> 63 << 64)),  # ours is unsigned, and Java's signed
             generate_features=Byte(1),
             bonus_chest=Byte(0),
             dimensions=Compound(dimensions),
