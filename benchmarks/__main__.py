@@ -15,6 +15,7 @@ NAMES = (
     "queries",
     "compiling",
     "baking",
+    "checking",
     "life",
     "sketching",
     "realism",

@@ -1,39 +1,14 @@
 """`check` on worlds that are broken on purpose, with their hashes mended so that only a promise can fail."""
 
-import hashlib
-import json
-from contextlib import contextmanager
-
-import h5py
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from tests.check.tampering import tampering
 from tests.support import worldbake
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.packing import digest
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
-
-
-@contextmanager
-def tampering(world, x=None, z=None):
-    """The file of the region with a cell, or else the network's."""
-    path = world.path / "world.json"
-    manifest = json.loads(path.read_text())
-    regions = (r for r in manifest["regions"] if (r["x"], r["z"]) == (x - x % 256, z - z % 256))
-    entry = manifest["network"] if x is None else next(regions)
-    with h5py.File(world.path / entry["file"], "r+") as file:
-        yield file
-        if x is not None:
-            cz, cx = z % 256 // 32, x % 256 // 32
-            for name in ("blocks", "water_meta"):
-                column = file[name][:, 32 * cz : 32 * cz + 32, 32 * cx : 32 * cx + 32]
-                column = np.pad(column, [(0, -side % 32) for side in column.shape])
-                hashes = [digest(chunk) for chunk in column.reshape(-1, 32, 32, 32)]
-                file[f"hashes/{name}"][:, cz, cx] = np.array(hashes, np.uint64)
-    entry["sha256"] = hashlib.sha256((world.path / entry["file"]).read_bytes()).hexdigest()
-    path.write_text(json.dumps(manifest))
 
 
 @pytest.fixture(scope="module")

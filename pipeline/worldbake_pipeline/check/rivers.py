@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.findings import Findings
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY, LAKE, SEA
@@ -25,9 +26,9 @@ class RiverCheck:
         inside = (x >= 0) & (x < self._whole.width) & (z >= 0) & (z < self._whole.depth)
         return np.where(inside, z // self._side * self._whole.width + x // self._side, -1)
 
-    def sample(self, maps: Mapping[str, Array], tile: Window, around: Window) -> None:
-        """Note the water's surface and kind at the nodes in a tile. `maps` cover `around`."""
-        number = self._tile(np.array(tile.x), np.array(tile.z))
+    def sample(self, tile: Area) -> None:
+        """Note the water's surface and kind at the nodes in a tile."""
+        maps, around, number = tile.maps, tile.around, self._tile(np.array(tile.window.x), np.array(tile.window.z))
         nodes = self._by_tile[np.searchsorted(self._tiles, number) : np.searchsorted(self._tiles, number, "right")]
         cells = self._z[nodes] - around.z, self._x[nodes] - around.x
         self._surface[nodes], self._kind[nodes] = maps["water_surface"][cells], maps["water_kind"][cells]

@@ -1,13 +1,14 @@
-"""One pass over a tile's voxels, which counts every kind of fault."""
+"""Counting every kind of fault in a tile's voxels, 32 at a time. `planes.py` says what the bits mean."""
+
+from typing import Any
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.check.planes import ALL, TOP
 from worldbake_pipeline.hydrology.kinds import DRY, OTHER
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.store.layers import CHUNK
 
-# Classes of block. A plant is anything that stands on the terrain, a boulder included.
-AIR, FLUID, PLANT, UNKNOWN, TERRAIN, TURF = range(6)
 # The rows of a stack of maps: the y of the ground, of the water, of the highest place that may be hollow, and of the
 # highest that is clear of the water nearby; `water_kind`; and whether the column is altered, near one that is, or
 # under a bridge.
@@ -25,89 +26,121 @@ PROBLEMS = (
     "a cave leaks: its pool is not sealed",
     "a tree or a plant floats",
 )
-STRANGE, MISMATCHED, MISSHAPEN, MISPLACED, SPILLED, DRIED, FLOATING, DROWNED, THIN, OPEN, UPROOTED = range(
-    len(PROBLEMS)
-)
+DRIED, OPEN = 5, 9  # the two of `PROBLEMS` that count columns and faces, where the others count voxels
+
+
+def count_faults(planes: Array, maps: Array, west: int, north: int) -> Array:
+    """For each of `PROBLEMS`, its count and the y, z and x in the tile of its first voxel.
+
+    `maps` is the int16 stack over the tile, which begins at the cell (west, north) of `planes`.
+    """
+    found, holds_fluid = _faults(planes, _unrooted(planes), maps, west, north)
+    if len(dried := np.argwhere((maps[KIND] == OTHER) & ~holds_fluid)):
+        found[DRIED] = len(dried), maps[GROUND, *dried[0]], *dried[0]
+    return found
+
+
+@kernel
+def _unrooted(planes: Array) -> Array:
+    """Words [cy, z, x] of the plants' voxels that neither stand on terrain, nor are joined to one that does."""
+    _, tall, depth, width = planes.shape
+    loose, waiting = np.empty((tall, depth, width), np.uint32), [(0, 0, 0, np.int64(0))][:0]
+    for cy in range(tall):
+        for z in range(depth):
+            for x in range(width):
+                loose[cy, z, x] = planes[2, cy, z, x] & ~planes[1, cy, z, x] & planes[0, cy, z, x]
+            for x in range(width):
+                if loose[cy, z, x]:
+                    on_solid = np.int64(planes[2, cy, z, x] & planes[1, cy, z, x]) << 1
+                    on_solid |= np.int64(planes[2, cy - 1, z, x] & planes[1, cy - 1, z, x]) >> TOP if cy else 0
+                    if np.int64(loose[cy, z, x]) & on_solid:
+                        waiting.append((cy, z, x, on_solid))
+    while waiting:
+        cy, z, x, touched = waiting.pop()
+        plants = np.int64(loose[cy, z, x])
+        joined, before = plants & touched, np.int64(0)
+        while joined != before:
+            joined, before = plants & (joined | joined << 1 | joined >> 1), joined
+        loose[cy, z, x] = plants & ~joined
+        for up, south, east in ((0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 0, 0)):
+            touched = joined >> TOP if up > 0 else (joined & 1) << TOP if up else joined
+            inside = 0 <= cy + up < tall and 0 <= z + south < depth and 0 <= x + east < width
+            if inside and np.int64(loose[cy + up, z + south, x + east]) & touched:
+                waiting.append((cy + up, z + south, x + east, touched))
+    return loose
+
+
+@kernel
+def _up_to(y: Any, cy: int) -> Any:
+    """The voxels of a word that lie no higher than `y`."""
+    return (1 << min(max(y + 1 - CHUNK * cy, 0), CHUNK)) - 1
 
 
 @inlined
-def _count(found: Array, problem: int, y: int, z: int, x: int) -> None:
-    if not found[problem, 0]:
-        found[problem, 1], found[problem, 2], found[problem, 3] = y, z, x
-    found[problem, 0] += 1
+def _leaky(planes: Array, cy: int, z: int, x: int) -> Any:
+    """The voxels of air or fluid that are not sources."""
+    return ALL & ~np.int64(planes[2, cy, z, x] | planes[3, cy, z, x] & ~planes[4, cy, z, x])
 
 
 @kernel
-def _rooted(blocks: Array, classes: Array) -> Array:
-    """Bool [y, z, x]: the plants' voxels that stand on terrain, or are joined by their faces to one that does."""
-    (tall, depth, width), rooted, cells = blocks.shape, np.zeros(blocks.shape, np.bool_), [(0, 0, 0)][:0]
-    for y in range(1, tall):
+def _count(found: Array, wrong: Any, cy: int, z: int, x: int) -> None:
+    """Add a word's voxels to a problem's row. Words come in row order, so only a lower voxel can be an earlier one."""
+    for y in range(CHUNK * cy, CHUNK * (cy + 1)):
+        if wrong >> (y % CHUNK) & 1:
+            if not found[0] or y < found[1]:
+                found[1], found[2], found[3] = y, z, x
+            found[0] += 1
+
+
+@kernel
+def _faults(planes: Array, unrooted: Array, maps: Array, west: int, north: int) -> tuple[Array, Array]:
+    """The counts but for DRIED, and bool [z, x] of the columns that hold any fluid."""
+    (_, tall, rows, columns), (_, depth, width) = planes.shape, maps.shape
+    found, holds_fluid = np.zeros((len(PROBLEMS), 4), np.int64), np.zeros((depth, width), np.bool_)
+    for cy in range(tall):
         for z in range(depth):
             for x in range(width):
-                if classes[blocks[y, z, x]] == PLANT and classes[blocks[y - 1, z, x]] >= TERRAIN:
-                    rooted[y, z, x] = True
-                    cells.append((y, z, x))
-    while cells:
-        level, row, column = cells.pop()
-        for up, south, east in ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)):
-            y, z, x = level + up, row + south, column + east
-            inside = 0 <= y < tall and 0 <= z < depth and 0 <= x < width
-            if inside and classes[blocks[y, z, x]] == PLANT and not rooted[y, z, x]:
-                rooted[y, z, x] = True
-                cells.append((y, z, x))
-    return rooted
-
-
-@kernel
-def faults(blocks: Array, meta: Array, classes: Array, maps: Array, tile: Array) -> Array:
-    """For each of `PROBLEMS`, its count and the y, z and x of its first voxel. `tile` is x, z, width and depth."""
-    found, rooted, (tall, depth, width) = np.zeros((len(PROBLEMS), 4), np.int64), _rooted(blocks, classes), blocks.shape
-    has_fluid = np.zeros((depth, width), np.bool_)
-    for y in range(tall):
-        for z in range(tile[1], tile[1] + tile[3]):
-            for x in range(tile[0], tile[0] + tile[2]):
-                what, level, ground, kind = (
-                    classes[blocks[y, z, x]],
-                    meta[y, z, x],
-                    maps[GROUND, z, x],
-                    maps[KIND, z, x],
+                row, column = north + z, west + x
+                low, middle = np.int64(planes[0, cy, row, column]), np.int64(planes[1, cy, row, column])
+                firm = np.int64(planes[2, cy, row, column])
+                full, other = np.int64(planes[3, cy, row, column]), np.int64(planes[4, cy, row, column])
+                ground, water = np.int64(maps[GROUND, z, x]), np.int64(maps[WATER, z, x])
+                if not low | middle | firm | full | other and max(ground, water) < CHUNK * cy:
+                    continue
+                solid, plant, fluid, source = firm & middle, firm & ~middle & low, ~firm & low, full & ~other
+                holds_fluid[z, x] |= fluid != 0
+                kind, hollow, buried = maps[KIND, z, x], np.int64(maps[HOLLOW, z, x]), _up_to(ground, cy)
+                on_bridge = solid & ~_up_to(water + 1, cy) if maps[BRIDGED, z, x] else 0
+                as_baked, calm = 0 if maps[ALTERED, z, x] else ALL & ~on_bridge, 0 if maps[DISTURBED, z, x] else ALL
+                holes = as_baked & ~solid & buried & (~_up_to(hollow, cy) | plant | (cy == 0))
+                near_water = 0
+                if holes and hollow > 0:
+                    near_water = ~_up_to(np.int64(maps[SEALED, z, x]), cy) & _up_to(ground - 1, cy)
+                over_leak = 0
+                if source:
+                    over_leak = _leaky(planes, cy, row, column) << 1
+                    over_leak |= _leaky(planes, cy - 1, row, column) >> TOP if cy else 0
+                wrong = (  # in the order of PROBLEMS
+                    firm & ~middle & ~low,
+                    (fluid ^ (full | other)) | (full & other),
+                    (as_baked & solid & ~buried) | (holes & ~near_water),
+                    as_baked & ~buried & (source ^ _up_to(water, cy)),
+                    fluid & ~buried if kind == DRY else 0,
+                    0,
+                    as_baked & source & over_leak,
+                    as_baked & buried & solid & low if kind != DRY and kind != OTHER else 0,
+                    holes & near_water,
+                    0,
+                    calm & np.int64(unrooted[cy, row, column]),
                 )
-                if not level and (
-                    (what == TERRAIN and y <= ground) or (what == AIR and y > max(ground, maps[WATER, z, x]))
-                ):
-                    continue
-                has_fluid[z, x] |= what == FLUID
-                if what == UNKNOWN:
-                    _count(found, STRANGE, y, z, x)
-                if (what == FLUID) != (level > 0) or level > SOURCE:
-                    _count(found, MISMATCHED, y, z, x)
-                if what == FLUID and kind == DRY and y > ground:
-                    _count(found, SPILLED, y, z, x)
-                if what == PLANT and not rooted[y, z, x] and not maps[DISTURBED, z, x]:
-                    _count(found, UPROOTED, y, z, x)
-                if maps[ALTERED, z, x]:
-                    continue
-                if what >= TERRAIN:
-                    if maps[BRIDGED, z, x] and y > maps[WATER, z, x] + 1:
-                        continue
-                    if y > ground:
-                        _count(found, MISSHAPEN, y, z, x)
-                    elif what == TURF and kind != DRY and kind != OTHER:
-                        _count(found, DROWNED, y, z, x)
-                elif y <= ground and (y > maps[HOLLOW, z, x] or y == 0 or what == PLANT):
-                    is_near_water = maps[HOLLOW, z, x] > 0 and maps[SEALED, z, x] < y < ground
-                    _count(found, THIN if is_near_water else MISSHAPEN, y, z, x)
-                if y > ground and (level == SOURCE) != (y <= maps[WATER, z, x]):
-                    _count(found, MISPLACED, y, z, x)
-                if level == SOURCE and y and classes[blocks[y - 1, z, x]] <= FLUID and meta[y - 1, z, x] != SOURCE:
-                    _count(found, FLOATING, y, z, x)
-                if level == SOURCE and y <= ground and not maps[DISTURBED, z, x]:
-                    for south, east in ((z, x - 1), (z, x + 1), (z - 1, x), (z + 1, x)):
-                        inside = 0 <= south < depth and 0 <= east < width
-                        if inside and classes[blocks[y, south, east]] <= FLUID and meta[y, south, east] != SOURCE:
-                            _count(found, OPEN, y, z, x)
-    for z in range(tile[1], tile[1] + tile[3]):
-        for x in range(tile[0], tile[0] + tile[2]):
-            if maps[KIND, z, x] == OTHER and not has_fluid[z, x]:
-                _count(found, DRIED, maps[GROUND, z, x], z, x)
-    return found
+                if wrong[0] | wrong[1] | wrong[2] | wrong[3] | wrong[4] | wrong[6] | wrong[7] | wrong[8] | wrong[10]:
+                    for problem in range(len(PROBLEMS)):
+                        _count(found[problem], wrong[problem], cy, z, x)
+                pool = as_baked & calm & buried & source
+                if pool:
+                    for south, east in ((row, column - 1), (row, column + 1), (row - 1, column), (row + 1, column)):
+                        inside = 0 <= south < rows and 0 <= east < columns
+                        leaks = pool & _leaky(planes, cy, south, east) if inside else 0
+                        if leaks:
+                            _count(found[OPEN], leaks, cy, z, x)
+    return found, holds_fluid

@@ -1,72 +1,97 @@
 """The promises about a tile's voxels."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.check.voxel_faults import AIR, FLUID, PLANT, PROBLEMS, TERRAIN, TURF, UNKNOWN, faults
-from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
+from worldbake_pipeline.check.planes import PlaneReader, block_classes
+from worldbake_pipeline.check.unrest import moving_cells
+from worldbake_pipeline.check.voxel_faults import (
+    ALTERED,
+    BRIDGED,
+    DISTURBED,
+    GROUND,
+    HOLLOW,
+    KIND,
+    PROBLEMS,
+    SEALED,
+    WATER,
+    count_faults,
+)
+from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.passes import journal_keys
-from worldbake_pipeline.fluids.rule import unpack
-from worldbake_pipeline.fluids.stored import StoredVolume, is_active, restless, world_catalogue
+from worldbake_pipeline.fluids.rule import Rules, unpack
+from worldbake_pipeline.fluids.stored import is_active, world_catalogue
 from worldbake_pipeline.grids.nearby import any_within, lowest_within
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import OTHER
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.sketch.marks import BRIDGE, BUILT
 from worldbake_pipeline.store.altered import altered_in
-from worldbake_pipeline.store.layers import VOXELS
-from worldbake_pipeline.store.life import block_table, world_life
 from worldbake_pipeline.store.world import World, regions_of
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
 # Cells read around a tile, which hold the trunk of any tree that reaches into it.
 MARGIN = 2 * WIDEST_CROWN + 1
-# Blocks of ground that must part a cave from the water above it.
+# Blocks of ground that must part a cave from the water above it. The maps around a tile reach SEAL − 1 cells.
 SEAL = 3
 
 
-def _check_rest(
-    found: Findings, world: World, catalogue: Catalogue, tile: Window, around: Window, blocks: Array, meta: Array
-) -> None:
-    """A cell that the fluid rule would change must be in the journal, so that the next pass goes on with it."""
-    moving = restless(StoredVolume.of(world), compile_rules(catalogue), tile, around, blocks, meta)
-    if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
-        found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack(moving[0])), len(moving))
+class VoxelCheck:
+    """Checks a world's voxels, tile by tile. Threads may share it."""
 
+    def __init__(self, world: World) -> None:
+        self._world, self._scale, self._classes = world, world_scale(world.manifest), block_classes(world)
+        self._rules = compile_rules(world_catalogue(world.manifest)) if is_active(world.manifest) else None
+        self._has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
 
-def check_voxels(found: Findings, world: World, tile: Window) -> None:
-    """Add the tile's broken promises to `found`."""
-    manifest, around = world.manifest, tile.grown(MARGIN).clipped(world.manifest.window)
-    blocks, meta = (world.read(name, *around) for name in VOXELS)
-    height, surface, kind = (world.read(name, *around) for name in ("height", "water_surface", "water_kind"))
-    ground, water = column_tops(world_scale(manifest), height, np.where(kind == OTHER, np.float32(np.nan), surface))
-    inside = tile.within(around)
-    found.add_where("the ground does not fit the voxels", ((ground < 1) | (ground >= world.voxel_height))[inside], tile)
+    def _around(self, tile: Window) -> Window:
+        return tile.grown(MARGIN).clipped(self._world.manifest.window)
 
-    # Above all that is stored or promised there is only air, which need not be looked at.
-    used = np.flatnonzero(blocks.reshape(len(blocks), -1).any(axis=1) | meta.reshape(len(meta), -1).any(axis=1))
-    tall = min(max(used.max(initial=0), ground.max(), water.max()) + 2, world.voxel_height)
-    blocks, meta = blocks[:tall], meta[:tall]
-    if is_active(manifest):
-        _check_rest(found, world, world_catalogue(manifest), tile, around, blocks, meta)
+    def reader(self, tiles: Iterable[Window]) -> PlaneReader:
+        """What `check` needs for each of these tiles. It serves one thread."""
+        return PlaneReader(self._world, self._classes, map(self._around, tiles))
 
-    table, altered = block_table(manifest), altered_in(regions_of(world), around)
-    classes = np.select([table.terrain, table.kinds == "air", table.kinds == "fluid"], [TERRAIN, AIR, FLUID], PLANT)
-    classes[len(world.palette) :] = UNKNOWN
-    turfs = {"grass", *(world_life(manifest).biomes[name].turf for name in world.biomes)}
-    classes[[number for number, name in enumerate(world.palette) if name in turfs]] = TURF
-    has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
-    mouths = world.read("cave_mouth", *around) if has_caves else np.zeros(around.shape, np.uint8)
-    # The highest y that may be hollow: none without caves, and well under any water's bed nearby.
-    beds = lowest_within(np.where((water >= 0) & ~altered, ground - np.int16(SEAL), np.int16(tall)), SEAL - 1)
-    hollow = np.minimum(ground - 1 + mouths, beds) if has_caves else np.zeros_like(ground)
-    bridged = world.read("drawn", *around)[..., BUILT] == BRIDGE if "drawn" in world.layers else np.zeros_like(kind)
-    disturbed = any_within(altered, MARGIN - 1)
-    columns = np.stack([ground, water, hollow, beds, kind, altered, disturbed, bridged], dtype=np.int16)
-    classed = classes.astype(np.uint8)
-    box = np.array([tile.x - around.x, tile.z - around.z, tile.width, tile.depth])
-    for problem, (count, y, z, x) in zip(PROBLEMS, faults(blocks, meta, classed, columns, box).tolist(), strict=True):
-        if count:
-            found.add(problem, f"x={around.x + x}, y={y}, z={around.z + z}", count)
+    def _columns(self, tile: Area) -> Array:
+        """The stack of maps that `count_faults` takes."""
+        maps, around = tile.maps, self._around(tile.window)
+        kind, altered = maps["water_kind"], altered_in(regions_of(self._world), around)
+        surface = np.where(kind == OTHER, np.float32(np.nan), maps["water_surface"])
+        ground, water = column_tops(self._scale, maps["height"], surface)
+        under_water = (water >= 0) & ~altered[tile.around.within(around)]
+        beds = np.where(under_water, ground - np.int16(SEAL), np.int16(self._world.voxel_height))
+
+        columns = np.zeros((BRIDGED + 1, *tile.window.shape), np.int16)
+        columns[GROUND], columns[WATER], columns[KIND] = tile.inner(ground), tile.inner(water), tile.inner(kind)
+        columns[SEALED] = tile.inner(lowest_within(beds, SEAL - 1))
+        if self._has_caves:
+            columns[HOLLOW] = np.minimum(columns[GROUND] - 1 + maps["cave_mouth"], columns[SEALED])
+        if altered.any():
+            inside = tile.window.within(around)
+            columns[ALTERED], columns[DISTURBED] = altered[inside], any_within(altered, MARGIN - 1)[inside]
+        if "drawn" in maps:
+            columns[BRIDGED] = maps["drawn"][..., BUILT] == BRIDGE
+        return columns
+
+    def _check_rest(self, found: Findings, rules: Rules, tile: Window, planes: Array) -> None:
+        """A cell that the fluid rule would change must be in the journal, so that the next pass goes on with it."""
+        world, moving = self._world, moving_cells(self._world, rules, tile, self._around(tile), planes)
+        if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
+            found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack(moving[0])), len(moving))
+
+    def check(self, found: Findings, tile: Area, reader: PlaneReader) -> None:
+        """Add the tile's broken promises to `found`."""
+        window, around, columns = tile.window, self._around(tile.window), self._columns(tile)
+        planes = reader.read(around, max(columns[GROUND].max(), columns[WATER].max()).item())
+        misfit = (columns[GROUND] < 1) | (columns[GROUND] >= self._world.voxel_height)
+        found.add_where("the ground does not fit the voxels", misfit, window)
+        if self._rules:
+            self._check_rest(found, self._rules, window, planes)
+        faults = count_faults(planes, columns, window.x - around.x, window.z - around.z)
+        for problem, (count, y, z, x) in zip(PROBLEMS, faults.tolist(), strict=True):
+            if count:
+                found.add(problem, f"x={window.x + x}, y={y}, z={window.z + z}", count)

@@ -1,76 +1,118 @@
 """Checking a whole world, tile by tile, in memory that does not grow with it."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from worldbake_pipeline.base.cores import usable_cores
-from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.edited import check_edited
 from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.check.maps import check_maps
+from worldbake_pipeline.check.maps import MapCheck
 from worldbake_pipeline.check.rivers import RiverCheck
-from worldbake_pipeline.check.voxels import check_voxels
+from worldbake_pipeline.check.voxels import VoxelCheck
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.shores import BANK_REACH
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store import edit_log
-from worldbake_pipeline.store.files import REPAIR, verify
+from worldbake_pipeline.store.files import REPAIR, StoredFile, verify, vouch_for
 from worldbake_pipeline.store.layers import TILE
-from worldbake_pipeline.store.manifest import NAME, hold_current, named_files
+from worldbake_pipeline.store.manifest import NAME, Manifest, hold_current, named_files
 from worldbake_pipeline.store.world import World
 
-# Each holds the voxels of a tile.
+# Each holds the maps of a block, and the voxels of a tile.
 THREADS = 4
-# The other maps need only be readable.
-PROMISED = ("height", "water_surface", "water_kind", "normal", "splat", "sediment", "temperature", "biome", "drawn")
+# Cells across the square of tiles that a thread reads together. Only its outer margin is read by another too.
+BLOCK = 4 * TILE
 
 
-def check_world(folder: Path, progress: Callable[[int, int], None] | None = None) -> list[str]:
-    """One line for each damaged file and each broken promise. A sound world gives none."""
-    (manifest, hold), found = hold_current(folder), Findings()
-    for stored in named_files(manifest):
+def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executor) -> list[str]:
+    """Of the regions' files, only those that the window touches."""
+
+    def damage(stored: StoredFile) -> str | None:
         try:
             verify(folder.absolute(), stored)
         except StoreError as error:
-            found.add(str(error))
+            return str(error)
+        vouch_for(folder.absolute(), stored)
+        return None
+
+    near = window.snapped(manifest.region_size)
+    far = {one.file for one in manifest.regions if not (near.x <= one.x < near.east and near.z <= one.z < near.south)}
+    lines = list(pool.map(damage, (stored for stored in named_files(manifest) if stored.file not in far)))
     if edit_log.is_damaged(folder, manifest):
-        found.add(f"{folder / edit_log.FOLDER}: a part of the log of edits is missing or damaged. {REPAIR}")
-    if found.problems:
-        return found.lines()
-    try:
-        rules = SplatSettings.model_validate(manifest.recipe.get("splat", {}))
-    except ValidationError:
-        return [f"{folder / NAME}: recipe.splat: not valid rules"]
+        lines.append(f"{folder / edit_log.FOLDER}: a part of the log of edits is missing or damaged. {REPAIR}")
+    return list(dict.fromkeys(filter(None, lines)))
 
-    whole = manifest.window
-    with World(folder, manifest, hold) as world, ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
+
+class _TileChecks:
+    def __init__(self, world: World, maps: MapCheck, rivers: RiverCheck) -> None:
+        self._world, self._maps, self._voxels, self._rivers = world, maps, VoxelCheck(world), rivers
+
+    def check(self, block: Window) -> dict[Window, Findings]:
+        """What is wrong in each tile of a block. What cannot be read hides nothing in the other tiles."""
+        found = {tile: Findings() for tile in block.tiles(TILE)}
         try:
-            rivers, levels = RiverCheck(world.rivers, whole, TILE), world.lakes["level"]
-        except KeyError as error:
-            return [f"{folder / manifest.network.file}: has no column {error}"]
-
-        def check_tile(tile: Window) -> Findings:
-            here, around = Findings(), tile.grown(BANK_REACH).clipped(whole)
+            area = Area.read(self._world, block)
+        except StoreError:
+            area = None
+        reader = self._voxels.reader(found)
+        for window, here in found.items():
             try:
-                maps = {name: world.read(name, *around) for name in PROMISED if name in manifest.layers}
-                for name, layer in manifest.stored_layers.items():
-                    if not layer.voxels and name not in PROMISED:
-                        world.read(name, *tile)
-                baked = check_edited(here, world, maps, tile, around)
-                check_maps(here, manifest, rules, levels, baked, tile, around)
-                check_voxels(here, world, tile)
-                rivers.sample(baked, tile, around)
+                tile = area.part(window) if area else Area.read(self._world, window)
+                baked = check_edited(here, self._world, tile)
+                self._maps.check(here, baked)
+                self._voxels.check(here, tile, reader)
+                self._rivers.sample(baked)
             except StoreError as error:
                 here.add(str(error))
-            return here
+        return found
 
-        for done, region in enumerate(whole.tiles(manifest.region_size), 1):
-            for result in pool.map(check_tile, region.tiles(TILE)):
-                found.merge(result)
+
+def _merge(found: Findings, tiles: Iterable[tuple[Window, Findings]], region_size: int) -> None:
+    """Region by region, and row by row within each, which decides the place that a problem's line gives."""
+    for _, here in sorted(tiles, key=lambda at: (at[0].z // region_size, at[0].x // region_size, at[0].z, at[0].x)):
+        found.merge(here)
+
+
+def check_world(
+    folder: Path, progress: Callable[[int, int], None] | None = None, window: Window | None = None
+) -> list[str]:
+    """One line for each damaged file and each broken promise. A sound world gives none.
+
+    With a `window`, only the tiles that it touches are checked, with their regions' files and all that is not in a
+    region, such as the river graph. `progress` gets how many regions' worth of cells are done, and of how many.
+    """
+    (manifest, hold), found = hold_current(folder), Findings()
+    window = (window or manifest.window).snapped(TILE).clipped(manifest.window)
+    if not (window.width and window.depth):
+        raise InputError(f"window: has none of the world's {manifest.size[0]} × {manifest.size[1]} cells")
+    with World(folder, manifest, hold) as world, ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
+        if damaged := _check_files(folder, manifest, window, pool):
+            return damaged
+        try:
+            rules = SplatSettings.model_validate(manifest.recipe.get("splat", {}))
+        except ValidationError:
+            return [f"{folder / NAME}: recipe.splat: not valid rules"]
+        try:
+            rivers, levels = RiverCheck(world.rivers, manifest.window, TILE), world.lakes["level"]
+        except KeyError as error:
+            return [f"{folder / manifest.network.file}: has no column {error}"]
+        try:
+            checks = _TileChecks(world, MapCheck(manifest, rules, levels), rivers)
+        except StoreError as error:
+            return [str(error)]
+
+        blocks, side, broken = list(window.tiles(BLOCK)), manifest.region_size, list[tuple[Window, Findings]]()
+        regions = len(list(window.tiles(side)))
+        for done, (block, tiles) in enumerate(zip(blocks, pool.map(checks.check, blocks), strict=True), 1):
+            broken += [(tile, here) for tile, here in tiles.items() if here.problems]
+            if done == len(blocks) or (block.east == window.east and block.south % side == 0):  # a row of regions ends
+                _merge(found, broken, side)
+                broken.clear()
             if progress:
-                progress(done, len(manifest.regions))
+                progress(done * regions // len(blocks), regions)
     rivers.finish(found)
     return found.lines()

@@ -1,0 +1,47 @@
+"""The maps that a check reads."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.fluids.following import SURFACE
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.hydrology.shores import BANK_REACH
+from worldbake_pipeline.store.world import World
+
+# The other maps need only be readable.
+PROMISED = (*SURFACE, "normal", "splat", "sediment", "temperature", "biome", "drawn", "cave_mouth")
+
+
+class Area(NamedTuple):
+    """A window's maps by name. Those of `SURFACE` cover `around`, and the others only `window`."""
+
+    window: Window
+    around: Window  # with the cells within `BANK_REACH`, as far as the world goes
+    maps: Mapping[str, Array]
+
+    @classmethod
+    def read(cls, world: World, window: Window) -> "Area":
+        around, maps = window.grown(BANK_REACH).clipped(world.manifest.window), {}
+        for name, layer in world.manifest.stored_layers.items():
+            if not layer.voxels:
+                values = world.read(name, *(around if name in SURFACE else window))
+                if name in PROMISED:
+                    maps[name] = values
+        return cls(window, around, maps)
+
+    def part(self, window: Window) -> "Area":
+        around = window.grown(BANK_REACH).clipped(self.around)
+        wide, narrow = around.within(self.around), window.within(self.window)
+        maps = {name: values[wide if name in SURFACE else narrow].copy() for name, values in self.maps.items()}
+        return Area(window, around, maps)
+
+    def inner(self, values: Array) -> Array:
+        """The part over `window` of a map that covers `around`."""
+        return np.ascontiguousarray(values[self.window.within(self.around)])
+
+    def inner_maps(self) -> dict[str, Array]:
+        """All the maps, over `window`."""
+        return {name: self.inner(values) if name in SURFACE else values for name, values in self.maps.items()}
