@@ -41,11 +41,11 @@ def column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> b
     if (ceiling := voxels.ceiling(around)) > HEIGHT:
         raise InputError(f"column: ({cx}, {cz}) has blocks above y={HEIGHT - 1}, the top of the column layout")
     out = np.zeros((2, HEIGHT, SIDE, SIDE), np.uint8)
-    blocks, levels = out[(slice(None), slice(ceiling), *inside.within(area))]
-    voxels.fill(inside, blocks)
+    blocks, levels = out[0, :ceiling], out[1, :ceiling, *inside.within(area)]
+    voxels.fill(inside, blocks, area)
 
     meta = np.empty((ceiling, *around.shape), np.uint8)
-    HostVoxels(world, "", lambda block, level: level * (block in named)).fill(around, meta)
+    HostVoxels(world, "", lambda block, level: level * (block in named)).fill(around, meta, around)
     meta *= scipy.ndimage.binary_dilation((meta > 0) & (meta < SOURCE))
     levels[...] = meta[(slice(None), *inside.within(around))]
     return out.transpose(0, 3, 1, 2).tobytes()

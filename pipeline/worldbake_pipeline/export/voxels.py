@@ -17,15 +17,45 @@ from worldbake_pipeline.voxels.levels import SOURCE
 
 State = TypeVar("State", bound=Hashable)
 UNMAPPED = 255
+KEPT_CHUNKS = 768  # 25 MB, in which a tile finds most of the margin that it shares with the last
 LEVELS = 16  # columns of a table; water_meta uses nine
 
 
 @kernel
-def _translate(blocks: Array, meta: Array, table: Array) -> Array:
-    out = np.empty(blocks.size, np.uint8)
+def _translate(blocks: Array, meta: Array, table: Array, out: Array) -> bool:
+    """Fill `out` with the host's numbers, and return whether any voxel has none.
+
+    The voxels are viewed as uint64. Most such words equal the one in the row before, and need not be looked up.
+    """
+    flat, highest, eight, byte = table.reshape(-1), np.uint8(0), np.uint64(8), np.uint64(255)
     for place in range(blocks.size):
-        out[place] = table[blocks[place], meta[place] & (LEVELS - 1)]
-    return out
+        word, levels, north = blocks[place], meta[place], max(place - CHUNK // 8, 0)
+        if place and word == blocks[north] and levels == meta[north]:
+            out[place] = out[north]
+            continue
+        states = np.uint64(0)
+        for shift in range(np.uint64(8)):
+            block, level = word >> shift * eight & byte, levels >> shift * eight & np.uint64(LEVELS - 1)
+            state = flat[block * np.uint64(LEVELS) + level]
+            states, highest = states | np.uint64(state) << shift * eight, max(highest, state)
+        out[place] = states
+    return bool(highest == UNMAPPED)
+
+
+@kernel
+def _place(chunk: Array, part: tuple[int, int, int, int], box: Array, y0: int, z0: int, x0: int) -> None:
+    """Copy the window `part` of a flat chunk to a corner in a box, as far up as that goes."""
+    source, target, (west, north, width, depth) = chunk, box.reshape(-1), part
+    for y in range(min(CHUNK, len(box) - y0)):
+        for z in range(depth):
+            start = np.uint64((y * CHUNK + north + z) * CHUNK + west)
+            into = np.uint64(((y0 + y) * box.shape[1] + z0 + z) * box.shape[2] + x0)
+            if width == CHUNK:  # a fixed length is one vector move
+                for x in range(np.uint64(CHUNK)):
+                    target[into + x] = source[start + x]
+            else:
+                for x in range(np.uint64(width)):
+                    target[into + x] = source[start + x]
 
 
 def number(states: Iterable[State]) -> dict[State, int]:
@@ -49,7 +79,7 @@ class HostVoxels:
             for meta in range(SOURCE + 1):
                 self._table[block, meta] = UNMAPPED if (state := translate(name.lower(), meta)) is None else state
         # By the hashes of the blocks and the levels: air, buried rock and open sea are the same few chunks throughout.
-        self._known, self._lock = LRUCache[tuple[int, int], tuple[Array, bool]](64), threading.Lock()
+        self._known, self._lock = LRUCache[tuple[int, int], tuple[Array, bool]](KEPT_CHUNKS), threading.Lock()
 
     def _chunk(self, keys: tuple[int, int], place: tuple[int, int, int]) -> tuple[Array, bool]:
         """A chunk in the host's numbers, and whether any of it has none."""
@@ -57,12 +87,13 @@ class HostVoxels:
             if known := self._known.get(keys):
                 return known
         blocks, meta = (
-            (ZEROS if key == EMPTY else self._reader.chunk(layer, *place)).reshape(-1)
+            (ZEROS if key == EMPTY else self._reader.chunk(layer, *place)).reshape(-1).view(np.uint64)
             for layer, key in zip(VOXELS, keys, strict=True)
         )
-        states = _translate(blocks, meta, self._table).reshape(ZEROS.shape)
+        states = np.empty(blocks.size, np.uint64)
+        known = states.view(np.uint8), _translate(blocks, meta, self._table, states)
         with self._lock:
-            known = self._known[keys] = states, bool(states.max() == UNMAPPED)
+            self._known[keys] = known
         return known
 
     def ceiling(self, window: Window) -> int:
@@ -70,18 +101,23 @@ class HostVoxels:
         columns = (self._reader.keys("blocks", part.x // CHUNK, part.z // CHUNK) for part in window.tiles(CHUNK))
         return CHUNK * max((cy + 1 for keys in columns for cy, key in enumerate(keys) if key != EMPTY), default=1)
 
-    def fill(self, window: Window, out: Array) -> None:
-        """Fill `out`, [y, z, x] from y = 0 to any height. Only a block that occurs needs a mapping."""
+    def fill(self, window: Window, box: Array, area: Window) -> None:
+        """Fill a window of `box`, which is contiguous [y, z, x] over `area`, from y = 0 to any height.
+
+        Only a block that occurs needs a mapping.
+        """
+        if box.shape[1:] != area.shape or window.clipped(area) != window:
+            raise ValueError(f"a box of {box.shape} over {area} does not hold {window}")
         suspect = False
         for column in window.tiles(CHUNK):
             cx, cz = column.x // CHUNK, column.z // CHUNK
-            inside, target = column.within(column.snapped(CHUNK)), out[(slice(None), *column.within(window))]
+            part = column.x % CHUNK, column.z % CHUNK, column.width, column.depth
             stored = zip(*(self._reader.keys(layer, cx, cz) for layer in VOXELS), strict=True)
-            for cy in range(-(-len(out) // CHUNK)):
+            for cy in range(-(-len(box) // CHUNK)):
                 states, unmapped = self._chunk(next(stored, (EMPTY, EMPTY)), (cx, cy, cz))
-                target[cy * CHUNK : (cy + 1) * CHUNK] = states[(slice(len(out) - cy * CHUNK), *inside)]
+                _place(states, part, box, cy * CHUNK, column.z - area.z, column.x - area.x)
                 suspect |= unmapped
-        if suspect and out.max() == UNMAPPED:
+        if suspect and (out := box[:, *window.within(area)]).max() == UNMAPPED:
             y, z, x = (np.unravel_index(out.argmax(), out.shape) + np.array([0, window.z, window.x])).tolist()
             name = self._world.palette[self._world.read("blocks", x, z, 1, 1)[y, 0, 0]]
             raise InputError(

@@ -29,28 +29,33 @@ def _cubic_weights(position: float) -> tuple[int, np.float32, np.float32, np.flo
 
 @kernel
 def _upsample(field: Array, step: int, x0: int, z0: int, out: Array) -> None:
-    """Separable: the few coarse rows are stretched once, and each fine row blends four of them."""
-    depth, width = out.shape
-    last_row, last = field.shape[0] - 1, field.shape[1] - 1
-    first_row = int(np.floor((z0 + 0.5) / step - 0.5)) - 1
-    stretched = np.empty((depth // step + 6, width), np.float32)
-    starts, weights = np.empty(width, np.int64), np.empty((width, 4), np.float32)
-    for x in range(width):
-        starts[x], weights[x, 0], weights[x, 1], weights[x, 2], weights[x, 3] = _cubic_weights(
-            (x0 + x + 0.5) / step - 0.5
-        )
-    for row in range(stretched.shape[0]):
-        source = field[min(max(first_row + row, 0), last_row)]
-        for x in range(width):
-            total = np.float32(0)
-            for tap in range(4):
-                total += weights[x, tap] * source[min(max(starts[x] + tap, 0), last)]
-            stretched[row, x] = total
+    """Separable: each coarse row is stretched once, and each fine row blends the last four of them.
+
+    To stretch a row in vectors, its values are first repeated, so that a cell's four samples lie `step` apart.
+    """
+    (depth, width), last_row = out.shape, field.shape[0] - 1
+    columns, weights = np.empty(width + 3 * step, np.uint32), np.empty((4, width + 3 * step), np.float32)
+    for x in range(columns.size):
+        start, weights[0, x], weights[1, x], weights[2, x], weights[3, x] = _cubic_weights((x0 + x + 0.5) / step - 0.5)
+        columns[x] = min(max(start, 0), field.shape[1] - 1)
+    repeated, stretched, ready = np.empty(columns.size, np.float32), np.empty((4, width), np.float32), -(1 << 62)
     for z in range(depth):
         start, a, b, c, d = _cubic_weights((z0 + z + 0.5) / step - 0.5)
-        row = start - first_row
-        one, two, three, four = stretched[row], stretched[row + 1], stretched[row + 2], stretched[row + 3]
-        line = out[z]
+        for row in range(max(start, ready), start + 4):
+            source, line = field[min(max(row, 0), last_row)], stretched[row & 3]
+            for x in range(columns.size):
+                repeated[x] = source[columns[x]]
+            second, third, fourth = repeated[step:], repeated[2 * step :], repeated[3 * step :]
+            for x in range(width):
+                total = np.float32(0) + weights[0, x] * repeated[x] + weights[1, x] * second[x]
+                line[x] = total + weights[2, x] * third[x] + weights[3, x] * fourth[x]
+        one, two, three, four = (
+            stretched[start & 3],
+            stretched[start + 1 & 3],
+            stretched[start + 2 & 3],
+            stretched[start + 3 & 3],
+        )
+        line, ready = out[z], start + 4
         for x in range(width):
             line[x] = a * one[x] + b * two[x] + c * three[x] + d * four[x]
 

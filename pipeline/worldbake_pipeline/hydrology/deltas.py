@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to, nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, smoothstep
@@ -182,15 +183,15 @@ def build_land(
     inside[0] = True
     lag = np.full(box.shape, np.inf, np.float32)  # a small channel builds out more slowly
     np.minimum.at(lag, (rows[inside], columns[inside]), (tree.distance * (1.25 - 0.6 * np.sqrt(tree.shares)))[inside])
-    aside, nearest = scipy.ndimage.distance_transform_edt(np.isinf(lag), return_indices=True)
+    aside, nearest = nearest_true(np.isfinite(lag))
     radius, aside = float(np.sqrt(site.area)), aside.astype(np.float32)
     levee = np.maximum(aside * step - max(0.8 * site.width, 1.5 * step), 0)
-    age = blur(lag[tuple(nearest)], 6) + np.float32(LEVEE[0] * (LEVEE[1] / LEVEE[0]) ** site.waves) * levee
+    age = blur(lag.take(nearest), 6) + np.float32(LEVEE[0] * (LEVEE[1] / LEVEE[0]) ** site.waves) * levee
     age += np.float32(np.interp(site.waves, (0.45, 0.95), (0, 0.85))) * (step * _from_apex(site, box, step) - age)
     # Sediment neither crosses a headland nor reaches the map's edge.
-    south, east = np.ogrid[: box.depth, : box.width]
+    (south, east), (to_south, to_east) = np.ogrid[: box.depth, : box.width], np.divmod(nearest, box.width)
     for t in (0.2, 0.4, 0.6, 0.8):
-        between = (south + t * (nearest[0] - south)).astype(int), (east + t * (nearest[1] - east)).astype(int)
+        between = (south + t * (to_south - south)).astype(int), (east + t * (to_east - east)).astype(int)
         age += (old_land[between] * np.minimum(aside * step, 0.5 * radius)).astype(np.float32) * ~old_land
     to_edge = np.minimum(
         np.minimum(east + box.x, grid.width - 1 - box.x - east),
@@ -202,7 +203,7 @@ def build_land(
     age *= 1 + (0.22 - 0.19 * site.waves) * fractal(stream(site.key, "lobes"), box, 0.6 * radius / step, 5, 0.55)
     shore = _plain(site, box, step, age, levee, water[box.within(grid)])
     # The underwater slope follows the shore, so that no channel shows in it.
-    offshore = scipy.ndimage.distance_transform_edt(shore < -1) * (step / max(0.13 * radius, 2 * step))
+    offshore = distance_to(shore >= -1) * (step / max(0.13 * radius, 2 * step))
     plain = np.where(shore < -1, -1 - offshore * (0.9 + 0.5 * offshore), shore).astype(np.float32)
     plain += (blur(plain.clip(-60), 8) - plain) * smoothstep(0.6, 2.5, -plain)
     # Scree at the foot of the old coast. Without it the plain dips under water there, when it is drawn at full size.

@@ -5,9 +5,9 @@ branches like a real one. Heights are in cells.
 """
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, smoothstep
@@ -34,9 +34,9 @@ def _sink(heights: Array, course: list[int], radius: float, depth: float, key: i
     box = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
     grid = Window(0, 0, *heights.shape[::-1])
     box = box.grown(int(1.5 * radius) + 1).clipped(grid)
-    apart = np.ones(box.shape, np.bool_)
-    apart[rows - box.z, columns - box.x] = False
-    distance = scipy.ndimage.distance_transform_edt(apart).astype(np.float32) / np.float32(radius)
+    inside = np.zeros(box.shape, np.bool_)
+    inside[rows - box.z, columns - box.x] = True
+    distance = distance_to(inside).astype(np.float32) / np.float32(radius)
     distance *= 1 + 0.33 * np.clip(fractal(key, box, radius * 0.8, 4, 0.6), -1, 1)
     ground = heights[box.within(grid)]
     # Spurs sink less and side valleys more, even where the relief is low.

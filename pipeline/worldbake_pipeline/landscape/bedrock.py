@@ -1,9 +1,9 @@
 """Forms that the rock itself gives the land: tablelands, cliffs of hard beds, and a volcano. Heights are in cells."""
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, smoothstep
@@ -33,7 +33,7 @@ def cut_tableland(seed: int, heights: Array, land: Array, step: int, plateau: fl
     for rank in range(CANYON_RANKS):
         floors = (area >= area.max() * 0.3 * 0.6**rank) | ~land
         width = 0.14 * peak / step * 0.7**rank
-        aside = np.maximum(scipy.ndimage.distance_transform_edt(~floors).astype(np.float32) - width, 0)
+        aside = np.maximum(distance_to(floors).astype(np.float32) - width, 0)
         table = np.minimum(table, top * (rank / CANYON_RANKS) ** 1.5 + aside * slope)
     # A trace of the old relief keeps the rivers falling, and gives the walls their gullies.
     walls = smoothstep(0, 0.1 * peak, table) * smoothstep(top, 0.85 * top, table)

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
@@ -44,8 +45,8 @@ def cut_cliffs(seed: int, heights: Array, sea: Array, step: int, waves: float, w
     behind = scipy.ndimage.maximum_filter(heights[::stride, ::stride], 2 * int(RETREAT * scale / pitch) + 1)
     water = sea[::stride, ::stride]
     force = smoothstep(0.36, 0.56, exposure(water, wind, FETCH * scale / pitch)) * smoothstep(3, 9, behind / scale)
-    offshore, shore = scipy.ndimage.distance_transform_edt(~water, return_indices=True)
-    retreat = blur(force[tuple(shore)], 2) * np.float32(waves * RETREAT * scale)
+    offshore, shore = nearest_true(water)
+    retreat = blur(force.take(shore), 2) * np.float32(waves * RETREAT * scale)
     retreat *= 1 + 0.4 * noise("headlands", coarse, 70 / pitch, 5)
     # Measured on the coarser grid, the distance is smooth, so the cliff has bays of its own and not the old shore's.
     past = blur(offshore.astype(np.float32) * pitch, 1) - retreat

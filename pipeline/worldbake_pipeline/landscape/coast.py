@@ -1,9 +1,9 @@
 """The shore and the sea floor of a generated island. Heights are in cells."""
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
@@ -25,7 +25,7 @@ def flood(seed: int, heights: Array, land: Array, step: int, scale: float) -> Ar
     grid = Window(0, 0, *heights.shape[::-1])
     span = min(min(heights.shape), 2048 / step)
     near = land[::STRIDE, ::STRIDE]
-    offshore = scipy.ndimage.distance_transform_edt(~near) * STRIDE if near.any() else np.full(near.shape, span)
+    offshore = distance_to(near) * STRIDE if near.any() else np.full(near.shape, span)
     offshore = np.maximum(upsample(blur(offshore.astype(np.float32), 2), STRIDE, grid), 0) / np.float32(span)
     banks = fractal(stream(seed, "sea floor"), grid, span * 0.13, 6, 0.55)
     offshore *= 1 + 0.5 * np.clip(banks, -1.6, 1.6)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import smoothstep
@@ -64,7 +65,7 @@ def spread_fans(seed: int, heights: Array, flow: Routing, area: Array, step: int
         buried, _ = scipy.ndimage.label(cone > heights[part])  # it spills over no ridge into the next valley
         added = (cone - heights[part]).clip(0) * (buried == buried[z - box.z, x - box.x]) * smoothstep(1.25, 0.8, away)
         if (larger := (sizes[part] > 3 * sizes[z, x]) | (heights[part] <= 0)).any():
-            added = np.minimum(added, TRIMMED * step * (scipy.ndimage.distance_transform_edt(~larger) - 2).clip(0))
+            added = np.minimum(added, TRIMMED * step * (distance_to(larger) - 2).clip(0))
         # The gullies that it blocks fill up to its edge.
         raised = np.maximum(out[part], heights[part] + added)
         out[part] = fill(raised, larger)

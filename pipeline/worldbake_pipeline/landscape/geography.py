@@ -6,9 +6,9 @@ Ranges, hills and lakes have sizes of their own, in cells. Without this they wou
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample, warp
@@ -85,6 +85,6 @@ def raise_plateaus(recipe: SizedRecipe, heights: Array, land: Array, step: int) 
     table = smoothstep(edge - 0.06, edge + 0.06, place)
     for rank in range(3):  # a smaller river's canyon is shallower
         floors = (area * (step * step) >= CANYON_CATCHMENT / 4**rank) | ~land
-        aside = (scipy.ndimage.distance_transform_edt(~floors).astype(np.float32) - 2).clip(0) * step
+        aside = (distance_to(floors).astype(np.float32) - 2).clip(0) * step
         table = np.minimum(table, rank / 3 + aside * ragged * np.float32(CANYON_WALL / top))
     return heights + amount * table * np.maximum(top - 0.6 * heights, 0)

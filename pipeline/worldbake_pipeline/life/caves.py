@@ -131,7 +131,9 @@ def plan_caves(seed: int, window: Window, whole: Window, setting: Setting, scale
     luck = np.where(chambers & ~has_ramp_down, nodes.chance("pool"), 1)
     pools = (luck < POOL) & (nodes.level == luck.argmin(axis=0))
     basins = np.stack([nodes.x, nodes.z, nodes.y - 1, np.minimum(radius - 3, WIDEST_POOL)], axis=-1)[pools]
-    return CavePlan(np.concatenate(pieces), basins)
+    every = np.concatenate(pieces)
+    nearby = np.argsort(every[:, 1] // PITCH * 2**24 + every[:, 0])  # carving then stays in the cache
+    return CavePlan(every[nearby], basins)
 
 
 @kernel

@@ -1,11 +1,14 @@
 """The setting: what life needs to know of the wider land, on one coarse grid."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, upsample
@@ -22,6 +25,7 @@ FINEST = 4  # cells across one of the grid's, unless the global grid's are large
 GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
 DUNE_HEIGHT = 7.0  # grains
 TILE, REACH = 512, 240  # grid cells across a tile, and the world cells around it that bear on it
+MOST_THREADS = 4  # each holds a tile's arrays
 LEVELLED = 0.88  # the share of its roughness that a plain loses
 BENCH = 12.0  # grains between one level tread and the next
 # Plants feel the rain's pattern more than rivers do, since a dry slope also has less cloud.
@@ -71,8 +75,8 @@ def _distance(mask: Array, pitch: int, levels: Array | None = None) -> tuple[Arr
     """Cells to the nearest true grid cell, and the `levels` there."""
     if not mask.any():
         return np.full(mask.shape, 1e4, np.float32), np.zeros(mask.shape, np.float32)
-    cells, nearest = scipy.ndimage.distance_transform_edt(~mask, return_indices=True)
-    return (cells * pitch).astype(np.float32), (mask if levels is None else levels)[tuple(nearest)]
+    cells, nearest = nearest_true(mask)
+    return (cells * pitch).astype(np.float32), (mask if levels is None else levels).take(nearest)
 
 
 def _fresh_levels(network: Network, step: int, pitch: int) -> Array:
@@ -137,11 +141,15 @@ def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, r
         np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected,
     )
     fields = np.empty((len(Setting._fields) - 1, *heights.shape), np.float32)
-    for tile in grid.tiles(TILE):
+
+    def fill(tile: Window) -> None:
         around = tile.grown(REACH // pitch + 24).clipped(grid)
         part = _Land(*(np.ascontiguousarray(field[around.within(grid)]) for field in land))
         for whole, values in zip(fields, _fields(recipe, around, pitch, part, float(heights.max())), strict=True):
             whole[tile.within(grid)] = values[tile.within(around)]
+
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+        list(pool.map(fill, grid.tiles(TILE)))
     return Setting(pitch, *fields)
 
 

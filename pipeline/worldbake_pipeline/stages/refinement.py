@@ -87,7 +87,7 @@ class _TileFiles(dict[tuple[int, int], StoredFile]):
 
 
 class RefinedHeights:
-    """As `BaseHeights`, with the side valleys. It holds no grid."""
+    """As `BaseHeights`, with the side valleys. It holds no grid of the whole world."""
 
     spacing = FINEST
 
@@ -95,12 +95,17 @@ class RefinedHeights:
         facts, self._whole = plan.record("landscape").facts, plan.window.reduced(FINEST)
         self._tiles = Mosaic(plan.folder, _TileFiles(plan), TILE // FINEST, self._whole)
         self._range = np.array([facts["low"], facts["high"]], np.float32)
+        self._last: tuple[Window, Array] | None = None
         self.step: int = facts["step"]
         self.has_sea: bool = facts["has_sea"]
         self.grid_shape: tuple[int, ...] = tuple(max(side, 2) for side in plan.window.reduced(self.step).shape)
 
     def _stored(self, window: Window) -> Array:
-        return self._tiles.read("height", window, np.empty(window.shape, np.float32))
+        """A window within the last one is cut from that, as a region's later steps ask for less than its first."""
+        if self._last and window.clipped(self._last[0]) == window:
+            return np.ascontiguousarray(self._last[1][window.within(self._last[0])])
+        self._last = window, self._tiles.read("height", window, np.empty(window.shape, np.float32))
+        return self._last[1]
 
     def __call__(self, window: Window) -> Array:
         near = window.reduced(FINEST).grown(2).clipped(self._whole)

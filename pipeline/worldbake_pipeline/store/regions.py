@@ -9,6 +9,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import overviews
 from worldbake_pipeline.store.chunks import EMPTY
+from worldbake_pipeline.store.deflating import Deflater
 from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.hdf5 import file_image, patched_image, read_datasets, read_packed
 from worldbake_pipeline.store.layers import ALTERED, CHUNK, MARKS, TILE, VOXELS, ChunkIndex, Layer
@@ -25,19 +26,23 @@ MOST_SLACK = 0.25
 
 def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[int, ...], chunks: Chunks) -> Datasets:
     """The chunks whose hashes are not yet those in `hashes`, and the new hashes. Equal ones are compressed once."""
-    compressed: dict[int, bytes] = {}
-    packed = {name: Packed(shape, np.dtype(np.uint8), (CHUNK,) * 3) for name in VOXELS}
     tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXELS}
-    targets, west, north = [(packed[name].chunks, tables[name]) for name in VOXELS], x0 // CHUNK, z0 // CHUNK
+    keys = {name: dict[tuple[int, ...], int]() for name in VOXELS}  # of the chunks that change, by their offsets
+    targets, west, north = [(keys[name], tables[name]) for name in VOXELS], x0 // CHUNK, z0 // CHUNK
+    deflater = Deflater()
     for places, pair in chunks:
-        for part, (stored, table) in enumerate(targets):
+        for part, (changed, table) in enumerate(targets):
             key = digest(raw := pair[part])
             for y, z, x in places:
                 if (row := table[y][z - north])[x - west] != key:
-                    if key not in compressed:
-                        compressed[key] = compress(raw)
-                    row[x - west], stored[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key, compressed[key]
-    return {**packed, **{f"hashes/{name}": np.array(table, np.uint64) for name, table in tables.items()}}
+                    deflater.add(key, raw)
+                    row[x - west] = changed[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key
+    streams, datasets = deflater.finish(), Datasets()
+    for name in VOXELS:
+        stored = {offset: streams[key] for offset, key in keys[name].items()}
+        datasets[name] = Packed(shape, np.dtype(np.uint8), (CHUNK,) * 3, stored)
+        datasets[f"hashes/{name}"] = np.array(tables[name], np.uint64)
+    return datasets
 
 
 def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> Datasets:

@@ -4,6 +4,7 @@ A node is Luanti's word for a voxel, and a mapblock is 16³ of them. A box is ui
 `nodes.Nodes` assigns them. Each node has two more bytes: param1 for light, and param2 for a level or a tint.
 """
 
+import itertools
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -20,6 +21,7 @@ from worldbake_pipeline.export.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 
 TILE = 256
+ROWS_AT_ONCE = 496  # each statement waits for the GIL once, and an old SQLite takes 999 values
 MOST_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
 # The map ends some 31,000 nodes from the origin. This leaves room for the wall and for centring on a mapblock.
 WIDEST = 61_800
@@ -81,7 +83,11 @@ def write(export: Export) -> Facts:
             database.execute("PRAGMA journal_mode = OFF")  # a failed export is deleted whole
             database.execute("PRAGMA synchronous = OFF")
             database.execute("CREATE TABLE blocks (pos INT PRIMARY KEY, data BLOB)")
-            database.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?)", _mapblocks(export, maker))
+            rows = _mapblocks(export, maker)
+            while values := [value for row in itertools.islice(rows, ROWS_AT_ONCE) for value in row]:
+                database.execute(
+                    f"INSERT OR REPLACE INTO blocks VALUES {','.join(['(?,?)'] * (len(values) // 2))}", values
+                )
     except sqlite3.Error as error:
         raise OSError(f"map.sqlite: {error}") from None
 

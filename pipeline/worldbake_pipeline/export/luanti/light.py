@@ -2,103 +2,94 @@
 
 Sunlight, 15, falls undimmed through air and clear nodes. Leaves and liquids stop it, and from there on light
 loses 1 for each node that it crosses. param1 holds the day's light in its low four bits, and the night's above.
+
+Kernels take a box as [y, z·width + x], and light with one more level, which is dark, both below and above.
 """
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.luanti.liquids import AROUND
 from worldbake_pipeline.export.luanti.nodes import Nodes
 
 SUN = 15
+RUN = 256  # nodes that are lit together. A box is whole mapblocks, so each level is a whole number of runs.
+DARK, ONE = np.uint8(0), np.uint8(1)
 
 
 @kernel
-def _sunlight(nodes: Array, first_shady: int, first_opaque: int) -> Array:
-    """Uint8 [y, z, x]: the light that falls straight down into a box."""
-    light, above = np.empty(nodes.shape, np.uint8), np.full(nodes[0].size, SUN, np.uint8)
-    shady, opaque, one, dark = np.uint8(first_shady), np.uint8(first_opaque), np.uint8(1), np.uint8(0)
+def _sunlight(nodes: Array, first_shady: int, first_opaque: int, light: Array) -> None:
+    """Fill `light` with what falls straight down."""
+    shady, opaque, above = np.uint8(first_shady), np.uint8(first_opaque), np.full(nodes.shape[1], SUN, np.uint8)
     for y in range(len(nodes) - 1, -1, -1):
-        level, out = nodes[y].reshape(-1), light[y].reshape(-1)
+        level, out = nodes[y].reshape(-1), light[y + 1].reshape(-1)  # or, going down, LLVM runs the scalar loop
         for place in range(level.size):
             node, falling = level[place], above[place]
-            dimmed = np.uint8(max(falling, one) - one)
-            out[place] = dark if node >= opaque else falling if (falling == SUN) & (node < shady) else dimmed
-        above = out
-    return light
+            loss = np.uint8((falling != SUN) | (node >= shady))
+            out[place] = above[place] = np.uint8(np.uint8(max(falling, loss) - loss) * np.uint8(node < opaque))
 
 
 @kernel
-def _flood(nodes: Array, light: Array, first_opaque: int, cells: list[tuple[int, int, int]]) -> None:
-    """Spread `light` in place from `cells`, each (y, z, x), through the nodes that are not opaque."""
-    tall, depth, width = nodes.shape
-    while cells:
-        following = cells[:0]
-        for level, row, column in cells:
-            given = np.int64(light[level, row, column]) - 1
-            for up, south, east in AROUND:
-                y, z, x = level + up, row + south, column + east
-                inside = 0 <= y < tall and 0 <= z < depth and 0 <= x < width
-                if inside and light[y, z, x] < given and nodes[y, z, x] < first_opaque:
-                    light[y, z, x] = given
-                    following.append((y, z, x))
-        cells = following
+def _spread(nodes: Array, light: Array, width: int, first_opaque: int) -> None:
+    """In place, raise each node that is not opaque to 1 less than its brightest neighbour, until none changes.
+
+    A run is lit in a few vector steps, and again only after a change in it or beside it. The ends of neighbouring rows
+    count as neighbours, which spoils only the margin.
+    """
+    area, solids, flat = nodes.shape[1], nodes.reshape(-1), light.reshape(-1)
+    stale, lit, opaque = np.ones(flat.size // RUN, np.bool_), np.empty(RUN, np.uint8), np.uint8(first_opaque)
+    east, south, up, any_changed = np.uint64(1), np.uint64(width), np.uint64(area), True
+    while any_changed:
+        any_changed = False
+        for run in range(area // RUN, len(stale) - area // RUN):
+            if not stale[run]:
+                continue
+            first, stale[run], change = np.uint64(run * RUN), False, DARK
+            for step in range(np.uint64(RUN)):
+                at = first + step
+                across, along = max(flat[at - east], flat[at + east]), max(flat[at - south], flat[at + south])
+                best = max(max(across, along), max(max(flat[at - up], flat[at + up]), ONE))
+                offered = np.uint8(best - ONE) if solids[at - up] < opaque else DARK
+                lit[step] = max(offered, flat[at])
+                change = max(change, np.uint8(lit[step] - flat[at]))
+            if not change:
+                continue
+            for step in range(np.uint64(RUN)):
+                flat[first + step] = lit[step]
+            any_changed = stale[run] = True
+            for offset in (-area, -width, -1, 1, width, area):
+                stale[(run * RUN + offset) // RUN] = stale[(run * RUN + offset + RUN - 1) // RUN] = True
 
 
 @kernel
-def _spread(nodes: Array, light: Array, first_opaque: int) -> None:
-    """Carry light sideways, and from there on every way. A vectorised pass finds the few rows that need it."""
-    tall, depth, _ = nodes.shape
-    opaque, cells = np.uint8(first_opaque), [(0, 0, 0)][:0]
-    for y in range(tall):
-        for z in range(1, depth - 1):
-            row, here, west, east = nodes[y, z, 1:-1], light[y, z, 1:-1], light[y, z, :-2], light[y, z, 2:]
-            north, south = light[y, z - 1, 1:-1], light[y, z + 1, 1:-1]
-            dim = False
-            for x in range(row.size):
-                dim |= (row[x] < opaque) & (max(west[x], east[x], north[x], south[x]) > np.uint8(here[x] + 1))
-            for x in range(row.size if dim else 0):
-                best = max(west[x], east[x], north[x], south[x])
-                if row[x] < opaque and best > here[x] + 1:
-                    here[x] = best - 1
-                    cells.append((y, z, x + 1))
-    _flood(nodes, light, first_opaque, cells)
-
-
-@kernel
-def _holds(nodes: Array, source: int) -> bool:
-    """Whether the flat nodes include a liquid's source or its flowing node."""
-    found, first = False, np.uint8(source)
-    for place in range(nodes.size):
-        found |= bool(np.uint8(nodes[place] - first) < 2)
-    return found
-
-
-@kernel
-def _glow(nodes: Array, node: int, brightness: int, light: Array, first_opaque: int) -> None:
-    """Add the light of one liquid, whose source is `node`."""
-    cells = [(0, 0, 0)][:0]
-    for y in range(nodes.shape[0]):
-        for z in range(nodes.shape[1]):
-            for x in range(nodes.shape[2]):
-                if node <= nodes[y, z, x] <= node + 1 and light[y, z, x] < brightness:
-                    light[y, z, x] = brightness
-                    cells.append((y, z, x))
-    _flood(nodes, light, first_opaque, cells)
+def _top_level(nodes: Array, source: int) -> int:
+    """The highest level that holds a liquid's source or its flowing node, or -1."""
+    first = np.uint8(source)
+    for y in range(len(nodes) - 1, -1, -1):
+        level, nearest = nodes[y], np.uint8(255)
+        for place in range(level.size):
+            nearest = min(nearest, np.uint8(level[place] - first))
+        if nearest < 2:
+            return y
+    return -1
 
 
 def light_box(box: Array, nodes: Nodes) -> Array:
     """Uint8 [y, z, x]: param1 for a box under open sky. It is exact only 15 nodes or more inside the box's sides."""
-    day = _sunlight(box, nodes.first_shady, nodes.first_opaque)
-    _spread(box, day, nodes.first_opaque)
+    levels, width = box.reshape(len(box), -1), box.shape[2]
+    day = np.empty((len(box) + 2, levels.shape[1]), np.uint8)
+    day[0] = day[-1] = DARK
+    _sunlight(levels, nodes.first_shady, nodes.first_opaque, day)
+    _spread(levels, day, width, nodes.first_opaque)
     sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)
-    glowing = [(node, light) for node, light in sources if light and _holds(box.reshape(-1), node)]
-    if not glowing:
-        return day
-    night = np.zeros_like(day)
-    for node, light in glowing:
-        _glow(box, node, light, night, nodes.first_opaque)
-    np.maximum(day, night, out=day)
-    night *= 16  # into the high four bits
-    day |= night
-    return day
+    glowing = [(node, light, top) for node, light in sources if light and (top := _top_level(levels, node)) >= 0]
+    if glowing:
+        reached = levels[: max(top + light for _, light, top in glowing)]
+        night = np.zeros((len(reached) + 2, levels.shape[1]), np.uint8)
+        for node, light, top in glowing:
+            seeds, holds = night[1 : top + 2], levels[: top + 1] - np.uint8(node) < 2
+            np.maximum(seeds, holds.view(np.uint8) * np.uint8(light), out=seeds)
+        _spread(reached, night, width, nodes.first_opaque)
+        both = np.maximum(day[: len(night)], night, out=day[: len(night)])
+        night *= 16  # into the high four bits
+        both |= night
+    return day[1:-1].reshape(box.shape)

@@ -11,86 +11,112 @@ from worldbake_pipeline.store.packing import digest
 
 SIDE = 16
 VERSION = b"\x1d"
-# Flags (day and night differ), light complete on every side, and no timestamp.
-HEAD = struct.pack(">BHI", 2, 0xFFFF, 0xFFFFFFFF)
+# Flags (day and night differ), light complete on every side, no timestamp, and the start of the table of names, whose
+# last byte is their count.
+HEAD = struct.pack(">BHIBH", 2, 0xFFFF, 0xFFFFFFFF, 0, 0)
 WIDTHS = b"\x02\x02"
 # No node metadata, objects or timers.
 TAIL = bytes((0, 0, 0, 0, 10, 0, 0))
+# Leaving out short matches is a third faster than level 1 itself, and no larger.
+PACKING = zstandard.ZstdCompressionParameters.from_level(1, source_size=1 << 14, hash_log=12, min_match=7)
+VOLUME = SIDE**3
+BOXES = 3  # the nodes, param1 and param2
 
 
 @kernel
-def _gather(nodes: Array, light: Array, levels: Array, y0: int, z0: int, x0: int, out: Array) -> None:
-    """Copy a row of mapblocks into `out`, [block, layer, z, y, x], with z turned to run north.
+def _gather(boxes: tuple[Array, Array, Array], y0: int, z0: int, x0: int, out: Array, repeats: Array) -> None:
+    """Copy a row of mapblocks into `out`, [block, box, z, y, x] but flat after `block`, with z turned to run north.
 
-    Every array is viewed as uint64, so x and `x0` count words of 8 nodes.
+    `repeats` gets whether each equals the one before, as most of rock, sea and sky do. Every array is viewed as uint64,
+    so x and `x0` count words of 8 nodes.
     """
-    for layer, values in enumerate((nodes, light, levels)):
+    _, depth, width = boxes[0].shape
+    one, two, up = np.uint64(1), np.uint64(2), np.uint64(depth * width)
+    for layer in range(BOXES):
+        values = boxes[layer].reshape(-1)
         for z in range(SIDE):
-            wall = values[y0 : y0 + SIDE, z0 + SIDE - 1 - z, x0:]
             # One block at a time: they lie a multiple of 4 KB apart, and would clash in the cache.
             for block in range(len(out)):
-                for y in range(SIDE):
-                    out[block, layer, z, y, 0] = wall[y, 2 * block]
-                    out[block, layer, z, y, 1] = wall[y, 2 * block + 1]
+                source = np.uint64((y0 * depth + z0 + SIDE - 1 - z) * width + x0 + 2 * block)
+                target = np.uint64((layer * SIDE + z) * SIDE * 2)
+                for _ in range(SIDE):
+                    out[block, target], out[block, target + one] = values[source], values[source + one]
+                    source, target = source + up, target + two
+    for block in range(1, len(out)):
+        difference = np.uint64(0)
+        for word in range(out.shape[1]):
+            difference |= out[block, word] ^ out[block - 1, word]
+        repeats[block] = difference == 0
 
 
 @kernel
-def _repeats(blocks: Array) -> Array:
-    """Whether each mapblock of a row equals the one before, as most of rock, sea and sky do."""
-    same = np.zeros(len(blocks), np.bool_)
-    for index in range(1, len(blocks)):
-        this, last, difference = blocks[index].reshape(-1), blocks[index - 1].reshape(-1), np.uint64(0)
-        for word in range(this.size):
-            difference |= this[word] ^ last[word]
-        same[index] = difference == 0
-    return same
+def _append(out: Array, end: int, part: Array) -> int:
+    into = out[end:]
+    for place in range(part.size):
+        into[place] = part[place]
+    return end + part.size
 
 
 @kernel
-def _widen(block: Array, body: Array, used: Array) -> None:
-    """Fill `body` with a mapblock's ids as big-endian 16 bits, then param1 and param2. Mark in `used` the ids met."""
-    count = SIDE**3
-    used[:] = 0
-    for place in range(count):
-        body[2 * place], body[2 * place + 1] = 0, block[place]
-    for place in range(count):
-        used[block[place]] = 1
-    for place in range(2 * count):
-        body[2 * count + place] = block[count + place]
+def _lay_out(blocks: Array, chosen: Array, texts: Array, starts: Array, out: Array) -> Array:
+    """Write some of the `blocks` into `out`, one after another, and return uint64 [chosen, 2]: each's start and length.
+
+    `texts` holds `HEAD`, each node's entry in the table of names, `WIDTHS` and `TAIL`, divided at `starts`.
+    """
+    places, used, names, end = np.empty((len(chosen), 2), np.uint64), np.empty(256, np.uint8), len(starts) - 4, 0
+    for index in range(len(chosen)):
+        block, start = blocks[chosen[index]], end
+        used[:], words = 0, block.view(np.uint64)
+        for word in range(VOLUME // 8):
+            if word < 2 or words[word] != words[word - 2]:  # most rows repeat the one below
+                for byte in range(8):
+                    used[block[8 * word + byte]] = 1
+        end = counter = _append(out, end, texts[: starts[1]])
+        count = 0
+        for node in range(names):
+            if used[node]:
+                end, count = _append(out, end, texts[starts[node + 1] : starts[node + 2]]), count + 1
+        out[counter - 1], end = count, _append(out, end, texts[starts[-3] : starts[-2]])
+        ids = out[end:]
+        for place in range(VOLUME):  # big-endian 16 bits
+            ids[2 * place], ids[2 * place + 1] = 0, block[place]
+        end = _append(out, _append(out, end + 2 * VOLUME, block[VOLUME:]), texts[starts[-2] :])
+        places[index, 0], places[index, 1] = start, end - start
+    return places
 
 
 class Serialiser:
-    """For one thread. Mapblocks of equal content are compressed once."""
+    """For one thread. Mapblocks of equal content are compressed once, and a row of them in one call without the GIL."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
-        self._body, self._used = np.empty(4 * SIDE**3, np.uint8), np.empty(len(names), np.uint8)
-        self._compress, self._known = zstandard.ZstdCompressor(level=1).compress, dict[int, bytes]()
+        entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
+        parts = [HEAD, *entries, WIDTHS, TAIL]
+        self._texts, self._starts = np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
+        self._compressor, self._known = zstandard.ZstdCompressor(compression_params=PACKING), dict[int, bytes]()
 
-    def _serialise(self, block: Array) -> bytes:
-        if (key := digest(block)) not in self._known:
-            _widen(block, self._body, self._used)
-            entries = [entry for entry, used in zip(self._entries, self._used.tobytes(), strict=True) if used]
-            parts = (HEAD, struct.pack(">BH", 0, len(entries)), *entries, WIDTHS, self._body.tobytes(), TAIL)
-            self._known[key] = VERSION + self._compress(b"".join(parts))
-        return self._known[key]
+    def _serialised(self, blocks: Array, repeats: list[bool]) -> list[bytes]:
+        keys: list[int] = []
+        for block, repeated in zip(blocks, repeats, strict=True):
+            keys.append(keys[-1] if repeated else digest(block))
+        if new := {key: index for index, key in enumerate(keys) if key not in self._known}:
+            out = np.empty(len(new) * (len(self._texts) + (BOXES + 1) * VOLUME), np.uint8)
+            places = _lay_out(blocks, np.array(list(new.values())), self._texts, self._starts, out)
+            frames = self._compressor.multi_compress_to_buffer(zstandard.BufferWithSegments(out.data, places.tobytes()))
+            self._known.update((key, VERSION + frames[index].tobytes()) for index, key in enumerate(new))
+        return [self._known[key] for key in keys]
 
-    def rows(self, layers: Sequence[Array], margin: int, corner: tuple[int, int, int]) -> Iterator[tuple[int, bytes]]:
+    def rows(self, boxes: Sequence[Array], margin: int, corner: tuple[int, int, int]) -> Iterator[tuple[int, bytes]]:
         """The database key and the data of each mapblock of a box, leaving out `margin` nodes at its sides.
 
-        `layers` are the box, its param1 and its param2. `corner` is the host's (x, y, z), in mapblocks, of the lowest
-        north-west mapblock.
+        `boxes` are the nodes, their param1 and their param2. `corner` is the host's (x, y, z), in mapblocks, of the
+        lowest north-west mapblock.
         """
-        tall, depth, width = layers[0].shape
-        nodes, light, levels = (layer.view(np.uint64) for layer in layers)
-        words = np.empty(((width - 2 * margin) // SIDE, 3, SIDE, SIDE, 2), np.uint64)
-        blocks = list(words.view(np.uint8).reshape(len(words), -1))
-        west, bottom, north = corner
+        tall, depth, width = boxes[0].shape
+        nodes, light, levels = (box.view(np.uint64) for box in boxes)
+        blocks = np.empty(((width - 2 * margin) // SIDE, BOXES * VOLUME), np.uint8)
+        words, repeats, (west, bottom, north) = blocks.view(np.uint64), np.zeros(len(blocks), np.bool_), corner
         for z in range((depth - 2 * margin) // SIDE):
             for y in range(tall // SIDE):
-                _gather(nodes, light, levels, y * SIDE, margin + z * SIDE, margin // 8, words)
+                _gather((nodes, light, levels), y * SIDE, margin + z * SIDE, margin // 8, words, repeats)
                 first = (north - z) * 2**24 + (bottom + y) * 2**12 + west
-                for x, repeated in enumerate(_repeats(words).tolist()):
-                    if not repeated:
-                        data = self._serialise(blocks[x])
-                    yield first + x, data
+                yield from enumerate(self._serialised(blocks, repeats.tolist()), first)

@@ -109,7 +109,7 @@ class TileMaker:
     def _fill(self, area: Window, inside: Window, box: Array) -> None:
         """Write the part of an area that is `inside` the window, in a box from the world's y = 0."""
         nodes, under = self.nodes, box[: self._world.sea_level + 1]
-        self._voxels.fill(inside, box[(slice(None), *inside.within(area))])
+        self._voxels.fill(inside, box, area)
         sea = np.zeros(area.shape, np.bool_)
         sea[inside.within(area)] = self._world.read("water_kind", *inside) == kinds.SEA
         if sea.any():

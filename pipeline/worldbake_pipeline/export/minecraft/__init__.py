@@ -112,7 +112,7 @@ class _Regions:
             skirt.fill(box[floor:], states.of)
         elif inside != area:
             box[: len(beyond)], box[len(beyond) :] = beyond[:, None, None], states.of("air")
-        self._voxels.fill(inside, box[(slice(floor, None), *inside.within(area))])
+        self._voxels.fill(inside, box[floor:], area)
         if floor:
             part = area if skirt else inside
             self._add_rock(part, box[(slice(None), *part.within(area))])

@@ -1,0 +1,46 @@
+"""Three operations on arrays of bytes that numba lacks. Only kernels can call them, and they check no bounds."""
+
+from typing import Any
+
+from numba import types
+from numba.core.cgutils import ir
+from numba.extending import intrinsic
+
+WORD, VECTOR = ir.IntType(64), ir.VectorType(ir.IntType(8), 64)
+
+
+def _pointer(context: Any, builder: Any, signature: Any, array: Any, place: Any, kind: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, array).data
+    return builder.bitcast(builder.gep(start, [place]), kind.as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def word_at(_: Any, data: Any, place: Any) -> Any:
+    """The uint64 that starts at any byte."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, values[0], values[1], WORD), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def put_word(_: Any, data: Any, place: Any, word: Any) -> Any:
+    """Write a uint64 from any byte on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _pointer(context, builder, signature, values[0], values[1], WORD), align=1)
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64, types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def unequal_bits(_: Any, data: Any, here: Any, there: Any) -> Any:
+    """A uint64 with a bit for each of the 64 bytes from `here`, which is set if the one from `there` differs."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointers = [_pointer(context, builder, signature, values[0], place, VECTOR) for place in values[1:]]
+        return builder.bitcast(builder.icmp_unsigned("!=", *(builder.load(at, align=1) for at in pointers)), WORD)
+
+    return types.uint64(data, types.int64, types.int64), generate
