@@ -24,6 +24,7 @@ from worldbake_api.herald import Herald
 from worldbake_api.observation import Observer, ServiceCollector
 from worldbake_api.problems import MEDIA_TYPE, Problem, answer_with_problems
 from worldbake_api.snapshots import OpenWorlds
+from worldbake_api.tiles import Tiles
 from worldbake_flows.refusals import NotFoundError
 from worldbake_flows.schedules import Timetable
 from worldbake_flows.service.courier import Courier
@@ -88,11 +89,14 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     chores = [
         asyncio.create_task(chore) for chore in (sweep(), app.state.herald.run(), Courier(app.state.ledger).run())
     ]
+    if app.state.tile_processes:
+        chores.append(asyncio.create_task(app.state.tiles.use_processes()))
     try:
         yield
     finally:
         for chore in chores:
             chore.cancel()
+        app.state.tiles.close()
         await run_in_threadpool(app.state.editors.close)
 
 
@@ -115,7 +119,8 @@ def _answer_for_deleted_worlds(app: FastAPI) -> None:
         app.add_exception_handler(kind, answer)
 
 
-def create_app(settings: ServiceSettings) -> FastAPI:
+def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastAPI:
+    """Without `tile_processes`, the app starts no process, and a thread draws its tiles."""
     # FastAPI's own documentation pages load their scripts from another site.
     app = _App(
         title="worldbake",
@@ -129,6 +134,7 @@ def create_app(settings: ServiceSettings) -> FastAPI:
     app.state.worlds = OpenWorlds(app.state.ledger)
     app.state.editors = Editors(app.state.ledger, app.state.worlds)
     app.state.herald = Herald(app.state.ledger, app.state.worlds)
+    app.state.tiles, app.state.tile_processes = Tiles(), tile_processes
     app.state.stopping = False  # replies that wait or stream end when the server sets it
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.ledger))
     ProcessCollector(registry=app.state.metrics)

@@ -77,7 +77,7 @@ def serve(settings: ServiceSettings, with_worker: bool) -> None:
     with _listen(settings) as listener:
         configure_logs(settings, process="api")
         _allow_more_files()
-        server = _Server(create_app(settings))
+        server = _Server(create_app(settings, tile_processes=True))
         gc.freeze()
         gc.enable()
         for stop in (signal.SIGTERM, signal.SIGINT):

@@ -7,9 +7,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from worldbake_api.caching import documented, reply, reply_json
 from worldbake_api.snapshots import Revision, Snapshot
-from worldbake_api.tiles import check_layer, encoded_tile
+from worldbake_api.tile_process import Tile
 from worldbake_flows.refusals import NotFoundError
-from worldbake_pipeline.pictures.tiles import PICTURES, Format, tilejson
+from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
+from worldbake_pipeline.pictures.tiles import PICTURES, Format, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import Placing, placing, style
 from worldbake_pipeline.store.layers import MAPS
 
@@ -21,6 +22,11 @@ LayerName = Annotated[
 ]
 Index = Annotated[int, Path(examples=[0])]
 ToScale = Annotated[bool, Query(description="Number the tiles so that a web map draws the world at its true size.")]
+
+
+def _check_layer(snapshot: Snapshot, layer: str, kind: Format) -> None:
+    if layer not in (names := tiled_layers(snapshot.world, kind)):
+        raise NotFoundError(f"layer: {layer} has no .{kind} tiles. These have: {', '.join(names)}.")
 
 
 def _placing(snapshot: Snapshot, to_scale: bool) -> Placing:
@@ -37,7 +43,7 @@ def _tilejson(request: Request, snapshot: Snapshot, layer: str, to_scale: bool) 
 @router.get(
     "/tiles/{layer}/{zoom}/{x}/{z}.{format}", response_class=Response, responses=documented(*MEDIA_TYPES.values())
 )
-def get_tile(
+async def get_tile(
     request: Request,
     snapshot: Revision,
     layer: LayerName,
@@ -55,13 +61,19 @@ def get_tile(
         if not (own := _placing(snapshot, to_scale).own_tile(zoom, x, z)):
             raise NotFoundError(f"tile: to scale, the world has no zoom {zoom}. Its TileJSON gives those that it has.")
         zoom, x, z = own
-    return reply(request, snapshot, encoded_tile(snapshot, layer, zoom, x, z, kind), MEDIA_TYPES[kind])
+    _check_layer(snapshot, layer, kind)
+    world = snapshot.world
+    if not (place := tile_window(world.size, zoom, x, z)):
+        deepest = deepest_zoom(world.size)
+        raise NotFoundError(f"tile: {zoom}/{x}/{z} is outside the world, whose zooms are 0 to {deepest}")
+    tile = Tile(world.path, snapshot.fingerprint, layer, *place, kind)
+    return reply(request, snapshot, await request.app.state.tiles.get(tile, world), MEDIA_TYPES[kind])
 
 
 @router.get("/tiles/{layer}.json", response_model=dict[str, Any], responses=documented())
 def get_tilejson(request: Request, snapshot: Revision, layer: LayerName, to_scale: ToScale = False) -> Response:
     """TileJSON 3.0.0 for a layer's PNG tiles. Its URLs are pinned, so a map never mixes two revisions."""
-    check_layer(snapshot, layer, "png")
+    _check_layer(snapshot, layer, "png")
     return reply_json(request, snapshot, _tilejson(request, snapshot, layer, to_scale))
 
 
