@@ -1,10 +1,11 @@
-"""Closing connections whose client has stalled. uvicorn closes only those that fall idle after a reply."""
+"""uvicorn's connection, which here also closes when its client stalls, and answers chunks without a task."""
 
 import asyncio
 from http import HTTPStatus
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from worldbake_api.at_once import reply_at_once
 from worldbake_api.problems import problem
 
 MOST_HEAD_BYTES = 64 * 1024
@@ -16,7 +17,7 @@ class Connection(HttpToolsProtocol):
     """Looks now and then at what it is waiting for, and gives up when that has not changed for too long.
 
     A timer for each request would cost a part of what serving a chunk does. Time that the server itself takes, as in
-    a feed or a stream of events, never counts.
+    a feed or a stream of events, never counts. uvicorn itself closes only connections that fall idle after a reply.
     """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -24,6 +25,7 @@ class Connection(HttpToolsProtocol):
         self._seconds: float = self.config.app.state.settings.stall_seconds  # type: ignore[union-attr]
         self._requests = self._head_bytes = self._body_bytes = self._drains = self._looks = 0
         self._answering: RequestResponseCycle | None = None  # `cycle` is the last that was sent, which may be queued
+        self._first_of_read = self._answered_at_once = False
         self._awaited: tuple[str, int, int] | None = None
         self._timer = self.loop.call_later(self._seconds / LOOKS, self._look)
 
@@ -35,16 +37,41 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._head_bytes += len(data)
+        self._head_bytes, self._first_of_read = self._head_bytes + len(data), True
         super().data_received(data)
         if self._head_bytes > MOST_HEAD_BYTES:
             self._give_up(431, f"The request's headers are over the limit of {MOST_HEAD_BYTES:,} bytes.")
 
+    def _may_answer_at_once(self) -> bool:
+        """Only a plain GET, with no reply before it unsent. Pipelined ones take turns with other clients, as tasks."""
+        parser = self.parser
+        return (
+            self._first_of_read
+            and (self.cycle is None or self.cycle.response_complete)
+            and not (self.flow.write_paused or self.expect_100_continue or parser.should_upgrade())
+            and parser.get_method() == b"GET"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+        )
+
     def on_headers_complete(self) -> None:
         self._requests, self._head_bytes = self._requests + 1, 0
+        reply = self._may_answer_at_once() and reply_at_once(
+            self.app, self.scope, self.url, self.server_state.default_headers
+        )
+        self._first_of_read, self._answered_at_once = False, bool(reply)
+        if reply:
+            self.transport.write(reply)
+            self.on_response_complete()
+            return
+        self._unset_keepalive_if_required()  # a reply to the same read may just have started that timer
         super().on_headers_complete()
         if not self.pipeline:
             self._answering = self.cycle
+
+    def on_message_complete(self) -> None:
+        if not self._answered_at_once:
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
         if self.pipeline:
@@ -53,7 +80,8 @@ class Connection(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._body_bytes, self._head_bytes = self._body_bytes + len(body), 0
-        super().on_body(body)
+        if not self._answered_at_once:
+            super().on_body(body)
 
     def resume_writing(self) -> None:
         self._drains += 1

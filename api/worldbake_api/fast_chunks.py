@@ -15,6 +15,7 @@ from worldbake_pipeline.store.packing import inflate
 ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
 KEPT_BYTES, BYTES_AN_ENTRY = 64 << 20, 1024
 LONGEST_HEADERS = 200  # of a kept answer's request, whose headers are in its key
+AT_ONCE = "worldbake.at_once"  # in a request's scope: do nothing with it, unless its answer is at hand
 _PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
 _QUERY = re.compile(rb"(?:revision=([0-9]{1,9}))?")
 _DEFLATE = re.compile(rb"\bdeflate\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
@@ -26,7 +27,7 @@ Key = tuple[str, bytes, bytes, bytes]  # path, query, Accept-Encoding and If-Non
 
 class Answer(NamedTuple):
     status: int
-    headers: list[tuple[bytes, bytes]]
+    headers: tuple[tuple[bytes, bytes], ...]  # unlike a list, it is no work for the garbage collector once kept
     body: bytes
 
 
@@ -48,12 +49,12 @@ def chunk_answer(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, c
         (_REVISION_HEADER, b"%d" % snapshot.manifest.revision),
     ]
     if b"if-none-match" in asked and matches(asked[b"if-none-match"].decode("latin-1"), tag):
-        return Answer(304, headers, b"")
+        return Answer(304, tuple(headers), b"")
     if deflated:
         headers.append((b"content-encoding", b"deflate"))
     body = stream if deflated else inflate(stream)
     headers += (b"content-type", b"application/octet-stream"), (b"content-length", b"%d" % len(body))
-    return Answer(200, headers, body)
+    return Answer(200, tuple(headers), body)
 
 
 class FastChunks:
@@ -88,7 +89,7 @@ class FastChunks:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "GET" or not (answer := self._answer(scope)):
-            return await self._app(scope, receive, send)
+            return None if AT_ONCE in scope else await self._app(scope, receive, send)
         scope["worldbake.route"] = ROUTE
         await send({"type": "http.response.start", "status": answer.status, "headers": list(answer.headers)})
         await send({"type": "http.response.body", "body": answer.body})

@@ -96,7 +96,7 @@ class Snapshot:
 
 class OpenWorlds:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._root, self._indexes = ledger, ledger.settings.worlds, ChunkIndexes()
+        self._ledger, self._root, self._indexes = ledger, ledger.settings.worlds, ChunkIndexes(checksums=True)
         # A snapshot that is dropped from here closes its files when its last reader is done.
         self._snapshots = LRUCache[tuple[str, int | None], tuple[Snapshot, Standing]](MOST_OPEN_REVISIONS)
         self._lock, self.remote = threading.Lock(), is_remote(self._root)

@@ -2,6 +2,7 @@ import itertools
 import struct
 import zlib
 
+import h5py
 import numpy as np
 import pytest
 
@@ -77,3 +78,19 @@ def test_a_damaged_file_is_an_error_and_never_wrong_bytes(client, data):
     response = client.get(f"{CHUNKS}/0/0/0/blocks")
     assert response.status_code == 500 and "damaged" in response.json()["detail"]
     assert str(data) not in response.text
+
+
+def test_a_first_request_inflates_nothing_and_still_finds_damage_in_an_open_file(client, data, island, monkeypatch):
+    client.get(f"{CHUNKS}/0/0/0/blocks")
+    with monkeypatch.context() as patch:
+        patch.setattr("worldbake_pipeline.store.chunks.inflate", None)
+        first = client.get(f"{CHUNKS}/1/0/0/blocks")
+    assert first.content == island.chunk(1, 0, 0).tobytes()
+    (path,) = (data / "worlds/island/regions").glob("0_0-*.h5")
+    with h5py.File(path) as file:
+        place = file["blocks"].id.get_chunk_info_by_coord((0, 0, 64))
+    with path.open("r+b") as file:
+        file.seek(place.byte_offset + place.size // 2)
+        file.write(b"rot")
+    response = client.get(f"{CHUNKS}/2/0/0/blocks")
+    assert response.status_code == 500 and "damaged" in response.json()["detail"]

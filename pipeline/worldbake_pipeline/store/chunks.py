@@ -1,6 +1,7 @@
 """Reading voxels. Chunks are deflate streams, which are read by their offsets, without h5py's global lock."""
 
 import copy
+import itertools
 import os
 import threading
 import weakref
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import cachetools
 import numpy as np
+import xxhash
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
@@ -33,45 +35,61 @@ class _Damaged(StoreError):
 class RegionIndex:
     """Where each chunk lies in one region's file. The file stays open for as long as anyone holds this."""
 
-    def __init__(self, folder: Path, region: RegionFile, shape: tuple[int, int, int]) -> None:
-        verify_once(folder, region)
+    def __init__(self, folder: Path, region: RegionFile, shape: tuple[int, int, int], checksums: bool) -> None:
+        identity = verify_once(folder, region)
         self.path, self._corner = folder / region.file, (region.x // CHUNK, region.z // CHUNK)
-        self._tables: dict[str, Array] = {}  # uint64 [y, z, x, 3] of hash, offset and length
+        self._tables: dict[str, Array] = {}  # uint64 [y, z, x, 4] of hash, offset, length and checksum
         self.opened = on_disk(self.path)
         with open_file(self.path) as file, reading(self.path):
             for layer in VOXELS:
                 if (file[layer].shape, file[layer].dtype, file[layer].chunks) != (shape, np.uint8, ZEROS.shape):
                     raise StoreError(f"{self.path}: {layer} has the wrong type or shape. {REPAIR}")
                 hashes = file[f"hashes/{layer}"][()]
-                table = self._tables[layer] = np.zeros((*hashes.shape, 3), np.uint64)
+                table = self._tables[layer] = np.zeros((*hashes.shape, 4), np.uint64)
                 table[..., 0] = hashes
-                rows = [(*corner, offset, length) for corner, _, offset, length in stored_chunks(file[layer])]
-                found = np.array(rows, np.int64).reshape(-1, 5)
-                table[*(found[:, :3] // CHUNK).T, 1:] = found[:, 3:]
+                rows = ((*corner, offset, length) for corner, _, offset, length in stored_chunks(file[layer]))
+                found = np.fromiter(itertools.chain.from_iterable(rows), np.int64).reshape(-1, 5)
+                table[*(found[:, :3] // CHUNK).T, 1:3] = found[:, 3:]
             self._file = self.opened.open("rb", buffering=0)
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
+        if checksums:
+            self._take_checksums()
+        self.has_checksums = checksums and verify_once(folder, region) == identity  # they are of the verified bytes
+
+    def _take_checksums(self) -> None:
+        """The file is read in one piece, since a read for each chunk would wait for the GIL thousands of times."""
+        with reading(self.path):
+            image = memoryview(self._file.readall())
+        for table in self._tables.values():
+            stored = table[..., 2] > 0
+            streams = (image[offset : offset + length] for offset, length in table[stored, 1:3].tolist())
+            table[stored, 3] = np.fromiter(map(xxhash.xxh3_64_intdigest, streams), np.uint64)
 
     def hashes(self, layer: str, cx: int, cz: int) -> list[int]:
         """Those of a column of chunks, from the bottom."""
         return self._tables[layer][:, cz - self._corner[1], cx - self._corner[0], 0].tolist()
 
-    def read(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
-        """A chunk's hash and its zlib stream, which is `AIR` itself where none is stored."""
-        key, offset, length = self._tables[layer][cy, cz - self._corner[1], cx - self._corner[0]].tolist()
+    def read(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, int]:
+        """A chunk's hash, its zlib stream, and the checksum that the stream had. Where none is stored it is `AIR`."""
+        key, offset, length, checksum = self._tables[layer][cy, cz - self._corner[1], cx - self._corner[0]].tolist()
         if not length or key == EMPTY:
-            return key, AIR
+            return key, AIR, 0
         if hasattr(os, "pread"):
-            return key, os.pread(self._file.fileno(), length, offset)
+            return key, os.pread(self._file.fileno(), length, offset), checksum
         with self._lock:
             self._file.seek(offset)
-            return key, self._file.read(length)
+            return key, self._file.read(length), checksum
 
 
 class ChunkIndexes:
-    """The indexes last used. Files never change, so revisions and worlds can share an index by its file's hash."""
+    """The indexes last used. Files never change, so revisions and worlds can share an index by its file's hash.
 
-    def __init__(self, most: int = MOST_INDEXED_FILES) -> None:
+    With `checksums` an index takes longer to build, and then `ChunkReader.stream` need not inflate to find damage.
+    """
+
+    def __init__(self, most: int = MOST_INDEXED_FILES, checksums: bool = False) -> None:
+        self._checksums = checksums
         self._indexes = cachetools.LRUCache[str, RegionIndex](most)
         self._lock, self._building = threading.Lock(), threading.Lock()
 
@@ -84,7 +102,7 @@ class ChunkIndexes:
         if index := self.ready(region):
             return index
         with self._building:
-            index = self.ready(region) or RegionIndex(folder, region, shape)
+            index = self.ready(region) or RegionIndex(folder, region, shape, self._checksums)
             with self._lock:
                 self._indexes[region.sha256] = index
             return index
@@ -144,7 +162,7 @@ class ChunkReader:
     def _verified(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, Array]:
         index = self._index(cx, cz)
         with suppress(StoreError, ValueError, OSError):
-            key, stream = index.read(layer, cx, cy, cz)
+            key, stream, _ = index.read(layer, cx, cy, cz)
             values = ZEROS if stream is AIR else np.frombuffer(inflate(stream), np.uint8).reshape(ZEROS.shape)
             if stream is AIR or digest(values) == key:
                 return key, stream, values
@@ -178,10 +196,16 @@ class ChunkReader:
 
     def stream(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
         """A chunk's hash and its zlib stream, which has been seen to hold that. For all zeros it is `AIR` itself."""
-        if not self._edits(layer, cx, cy, cz):
-            return self._stored(layer, cx, cy, cz)[:2]
-        key = digest(values := self.chunk(layer, cx, cy, cz))
-        return key, AIR if key == EMPTY else compress(values)
+        if self._edits(layer, cx, cy, cz):
+            key = digest(values := self.chunk(layer, cx, cy, cz))
+            return key, AIR if key == EMPTY else compress(values)
+        index = self._index(cx, cz)
+        if index.has_checksums:
+            with suppress(OSError):
+                key, stream, checksum = index.read(layer, cx, cy, cz)
+                if stream is AIR or xxhash.xxh3_64_intdigest(stream) == checksum:
+                    return key, stream
+        return self._stored(layer, cx, cy, cz)[:2]
 
     def chunk(self, layer: str, cx: int, cy: int, cz: int) -> Array:
         """A chunk as read-only uint8 [y, z, x], with air past the world's edge."""
