@@ -53,3 +53,9 @@ def test_a_worlds_own_exports_are_listed_and_sent_without_what_a_game_added(clie
     assert unzipped(response := client.get("/v1/worlds/island/exports/server")) == expected
     assert f'filename="server-r{island.revision}.zip"' in response.headers["content-disposition"]
     assert client.get("/v1/worlds/island/exports/other").status_code == 404
+
+
+@pytest.mark.filterwarnings("error::pydantic.warnings.UnsupportedFieldAttributeWarning")
+@pytest.mark.parametrize("collection", ["exports", "spells"])
+def test_a_body_whose_model_defers_its_build_gives_no_warning(client, collection):
+    assert client.post(f"/v1/{collection}", json={}).status_code == 422

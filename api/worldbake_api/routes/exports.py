@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path
 from fastapi.responses import FileResponse, Response, StreamingResponse
 from pydantic import BaseModel
 
+from worldbake_api.routes.jobs import find_job
 from worldbake_api.snapshots import Settings, WorldName, Worlds
 from worldbake_api.writing import Jobs
 from worldbake_flows.kinds.export import KEPT_DOWNLOADS, ExportRequest
@@ -34,9 +35,7 @@ class ExportList(BaseModel):
 @router.get("/exports/{id}/download", response_class=Response, responses=RESPONSES)
 def download_export(ledger: Jobs, settings: Settings, id: Word) -> Response:
     """A completed export job's ZIP file. A `Range` header resumes it."""
-    job = ledger.get(id)
-    if job.kind != ExportRequest.kind:
-        raise NotFoundError(f"id: job {id} is of the kind {job.kind}")
+    job = find_job(ledger, id, ExportRequest.kind)
     if job.state != "completed":
         raise ConflictError(f"id: job {id} is {job.state}, and has nothing to download")
     if not (path := local_copy(settings, settings.download(job.id))):

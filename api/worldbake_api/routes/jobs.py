@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from worldbake_api.writing import Jobs
 from worldbake_flows.kinds import JobRequest, kinds
@@ -30,7 +30,16 @@ class Log(BaseModel):
 
 
 def public(job: Entry) -> Job:
+    """A job without the fields that only the service needs."""
     return Job(**{name: getattr(job, name) for name in Job.model_fields})
+
+
+def find_job(ledger: Ledger, job_id: str, kind: str | None) -> Entry:
+    """A job of this kind, or of any."""
+    job = ledger.get(job_id)
+    if kind not in (None, job.kind):
+        raise NotFoundError(f"id: job {job_id} is of the kind {job.kind}")
+    return job
 
 
 def submit(ledger: Ledger, body: JobRequest, idempotency_key: str | None = None) -> Job:
@@ -61,10 +70,7 @@ def _add_routes(collection: str, kind: str | None) -> None:
         return {"name": f"{action}_{collection}", "tags": [collection]}
 
     def find(ledger: Jobs, id: Annotated[str, Path(max_length=255)]) -> Entry:
-        job = ledger.get(id)
-        if kind not in (None, job.kind):
-            raise NotFoundError(f"id: job {id} is of the kind {job.kind}")
-        return job
+        return find_job(ledger, id, kind)
 
     found = Depends(find)
 
@@ -114,6 +120,12 @@ def _add_routes(collection: str, kind: str | None) -> None:
         return StreamingResponse(_events(request, ledger, job.id), headers=headers, media_type="text/event-stream")
 
 
+def _built_at_once(model: type[JobRequest]) -> type[JobRequest]:
+    """The same model without `defer_build`, under which pydantic warns of the alias that FastAPI gives a body."""
+    facts = {"__doc__": model.__doc__, "__module__": model.__module__, "model_config": ConfigDict(defer_build=False)}
+    return type(model.__name__, (model,), facts) if model.model_config.get("defer_build") else model
+
+
 def _add_submission(model: type[JobRequest]) -> None:
     def submit_job(
         ledger: Jobs,
@@ -128,7 +140,7 @@ def _add_submission(model: type[JobRequest]) -> None:
         response.headers["Location"] = f"/v1/{model.collection}/{job.id}"
         return job
 
-    submit_job.__annotations__["body"] = model
+    submit_job.__annotations__["body"] = _built_at_once(model)
     router.post(
         f"/{model.collection}",
         status_code=202,
