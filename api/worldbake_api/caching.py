@@ -16,18 +16,19 @@ def cache_control(pinned: bool, private: bool) -> str:
 
 
 def matches(if_none_match: str, digest: str) -> bool:
+    """The quote is left open, so that a chunk's ETag matches with or without its `-deflate`."""
     return f'"{digest}' in if_none_match or if_none_match == "*"
 
 
 def reply(
-    request: Request, snapshot: Snapshot, body: bytes, media_type: str, headers: dict[str, str] | None = None
+    request: Request, snapshot: Snapshot | None, body: bytes, media_type: str, headers: dict[str, str] | None = None
 ) -> Response:
-    digest = xxhash.xxh3_64_hexdigest(body)
-    headers = (headers or {}) | {
-        "etag": f'"{digest}"',
-        "cache-control": cache_control("revision" in request.query_params, request.app.state.settings.private_reads),
-        REVISION_HEADER: str(snapshot.manifest.revision),
-    }
+    """`snapshot` is the revision that the body is from. What is from none cannot be pinned."""
+    digest, pinned = xxhash.xxh3_64_hexdigest(body), snapshot is not None and "revision" in request.query_params
+    caching = cache_control(pinned, request.app.state.settings.private_reads)
+    headers = (headers or {}) | {"etag": f'"{digest}"', "cache-control": caching}
+    if snapshot:
+        headers[REVISION_HEADER] = str(snapshot.manifest.revision)
     if matches(request.headers.get("if-none-match", ""), digest):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type=media_type)

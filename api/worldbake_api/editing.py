@@ -51,7 +51,7 @@ class Order:
     arrived: float = field(default_factory=time.monotonic)
 
 
-class _Desk:
+class _WorldQueue:
     """One world's queue, and all that its thread keeps."""
 
     def __init__(self, ledger: Ledger, worlds: OpenWorlds, folder: Path) -> None:
@@ -155,34 +155,34 @@ class Editors:
 
     def __init__(self, ledger: Ledger, worlds: OpenWorlds) -> None:
         self._ledger, self._worlds = ledger, worlds
-        self._desks: dict[str, tuple[_Desk, threading.Thread, threading.Condition]] = {}
+        self._queues: dict[str, tuple[_WorldQueue, threading.Thread, threading.Condition]] = {}
         self._lock, self._stopping = threading.Lock(), False
 
-    def _desk(self, folder: Path) -> tuple[_Desk, threading.Condition]:
+    def _queue(self, folder: Path) -> tuple[_WorldQueue, threading.Condition]:
         """The caller holds `_lock`."""
-        if folder.name not in self._desks:
-            desk, bell = _Desk(self._ledger, self._worlds, folder), threading.Condition(self._lock)
-            thread = threading.Thread(target=self._work, args=(folder.name, desk, bell), name="edits", daemon=True)
-            self._desks[folder.name] = desk, thread, bell
+        if folder.name not in self._queues:
+            queue, arrival = _WorldQueue(self._ledger, self._worlds, folder), threading.Condition(self._lock)
+            thread = threading.Thread(target=self._work, args=(folder.name, queue, arrival), name="edits", daemon=True)
+            self._queues[folder.name] = queue, thread, arrival
             thread.start()
-        desk, _, bell = self._desks[folder.name]
-        return desk, bell
+        queue, _, arrival = self._queues[folder.name]
+        return queue, arrival
 
-    def _work(self, name: str, desk: _Desk, bell: threading.Condition) -> None:
+    def _work(self, name: str, queue: _WorldQueue, arrival: threading.Condition) -> None:
         while True:
-            with bell:
-                bell.wait_for(lambda: desk.waiting or self._stopping, IDLE_SECONDS)
-            if desk.waiting:
-                crowded = desk.serve() > 1 or desk.waiting
-                desk.fold_if_heavy()
+            with arrival:
+                arrival.wait_for(lambda: queue.waiting or self._stopping, IDLE_SECONDS)
+            if queue.waiting:
+                crowded = queue.serve() > 1 or queue.waiting
+                queue.fold_if_heavy()
                 if crowded:
                     time.sleep(GATHER_SECONDS)
-            elif desk.fold() or self._stopping:
-                with bell:
-                    if not desk.waiting:
-                        del self._desks[name]
+            elif queue.fold() or self._stopping:
+                with arrival:
+                    if not queue.waiting:
+                        del self._queues[name]
                         break
-        desk.drop_editor()
+        queue.drop_editor()
 
     def submit(
         self, name: str, edits: list[Edit], ticks: float, most_updates: float, watch: Watch | None
@@ -192,11 +192,11 @@ class Editors:
         folder, order = self._worlds.folder(name), Order(edits, ticks, most_updates if can_queue else math.inf, watch)
         order.answer.set_running_or_notify_cancel()
         with self._lock:
-            desk, bell = self._desk(folder)
-            if len(desk.waiting) >= MOST_WAITING:
+            queue, arrival = self._queue(folder)
+            if len(queue.waiting) >= MOST_WAITING:
                 raise QueueFullError(f"world: {MOST_WAITING:,} requests are waiting to edit {name}. Try again soon.")
-            desk.waiting.append(order)
-            bell.notify()
+            queue.waiting.append(order)
+            arrival.notify()
         return order.answer
 
     def resume(self) -> None:
@@ -208,13 +208,13 @@ class Editors:
             with suppress(WorldbakeError):
                 if pending_numbers(folder := self._worlds.folder(name)):
                     with self._lock:
-                        self._desk(folder)
+                        self._queue(folder)
 
     def close(self) -> None:
         """Answer all that wait, and fold."""
         with self._lock:
-            self._stopping, desks = True, list(self._desks.values())
-            for _, _, bell in desks:
-                bell.notify()
-        for _, thread, _ in desks:
+            self._stopping, queues = True, list(self._queues.values())
+            for _, _, arrival in queues:
+                arrival.notify()
+        for _, thread, _ in queues:
             thread.join()

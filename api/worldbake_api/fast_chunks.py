@@ -14,7 +14,7 @@ from worldbake_pipeline.store.packing import inflate
 
 ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
 KEPT_BYTES, BYTES_AN_ENTRY = 64 << 20, 1024
-LONGEST_HEADERS = 200  # of a kept answer's request, whose headers are in its key
+LONGEST_HEADERS = 200  # bytes of a request's headers in a `Key`. With more, its answer is not kept.
 AT_ONCE = "worldbake.at_once"  # in a request's scope: do nothing with it, unless its answer is at hand
 _PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
 _QUERY = re.compile(rb"(?:revision=([0-9]{1,9}))?")
@@ -32,7 +32,7 @@ class Answer(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """An answer, and what the revision that it came from stands on."""
+    """An answer, and the files whose change would end its revision."""
 
     standing: Standing
     answer: Answer

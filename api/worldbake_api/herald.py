@@ -15,7 +15,7 @@ from worldbake_pipeline.store.manifest import NAME, read_manifest
 from worldbake_pipeline.store.pruning import kept_numbers
 
 LOOK_SECONDS = 1.0
-MOST_AT_ONCE = 8  # of a burst of revisions, the latest are told of, and the first of them covers the rest
+MOST_AT_ONCE = 8  # messages for a burst of revisions. The first one's `since` spans those that are skipped.
 
 
 class Herald:

@@ -56,7 +56,7 @@ def stands(standing: Standing) -> bool:
 
 
 def _quick(path: Path) -> Path | str:
-    """The system looks up text sooner than a path."""
+    """A local path as text, for which `os.stat` is faster."""
     return path if is_remote(path) else str(path)
 
 
@@ -65,7 +65,11 @@ def _stamped(*paths: Path) -> Standing:
 
 
 def standing_of(folder: Path, current: Manifest, manifest_file: Standing = ()) -> Standing:
-    """That a revision is the current one. The next commit comes first, since a fold deletes it after its swap."""
+    """What holds while a revision is the current one: no next commit, then its own commit if any, then the manifest.
+
+    So `[1:]` holds while only commits have been added, and `[-1:]` while the manifest is the same. They are checked
+    in this order because a fold swaps the manifest first, and deletes the commits after that.
+    """
     if current.format_version == FOLDED_VERSION:
         return manifest_file or _stamped(folder / NAME)
     own, following = (commits.pending_path(folder, current.revision + step) for step in (0, 1))
@@ -95,6 +99,8 @@ class Snapshot:
 
 
 class OpenWorlds:
+    """The snapshots last used, by name and revision. The revision None is whichever is current."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._root, self._indexes = ledger, ledger.settings.worlds, ChunkIndexes(checksums=True)
         # A snapshot that is dropped from here closes its files when its last reader is done.
@@ -123,9 +129,9 @@ class OpenWorlds:
         return kept if kept and stands(kept[1]) else None
 
     def standing(self, name: str, revision: int | None) -> tuple[Snapshot, Standing] | None:
-        """The snapshot, if it is open and still stands; and what it stands on. This waits for no file and no store.
+        """An open snapshot that is still valid, with the files that show that. It is quick enough for the event loop.
 
-        So in a store it gives only a pinned revision, standing on nothing, until `sweep` finds that it has gone.
+        It never asks an object store. There it gives only a pinned revision, unchecked, until `sweep` drops that.
         """
         if not self.remote:
             return self._standing(name, revision)
@@ -155,6 +161,7 @@ class OpenWorlds:
         return snapshot
 
     def _claim(self, snapshot: Snapshot) -> bool:
+        """False if its revision's number has been served with other contents."""
         return revision_numbers.claim(self._ledger, snapshot.name, snapshot.manifest.revision, snapshot.fingerprint)
 
     def _read_current(self, folder: Path) -> tuple[Snapshot, Standing]:

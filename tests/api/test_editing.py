@@ -57,8 +57,8 @@ def test_edits_that_wait_together_share_a_commit_and_a_bad_one_fails_alone(clien
     with ThreadPoolExecutor(17) as pool:
         with writing(folder):
             replies = [pool.submit(place, client, x, block="lava" if x == 5 else "stone") for x in range(17)]
-            desks = client.app.state.editors._desks
-            until(lambda: desks and len(desks["small"][0].waiting) == 17)
+            queues = client.app.state.editors._queues
+            until(lambda: queues and len(queues["small"][0].waiting) == 17)
         replies = [reply.result() for reply in replies]
     assert [reply.status_code for reply in replies] == [200] * 5 + [422] + [200] * 11
     assert {(reply.json()["revision"], reply.json()["voxels"]) for reply in replies if reply.is_success} == {(2, 1)}
@@ -112,7 +112,7 @@ def test_an_idle_world_is_folded_and_pruned_and_no_deleted_file_stays_open(folde
         for x in range(4):
             place(client, x)
             assert row(client.get(CHUNK)) and client.get(f"{WORLD}/point?x=1&z=1").is_success
-            until(lambda: not client.app.state.editors._desks)
+            until(lambda: not client.app.state.editors._queues)
         assert is_folded(folder) and not deleted_and_open(folder)
         assert [one["revision"] for one in client.get(f"{WORLD}/revisions").json()["revisions"]] == [5, 4]
         assert [client.get(f"{CHUNK}?revision={number}").status_code for number in (3, 4)] == [404, 200]
@@ -234,7 +234,7 @@ def test_an_edit_that_waits_behind_a_delete_gets_404_and_leaves_no_folder(client
     with ThreadPoolExecutor(1) as pool:
         with writing(folder):
             reply = pool.submit(place, client, 0)
-            until(lambda: client.app.state.editors._desks)
+            until(lambda: client.app.state.editors._queues)
             folder.rename(folder.with_name(".deleted"))
         assert reply.result().status_code == 404 and not folder.exists()
 

@@ -61,8 +61,8 @@ def check_recipe(settings: Settings, body: RecipeRequest) -> Verdict:
     return Verdict(recipe=without_folders(recipe.model_dump(mode="json")), faults=[])
 
 
-class _Easel:
-    """Where an app's drafts take turns. It keeps the last one, which a page asks for again each time it opens."""
+class _DraftQueue:
+    """Drafts are drawn one at a time. It keeps the last one, which a page asks for again each time it opens."""
 
     def __init__(self) -> None:
         self.waiting, self.turn = 0, asyncio.Lock()
@@ -81,17 +81,17 @@ class _Easel:
 async def post_draft(request: Request, settings: Settings, body: RecipeRequest) -> Response:
     """A picture of the coast, ranges, lakes and rivers that a bake would make. It is work, so it needs the token."""
     recipe = await run_in_threadpool(client_recipe, settings, body.recipe, body.set)
-    easel = request.app.state.drafts = getattr(request.app.state, "drafts", None) or _Easel()
-    if easel.waiting >= MOST_DRAFTS:
+    drafts = request.app.state.drafts = getattr(request.app.state, "drafts", None) or _DraftQueue()
+    if drafts.waiting >= MOST_DRAFTS:
         raise QueueFullError(f"{MOST_DRAFTS} drafts are waiting already. Try again in a few seconds.")
-    easel.waiting += 1
+    drafts.waiting += 1
     try:
-        while easel.turn.locked():
+        while drafts.turn.locked():
             if await request.is_disconnected():  # it gives up its place
                 return Response(status_code=204)
             await asyncio.sleep(POLL_SECONDS)
-        async with easel.turn:
-            picture = await run_in_threadpool(easel.draw, settings, recipe)
+        async with drafts.turn:
+            picture = await run_in_threadpool(drafts.draw, settings, recipe)
     finally:
-        easel.waiting -= 1
+        drafts.waiting -= 1
     return Response(picture, headers={"cache-control": "no-store"}, media_type="image/png")

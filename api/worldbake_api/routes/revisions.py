@@ -29,7 +29,7 @@ from worldbake_pipeline.store.pruning import prune, sizes
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["revisions"])
 
 MOST_CHANGES, LONGEST_WAIT, POLL_SECONDS = 100_000, 60, 0.025
-STORE_POLL_SECONDS = 0.25  # each look is a request
+STORE_POLL_SECONDS = 0.25  # an object store is asked over the network each time
 MOST_WATCHED_REVISIONS = 1000
 
 

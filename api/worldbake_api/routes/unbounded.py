@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import xxhash
 from fastapi import APIRouter, Query, Request, Response
 from fastapi import Path as InPath
 
-from worldbake_api.caching import cache_control, documented, matches
+from worldbake_api.caching import documented, reply
 from worldbake_api.routes.tiles import MEDIA_TYPES
 from worldbake_api.snapshots import Settings
 from worldbake_flows.refusals import NotFoundError
@@ -104,9 +103,4 @@ def get_unbounded_tile(
     if layer not in LAYERS or format not in MEDIA_TYPES:
         raise NotFoundError(f"tile: there are {', '.join(LAYERS)}, as .png or .bin (got {layer} as .{format})")
     recipe = recipe if seed is None else recipe.model_copy(update={"seed": seed})
-    body = encoded_tile(recipe, layer, x, z, format == "png")
-    digest = xxhash.xxh3_64_hexdigest(body)
-    headers = {"etag": f'"{digest}"', "cache-control": cache_control(False, settings.private_reads)}
-    if matches(request.headers.get("if-none-match", ""), digest):
-        return Response(status_code=304, headers=headers)
-    return Response(body, headers=headers, media_type=MEDIA_TYPES[format])
+    return reply(request, None, encoded_tile(recipe, layer, x, z, format == "png"), MEDIA_TYPES[format])

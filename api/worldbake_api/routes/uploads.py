@@ -88,7 +88,7 @@ def _sweep(folder: Path) -> None:
 
 
 def _add(received: Path, path: Path) -> bool:
-    """False if one of that name is there, or is being put there."""
+    """Move a received file into place. False if an upload of that name is there, or is being put there."""
     if not isinstance(path, ObjectPath):
         with suppress(OSError):
             return bool(once_closed(lambda: received.parent.rename(path.parent)))
@@ -103,7 +103,7 @@ def _add(received: Path, path: Path) -> bool:
 
 
 def _keep(settings: ServiceSettings, received: Path) -> bool:
-    """Returns whether it is new."""
+    """Check and store a received file. False if the same one was there already."""
     check_content(settings, received)
     if _add(received, path := upload_path(settings, received.name)):
         return True

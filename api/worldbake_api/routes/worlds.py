@@ -77,6 +77,7 @@ class LayerList(BaseModel):
 
 
 def without_folders(recipe: Any) -> Any:
+    """A recipe whose `file` keys hold only names, so that clients do not learn the server's paths."""
     if isinstance(recipe, dict):
         return {
             key: PurePath(part).name if key == "file" and isinstance(part, str) else without_folders(part)
