@@ -14,6 +14,7 @@ NAMES = (
     "kernels",
     "queries",
     "compiling",
+    "vectors",
     "baking",
     "checking",
     "life",

@@ -48,6 +48,7 @@ def small(folder: Path, turns: int) -> None:
         turns, partial(fresh, folder, 2048), lambda: worldbake("bake", "--draft", "--out", emptied(folder))
     )
     print(f"2048²: {full.seconds:.2f} s; its draft {draft.seconds:.2f} s")
+    print(f"  which is {draft.seconds / full.seconds:.2f} of it (under a third)")
 
 
 def workers(root: Path, size: int, turns: int) -> None:
@@ -59,7 +60,7 @@ def workers(root: Path, size: int, turns: int) -> None:
 
     runs = best(turns, partial(fresh, root / "a", size, 1), partial(fresh, root / "a", size, 2), side_by_side)
     one, two, apart = (run.stages["regions"] for run in runs)
-    print(f"{size}² regions: {one:.2f} s on one worker, {one / two:.2f}× as fast on two (at least 1.8)")
+    print(f"{size}² regions: {one:.2f} s on one worker, {one / two:.2f}× as fast on two (at least 1.9)")
     print(f"  two separate bakes at once do {2 * one / apart:.2f}× the work of one")
 
 

@@ -1,6 +1,6 @@
 """Prints the kernels that a default bake calls, with their types. To bring the engine's list up to date:
 
-python -m tests.base.first_kernels --write
+python3 run.py python -m tests.base.first_kernels --write
 """
 
 import subprocess

@@ -18,7 +18,7 @@ from worldbake_pipeline.store.folder import is_stored, save_record
 from worldbake_pipeline.store.folding import aftermath, fold_if_possible
 from worldbake_pipeline.store.recovery import find_latest, refuse_to_lose_changes
 
-RELEASE_SECONDS = 4.0  # between releases of memory, after each of which the next task pays for its pages again
+RELEASE_SECONDS = 20.0  # between releases of memory, after each of which the next task pays for its pages again
 
 
 class Progress(NamedTuple):

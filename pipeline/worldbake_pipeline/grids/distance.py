@@ -30,10 +30,8 @@ def _nearest(mask: Array, cells: Array, nearest: Array) -> None:
                 continue
             height = x * x + (rows[x] - z) ** 2
             while count > 1:
-                west, middle = columns[count - 2], columns[count - 1]
-                if (heights[count - 1] - heights[count - 2]) * (x - middle) <= (height - heights[count - 1]) * (
-                    middle - west
-                ):
+                west, middle, level = columns[count - 2], columns[count - 1], heights[count - 1]
+                if (level - heights[count - 2]) * (x - middle) <= (height - level) * (middle - west):
                     break
                 count -= 1
             columns[count], heights[count], count = x, height, count + 1

@@ -1,5 +1,6 @@
 """Which biome each cell has, and what that does to its ground."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import get_args
@@ -28,16 +29,21 @@ THICKEST_GRASS = 0.5
 
 def biome_table(biomes: Sequence[Biome]) -> Array:
     """Uint8 [site, temperature, root of rainfall]: the nearest biome."""
+    return _nearest_biomes(tuple((biome.site, biome.temperature, biome.moisture) for biome in biomes))
+
+
+@functools.lru_cache(maxsize=1)
+def _nearest_biomes(biomes: tuple[tuple[str, float, float], ...]) -> Array:
     degrees, rain = np.arange(256)[:, None] / QUARTERS + COLDEST, ((np.arange(WETTEST) + 0.5) / RAIN_STEPS) ** 2
     warm = degrees.clip(0)
     moisture = np.log(1000 * rain / (250 + 25 * warm + 0.7 * warm**2))  # over what could evaporate, in millimetres
     apart = np.array(
         [
-            ((degrees - one.temperature) / DEGREES) ** 2 + ((moisture - np.log(one.moisture)) / LOG_MOISTURE) ** 2
-            for one in biomes
+            ((degrees - own_degrees) / DEGREES) ** 2 + ((moisture - np.log(own_moisture)) / LOG_MOISTURE) ** 2
+            for _, own_degrees, own_moisture in biomes
         ]
     )
-    members = [np.flatnonzero([biome.site == site for biome in biomes]) for site in SITES]
+    members = [np.flatnonzero([own == site for own, _, _ in biomes]) for site in SITES]
     return np.array([numbers[apart[numbers].argmin(axis=0)] for numbers in members], np.uint8)
 
 

@@ -122,7 +122,7 @@ def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Arra
             for y in range(CHUNK):
                 once = np.uint32(once + chunk[y * LEVEL + place])
                 often = np.uint32(often + once)
-            total, weighted = total + once, weighted + LEVEL * often - place * once
+            total, weighted = total + int(once), weighted + LEVEL * int(often) - place * int(once)
         for way in range(3):
             for first in range(max(APART[way], 64), SIZE, 64):
                 put_word(changes, way * STRIDE + first // 8, unequal_bits(chunk, first, first - APART[way]))

@@ -7,7 +7,9 @@ A node is Luanti's word for a voxel, and a mapblock is 16³ of them. A box is ui
 import itertools
 import sqlite3
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.export.biomes import HostBiomes
@@ -66,6 +68,19 @@ def _mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
     raise WorldbakeError(f"the liquids near x={tasks[0].tile.x}, z={tasks[0].tile.z} never come to rest in Luanti")
 
 
+def _store(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
+    try:
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("PRAGMA journal_mode = OFF")  # a failed export is deleted whole
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("CREATE TABLE blocks (pos INT PRIMARY KEY, data BLOB)")
+            while some := list(itertools.islice(rows, ROWS_AT_ONCE)):
+                statement = "INSERT OR REPLACE INTO blocks VALUES " + ",".join(["(?,?)"] * len(some))
+                database.execute(statement, [value for row in some for value in row])
+    except sqlite3.Error as error:
+        raise OSError(f"{path.name}: {error}") from None
+
+
 def write(export: Export) -> Facts:
     world, window = export.world, export.window
     if max(window.shape) > WIDEST:
@@ -78,20 +93,10 @@ def write(export: Export) -> Facts:
     mapping = game_mapping(changes.base if changes else None, own)
     biomes = HostBiomes(world, mapping.biomes, own)
     maker = TileMaker(world, window, number_nodes(mapping, world, biomes.names), biomes, endless)
-    try:
-        with closing(sqlite3.connect(export.path("map.sqlite"))) as database, database:
-            database.execute("PRAGMA journal_mode = OFF")  # a failed export is deleted whole
-            database.execute("PRAGMA synchronous = OFF")
-            database.execute("CREATE TABLE blocks (pos INT PRIMARY KEY, data BLOB)")
-            rows = _mapblocks(export, maker)
-            while values := [value for row in itertools.islice(rows, ROWS_AT_ONCE) for value in row]:
-                database.execute(
-                    f"INSERT OR REPLACE INTO blocks VALUES {','.join(['(?,?)'] * (len(values) // 2))}", values
-                )
-    except sqlite3.Error as error:
-        raise OSError(f"map.sqlite: {error}") from None
-
-    spawn = dict(zip("xyz", maker.place(*find_spawn(world, window)), strict=True))
+    with ThreadPoolExecutor(1) as aside:
+        start = aside.submit(find_spawn, world, window)
+        _store(export.path("map.sqlite"), _mapblocks(export, maker))
+    spawn = dict(zip("xyz", maker.place(*start.result()), strict=True))
     write_mod(export, mapping, maker, biomes, spawn)
     switches = "".join(f"{name} = {str(on).lower()}\n" for name, on in mapping.mapgen.items())
     generator = MAP_META.format(
