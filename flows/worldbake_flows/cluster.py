@@ -5,9 +5,8 @@ costs a fifth of a second for every task. Workers hash their own files, and the 
 """
 
 import functools
-import logging
 import os
-import tempfile
+import pickle
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -25,22 +24,14 @@ ADDRESS = "DASK_SCHEDULER_ADDRESS"
 WORKER_WAIT_SECONDS = 120
 BACKLOG = 2  # batches handed out for each of the cluster's threads, so that none idles between two
 MOST_IN_BATCH = 64
-# Dask samples itself many times a second for its dashboard, which nobody opens on a bake's own cluster.
-UNWATCHED = {
-    "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.interval": "10s",
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.worker.profile.enabled": False,
-    "distributed.worker.memory.monitor-interval": "1s",
-}
 
 
 class Hands(NamedTuple):
     """Who does a plan's tasks."""
 
-    batches: Callable[[Sequence[Task]], list[Sequence[Task]]]  # of one stage's tasks
-    run: Callable[[Sequence[Task]], list[bool]]  # a batch, to what `run_task` returns for each
-    at_once: int
+    batches: Callable[[Sequence[Task]], list[Sequence[Task]]]  # shares out one stage's tasks
+    run: Callable[[Sequence[Task]], list[bool]]  # does a batch, and says of each task whether it was reused
+    at_once: int  # batches
 
 
 def here(plan: Plan, workers: int) -> Hands:
@@ -60,13 +51,14 @@ def shrinking_batches(tasks: Sequence[Task], at_once: int) -> list[Sequence[Task
 
 
 def _run_on_worker(
-    plan: Plan, batch: Sequence[Task], version: str, inputs: Inputs
+    pickled_plan: bytes, batch: Sequence[Task], version: str, inputs: Inputs
 ) -> tuple[list[bool], list[StoredFile]]:
-    """Returns also the files that it has written or verified."""
+    """Whether each task was reused, and the files that it has written or verified."""
     if engine_version() != version:
         raise WorldbakeError(
             "a Dask worker has another version of worldbake, Python, numpy, scipy or numba than this machine"
         )
+    plan = pickle.loads(pickled_plan)
     if not names(plan.folder, ".*"):
         raise StoreError(f"{plan.folder}: a Dask worker finds nothing there. All must share it, at this same path.")
     plan = with_inputs(plan, inputs)
@@ -81,25 +73,17 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
     Dask runs a lost worker's batch again elsewhere, which is safe: a task's files appear whole or not at all.
     """
     try:
-        import dask
-        from distributed import Client, LocalCluster
+        from distributed import Client
+        from distributed.protocol.pickle import dumps
+
+        from worldbake_flows.local_cluster import local_cluster
     except ImportError:
         raise InputError('runner: dask needs the extra of that name: pip install ".[dask]"') from None
 
-    slim, own = plan.for_worker(), here(plan, workers)
+    # Pickled once, or the client and the scheduler would each walk all of the plan for every batch.
+    pickled, own = dumps(plan.for_worker()), here(plan, workers)
     with ExitStack() as stack:
-        address = os.environ.get(ADDRESS)
-        if not address:
-            stack.enter_context(dask.config.set(UNWATCHED))
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
-                silence_logs=logging.ERROR,
-            )
-            address = stack.enter_context(cluster).scheduler_address
+        address = os.environ.get(ADDRESS) or stack.enter_context(local_cluster(workers))
         try:
             client = stack.enter_context(Client(address, set_as_default=False))
             client.wait_for_workers(1, WORKER_WAIT_SECONDS)
@@ -114,7 +98,7 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
             if not plan.stages[batch[0].stage].spread:
                 return own.run(batch)
             # As one opaque call, since Dask would search every argument for its own kinds of task.
-            call = functools.partial(_run_on_worker, slim, batch, engine_version(), inputs)
+            call = functools.partial(_run_on_worker, pickled, batch, engine_version(), inputs)
             reused, made = client.submit(call, key=f"{batch[0].stage}-{uuid.uuid4()}").result()
             for stored in made:
                 vouch_for(plan.folder, stored)

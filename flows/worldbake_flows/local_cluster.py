@@ -1,0 +1,55 @@
+"""A bake's own Dask cluster: worker processes on loopback, with their scheduler in this process.
+
+Left alone, Dask wakes many times a second, for a dashboard that nobody opens and to balance millisecond tasks. That
+would cost the coordinator more than handing out the work does.
+"""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dask
+from distributed import LocalCluster, Scheduler
+
+# Between reports and housekeeping. A worker that dies is noticed at once all the same, as its connection closes.
+QUIET_SECONDS = 10
+QUIET = {
+    "distributed.admin.tick.interval": f"{QUIET_SECONDS}s",
+    "distributed.admin.tick.cycle": f"{QUIET_SECONDS}s",
+    "distributed.admin.tick.limit": f"{3 * QUIET_SECONDS}s",
+    "distributed.admin.system-monitor.interval": f"{QUIET_SECONDS}s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.client.scheduler-info-interval": f"{QUIET_SECONDS}s",
+    "distributed.scheduler.active-memory-manager.start": False,  # results are small, and are fetched at once
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1s",
+}
+
+
+def _slow_down(scheduler: Scheduler) -> None:
+    """Dask has no settings for these. Each reply to a worker's heartbeat tells it when to send the next."""
+    answer = scheduler.handlers["heartbeat_worker"]
+    scheduler.handlers["heartbeat_worker"] = lambda **report: answer(**report) | {"heartbeat-interval": QUIET_SECONDS}
+    for name in {"idle-timeout", "no-workers-timeout"} & scheduler.periodic_callbacks.keys():
+        scheduler.periodic_callbacks[name].callback_time = 1000 * QUIET_SECONDS
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[str]:
+    """Gives the scheduler's address."""
+    with (
+        dask.config.set(QUIET),
+        tempfile.TemporaryDirectory() as scratch,
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            local_directory=scratch,
+            silence_logs=logging.ERROR,
+            scheduler_sync_interval=QUIET_SECONDS,
+        ) as cluster,
+    ):
+        _slow_down(cluster.scheduler)
+        yield cluster.scheduler_address
