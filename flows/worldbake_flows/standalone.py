@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -12,6 +12,7 @@ import httpx
 from prefect import flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import TERMINAL_STATES
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.runtime import flow_run
@@ -26,11 +27,11 @@ from prefect.settings import (
 from worldbake_flows.tasks import bake_as_tasks, hands_for
 from worldbake_pipeline.baking.runner import Listener
 from worldbake_pipeline.base.errors import WorldbakeError
-from worldbake_pipeline.stages.plan import Plan
+from worldbake_pipeline.stages.plan import Plan, Task
 
 # Prefect's own 20 s is too short for a first start, which creates the database.
 SERVER_START_SECONDS = 180
-RECORDING_SECONDS = 20  # that a finished bake waits at most for its own server to record it
+RECORDING_SECONDS = 20  # the longest that a bake, once it has ended, waits for its own server to record it
 
 
 @contextmanager
@@ -74,28 +75,34 @@ def flush() -> None:
     EventsWorker.drain_all()
 
 
-def _wait_until_recorded(run: UUID, last_task: str) -> None:
-    """The server writes a task's states some time after they arrive, and drops those that are left when it stops."""
+def _wait_until_recorded(run: UUID, tasks: int) -> None:
+    """The server writes a task's states some time after they arrive, and loses the rest if it is slow to stop."""
     flush()
     deadline, of_run = time.monotonic() + RECORDING_SECONDS, FlowRunFilter.model_validate({"id": {"any_": [run]}})
-    finished = TaskRunFilter.model_validate({"name": {"any_": [last_task]}, "state": {"type": {"any_": ["COMPLETED"]}}})
-    with get_client(sync_client=True) as client:
-        while (
-            not client.read_task_runs(flow_run_filter=of_run, task_run_filter=finished) and time.monotonic() < deadline
-        ):
+    ended = TaskRunFilter.model_validate({"state": {"type": {"any_": list(TERMINAL_STATES)}}})
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:  # a lost server must not hide the outcome
+        while time.monotonic() < deadline:
+            if client.read_task_runs(flow_run_filter=of_run, task_run_filter=ended, offset=tasks - 1, limit=1):
+                return
             time.sleep(0.1)
 
 
 def run_with_prefect(plan: Plan, workers: int, listener: Listener | None, dask: bool = False) -> None:
-    is_embedded = not PREFECT_API_URL.value()
+    is_embedded, begun, runs = not PREFECT_API_URL.value(), set[Task](), list[UUID]()
     with hands_for(plan, workers, dask) as hands, _server():
 
-        @flow(name="bake", persist_result=False)
-        def bake(world: str, recipe: dict[str, Any]) -> UUID:
-            """Bake one world. The parameters record what was asked for."""
-            bake_as_tasks(plan, hands, listener)
-            return UUID(flow_run.id)
+        def run_noted(batch: Sequence[Task]) -> list[bool]:
+            begun.add(batch[0])
+            return hands.run(batch)
 
-        run = bake(str(plan.folder), plan.recipe.model_dump(mode="json"))
-        if is_embedded:
-            _wait_until_recorded(run, "publish")
+        @flow(name="bake", persist_result=False)
+        def bake(world: str, recipe: dict[str, Any]) -> None:
+            """Bake one world. The parameters record what was asked for."""
+            runs.append(UUID(flow_run.id))
+            bake_as_tasks(plan, hands._replace(run=run_noted), listener)
+
+        try:
+            bake(str(plan.folder), plan.recipe.model_dump(mode="json"))
+        finally:
+            if is_embedded and begun:
+                _wait_until_recorded(runs[0], len(begun))

@@ -6,6 +6,9 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+
+import pytest
 
 from tests.support import SMALL, assert_same_world, worldbake
 from worldbake import open_world
@@ -27,14 +30,47 @@ region.write_region = flaky
 bake("island", sys.argv[1], overrides=json.loads(sys.argv[2]), runner="prefect")
 """
 
+# A bake whose second stage fails for good. Its server is killed, as one that is slow to stop would be.
+FAILING_BAKE = """
+import sys
+from worldbake_flows.standalone import SubprocessASGIServer
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.stages import network
+from worldbake import bake
 
-def test_the_embedded_server_shows_tasks_retries_logs_and_a_summary(island, tmp_path):
+def refuse(plan, task):
+    raise InputError("no rivers today")
+
+def kill(server, stop=SubprocessASGIServer.stop):
+    if server.server_process:
+        server.server_process.kill()
+    stop(server)
+
+network.run, SubprocessASGIServer.stop = refuse, kill
+bake("island", sys.argv[1], overrides={"size": 64}, runner="prefect")
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Prefect's. The tests share it, since making its database takes most of a first start."""
+    return tmp_path_factory.mktemp("home")
+
+
+def last_tasks(home):
+    """The state and the number of tries of each task in the latest flow run."""
+    latest = "select id from flow_run order by created desc limit 1"
+    with closing(sqlite3.connect(home / "prefect.db")) as database:
+        rows = database.execute(f"select name, state_type, run_count from task_run where flow_run_id = ({latest})")
+        return {name: rest for name, *rest in rows}
+
+
+def test_the_embedded_server_shows_tasks_retries_logs_and_a_summary(island, home, tmp_path):
     command = [sys.executable, "-c", FLAKY_BAKE, tmp_path / "world", json.dumps(SMALL)]
-    subprocess.run(command, env=os.environ | {"PREFECT_HOME": str(tmp_path)}, check=True, timeout=600)
+    subprocess.run(command, env=os.environ | {"PREFECT_HOME": str(home)}, check=True, timeout=600)
     assert_same_world(open_world(tmp_path / "world"), island)
 
-    database = sqlite3.connect(tmp_path / "prefect.db")
-    tasks = {name: rest for name, *rest in database.execute("select name, state_type, run_count from task_run")}
+    database, tasks = sqlite3.connect(home / "prefect.db"), last_tasks(home)
     regions = {f"region {x},{z}" for x in (0, 256, 512) for z in (0, 256)}
     assert tasks.keys() == {"landscape", "network", "setting", "works", "clearings", "settle", "publish"} | regions
     assert tasks.pop("region 256,0") == ["COMPLETED", 2]
@@ -43,6 +79,16 @@ def test_the_embedded_server_shows_tasks_retries_logs_and_a_summary(island, tmp_
     assert "the share went away" in logs and "region 512,256: baked" in logs
     ((summary,),) = database.execute("select data from artifact where key = 'bake-summary'")
     assert "| regions | 6 | 0 |" in summary
+
+
+def test_the_embedded_server_records_how_a_failed_bake_ended(home, tmp_path):
+    # So slow a recorder still holds the last states when the bake ends.
+    recorder = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
+    slow = {"PREFECT_HOME": str(home), f"{recorder}_FLUSH_INTERVAL": "8", f"{recorder}_BATCH_SIZE": "100"}
+    command = [sys.executable, "-c", FAILING_BAKE, tmp_path / "world"]
+    result = subprocess.run(command, env=os.environ | slow, capture_output=True, text=True, timeout=600)
+    assert result.stderr.splitlines()[-1].endswith("InputError: no rivers today")
+    assert last_tasks(home) == {"landscape": ["COMPLETED", 1], "network": ["FAILED", 1]}
 
 
 def test_a_server_that_does_not_answer_is_named(tmp_path):
