@@ -27,7 +27,8 @@ from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.pruning import prune
 
-WATCH_SECONDS, BEATS = 0.25, 5  # so many beats in the time of a lease
+WATCH_SECONDS = 0.25
+BEATS = 5  # signs of life in the time of one lease
 
 logger = logging.getLogger("worldbake.job")
 
@@ -43,7 +44,7 @@ def _is_retry(flow: FlowRunContext) -> bool:
 
 
 def _job_of(ledger: Ledger, flow: FlowRunContext, request: JobRequest) -> Entry:
-    """The run's parameters win, if someone has changed them in Prefect."""
+    """The run's job, which is made if there is none. Parameters that someone has changed in Prefect replace its own."""
     run = flow.flow_run
     assert run
     try:

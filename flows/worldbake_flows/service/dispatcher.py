@@ -52,9 +52,10 @@ class Dispatcher:
         with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0, PREFECT_API_REQUEST_TIMEOUT: 15}):
             self._client = get_client(sync_client=True)
         self._deployments = Deployments(ledger, self._client)
-        self._deployed: tuple[object, float] = None, 0.0
+        self._deployed: tuple[object, float] = None, 0.0  # the pool and schedules that Prefect was last given, and when
+        # By job and kind of sign, a heartbeat or a state: its latest value, and when that was first seen.
         self._signs: dict[tuple[str, str], tuple[object, float]] = {}
-        self._renewed, self._workers = 0.0, 0
+        self._renewed, self._workers = 0.0, 0  # when it last took the lead, or 0 if it has none; and the live workers
         self._complaint = "starting"
         self.pool: str | None = None  # once Prefect has it
         self.scheduled = 0  # it rises whenever a run is ready for a worker
@@ -67,6 +68,7 @@ class Dispatcher:
         return time.monotonic() - self._signs[job.id, what][1]
 
     def _is_dead(self, job: Entry) -> bool:
+        """A job on this machine is dead once its lock is free, and any other once its lease has run out."""
         silent = self._still_for(job, "beats", (job.worker, job.beats)) > self._settings.lease_seconds
         if not (path := self._settings.attempt_lock(job.worker or "")).exists():
             return silent
@@ -89,7 +91,7 @@ class Dispatcher:
             self._client.set_flow_run_state(run.id, state, force=True)
 
     def _admit_due_runs(self) -> None:
-        """So that they show as jobs, and are skipped if need be, while every worker is busy."""
+        """Make a job of each run that is due, or skip the run, without waiting for a worker to be free."""
         kinds = {deployment: kind for kind, deployment in self._deployments.of_flow.items()}
         schedules = Timetable(self.ledger).all()
         for name in self._deployments.of_schedule.keys() & schedules.keys():
@@ -129,6 +131,7 @@ class Dispatcher:
         self.scheduled += first
 
     def _false_start(self, job: Entry, cause: str) -> None:
+        """A run that never began its job is scheduled again, and after too many the job fails."""
         with self.ledger.editing(job.id) as edited:
             if edited.state == "queued" and edited.attempts == job.attempts:
                 edited.false_starts, edited.dispatched = edited.false_starts + 1, False
@@ -153,6 +156,7 @@ class Dispatcher:
             self._false_start(job, "A worker took it, and never began.")
 
     def _settle(self, job: Entry, run: FlowRun | None) -> None:
+        """Give the run of a job that is over the same ending."""
         ending = StateType(job.state.upper())
         if run and run.state_type != ending:
             if job.state != "cancelled" and job.finished and now() - job.finished < GRACE:
@@ -216,11 +220,8 @@ class Dispatcher:
 
     def _report(self, error: Exception | None) -> None:
         complaint = repr(error) if error else ""
-        complaint = (
-            f"{error.request.url.path}: {error.response.reason_phrase}"
-            if isinstance(error, httpx.HTTPStatusError)
-            else complaint
-        )
+        if isinstance(error, httpx.HTTPStatusError):
+            complaint = f"{error.request.url.path}: {error.response.reason_phrase}"
         if complaint != self._complaint:
             logger.info(f"jobs wait: {complaint}" if complaint else "Prefect answers, and jobs can run")
         self._complaint = complaint

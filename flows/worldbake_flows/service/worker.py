@@ -70,7 +70,7 @@ class _Processes:
         return ProcessWorkerResult(status_code=process.exitcode, identifier=str(process.pid))
 
     def stop(self) -> None:
-        """Any moment is safe: files are whole or absent."""
+        """Put their jobs back in the queue, and kill them. Any moment is safe: files are whole or absent."""
         with suppress(WorldbakeError):
             for entry in self._ledger.unfinished():
                 if entry.flow_run_id in self.running:
