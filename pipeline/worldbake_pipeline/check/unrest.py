@@ -5,10 +5,11 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.check.planes import TOP
 from worldbake_pipeline.fluids.rule import EAST, FACES, SOUTH, Rules, distinct
-from worldbake_pipeline.fluids.stored import StoredVolume, restless, within
+from worldbake_pipeline.fluids.stored import restless, within
+from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.layers import CHUNK, VOXELS
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.layers import CHUNK, VOXELS, ChunkIndex
+from worldbake_pipeline.store.world import World, regions_of
 
 
 @kernel
@@ -41,9 +42,14 @@ def _suspects(planes: Array, x0: int, z0: int) -> Array:
 def moving_cells(world: World, rules: Rules, tile: Window, around: Window, planes: Array) -> Array:
     """The sorted keys of `fluids.stored.restless`, which reads the tile again only if there may be any.
 
-    `planes` cover `around`, which reaches at least a cell further than the tile wherever the world does.
+    `planes` cover `around`, which reaches further past the tile than the rule looks, wherever the world does.
     """
-    volume = StoredVolume.of(world)
+
+    def load(index: ChunkIndex, out: Array) -> None:
+        cy, cz, cx = index
+        out[0], out[1] = (regions_of(world).voxels.chunk(layer, cx, cy, cz) for layer in VOXELS)
+
+    volume = Volume(around, world.voxel_height, load)  # one of the whole world has a table that grows with it
     near = within(distinct(_suspects(planes, around.x, around.z)[:, None] + [0, *FACES]), tile)
     if not len(moving := volume.propose(rules, near[volume.contains(near)])[0].keys):
         return moving
