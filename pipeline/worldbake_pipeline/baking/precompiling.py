@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import types
+from numba.core.lowering import BaseLower
 
 from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.jit import announce_compiling
@@ -83,6 +84,7 @@ def precompile() -> None:
 
 def _compile_lines() -> None:
     gc.set_threshold(200_000, 100, 100)  # by default, looking for garbage takes a tenth of the time
+    BaseLower.create_cfunc_wrapper = lambda _: None  # numba would make an entry from C for each of its own helpers
     for line in sys.stdin:
         kernel, signature = parse(line.strip())
         kernel.compile(signature)

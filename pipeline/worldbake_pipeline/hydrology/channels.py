@@ -45,10 +45,12 @@ def radii(widths: Array, cell_size: float) -> Array:
 
 def segment_table(x: Array, z: Array, surface: Array, radius: Array, depth: Array, edges: Array) -> Array:
     """The segments, float64 [edges, 10], from five [nodes] arrays and the [edges, 2] pairs of nodes."""
-    nodes = np.column_stack([x, z, surface, radius, depth]).astype(np.float64)
-    segments = nodes[edges].reshape(-1, 10)
+    ends = np.empty((edges.size, 5))
+    for column, values in enumerate((x, z, surface, radius, depth)):  # one at a time, to spare memory
+        ends[:, column] = values[edges.ravel()]
+    segments = ends.reshape(-1, 10)
     # Limit the lower end's radius and depth, so that a brook does not swell to the size of the river that it joins.
-    segments[:, 8:] = np.minimum(segments[:, 8:], 1.25 * segments[:, 3:5])
+    np.minimum(segments[:, 8:], 1.25 * segments[:, 3:5], out=segments[:, 8:])
     return segments
 
 

@@ -21,7 +21,9 @@ def descend(edges: Array, wanted: Array, floor: Array, levels: Array) -> Array:
     upstream then raises each river to the water that it runs into. An edge out of a lake may still rise, and the caller
     must remove it.
     """
-    surface = np.where(np.isfinite(levels), levels, wanted)
+    surface = wanted.copy()
+    for node in range(surface.size):  # np.where would take over a second to compile
+        surface[node] = levels[node] if np.isfinite(levels[node]) else wanted[node]
     for edge in range(edges.shape[0]):
         upper, lower = edges[edge, 0], edges[edge, 1]
         if not np.isfinite(levels[lower]):

@@ -142,6 +142,7 @@ def level_rivers(recipe: SizedRecipe, rivers: Unlevelled, levels: Array) -> dict
         edges = graph.edges[shown]
         segments = segment_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
         wetted, cover = lowest_cover(segments, column, row)
+        del segments  # the largest array of a large bake, which the next turn makes again
         rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
         ends = np.flatnonzero(graph.marks(edges[:, 1]) & ~graph.marks(edges[:, 0]))
         drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth that a lower segment covers, such as the lake's outlet

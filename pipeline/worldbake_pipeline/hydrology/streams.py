@@ -80,6 +80,7 @@ def add_streams(
     """
     least, graph, last = catchment(recipe), rivers.graph, np.array(recipe.size) - 1
     courses = lines.without_stubs(found.subset(found.drained() >= least), least, lines.SPACING)
+    del found  # about a tenth of a large bake's memory
     lines.smooth(courses, lines.SPACING)
     if recipe.rivers.meander:
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.lakes import lake_table
 from worldbake_pipeline.hydrology.rivers import Unlevelled, level_rivers
 from worldbake_pipeline.hydrology.streams import add_streams, linked
@@ -18,15 +20,21 @@ from worldbake_pipeline.store.folder import Record
 from worldbake_pipeline.store.hdf5 import read_all
 
 
+def _found(plan: Plan) -> Array:
+    """The streams of all the tiles."""
+    files = (tile_file(plan, tile) for tile in plan.window.tiles(TILE))
+    return np.concatenate([read_all(plan.folder, file, ["streams"])[0]["streams"] for file in files])
+
+
 def run(plan: Plan, task: Task) -> Record:
     recipe, trunks, (network, _, step) = plan.recipe, plan.record("trunks"), load_waterways(plan, "trunks")
     rivers = Unlevelled.from_columns(read_all(plan.folder, trunks.files["unlevelled"])[0])
-    rows = [read_all(plan.folder, tile_file(plan, tile), ["streams"])[0]["streams"] for tile in plan.window.tiles(TILE)]
     with closing(RefinedHeights(plan)) as ground:
-        found = linked(np.concatenate(rows), rivers.graph)[0]
-        add_streams(
-            recipe, rivers, found, network.bodies, step, lambda box: ground(box) + upsample(network.built, step, box)
-        )
+
+        def heights(box: Window) -> Array:
+            return ground(box) + upsample(network.built, step, box)
+
+        add_streams(recipe, rivers, linked(_found(plan), rivers.graph)[0], network.bodies, step, heights)
     table = level_rivers(recipe, rivers, network.bodies.levels)
     lakes = lake_table(load_landscape(plan), network.bodies, network.built, table, recipe.cell_size)
     network = replace(network, rivers=table, lakes=lakes)
