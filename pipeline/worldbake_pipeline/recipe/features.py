@@ -40,12 +40,12 @@ class Drawn(Settings):
         return f"the {self.kind}{name}{place}"
 
 
-class Area(Drawn):
+class Outlined(Drawn):
     outline: Ring | None = Field(None, description="Its corners, as [[x, z], …].")
     holes: tuple[Ring, ...] = Field((), max_length=256, description="Outlines inside it that are no part of it.")
 
 
-class Disc(Area):
+class Disc(Outlined):
     at: Point | None = Field(None, description="Its middle, as [x, z], in place of an outline.")
     radius: float | None = Field(None, ge=1, le=1024, description="Cells from `at` to its edge.")
 
@@ -57,7 +57,7 @@ class Disc(Area):
         return self
 
 
-class Land(Area):
+class Land(Outlined):
     """A coast. Once any is drawn, all else is sea. A hole in it is a lake."""
 
     kind: Literal["land"]
@@ -126,7 +126,7 @@ class Road(Drawn):
     routed: bool = Field(False, description="Whether it finds its own way between the points, or runs straight.")
 
 
-class Zone(Area):
+class Zone(Outlined):
     """Dry ground with a biome, a material or fewer plants than it would have."""
 
     kind: Literal["zone"]

@@ -8,7 +8,7 @@ import shapely
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Area, Disc, Drawn, Mound, Peak, Ridge
+from worldbake_pipeline.recipe.features import Disc, Drawn, Mound, Outlined, Peak, Ridge
 
 Shape = Any  # a geometry of shapely's
 # Cells from a summit to its foot, for each cell of its height.
@@ -19,7 +19,7 @@ def shape_of(feature: Drawn) -> Shape:
     """An area as a polygon, a path as a line, and a peak as a point. A zone that has a mask is empty."""
     if isinstance(feature, Disc | Mound) and feature.at and feature.radius:
         return shapely.Point(feature.at).buffer(feature.radius * 1.002)  # its sides lie just outside the circle
-    if isinstance(feature, Area):
+    if isinstance(feature, Outlined):
         return shapely.Polygon(feature.outline, feature.holes)
     return shapely.Point(feature.at) if isinstance(feature, Peak) else shapely.LineString(feature.points)
 
