@@ -28,7 +28,7 @@ APRON = 2
 MOST_RADIUS, MOST_EROSIONS = 64, 8
 
 
-class Tile:
+class HeightTile:
     """The cells from (x·tile_size, z·tile_size). Its normals and splat take the neighbouring tiles into account."""
 
     def __init__(self, x: int, z: int, with_apron: HeightMap) -> None:
@@ -86,7 +86,7 @@ class TiledHeightMap(Terrain):
         self._source = source_of(generator, whole("seed", seed, 0, 2**64 - 1), self._size, self.scale, self._span)
         self._relief = np.float32(number("relief", relief, FINEST, TALLEST))
         self._most = math.inf if max_tiles is None else whole("max_tiles", max_tiles, 1, 2**31)
-        self._tiles: LRUCache[tuple[int, int], Tile] = LRUCache(self._most)
+        self._tiles: LRUCache[tuple[int, int], HeightTile] = LRUCache(self._most)
         self._lock = threading.Lock()
         for step in steps:
             step._needs(Window(0, 0, 1, 1), self._span)  # raises now, not at the first tile, if it is too costly
@@ -119,7 +119,7 @@ class TiledHeightMap(Terrain):
         last = FURTHEST // self._size
         return whole("tile x", x, -last, last), whole("tile z", z, -last, last)
 
-    def tile(self, x: int, z: int) -> Tile:
+    def tile(self, x: int, z: int) -> HeightTile:
         """A tile, made if it is not in memory. One that was dropped comes back the same, bit for bit."""
         place, size = self._place(x, z), self._size
         with self._lock:
@@ -127,7 +127,7 @@ class TiledHeightMap(Terrain):
         if tile is not None:
             return tile
         window = Window(place[0] * size, place[1] * size, size, size).grown(APRON)
-        tile = Tile(*place, HeightMap(self._make(window), self.scale))
+        tile = HeightTile(*place, HeightMap(self._make(window), self.scale))
         with self._lock:
             return self._tiles.setdefault(place, tile)  # another thread may have made it meanwhile
 
@@ -137,7 +137,7 @@ class TiledHeightMap(Terrain):
         column, row = (math.floor(number(name, at, -reach, reach) / self.scale) for name, at in (("x", x), ("z", z)))
         return column // self._size, row // self._size
 
-    def ensure_radius(self, x: int, z: int, radius: int) -> list[Tile]:
+    def ensure_radius(self, x: int, z: int, radius: int) -> list[HeightTile]:
         """Make the square of tiles within `radius` of the tile (x, z). Returns those that are new, nearest first."""
         (x, z), radius = self._place(x, z), whole("radius", radius, 0, MOST_RADIUS)
         if (2 * radius + 1) ** 2 > self._most:
