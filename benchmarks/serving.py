@@ -27,6 +27,7 @@ from typing import NamedTuple
 
 import httpx
 import numpy as np
+import psutil
 
 from benchmarks.processes import free_port, option_parser, running, service, wait_for
 from worldbake import World, bake
@@ -162,13 +163,15 @@ def mean_size(http: httpx.Client, paths: list[str]) -> int:
 
 @contextmanager
 def new_service(folder: Path) -> Iterator[httpx.Client]:
-    """One that has read no world yet. It has no worker, since Prefect's start would take a core for ten seconds."""
+    """One that has started, is idle and has read no world. It has no worker, for Prefect takes 10 s to start."""
     port = free_port()
     with (
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http,
-        running([sys.executable, "-m", "worldbake", "serve", "--no-worker", "--port", str(port)], folder),
+        running([sys.executable, "-m", "worldbake", "serve", "--no-worker", "--port", str(port)], folder) as server,
     ):
         wait_for(lambda: http.get("/healthz").is_success)
+        processes = psutil.Process(server.pid), *psutil.Process(server.pid).children()
+        wait_for(lambda: all(process.cpu_percent(0.2) < 10 for process in processes))
         yield http
 
 

@@ -22,6 +22,7 @@ from worldbake_pipeline.store.manifest import Manifest
 from worldbake_pipeline.store.world import World
 
 KEPT_WORLDS = 8
+NICENESS = 4  # below the event loop, and above a job
 # Files that go unused for so long are closed: an open one keeps its space when deleted, and on Windows cannot be.
 IDLE_SECONDS = 1.0
 
@@ -73,13 +74,14 @@ class TileProcess:
 
 def _start() -> subprocess.Popen[bytes]:
     """-P keeps the working folder's modules from being imported. In a group of its own, Ctrl-C does not reach it."""
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.main()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
+    command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.main()"]
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, creationflags=flags)
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + NICENESS)
+    return process
 
 
 class _Worlds:
