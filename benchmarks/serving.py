@@ -4,8 +4,8 @@ It needs wrk and nginx. Each server is one process on loopback. The peers send o
 size, and Starlette does nothing else. The world is the default island, and its files are in the system's cache.
 
 Cached: a thousand chunks of the surface, again and again, which fit in the service's own cache of replies.
-Cold: a new server is asked once for every chunk of blocks that is not all air, in random order. It reads, inflates
-and hashes each. The time includes verifying and indexing the region files. Starlette gets as many requests.
+Cold: a new server is asked once for every chunk of blocks that is not all air, in random order. It reads each
+from its file and checks it. The time includes verifying and indexing the region files. Starlette gets as many requests.
 Under tiles: one client asks a new server for /healthz, or for cached chunks, as fast as it answers. It does so
 alone, and then while 48 others ask once for every PNG tile of every layer, in random order.
 """
@@ -228,7 +228,7 @@ def cold_chunks(folder: Path, paths: list[str]) -> bool:
 
 def under_tiles(folder: Path, label: str, paths: list[str], tiles: list[str], seconds: int) -> bool:
     with new_service(folder) as http:
-        Wrk(folder, http.base_url, paths, ONCE_EACH, clients=1).wait()
+        Wrk(folder, http.base_url, paths * 3, ONCE_EACH, clients=1).wait()  # now they are cached
         alone = Wrk(folder, http.base_url, paths, seconds=seconds, clients=1).wait()
         crowd = Wrk(folder, http.base_url, tiles, ONCE_EACH, clients=TILE_CLIENTS)
         probe = Wrk(folder, http.base_url, paths, clients=1)

@@ -61,13 +61,17 @@ class Connection(HttpToolsProtocol):
         )
         self._first_of_read, self._answered_at_once = False, bool(reply)
         if reply:
-            self.transport.write(reply)
+            self.loop.call_soon(self._send, reply)  # replies that go out in a row cost less than between reads
             self.on_response_complete()
             return
         self._unset_keepalive_if_required()  # a reply to the same read may just have started that timer
         super().on_headers_complete()
         if not self.pipeline:
             self._answering = self.cycle
+
+    def _send(self, reply: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(reply)
 
     def on_message_complete(self) -> None:
         if not self._answered_at_once:

@@ -65,6 +65,16 @@ class FastChunks:
         self._caching = cache_control(False, private), cache_control(True, private)
         # Players crowd the same chunks. An answer stands for as long as the manifest that it came from does.
         self._kept: LRUCache[Key, Kept] = LRUCache(KEPT_BYTES, lambda kept: BYTES_AN_ENTRY + len(kept.answer.body))
+        self._asked_once = set[int]()  # hashes of keys
+
+    def _is_worth_keeping(self, key: Key) -> bool:
+        """Only from its second request: keeping costs time and memory, and an explorer asks for each chunk once."""
+        if (mark := hash(key)) in self._asked_once:
+            return len(key[2]) + len(key[3]) < LONGEST_HEADERS
+        if len(self._asked_once) >= KEPT_BYTES // BYTES_AN_ENTRY:
+            self._asked_once.clear()
+        self._asked_once.add(mark)
+        return False
 
     def _answer(self, scope: Scope) -> Answer | None:
         asked = dict(scope["headers"])
@@ -83,7 +93,7 @@ class FastChunks:
             )
         except StoreError:
             return None
-        if standing and len(key[2]) + len(key[3]) < LONGEST_HEADERS:
+        if standing and self._is_worth_keeping(key):
             self._kept[key] = Kept(standing, answer)
         return answer
 

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
+from worldbake_pipeline.store.chunks import ChunkReader
 from worldbake_pipeline.store.layers import VOXELS
 
 CHUNKS = "/v1/worlds/island/chunks"
@@ -27,7 +28,7 @@ def parse_batch(content):
 def test_chunks_are_the_stored_ones_on_the_first_read_and_on_later_ones(client, island, encoding):
     for cx, cy, cz, layer in itertools.product((0, 11, 21), (0, 1, 7), (7, 14), VOXELS):
         url = f"{CHUNKS}/{cx}/{cy}/{cz}/{layer}"
-        first, again, kept = (client.get(url, headers={"Accept-Encoding": encoding}) for _ in range(3))
+        first, again, _, kept = (client.get(url, headers={"Accept-Encoding": encoding}) for _ in range(4))
         assert first.content == again.content == kept.content == island.chunk(cx, cy, cz, layer).tobytes()
         assert first.headers == again.headers == kept.headers
         assert first.headers.get("content-encoding") == ("deflate" if encoding == "deflate" else None)
@@ -94,3 +95,12 @@ def test_a_first_request_inflates_nothing_and_still_finds_damage_in_an_open_file
         file.write(b"rot")
     response = client.get(f"{CHUNKS}/2/0/0/blocks")
     assert response.status_code == 500 and "damaged" in response.json()["detail"]
+
+
+def test_a_reply_is_kept_from_its_second_request_until_an_edit(client, monkeypatch):
+    client.get(f"{CHUNKS}/0/0/0/blocks")
+    reads, stream, url = [], ChunkReader.stream, f"{CHUNKS}/0/7/0/blocks"
+    monkeypatch.setattr(ChunkReader, "stream", lambda *place: reads.append(place) or stream(*place))
+    assert not any(any(client.get(url).content) for _ in range(4)) and len(reads) == 2
+    client.post("/v1/worlds/island/edits", json={"edits": [{"x": 0, "y": 224, "z": 0, "block": "stone"}]})
+    assert client.get(url).content[0]

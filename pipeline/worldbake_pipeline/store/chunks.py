@@ -24,6 +24,7 @@ from worldbake_pipeline.store.packing import compress, digest, inflate
 from worldbake_pipeline.store.patches import PIECE, Overlay, Patch, piece_start
 
 MOST_INDEXED_FILES = 256
+CHECKSUM_BUFFER = 1 << 18
 ZEROS = np.frombuffer(bytes(CHUNK**3), np.uint8).reshape(CHUNK, CHUNK, CHUNK)
 AIR, EMPTY = compress(ZEROS), digest(ZEROS)  # the stream and the hash of a chunk of zeros
 
@@ -58,13 +59,16 @@ class RegionIndex:
         self.has_checksums = checksums and verify_once(folder, region) == identity  # they are of the verified bytes
 
     def _take_checksums(self) -> None:
-        """The file is read in one piece, since a read for each chunk would wait for the GIL thousands of times."""
-        with reading(self.path):
-            image = memoryview(self._file.readall())
-        for table in self._tables.values():
-            stored = table[..., 2] > 0
-            streams = (image[offset : offset + length] for offset, length in table[stored, 1:3].tolist())
-            table[stored, 3] = np.fromiter(map(xxhash.xxh3_64_intdigest, streams), np.uint64)
+        """Through a large buffer, since a read for each chunk would wait for the GIL thousands of times."""
+        with reading(self.path), open(self._file.fileno(), "rb", CHECKSUM_BUFFER, closefd=False) as file:
+            for table in self._tables.values():
+                rows = table.reshape(-1, 4)
+                stored = np.flatnonzero(rows[:, 2])
+                in_order, checksums = stored[rows[stored, 1].argsort()], []
+                for offset, length in zip(rows[in_order, 1].tolist(), rows[in_order, 2].tolist(), strict=True):
+                    file.seek(offset)
+                    checksums.append(xxhash.xxh3_64_intdigest(file.read(length)))
+                rows[in_order, 3] = np.array(checksums, np.uint64)
 
     def hashes(self, layer: str, cx: int, cz: int) -> list[int]:
         """Those of a column of chunks, from the bottom."""
