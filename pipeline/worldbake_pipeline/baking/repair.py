@@ -34,12 +34,12 @@ def _is_whole(folder: Path, manifest: Manifest) -> bool:
 
 
 def _from_earlier_files(folder: Path, wanted: Manifest) -> Manifest | None:
+    """The same revision, made of an earlier one's files and the commits since, if all of those are whole."""
     known = whole_commits(folder, 0)
     for base in whole_manifests(folder):
         reached = carried_on(base, {number: commit for number, commit in known.items() if number <= wanted.revision})
-        if (reached.revision, reached.fingerprint()) == (wanted.revision, wanted.fingerprint()) and _is_whole(
-            folder, reached
-        ):
+        is_same = (reached.revision, reached.fingerprint()) == (wanted.revision, wanted.fingerprint())
+        if is_same and _is_whole(folder, reached):
             return reached
     return None
 
@@ -75,13 +75,11 @@ def repair_world(folder: Path, accept_loss: bool, rebake: Callable[[Manifest], N
                 "or run `worldbake repair --accept-loss` to go on without them."
             )
         done.append(f"Went on without {loss}.")
+    # The revision in files that are all undamaged, or None.
     whole = manifest if _is_whole(folder, manifest) else _from_earlier_files(folder, manifest)
     if found.stranded or found.lost or logged != entries or lost:
-        if (
-            whole
-            and found.stranded
-            and found.stranded[0].edit_log == (edit_log.log_name(manifest) or found.stranded[0].edit_log)
-        ):
+        log = edit_log.log_name(manifest)
+        if whole and found.stranded and (not log or found.stranded[0].edit_log == log):  # they belong to this bake
             mended = _with_stranded(folder, found, whole)
         elif whole and not found.stranded:
             mended = flattened(folder, whole)

@@ -54,9 +54,8 @@ def _history(manifest: Manifest, recipe: SizedRecipe) -> tuple[int, str]:
     """How many spells the world has had, those of its bake included, and the sky of the last."""
     later = [entry for entry in manifest.log if entry.get("kind") == KIND]
     baked = recipe.weather.spells
-    return baked + sum(entry["spells"] for entry in later), later[-1][
-        "sky"
-    ] if later else "rain" if baked % 2 else "sun"
+    baked_sky = "rain" if baked % 2 else "sun"  # a bake's spells take turns, and the first is rain
+    return baked + sum(entry["spells"] for entry in later), later[-1]["sky"] if later else baked_sky
 
 
 def _as_stored(manifest: Manifest) -> SizedRecipe:

@@ -22,7 +22,7 @@ from worldbake_pipeline.check.voxel_faults import (
     count_faults,
 )
 from worldbake_pipeline.fluids.catalogue import compile_rules
-from worldbake_pipeline.fluids.passes import journal_keys
+from worldbake_pipeline.fluids.editor import journal_keys
 from worldbake_pipeline.fluids.rule import Rules, unpack
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
 from worldbake_pipeline.grids.nearby import any_within, lowest_within

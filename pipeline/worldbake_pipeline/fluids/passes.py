@@ -11,7 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.editor import Editor, Settlement, journal_keys
+from worldbake_pipeline.fluids.editor import Editor, Settlement
 from worldbake_pipeline.fluids.edits import Edits, read_edits
 from worldbake_pipeline.fluids.frames import Watch
 from worldbake_pipeline.fluids.rule import distinct, unpack
@@ -22,8 +22,6 @@ from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.folding import fold, fold_commit, ready_for_commits
 from worldbake_pipeline.store.layers import TILE, VOXELS
 from worldbake_pipeline.store.manifest import require_world
-
-__all__ = ["Settlement", "journal_keys"]
 
 MOST_TICKS = 1 << 40
 

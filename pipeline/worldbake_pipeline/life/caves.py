@@ -132,7 +132,7 @@ def plan_caves(seed: int, window: Window, whole: Window, setting: Setting, scale
     pools = (luck < POOL) & (nodes.level == luck.argmin(axis=0))
     basins = np.stack([nodes.x, nodes.z, nodes.y - 1, np.minimum(radius - 3, WIDEST_POOL)], axis=-1)[pools]
     every = np.concatenate(pieces)
-    nearby = np.argsort(every[:, 1] // PITCH * 2**24 + every[:, 0])  # carving then stays in the cache
+    nearby = np.argsort(every[:, 1] // PITCH * 2**24 + every[:, 0], kind="stable")  # carving then stays in the cache
     return CavePlan(every[nearby], basins)
 
 

@@ -1,7 +1,7 @@
 """What a layer is, and the built-in ones. A world's manifest says which it has."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ class Layer:
     dtype: str
     meaning: str
     channels: int = 0  # values in each cell; 0 is one, with no axis for it
+    _: KW_ONLY
     voxels: bool = False
     # How four cells become one in an overview.
     reduction: Literal["mean", "shares", "level", "kind", "sample"] = "mean"
