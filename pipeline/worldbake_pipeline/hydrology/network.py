@@ -20,6 +20,7 @@ from worldbake_pipeline.hydrology.mouths import add_deltas, sediment_load
 from worldbake_pipeline.hydrology.oxbows import add_oxbows
 from worldbake_pipeline.hydrology.rivers import (
     Unlevelled,
+    flood_levels,
     level_rivers,
     standing,
     sunk_into_valley,
@@ -99,14 +100,14 @@ def build_network(
     deltas = add_deltas(recipe, landscape, bodies, graph, standing(graph, bodies, step, ground)[2], load, ground)
     heights, zone, body = standing(graph, bodies, step, lambda box: ground(box) + upsample(deltas.built, step, box))
 
-    entered = np.full(heights.size, -np.inf, np.float32)
+    entered, flooded = np.full(heights.size, -np.inf, np.float32), flood_levels(heights, zone, bodies)
     entered[list(deltas.entered)] = list(deltas.entered.values())
     body[list(deltas.entered)] = 0
     heights[: cells.size] = np.maximum(heights[: cells.size], flow.filled.ravel()[cells] - noise)
     wanted = np.maximum(sunk_into_valley(recipe, graph, heights), bodies.levels[zone])
     sources = np.pad(sources, (0, heights.size - cells.size))
     evaporate(graph, body, bodies, loss)
-    columns = (unlevelled := Unlevelled(graph, sources, wanted, entered, body)).columns()
+    columns = (unlevelled := Unlevelled(graph, sources, wanted, entered, body, flooded)).columns()
     rivers = level_rivers(recipe, unlevelled, bodies.levels)
 
     bodies = add_oxbows(recipe, landscape, bodies, deltas.built, rivers)

@@ -38,6 +38,7 @@ class Unlevelled:
     wanted: Array  # the surface to aim for, in metres
     entered: Array  # on a delta, the level of the water that it enters, and −inf elsewhere
     body: Array  # the body that the node stands in, and 0 on land
+    flooded: Array  # the level of the standing water in the node's cell, or −inf. It may be so where `body` is 0.
 
     def columns(self) -> dict[str, Array]:
         return {name: column.copy() for name, column in (vars(self.graph) | vars(self)).items() if name != "graph"}
@@ -50,7 +51,8 @@ class Unlevelled:
         """For nodes that have been added to the graph, on no delta."""
         self.sources, self.body = np.append(self.sources, sources), np.append(self.body, body)
         self.wanted = np.append(self.wanted, wanted.astype(np.float32))
-        self.entered = np.append(self.entered, np.full(wanted.size, -np.inf, np.float32))
+        none = np.full(wanted.size, -np.inf, np.float32)
+        self.entered, self.flooded = np.append(self.entered, none), np.append(self.flooded, none)
 
 
 def catchment(recipe: SizedRecipe) -> float:
@@ -97,6 +99,11 @@ def standing(graph: Graph, bodies: Bodies, step: int, ground: Callable[[Window],
     return heights, zone, np.where((heights < bodies.levels[zone]) | is_end, zone, 0)
 
 
+def flood_levels(heights: Array, zone: Array, bodies: Bodies) -> Array:
+    """`Unlevelled.flooded`, from the first two arrays of `standing`."""
+    return np.where(heights < bodies.levels[zone], bodies.levels[zone], np.float32(-np.inf))
+
+
 def sunk_into_valley(recipe: SizedRecipe, graph: Graph, ground: Array) -> Array:
     """The water surface that suits each node's `ground`, before it is made to fall. Both are [nodes], in metres.
 
@@ -128,8 +135,11 @@ def level_rivers(recipe: SizedRecipe, rivers: Unlevelled, levels: Array) -> dict
     graph.sort()
     graph.keep_edges(spread(graph.edges, sources)[graph.edges[:, 0]])
     pinned, (column, row), on_delta = levels[body], graph.cells(), np.isfinite(entered)
-    floor = entered + np.float32(HEAD * grain(recipe))
-    surface = descend(graph.edges, np.where(on_delta, floor, wanted), floor, pinned)
+    # A channel that brushes standing water, as one along a delta's shore may, goes on no higher than that.
+    brushes = (body == 0) & np.isfinite(rivers.flooded)
+    floor = entered + np.float32(HEAD * grain(recipe)) * ~spread(graph.edges, brushes)
+    wanted = np.where(brushes, rivers.flooded, np.where(on_delta, floor, wanted))
+    surface = descend(graph.edges, wanted, floor, pinned)
     uphill = surface[graph.edges[:, 1]] > surface[graph.edges[:, 0]]
     sources = sources | graph.marks(graph.edges[uphill, 1])
     np.add.at(graph.inflow, graph.edges[uphill, 1], graph.discharge()[graph.edges[uphill, 0]])

@@ -12,7 +12,15 @@ from worldbake_pipeline.hydrology import courses as lines
 from worldbake_pipeline.hydrology.evaporation import evaporate, grid_loss
 from worldbake_pipeline.hydrology.graph import Graph
 from worldbake_pipeline.hydrology.lakes import Bodies
-from worldbake_pipeline.hydrology.rivers import Unlevelled, catchment, sample, standing, sunk_into_valley, widths
+from worldbake_pipeline.hydrology.rivers import (
+    Unlevelled,
+    catchment,
+    flood_levels,
+    sample,
+    standing,
+    sunk_into_valley,
+    widths,
+)
 from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.recipe.model import SizedRecipe
 
@@ -54,15 +62,14 @@ def linked(found: Array, rivers: Graph) -> tuple[lines.Courses, int]:
     return courses.subset(whole), int(np.count_nonzero(~whole))
 
 
-def _show_again(rivers: Unlevelled, bodies: Bodies, ground: Callable[[Window], Array]) -> None:
-    """Where refinement has raised a shoal or a pond out of the water, the river that crossed it gets a channel."""
+def _follow_shores(rivers: Unlevelled, bodies: Bodies, step: int, ground: Callable[[Window], Array]) -> None:
+    """Refinement moves shores. Where it has raised a shoal or a pond, the river that crossed it gets a channel."""
     graph, (upper, lower) = rivers.graph, rivers.graph.edges.T
     # From a delta's mouth in a lake, one edge leads to the far shore. It is no course.
     leaps = graph.edges[np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]) > LONGEST_EDGE]
-    nodes = np.flatnonzero((rivers.body > 0) & graph.marks(upper) & ~graph.marks(leaps))
-    column, row = graph.cells()
-    dry = sample(column[nodes], row[nodes], ground) >= bodies.levels[rivers.body[nodes]]
-    rivers.body[nodes[dry]] = 0
+    heights, zone, _ = standing(graph, bodies, step, ground)
+    rivers.body[graph.marks(upper) & ~graph.marks(leaps) & (heights >= bodies.levels[rivers.body])] = 0
+    rivers.flooded = flood_levels(heights, zone, bodies)
 
 
 def add_streams(
@@ -98,7 +105,7 @@ def add_streams(
     junctions = courses.cells[_roots(courses.receivers)]
     wanted = np.maximum(wanted, np.append(rivers.wanted, -np.inf)[junctions])
 
-    _show_again(rivers, bodies, ground)
+    _follow_shores(rivers, bodies, step, ground)
     graph.sort()
     graph.losses[:] = 0  # until the streams have joined
     water = np.append(graph.discharge(), courses.drained()[is_new])
