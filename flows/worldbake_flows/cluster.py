@@ -7,6 +7,7 @@ costs a fifth of a second for every task. Workers hash their own files, and the 
 import functools
 import os
 import pickle
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,7 @@ from typing import NamedTuple
 from worldbake_flows.inputs import Inputs, shared_inputs, with_inputs
 from worldbake_pipeline.baking.planning import engine_version
 from worldbake_pipeline.baking.runner import run_task
-from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableError, WorldbakeError
 from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.store.files import StoredFile, names, vouch_for
 from worldbake_pipeline.store.folder import load_record
@@ -32,6 +33,7 @@ class Hands(NamedTuple):
     batches: Callable[[Sequence[Task]], list[Sequence[Task]]]  # shares out one stage's tasks
     run: Callable[[Sequence[Task]], list[bool]]  # does a batch, and says of each task whether it was reused
     at_once: int  # batches
+    abandon: Callable[[], None] = lambda: None  # ends the waiting for batches that are being done elsewhere
 
 
 def here(plan: Plan, workers: int) -> Hands:
@@ -94,14 +96,28 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
         at_once = BACKLOG * max(workers, sum(client.nthreads().values()))
         inputs = stack.enter_context(shared_inputs(plan))
 
+        abandoned, waits = threading.Event(), list[threading.Event]()
+
+        def abandon() -> None:
+            abandoned.set()
+            for done in waits:
+                done.set()
+
         def run(batch: Sequence[Task]) -> list[bool]:
             if not plan.stages[batch[0].stage].spread:
                 return own.run(batch)
             # As one opaque call, since Dask would search every argument for its own kinds of task.
             call = functools.partial(_run_on_worker, pickled, batch, engine_version(), inputs)
-            reused, made = client.submit(call, key=f"{batch[0].stage}-{uuid.uuid4()}").result()
+            future, done = client.submit(call, key=f"{batch[0].stage}-{uuid.uuid4()}"), threading.Event()
+            waits.append(done)
+            future.add_done_callback(lambda _: done.set())
+            if not abandoned.is_set():
+                done.wait()
+            if abandoned.is_set():
+                raise UnavailableError("the bake was interrupted")
+            reused, made = future.result()
             for stored in made:
                 vouch_for(plan.folder, stored)
             return reused
 
-        yield Hands(lambda tasks: shrinking_batches(tasks, at_once), run, at_once)
+        yield Hands(lambda tasks: shrinking_batches(tasks, at_once), run, at_once, abandon)

@@ -86,7 +86,11 @@ def hands_for(plan: Plan, workers: int, dask: bool) -> AbstractContextManager[Ha
 def bake_as_tasks(plan: Plan, hands: Hands, listener: Listener | None) -> None:
     """Run a plan as tasks of the calling flow. The caller holds the folder's lock."""
     with ThreadPoolTaskRunner[Any](hands.at_once) as threads:
-        stages = run_plan(plan, lambda parts: _run_stage(hands, threads, parts), listener)
+        try:
+            stages = run_plan(plan, lambda parts: _run_stage(hands, threads, parts), listener)
+        except KeyboardInterrupt:  # Ctrl+C ends local Dask workers too, and the threads would wait for them for ever
+            hands.abandon()
+            raise
     create_markdown_artifact(
         _summary(plan, stages), key="bake-summary", description="What was baked, and how long it took."
     )

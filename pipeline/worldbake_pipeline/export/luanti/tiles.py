@@ -92,7 +92,8 @@ class TileMaker:
         skirt = Skirt(self._world, self._window, area) if self._endless and inside != area else None
         ceiling = max(self._voxels.ceiling(inside) if min(inside.shape) else 0, skirt.ceiling if skirt else 0)
         top = max(floor + ceiling - 1, least)
-        box = np.zeros((top + HEADROOM + SIDE, *area.shape), np.uint8)
+        box = np.empty((top + HEADROOM + SIDE, *area.shape), np.uint8)
+        box[: floor if inside == area else None] = 0  # the world's voxels cover the rest
         if self._endless:
             box[:floor] = nodes.of("stone")
         else:
