@@ -15,9 +15,8 @@ from distributed import LocalCluster, Scheduler
 # Between reports and housekeeping. A worker that dies is noticed at once all the same, as its connection closes.
 QUIET_SECONDS = 10
 QUIET = {
-    "distributed.admin.tick.interval": f"{QUIET_SECONDS}s",
+    "distributed.admin.tick.interval": "2s",  # from 3 s, Dask reports its loop as stuck
     "distributed.admin.tick.cycle": f"{QUIET_SECONDS}s",
-    "distributed.admin.tick.limit": f"{3 * QUIET_SECONDS}s",
     "distributed.admin.system-monitor.interval": f"{QUIET_SECONDS}s",
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.client.scheduler-info-interval": f"{QUIET_SECONDS}s",

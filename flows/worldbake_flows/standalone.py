@@ -24,6 +24,7 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from worldbake_flows.interrupts import children_ignore_ctrl_c
 from worldbake_flows.tasks import bake_as_tasks, hands_for
 from worldbake_pipeline.baking.runner import Listener
 from worldbake_pipeline.base.errors import WorldbakeError
@@ -58,7 +59,8 @@ def _server() -> Iterator[None]:
     password, server = f"worldbake:{secrets.token_urlsafe()}", SubprocessASGIServer()
     with temporary_settings({PREFECT_API_AUTH_STRING: password, PREFECT_SERVER_API_AUTH_STRING: password}):
         try:
-            server.start(SERVER_START_SECONDS)
+            with children_ignore_ctrl_c():  # it must outlive the bake, to be told how that ended
+                server.start(SERVER_START_SECONDS)
         except RuntimeError as error:
             raise WorldbakeError(f"the embedded Prefect server did not start: {error}") from None
         try:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import signal
 import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import pytest
 
@@ -99,3 +101,19 @@ def test_a_server_that_does_not_answer_is_named(tmp_path):
         result = worldbake("bake", "--set", "size=64", "--out", tmp_path, "--runner", "prefect", env=environment)
     assert result.returncode == 1
     assert f"PREFECT_API_URL: the server at {address} cannot be used" in result.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
+def test_ctrl_c_ends_a_dask_bake_whose_workers_it_has_ended_too(home, tmp_path):
+    command = [sys.executable, "-m", "worldbake", "bake", "--set=region_size=256", "--runner=dask", "--out", tmp_path]
+    environment = os.environ | {"PREFECT_HOME": str(home)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, process_group=0) as run:
+        try:
+            while run.poll() is None and not any(tmp_path.glob("regions/*.h5")):
+                time.sleep(0.1)
+            os.killpg(run.pid, signal.SIGINT)
+            errors = run.communicate(timeout=120)[1]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
+    assert run.returncode == 130 and "Finished work is kept" in errors
