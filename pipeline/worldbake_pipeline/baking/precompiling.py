@@ -52,13 +52,13 @@ def _is_cached(line: str) -> bool:
 
 def _feed(lines: Iterator[str]) -> None:
     """Start a child, and give it a line each time that it has done one."""
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    command, pipe, nowhere = [sys.executable, "-P", "-m", __name__], subprocess.PIPE, subprocess.DEVNULL
     # Colouring the errors by which numba tries out types takes it a thirtieth of its time.
     settings = {"WORLDBAKE_CACHE": str(cache_root()), "NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING": "1"}
     with (
         suppress(OSError),
         subprocess.Popen(
-            command, 1, None, pipe, pipe, subprocess.DEVNULL, env=os.environ | settings, text=True
+            command, bufsize=1, stdin=pipe, stdout=pipe, stderr=nowhere, env=os.environ | settings, text=True
         ) as child,
     ):
         assert child.stdin and child.stdout
