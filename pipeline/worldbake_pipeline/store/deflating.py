@@ -126,8 +126,8 @@ def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Arra
         for way in range(3):
             for first in range(max(APART[way], 64), SIZE, 64):
                 put_word(changes, way * STRIDE + first // 8, unequal_bits(chunk, first, first - APART[way]))
+        put_word(changes, STRIDE, unequal_bits(chunk, 1, 0) << np.uint64(1) | np.uint64(1))  # the first 64, westward
         written, waiting, done = 8 * end, np.uint64(0), 0
-        put_word(changes, STRIDE, unequal_bits(chunk, 1, 0) << np.uint64(1) | np.uint64(1))
         for index in range(len(header)):
             written, waiting = _write(out, written, waiting, header[index])
         while done < SIZE:
