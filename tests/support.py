@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,11 @@ def real_data(name):
     path = Path(os.environ.get("WORLDBAKE_TEST_DATA", ROOT.parent / "shared" / "data")) / name
     require(path.exists(), f"needs {name}; set WORLDBAKE_TEST_DATA to the folder that holds it")
     return path
+
+
+def examples(page, language):
+    """A page of the manual's blocks of code in one language."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
 def in_hosts(*command):

@@ -95,13 +95,13 @@ class Remote:
                     self._call("PUT", f"/v1/uploads/{name}", content=content)
         return name
 
-    def submit(self, source: str, world: str, overrides: Mapping[str, Any], discard_changes: bool) -> Job:
+    def submit(self, source: str, world: str, overrides: Mapping[str, Any], **changes: bool) -> Job:
         """A recipe that is or names a file is read here, and the files that it names are uploaded."""
         from worldbake_flows.uploads import map_files, named_files
         from worldbake_pipeline.base.bundled import presets
         from worldbake_pipeline.loading.recipes import load_recipe
 
-        body: dict[str, Any] = {"world": world, "discard_changes": discard_changes}
+        body: dict[str, Any] = {"world": world} | {name: True for name, is_set in changes.items() if is_set}
         is_preset = source.lower() in presets() or (re.fullmatch(r"[\w-]+", source) and not Path(source).is_dir())
         if is_preset and not named_files(dict(overrides)):
             body |= {"recipe": source, "set": overrides}

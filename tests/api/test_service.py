@@ -222,6 +222,17 @@ def test_the_command_line_uploads_submits_and_follows(service, tmp_path):
         assert "cannot be reached" in worldbake("follow", "a", "--url", f"127.0.0.1:{deaf.getsockname()[1]}").stderr
 
 
+def test_the_command_line_submits_a_bake_that_keeps_the_edits(service):
+    bake("island", folder := service.data / "worlds" / "kept", overrides={"size": 64}).close()
+    fluids.edit(folder, [{"x": 3, "y": 250, "z": 3, "block": "stone"}])
+    command = ("submit", "--world", "kept", "--set", "size=64", "--set", "seed=2", "--url", service.url)
+    assert "keep_changes" in worldbake(*command, env=service.environment).stderr
+    result = worldbake(*command, "--keep-changes", env=service.environment)
+    assert result.returncode == 0 and "Edits replayed: 1." in result.stdout, result.stderr + result.stdout
+    with open_world(folder) as world:
+        assert (world.recipe["seed"], world.palette[world.read("blocks", 3, 3, 1, 1)[250, 0, 0]]) == (2, "stone")
+
+
 def test_after_a_kill_in_mid_bake_and_a_restart_every_job_finishes(service, prefect, tmp_path):
     interrupted, waiting = service.submit("killed", **SLOW), service.submit("waiting", size=64)
     service.mid_bake(interrupted)

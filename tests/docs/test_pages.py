@@ -5,7 +5,8 @@ import runpy
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, examples
+from worldbake import bake
 from worldbake_flows.service import tables
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.store.layers import LAYERS
@@ -15,10 +16,6 @@ from worldbake_pipeline.toolkit import heightmap
 DOCS = ROOT / "docs"
 
 
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
-
-
 @pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md", "life.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -26,6 +23,14 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     assert blocks
     for code in blocks:
         exec(code, {})
+
+
+def test_the_fluid_examples_run_in_turn(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bake("volcanic", "worlds/volcano", overrides={"size": 256}).close()
+    exec("\n".join(examples("fluids.md", "python")), names := {})
+    assert names["done"].at_rest and names["done"].voxels > 64
+    assert names["water_meta"][201, 2, 2] and not names["simulator"].busy
 
 
 def test_the_example_recipe_loads(tmp_path):

@@ -1,16 +1,10 @@
 """The manual's examples run as they are printed."""
 
-import re
-
 import pytest
 
-from tests.support import ROOT
+from tests.support import examples
 from worldbake import bake
 from worldbake_pipeline.check.world import check_world
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
 
 
 @pytest.mark.parametrize("page", ["toolkit.md", "elevation.md"])

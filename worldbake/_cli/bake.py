@@ -12,6 +12,14 @@ from worldbake._cli.display import describe, print_rows, progress_bars
 
 INTERRUPTED = 130
 
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the recipe. Repeatable.")
+]
+DiscardChanges = Annotated[
+    bool, typer.Option("--discard-changes", help="Drop edits and weather made since the last bake.")
+]
+KeepChanges = Annotated[bool, typer.Option("--keep-changes", help="Make the world's edits again, on the new bake.")]
+
 
 @app.command()
 def bake(
@@ -21,19 +29,13 @@ def bake(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The world's folder, or an s3:// URL. Default: worlds/NAME.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the recipe. Repeatable.")
-    ] = None,
+    assignments: Assignments = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Regions at once. Default: one for each core.")
     ] = None,
     runner: Annotated[str, typer.Option(metavar="local|prefect|dask", help="What runs the tasks.")] = "local",
-    discard_changes: Annotated[
-        bool, typer.Option("--discard-changes", help="Drop edits and weather made since the last bake.")
-    ] = False,
-    keep_changes: Annotated[
-        bool, typer.Option("--keep-changes", help="Make the world's edits again, on the new bake.")
-    ] = False,
+    discard_changes: DiscardChanges = False,
+    keep_changes: KeepChanges = False,
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""

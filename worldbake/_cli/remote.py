@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from worldbake._cli.app import app
-from worldbake._cli.bake import INTERRUPTED
+from worldbake._cli.bake import INTERRUPTED, Assignments, DiscardChanges, KeepChanges
 from worldbake._cli.display import print_rows, progress_bars
 
 if TYPE_CHECKING:
@@ -38,11 +38,16 @@ def _follow(remote: "Remote", job_id: str) -> None:
         raise typer.Exit(INTERRUPTED) from None
     if job["state"] != "completed":
         raise WorldbakeError(f"job {job_id} " + (f"failed: {job['error']}" if job["error"] else "was cancelled"))
-    result = {
-        name: "\n".join(value) if name in ("assumptions", "warnings") else str(value)
-        for name, value in (job["result"] or {}).items()
+    result = dict(job["result"] or {})
+    replay = result.pop("replay", None)
+    rows = {
+        name: "\n".join(value) if name in ("assumptions", "warnings") else str(value) for name, value in result.items()
     }
-    print_rows({"state": job["state"], "world": f"{remote.url}/v1/worlds/{job['world']}"} | result)
+    print_rows({"state": job["state"], "world": f"{remote.url}/v1/worlds/{job['world']}"} | rows)
+    if replay:
+        from worldbake_pipeline.fluids.replay import describe_replay
+
+        print("", *describe_replay(replay), sep="\n")
 
 
 @app.command()
@@ -51,12 +56,9 @@ def submit(
         str, typer.Argument(metavar="RECIPE", help="A preset, a recipe file or an elevation file. Files are uploaded.")
     ] = "island",
     world: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the recipe's name.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the recipe. Repeatable.")
-    ] = None,
-    discard_changes: Annotated[
-        bool, typer.Option("--discard-changes", help="Drop edits and weather made since the last bake.")
-    ] = False,
+    assignments: Assignments = None,
+    discard_changes: DiscardChanges = False,
+    keep_changes: KeepChanges = False,
     detach: Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not follow it.")] = False,
     url: Url = LOCAL,
 ) -> None:
@@ -65,7 +67,7 @@ def submit(
 
     remote, overrides = _connect(url), dict(map(parse_assignment, assignments or ()))
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"
-    job_id = remote.submit(recipe, name, overrides, discard_changes)["id"]
+    job_id = remote.submit(recipe, name, overrides, discard_changes=discard_changes, keep_changes=keep_changes)["id"]
     print(job_id, flush=True)
     if not detach:
         _follow(remote, job_id)
