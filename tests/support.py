@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,11 @@ def real_data(name):
 def examples(page, language):
     """A page of the manual's blocks of code in one language."""
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+
+
+def hear_ctrl_c():
+    """For a child process, which ignores Ctrl+C if the tests are a shell's background job."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def in_hosts(*command):

@@ -4,12 +4,11 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 
 import pytest
 from PIL import Image
 
-from tests.support import worldbake
+from tests.support import hear_ctrl_c, worldbake
 from worldbake import open_world
 
 
@@ -84,8 +83,7 @@ def test_ctrl_c_says_how_to_go_on(tmp_path, island):
         "--out",
         tmp_path,
     ]
-    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hearing) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as process:
         while not list(tmp_path.glob("regions/*.h5")) and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
