@@ -1,6 +1,6 @@
 """Steps whose maps are kept on disk for the next bake."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def in_region(key: str, region: Window) -> str:
 class KeptSlice(Slice):
     """A region's steps, of which those marked `keep` are read back where an earlier bake has left them."""
 
-    def __init__(self, plan: Plan, region: Window, wanted: Iterable[str], sources: Callable[[str], Any]) -> None:
+    def __init__(self, plan: Plan, region: Window, wanted: Collection[str], sources: Callable[[str], Any]) -> None:
         super().__init__(plan.table, wanted, plan.recipe, region, plan.window, sources)
         self._folder, self._keys = plan.folder, kept_keys(plan)
 

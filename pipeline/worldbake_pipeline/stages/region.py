@@ -51,7 +51,7 @@ def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], d
             else:
                 if (made := f"{origin.name} {name}") not in digests:
                     same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(made)
-                    digests[made] = same or f"{digest(steps.result(origin)[name]):x}"
+                    digests[made] = same or f"{digest(steps.made(origin, name)):x}"
                 inputs.append(digests[made])
         stamps[row.name] = hashed(plan.keys.own[row.name], steps.windows[row.name], inputs)
     return stamps, digests

@@ -1,6 +1,7 @@
 """Running the part of a table that some values need, each step over no more cells than the later ones read."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from worldbake_pipeline.steps.declared import Row, Table, Values, only
 class Slice:
     """The steps that lead to the `wanted` values of a region. Each runs when its result is first asked for.
 
-    `sources` gives each value that no step writes; the source `region` is the region's own window.
+    `sources` gives each value that no step writes; the source `region` is the region's own window. A value that is not
+    wanted is dropped once its last reader has run, which halves a region's memory.
     """
 
     def __init__(
         self,
         table: Table,
-        wanted: Iterable[str],
+        wanted: Collection[str],
         recipe: SizedRecipe,
         region: Window,
         whole: Window,
@@ -42,33 +44,47 @@ class Slice:
                 for origin in self.origins[row.name].values():
                     halos[origin.name] = max(halos.get(origin.name, 0), halo)
         self.rows = tuple(row for row in table if row.name in halos)
-        self._results: dict[str, Values] = {}
+        # By step and name: what it made, with the window that a map covers; and the halo of each reader still to come.
+        self._made: dict[str, dict[str, tuple[Any, Window]]] = {}
+        self._readers = defaultdict[tuple[str, str], dict[str, int]](dict)
+        for name in wanted:
+            self._readers[self.writers[name].name, name][""] = 0  # the caller, who may ask at any time
+        for row in self.rows:
+            for name, origin in self.origins[row.name].items():
+                self._readers[origin.name, name][row.name] = halos[row.name] + row.cells(recipe)
 
-    def cut(self, row: Row, name: str, window: Window) -> Any:
-        """One of a step's values. A map is cut to the window."""
-        value = self.result(row)[name]
-        return value[window.within(self.windows[row.name])] if isinstance(value, np.ndarray) else value
+    def made(self, row: Row, name: str, window: Window | None = None) -> Any:
+        """One of a step's values that is still to be read. A map is cut to the window, if there is one."""
+        if row.name not in self._made:
+            self._run(row)
+        value, covered = self._made[row.name][name]
+        return value[window.within(covered)] if window and isinstance(value, np.ndarray) else value
 
     def _input(self, row: Row, name: str) -> Any:
-        if name not in self.origins[row.name]:
+        if not (origin := self.origins[row.name].get(name)):
             return self.region if name == "region" else self.source(name)
-        value = self.cut(self.origins[row.name][name], name, self.windows[row.name])
-        return np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value  # as the kernels take them
+        value, readers = self.made(origin, name, self.windows[row.name]), self._readers[origin.name, name]
+        if isinstance(value, np.ndarray):
+            value = np.ascontiguousarray(value)  # as the kernels take them
+            if readers[row.name] == max(readers.values()):  # so this copy serves the others too
+                self._made[origin.name][name] = value, self.windows[row.name]
+        return value
 
     def compute(self, row: Row) -> Values:
         values = {name: self._input(row, name) for name in row.inputs}
         made = row.work(self.windows[row.name], values, only(self.recipe, row.uses))
         return {name: made[name] for name in row.outputs}
 
-    def result(self, row: Row) -> Values:
-        """All that a step writes, over its own window."""
-        if row.name not in self._results:
-            self._results[row.name] = self.compute(row)
-        return self._results[row.name]
+    def _run(self, row: Row) -> None:
+        self._made[row.name] = {name: (value, self.windows[row.name]) for name, value in self.compute(row).items()}
+        for name, origin in self.origins[row.name].items():
+            del self._readers[origin.name, name][row.name]
+            if not self._readers[origin.name, name]:
+                self._made.get(origin.name, {}).pop(name, None)
 
     def __getitem__(self, name: str) -> Any:
         """A wanted value as the last step left it. A map is cut to the region."""
-        return self.cut(self.writers[name], name, self.region)
+        return self.made(self.writers[name], name, self.region)
 
 
 def between(table: Table, first: str, last: str) -> Table:
