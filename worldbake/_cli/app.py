@@ -1,5 +1,8 @@
 """The Typer application, and the arguments that commands share."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +32,18 @@ def worldbake(
 
     Exit status: 0 done, 1 failed, 2 bad input.
     """
+
+
+@contextmanager
+def long_work() -> Iterator[None]:
+    """Goes around the imports of a command that works long and hard, and tunes the whole process for it."""
+    gc.disable()  # the imports make many objects and no garbage
+    yield
+    from worldbake_pipeline.base.memory import keep_freed_memory
+
+    gc.freeze()
+    gc.enable()
+    keep_freed_memory()
 
 
 def parse_window(text: str) -> tuple[int, int, int, int]:

@@ -1,13 +1,12 @@
 """`worldbake bake`."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from worldbake._cli.app import app
+from worldbake._cli.app import app, long_work
 from worldbake._cli.display import describe, print_rows, progress_bars
 
 INTERRUPTED = 130
@@ -39,17 +38,13 @@ def bake(
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
-    gc.disable()  # the imports make many objects and no garbage
-    from worldbake import _baking
-    from worldbake_pipeline.baking.runner import Progress
-    from worldbake_pipeline.base.memory import keep_freed_memory
-    from worldbake_pipeline.fluids.replay import describe_replay
-    from worldbake_pipeline.loading.recipes import parse_assignment
-    from worldbake_pipeline.pictures.preview import PREVIEW
+    with long_work():
+        from worldbake import _baking
+        from worldbake_pipeline.baking.runner import Progress
+        from worldbake_pipeline.fluids.replay import describe_replay
+        from worldbake_pipeline.loading.recipes import parse_assignment
+        from worldbake_pipeline.pictures.preview import PREVIEW
 
-    gc.freeze()
-    gc.enable()
-    keep_freed_memory()
     overrides, stages = dict(map(parse_assignment, assignments or ())), dict[str, Progress]()
     try:
         with progress_bars() as show:

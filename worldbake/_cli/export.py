@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from worldbake._cli.app import WorldFolder, app, parse_window
+from worldbake._cli.app import WorldFolder, app, long_work, parse_window
 from worldbake._cli.bake import INTERRUPTED
 from worldbake._cli.display import print_rows, progress_bars
 
@@ -65,11 +65,10 @@ def export(
     ] = False,
 ) -> None:
     """Write a world as a game host imports it."""
-    from worldbake import _exporting
-    from worldbake_pipeline.base.memory import keep_freed_memory
-    from worldbake_pipeline.export.destination import SIDECAR, read_sidecar
+    with long_work():
+        from worldbake import _exporting
+        from worldbake_pipeline.export.destination import SIDECAR, read_sidecar
 
-    keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished files are removed
     try:
         with progress_bars() as show:

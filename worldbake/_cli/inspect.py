@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from worldbake._cli.app import WorldFolder, app, parse_window
+from worldbake._cli.app import WorldFolder, app, long_work, parse_window
 from worldbake._cli.display import describe, print_rows, progress_bars
 
 
@@ -41,7 +41,8 @@ def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", he
 @app.command()
 def check(folder: WorldFolder) -> None:
     """Verify a world's files, its water and its voxels, and say where any is wrong."""
-    from worldbake_pipeline.check.world import check_world
+    with long_work():
+        from worldbake_pipeline.check.world import check_world
 
     with progress_bars() as show:
         problems = check_world(folder, lambda done, total: show("regions", done, total))

@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.words import unequal_bits
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.chunks import EMPTY
+from worldbake_pipeline.store.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.layers import CHUNK
 from worldbake_pipeline.store.life import block_table, world_life
 from worldbake_pipeline.store.world import World, regions_of
@@ -23,10 +25,9 @@ AIR, WATER, OTHER_FLUID, UNKNOWN, PLANT, TERRAIN, TURF = 0b000, 0b001, 0b011, 0b
 NO_LEVEL, FULL, FLOWING, OVERFULL = 0b00, 0b01, 0b10, 0b11
 PLANES, PLANE_COUNT = {"blocks": slice(0, 3), "water_meta": slice(3, 5)}, 5
 ALL, TOP = (1 << CHUNK) - 1, CHUNK - 1  # every bit of a word, and the number of its highest
-HALF = CHUNK // 2
+HALF, AREA = CHUNK // 2, CHUNK * CHUNK
 
 Place = tuple[int, int]  # the cx and cz of a column of chunks
-Seen = dict[tuple[str, int], Array]  # chunks' planes by layer and hash, since open sea repeats a few
 
 
 def block_classes(world: World) -> Array:
@@ -50,18 +51,29 @@ def _spread(classes: Array) -> Array:
 
 
 @kernel
-def _slice_chunk(values: Array, spread: Array, out: Array, first: int, end: int, cy: int) -> None:
-    """Fill the planes from `first` to before `end` with a [y, z, x] chunk."""
-    flat = values.reshape(-1)
-    for z in range(CHUNK):
-        for x in range(CHUNK):
-            lower = upper = 0
-            for y in range(HALF - 1, -1, -1):
-                lower = 2 * lower + spread[flat[np.uint64((y * CHUNK + z) * CHUNK + x)]]
-                upper = 2 * upper + spread[flat[np.uint64(((y + HALF) * CHUNK + z) * CHUNK + x)]]
-            for plane in range(first, end):
-                out[plane, cy, z, x] = (lower & 0xFFFF) | (upper & 0xFFFF) << HALF
-                lower, upper = lower >> HALF, upper >> HALF
+def _slice_chunks(chunks: Array, spread: Array, out: Array) -> None:
+    """Fill `out`, [chunk, plane, z, x], from the flat chunks.
+
+    Few voxels differ from the one under them. So this marks the bits that flip at those, and carries them upward.
+    """
+    flips, words = np.empty((2, AREA), np.int64), out.reshape(len(out), out.shape[1], AREA)  # by the chunk's halves
+    for index in range(len(chunks)):
+        flat = chunks[index]
+        for place in range(AREA):
+            flips[0, place], flips[1, place] = spread[flat[place]], 0
+        for first in range(AREA, CHUNK * AREA, 64):
+            differing, y = unequal_bits(flat, first, first - AREA), np.uint64(first // AREA)
+            while differing:
+                at = np.uint64(first) + trailing_zeros(differing)
+                flipped = spread[flat[at]] ^ spread[flat[at - np.uint64(AREA)]]
+                flips[y // np.uint64(HALF), at % np.uint64(AREA)] |= flipped << np.int64(y) % HALF
+                differing &= differing - np.uint64(1)
+        for plane in range(out.shape[1]):
+            for place in range(AREA):
+                word = (flips[0, place] >> HALF * plane & 0xFFFF) | (flips[1, place] >> HALF * plane & 0xFFFF) << HALF
+                for doubling in range(5):
+                    word ^= word << (1 << doubling)
+                words[index, plane, place] = word
 
 
 def _places(window: Window) -> list[Place]:
@@ -80,33 +92,30 @@ class PlaneReader:
         self._uses_left, self._kept = Counter(place for one in windows for place in _places(one)), dict[Place, Array]()
         self._buffer = np.empty(0, np.uint32)  # used again, since every page of a new one would fault
 
-    def _read_column(self, cx: int, cz: int, seen: Seen) -> Array:
-        """Up to its highest chunk that is not all zeros."""
-        keys = ((cy, layer, key) for layer in PLANES for cy, key in enumerate(self._chunks.keys(layer, cx, cz)))
-        stored = [chunk for chunk in keys if chunk[2] != EMPTY]
-        column = np.zeros((PLANE_COUNT, max(stored)[0] + 1 if stored else 0, CHUNK, CHUNK), np.uint32)
-        for cy, layer, key in stored:
-            planes = PLANES[layer]
-            if (layer, key) in seen:
-                column[planes, cy] = seen[layer, key]
-                continue
-            values = self._chunks.chunk(layer, cx, cy, cz)
-            values.flags.writeable = False  # as most are, or the kernel would be compiled for both kinds
-            _slice_chunk(values, self._spreads[layer], column, planes.start, planes.stop, cy)
-            seen[layer, key] = column[planes, cy]
-        return column
+    def _read_columns(self, places: list[Place]) -> Array:
+        """Their planes as [column, plane, cy, z, x], up to the highest chunk that is not all zeros."""
+        layers = {layer: ChunkColumns(self._chunks, layer, np.array(places)) for layer in PLANES}
+        tall = max(columns.tall for columns in layers.values())
+        out = np.zeros((len(places), PLANE_COUNT, tall, CHUNK, CHUNK), np.uint32)
+        for layer, columns in layers.items():
+            for cy in range(columns.tall):
+                (chunks, rows), planes = columns.level(cy), out[:, PLANES[layer], cy]
+                sliced = np.empty((len(chunks), *planes.shape[1:]), np.uint32)
+                _slice_chunks(chunks, self._spreads[layer], sliced)
+                planes[...] = sliced[rows]
+        return out
 
-    def _take(self, place: Place, seen: Seen) -> Array:
-        column = self._kept.pop(place) if place in self._kept else self._read_column(*place, seen)
-        self._uses_left[place] -= 1
-        if self._uses_left[place]:
-            self._kept[place] = column
-        return column
+    def _take(self, places: list[Place]) -> dict[Place, Array]:
+        columns = {place: self._kept.pop(place) for place in places if place in self._kept}
+        if new := [place for place in places if place not in columns]:
+            columns.update(zip(new, self._read_columns(new), strict=True))
+        self._uses_left.subtract(places)
+        self._kept |= {place: column.copy() for place, column in columns.items() if self._uses_left[place]}
+        return columns
 
     def read(self, window: Window, highest: int) -> Array:
         """A window's planes, valid until the next call. They reach y = `highest`, and above them there is only air."""
-        seen = Seen()
-        columns = {place: self._take(place, seen) for place in _places(window)}
+        columns = self._take(_places(window))
         tall = min(max(highest // CHUNK + 1, 1, *(column.shape[1] for column in columns.values())), self._most_chunks)
         if (size := PLANE_COUNT * tall * window.depth * window.width) > self._buffer.size:
             self._buffer = np.empty(size, np.uint32)

@@ -108,6 +108,8 @@ def _faults(planes: Array, unrooted: Array, maps: Array, west: int, north: int) 
                 if not low | middle | firm | full | other and max(ground, water) < CHUNK * cy:
                     continue
                 solid, plant, fluid, source = firm & middle, firm & ~middle & low, ~firm & low, full & ~other
+                if solid & ~low & ~full & ~other == ALL and ground >= CHUNK * cy + TOP:  # all is buried rock
+                    continue
                 holds_fluid[z, x] |= fluid != 0
                 kind, hollow, buried = maps[KIND, z, x], np.int64(maps[HOLLOW, z, x]), _up_to(ground, cy)
                 on_bridge = solid & ~_up_to(water + 1, cy) if maps[BRIDGED, z, x] else 0

@@ -1,9 +1,10 @@
 """Where a player starts: under open sky on a level, dry plot, near trees and fresh water, and toward the middle."""
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.nearby import any_within, lowest_within
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.store.life import block_table
@@ -24,14 +25,14 @@ Place = tuple[float, tuple[int, int, int]]  # its faults, and its x, y and z
 
 
 def _rise(tops: Array, side: int) -> Array:
-    return scipy.ndimage.maximum_filter(tops, side) - scipy.ndimage.minimum_filter(tops, side)
+    return -lowest_within(-tops, side // 2) - lowest_within(tops, side // 2)
 
 
 def _too_far(wanted: Array, near: float) -> Array:
     """0 within `near` samples of a true one, and up to 2 beyond."""
     if not wanted.any():
         return np.full(wanted.shape, 2.0)
-    return (scipy.ndimage.distance_transform_edt(~wanted) / near - 1).clip(0, 2)
+    return (distance_to(wanted) / near - 1).clip(0, 2)
 
 
 def _top(mask: Array) -> Array:
@@ -50,10 +51,10 @@ def _best_in(world: World, area: Window, trees: bool, water: bool) -> Place:
     unseen = np.pad(np.zeros_like(wet), 1, constant_values=True)  # a plot must lie wholly in the area
     faults = (
         WET * wet
-        + COVERED * ((top > ground) | scipy.ndimage.maximum_filter(sunken, 5))
-        + DAMP * scipy.ndimage.maximum_filter(wet, PLOT)
-        + DAMP * scipy.ndimage.maximum_filter(unseen, PLOT)[1:-1, 1:-1]
-        + 0.5 * scipy.ndimage.maximum_filter(top > ground + 1, 7)  # a clearing is better than a gap between bushes
+        + COVERED * ((top > ground) | any_within(sunken, 2))
+        + DAMP * any_within(wet, PLOT // 2)
+        + DAMP * any_within(unseen, PLOT // 2)[1:-1, 1:-1]
+        + 0.5 * any_within(top > ground + 1, 3)  # a clearing is better than a gap between bushes
         + 3.0 * (_rise(ground, PLOT) - MOST_RISE).clip(0)
     )
     if trees:
@@ -61,7 +62,7 @@ def _best_in(world: World, area: Window, trees: bool, water: bool) -> Place:
     if water:
         faults += _too_far(np.isin(kind, (LAKE, RIVER)), NEAR_WATER)
     # Of equal places, the one with most room around it.
-    room = scipy.ndimage.distance_transform_edt(faults == faults.min())
+    room = distance_to(faults > faults.min())
     z, x = map(int, np.unravel_index(room.argmax(), room.shape))
     return float(faults[z, x]), (area.x + x, int(top[z, x]) + 1, area.z + z)
 
@@ -76,7 +77,7 @@ def find_spawn(world: World, window: Window) -> tuple[int, int, int]:
     cost = np.hypot(rows / kind.shape[0] - 0.5, columns / kind.shape[1] - 0.5) + (rise - MOST_RISE + 0.5).clip(0)
     cost += WET * (kind != DRY) + _too_far(fresh, max(NEAR_WATER / step, 1))
     if step < PLOT:
-        cost += DAMP * scipy.ndimage.maximum_filter(kind != DRY, side)
+        cost += DAMP * any_within(kind != DRY, side // 2)
     trees = "plants" in world.layers and bool(world.read("plants", *window, step=step).any())
     if trees:
         cost += _too_far(world.read("vegetation", *window, step=step)[..., 1] >= WOODED, max(NEAR_TREES / step, 1))

@@ -74,16 +74,23 @@ class RegionIndex:
         """Those of a column of chunks, from the bottom."""
         return self._tables[layer][:, cz - self._corner[1], cx - self._corner[0], 0].tolist()
 
+    def entries(self, layer: str, cx: Array, cz: Array) -> Array:
+        """Uint64 [cy, column, 3]: the hash, offset and length of each chunk in some columns."""
+        return self._tables[layer][:, cz - self._corner[1], cx - self._corner[0], :3]
+
     def read(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, int]:
         """A chunk's hash, its zlib stream, and the checksum that the stream had. Where none is stored it is `AIR`."""
         key, offset, length, checksum = self._tables[layer][cy, cz - self._corner[1], cx - self._corner[0]].tolist()
         if not length or key == EMPTY:
             return key, AIR, 0
+        return key, self.read_bytes(offset, length), checksum
+
+    def read_bytes(self, offset: int, length: int) -> bytes:
         if hasattr(os, "pread"):
-            return key, os.pread(self._file.fileno(), length, offset), checksum
+            return os.pread(self._file.fileno(), length, offset)
         with self._lock:
             self._file.seek(offset)
-            return key, self._file.read(length), checksum
+            return self._file.read(length)
 
 
 class ChunkIndexes:
@@ -143,6 +150,7 @@ class ChunkReader:
         self._own = ChunkIndexes(32)
         self.shared, self._indexes = shared, shared or self._own
         self._overlay: Overlay = {}
+        self.levels = voxel_height // CHUNK
 
     def under(self, overlay: Overlay) -> "ChunkReader":
         """A reader of the same open files, with edits that are not in them."""
@@ -153,7 +161,11 @@ class ChunkReader:
     def _region(self, cx: int, cz: int) -> RegionFile:
         return self._regions[cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side]
 
-    def _index(self, cx: int, cz: int) -> RegionIndex:
+    def region_numbers(self, cx: Array, cz: Array) -> Array:
+        """Equal for the columns that are in one file."""
+        return cz * CHUNK // self._side * self._whole.width + cx * CHUNK // self._side
+
+    def index(self, cx: int, cz: int) -> RegionIndex:
         if index := self._indexes.ready(region := self._region(cx, cz)):
             return index
         cells = Window(region.x, region.z, self._side, self._side).clipped(self._whole)
@@ -164,7 +176,7 @@ class ChunkReader:
         return self._indexes.ready(self._region(cx, cz)) is not None
 
     def _verified(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, Array]:
-        index = self._index(cx, cz)
+        index = self.index(cx, cz)
         with suppress(StoreError, ValueError, OSError):
             key, stream, _ = index.read(layer, cx, cy, cz)
             values = ZEROS if stream is AIR else np.frombuffer(inflate(stream), np.uint8).reshape(ZEROS.shape)
@@ -180,12 +192,15 @@ class ChunkReader:
         except _Damaged:
             return self._verified(layer, cx, cy, cz)
 
+    def has_edits(self, layer: str) -> bool:
+        return layer in self._overlay
+
     def _edits(self, layer: str, cx: int, cy: int, cz: int) -> Patch | None:
         return patch.piece(cx, cy, cz) if (patch := self._overlay.get(layer)) else None
 
     def occupied(self, cx: int, cz: int) -> list[bool]:
         """For a column of chunks, from the bottom: whether each may hold anything but air."""
-        held = [key != EMPTY for key in self._index(cx, cz).hashes("blocks", cx, cz)]
+        held = [key != EMPTY for key in self.index(cx, cz).hashes("blocks", cx, cz)]
         if patch := self._overlay.get("blocks"):
             edges = patch.cells.searchsorted(piece_start(cx, 0, cz) + PIECE * np.arange(len(held) + 1)).tolist()
             return [stored or first < end for stored, first, end in zip(held, edges, edges[1:], strict=False)]
@@ -195,7 +210,7 @@ class ChunkReader:
         """The hashes of a column of chunks, from the bottom. Only those that have been edited are read."""
         return [
             digest(self.chunk(layer, cx, cy, cz)) if self._edits(layer, cx, cy, cz) else key
-            for cy, key in enumerate(self._index(cx, cz).hashes(layer, cx, cz))
+            for cy, key in enumerate(self.index(cx, cz).hashes(layer, cx, cz))
         ]
 
     def stream(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
@@ -203,7 +218,7 @@ class ChunkReader:
         if self._edits(layer, cx, cy, cz):
             key = digest(values := self.chunk(layer, cx, cy, cz))
             return key, AIR if key == EMPTY else compress(values)
-        index = self._index(cx, cz)
+        index = self.index(cx, cz)
         if index.has_checksums:
             with suppress(OSError):
                 key, stream, checksum = index.read(layer, cx, cy, cz)
@@ -226,7 +241,7 @@ class ChunkReader:
         for column in window.tiles(CHUNK):
             cx, cz, inside = column.x // CHUNK, column.z // CHUNK, column.within(column.snapped(CHUNK))
             target = out[:, *column.within(window)]
-            for cy, key in enumerate(self._index(cx, cz).hashes(layer, cx, cz)):
+            for cy, key in enumerate(self.index(cx, cz).hashes(layer, cx, cz)):
                 if self._edits(layer, cx, cy, cz):
                     values = self.chunk(layer, cx, cy, cz)
                 elif key == EMPTY:

@@ -64,7 +64,7 @@ def _header(symbols: list[int], distances: list[int]) -> Bits:
     return _joined(*parts)
 
 
-def _length(length: int) -> tuple[int, Bits]:
+def length_symbol(length: int) -> tuple[int, Bits]:
     """The symbol of a repeat's length, and its extra bits."""
     if length == LONGEST:
         return 285, (0, 0)
@@ -73,14 +73,17 @@ def _length(length: int) -> tuple[int, Bits]:
     return 257 + 4 * extra + high, (low, extra)
 
 
+CODE_LENGTHS = [[bits for count, bits in runs for _ in range(count)] for runs in (SYMBOL_BITS, DISTANCE_BITS)]
+SYMBOL_CODES, DISTANCE_CODES = map(_huffman, CODE_LENGTHS)
+
+
 def _tokens() -> tuple[Array, Array]:
     """Uint64, each its bits and then a byte with their count: the header's pieces, and the table of all tokens.
 
     The table has each byte, each length at each of the distances, and the end.
     """
-    lengths = [[bits for count, bits in runs for _ in range(count)] for runs in (SYMBOL_BITS, DISTANCE_BITS)]
-    (symbols, distances), (header, size) = map(_huffman, lengths), _header(*lengths)
-    spans = [_joined(symbols[symbol], extra) for symbol, extra in map(_length, range(SHORTEST, LONGEST + 1))]
+    symbols, distances, (header, size) = SYMBOL_CODES, DISTANCE_CODES, _header(*CODE_LENGTHS)
+    spans = [_joined(symbols[symbol], extra) for symbol, extra in map(length_symbol, range(SHORTEST, LONGEST + 1))]
     repeats = [_joined(span, distances[symbol], (value, count)) for symbol, value, count in DISTANCES for span in spans]
     pieces = [(header >> first & 0xFFFF, min(size - first, 16)) for first in range(0, size, 16)]
     table = [*(symbols[byte] for byte in range(256)), *repeats, symbols[END]]

@@ -9,7 +9,9 @@ so a river spreads a little over the pool below a step. Two sources of a renewab
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.export.luanti.light import RUN
 
+Step = np.uint64  # a place in a flat box, or the way from one to another
 # In param2.
 LEVEL, FALLING = 7, 8
 DROP_BOOST = 4
@@ -29,28 +31,26 @@ def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
 
 
 @inlined
-def _beside(west: int, east: int, north: int, south: int, above: int, first: np.uint8, count: np.uint8) -> bool:
-    """Whether any is a liquid. Bytes wrap, so one comparison tests both ends of the range."""
-    across = min(np.uint8(west - first), np.uint8(east - first))
-    along = min(np.uint8(north - first), np.uint8(south - first))
-    return bool(min(across, along, np.uint8(above - first)) < count)
+def _is_exposed(flat: Array, at: Step, east: Step, south: Step, up: Step, first: np.uint8, count: np.uint8) -> bool:
+    """Whether a node is air beside or under a liquid. Bytes wrap, so one comparison tests both ends of the range."""
+    across = min(np.uint8(flat[at - east] - first), np.uint8(flat[at + east] - first))
+    along = min(np.uint8(flat[at - south] - first), np.uint8(flat[at + south] - first))
+    return bool((flat[at] == 0) & (min(across, along, np.uint8(flat[at + up] - first)) < count))
 
 
 @kernel
 def _exposed(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
-    """The air beside or under a liquid. Counting along a row first is vectorised, and seldom finds any."""
-    found = [(0, 0, 0)][:0]
+    """The air beside or under a liquid, and some on the box's sides. A first look at a run of nodes is vectorised."""
+    found, (tall, depth, width), flat = [(0, 0, 0)][:0], nodes.shape, nodes.reshape(-1)
     low, span = np.uint8(first), np.uint8(count)
-    for y in range(1, nodes.shape[0] - 1):
-        for z in range(1, nodes.shape[1] - 1):
-            row, west, east = nodes[y, z, 1:-1], nodes[y, z, :-2], nodes[y, z, 2:]
-            north, south, above = nodes[y, z - 1, 1:-1], nodes[y, z + 1, 1:-1], nodes[y + 1, z, 1:-1]
-            hits = False
-            for x in range(row.size):
-                hits |= (row[x] == 0) & _beside(west[x], east[x], north[x], south[x], above[x], low, span)
-            for x in range(row.size if hits else 0):
-                if row[x] == 0 and _beside(west[x], east[x], north[x], south[x], above[x], low, span):
-                    found.append((y, z, x + 1))
+    east, south, up = np.uint64(1), np.uint64(width), np.uint64(depth * width)
+    for start in range(depth * width, (tall - 1) * depth * width, RUN):
+        hits = False
+        for step in range(np.uint64(RUN)):
+            hits |= _is_exposed(flat, np.uint64(start) + step, east, south, up, low, span)
+        for at in range(start, start + RUN if hits else start):
+            if _is_exposed(flat, np.uint64(at), east, south, up, low, span):
+                found.append((at // (depth * width), at // width % depth, at % width))
     return found
 
 

@@ -21,32 +21,34 @@ TAIL = bytes((0, 0, 0, 0, 10, 0, 0))
 PACKING = zstandard.ZstdCompressionParameters.from_level(1, source_size=1 << 14, hash_log=12, min_match=7)
 VOLUME = SIDE**3
 BOXES = 3  # the nodes, param1 and param2
+BLOCK_BYTES = BOXES * VOLUME
+SKEW = 64  # bytes between gathered mapblocks, which would otherwise all fall on the same lines of the cache
 
 
 @kernel
-def _gather(boxes: tuple[Array, Array, Array], y0: int, z0: int, x0: int, out: Array, repeats: Array) -> None:
-    """Copy a row of mapblocks into `out`, [block, box, z, y, x] but flat after `block`, with z turned to run north.
+def _gather(boxes: tuple[Array, Array, Array], z0: int, x0: int, out: Array, repeats: Array) -> None:
+    """Copy a wall of mapblocks into `out`, [y, x, word], each as [box, z, y, x] with z turned to run north.
 
-    `repeats` gets whether each equals the one before, as most of rock, sea and sky do. Every array is viewed as uint64,
-    so x and `x0` count words of 8 nodes.
+    `repeats`, [y, x], gets whether each equals the one to its west, as most of rock, sea and sky do. Every array is
+    viewed as uint64, so x and `x0` count words of 8 nodes.
     """
-    _, depth, width = boxes[0].shape
-    one, two, up = np.uint64(1), np.uint64(2), np.uint64(depth * width)
-    for layer in range(BOXES):
-        values = boxes[layer].reshape(-1)
-        for z in range(SIDE):
-            # One block at a time: they lie a multiple of 4 KB apart, and would clash in the cache.
-            for block in range(len(out)):
-                source = np.uint64((y0 * depth + z0 + SIDE - 1 - z) * width + x0 + 2 * block)
-                target = np.uint64((layer * SIDE + z) * SIDE * 2)
-                for _ in range(SIDE):
-                    out[block, target], out[block, target + one] = values[source], values[source + one]
-                    source, target = source + up, target + two
-    for block in range(1, len(out)):
-        difference = np.uint64(0)
-        for word in range(out.shape[1]):
-            difference |= out[block, word] ^ out[block - 1, word]
-        repeats[block] = difference == 0
+    (_, depth, width), (tall, across, stride), flat = boxes[0].shape, out.shape, out.reshape(-1)
+    one, two, next_block = np.uint64(1), np.uint64(2), np.uint64(stride)
+    for level in range(tall):
+        for layer in range(BOXES):
+            values = boxes[layer].reshape(-1)
+            for y in range(SIDE):
+                for z in range(SIDE):
+                    source = np.uint64(((level * SIDE + y) * depth + z0 + z) * width + x0)
+                    target = np.uint64(level * across * stride + ((layer * SIDE + SIDE - 1 - z) * SIDE + y) * 2)
+                    for _ in range(across):
+                        flat[target], flat[target + one] = values[source], values[source + one]
+                        source, target = source + two, target + next_block
+        for block in range(1, across):
+            difference = np.uint64(0)
+            for word in range(BLOCK_BYTES // 8):
+                difference |= out[level, block, word] ^ out[level, block - 1, word]
+            repeats[level, block] = difference == 0
 
 
 @kernel
@@ -80,13 +82,13 @@ def _lay_out(blocks: Array, chosen: Array, texts: Array, starts: Array, out: Arr
         ids = out[end:]
         for place in range(VOLUME):  # big-endian 16 bits
             ids[2 * place], ids[2 * place + 1] = 0, block[place]
-        end = _append(out, _append(out, end + 2 * VOLUME, block[VOLUME:]), texts[starts[-2] :])
+        end = _append(out, _append(out, end + 2 * VOLUME, block[VOLUME:BLOCK_BYTES]), texts[starts[-2] :])
         places[index, 0], places[index, 1] = start, end - start
     return places
 
 
 class Serialiser:
-    """For one thread. Mapblocks of equal content are compressed once, and a row of them in one call without the GIL."""
+    """For one thread. Equal mapblocks are compressed once, and a wall of them in one call without the GIL."""
 
     def __init__(self, names: Sequence[str]) -> None:
         entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
@@ -96,7 +98,7 @@ class Serialiser:
 
     def _serialised(self, blocks: Array, repeats: list[bool]) -> list[bytes]:
         keys: list[int] = []
-        for block, repeated in zip(blocks, repeats, strict=True):
+        for block, repeated in zip(blocks[:, :BLOCK_BYTES], repeats, strict=True):
             keys.append(keys[-1] if repeated else digest(block))
         if new := {key: index for index, key in enumerate(keys) if key not in self._known}:
             out = np.empty(len(new) * (len(self._texts) + (BOXES + 1) * VOLUME), np.uint8)
@@ -113,10 +115,11 @@ class Serialiser:
         """
         tall, depth, width = boxes[0].shape
         nodes, light, levels = (box.view(np.uint64) for box in boxes)
-        blocks = np.empty(((width - 2 * margin) // SIDE, BOXES * VOLUME), np.uint8)
-        words, repeats, (west, bottom, north) = blocks.view(np.uint64), np.zeros(len(blocks), np.bool_), corner
+        wall, (west, bottom, north) = (tall // SIDE, (width - 2 * margin) // SIDE), corner
+        blocks, repeats = np.empty((*wall, BLOCK_BYTES + SKEW), np.uint8), np.zeros(wall, np.bool_)
+        y, x = np.indices(wall).reshape(2, -1)
         for z in range((depth - 2 * margin) // SIDE):
-            for y in range(tall // SIDE):
-                _gather((nodes, light, levels), y * SIDE, margin + z * SIDE, margin // 8, words, repeats)
-                first = (north - z) * 2**24 + (bottom + y) * 2**12 + west
-                yield from enumerate(self._serialised(blocks, repeats.tolist()), first)
+            _gather((nodes, light, levels), margin + z * SIDE, margin // 8, blocks.view(np.uint64), repeats)
+            keys = (north - z) * 2**24 + (bottom + y) * 2**12 + west + x
+            data = self._serialised(blocks.reshape(len(keys), -1), repeats.reshape(-1).tolist())
+            yield from zip(keys.tolist(), data, strict=True)
