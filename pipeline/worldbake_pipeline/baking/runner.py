@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from worldbake_pipeline.baking.precompiling import precompile
+from worldbake_pipeline.baking.warming import warming
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import release_freed_memory
 from worldbake_pipeline.fluids.replay import whole_log
@@ -91,10 +92,14 @@ def run_locally(plan: Plan, workers: int, listener: Listener | None) -> list[Pro
     pool = ThreadPoolExecutor(workers, "worldbake")
 
     def schedule(tasks: Sequence[Task]) -> Iterator[bool]:
+        if tasks[0].stage == "regions":
+            stop_warming()
         for future in as_completed([pool.submit(run_task, plan, task) for task in tasks]):
             yield future.result()
 
     try:
-        return run_plan(plan, schedule, listener)
+        precompile()
+        with warming(plan, workers) as stop_warming:
+            return run_plan(plan, schedule, listener)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -2,16 +2,22 @@
 
 import ctypes
 import functools
+import mmap
 import platform
 import threading
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
+
+import numpy as np
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 # glibc's numbers for mallopt.
 TRIM_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -4, -8
+PIECE = 32 << 20  # bytes that are touched at once
+
+_keeping = threading.Event()
 
 
 def keep_freed_memory() -> None:
@@ -23,6 +29,15 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for setting, value in ((TRIM_THRESHOLD, 1 << 30), (MMAP_MAX, 0), (ARENA_MAX, 1)):
             mallopt(setting, value)
+        _keeping.set()
+
+
+def touch_memory(size: int, is_enough: Callable[[], bool]) -> None:
+    """After `keep_freed_memory`, pay now for the first use of so many bytes. In a virtual machine that can take seconds."""
+    pieces = []
+    while _keeping.is_set() and len(pieces) * PIECE < size and not is_enough():
+        pieces.append(piece := np.empty(PIECE, np.uint8))
+        piece[:: mmap.PAGESIZE] = 0
 
 
 def release_freed_memory() -> None:

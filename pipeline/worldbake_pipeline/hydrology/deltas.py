@@ -139,7 +139,7 @@ def grow_tree(site: DeltaSite, water: Array, step: int) -> Tree | None:
 
 def _from_apex(site: DeltaSite, box: Window, step: int) -> Array:
     south, east = np.ogrid[box.z : box.south, box.x : box.east]
-    return np.hypot(east - site.x / step, south - site.z / step).astype(np.float32)
+    return np.sqrt((east - site.x / step) ** 2 + (south - site.z / step) ** 2).astype(np.float32)
 
 
 def _plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, water: Array) -> Array:
@@ -156,7 +156,8 @@ def _plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, wa
     wanted, crowded = cells, 3 * smoothstep(0.5, 0.8, np.hypot(*np.gradient(age / belt)))  # no room for a bar there
     for _ in range(3):  # the bars take some of the sediment
         ahead = (ages[int(np.clip(wanted, 0, ages.size - 1))] - age) / belt
-        ridges = site.waves * smoothstep(3.5, 1.5, ahead) * (1 - 2 * np.abs(ahead * np.float32(0.9) % 1 - 0.5))
+        phase = ahead * np.float32(0.9)
+        ridges = site.waves * smoothstep(3.5, 1.5, ahead) * (1 - 2 * np.abs(phase - np.floor(phase) - 0.5))
         top = MARSH * (1 + 0.6 * grain) + (TOP - MARSH) * np.maximum(banks, ridges)
         shore = np.where(ahead > 0, top * ahead / (0.15 + np.abs(ahead)), ahead * (0.7 - 0.25 * ahead))
         bars = 0.9 - 7 * (ahead + 1.25) ** 2 - 2.2 * smoothstep(0.35, -0.25, broken - 0.5 * (1 - site.waves))
@@ -190,9 +191,10 @@ def build_land(
     age += np.float32(np.interp(site.waves, (0.45, 0.95), (0, 0.85))) * (step * _from_apex(site, box, step) - age)
     # Sediment neither crosses a headland nor reaches the map's edge.
     (south, east), (to_south, to_east) = np.ogrid[: box.depth, : box.width], np.divmod(nearest, box.width)
+    delay, southward, eastward = np.minimum(aside * step, 0.5 * radius) * ~old_land, to_south - south, to_east - east
     for t in (0.2, 0.4, 0.6, 0.8):
-        between = (south + t * (to_south - south)).astype(int), (east + t * (to_east - east)).astype(int)
-        age += (old_land[between] * np.minimum(aside * step, 0.5 * radius)).astype(np.float32) * ~old_land
+        between = (south + t * southward).astype(np.int32) * box.width + (east + t * eastward).astype(np.int32)
+        age += old_land.take(between) * delay
     to_edge = np.minimum(
         np.minimum(east + box.x, grid.width - 1 - box.x - east),
         np.minimum(south + box.z, grid.depth - 1 - box.z - south),

@@ -155,9 +155,10 @@ def _carve(
                 along = ((x + x0 - x1) * run_x + (z + z0 - z1) * run_z) * per_run
                 t, noise = min(max(along, 0.0), 1.0), min(max(rough[z, x], -1.0), 1.0)
                 radius = (r1 + t * (r2 - r1)) * (1.04 + 0.24 * noise)
-                apart = ((x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2) / (radius * radius)
-                if apart >= 1:
+                apart = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
+                if apart >= radius * radius:
                     continue
+                apart /= radius * radius
                 # The floor keeps its slope past a piece's end, or each joint would be a step.
                 floor, height = y1 + along * (y2 - y1), (h1 + t * (h2 - h1)) * np.sqrt(1 - 0.8 * apart) + 0.7 * noise
                 if height > 6.5 and fraction(scramble(key, x + x0, z + z0), 0) < 0.05:

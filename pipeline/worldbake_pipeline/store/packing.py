@@ -1,6 +1,7 @@
 """Arrays as HDF5's compressed chunks, made and read without h5py, which holds one global lock and uses zlib."""
 
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,6 +19,9 @@ from worldbake_pipeline.store.layers import CHUNK, TILE
 # Ordinary deflate, which any HDF5 reads, written some ten times as fast as zlib does. Equal input does
 # not always give equal output, so compare contents by `digest`, and never by a file's hash.
 LEVEL = 1
+ZLIB_HEADER, STORED_BLOCK = b"\x78\x01", 1 << 15
+# Bytes are noise if under this share of them equal the next. Every so many are looked at.
+NOISY, NOISE_SAMPLING = 0.015, 62
 
 
 class DamagedChunk(StoreError):
@@ -36,6 +40,19 @@ class Packed:
 
 def compress(raw: Array) -> bytes:
     return isal_zlib.compress(raw.data, LEVEL)
+
+
+def _compress_planes(planes: Array) -> bytes:
+    """As `compress`, for [plane, byte]. The low bytes of floats are mostly noise, and go as they are in stored blocks.
+
+    Those are no larger, and far quicker both to write and to read.
+    """
+    samples = planes[:, :-1:NOISE_SAMPLING], planes[:, 1::NOISE_SAMPLING]
+    noisy = int(np.cumprod(np.equal(*samples).mean(axis=1) < NOISY).sum())
+    header = struct.pack("<BHH", 0, STORED_BLOCK, 0xFFFF ^ STORED_BLOCK)
+    stored = [part for block in planes[:noisy].reshape(-1, STORED_BLOCK) for part in (header, block.data)]
+    rest = isal_zlib.compress(planes[noisy:].tobytes(), LEVEL, wbits=-isal_zlib.MAX_WBITS)
+    return b"".join([ZLIB_HEADER, *stored, rest, struct.pack(">I", isal_zlib.adler32(planes.data))])
 
 
 def inflate(stream: bytes, size: int = CHUNK**3) -> bytes:
@@ -103,7 +120,7 @@ def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]
         if stored is not None and stored[place] == key:
             continue
         if key not in compressed:  # at sea, most layers repeat one tile
-            compressed[key] = compress(_shuffled(tile))
+            compressed[key] = (_compress_planes if tile.dtype == np.float32 else compress)(_shuffled(tile))
         packed.chunks[(window.z, window.x, 0)[: tile.ndim]] = compressed[key]
     return packed, hashes
 
