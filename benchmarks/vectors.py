@@ -37,12 +37,14 @@ HOT = {
     "store.deflating": ["_deflate"],
     "store.overviews": ["_mean", "_mean_bytes"],
     "export.luanti.light": ["_sunlight", "_spread", "_top_level"],
+    "export.luanti.liquids": ["_exposed"],
 }
 # Those that no bake calls, as `first_kernels.txt` would list them.
 EXPORTING = (
     "export.luanti.light._sunlight uint8[:, ::1], int64, int64, uint8[:, ::1]",
     "export.luanti.light._spread uint8[:, ::1], uint8[:, ::1], int64, int64",
     "export.luanti.light._top_level uint8[:, ::1], int64",
+    "export.luanti.liquids._exposed uint8[:, :, ::1], int64, int64",
 )
 # It looks up its columns in a table, for which some processors' gather is the right instruction.
 MAY_GATHER = {"_upsample"}

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import PIL.Image
@@ -123,6 +124,23 @@ def test_halos_are_the_reaches_added_up_backwards(plan):
     region = Window(256, 256, 100, 100)
     windows = Slice(table, ["three"], plan.recipe, region, plan.window, {}.get).windows
     assert windows == {"a": region.grown(16), "b": region.grown(15), "d": region.grown(5)}
+
+
+def test_a_value_goes_once_its_last_reader_has_run_unless_it_is_wanted(plan):
+    made = {}
+
+    def row(name, reads):
+        def work(window, *_):
+            made[name] = weakref.ref(values := np.zeros(window.shape))
+            return {name: values}
+
+        return Row(name, work, reads, name)
+
+    table = row("a", ""), row("b", "a"), row("c", "b"), row("d", "a c")
+    steps = Slice(table, ["c", "d"], plan.recipe, plan.window, plan.window, {}.get)
+    for asked, kept in (("c", {"a", "c"}), ("d", {"c", "d"})):
+        steps[asked]
+        assert {name for name, values in made.items() if values() is not None} == kept
 
 
 KEYS = """

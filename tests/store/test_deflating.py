@@ -1,4 +1,4 @@
-"""Our own compressor of voxel chunks, against zlib itself."""
+"""Our own compressor and inflater of voxel chunks, against zlib itself."""
 
 import zlib
 
@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 from worldbake_pipeline.store.deflating import BATCH, LONGEST, ROOM, SIZE, Deflater
+from worldbake_pipeline.store.inflating import MEANINGS, ROW, inflate_chunks
 from worldbake_pipeline.store.packing import compress, inflate
+
+
+def inflated(streams):
+    """Each in a row of its own, between rows that must stay as they are."""
+    ends, out = np.cumsum([0, *map(len, streams)]), np.full((2 * len(streams) + 1, ROW), 77, np.uint8)
+    inflate_chunks(b"".join(streams), np.column_stack([ends[:-1], ends[1:], range(1, len(out), 2)]), out)
+    assert (out[::2] == 77).all()
+    return out[1::2, :SIZE]
 
 
 def streams_of(chunks):
@@ -16,6 +25,7 @@ def streams_of(chunks):
     streams = [deflater.finish()[key] for key in range(len(chunks))]
     for stream, chunk in zip(streams, chunks, strict=True):
         assert zlib.decompress(stream) == inflate(stream) == chunk.astype(np.uint8).tobytes()
+    assert np.array_equal(inflated(streams), np.reshape(chunks, (-1, SIZE)))
     return streams
 
 
@@ -51,3 +61,10 @@ def test_nothing_is_taken_from_the_chunk_before():
 def test_real_chunks_are_no_larger_than_the_general_compressor_makes_them(island):
     chunks = [island.chunk(cx, cy, 6) for cx in range(2, 14) for cy in range(3)]
     assert sum(map(len, streams_of(chunks))) < sum(len(compress(np.ascontiguousarray(chunk))) for chunk in chunks)
+
+
+def test_nonsense_is_inflated_in_bounded_time_and_within_its_own_row():
+    assert (MEANINGS & 15).min() > 0  # so every token uses up some input
+    random, (longest,) = np.random.default_rng(3), streams_of([np.zeros(SIZE)])
+    noise = [random.bytes(length) for length in range(0, 9000, 45)]
+    inflated([*noise, *(bytes([byte]) * 5000 for byte in range(256)), *(longest[:-9] + more for more in noise)])

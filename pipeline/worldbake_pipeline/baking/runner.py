@@ -98,7 +98,6 @@ def run_locally(plan: Plan, workers: int, listener: Listener | None) -> list[Pro
             yield future.result()
 
     try:
-        precompile()
         with warming(plan, workers) as stop_warming:
             return run_plan(plan, schedule, listener)
     finally:

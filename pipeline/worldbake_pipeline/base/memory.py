@@ -33,8 +33,8 @@ def keep_freed_memory() -> None:
 
 
 def touch_memory(size: int, is_enough: Callable[[], bool]) -> None:
-    """After `keep_freed_memory`, pay now for the first use of so many bytes. In a virtual machine that can take seconds."""
-    pieces = []
+    """After `keep_freed_memory`, pay now for the first use of so many bytes, which is dear in a virtual machine."""
+    pieces = list[object]()
     while _keeping.is_set() and len(pieces) * PIECE < size and not is_enough():
         pieces.append(piece := np.empty(PIECE, np.uint8))
         piece[:: mmap.PAGESIZE] = 0

@@ -6,7 +6,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.chunks import EMPTY, ChunkReader, RegionIndex
-from worldbake_pipeline.store.inflating import ROW, SIZE, inflate_chunks
+from worldbake_pipeline.store.deflating import SIZE
+from worldbake_pipeline.store.inflating import ROW, inflate_chunks
 from worldbake_pipeline.store.packing import digest
 
 WIDEST_GAP = 1 << 16  # bytes between two streams that are still read together

@@ -58,7 +58,7 @@ def _inflate(data: Array, streams: Array, meanings: Array, out: Array) -> None:
                 for _ in range(2):
                     copy_or_fill(chunk, done + first, source + (first & copied), copied != 0, byte)
                     first += STEP
-            last = np.int64(chunk[np.uint64(done + length - 1)])
+            last = int(np.int64(chunk[np.uint64(done + length - 1)]))
             done += length
 
 
