@@ -45,7 +45,7 @@ def called():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        worldbake.bake("island", folder, workers=1).close()  # with more, it would load all that the list has
+        worldbake.bake("island", folder).close()
     if (lines := called()) is None:
         sys.exit(subprocess.call([sys.executable, "-m", __spec__.name, *sys.argv[1:]]))
     if "--write" in sys.argv:

@@ -23,6 +23,12 @@ FLOWING = ("default:water_flowing", "default:river_water_flowing", "default:lava
 SOURCES = ("default:water_source", "default:river_water_source")
 
 
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """For the scenes that lie across the borders of tiles at x = 256 and z = 256."""
+    monkeypatch.setattr("worldbake_pipeline.export.luanti.TILE", 256)
+
+
 @pytest.fixture(scope="module")
 def exported(island, tmp_path_factory):
     return export(island, "luanti", tmp_path_factory.mktemp("luanti") / "world")
@@ -98,7 +104,7 @@ def test_mods_are_told_the_baked_biome(island, served):
     assert len(set(ours)) > 4 and np.mean(ours == served.biomes) > 0.9  # the game's map has a biome for each 4 × 4
 
 
-def test_woods_and_caves_are_lit_as_the_server_would_and_crowns_do_not_decay(island, tmp_path):
+def test_woods_and_caves_are_lit_as_the_server_would_and_crowns_do_not_decay(island, tmp_path, small_tiles):
     blocks, kinds = island.read("blocks", 224, 0, 64, None), np.array(list(island.block_kinds.values()))
     first = np.convolve((kinds == "leaves")[blocks].sum(axis=(0, 2)), np.ones(64), "valid").argmax()
     window = (224, int(first), 64, 64)  # across two tiles
@@ -154,7 +160,9 @@ def rubble(world, window):
 
 
 @pytest.mark.parametrize("lava_range", [3, 8])  # ours, and the game's own, which contends with the water far more
-def test_an_edited_world_is_at_rest_and_lit_as_the_server_would_light_it(island_copy, tmp_path, lava_range):
+def test_an_edited_world_is_at_rest_and_lit_as_the_server_would_light_it(
+    island_copy, tmp_path, lava_range, small_tiles
+):
     lava = {"flowing": "default:lava_flowing", "range": lava_range, "renewable": False, "light": 13}
     mapping = {"blocks": {"glass": "default:glass"}, "liquids": {"default:lava_source": lava}}
     (tmp_path / "mapping.json").write_text(json.dumps(mapping))

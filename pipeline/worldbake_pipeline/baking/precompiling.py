@@ -50,11 +50,6 @@ def _is_cached(line: str) -> bool:
     return bool(kernel._cache.path(signature, kernel.targetctx).exists())
 
 
-def cached_kernels() -> Iterator[tuple[Any, tuple[Any, ...]]]:
-    """Those of the list that need only be loaded, with their types."""
-    return map(parse, filter(_is_cached, LISTED.read_text("ascii").splitlines()))
-
-
 def _feed(lines: Iterator[str]) -> None:
     """Start a child, and give it a line each time that it has done one."""
     command, pipe, nowhere = [sys.executable, "-P", "-m", __name__], subprocess.PIPE, subprocess.DEVNULL

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -9,9 +10,8 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from worldbake_pipeline.baking.precompiling import precompile
-from worldbake_pipeline.baking.warming import warming
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.memory import release_freed_memory
+from worldbake_pipeline.base.memory import release_freed_memory, touch_memory
 from worldbake_pipeline.fluids.replay import whole_log
 from worldbake_pipeline.stages import publish
 from worldbake_pipeline.stages.plan import Plan, Task
@@ -20,6 +20,7 @@ from worldbake_pipeline.store.folding import aftermath, fold_if_possible
 from worldbake_pipeline.store.recovery import find_latest, refuse_to_lose_changes
 
 RELEASE_SECONDS = 20.0  # between releases of memory, after each of which the next task pays for its pages again
+BYTES_A_CELL = 100  # of a region: a little under what its worker adds to the earlier stages' memory
 
 
 class Progress(NamedTuple):
@@ -89,16 +90,21 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list
 
 
 def run_locally(plan: Plan, workers: int, listener: Listener | None) -> list[Progress]:
-    pool = ThreadPoolExecutor(workers, "worldbake")
+    """While the first stages leave a worker idle, it takes from the system the memory that the regions will need."""
+    pool, regions_begun = ThreadPoolExecutor(workers, "worldbake"), threading.Event()
+    if workers > 1:
+        first = (task.window for task in plan.stages["regions"].tasks[:workers])
+        cells = sum(window.width * window.depth for window in first if window)
+        pool.submit(touch_memory, BYTES_A_CELL * cells, regions_begun.is_set)
 
     def schedule(tasks: Sequence[Task]) -> Iterator[bool]:
         if tasks[0].stage == "regions":
-            stop_warming()
+            regions_begun.set()
         for future in as_completed([pool.submit(run_task, plan, task) for task in tasks]):
             yield future.result()
 
     try:
-        with warming(plan, workers) as stop_warming:
-            return run_plan(plan, schedule, listener)
+        return run_plan(plan, schedule, listener)
     finally:
+        regions_begun.set()
         pool.shutdown(cancel_futures=True)

@@ -22,7 +22,7 @@ from worldbake_pipeline.export.mappings import user_documents
 from worldbake_pipeline.export.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 
-TILE = 256
+TILE = 384  # larger ones spend less on their margins, and take more memory
 ROWS_AT_ONCE = 496  # each statement waits for the GIL once, and an old SQLite takes 999 values
 MOST_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
 # The map ends some 31,000 nodes from the origin. This leaves room for the wall and for centring on a mapblock.
