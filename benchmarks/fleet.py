@@ -1,9 +1,11 @@
 """A bake to an object store against one to a folder, and what the coordinator of a Dask bake spends on a region.
 
-The store is SeaweedFS on loopback, so it takes its share of this machine's cores. The bakes are whole commands, in
-turns, and the medians are compared. The coordinator's cost is its CPU time, with Prefect's client and Dask's scheduler
-in it, during one real bake of 1,024 small regions. That bake takes most of this benchmark's time. With `--side 16` it
-takes a quarter as long, and the figure is higher, since the batches are smaller.
+The store is SeaweedFS on loopback, so it takes its share of this machine's cores. It has had one small bake before,
+since it takes seconds to lay out a new bucket. The bakes are whole commands, in turns, and the medians are compared.
+
+The coordinator's cost is its CPU time, with Prefect's client and Dask's scheduler in it, during one real bake of 1,024
+small regions. That bake takes most of this benchmark's time. With `--side 16` it takes a quarter as long, and the
+figure is higher, since the batches are smaller.
 """
 
 import os
@@ -19,6 +21,7 @@ REGION = 256  # cells across one
 
 
 def compare_places(folder: str, store: str, size: int, rounds: int) -> None:
+    bake(f"{store}/warm-up", "size=1100")
     taken = [
         [bake(f"{place}/{number}", f"size={size}").seconds for place in (folder, store)] for number in range(rounds)
     ]
@@ -44,7 +47,7 @@ def coordinator_milliseconds(out: str, side: int) -> dict[str, float]:
 def main() -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--size", type=int, default=2048)
-    parser.add_argument("--rounds", type=int, default=3, help="of the two bakes; 0 leaves them out")
+    parser.add_argument("--rounds", type=int, default=9, help="of the two bakes; 0 leaves them out")
     parser.add_argument("--side", type=int, default=32, help="regions across the Dask bake; 0 leaves it out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, object_store(Path(scratch)) as store:
