@@ -11,7 +11,6 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.export.luanti.light import RUN
 
-Step = np.uint64  # a place in a flat box, or the way from one to another
 # In param2.
 LEVEL, FALLING = 7, 8
 DROP_BOOST = 4
@@ -30,27 +29,24 @@ def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
                 row[x] = salt if (row[x] == fresh) & mask[x] else row[x]
 
 
-@inlined
-def _is_exposed(flat: Array, at: Step, east: Step, south: Step, up: Step, first: np.uint8, count: np.uint8) -> bool:
-    """Whether a node is air beside or under a liquid. Bytes wrap, so one comparison tests both ends of the range."""
-    across = min(np.uint8(flat[at - east] - first), np.uint8(flat[at + east] - first))
-    along = min(np.uint8(flat[at - south] - first), np.uint8(flat[at + south] - first))
-    return bool((flat[at] == 0) & (min(across, along, np.uint8(flat[at + up] - first)) < count))
-
-
 @kernel
 def _exposed(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
-    """The air beside or under a liquid, and some on the box's sides. A first look at a run of nodes is vectorised."""
+    """The air beside or under a liquid, and some on the box's sides. A run of nodes is tested in a few vector steps."""
     found, (tall, depth, width), flat = [(0, 0, 0)][:0], nodes.shape, nodes.reshape(-1)
-    low, span = np.uint8(first), np.uint8(count)
+    low, span, marks = np.uint8(first), np.uint8(count), np.empty(RUN, np.uint8)
     east, south, up = np.uint64(1), np.uint64(width), np.uint64(depth * width)
     for start in range(depth * width, (tall - 1) * depth * width, RUN):
-        hits = False
+        hit = np.uint8(0)
         for step in range(np.uint64(RUN)):
-            hits |= _is_exposed(flat, np.uint64(start) + step, east, south, up, low, span)
-        for at in range(start, start + RUN if hits else start):
-            if _is_exposed(flat, np.uint64(at), east, south, up, low, span):
-                found.append((at // (depth * width), at // width % depth, at % width))
+            at = np.uint64(start) + step
+            # Bytes wrap, so one comparison tests both ends of the liquids' range.
+            across = min(np.uint8(flat[at - east] - low), np.uint8(flat[at + east] - low))
+            along = min(np.uint8(flat[at - south] - low), np.uint8(flat[at + south] - low))
+            marks[step] = (flat[at] == 0) & (min(across, along, np.uint8(flat[at + up] - low)) < span)
+            hit = max(hit, marks[step])
+        for place in range(start, start + RUN if hit else start):
+            if marks[place - start]:
+                found.append((place // (depth * width), place // width % depth, place % width))
     return found
 
 
