@@ -1,8 +1,10 @@
+import io
 import json
 import zlib
 
 import pytest
 from fastapi.testclient import TestClient
+from PIL import Image
 
 from worldbake import InputError, bake, export, fluids, open_world
 from worldbake_api.app import create_app
@@ -25,7 +27,10 @@ def test_the_tree_holds_what_the_service_sends(folder, tmp_path):
             assert document == served | {"tiles": [f"https://cdn.example/small/tiles/{layer}/{{z}}/{{x}}/{{y}}.png"]}
             tiles = files_in(out / "tiles" / layer)
             assert list(tiles) == ["0/0/0.png", "1/0/0.png", "1/1/0.png"]
-            assert all(path.read_bytes() == client.get(f"tiles/{layer}/{name}").content for name, path in tiles.items())
+            for name, path in tiles.items():
+                # By their pixels, since equal pictures now and then compress differently.
+                sent = Image.open(io.BytesIO(client.get(f"tiles/{layer}/{name}").content))
+                assert Image.open(path).tobytes() == sent.tobytes()
     for layer, template in index["chunks"].items():
         for cx, cy, cz in ((x, y, z) for x in range(10) for y in range(world.voxel_height // 32) for z in range(3)):
             path = out / template.removeprefix("https://cdn.example/small/").format(cx=cx, cy=cy, cz=cz)
