@@ -16,9 +16,11 @@ from tests.store.scenes import (  # noqa: F401
     summit,
     top_terrain,
 )
-from worldbake import InputError, fluids, open_world
+from worldbake import InputError, bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.pictures import preview
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render
+from worldbake_pipeline.store.folding import fold_current
 from worldbake_pipeline.store.layers import LAYERS, MAPS
 from worldbake_pipeline.store.life import block_table
 from worldbake_pipeline.store.manifest import publish
@@ -40,8 +42,47 @@ def test_a_pit_lowers_the_ground_and_water_in_it_has_its_depth(folder):
         rows, columns = np.nonzero(world.read("height") != before.read("height"))
         assert max(abs(rows - z).max(), abs(columns - x).max()) == 3
         assert not np.array_equal(world.read("normal")[z, x + 3], before.read("normal")[z, x + 3])
-        assert np.array_equal(np.asarray(Image.open(folder / "preview.png")), render(world, longest=PREVIEW_SIDE))
+    assert_preview_is_current(folder)
     assert check_world(folder) == []
+
+
+def assert_preview_is_current(folder):
+    with open_world(folder) as world:
+        assert np.array_equal(np.asarray(Image.open(folder / "preview.png")), render(world, longest=PREVIEW_SIDE))
+
+
+@pytest.fixture
+def strip(tmp_path):
+    """A world whose preview has four cells across a pixel."""
+    with bake("island", tmp_path / "strip", overrides={"size": [2101, 70], "voxels.bare": True}) as world:
+        return world.path, world.voxel_height - 2
+
+
+def test_an_edit_draws_only_its_part_of_the_preview(strip, monkeypatch):
+    (folder, top), widths, draw = strip, [], preview._draw
+    before = np.asarray(Image.open(folder / "preview.png"))
+    monkeypatch.setattr(preview, "_draw", lambda *given: widths.append(given[2].width) or draw(*given))
+    for x in (0, 1016, 2093):
+        fluids.edit(folder, [box(x, top, 20, (8, 1, 8))])
+    assert len(widths) == 3 and max(widths) < 600
+    assert not np.array_equal(np.asarray(Image.open(folder / "preview.png")), before)
+    assert_preview_is_current(folder)
+
+
+@pytest.mark.parametrize("mishap", ["undrawn fold", "missing", "damaged", "another size"])
+def test_the_whole_preview_is_drawn_if_the_earlier_one_will_not_do(strip, mishap):
+    folder, top = strip
+    if mishap == "undrawn fold":
+        commit(folder, [box(2000, top, 20, (8, 1, 8))])
+        fold_current(folder)
+    elif mishap == "missing":
+        (folder / "preview.png").unlink()
+    elif mishap == "damaged":
+        (folder / "preview.png").write_bytes((folder / "preview.png").read_bytes()[:200])
+    else:
+        Image.new("RGB", (600, 600)).save(folder / "preview.png")
+    fluids.edit(folder, [box(10, top, 20, (8, 1, 8))])
+    assert_preview_is_current(folder)
 
 
 def test_digging_under_the_ground_changes_no_map(folder):

@@ -1,5 +1,6 @@
 """A picture of any layer over any window, drawn tile by tile."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -23,7 +24,7 @@ from worldbake_pipeline.pictures.pyramid import value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.sketch.marks import BUILT
-from worldbake_pipeline.store.layers import LAYERS, TILE
+from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
 from worldbake_pipeline.store.life import block_table, world_life
 from worldbake_pipeline.store.world import World
 
@@ -99,15 +100,13 @@ def _paint(world: World, layer: str, window: Window, step: int) -> Array:
     return np.where(np.isnan(grey), np.array([60, 0, 60]), grey)
 
 
-def render(world: World, layer: str = RELIEF, window: Window | None = None, longest: int = 4096) -> Array:
-    """RGB bytes at one pixel a cell, or halved as often as it takes to fit `longest` pixels."""
-    whole = Window(0, 0, *world.size)
-    window = window or whole
-    world.read("water_kind", *window, step=TILE)  # refuses a window that is not inside the world
-    if not 16 <= longest <= LARGEST_PICTURE:
-        raise InputError(f"pixels: must be from 16 to {LARGEST_PICTURE} (got {longest})")
-    step = 1 << ((max(window.shape) - 1) // longest).bit_length()
-    pixels = window.reduced(step)
+def _step(window: Window, longest: int) -> int:
+    """The cells across a pixel: the least power of two with which a window fits `longest` pixels."""
+    return 1 << ((max(window.shape) - 1) // longest).bit_length()
+
+
+def _draw(world: World, layer: str, window: Window, step: int) -> Array:
+    whole, pixels = world.manifest.window, window.reduced(step)
     picture = np.empty((*pixels.shape, 3), np.uint8)
     side = max(TILE, step) if layer != RELIEF and world.manifest.find_layer(layer).voxels else 2 * TILE * step
 
@@ -119,6 +118,28 @@ def render(world: World, layer: str = RELIEF, window: Window | None = None, long
     with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
         list(pool.map(draw, window.snapped(step).clipped(whole).tiles(side)))
     return picture
+
+
+def render(world: World, layer: str = RELIEF, window: Window | None = None, longest: int = 4096) -> Array:
+    """RGB bytes at one pixel a cell, or halved as often as it takes to fit `longest` pixels."""
+    window = window or world.manifest.window
+    world.read("water_kind", *window, step=TILE)  # refuses a window that is not inside the world
+    if not 16 <= longest <= LARGEST_PICTURE:
+        raise InputError(f"pixels: must be from 16 to {LARGEST_PICTURE} (got {longest})")
+    return _draw(world, layer, window, _step(window, longest))
+
+
+def retouched(world: World, preview: bytes, changed: Window) -> bytes:
+    """The world's preview, from an earlier one that differs only in a window. ValueError if it is of another size."""
+    from PIL import Image  # no bake needs it
+
+    whole = world.manifest.window
+    step = _step(whole, PREVIEW_SIDE)
+    picture, part = np.array(Image.open(io.BytesIO(preview))), changed.grown(max(step, CHUNK)).clipped(whole)
+    if picture.shape != (*whole.reduced(step).shape, 3):
+        raise ValueError("the picture is not this world's preview")
+    picture[part.reduced(step).within(whole.reduced(step))] = _draw(world, RELIEF, part, step)
+    return png(picture)
 
 
 def render_png(world: World, layer: str = RELIEF, window: Window | None = None, longest: int = 4096) -> bytes:

@@ -4,8 +4,9 @@ Folding changes how a revision is stored, and not its number or its contents. Ea
 taking commits back from the new files, so the files of the fold before can go.
 """
 
+import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,13 +29,15 @@ from worldbake_pipeline.store.manifest import (
     swap,
     with_commits,
 )
+from worldbake_pipeline.store.patches import Patch
 from worldbake_pipeline.store.pruning import drop_spent_folds
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.world import Regions
 
 # Past either of these, the commits that every reader must hold in memory are due to be folded.
 MOST_COMMITS, MOST_CELLS = 1024, 1 << 17
-STALE_PREVIEW = f"{WORK}/preview-is-stale"  # a file that is there from a fold that changed the maps until it is drawn
+# A file that is there from a fold that changed the maps until the preview is drawn. It holds the window to draw.
+STALE_PREVIEW = f"{WORK}/preview-is-stale"
 
 logger = logging.getLogger("worldbake")
 
@@ -86,6 +89,20 @@ def flattened(folder: Path, manifest: Manifest) -> Manifest:
     return manifest.over(None, regions=tuple(written), format_version=FOLDED_VERSION)
 
 
+def _mark_stale(folder: Path, manifest: Manifest, overlay: Mapping[str, Patch]) -> None:
+    """Note the window around all that a fold changes; or the whole world, if an earlier fold has not been drawn."""
+    boxes = np.array(
+        [
+            np.array([x, z, x + 1, z + 1]) * (CHUNK if name in VOXELS else TILE)
+            for name, patch in overlay.items()
+            for (x, _, z), _ in patch.pieces()
+        ]
+    )
+    first, last, mark = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0), folder / STALE_PREVIEW
+    window = manifest.window if files.exists(mark) else [*first.tolist(), *(last - first).tolist()]
+    files.replace(mark, json.dumps(window).encode())
+
+
 def fold(folder: Path, manifest: Manifest) -> Manifest:
     """Store the current revision, or one with a commit on top of it, as plain files. If it fails, nothing changes."""
     if not manifest.unfolded:
@@ -100,7 +117,7 @@ def fold(folder: Path, manifest: Manifest) -> Manifest:
         edit_log.append(folder, made[0].edit_log, first, (commit.passes for commit in made))
         files.replace(pack, commits.encode(made))
         if manifest.unfolded.overlay.keys() - {*VOXELS, *MARKS}:
-            files.replace(folder / STALE_PREVIEW, b"")
+            _mark_stale(folder, manifest, manifest.unfolded.overlay)
         swap(folder, flat)
     except StoreError:
         with suppress(StoreError):  # what it wrote would keep a full disk full
