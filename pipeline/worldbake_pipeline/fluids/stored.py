@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import Rules, distinct, pack, suspects, unpack
 from worldbake_pipeline.fluids.volume import PAIR, Volume
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.hydrology.kinds import DRY, OTHER
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.recipe.fluid_library import load_definitions
@@ -118,9 +118,7 @@ class StoredVolume(Volume):
         if not tops:
             return {}, 0
         surfaces, spilled, scale = self.read_map("water_surface", region), 0, self._scale
-        west, north = min(tile.x for tile in tops), min(tile.z for tile in tops)
-        span = Window(west, north, max(tile.east for tile in tops) - west, max(tile.south for tile in tops) - north)
-        heights = self.read_map("height", span)
+        heights = self.read_map("height", span := enclosing(tops))
         for tile, (free, top) in tops.items():
             kind, surface = kinds[tile.within(region)], surfaces[tile.within(region)]
             metres = (scale.datum + (top - scale.sea_level) * scale.block_height).astype(np.float32)

@@ -1,6 +1,6 @@
 """Rectangles of cells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 
@@ -53,3 +53,9 @@ class Window(NamedTuple):
         for z in range(self.z - self.z % side, self.south, side):
             for x in range(self.x - self.x % side, self.east, side):
                 yield Window(x, z, side, side).clipped(self)
+
+
+def enclosing(windows: Iterable[Window]) -> Window:
+    """The smallest window around one or more others."""
+    wests, norths, easts, souths = zip(*((part.x, part.z, part.east, part.south) for part in windows), strict=True)
+    return Window(x := min(wests), z := min(norths), max(easts) - x, max(souths) - z)

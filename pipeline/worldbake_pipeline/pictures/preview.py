@@ -135,6 +135,7 @@ def retouched(world: World, preview: bytes, changed: Window) -> bytes:
 
     whole = world.manifest.window
     step = _step(whole, PREVIEW_SIDE)
+    # A change shows in the shading of the next pixel, and as far as a tree's shadow falls, which is under a chunk.
     picture, part = np.array(Image.open(io.BytesIO(preview))), changed.grown(max(step, CHUNK)).clipped(whole)
     if picture.shape != (*whole.reduced(step).shape, 3):
         raise ValueError("the picture is not this world's preview")

@@ -11,7 +11,7 @@ from worldbake_pipeline.store.files import verify_once
 from worldbake_pipeline.store.hdf5 import open_file, reading
 from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE, VOXELS
 from worldbake_pipeline.store.manifest import Manifest, RegionFile
-from worldbake_pipeline.store.patches import PIECE, Patch, piece_place
+from worldbake_pipeline.store.patches import PIECE, Patch, piece_place, piece_side
 from worldbake_pipeline.store.world import Regions
 
 # Where one of these differs, equal bytes no longer mean the same thing, or lie in the same place.
@@ -69,7 +69,7 @@ def changes_between(
             continue
         before, after = (_hashes(folder, file, new.layers) for file in (earlier[region.x, region.z], region))
         for layer, places in found.items():
-            side, unequal = CHUNK if layer in VOXELS else TILE, np.array(before[layer] != after[layer], ndmin=3)
+            side, unequal = piece_side(layer), np.array(before[layer] != after[layer], ndmin=3)
             places.update(
                 map(tuple, (np.argwhere(unequal)[:, [2, 0, 1]] + np.array([region.x, 0, region.z]) // side).tolist())
             )

@@ -6,7 +6,7 @@ taking commits back from the new files, so the files of the fold before can go.
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableEr
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import commits, edit_log, files
 from worldbake_pipeline.store.folder import WORK
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, MARKS, TILE, VOXELS
+from worldbake_pipeline.store.layers import LAYERS, MARKS, VOXELS
 from worldbake_pipeline.store.manifest import (
     FOLDED_VERSION,
     FORMAT_VERSION,
@@ -29,7 +29,7 @@ from worldbake_pipeline.store.manifest import (
     swap,
     with_commits,
 )
-from worldbake_pipeline.store.patches import Patch
+from worldbake_pipeline.store.patches import Overlay, extent, piece_side
 from worldbake_pipeline.store.pruning import drop_spent_folds
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.world import Regions
@@ -66,7 +66,7 @@ def flattened(folder: Path, manifest: Manifest) -> Manifest:
         return manifest
     side, touched = manifest.region_size, dict[tuple[int, int], dict[str, set[tuple[int, int, int]]]]()
     for name, patch in manifest.unfolded.overlay.items():
-        across = side // (CHUNK if name in VOXELS else TILE)
+        across = side // piece_side(name)
         for (x, y, z), _ in patch.pieces():
             touched.setdefault((x // across * side, z // across * side), {}).setdefault(name, set()).add((x, y, z))
     regions, written = Regions.of(folder, manifest), []
@@ -89,18 +89,10 @@ def flattened(folder: Path, manifest: Manifest) -> Manifest:
     return manifest.over(None, regions=tuple(written), format_version=FOLDED_VERSION)
 
 
-def _mark_stale(folder: Path, manifest: Manifest, overlay: Mapping[str, Patch]) -> None:
+def _mark_stale(folder: Path, manifest: Manifest, overlay: Overlay) -> None:
     """Note the window around all that a fold changes; or the whole world, if an earlier fold has not been drawn."""
-    boxes = np.array(
-        [
-            np.array([x, z, x + 1, z + 1]) * (CHUNK if name in VOXELS else TILE)
-            for name, patch in overlay.items()
-            for (x, _, z), _ in patch.pieces()
-        ]
-    )
-    first, last, mark = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0), folder / STALE_PREVIEW
-    window = manifest.window if files.exists(mark) else [*first.tolist(), *(last - first).tolist()]
-    files.replace(mark, json.dumps(window).encode())
+    mark = folder / STALE_PREVIEW
+    files.replace(mark, json.dumps(manifest.window if files.exists(mark) else extent(overlay)).encode())
 
 
 def fold(folder: Path, manifest: Manifest) -> Manifest:

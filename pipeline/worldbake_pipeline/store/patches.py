@@ -9,8 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window, enclosing
+from worldbake_pipeline.store.layers import CHUNK, TILE, VOXELS
 
 PIECE = 1 << 16  # cell numbers in each
+
+
+def piece_side(layer: str) -> int:
+    """The cells across a piece of a layer."""
+    return CHUNK if layer in VOXELS else TILE
 
 
 def piece_start(x: Any, y: Any, z: Any) -> Any:
@@ -93,3 +100,9 @@ def _rows(values: Array) -> Array:
 
 
 Overlay = Mapping[str, Patch]  # by layer; none is empty
+
+
+def extent(overlay: Overlay) -> Window:
+    """The window around every piece that an overlay touches."""
+    pieces = ((piece_side(name), place) for name, patch in overlay.items() for place, _ in patch.pieces())
+    return enclosing(Window(x * side, z * side, side, side) for side, (x, _, z) in pieces)
