@@ -1,4 +1,6 @@
 # ruff: noqa: F811 (the fixture `folder` is imported)
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -16,15 +18,18 @@ from tests.store.scenes import (  # noqa: F401
     summit,
     top_terrain,
 )
-from worldbake import InputError, bake, fluids, open_world
+from worldbake import InputError, StoreError, bake, fluids, open_world, run_weather
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.pictures import preview
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render
 from worldbake_pipeline.store.folding import fold_current
 from worldbake_pipeline.store.layers import LAYERS, MAPS
 from worldbake_pipeline.store.life import block_table
-from worldbake_pipeline.store.manifest import publish
+from worldbake_pipeline.store.manifest import publish, read_manifest
 from worldbake_pipeline.store.regions import rewrite_region
+from worldbake_pipeline.store.revisions import roll_back
+
+STRIP = {"size": [2101, 70], "voxels.bare": True}
 
 
 def maps(folder):
@@ -54,7 +59,7 @@ def assert_preview_is_current(folder):
 @pytest.fixture
 def strip(tmp_path):
     """A world whose preview has four cells across a pixel."""
-    with bake("island", tmp_path / "strip", overrides={"size": [2101, 70], "voxels.bare": True}) as world:
+    with bake("island", tmp_path / "strip", overrides=STRIP) as world:
         return world.path, world.voxel_height - 2
 
 
@@ -81,6 +86,31 @@ def test_the_whole_preview_is_drawn_if_the_earlier_one_will_not_do(strip, mishap
         (folder / "preview.png").write_bytes((folder / "preview.png").read_bytes()[:200])
     else:
         Image.new("RGB", (600, 600)).save(folder / "preview.png")
+    fluids.edit(folder, [box(10, top, 20, (8, 1, 8))])
+    assert_preview_is_current(folder)
+
+
+@pytest.mark.parametrize("change", ["weather", "rebake", "rollback"])
+def test_an_edit_draws_the_whole_preview_if_the_change_before_it_could_not(strip, change):
+    folder, top = strip
+    baked = read_manifest(folder)
+    fluids.edit(folder, [box(2000, top, 20, (8, 1, 8))])
+    picture = folder / "preview.png"
+    earlier = picture.read_bytes()
+    picture.unlink()
+    picture.mkdir()  # so that it cannot be written
+    with suppress(StoreError):
+        if change == "weather":
+            run_weather(folder, "rain", steps=16, amount=0.2).close()
+        elif change == "rebake":
+            bake("island", folder, overrides=STRIP | {"seed": 5}, discard_changes=True).close()
+        else:
+            roll_back(folder, baked)
+    picture.rmdir()
+    picture.write_bytes(earlier)
+    with open_world(folder) as world:
+        assert not np.array_equal(np.asarray(Image.open(picture)), render(world, longest=PREVIEW_SIDE))
+        top = world.voxel_height - 2
     fluids.edit(folder, [box(10, top, 20, (8, 1, 8))])
     assert_preview_is_current(folder)
 

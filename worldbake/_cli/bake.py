@@ -43,7 +43,7 @@ def bake(
         from worldbake_pipeline.baking.runner import Progress
         from worldbake_pipeline.fluids.replay import describe_replay
         from worldbake_pipeline.loading.recipes import parse_assignment
-        from worldbake_pipeline.pictures.preview import PREVIEW
+        from worldbake_pipeline.store.preview_file import PREVIEW
 
     overrides, stages = dict(map(parse_assignment, assignments or ())), dict[str, Progress]()
     try:

@@ -18,7 +18,7 @@ from worldbake_pipeline.grids.randomness import stream
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import DRY, OTHER, SEA
-from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
+from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.stages.clearings import TREES_APART
@@ -29,8 +29,8 @@ from worldbake_pipeline.steps.life import WOODS
 from worldbake_pipeline.steps.slices import Slice
 from worldbake_pipeline.steps.surface import CELLS_A_STEP
 from worldbake_pipeline.store.altered import altered_in
-from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.manifest import Manifest, RegionFile, publish
+from worldbake_pipeline.store.preview_file import mark_stale, save_preview
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.world import Regions, World, regions_of
 from worldbake_pipeline.surface.cover import DAMP_REACH, WEATHER_LAYERS, weathered
@@ -163,8 +163,9 @@ class SpellPass:
         manifest = self._manifest.model_copy(update={"regions": tuple(regions), "log": tuple(log)})
         with World(self._folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
+        mark_stale(self._folder)
         revision = publish(self._folder, manifest).revision
-        replace(self._folder / PREVIEW, picture)
+        save_preview(self._folder, picture)
         return revision
 
 

@@ -28,7 +28,7 @@ from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
 from worldbake_pipeline.store.life import block_table, world_life
 from worldbake_pipeline.store.world import World
 
-PREVIEW, PREVIEW_SIDE = "preview.png", 1024
+PREVIEW_SIDE = 1024
 RELIEF = "relief"
 # Metres. On wider cells a tree of blocks would hide whole valleys, so woods are drawn as a tint.
 WIDEST_TREE_CELLS = 8

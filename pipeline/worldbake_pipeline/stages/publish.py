@@ -6,18 +6,19 @@ import logging
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.fluids.replay import with_edits
 from worldbake_pipeline.fluids.textures import build_atlas
-from worldbake_pipeline.pictures.preview import PREVIEW, PREVIEW_SIDE, render_png
+from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.stages.kept import kept_keys
 from worldbake_pipeline.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.stages.plan import Plan, Task
 from worldbake_pipeline.stages.region import last_file_key
 from worldbake_pipeline.stages.settle import region_files
-from worldbake_pipeline.store.files import StoredFile, put, read, replace
+from worldbake_pipeline.store.files import StoredFile, put, read
 from worldbake_pipeline.store.folder import Record, drop_other_work, is_stored, load_record
 from worldbake_pipeline.store.folding import aftermath
 from worldbake_pipeline.store.hdf5 import file_image
 from worldbake_pipeline.store.life import block_table
 from worldbake_pipeline.store.manifest import FluidRecord, Journal, Manifest, publish
+from worldbake_pipeline.store.preview_file import PREVIEW, mark_stale, save_preview
 from worldbake_pipeline.store.pruning import drop_spent_folds
 from worldbake_pipeline.store.world import World
 
@@ -78,10 +79,11 @@ def run(plan: Plan, task: Task, keep_changes: bool = False) -> Record:
     if manifest.replay or not is_stored(folder, task.key) or load_record(folder, task.key).facts.get("edited"):
         with World(folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
+        mark_stale(folder)
     revision = publish(folder, manifest).revision
     with aftermath(folder, "clearing up"):
         if picture:
-            replace(folder / PREVIEW, picture)
+            save_preview(folder, picture)
         keys = [*(stage.key for stage in plan.stages.values()), *kept_keys(plan).values(), last_file_key(plan)]
         drop_other_work(folder, keys)
         if manifest.replay:

@@ -4,7 +4,6 @@ Folding changes how a revision is stored, and not its number or its contents. Ea
 taking commits back from the new files, so the files of the fold before can go.
 """
 
-import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +14,6 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableError
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import commits, edit_log, files
-from worldbake_pipeline.store.folder import WORK
 from worldbake_pipeline.store.layers import LAYERS, MARKS, VOXELS
 from worldbake_pipeline.store.manifest import (
     FOLDED_VERSION,
@@ -29,15 +27,14 @@ from worldbake_pipeline.store.manifest import (
     swap,
     with_commits,
 )
-from worldbake_pipeline.store.patches import Overlay, extent, piece_side
+from worldbake_pipeline.store.patches import extent, piece_side
+from worldbake_pipeline.store.preview_file import mark_stale
 from worldbake_pipeline.store.pruning import drop_spent_folds
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.world import Regions
 
 # Past either of these, the commits that every reader must hold in memory are due to be folded.
 MOST_COMMITS, MOST_CELLS = 1024, 1 << 17
-# A file that is there from a fold that changed the maps until the preview is drawn. It holds the window to draw.
-STALE_PREVIEW = f"{WORK}/preview-is-stale"
 
 logger = logging.getLogger("worldbake")
 
@@ -89,12 +86,6 @@ def flattened(folder: Path, manifest: Manifest) -> Manifest:
     return manifest.over(None, regions=tuple(written), format_version=FOLDED_VERSION)
 
 
-def _mark_stale(folder: Path, manifest: Manifest, overlay: Overlay) -> None:
-    """Note the window around all that a fold changes; or the whole world, if an earlier fold has not been drawn."""
-    mark = folder / STALE_PREVIEW
-    files.replace(mark, json.dumps(manifest.window if files.exists(mark) else extent(overlay)).encode())
-
-
 def fold(folder: Path, manifest: Manifest) -> Manifest:
     """Store the current revision, or one with a commit on top of it, as plain files. If it fails, nothing changes."""
     if not manifest.unfolded:
@@ -109,7 +100,7 @@ def fold(folder: Path, manifest: Manifest) -> Manifest:
         edit_log.append(folder, made[0].edit_log, first, (commit.passes for commit in made))
         files.replace(pack, commits.encode(made))
         if manifest.unfolded.overlay.keys() - {*VOXELS, *MARKS}:
-            _mark_stale(folder, manifest, manifest.unfolded.overlay)
+            mark_stale(folder, extent(manifest.unfolded.overlay))
         swap(folder, flat)
     except StoreError:
         with suppress(StoreError):  # what it wrote would keep a full disk full

@@ -23,6 +23,7 @@ from worldbake_pipeline.store.manifest import (
     with_commits,
     without_commits,
 )
+from worldbake_pipeline.store.preview_file import mark_stale
 from worldbake_pipeline.store.pruning import kept_numbers, prune
 from worldbake_pipeline.store.world import World
 
@@ -102,4 +103,5 @@ def roll_back(folder: Path, earlier: Manifest) -> Manifest:
     for stored in named_files(earlier):
         files.verify(folder, stored)
     entries = list(edit_log.read_log(folder, earlier))
+    mark_stale(folder)
     return publish(folder, edit_log.with_log(folder, flattened(folder, earlier), entries))
