@@ -22,7 +22,7 @@ from worldbake_pipeline.store.folder import writing
 
 TOKEN, PREFECT_USER = "s3cret", ("worldbake", "pa55word")
 # Many small regions, so that there is a middle of the bake to be caught in.
-SLOW = {"size": [2560, 256], "region_size": 256, "landscape.resolution": 256, "voxels.bare": True}
+SLOW = {"size": [2560, 1024], "region_size": 256, "landscape.resolution": 256, "voxels.bare": True}
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +185,7 @@ def test_an_export_job_gives_the_same_files_as_the_command(service, island, tmp_
 
 
 def test_a_running_job_can_be_cancelled_here_or_in_prefect(service, prefect):
-    job_id = service.submit("cancelled", **SLOW)
+    job_id = service.submit("cancelled", **SLOW | {"size": [16384, 1536]})  # it must outlast the command's start-up
     service.mid_bake(job_id)
     process = service.job_process(job_id)
     assert worldbake("cancel", job_id, "--url", service.url, env=service.environment).returncode == 0
