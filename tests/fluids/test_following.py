@@ -74,6 +74,15 @@ def test_an_edit_draws_only_its_part_of_the_preview(strip, monkeypatch):
     assert_preview_is_current(folder)
 
 
+def test_the_preview_follows_a_pool_whose_fluid_is_changed_for_another(strip):
+    folder, top = strip
+    fluids.edit(folder, [box(200, top - 6, 20, (14, 3, 14)), box(201, top - 4, 21, (12, 1, 12), "water")])
+    before = np.asarray(Image.open(folder / "preview.png"))
+    fluids.edit(folder, [box(201, top - 4, 21, (12, 1, 12), "molten")])
+    assert not np.array_equal(np.asarray(Image.open(folder / "preview.png")), before)
+    assert_preview_is_current(folder)
+
+
 @pytest.mark.parametrize("mishap", ["undrawn fold", "missing", "damaged", "another size"])
 def test_the_whole_preview_is_drawn_if_the_earlier_one_will_not_do(strip, mishap):
     folder, top = strip

@@ -99,7 +99,7 @@ def fold(folder: Path, manifest: Manifest) -> Manifest:
         first = edit_log.edit_counts(base.log)["passes"]
         edit_log.append(folder, made[0].edit_log, first, (commit.passes for commit in made))
         files.replace(pack, commits.encode(made))
-        if manifest.unfolded.overlay.keys() - {*VOXELS, *MARKS}:
+        if manifest.unfolded.overlay:  # voxels count too: a fluid is drawn in its own colour
             mark_stale(folder, extent(manifest.unfolded.overlay))
         swap(folder, flat)
     except StoreError:
