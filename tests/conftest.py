@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import worldbake_flows  # noqa: F401 (turns Prefect's telemetry off before any test imports it)
-from tests.support import ROOT, SMALL, slow_tests
+from tests.support import SMALL
 from worldbake import bake, open_world
 
 # Files that start servers, longest first. Begun late, one of them would run on alone.
@@ -12,26 +12,20 @@ LONG = ("fleet/test_fleet", "api/test_service", "viewer/", "flows/", "api/test_f
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="Also run the tests that tests/slow.txt lists.")
+    parser.addoption("--all", action="store_true", help="Also run the tests marked slow.")
 
 
-def left_out(config):
-    """The slow tests, unless all tests or some paths were asked for."""
-    return set() if config.getoption("all") or config.getoption("file_or_dir") else slow_tests()
+def quick_only(config):
+    return not (config.getoption("all") or config.getoption("file_or_dir") or "slow" in config.getoption("markexpr"))
 
 
 def pytest_report_header(config):
-    return "quick tests only: --all or a path runs the slow ones too" if left_out(config) else []
-
-
-def pytest_ignore_collect(collection_path, config):
-    """A slow file is not even imported, which spares loading Playwright, Prefect's server and the like."""
-    return any(collection_path == ROOT / entry for entry in left_out(config)) or None
+    return "quick tests only: --all or a path runs the slow ones too" if quick_only(config) else []
 
 
 def pytest_collection_modifyitems(config, items):
-    slow = left_out(config)
-    items[:] = [item for item in items if item.nodeid.partition("[")[0] not in slow]
+    if quick_only(config):
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
     items.sort(key=lambda item: next((rank for rank, name in enumerate(LONG) if name in item.nodeid), len(LONG)))
 
 

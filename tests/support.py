@@ -1,6 +1,5 @@
 """What several test modules need."""
 
-import functools
 import json
 import os
 import re
@@ -23,13 +22,6 @@ EVERY_STAGE = {
     "voxels.bare": True,
     "features": [{"kind": "site", "at": [1024, 64], "radius": 20}],
 }
-
-
-@functools.cache
-def slow_tests():
-    """The entries of slow.txt, each as a path from the repository's root, or a test's id without its parameters."""
-    lines = (ROOT / "tests" / "slow.txt").read_text().splitlines()
-    return {f"tests/{line}" for line in lines if line and not line.startswith("#")}
 
 
 def require(present, reason):

@@ -12,6 +12,8 @@ from worldbake_pipeline.baking.planning import make_plan
 from worldbake_pipeline.base.faults import MOST_HINTS
 from worldbake_pipeline.loading.recipes import load_recipe
 
+pytestmark = pytest.mark.slow
+
 
 def refusals(client, keys):
     """What each route that takes a recipe says of some keys, given as the recipe and as overrides."""

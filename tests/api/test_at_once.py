@@ -10,6 +10,8 @@ import pytest
 from tests.api.running import Service
 from worldbake_api.at_once import reply_at_once
 
+pytestmark = pytest.mark.slow
+
 CHUNK = "/v1/worlds/island/chunks/11/1/7/blocks"
 ORIGIN = "https://game.example"
 

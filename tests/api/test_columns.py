@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 from worldbake_pipeline.store.life import world_life
+
+pytestmark = pytest.mark.slow
 
 IDS = {"air": 0, "grass": 1, "dirt": 2, "mud": 2, "stone": 3, "deepslate": 3, "sand": 4, "gravel": 5, "snow": 6}
 IDS |= {"bedrock": 8, "water": 9}

@@ -10,6 +10,8 @@ import pytest
 
 from tests.api.running import Service, until
 
+pytestmark = pytest.mark.slow
+
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 UPLOAD = b"PUT /v1/uploads/%s.raw HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 32768\r\n\r\n"
 LARGE = b"GET /v1/worlds/island/tiles/height/2/0/0.bin HTTP/1.1\r\nHost: localhost\r\n\r\n"  # 256 KiB

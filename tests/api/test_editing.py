@@ -22,6 +22,8 @@ from worldbake_pipeline.store.chunks import ChunkIndexes
 from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 WORLD = "/v1/worlds/small"
 CHUNK = f"{WORLD}/chunks/0/3/0/blocks"
 

@@ -6,6 +6,8 @@ import pytest
 from worldbake import export
 from worldbake_pipeline.export.destination import files_in
 
+pytestmark = pytest.mark.slow
+
 WINDOW = [300, 200, 64, 48]
 
 

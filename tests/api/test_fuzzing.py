@@ -3,7 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.api.running import Service
+
+pytestmark = pytest.mark.slow
 
 
 def test_schemathesis_finds_no_server_error(data, tmp_path):

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import worldbake
 
+pytestmark = pytest.mark.slow
+
 BAKE = {"world": "new", "set": {"size": 64}}
 TOKEN = {"Authorization": "Bearer s3cret"}
 

@@ -18,6 +18,8 @@ from worldbake_pipeline.store.manifest import publish, read_manifest
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.revisions import prune
 
+pytestmark = pytest.mark.slow
+
 WORLD = "/v1/worlds/island"
 CHUNK = f"{WORLD}/chunks/9/7/2/blocks"
 

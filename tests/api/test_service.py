@@ -20,6 +20,8 @@ from worldbake import bake, export, fluids, open_world
 from worldbake_flows.schedules import SCHEDULE_TAG
 from worldbake_pipeline.store.folder import writing
 
+pytestmark = pytest.mark.slow
+
 TOKEN, PREFECT_USER = "s3cret", ("worldbake", "pa55word")
 # Many small regions, so that there is a middle of the bake to be caught in.
 SLOW = {"size": [2560, 1024], "region_size": 256, "landscape.resolution": 256, "voxels.bare": True}

@@ -14,6 +14,8 @@ from worldbake_api.app import create_app
 from worldbake_api.tile_process import Tile
 from worldbake_flows.settings import load_settings
 
+pytestmark = pytest.mark.slow
+
 WORLD = "/v1/worlds/island"
 TILES = [f"{WORLD}/tiles/{name}" for name in ("relief/2/1/0.png", "height/2/1/0.bin", "temperature/0/0/0.png")]
 

@@ -11,6 +11,8 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.landscape.rain import rainfall
 from worldbake_pipeline.recipe.land import ClimateSettings
 
+pytestmark = pytest.mark.slow
+
 SIZE = 512
 WEST = np.tile(np.arange(SIZE) < SIZE // 2, (SIZE, 1))
 

@@ -9,6 +9,8 @@ from tests.support import assert_same_world, real_data, write_geotiff
 from worldbake import bake
 from worldbake_pipeline.check.world import check_world
 
+pytestmark = pytest.mark.slow
+
 
 def srtm():
     return np.fromfile(real_data("N44W072.hgt"), ">i2").reshape(1201, 1201).astype(np.float32)

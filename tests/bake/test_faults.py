@@ -10,7 +10,7 @@ from tests.support import ROOT, SMALL, assert_same_world
 from worldbake import StoreError, bake, open_world
 from worldbake_pipeline.check.world import check_world
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits and users")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits and users")]
 
 
 def test_a_killed_bake_leaves_a_whole_world_and_resumes_to_the_same_bits():

@@ -7,6 +7,8 @@ from scipy import ndimage
 
 from worldbake import bake, draft
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(1, 6)
 
 

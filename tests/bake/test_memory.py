@@ -3,10 +3,14 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support import assert_same_world
 from worldbake import bake
 from worldbake_pipeline.base.memory import keep_last
 from worldbake_pipeline.stages import setting
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_setting_that_stays_compressed_gives_the_same_world(tmp_path, monkeypatch):

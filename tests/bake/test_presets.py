@@ -6,6 +6,8 @@ from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.loading.recipes import load_recipe
 
+pytestmark = pytest.mark.slow
+
 
 def longest_edge(rivers):
     return np.hypot(*(np.diff(rivers[axis][rivers["edges"]]) for axis in "xz")).max(initial=0)

@@ -8,6 +8,8 @@ from tests.support import assert_same_world, read_plainly
 from worldbake import bake
 from worldbake_pipeline.store.life import block_table
 
+pytestmark = pytest.mark.slow
+
 CASES = {
     "island": ("island", {"seed": 11, "size": [777, 531]}),
     "tall island with the last seed": ("island", {"seed": 2**64 - 1, "size": [301, 650], "cell_size": 2.5}),

@@ -44,6 +44,7 @@ def test_an_unchanged_recipe_does_no_work_and_makes_no_revision(island_copy):
     assert (world.revision, sum(fresh.values()), (world.path / "preview.png").stat().st_ino) == (1, 0, drawn)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -84,6 +85,7 @@ def test_a_rebake_stops_at_a_layer_that_comes_out_the_same(island_copy, monkeypa
     assert ran.count("splat") == 6 and 0 < ran.count("weather") < 6 and "figures" not in ran
 
 
+@pytest.mark.slow
 def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp_path, monkeypatch):
     real = region.write_region
 
@@ -101,6 +103,7 @@ def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp
     assert_same_world(world, rebake(tmp_path / "fresh", seed=4)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["regions/*", "world.json", "preview.png", "cache"])
 def test_baking_again_repairs(island, island_copy, damage):
     if damage == "cache":

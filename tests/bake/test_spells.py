@@ -7,6 +7,8 @@ from tests.support import SMALL, assert_same_world, worldbake
 from worldbake import InputError, bake, fluids, open_world, run_weather
 from worldbake_pipeline.check.world import check_world
 
+pytestmark = pytest.mark.slow
+
 
 def mud_on_land(world):
     dry = world.read("water_kind") == 0

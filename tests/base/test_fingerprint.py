@@ -9,6 +9,8 @@ import pytest
 
 from worldbake_pipeline.base.fingerprint import fingerprint
 
+pytestmark = pytest.mark.slow
+
 SOURCE = '''
 import functools
 import numpy as np

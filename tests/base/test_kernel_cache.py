@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 INNER = "from worldbake_pipeline.base.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 OUTER = "from inner import inner, kernel\n@kernel\ndef outer(x):\n    return 2 * inner(x)\n"
 SHARED = """import numpy as np

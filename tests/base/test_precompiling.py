@@ -4,8 +4,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT
 from worldbake_pipeline.baking.precompiling import LISTED, parse
+
+pytestmark = pytest.mark.slow
 
 # Precompiles the list that it is given, and then says how many of its kernels this process still had to compile.
 PROGRAM = """

@@ -54,6 +54,7 @@ def drain_flow(file, at, y, block):
     file["blocks"][top, *at] = file["water_meta"][top, *at] = 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "change", "problem"),
     [
@@ -114,6 +115,7 @@ def test_a_broken_river(island, island_copy, problem):
     assert any(line.startswith(f"a river {problem}: at x=") for line in check_world(island_copy.path))
 
 
+@pytest.mark.slow
 def test_the_command_names_a_damaged_file_and_fails(island, island_copy):
     assert worldbake("check", island.path).returncode == 0
     path = next(island_copy.path.glob("regions/*"))

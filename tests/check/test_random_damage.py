@@ -13,6 +13,8 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.sketch.marks import BRIDGE
 
+pytestmark = pytest.mark.slow
+
 MAP_DAMAGE = {
     "height": lambda old: [np.nan, old + 3, old - 3, old + 40, 1e4, -1e4],
     "water_surface": lambda old: [np.nan, old + 2, old - 0.01, 30],

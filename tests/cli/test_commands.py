@@ -11,6 +11,8 @@ from PIL import Image
 from tests.support import hear_ctrl_c, worldbake
 from worldbake import open_world
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_bake_ends_with_its_times_its_water_and_its_place(tmp_path):
     result = worldbake("bake", "island", "--set", "size=320x200", "--set", "seed=9", "--workers", "1", cwd=tmp_path)

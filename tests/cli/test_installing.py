@@ -12,6 +12,8 @@ import pytest
 from tests.support import ROOT, assert_same_world, require
 from worldbake import open_world
 
+pytestmark = pytest.mark.slow
+
 UV = (sys.executable, "-m", "uv")
 THEIRS = ("api.py", "pipeline.py", "config.py", "flows/etl.py")  # flows/ has no __init__.py, so any other would win
 SCRIPT = """

@@ -16,6 +16,7 @@ from worldbake_pipeline.toolkit import heightmap
 DOCS = ROOT / "docs"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md", "life.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -25,6 +26,7 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
         exec(code, {})
 
 
+@pytest.mark.slow
 def test_the_fluid_examples_run_in_turn(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     bake("volcanic", "worlds/volcano", overrides={"size": 256}).close()

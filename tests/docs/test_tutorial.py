@@ -8,10 +8,14 @@ import socket
 import subprocess
 import tomllib
 
+import pytest
+
 from tests.api.running import until
 from tests.export.luanti_server import program
 from tests.support import ROOT, worldbake
 from worldbake import open_world
+
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)

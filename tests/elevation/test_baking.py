@@ -10,6 +10,8 @@ from worldbake_pipeline.grids.resample import blocks, blur
 from worldbake_pipeline.hydrology.kinds import SEA
 from worldbake_pipeline.loading.recipes import load_recipe
 
+pytestmark = pytest.mark.slow
+
 
 def baked(recipe, folder, **overrides):
     with bake(recipe, folder, overrides={"voxels.bare": True} | overrides) as world:

@@ -15,6 +15,8 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.elevation import filling
 from worldbake_pipeline.hydrology.kinds import DRY, LAKE, RIVER, SEA
 
+pytestmark = pytest.mark.slow
+
 Z, X = np.indices((64, 64))
 RADIUS = np.hypot(X - 31.5, Z - 31.5)
 ROUGH = np.sin(X * 0.9) * np.cos(Z * 0.7)

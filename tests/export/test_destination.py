@@ -10,6 +10,8 @@ from worldbake import InputError, StoreError, export, fluids
 from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.recipe.exports import ENGINES, FORMATS
 
+pytestmark = pytest.mark.slow
+
 WINDOW = (300, 200, 40, 40)
 
 

@@ -10,6 +10,8 @@ from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
 
+pytestmark = pytest.mark.slow
+
 VALIDATE = """
 const check = (path) => require("gltf-validator").validateBytes(new Uint8Array(require("fs").readFileSync(path)));
 Promise.all(process.argv.slice(1).map(check)).then((all) => console.log(JSON.stringify(all.map((one) => one.issues))));

@@ -11,6 +11,8 @@ from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.recipe.features import MATERIALS
 
+pytestmark = pytest.mark.slow
+
 
 def exr(path):
     channels = OpenEXR.File(str(path)).channels()["RGB"].pixels

@@ -6,6 +6,8 @@ from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.export.listed import write_listed
 from worldbake_pipeline.recipe.exports import Exports
 
+pytestmark = pytest.mark.slow
+
 listed = TypeAdapter(Exports).validate_python
 
 

@@ -16,6 +16,8 @@ from worldbake_pipeline.export.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
 
+pytestmark = pytest.mark.slow
+
 MAPPING = tomllib.loads((CONFIG / "mappings" / "luanti.toml").read_text())
 NODES = MAPPING["blocks"]
 PLACES = [(x, z) for x in range(1, 701, 13) for z in range(2, 467, 13)]

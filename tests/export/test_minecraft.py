@@ -15,6 +15,8 @@ from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.life import world_life
 
+pytestmark = pytest.mark.slow
+
 MAPPING = tomllib.loads((CONFIG / "mappings" / "minecraft.toml").read_text())
 PRISMARINE = """
 const { Anvil, level } = require("prismarine-provider-anvil");

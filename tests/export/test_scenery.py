@@ -15,6 +15,8 @@ from worldbake_pipeline.hydrology.kinds import LAKE, RIVER
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.recipe.exports import ENGINES
 
+pytestmark = pytest.mark.slow
+
 WINDOW = Window(20, 11, 340, 270)
 
 

@@ -11,6 +11,8 @@ from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.export.destination import SIDECAR, files_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):

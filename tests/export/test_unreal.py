@@ -15,6 +15,8 @@ from worldbake import export
 from worldbake_pipeline.export.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
 
+pytestmark = pytest.mark.slow
+
 WINDOW = Window(80, 100, 200, 120)
 Vector = namedtuple("Vector", "x y z")
 

@@ -22,6 +22,8 @@ from worldbake_flows.settings import load_settings
 from worldbake_pipeline.pictures.web_maps import EQUATOR, placing
 from worldbake_pipeline.sketch.geojson import read_features
 
+pytestmark = pytest.mark.slow
+
 BASE = "http://127.0.0.1"  # nothing listens: the test answers each of the page's requests itself
 PAGE = '<body style="margin: 0"><div id="map" style="width: 320px; height: 200px"></div>'
 SHOW = """async ([style, places]) => {

@@ -28,6 +28,8 @@ from worldbake_flows.settings import load_settings
 from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.places import place
 
+pytestmark = pytest.mark.slow
+
 TINY = {"size": 64, "voxels.bare": True}
 # Many small regions, so that there is a middle of the bake to be caught in.
 SITE = {"kind": "site", "at": [1580, 130], "radius": 20}

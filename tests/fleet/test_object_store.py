@@ -29,6 +29,8 @@ from worldbake_pipeline.store.folder import WorldBusy, writing
 from worldbake_pipeline.store.places import place
 from worldbake_pipeline.store.pruning import prune
 
+pytestmark = pytest.mark.slow
+
 TINY = {"size": 64, "voxels.bare": True}
 STONE = [{"x": 5, "y": 100, "z": 5, "block": "stone"}]
 # An edit that stops its own process just before it sends the request that holds some text and goes to some name.

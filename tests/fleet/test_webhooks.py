@@ -9,6 +9,8 @@ from worldbake import bake, fluids
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def host():

@@ -15,6 +15,8 @@ import pytest
 from tests.support import SMALL, assert_same_world, hear_ctrl_c, worldbake
 from worldbake import open_world
 
+pytestmark = pytest.mark.slow
+
 # A bake whose first try at one region fails, and which says where its server is while it runs.
 FLAKY_BAKE = """
 import json, sys

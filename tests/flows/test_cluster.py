@@ -1,5 +1,7 @@
 """A local Dask cluster. The fleet's tests have a scheduler of its own, and kill a worker."""
 
+import pytest
+
 from tests.support import SMALL, assert_same_world
 from worldbake import open_world
 from worldbake_flows.cluster import MOST_IN_BATCH, on_cluster, shrinking_batches
@@ -8,6 +10,8 @@ from worldbake_pipeline.baking.runner import run_plan
 from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.store import disk
 from worldbake_pipeline.store.folder import writing
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_local_cluster_gives_the_same_bits_and_the_coordinator_hashes_no_region(island, tmp_path, monkeypatch):

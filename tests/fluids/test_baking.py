@@ -12,6 +12,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
 from worldbake_pipeline.voxels.columns import checked_tops
 
+pytestmark = pytest.mark.slow
+
 # Bare, since plants are cleared from a fluid's way. The volcanic preset's test has them.
 BASE = {"seed": 3, "size": [420, 330], "region_size": 256, "voxels": {"bare": True}}
 

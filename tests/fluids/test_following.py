@@ -29,6 +29,8 @@ from worldbake_pipeline.store.manifest import publish, read_manifest
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.revisions import roll_back
 
+pytestmark = pytest.mark.slow
+
 STRIP = {"size": [2101, 70], "voxels.bare": True}
 
 

@@ -18,6 +18,8 @@ from worldbake_pipeline.store.journal import read_journal
 from worldbake_pipeline.store.regions import rewrite_region
 from worldbake_pipeline.store.revisions import prune
 
+pytestmark = pytest.mark.slow
+
 # A shelf in the sky where four regions meet, and a window around it.
 SHELF = box(240, SKY, 240, (32, 1, 32))
 AROUND = (224, 224, 64, 64)

@@ -81,6 +81,7 @@ def test_one_fluid_reaches_the_same_rest_every_way(seed):
         assert simulator.at_rest and same(simulator.read(), expected), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_several_fluids_follow_plain_synchronous_ticks(seed):
     reactions = [

@@ -36,6 +36,7 @@ def test_fill_equals_its_slow_twin(heights):
         assert_array_equal(fill(heights, outlets), slow_fill(heights, outlets))
 
 
+@pytest.mark.slow
 def test_fill_agrees_with_pyflwdir():
     from pyflwdir.dem import fill_depressions as theirs
 

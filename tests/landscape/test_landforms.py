@@ -15,6 +15,8 @@ from worldbake_pipeline.landscape.generated import generate
 from worldbake_pipeline.landscape.glaciers import glaciate
 from worldbake_pipeline.loading.recipes import load_recipe
 
+pytestmark = pytest.mark.slow
+
 
 @functools.cache
 def land(preset, size=1024, resolution=None, **geology):

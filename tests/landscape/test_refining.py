@@ -16,6 +16,8 @@ from worldbake_pipeline.stages import refinement, streams
 from worldbake_pipeline.stages.refinement import RefinedHeights, tile_file
 from worldbake_pipeline.store.hdf5 import read_all
 
+pytestmark = pytest.mark.slow
+
 COARSE = {"size": 1024, "landscape.resolution": 64}
 
 

@@ -11,6 +11,8 @@ from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.store.life import block_table
 
+pytestmark = pytest.mark.slow
+
 
 def degrees(world):
     return world.read("temperature") / 4 - 28

@@ -56,6 +56,7 @@ def test_each_kind_of_tree_has_varied_shapes():
         assert (shapes[0][:, 1].max() + 1, shapes[-1][:, 1].max() + 1) == pytest.approx(plant.height, abs=2), name
 
 
+@pytest.mark.slow
 def test_every_leaf_is_within_six_of_a_log_that_leads_to_the_ground(voxels):
     wood, leaves = voxels.of("wood"), voxels.of("leaves")
     labels, _ = ndimage.label(wood)
@@ -148,6 +149,7 @@ def test_a_bare_world_has_the_same_surface_and_nothing_else(island, island_copy)
     assert not len(bare.world.instances()["x"])
 
 
+@pytest.mark.slow
 def test_molten_springs_take_no_rivers_water_and_run_clear_of_plants(tmp_path):
     world = bake("volcanic", tmp_path, overrides={"seed": 613, "size": 1024})
     kind, blocks = world.read("water_kind"), world.read("blocks")

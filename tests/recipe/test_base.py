@@ -18,6 +18,8 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.toolkit.blend import blend
 from worldbake_pipeline.toolkit.given import open_given
 
+pytestmark = pytest.mark.slow
+
 WORLD = Window(0, 0, 96, 64)
 HILLS = [{"fbm": {"frequency": 3}}, {"island": {}}]
 STILL = {"droplets.density": 0, "thermal.iterations": 0, "detail.noise": 0, "landscape.stream_power.strength": 0}

@@ -16,6 +16,8 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.landscape.generated import generate
 from worldbake_pipeline.loading.recipes import load_recipe
 
+pytestmark = pytest.mark.slow
+
 MOST = {
     "peak's error in height": 0.05,
     "peak's cells from its place": 25,

@@ -104,6 +104,7 @@ def test_zones_set_the_biome_the_material_and_the_plants(town, places):
     assert not town.read("plants")[snow & dry].any()
 
 
+@pytest.mark.slow
 def test_later_weather_keeps_what_is_drawn(town, tmp_path):
     run_weather(folder := shutil.copytree(town.path, tmp_path / "world"), sky="rain", steps=6)
     assert check_world(folder) == []
@@ -114,6 +115,7 @@ def test_later_weather_keeps_what_is_drawn(town, tmp_path):
         assert (later.read("splat2")[drawn[..., 0] == ROAD, 2] == 255).all()
 
 
+@pytest.mark.slow
 def test_exported_features_bake_the_same_world_in_other_regions(town, tmp_path):
     folder = export(town, "geotiff", tmp_path / "out")
     written = json.loads((folder / "features.geojson").read_text())["features"]
@@ -123,6 +125,7 @@ def test_exported_features_bake_the_same_world_in_other_regions(town, tmp_path):
     assert_same_world(bake("island", tmp_path / "world", overrides=overrides), town)
 
 
+@pytest.mark.slow
 def test_moving_one_changes_and_rebakes_only_what_is_near(island_copy, places, monkeypatch):
     mound = {"kind": "mound", "radius": 20, "height": 12}
     before = rebaked(island_copy, mound | {"at": [130, 130]})
@@ -140,6 +143,7 @@ def test_moving_one_changes_and_rebakes_only_what_is_near(island_copy, places, m
     assert (after.read("height") != layers["height"]).any()
 
 
+@pytest.mark.slow
 def test_a_mound_adds_its_height_and_a_stamp_its_shape(island, island_copy, places, tmp_path):
     (x, z), (east, south) = places["dry"], places["summit"]
     Image.fromarray(np.uint8([[255, 255, 0, 0]] * 4).repeat(8, 0).repeat(8, 1)).save(stamp := tmp_path / "stamp.png")
@@ -152,6 +156,7 @@ def test_a_mound_adds_its_height_and_a_stamp_its_shape(island, island_copy, plac
     assert change[z + 8, x - 6 : x + 7 : 12] == pytest.approx([-6, 0], abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_stream_runs_on_through_a_site_with_a_warning(island, island_copy, places, caplog):
     world = rebaked(island_copy, {"kind": "site", "name": "Mill", "at": places["river"], "radius": 20})
     assert 'cells of the site "Mill"' in caplog.text
@@ -160,6 +165,7 @@ def test_a_stream_runs_on_through_a_site_with_a_warning(island, island_copy, pla
     assert check_world(world.path) == []
 
 
+@pytest.mark.slow
 def test_what_cannot_be_built_is_named_and_the_world_stays(island_copy, places):
     (x, z), revision = places["dry"], island_copy.revision
     sites = [{"kind": "site", "at": [x + side, z], "radius": 4, "height": 20 + side} for side in (-10, 10)]
@@ -176,6 +182,7 @@ def test_what_cannot_be_built_is_named_and_the_world_stays(island_copy, places):
     assert json.loads((island_copy.path / "world.json").read_text())["revision"] == revision
 
 
+@pytest.mark.slow
 def test_they_work_on_an_elevation_file_with_a_zone_from_a_mask(tmp_path):
     z, x = np.mgrid[:200, :300]
     hills = write_geotiff(

@@ -20,6 +20,8 @@ from worldbake_pipeline.pictures.preview import render
 from worldbake_pipeline.steps.placing import TYPES
 from worldbake_pipeline.steps.slices import Slice
 
+pytestmark = pytest.mark.slow
+
 DRIFT = Layer("drift", "uint16", "Snow, in centimetres.")
 KINDS = [Layer(f"{kind}_{count}", kind, "A pattern.", count) for kind in TYPES for count in (0, 3)]
 

@@ -152,6 +152,7 @@ print(*(f"{name}={key}" for name, key in [*plan.keys.own.items(), *((n, s.key) f
 """
 
 
+@pytest.mark.slow
 def test_a_key_covers_its_own_code_and_no_other(tmp_path):
     engine = shutil.copytree(ROOT / "pipeline" / "worldbake_pipeline", tmp_path / "worldbake_pipeline")
     shutil.copytree(ROOT / "config", engine / "config")

@@ -17,6 +17,8 @@ from worldbake_pipeline.store.manifest import read_manifest
 from worldbake_pipeline.store.pruning import kept_numbers, prune
 from worldbake_pipeline.store.revisions import find_revision, roll_back
 
+pytestmark = pytest.mark.slow
+
 
 def stones(*places):
     return [[box(x, HIGH, 1)] for x in places]

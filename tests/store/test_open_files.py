@@ -15,6 +15,8 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.pruning import prune
 
+pytestmark = pytest.mark.slow
+
 TINY = {"size": 32, "voxels.bare": True}
 
 

@@ -66,6 +66,7 @@ def test_a_file_that_is_damaged_while_it_is_open_is_named(island_copy):
         island_copy.read("height", 0, 0, 8, 8)
 
 
+@pytest.mark.slow
 def test_h5dump_reads_it_with_no_plugin(island, plain, tmp_path):
     require(shutil.which("h5dump"), "needs h5dump, from HDF5's tools")
     region = next(island.path.glob("regions/0_0-*"))

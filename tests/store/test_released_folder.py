@@ -25,6 +25,8 @@ from worldbake_flows.settings import load_settings
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.loading.recipes import load_recipe
 
+pytestmark = pytest.mark.slow
+
 HOME = "/v1/worlds/home"
 
 

@@ -13,6 +13,8 @@ from worldbake_pipeline.store.folder import writing
 from worldbake_pipeline.store.manifest import read_manifest
 from worldbake_pipeline.store.pruning import prune
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def edited(folder):

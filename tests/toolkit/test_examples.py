@@ -6,6 +6,8 @@ from tests.support import examples
 from worldbake import bake
 from worldbake_pipeline.check.world import check_world
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("page", ["toolkit.md", "elevation.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):

@@ -11,6 +11,8 @@ from tests.api.running import Service
 from tests.viewer.visiting import copy_world, edit
 from worldbake import bake
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

@@ -5,6 +5,8 @@ import pytest
 
 from worldbake import fluids
 
+pytestmark = pytest.mark.slow
+
 AIR, STONE, WATER, MOLTEN = range(4)
 CATALOGUE = fluids.make_catalogue({})
 MOVEMENTS = {

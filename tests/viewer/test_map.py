@@ -12,6 +12,8 @@ from worldbake_pipeline.hydrology.kinds import RIVER, SEA
 from worldbake_pipeline.pictures.relief import DEEP_SEA, FRESH, SHALLOW_SEA
 from worldbake_pipeline.store.layers import MAPS
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_opens_on_the_latest_world(visit, service, island):
     shutil.copytree(island.path, service.data / "worlds" / "later", copy_function=shutil.copyfile)

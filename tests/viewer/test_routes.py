@@ -9,6 +9,8 @@ from PIL import Image
 from tests.support import SMALL
 from worldbake_api.routes.drafts import MOST_DRAFTS
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_page_may_load_nothing_from_elsewhere(service):
     page = service.http.get("/")

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from worldbake import bake
 
+pytestmark = pytest.mark.slow
+
 
 class Pen:
     """The pointer over a sketch, in the cells of a map of `size`."""

@@ -1,11 +1,14 @@
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.api.running import until
 from tests.viewer.visiting import edit
 from worldbake_pipeline.store.layers import CHUNK
+
+pytestmark = pytest.mark.slow
 
 FLOOR = 239  # the y of a stone floor, high over any ground
 NEAR = {"view": "voxels", "world": "island", "range": 2, "horizon": 0}
