@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 
 from benchmarks.processes import option_parser, warm_up
-from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.baking.runner import run_task
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.base.memory import keep_freed_memory
-from worldbake_pipeline.loading.recipes import load_recipe
-from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.writer import writing
 
 
 def main() -> None:

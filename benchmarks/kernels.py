@@ -19,8 +19,8 @@ from benchmarks import scalar_loops
 from benchmarks.processes import option_parser
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.routing import border, drained_cells, route
-from worldbake_pipeline.landscape.stream_power import relax
-from worldbake_pipeline.surface.splat import rule_table
+from worldbake_pipeline.terrain.landscape.stream_power import relax
+from worldbake_pipeline.terrain.surface.splat import rule_table
 
 WAVELENGTH = 512
 LEAST_SECONDS = 5

@@ -25,17 +25,17 @@ from scipy import ndimage
 
 from benchmarks.processes import option_parser
 from worldbake import bake
-from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.baking.runner import run_task
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.runner import run_task
+from worldbake_pipeline.bake.stages.landscape import load_landscape
+from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.steps.slices import Slice
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.loading.recipes import load_recipe
-from worldbake_pipeline.stages.landscape import load_landscape
-from worldbake_pipeline.stages.plan import Plan
-from worldbake_pipeline.stages.sources import SOURCES
-from worldbake_pipeline.steps.slices import Slice
-from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.writer import writing
 
 SIDE, WINDOWS, LOOK = 1024, 9, 24
 WAYS = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]

@@ -32,7 +32,7 @@ import psutil
 from benchmarks.processes import free_port, option_parser, running, service, wait_for
 from worldbake import World, bake
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
-from worldbake_pipeline.pictures.tiles import tiled_layers
+from worldbake_pipeline.pictures.tile_encoding import tiled_layers
 
 ROUNDS, CONNECTIONS, TILE_CLIENTS, CHUNKS = 3, 32, 48, 1000
 CACHED_SHARE, COLD_SHARE = 0.7, 0.6  # the least of Starlette's rate

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.baking import emptied
 from benchmarks.processes import Run, option_parser, worldbake
 from worldbake import open_world
-from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 
 REACH, SHIFT = 96, 30  # cells
 

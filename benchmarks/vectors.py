@@ -16,26 +16,26 @@ import tempfile
 from llvmlite.binding import get_host_cpu_features
 
 from benchmarks.processes import option_parser
-from worldbake_pipeline.baking.precompiling import LISTED, parse
+from worldbake_pipeline.bake.precompiling import LISTED, parse
 
 HOT = {
     "grids.noise": ["add_octave"],
     "grids.resample": ["_upsample", "blur"],
-    "erosion.detail": ["_roughen", "_limit"],
-    "erosion.droplets": ["run_droplets"],
-    "erosion.thermal": ["_slide"],
+    "terrain.erosion.detail": ["_roughen", "_limit"],
+    "terrain.erosion.droplets": ["run_droplets"],
+    "terrain.erosion.thermal": ["_slide"],
     "grids.normals": ["normal_row"],
-    "surface.splat": ["weigh", "encode"],
-    "surface.sediments": ["sediment_map"],
-    "surface.cover": ["_first_soil", "_fresh_state", "_vegetation"],
-    "surface.weather": ["_soak", "_spill", "_gather", "describe"],
+    "terrain.surface.splat": ["weigh", "encode"],
+    "terrain.surface.sediments": ["sediment_map"],
+    "terrain.surface.cover": ["_first_soil", "_fresh_state", "_vegetation"],
+    "terrain.surface.weather": ["_soak", "_spill", "_gather", "describe"],
     "grids.filling": ["_lead_down"],
     "grids.routing": ["_descend"],
-    "hydrology.shores": ["highest_water_near"],
+    "terrain.hydrology.shores": ["highest_water_near"],
     "voxels.chunks": ["_fill"],
-    "store.packing": ["_shuffle"],
-    "store.deflating": ["_deflate"],
-    "store.overviews": ["_mean", "_mean_bytes"],
+    "store.format.compression": ["_shuffle"],
+    "store.format.deflate": ["_deflate"],
+    "store.format.overviews": ["_mean", "_mean_bytes"],
     "export.luanti.light": ["_sunlight", "_spread", "_top_level"],
     "export.luanti.liquids": ["_exposed"],
 }

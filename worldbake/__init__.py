@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from worldbake._baking import bake, draft, repair
     from worldbake._exporting import export
     from worldbake._weather import run_weather
+    from worldbake_pipeline.bake.steps.user_step import Step
     from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
     from worldbake_pipeline.recipe.model import SplatRule
-    from worldbake_pipeline.steps.step import Step
-    from worldbake_pipeline.store.layers import Layer
-    from worldbake_pipeline.store.world import World, open_world
-    from worldbake_pipeline.surface.weather import WeatherMap
+    from worldbake_pipeline.store.format.layers import Layer
+    from worldbake_pipeline.store.reading.world import World, open_world
+    from worldbake_pipeline.terrain.surface.weather import WeatherMap
     from worldbake_pipeline.toolkit.erosion import HydraulicErosion, ThermalErosion
     from worldbake_pipeline.toolkit.flow import fill_depressions, flow_accumulation
     from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, VoronoiTerracing
@@ -27,15 +27,15 @@ _HOMES = {
     "InputError": "worldbake_pipeline.base.errors",
     "StoreError": "worldbake_pipeline.base.errors",
     "WorldbakeError": "worldbake_pipeline.base.errors",
-    "Step": "worldbake_pipeline.steps.step",
-    "Layer": "worldbake_pipeline.store.layers",
-    "World": "worldbake_pipeline.store.world",
-    "open_world": "worldbake_pipeline.store.world",
+    "Step": "worldbake_pipeline.bake.steps.user_step",
+    "Layer": "worldbake_pipeline.store.format.layers",
+    "World": "worldbake_pipeline.store.reading.world",
+    "open_world": "worldbake_pipeline.store.reading.world",
     "bake": "worldbake._baking",
     "draft": "worldbake._baking",
     "repair": "worldbake._baking",
     "run_weather": "worldbake._weather",
-    "WeatherMap": "worldbake_pipeline.surface.weather",
+    "WeatherMap": "worldbake_pipeline.terrain.surface.weather",
     "export": "worldbake._exporting",
     "SplatRule": "worldbake_pipeline.recipe.model",
     "HydraulicErosion": "worldbake_pipeline.toolkit.erosion",

@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from worldbake_pipeline.baking.draft import DRAFT, draw_draft
-from worldbake_pipeline.baking.limits import affordable_workers, check_room
-from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.baking.repair import refuse_other_folders, repair_world
-from worldbake_pipeline.baking.runner import Progress, keeping_changes, run_locally
+from worldbake_pipeline.bake.draft import DRAFT, draw_draft
+from worldbake_pipeline.bake.limits import affordable_workers, check_room
+from worldbake_pipeline.bake.loading.recipes import Source, load_recipe
+from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.repair import refuse_other_folders, repair_world
+from worldbake_pipeline.bake.runner import Progress, keeping_changes, run_locally
+from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.fluids.replay import describe_replay
-from worldbake_pipeline.loading.recipes import Source, load_recipe
-from worldbake_pipeline.stages.plan import Plan
-from worldbake_pipeline.steps.step import Step
+from worldbake_pipeline.edits.replay import describe_replay
 from worldbake_pipeline.store.files import replace
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.manifest import Manifest, read_manifest
-from worldbake_pipeline.store.places import place
-from worldbake_pipeline.store.world import World, open_world, world_folder
+from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.format.manifest import Manifest, read_manifest
+from worldbake_pipeline.store.reading.world import World, open_world, world_folder
+from worldbake_pipeline.store.writer import writing
 
 RUNNERS = ("local", "prefect", "dask")
 
@@ -79,7 +79,7 @@ def bake(
     check_room(plan)
     with writing(plan.folder):
         if runner != "local":
-            from worldbake_flows.standalone import run_with_prefect  # Prefect takes over a second to import
+            from worldbake_flows.prefect.standalone import run_with_prefect  # Prefect takes over a second to import
 
             run_with_prefect(plan, workers, progress, dask=runner == "dask")
         else:

@@ -8,8 +8,8 @@ from typing import cast
 
 from worldbake_pipeline.export.writing import export_settings, open_kept, write_export
 from worldbake_pipeline.recipe.exports import GAMES
-from worldbake_pipeline.store.places import place
-from worldbake_pipeline.store.world import World, world_folder
+from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.reading.world import World, world_folder
 
 
 def export(

@@ -97,9 +97,9 @@ class Remote:
 
     def submit(self, source: str, world: str, overrides: Mapping[str, Any], **changes: bool) -> Job:
         """A recipe that is or names a file is read here, and the files that it names are uploaded."""
-        from worldbake_flows.uploads import map_files, named_files
+        from worldbake_flows.jobs.uploads import map_files, named_files
+        from worldbake_pipeline.bake.loading.recipes import load_recipe
         from worldbake_pipeline.base.bundled import presets
-        from worldbake_pipeline.loading.recipes import load_recipe
 
         body: dict[str, Any] = {"world": world} | {name: True for name, is_set in changes.items() if is_set}
         is_preset = source.lower() in presets() or (re.fullmatch(r"[\w-]+", source) and not Path(source).is_dir())

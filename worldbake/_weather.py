@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from worldbake_pipeline.baking.spells import Spell, run_spell
-from worldbake_pipeline.baking.upkeep import tidy
-from worldbake_pipeline.base.faults import explain
-from worldbake_pipeline.fluids.passes import locked
-from worldbake_pipeline.store.folding import fold_current
-from worldbake_pipeline.store.world import World, open_world, world_folder
+from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.bake.weather import Spell, run_spell
+from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.edits.passes import locked
+from worldbake_pipeline.store.history.compaction import fold_current
+from worldbake_pipeline.store.reading.world import World, open_world, world_folder
 
 
 def run_weather(

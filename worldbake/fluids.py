@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from worldbake_pipeline.baking.upkeep import tidy
+from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.edits.boxes import Edit, Edits
+from worldbake_pipeline.edits.editor import Settlement
+from worldbake_pipeline.edits.passes import locked, run_pass
+from worldbake_pipeline.edits.simulator import Simulation, make_catalogue
 from worldbake_pipeline.fluids.catalogue import Catalogue, Variant, decode_level, encode_level
-from worldbake_pipeline.fluids.editor import Settlement
-from worldbake_pipeline.fluids.edits import Edit, Edits
 from worldbake_pipeline.fluids.frames import Frame
-from worldbake_pipeline.fluids.passes import locked, run_pass
 from worldbake_pipeline.fluids.queries import Body, Hit, Immersion, Queries, Surface
-from worldbake_pipeline.fluids.simulator import Simulation, make_catalogue
 from worldbake_pipeline.fluids.stored import world_catalogue
 from worldbake_pipeline.fluids.textures import Atlas, world_atlas
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
-from worldbake_pipeline.store.world import World, world_folder
+from worldbake_pipeline.store.reading.world import World, world_folder
 
 __all__ = [
     "Atlas",

@@ -17,19 +17,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api import routes
 from worldbake_api.caching import REVISION_HEADER
-from worldbake_api.editing import Editors
+from worldbake_api.edit_queue import Editors
 from worldbake_api.fast_chunks import FastChunks
 from worldbake_api.guard import READ_ONLY, SAFE_METHODS, Guard
-from worldbake_api.herald import Herald
-from worldbake_api.observation import Observer, ServiceCollector
+from worldbake_api.metrics import Observer, ServiceCollector
 from worldbake_api.problems import MEDIA_TYPE, Problem, answer_with_problems
+from worldbake_api.revision_events import Herald
 from worldbake_api.snapshots import OpenWorlds
-from worldbake_api.tiles import Tiles
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.schedules import Timetable
-from worldbake_flows.service.courier import Courier
-from worldbake_flows.service.ledger import Ledger
+from worldbake_api.tile_cache import Tiles
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.schedules import Timetable
+from worldbake_flows.jobs.store import Ledger
 from worldbake_flows.settings import ServiceSettings
+from worldbake_flows.webhooks.delivery import Courier
 from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
 
 DESCRIPTION = (

@@ -9,8 +9,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from worldbake_api.caching import REVISION_HEADER, cache_control, matches
 from worldbake_api.snapshots import OpenWorlds, Snapshot, Standing, stands
 from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.store.layers import VOXELS
-from worldbake_pipeline.store.packing import inflate
+from worldbake_pipeline.store.format.compression import inflate
+from worldbake_pipeline.store.format.layers import VOXELS
 
 ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
 KEPT_BYTES, BYTES_AN_ENTRY = 64 << 20, 1024

@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
-from worldbake_flows.refusals import ConflictError, NotFoundError, QueueFullError
+from worldbake_flows.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
-from worldbake_pipeline.base.faults import Fault, faults, json_cause
+from worldbake_pipeline.base.validation import Fault, faults, json_cause
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[WorldbakeError], int] = {

@@ -14,8 +14,8 @@ from fastapi import FastAPI
 from worldbake_api.app import create_app
 from worldbake_api.connections import Connection
 from worldbake_api.guard import is_loopback
-from worldbake_flows.service.logs import configure_logs
-from worldbake_flows.service.supervisor import Supervisor
+from worldbake_flows.processes.logs import configure_logs
+from worldbake_flows.processes.supervisor import Supervisor
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 

@@ -13,21 +13,20 @@ from fastapi import Depends, Query, Request
 from fastapi import Path as InPath
 from fastapi.concurrency import run_in_threadpool
 
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service import revision_numbers
-from worldbake_flows.service.ledger import Ledger
-from worldbake_flows.service.worlds import PATIENCE_SECONDS, is_there, writing_in_turn
+from worldbake_flows.jobs import revision_numbers
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.worlds import PATIENCE_SECONDS, is_there, writing_in_turn
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
-from worldbake_pipeline.store import commits, files
-from worldbake_pipeline.store.chunks import ChunkIndexes
+from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import Stamp, stamp_of
-from worldbake_pipeline.store.folder import WORK
-from worldbake_pipeline.store.folding import renumber
-from worldbake_pipeline.store.holds import Hold
-from worldbake_pipeline.store.layers import CHUNK
-from worldbake_pipeline.store.manifest import (
+from worldbake_pipeline.store.files.locks import Hold
+from worldbake_pipeline.store.files.paths import is_remote
+from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.format.manifest import (
     FOLDED_VERSION,
     NAME,
     Manifest,
@@ -36,9 +35,11 @@ from worldbake_pipeline.store.manifest import (
     with_commits,
     with_pending,
 )
-from worldbake_pipeline.store.places import is_remote
-from worldbake_pipeline.store.revisions import find_revision
-from worldbake_pipeline.store.world import Regions, World, regions_of
+from worldbake_pipeline.store.history.compaction import renumber
+from worldbake_pipeline.store.history.revisions import find_revision
+from worldbake_pipeline.store.reading.chunks import ChunkIndexes
+from worldbake_pipeline.store.reading.world import Regions, World, regions_of
+from worldbake_pipeline.store.writer import WORK
 
 MOST_OPEN_REVISIONS = 48
 LAST_REVISION = 10**9 - 1

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.pictures.tiles import Format, tile_bytes
-from worldbake_pipeline.store.manifest import Manifest
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.pictures.tile_encoding import Format, tile_bytes
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.reading.world import World
 
 KEPT_WORLDS = 8
 NICENESS = 4  # below the event loop, and above a job

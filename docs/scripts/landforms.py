@@ -17,11 +17,11 @@ from PIL import Image
 from scipy import ndimage
 
 from worldbake import World, bake, open_world
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.landscape.generated import generate
-from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.pictures.preview import render
+from worldbake_pipeline.terrain.landscape.generated import generate
 
 SIDE = 420
 

@@ -7,7 +7,7 @@ from worldbake import World
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.randomness import fraction, scramble
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.life import block_table
+from worldbake_pipeline.store.reading.life import block_table
 
 EMPTY, CUBE, LEAVES, CROSS, FLOWER, WATER, GLOWING, ORE, TURF = range(9)
 SUN = np.array([-0.45, 0.8, -0.4]) / np.linalg.norm([-0.45, 0.8, -0.4])

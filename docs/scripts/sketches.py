@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render_png
 from worldbake_pipeline.recipe.features import Drawn, Shaping
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.sketch.shapes import shape_of
+from worldbake_pipeline.terrain.sketch.shapes import shape_of
 
 PICTURES = Path(__file__).resolve().parents[1] / "pictures"
 VIEWS = {"harbour": Window(0, 0, 2048, 2048), "harbour-town": Window(720, 1020, 700, 600)}

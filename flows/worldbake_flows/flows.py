@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from prefect import Flow, flow
 
+from worldbake_flows.jobs.attempts import run_as_job
 from worldbake_flows.kinds.bake import Runner
-from worldbake_flows.service.attempts import run_as_job
 from worldbake_flows.settings import Name
 from worldbake_pipeline.recipe.exports import Format
 

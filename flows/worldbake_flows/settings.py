@@ -10,9 +10,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import faults
 from worldbake_pipeline.base.settings import Word
-from worldbake_pipeline.store.places import LEASE_SECONDS, is_remote, place
+from worldbake_pipeline.base.validation import faults
+from worldbake_pipeline.store.files.paths import LEASE_SECONDS, is_remote, place
 
 PREFIX = "WORLDBAKE_"
 DEPLOYED_DATA = "WORLDBAKE_DEPLOYED_DATA"  # a deployment's data folder, for a worker that has none of its own

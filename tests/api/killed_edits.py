@@ -24,7 +24,7 @@ from tests.api.running import Service, until
 from tests.store.scenes import HIGH, TINY
 from worldbake import bake, open_world
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.edit_log import read_log
+from worldbake_pipeline.store.history.edit_log import read_log
 
 CLIENTS, COMMITS_A_FOLD = 8, 6
 SERVE = f"""

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from worldbake import Layer, Step
+from worldbake_flows.jobs.cost import work
 from worldbake_flows.settings import ServiceSettings
-from worldbake_flows.work import work
-from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.base.faults import MOST_HINTS
-from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.base.validation import MOST_HINTS
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 import pytest
 
-from worldbake_pipeline.store.chunks import ChunkReader
-from worldbake_pipeline.store.layers import VOXELS
+from worldbake_pipeline.store.format.layers import VOXELS
+from worldbake_pipeline.store.reading.chunks import ChunkReader
 
 CHUNKS = "/v1/worlds/island/chunks"
 
@@ -84,7 +84,7 @@ def test_a_damaged_file_is_an_error_and_never_wrong_bytes(client, data):
 def test_a_first_request_inflates_nothing_and_still_finds_damage_in_an_open_file(client, data, island, monkeypatch):
     client.get(f"{CHUNKS}/0/0/0/blocks")
     with monkeypatch.context() as patch:
-        patch.setattr("worldbake_pipeline.store.chunks.inflate", None)
+        patch.setattr("worldbake_pipeline.store.reading.chunks.inflate", None)
         first = client.get(f"{CHUNKS}/1/0/0/blocks")
     assert first.content == island.chunk(1, 0, 0).tobytes()
     (path,) = (data / "worlds/island/regions").glob("0_0-*.h5")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from worldbake_pipeline.store.life import world_life
+from worldbake_pipeline.store.reading.life import world_life
 
 pytestmark = pytest.mark.slow
 

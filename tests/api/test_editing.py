@@ -18,9 +18,9 @@ from tests.support import read_plainly
 from worldbake import StoreError, bake, fluids, open_world, repair
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.store.chunks import ChunkIndexes
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.reading.chunks import ChunkIndexes
+from worldbake_pipeline.store.writer import writing
 
 pytestmark = pytest.mark.slow
 
@@ -83,7 +83,7 @@ def test_other_writers_take_turns_with_the_queue(client, folder):
 
 
 def test_a_pinned_url_is_the_same_before_and_after_folds_and_readers_never_fail(client, folder, monkeypatch):
-    monkeypatch.setattr("worldbake_pipeline.store.folding.MOST_COMMITS", 3)
+    monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MOST_COMMITS", 3)
     urls = (CHUNK, WORLD, f"{WORLD}/tiles/height/0/0/0.bin")
     stop, seen = threading.Event(), {}
 
@@ -109,7 +109,7 @@ def test_a_pinned_url_is_the_same_before_and_after_folds_and_readers_never_fail(
 
 
 def test_an_idle_world_is_folded_and_pruned_and_no_deleted_file_stays_open(folder, monkeypatch):
-    monkeypatch.setattr("worldbake_api.editing.IDLE_SECONDS", 0.05)
+    monkeypatch.setattr("worldbake_api.edit_queue.IDLE_SECONDS", 0.05)
     with served(folder, keep_revisions=2) as client:
         for x in range(4):
             place(client, x)
@@ -126,7 +126,7 @@ def test_stopping_folds_and_so_does_starting_after_a_crash(folder, monkeypatch):
         assert not is_folded(folder)
     assert read_plainly(folder, ["blocks"])["blocks"][HIGH, 1, 0]
     commit(folder, [box(1, HIGH, 1)])
-    monkeypatch.setattr("worldbake_api.editing.IDLE_SECONDS", 0.05)
+    monkeypatch.setattr("worldbake_api.edit_queue.IDLE_SECONDS", 0.05)
     with served(folder):
         until(lambda: is_folded(folder), 30)
 
@@ -135,11 +135,11 @@ def test_a_failure_after_the_commit_does_not_fail_the_edit(folder, monkeypatch, 
     def fail(*_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr("worldbake_pipeline.store.folding.MOST_COMMITS", 1)
-    monkeypatch.setattr("worldbake_pipeline.baking.upkeep.prune", fail)
+    monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MOST_COMMITS", 1)
+    monkeypatch.setattr("worldbake_pipeline.bake.maintenance.prune", fail)
     with served(folder, keep_revisions=2) as client:
         assert [place(client, x).status_code for x in range(2)] == [200, 200]
-        monkeypatch.setattr("worldbake_pipeline.store.folding.rewrite_region", fail)
+        monkeypatch.setattr("worldbake_pipeline.store.history.compaction.rewrite_region", fail)
         assert [place(client, x).status_code for x in range(2, 4)] == [200, 200]
         assert row(client.get(CHUNK)) == [0, 1, 2, 3]
     assert "pruning failed" in caplog.text and "could not be folded" in caplog.text

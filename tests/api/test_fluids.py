@@ -6,8 +6,8 @@ from PIL import Image
 
 from tests.fluids.scenes import SKY, box
 from worldbake import fluids
+from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.kinds import kinds
-from worldbake_flows.service.context import JobContext
 
 WORLD = "/v1/worlds/island"
 PUDDLE = [box(240, SKY, 240, (32, 1, 32)), box(254, SKY + 1, 254, block="water")]

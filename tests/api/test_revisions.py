@@ -9,14 +9,14 @@ import pytest
 
 from tests.support import SMALL
 from worldbake import bake, open_world
-from worldbake_flows.service.worlds import writing_in_turn
-from worldbake_pipeline.store.chunks import ChunkIndexes
+from worldbake_flows.jobs.worlds import writing_in_turn
 from worldbake_pipeline.store.files import put
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.layers import MAPS, VOXELS
-from worldbake_pipeline.store.manifest import publish, read_manifest
-from worldbake_pipeline.store.regions import rewrite_region
-from worldbake_pipeline.store.revisions import prune
+from worldbake_pipeline.store.format.layers import MAPS, VOXELS
+from worldbake_pipeline.store.format.manifest import publish, read_manifest
+from worldbake_pipeline.store.format.region_files import rewrite_region
+from worldbake_pipeline.store.history.revisions import prune
+from worldbake_pipeline.store.reading.chunks import ChunkIndexes
+from worldbake_pipeline.store.writer import writing
 
 pytestmark = pytest.mark.slow
 
@@ -135,7 +135,7 @@ def test_pruning_spares_the_revision_of_a_request_in_flight(client, folder, monk
 
 
 def test_a_world_has_one_writer(client, folder, monkeypatch):
-    monkeypatch.setattr("worldbake_api.writing.PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("worldbake_api.write_access.PATIENCE_SECONDS", 0.1)
     with writing(folder):
         assert client.post(f"{WORLD}/rollback", json={"revision": 1}).status_code == 409
         assert client.post(f"{WORLD}/prune", json={"keep": 1}).status_code == 409

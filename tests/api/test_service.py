@@ -17,8 +17,8 @@ from tests.api.running import Service, descendants, free_port, is_running, until
 from tests.api.test_exports import WINDOW, contents, unzipped
 from tests.support import SMALL, assert_same_world, require, worldbake
 from worldbake import bake, export, fluids, open_world
-from worldbake_flows.schedules import SCHEDULE_TAG
-from worldbake_pipeline.store.folder import writing
+from worldbake_flows.jobs.schedules import SCHEDULE_TAG
+from worldbake_pipeline.store.writer import writing
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +62,7 @@ def assert_served_as_stored(service, name, world):
 
 
 def test_while_prefect_is_down_worlds_are_served_and_jobs_wait_for_it(service, prefect, island):
-    os.kill(server := service.child("worldbake_flows.service.server"), signal.SIGSTOP)
+    os.kill(server := service.child("worldbake_flows.processes.prefect_server"), signal.SIGSTOP)
     assert_served_as_stored(service, "island", island)
     job_id = service.submit("first", **SMALL)
     assert service.job(job_id)["state"] == "queued"
@@ -271,7 +271,7 @@ def test_no_process_outlives_the_service_and_a_stop_cancels_nothing(service):
         assert lines[-1]["message"] == "stopped" and TOKEN not in service.log.read_text()
 
         service.start()
-        service.child("worldbake_flows.service.worker")
+        service.child("worldbake_flows.processes.worker")
         processes = descendants(service.process.pid)
         service.process.kill()
         service.process.wait()

@@ -6,7 +6,7 @@ from PIL import Image
 
 from worldbake_pipeline.pictures import encodings
 from worldbake_pipeline.pictures.preview import render
-from worldbake_pipeline.store.layers import LAYERS, MAPS
+from worldbake_pipeline.store.format.layers import LAYERS, MAPS
 
 TILES = "/v1/worlds/island/tiles"
 GRIDS = {0: (1, 1), 1: (2, 1), 2: (3, 2)}  # tiles across and down the 701 × 467 island

@@ -8,8 +8,8 @@ from scipy import ndimage
 from tests.support import write_geotiff
 from worldbake import InputError, bake
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.landscape.rain import rainfall
 from worldbake_pipeline.recipe.land import ClimateSettings
+from worldbake_pipeline.terrain.landscape.rain import rainfall
 
 pytestmark = pytest.mark.slow
 

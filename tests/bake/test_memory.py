@@ -7,8 +7,8 @@ import pytest
 
 from tests.support import assert_same_world
 from worldbake import bake
+from worldbake_pipeline.bake.stages import environment
 from worldbake_pipeline.base.memory import keep_last
-from worldbake_pipeline.stages import setting
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 def test_a_setting_that_stays_compressed_gives_the_same_world(tmp_path, monkeypatch):
     overrides = {"size": [1500, 200], "region_size": 256}
     unpacked = bake("island", tmp_path / "unpacked", overrides=overrides)
-    monkeypatch.setattr(setting, "MOST_UNPACKED", 0)
+    monkeypatch.setattr(environment, "MOST_UNPACKED", 0)
     assert_same_world(unpacked, bake("island", tmp_path / "packed", overrides=overrides))
 
 

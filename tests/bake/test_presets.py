@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from worldbake import bake
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.loading.recipes import load_recipe
 
 pytestmark = pytest.mark.slow
 

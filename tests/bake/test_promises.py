@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from tests.support import assert_same_world, read_plainly
 from worldbake import bake
-from worldbake_pipeline.store.life import block_table
+from worldbake_pipeline.store.reading.life import block_table
 
 pytestmark = pytest.mark.slow
 

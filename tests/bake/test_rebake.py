@@ -7,12 +7,12 @@ import pytest
 
 from tests.support import SMALL, assert_same_world
 from worldbake import InputError, StoreError, bake, open_world
+from worldbake_pipeline.bake.stages import region
+from worldbake_pipeline.bake.steps.slices import Slice
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.stages import region
-from worldbake_pipeline.steps.slices import Slice
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.hdf5 import read_all
+from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.writer import writing
 
 
 def rebake(folder, **changes):

@@ -3,8 +3,8 @@ from typing import Literal
 import pytest
 from pydantic import ValidationError
 
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.loading.recipes import load_recipe
 
 
 class Choices(Settings):

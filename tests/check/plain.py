@@ -4,17 +4,17 @@ import numpy as np
 from scipy import ndimage
 
 from worldbake_pipeline.check.findings import Findings
+from worldbake_pipeline.edits.splat_update import SplatOfWorld
 from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.rule import unpack
-from worldbake_pipeline.fluids.shading import SplatOfWorld
 from worldbake_pipeline.fluids.stored import StoredVolume, restless, world_catalogue
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.hydrology.kinds import DRY, LAKE, OTHER, SEA
-from worldbake_pipeline.hydrology.shores import highest_water_near
-from worldbake_pipeline.sketch.marks import BRIDGE, BUILT, PAINT
-from worldbake_pipeline.store.altered import altered_in
-from worldbake_pipeline.store.life import block_table, world_life
-from worldbake_pipeline.store.world import regions_of
+from worldbake_pipeline.store.reading.altered_columns import altered_in
+from worldbake_pipeline.store.reading.life import block_table, world_life
+from worldbake_pipeline.store.reading.world import regions_of
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, OTHER, SEA
+from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, PAINT
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 

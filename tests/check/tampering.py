@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 
-from worldbake_pipeline.store.packing import digest
+from worldbake_pipeline.store.format.compression import digest
 
 
 def _hash_chunks(file):

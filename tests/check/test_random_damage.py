@@ -11,7 +11,7 @@ from worldbake_pipeline.check.findings import Findings
 from worldbake_pipeline.check.voxel_faults import PROBLEMS
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.sketch.marks import BRIDGE
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.support import ROOT, examples
 from worldbake import bake
-from worldbake_flows.service import tables
-from worldbake_pipeline.loading.recipes import load_recipe
-from worldbake_pipeline.store.layers import LAYERS
-from worldbake_pipeline.store.manifest import FOLDED_VERSION, FORMAT_VERSION
+from worldbake_flows.database import tables
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.store.format.layers import LAYERS
+from worldbake_pipeline.store.format.manifest import FOLDED_VERSION, FORMAT_VERSION
 from worldbake_pipeline.toolkit import heightmap
 
 DOCS = ROOT / "docs"

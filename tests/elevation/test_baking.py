@@ -5,10 +5,10 @@ from PIL import Image
 
 from tests.support import real_data
 from worldbake import HeightMap, bake, flow_accumulation
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.resample import blocks, blur
-from worldbake_pipeline.hydrology.kinds import SEA
-from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.terrain.hydrology.kinds import SEA
 
 pytestmark = pytest.mark.slow
 

@@ -16,9 +16,9 @@ from PIL import Image
 from tests.elevation.samples import ascii_grid, hills, raster, read
 from worldbake import HeightMap, InputError
 from worldbake._remote import _as_one_file
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.loading.untrusted_files import vet
 from worldbake_pipeline.elevation.archives import unpacked
-from worldbake_pipeline.loading.recipes import load_recipe
-from worldbake_pipeline.loading.vetting import vet
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 GROUND, SQUARE = hills(), hills(48, 48)

@@ -13,7 +13,7 @@ from worldbake import HeightMap, InputError, bake
 from worldbake._cli.inspect import info
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.elevation import filling
-from worldbake_pipeline.hydrology.kinds import DRY, LAKE, RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER, SEA
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from rasterio.enums import ColorInterp
 
 from tests.elevation.samples import ascii_grid, hills, raster, read
 from worldbake import HeightMap, InputError
-from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 
 GROUND, FOOT = hills(), 1200 / 3937
 COLORADO = {"cell": 10, "corner": (3_000_000, 1_700_000)}

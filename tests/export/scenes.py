@@ -3,8 +3,8 @@
 import numpy as np
 
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.regions import rewrite_region
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.format.region_files import rewrite_region
+from worldbake_pipeline.store.reading.world import World
 
 EXTRA_BLOCKS = ("molten", "marble", "glass")
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import worldbake
 from worldbake import InputError, StoreError, export, fluids
-from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.recipe.exports import ENGINES, FORMATS
 
 pytestmark = pytest.mark.slow

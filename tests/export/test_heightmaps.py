@@ -7,8 +7,8 @@ import pytest
 from tests.export.reading import picture
 from tests.export.scenes import resized
 from worldbake import InputError, bake, export
-from worldbake_pipeline.export.destination import read_sidecar
-from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.recipe.features import MATERIALS
 
 pytestmark = pytest.mark.slow

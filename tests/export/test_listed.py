@@ -2,7 +2,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from worldbake import InputError, bake
-from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.export.listed import write_listed
 from worldbake_pipeline.recipe.exports import Exports
 

@@ -11,10 +11,10 @@ from tests.export.scenes import palette_of, resized, with_voxels
 from tests.export.walking import census, reached
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
-from worldbake_pipeline.export.destination import read_sidecar
-from worldbake_pipeline.export.spawn import find_spawn
+from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.kinds import LAKE, RIVER, SEA
 
 pytestmark = pytest.mark.slow
 

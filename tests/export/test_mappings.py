@@ -12,7 +12,7 @@ import zstandard
 from tests.export.scenes import palette_of, with_voxels
 from tests.support import ROOT
 from worldbake import InputError, export
-from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
 
 WINDOW = (32, 32, 32, 32)
@@ -137,5 +137,5 @@ def test_voxelibres_grass_has_its_biomes_tint_and_its_deep_ores_are_dark(island,
 
 @pytest.mark.parametrize("host", ["luanti", "minecraft", "gltf", "unity"])
 def test_a_world_from_before_life_still_exports(tmp_path, host):
-    world = shutil.copytree(ROOT / "tests/store/formats/version-1", tmp_path / "old")
+    world = shutil.copytree(ROOT / "tests/store/releases/version-1", tmp_path / "old")
     assert read_sidecar(export(world, host, tmp_path / "out"))["files"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.export.reading import areas, draped
-from worldbake_pipeline.export.meshes.triangulation import FREE, PINNED, triangulate
+from worldbake_pipeline.export.common.meshes.triangulation import FREE, PINNED, triangulate
 
 
 def corners_of(heights, faces):

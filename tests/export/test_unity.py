@@ -10,7 +10,7 @@ import pytest
 from tests.export.reading import areas
 from tests.support import in_hosts
 from worldbake import export
-from worldbake_pipeline.export.surface import material_weights
+from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 
 pytestmark = pytest.mark.hosts

@@ -12,7 +12,7 @@ import pytest
 
 from tests.export.reading import picture
 from worldbake import export
-from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
 
 pytestmark = pytest.mark.slow

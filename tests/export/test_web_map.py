@@ -20,7 +20,7 @@ from worldbake import export
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.pictures.web_maps import EQUATOR, placing
-from worldbake_pipeline.sketch.geojson import read_features
+from worldbake_pipeline.terrain.sketch.geojson import read_features
 
 pytestmark = pytest.mark.slow
 

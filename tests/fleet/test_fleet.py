@@ -22,11 +22,11 @@ from tests.fleet.listening import listener
 from tests.servers import object_store, postgres
 from tests.support import EVERY_STAGE, ROOT, assert_same_world, require
 from worldbake import bake, export, open_world
-from worldbake_flows.schedules import Timetable
-from worldbake_flows.service.ledger import Entry, Ledger
+from worldbake_flows.jobs.schedules import Timetable
+from worldbake_flows.jobs.store import Entry, Ledger
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.places import place
+from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.writer import writing
 
 pytestmark = pytest.mark.slow
 
@@ -200,7 +200,7 @@ def test_the_default_services_spread_a_job_over_dask_and_a_killed_dask_worker_ch
 
 
 def test_a_released_service_db_is_carried_over_to_postgresql(fleet, tmp_path):
-    with tarfile.open(ROOT / "tests" / "store" / "formats" / "service-c01c866.tar.xz") as archive:
+    with tarfile.open(ROOT / "tests" / "store" / "releases" / "service-c01c866.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     fleet.database.query("CREATE DATABASE moved")
     moved = Ledger(load_settings(data=tmp_path, database_url=f"{fleet.database.url.rpartition('/')[0]}/moved"))

@@ -17,17 +17,18 @@ from tests.api.running import until
 from tests.servers import BUCKET
 from tests.support import EVERY_STAGE, SMALL, assert_same_world, worldbake
 from worldbake import InputError, StoreError, WorldbakeError, bake, export, fluids, open_world, repair, run_weather
-from worldbake_flows import cluster
-from worldbake_flows.inputs import shared_inputs, with_inputs
-from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.baking.runner import run_locally, run_plan, run_task
+from worldbake_flows.dask import executor
+from worldbake_flows.dask.shared_inputs import shared_inputs, with_inputs
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.runner import run_locally, run_plan, run_task
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.export.destination import files_in
-from worldbake_pipeline.loading.recipes import load_recipe
-from worldbake_pipeline.store import bucket, copies, files, objects
-from worldbake_pipeline.store.folder import WorldBusy, writing
-from worldbake_pipeline.store.places import place
-from worldbake_pipeline.store.pruning import prune
+from worldbake_pipeline.export.common.destination import files_in
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.files import bucket, object_cache, objects
+from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.history.pruning import prune
+from worldbake_pipeline.store.writer import WorldBusy, writing
 
 pytestmark = pytest.mark.slow
 
@@ -102,8 +103,8 @@ def test_a_dask_worker_gets_the_recipes_files_through_the_store(url, tmp_path):
 
 def test_every_stage_gives_the_same_bits_on_a_dask_cluster_that_shares_only_the_store(url, tmp_path, monkeypatch):
     plan, own = make_plan(load_recipe("island", EVERY_STAGE), place(url)), set()
-    monkeypatch.setattr(cluster, "run_task", lambda plan, task: own.add(task.stage) or run_task(plan, task))
-    with writing(plan.folder), cluster.on_cluster(plan, 1) as hands:
+    monkeypatch.setattr(executor, "run_task", lambda plan, task: own.add(task.stage) or run_task(plan, task))
+    with writing(plan.folder), executor.on_cluster(plan, 1) as hands:
         monkeypatch.setenv("WORLDBAKE_COPIES", str(tmp_path / "the coordinator's"))
         run_plan(plan, lambda tasks: (reused for batch in hands.batches(tasks) for reused in hands.run(batch)), None)
     assert plan.stages.keys() - own == {"refinement", "regions"} and {"trunks", "works"} < own
@@ -132,7 +133,7 @@ def test_edits_weather_and_pruning_do_what_they_do_in_a_folder(url, tmp_path):
 def test_a_damaged_copy_is_fetched_again_and_a_damaged_object_is_repaired(url):
     with bake("island", url, overrides=TINY) as world:
         heights, region = world.read("height").tobytes(), world.path / world.manifest.regions[0].file
-    copies.path_of(region).write_bytes(b"cut short")
+    object_cache.path_of(region).write_bytes(b"cut short")
     assert open_world(url).read("height").tobytes() == heights
     bucket.put(region, b"overwritten")
     assert "damaged" in "".join(check_world(place(url)))
@@ -143,8 +144,10 @@ def test_the_oldest_copies_go(url, tmp_path, monkeypatch):
     monkeypatch.setenv("WORLDBAKE_COPIES_BYTES", "2500")
     for number in range(5):
         files.replace(path := place(url) / f"{number}.h5", bytes(1000))
-        os.utime(copies.path_of(path), (number, number))
-    assert [copies.path_of(place(url) / f"{number}.h5").exists() for number in range(5)] == [False] * 3 + [True] * 2
+        os.utime(object_cache.path_of(path), (number, number))
+    assert [object_cache.path_of(place(url) / f"{number}.h5").exists() for number in range(5)] == [False] * 3 + [
+        True
+    ] * 2
     assert files.read(place(url) / "0.h5") == bytes(1000)
 
 

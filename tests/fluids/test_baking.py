@@ -46,7 +46,7 @@ def test_flow_from_far_outside_a_regions_margin_is_carried_into_it(rebake, monke
         towers = ((x + window.x) % 32 == 16) & ((z + window.z) % 32 == 16) & (water < 0)
         return ground, np.where(towers, ground + np.int16(2), water)
 
-    for module in ("steps.voxels", "voxels.columns"):
+    for module in ("bake.steps.voxels", "voxels.columns"):
         monkeypatch.setattr(f"worldbake_pipeline.{module}.checked_tops", with_towers_of_water)
     own = {"sea_level": 47}  # so that no other test's regions are reused
     whole, split = rebake({}, region_size=512, **own), rebake({}, **own)

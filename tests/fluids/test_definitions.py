@@ -7,8 +7,8 @@ from PIL import Image
 
 from worldbake import InputError, bake, fluids
 from worldbake.fluids import make_catalogue
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.fluids.textures import build_atlas
-from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.recipe import fluid_library
 from worldbake_pipeline.recipe.model import SizedRecipe
 

@@ -6,10 +6,10 @@ from scipy import ndimage
 
 from tests.support import SMALL, write_geotiff
 from worldbake import InputError, bake
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.pictures.ground import ground_colours
-from worldbake_pipeline.store.life import block_table
+from worldbake_pipeline.store.reading.life import block_table
 
 pytestmark = pytest.mark.slow
 

@@ -3,7 +3,7 @@ import pytest
 
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render
-from worldbake_pipeline.store.layers import LAYERS
+from worldbake_pipeline.store.format.layers import LAYERS
 
 
 def test_relief_shows_water_where_it_is_and_light_from_the_north_west(island):

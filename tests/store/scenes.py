@@ -8,11 +8,11 @@ import pytest
 
 from tests.fluids.scenes import box
 from worldbake import bake, open_world
-from worldbake_pipeline.fluids.editor import Editor
-from worldbake_pipeline.fluids.edits import read_edits
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.folding import fold_current, publish_commit, ready_for_commits
-from worldbake_pipeline.store.life import block_table
+from worldbake_pipeline.edits.boxes import read_edits
+from worldbake_pipeline.edits.editor import Editor
+from worldbake_pipeline.store.history.compaction import fold_current, publish_commit, ready_for_commits
+from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.writer import writing
 
 # Two regions, of which the second is a strip.
 TINY = {"seed": 3, "size": [291, 131], "region_size": 256, "voxels.height": 128}

@@ -17,13 +17,13 @@ from fastapi.testclient import TestClient
 from tests.support import ROOT, read_plainly
 from worldbake import InputError, bake, export, fluids, open_world, run_weather
 from worldbake_api.app import create_app
+from worldbake_flows.jobs.context import JobContext
+from worldbake_flows.jobs.schedules import Timetable
+from worldbake_flows.jobs.store import Ledger
 from worldbake_flows.kinds import kinds
-from worldbake_flows.schedules import Timetable
-from worldbake_flows.service.context import JobContext
-from worldbake_flows.service.ledger import Ledger
 from worldbake_flows.settings import load_settings
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.loading.recipes import load_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +32,7 @@ HOME = "/v1/worlds/home"
 
 @pytest.fixture
 def data(tmp_path):
-    with tarfile.open(ROOT / "tests" / "store" / "formats" / "service-c01c866.tar.xz") as archive:
+    with tarfile.open(ROOT / "tests" / "store" / "releases" / "service-c01c866.tar.xz") as archive:
         archive.extractall(tmp_path / "data", filter="data")
     return tmp_path / "data"
 

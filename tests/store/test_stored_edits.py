@@ -6,8 +6,8 @@ import tarfile
 from tests.support import ROOT, read_plainly
 from worldbake import bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.pruning import prune
+from worldbake_pipeline.store.history.pruning import prune
+from worldbake_pipeline.store.writer import writing
 
 # Of a world whose first two commits are folded, and whose last two are not.
 DIGESTS = {
@@ -19,7 +19,7 @@ DIGESTS = {
 
 
 def unpacked(name, folder):
-    with tarfile.open(ROOT / "tests" / "store" / "formats" / name) as archive:
+    with tarfile.open(ROOT / "tests" / "store" / "releases" / name) as archive:
         archive.extractall(folder, filter="data")
     return folder
 

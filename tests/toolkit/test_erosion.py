@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 from worldbake import FbmNoise, HeightMap, HydraulicErosion, ThermalErosion, fill_depressions
-from worldbake_pipeline.erosion.free_droplets import _fan, pool_depths
+from worldbake_pipeline.terrain.erosion.free_droplets import _fan, pool_depths
 
 SQUARE = np.ones((3, 3))
 

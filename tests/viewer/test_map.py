@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 
 from tests.viewer.visiting import copy_world
 from worldbake import bake
-from worldbake_pipeline.hydrology.kinds import RIVER, SEA
 from worldbake_pipeline.pictures.relief import DEEP_SEA, FRESH, SHALLOW_SEA
-from worldbake_pipeline.store.layers import MAPS
+from worldbake_pipeline.store.format.layers import MAPS
+from worldbake_pipeline.terrain.hydrology.kinds import RIVER, SEA
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.api.running import until
 from tests.viewer.visiting import edit
-from worldbake_pipeline.store.layers import CHUNK
+from worldbake_pipeline.store.format.layers import CHUNK
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns
 from worldbake_pipeline.voxels.rock import plain_rock
+from worldbake_pipeline.voxels.runs import Strokes, packed
 from worldbake_pipeline.voxels.scale import Scale
-from worldbake_pipeline.voxels.strokes import Strokes, packed
 
 PALETTE, SEA_LEVEL = default_palette(), 46
 NUMBERS = {name: number for number, name in enumerate(PALETTE)}

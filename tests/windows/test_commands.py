@@ -7,13 +7,13 @@ import pytest
 
 from tests.support import assert_same_world, worldbake
 from worldbake import InputError, StoreError, bake, export, fluids, open_world
-from worldbake_pipeline.baking.limits import affordable_workers
-from worldbake_pipeline.baking.planning import make_plan
+from worldbake_pipeline.bake.limits import affordable_workers
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.loading.recipes import load_recipe
 from worldbake_pipeline.recipe.exports import FORMATS
-from worldbake_pipeline.store.folder import writing
-from worldbake_pipeline.store.pruning import prune
+from worldbake_pipeline.store.history.pruning import prune
+from worldbake_pipeline.store.writer import writing
 
 TINY = {"size": 96}
 STONE = [{"x": 5, "y": 100, "z": 5, "block": "stone"}]

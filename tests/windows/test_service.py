@@ -10,7 +10,7 @@ from tests.api.running import Service, until
 from tests.api.test_exports import unzipped
 from tests.support import assert_same_world
 from worldbake import bake, open_world
-from worldbake_pipeline.store.folder import writing
+from worldbake_pipeline.store.writer import writing
 
 TINY = {"size": 96}
 # The command line, with Ctrl-C pressed when a file appears. A real one would need a console.

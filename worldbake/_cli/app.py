@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from worldbake_pipeline.store.places import place
+from worldbake_pipeline.store.files.paths import place
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 

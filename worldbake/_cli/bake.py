@@ -40,10 +40,10 @@ def bake(
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
     with long_work():
         from worldbake import _baking
-        from worldbake_pipeline.baking.runner import Progress
-        from worldbake_pipeline.fluids.replay import describe_replay
-        from worldbake_pipeline.loading.recipes import parse_assignment
-        from worldbake_pipeline.store.preview_file import PREVIEW
+        from worldbake_pipeline.bake.loading.recipes import parse_assignment
+        from worldbake_pipeline.bake.runner import Progress
+        from worldbake_pipeline.edits.replay import describe_replay
+        from worldbake_pipeline.store.format.preview_file import PREVIEW
 
     overrides, stages = dict(map(parse_assignment, assignments or ())), dict[str, Progress]()
     try:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 if TYPE_CHECKING:
-    from worldbake_pipeline.store.world import World
+    from worldbake_pipeline.store.reading.world import World
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def export(
     """Write a world as a game host imports it."""
     with long_work():
         from worldbake import _exporting
-        from worldbake_pipeline.export.destination import SIDECAR, read_sidecar
+        from worldbake_pipeline.export.common.destination import SIDECAR, read_sidecar
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished files are removed
     try:

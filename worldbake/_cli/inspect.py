@@ -14,8 +14,8 @@ from worldbake._cli.display import describe, print_rows, progress_bars
 def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Describe a world."""
     from worldbake_pipeline.store.files import stored_size
-    from worldbake_pipeline.store.revisions import named_files
-    from worldbake_pipeline.store.world import open_world
+    from worldbake_pipeline.store.history.revisions import named_files
+    from worldbake_pipeline.store.reading.world import open_world
 
     world = open_world(folder)
     manifest = world.manifest
@@ -63,8 +63,8 @@ def preview(
     from worldbake_pipeline.grids.window import Window
     from worldbake_pipeline.pictures.preview import render_png
     from worldbake_pipeline.store.files import replace
-    from worldbake_pipeline.store.places import place
-    from worldbake_pipeline.store.world import open_world
+    from worldbake_pipeline.store.files.paths import place
+    from worldbake_pipeline.store.reading.world import open_world
 
     if out.suffix.lower() != ".png":
         raise InputError(f"--out {out}: the name must end in .png")

@@ -45,7 +45,7 @@ def _follow(remote: "Remote", job_id: str) -> None:
     }
     print_rows({"state": job["state"], "world": f"{remote.url}/v1/worlds/{job['world']}"} | rows)
     if replay:
-        from worldbake_pipeline.fluids.replay import describe_replay
+        from worldbake_pipeline.edits.replay import describe_replay
 
         print("", *describe_replay(replay), sep="\n")
 
@@ -63,7 +63,7 @@ def submit(
     url: Url = LOCAL,
 ) -> None:
     """Bake a world on a service, and follow the job."""
-    from worldbake_pipeline.loading.recipes import parse_assignment
+    from worldbake_pipeline.bake.loading.recipes import parse_assignment
 
     remote, overrides = _connect(url), dict(map(parse_assignment, assignments or ()))
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"

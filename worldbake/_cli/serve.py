@@ -45,7 +45,7 @@ def _need_prefect() -> None:
 def worker(data: Data = None) -> None:
     """Run the jobs and schedules of a service that has --no-worker, with the Prefect server at PREFECT_API_URL."""
     _need_prefect()
-    from worldbake_flows.service.worker import main
+    from worldbake_flows.processes.worker import main
     from worldbake_flows.settings import load_settings
 
     main(load_settings(data=data))
@@ -61,7 +61,7 @@ def deploy(
 ) -> None:
     """Register the flows on a Prefect work pool, and send the service's jobs there, for `prefect worker start`."""
     _need_prefect()
-    from worldbake_flows import deployments
+    from worldbake_flows.prefect import deployments
     from worldbake_flows.settings import load_settings
 
     print(*deployments.deploy(load_settings(data=data), pool), sep="\n")

@@ -12,7 +12,7 @@ from worldbake._cli.app import WorldFolder, app
 from worldbake._cli.display import counted
 
 if TYPE_CHECKING:
-    from worldbake_pipeline.fluids.editor import Settlement
+    from worldbake_pipeline.edits.editor import Settlement
 
 Ticks = Annotated[
     int | None, typer.Option(metavar="N", help="Stop after N ticks of 1/40 s, and save the journal for the next pass.")
@@ -50,7 +50,7 @@ def settle(folder: WorldFolder, ticks: Ticks = None, as_json: AsJson = False) ->
     """Run a world's fluids to rest. A world that is at rest, or static, stays as it is."""
     from worldbake import fluids
     from worldbake_pipeline.fluids.stored import is_active
-    from worldbake_pipeline.store.manifest import read_manifest
+    from worldbake_pipeline.store.format.manifest import read_manifest
 
     unchanged = (
         "Already at rest." if is_active(read_manifest(folder)) else "This world is static: its fluids never flow."
@@ -109,7 +109,7 @@ def edit(
     """
     from worldbake import fluids
     from worldbake_pipeline.base.errors import InputError
-    from worldbake_pipeline.fluids.edits import read_edit_file, read_edits
+    from worldbake_pipeline.edits.boxes import read_edit_file, read_edits
 
     edits = read_edit_file(file) if file else []
     edits += read_edits(_box(text, text) | {"remove_sources": True} for text in remove_sources or ())

@@ -30,9 +30,9 @@ def prune(
     keep_days: Annotated[float, typer.Option(metavar="DAYS", min=0, help="Also keep any that is younger.")] = 0,
 ) -> None:
     """Drop a world's old revisions, and the files that only they need. Its log keeps every edit."""
-    from worldbake_pipeline.fluids.passes import locked
-    from worldbake_pipeline.store import pruning
-    from worldbake_pipeline.store.folding import fold_if_possible
+    from worldbake_pipeline.edits.passes import locked
+    from worldbake_pipeline.store.history import pruning
+    from worldbake_pipeline.store.history.compaction import fold_if_possible
 
     with locked(folder):
         fold_if_possible(folder)

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from worldbake_api.caching import cache_control, documented, reply
 from worldbake_api.fast_chunks import ROUTE, chunk_answer
 from worldbake_api.snapshots import Revision, Settings, Snapshot
-from worldbake_flows.refusals import NotFoundError
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.store.chunks import AIR
-from worldbake_pipeline.store.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.reading.chunks import AIR
 
 router = APIRouter(tags=["chunks"])
 

@@ -5,8 +5,8 @@ from fastapi import APIRouter, Request, Response
 from worldbake_api.caching import documented, reply
 from worldbake_api.routes.chunks import BINARY, Index
 from worldbake_api.snapshots import Revision, Settings
-from worldbake_flows.refusals import NotFoundError
-from worldbake_pipeline.export.columns import SIDE, column
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_pipeline.export.formats.columns import SIDE, column
 from worldbake_pipeline.recipe.exports import MappingSettings
 
 router = APIRouter(tags=["chunks"])

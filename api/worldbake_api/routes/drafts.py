@@ -12,12 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.routes.worlds import without_folders
 from worldbake_api.snapshots import Settings
-from worldbake_flows.admission import client_recipe
-from worldbake_flows.refusals import QueueFullError
+from worldbake_flows.jobs.admission import client_recipe
+from worldbake_flows.jobs.errors import QueueFullError
 from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.baking.draft import draw_draft
-from worldbake_pipeline.baking.limits import affordable_workers
-from worldbake_pipeline.baking.planning import make_plan
+from worldbake_pipeline.bake.draft import draw_draft
+from worldbake_pipeline.bake.limits import affordable_workers
+from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.recipe.model import Recipe, SizedRecipe
 

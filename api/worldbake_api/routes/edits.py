@@ -11,13 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_api.routes.jobs import submit
 from worldbake_api.snapshots import WorldName
+from worldbake_flows.jobs.store import Job
 from worldbake_flows.kinds.settle import SettleRequest
-from worldbake_flows.service.ledger import Job
 from worldbake_pipeline.base.errors import WorldbakeError
-from worldbake_pipeline.fluids.editor import Settlement
-from worldbake_pipeline.fluids.edits import MOST_EDITS, Edit, read_edits
+from worldbake_pipeline.edits.boxes import MOST_EDITS, Edit, read_edits
+from worldbake_pipeline.edits.editor import Settlement
+from worldbake_pipeline.edits.passes import MOST_TICKS, tick_budget
 from worldbake_pipeline.fluids.frames import Watch
-from worldbake_pipeline.fluids.passes import MOST_TICKS, tick_budget
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["fluids"])
 

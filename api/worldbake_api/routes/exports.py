@@ -8,11 +8,11 @@ from pydantic import BaseModel
 
 from worldbake_api.routes.jobs import find_job
 from worldbake_api.snapshots import Settings, WorldName, Worlds
-from worldbake_api.writing import Jobs
+from worldbake_api.write_access import Jobs
+from worldbake_flows.jobs.errors import ConflictError, NotFoundError
+from worldbake_flows.jobs.uploads import local_copy
 from worldbake_flows.kinds.export import KEPT_DOWNLOADS, ExportRequest
-from worldbake_flows.refusals import ConflictError, NotFoundError
-from worldbake_flows.uploads import local_copy
-from worldbake_pipeline.export.archive import zipped
+from worldbake_pipeline.export.common.archive import zipped
 from worldbake_pipeline.export.listed import EXPORTS, written_exports
 
 router = APIRouter(prefix="/v1", tags=["exports"])

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from worldbake_api.caching import documented, reply_json
 from worldbake_api.routes.waters import GEOJSON
 from worldbake_api.snapshots import Revision
-from worldbake_pipeline.sketch.geojson import as_collection
+from worldbake_pipeline.terrain.sketch.geojson import as_collection
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["worlds"])
 

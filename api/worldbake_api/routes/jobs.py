@@ -10,10 +10,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
-from worldbake_api.writing import Jobs
+from worldbake_api.write_access import Jobs
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.store import Entry, Job, Ledger, LogLine, State
 from worldbake_flows.kinds import JobRequest, kinds
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service.ledger import Entry, Job, Ledger, LogLine, State
 
 router = APIRouter(prefix="/v1")
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from worldbake_api.caching import documented, reply_json
 from worldbake_api.snapshots import Revision
 from worldbake_pipeline.recipe.life_definitions import Biome, Block, Species
-from worldbake_pipeline.store.life import block_table, world_life
+from worldbake_pipeline.store.reading.life import block_table, world_life
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["life"])
 

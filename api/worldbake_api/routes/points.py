@@ -10,7 +10,7 @@ from worldbake_api.caching import documented, reply_json
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.points import Points
+from worldbake_pipeline.store.reading.points import Points
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["points"])
 

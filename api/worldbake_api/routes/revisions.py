@@ -13,18 +13,18 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_api.routes.worlds import WorldFacts, describe, without_folders
 from worldbake_api.snapshots import LAST_REVISION, OpenWorlds, Snapshot, WorldName, Worlds, hold
-from worldbake_api.writing import Jobs, changing
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service.worlds import PATIENCE_SECONDS, delete_world
-from worldbake_pipeline.baking.upkeep import draw_preview
+from worldbake_api.write_access import Jobs, changing
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.worlds import PATIENCE_SECONDS, delete_world
+from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.fluids.frames import Frame, Watch
-from worldbake_pipeline.store import revisions
-from worldbake_pipeline.store.changes import changes_between
-from worldbake_pipeline.store.edit_log import count_changes, edit_counts
-from worldbake_pipeline.store.folding import fold_if_possible
-from worldbake_pipeline.store.pruning import prune, sizes
+from worldbake_pipeline.store.history import revisions
+from worldbake_pipeline.store.history.compaction import fold_if_possible
+from worldbake_pipeline.store.history.diff import changes_between
+from worldbake_pipeline.store.history.edit_log import count_changes, edit_counts
+from worldbake_pipeline.store.history.pruning import prune, sizes
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["revisions"])
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from worldbake_api.routes.jobs import public
 from worldbake_api.snapshots import NewName
-from worldbake_api.writing import Jobs
-from worldbake_flows.schedules import Schedule, ScheduleRequest, Timetable
-from worldbake_flows.service.ledger import Job, Ledger
+from worldbake_api.write_access import Jobs
+from worldbake_flows.jobs.schedules import Schedule, ScheduleRequest, Timetable
+from worldbake_flows.jobs.store import Job, Ledger
 
 router = APIRouter(prefix="/v1/schedules", tags=["schedules"])
 

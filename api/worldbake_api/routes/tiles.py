@@ -8,11 +8,11 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from worldbake_api.caching import documented, reply, reply_json
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_api.tile_process import Tile
-from worldbake_flows.refusals import NotFoundError
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
-from worldbake_pipeline.pictures.tiles import PICTURES, Format, tiled_layers, tilejson
+from worldbake_pipeline.pictures.tile_encoding import PICTURES, Format, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import Placing, placing, style
-from worldbake_pipeline.store.layers import MAPS
+from worldbake_pipeline.store.format.layers import MAPS
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["tiles"])
 

@@ -12,13 +12,13 @@ from fastapi import Path as InPath
 from worldbake_api.caching import documented, reply
 from worldbake_api.routes.tiles import MEDIA_TYPES
 from worldbake_api.snapshots import Settings
-from worldbake_flows.refusals import NotFoundError
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.documents import SUFFIXES
 from worldbake_pipeline.pictures import encodings
 from worldbake_pipeline.pictures.png import png
-from worldbake_pipeline.store.layers import TILE
+from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.toolkit.tiled import FURTHEST, TiledHeightMap
 from worldbake_pipeline.toolkit.unbounded import UnboundedRecipe, read_unbounded
 

@@ -15,17 +15,17 @@ from pydantic import BaseModel, Field
 
 from worldbake_api.guard import UPLOAD
 from worldbake_api.snapshots import NewName, Settings
-from worldbake_api.writing import Jobs
-from worldbake_flows.refusals import ConflictError, NotFoundError
-from worldbake_flows.schedules import Timetable
+from worldbake_api.write_access import Jobs
+from worldbake_flows.jobs.errors import ConflictError, NotFoundError
+from worldbake_flows.jobs.schedules import Timetable
+from worldbake_flows.jobs.uploads import check_content, check_name, local_copy, named_files, upload_path
 from worldbake_flows.settings import ServiceSettings
-from worldbake_flows.uploads import check_content, check_name, local_copy, named_files, upload_path
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.open_files import once_closed
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.places import ObjectPath
+from worldbake_pipeline.store.files.paths import ObjectPath
 
 router = APIRouter(prefix="/v1", tags=["recipes"])
 
@@ -93,9 +93,9 @@ def _add(received: Path, path: Path) -> bool:
         with suppress(OSError):
             return bool(once_closed(lambda: received.parent.rename(path.parent)))
         return False
-    from worldbake_pipeline.store import objects, turns
+    from worldbake_pipeline.store.files import objects, writer_lease
 
-    with suppress(BlockingIOError), turns.turn_at(path.parent):
+    with suppress(BlockingIOError), writer_lease.turn_at(path.parent):
         if not files.exists(path):
             objects.send(path, received)
             return True

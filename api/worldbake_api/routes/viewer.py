@@ -6,7 +6,7 @@ import xxhash
 from fastapi import APIRouter, Request, Response
 
 from worldbake_api.caching import matches
-from worldbake_flows.refusals import NotFoundError
+from worldbake_flows.jobs.errors import NotFoundError
 
 router = APIRouter(include_in_schema=False)
 

@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
-from worldbake_api import features
+from worldbake_api import water_features
 from worldbake_api.caching import documented, reply_json
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.pictures.web_maps import placing
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.reading.world import World
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["waters"])
 
@@ -34,8 +34,8 @@ def _box(text: str | None) -> tuple[float, float, float, float]:
     return west, north, east, south
 
 
-def _add_route(name: str, build: Callable[[World], list[features.Feature]], description: str) -> None:
-    built: WeakKeyDictionary[Snapshot, list[features.Feature]] = WeakKeyDictionary()
+def _add_route(name: str, build: Callable[[World], list[water_features.Feature]], description: str) -> None:
+    built: WeakKeyDictionary[Snapshot, list[water_features.Feature]] = WeakKeyDictionary()
 
     @router.get(
         f"/{name}", name=f"get_{name}", description=description, response_class=Response, responses=documented(GEOJSON)
@@ -68,16 +68,16 @@ def _add_route(name: str, build: Callable[[World], list[features.Feature]], desc
             for number, feature in enumerate(built[snapshot])
             if (box := feature.bounds)[0] <= east and box[1] <= south and box[2] >= west and box[3] >= north
         ]
-        page = [features.as_geojson(number, feature, place) for number, feature in found[offset : offset + limit]]
+        page = [water_features.as_geojson(number, feature, place) for number, feature in found[offset : offset + limit]]
         collection = {"type": "FeatureCollection", "numberMatched": len(found), "features": page}
         return reply_json(request, snapshot, collection, GEOJSON)
 
 
 _add_route(
     "rivers",
-    features.rivers,
+    water_features.rivers,
     "A line for each reach between junctions, running downstream. Its discharge is true to the land and its rain; its "
     "width and depth, like the speed of its current, are scaled for play.",
 )
-_add_route("lakes", features.lakes, "Each lake's outline, with its level, area, depth and volume.")
-_add_route("deltas", features.deltas, "A point for each delta. Its branches are among the rivers.")
+_add_route("lakes", water_features.lakes, "Each lake's outline, with its level, area, depth and volume.")
+_add_route("deltas", water_features.deltas, "A point for each delta. Its branches are among the rivers.")

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from worldbake_api.snapshots import NewName
-from worldbake_api.writing import Jobs
-from worldbake_flows.service.webhooks import Backlog, Event, Webhook, Webhooks
+from worldbake_api.write_access import Jobs
+from worldbake_flows.webhooks.store import Backlog, Event, Webhook, Webhooks
 
 router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
 

@@ -9,15 +9,15 @@ from pydantic import BaseModel, Field
 
 from worldbake_api.caching import documented, reply_json
 from worldbake_api.snapshots import Revision, Settings, Snapshot, Worlds
-from worldbake_api.writing import Jobs
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service.revision_numbers import retired
+from worldbake_api.write_access import Jobs
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.revision_numbers import retired
 from worldbake_pipeline.base.errors import StoreError, WorldbakeError
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
-from worldbake_pipeline.pictures.tiles import png_range
-from worldbake_pipeline.store.edit_log import count_changes
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
+from worldbake_pipeline.pictures.tile_encoding import png_range
+from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
+from worldbake_pipeline.store.history.edit_log import count_changes
 
 router = APIRouter(prefix="/v1/worlds", tags=["worlds"])
 

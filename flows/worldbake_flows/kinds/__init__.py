@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from worldbake_flows.service.context import JobContext
+from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.settings import Name, ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError

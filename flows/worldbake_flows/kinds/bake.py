@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from worldbake_flows.admission import client_recipe
+from worldbake_flows.jobs.admission import client_recipe
+from worldbake_flows.jobs.context import JobContext
+from worldbake_flows.jobs.errors import ConflictError
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.refusals import ConflictError
-from worldbake_flows.service.context import JobContext
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.manifest import read_manifest
-from worldbake_pipeline.store.recovery import refuse_to_lose_changes
+from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 
 if TYPE_CHECKING:
-    from worldbake_pipeline.stages.plan import Plan
+    from worldbake_pipeline.bake.plan import Plan
 
 Runner = Literal["local", "dask"]
 
@@ -45,9 +45,9 @@ class BakeRequest(JobRequest):
     )
 
     def _plan(self, settings: ServiceSettings) -> "Plan":
-        from worldbake_pipeline.baking.limits import check_room
-        from worldbake_pipeline.baking.planning import make_plan
-        from worldbake_pipeline.baking.runner import keeping_changes
+        from worldbake_pipeline.bake.limits import check_room
+        from worldbake_pipeline.bake.planning import make_plan
+        from worldbake_pipeline.bake.runner import keeping_changes
 
         recipe = client_recipe(settings, self.recipe, self.set)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
@@ -64,7 +64,7 @@ class BakeRequest(JobRequest):
         return plan
 
     def check(self, settings: ServiceSettings) -> None:
-        from worldbake_pipeline.baking.limits import affordable_workers
+        from worldbake_pipeline.bake.limits import affordable_workers
 
         affordable_workers(self._plan(settings), settings.workers)
 
@@ -73,9 +73,9 @@ class BakeRequest(JobRequest):
         return self.model_copy(update={"set": others | {"seed": seed}})
 
     def run(self, context: JobContext) -> dict[str, Any]:
-        from worldbake_flows.tasks import bake_as_tasks, hands_for
-        from worldbake_pipeline.baking.limits import affordable_workers
-        from worldbake_pipeline.baking.runner import Progress
+        from worldbake_flows.prefect.tasks import bake_as_tasks, hands_for
+        from worldbake_pipeline.bake.limits import affordable_workers
+        from worldbake_pipeline.bake.runner import Progress
 
         def report(progress: Progress) -> None:
             if not progress.done and progress.stage in publishing:

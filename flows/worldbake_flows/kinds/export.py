@@ -7,20 +7,20 @@ from typing import Any, ClassVar
 
 from pydantic import ConfigDict, Field
 
+from worldbake_flows.jobs.context import JobContext
+from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.uploads import with_uploads
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service.context import JobContext
 from worldbake_flows.settings import ServiceSettings
-from worldbake_flows.uploads import with_uploads
 from worldbake_pipeline.base.open_files import move_over
-from worldbake_pipeline.export.archive import zipped
+from worldbake_pipeline.export.common.archive import zipped
 from worldbake_pipeline.export.writing import check_layers, export_settings, export_window, write_export
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.manifest import NAME
-from worldbake_pipeline.store.places import ObjectPath
-from worldbake_pipeline.store.revisions import open_revision
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.files.paths import ObjectPath
+from worldbake_pipeline.store.format.manifest import NAME
+from worldbake_pipeline.store.history.revisions import open_revision
+from worldbake_pipeline.store.reading.world import World
 
 KEPT_DOWNLOADS = 16  # a schedule would otherwise fill the disk
 
@@ -28,7 +28,7 @@ KEPT_DOWNLOADS = 16  # a schedule would otherwise fill the disk
 def _keep_download(archive: Path, path: Path) -> None:
     """Move it to its place, and drop the oldest others."""
     if isinstance(path, ObjectPath):
-        from worldbake_pipeline.store import objects
+        from worldbake_pipeline.store.files import objects
 
         objects.send(path, archive)
     else:

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 from pydantic import ConfigDict, Field
 
+from worldbake_flows.jobs.context import JobContext
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service.context import JobContext
 from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.fluids.passes import MOST_TICKS, run_pass
+from worldbake_pipeline.edits.passes import MOST_TICKS, run_pass
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.manifest import NAME
+from worldbake_pipeline.store.format.manifest import NAME
 
 
 class SettleRequest(JobRequest):

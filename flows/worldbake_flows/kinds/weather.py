@@ -4,15 +4,15 @@ from typing import Any, ClassVar
 
 from pydantic import ConfigDict
 
+from worldbake_flows.jobs.context import JobContext
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.refusals import NotFoundError
-from worldbake_flows.service.context import JobContext
 from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.baking.spells import Spell, SpellPass
+from worldbake_pipeline.bake.weather import Spell, SpellPass
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.folding import fold_current
-from worldbake_pipeline.store.manifest import NAME, RegionFile
+from worldbake_pipeline.store.format.manifest import NAME, RegionFile
+from worldbake_pipeline.store.history.compaction import fold_current
 
 
 class WeatherRequest(JobRequest, Spell):

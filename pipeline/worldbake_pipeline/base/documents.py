@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import json_cause
+from worldbake_pipeline.base.validation import json_cause
 
 SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "mac_roman"]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.following import SURFACE
+from worldbake_pipeline.edits.surface_update import SURFACE
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.shores import BANK_REACH
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 
 # The other maps need only be readable.
 PROMISED = (*SURFACE, "normal", "splat", "sediment", "temperature", "biome", "drawn", "cave_mouth")

@@ -6,14 +6,14 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.findings import Findings
 from worldbake_pipeline.check.maps import differs
-from worldbake_pipeline.fluids.following import LOWEST, SURFACE, as_baked, highest
-from worldbake_pipeline.fluids.shading import SplatOfWorld
+from worldbake_pipeline.edits.splat_update import SplatOfWorld
+from worldbake_pipeline.edits.surface_update import LOWEST, SURFACE, as_baked, highest
 from worldbake_pipeline.grids.nearby import any_within
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.hydrology.kinds import DRY, OTHER
-from worldbake_pipeline.store.layers import AS_BAKED
-from worldbake_pipeline.store.life import block_table
-from worldbake_pipeline.store.world import World, regions_of
+from worldbake_pipeline.store.format.layers import AS_BAKED
+from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.reading.world import World, regions_of
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 

@@ -7,17 +7,17 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.fluids.following import SURFACE
+from worldbake_pipeline.edits.surface_update import SURFACE
 from worldbake_pipeline.grids.nearby import lowest_within
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.hydrology.kinds import DRY, LAKE, OTHER, SEA
-from worldbake_pipeline.hydrology.shores import highest_water_near
 from worldbake_pipeline.life.biomes import unworn_splat
 from worldbake_pipeline.recipe.model import SplatSettings
-from worldbake_pipeline.sketch.marks import PAINT
-from worldbake_pipeline.store.life import world_life
-from worldbake_pipeline.store.manifest import Manifest
-from worldbake_pipeline.surface.wear import worn
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, OTHER, SEA
+from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
+from worldbake_pipeline.terrain.sketch.drawn_layer import PAINT
+from worldbake_pipeline.terrain.surface.wear import worn
 
 
 def differs(one: Array, other: Array) -> Array:

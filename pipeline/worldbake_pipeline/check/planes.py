@@ -10,13 +10,13 @@ from collections.abc import Iterable
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from worldbake_pipeline.base.intrinsics import unequal_bits
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.base.words import unequal_bits
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.chunk_batches import ChunkColumns
-from worldbake_pipeline.store.layers import CHUNK
-from worldbake_pipeline.store.life import block_table, world_life
-from worldbake_pipeline.store.world import World, regions_of
+from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
+from worldbake_pipeline.store.reading.life import block_table, world_life
+from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.levels import SOURCE
 
 # Classes of block. A plant is anything that stands on the terrain, a boulder included.

@@ -8,7 +8,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.findings import Findings
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import DRY, LAKE, SEA
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, SEA
 
 
 class RiverCheck:

@@ -8,8 +8,8 @@ from worldbake_pipeline.fluids.rule import EAST, FACES, SOUTH, Rules, distinct
 from worldbake_pipeline.fluids.stored import restless, within
 from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.layers import CHUNK, VOXELS, ChunkIndex
-from worldbake_pipeline.store.world import World, regions_of
+from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
+from worldbake_pipeline.store.reading.world import World, regions_of
 
 
 @kernel

@@ -6,8 +6,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.check.planes import ALL, TOP
-from worldbake_pipeline.hydrology.kinds import DRY, OTHER
-from worldbake_pipeline.store.layers import CHUNK
+from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
 
 # The rows of a stack of maps: the y of the ground, of the water, of the highest place that may be hollow, and of the
 # highest that is clear of the water nearby; `water_kind`; and whether the column is altered, near one that is, or

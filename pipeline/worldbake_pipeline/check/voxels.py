@@ -21,17 +21,17 @@ from worldbake_pipeline.check.voxel_faults import (
     WATER,
     count_faults,
 )
+from worldbake_pipeline.edits.editor import journal_keys
 from worldbake_pipeline.fluids.catalogue import compile_rules
-from worldbake_pipeline.fluids.editor import journal_keys
 from worldbake_pipeline.fluids.rule import Rules, unpack
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
 from worldbake_pipeline.grids.nearby import any_within, lowest_within
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import OTHER
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
-from worldbake_pipeline.sketch.marks import BRIDGE, BUILT
-from worldbake_pipeline.store.altered import altered_in
-from worldbake_pipeline.store.world import World, regions_of
+from worldbake_pipeline.store.reading.altered_columns import altered_in
+from worldbake_pipeline.store.reading.world import World, regions_of
+from worldbake_pipeline.terrain.hydrology.kinds import OTHER
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 

@@ -16,11 +16,11 @@ from worldbake_pipeline.check.rivers import RiverCheck
 from worldbake_pipeline.check.voxels import VoxelCheck
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SplatSettings
-from worldbake_pipeline.store import edit_log
 from worldbake_pipeline.store.files import REPAIR, StoredFile, verify, vouch_for
-from worldbake_pipeline.store.layers import TILE
-from worldbake_pipeline.store.manifest import NAME, Manifest, hold_current, named_files
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.format.layers import TILE
+from worldbake_pipeline.store.format.manifest import NAME, Manifest, hold_current, named_files
+from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.reading.world import World
 
 # Each holds the maps of a block, and the voxels of a tile.
 THREADS = 4

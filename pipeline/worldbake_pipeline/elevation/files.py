@@ -7,17 +7,17 @@ from pathlib import Path
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation import placing
-from worldbake_pipeline.elevation.account import Account
 from worldbake_pipeline.elevation.archives import ARCHIVES, unpacked
 from worldbake_pipeline.elevation.ascii_grid import open_ascii
+from worldbake_pipeline.elevation.assumptions import Account
 from worldbake_pipeline.elevation.binary import open_hgt, open_npy, open_raw
 from worldbake_pipeline.elevation.datasets import FORMATS, open_gdal
 from worldbake_pipeline.elevation.exr import open_exr
 from worldbake_pipeline.elevation.heights import are_shades, in_metres
+from worldbake_pipeline.elevation.merging import joined
 from worldbake_pipeline.elevation.projections import DEGREES, cell_metres
 from worldbake_pipeline.elevation.raster import Elevation, Raster, check_cells, check_readable
 from worldbake_pipeline.elevation.sidecars import beside
-from worldbake_pipeline.elevation.tiles import joined
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.recipe.reading import Reading
 

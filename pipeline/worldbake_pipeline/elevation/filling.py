@@ -4,7 +4,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.outskirts import OPEN_SEA, SURVEYED, fill_outskirts
+from worldbake_pipeline.elevation.edge_voids import OPEN_SEA, SURVEYED, fill_outskirts
 from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation
 from worldbake_pipeline.elevation.voids import SMOOTHING, inpaint, known_mean

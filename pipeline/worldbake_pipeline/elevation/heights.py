@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation import marks
-from worldbake_pipeline.elevation.account import Account
+from worldbake_pipeline.elevation import nodata_detection
+from worldbake_pipeline.elevation.assumptions import Account
 from worldbake_pipeline.elevation.projections import map_unit, vertical_unit
 from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation, Raster
 from worldbake_pipeline.grids.resample import blur
@@ -43,7 +43,7 @@ def are_shades(raster: Raster, options: Reading) -> bool:
     for tile in raster.grid.tiles(SCAN_SIDE):
         values = _samples(raster, options.nodata, tile)
         beyond = values[((values < -0.001) & (values > LOWEST)) | ((values > 1.001) & (values < HIGHEST))]
-        if not np.isin(beyond, marks.BELOW).all():
+        if not np.isin(beyond, nodata_detection.BELOW).all():
             return False
     return True
 
@@ -101,19 +101,25 @@ def in_metres(
 ) -> Elevation:
     """The heights of a north-up raster. `white` is the metres of white."""
     samples: Samples = functools.partial(_samples, raster, options.nodata)
-    cliff, top = min(marks.CLIFF + marks.CLIFF_PER_METRE * max(spacing or (0,)), marks.HIGHEST_CLIFF), None
+    cliff, top = (
+        min(
+            nodata_detection.CLIFF + nodata_detection.CLIFF_PER_METRE * max(spacing or (0,)),
+            nodata_detection.HIGHEST_CLIFF,
+        ),
+        None,
+    )
     if are_shades(raster, options):
         offset, top = options.height_range or (0.0, white)
         factor, step = (top - offset) / raster.white, _terrace(path, raster, samples)
-        suspects: tuple[float, ...] = () if raster.relative else marks.BELOW
-        cliff = min(cliff / factor, marks.HIGHEST_CLIFF)
+        suspects: tuple[float, ...] = () if raster.relative else nodata_detection.BELOW
+        cliff = min(cliff / factor, nodata_detection.HIGHEST_CLIFF)
         account.add(f"Heights are shades, from {offset:g} m at black to {top:g} m at white (height_range).")
     else:
         unit, step = _unit(raster, options, account), 0.0
         factor, offset = raster.scaling[0] * unit, raster.scaling[1] * unit
         zero = (0.0,) if raster.georeference and not offset else ()
-        suspects, cliff = (*marks.BELOW, *marks.ABOVE, *zero), cliff / (abs(factor) or 1)
-    samples = marks.Marks(samples, raster.grid, suspects, cliff, account).cleared
+        suspects, cliff = (*nodata_detection.BELOW, *nodata_detection.ABOVE, *zero), cliff / (abs(factor) or 1)
+    samples = nodata_detection.Marks(samples, raster.grid, suspects, cliff, account).cleared
     if step:
         account.add("The image has only 256 shades, so its terraces are smoothed.")
         samples = functools.partial(_without_terraces, samples, raster.grid, step)

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.base.errors import WorldbakeError
-from worldbake_pipeline.export.destination import read_sidecar
+from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.export.writing import write_export
 from worldbake_pipeline.recipe.exports import NAME_PATTERN, Exports
 from worldbake_pipeline.store.files import names
-from worldbake_pipeline.store.world import open_world
+from worldbake_pipeline.store.reading.world import open_world
 
 EXPORTS = "exports"
 

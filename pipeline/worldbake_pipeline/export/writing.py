@@ -11,17 +11,29 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import explain
-from worldbake_pipeline.export.context import Export, Listener
-from worldbake_pipeline.export.destination import reuse, staged, write_sidecar
-from worldbake_pipeline.export.features import write_features
+from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.export.common.context import Export, Listener
+from worldbake_pipeline.export.common.destination import reuse, staged, write_sidecar
+from worldbake_pipeline.export.common.features import write_features
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
-from worldbake_pipeline.store.places import ObjectPath, is_remote
-from worldbake_pipeline.store.revisions import open_revision
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.files.paths import ObjectPath, is_remote
+from worldbake_pipeline.store.history.revisions import open_revision
+from worldbake_pipeline.store.reading.world import World
 
 # Each worker holds a few tiles of voxels or strips of maps, and beyond this many they wait for the disk.
+# The module that writes each format. It is imported on use, since most load a library of their own.
+WRITERS = {
+    "luanti": "luanti",
+    "minecraft": "minecraft",
+    "godot": "godot",
+    "unity": "unity",
+    "unreal": "unreal",
+    "gltf": "formats.gltf",
+    "geotiff": "formats.geotiff",
+    "hdf5": "formats.hdf5",
+    "tiles": "formats.static_tiles",
+}
 MOST_WORKERS = 8
 
 
@@ -66,7 +78,7 @@ def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:
 def _destination(out: Path, discard_changes: bool) -> Iterator[tuple[Path, Callable[[str, str], bool]]]:
     """An empty folder to write in, and what says whether a file with some hash can stay from the earlier export."""
     if isinstance(out, ObjectPath):
-        from worldbake_pipeline.export.uploading import uploaded
+        from worldbake_pipeline.export.common.uploading import uploaded
 
         with uploaded(out, discard_changes) as (folder, earlier):
             yield folder, lambda name, digest: earlier.get(name) == digest
@@ -81,7 +93,7 @@ def write_export(
     """Write the folder `out`, and return its full path."""
     window, out = export_window(world.size, settings), out if is_remote(out) else Path(os.path.realpath(out))
     check_layers(world, settings)
-    host = importlib.import_module(f"worldbake_pipeline.export.{settings.format}")
+    host = importlib.import_module(f"worldbake_pipeline.export.{WRITERS[settings.format]}")
     with _destination(out, discard_changes) as (folder, has):
         export = Export(
             world, window, settings, folder, min(usable_cores(), MOST_WORKERS), listener or (lambda *_: None), has

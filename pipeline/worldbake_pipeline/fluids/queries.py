@@ -13,10 +13,10 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.fluids.catalogue import Catalogue, variant_name
 from worldbake_pipeline.fluids.stored import StoredVolume, world_catalogue
 from worldbake_pipeline.fluids.volume import Volume
-from worldbake_pipeline.hydrology.kinds import RIVER
 from worldbake_pipeline.recipe.fluid_definitions import Movement
-from worldbake_pipeline.store.layers import CHUNK
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.hydrology.kinds import RIVER
 from worldbake_pipeline.voxels.levels import FALLING, SOURCE
 
 Vector = tuple[float, float, float]

@@ -12,7 +12,7 @@ from worldbake_pipeline.fluids.rule import distinct, pack
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluids import Spring
-from worldbake_pipeline.store.layers import TILE
+from worldbake_pipeline.store.format.layers import TILE
 
 Column = tuple[int, int]  # x and z
 # A stream ends in a hollow that takes more cells than this to fill.

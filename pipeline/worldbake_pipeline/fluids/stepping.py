@@ -5,7 +5,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.rule import INTERVAL, UP, Rules, distinct, pack, unpack
 from worldbake_pipeline.fluids.volume import NOTHING, Moves, Volume
-from worldbake_pipeline.store.layers import CHUNK
+from worldbake_pipeline.store.format.layers import CHUNK
 
 # By default: the cells in the queue, the changes in a sweep, and the cells decided in a tick.
 CAPACITY, MOST_CHANGES, BUDGET = 1 << 18, 2048, 4096

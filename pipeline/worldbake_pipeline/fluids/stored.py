@@ -10,13 +10,13 @@ from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import Rules, distinct, pack, suspects, unpack
 from worldbake_pipeline.fluids.volume import PAIR, Volume
 from worldbake_pipeline.grids.window import Window, enclosing
-from worldbake_pipeline.hydrology.kinds import DRY, OTHER
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.recipe.fluid_library import load_definitions
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, VOXELS, ChunkIndex, Layer
-from worldbake_pipeline.store.manifest import Manifest, RegionFile
-from worldbake_pipeline.store.regions import read_altered, rewrite_region
-from worldbake_pipeline.store.world import Regions, World, regions_of
+from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex, Layer
+from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
+from worldbake_pipeline.store.format.region_files import read_altered, rewrite_region
+from worldbake_pipeline.store.reading.world import Regions, World, regions_of
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.levels import SOURCE
 from worldbake_pipeline.voxels.scale import Scale, world_scale

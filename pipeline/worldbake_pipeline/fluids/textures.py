@@ -11,8 +11,8 @@ import PIL.Image
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.recipe.fluid_definitions import Fluid, Image
 from worldbake_pipeline.recipe.fluid_library import BUNDLED, load_definitions
-from worldbake_pipeline.store.hdf5 import read_all
-from worldbake_pipeline.store.manifest import Manifest
+from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.format.manifest import Manifest
 
 SIDE, MOST_FRAMES, MOST_LAYERS = 32, 64, 256
 MOST_PIXELS = 4096 * 4096

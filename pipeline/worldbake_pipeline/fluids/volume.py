@@ -8,7 +8,7 @@ from isal import isal_zlib
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.fluids.rule import Rules, distinct, firsts, propose, unpack
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.layers import CHUNK, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 
 PAIR = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
 NOTHING = np.empty(0, np.int64)

@@ -8,12 +8,12 @@ from typing import get_args
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.hydrology.kinds import DRY, SEA
 from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, to_byte
 from worldbake_pipeline.recipe.life_definitions import Biome, Site
 from worldbake_pipeline.recipe.model import SplatSettings
-from worldbake_pipeline.surface.sediments import MUD, SAND, ramp
-from worldbake_pipeline.surface.splat import DIRT, GRASS, SNOW, splat_map
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, SEA
+from worldbake_pipeline.terrain.surface.sediments import MUD, SAND, ramp
+from worldbake_pipeline.terrain.surface.splat import DIRT, GRASS, SNOW, splat_map
 
 SITES = get_args(Site)
 LAND, MARSH, BEACH, OCEAN, FRESH = range(len(SITES))

@@ -13,11 +13,11 @@ from worldbake_pipeline.grids.nearby import lowest_within
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import fraction, scramble, stream, uniform
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.setting import Setting
+from worldbake_pipeline.life.environment import Setting
 from worldbake_pipeline.voxels.levels import SOURCE
 from worldbake_pipeline.voxels.rock import DEEPSLATE
+from worldbake_pipeline.voxels.runs import Strokes, stroke
 from worldbake_pipeline.voxels.scale import Scale
-from worldbake_pipeline.voxels.strokes import Strokes, stroke
 
 # In blocks: between nodes, from the floor to the first level, between levels, and from a node's floor to the surface.
 PITCH, FIRST_LEVEL, LEVELS_APART, COVER = 44, 7, 15, 12

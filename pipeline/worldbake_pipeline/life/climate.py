@@ -12,8 +12,8 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.landscape.model import RELIEF, smallness
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape.model import RELIEF, smallness
 
 # The layer `temperature` holds quarters of a degree above this.
 COLDEST, QUARTERS = -28, 4

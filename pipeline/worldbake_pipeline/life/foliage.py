@@ -10,7 +10,7 @@ from worldbake_pipeline.grids.scatter import SHAPES, look, looks_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.shapes import LEAF, WOOD, shapes_of
 from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CROWN, Species
-from worldbake_pipeline.voxels.strokes import Strokes, stroke
+from worldbake_pipeline.voxels.runs import Strokes, stroke
 
 # A voxel may belong to a tree on one side, whose path to it passes a boulder on the other.
 FOLIAGE_REACH = 2 * WIDEST_CROWN + WIDEST_BOULDER

@@ -14,11 +14,11 @@ from worldbake_pipeline.grids.nearby import squared_distance
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import fraction, scramble, stream
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.life.biomes import THICKEST_GRASS
 from worldbake_pipeline.life.climate import QUARTERS, to_byte
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CROWN
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.voxels.columns import ROCKY, SANDY, SNOWY, STONY
 
 LATTICE, SPACING = 4, 4  # cells across a square, and the least between two trunks

@@ -5,9 +5,9 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.stored import world_catalogue
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import OTHER
-from worldbake_pipeline.store.layers import CHUNK, VOXELS
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.hydrology.kinds import OTHER
 from worldbake_pipeline.voxels.levels import SOURCE
 
 

@@ -10,8 +10,8 @@ from worldbake_pipeline.grids.scatter import SHAPES, looks, looks_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Biome
-from worldbake_pipeline.store.life import world_life
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.columns import GRASSY, MUDDY, SANDY, SNOWY, strata_of
 
 GROUND_LAYERS = ("splat", "splat2", "biome")

@@ -9,7 +9,6 @@ from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
 from worldbake_pipeline.pictures.ground import (
     biome_swatches,
@@ -23,10 +22,11 @@ from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.sketch.marks import BUILT
-from worldbake_pipeline.store.layers import CHUNK, LAYERS, TILE
-from worldbake_pipeline.store.life import block_table, world_life
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
+from worldbake_pipeline.store.reading.life import block_table, world_life
+from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.landscape.model import grain
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
 
 PREVIEW_SIDE = 1024
 RELIEF = "relief"

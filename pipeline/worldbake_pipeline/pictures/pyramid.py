@@ -6,9 +6,9 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.layers import TILE
-from worldbake_pipeline.store.overviews import STORED_STEPS
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.format.layers import TILE
+from worldbake_pipeline.store.format.overviews import STORED_STEPS
+from worldbake_pipeline.store.reading.world import World
 
 RELIEF = "relief"
 RANGE_SAMPLES = 4096  # along a side

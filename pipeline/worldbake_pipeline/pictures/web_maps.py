@@ -8,7 +8,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.pictures.pyramid import deepest_zoom
-from worldbake_pipeline.store.layers import TILE
+from worldbake_pipeline.store.format.layers import TILE
 
 EQUATOR = 40_075_016.686  # metres
 DEEPEST = 22  # the zoom at which web maps stop

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from worldbake_pipeline.base.faults import choices
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import choices
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.land import Mask
 

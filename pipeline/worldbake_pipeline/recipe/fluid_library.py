@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import choices, explain
+from worldbake_pipeline.base.validation import choices, explain
 from worldbake_pipeline.recipe.fluid_definitions import NAME, QUALIFIED_NAME, Fluid, switch
 from worldbake_pipeline.recipe.overlay import laid_over
 

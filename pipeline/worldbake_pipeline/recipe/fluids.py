@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from worldbake_pipeline.base.faults import choices
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import choices
 from worldbake_pipeline.recipe.fluid_definitions import Fluid, QualifiedName
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, model_validator
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import choices
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import choices
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, Block, Ore, Site, Species
 from worldbake_pipeline.recipe.overlay import laid_over

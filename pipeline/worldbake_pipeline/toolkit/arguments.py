@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import explain
 
 MOST_CELLS = 16_385**2
 # The largest height and the smallest spacing. Within these, the square of any slope fits a float32.

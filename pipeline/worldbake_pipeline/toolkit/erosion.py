@@ -8,11 +8,11 @@ from pydantic import Field
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.erosion import droplets
-from worldbake_pipeline.erosion.free_droplets import rain_on
-from worldbake_pipeline.erosion.thermal import slide
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.terms import Seed
+from worldbake_pipeline.terrain.erosion import droplets
+from worldbake_pipeline.terrain.erosion.free_droplets import rain_on
+from worldbake_pipeline.terrain.erosion.thermal import slide
 from worldbake_pipeline.toolkit.arguments import TALLEST, Operator, checked_heights
 from worldbake_pipeline.toolkit.heightmap import HeightMap, Puddles, checked_map
 

@@ -11,8 +11,8 @@ from worldbake_pipeline.elevation.filling import Filled
 from worldbake_pipeline.elevation.raster import SCAN_SIDE
 from worldbake_pipeline.elevation.regrid import resampled
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.landscape.model import relief
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape.model import relief
 from worldbake_pipeline.toolkit.blend import Field, blend
 
 # In cells. A base's sea floor approaches this depth and never passes it, so it fits under the default sea level.

@@ -20,12 +20,12 @@ from worldbake_pipeline.elevation.files import open_elevation
 from worldbake_pipeline.elevation.filling import Filled
 from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.regrid import resampled
-from worldbake_pipeline.erosion.free_droplets import pool_depths
 from worldbake_pipeline.grids.normals import unit_normals
 from worldbake_pipeline.grids.resample import at_points
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.reading import Reading
 from worldbake_pipeline.store.files import replace
+from worldbake_pipeline.terrain.erosion.free_droplets import pool_depths
 from worldbake_pipeline.toolkit.arguments import MOST_CELLS, Operator, checked_heights, whole
 from worldbake_pipeline.toolkit.terrain import Terrain, read_only
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.recipe.model import HEIGHT_RULES, SplatRule
-from worldbake_pipeline.surface.splat import rule_table, splat_dry, weigh
+from worldbake_pipeline.terrain.surface.splat import rule_table, splat_dry, weigh
 from worldbake_pipeline.toolkit.arguments import FINEST, TALLEST, number
 from worldbake_pipeline.toolkit.heightmap import HeightMap, checked_map
 from worldbake_pipeline.toolkit.terrain import Terrain

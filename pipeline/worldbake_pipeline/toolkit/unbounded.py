@@ -8,9 +8,9 @@ from pydantic import Field, ValidationError, field_validator
 
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.faults import explain
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import explain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SplatRule
 from worldbake_pipeline.recipe.terms import Seed, Terms

@@ -9,7 +9,7 @@ from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import Biome
-from worldbake_pipeline.surface.sediments import GRAVEL, MUD, SAND
+from worldbake_pipeline.terrain.surface.sediments import GRAVEL, MUD, SAND
 from worldbake_pipeline.voxels.scale import Scale
 
 # The values of a map of materials: the four channels of `splat`, then three of `splat2`.

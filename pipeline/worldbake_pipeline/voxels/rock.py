@@ -13,7 +13,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.randomness import fraction, scramble, stream, uniform
 from worldbake_pipeline.recipe.life_definitions import Ore
-from worldbake_pipeline.store.layers import CHUNK
+from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.scale import Scale
 
 # Deepslate reaches this share of the way from bedrock to the sea's level.

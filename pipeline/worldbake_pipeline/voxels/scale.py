@@ -7,10 +7,10 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.hydrology.rivers import DEEPEST, MOST_INCISION
-from worldbake_pipeline.landscape.model import grain
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.manifest import Manifest
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.terrain.hydrology.rivers import DEEPEST, MOST_INCISION
+from worldbake_pipeline.terrain.landscape.model import grain
 
 # The least y of the ground: a bed may lie one block under it, and bedrock under that.
 LOWEST_GROUND = 2

@@ -12,14 +12,14 @@ from contextlib import closing
 from pathlib import Path
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
-from worldbake_pipeline.export.biomes import HostBiomes
-from worldbake_pipeline.export.context import Export, Facts
+from worldbake_pipeline.export.common.biomes import HostBiomes
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.mappings import user_documents
+from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.export.luanti.games import game_mapping
 from worldbake_pipeline.export.luanti.mod import write_mod
 from worldbake_pipeline.export.luanti.nodes import number_nodes
-from worldbake_pipeline.export.luanti.tiles import CHUNK_SIZE, WATER_LEVEL, Liquids, TileMaker, TileOrder, on_ring
-from worldbake_pipeline.export.mappings import user_documents
-from worldbake_pipeline.export.spawn import find_spawn
+from worldbake_pipeline.export.luanti.tile_maker import CHUNK_SIZE, WATER_LEVEL, Liquids, TileMaker, TileOrder, on_ring
 from worldbake_pipeline.grids.window import Window
 
 TILE = 384  # larger ones spend less on their margins, and take more memory

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.mappings import Document, built_in, merge, user_table
+from worldbake_pipeline.export.common.mappings import Document, built_in, merge, user_table
 from worldbake_pipeline.recipe.exports import Game
 
 # The built-in mapping for each game's id, and for each value of `base`.

@@ -7,7 +7,7 @@ import numpy as np
 import zstandard
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.store.packing import digest
+from worldbake_pipeline.store.format.compression import digest
 
 SIDE = 16
 VERSION = b"\x1d"

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from worldbake_pipeline.export.biomes import BIOME_CELLS, HostBiomes
-from worldbake_pipeline.export.context import Export
+from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
+from worldbake_pipeline.export.common.context import Export
 from worldbake_pipeline.export.luanti.games import LuantiMapping
-from worldbake_pipeline.export.luanti.tiles import TileMaker
+from worldbake_pipeline.export.luanti.tile_maker import TileMaker
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.deep import deep_table
+from worldbake_pipeline.export.common.deepslate import deep_table
+from worldbake_pipeline.export.common.mappings import host_blocks
+from worldbake_pipeline.export.common.voxels import number
 from worldbake_pipeline.export.luanti.games import LuantiMapping
-from worldbake_pipeline.export.mappings import host_blocks
-from worldbake_pipeline.export.voxels import number
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.levels import SOURCE
 
 AIR, EDGE = "air", "worldbake:edge"

@@ -9,20 +9,20 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.biomes import BIOME_CELLS, HostBiomes
-from worldbake_pipeline.export.context import Export, Facts
-from worldbake_pipeline.export.deep import PATTERN, added_rock, deepen
-from worldbake_pipeline.export.mappings import built_in, merge, user_documents
+from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.deepslate import PATTERN, added_rock, deepen
+from worldbake_pipeline.export.common.mappings import built_in, merge, user_documents
+from worldbake_pipeline.export.common.skirt import Skirt
+from worldbake_pipeline.export.common.spawn import find_spawn
+from worldbake_pipeline.export.common.voxels import HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, REGION, SIDE, TOP
 from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
 from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file, usual_overworld
 from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, qualified
-from worldbake_pipeline.export.skirt import Skirt
-from worldbake_pipeline.export.spawn import find_spawn
-from worldbake_pipeline.export.voxels import HostVoxels
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.hydrology.kinds import SEA
+from worldbake_pipeline.terrain.hydrology.kinds import SEA
 
 SEA_LEVEL = 62
 TILE = 256

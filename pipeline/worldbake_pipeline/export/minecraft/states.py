@@ -8,11 +8,11 @@ from nbtlib import Compound, String
 from pydantic import Field
 
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.deep import deep_table
-from worldbake_pipeline.export.mappings import host_blocks
+from worldbake_pipeline.export.common.deepslate import deep_table
+from worldbake_pipeline.export.common.mappings import host_blocks
+from worldbake_pipeline.export.common.voxels import number
 from worldbake_pipeline.export.minecraft.leaves import FURTHEST, LEAF, LOG
-from worldbake_pipeline.export.voxels import number
-from worldbake_pipeline.store.world import World
+from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.levels import SOURCE
 
 FLUIDS = ("minecraft:water", "minecraft:lava")

@@ -1,0 +1,51 @@
+"""Probes and metrics."""
+
+import os
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from worldbake_api.write_access import Jobs
+from worldbake_pipeline.base.errors import WorldbakeError
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.format.manifest import NAME
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/healthz")
+async def get_health() -> dict[str, str]:
+    """200 for as long as the API answers, whatever Prefect is doing."""
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def get_metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)
+
+
+class Readiness(BaseModel):
+    jobs: bool = Field(description="Whether a worker is in touch with Prefect. If not, jobs wait in the queue.")
+    queued: int
+    running: int
+
+
+@router.get("/readyz")
+def get_readiness(
+    ledger: Jobs, jobs: Annotated[bool, Query(description="Answer 503 unless jobs can run, too.")] = False
+) -> Readiness:
+    """200 when worlds can be read and jobs accepted."""
+    try:
+        states = [job.state for job in ledger.unfinished()]
+        ready = ledger.ready_workers() > 0
+        files.exists(ledger.settings.worlds / NAME)  # whether the store answers
+    except WorldbakeError as error:
+        raise HTTPException(503, ledger.settings.without_paths(str(error))) from None
+    if not os.access(ledger.settings.state, os.R_OK | os.W_OK):
+        raise HTTPException(503, "The data folder is gone, or cannot be written.")
+    if jobs and not ready:
+        raise HTTPException(503, "No worker is in touch with Prefect. Jobs are accepted, and wait.")
+    return Readiness(jobs=ready, queued=states.count("queued"), running=states.count("running"))

@@ -1,0 +1,1 @@
+"""Running a bake's tasks on Dask."""

@@ -1,0 +1,167 @@
+"""One attempt at a job, inside its flow run: take the job's turn, show signs of life, work, and record how it ended."""
+
+import logging
+import os
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import filelock
+import httpx
+from prefect.client.orchestration import get_client
+from prefect.context import FlowRunContext
+from prefect.exceptions import Abort, ObjectNotFound
+from prefect.states import Cancelled
+
+from worldbake_flows.jobs.context import JobContext, patiently
+from worldbake_flows.jobs.store import Entry, Ledger
+from worldbake_flows.kinds import JobRequest
+from worldbake_flows.prefect.run_import import admit, request_of
+from worldbake_flows.processes.logs import copying_to
+from worldbake_flows.settings import load_settings
+from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.base.errors import WorldbakeError
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.history.pruning import prune
+
+WATCH_SECONDS = 0.25
+BEATS = 5  # signs of life in the time of one lease
+
+logger = logging.getLogger("worldbake.job")
+
+
+def _is_retry(flow: FlowRunContext) -> bool:
+    """Whether someone has scheduled the run again since it ended, as Retry in Prefect's UI does."""
+    assert flow.flow_run
+    states = sorted(
+        get_client(sync_client=True).read_flow_run_states(flow.flow_run.id), key=lambda state: state.timestamp
+    )
+    turning = [state for state in states if state.is_scheduled() or state.is_final()]
+    return bool(turning) and turning[-1].is_scheduled()
+
+
+def _job_of(ledger: Ledger, flow: FlowRunContext, request: JobRequest) -> Entry:
+    """The run's job, which is made if there is none. Parameters that someone has changed in Prefect replace its own."""
+    run = flow.flow_run
+    assert run
+    try:
+        job = patiently(lambda: admit(ledger, run, request))
+    except WorldbakeError as error:
+        if not run.auto_scheduled:
+            raise
+        flow.client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=str(error)), force=True)
+        raise Abort(str(error)) from None
+    again, given = job.settled and _is_retry(flow), request.model_dump(mode="json")
+    with ledger.editing(job.id) as job:
+        if again and job.settled:
+            job.reopen()
+        if job.state == "queued":
+            job.flow_run_id = str(run.id)
+            if given not in (job.asked, request_of(job.kind, job.request).model_dump(mode="json")):
+                job.world, job.request, job.asked = request.world, given, None
+    if job.asked and job.asked != job.request:
+        flow.client.update_flow_run(run.id, parameters=job.request)  # to show the seed that was drawn
+    return job
+
+
+def _begin(ledger: Ledger, job: Entry, worker: str) -> Entry:
+    """A deployment's run gives its worker back while an earlier job has the world. A subflow can only wait."""
+    while not (begun := patiently(lambda: ledger.begin(job.id, worker))):
+        if (state := patiently(lambda: ledger.get(job.id)).state) != "queued" and job.detached:
+            raise WorldbakeError(f"The job is {state}.")
+        if not job.detached:
+            raise Abort("An earlier job has its world." if state == "queued" else f"The job is {state} already.")
+        time.sleep(WATCH_SECONDS)
+    return begun
+
+
+def _watch(ledger: Ledger, job: Entry, context: JobContext, done: threading.Event) -> None:
+    """End the process if the job is cancelled or is another's by now. Any moment is safe: files are whole or absent."""
+    beaten = time.monotonic()
+    while not done.wait(WATCH_SECONDS):
+        with suppress(WorldbakeError):
+            if time.monotonic() - beaten > ledger.settings.lease_seconds / BEATS:
+                with ledger.editing(job.id) as edited:
+                    edited.beats += edited.is_run_by(job.worker)
+                beaten = time.monotonic()
+            latest = ledger.get(job.id)
+            ended_here = latest.over and latest.worker == job.worker
+            if latest.cancelling or not (latest.is_run_by(job.worker) or ended_here):
+                context.stopping.set()
+                if job.detached:  # the process is the user's, so the job stops at its next step
+                    continue
+                if ledger.settings.store:
+                    from worldbake_pipeline.store.files.writer_lease import give_up_all
+
+                    give_up_all()
+                ledger.release(job, "it was stopped", crashed=False)
+                os._exit(0)
+
+
+@contextmanager
+def _attempt(ledger: Ledger, job: Entry) -> Iterator[tuple[Entry, JobContext]]:
+    """The lock dies with the process, so a dispatcher on this machine need not wait for the lease to run out."""
+    worker, done = secrets.token_hex(8), threading.Event()
+    try:
+        with filelock.FileLock(ledger.settings.attempt_lock(worker)):
+            context = JobContext(ledger, job := _begin(ledger, job, worker))
+            threading.Thread(target=_watch, args=(ledger, job, context, done), name="job", daemon=True).start()
+            with copying_to(lambda level, message: ledger.log(job.id, level, message), job.id, job.flow_run_id):
+                logger.info("job running", extra={"facts": {"pid": os.getpid()}})
+                yield job, context
+    finally:
+        done.set()
+        files.remove_unless_open(ledger.settings.attempt_lock(worker))
+
+
+def _tidy(context: JobContext, keep: int | None) -> None:
+    try:
+        with context.writing() as folder:
+            if keep and (pruned := prune(folder, keep)).revisions:
+                first, last = pruned.revisions[0], pruned.revisions[-1]
+                logger.info("Pruned revisions %d to %d, which freed %d bytes.", first, last, pruned.bytes)
+            tidy(folder)
+    except (WorldbakeError, OSError) as error:
+        logger.warning("The new revision stands, but old ones could not be pruned: %s", error)
+
+
+def _lost_prefect(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    return isinstance(error, httpx.HTTPError | ObjectNotFound) or _lost_prefect(error.__cause__ or error.__context__)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, WorldbakeError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Lower region_size or WORLDBAKE_WORKERS."
+    logger.exception("The job failed unexpectedly.")
+    return f"An unexpected error: {error!r}"
+
+
+def run_as_job(kind: str, **parameters: Any) -> dict[str, Any]:
+    """The body of every public flow. It returns the job's `result`."""
+    flow, request = FlowRunContext.get(), request_of(kind, parameters)
+    assert flow, "it runs inside a flow"
+    ledger = patiently(lambda: Ledger(load_settings()))
+    with _attempt(ledger, patiently(lambda: _job_of(ledger, flow, request))) as (job, context):
+        try:
+            request = request_of(kind, job.request)
+            result = patiently(lambda: request.run(context))  # finished work is reused
+            if request.writes:
+                _tidy(context, job.keep_revisions or ledger.settings.keep_revisions)
+        except BaseException as error:
+            if isinstance(error, Exception) and not _lost_prefect(error):
+                cause = _cause(error)
+                patiently(lambda: ledger.finish(job, None, cause))
+            else:
+                with suppress(WorldbakeError):  # or else its lease runs out
+                    away = isinstance(error, Exception)
+                    ledger.release(job, "Prefect did not answer" if away else "its worker was stopped", crashed=False)
+            raise
+        patiently(lambda: ledger.finish(job, result, None))
+        return result

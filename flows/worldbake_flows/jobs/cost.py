@@ -1,0 +1,63 @@
+"""What a recipe costs to bake. The unit is about a microsecond of one core, and a usual cell takes three or four."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from worldbake_pipeline.recipe.life import built_in_life
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.sketch.cost import features_work
+
+if TYPE_CHECKING:
+    from worldbake_pipeline.bake.steps.user_step import Step
+
+# Plants, caves and ores, each at its default. Together they add about half to a bake.
+LIFE = 0.4
+# Each level of refinement has a quarter of the cells of the next, so their number hardly matters.
+REFINEMENT = 0.5
+# A spring costs SPRING for each cell of its disc and of the APRON that it floods around that, and STREAM for each cell
+# of its stream, whose way down is searched for. Then each region that has one is written again.
+SPRING, APRON, STREAM, REWRITE = 16, 12, 100, 0.3
+
+
+def _life(recipe: SizedRecipe) -> float:
+    if recipe.voxels.bare:
+        return 0
+    ores, usual = (sum(ore.share for ore in life.ores.values()) for life in (recipe.life, built_in_life()))
+    return LIFE * (recipe.life.trees + recipe.life.caves + ores / usual)
+
+
+def _springs(recipe: SizedRecipe) -> float:
+    springs = recipe.fluids.springs
+    rewritten = min(len(springs) * recipe.region_size**2, math.prod(recipe.size))
+    return REWRITE * rewritten + sum(
+        SPRING * math.pi * (spring.radius + APRON) ** 2 + STREAM * spring.stream for spring in springs
+    )
+
+
+def work(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
+    """The work, under the keys that cause each part of it. `steps` are those that the recipe names."""
+    from worldbake_pipeline.terrain.landscape.model import FINEST, first_refined  # slow to import
+
+    cells, landscape = math.prod(recipe.size), recipe.landscape
+    carved = bool(landscape.carving and not landscape.generated)
+    weights = {
+        "size": 1,
+        "droplets.density": 2 * recipe.droplets.density,
+        "thermal.iterations": recipe.thermal.iterations / 20,
+        "weather.spells": recipe.weather.spells * recipe.weather.steps / 20,
+        "voxels.height": recipe.voxels.height / 1024,
+        "landscape.base": len(landscape.base) / 4,
+        "landscape.stream_power.iterations": carved * landscape.stream_power.iterations / 6,
+        "life": _life(recipe),
+    }
+    # The steps' reach is a margin around each region, which all the work before them must cover too.
+    margin = 2 * sum(step.reach for step in steps)
+    widening = math.prod(
+        min(1 + margin / recipe.region_size, max(1, side / recipe.region_size)) for side in recipe.size
+    )
+    usual = sum(weights.values())
+    weights["steps"] = (usual + len(steps)) * widening - usual
+    weights["refinement"] = REFINEMENT * (first_refined(recipe) > FINEST)  # its tiles have no such margin
+    parts = {key: cells * weight for key, weight in weights.items()}
+    return parts | {"fluids.springs": _springs(recipe), "features": features_work(recipe)}

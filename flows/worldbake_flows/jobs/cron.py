@@ -1,0 +1,41 @@
+"""Cron, as read by the Prefect server that runs it. Other readers differ on several forms, and at changes of clock."""
+
+import asyncio
+import functools
+from datetime import datetime
+from typing import Any
+
+from pydantic import ValidationError
+
+from worldbake_flows.processes.logs import keeping_logs
+from worldbake_pipeline.base.errors import InputError
+
+FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
+
+
+@functools.cache
+def _reader() -> Any:
+    with keeping_logs():
+        from prefect.server.schemas.schedules import CronSchedule  # it takes over a second
+
+    return CronSchedule
+
+
+def _is_valid(fields: list[str]) -> bool:
+    try:
+        _reader()(cron=" ".join(fields))
+    except ValidationError:
+        return False
+    return True
+
+
+def next_time(cron: str, timezone: str, after: datetime) -> datetime:
+    """Not from an event loop's thread."""
+    if not _is_valid(fields := cron.split()):
+        alone = (["*"] * place + [text] + ["*"] * (4 - place) for place, text in enumerate(fields))
+        bad = next((name for name, one in zip(FIELDS, alone, strict=True) if not _is_valid(one)), "expression")
+        raise InputError(f"cron: bad {bad}")
+    try:
+        return asyncio.run(_reader()(cron=cron, timezone=timezone).get_dates(1, after))[0]
+    except (ValueError, IndexError):
+        raise InputError("cron: names no time that will come") from None

@@ -1,0 +1,40 @@
+"""What each revision number of a world has meant to clients. Caches keep a pinned URL for ever.
+
+This is kept outside the worlds' folders, so that restoring one from a backup does not make the service forget.
+"""
+
+from contextlib import suppress
+
+from sqlalchemy import func, select
+
+from worldbake_flows.database.tables import revisions
+from worldbake_flows.jobs.store import Ledger
+from worldbake_pipeline.base.errors import WorldbakeError
+
+
+def claim(ledger: Ledger, name: str, revision: int, fingerprint: str) -> bool:
+    """Note what a number means, before a client is told of it. False if it has meant something else.
+
+    Reads must go on where this cannot be written, as on a full disk or while the database is away.
+    """
+    known = select(revisions.c.fingerprint).where(revisions.c.world == name, revisions.c.number == revision)
+    with suppress(WorldbakeError):
+        if rows := ledger.database.run(known):
+            return rows[0].fingerprint == fingerprint
+        ledger.database.run(revisions.insert().values(world=name, number=revision, fingerprint=fingerprint))
+    return True
+
+
+def retired(ledger: Ledger, name: str) -> int:
+    """The last number of a deleted world of this name, or 0."""
+    return ledger.database.fact(f"last revision of {name}") or 0
+
+
+def last_used(ledger: Ledger, name: str) -> int:
+    """The highest number that a client has seen, or that a deleted world of this name had."""
+    ((seen,),) = ledger.database.run(select(func.max(revisions.c.number)).where(revisions.c.world == name))
+    return max(seen or 0, retired(ledger, name))
+
+
+def retire(ledger: Ledger, name: str, last: int) -> None:
+    ledger.database.set_fact(f"last revision of {name}", last)

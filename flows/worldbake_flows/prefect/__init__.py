@@ -1,0 +1,1 @@
+"""Prefect's deployments, tasks and flow runs."""

@@ -1,0 +1,125 @@
+"""The flows as deployments on a work pool: one for each flow, and one more for each schedule.
+
+Each schedule has a deployment of its own: removing one of several would drop the others' pending runs.
+"""
+
+import hashlib
+import itertools
+import json
+import re
+from contextlib import suppress
+from datetime import timedelta
+from importlib import metadata
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterTags
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
+from prefect.workers.process import ProcessWorker
+from pydantic import ValidationError
+
+from worldbake_flows.flows import FLOWS
+from worldbake_flows.jobs.schedules import SCHEDULE_TAG, Schedule, Timetable
+from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.prefect.standalone import reachable_server
+from worldbake_flows.settings import DEPLOYED_DATA, NAME_PATTERN, ServiceSettings
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.validation import faults
+
+PAGE = 200  # of Prefect's lists
+
+
+def _timing(schedule: Schedule) -> CronSchedule | IntervalSchedule:
+    if schedule.cron:
+        return CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+    interval = timedelta(seconds=schedule.interval or 0)
+    return IntervalSchedule(interval=interval, anchor_date=schedule.created, timezone="UTC")
+
+
+class Deployments:
+    """One service's deployments. Several services may share a Prefect server, each with a pool of its own."""
+
+    def __init__(self, ledger: Ledger, client: SyncPrefectClient) -> None:
+        self._ledger, self._client, self._timetable = ledger, client, Timetable(ledger)
+        self.of_flow: dict[str, UUID] = {}
+        self.of_schedule: dict[str, UUID] = {}
+
+    def wanted(self) -> tuple[str, dict[str, Schedule]]:
+        return self._ledger.pool(), self._timetable.all()
+
+    def make_pool(self, pool: str) -> None:
+        try:
+            self._client.read_work_pool(pool)
+        except ObjectNotFound:
+            template = ProcessWorker.get_default_base_job_template()
+            with suppress(ObjectAlreadyExists):
+                self._client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
+
+    def _deploy(self, existing: dict[str | None, UUID], kind: str, pool: str, schedule: Schedule | None) -> UUID:
+        """One that is up to date is left alone, with whatever an operator has changed in it."""
+        flow, settings = FLOWS[kind], self._ledger.settings
+        schema = flow.parameters.model_dump_for_openapi()
+        # A stock worker runs each flow in an empty folder, and so must be told where the data is, if any is on disk.
+        variables = {} if settings.store and settings.database_url else {"env": {DEPLOYED_DATA: str(settings.data)}}
+        facts = kind, pool, schema, schedule and schedule.model_dump(mode="json", exclude={"error"})
+        version = f"{metadata.version('worldbake')}+{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
+        if version in existing:
+            return existing[version]
+        own: dict[str, Any] = {"name": pool, "tags": [self._ledger.tag]}
+        if schedule:
+            own = {
+                "name": f"{schedule.name} ({self._ledger.tag})",
+                "tags": [self._ledger.tag, SCHEDULE_TAG + schedule.name],
+                "schedules": [DeploymentScheduleCreate(schedule=_timing(schedule), active=not schedule.paused)],
+                "parameters": schedule.request().model_dump(mode="json"),
+                "paused": schedule.paused,
+            }
+        deployment = self._client.create_deployment(
+            self._client.create_flow(flow),
+            version=version,
+            description=flow.description,
+            entrypoint=f"worldbake.flows.{kind}",
+            work_pool_name=pool,
+            parameter_openapi_schema=schema,
+            enforce_parameter_schema=not schedule,
+            job_variables=variables,
+            **own,
+        )
+        if schedule and not schedule.paused:  # or else its first run would wait for the scheduler's next round
+            self._client.request("POST", "/deployments/{id}/schedule", path_params={"id": deployment})
+        return deployment
+
+    def synchronise(self, pool: str, schedules: dict[str, Schedule]) -> None:
+        self.make_pool(pool)
+        ours = DeploymentFilter(tags=DeploymentFilterTags(all_=[self._ledger.tag]))
+        pages = (
+            self._client.read_deployments(deployment_filter=ours, offset=start) for start in itertools.count(0, PAGE)
+        )
+        found = [deployment for page in itertools.takewhile(bool, pages) for deployment in page]
+        existing = {deployment.version: deployment.id for deployment in found if deployment.work_pool_name == pool}
+        self.of_flow, self.of_schedule = {kind: self._deploy(existing, kind, pool, None) for kind in FLOWS}, {}
+        for name, schedule in schedules.items():
+            try:
+                self.of_schedule[name] = self._deploy(existing, schedule.job.get("kind", "bake"), pool, schedule)
+            except (ValidationError, InputError) as error:
+                cause = faults(error)[0].cause if isinstance(error, ValidationError) else str(error)
+                self._timetable.change(name, error=cause)
+        for spare in {deployment.id for deployment in found} - {*self.of_flow.values(), *self.of_schedule.values()}:
+            with suppress(ObjectNotFound):
+                self._client.delete_deployment(spare)
+
+
+def deploy(settings: ServiceSettings, pool: str | None) -> list[str]:
+    """Make a pool the service's own, and register the flows on it. Returns the deployments' names."""
+    if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
+        raise InputError("--pool: a name may hold only letters, digits, dots, dashes and underscores")
+    ledger = Ledger(settings)
+    with reachable_server() as client:
+        deployments = Deployments(ledger, client)
+        deployments.make_pool(pool := pool or ledger.pool())
+        ledger.database.set_fact("pool", pool)
+        deployments.synchronise(*deployments.wanted())
+    return [f"{kind}/{pool}" for kind in deployments.of_flow]

@@ -1,0 +1,110 @@
+"""`worldbake bake --runner prefect` or `dask`: a bake as a flow run of its own, with no service and no job."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import UUID
+
+import httpx
+from prefect import flow
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import TERMINAL_STATES
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.runtime import flow_run
+from prefect.server.api.server import SubprocessASGIServer
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    PREFECT_SERVER_API_AUTH_STRING,
+    temporary_settings,
+)
+
+from worldbake_flows.prefect.tasks import bake_as_tasks, hands_for
+from worldbake_flows.processes.interrupts import children_ignore_ctrl_c
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.runner import Listener
+from worldbake_pipeline.base.errors import WorldbakeError
+
+# Prefect's own 20 s is too short for a first start, which creates the database.
+SERVER_START_SECONDS = 180
+RECORDING_SECONDS = 20  # the longest that a bake, once it has ended, waits for its own server to record it
+
+
+@contextmanager
+def reachable_server() -> Iterator[SyncPrefectClient]:
+    """A client of the server at PREFECT_API_URL."""
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+            yield client
+    except (httpx.HTTPError, RuntimeError) as error:
+        address = urlsplit(PREFECT_API_URL.value()).netloc.rpartition("@")[2]
+        cause = error.response.reason_phrase if isinstance(error, httpx.HTTPStatusError) else error
+        raise WorldbakeError(f"PREFECT_API_URL: the server at {address} cannot be used: {cause}") from None
+
+
+@contextmanager
+def _server() -> Iterator[None]:
+    """The server at PREFECT_API_URL, or else one of our own, on loopback and behind a password."""
+    if PREFECT_API_URL.value():
+        with reachable_server():
+            pass
+        yield
+        return
+    password, server = f"worldbake:{secrets.token_urlsafe()}", SubprocessASGIServer()
+    with temporary_settings({PREFECT_API_AUTH_STRING: password, PREFECT_SERVER_API_AUTH_STRING: password}):
+        try:
+            with children_ignore_ctrl_c():  # it must outlive the bake, to be told how that ended
+                server.start(SERVER_START_SECONDS)
+        except RuntimeError as error:
+            raise WorldbakeError(f"the embedded Prefect server did not start: {error}") from None
+        try:
+            with temporary_settings({PREFECT_API_URL: server.api_url}):
+                yield
+        finally:
+            flush()
+            server.stop()
+
+
+def flush() -> None:
+    """Logs and task states are sent in the background; let them arrive before the server stops, or this process."""
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
+
+
+def _wait_until_recorded(run: UUID, tasks: int) -> None:
+    """The server writes a task's states some time after they arrive, and loses the rest if it is slow to stop."""
+    flush()
+    deadline, of_run = time.monotonic() + RECORDING_SECONDS, FlowRunFilter.model_validate({"id": {"any_": [run]}})
+    ended = TaskRunFilter.model_validate({"state": {"type": {"any_": list(TERMINAL_STATES)}}})
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:  # a lost server must not hide the outcome
+        while time.monotonic() < deadline:
+            if client.read_task_runs(flow_run_filter=of_run, task_run_filter=ended, offset=tasks - 1, limit=1):
+                return
+            time.sleep(0.1)
+
+
+def run_with_prefect(plan: Plan, workers: int, listener: Listener | None, dask: bool = False) -> None:
+    is_embedded, begun, runs = not PREFECT_API_URL.value(), set[Task](), list[UUID]()
+    with hands_for(plan, workers, dask) as hands, _server():
+
+        def run_noted(batch: Sequence[Task]) -> list[bool]:
+            begun.add(batch[0])
+            return hands.run(batch)
+
+        @flow(name="bake", persist_result=False)
+        def bake(world: str, recipe: dict[str, Any]) -> None:
+            """Bake one world. The parameters record what was asked for."""
+            runs.append(UUID(flow_run.id))
+            bake_as_tasks(plan, hands._replace(run=run_noted), listener)
+
+        try:
+            bake(str(plan.folder), plan.recipe.model_dump(mode="json"))
+        finally:
+            if is_embedded and begun:
+                _wait_until_recorded(runs[0], len(begun))

@@ -1,0 +1,96 @@
+"""A bake's plan as Prefect tasks: one for each of the plan's tasks, or on a cluster one for each batch of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from typing import Any
+
+from prefect import get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture, as_completed
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from worldbake_flows.dask.executor import Hands, here, on_cluster
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.runner import Listener, Progress, run_plan
+from worldbake_pipeline.base.errors import InputError, UnavailableError
+from worldbake_pipeline.store.format.manifest import read_manifest
+
+RETRY_DELAYS = [1.0, 5.0]
+
+# A task finds its work here. As an argument, Prefect would walk all of it for every task.
+_work: ContextVar[Callable[[int], list[bool]]] = ContextVar("work")
+
+
+def _worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
+    """A store that is away is waited for by the job as a whole."""
+    return not isinstance(state.data, InputError | UnavailableError)
+
+
+@task(
+    retries=len(RETRY_DELAYS),
+    retry_delay_seconds=RETRY_DELAYS,
+    retry_condition_fn=_worth_retrying,
+    cache_policy=NO_CACHE,
+    persist_result=False,
+)
+def _bake_task(batch: int) -> list[bool]:
+    return _work.get()(batch)
+
+
+def _name(batch: Sequence[Task]) -> str:
+    return batch[0].name + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
+
+
+def _run_stage(hands: Hands, threads: ThreadPoolTaskRunner[Any], parts: Sequence[Task]) -> Iterator[bool]:
+    batches = hands.batches(parts)
+
+    def work(number: int) -> list[bool]:
+        reused, batch = hands.run(batches[number]), batches[number]
+        get_run_logger().info("%s: %s (%s)", _name(batch), "reused" if all(reused) else "baked", batch[0].key)
+        return reused
+
+    token, futures = _work.set(work), list[PrefectFuture[list[bool]]]()
+    try:
+        for number, batch in enumerate(batches):
+            named = _bake_task.with_options(name=batch[0].stage, task_run_name=_name(batch))
+            futures.append(threads.submit(named, {"batch": number}))
+    finally:
+        _work.reset(token)
+    for future in as_completed(futures):
+        yield from future.result()
+
+
+def _summary(plan: Plan, stages: Sequence[Progress]) -> str:
+    manifest = read_manifest(plan.folder)
+    lines = [
+        f"Revision {manifest.revision}: {manifest.size[0]} × {manifest.size[1]} cells, seed {plan.recipe.seed}.",
+        "",
+    ]
+    lines += ["| stage | tasks | reused | seconds |", "|---|---|---|---|"]
+    lines += [f"| {stage.stage} | {stage.total} | {stage.reused} | {stage.seconds:.2f} |" for stage in stages]
+    lines += [
+        "",
+        "| figure | value |",
+        "|---|---|",
+        *(f"| {name} | {value} |" for name, value in manifest.summary.items()),
+    ]
+    return "\n".join(lines)
+
+
+def hands_for(plan: Plan, workers: int, dask: bool) -> AbstractContextManager[Hands]:
+    return on_cluster(plan, workers) if dask else nullcontext(here(plan, workers))
+
+
+def bake_as_tasks(plan: Plan, hands: Hands, listener: Listener | None) -> None:
+    """Run a plan as tasks of the calling flow. The caller holds the folder's lock."""
+    with ThreadPoolTaskRunner[Any](hands.at_once) as threads:
+        try:
+            stages = run_plan(plan, lambda parts: _run_stage(hands, threads, parts), listener)
+        except KeyboardInterrupt:  # Ctrl+C ends local Dask workers too, and the threads would wait for them for ever
+            hands.abandon()
+            raise
+    create_markdown_artifact(
+        _summary(plan, stages), key="bake-summary", description="What was baked, and how long it took."
+    )

@@ -1,0 +1,1 @@
+"""The service's processes, and the supervisor that keeps them alive."""

@@ -1,0 +1,96 @@
+"""Keeping the API's children alive: a worker or only a dispatcher, and a Prefect server unless one is named."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+import filelock
+
+from worldbake_flows.processes import children
+from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.base.errors import WorldbakeError
+
+HEAD_START = 0.5  # seconds in which the API has the cores to itself, for its first tiles
+STOP_SECONDS = 4
+LONGEST_PAUSE = 30.0
+
+logger = logging.getLogger("worldbake.supervisor")
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _embedded_environment(settings: ServiceSettings, port: int) -> dict[str, str]:
+    """Prefect's API is open by default, to any local process and any web page. This one needs a password."""
+    origin, password = f"http://127.0.0.1:{port}", os.environ.get("PREFECT_API_AUTH_STRING")
+    password = password or f"worldbake:{secrets.token_urlsafe()}"
+    return {
+        "PREFECT_HOME": str(settings.state / "prefect"),
+        "PREFECT_API_URL": f"{origin}/api",
+        "PREFECT_API_AUTH_STRING": password,
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+        "PREFECT_SERVER_UI_ENABLED": str(bool(settings.prefect_port)),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(settings.state / "prefect" / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_API_BLOCKS_REGISTER_ON_START": "false",
+        "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+        "no_proxy": f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}",
+    }
+
+
+class Supervisor:
+    def __init__(self, settings: ServiceSettings, with_worker: bool) -> None:
+        self._stopping = threading.Event()
+        self._starters: dict[str, Callable[[], children.Child]] = {}
+        self._threads: list[threading.Thread] = []
+        self._lock = filelock.FileLock(settings.state / "prefect" / "server.lock", blocking=False, thread_local=False)
+        environment = dict(os.environ)
+        if with_worker and not environment.get("PREFECT_API_URL"):
+            try:
+                self._lock.acquire()
+            except filelock.Timeout:
+                raise WorldbakeError(
+                    f"{settings.data}: another `worldbake serve` runs this folder's jobs. Stop it, or pass --no-worker."
+                ) from None
+            port = settings.prefect_port or _free_port()
+            environment |= _embedded_environment(settings, port)
+            self._starters["Prefect"] = partial(
+                children.start, "worldbake_flows.processes.prefect_server", settings, str(port), environment=environment
+            )
+        if environment.get("PREFECT_API_URL"):
+            name = "worker" if with_worker else "dispatcher"
+            self._starters[name] = partial(children.start, f"{__package__}.{name}", settings, environment=environment)
+
+    def _keep_alive(self, name: str) -> None:
+        pause = HEAD_START
+        while not self._stopping.wait(pause):
+            child, born = self._starters[name](), time.monotonic()
+            logger.info("%s started", name, extra={"facts": {"pid": child.pid}})
+            while child.poll() is None and not self._stopping.wait(0.2):
+                pass
+            children.stop(child, STOP_SECONDS)
+            if not self._stopping.is_set():
+                pause = min(max(2 * pause, 1.0), LONGEST_PAUSE) if time.monotonic() - born < 60 else 1.0
+                logger.error("%s ended with status %s, and restarts in %g s", name, child.returncode, pause)
+
+    def start(self) -> None:
+        self._threads = [
+            threading.Thread(target=self._keep_alive, args=(name,), daemon=True) for name in self._starters
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Returns when every child has ended."""
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+        self._lock.release()

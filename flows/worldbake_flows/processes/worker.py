@@ -1,0 +1,128 @@
+"""`worldbake worker`: Prefect's process worker, with the next process started ahead, and a dispatcher beside it."""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import httpx
+import psutil
+from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import PrefectException
+from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
+
+from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.processes import job
+from worldbake_flows.processes.dispatcher import Dispatcher
+from worldbake_flows.processes.logs import configure_logs
+from worldbake_flows.settings import PREFIX, ServiceSettings
+from worldbake_pipeline.base.errors import WorldbakeError
+
+TICK_SECONDS, HEARTBEAT_SECONDS = 0.05, 5
+QUERY_SECONDS, IDLE_QUERY_SECONDS = 1.0, 10.0  # between looks for runs, while a job is queued and while none is
+
+logger = logging.getLogger("worldbake.worker")
+
+
+class _Processes:
+    """Those that run flows, and the one that waits for the next.
+
+    On Linux each is forked from a server that has done the imports and nothing else, which saves seconds a job.
+    Elsewhere forking is absent or unsafe.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self.running = ledger, set[str]()
+        self._context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+        self._context.set_forkserver_preload([job.__name__, "worldbake_flows.flows"])
+        # The second keeps a user's own modules, in the working folder, from being imported instead of ours.
+        os.environ.update({f"{PREFIX}DATA": str(ledger.settings.data), "PYTHONSAFEPATH": "1"})
+        self._spare = self._start()
+
+    def _start(self) -> tuple[BaseProcess, Connection]:
+        theirs, ours = self._context.Pipe(duplex=False)
+        with theirs:
+            (process := self._context.Process(target=job.main, args=(theirs,))).start()
+        return process, ours
+
+    async def run(
+        self, flow_run: FlowRun, configuration: ProcessJobConfiguration, task_status: Any = None
+    ) -> ProcessWorkerResult:
+        """In place of the worker's own, which starts three interpreters, one after another, for each run."""
+        process, orders = self._spare if self._spare[0].is_alive() else self._start()
+        self._spare = self._start()
+        self.running.add(str(flow_run.id))
+        try:
+            task_status.started(process.pid)
+            with suppress(OSError), orders:  # it may have ended
+                await asyncio.to_thread(orders.send, configuration.env)
+            while process.exitcode is None:
+                await asyncio.sleep(TICK_SECONDS)
+        finally:
+            self.running.discard(str(flow_run.id))
+        return ProcessWorkerResult(status_code=process.exitcode, identifier=str(process.pid))
+
+    def stop(self) -> None:
+        """Put their jobs back in the queue, and kill them. Any moment is safe: files are whole or absent."""
+        with suppress(WorldbakeError):
+            for entry in self._ledger.unfinished():
+                if entry.flow_run_id in self.running:
+                    self._ledger.release(entry, "the service was stopped", crashed=False)
+        for process in reversed(psutil.Process().children(recursive=True)):  # each before its parent, which reaps it
+            with suppress(psutil.Error):
+                process.kill()
+                process.wait(1)
+
+
+async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _Processes, limit: int) -> None:
+    """Until the service moves to another pool. Unlike `start`, this outlasts any outage of Prefect, as its jobs do."""
+    worker = ProcessWorker(pool, prefetch_seconds=0, limit=limit, heartbeat_interval_seconds=HEARTBEAT_SECONDS)
+    worker.run = processes.run  # type: ignore[method-assign]
+    async with worker:
+        asked, synchronised, seen = 0.0, time.monotonic(), None
+        while dispatcher.pool == pool or processes.running:
+            news = dispatcher.scheduled, len(processes.running)
+            with suppress(httpx.HTTPError, PrefectException):  # the dispatcher logs an outage
+                if time.monotonic() - synchronised > HEARTBEAT_SECONDS:
+                    synchronised = time.monotonic()
+                    await worker.sync_with_backend()
+                pause = QUERY_SECONDS if dispatcher.queued and len(processes.running) < limit else IDLE_QUERY_SECONDS
+                if news != seen or time.monotonic() - asked > pause:
+                    asked, seen = time.monotonic(), news
+                    await worker.get_and_submit_flow_runs()
+            await asyncio.sleep(TICK_SECONDS)
+
+
+async def _work(dispatcher: Dispatcher, processes: _Processes, limit: int) -> None:
+    while True:
+        if dispatcher.pool:  # by then, jobs that were interrupted are back at the head of the queue
+            await _work_in_pool(dispatcher.pool, dispatcher, processes, limit)
+        await asyncio.sleep(TICK_SECONDS)
+
+
+def main(settings: ServiceSettings) -> None:
+    """Work until SIGTERM or SIGINT, with the Prefect server at PREFECT_API_URL."""
+    configure_logs(settings, process="worker")
+    logging.getLogger("prefect").setLevel(logging.WARNING)
+    dispatcher = Dispatcher(Ledger(settings))
+    processes, status = _Processes(dispatcher.ledger), 1
+    # Prefect's worker has a thread of its own, so that a stop never waits for a server that does not answer.
+    work = _work(dispatcher, processes, settings.concurrent_jobs)
+    thread = threading.Thread(target=asyncio.run, args=(work,), name="worker", daemon=True)
+    thread.start()
+    try:
+        dispatcher.run(thread.is_alive)
+    except KeyboardInterrupt:
+        status = 0
+    except Exception:
+        logger.exception("The dispatcher has failed.")
+    finally:
+        processes.stop()
+        os._exit(status)

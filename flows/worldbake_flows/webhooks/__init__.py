@@ -1,0 +1,1 @@
+"""Webhooks: their store, and the delivery of their messages."""

@@ -1,0 +1,111 @@
+"""Sending webhooks' messages, until each is taken. Every API process has a courier, and they share the work."""
+
+import asyncio
+import functools
+import logging
+import random
+import ssl
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import select
+
+from worldbake_flows.database.tables import deliveries
+from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.webhooks.store import Webhook, Webhooks
+from worldbake_pipeline.base.errors import InputError, WorldbakeError
+
+POLL_SECONDS, ANSWER_SECONDS = 0.25, 15.0
+CLAIM_SECONDS = ANSWER_SECONDS + 5  # after which a message whose courier was killed is sent again
+FIRST_PAUSE, LONGEST_PAUSE, GIVE_UP_SECONDS = 1.0, 3600.0, 3 * 86_400
+
+logger = logging.getLogger("worldbake.webhooks")
+
+
+async def _post(webhook: Webhook, message: Any) -> str | None:
+    """Returns why it was not taken. A redirect is not followed, and no more of a reply is read than its status."""
+    import httpx  # only a service that has webhooks waits for these
+    import standardwebhooks
+
+    sent = datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "worldbake",
+        "webhook-id": message.id,
+        "webhook-timestamp": str(int(sent.timestamp())),
+        "webhook-signature": standardwebhooks.Webhook(webhook.secret).sign(message.id, sent, message.body),
+    }
+    try:
+        async with (
+            asyncio.timeout(ANSWER_SECONDS),
+            httpx.AsyncClient(verify=await asyncio.to_thread(_trust), timeout=None, trust_env=False) as client,
+            client.stream("POST", str(webhook.url), content=message.body, headers=headers) as response,
+        ):
+            return None if response.is_success else f"it answered {response.status_code}"
+    except TimeoutError:
+        return f"it did not answer in {ANSWER_SECONDS:g} s"
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return f"it cannot be reached: {type(error).__name__}"
+
+
+@functools.cache
+def _trust() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+class Courier:
+    def __init__(self, ledger: Ledger) -> None:
+        self._database, self._settings = ledger.database, ledger.settings
+
+    def _due(self) -> set[str]:
+        return {
+            name
+            for (name,) in self._database.run(
+                select(deliveries.c.webhook).where(deliveries.c.due <= time.time()).distinct()
+            )
+        }
+
+    def _claim(self, name: str) -> tuple[Webhook, Any] | None:
+        due = deliveries.select().where(deliveries.c.webhook == name, deliveries.c.due <= time.time())
+        with self._database.transaction():
+            for message in self._database.run(due.order_by(deliveries.c.due, deliveries.c.number).limit(1)):
+                own = deliveries.update().where(deliveries.c.number == message.number)
+                self._database.run(own.values(due=time.time() + CLAIM_SECONDS))
+                return Webhooks(self._database).get(name), message
+        return None
+
+    def _record(self, message: Any, error: str | None) -> None:
+        own, facts = deliveries.c.number == message.number, {"facts": {"webhook": message.webhook, "id": message.id}}
+        if error and time.time() - message.created < GIVE_UP_SECONDS:
+            pause = min(FIRST_PAUSE * 2 ** min(message.attempts, 30), LONGEST_PAUSE) * random.uniform(1, 1.2)
+            again = {"due": time.time() + pause, "attempts": message.attempts + 1, "error": error}
+            self._database.run(deliveries.update().where(own).values(**again))
+            logger.warning("a message will be sent again in %.0f s: %s", pause, error, extra=facts)
+            return
+        self._database.run(deliveries.delete().where(own))
+        if error:
+            logger.error("a message is given up after %d tries: %s", message.attempts + 1, error, extra=facts)
+
+    async def _serve(self, name: str) -> None:
+        """One message at a time for each webhook, so that a slow listener holds up no other."""
+        with suppress(WorldbakeError):  # the database is away, and the claim runs out
+            while claimed := await asyncio.to_thread(self._claim, name):
+                try:
+                    claimed[0].check(self._settings)  # the list may have changed since it was made
+                    error = await _post(*claimed)
+                except InputError as refusal:
+                    error = str(refusal)
+                await asyncio.to_thread(self._record, claimed[1], error)
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        serving: dict[str, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                with suppress(WorldbakeError):
+                    for name in await asyncio.to_thread(self._due):
+                        if name not in serving or serving[name].done():
+                            serving[name] = group.create_task(self._serve(name))
+                await asyncio.sleep(POLL_SECONDS)

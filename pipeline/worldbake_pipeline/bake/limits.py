@@ -1,0 +1,62 @@
+"""Refusing, before any work, a bake that the disk, the memory or the voxels cannot hold."""
+
+import os
+import shutil
+
+from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.base.cores import machine_memory, usable_cores
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.store.files.paths import is_remote
+from worldbake_pipeline.store.format.layers import LAYERS
+from worldbake_pipeline.store.writer import WORK
+from worldbake_pipeline.terrain.landscape import coast
+from worldbake_pipeline.terrain.landscape import model as landscape
+from worldbake_pipeline.voxels.scale import fit_scale
+
+# Above the most measured, which is for rough land from edge to edge.
+DISK_PER_CELL, DISK_PER_SURVEYED_CELL, DISK_PER_BLOCK = 26, 4, 0.02
+MEMORY_PER_CELL, SHARED_MEMORY = 160, 700e6
+
+
+def affordable_workers(plan: Plan, asked: int | None) -> int:
+    """The workers that were asked for, or else one for each core that the memory can feed."""
+    if asked is not None and (not isinstance(asked, int) or not 1 <= asked <= 1024):
+        raise InputError(f"workers: must be from 1 to 1024 (got {asked!r})")
+    regions = plan.stages["regions"].tasks
+    assert regions[0].window
+    each = MEMORY_PER_CELL * (regions[0].window.width + 256) * (regions[0].window.depth + 256)
+    room = int(min((machine_memory() - SHARED_MEMORY) / each, 1024))
+    if room < min(asked or 1, len(regions)):
+        raise InputError(
+            f"region_size: regions of {plan.recipe.region_size} need about {each / 1e9:.1f} GB for each worker, "
+            f"and this machine has {machine_memory() / 1e9:.1f} GB. Lower region_size or the number of workers."
+        )
+    return asked or min(usable_cores(), room)
+
+
+def check_room(plan: Plan) -> None:
+    recipe = plan.recipe
+    if recipe.landscape.generated:
+        has_sea = recipe.landscape.land < 1
+        depth = coast.DEEPEST * landscape.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
+        fit_scale(recipe, -0.9 * depth, 0.95 * landscape.relief(recipe), has_sea)  # the exact range follows
+    if is_remote(plan.folder):  # an object store does not say how much room it has
+        return
+
+    windows = [
+        task.window for task in plan.stages["regions"].tasks if not (plan.folder / WORK / f"{task.key}.json").exists()
+    ]
+    per_cell = (
+        DISK_PER_CELL
+        + DISK_PER_BLOCK * recipe.voxels.height
+        + DISK_PER_SURVEYED_CELL * (not recipe.landscape.generated)
+    )
+    per_cell += sum(layer.bytes_a_cell for name, layer in plan.layers.items() if name not in LAYERS)
+    needed = per_cell * sum(window.width * window.depth for window in windows if window)
+    existing = next(folder for folder in (plan.folder, *plan.folder.parents) if os.path.exists(folder))  # noqa: PTH110
+    free = shutil.disk_usage(existing).free
+    if needed > free:
+        raise InputError(
+            f"size: {recipe.size[0]} × {recipe.size[1]} cells may need {needed / 1e9:,.2f} GB, and the disk of "
+            f"{plan.folder} has {free / 1e9:,.2f} GB free. Lower size, free some space, or choose another folder."
+        )

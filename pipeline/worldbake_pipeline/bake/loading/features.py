@@ -1,0 +1,60 @@
+"""A recipe's features as a bake takes them: read from their files, scaled to the world, and checked."""
+
+import math
+from typing import Any
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.features import MOST_FEATURES, MOST_POINTS, Drawn, FeatureFile, Road
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+# Of all the GeoJSON that one recipe names.
+MOST_BYTES = 16 << 20
+
+
+def _scaled(feature: Drawn, across: float, down: float) -> Drawn:
+    """A scale model, so that slopes stay as they are. A road keeps its width."""
+
+    def moved(part: Any) -> Any:
+        is_point = part and not isinstance(part[0], tuple)
+        return (round(part[0] * across, 2), round(part[1] * down, 2)) if is_point else tuple(map(moved, part))
+
+    keys, fields = {name: value for name, value in feature if value is not None}, type(feature).model_fields
+    changes = {name: moved(keys[name]) for name in keys.keys() & {"at", "path", "outline", "holes"}}
+    for name in () if isinstance(feature, Road) else keys.keys() & {"radius", "width", "height", "level"}:
+        least = max(getattr(bound, "ge", -math.inf) for bound in fields[name].metadata)
+        most = min(getattr(bound, "le", math.inf) for bound in fields[name].metadata)
+        changes[name] = min(max(keys[name] * min(across, down), least), most)
+    return feature.model_copy(update=changes)
+
+
+def with_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
+    """The recipe with only plain features, in the world's own cells. Raises if they cannot all hold."""
+    if not recipe.features:
+        return recipe
+    from worldbake_pipeline.terrain.sketch.geojson import read_features  # GEOS is slow to load
+    from worldbake_pipeline.terrain.sketch.validation import faults
+
+    features, room = list[Drawn](), MOST_BYTES
+    for entry in recipe.features:
+        if isinstance(entry, FeatureFile):
+            try:
+                with entry.file.open("rb") as file:
+                    raw = file.read(room + 1)
+            except OSError as error:
+                raise InputError(f"{entry.file}: cannot be read: {error.strerror}") from None
+            if (room := room - len(raw)) < 0:
+                raise InputError(f"{entry.file}: a recipe's files of features may hold {MOST_BYTES >> 20} MiB in all")
+            features += read_features(raw, entry.file)
+        else:
+            features.append(entry)
+        if len(features) > MOST_FEATURES:
+            raise InputError(f"{origin}: features: there are more than the limit of {MOST_FEATURES:,}")
+    if (points := sum(len(feature.points) for feature in features)) > MOST_POINTS:
+        raise InputError(f"{origin}: features: they have {points:,} points, over the limit of {MOST_POINTS:,}")
+    if recipe.drawn_size and recipe.drawn_size != recipe.size:
+        across, down = (side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size, strict=True))
+        features = [_scaled(feature, across, down) for feature in features]
+    recipe = recipe.model_copy(update={"features": tuple(features), "drawn_size": None})
+    if found := faults(recipe):
+        raise InputError("\n".join(f"{origin}: features: {fault}" for fault in found))
+    return recipe

@@ -1,0 +1,121 @@
+"""The landscape task, and reading its result back."""
+
+import copy
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.memory import keep_last
+from worldbake_pipeline.elevation.assumptions import Account
+from worldbake_pipeline.grids.resample import blocks, upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.format.compression import pack_map
+from worldbake_pipeline.store.format.hdf5 import file_image, read_all
+from worldbake_pipeline.store.reading.mosaic import Mosaic
+from worldbake_pipeline.store.writer import WORK, Record
+from worldbake_pipeline.terrain.landscape.generated import generate
+from worldbake_pipeline.terrain.landscape.model import Landscape
+from worldbake_pipeline.terrain.landscape.survey import Survey
+from worldbake_pipeline.toolkit.given import open_given
+from worldbake_pipeline.voxels.scale import Scale, fit_scale
+
+# Given land is kept on the world's cells in files of this side, whatever the region size.
+SURVEY_TILE = 2048
+
+
+def run(plan: Plan, task: Task) -> Record:
+    files, place = {}, None
+    if plan.recipe.landscape.generated:
+        landscape = generate(plan.recipe)
+    else:
+        survey = Survey(plan.recipe)
+        with open_given(plan.recipe) as (given, file):
+            place = file.file.georeference.model_dump() if file and file.file.georeference else None
+            for tile in plan.window.tiles(SURVEY_TILE):
+                heights = given(tile)
+                survey.add(tile, heights)
+                image = file_image({"height": pack_map(heights)[0]})
+                files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{WORK}/survey", image)
+            landscape = survey.landscape(file)
+    parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "account"}
+    grids = {
+        name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
+        for name, part in parts.items()
+        if isinstance(part, np.ndarray)
+    }
+    facts = {name: part for name, part in parts.items() if name not in grids and part is not None}
+    files["grid"] = put(plan.folder, f"{WORK}/landscape", file_image(grids, facts))
+    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "account": asdict(landscape.account)}
+    return Record(files=files, facts=facts)
+
+
+def load_landscape(plan: Plan) -> Landscape:
+    grids, facts = read_all(plan.folder, plan.record("landscape").files["grid"])
+    grids["sea"] = grids["sea"].view(np.bool_)
+    parts: dict[str, Any] = grids | {name: value.item() for name, value in facts.items()}
+    return Landscape(**parts, account=Account(**copy.deepcopy(plan.record("landscape").facts["account"])))
+
+
+@keep_last
+def _read_grid(folder: Path, stored: StoredFile, name: str) -> Array:
+    return read_all(folder, stored, [name])[0][name]
+
+
+def load_scale(plan: Plan) -> Scale:
+    """How the world's metres become blocks."""
+    facts = plan.record("landscape").facts
+    return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"], facts["georeference"] is not None)
+
+
+def load_land_range(plan: Plan) -> tuple[float, float]:
+    """The heights that are 0 and 1 to the splat rules."""
+    facts = plan.record("landscape").facts
+    low = 0.0 if facts["has_sea"] else facts["low"]
+    return low, max(facts["high"], low + plan.recipe.cell_size)
+
+
+class BaseHeights:
+    """The world's heights before detail, for any window, even one past the edge. It holds one global grid."""
+
+    def __init__(self, plan: Plan) -> None:
+        record, generated = plan.record("landscape"), plan.recipe.landscape.generated
+        self._grid = _read_grid(plan.folder, record.files["grid"], "heights" if generated else "change")
+        self._range, self._whole = np.array([record.facts["low"], record.facts["high"]], np.float32), plan.window
+        self._survey: Mosaic | None = None
+        if not generated:
+            tiles = {(tile.x, tile.z): record.files[f"{tile.x},{tile.z}"] for tile in plan.window.tiles(SURVEY_TILE)}
+            self._survey = Mosaic(plan.folder, tiles, SURVEY_TILE, plan.window)
+        self.step: int = record.facts["step"]
+        self.spacing = self.step
+        self.has_sea: bool = record.facts["has_sea"]
+        self.grid_shape = self._grid.shape
+
+    def __call__(self, window: Window) -> Array:
+        heights = upsample(self._grid, self.step, window)
+        if self._survey:
+            inside = window.clipped(self._whole)
+            padding = (
+                (inside.z - window.z, window.south - inside.south),
+                (inside.x - window.x, window.east - inside.east),
+            )
+            heights += np.pad(self._survey.read("height", inside, np.empty(inside.shape, np.float32)), padding, "edge")
+        return np.clip(heights, *self._range, out=heights)
+
+    def coarse(self, window: Window, spacing: int) -> Array:
+        """The same on a window of cells that are `spacing` wide, which must be no more than `step`."""
+        if not self._survey:
+            return upsample(self._grid, self.step // spacing, window)
+        out = np.empty(window.shape, np.float32)
+        for part in window.tiles(SURVEY_TILE // spacing):
+            heights = self(Window(*(spacing * value for value in part)))
+            out[part.within(window)] = blocks(heights, spacing).mean(axis=(1, 3))
+        return out
+
+    def close(self) -> None:
+        if self._survey:
+            self._survey.close()

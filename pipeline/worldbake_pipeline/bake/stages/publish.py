@@ -1,0 +1,94 @@
+"""The publish task: draw the preview, and swap the manifest."""
+
+import hashlib
+import logging
+
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
+from worldbake_pipeline.bake.stages.region import last_file_key
+from worldbake_pipeline.bake.stages.settle import region_files
+from worldbake_pipeline.bake.stages.step_cache import kept_keys
+from worldbake_pipeline.edits.replay import with_edits
+from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.fluids.textures import build_atlas
+from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
+from worldbake_pipeline.store.files import StoredFile, put, read
+from worldbake_pipeline.store.format.hdf5 import file_image
+from worldbake_pipeline.store.format.manifest import FluidRecord, Journal, Manifest, publish
+from worldbake_pipeline.store.format.preview_file import PREVIEW, mark_stale, save_preview
+from worldbake_pipeline.store.history.compaction import aftermath
+from worldbake_pipeline.store.history.pruning import drop_spent_folds
+from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.store.writer import Record, drop_other_work, is_stored, load_record
+
+
+def _fluids(plan: Plan) -> FluidRecord:
+    catalogue = recipe_catalogue(plan.recipe)
+    atlas = build_atlas(catalogue.fluids)
+    for warning in atlas.warnings:
+        logging.getLogger("worldbake").warning("warning: %s", warning)
+    return FluidRecord(
+        active=plan.recipe.fluids.active,
+        fingerprint=catalogue.fingerprint,
+        definitions={name: fluid.portable() for name, fluid in catalogue.fluids.items()},
+        atlas=put(plan.folder, "atlas", file_image({"layers": atlas.layers})),
+        textures=atlas.places,
+    )
+
+
+def run(plan: Plan, task: Task, keep_changes: bool = False) -> Record:
+    recipe, folder = plan.recipe, plan.folder
+    network, rewritten = plan.record("network"), plan.record("settle")
+    regions = region_files(plan, "clearings", "settle")
+    facts = [load_record(folder, region.key).facts for region in plan.stages["regions"].tasks]
+    figures = [region["figures"] for region in facts]
+    if journal := rewritten.files.get("journal"):
+        logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
+    for warning in (*network.facts.get("warnings", ()), *plan.record("works").facts["warnings"]):
+        logging.getLogger("worldbake").warning("warning: %s", warning)
+    summary = {
+        "lowest": min(region["lowest"] for region in figures),
+        "highest": max(region["highest"] for region in figures),
+        "land_cells": sum(region["land_cells"] for region in figures),
+        "droplets": sum(region["droplets"] for region in facts),
+    }
+    manifest = Manifest(
+        size=recipe.size,
+        cell_size=recipe.cell_size,
+        region_size=recipe.region_size,
+        **load_scale(plan)._asdict(),
+        land_range=load_land_range(plan),
+        palette=recipe_catalogue(recipe).palette,
+        biomes=tuple(recipe.life.biomes),
+        species=tuple(recipe.life.species),
+        layers=tuple(plan.layers),
+        layer_types=tuple(plan.layers.values()),
+        recipe=recipe.model_dump(mode="json"),
+        summary=summary | network.facts | rewritten.facts["summary"],
+        georeference=plan.record("landscape").facts["georeference"],
+        surveys=plan.record("works").facts["surveys"],
+        network=network.files["network"],
+        regions=tuple(regions),
+        fluids=_fluids(plan),
+        journal=Journal(**journal.model_dump()) if journal else None,
+    )
+    kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
+    manifest = manifest.model_copy(update={"block_kinds": kinds})
+    picture, manifest = None, with_edits(folder, manifest) if keep_changes else manifest
+    if manifest.replay or not is_stored(folder, task.key) or load_record(folder, task.key).facts.get("edited"):
+        with World(folder, manifest) as world:
+            picture = render_png(world, longest=PREVIEW_SIDE)
+        mark_stale(folder)
+    revision = publish(folder, manifest).revision
+    with aftermath(folder, "clearing up"):
+        if picture:
+            save_preview(folder, picture)
+        keys = [*(stage.key for stage in plan.stages.values()), *kept_keys(plan).values(), last_file_key(plan)]
+        drop_other_work(folder, keys)
+        if manifest.replay:
+            drop_spent_folds(folder)
+    # A preview that could not be written is recorded as the one that was drawn, and so is drawn again next time.
+    drawn = hashlib.sha256(picture or read(folder / PREVIEW)).hexdigest()
+    facts_of_revision = {"revision": revision, "edited": bool(manifest.replay)}
+    return Record(files={"preview": StoredFile(file=PREVIEW, sha256=drawn)}, facts=facts_of_revision)

@@ -1,0 +1,118 @@
+"""The region task: run the table's steps, and write their layers.
+
+A rebake runs only the steps whose *stamp* has changed, and patches the region's last file. A stamp is a hash of a
+step's own key, its window, and what it reads. A layer is read by its contents, so a change that leaves this
+region's `splat` as it was, say, stops there. Local features count only where they touch the step's window.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.stages import earthworks
+from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.stages.step_cache import KeptSlice, in_region
+from worldbake_pipeline.bake.steps.slices import Slice
+from worldbake_pipeline.bake.steps.spec import hashed, value_name
+from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.store.format.compression import digest
+from worldbake_pipeline.store.format.layers import Layer
+from worldbake_pipeline.store.format.manifest import RegionFile
+from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrite_region, write_region
+from worldbake_pipeline.store.writer import Record, is_stored, load_record, save_record
+
+Facts = dict[str, Any]
+
+
+def last_file_key(plan: Plan) -> str:
+    """Under this, each region records the file that it made last, whatever the recipe was."""
+    return f"last-{plan.keys.files}"
+
+
+def _maps(plan: Plan) -> dict[str, Layer]:
+    """The stored maps, by their names in the table."""
+    return {value_name(name): layer for name, layer in plan.layers.items() if not layer.voxels}
+
+
+def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
+    """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
+    stamps, digests, stored = dict[str, str](), dict[str, str](), _maps(plan)
+    for row in steps.rows:
+        inputs = []
+        for name in row.inputs:
+            if name == "works":
+                inputs.append(" ".join(work.key for work, _ in steps.source(name).near(steps.windows[row.name])))
+            elif (origin := steps.origins[row.name].get(name)) is None:
+                inputs.append(plan.keys.sources[name])
+            elif name not in stored:
+                inputs.append(stamps[origin.name])
+            else:
+                if (made := f"{origin.name} {name}") not in digests:
+                    same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(made)
+                    digests[made] = same or f"{digest(steps.made(origin, name)):x}"
+                inputs.append(digests[made])
+        stamps[row.name] = hashed(plan.keys.own[row.name], steps.windows[row.name], inputs)
+    return stamps, digests
+
+
+def _with_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionFile:
+    """A block that has left the palette is none that a region holds, so its number does not matter."""
+    new = recipe_catalogue(plan.recipe).palette
+    numbers = [new.index(name) if name in new else number for number, name in enumerate(old)]
+    return stored if numbers == list(range(len(old))) else renumber_blocks(plan.folder, stored, numbers)
+
+
+def _bake(plan: Plan, steps: Slice, figures: Sequence[str], last: Record | None) -> Record:
+    earlier: Facts = last.facts if last else {"stamps": {}, "digests": {}}
+    stamps, digests = _stamps(plan, steps, earlier)
+
+    def is_stale(name: str) -> bool:
+        return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
+
+    maps = {layer: steps[name] for name, layer in _maps(plan).items() if is_stale(name)}
+    if last is None or all(map(is_stale, ("height", "voxels"))):
+        maps = {layer: steps[name] for name, layer in _maps(plan).items()}
+        stored = write_region(
+            plan.folder, steps.region, maps, plan.recipe.voxels.height, steps["voxels"].chunks(steps.region)
+        )
+    else:
+        stored = _with_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
+        if maps or is_stale("voxels"):
+            chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
+            stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
+    facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
+    facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
+    return Record(files={"region": stored}, facts=facts)
+
+
+@contextmanager
+def _sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
+    """Loads each source when it is first asked for."""
+    with ExitStack() as files:
+
+        @functools.cache
+        def source(name: str) -> Any:
+            value = SOURCES[name].load(plan)
+            return files.enter_context(closing(value)) if hasattr(value, "close") else value
+
+        yield source
+
+
+def survey(plan: Plan, _: Task) -> Record:
+    """The works task, which reads the same sources as a region."""
+    with _sources(plan) as source:
+        return earthworks.survey(plan, source)
+
+
+def run(plan: Plan, task: Task) -> Record:
+    assert task.window
+    figures = [name for row in plan.table for name in row.facts.split()]
+    wanted = [*_maps(plan), "voxels", *figures]
+    key = in_region(last_file_key(plan), task.window)
+    with _sources(plan) as source:
+        last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None
+        record = _bake(plan, KeptSlice(plan, task.window, wanted, source), figures, last)
+    save_record(plan.folder, key, record)
+    return record

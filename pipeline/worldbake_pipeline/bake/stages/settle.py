@@ -1,0 +1,63 @@
+"""The settle task: opening the springs, and running what the regions left to rest across their borders."""
+
+from contextlib import closing
+
+import numpy as np
+
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.stages.landscape import load_scale
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.edits.boxes import disturbed
+from worldbake_pipeline.edits.passes import journal_cells
+from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
+from worldbake_pipeline.fluids.settlement import Run, run_to_rest
+from worldbake_pipeline.fluids.springs import BakedColumns, spring_cells, spring_centres
+from worldbake_pipeline.fluids.stored import StoredVolume
+from worldbake_pipeline.fluids.volume import NOTHING, Volume
+from worldbake_pipeline.store.files import StoredFile
+from worldbake_pipeline.store.format.journal import write_journal
+from worldbake_pipeline.store.format.manifest import RegionFile
+from worldbake_pipeline.store.reading.world import Regions
+from worldbake_pipeline.store.writer import Record, load_record
+from worldbake_pipeline.voxels.levels import SOURCE
+
+
+def region_files(plan: Plan, *later: str) -> list[RegionFile]:
+    """Each region's file as its own task left it, or as the last of some `later` stages that rewrote it."""
+    files = [load_record(plan.folder, task.key).files["region"] for task in plan.stages["regions"].tasks]
+    for stage in later:
+        rewritten = plan.record(stage).files
+        files = [rewritten.get(file.file, file) for file in files]
+    return [RegionFile(**file.model_dump()) for file in files]
+
+
+def located_springs(plan: Plan) -> list[tuple[int, int]]:
+    crater = plan.record("network").facts.get("crater")
+    return spring_centres(plan.recipe.fluids.springs, plan.window, crater)
+
+
+def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Array, Array]:
+    """Put the springs' sources into a volume. Returns their keys, and those of the cells that they wake."""
+    palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NOTHING]
+    for spring, centre in zip(plan.recipe.fluids.springs, located_springs(plan), strict=True):
+        keys = spring_cells(spring, centre, ground)
+        sources.append(keys := keys[volume.contains(keys)])
+        volume.put(keys, np.full(len(keys), palette.index(spring.fluid) << 4 | SOURCE))
+    return np.concatenate(sources), disturbed(np.concatenate(sources))
+
+
+def run(plan: Plan, task: Task) -> Record:
+    recipe, baked, outcome = plan.recipe, region_files(plan, "clearings"), Run()
+    with closing(Regions(plan.folder, baked, recipe.region_size, plan.window, recipe.voxels.height)) as regions:
+        volume = StoredVolume(regions, load_scale(plan))
+        woken = [open_springs(plan, volume, volume)[1]]
+        if recipe.fluids.active:
+            for region in plan.stages["regions"].tasks:
+                woken.append(np.array(load_record(plan.folder, region.key).facts["journal"], np.int64))
+            outcome = run_to_rest(volume, baking_rules(recipe, recipe.voxels.palette), np.concatenate(woken))
+        saved = volume.save()
+    files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}
+    if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):
+        files["journal"] = journal
+    summary = {"spilled_columns": saved.spilled, "renewed_sources": outcome.renewed}
+    return Record(files=files, facts={"changes": saved.voxels, "summary": summary})

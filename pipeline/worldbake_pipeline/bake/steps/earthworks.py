@@ -1,0 +1,44 @@
+"""The steps of a recipe's local features. Where none is near, each passes its maps on as they are."""
+
+import numpy as np
+
+from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.climate import to_byte
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.kinds import DRY
+from worldbake_pipeline.terrain.sketch import earthworks as works
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
+from worldbake_pipeline.voxels.runs import NO_STROKES, Strokes, packed
+
+# °C by which a zone may be colder or warmer than its biome usually is.
+LEEWAY = 4
+
+
+def earthworks(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    place = values["works"], window, values["stride"]
+    heights = works.spare_summits(values["height"], values["base"], *place)
+    return {"height": works.move_earth(heights, *place, recipe.seed, recipe.cell_size)}
+
+
+def paving(window: Window, values: Values, _: SizedRecipe) -> Values:
+    height, drawn = works.pave(values["height"], values["water_kind"] != DRY, values["works"], window, values["stride"])
+    return {"height": height, "drawn": drawn}
+
+
+def zones(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    warmth = {
+        name: np.clip([to_byte(biome.temperature + side * LEEWAY) for side in (-1, 1)], 0, 255)
+        for name, biome in recipe.life.biomes.items()
+    }
+    return works.paint_zones(values, values["works"], window, values["stride"], recipe.seed, warmth)
+
+
+def bridges(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """A deck of stone, one block thick, wherever a road passes over water."""
+    built = values["drawn"][..., BUILT]
+    if not any(values["works"].near(window)) or not (built == BRIDGE).any():
+        return {"decks": NO_STROKES}
+    tops = values["scale"].top_blocks(works.decks(built, values["works"], window)).astype(np.int64)
+    z, x = np.nonzero(tops >= 0)
+    return {"decks": Strokes(window, packed(x, z, tops[z, x], tops[z, x], values["palette"]["stone"], 0))}

@@ -1,0 +1,80 @@
+"""The steps that shape the ground. Heights are float32 [z, x], in metres."""
+
+import numpy as np
+
+from worldbake_pipeline.bake.steps.sources import GroundReader, Waterways
+from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.grids.resample import smoothstep, upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.environment import Setting
+from worldbake_pipeline.life.levelling import levelled
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.erosion.detail import detailed
+from worldbake_pipeline.terrain.erosion.dunes import dune_field
+from worldbake_pipeline.terrain.hydrology.kinds import SEA
+from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
+from worldbake_pipeline.terrain.landscape.masks import painted
+from worldbake_pipeline.terrain.landscape.model import grain
+
+
+def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Noise, droplets and sliding. It reads the landscape as far around as it needs, so it has no reach of its own."""
+    ground: GroundReader = values["landscape"]
+    heights, droplets = detailed(recipe, ground, ground.spacing, ground.has_sea, window, values["region"])
+    if (protected := painted(recipe.masks.protected, ground.grid_shape)) is not None:
+        share = upsample(protected, ground.step, window)
+        heights = np.where(share > 0.999, ground(window), heights + share.clip(0, 1) * (ground(window) - heights))
+    return {"height": heights, "droplets": droplets}
+
+
+def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Smooth the plains, and lower the beaches.
+
+    `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
+    """
+    setting: Setting = values["setting"]
+    base = values["landscape"](window)
+    smooth, lift, plains, beach = (
+        setting.over(field, window) for field in (setting.smooth, setting.lift, setting.plains, setting.beach)
+    )
+    height, even = (
+        levelled(ground, base, (smooth, lift, plains, beach), setting.smooth.max(), np.float32(grain(recipe)))
+        for ground in (values["height"], base)
+    )
+    return {"height": height, "base": base, "even": even, "beach": beach}
+
+
+def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Add the deltas' land. `laid` is what erosion and rivers have left on the ground."""
+    waterways: Waterways = values["network"]
+    built, detail = upsample(waterways.network.built, waterways.step, window), values["height"] - values["even"]
+    detail /= 1 + np.square(built * np.float32(4 / grain(recipe)))  # a delta buries the sea floor's own
+    return {"height": values["even"] + built + detail, "base": values["base"] + built, "laid": detail + built}
+
+
+def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Sand buries the ground's own detail. It only ever raises dry land, so the water stays as it is."""
+    setting: Setting = values["setting"]
+    if not (heights := setting.over(setting.dunes, window).clip(0)).any():
+        return {"height": values["height"], "laid": values["laid"]}
+    tallest, unit = float(setting.dunes.max()), np.float32(grain(recipe))
+    cover, smooth = smoothstep(0, 0.4 * tallest, heights), setting.over(setting.smooth, window)
+    crests = heights * dune_field(recipe.seed, window, recipe.climate.wind, tallest / recipe.cell_size)
+    sand = np.maximum(cover * (smooth - values["height"] + unit) + crests, 0) * (values["base"] > unit)
+    return {"height": values["height"] + sand, "laid": values["laid"] + sand}
+
+
+def fit(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Cut beds and raise banks for the water levels that the network fixed."""
+    network, segments, step = values["network"]
+    spacing = recipe.cell_size * values["stride"]
+    return fit_to_water(
+        values["height"], values["base"], window, network, segments.near(window), step, spacing, grain(recipe)
+    )._asdict()
+
+
+def figures(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """The region's part of the world's summary."""
+    height, kind = (values[name][values["region"].within(window)] for name in ("height", "water_kind"))
+    land = int(np.count_nonzero(kind != SEA))
+    return {"figures": {"land_cells": land, "lowest": float(height.min()), "highest": float(height.max())}}

@@ -1,0 +1,81 @@
+"""The steps of a living world: climate, biomes, caves and plants."""
+
+import numpy as np
+
+from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.biomes import biome_table, classify, plant_cover
+from worldbake_pipeline.life.caves import carve_caves, plan_caves
+from worldbake_pipeline.life.climate import temperature_map
+from worldbake_pipeline.life.foliage import plant_voxels
+from worldbake_pipeline.life.planting import plant_map, water_apart
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, SITE, cleared
+from worldbake_pipeline.voxels.runs import NO_STROKES
+
+# Cells across a wood, and across the largest bay in a biome's border.
+WOODS, BORDERS = 110, 56
+
+
+def _noise(name: str, wavelength: int, window: Window, values: Values, recipe: SizedRecipe) -> Array:
+    return fractal(stream(recipe.seed, name), window, wavelength / values["stride"], 5, 0.62)
+
+
+def climate(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    noise = _noise("warmth", BORDERS, window, values, recipe)
+    return {"temperature": temperature_map(values["warmth"], values["height"], noise, window, values["stride"])}
+
+
+def biomes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    setting, table = values["setting"], biome_table(tuple(recipe.life.biomes.values()))
+    rainfall, marsh = (setting.over(field, window, values["stride"]) for field in (setting.rainfall, setting.marsh))
+    noise = _noise("moisture", BORDERS, window, values, recipe)
+    return {
+        "biome": classify(table, values["temperature"], rainfall, marsh, noise, values["soil"], values["water_kind"])
+    }
+
+
+def cover(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """The share of each cell that grass and trees can cover, before soil and weather have their say."""
+    woods = _noise("woods", WOODS, window, values, recipe)
+    grassy, wooded = plant_cover(values["biome"], woods, list(recipe.life.biomes.values()), recipe.life.trees)
+    if (drawn := values["drawn"]).any():
+        grassy *= 1 - drawn[..., CLEARED] / np.float32(255)
+        wooded *= (1 - drawn[..., CLEARED] / np.float32(255)) * (drawn[..., BUILT] == 0)
+    return {"grassy": grassy, "wooded": wooded}
+
+
+def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    if recipe.voxels.bare or not recipe.life.caves:
+        return {"hollows": NO_STROKES, "cave_mouth": np.zeros(window.shape, np.uint8)}
+    plan = plan_caves(
+        recipe.seed, window, Window(0, 0, *recipe.size), values["setting"], values["scale"], recipe.life.caves
+    )
+    if values["drawn"].any():  # a cave keeps its roof under what is built, as it does under water
+        values = {
+            **values,
+            "water_top": np.maximum(values["water_top"], (values["drawn"][..., BUILT] >= SITE) - np.int16(1)),
+        }
+    hollows, mouths = carve_caves(plan, values, window, recipe.seed, values["scale"], values["palette"])
+    return {"hollows": hollows, "cave_mouth": mouths}
+
+
+def wetness(_: Window, values: Values, __: SizedRecipe) -> Values:
+    return {"water_apart": water_apart(values["water_kind"])}
+
+
+def plants(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    if recipe.voxels.bare or values["water_kind"].all():
+        return {"plants": np.zeros(window.shape, np.uint8)}
+    standing = plant_map(values, window, recipe.size, recipe.seed, recipe.life)
+    return {"plants": cleared(standing, values["drawn"], recipe.life.species.values())}
+
+
+def foliage(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    if not values["plants"].any():
+        return {"foliage": NO_STROKES}
+    species, tall = recipe.life.species.values(), values["scale"].voxel_height
+    return {"foliage": plant_voxels(values, window, recipe.seed, species, values["palette"], tall)}

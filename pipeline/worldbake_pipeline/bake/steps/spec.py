@@ -1,0 +1,133 @@
+"""What a step declares: the values that it reads and writes, the settings that it uses, and how far it reaches."""
+
+import functools
+import hashlib
+import json
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+from pydantic_core import to_jsonable_python
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.fingerprint import fingerprint
+from worldbake_pipeline.elevation.sidecars import with_sidecars
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.files import hash_file
+from worldbake_pipeline.store.format.layers import LAYERS
+
+Values = Mapping[str, Any]
+Work = Callable[[Window, Values, SizedRecipe], Values]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One step of a table. Lists of names are written with spaces between them.
+
+    `work(window, values, recipe)` gets only the values in `reads`, each map cut to the window, and only the recipe's
+    dotted keys in `uses`. It must depend on world positions alone, never on where the window happens to lie.
+    """
+
+    name: str
+    work: Work
+    reads: str
+    writes: str
+    uses: str = ""
+    # Cells from which a cell's result can be affected. So far inside its window, the step's maps are right.
+    reach: int | Callable[[SizedRecipe], int] = 0
+    facts: str = ""  # those of `writes` that are figures of the region, as JSON, and are kept in its record
+    keep: bool = False  # whether its maps are kept on disk, since making them again costs more than reading them
+    version: str = ""  # stands for whatever else decides its result
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        return self.reads.split()
+
+    @functools.cached_property
+    def outputs(self) -> list[str]:
+        return self.writes.split()
+
+    def cells(self, recipe: SizedRecipe) -> int:
+        """The reach under a recipe."""
+        return self.reach(only(recipe, self.uses)) if callable(self.reach) else self.reach
+
+    def key(self, recipe: SizedRecipe) -> str:
+        """A hash of the step's own code, reach and settings."""
+        return hashed(
+            code_key(self.work),
+            self.version,
+            self.reads,
+            self.writes,
+            self.cells(recipe),
+            settings_key(recipe, self.uses),
+        )
+
+
+Table = tuple[Row, ...]
+
+
+def value_name(layer: str) -> str:
+    """A layer's name among a table's values. Users' are set apart, so that they cannot clash with a step's own map."""
+    return layer if layer in LAYERS else f"own:{layer}"
+
+
+def only(recipe: SizedRecipe, uses: str) -> SizedRecipe:
+    """A stand-in for the recipe that has no other keys, so that one which a step forgot to declare fails at once."""
+    view = SimpleNamespace()
+    for dotted in uses.split():
+        *sections, name = dotted.split(".")
+        section = view
+        for part in sections:
+            section = vars(section).setdefault(part, SimpleNamespace())
+        setattr(section, name, operator.attrgetter(dotted)(recipe))
+    return cast(SizedRecipe, view)
+
+
+def hashed(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+@functools.cache
+def _libraries() -> list[str]:
+    return list(map(metadata.version, ("numpy", "scipy", "numba")))
+
+
+@functools.lru_cache(maxsize=256)
+def code_key(work: Callable[..., Any]) -> str:
+    """A hash of the code that some work can reach, and of the numerical libraries' versions."""
+    return hashed(fingerprint(work), _libraries())
+
+
+def _by_content(settings: Any) -> Any:
+    """Settings with each file's folder replaced by its hash. The name stays: an SRTM tile's sets its scale."""
+    if isinstance(settings, list):
+        return [_by_content(part) for part in settings]
+    if not isinstance(settings, dict):
+        return settings
+    parts = {name: _by_content(part) for name, part in settings.items()}
+    if isinstance(file := settings.get("file"), str | list):
+        paths = [path for name in ([file] if isinstance(file, str) else file) for path in with_sidecars(Path(name))]
+        try:
+            parts["file"] = [[hash_file(path), path.name] for path in paths]
+        except OSError as error:
+            raise InputError(f"{error.filename or file}: cannot be read: {error.strerror}") from None
+    return parts
+
+
+def settings_key(recipe: SizedRecipe, uses: str) -> str:
+    """A hash of the values of some dotted keys, and of the files that they name."""
+    return hashed(_by_content(to_jsonable_python({name: operator.attrgetter(name)(recipe) for name in uses.split()})))
+
+
+def chained(table: Iterable[Row], own: Mapping[str, str], sources: Mapping[str, str]) -> dict[str, str]:
+    """Each step's full key: a hash of its `own` key and the keys of all that it reads. `sources` are by name."""
+    keys, of_values = {}, dict(sources)
+    for row in table:
+        keys[row.name] = hashed(own[row.name], [of_values[name] for name in row.inputs])
+        of_values |= dict.fromkeys(row.outputs, keys[row.name])
+    return keys

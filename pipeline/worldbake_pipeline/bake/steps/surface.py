@@ -1,0 +1,59 @@
+"""The steps that say what lies on the ground."""
+
+from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.normals import normal_map
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.biomes import by_biome, lay_sediments, unworn_splat
+from worldbake_pipeline.life.levelling import lay_beaches
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.sketch.drawn_layer import lay_paint
+from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, first_soil, weathered
+from worldbake_pipeline.terrain.surface.wear import worn
+from worldbake_pipeline.terrain.surface.weather import spell_amounts
+from worldbake_pipeline.voxels.columns import top_materials
+
+CELLS_A_STEP = 2  # the reach of one step of weather
+
+
+def normals(_: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """`slopes` is float32 [z, x]: 1 less the normal's upward part."""
+    normal, slopes = normal_map(values["height"], recipe.cell_size * values["stride"])
+    return {"normal": normal, "slopes": slopes}
+
+
+def splat(_: Window, values: Values, recipe: SizedRecipe) -> Values:
+    return {"splat": unworn_splat(values, values["land_range"], recipe.splat, list(recipe.life.biomes.values()))}
+
+
+def soil(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Metres of loose ground before any weather, as float32 [z, x]."""
+    network, _, step = values["network"]
+    depth = first_soil(
+        recipe, values["height"], values["slopes"], values["laid"], upsample(network.coastal, step, window)
+    )
+    lay_beaches(depth, values["beach"], values["slopes"])
+    return {"soil": depth}
+
+
+def weather_reach(recipe: SizedRecipe) -> int:
+    return DAMP_REACH + CELLS_A_STEP * recipe.weather.spells * recipe.weather.steps
+
+
+def weather(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """The recipe's spells of rain and sun."""
+    amounts = spell_amounts(recipe.seed, 0, **recipe.weather.model_dump())
+    return weathered(values, values["rain"](window), window, recipe, amounts)
+
+
+def materials(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Show the weather's wear and the biomes' sand and mud. `material` is what then covers most of each cell."""
+    biomes, splat = list(recipe.life.biomes.values()), worn(values["splat"], values["sediment"], values["water_kind"])
+    patches = fractal(stream(recipe.seed, "patches"), window, 18 / values["stride"], 3)
+    sediments = lay_sediments(
+        values["splat2"], splat, values["biome"], patches, by_biome(biomes, "sand"), by_biome(biomes, "mud")
+    )
+    lay_paint(splat, sediments, values["drawn"])
+    return {"splat": splat, "splat2": sediments, "material": top_materials(splat, sediments)}

@@ -1,0 +1,103 @@
+"""A user's own step, and checking what it returns."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from worldbake_pipeline.bake.steps.spec import Row, Values, value_name
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.fingerprint import fingerprint
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import STEP_NAME, SizedRecipe
+from worldbake_pipeline.store.format.layers import Layer
+
+MOST_REACH = 256
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step of your own, which a bake runs on each region.
+
+    `function(window, maps)` gets the layers in `reads` as read-only arrays that cover the window, and returns a
+    dictionary with an array over the same window for each of `writes`: a new `Layer`, or the name of one that it
+    rewrites. `reach` is how many cells away a value can affect the result. `after` names the step to follow; unset,
+    it follows all that make maps. Change `version` when the result changes for a reason that is not in the
+    function's code, such as a file that it reads.
+    """
+
+    name: str
+    function: Callable[[Window, Mapping[str, Array]], Mapping[str, Array]]
+    _: KW_ONLY
+    reads: Sequence[str] = ()
+    writes: Sequence[Layer | str] = ()
+    reach: int = 0
+    version: str = ""
+    after: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not re.fullmatch(STEP_NAME, self.name):
+            raise InputError(f"step: name: must be 1 to 64 letters, digits, dots, dashes or _ (got {self.name!r:.60})")
+        if not callable(self.function):
+            raise fault(self, f"function: must be a function of a window and its maps (got {self.function!r:.60})")
+        for field, kind, words in (("reads", str, "layers' names"), ("writes", Layer | str, "Layers or their names")):
+            given = getattr(self, field)
+            listed = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+            if not all(isinstance(entry, kind) for entry in listed):
+                raise fault(self, f"{field}: must be a list of {words} (got {given!r:.60})")
+            object.__setattr__(self, field, listed)
+        if not self.writes:
+            raise fault(self, "writes: must name at least one layer")
+        if not isinstance(self.reach, int | np.integer) or not 0 <= self.reach <= MOST_REACH:
+            raise fault(self, f"reach: must be a whole number from 0 to {MOST_REACH} (got {self.reach!r:.60})")
+
+
+def fault(step: Step, cause: str) -> InputError:
+    return InputError(f"step {step.name}: {cause}")
+
+
+def _checked(step: Step, layer: Layer, made: Mapping[str, Any], window: Window) -> Array:
+    if layer.name not in made:
+        raise fault(step, f"returned no {layer.name}")
+    values, shape = made[layer.name], (*window.shape, *layer.channel_shape)
+    if not isinstance(values, np.ndarray):
+        raise fault(step, f"{layer.name}: must be a numpy array (got {type(values).__name__})")
+    if values.shape != shape:
+        raise fault(step, f"{layer.name}: must have the window's shape, {shape} (got {values.shape})")
+    if values.dtype != layer.dtype:
+        raise fault(step, f'{layer.name}: must be {layer.dtype} (got {values.dtype}). Use .astype("{layer.dtype}").')
+    if layer.name == "height" and not np.isfinite(values).all():
+        raise fault(step, "height: must be finite, and has NaN or an infinity")
+    return np.array(values, order="C")  # a copy, since the function may use its array again
+
+
+def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _: SizedRecipe) -> Values:
+    maps = {name: values[value_name(name)].view() for name in step.reads}
+    for view in maps.values():
+        view.flags.writeable = False
+    try:
+        made = step.function(window, maps)
+    except MemoryError:
+        raise
+    except Exception as error:
+        unread = isinstance(error, KeyError) and " Is it among the step's `reads`?"
+        place = f"x={window.x}, z={window.z}"
+        raise fault(
+            step, f"failed on the window from {place}: {type(error).__name__}: {error}{unread or ''}"
+        ) from error
+    if not isinstance(made, Mapping):
+        raise fault(step, f"must return a dictionary of arrays by their layers' names (got {type(made).__name__})")
+    if extra := [name for name in made if name not in [layer.name for layer in layers]]:
+        raise fault(step, f"returned {extra[0]}, which is not among its `writes`")
+    return {value_name(layer.name): _checked(step, layer, made, window) for layer in layers}
+
+
+def as_row(step: Step, layers: Sequence[Layer]) -> Row:
+    """`layers` are those that it writes."""
+    work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
+    version = f"{fingerprint(step.function)} {step.version}"  # taken apart, so that it enters the user's package
+    return Row(step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version)

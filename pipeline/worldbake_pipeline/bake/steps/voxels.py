@@ -1,0 +1,62 @@
+"""The steps that turn maps into voxels. Chunks are made only as they are written, so few are in memory at once."""
+
+import numpy as np
+
+from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.fluids.baking import baking_rules, border_journal, rests_in_any_order
+from worldbake_pipeline.fluids.rule import distinct, exposed, unpack
+from worldbake_pipeline.fluids.settlement import run_to_rest
+from worldbake_pipeline.fluids.stored import within
+from worldbake_pipeline.fluids.volume import NOTHING, Volume
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import BAKED_BLOCKS, SizedRecipe
+from worldbake_pipeline.voxels.chunks import ChunkMaker
+from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops
+from worldbake_pipeline.voxels.rock import plain_rock, rock_with_ores
+from worldbake_pipeline.voxels.runs import NO_STROKES, Strokes, packed
+
+# Water is settled this far into the neighbours, so that the border pass seldom has a file to rewrite.
+SETTLING_REACH = 6
+
+
+def columns(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """The y of each column's top solid block and of its top source, or −1, as int16 [z, x]."""
+    return dict(zip(("ground_top", "water_top"), checked_tops(window, values, values["scale"]), strict=True))
+
+
+def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Run the sources' water to rest over plain rock. `journal` lists the cells that the settle stage must wake."""
+    region, scale, ground, water = (values[name] for name in ("region", "scale", "ground_top", "water_top"))
+    woken = exposed(ground, water, window.x, window.z) if recipe.fluids.active else NOTHING
+    if not rests_in_any_order(recipe):
+        return {"flow": NO_STROKES, "journal": within(woken, region).tolist()}
+    numbers = {name: number for number, name in enumerate(BAKED_BLOCKS)}
+    stone = np.full(window.shape, numbers["stone"], np.uint8)
+    maker = ChunkMaker(
+        Columns(window, ground, water, stone, stone, stone), plain_rock(scale, numbers), numbers["water"]
+    )
+    volume, rules, changes = (
+        Volume(window, scale.voxel_height, maker.fill),
+        baking_rules(recipe, BAKED_BLOCKS),
+        [NOTHING],
+    )
+    run_to_rest(volume, rules, woken, on_change=changes.append)
+    changed = distinct(*changes)
+    journal = distinct(border_journal(changed, region, Window(0, 0, *recipe.size)) + rules.wakes[:, None])
+    (x, y, z), levels = unpack(keys := within(changed, region)), volume.get(keys) & 15
+    flow = packed(x - window.x, z - window.z, y, y, values["palette"]["water"], levels)[levels > 0]
+    return {"flow": Strokes(window, flow), "journal": journal.tolist()}
+
+
+def ores(_: Window, values: Values, recipe: SizedRecipe) -> Values:
+    scale, palette = values["scale"], values["palette"]
+    if recipe.voxels.bare:
+        return {"rock": plain_rock(scale, palette)}
+    return {"rock": rock_with_ores(recipe.seed, scale, tuple(recipe.life.ores.items()), tuple(palette.items()))}
+
+
+def strata(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Rock, soil, top blocks and water, with the caves, plants, bridges and flowing water painted over them."""
+    palette, strokes = values["palette"], [values[name] for name in ("hollows", "foliage", "decks", "flow")]
+    layers = build_columns(window, values, recipe.life.biomes.values(), palette, recipe.voxels.soil)
+    return {"voxels": ChunkMaker(layers, values["rock"], palette["water"], strokes)}

@@ -1,0 +1,1 @@
+"""Editing a published world: set voxels, settle the fluids, update the maps, and commit."""

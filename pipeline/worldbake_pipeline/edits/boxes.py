@@ -1,0 +1,131 @@
+"""Edits: setting boxes of voxels, and finding the cells that this wakes."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, ValidationError, model_validator
+
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import choices, explain
+from worldbake_pipeline.fluids.catalogue import Catalogue
+from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack
+from worldbake_pipeline.fluids.volume import NOTHING, Volume
+from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.voxels.levels import SOURCE
+
+MOST_EDITS, MOST_VOXELS = 10_000, 1 << 20
+# Offsets from an edited voxel to each voxel whose next state may depend on it, and which must therefore be woken.
+DISTURBED = np.array([*-NEAR, -2 * UP, *(SIDES - UP)])
+
+Coordinate = Annotated[int, Field(ge=0, lt=1 << 20)]
+Extent = Annotated[int, Field(ge=1, le=MOST_VOXELS)]
+
+
+class Edit(Settings):
+    """Set a box of voxels to a block or a fluid, or remove the sources in it."""
+
+    x: Coordinate
+    y: Coordinate
+    z: Coordinate
+    size: tuple[Extent, Extent, Extent] = Field((1, 1, 1), description="Voxels along x, y and z.")
+    block: str | None = Field(None, max_length=200, description="A name in the palette: a block, a fluid or air.")
+    level: int | None = Field(None, ge=1, le=SOURCE, description="For a fluid: 1 to 7 flowing. Unset or 8: a source.")
+    remove_sources: bool = Field(False, description="In place of `block`: turn sources to air, and leave the rest.")
+
+    @model_validator(mode="after")
+    def _one_action(self) -> "Edit":
+        if self.remove_sources == (self.block is not None):
+            raise ValueError("needs either block or remove_sources")
+        return self
+
+
+Edits = Iterable[Edit | Mapping[str, Any]]
+
+
+def read_edits(edits: Edits, origin: str = "edits") -> list[Edit]:
+    if isinstance(edits, str | Mapping | Edit) or not isinstance(edits, Iterable):
+        raise InputError(f"{origin}: must be a list of edits")
+    found, voxels = list[Edit](), 0
+    for number, edit in enumerate(edits):
+        try:
+            found.append(Edit.model_validate(edit))
+        except ValidationError as error:
+            raise explain(error, f"{origin}: {number}", Edit, noun="field") from None
+        voxels += math.prod(found[-1].size)
+        if number >= MOST_EDITS or voxels > MOST_VOXELS:
+            raise InputError(f"{origin}: more than the limit of {MOST_EDITS:,} edits or {MOST_VOXELS:,} voxels at once")
+    return found
+
+
+def read_edit_file(path: Path) -> list[Edit]:
+    if path.suffix.lower() not in documents.SUFFIXES:
+        raise InputError(f"{path}: the name must end in one of {', '.join(documents.SUFFIXES)}")
+    if set(document := documents.read(path)) != {"edits"}:
+        raise InputError(f"{path}: must hold a list called edits, and nothing else")
+    return read_edits(document["edits"], f"{path}: edits")
+
+
+def _state(edit: Edit, catalogue: Catalogue, where: str) -> int:
+    block = "air" if edit.block is None else edit.block
+    if block not in catalogue.palette:
+        raise InputError(f"{where}: block: {block} is not in the palette. {choices(block, catalogue.palette)}")
+    if edit.level and block not in catalogue.fluids:
+        raise InputError(f"{where}: level: only a fluid has one, and {block} is not a fluid")
+    return catalogue.palette.index(block) << 4 | ((edit.level or SOURCE) if block in catalogue.fluids else 0)
+
+
+def _spans(edit: Edit, volume: Volume, where: str) -> list[range]:
+    corner, limits = (edit.x, edit.y, edit.z), (volume.window.east, volume.voxel_height, volume.window.south)
+    spans = [range(start, start + size) for start, size in zip(corner, edit.size, strict=True)]
+    for axis, span, limit in zip("xyz", spans, limits, strict=True):
+        if span.stop > limit:
+            raise InputError(f"{where}: {axis}: reaches {span.stop - 1}, and the world ends at {limit - 1}")
+    return spans
+
+
+def check_edit(edit: Edit, volume: Volume, catalogue: Catalogue) -> None:
+    """Refuse an edit that this world has no room or no block for."""
+    _state(edit, catalogue, "edit")
+    _spans(edit, volume, "edit")
+
+
+def _cells(edit: Edit, volume: Volume, where: str) -> Array:
+    spans = _spans(edit, volume, where)
+    across, up, down = (range(span[0] // CHUNK, span[-1] // CHUNK + 1) for span in spans)
+    for index in ((y, z, x) for y in up for z in down for x in across):
+        if not volume.available(index):
+            raise InputError("{0}: the chunk ({3}, {1}, {2}) is not loaded".format(where, *index))
+    if edit.size == (1, 1, 1):
+        return np.array([pack(edit.x, edit.y, edit.z)])
+    z, x, y = np.ix_(spans[2], spans[0], spans[1])
+    return pack(x, y, z).ravel()
+
+
+def apply_edits(volume: Volume, catalogue: Catalogue, edits: list[Edit]) -> Array:
+    """Make all of the edits in order, or none. Returns the cells to wake."""
+    checked = [
+        (edit, _state(edit, catalogue, f"edits: {number}"), _cells(edit, volume, f"edits: {number}"))
+        for number, edit in enumerate(edits)
+    ]
+    changed = [NOTHING]
+    for edit, state, keys in checked:
+        before = volume.get(keys)
+        changed.append(keys[before & 15 == SOURCE if edit.remove_sources else before != state])
+        volume.put(changed[-1], np.full(len(changed[-1]), state))
+    return disturbed(np.concatenate(changed))
+
+
+def disturbed(keys: Array) -> Array:
+    """The cells whose decision can change when some are set. One offset at a time, which bounds the memory."""
+    if len(keys) < 4096:
+        return distinct(keys + DISTURBED[:, None])
+    woken = NOTHING
+    for offset in DISTURBED:
+        woken = distinct(woken, keys + offset)
+    return woken

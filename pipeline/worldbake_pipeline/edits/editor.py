@@ -1,0 +1,235 @@
+"""Making passes over a revision in memory, and turning them into one commit."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.edits.boxes import Edit, apply_edits
+from worldbake_pipeline.edits.surface_update import Change, Follower
+from worldbake_pipeline.fluids.catalogue import compile_rules
+from worldbake_pipeline.fluids.frames import MOST_WATCHED, Frame, Watch, frame, run_watched
+from worldbake_pipeline.fluids.rule import distinct, pack, unpack
+from worldbake_pipeline.fluids.settlement import Run, run_to_rest
+from worldbake_pipeline.fluids.stored import StoredVolume, is_active, world_catalogue
+from worldbake_pipeline.fluids.volume import NOTHING
+from worldbake_pipeline.store.format.commits import Commit, Delta
+from worldbake_pipeline.store.format.journal import read_journal, write_journal
+from worldbake_pipeline.store.format.layers import VOXELS
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_place, voxel_cells
+from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.reading.cell_cache import ScatteredCells
+from worldbake_pipeline.store.reading.world import Regions
+from worldbake_pipeline.terrain.hydrology.kinds import DRY
+from worldbake_pipeline.voxels.scale import world_scale
+
+SPANNED = ("height", "water_surface")  # the summary's `lowest` and `highest` must hold all of their values
+KEPT_CHUNKS = 512  # between commits: 32 MB
+# Takes a folder, its current revision and a commit to that, and returns the revision that the commit makes.
+Store = Callable[[Path, Manifest, Commit], Manifest]
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """What a pass did to a world."""
+
+    revision: int  # the one that holds the result: a new one only if something changed
+    chunks: tuple[tuple[int, int, int], ...]  # the (cx, cy, cz) of those that changed
+    voxels: int  # how many differ
+    at_rest: bool
+    pending: int  # cells in the journal, from which the next pass goes on
+    ticks: int
+    spilled: int  # dry columns that became wet
+    renewed: int  # cells that renewal made sources
+    repeats: bool  # the fluids have entered a cycle, and will not come to rest
+    frames: tuple[Frame, ...] = field(default=(), kw_only=True)  # its changes step by step, if it was watched
+
+
+class _Pass(NamedTuple):
+    edits: Sequence[Edit]
+    change: Change
+    run: Run
+    ticks: int
+    watch: Watch | None
+    frames: list[Frame]
+    counts: bool  # whether it changed a voxel or the journal
+
+
+class _NotingVolume(StoredVolume):
+    """Remembers what each cell held before it was set."""
+
+    def __init__(self, regions: Regions, manifest: Manifest) -> None:
+        super().__init__(regions, world_scale(manifest))
+        self._earlier: list[Patch] = []
+
+    def put(self, keys: Array, states: Array) -> None:
+        self._earlier.append(Patch(keys, self.get(keys)))
+        if len(self._earlier) > 256:
+            self._earlier = [Patch.latest(self._earlier[::-1])]
+        super().put(keys, states)
+
+    def change(self, forget: bool = True) -> Change:
+        """How its cells differ from when it last forgot."""
+        keys, old = Patch.latest(self._earlier[::-1]) if self._earlier else (NOTHING, NOTHING)
+        self._earlier = [] if forget else self._earlier
+        return Change(keys, old, self.get(keys)).differing()
+
+
+def journal_keys(folder: Path, manifest: Manifest) -> Array:
+    """The keys of the cells in the world's journal."""
+    return pack(*read_journal(folder, manifest).T)
+
+
+def _voxel_layers(voxels: Change) -> dict[str, Change]:
+    order = np.argsort(cells := voxel_cells(*unpack(voxels.cells)))
+    cells, states = cells[order], np.stack([voxels.old, voxels.new])[:, order]
+    parts = (Change(cells, *part.astype(np.uint8)).differing() for part in (states >> 4, states & 15))
+    return {name: change for name, change in zip(VOXELS, parts, strict=True) if len(change.cells)}
+
+
+def _chunks(keys: Array) -> tuple[tuple[int, int, int], ...]:
+    if len(keys) == 1:
+        return (piece_place(int(voxel_cells(*unpack(keys.item())))),)
+    return tuple(sorted(piece_place(piece << 16) for piece in np.unique(voxel_cells(*unpack(keys)) >> 16).tolist()))
+
+
+def centres(edits: Sequence[Edit]) -> Array:
+    """Int [2, edit]: the x and z of the column in the middle of each."""
+    return np.array([(edit.x + edit.size[0] // 2, edit.z + edit.size[2] // 2) for edit in edits]).T
+
+
+class Editor:
+    """For one thread. Nothing reaches the world before `commit`. After any error but an InputError, drop it."""
+
+    def __init__(self, folder: Path, manifest: Manifest, journal: Array | None = None) -> None:
+        """`journal` has the keys in the revision's, if they have been read already."""
+        self.folder, self.manifest, self.regions = folder, manifest, Regions.of(folder, manifest)
+        self.catalogue, self.volume = world_catalogue(manifest), _NotingVolume(self.regions, manifest)
+        self.rules, self._maps = compile_rules(self.catalogue), ScatteredCells(self.regions)
+        self.follower, self._fingerprint = Follower(manifest, self._maps, self.volume), manifest.fingerprint()
+        self.pending = journal_keys(folder, manifest) if journal is None else journal
+        self._clock = manifest.journal.tick if manifest.journal else 0
+        self._passes: list[_Pass] = []
+
+    def move_to(self, manifest: Manifest) -> None:
+        """Go on from a revision that holds just what this editor does: its last commit, perhaps folded."""
+        earlier, self.manifest, self.regions = self.regions, manifest, Regions.of(self.folder, manifest, self.regions)
+        if earlier.maps.stored is not self.regions.maps.stored:
+            earlier.close()
+        self._fingerprint = manifest.fingerprint()
+        self._maps.move_to(self.regions)
+        self.volume.rebase(self.regions)
+        self.volume.release(KEPT_CHUNKS)
+
+    def close(self) -> None:
+        self.regions.close()
+
+    def run(
+        self,
+        edits: Sequence[Edit],
+        ticks: float = math.inf,
+        *,
+        most_updates: float = math.inf,
+        watch: Watch | None = None,
+        restless: Array = NOTHING,
+    ) -> None:
+        """Make all of some edits or none, and go on from their neighbours, the journal and any `restless` cells."""
+        if watch not in (None, "ticks", "sweeps"):
+            raise InputError(f"watch: must be ticks or sweeps (got {watch!r:.60})")
+        if watch and sum(math.prod(edit.size) for edit in edits) > MOST_WATCHED:
+            raise InputError(f"watch: the edits set more than the limit of {MOST_WATCHED:,} voxels for that")
+        woken, run, frames = apply_edits(self.volume, self.catalogue, list(edits)), Run(clock=self._clock), []
+        if watch and len((made := self.volume.change(forget=False)).cells):
+            frames.append(frame(0, made.cells, made.new))
+        if is_active(self.manifest):
+            start = self.volume, self.rules, np.concatenate([woken, restless, self.pending]), self._clock
+            if watch:
+                run, steps = run_watched(*start, ticks, most_updates, watch)
+                frames += steps
+            else:
+                run = run_to_rest(*start, ticks, most_updates)
+        self.note(edits, run, run.clock - self._clock, watch, frames)
+
+    def note(
+        self, edits: Sequence[Edit], run: Run, ticks: int, watch: Watch | None = None, frames: Sequence[Frame] = ()
+    ) -> None:
+        """End a pass, which is all that has been set in `volume` since the last."""
+        pending = distinct(run.pending[self.volume.contains(run.pending)]) if len(run.pending) else NOTHING
+        change, clock = self.volume.change(), run.clock if len(pending) else 0
+        counts = bool(len(change.cells)) or clock != self._clock or not np.array_equal(pending, self.pending)
+        self._passes.append(_Pass(edits, change, run._replace(pending=pending), ticks, watch, list(frames), counts))
+        self.pending, self._clock = pending, clock
+
+    def _entry(self, passes: Sequence[_Pass]) -> edit_log.Entry:
+        every = [edit for one in passes for edit in one.edits]
+        grounds = iter(self.follower.baked_ground(*centres(every)).tolist() if every else ())
+        return [
+            {
+                "edits": [edit.model_dump(mode="json", exclude_defaults=True) for edit in one.edits],
+                "ground": [next(grounds) for _ in one.edits],
+                **({"ticks": one.ticks} if len(one.run.pending) else {}),
+                **({"watch": one.watch} if one.watch else {}),
+            }
+            for one in passes
+        ]
+
+    def _commit_of(self, passes: Sequence[_Pass], layers: dict[str, Change]) -> Commit:
+        manifest, entry = self.manifest, self._entry(passes)
+        journal = write_journal(self.folder, np.stack(unpack(self.pending), axis=1), self._clock)
+        deltas = {name: Delta.of(*change) for name, change in layers.items()}
+        digest = xxhash.xxh3_64(repr((self._fingerprint, entry, list(deltas), journal)).encode())
+        for delta in deltas.values():
+            digest.update(delta.gaps + delta.new)
+        span = [manifest.summary["lowest"], manifest.summary["highest"]]
+        for values in (layers[name].new for name in SPANNED if name in layers):
+            span += [float(np.fmin.reduce(values, initial=span[0])), float(np.fmax.reduce(values, initial=span[0]))]
+        return Commit(
+            revision=manifest.revision + 1,
+            parent=self._fingerprint,
+            fingerprint=digest.hexdigest(),
+            time=time.time(),
+            log=edit_log.counted(manifest.log, entry),
+            edit_log=edit_log.log_name(manifest) or edit_log.new_name(),
+            journal=journal.model_dump() if journal else None,
+            heights={"lowest": min(span), "highest": max(span)},
+            passes=entry,
+            frames=[
+                {"watch": one.watch, "frames": list(map(dataclasses.asdict, one.frames))}
+                for one in passes
+                if one.frames
+            ],
+            deltas=deltas,
+        )
+
+    def commit(self, store: Store) -> list[Settlement]:
+        """Hand the passes so far to `store` as one commit, unless none changed anything. Returns what each did."""
+        passes, self._passes, layers, wetted = self._passes, [], dict[str, Change](), NOTHING
+        if counting := [one for one in passes if one.counts]:
+            keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(counting)])
+            if len((voxels := Change(keys, old, self.volume.get(keys)).differing()).cells):
+                layers = _voxel_layers(voxels) | self.follower.follow(voxels)
+            if kinds := layers.get("water_kind"):
+                wetted = kinds.cells[kinds.old == DRY]
+            self.move_to(store(self.folder, self.manifest, self._commit_of(counting, layers)))
+        else:
+            self.move_to(self.manifest)
+        done = []
+        for one in reversed(passes):  # a column that became wet counts for the last pass that touched it
+            spilled = 0
+            if len(wetted):
+                x, _, z = unpack(one.change.cells)
+                own = np.isin(wetted, map_cells(x, z))
+                spilled, wetted = int(own.sum()), wetted[~own]
+            run, keys = one.run, one.change.cells
+            figures = len(keys), not len(run.pending), len(run.pending), one.ticks, spilled, run.renewed, run.repeats
+            done.append(Settlement(self.manifest.revision, _chunks(keys), *figures, frames=tuple(one.frames)))
+        return done[::-1]

@@ -1,0 +1,114 @@
+"""Making a world's edits again, on a new bake that is not published yet."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.edits.boxes import Edit, check_edit
+from worldbake_pipeline.edits.editor import Editor, centres
+from worldbake_pipeline.store.format.commits import Commit
+from worldbake_pipeline.store.format.manifest import Manifest, with_commits
+from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.history.compaction import flattened, is_heavy
+from worldbake_pipeline.store.history.recovery import Found, find_latest, recovered_log
+
+MOST_LISTED = 100  # of the moved edits, and of the skipped
+
+
+class _Report:
+    def __init__(self) -> None:
+        self.counts, self.listed = Counter[str](), {"moved": list[dict[str, Any]](), "skipped": list[dict[str, Any]]()}
+
+    def add(self, fate: str, **facts: Any) -> None:
+        self.counts[fate] += 1
+        if self.counts[fate] <= MOST_LISTED:
+            self.listed[fate].append(facts)
+
+
+def whole_log(folder: Path, found: Found) -> list[edit_log.Entry]:
+    """Every entry of a world's log. It refuses one with gaps, since replaying the rest would drop edits unseen."""
+    entries = recovered_log(folder, found)
+    if lost := entries.count(None):
+        raise InputError(
+            f"{folder}: {lost:,} of its {len(entries):,} batches of edits cannot be made again: "
+            "their files are damaged, or an earlier release has pruned them. "
+            "`worldbake repair --accept-loss` goes on without them."
+        )
+    return [entry for entry in entries if entry is not None]
+
+
+def _unpublished(folder: Path, manifest: Manifest, commit: Commit) -> Manifest:
+    manifest = with_commits(manifest, [commit])
+    return flattened(folder, manifest) if is_heavy(manifest) else manifest
+
+
+def _replay_pass(editor: Editor, logged: dict[str, Any], report: _Report) -> None:
+    fitting, grounds = list[Edit](), list[tuple[int, dict[str, Any], int | None]]()
+    for keys, ground in zip(logged["edits"], logged.get("ground") or [None] * len(logged["edits"]), strict=True):
+        report.counts["edits"] += 1
+        try:
+            check_edit(edit := Edit.model_validate(keys), editor.volume, editor.catalogue)
+        except InputError as error:
+            report.add("skipped", number=report.counts["edits"], edit=keys, cause=str(error).removeprefix("edit: "))
+        else:
+            fitting.append(edit)
+            grounds.append((report.counts["edits"], keys, ground))
+    now = editor.follower.baked_ground(*centres(fitting)).tolist() if fitting else []
+    for (number, keys, was), ground in zip(grounds, now, strict=True):
+        if was is None:
+            report.counts["unknown"] += 1
+        elif was != ground:
+            report.add("moved", number=number, edit=keys, ground_was=was, ground=ground)
+    editor.run(fitting, logged.get("ticks", math.inf), watch=logged.get("watch"))
+
+
+def replayed(folder: Path, baked: Manifest, entries: Sequence[edit_log.Entry]) -> tuple[Manifest, _Report]:
+    report = _Report()
+    with closing(Editor(folder, baked)) as editor:
+        for entry in entries:
+            for logged in entry:
+                _replay_pass(editor, logged, report)
+            editor.commit(_unpublished)
+        return flattened(folder, editor.manifest), report
+
+
+def with_edits(folder: Path, baked: Manifest) -> Manifest:
+    """A fresh bake, with the edits of the world that is in its folder now. Needs the writer's lock.
+
+    Its log keeps them all, even those that do not fit this bake.
+    """
+    entries, log = whole_log(folder, found := find_latest(folder)), found.manifest.log if found.manifest else ()
+    spells = sum(entry.get("spells", 0) for entry in log)
+    if not (entries or spells):
+        return baked
+    manifest, report = replayed(folder, baked, entries)
+    replay = {name: report.counts[name] for name in ("edits", "moved", "skipped", "unknown")} | {"spells": spells}
+    replay |= {f"first_{fate}": listed for fate, listed in report.listed.items()}
+    return edit_log.with_log(folder, manifest.over(None, replay=replay, log=(), edit_log=None), entries)
+
+
+def describe_replay(replay: dict[str, Any] | None, most: int = 5) -> list[str]:
+    """A manifest's `replay` as lines to print, which name up to `most` edits of each fate."""
+    if not replay:
+        return []
+
+    def named(listed: dict[str, Any]) -> str:
+        return "  edit {number:,}, at {x},{y},{z}".format(number=listed["number"], **listed["edit"])
+
+    lines = [f"Edits replayed: {replay['edits'] - replay['skipped']:,}. On ground that has moved: {replay['moved']:,}."]
+    lines += (
+        f"{named(one)}: the ground was at y={one['ground_was']}, and is at y={one['ground']}"
+        for one in replay["first_moved"][:most]
+    )
+    if replay["skipped"]:
+        lines.append(f"Skipped, but kept in the log: {replay['skipped']:,}.")
+        lines += (f"{named(one)}: {one['cause']}" for one in replay["first_skipped"][:most])
+    if replay["unknown"]:
+        lines.append(f"Made by an earlier release, which did not note their ground: {replay['unknown']:,}.")
+    if replay["spells"]:
+        lines.append(f"Spells of weather, which are not replayed: {replay['spells']:,}.")
+    return lines

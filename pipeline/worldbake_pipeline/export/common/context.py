@@ -1,0 +1,69 @@
+"""What a host's module is given: the world, the window, an empty folder, and threads to work on."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import xxhash
+
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.exports import ExportOptions
+from worldbake_pipeline.store.reading.world import World
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+Listener = Callable[[int, int], None]  # parts done, and parts in all
+Facts = dict[str, Any]  # what a host's module adds to the sidecar
+
+
+@dataclass
+class Export:
+    world: World
+    window: Window
+    settings: ExportOptions
+    folder: Path
+    workers: int
+    listener: Listener
+    # Whether the earlier export has a file of this name and hash. If so, it is carried over.
+    has: Callable[[str, str], bool] = lambda name, digest: False
+    hashes: dict[str, str] = field(default_factory=dict)  # of the files that were `put`
+    _done: int = 0
+    _total: int = 0
+    _expected: int = 0
+
+    def expect(self, parts: int) -> None:
+        """Count the parts of a later `each` now, so that the progress does not fall back when it starts."""
+        self._expected += parts
+
+    def each(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
+        """The result for each part, in order. Workers run only a little ahead, which bounds the memory."""
+        self._total += len(parts)
+        total = max(self._total, self._expected)
+        self.listener(self._done, total)
+        pending: deque[Future[Result]] = deque()
+        pool = ThreadPoolExecutor(self.workers, "worldbake-export")
+        try:
+            for index in range(len(parts)):
+                for part in parts[index + len(pending) : index + self.workers + 1]:
+                    pending.append(pool.submit(work, part))
+                yield pending.popleft().result()
+                self._done += 1
+                self.listener(self._done, total)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def path(self, name: str) -> Path:
+        """A file in the export, with its folders made."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def put(self, name: str, content: bytes) -> None:
+        """A file in the export. It is written only if the earlier export's differs."""
+        digest = self.hashes[name] = xxhash.xxh3_64_hexdigest(content)
+        path = self.path(name)
+        if not self.has(name, digest):
+            path.write_bytes(content)

@@ -1,0 +1,47 @@
+"""Deepslate in hosts that have it: ores of its own colour, and more of it under a world that is too shallow."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.store.reading.world import World
+
+PATTERN = 128  # cells after which the added rock repeats
+STEPS = np.concatenate([np.eye(3, dtype=np.int64), -np.eye(3, dtype=np.int64)])
+
+
+def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
+    """Uint8 [256]: what each of a host's numbers becomes in deepslate. `deep` says the same by name."""
+    table = np.arange(256, dtype=np.uint8)
+    for name in deep.keys() & numbers.keys():
+        table[numbers[name]] = numbers[deep[name]]
+    return table
+
+
+@kernel
+def deepen(box: Array, deepslate: int, stone: int, table: Array) -> None:
+    """In place, put a [y, z, x] box through a `deep_table` from its floor and each deepslate up to the next stone."""
+    inside = np.ones(box.shape[1:], np.bool_)
+    for y in range(len(box)):
+        for z in range(box.shape[1]):
+            row, deep = box[y, z], inside[z]
+            for x in range(row.size):
+                deep[x] = (row[x] != stone) & (deep[x] | (row[x] == deepslate))
+                row[x] = table[row[x]] if deep[x] else row[x]
+
+
+def added_rock(world: World, tall: int, state: Callable[[str], int]) -> Array:
+    """Uint8 [tall, PATTERN, PATTERN]: deepslate with veins of the ores that reach the world's floor. It tiles."""
+    rock = np.full((tall, PATTERN, PATTERN), state("deepslate"), np.uint8)
+    if not tall or "life" not in world.recipe or world.recipe["voxels"].get("bare"):
+        return rock
+    life, random = world_life(world.manifest), np.random.default_rng(int(world.recipe["seed"]))
+    for ore in life.ores.values():
+        if ore.depth[1] == 1 and life.blocks[ore.block].kind == "ore" and state(ore.block) != state("stone"):
+            veins = round(rock.size * ore.share / ore.size)
+            walks = STEPS[random.integers(len(STEPS), size=(veins, ore.size))].cumsum(axis=1)
+            cells = (random.integers(rock.shape, size=(veins, 1, 3)) + walks) % rock.shape
+            rock[*cells.reshape(-1, 3).T] = state(ore.block)
+    return rock

@@ -1,0 +1,46 @@
+"""Each lake's outline and level, traced from the cells that it wets."""
+
+import json
+from collections import defaultdict
+
+import numpy as np
+import shapely
+import shapely.affinity
+from rasterio.features import shapes
+
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.hydrology.kinds import LAKE
+
+NAME = "lakes.json"
+TILE = 1024
+SMOOTHING = 0.75  # cells: just enough to take the steps out of a diagonal shore
+
+
+def _pieces(export: Export, tile: Window) -> list[tuple[float, shapely.Polygon]]:
+    """Levels and polygons, whose corners are those of cells, counted from the window's."""
+    if not (wet := export.world.read("water_kind", *tile) == LAKE).any():
+        return []
+    found = shapes(export.world.read("water_surface", *tile), wet)
+    corner = tile.x - export.window.x, tile.z - export.window.z
+    return [(level, shapely.affinity.translate(shapely.geometry.shape(shape), *corner)) for shape, level in found]
+
+
+def write_lakes(export: Export) -> Facts:
+    cell_size, by_level, lakes = export.world.cell_size, defaultdict(list), list[Facts]()
+    for tile in export.window.tiles(TILE):  # on one thread, since rasterio changes the warning filters as it traces
+        for level, piece in _pieces(export, tile):
+            by_level[level].append(piece)
+
+    def ring(line: shapely.LinearRing) -> Facts:
+        x, z = ((np.array(line.coords)[:-1] - 0.5) * cell_size).round(4).T.tolist()
+        return {"x": x, "z": z}
+
+    for level, parts in sorted(by_level.items()):
+        for lake in shapely.get_parts(shapely.union_all(parts)):
+            shore = shapely.orient_polygons(lake.simplify(min(SMOOTHING, lake.area / lake.length)), exterior_cw=True)
+            rings = {"outline": ring(shore.exterior), "islands": [ring(island) for island in shore.interiors]}
+            lakes.append({"level": level, "area": lake.area * cell_size**2} | rings)
+    lakes.sort(key=lambda lake: -lake["area"])
+    export.put(NAME, json.dumps({"lakes": lakes}).encode())
+    return {"lakes": NAME}

@@ -1,0 +1,80 @@
+"""Block mappings: a host's file in config/mappings/, with a user's changes laid over it."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from worldbake_pipeline.base import documents
+from worldbake_pipeline.base.bundled import CONFIG, bundled_table
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.recipe.exports import GAMES, MappingSettings
+from worldbake_pipeline.recipe.overlay import laid_over
+from worldbake_pipeline.store.reading.life import block_table, world_life
+from worldbake_pipeline.store.reading.world import World
+
+Model = TypeVar("Model", bound=Settings)
+Name = TypeVar("Name")
+Document = tuple[str, dict[str, Any]]  # where it came from, and its keys
+
+# For a mapping that lacks one of the blocks that have no fallback. Molten lies in the caves of every living world.
+STAND_INS = {"sea": "water", "mud": "dirt"} | dict.fromkeys(
+    ("bedrock", "deepslate", "gravel", "snow", "molten"), "stone"
+)
+
+
+def user_documents(changes: MappingSettings | None) -> list[Document]:
+    """What a user gave, in the order in which it applies."""
+    found: list[Document] = []
+    if changes and changes.file:
+        if changes.file.suffix.lower() not in documents.SUFFIXES:
+            endings, games = ", ".join(documents.SUFFIXES), ", ".join(GAMES)
+            raise InputError(
+                f"{changes.file}: a mapping's name must end in one of {endings}. Luanti also takes {games}."
+            )
+        found.append((str(changes.file), documents.read(changes.file)))
+    if changes and changes.blocks:
+        found.append(("mapping", documents.tidy({"blocks": changes.blocks}, "mapping")))
+    return found
+
+
+def user_table(own: list[Document], key: str) -> dict[str, Any]:
+    """The entries that a user gave under one key. `merge` refuses a value that is not a table."""
+    tables = [document[key] for _, document in own if isinstance(document.get(key), dict)]
+    return {name: value for table in tables for name, value in table.items()}
+
+
+def built_in(host: str) -> Document:
+    """A file of config/mappings/, over the one that it names as its `base`."""
+    keys = bundled_table("mappings")[host]
+    if "base" in keys:
+        keys = laid_over(built_in(keys["base"])[1], keys)
+    return str(CONFIG / "mappings" / f"{host}.toml"), keys
+
+
+def merge(model: type[Model], base: Document, own: list[Document]) -> Model:
+    """Each table of a user's file replaces only the entries that it names."""
+    merged: dict[str, Any] = {}
+    for origin, document in [base, *own]:
+        merged = laid_over(merged, document)
+        try:
+            mapping = model.model_validate(merged)
+        except ValidationError as error:
+            raise explain(error, origin, model) from None
+    return mapping
+
+
+def host_blocks(world: World, names: Mapping[str, Name], *extra: str) -> dict[str, Name]:
+    """The host's name for each block of a world and for each of `extra`, by our name in lower case.
+
+    A block that `names` lacks takes the first of its fallbacks that it has, and is left out if there is none.
+    """
+    life, found = world_life(world.manifest), dict[str, Name]()
+    blocks = block_table(world.manifest).blocks
+    for name in (*blocks, *extra):
+        chain = life.fallbacks(name) if name in blocks and blocks[name].fallback else [name.lower()]
+        if known := [link for link in (*chain, STAND_INS.get(chain[-1], "")) if link in names]:
+            found[name.lower()] = names[known[0]]
+    return found

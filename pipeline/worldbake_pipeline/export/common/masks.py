@@ -1,0 +1,50 @@
+"""The pictures that every engine gets beside its heights: colours, masks, and the layers that the user names."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.encodings import sixteen_bits
+from worldbake_pipeline.pictures.ground import ground_colours
+from worldbake_pipeline.pictures.tile_encoding import png_range
+
+TILE = 1024
+OWN_LAYERS = ("biome", "vegetation", "sediment")  # these are written as they are stored, if the world has them
+WETNESS = 3  # its channel in `splat2`
+
+
+class Masks:
+    def __init__(self, export: Export, step: int = 1) -> None:
+        self._world, self._step = (world := export.world), step
+        self._ranges = {name: png_range(world, name) for name in export.settings.layers or ()}
+        counts = np.zeros(256, np.int64)
+        for tile in export.window.tiles(TILE * step) if world.biomes else ():
+            counts += np.bincount(world.read("biome", *tile, step=step).reshape(-1), minlength=256)
+        self._present = np.flatnonzero(counts).tolist()
+
+    def read(self, cells: Window, fit: Callable[[Array], Array] = lambda values: values) -> dict[str, Array]:
+        """Each picture's part, by its name. `fit` pads or crops it."""
+        world = self._world
+
+        def stored(layer: str) -> Array:
+            return fit(world.read(layer, *cells, step=self._step))
+
+        found = {"colour": fit(ground_colours(world, cells, self._step)), "wetness": stored("splat2")[..., WETNESS]}
+        found |= {name: stored(name) for name in OWN_LAYERS if name in world.layers}
+        for number in self._present:
+            found[f"mask_{world.biomes[number]}"] = (found["biome"] == number).view(np.uint8) * np.uint8(255)
+        for name, span in self._ranges.items():
+            values = sixteen_bits(stored(name), *span) if span else stored(name)
+            found[f"layer_{name}"] = np.pad(values, ((0, 0), (0, 0), (0, 1))) if values.shape[2:] == (2,) else values
+        return found
+
+    def facts(self) -> Facts:
+        layers = {
+            name: {"picture": f"layer_{name}", "meaning": self._world.manifest.find_layer(name).meaning}
+            | ({"png_range": span} if span else {})
+            for name, span in self._ranges.items()
+        }
+        return {"biomes": self._world.biomes} | ({"named_layers": layers} if layers else {})

@@ -1,0 +1,68 @@
+"""A plain model of each species, of about a hundred faces, to stand where an artist's own will."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common.meshes.glb import Primitive, matt
+from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.store.reading.world import World
+
+# Outlines to turn about the vertical, from the bottom up: shares of the species' radius and of its height.
+Outline = tuple[tuple[float, float], ...]
+CROWNS: dict[str, Outline] = {
+    "broadleaf": ((0, 0.32), (0.75, 0.4), (1, 0.62), (0.68, 0.88), (0, 1)),
+    "spindle": ((0, 0.28), (0.85, 0.4), (1, 0.6), (0.55, 0.87), (0, 1)),
+    "weeping": ((0, 0.5), (1, 0.2), (0.95, 0.65), (0.55, 0.92), (0, 1)),
+    "conifer": ((0, 0.2), (1, 0.16), (0.42, 0.45), (0.7, 0.43), (0.2, 0.72), (0.42, 0.7), (0, 1)),
+    "pine": ((0, 0.56), (1, 0.62), (0.5, 0.8), (0.65, 0.82), (0, 1)),
+    "umbrella": ((0, 0.7), (1, 0.84), (0.7, 0.96), (0, 1)),
+    "emergent": ((0, 0.68), (1, 0.8), (0.75, 0.94), (0, 1)),
+    "palm": ((0, 0.88), (1, 0.72), (0.55, 0.97), (0, 1)),
+    "bush": ((0, -0.1), (0.85, 0.05), (1, 0.42), (0.62, 0.85), (0, 1)),
+}
+BODIES: dict[str, Outline] = {
+    "boulder": ((0, -0.5), (0.9, -0.25), (1, 0.3), (0.62, 0.85), (0, 1)),
+    "cactus": ((0, -0.2), (1, -0.2), (1, 0.88), (0, 1)),
+}
+TRUNK: Outline = ((0, -0.1), (1, -0.1), (0.55, 0.9), (0, 0.9))  # it reaches into the ground, for slopes
+TRUNK_RADIUS = 0.035  # of the height
+THINNEST = 0.4  # blocks of radius
+SIDES = 8
+# How far each side's corners reach, so that a turned copy looks different. A palm has fronds.
+UNEVEN, FRONDS = np.array([1, 0.86, 1.06, 0.92, 1.1, 0.84, 1.02, 0.94]), np.array([1.1, 0.35] * 4)
+
+
+def _turned(outline: Outline, radius: float, height: float, reach: Array = UNEVEN) -> dict[str, Array]:
+    """A primitive's arrays, with flat faces."""
+    angles, (radii, heights) = np.arange(SIDES) * 2 * np.pi / SIDES, np.array(outline).T
+    spokes = radius * radii[:, None] * reach
+    rings = np.dstack([spokes * np.cos(angles), np.outer(heights * height, np.ones(SIDES)), spokes * np.sin(angles)])
+    below, above = rings[:-1], rings[1:]
+    next_below, next_above = np.roll(below, -1, axis=1), np.roll(above, -1, axis=1)
+    faces = np.stack([below, above, next_below, next_below, above, next_above], axis=2).reshape(-1, 3, 3)
+    normals = np.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0])
+    lengths = np.linalg.norm(normals, axis=1)
+    faces, normals = faces[lengths > 0], normals[lengths > 0] / lengths[lengths > 0, None]
+    return {
+        "POSITION": faces.reshape(-1, 3).astype(np.float32),
+        "NORMAL": normals.repeat(3, axis=0).astype(np.float32),
+        "indices": np.arange(3 * len(faces), dtype=np.uint16),
+    }
+
+
+def models(world: World) -> dict[str, list[Primitive]]:
+    """For each species that `World.instances` can give, one of scale 1 with its foot at the origin."""
+    life, found = world_life(world.manifest), dict[str, list[Primitive]]()
+    for name in world.species:
+        if not (plant := life.species[name]).is_instance:
+            continue
+        height = sum(plant.height) / 2 * world.block_height
+        radius = max(sum(plant.radius) / 2, THINNEST) * world.block_height
+        parts = []
+        if plant.leaves:
+            crown = _turned(CROWNS[plant.form], radius, height, FRONDS if plant.form == "palm" else UNEVEN)
+            parts = [(plant.leaves, crown)]
+        body = (BODIES[plant.form], radius) if plant.form in BODIES else (TRUNK, TRUNK_RADIUS * height)
+        parts.append((plant.block, _turned(*body, height)))
+        found[name] = [Primitive(arrays, matt(block, life.blocks[block].colour)) for block, arrays in parts]
+    return found

@@ -1,0 +1,68 @@
+"""Rivers and roads as lines with a width at each point.
+
+A line has one list for each of its columns, since Unity's JSON reader takes no list of lists.
+"""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.hydrology.reaches import reaches
+
+NAME = "splines.json"
+Line = tuple[Facts, dict[str, Array]]  # what holds for all of it, and its columns, with x and z in the world's cells
+
+
+def _rivers(world: World) -> Iterator[Line]:
+    table = world.rivers
+    for number, run in enumerate(reaches(table["edges"].reshape(-1, 2), len(table["x"]))):
+        about = {"name": f"river_{number}", "order": int(table["order"][run[0]])}
+        columns = {"y": table["surface"][run]} | {
+            name: table[name][run] for name in ("x", "z", "width", "depth", "discharge")
+        }
+        yield about | {"from_node": run[0], "to_node": run[-1]}, columns
+
+
+def _roads(world: World) -> Iterator[Line]:
+    for number, keys in enumerate(world.manifest.recipe.get("features", ())):
+        if keys["kind"] == "road":
+            x, z, y = np.array(world.manifest.surveys[str(number)]["path"]).T
+            width = np.full(len(x), keys["width"] * world.cell_size)
+            yield {"name": keys.get("name") or f"road_{number}"}, {"x": x, "y": y, "z": z, "width": width}
+
+
+def _stretches(x: Array, z: Array, window: Window) -> Iterator[Array]:
+    """Each part of a line that lies over the window's cells, as its points' numbers. Those of a cut are fractions."""
+    enter, leave = np.zeros(len(x) - 1), np.ones(len(x) - 1)
+    for values, low, high in ((x, window.x - 0.5, window.east - 0.5), (z, window.z - 0.5, window.south - 0.5)):
+        start, change = values[:-1].astype(np.float64), np.diff(values.astype(np.float64))
+        crossings = (np.array([[low], [high]]) - start) / np.where(change == 0, 1e-30, change)
+        enter, leave = np.maximum(enter, crossings.min(axis=0)), np.minimum(leave, crossings.max(axis=0))
+    inside = np.flatnonzero(enter < leave)
+    breaks = np.flatnonzero((np.diff(inside) > 1) | (leave[inside[:-1]] < 1)) + 1
+    for edges in np.split(inside, breaks) if inside.size else ():
+        yield np.append(edges[0] + enter[edges[0]], edges + leave[edges])
+
+
+def _placed(export: Export, lines: Iterator[Line]) -> Iterator[Facts]:
+    window, cell_size = export.window, export.world.cell_size
+    for about, columns in lines:
+        for points in _stretches(columns["x"], columns["z"], window):
+            cut = {name: np.interp(points, np.arange(len(values)), values) for name, values in columns.items()}
+            cut["x"], cut["z"] = (cut["x"] - window.x) * cell_size, (cut["z"] - window.z) * cell_size
+            yield about | {name: values.round(4).tolist() for name, values in cut.items()}
+
+
+def write_splines(export: Export) -> Facts:
+    with export.path(NAME).open("w", encoding="utf-8", newline="") as file:
+        for opening, lines in (('{"rivers": [', _rivers), ('\n], "roads": [', _roads)):
+            file.write(opening)
+            for number, line in enumerate(_placed(export, lines(export.world))):
+                file.write(f"{',' if number else ''}\n{json.dumps(line)}")
+        file.write("\n]}\n")
+    return {"splines": NAME}

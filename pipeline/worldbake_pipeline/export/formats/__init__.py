@@ -1,0 +1,1 @@
+"""Exports in open formats, which belong to no one host."""

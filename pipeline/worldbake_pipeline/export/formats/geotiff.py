@@ -1,0 +1,65 @@
+"""GeoTIFFs of the heights and the water, placed where an imported elevation file lay."""
+
+import numpy as np
+import rasterio
+from rasterio.transform import Affine
+
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.format.compression import digest
+from worldbake_pipeline.store.format.layers import LAYERS, TILE
+
+NAMES = ("height", "water_surface", "water_kind")
+BLOCK = 4 * TILE
+CACHE = 16 << 20  # bytes; GDAL's default grows with the machine
+
+
+def _placement(export: Export) -> tuple[str | None, Affine]:
+    """A generated world has no place on the Earth. It is in metres, from its south-west corner."""
+    (width, depth), place, cell = export.world.size, export.world.manifest.georeference, export.world.cell_size
+    west, south, east, north = place.bounds if place else (0.0, 0.0, width * cell, depth * cell)
+    across, down = (east - west) / width, (south - north) / depth
+    transform = Affine(across, 0, west + export.window.x * across, 0, down, north + export.window.z * down)
+    return place.crs if place else None, transform
+
+
+def write(export: Export) -> Facts:
+    window, (crs, transform) = export.window, _placement(export)
+    parts = list(Window(0, 0, window.width, window.depth).tiles(BLOCK))
+
+    def write_layer(name: str) -> None:
+        layer, written = LAYERS[name], []
+        metres = layer.dtype == "float32"
+        with (
+            rasterio.Env(GDAL_CACHEMAX=CACHE),
+            rasterio.open(
+                export.path(f"{name}.tif"),
+                "w",
+                driver="GTiff",
+                width=window.width,
+                height=window.depth,
+                count=1,
+                dtype=layer.dtype,
+                crs=crs,
+                transform=transform,
+                nodata=np.nan if name == "water_surface" else None,
+                tiled=True,
+                compress="deflate",
+                zlevel=1,
+                predictor=3 if metres else 1,
+                bigtiff="if_safer",
+            ) as file,
+        ):
+            file.descriptions, file.units = (layer.meaning,), ("metre" if metres else "",)
+            for part in parts:
+                values = export.world.read(name, window.x + part.x, window.z + part.z, part.width, part.depth)
+                file.write(values, 1, window=rasterio.windows.Window(*part))
+                written.append(digest(values))
+        # GDAL raises nothing if the disk fills while it closes a file.
+        with rasterio.Env(GDAL_CACHEMAX=CACHE), rasterio.open(export.path(f"{name}.tif")) as file:
+            if written != [digest(file.read(1, window=rasterio.windows.Window(*part))) for part in parts]:
+                raise OSError(f"{name}.tif does not read back as it was written")
+
+    for _ in export.each(write_layer, NAMES):
+        pass
+    return {"crs": crs, "transform": list(transform)[:6]}

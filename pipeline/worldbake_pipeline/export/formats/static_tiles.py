@@ -1,0 +1,65 @@
+"""A static tree for a CDN: the service's PNG tiles with their TileJSON, and the voxel chunks."""
+
+import functools
+import json
+
+from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
+from worldbake_pipeline.pictures.tile_encoding import tile_bytes, tiled_layers, tilejson
+from worldbake_pipeline.pictures.web_maps import Placing, placing, style
+from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
+from worldbake_pipeline.store.reading.chunks import AIR
+from worldbake_pipeline.store.reading.world import regions_of
+
+TILES, CHUNKS = "tiles/{layer}/{z}/{x}/{y}.png", "chunks/{layer}/{cx}/{cz}/{cy}.zz"
+FACTS = {"revision", "size", "cell_size", "sea_level", "datum", "block_height", "voxel_height", "palette"}
+FACTS |= {"biomes", "species", "georeference"}
+
+
+def _write_chunks(export: Export, window: Window) -> None:
+    voxels = regions_of(export.world).voxels
+    for column in window.tiles(CHUNK):
+        cx, cz = column.x // CHUNK, column.z // CHUNK
+        for cy in (cy for cy, held in enumerate(voxels.occupied(cx, cz)) if held):
+            for layer in VOXELS:
+                if (stream := voxels.stream(layer, cx, cy, cz)[1]) is not AIR:
+                    export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), stream)
+
+
+def _write_tile(export: Export, on_map: Placing, at: tuple[int, int, int]) -> None:
+    """Of every layer; and at the deepest zoom, the chunks under it."""
+    (zoom, x, y), place = on_map.web_tile(*at), tile_window(export.world.size, *at)
+    assert place
+    for layer in tiled_layers(export.world, "png"):
+        export.put(TILES.format(layer=layer, z=zoom, x=x, y=y), tile_bytes(export.world, layer, *place, "png"))
+    if place[1] == 1:
+        _write_chunks(export, place[0].clipped(export.window))
+
+
+def write(export: Export) -> Facts:
+    world, deepest = export.world, deepest_zoom(export.world.size)
+    on_map = placing(world.size, world.cell_size, bool(export.settings.to_scale))
+    sides = [TILE << (deepest - zoom) for zoom in range(deepest + 1)]
+    places = [
+        (zoom, part.x // side, part.z // side) for zoom, side in enumerate(sides) for part in export.window.tiles(side)
+    ]
+    for _ in export.each(functools.partial(_write_tile, export, on_map), places):
+        pass
+    base, layers = f"{export.settings.url.rstrip('/')}/" if export.settings.url else "", tiled_layers(world, "png")
+    documents = {
+        f"{layer}.json": tilejson(world, layer, base + TILES.replace("{layer}", layer), on_map, export.window)
+        for layer in layers
+    }
+    if export.settings.to_scale:
+        documents["style.json"] = style(on_map, world.cell_size, lambda layer: documents[f"{layer}.json"])
+    documents["index.json"] = world.manifest.model_dump(mode="json", include=FACTS) | {
+        "block_kinds": world.block_kinds,
+        "window": export.window._asdict(),
+        "tilejson": {layer: f"{base}{layer}.json" for layer in layers},
+        "chunk_size": CHUNK,
+        "chunks": {layer: base + CHUNKS.replace("{layer}", layer) for layer in VOXELS},
+    }
+    for name, document in documents.items():
+        export.put(name, json.dumps(document, indent=1, sort_keys=True).encode())
+    return {"layers": layers, "max_zoom": on_map.zoom + deepest}

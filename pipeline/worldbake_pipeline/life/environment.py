@@ -1,0 +1,212 @@
+"""The setting: what life needs to know of the wider land, on one coarse grid."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.cores import usable_cores
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import nearest_true
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE
+from worldbake_pipeline.terrain.hydrology.network import Network
+from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
+from worldbake_pipeline.terrain.landscape.masks import painted
+from worldbake_pipeline.terrain.landscape.model import Landscape, grain, smallness
+
+FINEST = 4  # cells across one of the grid's, unless the global grid's are larger
+# In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
+GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
+DUNE_HEIGHT = 7.0  # grains
+TILE, REACH = 512, 240  # grid cells across a tile, and the world cells around it that bear on it
+MOST_THREADS = 4  # each holds a tile's arrays
+LEVELLED = 0.88  # the share of its roughness that a plain loses
+BENCH = 12.0  # grains between one level tread and the next
+# Plants feel the rain's pattern more than rivers do, since a dry slope also has less cloud.
+RAIN_CONTRAST = 1.9
+
+
+class Setting(NamedTuple):
+    """Float32 [z, x] on a grid of `pitch` cells. A large world's fields stay compressed: only slice them."""
+
+    pitch: int
+    smooth: Array  # metres: the land without its gullies
+    lowest: Array  # metres: the lowest ground nearby, and far below any under the sea
+    ashore: Array  # cells to the nearest water of any kind
+    rainfall: Array  # the root of the metres a year that plants get, from rain and from the ground
+    marsh: Array  # 0 to 1
+    lift: Array  # metres that turn gentle slopes into benches and floodplains
+    plains: Array  # 0 to 1: how much of its roughness the ground loses, where that leaves it level
+    beach: Array  # 1 at a sheltered shore, and 0 from the beach's back
+    dunes: Array  # metres from a dune's foot to its crest
+
+    def over(self, field: Array, window: Window, stride: int = 1) -> Array:
+        """A field on a window's cells, each of which is `stride` of the world's across."""
+        step = self.pitch // stride
+        near = window.reduced(step).grown(2).clipped(Window(0, 0, *field.shape[::-1]))
+        if not (part := _part(field, near)).any():  # as most are at sea
+            return np.zeros(window.shape, np.float32)
+        return upsample(part, step, window._replace(x=window.x - step * near.x, z=window.z - step * near.z))
+
+    def at(self, field: Array, x: Array, z: Array) -> Array:
+        """A field at world positions."""
+        across, down = (np.ravel((axis + 0.5) / self.pitch - 0.5).astype(np.float64) for axis in (x, z))
+        if not across.size:
+            return np.empty(x.shape, np.float32)
+        (west, east), (north, south) = (
+            np.clip([axis.min(), axis.max()], 0, side - 1).astype(int).tolist()
+            for axis, side in zip((across, down), field.shape[::-1], strict=True)
+        )
+        part = _part(field, Window(west, north, east + 2 - west, south + 2 - north))
+        return at_points(part, across - west, down - north).reshape(x.shape)
+
+
+def _part(field: Array, window: Window) -> Array:
+    return np.ascontiguousarray(field[window.within(Window(0, 0, 0, 0))])
+
+
+def _distance(mask: Array, pitch: int, levels: Array | None = None) -> tuple[Array, Array]:
+    """Cells to the nearest true grid cell, and the `levels` there."""
+    if not mask.any():
+        return np.full(mask.shape, 1e4, np.float32), np.zeros(mask.shape, np.float32)
+    cells, nearest = nearest_true(mask)
+    return (cells * pitch).astype(np.float32), (mask if levels is None else levels).take(nearest)
+
+
+def _fresh_levels(network: Network, step: int, pitch: int) -> Array:
+    """The surface of a lake or a river in each grid cell, or NaN."""
+    bodies, rivers = network.bodies.grid[:: pitch // step, :: pitch // step], network.rivers
+    levels = np.where(bodies >= FIRST_LAKE, network.bodies.levels[bodies], np.float32(np.nan))
+    for share in (0.0, 0.5):  # each node, and the middle of its edge
+        x, z, surface = (rivers[name][rivers["edges"]] @ [1 - share, share] for name in ("x", "z", "surface"))
+        levels[(z // pitch).astype(np.intp), (x // pitch).astype(np.intp)] = surface
+    return levels
+
+
+def _beaches(
+    recipe: SizedRecipe, grid: Window, sea: Array, to_sea: Array, smooth: Array, pitch: int, width: float
+) -> Array:
+    """Waves take the sand from headlands, and leave it in bays and in the wind's lee."""
+    unit, cells = grain(recipe), FETCH * smallness(recipe) / pitch
+    exposed = exposure(sea, recipe.climate.wind, cells)
+    exposed += 0.1 * fractal(stream(recipe.seed, "beaches"), grid, 120 / pitch, 2)
+    widths = width * WIDEST_BEACH * smallness(recipe) * smoothstep(0.58, 0.33, exposed)
+    low = smoothstep(9 * unit, 4 * unit, smooth)  # a steep coast keeps its cliffs
+    return blur(np.clip(1 - to_sea / (widths + 1), 0, 1).astype(np.float32) * low, 1)
+
+
+def _benches(smooth: Array, noise: Array, unit: float) -> Array:
+    """The slopes gathered into low risers between level treads. Noise keeps those from following the contours."""
+    position = smooth / np.float32(BENCH * unit) + np.float32(0.35) * noise
+    within = position - np.floor(position)
+    return smooth + np.float32(0.97 * BENCH * unit) * (smoothstep(0.2, 0.8, within) - within)
+
+
+class _Land(NamedTuple):
+    """[z, x] on the setting's grid."""
+
+    heights: Array
+    built: Array
+    sea: Array
+    lakes: Array
+    levels: Array  # from `_fresh_levels`
+    rain: Array
+    protected: Array
+
+
+def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Setting:
+    """`rain` is the runoff on the global grid, in metres a year. It works in tiles, to spare memory."""
+    pitch = max(landscape.step, FINEST)
+
+    def reduced(field: Array) -> Array:
+        for _ in range((pitch // landscape.step).bit_length() - 1):
+            field = halve(field.astype(np.float32))
+        return field.astype(np.float32, copy=False)
+
+    heights, every = reduced(landscape.heights + network.built), pitch // landscape.step
+    grid, protected = Window(0, 0, *heights.shape[::-1]), painted(recipe.masks.protected, heights.shape)
+    land = _Land(
+        heights,
+        reduced(network.built),
+        (reduced(landscape.sea) > 0) & (heights < 0.01),
+        network.bodies.grid[::every, ::every] >= FIRST_LAKE,
+        _fresh_levels(network, landscape.step, pitch),
+        reduced(rain),
+        np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected,
+    )
+    fields = np.empty((len(Setting._fields) - 1, *heights.shape), np.float32)
+
+    def fill(tile: Window) -> None:
+        around = tile.grown(REACH // pitch + 24).clipped(grid)
+        part = _Land(*(np.ascontiguousarray(field[around.within(grid)]) for field in land))
+        for whole, values in zip(fields, _fields(recipe, around, pitch, part, float(heights.max())), strict=True):
+            whole[tile.within(grid)] = values[tile.within(around)]
+
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+        list(pool.map(fill, grid.tiles(TILE)))
+    return Setting(pitch, *fields)
+
+
+def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: float) -> tuple[Array, ...]:
+    """Those of `Setting`, over a window of its grid."""
+    (heights, built, sea, lakes, levels, rain, protected), unit = land, grain(recipe)
+    smooth = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16)))
+
+    def steepness(field: Array) -> Array:
+        return np.hypot(*(scipy.ndimage.sobel(field, axis) for axis in (0, 1))) / (8 * pitch * recipe.cell_size)
+
+    slope = steepness(smooth)
+    (to_fresh, level), (to_sea, _) = _distance(np.isfinite(levels), pitch, levels), _distance(sea, pitch)
+
+    def noise(name: str, wavelength: float) -> Array:
+        return fractal(stream(recipe.seed, name), grid, wavelength * smallness(recipe) / pitch, 3)
+
+    mean, banks = recipe.climate.runoff / 1000, max(GREEN_BANKS * unit / recipe.cell_size, pitch / 2)
+    rainfall = mean * (rain / mean) ** RAIN_CONTRAST * (1 + 0.3 * noise("wet years", 420).clip(-1.5, 1.5))
+    near = blur(smoothstep(2 * banks, 0.3 * banks, to_fresh) * smoothstep(9 * unit, 3 * unit, heights - level), 1)
+    rainfall += 0.55 * near * (1 + 0.3 * rainfall)
+    marsh = smoothstep(5 * banks, 2 * banks, to_fresh / max(recipe.ground.marsh, 0.01)) * (recipe.ground.marsh > 0)
+    marsh *= smoothstep(2.4 * unit, 1.2 * unit, (heights - level) / max(recipe.ground.marsh, 1) ** 0.5)
+    marsh *= (
+        smoothstep(0.1, 0.05, slope) * smoothstep(-0.3, 0.3, noise("marshes", 240)) * smoothstep(0.3, 0.6, rainfall)
+    )
+    marsh = blur(np.maximum(marsh, smoothstep(0, 0.5 * unit, np.abs(built))), 1)
+
+    usual, ground = float(recipe.landscape.generated), recipe.ground
+    plains, width, sand = (usual if given is None else given for given in (ground.plains, ground.beaches, ground.dunes))
+    free = (built == 0) * (1 - protected)
+    floodplain = blur(smoothstep(56, 26, to_fresh) * smoothstep(5 * unit, 2.5 * unit, np.abs(smooth - level)), 3)
+    benches = _benches(smooth, noise("benches", 150), unit * smallness(recipe))
+    banks_top = blur(level.astype(np.float32), 8) + 0.9 * unit
+    benches += floodplain * (banks_top - benches)
+    benches += smoothstep(56, 26, to_fresh) * (np.minimum(smooth, banks_top) - benches).clip(0)  # never below a river
+    level_ground = plains * smoothstep(0.36, 0.22, slope) * smoothstep(2, 8 + pitch, to_sea)
+    level_ground *= smoothstep(-1.1, -0.7, noise("plains", 170))
+    level_ground = blur((level_ground * free * (blur(lakes.astype(np.float32), 1) == 0)).astype(np.float32), 2)
+    lift = level_ground * (np.maximum(benches, np.minimum(smooth, 1.6 * unit)) - smooth)
+    # Sand gathers on open ground where nothing grows, and keeps back from water. It leaves the peak the highest.
+    dunes = (
+        smoothstep(0.075, 0.045, rainfall) * smoothstep(0.3, 0.14, slope) * smoothstep(-1.1, -0.4, noise("ergs", 520))
+    )
+    dunes *= smoothstep(16, 60, np.minimum(to_fresh, to_sea)) * smoothstep(0.8, 0.6, smooth / max(peak, unit))
+    dunes = blur((dunes * free).astype(np.float32), int(np.clip(2 * (12 / pitch) ** 2, 1, 18)))
+    return (
+        smooth,
+        np.where(sea, -1e6, scipy.ndimage.minimum_filter(heights, 3)),
+        np.minimum(to_fresh, to_sea),
+        np.sqrt(rainfall.clip(0)),
+        marsh,
+        lift,
+        LEVELLED * level_ground * smoothstep(0.25, 0.14, steepness(smooth + lift)),
+        _beaches(recipe, grid, sea, to_sea, smooth, pitch, width)
+        * free
+        * smoothstep(3, 9 + pitch, to_fresh)
+        * (width > 0),
+        smoothstep(0.1, 0.9, dunes) * sand * DUNE_HEIGHT * unit * smallness(recipe),
+    )

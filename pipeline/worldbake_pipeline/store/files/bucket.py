@@ -1,0 +1,148 @@
+"""Requests to an S3-compatible store. Its address and keys are the usual AWS_* variables."""
+
+import functools
+import io
+import mimetypes
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from obstore import exceptions
+from obstore.store import S3Store
+
+from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
+from worldbake_pipeline.store.files.paths import ObjectPath
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta, PutMode
+
+RETRIES, RETRY_SECONDS = 4, 10  # of one request. After that the store counts as away, and the caller decides.
+ONE_PART = 64 << 20  # bytes of the largest object that is sent in one request
+
+
+class Fetched(NamedTuple):
+    content: bytes
+    tag: str  # its ETag
+
+
+@functools.cache
+def _client(bucket: str, endpoint: str) -> S3Store:
+    return S3Store(
+        bucket,
+        client_options={"allow_http": endpoint.startswith("http://")},
+        retry_config={"max_retries": RETRIES, "retry_timeout": timedelta(seconds=RETRY_SECONDS)},
+    )
+
+
+def endpoint() -> str:
+    return os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+
+
+@contextmanager
+def _asking(path: ObjectPath) -> Iterator[S3Store]:
+    """None of these is a `StoreError`, which callers take for a damaged or missing file, and work around."""
+    try:
+        yield _client(path.bucket, endpoint())
+    except (exceptions.BaseError, FileNotFoundError) as error:
+        text = str(error).partition("\n\nDebug source")[0]
+        if "NoSuchBucket" in text:
+            raise WorldbakeError(f"{path}: the store has no bucket called {path.bucket}") from None
+        if isinstance(error, FileNotFoundError):
+            raise
+        status = re.search(r"status code: (4\d\d [A-Za-z ]*[a-z])", text)
+        if status and not status[1].startswith(("408", "429")):
+            raise WorldbakeError(f"{path}: the store refused it: {status[1]}. Check the AWS_* variables.") from None
+        cause = text.splitlines()[0].rpartition(" - ")[2][:200]
+        raise UnavailableError(f"{path}: the store does not answer: {cause}") from None
+
+
+def head(path: ObjectPath) -> "ObjectMeta | None":
+    with suppress(FileNotFoundError), _asking(path) as store:
+        return store.head(path.key)
+    return None
+
+
+def get(path: ObjectPath) -> Fetched | None:
+    with suppress(FileNotFoundError), _asking(path) as store:
+        result = store.get(path.key)
+        tag = result.meta["e_tag"] or ""
+        return Fetched(bytes(result.bytes()), tag)
+    return None
+
+
+def stream(path: ObjectPath) -> Iterator[bytes]:
+    """Raises FileNotFoundError if there is no such object."""
+    with _asking(path) as store:
+        yield from store.get(path.key).stream()
+
+
+def put(path: ObjectPath, content: bytes | Path) -> None:
+    with _asking(path) as store:
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        kind = {"Content-Type": mimetypes.guess_type(path.name)[0] or "application/octet-stream"}  # for a CDN
+        store.put(path.key, content, attributes=kind, use_multipart=size > ONE_PART)
+
+
+def swap(path: ObjectPath, content: bytes, tag: str | None) -> str | None:
+    """Write over the object that has `tag`, or with None make a new one. Returns its tag, or None if another is there.
+
+    A request that timed out may have landed, and its repetition then fails. So a failure is read back.
+    """
+    mode: PutMode = {"e_tag": tag} if tag else "create"
+    with _asking(path) as store, suppress(exceptions.PreconditionError, exceptions.AlreadyExistsError):
+        return store.put(path.key, content, mode=mode)["e_tag"]
+    return found.tag if (found := get(path)) and found.content == content else None
+
+
+def delete(*paths: ObjectPath) -> None:
+    if paths:
+        with suppress(FileNotFoundError), _asking(paths[0]) as store:
+            store.delete([path.key for path in paths])
+
+
+def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
+    """What lies right under a prefix, by name. A further prefix has None."""
+    with _asking(folder) as store:
+        listed = store.list_with_delimiter(folder.key)
+    found = dict.fromkeys(listed["common_prefixes"]) | {meta["path"]: meta for meta in listed["objects"]}
+    return {key.rpartition("/")[2]: meta for key, meta in found.items() if key != folder.key}
+
+
+def descendants(folder: ObjectPath) -> Iterator[tuple[str, "ObjectMeta"]]:
+    """Every object under a prefix, with its path from there."""
+    with _asking(folder) as store:
+        for page in store.list(folder.key):
+            yield from ((meta["path"][len(folder.key) :].lstrip("/"), meta) for meta in page)
+
+
+class Ranges(io.RawIOBase):
+    """An object as a file, of which only the parts that are read are fetched."""
+
+    BLOCK = 1 << 17
+
+    def __init__(self, path: ObjectPath, size: int) -> None:
+        self._path, self._size, self._at, self._blocks = path, size, 0, dict[int, bytes]()
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def _block(self, number: int) -> bytes:
+        if number not in self._blocks:
+            with _asking(self._path) as store:
+                self._blocks[number] = bytes(
+                    store.get_range(self._path.key, start=number * self.BLOCK, length=self.BLOCK)
+                )
+        return self._blocks[number]
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._at + len(buffer), self._size)
+        blocks = b"".join(map(self._block, range(self._at // self.BLOCK, -(-end // self.BLOCK))))
+        part = blocks[self._at % self.BLOCK :][: max(end - self._at, 0)]
+        buffer[: len(part)] = part
+        self._at += len(part)
+        return len(part)

@@ -1,0 +1,83 @@
+"""This machine's copies of objects that never change. HDF5 reads those, and the oldest go when there are too many."""
+
+import os
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+import xxhash
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from worldbake_pipeline.base.errors import InputError, WorldbakeError
+from worldbake_pipeline.base.open_files import move_over
+from worldbake_pipeline.store.files import bucket
+from worldbake_pipeline.store.files.disk import TEMPORARY
+from worldbake_pipeline.store.files.paths import ObjectPath
+
+YOUNG_SECONDS = 10  # for which a copy stays in any case, so that whoever fetched it can open it
+SWEEPS = 16  # for each time that the folder is filled
+
+_unswept, _lock = dict[Path, int](), threading.Lock()  # the bytes that this process has added since its last sweep
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("WORLDBAKE_COPIES") or platformdirs.user_cache_path("worldbake") / "copies")
+
+
+def _limit() -> int:
+    try:
+        return TypeAdapter(ByteSize).validate_python(os.environ.get("WORLDBAKE_COPIES_BYTES") or "8GB")
+    except ValidationError:
+        raise InputError("WORLDBAKE_COPIES_BYTES: must be a size, such as 500MB or 20GB") from None
+
+
+def path_of(path: ObjectPath) -> Path:
+    return _folder() / f"{xxhash.xxh3_128_hexdigest(f'{bucket.endpoint()} {path}'.encode())}.copy"
+
+
+def _sweep(folder: Path, room: int) -> None:
+    found = []
+    for path in (*folder.glob("*.copy"), *folder.glob(f"*.copy.*{TEMPORARY}")):
+        with suppress(FileNotFoundError):
+            found.append(((status := path.stat()).st_mtime, status.st_size, path))
+    for written, size, path in sorted(found, reverse=True):
+        if (room := room - size) < 0 and written < time.time() - YOUNG_SECONDS:
+            with suppress(OSError):
+                path.unlink()
+
+
+def write(copy: Path, parts: Iterable[bytes]) -> None:
+    """It is not synced: a copy that a crash has cut short fails its hash, and is fetched again."""
+    temporary = copy.with_name(f"{copy.name}.{secrets.token_hex(8)}{TEMPORARY}")
+    try:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("xb") as file:
+            file.writelines(parts)
+        move_over(temporary, copy)
+    except OSError as error:
+        if error.errno is None:  # the store's
+            raise
+        raise WorldbakeError(f"{copy.parent}: cannot hold a copy from the store: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def keep(path: ObjectPath, parts: Iterable[bytes]) -> Path:
+    write(copy := path_of(path), parts)
+    with _lock:
+        limit = _limit()
+        _unswept[copy.parent] = _unswept.get(copy.parent, limit) + copy.stat().st_size
+        if _unswept[copy.parent] > limit // SWEEPS:
+            _unswept[copy.parent] = 0
+            _sweep(copy.parent, limit)
+    return copy
+
+
+def drop(path: ObjectPath) -> None:
+    with suppress(OSError):
+        path_of(path).unlink()

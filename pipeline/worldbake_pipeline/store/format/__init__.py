@@ -1,0 +1,1 @@
+"""What a world's files hold, and how each is encoded."""

@@ -1,0 +1,118 @@
+"""A commit is the step from one revision to the next that edits make: the cells that differ, before and after.
+
+Each is first a file of its own in `pending/`, and creating that file publishes it. Folding gathers them into one
+file in `history/`. Both kinds are gzip, with a line of JSON for each commit.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.format.layers import LAYERS, MARKS
+from worldbake_pipeline.store.format.patches import Overlay, Patch
+
+PENDING, HISTORY = "pending", "history"
+
+
+class Delta(BaseModel):
+    """The cells of one layer that a commit changes, as little-endian arrays."""
+
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    gaps: bytes  # int64: each cell's number less the one before, which compresses well
+    old: bytes
+    new: bytes
+
+    @classmethod
+    def of(cls, cells: Array, old: Array, new: Array) -> "Delta":
+        gaps = cells.copy()
+        gaps[1:] -= cells[:-1]
+        return cls(gaps=gaps.tobytes(), old=old.tobytes(), new=new.tobytes())
+
+    def patch(self, name: str, undo: bool) -> Patch:
+        layer = MARKS.get(name) or LAYERS[name]
+        values = np.frombuffer(self.old if undo else self.new, layer.dtype).reshape(-1, *layer.channel_shape)
+        return Patch(np.frombuffer(self.gaps, np.int64).cumsum(), values)
+
+
+class Commit(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    revision: int  # always one more than its parent's
+    parent: str  # the fingerprint of the revision that it changes
+    fingerprint: str
+    time: float
+    # What the manifest holds after it.
+    log: tuple[dict[str, Any], ...]
+    edit_log: str
+    journal: dict[str, Any] | None
+    heights: dict[str, float]  # the summary's `lowest` and `highest`
+    # What it does.
+    passes: list[dict[str, Any]]  # its entry in the log of edits
+    frames: list[dict[str, Any]] = []  # of the passes that were watched
+    deltas: dict[str, Delta]
+
+
+def overlay_of(commits: Sequence[Commit], under: Overlay, undo: bool = False) -> Overlay:
+    """`under`, and over it what some commits do; or with `undo`, what takes them back."""
+    parts, overlay = dict[str, list[Patch]](), dict(under)
+    for commit in reversed(commits) if undo else commits:
+        for name, delta in commit.deltas.items():
+            parts.setdefault(name, []).append(delta.patch(name, undo))
+    for name, patches in parts.items():
+        patch = patches[0] if len(patches) == 1 else Patch.latest(patches)
+        overlay[name] = overlay[name].then(patch) if name in overlay else patch
+    return overlay
+
+
+def pending_path(folder: Path, revision: int) -> Path:
+    return folder / f"{PENDING}/{revision:06}.jsonl.gz"
+
+
+def pack_path(folder: Path, revisions: range) -> Path:
+    return folder / f"{HISTORY}/{revisions[0]:06}-{revisions[-1]:06}.jsonl.gz"
+
+
+def pending_numbers(folder: Path) -> list[int]:
+    return sorted(int(name.partition(".")[0]) for name in files.names(folder / PENDING, r"\d+\.jsonl\.gz"))
+
+
+def packs(folder: Path) -> list[range]:
+    """The revisions in each file of `history/`, oldest first."""
+    spans = (re.findall(r"\d+", name) for name in files.names(folder / HISTORY, r"\d+-\d+\.jsonl\.gz"))
+    return [range(first, last + 1) for first, last in sorted((int(first), int(last)) for first, last in spans)]
+
+
+def encode(commits: Iterable[Commit]) -> bytes:
+    return files.zipped_lines(commit.model_dump_json().encode() for commit in commits)
+
+
+def read_commits(path: Path, part: slice = slice(None)) -> list[Commit]:
+    try:
+        return [Commit.model_validate_json(line) for line in files.read_lines(path)[part]]
+    except ValidationError:
+        raise StoreError(f"{path}: the file is damaged. {files.REPAIR}") from None
+
+
+def pending_after(folder: Path, revision: int) -> Iterator[Commit]:
+    while files.exists(path := pending_path(folder, revision := revision + 1)):
+        yield from read_commits(path)
+
+
+def folded_commits(folder: Path, wanted: range) -> list[Commit] | None:
+    """The commits of some revisions, from `history/`. None unless it has them all."""
+    found, starts = list[Commit](), {pack.start: pack for pack in packs(folder)}  # of two with one start, the longer
+    while (start := wanted.start + len(found)) < wanted.stop:
+        pack = starts.get(start) or next((pack for pack in reversed(starts.values()) if start in pack), None)
+        part = slice(start - pack.start, wanted.stop - pack.start) if pack else None
+        if not (pack and part and (read := read_commits(pack_path(folder, pack), part))):
+            return None
+        found += read
+    return found

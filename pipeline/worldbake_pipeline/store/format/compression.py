@@ -1,0 +1,159 @@
+"""Arrays as HDF5's compressed chunks, made and read without h5py, which holds one global lock and uses zlib."""
+
+import math
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import xxhash
+from isal import isal_zlib
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.files import REPAIR
+from worldbake_pipeline.store.format.layers import CHUNK, TILE
+
+# Ordinary deflate, which any HDF5 reads, written some ten times as fast as zlib does. Equal input does
+# not always give equal output, so compare contents by `digest`, and never by a file's hash.
+LEVEL = 1
+ZLIB_HEADER, STORED_BLOCK = b"\x78\x01", 1 << 15
+# Bytes are noise if under this share of them equal the next. Every so many are looked at.
+NOISY, NOISE_SAMPLING = 0.015, 62
+
+
+class DamagedChunk(StoreError):
+    """A stream that does not inflate."""
+
+
+@dataclass
+class Packed:
+    """A dataset as compressed chunks, by their offsets. A chunk that is left out reads as zeros."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    chunk_shape: tuple[int, ...]
+    chunks: dict[tuple[int, ...], bytes] = field(default_factory=dict)
+
+
+def compress(raw: Array) -> bytes:
+    return isal_zlib.compress(raw.data, LEVEL)
+
+
+def _compress_planes(planes: Array) -> bytes:
+    """As `compress`, for [plane, byte]. The low bytes of floats are mostly noise, and go as they are in stored blocks.
+
+    Those are no larger, and far quicker both to write and to read.
+    """
+    samples = planes[:, :-1:NOISE_SAMPLING], planes[:, 1::NOISE_SAMPLING]
+    noisy = int(np.cumprod(np.equal(*samples).mean(axis=1) < NOISY).sum())
+    header = struct.pack("<BHH", 0, STORED_BLOCK, 0xFFFF ^ STORED_BLOCK)
+    stored = [part for block in planes[:noisy].reshape(-1, STORED_BLOCK) for part in (header, block.data)]
+    rest = isal_zlib.compress(planes[noisy:].tobytes(), LEVEL, wbits=-isal_zlib.MAX_WBITS)
+    return b"".join([ZLIB_HEADER, *stored, rest, struct.pack(">I", isal_zlib.adler32(planes.data))])
+
+
+def inflate(stream: bytes, size: int = CHUNK**3) -> bytes:
+    try:
+        return isal_zlib.decompress(stream, bufsize=size)
+    except isal_zlib.error:  # type: ignore[misc]
+        raise DamagedChunk(f"a stored chunk is damaged. {REPAIR}") from None
+
+
+def digest(raw: Array) -> int:
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(raw).data)
+
+
+@kernel
+def _shuffle(words: Array) -> Array:
+    """HDF5's shuffle filter: all first bytes, then all second ones, which compress far better."""
+    planes = np.empty((4, words.size), np.uint8)
+    for byte in range(4):
+        plane, shift = planes[byte], np.uint32(8 * byte)
+        for index in range(words.size):
+            plane[index] = words[index] >> shift
+    return planes
+
+
+@kernel
+def _unshuffle(planes: Array) -> Array:
+    words = np.zeros(planes.size // 4, np.uint32)
+    for byte in range(4):
+        plane, shift = planes[byte * words.size :], np.uint32(8 * byte)
+        for index in range(words.size):
+            words[index] |= np.uint32(plane[index]) << shift
+    return words
+
+
+def _shuffled(values: Array) -> Array:
+    """The bytes of a contiguous array as HDF5's shuffle filter orders them for its type."""
+    if values.itemsize == 4:
+        return _shuffle(values.reshape(-1).view(np.uint32))
+    return np.ascontiguousarray(values.reshape(-1, 1).view(np.uint8).T)
+
+
+def _unshuffled(planes: Array, itemsize: int) -> Array:
+    return _unshuffle(planes) if itemsize == 4 else np.ascontiguousarray(planes.reshape(itemsize, -1).T)
+
+
+def map_tiles(values: Array) -> Iterator[tuple[Window, Array]]:
+    """A [z, x] map in whole tiles, padded with its edge's values."""
+    whole = Window(0, 0, values.shape[1], values.shape[0])
+    for window in whole.tiles(TILE):
+        tile = values[window.within(whole)]
+        if window.shape != (TILE, TILE):
+            padding = [(0, TILE - window.depth), (0, TILE - window.width), (0, 0)]
+            tile = np.pad(tile, padding[: tile.ndim], mode="edge")
+        yield window, np.ascontiguousarray(tile)
+
+
+def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]:
+    """A map in compressed tiles, and uint64 [z, x] of their hashes. Tiles whose hashes are `stored` are left out."""
+    packed = Packed(values.shape, values.dtype, (TILE, TILE, *values.shape[2:]))
+    hashes = np.empty([-(-side // TILE) for side in values.shape[:2]], np.uint64)
+    compressed: dict[int, bytes] = {}
+    for window, tile in map_tiles(values):
+        place = window.z // TILE, window.x // TILE
+        hashes[place] = key = digest(tile)
+        if stored is not None and stored[place] == key:
+            continue
+        if key not in compressed:  # at sea, most layers repeat one tile
+            compressed[key] = (_compress_planes if tile.dtype == np.float32 else compress)(_shuffled(tile))
+        packed.chunks[(window.z, window.x, 0)[: tile.ndim]] = compressed[key]
+    return packed, hashes
+
+
+def unpack(packed: Packed, out: Array, corner: tuple[int, ...] = (0, 0, 0)) -> Array:
+    """Fill `out` with the values from `corner` on. Each of the chunks must reach into it."""
+    places: dict[bytes, list[tuple[int, ...]]] = {}
+    for offset, stream in packed.chunks.items():
+        places.setdefault(stream, []).append(offset)
+    out[...] = 0
+    for stream, offsets in places.items():
+        raw = np.frombuffer(inflate(stream, math.prod(packed.chunk_shape) * out.itemsize), np.uint8)
+        chunk = _unshuffled(raw, out.itemsize).view(packed.dtype).reshape(packed.chunk_shape)
+        for offset in offsets:
+            starts = [at - first for at, first in zip(offset, corner, strict=False)]
+            source = chunk[tuple(slice(max(-at, 0), side - at) for at, side in zip(starts, out.shape, strict=True))]
+            out[tuple(slice(max(at, 0), at + side) for at, side in zip(starts, chunk.shape, strict=True))] = source
+    return out
+
+
+class PackedMap:
+    """A [z, x] map that stays compressed in memory, and is sliced like an array."""
+
+    def __init__(self, packed: Packed) -> None:
+        self._packed, self.shape = packed, packed.shape
+        self._highest = self[:, :].max()
+
+    def __getitem__(self, part: tuple[slice, slice]) -> Array:
+        rows, columns = (range(*along.indices(side)) for along, side in zip(part, self.shape, strict=True))
+        window = Window(columns.start, rows.start, len(columns), len(rows))
+        corners = [(tile.z - tile.z % TILE, tile.x - tile.x % TILE) for tile in window.tiles(TILE)]
+        near = replace(self._packed, chunks={corner: self._packed.chunks[corner] for corner in corners})
+        return unpack(near, np.empty(window.shape, near.dtype), (window.z, window.x))
+
+    def max(self) -> Any:
+        return self._highest

@@ -1,0 +1,145 @@
+"""Plain HDF5 files, built in memory from chunks that were compressed outside h5py's global lock."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.store.files import REPAIR, StoredFile, on_disk, seekable, verify_once
+from worldbake_pipeline.store.format.compression import LEVEL, DamagedChunk, Packed, unpack
+
+# HDF5 1.10 indexes chunks in a plain array, which takes half as long to write as a B-tree.
+LIBRARY = ("v110", "v110")
+BLOCK = 1 << 22  # bytes by which a file in memory grows
+
+
+def _create(file: h5py.File, name: str, content: Array | Packed) -> None:
+    """Through h5py's low-level calls, which hold the GIL a third as long as `create_dataset` does."""
+    links, layout = h5py.h5p.create(h5py.h5p.LINK_CREATE), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    links.set_create_intermediate_group(True)
+    layout.set_obj_track_times(False)
+    largest = content.shape
+    if isinstance(content, Packed):
+        largest = tuple(map(max, content.shape, content.chunk_shape))  # or a chunk could not be larger than it
+        layout.set_chunk(content.chunk_shape)
+        if content.dtype.itemsize > 1:
+            layout.set_shuffle()
+        layout.set_deflate(LEVEL)
+    kind, space = h5py.h5t.py_create(content.dtype, logical=True), h5py.h5s.create_simple(content.shape, largest)
+    _overwrite(h5py.h5d.create(file.id, name.encode(), kind, space, dcpl=layout, lcpl=links), content)
+
+
+def _overwrite(dataset: h5py.h5d.DatasetID, content: Array | Packed) -> None:
+    """The dataset keeps the chunks that `content` leaves out."""
+    if not isinstance(content, Packed):
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(content))
+        return
+    write = dataset.write_direct_chunk
+    for offset in sorted(content.chunks):
+        write(offset, content.chunks[offset])
+
+
+def file_image(datasets: Mapping[str, Array | Packed], attributes: Mapping[str, Any] | None = None) -> bytes:
+    """The bytes of a file. A full disk then cannot fail inside HDF5."""
+    with h5py.File.in_memory(block_size=BLOCK, libver=LIBRARY) as file:
+        file.attrs.update(attributes or {})
+        for name, content in datasets.items():
+            _create(file, name, content)
+        file.flush()
+        return file.id.get_file_image()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever HDF5 complains of."""
+    try:
+        yield
+    except DamagedChunk as error:
+        raise StoreError(f"{path}: {error}") from None
+    except (OSError, KeyError, RuntimeError) as error:
+        raise StoreError(f"{path}: the file is damaged: {error}. {REPAIR}") from None
+
+
+def open_file(path: Path) -> h5py.File:
+    """With h5py's usual locks where they work, since one process must open a file in the same way throughout.
+
+    Files never change, so they can do without, as they must in some network folders.
+    """
+    source = seekable(path)
+    with suppress(OSError):
+        return h5py.File(source, "r", rdcc_nbytes=0)
+    with reading(path):
+        return h5py.File(source, "r", locking=False, rdcc_nbytes=0)
+
+
+def patched_image(path: Path, datasets: Mapping[str, Array | Packed], most_slack: float) -> bytes | None:
+    """The bytes of a file with some datasets and chunks written over; None if too large a share would be dead.
+
+    It costs a copy, where building the file again costs a call for each chunk. HDF5 forgets the space
+    of a replaced chunk, so the file's `slack` attribute adds up an estimate of it.
+    """
+    slack = sum(len(chunk) for part in datasets.values() if isinstance(part, Packed) for chunk in part.chunks.values())
+    with open_file(path) as file, reading(path):
+        if (slack := slack + int(file.attrs.get("slack", 0))) > most_slack * on_disk(path).stat().st_size:
+            return None
+    with reading(path), h5py.File.in_memory(on_disk(path).read_bytes(), block_size=BLOCK, libver=LIBRARY) as file:
+        for name, content in datasets.items():
+            if name in file:
+                _overwrite(file[name].id, content)
+            else:
+                _create(file, name, content)
+        file.attrs.modify("slack", slack)
+        file.flush()
+        return file.id.get_file_image()
+
+
+def stored_chunks(dataset: h5py.Dataset) -> list[tuple[tuple[int, ...], int, int, int]]:
+    """Each chunk's offset in the dataset, its skipped filters, and its place and length in the file."""
+    found: list[tuple[tuple[int, ...], int, int, int]] = []
+    dataset.id.chunk_iter(found.append)
+    return found
+
+
+def read_datasets(path: Path, names: Iterable[str], part: tuple[slice, ...] = ()) -> dict[str, Array]:
+    """Those of some datasets that a verified file has."""
+    with open_file(path) as file, reading(path):
+        return {name: file[name][part] for name in names if name in file}
+
+
+def read_all(
+    folder: Path, stored: StoredFile, names: Iterable[str] | None = None
+) -> tuple[dict[str, Array], dict[str, Any]]:
+    """Some datasets of a small file or all of them, by path, and the file's attributes."""
+    datasets, attributes = read_packed(folder, stored, names)
+    return {
+        name: unpack(part, np.empty(part.shape, part.dtype)) if isinstance(part, Packed) else part
+        for name, part in datasets.items()
+    }, attributes
+
+
+def read_packed(
+    folder: Path, stored: StoredFile, names: Iterable[str] | None = None
+) -> tuple[dict[str, Array | Packed], dict[str, Any]]:
+    """Some or all of a file's contents for `file_image`, with the chunks left compressed."""
+    verify_once(folder, stored)
+    path, datasets = folder / stored.file, dict[str, Array | Packed]()
+
+    def add(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.chunks:
+            chunks = {offset: image[start : start + length] for offset, _, start, length in stored_chunks(item)}
+            datasets[name] = Packed(item.shape, item.dtype, item.chunks, chunks)
+        elif isinstance(item, h5py.Dataset):
+            datasets[name] = item[()]
+
+    with open_file(path) as file, reading(path):
+        image = on_disk(path).read_bytes()
+        if names is None:
+            file.visititems(add)
+        for name in names or ():
+            add(name, file[name])
+        return datasets, dict(file.attrs)

@@ -1,0 +1,31 @@
+"""A world's preview, and the mark that is there from just before a revision outdates it until it is drawn again."""
+
+import json
+from pathlib import Path
+
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.writer import WORK
+
+PREVIEW = "preview.png"
+STALE = f"{WORK}/preview-is-stale"  # it holds the window to draw, or nothing for the whole world
+
+
+def mark_stale(folder: Path, changed: Window | None = None) -> None:
+    """Call it before publishing. All is stale if no window is given, or if an earlier change has not been drawn."""
+    files.replace(folder / STALE, json.dumps(changed).encode() if changed and not is_stale(folder) else b"")
+
+
+def is_stale(folder: Path) -> bool:
+    return files.exists(folder / STALE)
+
+
+def stale_window(folder: Path) -> Window | None:
+    """The part of a stale preview to draw, or None for all of it."""
+    mark = files.read(folder / STALE)
+    return Window(*json.loads(mark)) if mark else None
+
+
+def save_preview(folder: Path, picture: bytes) -> None:
+    files.replace(folder / PREVIEW, picture)
+    files.remove(folder / STALE)

@@ -1,0 +1,1 @@
+"""A world's revisions: the edit log, compaction, rollback, pruning and recovery."""

@@ -1,0 +1,109 @@
+"""A world's earlier revisions: which are kept, and reading one."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.files.locks import Hold
+from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.commits import Commit
+from worldbake_pipeline.store.format.manifest import (
+    NAME,
+    Manifest,
+    hold_current,
+    is_placeholder,
+    manifest_numbers,
+    named_files,
+    publish,
+    read_revision,
+    revision_path,
+    with_commits,
+    without_commits,
+)
+from worldbake_pipeline.store.format.preview_file import mark_stale
+from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.history.compaction import flattened
+from worldbake_pipeline.store.history.pruning import kept_numbers, prune
+from worldbake_pipeline.store.reading.world import World
+
+__all__ = ["commits_between", "find_revision", "list_revisions", "named_files", "open_revision", "prune", "roll_back"]
+
+
+class Listed(NamedTuple):
+    revision: int
+    time: float
+    base: Manifest  # of the same bake
+    log: tuple[dict[str, Any], ...]
+
+
+def _next_manifest(folder: Path, revision: int) -> int | None:
+    return next((number for number in manifest_numbers(folder) if number > revision), None)
+
+
+def commits_between(folder: Path, current: Manifest, wanted: range) -> list[Commit]:
+    """Those that made some revisions, back to the first that a commit did not make or that is pruned."""
+    folded, pending = current.base.revision, current.unfolded.commits if current.unfolded else ()
+    found, start = [commit for commit in pending if commit.revision in wanted], min(wanted.stop, folded + 1)
+    for pack in reversed(commits.packs(folder) if start > wanted.start else ()):
+        if start - 1 in pack and start > wanted.start:
+            first = max(pack.start, wanted.start)
+            found[:0] = commits.read_commits(
+                commits.pack_path(folder, pack), slice(first - pack.start, start - pack.start)
+            )
+            start = first
+    return found
+
+
+def find_revision(folder: Path, revision: int) -> Manifest | None:
+    """A revision before the current one's last fold, or None if there is none of that number."""
+    if not is_placeholder(path := revision_path(folder, revision)):
+        return read_revision(path)
+    if not (later := _next_manifest(folder, revision)):
+        return None
+    made, base = commits.folded_commits(folder, range(revision, later + 1)), read_revision(revision_path(folder, later))
+    return without_commits(base, made) if made and made[-1].fingerprint == base.fingerprint() else None
+
+
+def open_revision(folder: Path, revision: int | None) -> World | None:
+    """A kept revision, or with None the current one. It is not pruned before it is closed."""
+    current, hold = hold_current(folder)
+    if revision is None or revision == current.revision:
+        return World(folder, current, hold)
+    if current.unfolded and (base := current.base).revision <= revision < current.revision:
+        return World(folder, with_commits(base, current.unfolded.commits[: revision - base.revision]), hold)
+    manifest = find_revision(folder, revision) if revision < current.revision else None
+    if manifest and (hold := Hold(revision_path(folder, manifest.base.revision))).taken:
+        return World(folder, manifest, hold)
+    return None
+
+
+def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Listed]:
+    """A page of the kept revisions, newest first. One that is damaged, or pruned meanwhile, is left out."""
+    numbers, bases = kept_numbers(folder, current)[::-1][page], {current.base.revision: current.base}
+    made = {commit.revision: commit for commit in (current.unfolded.commits if current.unfolded else ())}
+    for pack in commits.packs(folder):
+        if numbers and pack.start <= numbers[0] and pack.stop > numbers[-1]:
+            with suppress(StoreError):
+                made = dict(zip(pack, commits.read_commits(commits.pack_path(folder, pack)), strict=False)) | made
+    stored = manifest_numbers(folder)
+    for number in numbers:
+        home = next((later for later in stored if number <= later < current.base.revision), current.base.revision)
+        with suppress(StoreError):
+            base = bases[home] = bases.get(home) or read_revision(revision_path(folder, home))
+            if (commit := made.get(number)) and (number != home or base.is_fold):
+                yield Listed(number, commit.time, base, commit.log)
+            elif number == home:
+                path = revision_path(folder, number)
+                yield Listed(number, files.modified(path if files.exists(path) else folder / NAME), base, base.log)
+
+
+def roll_back(folder: Path, earlier: Manifest) -> Manifest:
+    """Publish an earlier revision's contents as the next. Needs the writer's lock, and a folded world."""
+    for stored in named_files(earlier):
+        files.verify(folder, stored)
+    entries = list(edit_log.read_log(folder, earlier))
+    mark_stale(folder)
+    return publish(folder, edit_log.with_log(folder, flattened(folder, earlier), entries))

@@ -1,0 +1,1 @@
+"""Reading one revision of a world."""

@@ -1,0 +1,62 @@
+"""A writer's view of the maps: single cells, here and there."""
+
+import cachetools
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.format.layers import LAYERS, MARKS, TILE
+from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_place, runs
+from worldbake_pipeline.store.reading.world import Regions
+
+KEPT_BYTES = 96 << 20  # all that edits need of a world of 2048²
+
+
+def _size(tile: Array | Patch) -> int:
+    return tile.cells.nbytes + tile.values.nbytes if isinstance(tile, Patch) else tile.nbytes
+
+
+class ScatteredCells:
+    """Keeps the stored tiles that it used last. For one thread."""
+
+    def __init__(self, regions: Regions) -> None:
+        self._regions = regions
+        self._tiles = cachetools.LRUCache[tuple[str, int], Array | Patch](KEPT_BYTES, _size)
+
+    def move_to(self, regions: Regions) -> None:
+        if regions.maps.stored is not self._regions.maps.stored:
+            self._tiles.clear()
+        self._regions = regions
+
+    def _load(self, name: str, piece: int) -> Array | Patch:
+        """A tile's cells in a row; or, of one of the `MARKS`, which are nearly all zeros, only the others."""
+        layer, (x, _, z) = MARKS.get(name) or LAYERS[name], piece_place(piece * PIECE)
+        window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self._regions.whole)
+        tile = np.zeros((TILE, TILE, *layer.channel_shape), layer.dtype)
+        self._regions.maps.stored.read(name, window, tile[: window.depth, : window.width])
+        tile = tile.reshape(PIECE, *layer.channel_shape)
+        if name not in MARKS:
+            return tile
+        cells = np.append(np.flatnonzero(tile.reshape(PIECE, -1)[:, -1] != 0), PIECE)  # a patch is never empty
+        return Patch(cells, tile.take(cells, axis=0, mode="clip"))
+
+    def _stored(self, name: str, piece: int, cells: Array) -> Array:
+        try:
+            tile = self._tiles[name, piece]
+        except KeyError:
+            tile = self._tiles[name, piece] = self._load(name, piece)
+        if not isinstance(tile, Patch):
+            return tile.take(cells, axis=0)
+        tile.correct(cells, values := np.zeros((len(cells), *tile.values.shape[1:]), tile.values.dtype))
+        return values
+
+    def read(self, cells: Array, *names: str) -> list[Array]:
+        """Each layer's values at some of the numbers of `map_cells`. It is quickest if they are sorted."""
+        pieces, inside, found = cells >> 16, cells & (PIECE - 1), []
+        parts = [(int(pieces[run.start]), inside[run]) for run in runs(pieces)]
+        for name in names:
+            values = np.concatenate([self._stored(name, piece, at) for piece, at in parts])
+            if patch := self._regions.overlay.get(name):
+                patch.correct(cells, values)
+            found.append(values)
+        return found

@@ -1,0 +1,59 @@
+"""What a stored world's blocks, biomes and species are."""
+
+import functools
+import json
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.validation import faults
+from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
+from worldbake_pipeline.recipe.life_definitions import Block
+from worldbake_pipeline.store.format.manifest import NAME, Manifest
+
+
+class BlockTable(NamedTuple):
+    """A world's blocks. Each array has 256 rows, so that a `blocks` layer can index it."""
+
+    blocks: dict[str, Block]  # in the palette's order
+    kinds: Array  # text: air, ground, ore, wood, leaves, plant or fluid
+    terrain: Array  # bool: whether it counts toward `height`
+    colours: Array  # uint8 [block, RGB]
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(section: str) -> LifeSettings:
+    try:
+        return LifeSettings.model_validate(json.loads(section))
+    except ValidationError as error:
+        raise StoreError(f"{NAME}: recipe.life: {faults(error)[0].line()}") from None
+
+
+def world_life(manifest: Manifest) -> LifeSettings:
+    """The definitions that a world was baked with. Its layers count them by `manifest.biomes` and `.species`."""
+    return _parsed(json.dumps(manifest.recipe["life"])) if "life" in manifest.recipe else built_in_life()
+
+
+def _own_colour(name: str) -> tuple[int, int, int]:
+    red, green, blue, _ = (70 + byte % 128 for byte in zlib.crc32(name.encode()).to_bytes(4))
+    return red, green, blue
+
+
+def block_table(manifest: Manifest) -> BlockTable:
+    """A name that only the palette has is ground. So is any of a world from before life, but for air and its fluids."""
+    known, blocks = world_life(manifest).blocks, dict[str, Block]()
+    fluids = manifest.fluids.definitions if manifest.fluids else {"water": {}}
+    for name in manifest.palette:
+        block = known.get(name) or Block(colour=_own_colour(name))
+        if name in fluids:
+            block = Block(kind="fluid", colour=block.colour)
+        elif "life" not in manifest.recipe and block.fallback:
+            block = Block(colour=block.colour)
+        blocks[name] = block
+    rows = [*blocks.values(), *[Block()] * (256 - len(blocks))]
+    kinds, terrain = np.array([block.kind for block in rows]), np.array([block.is_terrain for block in rows])
+    return BlockTable(blocks, kinds, terrain, np.array([block.colour for block in rows], np.uint8))

@@ -1,0 +1,217 @@
+"""Reading a stored world."""
+
+import copy
+import functools
+import operator
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.files.locks import Hold
+from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.format import overviews
+from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.format.layers import CHUNK, MARKS, VOXELS
+from worldbake_pipeline.store.format.manifest import Manifest, RegionFile, hold_current
+from worldbake_pipeline.store.format.patches import Overlay
+from worldbake_pipeline.store.reading.chunks import ChunkIndexes, ChunkReader
+from worldbake_pipeline.store.reading.instances import read_instances
+from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.reading.maps import Maps
+from worldbake_pipeline.store.reading.mosaic import Mosaic
+
+
+class Regions:
+    """Readers of the maps and of the voxels in a set of region files, which need not be published yet."""
+
+    def __init__(
+        self,
+        folder: Path,
+        files: Iterable[RegionFile],
+        side: int,
+        whole: Window,
+        voxel_height: int,
+        indexes: ChunkIndexes | None = None,
+    ) -> None:
+        self.folder, self.files, self.side, self.whole = folder, tuple(files), side, whole
+        self.overlay: Overlay = {}
+        self.maps = Maps(Mosaic(folder, {(file.x, file.z): file for file in self.files}, side, whole), whole, {})
+        self.voxels = ChunkReader(folder, self.files, side, whole, voxel_height, indexes)
+
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest, near: "ChunkIndexes | Regions | None" = None) -> "Regions":
+        """The readers of a revision. They share what is open in `near`, as far as it has the same files."""
+        if not (isinstance(near, Regions) and (near.files is manifest.regions or near.files == manifest.regions)):
+            indexes = near.voxels.shared if isinstance(near, Regions) else near
+            near = cls(folder, manifest.regions, manifest.region_size, manifest.window, manifest.voxel_height, indexes)
+        regions, overlay = copy.copy(near), manifest.unfolded.overlay if manifest.unfolded else {}
+        regions.files, regions.overlay = manifest.regions, overlay
+        regions.maps, regions.voxels = Maps(near.maps.stored, near.whole, overlay), near.voxels.under(overlay)
+        return regions
+
+    def read_mark(self, name: str, window: Window) -> Array:
+        """A window of one of the `MARKS`."""
+        return self.maps.read(name, window, np.empty((*window.shape, *MARKS[name].channel_shape), MARKS[name].dtype))
+
+    def close(self) -> None:
+        self.maps.close()
+        self.voxels.close()
+
+
+def regions_of(world: "World") -> Regions:
+    """The readers behind a world, for the engine's own use. They check no arguments."""
+    return world._regions
+
+
+def _whole_numbers(**values: Any) -> list[int]:
+    for name, value in values.items():
+        if not hasattr(value, "__index__"):
+            raise InputError(f"{name}: must be a whole number (got {value!r})")
+    return [operator.index(value) for value in values.values()]
+
+
+class World:
+    """One revision of a world. It stays the same while later ones are published, and threads may share it.
+
+    x runs east, z south and y up. Maps are indexed [z, x], and voxels [y, z, x].
+    """
+
+    def __init__(
+        self, folder: Path, manifest: Manifest, hold: Hold | None = None, indexes: ChunkIndexes | Regions | None = None
+    ) -> None:
+        self.manifest, self._hold = manifest, hold  # the manifest is world.json, with an attribute for each key
+        self._regions = Regions.of(folder.absolute(), manifest, indexes)
+        self.path = folder.absolute()
+        self.revision = manifest.revision
+        self.size = manifest.size  # cells: (x, z)
+        self.cell_size = manifest.cell_size
+        self.sea_level = manifest.sea_level
+        self.datum = manifest.datum
+        self.block_height = manifest.block_height
+        self.voxel_height = manifest.voxel_height
+        self.palette = manifest.palette
+        self.layers = manifest.layers
+        self.biomes = manifest.biomes
+        self.species = manifest.species
+        self.summary = copy.deepcopy(manifest.summary)
+
+    @functools.cached_property
+    def recipe(self) -> dict[str, Any]:
+        """Every key of the recipe that it was baked from."""
+        return copy.deepcopy(self.manifest.recipe)
+
+    def _window(self, x: int, z: int, width: int | None, depth: int | None) -> Window:
+        whole, (x, z) = self.manifest.window, _whole_numbers(x=x, z=z)
+        width, depth = _whole_numbers(
+            width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
+        )
+        window = Window(x, z, width, depth)
+        if min(width, depth) < 1 or window.clipped(whole) != window:
+            raise InputError(
+                f"window: {width} × {depth} cells from x={x}, z={z} "
+                f"is not inside the world's {whole.width} × {whole.depth}"
+            )
+        return window
+
+    def read(
+        self, layer: str, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None, *, step: int = 1
+    ) -> Array:
+        """A window of a layer, by default to the world's far edges. Voxel layers come at full height.
+
+        With a `step` of 2, 4, 8 and so on, a map comes with one value for each world-aligned block
+        of `step`² cells that the window touches.
+        """
+        found, whole = self.manifest.find_layer(layer), self.manifest.window
+        window, (step,) = self._window(x, z, width, depth), _whole_numbers(step=step)
+        if step < 1 or step & (step - 1) or (found.voxels and step > 1):
+            raise InputError(f"step: must be a power of two for a map, and 1 for voxels (got {step})")
+        if found.voxels:
+            return self._regions.voxels.read(layer, window)
+        stored = max(size for size in (1, *overviews.STORED_STEPS) if size <= step)
+        source = window.snapped(step).clipped(whole).reduced(stored)
+        out = np.empty((*source.shape, *found.channel_shape), found.dtype)
+        self._regions.maps.read(layer if stored == 1 else f"overviews/{stored}/{layer}", source, out, stored)
+        return overviews.reduce(found, out, step // stored)
+
+    def chunk(self, cx: int, cy: int, cz: int, layer: str = "blocks") -> Array:
+        """The 32³ voxels, [y, z, x], from (32·cx, 32·cy, 32·cz). Past the world's edge they are air."""
+        if layer not in VOXELS:
+            raise InputError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
+        cx, cy, cz = _whole_numbers(cx=cx, cy=cy, cz=cz)
+        chunks, tall = self.manifest.window.reduced(CHUNK), self.voxel_height // CHUNK
+        if not (0 <= cx < chunks.width and 0 <= cy < tall and 0 <= cz < chunks.depth):
+            raise InputError(
+                f"chunk: ({cx}, {cy}, {cz}) is outside the world's {chunks.width} × {tall} × {chunks.depth}"
+            )
+        return self._regions.voxels.chunk(layer, cx, cy, cz).copy()
+
+    def instances(self, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None) -> dict[str, Array]:
+        """The trees, bushes, cactus and boulders that stand in a window, as one array for each of their facts.
+
+        `x` and `z` are cells, and `y` the ground's height in metres. `species` indexes `World.species`. `scale` is 1
+        for one of its species' middle height, and `rotation` is radians about the vertical.
+        """
+        return read_instances(self.manifest, self.read, self._window(x, z, width, depth))
+
+    @property
+    def block_kinds(self) -> dict[str, str]:
+        """For each name of the palette: air, ground, ore, wood, leaves, plant or fluid."""
+        return {name: block.kind for name, block in block_table(self.manifest).blocks.items()}
+
+    @functools.cached_property
+    def _network(self) -> dict[str, Array]:
+        return read_all(self.path, self.manifest.network)[0]
+
+    def _table(self, group: str) -> dict[str, Array]:
+        return {
+            name.partition("/")[2]: column.copy() for name, column in self._network.items() if name.startswith(group)
+        }
+
+    @property
+    def rivers(self) -> dict[str, Array]:
+        """The river graph: a column for each fact of a node, and `edges`, upstream node first.
+
+        `discharge` is true to the land and its rain, while `width` and `depth` are scaled for play.
+        """
+        return self._table("rivers/")
+
+    @property
+    def lakes(self) -> dict[str, Array]:
+        """A column for each fact of a lake, largest lake first."""
+        return self._table("lakes/")
+
+    @property
+    def deltas(self) -> dict[str, Array]:
+        """A column for each fact of a delta."""
+        return self._table("deltas/")
+
+    def close(self) -> None:
+        """Close the open files, and let this revision be pruned. Until it is, reading opens them again."""
+        self._regions.close()
+        if self._hold:
+            self._hold.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<World {self.path}, {self.size[0]} × {self.size[1]}, revision {self.revision}>"
+
+
+def world_folder(world: World | str | os.PathLike[str]) -> Path:
+    return world.path if isinstance(world, World) else place(world)
+
+
+def open_world(path: str | os.PathLike[str]) -> World:
+    """Open the current revision of the world in a folder, or at an s3:// URL. It is not pruned before it is closed."""
+    folder = place(path)
+    return World(folder, *hold_current(folder))

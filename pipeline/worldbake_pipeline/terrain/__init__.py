@@ -1,0 +1,1 @@
+"""The shape of the land and its water: large forms, erosion, drainage, ground cover and drawn features."""

@@ -1,0 +1,87 @@
+"""What lakes lose: it comes off their rivers, and a basin fills only until its lake loses as much as flows in."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.routing import Routing, accumulate, route
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.graph import Graph
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, Bodies, find_bodies, walled_at_the_edge
+from worldbake_pipeline.terrain.landscape.model import Landscape
+
+# A lake that stops overflowing starves those below it, which are found in the next round.
+ROUNDS = 6
+
+
+class Drainage(NamedTuple):
+    flow: Routing
+    bodies: Bodies
+    drained: Array  # float32 [cells], flat: the water through each grid cell, in world cells
+
+
+def _shrunken(heights: Array, basin: Array, cells: int) -> tuple[float, Array]:
+    """The highest level at which the pool over a basin's deepest point has at most about `cells` cells.
+
+    `basin` is a bool mask over `heights`. Returns the level, and the pool as such a mask.
+    """
+    deepest = np.unravel_index(np.argmin(np.where(basin, heights, np.inf)), basin.shape)
+    candidates = np.unique(heights[basin])
+
+    def pool(level: float) -> Array:
+        labels, _ = scipy.ndimage.label(basin & (heights < level), np.ones((3, 3)))
+        return (labels == labels[deepest]) & (labels > 0)
+
+    low, high = min(1, candidates.size - 1), candidates.size - 1
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if pool(candidates[middle]).sum() <= cells else (low, middle - 1)
+    return float(candidates[low]), pool(candidates[low])
+
+
+def drain(
+    landscape: Landscape, inflow: Array, loss: float, key: int, least_cells: float, least_depth: float
+) -> Drainage:
+    """Route the landscape, ending rivers in the lakes that never overflow.
+
+    `inflow` is the water that each grid cell yields, [z, x], and `loss` is what evaporates from one grid cell of lake,
+    both in world cells. For the last two arguments, see `find_bodies`.
+    """
+    landscape = replace(landscape, heights=walled_at_the_edge(landscape, landscape.heights, least_depth))
+    closed = np.full(landscape.heights.shape, np.nan, np.float32)
+    for remaining in reversed(range(ROUNDS)):
+        ends = np.isfinite(closed)
+        flow = route(np.where(ends, closed, landscape.heights), landscape.sea | ends, 0.4, key)
+        bodies = find_bodies(landscape, flow, closed, least_cells, least_depth)
+        drained, grid, shrank = accumulate(flow.receivers, flow.order, inflow.ravel()), bodies.grid, False
+        for body, box in enumerate(scipy.ndimage.find_objects(grid) if remaining else (), 1):
+            if body < FIRST_LAKE or box is None:
+                continue
+            basin = grid[box] == body
+            supply = float(drained.reshape(grid.shape)[box][basin].max())
+            surveyed = np.isfinite(landscape.flat_lakes[box][basin]).any()  # the file gives its level, so it stays
+            if supply < loss * basin.sum() and not surveyed and not ends[box][basin].any():
+                level, pool = _shrunken(landscape.heights[box], basin, int(max(supply / loss, least_cells + 2)))
+                closed[box][pool], shrank = level, shrank or bool(pool.any())
+        if not shrank:
+            break
+    return Drainage(flow, bodies, drained)
+
+
+def grid_loss(recipe: SizedRecipe, step: int) -> float:
+    """What evaporates from one grid cell of lake, in world cells."""
+    return recipe.climate.evaporation / 1000 * step**2
+
+
+def evaporate(graph: Graph, body: Array, bodies: Bodies, loss: float) -> None:
+    """Take what each lake loses off its river, at the last node in it. `body` is the one that each node stands in."""
+    graph.sort()
+    water, (upper, lower) = graph.discharge(), graph.edges.T
+    # A node that a river runs straight into from the land shows that river's water, so the loss comes after it.
+    within = np.flatnonzero((body >= FIRST_LAKE) & ~graph.marks(lower[body[upper] != body[lower]]))
+    within = within[np.argsort(-water[within], kind="stable")]
+    lakes, first = np.unique(body[within], return_index=True)
+    graph.losses[within[first]] = loss * np.bincount(bodies.grid.ravel(), minlength=bodies.levels.size)[lakes]

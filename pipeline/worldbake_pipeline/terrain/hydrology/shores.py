@@ -1,0 +1,96 @@
+"""Fitting a region's ground to the water levels that the network fixed: beds, shores and banks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.hydrology.channels import current_map, stamp
+from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
+from worldbake_pipeline.terrain.hydrology.network import Network
+from worldbake_pipeline.terrain.hydrology.rivers import FREEBOARD
+
+# A dry cell stands as high as all water within this Manhattan distance. At 1, a game's own
+# flowing water leaks past the corners of a bank.
+BANK_REACH = 2
+# Detail may raise the bed of a lake or the sea by at most this share of its depth.
+SHORE_PLAY = np.float32(0.7)
+
+
+class Waters(NamedTuple):
+    height: Array  # float32 [z, x], metres
+    water_surface: Array  # float32 [z, x], metres; NaN where dry
+    water_kind: Array  # uint8 [z, x]: a value from `kinds`
+    current: Array  # uint8 [z, x, 2]: see `current_map`
+
+
+@kernel
+def _pour(
+    eroded: Array, base: Array, zone: Array, levels: Array, rivers: Array, film: np.float32
+) -> tuple[Array, Array, Array]:
+    """The first three arrays of `Waters`. `rivers` is from `stamp`, and `film` is standing water's least depth.
+
+    `base`, not `eroded`, decides where a shore runs, so no speckle grows along it.
+    """
+    heights, surface = np.empty(eroded.shape, np.float32), np.empty(eroded.shape, np.float32)
+    kind = np.empty(eroded.shape, np.uint8)
+    for z in range(eroded.shape[0]):
+        for x in range(eroded.shape[1]):
+            level, river, height = levels[zone[z, x]], rivers[0, z, x], eroded[z, x]
+            standing = SEA if zone[z, x] == SEA_BODY else LAKE
+            shore = base[z, x] + SHORE_PLAY * (level - base[z, x])
+            if base[z, x] < level:
+                height, water, what = min(height, shore, level - film), level, standing
+            else:
+                height, water, what = (max(height - rivers[2, z, x] + rivers[3, z, x], level), np.float32(np.inf), DRY)
+            if river < np.inf:
+                if river < water:
+                    water, what = river, standing if river == level else RIVER
+                bed = water - rivers[1, z, x]
+                height = min(height, bed) if base[z, x] < level else bed
+            heights[z, x], surface[z, x], kind[z, x] = height, water if what else np.nan, what
+    return heights, surface, kind
+
+
+@kernel
+def highest_water_near(surface: Array) -> Array:
+    """Float32 [z, x]: the highest water within `BANK_REACH` of each cell, or −inf. `surface` is NaN where dry."""
+    depth, width = surface.shape
+    near, spread = np.empty((depth, width), np.float32), np.empty((depth, width), np.float32)
+    for z in range(depth):
+        for x in range(width):
+            near[z, x] = surface[z, x] if surface[z, x] == surface[z, x] else np.float32(-np.inf)
+    for _ in range(BANK_REACH):
+        for z in range(depth):
+            north, line, south, out = near[max(z - 1, 0)], near[z], near[min(z + 1, depth - 1)], spread[z]
+            inner = out[1:]
+            for x in range(width - 2):
+                inner[x] = max(north[x + 1], south[x + 1], line[x], line[x + 1], line[x + 2])
+            for x in (0, width - 1):
+                out[x] = max(north[x], south[x], line[max(x - 1, 0)], line[x], line[min(x + 1, width - 1)])
+        near, spread = spread, near
+    return near
+
+
+def fit_to_water(
+    eroded: Array,
+    base: Array,
+    window: Window,
+    network: Network,
+    segments: Array,
+    step: int,
+    cell_size: float,
+    grain: float,
+) -> Waters:
+    """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact.
+
+    `base` is the landscape's heights over the window, and `eroded` the same with their detail. Both are float32 [z, x]
+    in metres, and neither is changed. `segments` is from `Segments.near`.
+    """
+    rivers = stamp(segments, window, eroded, cell_size, FREEBOARD * grain)
+    zone = zones(network.bodies, step, window)
+    heights, surface, kind = _pour(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))
+    np.maximum(heights, highest_water_near(surface), out=heights, where=kind == DRY)
+    return Waters(heights, surface, kind, current_map(rivers))

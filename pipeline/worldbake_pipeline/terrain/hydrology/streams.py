@@ -1,0 +1,118 @@
+"""Joining the streams that refinement found, tile by tile, to the rivers of the global grid."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology import courses as lines
+from worldbake_pipeline.terrain.hydrology.evaporation import evaporate, grid_loss
+from worldbake_pipeline.terrain.hydrology.graph import Graph
+from worldbake_pipeline.terrain.hydrology.lakes import Bodies
+from worldbake_pipeline.terrain.hydrology.rivers import (
+    Unlevelled,
+    catchment,
+    flood_levels,
+    sample,
+    standing,
+    sunk_into_valley,
+    widths,
+)
+from worldbake_pipeline.terrain.landscape.model import grain
+
+# Cells by which two tiles may disagree on the place of a node that both have.
+SLACK = 1.5
+LONGEST_EDGE = 24  # cells
+
+
+def _roots(receivers: Array) -> Array:
+    """The last node below each. For one that leads into a circle, it is a node that is not its own receiver."""
+    roots = receivers
+    for _ in range(receivers.size.bit_length()):
+        if np.array_equal(further := roots[roots], roots):
+            break
+        roots = further
+    return roots
+
+
+def linked(found: Array, rivers: Graph) -> tuple[lines.Courses, int]:
+    """The tiles' rows as trees, and how many rows lead to neither a river nor standing water, and are left out.
+
+    `found` is as `Channels.streams` gives it. A tree that joins a river ends in a copy of the river's node, whose
+    number is in `cells`; other nodes have -1 there.
+    """
+    count = len(found)
+    places = np.concatenate([found[:, :2], np.column_stack([rivers.x, rivers.z])])
+    gaps, receivers = scipy.spatial.cKDTree(places, balanced_tree=False).query(found[:, 3:], distance_upper_bound=SLACK)
+    is_mouth = (found[:, :2] == found[:, 3:]).all(axis=1)
+    receivers = np.where(np.isfinite(gaps) & ~is_mouth, receivers, np.arange(count))
+    joined, copies = np.unique(receivers[receivers >= count], return_inverse=True)
+    receivers[receivers >= count] = count + copies
+    receivers = np.append(receivers, count + np.arange(joined.size)).astype(np.int32)
+    own = np.where(is_mouth[:, None], np.rint(found[:, :2]), found[:, :2])  # so that a mouth's cell has its surface
+    x, z = np.concatenate([own, places[joined]]).T
+    whole = np.append(is_mouth, np.ones(joined.size, np.bool_))[_roots(receivers)]
+    courses = lines.Courses(
+        x, z, receivers, np.pad(found[:, 2], (0, joined.size)), np.append(np.full(count, -1), joined - count)
+    )
+    return courses.subset(whole), int(np.count_nonzero(~whole))
+
+
+def _follow_shores(rivers: Unlevelled, bodies: Bodies, step: int, ground: Callable[[Window], Array]) -> None:
+    """Refinement moves shores. Where it has raised a shoal or a pond, the river that crossed it gets a channel."""
+    graph, (upper, lower) = rivers.graph, rivers.graph.edges.T
+    # From a delta's mouth in a lake, one edge leads to the far shore. It is no course.
+    leaps = graph.edges[np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]) > LONGEST_EDGE]
+    heights, zone, _ = standing(graph, bodies, step, ground)
+    rivers.body[graph.marks(upper) & ~graph.marks(leaps) & (heights >= bodies.levels[rivers.body])] = 0
+    rivers.flooded = flood_levels(heights, zone, bodies)
+
+
+def add_streams(
+    recipe: SizedRecipe,
+    rivers: Unlevelled,
+    found: lines.Courses,
+    bodies: Bodies,
+    step: int,
+    ground: Callable[[Window], Array],
+) -> None:
+    """Give the streams the shape of any other river, and add them to `rivers`, in place.
+
+    `found` is from `linked`, and `ground` gives the refined heights of a window, in metres. A river has counted its
+    streams' water already, so it grows only where they bring more than that.
+    """
+    least, graph, last = catchment(recipe), rivers.graph, np.array(recipe.size) - 1
+    courses = lines.without_stubs(found.subset(found.drained() >= least), least, lines.SPACING)
+    del found  # about a tenth of a large bake's memory
+    lines.smooth(courses, lines.SPACING)
+    if recipe.rivers.meander:
+
+        def heights(x: Array, z: Array) -> Array:
+            return sample(x.clip(0, last[0]).astype(np.int64), z.clip(0, last[1]).astype(np.int64), ground)
+
+        width, key = widths(recipe, courses.drained()) / recipe.cell_size, stream(recipe.seed, "stream meanders")
+        lines.meander(courses, width, heights, 1.2 * grain(recipe), recipe.rivers.meander, key)
+    own = courses.graph(recipe.size)
+    is_new = courses.cells < 0
+    own.x[~is_new], own.z[~is_new] = graph.x[courses.cells[~is_new]], graph.z[courses.cells[~is_new]]
+    beds, zone, body = standing(own, bodies, step, ground)
+    wanted = np.maximum(sunk_into_valley(recipe, own, beds), bodies.levels[zone])
+    # A dip in a brook's bed must not draw down the river that it joins.
+    junctions = courses.cells[_roots(courses.receivers)]
+    wanted = np.maximum(wanted, np.append(rivers.wanted, -np.inf)[junctions])
+
+    _follow_shores(rivers, bodies, step, ground)
+    graph.sort()
+    graph.losses[:] = 0  # until the streams have joined
+    water = np.append(graph.discharge(), courses.drained()[is_new])
+    numbers = courses.cells.copy()
+    numbers[is_new] = graph.add_nodes(own.x[is_new], own.z[is_new])
+    graph.add_edges(numbers[own.edges])
+    graph.sort()
+    graph.carry_at_least(water)
+    rivers.extend(~own.marks(own.edges[:, 1])[is_new], wanted[is_new], body[is_new])
+    evaporate(graph, rivers.body, bodies, grid_loss(recipe, step))

@@ -1,0 +1,97 @@
+"""A landscape made from nothing but a recipe: uplift, erosion, sediment and the sea."""
+
+import functools
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.routing import drained_cells, joined_to_border, route
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape import (
+    bedrock,
+    cliffs,
+    coast,
+    fans,
+    geography,
+    glaciers,
+    lowlands,
+    stream_power,
+)
+from worldbake_pipeline.terrain.landscape.guided import Guide, is_guided
+from worldbake_pipeline.terrain.landscape.masks import painted
+from worldbake_pipeline.terrain.landscape.model import Landscape, feature_scale, grid_step, relief, sink_lakes
+from worldbake_pipeline.terrain.landscape.rain import rainfall
+from worldbake_pipeline.terrain.landscape.uplift import tectonics
+
+# Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
+ALLUVIAL = 160_000
+# The share of their usual retreat that cliffs have on a drawn or painted coast.
+GIVEN_WAVES = 0.25
+
+
+def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:
+    # Even a desert's valleys were cut by some rain. The rain's mask is left out, or dry land would grow into mountains.
+    return np.maximum(rainfall(heights, land, recipe.climate, None), 0.1)
+
+
+def generate(recipe: SizedRecipe) -> Landscape:
+    geology, seed, step = recipe.geology, recipe.seed, grid_step(recipe)
+    shape = Window(0, 0, *recipe.size).reduced(step).shape
+    shape = max(shape[0], 2), max(shape[1], 2)
+    peak, scale = relief(recipe) / recipe.cell_size, feature_scale(recipe)
+    guide = Guide(recipe, shape, step) if is_guided(recipe) else None
+    fields = guide.fields if guide else tectonics(recipe, shape, step)
+    land, crater = fields.coast > 0, (-1, -1)
+
+    cells = stream_power.erode(
+        seed, fields, step, peak, ALLUVIAL / (1 + 999 * geology.valleys**2), functools.partial(_rain, recipe), guide
+    )
+    cells = lowlands.round_hills(cells, fields.uplift, step)
+    if not (recipe.shaping or recipe.masks.uplift):  # or a plateau could bury what is drawn
+        cells = geography.raise_plateaus(recipe, cells, land, step)
+    cells = bedrock.cut_tableland(seed, cells, land, step, geology.plateau)
+    cells = bedrock.expose_beds(seed, cells, fields.uplift, step, geology.cliffs, geology.beds)
+    if geology.volcano and land.any():
+        cells, crater = bedrock.raise_volcano(seed, cells, fields.coast, step, peak)
+    if (protected := painted(recipe.masks.protected, shape)) is not None:
+        cells += protected * (lowlands.uneroded(cells, step) - cells) * land
+
+    def kept(before: Array, after: Array) -> Array:
+        after = after + guide.shield * (before - after) if guide else after
+        return after if protected is None else after + protected * (before - after)
+
+    flow = route(cells, ~land, 0.5, stream(seed, "valley floors"))
+    area = drained_cells(flow) * np.float32(step * step)
+    cells = lowlands.fill_valleys(flow.filled, flow, area, step, scale)
+    cells = kept(cells, fans.spread_fans(seed, cells, flow, area, step, geology.fans, scale))
+    if not land.all():
+        cells = coast.flood(seed, cells, land, step, scale)
+    cells = kept(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))
+    if not land.all():
+        shore = joined_to_border(cells < 0)
+        waves = geology.waves * (GIVEN_WAVES if guide and guide.has_coast else 1)
+        cells = kept(cells, cliffs.cut_cliffs(seed, cells, shore, step, waves, recipe.climate.wind, scale))
+    sea = joined_to_border(cells < 0) & (not land.all())
+    unsunk, lakes = cells.copy(), np.full(shape, np.nan, np.float32)
+    if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more
+        sink_lakes(recipe, cells, flow.receivers, area, step)
+    if guide:
+        cells += guide.shield * (unsunk - cells)
+        lakes, sea = guide.finish(cells, sea)
+    heights = (cells * np.float32(recipe.cell_size)).astype(np.float32)
+    return Landscape(
+        heights,
+        change=np.zeros(shape, np.float32),
+        sea=sea,
+        flat_lakes=lakes * np.float32(recipe.cell_size),
+        lowest=np.full((*shape, 2), (step - 1) / 2, np.float32),
+        step=step,
+        low=float(heights.min()),
+        high=float(heights.max()),
+        crater_x=crater[0],
+        crater_z=crater[1],
+        springs=guide.places(guide.springs) if guide else None,
+        mouths=guide.places(guide.mouths) if guide else None,
+    )

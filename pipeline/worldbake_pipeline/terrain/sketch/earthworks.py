@@ -1,0 +1,243 @@
+"""Local features, applied to a window. None of them moves any water.
+
+Earth is moved before the ground is fitted to its water, so that streams keep their banks. Sites and roads are paved
+after that, at levels that the survey has set above all the water near them.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+import shapely
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.elevation.datasets import PICTURES
+from worldbake_pipeline.elevation.masks import open_mask, read_mask
+from worldbake_pipeline.elevation.regrid import resampled
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.resample import smoothstep, upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.features import MATERIALS, Drawn, Mound, Peak, Road, Site, Zone
+from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, CLEARED, FORD, PAINT, ROAD, SITE, VERGE
+from worldbake_pipeline.terrain.sketch.shapes import Shape, box_of, centres, covered, shape_of
+
+# Cells beyond a site or a road in which earth is moved, and the slope at which its cuttings and embankments start.
+SHOULDER, BATTER = 48, 0.4
+# Cells by which a biome's edge strays from its zone's outline, and within which its warmth fades.
+RAGGED, FEATHER = 24.0, 14.0
+REACHES: dict[type[Drawn], float] = {Mound: 0, Peak: 20, Zone: RAGGED + FEATHER}  # cells beyond their shapes
+MASK_SIDE = 2048  # the most samples across a zone's mask
+
+
+@dataclass(frozen=True)
+class Work:
+    """A local feature as it is built, or a peak, whose very top is spared the fine erosion."""
+
+    feature: Drawn
+    # A road's [stations, 4]: x, z, height, and 1 where there is room for a bridge. A site's height.
+    survey: Any = None
+    key: str = ""  # a hash of all that decides its effect
+
+    @property
+    def half_width(self) -> float:
+        return self.feature.width / 2 if isinstance(self.feature, Road) else 0.0
+
+    def shape(self) -> Shape:
+        return shapely.LineString(self.survey[:, :2]) if isinstance(self.feature, Road) else shape_of(self.feature)
+
+    def box(self, whole: Window) -> Window:
+        """All the cells that it sets."""
+        if (shape := self.shape()).is_empty:
+            return whole
+        return box_of(shape, REACHES.get(type(self.feature), SHOULDER + self.half_width))
+
+
+class Works:
+    """A world's local features, each in the order of the recipe."""
+
+    def __init__(self, whole: Window) -> None:
+        self.whole, self.all, self._boxes = whole, list[Work](), list[Window]()
+
+    def add(self, work: Work) -> None:
+        self.all.append(work)
+        self._boxes.append(work.box(self.whole))
+
+    def near(self, window: Window, kind: type[Drawn] = Drawn, stride: int = 1) -> Iterator[tuple[Work, Window]]:
+        """Those that touch a window, each with its part of that."""
+        for work, box in zip(self.all, self._boxes, strict=True):
+            if isinstance(work.feature, kind) and min((part := box.reduced(stride).clipped(window)).shape):
+                yield work, part
+
+
+class Around(NamedTuple):
+    """Float64 [z, x] maps of the cells near a line that has heights."""
+
+    apart: Array  # cells beyond its edge, up to the reach; 0 or less within its width
+    level: Array  # its height at the nearest spot
+    floor: Array  # the lowest and the highest that the ground may be, for its slopes to hold
+    ceiling: Array
+    station: Array  # the point before the nearest spot
+
+
+@kernel
+def _around(line: Array, half: float, reach: float, batter: float, xs: Array, zs: Array, out: Array) -> None:
+    """Lower `out`, the stack of `Around`, by each piece of the line. `xs` and `zs` are the cells' world positions."""
+    for index in range(len(line) - 1):
+        x, z, run_x, run_z = line[index, 0], line[index, 1], line[index + 1, 0], line[index + 1, 1]
+        west, east = np.searchsorted(xs, np.array([min(x, run_x) - half - reach, max(x, run_x) + half + reach]))
+        north, south = np.searchsorted(zs, np.array([min(z, run_z) - half - reach, max(z, run_z) + half + reach]))
+        run_x, run_z, rise = run_x - x, run_z - z, line[index + 1, 2] - line[index, 2]
+        per_run = 1 / max(run_x * run_x + run_z * run_z, 1e-12)
+        for row in range(north, south):
+            for column in range(west, east):
+                across, down = xs[column] - x, zs[row] - z
+                t = min(max((across * run_x + down * run_z) * per_run, 0.0), 1.0)
+                apart = np.sqrt((across - t * run_x) ** 2 + (down - t * run_z) ** 2) - half
+                if apart < reach:
+                    level, beyond = line[index, 2] + t * rise, max(apart - 1, 0.0)
+                    slack = batter * beyond * (1 + beyond / 16)  # steeper further out, so that it meets any hillside
+                    out[2, row, column] = max(out[2, row, column], level - slack)
+                    out[3, row, column] = min(out[3, row, column], level + slack)
+                    if apart < out[0, row, column]:
+                        out[0, row, column], out[1, row, column], out[4, row, column] = apart, level, index
+
+
+def around(work: Work, window: Window, stride: int, reach: float, cell_size: float = 1.0) -> Around:
+    """Of a road's line, or of an area, inside which `apart` is the distance to its edge and negative."""
+    out, (xs, zs), shape = np.empty((5, *window.shape)), centres(window, stride), work.shape()
+    out[:] = np.array([reach, 0, -np.inf, np.inf, 0])[:, None, None]
+    if isinstance(work.feature, Road):
+        _around(work.survey, max(work.half_width, 0.6 * stride), reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+        return Around(*out)
+    for ring in shapely.get_rings(shape):
+        line = np.insert(shapely.get_coordinates(ring), 2, work.survey or 0, axis=1)
+        _around(line, 0.0, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+    inside = covered(shape, window, stride)
+    out[0, inside] *= -1
+    out[1:4, inside] = work.survey or 0
+    return Around(*out)
+
+
+def _stamp(mound: Mound, east: Array, south: Array) -> Array:
+    """The mound's file, from 0 to 1, at positions from −1 to 1. It fades at the square's edge."""
+    assert mound.file
+    with open_mask(mound.file) as file:
+        grid = Window(0, 0, *(min(side, int(2 * mound.radius) + 1) for side in file.grid.shape[::-1]))
+        values = np.nan_to_num(resampled(file, grid)(grid))
+    if mound.file.suffix.lower() not in PICTURES:
+        values = (values - values.min()) / max(float(np.ptp(values)), 1e-9)
+    places = np.broadcast_arrays((south + 1) / 2 * grid.depth - 0.5, (east + 1) / 2 * grid.width - 0.5)
+    edge = smoothstep(1, 0.9, np.abs(east)) * smoothstep(1, 0.9, np.abs(south))
+    return scipy.ndimage.map_coordinates(values.clip(0, 1), places, order=1, mode="nearest") * edge
+
+
+def _mound(mound: Mound, window: Window, stride: int, seed: int) -> Array:
+    """The metres that it adds: a dome with spurs and gullies on its flanks."""
+    east, south = ((along - at) / mound.radius for along, at in zip(centres(window, stride), mound.at, strict=True))
+    if mound.file:
+        return mound.height * _stamp(mound, east, south)
+    spurs = fractal(stream(seed, "mounds"), window, max(0.7 * mound.radius / stride, 2), 4, 0.45, ridged=True)
+    out = np.sqrt(east * east + south * south) * (1.14 - 0.2 * spurs.clip(-1.3, 0.7))
+    return mound.height * np.square(np.maximum(1 - out * out, 0))
+
+
+def spare_summits(heights: Array, base: Array, works: Works, window: Window, stride: int) -> Array:
+    """The heights, with each peak's top as `base`, the landscape, has it."""
+    near = list(works.near(window, Peak, stride))
+    heights = heights.copy() if near else heights
+    for work, part in near:
+        (east, south), ((x, z),), cells = centres(part, stride), work.feature.points, part.within(window)
+        heights[cells] += (base[cells] - heights[cells]) * smoothstep(REACHES[Peak], 6, np.hypot(east - x, south - z))
+    return heights
+
+
+def move_earth(heights: Array, works: Works, window: Window, stride: int, seed: int, cell_size: float) -> Array:
+    """The heights with mounds on them, and with the cuttings and embankments of sites and roads."""
+    near = [pair for kind in (Mound, Site, Road) for pair in works.near(window, kind, stride)]
+    heights = heights.copy() if near else heights
+    for work, part in near:
+        ground = heights[part.within(window)]
+        if isinstance(work.feature, Mound):
+            ground += _mound(work.feature, part, stride, seed)
+            continue
+        apart, level, floor, ceiling, _ = around(work, part, stride, SHOULDER, cell_size)
+        # Between the legs of a hairpin both slopes cannot hold, and the ground takes the middle.
+        held = (np.minimum(np.maximum(ground, floor), ceiling) + np.maximum(np.minimum(ground, ceiling), floor)) / 2
+        ground += (np.where(apart <= 1, level, held) - ground) * smoothstep(SHOULDER, SHOULDER / 2, apart)
+    return heights
+
+
+def pave(heights: Array, wet: Array, works: Works, window: Window, stride: int) -> tuple[Array, Array]:
+    """The heights with sites and roads at their levels, and the layer `drawn`."""
+    drawn = np.zeros((*window.shape, 3), np.uint8)
+    # Where two meet, a site keeps its level, and otherwise the earlier road.
+    near = [*reversed([*works.near(window, Road, stride)]), *works.near(window, Site, stride)]
+    heights = heights.copy() if near else heights
+    for work, part in near:
+        cells, found = part.within(window), around(work, part, stride, WIDEST_CROWN + 2)
+        on, dry, built = found.apart <= 0, ~wet[cells], drawn[cells][..., BUILT]
+        np.copyto(heights[cells], found.level, "same_kind", on & dry)
+        np.maximum(
+            built, np.where(on & dry, SITE, VERGE * (found.apart < WIDEST_CROWN + 2)).astype(np.uint8), out=built
+        )
+        drawn[cells][on & dry, CLEARED] = 255
+        if isinstance(work.feature, Road):
+            station = found.station.astype(np.intp)
+            has_room = work.survey[station, 3] * work.survey[station + 1, 3] > 0
+            built[on] = np.where(dry, ROAD, np.where(has_room, BRIDGE, FORD))[on]
+            drawn[cells][on & dry, PAINT] = 1 + MATERIALS.index("gravel")
+    return heights, drawn
+
+
+def decks(built: Array, works: Works, window: Window) -> Array:
+    """Float32 [z, x]: the height of each bridge's deck, and NaN elsewhere."""
+    heights = np.full(window.shape, np.nan, np.float32)
+    for work, part in reversed([*works.near(window, Road)]):
+        cells, found = part.within(window), around(work, part, 1, 1)
+        np.copyto(heights[cells], found.level, "same_kind", (found.apart <= 0) & (built[cells] == BRIDGE))
+    return heights
+
+
+def _zone_share(work: Work, whole: Window, window: Window, stride: int, seed: int) -> Array:
+    """0.5 at a zone's edge, and 1 well inside it."""
+    assert isinstance(work.feature, Zone)
+    ragged = fractal(stream(seed, "zones"), window, max(90 / stride, 2), 6, 0.72).clip(-1, 1)
+    if mask := work.feature.mask:
+        step = max(1 << ((max(whole.shape) - 1) // MASK_SIDE).bit_length(), stride)
+        share = upsample(read_mask(mask.file, whole.reduced(step).shape), step // stride, window).clip(0, 1)
+        share = 1 - share if mask.invert else share
+        return share + 0.9 * ragged * share * (1 - share)
+    shape = work.shape()
+    stray = min(RAGGED, 0.2 * shape.area / shape.length) if work.feature.biome else 0  # a small zone keeps its shape
+    apart = around(work, window, stride, RAGGED + FEATHER).apart + stray * ragged
+    return (0.5 - apart / (2 * FEATHER)).clip(0, 1)
+
+
+def paint_zones(
+    maps: Mapping[str, Array], works: Works, window: Window, stride: int, seed: int, warmth: Mapping[str, Array]
+) -> dict[str, Array]:
+    """The layers `temperature`, `biome` and `drawn`, with the zones on their dry cells. Later ones lie over earlier.
+
+    `warmth` has, for every biome in order, the lowest and the highest `temperature` that a zone of it may have.
+    """
+    near = list(works.near(window, Zone, stride))
+    layers = {name: maps[name].copy() if near else maps[name] for name in ("temperature", "biome", "drawn")}
+    for work, part in near:
+        zone, cells = work.feature, part.within(window)
+        assert isinstance(zone, Zone)
+        temperature, biome, drawn = (values[cells] for values in layers.values())
+        share = _zone_share(work, works.whole, part, stride, seed)
+        inside = (share > 0.5) & (maps["water_kind"][cells] == 0)
+        if zone.biome:
+            biome[inside] = list(warmth).index(zone.biome)
+            change = temperature.clip(*warmth[zone.biome]).astype(np.float32) - temperature
+            temperature[:] = np.rint(temperature + change * smoothstep(0, 0.55, share))
+        if zone.material:
+            drawn[inside & (drawn[..., BUILT] < ROAD), PAINT] = 1 + MATERIALS.index(zone.material)
+        if zone.plants is not None:
+            drawn[inside & (drawn[..., BUILT] < SITE), CLEARED] = round(255 * (1 - zone.plants))
+    return layers
