@@ -17,7 +17,7 @@ from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE
 
 # Classes of block. A plant is anything that stands on the terrain, a boulder included.
 AIR, WATER, OTHER_FLUID, UNKNOWN, PLANT, TERRAIN, TURF = 0b000, 0b001, 0b011, 0b100, 0b101, 0b110, 0b111
@@ -31,7 +31,7 @@ Place = tuple[int, int]  # the cx and cz of a column of chunks
 
 
 def block_classes(world: World) -> Array:
-    """The class of each of the 256 numbers that `blocks` can hold."""
+    """The class of every block id."""
     table, biomes = block_table(world.manifest), world_life(world.manifest).biomes
     kinds = [table.terrain, table.kinds == "air", table.kinds == "fluid"]
     classes = np.select(kinds, [TERRAIN, AIR, OTHER_FLUID], PLANT)

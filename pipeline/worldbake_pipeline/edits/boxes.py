@@ -17,7 +17,7 @@ from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack
 from worldbake_pipeline.fluids.volume import NOTHING, Volume
 from worldbake_pipeline.store.format.layers import CHUNK
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE, level_of, state_of
 
 MOST_EDITS, MOST_VOXELS = 10_000, 1 << 20
 # Offsets from an edited voxel to each voxel whose next state may depend on it, and which must therefore be woken.
@@ -77,7 +77,7 @@ def _state(edit: Edit, catalogue: Catalogue, where: str) -> int:
         raise InputError(f"{where}: block: {block} is not in the palette. {choices(block, catalogue.palette)}")
     if edit.level and block not in catalogue.fluids:
         raise InputError(f"{where}: level: only a fluid has one, and {block} is not a fluid")
-    return catalogue.palette.index(block) << 4 | ((edit.level or SOURCE) if block in catalogue.fluids else 0)
+    return state_of(catalogue.palette.index(block), (edit.level or SOURCE) if block in catalogue.fluids else 0)
 
 
 def _spans(edit: Edit, volume: Volume, where: str) -> list[range]:
@@ -116,7 +116,7 @@ def apply_edits(volume: Volume, catalogue: Catalogue, edits: list[Edit]) -> Arra
     changed = [NOTHING]
     for edit, state, keys in checked:
         before = volume.get(keys)
-        changed.append(keys[before & 15 == SOURCE if edit.remove_sources else before != state])
+        changed.append(keys[level_of(before) == SOURCE if edit.remove_sources else before != state])
         volume.put(changed[-1], np.full(len(changed[-1]), state))
     return disturbed(np.concatenate(changed))
 

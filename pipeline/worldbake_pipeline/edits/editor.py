@@ -30,6 +30,7 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.reading.cell_cache import ScatteredCells
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.terrain.hydrology.kinds import DRY
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of
 from worldbake_pipeline.voxels.scale import world_scale
 
 SPANNED = ("height", "water_surface")  # the summary's `lowest` and `highest` must hold all of their values
@@ -92,7 +93,7 @@ def journal_keys(folder: Path, manifest: Manifest) -> Array:
 def _voxel_layers(voxels: Change) -> dict[str, Change]:
     order = np.argsort(cells := voxel_cells(*unpack(voxels.cells)))
     cells, states = cells[order], np.stack([voxels.old, voxels.new])[:, order]
-    parts = (Change(cells, *part.astype(np.uint8)).differing() for part in (states >> 4, states & 15))
+    parts = (Change(cells, *part.astype(BLOCK_TYPE)).differing() for part in (block_of(states), level_of(states)))
     return {name: change for name, change in zip(VOXELS, parts, strict=True) if len(change.cells)}
 
 

@@ -28,7 +28,7 @@ from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.store.format.manifest import read_manifest
 from worldbake_pipeline.store.history.compaction import fold, fold_commit, ready_for_commits
 from worldbake_pipeline.store.reading.world import World, open_world, regions_of
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE
 
 LARGEST = 1 << 31
 

@@ -20,8 +20,8 @@ from worldbake_pipeline.store.format.patches import Patch, map_cells, map_positi
 from worldbake_pipeline.store.reading.cell_cache import ScatteredCells
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
+from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of
 from worldbake_pipeline.voxels.columns import column_tops
-from worldbake_pipeline.voxels.levels import SOURCE
 from worldbake_pipeline.voxels.scale import Scale, world_scale
 
 SURFACE = ("height", "water_surface", "water_kind")
@@ -71,7 +71,7 @@ def highest(held: Array) -> Array:
 
 def _lasting(states: Array) -> Array:
     """The blocks of the solids and sources, and 0 for flow, which a bake's maps do not record."""
-    return (states >> 4) * ((states & 15 == 0) | (states & 15 == SOURCE))
+    return block_of(states) * ((level_of(states) == 0) | (level_of(states) == SOURCE))
 
 
 class Follower:
@@ -174,8 +174,8 @@ class Follower:
         found = {ALTERED: Change(columns, altered, altered_now).differing()}
         ground = surface_tops(self._scale, *now)[0]
         outside = y >= ground[member]
-        moved = in_any(outside & (self._terrain[voxels.old >> 4] != self._terrain[voxels.new >> 4]))
-        wetted = (voxels.old & 15 > 0) != (voxels.new & 15 > 0)
+        moved = in_any(outside & (self._terrain[block_of(voxels.old)] != self._terrain[block_of(voxels.new)]))
+        wetted = (level_of(voxels.old) > 0) != (level_of(voxels.new) > 0)
         if (seen := moved | in_any(outside & (wetted | (now[2] != DRY)[member]))).any():
             found |= self._surface(columns[seen], [part[seen] for part in now], marks[seen], ground[seen], moved[seen])
             found |= self._shading(found["height"], found["water_kind"])

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.catalogue import MOST_BLOCKS, Catalogue, compile_rules
+from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
 from worldbake_pipeline.fluids.rule import Rules, distinct, unpack
 from worldbake_pipeline.fluids.stored import within
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Recipe
+from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
 
 def recipe_catalogue(recipe: Recipe) -> Catalogue:
     """Its palette is the world's: the recipe's, then the fluids and their blocks, then life's, as far as they fit."""
     palette = Catalogue(recipe.fluids.definitions, recipe.voxels.palette).palette
-    return Catalogue(recipe.fluids.definitions, list(dict.fromkeys([*palette, *recipe.life.blocks]))[:MOST_BLOCKS])
+    return Catalogue(recipe.fluids.definitions, list(dict.fromkeys([*palette, *recipe.life.blocks]))[:MAX_PALETTE])
 
 
 def block_numbers(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:

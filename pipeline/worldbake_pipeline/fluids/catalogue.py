@@ -15,9 +15,8 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids import rule
 from worldbake_pipeline.fluids.rule import SIDES, UP, Rules
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
-from worldbake_pipeline.voxels.levels import FALLING, SOURCE
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS, FALLING, MAX_PALETTE, SOURCE
 
-MOST_BLOCKS = 255
 CONDITIONS = {
     "any": (rule.STILL, rule.RUNNING, rule.DROPPING),
     "source": (rule.STILL,),
@@ -65,10 +64,10 @@ class Catalogue:
         self.palette = tuple(dict.fromkeys([*palette, *self.fluids, *sorted(blocks)]))
         if self.palette[0] != "air" or len(set(palette)) < len(palette):
             raise InputError("palette: must start with air, and repeat no name")
-        if len(self.palette) > MOST_BLOCKS:
+        if len(self.palette) > MAX_PALETTE:
             raise InputError(
                 f"voxels.palette: with the fluids and their blocks it has {len(self.palette)} names, "
-                f"and the limit is {MOST_BLOCKS}"
+                f"and the limit is {MAX_PALETTE}"
             )
 
     @functools.cached_property
@@ -110,7 +109,7 @@ def _reaction_tables(catalogue: Catalogue) -> tuple[Array, Array]:
 
 def compile_rules(catalogue: Catalogue) -> Rules:
     """The catalogue's definitions as the tables that the kernels read."""
-    kinds, flows = np.full(256, rule.SOLID), []
+    kinds, flows = np.full(BLOCK_IDS, rule.SOLID), []
     kinds[0] = rule.AIR
     for number, (name, fluid) in enumerate(catalogue.fluids.items()):
         block, flow = catalogue.palette.index(name), fluid.flow

@@ -10,7 +10,7 @@ from worldbake_pipeline.fluids.rule import Rules, unpack
 from worldbake_pipeline.fluids.settlement import Run
 from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MOST_CHANGES, Stepper
 from worldbake_pipeline.fluids.volume import Volume
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of
 
 Watch = Literal["ticks", "sweeps"]
 MOST_WATCHED = 50_000  # the voxels that a watched pass may set, and the cell updates after which it stops
@@ -25,7 +25,9 @@ class Frame:
 
 
 def frame(step: int, keys: Array, states: Array) -> Frame:
-    return Frame(step, tuple(map(tuple, np.stack([*unpack(keys), states >> 4, states & 15], axis=1).tolist())))
+    return Frame(
+        step, tuple(map(tuple, np.stack([*unpack(keys), block_of(states), level_of(states)], axis=1).tolist()))
+    )
 
 
 def run_watched(
@@ -39,5 +41,5 @@ def run_watched(
         step += 1
         if len(keys := stepper.tick(BUDGET) if watch == "ticks" else stepper.sweep(MOST_CHANGES)):
             frames.append(frame(step, keys, states := volume.get(keys)))
-            updates, renewed = updates + len(keys), renewed + int(np.count_nonzero(states & 15 == SOURCE))
+            updates, renewed = updates + len(keys), renewed + int(np.count_nonzero(level_of(states) == SOURCE))
     return Run(stepper.pending(), clock + step, updates, renewed), frames

@@ -17,7 +17,7 @@ from worldbake_pipeline.recipe.fluid_definitions import Movement
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.kinds import RIVER
-from worldbake_pipeline.voxels.levels import FALLING, SOURCE
+from worldbake_pipeline.voxels.blocks import FALLING, SOURCE
 
 Vector = tuple[float, float, float]
 Cell = tuple[int, int, int]

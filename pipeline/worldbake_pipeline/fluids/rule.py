@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.voxels.levels import FALLING, SOURCE
+from worldbake_pipeline.voxels.blocks import FALLING, NO_BLOCK, SOURCE, block_of, level_of, state_of
 
 # What a block is, where it is not a fluid's number.
 SOLID, AIR = -1, -2
@@ -32,7 +32,7 @@ BLOCK, LOSS, LEAST, RENEWAL, REACTS, INTERVAL = range(6)
 STILL, RUNNING, DROPPING = range(3)
 NO_REACTION = 32767
 # The state beyond the world: a block that no palette is long enough to hold.
-BEYOND = 255 << 4
+BEYOND = state_of(NO_BLOCK, 0)
 
 UP, EAST, SOUTH = 1, 1 << 16, 1 << 36
 SIDES = np.array([-EAST, EAST, -SOUTH, SOUTH])
@@ -48,7 +48,7 @@ TOUCHING = np.array([*NEAR[:7], *(NEAR[:7] + UP)])
 class Rules(NamedTuple):
     """The fluids' definitions as int64 tables. Fluids are numbered in name order."""
 
-    kinds: Array  # [256], by block: SOLID, AIR or its fluid's number
+    kinds: Array  # by block: SOLID, AIR or its fluid's number
     flows: Array  # [fluids, 6]: the columns BLOCK to INTERVAL
     # [3·fluids, 3·fluids], by 3·fluid + condition of two touching cells: the rank of their reaction, or NO_REACTION.
     # The lowest rank wins.
@@ -99,7 +99,7 @@ def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out
             if slot < 0:
                 state = -1 - ((row * table.shape[1] + column) * table.shape[2] + (y >> 5))
             else:
-                state = pool[slot, 0, y & 31, z & 31, x & 31] * 16
+                state = state_of(np.int64(pool[slot, 0, y & 31, z & 31, x & 31]), 0)
                 state += min(pool[slot, 1, y & 31, z & 31, x & 31], SOURCE) if state else 0
         out[index] = state
 
@@ -107,16 +107,16 @@ def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out
 @inlined
 def _flow(near: Array, on_solid: bool, block: int, loss: int, least: int, renewal: int) -> int:
     """The state that one fluid gives a cell that is empty or its own. `near` holds the states at `NEAR`."""
-    source, best, sources = block << 4 | SOURCE, 0, 0
+    source, best, sources = state_of(block, SOURCE), 0, 0
     for side in range(1, 5):
-        if near[side] >> 4 == block:
+        if block_of(near[side]) == block:
             under = near[side + UNDER]
             sources += near[side] == source
-            if (under >> 4 != 0 and under >> 4 != block) or (near[side] == source and under == source):
-                best = max(best, (near[side] & 15) - loss)
-    falls, supported = near[ABOVE] >> 4 == block, on_solid | (near[BELOW] == source)
+            if (block_of(under) != 0 and block_of(under) != block) or (near[side] == source and under == source):
+                best = max(best, (level_of(near[side])) - loss)
+    falls, supported = block_of(near[ABOVE]) == block, on_solid | (near[BELOW] == source)
     level = SOURCE if supported and 0 < renewal <= sources else FALLING if falls else best if best >= least else 0
-    return block << 4 | level if level else 0
+    return state_of(block, level) if level else 0
 
 
 @kernel
@@ -128,12 +128,14 @@ def _contacts(table: Array, pool: Array, box: Array, kinds: Array, ranks: Array,
     best, own = NO_REACTION, 0
     _gather(table, pool, box, key, TOUCHING, out)
     for index in range(7):
-        state, above = out[index], out[index + 7] if out[index] & 15 == FALLING else 0
+        state, above = out[index], out[index + 7] if level_of(out[index]) == FALLING else 0
         if min(state, above) < 0:
             return min(state, above)
-        fluid, rank = kinds[state >> 4], NO_REACTION
+        fluid, rank = kinds[block_of(state)], NO_REACTION
         if fluid >= 0:
-            side = 3 * fluid + (STILL if state & 15 == SOURCE else DROPPING if above >> 4 == state >> 4 else RUNNING)
+            side = 3 * fluid + (
+                STILL if level_of(state) == SOURCE else DROPPING if block_of(above) == block_of(state) else RUNNING
+            )
             own = own if index else side
             rank = ranks[own, side]
         out[index], best = rank, min(best, rank)
@@ -155,7 +157,7 @@ def propose(
     for key in keys:
         _gather(table, pool, box, key, NEAR, near)
         here, lacking = near[0], 0
-        kind = kinds[here >> 4] if here >= 0 else SOLID
+        kind = kinds[block_of(here)] if here >= 0 else SOLID
         if kind >= 0 and flows[kind, REACTS]:
             best = _contacts(table, pool, box, kinds, ranks, key, own)
             lacking = min(best, 0)
@@ -164,19 +166,19 @@ def propose(
                 for face in range(1, 7):
                     if own[face] == best:
                         other = _contacts(table, pool, box, kinds, ranks, key + NEAR[face], theirs)
-                        new, lacking = outcomes[best, 1] << 4 if other == best else new, min(lacking, other)
+                        new, lacking = state_of(outcomes[best, 1], 0) if other == best else new, min(lacking, other)
                 if not lacking:
                     rows.extend((key, kind, here, new))
                     continue
-        lacking, flowing = min(lacking, here), kind != SOLID and here & 15 != SOURCE
+        lacking, flowing = min(lacking, here), kind != SOLID and level_of(here) != SOURCE
         for index in range(1, len(NEAR) if flowing else 0):
             # What is under a dry side does not matter.
-            if near[index] < 0 and (index <= BELOW or near[index - UNDER] & 15):
+            if near[index] < 0 and (index <= BELOW or level_of(near[index - UNDER])):
                 lacking = near[index]
         if lacking:
             rows.extend((key, -1, -1 - lacking, -1 - lacking))
         elif flowing:
-            on_solid = kinds[near[BELOW] >> 4] == SOLID
+            on_solid = kinds[block_of(near[BELOW])] == SOLID
             for fluid in range(max(kind, 0), kind + 1 if kind >= 0 else len(flows)):
                 block, loss, least = flows[fluid, BLOCK], flows[fluid, LOSS], flows[fluid, LEAST]
                 new = _flow(near, on_solid, block, loss, least, flows[fluid, RENEWAL])

@@ -9,7 +9,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.rule import INTERVAL, Rules, distinct
 from worldbake_pipeline.fluids.volume import NOTHING, Moves, Volume
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE, level_of
 
 # Steps after which a run starts to look for a cycle. Most have ended by then.
 WATCH_AFTER = 256
@@ -67,7 +67,7 @@ def run_to_rest(
             break
         made = moves.winners(due[moves.fluids] == clock)
         volume.put(made.keys, made.new)
-        updates, renewed = updates + len(made.keys), renewed + int(np.count_nonzero(made.new & 15 == SOURCE))
+        updates, renewed = updates + len(made.keys), renewed + int(np.count_nonzero(level_of(made.new) == SOURCE))
         if on_change:
             on_change(made.keys)
         steps += 1

@@ -17,8 +17,8 @@ from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.region_files import read_altered, rewrite_region
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
+from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 from worldbake_pipeline.voxels.columns import column_tops
-from worldbake_pipeline.voxels.levels import SOURCE
 from worldbake_pipeline.voxels.scale import Scale, world_scale
 
 
@@ -135,7 +135,7 @@ class StoredVolume(Volume):
             self._read_stored(index, before)
             y, z, x = np.nonzero((pair != before).any(axis=0))
             blocks, meta = pair[:, y, z, x].astype(np.int64)
-            yield pack(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1]), blocks << 4 | meta
+            yield pack(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1]), state_of(blocks, meta)
 
     def _changed_by_region(self) -> dict[Window, list[ChunkIndex]]:
         side, found = self._regions.side, dict[Window, list[ChunkIndex]]()

@@ -9,6 +9,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.fluids.rule import Rules, distinct, firsts, propose, unpack
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
+from worldbake_pipeline.voxels.blocks import block_of, level_of, state_of
 
 PAIR = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
 NOTHING = np.empty(0, np.int64)
@@ -50,9 +51,13 @@ def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, 
         if slot < 0:
             return index, (row * table.shape[1] + column) * table.shape[2] + layer
         if states[index] < 0:
-            states[index] = pool[slot, 0, y, z, x] * 16 + pool[slot, 1, y, z, x]
+            states[index] = state_of(pool[slot, 0, y, z, x], pool[slot, 1, y, z, x])
         else:
-            pool[slot, 0, y, z, x], pool[slot, 1, y, z, x], dirty[slot] = states[index] >> 4, states[index] & 15, True
+            pool[slot, 0, y, z, x], pool[slot, 1, y, z, x], dirty[slot] = (
+                block_of(states[index]),
+                level_of(states[index]),
+                True,
+            )
     return len(keys), 0
 
 

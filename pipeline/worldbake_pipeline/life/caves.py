@@ -14,7 +14,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import fraction, scramble, stream, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import Setting
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE
 from worldbake_pipeline.voxels.rock import DEEPSLATE
 from worldbake_pipeline.voxels.runs import Strokes, stroke
 from worldbake_pipeline.voxels.scale import Scale

@@ -8,7 +8,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.kinds import OTHER
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import BLOCK_BITS, BLOCK_IDS, SOURCE
 
 
 def paint_fluids(world: World, picture: Array, window: Window, step: int) -> Array:
@@ -18,7 +18,7 @@ def paint_fluids(world: World, picture: Array, window: Window, step: int) -> Arr
     """
     if step > CHUNK or not (other := world.read("water_kind", *window, step=step) == OTHER).any():
         return picture
-    catalogue, tints = world_catalogue(world.manifest), np.zeros((256, 3))
+    catalogue, tints = world_catalogue(world.manifest), np.zeros((BLOCK_IDS, 3))
     for name, fluid in catalogue.fluids.items():
         tints[catalogue.palette.index(name)] = fluid.appearance.depth_tint
     rows, columns = np.nonzero(other)
@@ -28,11 +28,13 @@ def paint_fluids(world: World, picture: Array, window: Window, step: int) -> Arr
         blocks, meta = (world.read(name, *tile) for name in VOXELS)
         top = (world.voxel_height - 1 - np.argmax(meta[::-1] > 0, axis=0))[None]
         block, level = (np.take_along_axis(values, top, 0)[0] for values in (blocks, meta))
-        states = np.where((level > 0) & (block != catalogue.palette.index("water")), level.astype(int) << 8 | block, 0)
+        states = np.where(
+            (level > 0) & (block != catalogue.palette.index("water")), level.astype(int) << BLOCK_BITS | block, 0
+        )
         for axis in (0, 1):
             states = np.maximum.reduceat(states, np.arange(0, states.shape[axis], step), axis)
-        tint, pixels = tints[states & 255], tile.reduced(step).within(window.reduced(step))
-        share = np.minimum(states >> 8, SOURCE)[..., None] / SOURCE
+        tint, pixels = tints[states % BLOCK_IDS], tile.reduced(step).within(window.reduced(step))
+        share = np.minimum(states >> BLOCK_BITS, SOURCE)[..., None] / SOURCE
         colour = 255 * np.minimum(tint * (0.55 + 0.6 * share) + 0.35 * np.sqrt(tint) * share**8, 1)
         shown = other[pixels] & (states > 0)
         picture[pixels][shown] = colour[shown]

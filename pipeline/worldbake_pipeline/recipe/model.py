@@ -15,6 +15,7 @@ from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defau
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.reading import Rising, both_sides
 from worldbake_pipeline.recipe.water import DeltaSettings, LakeSettings, RiverSettings, WeatherSettings
+from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
 SMALLEST_SIDE = 16
 BAKED_BLOCKS = ("air", "bedrock", "deepslate", "stone", "dirt", "grass", "sand", "gravel", "mud", "snow", "water")
@@ -112,7 +113,7 @@ class VoxelSettings(Settings):
     bare: bool = Field(False, description="Whether to leave out plants, caves and ores.")
     palette: tuple[str, ...] = Field(
         default_factory=default_palette,
-        max_length=255,
+        max_length=MAX_PALETTE,
         description="Block names in the order of their values: air first, and the first eleven of the default. "
         "Any other block that the world needs is added at the end.",
     )

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store.files import TEMPORARY, StoredFile, exists, names, read, remove, replace, verify_once
 from worldbake_pipeline.store.files.locks import locked_folder
-from worldbake_pipeline.store.files.paths import TURN, WORK, ObjectPath, is_remote
+from worldbake_pipeline.store.files.paths import TURN, ObjectPath, is_remote
+from worldbake_pipeline.store.files.paths import WORK as WORK
 from worldbake_pipeline.store.format import commits, manifest
 from worldbake_pipeline.store.format.manifest import RegionFile
 

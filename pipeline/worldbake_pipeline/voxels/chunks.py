@@ -8,8 +8,8 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.resample import blocks as in_blocks
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
+from worldbake_pipeline.voxels.blocks import SOURCE
 from worldbake_pipeline.voxels.columns import Columns
-from worldbake_pipeline.voxels.levels import SOURCE
 from worldbake_pipeline.voxels.rock import Rock
 from worldbake_pipeline.voxels.runs import Strokes, by_chunk, paint
 

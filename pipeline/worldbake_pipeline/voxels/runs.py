@@ -7,6 +7,11 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.voxels.blocks import STATE_BITS, STATE_MASK, block_of, level_of, state_of
+
+# Where each field starts in a packed run, after its state and its top; and in a piece, after its state and its length.
+BOTTOM, ROW, COLUMN = STATE_BITS + 11, STATE_BITS + 22, STATE_BITS + 36
+PLACE = STATE_BITS + 5
 
 
 class Strokes(NamedTuple):
@@ -24,7 +29,7 @@ def packed(x: Any, z: Any, bottom: Any, top: Any, block: Any, level: Any) -> Any
 
     Each argument is a whole number or an int64 array.
     """
-    return x << 48 | z << 34 | bottom << 23 | top << 12 | block << 4 | level
+    return x << COLUMN | z << ROW | bottom << BOTTOM | top << STATE_BITS | state_of(block, level)
 
 
 stroke = inlined(packed)  # the same, for kernels
@@ -37,14 +42,19 @@ def _sort(strokes: Array, west: int, north: int, ends: Array, out: Array) -> Non
     A piece is a uint32: its first voxel's place in the chunk, its length less 1, its block and its level.
     """
     for bits in strokes:
-        x, z, bottom, top = (bits >> 48) + west, (bits >> 34 & 16383) + north, bits >> 23 & 2047, bits >> 12 & 2047
+        x, z, bottom, top = (
+            (bits >> COLUMN) + west,
+            (bits >> ROW & 16383) + north,
+            bits >> BOTTOM & 2047,
+            bits >> STATE_BITS & 2047,
+        )
         if x < 0 or z < 0 or x >> 5 >= ends.shape[2] or z >> 5 >= ends.shape[1]:
             continue
         for layer in range(bottom >> 5, min((top >> 5) + 1, len(ends))):
             if out.size:
                 low, high = max(bottom - 32 * layer, 0), min(top - 32 * layer, 31)
                 place = low << 10 | (z & 31) << 5 | x & 31
-                out[ends[layer, z >> 5, x >> 5]] = place << 17 | (high - low) << 12 | bits & 4095
+                out[ends[layer, z >> 5, x >> 5]] = place << PLACE | (high - low) << STATE_BITS | bits & STATE_MASK
             ends[layer, z >> 5, x >> 5] += 1
 
 
@@ -53,9 +63,9 @@ def paint(pieces: Array, out: Array) -> None:
     """Paint one chunk's pieces into it."""
     blocks, meta = out[0].reshape(-1), out[1].reshape(-1)
     for piece in pieces:
-        place = np.uint64(piece >> 17)
-        for _ in range((piece >> 12 & 31) + 1):
-            blocks[place], meta[place] = piece >> 4 & 255, piece & 15
+        place = np.uint64(piece >> PLACE)
+        for _ in range((piece >> STATE_BITS & 31) + 1):
+            blocks[place], meta[place] = block_of(piece & STATE_MASK), level_of(piece)
             place += np.uint64(CHUNK * CHUNK)
 
 

@@ -19,7 +19,7 @@ from worldbake_pipeline.store.format.journal import write_journal
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.writer import Record, load_record
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 
 
 def region_files(plan: Plan, *later: str) -> list[RegionFile]:
@@ -42,7 +42,7 @@ def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Arra
     for spring, centre in zip(plan.recipe.fluids.springs, located_springs(plan), strict=True):
         keys = spring_cells(spring, centre, ground)
         sources.append(keys := keys[volume.contains(keys)])
-        volume.put(keys, np.full(len(keys), palette.index(spring.fluid) << 4 | SOURCE))
+        volume.put(keys, np.full(len(keys), state_of(palette.index(spring.fluid), SOURCE)))
     return np.concatenate(sources), disturbed(np.concatenate(sources))
 
 

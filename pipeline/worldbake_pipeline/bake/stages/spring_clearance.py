@@ -27,6 +27,7 @@ from worldbake_pipeline.store.format.layers import LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.writer import Record
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
 
 # Cells from the fluid within which no tuft stands, and no tree. Molten rock sets fire to them in a game.
 TUFTS_APART, TREES_APART = 2, WIDEST_CROWN + 3
@@ -34,7 +35,7 @@ TUFTS_APART, TREES_APART = 2, WIDEST_CROWN + 3
 
 def _courses(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     """The x and z of each column that the springs' fluids reach."""
-    recipe, scale, kept = plan.recipe, load_scale(plan), np.arange(256, dtype=np.uint8)
+    recipe, scale, kept = plan.recipe, load_scale(plan), np.arange(BLOCK_IDS, dtype=BLOCK_TYPE)
     palette = recipe_catalogue(recipe).palette
     for name, number in block_numbers(recipe, palette).items():
         block = recipe.life.blocks[name]

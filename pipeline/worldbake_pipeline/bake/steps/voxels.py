@@ -10,6 +10,7 @@ from worldbake_pipeline.fluids.stored import within
 from worldbake_pipeline.fluids.volume import NOTHING, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import BAKED_BLOCKS, SizedRecipe
+from worldbake_pipeline.voxels.blocks import level_of
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops
 from worldbake_pipeline.voxels.rock import plain_rock, rock_with_ores
@@ -43,7 +44,7 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     run_to_rest(volume, rules, woken, on_change=changes.append)
     changed = distinct(*changes)
     journal = distinct(border_journal(changed, region, Window(0, 0, *recipe.size)) + rules.wakes[:, None])
-    (x, y, z), levels = unpack(keys := within(changed, region)), volume.get(keys) & 15
+    (x, y, z), levels = unpack(keys := within(changed, region)), level_of(volume.get(keys))
     flow = packed(x - window.x, z - window.z, y, y, values["palette"]["water"], levels)[levels > 0]
     return {"flow": Strokes(window, flow), "journal": journal.tolist()}
 

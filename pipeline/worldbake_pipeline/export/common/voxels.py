@@ -12,12 +12,11 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS, LEVELS, SOURCE
 
 State = TypeVar("State", bound=Hashable)
 UNMAPPED = 255
 ROW_WORDS = CHUNK // 8
-LEVELS = 16  # columns of a table; water_meta uses nine
 
 
 @kernel
@@ -82,7 +81,7 @@ class HostVoxels:
 
     def __init__(self, world: World, host: str, translate: Callable[[str, int], int | None]) -> None:
         self._world, self._host, self._reader = world, host, regions_of(world).voxels
-        self._table = np.full((256, LEVELS), UNMAPPED, np.uint8)
+        self._table = np.full((BLOCK_IDS, LEVELS), UNMAPPED, np.uint8)
         for block, name in enumerate(world.palette):
             for meta in range(SOURCE + 1):
                 self._table[block, meta] = UNMAPPED if (state := translate(name.lower(), meta)) is None else state

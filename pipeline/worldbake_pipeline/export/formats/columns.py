@@ -13,7 +13,7 @@ from worldbake_pipeline.export.common.voxels import UNMAPPED, HostVoxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE
 
 SIDE, HEIGHT = 16, 512
 

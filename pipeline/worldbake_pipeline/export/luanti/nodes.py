@@ -11,7 +11,7 @@ from worldbake_pipeline.export.common.mappings import host_blocks
 from worldbake_pipeline.export.common.voxels import number
 from worldbake_pipeline.export.luanti.games import LuantiMapping
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE
 
 AIR, EDGE = "air", "worldbake:edge"
 SEA = "sea"  # a key of [blocks] that is not in the palette

@@ -13,7 +13,7 @@ from worldbake_pipeline.export.common.mappings import host_blocks
 from worldbake_pipeline.export.common.voxels import number
 from worldbake_pipeline.export.minecraft.leaves import FURTHEST, LEAF, LOG
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.voxels.levels import SOURCE
+from worldbake_pipeline.voxels.blocks import SOURCE
 
 FLUIDS = ("minecraft:water", "minecraft:lava")
 FALLING = 8  # the level of a fluid under the same fluid; 0 is a source, and 7 the thinnest flow

@@ -11,7 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.files import disk
-from worldbake_pipeline.store.files.disk import REPAIR, TEMPORARY, Stamp, hash_file
+from worldbake_pipeline.store.files.disk import REPAIR as REPAIR
+from worldbake_pipeline.store.files.disk import TEMPORARY as TEMPORARY
+from worldbake_pipeline.store.files.disk import Stamp as Stamp
+from worldbake_pipeline.store.files.disk import hash_file as hash_file
 from worldbake_pipeline.store.files.paths import ObjectPath, is_remote
 
 MOST_TRUSTED = 65_536

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
+
 TILE = 256  # cells across a stored chunk of a map
 CHUNK = 32  # voxels along a chunk's edge
 ChunkIndex = tuple[int, int, int]  # y, z and x, in chunks from the world's corner
@@ -62,7 +64,7 @@ LAYERS = {
         Layer("cave_mouth", "uint8", "1 where a cave opens to the sky, and 0 elsewhere.", reduction="kind"),
         Layer("plants", "uint8", "What stands there: 0 nothing, or 1 + an index into `species`.", reduction="sample"),
         Layer("drawn", "uint8", DRAWN, 3, reduction="sample"),
-        Layer("blocks", "uint8", "Index into the palette; 0 is air.", voxels=True),
+        Layer("blocks", BLOCK_TYPE.__name__, "Index into the palette; 0 is air.", voxels=True),
         Layer("water_meta", "uint8", "0 none, 1–7 flowing, 8 source.", voxels=True),
     )
 }

@@ -14,10 +14,11 @@ from worldbake_pipeline.base.validation import faults
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.store.format.manifest import NAME, Manifest
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS
 
 
 class BlockTable(NamedTuple):
-    """A world's blocks. Each array has 256 rows, so that a `blocks` layer can index it."""
+    """A world's blocks. Each array has a row for every block id, so that a `blocks` layer can index it."""
 
     blocks: dict[str, Block]  # in the palette's order
     kinds: Array  # text: air, ground, ore, wood, leaves, plant or fluid
@@ -54,6 +55,6 @@ def block_table(manifest: Manifest) -> BlockTable:
         elif "life" not in manifest.recipe and block.fallback:
             block = Block(colour=block.colour)
         blocks[name] = block
-    rows = [*blocks.values(), *[Block()] * (256 - len(blocks))]
+    rows = [*blocks.values(), *[Block()] * (BLOCK_IDS - len(blocks))]
     kinds, terrain = np.array([block.kind for block in rows]), np.array([block.is_terrain for block in rows])
     return BlockTable(blocks, kinds, terrain, np.array([block.colour for block in rows], np.uint8))
