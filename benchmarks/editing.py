@@ -31,7 +31,7 @@ from benchmarks.processes import free_port, option_parser, running, wait_for
 from worldbake import open_world
 
 CLIENTS, WARM_UP, STRETCH = 16, 16, 5000
-LEAST_GAIN, MOST_BYTES, MOST_SLOWING, MOST_GROWTH = 20, 50_000, 3, 1.5
+MIN_GAIN, MAX_BYTES, MAX_SLOWING, MAX_GROWTH = 20, 50_000, 3, 1.5
 Edits = Iterator[dict[str, object]]
 
 
@@ -146,7 +146,7 @@ def rate(name: str, python: str, data: Path, edits: Edits, count: int) -> tuple[
         speed = count / (time.perf_counter() - start)
     each = (on_disk(data) - before) / (count + WARM_UP)
     print(f"| {name} | {count:,} | {speed:,.1f} | {statuses[409]:,} | {each / 1000:,.1f} KB |")
-    return speed, set(statuses) == {200} and each < MOST_BYTES
+    return speed, set(statuses) == {200} and each < MAX_BYTES
 
 
 def neighbours(data: Path, edits: Edits) -> bool:
@@ -160,7 +160,7 @@ def neighbours(data: Path, edits: Edits) -> bool:
         alone, beside = (statistics.median(turn[part][name] for turn in turns) for part in (0, 1))
         ratios.append(beside / alone)
         print(f"| {name} | {1000 * alone:.2f} ms | {1000 * beside:.2f} ms | {ratios[-1]:.1f} |")
-    return max(ratios) <= MOST_SLOWING
+    return max(ratios) <= MAX_SLOWING
 
 
 def endurance(data: Path, edits: Edits, count: int) -> bool:
@@ -176,7 +176,7 @@ def endurance(data: Path, edits: Edits, count: int) -> bool:
             print(row.format(len(stretches) * STRETCH, *stretches[-1]), flush=True)
     (first, last), each = (stretches[0], stretches[-1]), (on_disk(data) - before) / count
     print(f"\nStatuses: {dict(statuses)}. On disk: {each:,.0f} bytes an edit.")
-    return set(statuses) == {200} and last[0] <= MOST_GROWTH * first[0] and last[2] <= MOST_GROWTH * first[2]
+    return set(statuses) == {200} and last[0] <= MAX_GROWTH * first[0] and last[2] <= MAX_GROWTH * first[2]
 
 
 def main() -> int:
@@ -200,8 +200,8 @@ def main() -> int:
                 peer, _ = rate(
                     "peer", options.peer, theirs, surface_edits(theirs / "worlds" / "island"), options.peer_edits
                 )
-                print(f"\n{speed / peer:.0f} times the peer's rate (at least {LEAST_GAIN}).")
-                met.append(speed >= LEAST_GAIN * peer)
+                print(f"\n{speed / peer:.0f} times the peer's rate (at least {MIN_GAIN}).")
+                met.append(speed >= MIN_GAIN * peer)
         if "neighbours" in options.parts:
             met.append(neighbours(ours, edits))
         if "endurance" in options.parts:

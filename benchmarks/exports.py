@@ -17,9 +17,9 @@ from worldbake import bake, export
 from worldbake_pipeline.recipe.exports import FORMATS
 
 VOXEL_FORMATS = ("luanti", "minecraft", "hdf5")
-MOST_OF_A_BAKE = 3.0
+MAX_OF_A_BAKE = 3.0
 # Four times the cells may cost this much more: a row of tiles is longer, and more workers find a part to do.
-MOST_GROWTH = 1.5
+MAX_GROWTH = 1.5
 # The same tiles at both sizes. A host's tile is what bounds these exports.
 TILE_SIZES = {"unity": 1025, "unreal": 1009, "godot": 1024}
 RUNS = 3
@@ -54,16 +54,16 @@ def rates(scratch: Path, size: int) -> bool:
     for host in FORMATS:
         seconds = min(export_seconds(world, host, out) for _ in range(RUNS))
         megabytes = sum(path.stat().st_size for path in out.rglob("*.*")) / 1e6
-        target = f"  (at most {MOST_OF_A_BAKE:g})" if host in VOXEL_FORMATS else ""
+        target = f"  (at most {MAX_OF_A_BAKE:g})" if host in VOXEL_FORMATS else ""
         rate, share = size**2 / seconds / 1e6, seconds / baking
         print(f"  {host:<10} {seconds:8.2f} {rate:9.2f} {megabytes:7.1f} {share:10.2f}{target}")
-        met &= host not in VOXEL_FORMATS or share <= MOST_OF_A_BAKE
+        met &= host not in VOXEL_FORMATS or share <= MAX_OF_A_BAKE
     return met
 
 
 def memory(scratch: Path, size: int, larger: int) -> bool:
     bake_seconds(scratch / str(larger), larger)
-    print(f"Peak memory in MB at {size}² and {larger}² (at most {MOST_GROWTH} times as much)")
+    print(f"Peak memory in MB at {size}² and {larger}² (at most {MAX_GROWTH} times as much)")
     met = True
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for host in FORMATS:
@@ -71,7 +71,7 @@ def memory(scratch: Path, size: int, larger: int) -> bool:
                 pool.apply(peak_megabytes, (scratch / str(side), host, scratch / "out")) for side in (size, larger)
             )
             print(f"  {host:<10} {small:6.0f} {large:6.0f} {large / small:6.2f}")
-            met &= large <= MOST_GROWTH * small
+            met &= large <= MAX_GROWTH * small
     return met
 
 

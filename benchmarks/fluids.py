@@ -19,9 +19,9 @@ from worldbake import bake, fluids, open_world
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
 
-MOST_OF_A_BAKE = 0.10
+MAX_OF_A_BAKE = 0.10
 # Two times that should be equal may differ by this much: the region files that they copy are not the same size.
-MOST_GROWTH = 1.5
+MAX_GROWTH = 1.5
 
 
 def hillside(side: int, springs: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,8 +48,8 @@ def proportion() -> bool:
     for side, springs in ((256, 1), (1024, 1), (1024, 8), (1024, 64)):
         updates, times[side, springs] = settling(hillside(side, springs))
         print(f"  {side:>5}² with {springs:>2} springs: {updates:>8,} updates in {1000 * times[side, springs]:7.1f} ms")
-    print(f"  16 times the world takes {times[1024, 1] / times[256, 1]:.2f} times as long (at most {MOST_GROWTH})")
-    return times[1024, 1] / times[256, 1] <= MOST_GROWTH
+    print(f"  16 times the world takes {times[1024, 1] / times[256, 1]:.2f} times as long (at most {MAX_GROWTH})")
+    return times[1024, 1] / times[256, 1] <= MAX_GROWTH
 
 
 def against_dense() -> bool:
@@ -99,7 +99,7 @@ def edits(data: Path, size: int, larger: int) -> bool:
     print(f"  the slowest: {1000 * max(times):.0f} ms, {max(times) / baking:.1%}")
     bake("island", worlds / "larger", overrides={"size": larger})
     there = statistics.median(edit_times(worlds / "larger"))
-    print(f"  {larger}²: {1000 * there:.0f} ms, {there / here:.2f} times as long (at most {MOST_GROWTH})")
+    print(f"  {larger}²: {1000 * there:.0f} ms, {there / here:.2f} times as long (at most {MAX_GROWTH})")
 
     # No worker and no Prefect server run here, so a request that waited for a flow run could not succeed.
     with TestClient(create_app(load_settings(data=data)), base_url="http://127.0.0.1") as client:
@@ -112,7 +112,7 @@ def edits(data: Path, size: int, larger: int) -> bool:
     print(
         f"  over HTTP: {1000 * served:.0f} ms; {inline} of {len(replies)} at rest within the request, with no flow run"
     )
-    return here < MOST_OF_A_BAKE * baking and there <= MOST_GROWTH * here and inline > len(replies) / 2
+    return here < MAX_OF_A_BAKE * baking and there <= MAX_GROWTH * here and inline > len(replies) / 2
 
 
 def main() -> None:

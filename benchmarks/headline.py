@@ -46,7 +46,7 @@ def main() -> None:
     print(f"fastscapelib, one erosion step        {peer:6.2f} s")
     print(f"ratio                                 {best.seconds / peer:6.2f} (at most 1)")
     if refining := best.stages.get("refinement", 0):
-        refining += best.stages["network"]  # which joins the new streams to the trunks
+        refining += best.stages["streams"]  # which joins the new streams to the trunks
         print(f"Refinement adds {refining / (best.seconds - refining):.0%} to the bake (at most 35%).")
 
 

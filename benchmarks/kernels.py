@@ -18,12 +18,12 @@ import worldbake
 from benchmarks import scalar_loops
 from benchmarks.processes import option_parser
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.routing import border, drained_cells, route
+from worldbake_pipeline.grids.flow_routing import border, drained_cells, route
 from worldbake_pipeline.terrain.landscape.stream_power import relax
 from worldbake_pipeline.terrain.surface.splat import rule_table
 
 WAVELENGTH = 512
-LEAST_SECONDS = 5
+MIN_SECONDS = 5
 Work = Callable[[], Any]
 
 
@@ -43,7 +43,7 @@ def cpu_seconds(work: Work) -> float:
 
 def best_seconds(row: Row, repeats: int) -> Array:
     """Ours and theirs. Short work is repeated for longer, since a shared machine has slow spells."""
-    times, deadline = [], time.perf_counter() + LEAST_SECONDS
+    times, deadline = [], time.perf_counter() + MIN_SECONDS
     while len(times) < repeats or time.perf_counter() < deadline:
         times.append((cpu_seconds(row.ours), cpu_seconds(row.theirs)))
     return np.min(times, axis=0)

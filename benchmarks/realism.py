@@ -31,11 +31,11 @@ from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.sources import SOURCES
-from worldbake_pipeline.bake.steps.slices import Slice
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 SIDE, WINDOWS, LOOK = 1024, 9, 24
 WAYS = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
@@ -109,7 +109,7 @@ def measure(patches: list[Patch], rivers: float) -> Figures:
 def prepared(source: str, folder: Path, overrides: dict[str, Any]) -> Plan:
     """A plan whose stages before the regions are done."""
     plan = make_plan(load_recipe(source, overrides), folder)
-    with writing(folder):
+    with open_for_writing(folder):
         for name in list(plan.stages)[: list(plan.stages).index("regions")]:
             for task in plan.stages[name].tasks:
                 run_task(plan, task)
@@ -117,7 +117,7 @@ def prepared(source: str, folder: Path, overrides: dict[str, Any]) -> Plan:
 
 
 def maps_of(plan: Plan, window: Window, names: tuple[str, ...] = ("height", "water_kind")) -> dict[str, Array]:
-    steps = Slice(plan.table, names, plan.recipe, window, plan.window, lambda name: SOURCES[name].load(plan))
+    steps = StepEvaluator(plan.table, names, plan.recipe, window, plan.window, lambda name: SOURCES[name].load(plan))
     return {name: steps[name] for name in names}
 
 

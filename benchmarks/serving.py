@@ -36,7 +36,7 @@ from worldbake_pipeline.pictures.tile_encoding import tiled_layers
 
 ROUNDS, CONNECTIONS, TILE_CLIENTS, CHUNKS = 3, 32, 48, 1000
 CACHED_SHARE, COLD_SHARE = 0.7, 0.6  # the least of Starlette's rate
-MOST_SLOWDOWN = 3
+MAX_SLOWDOWN = 3
 WORLD = "/v1/worlds/island"
 STARLETTE = """
 import sys, pathlib, uvicorn
@@ -236,7 +236,7 @@ def under_tiles(folder: Path, label: str, paths: list[str], tiles: list[str], se
     slowdown = alone.rate / beside.rate
     times = " | ".join(f"{1e3 / load.rate:.3f} | {load.slow_milliseconds:.2f}" for load in (alone, beside))
     print(f"| {label} | {times} | {slowdown:.1f} | {drawn.rate:,.0f} |")
-    return slowdown <= MOST_SLOWDOWN and not (alone.failed or beside.failed or drawn.failed)
+    return slowdown <= MAX_SLOWDOWN and not (alone.failed or beside.failed or drawn.failed)
 
 
 def rebake(folder: Path, paths: list[str], size: int) -> bool:

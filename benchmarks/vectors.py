@@ -16,7 +16,7 @@ import tempfile
 from llvmlite.binding import get_host_cpu_features
 
 from benchmarks.processes import option_parser
-from worldbake_pipeline.bake.precompiling import LISTED, parse
+from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
 
 HOT = {
     "grids.noise": ["add_octave"],
@@ -28,9 +28,9 @@ HOT = {
     "terrain.surface.splat": ["weigh", "encode"],
     "terrain.surface.sediments": ["sediment_map"],
     "terrain.surface.cover": ["_first_soil", "_fresh_state", "_vegetation"],
-    "terrain.surface.weather": ["_soak", "_spill", "_gather", "describe"],
-    "grids.filling": ["_lead_down"],
-    "grids.routing": ["_descend"],
+    "terrain.surface.saturation": ["_soak", "_spill", "_gather", "describe"],
+    "grids.sink_filling": ["_lead_down"],
+    "grids.flow_routing": ["_descend"],
     "terrain.hydrology.shores": ["highest_water_near"],
     "voxels.chunks": ["_fill"],
     "store.format.compression": ["_shuffle"],
@@ -58,9 +58,9 @@ def compile_afresh() -> None:
     """The hot modules' kernels, for the types that they are really given. A cached one has no assembly to show."""
     gc.set_threshold(200_000, 100, 100)
     with tempfile.TemporaryDirectory() as os.environ["WORLDBAKE_CACHE"]:
-        for line in (*LISTED.read_text().splitlines(), *EXPORTING):
+        for line in (*KERNEL_LIST.read_text().splitlines(), *EXPORTING):
             if line.split()[0].rpartition(".")[0] in HOT:
-                kernel, signature = parse(line)
+                kernel, signature = parse_kernel_line(line)
                 kernel.compile(signature)
 
 

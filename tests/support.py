@@ -42,7 +42,7 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
-def hear_ctrl_c():
+def restore_sigint():
     """For a child process, which ignores Ctrl+C if the tests are a shell's background job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
@@ -60,7 +60,7 @@ def worldbake(*arguments, **options):
     return result
 
 
-def read_plainly(folder, names=None):
+def read_with_h5py(folder, names=None):
     """A world's layers as whole arrays, read from the contract alone with stock h5py."""
     manifest, layers = json.loads((folder / "world.json").read_text()), {}
     width, depth = manifest["size"]

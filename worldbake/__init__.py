@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from worldbake_pipeline.recipe.model import SplatRule
     from worldbake_pipeline.store.format.layers import Layer
     from worldbake_pipeline.store.reading.world import World, open_world
-    from worldbake_pipeline.terrain.surface.weather import WeatherMap
+    from worldbake_pipeline.terrain.surface.saturation import WeatherMap
+    from worldbake_pipeline.toolkit.drainage import fill_depressions, flow_accumulation
     from worldbake_pipeline.toolkit.erosion import HydraulicErosion, ThermalErosion
-    from worldbake_pipeline.toolkit.flow import fill_depressions, flow_accumulation
     from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, VoronoiTerracing
     from worldbake_pipeline.toolkit.heightmap import HeightMap
     from worldbake_pipeline.toolkit.splat import SplatMapper, sample_biome_at, sample_splat_weights_at
     from worldbake_pipeline.toolkit.tiled import TiledHeightMap
 
-_HOMES = {
+_MODULES = {
     "InputError": "worldbake_pipeline.base.errors",
     "StoreError": "worldbake_pipeline.base.errors",
     "WorldbakeError": "worldbake_pipeline.base.errors",
@@ -35,13 +35,13 @@ _HOMES = {
     "draft": "worldbake._baking",
     "repair": "worldbake._baking",
     "run_weather": "worldbake._weather",
-    "WeatherMap": "worldbake_pipeline.terrain.surface.weather",
+    "WeatherMap": "worldbake_pipeline.terrain.surface.saturation",
     "export": "worldbake._exporting",
     "SplatRule": "worldbake_pipeline.recipe.model",
     "HydraulicErosion": "worldbake_pipeline.toolkit.erosion",
     "ThermalErosion": "worldbake_pipeline.toolkit.erosion",
-    "fill_depressions": "worldbake_pipeline.toolkit.flow",
-    "flow_accumulation": "worldbake_pipeline.toolkit.flow",
+    "fill_depressions": "worldbake_pipeline.toolkit.drainage",
+    "flow_accumulation": "worldbake_pipeline.toolkit.drainage",
     "DiamondSquare": "worldbake_pipeline.toolkit.generators",
     "FbmNoise": "worldbake_pipeline.toolkit.generators",
     "VoronoiTerracing": "worldbake_pipeline.toolkit.generators",
@@ -82,9 +82,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'worldbake' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

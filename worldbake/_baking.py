@@ -6,26 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.bake.draft import DRAFT, draw_draft
-from worldbake_pipeline.bake.limits import affordable_workers, check_room
-from worldbake_pipeline.bake.loading.recipes import Source, load_recipe
+from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
+from worldbake_pipeline.bake.loading.recipes import RecipeSource, load_recipe
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
-from worldbake_pipeline.bake.repair import refuse_other_folders, repair_world
-from worldbake_pipeline.bake.runner import Progress, keeping_changes, run_locally
+from worldbake_pipeline.bake.repair import repair_world, require_world_folder
+from worldbake_pipeline.bake.runner import Progress, run_locally, with_edit_replay
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.edits.replay import describe_replay
 from worldbake_pipeline.store.files import replace
-from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format.manifest import Manifest, read_manifest
 from worldbake_pipeline.store.reading.world import World, open_world, world_folder
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 RUNNERS = ("local", "prefect", "dask")
 
 
 def _plan(
-    recipe: Source,
+    recipe: RecipeSource,
     out: str | os.PathLike[str] | None,
     overrides: Mapping[str, Any] | None,
     discard_changes: bool,
@@ -34,24 +34,29 @@ def _plan(
     settings = load_recipe(recipe, overrides)
     if out is None:
         out = Path("worlds", "world" if isinstance(recipe, Mapping | list | tuple) else Path(recipe).stem)
-    return make_plan(settings, place(out), discard_changes, [steps] if isinstance(steps, Step | str) else steps)
+    return make_plan(
+        settings, parse_location(out), discard_changes, [steps] if isinstance(steps, Step | str) else steps
+    )
 
 
 def draft(
-    recipe: Source = "island", out: str | os.PathLike[str] | None = None, *, overrides: Mapping[str, Any] | None = None
+    recipe: RecipeSource = "island",
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
 ) -> Path:
     """Draw the coast, ranges and rivers that `bake` would make, and return the picture's path.
 
     A world in the folder stays as it is, and a later bake there reuses the draft's work.
     """
     plan = _plan(recipe, out, overrides, False)
-    with writing(plan.folder):
+    with open_for_writing(plan.folder):
         replace(plan.folder / DRAFT, draw_draft(plan))
     return plan.folder / DRAFT
 
 
 def bake(
-    recipe: Source = "island",
+    recipe: RecipeSource = "island",
     out: str | os.PathLike[str] | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
@@ -74,10 +79,10 @@ def bake(
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
     plan = _plan(recipe, out, overrides, discard_changes, steps)
-    plan = keeping_changes(plan) if keep_changes else plan
+    plan = with_edit_replay(plan) if keep_changes else plan
     workers = affordable_workers(plan, workers)
-    check_room(plan)
-    with writing(plan.folder):
+    check_capacity(plan)
+    with open_for_writing(plan.folder):
         if runner != "local":
             from worldbake_flows.prefect.standalone import run_with_prefect  # Prefect takes over a second to import
 
@@ -103,17 +108,17 @@ def repair(
     def rebake(manifest: Manifest) -> None:
         advice = "Bake its recipe into the folder yourself, with --keep-changes."
         try:
-            plan = keeping_changes(_plan(manifest.recipe, folder, None, False))
+            plan = with_edit_replay(_plan(manifest.recipe, folder, None, False))
         except InputError as error:
             raise StoreError(
                 f"{folder}: must be baked again, and its recipe cannot be used: {error}\n{advice}"
             ) from None
         if lacking := [name for name in manifest.layers if name not in plan.layers]:
             raise StoreError(f"{folder}: must be baked again, with the steps that wrote {', '.join(lacking)}. {advice}")
-        check_room(plan)
+        check_capacity(plan)
         run_locally(plan, affordable_workers(plan, None), progress)
         replay.extend(describe_replay(read_manifest(folder).replay))
 
-    refuse_other_folders(folder)
-    with writing(folder):
+    require_world_folder(folder)
+    with open_for_writing(folder):
         return repair_world(folder, accept_loss, rebake) + replay

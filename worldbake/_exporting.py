@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import cast
 
-from worldbake_pipeline.export.writing import export_settings, open_kept, write_export
+from worldbake_pipeline.export.writing import export_settings, require_revision, write_export
 from worldbake_pipeline.recipe.exports import GAMES
-from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.reading.world import World, world_folder
 
 
@@ -54,5 +54,5 @@ def export(
     more = {"url": url, "to_scale": to_scale or None, "layers": layers or None, "max_error": max_error}
     settings = export_settings({"format": format, "fit": fit or None} | options | more)
     is_open = isinstance(world, World) and revision in (None, world.revision)
-    with nullcontext(cast(World, world)) if is_open else open_kept(world_folder(world), revision) as opened:
-        return write_export(opened, settings, place(out), progress, discard_changes)
+    with nullcontext(cast(World, world)) if is_open else require_revision(world_folder(world), revision) as opened:
+        return write_export(opened, settings, parse_location(out), progress, discard_changes)

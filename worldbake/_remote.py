@@ -17,11 +17,11 @@ import httpx
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
-PATIENCE_SECONDS = 120  # for a service that restarts while a job is followed
+RECONNECT_SECONDS = 120  # for a service that restarts while a job is followed
 Job = dict[str, Any]
 
 
-def _check(response: httpx.Response) -> None:
+def _raise_for_error(response: httpx.Response) -> None:
     if response.is_success:
         return
     response.read()
@@ -37,12 +37,14 @@ def _check(response: httpx.Response) -> None:
 @contextmanager
 def _as_one_file(path: Path) -> Iterator[Path]:
     """An upload lies alone. So a file that needs its sidecars, or a web tile that needs its folders, goes in a zip."""
-    from worldbake_pipeline.elevation.files import OPENERS
-    from worldbake_pipeline.elevation.placing import web_tile
+    from worldbake_pipeline.elevation.placement import xyz_tile_georeference
+    from worldbake_pipeline.elevation.readers import OPENERS
     from worldbake_pipeline.elevation.sidecars import with_sidecars
 
     files = with_sidecars(path) if path.suffix.lower() in OPENERS else [path]
-    is_tile = path.suffix.lower() in OPENERS and web_tile(path) and not web_tile(Path(path.name))
+    is_tile = (
+        path.suffix.lower() in OPENERS and xyz_tile_georeference(path) and not xyz_tile_georeference(Path(path.name))
+    )
     if len(files) == 1 and not is_tile:
         yield path
         return
@@ -56,7 +58,7 @@ def _as_one_file(path: Path) -> Iterator[Path]:
         yield packed
 
 
-class Remote:
+class ServiceClient:
     def __init__(self, url: str) -> None:
         token = os.environ.get("WORLDBAKE_TOKEN", "").strip()
         try:
@@ -79,7 +81,7 @@ class Remote:
     def _call(self, method: str, path: str, **options: Any) -> Any:
         with self._reaching():
             response = self._client.request(method, path, **options)
-            _check(response)
+            _raise_for_error(response)
             return response.json()
 
     def _upload(self, _key: str, file: str) -> str:
@@ -121,9 +123,9 @@ class Remote:
                     with self._client.stream("GET", f"/v1/jobs/{quote(job_id, safe='')}/events") as response:
                         if response.status_code in (502, 503, 504):  # a proxy, while the service restarts
                             response.raise_for_status()
-                        _check(response)
+                        _raise_for_error(response)
                         for line in response.iter_lines():
-                            deadline = time.monotonic() + PATIENCE_SECONDS
+                            deadline = time.monotonic() + RECONNECT_SECONDS
                             if line.startswith("data:"):
                                 yield (job := json.loads(line.removeprefix("data:")))
                                 if job["state"] not in ("queued", "running"):

@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.bake.maintenance import run_maintenance
 from worldbake_pipeline.bake.weather import Spell, run_spell
-from worldbake_pipeline.base.validation import explain
-from worldbake_pipeline.edits.passes import locked
-from worldbake_pipeline.store.history.compaction import fold_current
+from worldbake_pipeline.base.validation import to_input_error
+from worldbake_pipeline.edits.passes import lock_world
+from worldbake_pipeline.store.history.compaction import compact_current
 from worldbake_pipeline.store.reading.world import World, open_world, world_folder
 
 
@@ -30,8 +30,8 @@ def run_weather(
     try:
         spell = Spell(sky=sky, steps=steps, amount=amount)
     except ValidationError as error:
-        raise explain(error) from None
-    with locked(folder := world_folder(world)):
-        run_spell(folder, fold_current(folder), spell, progress)
-        tidy(folder)
+        raise to_input_error(error) from None
+    with lock_world(folder := world_folder(world)):
+        run_spell(folder, compact_current(folder), spell, progress)
+        run_maintenance(folder)
         return open_world(folder)

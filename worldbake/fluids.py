@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.bake.maintenance import run_maintenance
 from worldbake_pipeline.edits.boxes import Edit, Edits
 from worldbake_pipeline.edits.editor import Settlement
-from worldbake_pipeline.edits.passes import locked, run_pass
+from worldbake_pipeline.edits.passes import lock_world, run_pass
 from worldbake_pipeline.edits.simulator import Simulation, make_catalogue
 from worldbake_pipeline.fluids.catalogue import Catalogue, Variant, decode_level, encode_level
 from worldbake_pipeline.fluids.frames import Frame
@@ -45,7 +45,7 @@ class Simulator(Simulation):
     __doc__ = Simulation.__doc__
 
     def _saved(self, folder: Path) -> None:
-        tidy(folder)
+        run_maintenance(folder)
 
 
 def edit(
@@ -61,17 +61,17 @@ def edit(
     With `watch` it steps as a simulator does, and the result's `frames` have what each step changed.
     An open `World` keeps showing its own revision: open the folder again to see the new one.
     """
-    with locked(folder := world_folder(world)):
+    with lock_world(folder := world_folder(world)):
         done = run_pass(folder, edits, ticks, watch=watch)
-        tidy(folder)
+        run_maintenance(folder)
     return done
 
 
 def settle(world: World | str | os.PathLike[str], *, ticks: int | None = None) -> Settlement:
     """Go on from a world's journal; or, if it has none, search all of it for cells that are not at rest."""
-    with locked(folder := world_folder(world)):
+    with lock_world(folder := world_folder(world)):
         done = run_pass(folder, (), ticks, search=True)
-        tidy(folder)
+        run_maintenance(folder)
     return done
 
 

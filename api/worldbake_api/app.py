@@ -17,19 +17,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api import routes
 from worldbake_api.caching import REVISION_HEADER
-from worldbake_api.edit_queue import Editors
+from worldbake_api.edit_queue import EditQueues
 from worldbake_api.fast_chunks import FastChunks
 from worldbake_api.guard import READ_ONLY, SAFE_METHODS, Guard
-from worldbake_api.metrics import Observer, ServiceCollector
-from worldbake_api.problems import MEDIA_TYPE, Problem, answer_with_problems
-from worldbake_api.revision_events import Herald
+from worldbake_api.metrics import MetricsMiddleware, ServiceCollector
+from worldbake_api.problems import MEDIA_TYPE, Problem, add_error_handlers
+from worldbake_api.revision_events import RevisionEvents
 from worldbake_api.snapshots import OpenWorlds
-from worldbake_api.tile_cache import Tiles
+from worldbake_api.tile_cache import TileCache
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.schedules import Timetable
-from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.schedules import ScheduleStore
+from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.settings import ServiceSettings
-from worldbake_flows.webhooks.delivery import Courier
+from worldbake_flows.webhooks.delivery import WebhookDelivery
 from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
 
 DESCRIPTION = (
@@ -87,7 +87,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await run_in_threadpool(app.state.worlds.sweep)
 
     chores = [
-        asyncio.create_task(chore) for chore in (sweep(), app.state.herald.run(), Courier(app.state.ledger).run())
+        asyncio.create_task(chore)
+        for chore in (sweep(), app.state.herald.run(), WebhookDelivery(app.state.job_store).run())
     ]
     if app.state.tile_processes:
         chores.append(asyncio.create_task(app.state.tiles.use_processes()))
@@ -100,7 +101,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         await run_in_threadpool(app.state.editors.close)
 
 
-def _answer_for_deleted_worlds(app: FastAPI) -> None:
+def _add_deleted_world_handler(app: FastAPI) -> None:
     """Whatever goes wrong in a request whose world has been deleted meanwhile, that is its cause."""
     usual: Any = app.exception_handlers[WorldbakeError]
 
@@ -130,20 +131,20 @@ def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastA
         redoc_url=None,
         lifespan=_lifespan,
     )
-    app.state.settings, app.state.ledger, app.state.metrics = settings, Ledger(settings), CollectorRegistry()
-    app.state.worlds = OpenWorlds(app.state.ledger)
-    app.state.editors = Editors(app.state.ledger, app.state.worlds)
-    app.state.herald = Herald(app.state.ledger, app.state.worlds)
-    app.state.tiles, app.state.tile_processes = Tiles(), tile_processes
+    app.state.settings, app.state.job_store, app.state.metrics = settings, JobStore(settings), CollectorRegistry()
+    app.state.worlds = OpenWorlds(app.state.job_store)
+    app.state.editors = EditQueues(app.state.job_store, app.state.worlds)
+    app.state.herald = RevisionEvents(app.state.job_store, app.state.worlds)
+    app.state.tiles, app.state.tile_processes = TileCache(), tile_processes
     app.state.stopping = False  # replies that wait or stream end when the server sets it
-    app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.ledger))
+    app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.job_store))
     ProcessCollector(registry=app.state.metrics)
-    Timetable(app.state.ledger).load_file()
+    ScheduleStore(app.state.job_store).load_file()
     routers = _routers()
     for router in routers:
         app.include_router(router)
-    answer_with_problems(app)
-    _answer_for_deleted_worlds(app)
+    add_error_handlers(app)
+    _add_deleted_world_handler(app)
 
     # From the inside out.
     app.front = FastChunks(app.front, app.state.worlds, settings.private_reads)
@@ -153,5 +154,5 @@ def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastA
         app.front = CORSMiddleware(
             app.front, settings.cors_origins, allow_methods=("*",), allow_headers=("*",), expose_headers=EXPOSED_HEADERS
         )
-    app.front = Observer(app.front, app.state.metrics, settings.log_reads)
+    app.front = MetricsMiddleware(app.front, app.state.metrics, settings.log_reads)
     return app

@@ -15,12 +15,12 @@ def cache_control(pinned: bool, private: bool) -> str:
     return ("private, " if private else "public, ") + ("max-age=31536000, immutable" if pinned else "no-cache")
 
 
-def matches(if_none_match: str, digest: str) -> bool:
+def etag_matches(if_none_match: str, digest: str) -> bool:
     """The quote is left open, so that a chunk's ETag matches with or without its `-deflate`."""
     return f'"{digest}' in if_none_match or if_none_match == "*"
 
 
-def reply(
+def cached_reply(
     request: Request, snapshot: Snapshot | None, body: bytes, media_type: str, headers: dict[str, str] | None = None
 ) -> Response:
     """`snapshot` is the revision that the body is from. What is from none cannot be pinned."""
@@ -29,15 +29,19 @@ def reply(
     headers = (headers or {}) | {"etag": f'"{digest}"', "cache-control": caching}
     if snapshot:
         headers[REVISION_HEADER] = str(snapshot.manifest.revision)
-    if matches(request.headers.get("if-none-match", ""), digest):
+    if etag_matches(request.headers.get("if-none-match", ""), digest):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type=media_type)
 
 
-def reply_json(request: Request, snapshot: Snapshot, document: Any, media_type: str = "application/json") -> Response:
-    return reply(request, snapshot, json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), media_type)
+def cached_json_reply(
+    request: Request, snapshot: Snapshot, document: Any, media_type: str = "application/json"
+) -> Response:
+    return cached_reply(
+        request, snapshot, json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), media_type
+    )
 
 
-def documented(*media_types: str) -> dict[int | str, dict[str, Any]]:
+def cached_responses(*media_types: str) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that answers with `reply`."""
     return {200: {"content": {name: {} for name in media_types}}, 304: {"description": "The ETag matches."}}

@@ -6,14 +6,14 @@ from http import HTTPStatus
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from worldbake_api.at_once import reply_at_once
-from worldbake_api.problems import problem
+from worldbake_api.problems import problem_reply
 
-MOST_HEAD_BYTES = 64 * 1024
-BODY_STEP = 1024  # bytes of a body that count as progress, so that a trickle does not
-LOOKS = 4  # in each WORLDBAKE_STALL_SECONDS
+MAX_HEAD_BYTES = 64 * 1024
+BODY_PROGRESS_BYTES = 1024  # bytes of a body that count as progress, so that a trickle does not
+CHECKS_PER_TIMEOUT = 4  # in each WORLDBAKE_STALL_SECONDS
 
 
-class Connection(HttpToolsProtocol):
+class HttpConnection(HttpToolsProtocol):
     """Looks now and then at what it is waiting for, and gives up when that has not changed for too long.
 
     A timer for each request would cost a part of what serving a chunk does. Time that the server itself takes, as in
@@ -27,7 +27,7 @@ class Connection(HttpToolsProtocol):
         self._answering: RequestResponseCycle | None = None  # `cycle` is the last that was sent, which may be queued
         self._first_of_read = self._answered_at_once = False
         self._awaited: tuple[str, int, int] | None = None
-        self._timer = self.loop.call_later(self._seconds / LOOKS, self._look)
+        self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._look)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -39,8 +39,8 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._head_bytes, self._first_of_read = self._head_bytes + len(data), True
         super().data_received(data)
-        if self._head_bytes > MOST_HEAD_BYTES:
-            self._give_up(431, f"The request's headers are over the limit of {MOST_HEAD_BYTES:,} bytes.")
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self._give_up(431, f"The request's headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
 
     def _may_answer_at_once(self) -> bool:
         """Only a plain GET, with no reply before it unsent. Pipelined ones take turns with other clients, as tasks."""
@@ -98,14 +98,14 @@ class Connection(HttpToolsProtocol):
         if self.cycle is None or self.cycle.response_complete:
             return "headers", self._requests, 0
         if self.cycle.more_body and not (self.flow.read_paused or self.pipeline or self.cycle.waiting_for_100_continue):
-            return "body", self._requests, self._body_bytes // BODY_STEP
+            return "body", self._requests, self._body_bytes // BODY_PROGRESS_BYTES
         return None
 
     def _look(self) -> None:
-        self._timer = self.loop.call_later(self._seconds / LOOKS, self._look)
+        self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._look)
         awaited = self._waiting_for()
         self._awaited, self._looks = awaited, self._looks + 1 if awaited == self._awaited else 0
-        if awaited is None or self._looks < LOOKS:
+        if awaited is None or self._looks < CHECKS_PER_TIMEOUT:
             return
         if awaited[0] == "reading":
             self.transport.abort()  # closing would wait for the rest to be read
@@ -118,7 +118,7 @@ class Connection(HttpToolsProtocol):
         """Close the connection, and say why unless another reply is under way."""
         cycle = self._answering if self._answering and not self._answering.response_complete else None
         if not (self.transport.is_closing() or (cycle and cycle.response_started)):
-            reply = problem(status, detail, {"Connection": "close"})
+            reply = problem_reply(status, detail, {"Connection": "close"})
             lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode(), *map(b": ".join, reply.raw_headers)]
             self.transport.write(b"\r\n".join([*lines, b"", reply.body]))
         if cycle:

@@ -15,13 +15,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from worldbake_api.snapshots import OpenWorlds, Standing, standing_of, stands
+from worldbake_api.snapshots import FileStamps, OpenWorlds, revision_stamps, stamps_unchanged
 from worldbake_flows.jobs import revision_numbers
 from worldbake_flows.jobs.errors import QueueFullError
-from worldbake_flows.jobs.store import Ledger
-from worldbake_flows.jobs.worlds import PATIENCE_SECONDS, PAUSE_SECONDS, being_written
+from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.jobs.worlds import LOCK_POLL_SECONDS, LOCK_TIMEOUT_SECONDS, world_busy_error
 from worldbake_flows.settings import NAME_PATTERN
-from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.bake.maintenance import run_maintenance
 from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
 from worldbake_pipeline.edits.boxes import Edit
 from worldbake_pipeline.edits.editor import Editor, Settlement
@@ -29,11 +29,11 @@ from worldbake_pipeline.fluids.frames import Watch
 from worldbake_pipeline.store.files.paths import is_remote
 from worldbake_pipeline.store.format.commits import pending_numbers
 from worldbake_pipeline.store.format.manifest import require_world, reserve_numbers
-from worldbake_pipeline.store.history.compaction import fold, is_heavy, publish_commit, ready_for_commits
-from worldbake_pipeline.store.writer import WorldBusy, clear_leftovers, holding
+from worldbake_pipeline.store.history.compaction import compact, needs_compaction, prepare_for_commits, publish_commit
+from worldbake_pipeline.store.writer import WorldBusy, clear_leftovers, writer_lock
 
 IDLE_SECONDS = 3.0  # without an edit, after which a world is folded
-MOST_WAITING, MOST_TOGETHER = 4096, 256  # requests
+MAX_WAITING, MAX_TOGETHER = 4096, 256  # requests
 LONGEST_COMMIT = 0.25  # seconds after which no more requests join one
 GATHER_SECONDS = 0.002  # before each commit of a busy world: more requests join it, and other writers can get in
 RETRY_SECONDS = 30.0  # after a fold has failed
@@ -42,7 +42,7 @@ logger = logging.getLogger("worldbake.api")
 
 
 @dataclass
-class Order:
+class QueuedEdit:
     edits: list[Edit]
     ticks: float
     most_updates: float
@@ -54,11 +54,11 @@ class Order:
 class _WorldQueue:
     """One world's queue, and all that its thread keeps."""
 
-    def __init__(self, ledger: Ledger, worlds: OpenWorlds, folder: Path) -> None:
-        self._ledger, self._worlds, self._folder = ledger, worlds, folder
-        self.waiting = deque[Order]()
+    def __init__(self, job_store: JobStore, worlds: OpenWorlds, folder: Path) -> None:
+        self._job_store, self._worlds, self._folder = job_store, worlds, folder
+        self.waiting = deque[QueuedEdit]()
         self._editor: Editor | None = None
-        self._standing: Standing = ()
+        self._standing: FileStamps = ()
         self._next_fold = 0.0
 
     def drop_editor(self) -> None:
@@ -69,18 +69,18 @@ class _WorldQueue:
     def _current_editor(self) -> Editor:
         """Another writer may have had a turn since the last commit."""
         folder, name = self._folder, self._folder.name
-        if not (self._editor and stands(self._standing)):
+        if not (self._editor and stamps_unchanged(self._standing)):
             self.drop_editor()
             require_world(folder)
             clear_leftovers(folder)
-            reserve_numbers(folder, revision_numbers.last_used(self._ledger, name))
-            self._editor = Editor(folder, ready_for_commits(folder))
-            self._standing = standing_of(folder, self._editor.manifest)
+            reserve_numbers(folder, revision_numbers.last_used(self._job_store, name))
+            self._editor = Editor(folder, prepare_for_commits(folder))
+            self._standing = revision_stamps(folder, self._editor.manifest)
         return self._editor
 
-    def _commit(self, orders: list[Order]) -> list[tuple[Order, Settlement]]:
+    def _commit(self, orders: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
         """Make some of the orders, from the first, one commit. The rest go back to the queue."""
-        editor, made, deadline = self._current_editor(), list[Order](), time.monotonic() + LONGEST_COMMIT
+        editor, made, deadline = self._current_editor(), list[QueuedEdit](), time.monotonic() + LONGEST_COMMIT
         for place, order in enumerate(orders):
             if place and time.monotonic() > deadline:
                 self.waiting.extendleft(reversed(orders[place:]))
@@ -92,11 +92,11 @@ class _WorldQueue:
             except InputError as error:
                 order.answer.set_exception(error)
         done, manifest = editor.commit(publish_commit), editor.manifest
-        self._standing = standing_of(self._folder, manifest)
-        revision_numbers.claim(self._ledger, self._folder.name, manifest.revision, manifest.fingerprint())
+        self._standing = revision_stamps(self._folder, manifest)
+        revision_numbers.claim(self._job_store, self._folder.name, manifest.revision, manifest.fingerprint())
         return list(zip(made, done, strict=True))
 
-    def _commit_or_fail(self, orders: list[Order]) -> list[tuple[Order, Settlement]]:
+    def _commit_or_fail(self, orders: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
         """If they fail together, each is tried alone: one that meets a damaged file must not take the others along."""
         try:
             return self._commit(orders)
@@ -113,31 +113,31 @@ class _WorldQueue:
         """Answer the requests that are waiting, or see that the world is another's. Returns how many it took."""
         with ExitStack() as turn:
             try:
-                turn.enter_context(holding(self._folder))
+                turn.enter_context(writer_lock(self._folder))
             except WorldbakeError as error:
-                patience = PATIENCE_SECONDS if (busy := isinstance(error, WorldBusy)) else 0
+                patience = LOCK_TIMEOUT_SECONDS if (busy := isinstance(error, WorldBusy)) else 0
                 while self.waiting and time.monotonic() - self.waiting[0].arrived >= patience:
-                    self.waiting.popleft().answer.set_exception(being_written(self._folder.name) if busy else error)
-                time.sleep(PAUSE_SECONDS)
+                    self.waiting.popleft().answer.set_exception(world_busy_error(self._folder.name) if busy else error)
+                time.sleep(LOCK_POLL_SECONDS)
                 return 0
-            orders = [self.waiting.popleft() for _ in range(min(len(self.waiting), MOST_TOGETHER))]
+            orders = [self.waiting.popleft() for _ in range(min(len(self.waiting), MAX_TOGETHER))]
             answers = self._commit_or_fail(orders)
         for order, done in answers:  # only now, so that a client who has its answer finds the lock free
             order.answer.set_result(done)
         return len(orders)
 
     def fold_if_heavy(self) -> None:
-        if self._editor and is_heavy(self._editor.manifest) and time.monotonic() >= self._next_fold:
+        if self._editor and needs_compaction(self._editor.manifest) and time.monotonic() >= self._next_fold:
             self.fold()
 
     def fold(self) -> bool:
         """False if another writer has the world. A failure loses nothing, since the commits stay."""
         try:
-            with holding(self._folder):
+            with writer_lock(self._folder):
                 editor = self._current_editor()
-                editor.move_to(fold(self._folder, editor.manifest))
-                self._standing = standing_of(self._folder, editor.manifest)
-                tidy(self._folder, self._ledger.settings.keep_revisions)
+                editor.move_to(compact(self._folder, editor.manifest))
+                self._standing = revision_stamps(self._folder, editor.manifest)
+                run_maintenance(self._folder, self._job_store.settings.keep_revisions)
         except WorldBusy:
             return False
         except Exception as error:
@@ -150,18 +150,18 @@ class _WorldQueue:
         return True
 
 
-class Editors:
+class EditQueues:
     """The queues of all the worlds."""
 
-    def __init__(self, ledger: Ledger, worlds: OpenWorlds) -> None:
-        self._ledger, self._worlds = ledger, worlds
+    def __init__(self, job_store: JobStore, worlds: OpenWorlds) -> None:
+        self._job_store, self._worlds = job_store, worlds
         self._queues: dict[str, tuple[_WorldQueue, threading.Thread, threading.Condition]] = {}
         self._lock, self._stopping = threading.Lock(), False
 
     def _queue(self, folder: Path) -> tuple[_WorldQueue, threading.Condition]:
         """The caller holds `_lock`."""
         if folder.name not in self._queues:
-            queue, arrival = _WorldQueue(self._ledger, self._worlds, folder), threading.Condition(self._lock)
+            queue, arrival = _WorldQueue(self._job_store, self._worlds, folder), threading.Condition(self._lock)
             thread = threading.Thread(target=self._work, args=(folder.name, queue, arrival), name="edits", daemon=True)
             self._queues[folder.name] = queue, thread, arrival
             thread.start()
@@ -189,12 +189,15 @@ class Editors:
     ) -> Future[Settlement]:
         """The answer comes once the edits are on disk. They are made even if nobody waits for it any more."""
         can_queue = re.fullmatch(NAME_PATTERN, name)  # a world that was copied in may have a name that jobs refuse
-        folder, order = self._worlds.folder(name), Order(edits, ticks, most_updates if can_queue else math.inf, watch)
+        folder, order = (
+            self._worlds.folder(name),
+            QueuedEdit(edits, ticks, most_updates if can_queue else math.inf, watch),
+        )
         order.answer.set_running_or_notify_cancel()
         with self._lock:
             queue, arrival = self._queue(folder)
-            if len(queue.waiting) >= MOST_WAITING:
-                raise QueueFullError(f"world: {MOST_WAITING:,} requests are waiting to edit {name}. Try again soon.")
+            if len(queue.waiting) >= MAX_WAITING:
+                raise QueueFullError(f"world: {MAX_WAITING:,} requests are waiting to edit {name}. Try again soon.")
             queue.waiting.append(order)
             arrival.notify()
         return order.answer

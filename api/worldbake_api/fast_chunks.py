@@ -6,15 +6,15 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from worldbake_api.caching import REVISION_HEADER, cache_control, matches
-from worldbake_api.snapshots import OpenWorlds, Snapshot, Standing, stands
+from worldbake_api.caching import REVISION_HEADER, cache_control, etag_matches
+from worldbake_api.snapshots import FileStamps, OpenWorlds, Snapshot, stamps_unchanged
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.format.compression import inflate
 from worldbake_pipeline.store.format.layers import VOXELS
 
 ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
-KEPT_BYTES, BYTES_AN_ENTRY = 64 << 20, 1024
-LONGEST_HEADERS = 200  # bytes of a request's headers in a `Key`. With more, its answer is not kept.
+CACHE_BYTES, ENTRY_OVERHEAD_BYTES = 64 << 20, 1024
+MAX_KEY_HEADER_BYTES = 200  # bytes of a request's headers in a `CacheKey`. With more, its answer is not kept.
 AT_ONCE = "worldbake.at_once"  # in a request's scope: do nothing with it, unless its answer is at hand
 _PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
 _QUERY = re.compile(rb"(?:revision=([0-9]{1,9}))?")
@@ -22,23 +22,23 @@ _DEFLATE = re.compile(rb"\bdeflate\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNOR
 _REVISION_HEADER = REVISION_HEADER.encode()
 
 
-Key = tuple[str, bytes, bytes, bytes]  # path, query, Accept-Encoding and If-None-Match
+CacheKey = tuple[str, bytes, bytes, bytes]  # path, query, Accept-Encoding and If-None-Match
 
 
-class Answer(NamedTuple):
+class ChunkReply(NamedTuple):
     status: int
     headers: tuple[tuple[bytes, bytes], ...]  # unlike a list, it is no work for the garbage collector once kept
     body: bytes
 
 
-class Kept(NamedTuple):
+class CachedChunkReply(NamedTuple):
     """An answer, and the files whose change would end its revision."""
 
-    standing: Standing
-    answer: Answer
+    cached: FileStamps
+    answer: ChunkReply
 
 
-def chunk_answer(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, caching: str) -> Answer:
+def chunk_reply(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, caching: str) -> ChunkReply:
     """The stored stream as it is for a client that takes deflate, and the plain bytes for any other."""
     asked, tag = dict(scope["headers"]), f"{digest:016x}"
     deflated = _DEFLATE.search(asked.get(b"accept-encoding", b""))
@@ -48,13 +48,13 @@ def chunk_answer(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, c
         (b"vary", b"accept-encoding"),
         (_REVISION_HEADER, b"%d" % snapshot.manifest.revision),
     ]
-    if b"if-none-match" in asked and matches(asked[b"if-none-match"].decode("latin-1"), tag):
-        return Answer(304, tuple(headers), b"")
+    if b"if-none-match" in asked and etag_matches(asked[b"if-none-match"].decode("latin-1"), tag):
+        return ChunkReply(304, tuple(headers), b"")
     if deflated:
         headers.append((b"content-encoding", b"deflate"))
     body = stream if deflated else inflate(stream)
     headers += (b"content-type", b"application/octet-stream"), (b"content-length", b"%d" % len(body))
-    return Answer(200, tuple(headers), body)
+    return ChunkReply(200, tuple(headers), body)
 
 
 class FastChunks:
@@ -64,37 +64,39 @@ class FastChunks:
         self._app, self._worlds = app, worlds
         self._caching = cache_control(False, private), cache_control(True, private)
         # Players crowd the same chunks. An answer stands for as long as the manifest that it came from does.
-        self._kept: LRUCache[Key, Kept] = LRUCache(KEPT_BYTES, lambda kept: BYTES_AN_ENTRY + len(kept.answer.body))
+        self._kept: LRUCache[CacheKey, CachedChunkReply] = LRUCache(
+            CACHE_BYTES, lambda kept: ENTRY_OVERHEAD_BYTES + len(kept.answer.body)
+        )
         self._asked_once = set[int]()  # hashes of keys
 
-    def _is_worth_keeping(self, key: Key) -> bool:
+    def _is_worth_keeping(self, key: CacheKey) -> bool:
         """Only from its second request: keeping costs time and memory, and an explorer asks for each chunk once."""
         if (mark := hash(key)) in self._asked_once:
-            return len(key[2]) + len(key[3]) < LONGEST_HEADERS
-        if len(self._asked_once) >= KEPT_BYTES // BYTES_AN_ENTRY:
+            return len(key[2]) + len(key[3]) < MAX_KEY_HEADER_BYTES
+        if len(self._asked_once) >= CACHE_BYTES // ENTRY_OVERHEAD_BYTES:
             self._asked_once.clear()
         self._asked_once.add(mark)
         return False
 
-    def _answer(self, scope: Scope) -> Answer | None:
+    def _answer(self, scope: Scope) -> ChunkReply | None:
         asked = dict(scope["headers"])
         key = scope["path"], scope["query_string"], asked.get(b"accept-encoding", b""), asked.get(b"if-none-match", b"")
-        if (kept := self._kept.get(key)) and stands(kept.standing):
+        if (kept := self._kept.get(key)) and stamps_unchanged(kept.cached):
             return kept.answer
         if not ((path := _PATH.fullmatch(scope["path"])) and (query := _QUERY.fullmatch(scope["query_string"]))):
             return None
         position = int(path[2]), int(path[3]), int(path[4])
-        snapshot, standing = self._worlds.standing(path[1], int(query[1]) if query[1] else None) or (None, ())
-        if not (snapshot and snapshot.holds(*position) and snapshot.voxels.is_ready(position[0], position[2])):
+        snapshot, cached = self._worlds.cached(path[1], int(query[1]) if query[1] else None) or (None, ())
+        if not (snapshot and snapshot.contains(*position) and snapshot.voxels.is_ready(position[0], position[2])):
             return None
         try:
-            answer = chunk_answer(
+            answer = chunk_reply(
                 scope, snapshot, *snapshot.voxels.stream(path[5], *position), self._caching[bool(query[1])]
             )
         except StoreError:
             return None
-        if standing and self._is_worth_keeping(key):
-            self._kept[key] = Kept(standing, answer)
+        if cached and self._is_worth_keeping(key):
+            self._kept[key] = CachedChunkReply(cached, answer)
         return answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

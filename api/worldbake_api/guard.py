@@ -15,14 +15,14 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from worldbake_api.problems import problem
+from worldbake_api.problems import problem_reply
 from worldbake_flows.settings import ServiceSettings
 
 READ_ONLY: dict[str, Any] = {"x-read-only": True}  # a POST that changes nothing
 UPLOAD: dict[str, Any] = {"x-upload": True}  # its body is a file, under the larger limit
 SAFE_METHODS = frozenset(("GET", "HEAD", "OPTIONS"))
 PRIVATE_PATHS = ("/v1", "/metrics")  # the rest is pages and probes, which hold no data
-MOST_KEYS = 10_000  # different ones in a JSON body. Validation would word a fault for each, on the event loop.
+MAX_KEYS = 10_000  # different ones in a JSON body. Validation would word a fault for each, on the event loop.
 
 
 def is_loopback(host: str) -> bool:
@@ -63,7 +63,9 @@ class Guard:
         if host != self._last_host:
             name = _host_name(host.decode("latin-1").lower())
             if name and not is_loopback(name) and name not in self._settings.allowed_hosts:
-                return problem(403, f"Host: {name} needs a WORLDBAKE_TOKEN, or a place in WORLDBAKE_ALLOWED_HOSTS.")
+                return problem_reply(
+                    403, f"Host: {name} needs a WORLDBAKE_TOKEN, or a place in WORLDBAKE_ALLOWED_HOSTS."
+                )
             self._last_host = host
         return None
 
@@ -74,7 +76,7 @@ class Guard:
         else:
             ours = headers.get(b"sec-fetch-site", b"none") in (b"none", b"same-origin")
         detail = "A page from another site cannot change anything here, unless WORLDBAKE_CORS_ORIGINS names it."
-        return None if ours else problem(403, detail)
+        return None if ours else problem_reply(403, detail)
 
     def _refuse(self, scope: Scope, headers: dict[bytes, bytes], changes: bool) -> Response | None:
         if self._token is None:
@@ -83,7 +85,7 @@ class Guard:
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
             if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), self._token):
                 detail = "This request needs the service's token, as Authorization: Bearer TOKEN."
-                return problem(401, detail, {"WWW-Authenticate": "Bearer"})
+                return problem_reply(401, detail, {"WWW-Authenticate": "Bearer"})
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -99,7 +101,7 @@ class Guard:
         limit = self._settings.max_upload_bytes if upload else self._settings.max_body_bytes
         detail, received = f"The body is over the limit of {limit:,} bytes.", 0
         if (length := headers.get(b"content-length", b"")).isdigit() and int(length) > limit:
-            return await problem(413, detail)(scope, receive, send)
+            return await problem_reply(413, detail)(scope, receive, send)
 
         async def receive_within_limit() -> Message:
             nonlocal received
@@ -110,8 +112,8 @@ class Guard:
             if not upload:
                 document.extend(message.get("body", b""))
                 whole = not message.get("more_body")
-                if whole and document.count(b":") > MOST_KEYS and _count_keys(bytes(document)) > MOST_KEYS:
-                    raise HTTPException(422, f"body: more than the limit of {MOST_KEYS:,} different keys")
+                if whole and document.count(b":") > MAX_KEYS and _count_keys(bytes(document)) > MAX_KEYS:
+                    raise HTTPException(422, f"body: more than the limit of {MAX_KEYS:,} different keys")
             return message
 
         await self._app(scope, receive_within_limit, send)

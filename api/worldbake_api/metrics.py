@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from worldbake_api.guard import SAFE_METHODS
 from worldbake_api.snapshots import OpenWorlds
-from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.store import JobStore
 
 BUCKETS = (0.0005, 0.002, 0.01, 0.05, 0.25, 1.0, 5.0)
 METHODS = frozenset(HTTPMethod.__members__)
@@ -21,7 +21,7 @@ METHODS = frozenset(HTTPMethod.__members__)
 logger = logging.getLogger("worldbake.api")
 
 
-class Observer:
+class MetricsMiddleware:
     """Reads are logged only on request: a line costs more than serving a chunk does."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry, log_reads: bool) -> None:
@@ -60,14 +60,14 @@ class Observer:
 class ServiceCollector(Collector):
     """Read at each scrape, since jobs run in other processes."""
 
-    def __init__(self, catalogue: OpenWorlds, ledger: Ledger) -> None:
-        self._worlds, self._ledger = catalogue, ledger
+    def __init__(self, catalogue: OpenWorlds, job_store: JobStore) -> None:
+        self._worlds, self._job_store = catalogue, job_store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         jobs = GaugeMetricFamily("worldbake_jobs", "Jobs in the history.", labels=("kind", "state"))
-        for kind, state, count in self._ledger.counts():
+        for kind, state, count in self._job_store.counts():
             jobs.add_metric((kind, state), count)
         yield jobs
         yield GaugeMetricFamily("worldbake_worlds", "Published worlds.", len(self._worlds.names()))
-        workers = self._ledger.ready_workers()
+        workers = self._job_store.ready_workers()
         yield GaugeMetricFamily("worldbake_ready_workers", "Workers that are in touch with Prefect.", workers)

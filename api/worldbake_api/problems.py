@@ -14,7 +14,7 @@ from starlette.routing import Match
 
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
-from worldbake_pipeline.base.validation import Fault, faults, json_cause
+from worldbake_pipeline.base.validation import FieldError, describe_json_error, field_errors
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[WorldbakeError], int] = {
@@ -25,7 +25,7 @@ STATUSES: dict[type[WorldbakeError], int] = {
     UnavailableError: 503,
     WorldbakeError: 500,
 }
-LONGEST_DETAIL = 4000
+MAX_DETAIL_LENGTH = 4000
 
 logger = logging.getLogger("worldbake.api")
 
@@ -37,12 +37,12 @@ class Problem(BaseModel):
     detail: str = Field(description="A line for each fault.", examples=["set: seeed: unknown key. Did you mean seed?"])
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem_reply(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    return Response(json.dumps(body | {"detail": detail[:LONGEST_DETAIL]}), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(body | {"detail": detail[:MAX_DETAIL_LENGTH]}), status, headers, MEDIA_TYPE)
 
 
-def _allowed(request: Request) -> str:
+def _allowed_methods(request: Request) -> str:
     """The methods of every route at the request's path. The router itself names only those of the first."""
     methods = [
         method
@@ -52,31 +52,33 @@ def _allowed(request: Request) -> str:
     return ", ".join(sorted({*methods, "HEAD"} if "GET" in methods else methods))
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def _handle_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         if isinstance(error.body, bytes):
-            return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
+            return problem_reply(415, "The body must be JSON, sent with Content-Type: application/json.")
         if isinstance(error.__cause__, json.JSONDecodeError):
-            return problem(422, f"body: {json_cause(error.__cause__)}")
+            return problem_reply(422, f"body: {describe_json_error(error.__cause__)}")
         # Each path starts with the part of the request, such as body or query, which is named only if it is all.
-        lines = (Fault(fault.path[1:] or fault.path, fault.cause).line() for fault in faults(error, values=False))
-        return problem(422, "\n".join(lines))
+        lines = (
+            FieldError(fault.path[1:] or fault.path, fault.cause).line() for fault in field_errors(error, values=False)
+        )
+        return problem_reply(422, "\n".join(lines))
     if isinstance(error, HTTPException):
         if error.status_code == 405:
-            allowed = _allowed(request)
-            return problem(405, f"This path takes {allowed}.", {"Allow": allowed})
-        return problem(error.status_code, str(error.detail), error.headers)
+            allowed = _allowed_methods(request)
+            return problem_reply(405, f"This path takes {allowed}.", {"Allow": allowed})
+        return problem_reply(error.status_code, str(error.detail), error.headers)
     if isinstance(error, ClientDisconnect):
-        return problem(400, "The body was cut short.")
+        return problem_reply(400, "The body was cut short.")
     if not isinstance(error, WorldbakeError):
-        return problem(500, "An unexpected error. The service's log has its cause.")
+        return problem_reply(500, "An unexpected error. The service's log has its cause.")
     status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
     if status >= 500:
         logger.error("%s", error)
     headers = {"Retry-After": "10"} if status in (429, 503) else None
-    return problem(status, request.app.state.settings.without_paths(str(error)), headers)
+    return problem_reply(status, request.app.state.settings.without_paths(str(error)), headers)
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
     for kind in (RequestValidationError, HTTPException, ClientDisconnect, WorldbakeError, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, _handle_error)

@@ -12,7 +12,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from worldbake_api.app import create_app
-from worldbake_api.connections import Connection
+from worldbake_api.connections import HttpConnection
 from worldbake_api.guard import is_loopback
 from worldbake_flows.processes.logs import configure_logs
 from worldbake_flows.processes.supervisor import Supervisor
@@ -32,7 +32,7 @@ class _Server(uvicorn.Server):
             uvicorn.Config(
                 app,
                 log_config=None,
-                http=Connection,
+                http=HttpConnection,
                 ws="none",
                 timeout_keep_alive=30,
                 access_log=False,
@@ -62,7 +62,7 @@ def _listen(settings: ServiceSettings) -> socket.socket:
     return listener
 
 
-def _allow_more_files() -> None:
+def _raise_open_file_limit() -> None:
     """Each connection and each region in use is an open file, and the usual soft limit is 1024."""
     if sys.platform != "win32":
         import resource
@@ -76,7 +76,7 @@ def serve(settings: ServiceSettings, with_worker: bool) -> None:
     """Serve until SIGTERM or SIGINT."""
     with _listen(settings) as listener:
         configure_logs(settings, process="api")
-        _allow_more_files()
+        _raise_open_file_limit()
         server = _Server(create_app(settings, tile_processes=True))
         gc.freeze()
         gc.enable()

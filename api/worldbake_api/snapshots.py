@@ -15,20 +15,20 @@ from fastapi.concurrency import run_in_threadpool
 
 from worldbake_flows.jobs import revision_numbers
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.store import Ledger
-from worldbake_flows.jobs.worlds import PATIENCE_SECONDS, is_there, writing_in_turn
+from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, is_there, lock_world
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import Stamp, stamp_of
-from worldbake_pipeline.store.files.locks import Hold
+from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.files.paths import is_remote
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.format.manifest import (
-    FOLDED_VERSION,
-    NAME,
+    COMPACTED_VERSION,
+    MANIFEST_FILE,
     Manifest,
     read_manifest,
     revision_path,
@@ -39,18 +39,18 @@ from worldbake_pipeline.store.history.compaction import renumber
 from worldbake_pipeline.store.history.revisions import find_revision
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
-from worldbake_pipeline.store.writer import WORK
+from worldbake_pipeline.store.writer import BAKE_CACHE
 
-MOST_OPEN_REVISIONS = 48
+MAX_OPEN_REVISIONS = 48
 LAST_REVISION = 10**9 - 1
 # Files with their stamps, or with None if they are absent. What was read stays true for as long as they stay so.
-Standing = tuple[tuple[Path | str, Stamp | None], ...]
+FileStamps = tuple[tuple[Path | str, Stamp | None], ...]
 
 logger = logging.getLogger("worldbake.api")
 
 
-def stands(standing: Standing) -> bool:
-    for path, stamp in standing:  # noqa: SIM110 (this is on every chunk's path)
+def stamps_unchanged(cached: FileStamps) -> bool:
+    for path, stamp in cached:  # noqa: SIM110 (this is on every chunk's path)
         if stamp_of(path) != stamp:
             return False
     return True
@@ -61,23 +61,23 @@ def _quick(path: Path) -> Path | str:
     return path if is_remote(path) else str(path)
 
 
-def _stamped(*paths: Path) -> Standing:
+def _stamp_files(*paths: Path) -> FileStamps:
     return tuple((_quick(path), stamp_of(path)) for path in paths)
 
 
-def standing_of(folder: Path, current: Manifest, manifest_file: Standing = ()) -> Standing:
+def revision_stamps(folder: Path, current: Manifest, manifest_file: FileStamps = ()) -> FileStamps:
     """What holds while a revision is the current one: no next commit, then its own commit if any, then the manifest.
 
     So `[1:]` holds while only commits have been added, and `[-1:]` while the manifest is the same. They are checked
     in this order because a fold swaps the manifest first, and deletes the commits after that.
     """
-    if current.format_version == FOLDED_VERSION:
-        return manifest_file or _stamped(folder / NAME)
+    if current.format_version == COMPACTED_VERSION:
+        return manifest_file or _stamp_files(folder / MANIFEST_FILE)
     own, following = (commits.pending_path(folder, current.revision + step) for step in (0, 1))
     return (
         (_quick(following), None),
-        *(_stamped(own) if current.unfolded else ()),
-        *(manifest_file or _stamped(folder / NAME)),
+        *(_stamp_files(own) if current.uncompacted else ()),
+        *(manifest_file or _stamp_files(folder / MANIFEST_FILE)),
     )
 
 
@@ -93,7 +93,7 @@ class Snapshot:
         chunks = manifest.window.reduced(CHUNK)
         self.chunks = chunks.width, manifest.voxel_height // CHUNK, chunks.depth
 
-    def holds(self, cx: int, cy: int, cz: int) -> bool:
+    def contains(self, cx: int, cy: int, cz: int) -> bool:
         """Whether a chunk is in the world."""
         width, height, depth = self.chunks
         return 0 <= cx < width and 0 <= cy < height and 0 <= cz < depth
@@ -102,14 +102,16 @@ class Snapshot:
 class OpenWorlds:
     """The snapshots last used, by name and revision. The revision None is whichever is current."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._root, self._indexes = ledger, ledger.settings.worlds, ChunkIndexes(checksums=True)
+    def __init__(self, job_store: JobStore) -> None:
+        self._job_store, self._root, self._indexes = job_store, job_store.settings.worlds, ChunkIndexes(checksums=True)
         # A snapshot that is dropped from here closes its files when its last reader is done.
-        self._snapshots = LRUCache[tuple[str, int | None], tuple[Snapshot, Standing]](MOST_OPEN_REVISIONS)
+        self._snapshots = LRUCache[tuple[str, int | None], tuple[Snapshot, FileStamps]](MAX_OPEN_REVISIONS)
         self._lock, self.remote = threading.Lock(), is_remote(self._root)
 
     def names(self) -> list[str]:
-        return sorted(name for name in files.names(self._root, r"(?s)[^.].*") if stamp_of(self._root / name / NAME))
+        return sorted(
+            name for name in files.names(self._root, r"(?s)[^.].*") if stamp_of(self._root / name / MANIFEST_FILE)
+        )
 
     def folder(self, name: str, published: bool = True) -> Path:
         """A world's folder. One that was copied in may have any name that is not a path."""
@@ -117,19 +119,23 @@ class OpenWorlds:
         if not re.fullmatch(r"[^./\\:\0][^/\\:\0]*", name) or (self.remote and not name.isprintable()):
             found = False
         elif published:
-            found = bool(stamp_of(folder / NAME))
+            found = bool(stamp_of(folder / MANIFEST_FILE))
         else:
-            found = is_there(folder) if self.remote else bool(stamp_of(folder / NAME) or stamp_of(folder / WORK))
+            found = (
+                is_there(folder)
+                if self.remote
+                else bool(stamp_of(folder / MANIFEST_FILE) or stamp_of(folder / BAKE_CACHE))
+            )
         if not found:
             raise NotFoundError(f"world: there is none called {name}")
         return folder
 
-    def _standing(self, name: str, revision: int | None) -> tuple[Snapshot, Standing] | None:
+    def _standing(self, name: str, revision: int | None) -> tuple[Snapshot, FileStamps] | None:
         with self._lock:
             kept = self._snapshots.get((name, revision))
-        return kept if kept and stands(kept[1]) else None
+        return kept if kept and stamps_unchanged(kept[1]) else None
 
-    def standing(self, name: str, revision: int | None) -> tuple[Snapshot, Standing] | None:
+    def cached(self, name: str, revision: int | None) -> tuple[Snapshot, FileStamps] | None:
         """An open snapshot that is still valid, with the files that show that. It is quick enough for the event loop.
 
         It never asks an object store. There it gives only a pinned revision, unchecked, until `sweep` drops that.
@@ -141,59 +147,61 @@ class OpenWorlds:
         return kept and (kept[0], ())
 
     def ready(self, name: str, revision: int | None) -> Snapshot | None:
-        return kept[0] if (kept := self.standing(name, revision)) else None
+        return kept[0] if (kept := self.cached(name, revision)) else None
 
     def open(self, name: str, revision: int | None = None) -> Snapshot:
         if kept := self._standing(name, revision):
             return kept[0]
         while True:
-            current, standing = self._standing(name, None) or self._load_current(self.folder(name))
+            current, cached = self._standing(name, None) or self._load_current(self.folder(name))
             if revision in (None, current.manifest.revision):
-                return current if revision is None else self._keep(current, revision, standing[-1:])
+                return current if revision is None else self._keep(current, revision, cached[-1:])
             try:
-                return self._load_earlier(current, revision or 0, standing[-1:])
+                return self._load_earlier(current, revision or 0, cached[-1:])
             except (NotFoundError, StoreError):
-                if stands(standing[-1:]):  # or else a fold has just moved its files
+                if stamps_unchanged(cached[-1:]):  # or else a fold has just moved its files
                     raise
 
-    def _keep(self, snapshot: Snapshot, revision: int | None, standing: Standing) -> Snapshot:
+    def _keep(self, snapshot: Snapshot, revision: int | None, cached: FileStamps) -> Snapshot:
         with self._lock:
-            self._snapshots[snapshot.name, revision] = snapshot, standing
+            self._snapshots[snapshot.name, revision] = snapshot, cached
         return snapshot
 
     def _claim(self, snapshot: Snapshot) -> bool:
         """False if its revision's number has been served with other contents."""
-        return revision_numbers.claim(self._ledger, snapshot.name, snapshot.manifest.revision, snapshot.fingerprint)
+        return revision_numbers.claim(self._job_store, snapshot.name, snapshot.manifest.revision, snapshot.fingerprint)
 
-    def _read_current(self, folder: Path) -> tuple[Snapshot, Standing]:
+    def _read_current(self, folder: Path) -> tuple[Snapshot, FileStamps]:
         with self._lock:
-            last, standing = self._snapshots.get((folder.name, None), (None, ()))
-        if last and len(standing) > 1 and stands(standing[1:]):  # only commits have come since
+            last, cached = self._snapshots.get((folder.name, None), (None, ()))
+        if last and len(cached) > 1 and stamps_unchanged(cached[1:]):  # only commits have come since
             with suppress(StoreError):
                 manifest = with_pending(folder, last.manifest)
-                following = standing_of(folder, manifest, standing[-1:])
-                if stands(following[1:]):
+                following = revision_stamps(folder, manifest, cached[-1:])
+                if stamps_unchanged(following[1:]):
                     return Snapshot(folder, manifest, last.regions), following
-        stamp = _stamped(folder / NAME)  # before the read: a swap between the two then only costs another load
+        stamp = _stamp_files(
+            folder / MANIFEST_FILE
+        )  # before the read: a swap between the two then only costs another load
         try:
             manifest = read_manifest(folder)
         except InputError:
             raise NotFoundError(f"world: {folder.name} has just been deleted") from None
-        return Snapshot(folder, manifest, self._indexes), standing_of(folder, manifest, stamp)
+        return Snapshot(folder, manifest, self._indexes), revision_stamps(folder, manifest, stamp)
 
-    def _load_current(self, folder: Path) -> tuple[Snapshot, Standing]:
-        snapshot, standing = self._read_current(folder)
+    def _load_current(self, folder: Path) -> tuple[Snapshot, FileStamps]:
+        snapshot, cached = self._read_current(folder)
         if not self._claim(snapshot):  # it was restored or replaced, and its number has meant something else
             try:
-                with writing_in_turn(self._ledger, folder.name, PATIENCE_SECONDS, create=False):
+                with lock_world(self._job_store, folder.name, LOCK_TIMEOUT_SECONDS, create=False):
                     if not self._claim(snapshot := self._read_current(folder)[0]):
                         renumber(folder, snapshot.manifest)
-                    snapshot, standing = self._read_current(folder)
+                    snapshot, cached = self._read_current(folder)
                 self._claim(snapshot)
             except StoreError as error:  # such as a folder that is read-only, which must still be served
                 logger.error("%s uses a revision's number again, and cannot be given a new one: %s", folder.name, error)
-        self._keep(snapshot, snapshot.manifest.revision, standing[-1:])
-        return self._keep(snapshot, None, standing), standing
+        self._keep(snapshot, snapshot.manifest.revision, cached[-1:])
+        return self._keep(snapshot, None, cached), cached
 
     def _nearest_before(self, current: Snapshot, revision: int) -> Manifest:
         """The latest open revision from which some of the current one's commits lead to `revision`."""
@@ -203,31 +211,31 @@ class OpenWorlds:
         earlier = (one for one in kept if one.base is base and base.revision <= one.revision <= revision)
         return max(earlier, key=lambda one: one.revision, default=base)
 
-    def _load_earlier(self, current: Snapshot, revision: int, standing: Standing) -> Snapshot:
-        folder, unfolded, manifest = current.folder, current.manifest.unfolded, None
-        if unfolded and (first := unfolded.base.revision) <= revision < current.manifest.revision:
+    def _load_earlier(self, current: Snapshot, revision: int, cached: FileStamps) -> Snapshot:
+        folder, uncompacted, manifest = current.folder, current.manifest.uncompacted, None
+        if uncompacted and (first := uncompacted.base.revision) <= revision < current.manifest.revision:
             start = self._nearest_before(current, revision)
-            manifest = with_commits(start, unfolded.commits[start.revision - first : revision - first])
+            manifest = with_commits(start, uncompacted.commits[start.revision - first : revision - first])
         elif revision < current.manifest.revision:
-            packs = (commits.pack_path(folder, pack) for pack in commits.packs(folder) if revision in pack)
-            standing = *standing, *_stamped(revision_path(folder, revision), *packs)
+            packs = (commits.pack_path(folder, pack) for pack in commits.pack_ranges(folder) if revision in pack)
+            cached = *cached, *_stamp_files(revision_path(folder, revision), *packs)
             manifest = find_revision(folder, revision)
         if not (manifest and self._claim(snapshot := Snapshot(folder, manifest, current.regions))):
             raise NotFoundError(f"revision: {current.name} has no revision {revision}, or it has been pruned")
-        return self._keep(snapshot, revision, standing)
+        return self._keep(snapshot, revision, cached)
 
     def sweep(self) -> None:
         """Let go of the files that have been deleted, so that their space is freed."""
         with self._lock:
             kept = list(self._snapshots.items())
-        for key, (snapshot, standing) in kept:
+        for key, (snapshot, cached) in kept:
             with suppress(WorldbakeError):  # the store is away
-                if stands(standing[1:] if key[1] is None and len(standing) > 1 else standing):
+                if stamps_unchanged(cached[1:] if key[1] is None and len(cached) > 1 else cached):
                     continue
                 with self._lock:
                     if self._snapshots.get(key, (None,))[0] is snapshot:
                         del self._snapshots[key]
-                if open_files.IN_THE_WAY:  # its files cannot be deleted while their indexes are kept
+                if open_files.OPEN_FILES_BLOCK:  # its files cannot be deleted while their indexes are kept
                     self._indexes.clear()
         self._indexes.forget_deleted()
 
@@ -252,30 +260,30 @@ WorldName = Annotated[str, InPath(max_length=255, examples=["island"])]
 NewName = Annotated[str, InPath(pattern=NAME_PATTERN)]
 
 
-async def hold(worlds: OpenWorlds, world: str, revision: int | None) -> tuple[Snapshot, Hold]:
+async def lease_snapshot(worlds: OpenWorlds, world: str, revision: int | None) -> tuple[Snapshot, ReaderLease]:
     """A snapshot, and a hold on its files. A fold may take them away between the two, and then it is opened again."""
     last = None
     while True:
         ready = None if last else worlds.ready(world, revision)
         snapshot = ready or await run_in_threadpool(worlds.open, world, revision)
         path = revision_path(snapshot.folder, snapshot.manifest.base.revision)
-        held = await run_in_threadpool(Hold, path) if worlds.remote else Hold(path)
+        held = await run_in_threadpool(ReaderLease, path) if worlds.remote else ReaderLease(path)
         if held.taken or snapshot.manifest.base is last:  # a world may have been copied without its revisions
             return snapshot, held
         last = snapshot.manifest.base
 
 
-async def _held(
+async def _leased_revision(
     worlds: Worlds,
     world: WorldName,
     revision: Annotated[
         int | None, Query(ge=0, le=LAST_REVISION, description="Read this revision. Unset: the current one.")
     ] = None,
 ) -> AsyncIterator[Snapshot]:
-    snapshot, held = await hold(worlds, world, revision)
+    snapshot, held = await lease_snapshot(worlds, world, revision)
     with closing(held):
         yield snapshot
 
 
 # For a route with {world} in its path: the revision that it is to read, which is not pruned before the reply is sent.
-Revision = Annotated[Snapshot, Depends(_held)]
+Revision = Annotated[Snapshot, Depends(_leased_revision)]

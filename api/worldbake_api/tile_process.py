@@ -27,7 +27,7 @@ NICENESS = 4  # below the event loop, and above a job
 IDLE_SECONDS = 1.0
 
 
-class Tile(NamedTuple):
+class TileRequest(NamedTuple):
     folder: Path
     fingerprint: str  # of the revision
     layer: str
@@ -45,7 +45,7 @@ class TileProcess:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def _ask(self, order: tuple[Tile, Manifest | None] | None) -> Any:
+    def _ask(self, order: tuple[TileRequest, Manifest | None] | None) -> Any:
         try:
             process = self._process = self._process or _start()
             assert process.stdin and process.stdout
@@ -60,7 +60,7 @@ class TileProcess:
         """Returns when it is ready."""
         self._ask(None)
 
-    def draw(self, tile: Tile, manifest: Manifest) -> bytes | None:
+    def draw(self, tile: TileRequest, manifest: Manifest) -> bytes | None:
         """None if that fails in any way. A manifest can be large, so it is sent only if the tile fails without it."""
         return self._ask((tile, None)) or self._ask((tile, manifest))
 
@@ -92,7 +92,7 @@ class _Worlds:
         self._last_used: dict[World, float] = {}  # of those that have open files
         self._lock = threading.Lock()
 
-    def draw(self, tile: Tile, manifest: Manifest | None) -> bytes:
+    def draw(self, tile: TileRequest, manifest: Manifest | None) -> bytes:
         with self._lock:
             if manifest:
                 self._worlds[tile.folder, tile.fingerprint] = World(tile.folder, manifest)

@@ -8,54 +8,54 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE
-from worldbake_pipeline.terrain.hydrology.reaches import reaches
-from worldbake_pipeline.terrain.sketch.geojson import wound
+from worldbake_pipeline.terrain.hydrology.links import stream_links
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
+from worldbake_pipeline.terrain.sketch.geojson import orient_rings
 
 OUTLINE_SAMPLES = 4096  # along the world's longer side
 Table = dict[str, Array]
 
 
-class Feature(NamedTuple):
+class WaterFeature(NamedTuple):
     kind: str  # a GeoJSON geometry's type
     coordinates: Any  # nested lists, whose leaves are arrays of [x, z] in cells
     bounds: tuple[float, ...]  # west, north, east, south
     properties: dict[str, Any]
 
 
-def _plain(values: Array) -> Any:
+def _to_json_list(values: Array) -> Any:
     """JSON has no NaN."""
     return np.ma.masked_invalid(values).tolist() if values.dtype.kind == "f" else values.tolist()
 
 
-def _feature(kind: str, coordinates: Any, outline: Array, properties: dict[str, Any]) -> Feature:
-    return Feature(kind, coordinates, (*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()), properties)
+def _feature(kind: str, coordinates: Any, outline: Array, properties: dict[str, Any]) -> WaterFeature:
+    return WaterFeature(kind, coordinates, (*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()), properties)
 
 
 def _rows(table: Table) -> list[dict[str, Any]]:
-    columns = {name: _plain(column) for name, column in table.items() if len(column) == len(table["x"])}
+    columns = {name: _to_json_list(column) for name, column in table.items() if len(column) == len(table["x"])}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _point(row: dict[str, Any]) -> Feature:
+def _point(row: dict[str, Any]) -> WaterFeature:
     position = np.array([row["x"], row["z"]], np.float64)
     return _feature("Point", position, position[None], row)
 
 
-def rivers(world: World) -> list[Feature]:
+def rivers(world: World) -> list[WaterFeature]:
     """Lines that run downstream. Each has its columns at its last node before the junction, and at every node."""
     table = world.rivers
     edges, positions = table.pop("edges"), np.column_stack([table.pop("x"), table.pop("z")]).astype(np.float64)
     features = []
-    for run in reaches(edges.reshape(-1, 2), len(positions)):
-        along = {name: _plain(column[run]) for name, column in table.items() if len(column) == len(positions)}
+    for run in stream_links(edges.reshape(-1, 2), len(positions)):
+        along = {name: _to_json_list(column[run]) for name, column in table.items() if len(column) == len(positions)}
         properties = {name: values[-2] for name, values in along.items()}
         properties |= {"from_node": run[0], "to_node": run[-1], "along": along}
         features.append(_feature("LineString", positions[run], positions[run], properties))
     return features
 
 
-def lakes(world: World) -> list[Feature]:
+def lakes(world: World) -> list[WaterFeature]:
     """Outlines of the cells that each lake wets. A lake too small to show in the overview is a point."""
     from rasterio.features import shapes  # slow to import
 
@@ -78,20 +78,20 @@ def lakes(world: World) -> list[Feature]:
     ]
 
 
-def deltas(world: World) -> list[Feature]:
+def deltas(world: World) -> list[WaterFeature]:
     return [_point(row) for row in _rows(world.deltas)]
 
 
-def _placed(coordinates: Any, place: Callable[[Array], Array]) -> Any:
+def _transform(coordinates: Any, place: Callable[[Array], Array]) -> Any:
     if isinstance(coordinates, list):
-        return [_placed(part, place) for part in coordinates]
+        return [_transform(part, place) for part in coordinates]
     return place(coordinates).tolist()
 
 
-def as_geojson(number: int, feature: Feature, place: Callable[[Array], Array]) -> dict[str, Any]:
-    placed = _placed(feature.coordinates, place)
+def as_geojson(number: int, feature: WaterFeature, place: Callable[[Array], Array]) -> dict[str, Any]:
+    placed = _transform(feature.coordinates, place)
     geometry = {
         "type": feature.kind,
-        "coordinates": list(map(wound, placed)) if feature.kind == "MultiPolygon" else placed,
+        "coordinates": list(map(orient_rings, placed)) if feature.kind == "MultiPolygon" else placed,
     }
-    return {"type": "Feature", "id": number, "geometry": geometry, "properties": feature.properties}
+    return {"type": "WaterFeature", "id": number, "geometry": geometry, "properties": feature.properties}

@@ -14,9 +14,9 @@ from PIL import Image, ImageDraw
 from worldbake import World, bake
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render_png
-from worldbake_pipeline.recipe.features import Drawn, Shaping
+from worldbake_pipeline.recipe.features import DrawnFeature, ShapingFeature
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.shapes import shape_of
+from worldbake_pipeline.terrain.sketch.geometry import shape_of
 
 PICTURES = Path(__file__).resolve().parents[1] / "pictures"
 VIEWS = {"harbour": Window(0, 0, 2048, 2048), "harbour-town": Window(720, 1020, 700, 600)}
@@ -26,9 +26,9 @@ def overlaid(world: World, window: Window, longest: int = 1024) -> Image.Image:
     """Shaping features are red, and local ones yellow."""
     picture = Image.open(io.BytesIO(render_png(world, window=window, longest=longest))).convert("RGB")
     pen, scale = ImageDraw.Draw(picture), picture.width / window.width
-    for feature in SizedRecipe.model_validate(world.recipe).drawn(Drawn):
+    for feature in SizedRecipe.model_validate(world.recipe).drawn(DrawnFeature):
         points = (shapely.get_coordinates(shape_of(feature)) + 0.5 - np.array(window[:2])) * scale
-        colour = "#ff2d55" if isinstance(feature, Shaping) else "#ffe600"
+        colour = "#ff2d55" if isinstance(feature, ShapingFeature) else "#ffe600"
         if len(points) == 1:
             pen.circle(tuple(points[0]), 5, outline=colour, width=2)
         else:

@@ -1,5 +1,5 @@
 """Prefect flows, their deployments, and what they may be asked for. `service/` has what Prefect lacks."""
 
-from worldbake_flows.prefect.environment import keep_private
+from worldbake_flows.prefect.environment import disable_telemetry
 
-keep_private()
+disable_telemetry()

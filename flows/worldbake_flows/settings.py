@@ -10,16 +10,16 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.settings import Word
-from worldbake_pipeline.base.validation import faults
-from worldbake_pipeline.store.files.paths import LEASE_SECONDS, is_remote, place
+from worldbake_pipeline.base.settings import CaseInsensitive
+from worldbake_pipeline.base.validation import field_errors
+from worldbake_pipeline.store.files.paths import LEASE_SECONDS, is_remote, parse_location
 
 PREFIX = "WORLDBAKE_"
 DEPLOYED_DATA = "WORLDBAKE_DEPLOYED_DATA"  # a deployment's data folder, for a worker that has none of its own
 # Of a world, a schedule or an upload. It is one part of a path on any system, and never a hidden one.
 NAME_PATTERN = r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, examples=["island"])]
-Words = Annotated[tuple[str, ...], NoDecode]
+WordList = Annotated[tuple[str, ...], NoDecode]
 
 
 class ServiceSettings(BaseSettings):
@@ -29,13 +29,13 @@ class ServiceSettings(BaseSettings):
     database_url: SecretStr | None = None
     store: str | None = None
     lease_seconds: float = Field(LEASE_SECONDS, ge=1, le=3600)
-    webhook_hosts: Words = ()
+    webhook_hosts: WordList = ()
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     token: SecretStr | None = None
     private_reads: bool = False
-    cors_origins: Words = ()
-    allowed_hosts: Words = ()
+    cors_origins: WordList = ()
+    allowed_hosts: WordList = ()
     schedules: Path = CONFIG / "schedules.toml"
     concurrent_jobs: int = Field(1, ge=1, le=64)
     workers: int | None = Field(None, ge=1, le=1024)
@@ -47,7 +47,7 @@ class ServiceSettings(BaseSettings):
     max_cells: int = Field(16_384**2, ge=256)
     max_work: float = Field(1.85e9, gt=0)
     stall_seconds: float = Field(30, gt=0, le=86_400)
-    log_format: Annotated[Literal["auto", "json", "text"], Word] = "auto"
+    log_format: Annotated[Literal["auto", "json", "text"], CaseInsensitive] = "auto"
     log_reads: bool = False
 
     @field_validator("cors_origins", "allowed_hosts", "webhook_hosts", mode="before")
@@ -74,7 +74,7 @@ class ServiceSettings(BaseSettings):
     @field_validator("store")
     @classmethod
     def _s3(cls, url: str | None) -> str | None:
-        if url and not is_remote(place(url)):
+        if url and not is_remote(parse_location(url)):
             raise ValueError("must be s3://BUCKET/PREFIX, or unset for the data folder")
         return url
 
@@ -86,7 +86,7 @@ class ServiceSettings(BaseSettings):
     @property
     def shared(self) -> Path:
         """Where worlds, uploads and downloads are."""
-        return place(self.store) if self.store else self.data
+        return parse_location(self.store) if self.store else self.data
 
     @property
     def worlds(self) -> Path:
@@ -123,7 +123,7 @@ def load_settings(**given: Any) -> ServiceSettings:
         settings = ServiceSettings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         # No value is repeated, since it may be the token.
-        lines = (f"{PREFIX}{str(fault.path[0]).upper()}: {fault.cause}" for fault in faults(error, values=False))
+        lines = (f"{PREFIX}{str(fault.path[0]).upper()}: {fault.cause}" for fault in field_errors(error, values=False))
         raise InputError("\n".join(lines)) from None
     if settings.private_reads and not settings.token:
         raise InputError(f"{PREFIX}PRIVATE_READS: needs {PREFIX}TOKEN to be set too")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-PATIENCE = 300
+TIMEOUT_SECONDS = 300
 
 
 def free_port():
@@ -20,7 +20,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def until(condition, seconds=PATIENCE):
+def until(condition, seconds=TIMEOUT_SECONDS):
     """The first true value of `condition()`. A server that does not answer yet counts as false."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -58,7 +58,7 @@ class Service:
         self.environment = os.environ | environment
         token = environment.get("WORLDBAKE_TOKEN")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=TIMEOUT_SECONDS, trust_env=False)
 
     def start(self):
         with self.log.open("ab") as log:

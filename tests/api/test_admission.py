@@ -6,11 +6,11 @@ import re
 import pytest
 
 from worldbake import Layer, Step
-from worldbake_flows.jobs.cost import work
+from worldbake_flows.jobs.cost import estimate_cost
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
-from worldbake_pipeline.base.validation import MOST_HINTS
+from worldbake_pipeline.base.validation import MAX_HINTS
 
 pytestmark = pytest.mark.slow
 
@@ -60,7 +60,7 @@ def test_a_flood_of_unknown_keys_gets_few_suggestions(client, monkeypatch):
     monkeypatch.setattr(difflib, "get_close_matches", lambda *given: searches.append(given) or search(*given))
     faults = client.post("/v1/recipes/check", json={"set": {f"seed{n}": 1 for n in range(9000)}}).json()["faults"]
     assert faults[0] == "set: seed0: unknown key. Did you mean seed?"
-    assert len(searches) <= 2 * MOST_HINTS
+    assert len(searches) <= 2 * MAX_HINTS
 
 
 def test_no_route_validates_more_keys_than_the_limit(client):
@@ -94,7 +94,7 @@ def test_springs_count_as_work(make_client):
 
 def test_life_and_steps_count_as_work():
     def total(keys, *steps):
-        return sum(work(load_recipe("island", keys), steps).values())
+        return sum(estimate_cost(load_recipe("island", keys), steps).values())
 
     near, far = (Step("a", print, writes=[Layer("a", "uint8", "")], reach=reach) for reach in (0, 256))
     assert total({}) / total({"voxels.bare": True}) == pytest.approx(1.5, abs=0.1)
@@ -106,13 +106,15 @@ def test_life_and_steps_count_as_work():
 @pytest.mark.parametrize("keys", [{}, {"landscape.resolution": 256}, {"size": 4096}])
 def test_refinement_counts_as_work_where_the_plan_has_it(keys, tmp_path):
     recipe = load_recipe("island", keys)
-    assert bool(work(recipe)["refinement"]) == ("refinement" in make_plan(recipe, tmp_path).stages) == bool(keys)
+    assert (
+        bool(estimate_cost(recipe)["refinement"]) == ("refinement" in make_plan(recipe, tmp_path).stages) == bool(keys)
+    )
 
 
 def test_the_default_limit_takes_the_most_that_the_last_release_took():
     springs = [{"at": [0, 0], "radius": 64, "stream": 4096}] * 256
     recipe = load_recipe("island", {"size": 16_384, "droplets.density": 0.912, "fluids.springs": springs})
-    parts = work(recipe)
+    parts = estimate_cost(recipe)
     uncounted = parts["life"] + parts["fluids.springs"] + parts["refinement"]
     assert sum(parts.values()) - uncounted == pytest.approx(1e9, rel=0.001)
     assert sum(parts.values()) < ServiceSettings.model_fields["max_work"].default

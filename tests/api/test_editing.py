@@ -14,13 +14,13 @@ from tests.api.killed_edits import kill_edits
 from tests.api.running import until
 from tests.fluids.scenes import box
 from tests.store.scenes import HIGH, TINY, commit, current, folder, pit, summit  # noqa: F401
-from tests.support import read_plainly
+from tests.support import read_with_h5py
 from worldbake import StoreError, bake, fluids, open_world, repair
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.store.format.manifest import read_manifest
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -47,7 +47,7 @@ def row(response):
 
 
 def is_folded(folder):
-    return not read_manifest(folder).unfolded
+    return not read_manifest(folder).uncompacted
 
 
 def deleted_and_open(folder):
@@ -57,7 +57,7 @@ def deleted_and_open(folder):
 
 def test_edits_that_wait_together_share_a_commit_and_a_bad_one_fails_alone(client, folder):
     with ThreadPoolExecutor(17) as pool:
-        with writing(folder):
+        with open_for_writing(folder):
             replies = [pool.submit(place, client, x, block="lava" if x == 5 else "stone") for x in range(17)]
             queues = client.app.state.editors._queues
             until(lambda: queues and len(queues["small"][0].waiting) == 17)
@@ -83,7 +83,7 @@ def test_other_writers_take_turns_with_the_queue(client, folder):
 
 
 def test_a_pinned_url_is_the_same_before_and_after_folds_and_readers_never_fail(client, folder, monkeypatch):
-    monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MOST_COMMITS", 3)
+    monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MAX_COMMITS", 3)
     urls = (CHUNK, WORLD, f"{WORLD}/tiles/height/0/0/0.bin")
     stop, seen = threading.Event(), {}
 
@@ -124,7 +124,7 @@ def test_stopping_folds_and_so_does_starting_after_a_crash(folder, monkeypatch):
     with served(folder) as client:
         place(client, 0)
         assert not is_folded(folder)
-    assert read_plainly(folder, ["blocks"])["blocks"][HIGH, 1, 0]
+    assert read_with_h5py(folder, ["blocks"])["blocks"][HIGH, 1, 0]
     commit(folder, [box(1, HIGH, 1)])
     monkeypatch.setattr("worldbake_api.edit_queue.IDLE_SECONDS", 0.05)
     with served(folder):
@@ -135,7 +135,7 @@ def test_a_failure_after_the_commit_does_not_fail_the_edit(folder, monkeypatch, 
     def fail(*_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MOST_COMMITS", 1)
+    monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MAX_COMMITS", 1)
     monkeypatch.setattr("worldbake_pipeline.bake.maintenance.prune", fail)
     with served(folder, keep_revisions=2) as client:
         assert [place(client, x).status_code for x in range(2)] == [200, 200]
@@ -234,7 +234,7 @@ def test_a_request_that_a_delete_overtakes_gets_404(client, folder, monkeypatch,
 
 def test_an_edit_that_waits_behind_a_delete_gets_404_and_leaves_no_folder(client, folder):
     with ThreadPoolExecutor(1) as pool:
-        with writing(folder):
+        with open_for_writing(folder):
             reply = pool.submit(place, client, 0)
             until(lambda: client.app.state.editors._queues)
             folder.rename(folder.with_name(".deleted"))

@@ -67,15 +67,15 @@ def test_the_queries(client, island):
 
 
 def test_a_large_edit_is_handed_to_a_settlement_job(client, monkeypatch):
-    monkeypatch.setattr("worldbake_api.routes.edits.MOST_UPDATES", 10)
+    monkeypatch.setattr("worldbake_api.routes.edits.MAX_UPDATES", 10)
     response = client.post(f"{WORLD}/edits", json={"edits": PUDDLE})
     done = response.json()
     assert (response.status_code, done["at_rest"]) == (202, False)
     assert client.get(response.headers["location"]).json()["state"] == "queued"
     assert client.get(f"{WORLD}/fluids").json()["pending"] == done["pending"] > 0
-    ledger = client.app.state.ledger
-    job = ledger.get(done["job"]["id"])
-    result = kinds()[job.kind].model_validate(job.request).run(JobContext(ledger, job))
+    job_store = client.app.state.job_store
+    job = job_store.get(done["job"]["id"])
+    result = kinds()[job.kind].model_validate(job.request).run(JobContext(job_store, job))
     assert result["at_rest"] and done["voxels"] + result["voxels"] == 32 * 32 + 113
     assert client.get(f"{WORLD}/fluids").json()["pending"] == 0
 

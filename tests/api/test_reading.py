@@ -6,7 +6,7 @@ import pytest
 from rasterio.features import rasterize
 from scipy.ndimage import map_coordinates
 
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
 
 WORLD = "/v1/worlds/island"
 

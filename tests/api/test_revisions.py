@@ -9,14 +9,14 @@ import pytest
 
 from tests.support import SMALL
 from worldbake import bake, open_world
-from worldbake_flows.jobs.worlds import writing_in_turn
+from worldbake_flows.jobs.worlds import lock_world
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.layers import MAPS, VOXELS
 from worldbake_pipeline.store.format.manifest import publish, read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.revisions import prune
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def folder(data):
 
 def fill_chunk(folder, block, **more):
     """Publish a revision in which the chunk (9, 7, 2) is all one block."""
-    with writing(folder):
+    with open_for_writing(folder):
         manifest, pair = read_manifest(folder), np.zeros((2, 32, 32, 32), np.uint8)
         pair[0] = block
         regions = [
@@ -136,7 +136,7 @@ def test_pruning_spares_the_revision_of_a_request_in_flight(client, folder, monk
 
 def test_a_world_has_one_writer(client, folder, monkeypatch):
     monkeypatch.setattr("worldbake_api.write_access.PATIENCE_SECONDS", 0.1)
-    with writing(folder):
+    with open_for_writing(folder):
         assert client.post(f"{WORLD}/rollback", json={"revision": 1}).status_code == 409
         assert client.post(f"{WORLD}/prune", json={"keep": 1}).status_code == 409
         assert client.delete(WORLD).status_code == 409
@@ -150,7 +150,7 @@ def test_a_deleted_world_is_gone_and_its_revision_numbers_are_not_used_again(cli
     client.get(CHUNK)
     assert [client.delete(WORLD).status_code for _ in range(2)] == [204, 404]
     assert client.get(CHUNK).status_code == 404 and list(folder.parent.iterdir()) == []
-    with writing_in_turn(client.app.state.ledger, "island", 0):
+    with lock_world(client.app.state.job_store, "island", 0):
         pass
     assert bake("island", folder, overrides={"size": 64}).revision == 2
     assert client.get(f"{WORLD}?revision=1").status_code == 404

@@ -18,7 +18,7 @@ from tests.api.test_exports import WINDOW, contents, unzipped
 from tests.support import SMALL, assert_same_world, require, worldbake
 from worldbake import bake, export, fluids, open_world
 from worldbake_flows.jobs.schedules import SCHEDULE_TAG
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -196,7 +196,7 @@ def test_a_running_job_can_be_cancelled_here_or_in_prefect(service, prefect):
     wait_for_flow_run(prefect, service.job(job_id), "CANCELLED")
     assert worldbake("follow", job_id, "--url", service.url).returncode == 1
 
-    with writing(service.data / "worlds" / "cancelled"):  # the job waits for this other writer
+    with open_for_writing(service.data / "worlds" / "cancelled"):  # the job waits for this other writer
         job_id = service.submit("cancelled", size=64)
         job = until(lambda: (job := service.job(job_id))["flow_run_id"] and job)
         wait_for_flow_run(prefect, job, "RUNNING")
@@ -252,7 +252,7 @@ def test_after_a_kill_in_mid_bake_and_a_restart_every_job_finishes(service, pref
 
 
 def test_a_job_that_keeps_crashing_is_given_up(service, prefect):
-    with writing(service.data / "worlds" / "doomed"):
+    with open_for_writing(service.data / "worlds" / "doomed"):
         job_id = service.submit("doomed", size=64)
         for attempt in range(1, 6):
             os.kill(service.job_process(job_id, attempt), signal.SIGKILL)
@@ -263,7 +263,7 @@ def test_a_job_that_keeps_crashing_is_given_up(service, prefect):
 
 def test_no_process_outlives_the_service_and_a_stop_cancels_nothing(service):
     job_id = service.submit("stopped", size=64)
-    with writing(service.data / "worlds" / "stopped"):
+    with open_for_writing(service.data / "worlds" / "stopped"):
         service.job_process(job_id)
         processes = descendants(service.process.pid)
         assert service.stop() == 0 and len(processes) >= 3 and not any(map(is_running, processes))

@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 
 from tests.api.running import Service, descendants, is_running, until
 from worldbake_api.app import create_app
-from worldbake_api.tile_process import Tile
+from worldbake_api.tile_process import TileRequest
 from worldbake_flows.settings import load_settings
 
 pytestmark = pytest.mark.slow
@@ -27,8 +27,8 @@ def tile_processes(parent=None):
 @pytest.fixture
 def drawn_here(monkeypatch):
     """The tiles that this process has drawn."""
-    tiles, draw = [], Tile.draw
-    monkeypatch.setattr(Tile, "draw", lambda tile, world: tiles.append(tile) or draw(tile, world))
+    tiles, draw = [], TileRequest.draw
+    monkeypatch.setattr(TileRequest, "draw", lambda tile, world: tiles.append(tile) or draw(tile, world))
     return tiles
 
 
@@ -84,7 +84,7 @@ def test_a_crowd_that_waits_for_a_tile_has_it_drawn_once_and_holds_up_nobody(cli
     client.get(TILES[0])
     waiting, drawn, go, get = [], [], threading.Event(), client.app.state.tiles.get
     monkeypatch.setattr(client.app.state.tiles, "get", lambda *order: waiting.append(order) or get(*order))
-    monkeypatch.setattr(Tile, "draw", lambda tile, _: drawn.append(tile) or (go.wait(60) and b"tile"))
+    monkeypatch.setattr(TileRequest, "draw", lambda tile, _: drawn.append(tile) or (go.wait(60) and b"tile"))
     with ThreadPoolExecutor(48) as pool:  # more than the server has threads
         crowd = [pool.submit(client.get, TILES[1]) for _ in range(48)]
         until(lambda: len(waiting) == 48, 30)

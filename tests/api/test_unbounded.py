@@ -54,10 +54,10 @@ def test_a_tile_is_revalidated_and_follows_its_file(client, data):
 
 def test_the_cache_is_bounded(client, data):
     (data / "unbounded" / "dunes.toml").write_text("[[base]]\nfbm = { octaves = 1 }")
-    for x in range(unbounded.KEPT_REPLIES + 5):
+    for x in range(unbounded.CACHED_REPLIES + 5):
         assert client.get(f"{TILES}/height/{x}/0.bin").status_code == 200
-    assert unbounded.encoded_tile.cache_info().currsize == unbounded.KEPT_REPLIES
-    assert len(unbounded._ground(unbounded._recipe(data, "dunes")).loaded) == unbounded.KEPT_TILES
+    assert unbounded.encoded_tile.cache_info().currsize == unbounded.CACHED_REPLIES
+    assert len(unbounded._ground(unbounded._recipe(data, "dunes")).loaded) == unbounded.CACHED_TILES
 
 
 @pytest.mark.parametrize(

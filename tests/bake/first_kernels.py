@@ -11,7 +11,7 @@ from numba import types
 from numba.core.dispatcher import Dispatcher
 
 import worldbake
-from worldbake_pipeline.bake.precompiling import LISTED
+from worldbake_pipeline.bake.precompiling import KERNEL_LIST
 
 ENGINE = "worldbake_pipeline."
 
@@ -49,5 +49,5 @@ if __name__ == "__main__":
     if (lines := called()) is None:
         sys.exit(subprocess.call([sys.executable, "-m", __spec__.name, *sys.argv[1:]]))
     if "--write" in sys.argv:
-        LISTED.write_text("".join(lines), "ascii")
+        KERNEL_LIST.write_text("".join(lines), "ascii")
     print(*lines, sep="", end="")

@@ -9,7 +9,7 @@ from tests.support import write_geotiff
 from worldbake import InputError, bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.recipe.land import ClimateSettings
-from worldbake_pipeline.terrain.landscape.rain import rainfall
+from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support import assert_same_world
 from worldbake import bake
 from worldbake_pipeline.bake.stages import environment
-from worldbake_pipeline.base.memory import keep_last
+from worldbake_pipeline.base.memory import cache_last
 
 pytestmark = pytest.mark.slow
 
@@ -16,12 +16,12 @@ pytestmark = pytest.mark.slow
 def test_a_setting_that_stays_compressed_gives_the_same_world(tmp_path, monkeypatch):
     overrides = {"size": [1500, 200], "region_size": 256}
     unpacked = bake("island", tmp_path / "unpacked", overrides=overrides)
-    monkeypatch.setattr(environment, "MOST_UNPACKED", 0)
+    monkeypatch.setattr(environment, "MAX_UNPACKED", 0)
     assert_same_world(unpacked, bake("island", tmp_path / "packed", overrides=overrides))
 
 
 def test_threads_that_ask_together_share_one_copy():
-    @keep_last
+    @cache_last
     def read(name):
         time.sleep(0.05)
         return [name]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support import ROOT
-from worldbake_pipeline.bake.precompiling import LISTED, parse
+from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,7 @@ print(sum(kernel.stats.cache_misses.total() for kernel, _ in kernels))
 
 
 def precompiled(folder, python):
-    lines = [line for line in LISTED.read_text().splitlines(True) if line.startswith("store.packing.")]
+    lines = [line for line in KERNEL_LIST.read_text().splitlines(True) if line.startswith("store.packing.")]
     (folder / "list.txt").write_text("".join(lines))
     environment = os.environ | {"WORLDBAKE_CACHE": str(folder / "cache")}
     command = [sys.executable, "-c", PROGRAM, python]
@@ -48,5 +48,5 @@ def test_if_no_child_can_start_the_kernels_are_compiled_when_called(tmp_path):
 def test_the_list_is_what_a_default_bake_calls():
     """If not, run `python -m tests.bake.first_kernels --write`."""
     called = subprocess.check_output([sys.executable, "-m", "tests.bake.first_kernels"], cwd=ROOT, text=True)
-    assert called.splitlines() == LISTED.read_text().splitlines()
-    assert all(len(signature) for _, signature in map(parse, called.splitlines()))
+    assert called.splitlines() == KERNEL_LIST.read_text().splitlines()
+    assert all(len(signature) for _, signature in map(parse_kernel_line, called.splitlines()))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.support import assert_same_world, read_plainly
+from tests.support import assert_same_world, read_with_h5py
 from worldbake import bake
 from worldbake_pipeline.store.reading.life import block_table
 
@@ -23,7 +23,7 @@ SEA, LAKE, RIVER = 1, 2, 3
 def case(request, tmp_path_factory):
     preset, overrides = CASES[request.param]
     world = bake(preset, tmp_path_factory.mktemp("case") / "world", overrides=overrides | {"region_size": 256})
-    return world, read_plainly(world.path), preset, overrides
+    return world, read_with_h5py(world.path), preset, overrides
 
 
 def shifted(values, south, east, fill):

@@ -8,11 +8,11 @@ import pytest
 from tests.support import SMALL, assert_same_world
 from worldbake import InputError, StoreError, bake, open_world
 from worldbake_pipeline.bake.stages import region
-from worldbake_pipeline.bake.steps.slices import Slice
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 
 def rebake(folder, **changes):
@@ -27,8 +27,8 @@ def rebake(folder, **changes):
 
 def steps_that_run(monkeypatch):
     """A list that gets the name of each step that is computed, and not read back."""
-    ran, compute = [], Slice.compute
-    monkeypatch.setattr(Slice, "compute", lambda self, row: ran.append(row.name) or compute(self, row))
+    ran, compute = [], StepEvaluator.compute
+    monkeypatch.setattr(StepEvaluator, "compute", lambda self, row: ran.append(row.name) or compute(self, row))
     return ran
 
 
@@ -119,7 +119,7 @@ def test_baking_again_repairs(island, island_copy, damage):
 
 
 def test_a_second_writer_is_refused(island_copy):
-    with writing(island_copy.path), pytest.raises(StoreError, match="another process is writing"):
+    with open_for_writing(island_copy.path), pytest.raises(StoreError, match="another process is writing"):
         rebake(island_copy.path)
 
 

@@ -11,7 +11,7 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.manifest import read_manifest
 from worldbake_pipeline.store.history.edit_log import read_log
 from worldbake_pipeline.store.history.pruning import prune
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +42,7 @@ def cut(*paths):
 
 def pruned(folder):
     fold(folder)
-    with writing(folder):
+    with open_for_writing(folder):
         prune(folder, 1)
     return folder
 

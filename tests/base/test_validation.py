@@ -2,7 +2,7 @@ import pytest
 from pydantic import Field, ValidationError
 
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import MOST_LINES, choices, explain, faults
+from worldbake_pipeline.base.validation import MAX_LINES, field_errors, suggest_name, to_input_error
 
 
 class Peak(Settings):
@@ -34,23 +34,23 @@ def error_of(model, document):
     ],
 )
 def test_a_line_names_the_origin_the_field_and_the_cause(model, document, line):
-    assert str(explain(error_of(model, document), "a.toml", model)) == f"a.toml: {line}"
+    assert str(to_input_error(error_of(model, document), "a.toml", model)) == f"a.toml: {line}"
 
 
 def test_brackets_pick_a_table_and_not_a_number_of_a_pair():
-    (fault,) = faults(error_of(Range, {"peaks": [{"at": [1, None]}]}))
+    (fault,) = field_errors(error_of(Range, {"peaks": [{"at": [1, None]}]}))
     assert fault.line().startswith("peaks.0.at.1: ")
     assert fault.line(brackets=True).startswith("peaks[0].at: ")
 
 
 def test_values_can_be_withheld():
-    assert faults(error_of(Peak, {"height": -7}), values=False)[0].line() == "height: should be greater than 0"
+    assert field_errors(error_of(Peak, {"height": -7}), values=False)[0].line() == "height: should be greater than 0"
 
 
 def test_a_flood_of_faults_is_cut_short():
-    assert len(str(explain(error_of(Range, {"peaks": [1] * 500}))).splitlines()) == MOST_LINES
+    assert len(str(to_input_error(error_of(Range, {"peaks": [1] * 500}))).splitlines()) == MAX_LINES
 
 
 def test_a_wrong_name_gets_the_nearest_or_all():
-    assert choices("watr", ["water", "molten"]) == "Did you mean water?"
-    assert choices("x", ["water", "molten"], "fluids") == "The fluids are: water, molten."
+    assert suggest_name("watr", ["water", "molten"]) == "Did you mean water?"
+    assert suggest_name("x", ["water", "molten"], "fluids") == "The fluids are: water, molten."

@@ -3,17 +3,17 @@
 import numpy as np
 from scipy import ndimage
 
-from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.edits.splat_update import SplatOfWorld
+from worldbake_pipeline.check.violations import Violations
+from worldbake_pipeline.edits.splat_update import WorldSplat
 from worldbake_pipeline.fluids.catalogue import compile_rules
-from worldbake_pipeline.fluids.rule import unpack
-from worldbake_pipeline.fluids.stored import StoredVolume, restless, world_catalogue
+from worldbake_pipeline.fluids.rule import unpack_keys
+from worldbake_pipeline.fluids.stored import StoredVolume, restless_cells, world_catalogue
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.store.reading.altered_columns import altered_in
+from worldbake_pipeline.store.reading.altered_columns import altered_columns
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import regions_of
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, PAINT
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
@@ -26,7 +26,7 @@ def map_faults(world, maps):
     normal, slopes = normal_map(height, world.cell_size)
     held, lake = np.where(kind == OTHER, np.float32(np.nan), surface), kind == LAKE
     highest = ndimage.maximum_filter(np.where(lake & ~np.isnan(surface), surface, -np.inf), 3)
-    splat = SplatOfWorld(world.manifest)(maps, slopes)
+    splat = WorldSplat(world.manifest)(maps, slopes)
     return {
         "height is not a finite number": ~np.isfinite(height),
         "water_kind is not one of 0 to 4": kind > OTHER,
@@ -85,7 +85,7 @@ def voxel_faults(world, maps, blocks, meta, altered, ground, water):
 
 def check_tile(world, tile):
     """For a living world with no journal, whose maps no edit has changed."""
-    found, around = Findings(), tile.grown(MARGIN).clipped(world.manifest.window)
+    found, around = Violations(), tile.grown(MARGIN).clipped(world.manifest.window)
     maps, inside = {name: world.read(name, *around) for name in world.layers}, tile.within(around)
     for problem, wrong in map_faults(world, maps).items():
         found.add_where(problem, wrong[inside], tile)
@@ -94,9 +94,9 @@ def check_tile(world, tile):
     found.add_where("the ground does not fit the voxels", ((ground < 1) | (ground >= world.voxel_height))[inside], tile)
 
     voxels, rules = (maps["blocks"], maps["water_meta"]), compile_rules(world_catalogue(world.manifest))
-    if len(moving := restless(StoredVolume.of(world), rules, tile, around, *voxels)):
-        found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack(moving[0])), len(moving))
-    altered = altered_in(regions_of(world), around)
+    if len(moving := restless_cells(StoredVolume.of(world), rules, tile, around, *voxels)):
+        found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
+    altered = altered_columns(regions_of(world), around)
     for problem, wrong in voxel_faults(world, maps, *voxels, altered, ground, water).items():
         if count := int((wrong := wrong[..., *inside]).sum()):
             *y, z, x = np.unravel_index(np.argmax(wrong > 0), wrong.shape)

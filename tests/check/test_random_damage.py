@@ -7,8 +7,8 @@ from tests.check import plain
 from tests.check.tampering import tampering
 from worldbake import open_world
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.check.voxel_faults import PROBLEMS
+from worldbake_pipeline.check.violations import Violations
+from worldbake_pipeline.check.voxel_violations import VIOLATIONS
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE
@@ -53,7 +53,7 @@ def damage(file, palette, random, spots):
 
 
 def plain_lines(folder, window):
-    found = Findings()
+    found = Violations()
     with open_world(folder) as world:
         for tile in window.tiles(256):
             found.merge(plain.check_tile(world, tile))
@@ -68,7 +68,7 @@ def test_it_says_just_what_the_plain_form_says(island_copy, seed, window):
             damage(file, island_copy.palette, random, 300)
     lines = [line for line in check_world(island_copy.path, window=window) if not line.startswith("a river")]
     assert lines == plain_lines(island_copy.path, window)
-    assert {line.partition(": at")[0] for line in lines} >= {*PROBLEMS, "water is not at rest"}
+    assert {line.partition(": at")[0] for line in lines} >= {*VIOLATIONS, "water is not at rest"}
 
 
 def test_a_window_leaves_out_the_other_tiles_and_their_files(island_copy):

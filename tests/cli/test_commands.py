@@ -8,7 +8,7 @@ import time
 import pytest
 from PIL import Image
 
-from tests.support import hear_ctrl_c, worldbake
+from tests.support import restore_sigint, worldbake
 from worldbake import open_world
 
 pytestmark = pytest.mark.slow
@@ -85,7 +85,7 @@ def test_ctrl_c_says_how_to_go_on(tmp_path, island):
         "--out",
         tmp_path,
     ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=restore_sigint) as process:
         while not list(tmp_path.glob("regions/*.h5")) and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)

@@ -15,7 +15,7 @@ from worldbake_pipeline.store.format import manifest as manifests
 from worldbake_pipeline.store.format.journal import read_journal
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.diff import changes_between
-from worldbake_pipeline.store.history.edit_log import counted
+from worldbake_pipeline.store.history.edit_log import count_entry
 from worldbake_pipeline.store.history.revisions import prune
 
 pytestmark = pytest.mark.slow
@@ -220,14 +220,14 @@ def test_the_log_and_the_files_stay_small_and_a_rebake_asks_first(island_copy):
 def test_edits_between_spells_of_weather_share_one_entry():
     log = ()
     for _ in range(3):
-        log = counted(log, [{"edits": [SHELF]}])
+        log = count_entry(log, [{"edits": [SHELF]}])
         log += () if log[-1]["kind"] == "weather" else ({"kind": "weather"},)
     assert [(entry["kind"], entry.get("passes")) for entry in log] == [("edit", 3), ("weather", None)]
 
 
 def test_a_file_that_is_built_afresh_holds_the_same_world(island_copy, monkeypatch):
     x, y, z = dry_column(island_copy)
-    monkeypatch.setattr("worldbake_pipeline.store.format.region_files.MOST_SLACK", 0)
+    monkeypatch.setattr("worldbake_pipeline.store.format.region_files.MAX_SLACK", 0)
     assert fluids.edit(island_copy, [box(x, y, z, block="molten")]).spilled
     assert fluids.Queries(open_world(island_copy.path)).block(x, y, z) == "molten"
     assert check_world(island_copy.path) == []

@@ -25,7 +25,7 @@ from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render
 from worldbake_pipeline.store.format.layers import LAYERS, MAPS
 from worldbake_pipeline.store.format.manifest import publish, read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
-from worldbake_pipeline.store.history.compaction import fold_current
+from worldbake_pipeline.store.history.compaction import compact_current
 from worldbake_pipeline.store.history.revisions import roll_back
 from worldbake_pipeline.store.reading.life import block_table
 
@@ -90,7 +90,7 @@ def test_the_whole_preview_is_drawn_if_the_earlier_one_will_not_do(strip, mishap
     folder, top = strip
     if mishap == "undrawn fold":
         commit(folder, [box(2000, top, 20, (8, 1, 8))])
-        fold_current(folder)
+        compact_current(folder)
     elif mishap == "missing":
         (folder / "preview.png").unlink()
     elif mishap == "damaged":

@@ -4,8 +4,8 @@ import numpy as np
 import rasterio
 from rasterio.transform import Affine
 
-from worldbake_pipeline.elevation.files import open_elevation
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.elevation.readers import open_elevation
+from worldbake_pipeline.recipe.read_options import ReadOptions
 
 
 def hills(depth=40, width=56):
@@ -35,5 +35,5 @@ def ascii_grid(path, heights, cell, corner, prj=None):
 
 def read(source, **options):
     """The heights with NaN for voids, and the file, which is closed."""
-    with open_elevation(source, Reading(**options)) as file:
+    with open_elevation(source, ReadOptions(**options)) as file:
         return file.read(file.grid), file

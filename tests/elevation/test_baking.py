@@ -7,8 +7,8 @@ from tests.support import real_data
 from worldbake import HeightMap, bake, flow_accumulation
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.grids.resample import blocks, blur
-from worldbake_pipeline.terrain.hydrology.kinds import SEA
+from worldbake_pipeline.grids.resample import as_blocks, blur
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +81,7 @@ def test_amplifying_adds_valleys_and_keeps_the_surveyed_ground(tmp_path):
     plain, _ = baked(tmp_path / "peak.npy", tmp_path / "plain", size=256, **settings)
     rich, _ = baked(tmp_path / "peak.npy", tmp_path / "rich", **settings, **{"landscape.amplify": 4})
     assert rich.shape == (256, 256)
-    assert np.abs(blocks(rich, 4).mean(axis=(1, 3)) - survey).mean() < 0.01 * np.ptp(survey)
+    assert np.abs(as_blocks(rich, 4).mean(axis=(1, 3)) - survey).mean() < 0.01 * np.ptp(survey)
     added, streams = (rich - plain)[8:-8, 8:-8], flow_accumulation(rich)[8:-8, 8:-8] > 50
     assert (rich - blur(rich, 2))[8:-8, 8:-8].std() > 1.5 * (plain - blur(plain, 2))[8:-8, 8:-8].std()
     assert added[streams].mean() < -0.5 * added.std()

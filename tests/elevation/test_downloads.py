@@ -17,8 +17,8 @@ from tests.elevation.samples import ascii_grid, hills, raster, read
 from worldbake import HeightMap, InputError
 from worldbake._remote import _as_one_file
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.bake.loading.untrusted_files import vet
-from worldbake_pipeline.elevation.archives import unpacked
+from worldbake_pipeline.bake.loading.untrusted_files import check_untrusted_file
+from worldbake_pipeline.elevation.archives import unpack_archives
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 GROUND, SQUARE = hills(), hills(48, 48)
@@ -137,7 +137,7 @@ def test_other_rasters(tmp_path, suffix, driver):
     assert_array_equal(heights[np.isfinite(heights).any(axis=1)], GROUND)
     assert file.spacing == (30, 30)
     with _as_one_file(tmp_path / f"a{suffix}") as upload:
-        vet(upload, 10_000, 1 << 20)
+        check_untrusted_file(upload, 10_000, 1 << 20)
         (alone := tmp_path / "uploads" / upload.name).parent.mkdir()
         alone.write_bytes(upload.read_bytes())
     assert_array_equal(read(alone)[0], heights)
@@ -185,9 +185,9 @@ def test_an_archive_is_limited_and_stays_in_its_folder(tmp_path):
     zipped(tmp_path / "a.zip", {"a.raw": bytes(1 << 20), "b.raw": bytes(2 << 20)})
     for path in tmp_path.glob("a.*"):
         with pytest.raises(InputError, match="more than the limit of 2 MiB"):
-            vet(path, 10_000, 2 << 20)
+            check_untrusted_file(path, 10_000, 2 << 20)
     members = {"../../a.tif": "?", f"{tmp_path}/b.tif": "?", "../../a.tif.aux.xml": "?", "../../a.tif.ovr": "?"}
-    with unpacked([zipped(tmp_path / "b.zip", members)], (".tif",)) as files:
+    with unpack_archives([zipped(tmp_path / "b.zip", members)], (".tif",)) as files:
         folder = next(file.parent for file in files if file.name == "a.tif")
         assert sorted(path for path in folder.rglob("*") if path.is_file()) == files
     assert len(files) == 2 and not folder.exists() and not (tmp_path / "b.tif").exists()
@@ -195,9 +195,9 @@ def test_an_archive_is_limited_and_stays_in_its_folder(tmp_path):
 
 def test_the_tiles_of_an_upload_share_its_limit_of_cells(tmp_path, tiles):
     path = zipped(tmp_path / "a.zip", {tile.name: tile.read_bytes() for tile in tiles})
-    vet(path, 2280, 1 << 20)
+    check_untrusted_file(path, 2280, 1 << 20)
     with pytest.raises(InputError, match="2,280 samples, over the limit of 2,000"):
-        vet(path, 2000, 1 << 20)
+        check_untrusted_file(path, 2000, 1 << 20)
 
 
 def test_a_bad_archive_gives_its_cause(tmp_path):
@@ -226,4 +226,4 @@ def test_an_upload_that_keeps_its_heights_elsewhere_is_refused(tmp_path):
     for name in ("stored.nc", "linked.nc", "virtual.grd", "spilled.img", "a.asc"):
         for path in (tmp_path / name, zipped(tmp_path / "a.zip", {name: (tmp_path / name).read_bytes()})):
             with pytest.raises(InputError, match=f"{name}: .*other file"):
-                vet(path, 10_000, 1 << 20)
+                check_untrusted_file(path, 10_000, 1 << 20)

@@ -12,8 +12,8 @@ from tests.elevation.samples import raster
 from worldbake import HeightMap, InputError, bake
 from worldbake._cli.inspect import info
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.elevation import filling
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER, SEA
+from worldbake_pipeline.elevation import void_filling
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +59,7 @@ def test_the_user_can_say_whether_a_void_is_sea(baked, raised, sea, share):
 
 @pytest.mark.parametrize("overview", [2048, 16])
 def test_a_country_has_a_coast_on_one_side_and_a_border_on_the_other(tmp_path, monkeypatch, overview):
-    monkeypatch.setattr(filling, "OVERVIEW_SIDE", overview)
+    monkeypatch.setattr(void_filling, "OVERVIEW_SIDE", overview)
     surveyed = np.where((X >= 14) & (X < 50) & (Z >= 6) & (Z < 58), 2 + 12.0 * (X - 14), np.nan)
     heights = HeightMap.read(raster(tmp_path / "a.tif", surveyed)).data
     assert (heights[10:54, :14] == 0).all() and (heights[:, 50:] > 150).all()

@@ -25,7 +25,7 @@ COLORADO = {"cell": 10, "corner": (3_000_000, 1_700_000)}
 def test_a_band_or_the_user_names_the_unit(tmp_path, name, metres):
     heights, file = read(raster(tmp_path / "a.tif", GROUND / metres, declared={"units": [name]}))
     assert_allclose(heights, GROUND, rtol=3e-7)
-    assert not file.account.warnings
+    assert not file.assumed.warnings
     assert_allclose(read(raster(tmp_path / "b.tif", GROUND / metres), height_unit=name)[0], GROUND, rtol=3e-7)
 
 
@@ -68,7 +68,7 @@ def test_a_prj_file_gives_feet_both_ways(tmp_path, prj, corner):
 def test_cells_are_measured_on_the_ground(tmp_path, crs, cell, corner, metres):
     _, file = read(raster(tmp_path / "a.tif", GROUND, cell, corner, crs))
     assert_allclose(file.spacing, metres, rtol=1e-3)
-    assert any("degrees. If not, set spacing" in line for line in file.account.warnings) == (not crs and cell < 0.1)
+    assert any("degrees. If not, set spacing" in line for line in file.assumed.warnings) == (not crs and cell < 0.1)
 
 
 def test_a_projection_that_is_nearly_true_keeps_its_cells_exactly(tmp_path):
@@ -81,7 +81,7 @@ def test_an_old_prj_in_degrees_and_a_grid_of_whole_degrees(tmp_path):
     assert_allclose(read(path)[1].spacing, (111_319, 110_574), rtol=1e-4)
     assert (load_recipe(path).size, load_recipe(path).cell_size) == ((62, 44), 100_000)
     path.with_suffix(".prj").write_text("?")
-    assert ".prj file cannot be understood" in read(path)[1].account.warnings[0]
+    assert ".prj file cannot be understood" in read(path)[1].assumed.warnings[0]
 
 
 def test_a_picture_takes_its_cells_from_its_world_file(tmp_path):
@@ -100,7 +100,7 @@ def test_undeclared_voids_are_found(tmp_path, mark, dtype):
     void[10:13, 20:23] = void[:, :2] = True
     heights, file = read(raster(tmp_path / "a.tif", np.where(void, mark, GROUND), dtype=dtype))
     assert_array_equal(heights, np.where(void, np.nan, GROUND))
-    assert f"Samples of {mark} " in " ".join(file.account.assumptions)
+    assert f"Samples of {mark} " in " ".join(file.assumed.assumptions)
 
 
 def test_ground_that_passes_through_a_mark_is_kept(tmp_path):
@@ -114,7 +114,7 @@ def test_ground_that_passes_through_a_mark_is_kept(tmp_path):
 
 def test_zeros_under_low_cliffs_get_a_warning(tmp_path):
     heights, file = read(raster(tmp_path / "a.tif", np.pad(GROUND / 20, 3)))
-    assert heights.min() == 0 and "nodata=0" in file.account.warnings[0]
+    assert heights.min() == 0 and "nodata=0" in file.assumed.warnings[0]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int16"])

@@ -14,7 +14,7 @@ from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
 
 pytestmark = pytest.mark.slow
 

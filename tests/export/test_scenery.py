@@ -13,7 +13,7 @@ from worldbake_pipeline.export.common.destination import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.recipe.exports import ENGINES
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE, RIVER
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER
 
 pytestmark = pytest.mark.slow
 
@@ -132,7 +132,7 @@ def test_unreals_ground_meshes_are_within_half_a_cell(town, exports):
 
 
 def test_a_wide_window_has_its_meshes_in_several_files_and_a_dry_one_no_water(town, tmp_path, monkeypatch):
-    monkeypatch.setattr("worldbake_pipeline.export.common.scenery.BLOCK", 252)
+    monkeypatch.setattr("worldbake_pipeline.export.common.scenery.MESH_FILE_CELLS", 252)
     sidecar = read_sidecar(export(town, "unreal", tmp_path / "out", window=(0, 0, 300, 8), fit=True))
     assert sidecar["water"] == ["water/water_0_0.glb", "water/water_1_0.glb"]
     z, x = np.unravel_index(town.read("height").argmax(), (300, 380))

@@ -4,7 +4,7 @@ from tests.export.scenes import with_voxels
 from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import block_table
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE, RIVER
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER
 
 
 def test_the_spawn_is_on_a_level_dry_plot_near_trees_and_fresh_water(island):

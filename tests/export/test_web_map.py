@@ -19,7 +19,7 @@ from tests.viewer.conftest import FLAGS
 from worldbake import export
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.pictures.web_maps import EQUATOR, placing
+from worldbake_pipeline.pictures.web_maps import EQUATOR, place_on_web_map
 from worldbake_pipeline.terrain.sketch.geojson import read_features
 
 pytestmark = pytest.mark.slow
@@ -59,7 +59,7 @@ def test_maplibre_draws_relief_at_its_true_scale(town, client, tmp_path):
 
     peak = np.unravel_index(heights.argmax(), heights.shape)
     z, x = np.array([peak, (150, 250), (200, 90)]).T
-    places = np.column_stack(placing(town.size, 2.5, True).position(x, z)).tolist()
+    places = np.column_stack(place_on_web_map(town.size, 2.5, True).position(x, z)).tolist()
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=FLAGS) as browser:
         page = browser.new_page(viewport={"width": 320, "height": 200})
         page.context.route("**/*", answer)
@@ -91,7 +91,9 @@ def test_a_tree_to_scale_holds_what_the_service_sends(town, client, tmp_path):
 
 @pytest.mark.parametrize(("size", "cell_size"), [((16, 16), 1), ((701, 467), 0.3), ((3601, 3601), 30), ((99, 9000), 7)])
 def test_to_scale_a_cell_is_as_wide_as_it_really_is(size, cell_size):
-    (west, east), (latitude, _) = placing(size, cell_size, True).position(np.arange(2), np.full(2, size[1] / 2))
+    (west, east), (latitude, _) = place_on_web_map(size, cell_size, True).position(
+        np.arange(2), np.full(2, size[1] / 2)
+    )
     assert (east - west) / 360 * EQUATOR * np.cos(np.radians(latitude)) == pytest.approx(cell_size, rel=0.01)
 
 

@@ -18,15 +18,15 @@ import pytest
 from tests.api.running import until
 from tests.api.test_exports import contents, unzipped
 from tests.fleet.compose import SECRETS, Compose, Container, compose_config
-from tests.fleet.listening import listener
+from tests.fleet.webhook_listener import listener
 from tests.servers import object_store, postgres
 from tests.support import EVERY_STAGE, ROOT, assert_same_world, require
 from worldbake import bake, export, open_world
-from worldbake_flows.jobs.schedules import Timetable
-from worldbake_flows.jobs.store import Entry, Ledger
+from worldbake_flows.jobs.schedules import ScheduleStore
+from worldbake_flows.jobs.store import JobRecord, JobStore
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.store.files.paths import place
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.files.paths import parse_location
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -97,7 +97,10 @@ def test_two_workers_bake_two_worlds_at_once_and_both_apis_serve_them_and_each_o
     (tmp_path / "N44W072.hgt").write_bytes(hill := (np.indices((80, 80)).sum(axis=0) * 9 + 100).astype(">i2").tobytes())
     assert [api.http.put("/v1/uploads/N44W072.hgt", content=hill).status_code for api in fleet.apis] == [201, 200]
     body = {"world": "b", "recipe": {"landscape": {"file": "N44W072.hgt"}}}
-    with writing(place(f"{WORLDS}/a")), writing(place(f"{WORLDS}/b")):  # until both have begun
+    with (
+        open_for_writing(parse_location(f"{WORLDS}/a")),
+        open_for_writing(parse_location(f"{WORLDS}/b")),
+    ):  # until both have begun
         jobs = one.submit("a", **TINY), other.http.post("/v1/bakes", json=body).json()["id"]
         until(lambda: one.http.get("/readyz").json()["running"] == 2)
     assert [completed(other, job)["attempts"] for job in jobs] == [1, 1]
@@ -203,10 +206,10 @@ def test_a_released_service_db_is_carried_over_to_postgresql(fleet, tmp_path):
     with tarfile.open(ROOT / "tests" / "store" / "releases" / "service-c01c866.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     fleet.database.query("CREATE DATABASE moved")
-    moved = Ledger(load_settings(data=tmp_path, database_url=f"{fleet.database.url.rpartition('/')[0]}/moved"))
-    earlier = Ledger(load_settings(data=tmp_path))
+    moved = JobStore(load_settings(data=tmp_path, database_url=f"{fleet.database.url.rpartition('/')[0]}/moved"))
+    earlier = JobStore(load_settings(data=tmp_path))
     assert len(jobs := earlier.search({}, 0, 99)) == 6 and moved.search({}, 0, 99) == jobs
     assert all(moved.lines(job.id, 0, 2**40) == earlier.lines(job.id, 0, 999) != [] for job in jobs)
-    assert Timetable(moved).all() == Timetable(earlier).all() != {} and moved.tag == earlier.tag
-    new = moved.add(Entry(kind="bake", world="new", request={}))
+    assert ScheduleStore(moved).all() == ScheduleStore(earlier).all() != {} and moved.tag == earlier.tag
+    new = moved.add(JobRecord(kind="bake", world="new", request={}))
     assert moved.search({}, 0, 1) == [new] and moved.search({"world": "\0"}, 0, 1) == []

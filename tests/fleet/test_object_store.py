@@ -26,9 +26,9 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.export.common.destination import files_in
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import bucket, object_cache, objects
-from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.history.pruning import prune
-from worldbake_pipeline.store.writer import WorldBusy, writing
+from worldbake_pipeline.store.writer import WorldBusy, open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +58,7 @@ def block(world, x, z):
 
 
 def contents(url):
-    return {name: bucket.get(place(url) / name).content for name, _ in bucket.descendants(place(url))}
+    return {name: bucket.get(parse_location(url) / name).content for name, _ in bucket.descendants(parse_location(url))}
 
 
 def facts(folder):
@@ -72,7 +72,7 @@ def test_a_bake_to_a_url_is_the_local_one_and_makes_no_folder(url, island, tmp_p
     result = worldbake("bake", *settings, "--out", url, cwd=tmp_path / "here")
     assert result.returncode == 0 and f"{url}/preview.png" in result.stdout, result.stderr
     assert not list((tmp_path / "here").iterdir())
-    assert facts(place(url)) == facts(island.path)
+    assert facts(parse_location(url)) == facts(island.path)
 
     monkeypatch.setenv("WORLDBAKE_COPIES", str(tmp_path / "another machine"))
     with open_world(url) as world:
@@ -84,17 +84,17 @@ def test_a_bake_to_a_url_is_the_local_one_and_makes_no_folder(url, island, tmp_p
 
 def test_a_file_that_a_worker_vouches_for_is_read_in_parts(url, island, tmp_path):
     for stored in island.manifest.regions:
-        bucket.put(place(url) / stored.file, island.path / stored.file)
-        files.vouch_for(place(url), stored)
-    with type(island)(place(url), island.manifest) as world:
+        bucket.put(parse_location(url) / stored.file, island.path / stored.file)
+        files.mark_verified(parse_location(url), stored)
+    with type(island)(parse_location(url), island.manifest) as world:
         assert world.read("height", step=4).tobytes() == island.read("height", step=4).tobytes()
     assert not (tmp_path / "copies").exists()
 
 
 def test_a_dask_worker_gets_the_recipes_files_through_the_store(url, tmp_path):
     (hill := tmp_path / "N44W072.hgt").write_bytes((np.indices((40, 40)).sum(axis=0) * 9 + 9).astype(">i2").tobytes())
-    local, plan = bake(hill, tmp_path / "local"), make_plan(load_recipe(hill), place(url))
-    with writing(plan.folder), shared_inputs(plan) as inputs:
+    local, plan = bake(hill, tmp_path / "local"), make_plan(load_recipe(hill), parse_location(url))
+    with open_for_writing(plan.folder), shared_inputs(plan) as inputs:
         hill.unlink()
         run_locally(with_inputs(plan, inputs), 1, None)
     assert_same_world(open_world(url), local)
@@ -102,14 +102,18 @@ def test_a_dask_worker_gets_the_recipes_files_through_the_store(url, tmp_path):
 
 
 def test_every_stage_gives_the_same_bits_on_a_dask_cluster_that_shares_only_the_store(url, tmp_path, monkeypatch):
-    plan, own = make_plan(load_recipe("island", EVERY_STAGE), place(url)), set()
+    plan, own = make_plan(load_recipe("island", EVERY_STAGE), parse_location(url)), set()
     monkeypatch.setattr(executor, "run_task", lambda plan, task: own.add(task.stage) or run_task(plan, task))
-    with writing(plan.folder), executor.on_cluster(plan, 1) as hands:
+    with open_for_writing(plan.folder), executor.dask_executor(plan, 1) as task_executor:
         monkeypatch.setenv("WORLDBAKE_COPIES", str(tmp_path / "the coordinator's"))
-        run_plan(plan, lambda tasks: (reused for batch in hands.batches(tasks) for reused in hands.run(batch)), None)
+        run_plan(
+            plan,
+            lambda tasks: (reused for batch in task_executor.batches(tasks) for reused in task_executor.run(batch)),
+            None,
+        )
     assert plan.stages.keys() - own == {"refinement", "regions"} and {"trunks", "works"} < own
     with open_world(url) as world, bake("island", tmp_path / "local", overrides=EVERY_STAGE) as local:
-        assert facts(place(url)) == facts(local.path)
+        assert facts(parse_location(url)) == facts(local.path)
         assert_same_world(world, local)
 
 
@@ -118,11 +122,11 @@ def test_edits_weather_and_pruning_do_what_they_do_in_a_folder(url, tmp_path):
         with bake("island", out, overrides=TINY) as first:
             fluids.edit(out, STONE)
             run_weather(out, "rain", steps=1).close()
-            with writing(place(out)):
-                assert prune(place(out), 1).revisions == [2], "a reader holds the first"
+            with open_for_writing(parse_location(out)):
+                assert prune(parse_location(out), 1).revisions == [2], "a reader holds the first"
             assert block(first, 5, 5) == "air"
-        with writing(place(out)):
-            assert prune(place(out), 1).revisions == [1]
+        with open_for_writing(parse_location(out)):
+            assert prune(parse_location(out), 1).revisions == [1]
         with pytest.raises(InputError, match="discard"):
             bake("island", out, overrides=TINY)
         bake("island", out, overrides=TINY | {"seed": 2}, keep_changes=True).close()
@@ -136,27 +140,27 @@ def test_a_damaged_copy_is_fetched_again_and_a_damaged_object_is_repaired(url):
     object_cache.path_of(region).write_bytes(b"cut short")
     assert open_world(url).read("height").tobytes() == heights
     bucket.put(region, b"overwritten")
-    assert "damaged" in "".join(check_world(place(url)))
-    assert repair(url) and check_world(place(url)) == []
+    assert "damaged" in "".join(check_world(parse_location(url)))
+    assert repair(url) and check_world(parse_location(url)) == []
 
 
 def test_the_oldest_copies_go(url, tmp_path, monkeypatch):
     monkeypatch.setenv("WORLDBAKE_COPIES_BYTES", "2500")
     for number in range(5):
-        files.replace(path := place(url) / f"{number}.h5", bytes(1000))
+        files.replace(path := parse_location(url) / f"{number}.h5", bytes(1000))
         os.utime(object_cache.path_of(path), (number, number))
-    assert [object_cache.path_of(place(url) / f"{number}.h5").exists() for number in range(5)] == [False] * 3 + [
-        True
-    ] * 2
-    assert files.read(place(url) / "0.h5") == bytes(1000)
+    assert [object_cache.path_of(parse_location(url) / f"{number}.h5").exists() for number in range(5)] == [
+        False
+    ] * 3 + [True] * 2
+    assert files.read(parse_location(url) / "0.h5") == bytes(1000)
 
 
 def test_a_world_has_one_writer_for_longer_than_a_lease(url, monkeypatch):
     monkeypatch.setenv("WORLDBAKE_LEASE_SECONDS", "2")
-    with writing(place(url)):
+    with open_for_writing(parse_location(url)):
         time.sleep(2.2)
         assert "another process is writing" in worldbake("bake", "--set=size=32", "--out", url).stderr
-        with pytest.raises(WorldBusy), writing(place(url)):
+        with pytest.raises(WorldBusy), open_for_writing(parse_location(url)):
             pass
     assert contents(url) == {}
 
@@ -171,8 +175,8 @@ def test_a_writer_that_is_paused_until_it_loses_its_turn_publishes_nothing(url, 
     with subprocess.Popen(command, env=os.environ | lease, stderr=subprocess.PIPE, text=True) as writer:
         try:
             assert os.WIFSTOPPED(os.waitpid(writer.pid, os.WUNTRACED)[1]), writer.stderr.read()
-            until(lambda: json.loads(files.read(place(url) / ".turn"))["until"] < time.time())
-            with writing(place(url)):  # the next writer has the turn, and has published nothing yet
+            until(lambda: json.loads(files.read(parse_location(url) / ".turn"))["until"] < time.time())
+            with open_for_writing(parse_location(url)):  # the next writer has the turn, and has published nothing yet
                 assert open_world(url).revision == 1 + decided
             fluids.edit(url, STONE)
             before = {key: value for key, value in contents(url).items() if "readers" not in key}
@@ -182,7 +186,7 @@ def test_a_writer_that_is_paused_until_it_loses_its_turn_publishes_nothing(url, 
     assert {key: value for key, value in contents(url).items() if "readers" not in key} == before
     with open_world(url) as world:
         assert (block(world, 5, 5), block(world, 9, 9)) == ("stone", "sand" if decided else "air")
-    assert check_world(place(url)) == []
+    assert check_world(parse_location(url)) == []
 
 
 def test_an_export_sends_only_what_differs_and_mends_one_that_was_cut_short(url, tmp_path, monkeypatch):
@@ -208,7 +212,7 @@ def test_an_export_sends_only_what_differs_and_mends_one_that_was_cut_short(url,
     assert_mirrors(unedited)
     assert any(key.endswith("chunks/blocks/0/0/0.zz") for key in sent) and len(sent) < len(contents(url)) / 2
 
-    bucket.put(place(url) / "notes.txt", b"mine")
+    bucket.put(parse_location(url) / "notes.txt", b"mine")
     with pytest.raises(InputError, match=r"notes\.txt was added"):
         export(folder, "tiles", url)
     with pytest.raises(InputError, match="no export made"):

@@ -113,7 +113,7 @@ def test_one_more_step_changes_no_voxel_of_the_island(island):
 
 
 def test_chunks_that_leave_the_pool_keep_their_changes(monkeypatch):
-    monkeypatch.setattr("worldbake_pipeline.fluids.volume.MOST_CHUNKS", 1)
+    monkeypatch.setattr("worldbake_pipeline.fluids.volume.MAX_CHUNKS", 1)
     monkeypatch.setattr("worldbake_pipeline.fluids.volume.BATCH", 300)
     scene = caves(0, [WATER])
     simulator = Simulator.from_arrays(*scene)

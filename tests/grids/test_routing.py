@@ -4,9 +4,9 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 
 from worldbake import fill_depressions, flow_accumulation
+from worldbake_pipeline.grids.flow_routing import border, drained_cells, fill, joined_to_border, route
 from worldbake_pipeline.grids.heap import pop, push
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.routing import border, drained_cells, fill, joined_to_border, route
 from worldbake_pipeline.grids.window import Window
 
 RANDOM = np.random.default_rng(1)

@@ -7,7 +7,7 @@ from scipy import ndimage
 from tests.support import SMALL
 from worldbake import bake
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.life.shapes import LEAF, WOOD, shapes_of
+from worldbake_pipeline.life.tree_shapes import LEAF, WOOD, shapes_of
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.voxels.columns import column_tops

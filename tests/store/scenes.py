@@ -10,9 +10,9 @@ from tests.fluids.scenes import box
 from worldbake import bake, open_world
 from worldbake_pipeline.edits.boxes import read_edits
 from worldbake_pipeline.edits.editor import Editor
-from worldbake_pipeline.store.history.compaction import fold_current, publish_commit, ready_for_commits
+from worldbake_pipeline.store.history.compaction import compact_current, prepare_for_commits, publish_commit
 from worldbake_pipeline.store.reading.life import block_table
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 # Two regions, of which the second is a strip.
 TINY = {"seed": 3, "size": [291, 131], "region_size": 256, "voxels.height": 128}
@@ -31,7 +31,7 @@ def folder(tmp_path_factory, tmp_path):
 
 def commit(folder, *requests):
     """Publish each list of edits as a commit of its own, and leave them unfolded."""
-    with writing(folder), closing(Editor(folder, ready_for_commits(folder))) as editor:
+    with open_for_writing(folder), closing(Editor(folder, prepare_for_commits(folder))) as editor:
         for edits in requests:
             editor.run(read_edits(edits))
             editor.commit(publish_commit)
@@ -39,8 +39,8 @@ def commit(folder, *requests):
 
 
 def fold(folder):
-    with writing(folder):
-        return fold_current(folder)
+    with open_for_writing(folder):
+        return compact_current(folder)
 
 
 def contents(world):

@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
-from tests.support import ROOT, read_plainly
+from tests.support import ROOT, read_with_h5py
 from worldbake import InputError, bake, export, fluids, open_world, run_weather
 from worldbake_api.app import create_app
 from worldbake_flows.jobs.context import JobContext
-from worldbake_flows.jobs.schedules import Timetable
-from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.schedules import ScheduleStore
+from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.kinds import kinds
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.bake.loading.recipes import load_recipe
@@ -100,7 +100,7 @@ def test_its_journal_resumes_and_it_takes_more_edits_and_weather(home):
     assert fluids.edit(home, [{"x": 2, "y": 90, "z": 2, "block": "salt"}]).revision == 7
     with run_weather(home, "sun", steps=2) as world:
         assert world.revision == 8
-        blocks = read_plainly(home, ["blocks"])["blocks"]
+        blocks = read_with_h5py(home, ["blocks"])["blocks"]
         assert np.array_equal(blocks, world.read("blocks"))
         assert blocks[90, 2, 2] == world.palette.index("salt")
         assert (blocks[81] == world.palette.index("acid")).sum() == 41, "four cells each way from the source"
@@ -128,13 +128,13 @@ def test_a_bake_does_not_drop_its_changes(home):
 
 
 def test_its_queued_jobs_and_schedules_are_still_valid(client, data):
-    ledger = Ledger(load_settings(data=data))
-    queued = ledger.unfinished()
+    job_store = JobStore(load_settings(data=data))
+    queued = job_store.unfinished()
     assert [job.kind for job in queued] == ["bake", "settle", "weather", "export"]
     requests = [kinds()[job.kind].model_validate(job.request) for job in queued]
-    for request in (*requests, *(schedule.next_request() for schedule in Timetable(ledger).all().values())):
-        request.check(ledger.settings)
-    assert requests[1].run(JobContext(ledger, queued[1]))["at_rest"]
+    for request in (*requests, *(schedule.next_request() for schedule in ScheduleStore(job_store).all().values())):
+        request.check(job_store.settings)
+    assert requests[1].run(JobContext(job_store, queued[1]))["at_rest"]
 
     again = client.post("/v1/bakes", json=queued[0].request, headers={"Idempotency-Key": "launch-1"})
     assert again.json()["id"] == queued[0].id

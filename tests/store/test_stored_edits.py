@@ -3,11 +3,11 @@
 import hashlib
 import tarfile
 
-from tests.support import ROOT, read_plainly
+from tests.support import ROOT, read_with_h5py
 from worldbake import bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.history.pruning import prune
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 # Of a world whose first two commits are folded, and whose last two are not.
 DIGESTS = {
@@ -34,12 +34,12 @@ def test_a_world_of_version_2_opens_whole_and_folds(tmp_path):
         assert (world.manifest.format_version, world.revision, digests(world.read)) == (2, 5, DIGESTS)
     assert check_world(folder) == []
     assert fluids.settle(folder).revision == 5
-    assert digests(read_plainly(folder).get) == DIGESTS
+    assert digests(read_with_h5py(folder).get) == DIGESTS
 
 
 def test_the_first_releases_edits_outlive_a_prune_and_a_rebake(tmp_path):
     folder = unpacked("service-c01c866.tar.xz", tmp_path) / "worlds" / "home"
-    with writing(folder):
+    with open_for_writing(folder):
         prune(folder, 1)
     with open_world(folder) as old:
         recipe, edits = old.recipe, old.manifest.log[0]["edits"]

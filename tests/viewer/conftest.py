@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.api.running import PATIENCE, Service
+from tests.api.running import TIMEOUT_SECONDS, Service
 from tests.support import require
 from tests.viewer.visiting import Visit
 from worldbake_api.routes.viewer import FOLDER
@@ -24,7 +24,7 @@ FLAGS = (
 @pytest.fixture(scope="module")
 def browser():
     require(program := shutil.which("chromium"), "needs chromium")
-    expect.set_options(timeout=1000 * PATIENCE)
+    expect.set_options(timeout=1000 * TIMEOUT_SECONDS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=FLAGS) as browser:
         yield browser
 
@@ -53,7 +53,7 @@ def modules(browser):
 def visit(browser):
     """A tab. The test fails if it logs an error, or asks anything of another host."""
     with browser.new_context(viewport={"width": 800, "height": 520}, reduced_motion="reduce") as context:
-        context.set_default_timeout(1000 * PATIENCE)
+        context.set_default_timeout(1000 * TIMEOUT_SECONDS)
         visit = Visit(context)
         yield visit
         visit.assert_clean()

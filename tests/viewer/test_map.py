@@ -10,7 +10,7 @@ from tests.viewer.visiting import copy_world
 from worldbake import bake
 from worldbake_pipeline.pictures.relief import DEEP_SEA, FRESH, SHALLOW_SEA
 from worldbake_pipeline.store.format.layers import MAPS
-from worldbake_pipeline.terrain.hydrology.kinds import RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
 
 pytestmark = pytest.mark.slow
 

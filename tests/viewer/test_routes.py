@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.support import SMALL
-from worldbake_api.routes.drafts import MOST_DRAFTS
+from worldbake_api.routes.drafts import MAX_DRAFTS
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +54,6 @@ def test_only_a_few_drafts_may_wait(service):
     def draft(seed):
         return service.http.post("/v1/drafts", json={"set": SMALL | {"seed": seed}}).status_code
 
-    with ThreadPoolExecutor(4 * MOST_DRAFTS) as pool:
-        assert set(pool.map(draft, range(4 * MOST_DRAFTS))) == {200, 429}
+    with ThreadPoolExecutor(4 * MAX_DRAFTS) as pool:
+        assert set(pool.map(draft, range(4 * MAX_DRAFTS))) == {200, 429}
     assert draft(0) == 200

@@ -5,7 +5,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns
 from worldbake_pipeline.voxels.rock import plain_rock
-from worldbake_pipeline.voxels.runs import Strokes, packed
+from worldbake_pipeline.voxels.runs import VoxelRuns, pack_runs
 from worldbake_pipeline.voxels.scale import Scale
 
 PALETTE, SEA_LEVEL = default_palette(), 46
@@ -48,7 +48,7 @@ def test_strokes_are_painted_in_order_across_chunks_and_never_outside_the_window
     flat, none = np.full(window.shape, 40, np.int16), np.zeros(window.shape, np.uint8)
     columns, around = Columns(window, flat, flat * 0 - 1, none + 5, none, none), window.grown(5)
     x, z, bottom, length, block = random.integers((0, 0, 0, 0, 1), (74, 74, 128, 70, 255), (3000, 5)).T
-    strokes = [Strokes(around, packed(x, z, bottom, bottom + length, block, block % 9))]
+    strokes = [VoxelRuns(around, pack_runs(x, z, bottom, bottom + length, block, block % 9))]
 
     def whole(maker):
         made = np.zeros((2, 128, 64, 64), np.uint8)

@@ -13,7 +13,7 @@ from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.recipe.exports import FORMATS
 from worldbake_pipeline.store.history.pruning import prune
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 TINY = {"size": 96}
 STONE = [{"x": 5, "y": 100, "z": 5, "block": "stone"}]
@@ -49,7 +49,7 @@ def test_a_world_is_edited_baked_again_and_pruned_under_its_readers(folder):
         fluids.edit(folder, STONE)
         for record in folder.glob("bake-cache/*.json"):  # so that the very files that are open are written again
             record.unlink()
-        with bake("island", folder, overrides=TINY, keep_changes=True) as latest, writing(folder):
+        with bake("island", folder, overrides=TINY, keep_changes=True) as latest, open_for_writing(folder):
             assert latest.palette[latest.read("blocks")[100, 5, 5]] == "stone"
             assert prune(folder, 1).revisions == [2]
         assert (first.read("blocks") == blocks).all() and (first.read("height") == heights).all()

@@ -10,7 +10,7 @@ from tests.api.running import Service, until
 from tests.api.test_exports import unzipped
 from tests.support import assert_same_world
 from worldbake import bake, open_world
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 TINY = {"size": 96}
 # The command line, with Ctrl-C pressed when a file appears. A real one would need a console.
@@ -68,7 +68,7 @@ def test_an_upload_is_kept_and_deleted(service):
 
 
 def test_a_stop_counts_as_no_crash_and_leaves_no_process_and_the_job_resumes(service):
-    with writing(service.data / "worlds" / "b"):
+    with open_for_writing(service.data / "worlds" / "b"):
         job_id = service.submit("b", **TINY)
         assert psutil.Process(service.job_process(job_id)).nice() == psutil.BELOW_NORMAL_PRIORITY_CLASS
         processes = psutil.Process(service.process.pid).children(recursive=True)

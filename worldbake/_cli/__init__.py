@@ -13,18 +13,18 @@ import warnings
 from worldbake._cli.app import app
 
 FAILED, BAD_INPUT = 1, 2
-PLAIN_SIGNS = str.maketrans({"×": "x", "²": "^2", "³": "^3", "−": "-", "–": "-", "…": "...", "°": " deg"})
+ASCII_SYMBOLS = str.maketrans({"×": "x", "²": "^2", "³": "^3", "−": "-", "–": "-", "…": "...", "°": " deg"})
 
 
-def _plainly(error: UnicodeError) -> tuple[str, int]:
+def _replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
-    text = error.object[error.start : error.end].translate(PLAIN_SIGNS)
+    text = error.object[error.start : error.end].translate(ASCII_SYMBOLS)
     return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def _print_in_any_encoding() -> None:
     """Windows gives a pipe the machine's legacy code page, which may lack our signs or a user's names."""
-    codecs.register_error("worldbake", _plainly)
+    codecs.register_error("worldbake", _replace_with_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name != "utf-8":
             stream.reconfigure(errors="worldbake")

@@ -9,12 +9,15 @@ from typing import Annotated
 
 import typer
 
-from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.files.paths import parse_location
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 WorldFolder = Annotated[
-    Path, typer.Argument(metavar="DIR", help="A world's folder, or its s3:// URL.", show_default=False, parser=place)
+    Path,
+    typer.Argument(
+        metavar="DIR", help="A world's folder, or its s3:// URL.", show_default=False, parser=parse_location
+    ),
 ]
 
 
@@ -35,7 +38,7 @@ def worldbake(
 
 
 @contextmanager
-def long_work() -> Iterator[None]:
+def heavy_imports() -> Iterator[None]:
     """Goes around the imports of a command that works long and hard, and tunes the whole process for it."""
     gc.disable()  # the imports make many objects and no garbage
     yield

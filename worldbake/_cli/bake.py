@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from worldbake._cli.app import app, long_work
-from worldbake._cli.display import describe, print_rows, progress_bars
+from worldbake._cli.app import app, heavy_imports
+from worldbake._cli.display import describe_world, print_rows, progress_bars
 
 INTERRUPTED = 130
 
@@ -38,7 +38,7 @@ def bake(
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
-    with long_work():
+    with heavy_imports():
         from worldbake import _baking
         from worldbake_pipeline.bake.loading.recipes import parse_assignment
         from worldbake_pipeline.bake.runner import Progress
@@ -75,7 +75,7 @@ def bake(
     }
     print_rows(times | {"total": f"{sum(stage.seconds for stage in stages.values()):6.2f} s"})
     print()
-    rows = describe(world)
+    rows = describe_world(world)
     if not stages["publish"].reused:
         rows.pop("warnings", None)  # the bake has just printed them
     print_rows(rows | {"world": str(world.path), "preview": str(world.path / PREVIEW)})

@@ -33,28 +33,28 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         yield show
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _length(metres: float) -> str:
+def _format_length(metres: float) -> str:
     return f"{metres / 1000:,.1f} km" if metres >= 1000 else f"{metres:,.1f} m"
 
 
-def _area(square_metres: float) -> str:
+def _format_area(square_metres: float) -> str:
     return f"{square_metres / 1e6:,.1f} km²" if square_metres >= 1e6 else f"{square_metres:,.0f} m²"
 
 
-def describe(world: "World") -> dict[str, str]:
+def describe_world(world: "World") -> dict[str, str]:
     facts, (width, depth) = world.summary, world.size
     lakes, rivers = "none", "none"
     land = facts["land_cells"] / (width * depth)
     if facts["lakes"]:
-        lakes = f"{facts['lakes']}; the largest {_area(facts['largest_lake_area'])}"
-        lakes += f", the deepest {_length(facts['deepest_lake'])}"
+        lakes = f"{facts['lakes']}; the largest {_format_area(facts['largest_lake_area'])}"
+        lakes += f", the deepest {_format_length(facts['deepest_lake'])}"
     if facts["rivers"]:
-        rivers = f"{facts['rivers']}; {_length(facts['river_length'])} of channels"
-        rivers += f", up to {_length(facts['widest_river'])} wide"
+        rivers = f"{facts['rivers']}; {_format_length(facts['river_length'])} of channels"
+        rivers += f", up to {_format_length(facts['widest_river'])} wide"
     said = {"assumed": facts.get("assumptions"), "warnings": facts.get("warnings")}
     rows = {
         "size": f"{width} × {depth} cells of {world.cell_size:.4g} m, {land:.0%} land",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from worldbake._cli.app import WorldFolder, app, long_work, parse_window
+from worldbake._cli.app import WorldFolder, app, heavy_imports, parse_window
 from worldbake._cli.bake import INTERRUPTED
 from worldbake._cli.display import print_rows, progress_bars
 
@@ -65,7 +65,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a world as a game host imports it."""
-    with long_work():
+    with heavy_imports():
         from worldbake import _exporting
         from worldbake_pipeline.export.common.destination import SIDECAR, read_sidecar
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from worldbake._cli.app import WorldFolder, app, long_work, parse_window
-from worldbake._cli.display import describe, print_rows, progress_bars
+from worldbake._cli.app import WorldFolder, app, heavy_imports, parse_window
+from worldbake._cli.display import describe_world, print_rows, progress_bars
 
 
 @app.command()
@@ -29,7 +29,7 @@ def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", he
     figures = [f"{name} {world.summary[key]:.2f}" for key, name in names.items() if world.summary.get(key) is not None]
     print_rows(
         head
-        | describe(world)
+        | describe_world(world)
         | {
             "drainage": ", ".join(figures) or "too little to measure",
             "regions": files,
@@ -41,7 +41,7 @@ def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", he
 @app.command()
 def check(folder: WorldFolder) -> None:
     """Verify a world's files, its water and its voxels, and say where any is wrong."""
-    with long_work():
+    with heavy_imports():
         from worldbake_pipeline.check.world import check_world
 
     with progress_bars() as show:
@@ -63,11 +63,14 @@ def preview(
     from worldbake_pipeline.grids.window import Window
     from worldbake_pipeline.pictures.preview import render_png
     from worldbake_pipeline.store.files import replace
-    from worldbake_pipeline.store.files.paths import place
+    from worldbake_pipeline.store.files.paths import parse_location
     from worldbake_pipeline.store.reading.world import open_world
 
     if out.suffix.lower() != ".png":
         raise InputError(f"--out {out}: the name must end in .png")
     with open_world(folder) as world:
-        replace(out := place(out), render_png(world, layer, Window(*parse_window(window)) if window else None, pixels))
+        replace(
+            out := parse_location(out),
+            render_png(world, layer, Window(*parse_window(window)) if window else None, pixels),
+        )
     print(out)

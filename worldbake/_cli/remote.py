@@ -12,20 +12,20 @@ from worldbake._cli.bake import INTERRUPTED, Assignments, DiscardChanges, KeepCh
 from worldbake._cli.display import print_rows, progress_bars
 
 if TYPE_CHECKING:
-    from worldbake._remote import Remote
+    from worldbake._remote import ServiceClient
 
 LOCAL = "http://127.0.0.1:8000"
 Url = Annotated[str, typer.Option("--url", envvar="WORLDBAKE_URL", metavar="URL", help="The service's address.")]
 JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id.", show_default=False)]
 
 
-def _connect(url: str) -> "Remote":
-    from worldbake._remote import Remote
+def _connect(url: str) -> "ServiceClient":
+    from worldbake._remote import ServiceClient as Remote
 
     return Remote(url)
 
 
-def _follow(remote: "Remote", job_id: str) -> None:
+def _follow(remote: "ServiceClient", job_id: str) -> None:
     from worldbake_pipeline.base.errors import WorldbakeError
 
     try:

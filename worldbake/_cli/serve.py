@@ -34,7 +34,7 @@ def serve(
     server.serve(load_settings(data=data, host=host, port=port, schedules=schedules), not no_worker)
 
 
-def _need_prefect() -> None:
+def _require_prefect_url() -> None:
     from worldbake_pipeline.base.errors import InputError
 
     if not os.environ.get("PREFECT_API_URL"):
@@ -44,7 +44,7 @@ def _need_prefect() -> None:
 @app.command()
 def worker(data: Data = None) -> None:
     """Run the jobs and schedules of a service that has --no-worker, with the Prefect server at PREFECT_API_URL."""
-    _need_prefect()
+    _require_prefect_url()
     from worldbake_flows.processes.worker import main
     from worldbake_flows.settings import load_settings
 
@@ -60,7 +60,7 @@ def deploy(
     data: Data = None,
 ) -> None:
     """Register the flows on a Prefect work pool, and send the service's jobs there, for `prefect worker start`."""
-    _need_prefect()
+    _require_prefect_url()
     from worldbake_flows.prefect import deployments
     from worldbake_flows.settings import load_settings
 

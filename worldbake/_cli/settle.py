@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from worldbake._cli.app import WorldFolder, app
-from worldbake._cli.display import counted
+from worldbake._cli.display import format_count
 
 if TYPE_CHECKING:
     from worldbake_pipeline.edits.editor import Settlement
@@ -30,11 +30,11 @@ def _report(done: "Settlement", as_json: bool, unchanged: str) -> None:
         print(json.dumps(dataclasses.asdict(done)))
         return
     if done.chunks:
-        changed = f"{counted(done.voxels, 'voxel')} changed in {counted(len(done.chunks), 'chunk')}"
+        changed = f"{format_count(done.voxels, 'voxel')} changed in {format_count(len(done.chunks), 'chunk')}"
         print(f"{changed}; published revision {done.revision}.")
     if done.spilled or done.renewed:
-        renewed = f"; {counted(done.renewed, 'new source')}" if done.renewed else ""
-        print(f"{counted(done.spilled, 'dry column')} became wet{renewed}.")
+        renewed = f"; {format_count(done.renewed, 'new source')}" if done.renewed else ""
+        print(f"{format_count(done.spilled, 'dry column')} became wet{renewed}.")
     if done.repeats:
         print(f"Not at rest, and never will be: the fluids repeat a cycle. {done.pending:,} cells are in the journal.")
     elif not done.at_rest:

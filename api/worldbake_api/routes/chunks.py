@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from worldbake_api.caching import cache_control, documented, reply
-from worldbake_api.fast_chunks import ROUTE, chunk_answer
+from worldbake_api.caching import cache_control, cached_reply, cached_responses
+from worldbake_api.fast_chunks import ROUTE, chunk_reply
 from worldbake_api.snapshots import Revision, Settings, Snapshot
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.jit import Array
@@ -17,13 +17,13 @@ from worldbake_pipeline.store.reading.chunks import AIR
 router = APIRouter(tags=["chunks"])
 
 BINARY = "application/octet-stream"
-WIDEST_RADIUS, LARGEST_BATCH = 32, 4096
+MAX_RADIUS, MAX_BATCH = 32, 4096
 POSITION, PART = struct.Struct("<iii"), struct.Struct("<QI")
 Index = Annotated[int, Path(examples=[0])]
 Coordinate = Annotated[float, Query(ge=-1e9, le=1e9, description="In voxels.", examples=[100])]
 
 
-@router.get(ROUTE, response_class=Response, responses=documented(BINARY))
+@router.get(ROUTE, response_class=Response, responses=cached_responses(BINARY))
 def get_chunk(
     request: Request,
     snapshot: Revision,
@@ -36,11 +36,11 @@ def get_chunk(
     """32,768 bytes, [y, z, x], from the voxel (32·cx, 32·cy, 32·cz). It comes deflated if the client accepts that."""
     if layer not in VOXELS:
         raise NotFoundError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
-    if not snapshot.holds(cx, cy, cz):
+    if not snapshot.contains(cx, cy, cz):
         raise NotFoundError(f"chunk: ({cx}, {cy}, {cz}) is outside the world's {' × '.join(map(str, snapshot.chunks))}")
     digest, stream = snapshot.voxels.stream(layer, cx, cy, cz)
     caching = cache_control("revision" in request.query_params, settings.private_reads)
-    answer = chunk_answer(request.scope, snapshot, digest, stream, caching)
+    answer = chunk_reply(request.scope, snapshot, digest, stream, caching)
     return Response(answer.body, answer.status, {name.decode(): value.decode() for name, value in answer.headers})
 
 
@@ -53,16 +53,16 @@ def _nearest_first(snapshot: Snapshot, player: Array, radius: int) -> Array:
     return chunks[np.argsort((((chunks + 0.5) * CHUNK - player) ** 2).sum(axis=1), kind="stable")]
 
 
-@router.get("/v1/worlds/{world}/chunks", response_class=Response, responses=documented(BINARY))
+@router.get("/v1/worlds/{world}/chunks", response_class=Response, responses=cached_responses(BINARY))
 def get_chunks_around(
     request: Request,
     snapshot: Revision,
     x: Coordinate,
     z: Coordinate,
     y: Annotated[float | None, Query(ge=-1e9, le=1e9, description="In voxels. Unset: the sea level.")] = None,
-    radius: Annotated[int, Query(ge=0, le=WIDEST_RADIUS, description="In chunks.")] = 4,
+    radius: Annotated[int, Query(ge=0, le=MAX_RADIUS, description="In chunks.")] = 4,
     offset: Annotated[int, Query(ge=0, le=10**6, description="Chunks to skip.")] = 0,
-    limit: Annotated[int, Query(ge=1, le=LARGEST_BATCH)] = LARGEST_BATCH,
+    limit: Annotated[int, Query(ge=1, le=MAX_BATCH)] = MAX_BATCH,
 ) -> Response:
     """The chunks in a ball around a position, nearest first. `Worldbake-Total` counts the whole ball.
 
@@ -76,4 +76,4 @@ def get_chunks_around(
         for layer in VOXELS:
             digest, stream = snapshot.voxels.stream(layer, *position)
             parts += [PART.pack(digest, 0)] if stream is AIR else [PART.pack(digest, len(stream)), stream]
-    return reply(request, snapshot, b"".join(parts), BINARY, {"worldbake-total": str(len(chunks))})
+    return cached_reply(request, snapshot, b"".join(parts), BINARY, {"worldbake-total": str(len(chunks))})

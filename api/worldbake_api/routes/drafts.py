@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.routes.worlds import without_folders
 from worldbake_api.snapshots import Settings
-from worldbake_flows.jobs.admission import client_recipe
+from worldbake_flows.jobs.admission import load_client_recipe
 from worldbake_flows.jobs.errors import QueueFullError
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.bake.draft import draw_draft
@@ -23,7 +23,7 @@ from worldbake_pipeline.recipe.model import Recipe, SizedRecipe
 
 router = APIRouter(prefix="/v1", tags=["recipes"])
 
-MOST_DRAFTS = 4  # one is drawn, and the others wait
+MAX_DRAFTS = 4  # one is drawn, and the others wait
 POLL_SECONDS = 0.05
 
 
@@ -38,7 +38,7 @@ class RecipeRequest(BaseModel):
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
 
 
-class Verdict(BaseModel):
+class RecipeCheck(BaseModel):
     recipe: dict[str, Any] | None = Field(description="Every key, with the defaults filled in. Null if it has faults.")
     faults: list[str] = Field(examples=[["set: landscape.land: should be less than or equal to 1 (got 2)"]])
 
@@ -50,15 +50,15 @@ def get_recipe_schema() -> dict[str, Any]:
 
 
 @router.post("/recipes/check", openapi_extra=READ_ONLY)
-def check_recipe(settings: Settings, body: RecipeRequest) -> Verdict:
+def check_recipe(settings: Settings, body: RecipeRequest) -> RecipeCheck:
     """The whole recipe, or its faults. This changes nothing, and is guarded as a read."""
     try:
-        recipe = client_recipe(settings, body.recipe, body.set)
+        recipe = load_client_recipe(settings, body.recipe, body.set)
     except InputError as error:
         # A key may hold half of a surrogate pair, which JSON lets in and UTF-8 cannot take out.
         faults = settings.without_paths(str(error)).encode(errors="replace").decode()
-        return Verdict(recipe=None, faults=faults.splitlines())
-    return Verdict(recipe=without_folders(recipe.model_dump(mode="json")), faults=[])
+        return RecipeCheck(recipe=None, faults=faults.splitlines())
+    return RecipeCheck(recipe=without_folders(recipe.model_dump(mode="json")), faults=[])
 
 
 class _DraftQueue:
@@ -80,10 +80,10 @@ class _DraftQueue:
 @router.post("/drafts", response_class=Response, responses={200: {"content": {"image/png": {}}}})
 async def post_draft(request: Request, settings: Settings, body: RecipeRequest) -> Response:
     """A picture of the coast, ranges, lakes and rivers that a bake would make. It is work, so it needs the token."""
-    recipe = await run_in_threadpool(client_recipe, settings, body.recipe, body.set)
+    recipe = await run_in_threadpool(load_client_recipe, settings, body.recipe, body.set)
     drafts = request.app.state.drafts = getattr(request.app.state, "drafts", None) or _DraftQueue()
-    if drafts.waiting >= MOST_DRAFTS:
-        raise QueueFullError(f"{MOST_DRAFTS} drafts are waiting already. Try again in a few seconds.")
+    if drafts.waiting >= MAX_DRAFTS:
+        raise QueueFullError(f"{MAX_DRAFTS} drafts are waiting already. Try again in a few seconds.")
     drafts.waiting += 1
     try:
         while drafts.turn.locked():

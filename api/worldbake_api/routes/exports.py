@@ -12,8 +12,8 @@ from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.uploads import local_copy
 from worldbake_flows.kinds.export import KEPT_DOWNLOADS, ExportRequest
-from worldbake_pipeline.export.common.archive import zipped
-from worldbake_pipeline.export.listed import EXPORTS, written_exports
+from worldbake_pipeline.export.common.archive import stream_zip
+from worldbake_pipeline.export.recipe_exports import EXPORTS, written_exports
 
 router = APIRouter(prefix="/v1", tags=["exports"])
 
@@ -33,9 +33,9 @@ class ExportList(BaseModel):
 
 
 @router.get("/exports/{id}/download", response_class=Response, responses=RESPONSES)
-def download_export(ledger: Jobs, settings: Settings, id: Word) -> Response:
+def download_export(job_store: Jobs, settings: Settings, id: Word) -> Response:
     """A completed export job's ZIP file. A `Range` header resumes it."""
-    job = find_job(ledger, id, ExportRequest.kind)
+    job = find_job(job_store, id, ExportRequest.kind)
     if job.state != "completed":
         raise ConflictError(f"id: job {id} is {job.state}, and has nothing to download")
     if not (path := local_copy(settings, settings.download(job.id))):
@@ -58,4 +58,4 @@ def download_world_export(worlds: Worlds, world: WorldName, name: Word) -> Respo
         raise NotFoundError(f"name: {world} has no export called {name}")
     revision = ListedExport.model_validate(sidecar | {"name": name}).revision
     headers = {"Content-Disposition": f'attachment; filename="{name}-r{revision}.zip"', "Cache-Control": "no-store"}
-    return StreamingResponse(zipped(folder / EXPORTS / name, name), headers=headers, media_type=ZIP)
+    return StreamingResponse(stream_zip(folder / EXPORTS / name, name), headers=headers, media_type=ZIP)

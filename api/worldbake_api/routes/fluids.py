@@ -6,11 +6,11 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.encoders import jsonable_encoder
 from pydantic import BaseModel, Field, FiniteFloat
 
-from worldbake_api.caching import documented, reply, reply_json
+from worldbake_api.caching import cached_json_reply, cached_reply, cached_responses
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.fluids.catalogue import Variant
-from worldbake_pipeline.fluids.queries import LONGEST_RAY, Body, Hit, Queries, Surface, Vector
+from worldbake_pipeline.fluids.queries import MAX_RAY_LENGTH, Body, Hit, Queries, Surface, Vector
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
 from worldbake_pipeline.fluids.textures import SIDE, world_atlas
 from worldbake_pipeline.pictures.png import png
@@ -29,7 +29,7 @@ class AtlasLayout(BaseModel):
     )
 
 
-class Fluids(BaseModel):
+class WorldFluids(BaseModel):
     active: bool = Field(description="False in a static world, whose fluids never flow.")
     pending: int = Field(description="Cells in the journal. 0 at rest.")
     fingerprint: str = Field(description="A hash of the definitions, whatever their order.")
@@ -40,28 +40,28 @@ class Fluids(BaseModel):
     atlas: AtlasLayout
 
 
-class SurfaceAnswer(BaseModel):
+class SurfaceReply(BaseModel):
     block: str | None = Field(description="Null where the cell is unknown.")
     surface: Surface | None
 
 
-class CurrentAnswer(BaseModel):
+class CurrentReply(BaseModel):
     current: Vector
 
 
-class DepthAnswer(BaseModel):
+class DepthReply(BaseModel):
     depth: float
 
 
-class BodyAnswer(BaseModel):
+class BodyReply(BaseModel):
     body: Body | None = Field(description="Null for a box that is empty, not finite or over more than 64 cells.")
 
 
-class RayAnswer(BaseModel):
+class RayReply(BaseModel):
     hit: Hit | None
 
 
-def _triple(name: str, text: str) -> Vector:
+def _parse_vector(name: str, text: str) -> Vector:
     try:
         x, y, z = map(float, text.split(","))
     except ValueError:
@@ -69,16 +69,16 @@ def _triple(name: str, text: str) -> Vector:
     return x, y, z
 
 
-def _answer(request: Request, snapshot: Snapshot, answer: BaseModel) -> Response:
-    return reply_json(request, snapshot, jsonable_encoder(answer))
+def _model_reply(request: Request, snapshot: Snapshot, answer: BaseModel) -> Response:
+    return cached_json_reply(request, snapshot, jsonable_encoder(answer))
 
 
-@router.get("", response_model=Fluids, responses=documented())
+@router.get("", response_model=WorldFluids, responses=cached_responses())
 def get_fluids(request: Request, snapshot: Revision) -> Response:
     """The catalogue: definitions, variants, the fingerprint, and where each texture lies in the atlas."""
     manifest, atlas = snapshot.manifest, world_atlas(snapshot.folder, snapshot.manifest)
     catalogue = world_catalogue(manifest)
-    fluids = Fluids(
+    fluids = WorldFluids(
         active=is_active(manifest),
         pending=manifest.journal.cells if manifest.journal else 0,
         fingerprint=catalogue.fingerprint,
@@ -88,53 +88,53 @@ def get_fluids(request: Request, snapshot: Revision) -> Response:
         placeable=list(catalogue.placeable),
         atlas=AtlasLayout(side=SIDE, layers=len(atlas.layers), textures=atlas.places),
     )
-    return _answer(request, snapshot, fluids)
+    return _model_reply(request, snapshot, fluids)
 
 
-@router.get("/atlas.png", response_class=Response, responses=documented("image/png"))
+@router.get("/atlas.png", response_class=Response, responses=cached_responses("image/png"))
 def get_atlas(request: Request, snapshot: Revision) -> Response:
     """Every frame of every fluid: RGBA, 32 pixels wide, a layer to each 32 rows."""
     frames = world_atlas(snapshot.folder, snapshot.manifest).layers.reshape(-1, SIDE, 4)  # one under another
-    return reply(request, snapshot, png(frames), "image/png")
+    return cached_reply(request, snapshot, png(frames), "image/png")
 
 
-@router.get("/surface", response_model=SurfaceAnswer, responses=documented())
+@router.get("/surface", response_model=SurfaceReply, responses=cached_responses())
 def get_surface(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """What a cell holds, and how full of fluid it is."""
     queries = Queries(snapshot.world)
-    return _answer(request, snapshot, SurfaceAnswer(block=queries.block(x, y, z), surface=queries.surface(x, y, z)))
+    return _model_reply(request, snapshot, SurfaceReply(block=queries.block(x, y, z), surface=queries.surface(x, y, z)))
 
 
-@router.get("/current", response_model=CurrentAnswer, responses=documented())
+@router.get("/current", response_model=CurrentReply, responses=cached_responses())
 def get_current(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """The direction of the flow, as a unit vector. Zeros where it is still or dry."""
-    return _answer(request, snapshot, CurrentAnswer(current=Queries(snapshot.world).current(x, y, z)))
+    return _model_reply(request, snapshot, CurrentReply(current=Queries(snapshot.world).current(x, y, z)))
 
 
-@router.get("/depth", response_model=DepthAnswer, responses=documented())
+@router.get("/depth", response_model=DepthReply, responses=cached_responses())
 def get_depth(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """Blocks under the surface, looking up at most 64 cells. 0 outside any fluid."""
-    return _answer(request, snapshot, DepthAnswer(depth=Queries(snapshot.world).depth(x, y, z)))
+    return _model_reply(request, snapshot, DepthReply(depth=Queries(snapshot.world).depth(x, y, z)))
 
 
-@router.get("/body", response_model=BodyAnswer, responses=documented())
+@router.get("/body", response_model=BodyReply, responses=cached_responses())
 def get_body(request: Request, snapshot: Revision, low: Triple, high: Triple) -> Response:
     """The fluids in a box between two corners, and how they move it."""
-    body = Queries(snapshot.world).body(_triple("low", low), _triple("high", high))
-    return _answer(request, snapshot, BodyAnswer(body=body))
+    body = Queries(snapshot.world).body(_parse_vector("low", low), _parse_vector("high", high))
+    return _model_reply(request, snapshot, BodyReply(body=body))
 
 
-@router.get("/ray", response_model=RayAnswer, responses=documented())
+@router.get("/ray", response_model=RayReply, responses=cached_responses())
 def get_ray(
     request: Request,
     snapshot: Revision,
     origin: Triple,
     direction: Triple,
-    distance: Annotated[FiniteFloat, Query(ge=0, le=LONGEST_RAY)] = 64,
+    distance: Annotated[FiniteFloat, Query(ge=0, le=MAX_RAY_LENGTH)] = 64,
     fluids: Annotated[bool, Query(description="Whether a fluid stops the ray.")] = False,
 ) -> Response:
     """The first solid or unknown cell on a ray."""
-    start, heading = _triple("origin", origin), _triple("direction", direction)
-    return _answer(
-        request, snapshot, RayAnswer(hit=Queries(snapshot.world).ray(start, heading, distance, fluids=fluids))
+    start, heading = _parse_vector("origin", origin), _parse_vector("direction", direction)
+    return _model_reply(
+        request, snapshot, RayReply(hit=Queries(snapshot.world).ray(start, heading, distance, fluids=fluids))
     )

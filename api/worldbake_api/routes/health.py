@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from worldbake_api.write_access import Jobs
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import NAME
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 
 router = APIRouter(tags=["operations"])
 
@@ -35,16 +35,16 @@ class Readiness(BaseModel):
 
 @router.get("/readyz")
 def get_readiness(
-    ledger: Jobs, jobs: Annotated[bool, Query(description="Answer 503 unless jobs can run, too.")] = False
+    job_store: Jobs, jobs: Annotated[bool, Query(description="Answer 503 unless jobs can run, too.")] = False
 ) -> Readiness:
     """200 when worlds can be read and jobs accepted."""
     try:
-        states = [job.state for job in ledger.unfinished()]
-        ready = ledger.ready_workers() > 0
-        files.exists(ledger.settings.worlds / NAME)  # whether the store answers
+        states = [job.state for job in job_store.unfinished()]
+        ready = job_store.ready_workers() > 0
+        files.exists(job_store.settings.worlds / MANIFEST_FILE)  # whether the store answers
     except WorldbakeError as error:
-        raise HTTPException(503, ledger.settings.without_paths(str(error))) from None
-    if not os.access(ledger.settings.state, os.R_OK | os.W_OK):
+        raise HTTPException(503, job_store.settings.without_paths(str(error))) from None
+    if not os.access(job_store.settings.state, os.R_OK | os.W_OK):
         raise HTTPException(503, "The data folder is gone, or cannot be written.")
     if jobs and not ready:
         raise HTTPException(503, "No worker is in touch with Prefect. Jobs are accepted, and wait.")

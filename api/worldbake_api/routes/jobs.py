@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.store import Entry, Job, Ledger, LogLine, State
+from worldbake_flows.jobs.store import Job, JobRecord, JobState, JobStore, LogLine
 from worldbake_flows.kinds import JobRequest, kinds
 
 router = APIRouter(prefix="/v1")
@@ -25,36 +25,38 @@ class JobList(BaseModel):
     jobs: list[Job]
 
 
-class Log(BaseModel):
+class JobLog(BaseModel):
     lines: list[LogLine]
 
 
-def public(job: Entry) -> Job:
+def public_job(job: JobRecord) -> Job:
     """A job without the fields that only the service needs."""
     return Job(**{name: getattr(job, name) for name in Job.model_fields})
 
 
-def find_job(ledger: Ledger, job_id: str, kind: str | None) -> Entry:
+def find_job(job_store: JobStore, job_id: str, kind: str | None) -> JobRecord:
     """A job of this kind, or of any."""
-    job = ledger.get(job_id)
+    job = job_store.get(job_id)
     if kind not in (None, job.kind):
         raise NotFoundError(f"id: job {job_id} is of the kind {job.kind}")
     return job
 
 
-def submit(ledger: Ledger, body: JobRequest, idempotency_key: str | None = None) -> Job:
+def submit(job_store: JobStore, body: JobRequest, idempotency_key: str | None = None) -> Job:
     """Validate a request and queue it. It is on disk when this returns."""
-    job = Entry(kind=body.kind, world=body.world, request=body.model_dump(mode="json"), idempotency_key=idempotency_key)
-    if earlier := ledger.earlier(job):
-        return public(earlier)
-    body.check(ledger.settings)
-    return public(ledger.add(job))
+    job = JobRecord(
+        kind=body.kind, world=body.world, request=body.model_dump(mode="json"), idempotency_key=idempotency_key
+    )
+    if earlier := job_store.earlier(job):
+        return public_job(earlier)
+    body.check(job_store.settings)
+    return public_job(job_store.add(job))
 
 
-async def _events(request: Request, ledger: Ledger, job_id: str) -> AsyncIterator[str]:
+async def _events(request: Request, job_store: JobStore, job_id: str) -> AsyncIterator[str]:
     last, sent = None, time.monotonic()
     while not request.app.state.stopping:
-        job = public(await run_in_threadpool(ledger.get, job_id))
+        job = public_job(await run_in_threadpool(job_store.get, job_id))
         if job != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
             yield f"data: {job.model_dump_json()}\n\n" if job != last else ": waiting\n\n"
             last, sent = job, time.monotonic()
@@ -69,55 +71,55 @@ def _add_routes(collection: str, kind: str | None) -> None:
     def named(action: str) -> dict[str, Any]:
         return {"name": f"{action}_{collection}", "tags": [collection]}
 
-    def find(ledger: Jobs, id: Annotated[str, Path(max_length=255)]) -> Entry:
-        return find_job(ledger, id, kind)
+    def find(job_store: Jobs, id: Annotated[str, Path(max_length=255)]) -> JobRecord:
+        return find_job(job_store, id, kind)
 
     found = Depends(find)
 
     @router.get(base, **named("list"))
     def list_jobs(
-        ledger: Jobs,
+        job_store: Jobs,
         world: Filter = None,
-        state: State | None = None,
+        state: JobState | None = None,
         schedule: Filter = None,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> JobList:
         """Newest first."""
         filters = {"kind": kind, "world": world, "state": state, "schedule": schedule}
-        return JobList(jobs=list(map(public, ledger.search(filters, offset, limit))))
+        return JobList(jobs=list(map(public_job, job_store.search(filters, offset, limit))))
 
     @router.get(base + "/{id}", **named("get"))
-    def get_job(job: Entry = found) -> Job:
+    def get_job(job: JobRecord = found) -> Job:
         """A job's state, its progress by stage, and its result or its error."""
-        return public(job)
+        return public_job(job)
 
     @router.delete(base + "/{id}", **named("cancel"))
-    async def cancel_job(ledger: Jobs, job: Entry = found) -> Job:
+    async def cancel_job(job_store: Jobs, job: JobRecord = found) -> Job:
         """Cancel a job. The world keeps its revision. If the worker is slow to stop it, `cancelling` is true."""
-        job, deadline = await run_in_threadpool(ledger.cancel, job.id), time.monotonic() + CANCEL_SECONDS
+        job, deadline = await run_in_threadpool(job_store.cancel, job.id), time.monotonic() + CANCEL_SECONDS
         while not job.over and time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
-            job = await run_in_threadpool(ledger.get, job.id)
-        return public(job)
+            job = await run_in_threadpool(job_store.get, job.id)
+        return public_job(job)
 
     @router.get(base + "/{id}/logs", **named("logs"))
     def get_logs(
-        ledger: Jobs,
-        job: Entry = found,
+        job_store: Jobs,
+        job: JobRecord = found,
         after: Annotated[int, Query(ge=0, le=2**62, description="The `number` of the last line that was read.")] = 0,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
-    ) -> Log:
+    ) -> JobLog:
         """A job's log, oldest line first."""
-        return Log(lines=ledger.lines(job.id, after, limit))
+        return JobLog(lines=job_store.lines(job.id, after, limit))
 
     stream: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
     @router.get(base + "/{id}/events", response_class=Response, responses=stream, **named("follow"))
-    def follow_job(request: Request, ledger: Jobs, job: Entry = found) -> Response:
+    def follow_job(request: Request, job_store: Jobs, job: JobRecord = found) -> Response:
         """Server-sent events: the job as it is, and again after each change, until it is over."""
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingResponse(_events(request, ledger, job.id), headers=headers, media_type="text/event-stream")
+        return StreamingResponse(_events(request, job_store, job.id), headers=headers, media_type="text/event-stream")
 
 
 def _built_at_once(model: type[JobRequest]) -> type[JobRequest]:
@@ -128,7 +130,7 @@ def _built_at_once(model: type[JobRequest]) -> type[JobRequest]:
 
 def _add_submission(model: type[JobRequest]) -> None:
     def submit_job(
-        ledger: Jobs,
+        job_store: Jobs,
         response: Response,
         body: JobRequest,
         idempotency_key: Annotated[
@@ -136,7 +138,7 @@ def _add_submission(model: type[JobRequest]) -> None:
             Header(min_length=1, max_length=255, description="Sending the request again returns the same job."),
         ] = None,
     ) -> Job:
-        job = submit(ledger, body, idempotency_key)
+        job = submit(job_store, body, idempotency_key)
         response.headers["Location"] = f"/v1/{model.collection}/{job.id}"
         return job
 

@@ -5,18 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from worldbake_api.caching import documented, reply_json
+from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.snapshots import Revision
 from worldbake_pipeline.recipe.life_definitions import Biome, Block, Species
 from worldbake_pipeline.store.reading.life import block_table, world_life
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["life"])
 
-WIDEST_WINDOW = 1024
+MAX_WINDOW_SIDE = 1024
 Corner = Annotated[int, Query(ge=0, le=2**31, description="The window's first cell.", examples=[0])]
 Side = Annotated[
     int | None,
-    Query(ge=1, le=WIDEST_WINDOW, description=f"Cells. Unset: {WIDEST_WINDOW}, or fewer at the world's edge."),
+    Query(ge=1, le=MAX_WINDOW_SIDE, description=f"Cells. Unset: {MAX_WINDOW_SIDE}, or fewer at the world's edge."),
 ]
 
 
@@ -32,7 +32,7 @@ class NamedSpecies(Species):
     name: str
 
 
-class Life(BaseModel):
+class WorldLife(BaseModel):
     blocks: list[NamedBlock] = Field(description="By the values of the layer `blocks`.")
     biomes: list[NamedBiome] = Field(description="By the values of the layer `biome`.")
     species: list[NamedSpecies] = Field(description="By the values of the layer `plants`, less 1.")
@@ -49,7 +49,7 @@ class Instances(BaseModel):
     rotation: list[float] = Field(description="Radians about the vertical.")
 
 
-@router.get("/life", response_model=Life, responses=documented())
+@router.get("/life", response_model=WorldLife, responses=cached_responses())
 def get_life(request: Request, snapshot: Revision) -> Response:
     """Each block's kind, colour, shape and fallback, and each biome and species, as the world was baked with them."""
     manifest, life = snapshot.manifest, world_life(snapshot.manifest)
@@ -60,17 +60,17 @@ def get_life(request: Request, snapshot: Revision) -> Response:
         "species": [(name, life.species[name]) for name in manifest.species],
     }
     document = {key: [{"name": name} | entry.model_dump() for name, entry in rows] for key, rows in tables.items()}
-    return reply_json(request, snapshot, document)
+    return cached_json_reply(request, snapshot, document)
 
 
-@router.get("/instances", response_model=Instances, responses=documented())
+@router.get("/instances", response_model=Instances, responses=cached_responses())
 def get_instances(
     request: Request, snapshot: Revision, x: Corner = 0, z: Corner = 0, width: Side = None, depth: Side = None
 ) -> Response:
     """The trees, bushes, cactus and boulders that stand in a window."""
     east, south = snapshot.manifest.size
     found = snapshot.world.instances(
-        x, z, width or min(east - x, WIDEST_WINDOW), depth or min(south - z, WIDEST_WINDOW)
+        x, z, width or min(east - x, MAX_WINDOW_SIDE), depth or min(south - z, MAX_WINDOW_SIDE)
     )
     columns = {name: part.astype(float).round(4) if part.dtype.kind == "f" else part for name, part in found.items()}
-    return reply_json(request, snapshot, {name: part.tolist() for name, part in columns.items()})
+    return cached_json_reply(request, snapshot, {name: part.tolist() for name, part in columns.items()})

@@ -6,21 +6,21 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from worldbake_api.caching import documented, reply_json
+from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.reading.points import Points
+from worldbake_pipeline.store.reading.points import PointSampler
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["points"])
 
-MOST_POINTS, MOST_TILES = 10_000, 256
+MAX_POINTS, MAX_TILES = 10_000, 256
 MATERIALS = ("grass", "dirt", "rock", "snow")
 WATER_KINDS = ("dry", "sea", "lake", "river", "other")
 Coordinate = Annotated[FiniteFloat, Query(description="In cells. A cell's centre is a whole number.", examples=[10.5])]
 
 
-class Water(BaseModel):
+class PointWater(BaseModel):
     kind: str = Field(description="sea, lake, river or other.", examples=["lake"])
     surface: float = Field(description="Metres.", examples=[12.5])
     depth: float = Field(description="Metres from the surface to `height`.", examples=[3.1])
@@ -37,14 +37,14 @@ class Point(BaseModel):
         description="The nearest cell's entry in the world's `biomes`; null in a world without them.",
         examples=["forest"],
     )
-    water: Water | None = Field(description="That of the nearest cell; null where it is dry.")
+    water: PointWater | None = Field(description="That of the nearest cell; null where it is dry.")
 
 
 class Positions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     points: list[tuple[FiniteFloat, FiniteFloat]] = Field(
-        max_length=MOST_POINTS, description="[x, z] in cells.", examples=[[[10.5, 12], [14, 3.25]]]
+        max_length=MAX_POINTS, description="[x, z] in cells.", examples=[[[10.5, 12], [14, 3.25]]]
     )
 
 
@@ -58,9 +58,9 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
     for x, z in positions:
         if not (-0.5 <= x <= width and -0.5 <= z <= depth):
             raise InputError(f"points: ({x:g}, {z:g}) is outside the world's {width} × {depth} cells")
-    points = Points(snapshot.world, *np.array(positions, np.float64).reshape(-1, 2).T)
-    if len(points.groups) > MOST_TILES:
-        raise InputError(f"points: they lie in {len(points.groups)} tiles, and a batch may span {MOST_TILES}")
+    points = PointSampler(snapshot.world, *np.array(positions, np.float64).reshape(-1, 2).T)
+    if len(points.groups) > MAX_TILES:
+        raise InputError(f"points: they lie in {len(points.groups)} tiles, and a batch may span {MAX_TILES}")
     normals = points.bilinear("normal") / 127.5 - 1
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     names = snapshot.manifest.biomes
@@ -81,7 +81,7 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
             splat=splat,
             biome=MATERIALS[splat.index(max(splat))],
             biome_name=biome,
-            water=Water(kind=WATER_KINDS[kind], surface=surface, depth=max(surface - height, 0)) if kind else None,
+            water=PointWater(kind=WATER_KINDS[kind], surface=surface, depth=max(surface - height, 0)) if kind else None,
         )
         for (x, z), biome, height, normal, splat, kind, surface in zip(
             positions, biomes, *(column.tolist() for column in columns), strict=True
@@ -89,10 +89,10 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
     ]
 
 
-@router.get("/point", response_model=Point, responses=documented())
+@router.get("/point", response_model=Point, responses=cached_responses())
 def get_point(request: Request, snapshot: Revision, x: Coordinate, z: Coordinate) -> Response:
     """The ground and the water at one position."""
-    return reply_json(request, snapshot, _query(snapshot, [(x, z)])[0].model_dump())
+    return cached_json_reply(request, snapshot, _query(snapshot, [(x, z)])[0].model_dump())
 
 
 @router.post("/points", openapi_extra=READ_ONLY)

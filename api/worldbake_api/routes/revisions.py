@@ -11,26 +11,26 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
-from worldbake_api.routes.worlds import WorldFacts, describe, without_folders
-from worldbake_api.snapshots import LAST_REVISION, OpenWorlds, Snapshot, WorldName, Worlds, hold
-from worldbake_api.write_access import Jobs, changing
+from worldbake_api.routes.worlds import WorldInfo, describe_world, without_folders
+from worldbake_api.snapshots import LAST_REVISION, OpenWorlds, Snapshot, WorldName, Worlds, lease_snapshot
+from worldbake_api.write_access import Jobs, lock_world
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.worlds import PATIENCE_SECONDS, delete_world
+from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, delete_world
 from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.fluids.frames import Frame, Watch
 from worldbake_pipeline.store.history import revisions
-from worldbake_pipeline.store.history.compaction import fold_if_possible
+from worldbake_pipeline.store.history.compaction import compact_if_possible
 from worldbake_pipeline.store.history.diff import changes_between
 from worldbake_pipeline.store.history.edit_log import count_changes, edit_counts
 from worldbake_pipeline.store.history.pruning import prune, sizes
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["revisions"])
 
-MOST_CHANGES, LONGEST_WAIT, POLL_SECONDS = 100_000, 60, 0.025
+MAX_CHANGES, MAX_WAIT_SECONDS, POLL_SECONDS = 100_000, 60, 0.025
 STORE_POLL_SECONDS = 0.25  # an object store is asked over the network each time
-MOST_WATCHED_REVISIONS = 1000
+MAX_WATCHED_REVISIONS = 1000
 
 
 class ListedRevision(BaseModel):
@@ -54,7 +54,7 @@ class RevisionList(BaseModel):
     history_bytes: int = Field(description="What only earlier revisions need, which pruning would free.")
 
 
-class Watched(BaseModel):
+class WatchedEdit(BaseModel):
     revision: int
     watch: Watch
     frames: list[Frame]
@@ -69,7 +69,9 @@ class ChangeList(BaseModel):
     tiles: dict[str, list[list[int]]] = Field(
         {}, description="For each map layer, [x, z] at the deepest zoom.", examples=[{"height": [[0, 1]]}]
     )
-    watched: list[Watched] = Field([], description="With `frames`: the edits that were made with `watch`, in order.")
+    watched: list[WatchedEdit] = Field(
+        [], description="With `frames`: the edits that were made with `watch`, in order."
+    )
 
 
 class Rollback(BaseModel):
@@ -99,7 +101,7 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, tuple
         yield key, (old, new)
 
 
-def _listed(one: revisions.Listed, before: revisions.Listed) -> ListedRevision:
+def _describe_revision(one: revisions.RevisionListing, before: revisions.RevisionListing) -> ListedRevision:
     edits = edit_counts(one.log)["edits"] - edit_counts(before.log)["edits"]
     recipes = (without_folders(base.recipe) for base in (before.base, one.base))
     return ListedRevision(
@@ -125,24 +127,24 @@ def list_revisions(
     """The revisions that are kept, newest first."""
     current = worlds.open(world)
     found = list(revisions.list_revisions(current.folder, current.manifest, slice(offset, offset + limit + 1)))
-    listed = list(map(_listed, found[:limit], [*found[1:], *found[-1:]]))
+    listed = list(map(_describe_revision, found[:limit], [*found[1:], *found[-1:]]))
     own, past = sizes(current.folder, current.manifest)
     return RevisionList(current=current.manifest.revision, revisions=listed, world_bytes=own, history_bytes=past)
 
 
-def _watched(worlds: OpenWorlds, since: int, new: Snapshot) -> list[Watched]:
-    wanted, made = range(since + 1, new.manifest.revision + 1)[-MOST_WATCHED_REVISIONS:], None
+def _watched_edits(worlds: OpenWorlds, since: int, new: Snapshot) -> list[WatchedEdit]:
+    wanted, made = range(since + 1, new.manifest.revision + 1)[-MAX_WATCHED_REVISIONS:], None
     with suppress(StoreError):  # they have just been pruned
         made = revisions.commits_between(new.folder, worlds.open(new.name).manifest, wanted)
-    return [Watched(revision=commit.revision, **one) for commit in made or () for one in commit.frames]
+    return [WatchedEdit(revision=commit.revision, **one) for commit in made or () for one in commit.frames]
 
 
 def _compare(worlds: OpenWorlds, since: int, old: Snapshot | None, new: Snapshot, frames: bool) -> ChangeList:
     changes = None
     with suppress(StoreError):  # loading everything again is always right
         if old:
-            changes = changes_between(new.folder, old.manifest, new.manifest, MOST_CHANGES, (old.regions, new.regions))
-    found = changes._asdict() | {"watched": _watched(worlds, since, new) if frames else []} if changes else {}
+            changes = changes_between(new.folder, old.manifest, new.manifest, MAX_CHANGES, (old.regions, new.regions))
+    found = changes._asdict() | {"watched": _watched_edits(worlds, since, new) if frames else []} if changes else {}
     return ChangeList(
         since=since, revision=new.manifest.revision, fingerprint=new.fingerprint, everything=not changes, **found
     )
@@ -155,7 +157,7 @@ async def get_changes(
     world: WorldName,
     since: Annotated[int, Query(ge=0, le=LAST_REVISION, description="The revision that the host has.", examples=[1])],
     revision: Annotated[int | None, Query(ge=0, le=LAST_REVISION, description="Unset: the current one.")] = None,
-    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for a new revision.")] = 0,
+    wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a new revision.")] = 0,
     fingerprint: Annotated[
         str | None, Query(max_length=64, description="That of the host's revision. If it is not, `everything` is true.")
     ] = None,
@@ -170,32 +172,32 @@ async def get_changes(
             break
         await asyncio.sleep(STORE_POLL_SECONDS if worlds.remote else POLL_SECONDS)
     with ExitStack() as holds:
-        old, (new, held) = None, await hold(worlds, world, revision)
+        old, (new, held) = None, await lease_snapshot(worlds, world, revision)
         holds.enter_context(closing(held))
         with suppress(NotFoundError, StoreError):
-            old, held = await hold(worlds, world, since)
+            old, held = await lease_snapshot(worlds, world, since)
             holds.enter_context(closing(held))
         old = old if old and fingerprint in (None, old.fingerprint) else None
         return await run_in_threadpool(_compare, worlds, since, old, new, frames)
 
 
 @router.post("/rollback")
-def roll_back_world(request: Request, worlds: Worlds, world: WorldName, body: Rollback) -> WorldFacts:
+def roll_back_world(request: Request, worlds: Worlds, world: WorldName, body: Rollback) -> WorldInfo:
     """Publish an earlier revision's contents as a new revision. No revision is lost."""
     worlds.open(world)  # before the lock, which opening it may need
-    with changing(request, world) as folder:
-        fold_if_possible(folder)
+    with lock_world(request, world) as folder:
+        compact_if_possible(folder)
         revisions.roll_back(folder, worlds.open(world, body.revision).manifest)
         draw_preview(folder)
-        return describe(worlds.open(world))
+        return describe_world(worlds.open(world))
 
 
 @router.post("/prune")
 def prune_world(request: Request, worlds: Worlds, world: WorldName, body: Retention) -> PruneReport:
     """Drop old revisions, and the files that only they need."""
-    with changing(request, world) as folder:
-        fold_if_possible(folder)
-        if open_files.IN_THE_WAY:
+    with lock_world(request, world) as folder:
+        compact_if_possible(folder)
+        if open_files.OPEN_FILES_BLOCK:
             worlds.release()
         pruned = prune(folder, body.keep, body.keep_days * 86_400)
     worlds.sweep()
@@ -203,7 +205,7 @@ def prune_world(request: Request, worlds: Worlds, world: WorldName, body: Retent
 
 
 @router.delete("", status_code=204)
-def remove_world(worlds: Worlds, ledger: Jobs, world: WorldName) -> None:
+def remove_world(worlds: Worlds, job_store: Jobs, world: WorldName) -> None:
     """Delete a world with all its revisions, or what a bake that never finished has left."""
     worlds.folder(world, published=False)
-    delete_world(ledger, world, PATIENCE_SECONDS, worlds.release)
+    delete_world(job_store, world, LOCK_TIMEOUT_SECONDS, worlds.release)

@@ -5,13 +5,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from worldbake_api.caching import documented, reply, reply_json
+from worldbake_api.caching import cached_json_reply, cached_reply, cached_responses
 from worldbake_api.snapshots import Revision, Snapshot
-from worldbake_api.tile_process import Tile
+from worldbake_api.tile_process import TileRequest
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import PICTURES, Format, tiled_layers, tilejson
-from worldbake_pipeline.pictures.web_maps import Placing, placing, style
+from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
 from worldbake_pipeline.store.format.layers import MAPS
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["tiles"])
@@ -29,8 +29,8 @@ def _check_layer(snapshot: Snapshot, layer: str, kind: Format) -> None:
         raise NotFoundError(f"layer: {layer} has no .{kind} tiles. These have: {', '.join(names)}.")
 
 
-def _placing(snapshot: Snapshot, to_scale: bool) -> Placing:
-    return placing(snapshot.manifest.size, snapshot.manifest.cell_size, to_scale)
+def _placing(snapshot: Snapshot, to_scale: bool) -> WebMapPlacement:
+    return place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, to_scale)
 
 
 def _tilejson(request: Request, snapshot: Snapshot, layer: str, to_scale: bool) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def _tilejson(request: Request, snapshot: Snapshot, layer: str, to_scale: bool) 
 
 
 @router.get(
-    "/tiles/{layer}/{zoom}/{x}/{z}.{format}", response_class=Response, responses=documented(*MEDIA_TYPES.values())
+    "/tiles/{layer}/{zoom}/{x}/{z}.{format}", response_class=Response, responses=cached_responses(*MEDIA_TYPES.values())
 )
 async def get_tile(
     request: Request,
@@ -66,20 +66,20 @@ async def get_tile(
     if not (place := tile_window(world.size, zoom, x, z)):
         deepest = deepest_zoom(world.size)
         raise NotFoundError(f"tile: {zoom}/{x}/{z} is outside the world, whose zooms are 0 to {deepest}")
-    tile = Tile(world.path, snapshot.fingerprint, layer, *place, kind)
-    return reply(request, snapshot, await request.app.state.tiles.get(tile, world), MEDIA_TYPES[kind])
+    tile = TileRequest(world.path, snapshot.fingerprint, layer, *place, kind)
+    return cached_reply(request, snapshot, await request.app.state.tiles.get(tile, world), MEDIA_TYPES[kind])
 
 
-@router.get("/tiles/{layer}.json", response_model=dict[str, Any], responses=documented())
+@router.get("/tiles/{layer}.json", response_model=dict[str, Any], responses=cached_responses())
 def get_tilejson(request: Request, snapshot: Revision, layer: LayerName, to_scale: ToScale = False) -> Response:
     """TileJSON 3.0.0 for a layer's PNG tiles. Its URLs are pinned, so a map never mixes two revisions."""
     _check_layer(snapshot, layer, "png")
-    return reply_json(request, snapshot, _tilejson(request, snapshot, layer, to_scale))
+    return cached_json_reply(request, snapshot, _tilejson(request, snapshot, layer, to_scale))
 
 
-@router.get("/style.json", response_model=dict[str, Any], responses=documented())
+@router.get("/style.json", response_model=dict[str, Any], responses=cached_responses())
 def get_style(request: Request, snapshot: Revision) -> Response:
     """A MapLibre style that shows the world in 3D, at its true size."""
     place, cell_size = _placing(snapshot, True), snapshot.manifest.cell_size
-    document = style(place, cell_size, lambda layer: _tilejson(request, snapshot, layer, True))
-    return reply_json(request, snapshot, document)
+    document = maplibre_style(place, cell_size, lambda layer: _tilejson(request, snapshot, layer, True))
+    return cached_json_reply(request, snapshot, document)

@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi import Path as InPath
 
-from worldbake_api.caching import documented, reply
+from worldbake_api.caching import cached_reply, cached_responses
 from worldbake_api.routes.tiles import MEDIA_TYPES
 from worldbake_api.snapshots import Settings
 from worldbake_flows.jobs.errors import NotFoundError
@@ -19,19 +19,19 @@ from worldbake_pipeline.base.documents import SUFFIXES
 from worldbake_pipeline.pictures import encodings
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.store.format.layers import TILE
-from worldbake_pipeline.toolkit.tiled import FURTHEST, TiledHeightMap
+from worldbake_pipeline.toolkit.tiled import MAX_COORDINATE, TiledHeightMap
 from worldbake_pipeline.toolkit.unbounded import UnboundedRecipe, read_unbounded
 
 router = APIRouter(prefix="/v1/unbounded", tags=["unbounded worlds"])
 
 LAYERS = ("height", "normal", "splat")
 # About 64 MiB of replies at most, and as much again of the tiles that a client's next layer will need.
-KEPT_REPLIES, KEPT_WORLDS, KEPT_TILES = 256, 8, 8
+CACHED_REPLIES, CACHED_WORLDS, CACHED_TILES = 256, 8, 8
 Name = Annotated[str, InPath(max_length=255, examples=["highlands"])]
-Index = Annotated[int, InPath(ge=-FURTHEST // TILE, le=FURTHEST // TILE, examples=[0])]
+Index = Annotated[int, InPath(ge=-MAX_COORDINATE // TILE, le=MAX_COORDINATE // TILE, examples=[0])]
 
 # More at once than there are cores would only hold more margins in memory.
-_making = threading.BoundedSemaphore(usable_cores())
+_generation_slots = threading.BoundedSemaphore(usable_cores())
 
 
 def _files(data: Path) -> dict[str, Path]:
@@ -53,21 +53,21 @@ def _recipe(data: Path, world: str) -> UnboundedRecipe:
     return _read(path, (status.st_mtime_ns, status.st_size))
 
 
-@functools.lru_cache(maxsize=KEPT_WORLDS)
+@functools.lru_cache(maxsize=CACHED_WORLDS)
 def _ground(recipe: UnboundedRecipe) -> TiledHeightMap:
-    return recipe.ground(TILE, KEPT_TILES)
+    return recipe.ground(TILE, CACHED_TILES)
 
 
-@functools.lru_cache(maxsize=KEPT_REPLIES)
+@functools.lru_cache(maxsize=CACHED_REPLIES)
 def encoded_tile(recipe: UnboundedRecipe, layer: str, x: int, z: int, as_png: bool) -> bytes:
-    with _making:
+    with _generation_slots:
         tile = _ground(recipe).tile(x, z)
     if layer == "splat":
         values = tile.splat(recipe.mapper())
     elif layer == "normal":
         values = np.rint(127.5 * (tile.normals() + 1)).astype(np.uint8)
     else:
-        values = encodings.sixteen_bits(tile.data, 0, recipe.relief) if as_png else tile.data.astype("<f4")
+        values = encodings.scale_to_uint16(tile.data, 0, recipe.relief) if as_png else tile.data.astype("<f4")
     return png(values) if as_png else values.tobytes()
 
 
@@ -86,7 +86,9 @@ def get_unbounded(settings: Settings, world: Name) -> dict[str, Any]:
 
 
 @router.get(
-    "/{world}/tiles/{layer}/{x}/{z}.{format}", response_class=Response, responses=documented(*MEDIA_TYPES.values())
+    "/{world}/tiles/{layer}/{x}/{z}.{format}",
+    response_class=Response,
+    responses=cached_responses(*MEDIA_TYPES.values()),
 )
 def get_unbounded_tile(
     request: Request,
@@ -103,4 +105,4 @@ def get_unbounded_tile(
     if layer not in LAYERS or format not in MEDIA_TYPES:
         raise NotFoundError(f"tile: there are {', '.join(LAYERS)}, as .png or .bin (got {layer} as .{format})")
     recipe = recipe if seed is None else recipe.model_copy(update={"seed": seed})
-    return reply(request, None, encoded_tile(recipe, layer, x, z, format == "png"), MEDIA_TYPES[format])
+    return cached_reply(request, None, encoded_tile(recipe, layer, x, z, format == "png"), MEDIA_TYPES[format])

@@ -17,13 +17,13 @@ from worldbake_api.guard import UPLOAD
 from worldbake_api.snapshots import NewName, Settings
 from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
-from worldbake_flows.jobs.schedules import Timetable
+from worldbake_flows.jobs.schedules import ScheduleStore
 from worldbake_flows.jobs.uploads import check_content, check_name, local_copy, named_files, upload_path
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.base.open_files import once_closed
+from worldbake_pipeline.base.open_files import retry_while_open
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import ObjectPath
 
@@ -91,11 +91,11 @@ def _add(received: Path, path: Path) -> bool:
     """Move a received file into place. False if an upload of that name is there, or is being put there."""
     if not isinstance(path, ObjectPath):
         with suppress(OSError):
-            return bool(once_closed(lambda: received.parent.rename(path.parent)))
+            return bool(retry_while_open(lambda: received.parent.rename(path.parent)))
         return False
     from worldbake_pipeline.store.files import objects, writer_lease
 
-    with suppress(BlockingIOError), writer_lease.turn_at(path.parent):
+    with suppress(BlockingIOError), writer_lease.acquire_lease(path.parent):
         if not files.exists(path):
             objects.send(path, received)
             return True
@@ -139,14 +139,14 @@ async def put_upload(request: Request, response: Response, settings: Settings, n
 
 
 @router.delete("/uploads/{name}", status_code=204)
-def delete_upload(ledger: Jobs, name: NewName) -> None:
+def delete_upload(job_store: Jobs, name: NewName) -> None:
     """Delete an upload that no schedule or unfinished job names. Worlds that were baked from it stay whole."""
-    _describe(ledger.settings, name)
-    users = {f"job {job.id}": job.request for job in ledger.unfinished()}
-    users |= {f"schedule {schedule.name}": schedule.job for schedule in Timetable(ledger).all().values()}
+    _describe(job_store.settings, name)
+    users = {f"job {job.id}": job.request for job in job_store.unfinished()}
+    users |= {f"schedule {schedule.name}": schedule.job for schedule in ScheduleStore(job_store).all().values()}
     for user, document in users.items():
         if name in named_files(document):
             raise ConflictError(f"upload: {user} needs {name}")
-    files.remove(path := upload_path(ledger.settings, name))
+    files.remove(path := upload_path(job_store.settings, name))
     if not isinstance(path, ObjectPath):
         shutil.rmtree(path.parent, ignore_errors=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import xxhash
 from fastapi import APIRouter, Request, Response
 
-from worldbake_api.caching import matches
+from worldbake_api.caching import etag_matches
 from worldbake_flows.jobs.errors import NotFoundError
 
 router = APIRouter(include_in_schema=False)
@@ -32,7 +32,7 @@ def get_file(request: Request, name: str) -> Response:
     body = FILES[name].read_bytes()
     digest = xxhash.xxh3_64_hexdigest(body)
     headers = HEADERS | {"etag": f'"{digest}"'}
-    if matches(request.headers.get("if-none-match", ""), digest):
+    if etag_matches(request.headers.get("if-none-match", ""), digest):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type=MEDIA_TYPES[FILES[name].suffix])
 

@@ -9,20 +9,20 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
 from worldbake_api import water_features
-from worldbake_api.caching import documented, reply_json
+from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.pictures.web_maps import placing
+from worldbake_pipeline.pictures.web_maps import place_on_web_map
 from worldbake_pipeline.store.reading.world import World
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["waters"])
 
 GEOJSON = "application/geo+json"
-MOST_FEATURES = 10_000
+MAX_FEATURES = 10_000
 
 
-def _box(text: str | None) -> tuple[float, float, float, float]:
+def _parse_bbox(text: str | None) -> tuple[float, float, float, float]:
     if text is None:
         return -math.inf, -math.inf, math.inf, math.inf
     try:
@@ -34,11 +34,15 @@ def _box(text: str | None) -> tuple[float, float, float, float]:
     return west, north, east, south
 
 
-def _add_route(name: str, build: Callable[[World], list[water_features.Feature]], description: str) -> None:
-    built: WeakKeyDictionary[Snapshot, list[water_features.Feature]] = WeakKeyDictionary()
+def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeature]], description: str) -> None:
+    built: WeakKeyDictionary[Snapshot, list[water_features.WaterFeature]] = WeakKeyDictionary()
 
     @router.get(
-        f"/{name}", name=f"get_{name}", description=description, response_class=Response, responses=documented(GEOJSON)
+        f"/{name}",
+        name=f"get_{name}",
+        description=description,
+        response_class=Response,
+        responses=cached_responses(GEOJSON),
     )
     def get(
         request: Request,
@@ -52,15 +56,15 @@ def _add_route(name: str, build: Callable[[World], list[water_features.Feature]]
             Query(description="[x, z] in cells, or the longitude and latitude that match the plain or to_scale tiles."),
         ] = "cells",
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-        limit: Annotated[int, Query(ge=1, le=MOST_FEATURES)] = MOST_FEATURES,
+        limit: Annotated[int, Query(ge=1, le=MAX_FEATURES)] = MAX_FEATURES,
     ) -> Response:
         def place(points: Array) -> Array:
             if coordinates == "cells":
                 return points.round(3)
-            on_map = placing(snapshot.manifest.size, snapshot.manifest.cell_size, coordinates == "to_scale")
+            on_map = place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, coordinates == "to_scale")
             return np.stack(on_map.position(*points.T), axis=-1).round(7 if coordinates == "map" else 9)
 
-        west, north, east, south = _box(bbox)
+        west, north, east, south = _parse_bbox(bbox)
         if snapshot not in built:
             built[snapshot] = build(snapshot.world)
         found = [
@@ -70,7 +74,7 @@ def _add_route(name: str, build: Callable[[World], list[water_features.Feature]]
         ]
         page = [water_features.as_geojson(number, feature, place) for number, feature in found[offset : offset + limit]]
         collection = {"type": "FeatureCollection", "numberMatched": len(found), "features": page}
-        return reply_json(request, snapshot, collection, GEOJSON)
+        return cached_json_reply(request, snapshot, collection, GEOJSON)
 
 
 _add_route(

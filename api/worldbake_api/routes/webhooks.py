@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from worldbake_api.snapshots import NewName
 from worldbake_api.write_access import Jobs
-from worldbake_flows.webhooks.store import Backlog, Event, Webhook, Webhooks
+from worldbake_flows.webhooks.store import Backlog, Event, Webhook, WebhookStore
 
 router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
 
@@ -25,7 +25,7 @@ class WebhookList(BaseModel):
     webhooks: list[WebhookStatus]
 
 
-def _status(webhooks: Webhooks, name: str, webhook: Webhook) -> WebhookStatus:
+def _status(webhooks: WebhookStore, name: str, webhook: Webhook) -> WebhookStatus:
     origin = f"{webhook.url.scheme}://{webhook.url.host}:{webhook.url.port}"
     return WebhookStatus(
         name=name, origin=origin, events=webhook.events, worlds=webhook.worlds, **dict(webhooks.backlog(name))
@@ -33,30 +33,30 @@ def _status(webhooks: Webhooks, name: str, webhook: Webhook) -> WebhookStatus:
 
 
 @router.get("")
-def list_webhooks(ledger: Jobs) -> WebhookList:
+def list_webhooks(job_store: Jobs) -> WebhookList:
     """Each with the messages that wait for it."""
-    webhooks = Webhooks(ledger.database)
+    webhooks = WebhookStore(job_store.database)
     return WebhookList(webhooks=[_status(webhooks, *named) for named in webhooks.all().items()])
 
 
 @router.get("/{name}")
-def get_webhook(ledger: Jobs, name: NewName) -> WebhookStatus:
+def get_webhook(job_store: Jobs, name: NewName) -> WebhookStatus:
     """A webhook, and the messages that wait for it."""
-    webhooks = Webhooks(ledger.database)
+    webhooks = WebhookStore(job_store.database)
     return _status(webhooks, name, webhooks.get(name))
 
 
 @router.put("/{name}")
-def put_webhook(request: Request, ledger: Jobs, name: NewName, body: Webhook) -> NewWebhook:
+def put_webhook(request: Request, job_store: Jobs, name: NewName, body: Webhook) -> NewWebhook:
     """Create or replace a webhook. It is told of what happens from now on."""
-    body.check(ledger.settings)
+    body.check(job_store.settings)
     request.app.state.herald.look()  # so that earlier revisions count as told
-    (webhooks := Webhooks(ledger.database)).put(name, body)
+    (webhooks := WebhookStore(job_store.database)).put(name, body)
     made = None if "secret" in body.model_fields_set else body.secret
     return NewWebhook(**dict(_status(webhooks, name, body)), secret=made)
 
 
 @router.delete("/{name}", status_code=204)
-def delete_webhook(ledger: Jobs, name: NewName) -> None:
+def delete_webhook(job_store: Jobs, name: NewName) -> None:
     """Delete a webhook, and the messages that wait for it."""
-    Webhooks(ledger.database).delete(name)
+    WebhookStore(job_store.database).delete(name)

@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from worldbake_api.caching import documented, reply_json
+from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.snapshots import Revision, Settings, Snapshot, Worlds
 from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.revision_numbers import retired
+from worldbake_flows.jobs.revision_numbers import last_deleted
 from worldbake_pipeline.base.errors import StoreError, WorldbakeError
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
@@ -35,7 +35,7 @@ class WorldList(BaseModel):
     worlds: list[ListedWorld]
 
 
-class WorldFacts(BaseModel):
+class WorldInfo(BaseModel):
     name: str = Field(examples=["island"])
     revision: int = Field(examples=[3])
     fingerprint: str = Field(description="A hash of the revision's contents.")
@@ -62,7 +62,7 @@ class Palette(BaseModel):
     palette: list[str] = Field(examples=[["air", "bedrock", "stone", "water"]])
 
 
-class LayerFacts(BaseModel):
+class LayerInfo(BaseModel):
     name: str = Field(examples=["height"])
     dtype: str = Field(examples=["float32"])
     channels: int
@@ -73,7 +73,7 @@ class LayerFacts(BaseModel):
 
 
 class LayerList(BaseModel):
-    layers: list[LayerFacts]
+    layers: list[LayerInfo]
 
 
 def without_folders(recipe: Any) -> Any:
@@ -86,7 +86,7 @@ def without_folders(recipe: Any) -> Any:
     return [without_folders(part) for part in recipe] if isinstance(recipe, list) else recipe
 
 
-def describe(snapshot: Snapshot) -> WorldFacts:
+def describe_world(snapshot: Snapshot) -> WorldInfo:
     manifest = snapshot.manifest
     derived = {
         "name": snapshot.name,
@@ -96,18 +96,18 @@ def describe(snapshot: Snapshot) -> WorldFacts:
         "recipe": without_folders(manifest.recipe),
         "changes": count_changes(manifest.log),
     }
-    return WorldFacts.model_validate(dict(manifest) | derived)
+    return WorldInfo.model_validate(dict(manifest) | derived)
 
 
 @router.get("", response_model_exclude_none=True)
-def list_worlds(worlds: Worlds, settings: Settings, ledger: Jobs) -> WorldList:
+def list_worlds(worlds: Worlds, settings: Settings, job_store: Jobs) -> WorldList:
     """Every world in the data folder, however it got there."""
     listed = []
     for name in worlds.names():
         try:
             listed.append(ListedWorld.model_validate(dict(worlds.open(name).manifest) | {"name": name}))
             with suppress(WorldbakeError):  # worlds are served while the database is away
-                listed[-1].first_revision = retired(ledger, name) + 1
+                listed[-1].first_revision = last_deleted(job_store, name) + 1
         except StoreError as error:
             listed.append(ListedWorld(name=name, error=settings.without_paths(str(error))))
         except NotFoundError:
@@ -115,23 +115,23 @@ def list_worlds(worlds: Worlds, settings: Settings, ledger: Jobs) -> WorldList:
     return WorldList(worlds=listed)
 
 
-@router.get("/{world}", response_model=WorldFacts, responses=documented())
+@router.get("/{world}", response_model=WorldInfo, responses=cached_responses())
 def get_world(request: Request, snapshot: Revision) -> Response:
     """A world's size, scale, palette, recipe and figures."""
-    return reply_json(request, snapshot, describe(snapshot).model_dump(mode="json"))
+    return cached_json_reply(request, snapshot, describe_world(snapshot).model_dump(mode="json"))
 
 
-@router.get("/{world}/palette", response_model=Palette, responses=documented())
+@router.get("/{world}/palette", response_model=Palette, responses=cached_responses())
 def get_palette(request: Request, snapshot: Revision) -> Response:
     """The names of the blocks, in the order of their values."""
-    return reply_json(request, snapshot, {"palette": snapshot.manifest.palette})
+    return cached_json_reply(request, snapshot, {"palette": snapshot.manifest.palette})
 
 
-@router.get("/{world}/layers", response_model=LayerList, responses=documented())
+@router.get("/{world}/layers", response_model=LayerList, responses=cached_responses())
 def get_layers(request: Request, snapshot: Revision) -> Response:
     """Each layer's type and meaning."""
     layers = [
-        LayerFacts(
+        LayerInfo(
             name=layer.name,
             dtype=layer.dtype,
             channels=layer.channels or 1,
@@ -142,4 +142,4 @@ def get_layers(request: Request, snapshot: Revision) -> Response:
         )
         for layer in snapshot.manifest.stored_layers.values()
     ]
-    return reply_json(request, snapshot, LayerList(layers=layers).model_dump(mode="json"))
+    return cached_json_reply(request, snapshot, LayerList(layers=layers).model_dump(mode="json"))

@@ -3,7 +3,7 @@
 import { request, route } from "./api.js";
 import { button, element } from "./dom.js";
 
-const MOST_VERSIONS = 200;
+const MAX_VERSIONS = 200;
 
 /** A name that the service takes, as its stem and its endings: "Höhe 2.hgt.zip" is "Hohe_2" and ".hgt.zip". */
 export function uploadName(name) {
@@ -23,7 +23,7 @@ async function store(file, onProgress) {
       await request(route`uploads/${name}`, { method: "PUT", body: file, onProgress });
       return name;
     } catch (error) {
-      if (error.status !== 409 || version > MOST_VERSIONS) throw error;
+      if (error.status !== 409 || version > MAX_VERSIONS) throw error;
     }
   }
 }

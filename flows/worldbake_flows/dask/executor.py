@@ -18,36 +18,36 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.planning import engine_version
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableError, WorldbakeError
-from worldbake_pipeline.store.files import StoredFile, names, vouch_for
+from worldbake_pipeline.store.files import StoredFile, mark_verified, names
 from worldbake_pipeline.store.writer import load_record
 
 ADDRESS = "DASK_SCHEDULER_ADDRESS"
 WORKER_WAIT_SECONDS = 120
 BACKLOG = 2  # batches handed out for each of the cluster's threads, so that none idles between two
-MOST_IN_BATCH = 64
+MAX_IN_BATCH = 64
 
 
-class Hands(NamedTuple):
+class TaskExecutor(NamedTuple):
     """Who does a plan's tasks."""
 
     batches: Callable[[Sequence[Task]], list[Sequence[Task]]]  # shares out one stage's tasks
     run: Callable[[Sequence[Task]], list[bool]]  # does a batch, and says of each task whether it was reused
-    at_once: int  # batches
+    concurrency: int  # batches
     abandon: Callable[[], None] = lambda: None  # ends the waiting for batches that are being done elsewhere
 
 
-def here(plan: Plan, workers: int) -> Hands:
+def local_executor(plan: Plan, workers: int) -> TaskExecutor:
     """This process's own threads."""
-    return Hands(
+    return TaskExecutor(
         lambda tasks: [[task] for task in tasks], lambda batch: [run_task(plan, one) for one in batch], workers
     )
 
 
-def shrinking_batches(tasks: Sequence[Task], at_once: int) -> list[Sequence[Task]]:
+def shrinking_batches(tasks: Sequence[Task], concurrency: int) -> list[Sequence[Task]]:
     """Each is a share of what is left, so that most tasks go in large batches and all workers still end together."""
     batches, start = list[Sequence[Task]](), 0
     while start < len(tasks):
-        size = min(-(-(len(tasks) - start) // at_once), MOST_IN_BATCH)
+        size = min(-(-(len(tasks) - start) // concurrency), MAX_IN_BATCH)
         batches.append(tasks[start : (start := start + size)])
     return batches
 
@@ -69,7 +69,7 @@ def _run_on_worker(
 
 
 @contextmanager
-def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
+def dask_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
     """The cluster at DASK_SCHEDULER_ADDRESS, or else `workers` local processes on loopback.
 
     Dask runs a lost worker's batch again elsewhere, which is safe: a task's files appear whole or not at all.
@@ -83,7 +83,7 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
         raise InputError('runner: dask needs the extra of that name: pip install ".[dask]"') from None
 
     # Pickled once, or the client and the scheduler would each walk all of the plan for every batch.
-    pickled, own = dumps(plan.for_worker()), here(plan, workers)
+    pickled, own = dumps(plan.without_tasks()), local_executor(plan, workers)
     with ExitStack() as stack:
         address = os.environ.get(ADDRESS) or stack.enter_context(local_cluster(workers))
         try:
@@ -93,7 +93,7 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
             raise WorldbakeError(f"{ADDRESS}: the scheduler at {address} has no workers") from None
         except (OSError, ValueError) as error:
             raise WorldbakeError(f"{ADDRESS}: the scheduler at {address} cannot be used: {error}") from None
-        at_once = BACKLOG * max(workers, sum(client.nthreads().values()))
+        concurrency = BACKLOG * max(workers, sum(client.nthreads().values()))
         inputs = stack.enter_context(shared_inputs(plan))
 
         abandoned, waits = threading.Event(), list[threading.Event]()
@@ -104,7 +104,7 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
                 done.set()
 
         def run(batch: Sequence[Task]) -> list[bool]:
-            if not plan.stages[batch[0].stage].spread:
+            if not plan.stages[batch[0].stage].distributable:
                 return own.run(batch)
             # As one opaque call, since Dask would search every argument for its own kinds of task.
             call = functools.partial(_run_on_worker, pickled, batch, engine_version(), inputs)
@@ -117,7 +117,7 @@ def on_cluster(plan: Plan, workers: int) -> Iterator[Hands]:
                 raise UnavailableError("the bake was interrupted")
             reused, made = future.result()
             for stored in made:
-                vouch_for(plan.folder, stored)
+                mark_verified(plan.folder, stored)
             return reused
 
-        yield Hands(lambda tasks: shrinking_batches(tasks, at_once), run, at_once, abandon)
+        yield TaskExecutor(lambda tasks: shrinking_batches(tasks, concurrency), run, concurrency, abandon)

@@ -26,7 +26,7 @@ QUIET = {
 }
 
 
-def _slow_down(scheduler: Scheduler) -> None:
+def _lengthen_intervals(scheduler: Scheduler) -> None:
     """Dask has no settings for these. Each reply to a worker's heartbeat tells it when to send the next."""
     answer = scheduler.handlers["heartbeat_worker"]
     scheduler.handlers["heartbeat_worker"] = lambda **report: answer(**report) | {"heartbeat-interval": QUIET_SECONDS}
@@ -50,5 +50,5 @@ def local_cluster(workers: int) -> Iterator[str]:
             scheduler_sync_interval=QUIET_SECONDS,
         ) as cluster,
     ):
-        _slow_down(cluster.scheduler)
+        _lengthen_intervals(cluster.scheduler)
         yield cluster.scheduler_address

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from worldbake_flows.jobs.uploads import map_files, named_files
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.steps.spec import hashed
+from worldbake_pipeline.bake.steps.spec import hash_json
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.elevation.sidecars import with_sidecars
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.paths import WORK, ObjectPath
+from worldbake_pipeline.store.files.paths import BAKE_CACHE, ObjectPath
 
 Inputs = dict[str, list[ObjectPath]]  # by the path in the recipe: where that file and its sidecars are in the store
 
@@ -27,7 +27,7 @@ def shared_inputs(plan: Plan) -> Iterator[Inputs]:
 
         for name in set(named_files(plan.recipe.model_dump(mode="json"))):
             paths = with_sidecars(Path(name))
-            home = plan.folder / WORK / "inputs" / hashed(*map(files.hash_file, paths))
+            home = plan.folder / BAKE_CACHE / "inputs" / hash_json(*map(files.hash_file, paths))
             inputs[name] = [home / path.name for path in paths]
             for path in paths:
                 objects.send(home / path.name, path)
@@ -44,7 +44,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="worldbake-inputs-")
 
 
-def _fetched(stored: list[ObjectPath]) -> str:
+def _fetch(stored: list[ObjectPath]) -> str:
     from worldbake_pipeline.store.files import bucket, object_cache
 
     home = Path(_scratch().name, stored[0].parent.name)
@@ -58,5 +58,5 @@ def with_inputs(plan: Plan, inputs: Inputs) -> Plan:
     """On a worker: the plan with a recipe that names this machine's copies."""
     if not inputs:
         return plan
-    keys = map_files(plan.recipe.model_dump(mode="json"), lambda _, name: _fetched(inputs[name]))
+    keys = map_files(plan.recipe.model_dump(mode="json"), lambda _, name: _fetch(inputs[name]))
     return dataclasses.replace(plan, recipe=type(plan.recipe).model_validate(keys))

@@ -67,7 +67,7 @@ class Database:
             versioned = sql.inspect(connection).has_table(_version.name)
             if not versioned or connection.scalar(_version.select()) != tables.VERSION:
                 self._migrate(connection)
-            if not self.fact("instance") and not self._carry_over(settings):
+            if not self.fact("instance") and not self._import_sqlite(settings):
                 self.set_fact("instance", secrets.token_hex(4))
 
     def _migrate(self, connection: sql.Connection) -> None:
@@ -81,7 +81,7 @@ class Database:
         except util.CommandError:
             raise StoreError(f"{self._name}: needs a newer worldbake than this one") from None
 
-    def _carry_over(self, settings: ServiceSettings) -> bool:
+    def _import_sqlite(self, settings: ServiceSettings) -> bool:
         """Fill a new PostgreSQL database from the data folder's SQLite file, if it has one. The file stays."""
         if not (settings.database_url and (settings.state / "service.db").exists()):
             return False

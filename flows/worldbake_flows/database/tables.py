@@ -7,7 +7,7 @@ metadata = MetaData()
 Number = BigInteger().with_variant(Integer(), "sqlite")  # which counts up only a column that is declared so
 
 
-class Words(TypeDecorator[str]):
+class SanitizedText(TypeDecorator[str]):
     """Text from anywhere. PostgreSQL holds no NUL, and neither database half of a surrogate pair."""
 
     impl, cache_ok = Text, True
@@ -20,9 +20,9 @@ jobs = Table(
     "jobs",
     metadata,
     Column("number", Number, primary_key=True),
-    Column("id", Words, unique=True),
-    *(Column(name, Words) for name in ("kind", "world", "state", "schedule")),
-    Column("idempotency_key", Words, unique=True),
+    Column("id", SanitizedText, unique=True),
+    *(Column(name, SanitizedText) for name in ("kind", "world", "state", "schedule")),
+    Column("idempotency_key", SanitizedText, unique=True),
     Column("settled", Integer),
     Column("document", Text),
     Index("jobs_by_settled", "settled"),
@@ -31,18 +31,18 @@ logs = Table(
     "logs",
     metadata,
     Column("number", Number, primary_key=True),
-    *(Column(name, Words) for name in ("job", "time", "level", "message")),
+    *(Column(name, SanitizedText) for name in ("job", "time", "level", "message")),
     Index("logs_by_job", "job"),
 )
 schedules, webhooks = (
-    Table(name, metadata, Column("name", Words, primary_key=True), Column("document", Text))
+    Table(name, metadata, Column("name", SanitizedText, primary_key=True), Column("document", Text))
     for name in ("schedules", "webhooks")
 )
-facts = Table("facts", metadata, Column("name", Words, primary_key=True), Column("value", Text))
+facts = Table("facts", metadata, Column("name", SanitizedText, primary_key=True), Column("value", Text))
 revisions = Table(
     "revisions",
     metadata,
-    Column("world", Words, primary_key=True),
+    Column("world", SanitizedText, primary_key=True),
     Column("number", BigInteger, primary_key=True),
     Column("fingerprint", Text),
 )

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from worldbake_flows.jobs.cost import work
+from worldbake_flows.jobs.cost import estimate_cost
 from worldbake_flows.jobs.uploads import map_files, named_files, with_uploads
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base import documents
@@ -14,12 +14,12 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 
-Source = str | dict[str, Any]
+RecipeSource = str | dict[str, Any]
 # Of the documents that one recipe names, each counted as often as it is named. They are parsed within the request.
-MOST_DOCUMENT_BYTES = 2 * documents.MOST_BYTES
+MAX_DOCUMENT_BYTES = 2 * documents.MAX_BYTES
 
 
-def _refuse_unknown_keys(source: Source, overrides: dict[str, Any]) -> None:
+def _refuse_unknown_keys(source: RecipeSource, overrides: dict[str, Any]) -> None:
     """Load the recipe with every `file` unset, so that nothing is opened, and raise only its unknown keys."""
     from worldbake_pipeline.bake.loading.recipes import load_recipe
 
@@ -30,22 +30,22 @@ def _refuse_unknown_keys(source: Source, overrides: dict[str, Any]) -> None:
             raise InputError("\n".join(unknown)) from None
 
 
-def _load(settings: ServiceSettings, source: Source, overrides: dict[str, Any]) -> SizedRecipe:
+def _load(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, Any]) -> SizedRecipe:
     from worldbake_pipeline.bake.loading.recipes import load_recipe
 
-    source, overrides = documents.tidy(source, "recipe"), documents.tidy(overrides, "set")
+    source, overrides = documents.normalize_document(source, "recipe"), documents.normalize_document(overrides, "set")
     try:
         located = with_uploads(settings, source, "recipe"), with_uploads(settings, overrides, "set")
     except InputError:
         _refuse_unknown_keys(source, overrides)  # no upload would mend those
         raise
     paths = [Path(name) for name in named_files(located) if name.lower().endswith(documents.SUFFIXES)]
-    if sum(path.stat().st_size for path in paths) > MOST_DOCUMENT_BYTES:
-        raise InputError(f"recipe: the documents that it names are over the limit of {MOST_DOCUMENT_BYTES:,} bytes")
+    if sum(path.stat().st_size for path in paths) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"recipe: the documents that it names are over the limit of {MAX_DOCUMENT_BYTES:,} bytes")
     return load_recipe(*located)
 
 
-def _refuse_lost_springs(recipe: SizedRecipe) -> None:
+def _check_spring_positions(recipe: SizedRecipe) -> None:
     """The bake would find them only at its end. Where a crater will lie is not known yet, but it is inside."""
     from worldbake_pipeline.fluids.springs import spring_centres
 
@@ -53,25 +53,25 @@ def _refuse_lost_springs(recipe: SizedRecipe) -> None:
     spring_centres(recipe.fluids.springs, Window(0, 0, *recipe.size), crater)
 
 
-def client_recipe(settings: ServiceSettings, source: Source, overrides: dict[str, Any]) -> SizedRecipe:
+def load_client_recipe(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, Any]) -> SizedRecipe:
     """A recipe that came over HTTP: a preset's name or keys, whose files are uploads, within the service's limits."""
-    from worldbake_pipeline.bake.steps.plugins import installed_steps, with_steps
+    from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 
     if isinstance(source, str) and source.lower() not in presets():
         raise InputError(f"recipe: there is no preset called {source[:80]}. The presets are: {', '.join(presets())}.")
     try:
         recipe = _load(settings, source, overrides)
-        with_steps(steps := installed_steps(recipe.steps))
+        build_table(steps := installed_steps(recipe.steps))
     except InputError as error:
         raise InputError(re.sub(r"(?m)^--set:", "set:", str(error))) from None
     if math.prod(recipe.size) > settings.max_cells:
         raise InputError(f"size: {recipe.size[0]} × {recipe.size[1]} is over the limit of {settings.max_cells:,} cells")
-    parts = work(recipe, steps)
+    parts = estimate_cost(recipe, steps)
     if (total := sum(parts.values())) > settings.max_work:
         largest = " and ".join(sorted(parts, key=parts.__getitem__, reverse=True)[:2])
         raise InputError(
             f"recipe: its work is {total:,.0f}, over the limit of {settings.max_work:,.0f}. "
             f"The largest parts of it come from {largest}."
         )
-    _refuse_lost_springs(recipe)
+    _check_spring_positions(recipe)
     return recipe

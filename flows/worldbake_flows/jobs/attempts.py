@@ -16,19 +16,19 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import Abort, ObjectNotFound
 from prefect.states import Cancelled
 
-from worldbake_flows.jobs.context import JobContext, patiently
-from worldbake_flows.jobs.store import Entry, Ledger
+from worldbake_flows.jobs.context import JobContext, retry_while_unavailable
+from worldbake_flows.jobs.store import JobRecord, JobStore
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.prefect.run_import import admit, request_of
-from worldbake_flows.processes.logs import copying_to
+from worldbake_flows.prefect.run_import import import_run, parse_request
+from worldbake_flows.processes.logs import copy_job_logs
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.bake.maintenance import tidy
+from worldbake_pipeline.bake.maintenance import run_maintenance
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.history.pruning import prune
 
 WATCH_SECONDS = 0.25
-BEATS = 5  # signs of life in the time of one lease
+HEARTBEATS_PER_LEASE = 5  # signs of life in the time of one lease
 
 logger = logging.getLogger("worldbake.job")
 
@@ -43,34 +43,34 @@ def _is_retry(flow: FlowRunContext) -> bool:
     return bool(turning) and turning[-1].is_scheduled()
 
 
-def _job_of(ledger: Ledger, flow: FlowRunContext, request: JobRequest) -> Entry:
+def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, request: JobRequest) -> JobRecord:
     """The run's job, which is made if there is none. Parameters that someone has changed in Prefect replace its own."""
     run = flow.flow_run
     assert run
     try:
-        job = patiently(lambda: admit(ledger, run, request))
+        job = retry_while_unavailable(lambda: import_run(job_store, run, request))
     except WorldbakeError as error:
         if not run.auto_scheduled:
             raise
         flow.client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=str(error)), force=True)
         raise Abort(str(error)) from None
     again, given = job.settled and _is_retry(flow), request.model_dump(mode="json")
-    with ledger.editing(job.id) as job:
+    with job_store.editing(job.id) as job:
         if again and job.settled:
             job.reopen()
         if job.state == "queued":
             job.flow_run_id = str(run.id)
-            if given not in (job.asked, request_of(job.kind, job.request).model_dump(mode="json")):
+            if given not in (job.asked, parse_request(job.kind, job.request).model_dump(mode="json")):
                 job.world, job.request, job.asked = request.world, given, None
     if job.asked and job.asked != job.request:
         flow.client.update_flow_run(run.id, parameters=job.request)  # to show the seed that was drawn
     return job
 
 
-def _begin(ledger: Ledger, job: Entry, worker: str) -> Entry:
+def _begin(job_store: JobStore, job: JobRecord, worker: str) -> JobRecord:
     """A deployment's run gives its worker back while an earlier job has the world. A subflow can only wait."""
-    while not (begun := patiently(lambda: ledger.begin(job.id, worker))):
-        if (state := patiently(lambda: ledger.get(job.id)).state) != "queued" and job.detached:
+    while not (begun := retry_while_unavailable(lambda: job_store.begin(job.id, worker))):
+        if (state := retry_while_unavailable(lambda: job_store.get(job.id)).state) != "queued" and job.detached:
             raise WorldbakeError(f"The job is {state}.")
         if not job.detached:
             raise Abort("An earlier job has its world." if state == "queued" else f"The job is {state} already.")
@@ -78,63 +78,65 @@ def _begin(ledger: Ledger, job: Entry, worker: str) -> Entry:
     return begun
 
 
-def _watch(ledger: Ledger, job: Entry, context: JobContext, done: threading.Event) -> None:
+def _watch(job_store: JobStore, job: JobRecord, context: JobContext, done: threading.Event) -> None:
     """End the process if the job is cancelled or is another's by now. Any moment is safe: files are whole or absent."""
     beaten = time.monotonic()
     while not done.wait(WATCH_SECONDS):
         with suppress(WorldbakeError):
-            if time.monotonic() - beaten > ledger.settings.lease_seconds / BEATS:
-                with ledger.editing(job.id) as edited:
+            if time.monotonic() - beaten > job_store.settings.lease_seconds / HEARTBEATS_PER_LEASE:
+                with job_store.editing(job.id) as edited:
                     edited.beats += edited.is_run_by(job.worker)
                 beaten = time.monotonic()
-            latest = ledger.get(job.id)
+            latest = job_store.get(job.id)
             ended_here = latest.over and latest.worker == job.worker
             if latest.cancelling or not (latest.is_run_by(job.worker) or ended_here):
                 context.stopping.set()
                 if job.detached:  # the process is the user's, so the job stops at its next step
                     continue
-                if ledger.settings.store:
-                    from worldbake_pipeline.store.files.writer_lease import give_up_all
+                if job_store.settings.store:
+                    from worldbake_pipeline.store.files.writer_lease import release_writer_leases
 
-                    give_up_all()
-                ledger.release(job, "it was stopped", crashed=False)
+                    release_writer_leases()
+                job_store.release(job, "it was stopped", crashed=False)
                 os._exit(0)
 
 
 @contextmanager
-def _attempt(ledger: Ledger, job: Entry) -> Iterator[tuple[Entry, JobContext]]:
+def _attempt(job_store: JobStore, job: JobRecord) -> Iterator[tuple[JobRecord, JobContext]]:
     """The lock dies with the process, so a dispatcher on this machine need not wait for the lease to run out."""
     worker, done = secrets.token_hex(8), threading.Event()
     try:
-        with filelock.FileLock(ledger.settings.attempt_lock(worker)):
-            context = JobContext(ledger, job := _begin(ledger, job, worker))
-            threading.Thread(target=_watch, args=(ledger, job, context, done), name="job", daemon=True).start()
-            with copying_to(lambda level, message: ledger.log(job.id, level, message), job.id, job.flow_run_id):
+        with filelock.FileLock(job_store.settings.attempt_lock(worker)):
+            context = JobContext(job_store, job := _begin(job_store, job, worker))
+            threading.Thread(target=_watch, args=(job_store, job, context, done), name="job", daemon=True).start()
+            with copy_job_logs(lambda level, message: job_store.log(job.id, level, message), job.id, job.flow_run_id):
                 logger.info("job running", extra={"facts": {"pid": os.getpid()}})
                 yield job, context
     finally:
         done.set()
-        files.remove_unless_open(ledger.settings.attempt_lock(worker))
+        files.remove_unless_open(job_store.settings.attempt_lock(worker))
 
 
-def _tidy(context: JobContext, keep: int | None) -> None:
+def _prune_and_clean(context: JobContext, keep: int | None) -> None:
     try:
         with context.writing() as folder:
             if keep and (pruned := prune(folder, keep)).revisions:
                 first, last = pruned.revisions[0], pruned.revisions[-1]
                 logger.info("Pruned revisions %d to %d, which freed %d bytes.", first, last, pruned.bytes)
-            tidy(folder)
+            run_maintenance(folder)
     except (WorldbakeError, OSError) as error:
         logger.warning("The new revision stands, but old ones could not be pruned: %s", error)
 
 
-def _lost_prefect(error: BaseException | None) -> bool:
+def _is_prefect_outage(error: BaseException | None) -> bool:
     if error is None:
         return False
-    return isinstance(error, httpx.HTTPError | ObjectNotFound) or _lost_prefect(error.__cause__ or error.__context__)
+    return isinstance(error, httpx.HTTPError | ObjectNotFound) or _is_prefect_outage(
+        error.__cause__ or error.__context__
+    )
 
 
-def _cause(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if isinstance(error, WorldbakeError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -145,23 +147,28 @@ def _cause(error: Exception) -> str:
 
 def run_as_job(kind: str, **parameters: Any) -> dict[str, Any]:
     """The body of every public flow. It returns the job's `result`."""
-    flow, request = FlowRunContext.get(), request_of(kind, parameters)
+    flow, request = FlowRunContext.get(), parse_request(kind, parameters)
     assert flow, "it runs inside a flow"
-    ledger = patiently(lambda: Ledger(load_settings()))
-    with _attempt(ledger, patiently(lambda: _job_of(ledger, flow, request))) as (job, context):
+    job_store = retry_while_unavailable(lambda: JobStore(load_settings()))
+    with _attempt(job_store, retry_while_unavailable(lambda: _get_or_create_job(job_store, flow, request))) as (
+        job,
+        context,
+    ):
         try:
-            request = request_of(kind, job.request)
-            result = patiently(lambda: request.run(context))  # finished work is reused
+            request = parse_request(kind, job.request)
+            result = retry_while_unavailable(lambda: request.run(context))  # finished work is reused
             if request.writes:
-                _tidy(context, job.keep_revisions or ledger.settings.keep_revisions)
+                _prune_and_clean(context, job.keep_revisions or job_store.settings.keep_revisions)
         except BaseException as error:
-            if isinstance(error, Exception) and not _lost_prefect(error):
-                cause = _cause(error)
-                patiently(lambda: ledger.finish(job, None, cause))
+            if isinstance(error, Exception) and not _is_prefect_outage(error):
+                cause = _error_message(error)
+                retry_while_unavailable(lambda: job_store.finish(job, None, cause))
             else:
                 with suppress(WorldbakeError):  # or else its lease runs out
                     away = isinstance(error, Exception)
-                    ledger.release(job, "Prefect did not answer" if away else "its worker was stopped", crashed=False)
+                    job_store.release(
+                        job, "Prefect did not answer" if away else "its worker was stopped", crashed=False
+                    )
             raise
-        patiently(lambda: ledger.finish(job, result, None))
+        retry_while_unavailable(lambda: job_store.finish(job, result, None))
         return result

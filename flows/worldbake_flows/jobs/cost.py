@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.cost import features_work
+from worldbake_pipeline.terrain.sketch.cost import features_cost
 
 if TYPE_CHECKING:
     from worldbake_pipeline.bake.steps.user_step import Step
@@ -20,14 +20,14 @@ REFINEMENT = 0.5
 SPRING, APRON, STREAM, REWRITE = 16, 12, 100, 0.3
 
 
-def _life(recipe: SizedRecipe) -> float:
+def _life_cost(recipe: SizedRecipe) -> float:
     if recipe.voxels.bare:
         return 0
     ores, usual = (sum(ore.share for ore in life.ores.values()) for life in (recipe.life, built_in_life()))
     return LIFE * (recipe.life.trees + recipe.life.caves + ores / usual)
 
 
-def _springs(recipe: SizedRecipe) -> float:
+def _springs_cost(recipe: SizedRecipe) -> float:
     springs = recipe.fluids.springs
     rewritten = min(len(springs) * recipe.region_size**2, math.prod(recipe.size))
     return REWRITE * rewritten + sum(
@@ -35,9 +35,9 @@ def _springs(recipe: SizedRecipe) -> float:
     )
 
 
-def work(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
+def estimate_cost(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
     """The work, under the keys that cause each part of it. `steps` are those that the recipe names."""
-    from worldbake_pipeline.terrain.landscape.model import FINEST, first_refined  # slow to import
+    from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step  # slow to import
 
     cells, landscape = math.prod(recipe.size), recipe.landscape
     carved = bool(landscape.carving and not landscape.generated)
@@ -49,7 +49,7 @@ def work(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
         "voxels.height": recipe.voxels.height / 1024,
         "landscape.base": len(landscape.base) / 4,
         "landscape.stream_power.iterations": carved * landscape.stream_power.iterations / 6,
-        "life": _life(recipe),
+        "life": _life_cost(recipe),
     }
     # The steps' reach is a margin around each region, which all the work before them must cover too.
     margin = 2 * sum(step.reach for step in steps)
@@ -58,6 +58,6 @@ def work(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
     )
     usual = sum(weights.values())
     weights["steps"] = (usual + len(steps)) * widening - usual
-    weights["refinement"] = REFINEMENT * (first_refined(recipe) > FINEST)  # its tiles have no such margin
+    weights["refinement"] = REFINEMENT * (refinement_step(recipe) > FINEST)  # its tiles have no such margin
     parts = {key: cells * weight for key, weight in weights.items()}
-    return parts | {"fluids.springs": _springs(recipe), "features": features_work(recipe)}
+    return parts | {"fluids.springs": _springs_cost(recipe), "features": features_cost(recipe)}

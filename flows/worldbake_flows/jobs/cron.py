@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from worldbake_flows.processes.logs import keeping_logs
+from worldbake_flows.processes.logs import preserve_log_handlers
 from worldbake_pipeline.base.errors import InputError
 
 FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
 
 
 @functools.cache
-def _reader() -> Any:
-    with keeping_logs():
+def _cron_schedule_class() -> Any:
+    with preserve_log_handlers():
         from prefect.server.schemas.schedules import CronSchedule  # it takes over a second
 
     return CronSchedule
@@ -23,7 +23,7 @@ def _reader() -> Any:
 
 def _is_valid(fields: list[str]) -> bool:
     try:
-        _reader()(cron=" ".join(fields))
+        _cron_schedule_class()(cron=" ".join(fields))
     except ValidationError:
         return False
     return True
@@ -36,6 +36,6 @@ def next_time(cron: str, timezone: str, after: datetime) -> datetime:
         bad = next((name for name, one in zip(FIELDS, alone, strict=True) if not _is_valid(one)), "expression")
         raise InputError(f"cron: bad {bad}")
     try:
-        return asyncio.run(_reader()(cron=cron, timezone=timezone).get_dates(1, after))[0]
+        return asyncio.run(_cron_schedule_class()(cron=cron, timezone=timezone).get_dates(1, after))[0]
     except (ValueError, IndexError):
         raise InputError("cron: names no time that will come") from None

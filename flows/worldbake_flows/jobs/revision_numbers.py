@@ -8,33 +8,33 @@ from contextlib import suppress
 from sqlalchemy import func, select
 
 from worldbake_flows.database.tables import revisions
-from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.store import JobStore
 from worldbake_pipeline.base.errors import WorldbakeError
 
 
-def claim(ledger: Ledger, name: str, revision: int, fingerprint: str) -> bool:
+def claim(job_store: JobStore, name: str, revision: int, fingerprint: str) -> bool:
     """Note what a number means, before a client is told of it. False if it has meant something else.
 
     Reads must go on where this cannot be written, as on a full disk or while the database is away.
     """
     known = select(revisions.c.fingerprint).where(revisions.c.world == name, revisions.c.number == revision)
     with suppress(WorldbakeError):
-        if rows := ledger.database.run(known):
+        if rows := job_store.database.run(known):
             return rows[0].fingerprint == fingerprint
-        ledger.database.run(revisions.insert().values(world=name, number=revision, fingerprint=fingerprint))
+        job_store.database.run(revisions.insert().values(world=name, number=revision, fingerprint=fingerprint))
     return True
 
 
-def retired(ledger: Ledger, name: str) -> int:
+def last_deleted(job_store: JobStore, name: str) -> int:
     """The last number of a deleted world of this name, or 0."""
-    return ledger.database.fact(f"last revision of {name}") or 0
+    return job_store.database.fact(f"last revision of {name}") or 0
 
 
-def last_used(ledger: Ledger, name: str) -> int:
+def last_used(job_store: JobStore, name: str) -> int:
     """The highest number that a client has seen, or that a deleted world of this name had."""
-    ((seen,),) = ledger.database.run(select(func.max(revisions.c.number)).where(revisions.c.world == name))
-    return max(seen or 0, retired(ledger, name))
+    ((seen,),) = job_store.database.run(select(func.max(revisions.c.number)).where(revisions.c.world == name))
+    return max(seen or 0, last_deleted(job_store, name))
 
 
-def retire(ledger: Ledger, name: str, last: int) -> None:
-    ledger.database.set_fact(f"last revision of {name}", last)
+def record_deletion(job_store: JobStore, name: str, last: int) -> None:
+    job_store.database.set_fact(f"last revision of {name}", last)

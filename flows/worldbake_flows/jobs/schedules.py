@@ -13,25 +13,25 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from worldbake_flows.database import tables
 from worldbake_flows.jobs import cron
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
-from worldbake_flows.jobs.store import Ledger, now
+from worldbake_flows.jobs.store import JobStore, now
 from worldbake_flows.kinds import JobRequest, kinds
 from worldbake_flows.settings import NAME_PATTERN
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
-from worldbake_pipeline.base.validation import Fault, faults
+from worldbake_pipeline.base.validation import FieldError, field_errors
 
-MOST_SCHEDULES = 200
+MAX_SCHEDULES = 200
 SCHEDULE_TAG = "worldbake-schedule:"  # and its name, on its deployment and so on its runs
-SHORTEST_INTERVAL, LONGEST_INTERVAL = 5, 366 * 86_400
+MIN_INTERVAL, MAX_INTERVAL = 5, 366 * 86_400
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 logger = logging.getLogger("worldbake.schedules")
 
 
-def _lines_under(key: str, error: ValidationError) -> list[str]:
+def _error_lines(key: str, error: ValidationError) -> list[str]:
     """The faults of a table that was validated apart from the `key` that holds it."""
-    return [Fault((key, *fault.path), fault.cause).line() for fault in faults(error)]
+    return [FieldError((key, *fault.path), fault.cause).line() for fault in field_errors(error)]
 
 
 class ScheduleRequest(BaseModel):
@@ -54,7 +54,7 @@ class ScheduleRequest(BaseModel):
     cron: str | None = Field(None, max_length=200, description="Five fields, or @hourly, @daily, @weekly, @monthly.")
     timezone: str = Field("UTC", description="The IANA time zone of `cron`.")
     interval: float | None = Field(
-        None, ge=SHORTEST_INTERVAL, le=LONGEST_INTERVAL, description="Seconds, or text such as 90s, 30m, 6h or 7d."
+        None, ge=MIN_INTERVAL, le=MAX_INTERVAL, description="Seconds, or text such as 90s, 30m, 6h or 7d."
     )
     job: dict[str, Any] = Field(description="The body that would submit the job, and its `kind` if not bake.")
     fresh_seed: bool = Field(False, description="Draw a new seed for each run.")
@@ -105,7 +105,7 @@ class ScheduleRequest(BaseModel):
         try:
             return kinds()[kind].model_validate(body)
         except ValidationError as error:
-            raise InputError("\n".join(_lines_under("job", error))) from None
+            raise InputError("\n".join(_error_lines("job", error))) from None
 
     def seeded(self, request: JobRequest) -> JobRequest:
         # Within 2⁵³, so that a JavaScript client reads the seed exactly.
@@ -138,11 +138,11 @@ class Schedule(ScheduleRequest):
         return self.created + ((now() - self.created) // interval + 1) * interval
 
 
-class Timetable:
+class ScheduleStore:
     """The stored schedules."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._database, self._settings = ledger.database, ledger.settings
+    def __init__(self, job_store: JobStore) -> None:
+        self._database, self._settings = job_store.database, job_store.settings
 
     def all(self) -> dict[str, Schedule]:
         rows = self._database.run(tables.schedules.select().order_by("name"))
@@ -169,8 +169,8 @@ class Timetable:
         with self._database.transaction():
             others = self.all()
             self._refuse_if_from_file(earlier := others.pop(name, None))
-            if len(others) >= MOST_SCHEDULES:
-                raise ConflictError(f"schedule: there are {MOST_SCHEDULES} already, which is the limit")
+            if len(others) >= MAX_SCHEDULES:
+                raise ConflictError(f"schedule: there are {MAX_SCHEDULES} already, which is the limit")
             created = earlier.created if earlier else now()
             return self._save(Schedule(**dict(request), name=name, source="api", created=created))
 
@@ -183,7 +183,7 @@ class Timetable:
             self._refuse_if_from_file(self.get(name))
             self._database.run(tables.schedules.delete().filter_by(name=name))
 
-    def _warn_if_doomed(self, name: str, request: JobRequest) -> None:
+    def _warn_if_invalid(self, name: str, request: JobRequest) -> None:
         """A full disk or an upload that is yet to come is no reason to keep the service from starting."""
         try:
             request.check(self._settings)
@@ -197,9 +197,9 @@ class Timetable:
                 if not re.fullmatch(NAME_PATTERN, name):
                     raise InputError("a name may hold only letters, digits, dots, dashes and underscores")
                 requests[name] = ScheduleRequest.model_validate(body)
-                self._warn_if_doomed(name, requests[name].next_request())
+                self._warn_if_invalid(name, requests[name].next_request())
             except ValidationError as error:
-                raise InputError("\n".join(f"{path}: {line}" for line in _lines_under(name, error))) from None
+                raise InputError("\n".join(f"{path}: {line}" for line in _error_lines(name, error))) from None
             except InputError as error:
                 raise InputError(f"{path}: {name}: {error}") from None
             try:

@@ -16,14 +16,14 @@ from worldbake_flows.database.connection import Database
 from worldbake_flows.database.tables import jobs, logs
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from worldbake_flows.settings import ServiceSettings
-from worldbake_flows.webhooks.store import Webhooks
+from worldbake_flows.webhooks.store import WebhookStore
 
-State = Literal["queued", "running", "completed", "failed", "cancelled"]
+JobState = Literal["queued", "running", "completed", "failed", "cancelled"]
 KEPT_JOBS = 1000
-TOLD = {"id", "kind", "world", "state", "schedule", "finished", "result", "error"}  # to webhooks
+WEBHOOK_FIELDS = {"id", "kind", "world", "state", "schedule", "finished", "result", "error"}  # to webhooks
 DOCUMENTS = select(jobs.c.document)
 NEWEST_FIRST = DOCUMENTS.order_by(jobs.c.number.desc())
-MOST_CRASHES = 5  # a job that takes its process down each time must not be tried for ever
+MAX_CRASHES = 5  # a job that takes its process down each time must not be tried for ever
 
 logger = logging.getLogger("worldbake.job")
 
@@ -44,7 +44,7 @@ class Job(BaseModel):
     id: str = Field(default_factory=lambda: str(uuid.uuid4()))
     kind: str = Field(examples=["bake"])
     world: str = Field(examples=["island"])
-    state: State = "queued"
+    state: JobState = "queued"
     request: dict[str, Any]
     schedule: str | None = Field(None, description="The schedule that started it, if one did.")
     flow_run_id: str | None = Field(None, description="Its run in Prefect, once Prefect has heard of it.")
@@ -62,7 +62,7 @@ class Job(BaseModel):
         return self.state not in ("queued", "running")
 
 
-class Entry(Job):
+class JobRecord(Job):
     """A job, with what only the service needs to know of it."""
 
     idempotency_key: str | None = None
@@ -77,7 +77,7 @@ class Entry(Job):
     publishing: bool = False  # from then on it cannot be cancelled
     settled: bool = False  # it is over, and Prefect knows how it ended
 
-    def end(self, state: State, error: str | None = None) -> None:
+    def end(self, state: JobState, error: str | None = None) -> None:
         self.state, self.error, self.finished, self.cancelling = state, error, now(), False
 
     def reopen(self) -> None:
@@ -88,10 +88,10 @@ class Entry(Job):
         return self.state == "running" and self.worker == worker
 
 
-def first_in_line(entries: list[Entry]) -> set[str]:
+def startable_jobs(records: list[JobRecord]) -> set[str]:
     """The ids of the queued jobs that may start. A world's jobs run one at a time, in their order."""
-    taken, first = {job.world for job in entries if job.state == "running"}, set()
-    for job in entries:
+    taken, first = {job.world for job in records if job.state == "running"}, set()
+    for job in records:
         if job.state == "queued" and job.world not in taken:
             first.add(job.id)
             taken.add(job.world)
@@ -105,12 +105,12 @@ class LogLine(BaseModel):
     message: str
 
 
-def _row(job: Entry) -> dict[str, Any]:
+def _to_row(job: JobRecord) -> dict[str, Any]:
     columns = job.model_dump(include={"id", "kind", "world", "state", "schedule", "idempotency_key"})
     return columns | {"settled": int(job.settled), "document": job.model_dump_json()}
 
 
-class Ledger:
+class JobStore:
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings, self.database = settings, Database(settings)
 
@@ -137,42 +137,42 @@ class Ledger:
         leader = self.database.fact("dispatcher")
         return leader["workers"] if leader and leader["until"] > time.time() else 0
 
-    def _entries(self, query: Select[Any]) -> list[Entry]:
-        return [Entry.model_validate_json(document) for (document,) in self.database.run(query)]
+    def _records(self, query: Select[Any]) -> list[JobRecord]:
+        return [JobRecord.model_validate_json(document) for (document,) in self.database.run(query)]
 
-    def find(self, job_id: str) -> Entry | None:
-        return next(iter(self._entries(DOCUMENTS.where(jobs.c.id == job_id))), None)
+    def find(self, job_id: str) -> JobRecord | None:
+        return next(iter(self._records(DOCUMENTS.where(jobs.c.id == job_id))), None)
 
-    def get(self, job_id: str) -> Entry:
+    def get(self, job_id: str) -> JobRecord:
         if not (job := self.find(job_id)):
             raise NotFoundError(f"id: there is no job {job_id}")
         return job
 
-    def search(self, filters: dict[str, str | None], offset: int, limit: int) -> list[Entry]:
+    def search(self, filters: dict[str, str | None], offset: int, limit: int) -> list[JobRecord]:
         """Newest first. The filters' keys are columns, and a value of None matches all."""
         given = {column: value for column, value in filters.items() if value is not None}
-        return self._entries(NEWEST_FIRST.filter_by(**given).offset(offset).limit(limit))
+        return self._records(NEWEST_FIRST.filter_by(**given).offset(offset).limit(limit))
 
-    def unsettled(self) -> list[Entry]:
-        return self._entries(DOCUMENTS.where(jobs.c.settled == 0).order_by(jobs.c.number))
+    def unsettled(self) -> list[JobRecord]:
+        return self._records(DOCUMENTS.where(jobs.c.settled == 0).order_by(jobs.c.number))
 
-    def unfinished(self) -> list[Entry]:
+    def unfinished(self) -> list[JobRecord]:
         return [job for job in self.unsettled() if not job.over]
 
     def counts(self) -> list[tuple[str, str, int]]:
         return list(self.database.run(select(jobs.c.kind, jobs.c.state, func.count()).group_by("kind", "state")))
 
-    def earlier(self, job: Entry) -> Entry | None:
+    def earlier(self, job: JobRecord) -> JobRecord | None:
         """The job that was accepted with the same idempotency key, if any."""
         if job.idempotency_key is None:
             return None
-        for other in self._entries(DOCUMENTS.where(jobs.c.idempotency_key == job.idempotency_key)):
+        for other in self._records(DOCUMENTS.where(jobs.c.idempotency_key == job.idempotency_key)):
             if (other.kind, other.request) != (job.kind, job.request):
                 raise ConflictError(f"Idempotency-Key: it belongs to job {other.id}, whose request was different")
             return other
         return None
 
-    def add(self, job: Entry) -> Entry:
+    def add(self, job: JobRecord) -> JobRecord:
         with self.database.transaction():
             if earlier := self.earlier(job):
                 return earlier
@@ -180,20 +180,22 @@ class Ledger:
                 raise QueueFullError(
                     f"The queue is full, with {self.settings.max_queue} jobs waiting. Try again later."
                 )
-            self.database.run(jobs.insert().values(_row(job)))
+            self.database.run(jobs.insert().values(_to_row(job)))
             self.log(job.id, "info", "Queued.")
         return job
 
     @contextmanager
-    def editing(self, job_id: str) -> Iterator[Entry]:
+    def editing(self, job_id: str) -> Iterator[JobRecord]:
         with self.database.transaction():
             was_over = (job := self.get(job_id)).over
             yield job
-            self.database.run(jobs.update().where(jobs.c.id == job.id).values(_row(job)))
+            self.database.run(jobs.update().where(jobs.c.id == job.id).values(_to_row(job)))
             if job.over and not was_over:
-                Webhooks(self.database).tell(f"job.{job.state}", job.model_dump(mode="json", include=TOLD))
+                WebhookStore(self.database).enqueue(
+                    f"job.{job.state}", job.model_dump(mode="json", include=WEBHOOK_FIELDS)
+                )
 
-    def cancel(self, job_id: str) -> Entry:
+    def cancel(self, job_id: str) -> JobRecord:
         """End a queued job, or ask its worker to stop a running one."""
         with self.editing(job_id) as job:
             if job.state in ("completed", "failed") or (job.publishing and not job.over):
@@ -204,17 +206,17 @@ class Ledger:
             job.cancelling = job.state == "running"
         return job
 
-    def begin(self, job_id: str, worker: str) -> Entry | None:
+    def begin(self, job_id: str, worker: str) -> JobRecord | None:
         """Start an attempt at a job, if it is queued and its turn has come."""
         with self.database.transaction():
-            if job_id not in first_in_line(self.unfinished()):
+            if job_id not in startable_jobs(self.unfinished()):
                 return None
             with self.editing(job_id) as job:
                 job.state, job.worker, job.stages, job.false_starts = "running", worker, [], 0
                 job.started, job.attempts = job.started or now(), job.attempts + 1
         return job
 
-    def finish(self, attempt: Entry, result: dict[str, Any] | None, error: str | None) -> None:
+    def finish(self, attempt: JobRecord, result: dict[str, Any] | None, error: str | None) -> None:
         with self.editing(attempt.id) as job:
             if not job.is_run_by(attempt.worker):
                 return
@@ -227,7 +229,7 @@ class Ledger:
             job.result = result
         logger.info("job %s", job.state, extra={"facts": {"error": job.error} if job.error else {}})
 
-    def release(self, attempt: Entry, cause: str, crashed: bool) -> None:
+    def release(self, attempt: JobRecord, cause: str, crashed: bool) -> None:
         """Take a job from an attempt that will not finish it."""
         with self.editing(attempt.id) as job:
             if not job.is_run_by(attempt.worker):
@@ -237,15 +239,15 @@ class Ledger:
                 job.end("cancelled")
             elif job.detached:
                 job.end("failed", f"Interrupted: {cause}. It ran inside another flow's process, and cannot resume.")
-            elif job.crashes >= MOST_CRASHES:
+            elif job.crashes >= MAX_CRASHES:
                 job.end("failed", f"Given up after {job.crashes} crashes. The last time, {cause}.")
             else:
                 job.state, job.dispatched, job.worker = "queued", False, None
                 self.log(job.id, "warning", f"Interrupted: {cause}. It will resume.")
         logger.info("job %s", job.state, extra={"facts": {"job": job.id}})
 
-    def oldest_beyond_history(self) -> list[Entry]:
-        return self._entries(NEWEST_FIRST.where(jobs.c.settled == 1).offset(KEPT_JOBS).limit(20))
+    def expired_jobs(self) -> list[JobRecord]:
+        return self._records(NEWEST_FIRST.where(jobs.c.settled == 1).offset(KEPT_JOBS).limit(20))
 
     def forget(self, job_id: str) -> None:
         with self.database.transaction():

@@ -73,24 +73,24 @@ def with_uploads(settings: ServiceSettings, document: Any, origin: str) -> Any:
             raise InputError(f"{origin}: {key}: there is no upload called {name}. PUT it to /v1/uploads/{name} first.")
         return str(path)
 
-    return map_files(documents.tidy(document, origin), locate)
+    return map_files(documents.normalize_document(document, origin), locate)
 
 
 def check_name(name: str) -> None:
-    from worldbake_pipeline.elevation import files as readers
-    from worldbake_pipeline.elevation import outlines  # slow to import
+    from worldbake_pipeline.elevation import readers as readers
+    from worldbake_pipeline.elevation import water_masks  # slow to import
 
-    suffixes = tuple(dict.fromkeys((*readers.SUFFIXES, *outlines.OUTLINES, *documents.SUFFIXES)))
+    suffixes = tuple(dict.fromkeys((*readers.SUFFIXES, *water_masks.OUTLINES, *documents.SUFFIXES)))
     if not name.lower().endswith(suffixes):
         raise InputError(f"{name}: an upload's name must end in one of {', '.join(suffixes)}")
 
 
 def check_content(settings: ServiceSettings, path: Path) -> None:
     """Refuse a file that could lead a reader to another, or that holds more than the service's limits."""
-    from worldbake_pipeline.bake.loading.untrusted_files import vet  # slow to import
+    from worldbake_pipeline.bake.loading.untrusted_files import check_untrusted_file  # slow to import
 
     try:
-        vet(path, settings.max_cells, settings.max_upload_bytes)
+        check_untrusted_file(path, settings.max_cells, settings.max_upload_bytes)
         if path.suffix.lower() in documents.SUFFIXES and named_files(documents.read(path)):
             raise InputError(f"{path}: has a key called `file`, and an upload cannot name another file")
     except InputError as error:

@@ -33,7 +33,7 @@ class JobRequest(BaseModel):
     @classmethod
     def _storable(cls, data: Any) -> Any:
         """Refuse what a JSON parser lets in but cannot be stored as it came."""
-        tidied = documents.tidy(data, "request")
+        tidied = documents.normalize_document(data, "request")
         try:
             (text := json.dumps(tidied, allow_nan=False, ensure_ascii=False, default=str)).encode()
         except ValueError:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from worldbake_flows.jobs.admission import client_recipe
+from worldbake_flows.jobs.admission import load_client_recipe
 from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.jobs.errors import ConflictError
 from worldbake_flows.kinds import JobRequest
@@ -45,18 +45,18 @@ class BakeRequest(JobRequest):
     )
 
     def _plan(self, settings: ServiceSettings) -> "Plan":
-        from worldbake_pipeline.bake.limits import check_room
+        from worldbake_pipeline.bake.limits import check_capacity
         from worldbake_pipeline.bake.planning import make_plan
-        from worldbake_pipeline.bake.runner import keeping_changes
+        from worldbake_pipeline.bake.runner import with_edit_replay
 
-        recipe = client_recipe(settings, self.recipe, self.set)
+        recipe = load_client_recipe(settings, self.recipe, self.set)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
-        check_room(plan)
+        check_capacity(plan)
         if self.keep_changes and self.discard_changes:
-            return keeping_changes(plan)  # which refuses that as bad input
+            return with_edit_replay(plan)  # which refuses that as bad input
         try:
             if self.keep_changes:
-                return keeping_changes(plan)
+                return with_edit_replay(plan)
             if not self.discard_changes:
                 refuse_to_lose_changes(plan.folder)
         except InputError as error:
@@ -73,7 +73,7 @@ class BakeRequest(JobRequest):
         return self.model_copy(update={"set": others | {"seed": seed}})
 
     def run(self, context: JobContext) -> dict[str, Any]:
-        from worldbake_flows.prefect.tasks import bake_as_tasks, hands_for
+        from worldbake_flows.prefect.tasks import bake_as_tasks, open_executor
         from worldbake_pipeline.bake.limits import affordable_workers
         from worldbake_pipeline.bake.runner import Progress
 
@@ -85,8 +85,8 @@ class BakeRequest(JobRequest):
         plan = self._plan(context.settings)
         publishing = [name for name, stage in plan.stages.items() if stage.publishes]
         workers = affordable_workers(plan, context.settings.workers)
-        with context.writing(), hands_for(plan, workers, self.runner == "dask") as hands:
-            bake_as_tasks(plan, hands, report)
+        with context.writing(), open_executor(plan, workers, self.runner == "dask") as executor:
+            bake_as_tasks(plan, executor, report)
             manifest = read_manifest(plan.folder)
         result: dict[str, Any] = {"revision": manifest.revision} | (
             {"replay": manifest.replay} if manifest.replay else {}

@@ -12,13 +12,13 @@ from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.uploads import with_uploads
 from worldbake_flows.kinds import JobRequest
 from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.base.open_files import move_over
-from worldbake_pipeline.export.common.archive import zipped
+from worldbake_pipeline.base.open_files import replace_file
+from worldbake_pipeline.export.common.archive import stream_zip
 from worldbake_pipeline.export.writing import check_layers, export_settings, export_window, write_export
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import ObjectPath
-from worldbake_pipeline.store.format.manifest import NAME
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 from worldbake_pipeline.store.history.revisions import open_revision
 from worldbake_pipeline.store.reading.world import World
 
@@ -32,7 +32,7 @@ def _keep_download(archive: Path, path: Path) -> None:
 
         objects.send(path, archive)
     else:
-        move_over(archive, path)
+        replace_file(archive, path)
     downloads = (path.parents[1] / job / path.name for job in files.names(path.parents[1], ".*"))
     found = sorted((stamp[1], one) for one in downloads if (stamp := files.stamp_of(one)))
     for _, old in found[:-KEPT_DOWNLOADS]:
@@ -64,7 +64,7 @@ class ExportRequest(JobRequest, ExportOptions):
 
     def check(self, settings: ServiceSettings) -> None:
         options = self._options(settings)
-        if not files.exists(settings.worlds / self.world / NAME):
+        if not files.exists(settings.worlds / self.world / MANIFEST_FILE):
             raise NotFoundError(f"world: there is none called {self.world}")
         with self._open(settings) as world:
             export_window(world.size, options)
@@ -81,7 +81,7 @@ class ExportRequest(JobRequest, ExportOptions):
             with self._open(context.settings) as world:
                 folder = write_export(world, self._options(context.settings), scratch / self.format, report)
             with (archive := scratch / "export.zip").open("wb") as file:
-                file.writelines(zipped(folder, f"{self.world}-{self.format}"))
+                file.writelines(stream_zip(folder, f"{self.world}-{self.format}"))
             size = archive.stat().st_size
             _keep_download(archive, context.settings.download(context.id))
         finally:

@@ -11,8 +11,8 @@ from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.bake.weather import Spell, SpellPass
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import NAME, RegionFile
-from worldbake_pipeline.store.history.compaction import fold_current
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, RegionFile
+from worldbake_pipeline.store.history.compaction import compact_current
 
 
 class WeatherRequest(JobRequest, Spell):
@@ -24,7 +24,7 @@ class WeatherRequest(JobRequest, Spell):
     collection: ClassVar[str] = "spells"
 
     def check(self, settings: ServiceSettings) -> None:
-        if not files.exists(settings.worlds / self.world / NAME):
+        if not files.exists(settings.worlds / self.world / MANIFEST_FILE):
             raise NotFoundError(f"There is no world called {self.world}.")
 
     def run(self, context: JobContext) -> dict[str, Any]:
@@ -34,7 +34,7 @@ class WeatherRequest(JobRequest, Spell):
 
         self.check(context.settings)
         with context.writing():
-            manifest = fold_current(context.world)
+            manifest = compact_current(context.world)
             if any(entry.get("job") == context.id for entry in manifest.log):  # killed just after publishing
                 return {"revision": manifest.revision}
             spell_pass, regions = SpellPass(context.world, manifest, self), list[RegionFile]()

@@ -22,17 +22,17 @@ from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
 
 from worldbake_flows.flows import FLOWS
-from worldbake_flows.jobs.schedules import SCHEDULE_TAG, Schedule, Timetable
-from worldbake_flows.jobs.store import Ledger
-from worldbake_flows.prefect.standalone import reachable_server
+from worldbake_flows.jobs.schedules import SCHEDULE_TAG, Schedule, ScheduleStore
+from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.prefect.standalone import connect_to_prefect
 from worldbake_flows.settings import DEPLOYED_DATA, NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import faults
+from worldbake_pipeline.base.validation import field_errors
 
-PAGE = 200  # of Prefect's lists
+PAGE_SIZE = 200  # of Prefect's lists
 
 
-def _timing(schedule: Schedule) -> CronSchedule | IntervalSchedule:
+def _prefect_schedule(schedule: Schedule) -> CronSchedule | IntervalSchedule:
     if schedule.cron:
         return CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
     interval = timedelta(seconds=schedule.interval or 0)
@@ -42,13 +42,13 @@ def _timing(schedule: Schedule) -> CronSchedule | IntervalSchedule:
 class Deployments:
     """One service's deployments. Several services may share a Prefect server, each with a pool of its own."""
 
-    def __init__(self, ledger: Ledger, client: SyncPrefectClient) -> None:
-        self._ledger, self._client, self._timetable = ledger, client, Timetable(ledger)
+    def __init__(self, job_store: JobStore, client: SyncPrefectClient) -> None:
+        self._job_store, self._client, self._schedule_store = job_store, client, ScheduleStore(job_store)
         self.of_flow: dict[str, UUID] = {}
         self.of_schedule: dict[str, UUID] = {}
 
     def wanted(self) -> tuple[str, dict[str, Schedule]]:
-        return self._ledger.pool(), self._timetable.all()
+        return self._job_store.pool(), self._schedule_store.all()
 
     def make_pool(self, pool: str) -> None:
         try:
@@ -60,7 +60,7 @@ class Deployments:
 
     def _deploy(self, existing: dict[str | None, UUID], kind: str, pool: str, schedule: Schedule | None) -> UUID:
         """One that is up to date is left alone, with whatever an operator has changed in it."""
-        flow, settings = FLOWS[kind], self._ledger.settings
+        flow, settings = FLOWS[kind], self._job_store.settings
         schema = flow.parameters.model_dump_for_openapi()
         # A stock worker runs each flow in an empty folder, and so must be told where the data is, if any is on disk.
         variables = {} if settings.store and settings.database_url else {"env": {DEPLOYED_DATA: str(settings.data)}}
@@ -68,12 +68,14 @@ class Deployments:
         version = f"{metadata.version('worldbake')}+{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
         if version in existing:
             return existing[version]
-        own: dict[str, Any] = {"name": pool, "tags": [self._ledger.tag]}
+        own: dict[str, Any] = {"name": pool, "tags": [self._job_store.tag]}
         if schedule:
             own = {
-                "name": f"{schedule.name} ({self._ledger.tag})",
-                "tags": [self._ledger.tag, SCHEDULE_TAG + schedule.name],
-                "schedules": [DeploymentScheduleCreate(schedule=_timing(schedule), active=not schedule.paused)],
+                "name": f"{schedule.name} ({self._job_store.tag})",
+                "tags": [self._job_store.tag, SCHEDULE_TAG + schedule.name],
+                "schedules": [
+                    DeploymentScheduleCreate(schedule=_prefect_schedule(schedule), active=not schedule.paused)
+                ],
                 "parameters": schedule.request().model_dump(mode="json"),
                 "paused": schedule.paused,
             }
@@ -94,9 +96,10 @@ class Deployments:
 
     def synchronise(self, pool: str, schedules: dict[str, Schedule]) -> None:
         self.make_pool(pool)
-        ours = DeploymentFilter(tags=DeploymentFilterTags(all_=[self._ledger.tag]))
+        ours = DeploymentFilter(tags=DeploymentFilterTags(all_=[self._job_store.tag]))
         pages = (
-            self._client.read_deployments(deployment_filter=ours, offset=start) for start in itertools.count(0, PAGE)
+            self._client.read_deployments(deployment_filter=ours, offset=start)
+            for start in itertools.count(0, PAGE_SIZE)
         )
         found = [deployment for page in itertools.takewhile(bool, pages) for deployment in page]
         existing = {deployment.version: deployment.id for deployment in found if deployment.work_pool_name == pool}
@@ -105,8 +108,8 @@ class Deployments:
             try:
                 self.of_schedule[name] = self._deploy(existing, schedule.job.get("kind", "bake"), pool, schedule)
             except (ValidationError, InputError) as error:
-                cause = faults(error)[0].cause if isinstance(error, ValidationError) else str(error)
-                self._timetable.change(name, error=cause)
+                cause = field_errors(error)[0].cause if isinstance(error, ValidationError) else str(error)
+                self._schedule_store.change(name, error=cause)
         for spare in {deployment.id for deployment in found} - {*self.of_flow.values(), *self.of_schedule.values()}:
             with suppress(ObjectNotFound):
                 self._client.delete_deployment(spare)
@@ -116,10 +119,10 @@ def deploy(settings: ServiceSettings, pool: str | None) -> list[str]:
     """Make a pool the service's own, and register the flows on it. Returns the deployments' names."""
     if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
         raise InputError("--pool: a name may hold only letters, digits, dots, dashes and underscores")
-    ledger = Ledger(settings)
-    with reachable_server() as client:
-        deployments = Deployments(ledger, client)
-        deployments.make_pool(pool := pool or ledger.pool())
-        ledger.database.set_fact("pool", pool)
+    job_store = JobStore(settings)
+    with connect_to_prefect() as client:
+        deployments = Deployments(job_store, client)
+        deployments.make_pool(pool := pool or job_store.pool())
+        job_store.database.set_fact("pool", pool)
         deployments.synchronise(*deployments.wanted())
     return [f"{kind}/{pool}" for kind in deployments.of_flow]

@@ -3,7 +3,7 @@
 import os
 
 
-def keep_private() -> None:
+def disable_telemetry() -> None:
     """Prefect reports usage by default. Nothing in worldbake does."""
     os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
     os.environ["DO_NOT_TRACK"] = "1"

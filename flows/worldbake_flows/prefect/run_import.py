@@ -6,10 +6,10 @@ from prefect.client.schemas.objects import FlowRun
 from pydantic import ValidationError
 
 from worldbake_flows.jobs.errors import ConflictError
-from worldbake_flows.jobs.schedules import SCHEDULE_TAG, Timetable
-from worldbake_flows.jobs.store import Entry, Ledger
+from worldbake_flows.jobs.schedules import SCHEDULE_TAG, ScheduleStore
+from worldbake_flows.jobs.store import JobRecord, JobStore
 from worldbake_flows.kinds import JobRequest, kinds
-from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.base.validation import to_input_error
 
 RUN_KEY = "worldbake job "  # and its id: the idempotency key of a run that was made for a job
 
@@ -19,25 +19,27 @@ def job_id_of(run: FlowRun) -> str:
     return key.removeprefix(RUN_KEY) if key.startswith(RUN_KEY) else str(run.id)
 
 
-def request_of(kind: str, parameters: dict[str, Any]) -> JobRequest:
+def parse_request(kind: str, parameters: dict[str, Any]) -> JobRequest:
     try:
         return kinds()[kind].model_validate({name: value for name, value in parameters.items() if value is not None})
     except ValidationError as error:
-        raise explain(error) from None
+        raise to_input_error(error) from None
 
 
-def admit(ledger: Ledger, run: FlowRun, request: JobRequest) -> Entry:
+def import_run(job_store: JobStore, run: FlowRun, request: JobRequest) -> JobRecord:
     """The run's job. A schedule's seed is drawn here and stored, so a run that resumes keeps it."""
-    with ledger.database.transaction():
-        if known := ledger.find(job_id_of(run)):
+    with job_store.database.transaction():
+        if known := job_store.find(job_id_of(run)):
             return known
         asked = request.model_dump(mode="json")
-        job = Entry(id=job_id_of(run), flow_run_id=str(run.id), kind=request.kind, world=request.world, request=asked)
+        job = JobRecord(
+            id=job_id_of(run), flow_run_id=str(run.id), kind=request.kind, world=request.world, request=asked
+        )
         job.detached, job.dispatched = run.deployment_id is None, True
         for name in (tag.removeprefix(SCHEDULE_TAG) for tag in run.tags if tag.startswith(SCHEDULE_TAG)):
-            schedule = Timetable(ledger).get(name)
-            if any(other.schedule == name and other.state == "queued" for other in ledger.unfinished()):
+            schedule = ScheduleStore(job_store).get(name)
+            if any(other.schedule == name and other.state == "queued" for other in job_store.unfinished()):
                 raise ConflictError("An earlier run of this schedule is still waiting.")
             job.schedule, job.keep_revisions = name, schedule.keep_revisions
             job.asked, job.request = asked, schedule.seeded(request).model_dump(mode="json")
-        return ledger.add(job)
+        return job_store.add(job)

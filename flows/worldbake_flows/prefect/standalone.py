@@ -24,10 +24,10 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from worldbake_flows.prefect.tasks import bake_as_tasks, hands_for
+from worldbake_flows.prefect.tasks import bake_as_tasks, open_executor
 from worldbake_flows.processes.interrupts import children_ignore_ctrl_c
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.runner import Listener
+from worldbake_pipeline.bake.runner import ProgressListener
 from worldbake_pipeline.base.errors import WorldbakeError
 
 # Prefect's own 20 s is too short for a first start, which creates the database.
@@ -36,7 +36,7 @@ RECORDING_SECONDS = 20  # the longest that a bake, once it has ended, waits for 
 
 
 @contextmanager
-def reachable_server() -> Iterator[SyncPrefectClient]:
+def connect_to_prefect() -> Iterator[SyncPrefectClient]:
     """A client of the server at PREFECT_API_URL."""
     try:
         with get_client(sync_client=True) as client:
@@ -52,7 +52,7 @@ def reachable_server() -> Iterator[SyncPrefectClient]:
 def _server() -> Iterator[None]:
     """The server at PREFECT_API_URL, or else one of our own, on loopback and behind a password."""
     if PREFECT_API_URL.value():
-        with reachable_server():
+        with connect_to_prefect():
             pass
         yield
         return
@@ -89,19 +89,19 @@ def _wait_until_recorded(run: UUID, tasks: int) -> None:
             time.sleep(0.1)
 
 
-def run_with_prefect(plan: Plan, workers: int, listener: Listener | None, dask: bool = False) -> None:
+def run_with_prefect(plan: Plan, workers: int, listener: ProgressListener | None, dask: bool = False) -> None:
     is_embedded, begun, runs = not PREFECT_API_URL.value(), set[Task](), list[UUID]()
-    with hands_for(plan, workers, dask) as hands, _server():
+    with open_executor(plan, workers, dask) as executor, _server():
 
         def run_noted(batch: Sequence[Task]) -> list[bool]:
             begun.add(batch[0])
-            return hands.run(batch)
+            return executor.run(batch)
 
         @flow(name="bake", persist_result=False)
         def bake(world: str, recipe: dict[str, Any]) -> None:
             """Bake one world. The parameters record what was asked for."""
             runs.append(UUID(flow_run.id))
-            bake_as_tasks(plan, hands._replace(run=run_noted), listener)
+            bake_as_tasks(plan, executor._replace(run=run_noted), listener)
 
         try:
             bake(str(plan.folder), plan.recipe.model_dump(mode="json"))

@@ -11,9 +11,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from worldbake_flows.dask.executor import Hands, here, on_cluster
+from worldbake_flows.dask.executor import TaskExecutor, dask_executor, local_executor
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.runner import Listener, Progress, run_plan
+from worldbake_pipeline.bake.runner import Progress, ProgressListener, run_plan
 from worldbake_pipeline.base.errors import InputError, UnavailableError
 from worldbake_pipeline.store.format.manifest import read_manifest
 
@@ -23,7 +23,7 @@ RETRY_DELAYS = [1.0, 5.0]
 _work: ContextVar[Callable[[int], list[bool]]] = ContextVar("work")
 
 
-def _worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
+def _should_retry(_task: Any, _run: Any, state: Any) -> bool:
     """A store that is away is waited for by the job as a whole."""
     return not isinstance(state.data, InputError | UnavailableError)
 
@@ -31,7 +31,7 @@ def _worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
 @task(
     retries=len(RETRY_DELAYS),
     retry_delay_seconds=RETRY_DELAYS,
-    retry_condition_fn=_worth_retrying,
+    retry_condition_fn=_should_retry,
     cache_policy=NO_CACHE,
     persist_result=False,
 )
@@ -39,22 +39,22 @@ def _bake_task(batch: int) -> list[bool]:
     return _work.get()(batch)
 
 
-def _name(batch: Sequence[Task]) -> str:
+def _batch_name(batch: Sequence[Task]) -> str:
     return batch[0].name + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
 
 
-def _run_stage(hands: Hands, threads: ThreadPoolTaskRunner[Any], parts: Sequence[Task]) -> Iterator[bool]:
-    batches = hands.batches(parts)
+def _run_stage(executor: TaskExecutor, threads: ThreadPoolTaskRunner[Any], parts: Sequence[Task]) -> Iterator[bool]:
+    batches = executor.batches(parts)
 
     def work(number: int) -> list[bool]:
-        reused, batch = hands.run(batches[number]), batches[number]
-        get_run_logger().info("%s: %s (%s)", _name(batch), "reused" if all(reused) else "baked", batch[0].key)
+        reused, batch = executor.run(batches[number]), batches[number]
+        get_run_logger().info("%s: %s (%s)", _batch_name(batch), "reused" if all(reused) else "baked", batch[0].key)
         return reused
 
     token, futures = _work.set(work), list[PrefectFuture[list[bool]]]()
     try:
         for number, batch in enumerate(batches):
-            named = _bake_task.with_options(name=batch[0].stage, task_run_name=_name(batch))
+            named = _bake_task.with_options(name=batch[0].stage, task_run_name=_batch_name(batch))
             futures.append(threads.submit(named, {"batch": number}))
     finally:
         _work.reset(token)
@@ -62,7 +62,7 @@ def _run_stage(hands: Hands, threads: ThreadPoolTaskRunner[Any], parts: Sequence
         yield from future.result()
 
 
-def _summary(plan: Plan, stages: Sequence[Progress]) -> str:
+def _summary_markdown(plan: Plan, stages: Sequence[Progress]) -> str:
     manifest = read_manifest(plan.folder)
     lines = [
         f"Revision {manifest.revision}: {manifest.size[0]} × {manifest.size[1]} cells, seed {plan.recipe.seed}.",
@@ -79,18 +79,18 @@ def _summary(plan: Plan, stages: Sequence[Progress]) -> str:
     return "\n".join(lines)
 
 
-def hands_for(plan: Plan, workers: int, dask: bool) -> AbstractContextManager[Hands]:
-    return on_cluster(plan, workers) if dask else nullcontext(here(plan, workers))
+def open_executor(plan: Plan, workers: int, dask: bool) -> AbstractContextManager[TaskExecutor]:
+    return dask_executor(plan, workers) if dask else nullcontext(local_executor(plan, workers))
 
 
-def bake_as_tasks(plan: Plan, hands: Hands, listener: Listener | None) -> None:
+def bake_as_tasks(plan: Plan, executor: TaskExecutor, listener: ProgressListener | None) -> None:
     """Run a plan as tasks of the calling flow. The caller holds the folder's lock."""
-    with ThreadPoolTaskRunner[Any](hands.at_once) as threads:
+    with ThreadPoolTaskRunner[Any](executor.concurrency) as threads:
         try:
-            stages = run_plan(plan, lambda parts: _run_stage(hands, threads, parts), listener)
+            stages = run_plan(plan, lambda parts: _run_stage(executor, threads, parts), listener)
         except KeyboardInterrupt:  # Ctrl+C ends local Dask workers too, and the threads would wait for them for ever
-            hands.abandon()
+            executor.abandon()
             raise
     create_markdown_artifact(
-        _summary(plan, stages), key="bake-summary", description="What was baked, and how long it took."
+        _summary_markdown(plan, stages), key="bake-summary", description="What was baked, and how long it took."
     )

@@ -59,7 +59,7 @@ def _asked_to_stop() -> bool:
     return False
 
 
-def _end_with(pid: int) -> None:
+def _exit_with_parent(pid: int) -> None:
     with suppress(psutil.Error):
         parent, asked = psutil.Process(pid), False
         while parent.is_running() and (sys.platform == "win32" or parent.status() != psutil.STATUS_ZOMBIE):
@@ -70,7 +70,7 @@ def _end_with(pid: int) -> None:
 
 
 def run(parent: str, module: str, *arguments: str) -> None:
-    threading.Thread(target=_end_with, args=(int(parent),), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(int(parent),), daemon=True).start()
     gc.disable()  # imports make little garbage, and looking for it takes a sixth of their time
     main = importlib.import_module(module).main
     gc.freeze()

@@ -25,10 +25,10 @@ from prefect.settings import PREFECT_API_REQUEST_TIMEOUT, PREFECT_CLIENT_MAX_RET
 from prefect.states import Cancelled, Failed, Pending, Scheduled
 
 from worldbake_flows.jobs.errors import ConflictError
-from worldbake_flows.jobs.schedules import Timetable
-from worldbake_flows.jobs.store import MOST_CRASHES, Entry, Ledger, first_in_line, now
-from worldbake_flows.prefect.deployments import PAGE, Deployments
-from worldbake_flows.prefect.run_import import RUN_KEY, admit, job_id_of, request_of
+from worldbake_flows.jobs.schedules import ScheduleStore
+from worldbake_flows.jobs.store import MAX_CRASHES, JobRecord, JobStore, now, startable_jobs
+from worldbake_flows.prefect.deployments import PAGE_SIZE, Deployments
+from worldbake_flows.prefect.run_import import RUN_KEY, import_run, job_id_of, parse_request
 from worldbake_flows.processes.logs import configure_logs
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
@@ -46,12 +46,12 @@ logger = logging.getLogger("worldbake.worker")
 
 
 class Dispatcher:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self._settings, self._name = ledger, ledger.settings, secrets.token_hex(6)
+    def __init__(self, job_store: JobStore) -> None:
+        self.job_store, self._settings, self._name = job_store, job_store.settings, secrets.token_hex(6)
         # The loop is its own retry.
         with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0, PREFECT_API_REQUEST_TIMEOUT: 15}):
             self._client = get_client(sync_client=True)
-        self._deployments = Deployments(ledger, self._client)
+        self._deployments = Deployments(job_store, self._client)
         self._deployed: tuple[object, float] = None, 0.0  # the pool and schedules that Prefect was last given, and when
         # By job and kind of sign, a heartbeat or a state: its latest value, and when that was first seen.
         self._signs: dict[tuple[str, str], tuple[object, float]] = {}
@@ -61,13 +61,13 @@ class Dispatcher:
         self.scheduled = 0  # it rises whenever a run is ready for a worker
         self.queued = False  # whether any job is, for a worker whose dispatcher does not lead
 
-    def _still_for(self, job: Entry, what: str, sign: object) -> float:
+    def _still_for(self, job: JobRecord, what: str, sign: object) -> float:
         """The seconds for which this process has seen the same sign, so that no two clocks need agree."""
         if self._signs.get((job.id, what), (None,))[0] != sign:
             self._signs[job.id, what] = sign, time.monotonic()
         return time.monotonic() - self._signs[job.id, what][1]
 
-    def _is_dead(self, job: Entry) -> bool:
+    def _is_dead(self, job: JobRecord) -> bool:
         """A job on this machine is dead once its lock is free, and any other once its lease has run out."""
         silent = self._still_for(job, "beats", (job.worker, job.beats)) > self._settings.lease_seconds
         if not (path := self._settings.attempt_lock(job.worker or "")).exists():
@@ -78,12 +78,12 @@ class Dispatcher:
         except filelock.Timeout:
             return False
 
-    def _release_the_dead(self, jobs: list[Entry]) -> None:
+    def _release_the_dead(self, jobs: list[JobRecord]) -> None:
         known = {job.id for job in jobs}
         self._signs = {key: sign for key, sign in self._signs.items() if key[0] in known}
         for job in jobs:
             if job.state == "running" and self._is_dead(job):
-                self.ledger.release(job, "its process was killed, or went silent", crashed=True)
+                self.job_store.release(job, "its process was killed, or went silent", crashed=True)
                 files.remove_unless_open(self._settings.attempt_lock(job.worker or ""))
 
     def _force(self, run: FlowRun, state: State[None]) -> None:
@@ -93,15 +93,15 @@ class Dispatcher:
     def _admit_due_runs(self) -> None:
         """Make a job of each run that is due, or skip the run, without waiting for a worker to be free."""
         kinds = {deployment: kind for kind, deployment in self._deployments.of_flow.items()}
-        schedules = Timetable(self.ledger).all()
+        schedules = ScheduleStore(self.job_store).all()
         for name in self._deployments.of_schedule.keys() & schedules.keys():
             kinds[self._deployments.of_schedule[name]] = schedules[name].job.get("kind", "bake")
         for due in self._client.get_scheduled_flow_runs_for_deployments(list(kinds), now()):
-            if self.ledger.find(job_id_of(run := FlowRun.model_validate(dict(due)))):
+            if self.job_store.find(job_id_of(run := FlowRun.model_validate(dict(due)))):
                 continue
             try:
                 assert run.deployment_id
-                admit(self.ledger, run, request_of(kinds[run.deployment_id], run.parameters))
+                import_run(self.job_store, run, parse_request(kinds[run.deployment_id], run.parameters))
                 self.scheduled += 1
             except UnavailableError:
                 raise
@@ -111,7 +111,7 @@ class Dispatcher:
                 logger.warning("run skipped: %s", error, extra={"facts": {"run": run.name}})
                 self._force(run, Cancelled(name="Skipped", message=str(error)))
 
-    def _create_run(self, job: Entry, first: bool) -> None:
+    def _create_run(self, job: JobRecord, first: bool) -> None:
         deployment = self._deployments.of_schedule.get(job.schedule or "") or self._deployments.of_flow[job.kind]
         try:
             run = self._client.create_flow_run_from_deployment(
@@ -126,26 +126,26 @@ class Dispatcher:
                 return self._false_start(job, f"Prefect refused its run: {error.response.text[:500]}")
             self._deployed = None, 0.0
             raise
-        with self.ledger.editing(job.id) as edited:
+        with self.job_store.editing(job.id) as edited:
             edited.flow_run_id, edited.dispatched, edited.settled = str(run.id), first, False
         self.scheduled += first
 
-    def _false_start(self, job: Entry, cause: str) -> None:
+    def _false_start(self, job: JobRecord, cause: str) -> None:
         """A run that never began its job is scheduled again, and after too many the job fails."""
-        with self.ledger.editing(job.id) as edited:
+        with self.job_store.editing(job.id) as edited:
             if edited.state == "queued" and edited.attempts == job.attempts:
                 edited.false_starts, edited.dispatched = edited.false_starts + 1, False
-                if edited.false_starts >= MOST_CRASHES:
+                if edited.false_starts >= MAX_CRASHES:
                     edited.end("failed", self._settings.without_paths(f"It could not be started. {cause}"))
 
-    def _tend_queued(self, job: Entry, run: FlowRun, first: bool) -> None:
+    def _tend_queued(self, job: JobRecord, run: FlowRun, first: bool) -> None:
         assert run.state
         parked, stuck = run.state.name == QUEUED, self._still_for(job, "state", run.state.id)
         if not first:
             if not parked:
                 self._force(run, Pending(name=QUEUED))
         elif parked or not job.dispatched:
-            with self.ledger.editing(job.id) as edited:  # before a worker can take it, and give it back
+            with self.job_store.editing(job.id) as edited:  # before a worker can take it, and give it back
                 edited.dispatched = edited.state == "queued"
             if edited.dispatched:
                 self._force(run, Scheduled(scheduled_time=job.created))  # workers take the earliest first
@@ -155,19 +155,19 @@ class Dispatcher:
         elif not run.state.is_scheduled() and stuck > START_LEASES * self._settings.lease_seconds:
             self._false_start(job, "A worker took it, and never began.")
 
-    def _settle(self, job: Entry, run: FlowRun | None) -> None:
+    def _settle(self, job: JobRecord, run: FlowRun | None) -> None:
         """Give the run of a job that is over the same ending."""
         ending = StateType(job.state.upper())
         if run and run.state_type != ending:
             if job.state != "cancelled" and job.finished and now() - job.finished < GRACE:
                 return
             self._force(run, State[None](type=ending, message=job.error))
-        with self.ledger.editing(job.id) as edited:
+        with self.job_store.editing(job.id) as edited:
             edited.settled = edited.over
 
     def _tend_runs(self) -> None:
-        jobs = self.ledger.unsettled()[:PAGE]
-        ids, first = [UUID(job.flow_run_id) for job in jobs if job.flow_run_id], first_in_line(jobs)
+        jobs = self.job_store.unsettled()[:PAGE_SIZE]
+        ids, first = [UUID(job.flow_run_id) for job in jobs if job.flow_run_id], startable_jobs(jobs)
         found = self._client.read_flow_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=ids))) if ids else []
         runs = {str(run.id): run for run in found}
         for job in jobs:
@@ -176,7 +176,7 @@ class Dispatcher:
                 self._settle(job, run)
             elif run and run.state_type in (StateType.CANCELLING, StateType.CANCELLED) and not job.publishing:
                 with suppress(ConflictError):
-                    self.ledger.cancel(job.id)
+                    self.job_store.cancel(job.id)
             elif job.state == "queued" and not job.detached:
                 if run and not run.deployment_id:  # an earlier release's, or its schedule has gone: no worker takes it
                     self._client.delete_flow_run(run.id)
@@ -186,13 +186,13 @@ class Dispatcher:
                     self._create_run(job, job.id in first)
 
     def _forget_old_jobs(self) -> None:
-        for job in self.ledger.oldest_beyond_history():
+        for job in self.job_store.expired_jobs():
             if job.flow_run_id and not job.detached:
                 with suppress(ObjectNotFound):
                     self._client.delete_flow_run(UUID(job.flow_run_id))
             files.remove_unless_open(self._settings.download(job.id))
             shutil.rmtree(self._settings.job_folder(job.id), ignore_errors=True)
-            self.ledger.forget(job.id)
+            self.job_store.forget(job.id)
 
     def _count_workers(self, pool: str) -> int:
         return sum(
@@ -207,7 +207,7 @@ class Dispatcher:
         if time.monotonic() - self._renewed > RENEW_SECONDS or not self._workers:
             self._client.read_flows(limit=1)  # one that cannot reach Prefect leaves the lead to another
             self._workers = self._count_workers(pool) if self._deployed[0] else 0
-            leads = self.ledger.lead(self._name, LEAD_SECONDS, self._workers)
+            leads = self.job_store.lead(self._name, LEAD_SECONDS, self._workers)
             self._renewed = time.monotonic() if leads else 0.0
         if self._renewed:
             if wanted != self._deployed[0] or time.monotonic() - self._deployed[1] > RECHECK_SECONDS:
@@ -229,7 +229,7 @@ class Dispatcher:
     def _step_down(self) -> None:
         with suppress(WorldbakeError):
             if self._renewed:
-                self.ledger.lead(self._name, 0, 0)
+                self.job_store.lead(self._name, 0, 0)
         self._renewed, self._deployed = 0.0, (None, 0.0)
 
     def run(self, wanted: Callable[[], bool] = lambda: True) -> None:
@@ -239,7 +239,7 @@ class Dispatcher:
         try:
             while wanted():
                 try:
-                    self._release_the_dead(jobs := self.ledger.unfinished())
+                    self._release_the_dead(jobs := self.job_store.unfinished())
                     news = [(job.id, job.state) for job in jobs]
                     self.queued = any(job.state == "queued" for job in jobs)
                     if time.monotonic() >= due or (news != seen and not self._complaint):
@@ -260,4 +260,4 @@ def main(settings: ServiceSettings) -> None:
     """For an API whose workers are Prefect's stock ones."""
     configure_logs(settings, process="dispatcher")
     with suppress(KeyboardInterrupt):
-        Dispatcher(Ledger(settings)).run()
+        Dispatcher(JobStore(settings)).run()

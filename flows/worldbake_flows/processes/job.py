@@ -22,7 +22,7 @@ from worldbake_flows.settings import load_settings
 NICENESS = 5  # readers come first
 
 
-def _end_with_worker() -> None:
+def _exit_with_worker() -> None:
     worker = multiprocessing.parent_process()
     assert worker
     worker.join()
@@ -33,7 +33,7 @@ def main(orders: Connection) -> None:
     """The worker sends the run's environment, as it would give it to a new process."""
     gc.freeze()  # or a collection would walk, and so copy, all that this process shares with the one it was forked from
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker
-    threading.Thread(target=_end_with_worker, daemon=True).start()
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
     if sys.platform == "win32":
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     else:

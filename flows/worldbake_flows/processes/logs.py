@@ -29,7 +29,7 @@ class _Formatter(logging.Formatter):
         return f"{time} {line['level']:<7} {line['message']}{pairs}\n{trace}".rstrip()
 
 
-def _worth_logging(record: logging.LogRecord) -> bool:
+def _should_log(record: logging.LogRecord) -> bool:
     return not record.getMessage().startswith(("Finished in state Completed", "View at "))
 
 
@@ -38,7 +38,7 @@ def configure_logs(settings: ServiceSettings, **facts: Any) -> None:
     handler = logging.StreamHandler()
     as_json = settings.log_format == "json" or (settings.log_format == "auto" and not sys.stderr.isatty())
     handler.setFormatter(_Formatter(as_json, facts))
-    handler.addFilter(_worth_logging)
+    handler.addFilter(_should_log)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     # This one of Prefect's has a handler and a format of its own.
     logging.getLogger("prefect._internal").handlers.clear()
@@ -48,7 +48,7 @@ def configure_logs(settings: ServiceSettings, **facts: Any) -> None:
 
 
 @contextmanager
-def keeping_logs() -> Iterator[None]:
+def preserve_log_handlers() -> Iterator[None]:
     """For a late import of Prefect, which replaces the handlers of the whole process."""
     loggers = map(logging.getLogger, ("", "uvicorn", "uvicorn.error", "fastapi"))
     kept = [(logger, logger.handlers[:], logger.level, logger.propagate) for logger in loggers]
@@ -60,7 +60,7 @@ def keeping_logs() -> Iterator[None]:
             logger.setLevel(level)
 
 
-class _Copier(logging.Handler):
+class _JobLogHandler(logging.Handler):
     def __init__(self, write: Callable[[str, str], None], run: str | None) -> None:
         super().__init__(logging.INFO)
         self._write, self._run = write, run
@@ -71,15 +71,15 @@ class _Copier(logging.Handler):
         return True
 
     def emit(self, record: logging.LogRecord) -> None:
-        if _worth_logging(record) and str(getattr(record, "flow_run_id", self._run)) == self._run:
+        if _should_log(record) and str(getattr(record, "flow_run_id", self._run)) == self._run:
             with suppress(WorldbakeError):  # the database is away
                 self._write(record.levelname.lower(), record.getMessage())
 
 
 @contextmanager
-def copying_to(write: Callable[[str, str], None], job: str, run: str | None) -> Iterator[None]:
+def copy_job_logs(write: Callable[[str, str], None], job: str, run: str | None) -> Iterator[None]:
     """Give `write` the level and the text of a job's lines. Prefect has them too, but it may be down."""
-    root, copier = logging.getLogger(), _Copier(write, run)
+    root, copier = logging.getLogger(), _JobLogHandler(write, run)
     for handler in root.handlers:
         if isinstance(handler.formatter, _Formatter):
             handler.formatter.facts["job"] = job

@@ -17,7 +17,7 @@ from worldbake_pipeline.base.errors import WorldbakeError
 
 HEAD_START = 0.5  # seconds in which the API has the cores to itself, for its first tiles
 STOP_SECONDS = 4
-LONGEST_PAUSE = 30.0
+MAX_RESTART_DELAY = 30.0
 
 logger = logging.getLogger("worldbake.supervisor")
 
@@ -78,7 +78,7 @@ class Supervisor:
                 pass
             children.stop(child, STOP_SECONDS)
             if not self._stopping.is_set():
-                pause = min(max(2 * pause, 1.0), LONGEST_PAUSE) if time.monotonic() - born < 60 else 1.0
+                pause = min(max(2 * pause, 1.0), MAX_RESTART_DELAY) if time.monotonic() - born < 60 else 1.0
                 logger.error("%s ended with status %s, and restarts in %g s", name, child.returncode, pause)
 
     def start(self) -> None:

@@ -18,7 +18,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import PrefectException
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
-from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.processes import job
 from worldbake_flows.processes.dispatcher import Dispatcher
 from worldbake_flows.processes.logs import configure_logs
@@ -31,19 +31,19 @@ QUERY_SECONDS, IDLE_QUERY_SECONDS = 1.0, 10.0  # between looks for runs, while a
 logger = logging.getLogger("worldbake.worker")
 
 
-class _Processes:
+class _FlowProcesses:
     """Those that run flows, and the one that waits for the next.
 
     On Linux each is forked from a server that has done the imports and nothing else, which saves seconds a job.
     Elsewhere forking is absent or unsafe.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self.running = ledger, set[str]()
+    def __init__(self, job_store: JobStore) -> None:
+        self._job_store, self.running = job_store, set[str]()
         self._context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
         self._context.set_forkserver_preload([job.__name__, "worldbake_flows.flows"])
         # The second keeps a user's own modules, in the working folder, from being imported instead of ours.
-        os.environ.update({f"{PREFIX}DATA": str(ledger.settings.data), "PYTHONSAFEPATH": "1"})
+        os.environ.update({f"{PREFIX}DATA": str(job_store.settings.data), "PYTHONSAFEPATH": "1"})
         self._spare = self._start()
 
     def _start(self) -> tuple[BaseProcess, Connection]:
@@ -72,16 +72,16 @@ class _Processes:
     def stop(self) -> None:
         """Put their jobs back in the queue, and kill them. Any moment is safe: files are whole or absent."""
         with suppress(WorldbakeError):
-            for entry in self._ledger.unfinished():
+            for entry in self._job_store.unfinished():
                 if entry.flow_run_id in self.running:
-                    self._ledger.release(entry, "the service was stopped", crashed=False)
+                    self._job_store.release(entry, "the service was stopped", crashed=False)
         for process in reversed(psutil.Process().children(recursive=True)):  # each before its parent, which reaps it
             with suppress(psutil.Error):
                 process.kill()
                 process.wait(1)
 
 
-async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _Processes, limit: int) -> None:
+async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _FlowProcesses, limit: int) -> None:
     """Until the service moves to another pool. Unlike `start`, this outlasts any outage of Prefect, as its jobs do."""
     worker = ProcessWorker(pool, prefetch_seconds=0, limit=limit, heartbeat_interval_seconds=HEARTBEAT_SECONDS)
     worker.run = processes.run  # type: ignore[method-assign]
@@ -100,7 +100,7 @@ async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _Processes
             await asyncio.sleep(TICK_SECONDS)
 
 
-async def _work(dispatcher: Dispatcher, processes: _Processes, limit: int) -> None:
+async def _work(dispatcher: Dispatcher, processes: _FlowProcesses, limit: int) -> None:
     while True:
         if dispatcher.pool:  # by then, jobs that were interrupted are back at the head of the queue
             await _work_in_pool(dispatcher.pool, dispatcher, processes, limit)
@@ -111,8 +111,8 @@ def main(settings: ServiceSettings) -> None:
     """Work until SIGTERM or SIGINT, with the Prefect server at PREFECT_API_URL."""
     configure_logs(settings, process="worker")
     logging.getLogger("prefect").setLevel(logging.WARNING)
-    dispatcher = Dispatcher(Ledger(settings))
-    processes, status = _Processes(dispatcher.ledger), 1
+    dispatcher = Dispatcher(JobStore(settings))
+    processes, status = _FlowProcesses(dispatcher.job_store), 1
     # Prefect's worker has a thread of its own, so that a stop never waits for a server that does not answer.
     work = _work(dispatcher, processes, settings.concurrent_jobs)
     thread = threading.Thread(target=asyncio.run, args=(work,), name="worker", daemon=True)

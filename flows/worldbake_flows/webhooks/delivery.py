@@ -13,8 +13,8 @@ from typing import Any
 from sqlalchemy import select
 
 from worldbake_flows.database.tables import deliveries
-from worldbake_flows.jobs.store import Ledger
-from worldbake_flows.webhooks.store import Webhook, Webhooks
+from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.webhooks.store import Webhook, WebhookStore
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 POLL_SECONDS, ANSWER_SECONDS = 0.25, 15.0
@@ -40,7 +40,7 @@ async def _post(webhook: Webhook, message: Any) -> str | None:
     try:
         async with (
             asyncio.timeout(ANSWER_SECONDS),
-            httpx.AsyncClient(verify=await asyncio.to_thread(_trust), timeout=None, trust_env=False) as client,
+            httpx.AsyncClient(verify=await asyncio.to_thread(_ssl_context), timeout=None, trust_env=False) as client,
             client.stream("POST", str(webhook.url), content=message.body, headers=headers) as response,
         ):
             return None if response.is_success else f"it answered {response.status_code}"
@@ -51,13 +51,13 @@ async def _post(webhook: Webhook, message: Any) -> str | None:
 
 
 @functools.cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-class Courier:
-    def __init__(self, ledger: Ledger) -> None:
-        self._database, self._settings = ledger.database, ledger.settings
+class WebhookDelivery:
+    def __init__(self, job_store: JobStore) -> None:
+        self._database, self._settings = job_store.database, job_store.settings
 
     def _due(self) -> set[str]:
         return {
@@ -73,7 +73,7 @@ class Courier:
             for message in self._database.run(due.order_by(deliveries.c.due, deliveries.c.number).limit(1)):
                 own = deliveries.update().where(deliveries.c.number == message.number)
                 self._database.run(own.values(due=time.time() + CLAIM_SECONDS))
-                return Webhooks(self._database).get(name), message
+                return WebhookStore(self._database).get(name), message
         return None
 
     def _record(self, message: Any, error: str | None) -> None:

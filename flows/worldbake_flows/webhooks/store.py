@@ -18,7 +18,7 @@ from worldbake_flows.settings import Name, ServiceSettings
 from worldbake_pipeline.base.errors import InputError
 
 Event = Literal["revision.published", "job.completed", "job.failed", "job.cancelled"]
-MOST_WEBHOOKS, SHORTEST_KEY = 100, 16
+MAX_WEBHOOKS, MIN_KEY_BYTES = 100, 16
 
 
 def _new_secret() -> str:
@@ -42,9 +42,9 @@ class Webhook(BaseModel):
     def _base64(cls, secret: str) -> str:
         text = secret.strip().removeprefix("whsec_").rstrip("=")
         with suppress(ValueError):
-            if len(base64.b64decode(text + "=" * (-len(text) % 4), validate=True)) >= SHORTEST_KEY:
+            if len(base64.b64decode(text + "=" * (-len(text) % 4), validate=True)) >= MIN_KEY_BYTES:
                 return secret.strip()
-        raise ValueError(f"must be whsec_ and at least {SHORTEST_KEY} bytes in base64. Leave it out to have one made.")
+        raise ValueError(f"must be whsec_ and at least {MIN_KEY_BYTES} bytes in base64. Leave it out to have one made.")
 
     def check(self, settings: ServiceSettings) -> None:
         """The service would otherwise send requests to any machine that it can reach, for whoever has the token."""
@@ -58,7 +58,7 @@ class Backlog(BaseModel):
     error: str | None = Field(description="Why the oldest of them that was tried failed.")
 
 
-class Webhooks:
+class WebhookStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -74,8 +74,8 @@ class Webhooks:
     def put(self, name: str, webhook: Webhook) -> None:
         """Messages that wait for one of that name go to the new one, at once."""
         with self._database.transaction():
-            if len(self.all().keys() - {name}) >= MOST_WEBHOOKS:
-                raise ConflictError(f"webhook: there are {MOST_WEBHOOKS} already, which is the limit")
+            if len(self.all().keys() - {name}) >= MAX_WEBHOOKS:
+                raise ConflictError(f"webhook: there are {MAX_WEBHOOKS} already, which is the limit")
             self._database.put(webhooks, name, document=webhook.model_dump_json())
             self._database.run(deliveries.update().where(deliveries.c.webhook == name).values(due=0))
 
@@ -93,7 +93,7 @@ class Webhooks:
         )
         return Backlog(waiting=waiting, error=error)
 
-    def tell(self, event: str, data: dict[str, Any]) -> None:
+    def enqueue(self, event: str, data: dict[str, Any]) -> None:
         """Queue a message for each webhook that wants it. `data` has the `world` that it is about."""
         body = json.dumps({"type": event, "timestamp": datetime.now(UTC).isoformat(), "data": data})
         for name, webhook in self.all().items():

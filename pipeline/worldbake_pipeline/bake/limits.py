@@ -8,9 +8,9 @@ from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store.files.paths import is_remote
 from worldbake_pipeline.store.format.layers import LAYERS
-from worldbake_pipeline.store.writer import WORK
-from worldbake_pipeline.terrain.landscape import coast
-from worldbake_pipeline.terrain.landscape import model as landscape
+from worldbake_pipeline.store.writer import BAKE_CACHE
+from worldbake_pipeline.terrain.landscape import global_grid as landscape
+from worldbake_pipeline.terrain.landscape import sea_floor
 from worldbake_pipeline.voxels.scale import fit_scale
 
 # Above the most measured, which is for rough land from edge to edge.
@@ -34,24 +34,26 @@ def affordable_workers(plan: Plan, asked: int | None) -> int:
     return asked or min(usable_cores(), room)
 
 
-def check_room(plan: Plan) -> None:
+def check_capacity(plan: Plan) -> None:
     recipe = plan.recipe
     if recipe.landscape.generated:
         has_sea = recipe.landscape.land < 1
-        depth = coast.DEEPEST * landscape.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
+        depth = sea_floor.DEEPEST * landscape.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
         fit_scale(recipe, -0.9 * depth, 0.95 * landscape.relief(recipe), has_sea)  # the exact range follows
     if is_remote(plan.folder):  # an object store does not say how much room it has
         return
 
     windows = [
-        task.window for task in plan.stages["regions"].tasks if not (plan.folder / WORK / f"{task.key}.json").exists()
+        task.window
+        for task in plan.stages["regions"].tasks
+        if not (plan.folder / BAKE_CACHE / f"{task.key}.json").exists()
     ]
     per_cell = (
         DISK_PER_CELL
         + DISK_PER_BLOCK * recipe.voxels.height
         + DISK_PER_SURVEYED_CELL * (not recipe.landscape.generated)
     )
-    per_cell += sum(layer.bytes_a_cell for name, layer in plan.layers.items() if name not in LAYERS)
+    per_cell += sum(layer.bytes_per_cell for name, layer in plan.layers.items() if name not in LAYERS)
     needed = per_cell * sum(window.width * window.depth for window in windows if window)
     existing = next(folder for folder in (plan.folder, *plan.folder.parents) if os.path.exists(folder))  # noqa: PTH110
     free = shutil.disk_usage(existing).free

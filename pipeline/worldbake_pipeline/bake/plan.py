@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from worldbake_pipeline.bake.steps.spec import Table
+from worldbake_pipeline.bake.steps.spec import StepTable
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import Layer
-from worldbake_pipeline.store.writer import Record, load_record
+from worldbake_pipeline.store.writer import TaskRecord, load_record
 
 
 class Task(NamedTuple):
@@ -27,14 +27,14 @@ class Task(NamedTuple):
 class Stage:
     """Tasks that depend only on earlier stages, and so may run in any order."""
 
-    work: Callable[["Plan", Task], Record]
+    work: Callable[["Plan", Task], TaskRecord]
     key: str  # the start of each of its tasks' keys
     tasks: tuple[Task, ...]
-    spread: bool = False  # whether its tasks are worth sending to other machines
+    distributable: bool = False  # whether its tasks are worth sending to other machines
     publishes: bool = False  # such a stage runs even if it is stored, and cannot be taken back
 
 
-class Keys(NamedTuple):
+class StepKeys(NamedTuple):
     """Hashes for the steps of the regions' table."""
 
     own: Mapping[str, str]  # by step: its code and settings
@@ -47,9 +47,9 @@ class Plan:
     recipe: SizedRecipe
     folder: Path
     stages: Mapping[str, Stage]  # in order
-    table: Table
+    table: StepTable
     layers: Mapping[str, Layer]
-    keys: Keys
+    keys: StepKeys
     discard_changes: bool = False  # whether the folder's log of later changes may be dropped
 
     @property
@@ -59,10 +59,10 @@ class Plan:
     def key(self, stage: str) -> str:
         return self.stages[stage].key
 
-    def record(self, stage: str) -> Record:
+    def record(self, stage: str) -> TaskRecord:
         """What a finished stage of one task has left."""
         return load_record(self.folder, self.key(stage))
 
-    def for_worker(self) -> "Plan":
+    def without_tasks(self) -> "Plan":
         """Without the lists of tasks, which a worker does not need and which grow with the world."""
         return replace(self, stages={name: replace(stage, tasks=()) for name, stage in self.stages.items()})

@@ -24,33 +24,33 @@ from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.jit import announce_compiling
 from worldbake_pipeline.base.kernel_cache import cache_root
 
-LISTED = Path(__file__).with_name("first_kernels.txt")
+KERNEL_LIST = Path(__file__).with_name("first_kernels.txt")
 # A child takes seconds to start and to compile numba's own helpers, which only so many kernels repay.
-KERNELS_A_CHILD = 8
-MEMORY_A_CHILD = 1e9  # twice what one takes
+KERNELS_PER_CHILD = 8
+MEMORY_PER_CHILD = 1e9  # twice what one takes
 
 
-def _find(name: str) -> Any:
+def _import_member(name: str) -> Any:
     module, _, member = name.rpartition(".")
     return getattr(importlib.import_module(f"worldbake_pipeline.{module}"), member)
 
 
-def _named(name: str, *members: Any) -> Any:
-    return types.BaseTuple.from_types(members, _find(name))
+def _named_tuple_type(name: str, *members: Any) -> Any:
+    return types.BaseTuple.from_types(members, _import_member(name))
 
 
-def parse(line: str) -> tuple[Any, tuple[Any, ...]]:
+def parse_kernel_line(line: str) -> tuple[Any, tuple[Any, ...]]:
     """A kernel and its arguments' types, from a line of the list. The types are written in numba's own notation."""
     name, _, arguments = line.partition(" ")
-    return _find(name), eval(f"({arguments},)", vars(types) | {"Named": _named})
+    return _import_member(name), eval(f"({arguments},)", vars(types) | {"Named": _named_tuple_type})
 
 
 def _is_cached(line: str) -> bool:
-    kernel, signature = parse(line)
+    kernel, signature = parse_kernel_line(line)
     return bool(kernel._cache.path(signature, kernel.targetctx).exists())
 
 
-def _feed(lines: Iterator[str]) -> None:
+def _feed_child(lines: Iterator[str]) -> None:
     """Start a child, and give it a line each time that it has done one."""
     command, pipe, nowhere = [sys.executable, "-P", "-m", __name__], subprocess.PIPE, subprocess.DEVNULL
     # Colouring the errors by which numba tries out types takes it a thirtieth of its time.
@@ -70,14 +70,14 @@ def _feed(lines: Iterator[str]) -> None:
 
 @functools.cache
 def precompile() -> None:
-    missing = [line for line in LISTED.read_text("ascii").splitlines() if not _is_cached(line)]
-    children = min(usable_cores(), len(missing) // KERNELS_A_CHILD, int(machine_memory() / MEMORY_A_CHILD))
+    missing = [line for line in KERNEL_LIST.read_text("ascii").splitlines() if not _is_cached(line)]
+    children = min(usable_cores(), len(missing) // KERNELS_PER_CHILD, int(machine_memory() / MEMORY_PER_CHILD))
     if children < 2:
         return
     announce_compiling()
     with ThreadPoolExecutor(children) as pool:
         try:
-            list(pool.map(_feed, [iter(missing)] * children))
+            list(pool.map(_feed_child, [iter(missing)] * children))
         finally:
             missing.clear()  # after an interruption, each child stops at the end of its kernel
 
@@ -86,7 +86,7 @@ def _compile_lines() -> None:
     gc.set_threshold(200_000, 100, 100)  # by default, looking for garbage takes a tenth of the time
     BaseLower.create_cfunc_wrapper = lambda _: None  # numba would make an entry from C for each of its own helpers
     for line in sys.stdin:
-        kernel, signature = parse(line.strip())
+        kernel, signature = parse_kernel_line(line.strip())
         kernel.compile(signature)
         print(flush=True)
     os._exit(0)  # freeing the compiler's objects would take a second

@@ -10,23 +10,30 @@ from pathlib import Path
 
 from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.edits.replay import replayed
+from worldbake_pipeline.edits.replay import replay_entries
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
-from worldbake_pipeline.store.format.manifest import NAME, Manifest, named_files, publish, refuse_newer, swap
+from worldbake_pipeline.store.format.manifest import (
+    MANIFEST_FILE,
+    Manifest,
+    named_files,
+    publish,
+    refuse_newer,
+    write_manifest,
+)
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.history.compaction import flattened, fold
+from worldbake_pipeline.store.history.compaction import compact, flatten
 from worldbake_pipeline.store.history.recovery import (
-    Found,
-    carried_on,
+    LatestRevision,
     find_latest,
+    intact_commits,
+    intact_manifests,
     recovered_log,
-    whole_commits,
-    whole_manifests,
+    with_following_commits,
 )
 
 
-def _is_whole(folder: Path, manifest: Manifest) -> bool:
+def _is_intact(folder: Path, manifest: Manifest) -> bool:
     try:
         for stored in named_files(manifest):
             files.verify(folder, stored)
@@ -35,26 +42,28 @@ def _is_whole(folder: Path, manifest: Manifest) -> bool:
     return True
 
 
-def _from_earlier_files(folder: Path, wanted: Manifest) -> Manifest | None:
+def _rebuild_from_earlier_files(folder: Path, wanted: Manifest) -> Manifest | None:
     """The same revision, made of an earlier one's files and the commits since, if all of those are whole."""
-    known = whole_commits(folder, 0)
-    for base in whole_manifests(folder):
-        reached = carried_on(base, {number: commit for number, commit in known.items() if number <= wanted.revision})
+    known = intact_commits(folder, 0)
+    for base in intact_manifests(folder):
+        reached = with_following_commits(
+            base, {number: commit for number, commit in known.items() if number <= wanted.revision}
+        )
         is_same = (reached.revision, reached.fingerprint()) == (wanted.revision, wanted.fingerprint())
-        if is_same and _is_whole(folder, reached):
+        if is_same and _is_intact(folder, reached):
             return reached
     return None
 
 
-def _with_stranded(folder: Path, found: Found, manifest: Manifest) -> Manifest:
+def _replay_stranded(folder: Path, found: LatestRevision, manifest: Manifest) -> Manifest:
     """Commits that have lost their parent cannot be laid over anything, so their edits are made again."""
-    return replayed(folder, flattened(folder, manifest), [commit.passes for commit in found.stranded])[0]
+    return replay_entries(folder, flatten(folder, manifest), [commit.passes for commit in found.orphaned])[0]
 
 
-def refuse_other_folders(folder: Path) -> None:
+def require_world_folder(folder: Path) -> None:
     refuse_newer(folder)
-    if not (files.exists(folder / NAME) or next(whole_manifests(folder), None)):
-        raise InputError(f"{folder}: not a world: it has no {NAME}, and no revision to take one from")
+    if not (files.exists(folder / MANIFEST_FILE) or next(intact_manifests(folder), None)):
+        raise InputError(f"{folder}: not a world: it has no {MANIFEST_FILE}, and no revision to take one from")
 
 
 def repair_world(folder: Path, accept_loss: bool, rebake: Callable[[Manifest], None]) -> list[str]:
@@ -65,7 +74,7 @@ def repair_world(folder: Path, accept_loss: bool, rebake: Callable[[Manifest], N
     found, done = find_latest(folder), list[str]()
     if not (manifest := found.manifest):
         raise StoreError(
-            f"{folder}: neither {NAME} nor any file in revisions/ can be read, so its recipe is unknown. "
+            f"{folder}: neither {MANIFEST_FILE} nor any file in revisions/ can be read, so its recipe is unknown. "
             "Bake that into the folder with --keep-changes."
         )
     logged, entries = list(edit_log.read_log(folder, manifest)), recovered_log(folder, found)
@@ -78,25 +87,25 @@ def repair_world(folder: Path, accept_loss: bool, rebake: Callable[[Manifest], N
             )
         done.append(f"Went on without {loss}.")
     # The revision in files that are all undamaged, or None.
-    whole = manifest if _is_whole(folder, manifest) else _from_earlier_files(folder, manifest)
-    if found.stranded or found.lost or logged != entries or lost:
+    whole = manifest if _is_intact(folder, manifest) else _rebuild_from_earlier_files(folder, manifest)
+    if found.orphaned or found.lost or logged != entries or lost:
         log = edit_log.log_name(manifest)
-        if whole and found.stranded and (not log or found.stranded[0].edit_log == log):  # they belong to this bake
-            mended = _with_stranded(folder, found, whole)
-        elif whole and not found.stranded:
-            mended = flattened(folder, whole)
+        if whole and found.orphaned and (not log or found.orphaned[0].edit_log == log):  # they belong to this bake
+            mended = _replay_stranded(folder, found, whole)
+        elif whole and not found.orphaned:
+            mended = flatten(folder, whole)
         else:  # its files will not do, and only its recipe and its log are of use
-            mended, whole = manifest.over(None), None
+            mended, whole = manifest.copy_with(None), None
         manifest = publish(folder, edit_log.with_log(folder, mended, [entry or [] for entry in entries]), always=True)
         done.append(f"Wrote its log of edits again, as revision {manifest.revision}.")
-    elif whole and (whole is not manifest or not found.sound):
-        if whole is manifest and not whole.unfolded:
-            swap(folder, whole)
+    elif whole and (whole is not manifest or not found.intact):
+        if whole is manifest and not whole.uncompacted:
+            write_manifest(folder, whole)
         else:
-            fold(folder, whole)
-        done.append(f"Restored {NAME if whole is manifest else 'its files'} at revision {manifest.revision}.")
+            compact(folder, whole)
+        done.append(f"Restored {MANIFEST_FILE if whole is manifest else 'its files'} at revision {manifest.revision}.")
     elif whole:
-        fold(folder, whole)
+        compact(folder, whole)
     if not whole:
         rebake(manifest)
         return [*done, "Baked its recipe again."]

@@ -13,14 +13,14 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.stages import publish
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.memory import release_freed_memory, touch_memory
-from worldbake_pipeline.edits.replay import whole_log
-from worldbake_pipeline.store.history.compaction import aftermath, fold_if_possible
+from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
+from worldbake_pipeline.edits.replay import read_whole_log
+from worldbake_pipeline.store.history.compaction import compact_if_possible, log_failure
 from worldbake_pipeline.store.history.recovery import find_latest, refuse_to_lose_changes
 from worldbake_pipeline.store.writer import is_stored, save_record
 
 RELEASE_SECONDS = 20.0  # between releases of memory, after each of which the next task pays for its pages again
-BYTES_A_CELL = 100  # of a region: a little under what its worker adds to the earlier stages' memory
+BYTES_PER_CELL = 100  # of a region: a little under what its worker adds to the earlier stages' memory
 
 
 class Progress(NamedTuple):
@@ -33,7 +33,7 @@ class Progress(NamedTuple):
     seconds: float
 
 
-Listener = Callable[[Progress], None]
+ProgressListener = Callable[[Progress], None]
 # Runs one stage's tasks, and yields what `run_task` returns as each finishes.
 Scheduler = Callable[[Sequence[Task]], Iterable[bool]]
 
@@ -44,26 +44,26 @@ def run_task(plan: Plan, task: Task) -> bool:
     if not stage.publishes and is_stored(plan.folder, task.key):
         return True
     record = stage.work(plan, task)
-    with aftermath(plan.folder, "noting that") if stage.publishes else nullcontext():
+    with log_failure(plan.folder, "noting that") if stage.publishes else nullcontext():
         save_record(plan.folder, task.key, record)
     return False
 
 
-def keeping_changes(plan: Plan) -> Plan:
+def with_edit_replay(plan: Plan) -> Plan:
     """The plan of a bake that makes the world's edits again before it publishes."""
     if plan.discard_changes:
         raise InputError("keep_changes: cannot go with discard_changes. Choose one.")
-    whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
+    read_whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
     stage = dataclasses.replace(plan.stages["publish"], work=functools.partial(publish.run, keep_changes=True))
     return dataclasses.replace(plan, stages={**plan.stages, "publish": stage}, discard_changes=True)
 
 
-def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list[Progress]:
+def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None) -> list[Progress]:
     """Run the stages in order and then the recipe's exports, under the folder's lock. Returns how each ended."""
     if not plan.discard_changes:
         refuse_to_lose_changes(plan.folder)
     precompile()
-    fold_if_possible(plan.folder)
+    compact_if_possible(plan.folder)
     report, tell, released = [], listener or (lambda _: None), time.perf_counter()
     for stage in plan.stages:
         tasks, start = plan.stages[stage].tasks, time.perf_counter()
@@ -79,23 +79,25 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: Listener | None) -> list
                 released = time.perf_counter()
         report.append(progress)
     if exports := plan.recipe.exports:
-        from worldbake_pipeline.export.listed import write_listed  # the hosts' libraries are slow to import
+        from worldbake_pipeline.export.recipe_exports import (
+            write_recipe_exports,  # the hosts' libraries are slow to import
+        )
 
         start = time.perf_counter()
         tell(Progress("exports", 0, len(exports), 0, 0.0))
-        write_listed(plan.folder, exports)
+        write_recipe_exports(plan.folder, exports)
         report.append(Progress("exports", len(exports), len(exports), 0, time.perf_counter() - start))
         tell(report[-1])
     return report
 
 
-def run_locally(plan: Plan, workers: int, listener: Listener | None) -> list[Progress]:
+def run_locally(plan: Plan, workers: int, listener: ProgressListener | None) -> list[Progress]:
     """While the first stages leave a worker idle, it takes from the system the memory that the regions will need."""
     pool, regions_begun = ThreadPoolExecutor(workers, "worldbake"), threading.Event()
     if workers > 1:
         first = (task.window for task in plan.stages["regions"].tasks[:workers])
         cells = sum(window.width * window.depth for window in first if window)
-        pool.submit(touch_memory, BYTES_A_CELL * cells, regions_begun.is_set)
+        pool.submit(prefault_memory, BYTES_PER_CELL * cells, regions_begun.is_set)
 
     def schedule(tasks: Sequence[Task]) -> Iterator[bool]:
         if tasks[0].stage == "regions":

@@ -12,17 +12,17 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import json_cause
+from worldbake_pipeline.base.validation import describe_json_error
 
 SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "mac_roman"]
-MOST_BYTES = 256 * 1024
-MOST_NESTING = 16
+MAX_BYTES = 256 * 1024
+MAX_NESTING = 16
 # YAML aliases can unfold a few bytes into billions of values.
-MOST_VALUES = 20_000
+MAX_VALUES = 20_000
 # For a document with drawn features, each of whose points is three values.
-MOST_DRAWN_VALUES = 80_000
-LONGEST_KEY, LONGEST_TEXT = 1024, 16_384
+MAX_DRAWN_VALUES = 80_000
+MAX_KEY_LENGTH, MAX_TEXT_LENGTH = 1024, 16_384
 DECIMAL_COMMA = re.compile(r"([=:][ \t]*)([-+]?\d+,\d+)(?=[ \t]*(?:[,}#]|$))", re.MULTILINE)
 # 128 opening brackets with no closing one between them.
 DEEP_YAML = re.compile(r"(?:[\[{][^\[\]{}]*+){128}")
@@ -38,7 +38,7 @@ def decode(raw: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
-def _unique(pairs: Any) -> dict[str, Any]:
+def _lowercase_keys(pairs: Any) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         name = str(key).strip().lower()
@@ -48,25 +48,25 @@ def _unique(pairs: Any) -> dict[str, Any]:
     return table
 
 
-def tidy(document: Any, origin: str) -> Any:
+def normalize_document(document: Any, origin: str) -> Any:
     """A copy with lower-case keys, refused if it is too deep or too large.
 
     A dotted key counts as the tables that it stands for, so the limits still hold once it is unfolded.
     """
-    remaining = most = MOST_DRAWN_VALUES if isinstance(document, Mapping) and document.get("features") else MOST_VALUES
+    remaining = most = MAX_DRAWN_VALUES if isinstance(document, Mapping) and document.get("features") else MAX_VALUES
 
     def copy(value: Any, depth: int, key: str = "") -> Any:
         nonlocal remaining
-        if len(key) > LONGEST_KEY:
-            raise ValueError(f"the key {key:.40}… is longer than the limit of {LONGEST_KEY:,} characters")
+        if len(key) > MAX_KEY_LENGTH:
+            raise ValueError(f"the key {key:.40}… is longer than the limit of {MAX_KEY_LENGTH:,} characters")
         depth += key.count(".")
         remaining -= 1 + key.count(".")
-        if depth > MOST_NESTING or remaining < 0:
-            raise ValueError(f"more than {MOST_NESTING} levels of nesting or {most:,} values")
+        if depth > MAX_NESTING or remaining < 0:
+            raise ValueError(f"more than {MAX_NESTING} levels of nesting or {most:,} values")
         if isinstance(value, Mapping):
-            return _unique((name, copy(item, depth + 1, str(name))) for name, item in value.items())
-        if isinstance(value, str) and len(value) > LONGEST_TEXT:
-            raise ValueError(f"{key or 'a value'}: longer than the limit of {LONGEST_TEXT:,} characters")
+            return _lowercase_keys((name, copy(item, depth + 1, str(name))) for name, item in value.items())
+        if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+            raise ValueError(f"{key or 'a value'}: longer than the limit of {MAX_TEXT_LENGTH:,} characters")
         return [copy(item, depth + 1) for item in value] if isinstance(value, list | tuple) else value
 
     try:
@@ -75,7 +75,7 @@ def tidy(document: Any, origin: str) -> Any:
         raise InputError(f"{origin}: {error}") from None
 
 
-def _with_decimal_commas(load: Callable[[str], Any], text: str) -> Any:
+def _load_with_decimal_commas(load: Callable[[str], Any], text: str) -> Any:
     """Parse TOML or JSON. If that fails, try again with values such as 2,5 quoted, for the settings to convert."""
     try:
         return load(text)
@@ -86,33 +86,33 @@ def _with_decimal_commas(load: Callable[[str], Any], text: str) -> Any:
 def parse(text: str, suffix: str, origin: str) -> Any:
     try:
         if suffix == ".toml":
-            document = _with_decimal_commas(tomllib.loads, text)
+            document = _load_with_decimal_commas(tomllib.loads, text)
         elif suffix == ".json":
-            document = _with_decimal_commas(functools.partial(json.loads, object_pairs_hook=_unique), text)
+            document = _load_with_decimal_commas(functools.partial(json.loads, object_pairs_hook=_lowercase_keys), text)
         elif DEEP_YAML.search(text):
             raise RecursionError  # the parser would take seconds to find that out
         else:
             document = YAML(typ="safe", pure=True).load(text)
     except RecursionError:
-        raise InputError(f"{origin}: more than {MOST_NESTING} levels of nesting") from None
+        raise InputError(f"{origin}: more than {MAX_NESTING} levels of nesting") from None
     except json.JSONDecodeError as error:
-        raise InputError(f"{origin}: {json_cause(error)}") from None
+        raise InputError(f"{origin}: {describe_json_error(error)}") from None
     except MarkedYAMLError as error:
         line = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
         raise InputError(f"{origin}: not valid YAML: {error.problem}{line}") from None
     except (ValueError, TypeError, YAMLError) as error:
         raise InputError(f"{origin}: not valid {suffix[1:].upper()}: {error}") from None
-    return tidy(document, origin)
+    return normalize_document(document, origin)
 
 
 def read(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
+            raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(raw) > MOST_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MOST_BYTES // 1024} KiB")
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 1024} KiB")
     text = decode(raw)
     if not text.strip():
         raise InputError(f"{path}: the file is empty")

@@ -37,7 +37,7 @@ def _is_state(name: str, value: Any) -> bool:
 
 
 @functools.cache
-def _is_own(module: str | None, package: str) -> bool:
+def _is_first_party(module: str | None, package: str) -> bool:
     """Whether a module is the engine's, or in `package`, or not installed at all, as a user's script is not."""
     top = (module or "").partition(".")[0]
     file = getattr(sys.modules.get(module or ""), "__file__", None)
@@ -69,9 +69,9 @@ class _Node:
                 self.links.append(value)
 
     def _enter(self, value: Any) -> None:
-        if isinstance(value, FunctionType) and _is_own(value.__globals__.get("__name__"), self._package):
+        if isinstance(value, FunctionType) and _is_first_party(value.__globals__.get("__name__"), self._package):
             self._function(value)
-        elif isinstance(value, type) and _is_own(value.__module__, self._package):
+        elif isinstance(value, type) and _is_first_party(value.__module__, self._package):
             self._class(value)
         elif isinstance(value, np.ndarray):
             self._add(value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest())
@@ -87,7 +87,7 @@ class _Node:
             self._add(value.fget if isinstance(value, property) else value.func)
         elif not isinstance(value, type) and hasattr(value, "__wrapped__"):  # a kernel, or a decorated function
             self._add(value.__wrapped__, getattr(value, "targetoptions", {}).get("inline"))
-        elif _is_own(type(value).__module__, self._package):
+        elif _is_first_party(type(value).__module__, self._package):
             self._add(type(value), getattr(value, "__dict__", None))
         else:
             self._add(getattr(value, "__qualname__", type(value).__name__))
@@ -95,7 +95,7 @@ class _Node:
     def _classes(self, annotations: Iterable[Any]) -> Iterator[type]:
         """Our own classes in some annotations. A function may call their methods without naming them."""
         for annotation in annotations:
-            if isinstance(annotation, type) and _is_own(annotation.__module__, self._package):
+            if isinstance(annotation, type) and _is_first_party(annotation.__module__, self._package):
                 yield annotation
             yield from self._classes(get_args(annotation))
 
@@ -123,7 +123,9 @@ class _Node:
             for name in filter(scope.__contains__, names):
                 if not isinstance(value := scope[name], ModuleType):
                     self._add(None if _is_state(name, value) else value)
-                elif _is_own(value.__name__, self._package) and not any(vars(value) is known for known in scopes):
+                elif _is_first_party(value.__name__, self._package) and not any(
+                    vars(value) is known for known in scopes
+                ):
                     scopes.append(vars(value))
 
 

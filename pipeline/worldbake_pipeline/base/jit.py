@@ -18,7 +18,7 @@ from worldbake_pipeline.base.kernel_cache import KernelCache
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_waiting: list[Callable[[], None]] = []  # to be told of the first compiling
+_compile_callbacks: list[Callable[[], None]] = []  # to be told of the first compiling
 
 
 def _compile(function: Function, inline: str) -> Function:
@@ -38,8 +38,8 @@ def inlined(function: Function) -> Function:
 
 
 def announce_compiling() -> None:
-    while _waiting:
-        _waiting.pop()()
+    while _compile_callbacks:
+        _compile_callbacks.pop()()
 
 
 @contextmanager
@@ -53,9 +53,9 @@ def when_compiling(notify: Callable[[], None]) -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    _waiting.append(notify)
+    _compile_callbacks.append(notify)
     try:
         with event.install_listener("numba:compile", Listener()):
             yield
     finally:
-        _waiting.clear()
+        _compile_callbacks.clear()

@@ -53,7 +53,7 @@ class _Loader(pickle.Unpickler):
         return (lambda _, *rest: found(__name__, *rest)) if found is environment._rebuild_env else found
 
 
-def _rebuilt(context: Any, symbols: set[str], library: tuple[str, str, tuple[bytes, bytes]], *rest: Any) -> Any:
+def _rebuild_result(context: Any, symbols: set[str], library: tuple[str, str, tuple[bytes, bytes]], *rest: Any) -> Any:
     """The bitcode is parsed only if a new kernel calls this one. Listing its symbols anew would double a load."""
     name, kind, (machine_code, bitcode) = library
     context.codegen()._engine._defined_symbols.update(symbols)
@@ -86,7 +86,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         if hashlib.sha256(content[32:]).digest() != content[:32]:
             return None
         rtsys.initialize(context)
-        return _rebuilt(context, *_Loader(io.BytesIO(content[32:])).load())
+        return _rebuild_result(context, *_Loader(io.BytesIO(content[32:])).load())
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # addresses of this process

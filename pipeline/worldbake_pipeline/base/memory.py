@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 TRIM_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -4, -8
 PIECE = 32 << 20  # bytes that are touched at once
 
-_keeping = threading.Event()
+_retaining_memory = threading.Event()
 
 
 def keep_freed_memory() -> None:
@@ -29,13 +29,13 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for setting, value in ((TRIM_THRESHOLD, 1 << 30), (MMAP_MAX, 0), (ARENA_MAX, 1)):
             mallopt(setting, value)
-        _keeping.set()
+        _retaining_memory.set()
 
 
-def touch_memory(size: int, is_enough: Callable[[], bool]) -> None:
+def prefault_memory(size: int, is_enough: Callable[[], bool]) -> None:
     """After `keep_freed_memory`, pay now for the first use of so many bytes, which is dear in a virtual machine."""
     pieces = list[object]()
-    while _keeping.is_set() and len(pieces) * PIECE < size and not is_enough():
+    while _retaining_memory.is_set() and len(pieces) * PIECE < size and not is_enough():
         pieces.append(piece := np.empty(PIECE, np.uint8))
         piece[:: mmap.PAGESIZE] = 0
 
@@ -46,7 +46,7 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def keep_last(read: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def cache_last(read: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Remembers the last result. Threads that ask together wait for one copy, where `lru_cache` makes one for each."""
     cached: Callable[..., Result] = functools.lru_cache(maxsize=1)(read)
     lock = threading.Lock()

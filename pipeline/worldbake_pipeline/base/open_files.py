@@ -12,40 +12,40 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-IN_THE_WAY = os.name == "nt"  # whether open files are
+OPEN_FILES_BLOCK = os.name == "nt"  # whether open files are
 PATIENCE_SECONDS, FIRST_PAUSE, LONGEST_PAUSE = 5.0, 0.001, 0.05
 Result = TypeVar("Result")
 
 
-def once_closed(action: Callable[[], Result]) -> Result:
+def retry_while_open(action: Callable[[], Result]) -> Result:
     """Windows raises the same error for an open file as for a forbidden one, which is thus reported a little late."""
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE
     while True:
         try:
             return action()
         except PermissionError:
-            if not IN_THE_WAY or time.monotonic() > deadline:
+            if not OPEN_FILES_BLOCK or time.monotonic() > deadline:
                 raise
         time.sleep(pause)
         pause = min(2 * pause, LONGEST_PAUSE)
 
 
-def move_over(new: Path, path: Path) -> Path:
+def replace_file(new: Path, path: Path) -> Path:
     """As `new.replace(path)`. Readers keep a file that is named by its hash open for long, but it has these bytes."""
 
     def move() -> None:
         try:
             new.replace(path)
         except PermissionError:
-            if not (IN_THE_WAY and path.is_file() and filecmp.cmp(new, path, shallow=False)):
+            if not (OPEN_FILES_BLOCK and path.is_file() and filecmp.cmp(new, path, shallow=False)):
                 raise
             new.unlink()
 
-    once_closed(move)
+    retry_while_open(move)
     return path
 
 
-def clear_away(folder: Path) -> None:
+def remove_folder(folder: Path) -> None:
     """Delete a folder that nothing needs any more. What cannot be deleted stays, with no error."""
 
     def delete() -> None:
@@ -54,4 +54,4 @@ def clear_away(folder: Path) -> None:
             raise PermissionError(folder)
 
     with suppress(PermissionError):
-        once_closed(delete)
+        retry_while_open(delete)

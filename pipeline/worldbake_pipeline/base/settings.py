@@ -8,19 +8,19 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
 
 # For a name that may be typed in any case. The words of a `Literal` in a `Settings` need no such mark.
-Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+CaseInsensitive = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
-def _fixed_words(kind: Any) -> Iterator[str]:
+def _literal_strings(kind: Any) -> Iterator[str]:
     """Those of every `Literal` in a type, whether it is alone, in a union or in a list."""
     for part in get_args(kind):
         if get_origin(kind) is Literal and isinstance(part, str):
             yield part
         else:
-            yield from _fixed_words(part)
+            yield from _literal_strings(part)
 
 
-def _as_declared(value: Any, words: dict[str, str]) -> Any:
+def _match_literal(value: Any, words: dict[str, str]) -> Any:
     return words.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
@@ -30,7 +30,7 @@ class Settings(BaseModel):
     @classmethod
     @functools.cache
     def _words(cls, field: str) -> dict[str, str]:
-        return {word.lower(): word for word in _fixed_words(cls.model_fields[field].annotation)}
+        return {word.lower(): word for word in _literal_strings(cls.model_fields[field].annotation)}
 
     @field_validator("*", mode="before")
     @classmethod
@@ -48,7 +48,7 @@ class Settings(BaseModel):
         """Take fixed words in any case, and a decimal comma that can mean only one number. True is no number."""
         listed = isinstance(value, list | tuple)
         if (listed or isinstance(value, str)) and (words := cls._words(info.field_name)):
-            value = [_as_declared(item, words) for item in value] if listed else _as_declared(value, words)
+            value = [_match_literal(item, words) for item in value] if listed else _match_literal(value, words)
         if isinstance(value, bool | str):
             kind = str(cls.model_fields[info.field_name].annotation)
             if isinstance(value, bool) and "bool" not in kind:

@@ -12,18 +12,18 @@ from pydantic import BaseModel
 
 from worldbake_pipeline.base.errors import InputError
 
-MOST_LINES = 20
+MAX_LINES = 20
 # A suggestion compares a name with every known one, so only the first few faults get one, and no very long name.
-MOST_HINTS, LONGEST_HINTED = 5, 200
+MAX_HINTS, MAX_HINTED_LENGTH = 5, 200
 
 
-class Invalid(Protocol):
+class ValidationFailure(Protocol):
     """pydantic's `ValidationError`, or FastAPI's `RequestValidationError`."""
 
     def errors(self) -> Sequence[Mapping[str, Any]]: ...
 
 
-class Fault(NamedTuple):
+class FieldError(NamedTuple):
     path: tuple[str | int, ...]  # keys and list indexes, from the top of the document; empty for the whole of it
     cause: str
     kind: str = ""  # pydantic's name for it
@@ -34,21 +34,22 @@ class Fault(NamedTuple):
         An index is written `base.0`. With `brackets` it is `base[0]`, and left out if it picks a number from a pair.
         """
         field = "".join(
-            f"[{part}]" if brackets and isinstance(part, int) else f".{part!s:.{LONGEST_HINTED}}" for part in self.path
+            f"[{part}]" if brackets and isinstance(part, int) else f".{part!s:.{MAX_HINTED_LENGTH}}"
+            for part in self.path
         )
         if self.kind not in ("value_error", "model_type", "missing"):
             field = re.sub(r"\[\d+\]$", "", field)
         return ": ".join(filter(None, (origin, field.removeprefix("."), self.cause)))
 
 
-def choices(name: str, known: Iterable[str], plural: str = "choices") -> str:
+def suggest_name(name: str, known: Iterable[str], plural: str = "choices") -> str:
     """The end of a message about a name that is not known: the nearest one, or else all of them."""
     known = list(known)
-    close = difflib.get_close_matches(name[:LONGEST_HINTED], known, 1)
+    close = difflib.get_close_matches(name[:MAX_HINTED_LENGTH], known, 1)
     return f"Did you mean {close[0]}?" if close else f"The {plural} are: {', '.join(known)}."
 
 
-def json_cause(error: json.JSONDecodeError) -> str:
+def describe_json_error(error: json.JSONDecodeError) -> str:
     """Where JSON breaks and why, in plain words for the habits that people bring from other formats."""
     cause, before, rest = error.msg, error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
@@ -80,23 +81,23 @@ def _known_keys(model: type[BaseModel] | None) -> tuple[str, ...]:
 
 def _hint(key: str, model: type[BaseModel] | None, noun: str) -> str:
     """The nearest key by spelling, or one of that name in another section, or else all of a model without sections."""
-    key, known = key[:LONGEST_HINTED], _known_keys(model)
+    key, known = key[:MAX_HINTED_LENGTH], _known_keys(model)
     if not known:
         return ""
     if "." not in known[-1]:
-        return f". {choices(key, known, f'{noun}s')}"
+        return f". {suggest_name(key, known, f'{noun}s')}"
     moved = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
     close = difflib.get_close_matches(key, known, 1, 0.85) or moved or difflib.get_close_matches(key, known, 1)
     return f". Did you mean {close[0]}?" if close else ""
 
 
-def _fault(problem: Mapping[str, Any], model: type[BaseModel] | None, noun: str, values: bool) -> Fault:
+def _field_error(problem: Mapping[str, Any], model: type[BaseModel] | None, noun: str, values: bool) -> FieldError:
     path, kind = tuple(problem["loc"]), problem["type"]
     key = ".".join(part for part in path if isinstance(part, str))
     if kind == "extra_forbidden":
-        return Fault(path, f"unknown {noun}{_hint(key, model, noun)}", kind)
+        return FieldError(path, f"unknown {noun}{_hint(key, model, noun)}", kind)
     if kind == "json_invalid":
-        return Fault(path, f"not valid JSON: {problem['ctx']['error']}", kind)
+        return FieldError(path, f"not valid JSON: {problem['ctx']['error']}", kind)
     cause = re.sub(r"^(Value error, |Input )", "", problem["msg"])
     if kind in ("model_type", "dict_type"):
         inside = next((name for name in _known_keys(model) if name.startswith(f"{key}.")), None)
@@ -104,30 +105,30 @@ def _fault(problem: Mapping[str, Any], model: type[BaseModel] | None, noun: str,
     # Our own validators word their whole message, and a missing key has no value.
     if values and kind not in ("value_error", "missing"):
         cause += f" (got {problem['input']!r:.60})"
-    return Fault(path, cause, kind)
+    return FieldError(path, cause, kind)
 
 
-def faults(
-    error: Invalid, model: type[BaseModel] | None = None, *, noun: str = "key", values: bool = True
-) -> list[Fault]:
-    """The first `MOST_LINES` faults. `fault.line()` is the plain line of each.
+def field_errors(
+    error: ValidationFailure, model: type[BaseModel] | None = None, *, noun: str = "key", values: bool = True
+) -> list[FieldError]:
+    """The first `MAX_LINES` faults. `fault.line()` is the plain line of each.
 
     With the `model` that was validated, an unknown key among the first faults gets a suggestion.
     `noun` is what to call a key. Turn `values` off where the input must not be repeated, as with secrets.
     """
-    first = enumerate(itertools.islice(error.errors(), MOST_LINES))
-    return [_fault(problem, model if number < MOST_HINTS else None, noun, values) for number, problem in first]
+    first = enumerate(itertools.islice(error.errors(), MAX_LINES))
+    return [_field_error(problem, model if number < MAX_HINTS else None, noun, values) for number, problem in first]
 
 
-def explain(
-    error: Invalid,
-    origin: str | Callable[[Fault], str] = "",
+def to_input_error(
+    error: ValidationFailure,
+    origin: str | Callable[[FieldError], str] = "",
     model: type[BaseModel] | None = None,
     *,
     noun: str = "key",
     brackets: bool = False,
 ) -> InputError:
     """An error with a line for each fault. `origin` is where the input came from, or a function that says so."""
-    found = faults(error, model, noun=noun)
+    found = field_errors(error, model, noun=noun)
     lines = (fault.line(origin if isinstance(origin, str) else origin(fault), brackets) for fault in found)
     return InputError("\n".join(dict.fromkeys(lines)))

@@ -3,34 +3,37 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.check.area import Area
-from worldbake_pipeline.check.findings import Findings
+from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.maps import differs
-from worldbake_pipeline.edits.splat_update import SplatOfWorld
-from worldbake_pipeline.edits.surface_update import LOWEST, SURFACE, as_baked, highest
-from worldbake_pipeline.grids.nearby import any_within
+from worldbake_pipeline.check.violations import Violations
+from worldbake_pipeline.edits.splat_update import WorldSplat
+from worldbake_pipeline.edits.surface_update import MIN_GROUND_Y, SURFACE_MAPS, baked_surface_maps, highest_true
+from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.store.format.layers import AS_BAKED
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
 
-def _shading(world: World, tile: Area) -> dict[str, Array]:
+def _shading(world: World, tile: MapWindow) -> dict[str, Array]:
     normal, slopes = map(tile.inner, normal_map(tile.maps["height"], world.cell_size))
-    return {"normal": normal, "splat": SplatOfWorld(world.manifest)(tile.inner_maps(), slopes)}
+    return {"normal": normal, "splat": WorldSplat(world.manifest)(tile.inner_maps(), slopes)}
 
 
-def check_edited(found: Findings, world: World, tile: Area) -> Area:
+def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
     """Add the tile's broken promises to `found`, and return it with its maps as they were baked."""
-    marks = regions_of(world).read_mark(AS_BAKED, tile.around)
+    marks = regions_of(world).read_edit_layer(AS_BAKED, tile.around)
     edited: Array = marks[..., 2] > 0
     if not edited.any():
         return tile
-    baked = {**tile.maps, **dict(zip(SURFACE, as_baked(marks, *(tile.maps[name] for name in SURFACE)), strict=True))}
-    maps, near = tile.inner_maps(), tile.inner(any_within(edited, 1))
+    baked = {
+        **tile.maps,
+        **dict(zip(SURFACE_MAPS, baked_surface_maps(marks, *(tile.maps[name] for name in SURFACE_MAPS)), strict=True)),
+    }
+    maps, near = tile.inner_maps(), tile.inner(focal_any(edited, 1))
     now, then = _shading(world, tile), _shading(world, tile._replace(maps=baked))
     for name in now:
         remade = near & (now[name] != then[name]).any(axis=2)
@@ -38,9 +41,11 @@ def check_edited(found: Findings, world: World, tile: Area) -> Area:
             found.add_where(f"{name} does not follow height", remade & differs(now[name], maps[name]), tile.window)
         baked[name] = np.where(remade[..., None], then[name], maps[name])
 
-    height, surface, kind = (maps[name] for name in SURFACE)
+    height, surface, kind = (maps[name] for name in SURFACE_MAPS)
     ground = column_tops(world_scale(world.manifest), height, np.where(kind == OTHER, np.float32(np.nan), surface))[0]
-    top = np.maximum(highest(block_table(world.manifest).terrain[world.read("blocks", *tile.window)]), LOWEST)
+    top = np.maximum(
+        highest_true(block_table(world.manifest).terrain[world.read("blocks", *tile.window)]), MIN_GROUND_Y
+    )
     for problem, wrong in (
         ("height does not follow the edited voxels", (height != tile.inner(baked["height"])) & (ground != top)),
         ("water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)),

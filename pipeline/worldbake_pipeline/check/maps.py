@@ -5,19 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.check.area import Area
-from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.edits.surface_update import SURFACE
-from worldbake_pipeline.grids.nearby import lowest_within
+from worldbake_pipeline.check.map_window import MapWindow
+from worldbake_pipeline.check.violations import Violations
+from worldbake_pipeline.edits.surface_update import SURFACE_MAPS
+from worldbake_pipeline.grids.focal import focal_min
 from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.life.biomes import unworn_splat
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.reading.life import world_life
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import PAINT
-from worldbake_pipeline.terrain.surface.wear import worn
+from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
 
 
 def differs(one: Array, other: Array) -> Array:
@@ -34,15 +34,15 @@ class MapCheck:
         life = world_life(manifest)
         self._biomes = [life.biomes[name] for name in manifest.biomes]
 
-    def check(self, found: Findings, tile: Area) -> None:
+    def check(self, found: Violations, tile: MapWindow) -> None:
         """Add the tile's broken promises to `found`."""
         for problem, wrong in self._water(tile):
             found.add_where(problem, tile.inner(wrong), tile.window)
         for problem, wrong in self._shading(tile):
             found.add_where(problem, wrong, tile.window)
 
-    def _water(self, tile: Area) -> Iterator[tuple[str, Array]]:
-        height, surface, kind = (tile.maps[name] for name in SURFACE)
+    def _water(self, tile: MapWindow) -> Iterator[tuple[str, Array]]:
+        height, surface, kind = (tile.maps[name] for name in SURFACE_MAPS)
         yield "height is not a finite number", ~np.isfinite(height)
         yield "water_kind is not one of 0 to 4", kind > OTHER
         yield "water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)
@@ -51,13 +51,13 @@ class MapCheck:
         held = np.where(kind == OTHER, np.float32(np.nan), surface)
         yield "water stands above the dry ground beside it", (kind == DRY) & (highest_water_near(held) > height)
         if (lake := kind == LAKE).any():
-            highest = -lowest_within(np.where(lake & ~np.isnan(surface), -surface, np.inf), 1)
+            highest = -focal_min(np.where(lake & ~np.isnan(surface), -surface, np.inf), 1)
             yield "a lake has more than one level", lake & (highest > surface)
             unlisted = lake.copy()
             unlisted[lake] = ~np.isin(surface[lake], self._lake_levels)
             yield "a lake's level is not in the table of lakes", unlisted
 
-    def _shading(self, tile: Area) -> Iterator[tuple[str, Array]]:
+    def _shading(self, tile: MapWindow) -> Iterator[tuple[str, Array]]:
         normal, slopes = map(tile.inner, normal_map(tile.maps["height"], self._manifest.cell_size))
         maps = tile.inner_maps()
         splat, kind = maps["splat"], maps["water_kind"]
@@ -67,7 +67,7 @@ class MapCheck:
         # Fluid that arrives after the bake leaves the ground under it as it was.
         ground = {**maps, "slopes": slopes, "water_kind": kind * (kind != OTHER)}
         unworn = unworn_splat(ground, self._manifest.land_range, self._rules, self._biomes)
-        wrong = differs(worn(unworn, maps["sediment"], ground["water_kind"]), splat)
+        wrong = differs(expose_rock(unworn, maps["sediment"], ground["water_kind"]), splat)
         if "drawn" in maps:
             wrong &= maps["drawn"][..., PAINT] == 0
         # A world from before there were biomes shows wear only once it has had further weather.

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.check.area import Area
-from worldbake_pipeline.check.findings import Findings
+from worldbake_pipeline.check.map_window import MapWindow
+from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, SEA
 
 
 class RiverCheck:
@@ -26,14 +26,14 @@ class RiverCheck:
         inside = (x >= 0) & (x < self._whole.width) & (z >= 0) & (z < self._whole.depth)
         return np.where(inside, z // self._side * self._whole.width + x // self._side, -1)
 
-    def sample(self, tile: Area) -> None:
+    def sample(self, tile: MapWindow) -> None:
         """Note the water's surface and kind at the nodes in a tile."""
         maps, around, number = tile.maps, tile.around, self._tile(np.array(tile.window.x), np.array(tile.window.z))
         nodes = self._by_tile[np.searchsorted(self._tiles, number) : np.searchsorted(self._tiles, number, "right")]
         cells = self._z[nodes] - around.z, self._x[nodes] - around.x
         self._surface[nodes], self._kind[nodes] = maps["water_surface"][cells], maps["water_kind"][cells]
 
-    def finish(self, found: Findings) -> None:
+    def finish(self, found: Violations) -> None:
         x, z, surface, edges = self._x, self._z, self._rivers["surface"], self._rivers["edges"]
         if edges.size and not 0 <= edges.min() <= edges.max() < x.size:
             found.add("a river's edge names a node that does not exist")
@@ -50,12 +50,12 @@ class RiverCheck:
             ("a river's water_surface is above its graph", np.flatnonzero(self._surface > surface)),
             ("a river runs through a dry cell", np.flatnonzero(self._kind == DRY)),
             ("a river ends nowhere", ends[~at_edge & ~np.isin(self._kind[ends], (-1, SEA, LAKE))]),
-            ("a river runs in a circle", _never_arriving(upper, lower, x.size)),
+            ("a river runs in a circle", _nodes_in_cycles(upper, lower, x.size)),
         ):
             found.add_points(problem, x[nodes], z[nodes])
 
 
-def _never_arriving(upper: Array, lower: Array, count: int) -> Array:
+def _nodes_in_cycles(upper: Array, lower: Array, count: int) -> Array:
     """The nodes from which the edges lead to no end. Each round doubles the number of edges followed."""
     below = np.arange(count)
     below[upper] = lower

@@ -5,32 +5,32 @@ from collections.abc import Iterable
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.check.area import Area
-from worldbake_pipeline.check.findings import Findings
-from worldbake_pipeline.check.planes import PlaneReader, block_classes
-from worldbake_pipeline.check.unrest import moving_cells
-from worldbake_pipeline.check.voxel_faults import (
+from worldbake_pipeline.check.bit_planes import PlaneReader, block_classes
+from worldbake_pipeline.check.map_window import MapWindow
+from worldbake_pipeline.check.restless import moving_cells
+from worldbake_pipeline.check.violations import Violations
+from worldbake_pipeline.check.voxel_violations import (
     ALTERED,
     BRIDGED,
     DISTURBED,
     GROUND,
     HOLLOW,
     KIND,
-    PROBLEMS,
     SEALED,
+    VIOLATIONS,
     WATER,
-    count_faults,
+    count_violations,
 )
 from worldbake_pipeline.edits.editor import journal_keys
 from worldbake_pipeline.fluids.catalogue import compile_rules
-from worldbake_pipeline.fluids.rule import Rules, unpack
+from worldbake_pipeline.fluids.rule import Rules, unpack_keys
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
-from worldbake_pipeline.grids.nearby import any_within, lowest_within
+from worldbake_pipeline.grids.focal import focal_any, focal_min
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
-from worldbake_pipeline.store.reading.altered_columns import altered_in
+from worldbake_pipeline.store.reading.altered_columns import altered_columns
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.terrain.hydrology.kinds import OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
@@ -56,10 +56,10 @@ class VoxelCheck:
         """What `check` needs for each of these tiles. It serves one thread."""
         return PlaneReader(self._world, self._classes, map(self._around, tiles))
 
-    def _columns(self, tile: Area) -> Array:
+    def _columns(self, tile: MapWindow) -> Array:
         """The stack of maps that `count_faults` takes."""
         maps, around = tile.maps, self._around(tile.window)
-        kind, altered = maps["water_kind"], altered_in(regions_of(self._world), around)
+        kind, altered = maps["water_kind"], altered_columns(regions_of(self._world), around)
         surface = np.where(kind == OTHER, np.float32(np.nan), maps["water_surface"])
         ground, water = column_tops(self._scale, maps["height"], surface)
         under_water = (water >= 0) & ~altered[tile.around.within(around)]
@@ -67,23 +67,23 @@ class VoxelCheck:
 
         columns = np.zeros((BRIDGED + 1, *tile.window.shape), np.int16)
         columns[GROUND], columns[WATER], columns[KIND] = tile.inner(ground), tile.inner(water), tile.inner(kind)
-        columns[SEALED] = tile.inner(lowest_within(beds, SEAL - 1))
+        columns[SEALED] = tile.inner(focal_min(beds, SEAL - 1))
         if self._has_caves:
             columns[HOLLOW] = np.minimum(columns[GROUND] - 1 + maps["cave_mouth"], columns[SEALED])
         if altered.any():
             inside = tile.window.within(around)
-            columns[ALTERED], columns[DISTURBED] = altered[inside], any_within(altered, MARGIN - 1)[inside]
+            columns[ALTERED], columns[DISTURBED] = altered[inside], focal_any(altered, MARGIN - 1)[inside]
         if "drawn" in maps:
             columns[BRIDGED] = maps["drawn"][..., BUILT] == BRIDGE
         return columns
 
-    def _check_rest(self, found: Findings, rules: Rules, tile: Window, planes: Array) -> None:
+    def _check_rest(self, found: Violations, rules: Rules, tile: Window, planes: Array) -> None:
         """A cell that the fluid rule would change must be in the journal, so that the next pass goes on with it."""
         world, moving = self._world, moving_cells(self._world, rules, tile, self._around(tile), planes)
         if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
-            found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack(moving[0])), len(moving))
+            found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
 
-    def check(self, found: Findings, tile: Area, reader: PlaneReader) -> None:
+    def check(self, found: Violations, tile: MapWindow, reader: PlaneReader) -> None:
         """Add the tile's broken promises to `found`."""
         window, around, columns = tile.window, self._around(tile.window), self._columns(tile)
         planes = reader.read(around, max(columns[GROUND].max(), columns[WATER].max()).item())
@@ -91,7 +91,7 @@ class VoxelCheck:
         found.add_where("the ground does not fit the voxels", misfit, window)
         if self._rules:
             self._check_rest(found, self._rules, window, planes)
-        faults = count_faults(planes, columns, window.x - around.x, window.z - around.z)
-        for problem, (count, y, z, x) in zip(PROBLEMS, faults.tolist(), strict=True):
+        faults = count_violations(planes, columns, window.x - around.x, window.z - around.z)
+        for problem, (count, y, z, x) in zip(VIOLATIONS, faults.tolist(), strict=True):
             if count:
                 found.add(problem, f"x={window.x + x}, y={y}, z={window.z + z}", count)

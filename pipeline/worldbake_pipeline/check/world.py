@@ -8,24 +8,24 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.check.area import Area
 from worldbake_pipeline.check.edited import check_edited
-from worldbake_pipeline.check.findings import Findings
+from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.maps import MapCheck
 from worldbake_pipeline.check.rivers import RiverCheck
+from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.check.voxels import VoxelCheck
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SplatSettings
-from worldbake_pipeline.store.files import REPAIR, StoredFile, verify, vouch_for
+from worldbake_pipeline.store.files import REPAIR, StoredFile, mark_verified, verify
 from worldbake_pipeline.store.format.layers import TILE
-from worldbake_pipeline.store.format.manifest import NAME, Manifest, hold_current, named_files
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, lease_current, named_files
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.reading.world import World
 
 # Each holds the maps of a block, and the voxels of a tile.
 THREADS = 4
 # Cells across the square of tiles that a thread reads together. Only its outer margin is read by another too.
-BLOCK = 4 * TILE
+BATCH_SIDE = 4 * TILE
 
 
 def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executor) -> list[str]:
@@ -36,7 +36,7 @@ def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executo
             verify(folder.absolute(), stored)
         except StoreError as error:
             return str(error)
-        vouch_for(folder.absolute(), stored)
+        mark_verified(folder.absolute(), stored)
         return None
 
     near = window.snapped(manifest.region_size)
@@ -51,17 +51,17 @@ class _TileChecks:
     def __init__(self, world: World, maps: MapCheck, rivers: RiverCheck) -> None:
         self._world, self._maps, self._voxels, self._rivers = world, maps, VoxelCheck(world), rivers
 
-    def check(self, block: Window) -> dict[Window, Findings]:
+    def check(self, block: Window) -> dict[Window, Violations]:
         """What is wrong in each tile of a block. What cannot be read hides nothing in the other tiles."""
-        found = {tile: Findings() for tile in block.tiles(TILE)}
+        found = {tile: Violations() for tile in block.tiles(TILE)}
         try:
-            area = Area.read(self._world, block)
+            area = MapWindow.read(self._world, block)
         except StoreError:
             area = None
         reader = self._voxels.reader(found)
         for window, here in found.items():
             try:
-                tile = area.part(window) if area else Area.read(self._world, window)
+                tile = area.part(window) if area else MapWindow.read(self._world, window)
                 baked = check_edited(here, self._world, tile)
                 self._maps.check(here, baked)
                 self._voxels.check(here, tile, reader)
@@ -71,7 +71,7 @@ class _TileChecks:
         return found
 
 
-def _merge(found: Findings, tiles: Iterable[tuple[Window, Findings]], region_size: int) -> None:
+def _merge(found: Violations, tiles: Iterable[tuple[Window, Violations]], region_size: int) -> None:
     """Region by region, and row by row within each, which decides the place that a problem's line gives."""
     for _, here in sorted(tiles, key=lambda at: (at[0].z // region_size, at[0].x // region_size, at[0].z, at[0].x)):
         found.merge(here)
@@ -85,7 +85,7 @@ def check_world(
     With a `window`, only the tiles that it touches are checked, with their regions' files and all that is not in a
     region, such as the river graph. `progress` gets how many regions' worth of cells are done, and of how many.
     """
-    (manifest, hold), found = hold_current(folder), Findings()
+    (manifest, hold), found = lease_current(folder), Violations()
     window = (window or manifest.window).snapped(TILE).clipped(manifest.window)
     if not (window.width and window.depth):
         raise InputError(f"window: has none of the world's {manifest.size[0]} × {manifest.size[1]} cells")
@@ -95,7 +95,7 @@ def check_world(
         try:
             rules = SplatSettings.model_validate(manifest.recipe.get("splat", {}))
         except ValidationError:
-            return [f"{folder / NAME}: recipe.splat: not valid rules"]
+            return [f"{folder / MANIFEST_FILE}: recipe.splat: not valid rules"]
         try:
             rivers, levels = RiverCheck(world.rivers, manifest.window, TILE), world.lakes["level"]
         except KeyError as error:
@@ -105,7 +105,7 @@ def check_world(
         except StoreError as error:
             return [str(error)]
 
-        blocks, side, broken = list(window.tiles(BLOCK)), manifest.region_size, list[tuple[Window, Findings]]()
+        blocks, side, broken = list(window.tiles(BATCH_SIDE)), manifest.region_size, list[tuple[Window, Violations]]()
         regions = len(list(window.tiles(side)))
         for done, (block, tiles) in enumerate(zip(blocks, pool.map(checks.check, blocks), strict=True), 1):
             broken += [(tile, here) for tile, here in tiles.items() if here.problems]

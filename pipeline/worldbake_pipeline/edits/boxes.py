@@ -12,19 +12,19 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import choices, explain
+from worldbake_pipeline.base.validation import suggest_name, to_input_error
 from worldbake_pipeline.fluids.catalogue import Catalogue
-from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack
-from worldbake_pipeline.fluids.volume import NOTHING, Volume
+from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack_keys
+from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.blocks import SOURCE, level_of, state_of
 
-MOST_EDITS, MOST_VOXELS = 10_000, 1 << 20
+MAX_EDITS, MAX_VOXELS = 10_000, 1 << 20
 # Offsets from an edited voxel to each voxel whose next state may depend on it, and which must therefore be woken.
-DISTURBED = np.array([*-NEAR, -2 * UP, *(SIDES - UP)])
+WAKE_OFFSETS = np.array([*-NEAR, -2 * UP, *(SIDES - UP)])
 
 Coordinate = Annotated[int, Field(ge=0, lt=1 << 20)]
-Extent = Annotated[int, Field(ge=1, le=MOST_VOXELS)]
+Extent = Annotated[int, Field(ge=1, le=MAX_VOXELS)]
 
 
 class Edit(Settings):
@@ -56,10 +56,10 @@ def read_edits(edits: Edits, origin: str = "edits") -> list[Edit]:
         try:
             found.append(Edit.model_validate(edit))
         except ValidationError as error:
-            raise explain(error, f"{origin}: {number}", Edit, noun="field") from None
+            raise to_input_error(error, f"{origin}: {number}", Edit, noun="field") from None
         voxels += math.prod(found[-1].size)
-        if number >= MOST_EDITS or voxels > MOST_VOXELS:
-            raise InputError(f"{origin}: more than the limit of {MOST_EDITS:,} edits or {MOST_VOXELS:,} voxels at once")
+        if number >= MAX_EDITS or voxels > MAX_VOXELS:
+            raise InputError(f"{origin}: more than the limit of {MAX_EDITS:,} edits or {MAX_VOXELS:,} voxels at once")
     return found
 
 
@@ -71,16 +71,16 @@ def read_edit_file(path: Path) -> list[Edit]:
     return read_edits(document["edits"], f"{path}: edits")
 
 
-def _state(edit: Edit, catalogue: Catalogue, where: str) -> int:
+def _edit_state(edit: Edit, catalogue: Catalogue, where: str) -> int:
     block = "air" if edit.block is None else edit.block
     if block not in catalogue.palette:
-        raise InputError(f"{where}: block: {block} is not in the palette. {choices(block, catalogue.palette)}")
+        raise InputError(f"{where}: block: {block} is not in the palette. {suggest_name(block, catalogue.palette)}")
     if edit.level and block not in catalogue.fluids:
         raise InputError(f"{where}: level: only a fluid has one, and {block} is not a fluid")
     return state_of(catalogue.palette.index(block), (edit.level or SOURCE) if block in catalogue.fluids else 0)
 
 
-def _spans(edit: Edit, volume: Volume, where: str) -> list[range]:
+def _edit_spans(edit: Edit, volume: Volume, where: str) -> list[range]:
     corner, limits = (edit.x, edit.y, edit.z), (volume.window.east, volume.voxel_height, volume.window.south)
     spans = [range(start, start + size) for start, size in zip(corner, edit.size, strict=True)]
     for axis, span, limit in zip("xyz", spans, limits, strict=True):
@@ -91,41 +91,41 @@ def _spans(edit: Edit, volume: Volume, where: str) -> list[range]:
 
 def check_edit(edit: Edit, volume: Volume, catalogue: Catalogue) -> None:
     """Refuse an edit that this world has no room or no block for."""
-    _state(edit, catalogue, "edit")
-    _spans(edit, volume, "edit")
+    _edit_state(edit, catalogue, "edit")
+    _edit_spans(edit, volume, "edit")
 
 
-def _cells(edit: Edit, volume: Volume, where: str) -> Array:
-    spans = _spans(edit, volume, where)
+def _edit_keys(edit: Edit, volume: Volume, where: str) -> Array:
+    spans = _edit_spans(edit, volume, where)
     across, up, down = (range(span[0] // CHUNK, span[-1] // CHUNK + 1) for span in spans)
     for index in ((y, z, x) for y in up for z in down for x in across):
         if not volume.available(index):
             raise InputError("{0}: the chunk ({3}, {1}, {2}) is not loaded".format(where, *index))
     if edit.size == (1, 1, 1):
-        return np.array([pack(edit.x, edit.y, edit.z)])
+        return np.array([pack_keys(edit.x, edit.y, edit.z)])
     z, x, y = np.ix_(spans[2], spans[0], spans[1])
-    return pack(x, y, z).ravel()
+    return pack_keys(x, y, z).ravel()
 
 
 def apply_edits(volume: Volume, catalogue: Catalogue, edits: list[Edit]) -> Array:
     """Make all of the edits in order, or none. Returns the cells to wake."""
     checked = [
-        (edit, _state(edit, catalogue, f"edits: {number}"), _cells(edit, volume, f"edits: {number}"))
+        (edit, _edit_state(edit, catalogue, f"edits: {number}"), _edit_keys(edit, volume, f"edits: {number}"))
         for number, edit in enumerate(edits)
     ]
-    changed = [NOTHING]
+    changed = [NO_KEYS]
     for edit, state, keys in checked:
         before = volume.get(keys)
         changed.append(keys[level_of(before) == SOURCE if edit.remove_sources else before != state])
         volume.put(changed[-1], np.full(len(changed[-1]), state))
-    return disturbed(np.concatenate(changed))
+    return cells_to_wake(np.concatenate(changed))
 
 
-def disturbed(keys: Array) -> Array:
+def cells_to_wake(keys: Array) -> Array:
     """The cells whose decision can change when some are set. One offset at a time, which bounds the memory."""
     if len(keys) < 4096:
-        return distinct(keys + DISTURBED[:, None])
-    woken = NOTHING
-    for offset in DISTURBED:
+        return distinct(keys + WAKE_OFFSETS[:, None])
+    woken = NO_KEYS
+    for offset in WAKE_OFFSETS:
         woken = distinct(woken, keys + offset)
     return woken

@@ -14,29 +14,29 @@ import xxhash
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.boxes import Edit, apply_edits
-from worldbake_pipeline.edits.surface_update import Change, Follower
+from worldbake_pipeline.edits.surface_update import Change, SurfaceUpdater
 from worldbake_pipeline.fluids.catalogue import compile_rules
-from worldbake_pipeline.fluids.frames import MOST_WATCHED, Frame, Watch, frame, run_watched
-from worldbake_pipeline.fluids.rule import distinct, pack, unpack
-from worldbake_pipeline.fluids.settlement import Run, run_to_rest
+from worldbake_pipeline.fluids.frames import MAX_WATCHED, Frame, Watch, make_frame, run_watched
+from worldbake_pipeline.fluids.rule import distinct, pack_keys, unpack_keys
+from worldbake_pipeline.fluids.settling import FluidRun, run_to_rest
 from worldbake_pipeline.fluids.stored import StoredVolume, is_active, world_catalogue
-from worldbake_pipeline.fluids.volume import NOTHING
+from worldbake_pipeline.fluids.volume import NO_KEYS
 from worldbake_pipeline.store.format.commits import Commit, Delta
 from worldbake_pipeline.store.format.journal import read_journal, write_journal
 from worldbake_pipeline.store.format.layers import VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest
-from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_place, voxel_cells
+from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_position, voxel_cells
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.reading.cell_cache import ScatteredCells
+from worldbake_pipeline.store.reading.cell_cache import CellCache
 from worldbake_pipeline.store.reading.world import Regions
-from worldbake_pipeline.terrain.hydrology.kinds import DRY
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of
 from worldbake_pipeline.voxels.scale import world_scale
 
-SPANNED = ("height", "water_surface")  # the summary's `lowest` and `highest` must hold all of their values
-KEPT_CHUNKS = 512  # between commits: 32 MB
+ELEVATION_LAYERS = ("height", "water_surface")  # the summary's `lowest` and `highest` must hold all of their values
+CACHED_CHUNKS = 512  # between commits: 32 MB
 # Takes a folder, its current revision and a commit to that, and returns the revision that the commit makes.
-Store = Callable[[Path, Manifest, Commit], Manifest]
+CommitWriter = Callable[[Path, Manifest, Commit], Manifest]
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,14 @@ class Settlement:
 class _Pass(NamedTuple):
     edits: Sequence[Edit]
     change: Change
-    run: Run
+    run: FluidRun
     ticks: int
     watch: Watch | None
     frames: list[Frame]
     counts: bool  # whether it changed a voxel or the journal
 
 
-class _NotingVolume(StoredVolume):
+class _TrackingVolume(StoredVolume):
     """Remembers what each cell held before it was set."""
 
     def __init__(self, regions: Regions, manifest: Manifest) -> None:
@@ -80,30 +80,32 @@ class _NotingVolume(StoredVolume):
 
     def change(self, forget: bool = True) -> Change:
         """How its cells differ from when it last forgot."""
-        keys, old = Patch.latest(self._earlier[::-1]) if self._earlier else (NOTHING, NOTHING)
+        keys, old = Patch.latest(self._earlier[::-1]) if self._earlier else (NO_KEYS, NO_KEYS)
         self._earlier = [] if forget else self._earlier
         return Change(keys, old, self.get(keys)).differing()
 
 
 def journal_keys(folder: Path, manifest: Manifest) -> Array:
     """The keys of the cells in the world's journal."""
-    return pack(*read_journal(folder, manifest).T)
+    return pack_keys(*read_journal(folder, manifest).T)
 
 
 def _voxel_layers(voxels: Change) -> dict[str, Change]:
-    order = np.argsort(cells := voxel_cells(*unpack(voxels.cells)))
+    order = np.argsort(cells := voxel_cells(*unpack_keys(voxels.cells)))
     cells, states = cells[order], np.stack([voxels.old, voxels.new])[:, order]
     parts = (Change(cells, *part.astype(BLOCK_TYPE)).differing() for part in (block_of(states), level_of(states)))
     return {name: change for name, change in zip(VOXELS, parts, strict=True) if len(change.cells)}
 
 
-def _chunks(keys: Array) -> tuple[tuple[int, int, int], ...]:
+def _chunks_of(keys: Array) -> tuple[tuple[int, int, int], ...]:
     if len(keys) == 1:
-        return (piece_place(int(voxel_cells(*unpack(keys.item())))),)
-    return tuple(sorted(piece_place(piece << 16) for piece in np.unique(voxel_cells(*unpack(keys)) >> 16).tolist()))
+        return (piece_position(int(voxel_cells(*unpack_keys(keys.item())))),)
+    return tuple(
+        sorted(piece_position(piece << 16) for piece in np.unique(voxel_cells(*unpack_keys(keys)) >> 16).tolist())
+    )
 
 
-def centres(edits: Sequence[Edit]) -> Array:
+def edit_centres(edits: Sequence[Edit]) -> Array:
     """Int [2, edit]: the x and z of the column in the middle of each."""
     return np.array([(edit.x + edit.size[0] // 2, edit.z + edit.size[2] // 2) for edit in edits]).T
 
@@ -114,9 +116,9 @@ class Editor:
     def __init__(self, folder: Path, manifest: Manifest, journal: Array | None = None) -> None:
         """`journal` has the keys in the revision's, if they have been read already."""
         self.folder, self.manifest, self.regions = folder, manifest, Regions.of(folder, manifest)
-        self.catalogue, self.volume = world_catalogue(manifest), _NotingVolume(self.regions, manifest)
-        self.rules, self._maps = compile_rules(self.catalogue), ScatteredCells(self.regions)
-        self.follower, self._fingerprint = Follower(manifest, self._maps, self.volume), manifest.fingerprint()
+        self.catalogue, self.volume = world_catalogue(manifest), _TrackingVolume(self.regions, manifest)
+        self.rules, self._maps = compile_rules(self.catalogue), CellCache(self.regions)
+        self.follower, self._fingerprint = SurfaceUpdater(manifest, self._maps, self.volume), manifest.fingerprint()
         self.pending = journal_keys(folder, manifest) if journal is None else journal
         self._clock = manifest.journal.tick if manifest.journal else 0
         self._passes: list[_Pass] = []
@@ -129,7 +131,7 @@ class Editor:
         self._fingerprint = manifest.fingerprint()
         self._maps.move_to(self.regions)
         self.volume.rebase(self.regions)
-        self.volume.release(KEPT_CHUNKS)
+        self.volume.release(CACHED_CHUNKS)
 
     def close(self) -> None:
         self.regions.close()
@@ -141,16 +143,16 @@ class Editor:
         *,
         most_updates: float = math.inf,
         watch: Watch | None = None,
-        restless: Array = NOTHING,
+        restless: Array = NO_KEYS,
     ) -> None:
         """Make all of some edits or none, and go on from their neighbours, the journal and any `restless` cells."""
         if watch not in (None, "ticks", "sweeps"):
             raise InputError(f"watch: must be ticks or sweeps (got {watch!r:.60})")
-        if watch and sum(math.prod(edit.size) for edit in edits) > MOST_WATCHED:
-            raise InputError(f"watch: the edits set more than the limit of {MOST_WATCHED:,} voxels for that")
-        woken, run, frames = apply_edits(self.volume, self.catalogue, list(edits)), Run(clock=self._clock), []
+        if watch and sum(math.prod(edit.size) for edit in edits) > MAX_WATCHED:
+            raise InputError(f"watch: the edits set more than the limit of {MAX_WATCHED:,} voxels for that")
+        woken, run, frames = apply_edits(self.volume, self.catalogue, list(edits)), FluidRun(clock=self._clock), []
         if watch and len((made := self.volume.change(forget=False)).cells):
-            frames.append(frame(0, made.cells, made.new))
+            frames.append(make_frame(0, made.cells, made.new))
         if is_active(self.manifest):
             start = self.volume, self.rules, np.concatenate([woken, restless, self.pending]), self._clock
             if watch:
@@ -161,10 +163,10 @@ class Editor:
         self.note(edits, run, run.clock - self._clock, watch, frames)
 
     def note(
-        self, edits: Sequence[Edit], run: Run, ticks: int, watch: Watch | None = None, frames: Sequence[Frame] = ()
+        self, edits: Sequence[Edit], run: FluidRun, ticks: int, watch: Watch | None = None, frames: Sequence[Frame] = ()
     ) -> None:
         """End a pass, which is all that has been set in `volume` since the last."""
-        pending = distinct(run.pending[self.volume.contains(run.pending)]) if len(run.pending) else NOTHING
+        pending = distinct(run.pending[self.volume.contains(run.pending)]) if len(run.pending) else NO_KEYS
         change, clock = self.volume.change(), run.clock if len(pending) else 0
         counts = bool(len(change.cells)) or clock != self._clock or not np.array_equal(pending, self.pending)
         self._passes.append(_Pass(edits, change, run._replace(pending=pending), ticks, watch, list(frames), counts))
@@ -172,7 +174,7 @@ class Editor:
 
     def _entry(self, passes: Sequence[_Pass]) -> edit_log.Entry:
         every = [edit for one in passes for edit in one.edits]
-        grounds = iter(self.follower.baked_ground(*centres(every)).tolist() if every else ())
+        grounds = iter(self.follower.baked_ground(*edit_centres(every)).tolist() if every else ())
         return [
             {
                 "edits": [edit.model_dump(mode="json", exclude_defaults=True) for edit in one.edits],
@@ -185,20 +187,20 @@ class Editor:
 
     def _commit_of(self, passes: Sequence[_Pass], layers: dict[str, Change]) -> Commit:
         manifest, entry = self.manifest, self._entry(passes)
-        journal = write_journal(self.folder, np.stack(unpack(self.pending), axis=1), self._clock)
+        journal = write_journal(self.folder, np.stack(unpack_keys(self.pending), axis=1), self._clock)
         deltas = {name: Delta.of(*change) for name, change in layers.items()}
         digest = xxhash.xxh3_64(repr((self._fingerprint, entry, list(deltas), journal)).encode())
         for delta in deltas.values():
             digest.update(delta.gaps + delta.new)
         span = [manifest.summary["lowest"], manifest.summary["highest"]]
-        for values in (layers[name].new for name in SPANNED if name in layers):
+        for values in (layers[name].new for name in ELEVATION_LAYERS if name in layers):
             span += [float(np.fmin.reduce(values, initial=span[0])), float(np.fmax.reduce(values, initial=span[0]))]
         return Commit(
             revision=manifest.revision + 1,
             parent=self._fingerprint,
             fingerprint=digest.hexdigest(),
             time=time.time(),
-            log=edit_log.counted(manifest.log, entry),
+            log=edit_log.count_entry(manifest.log, entry),
             edit_log=edit_log.log_name(manifest) or edit_log.new_name(),
             journal=journal.model_dump() if journal else None,
             heights={"lowest": min(span), "highest": max(span)},
@@ -211,9 +213,9 @@ class Editor:
             deltas=deltas,
         )
 
-    def commit(self, store: Store) -> list[Settlement]:
+    def commit(self, store: CommitWriter) -> list[Settlement]:
         """Hand the passes so far to `store` as one commit, unless none changed anything. Returns what each did."""
-        passes, self._passes, layers, wetted = self._passes, [], dict[str, Change](), NOTHING
+        passes, self._passes, layers, wetted = self._passes, [], dict[str, Change](), NO_KEYS
         if counting := [one for one in passes if one.counts]:
             keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(counting)])
             if len((voxels := Change(keys, old, self.volume.get(keys)).differing()).cells):
@@ -227,10 +229,10 @@ class Editor:
         for one in reversed(passes):  # a column that became wet counts for the last pass that touched it
             spilled = 0
             if len(wetted):
-                x, _, z = unpack(one.change.cells)
+                x, _, z = unpack_keys(one.change.cells)
                 own = np.isin(wetted, map_cells(x, z))
                 spilled, wetted = int(own.sum()), wetted[~own]
             run, keys = one.run, one.change.cells
             figures = len(keys), not len(run.pending), len(run.pending), one.ticks, spilled, run.renewed, run.repeats
-            done.append(Settlement(self.manifest.revision, _chunks(keys), *figures, frames=tuple(one.frames)))
+            done.append(Settlement(self.manifest.revision, _chunks_of(keys), *figures, frames=tuple(one.frames)))
         return done[::-1]

@@ -14,48 +14,48 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.boxes import Edits, read_edits
 from worldbake_pipeline.edits.editor import Editor, Settlement
 from worldbake_pipeline.fluids.frames import Watch
-from worldbake_pipeline.fluids.rule import distinct, unpack
-from worldbake_pipeline.fluids.settlement import Run
-from worldbake_pipeline.fluids.stored import StoredVolume, is_active, restless
-from worldbake_pipeline.fluids.volume import NOTHING
+from worldbake_pipeline.fluids.rule import distinct, unpack_keys
+from worldbake_pipeline.fluids.settling import FluidRun
+from worldbake_pipeline.fluids.stored import StoredVolume, is_active, restless_cells
+from worldbake_pipeline.fluids.volume import NO_KEYS
 from worldbake_pipeline.store.format.layers import TILE, VOXELS
 from worldbake_pipeline.store.format.manifest import require_world
-from worldbake_pipeline.store.history.compaction import fold, fold_commit, ready_for_commits
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.history.compaction import compact, prepare_for_commits, publish_compacted
+from worldbake_pipeline.store.writer import open_for_writing
 
-MOST_TICKS = 1 << 40
+MAX_TICKS = 1 << 40
 
 
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
+def check_integer(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
         raise InputError(f"{name}: must be a whole number from {least} to {most:,} (got {value!r:.60})")
     return operator.index(value)
 
 
 def tick_budget(ticks: int | None) -> float:
-    return math.inf if ticks is None else whole_number("ticks", ticks, 0, MOST_TICKS)
+    return math.inf if ticks is None else check_integer("ticks", ticks, 0, MAX_TICKS)
 
 
-def journal_cells(volume: StoredVolume, run: Run) -> Array:
+def journal_cells(volume: StoredVolume, run: FluidRun) -> Array:
     """Int64 [cells, 3]: the x, y and z of the run's pending cells that lie in the volume."""
-    return np.stack(unpack(run.pending[volume.contains(run.pending)]), axis=1)
+    return np.stack(unpack_keys(run.pending[volume.contains(run.pending)]), axis=1)
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def lock_world(folder: Path) -> Iterator[None]:
     """The writer's lock on a published world. A folder that is not one is left untouched."""
     require_world(folder)
-    with writing(folder, create=False):
+    with open_for_writing(folder, create=False):
         yield
 
 
-def _search(editor: Editor) -> Array:
+def _find_restless(editor: Editor) -> Array:
     """The keys of all the world's restless cells, found by reading every tile."""
     found, whole, voxels = [], editor.manifest.window, editor.regions.voxels
     for tile in (tile for region in whole.tiles(editor.manifest.region_size) for tile in region.tiles(TILE)):
         around = tile.grown(1).clipped(whole)
         found.append(
-            restless(editor.volume, editor.rules, tile, around, *(voxels.read(name, around) for name in VOXELS))
+            restless_cells(editor.volume, editor.rules, tile, around, *(voxels.read(name, around) for name in VOXELS))
         )
     return distinct(*found)
 
@@ -75,8 +75,8 @@ def run_pass(
     is read whole, in case another program has left it restless.
     """
     made, budget = read_edits(edits), tick_budget(ticks)
-    with closing(Editor(folder, manifest := fold(folder, ready_for_commits(folder)))) as editor:
+    with closing(Editor(folder, manifest := compact(folder, prepare_for_commits(folder)))) as editor:
         searching = search and is_active(manifest) and not manifest.journal
-        editor.run(made, budget, watch=watch, restless=_search(editor) if searching else NOTHING)
+        editor.run(made, budget, watch=watch, restless=_find_restless(editor) if searching else NO_KEYS)
         before_saving()
-        return editor.commit(fold_commit)[0]
+        return editor.commit(publish_compacted)[0]

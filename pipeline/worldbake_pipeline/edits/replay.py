@@ -9,27 +9,27 @@ from typing import Any
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.edits.boxes import Edit, check_edit
-from worldbake_pipeline.edits.editor import Editor, centres
+from worldbake_pipeline.edits.editor import Editor, edit_centres
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.manifest import Manifest, with_commits
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.history.compaction import flattened, is_heavy
-from worldbake_pipeline.store.history.recovery import Found, find_latest, recovered_log
+from worldbake_pipeline.store.history.compaction import flatten, needs_compaction
+from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, recovered_log
 
-MOST_LISTED = 100  # of the moved edits, and of the skipped
+MAX_LISTED = 100  # of the moved edits, and of the skipped
 
 
-class _Report:
+class _ReplayReport:
     def __init__(self) -> None:
         self.counts, self.listed = Counter[str](), {"moved": list[dict[str, Any]](), "skipped": list[dict[str, Any]]()}
 
     def add(self, fate: str, **facts: Any) -> None:
         self.counts[fate] += 1
-        if self.counts[fate] <= MOST_LISTED:
+        if self.counts[fate] <= MAX_LISTED:
             self.listed[fate].append(facts)
 
 
-def whole_log(folder: Path, found: Found) -> list[edit_log.Entry]:
+def read_whole_log(folder: Path, found: LatestRevision) -> list[edit_log.Entry]:
     """Every entry of a world's log. It refuses one with gaps, since replaying the rest would drop edits unseen."""
     entries = recovered_log(folder, found)
     if lost := entries.count(None):
@@ -41,12 +41,12 @@ def whole_log(folder: Path, found: Found) -> list[edit_log.Entry]:
     return [entry for entry in entries if entry is not None]
 
 
-def _unpublished(folder: Path, manifest: Manifest, commit: Commit) -> Manifest:
+def _apply_unpublished(folder: Path, manifest: Manifest, commit: Commit) -> Manifest:
     manifest = with_commits(manifest, [commit])
-    return flattened(folder, manifest) if is_heavy(manifest) else manifest
+    return flatten(folder, manifest) if needs_compaction(manifest) else manifest
 
 
-def _replay_pass(editor: Editor, logged: dict[str, Any], report: _Report) -> None:
+def _replay_pass(editor: Editor, logged: dict[str, Any], report: _ReplayReport) -> None:
     fitting, grounds = list[Edit](), list[tuple[int, dict[str, Any], int | None]]()
     for keys, ground in zip(logged["edits"], logged.get("ground") or [None] * len(logged["edits"]), strict=True):
         report.counts["edits"] += 1
@@ -57,7 +57,7 @@ def _replay_pass(editor: Editor, logged: dict[str, Any], report: _Report) -> Non
         else:
             fitting.append(edit)
             grounds.append((report.counts["edits"], keys, ground))
-    now = editor.follower.baked_ground(*centres(fitting)).tolist() if fitting else []
+    now = editor.follower.baked_ground(*edit_centres(fitting)).tolist() if fitting else []
     for (number, keys, was), ground in zip(grounds, now, strict=True):
         if was is None:
             report.counts["unknown"] += 1
@@ -66,29 +66,29 @@ def _replay_pass(editor: Editor, logged: dict[str, Any], report: _Report) -> Non
     editor.run(fitting, logged.get("ticks", math.inf), watch=logged.get("watch"))
 
 
-def replayed(folder: Path, baked: Manifest, entries: Sequence[edit_log.Entry]) -> tuple[Manifest, _Report]:
-    report = _Report()
+def replay_entries(folder: Path, baked: Manifest, entries: Sequence[edit_log.Entry]) -> tuple[Manifest, _ReplayReport]:
+    report = _ReplayReport()
     with closing(Editor(folder, baked)) as editor:
         for entry in entries:
             for logged in entry:
                 _replay_pass(editor, logged, report)
-            editor.commit(_unpublished)
-        return flattened(folder, editor.manifest), report
+            editor.commit(_apply_unpublished)
+        return flatten(folder, editor.manifest), report
 
 
-def with_edits(folder: Path, baked: Manifest) -> Manifest:
+def replay_edits(folder: Path, baked: Manifest) -> Manifest:
     """A fresh bake, with the edits of the world that is in its folder now. Needs the writer's lock.
 
     Its log keeps them all, even those that do not fit this bake.
     """
-    entries, log = whole_log(folder, found := find_latest(folder)), found.manifest.log if found.manifest else ()
+    entries, log = read_whole_log(folder, found := find_latest(folder)), found.manifest.log if found.manifest else ()
     spells = sum(entry.get("spells", 0) for entry in log)
     if not (entries or spells):
         return baked
-    manifest, report = replayed(folder, baked, entries)
+    manifest, report = replay_entries(folder, baked, entries)
     replay = {name: report.counts[name] for name in ("edits", "moved", "skipped", "unknown")} | {"spells": spells}
     replay |= {f"first_{fate}": listed for fate, listed in report.listed.items()}
-    return edit_log.with_log(folder, manifest.over(None, replay=replay, log=(), edit_log=None), entries)
+    return edit_log.with_log(folder, manifest.copy_with(None, replay=replay, log=(), edit_log=None), entries)
 
 
 def describe_replay(replay: dict[str, Any] | None, most: int = 5) -> list[str]:

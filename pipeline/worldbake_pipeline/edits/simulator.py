@@ -9,38 +9,40 @@ from typing import Any, Self
 import numpy as np
 
 from worldbake_pipeline.base.bundled import default_palette
-from worldbake_pipeline.base.documents import tidy
+from worldbake_pipeline.base.documents import normalize_document
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.boxes import Edit, Edits, apply_edits, read_edits
 from worldbake_pipeline.edits.editor import Editor, Settlement, journal_keys
-from worldbake_pipeline.edits.passes import locked, tick_budget, whole_number
+from worldbake_pipeline.edits.passes import check_integer, lock_world, tick_budget
 from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
 from worldbake_pipeline.fluids.queries import Queries
-from worldbake_pipeline.fluids.rule import suspects, unpack
-from worldbake_pipeline.fluids.settlement import Run, run_to_rest
-from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MOST_CHANGES, Stepper
+from worldbake_pipeline.fluids.rule import restless_candidates, unpack_keys
+from worldbake_pipeline.fluids.settling import FluidRun, run_to_rest
+from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MAX_CHANGES, Stepper
 from worldbake_pipeline.fluids.stored import StoredVolume, is_active
 from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.store.format.manifest import read_manifest
-from worldbake_pipeline.store.history.compaction import fold, fold_commit, ready_for_commits
+from worldbake_pipeline.store.history.compaction import compact, prepare_for_commits, publish_compacted
 from worldbake_pipeline.store.reading.world import World, open_world, regions_of
 from worldbake_pipeline.voxels.blocks import SOURCE
 
-LARGEST = 1 << 31
+MAX_ARGUMENT = 1 << 31
 
 
 def make_catalogue(definitions: Mapping[str, Any] | None = None, palette: Sequence[str] | None = None) -> Catalogue:
     """Water and molten, with `definitions` over them as in a recipe, on a palette that is by default a bake's."""
     if not isinstance(definitions, Mapping | None):
         raise InputError("definitions: must map each fluid's name to its keys")
-    return Catalogue(load_definitions(tidy(definitions or {}, "definitions")), palette or default_palette())
+    return Catalogue(
+        load_definitions(normalize_document(definitions or {}, "definitions")), palette or default_palette()
+    )
 
 
-def _checked(blocks: Array, meta: Array, catalogue: Catalogue) -> Array:
+def _check_scene(blocks: Array, meta: Array, catalogue: Catalogue) -> Array:
     """A copy of both arrays as uint8 [2, y, z, x], if they are valid."""
     blocks, meta = np.asarray(blocks), np.asarray(meta)
     if blocks.ndim != 3 or blocks.shape != meta.shape or not blocks.size or max(blocks.shape) > 1 << 15:
@@ -53,8 +55,8 @@ def _checked(blocks: Array, meta: Array, catalogue: Catalogue) -> Array:
     return np.array([blocks, meta], np.uint8)
 
 
-def _rows(keys: Array) -> Array:
-    return np.stack(unpack(keys), axis=1)
+def _positions(keys: Array) -> Array:
+    return np.stack(unpack_keys(keys), axis=1)
 
 
 class Simulation(Queries):
@@ -76,9 +78,9 @@ class Simulation(Queries):
         capacity: int = CAPACITY,
     ) -> None:
         whole = world.manifest.window
-        x, z = whole_number("x", x, 0, whole.width - 1), whole_number("z", z, 0, whole.depth - 1)
-        width = whole.width - x if width is None else whole_number("width", width, 1, whole.width - x)
-        depth = whole.depth - z if depth is None else whole_number("depth", depth, 1, whole.depth - z)
+        x, z = check_integer("x", x, 0, whole.width - 1), check_integer("z", z, 0, whole.depth - 1)
+        width = whole.width - x if width is None else check_integer("width", width, 1, whole.width - x)
+        depth = whole.depth - z if depth is None else check_integer("depth", depth, 1, whole.depth - z)
         super().__init__(world)
         self._start(Window(x, z, width, depth).snapped(CHUNK).clipped(whole), loaded, capacity)
         self.active = is_active(world.manifest)
@@ -98,7 +100,7 @@ class Simulation(Queries):
         """A world of its own, from copies of two [y, z, x] arrays. Whatever is not at rest in them is awake."""
         self = cls.__new__(cls)
         self._world, self.catalogue, self.active = None, catalogue or make_catalogue(), active
-        scene = _checked(blocks, water_meta, self.catalogue)
+        scene = _check_scene(blocks, water_meta, self.catalogue)
 
         def load(index: ChunkIndex, out: Array) -> None:
             part = scene[:, *(slice(CHUNK * at, CHUNK * (at + 1)) for at in index)]
@@ -107,7 +109,7 @@ class Simulation(Queries):
 
         self._volume = Volume(Window(0, 0, scene.shape[3], scene.shape[2]), scene.shape[1], load)
         self._start(self._volume.window, True, capacity)
-        self._wake(suspects(scene[0], scene[1], 0, 0))
+        self._wake(restless_candidates(scene[0], scene[1], 0, 0))
         return self
 
     def _start(self, window: Window, loaded: bool, capacity: int) -> None:
@@ -116,7 +118,7 @@ class Simulation(Queries):
         self._loaded, self._exceptions = loaded, dict[ChunkIndex, bool]()
         self._volume.available = lambda index: self._inside(index) and self._exceptions.get(index, self._loaded)
         self._rules, self._edits = compile_rules(self.catalogue), list[Edit]()
-        self._stepper = Stepper(self._volume, self._rules, whole_number("capacity", capacity, 1, LARGEST))
+        self._stepper = Stepper(self._volume, self._rules, check_integer("capacity", capacity, 1, MAX_ARGUMENT))
         self._saved_at = 0
 
     def _inside(self, index: ChunkIndex) -> bool:
@@ -128,7 +130,7 @@ class Simulation(Queries):
             self._stepper.wake(keys)
 
     def _set_loaded(self, cx: int, cy: int, cz: int, loaded: bool) -> None:
-        cx, cy, cz = (whole_number("chunk", at, 0, LARGEST) for at in (cx, cy, cz))
+        cx, cy, cz = (check_integer("chunk", at, 0, MAX_ARGUMENT) for at in (cx, cy, cz))
         if not self._inside((cy, cz, cx)):
             raise InputError(f"chunk: ({cx}, {cy}, {cz}) is outside the simulator's window")
         self._exceptions[cy, cz, cx] = loaded
@@ -153,16 +155,16 @@ class Simulation(Queries):
         """Set one voxel. A fluid without a level is a source."""
         self.edit([{"x": x, "y": y, "z": z, "block": block, "level": level}])
 
-    def sweep(self, max_changes: int = MOST_CHANGES) -> Array:
+    def sweep(self, max_changes: int = MAX_CHANGES) -> Array:
         """Step every fluid once, from the top down. Returns int64 [cells, 3]: the x, y and z of each changed cell.
 
         Changes beyond `max_changes` wait for the next sweep.
         """
-        return _rows(self._stepper.sweep(whole_number("max_changes", max_changes, 1, LARGEST)))
+        return _positions(self._stepper.sweep(check_integer("max_changes", max_changes, 1, MAX_ARGUMENT)))
 
     def tick(self, budget: int = BUDGET) -> Array:
         """One tick of 1/40 s, deciding at most `budget` cells. Returns the changed cells, as `sweep` does."""
-        return _rows(self._stepper.tick(whole_number("budget", budget, 1, LARGEST)))
+        return _positions(self._stepper.tick(check_integer("budget", budget, 1, MAX_ARGUMENT)))
 
     def settle(self, ticks: int | None = None) -> int:
         """Run to rest as a bake does, or for so many ticks. Returns the number of cell updates."""
@@ -211,18 +213,18 @@ class Simulation(Queries):
         if self._world is None or not isinstance(self._volume, StoredVolume):
             raise InputError("save: this simulator was made from arrays, and has no world")
         folder, opened = self._world.path, self._world.manifest
-        with locked(folder):
+        with lock_world(folder):
             manifest = read_manifest(folder)
             if manifest.revision != opened.revision or manifest.fingerprint() != opened.fingerprint():
                 raise StoreError(
                     f"{folder}: is now at revision {manifest.revision}, and this simulator started from "
                     f"{opened.revision}. Open the world again."
                 )
-            with closing(Editor(folder, fold(folder, ready_for_commits(folder)), self._journal)) as editor:
+            with closing(Editor(folder, compact(folder, prepare_for_commits(folder)), self._journal)) as editor:
                 for keys, states in self._volume.differences():
                     editor.volume.put(keys, states)
-                editor.note(self._edits, Run(self._stepper.pending(), self.clock), self.clock - self._saved_at)
-                (done,), self._journal = editor.commit(fold_commit), editor.pending
+                editor.note(self._edits, FluidRun(self._stepper.pending(), self.clock), self.clock - self._saved_at)
+                (done,), self._journal = editor.commit(publish_compacted), editor.pending
             self._world = open_world(folder)
             self._saved(folder)
         self._volume.rebase(regions_of(self._world))

@@ -9,16 +9,16 @@ from worldbake_pipeline.life.biomes import unworn_splat
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.reading.life import world_life
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
-from worldbake_pipeline.terrain.surface.wear import worn
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
+from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
 
 
-def in_a_body(kind: Array) -> Array:
+def in_water_body(kind: Array) -> Array:
     """Whether each column is of the sea, a lake or a river."""
     return (kind != DRY) & (kind != OTHER)
 
 
-class SplatOfWorld:
+class WorldSplat:
     """A world's own rules for `splat`. They work cell by cell, so the maps may be any cells laid side by side."""
 
     def __init__(self, manifest: Manifest) -> None:
@@ -31,6 +31,6 @@ class SplatOfWorld:
 
     def __call__(self, maps: Mapping[str, Array], slopes: Array) -> Array:
         """Fluid that arrives after the bake leaves the ground under it as it was."""
-        kind = np.ascontiguousarray(maps["water_kind"] * in_a_body(maps["water_kind"]))
+        kind = np.ascontiguousarray(maps["water_kind"] * in_water_body(maps["water_kind"]))
         splat = unworn_splat({**maps, "slopes": slopes, "water_kind": kind}, self._range, self._settings, self._biomes)
-        return worn(splat, np.ascontiguousarray(maps["sediment"]), kind) if self._biomes else splat
+        return expose_rock(splat, np.ascontiguousarray(maps["sediment"]), kind) if self._biomes else splat

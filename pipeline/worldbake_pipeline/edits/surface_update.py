@@ -10,23 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.edits.splat_update import SplatOfWorld, in_a_body
-from worldbake_pipeline.fluids.rule import unpack
+from worldbake_pipeline.edits.splat_update import WorldSplat, in_water_body
+from worldbake_pipeline.fluids.rule import unpack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, map_cells, map_positions, runs
-from worldbake_pipeline.store.reading.cell_cache import ScatteredCells
+from worldbake_pipeline.store.reading.cell_cache import CellCache
 from worldbake_pipeline.store.reading.life import block_table
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
 from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale, world_scale
 
-SURFACE = ("height", "water_surface", "water_kind")
+SURFACE_MAPS = ("height", "water_surface", "water_kind")
 # The least y that a map gives as ground, even where an edit has taken the bedrock.
-LOWEST = 1
+MIN_GROUND_Y = 1
 # A cell and the four whose heights its normal comes from: west, east, north and south.
 EAST, SOUTH = np.array([0, -1, 1, 0, 0]), np.array([0, 0, 0, -1, 1])
 NAN = np.float32(np.nan)
@@ -48,7 +48,7 @@ class Change(NamedTuple):
         return Change(self.cells[chosen], self.old[chosen], self.new[chosen])
 
 
-def as_baked(marks: Array, height: Array, surface: Array, kind: Array) -> tuple[Array, Array, Array]:
+def baked_surface_maps(marks: Array, height: Array, surface: Array, kind: Array) -> tuple[Array, Array, Array]:
     """The three maps as they were before any edit, from themselves and from `as_baked`."""
     edited = marks[..., 2] > 0
     return (
@@ -64,7 +64,7 @@ def surface_tops(scale: Scale, height: Array, surface: Array, kind: Array) -> tu
     return ground[0], water[0]
 
 
-def highest(held: Array) -> Array:
+def highest_true(held: Array) -> Array:
     """The y of the last true in each column of a bool [y, ...], or −1."""
     return np.where(held.any(axis=0), len(held) - 1 - held[::-1].argmax(axis=0), -1)
 
@@ -74,13 +74,13 @@ def _lasting(states: Array) -> Array:
     return block_of(states) * ((level_of(states) == 0) | (level_of(states) == SOURCE))
 
 
-class Follower:
+class SurfaceUpdater:
     """Works out what changed voxels do to the maps that `maps` reads. `volume` holds them after the change."""
 
-    def __init__(self, manifest: Manifest, maps: ScatteredCells, volume: StoredVolume) -> None:
+    def __init__(self, manifest: Manifest, maps: CellCache, volume: StoredVolume) -> None:
         self._manifest, self._maps, self._volume, self._scale = manifest, maps, volume, world_scale(manifest)
         self._terrain = block_table(manifest).terrain
-        self._splat = SplatOfWorld(manifest)
+        self._splat = WorldSplat(manifest)
 
     def baked_ground(self, x: Array, z: Array) -> Array:
         """The y at which the bake put the ground of some columns."""
@@ -109,19 +109,19 @@ class Follower:
                     if (grounded := grounded | self._terrain[part[0]].any(axis=0)).all():
                         break
             at_level = voxels[0, level[batch].clip(0, tall - 1), np.arange(len(batch))]
-            found[:, batch] = highest(self._terrain[voxels[0]]), highest(voxels[1] > 0), at_level
+            found[:, batch] = highest_true(self._terrain[voxels[0]]), highest_true(voxels[1] > 0), at_level
         return found
 
     def _surface(
         self, columns: Array, now: list[Array], marks: Array, ground: Array, moved: Array
     ) -> dict[str, Change]:
         """`ground` is where each column's was, and it stays there unless it has `moved`."""
-        baked = baked_height, baked_surface, baked_kind = as_baked(marks, *now)
+        baked = baked_height, baked_surface, baked_kind = baked_surface_maps(marks, *now)
         baked_ground, level = surface_tops(self._scale, *baked)
         terrain, fluid, at_level = self._scan(columns, level)
-        ground = np.where(moved, np.maximum(terrain, LOWEST), ground)
+        ground = np.where(moved, np.maximum(terrain, MIN_GROUND_Y), ground)
         wet = fluid > ground
-        kept = wet & in_a_body(baked_kind) & (ground < level) & (at_level != 0)
+        kept = wet & in_water_body(baked_kind) & (ground < level) & (at_level != 0)
         fits = np.where(kept, baked_ground, self._scale.top_blocks(baked_height[None])[0]) == ground
         height = np.where(fits, baked_height, self._metres(ground))
         surface = np.where(kept, baked_surface, np.where(wet, np.maximum(self._metres(fluid), height), NAN))
@@ -131,7 +131,7 @@ class Follower:
         after = height, surface, kind, np.where(edited[:, None], noted, np.float32(0))
         return {
             name: Change(columns, old, new).differing()
-            for name, old, new in zip((*SURFACE, AS_BAKED), (*now, marks), after, strict=True)
+            for name, old, new in zip((*SURFACE_MAPS, AS_BAKED), (*now, marks), after, strict=True)
         }
 
     def _cross(self, cells: Array) -> Array:
@@ -141,7 +141,7 @@ class Follower:
 
     def _shading(self, height: Change, kind: Change) -> dict[str, Change]:
         """`normal` and `splat`, wherever they come from a height or a shore that has changed."""
-        shores = kind.cells[in_a_body(kind.old) != in_a_body(kind.new)]
+        shores = kind.cells[in_water_body(kind.old) != in_water_body(kind.new)]
         if not len(cells := np.union1d(self._cross(height.cells), shores)):
             return {}
         needed, places = np.unique(self._cross(cells), return_inverse=True)
@@ -163,13 +163,13 @@ class Follower:
 
     def follow(self, voxels: Change) -> dict[str, Change]:
         """What some changed voxels do to each map, which may be nothing."""
-        x, y, z = unpack(voxels.cells)
+        x, y, z = unpack_keys(voxels.cells)
         columns, member = np.unique(map_cells(x, z), return_inverse=True)
 
         def in_any(of_voxels: Array) -> Array:
             return np.bincount(member[of_voxels], minlength=len(columns)) > 0
 
-        *now, marks, altered = self._maps.read(columns, *SURFACE, AS_BAKED, ALTERED)
+        *now, marks, altered = self._maps.read(columns, *SURFACE_MAPS, AS_BAKED, ALTERED)
         altered_now = altered | in_any(_lasting(voxels.old) != _lasting(voxels.new))
         found = {ALTERED: Change(columns, altered, altered_now).differing()}
         ground = surface_tops(self._scale, *now)[0]

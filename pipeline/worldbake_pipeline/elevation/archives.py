@@ -15,17 +15,25 @@ from typing import IO
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
-from worldbake_pipeline.elevation.datasets import PICTURES
+from worldbake_pipeline.elevation.gdal_formats import PICTURES
 from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.sidecars import SIDECARS
 
 ARCHIVES = (".zip", ".gz", ".tgz", ".tar")
-MOST_UNPACKED = 2 << 30  # bytes, of all the archives that one `file` names
-MOST_TILES, MOST_MEMBERS = 400, 10_000
-PIECE = 1 << 20
+MAX_UNPACKED = 2 << 30  # bytes, of all the archives that one `file` names
+MAX_TILES, MAX_MEMBERS = 400, 10_000
+COPY_BYTES = 1 << 20
 # Masks and counts that ASTER, ALOS and Copernicus ship beside each tile of heights.
 COMPANION = re.compile(r"_(num|msk|stk|wbm|edm|flm|hem)$", re.IGNORECASE)
-DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+CORRUPTION_ERRORS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    gzip.BadGzipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    ValueError,
+)
 
 Member = tuple[str, int, IO[bytes] | gzip.GzipFile]  # a name, the size that it claims, and its content
 
@@ -34,7 +42,7 @@ def _is_hidden(name: PurePosixPath | Path) -> bool:
     return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
 
 
-def _heights_among(files: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
+def _elevation_files(files: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
     """Leave out what comes with a download: notes, masks, and pictures where there is anything better."""
     files = [file for file in files if file.suffix.lower() in suffixes]
     files = [file for file in files if file.suffix.lower() != ".txt" or is_ascii_grid(file)]
@@ -42,15 +50,15 @@ def _heights_among(files: Sequence[Path], suffixes: Collection[str]) -> list[Pat
     return sorted([file for file in files if file.suffix.lower() not in PICTURES] or files)
 
 
-def _copy(content: IO[bytes] | gzip.GzipFile, file: IO[bytes], room: int) -> int:
+def _copy_limited(content: IO[bytes] | gzip.GzipFile, file: IO[bytes], room: int) -> int:
     """Returns the bytes of `room` that are left, whatever size the content claimed."""
-    while piece := content.read(PIECE):
+    while piece := content.read(COPY_BYTES):
         if (room := room - file.write(piece)) < 0:
             raise OverflowError
     return room
 
 
-def _tape_members(file: IO[bytes]) -> Iterator[Member]:
+def _tar_members(file: IO[bytes]) -> Iterator[Member]:
     with tarfile.open(fileobj=file, mode="r:") as tape:
         for member in tape:
             content = tape.extractfile(member) if member.isfile() else None
@@ -66,12 +74,12 @@ def _members(path: Path, room: int) -> Iterator[Member]:
                     with archive.open(entry) as content:
                         yield "" if entry.is_dir() else entry.filename, entry.file_size, content
         elif path.suffix.lower() == ".tar":
-            yield from _tape_members(packed)
+            yield from _tar_members(packed)
         elif path.name.lower().endswith((".tgz", ".tar.gz")):
             with tempfile.TemporaryFile() as tape:  # unzipped first, so that the limit holds for its headers too
-                _copy(gzip.GzipFile(fileobj=packed), tape, room)
+                _copy_limited(gzip.GzipFile(fileobj=packed), tape, room)
                 tape.seek(0)
-                yield from _tape_members(tape)
+                yield from _tar_members(tape)
         else:
             yield path.stem, 0, gzip.GzipFile(fileobj=packed)
 
@@ -83,8 +91,8 @@ def _unpack(path: Path, folder: Path, suffixes: Collection[str], room: int) -> t
     """
     written = []
     for count, (name, size, content) in enumerate(_members(path, room)):
-        if count == MOST_MEMBERS:
-            raise InputError(f"{path}: holds more than {MOST_MEMBERS:,} files")
+        if count == MAX_MEMBERS:
+            raise InputError(f"{path}: holds more than {MAX_MEMBERS:,} files")
         # Whatever a name says, the file stays inside the folder.
         inner = PurePosixPath(*(part for part in re.split(r"[/\\:]", name) if part.strip(". ")))
         if inner.suffix.lower() not in suffixes or _is_hidden(inner):
@@ -94,11 +102,11 @@ def _unpack(path: Path, folder: Path, suffixes: Collection[str], room: int) -> t
         written.append(folder / inner)
         written[-1].parent.mkdir(parents=True, exist_ok=True)
         with written[-1].open("wb") as file:
-            room = _copy(content, file, room)
+            room = _copy_limited(content, file, room)
     return list(dict.fromkeys(written)), room
 
 
-def listed(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
+def expand_folders(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
     """The paths, with each folder replaced by the files under it that have one of the suffixes or are archives."""
     files = []
     for path in paths:
@@ -106,24 +114,24 @@ def listed(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
             files.append(path)
             continue
         inside = [file for file in path.rglob("*") if not _is_hidden(file.relative_to(path)) and file.is_file()]
-        inside = _heights_among(inside, (*suffixes, *ARCHIVES))
+        inside = _elevation_files(inside, (*suffixes, *ARCHIVES))
         if not inside:
             raise InputError(f"{path}: the folder holds no elevation file")
         files += inside
-    if len(files) > MOST_TILES:
-        raise InputError(f"{paths[0]}: {len(files):,} tiles, and at most {MOST_TILES} can be joined")
+    if len(files) > MAX_TILES:
+        raise InputError(f"{paths[0]}: {len(files):,} tiles, and at most {MAX_TILES} can be joined")
     return files
 
 
 @contextmanager
-def unpacked(paths: Sequence[Path], suffixes: Collection[str], room: int = MOST_UNPACKED) -> Iterator[list[Path]]:
+def unpack_archives(paths: Sequence[Path], suffixes: Collection[str], room: int = MAX_UNPACKED) -> Iterator[list[Path]]:
     """The files with one of the suffixes. Those in archives last as long as the context, with their sidecars.
 
     An error that names one of them is made to name its archive.
     """
     files, folders, limit = list[Path](), dict[str, Path](), f"{room / 2**20:,.4g} MiB"
     with ExitStack() as stack:
-        for path in listed(paths, suffixes):
+        for path in expand_folders(paths, suffixes):
             if path.suffix.lower() not in ARCHIVES:
                 files.append(path)
                 continue
@@ -135,13 +143,13 @@ def unpacked(paths: Sequence[Path], suffixes: Collection[str], room: int = MOST_
                 raise
             except OverflowError:
                 raise InputError(f"{path}: unpacks to more than the limit of {limit}; unpack it yourself") from None
-            except DAMAGED:
+            except CORRUPTION_ERRORS:
                 raise InputError(f"{path}: not an archive of its kind, or it is cut short or damaged") from None
             except (OSError, RuntimeError) as error:  # a full disk, a password, or a rare compression
                 raise InputError(f"{path}: cannot be unpacked: {getattr(error, 'strerror', None) or error}") from None
-            if not (members := _heights_among(members, suffixes)):
+            if not (members := _elevation_files(members, suffixes)):
                 raise InputError(f"{path}: holds no elevation file; their names end in one of {', '.join(suffixes)}")
-            files, folders[str(folder)] = listed([*files, *members], suffixes), path
+            files, folders[str(folder)] = expand_folders([*files, *members], suffixes), path
         try:
             yield files
         except InputError as error:

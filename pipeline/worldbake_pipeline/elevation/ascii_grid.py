@@ -17,7 +17,7 @@ from worldbake_pipeline.elevation.projections import read_prj
 from worldbake_pipeline.elevation.raster import Raster, check_cells
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions
 
 KEYWORDS = "ncols|nrows|[xy]llcorner|[xy]llcenter|cellsize|dx|dy|nodata_value|nodata"
 HEADER_LINE = re.compile(rf"\s*({KEYWORDS})[\s:=;,]+([^\s;]+?)[ \t;,]*(?:\n|$)", re.IGNORECASE)
@@ -103,7 +103,7 @@ def is_ascii_grid(path: Path) -> bool:
 
 
 @contextmanager
-def open_ascii(path: Path, _: Reading) -> Iterator[Raster]:
+def open_ascii(path: Path, _: ReadOptions) -> Iterator[Raster]:
     header, start = _header(path)
     grid, dx, dy = Window(0, 0, int(header["ncols"]), int(header["nrows"])), header["dx"], header["dy"]
     check_cells(path, grid.width, grid.depth)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 # A share that is too small to be worth a line of its own.
-SLIGHT = 0.001
+NEGLIGIBLE = 0.001
 
 
 @dataclass
-class Account:
+class Assumptions:
     """Lines for the user, each naming the option that overrules it. A warning is a guess that may well be wrong."""
 
     assumptions: list[str] = field(default_factory=list)
@@ -19,6 +19,6 @@ class Account:
             lines.append(line)
 
 
-def share(part: float) -> str:
+def percent(part: float) -> str:
     """A share from 0 to 1 as a percentage, which is 0% only for nothing at all."""
-    return "under 0.1%" if 0 < part < SLIGHT else f"{part:.1%}" if 0 < part < 0.095 else f"{part:.0%}"
+    return "under 0.1%" if 0 < part < NEGLIGIBLE else f"{part:.1%}" if 0 < part < 0.095 else f"{part:.0%}"

@@ -13,17 +13,17 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.raster import RELATIVE, Raster, array_raster, check_cells
 from worldbake_pipeline.grids.georeference import Georeference
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions
 
 TYPE_BY_SUFFIX = {".r16": "uint16", ".r32": "float32"}
 TYPE_BY_BYTES = {1: "uint8", 2: "uint16", 4: "float32"}
 # A guess must give ground this many times smoother than its rival does.
-CLEAR = 2.0
+DECISIVE = 2.0
 PROBES = 20_000
 
 
 @contextmanager
-def open_hgt(path: Path, _: Reading) -> Iterator[Raster]:
+def open_hgt(path: Path, _: ReadOptions) -> Iterator[Raster]:
     """One degree square of big-endian int16. Only the name says where it lies."""
     length = path.stat().st_size
     side = math.isqrt(length // 2)
@@ -43,7 +43,7 @@ def open_hgt(path: Path, _: Reading) -> Iterator[Raster]:
 
 
 @contextmanager
-def open_npy(path: Path, _: Reading) -> Iterator[Raster]:
+def open_npy(path: Path, _: ReadOptions) -> Iterator[Raster]:
     try:
         heights: Array = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, OverflowError, SyntaxError, tokenize.TokenError):
@@ -63,7 +63,7 @@ def _roughness(samples: Array, apart: int) -> float:
     return float(np.abs(here - there).mean() / (np.abs(here - here.mean()).mean() + 1e-300))
 
 
-def _implausible(floats: Array) -> float:
+def _count_implausible(floats: Array) -> float:
     """How many are too large or too small for heights, as most are with their bytes swapped."""
     with np.errstate(invalid="ignore"):
         return float(np.count_nonzero(~((np.abs(floats) < 1e5) & ((np.abs(floats) > 1e-12) | (floats == 0)))))
@@ -75,18 +75,18 @@ def _byte_order(path: Path, samples: Array) -> str:
         return "little"
     swapped, stride = samples.view(samples.dtype.newbyteorder()), samples.size // PROBES + 1
     if samples.dtype.kind == "f":
-        little, big = _implausible(samples[::stride]), _implausible(swapped[::stride])
+        little, big = _count_implausible(samples[::stride]), _count_implausible(swapped[::stride])
         if little != big:
             return "little" if little < big else "big"
     little, big = _roughness(samples, 1), _roughness(swapped, 1)
-    if little * CLEAR <= big or np.array_equal(samples[::stride], swapped[::stride]):
+    if little * DECISIVE <= big or np.array_equal(samples[::stride], swapped[::stride]):
         return "little"
-    if big * CLEAR <= little:
+    if big * DECISIVE <= little:
         return "big"
     raise InputError(f"{path}: either byte order could be right; set byte_order to little or big")
 
 
-def _other_layout(path: Path) -> str | None:
+def _suggest_layout(path: Path) -> str | None:
     """The options under which a file is a square of smooth ground, though not of 16-bit samples. Or None."""
     content: Array = np.memmap(path, np.uint8, "r")
     for kind, channels in (("uint8", 1), ("float32", 1), ("uint8", 2), ("uint8", 3), ("uint8", 4), ("uint16", 3)):
@@ -98,8 +98,8 @@ def _other_layout(path: Path) -> str | None:
             pixels = content.view(ordered).reshape(-1, channels)
             some = pixels[:: len(pixels) // PROBES + 1]
             is_grey = (some[:, 1] == 255).all() if channels == 2 else (some[:, :3] == some[:, :1]).all()
-            is_ground = kind != "float32" or _implausible(some) < 0.01 * len(some)
-            if is_grey and is_ground and max(_roughness(pixels[:, 0], apart) for apart in (1, side)) < 1 / CLEAR:
+            is_ground = kind != "float32" or _count_implausible(some) < 0.01 * len(some)
+            if is_grey and is_ground and max(_roughness(pixels[:, 0], apart) for apart in (1, side)) < 1 / DECISIVE:
                 options = f"raw_type to {kind}" + f" and raw_channels to {channels}" * (channels > 1)
                 return f"It looks like {side} × {side} samples of another kind: set {options}."
     return None
@@ -114,9 +114,9 @@ def _square_side(path: Path, samples: Array) -> int:
     widths = [width for width in range(max(side // 4, 2), min(4 * side, count // 2) + 1) if count % width == 0]
     rough = {width: _roughness(samples, width) for width in widths}
     best = min(rough, key=rough.__getitem__, default=None)
-    if side * side == count and (best is None or rough[side] <= 2 * CLEAR * rough[best]):
+    if side * side == count and (best is None or rough[side] <= 2 * DECISIVE * rough[best]):
         return side
-    likely = best and rough[best] < 2 * CLEAR * _roughness(samples, 1)
+    likely = best and rough[best] < 2 * DECISIVE * _roughness(samples, 1)
     hint = f", probably to [{best}, {count // best}]" if best and likely else " to [x, z]"
     raise InputError(
         f"{path}: {count:,} samples of {samples.dtype.name} are not a square map. "
@@ -124,7 +124,7 @@ def _square_side(path: Path, samples: Array) -> int:
     )
 
 
-def _raw_samples(path: Path, options: Reading) -> Array:
+def _raw_samples(path: Path, options: ReadOptions) -> Array:
     """The first channel, as [z, x]."""
     length, size, channels = path.stat().st_size, options.raw_size, options.raw_channels
     implied = TYPE_BY_BYTES.get(length // (size[0] * size[1] * channels)) if size else None
@@ -153,13 +153,13 @@ def _raw_samples(path: Path, options: Reading) -> Array:
 
 
 @contextmanager
-def open_raw(path: Path, options: Reading) -> Iterator[Raster]:
+def open_raw(path: Path, options: ReadOptions) -> Iterator[Raster]:
     """Samples in row order with no header, as Unity, Unreal and World Machine write them."""
     try:
         samples = _raw_samples(path, options)
     except InputError:
         is_unset = options.raw_type is None and options.raw_channels == 1
-        if advice := is_unset and _other_layout(path):
+        if advice := is_unset and _suggest_layout(path):
             raise InputError(f"{path}: is not a map of 16-bit samples. {advice}") from None
         raise
     yield array_raster(samples, RELATIVE[samples.dtype.kind])

@@ -8,36 +8,36 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.raster import Raster, array_raster, check_cells
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions
 
 # The library reads an EXR whole.
-MOST_EXR_CELLS = 16_385**2
+MAX_EXR_CELLS = 16_385**2
 # The last part of a channel's name, as in ViewLayer.Combined.R: the likeliest to hold heights first.
-LIKELY, ALPHA = ("height", "elevation", "y", "r", "z", "v"), ("a", "alpha")
+HEIGHT_CHANNELS, ALPHA = ("height", "elevation", "y", "r", "z", "v"), ("a", "alpha")
 
 
-def _rank(name: str) -> tuple[int, int]:
+def _channel_rank(name: str) -> tuple[int, int]:
     layer, _, last = name.lower().rpartition(".")
     if last in ALPHA:
         return 3, 0
     # The Y of a layer such as Normal is a direction, not a brightness.
-    return (int(bool(layer) and last == "y"), LIKELY.index(last)) if last in LIKELY else (2, 0)
+    return (int(bool(layer) and last == "y"), HEIGHT_CHANNELS.index(last)) if last in HEIGHT_CHANNELS else (2, 0)
 
 
 @contextmanager
-def open_exr(path: Path, _: Reading) -> Iterator[Raster]:
+def open_exr(path: Path, _: ReadOptions) -> Iterator[Raster]:
     import OpenEXR
 
     try:
         low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
         width, depth = int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1
-        check_cells(path, width, depth, MOST_EXR_CELLS)
+        check_cells(path, width, depth, MAX_EXR_CELLS)
         channels = OpenEXR.File(str(path), separate_channels=True).channels()
     except InputError:
         raise
     except (RuntimeError, ValueError, IndexError):
         raise InputError(f"{path}: not an OpenEXR image, or it is cut short or damaged") from None
-    name = min(channels, key=_rank, default=None)
+    name = min(channels, key=_channel_rank, default=None)
     if name is None or channels[name].pixels.shape != (depth, width) or channels[name].pixels.dtype == object:
         raise InputError(f"{path}: has no channel with one number for each cell")
     heights, alpha = channels[name].pixels, channels.get(name[: name.rfind(".") + 1] + "A")

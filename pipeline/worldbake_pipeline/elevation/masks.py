@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.datasets import PICTURES, open_gdal
-from worldbake_pipeline.elevation.files import open_elevation
+from worldbake_pipeline.elevation.gdal_formats import PICTURES, open_gdal
 from worldbake_pipeline.elevation.raster import Elevation, check_readable
-from worldbake_pipeline.elevation.regrid import resampled
+from worldbake_pipeline.elevation.readers import open_elevation
+from worldbake_pipeline.elevation.regrid import resampler
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions
 
 
 @contextmanager
-def open_mask(path: Path, options: Reading | None = None) -> Iterator[Elevation]:
+def open_mask(path: Path, options: ReadOptions | None = None) -> Iterator[Elevation]:
     """Any picture by its brightness, or a file of another kind whose values run from 0 to 1."""
     if path.suffix.lower() not in PICTURES:
         with open_elevation(path, options) as file:
             yield file
         return
     check_readable(path)
-    with open_gdal(path, Reading(), painted=True) as image:
+    with open_gdal(path, ReadOptions(), painted=True) as image:
         yield Elevation(path, image.grid, None, lambda window: (image.samples(window) / image.white).astype(np.float32))
 
 
@@ -31,4 +31,4 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> Array:
     """A mask stretched over a [z, x] grid, as float32 from 0 to 1."""
     grid = Window(0, 0, shape[1], shape[0])
     with open_mask(path) as file:
-        return resampled(file, grid)(grid).clip(0, 1)
+        return resampler(file, grid)(grid).clip(0, 1)

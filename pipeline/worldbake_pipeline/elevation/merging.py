@@ -8,29 +8,29 @@ import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.placing import union
-from worldbake_pipeline.elevation.projections import parsed
+from worldbake_pipeline.elevation.placement import union_bounds
+from worldbake_pipeline.elevation.projections import parse_crs
 from worldbake_pipeline.elevation.raster import Elevation, check_cells
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 
 # Tiles must cover this share of the rectangle around them.
-LEAST_COVER = 0.02
+MIN_COVER = 0.02
 
 
-def _places(tiles: Sequence[Elevation]) -> list[Georeference]:
+def _georeferences(tiles: Sequence[Elevation]) -> list[Georeference]:
     places = list[Georeference]()
     for tile in tiles:
         if not (place := tile.georeference):
             raise InputError(f"{tile.path}: does not say where it lies, so it cannot be joined to other tiles")
         crs = places[0].crs if places else place.crs
-        if crs != place.crs and not (crs and place.crs and parsed(crs).to_dict() == parsed(place.crs).to_dict()):
+        if crs != place.crs and not (crs and place.crs and parse_crs(crs).to_dict() == parse_crs(place.crs).to_dict()):
             raise InputError(f"{tile.path}: has another CRS than {tiles[0].path}; bring them into one with gdalwarp")
         places.append(place)
     return places
 
 
-def _stretched(tile: Elevation, spot: Window, part: Window) -> Array:
+def _read_part(tile: Elevation, spot: Window, part: Window) -> Array:
     """The heights of `part` of the joined grid, in which the tile covers `spot`."""
     if spot.shape == tile.grid.shape:
         return tile.read(part._replace(x=part.x - spot.x, z=part.z - spot.z))
@@ -44,12 +44,12 @@ def _stretched(tile: Elevation, spot: Window, part: Window) -> Array:
     return scipy.ndimage.map_coordinates(source, positions, order=1, mode="nearest")
 
 
-def joined(tiles: Sequence[Elevation]) -> Elevation:
+def merge_tiles(tiles: Sequence[Elevation]) -> Elevation:
     """On the cells of the finest tile. Its spacing is the first tile's."""
     if len(tiles) == 1:
         return tiles[0]
-    places = _places(tiles)
-    west, _, _, north = union([place.bounds for place in places])
+    places = _georeferences(tiles)
+    west, _, _, north = union_bounds([place.bounds for place in places])
     sides = [
         ((place.bounds[2] - place.bounds[0]) / tile.grid.width, (place.bounds[3] - place.bounds[1]) / tile.grid.depth)
         for place, tile in zip(places, tiles, strict=True)
@@ -66,7 +66,7 @@ def joined(tiles: Sequence[Elevation]) -> Elevation:
     ]
     grid = Window(0, 0, max(spot.east for spot in spots), max(spot.south for spot in spots))
     check_cells(tiles[0].path, grid.width, grid.depth)
-    if sum(tile.grid.width * tile.grid.depth for tile in tiles) < LEAST_COVER * grid.width * grid.depth:
+    if sum(tile.grid.width * tile.grid.depth for tile in tiles) < MIN_COVER * grid.width * grid.depth:
         raise InputError(f"{tiles[0].path}: the tiles lie too far apart to be one world; leave some out, or set box")
 
     def read(window: Window) -> Array:
@@ -74,9 +74,9 @@ def joined(tiles: Sequence[Elevation]) -> Elevation:
         for tile, spot in zip(tiles, spots, strict=True):
             if all((part := window.clipped(spot)).shape):
                 known = heights[part.within(window)]
-                np.copyto(known, _stretched(tile, spot, part), where=np.isnan(known))
+                np.copyto(known, _read_part(tile, spot, part), where=np.isnan(known))
         return heights
 
-    tiles[0].account.add(f"{len(tiles)} tiles are joined.")
+    tiles[0].assumed.add(f"{len(tiles)} tiles are joined.")
     place = Georeference(crs=places[0].crs, bounds=(west, north - grid.depth * down, west + grid.width * across, north))
     return replace(tiles[0], grid=grid, read=read, georeference=place, terraced=any(tile.terraced for tile in tiles))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.assumptions import Account
+from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.elevation.raster import SCAN_SIDE
 from worldbake_pipeline.grids.window import Window
 
@@ -18,14 +18,19 @@ DOUBTFUL = 0.2
 NEARLY_ALL = 0.95  # of a mark's edge
 
 
-class Marks:
+class NodataDetector:
     """Clears the marks from windows of samples. The file is searched for a mark only once a window holds it."""
 
     def __init__(
-        self, samples: Callable[[Window], Array], grid: Window, marks: Sequence[float], cliff: float, account: Account
+        self,
+        samples: Callable[[Window], Array],
+        grid: Window,
+        marks: Sequence[float],
+        cliff: float,
+        assumed: Assumptions,
     ) -> None:
         """`cliff` is in the samples' own unit."""
-        self._samples, self._grid, self._marks, self._cliff, self._account = samples, grid, marks, cliff, account
+        self._samples, self._grid, self._marks, self._cliff, self._account = samples, grid, marks, cliff, assumed
         self._is_void: dict[float, bool] = {}
 
     def _judge(self, mark: float) -> bool:

@@ -10,18 +10,18 @@ import numpy as np
 
 from worldbake_pipeline.base.documents import decode
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.elevation.sidecars import beside
+from worldbake_pipeline.elevation.sidecars import find_sidecar
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 
 DEGREES = "EPSG:4326"
 # A projection that stretches the ground by less than this, as UTM does, keeps its cells: 30 m stays 30 m.
-TRUE_ENOUGH = 0.02
+SCALE_TOLERANCE = 0.02
 EARTH_RADII = (6.3e6, 6.4e6)
-MOST_PRJ_BYTES = 1 << 16
+MAX_PRJ_BYTES = 1 << 16
 
 
-def parsed(crs: str) -> Any:
+def parse_crs(crs: str) -> Any:
     import rasterio  # takes a fifth of a second, and most bakes never need it
 
     with rasterio.Env():
@@ -32,10 +32,10 @@ def read_prj(path: Path) -> tuple[str | None, str | None]:
     """The CRS of the .prj file beside a file, and the unit of heights that ESRI's older form names. Or None."""
     import rasterio
 
-    if not (prj := beside(path, ".prj")):
+    if not (prj := find_sidecar(path, ".prj")):
         return None, None
     with prj.open("rb") as file:
-        text = decode(file.read(MOST_PRJ_BYTES)).strip()
+        text = decode(file.read(MAX_PRJ_BYTES)).strip()
     # GDAL reads the older form only from beside a grid, so it is given one of a single cell.
     with tempfile.TemporaryDirectory() as folder, rasterio.Env():
         Path(folder, "a.prj").write_text(text, "utf-8")
@@ -52,7 +52,7 @@ def read_prj(path: Path) -> tuple[str | None, str | None]:
 
 def vertical_unit(crs: str) -> str | None:
     """The name of the unit of a CRS's axis of heights, if it has one."""
-    whole = parsed(crs).to_dict(projjson=True)
+    whole = parse_crs(crs).to_dict(projjson=True)
     for part in whole.get("components", [whole]):
         for axis in part.get("source_crs", part).get("coordinate_system", {}).get("axis", ()):
             if axis["direction"] == "up":
@@ -62,7 +62,7 @@ def vertical_unit(crs: str) -> str | None:
 
 def map_unit(crs: str) -> float:
     """Metres in a unit of a CRS's coordinates, and 1 if they are angles."""
-    system = parsed(crs)
+    system = parse_crs(crs)
     try:
         return 1.0 if system.is_geographic else system.units_factor[1]
     except ValueError:
@@ -71,7 +71,7 @@ def map_unit(crs: str) -> float:
 
 def _ellipsoid(crs: str) -> tuple[float, float] | None:
     """The equatorial and polar radii, in metres."""
-    found = re.search(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",\s*([\d.e+]+),\s*([\d.e+]+)', parsed(crs).to_wkt())
+    found = re.search(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",\s*([\d.e+]+),\s*([\d.e+]+)', parse_crs(crs).to_wkt())
     if not found:
         return None
     radius, inverse_flattening = float(found[1]), float(found[2])
@@ -83,7 +83,7 @@ def on_earth(place: Georeference | None) -> bool:
     return radii is None or EARTH_RADII[0] < radii[0] < EARTH_RADII[1]
 
 
-def _on_the_ground(crs: str, x: float, y: float, across: float, down: float) -> tuple[float, float] | None:
+def _ground_cell_size(crs: str, x: float, y: float, across: float, down: float) -> tuple[float, float] | None:
     """The true metres across and down a cell whose middle is at (x, y), or None if PROJ cannot place it."""
     from rasterio import Env, warp
     from rasterio._err import CPLE_BaseError
@@ -93,8 +93,8 @@ def _on_the_ground(crs: str, x: float, y: float, across: float, down: float) -> 
     xs, ys = [x - across / 2, x + across / 2, x, x], [y, y, y - down / 2, y + down / 2]
     try:
         with Env():
-            space = parsed(f"+proj=geocent +a={radii[0]!r} +b={radii[1]!r} +units=m")
-            west, east, south, north = np.array(warp.transform(parsed(crs), space, xs, ys, [0.0] * 4)).T
+            space = parse_crs(f"+proj=geocent +a={radii[0]!r} +b={radii[1]!r} +units=m")
+            west, east, south, north = np.array(warp.transform(parse_crs(crs), space, xs, ys, [0.0] * 4)).T
     except (CPLE_BaseError, ValueError):
         return None
     sides = math.dist(west, east), math.dist(south, north)
@@ -108,16 +108,16 @@ def cell_metres(path: Path, place: Georeference, grid: Window) -> tuple[float, f
     across, down = (float(f"{side:.10g}") for side in ((east - west) / grid.width, (north - south) / grid.depth))
     if not place.crs:
         return across, down
-    true = _on_the_ground(place.crs, (west + east) / 2, (south + north) / 2, across, down)
-    if parsed(place.crs).is_geographic:
+    true = _ground_cell_size(place.crs, (west + east) / 2, (south + north) / 2, across, down)
+    if parse_crs(place.crs).is_geographic:
         if true is None:
             raise InputError(
                 f"{path}: its CRS is in degrees, but its middle is at latitude {(south + north) / 2:g}; set spacing"
             )
         return true
     nominal = across * map_unit(place.crs), down * map_unit(place.crs)
-    if true is None or all(abs(one / other - 1) < TRUE_ENOUGH for one, other in zip(true, nominal, strict=True)):
+    if true is None or all(abs(one / other - 1) < SCALE_TOLERANCE for one, other in zip(true, nominal, strict=True)):
         return nominal
     stretch = true[0] / nominal[0]
-    is_conformal = abs(true[1] / nominal[1] / stretch - 1) < TRUE_ENOUGH / 2
+    is_conformal = abs(true[1] / nominal[1] / stretch - 1) < SCALE_TOLERANCE / 2
     return (true[0], nominal[1] * stretch) if is_conformal else true

@@ -10,11 +10,11 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.assumptions import Account
+from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 
-MOST_CELLS = 2**34
+MAX_CELLS = 2**34
 SCAN_SIDE = 2048
 # Where a file has no unit, by numpy's kind: unsigned samples are shades of grey, and signed ones metres.
 RELATIVE = {"u": True, "i": False, "f": None}
@@ -46,7 +46,7 @@ class Elevation:
     georeference: Georeference | None = None
     terraced: bool = False  # whether it is an image of 256 shades or fewer
     white: float | None = None  # the metres of white, if heights are shades
-    account: Account = field(default_factory=Account)  # grows as the file is read
+    assumed: Assumptions = field(default_factory=Assumptions)  # grows as the file is read
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -63,17 +63,17 @@ class Elevation:
             )
 
 
-def white_of(dtype: Any) -> float:
+def white_level(dtype: Any) -> float:
     return float(np.iinfo(dtype).max) if np.dtype(dtype).kind in "iu" else 1.0
 
 
 def array_raster(samples: Array, relative: bool | None, **facts: Any) -> Raster:
     """A raster over a [z, x] array, which may be mapped from the disk."""
     grid = Window(0, 0, *samples.shape[::-1])
-    return Raster(grid, lambda window: samples[window.within(grid)], white_of(samples.dtype), relative, **facts)
+    return Raster(grid, lambda window: samples[window.within(grid)], white_level(samples.dtype), relative, **facts)
 
 
-def check_cells(path: Path, width: int, depth: int, most: int = MOST_CELLS) -> None:
+def check_cells(path: Path, width: int, depth: int, most: int = MAX_CELLS) -> None:
     if not 0 < width * depth <= most:
         raise InputError(f"{path}: {width:,} × {depth:,} cells; a file of this kind may have from 1 to {most:,}")
 

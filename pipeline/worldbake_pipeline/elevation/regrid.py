@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.filling import Filled
 from worldbake_pipeline.elevation.raster import Elevation
+from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.grids.window import Window
 
 # The most source cells along a side that are read at once.
@@ -34,12 +34,12 @@ def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any
     return int(taps.min()), scipy.sparse.csr_array((weights.ravel(), (rows, (taps - taps.min()).ravel())))
 
 
-def resampled(source: Elevation | Filled, world: Window) -> Callable[[Window], Array]:
+def resampler(source: Elevation | FilledDem, world: Window) -> Callable[[Window], Array]:
     """A function from a window of `world` to its heights, as float32 [z, x] in metres.
 
-    Voids are filled first, so that none is smeared: all alike, unless the source is `Filled` in another way.
+    Voids are filled first, so that none is smeared: all alike, unless the source is `FilledDem` in another way.
     """
-    filled = source if isinstance(source, Filled) else Filled(source, outskirts=False)
+    filled = source if isinstance(source, FilledDem) else FilledDem(source, edge_voids=False)
     file, read = filled.file, filled.read
     if file.grid == world:
         return read

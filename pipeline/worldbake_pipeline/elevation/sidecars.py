@@ -6,11 +6,11 @@ WORLD_FILES = (".wld", ".tfw", ".tifw", ".pgw", ".pngw", ".jgw", ".jpgw", ".bpw"
 SIDECARS = (".prj", ".hdr", *WORLD_FILES)
 
 
-def beside(path: Path, suffix: str) -> Path | None:
+def find_sidecar(path: Path, suffix: str) -> Path | None:
     """The file with the same stem and this suffix, in lower or upper case."""
     return next((other for other in map(path.with_suffix, (suffix, suffix.upper())) if other.is_file()), None)
 
 
 def with_sidecars(path: Path) -> list[Path]:
     """The file, and then its sidecars."""
-    return [path, *filter(None, (beside(path, suffix) for suffix in SIDECARS if path.is_file()))]
+    return [path, *filter(None, (find_sidecar(path, suffix) for suffix in SIDECARS if path.is_file()))]

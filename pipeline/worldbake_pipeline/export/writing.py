@@ -11,9 +11,9 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import explain
-from worldbake_pipeline.export.common.context import Export, Listener
-from worldbake_pipeline.export.common.destination import reuse, staged, write_sidecar
+from worldbake_pipeline.base.validation import to_input_error
+from worldbake_pipeline.export.common.context import Export, ProgressCallback
+from worldbake_pipeline.export.common.destination import link_if_unchanged, staged_folder, write_sidecar
 from worldbake_pipeline.export.common.features import write_features
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
@@ -34,17 +34,17 @@ WRITERS = {
     "hdf5": "formats.hdf5",
     "tiles": "formats.static_tiles",
 }
-MOST_WORKERS = 8
+MAX_WORKERS = 8
 
 
 def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
     try:
         return ExportOptions.model_validate(dict(keys))
     except ValidationError as error:
-        raise explain(error, "export", ExportOptions) from None
+        raise to_input_error(error, "export", ExportOptions) from None
 
 
-def open_kept(folder: Path, revision: int | None) -> World:
+def require_revision(folder: Path, revision: int | None) -> World:
     """A revision of a world, or with None the current one."""
     if revision is not None and (isinstance(revision, bool) or not hasattr(revision, "__index__") or revision < 0):
         raise InputError(f"revision: must be a whole number, from 0 (got {revision!r})")
@@ -78,17 +78,21 @@ def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:
 def _destination(out: Path, discard_changes: bool) -> Iterator[tuple[Path, Callable[[str, str], bool]]]:
     """An empty folder to write in, and what says whether a file with some hash can stay from the earlier export."""
     if isinstance(out, ObjectPath):
-        from worldbake_pipeline.export.common.uploading import uploaded
+        from worldbake_pipeline.export.common.uploading import upload_folder
 
-        with uploaded(out, discard_changes) as (folder, earlier):
+        with upload_folder(out, discard_changes) as (folder, earlier):
             yield folder, lambda name, digest: earlier.get(name) == digest
     else:
-        with staged(out, discard_changes) as folder:
-            yield folder, lambda name, digest: reuse(out / name, folder / name, digest)
+        with staged_folder(out, discard_changes) as folder:
+            yield folder, lambda name, digest: link_if_unchanged(out / name, folder / name, digest)
 
 
 def write_export(
-    world: World, settings: ExportOptions, out: Path, listener: Listener | None = None, discard_changes: bool = False
+    world: World,
+    settings: ExportOptions,
+    out: Path,
+    listener: ProgressCallback | None = None,
+    discard_changes: bool = False,
 ) -> Path:
     """Write the folder `out`, and return its full path."""
     window, out = export_window(world.size, settings), out if is_remote(out) else Path(os.path.realpath(out))
@@ -96,7 +100,7 @@ def write_export(
     host = importlib.import_module(f"worldbake_pipeline.export.{WRITERS[settings.format]}")
     with _destination(out, discard_changes) as (folder, has):
         export = Export(
-            world, window, settings, folder, min(usable_cores(), MOST_WORKERS), listener or (lambda *_: None), has
+            world, window, settings, folder, min(usable_cores(), MAX_WORKERS), listener or (lambda *_: None), has
         )
         about = {
             "format": settings.format,

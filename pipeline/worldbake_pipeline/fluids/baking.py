@@ -6,8 +6,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
-from worldbake_pipeline.fluids.rule import Rules, distinct, unpack
-from worldbake_pipeline.fluids.stored import within
+from worldbake_pipeline.fluids.rule import Rules, distinct, unpack_keys
+from worldbake_pipeline.fluids.stored import keys_within
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Recipe
 from worldbake_pipeline.voxels.blocks import MAX_PALETTE
@@ -19,7 +19,7 @@ def recipe_catalogue(recipe: Recipe) -> Catalogue:
     return Catalogue(recipe.fluids.definitions, list(dict.fromkeys([*palette, *recipe.life.blocks]))[:MAX_PALETTE])
 
 
-def block_numbers(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
+def block_ids(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
     """Each block's value. One that the palette has no room for, or whose name a fluid has, takes its fallback's."""
     numbers = {name: number for number, name in enumerate(palette)}
     usable = {name for name in palette if name not in recipe.fluids.definitions or name in ("water", "molten")}
@@ -29,7 +29,7 @@ def block_numbers(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
     }
 
 
-def rests_in_any_order(recipe: Recipe) -> bool:
+def is_order_independent(recipe: Recipe) -> bool:
     """One fluid without renewal has one state of rest, so each region can settle its own.
 
     Otherwise timing matters, and only ticks over the whole world are the same for every region size.
@@ -43,7 +43,7 @@ def rests_in_any_order(recipe: Recipe) -> bool:
 def baking_rules(recipe: Recipe, palette: Sequence[str]) -> Rules:
     """Fluids that the bake does not place are left out, so that they cost nothing."""
     catalogue = Catalogue(recipe.fluids.definitions, palette)
-    if rests_in_any_order(recipe):
+    if is_order_independent(recipe):
         water = catalogue.fluids["water"].model_copy(update={"reactions": ()})
         catalogue = Catalogue({"water": water}, catalogue.palette)
     return compile_rules(catalogue)
@@ -55,8 +55,8 @@ def border_journal(changes: Array, region: Window, whole: Window) -> Array:
     Only through these can regions disagree: inside them flow may go on next door, and outside
     them the region may have counted on flow that is not there.
     """
-    changes = within(changes, region.grown(1))
-    x, _, z = unpack(changes)
+    changes = keys_within(changes, region.grown(1))
+    x, _, z = unpack_keys(changes)
     on_border = np.zeros(len(changes), np.bool_)
     for values, lines, end in ((x, (region.x, region.east), whole.east), (z, (region.z, region.south), whole.south)):
         for line in lines:

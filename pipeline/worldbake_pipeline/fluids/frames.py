@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.rule import Rules, unpack
-from worldbake_pipeline.fluids.settlement import Run
-from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MOST_CHANGES, Stepper
+from worldbake_pipeline.fluids.rule import Rules, unpack_keys
+from worldbake_pipeline.fluids.settling import FluidRun
+from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MAX_CHANGES, Stepper
 from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of
 
 Watch = Literal["ticks", "sweeps"]
-MOST_WATCHED = 50_000  # the voxels that a watched pass may set, and the cell updates after which it stops
+MAX_WATCHED = 50_000  # the voxels that a watched pass may set, and the cell updates after which it stops
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,22 @@ class Frame:
     cells: tuple[tuple[int, int, int, int, int], ...]  # x, y, z, and the new values of blocks and water_meta
 
 
-def frame(step: int, keys: Array, states: Array) -> Frame:
+def make_frame(step: int, keys: Array, states: Array) -> Frame:
     return Frame(
-        step, tuple(map(tuple, np.stack([*unpack(keys), block_of(states), level_of(states)], axis=1).tolist()))
+        step, tuple(map(tuple, np.stack([*unpack_keys(keys), block_of(states), level_of(states)], axis=1).tolist()))
     )
 
 
 def run_watched(
     volume: Volume, rules: Rules, woken: Array, clock: int, steps: float, most_updates: float, watch: Watch
-) -> tuple[Run, list[Frame]]:
+) -> tuple[FluidRun, list[Frame]]:
     """As `run_to_rest`, by the steps of a simulator that has its default budgets. A sweep counts as a tick."""
     stepper, frames, step, updates, renewed = Stepper(volume, rules, CAPACITY), list[Frame](), 0, 0, 0
     stepper.clock = clock
     stepper.wake(woken)
-    while stepper.busy and step < steps and updates < min(most_updates, MOST_WATCHED):
+    while stepper.busy and step < steps and updates < min(most_updates, MAX_WATCHED):
         step += 1
-        if len(keys := stepper.tick(BUDGET) if watch == "ticks" else stepper.sweep(MOST_CHANGES)):
-            frames.append(frame(step, keys, states := volume.get(keys)))
+        if len(keys := stepper.tick(BUDGET) if watch == "ticks" else stepper.sweep(MAX_CHANGES)):
+            frames.append(make_frame(step, keys, states := volume.get(keys)))
             updates, renewed = updates + len(keys), renewed + int(np.count_nonzero(level_of(states) == SOURCE))
-    return Run(stepper.pending(), clock + step, updates, renewed), frames
+    return FluidRun(stepper.pending(), clock + step, updates, renewed), frames

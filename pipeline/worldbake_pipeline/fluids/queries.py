@@ -16,14 +16,14 @@ from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.recipe.fluid_definitions import Movement
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.kinds import RIVER
+from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER
 from worldbake_pipeline.voxels.blocks import FALLING, SOURCE
 
 Vector = tuple[float, float, float]
 Cell = tuple[int, int, int]
 
 FULL = 9  # the level that would fill a cell
-MOST_BODY_CELLS, MOST_DEPTH, LONGEST_RAY = 64, 64, 1024
+MAX_BODY_CELLS, MAX_DEPTH, MAX_RAY_LENGTH = 64, 64, 1024
 STILL: Vector = (0.0, 0.0, 0.0)
 DIAGONAL = math.sqrt(0.5)
 COMPASS = (1.0, DIAGONAL, 0.0, -DIAGONAL, -1.0, -DIAGONAL, 0.0, DIAGONAL)  # the cosine of each eighth of a turn
@@ -90,12 +90,12 @@ def _cell(point: Sequence[float]) -> Cell:
     return x, y, z
 
 
-def _mix(parts: Sequence[tuple[float, Vector]]) -> Vector:
+def _weighted_sum(parts: Sequence[tuple[float, Vector]]) -> Vector:
     x, y, z = (math.fsum(weight * vector[axis] for weight, vector in parts) for axis in range(3))
     return x, y, z
 
 
-def _crossed(origin: Vector, heading: Vector) -> Iterator[tuple[Cell, float, float, Cell]]:
+def _traverse_ray(origin: Vector, heading: Vector) -> Iterator[tuple[Cell, float, float, Cell]]:
     """Each cell on a ray, the distances at which the ray enters and leaves it, and the face that it enters by."""
     cell, normal, near = list(_cell(origin)), [0, 0, 0], 0.0
     while True:
@@ -177,7 +177,7 @@ class Queries:
         if not all(-math.inf < start < end < math.inf for start, end in spans):
             return None
         size = math.prod(end - start for start, end in spans)
-        if not size or math.prod(math.ceil(end) - math.floor(start) for start, end in spans) > MOST_BODY_CELLS:
+        if not size or math.prod(math.ceil(end) - math.floor(start) for start, end in spans) > MAX_BODY_CELLS:
             return None
         parts: dict[str, list[tuple[float, Vector]]] = {}
         complete = True
@@ -190,9 +190,13 @@ class Queries:
         found = []
         for fluid, cells in sorted(parts.items()):
             volume = math.fsum(part for part, _ in cells)
-            found.append(Immersion(fluid, volume, volume / size, _mix([(part / volume, way) for part, way in cells])))
+            found.append(
+                Immersion(fluid, volume, volume / size, _weighted_sum([(part / volume, way) for part, way in cells]))
+            )
         movements = {part.fluid: self.catalogue.fluids[part.fluid].movement for part in found}
-        push = _mix([(part.immersion * movements[part.fluid].current_strength, part.current) for part in found])
+        push = _weighted_sum(
+            [(part.immersion * movements[part.fluid].current_strength, part.current) for part in found]
+        )
         most = max(found, key=lambda part: round(part.volume, 9)).fluid if found else None
         return Body(tuple(found), most, movements[most] if most else None, push, complete)
 
@@ -203,10 +207,12 @@ class Queries:
         start, (east, up, south) = _finite("origin", origin), _finite("direction", direction)
         if not 0 < (length := math.hypot(east, up, south)) < math.inf:
             raise InputError("direction: must have a length")
-        if not isinstance(distance, Real) or not 0 <= distance <= LONGEST_RAY:
-            raise InputError(f"distance: must be from 0 to {LONGEST_RAY} (got {distance!r})")
+        if not isinstance(distance, Real) or not 0 <= distance <= MAX_RAY_LENGTH:
+            raise InputError(f"distance: must be from 0 to {MAX_RAY_LENGTH} (got {distance!r})")
         heading = east / length, up / length, south / length
-        for cell, near, far, normal in itertools.takewhile(lambda step: step[1] <= distance, _crossed(start, heading)):
+        for cell, near, far, normal in itertools.takewhile(
+            lambda step: step[1] <= distance, _traverse_ray(start, heading)
+        ):
             if (block := self._voxel(*cell)[0]) == "air":
                 continue
             if here := self.surface(*cell):
@@ -216,14 +222,14 @@ class Queries:
                     near, normal = (here.y - start[1]) / heading[1] if heading[1] < 0 else math.inf, (0, 1, 0)
                     if near > min(far, distance):
                         continue
-            return Hit(cell, block, near, _mix([(1, start), (near, heading)]), normal)
+            return Hit(cell, block, near, _weighted_sum([(1, start), (near, heading)]), normal)
         return None
 
     def depth(self, x: float, y: float, z: float) -> float:
         """How far a position is under its fluid's surface, looking up at most 64 cells. 0 if it is in none."""
         column, level, row = _cell((x, y, z))
         top = float(y)
-        for above in range(level, level + MOST_DEPTH):
+        for above in range(level, level + MAX_DEPTH):
             if (here := self.surface(column, above, row)) is None:
                 break
             top = max(here.y, top)

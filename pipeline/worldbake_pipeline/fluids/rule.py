@@ -27,12 +27,12 @@ from worldbake_pipeline.voxels.blocks import FALLING, NO_BLOCK, SOURCE, block_of
 # What a block is, where it is not a fluid's number.
 SOLID, AIR = -1, -2
 # The columns of `Rules.flows`.
-BLOCK, LOSS, LEAST, RENEWAL, REACTS, INTERVAL = range(6)
+BLOCK, LOSS, MIN_LEVEL, RENEWAL, REACTS, INTERVAL = range(6)
 # A fluid cell's condition, for reactions.
 STILL, RUNNING, DROPPING = range(3)
 NO_REACTION = 32767
 # The state beyond the world: a block that no palette is long enough to hold.
-BEYOND = state_of(NO_BLOCK, 0)
+OUTSIDE = state_of(NO_BLOCK, 0)
 
 UP, EAST, SOUTH = 1, 1 << 16, 1 << 36
 SIDES = np.array([-EAST, EAST, -SOUTH, SOUTH])
@@ -57,17 +57,17 @@ class Rules(NamedTuple):
     wakes: Array  # the offsets from a changed cell's key to all the cells whose decision it can alter
 
 
-def pack(x: Array | int, y: Array | int, z: Array | int) -> Array:
+def pack_keys(x: Array | int, y: Array | int, z: Array | int) -> Array:
     """The int64 keys of cells: y in the low 16 bits, x in the next 20, and z above them."""
     return np.asarray(z, np.int64) * SOUTH + np.asarray(x, np.int64) * EAST + y
 
 
-def unpack(keys: Array) -> tuple[Array, Array, Array]:
+def unpack_keys(keys: Array) -> tuple[Array, Array, Array]:
     """x, y and z. A step off the world's low side comes out far beyond its high side, or as a negative z."""
     return (keys >> 16) & 0xFFFFF, keys & 0xFFFF, keys >> 36
 
 
-def firsts(keys: Array) -> Array:
+def first_occurrences(keys: Array) -> Array:
     """Which keys differ from the one before."""
     found = np.empty(len(keys), np.bool_)
     found[:1], found[1:] = True, keys[1:] != keys[:-1]
@@ -78,7 +78,7 @@ def distinct(*keys: Array) -> Array:
     """The keys of all the arrays, sorted and without repeats. It is several times as fast as np.unique."""
     ordered = np.concatenate(keys, axis=None)
     ordered.sort()
-    return ordered[firsts(ordered)]
+    return ordered[first_occurrences(ordered)]
 
 
 @kernel
@@ -92,7 +92,7 @@ def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out
     for index in range(len(offsets)):
         cell = key + offsets[index]
         x, y, z = (cell >> 16) & 0xFFFFF, cell & 0xFFFF, cell >> 36
-        state = BEYOND
+        state = OUTSIDE
         if (west <= x) & (x < east) & (north <= z) & (z < south) & (y < top):
             row, column = (z >> 5) - (north >> 5), (x >> 5) - (west >> 5)
             slot = table[row, column, y >> 5] - 1
@@ -180,7 +180,7 @@ def propose(
         elif flowing:
             on_solid = kinds[block_of(near[BELOW])] == SOLID
             for fluid in range(max(kind, 0), kind + 1 if kind >= 0 else len(flows)):
-                block, loss, least = flows[fluid, BLOCK], flows[fluid, LOSS], flows[fluid, LEAST]
+                block, loss, least = flows[fluid, BLOCK], flows[fluid, LOSS], flows[fluid, MIN_LEVEL]
                 new = _flow(near, on_solid, block, loss, least, flows[fluid, RENEWAL])
                 if new != here and (new or kind >= 0):
                     rows.extend((key, fluid, here, new))
@@ -188,7 +188,7 @@ def propose(
 
 
 @inlined
-def _stirs(blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool) -> bool:
+def _row_can_flow(blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool) -> bool:
     """Whether any fluid in a row has another fluid, or air that it could enter, in the same place of a second row."""
     stirs = False
     for x in range(min(blocks.size, others.size)):
@@ -197,22 +197,24 @@ def _stirs(blocks: Array, meta: Array, others: Array, their_meta: Array, into_ai
 
 
 @inlined
-def _calm(blocks: Array, meta: Array, y: int, z: int) -> bool:
+def _row_at_rest(blocks: Array, meta: Array, y: int, z: int) -> bool:
     """Whether `suspects` can skip the row (y, z). These loops vectorise, and its own do not."""
     row, levels, bits = blocks[y, z], meta[y, z], np.uint8(0)
     for x in range(levels.size):
         bits |= levels[x]
     if bits != SOURCE:
         return bits == 0
-    stirs = _stirs(row[1:], levels[1:], row, levels, True) | _stirs(row, levels, row[1:], levels[1:], True)
+    stirs = _row_can_flow(row[1:], levels[1:], row, levels, True) | _row_can_flow(
+        row, levels, row[1:], levels[1:], True
+    )
     for level, line in ((y, z - 1), (y, z + 1), (y - 1, z), (y + 1, z)):
         if 0 <= level < blocks.shape[0] and 0 <= line < blocks.shape[1]:
-            stirs |= _stirs(row, levels, blocks[level, line], meta[level, line], level <= y)
+            stirs |= _row_can_flow(row, levels, blocks[level, line], meta[level, line], level <= y)
     return not stirs
 
 
 @kernel
-def suspects(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
+def restless_candidates(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
     """The keys of all cells of a [y, z, x] box that could be restless, some of them twice.
 
     They are flowing cells, air beside or under a fluid, and fluids that touch another.
@@ -222,7 +224,7 @@ def suspects(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
     found = [0][:0]
     for y in range(tall):
         for z in range(depth):
-            for x in range(0 if _calm(blocks, meta, y, z) else width):
+            for x in range(0 if _row_at_rest(blocks, meta, y, z) else width):
                 if not meta[y, z, x]:
                     continue
                 key = (z0 + z) * SOUTH + (x0 + x) * EAST + y
@@ -238,7 +240,7 @@ def suspects(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
 
 
 @kernel
-def exposed(ground: Array, water: Array, x0: int, z0: int) -> Array:
+def exposed_air(ground: Array, water: Array, x0: int, z0: int) -> Array:
     """The keys of the air cells beside water in newly built columns. No other cell can be the first to change.
 
     `ground` and `water` are those of `Columns`, and their first cell is (x0, z0).

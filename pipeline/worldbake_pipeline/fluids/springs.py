@@ -8,7 +8,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.rule import distinct, pack
+from worldbake_pipeline.fluids.rule import distinct, pack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluids import Spring
@@ -16,7 +16,7 @@ from worldbake_pipeline.store.format.layers import TILE
 
 Column = tuple[int, int]  # x and z
 # A stream ends in a hollow that takes more cells than this to fill.
-LARGEST_HOLLOW = 20_000
+MAX_DEPRESSION = 20_000
 
 
 def spring_centres(springs: Sequence[Spring], whole: Window, crater: Sequence[int] | None) -> list[Column]:
@@ -58,7 +58,7 @@ class BakedColumns:
         return float(height), int(top), bool(kind)
 
 
-def _way_down(ground: BakedColumns, start: Column, longest: int) -> list[Column]:
+def _trace_stream(ground: BakedColumns, start: Column, longest: int) -> list[Column]:
     """The columns of a stream, from its end back to `start`. It ends in water, in a large hollow, or after `longest`.
 
     The search always goes on from the lowest cell seen so far. So it follows the slope, and crosses pits as a flood
@@ -66,7 +66,7 @@ def _way_down(ground: BakedColumns, start: Column, longest: int) -> list[Column]
     """
     came_from: dict[Column, Column] = {}
     frontier, lowest, end, stalled = [(0.0, 0, start)], np.inf, start, 0
-    while frontier and stalled < LARGEST_HOLLOW:
+    while frontier and stalled < MAX_DEPRESSION:
         _, length, (x, z) = heapq.heappop(frontier)
         height, _, wet = ground.at(x, z)
         arrived = wet or length >= longest
@@ -90,6 +90,6 @@ def spring_cells(spring: Spring, centre: Column, ground: BakedColumns) -> Array:
     """
     reach = range(-spring.radius, spring.radius + 1)
     disc = [(centre[0] + x, centre[1] + z) for z in reach for x in reach if x * x + z * z <= spring.radius**2]
-    columns = [column for column in disc + _way_down(ground, centre, spring.stream) if ground.holds(*column)]
+    columns = [column for column in disc + _trace_stream(ground, centre, spring.stream) if ground.holds(*column)]
     cells = [(x, top + 1, z) for x, z in columns for _, top, wet in [ground.at(x, z)] if not wet]
-    return distinct(pack(*np.array(cells, np.int64).reshape(-1, 3).T))
+    return distinct(pack_keys(*np.array(cells, np.int64).reshape(-1, 3).T))

@@ -3,17 +3,17 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.rule import INTERVAL, UP, Rules, distinct, pack, unpack
-from worldbake_pipeline.fluids.volume import NOTHING, Moves, Volume
+from worldbake_pipeline.fluids.rule import INTERVAL, UP, Rules, distinct, pack_keys, unpack_keys
+from worldbake_pipeline.fluids.volume import NO_KEYS, Moves, Volume
 from worldbake_pipeline.store.format.layers import CHUNK
 
 # By default: the cells in the queue, the changes in a sweep, and the cells decided in a tick.
-CAPACITY, MOST_CHANGES, BUDGET = 1 << 18, 2048, 4096
-CHUNK_CELLS = np.sort(pack(*np.indices((CHUNK,) * 3)).ravel())
+CAPACITY, MAX_CHANGES, BUDGET = 1 << 18, 2048, 4096
+CHUNK_CELLS = np.sort(pack_keys(*np.indices((CHUNK,) * 3)).ravel())
 
 
 def _chunk_corners(keys: Array) -> list[int]:
-    return distinct(pack(*(axis & -CHUNK for axis in unpack(keys)))).tolist()
+    return distinct(pack_keys(*(axis & -CHUNK for axis in unpack_keys(keys)))).tolist()
 
 
 def _fair_shares(wanted: list[int], budget: int, first: int) -> list[int]:
@@ -45,8 +45,8 @@ class Stepper:
 
     def clear(self) -> None:
         fluids = range(len(self._rules.flows))
-        self.waiting = NOTHING  # for a chunk that is not loaded
-        self._queues = [NOTHING for _ in fluids]
+        self.waiting = NO_KEYS  # for a chunk that is not loaded
+        self._queues = [NO_KEYS for _ in fluids]
         self._overflow: list[dict[int, None]] = [{} for _ in fluids]
         self._due = [0 for _ in fluids]  # how many at the head of each queue have had their interval
 
@@ -80,7 +80,7 @@ class Stepper:
 
     def retry(self) -> None:
         """Wake the cells that were waiting for a chunk. Call it when one has arrived."""
-        waiting, self.waiting = self.waiting, NOTHING
+        waiting, self.waiting = self.waiting, NO_KEYS
         self.wake(waiting)
 
     def _refill(self, fluid: int) -> None:
@@ -100,7 +100,7 @@ class Stepper:
             self._refill(fluid)
             self._due[fluid] = len(self._queues[fluid])
         if not (running := np.array(self._due) > 0).any():
-            return NOTHING
+            return NO_KEYS
         turns = np.flatnonzero(running)
         first = int(turns[np.searchsorted(turns, self._turn) % len(turns)])
         batch, self._turn = [], first + 1
@@ -117,17 +117,17 @@ class Stepper:
         """Step every fluid once, a level at a time from the top, and return the keys of the cells that changed."""
         for fluid in range(len(self._queues)):
             self._refill(fluid)
-        cells, falling, changed, woken = distinct(*self._queues), NOTHING, [NOTHING], []
-        self._queues, self._due = [NOTHING for _ in self._queues], [0 for _ in self._due]
+        cells, falling, changed, woken = distinct(*self._queues), NO_KEYS, [NO_KEYS], []
+        self._queues, self._due = [NO_KEYS for _ in self._queues], [0 for _ in self._due]
         while most_changes and (len(cells) or len(falling)):
-            heights = unpack(cells)[1]
-            level = heights == (unpack(falling[0])[1] if len(falling) else heights.max())
+            heights = unpack_keys(cells)[1]
+            level = heights == (unpack_keys(falling[0])[1] if len(falling) else heights.max())
             moves, waiting = self._volume.propose(self._rules, distinct(cells[level], falling))
             made = moves.winners().where(slice(most_changes))
             self._volume.put(made.keys, made.new)
             changed.append(made.keys)
             woken += [self._around(made), moves.keys, waiting]
-            cells, falling = cells[~level], made.keys[unpack(made.keys)[1] > 0] - UP
+            cells, falling = cells[~level], made.keys[unpack_keys(made.keys)[1] > 0] - UP
             most_changes -= len(made.keys)
         self.wake(cells, *woken)
         return np.concatenate(changed)

@@ -7,8 +7,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue
-from worldbake_pipeline.fluids.rule import Rules, distinct, pack, suspects, unpack
-from worldbake_pipeline.fluids.volume import PAIR, Volume
+from worldbake_pipeline.fluids.rule import Rules, distinct, pack_keys, restless_candidates, unpack_keys
+from worldbake_pipeline.fluids.volume import CHUNK_SHAPE, Volume
 from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.recipe.fluid_library import load_definitions
@@ -16,7 +16,7 @@ from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkI
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.region_files import read_altered, rewrite_region
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale, world_scale
@@ -41,14 +41,14 @@ def is_active(manifest: Manifest) -> bool:
     return manifest.fluids is None or manifest.fluids.active
 
 
-def within(keys: Array, window: Window) -> Array:
-    x, _, z = unpack(keys)
+def keys_within(keys: Array, window: Window) -> Array:
+    x, _, z = unpack_keys(keys)
     return keys[(window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south)]
 
 
-def restless(volume: Volume, rules: Rules, tile: Window, around: Window, blocks: Array, meta: Array) -> Array:
+def restless_cells(volume: Volume, rules: Rules, tile: Window, around: Window, blocks: Array, meta: Array) -> Array:
     """The cells of a tile that the rule would change, given voxels that cover it and one cell more."""
-    keys = within(distinct(suspects(blocks, meta, around.x, around.z)), tile)
+    keys = keys_within(distinct(restless_candidates(blocks, meta, around.x, around.z)), tile)
     return distinct(volume.propose(rules, keys)[0].keys)
 
 
@@ -129,13 +129,13 @@ class StoredVolume(Volume):
 
     def differences(self) -> Iterator[tuple[Array, Array]]:
         """For each chunk that was set: the keys of the cells that are not as stored, and their states."""
-        before = np.empty(PAIR, np.uint8)
+        before = np.empty(CHUNK_SHAPE, np.uint8)
         for index in self.changed():
             pair = self.copies([index])[index]
             self._read_stored(index, before)
             y, z, x = np.nonzero((pair != before).any(axis=0))
             blocks, meta = pair[:, y, z, x].astype(np.int64)
-            yield pack(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1]), state_of(blocks, meta)
+            yield pack_keys(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1]), state_of(blocks, meta)
 
     def _changed_by_region(self) -> dict[Window, list[ChunkIndex]]:
         side, found = self._regions.side, dict[Window, list[ChunkIndex]]()
@@ -148,7 +148,7 @@ class StoredVolume(Volume):
         """For a bake: write a new file for each region that differs from its stored one. `height` stays as it is."""
         regions = {(region.x, region.z): region for region in self._regions.files}
         chunks, voxels, spilled = list[ChunkIndex](), 0, 0
-        before = np.empty(PAIR, np.uint8)
+        before = np.empty(CHUNK_SHAPE, np.uint8)
         for region, indices in self._changed_by_region().items():
             stored, changed, tiles = regions[region.x, region.z], {}, set()
             marks = np.zeros(region.shape, np.uint8)

@@ -14,8 +14,8 @@ from worldbake_pipeline.recipe.fluid_library import BUNDLED, load_definitions
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.manifest import Manifest
 
-SIDE, MOST_FRAMES, MOST_LAYERS = 32, 64, 256
-MOST_PIXELS = 4096 * 4096
+SIDE, MAX_FRAMES, MAX_LAYERS = 32, 64, 256
+MAX_PIXELS = 4096 * 4096
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP")
 
 
@@ -41,22 +41,22 @@ def _frames(image: Image | None) -> tuple[Array, str | None]:
     try:
         with warnings.catch_warnings(action="ignore"), PIL.Image.open(path, formats=FORMATS) as picture:
             width, height = picture.size
-            if width * height > MOST_PIXELS:
+            if width * height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             sixteen_bit = picture.mode.startswith("I")  # converting would clip it
             pixels = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8)) if sixteen_bit else picture
             pixels = pixels.convert("RGBA")
     except PIL.Image.DecompressionBombError:
-        return _placeholder(), f"{path}: more than the limit of {MOST_PIXELS:,} pixels; a placeholder stands in"
+        return _placeholder(), f"{path}: more than the limit of {MAX_PIXELS:,} pixels; a placeholder stands in"
     except (OSError, ValueError, SyntaxError):
         return _placeholder(), f"{path}: not a readable image; a placeholder stands in"
     count = height // width if height % width == 0 else 1
     tall, method = height // count, PIL.Image.Resampling.BOX if width > SIDE else PIL.Image.Resampling.NEAREST
     frames = [
         np.asarray(pixels.crop((0, index * tall, width, (index + 1) * tall)).resize((SIDE, SIDE), method))
-        for index in range(min(count, MOST_FRAMES))
+        for index in range(min(count, MAX_FRAMES))
     ]
-    note = f"{path}: only {MOST_FRAMES} of its {count} frames are kept" if count > MOST_FRAMES else None
+    note = f"{path}: only {MAX_FRAMES} of its {count} frames are kept" if count > MAX_FRAMES else None
     return np.stack(frames), note
 
 
@@ -75,8 +75,8 @@ def build_atlas(fluids: Mapping[str, Fluid]) -> Atlas:
     notes = []
     for done, (image, users) in enumerate(uses.items(), 1):
         frames, note = _frames(image)
-        if len(layers) + len(frames) + len(uses) - done > MOST_LAYERS:
-            frames, note = frames[:1], f"the atlas holds {MOST_LAYERS} layers, so only the first frame is kept"
+        if len(layers) + len(frames) + len(uses) - done > MAX_LAYERS:
+            frames, note = frames[:1], f"the atlas holds {MAX_LAYERS} layers, so only the first frame is kept"
         if note:
             notes.append("fluid {}: textures.{}: {}".format(*users[0], note))
         for name, role in users:

@@ -6,16 +6,16 @@ import numpy as np
 from isal import isal_zlib
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.fluids.rule import Rules, distinct, firsts, propose, unpack
+from worldbake_pipeline.fluids.rule import Rules, distinct, first_occurrences, propose, unpack_keys
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.voxels.blocks import block_of, level_of, state_of
 
-PAIR = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
-NOTHING = np.empty(0, np.int64)
+CHUNK_SHAPE = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
+NO_KEYS = np.empty(0, np.int64)
 
 # The pool is emptied when it has passed this many chunks (64 MB), between batches of this many cells.
-MOST_CHUNKS, BATCH = 1024, 2048
+MAX_CHUNKS, BATCH = 1024, 2048
 
 
 class Moves:
@@ -34,7 +34,7 @@ class Moves:
     def winners(self, due: Array | bool = True) -> "Moves":
         """For each cell, the first row that changes it and is due. `due` has a bool for each row."""
         rows = self._rows.compress(due & (self.old != self.new), axis=0)
-        return Moves(rows.compress(firsts(rows[:, 0]), axis=0))
+        return Moves(rows.compress(first_occurrences(rows[:, 0]), axis=0))
 
 
 @kernel
@@ -61,8 +61,8 @@ def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, 
     return len(keys), 0
 
 
-def _inflated(stream: bytes) -> Array:
-    return np.frombuffer(isal_zlib.decompress(stream), np.uint8).reshape(PAIR)
+def _decompress(stream: bytes) -> Array:
+    return np.frombuffer(isal_zlib.decompress(stream), np.uint8).reshape(CHUNK_SHAPE)
 
 
 class Volume:
@@ -79,7 +79,7 @@ class Volume:
         self._box = np.array([window.x, window.z, window.east, window.south, voxel_height])
         # Each chunk's slot in the pool, plus 1. Pages of zeros cost nothing until they are touched.
         self._table = np.zeros((*self._chunks.shape, -(-voxel_height // CHUNK)), np.int32)
-        self._pool: Array = np.empty((16, *PAIR), np.uint8)
+        self._pool: Array = np.empty((16, *CHUNK_SHAPE), np.uint8)
         self._places: list[int] = []  # of each slot's chunk in the flattened table
         self._dirty = np.zeros(len(self._pool), np.bool_)
         self._put_away: dict[int, bytes] = {}
@@ -97,14 +97,14 @@ class Volume:
         slots = self._table.reshape(-1)
         places = [place for place in places if not slots[place] and self.available(self._index(place))]
         if (needed := len(self._places) + len(places)) > len(self._pool):
-            pool = np.empty((2 * needed, *PAIR), np.uint8)
+            pool = np.empty((2 * needed, *CHUNK_SHAPE), np.uint8)
             pool[: len(self._places)], self._pool = self._pool[: len(self._places)], pool
             self._dirty = np.pad(self._dirty, (0, len(pool) - len(self._dirty)))
         for place in places:
             out = self._pool[len(self._places)]
             self._dirty[len(self._places)] = place in self._put_away
             if place in self._put_away:
-                out[...] = _inflated(self._put_away.pop(place))
+                out[...] = _decompress(self._put_away.pop(place))
             else:
                 self._load(self._index(place), out)
             self._places.append(place)
@@ -122,9 +122,9 @@ class Volume:
 
     def propose(self, rules: Rules, keys: Array) -> tuple[Moves, Array]:
         """What the rule would do to some distinct cells, and the keys of those that wait for an unavailable chunk."""
-        decided, waiting = [np.empty((0, 4), np.int64)], [NOTHING]
+        decided, waiting = [np.empty((0, 4), np.int64)], [NO_KEYS]
         for start in range(0, len(keys), BATCH):
-            self.release(MOST_CHUNKS)
+            self.release(MAX_CHUNKS)
             batch = np.ascontiguousarray(keys[start : start + BATCH])
             while True:
                 rows = propose(self._table, self._pool, self._box, *rules[:4], batch)
@@ -143,7 +143,7 @@ class Volume:
         while done < len(keys):
             count, place = _exchange(self._table, self._pool, self._box, self._dirty, keys[done:], states[done:])
             if (done := done + count) < len(keys):
-                self.release(MOST_CHUNKS)
+                self.release(MAX_CHUNKS)
                 if not self._fetch([place]):
                     raise LookupError(f"the chunk {self._index(place)} is not available")
         return states
@@ -157,7 +157,7 @@ class Volume:
         self._access(keys, np.ascontiguousarray(states))
 
     def contains(self, keys: Array) -> Array:
-        x, y, z = unpack(keys)
+        x, y, z = unpack_keys(keys)
         window = self.window
         return (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south) & (y < self.voxel_height)
 
@@ -165,7 +165,7 @@ class Volume:
         """A chunk as uint8 [2, y, z, x], valid until the volume is next used; None if it is not available."""
         place, slots = self._place(*index), self._table.reshape(-1)
         if not slots[place]:
-            self.release(MOST_CHUNKS)
+            self.release(MAX_CHUNKS)
             self._fetch([place])
         return self._pool[slots[place] - 1] if slots[place] else None
 
@@ -179,5 +179,5 @@ class Volume:
         found = {}
         for index in chunks:
             slot = self._table.reshape(-1)[place := self._place(*index)]
-            found[index] = self._pool[slot - 1].copy() if slot else _inflated(self._put_away[place])
+            found[index] = self._pool[slot - 1].copy() if slot else _decompress(self._put_away[place])
         return found

@@ -7,7 +7,7 @@ around itself, so any two windows agree where they overlap.
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.window import Window
 
 QUARTER, HALF = np.float32(0.25), np.float32(0.5)
@@ -67,9 +67,9 @@ def diamond_square(seed: int, window: Window, levels: int, roughness: float) -> 
         windows.append(Window(x, z, (windows[-1].east + 1) // 2 + 1 - x, (windows[-1].south + 1) // 2 + 1 - z))
     held = windows.pop()
     heights = np.empty(held.shape, np.float32)
-    _corners(held.x, held.z, stream(seed, "corners"), np.float32(unit), heights)
+    _corners(held.x, held.z, subkey(seed, "corners"), np.float32(unit), heights)
     for level, amplitude in enumerate(amplitudes):
-        heights = _refine(heights, held.x, held.z, stream(seed, f"level {level}"), np.float32(2 * amplitude * unit))
+        heights = _refine(heights, held.x, held.z, subkey(seed, f"level {level}"), np.float32(2 * amplitude * unit))
         held = Window(2 * held.x + 1, 2 * held.z + 1, heights.shape[1], heights.shape[0])
         if len(windows) > 1:
             wanted = windows.pop()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.window import Window
 
 # Not a whole number, so that the lattices of the octaves never line up.
@@ -93,7 +93,7 @@ def fractal(
     for octave in range(octaves):
         if frequency > 0.51:  # finer than the cells can show
             break
-        add_octave(out, window.x, window.z, frequency, amplitude, stream(key, f"octave {octave}"), ridged, True)
+        add_octave(out, window.x, window.z, frequency, amplitude, subkey(key, f"octave {octave}"), ridged, True)
         frequency *= LACUNARITY
         amplitude *= persistence
     return out

@@ -10,7 +10,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 
 
-def stream(seed: int, name: str) -> int:
+def subkey(seed: int, name: str) -> int:
     """The key of one named use of a seed. It has 63 bits, so numba always types it the same."""
     return int.from_bytes(hashlib.blake2b(f"{seed}/{name}".encode(), digest_size=8).digest()) >> 1
 

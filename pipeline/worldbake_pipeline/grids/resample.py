@@ -117,7 +117,7 @@ def warp(field: Array, shift_x: Array, shift_z: Array) -> Array:
     return out
 
 
-def blocks(field: Array, step: int) -> Array:
+def as_blocks(field: Array, step: int) -> Array:
     """The field as [z, step, x, step], its edge repeated to fill the last blocks."""
     padded = np.pad(field, ((0, -field.shape[0] % step), (0, -field.shape[1] % step)), mode="edge")
     return padded.reshape(padded.shape[0] // step, step, padded.shape[1] // step, step)
@@ -125,7 +125,7 @@ def blocks(field: Array, step: int) -> Array:
 
 def halve(field: Array) -> Array:
     """The mean of each block of 2² cells."""
-    parts = blocks(field, 2)
+    parts = as_blocks(field, 2)
     return (parts[:, 0, :, 0] + parts[:, 0, :, 1] + parts[:, 1, :, 0] + parts[:, 1, :, 1]) * np.float32(0.25)
 
 

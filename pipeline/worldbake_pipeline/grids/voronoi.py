@@ -12,7 +12,7 @@ BLOCK, GROUP = 32, 256
 
 
 @kernel
-def _rivals(points: Array, among: Array, west: int, north: int, side: int) -> Array:
+def _candidates(points: Array, among: Array, west: int, north: int, side: int) -> Array:
     """The indices, out of `among`, of the points that can be the nearest to some cell of a square."""
     distances = np.empty(among.size)
     for index in range(among.size):
@@ -35,10 +35,10 @@ def _paint(points: Array, x0: int, z0: int, out: Array) -> None:
     every, nearest = np.arange(len(points)), np.empty(BLOCK)
     for top in range(0, depth, GROUP):
         for left in range(0, width, GROUP):
-            near = _rivals(points, every, x0 + left, z0 + top, GROUP)
+            near = _candidates(points, every, x0 + left, z0 + top, GROUP)
             for north in range(top, min(top + GROUP, depth), BLOCK):
                 for west in range(left, min(left + GROUP, width), BLOCK):
-                    rivals = _rivals(points, near, x0 + west, z0 + north, BLOCK)
+                    rivals = _candidates(points, near, x0 + west, z0 + north, BLOCK)
                     for z in range(north, min(north + BLOCK, depth)):
                         line = out[z, west : west + BLOCK]
                         nearest[:] = np.inf

@@ -8,14 +8,14 @@ from typing import get_args
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, to_byte
-from worldbake_pipeline.recipe.life_definitions import Biome, Site
+from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, encode_temperature
+from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite
 from worldbake_pipeline.recipe.model import SplatSettings
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
 from worldbake_pipeline.terrain.surface.sediments import MUD, SAND, ramp
 from worldbake_pipeline.terrain.surface.splat import DIRT, GRASS, SNOW, splat_map
 
-SITES = get_args(Site)
+SITES = get_args(BiomeSite)
 LAND, MARSH, BEACH, OCEAN, FRESH = range(len(SITES))
 # Columns of the table of biomes for each unit of the root of rainfall, and in all.
 RAIN_STEPS, WETTEST = 48, 128
@@ -24,7 +24,7 @@ DEGREES, LOG_MOISTURE = 9.0, 0.7
 # The standard deviation of the noise that parts woods from clearings.
 WOODS_SPREAD = 0.5
 # `vegetation` has full grass where this share of the cells hold a tuft.
-THICKEST_GRASS = 0.5
+MAX_TUFT_DENSITY = 0.5
 
 
 def biome_table(biomes: Sequence[Biome]) -> Array:
@@ -48,7 +48,7 @@ def _nearest_biomes(biomes: tuple[tuple[str, float, float], ...]) -> Array:
 
 
 @kernel
-def classify(
+def classify_biomes(
     table: Array, temperature: Array, rainfall: Array, marsh: Array, noise: Array, soil: Array, kind: Array
 ) -> Array:
     """The layer `biome`. `rainfall` and `marsh` are the setting's, and `noise` makes their borders ragged."""
@@ -63,13 +63,13 @@ def classify(
     return out
 
 
-def by_biome(biomes: Sequence[Biome], key: str) -> Array:
+def biome_values(biomes: Sequence[Biome], key: str) -> Array:
     """Float32 [256]: one key of each biome."""
     return np.pad(np.array([getattr(biome, key) for biome in biomes], np.float32), (0, 256 - len(biomes)))
 
 
 @kernel
-def _snow_over(splat: Array, biome: Array, shares: Array) -> None:
+def _add_snow(splat: Array, biome: Array, shares: Array) -> None:
     for z in range(biome.shape[0]):
         for x in range(biome.shape[1]):
             for channel in range(GRASS, DIRT + 1 if shares[biome[z, x]] else 0):
@@ -86,9 +86,13 @@ def unworn_splat(
     if settings.follows == "height":
         return splat_map(maps["height"], slopes, kind, land_range, settings.rules)
     splat = splat_map(
-        maps["temperature"].astype(np.float32), slopes, kind, (to_byte(FOOT), to_byte(PEAK)), settings.rules
+        maps["temperature"].astype(np.float32),
+        slopes,
+        kind,
+        (encode_temperature(FOOT), encode_temperature(PEAK)),
+        settings.rules,
     )
-    _snow_over(splat, np.ascontiguousarray(maps["biome"]), by_biome(biomes, "snow"))
+    _add_snow(splat, np.ascontiguousarray(maps["biome"]), biome_values(biomes, "snow"))
     return splat
 
 
@@ -110,7 +114,7 @@ def plant_cover(biome: Array, woods: Array, biomes: Sequence[Biome], trees: floa
         share = min(one.trees * trees, 0.999)
         edge = NormalDist(0, WOODS_SPREAD).inv_cdf(1 - share) if share else 1e9
         table[number] = (
-            min(one.grass / THICKEST_GRASS, 1),
+            min(one.grass / MAX_TUFT_DENSITY, 1),
             edge,
             0.25 * share * (1 - share),
         )  # lone trees stand in the open

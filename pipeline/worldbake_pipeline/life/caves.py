@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.nearby import lowest_within
+from worldbake_pipeline.grids.focal import focal_min
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream, uniform
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey, uniform
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.environment import Setting
+from worldbake_pipeline.life.environment import Environment
 from worldbake_pipeline.voxels.blocks import SOURCE
 from worldbake_pipeline.voxels.rock import DEEPSLATE
-from worldbake_pipeline.voxels.runs import Strokes, stroke
+from worldbake_pipeline.voxels.runs import VoxelRuns, pack_run
 from worldbake_pipeline.voxels.scale import Scale
 
 # In blocks: between nodes, from the floor to the first level, between levels, and from a node's floor to the surface.
@@ -42,7 +42,7 @@ class CavePlan(NamedTuple):
 class _Lattice:
     """The nodes that bear on a window, as arrays [level, row, column]."""
 
-    def __init__(self, seed: int, window: Window, whole: Window, setting: Setting, scale: Scale) -> None:
+    def __init__(self, seed: int, window: Window, whole: Window, setting: Environment, scale: Scale) -> None:
         self._seed, self.setting, self._scale = seed, setting, scale
         area = window.grown(LONGEST_ENTRANCE + OVERRUN + PITCH).reduced(PITCH)
         levels = max((scale.voxel_height - FIRST_LEVEL - COVER) // LEVELS_APART + 1, 1)
@@ -54,7 +54,7 @@ class _Lattice:
         self.exists = inside & (self.y + COVER <= self.top(setting.at(setting.lowest, self.x, self.z)))
 
     def chance(self, name: str) -> Array:
-        return uniform(stream(self._seed, f"cave {name}"), self._column, self._row + (self.level << 24)).astype(
+        return uniform(subkey(self._seed, f"cave {name}"), self._column, self._row + (self.level << 24)).astype(
             np.float64
         )
 
@@ -62,7 +62,7 @@ class _Lattice:
         return self._scale.sea_level + (metres - self._scale.datum) / self._scale.block_height
 
 
-def _next(values: Array, up: int, south: int, east: int) -> Array:
+def _neighbour_values(values: Array, up: int, south: int, east: int) -> Array:
     """Each node's neighbour's value, which is 0 past the lattice."""
     return np.roll(np.pad(values, 1), (-up, -south, -east), (0, 1, 2))[1:-1, 1:-1, 1:-1]
 
@@ -92,7 +92,7 @@ def _tunnels(nodes: _Lattice, name: str, chosen: Array, end: list[Array], opens:
 
 def _entrances(nodes: _Lattice, amount: float) -> Array:
     """From some of the highest nodes, up the way that reaches dry ground soonest."""
-    highest = nodes.exists & ~_next(nodes.exists, 1, 0, 0) & (nodes.chance("entrance") < ENTRANCE * amount)
+    highest = nodes.exists & ~_neighbour_values(nodes.exists, 1, 0, 0) & (nodes.chance("entrance") < ENTRANCE * amount)
     run, setting = np.arange(8, LONGEST_ENTRANCE + 1, 4), nodes.setting
     x, z, y = (values[highest][:, None, None] for values in (nodes.x, nodes.z, nodes.y))
     xs, zs = x + COMPASS[:, :1] * run, z + COMPASS[:, 1:] * run
@@ -107,7 +107,7 @@ def _entrances(nodes: _Lattice, amount: float) -> Array:
     return _tunnels(nodes, "entrance", highest, end, opens=True)
 
 
-def plan_caves(seed: int, window: Window, whole: Window, setting: Setting, scale: Scale, amount: float) -> CavePlan:
+def plan_caves(seed: int, window: Window, whole: Window, setting: Environment, scale: Scale, amount: float) -> CavePlan:
     nodes, pieces = _Lattice(seed, window, whole, setting, scale), []
     has_ramp_down = np.zeros(nodes.exists.shape, np.bool_)
     for name, way, chance in (
@@ -118,9 +118,11 @@ def plan_caves(seed: int, window: Window, whole: Window, setting: Setting, scale
         ("up east", (1, 0, 1), RAMP / 2),
         ("up south", (1, 1, 0), RAMP / 2),
     ):
-        end = [_next(values, *way) for values in (nodes.x, nodes.z, nodes.y)]
+        end = [_neighbour_values(values, *way) for values in (nodes.x, nodes.z, nodes.y)]
         walkable = np.abs(end[2] - nodes.y) < 0.6 * np.hypot(end[0] - nodes.x, end[1] - nodes.z)
-        chosen = nodes.exists & _next(nodes.exists, *way) & walkable & (nodes.chance(name) < chance * amount)
+        chosen = (
+            nodes.exists & _neighbour_values(nodes.exists, *way) & walkable & (nodes.chance(name) < chance * amount)
+        )
         pieces.append(_tunnels(nodes, name, chosen, end))
         has_ramp_down |= np.roll(chosen, way, (0, 1, 2)) & bool(way[0])
     chambers = nodes.exists & (nodes.chance("chamber") < CHAMBER * amount)
@@ -165,7 +167,7 @@ def _carve(
                     height -= 3  # a stalactite
                 bottom, top = max(int(floor + 0.5 + apart * apart), 2), min(int(floor + height - 0.5), ceiling[z, x])
                 if bottom <= top:
-                    out[count], count = stroke(x, z, bottom, top, 0, 0), count + 1
+                    out[count], count = pack_run(x, z, bottom, top, 0, 0), count + 1
                     mouths[z, x] |= top >= ground[z, x]
     return out[:count]
 
@@ -186,24 +188,24 @@ def _fill_pools(pools: Array, blocks: Array, ground: Array, deep: Array, rough: 
                 apart = np.sqrt((x + x0 - east) ** 2 + (z + z0 - south) ** 2)
                 depth = DEEPEST_POOL * (1 - (apart * (1 + 0.2 * min(max(rough[z, x], -1.0), 1.0)) / radius) ** 2)
                 if apart < radius / 0.8 + 1.5 and ground[z, x] > top:
-                    out[count], count = stroke(x, z, bottom, top, blocks[index, 0], 0), count + 1
+                    out[count], count = pack_run(x, z, bottom, top, blocks[index, 0], 0), count + 1
                 if depth > 0 and deep[z, x] > top:
                     bed = max(top - int(depth), bottom + 1)
-                    out[count], count = stroke(x, z, bed, top, blocks[index, 1], SOURCE), count + 1
+                    out[count], count = pack_run(x, z, bed, top, blocks[index, 1], SOURCE), count + 1
     return out[:count]
 
 
 def carve_caves(
     plan: CavePlan, maps: Mapping[str, Array], window: Window, seed: int, scale: Scale, numbers: Mapping[str, int]
-) -> tuple[Strokes, Array]:
+) -> tuple[VoxelRuns, Array]:
     """The caves' voxels, and the layer `cave_mouth`. `maps` holds `ground_top` and `water_top`."""
-    ground, rough = maps["ground_top"], fractal(stream(seed, "cave walls"), window, 7, 1)
+    ground, rough = maps["ground_top"], fractal(subkey(seed, "cave walls"), window, 7, 1)
     roofed = ground - np.where(ground <= scale.sea_level + 2, np.int16(SANDY_ROOF), np.int16(ROOF))
-    dry = lowest_within(np.where(maps["water_top"] >= 0, roofed, np.int16(scale.voxel_height)), FROM_WATER)
+    dry = focal_min(np.where(maps["water_top"] >= 0, roofed, np.int16(scale.voxel_height)), FROM_WATER)
     ceilings, mouths = np.stack([np.minimum(roofed, dry), np.minimum(ground, dry)]), np.zeros(window.shape, np.uint8)
-    parts = [_carve(plan.pieces, ground, ceilings, rough, window.x, window.z, stream(seed, "stalactites"), mouths)]
+    parts = [_carve(plan.pieces, ground, ceilings, rough, window.x, window.z, subkey(seed, "stalactites"), mouths)]
     rock = np.where(plan.pools[:, 2] <= scale.sea_level * DEEPSLATE, numbers["deepslate"], numbers["stone"])
     fluid = np.where(plan.pools[:, 2] < scale.sea_level * MOLTEN_DEPTH, numbers["molten"], numbers["water"])
-    deep = lowest_within(ceilings[0], 1)
+    deep = focal_min(ceilings[0], 1)
     parts.append(_fill_pools(plan.pools, np.column_stack([rock, fluid]), ground, deep, rough, window.x, window.z))
-    return Strokes(window, np.concatenate(parts)), mouths
+    return VoxelRuns(window, np.concatenate(parts)), mouths

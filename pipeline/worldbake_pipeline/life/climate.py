@@ -13,19 +13,19 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.model import RELIEF, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, smallness
 
 # The layer `temperature` holds quarters of a degree above this.
 COLDEST, QUARTERS = -28, 4
 # °C at 0 and at 1 to splat rules that follow the climate, and so at the foot and the peak of the default island.
 FOOT, PEAK = 16.0, -14.0
 GRADIENT = 12.0  # °C across a generated map
-LAPSE = 0.0065  # °C a metre on the Earth
-USUAL_LATITUDE = 45.0
-RAGGED = 1.3  # °C of noise
+LAPSE_RATE = 0.0065  # °C a metre on the Earth
+DEFAULT_LATITUDE = 45.0
+NOISE_DEGREES = 1.3  # °C of noise
 
 
-class Warmth(NamedTuple):
+class TemperatureModel(NamedTuple):
     """°C at a height of 0 on the map's first row, and its change with each cell south and each metre up."""
 
     north: float
@@ -34,7 +34,7 @@ class Warmth(NamedTuple):
     lowest: float  # metres: the sea's floor is no warmer than its shore
 
 
-def at_latitude(degrees: float) -> float:
+def sea_level_temperature(degrees: float) -> float:
     """The year's mean at sea level, as a rough fit to the Earth's."""
     return 28 - 0.0062 * degrees**2
 
@@ -49,24 +49,28 @@ def _latitudes(place: Georeference | None) -> tuple[float, float]:
             _, edges = rasterio.warp.transform(place.crs, "EPSG:4326", [(west + east) / 2] * 2, [north, south])
             if max(map(abs, edges)) <= 91:
                 return edges[0], edges[1]
-    return USUAL_LATITUDE, USUAL_LATITUDE
+    return DEFAULT_LATITUDE, DEFAULT_LATITUDE
 
 
-def warmth_of(recipe: SizedRecipe, land_range: tuple[float, float], place: Georeference | None) -> Warmth:
+def temperature_model(
+    recipe: SizedRecipe, land_range: tuple[float, float], place: Georeference | None
+) -> TemperatureModel:
     climate, (low, high) = recipe.climate, land_range
     if place:
-        north, south = map(at_latitude, _latitudes(place))
-        middle, gradient, cooling = (north + south) / 2, south - north, LAPSE * (high - low)
+        north, south = map(sea_level_temperature, _latitudes(place))
+        middle, gradient, cooling = (north + south) / 2, south - north, LAPSE_RATE * (high - low)
     else:
         tall = (high - low) / recipe.cell_size / (RELIEF * smallness(recipe) ** 1.6)
         middle, gradient, cooling = FOOT, GRADIENT, (FOOT - PEAK) * min(tall, 1)
-    middle = (middle if climate.latitude is None else at_latitude(climate.latitude)) - (LAPSE * low if place else 0)
+    middle = (middle if climate.latitude is None else sea_level_temperature(climate.latitude)) - (
+        LAPSE_RATE * low if place else 0
+    )
     middle, gradient, cooling = (
         usual if given is None else given
         for usual, given in ((middle, climate.warmth), (gradient, climate.gradient), (cooling, climate.cooling))
     )
     per_metre = -cooling / (high - low)
-    return Warmth(middle - gradient / 2 - per_metre * low, gradient / recipe.size[1], per_metre, low)
+    return TemperatureModel(middle - gradient / 2 - per_metre * low, gradient / recipe.size[1], per_metre, low)
 
 
 @kernel
@@ -74,18 +78,18 @@ def _temperatures(heights: Array, noise: Array, rows: Array, per_metre: np.float
     out = np.empty(heights.shape, np.uint8)
     for z in range(heights.shape[0]):
         for x in range(heights.shape[1]):
-            degrees = rows[z] + per_metre * max(heights[z, x], lowest) + np.float32(RAGGED) * noise[z, x]
+            degrees = rows[z] + per_metre * max(heights[z, x], lowest) + np.float32(NOISE_DEGREES) * noise[z, x]
             quarters = (degrees - np.float32(COLDEST)) * np.float32(QUARTERS) + np.float32(0.5)
             out[z, x] = np.int32(min(max(quarters, np.float32(0)), np.float32(255)))
     return out
 
 
-def temperature_map(warmth: Warmth, heights: Array, noise: Array, window: Window, stride: int) -> Array:
+def temperature_map(warmth: TemperatureModel, heights: Array, noise: Array, window: Window, stride: int) -> Array:
     """The layer `temperature`, from float32 [z, x] heights in metres and noise within about ±1."""
     rows = (warmth.north + warmth.per_cell * stride * np.arange(window.z, window.south)).astype(np.float32)
     return _temperatures(heights, noise, rows, np.float32(warmth.per_metre), np.float32(warmth.lowest))
 
 
-def to_byte(degrees: float) -> float:
+def encode_temperature(degrees: float) -> float:
     """A temperature on the layer's scale."""
     return (degrees - COLDEST) * QUARTERS

@@ -10,29 +10,29 @@ from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import Landscape, grain, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
-FINEST = 4  # cells across one of the grid's, unless the global grid's are larger
+MIN_PITCH = 4  # cells across one of the grid's, unless the global grid's are larger
 # In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
 GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
 DUNE_HEIGHT = 7.0  # grains
 TILE, REACH = 512, 240  # grid cells across a tile, and the world cells around it that bear on it
-MOST_THREADS = 4  # each holds a tile's arrays
+MAX_THREADS = 4  # each holds a tile's arrays
 LEVELLED = 0.88  # the share of its roughness that a plain loses
 BENCH = 12.0  # grains between one level tread and the next
 # Plants feel the rain's pattern more than rivers do, since a dry slope also has less cloud.
 RAIN_CONTRAST = 1.9
 
 
-class Setting(NamedTuple):
+class Environment(NamedTuple):
     """Float32 [z, x] on a grid of `pitch` cells. A large world's fields stay compressed: only slice them."""
 
     pitch: int
@@ -50,7 +50,7 @@ class Setting(NamedTuple):
         """A field on a window's cells, each of which is `stride` of the world's across."""
         step = self.pitch // stride
         near = window.reduced(step).grown(2).clipped(Window(0, 0, *field.shape[::-1]))
-        if not (part := _part(field, near)).any():  # as most are at sea
+        if not (part := _read_window(field, near)).any():  # as most are at sea
             return np.zeros(window.shape, np.float32)
         return upsample(part, step, window._replace(x=window.x - step * near.x, z=window.z - step * near.z))
 
@@ -63,11 +63,11 @@ class Setting(NamedTuple):
             np.clip([axis.min(), axis.max()], 0, side - 1).astype(int).tolist()
             for axis, side in zip((across, down), field.shape[::-1], strict=True)
         )
-        part = _part(field, Window(west, north, east + 2 - west, south + 2 - north))
+        part = _read_window(field, Window(west, north, east + 2 - west, south + 2 - north))
         return at_points(part, across - west, down - north).reshape(x.shape)
 
 
-def _part(field: Array, window: Window) -> Array:
+def _read_window(field: Array, window: Window) -> Array:
     return np.ascontiguousarray(field[window.within(Window(0, 0, 0, 0))])
 
 
@@ -95,7 +95,7 @@ def _beaches(
     """Waves take the sand from headlands, and leave it in bays and in the wind's lee."""
     unit, cells = grain(recipe), FETCH * smallness(recipe) / pitch
     exposed = exposure(sea, recipe.climate.wind, cells)
-    exposed += 0.1 * fractal(stream(recipe.seed, "beaches"), grid, 120 / pitch, 2)
+    exposed += 0.1 * fractal(subkey(recipe.seed, "beaches"), grid, 120 / pitch, 2)
     widths = width * WIDEST_BEACH * smallness(recipe) * smoothstep(0.58, 0.33, exposed)
     low = smoothstep(9 * unit, 4 * unit, smooth)  # a steep coast keeps its cliffs
     return blur(np.clip(1 - to_sea / (widths + 1), 0, 1).astype(np.float32) * low, 1)
@@ -120,9 +120,9 @@ class _Land(NamedTuple):
     protected: Array
 
 
-def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Setting:
+def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Environment:
     """`rain` is the runoff on the global grid, in metres a year. It works in tiles, to spare memory."""
-    pitch = max(landscape.step, FINEST)
+    pitch = max(landscape.step, MIN_PITCH)
 
     def reduced(field: Array) -> Array:
         for _ in range((pitch // landscape.step).bit_length() - 1):
@@ -130,7 +130,7 @@ def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, r
         return field.astype(np.float32, copy=False)
 
     heights, every = reduced(landscape.heights + network.built), pitch // landscape.step
-    grid, protected = Window(0, 0, *heights.shape[::-1]), painted(recipe.masks.protected, heights.shape)
+    grid, protected = Window(0, 0, *heights.shape[::-1]), painted_mask(recipe.masks.protected, heights.shape)
     land = _Land(
         heights,
         reduced(network.built),
@@ -140,7 +140,7 @@ def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, r
         reduced(rain),
         np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected,
     )
-    fields = np.empty((len(Setting._fields) - 1, *heights.shape), np.float32)
+    fields = np.empty((len(Environment._fields) - 1, *heights.shape), np.float32)
 
     def fill(tile: Window) -> None:
         around = tile.grown(REACH // pitch + 24).clipped(grid)
@@ -148,13 +148,13 @@ def build_setting(recipe: SizedRecipe, landscape: Landscape, network: Network, r
         for whole, values in zip(fields, _fields(recipe, around, pitch, part, float(heights.max())), strict=True):
             whole[tile.within(grid)] = values[tile.within(around)]
 
-    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as pool:
         list(pool.map(fill, grid.tiles(TILE)))
-    return Setting(pitch, *fields)
+    return Environment(pitch, *fields)
 
 
 def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: float) -> tuple[Array, ...]:
-    """Those of `Setting`, over a window of its grid."""
+    """Those of `Environment`, over a window of its grid."""
     (heights, built, sea, lakes, levels, rain, protected), unit = land, grain(recipe)
     smooth = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16)))
 
@@ -165,7 +165,7 @@ def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: fl
     (to_fresh, level), (to_sea, _) = _distance(np.isfinite(levels), pitch, levels), _distance(sea, pitch)
 
     def noise(name: str, wavelength: float) -> Array:
-        return fractal(stream(recipe.seed, name), grid, wavelength * smallness(recipe) / pitch, 3)
+        return fractal(subkey(recipe.seed, name), grid, wavelength * smallness(recipe) / pitch, 3)
 
     mean, banks = recipe.climate.runoff / 1000, max(GREEN_BANKS * unit / recipe.cell_size, pitch / 2)
     rainfall = mean * (rain / mean) ** RAIN_CONTRAST * (1 + 0.3 * noise("wet years", 420).clip(-1.5, 1.5))

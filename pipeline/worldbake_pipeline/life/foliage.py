@@ -5,19 +5,19 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.grids.nearby import lowest_within
-from worldbake_pipeline.grids.scatter import SHAPES, look, looks_key
+from worldbake_pipeline.grids.focal import focal_min
+from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variant, variant_key
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.shapes import LEAF, WOOD, shapes_of
+from worldbake_pipeline.life.tree_shapes import LEAF, WOOD, shapes_of
 from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CROWN, Species
-from worldbake_pipeline.voxels.runs import Strokes, stroke
+from worldbake_pipeline.voxels.runs import VoxelRuns, pack_run
 
 # A voxel may belong to a tree on one side, whose path to it passes a boulder on the other.
 FOLIAGE_REACH = 2 * WIDEST_CROWN + WIDEST_BOULDER
 
 
 @inlined
-def _turned(east: int, south: int, quarters: int) -> tuple[int, int]:
+def _rotate(east: int, south: int, quarters: int) -> tuple[int, int]:
     across, along = (-south, east) if quarters & 1 else (east, south)
     return (-across, -along) if quarters & 2 else (across, along)
 
@@ -34,7 +34,7 @@ def _grow(
     (depth, width), room = plants.shape, 0
     for cell in cells:
         z, x = divmod(cell, width)
-        shape = (plants[z, x] - 1) * SHAPES + look(place[2], place[0] + x, place[1] + z)[0]
+        shape = (plants[z, x] - 1) * SHAPES + plant_variant(place[2], place[0] + x, place[1] + z)[0]
         room += starts[shape + 1] - starts[shape]
     out, grown, count = np.empty(room, np.int64), np.empty(len(shapes), np.bool_), 0
     for wanted in (0, LEAF, WOOD):
@@ -43,21 +43,21 @@ def _grow(
             number = plants[z, x] - 1
             if (blocks[number, LEAF] >= 0) != (wanted > 0):
                 continue
-            shape, turn = look(place[2], place[0] + x, place[1] + z)
+            shape, turn = plant_variant(place[2], place[0] + x, place[1] + z)
             first, foot = starts[number * SHAPES + shape], ground[z, x] + 1
             for row in range(first, starts[number * SHAPES + shape + 1]):
                 part = shapes[row, 3]
                 if part > wanted:
                     break
-                east, south = _turned(shapes[row, 0], shapes[row, 2], (turn + 8192) >> 14)
+                east, south = _rotate(shapes[row, 0], shapes[row, 2], (turn + 8192) >> 14)
                 east, south, y = x + east, z + south, foot + shapes[row, 1]
                 inside = 0 <= east < width and 0 <= south < depth and y < place[3]
                 grown[row] = inside and (row == first or (grown[first + shapes[row, 4]] and y > floor[south, east]))
                 if wanted and grown[row] and part == wanted:
-                    out[count], count = stroke(east, south, y, y, blocks[number, part], 0), count + 1
+                    out[count], count = pack_run(east, south, y, y, blocks[number, part], 0), count + 1
                 elif not wanted and inside and y > ground[south, east]:
                     out[count], count = (
-                        stroke(east, south, ground[south, east] + 1, y, blocks[number, WOOD], 0),
+                        pack_run(east, south, ground[south, east] + 1, y, blocks[number, WOOD], 0),
                         count + 1,
                     )
                     floor[south, east] = max(floor[south, east], y)
@@ -71,7 +71,7 @@ def plant_voxels(
     species: Iterable[Species],
     numbers: Mapping[str, int],
     tall: int,
-) -> Strokes:
+) -> VoxelRuns:
     """`maps` holds `plants`, `ground_top` and `water_top`. `tall` is the world's height in voxels."""
     plants, species, rows, blocks = maps["plants"], list(species), list[Array](), []
     present = np.bincount(plants[plants > 0], minlength=len(species) + 1)[1:]
@@ -79,7 +79,7 @@ def plant_voxels(
         rows += shapes_of(plant) if count else [np.empty((0, 5), np.int16)] * SHAPES
         blocks.append((0, numbers[plant.block], numbers[plant.leaves] if plant.leaves else -1))
     # Water falls one cell beyond the source that feeds it.
-    floor = np.maximum(maps["ground_top"], -lowest_within(-maps["water_top"], 1))
-    place, starts = np.array([window.x, window.z, looks_key(seed), tall]), np.cumsum([0, *map(len, rows)])
+    floor = np.maximum(maps["ground_top"], -focal_min(-maps["water_top"], 1))
+    place, starts = np.array([window.x, window.z, variant_key(seed), tall]), np.cumsum([0, *map(len, rows)])
     arrays = plants, maps["ground_top"], floor, np.concatenate(rows), starts, np.array(blocks)
-    return Strokes(window, _grow(np.flatnonzero(plants), *arrays, place))
+    return VoxelRuns(window, _grow(np.flatnonzero(plants), *arrays, place))

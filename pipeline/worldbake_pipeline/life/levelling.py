@@ -4,33 +4,35 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 
-MOST_LEVELLED = np.float32(6)  # grains by which levelling may raise or lower the ground
+MAX_LEVELLED = np.float32(6)  # grains by which levelling may raise or lower the ground
 BEACH_SAND = np.float32(2.1)  # metres
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
 @inlined
-def _ease(low: float, high: float, value: np.float32) -> np.float32:
+def _smoothstep(low: float, high: float, value: np.float32) -> np.float32:
     t = min(max((value - np.float32(low)) * np.float32(1 / (high - low)), ZERO), ONE)
     return t * t * (np.float32(3) - t - t)
 
 
 @kernel
-def levelled(
+def level_ground(
     ground: Array, base: Array, setting: tuple[Array, Array, Array, Array], highest: np.float32, grain: np.float32
 ) -> Array:
     """A copy of `ground`, in metres. `setting` holds `smooth`, `lift`, `plains` and `beach` on the same cells.
 
     Only what `base` has above the sea is changed, and nothing rises past `highest`, for which the voxels have room.
     """
-    (smooth, lift, plains, beach), out, most = setting, np.empty_like(ground), MOST_LEVELLED * grain
+    (smooth, lift, plains, beach), out, most = setting, np.empty_like(ground), MAX_LEVELLED * grain
     for z in range(ground.shape[0]):
         for x in range(ground.shape[1]):
             height, land, shore = ground[z, x], base[z, x], min(max(beach[z, x], ZERO), ONE)
             change = lift[z, x] + min(max(plains[z, x], ZERO), ONE) * (smooth[z, x] - height)
-            height = min(height + _ease(0.1, 1.2, land / grain) * min(max(change, -most), most), max(height, highest))
+            height = min(
+                height + _smoothstep(0.1, 1.2, land / grain) * min(max(change, -most), most), max(height, highest)
+            )
             sand = min(land, grain * (np.float32(1.5) - np.float32(1.4) * shore))
-            out[z, x] = height + (_ease(0, 0.45, shore) if land > ZERO else ZERO) * (sand - height)
+            out[z, x] = height + (_smoothstep(0, 0.45, shore) if land > ZERO else ZERO) * (sand - height)
     return out
 
 
@@ -39,4 +41,6 @@ def lay_beaches(soil: Array, beach: Array, slopes: Array) -> None:
     """Deepen `soil`, in place, to sand on the beaches."""
     for z in range(soil.shape[0]):
         for x in range(soil.shape[1]):
-            soil[z, x] += (BEACH_SAND - soil[z, x]) * _ease(0.1, 0.3, beach[z, x]) * _ease(0.16, 0.06, slopes[z, x])
+            soil[z, x] += (
+                (BEACH_SAND - soil[z, x]) * _smoothstep(0.1, 0.3, beach[z, x]) * _smoothstep(0.16, 0.06, slopes[z, x])
+            )

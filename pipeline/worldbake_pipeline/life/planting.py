@@ -10,15 +10,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.grids.nearby import squared_distance
+from worldbake_pipeline.grids.focal import squared_distance
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.biomes import THICKEST_GRASS
-from worldbake_pipeline.life.climate import QUARTERS, to_byte
+from worldbake_pipeline.life.biomes import MAX_TUFT_DENSITY
+from worldbake_pipeline.life.climate import QUARTERS, encode_temperature
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CROWN
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.voxels.columns import ROCKY, SANDY, SNOWY, STONY
 
 LATTICE, SPACING = 4, 4  # cells across a square, and the least between two trunks
@@ -27,14 +27,14 @@ WET_REACH, MARSH_WETNESS = 7, 0.6
 # Trees thin out over so many °C above their lower limit.
 TREE_LINE = 2.5
 # Centimetres of standing rain in which a tree drowns.
-DROWNS = 20
+DROWNING_DEPTH = 20
 # Species compete within their class.
 WOODY, STONES, TUFTS, REEDS = range(4)
 CLASSES = {"boulder": STONES, "tuft": TUFTS, "reed": REEDS}
 # The columns of the table of species, in the units of the maps.
 CLASS, STEEPEST, THINNEST, DEEPEST, DRIEST, WETTEST, COLDEST, WARMEST, PATCHES, ALONE = range(10)
 # The rows of a stack of maps.
-BIOME, TEMPERATURE, MATERIAL, SEDIMENT, KIND, MOUTH, PUDDLES, WATER_APART = range(8)
+BIOME, TEMPERATURE, MATERIAL, SEDIMENT, KIND, MOUTH, PUDDLES, WATER_DISTANCE = range(8)
 
 
 @inlined
@@ -45,13 +45,13 @@ def _candidate(key: int, column: int, row: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _choose(
+def _choose_species(
     maps: Array, z: int, x: int, slope: float, drift: float, group: int, species: Array, weights: Array, bits: np.uint64
 ) -> int:
     """1 + a species of one class that suits a cell, drawn by the biome's weights, or 0."""
     biome, temperature, material = maps[BIOME, z, x], maps[TEMPERATURE, z, x], maps[MATERIAL, z, x]
     soil = 200 if material == SANDY else min(maps[SEDIMENT, z, x], 150)
-    wetness = max(1 - np.sqrt(np.float32(maps[WATER_APART, z, x])) / WET_REACH, weights[biome, 0, 2])
+    wetness = max(1 - np.sqrt(np.float32(maps[WATER_DISTANCE, z, x])) / WET_REACH, weights[biome, 0, 2])
     chosen, total, luck = 0, 0.0, fraction(bits, 2) + 0.5 / 65536
     for place in range(1, int(weights[biome, 0, 0]) + 1):
         number = int(weights[biome, place, 0])
@@ -75,7 +75,7 @@ def _choose(
 
 
 @kernel
-def _stand(
+def _place_trees(
     maps: Array, slopes: Array, density: Array, ground: Array, species: Array, weights: Array, area: Array, key: int
 ) -> Array:
     """The trees and boulders. `area` is the window's x and z, and the world's width and depth."""
@@ -96,7 +96,7 @@ def _stand(
             if not clear:
                 continue
             bits, material = scramble(key + 1, east, south), maps[MATERIAL, z, x]
-            rooted = material != ROCKY and material != STONY and maps[PUDDLES, z, x] < DROWNS
+            rooted = material != ROCKY and material != STONY and maps[PUDDLES, z, x] < DROWNING_DEPTH
             if rooted and fraction(bits, 0) * 255 < density[z, x, 1]:
                 group, room = WOODY, 1
             elif fraction(bits, 1) < 0.035 + density[z, x, 2] * (0.3 / 255):
@@ -108,13 +108,13 @@ def _stand(
                 for east in range(x - room, x + room + 1):
                     clear &= maps[KIND, south, east] == DRY and not maps[MOUTH, south, east]
                     highest = max(highest, ground[south, east])
-            chosen = _choose(maps, z, x, slopes[z, x], 0.0, group, species, weights, bits) if clear else 0
+            chosen = _choose_species(maps, z, x, slopes[z, x], 0.0, group, species, weights, bits) if clear else 0
             out[z, x] = 0 if chosen and species[chosen - 1, ALONE] and highest > ground[z, x] else chosen
     return out
 
 
 @kernel
-def _sow(
+def _place_tufts(
     maps: Array,
     slopes: Array,
     density: Array,
@@ -137,16 +137,18 @@ def _sow(
             bits, bank = scramble(key + 2, area[0] + x, area[1] + z), False
             for south, east in ((z, x - 1), (z, x + 1), (z - 1, x), (z + 1, x)):
                 bank |= (
-                    maps[WATER_APART, z, x] == 1
-                    and maps[WATER_APART, south, east] == 0
+                    maps[WATER_DISTANCE, z, x] == 1
+                    and maps[WATER_DISTANCE, south, east] == 0
                     and water[south, east] == ground[z, x]
                 )
-            share = density[z, x, 0] * (THICKEST_GRASS / 255) * (1 + 0.6 * drifts[z, x])
+            share = density[z, x, 0] * (MAX_TUFT_DENSITY / 255) * (1 + 0.6 * drifts[z, x])
             if fraction(bits, 0) >= (0.2 + 0.5 * drifts[z, x] if bank else share) or maps[MOUTH, z, x]:
                 continue
             if not (standing[z, x] | standing[z, x - 1] | standing[z, x + 1] | standing[z - 1, x] | standing[z + 1, x]):
                 group = REEDS if bank else TUFTS
-                out[z, x] = _choose(maps, z, x, slopes[z, x], np.float64(drifts[z, x]), group, species, weights, bits)
+                out[z, x] = _choose_species(
+                    maps, z, x, slopes[z, x], np.float64(drifts[z, x]), group, species, weights, bits
+                )
 
 
 def _tables(life: LifeSettings) -> tuple[Array, Array]:
@@ -157,7 +159,7 @@ def _tables(life: LifeSettings) -> tuple[Array, Array]:
             1 - math.cos(math.radians(plant.slope)),
             *(100 * metres for metres in plant.soil),
             *plant.wetness,
-            *map(to_byte, plant.temperature),
+            *map(encode_temperature, plant.temperature),
             plant.patches,
             plant.form == "cactus",  # which a game breaks if a block stands beside it
         )
@@ -170,7 +172,7 @@ def _tables(life: LifeSettings) -> tuple[Array, Array]:
     return np.array(species, np.float64), weights
 
 
-def water_apart(kind: Array) -> Array:
+def squared_water_distance(kind: Array) -> Array:
     """Uint8 [z, x]: the square of the cells to fresh water, up to `WET_REACH`."""
     return squared_distance((kind == LAKE) | (kind == RIVER), WET_REACH)
 
@@ -180,7 +182,7 @@ def plant_map(maps: Mapping[str, Array], window: Window, size: tuple[int, int], 
     names = ("biome", "temperature", "material", "sediment", "water_kind", "cave_mouth", "puddles", "water_apart")
     stack, tables = np.stack([maps[name] for name in names]), _tables(life)
     ground = stack, maps["slopes"], maps["vegetation"], maps["ground_top"]
-    area, key = np.array([window.x, window.z, *size]), stream(seed, "plants") >> 1
-    plants = _stand(*ground, *tables, area, key)
-    _sow(*ground, maps["water_top"], fractal(stream(seed, "drifts"), window, 26, 2), *tables, area, key, plants)
+    area, key = np.array([window.x, window.z, *size]), subkey(seed, "plants") >> 1
+    plants = _place_trees(*ground, *tables, area, key)
+    _place_tufts(*ground, maps["water_top"], fractal(subkey(seed, "drifts"), window, 26, 2), *tables, area, key, plants)
     return plants

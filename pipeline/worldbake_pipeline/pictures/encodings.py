@@ -5,7 +5,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 
 
-def sixteen_bits(values: Array, low: float, high: float) -> Array:
+def scale_to_uint16(values: Array, low: float, high: float) -> Array:
     """0 at `low` and 65535 at `high`. NaN is 0."""
     shares = (values.astype(np.float64) - low) / (high - low)
     return np.rint(65535 * np.nan_to_num(shares).clip(0, 1)).astype(np.uint16)

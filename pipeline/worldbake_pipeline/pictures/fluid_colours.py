@@ -7,7 +7,7 @@ from worldbake_pipeline.fluids.stored import world_catalogue
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.kinds import OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 from worldbake_pipeline.voxels.blocks import BLOCK_BITS, BLOCK_IDS, SOURCE
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.scatter import SHAPES, looks, looks_key
+from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variants, variant_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Biome
@@ -16,7 +16,7 @@ from worldbake_pipeline.voxels.columns import GRASSY, MUDDY, SANDY, SNOWY, strat
 
 GROUND_LAYERS = ("splat", "splat2", "biome")
 # Trees to a cell, where the wood is thickest.
-TREES_A_CELL = 0.027
+TREES_PER_CELL = 0.027
 WATERS = {"sea": np.array([24, 70, 130]), "fresh_water": np.array([70, 140, 220])}
 # For a world that has no biomes.
 PLAIN = Biome(temperature=0, moisture=1, species={"oak": 1})
@@ -38,7 +38,7 @@ def biome_colours(life: LifeSettings, names: Iterable[str], trees: bool = True) 
             leaves = np.average([life.blocks[plant.leaves or ""].colour for plant, _ in leafy], axis=0, weights=areas)
             canopy[number] = (
                 *(0.88 * leaves),
-                min(TREES_A_CELL * areas.sum() / sum(weight for _, weight in leafy), 0.92),
+                min(TREES_PER_CELL * areas.sum() / sum(weight for _, weight in leafy), 0.92),
             )
     return BiomeColours(materials, canopy)
 
@@ -65,7 +65,7 @@ def unlit_ground(maps: Mapping[str, Array], colours: BiomeColours) -> Array:
     return _mix(splat, sediments, biome, colours.materials)
 
 
-def wooded(ground: Array, maps: Mapping[str, Array], colours: BiomeColours) -> Array:
+def tint_forests(ground: Array, maps: Mapping[str, Array], colours: BiomeColours) -> Array:
     """The ground under its woods, as they look from far above."""
     canopy = colours.canopy[maps["biome"]]
     return ground + (canopy[..., :3] - ground) * (canopy[..., 3] * maps["vegetation"][..., 1] / 255)[..., None]
@@ -99,7 +99,7 @@ def ground_colours(world: World, window: Window, step: int = 1) -> Array:
 
 
 @kernel
-def _crowns(picture: Array, trees: Array) -> None:
+def _draw_crowns(picture: Array, trees: Array) -> None:
     """Draw each row of (x, z, radius, height, red, green, blue), in pixels, as a lit dome with a shadow."""
     depth, width = picture.shape[:2]
     tops, light = np.zeros((depth, width), np.float32), np.ones((depth, width), np.float32)
@@ -120,7 +120,7 @@ def _crowns(picture: Array, trees: Array) -> None:
                 picture[z, x, band] *= light[z, x]
 
 
-def with_trees(world: World, ground: Array, window: Window, step: int) -> Array:
+def draw_trees(world: World, ground: Array, window: Window, step: int) -> Array:
     """The ground with each of the world's own trees and boulders drawn on it, in place."""
     life, found = (
         world_life(world.manifest),
@@ -132,10 +132,10 @@ def with_trees(world: World, ground: Array, window: Window, step: int) -> Array:
     )
     order = np.lexsort((found["x"], found["z"]))
     x, z, rows = found["x"][order].astype(np.int64), found["z"][order].astype(np.int64), table[found["species"][order]]
-    size = looks(looks_key(world.recipe["seed"]), x, z)[:, 0] / (SHAPES - 1)
+    size = plant_variants(variant_key(world.recipe["seed"]), x, z)[:, 0] / (SHAPES - 1)
     radius = np.maximum(rows[:, 0] + (rows[:, 1] - rows[:, 0]) * size, 0.6) / step
     places = (x + 0.5 - window.x) / step - 0.5, (z + 0.5 - window.z) / step - 0.5
-    _crowns(
+    _draw_crowns(
         ground,
         np.column_stack(
             [*places, radius, rows[:, 2] * (0.7 + 0.3 * size), rows[:, 3:] * (1.04 - 0.12 * size[:, None])]

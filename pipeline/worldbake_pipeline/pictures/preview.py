@@ -12,10 +12,10 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
 from worldbake_pipeline.pictures.ground import (
     biome_swatches,
+    draw_trees,
     read_maps,
+    tint_forests,
     unlit_ground,
-    with_trees,
-    wooded,
     world_colours,
 )
 from worldbake_pipeline.pictures.png import png
@@ -25,7 +25,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.landscape.model import grain
+from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
 
 PREVIEW_SIDE = 1024
@@ -43,7 +43,7 @@ BUILT_COLOURS = ((190, 200, 140), (230, 170, 60), (90, 80, 70), (200, 60, 50), (
 LEVEL_COLOURS = ((226, 222, 208), *((255, 60 + 20 * level, 30) for level in range(1, 8)), (52, 110, 190))
 
 
-def _from_above(world: World, layer: str, window: Window, step: int) -> Array:
+def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> Array:
     """The top voxel of every `step`th column."""
     blocks = world.read("blocks", *window)[:, ::step, ::step]
     top = world.voxel_height - 1 - np.argmax(blocks[::-1] != 0, axis=0)
@@ -56,19 +56,19 @@ def _from_above(world: World, layer: str, window: Window, step: int) -> Array:
     return np.take(colours, np.take_along_axis(blocks, top[None], 0)[0], axis=0, mode="clip") * light[..., None]
 
 
-def _paint(world: World, layer: str, window: Window, step: int) -> Array:
+def paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
     """RGB, from 0 to 255, for a window whose corner lies on a multiple of `step`."""
     if layer == RELIEF:
         maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
         ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
         ground = (
-            with_trees(world, ground, window, step)
+            draw_trees(world, ground, window, step)
             if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS
-            else wooded(ground, maps, colours)
+            else tint_forests(ground, maps, colours)
         )
         return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
     if world.manifest.find_layer(layer).voxels:
-        return _from_above(world, layer, window, step)
+        return _top_voxel_colours(world, layer, window, step)
     values = world.read(layer, *window, step=step)
     if layer == "water_kind":
         return np.take(KIND_COLOURS, values, axis=0, mode="clip")
@@ -112,7 +112,7 @@ def _draw(world: World, layer: str, window: Window, step: int) -> Array:
 
     def draw(tile: Window) -> None:
         around = tile.grown(step).snapped(step).clipped(whole)  # shading looks one pixel over
-        painted = _paint(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]
+        painted = paint_layer(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]
         picture[tile.reduced(step).within(pixels)] = painted if painted.dtype == np.uint8 else painted.clip(0, 255)
 
     with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
@@ -129,7 +129,7 @@ def render(world: World, layer: str = RELIEF, window: Window | None = None, long
     return _draw(world, layer, window, _step(window, longest))
 
 
-def retouched(world: World, preview: bytes, changed: Window) -> bytes:
+def update_preview(world: World, preview: bytes, changed: Window) -> bytes:
     """The world's preview, from an earlier one that differs only in a window. ValueError if it is of another size."""
     from PIL import Image  # no bake needs it
 

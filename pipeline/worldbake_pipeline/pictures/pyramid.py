@@ -56,10 +56,12 @@ def read_tile(world: World, layer: str, window: Window, step: int) -> Array:
 
 def relief_tile(world: World, window: Window, step: int) -> Array:
     """RGBA, clear past the world's edge."""
-    from worldbake_pipeline.pictures.preview import _paint  # it loads the terrain's code, which no other tile waits for
+    from worldbake_pipeline.pictures.preview import (
+        paint_layer,  # it loads the terrain's code, which no other tile waits for
+    )
 
     around = window.grown(step).snapped(step).clipped(Window(0, 0, *world.size))  # shading looks one pixel over
-    picture = _paint(world, RELIEF, around, step)[window.reduced(step).within(around.reduced(step))]
+    picture = paint_layer(world, RELIEF, around, step)[window.reduced(step).within(around.reduced(step))]
     tile = np.zeros((TILE, TILE, 4), np.uint8)
     tile[..., :3] = _padded(picture)
     tile[: picture.shape[0], : picture.shape[1], 3] = 255

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.terrain.hydrology.kinds import RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
 
 # Grass, dirt, rock, snow; then sand, mud, gravel.
 MATERIALS = (

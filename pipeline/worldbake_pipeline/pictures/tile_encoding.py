@@ -8,7 +8,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures import encodings
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import RELIEF, deepest_zoom, read_tile, relief_tile, value_range
-from worldbake_pipeline.pictures.web_maps import Placing
+from worldbake_pipeline.pictures.web_maps import WebMapPlacement
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.reading.world import World
 
@@ -36,10 +36,12 @@ def tile_bytes(world: World, layer: str, window: Window, step: int, kind: Format
     if kind == "bin":
         return values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
     span = png_range(world, layer)
-    return png(encodings.sixteen_bits(values, *span) if span else values)
+    return png(encodings.scale_to_uint16(values, *span) if span else values)
 
 
-def tilejson(world: World, layer: str, tiles: str, place: Placing, window: Window | None = None) -> dict[str, Any]:
+def tilejson(
+    world: World, layer: str, tiles: str, place: WebMapPlacement, window: Window | None = None
+) -> dict[str, Any]:
     """TileJSON 3.0.0 for the PNG tiles at the URL template `tiles`, which cover a window or the whole world."""
     x, z, width, depth = window or world.manifest.window
     edges = np.array([x, x + width]) - 0.5, np.array([z, z + depth]) - 0.5

@@ -15,7 +15,7 @@ DEEPEST = 22  # the zoom at which web maps stop
 SOURCE_KEYS = ("tiles", "minzoom", "maxzoom", "bounds", "tileSize", "encoding")  # what a style takes of TileJSON
 
 
-class Placing(NamedTuple):
+class WebMapPlacement(NamedTuple):
     """The web map's tile that is the world's tile of zoom 0. By default that is the whole Earth."""
 
     size: tuple[int, int]
@@ -39,18 +39,18 @@ class Placing(NamedTuple):
         return own, x - (self.x << own), y - (self.y << own)
 
 
-def placing(size: tuple[int, int], cell_size: float, to_scale: bool) -> Placing:
+def place_on_web_map(size: tuple[int, int], cell_size: float, to_scale: bool) -> WebMapPlacement:
     """To scale, a world lies at the zoom and the northern latitude where its cells are as wide as they really are."""
     if not to_scale:
-        return Placing(size)
+        return WebMapPlacement(size)
     side = TILE << deepest_zoom(size)
     zoom = min(max(math.floor(math.log2(EQUATOR / (side * cell_size))), 0), DEEPEST - deepest_zoom(size))
     shrinking = min(max(side * cell_size * 2**zoom / EQUATOR, 0.5), 1)  # the latitude's cosine
     middle = (1 - math.acosh(1 / shrinking) / math.pi) / 2 * 2**zoom
-    return Placing(size, zoom, 2**zoom // 2, max(round(middle - size[1] / side / 2), 0))
+    return WebMapPlacement(size, zoom, 2**zoom // 2, max(round(middle - size[1] / side / 2), 0))
 
 
-def style(place: Placing, cell_size: float, source: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
+def maplibre_style(place: WebMapPlacement, cell_size: float, source: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
     """The `relief` pictures over the ground in 3D. `source` gives a layer's TileJSON."""
     sources: dict[str, dict[str, Any]] = {
         name: {"type": kind} | {key: value for key, value in source(layer).items() if key in SOURCE_KEYS}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from worldbake_pipeline.base.settings import Settings, Word
+from worldbake_pipeline.base.settings import CaseInsensitive, Settings
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
@@ -14,7 +14,7 @@ Format = Literal["luanti", "minecraft", "unity", "unreal", "godot", "gltf", "geo
 FORMATS: tuple[Format, ...] = get_args(Format)
 Game = Literal["minetest", "voxelibre", "mineclonia"]
 GAMES: tuple[Game, ...] = get_args(Game)
-MOST_EXPORTS = 16
+MAX_EXPORTS = 16
 NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,63}$"
 ENGINES = (*TILE_SIZES, "gltf")
 
@@ -42,7 +42,7 @@ def _as_list(value: Any) -> Any:
 class MappingSettings(Settings):
     """Changes to a host's built-in block mapping. A game's name alone stands for its `base`."""
 
-    base: Annotated[Game, Word] | None = Field(
+    base: Annotated[Game, CaseInsensitive] | None = Field(
         None, description="For luanti: the game whose mapping is changed. Unset: by the file's `game`."
     )
     file: Path | None = Field(None, description="A mapping file, relative to the recipe.")
@@ -139,8 +139,8 @@ class ExportSettings(ExportOptions):
 
 def _distinct(exports: tuple[ExportSettings, ...]) -> tuple[ExportSettings, ...]:
     names = [export.folder_name for export in exports]
-    if len(names) > MOST_EXPORTS:
-        raise ValueError(f"lists {len(names)} exports, and the limit is {MOST_EXPORTS}")
+    if len(names) > MAX_EXPORTS:
+        raise ValueError(f"lists {len(names)} exports, and the limit is {MAX_EXPORTS}")
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise ValueError(f"two exports would share the folder {repeated[0]}; give one a `name`")
     return exports

@@ -7,21 +7,21 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import choices
+from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.land import Mask
 
-MOST_FEATURES, MOST_POINTS = 2000, 12_000
+MAX_FEATURES, MAX_POINTS = 2000, 12_000
 GEOJSON = (".geojson", ".json")
 
 Point = tuple[float, float]
-Line = Annotated[tuple[Point, ...], Field(min_length=2, max_length=MOST_POINTS)]
-Ring = Annotated[tuple[Point, ...], Field(min_length=3, max_length=MOST_POINTS)]
+Line = Annotated[tuple[Point, ...], Field(min_length=2, max_length=MAX_POINTS)]
+Ring = Annotated[tuple[Point, ...], Field(min_length=3, max_length=MAX_POINTS)]
 Material = Literal["grass", "dirt", "rock", "snow", "sand", "mud", "gravel"]
 MATERIALS: tuple[Material, ...] = get_args(Material)  # the channels of `splat`, and then those of `splat2`
 
 
-class Drawn(Settings):
+class DrawnFeature(Settings):
     kind: str
     name: str | None = Field(None, max_length=100, description="For messages and GeoJSON. It changes no cell.")
 
@@ -40,12 +40,12 @@ class Drawn(Settings):
         return f"the {self.kind}{name}{place}"
 
 
-class Outlined(Drawn):
+class OutlinedFeature(DrawnFeature):
     outline: Ring | None = Field(None, description="Its corners, as [[x, z], …].")
     holes: tuple[Ring, ...] = Field((), max_length=256, description="Outlines inside it that are no part of it.")
 
 
-class Disc(Outlined):
+class Disc(OutlinedFeature):
     at: Point | None = Field(None, description="Its middle, as [x, z], in place of an outline.")
     radius: float | None = Field(None, ge=1, le=1024, description="Cells from `at` to its edge.")
 
@@ -57,14 +57,14 @@ class Disc(Outlined):
         return self
 
 
-class Land(Outlined):
+class Land(OutlinedFeature):
     """A coast. Once any is drawn, all else is sea. A hole in it is a lake."""
 
     kind: Literal["land"]
     outline: Ring = Field(description="Its corners, as [[x, z], …].")
 
 
-class Peak(Drawn):
+class Peak(DrawnFeature):
     """A mountain."""
 
     kind: Literal["peak"]
@@ -73,7 +73,7 @@ class Peak(Drawn):
     radius: float | None = Field(None, ge=4, le=8192, description="Cells to its foot. Unset: twice its height.")
 
 
-class Ridge(Drawn):
+class Ridge(DrawnFeature):
     """A range of mountains or hills."""
 
     kind: Literal["ridge"]
@@ -91,7 +91,7 @@ class Lake(Disc):
     level: float | None = Field(None, gt=0, le=100_000, description="Metres above the sea. Unset: as the land has it.")
 
 
-class River(Drawn):
+class River(DrawnFeature):
     """A river. One that ends on dry land finds its own way on."""
 
     kind: Literal["river"]
@@ -106,7 +106,7 @@ class Site(Disc):
     height: float | None = Field(None, ge=-12_000, le=100_000, description="Metres. Unset: the ground's median.")
 
 
-class Mound(Drawn):
+class Mound(DrawnFeature):
     """A hill, a hollow or a stamp, added to the ground."""
 
     kind: Literal["mound"]
@@ -116,7 +116,7 @@ class Mound(Drawn):
     file: Path | None = Field(None, description="A picture or an elevation file, as its shape. Unset: a round hill.")
 
 
-class Road(Drawn):
+class Road(DrawnFeature):
     """A gravel road, with cuttings, embankments and bridges."""
 
     kind: Literal["road"]
@@ -126,7 +126,7 @@ class Road(Drawn):
     routed: bool = Field(False, description="Whether it finds its own way between the points, or runs straight.")
 
 
-class Zone(Outlined):
+class Zone(OutlinedFeature):
     """Dry ground with a biome, a material or fewer plants than it would have."""
 
     kind: Literal["zone"]
@@ -146,9 +146,11 @@ class Zone(Outlined):
         return self
 
 
-Shaping = Land | Peak | Ridge | Lake | River
-Local = Site | Mound | Road | Zone
-KINDS: dict[str, type[Drawn]] = {model.__name__.lower(): model for model in get_args(Shaping | Local)}
+ShapingFeature = Land | Peak | Ridge | Lake | River
+LocalFeature = Site | Mound | Road | Zone
+KINDS: dict[str, type[DrawnFeature]] = {
+    model.__name__.lower(): model for model in get_args(ShapingFeature | LocalFeature)
+}
 
 
 class FeatureFile(Settings):
@@ -164,16 +166,16 @@ def kind_of(entry: Any) -> str:
 
 
 def _known_kind(entry: Any) -> Any:
-    if isinstance(entry, Drawn | FeatureFile):
+    if isinstance(entry, DrawnFeature | FeatureFile):
         return entry
     if not isinstance(entry, dict) or not entry.keys() & {"kind", "file"}:
         raise ValueError(f"must be a table with a `file`, or a `kind`: {', '.join(KINDS)}")
     if "kind" in entry and kind_of(entry) not in KINDS:
-        raise ValueError(f"kind: there is no {kind_of(entry):.60}. {choices(kind_of(entry), KINDS, 'kinds')}")
+        raise ValueError(f"kind: there is no {kind_of(entry):.60}. {suggest_name(kind_of(entry), KINDS, 'kinds')}")
     return entry
 
 
-Entry = Annotated[
+FeatureEntry = Annotated[
     Annotated[Land, Tag("land")]
     | Annotated[Peak, Tag("peak")]
     | Annotated[Ridge, Tag("ridge")]

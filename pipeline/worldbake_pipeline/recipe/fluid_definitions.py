@@ -4,23 +4,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, field_validator, model_validator
 
-from worldbake_pipeline.base.settings import Settings, Word
+from worldbake_pipeline.base.settings import CaseInsensitive, Settings
 
 NAME = "[a-z][a-z0-9_]{0,63}"
-Name = Annotated[str, Field(pattern=f"^{NAME}$"), Word]
+Name = Annotated[str, Field(pattern=f"^{NAME}$"), CaseInsensitive]
 # The name of a fluid, or of a block that one brings. A host's mod may put it in a namespace, as in mymod:acid.
 QUALIFIED_NAME = f"([a-z0-9_][a-z0-9_-]{{0,63}}:)?{NAME}"
-QualifiedName = Annotated[str, Field(pattern=f"^{QUALIFIED_NAME}$"), Word]
+QualifiedName = Annotated[str, Field(pattern=f"^{QUALIFIED_NAME}$"), CaseInsensitive]
 Share = Annotated[float, Field(ge=0, le=1)]
 Colour = tuple[Share, Share, Share]
 Light = Annotated[int, Field(ge=0, le=15)]
 Absorption = Annotated[float, Field(ge=0, le=16)]
 Condition = Literal["any", "source", "flowing", "falling"]
 
-MOST_ID_BYTES = 128
+MAX_ID_BYTES = 128
 
 
-def switch(value: Any) -> bool | None:
+def parse_bool(value: Any) -> bool | None:
     """True or false, also as the text that `--set` gives. None for anything else."""
     try:
         return TypeAdapter(bool).validate_python(value) if isinstance(value, bool | str) else None
@@ -54,8 +54,8 @@ class Reaction(Settings):
     @field_validator("id")
     @classmethod
     def _short(cls, text: str) -> str:
-        if not 1 <= len(text.encode()) <= MOST_ID_BYTES:
-            raise ValueError(f"must be 1 to {MOST_ID_BYTES} bytes of UTF-8")
+        if not 1 <= len(text.encode()) <= MAX_ID_BYTES:
+            raise ValueError(f"must be 1 to {MAX_ID_BYTES} bytes of UTF-8")
         return text
 
 
@@ -135,7 +135,7 @@ class Fluid(Settings):
     @field_validator("underwater", mode="before", json_schema_input_type=Underwater | bool | None)
     @classmethod
     def _switched(cls, value: Any) -> Any:
-        return {True: {}, False: None, None: value}[switch(value)]
+        return {True: {}, False: None, None: value}[parse_bool(value)]
 
     @field_validator("reactions")
     @classmethod

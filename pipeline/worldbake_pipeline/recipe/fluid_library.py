@@ -16,16 +16,16 @@ from pydantic import ValidationError
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import choices, explain
-from worldbake_pipeline.recipe.fluid_definitions import NAME, QUALIFIED_NAME, Fluid, switch
-from worldbake_pipeline.recipe.overlay import laid_over
+from worldbake_pipeline.base.validation import suggest_name, to_input_error
+from worldbake_pipeline.recipe.fluid_definitions import NAME, QUALIFIED_NAME, Fluid, parse_bool
+from worldbake_pipeline.recipe.overlay import merge_tables
 
 BUNDLED = CONFIG / "fluids"
-MOST_FLUIDS = 32
-MOST_IMAGE_BYTES = 16 << 20
+MAX_FLUIDS = 32
+MAX_IMAGE_BYTES = 16 << 20
 
 
-def _located(image: Any, folder: Path) -> Any:
+def _resolve_image(image: Any, folder: Path) -> Any:
     """A texture's table with its file's hash added, or a table whose `problem` says why the file cannot be read."""
     if not isinstance(image, dict) or set(image) not in ({"file"}, {"bundled"}):
         return image
@@ -38,8 +38,8 @@ def _located(image: Any, folder: Path) -> Any:
     try:
         if not path.is_file():
             return {"problem": f"{path.name:.200}: no such file"}
-        if path.stat().st_size > MOST_IMAGE_BYTES:
-            return {"problem": f"{path.name}: larger than the limit of {MOST_IMAGE_BYTES >> 20} MiB"}
+        if path.stat().st_size > MAX_IMAGE_BYTES:
+            return {"problem": f"{path.name}: larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB"}
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError as error:
         return {"problem": f"{path.name:.200}: cannot be read: {error.strerror}"}
@@ -51,7 +51,7 @@ def _located(image: Any, folder: Path) -> Any:
 def _with_images(document: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not isinstance(textures := document.get("textures"), dict):
         return document
-    return document | {"textures": {role: _located(image, folder) for role, image in textures.items()}}
+    return document | {"textures": {role: _resolve_image(image, folder) for role, image in textures.items()}}
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 @functools.cache
-def _bundled() -> dict[str, tuple[dict[str, Any], str]]:
+def _bundled_fluids() -> dict[str, tuple[dict[str, Any], str]]:
     """Each fluid's keys and its file. A folder is a namespace, since Windows allows no colon in a file's name."""
     paths = sorted([*BUNDLED.glob("[!.]*"), *BUNDLED.glob("[!.]*/[!.]*")])
     return {
@@ -71,9 +71,9 @@ def _bundled() -> dict[str, tuple[dict[str, Any], str]]:
     }
 
 
-def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _merge_fluid(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """`underwater = true` keeps the settings that `base` has for it."""
-    return laid_over(base, changes | {"underwater": {}} if switch(changes.get("underwater")) else changes)
+    return merge_tables(base, changes | {"underwater": {}} if parse_bool(changes.get("underwater")) else changes)
 
 
 def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> None:
@@ -101,37 +101,37 @@ def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> Non
                 raise InputError(f"{where}: with: must be another fluid, not {name} itself")
             if reaction.other not in fluids:
                 raise InputError(
-                    f"{where}: with: no fluid is called {reaction.other}. {choices(reaction.other, fluids)}"
+                    f"{where}: with: no fluid is called {reaction.other}. {suggest_name(reaction.other, fluids)}"
                 )
             if reaction.result in fluids:
                 raise InputError(f"{where}: result: must be an ordinary block or air, and {reaction.result} is a fluid")
             if reaction.result not in blocks:
                 raise InputError(
-                    f"{where}: result: no block is called {reaction.result}. {choices(reaction.result, blocks)} "
+                    f"{where}: result: no block is called {reaction.result}. {suggest_name(reaction.result, blocks)} "
                     "To add a block, list it in this fluid's `blocks`."
                 )
 
 
 def load_definitions(given: Mapping[str, Any]) -> dict[str, Fluid]:
     """Every fluid, in name order. Each of `given` is a table of keys, of which `file` names a file with more."""
-    found = dict(_bundled())
-    if len(found.keys() | given.keys()) > MOST_FLUIDS:
-        raise InputError(f"more than the limit of {MOST_FLUIDS} fluids")
+    found = dict(_bundled_fluids())
+    if len(found.keys() | given.keys()) > MAX_FLUIDS:
+        raise InputError(f"more than the limit of {MAX_FLUIDS} fluids")
     for name, keys in given.items():
         keys = keys.model_dump(mode="json") if isinstance(keys, Fluid) else keys
         if not isinstance(keys, dict):
             raise InputError(f"{name}: must be a table of keys, such as file or flow")
         document, origin = found.get(name, ({}, ""))[0], str(name)
         if isinstance(keys.get("file"), str):
-            document, origin = _over(document, _read(Path(keys["file"]))), keys["file"]
+            document, origin = _merge_fluid(document, _read(Path(keys["file"]))), keys["file"]
         if isinstance(keys.get("file"), str | None):
             keys = {key: value for key, value in keys.items() if key != "file"}
-        found[str(name)] = _over(document, _with_images(keys, Path())), origin
+        found[str(name)] = _merge_fluid(document, _with_images(keys, Path())), origin
     fluids = {}
     for name, (document, origin) in sorted(found.items()):
         try:
             fluids[name] = Fluid.model_validate(document)
         except ValidationError as error:
-            raise explain(error, origin, Fluid, noun="field") from None
+            raise to_input_error(error, origin, Fluid, noun="field") from None
     _check_names(fluids, {name: origin for name, (_, origin) in found.items()})
     return fluids

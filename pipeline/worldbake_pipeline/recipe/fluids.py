@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import choices
+from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.recipe.fluid_definitions import Fluid, QualifiedName
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 
@@ -52,6 +52,6 @@ class FluidSettings(Settings):
     def _springs_are_defined(self) -> "FluidSettings":
         for number, spring in enumerate(self.springs):
             if spring.fluid not in self.definitions:
-                hint = choices(spring.fluid, self.definitions)
+                hint = suggest_name(spring.fluid, self.definitions)
                 raise ValueError(f"springs.{number}.fluid: no fluid is called {spring.fluid}. {hint}")
         return self

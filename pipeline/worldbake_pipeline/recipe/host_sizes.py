@@ -10,7 +10,7 @@ TILE_SIZES = {
 }
 # Terrain3D's regions. It holds this many each way, so a wider world needs larger ones.
 REGION_SIZES, REGIONS_ACROSS = (256, 512, 1024, 2048), 32
-USUAL_SIDE, LARGEST_SIDE = 2048, 131_072
+DEFAULT_SIDE, LARGEST_SIDE = 2048, 131_072
 
 
 def _whole_tiles(sides: tuple[int, ...]) -> list[int]:
@@ -29,11 +29,11 @@ def _sides() -> dict[str, list[int]]:
     }
 
 
-def sized_for_host(size: Any) -> Any:
+def resolve_host_size(size: Any) -> Any:
     """`unreal` or `unreal:4000` becomes the side nearest to 2048, or to 4000, that the host takes with no padding."""
     if not isinstance(size, str) or not (named := re.fullmatch(r"([a-z]{2,20})[\s:]*(\d{1,9})?", size.strip().lower())):
         return size
-    sides, wanted = _sides(), int(named[2] or USUAL_SIDE)
+    sides, wanted = _sides(), int(named[2] or DEFAULT_SIDE)
     if named[1] not in sides:
         raise ValueError(f"must be a number, or one of the hosts {', '.join(sides)} (got {size})")
     if wanted > LARGEST_SIDE:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions
 from worldbake_pipeline.recipe.terms import Terms
 
 
@@ -27,7 +27,7 @@ class WaterSettings(Settings):
     invert: bool = Field(False, description="Whether the file shows the land instead.")
 
 
-class LandscapeSettings(Reading):
+class LandscapeSettings(ReadOptions):
     """The large forms: an island made by uplift and erosion, a base of layers, or an elevation file."""
 
     file: Path | tuple[Path, ...] | None = Field(
@@ -103,7 +103,7 @@ FILE_DEFAULTS: Defaults = {
     "lakes": {"count": 0},
 }
 # However wide its cells, a file's ground is moved by no more metres than this, unless `detail.limit` is set.
-MOST_FILE_DETAIL = 4.0
+MAX_FILE_DETAIL = 4.0
 AMPLIFIED_DEFAULTS: Defaults = FILE_DEFAULTS | {"detail": {"noise": 0.3, "limit": 0.3}}
 # A base has hollows of its own, and carving a finer grid would cost more than the regions do.
 BASE_DEFAULTS: Defaults = {"lakes": {"count": 0}, "landscape": {"resolution": 1024}}

@@ -13,10 +13,10 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import choices
+from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.recipe.fluid_definitions import Name
-from worldbake_pipeline.recipe.life_definitions import Biome, Block, Ore, Site, Species
-from worldbake_pipeline.recipe.overlay import laid_over
+from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, Ore, Species
+from worldbake_pipeline.recipe.overlay import merge_tables
 
 TABLES = ("blocks", "biomes", "species", "ores")
 
@@ -30,8 +30,8 @@ def _entry(table: str, name: str, keys: Any) -> Any:
     if (file := keys.get("file")) is not None:
         if not isinstance(file, str) or Path(file).suffix.lower() not in documents.SUFFIXES:
             raise InputError(f"{table}.{name}.file: must end in one of {', '.join(documents.SUFFIXES)} (got {file})")
-        merged = laid_over(merged, documents.read(Path(file)))
-    return laid_over(merged, {key: value for key, value in keys.items() if key != "file"})
+        merged = merge_tables(merged, documents.read(Path(file)))
+    return merge_tables(merged, {key: value for key, value in keys.items() if key != "file"})
 
 
 class LifeSettings(Settings):
@@ -58,7 +58,7 @@ class LifeSettings(Settings):
     def _expect(self, where: str, name: str | None, table: str, *kinds: str) -> None:
         known = getattr(self, table)
         if name is not None and name not in known:
-            raise ValueError(f"{where}: {name} is not among life.{table}. {choices(name, known)}")
+            raise ValueError(f"{where}: {name} is not among life.{table}. {suggest_name(name, known)}")
         if name is not None and kinds and ("loose" if known[name].loose else known[name].kind) not in kinds:
             raise ValueError(f"{where}: must be a block that is {' or '.join(kinds)}, and {name} is not")
 
@@ -80,7 +80,7 @@ class LifeSettings(Settings):
                 self._expect(f"biomes.{name}.{key}", getattr(biome, key), "blocks", "ground")
             for species in biome.species:
                 self._expect(f"biomes.{name}.species", species, "species")
-        if empty := [site for site in get_args(Site) if all(biome.site != site for biome in self.biomes.values())]:
+        if empty := [site for site in get_args(BiomeSite) if all(biome.site != site for biome in self.biomes.values())]:
             raise ValueError(f"biomes: none is left for the site {empty[0]}")
         for name, plant in self.species.items():
             kind = "wood" if plant.has_leaves else "loose" if plant.form == "boulder" else "plant"

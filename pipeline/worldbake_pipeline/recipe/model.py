@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import default_palette
-from worldbake_pipeline.base.settings import Settings, Word
+from worldbake_pipeline.base.settings import CaseInsensitive, Settings
 from worldbake_pipeline.recipe.exports import Exports
-from worldbake_pipeline.recipe.features import MOST_FEATURES, Drawn, Entry, Shaping
+from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, ShapingFeature
 from worldbake_pipeline.recipe.fluids import FluidSettings
-from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, sized_for_host
+from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, resolve_host_size
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings
 from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defaults
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
-from worldbake_pipeline.recipe.reading import Rising, both_sides
+from worldbake_pipeline.recipe.read_options import Increasing, both_sides
 from worldbake_pipeline.recipe.water import DeltaSettings, LakeSettings, RiverSettings, WeatherSettings
 from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
@@ -23,8 +23,8 @@ BAKED_BLOCKS = ("air", "bedrock", "deepslate", "stone", "dirt", "grass", "sand",
 
 STEP_NAME = "[A-Za-z0-9_.-]{1,64}"
 Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=LARGEST_SIDE)]
-Range = Annotated[tuple[float, float], Rising]
-Kind = TypeVar("Kind", bound=Drawn)
+Range = Annotated[tuple[float, float], Increasing]
+Kind = TypeVar("Kind", bound=DrawnFeature)
 
 
 class DetailSettings(Settings):
@@ -73,7 +73,7 @@ HEIGHT_RULES = {
 class SplatSettings(Settings):
     """One rule for each channel of the splat map."""
 
-    follows: Annotated[Literal["climate", "height"], Word] = Field(
+    follows: Annotated[Literal["climate", "height"], CaseInsensitive] = Field(
         "climate",
         description="What a rule's `height` is. By climate, 0 is 16 °C and 1 is −14 °C. By height, 0 is the lowest "
         "land and 1 the peak. Unset: height, if any rule gives one.",
@@ -160,7 +160,7 @@ class Recipe(Settings):
     geology: GeologySettings = GeologySettings()
     climate: ClimateSettings = ClimateSettings()
     masks: MaskSettings = MaskSettings()
-    features: tuple[Entry, ...] = Field((), max_length=MOST_FEATURES, description="What is drawn on the map.")
+    features: tuple[FeatureEntry, ...] = Field((), max_length=MAX_FEATURES, description="What is drawn on the map.")
     drawn_size: tuple[Side, Side] | None = Field(
         None, description="The size of the map that `features` were drawn on. They are scaled from it to `size`."
     )
@@ -200,7 +200,7 @@ class Recipe(Settings):
     @field_validator("size", "drawn_size", mode="before")
     @classmethod
     def _both_sides(cls, size: Any) -> Any:
-        return both_sides(sized_for_host(size))
+        return both_sides(resolve_host_size(size))
 
     @model_validator(mode="after")
     def _sea_fits(self) -> "Recipe":
@@ -215,7 +215,9 @@ class Recipe(Settings):
     @property
     def shaping(self) -> list[dict[str, Any]]:
         """The keys of the features that act before erosion, less their names."""
-        return [feature.model_dump(exclude={"name"}) for feature in self.features if isinstance(feature, Shaping)]
+        return [
+            feature.model_dump(exclude={"name"}) for feature in self.features if isinstance(feature, ShapingFeature)
+        ]
 
 
 class SizedRecipe(Recipe):

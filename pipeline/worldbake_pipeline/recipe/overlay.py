@@ -3,7 +3,7 @@
 from typing import Any
 
 
-def laid_over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """A table of `base` keeps the keys that `changes` does not set. Any other value, or a deeper table, is replaced."""
     return base | {
         key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from worldbake_pipeline.base.settings import Settings, Word
-from worldbake_pipeline.recipe.reading import Reading, Rising
+from worldbake_pipeline.base.settings import CaseInsensitive, Settings
+from worldbake_pipeline.recipe.read_options import Increasing, ReadOptions
 
 Seed = Annotated[int, Field(ge=0, le=2**64 - 1)]
-MOST_TERMS = 32
+MAX_TERMS = 32
 
 
 class FbmSettings(Settings):
@@ -19,7 +19,9 @@ class FbmSettings(Settings):
     persistence: float = Field(0.5, gt=0, le=2, description="Each octave's amplitude over that of the one before.")
     lacunarity: float = Field(2.0, ge=1, le=16, description="Each octave's frequency over that of the one before.")
     frequency: float = Field(1.0, ge=0.001, le=4096, description="Cycles of the first octave across the map's width.")
-    noise: Annotated[Literal["value", "gradient"], Word] = Field("value", description="Gradient noise is less blocky.")
+    noise: Annotated[Literal["value", "gradient"], CaseInsensitive] = Field(
+        "value", description="Gradient noise is less blocky."
+    )
     ridged: bool = Field(False, description="Whether each octave is folded into sharp crests.")
     warp: float = Field(0.0, ge=0, le=1, description="How far further noise bends the map, in first wavelengths.")
 
@@ -43,7 +45,7 @@ class IslandSettings(Settings):
     falloff: float = Field(0.6, gt=0, le=1, description="Share of the way from the edge to the middle that slopes.")
 
 
-class Pattern(Reading):
+class Pattern(ReadOptions):
     """Values from 0 to 1 over the map, from one generator or one file."""
 
     fbm: FbmSettings | None = Field(None, description="Octaves of noise.")
@@ -64,7 +66,7 @@ class Pattern(Reading):
 class TermMask(Pattern):
     """Where a layer applies."""
 
-    range: Annotated[tuple[float, float], Rising] | None = Field(
+    range: Annotated[tuple[float, float], Increasing] | None = Field(
         None, description="The values that become 0 and 1, with an S between them. Unset: values stay as they are."
     )
     invert: bool = Field(False, description="Whether 0 and 1 swap.")
@@ -77,4 +79,4 @@ class Term(Pattern):
     mask: TermMask | None = Field(None, description="A further pattern that the layer is multiplied by.")
 
 
-Terms = Annotated[tuple[Term, ...], Field(max_length=MOST_TERMS)]
+Terms = Annotated[tuple[Term, ...], Field(max_length=MAX_TERMS)]

@@ -12,7 +12,7 @@ from worldbake_pipeline.store.files import on_disk, verify
 from worldbake_pipeline.store.format.compression import LEVEL, compress, pack_map
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.layers import CHUNK, TILE
-from worldbake_pipeline.store.format.manifest import FOLDED_VERSION, named_files
+from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, named_files
 from worldbake_pipeline.store.reading.chunks import AIR
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World, regions_of
@@ -55,8 +55,8 @@ def pack_tile(world: World, window: Window, tile: Window) -> Chunks:
     return packed
 
 
-def write_single(path: Path, world: World, window: Window, tiles: Iterable[Chunks]) -> None:
-    manifest = world.manifest.over(None, format_version=FOLDED_VERSION)
+def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]) -> None:
+    manifest = world.manifest.copy_with(None, format_version=COMPACTED_VERSION)
     # Through a Python file, so that a full disk is an ordinary OSError.
     with path.open("wb+") as handle, h5py.File(handle, "w") as file:
         facts = ("format_version", "revision", "cell_size", "sea_level", "datum", "block_height", "palette")

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store.files import TEMPORARY, StoredFile, exists, names, read, remove, replace, verify_once
 from worldbake_pipeline.store.files.locks import locked_folder
-from worldbake_pipeline.store.files.paths import TURN, ObjectPath, is_remote
-from worldbake_pipeline.store.files.paths import WORK as WORK
+from worldbake_pipeline.store.files.paths import BAKE_CACHE as BAKE_CACHE
+from worldbake_pipeline.store.files.paths import WRITER_LEASE, ObjectPath, is_remote
 from worldbake_pipeline.store.format import commits, manifest
 from worldbake_pipeline.store.format.manifest import RegionFile
 
@@ -21,7 +21,7 @@ LOCK = ".lock"
 FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
-class Record(BaseModel):
+class TaskRecord(BaseModel):
     """What a task made: its files by name, and its figures."""
 
     files: dict[str, RegionFile | StoredFile]
@@ -33,7 +33,7 @@ class WorldBusy(StoreError):
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[None]:
+def writer_lock(folder: Path) -> Iterator[None]:
     """The writer's lock on a folder that exists. It dies with the process, or in an object store runs out.
 
     The folder itself is locked, so that deleting a file in it cannot let a second writer in. The lock file is for
@@ -42,13 +42,13 @@ def holding(folder: Path) -> Iterator[None]:
     with ExitStack() as locks:
         try:
             if isinstance(folder, ObjectPath):
-                from worldbake_pipeline.store.files.writer_lease import turn_at
+                from worldbake_pipeline.store.files.writer_lease import acquire_lease
 
-                locks.enter_context(turn_at(folder))
+                locks.enter_context(acquire_lease(folder))
             else:
                 locks.enter_context(locked_folder(folder))
-                (folder / WORK).mkdir(exist_ok=True)
-                locks.enter_context(filelock.FileLock(folder / WORK / LOCK, blocking=False, thread_local=False))
+                (folder / BAKE_CACHE).mkdir(exist_ok=True)
+                locks.enter_context(filelock.FileLock(folder / BAKE_CACHE / LOCK, blocking=False, thread_local=False))
         except (BlockingIOError, filelock.Timeout):
             raise WorldBusy(f"{folder}: another process is writing this world. Wait for it to finish.") from None
         except OSError as error:
@@ -60,39 +60,50 @@ def clear_leftovers(folder: Path) -> None:
     """Delete what a crash left half done. Needs the writer's lock."""
     if not is_remote(folder):  # an object needs no temporary name
         logs = (f"edits/{name}" for name in names(folder / "edits", r"[0-9a-f]+"))
-        for place in (".", WORK, "regions", "changes", manifest.REVISIONS, commits.PENDING, commits.HISTORY, *logs):
+        for place in (
+            ".",
+            BAKE_CACHE,
+            "regions",
+            "changes",
+            manifest.REVISIONS,
+            commits.PENDING,
+            commits.HISTORY,
+            *logs,
+        ):
             for leftover in names(folder / place, rf"\..*{re.escape(TEMPORARY)}"):
                 remove(folder / place / leftover)
-    manifest.void_unpublished(folder)
+    manifest.discard_unpublished(folder)
 
 
 @contextmanager
-def writing(folder: Path, create: bool = True) -> Iterator[None]:
+def open_for_writing(folder: Path, create: bool = True) -> Iterator[None]:
     """Hold a world's folder as its only writer. With `create`, it is made if there is none."""
     try:
         if not is_remote(folder) and folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file, not a folder")
-        found = set(names(folder, ".*")) - FILE_MANAGER_LITTER - {TURN}
-        if found and not (WORK in found or ("regions" in found and found & {manifest.NAME, manifest.REVISIONS})):
+        found = set(names(folder, ".*")) - FILE_MANAGER_LITTER - {WRITER_LEASE}
+        if found and not (
+            BAKE_CACHE in found or ("regions" in found and found & {manifest.MANIFEST_FILE, manifest.REVISIONS})
+        ):
             raise InputError(f"{folder}: holds files that are not a world's. Choose an empty or a new folder.")
         manifest.refuse_newer(folder)
         if create and not is_remote(folder):
             folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise StoreError(f"{folder}: cannot be written: {error.strerror}") from None
-    with holding(folder):
+    with writer_lock(folder):
         clear_leftovers(folder)
         yield
 
 
-def save_record(folder: Path, key: str, record: Record) -> None:
-    replace(folder / WORK / f"{key}.json", record.model_dump_json().encode())
+def save_record(folder: Path, key: str, record: TaskRecord) -> None:
+    replace(folder / BAKE_CACHE / f"{key}.json", record.model_dump_json().encode())
 
 
-def load_record(folder: Path, key: str) -> Record:
-    path = folder / WORK / f"{key}.json"
+def load_record(folder: Path, key: str) -> TaskRecord:
+    path = folder / BAKE_CACHE / f"{key}.json"
     try:
-        return Record.model_validate_json(read(path))
+        return TaskRecord.model_validate_json(read(path))
     except (StoreError, ValidationError):
         raise StoreError(f"{path}: the record of a finished task is missing or damaged. Bake again.") from None
 
@@ -109,20 +120,20 @@ def is_stored(folder: Path, key: str) -> bool:
     return True
 
 
-def drop_other_work(folder: Path, keys: Iterable[str]) -> None:
+def prune_bake_cache(folder: Path, keys: Iterable[str]) -> None:
     """Delete the records whose keys start with none of `keys`, and their files. No revision refers to those."""
-    kept, starts, found = set(), tuple(keys), names(folder / WORK, r".*\.(json|h5)")
+    kept, starts, found = set(), tuple(keys), names(folder / BAKE_CACHE, r".*\.(json|h5)")
     for key in (name.removesuffix(".json") for name in found if name.endswith(".json") and name.startswith(starts)):
         with suppress(StoreError):  # a damaged record goes too
-            kept |= {f"{WORK}/{key}.json", *(stored.file for stored in load_record(folder, key).files.values())}
+            kept |= {f"{BAKE_CACHE}/{key}.json", *(stored.file for stored in load_record(folder, key).files.values())}
     for name in found:
-        if f"{WORK}/{name}" not in kept:
-            remove(folder / WORK / name)
+        if f"{BAKE_CACHE}/{name}" not in kept:
+            remove(folder / BAKE_CACHE / name)
 
 
-def files_for_rebakes(folder: Path) -> set[str]:
+def bake_cache_files(folder: Path) -> set[str]:
     found = set[str]()
-    for name in names(folder / WORK, r".*\.json"):
+    for name in names(folder / BAKE_CACHE, r".*\.json"):
         with suppress(StoreError):  # that task will be done again
             found.update(stored.file for stored in load_record(folder, name.removesuffix(".json")).files.values())
     return found

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.base.validation import to_input_error
 
-MOST_CELLS = 16_385**2
+MAX_CELLS = 16_385**2
 # The largest height and the smallest spacing. Within these, the square of any slope fits a float32.
-TALLEST, FINEST = 1e9, 1e-6
+MAX_HEIGHT, MIN_SPACING = 1e9, 1e-6
 
 
 class Operator(Settings):
@@ -24,22 +24,22 @@ class Operator(Settings):
         try:
             super().__init__(**arguments)
         except ValidationError as error:
-            raise explain(error, type(self).__name__, type(self), noun="argument") from None
+            raise to_input_error(error, type(self).__name__, type(self), noun="argument") from None
 
 
-def number(name: str, value: Any, least: float, most: float) -> float:
+def check_number(name: str, value: Any, least: float, most: float) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not least <= float(value) <= most:
         raise InputError(f"{name}: must be a number from {least:g} to {most:g} (got {value!r:.60})")
     return float(value)
 
 
-def whole(name: str, value: Any, least: int, most: int) -> int:
+def check_integer(name: str, value: Any, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise InputError(f"{name}: must be a whole number from {least:,} to {most:,} (got {value!r:.60})")
     return int(value)
 
 
-def numeric(name: str, values: Any) -> Array:
+def check_numeric_array(name: str, values: Any) -> Array:
     if np.ma.is_masked(values):
         raise InputError(f"{name}: has masked cells; fill them first")
     try:
@@ -51,14 +51,14 @@ def numeric(name: str, values: Any) -> Array:
     return array
 
 
-def checked_heights(name: str, values: Any, copy: bool = True) -> Array:
+def check_heights(name: str, values: Any, copy: bool = True) -> Array:
     """A writable float32 [z, x] array in row order, which is the one type that the kernels are compiled for."""
-    array = numeric(name, values)
-    if array.ndim != 2 or not 0 < array.size <= MOST_CELLS:
-        raise InputError(f"{name}: must be a [z, x] array of 1 to {MOST_CELLS:,} cells (got the shape {array.shape})")
-    if not (float(array.min()) >= -TALLEST and float(array.max()) <= TALLEST):
-        z, x = np.argwhere(~(np.abs(array.astype(np.float64)) <= TALLEST))[0]
-        raise InputError(f"{name}: must be finite and within ±{TALLEST:g} (got {array[z, x]} at x={x}, z={z})")
+    array = check_numeric_array(name, values)
+    if array.ndim != 2 or not 0 < array.size <= MAX_CELLS:
+        raise InputError(f"{name}: must be a [z, x] array of 1 to {MAX_CELLS:,} cells (got the shape {array.shape})")
+    if not (float(array.min()) >= -MAX_HEIGHT and float(array.max()) <= MAX_HEIGHT):
+        z, x = np.argwhere(~(np.abs(array.astype(np.float64)) <= MAX_HEIGHT))[0]
+        raise InputError(f"{name}: must be finite and within ±{MAX_HEIGHT:g} (got {array[z, x]} at x={x}, z={z})")
     return np.array(array, np.float32, order="C", copy=True if copy or not array.flags.writeable else None)
 
 
@@ -66,7 +66,7 @@ def cell_positions(x: Any, z: Any, scale: float) -> tuple[Array, Array, tuple[in
     """World positions as two float64 [n] arrays in cells, and the shape that they broadcast to."""
     if type(x) is float and type(z) is float and math.isfinite(x + z):  # a fast path for a single point
         return np.array([x / scale]), np.array([z / scale]), ()
-    xs, zs = numeric("x", x), numeric("z", z)
+    xs, zs = check_numeric_array("x", x), check_numeric_array("z", z)
     try:
         xs, zs = np.broadcast_arrays(xs, zs)
     except ValueError:

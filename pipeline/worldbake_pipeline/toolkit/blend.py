@@ -6,58 +6,58 @@ from contextlib import ExitStack
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import open_elevation
 from worldbake_pipeline.elevation.masks import open_mask
 from worldbake_pipeline.elevation.raster import SCAN_SIDE
-from worldbake_pipeline.elevation.regrid import resampled
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.elevation.readers import open_elevation
+from worldbake_pipeline.elevation.regrid import resampler
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.terms import Pattern, Term, TermMask
 from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, Generator, VoronoiTerracing
 
 # Gives the values of a window, as float32 [z, x].
-Field = Callable[[Window], Array]
+HeightFunction = Callable[[Window], Array]
 GENERATORS: dict[str, type[Generator]] = {"fbm": FbmNoise, "diamond_square": DiamondSquare, "voronoi": VoronoiTerracing}
 
 
-def _island(world: Window, falloff: float, window: Window) -> Array:
+def _island_falloff(world: Window, falloff: float, window: Window) -> Array:
     east = ((np.arange(window.x, window.east) + 0.5) * (2 / world.width) - 1).astype(np.float32)
     south = ((np.arange(window.z, window.south) + 0.5) * (2 / world.depth) - 1).astype(np.float32)[:, None]
     return smoothstep(0, falloff, 1 - np.sqrt(east * east + south * south))
 
 
-def _file(pattern: Pattern, world: Window, files: ExitStack) -> Field:
+def _open_file_pattern(pattern: Pattern, world: Window, files: ExitStack) -> HeightFunction:
     """A mask as it is painted, and a layer scaled so that its own range is 0 to 1."""
     assert pattern.file
     if isinstance(pattern, TermMask):
-        return resampled(files.enter_context(open_mask(pattern.file, pattern)), world)
+        return resampler(files.enter_context(open_mask(pattern.file, pattern)), world)
     file = files.enter_context(open_elevation(pattern.file, pattern))
     file.warn_of_terraces()
-    low, high, read = np.inf, -np.inf, resampled(file, world)
+    low, high, read = np.inf, -np.inf, resampler(file, world)
     for tile in file.grid.tiles(SCAN_SIDE):
         heights = file.read(tile)
         low, high = np.fmin.reduce(heights, None, initial=low), np.fmax.reduce(heights, None, initial=high)
     return lambda window: (read(window) - np.float32(low)) / np.float32(high - low or 1)
 
 
-def _pattern(pattern: Pattern, seed: int, world: Window, files: ExitStack) -> Field:
+def _open_pattern(pattern: Pattern, seed: int, world: Window, files: ExitStack) -> HeightFunction:
     if pattern.file:
-        return _file(pattern, world, files)
+        return _open_file_pattern(pattern, world, files)
     if island := pattern.island:
-        return lambda window: _island(world, island.falloff, window)
+        return lambda window: _island_falloff(world, island.falloff, window)
     name = next(name for name in GENERATORS if getattr(pattern, name))
     generator = GENERATORS[name](seed=seed if pattern.seed is None else pattern.seed, **dict(getattr(pattern, name)))
     return lambda window: generator._sample(window, world.width)
 
 
-def blend(layers: Sequence[Term], seed: int, world: Window, files: ExitStack) -> Field:
+def blend(layers: Sequence[Term], seed: int, world: Window, files: ExitStack) -> HeightFunction:
     """Generators take the world's width as their span, and files stay open as long as `files` does."""
     terms = [
         (
             layer,
-            _pattern(layer, stream(seed, f"layer {index}"), world, files),
-            layer.mask and _pattern(layer.mask, stream(seed, f"mask {index}"), world, files),
+            _open_pattern(layer, subkey(seed, f"layer {index}"), world, files),
+            layer.mask and _open_pattern(layer.mask, subkey(seed, f"mask {index}"), world, files),
         )
         for index, layer in enumerate(layers)
     ]

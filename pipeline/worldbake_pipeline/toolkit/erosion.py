@@ -13,11 +13,11 @@ from worldbake_pipeline.recipe.terms import Seed
 from worldbake_pipeline.terrain.erosion import droplets
 from worldbake_pipeline.terrain.erosion.free_droplets import rain_on
 from worldbake_pipeline.terrain.erosion.thermal import slide
-from worldbake_pipeline.toolkit.arguments import TALLEST, Operator, checked_heights
-from worldbake_pipeline.toolkit.heightmap import HeightMap, Puddles, checked_map
+from worldbake_pipeline.toolkit.arguments import MAX_HEIGHT, Operator, check_heights
+from worldbake_pipeline.toolkit.heightmap import HeightMap, Puddles, check_height_map
 
 # Limits for an endless map: each iteration widens every tile's margin by a cell, and density is drops a cell.
-MOST_TILED_ITERATIONS, MOST_TILED_DENSITY = 512, 16
+MAX_TILED_ITERATIONS, MAX_TILED_DENSITY = 512, 16
 
 
 class Erosion(Operator):
@@ -34,32 +34,32 @@ class Erosion(Operator):
         """Erode in place. `heights` is float32 [z, x] over the window that `_needs(wanted)` gives."""
 
 
-class SlidingSettings(Settings):
+class ThermalErosionSettings(Settings):
     iterations: int = Field(50, ge=0, le=100_000, description="Steps. Material moves a cell in each.")
-    talus: float = Field(0.05, ge=0, le=TALLEST, description="The stable difference in height between neighbours.")
+    talus: float = Field(0.05, ge=0, le=MAX_HEIGHT, description="The stable difference in height between neighbours.")
     fraction: float = Field(0.25, gt=0, le=0.25, description="Share of the excess that moves in a step.")
-    water_level: float = Field(0.0, ge=-TALLEST, le=TALLEST, description="The height of the water's surface.")
-    underwater_talus: float = Field(0.1, ge=0, le=TALLEST, description="The talus where both cells are under water.")
+    water_level: float = Field(0.0, ge=-MAX_HEIGHT, le=MAX_HEIGHT, description="The height of the water's surface.")
+    underwater_talus: float = Field(0.1, ge=0, le=MAX_HEIGHT, description="The talus where both cells are under water.")
 
 
-class ThermalErosion(Erosion, SlidingSettings):
+class ThermalErosion(Erosion, ThermalErosionSettings):
     """Ground steeper than its talus slides to its four neighbours."""
 
     def erode(self, ground: HeightMap) -> None:
-        heights = checked_map(ground)._current().copy()
+        heights = check_height_map(ground)._current().copy()
         self._apply(heights, Window(0, 0, ground.width, ground.depth), ground.width)
         ground._take(heights, ground._puddles)
 
     def _needs(self, wanted: Window, span: int) -> Window:
-        if self.iterations > MOST_TILED_ITERATIONS:
-            raise InputError(f"iterations: an unbounded map takes at most {MOST_TILED_ITERATIONS}")
+        if self.iterations > MAX_TILED_ITERATIONS:
+            raise InputError(f"iterations: an unbounded map takes at most {MAX_TILED_ITERATIONS}")
         return wanted.grown(self.iterations)
 
     def _apply(self, heights: Array, wanted: Window, span: int) -> None:
         slide(heights, self.iterations, self.talus, self.fraction, self.water_level, self.underwater_talus)
 
 
-class RainSettings(Settings):
+class HydraulicErosionSettings(Settings):
     drops: int = Field(50_000, ge=0, le=2**31, description="Droplets on the map.")
     steps: int = Field(64, ge=1, le=1024, description="Cells that each one travels.")
     inertia: float = Field(0.05, ge=0, le=1, description="How much of its direction it keeps each step.")
@@ -68,34 +68,43 @@ class RainSettings(Settings):
     evaporation: float = Field(0.02, ge=0, le=1, description="Share of its water that it loses each step.")
     capacity: float = Field(8.0, ge=0, le=64, description="Sediment that it carries for each unit of fall.")
     least_slope: float = Field(0.01, ge=0, le=1000, description="The fall that it is credited with on flat ground.")
-    water_level: float = Field(0.0, ge=-TALLEST, le=TALLEST, description="At or below this it only drops sediment.")
+    water_level: float = Field(
+        0.0, ge=-MAX_HEIGHT, le=MAX_HEIGHT, description="At or below this it only drops sediment."
+    )
     stall_speed: float = Field(0.05, ge=0, le=1000, description="A droplet that ends slower than this pools.")
     volume: float = Field(0.01, ge=0, le=1000, description="A new droplet's water, as a depth on one cell.")
     delta_radius: int = Field(1, ge=0, le=64, description="Cells over which sediment fans out under water.")
 
 
-class HydraulicErosion(Erosion, RainSettings):
+class HydraulicErosion(Erosion, HydraulicErosionSettings):
     """Droplets that cut gullies, fan their sediment out under water, and pool in hollows."""
 
     seed: Seed = Field(0, description="Decides where the droplets fall.")
 
-    def _rain(self) -> droplets.Rain:
+    def _rain(self) -> droplets.DropletParams:
         names = ("capacity", "erosion", "deposition", "inertia", "water_level", "evaporation", "least_slope", "steps")
-        return droplets.Rain(**{name: np.float32(getattr(self, name)) for name in names}, trailing=np.float32(1))
+        return droplets.DropletParams(
+            **{name: np.float32(getattr(self, name)) for name in names}, trailing=np.float32(1)
+        )
 
     def erode(self, ground: HeightMap) -> None:
         heights, water = rain_on(
-            checked_map(ground)._current(), self.seed, self.drops, self._rain(), self.stall_speed, self.delta_radius
+            check_height_map(ground)._current(),
+            self.seed,
+            self.drops,
+            self._rain(),
+            self.stall_speed,
+            self.delta_radius,
         )
         water *= np.float32(self.volume)
         if ground._puddles:
             water += ground._puddles.depths
-        ground._take(checked_heights("the eroded heights", heights, copy=False), Puddles(water, self.water_level))
+        ground._take(check_heights("the eroded heights", heights, copy=False), Puddles(water, self.water_level))
 
     def _needs(self, wanted: Window, span: int) -> Window:
-        if self.drops > MOST_TILED_DENSITY * span**2:
+        if self.drops > MAX_TILED_DENSITY * span**2:
             raise InputError(
-                f"drops: an unbounded map with a span of {span} takes at most {MOST_TILED_DENSITY * span**2:,}"
+                f"drops: an unbounded map with a span of {span} takes at most {MAX_TILED_DENSITY * span**2:,}"
             )
         return droplets.pass_areas(wanted)[0]
 

@@ -10,16 +10,16 @@ from pydantic import Field
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.diamond_square import diamond_square
 from worldbake_pipeline.grids.noise import add_octave
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, stretch
 from worldbake_pipeline.grids.voronoi import counted_terraces, lattice_terraces
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.terms import DiamondSquareSettings, FbmSettings, Seed, VoronoiSettings
 from worldbake_pipeline.toolkit.arguments import Operator
-from worldbake_pipeline.toolkit.heightmap import HeightMap, checked_map, normalized
+from worldbake_pipeline.toolkit.heightmap import HeightMap, check_height_map, normalize_in_place
 
 # Noise is summed in squares of this side, which stay in cache from one octave to the next.
-SQUARE = 512
+BLOCK_SIDE = 512
 WARP_OCTAVES = 2
 
 
@@ -39,7 +39,7 @@ class Generator(Operator):
 
     def generate(self, ground: HeightMap) -> None:
         """Replace the map's heights by new ones within 0 to 1, and drop its lakes."""
-        checked_map(ground)._take(self._fill(Window(0, 0, ground.width, ground.depth)), None)
+        check_height_map(ground)._take(self._fill(Window(0, 0, ground.width, ground.depth)), None)
 
 
 class FbmNoise(Generator, FbmSettings):
@@ -52,14 +52,14 @@ class FbmNoise(Generator, FbmSettings):
             (
                 first * self.lacunarity**octave,
                 0.5 * self.persistence**octave / total,
-                stream(self.seed, f"{name} {octave}"),
+                subkey(self.seed, f"{name} {octave}"),
             )
             for octave in range(octaves)
             if octave == 0 or first * self.lacunarity**octave <= 1
         ]
         middle = 0.5 + (0.3 * sum(amplitude for _, amplitude, _ in terms) if ridged else 0)
         out = np.empty(window.shape, np.float32)
-        for part in window.tiles(SQUARE):
+        for part in window.tiles(BLOCK_SIDE):
             sums = np.full(part.shape, middle, np.float32)
             for frequency, amplitude, key in terms:
                 add_octave(sums, part.x, part.z, frequency, amplitude, key, ridged, self.noise == "gradient")
@@ -73,7 +73,7 @@ class FbmNoise(Generator, FbmSettings):
         # Two more noises displace each cell in x and z. They use the default persistence and lacunarity, not the
         # user's, which keeps the area that a square samples within a few times its own size.
         bends, out = FbmNoise(seed=self.seed, noise="gradient"), np.empty(window.shape, np.float32)
-        for part in window.tiles(SQUARE // 2):
+        for part in window.tiles(BLOCK_SIDE // 2):
             xs, zs = (
                 # Rounded to 1/1024 of a cell, so that sums are exact and every window gets the same positions.
                 np.rint(
@@ -110,7 +110,7 @@ class DiamondSquare(Generator, DiamondSquareSettings):
         # `diamond_square` returns a window that starts at an odd cell, so asking from (1, 1) saves a crop.
         source = Window(1, 1, *(max(math.ceil((side - 1) * ratio), 1) + 1 for side in (grid.width, grid.depth)))
         stretch(diamond_square(self.seed, source, levels, self.roughness)[0], ratio, out)
-        normalized(out)
+        normalize_in_place(out)
         return out
 
 
@@ -119,7 +119,7 @@ class VoronoiTerracing(Generator, VoronoiSettings):
 
     def _sample(self, window: Window, span: int) -> Array:
         pitch = max(span / math.sqrt(self.points), 1.0)
-        return lattice_terraces(stream(self.seed, "terraces"), window, pitch, self.terraces)
+        return lattice_terraces(subkey(self.seed, "terraces"), window, pitch, self.terraces)
 
     def _fill(self, grid: Window) -> Array:
-        return counted_terraces(stream(self.seed, "terraces"), grid, self.points, self.terraces)
+        return counted_terraces(subkey(self.seed, "terraces"), grid, self.points, self.terraces)

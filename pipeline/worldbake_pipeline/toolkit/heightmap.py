@@ -16,18 +16,18 @@ from numpy.typing import ArrayLike
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.files import open_elevation
-from worldbake_pipeline.elevation.filling import Filled
 from worldbake_pipeline.elevation.raster import check_readable
-from worldbake_pipeline.elevation.regrid import resampled
+from worldbake_pipeline.elevation.readers import open_elevation
+from worldbake_pipeline.elevation.regrid import resampler
+from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.grids.normals import unit_normals
 from worldbake_pipeline.grids.resample import at_points
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.reading import Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions as Reading
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.terrain.erosion.free_droplets import pool_depths
-from worldbake_pipeline.toolkit.arguments import MOST_CELLS, Operator, checked_heights, whole
-from worldbake_pipeline.toolkit.terrain import Terrain, read_only
+from worldbake_pipeline.toolkit.arguments import MAX_CELLS, Operator, check_heights, check_integer
+from worldbake_pipeline.toolkit.point_queries import Terrain, read_only
 
 FORMAT_VERSION = 1
 # Whoever saves under one of these names expects a file that other programs read.
@@ -52,7 +52,7 @@ class ReadOptions(Operator, Reading):
     pass
 
 
-def normalized(heights: Array) -> tuple[float, float]:
+def normalize_in_place(heights: Array) -> tuple[float, float]:
     """Map heights onto 0 to 1 in place. Returns the lowest and the range that they had."""
     low = heights.min()
     span = (heights.max() - low) or np.float32(1)
@@ -78,7 +78,7 @@ class HeightMap(Terrain):
     def __init__(self, heights: ArrayLike, scale: float = 1.0) -> None:
         super().__init__(scale)
         self._editing = False
-        self._take(checked_heights("heights", heights), None)
+        self._take(check_heights("heights", heights), None)
 
     def _take(self, heights: Array, puddles: Puddles | None) -> None:
         """Adopt a checked array that nothing else refers to. This is how the operators change a map."""
@@ -93,14 +93,14 @@ class HeightMap(Terrain):
         """The float32 [z, x] heights for a kernel. During an edit they are checked again, since they may hold NaN."""
         if self._editing:
             self._cache.clear()
-            checked_heights("heights", self._heights, copy=False)
+            check_heights("heights", self._heights, copy=False)
         return self._heights
 
     @classmethod
     def zeros(cls, width: int, depth: int | None = None, scale: float = 1.0) -> "HeightMap":
         """A flat map, for a generator to fill. It is square unless `depth` is given."""
-        width = whole("width", width, 1, MOST_CELLS)
-        depth = whole("depth", width if depth is None else depth, 1, MOST_CELLS // width)
+        width = check_integer("width", width, 1, MAX_CELLS)
+        depth = check_integer("depth", width if depth is None else depth, 1, MAX_CELLS // width)
         return cls(np.zeros((depth, width), np.float32), scale)
 
     @property
@@ -133,7 +133,7 @@ class HeightMap(Terrain):
         try:
             yield self._heights
             # Copied again, so that a slice kept from the edit cannot change the map behind its caches.
-            result = checked_heights("heights", self._heights), self._puddles
+            result = check_heights("heights", self._heights), self._puddles
         finally:
             self._heights.flags.writeable = self._editing = False
             self._take(*result)
@@ -141,7 +141,7 @@ class HeightMap(Terrain):
     def normalize(self) -> None:
         """Map the heights onto 0 to 1, and the lakes with them. A flat map becomes 0."""
         heights, puddles = self._current().copy(), self._puddles
-        low, span = normalized(heights)
+        low, span = normalize_in_place(heights)
         self._take(heights, puddles and Puddles(puddles.depths / np.float32(span), (puddles.water_level - low) / span))
 
     def _interpolate(self, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
@@ -191,13 +191,13 @@ class HeightMap(Terrain):
         check_readable(Path(path))
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as parts:
-                if parts.zip is None or any(part.file_size > 4 * MOST_CELLS + 4096 for part in parts.zip.infolist()):
-                    raise InputError(f"has more than {MOST_CELLS:,} cells")
+                if parts.zip is None or any(part.file_size > 4 * MAX_CELLS + 4096 for part in parts.zip.infolist()):
+                    raise InputError(f"has more than {MAX_CELLS:,} cells")
                 if parts["format_version"] > FORMAT_VERSION:
                     raise InputError("was saved by a newer version of worldbake")
                 ground = cls(parts["heights"], parts["scale"].item())
                 if "water" in parts:
-                    water = checked_heights("water", parts["water"]).reshape(ground.data.shape)
+                    water = check_heights("water", parts["water"]).reshape(ground.data.shape)
                     ground._puddles = Puddles(water, float(parts["water_level"]))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
@@ -221,18 +221,16 @@ class HeightMap(Terrain):
         with open_elevation(paths, reading) as file:
             scale = min(file.spacing or (1.0,))
             grid = Window(0, 0, *(round(metres / scale) for metres in file.extent))
-            if grid.width * grid.depth > MOST_CELLS:
-                raise InputError(
-                    f"{file.path}: a HeightMap holds up to {MOST_CELLS:,} cells; set box, or bake the file"
-                )
-            ground = cls(resampled(Filled(file), grid)(grid), scale)
+            if grid.width * grid.depth > MAX_CELLS:
+                raise InputError(f"{file.path}: a HeightMap holds up to {MAX_CELLS:,} cells; set box, or bake the file")
+            ground = cls(resampler(FilledDem(file), grid)(grid), scale)
         file.warn_of_terraces()
-        for warning in file.account.warnings:
+        for warning in file.assumed.warnings:
             warnings.warn(f"{file.path}: {warning}", stacklevel=2)
         return ground
 
 
-def checked_map(ground: Any) -> HeightMap:
+def check_height_map(ground: Any) -> HeightMap:
     if not isinstance(ground, HeightMap):
         raise InputError(
             f"ground: must be a HeightMap (got {type(ground).__name__}); wrap an array as HeightMap(array)"

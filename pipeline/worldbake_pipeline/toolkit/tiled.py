@@ -14,18 +14,23 @@ from cachetools import LRUCache
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.toolkit.arguments import FINEST, MOST_CELLS, TALLEST, number, whole
+from worldbake_pipeline.toolkit.arguments import MAX_CELLS, MAX_HEIGHT, MIN_SPACING, check_integer, check_number
 from worldbake_pipeline.toolkit.erosion import Erosion
 from worldbake_pipeline.toolkit.heightmap import HeightMap
-from worldbake_pipeline.toolkit.sources import Factory, Function, Generates, source_of
+from worldbake_pipeline.toolkit.point_queries import Terrain
 from worldbake_pipeline.toolkit.splat import SplatMapper
-from worldbake_pipeline.toolkit.terrain import Terrain
+from worldbake_pipeline.toolkit.user_generators import (
+    GeneratorFactory,
+    MapGenerator,
+    PositionFunction,
+    make_height_function,
+)
 
 # Cells from the origin to the furthest that can be asked for.
-FURTHEST = 2**40
+MAX_COORDINATE = 2**40
 # Each tile keeps this many cells of its neighbours, so that no query needs a second tile.
 APRON = 2
-MOST_RADIUS, MOST_EROSIONS = 64, 8
+MAX_RADIUS, MAX_EROSIONS = 64, 8
 
 
 class HeightTile:
@@ -67,7 +72,7 @@ class TiledHeightMap(Terrain):
 
     def __init__(
         self,
-        generator: Generates | Function | Factory,
+        generator: MapGenerator | PositionFunction | GeneratorFactory,
         erosion: Erosion | Sequence[Erosion] = (),
         *,
         tile_size: int = 256,
@@ -79,13 +84,15 @@ class TiledHeightMap(Terrain):
     ) -> None:
         super().__init__(scale)
         steps = tuple(erosion) if isinstance(erosion, Sequence) else (erosion,)
-        if len(steps) > MOST_EROSIONS or not all(isinstance(step, Erosion) for step in steps):
-            raise InputError(f"erosion: must be a list of up to {MOST_EROSIONS} of ThermalErosion and HydraulicErosion")
+        if len(steps) > MAX_EROSIONS or not all(isinstance(step, Erosion) for step in steps):
+            raise InputError(f"erosion: must be a list of up to {MAX_EROSIONS} of ThermalErosion and HydraulicErosion")
         self._erosion = steps
-        self._size, self._span = whole("tile_size", tile_size, 1, 8192), whole("span", span, 2, 2**24)
-        self._source = source_of(generator, whole("seed", seed, 0, 2**64 - 1), self._size, self.scale, self._span)
-        self._relief = np.float32(number("relief", relief, FINEST, TALLEST))
-        self._most = math.inf if max_tiles is None else whole("max_tiles", max_tiles, 1, 2**31)
+        self._size, self._span = check_integer("tile_size", tile_size, 1, 8192), check_integer("span", span, 2, 2**24)
+        self._source = make_height_function(
+            generator, check_integer("seed", seed, 0, 2**64 - 1), self._size, self.scale, self._span
+        )
+        self._relief = np.float32(check_number("relief", relief, MIN_SPACING, MAX_HEIGHT))
+        self._most = math.inf if max_tiles is None else check_integer("max_tiles", max_tiles, 1, 2**31)
         self._tiles: LRUCache[tuple[int, int], HeightTile] = LRUCache(self._most)
         self._lock = threading.Lock()
         for step in steps:
@@ -116,8 +123,8 @@ class TiledHeightMap(Terrain):
         return heights
 
     def _place(self, x: int, z: int) -> tuple[int, int]:
-        last = FURTHEST // self._size
-        return whole("tile x", x, -last, last), whole("tile z", z, -last, last)
+        last = MAX_COORDINATE // self._size
+        return check_integer("tile x", x, -last, last), check_integer("tile z", z, -last, last)
 
     def tile(self, x: int, z: int) -> HeightTile:
         """A tile, made if it is not in memory. One that was dropped comes back the same, bit for bit."""
@@ -133,13 +140,15 @@ class TiledHeightMap(Terrain):
 
     def tile_of(self, x: float, z: float) -> tuple[int, int]:
         """The tile that holds a world position."""
-        reach = FURTHEST * self.scale
-        column, row = (math.floor(number(name, at, -reach, reach) / self.scale) for name, at in (("x", x), ("z", z)))
+        reach = MAX_COORDINATE * self.scale
+        column, row = (
+            math.floor(check_number(name, at, -reach, reach) / self.scale) for name, at in (("x", x), ("z", z))
+        )
         return column // self._size, row // self._size
 
     def ensure_radius(self, x: int, z: int, radius: int) -> list[HeightTile]:
         """Make the square of tiles within `radius` of the tile (x, z). Returns those that are new, nearest first."""
-        (x, z), radius = self._place(x, z), whole("radius", radius, 0, MOST_RADIUS)
+        (x, z), radius = self._place(x, z), check_integer("radius", radius, 0, MAX_RADIUS)
         if (2 * radius + 1) ** 2 > self._most:
             raise InputError(f"radius: {radius} needs {(2 * radius + 1) ** 2} tiles, and max_tiles is {self._most}")
         steps = [(east, south) for south in range(-radius, radius + 1) for east in range(-radius, radius + 1)]
@@ -151,7 +160,7 @@ class TiledHeightMap(Terrain):
 
     def evict_outside(self, x: int, z: int, radius: int) -> list[tuple[int, int]]:
         """Drop the tiles outside that square. Returns the x and z of each."""
-        (x, z), radius = self._place(x, z), whole("radius", radius, 0, 2 * FURTHEST)
+        (x, z), radius = self._place(x, z), check_integer("radius", radius, 0, 2 * MAX_COORDINATE)
         with self._lock:
             far = sorted(place for place in self._tiles if max(abs(place[0] - x), abs(place[1] - z)) > radius)
             for place in far:
@@ -160,9 +169,12 @@ class TiledHeightMap(Terrain):
 
     def read(self, x: int, z: int, width: int, depth: int) -> Array:
         """Any rectangle of cells, as float32 [z, x]. It is computed in one piece, and no tile is kept."""
-        x, z = whole("x", x, -FURTHEST, FURTHEST), whole("z", z, -FURTHEST, FURTHEST)
-        width = whole("width", width, 1, 2**16)
-        return self._make(Window(x, z, width, whole("depth", depth, 1, min(2**16, MOST_CELLS // width))))
+        x, z = (
+            check_integer("x", x, -MAX_COORDINATE, MAX_COORDINATE),
+            check_integer("z", z, -MAX_COORDINATE, MAX_COORDINATE),
+        )
+        width = check_integer("width", width, 1, 2**16)
+        return self._make(Window(x, z, width, check_integer("depth", depth, 1, min(2**16, MAX_CELLS // width))))
 
     def _in_tile(self, x: int, z: int, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
         """`_interpolate`, for positions that all lie in the tile (x, z)."""
@@ -170,10 +182,10 @@ class TiledHeightMap(Terrain):
         return self.tile(x, z)._ground._interpolate(across, down, steps)
 
     def _interpolate(self, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
-        if xs.size == 1 and max(abs(xs.item()), abs(zs.item())) <= FURTHEST:  # a fast path for one point
+        if xs.size == 1 and max(abs(xs.item()), abs(zs.item())) <= MAX_COORDINATE:  # a fast path for one point
             return self._in_tile(int(xs.item() // self._size), int(zs.item() // self._size), xs, zs, steps)
-        if xs.size and max(np.abs(xs).max(), np.abs(zs).max()) > FURTHEST:
-            raise InputError(f"x and z: must be within ±{FURTHEST * self.scale:g}")
+        if xs.size and max(np.abs(xs).max(), np.abs(zs).max()) > MAX_COORDINATE:
+            raise InputError(f"x and z: must be within ±{MAX_COORDINATE * self.scale:g}")
         # Sorted by tile, so that each tile is fetched once and answers all of its points together.
         columns, rows = xs // self._size, zs // self._size
         order = np.lexsort((columns, rows))

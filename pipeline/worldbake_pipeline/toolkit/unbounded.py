@@ -10,18 +10,23 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SplatRule
 from worldbake_pipeline.recipe.terms import Seed, Terms
 from worldbake_pipeline.toolkit.blend import blend
-from worldbake_pipeline.toolkit.erosion import HydraulicErosion, RainSettings, SlidingSettings, ThermalErosion
+from worldbake_pipeline.toolkit.erosion import (
+    HydraulicErosion,
+    HydraulicErosionSettings,
+    ThermalErosion,
+    ThermalErosionSettings,
+)
 from worldbake_pipeline.toolkit.generators import Generator
 from worldbake_pipeline.toolkit.splat import DEFAULT_RULES, SplatMapper
 from worldbake_pipeline.toolkit.tiled import TiledHeightMap
 
 
-class Blend(Generator):
+class BlendGenerator(Generator):
     """Terms, scaled so that the least that they can sum to is 0 and the most is 1."""
 
     layers: Terms
@@ -39,8 +44,10 @@ class UnboundedRecipe(Settings):
     span: int = Field(512, ge=2, le=2**24, description="Cells that stand for a map's width.")
     relief: float = Field(200.0, ge=0.001, le=100_000, description="Metres at the most that the layers can sum to.")
     base: Terms = Field(min_length=1, description="Weighted generators, summed.")
-    hydraulic: RainSettings | None = Field(None, description="Droplet erosion. Unset: none.")
-    thermal: SlidingSettings | None = Field(None, description="Thermal erosion, after the droplets. Unset: none.")
+    hydraulic: HydraulicErosionSettings | None = Field(None, description="Droplet erosion. Unset: none.")
+    thermal: ThermalErosionSettings | None = Field(
+        None, description="Thermal erosion, after the droplets. Unset: none."
+    )
     splat: tuple[SplatRule, ...] = Field(DEFAULT_RULES, min_length=1, max_length=4, description="A rule a channel.")
 
     @field_validator("base")
@@ -54,7 +61,7 @@ class UnboundedRecipe(Settings):
         rain = [HydraulicErosion(seed=self.seed, **dict(self.hydraulic))] if self.hydraulic else []
         sliding = [ThermalErosion(**dict(self.thermal))] if self.thermal else []
         return TiledHeightMap(
-            Blend(seed=self.seed, layers=self.base),
+            BlendGenerator(seed=self.seed, layers=self.base),
             [*rain, *sliding],
             tile_size=tile_size,
             scale=self.cell_size,
@@ -71,7 +78,7 @@ def read_unbounded(path: Path) -> UnboundedRecipe:
     try:
         recipe = UnboundedRecipe.model_validate(documents.read(path))
     except ValidationError as error:
-        raise explain(error, str(path), UnboundedRecipe, brackets=True) from None
+        raise to_input_error(error, str(path), UnboundedRecipe, brackets=True) from None
     try:
         recipe.ground(1, 1)
     except InputError as error:

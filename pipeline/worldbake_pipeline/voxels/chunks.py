@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.resample import blocks as in_blocks
+from worldbake_pipeline.grids.resample import as_blocks as in_blocks
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.voxels.blocks import SOURCE
 from worldbake_pipeline.voxels.columns import Columns
 from worldbake_pipeline.voxels.rock import Rock
-from worldbake_pipeline.voxels.runs import Strokes, by_chunk, paint
+from worldbake_pipeline.voxels.runs import VoxelRuns, paint_pieces, split_by_chunk
 
 AREA = CHUNK * CHUNK
 AIR, MIXED = -2, -1
@@ -20,7 +20,7 @@ BATCH = 6
 
 
 @kernel
-def _lay(blocks: Array, filled: Array, y: np.uint8, material: Array) -> None:
+def _fill_level(blocks: Array, filled: Array, y: np.uint8, material: Array) -> None:
     """In one level of a chunk, set `blocks` to `material` in the columns that are `filled` above `y`."""
     for place in range(AREA):
         old, new = blocks[place], material[place]
@@ -28,7 +28,7 @@ def _lay(blocks: Array, filled: Array, y: np.uint8, material: Array) -> None:
 
 
 @kernel
-def _fill(
+def _fill_chunk(
     maps: tuple[Array, Array, Array, Array, Array], x0: int, y0: int, z0: int, rock: Array, fluid: int, out: Array
 ) -> None:
     """Fill `out` with the chunk whose corner is (x0, z0) in the maps, at the height y0. Columns off the maps are air.
@@ -71,31 +71,31 @@ def _fill(
             meta[place] = source if (grounds[place] <= y) & (y < waters[place]) else none
         for place in range(AREA):
             blocks[place] = wet if meta[place] else none
-        _lay(blocks, grounds, y, covers)
-        _lay(blocks, grounds, above, fillings)
-        _lay(blocks, grounds if y0 + level == 0 else rocks, y, deep)
+        _fill_level(blocks, grounds, y, covers)
+        _fill_level(blocks, grounds, above, fillings)
+        _fill_level(blocks, grounds if y0 + level == 0 else rocks, y, deep)
 
 
 @kernel
-def _fill_many(
+def _fill_chunks(
     maps: tuple[Array, Array, Array, Array, Array], orders: Array, rock: Array, fluid: int, pieces: Array, out: Array
 ) -> None:
     """Make a chunk of `out` for each row of `orders`: its corner's y, z and x, its pattern of rock, and its pieces."""
     for index in range(len(orders)):
         y, z, x, pattern, first, end = orders[index]
-        _fill(maps, x, y, z, rock[pattern], fluid, out[index])
-        paint(pieces[first:end], out[index])
+        _fill_chunk(maps, x, y, z, rock[pattern], fluid, out[index])
+        paint_pieces(pieces[first:end], out[index])
 
 
 class ChunkMaker:
     """The voxels of the columns' window: strata over `rock`, and then each of `strokes` in turn."""
 
-    def __init__(self, columns: Columns, rock: Rock, water: int, strokes: Sequence[Strokes] = ()) -> None:
+    def __init__(self, columns: Columns, rock: Rock, water: int, strokes: Sequence[VoxelRuns] = ()) -> None:
         self._window, self._rock, self._water = columns.window, rock.patterns, water
         rock_tops = (columns.ground - 1 - columns.depth).astype(np.int16)
         self._maps = columns.ground, columns.water, rock_tops, columns.cover, columns.soil
         self._chunks = self._window.reduced(CHUNK)
-        self._pieces, spans = by_chunk(list(strokes), self._window, rock.patterns.shape[1])
+        self._pieces, spans = split_by_chunk(list(strokes), self._window, rock.patterns.shape[1])
         y, z, x = np.mgrid[: len(spans), self._chunks.z : self._chunks.south, self._chunks.x : self._chunks.east]
         corners = [CHUNK * y, CHUNK * z - self._window.z, CHUNK * x - self._window.x, rock.pattern_of(x, z)]
         self._orders = np.concatenate([np.stack(corners, axis=-1), spans], axis=-1)  # [y, z, x, 6]
@@ -103,7 +103,7 @@ class ChunkMaker:
     def fill(self, index: ChunkIndex, out: Array) -> None:
         """The chunk at (y, z, x) into `out`, which is [2, y, z, x]: blocks, then water_meta."""
         order = self._orders[index[0], index[1] - self._chunks.z, index[2] - self._chunks.x]
-        _fill_many(self._maps, order[None], self._rock, self._water, self._pieces, out[None])
+        _fill_chunks(self._maps, order[None], self._rock, self._water, self._pieces, out[None])
 
     def kinds(self, window: Window) -> Array:
         """For each chunk [y, z, x] of a window: `AIR`, `MIXED`, or a number that equal chunks share."""
@@ -133,6 +133,6 @@ class ChunkMaker:
         mixed = (np.argwhere(kinds == MIXED) + corner).tolist()
         orders = self._orders[:, *inside.within(self._chunks)][kinds == MIXED]
         for first in range(0, len(mixed), BATCH):
-            _fill_many(self._maps, orders[first : first + BATCH], self._rock, self._water, self._pieces, batch)
+            _fill_chunks(self._maps, orders[first : first + BATCH], self._rock, self._water, self._pieces, batch)
             for (y, z, x), pair in zip(mixed[first : first + BATCH], batch, strict=False):
                 yield [(y, z, x)], pair

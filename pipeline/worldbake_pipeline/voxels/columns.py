@@ -57,7 +57,7 @@ def strata_of(biome: Biome) -> list[tuple[str, str]]:
 
 
 @kernel
-def _layers(materials: Array, biomes: Array, sediment: Array, strata: Array, blocks_a_metre: int) -> Array:
+def _column_strata(materials: Array, biomes: Array, sediment: Array, strata: Array, blocks_a_metre: int) -> Array:
     """`strata` is uint8 [biome, material, 3] of the top block, the soil's, and the least depth of that."""
     out = np.empty((3, materials.shape[0], materials.shape[1]), np.uint8)
     for z in range(materials.shape[0]):
@@ -93,5 +93,5 @@ def build_columns(
     for number, biome in enumerate(biomes):
         strata[number, :, :2] = [(numbers[top], numbers[soil]) for top, soil in strata_of(biome)]
         strata[number, ROCKY, 2] = OUTCROP * (biome.rock != "stone")
-    layers = _layers(maps["material"], maps["biome"], maps["sediment"], strata, blocks_a_metre)
+    layers = _column_strata(maps["material"], maps["biome"], maps["sediment"], strata, blocks_a_metre)
     return Columns(window, maps["ground_top"], maps["water_top"], *layers)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream, uniform
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey, uniform
 from worldbake_pipeline.recipe.life_definitions import Ore
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.scale import Scale
@@ -30,7 +30,7 @@ class Rock(NamedTuple):
 
 
 @kernel
-def _veins(rock: Array, bottom: int, top: int, count: int, radius: float, block: int, key: int) -> None:
+def _add_veins(rock: Array, bottom: int, top: int, count: int, radius: float, block: int, key: int) -> None:
     """Set `count` lumps in one pattern, [y, z, x], between two heights.
 
     A small lump that passes a side comes back through the other. A large one keeps off them, as the cut would show.
@@ -57,7 +57,7 @@ def plain_rock(scale: Scale, numbers: Mapping[str, int]) -> Rock:
     return Rock(rock)
 
 
-def _level(depth: float, scale: Scale) -> int:
+def _depth_to_y(depth: float, scale: Scale) -> int:
     span = scale.sea_level - 1 if depth > 0 else scale.voxel_height - 1 - scale.sea_level
     return round(scale.sea_level - depth * span)
 
@@ -70,9 +70,9 @@ def rock_with_ores(
     numbers = dict(palette)
     patterns = plain_rock(scale, numbers).patterns.repeat(PATTERNS, axis=0)
     for name, ore in ores:
-        top, bottom = (_level(depth, scale) for depth in ore.depth)
+        top, bottom = (_depth_to_y(depth, scale) for depth in ore.depth)
         veins, radius = ore.share * (top + 1 - bottom) * CHUNK**2 / ore.size, (3 * ore.size / (4 * np.pi)) ** (1 / 3)
         for number, pattern in enumerate(patterns.reshape(PATTERNS, -1, CHUNK, CHUNK)):
             count = int(veins * (number + 1)) - int(veins * number)  # a rare ore is in only some of the patterns
-            _veins(pattern, bottom, top, count, radius, numbers[ore.block], stream(seed, f"ore {name} {number}"))
-    return Rock(patterns, stream(seed, "rock"))
+            _add_veins(pattern, bottom, top, count, radius, numbers[ore.block], subkey(seed, f"ore {name} {number}"))
+    return Rock(patterns, subkey(seed, "rock"))

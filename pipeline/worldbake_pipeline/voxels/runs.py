@@ -14,17 +14,17 @@ BOTTOM, ROW, COLUMN = STATE_BITS + 11, STATE_BITS + 22, STATE_BITS + 36
 PLACE = STATE_BITS + 5
 
 
-class Strokes(NamedTuple):
+class VoxelRuns(NamedTuple):
     """Runs in a window. Where two cross, the later one shows."""
 
     window: Window
     runs: Array  # int64 [stroke], as `packed` makes them
 
 
-NO_STROKES = Strokes(Window(0, 0, 0, 0), np.empty(0, np.int64))
+NO_RUNS = VoxelRuns(Window(0, 0, 0, 0), np.empty(0, np.int64))
 
 
-def packed(x: Any, z: Any, bottom: Any, top: Any, block: Any, level: Any) -> Any:
+def pack_runs(x: Any, z: Any, bottom: Any, top: Any, block: Any, level: Any) -> Any:
     """The voxels from y = `bottom` to `top`, both included, of the column (x, z) from the window's corner.
 
     Each argument is a whole number or an int64 array.
@@ -32,11 +32,11 @@ def packed(x: Any, z: Any, bottom: Any, top: Any, block: Any, level: Any) -> Any
     return x << COLUMN | z << ROW | bottom << BOTTOM | top << STATE_BITS | state_of(block, level)
 
 
-stroke = inlined(packed)  # the same, for kernels
+pack_run = inlined(pack_runs)  # the same, for kernels
 
 
 @kernel
-def _sort(strokes: Array, west: int, north: int, ends: Array, out: Array) -> None:
+def _bucket_pieces(strokes: Array, west: int, north: int, ends: Array, out: Array) -> None:
     """Count the pieces of strokes in each chunk into `ends`, [y, z, x], or with room in `out` put them there too.
 
     A piece is a uint32: its first voxel's place in the chunk, its length less 1, its block and its level.
@@ -59,7 +59,7 @@ def _sort(strokes: Array, west: int, north: int, ends: Array, out: Array) -> Non
 
 
 @kernel
-def paint(pieces: Array, out: Array) -> None:
+def paint_pieces(pieces: Array, out: Array) -> None:
     """Paint one chunk's pieces into it."""
     blocks, meta = out[0].reshape(-1), out[1].reshape(-1)
     for piece in pieces:
@@ -69,14 +69,14 @@ def paint(pieces: Array, out: Array) -> None:
             place += np.uint64(CHUNK * CHUNK)
 
 
-def by_chunk(layers: list[Strokes], window: Window, voxel_height: int) -> tuple[Array, Array]:
+def split_by_chunk(layers: list[VoxelRuns], window: Window, voxel_height: int) -> tuple[Array, Array]:
     """The pieces in the chunks that a window touches, and each chunk's first and end among them: int64 [y, z, x, 2]."""
     area = window.snapped(CHUNK)
     ends = np.zeros((voxel_height // CHUNK, *area.reduced(CHUNK).shape), np.int64)
 
     def sort(out: Array) -> None:
         for strokes in layers:
-            _sort(strokes.runs, strokes.window.x - area.x, strokes.window.z - area.z, ends, out)
+            _bucket_pieces(strokes.runs, strokes.window.x - area.x, strokes.window.z - area.z, ends, out)
 
     sort(np.empty(0, np.uint32))
     pieces = np.empty(ends.sum(), np.uint32)

@@ -9,13 +9,13 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.manifest import Manifest
-from worldbake_pipeline.terrain.hydrology.rivers import DEEPEST, MOST_INCISION
-from worldbake_pipeline.terrain.landscape.model import grain
+from worldbake_pipeline.terrain.hydrology.river_table import DEEPEST, MAX_INCISION
+from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 # The least y of the ground: a bed may lie one block under it, and bedrock under that.
 LOWEST_GROUND = 2
 # Blocks from a real place's lowest land to its highest. In cubes of 600 m, a whole country would be two.
-LEAST_RELIEF = 24
+MIN_RELIEF = 24
 
 
 @kernel
@@ -56,7 +56,7 @@ def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool, is_re
         else float(math.floor(low / grain(recipe)) * grain(recipe))
     )
     detail = recipe.detail.limit * recipe.cell_size
-    bottom = low - max(detail, (MOST_INCISION + DEEPEST) * grain(recipe))
+    bottom = low - max(detail, (MAX_INCISION + DEEPEST) * grain(recipe))
     top = max(high + detail + 1.2 * grain(recipe), 0.0 if has_sea else -math.inf)
     below, above = recipe.sea_level - LOWEST_GROUND, recipe.voxels.height - 1 - recipe.sea_level
     least = max((datum - bottom) / below, (top - datum) / above)
@@ -69,5 +69,5 @@ def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool, is_re
         )
     wanted = recipe.cell_size
     if is_real:
-        wanted = min(wanted, max((high - (0 if has_sea else low)) / LEAST_RELIEF, grain(recipe)))
+        wanted = min(wanted, max((high - (0 if has_sea else low)) / MIN_RELIEF, grain(recipe)))
     return Scale(recipe.sea_level, datum, recipe.block_height or max(wanted, least), recipe.voxels.height)

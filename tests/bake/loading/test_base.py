@@ -14,9 +14,9 @@ from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.kinds import SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.toolkit.blend import blend
-from worldbake_pipeline.toolkit.given import open_given
+from worldbake_pipeline.toolkit.supplied_land import open_supplied_land
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def summed(*layers):
 
 
 def given(recipe, **overrides):
-    with open_given(load_recipe(recipe, overrides)) as (field, _):
+    with open_supplied_land(load_recipe(recipe, overrides)) as (field, _):
         return field(WORLD)
 
 

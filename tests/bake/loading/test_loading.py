@@ -85,7 +85,7 @@ def test_a_fault_names_its_key_and_cause(assignment, message):
 ALIASES = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
 FAULTY = {
     "empty": ("r.toml", " \n", "the file is empty"),
-    "large": ("r.toml", "#" * (documents.MOST_BYTES + 1), "larger than the limit"),
+    "large": ("r.toml", "#" * (documents.MAX_BYTES + 1), "larger than the limit"),
     "cut short": ("r.toml", "seed = 1\nsize = [64,", "not valid TOML"),
     "twice": ("r.json", '{"seed": 1, "Seed": 2}', "given twice"),
     "list": ("r.json", "[1]", "must hold keys"),

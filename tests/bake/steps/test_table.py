@@ -18,15 +18,15 @@ from tests.support import ROOT, SMALL
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.stages.sources import SOURCES
-from worldbake_pipeline.bake.steps.slices import Slice, between
-from worldbake_pipeline.bake.steps.spec import Row
-from worldbake_pipeline.bake.steps.table import REGION
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
+from worldbake_pipeline.bake.steps.spec import StepSpec
+from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.rock import Rock
-from worldbake_pipeline.voxels.runs import by_chunk
+from worldbake_pipeline.voxels.runs import split_by_chunk
 
-every_row = pytest.mark.parametrize("row", REGION, ids=lambda row: row.name)
+every_row = pytest.mark.parametrize("row", REGION_STEPS, ids=lambda row: row.name)
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +36,8 @@ def plan(island):
 
 def run(plan, row, window):
     """A row's values in a window, from the table as far as that row."""
-    table = between(plan.table, plan.table[0].name, row.name)
-    steps = Slice(
+    table = steps_between(plan.table, plan.table[0].name, row.name)
+    steps = StepEvaluator(
         table, row.outputs, plan.recipe, window, plan.window, functools.cache(lambda name: SOURCES[name].load(plan))
     )
     return {name: steps[name] for name in row.outputs if name not in row.facts.split()}
@@ -51,7 +51,7 @@ def in_window(value, outer, window):
         return {place: pair.tobytes() for places, pair in value.chunks(window) for place in places}
     if isinstance(value, Rock):
         return value.patterns.tobytes(), value.key
-    pieces, spans = by_chunk([value], window, 256)
+    pieces, spans = split_by_chunk([value], window, 256)
     x, z = pieces >> 17 & 31, pieces >> 22 & 31
     chunks = np.repeat(np.argwhere(np.ones(spans.shape[:3])), np.diff(spans).ravel(), axis=0)
     inside = (32 * chunks[:, 2] + x < window.width) & (32 * chunks[:, 1] + z < window.depth)
@@ -113,16 +113,19 @@ def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(pla
     [(lambda _, values, recipe: recipe.seed, AttributeError), (lambda _, values, recipe: values["height"], KeyError)],
 )
 def test_a_step_gets_nothing_that_it_has_not_declared(plan, work, error):
-    table = (Row("first", lambda *_: {"height": 1}, "", "height"), Row("forgetful", work, "", "x", uses="cell_size"))
+    table = (
+        StepSpec("first", lambda *_: {"height": 1}, "", "height"),
+        StepSpec("forgetful", work, "", "x", uses="cell_size"),
+    )
     with pytest.raises(error):
-        Slice(table, ["x"], plan.recipe, plan.window, plan.window, {}.get)["x"]
+        StepEvaluator(table, ["x"], plan.recipe, plan.window, plan.window, {}.get)["x"]
 
 
 def test_halos_are_the_reaches_added_up_backwards(plan):
     rows = [("a", "", "one", 1), ("b", "one", "two", 10), ("c", "one", "spare", 99), ("d", "one two", "three", 5)]
-    table = tuple(Row(name, print, reads, writes, reach=reach) for name, reads, writes, reach in rows)
+    table = tuple(StepSpec(name, print, reads, writes, reach=reach) for name, reads, writes, reach in rows)
     region = Window(256, 256, 100, 100)
-    windows = Slice(table, ["three"], plan.recipe, region, plan.window, {}.get).windows
+    windows = StepEvaluator(table, ["three"], plan.recipe, region, plan.window, {}.get).windows
     assert windows == {"a": region.grown(16), "b": region.grown(15), "d": region.grown(5)}
 
 
@@ -134,10 +137,10 @@ def test_a_value_goes_once_its_last_reader_has_run_unless_it_is_wanted(plan):
             made[name] = weakref.ref(values := np.zeros(window.shape))
             return {name: values}
 
-        return Row(name, work, reads, name)
+        return StepSpec(name, work, reads, name)
 
     table = row("a", ""), row("b", "a"), row("c", "b"), row("d", "a c")
-    steps = Slice(table, ["c", "d"], plan.recipe, plan.window, plan.window, {}.get)
+    steps = StepEvaluator(table, ["c", "d"], plan.recipe, plan.window, plan.window, {}.get)
     for asked, kept in (("c", {"a", "c"}), ("d", {"c", "d"})):
         steps[asked]
         assert {name for name, values in made.items() if values() is not None} == kept
@@ -173,7 +176,7 @@ def test_a_key_covers_its_own_code_and_no_other(tmp_path):
                 ("export/common/meshes/patches.py", "QUADS = 252", "QUADS = 126"),
                 ("terrain/erosion/droplets.py", "\nPATCH =", "\n# A comment.\nPATCH ="),
             ],
-            [("terrain/surface/weather.py", "CARRIED = np.float32(0.015)", "CARRIED = np.float32(0.025)")],
+            [("terrain/surface/saturation.py", "CARRIED = np.float32(0.015)", "CARRIED = np.float32(0.025)")],
         ],
     )
     assert first == harmless

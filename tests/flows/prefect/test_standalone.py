@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.support import SMALL, assert_same_world, hear_ctrl_c, worldbake
+from tests.support import SMALL, assert_same_world, restore_sigint, worldbake
 from worldbake import open_world
 
 pytestmark = pytest.mark.slow
@@ -108,7 +108,7 @@ def test_a_server_that_does_not_answer_is_named(tmp_path):
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
 def test_ctrl_c_ends_a_dask_bake_whose_workers_it_has_ended_too(home, tmp_path):
     command = [sys.executable, "-m", "worldbake", "bake", "--set=region_size=256", "--runner=dask", "--out", tmp_path]
-    options = {"env": os.environ | {"PREFECT_HOME": str(home)}, "process_group": 0, "preexec_fn": hear_ctrl_c}
+    options = {"env": os.environ | {"PREFECT_HOME": str(home)}, "process_group": 0, "preexec_fn": restore_sigint}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as run:
         try:
             while run.poll() is None and not any(tmp_path.glob("regions/*.h5")):

@@ -7,13 +7,13 @@ import pytest
 
 from worldbake import StoreError, bake, open_world
 from worldbake_flows.jobs.errors import ConflictError
-from worldbake_flows.jobs.store import Ledger
+from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.jobs.worlds import delete_world
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.history.pruning import prune
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +57,7 @@ def test_an_open_region_stays_until_the_next_pruning(opened, tmp_path):
     with bake("island", tmp_path, overrides=TINY) as world:
         opened.add(region := tmp_path / world.manifest.regions[0].file)
     bake("island", tmp_path, overrides=TINY | {"seed": 2}).close()
-    with writing(tmp_path):
+    with open_for_writing(tmp_path):
         assert prune(tmp_path, 1).revisions == [1] and region.exists()
         opened.clear()
         size = region.stat().st_size
@@ -65,11 +65,11 @@ def test_an_open_region_stays_until_the_next_pruning(opened, tmp_path):
 
 
 def test_a_world_is_deleted_whole_or_not_at_all(opened, tmp_path):
-    ledger = Ledger(load_settings(data=tmp_path))
+    job_store = JobStore(load_settings(data=tmp_path))
     with bake("island", folder := tmp_path / "worlds" / "a", overrides=TINY) as world:
         opened.add(folder / world.manifest.regions[0].file)
     with pytest.raises(ConflictError, match="has a file of a open"):
-        delete_world(ledger, "a")
+        delete_world(job_store, "a")
     open_world(folder).close()
-    delete_world(ledger, "a", let_go=opened.clear)
+    delete_world(job_store, "a", let_go=opened.clear)
     assert not list(folder.parent.iterdir())

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fluids.scenes import box
 from tests.store.scenes import HIGH, commit, contents, current, fold, folder, pit, random_edits  # noqa: F401
-from tests.support import read_plainly
+from tests.support import read_with_h5py
 from worldbake import StoreError, World, fluids, open_world, run_weather
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.manifest import read_manifest
@@ -15,7 +15,7 @@ from worldbake_pipeline.store.history.diff import changes_between
 from worldbake_pipeline.store.history.edit_log import read_log
 from worldbake_pipeline.store.history.pruning import kept_numbers, prune
 from worldbake_pipeline.store.history.revisions import find_revision, roll_back
-from worldbake_pipeline.store.writer import writing
+from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,7 @@ def test_every_revision_reads_the_same_before_a_fold_and_after_later_ones(folder
     last = fold(folder)
     assert len(list((folder / "revisions").iterdir())) == 2 and len(list((folder / "regions").iterdir())) == 4
     assert kept_numbers(folder, last) == list(range(1, last.revision + 1))
-    for name, values in read_plainly(folder).items():
+    for name, values in read_with_h5py(folder).items():
         assert values.tobytes() == seen[last.revision][0][name, 1], name
     for revision, (expected, fingerprint) in seen.items():
         with World(folder, find_revision(folder, revision)) as world:
@@ -94,10 +94,10 @@ def test_a_reader_keeps_its_revision_through_folds_and_prunes(folder):
     expected = current(folder)
     with open_world(folder) as world:
         fluids.edit(folder, *stones(2))
-        with writing(folder):
+        with open_for_writing(folder):
             prune(folder, 1)
         assert contents(world) == expected
-    with writing(folder):
+    with open_for_writing(folder):
         assert prune(folder, 1).revisions == [2]
 
 
@@ -106,7 +106,7 @@ def test_pruning_keeps_the_last_revisions_and_every_edit(folder):
     expected = current(folder)
     commit(folder, *stones(6, 7))
     fold(folder)
-    with writing(folder):
+    with open_for_writing(folder):
         assert prune(folder, 1, keep_seconds=86_400).revisions == []
         assert prune(folder, 3).revisions == [1, 2, 3, 4, 5, 6]
     assert find_revision(folder, 6) is None and contents(World(folder, find_revision(folder, 7))) == expected
@@ -118,15 +118,15 @@ def test_a_rollback_takes_its_own_log_along(folder):
     expected = current(folder)
     commit(folder, *stones(2, 3))
     fold(folder)
-    with writing(folder):
+    with open_for_writing(folder):
         roll_back(folder, find_revision(folder, 3))
     assert current(folder) == expected
     fluids.edit(folder, *stones(4))
     assert logged(folder) == [0, 1, 4]
-    with writing(folder):
+    with open_for_writing(folder):
         roll_back(folder, find_revision(folder, 5))
     assert logged(folder) == [0, 1, 2, 3]
-    with writing(folder):
+    with open_for_writing(folder):
         prune(folder, 1)
     assert len([path for path in (folder / "edits").iterdir() if any(path.iterdir())]) == 1
 
@@ -177,7 +177,7 @@ def test_a_manifest_that_a_crash_left_unpublished_never_becomes_a_revision(folde
 
 
 def test_deleting_the_bake_cache_lets_no_second_writer_in(folder):
-    with writing(folder):
+    with open_for_writing(folder):
         (folder / "bake-cache").rename(folder.parent / "deleted")
         with pytest.raises(StoreError, match="another process is writing"):
             fluids.edit(folder, *stones(0))

@@ -41,7 +41,7 @@ def test_a_world_with_edits_that_are_not_folded(tmp_path):
     with tarfile.open(FORMATS / "unfolded-version-2.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     with open_world(tmp_path) as world:
-        assert world.manifest.unfolded.overlay.keys() >= set(VOXELS)
+        assert world.manifest.uncompacted.overlay.keys() >= set(VOXELS)
         assert_read_as_one_by_one(world)
 
 

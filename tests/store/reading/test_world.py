@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 
-from tests.support import ROOT, read_plainly, require
+from tests.support import ROOT, read_with_h5py, require
 from worldbake import InputError, StoreError, export, open_world
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
@@ -17,7 +17,7 @@ from worldbake_pipeline.store.format.layers import LAYERS
 
 @pytest.fixture(scope="module")
 def plain(island):
-    return read_plainly(island.path)
+    return read_with_h5py(island.path)
 
 
 def test_the_files_keep_the_contract(island):
@@ -164,7 +164,7 @@ def test_a_damaged_manifest_is_named(island_copy, change, message):
     "folder", sorted((ROOT / "tests" / "store" / "releases").glob("version-*")), ids=lambda path: path.name
 )
 def test_a_world_of_every_released_format_opens_whole(folder):
-    world, stored = open_world(folder), read_plainly(folder)
+    world, stored = open_world(folder), read_with_h5py(folder)
     for name in world.layers:
         assert world.read(name).tobytes() == stored[name].tobytes()
     assert len(world.rivers["edges"])

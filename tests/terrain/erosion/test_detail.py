@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.erosion.detail import detailed
+from worldbake_pipeline.terrain.erosion.detail import erode_detail
 
 WHOLE = Window(-70, -33, 331, 290)
 
@@ -15,7 +15,7 @@ def cone(window):
 
 
 def eroded(window=WHOLE, ground=cone, **overrides):
-    return detailed(load_recipe("island", overrides), ground, 2, True, window, window)
+    return erode_detail(load_recipe("island", overrides), ground, 2, True, window, window)
 
 
 def test_any_window_equals_the_same_cells_of_a_larger_one():

@@ -5,11 +5,11 @@ import pytest
 from scipy import ndimage
 
 from benchmarks.realism import maps_of, prepared
-from worldbake_pipeline.bake.stages.environment import load_setting
+from worldbake_pipeline.bake.stages.environment import load_environment
 from worldbake_pipeline.bake.stages.rivers import load_waterways
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.graph import spread
-from worldbake_pipeline.terrain.hydrology.rivers import SECONDS_A_YEAR
+from worldbake_pipeline.terrain.hydrology.graph import reachable
+from worldbake_pipeline.terrain.hydrology.river_table import SECONDS_A_YEAR
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def test_a_delta_has_levees_above_its_marsh_and_channels_that_rejoin(plan):
     assert maps["height"][plain & (aside < 4)].mean() > maps["height"][plain & (aside > 16)].mean() + 0.3
     assert (maps["biome"][plain] == list(made.recipe.life.biomes).index("wetland")).mean() > 0.3
     rivers = network.rivers
-    below = spread(rivers["edges"], np.hypot(rivers["x"] - x, rivers["z"] - z) < 1.5)
+    below = reachable(rivers["edges"], np.hypot(rivers["x"] - x, rivers["z"] - z) < 1.5)
     assert (np.bincount(rivers["edges"][below[rivers["edges"][:, 0]], 1]) > 1).sum() >= 2
 
 
@@ -95,7 +95,9 @@ def test_oxbows_are_crescents_apart_from_their_rivers_at_about_their_level(plan)
 
 def test_marsh_widens_with_its_key(plan):
     none, usual, wide = (
-        load_setting(plan("delta", ground_marsh=m, deltas_count=0, rivers_oxbows=0, landscape_relief=50)).marsh.sum()
+        load_environment(
+            plan("delta", ground_marsh=m, deltas_count=0, rivers_oxbows=0, landscape_relief=50)
+        ).marsh.sum()
         for m in (0, 1, 3)
     )
     assert none == 0 < usual < wide / 1.2

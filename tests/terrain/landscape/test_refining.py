@@ -13,8 +13,8 @@ from worldbake_pipeline.bake.stages import refinement, streams
 from worldbake_pipeline.bake.stages.refinement import RefinedHeights, tile_file
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.terrain.hydrology.rivers import Unlevelled
-from worldbake_pipeline.terrain.hydrology.streams import linked
+from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers
+from worldbake_pipeline.terrain.hydrology.streams import link_streams
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +57,7 @@ def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
     ]
     rows, trunks = np.concatenate(rows), read_all(tmp_path, tiled.record("trunks").files["unlevelled"])[0]
     assert (rows[:, :2] // 512 != rows[:, 3:] // 512).any(axis=1).sum() >= 5, "streams cross the borders"
-    assert linked(rows, Unlevelled.from_columns(trunks).graph)[1] == 0
+    assert link_streams(rows, UnlevelledRivers.from_columns(trunks).graph)[1] == 0
     assert tiled.record("network").facts["river_length"] == pytest.approx(length, rel=0.03)
 
 

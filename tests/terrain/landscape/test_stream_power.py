@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from worldbake_pipeline.grids.routing import border, drained_cells, route
-from worldbake_pipeline.terrain.hydrology.statistics import drainage_figures
+from worldbake_pipeline.grids.flow_routing import border, drained_cells, route
+from worldbake_pipeline.terrain.hydrology.morphometry import drainage_metrics
 from worldbake_pipeline.terrain.landscape.stream_power import TALUS, relax
 
 
@@ -27,4 +27,4 @@ def test_it_reaches_the_analytical_steady_state():
 
 def test_the_measured_concavity_is_the_exponent_of_the_law():
     heights, flow, _ = steady(0.2)
-    assert drainage_figures(flow, heights)["concavity"] == pytest.approx(0.5, abs=0.01)
+    assert drainage_metrics(flow, heights)["concavity"] == pytest.approx(0.5, abs=0.01)

@@ -7,7 +7,7 @@ from scipy import ndimage
 from worldbake_pipeline.recipe.features import Lake, Peak, Ridge, River, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD
-from worldbake_pipeline.terrain.sketch.shapes import evenly, foot, shape_of
+from worldbake_pipeline.terrain.sketch.geometry import foot_radius, resample_line, shape_of
 
 
 def random_sketch(seed, size=640):
@@ -52,7 +52,7 @@ def random_sketch(seed, size=640):
 
 
 def cells_on(path):
-    x, z = np.rint(evenly(np.array(path, float)[:, :2], 1)).astype(int).T
+    x, z = np.rint(resample_line(np.array(path, float)[:, :2], 1)).astype(int).T
     return z, x
 
 
@@ -67,7 +67,7 @@ def measure(world):
 
     for peak in recipe.drawn(Peak):
         apart = np.hypot(x - peak.at[0], z - peak.at[1])
-        summit = np.argmax(np.where(apart < 0.7 * foot(peak, world.cell_size), height, -np.inf))
+        summit = np.argmax(np.where(apart < 0.7 * foot_radius(peak, world.cell_size), height, -np.inf))
         note("peak's error in height", abs(height.flat[summit] / peak.height - 1))
         note("peak's cells from its place", apart.flat[summit])
     for ridge in recipe.drawn(Ridge):
@@ -93,7 +93,7 @@ def measure(world):
             note("site's metres from level", np.abs(height[inside & (kind == 0)] - level).max())
             note("site's wet share", (kind[inside] > 0).mean())
         if isinstance(feature, Road):
-            line = evenly(np.array(world.manifest.surveys[str(number)]["path"]), 6)
+            line = resample_line(np.array(world.manifest.surveys[str(number)]["path"]), 6)
             rows, columns = np.rint(line[:, 1::-1]).astype(int).T
             surface = np.where(kind[rows, columns] > 0, line[:, 2], height[rows, columns])
             grades = np.abs(np.diff(surface)) / np.hypot(np.diff(rows), np.diff(columns)) / world.cell_size

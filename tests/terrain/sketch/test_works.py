@@ -11,7 +11,7 @@ from scipy import ndimage
 from tests.support import SMALL, assert_same_world, write_geotiff
 from tests.terrain.sketch.drawing import measure
 from worldbake import InputError, bake, draft, export, open_world, run_weather
-from worldbake_pipeline.bake.steps.slices import Slice
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE
 
@@ -130,8 +130,10 @@ def test_moving_one_changes_and_rebakes_only_what_is_near(island_copy, places, m
     mound = {"kind": "mound", "radius": 20, "height": 12}
     before = rebaked(island_copy, mound | {"at": [130, 130]})
     layers = {name: before.read(name) for name in before.layers}
-    ran, compute = set(), Slice.compute
-    monkeypatch.setattr(Slice, "compute", lambda self, row: ran.add((row.name, *self.region[:2])) or compute(self, row))
+    ran, compute = set(), StepEvaluator.compute
+    monkeypatch.setattr(
+        StepEvaluator, "compute", lambda self, row: ran.add((row.name, *self.region[:2])) or compute(self, row)
+    )
     after = rebaked(before, mound | {"at": [140, 135]})
     assert {step[1:] for step in ran if step[0] == "strata"} == {(0, 0)}
     assert not any(step[0] == "erode" for step in ran)

@@ -3,7 +3,7 @@
 import { button, element } from "../dom.js";
 import { words } from "../format.js";
 import { keyFields } from "./keys.js";
-import { KINDS, LEAST_POINTS, moved, pointsOf, titleOf, withPoints } from "./kinds.js";
+import { KINDS, MIN_POINTS, moved, pointsOf, titleOf, withPoints } from "./kinds.js";
 import { shape, svg, unfinished } from "./shapes.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -98,7 +98,7 @@ export function sketchEditor({ read, write, undo, onTool = () => {} }) {
 
   function finish() {
     const [{ features, size, cell_size }, { shape: key, start }] = [read(), KINDS[tool]];
-    if (points.length < LEAST_POINTS[key]) return;
+    if (points.length < MIN_POINTS[key]) return;
     const feature = { kind: tool, [key]: key === "at" ? points[0] : points, ...start?.(Math.min(...size), cell_size) };
     change([...features, feature]);
     choose(features.length);

@@ -18,13 +18,13 @@ export const KINDS = {
   zone: { shape: "outline", keys: ["biome", "material", "plants"], start: () => ({ biome: "desert" }), local: true },
 };
 
-export const LEAST_POINTS = { at: 1, path: 2, outline: 3 };
+export const MIN_POINTS = { at: 1, path: 2, outline: 3 };
 
 const wide = (side, share, most) => Math.min(Math.ceil(side * share), most);
 const tall = (side, share, cell) => Math.ceil(Math.min(side, 2048) * share * cell);
 
 /** The key that holds a feature's points. A zone that has a mask has none. */
-export const shapeOf = (feature) => Object.keys(LEAST_POINTS).find((key) => feature[key]);
+export const shapeOf = (feature) => Object.keys(MIN_POINTS).find((key) => feature[key]);
 
 export const pointsOf = (feature) => (feature.at ? [feature.at] : (feature[shapeOf(feature)] ?? []));
 

@@ -3,7 +3,7 @@
 import { TILE, readTile } from "../tiles.js";
 
 const LAYERS = ["height", "water_surface", "normal", "splat", "splat2", "vegetation", "relief"];
-export const MOST_TILES = 4; // along a side
+export const MAX_TILES = 4; // along a side
 const SUN_RISE = 0.53 / 0.6; // its rays fall this far for each step east and north
 
 /** The block at `zoom` that is centred nearest to a position in cells. */
@@ -11,10 +11,10 @@ export function blockAround(world, zoom, position) {
   const step = 2 ** (world.max_zoom - zoom);
   const pixels = world.size.map((side) => Math.ceil(side / step));
   const first = pixels.map((side, axis) => {
-    const centred = Math.round(position[axis] / step / TILE - MOST_TILES / 2);
-    return Math.max(Math.min(centred, Math.ceil(side / TILE) - MOST_TILES), 0);
+    const centred = Math.round(position[axis] / step / TILE - MAX_TILES / 2);
+    return Math.max(Math.min(centred, Math.ceil(side / TILE) - MAX_TILES), 0);
   });
-  const [width, depth] = pixels.map((side, axis) => Math.min(side - first[axis] * TILE, MOST_TILES * TILE));
+  const [width, depth] = pixels.map((side, axis) => Math.min(side - first[axis] * TILE, MAX_TILES * TILE));
   const [x, z] = first.map((index) => index * TILE * step + (step - 1) / 2); // the first sample's position
   return { zoom, step, first, width, depth, x, z };
 }

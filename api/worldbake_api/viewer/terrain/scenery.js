@@ -2,7 +2,7 @@
 
 import { asUniforms, backdrop } from "../scene.js";
 import * as THREE from "../vendor/three/three.module.min.js";
-import { MOST_TILES, blockAround, readMosaic, sample } from "./mosaic.js";
+import { MAX_TILES, blockAround, readMosaic, sample } from "./mosaic.js";
 import { Patch } from "./patch.js";
 import { BEYOND } from "./shaders.js";
 import { Trees, readInstances, windowAround } from "./trees.js";
@@ -18,7 +18,7 @@ function ocean({ width, depth, water_surface: surface, relief }) {
 export const hasTrees = (world) => Boolean(world.maps.plants && world.life.species.length);
 
 export function readOverview(world, signal) {
-  return readMosaic(world, blockAround(world, Math.min(world.max_zoom, Math.log2(MOST_TILES)), [0, 0]), null, signal);
+  return readMosaic(world, blockAround(world, Math.min(world.max_zoom, Math.log2(MAX_TILES)), [0, 0]), null, signal);
 }
 
 export class Scenery extends THREE.Group {

@@ -6,7 +6,7 @@ import { createScene } from "../scene.js";
 import { TILE } from "../tiles.js";
 import { OrbitControls } from "../vendor/three/OrbitControls.js";
 import * as THREE from "../vendor/three/three.module.min.js";
-import { MOST_TILES } from "./mosaic.js";
+import { MAX_TILES } from "./mosaic.js";
 import { Scenery, hasTrees, readOverview } from "./scenery.js";
 
 const HELP = "Drag to turn, right-drag or arrows to move, scroll or + and − to zoom.";
@@ -64,7 +64,7 @@ export async function open(root, world, signal) {
 
   async function refine() {
     const [distance, woods] = [controls.getDistance(), software ? WOODS / 2 : WOODS];
-    const zoom = world.max_zoom - Math.floor(Math.log2(Math.max((2 * distance) / (MOST_TILES * TILE), 1)));
+    const zoom = world.max_zoom - Math.floor(Math.log2(Math.max((2 * distance) / (MAX_TILES * TILE), 1)));
     root.ariaBusy = true;
     await scenery.refine(
       [target.x, target.z],

@@ -3,8 +3,8 @@
 import * as address from "../address.js";
 import { checkbox, element } from "../dom.js";
 
-export const MOST_RANGE = 16; // chunks
-const [LEAST_RANGE, USUAL_RANGE] = [2, 10];
+export const MAX_RANGE = 16; // chunks
+const [MIN_RANGE, USUAL_RANGE] = [2, 10];
 // The least milliseconds between two frames of a flow.
 const PACES = { all: ["Every step", 0], some: ["Once a second", 1000], end: ["Only the result", Infinity] };
 
@@ -28,8 +28,8 @@ export function createSettings(slow, onChange) {
   };
   const range = element("input", {
     type: "range",
-    min: LEAST_RANGE,
-    max: MOST_RANGE,
+    min: MIN_RANGE,
+    max: MAX_RANGE,
     value: address.numeric("range", slow ? USUAL_RANGE / 2 : USUAL_RANGE),
     oninput: () => changed("range", range.value),
   });

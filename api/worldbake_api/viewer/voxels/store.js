@@ -5,7 +5,7 @@ import { BELOW, BOX_VOXELS, CHUNK, inBox, inChunk } from "./layout.js";
 import { BRIGHTEST, inLight, shadeOf } from "./light.js";
 
 const PAGE = 192; // chunks in a request
-const MOST_SINGLE = 48; // changed chunks that are fetched one by one
+const MAX_SINGLE = 48; // changed chunks that are fetched one by one
 const ZEROS = { values: new Uint8Array(CHUNK ** 3), least: 0, most: 0 };
 // How many cells off a change can alter each thing that is made from a chunk; and upward, if that differs.
 const REACHES = { solids: [1], fluids: [1, BELOW], light: [BRIGHTEST + 1] };
@@ -146,7 +146,7 @@ export class Store {
    */
   async revise(world, changed) {
     const loaded = [...new Set(changed.map(this.get))].filter(Boolean);
-    const few = loaded.length > MOST_SINGLE ? [] : loaded;
+    const few = loaded.length > MAX_SINGLE ? [] : loaded;
     const fetched = await Promise.all(few.map(({ position }) => this.#fetch(world, position, { radius: 0 })));
     for (const chunk of this.chunks.values()) chunk.edited = false;
     for (const chunk of loaded) Object.assign(chunk, { stale: true, currents: few.length ? chunk.currents : null });

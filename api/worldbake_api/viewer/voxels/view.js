@@ -12,7 +12,7 @@ import { Landscape } from "./landscape.js";
 import { CHUNK } from "./layout.js";
 import { immerse, readMaterials } from "./materials.js";
 import { createPalette } from "./palette.js";
-import { MOST_RANGE, createSettings } from "./settings.js";
+import { MAX_RANGE, createSettings } from "./settings.js";
 import { SKY } from "./shaders.js";
 import { createTools } from "./tools.js";
 import { Traveller } from "./traveller.js";
@@ -67,7 +67,7 @@ export async function open(root, world, signal) {
   const sky = backdrop(SKY, uniforms);
   scene.add(landscape, tools.outline, sky);
   behind.push([horizon.scene, horizon.camera]);
-  Object.assign(camera, { fov: 62, near: 0.1, far: (MOST_RANGE + 1) * CHUNK });
+  Object.assign(camera, { fov: 62, near: 0.1, far: (MAX_RANGE + 1) * CHUNK });
   camera.position.fromArray(start);
   camera.rotation.set(degToRad(address.numeric("pitch", -25, -90, 90)), degToRad(address.numeric("yaw", 0)), 0, "YXZ");
   uniforms.haze.value = 1 / (1.2 * Math.max(...world.size) + 600);

@@ -4,7 +4,7 @@ import { element, facts } from "../dom.js";
 import { area, distance, metres, number, percent, words } from "../format.js";
 
 // With fewer rivers than this, a line through their slopes and lengths means nothing.
-const FEWEST_RIVERS = 10;
+const MIN_RIVERS = 10;
 
 function remarks(title, lines = [], kind = "") {
   const items = lines.map((line) => element("li", {}, line));
@@ -14,7 +14,7 @@ function remarks(title, lines = [], kind = "") {
 /** By the summary's keys, a name and a text. A figure whose text is empty is left out. */
 function readers({ size, cell_size: cell, summary }) {
   const some = (format) => (value) => value && format(value);
-  const fitted = (value) => summary.rivers >= FEWEST_RIVERS && number(value, 2);
+  const fitted = (value) => summary.rivers >= MIN_RIVERS && number(value, 2);
   return {
     lowest: ["Lowest ground", metres],
     highest: ["Highest ground", metres],

@@ -7,7 +7,7 @@ import { bytes, count, time } from "../format.js";
 import { form, textField } from "../forms.js";
 import { asText } from "../schema.js";
 
-const [PAGE, MOST_KEYS, LONGEST_VALUE] = [100, 5, 24];
+const [PAGE, MAX_KEYS, LONGEST_VALUE] = [100, 5, 24];
 
 function keyChange([key, values]) {
   const [old, fresh] = values.map((value) => (value === null ? "unset" : asText(value)));
@@ -17,9 +17,9 @@ function keyChange([key, values]) {
 /** How a revision differs from the kept one before it. */
 function difference({ revision, keys = {}, edits, spells, sky, oldest }) {
   const changed = Object.entries(keys);
-  const more = changed.length > MOST_KEYS ? `, and ${changed.length - MOST_KEYS} more` : "";
+  const more = changed.length > MAX_KEYS ? `, and ${changed.length - MAX_KEYS} more` : "";
   const parts = [
-    changed.length && `Recipe: ${changed.slice(0, MOST_KEYS).map(keyChange).join(", ")}${more}`,
+    changed.length && `Recipe: ${changed.slice(0, MAX_KEYS).map(keyChange).join(", ")}${more}`,
     edits && (edits > 0 ? count(edits, "edit") : `${count(-edits, "edit")} taken back`),
     spells > 0 && (spells === 1 && sky ? `A spell of ${sky}` : `${count(spells, "spell")} of weather`),
     spells < 0 && `${count(-spells, "spell")} of weather taken back`,

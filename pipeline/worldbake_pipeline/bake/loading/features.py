@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.recipe.features import MOST_FEATURES, MOST_POINTS, Drawn, FeatureFile, Road
+from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Road
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 # Of all the GeoJSON that one recipe names.
-MOST_BYTES = 16 << 20
+MAX_BYTES = 16 << 20
 
 
-def _scaled(feature: Drawn, across: float, down: float) -> Drawn:
+def _scale_feature(feature: DrawnFeature, across: float, down: float) -> DrawnFeature:
     """A scale model, so that slopes stay as they are. A road keeps its width."""
 
     def moved(part: Any) -> Any:
@@ -27,14 +27,14 @@ def _scaled(feature: Drawn, across: float, down: float) -> Drawn:
     return feature.model_copy(update=changes)
 
 
-def with_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
+def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
     """The recipe with only plain features, in the world's own cells. Raises if they cannot all hold."""
     if not recipe.features:
         return recipe
     from worldbake_pipeline.terrain.sketch.geojson import read_features  # GEOS is slow to load
-    from worldbake_pipeline.terrain.sketch.validation import faults
+    from worldbake_pipeline.terrain.sketch.validation import sketch_errors
 
-    features, room = list[Drawn](), MOST_BYTES
+    features, room = list[DrawnFeature](), MAX_BYTES
     for entry in recipe.features:
         if isinstance(entry, FeatureFile):
             try:
@@ -43,18 +43,18 @@ def with_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
             except OSError as error:
                 raise InputError(f"{entry.file}: cannot be read: {error.strerror}") from None
             if (room := room - len(raw)) < 0:
-                raise InputError(f"{entry.file}: a recipe's files of features may hold {MOST_BYTES >> 20} MiB in all")
+                raise InputError(f"{entry.file}: a recipe's files of features may hold {MAX_BYTES >> 20} MiB in all")
             features += read_features(raw, entry.file)
         else:
             features.append(entry)
-        if len(features) > MOST_FEATURES:
-            raise InputError(f"{origin}: features: there are more than the limit of {MOST_FEATURES:,}")
-    if (points := sum(len(feature.points) for feature in features)) > MOST_POINTS:
-        raise InputError(f"{origin}: features: they have {points:,} points, over the limit of {MOST_POINTS:,}")
+        if len(features) > MAX_FEATURES:
+            raise InputError(f"{origin}: features: there are more than the limit of {MAX_FEATURES:,}")
+    if (points := sum(len(feature.points) for feature in features)) > MAX_POINTS:
+        raise InputError(f"{origin}: features: they have {points:,} points, over the limit of {MAX_POINTS:,}")
     if recipe.drawn_size and recipe.drawn_size != recipe.size:
         across, down = (side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size, strict=True))
-        features = [_scaled(feature, across, down) for feature in features]
+        features = [_scale_feature(feature, across, down) for feature in features]
     recipe = recipe.model_copy(update={"features": tuple(features), "drawn_size": None})
-    if found := faults(recipe):
+    if found := sketch_errors(recipe):
         raise InputError("\n".join(f"{origin}: features: {fault}" for fault in found))
     return recipe

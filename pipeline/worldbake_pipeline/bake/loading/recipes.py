@@ -9,21 +9,21 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from worldbake_pipeline.bake.loading import python_generators
-from worldbake_pipeline.bake.loading.features import with_features
+from worldbake_pipeline.bake.loading.features import resolve_features
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import Fault, choices, explain
-from worldbake_pipeline.elevation import files
-from worldbake_pipeline.elevation.archives import listed
+from worldbake_pipeline.base.validation import FieldError, suggest_name, to_input_error
+from worldbake_pipeline.elevation import readers
+from worldbake_pipeline.elevation.archives import expand_folders
 from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, USUAL_SIDE
-from worldbake_pipeline.recipe.landscape import MOST_FILE_DETAIL
+from worldbake_pipeline.recipe.host_sizes import DEFAULT_SIDE, LARGEST_SIDE
+from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe
 
-Source = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
-DEFAULT_SIZE = (USUAL_SIDE, USUAL_SIDE)
+RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
+DEFAULT_SIZE = (DEFAULT_SIDE, DEFAULT_SIDE)
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
 
 
@@ -65,19 +65,19 @@ def _absolute(name: Any, folder: Path) -> Any:
     return str((folder / os.path.expanduser(name)).absolute())  # noqa: PTH111
 
 
-def _anchor(document: Any, folder: Path) -> None:
+def _resolve_paths(document: Any, folder: Path) -> None:
     """Make the document's paths absolute. A key that holds a path is always called `file`."""
     if isinstance(document, dict) and (file := document.get("file")) is not None:
         is_list = isinstance(file, list | tuple)
         document["file"] = [_absolute(name, folder) for name in file] if is_list else _absolute(file, folder)
     for part in document.values() if isinstance(document, dict) else document if isinstance(document, list) else ():
-        _anchor(part, folder)
+        _resolve_paths(part, folder)
 
 
-def _document(source: Source) -> tuple[dict[str, Any], str, Path]:
+def _read_document(source: RecipeSource) -> tuple[dict[str, Any], str, Path]:
     """The keys, what to call them in an error, and the folder that their paths start from."""
     if isinstance(source, Mapping):
-        return documents.tidy(source, "recipe"), "recipe", Path()
+        return documents.normalize_document(source, "recipe"), "recipe", Path()
     if not isinstance(source, str | os.PathLike):
         return {"landscape": {"file": list(source)}}, "tiles", Path()
     path, known = Path(source), presets()
@@ -85,45 +85,45 @@ def _document(source: Source) -> tuple[dict[str, Any], str, Path]:
         path = known[str(source).lower()]
         return documents.read(path), f"preset {path.stem}", path.parent
     if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it bears any name)
-        raise InputError(f"{source}: no such file or preset. {choices(str(source), known, 'presets')}")
+        raise InputError(f"{source}: no such file or preset. {suggest_name(str(source), known, 'presets')}")
     if path.suffix.lower() in documents.SUFFIXES:
         return documents.read(path), str(path), path.parent
     if path.is_dir() and (path / "world.json").exists():
         raise InputError(f"{path}: is a baked world, not a recipe or a folder of tiles")
     is_note = path.suffix.lower() == ".txt" and path.is_file() and not is_ascii_grid(path)
-    if (path.suffix.lower() in files.SUFFIXES and not is_note) or path.is_dir():
+    if (path.suffix.lower() in readers.SUFFIXES and not is_note) or path.is_dir():
         return {"landscape": {"file": str(path)}}, str(path), Path()
-    kinds = ", ".join(suffix for suffix in (*documents.SUFFIXES, *files.SUFFIXES) if suffix != ".txt")
+    kinds = ", ".join(suffix for suffix in (*documents.SUFFIXES, *readers.SUFFIXES) if suffix != ".txt")
     raise InputError(
         f"{path}: not a recipe or an elevation file; the name must end in one of {kinds}. "
         "gdal_translate turns most other rasters into a GeoTIFF."
     )
 
 
-def _has(document: Any, parts: list[str]) -> bool:
+def _has_key(document: Any, parts: list[str]) -> bool:
     if not parts or isinstance(document, list):
         return True
-    return isinstance(document, dict) and parts[0] in document and _has(document[parts[0]], parts[1:])
+    return isinstance(document, dict) and parts[0] in document and _has_key(document[parts[0]], parts[1:])
 
 
-def _origin_of(fault: Fault, origin: str, changes: dict[str, Any]) -> str:
+def _origin_of(fault: FieldError, origin: str, changes: dict[str, Any]) -> str:
     """Blame the overrides for a key that they set, and the recipe for any other."""
     keys = [part for part in fault.path if isinstance(part, str)]
-    return "--set" if keys and _has(changes, keys) else origin
+    return "--set" if keys and _has_key(changes, keys) else origin
 
 
-def _sized(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
+def _resolve_size(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
     """Fill in the size and the cell size. Either one alone resamples a file over its own extent."""
     size, cell_size = recipe.size, recipe.cell_size
     if recipe.landscape.file is None:
         size, cell_size = size or DEFAULT_SIZE, cell_size or 1.0
     else:
         named = recipe.landscape.file
-        tiles = listed([named] if isinstance(named, Path) else named, tuple(files.OPENERS))
+        tiles = expand_folders([named] if isinstance(named, Path) else named, tuple(readers.OPENERS))
         # A folder becomes its files, so that the recipe says what was baked, and can be keyed and uploaded.
         landscape = recipe.landscape.model_copy(update={"file": tiles[0] if len(tiles) == 1 else tuple(tiles)})
         recipe = recipe.model_copy(update={"landscape": landscape})
-        with files.open_elevation(tiles, landscape) as file:
+        with readers.open_elevation(tiles, landscape) as file:
             file.warn_of_terraces()
         east, south = file.extent
         finest = min(min(file.spacing or (1.0,)) / recipe.landscape.amplify, WIDEST_CELL)
@@ -150,29 +150,29 @@ def _sized(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
     return SizedRecipe.model_validate(dict(recipe) | {"size": size, "cell_size": cell_size})
 
 
-def load_recipe(source: Source, overrides: Mapping[str, Any] | None = None) -> SizedRecipe:
-    keys, origin, folder = _document(source)
+def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None) -> SizedRecipe:
+    keys, origin, folder = _read_document(source)
     document: dict[str, Any] = {}
     changes: dict[str, Any] = {}
     _merge(document, keys)
-    _anchor(document, folder)
-    _merge(changes, documents.tidy(overrides or {}, "--set"))
-    _anchor(changes, Path())
+    _resolve_paths(document, folder)
+    _merge(changes, documents.normalize_document(overrides or {}, "--set"))
+    _resolve_paths(changes, Path())
     _merge(document, changes)
     size = document.get("size")
     one_number = isinstance(size, int | float) or (isinstance(size, str) and not re.search(r"\d\s*[xX×]", size))
-    objects = python_generators.take_objects(document.get("landscape"))
+    objects = python_generators.extract_generators(document.get("landscape"))
     try:
-        recipe = _sized(Recipe.model_validate(document), origin, one_number)
+        recipe = _resolve_size(Recipe.model_validate(document), origin, one_number)
     except ValidationError as error:
-        raise explain(error, lambda fault: _origin_of(fault, origin, changes), Recipe, brackets=True) from None
-    recipe = with_features(recipe, "--set" if "features" in changes else origin)
-    if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has(document, ["detail", "limit"]):
-        limit = min(recipe.detail.limit, MOST_FILE_DETAIL / recipe.cell_size)
+        raise to_input_error(error, lambda fault: _origin_of(fault, origin, changes), Recipe, brackets=True) from None
+    recipe = resolve_features(recipe, "--set" if "features" in changes else origin)
+    if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
+        limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)
         recipe = recipe.model_copy(update={"detail": recipe.detail.model_copy(update={"limit": limit})})
     if not objects:
         return recipe
-    python_generators.run_objects(objects, Window(0, 0, *recipe.size), recipe.cell_size)
+    python_generators.run_generators(objects, Window(0, 0, *recipe.size), recipe.cell_size)
     document["landscape"]["file"] = recipe.landscape.file
     settled = {"size": recipe.size, "cell_size": recipe.cell_size, "detail": recipe.detail.model_dump()}
     return SizedRecipe.model_validate(document | settled | {"features": recipe.features, "drawn_size": None})

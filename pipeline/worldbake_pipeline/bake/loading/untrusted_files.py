@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.elevation.archives import ARCHIVES, MOST_UNPACKED, unpacked
-from worldbake_pipeline.elevation.datasets import FORMATS, open_dataset
-from worldbake_pipeline.elevation.files import OPENERS
+from worldbake_pipeline.elevation.archives import ARCHIVES, MAX_UNPACKED, unpack_archives
+from worldbake_pipeline.elevation.gdal_formats import FORMATS, open_dataset
+from worldbake_pipeline.elevation.readers import OPENERS
 from worldbake_pipeline.store.format.external_links import is_self_contained
 
 SNIFFED_BYTES = 4096
 
 
-def _holds(path: Path, pattern: bytes) -> bool:
+def _file_contains(path: Path, pattern: bytes) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return re.search(pattern, content, re.IGNORECASE) is not None
 
 
-def _links(path: Path) -> Iterator[str]:
+def _find_problems(path: Path) -> Iterator[str]:
     """The faults that can be found without GDAL, which must not open such a file."""
     with path.open("rb") as file:
         head = file.read(SNIFFED_BYTES)
@@ -27,7 +27,7 @@ def _links(path: Path) -> Iterator[str]:
         yield "the file is empty"
     if b"<vrtdataset" in head.lower():
         yield "is a VRT, which names other files. Upload the heights themselves."
-    if path.suffix.lower() == ".img" and _holds(path, b"ExternalRasterDMS"):
+    if path.suffix.lower() == ".img" and _file_contains(path, b"ExternalRasterDMS"):
         yield "keeps its heights in another file. Turn the two into a GeoTIFF with gdal_translate."
     if path.suffix.lower() in (".nc", ".grd") and not is_self_contained(path):
         yield "is damaged, or keeps data in other files. Turn it into a GeoTIFF with gdal_translate."
@@ -35,7 +35,7 @@ def _links(path: Path) -> Iterator[str]:
 
 def _declared_cells(path: Path, most_cells: int) -> int:
     """The samples of a file whose few bytes could declare billions, and 0 for any other. Raises at its first fault."""
-    if fault := next(_links(path), None):
+    if fault := next(_find_problems(path), None):
         raise InputError(f"{path}: {fault}")
     if path.suffix.lower() not in FORMATS or path.suffix.lower() == ".png":  # a PNG's own size limits its cells
         return 0
@@ -49,11 +49,11 @@ def _declared_cells(path: Path, most_cells: int) -> int:
         return dataset.width * dataset.height
 
 
-def vet(path: Path, most_cells: int, most_bytes: int) -> None:
+def check_untrusted_file(path: Path, most_cells: int, most_bytes: int) -> None:
     """Raise an `InputError` for a file, or a member of an archive, that fails. `most_bytes` limits what is unpacked."""
     _declared_cells(path, most_cells)
     if path.suffix.lower() in ARCHIVES:
-        with unpacked([path], tuple(OPENERS), min(most_bytes, MOST_UNPACKED)) as members:
+        with unpack_archives([path], tuple(OPENERS), min(most_bytes, MAX_UNPACKED)) as members:
             cells = sum(_declared_cells(member, most_cells) for member in members)
         if cells > most_cells:
             raise InputError(f"{path}: its tiles have {cells:,} samples, over the limit of {most_cells:,}")

@@ -8,34 +8,34 @@ from typing import Any, cast
 import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.steps.slices import Slice, between
-from worldbake_pipeline.bake.steps.spec import Row, code_key, hashed, settings_key
-from worldbake_pipeline.bake.steps.table import REGION
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
+from worldbake_pipeline.bake.steps.spec import StepSpec, code_key, hash_json, settings_key
+from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Drawn, Local, Mound, Peak, Road, Site
+from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Mound, Peak, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.writer import Record
-from worldbake_pipeline.terrain.sketch.earthworks import Work, Works
+from worldbake_pipeline.store.writer import TaskRecord
+from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
 # The steps that a survey runs.
-SURVEYED = between(REGION, "level", "fit_to_water")
+SURVEY_STEPS = steps_between(REGION_STEPS, "level", "fit_to_water")
 # Blocks that are left for the detail, which a survey does not see.
-SPARE = 2
+MARGIN_BLOCKS = 2
 # A published road has every so many of its stations.
-THINNED = 4
+ROAD_POINT_STRIDE = 4
 
 
-def _surveyor(plan: Plan, works: Works, source: Callable[[str], Any]) -> Surveyor:
+def _make_surveyor(plan: Plan, works: Earthworks, source: Callable[[str], Any]) -> Surveyor:
     """It sees the ground as the regions' own steps make it, but for erosion, and so the very water that they have."""
-    start = Row("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
-    table, wanted = (start, *SURVEYED), ("height", "water_surface")
+    start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
+    table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
     setting, scale = source("setting"), source("scale")
 
     def look(window: Window) -> tuple[Array, Array]:
-        steps = Slice(
+        steps = StepEvaluator(
             table, wanted, plan.recipe, window, plan.window, lambda name: works if name == "works" else source(name)
         )
         return steps["height"], steps["water_surface"]
@@ -45,42 +45,42 @@ def _surveyor(plan: Plan, works: Works, source: Callable[[str], Any]) -> Surveyo
 
     low, high = (
         scale.datum + (y - scale.sea_level) * scale.block_height
-        for y in (LOWEST_GROUND + SPARE, scale.voxel_height - 1 - SPARE)
+        for y in (LOWEST_GROUND + MARGIN_BLOCKS, scale.voxel_height - 1 - MARGIN_BLOCKS)
     )
     return Surveyor(works, look, overview, plan.recipe.cell_size, scale.block_height, (low, high))
 
 
-def survey(plan: Plan, source: Callable[[str], Any]) -> Record:
+def survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     """Its facts have each work's survey and key, and the `surveys` to publish, by the features' places in the list."""
-    works, features = Works(plan.window), list(enumerate(plan.recipe.features))
-    surveyor, found, published = functools.cache(lambda: _surveyor(plan, works, source)), dict[int, Any](), {}
+    works, features = Earthworks(plan.window), list(enumerate(plan.recipe.features))
+    surveyor, found, published = functools.cache(lambda: _make_surveyor(plan, works, source)), dict[int, Any](), {}
     for mound in plan.recipe.drawn(Mound):
-        works.add(Work(mound))
+        works.add(Earthwork(mound))
         surveyor().fit(mound)
     for number, site in features:
         if isinstance(site, Site):
-            works.add(Work(site, level := surveyor().level(site)))
+            works.add(Earthwork(site, level := surveyor().level(site)))
             found[number], published[number] = level, {"height": round(level, 3)}
     for number, road in features:
         if isinstance(road, Road):
-            works.add(Work(road, line := surveyor().lay(road)))
-            kept = np.vstack([line[:-1:THINNED], line[-1:]])
+            works.add(Earthwork(road, line := surveyor().lay(road)))
+            kept = np.vstack([line[:-1:ROAD_POINT_STRIDE], line[-1:]])
             found[number], published[number] = line.tolist(), {"path": kept[:, :3].round(2).tolist()}
     listed = []
     for number, feature in features:
-        if isinstance(feature, Local | Peak):
+        if isinstance(feature, LocalFeature | Peak):
             keys = cast(SizedRecipe, SimpleNamespace(feature=feature.model_copy(update={"name": None})))
-            key = hashed(code_key(load_works), settings_key(keys, "feature"), found.get(number))
+            key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), found.get(number))
             listed.append((number, found.get(number), key))
     surveys = {str(number): built for number, built in published.items()}
-    return Record(
+    return TaskRecord(
         files={}, facts={"works": listed, "surveys": surveys, "warnings": surveyor().warnings if found else []}
     )
 
 
-def load_works(plan: Plan) -> Works:
-    works = Works(plan.window)
+def load_earthworks(plan: Plan) -> Earthworks:
+    works = Earthworks(plan.window)
     for number, found, key in plan.record("works").facts["works"]:
-        feature = cast(Drawn, plan.recipe.features[number])
-        works.add(Work(feature, np.array(found) if isinstance(feature, Road) else found, key))
+        feature = cast(DrawnFeature, plan.recipe.features[number])
+        works.add(Earthwork(feature, np.array(found) if isinstance(feature, Road) else found, key))
     return works

@@ -12,27 +12,27 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_landscape
 from worldbake_pipeline.bake.stages.refinement import RefinedHeights
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
-from worldbake_pipeline.base.memory import keep_last
+from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.climate import Warmth, warmth_of
-from worldbake_pipeline.life.environment import FINEST, Setting, build_setting
+from worldbake_pipeline.life.climate import TemperatureModel, temperature_model
+from worldbake_pipeline.life.environment import MIN_PITCH, Environment, build_environment
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.format.compression import PackedMap, pack_map, unpack
 from worldbake_pipeline.store.format.hdf5 import file_image, read_packed
-from worldbake_pipeline.store.writer import WORK, Record
+from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
-from worldbake_pipeline.terrain.landscape.model import Landscape
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
-LONGEST = 2048  # side of the setting's grid in a refined world
-MOST_UNPACKED = 1024**2  # cells of a grid; a larger one stays compressed, and each region unpacks its own part
+MAX_GRID_SIDE = 2048  # side of the setting's grid in a refined world
+MAX_UNPACKED = 1024**2  # cells of a grid; a larger one stays compressed, and each region unpacks its own part
 
 
-def _refined(plan: Plan, landscape: Landscape, network: Network) -> tuple[Landscape, Network]:
+def _resample_refined(plan: Plan, landscape: Landscape, network: Network) -> tuple[Landscape, Network]:
     """As if the global grid had the refined ground, and were as fine as a setting needs, whatever its resolution."""
-    pitch = max(1 << ((max(plan.recipe.size) - 1) // LONGEST).bit_length(), FINEST)
+    pitch = max(1 << ((max(plan.recipe.size) - 1) // MAX_GRID_SIDE).bit_length(), MIN_PITCH)
     with closing(RefinedHeights(plan)) as ground:
         heights = ground.reduced(pitch)
     finer, grid = landscape.step // pitch, Window(0, 0, *heights.shape[::-1])
@@ -44,39 +44,41 @@ def _refined(plan: Plan, landscape: Landscape, network: Network) -> tuple[Landsc
     return landscape, replace(network, bodies=bodies, built=built)
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     landscape, (network, _, step) = load_landscape(plan), load_waterways(plan)
     if "refinement" in plan.stages:
-        landscape, network = _refined(plan, landscape, network)
+        landscape, network = _resample_refined(plan, landscape, network)
     rain = upsample(
         network.rain, RAIN_STRIDE * step // landscape.step, Window(0, 0, *landscape.heights.shape[::-1])
     ).clip(0)
-    fields = build_setting(plan.recipe, landscape, network, rain)._asdict()
+    fields = build_environment(plan.recipe, landscape, network, rain)._asdict()
     facts = {"pitch": fields.pop("pitch")}
-    return Record(
+    return TaskRecord(
         files={
             "setting": put(
-                plan.folder, f"{WORK}/setting", file_image({name: pack_map(grid)[0] for name, grid in fields.items()})
+                plan.folder,
+                f"{BAKE_CACHE}/setting",
+                file_image({name: pack_map(grid)[0] for name, grid in fields.items()}),
             )
         },
         facts=facts,
     )
 
 
-@keep_last
-def _read(folder: Path, stored: StoredFile, pitch: int) -> Setting:
+@cache_last
+def _read_environment(folder: Path, stored: StoredFile, pitch: int) -> Environment:
     fields: dict[str, Any] = read_packed(folder, stored)[0]
     for name, packed in fields.items():
-        is_large = math.prod(packed.shape) > MOST_UNPACKED
+        is_large = math.prod(packed.shape) > MAX_UNPACKED
         fields[name] = PackedMap(packed) if is_large else unpack(packed, np.empty(packed.shape, packed.dtype))
-    return Setting(pitch, **fields)
+    return Environment(pitch, **fields)
 
 
-def load_setting(plan: Plan) -> Setting:
+def load_environment(plan: Plan) -> Environment:
     record = plan.record("setting")
-    return _read(plan.folder, record.files["setting"], record.facts["pitch"])
+    return _read_environment(plan.folder, record.files["setting"], record.facts["pitch"])
 
 
-def load_warmth(plan: Plan) -> Warmth:
+def load_warmth(plan: Plan) -> TemperatureModel:
     place = plan.record("landscape").facts["georeference"]
-    return warmth_of(plan.recipe, load_land_range(plan), place and Georeference(**place))
+    return temperature_model(plan.recipe, load_land_range(plan), place and Georeference(**place))

@@ -9,59 +9,59 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.base.memory import keep_last
-from worldbake_pipeline.elevation.assumptions import Account
-from worldbake_pipeline.grids.resample import blocks, upsample
+from worldbake_pipeline.base.memory import cache_last
+from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.grids.resample import as_blocks, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.store.reading.mosaic import Mosaic
-from worldbake_pipeline.store.writer import WORK, Record
+from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord
+from worldbake_pipeline.terrain.landscape.from_dem import DemLandscapeBuilder
 from worldbake_pipeline.terrain.landscape.generated import generate
-from worldbake_pipeline.terrain.landscape.model import Landscape
-from worldbake_pipeline.terrain.landscape.survey import Survey
-from worldbake_pipeline.toolkit.given import open_given
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape
+from worldbake_pipeline.toolkit.supplied_land import open_supplied_land
 from worldbake_pipeline.voxels.scale import Scale, fit_scale
 
 # Given land is kept on the world's cells in files of this side, whatever the region size.
 SURVEY_TILE = 2048
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     files, place = {}, None
     if plan.recipe.landscape.generated:
         landscape = generate(plan.recipe)
     else:
-        survey = Survey(plan.recipe)
-        with open_given(plan.recipe) as (given, file):
+        survey = DemLandscapeBuilder(plan.recipe)
+        with open_supplied_land(plan.recipe) as (given, file):
             place = file.file.georeference.model_dump() if file and file.file.georeference else None
             for tile in plan.window.tiles(SURVEY_TILE):
                 heights = given(tile)
                 survey.add(tile, heights)
                 image = file_image({"height": pack_map(heights)[0]})
-                files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{WORK}/survey", image)
+                files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{BAKE_CACHE}/survey", image)
             landscape = survey.landscape(file)
-    parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "account"}
+    parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "assumed"}
     grids = {
         name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
         for name, part in parts.items()
         if isinstance(part, np.ndarray)
     }
     facts = {name: part for name, part in parts.items() if name not in grids and part is not None}
-    files["grid"] = put(plan.folder, f"{WORK}/landscape", file_image(grids, facts))
-    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "account": asdict(landscape.account)}
-    return Record(files=files, facts=facts)
+    files["grid"] = put(plan.folder, f"{BAKE_CACHE}/landscape", file_image(grids, facts))
+    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "assumed": asdict(landscape.assumed)}
+    return TaskRecord(files=files, facts=facts)
 
 
 def load_landscape(plan: Plan) -> Landscape:
     grids, facts = read_all(plan.folder, plan.record("landscape").files["grid"])
     grids["sea"] = grids["sea"].view(np.bool_)
     parts: dict[str, Any] = grids | {name: value.item() for name, value in facts.items()}
-    return Landscape(**parts, account=Account(**copy.deepcopy(plan.record("landscape").facts["account"])))
+    return Landscape(**parts, assumed=Assumptions(**copy.deepcopy(plan.record("landscape").facts["assumed"])))
 
 
-@keep_last
+@cache_last
 def _read_grid(folder: Path, stored: StoredFile, name: str) -> Array:
     return read_all(folder, stored, [name])[0][name]
 
@@ -113,7 +113,7 @@ class BaseHeights:
         out = np.empty(window.shape, np.float32)
         for part in window.tiles(SURVEY_TILE // spacing):
             heights = self(Window(*(spacing * value for value in part)))
-            out[part.within(window)] = blocks(heights, spacing).mean(axis=(1, 3))
+            out[part.within(window)] = as_blocks(heights, spacing).mean(axis=(1, 3))
         return out
 
     def close(self) -> None:

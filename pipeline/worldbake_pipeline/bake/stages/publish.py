@@ -7,8 +7,8 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.region import last_file_key
 from worldbake_pipeline.bake.stages.settle import region_files
-from worldbake_pipeline.bake.stages.step_cache import kept_keys
-from worldbake_pipeline.edits.replay import with_edits
+from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
+from worldbake_pipeline.edits.replay import replay_edits
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
@@ -16,14 +16,14 @@ from worldbake_pipeline.store.files import StoredFile, put, read
 from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.store.format.manifest import FluidRecord, Journal, Manifest, publish
 from worldbake_pipeline.store.format.preview_file import PREVIEW, mark_stale, save_preview
-from worldbake_pipeline.store.history.compaction import aftermath
-from worldbake_pipeline.store.history.pruning import drop_spent_folds
+from worldbake_pipeline.store.history.compaction import log_failure
+from worldbake_pipeline.store.history.pruning import drop_superseded
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.store.writer import Record, drop_other_work, is_stored, load_record
+from worldbake_pipeline.store.writer import TaskRecord, is_stored, load_record, prune_bake_cache
 
 
-def _fluids(plan: Plan) -> FluidRecord:
+def _store_fluids(plan: Plan) -> FluidRecord:
     catalogue = recipe_catalogue(plan.recipe)
     atlas = build_atlas(catalogue.fluids)
     for warning in atlas.warnings:
@@ -37,7 +37,7 @@ def _fluids(plan: Plan) -> FluidRecord:
     )
 
 
-def run(plan: Plan, task: Task, keep_changes: bool = False) -> Record:
+def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
     recipe, folder = plan.recipe, plan.folder
     network, rewritten = plan.record("network"), plan.record("settle")
     regions = region_files(plan, "clearings", "settle")
@@ -70,25 +70,25 @@ def run(plan: Plan, task: Task, keep_changes: bool = False) -> Record:
         surveys=plan.record("works").facts["surveys"],
         network=network.files["network"],
         regions=tuple(regions),
-        fluids=_fluids(plan),
+        fluids=_store_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )
     kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
     manifest = manifest.model_copy(update={"block_kinds": kinds})
-    picture, manifest = None, with_edits(folder, manifest) if keep_changes else manifest
+    picture, manifest = None, replay_edits(folder, manifest) if keep_changes else manifest
     if manifest.replay or not is_stored(folder, task.key) or load_record(folder, task.key).facts.get("edited"):
         with World(folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
         mark_stale(folder)
     revision = publish(folder, manifest).revision
-    with aftermath(folder, "clearing up"):
+    with log_failure(folder, "clearing up"):
         if picture:
             save_preview(folder, picture)
-        keys = [*(stage.key for stage in plan.stages.values()), *kept_keys(plan).values(), last_file_key(plan)]
-        drop_other_work(folder, keys)
+        keys = [*(stage.key for stage in plan.stages.values()), *cached_step_keys(plan).values(), last_file_key(plan)]
+        prune_bake_cache(folder, keys)
         if manifest.replay:
-            drop_spent_folds(folder)
+            drop_superseded(folder)
     # A preview that could not be written is recorded as the one that was drawn, and so is drawn again next time.
     drawn = hashlib.sha256(picture or read(folder / PREVIEW)).hexdigest()
     facts_of_revision = {"revision": revision, "edited": bool(manifest.replay)}
-    return Record(files={"preview": StoredFile(file=PREVIEW, sha256=drawn)}, facts=facts_of_revision)
+    return TaskRecord(files={"preview": StoredFile(file=PREVIEW, sha256=drawn)}, facts=facts_of_revision)

@@ -7,8 +7,8 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
-from worldbake_pipeline.bake.stages.step_cache import in_region
-from worldbake_pipeline.bake.steps.sources import GroundReader
+from worldbake_pipeline.bake.stages.step_cache import region_key
+from worldbake_pipeline.bake.steps.source_types import GroundReader
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
@@ -17,33 +17,33 @@ from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.store.reading.mosaic import Mosaic
-from worldbake_pipeline.store.writer import WORK, Record, load_record
-from worldbake_pipeline.terrain.hydrology.channels import radii
+from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, load_record
 from worldbake_pipeline.terrain.hydrology.lakes import zones
-from worldbake_pipeline.terrain.hydrology.rivers import FREEBOARD, catchment
-from worldbake_pipeline.terrain.landscape.channels import Channels, LevelGrid
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import FINEST, first_refined, grain
-from worldbake_pipeline.terrain.landscape.refining import Surroundings, refine
+from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, catchment
+from worldbake_pipeline.terrain.hydrology.stream_burning import radii
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, refinement_step
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
+from worldbake_pipeline.terrain.landscape.side_valleys import RefinementInputs, refine
 
 TILE = 2048  # world cells
-AMPLIFIED = 0.8  # the depth of the valleys that a file gains, as a share of those of generated land
+AMPLIFIED_CARVING = 0.8  # the depth of the valleys that a file gains, as a share of those of generated land
 
 
-def _given_rivers(recipe: SizedRecipe, rivers: dict[str, Array]) -> Channels:
+def _trunk_channels(recipe: SizedRecipe, rivers: dict[str, Array]) -> PinnedChannels:
     """Each edge as a node of its own that leads to its lower end, since a river may fork."""
     upper, lower = rivers["edges"].T
     nodes, banks = np.append(upper, lower), (rivers["surface"] + FREEBOARD * grain(recipe)) / recipe.cell_size
     x, z, heights = (column[nodes].astype(np.float64) for column in (rivers["x"], rivers["z"], banks))
     receivers = np.tile(np.arange(upper.size, nodes.size, dtype=np.int32), 2)
     radius = radii(rivers["width"], recipe.cell_size)[np.tile(upper, 2)]
-    return Channels(x, z, heights, radius, np.zeros(nodes.size), receivers, np.ones(nodes.size, np.bool_))
+    return PinnedChannels(x, z, heights, radius, np.zeros(nodes.size), receivers, np.ones(nodes.size, np.bool_))
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     assert task.window
     recipe, (network, _, step), size = plan.recipe, load_waterways(plan, "trunks"), np.float32(plan.recipe.cell_size)
-    protected = painted(recipe.masks.protected, network.built.shape)
+    protected = painted_mask(recipe.masks.protected, network.built.shape)
 
     def over(field: Array, grid: LevelGrid, stride: int = 1) -> Array:
         return upsample(field, stride * step // grid.spacing, grid.window)
@@ -54,26 +54,26 @@ def run(plan: Plan, task: Task) -> Record:
         return free if protected is None else free * (1 - over(protected, grid).clip(0, 1))
 
     with closing(BaseHeights(plan)) as base:
-        world = Surroundings(
+        world = RefinementInputs(
             recipe.seed,
             plan.window,
-            first_refined(recipe),
+            refinement_step(recipe),
             ground=lambda grid: (base.coarse(*grid) + over(network.built, grid)) / size,
             levels=lambda grid: network.bodies.levels[zones(network.bodies, step // grid.spacing, grid.window)] / size,
             rain=lambda grid: over(network.rain, grid, RAIN_STRIDE).clip(0),
             freedom=freedom,
             catchment=catchment(recipe),
-            surveyed=None if recipe.landscape.generated else min(AMPLIFIED * recipe.landscape.carving, 1.0),
+            dem_share=None if recipe.landscape.generated else min(AMPLIFIED_CARVING * recipe.landscape.carving, 1.0),
         )
-        channels, finest = _given_rivers(recipe, network.rivers), LevelGrid(task.window.reduced(FINEST), FINEST)
+        channels, finest = _trunk_channels(recipe, network.rivers), LevelGrid(task.window.reduced(FINEST), FINEST)
         heights, streams = refine(world, task.window, channels)
         heights = heights * size - over(network.built, finest)
     image = file_image({"height": pack_map(heights.astype(np.float32))[0], "streams": streams})
-    return Record(files={"tile": put(plan.folder, f"{WORK}/refinement", image)})
+    return TaskRecord(files={"tile": put(plan.folder, f"{BAKE_CACHE}/refinement", image)})
 
 
 def tile_file(plan: Plan, tile: Window) -> StoredFile:
-    return load_record(plan.folder, in_region(plan.key("refinement"), tile)).files["tile"]
+    return load_record(plan.folder, region_key(plan.key("refinement"), tile)).files["tile"]
 
 
 class _TileFiles(dict[tuple[int, int], StoredFile]):

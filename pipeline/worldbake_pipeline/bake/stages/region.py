@@ -13,15 +13,15 @@ from typing import Any
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages import earthworks
 from worldbake_pipeline.bake.stages.sources import SOURCES
-from worldbake_pipeline.bake.stages.step_cache import KeptSlice, in_region
-from worldbake_pipeline.bake.steps.slices import Slice
-from worldbake_pipeline.bake.steps.spec import hashed, value_name
+from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator, region_key
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
+from worldbake_pipeline.bake.steps.spec import hash_json, value_name
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrite_region, write_region
-from worldbake_pipeline.store.writer import Record, is_stored, load_record, save_record
+from worldbake_pipeline.store.writer import TaskRecord, is_stored, load_record, save_record
 
 Facts = dict[str, Any]
 
@@ -31,14 +31,14 @@ def last_file_key(plan: Plan) -> str:
     return f"last-{plan.keys.files}"
 
 
-def _maps(plan: Plan) -> dict[str, Layer]:
+def _map_layers(plan: Plan) -> dict[str, Layer]:
     """The stored maps, by their names in the table."""
     return {value_name(name): layer for name, layer in plan.layers.items() if not layer.voxels}
 
 
-def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
+def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
     """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
-    stamps, digests, stored = dict[str, str](), dict[str, str](), _maps(plan)
+    stamps, digests, stored = dict[str, str](), dict[str, str](), _map_layers(plan)
     for row in steps.rows:
         inputs = []
         for name in row.inputs:
@@ -53,38 +53,38 @@ def _stamps(plan: Plan, steps: Slice, earlier: Facts) -> tuple[dict[str, str], d
                     same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(made)
                     digests[made] = same or f"{digest(steps.made(origin, name)):x}"
                 inputs.append(digests[made])
-        stamps[row.name] = hashed(plan.keys.own[row.name], steps.windows[row.name], inputs)
+        stamps[row.name] = hash_json(plan.keys.own[row.name], steps.windows[row.name], inputs)
     return stamps, digests
 
 
-def _with_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionFile:
+def _renumber_for_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionFile:
     """A block that has left the palette is none that a region holds, so its number does not matter."""
     new = recipe_catalogue(plan.recipe).palette
     numbers = [new.index(name) if name in new else number for number, name in enumerate(old)]
     return stored if numbers == list(range(len(old))) else renumber_blocks(plan.folder, stored, numbers)
 
 
-def _bake(plan: Plan, steps: Slice, figures: Sequence[str], last: Record | None) -> Record:
+def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last: TaskRecord | None) -> TaskRecord:
     earlier: Facts = last.facts if last else {"stamps": {}, "digests": {}}
     stamps, digests = _stamps(plan, steps, earlier)
 
     def is_stale(name: str) -> bool:
         return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
 
-    maps = {layer: steps[name] for name, layer in _maps(plan).items() if is_stale(name)}
+    maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
     if last is None or all(map(is_stale, ("height", "voxels"))):
-        maps = {layer: steps[name] for name, layer in _maps(plan).items()}
+        maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
         stored = write_region(
             plan.folder, steps.region, maps, plan.recipe.voxels.height, steps["voxels"].chunks(steps.region)
         )
     else:
-        stored = _with_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
+        stored = _renumber_for_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
         if maps or is_stale("voxels"):
             chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
             stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
     facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
     facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
-    return Record(files={"region": stored}, facts=facts)
+    return TaskRecord(files={"region": stored}, facts=facts)
 
 
 @contextmanager
@@ -100,19 +100,19 @@ def _sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
         yield source
 
 
-def survey(plan: Plan, _: Task) -> Record:
+def survey(plan: Plan, _: Task) -> TaskRecord:
     """The works task, which reads the same sources as a region."""
     with _sources(plan) as source:
         return earthworks.survey(plan, source)
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     assert task.window
     figures = [name for row in plan.table for name in row.facts.split()]
-    wanted = [*_maps(plan), "voxels", *figures]
-    key = in_region(last_file_key(plan), task.window)
+    wanted = [*_map_layers(plan), "voxels", *figures]
+    key = region_key(last_file_key(plan), task.window)
     with _sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None
-        record = _bake(plan, KeptSlice(plan, task.window, wanted, source), figures, last)
+        record = _bake_region(plan, CachingEvaluator(plan, task.window, wanted, source), figures, last)
     save_record(plan.folder, key, record)
     return record

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from worldbake_pipeline.bake.steps.slices import Slice
-from worldbake_pipeline.bake.steps.spec import Row, Table, Values
-from worldbake_pipeline.bake.steps.table import REGION
-from worldbake_pipeline.fluids.baking import block_numbers
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
+from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values
+from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.fluids.baking import block_ids
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS
@@ -14,15 +14,15 @@ from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
 from worldbake_pipeline.voxels.columns import top_materials
 from worldbake_pipeline.voxels.rock import plain_rock
-from worldbake_pipeline.voxels.runs import NO_STROKES
+from worldbake_pipeline.voxels.runs import NO_RUNS
 from worldbake_pipeline.voxels.scale import Scale
 
 
-def rows(*names: str) -> Table:
-    return tuple(row for row in REGION if row.name in names)
+def steps_named(*names: str) -> StepTable:
+    return tuple(row for row in REGION_STEPS if row.name in names)
 
 
-def stored_row(regions: Regions, held: tuple[str, ...]) -> Row:
+def stored_maps_step(regions: Regions, held: tuple[str, ...]) -> StepSpec:
     """A step that reads the built-in maps back. `held` names those that the world has, and the others are zeros."""
     layers = [layer for layer in LAYERS.values() if not layer.voxels and layer.name not in ("normal", "current")]
 
@@ -32,23 +32,23 @@ def stored_row(regions: Regions, held: tuple[str, ...]) -> Row:
             regions.maps.read(name, window, maps[name])
         return maps | {"material": top_materials(maps["splat"], maps["splat2"]), "planted": maps["plants"]}
 
-    return Row("stored", read, "", " ".join([*(layer.name for layer in layers), "material", "planted"]))
+    return StepSpec("stored", read, "", " ".join([*(layer.name for layer in layers), "material", "planted"]))
 
 
 def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -> dict[str, object]:
     """For the voxel steps, without what lies under the soil or flows: those are the same before and after."""
-    numbers = block_numbers(recipe, palette)
+    numbers = block_ids(recipe, palette)
     return {
         "scale": scale,
         "palette": numbers,
         "rock": plain_rock(scale, numbers),
-        "hollows": NO_STROKES,
-        "decks": NO_STROKES,
-        "flow": NO_STROKES,
+        "hollows": NO_RUNS,
+        "decks": NO_RUNS,
+        "flow": NO_RUNS,
     }
 
 
-def regrown(regions: Regions, before: Slice, after: Slice) -> Chunks:
+def revoxelize(regions: Regions, before: StepEvaluator, after: StepEvaluator) -> Chunks:
     """The chunks in which two slices' voxels differ. A voxel changes only if it is still as `before` has it."""
     old: ChunkMaker = before["voxels"]
     new: ChunkMaker = after["voxels"]

@@ -9,24 +9,24 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights, load_landscape, load_scale
-from worldbake_pipeline.bake.steps.sources import Waterways
+from worldbake_pipeline.bake.steps.source_types import Waterways
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.base.memory import keep_last
+from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.resample import halve, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.writer import WORK, Record
-from worldbake_pipeline.terrain.hydrology.channels import Segments
-from worldbake_pipeline.terrain.hydrology.lakes import Bodies
+from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord
+from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import TABLES, Network, build_network
+from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 
 # Rain is smooth, and is stored on a grid this much coarser than the global one.
 RAIN_STRIDE = 4
 
 
-def summary(network: Network, cell_size: float) -> dict[str, float]:
+def summarize_network(network: Network, cell_size: float) -> dict[str, float]:
     rivers, lakes = network.rivers, network.lakes
     upper, lower = rivers["edges"].T
     lengths = np.hypot(rivers["x"][upper] - rivers["x"][lower], rivers["z"][upper] - rivers["z"][lower])
@@ -41,13 +41,13 @@ def summary(network: Network, cell_size: float) -> dict[str, float]:
     }
 
 
-def tables_image(network: Network, step: int) -> bytes:
+def network_file_image(network: Network, step: int) -> bytes:
     """The world's own file of rivers, lakes, deltas and rain. The network's rain must be reduced by `RAIN_STRIDE`."""
     tables = {f"{group}/{name}": column for group in TABLES for name, column in getattr(network, group).items()}
     return file_image(tables | {"rain": network.rain}, {"rain_step": RAIN_STRIDE * step})
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     load_scale(plan)  # a file's range is known only now; refuse it before the long stages
     landscape = load_landscape(plan)
     with closing(BaseHeights(plan)) as ground:
@@ -56,17 +56,21 @@ def run(plan: Plan, task: Task) -> Record:
         network = replace(network, rain=halve(network.rain))
     grids = {"bodies": network.bodies.grid, "coastal": network.coastal, "built": network.built}
     shores = {name: pack_map(grid)[0] for name, grid in grids.items()} | {"levels": network.bodies.levels}
-    files = {"shores": put(plan.folder, f"{WORK}/shores", file_image(shores))}
+    files = {"shores": put(plan.folder, f"{BAKE_CACHE}/shores", file_image(shores))}
     if task.stage == "trunks":
-        files["unlevelled"] = put(plan.folder, f"{WORK}/unlevelled", file_image(unlevelled))
+        files["unlevelled"] = put(plan.folder, f"{BAKE_CACHE}/unlevelled", file_image(unlevelled))
     files["network"] = put(
-        plan.folder, "network" if task.stage == "network" else f"{WORK}/trunks", tables_image(network, landscape.step)
+        plan.folder,
+        "network" if task.stage == "network" else f"{BAKE_CACHE}/trunks",
+        network_file_image(network, landscape.step),
     )
     crater = [landscape.crater_x, landscape.crater_z] if landscape.crater_x >= 0 else None
-    return Record(files=files, facts=summary(network, plan.recipe.cell_size) | figures | {"crater": crater})
+    return TaskRecord(
+        files=files, facts=summarize_network(network, plan.recipe.cell_size) | figures | {"crater": crater}
+    )
 
 
-@keep_last
+@cache_last
 def load_rain(folder: Path, network: StoredFile) -> Callable[[Window], Array]:
     """A reader of the runoff, in metres a year. It is in the network's file, since later weather needs it too."""
     datasets, attributes = read_all(folder, network, ["rain"])
@@ -74,18 +78,20 @@ def load_rain(folder: Path, network: StoredFile) -> Callable[[Window], Array]:
     return lambda window: np.maximum(upsample(rain, step, window), 0)
 
 
-@keep_last
-def _read(folder: Path, stored: StoredFile, shores: StoredFile, cell_size: float) -> tuple[Network, Segments]:
+@cache_last
+def _read_network(
+    folder: Path, stored: StoredFile, shores: StoredFile, cell_size: float
+) -> tuple[Network, SegmentIndex]:
     tables, grids = read_all(folder, stored)[0], read_all(folder, shores)[0]
     rivers, lakes, deltas = (
         {name.partition("/")[2]: column for name, column in tables.items() if name.startswith(f"{group}/")}
         for group in TABLES
     )
-    bodies = Bodies(grids["bodies"], grids["levels"])
+    bodies = WaterBodies(grids["bodies"], grids["levels"])
     network = Network(rivers, lakes, deltas, bodies, grids["built"], grids["coastal"], tables["rain"])
-    return network, Segments(rivers, cell_size)
+    return network, SegmentIndex(rivers, cell_size)
 
 
 def load_waterways(plan: Plan, stage: str = "network") -> Waterways:
     files, step = plan.record(stage).files, plan.record("landscape").facts["step"]
-    return Waterways(*_read(plan.folder, files["network"], files["shores"], plan.recipe.cell_size), step)
+    return Waterways(*_read_network(plan.folder, files["network"], files["shores"], plan.recipe.cell_size), step)

@@ -7,18 +7,18 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.edits.boxes import disturbed
+from worldbake_pipeline.edits.boxes import cells_to_wake
 from worldbake_pipeline.edits.passes import journal_cells
 from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
-from worldbake_pipeline.fluids.settlement import Run, run_to_rest
+from worldbake_pipeline.fluids.settling import FluidRun, run_to_rest
 from worldbake_pipeline.fluids.springs import BakedColumns, spring_cells, spring_centres
 from worldbake_pipeline.fluids.stored import StoredVolume
-from worldbake_pipeline.fluids.volume import NOTHING, Volume
+from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.journal import write_journal
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.world import Regions
-from worldbake_pipeline.store.writer import Record, load_record
+from worldbake_pipeline.store.writer import TaskRecord, load_record
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 
 
@@ -31,23 +31,23 @@ def region_files(plan: Plan, *later: str) -> list[RegionFile]:
     return [RegionFile(**file.model_dump()) for file in files]
 
 
-def located_springs(plan: Plan) -> list[tuple[int, int]]:
+def locate_springs(plan: Plan) -> list[tuple[int, int]]:
     crater = plan.record("network").facts.get("crater")
     return spring_centres(plan.recipe.fluids.springs, plan.window, crater)
 
 
 def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Array, Array]:
     """Put the springs' sources into a volume. Returns their keys, and those of the cells that they wake."""
-    palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NOTHING]
-    for spring, centre in zip(plan.recipe.fluids.springs, located_springs(plan), strict=True):
+    palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NO_KEYS]
+    for spring, centre in zip(plan.recipe.fluids.springs, locate_springs(plan), strict=True):
         keys = spring_cells(spring, centre, ground)
         sources.append(keys := keys[volume.contains(keys)])
         volume.put(keys, np.full(len(keys), state_of(palette.index(spring.fluid), SOURCE)))
-    return np.concatenate(sources), disturbed(np.concatenate(sources))
+    return np.concatenate(sources), cells_to_wake(np.concatenate(sources))
 
 
-def run(plan: Plan, task: Task) -> Record:
-    recipe, baked, outcome = plan.recipe, region_files(plan, "clearings"), Run()
+def run(plan: Plan, task: Task) -> TaskRecord:
+    recipe, baked, outcome = plan.recipe, region_files(plan, "clearings"), FluidRun()
     with closing(Regions(plan.folder, baked, recipe.region_size, plan.window, recipe.voxels.height)) as regions:
         volume = StoredVolume(regions, load_scale(plan))
         woken = [open_springs(plan, volume, volume)[1]]
@@ -60,4 +60,4 @@ def run(plan: Plan, task: Task) -> Record:
     if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):
         files["journal"] = journal
     summary = {"spilled_columns": saved.spilled, "renewed_sources": outcome.renewed}
-    return Record(files=files, facts={"changes": saved.voxels, "summary": summary})
+    return TaskRecord(files=files, facts={"changes": saved.voxels, "summary": summary})

@@ -9,35 +9,35 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
-from worldbake_pipeline.bake.stages.revoxelizing import regrown, rows, stored_row, voxel_sources
+from worldbake_pipeline.bake.stages.revoxelizing import revoxelize, steps_named, stored_maps_step, voxel_sources
 from worldbake_pipeline.bake.stages.settle import open_springs, region_files
-from worldbake_pipeline.bake.steps.slices import Slice
-from worldbake_pipeline.bake.steps.spec import Row, Values
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
+from worldbake_pipeline.bake.steps.spec import StepSpec, Values
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.baking import baking_rules, block_numbers, recipe_catalogue
-from worldbake_pipeline.fluids.rule import distinct, unpack
-from worldbake_pipeline.fluids.settlement import run_to_rest
+from worldbake_pipeline.fluids.baking import baking_rules, block_ids, recipe_catalogue
+from worldbake_pipeline.fluids.rule import distinct, unpack_keys
+from worldbake_pipeline.fluids.settling import run_to_rest
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.fluids.volume import Volume
-from worldbake_pipeline.grids.nearby import any_within
+from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.layers import LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.reading.world import Regions
-from worldbake_pipeline.store.writer import Record
+from worldbake_pipeline.store.writer import TaskRecord
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
 
 # Cells from the fluid within which no tuft stands, and no tree. Molten rock sets fire to them in a game.
-TUFTS_APART, TREES_APART = 2, WIDEST_CROWN + 3
+TUFT_CLEARANCE, TREE_CLEARANCE = 2, WIDEST_CROWN + 3
 
 
-def _courses(plan: Plan, regions: Regions) -> tuple[Array, Array]:
+def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     """The x and z of each column that the springs' fluids reach."""
     recipe, scale, kept = plan.recipe, load_scale(plan), np.arange(BLOCK_IDS, dtype=BLOCK_TYPE)
     palette = recipe_catalogue(recipe).palette
-    for name, number in block_numbers(recipe, palette).items():
+    for name, number in block_ids(recipe, palette).items():
         block = recipe.life.blocks[name]
         if palette[number] == name and not (block.is_terrain or block.kind == "fluid"):
             kept[number] = 0
@@ -51,11 +51,11 @@ def _courses(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     reached = [sources]
     if recipe.fluids.active:
         run_to_rest(volume, baking_rules(recipe, palette), woken, on_change=reached.append)
-    x, _, z = unpack(distinct(*reached))
+    x, _, z = unpack_keys(distinct(*reached))
     return x, z
 
 
-def _clearing(plan: Plan, x: Array, z: Array) -> Row:
+def _clearance_step(plan: Plan, x: Array, z: Array) -> StepSpec:
     large = np.array([False, *(plant.is_instance for plant in plan.recipe.life.species.values())])
 
     def clear(window: Window, values: Values, _: object) -> Values:
@@ -64,38 +64,38 @@ def _clearing(plan: Plan, x: Array, z: Array) -> Row:
             np.zeros(window.shape, bool),
         )
         wet[z[inside] - window.z, x[inside] - window.x] = True
-        cleared = np.where(large[values["plants"]], any_within(wet, TREES_APART), any_within(wet, TUFTS_APART))
+        cleared = np.where(large[values["plants"]], focal_any(wet, TREE_CLEARANCE), focal_any(wet, TUFT_CLEARANCE))
         return {"plants": values["plants"] * ~cleared}
 
-    return Row("clearing", clear, "plants", "plants", reach=TREES_APART)
+    return StepSpec("clearing", clear, "plants", "plants", reach=TREE_CLEARANCE)
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     """Its record has a new file for each region that it changes, under the name of the old one."""
     recipe, files = plan.recipe, dict[str, StoredFile]()
     if recipe.voxels.bare or not recipe.fluids.springs:
-        return Record(files=files)
+        return TaskRecord(files=files)
     with closing(
         Regions(plan.folder, region_files(plan), recipe.region_size, plan.window, recipe.voxels.height)
     ) as regions:
-        (x, z), stored = _courses(plan, regions), stored_row(regions, tuple(LAYERS))
+        (x, z), stored = _trace_springs(plan, regions), stored_maps_step(regions, tuple(LAYERS))
         sources = voxel_sources(recipe, recipe_catalogue(recipe).palette, load_scale(plan))
         for file in regions.files:
             region = Window(file.x, file.z, recipe.region_size, recipe.region_size).clipped(plan.window)
-            near = region.grown(TREES_APART + WIDEST_CROWN)
+            near = region.grown(TREE_CLEARANCE + WIDEST_CROWN)
             if ((near.x <= x) & (x < near.east) & (near.z <= z) & (z < near.south)).any():
                 before, after = (
-                    Slice(
-                        (stored, *more, *rows("columns", "foliage", "strata")),
+                    StepEvaluator(
+                        (stored, *more, *steps_named("columns", "foliage", "strata")),
                         ["voxels"],
                         recipe,
                         region,
                         plan.window,
                         sources.__getitem__,
                     )
-                    for more in ((), (_clearing(plan, x, z),))
+                    for more in ((), (_clearance_step(plan, x, z),))
                 )
                 files[file.file] = rewrite_region(
-                    plan.folder, file, regrown(regions, before, after), {LAYERS["plants"]: after["plants"]}
+                    plan.folder, file, revoxelize(regions, before, after), {LAYERS["plants"]: after["plants"]}
                 )
-    return Record(files=files)
+    return TaskRecord(files=files)

@@ -6,58 +6,60 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.steps.slices import Slice
-from worldbake_pipeline.bake.steps.spec import Row, Values, chained, hashed
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
+from worldbake_pipeline.bake.steps.spec import StepSpec, Values, chain_keys, hash_json
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.writer import WORK, Record, is_stored, load_record, save_record
+from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, is_stored, load_record, save_record
 
 
-def kept_keys(plan: Plan) -> dict[str, str]:
+def cached_step_keys(plan: Plan) -> dict[str, str]:
     """By step. A key leaves out the halo, so that a later step's reach can change without this one running again."""
-    keys = chained(plan.table, plan.keys.own, plan.keys.sources)
-    return {row.name: f"{row.name}-{hashed(keys[row.name], plan.recipe.region_size)}" for row in plan.table if row.keep}
+    keys = chain_keys(plan.table, plan.keys.own, plan.keys.sources)
+    return {
+        row.name: f"{row.name}-{hash_json(keys[row.name], plan.recipe.region_size)}" for row in plan.table if row.keep
+    }
 
 
-def in_region(key: str, region: Window) -> str:
+def region_key(key: str, region: Window) -> str:
     return f"{key}-{region.x}_{region.z}"
 
 
-class KeptSlice(Slice):
+class CachingEvaluator(StepEvaluator):
     """A region's steps, of which those marked `keep` are read back where an earlier bake has left them."""
 
     def __init__(self, plan: Plan, region: Window, wanted: Collection[str], sources: Callable[[str], Any]) -> None:
         super().__init__(plan.table, wanted, plan.recipe, region, plan.window, sources)
-        self._folder, self._keys = plan.folder, kept_keys(plan)
+        self._folder, self._keys = plan.folder, cached_step_keys(plan)
 
     def _read(self, key: str, window: Window) -> Values | None:
         """From the region's own file if its halo is wide enough, or else with its neighbours' cells."""
-        if not is_stored(self._folder, in_region(key, self.region)):
+        if not is_stored(self._folder, region_key(key, self.region)):
             return None
-        facts = load_record(self._folder, in_region(key, self.region)).facts
+        facts = load_record(self._folder, region_key(key, self.region)).facts
         side, parts = self.recipe.region_size, {self.region: window}
         if window.clipped(Window(*facts["window"])) != window:
             parts = {part.snapped(side): part for part in window.tiles(side)}
         maps: dict[str, Any] = {}
         for region, part in parts.items():
-            if not is_stored(self._folder, in_region(key, region)):
+            if not is_stored(self._folder, region_key(key, region)):
                 return None
-            record = load_record(self._folder, in_region(key, region))
+            record = load_record(self._folder, region_key(key, region))
             for name, values in read_all(self._folder, record.files["maps"])[0].items():
                 whole = maps.setdefault(name, np.empty((*window.shape, *values.shape[2:]), values.dtype))
                 whole[part.within(window)] = values[part.within(Window(*record.facts["window"]))]
         return maps | facts["figures"]
 
-    def compute(self, row: Row) -> Values:
+    def compute(self, row: StepSpec) -> Values:
         if not row.keep:
             return super().compute(row)
         key, window = self._keys[row.name], self.windows[row.name]
         if (values := self._read(key, window)) is None:
             values, facts = super().compute(row), row.facts.split()
             image = file_image({name: pack_map(values[name])[0] for name in row.outputs if name not in facts})
-            files = {"maps": put(self._folder, f"{WORK}/{row.name}", image)}
+            files = {"maps": put(self._folder, f"{BAKE_CACHE}/{row.name}", image)}
             kept = {"window": window, "figures": {name: values[name] for name in facts}}
-            save_record(self._folder, in_region(key, self.region), Record(files=files, facts=kept))
+            save_record(self._folder, region_key(key, self.region), TaskRecord(files=files, facts=kept))
         return values

@@ -8,35 +8,40 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.refinement import TILE, RefinedHeights, tile_file
-from worldbake_pipeline.bake.stages.rivers import load_waterways, summary, tables_image
+from worldbake_pipeline.bake.stages.rivers import load_waterways, network_file_image, summarize_network
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.writer import Record
+from worldbake_pipeline.store.writer import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import lake_table
-from worldbake_pipeline.terrain.hydrology.rivers import Unlevelled, level_rivers
-from worldbake_pipeline.terrain.hydrology.streams import add_streams, linked
+from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers, level_rivers
+from worldbake_pipeline.terrain.hydrology.streams import add_streams, link_streams
 
 
-def _found(plan: Plan) -> Array:
+def _read_tile_streams(plan: Plan) -> Array:
     """The streams of all the tiles."""
     files = (tile_file(plan, tile) for tile in plan.window.tiles(TILE))
     return np.concatenate([read_all(plan.folder, file, ["streams"])[0]["streams"] for file in files])
 
 
-def run(plan: Plan, task: Task) -> Record:
+def run(plan: Plan, task: Task) -> TaskRecord:
     recipe, trunks, (network, _, step) = plan.recipe, plan.record("trunks"), load_waterways(plan, "trunks")
-    rivers = Unlevelled.from_columns(read_all(plan.folder, trunks.files["unlevelled"])[0])
+    rivers = UnlevelledRivers.from_columns(read_all(plan.folder, trunks.files["unlevelled"])[0])
     with closing(RefinedHeights(plan)) as ground:
 
         def heights(box: Window) -> Array:
             return ground(box) + upsample(network.built, step, box)
 
-        add_streams(recipe, rivers, linked(_found(plan), rivers.graph)[0], network.bodies, step, heights)
+        add_streams(
+            recipe, rivers, link_streams(_read_tile_streams(plan), rivers.graph)[0], network.bodies, step, heights
+        )
     table = level_rivers(recipe, rivers, network.bodies.levels)
     lakes = lake_table(load_landscape(plan), network.bodies, network.built, table, recipe.cell_size)
     network = replace(network, rivers=table, lakes=lakes)
-    files = {"network": put(plan.folder, "network", tables_image(network, step)), "shores": trunks.files["shores"]}
-    return Record(files=files, facts=trunks.facts | summary(network, recipe.cell_size))
+    files = {
+        "network": put(plan.folder, "network", network_file_image(network, step)),
+        "shores": trunks.files["shores"],
+    }
+    return TaskRecord(files=files, facts=trunks.facts | summarize_network(network, recipe.cell_size))

@@ -4,15 +4,15 @@ import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.climate import to_byte
+from worldbake_pipeline.life.climate import encode_temperature
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.kinds import DRY
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
 from worldbake_pipeline.terrain.sketch import earthworks as works
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
-from worldbake_pipeline.voxels.runs import NO_STROKES, Strokes, packed
+from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, pack_runs
 
 # °C by which a zone may be colder or warmer than its biome usually is.
-LEEWAY = 4
+ZONE_TEMPERATURE_MARGIN = 4
 
 
 def earthworks(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -28,7 +28,9 @@ def paving(window: Window, values: Values, _: SizedRecipe) -> Values:
 
 def zones(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     warmth = {
-        name: np.clip([to_byte(biome.temperature + side * LEEWAY) for side in (-1, 1)], 0, 255)
+        name: np.clip(
+            [encode_temperature(biome.temperature + side * ZONE_TEMPERATURE_MARGIN) for side in (-1, 1)], 0, 255
+        )
         for name, biome in recipe.life.biomes.items()
     }
     return works.paint_zones(values, values["works"], window, values["stride"], recipe.seed, warmth)
@@ -38,7 +40,7 @@ def bridges(window: Window, values: Values, _: SizedRecipe) -> Values:
     """A deck of stone, one block thick, wherever a road passes over water."""
     built = values["drawn"][..., BUILT]
     if not any(values["works"].near(window)) or not (built == BRIDGE).any():
-        return {"decks": NO_STROKES}
-    tops = values["scale"].top_blocks(works.decks(built, values["works"], window)).astype(np.int64)
+        return {"decks": NO_RUNS}
+    tops = values["scale"].top_blocks(works.bridge_decks(built, values["works"], window)).astype(np.int64)
     z, x = np.nonzero(tops >= 0)
-    return {"decks": Strokes(window, packed(x, z, tops[z, x], tops[z, x], values["palette"]["stone"], 0))}
+    return {"decks": VoxelRuns(window, pack_runs(x, z, tops[z, x], tops[z, x], values["palette"]["stone"], 0))}

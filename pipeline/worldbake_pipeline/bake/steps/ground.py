@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from worldbake_pipeline.bake.steps.sources import GroundReader, Waterways
+from worldbake_pipeline.bake.steps.source_types import GroundReader, Waterways
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.environment import Setting
-from worldbake_pipeline.life.levelling import levelled
+from worldbake_pipeline.life.environment import Environment
+from worldbake_pipeline.life.levelling import level_ground
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.erosion.detail import detailed
+from worldbake_pipeline.terrain.erosion.detail import erode_detail
 from worldbake_pipeline.terrain.erosion.dunes import dune_field
-from worldbake_pipeline.terrain.hydrology.kinds import SEA
 from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import grain
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
+from worldbake_pipeline.terrain.landscape.global_grid import grain
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Noise, droplets and sliding. It reads the landscape as far around as it needs, so it has no reach of its own."""
     ground: GroundReader = values["landscape"]
-    heights, droplets = detailed(recipe, ground, ground.spacing, ground.has_sea, window, values["region"])
-    if (protected := painted(recipe.masks.protected, ground.grid_shape)) is not None:
+    heights, droplets = erode_detail(recipe, ground, ground.spacing, ground.has_sea, window, values["region"])
+    if (protected := painted_mask(recipe.masks.protected, ground.grid_shape)) is not None:
         share = upsample(protected, ground.step, window)
         heights = np.where(share > 0.999, ground(window), heights + share.clip(0, 1) * (ground(window) - heights))
     return {"height": heights, "droplets": droplets}
@@ -32,13 +32,13 @@ def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
     `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
     """
-    setting: Setting = values["setting"]
+    setting: Environment = values["setting"]
     base = values["landscape"](window)
     smooth, lift, plains, beach = (
         setting.over(field, window) for field in (setting.smooth, setting.lift, setting.plains, setting.beach)
     )
     height, even = (
-        levelled(ground, base, (smooth, lift, plains, beach), setting.smooth.max(), np.float32(grain(recipe)))
+        level_ground(ground, base, (smooth, lift, plains, beach), setting.smooth.max(), np.float32(grain(recipe)))
         for ground in (values["height"], base)
     )
     return {"height": height, "base": base, "even": even, "beach": beach}
@@ -54,7 +54,7 @@ def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Sand buries the ground's own detail. It only ever raises dry land, so the water stays as it is."""
-    setting: Setting = values["setting"]
+    setting: Environment = values["setting"]
     if not (heights := setting.over(setting.dunes, window).clip(0)).any():
         return {"height": values["height"], "laid": values["laid"]}
     tallest, unit = float(setting.dunes.max()), np.float32(grain(recipe))
@@ -64,7 +64,7 @@ def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     return {"height": values["height"] + sand, "laid": values["laid"] + sand}
 
 
-def fit(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+def fit_ground_to_water(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Cut beds and raise banks for the water levels that the network fixed."""
     network, segments, step = values["network"]
     spacing = recipe.cell_size * values["stride"]

@@ -5,42 +5,44 @@ import numpy as np
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.biomes import biome_table, classify, plant_cover
+from worldbake_pipeline.life.biomes import biome_table, classify_biomes, plant_cover
 from worldbake_pipeline.life.caves import carve_caves, plan_caves
 from worldbake_pipeline.life.climate import temperature_map
 from worldbake_pipeline.life.foliage import plant_voxels
-from worldbake_pipeline.life.planting import plant_map, water_apart
+from worldbake_pipeline.life.planting import plant_map, squared_water_distance
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, SITE, cleared
-from worldbake_pipeline.voxels.runs import NO_STROKES
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, SITE, clear_plants
+from worldbake_pipeline.voxels.runs import NO_RUNS
 
 # Cells across a wood, and across the largest bay in a biome's border.
-WOODS, BORDERS = 110, 56
+WOODS_WAVELENGTH, BORDER_WAVELENGTH = 110, 56
 
 
 def _noise(name: str, wavelength: int, window: Window, values: Values, recipe: SizedRecipe) -> Array:
-    return fractal(stream(recipe.seed, name), window, wavelength / values["stride"], 5, 0.62)
+    return fractal(subkey(recipe.seed, name), window, wavelength / values["stride"], 5, 0.62)
 
 
 def climate(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    noise = _noise("warmth", BORDERS, window, values, recipe)
+    noise = _noise("warmth", BORDER_WAVELENGTH, window, values, recipe)
     return {"temperature": temperature_map(values["warmth"], values["height"], noise, window, values["stride"])}
 
 
 def biomes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     setting, table = values["setting"], biome_table(tuple(recipe.life.biomes.values()))
     rainfall, marsh = (setting.over(field, window, values["stride"]) for field in (setting.rainfall, setting.marsh))
-    noise = _noise("moisture", BORDERS, window, values, recipe)
+    noise = _noise("moisture", BORDER_WAVELENGTH, window, values, recipe)
     return {
-        "biome": classify(table, values["temperature"], rainfall, marsh, noise, values["soil"], values["water_kind"])
+        "biome": classify_biomes(
+            table, values["temperature"], rainfall, marsh, noise, values["soil"], values["water_kind"]
+        )
     }
 
 
 def cover(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """The share of each cell that grass and trees can cover, before soil and weather have their say."""
-    woods = _noise("woods", WOODS, window, values, recipe)
+    woods = _noise("woods", WOODS_WAVELENGTH, window, values, recipe)
     grassy, wooded = plant_cover(values["biome"], woods, list(recipe.life.biomes.values()), recipe.life.trees)
     if (drawn := values["drawn"]).any():
         grassy *= 1 - drawn[..., CLEARED] / np.float32(255)
@@ -50,7 +52,7 @@ def cover(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     if recipe.voxels.bare or not recipe.life.caves:
-        return {"hollows": NO_STROKES, "cave_mouth": np.zeros(window.shape, np.uint8)}
+        return {"hollows": NO_RUNS, "cave_mouth": np.zeros(window.shape, np.uint8)}
     plan = plan_caves(
         recipe.seed, window, Window(0, 0, *recipe.size), values["setting"], values["scale"], recipe.life.caves
     )
@@ -64,18 +66,18 @@ def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def wetness(_: Window, values: Values, __: SizedRecipe) -> Values:
-    return {"water_apart": water_apart(values["water_kind"])}
+    return {"water_apart": squared_water_distance(values["water_kind"])}
 
 
 def plants(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     if recipe.voxels.bare or values["water_kind"].all():
         return {"plants": np.zeros(window.shape, np.uint8)}
     standing = plant_map(values, window, recipe.size, recipe.seed, recipe.life)
-    return {"plants": cleared(standing, values["drawn"], recipe.life.species.values())}
+    return {"plants": clear_plants(standing, values["drawn"], recipe.life.species.values())}
 
 
 def foliage(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     if not values["plants"].any():
-        return {"foliage": NO_STROKES}
+        return {"foliage": NO_RUNS}
     species, tall = recipe.life.species.values(), values["scale"].voxel_height
     return {"foliage": plant_voxels(values, window, recipe.seed, species, values["palette"], tall)}

@@ -4,32 +4,47 @@ import re
 from collections.abc import Iterable, Sequence
 from importlib import metadata
 
-from worldbake_pipeline.bake.steps.spec import Table, value_name
-from worldbake_pipeline.bake.steps.table import REGION
-from worldbake_pipeline.bake.steps.user_step import Step, as_row, fault
+from worldbake_pipeline.bake.steps.spec import StepTable, value_name
+from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.bake.steps.user_step import Step, step_error, to_step_spec
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import choices
+from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.store.format.layers import LAYERS, MAPS, Layer
 
-GROUP = "worldbake.steps"
+ENTRY_POINT_GROUP = "worldbake.steps"
 # Without `after`, a step follows this one.
-LAST_MAPS = "plants"
+DEFAULT_AFTER = "plants"
 # This step finishes the one before it, so nothing comes between them.
-FINISHING = "level"
+INSEPARABLE_STEP = "level"
 # Before this step the heights may be rewritten. From it on, they hold the water.
-WATER = "fit_to_water"
-MOST_LAYERS, MOST_CHANNELS = 64, 4
-TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
+WATER_STEP = "fit_to_water"
+MAX_LAYERS, MAX_CHANNELS = 64, 4
+LAYER_DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 # Groups in a region's file or an HDF5 export, and tiles that are drawn from layers.
-RESERVED = ("altered", "hashes", "overviews", "rivers", "lakes", "deltas", "files", "manifest", "relief", "terrarium")
+RESERVED_NAMES = (
+    "altered",
+    "hashes",
+    "overviews",
+    "rivers",
+    "lakes",
+    "deltas",
+    "files",
+    "manifest",
+    "relief",
+    "terrarium",
+)
 
 
 def installed_steps(names: Sequence[str]) -> list[Step]:
     """The steps behind some entry points, each of which is a `Step` or a list of them."""
-    offered, steps = metadata.entry_points(group=GROUP) if names else metadata.EntryPoints(()), []
+    offered, steps = metadata.entry_points(group=ENTRY_POINT_GROUP) if names else metadata.EntryPoints(()), []
     for name in names:
         if name not in offered.names:
-            hint = choices(name, sorted(offered.names)) if offered else f"None offers the entry point group {GROUP}."
+            hint = (
+                suggest_name(name, sorted(offered.names))
+                if offered
+                else f"None offers the entry point group {ENTRY_POINT_GROUP}."
+            )
             raise InputError(f"steps: no installed package offers {name}. {hint}")
         try:
             found = offered[name].load()
@@ -42,70 +57,72 @@ def installed_steps(names: Sequence[str]) -> list[Step]:
     return steps
 
 
-def _check_new(step: Step, layer: Layer, taken: Iterable[str]) -> None:
+def _check_new_layer(step: Step, layer: Layer, taken: Iterable[str]) -> None:
     if not isinstance(layer.name, str) or not re.fullmatch("[a-z][a-z0-9_]{0,63}", layer.name):
-        raise fault(
+        raise step_error(
             step, f"writes: a layer's name is a lower-case letter, then letters, digits or _ (got {layer.name!r})"
         )
     for wrong, cause in (
         (layer.name in taken, "that name is taken"),
-        (layer.dtype not in TYPES, f"dtype: must be one of {', '.join(TYPES)} (got {layer.dtype})"),
+        (layer.dtype not in LAYER_DTYPES, f"dtype: must be one of {', '.join(LAYER_DTYPES)} (got {layer.dtype})"),
         (not isinstance(layer.meaning, str), "meaning: must be text"),
-        (layer.channels not in (0, 2, 3, MOST_CHANNELS), f"channels: must be unset, or 2 to 4 (got {layer.channels})"),
+        (layer.channels not in (0, 2, 3, MAX_CHANNELS), f"channels: must be unset, or 2 to 4 (got {layer.channels})"),
         (layer.voxels, "a step of your own writes maps, not voxels"),
         (layer.reduction not in ("mean", "sample"), f"reduction: must be mean or sample (got {layer.reduction})"),
     ):
         if wrong:
-            raise fault(step, f"writes: {layer.name}: {cause}")
+            raise step_error(step, f"writes: {layer.name}: {cause}")
 
 
-def _place(table: Table, step: Step) -> int:
+def _insertion_index(table: StepTable, step: Step) -> int:
     """Just after the step that it follows, and after any of the user's that are there already."""
-    names, built_in = [row.name for row in table], {row.name for row in REGION}
+    names, built_in = [row.name for row in table], {row.name for row in REGION_STEPS}
     if step.name in names:
-        raise fault(step, "another step has that name")
-    if (after := step.after or LAST_MAPS) not in names:
-        raise fault(step, f"after: no step before it is called {after}. {choices(str(after), names)}")
+        raise step_error(step, "another step has that name")
+    if (after := step.after or DEFAULT_AFTER) not in names:
+        raise step_error(step, f"after: no step before it is called {after}. {suggest_name(str(after), names)}")
     place = names.index(after) + 1
-    while place < len(names) and (names[place] not in built_in or names[place] == FINISHING):
+    while place < len(names) and (names[place] not in built_in or names[place] == INSEPARABLE_STEP):
         place += 1
     return place
 
 
-def with_steps(steps: Iterable[Step]) -> tuple[Table, dict[str, Layer]]:
+def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
     """A region's table with some steps of the user's own, and all the layers that it then stores."""
-    table, layers = REGION, dict(LAYERS)
-    taken = {*RESERVED, *LAYERS}
+    table, layers = REGION_STEPS, dict(LAYERS)
+    taken = {*RESERVED_NAMES, *LAYERS}
     for step in steps:
         if not isinstance(step, Step):
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
-        place = _place(table, step)
+        place = _insertion_index(table, step)
         made = [name for name in layers if any(value_name(name) in row.outputs for row in table[:place])]
         for name in step.reads:
             if name not in made:
-                raise fault(step, f"reads: no step before it makes a layer called {name}. {choices(name, made)}")
+                raise step_error(
+                    step, f"reads: no step before it makes a layer called {name}. {suggest_name(name, made)}"
+                )
         changeable = [name for name in made if name not in MAPS]
-        changeable += ["height"] * all(row.name != WATER for row in table[:place])
+        changeable += ["height"] * all(row.name != WATER_STEP for row in table[:place])
         written = []
         for entry in step.writes:
             name = entry if isinstance(entry, str) else entry.name
             if name in MAPS and name not in changeable:
-                raise fault(
+                raise step_error(
                     step,
                     f'writes: {name}: the only built-in layer that a step may rewrite is height, with after="erode"',
                 )
             if isinstance(entry, Layer) and name not in changeable:
-                _check_new(step, entry, taken | layers.keys())
+                _check_new_layer(step, entry, taken | layers.keys())
                 layers[name] = entry
             elif name not in changeable:
-                raise fault(step, f"writes: {name} is a new layer, so it needs Layer(name, dtype, meaning)")
+                raise step_error(step, f"writes: {name} is a new layer, so it needs Layer(name, dtype, meaning)")
             elif isinstance(entry, Layer) and (entry.dtype, entry.channels) != (
                 layers[name].dtype,
                 layers[name].channels,
             ):
-                raise fault(step, f"writes: {name} is there already, as {layers[name].dtype}")
+                raise step_error(step, f"writes: {name} is there already, as {layers[name].dtype}")
             written.append(layers[name])
-        if len(layers) > MOST_LAYERS:
-            raise fault(step, f"writes: a world holds at most {MOST_LAYERS} layers")
-        table = (*table[:place], as_row(step, written), *table[place:])
+        if len(layers) > MAX_LAYERS:
+            raise step_error(step, f"writes: a world holds at most {MAX_LAYERS} layers")
+        table = (*table[:place], to_step_spec(step, written), *table[place:])
     return table, layers

@@ -22,11 +22,11 @@ from worldbake_pipeline.store.files import hash_file
 from worldbake_pipeline.store.format.layers import LAYERS
 
 Values = Mapping[str, Any]
-Work = Callable[[Window, Values, SizedRecipe], Values]
+StepFunction = Callable[[Window, Values, SizedRecipe], Values]
 
 
 @dataclass(frozen=True)
-class Row:
+class StepSpec:
     """One step of a table. Lists of names are written with spaces between them.
 
     `work(window, values, recipe)` gets only the values in `reads`, each map cut to the window, and only the recipe's
@@ -34,7 +34,7 @@ class Row:
     """
 
     name: str
-    work: Work
+    work: StepFunction
     reads: str
     writes: str
     uses: str = ""
@@ -54,11 +54,11 @@ class Row:
 
     def cells(self, recipe: SizedRecipe) -> int:
         """The reach under a recipe."""
-        return self.reach(only(recipe, self.uses)) if callable(self.reach) else self.reach
+        return self.reach(restrict_recipe(recipe, self.uses)) if callable(self.reach) else self.reach
 
     def key(self, recipe: SizedRecipe) -> str:
         """A hash of the step's own code, reach and settings."""
-        return hashed(
+        return hash_json(
             code_key(self.work),
             self.version,
             self.reads,
@@ -68,7 +68,7 @@ class Row:
         )
 
 
-Table = tuple[Row, ...]
+StepTable = tuple[StepSpec, ...]
 
 
 def value_name(layer: str) -> str:
@@ -76,7 +76,7 @@ def value_name(layer: str) -> str:
     return layer if layer in LAYERS else f"own:{layer}"
 
 
-def only(recipe: SizedRecipe, uses: str) -> SizedRecipe:
+def restrict_recipe(recipe: SizedRecipe, uses: str) -> SizedRecipe:
     """A stand-in for the recipe that has no other keys, so that one which a step forgot to declare fails at once."""
     view = SimpleNamespace()
     for dotted in uses.split():
@@ -88,28 +88,28 @@ def only(recipe: SizedRecipe, uses: str) -> SizedRecipe:
     return cast(SizedRecipe, view)
 
 
-def hashed(*parts: Any) -> str:
+def hash_json(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 @functools.cache
-def _libraries() -> list[str]:
+def _library_versions() -> list[str]:
     return list(map(metadata.version, ("numpy", "scipy", "numba")))
 
 
 @functools.lru_cache(maxsize=256)
 def code_key(work: Callable[..., Any]) -> str:
     """A hash of the code that some work can reach, and of the numerical libraries' versions."""
-    return hashed(fingerprint(work), _libraries())
+    return hash_json(fingerprint(work), _library_versions())
 
 
-def _by_content(settings: Any) -> Any:
+def _with_file_hashes(settings: Any) -> Any:
     """Settings with each file's folder replaced by its hash. The name stays: an SRTM tile's sets its scale."""
     if isinstance(settings, list):
-        return [_by_content(part) for part in settings]
+        return [_with_file_hashes(part) for part in settings]
     if not isinstance(settings, dict):
         return settings
-    parts = {name: _by_content(part) for name, part in settings.items()}
+    parts = {name: _with_file_hashes(part) for name, part in settings.items()}
     if isinstance(file := settings.get("file"), str | list):
         paths = [path for name in ([file] if isinstance(file, str) else file) for path in with_sidecars(Path(name))]
         try:
@@ -121,13 +121,15 @@ def _by_content(settings: Any) -> Any:
 
 def settings_key(recipe: SizedRecipe, uses: str) -> str:
     """A hash of the values of some dotted keys, and of the files that they name."""
-    return hashed(_by_content(to_jsonable_python({name: operator.attrgetter(name)(recipe) for name in uses.split()})))
+    return hash_json(
+        _with_file_hashes(to_jsonable_python({name: operator.attrgetter(name)(recipe) for name in uses.split()}))
+    )
 
 
-def chained(table: Iterable[Row], own: Mapping[str, str], sources: Mapping[str, str]) -> dict[str, str]:
+def chain_keys(table: Iterable[StepSpec], own: Mapping[str, str], sources: Mapping[str, str]) -> dict[str, str]:
     """Each step's full key: a hash of its `own` key and the keys of all that it reads. `sources` are by name."""
     keys, of_values = {}, dict(sources)
     for row in table:
-        keys[row.name] = hashed(own[row.name], [of_values[name] for name in row.inputs])
+        keys[row.name] = hash_json(own[row.name], [of_values[name] for name in row.inputs])
         of_values |= dict.fromkeys(row.outputs, keys[row.name])
     return keys

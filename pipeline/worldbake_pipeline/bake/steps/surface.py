@@ -3,19 +3,19 @@
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.biomes import by_biome, lay_sediments, unworn_splat
+from worldbake_pipeline.life.biomes import biome_values, lay_sediments, unworn_splat
 from worldbake_pipeline.life.levelling import lay_beaches
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.drawn_layer import lay_paint
-from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, first_soil, weathered
-from worldbake_pipeline.terrain.surface.wear import worn
-from worldbake_pipeline.terrain.surface.weather import spell_amounts
+from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, apply_weather, initial_soil
+from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
+from worldbake_pipeline.terrain.surface.saturation import spell_amounts
 from worldbake_pipeline.voxels.columns import top_materials
 
-CELLS_A_STEP = 2  # the reach of one step of weather
+CELLS_PER_STEP = 2  # the reach of one step of weather
 
 
 def normals(_: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -31,7 +31,7 @@ def splat(_: Window, values: Values, recipe: SizedRecipe) -> Values:
 def soil(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Metres of loose ground before any weather, as float32 [z, x]."""
     network, _, step = values["network"]
-    depth = first_soil(
+    depth = initial_soil(
         recipe, values["height"], values["slopes"], values["laid"], upsample(network.coastal, step, window)
     )
     lay_beaches(depth, values["beach"], values["slopes"])
@@ -39,21 +39,24 @@ def soil(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def weather_reach(recipe: SizedRecipe) -> int:
-    return DAMP_REACH + CELLS_A_STEP * recipe.weather.spells * recipe.weather.steps
+    return DAMP_REACH + CELLS_PER_STEP * recipe.weather.spells * recipe.weather.steps
 
 
 def weather(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """The recipe's spells of rain and sun."""
     amounts = spell_amounts(recipe.seed, 0, **recipe.weather.model_dump())
-    return weathered(values, values["rain"](window), window, recipe, amounts)
+    return apply_weather(values, values["rain"](window), window, recipe, amounts)
 
 
 def materials(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Show the weather's wear and the biomes' sand and mud. `material` is what then covers most of each cell."""
-    biomes, splat = list(recipe.life.biomes.values()), worn(values["splat"], values["sediment"], values["water_kind"])
-    patches = fractal(stream(recipe.seed, "patches"), window, 18 / values["stride"], 3)
+    biomes, splat = (
+        list(recipe.life.biomes.values()),
+        expose_rock(values["splat"], values["sediment"], values["water_kind"]),
+    )
+    patches = fractal(subkey(recipe.seed, "patches"), window, 18 / values["stride"], 3)
     sediments = lay_sediments(
-        values["splat2"], splat, values["biome"], patches, by_biome(biomes, "sand"), by_biome(biomes, "mud")
+        values["splat2"], splat, values["biome"], patches, biome_values(biomes, "sand"), biome_values(biomes, "mud")
     )
     lay_paint(splat, sediments, values["drawn"])
     return {"splat": splat, "splat2": sediments, "material": top_materials(splat, sediments)}

@@ -1,7 +1,7 @@
 """The steps of a region, in order. Halos, keys and what a rebake can reuse all follow from this table."""
 
 from worldbake_pipeline.bake.steps import earthworks, ground, life, surface, voxels
-from worldbake_pipeline.bake.steps.spec import Row, Table
+from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable
 from worldbake_pipeline.life.caves import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.life.planting import WET_REACH
@@ -12,47 +12,48 @@ from worldbake_pipeline.terrain.surface.cover import WEATHER_LAYERS
 GRAIN = "cell_size landscape.generated"
 
 # fmt: off
-REGION: Table = (
-    Row("erode", ground.erode, reads="landscape region", writes="height droplets", facts="droplets", keep=True,
+REGION_STEPS: StepTable = (
+    StepSpec("erode", ground.erode, reads="landscape region", writes="height droplets", facts="droplets", keep=True,
         uses="seed cell_size detail droplets thermal masks.protected"),
-    Row("level", ground.level, reads="height landscape setting", writes="height base even beach", uses=GRAIN),
-    Row("deltas", ground.raise_deltas, reads="height base even network", writes="height base laid", uses=GRAIN),
-    Row("dunes", ground.heap_dunes, reads="height base laid setting", writes="height laid",
+    StepSpec("level", ground.level, reads="height landscape setting", writes="height base even beach", uses=GRAIN),
+    StepSpec("deltas", ground.raise_deltas, reads="height base even network", writes="height base laid", uses=GRAIN),
+    StepSpec("dunes", ground.heap_dunes, reads="height base laid setting", writes="height laid",
         uses=f"seed climate.wind {GRAIN}"),
-    Row("earthworks", earthworks.earthworks, reads="height base works stride", writes="height", uses="seed cell_size"),
-    Row("fit_to_water", ground.fit, reads="height base network stride",
+    StepSpec("earthworks", earthworks.earthworks, reads="height base works stride", writes="height",
+        uses="seed cell_size"),
+    StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",
         writes="height water_surface water_kind current", uses=GRAIN, reach=BANK_REACH),
-    Row("paving", earthworks.paving, reads="height water_kind works stride", writes="height drawn"),
-    Row("normals", surface.normals, reads="height stride", writes="normal slopes", uses="cell_size", reach=1),
-    Row("soil", surface.soil, reads="height slopes laid beach network", writes="soil", uses=GRAIN),
-    Row("climate", life.climate, reads="height warmth stride", writes="temperature", uses="seed"),
-    Row("biomes", life.biomes, reads="temperature water_kind soil setting stride", writes="biome",
+    StepSpec("paving", earthworks.paving, reads="height water_kind works stride", writes="height drawn"),
+    StepSpec("normals", surface.normals, reads="height stride", writes="normal slopes", uses="cell_size", reach=1),
+    StepSpec("soil", surface.soil, reads="height slopes laid beach network", writes="soil", uses=GRAIN),
+    StepSpec("climate", life.climate, reads="height warmth stride", writes="temperature", uses="seed"),
+    StepSpec("biomes", life.biomes, reads="temperature water_kind soil setting stride", writes="biome",
         uses="seed life.biomes"),
-    Row("zones", earthworks.zones, reads="temperature biome drawn water_kind works stride",
+    StepSpec("zones", earthworks.zones, reads="temperature biome drawn water_kind works stride",
         writes="temperature biome drawn", uses="seed life.biomes"),
-    Row("splat", surface.splat, reads="height slopes water_kind temperature biome land_range", writes="splat",
+    StepSpec("splat", surface.splat, reads="height slopes water_kind temperature biome land_range", writes="splat",
         uses="splat life.biomes"),
-    Row("cover", life.cover, reads="biome drawn stride", writes="grassy wooded",
+    StepSpec("cover", life.cover, reads="biome drawn stride", writes="grassy wooded",
         uses="seed life.biomes life.trees"),
-    Row("weather", surface.weather, reads="height water_surface water_kind slopes splat soil grassy wooded rain",
+    StepSpec("weather", surface.weather, reads="height water_surface water_kind slopes splat soil grassy wooded rain",
         writes=" ".join(WEATHER_LAYERS), uses=f"seed weather {GRAIN}", reach=surface.weather_reach),
-    Row("materials", surface.materials, reads="splat splat2 sediment water_kind biome drawn stride",
+    StepSpec("materials", surface.materials, reads="splat splat2 sediment water_kind biome drawn stride",
         writes="splat splat2 material", uses="seed life.biomes"),
-    Row("columns", voxels.columns, reads="height water_surface scale", writes="ground_top water_top"),
-    Row("caves", life.caves, reads="ground_top water_top drawn setting scale palette", writes="hollows cave_mouth",
+    StepSpec("columns", voxels.columns, reads="height water_surface scale", writes="ground_top water_top"),
+    StepSpec("caves", life.caves, reads="ground_top water_top drawn setting scale palette", writes="hollows cave_mouth",
         uses="seed size life.caves voxels.bare", reach=CAVE_REACH),
-    Row("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
-    Row("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
+    StepSpec("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
+    StepSpec("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
         reads="biome temperature material sediment water_kind cave_mouth puddles water_apart slopes vegetation "
               "ground_top water_top drawn"),
-    Row("figures", ground.figures, reads="height water_kind region", writes="figures", facts="figures"),
-    Row("settle", voxels.settle, reads="ground_top water_top scale palette region", writes="flow journal",
+    StepSpec("figures", ground.figures, reads="height water_kind region", writes="figures", facts="figures"),
+    StepSpec("settle", voxels.settle, reads="ground_top water_top scale palette region", writes="flow journal",
         facts="journal", uses="size fluids", reach=voxels.SETTLING_REACH),
-    Row("ores", voxels.ores, reads="scale palette", writes="rock", uses="seed life.ores voxels.bare"),
-    Row("foliage", life.foliage, reads="plants ground_top water_top scale palette", writes="foliage",
+    StepSpec("ores", voxels.ores, reads="scale palette", writes="rock", uses="seed life.ores voxels.bare"),
+    StepSpec("foliage", life.foliage, reads="plants ground_top water_top scale palette", writes="foliage",
         uses="seed life.species", reach=FOLIAGE_REACH),
-    Row("bridges", earthworks.bridges, reads="drawn works scale palette", writes="decks"),
-    Row("strata", voxels.strata, writes="voxels", uses="voxels.soil life.biomes",
+    StepSpec("bridges", earthworks.bridges, reads="drawn works scale palette", writes="decks"),
+    StepSpec("strata", voxels.strata, writes="voxels", uses="voxels.soil life.biomes",
         reads="ground_top water_top material biome sediment rock hollows foliage decks flow palette"),
 )
 # fmt: on

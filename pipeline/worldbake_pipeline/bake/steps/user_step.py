@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from worldbake_pipeline.bake.steps.spec import Row, Values, value_name
+from worldbake_pipeline.bake.steps.spec import StepSpec, Values, value_name
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.fingerprint import fingerprint
 from worldbake_pipeline.base.jit import Array
@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import STEP_NAME, SizedRecipe
 from worldbake_pipeline.store.format.layers import Layer
 
-MOST_REACH = 256
+MAX_REACH = 256
 
 
 @dataclass(frozen=True)
@@ -43,35 +43,37 @@ class Step:
         if not isinstance(self.name, str) or not re.fullmatch(STEP_NAME, self.name):
             raise InputError(f"step: name: must be 1 to 64 letters, digits, dots, dashes or _ (got {self.name!r:.60})")
         if not callable(self.function):
-            raise fault(self, f"function: must be a function of a window and its maps (got {self.function!r:.60})")
+            raise step_error(self, f"function: must be a function of a window and its maps (got {self.function!r:.60})")
         for field, kind, words in (("reads", str, "layers' names"), ("writes", Layer | str, "Layers or their names")):
             given = getattr(self, field)
             listed = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
             if not all(isinstance(entry, kind) for entry in listed):
-                raise fault(self, f"{field}: must be a list of {words} (got {given!r:.60})")
+                raise step_error(self, f"{field}: must be a list of {words} (got {given!r:.60})")
             object.__setattr__(self, field, listed)
         if not self.writes:
-            raise fault(self, "writes: must name at least one layer")
-        if not isinstance(self.reach, int | np.integer) or not 0 <= self.reach <= MOST_REACH:
-            raise fault(self, f"reach: must be a whole number from 0 to {MOST_REACH} (got {self.reach!r:.60})")
+            raise step_error(self, "writes: must name at least one layer")
+        if not isinstance(self.reach, int | np.integer) or not 0 <= self.reach <= MAX_REACH:
+            raise step_error(self, f"reach: must be a whole number from 0 to {MAX_REACH} (got {self.reach!r:.60})")
 
 
-def fault(step: Step, cause: str) -> InputError:
+def step_error(step: Step, cause: str) -> InputError:
     return InputError(f"step {step.name}: {cause}")
 
 
-def _checked(step: Step, layer: Layer, made: Mapping[str, Any], window: Window) -> Array:
+def _check_output(step: Step, layer: Layer, made: Mapping[str, Any], window: Window) -> Array:
     if layer.name not in made:
-        raise fault(step, f"returned no {layer.name}")
+        raise step_error(step, f"returned no {layer.name}")
     values, shape = made[layer.name], (*window.shape, *layer.channel_shape)
     if not isinstance(values, np.ndarray):
-        raise fault(step, f"{layer.name}: must be a numpy array (got {type(values).__name__})")
+        raise step_error(step, f"{layer.name}: must be a numpy array (got {type(values).__name__})")
     if values.shape != shape:
-        raise fault(step, f"{layer.name}: must have the window's shape, {shape} (got {values.shape})")
+        raise step_error(step, f"{layer.name}: must have the window's shape, {shape} (got {values.shape})")
     if values.dtype != layer.dtype:
-        raise fault(step, f'{layer.name}: must be {layer.dtype} (got {values.dtype}). Use .astype("{layer.dtype}").')
+        raise step_error(
+            step, f'{layer.name}: must be {layer.dtype} (got {values.dtype}). Use .astype("{layer.dtype}").'
+        )
     if layer.name == "height" and not np.isfinite(values).all():
-        raise fault(step, "height: must be finite, and has NaN or an infinity")
+        raise step_error(step, "height: must be finite, and has NaN or an infinity")
     return np.array(values, order="C")  # a copy, since the function may use its array again
 
 
@@ -86,18 +88,20 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _:
     except Exception as error:
         unread = isinstance(error, KeyError) and " Is it among the step's `reads`?"
         place = f"x={window.x}, z={window.z}"
-        raise fault(
+        raise step_error(
             step, f"failed on the window from {place}: {type(error).__name__}: {error}{unread or ''}"
         ) from error
     if not isinstance(made, Mapping):
-        raise fault(step, f"must return a dictionary of arrays by their layers' names (got {type(made).__name__})")
+        raise step_error(step, f"must return a dictionary of arrays by their layers' names (got {type(made).__name__})")
     if extra := [name for name in made if name not in [layer.name for layer in layers]]:
-        raise fault(step, f"returned {extra[0]}, which is not among its `writes`")
-    return {value_name(layer.name): _checked(step, layer, made, window) for layer in layers}
+        raise step_error(step, f"returned {extra[0]}, which is not among its `writes`")
+    return {value_name(layer.name): _check_output(step, layer, made, window) for layer in layers}
 
 
-def as_row(step: Step, layers: Sequence[Layer]) -> Row:
+def to_step_spec(step: Step, layers: Sequence[Layer]) -> StepSpec:
     """`layers` are those that it writes."""
     work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
     version = f"{fingerprint(step.function)} {step.version}"  # taken apart, so that it enters the user's package
-    return Row(step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version)
+    return StepSpec(
+        step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version
+    )

@@ -3,18 +3,18 @@
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import Values
-from worldbake_pipeline.fluids.baking import baking_rules, border_journal, rests_in_any_order
-from worldbake_pipeline.fluids.rule import distinct, exposed, unpack
-from worldbake_pipeline.fluids.settlement import run_to_rest
-from worldbake_pipeline.fluids.stored import within
-from worldbake_pipeline.fluids.volume import NOTHING, Volume
+from worldbake_pipeline.fluids.baking import baking_rules, border_journal, is_order_independent
+from worldbake_pipeline.fluids.rule import distinct, exposed_air, unpack_keys
+from worldbake_pipeline.fluids.settling import run_to_rest
+from worldbake_pipeline.fluids.stored import keys_within
+from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import BAKED_BLOCKS, SizedRecipe
 from worldbake_pipeline.voxels.blocks import level_of
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops
 from worldbake_pipeline.voxels.rock import plain_rock, rock_with_ores
-from worldbake_pipeline.voxels.runs import NO_STROKES, Strokes, packed
+from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, pack_runs
 
 # Water is settled this far into the neighbours, so that the border pass seldom has a file to rewrite.
 SETTLING_REACH = 6
@@ -28,9 +28,9 @@ def columns(window: Window, values: Values, _: SizedRecipe) -> Values:
 def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Run the sources' water to rest over plain rock. `journal` lists the cells that the settle stage must wake."""
     region, scale, ground, water = (values[name] for name in ("region", "scale", "ground_top", "water_top"))
-    woken = exposed(ground, water, window.x, window.z) if recipe.fluids.active else NOTHING
-    if not rests_in_any_order(recipe):
-        return {"flow": NO_STROKES, "journal": within(woken, region).tolist()}
+    woken = exposed_air(ground, water, window.x, window.z) if recipe.fluids.active else NO_KEYS
+    if not is_order_independent(recipe):
+        return {"flow": NO_RUNS, "journal": keys_within(woken, region).tolist()}
     numbers = {name: number for number, name in enumerate(BAKED_BLOCKS)}
     stone = np.full(window.shape, numbers["stone"], np.uint8)
     maker = ChunkMaker(
@@ -39,14 +39,14 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     volume, rules, changes = (
         Volume(window, scale.voxel_height, maker.fill),
         baking_rules(recipe, BAKED_BLOCKS),
-        [NOTHING],
+        [NO_KEYS],
     )
     run_to_rest(volume, rules, woken, on_change=changes.append)
     changed = distinct(*changes)
     journal = distinct(border_journal(changed, region, Window(0, 0, *recipe.size)) + rules.wakes[:, None])
-    (x, y, z), levels = unpack(keys := within(changed, region)), level_of(volume.get(keys))
-    flow = packed(x - window.x, z - window.z, y, y, values["palette"]["water"], levels)[levels > 0]
-    return {"flow": Strokes(window, flow), "journal": journal.tolist()}
+    (x, y, z), levels = unpack_keys(keys := keys_within(changed, region)), level_of(volume.get(keys))
+    flow = pack_runs(x - window.x, z - window.z, y, y, values["palette"]["water"], levels)[levels > 0]
+    return {"flow": VoxelRuns(window, flow), "journal": journal.tolist()}
 
 
 def ores(_: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -45,7 +45,7 @@ def _contents(folder: Path, names: set[str]) -> Iterator[tuple[str, float, int, 
                 yield name, path.stat().st_mtime, path.stat().st_size, iter(partial(source.read, PIECE), b"")
 
 
-def zipped(folder: Path, root: str) -> Iterator[bytes]:
+def stream_zip(folder: Path, root: str) -> Iterator[bytes]:
     """The files that the export wrote, under the folder `root`. What a game has added since is left out."""
     sidecar, pipe = read_sidecar(folder) or {}, _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:

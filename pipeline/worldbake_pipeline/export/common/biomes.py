@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.base.validation import choices
+from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.export.common.mappings import Document, user_table
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
@@ -14,7 +14,7 @@ from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
 
 BIOME_CELLS = 4
 WATERS = {SEA: "sea", LAKE: "lake", RIVER: "river"}
@@ -22,7 +22,7 @@ WATERS = {SEA: "sea", LAKE: "lake", RIVER: "river"}
 COVERS = (*MATERIALS, *WATERS.values())
 
 
-def _likes(life: LifeSettings, name: str) -> list[str]:
+def _fallback_chain(life: LifeSettings, name: str) -> list[str]:
     """A biome, and those that stand in for it in turn."""
     chain = [name]
     while (like := life.biomes[chain[-1]].like) and like not in chain:
@@ -41,7 +41,9 @@ class HostBiomes:
         for origin, document in own:
             for key in document.get("biomes", ()):
                 if key not in (known := dict.fromkeys((*life.biomes, *COVERS))):
-                    raise InputError(f"{origin}: biomes.{key}: is neither a biome nor a cover. {choices(key, known)}")
+                    raise InputError(
+                        f"{origin}: biomes.{key}: is neither a biome nor a cover. {suggest_name(key, known)}"
+                    )
         self.names = ["", *dict.fromkeys(table.values())]  # the first is for a place that has no entry
 
         def index(keys: list[str]) -> int:
@@ -49,7 +51,7 @@ class HostBiomes:
             found = [key for key in keys if key in chosen] or [key for key in keys if key in table]
             return self.names.index(table[found[0]]) if found else 0
 
-        chains = [_likes(life, name) for name in world.biomes] or [[]]
+        chains = [_fallback_chain(life, name) for name in world.biomes] or [[]]
         self._table = np.array([[index([*chain, cover]) for cover in COVERS] for chain in chains], np.uint8)
 
     def read(self, window: Window) -> Array:

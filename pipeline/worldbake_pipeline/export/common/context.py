@@ -15,8 +15,8 @@ from worldbake_pipeline.store.reading.world import World
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-Listener = Callable[[int, int], None]  # parts done, and parts in all
-Facts = dict[str, Any]  # what a host's module adds to the sidecar
+ProgressCallback = Callable[[int, int], None]  # parts done, and parts in all
+SidecarFields = dict[str, Any]  # what a host's module adds to the sidecar
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Export:
     settings: ExportOptions
     folder: Path
     workers: int
-    listener: Listener
+    listener: ProgressCallback
     # Whether the earlier export has a file of this name and hash. If so, it is carried over.
     has: Callable[[str, str], bool] = lambda name, digest: False
     hashes: dict[str, str] = field(default_factory=dict)  # of the files that were `put`

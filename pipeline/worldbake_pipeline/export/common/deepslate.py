@@ -21,7 +21,7 @@ def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
 
 
 @kernel
-def deepen(box: Array, deepslate: int, stone: int, table: Array) -> None:
+def apply_deepslate(box: Array, deepslate: int, stone: int, table: Array) -> None:
     """In place, put a [y, z, x] box through a `deep_table` from its floor and each deepslate up to the next stone."""
     inside = np.ones(box.shape[1:], np.bool_)
     for y in range(len(box)):
@@ -32,7 +32,7 @@ def deepen(box: Array, deepslate: int, stone: int, table: Array) -> None:
                 row[x] = table[row[x]] if deep[x] else row[x]
 
 
-def added_rock(world: World, tall: int, state: Callable[[str], int]) -> Array:
+def deepslate_pattern(world: World, tall: int, state: Callable[[str], int]) -> Array:
     """Uint8 [tall, PATTERN, PATTERN]: deepslate with veins of the ores that reach the world's floor. It tiles."""
     rock = np.full((tall, PATTERN, PATTERN), state("deepslate"), np.uint8)
     if not tall or "life" not in world.recipe or world.recipe["voxels"].get("bare"):

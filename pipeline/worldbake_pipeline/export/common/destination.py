@@ -13,7 +13,7 @@ import filelock
 import xxhash
 
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.base.open_files import once_closed
+from worldbake_pipeline.base.open_files import retry_while_open
 from worldbake_pipeline.store.files import read
 from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
 
@@ -85,7 +85,7 @@ def _sync(folder: Path) -> None:
                 os.fsync(file.fileno())
 
 
-def reuse(earlier: Path, new: Path, digest: str) -> bool:
+def link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
     """Link a file of the earlier export into the new one, if it has that hash. It keeps its time, for rsync."""
     try:
         if not earlier.is_symlink() and _hash(earlier) == digest:
@@ -97,7 +97,7 @@ def reuse(earlier: Path, new: Path, digest: str) -> bool:
 
 
 @contextlib.contextmanager
-def staged(out: Path, discard_changes: bool) -> Iterator[Path]:
+def staged_folder(out: Path, discard_changes: bool) -> Iterator[Path]:
     """An empty folder beside `out`, which takes its place if the block ends without an error."""
     stage = out.with_name(f".{out.name}.exporting") if out.name else out
     new, old = stage / "new", stage / "old"
@@ -116,11 +116,11 @@ def staged(out: Path, discard_changes: bool) -> Iterator[Path]:
             _refuse_to_overwrite(out, discard_changes)
             if out.exists():
                 _keep_editor_files(out, new)
-                once_closed(lambda: out.rename(old))
-            once_closed(lambda: new.rename(out))
+                retry_while_open(lambda: out.rename(old))
+            retry_while_open(lambda: new.rename(out))
         finally:
             if old.exists() and not out.exists():
-                once_closed(lambda: old.rename(out))
+                retry_while_open(lambda: old.rename(out))
             shutil.rmtree(stage, ignore_errors=True)
             lock.release()
             if os.name == "nt":  # which kept the lock's file while it was open, as it would another export's

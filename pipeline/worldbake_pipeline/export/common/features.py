@@ -2,17 +2,17 @@
 
 import json
 
-from worldbake_pipeline.export.common.context import Export, Facts
-from worldbake_pipeline.terrain.sketch.geojson import as_collection
+from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.terrain.sketch.geojson import to_feature_collection
 
 NAME = "features.geojson"
 AXES = "x east and z south in cells from the world's first, not the window's; heights in metres"
 
 
-def write_features(export: Export) -> Facts:
+def write_features(export: Export) -> SidecarFields:
     """Nothing is written for a world that has none."""
     manifest = export.world.manifest
     if not (features := manifest.recipe.get("features")):
         return {}
-    export.put(NAME, json.dumps(as_collection(features, manifest.surveys)).encode())
+    export.put(NAME, json.dumps(to_feature_collection(features, manifest.surveys)).encode())
     return {"features": {"file": NAME, "axes": AXES}}

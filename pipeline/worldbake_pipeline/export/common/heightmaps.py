@@ -8,17 +8,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.masks import Masks
 from worldbake_pipeline.export.common.meshes.patches import MeshPatch, patches_of
-from worldbake_pipeline.export.common.scenery import write_blocks, write_scenery
+from worldbake_pipeline.export.common.scenery import write_mesh_files, write_scenery
 from worldbake_pipeline.export.common.surface import material_weights, nearest_cells
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
 
 STRIP = 256  # rows read at once
 STEPS = 65_536
-STILL = 128
+STILL_WATER = 128
 FLOW = "red is east and green is {}, each 128 + 127 * speed / (4 m/s)"
 
 
@@ -28,7 +28,7 @@ class HostTile(NamedTuple):
     cells: Window
 
 
-class Heights(NamedTuple):
+class HeightRange(NamedTuple):
     """The metres that 16 bits span."""
 
     low: float
@@ -39,11 +39,11 @@ class Heights(NamedTuple):
         steps = np.rint((metres.astype(np.float64) - self.low) * (STEPS / self.span))
         return steps.clip(0, STEPS - 1).astype(np.uint16)
 
-    def facts(self) -> Facts:
+    def facts(self) -> SidecarFields:
         return {"lowest": self.low, "span": self.span, "step": self.span / STEPS}
 
 
-def height_range(export: Export) -> Heights:
+def height_range(export: Export) -> HeightRange:
     """A range that holds the whole world's heights, in round numbers, so that separate windows fit together."""
 
     def extremes(part: Window) -> tuple[float, float]:
@@ -55,7 +55,7 @@ def height_range(export: Export) -> Heights:
     low, high = min(export.world.summary["lowest"], *lows), max(export.world.summary["highest"], *highs)
     digits = 2 - math.floor(math.log10(max(high - low, 1e-3)))
     first, last = math.floor(low * 10**digits), math.floor(high * 10**digits) + 1
-    return Heights(round(first / 10**digits, digits), round((last - first) / 10**digits, digits))
+    return HeightRange(round(first / 10**digits, digits), round((last - first) / 10**digits, digits))
 
 
 def shared_edge_tiles(window: Window, width: int, depth: int) -> list[HostTile]:
@@ -100,7 +100,7 @@ class Strip(NamedTuple):
         return flow
 
 
-def _strips(export: Export, tile: HostTile, heights: Heights, masks: Masks) -> Iterator[Strip]:
+def _strips(export: Export, tile: HostTile, heights: HeightRange, masks: Masks) -> Iterator[Strip]:
     world, window, cells = export.world, export.window, tile.cells
     for z in range(cells.z, cells.south, STRIP):
         part = Window(cells.x, z, cells.width, min(STRIP, cells.south - z))
@@ -109,7 +109,7 @@ def _strips(export: Export, tile: HostTile, heights: Heights, masks: Masks) -> I
             padded(world.read(name, *inside)) for name in ("height", "water_surface", "splat", "splat2", "normal")
         )
         flows = "current" in world.layers
-        current = padded(world.read("current", *inside)) if flows else np.full((*part.shape, 2), STILL, np.uint8)
+        current = padded(world.read("current", *inside)) if flows else np.full((*part.shape, 2), STILL_WATER, np.uint8)
         dry, padding = np.isnan(surface), np.ones(part.shape, np.bool_)
         padding[: max(window.south - z, 0), : window.east - part.x] = False
         surface[dry] = heights.low
@@ -117,17 +117,17 @@ def _strips(export: Export, tile: HostTile, heights: Heights, masks: Masks) -> I
         yield Strip(height, surface, ~dry * np.uint8(255), weights, normal, current, padding, pictures)
 
 
-class File(Protocol):
+class StripWriter(Protocol):
     def add(self, strip: Array) -> None: ...
 
 
 def write_tiles(
     export: Export,
     tiles: Sequence[HostTile],
-    heights: Heights,
+    heights: HeightRange,
     maps: Callable[[HostTile, Strip], Mapping[str, Array]],
-    open_file: Callable[[Path, HostTile], File] = lambda path, tile: PngFile(path, tile.cells.depth),
-) -> Facts:
+    open_file: Callable[[Path, HostTile], StripWriter] = lambda path, tile: PngFile(path, tile.cells.depth),
+) -> SidecarFields:
     """Write each tile's files, a strip at a time, and the water and scenery. Return what the sidecar says of them.
 
     `maps` gives the rows that a strip adds to each file, by its name.
@@ -136,7 +136,7 @@ def write_tiles(
     export.expect(len(tiles) + len(patches_of(export.window)))
 
     def write(tile: HostTile) -> None:
-        files: dict[str, File] = {}
+        files: dict[str, StripWriter] = {}
         for strip in _strips(export, tile, heights, masks):
             for name, values in maps(tile, strip).items():
                 if name not in files:
@@ -145,9 +145,9 @@ def write_tiles(
 
     for _ in export.each(write, tiles):
         pass
-    return masks.facts() | write_scenery(export) | {"water": write_blocks(export, "water", MeshPatch.water)}
+    return masks.facts() | write_scenery(export) | {"water": write_mesh_files(export, "water", MeshPatch.water)}
 
 
-def used_cells(tile: HostTile, window: Window) -> Facts:
+def used_cells(tile: HostTile, window: Window) -> SidecarFields:
     """The world's cells in a tile, from its north-west corner. The rest of it is padding."""
     return tile.cells.clipped(window)._asdict()

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.store.reading.life import world_life
 
 NAME = "instances.csv"
@@ -12,7 +12,7 @@ TILE = 1024
 AXES = "x east and z south in metres from the window's first cell, y the ground in metres, and rotation in degrees"
 
 
-def write_instances(export: Export) -> Facts:
+def write_instances(export: Export) -> SidecarFields:
     """Nothing is written for a world from before there were plants."""
     world, window = export.world, export.window
     if "plants" not in world.layers:

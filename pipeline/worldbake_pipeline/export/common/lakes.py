@@ -8,9 +8,9 @@ import shapely
 import shapely.affinity
 from rasterio.features import shapes
 
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
 
 NAME = "lakes.json"
 TILE = 1024
@@ -26,13 +26,13 @@ def _pieces(export: Export, tile: Window) -> list[tuple[float, shapely.Polygon]]
     return [(level, shapely.affinity.translate(shapely.geometry.shape(shape), *corner)) for shape, level in found]
 
 
-def write_lakes(export: Export) -> Facts:
-    cell_size, by_level, lakes = export.world.cell_size, defaultdict(list), list[Facts]()
+def write_lakes(export: Export) -> SidecarFields:
+    cell_size, by_level, lakes = export.world.cell_size, defaultdict(list), list[SidecarFields]()
     for tile in export.window.tiles(TILE):  # on one thread, since rasterio changes the warning filters as it traces
         for level, piece in _pieces(export, tile):
             by_level[level].append(piece)
 
-    def ring(line: shapely.LinearRing) -> Facts:
+    def ring(line: shapely.LinearRing) -> SidecarFields:
         x, z = ((np.array(line.coords)[:-1] - 0.5) * cell_size).round(4).T.tolist()
         return {"x": x, "z": z}
 

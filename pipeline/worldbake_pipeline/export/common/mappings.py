@@ -9,9 +9,9 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import CONFIG, bundled_table
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import explain
+from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.recipe.exports import GAMES, MappingSettings
-from worldbake_pipeline.recipe.overlay import laid_over
+from worldbake_pipeline.recipe.overlay import merge_tables
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import World
 
@@ -20,7 +20,7 @@ Name = TypeVar("Name")
 Document = tuple[str, dict[str, Any]]  # where it came from, and its keys
 
 # For a mapping that lacks one of the blocks that have no fallback. Molten lies in the caves of every living world.
-STAND_INS = {"sea": "water", "mud": "dirt"} | dict.fromkeys(
+DEFAULT_FALLBACKS = {"sea": "water", "mud": "dirt"} | dict.fromkeys(
     ("bedrock", "deepslate", "gravel", "snow", "molten"), "stone"
 )
 
@@ -36,7 +36,7 @@ def user_documents(changes: MappingSettings | None) -> list[Document]:
             )
         found.append((str(changes.file), documents.read(changes.file)))
     if changes and changes.blocks:
-        found.append(("mapping", documents.tidy({"blocks": changes.blocks}, "mapping")))
+        found.append(("mapping", documents.normalize_document({"blocks": changes.blocks}, "mapping")))
     return found
 
 
@@ -46,23 +46,23 @@ def user_table(own: list[Document], key: str) -> dict[str, Any]:
     return {name: value for table in tables for name, value in table.items()}
 
 
-def built_in(host: str) -> Document:
+def built_in_mapping(host: str) -> Document:
     """A file of config/mappings/, over the one that it names as its `base`."""
     keys = bundled_table("mappings")[host]
     if "base" in keys:
-        keys = laid_over(built_in(keys["base"])[1], keys)
+        keys = merge_tables(built_in_mapping(keys["base"])[1], keys)
     return str(CONFIG / "mappings" / f"{host}.toml"), keys
 
 
-def merge(model: type[Model], base: Document, own: list[Document]) -> Model:
+def merge_mapping(model: type[Model], base: Document, own: list[Document]) -> Model:
     """Each table of a user's file replaces only the entries that it names."""
     merged: dict[str, Any] = {}
     for origin, document in [base, *own]:
-        merged = laid_over(merged, document)
+        merged = merge_tables(merged, document)
         try:
             mapping = model.model_validate(merged)
         except ValidationError as error:
-            raise explain(error, origin, model) from None
+            raise to_input_error(error, origin, model) from None
     return mapping
 
 
@@ -75,6 +75,6 @@ def host_blocks(world: World, names: Mapping[str, Name], *extra: str) -> dict[st
     blocks = block_table(world.manifest).blocks
     for name in (*blocks, *extra):
         chain = life.fallbacks(name) if name in blocks and blocks[name].fallback else [name.lower()]
-        if known := [link for link in (*chain, STAND_INS.get(chain[-1], "")) if link in names]:
+        if known := [link for link in (*chain, DEFAULT_FALLBACKS.get(chain[-1], "")) if link in names]:
             found[name.lower()] = names[known[0]]
     return found

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.pictures.encodings import sixteen_bits
+from worldbake_pipeline.pictures.encodings import scale_to_uint16
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.pictures.tile_encoding import png_range
 
 TILE = 1024
-OWN_LAYERS = ("biome", "vegetation", "sediment")  # these are written as they are stored, if the world has them
+COPIED_LAYERS = ("biome", "vegetation", "sediment")  # these are written as they are stored, if the world has them
 WETNESS = 3  # its channel in `splat2`
 
 
@@ -33,15 +33,15 @@ class Masks:
             return fit(world.read(layer, *cells, step=self._step))
 
         found = {"colour": fit(ground_colours(world, cells, self._step)), "wetness": stored("splat2")[..., WETNESS]}
-        found |= {name: stored(name) for name in OWN_LAYERS if name in world.layers}
+        found |= {name: stored(name) for name in COPIED_LAYERS if name in world.layers}
         for number in self._present:
             found[f"mask_{world.biomes[number]}"] = (found["biome"] == number).view(np.uint8) * np.uint8(255)
         for name, span in self._ranges.items():
-            values = sixteen_bits(stored(name), *span) if span else stored(name)
+            values = scale_to_uint16(stored(name), *span) if span else stored(name)
             found[f"layer_{name}"] = np.pad(values, ((0, 0), (0, 0), (0, 1))) if values.shape[2:] == (2,) else values
         return found
 
-    def facts(self) -> Facts:
+    def facts(self) -> SidecarFields:
         layers = {
             name: {"picture": f"layer_{name}", "meaning": self._world.manifest.find_layer(name).meaning}
             | ({"png_range": span} if span else {})

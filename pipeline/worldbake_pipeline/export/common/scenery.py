@@ -3,23 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.instances import write_instances
 from worldbake_pipeline.export.common.lakes import write_lakes
 from worldbake_pipeline.export.common.meshes.glb import Primitive, glb_file
-from worldbake_pipeline.export.common.meshes.models import models
+from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, patches_of
 from worldbake_pipeline.export.common.splines import write_splines
 from worldbake_pipeline.grids.window import Window
 
-BLOCK = 16 * QUADS  # cells along the part of a window that one file of meshes holds
+MESH_FILE_CELLS = 16 * QUADS  # cells along the part of a window that one file of meshes holds
 
 
-def write_blocks(export: Export, kind: str, build: Callable[[MeshPatch], list[Primitive]]) -> list[str]:
+def write_mesh_files(export: Export, kind: str, build: Callable[[MeshPatch], list[Primitive]]) -> list[str]:
     """Write `KIND/KIND_X_Z.glb` for each block that has a mesh, with a node for each patch, and return their names."""
     window, blocks, written = export.window, defaultdict(list), []
     for part in patches_of(window):
-        blocks[f"{kind}/{kind}_{(part.x - window.x) // BLOCK}_{(part.z - window.z) // BLOCK}.glb"].append(part)
+        blocks[
+            f"{kind}/{kind}_{(part.x - window.x) // MESH_FILE_CELLS}_{(part.z - window.z) // MESH_FILE_CELLS}.glb"
+        ].append(part)
 
     def mesh(part: Window) -> tuple[str, list[Primitive]]:
         patch = MeshPatch(export, 1, part)
@@ -34,14 +36,14 @@ def write_blocks(export: Export, kind: str, build: Callable[[MeshPatch], list[Pr
     return written
 
 
-def _write_models(export: Export) -> Facts:
+def _write_models(export: Export) -> SidecarFields:
     listed = []
-    for species, parts in models(export.world).items():
+    for species, parts in species_models(export.world).items():
         with glb_file(export.path(name := f"models/{species}.glb")) as glb:
             glb.show(species, glb.mesh(species, parts))
         listed.append({"species": species, "file": name})
     return {"models": listed}
 
 
-def write_scenery(export: Export) -> Facts:
+def write_scenery(export: Export) -> SidecarFields:
     return write_instances(export) | _write_models(export) | write_splines(export) | write_lakes(export)

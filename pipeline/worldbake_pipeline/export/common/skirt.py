@@ -7,7 +7,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.kinds import SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.voxels.scale import world_scale
 
 SHALLOWS = 4  # blocks under the sea at which the slope ends

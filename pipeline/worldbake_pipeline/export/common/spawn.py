@@ -4,31 +4,31 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
-from worldbake_pipeline.grids.nearby import any_within, lowest_within
+from worldbake_pipeline.grids.focal import focal_any, focal_min
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.voxels.scale import world_scale
 
-MOST_SAMPLES = 512  # along a side
-MOST_TRIES = 16
+MAX_SAMPLES = 512  # along a side
+MAX_TRIES = 16
 PLOT = 17  # cells a side, with the spawn in the middle
-MOST_RISE = 2  # blocks from a plot's lowest column to its highest
+MAX_RISE = 2  # blocks from a plot's lowest column to its highest
 NEAR_TREES, NEAR_WATER = 16, 32  # cells
-LOOK = 56  # cells around a promising place whose voxels are read
+SEARCH_RADIUS = 56  # cells around a promising place whose voxels are read
 WOODED = 64  # of the trees' 255 in the layer `vegetation`
 # What a place's worst faults cost. Each block of rise too many costs 3, and a lack of trees or water up to 4 and 2.
 WET, COVERED, DAMP = 1000, 100, 20
 
-Place = tuple[float, tuple[int, int, int]]  # its faults, and its x, y and z
+Candidate = tuple[float, tuple[int, int, int]]  # its faults, and its x, y and z
 
 
 def _rise(tops: Array, side: int) -> Array:
-    return -lowest_within(-tops, side // 2) - lowest_within(tops, side // 2)
+    return -focal_min(-tops, side // 2) - focal_min(tops, side // 2)
 
 
-def _too_far(wanted: Array, near: float) -> Array:
+def _distance_penalty(wanted: Array, near: float) -> Array:
     """0 within `near` samples of a true one, and up to 2 beyond."""
     if not wanted.any():
         return np.full(wanted.shape, 2.0)
@@ -40,7 +40,7 @@ def _top(mask: Array) -> Array:
     return np.where(mask.any(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0), 0)
 
 
-def _best_in(world: World, area: Window, trees: bool, water: bool) -> Place:
+def _best_candidate(world: World, area: Window, trees: bool, water: bool) -> Candidate:
     """The best column of an area, judged by its voxels, which know of edits and of caves' mouths."""
     table, blocks = block_table(world.manifest), world.read("blocks", *area)
     top = _top(blocks > 0)
@@ -51,16 +51,16 @@ def _best_in(world: World, area: Window, trees: bool, water: bool) -> Place:
     unseen = np.pad(np.zeros_like(wet), 1, constant_values=True)  # a plot must lie wholly in the area
     faults = (
         WET * wet
-        + COVERED * ((top > ground) | any_within(sunken, 2))
-        + DAMP * any_within(wet, PLOT // 2)
-        + DAMP * any_within(unseen, PLOT // 2)[1:-1, 1:-1]
-        + 0.5 * any_within(top > ground + 1, 3)  # a clearing is better than a gap between bushes
-        + 3.0 * (_rise(ground, PLOT) - MOST_RISE).clip(0)
+        + COVERED * ((top > ground) | focal_any(sunken, 2))
+        + DAMP * focal_any(wet, PLOT // 2)
+        + DAMP * focal_any(unseen, PLOT // 2)[1:-1, 1:-1]
+        + 0.5 * focal_any(top > ground + 1, 3)  # a clearing is better than a gap between bushes
+        + 3.0 * (_rise(ground, PLOT) - MAX_RISE).clip(0)
     )
     if trees:
-        faults += 2 * _too_far((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
+        faults += 2 * _distance_penalty((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
     if water:
-        faults += _too_far(np.isin(kind, (LAKE, RIVER)), NEAR_WATER)
+        faults += _distance_penalty(np.isin(kind, (LAKE, RIVER)), NEAR_WATER)
     # Of equal places, the one with most room around it.
     room = distance_to(faults > faults.min())
     z, x = map(int, np.unravel_index(room.argmax(), room.shape))
@@ -69,27 +69,29 @@ def _best_in(world: World, area: Window, trees: bool, water: bool) -> Place:
 
 def find_spawn(world: World, window: Window) -> tuple[int, int, int]:
     """The x, y and z of the air over a column's top block. Without any land, that is over the water."""
-    step = 1 << ((max(window.shape) - 1) // MOST_SAMPLES).bit_length()
+    step = 1 << ((max(window.shape) - 1) // MAX_SAMPLES).bit_length()
     kind, height = (world.read(name, *window, step=step) for name in ("water_kind", "height"))
     fresh, side = np.isin(kind, (LAKE, RIVER)), max(PLOT // step | 1, 3)
     rows, columns = np.indices(kind.shape)
     rise = _rise(height, side) / world.block_height * PLOT / (side * step)
-    cost = np.hypot(rows / kind.shape[0] - 0.5, columns / kind.shape[1] - 0.5) + (rise - MOST_RISE + 0.5).clip(0)
-    cost += WET * (kind != DRY) + _too_far(fresh, max(NEAR_WATER / step, 1))
+    cost = np.hypot(rows / kind.shape[0] - 0.5, columns / kind.shape[1] - 0.5) + (rise - MAX_RISE + 0.5).clip(0)
+    cost += WET * (kind != DRY) + _distance_penalty(fresh, max(NEAR_WATER / step, 1))
     if step < PLOT:
-        cost += DAMP * any_within(kind != DRY, side // 2)
+        cost += DAMP * focal_any(kind != DRY, side // 2)
     trees = "plants" in world.layers and bool(world.read("plants", *window, step=step).any())
     if trees:
-        cost += _too_far(world.read("vegetation", *window, step=step)[..., 1] >= WOODED, max(NEAR_TREES / step, 1))
+        cost += _distance_penalty(
+            world.read("vegetation", *window, step=step)[..., 1] >= WOODED, max(NEAR_TREES / step, 1)
+        )
 
-    corner, apart, tried = window.snapped(step), max(LOOK // step, 2), list[Place]()
-    while len(tried) < MOST_TRIES and np.isfinite(cost.min()) and not (tried and tried[-1][0] == 0):
+    corner, apart, tried = window.snapped(step), max(SEARCH_RADIUS // step, 2), list[Candidate]()
+    while len(tried) < MAX_TRIES and np.isfinite(cost.min()) and not (tried and tried[-1][0] == 0):
         row, column = map(int, np.unravel_index(np.argmin(cost), cost.shape))
         cost[(abs(rows - row) < apart) & (abs(columns - column) < apart)] = np.inf
         x, z = (
             min(corner.x + column * step + step // 2, window.east),
             min(corner.z + row * step + step // 2, window.south),
         )
-        area = Window(max(x, window.x), max(z, window.z), 1, 1).grown(LOOK).clipped(window)
-        tried.append(_best_in(world, area, trees, bool(fresh.any())))
+        area = Window(max(x, window.x), max(z, window.z), 1, 1).grown(SEARCH_RADIUS).clipped(window)
+        tried.append(_best_candidate(world, area, trees, bool(fresh.any())))
     return min(tried)[1]

@@ -9,18 +9,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology.reaches import reaches
+from worldbake_pipeline.terrain.hydrology.links import stream_links
 
 NAME = "splines.json"
-Line = tuple[Facts, dict[str, Array]]  # what holds for all of it, and its columns, with x and z in the world's cells
+Line = tuple[
+    SidecarFields, dict[str, Array]
+]  # what holds for all of it, and its columns, with x and z in the world's cells
 
 
 def _rivers(world: World) -> Iterator[Line]:
     table = world.rivers
-    for number, run in enumerate(reaches(table["edges"].reshape(-1, 2), len(table["x"]))):
+    for number, run in enumerate(stream_links(table["edges"].reshape(-1, 2), len(table["x"]))):
         about = {"name": f"river_{number}", "order": int(table["order"][run[0]])}
         columns = {"y": table["surface"][run]} | {
             name: table[name][run] for name in ("x", "z", "width", "depth", "discharge")
@@ -36,7 +38,7 @@ def _roads(world: World) -> Iterator[Line]:
             yield {"name": keys.get("name") or f"road_{number}"}, {"x": x, "y": y, "z": z, "width": width}
 
 
-def _stretches(x: Array, z: Array, window: Window) -> Iterator[Array]:
+def _clip_line(x: Array, z: Array, window: Window) -> Iterator[Array]:
     """Each part of a line that lies over the window's cells, as its points' numbers. Those of a cut are fractions."""
     enter, leave = np.zeros(len(x) - 1), np.ones(len(x) - 1)
     for values, low, high in ((x, window.x - 0.5, window.east - 0.5), (z, window.z - 0.5, window.south - 0.5)):
@@ -49,20 +51,20 @@ def _stretches(x: Array, z: Array, window: Window) -> Iterator[Array]:
         yield np.append(edges[0] + enter[edges[0]], edges + leave[edges])
 
 
-def _placed(export: Export, lines: Iterator[Line]) -> Iterator[Facts]:
+def _clipped_splines(export: Export, lines: Iterator[Line]) -> Iterator[SidecarFields]:
     window, cell_size = export.window, export.world.cell_size
     for about, columns in lines:
-        for points in _stretches(columns["x"], columns["z"], window):
+        for points in _clip_line(columns["x"], columns["z"], window):
             cut = {name: np.interp(points, np.arange(len(values)), values) for name, values in columns.items()}
             cut["x"], cut["z"] = (cut["x"] - window.x) * cell_size, (cut["z"] - window.z) * cell_size
             yield about | {name: values.round(4).tolist() for name, values in cut.items()}
 
 
-def write_splines(export: Export) -> Facts:
+def write_splines(export: Export) -> SidecarFields:
     with export.path(NAME).open("w", encoding="utf-8", newline="") as file:
         for opening, lines in (('{"rivers": [', _rivers), ('\n], "roads": [', _roads)):
             file.write(opening)
-            for number, line in enumerate(_placed(export, lines(export.world))):
+            for number, line in enumerate(_clipped_splines(export, lines(export.world))):
                 file.write(f"{',' if number else ''}\n{json.dumps(line)}")
         file.write("\n]}\n")
     return {"splines": NAME}

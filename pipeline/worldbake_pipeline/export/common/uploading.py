@@ -10,15 +10,15 @@ from pathlib import Path
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.export.common.destination import SIDECAR, files_in, read_sidecar
 from worldbake_pipeline.store.files import bucket, objects
-from worldbake_pipeline.store.files.paths import TURN, ObjectPath
-from worldbake_pipeline.store.files.writer_lease import turn_at
+from worldbake_pipeline.store.files.paths import WRITER_LEASE, ObjectPath
+from worldbake_pipeline.store.files.writer_lease import acquire_lease
 
 REQUESTS_AT_ONCE = 16
 
 
-def _earlier(out: ObjectPath, discard_changes: bool) -> dict[str, str]:
+def _existing_hashes(out: ObjectPath, discard_changes: bool) -> dict[str, str]:
     """Every object that is there, with its hash where the last export recorded one."""
-    found, sidecar = {name for name, _ in bucket.descendants(out)} - {TURN, SIDECAR}, read_sidecar(out)
+    found, sidecar = {name for name, _ in bucket.descendants(out)} - {WRITER_LEASE, SIDECAR}, read_sidecar(out)
     if found and not sidecar:
         raise InputError(f"{out}: holds files that no export made. Choose an empty or a new prefix.")
     hashes = sidecar["files"] if sidecar else {}
@@ -46,14 +46,14 @@ def _send(folder: Path, out: ObjectPath, earlier: dict[str, str]) -> None:
 
 
 @contextmanager
-def uploaded(out: ObjectPath, discard_changes: bool) -> Iterator[tuple[Path, dict[str, str]]]:
+def upload_folder(out: ObjectPath, discard_changes: bool) -> Iterator[tuple[Path, dict[str, str]]]:
     """An empty folder, which is sent if the block ends without an error; and the hashes of what is at `out` now."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(turn_at(out))
+            stack.enter_context(acquire_lease(out))
         except BlockingIOError:
             raise StoreError(f"{out}: another export is writing there. Wait for it to finish.") from None
-        earlier = _earlier(out, discard_changes)
+        earlier = _existing_hashes(out, discard_changes)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="worldbake-export-")))
         yield folder, earlier
         _send(folder, out, earlier)

@@ -43,7 +43,7 @@ def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Arra
 
 
 @kernel
-def _place(chunks: Array, rows: Array, part: tuple[int, int, int, int], box: Array, z0: int, x0: int) -> None:
+def _copy_chunks(chunks: Array, rows: Array, part: tuple[int, int, int, int], box: Array, z0: int, x0: int) -> None:
     """Copy the window `part` of one level of chunks to a corner in a box, as far up as that goes.
 
     `rows` is [cz, cx], and says which of the flat `chunks` lies there.
@@ -65,7 +65,7 @@ def _place(chunks: Array, rows: Array, part: tuple[int, int, int, int], box: Arr
                         put_word(target, into + word, word_at(source, start + word))
 
 
-def number(states: Iterable[State]) -> dict[State, int]:
+def number_states(states: Iterable[State]) -> dict[State, int]:
     """Consecutive numbers for the distinct states, in order."""
     numbers = {state: index for index, state in enumerate(dict.fromkeys(states))}
     if len(numbers) > UNMAPPED:
@@ -109,7 +109,7 @@ class HostVoxels:
             pairs, rows = np.unique(block_rows * len(meta) + meta_rows, return_inverse=True)
             states, rows = np.empty((len(pairs), blocks.shape[1]), np.uint8), rows.reshape(window.reduced(CHUNK).shape)
             suspect |= _translate(blocks.view("u8"), meta.view("u8"), pairs, self._table, states.view("u8"))
-            _place(states, rows, part, box[y:], window.z - area.z, window.x - area.x)
+            _copy_chunks(states, rows, part, box[y:], window.z - area.z, window.x - area.x)
         if suspect and (out := box[:, *window.within(area)]).max() == UNMAPPED:
             y, z, x = (np.unravel_index(out.argmax(), out.shape) + np.array([0, window.z, window.x])).tolist()
             name = self._world.palette[self._world.read("blocks", x, z, 1, 1)[y, 0, 0]]

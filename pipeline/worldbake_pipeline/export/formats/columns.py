@@ -8,7 +8,7 @@ from pydantic import Field
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.common.mappings import built_in, host_blocks, merge, user_documents
+from worldbake_pipeline.export.common.mappings import built_in_mapping, host_blocks, merge_mapping, user_documents
 from worldbake_pipeline.export.common.voxels import UNMAPPED, HostVoxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
@@ -22,13 +22,13 @@ class ColumnMapping(Settings):
     blocks: dict[str, Annotated[int, Field(ge=0, lt=UNMAPPED)]]
 
 
-def column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> bytes:
+def encode_column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> bytes:
     """A column that touches the world; past the edge it is air.
 
     Such hosts spend their budget of changes on every source, so only one that touches flowing water is sent as a
     source. The rest is still water, with a water_meta of 0.
     """
-    named = merge(ColumnMapping, built_in("columns"), user_documents(changes)).blocks
+    named = merge_mapping(ColumnMapping, built_in_mapping("columns"), user_documents(changes)).blocks
     ids = host_blocks(world, named)
 
     def block_id(block: str, level: int) -> int | None:

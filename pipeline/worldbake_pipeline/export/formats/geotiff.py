@@ -4,7 +4,7 @@ import numpy as np
 import rasterio
 from rasterio.transform import Affine
 
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import LAYERS, TILE
@@ -23,7 +23,7 @@ def _placement(export: Export) -> tuple[str | None, Affine]:
     return place.crs if place else None, transform
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     window, (crs, transform) = export.window, _placement(export)
     parts = list(Window(0, 0, window.width, window.depth).tiles(BLOCK))
 

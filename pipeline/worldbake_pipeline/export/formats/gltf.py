@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.masks import Masks
 from worldbake_pipeline.export.common.meshes.glb import LARGEST_FILE, Glb, Primitive, glb_file
-from worldbake_pipeline.export.common.meshes.models import models
+from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import MeshPatch, patches_of
 from worldbake_pipeline.export.common.scenery import write_scenery
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
 
 DEFAULT_VERTICES = 1024  # along the window
-MOST_BYTES_A_VERTEX = 58  # 32 of terrain and 24 of water, with the patches' shared edges
+MAX_BYTES_A_VERTEX = 58  # 32 of terrain and 24 of water, with the patches' shared edges
 LEVELS = (1, 4, 16)  # each level of detail's error, in multiples of `max_error`
 COVERAGE = (0.25, 0.03, 0)  # the least share of the screen at which each is shown
-WOOD = 1024  # cells along a square whose plants are culled together
+PLANT_BATCH_CELLS = 1024  # cells along a square whose plants are culled together
 STRIP = 128  # rows of the pictures that are made at once
 
 
@@ -29,7 +29,7 @@ def _step(export: Export) -> int:
     grid = window.reduced(step)
     if min(grid.shape) < 2:
         raise InputError(f"step: {step} leaves less than a quad across {min(window.shape)} cells. Lower it.")
-    if not settings.max_error and grid.width * grid.depth * MOST_BYTES_A_VERTEX > LARGEST_FILE:
+    if not settings.max_error and grid.width * grid.depth * MAX_BYTES_A_VERTEX > LARGEST_FILE:
         raise InputError(
             f"step: {grid.width} × {grid.depth} vertices may not fit glTF's 4 GiB. Raise step, or export a window."
         )
@@ -50,7 +50,7 @@ def _add_grid(export: Export, step: int, glb: Glb) -> None:
             glb.show(name, glb.add("meshes", {"name": name, "primitives": primitives}))
 
 
-def _add_adaptive(export: Export, step: int, glb: Glb, errors: list[float]) -> Facts:
+def _add_adaptive(export: Export, step: int, glb: Glb, errors: list[float]) -> SidecarFields:
     def build(part: Window) -> tuple[str, list[Primitive], list[Primitive]]:
         patch = MeshPatch(export, step, part)
         return patch.name, patch.ground_within(errors), patch.water()
@@ -70,8 +70,8 @@ def _add_adaptive(export: Export, step: int, glb: Glb, errors: list[float]) -> F
 
 
 def _add_plants(export: Export, glb: Glb) -> None:
-    world, window, shapes, meshes = export.world, export.window, models(export.world), dict[str, int]()
-    for tile in window.tiles(WOOD):
+    world, window, shapes, meshes = export.world, export.window, species_models(export.world), dict[str, int]()
+    for tile in window.tiles(PLANT_BATCH_CELLS):
         found = world.instances(*tile)
         x, z = (found["x"] - window.x) * world.cell_size, (found["z"] - window.z) * world.cell_size
         half, zero = found["rotation"] / 2, np.zeros(len(x))
@@ -88,7 +88,7 @@ def _add_plants(export: Export, glb: Glb) -> None:
             glb.show(name, meshes[name], extensions={"EXT_mesh_gpu_instancing": {"attributes": attributes}})
 
 
-def _write_pictures(export: Export, step: int) -> Facts:
+def _write_pictures(export: Export, step: int) -> SidecarFields:
     """A pixel for each `step`² cells."""
     window, masks, files = export.window, Masks(export, step), dict[str, PngFile]()
     grid = window.reduced(step)
@@ -99,11 +99,11 @@ def _write_pictures(export: Export, step: int) -> Facts:
     return masks.facts()
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     step, error = _step(export), export.settings.max_error
     grid = export.window.reduced(step)
     export.expect(len(patches_of(grid)) + -(-grid.depth // STRIP))
-    facts: Facts = {"step": step, "axes": "x east, y up and z south, in metres from the window's first cell"}
+    facts: SidecarFields = {"step": step, "axes": "x east, y up and z south, in metres from the window's first cell"}
     with glb_file(export.path("world.glb")) as glb:
         if error:
             facts |= _add_adaptive(export, step, glb, [error * level for level in LEVELS])

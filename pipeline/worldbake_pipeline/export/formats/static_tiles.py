@@ -3,18 +3,18 @@
 import functools
 import json
 
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import tile_bytes, tiled_layers, tilejson
-from worldbake_pipeline.pictures.web_maps import Placing, placing, style
+from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
 from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
 from worldbake_pipeline.store.reading.chunks import AIR
 from worldbake_pipeline.store.reading.world import regions_of
 
 TILES, CHUNKS = "tiles/{layer}/{z}/{x}/{y}.png", "chunks/{layer}/{cx}/{cz}/{cy}.zz"
-FACTS = {"revision", "size", "cell_size", "sea_level", "datum", "block_height", "voxel_height", "palette"}
-FACTS |= {"biomes", "species", "georeference"}
+MANIFEST_FIELDS = {"revision", "size", "cell_size", "sea_level", "datum", "block_height", "voxel_height", "palette"}
+MANIFEST_FIELDS |= {"biomes", "species", "georeference"}
 
 
 def _write_chunks(export: Export, window: Window) -> None:
@@ -27,7 +27,7 @@ def _write_chunks(export: Export, window: Window) -> None:
                     export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), stream)
 
 
-def _write_tile(export: Export, on_map: Placing, at: tuple[int, int, int]) -> None:
+def _write_tile(export: Export, on_map: WebMapPlacement, at: tuple[int, int, int]) -> None:
     """Of every layer; and at the deepest zoom, the chunks under it."""
     (zoom, x, y), place = on_map.web_tile(*at), tile_window(export.world.size, *at)
     assert place
@@ -37,9 +37,9 @@ def _write_tile(export: Export, on_map: Placing, at: tuple[int, int, int]) -> No
         _write_chunks(export, place[0].clipped(export.window))
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     world, deepest = export.world, deepest_zoom(export.world.size)
-    on_map = placing(world.size, world.cell_size, bool(export.settings.to_scale))
+    on_map = place_on_web_map(world.size, world.cell_size, bool(export.settings.to_scale))
     sides = [TILE << (deepest - zoom) for zoom in range(deepest + 1)]
     places = [
         (zoom, part.x // side, part.z // side) for zoom, side in enumerate(sides) for part in export.window.tiles(side)
@@ -52,8 +52,8 @@ def write(export: Export) -> Facts:
         for layer in layers
     }
     if export.settings.to_scale:
-        documents["style.json"] = style(on_map, world.cell_size, lambda layer: documents[f"{layer}.json"])
-    documents["index.json"] = world.manifest.model_dump(mode="json", include=FACTS) | {
+        documents["style.json"] = maplibre_style(on_map, world.cell_size, lambda layer: documents[f"{layer}.json"])
+    documents["index.json"] = world.manifest.model_dump(mode="json", include=MANIFEST_FIELDS) | {
         "block_kinds": world.block_kinds,
         "window": export.window._asdict(),
         "tilejson": {layer: f"{base}{layer}.json" for layer in layers},

@@ -8,8 +8,8 @@ import OpenEXR
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common import heightmaps
-from worldbake_pipeline.export.common.context import Export, Facts
-from worldbake_pipeline.export.common.heightmaps import File, HostTile, Strip
+from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.heightmaps import HostTile, Strip, StripWriter
 from worldbake_pipeline.export.common.meshes.patches import patches_of
 from worldbake_pipeline.export.godot.project import write_project
 from worldbake_pipeline.grids.window import Window
@@ -18,7 +18,7 @@ from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import REGION_SIZES, REGIONS_ACROSS
 
 DEFAULT_TILE = 4096
-LEAST_SPACING, MOST_SPACING = 0.25, 100.0
+MIN_SPACING, MAX_SPACING = 0.25, 100.0
 BASE_BIT, OVERLAY_BIT, BLEND_BIT, HOLE_BIT = 27, 22, 14, 2
 
 
@@ -60,27 +60,27 @@ class _ExrFile:
                 raise OSError(f"{self._path.name}: {error}") from None
 
 
-def _open(path: Path, tile: HostTile) -> File:
+def _open(path: Path, tile: HostTile) -> StripWriter:
     return _ExrFile(path, tile.cells) if path.suffix == ".exr" else PngFile(path, tile.cells.depth)
 
 
-def _named(tile: HostTile, name: str, suffix: str) -> str:
+def _file_name(tile: HostTile, name: str, suffix: str) -> str:
     return f"{name}_{tile.column}_{tile.row}.{suffix}"
 
 
 def _maps(tile: HostTile, strip: Strip) -> dict[str, Array]:
     return {
-        _named(tile, "height", "exr"): strip.height,
-        _named(tile, "control", "exr"): _control(strip.weights, strip.padding).view(np.float32),
-        _named(tile, "water_surface", "exr"): strip.water_surface,
-        _named(tile, "water_mask", "png"): strip.wet,
-        _named(tile, "normal", "png"): strip.normal_map("north"),
-        _named(tile, "flow", "png"): strip.flow_map("south"),
-        **{_named(tile, name, "png"): values for name, values in strip.pictures.items()},
+        _file_name(tile, "height", "exr"): strip.height,
+        _file_name(tile, "control", "exr"): _control(strip.weights, strip.padding).view(np.float32),
+        _file_name(tile, "water_surface", "exr"): strip.water_surface,
+        _file_name(tile, "water_mask", "png"): strip.wet,
+        _file_name(tile, "normal", "png"): strip.normal_map("north"),
+        _file_name(tile, "flow", "png"): strip.flow_map("south"),
+        **{_file_name(tile, name, "png"): values for name, values in strip.pictures.items()},
     }
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     window, cell_size = export.window, export.world.cell_size
     region = next((size for size in REGION_SIZES if size * REGIONS_ACROSS >= max(window.shape)), None)
     if region is None:
@@ -100,7 +100,7 @@ def write(export: Export) -> Facts:
     export.expect(len(patches_of(window)))
     shared = heightmaps.write_tiles(export, tiles, heights, _maps, _open) | write_project(export)
 
-    spacing = min(max(cell_size, LEAST_SPACING), MOST_SPACING)
+    spacing = min(max(cell_size, MIN_SPACING), MAX_SPACING)
     # Terrain3D's regions reach equally far each way from the origin.
     west, north = (-(cells // region // 2) * region for cells in (padded.width, padded.depth))
     return {
@@ -113,9 +113,9 @@ def write(export: Export) -> Facts:
         **shared,
         "tiles": [
             {
-                "height": _named(tile, "height", "exr"),
-                "control": _named(tile, "control", "exr"),
-                "colour": _named(tile, "colour", "png"),
+                "height": _file_name(tile, "height", "exr"),
+                "control": _file_name(tile, "control", "exr"),
+                "colour": _file_name(tile, "colour", "png"),
                 "import_cell": {"x": west + tile.column * side, "z": north + tile.row * side},
                 "import_position": {
                     "x": (west + tile.column * side) * spacing,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.destination import files_in
 from worldbake_pipeline.export.common.importers import write_importer
 from worldbake_pipeline.export.common.meshes.patches import QUADS, patches_of
@@ -12,7 +12,7 @@ from worldbake_pipeline.pictures.png import png
 
 PATCH = "ground/ground_{column}_{row}.png"
 LOADED_WHOLE = 4097  # cells across the widest window that is loaded at once
-REACH = 2560  # cells around the camera that are loaded of a wider one
+LOAD_RADIUS = 2560  # cells around the camera that are loaded of a wider one
 # Godot's own import would compress the maps, and take the table of plants for translations.
 KEPT_SUFFIXES, KEEP = (".png", ".exr", ".glb", ".csv"), b'[remap]\n\nimporter="keep"\n'
 
@@ -26,13 +26,13 @@ def _write_patch(export: Export, cells: Window) -> None:
     export.path(name).write_bytes(png(picture.reshape(-1, cells.width, 4)))
 
 
-def write_project(export: Export) -> Facts:
+def write_project(export: Export) -> SidecarFields:
     world, window, patches = export.world, export.window, patches_of(export.window)
     for _ in export.each(lambda cells: _write_patch(export, cells), patches):
         pass
     # The camera looks north and 30° down at the middle, from over the highest ground.
     whole = max(window.shape) <= LOADED_WHOLE
-    sight, cell = max(window.shape) if whole else REACH, world.cell_size
+    sight, cell = max(window.shape) if whole else LOAD_RADIUS, world.cell_size
     highest = float(world.read("height", *window, step=1 << (max(window.shape) // 256).bit_length()).max())
     position = (window.width / 2 * cell, highest + sight / 4 * cell, (window.depth / 2 + sight * 0.6) * cell)
     write_importer(
@@ -41,7 +41,7 @@ def write_project(export: Export) -> Facts:
         CAMERA_NEAR=f"{cell / 2:f}",
         CAMERA_FAR=f"{max(4 * sight, 4000) * cell:f}",
         CAMERA_SPEED=f"{60 * cell:f}",
-        LOADING_REACH=f"{0 if whole else REACH * cell:f}",
+        LOADING_REACH=f"{0 if whole else LOAD_RADIUS * cell:f}",
     )
     for name, path in files_in(export.folder).items():
         if path.suffix in KEPT_SUFFIXES:

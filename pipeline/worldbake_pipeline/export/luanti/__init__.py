@@ -13,18 +13,25 @@ from pathlib import Path
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.export.common.biomes import HostBiomes
-from worldbake_pipeline.export.common.context import Export, Facts
+from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.mappings import user_documents
 from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.export.luanti.games import game_mapping
 from worldbake_pipeline.export.luanti.mod import write_mod
 from worldbake_pipeline.export.luanti.nodes import number_nodes
-from worldbake_pipeline.export.luanti.tile_maker import CHUNK_SIZE, WATER_LEVEL, Liquids, TileMaker, TileOrder, on_ring
+from worldbake_pipeline.export.luanti.tile_maker import (
+    CHUNK_SIZE,
+    WATER_LEVEL,
+    Liquids,
+    LuantiTileTask,
+    TileMaker,
+    on_ring,
+)
 from worldbake_pipeline.grids.window import Window
 
 TILE = 384  # larger ones spend less on their margins, and take more memory
 ROWS_AT_ONCE = 496  # each statement waits for the GIL once, and an old SQLite takes 999 values
-MOST_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
+MAX_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
 # The map ends some 31,000 nodes from the origin. This leaves room for the wall and for centring on a mapblock.
 WIDEST = 61_800
 
@@ -50,19 +57,19 @@ def _mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
     """Every mapblock, and again those of any tile whose water turns out to depend on a neighbour's."""
     tiles = {(tile.x // TILE, tile.z // TILE): tile for tile in maker.written.tiles(TILE)}
     flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
-    tasks = [TileOrder(tile) for tile in tiles.values()]
-    for _ in range(MOST_ROUNDS):
+    tasks = [LuantiTileTask(tile) for tile in tiles.values()]
+    for _ in range(MAX_ROUNDS):
         for made, task in zip(export.each(maker.make, tasks), tasks, strict=True):
             flows[task.tile], rings[task.tile] = made.flow, made.ring
             yield from made.rows
         # Tiles to redo are split like a chessboard's squares, and a round takes one colour. Otherwise two
         # neighbours could run at once, each on the other's old flow.
-        stale: tuple[list[TileOrder], list[TileOrder]] = [], []
+        stale: tuple[list[LuantiTileTask], list[LuantiTileTask]] = [], []
         for (column, row), tile in tiles.items():
             beside = ((column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1))
             nodes = (node for place in beside if place in tiles for node in flows[tiles[place]])
             if (ring := frozenset(node for node in nodes if on_ring(tile, node[1], node[2]))) != rings[tile]:
-                stale[(column + row) % 2].append(TileOrder(tile, ring, flows[tile]))
+                stale[(column + row) % 2].append(LuantiTileTask(tile, ring, flows[tile]))
         if not (tasks := stale[0] or stale[1]):
             return
     raise WorldbakeError(f"the liquids near x={tasks[0].tile.x}, z={tasks[0].tile.z} never come to rest in Luanti")
@@ -81,7 +88,7 @@ def _store(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
         raise OSError(f"{path.name}: {error}") from None
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     world, window = export.world, export.window
     if max(window.shape) > WIDEST:
         raise InputError(

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.common.mappings import Document, built_in, merge, user_table
+from worldbake_pipeline.export.common.mappings import Document, built_in_mapping, merge_mapping, user_table
 from worldbake_pipeline.recipe.exports import Game
 
 # The built-in mapping for each game's id, and for each value of `base`.
@@ -67,7 +67,7 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     """
     game = str(next((document["game"] for _, document in own if "game" in document), "minetest"))
     base = base or next((str(document["base"]) for _, document in own if "base" in document), None)
-    origin, keys = built_in(BUILT_IN.get(base or game, "luanti"))
+    origin, keys = built_in_mapping(BUILT_IN.get(base or game, "luanti"))
     blocks, unknown = user_table(own, "blocks"), game not in BUILT_IN
     apart = not _mods([*blocks.values()]) & _mods([*keys["blocks"].values()])
     alone = blocks.keys() >= OWN_GROUND if unknown else apart and blocks.keys() >= OWN_WORLD
@@ -75,7 +75,7 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
         table = bundled_table("blocks")
         kept = ["air"] if alone else [name for name in keys["blocks"] if "fallback" not in table.get(name, {})]
         keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
-    mapping = merge(LuantiMapping, (origin, keys), own)
+    mapping = merge_mapping(LuantiMapping, (origin, keys), own)
     # A user's list adds to the built-in one, and a node that they list leaves the other.
     clear = (*mapping.clear, *(node for node in keys["clear"] if node not in mapping.shady))
     return mapping.model_copy(update={"clear": clear, "shady": (*mapping.shady, *keys["shady"])})

@@ -29,7 +29,7 @@ def _sunlight(nodes: Array, first_shady: int, first_opaque: int, light: Array) -
 
 
 @kernel
-def _spread(nodes: Array, light: Array, width: int, first_opaque: int) -> None:
+def _propagate_light(nodes: Array, light: Array, width: int, first_opaque: int) -> None:
     """In place, raise each node that is not opaque to 1 less than its brightest neighbour, until none changes.
 
     A run is lit in a few vector steps, and again only after a change in it or beside it. The ends of neighbouring rows
@@ -79,7 +79,7 @@ def light_box(box: Array, nodes: Nodes) -> Array:
     day = np.empty((len(box) + 2, levels.shape[1]), np.uint8)
     day[0] = day[-1] = DARK
     _sunlight(levels, nodes.first_shady, nodes.first_opaque, day)
-    _spread(levels, day, width, nodes.first_opaque)
+    _propagate_light(levels, day, width, nodes.first_opaque)
     sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)
     glowing = [(node, light, top) for node, light in sources if light and (top := _top_level(levels, node)) >= 0]
     if glowing:
@@ -88,7 +88,7 @@ def light_box(box: Array, nodes: Nodes) -> Array:
         for node, light, top in glowing:
             seeds, holds = night[1 : top + 2], levels[: top + 1] - np.uint8(node) < 2
             np.maximum(seeds, holds.view(np.uint8) * np.uint8(light), out=seeds)
-        _spread(reached, night, width, nodes.first_opaque)
+        _propagate_light(reached, night, width, nodes.first_opaque)
         both = np.maximum(day[: len(night)], night, out=day[: len(night)])
         night *= 16  # into the high four bits
         both |= night

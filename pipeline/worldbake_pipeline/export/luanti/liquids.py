@@ -30,7 +30,7 @@ def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
 
 
 @kernel
-def _exposed(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
+def _air_next_to_liquid(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
     """The air beside or under a liquid, and some on the box's sides. A run of nodes is tested in a few vector steps."""
     found, (tall, depth, width), flat = [(0, 0, 0)][:0], nodes.shape, nodes.reshape(-1)
     low, span, marks = np.uint8(first), np.uint8(count), np.empty(RUN, np.uint8)
@@ -74,7 +74,7 @@ def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Arra
     [changes, 3]: the (y, z, x) of each change.
     """
     tall, depth, width = nodes.shape
-    cells, changed = _exposed(nodes, first, 2 * len(liquids)), [0][:0]
+    cells, changed = _air_next_to_liquid(nodes, first, 2 * len(liquids)), [0][:0]
     for index in range(len(woken)):
         cells.append((woken[index, 0], woken[index, 1], woken[index, 2]))
     while cells:

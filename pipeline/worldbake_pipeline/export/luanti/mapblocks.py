@@ -18,7 +18,7 @@ WIDTHS = b"\x02\x02"
 # No node metadata, objects or timers.
 TAIL = bytes((0, 0, 0, 0, 10, 0, 0))
 # Leaving out short matches is a third faster than level 1 itself, and no larger.
-PACKING = zstandard.ZstdCompressionParameters.from_level(1, source_size=1 << 14, hash_log=12, min_match=7)
+COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, source_size=1 << 14, hash_log=12, min_match=7)
 VOLUME = SIDE**3
 BOXES = 3  # the nodes, param1 and param2
 BLOCK_BYTES = BOXES * VOLUME
@@ -60,7 +60,7 @@ def _append(out: Array, end: int, part: Array) -> int:
 
 
 @kernel
-def _lay_out(blocks: Array, chosen: Array, texts: Array, starts: Array, out: Array) -> Array:
+def _serialise_blocks(blocks: Array, chosen: Array, texts: Array, starts: Array, out: Array) -> Array:
     """Write some of the `blocks` into `out`, one after another, and return uint64 [chosen, 2]: each's start and length.
 
     `texts` holds `HEAD`, each node's entry in the table of names, `WIDTHS` and `TAIL`, divided at `starts`.
@@ -94,7 +94,7 @@ class Serialiser:
         entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
         parts = [HEAD, *entries, WIDTHS, TAIL]
         self._texts, self._starts = np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
-        self._compressor, self._known = zstandard.ZstdCompressor(compression_params=PACKING), dict[int, bytes]()
+        self._compressor, self._known = zstandard.ZstdCompressor(compression_params=COMPRESSION), dict[int, bytes]()
 
     def _serialised(self, blocks: Array, repeats: list[bool]) -> list[bytes]:
         keys: list[int] = []
@@ -102,7 +102,7 @@ class Serialiser:
             keys.append(keys[-1] if repeated else digest(block))
         if new := {key: index for index, key in enumerate(keys) if key not in self._known}:
             out = np.empty(len(new) * (len(self._texts) + (BOXES + 1) * VOLUME), np.uint8)
-            places = _lay_out(blocks, np.array(list(new.values())), self._texts, self._starts, out)
+            places = _serialise_blocks(blocks, np.array(list(new.values())), self._texts, self._starts, out)
             frames = self._compressor.multi_compress_to_buffer(zstandard.BufferWithSegments(out.data, places.tobytes()))
             self._known.update((key, VERSION + frames[index].tobytes()) for index, key in enumerate(new))
         return [self._known[key] for key in keys]

@@ -8,7 +8,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.deepslate import deep_table
 from worldbake_pipeline.export.common.mappings import host_blocks
-from worldbake_pipeline.export.common.voxels import number
+from worldbake_pipeline.export.common.voxels import number_states
 from worldbake_pipeline.export.luanti.games import LuantiMapping
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.blocks import SOURCE
@@ -48,9 +48,9 @@ def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nod
     wet = [name for source, liquid in liquids.items() for name in (source, liquid.flowing)]
     clear = list(dict.fromkeys([AIR, EDGE, *(name for name in mapping.clear if name in used and name not in wet)]))
     dry = list(dict.fromkeys([*clear, *(name for name in mapping.shady if name in used and name not in wet)]))
-    if len(number(dry + wet)) != len(dry + wet):
+    if len(number_states(dry + wet)) != len(dry + wet):
         raise InputError("mapping: liquids: each needs a source and a flowing node of its own")
-    numbers, floodable = number([*dry, *wet, *used]), np.zeros(256, np.bool_)
+    numbers, floodable = number_states([*dry, *wet, *used]), np.zeros(256, np.bool_)
     floodable[[numbers[name] for name in mapping.floodable if name in numbers]] = True
     param2 = np.zeros((len(biomes), 256), np.uint8)
     for name in mapping.param2.keys() & numbers.keys() - set(wet):

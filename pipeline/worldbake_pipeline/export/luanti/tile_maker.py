@@ -12,7 +12,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
-from worldbake_pipeline.export.common.deepslate import deepen
+from worldbake_pipeline.export.common.deepslate import apply_deepslate
 from worldbake_pipeline.export.common.skirt import Skirt
 from worldbake_pipeline.export.common.voxels import HostVoxels
 from worldbake_pipeline.export.luanti import liquids
@@ -21,7 +21,7 @@ from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
 from worldbake_pipeline.export.luanti.nodes import EDGE, SEA, Nodes, set_param2
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.terrain.hydrology import kinds
+from worldbake_pipeline.terrain.hydrology import water_kinds
 
 MARGIN = 16  # light carries 15 nodes
 WATER_LEVEL = 1  # the y of the top of Luanti's seas
@@ -34,7 +34,7 @@ CHUNK_SIZE, CHUNK_START, SKY = 5, -32, 528
 Liquids = frozenset[tuple[int, int, int, int, int]]
 
 
-class TileOrder(NamedTuple):
+class LuantiTileTask(NamedTuple):
     tile: Window  # whole mapblocks
     ring: Liquids | None = None  # the flow to hold fixed on the ring; None lets the margin run freely
     flow: Liquids = frozenset()  # the tile's flow so far; starting from it, two liquids cannot swap places for ever
@@ -112,11 +112,11 @@ class TileMaker:
         nodes, under = self.nodes, box[: self._world.sea_level + 1]
         self._voxels.fill(inside, box, area)
         sea = np.zeros(area.shape, np.bool_)
-        sea[inside.within(area)] = self._world.read("water_kind", *inside) == kinds.SEA
+        sea[inside.within(area)] = self._world.read("water_kind", *inside) == water_kinds.SEA
         if sea.any():
             liquids.mark_sea(under, sea, nodes.of("water"), nodes.of(SEA))
         if (nodes.deep != np.arange(256)).any():
-            deepen(under, nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
+            apply_deepslate(under, nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
 
     def _add_param2(self, area: Window, box: Array, param2: Array) -> None:
         table, inside = self.nodes.param2, area.clipped(self._window)
@@ -136,7 +136,7 @@ class TileMaker:
         z, y, x = np.indices((tile.depth // SIDE, tall, tile.width // SIDE))
         return [(key, data) for key in (first - z * 2**24 + y * 2**12 + x).reshape(-1).tolist()]
 
-    def make(self, task: TileOrder) -> FinishedTile:
+    def make(self, task: LuantiTileTask) -> FinishedTile:
         tile, area = task.tile, task.tile.grown(MARGIN)
         given = np.array(sorted(task.flow.union(task.ring or ())), np.int64).reshape(-1, 5)
         box, corner = self._box(area, given[:, 0].max(initial=self._floor)), np.array([0, area.z, area.x])

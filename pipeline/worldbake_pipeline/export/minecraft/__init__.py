@@ -10,19 +10,19 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
-from worldbake_pipeline.export.common.context import Export, Facts
-from worldbake_pipeline.export.common.deepslate import PATTERN, added_rock, deepen
-from worldbake_pipeline.export.common.mappings import built_in, merge, user_documents
+from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate, deepslate_pattern
+from worldbake_pipeline.export.common.mappings import built_in_mapping, merge_mapping, user_documents
 from worldbake_pipeline.export.common.skirt import Skirt
 from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.export.common.voxels import HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, REGION, SIDE, TOP
 from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
-from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file, usual_overworld
-from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, qualified
+from worldbake_pipeline.export.minecraft.level import default_overworld, flat_overworld, level_file
+from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, with_namespace
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.kinds import SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 
 SEA_LEVEL = 62
 TILE = 256
@@ -44,7 +44,7 @@ def _mark_falls(box: Array, first_flowing: int, falling: Array) -> None:
                     row[x] = falling[row[x]]
 
 
-def _lift(export: Export, voxels: HostVoxels) -> int:
+def _y_offset(export: Export, voxels: HostVoxels) -> int:
     """What is added to y. The sea leaves Minecraft's level only if the world would not fit."""
     lift = max(SEA_LEVEL - export.world.sea_level, BOTTOM)
     if lift + export.world.voxel_height <= TOP + 1:
@@ -72,24 +72,24 @@ def _ocean_floor(export: Export) -> int | None:
 class _Regions:
     def __init__(self, export: Export) -> None:
         world, own = export.world, user_documents(export.settings.mapping)
-        mapping = merge(MinecraftMapping, built_in("minecraft"), own)
+        mapping = merge_mapping(MinecraftMapping, built_in_mapping("minecraft"), own)
         self._job, self._states, self._endless = export, States(mapping, world), bool(export.settings.endless)
         self._voxels = HostVoxels(world, "minecraft", self._states.translate)
         self._biomes = HostBiomes(world, mapping.biomes, own)
-        self.lift = _lift(export, self._voxels)
+        self.lift = _y_offset(export, self._voxels)
         self._floor = self.lift - BOTTOM  # rows of a box under the world's y = 0
-        self._rock = added_rock(world, self._floor, self._states.of)
+        self._rock = deepslate_pattern(world, self._floor, self._states.of)
 
         # Beyond the window: open sea if the sea surrounds it, and otherwise nothing.
         bed = _ocean_floor(export)
         rock = [("bedrock", 1), ("deepslate", self._floor)]
         ocean = [*rock, ("stone", bed - 1), ("sand", 1), ("sea", world.sea_level - bed)] if bed else []
         self._beyond = [(block, height) for block, height in ocean if height] or [("air", self._floor + 1)]
-        self._biome_beyond = qualified(mapping.biomes["sea"]) if bed else VOID
+        self._biome_beyond = with_namespace(mapping.biomes["sea"]) if bed else VOID
 
     def level_file(self, spawn: tuple[int, int, int]) -> bytes:
         world, layers = self._job.world, [(self._states.blocks[block], height) for block, height in self._beyond]
-        overworld = usual_overworld() if self._endless else flat_overworld(layers, self._biome_beyond)
+        overworld = default_overworld() if self._endless else flat_overworld(layers, self._biome_beyond)
         return level_file(world.path.name, int(world.recipe.get("seed", 0)), spawn, overworld)
 
     def _add_rock(self, part: Window, box: Array) -> None:
@@ -117,7 +117,7 @@ class _Regions:
             part = area if skirt else inside
             self._add_rock(part, box[(slice(None), *part.within(area))])
         if (states.deep != np.arange(256)).any():
-            deepen(box[: floor + world.sea_level], states.of("deepslate"), states.of("stone"), states.deep)
+            apply_deepslate(box[: floor + world.sea_level], states.of("deepslate"), states.of("stone"), states.deep)
         _mark_falls(box, states.first_flowing, states.falling)
         if (logs := np.flatnonzero(states.woody == LOG)).size:
             mark_leaves(box, states.woody, logs[0], logs[-1])
@@ -127,7 +127,7 @@ class _Regions:
         """The biome's name for each 4 × 4 columns of the tile, as a [z, x] array."""
         squares, whole = inside.reduced(BIOME_CELLS), tile.reduced(BIOME_CELLS)
         pads = (squares.z - whole.z, whole.south - squares.south), (squares.x - whole.x, whole.east - squares.east)
-        names = np.array([self._biome_beyond, *map(qualified, self._biomes.names[1:])], object)
+        names = np.array([self._biome_beyond, *map(with_namespace, self._biomes.names[1:])], object)
         return names[np.pad(self._biomes.read(inside), pads, "edge" if self._endless else "constant")]
 
     def _chunks(self, region: Window) -> Iterator[tuple[tuple[int, int], bytes]]:
@@ -146,7 +146,7 @@ class _Regions:
         )
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     regions = _Regions(export)
     for _ in export.each(regions.write, list(export.window.tiles(REGION))):
         pass

@@ -10,7 +10,7 @@ from isal import isal_zlib
 from nbtlib import Byte, Compound, Int, List, Long, LongArray, String
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.export.minecraft.states import States, payload
+from worldbake_pipeline.export.minecraft.states import States, nbt_payload
 
 DATA_VERSION, VERSION_NAME = 3700, "1.20.4"
 SIDE, REGION = 16, 512
@@ -18,7 +18,7 @@ BOTTOM, TOP = -64, 319
 SECTIONS = (TOP + 1 - BOTTOM) // SIDE
 SECTOR, ZLIB = 4096, 2
 BYTE, INT, LIST, COMPOUND, LONG_ARRAY = 1, 3, 9, 10, 12
-MOST_SECTION_BYTES = SIDE**3 + 128  # without its palette and biomes
+MAX_SECTION_BYTES = SIDE**3 + 128  # without its palette and biomes
 
 
 @functools.cache
@@ -29,7 +29,7 @@ def _head(kind: int, name: str) -> bytes:
 _Y = np.frombuffer(_head(BYTE, "Y"), np.uint8)
 _PALETTE = np.frombuffer(_head(COMPOUND, "block_states") + _head(LIST, "palette") + bytes([COMPOUND]), np.uint8)
 _DATA = np.frombuffer(_head(LONG_ARRAY, "data"), np.uint8)
-_CHUNK = payload(
+_CHUNK = nbt_payload(
     Compound(
         DataVersion=Int(DATA_VERSION),
         yPos=Int(BOTTOM // SIDE),
@@ -41,7 +41,7 @@ _CHUNK = payload(
     )
 ).removesuffix(b"\0")
 # The game's generator shapes new land to meet a chunk that has this.
-_BLENDING = _head(COMPOUND, "blending_data") + payload(
+_BLENDING = _head(COMPOUND, "blending_data") + nbt_payload(
     Compound(min_section=Int(BOTTOM // SIDE), max_section=Int((TOP + 1) // SIDE))
 )
 
@@ -145,7 +145,7 @@ def _biomes(names: tuple[str, ...]) -> Array:
             for first in range(0, 64, each)
         ]
         tag["data"] = LongArray(np.array(words, np.uint64).view(np.int64))
-    return np.frombuffer(_head(COMPOUND, "biomes") + payload(tag), np.uint8)
+    return np.frombuffer(_head(COMPOUND, "biomes") + nbt_payload(tag), np.uint8)
 
 
 class ChunkWriter:
@@ -157,7 +157,7 @@ class ChunkWriter:
     def chunk(self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str]) -> bytes:
         """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos."""
         biomes = _biomes(tuple(names))
-        out = np.empty(SECTIONS * (MOST_SECTION_BYTES + len(self._entries[0]) + len(biomes)), np.uint8)
+        out = np.empty(SECTIONS * (MAX_SECTION_BYTES + len(self._entries[0]) + len(biomes)), np.uint8)
         length = _sections(box.view(np.uint64), z, x // 8, self._air, *self._entries, biomes, out)
         places = (
             _head(INT, name) + struct.pack(">i", value) for name, value in zip(("xPos", "zPos"), position, strict=True)

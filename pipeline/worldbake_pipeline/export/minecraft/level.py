@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from nbtlib import Byte, Compound, Int, List, Long, String
 
 from worldbake_pipeline.export.minecraft.anvil import COMPOUND, DATA_VERSION, VERSION_NAME
-from worldbake_pipeline.export.minecraft.states import payload
+from worldbake_pipeline.export.minecraft.states import nbt_payload
 
 ANVIL = 19133
 MORNING = 1000
@@ -31,7 +31,7 @@ def flat_overworld(layers: Sequence[tuple[str, int]], biome: str) -> Compound:
     return _dimension("overworld", "flat", settings=flat)
 
 
-def usual_overworld() -> Compound:
+def default_overworld() -> Compound:
     biomes = Compound(type=String("minecraft:multi_noise"), preset=String("minecraft:overworld"))
     return _dimension("overworld", "noise", settings=String("minecraft:overworld"), biome_source=biomes)
 
@@ -70,4 +70,4 @@ def level_file(name: str, seed: int, spawn: Sequence[int], overworld: Compound) 
             dimensions=Compound(dimensions),
         ),
     )
-    return gzip.compress(bytes([COMPOUND, 0, 0]) + payload(Compound(Data=data)), mtime=0)
+    return gzip.compress(bytes([COMPOUND, 0, 0]) + nbt_payload(Compound(Data=data)), mtime=0)

@@ -10,7 +10,7 @@ from pydantic import Field
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.export.common.deepslate import deep_table
 from worldbake_pipeline.export.common.mappings import host_blocks
-from worldbake_pipeline.export.common.voxels import number
+from worldbake_pipeline.export.common.voxels import number_states
 from worldbake_pipeline.export.minecraft.leaves import FURTHEST, LEAF, LOG
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.blocks import SOURCE
@@ -30,11 +30,11 @@ class MinecraftMapping(Settings):
     biomes: dict[str, BiomeName]
 
 
-def qualified(name: str) -> str:
+def with_namespace(name: str) -> str:
     return name if ":" in name else f"minecraft:{name}"
 
 
-def payload(tag: Compound) -> bytes:
+def nbt_payload(tag: Compound) -> bytes:
     buffer = io.BytesIO()
     tag.write(buffer)
     return buffer.getvalue()
@@ -46,7 +46,7 @@ def _entry(state: str) -> bytes:
     if properties:
         pairs = (pair.split("=") for pair in properties.split(","))
         entry["Properties"] = Compound({key: String(value) for key, value in pairs})
-    return payload(entry)
+    return nbt_payload(entry)
 
 
 class States:
@@ -56,8 +56,8 @@ class States:
     """
 
     def __init__(self, mapping: MinecraftMapping, world: World) -> None:
-        self.blocks = {name: qualified(state) for name, state in host_blocks(world, mapping.blocks, "sea").items()}
-        deep = {qualified(name): qualified(state) for name, state in mapping.deep.items()}
+        self.blocks = {name: with_namespace(state) for name, state in host_blocks(world, mapping.blocks, "sea").items()}
+        deep = {with_namespace(name): with_namespace(state) for name, state in mapping.deep.items()}
         deep = {name: state for name, state in deep.items() if name in self.blocks.values()}
         leaves = [
             f"{name}[distance={distance or FURTHEST + 1},persistent={str(not distance).lower()}]"
@@ -67,7 +67,7 @@ class States:
         ]
         still = [*leaves, *(self._state(name, SOURCE) for name in self.blocks), *deep.values()]
         flowing = [f"{fluid}[level={level}]" for fluid in FLUIDS for level in range(1, FALLING + 1)]
-        self._numbers = number([*(state for state in still if state not in flowing), *flowing])
+        self._numbers = number_states([*(state for state in still if state not in flowing), *flowing])
         self.first_flowing = len(self._numbers) - len(flowing)
         self.deep, self.woody = deep_table(self._numbers, deep), np.zeros(256, np.uint8)
         self.woody[: len(leaves) : FURTHEST + 1] = LEAF

@@ -7,8 +7,8 @@ import xxhash
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common import heightmaps
-from worldbake_pipeline.export.common.context import Export, Facts
-from worldbake_pipeline.export.common.heightmaps import File, HostTile, Strip
+from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.heightmaps import HostTile, Strip, StripWriter
 from worldbake_pipeline.export.common.importers import asset_name, write_importer
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.pictures.ground import GROUND_LAYERS, read_maps, world_colours
@@ -16,7 +16,7 @@ from worldbake_pipeline.pictures.png import PngFile
 from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
-MOST_FITTED_TILES = 16
+MAX_FITTED_TILES = 16
 OVERVIEW = 256  # samples along a window, for its usual colours
 
 
@@ -48,7 +48,7 @@ class _SplatFile:
         self._picture.add(np.delete(strip[rows != self._middle], self._middle, axis=1))
 
 
-def _open(path: Path, tile: HostTile) -> File:
+def _open(path: Path, tile: HostTile) -> StripWriter:
     kind = _RawFile if path.suffix == ".raw" else _SplatFile if path.parent.name.startswith("splat") else PngFile
     return kind(path, tile.cells.depth)
 
@@ -59,11 +59,11 @@ def _side(export: Export) -> int:
     if not export.settings.fit:
         return usual
     counts = {side: -(-(window.width - 1) // (side - 1)) * -(-(window.depth - 1) // (side - 1)) for side in sides}
-    few = (side for side in sides if counts[side] <= MOST_FITTED_TILES or side == usual)
+    few = (side for side in sides if counts[side] <= MAX_FITTED_TILES or side == usual)
     return min(few, key=lambda side: (counts[side] * (side - 1) ** 2, -side))
 
 
-def _layer_colours(export: Export) -> list[Facts]:
+def _layer_colours(export: Export) -> list[SidecarFields]:
     """Each material's mean colour where it lies, in sRGB."""
     world, step = export.world, 1 << (max(export.window.shape) // OVERVIEW).bit_length()
     maps = read_maps(world, GROUND_LAYERS, export.window, step)
@@ -73,7 +73,7 @@ def _layer_colours(export: Export) -> list[Facts]:
     return [dict(zip("rgb", colour, strict=True)) for colour in means.round(3).tolist()]
 
 
-def write(export: Export) -> Facts:
+def write(export: Export) -> SidecarFields:
     side, revision = _side(export), export.world.revision
     tiles, heights = heightmaps.shared_edge_tiles(export.window, side, side), heightmaps.height_range(export)
     unique = xxhash.xxh32_hexdigest(

@@ -17,10 +17,10 @@ from worldbake_pipeline.store.files.disk import Stamp as Stamp
 from worldbake_pipeline.store.files.disk import hash_file as hash_file
 from worldbake_pipeline.store.files.paths import ObjectPath, is_remote
 
-MOST_TRUSTED = 65_536
+MAX_TRUSTED = 65_536
 GZIP = 31  # as zlib's `wbits`
 
-_whole: set[tuple[object, ...]] = set()
+_verified: set[tuple[object, ...]] = set()
 
 
 class StoredFile(BaseModel):
@@ -39,7 +39,7 @@ class StoredFile(BaseModel):
         return name
 
 
-def _home(path: Path | str) -> Any:
+def _backend(path: Path | str) -> Any:
     """The module that keeps a path's files."""
     if not isinstance(path, ObjectPath):
         return disk
@@ -50,26 +50,26 @@ def _home(path: Path | str) -> Any:
 
 def replace(path: Path, content: bytes) -> None:
     """Put `content` at `path` in one step that survives a crash."""
-    _home(path).replace(path, content)
+    _backend(path).replace(path, content)
 
 
 def create(path: Path, content: bytes) -> None:
     """As `replace`, for a file that must be new. After a `StoreError`, it has made no such file."""
-    _home(path).create(path, content)
+    _backend(path).create(path, content)
 
 
 def exists(path: Path) -> bool:
-    return _home(path).exists(path)
+    return _backend(path).exists(path)
 
 
 def stamp_of(path: Path | str) -> Stamp | None:
     """What tells one file from the next of its name. None if there is none."""
-    return _home(path).stamp_of(path)
+    return _backend(path).stamp_of(path)
 
 
-def _stamp(path: Path) -> Stamp:
+def _require_stamp(path: Path) -> Stamp:
     if not (stamp := stamp_of(path)):
-        raise disk.missing(path)
+        raise disk.missing_file_error(path)
     return stamp
 
 
@@ -79,41 +79,41 @@ def size(path: Path) -> int:
 
 
 def stored_size(folder: Path, stored: StoredFile) -> int:
-    return _stamp(folder / stored.file)[2]
+    return _require_stamp(folder / stored.file)[2]
 
 
 def modified(path: Path) -> float:
-    return _stamp(path)[1] / 1e9
+    return _require_stamp(path)[1] / 1e9
 
 
 def names(folder: Path, pattern: str) -> list[str]:
     """Those in a folder, which need not exist, that a regular expression matches whole."""
-    return list(filter(re.compile(pattern).fullmatch, _home(folder).names(folder)))
+    return list(filter(re.compile(pattern).fullmatch, _backend(folder).names(folder)))
 
 
 def sizes(folder: Path) -> dict[str, int]:
     """Of the files in a folder, by name."""
-    return _home(folder).sizes(folder)
+    return _backend(folder).sizes(folder)
 
 
 def read(path: Path) -> bytes:
-    return _home(path).read(path)
+    return _backend(path).read(path)
 
 
 def on_disk(path: Path) -> Path:
     """A file that never changes, or this machine's copy of it."""
-    return _home(path).on_disk(path)
+    return _backend(path).on_disk(path)
 
 
 def seekable(path: Path) -> Path | BinaryIO:
     """As `on_disk`, but where there is no copy, only the parts that are read are fetched."""
-    return _home(path).seekable(path)
+    return _backend(path).seekable(path)
 
 
 def remove(path: Path) -> int:
     """Returns the bytes that this frees."""
     freed = size(path)
-    _home(path).remove(path)
+    _backend(path).remove(path)
     return freed
 
 
@@ -126,7 +126,7 @@ def remove_unless_open(path: Path) -> int:
     return freed - size(path)
 
 
-def zipped_lines(lines: Iterable[bytes]) -> bytes:
+def gzip_lines(lines: Iterable[bytes]) -> bytes:
     return isal_zlib.compress(b"".join(line + b"\n" for line in lines), 1, wbits=GZIP)
 
 
@@ -143,29 +143,29 @@ def put(folder: Path, stem: str, content: bytes) -> StoredFile:
     digest = hashlib.sha256(content).hexdigest()
     stored = StoredFile(file=f"{stem}-{digest[:16]}.h5", sha256=digest)
     replace(folder / stored.file, content)
-    vouch_for(folder, stored)
+    mark_verified(folder, stored)
     return stored
 
 
 def verify(folder: Path, stored: StoredFile) -> None:
     """HDF5 can read a damaged index as zeros without a word, so no file is opened before this."""
-    if _home(path := folder / stored.file).digest(path) != stored.sha256:
+    if _backend(path := folder / stored.file).digest(path) != stored.sha256:
         raise StoreError(f"{path}: the file is damaged (its SHA-256 is not the recorded one). {REPAIR}")
 
 
 def _identity(folder: Path, stored: StoredFile) -> tuple[object, ...]:
-    return stored.sha256, *_home(folder).identity(folder / stored.file)
+    return stored.sha256, *_backend(folder).identity(folder / stored.file)
 
 
-def _trust(identity: tuple[object, ...]) -> None:
-    if len(_whole) >= MOST_TRUSTED:
-        _whole.clear()
-    _whole.add(identity)
+def _remember_verified(identity: tuple[object, ...]) -> None:
+    if len(_verified) >= MAX_TRUSTED:
+        _verified.clear()
+    _verified.add(identity)
 
 
-def vouch_for(folder: Path, stored: StoredFile) -> None:
+def mark_verified(folder: Path, stored: StoredFile) -> None:
     """Take a file for whole, since this process or one of its workers has just written or hashed it."""
-    _trust(_identity(folder, stored))
+    _remember_verified(_identity(folder, stored))
 
 
 def verify_once(folder: Path, stored: StoredFile) -> tuple[object, ...]:
@@ -173,11 +173,11 @@ def verify_once(folder: Path, stored: StoredFile) -> tuple[object, ...]:
 
     Returns what tells this file from another of its name, or from itself after a change.
     """
-    if (identity := _identity(folder, stored)) not in _whole:
+    if (identity := _identity(folder, stored)) not in _verified:
         if not is_remote(folder):
             verify(folder, stored)
-        elif _home(folder).copy_digest(folder / stored.file) != stored.sha256:
+        elif _backend(folder).copy_digest(folder / stored.file) != stored.sha256:
             verify(folder, stored)
             identity = _identity(folder, stored)  # that of the new copy
-        _trust(identity)
+        _remember_verified(identity)
     return identity

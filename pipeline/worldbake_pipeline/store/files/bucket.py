@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta, PutMode
 
 RETRIES, RETRY_SECONDS = 4, 10  # of one request. After that the store counts as away, and the caller decides.
-ONE_PART = 64 << 20  # bytes of the largest object that is sent in one request
+MULTIPART_BYTES = 64 << 20  # bytes of the largest object that is sent in one request
 
 
 class Fetched(NamedTuple):
@@ -43,7 +43,7 @@ def endpoint() -> str:
 
 
 @contextmanager
-def _asking(path: ObjectPath) -> Iterator[S3Store]:
+def _request(path: ObjectPath) -> Iterator[S3Store]:
     """None of these is a `StoreError`, which callers take for a damaged or missing file, and work around."""
     try:
         yield _client(path.bucket, endpoint())
@@ -61,13 +61,13 @@ def _asking(path: ObjectPath) -> Iterator[S3Store]:
 
 
 def head(path: ObjectPath) -> "ObjectMeta | None":
-    with suppress(FileNotFoundError), _asking(path) as store:
+    with suppress(FileNotFoundError), _request(path) as store:
         return store.head(path.key)
     return None
 
 
 def get(path: ObjectPath) -> Fetched | None:
-    with suppress(FileNotFoundError), _asking(path) as store:
+    with suppress(FileNotFoundError), _request(path) as store:
         result = store.get(path.key)
         tag = result.meta["e_tag"] or ""
         return Fetched(bytes(result.bytes()), tag)
@@ -76,37 +76,37 @@ def get(path: ObjectPath) -> Fetched | None:
 
 def stream(path: ObjectPath) -> Iterator[bytes]:
     """Raises FileNotFoundError if there is no such object."""
-    with _asking(path) as store:
+    with _request(path) as store:
         yield from store.get(path.key).stream()
 
 
 def put(path: ObjectPath, content: bytes | Path) -> None:
-    with _asking(path) as store:
+    with _request(path) as store:
         size = len(content) if isinstance(content, bytes) else content.stat().st_size
         kind = {"Content-Type": mimetypes.guess_type(path.name)[0] or "application/octet-stream"}  # for a CDN
-        store.put(path.key, content, attributes=kind, use_multipart=size > ONE_PART)
+        store.put(path.key, content, attributes=kind, use_multipart=size > MULTIPART_BYTES)
 
 
-def swap(path: ObjectPath, content: bytes, tag: str | None) -> str | None:
+def compare_and_swap(path: ObjectPath, content: bytes, tag: str | None) -> str | None:
     """Write over the object that has `tag`, or with None make a new one. Returns its tag, or None if another is there.
 
     A request that timed out may have landed, and its repetition then fails. So a failure is read back.
     """
     mode: PutMode = {"e_tag": tag} if tag else "create"
-    with _asking(path) as store, suppress(exceptions.PreconditionError, exceptions.AlreadyExistsError):
+    with _request(path) as store, suppress(exceptions.PreconditionError, exceptions.AlreadyExistsError):
         return store.put(path.key, content, mode=mode)["e_tag"]
     return found.tag if (found := get(path)) and found.content == content else None
 
 
 def delete(*paths: ObjectPath) -> None:
     if paths:
-        with suppress(FileNotFoundError), _asking(paths[0]) as store:
+        with suppress(FileNotFoundError), _request(paths[0]) as store:
             store.delete([path.key for path in paths])
 
 
 def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
     """What lies right under a prefix, by name. A further prefix has None."""
-    with _asking(folder) as store:
+    with _request(folder) as store:
         listed = store.list_with_delimiter(folder.key)
     found = dict.fromkeys(listed["common_prefixes"]) | {meta["path"]: meta for meta in listed["objects"]}
     return {key.rpartition("/")[2]: meta for key, meta in found.items() if key != folder.key}
@@ -114,12 +114,12 @@ def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
 
 def descendants(folder: ObjectPath) -> Iterator[tuple[str, "ObjectMeta"]]:
     """Every object under a prefix, with its path from there."""
-    with _asking(folder) as store:
+    with _request(folder) as store:
         for page in store.list(folder.key):
             yield from ((meta["path"][len(folder.key) :].lstrip("/"), meta) for meta in page)
 
 
-class Ranges(io.RawIOBase):
+class RangeReader(io.RawIOBase):
     """An object as a file, of which only the parts that are read are fetched."""
 
     BLOCK = 1 << 17
@@ -133,7 +133,7 @@ class Ranges(io.RawIOBase):
 
     def _block(self, number: int) -> bytes:
         if number not in self._blocks:
-            with _asking(self._path) as store:
+            with _request(self._path) as store:
                 self._blocks[number] = bytes(
                     store.get_range(self._path.key, start=number * self.BLOCK, length=self.BLOCK)
                 )

@@ -17,16 +17,16 @@ Stamp = tuple[int, int, int]  # which file it is, when it was written in nanosec
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise missing(path) from None
+        raise missing_file_error(path) from None
     except OSError as error:
         raise StoreError(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def missing(path: Path) -> StoreError:
+def missing_file_error(path: Path) -> StoreError:
     return StoreError(f"{path}: the file is missing. {REPAIR}")
 
 
@@ -55,7 +55,7 @@ def replace(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            open_files.move_over(temporary, path)
+            open_files.replace_file(temporary, path)
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
@@ -78,13 +78,13 @@ def create(path: Path, content: bytes) -> None:
 def remove(path: Path) -> None:
     try:
         with suppress(FileNotFoundError, NotADirectoryError):
-            open_files.once_closed(path.unlink)
+            open_files.retry_while_open(path.unlink)
     except OSError as error:
         raise StoreError(f"{path}: cannot be deleted: {error.strerror}") from None
 
 
 def remove_unless_open(path: Path) -> None:
-    if open_files.IN_THE_WAY:
+    if open_files.OPEN_FILES_BLOCK:
         with suppress(OSError):
             path.unlink()
     else:
@@ -104,7 +104,7 @@ def stamp_of(path: Path | str) -> Stamp | None:
 
 
 def names(folder: Path) -> list[str]:
-    with _naming(folder), suppress(FileNotFoundError, NotADirectoryError):
+    with _read_errors(folder), suppress(FileNotFoundError, NotADirectoryError):
         return os.listdir(folder)  # noqa: PTH208 (no paths are needed)
     return []
 
@@ -114,8 +114,8 @@ def sizes(folder: Path) -> dict[str, int]:
 
 
 def read(path: Path) -> bytes:
-    with _naming(path):
-        return open_files.once_closed(path.read_bytes)  # it is open to the one who is replacing it
+    with _read_errors(path):
+        return open_files.retry_while_open(path.read_bytes)  # it is open to the one who is replacing it
 
 
 def hash_file(path: Path) -> str:
@@ -124,12 +124,12 @@ def hash_file(path: Path) -> str:
 
 
 def digest(path: Path) -> str:
-    with _naming(path):
+    with _read_errors(path):
         return hash_file(path)
 
 
 def identity(path: Path) -> tuple[object, ...]:
-    with _naming(path):
+    with _read_errors(path):
         status = path.stat()
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

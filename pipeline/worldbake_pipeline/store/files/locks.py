@@ -41,7 +41,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-class Hold:
+class ReaderLease:
     """A reader's claim on a manifest, until it is closed or collected."""
 
     _descriptor: int | None = None
@@ -50,9 +50,9 @@ class Hold:
     def __init__(self, manifest: Path) -> None:
         self.taken = False
         if isinstance(manifest, ObjectPath):
-            from worldbake_pipeline.store.files.reader_leases import Reader
+            from worldbake_pipeline.store.files.reader_leases import ObjectReaderLease
 
-            self._reader = reader = Reader(manifest)
+            self._reader = reader = ObjectReaderLease(manifest)
             self.taken = reader.taken
             return
         with suppress(OSError):
@@ -67,12 +67,12 @@ class Hold:
     __del__ = close
 
 
-def delete_unless_held(manifest: Path) -> bool:
+def delete_unless_leased(manifest: Path) -> bool:
     """Returns whether it is gone."""
     if isinstance(manifest, ObjectPath):
         from worldbake_pipeline.store.files import reader_leases
 
-        return reader_leases.delete_unless_held(manifest)
+        return reader_leases.delete_unless_leased(manifest)
     if sys.platform == "win32":
         with suppress(PermissionError):
             manifest.unlink()

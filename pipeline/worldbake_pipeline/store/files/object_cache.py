@@ -13,15 +13,15 @@ import xxhash
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
-from worldbake_pipeline.base.open_files import move_over
+from worldbake_pipeline.base.open_files import replace_file
 from worldbake_pipeline.store.files import bucket
 from worldbake_pipeline.store.files.disk import TEMPORARY
 from worldbake_pipeline.store.files.paths import ObjectPath
 
-YOUNG_SECONDS = 10  # for which a copy stays in any case, so that whoever fetched it can open it
+GRACE_SECONDS = 10  # for which a copy stays in any case, so that whoever fetched it can open it
 SWEEPS = 16  # for each time that the folder is filled
 
-_unswept, _lock = dict[Path, int](), threading.Lock()  # the bytes that this process has added since its last sweep
+_added_bytes, _lock = dict[Path, int](), threading.Lock()  # the bytes that this process has added since its last sweep
 
 
 def _folder() -> Path:
@@ -39,13 +39,13 @@ def path_of(path: ObjectPath) -> Path:
     return _folder() / f"{xxhash.xxh3_128_hexdigest(f'{bucket.endpoint()} {path}'.encode())}.copy"
 
 
-def _sweep(folder: Path, room: int) -> None:
+def _evict(folder: Path, room: int) -> None:
     found = []
     for path in (*folder.glob("*.copy"), *folder.glob(f"*.copy.*{TEMPORARY}")):
         with suppress(FileNotFoundError):
             found.append(((status := path.stat()).st_mtime, status.st_size, path))
     for written, size, path in sorted(found, reverse=True):
-        if (room := room - size) < 0 and written < time.time() - YOUNG_SECONDS:
+        if (room := room - size) < 0 and written < time.time() - GRACE_SECONDS:
             with suppress(OSError):
                 path.unlink()
 
@@ -57,7 +57,7 @@ def write(copy: Path, parts: Iterable[bytes]) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         with temporary.open("xb") as file:
             file.writelines(parts)
-        move_over(temporary, copy)
+        replace_file(temporary, copy)
     except OSError as error:
         if error.errno is None:  # the store's
             raise
@@ -67,14 +67,14 @@ def write(copy: Path, parts: Iterable[bytes]) -> None:
             temporary.unlink()
 
 
-def keep(path: ObjectPath, parts: Iterable[bytes]) -> Path:
+def add(path: ObjectPath, parts: Iterable[bytes]) -> Path:
     write(copy := path_of(path), parts)
     with _lock:
         limit = _limit()
-        _unswept[copy.parent] = _unswept.get(copy.parent, limit) + copy.stat().st_size
-        if _unswept[copy.parent] > limit // SWEEPS:
-            _unswept[copy.parent] = 0
-            _sweep(copy.parent, limit)
+        _added_bytes[copy.parent] = _added_bytes.get(copy.parent, limit) + copy.stat().st_size
+        if _added_bytes[copy.parent] > limit // SWEEPS:
+            _added_bytes[copy.parent] = 0
+            _evict(copy.parent, limit)
     return copy
 
 

@@ -7,52 +7,52 @@ import xxhash
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.files import bucket, disk, object_cache
-from worldbake_pipeline.store.files.disk import Stamp, missing
-from worldbake_pipeline.store.files.paths import WORK, ObjectPath
-from worldbake_pipeline.store.files.writer_lease import turn_over
+from worldbake_pipeline.store.files.disk import Stamp, missing_file_error
+from worldbake_pipeline.store.files.paths import BAKE_CACHE, ObjectPath
+from worldbake_pipeline.store.files.writer_lease import lease_covering
 
 
-def _never_changes(path: ObjectPath) -> bool:
+def _is_immutable(path: ObjectPath) -> bool:
     """Its name holds its hash."""
     return path.suffix == ".h5"
 
 
 def _is_record(path: ObjectPath) -> bool:
     """Of a finished task. Any worker may write it, and no revision depends on it."""
-    return path.parent.name == WORK and path.suffix == ".json"
+    return path.parent.name == BAKE_CACHE and path.suffix == ".json"
 
 
-def _check_turn(path: ObjectPath) -> None:
-    if turn := turn_over(path):
+def _check_lease(path: ObjectPath) -> None:
+    if turn := lease_covering(path):
         turn.check()
         turn.known.pop(path, None)
 
 
 def replace(path: ObjectPath, content: bytes) -> None:
-    if (turn := turn_over(path)) and not (_never_changes(path) or _is_record(path)):
+    if (turn := lease_covering(path)) and not (_is_immutable(path) or _is_record(path)):
         turn.commit(path, content, meta["e_tag"] if (meta := bucket.head(path)) else None)
         return
     send(path, content)
-    if _never_changes(path):
-        object_cache.keep(path, [content])
+    if _is_immutable(path):
+        object_cache.add(path, [content])
 
 
 def send(path: ObjectPath, content: bytes | Path) -> None:
     """For a file that no revision depends on, or whose name holds its hash."""
-    _check_turn(path)
+    _check_lease(path)
     bucket.put(path, content)
 
 
 def create(path: ObjectPath, content: bytes) -> None:
-    if turn := turn_over(path):
+    if turn := lease_covering(path):
         turn.commit(path, content, None)
-    elif not bucket.swap(path, content, None):
+    elif not bucket.compare_and_swap(path, content, None):
         raise StoreError(f"{path}: another process has written this file")
 
 
 def remove(*paths: ObjectPath) -> None:
     for path in paths:
-        _check_turn(path)
+        _check_lease(path)
         object_cache.drop(path)
     bucket.delete(*paths)
 
@@ -77,31 +77,33 @@ def sizes(folder: ObjectPath) -> dict[str, int]:
 
 
 def read(path: ObjectPath) -> bytes:
-    if _never_changes(path):
+    if _is_immutable(path):
         return disk.read(on_disk(path))
-    known = turn.known if _is_record(path) and (turn := turn_over(path)) else {}  # later stages read them all, often
+    known = (
+        turn.known if _is_record(path) and (turn := lease_covering(path)) else {}
+    )  # later stages read them all, often
     if (content := known.get(path)) is None:
         if not (found := bucket.get(path)):
-            raise missing(path)
+            raise missing_file_error(path)
         content = known[path] = found.content
     return content
 
 
 def _fetch(path: ObjectPath) -> Path:
     try:
-        return object_cache.keep(path, bucket.stream(path))
+        return object_cache.add(path, bucket.stream(path))
     except FileNotFoundError:
         object_cache.drop(path)
-        raise missing(path) from None
+        raise missing_file_error(path) from None
 
 
 def digest(path: ObjectPath) -> str:
     """Of what the store holds now, which takes the place of any copy."""
-    return disk.digest(_fetch(path)) if _never_changes(path) else hashlib.sha256(read(path)).hexdigest()
+    return disk.digest(_fetch(path)) if _is_immutable(path) else hashlib.sha256(read(path)).hexdigest()
 
 
 def identity(path: ObjectPath) -> tuple[object, ...]:
-    return str(path), disk.stamp_of(object_cache.path_of(path)) if _never_changes(path) else stamp_of(path)
+    return str(path), disk.stamp_of(object_cache.path_of(path)) if _is_immutable(path) else stamp_of(path)
 
 
 def copy_digest(path: ObjectPath) -> str | None:
@@ -116,9 +118,9 @@ def on_disk(path: ObjectPath) -> Path:
     return copy if disk.exists(copy := object_cache.path_of(path)) else _fetch(path)
 
 
-def seekable(path: ObjectPath) -> Path | bucket.Ranges:
+def seekable(path: ObjectPath) -> Path | bucket.RangeReader:
     if disk.exists(copy := object_cache.path_of(path)):
         return copy
     if not (meta := bucket.head(path)):
-        raise missing(path)
-    return bucket.Ranges(path, meta["size"])
+        raise missing_file_error(path)
+    return bucket.RangeReader(path, meta["size"])

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 from worldbake_pipeline.base.errors import InputError
 
 # In a world's folder: what a bake keeps only to resume or to rebake. A game needs none of it.
-WORK = "bake-cache"
-TURN = ".turn"  # in an object store, the object that says who is writing
+BAKE_CACHE = "bake-cache"
+WRITER_LEASE = ".turn"  # in an object store, the object that says who is writing
 LEASE_SECONDS = 30.0  # for which a writer or a job may be silent before it counts as gone
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def is_remote(path: Path | str) -> bool:
     return isinstance(path, ObjectPath)
 
 
-def place(given: str | os.PathLike[str]) -> Path:
+def parse_location(given: str | os.PathLike[str]) -> Path:
     """A path or a URL, as a user gives it. The URL may have been through `Path`, which drops one of its slashes."""
     if isinstance(given, ObjectPath):
         return given

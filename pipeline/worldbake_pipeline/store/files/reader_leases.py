@@ -14,14 +14,14 @@ from worldbake_pipeline.store.files.paths import ObjectPath
 LINGER_SECONDS = 2.0  # after its last reader, so that a run of requests writes one mark
 RENEW_SECONDS, VALID_SECONDS = 60, 600  # the mark of a process that was killed counts for that long
 
-_marks, _lock = dict[ObjectPath, "_Mark"](), threading.RLock()
+_leases, _lock = dict[ObjectPath, "_LeaseObject"](), threading.RLock()
 
 
 def _folder(manifest: ObjectPath) -> ObjectPath:
     return manifest.parent / "readers"
 
 
-class _Mark:
+class _LeaseObject:
     def __init__(self, manifest: ObjectPath) -> None:
         self.manifest, self.path = manifest, _folder(manifest) / f"{manifest.stem}-{secrets.token_hex(8)}"
         self.readers, self.used = weakref.WeakSet[object](), time.monotonic()
@@ -46,8 +46,8 @@ class _Mark:
         with _lock:
             if self.readers or time.monotonic() - self.used < idle:
                 return False
-            if _marks.get(self.manifest) is self:
-                del _marks[self.manifest]
+            if _leases.get(self.manifest) is self:
+                del _leases[self.manifest]
         with suppress(WorldbakeError):
             bucket.delete(self.path)
         return True
@@ -62,13 +62,13 @@ class _Mark:
             time.sleep(LINGER_SECONDS)
 
 
-class Reader:
+class ObjectReaderLease:
     """It holds a revision until it is collected."""
 
     def __init__(self, manifest: ObjectPath) -> None:
         with _lock:
-            if not (mark := _marks.get(manifest)):
-                mark = _marks[manifest] = _Mark(manifest)
+            if not (mark := _leases.get(manifest)):
+                mark = _leases[manifest] = _LeaseObject(manifest)
                 threading.Thread(target=mark.keep, name="mark", daemon=True).start()
             mark.readers.add(self)
             mark.used = time.monotonic()
@@ -76,26 +76,26 @@ class Reader:
 
 
 @atexit.register
-def _lift_all() -> None:
-    for mark in list(_marks.values()):
+def _release_all() -> None:
+    for mark in list(_leases.values()):
         mark.readers.clear()
         mark.lift(0)
 
 
-def _is_held(manifest: ObjectPath) -> bool:
+def _is_leased(manifest: ObjectPath) -> bool:
     marks = {name: meta["last_modified"].timestamp() for name, meta in bucket.descendants(_folder(manifest))}
     spent = {name for name, written in marks.items() if written < time.time() - VALID_SECONDS}
     bucket.delete(*(_folder(manifest) / name for name in spent))
     return any(name.startswith(f"{manifest.stem}-") for name in marks.keys() - spent)
 
 
-def delete_unless_held(manifest: ObjectPath) -> bool:
-    if own := _marks.get(manifest):
+def delete_unless_leased(manifest: ObjectPath) -> bool:
+    if own := _leases.get(manifest):
         own.lift(0)
-    if _is_held(manifest):
+    if _is_leased(manifest):
         return False
     content = objects.read(manifest)
     objects.remove(manifest)
-    if held := _is_held(manifest):  # a reader came between the two
+    if held := _is_leased(manifest):  # a reader came between the two
         objects.replace(manifest, content)
     return not held

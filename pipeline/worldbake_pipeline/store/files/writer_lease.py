@@ -17,18 +17,18 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, Validati
 
 from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
 from worldbake_pipeline.store.files import bucket
-from worldbake_pipeline.store.files.paths import LEASE_SECONDS, TURN, ObjectPath
+from worldbake_pipeline.store.files.paths import LEASE_SECONDS, WRITER_LEASE, ObjectPath
 
 RENEWALS = 4  # in the time of one lease
 
-_held, _holding = dict[ObjectPath, "Turn"](), threading.Lock()
+_held, _holding = dict[ObjectPath, "WriterLease"](), threading.Lock()
 
 
-class TurnLost(UnavailableError):
+class LeaseLost(UnavailableError):
     """The writer was away for too long, and must begin again."""
 
 
-class _Write(BaseModel):
+class _PendingWrite(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     name: str
@@ -36,10 +36,10 @@ class _Write(BaseModel):
     replaces: str | None  # the tag of what is there, so that the write lands once, however late it is sent
 
 
-class _Note(BaseModel):
+class _LeaseRecord(BaseModel):
     holder: str = ""
     until: float = 0
-    write: _Write | None = None
+    write: _PendingWrite | None = None
 
 
 def _lease_seconds() -> float:
@@ -49,39 +49,39 @@ def _lease_seconds() -> float:
         raise InputError("WORLDBAKE_LEASE_SECONDS: must be a number above 0") from None
 
 
-def _note(found: bucket.Fetched | None) -> _Note:
+def _parse_record(found: bucket.Fetched | None) -> _LeaseRecord:
     with suppress(ValidationError):
-        return _Note.model_validate_json(found.content if found else b"")
-    return _Note()
+        return _LeaseRecord.model_validate_json(found.content if found else b"")
+    return _LeaseRecord()
 
 
-class Turn:
+class WriterLease:
     def __init__(self, folder: ObjectPath) -> None:
         self._folder, self._seconds, self._holder = folder, _lease_seconds(), secrets.token_hex(16)
         self._lock, self._over = threading.RLock(), threading.Event()
         self._tag: str | None = None
         self._until = 0.0
-        self._write: _Write | None = None  # one that is decided, and may not have landed
+        self._write: _PendingWrite | None = None  # one that is decided, and may not have landed
         self.known: dict[ObjectPath, bytes] = {}  # files that nobody else changes while the turn lasts
 
     def _renew(self) -> bool:
-        note = _Note(holder=self._holder, until=time.time() + self._seconds, write=self._write)
-        content, path = note.model_dump_json().encode(), self._folder / TURN
-        tag = bucket.swap(path, content, self._tag)
-        if not tag and (found := bucket.get(path)) and _note(found).holder == self._holder:  # one landed unseen
-            tag = bucket.swap(path, content, found.tag)
+        note = _LeaseRecord(holder=self._holder, until=time.time() + self._seconds, write=self._write)
+        content, path = note.model_dump_json().encode(), self._folder / WRITER_LEASE
+        tag = bucket.compare_and_swap(path, content, self._tag)
+        if not tag and (found := bucket.get(path)) and _parse_record(found).holder == self._holder:  # one landed unseen
+            tag = bucket.compare_and_swap(path, content, found.tag)
         if tag:
             self._tag, self._until = tag, note.until
         return bool(tag)
 
     def _finish(self) -> bool:
         write = self._write
-        landed = not write or bool(bucket.swap(self._folder / write.name, write.content, write.replaces))
+        landed = not write or bool(bucket.compare_and_swap(self._folder / write.name, write.content, write.replaces))
         self._write = None
         return landed
 
     def take(self) -> bool:
-        note = _note(found := bucket.get(self._folder / TURN))
+        note = _parse_record(found := bucket.get(self._folder / WRITER_LEASE))
         self._tag, self._write = found.tag if found else None, note.write
         if note.until > time.time() or not self._renew():
             return False
@@ -94,9 +94,9 @@ class Turn:
             with suppress(WorldbakeError):
                 self.check(renew=True)
 
-    def _lost(self) -> TurnLost:
+    def _lost(self) -> LeaseLost:
         self._over.set()
-        return TurnLost(f"{self._folder}: this writer was away for over {self._seconds:g} s, and has lost its turn")
+        return LeaseLost(f"{self._folder}: this writer was away for over {self._seconds:g} s, and has lost its turn")
 
     def check(self, renew: bool = False) -> None:
         """A turn that has run out, and that nobody has taken, goes on."""
@@ -108,7 +108,9 @@ class Turn:
     def commit(self, path: ObjectPath, content: bytes, replaces: str | None) -> None:
         """Write a file, unless the turn is lost. If the store goes away meanwhile, the next writer may finish it."""
         with self._lock:
-            self._write = _Write(name=path.key[len(self._folder.key) :].lstrip("/"), content=content, replaces=replaces)
+            self._write = _PendingWrite(
+                name=path.key[len(self._folder.key) :].lstrip("/"), content=content, replaces=replaces
+            )
             try:
                 self.check(renew=True)
                 if not self._finish():
@@ -117,20 +119,20 @@ class Turn:
                 self._over.set()
                 raise
 
-    def give_up(self) -> None:
+    def release(self) -> None:
         """If that fails, it runs out by itself."""
         with self._lock, suppress(WorldbakeError):
             try:
                 self.check()
-                bucket.delete(self._folder / TURN)
+                bucket.delete(self._folder / WRITER_LEASE)
             finally:
                 self._over.set()
 
 
 @contextmanager
-def turn_at(folder: ObjectPath) -> Iterator[None]:
+def acquire_lease(folder: ObjectPath) -> Iterator[None]:
     """Raises BlockingIOError if another has it."""
-    turn = Turn(folder)
+    turn = WriterLease(folder)
     with _holding:
         if _held.setdefault(folder, turn) is not turn:
             raise BlockingIOError
@@ -140,17 +142,17 @@ def turn_at(folder: ObjectPath) -> Iterator[None]:
         try:
             yield
         finally:
-            turn.give_up()
+            turn.release()
     finally:
         del _held[folder]
 
 
-def turn_over(path: ObjectPath) -> Turn | None:
+def lease_covering(path: ObjectPath) -> WriterLease | None:
     """This process's turn at a prefix that the path is under."""
     return next(filter(None, map(_held.get, path.parents)), None)
 
 
-def give_up_all() -> None:
+def release_writer_leases() -> None:
     """For a process that is about to end in the middle of its work."""
     for turn in list(_held.values()):
-        turn.give_up()
+        turn.release()

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.layers import LAYERS, MARKS
+from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS
 from worldbake_pipeline.store.format.patches import Overlay, Patch
 
 PENDING, HISTORY = "pending", "history"
@@ -37,7 +37,7 @@ class Delta(BaseModel):
         return cls(gaps=gaps.tobytes(), old=old.tobytes(), new=new.tobytes())
 
     def patch(self, name: str, undo: bool) -> Patch:
-        layer = MARKS.get(name) or LAYERS[name]
+        layer = EDIT_LAYERS.get(name) or LAYERS[name]
         values = np.frombuffer(self.old if undo else self.new, layer.dtype).reshape(-1, *layer.channel_shape)
         return Patch(np.frombuffer(self.gaps, np.int64).cumsum(), values)
 
@@ -84,14 +84,14 @@ def pending_numbers(folder: Path) -> list[int]:
     return sorted(int(name.partition(".")[0]) for name in files.names(folder / PENDING, r"\d+\.jsonl\.gz"))
 
 
-def packs(folder: Path) -> list[range]:
+def pack_ranges(folder: Path) -> list[range]:
     """The revisions in each file of `history/`, oldest first."""
     spans = (re.findall(r"\d+", name) for name in files.names(folder / HISTORY, r"\d+-\d+\.jsonl\.gz"))
     return [range(first, last + 1) for first, last in sorted((int(first), int(last)) for first, last in spans)]
 
 
 def encode(commits: Iterable[Commit]) -> bytes:
-    return files.zipped_lines(commit.model_dump_json().encode() for commit in commits)
+    return files.gzip_lines(commit.model_dump_json().encode() for commit in commits)
 
 
 def read_commits(path: Path, part: slice = slice(None)) -> list[Commit]:
@@ -106,9 +106,12 @@ def pending_after(folder: Path, revision: int) -> Iterator[Commit]:
         yield from read_commits(path)
 
 
-def folded_commits(folder: Path, wanted: range) -> list[Commit] | None:
+def compacted_commits(folder: Path, wanted: range) -> list[Commit] | None:
     """The commits of some revisions, from `history/`. None unless it has them all."""
-    found, starts = list[Commit](), {pack.start: pack for pack in packs(folder)}  # of two with one start, the longer
+    found, starts = (
+        list[Commit](),
+        {pack.start: pack for pack in pack_ranges(folder)},
+    )  # of two with one start, the longer
     while (start := wanted.start + len(found)) < wanted.stop:
         pack = starts.get(start) or next((pack for pack in reversed(starts.values()) if start in pack), None)
         part = slice(start - pack.start, wanted.stop - pack.start) if pack else None

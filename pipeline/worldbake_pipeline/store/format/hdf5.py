@@ -55,7 +55,7 @@ def file_image(datasets: Mapping[str, Array | Packed], attributes: Mapping[str, 
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def hdf5_errors(path: Path) -> Iterator[None]:
     """Name the file in whatever HDF5 complains of."""
     try:
         yield
@@ -73,21 +73,21 @@ def open_file(path: Path) -> h5py.File:
     source = seekable(path)
     with suppress(OSError):
         return h5py.File(source, "r", rdcc_nbytes=0)
-    with reading(path):
+    with hdf5_errors(path):
         return h5py.File(source, "r", locking=False, rdcc_nbytes=0)
 
 
-def patched_image(path: Path, datasets: Mapping[str, Array | Packed], most_slack: float) -> bytes | None:
+def patched_image(path: Path, datasets: Mapping[str, Array | Packed], max_slack: float) -> bytes | None:
     """The bytes of a file with some datasets and chunks written over; None if too large a share would be dead.
 
     It costs a copy, where building the file again costs a call for each chunk. HDF5 forgets the space
     of a replaced chunk, so the file's `slack` attribute adds up an estimate of it.
     """
     slack = sum(len(chunk) for part in datasets.values() if isinstance(part, Packed) for chunk in part.chunks.values())
-    with open_file(path) as file, reading(path):
-        if (slack := slack + int(file.attrs.get("slack", 0))) > most_slack * on_disk(path).stat().st_size:
+    with open_file(path) as file, hdf5_errors(path):
+        if (slack := slack + int(file.attrs.get("slack", 0))) > max_slack * on_disk(path).stat().st_size:
             return None
-    with reading(path), h5py.File.in_memory(on_disk(path).read_bytes(), block_size=BLOCK, libver=LIBRARY) as file:
+    with hdf5_errors(path), h5py.File.in_memory(on_disk(path).read_bytes(), block_size=BLOCK, libver=LIBRARY) as file:
         for name, content in datasets.items():
             if name in file:
                 _overwrite(file[name].id, content)
@@ -107,7 +107,7 @@ def stored_chunks(dataset: h5py.Dataset) -> list[tuple[tuple[int, ...], int, int
 
 def read_datasets(path: Path, names: Iterable[str], part: tuple[slice, ...] = ()) -> dict[str, Array]:
     """Those of some datasets that a verified file has."""
-    with open_file(path) as file, reading(path):
+    with open_file(path) as file, hdf5_errors(path):
         return {name: file[name][part] for name in names if name in file}
 
 
@@ -136,7 +136,7 @@ def read_packed(
         elif isinstance(item, h5py.Dataset):
             datasets[name] = item[()]
 
-    with open_file(path) as file, reading(path):
+    with open_file(path) as file, hdf5_errors(path):
         image = on_disk(path).read_bytes()
         if names is None:
             file.visititems(add)

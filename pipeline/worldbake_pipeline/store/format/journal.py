@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.files import put
-from worldbake_pipeline.store.format.hdf5 import file_image, read_all, reading
+from worldbake_pipeline.store.format.hdf5 import file_image, hdf5_errors, read_all
 from worldbake_pipeline.store.format.manifest import Journal, Manifest
 
 FOLDER = "changes"
@@ -23,5 +23,5 @@ def write_journal(folder: Path, cells: Array, tick: int) -> Journal | None:
 def read_journal(folder: Path, manifest: Manifest) -> Array:
     if manifest.journal is None:
         return np.empty((0, 3), np.int64)
-    with reading(folder / manifest.journal.file):
+    with hdf5_errors(folder / manifest.journal.file):
         return read_all(folder, manifest.journal)[0]["cells"].astype(np.int64).reshape(-1, 3)

@@ -31,7 +31,7 @@ class Layer:
             object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
 
     @property
-    def bytes_a_cell(self) -> int:
+    def bytes_per_cell(self) -> int:
         return np.dtype(self.dtype).itemsize * (self.channels or 1)
 
     @property
@@ -73,7 +73,7 @@ VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
 
 # Maps that a region's file has only once they hold something. They have no overviews, and absent they read as zeros.
 ALTERED, AS_BAKED = "altered", "as_baked"
-MARKS = {
+EDIT_LAYERS = {
     ALTERED: Layer(ALTERED, "uint8", "1 where edits, springs, reactions or renewal have changed solids or sources."),
     AS_BAKED: Layer(AS_BAKED, "float32", "Where edits have changed them: height, water_surface and water_kind + 1.", 3),
 }

@@ -12,21 +12,21 @@ import xxhash
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.base.validation import choices, faults
+from worldbake_pipeline.base.validation import field_errors, suggest_name
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Side
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import REPAIR, StoredFile
-from worldbake_pipeline.store.files.locks import Hold
+from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 
 # Version 2 says that commits may follow the manifest, which a reader of version 1 would miss. A fold goes back to 1.
-FOLDED_VERSION, FORMAT_VERSION = 1, 2
-NAME = "world.json"
+COMPACTED_VERSION, FORMAT_VERSION = 1, 2
+MANIFEST_FILE = "world.json"
 REVISIONS = "revisions"
 
 
@@ -56,7 +56,7 @@ class Journal(StoredFile):
     tick: int = Field(ge=0)  # where the last pass's clock stopped
 
 
-class Committed(BaseModel):
+class CommitRef(BaseModel):
     """The commit that made a revision."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
@@ -66,7 +66,7 @@ class Committed(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Unfolded:
+class Uncompacted:
     """How a revision differs from the region files that its manifest names."""
 
     base: "Manifest"  # the revision that those files hold
@@ -77,7 +77,7 @@ class Unfolded:
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
-    format_version: int = FOLDED_VERSION
+    format_version: int = COMPACTED_VERSION
     revision: int = 0
     size: tuple[Side, Side]
     cell_size: float = Field(gt=0)
@@ -101,36 +101,36 @@ class Manifest(BaseModel):
     # What has been done to the world since its bake, in order. Each entry has a `kind`.
     log: tuple[dict[str, Any], ...] = ()
     edit_log: str | None = Field(None, pattern="^[0-9a-f]+$")  # its folder under edits/
-    commit: Committed | None = None
+    commit: CommitRef | None = None
     replay: dict[str, Any] | None = None  # how the edits fared, if the bake made them again
     fluids: FluidRecord | None = None
     journal: Journal | None = None
     network: StoredFile
     regions: tuple[RegionFile, ...]
-    _unfolded: Unfolded | None = None
+    _unfolded: Uncompacted | None = None
 
     @property
-    def unfolded(self) -> Unfolded | None:
+    def uncompacted(self) -> Uncompacted | None:
         return (self.__pydantic_private__ or {}).get("_unfolded")  # as an attribute it takes 20 times as long
 
     @property
     def base(self) -> "Manifest":
         """The stored manifest whose region files this revision is read from."""
-        return self.unfolded.base if self.unfolded else self
+        return self.uncompacted.base if self.uncompacted else self
 
     @property
-    def is_fold(self) -> bool:
+    def is_from_commit(self) -> bool:
         """Whether a commit made this revision. An earlier release copies `commit` into the ones that it makes."""
         return self.commit is not None and self.commit.revision == self.revision
 
-    def over(self, unfolded: Unfolded | None, **update: Any) -> "Manifest":
+    def copy_with(self, uncompacted: Uncompacted | None, **update: Any) -> "Manifest":
         copy = self.model_copy(update=update)
-        copy._unfolded = unfolded
+        copy._unfolded = uncompacted
         return copy
 
     def fingerprint(self) -> str:
         """A hash of the contents, which a revision's number is not. Neither a fold nor a new release changes it."""
-        if self.commit and self.is_fold:
+        if self.commit and self.is_from_commit:
             return self.commit.fingerprint
         text = self.model_dump_json(exclude={"revision", "format_version", "commit"}, exclude_defaults=True)
         return xxhash.xxh3_64_hexdigest(text.encode())
@@ -150,7 +150,7 @@ class Manifest(BaseModel):
             return layer
         if isinstance(name, str) and name in LAYERS:
             raise InputError(f"layer: this world has no {name}, since it was baked before there was such a layer")
-        raise InputError(f"layer: there is none called {name}. {choices(str(name), self.stored_layers)}")
+        raise InputError(f"layer: there is none called {name}. {suggest_name(str(name), self.stored_layers)}")
 
     @model_validator(mode="after")
     def _covered(self) -> "Manifest":
@@ -174,19 +174,19 @@ def named_files(manifest: Manifest) -> list[StoredFile]:
         return list(_named_files(manifest.model_dump(mode="json")))
     except ValidationError as error:
         raise StoreError(
-            f"revision {manifest.revision}: a file's entry is damaged: {faults(error, values=False)[0].line()}"
+            f"revision {manifest.revision}: a file's entry is damaged: {field_errors(error, values=False)[0].line()}"
         ) from None
 
 
-def _after(commit: Commit, unfolded: Unfolded) -> Manifest:
-    return unfolded.base.over(
-        unfolded,
+def _manifest_at(commit: Commit, uncompacted: Uncompacted) -> Manifest:
+    return uncompacted.base.copy_with(
+        uncompacted,
         revision=commit.revision,
-        commit=Committed(revision=commit.revision, fingerprint=commit.fingerprint),
+        commit=CommitRef(revision=commit.revision, fingerprint=commit.fingerprint),
         log=commit.log,
         edit_log=commit.edit_log,
         journal=commit.journal and Journal(**commit.journal),
-        summary=unfolded.base.summary | commit.heights,
+        summary=uncompacted.base.summary | commit.heights,
     )
 
 
@@ -194,15 +194,15 @@ def with_commits(manifest: Manifest, later: Sequence[Commit]) -> Manifest:
     """The revision that some commits lead to."""
     if not later:
         return manifest
-    before = manifest.unfolded or Unfolded(manifest, {}, ())
-    return _after(
-        later[-1], Unfolded(before.base, commits.overlay_of(later, before.overlay), (*before.commits, *later))
+    before = manifest.uncompacted or Uncompacted(manifest, {}, ())
+    return _manifest_at(
+        later[-1], Uncompacted(before.base, commits.overlay_of(later, before.overlay), (*before.commits, *later))
     )
 
 
-def without_commits(base: Manifest, made: Sequence[Commit]) -> Manifest:
+def undo_commits(base: Manifest, made: Sequence[Commit]) -> Manifest:
     """The revision that the first of some commits made, from the one that the last made."""
-    return _after(made[0], Unfolded(base, commits.overlay_of(made[1:], {}, undo=True), ()))
+    return _manifest_at(made[0], Uncompacted(base, commits.overlay_of(made[1:], {}, undo=True), ()))
 
 
 def revision_path(folder: Path, revision: int) -> Path:
@@ -228,8 +228,8 @@ def last_number(folder: Path) -> int:
     """The highest number that a revision has had, even in a world that is damaged or was never published."""
     current = None
     with suppress(StoreError):
-        current = _document(folder / NAME).get("revision")
-    folded = [current] if isinstance(current, int) else [pack[-1] for pack in commits.packs(folder)]
+        current = _read_json(folder / MANIFEST_FILE).get("revision")
+    folded = [current] if isinstance(current, int) else [pack[-1] for pack in commits.pack_ranges(folder)]
     return max([0, *folded, *_numbers(folder), *commits.pending_numbers(folder)])
 
 
@@ -239,14 +239,14 @@ def reserve_numbers(folder: Path, last: int) -> None:
         files.replace(revision_path(folder, last), b"")
 
 
-def void_unpublished(folder: Path) -> None:
+def discard_unpublished(folder: Path) -> None:
     """A crash in `swap` leaves a revision that was never published. Only its number is kept."""
     try:
-        current = Manifest.model_validate(_document(folder / NAME))
+        current = Manifest.model_validate(_read_json(folder / MANIFEST_FILE))
     except (StoreError, ValidationError):
         return
     following = current.revision + 1
-    if current.format_version == FOLDED_VERSION and max(_numbers(folder), default=0) <= following:
+    if current.format_version == COMPACTED_VERSION and max(_numbers(folder), default=0) <= following:
         files.remove(commits.pack_path(folder, range(following, following + 1)))
         if not is_placeholder(path := revision_path(folder, following)):
             files.replace(path, b"")
@@ -256,10 +256,12 @@ def read_revision(path: Path) -> Manifest:
     try:
         return Manifest.model_validate_json(files.read(path))
     except ValidationError as error:
-        raise StoreError(f"{path}: the file is damaged: {faults(error, values=False)[0].line()}. {REPAIR}") from None
+        raise StoreError(
+            f"{path}: the file is damaged: {field_errors(error, values=False)[0].line()}. {REPAIR}"
+        ) from None
 
 
-def _document(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(files.read(path))
     except (ValueError, RecursionError) as error:
@@ -271,27 +273,27 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _refuse_version(folder: Path, version: object) -> None:
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise StoreError(f"{folder / NAME}: format version {version} needs a newer worldbake than this one")
+        raise StoreError(f"{folder / MANIFEST_FILE}: format version {version} needs a newer worldbake than this one")
 
 
 def refuse_newer(folder: Path) -> None:
     """A later release's world is neither read nor written over."""
     try:
-        version = _document(folder / NAME).get("format_version")
+        version = _read_json(folder / MANIFEST_FILE).get("format_version")
     except StoreError:
         return
     _refuse_version(folder, version)
 
 
 def require_world(folder: Path) -> None:
-    if not files.exists(folder / NAME):
+    if not files.exists(folder / MANIFEST_FILE):
         advice = f". {REPAIR}" if manifest_numbers(folder) else ""
-        raise InputError(f"{folder}: not a world: it has no {NAME}{advice}")
+        raise InputError(f"{folder}: not a world: it has no {MANIFEST_FILE}{advice}")
 
 
 def with_pending(folder: Path, known: Manifest) -> Manifest:
     """`known`, and the commits published since. It is right only if world.json has not been swapped meanwhile."""
-    if known.format_version == FOLDED_VERSION:
+    if known.format_version == COMPACTED_VERSION:
         return known
     later = list(commits.pending_after(folder, known.revision))
     for commit, parent in zip(later, [known.fingerprint(), *(commit.fingerprint for commit in later)], strict=False):
@@ -302,12 +304,12 @@ def with_pending(folder: Path, known: Manifest) -> Manifest:
 
 def _read_current(folder: Path) -> Manifest:
     require_world(folder)
-    _refuse_version(folder, (document := _document(folder / NAME)).get("format_version"))
+    _refuse_version(folder, (document := _read_json(folder / MANIFEST_FILE)).get("format_version"))
     try:
         manifest = Manifest.model_validate(document)
     except ValidationError as error:
-        raise StoreError(f"{folder / NAME}: {faults(error, values=False)[0].line()}. {REPAIR}") from None
-    last = max(commits.pending_numbers(folder), default=0) if manifest.format_version != FOLDED_VERSION else 0
+        raise StoreError(f"{folder / MANIFEST_FILE}: {field_errors(error, values=False)[0].line()}. {REPAIR}") from None
+    last = max(commits.pending_numbers(folder), default=0) if manifest.format_version != COMPACTED_VERSION else 0
     if (manifest := with_pending(folder, manifest)).revision < last:
         raise StoreError(f"{commits.pending_path(folder, manifest.revision + 1)}: the file is missing. {REPAIR}")
     return manifest
@@ -316,38 +318,40 @@ def _read_current(folder: Path) -> Manifest:
 def read_manifest(folder: Path) -> Manifest:
     """The current revision. A fold may take the commits away as they are read, and then it starts again."""
     while True:
-        stamp = files.stamp_of(folder / NAME)
+        stamp = files.stamp_of(folder / MANIFEST_FILE)
         try:
             manifest = _read_current(folder)
-            if files.stamp_of(folder / NAME) == stamp:
+            if files.stamp_of(folder / MANIFEST_FILE) == stamp:
                 return manifest
         except StoreError:
-            if files.stamp_of(folder / NAME) == stamp:
+            if files.stamp_of(folder / MANIFEST_FILE) == stamp:
                 raise
 
 
-def hold_current(folder: Path) -> tuple[Manifest, Hold]:
+def lease_current(folder: Path) -> tuple[Manifest, ReaderLease]:
     """The current revision, whose files are not deleted while the hold lasts."""
     manifest = read_manifest(folder)
-    while not (hold := Hold(revision_path(folder, manifest.base.revision))).taken:
+    while not (hold := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
         earlier, manifest = manifest, read_manifest(folder)
         if manifest.base.revision == earlier.base.revision:  # not pruned just now, but copied without its revisions
             break
     return manifest, hold
 
 
-def swap(folder: Path, manifest: Manifest) -> None:
+def write_manifest(folder: Path, manifest: Manifest) -> None:
     """Store a manifest as its revision's, and as the current one. If this raises, it is neither."""
-    assert not manifest.unfolded, "its edits are not in the files that it names"
+    assert not manifest.uncompacted, "its edits are not in the files that it names"
     content, path = manifest.model_dump_json(indent=1).encode(), revision_path(folder, manifest.revision)
     is_new = not files.exists(path)
     try:
         if is_new or files.read(path) != content:  # readers may hold the file that is there
             files.replace(path, content)
-        files.replace(folder / NAME, content)
+        files.replace(folder / MANIFEST_FILE, content)
     except StoreError:
         with suppress(StoreError):
-            if files.exists(folder / NAME) and files.read(folder / NAME) == content:  # only the last sync failed
+            if (
+                files.exists(folder / MANIFEST_FILE) and files.read(folder / MANIFEST_FILE) == content
+            ):  # only the last sync failed
                 return
             if is_new:
                 files.remove(path)
@@ -359,10 +363,10 @@ def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:
     with suppress(InputError, StoreError):
         current, unsaid = read_manifest(folder), {"revision", "format_version", "commit"}
         same = current.model_dump(mode="json", exclude=unsaid) == manifest.model_dump(mode="json", exclude=unsaid)
-        if same and not (always or current.unfolded):
+        if same and not (always or current.uncompacted):
             return current
-    update = {"revision": last_number(folder) + 1, "format_version": FOLDED_VERSION, "commit": None}
-    swap(folder, manifest := manifest.model_copy(update=update))
+    update = {"revision": last_number(folder) + 1, "format_version": COMPACTED_VERSION, "commit": None}
+    write_manifest(folder, manifest := manifest.model_copy(update=update))
     with suppress(StoreError):  # the commits of a world that was too damaged to fold
         for number in commits.pending_numbers(folder):
             files.remove(commits.pending_path(folder, number))

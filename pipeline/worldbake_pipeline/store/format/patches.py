@@ -25,7 +25,7 @@ def piece_start(x: Any, y: Any, z: Any) -> Any:
     return z << 40 | x << 24 | y << 16
 
 
-def piece_place(cell: int) -> tuple[int, int, int]:
+def piece_position(cell: int) -> tuple[int, int, int]:
     """The x, y and z, among the pieces, of the one that holds a cell."""
     return cell >> 24 & 0xFFFF, cell >> 16 & 0xFF, cell >> 40
 
@@ -85,7 +85,7 @@ class Patch(NamedTuple):
 
     def pieces(self) -> Iterator[tuple[tuple[int, int, int], "Patch"]]:
         for run in runs(self.cells >> 16):
-            yield piece_place(int(self.cells[run.start])), Patch(self.cells[run], self.values[run])
+            yield piece_position(int(self.cells[run.start])), Patch(self.cells[run], self.values[run])
 
     def correct(self, cells: Array, values: Array) -> None:
         """Write over the `values` of those `cells` that the patch has."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.writer import WORK
+from worldbake_pipeline.store.writer import BAKE_CACHE
 
 PREVIEW = "preview.png"
-STALE = f"{WORK}/preview-is-stale"  # it holds the window to draw, or nothing for the whole world
+STALE = f"{BAKE_CACHE}/preview-is-stale"  # it holds the window to draw, or nothing for the whole world
 
 
 def mark_stale(folder: Path, changed: Window | None = None) -> None:

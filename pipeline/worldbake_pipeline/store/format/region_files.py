@@ -12,7 +12,7 @@ from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.compression import Packed, compress, digest, inflate, pack_map
 from worldbake_pipeline.store.format.deflate import Deflater
 from worldbake_pipeline.store.format.hdf5 import file_image, patched_image, read_datasets, read_packed
-from worldbake_pipeline.store.format.layers import ALTERED, CHUNK, MARKS, TILE, VOXELS, ChunkIndex, Layer
+from worldbake_pipeline.store.format.layers import ALTERED, CHUNK, EDIT_LAYERS, TILE, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.chunks import EMPTY
 
@@ -21,7 +21,7 @@ Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
 Datasets = dict[str, Array | Packed]
 
 # A patched file is built afresh when this share of it may be dead space.
-MOST_SLACK = 0.25
+MAX_SLACK = 0.25
 
 
 def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[int, ...], chunks: Chunks) -> Datasets:
@@ -89,8 +89,8 @@ def write_region(
     return _store(folder, window.x, window.z, _image(window.x, window.z, datasets))
 
 
-def _patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionFile:
-    if (image := patched_image(folder / region.file, patch, MOST_SLACK)) is None:
+def _write_patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionFile:
+    if (image := patched_image(folder / region.file, patch, MAX_SLACK)) is None:
         datasets, _ = read_packed(folder, region)
         for name, content in patch.items():
             if isinstance(content, Packed) and isinstance(kept := datasets.get(name), Packed):
@@ -101,7 +101,7 @@ def _patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionFile:
     return _store(folder, region.x, region.z, image)
 
 
-def _then_air(chunks: Chunks, held: Array, corner: ChunkIndex) -> Chunks:
+def _pad_with_air(chunks: Chunks, held: Array, corner: ChunkIndex) -> Chunks:
     """The chunks, and then air for the others that are `held`, which is a bool [y, z, x] from `corner`."""
     left = set(map(tuple, (np.argwhere(held) + corner).tolist()))
     for places, pair in chunks:
@@ -120,7 +120,7 @@ def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) ->
             raw = _look_up(np.frombuffer(inflate(stream), np.uint8), table)
             done[stream] = digest(raw), compress(raw)
         hashes[y // CHUNK, z // CHUNK, x // CHUNK], blocks.chunks[y, z, x] = done[stream]
-    return _patched(folder, region, patch)
+    return _write_patched(folder, region, patch)
 
 
 def rewrite_region(
@@ -139,15 +139,15 @@ def rewrite_region(
     path, maps = folder / region.file, maps or {}
     hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXELS, *(layer.name for layer in maps))))
     if all_chunks:
-        chunks = _then_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
+        chunks = _pad_with_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
     patch = _chunk_datasets(region.x, region.z, hashes, (), chunks)
-    for layer, values in {**maps, **({} if altered is None else {MARKS[ALTERED]: altered})}.items():
-        if layer.name in MARKS:
+    for layer, values in {**maps, **({} if altered is None else {EDIT_LAYERS[ALTERED]: altered})}.items():
+        if layer.name in EDIT_LAYERS:
             patch[layer.name] = pack_map(values)[0]
         else:
             patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
     differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))
-    return _patched(folder, region, patch) if differs else region
+    return _write_patched(folder, region, patch) if differs else region
 
 
 def read_altered(folder: Path, region: RegionFile, window: Window) -> Array:

@@ -15,34 +15,34 @@ from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableEr
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
-from worldbake_pipeline.store.format.layers import LAYERS, MARKS, VOXELS
+from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, VOXELS
 from worldbake_pipeline.store.format.manifest import (
-    FOLDED_VERSION,
+    COMPACTED_VERSION,
     FORMAT_VERSION,
-    NAME,
+    MANIFEST_FILE,
     Manifest,
     last_number,
     publish,
     read_manifest,
     revision_path,
-    swap,
     with_commits,
+    write_manifest,
 )
 from worldbake_pipeline.store.format.patches import extent, piece_side
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.history.pruning import drop_spent_folds
+from worldbake_pipeline.store.history.pruning import drop_superseded
 from worldbake_pipeline.store.reading.world import Regions
 
 # Past either of these, the commits that every reader must hold in memory are due to be folded.
-MOST_COMMITS, MOST_CELLS = 1024, 1 << 17
+MAX_COMMITS, MAX_CELLS = 1024, 1 << 17
 
 logger = logging.getLogger("worldbake")
 
 
 @contextmanager
-def aftermath(folder: Path, what: str) -> Iterator[None]:
+def log_failure(folder: Path, what: str) -> Iterator[None]:
     """For work that follows a published revision, and whose failure must not pass for the revision's."""
     try:
         yield
@@ -50,21 +50,21 @@ def aftermath(folder: Path, what: str) -> Iterator[None]:
         logger.warning("warning: %s: the new revision stands, but %s failed: %s", folder, what, error)
 
 
-def is_heavy(manifest: Manifest) -> bool:
-    if not (unfolded := manifest.unfolded):
+def needs_compaction(manifest: Manifest) -> bool:
+    if not (uncompacted := manifest.uncompacted):
         return False
     return (
-        len(unfolded.commits) >= MOST_COMMITS
-        or sum(len(patch.cells) for patch in unfolded.overlay.values()) >= MOST_CELLS
+        len(uncompacted.commits) >= MAX_COMMITS
+        or sum(len(patch.cells) for patch in uncompacted.overlay.values()) >= MAX_CELLS
     )
 
 
-def flattened(folder: Path, manifest: Manifest) -> Manifest:
+def flatten(folder: Path, manifest: Manifest) -> Manifest:
     """The same revision in region files alone. It writes those that it needs, and publishes nothing."""
-    if not manifest.unfolded:
+    if not manifest.uncompacted:
         return manifest
     side, touched = manifest.region_size, dict[tuple[int, int], dict[str, set[tuple[int, int, int]]]]()
-    for name, patch in manifest.unfolded.overlay.items():
+    for name, patch in manifest.uncompacted.overlay.items():
         across = side // piece_side(name)
         for (x, y, z), _ in patch.pieces():
             touched.setdefault((x // across * side, z // across * side), {}).setdefault(name, set()).add((x, y, z))
@@ -75,7 +75,7 @@ def flattened(folder: Path, manifest: Manifest) -> Manifest:
                 written.append(file)
                 continue
             window, maps = Window(file.x, file.z, side, side).clipped(manifest.window), {}
-            for layer in (MARKS.get(name) or LAYERS[name] for name in layers if name not in VOXELS):
+            for layer in (EDIT_LAYERS.get(name) or LAYERS[name] for name in layers if name not in VOXELS):
                 out = np.empty((*window.shape, *layer.channel_shape), layer.dtype)
                 maps[layer] = regions.maps.read(layer.name, window, out)
             chunks = (
@@ -85,71 +85,71 @@ def flattened(folder: Path, manifest: Manifest) -> Manifest:
             written.append(rewrite_region(folder, file, chunks, maps))
     finally:
         regions.close()
-    return manifest.over(None, regions=tuple(written), format_version=FOLDED_VERSION)
+    return manifest.copy_with(None, regions=tuple(written), format_version=COMPACTED_VERSION)
 
 
-def fold(folder: Path, manifest: Manifest) -> Manifest:
+def compact(folder: Path, manifest: Manifest) -> Manifest:
     """Store the current revision, or one with a commit on top of it, as plain files. If it fails, nothing changes."""
-    if not manifest.unfolded:
-        if manifest.format_version != FOLDED_VERSION:  # a crash came before its first commit
-            swap(folder, manifest := manifest.over(None, format_version=FOLDED_VERSION))
+    if not manifest.uncompacted:
+        if manifest.format_version != COMPACTED_VERSION:  # a crash came before its first commit
+            write_manifest(folder, manifest := manifest.copy_with(None, format_version=COMPACTED_VERSION))
         return manifest
-    made, base = manifest.unfolded.commits, manifest.unfolded.base
+    made, base = manifest.uncompacted.commits, manifest.uncompacted.base
     pack = commits.pack_path(folder, range(made[0].revision, made[-1].revision + 1))
     try:
-        flat = flattened(folder, manifest)
+        flat = flatten(folder, manifest)
         first = edit_log.edit_counts(base.log)["passes"]
         edit_log.append(folder, made[0].edit_log, first, (commit.passes for commit in made))
         files.replace(pack, commits.encode(made))
-        if manifest.unfolded.overlay:  # voxels count too: a fluid is drawn in its own colour
-            mark_stale(folder, extent(manifest.unfolded.overlay))
-        swap(folder, flat)
+        if manifest.uncompacted.overlay:  # voxels count too: a fluid is drawn in its own colour
+            mark_stale(folder, extent(manifest.uncompacted.overlay))
+        write_manifest(folder, flat)
     except StoreError:
         with suppress(StoreError):  # what it wrote would keep a full disk full
             files.remove(pack)
-            drop_spent_folds(folder)
+            drop_superseded(folder)
         raise
-    with aftermath(folder, "clearing up"):
+    with log_failure(folder, "clearing up"):
         for number in commits.pending_numbers(folder):
             if number <= flat.revision:
                 files.remove(commits.pending_path(folder, number))
-        drop_spent_folds(folder)
+        drop_superseded(folder)
     return flat
 
 
-def fold_current(folder: Path) -> Manifest:
-    return fold(folder, read_manifest(folder))
+def compact_current(folder: Path) -> Manifest:
+    return compact(folder, read_manifest(folder))
 
 
-def fold_if_possible(folder: Path) -> None:
+def compact_if_possible(folder: Path) -> None:
     """For work that must go on in a folder with no world, with a damaged one, or on a full disk."""
     with suppress(InputError, StoreError):
-        fold_current(folder)
+        compact_current(folder)
 
 
-def fold_commit(folder: Path, manifest: Manifest, commit: commits.Commit) -> Manifest:
+def publish_compacted(folder: Path, manifest: Manifest, commit: commits.Commit) -> Manifest:
     """Make a commit to the current revision the next one, folded from the start."""
-    return fold(folder, with_commits(manifest, [commit]))
+    return compact(folder, with_commits(manifest, [commit]))
 
 
 def renumber(folder: Path, manifest: Manifest) -> Manifest:
     """Publish the current revision again, under a number past all that are taken."""
-    return publish(folder, fold(folder, manifest), always=True)
+    return publish(folder, compact(folder, manifest), always=True)
 
 
-def ready_for_commits(folder: Path) -> Manifest:
+def prepare_for_commits(folder: Path) -> Manifest:
     """The current revision, once the number after it is free and its log can be added to."""
-    edit_log.adopt(folder, manifest := read_manifest(folder))
+    edit_log.migrate(folder, manifest := read_manifest(folder))
     if not files.exists(path := revision_path(folder, manifest.base.revision)):  # copied without its revisions
-        files.replace(path, files.read(folder / NAME))
+        files.replace(path, files.read(folder / MANIFEST_FILE))
     return renumber(folder, manifest) if last_number(folder) > manifest.revision else manifest
 
 
 def publish_commit(folder: Path, manifest: Manifest, commit: commits.Commit) -> Manifest:
     """Make a commit to the current revision the next one, for the cost of one small file."""
-    if not manifest.unfolded and manifest.format_version != FORMAT_VERSION:
-        manifest = manifest.over(None, format_version=FORMAT_VERSION)
-        files.replace(folder / NAME, manifest.model_dump_json(indent=1).encode())
+    if not manifest.uncompacted and manifest.format_version != FORMAT_VERSION:
+        manifest = manifest.copy_with(None, format_version=FORMAT_VERSION)
+        files.replace(folder / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
     following = with_commits(manifest, [commit])
     files.create(commits.pending_path(folder, commit.revision), commits.encode([commit]))
     return following

@@ -8,14 +8,14 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import verify_once
-from worldbake_pipeline.store.format.hdf5 import open_file, reading
+from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
-from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_place, piece_side
+from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, piece_side
 from worldbake_pipeline.store.reading.world import Regions
 
 # Where one of these differs, equal bytes no longer mean the same thing, or lie in the same place.
-FRAME = ("size", "cell_size", "region_size", "voxel_height", "sea_level", "datum", "block_height", "stored_layers")
+GEOMETRY = ("size", "cell_size", "region_size", "voxel_height", "sea_level", "datum", "block_height", "stored_layers")
 Place = tuple[int, int, int]  # x, y and z among the chunks or the tiles
 
 
@@ -26,7 +26,7 @@ class Changes(NamedTuple):
 
 def _hashes(folder: Path, region: RegionFile, layers: tuple[str, ...]) -> dict[str, Array]:
     verify_once(folder, region)
-    with open_file(folder / region.file) as file, reading(folder / region.file):
+    with open_file(folder / region.file) as file, hdf5_errors(folder / region.file):
         return {layer: file[f"hashes/{layer}"][()] for layer in layers}
 
 
@@ -41,7 +41,7 @@ def _unequal_pieces(one: Patch | None, other: Patch | None) -> set[Place]:
         at = rival.cells.searchsorted(patch.cells).clip(max=len(rival.cells) - 1)
         unequal = (patch.values.view(np.uint8) != rival.values[at].view(np.uint8)).reshape(len(at), -1).any(axis=1)
         cells.append(patch.cells[unequal | (rival.cells[at] != patch.cells)])
-    return {piece_place(piece * PIECE) for piece in np.unique(np.concatenate(cells) // PIECE).tolist()}
+    return {piece_position(piece * PIECE) for piece in np.unique(np.concatenate(cells) // PIECE).tolist()}
 
 
 def _piece(regions: Regions, layer: str, place: Place) -> bytes:
@@ -58,7 +58,10 @@ def changes_between(
 
     `readers` are those of the two revisions, where they are open already.
     """
-    if any(getattr(old, key) != getattr(new, key) for key in FRAME) or new.palette[: len(old.palette)] != old.palette:
+    if (
+        any(getattr(old, key) != getattr(new, key) for key in GEOMETRY)
+        or new.palette[: len(old.palette)] != old.palette
+    ):
         return None
     earlier, found = (
         {(region.x, region.z): region for region in old.regions},

@@ -27,7 +27,7 @@ def edit_counts(log: Log) -> dict[str, Any]:
     return {"passes": 0, "edits": 0} | next((entry for entry in log if entry.get("kind") == KIND), {})
 
 
-def counted(log: Log, entry: Entry) -> Log:
+def count_entry(log: Log, entry: Entry) -> Log:
     """A manifest's `log` after one more entry."""
     place = next((number for number, known in enumerate(log) if known.get("kind") == KIND), len(log))
     before, edits = edit_counts(log), sum(len(one["edits"]) for one in entry)
@@ -66,7 +66,7 @@ def _path(folder: Path, name: str, first: int) -> Path:
 def append(folder: Path, name: str, first: int, entries: Iterable[Entry | None]) -> None:
     """A file that a crash left under the same name belongs to no revision, and is written over."""
     lines = (json.dumps(entry, separators=(",", ":")).encode() for entry in entries)
-    files.replace(_path(folder, name, first), files.zipped_lines(lines))
+    files.replace(_path(folder, name, first), files.gzip_lines(lines))
 
 
 def stored_entries(folder: Path, name: str | None, count: int, missing: Any = None) -> Iterator[Entry | None]:
@@ -103,7 +103,7 @@ def read_log(folder: Path, manifest: Manifest) -> Iterator[Entry | None]:
     if "last" in counts and name and not files.exists(_path(folder, name, 0)):
         yield from _from_first_releases(folder, manifest)
         return
-    pending = manifest.unfolded.commits if manifest.unfolded else ()
+    pending = manifest.uncompacted.commits if manifest.uncompacted else ()
     yield from stored_entries(folder, name, counts["passes"] - len(pending))
     yield from (commit.passes for commit in pending)
 
@@ -115,7 +115,7 @@ def is_damaged(folder: Path, manifest: Manifest) -> bool:
     return "last" not in counts and any(entry is missing for entry in entries)
 
 
-def adopt(folder: Path, manifest: Manifest) -> None:
+def migrate(folder: Path, manifest: Manifest) -> None:
     """Write the log of a world that one of the first releases has edited. Needs the writer's lock."""
     name = log_name(manifest) if "last" in edit_counts(manifest.log) else None
     if name and not files.exists(_path(folder, name, 0)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.locks import delete_unless_held
+from worldbake_pipeline.store.files.locks import delete_unless_leased
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.journal import FOLDER as JOURNALS
 from worldbake_pipeline.store.format.manifest import (
@@ -23,7 +23,7 @@ from worldbake_pipeline.store.format.manifest import (
     revision_path,
 )
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.writer import files_for_rebakes
+from worldbake_pipeline.store.writer import bake_cache_files
 
 
 class Pruned(NamedTuple):
@@ -37,29 +37,29 @@ class Sizes(NamedTuple):
     history: int  # bytes that only earlier revisions need
 
 
-class _Needs(NamedTuple):
+class _References(NamedTuple):
     files: frozenset[str]
     edit_log: str | None
-    is_fold: bool
+    is_from_commit: bool
 
 
-def _needs_of(manifest: Manifest) -> _Needs:
+def _references_of(manifest: Manifest) -> _References:
     names = frozenset(stored.file for stored in named_files(manifest))
-    return _Needs(names, edit_log.log_name(manifest), manifest.is_fold)
+    return _References(names, edit_log.log_name(manifest), manifest.is_from_commit)
 
 
 @functools.lru_cache(maxsize=256)
-def _read_needs(path: Path, _: files.Stamp | None) -> _Needs:
-    return _needs_of(read_revision(path))
+def _read_references(path: Path, _: files.Stamp | None) -> _References:
+    return _references_of(read_revision(path))
 
 
-def _needs(folder: Path, revision: int) -> _Needs:
-    return _read_needs(path := revision_path(folder, revision), files.stamp_of(path))
+def _references(folder: Path, revision: int) -> _References:
+    return _read_references(path := revision_path(folder, revision), files.stamp_of(path))
 
 
 def kept_numbers(folder: Path, current: Manifest) -> list[int]:
     """Oldest first. A crash can leave files past the current revision, which were never published."""
-    folded = {*manifest_numbers(folder), *(number for pack in commits.packs(folder) for number in pack)}
+    folded = {*manifest_numbers(folder), *(number for pack in commits.pack_ranges(folder) for number in pack)}
     base = current.base.revision
     return [*sorted(number for number in folded if number < base), *range(base, current.revision + 1)]
 
@@ -75,28 +75,28 @@ def _remove(folder: Path, names: Iterable[str]) -> tuple[int, int]:
     return len(sizes), sum(sizes)
 
 
-def drop_spent_folds(folder: Path) -> None:
+def drop_superseded(folder: Path) -> None:
     """Delete each fold that a later one has replaced. Its revision stays, since the commits lead back to it."""
     current, stored = read_manifest(folder).base, manifest_numbers(folder)
-    starts = [pack for pack in commits.packs(folder) if pack.stop <= current.revision + 1]
-    needed = set(_needs_of(current).files)
+    starts = [pack for pack in commits.pack_ranges(folder) if pack.stop <= current.revision + 1]
+    needed = set(_references_of(current).files)
     try:
-        needs = {number: _needs(folder, number) for number in stored}
+        needs = {number: _references(folder, number) for number in stored}
     except StoreError:  # nobody can tell what a damaged manifest needs, so that is left to `prune`
         return
     for number, later in zip(stored, [*stored[1:], None], strict=True):
-        goes_on = later and needs[later].is_fold and any(number + 1 in pack for pack in starts)
-        spent = needs[number].is_fold and goes_on and any(number in pack for pack in starts)
-        if not (spent and delete_unless_held(revision_path(folder, number))):
+        goes_on = later and needs[later].is_from_commit and any(number + 1 in pack for pack in starts)
+        spent = needs[number].is_from_commit and goes_on and any(number in pack for pack in starts)
+        if not (spent and delete_unless_leased(revision_path(folder, number))):
             needed |= needs[number].files
     if spare := _baked_files(folder) - needed:
-        _remove(folder, spare - files_for_rebakes(folder))
+        _remove(folder, spare - bake_cache_files(folder))
 
 
-def _first_young(folder: Path, horizon: float, otherwise: int) -> int:
+def _first_since(folder: Path, horizon: float, otherwise: int) -> int:
     """The first revision that was published after `horizon`, unless `otherwise` is earlier."""
     young = [number for number in manifest_numbers(folder) if files.modified(revision_path(folder, number)) >= horizon]
-    for pack in commits.packs(folder):
+    for pack in commits.pack_ranges(folder):
         if files.modified(path := commits.pack_path(folder, pack)) >= horizon and pack.start < min([otherwise, *young]):
             young += (commit.revision for commit in commits.read_commits(path) if commit.time >= horizon)
     return min([otherwise, *young])
@@ -105,11 +105,11 @@ def _first_young(folder: Path, horizon: float, otherwise: int) -> int:
 def _drop_commits(folder: Path, first: int) -> list[int]:
     """Those before the revision `first`. Returns the bytes that each file gave back."""
     freed = []
-    for pack in commits.packs(folder):
+    for pack in commits.pack_ranges(folder):
         if pack.start < first:
             path, rest, kept = commits.pack_path(folder, pack), range(first, pack.stop), b""
             if rest:
-                kept = files.zipped_lines(files.read_lines(path)[first - pack.start :])
+                kept = files.gzip_lines(files.read_lines(path)[first - pack.start :])
                 files.replace(commits.pack_path(folder, rest), kept)
             freed.append(files.remove(path) - len(kept))
     return freed
@@ -117,9 +117,11 @@ def _drop_commits(folder: Path, first: int) -> list[int]:
 
 def _journals_of_commits(folder: Path, current: Manifest) -> set[str]:
     made = [
-        commit for pack in commits.packs(folder) for commit in commits.read_commits(commits.pack_path(folder, pack))
+        commit
+        for pack in commits.pack_ranges(folder)
+        for commit in commits.read_commits(commits.pack_path(folder, pack))
     ]
-    made += current.unfolded.commits if current.unfolded else ()
+    made += current.uncompacted.commits if current.uncompacted else ()
     return {commit.journal["file"] for commit in made if commit.journal}
 
 
@@ -130,23 +132,27 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     Manifests go first, so that none outlives its files.
     """
     current = read_manifest(folder)
-    edit_log.adopt(folder, current)
+    edit_log.migrate(folder, current)
     before = kept_numbers(folder, current)
     first = min(before[-max(keep, 1) :][0], current.base.revision)
     if keep_seconds:
-        first = _first_young(folder, time.time() - keep_seconds, first)
+        first = _first_since(folder, time.time() - keep_seconds, first)
     stored, candidates, held = manifest_numbers(folder), _baked_files(folder), False
-    kept = [_needs_of(current), _needs_of(current.base), *(_needs(folder, n) for n in stored if n >= first)]
+    kept = [
+        _references_of(current),
+        _references_of(current.base),
+        *(_references(folder, n) for n in stored if n >= first),
+    ]
     for number in (number for number in stored if number < first):
-        needs = _Needs(frozenset(), None, False)
+        needs = _References(frozenset(), None, False)
         with suppress(StoreError):  # a damaged manifest goes all the same
-            needs = _needs(folder, number)
-        if delete_unless_held(revision_path(folder, number)):
+            needs = _references(folder, number)
+        if delete_unless_leased(revision_path(folder, number)):
             candidates |= needs.files
         else:
             kept, held = [*kept, needs], True
     freed = _drop_commits(folder, first)
-    needed = files_for_rebakes(folder).union(*(needs.files for needs in kept))
+    needed = bake_cache_files(folder).union(*(needs.files for needs in kept))
     journals = {f"{JOURNALS}/{name}" for name in files.names(folder / JOURNALS, r"journal-.*\.h5")} - needed
     if journals:  # a reader of a commit holds the manifest under it, which does not name the commit's journal
         candidates = (candidates | journals) - (journals if held else _journals_of_commits(folder, current))
@@ -160,8 +166,8 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
 
 
 def sizes(folder: Path, current: Manifest) -> Sizes:
-    own = _needs_of(current).files
-    past = _baked_files(folder) - own - files_for_rebakes(folder)
+    own = _references_of(current).files
+    past = _baked_files(folder) - own - bake_cache_files(folder)
     for place in (REVISIONS, commits.HISTORY, JOURNALS):
         past |= {f"{place}/{name}" for name in files.names(folder / place, ".*")} - own
     return Sizes(*(sum(files.size(folder / name) for name in names) for names in (own, past)))

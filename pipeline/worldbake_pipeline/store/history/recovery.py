@@ -10,7 +10,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.manifest import (
-    NAME,
+    MANIFEST_FILE,
     Manifest,
     manifest_numbers,
     read_manifest,
@@ -21,23 +21,23 @@ from worldbake_pipeline.store.format.manifest import (
 from worldbake_pipeline.store.history import edit_log
 
 
-class Found(NamedTuple):
+class LatestRevision(NamedTuple):
     manifest: Manifest | None  # the latest revision that whole manifests and commits lead to
-    stranded: list[Commit]  # later commits, which a damaged or missing file cuts off from it
+    orphaned: list[Commit]  # later commits, which a damaged or missing file cuts off from it
     lost: list[int]  # later revisions, of which nothing can be read
-    sound: bool  # whether it opens as it is
+    intact: bool  # whether it opens as it is
 
 
-def whole_manifests(folder: Path) -> Iterator[Manifest]:
+def intact_manifests(folder: Path) -> Iterator[Manifest]:
     """Newest first."""
     for number in reversed(manifest_numbers(folder)):
         with suppress(StoreError):
             yield read_revision(revision_path(folder, number))
 
 
-def whole_commits(folder: Path, after: int) -> dict[int, Commit]:
+def intact_commits(folder: Path, after: int) -> dict[int, Commit]:
     """By revision, all that can be read."""
-    paths = [commits.pack_path(folder, pack) for pack in commits.packs(folder) if pack.stop > after + 1]
+    paths = [commits.pack_path(folder, pack) for pack in commits.pack_ranges(folder) if pack.stop > after + 1]
     found = dict[int, Commit]()
     for path in paths + [commits.pending_path(folder, number) for number in commits.pending_numbers(folder)]:
         with suppress(StoreError):
@@ -45,7 +45,7 @@ def whole_commits(folder: Path, after: int) -> dict[int, Commit]:
     return found
 
 
-def carried_on(base: Manifest, known: dict[int, Commit]) -> Manifest:
+def with_following_commits(base: Manifest, known: dict[int, Commit]) -> Manifest:
     """A stored revision, with as many of the commits as follow from it."""
     chain, parent = list[Commit](), base.fingerprint()
     while (commit := known.get(base.revision + len(chain) + 1)) and commit.parent == parent:
@@ -54,59 +54,59 @@ def carried_on(base: Manifest, known: dict[int, Commit]) -> Manifest:
     return with_commits(base, chain)
 
 
-def find_latest(folder: Path) -> Found:
+def find_latest(folder: Path) -> LatestRevision:
     with suppress(InputError, StoreError):
-        return Found(read_manifest(folder), [], [], True)
+        return LatestRevision(read_manifest(folder), [], [], True)
     try:
-        base: Manifest | None = read_revision(folder / NAME)
+        base: Manifest | None = read_revision(folder / MANIFEST_FILE)
     except StoreError:
-        base = next(whole_manifests(folder), None)
-    known = whole_commits(folder, base.revision if base else 0)
-    manifest = carried_on(base, known) if base else None
+        base = next(intact_manifests(folder), None)
+    known = intact_commits(folder, base.revision if base else 0)
+    manifest = with_following_commits(base, known) if base else None
     reached, pending = manifest.revision if manifest else 0, commits.pending_numbers(folder)
-    begun = {*manifest_numbers(folder), *(number for pack in commits.packs(folder) for number in pack)}
+    begun = {*manifest_numbers(folder), *(number for pack in commits.pack_ranges(folder) for number in pack)}
     begun |= {*range(reached + 1 if manifest else min(pending, default=1), max(pending, default=0) + 1)}
     lost = sorted(number for number in begun if number > reached and number not in known)
-    return Found(manifest, [known[number] for number in sorted(known) if number > reached], lost, False)
+    return LatestRevision(manifest, [known[number] for number in sorted(known) if number > reached], lost, False)
 
 
-def has_changes(folder: Path, found: Found) -> bool:
+def has_changes(folder: Path, found: LatestRevision) -> bool:
     """Whether it has, or may have, edits or weather since its bake."""
-    if found.manifest and (found.manifest.log or found.sound):
+    if found.manifest and (found.manifest.log or found.intact):
         return bool(found.manifest.log)
     traces = commits.PENDING, commits.HISTORY, edit_log.FOLDER
     changed = any(files.names(folder / place, r"[^.].*") for place in traces) or files.names(
         folder / "changes", "pass-.*"
     )
-    return bool(found.stranded or ((found.lost or not found.manifest) and changed))
+    return bool(found.orphaned or ((found.lost or not found.manifest) and changed))
 
 
 def refuse_to_lose_changes(folder: Path) -> None:
     """A bake starts from the recipe, and so would drop the world's edits and weather."""
     if not has_changes(folder, found := find_latest(folder)):
         return
-    log = found.stranded[-1].log if found.stranded else found.manifest.log if found.manifest else ()
-    damage = "" if found.sound else f" It is also damaged. {files.REPAIR}"
+    log = found.orphaned[-1].log if found.orphaned else found.manifest.log if found.manifest else ()
+    damage = "" if found.intact else f" It is also damaged. {files.REPAIR}"
     raise InputError(
         f"{folder}: has {edit_log.describe_changes(log) or 'changes'} since its bake, which a new bake would drop. "
         f"Pass --keep-changes to make its edits again on the new ground, or pass --discard-changes.{damage}"
     )
 
 
-def recovered_log(folder: Path, found: Found) -> list[edit_log.Entry | None]:
+def recovered_log(folder: Path, found: LatestRevision) -> list[edit_log.Entry | None]:
     """Every entry of the latest revision's log, with None for each that neither the log nor a commit still has."""
     manifest = found.manifest
     entries = list(edit_log.read_log(folder, manifest)) if manifest else []
-    if found.stranded:
-        last = found.stranded[-1]
+    if found.orphaned:
+        last = found.orphaned[-1]
         name, count = last.edit_log, edit_log.edit_counts(last.log)["passes"]
         entries = entries if manifest and edit_log.log_name(manifest) == name else []
         entries += list(edit_log.stored_entries(folder, name, count))[len(entries) :]
     else:
         name = edit_log.log_name(manifest) or "" if manifest else ""
     if None in entries:
-        for commit in whole_commits(folder, 0).values():
+        for commit in intact_commits(folder, 0).values():
             if commit.edit_log == name and (place := edit_log.edit_counts(commit.log)["passes"] - 1) < len(entries):
                 entries[place] = entries[place] or commit.passes
-    latest = found.stranded[-1].revision if found.stranded else 0
+    latest = found.orphaned[-1].revision if found.orphaned else 0
     return entries + [None for number in found.lost if number > latest and has_changes(folder, found)]

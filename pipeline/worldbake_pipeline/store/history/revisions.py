@@ -7,32 +7,32 @@ from typing import Any, NamedTuple
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.locks import Hold
+from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.manifest import (
-    NAME,
+    MANIFEST_FILE,
     Manifest,
-    hold_current,
     is_placeholder,
+    lease_current,
     manifest_numbers,
     named_files,
     publish,
     read_revision,
     revision_path,
+    undo_commits,
     with_commits,
-    without_commits,
 )
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.history.compaction import flattened
+from worldbake_pipeline.store.history.compaction import flatten
 from worldbake_pipeline.store.history.pruning import kept_numbers, prune
 from worldbake_pipeline.store.reading.world import World
 
 __all__ = ["commits_between", "find_revision", "list_revisions", "named_files", "open_revision", "prune", "roll_back"]
 
 
-class Listed(NamedTuple):
+class RevisionListing(NamedTuple):
     revision: int
     time: float
     base: Manifest  # of the same bake
@@ -45,9 +45,9 @@ def _next_manifest(folder: Path, revision: int) -> int | None:
 
 def commits_between(folder: Path, current: Manifest, wanted: range) -> list[Commit]:
     """Those that made some revisions, back to the first that a commit did not make or that is pruned."""
-    folded, pending = current.base.revision, current.unfolded.commits if current.unfolded else ()
+    folded, pending = current.base.revision, current.uncompacted.commits if current.uncompacted else ()
     found, start = [commit for commit in pending if commit.revision in wanted], min(wanted.stop, folded + 1)
-    for pack in reversed(commits.packs(folder) if start > wanted.start else ()):
+    for pack in reversed(commits.pack_ranges(folder) if start > wanted.start else ()):
         if start - 1 in pack and start > wanted.start:
             first = max(pack.start, wanted.start)
             found[:0] = commits.read_commits(
@@ -63,28 +63,31 @@ def find_revision(folder: Path, revision: int) -> Manifest | None:
         return read_revision(path)
     if not (later := _next_manifest(folder, revision)):
         return None
-    made, base = commits.folded_commits(folder, range(revision, later + 1)), read_revision(revision_path(folder, later))
-    return without_commits(base, made) if made and made[-1].fingerprint == base.fingerprint() else None
+    made, base = (
+        commits.compacted_commits(folder, range(revision, later + 1)),
+        read_revision(revision_path(folder, later)),
+    )
+    return undo_commits(base, made) if made and made[-1].fingerprint == base.fingerprint() else None
 
 
 def open_revision(folder: Path, revision: int | None) -> World | None:
     """A kept revision, or with None the current one. It is not pruned before it is closed."""
-    current, hold = hold_current(folder)
+    current, hold = lease_current(folder)
     if revision is None or revision == current.revision:
         return World(folder, current, hold)
-    if current.unfolded and (base := current.base).revision <= revision < current.revision:
-        return World(folder, with_commits(base, current.unfolded.commits[: revision - base.revision]), hold)
+    if current.uncompacted and (base := current.base).revision <= revision < current.revision:
+        return World(folder, with_commits(base, current.uncompacted.commits[: revision - base.revision]), hold)
     manifest = find_revision(folder, revision) if revision < current.revision else None
-    if manifest and (hold := Hold(revision_path(folder, manifest.base.revision))).taken:
+    if manifest and (hold := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
         return World(folder, manifest, hold)
     return None
 
 
-def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Listed]:
+def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[RevisionListing]:
     """A page of the kept revisions, newest first. One that is damaged, or pruned meanwhile, is left out."""
     numbers, bases = kept_numbers(folder, current)[::-1][page], {current.base.revision: current.base}
-    made = {commit.revision: commit for commit in (current.unfolded.commits if current.unfolded else ())}
-    for pack in commits.packs(folder):
+    made = {commit.revision: commit for commit in (current.uncompacted.commits if current.uncompacted else ())}
+    for pack in commits.pack_ranges(folder):
         if numbers and pack.start <= numbers[0] and pack.stop > numbers[-1]:
             with suppress(StoreError):
                 made = dict(zip(pack, commits.read_commits(commits.pack_path(folder, pack)), strict=False)) | made
@@ -93,11 +96,13 @@ def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Lis
         home = next((later for later in stored if number <= later < current.base.revision), current.base.revision)
         with suppress(StoreError):
             base = bases[home] = bases.get(home) or read_revision(revision_path(folder, home))
-            if (commit := made.get(number)) and (number != home or base.is_fold):
-                yield Listed(number, commit.time, base, commit.log)
+            if (commit := made.get(number)) and (number != home or base.is_from_commit):
+                yield RevisionListing(number, commit.time, base, commit.log)
             elif number == home:
                 path = revision_path(folder, number)
-                yield Listed(number, files.modified(path if files.exists(path) else folder / NAME), base, base.log)
+                yield RevisionListing(
+                    number, files.modified(path if files.exists(path) else folder / MANIFEST_FILE), base, base.log
+                )
 
 
 def roll_back(folder: Path, earlier: Manifest) -> Manifest:
@@ -106,4 +111,4 @@ def roll_back(folder: Path, earlier: Manifest) -> Manifest:
         files.verify(folder, stored)
     entries = list(edit_log.read_log(folder, earlier))
     mark_stale(folder)
-    return publish(folder, edit_log.with_log(folder, flattened(folder, earlier), entries))
+    return publish(folder, edit_log.with_log(folder, flatten(folder, earlier), entries))

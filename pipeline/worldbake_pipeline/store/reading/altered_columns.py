@@ -6,6 +6,6 @@ from worldbake_pipeline.store.format.layers import ALTERED
 from worldbake_pipeline.store.reading.world import Regions
 
 
-def altered_in(regions: Regions, window: Window) -> Array:
+def altered_columns(regions: Regions, window: Window) -> Array:
     """Bool [z, x]: the columns whose solids or sources an edit, a spring, a reaction or renewal has altered."""
-    return regions.read_mark(ALTERED, window) > 0
+    return regions.read_edit_layer(ALTERED, window) > 0

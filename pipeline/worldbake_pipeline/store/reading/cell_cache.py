@@ -5,23 +5,23 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import LAYERS, MARKS, TILE
-from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_place, runs
+from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, TILE
+from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, runs
 from worldbake_pipeline.store.reading.world import Regions
 
-KEPT_BYTES = 96 << 20  # all that edits need of a world of 2048²
+CACHE_BYTES = 96 << 20  # all that edits need of a world of 2048²
 
 
 def _size(tile: Array | Patch) -> int:
     return tile.cells.nbytes + tile.values.nbytes if isinstance(tile, Patch) else tile.nbytes
 
 
-class ScatteredCells:
+class CellCache:
     """Keeps the stored tiles that it used last. For one thread."""
 
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
-        self._tiles = cachetools.LRUCache[tuple[str, int], Array | Patch](KEPT_BYTES, _size)
+        self._tiles = cachetools.LRUCache[tuple[str, int], Array | Patch](CACHE_BYTES, _size)
 
     def move_to(self, regions: Regions) -> None:
         if regions.maps.stored is not self._regions.maps.stored:
@@ -29,13 +29,13 @@ class ScatteredCells:
         self._regions = regions
 
     def _load(self, name: str, piece: int) -> Array | Patch:
-        """A tile's cells in a row; or, of one of the `MARKS`, which are nearly all zeros, only the others."""
-        layer, (x, _, z) = MARKS.get(name) or LAYERS[name], piece_place(piece * PIECE)
+        """A tile's cells in a row; or, of one of the `EDIT_LAYERS`, which are nearly all zeros, only the others."""
+        layer, (x, _, z) = EDIT_LAYERS.get(name) or LAYERS[name], piece_position(piece * PIECE)
         window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self._regions.whole)
         tile = np.zeros((TILE, TILE, *layer.channel_shape), layer.dtype)
         self._regions.maps.stored.read(name, window, tile[: window.depth, : window.width])
         tile = tile.reshape(PIECE, *layer.channel_shape)
-        if name not in MARKS:
+        if name not in EDIT_LAYERS:
             return tile
         cells = np.append(np.flatnonzero(tile.reshape(PIECE, -1)[:, -1] != 0), PIECE)  # a patch is never empty
         return Patch(cells, tile.take(cells, axis=0, mode="clip"))

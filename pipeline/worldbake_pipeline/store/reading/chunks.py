@@ -18,12 +18,12 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, exists, on_disk, verify_once
 from worldbake_pipeline.store.format.compression import compress, digest, inflate
-from worldbake_pipeline.store.format.hdf5 import open_file, reading, stored_chunks
+from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_chunks
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Overlay, Patch, piece_start
 
-MOST_INDEXED_FILES = 256
+MAX_INDEXED_FILES = 256
 CHECKSUM_BUFFER = 1 << 18
 ZEROS = np.frombuffer(bytes(CHUNK**3), np.uint8).reshape(CHUNK, CHUNK, CHUNK)
 AIR, EMPTY = compress(ZEROS), digest(ZEROS)  # the stream and the hash of a chunk of zeros
@@ -41,7 +41,7 @@ class RegionIndex:
         self.path, self._corner = folder / region.file, (region.x // CHUNK, region.z // CHUNK)
         self._tables: dict[str, Array] = {}  # uint64 [y, z, x, 4] of hash, offset, length and checksum
         self.opened = on_disk(self.path)
-        with open_file(self.path) as file, reading(self.path):
+        with open_file(self.path) as file, hdf5_errors(self.path):
             for layer in VOXELS:
                 if (file[layer].shape, file[layer].dtype, file[layer].chunks) != (shape, np.uint8, ZEROS.shape):
                     raise StoreError(f"{self.path}: {layer} has the wrong type or shape. {REPAIR}")
@@ -60,7 +60,7 @@ class RegionIndex:
 
     def _take_checksums(self) -> None:
         """Through a large buffer, since a read for each chunk would wait for the GIL thousands of times."""
-        with reading(self.path), open(self._file.fileno(), "rb", CHECKSUM_BUFFER, closefd=False) as file:
+        with hdf5_errors(self.path), open(self._file.fileno(), "rb", CHECKSUM_BUFFER, closefd=False) as file:
             for table in self._tables.values():
                 rows = table.reshape(-1, 4)
                 stored = np.flatnonzero(rows[:, 2])
@@ -99,7 +99,7 @@ class ChunkIndexes:
     With `checksums` an index takes longer to build, and then `ChunkReader.stream` need not inflate to find damage.
     """
 
-    def __init__(self, most: int = MOST_INDEXED_FILES, checksums: bool = False) -> None:
+    def __init__(self, most: int = MAX_INDEXED_FILES, checksums: bool = False) -> None:
         self._checksums = checksums
         self._indexes = cachetools.LRUCache[str, RegionIndex](most)
         self._lock, self._building = threading.Lock(), threading.Lock()

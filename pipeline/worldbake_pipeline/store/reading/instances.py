@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.scatter import SHAPES, looks, looks_key
+from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variants, variant_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.manifest import Manifest
@@ -24,7 +24,7 @@ def read_instances(manifest: Manifest, read: Callable[..., Array], window: Windo
         plants = read("plants", *tile)
         rows, columns = np.nonzero(is_instance[plants])
         x, z, kind = columns + tile.x, rows + tile.z, plants[rows, columns] - 1
-        shape, turn = looks(looks_key(manifest.recipe["seed"]), x, z).T
+        shape, turn = plant_variants(variant_key(manifest.recipe["seed"]), x, z).T
         height = least[kind] + (most[kind] - least[kind]) * shape / (SHAPES - 1)
         found = {"x": x, "y": read("height", *tile)[rows, columns], "z": z, "species": kind}
         parts.append(found | {"scale": 2 * height / (least[kind] + most[kind]), "rotation": turn * (np.pi / 32768)})

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.base.validation import faults
+from worldbake_pipeline.base.validation import field_errors
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block
-from worldbake_pipeline.store.format.manifest import NAME, Manifest
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS
 
 
@@ -27,19 +27,19 @@ class BlockTable(NamedTuple):
 
 
 @functools.lru_cache(maxsize=8)
-def _parsed(section: str) -> LifeSettings:
+def _parse_life(section: str) -> LifeSettings:
     try:
         return LifeSettings.model_validate(json.loads(section))
     except ValidationError as error:
-        raise StoreError(f"{NAME}: recipe.life: {faults(error)[0].line()}") from None
+        raise StoreError(f"{MANIFEST_FILE}: recipe.life: {field_errors(error)[0].line()}") from None
 
 
 def world_life(manifest: Manifest) -> LifeSettings:
     """The definitions that a world was baked with. Its layers count them by `manifest.biomes` and `.species`."""
-    return _parsed(json.dumps(manifest.recipe["life"])) if "life" in manifest.recipe else built_in_life()
+    return _parse_life(json.dumps(manifest.recipe["life"])) if "life" in manifest.recipe else built_in_life()
 
 
-def _own_colour(name: str) -> tuple[int, int, int]:
+def _colour_from_name(name: str) -> tuple[int, int, int]:
     red, green, blue, _ = (70 + byte % 128 for byte in zlib.crc32(name.encode()).to_bytes(4))
     return red, green, blue
 
@@ -49,7 +49,7 @@ def block_table(manifest: Manifest) -> BlockTable:
     known, blocks = world_life(manifest).blocks, dict[str, Block]()
     fluids = manifest.fluids.definitions if manifest.fluids else {"water": {}}
     for name in manifest.palette:
-        block = known.get(name) or Block(colour=_own_colour(name))
+        block = known.get(name) or Block(colour=_colour_from_name(name))
         if name in fluids:
             block = Block(kind="fluid", colour=block.colour)
         elif "life" not in manifest.recipe and block.fallback:

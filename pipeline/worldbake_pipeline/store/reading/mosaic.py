@@ -17,12 +17,12 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, StoredFile, verify_once
 from worldbake_pipeline.store.format.compression import Packed, unpack
-from worldbake_pipeline.store.format.hdf5 import open_file, reading, stored_chunks
-from worldbake_pipeline.store.format.layers import MARKS
+from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_chunks
+from worldbake_pipeline.store.format.layers import EDIT_LAYERS
 
-MOST_OPEN_FILES = 16
+MAX_OPEN_FILES = 16
 # A read of a smaller share of a dataset's chunks is not worth listing them for.
-LEAST_SHARE = 0.002
+MIN_SHARE = 0.002
 
 
 class _Dataset:
@@ -42,7 +42,7 @@ class _Dataset:
         spans = [
             range(at.start // side, -(-at.stop // side)) for at, side in zip(part, self._sides or (), strict=False)
         ]
-        if not spans or math.prod(map(len, spans)) < LEAST_SHARE * math.prod(self._counts):
+        if not spans or math.prod(map(len, spans)) < MIN_SHARE * math.prod(self._counts):
             return self._dataset[tuple(part)]
         packed, read = Packed(self.shape, self.dtype, self._sides), self._dataset.id.read_direct_chunk
         for place in itertools.product(*spans):
@@ -72,18 +72,18 @@ class Mosaic:
 
     def __init__(self, folder: Path, files: Mapping[tuple[int, int], StoredFile], side: int, whole: Window) -> None:
         self._folder, self._files, self._side, self._whole = folder, files, side, whole
-        self._open, self._lock = _OpenFiles(MOST_OPEN_FILES), threading.Lock()
+        self._open, self._lock = _OpenFiles(MAX_OPEN_FILES), threading.Lock()
 
     def _fetch(self, stored: StoredFile, name: str, box: list[slice], shape: tuple[int, ...], out: Array) -> object:
         """Fill `out` with a part of a dataset. Returns the identity that the file had when it was opened."""
         path = self._folder / stored.file
-        with reading(path):
+        with hdf5_errors(path):
             with self._lock:
                 if not (opened := self._open.get(stored.file)):
                     identity = verify_once(self._folder, stored)
                     opened = self._open[stored.file] = _OpenFile(open_file(path), identity, {})
                 if name not in opened.datasets:
-                    absent = name in MARKS and name not in opened.file
+                    absent = name in EDIT_LAYERS and name not in opened.file
                     opened.datasets[name] = None if absent else _Dataset(opened.file[name])
                 dataset = opened.datasets[name]
                 if dataset and (dataset.shape != shape or dataset.dtype != out.dtype):

@@ -8,7 +8,7 @@ from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.reading.world import World
 
 
-class Points:
+class PointSampler:
     """Positions inside a world, grouped so that each tile is read once for a layer."""
 
     def __init__(self, world: World, x: Array, z: Array) -> None:

@@ -13,12 +13,12 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.files.locks import Hold
-from worldbake_pipeline.store.files.paths import place
+from worldbake_pipeline.store.files.locks import ReaderLease
+from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.format.layers import CHUNK, MARKS, VOXELS
-from worldbake_pipeline.store.format.manifest import Manifest, RegionFile, hold_current
+from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, VOXELS
+from worldbake_pipeline.store.format.manifest import Manifest, RegionFile, lease_current
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.reading.instances import read_instances
@@ -50,14 +50,16 @@ class Regions:
         if not (isinstance(near, Regions) and (near.files is manifest.regions or near.files == manifest.regions)):
             indexes = near.voxels.shared if isinstance(near, Regions) else near
             near = cls(folder, manifest.regions, manifest.region_size, manifest.window, manifest.voxel_height, indexes)
-        regions, overlay = copy.copy(near), manifest.unfolded.overlay if manifest.unfolded else {}
+        regions, overlay = copy.copy(near), manifest.uncompacted.overlay if manifest.uncompacted else {}
         regions.files, regions.overlay = manifest.regions, overlay
         regions.maps, regions.voxels = Maps(near.maps.stored, near.whole, overlay), near.voxels.under(overlay)
         return regions
 
-    def read_mark(self, name: str, window: Window) -> Array:
-        """A window of one of the `MARKS`."""
-        return self.maps.read(name, window, np.empty((*window.shape, *MARKS[name].channel_shape), MARKS[name].dtype))
+    def read_edit_layer(self, name: str, window: Window) -> Array:
+        """A window of one of the `EDIT_LAYERS`."""
+        return self.maps.read(
+            name, window, np.empty((*window.shape, *EDIT_LAYERS[name].channel_shape), EDIT_LAYERS[name].dtype)
+        )
 
     def close(self) -> None:
         self.maps.close()
@@ -83,7 +85,11 @@ class World:
     """
 
     def __init__(
-        self, folder: Path, manifest: Manifest, hold: Hold | None = None, indexes: ChunkIndexes | Regions | None = None
+        self,
+        folder: Path,
+        manifest: Manifest,
+        hold: ReaderLease | None = None,
+        indexes: ChunkIndexes | Regions | None = None,
     ) -> None:
         self.manifest, self._hold = manifest, hold  # the manifest is world.json, with an attribute for each key
         self._regions = Regions.of(folder.absolute(), manifest, indexes)
@@ -208,10 +214,10 @@ class World:
 
 
 def world_folder(world: World | str | os.PathLike[str]) -> Path:
-    return world.path if isinstance(world, World) else place(world)
+    return world.path if isinstance(world, World) else parse_location(world)
 
 
 def open_world(path: str | os.PathLike[str]) -> World:
     """Open the current revision of the world in a folder, or at an s3:// URL. It is not pruned before it is closed."""
-    folder = place(path)
-    return World(folder, *hold_current(folder))
+    folder = parse_location(path)
+    return World(folder, *lease_current(folder))

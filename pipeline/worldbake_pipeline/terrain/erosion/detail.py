@@ -7,7 +7,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -19,7 +19,7 @@ FLAT_ROUGHNESS, SLOPE_ROUGHNESS = np.float32(0.004), np.float32(0.11)
 # The droplets' `capacity` of 1, in cells of sediment for a unit of slope.
 CAPACITY = 17.0
 # Cells of sediment that may gather in one place. Streams take the rest, or each hollow would grow a mound.
-THICKEST = 0.35
+MAX_DEPOSIT = 0.35
 
 
 @kernel
@@ -34,7 +34,7 @@ def _roughen(ground: Array, noise: Array, per_cell: np.float32, wavelength: np.f
 
 
 @kernel
-def _limit(eroded: Array, ground: Array, cell_size: np.float32, limit: np.float32) -> Array:
+def _limit_change(eroded: Array, ground: Array, cell_size: np.float32, limit: np.float32) -> Array:
     """Back to metres, with the change eased so that it never passes `limit` cells."""
     out = np.empty(eroded.shape, np.float32)
     for z in range(eroded.shape[0]):
@@ -45,7 +45,7 @@ def _limit(eroded: Array, ground: Array, cell_size: np.float32, limit: np.float3
     return out
 
 
-def detailed(
+def erode_detail(
     recipe: SizedRecipe, ground: Callable[[Window], Array], step: int, has_sea: bool, wanted: Window, counted: Window
 ) -> tuple[Array, int]:
     """The eroded heights of a window, and how many droplets fell on the land of `counted`."""
@@ -56,7 +56,7 @@ def detailed(
     base = ground(area.grown(1))
     # The noise takes over where the global grid's own relief ends.
     wavelength = 6.0 + 3.0 * step
-    heights = fractal(stream(recipe.seed, "detail"), area, wavelength, 8 if recipe.detail.noise else 0, 0.55)
+    heights = fractal(subkey(recipe.seed, "detail"), area, wavelength, 8 if recipe.detail.noise else 0, 0.55)
     _roughen(base, heights, np.float32(1 / recipe.cell_size), np.float32(wavelength * recipe.detail.noise))
     rain = (
         CAPACITY * settings.capacity,
@@ -67,13 +67,13 @@ def detailed(
     )
     rough = heights[raining.within(area)].copy()
     drops = droplets.erode(
-        heights, raining, counted, recipe.seed, settings.density, droplets.Rain(*map(np.float32, rain))
+        heights, raining, counted, recipe.seed, settings.density, droplets.DropletParams(*map(np.float32, rain))
     )
     # A droplet's track is one cell wide. Widening it makes a gully of a scratch.
     change = blur(heights[raining.within(area)] - rough, 1)
-    change /= 1 + np.maximum(change, 0) * np.float32(1 / THICKEST)
+    change /= 1 + np.maximum(change, 0) * np.float32(1 / MAX_DEPOSIT)
     heights = np.ascontiguousarray((rough + change)[sliding.within(raining)])
     slide(heights, recipe.thermal.iterations, math.tan(math.radians(recipe.thermal.angle)))
     limit = np.float32(recipe.detail.limit)
     eroded, before = map(np.ascontiguousarray, (heights[wanted.within(sliding)], base[wanted.within(area.grown(1))]))
-    return _limit(eroded, before, np.float32(recipe.cell_size), limit), drops
+    return _limit_change(eroded, before, np.float32(recipe.cell_size), limit), drops

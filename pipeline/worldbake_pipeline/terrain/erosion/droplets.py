@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 
@@ -36,17 +36,17 @@ ZERO, ONE = np.float32(0), np.float32(1)
 # A droplet's energy is a running mean of its fall. With the last fall alone, each bump would grow.
 GRAVITY, DRAG = np.float32(0.25), np.float32(0.75)
 EVAPORATION = np.float32(0.015)
-LEAST_SLOPE = np.float32(0.01)
+MIN_SLOPE = np.float32(0.01)
 # A step never takes more than this share of its fall, or it would dig a pit.
-BITE = np.float32(0.5)
-# A step of a trailing droplet (see `Rain`) fills no more than this share of the water's depth,
+MAX_CUT = np.float32(0.5)
+# A step of a trailing droplet (see `DropletParams`) fills no more than this share of the water's depth,
 # or the shore would grow a dike.
 SILTING = np.float32(0.03)
 # A trailing droplet sheds its load within these cells of a patch's edge. Any that reached it would draw a line.
-VERGE, SHEDDING = 4, np.float32(0.5)
+EDGE_MARGIN, SHEDDING = 4, np.float32(0.5)
 
 
-class Rain(NamedTuple):
+class DropletParams(NamedTuple):
     """How droplets behave. Shares are from 0 to 1, and apply at each step."""
 
     capacity: np.float32  # the sediment that a droplet can carry for each unit of fall
@@ -55,7 +55,7 @@ class Rain(NamedTuple):
     inertia: np.float32  # the share of its direction that it keeps
     water_level: np.float32  # at or below this height it only drops sediment
     evaporation: np.float32 = EVAPORATION  # the share of its water that it loses
-    least_slope: np.float32 = LEAST_SLOPE  # the fall that it is credited with on flat ground
+    least_slope: np.float32 = MIN_SLOPE  # the fall that it is credited with on flat ground
     steps: np.float32 = np.float32(STEPS)  # how many steps, of one cell each, it takes
     # If set, a droplet works on the place that it has just left, and fills the pits that it climbs out of.
     # That cuts softer gullies, but stays stable under any amount of rain. None is a type of its own,
@@ -64,16 +64,18 @@ class Rain(NamedTuple):
 
 
 @inlined
-def _window(position: np.float32, trailing: bool) -> np.float32:
+def _patch_weight(position: np.float32, trailing: bool) -> np.float32:
     """The weight of a position along one axis of a patch: 1 in the middle, and 0 at the edges."""
     t = ONE - abs(position * np.float32(2 / PATCH) - ONE)
     if trailing:
-        t = min(max((t - np.float32(2 * VERGE / PATCH)) * np.float32(PATCH / (PATCH - 4 * VERGE)), ZERO), ONE)
+        t = min(
+            max((t - np.float32(2 * EDGE_MARGIN / PATCH)) * np.float32(PATCH / (PATCH - 4 * EDGE_MARGIN)), ZERO), ONE
+        )
     return t * t * (np.float32(3) - t - t)
 
 
 @inlined
-def _within(position: np.float32, edge: np.float32) -> np.float32:
+def _clamp(position: np.float32, edge: np.float32) -> np.float32:
     """The position, clamped from 0 to `edge`. NaN becomes 0."""
     position = position if position > ZERO else ZERO
     return position if position < edge else edge
@@ -81,7 +83,7 @@ def _within(position: np.float32, edge: np.float32) -> np.float32:
 
 @kernel
 def run_droplets(
-    patch: Array, width: int, start_x: Array, start_z: Array, count: int, rain: Rain, fading: bool
+    patch: Array, width: int, start_x: Array, start_z: Array, count: int, rain: DropletParams, fading: bool
 ) -> tuple[Array, Array, Array]:
     """Run `count` droplets, at most `LANES`, from start to end together, changing `patch` in place.
 
@@ -105,7 +107,7 @@ def run_droplets(
     cells, last_cells, layers = np.zeros(LANES, np.uint32), np.zeros(LANES, np.uint32), np.zeros(LANES, np.uint32)
     east, south, south_and_east = np.uint32(1), np.uint32(width), np.uint32(width + 1)
     for lane in range(LANES):
-        x[lane], z[lane] = _within(start_x[lane], edge_x), _within(start_z[lane], edge_z)
+        x[lane], z[lane] = _clamp(start_x[lane], edge_x), _clamp(start_z[lane], edge_z)
     steps, water, trailing = int(rain.steps), ONE, rain.trailing is not None
     for step in range(steps):
         for lane in range(LANES):
@@ -133,11 +135,11 @@ def run_droplets(
             fall = behind if trailing else min(behind, ahead)
             energy[lane] = max(energy[lane] * DRAG + GRAVITY * fall, ZERO)
             capacity = max(fall if trailing else energy[lane], rain.least_slope) * strength
-            across, down = _window(x[lane], trailing), _window(z[lane], trailing)
+            across, down = _patch_weight(x[lane], trailing), _patch_weight(z[lane], trailing)
             capacity = capacity * across * down if fading else capacity
             dry = height > rain.water_level
             spare = (capacity if dry else ZERO) - load[lane]
-            taken = min(spare * rain.erosion, BITE * max(fall, ZERO)) if spare > ZERO else spare * settling
+            taken = min(spare * rain.erosion, MAX_CUT * max(fall, ZERO)) if spare > ZERO else spare * settling
             if trailing:
                 taken = min(taken, spare * SHEDDING) if fading & (min(across, down) == ZERO) else taken
                 taken = max(-load[lane], fall) if fall < ZERO else taken
@@ -149,7 +151,7 @@ def run_droplets(
             was_u, was_v = last_u[lane], last_v[lane]
             last_u[lane], last_v[lane] = u, v
             u, v = was_u if trailing else u, was_v if trailing else v
-            to_x, to_z = _within(x[lane] + heading_x[lane], edge_x), _within(z[lane] + heading_z[lane], edge_z)
+            to_x, to_z = _clamp(x[lane] + heading_x[lane], edge_x), _clamp(z[lane] + heading_z[lane], edge_z)
             # Droplets that are stuck in a corner would each take the others' sediment for a climb.
             moved[lane] = ZERO if trailing & (to_x == x[lane]) & (to_z == z[lane]) else ONE
             x[lane], z[lane] = to_x, to_z
@@ -168,7 +170,9 @@ def run_droplets(
 
 
 @kernel
-def _erode_patches(heights: Array, area: Array, corner: Array, counted: Array, key: int, drops: int, rain: Rain) -> int:
+def _erode_patches(
+    heights: Array, area: Array, corner: Array, counted: Array, key: int, drops: int, rain: DropletParams
+) -> int:
     """One pass over `area`, changing `heights` in place. Returns how many droplets fell on land in `counted`.
 
     `area`, `counted` and `corner` are windows as arrays (x, z, width, depth), and `heights` covers `corner`. `drops` is
@@ -215,7 +219,7 @@ def pass_areas(wanted: Window) -> list[Window]:
     return areas[::-1]
 
 
-def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: float, rain: Rain) -> int:
+def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: float, rain: DropletParams) -> int:
     """Erode, in place, float32 [z, x] heights that cover `pass_areas(wanted)[0]`.
 
     Only the cells of `wanted` come out exact. `density` is in droplets per cell. Returns how many droplets fell on land
@@ -230,7 +234,7 @@ def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: f
             np.array(area),
             np.array(areas[0]),
             np.array(counted),
-            stream(seed, f"droplets {turn}"),
+            subkey(seed, f"droplets {turn}"),
             drops,
             rain,
         )

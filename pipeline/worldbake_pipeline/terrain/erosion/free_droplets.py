@@ -10,10 +10,10 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.randomness import fraction, scramble, stream
+from worldbake_pipeline.grids.flow_routing import fill
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.resample import blur
-from worldbake_pipeline.grids.routing import fill
-from worldbake_pipeline.terrain.erosion.droplets import LANES, SPREAD, Rain, run_droplets
+from worldbake_pipeline.terrain.erosion.droplets import LANES, SPREAD, DropletParams, run_droplets
 
 # Droplets for each cell in one shower. They do not see each other's sediment until it ends.
 SHOWER = 0.25
@@ -25,7 +25,7 @@ GRAVITY = 9.8
 
 
 @kernel
-def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: float, rain: Rain) -> None:
+def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: float, rain: DropletParams) -> None:
     """Run `drops` droplets over `layers`, which is a `patch` as in `run_droplets`, in place.
 
     A droplet that ends with less than `stall_energy` adds the water that it has left to `pooled`, [z, x].
@@ -55,7 +55,9 @@ def _fan(sediment: Array, radius: int) -> Array:
     return sediment
 
 
-def rain_on(heights: Array, seed: int, drops: int, rain: Rain, stall_speed: float, radius: int) -> tuple[Array, Array]:
+def rain_on(
+    heights: Array, seed: int, drops: int, rain: DropletParams, stall_speed: float, radius: int
+) -> tuple[Array, Array]:
     """The eroded heights, and the water that pooled on each cell. Both are new float32 [z, x] arrays.
 
     A droplet pools if it ends slower than `stall_speed`, and a new droplet holds 1 unit of water. Sediment under water
@@ -67,7 +69,7 @@ def rain_on(heights: Array, seed: int, drops: int, rain: Rain, stall_speed: floa
     showers = min(math.ceil(drops / max(SHOWER * heights.size, LANES)), 4096) if min(heights.shape) > 1 else 0
     for shower in range(showers):
         count = (drops + shower) // showers
-        _shower(layers.ravel(), pooled, stream(seed, f"shower {shower}"), count, stall_speed**2 / GRAVITY, rain)
+        _shower(layers.ravel(), pooled, subkey(seed, f"shower {shower}"), count, stall_speed**2 / GRAVITY, rain)
         under = ground <= rain.water_level
         if under.any():
             ground += _fan(sediment * under, radius)

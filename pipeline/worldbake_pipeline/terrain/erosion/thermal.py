@@ -8,7 +8,7 @@ STEPS_AT_ONCE = 8
 
 
 @inlined
-def _beyond(difference: np.float32, limit: np.float32) -> np.float32:
+def _excess(difference: np.float32, limit: np.float32) -> np.float32:
     """The signed part of a height difference that lies beyond a talus."""
     held = difference if difference > -limit else -limit  # one instruction, where max() also looks for NaN
     return difference - (held if held < limit else limit)
@@ -26,10 +26,10 @@ def _slide_row(
     (talus, wet_talus, level), east = taluses, west[1:]
     for x in range(line.size - 1):
         here, there = line[x], line[x + 1]
-        east[x] = _beyond(there - here, wet_talus if (here if here > there else there) <= level else talus)
+        east[x] = _excess(there - here, wet_talus if (here if here > there else there) <= level else talus)
     for x in range(line.size):
         here, there = line[x], below[x]
-        south = _beyond(there - here, wet_talus if (here if here > there else there) <= level else talus)
+        south = _excess(there - here, wet_talus if (here if here > there else there) <= level else talus)
         line[x], across[x] = here + share * ((east[x] - west[x]) + (south - across[x])), south
 
 

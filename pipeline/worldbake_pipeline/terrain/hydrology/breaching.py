@@ -10,12 +10,12 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.heap import pop, push
 
 # A search gives up after so many cells above its pit.
-MOST_SEARCHED = 60_000
+MAX_SEARCHED = 60_000
 # The cost of a step that needs no digging, as a share of the survey's noise. It keeps a way short.
-STRIDE = 0.02
+STEP_COST = 0.02
 # A cut that is still deep at the map's edge would go on beyond it, so its last cell counts so many times.
 # Without that, the cheapest way out of a gorge is often back up its own valley.
-BEYOND_THE_EDGE = 50.0
+EDGE_PENALTY = 50.0
 
 
 @kernel
@@ -36,7 +36,7 @@ def breach(
         pit, level, searched = pits[search], heights[pits[search]], 0
         seen[pit], costs[pit], deep[pit] = search, 0, 0
         size = push(heap, 0, np.float32(0), pit)
-        while size and searched < MOST_SEARCHED:
+        while size and searched < MAX_SEARCHED:
             cell, size = pop(heap, size)
             if heights[cell] < level or outlets[cell]:
                 while cell != pit:
@@ -51,8 +51,8 @@ def breach(
                 dug = max(heights[near] - level, 0.0)
                 deep[near] = deep[cell] + (dug > noise and not unknown[near])
                 if deep[near] <= longest[search]:
-                    stride = STRIDE * noise * (1.0 if index < 4 else 1.41)
+                    stride = STEP_COST * noise * (1.0 if index < 4 else 1.41)
                     seen[near], before[near] = search, cell
-                    weight = (0.1 if unknown[near] else 1.0) * (BEYOND_THE_EDGE if outlets[near] else 1.0)
+                    weight = (0.1 if unknown[near] else 1.0) * (EDGE_PENALTY if outlets[near] else 1.0)
                     costs[near] = costs[cell] + stride + dug * weight
                     size = push(heap, size, costs[near], near)

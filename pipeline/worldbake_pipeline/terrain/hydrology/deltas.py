@@ -15,10 +15,10 @@ import scipy
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to, nearest_true
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.graph import spread
+from worldbake_pipeline.terrain.hydrology.graph import reachable
 
 NODE_SPACING = 2.0  # cells
 RAYS = 72
@@ -47,7 +47,7 @@ class DeltaSite(NamedTuple):
         return float(np.sqrt(1.1 * self.area)) * (1 + 0.7 * (1 - self.waves) ** 2)
 
 
-class Tree(NamedTuple):
+class Distributaries(NamedTuple):
     """A delta's channels. Every array is [nodes], each node after its parent. The first is the site's own node."""
 
     x: Array  # float64, in world cells
@@ -62,7 +62,7 @@ class Tree(NamedTuple):
 
 
 def chance(key: int, name: str) -> float:
-    return (stream(key, name) & 0xFFFF) / 0x10000
+    return (subkey(key, name) & 0xFFFF) / 0x10000
 
 
 def _open_fan(water: Array, step: int, x: float, z: float, reach: float) -> tuple[float, float, float]:
@@ -85,7 +85,7 @@ def _open_fan(water: Array, step: int, x: float, z: float, reach: float) -> tupl
     return rays.mean() * 2 * np.pi / RAYS, rays.size * 2 * np.pi / RAYS, onward
 
 
-def grow_tree(site: DeltaSite, water: Array, step: int) -> Tree | None:
+def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributaries | None:
     """Channels that fan out over the open water, or None where there is too little of it.
 
     `water` is bool [z, x] on the global grid. Each channel owns a sector of the fan and forks within it,
@@ -117,7 +117,7 @@ def grow_tree(site: DeltaSite, water: Array, step: int) -> Tree | None:
         turned = smoothstep(start - 0.25 * radius, start + 0.4 * radius, along)
         turned = (turned - turned[0]) / max(1 - turned[0], 1e-6) if start else np.ones(along.size)
         wavelength = 7 + 2.4 * site.width * np.sqrt(share) + 0.04 * radius
-        sway = fractal(stream(site.key, name), Window(0, 0, along.size, 1), wavelength, 2)[0] * 1.0 * wavelength
+        sway = fractal(subkey(site.key, name), Window(0, 0, along.size, 1), wavelength, 2)[0] * 1.0 * wavelength
         sway = sway * smoothstep(start, start + 1.5 * wavelength, along) / (along + 0.2 * radius)
         angles = angle + ((low + high) / 2 - angle) * turned + np.clip(sway, (low - high) / 3, (high - low) / 3)
         for distance, direction in zip(along, angles, strict=True):
@@ -134,7 +134,7 @@ def grow_tree(site: DeltaSite, water: Array, step: int) -> Tree | None:
     branch("t", len(nodes) - 1, 0.0, fan[0], fan[0] - half, fan[0] + half, 1.0)
     east, south, parents, shares, distances = (np.array(column) for column in zip(*nodes, strict=True))
     east, south = (along.astype(np.float32).astype(np.float64) for along in (east, south))
-    return Tree(east, south, parents, shares, distances)
+    return Distributaries(east, south, parents, shares, distances)
 
 
 def _from_apex(site: DeltaSite, box: Window, step: int) -> Array:
@@ -142,7 +142,7 @@ def _from_apex(site: DeltaSite, box: Window, step: int) -> Array:
     return np.sqrt((east - site.x / step) ** 2 + (south - site.z / step) ** 2).astype(np.float32)
 
 
-def _plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, water: Array) -> Array:
+def _delta_plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, water: Array) -> Array:
     """Grains above the water, once the oldest ground has become the site's area of land. The arrays cover the box.
 
     `levee` is the cells from a channel's bank. Levees follow the channels, and ridges the wave-built shore; between
@@ -150,8 +150,8 @@ def _plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, wa
     """
     radius, ages = float(np.sqrt(site.area)), np.sort(age[water])
     belt = np.float32(max((0.2 - 0.11 * site.waves) * radius, 2.0 * step))
-    grain = fractal(stream(site.key, "plain"), box, max(0.15 * radius / step, 4), 3).clip(-1, 1)
-    broken = fractal(stream(site.key, "bars"), box, max((0.12 + 0.5 * site.waves) * radius / step, 4), 2)
+    grain = fractal(subkey(site.key, "plain"), box, max(0.15 * radius / step, 4), 3).clip(-1, 1)
+    broken = fractal(subkey(site.key, "bars"), box, max((0.12 + 0.5 * site.waves) * radius / step, 4), 2)
     banks, cells = smoothstep(0.07 * radius + 2 * step, 0, levee), site.area / step**2
     wanted, crowded = cells, 3 * smoothstep(0.5, 0.8, np.hypot(*np.gradient(age / belt)))  # no room for a bar there
     for _ in range(3):  # the bars take some of the sediment
@@ -167,7 +167,7 @@ def _plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, wa
 
 
 def build_land(
-    site: DeltaSite, tree: Tree, bed: Array, water: Array, allowed: Array, step: int, unit: float
+    site: DeltaSite, tree: Distributaries, bed: Array, water: Array, allowed: Array, step: int, unit: float
 ) -> tuple[Window, Array]:
     """A window of the global grid, and the metres to add there, float32 [z, x]: the plain and its underwater slope.
 
@@ -180,7 +180,7 @@ def build_land(
     inside = (rows >= 0) & (rows < box.depth) & (columns >= 0) & (columns < box.width)
     old_land = ~water[box.within(grid)]
     stranded = old_land[rows.clip(0, box.depth - 1), columns.clip(0, box.width - 1)] & (tree.distance > 8 * step)
-    inside &= ~spread(tree.edges(), stranded)
+    inside &= ~reachable(tree.edges(), stranded)
     inside[0] = True
     lag = np.full(box.shape, np.inf, np.float32)  # a small channel builds out more slowly
     np.minimum.at(lag, (rows[inside], columns[inside]), (tree.distance * (1.25 - 0.6 * np.sqrt(tree.shares)))[inside])
@@ -202,8 +202,8 @@ def build_land(
     age += (np.maximum(1 - to_edge * step / (0.9 * radius), 0) ** 4 * 5 * radius).astype(np.float32)
     # Waves round the tips, and some lobes have had the river for longer than others.
     age = blur(age, int(np.clip(2 * ((0.012 + 0.09 * site.waves) * radius / step) ** 2, 1, 40)))
-    age *= 1 + (0.22 - 0.19 * site.waves) * fractal(stream(site.key, "lobes"), box, 0.6 * radius / step, 5, 0.55)
-    shore = _plain(site, box, step, age, levee, water[box.within(grid)])
+    age *= 1 + (0.22 - 0.19 * site.waves) * fractal(subkey(site.key, "lobes"), box, 0.6 * radius / step, 5, 0.55)
+    shore = _delta_plain(site, box, step, age, levee, water[box.within(grid)])
     # The underwater slope follows the shore, so that no channel shows in it.
     offshore = distance_to(shore >= -1) * (step / max(0.13 * radius, 2 * step))
     plain = np.where(shore < -1, -1 - offshore * (0.9 + 0.5 * offshore), shore).astype(np.float32)
@@ -216,7 +216,9 @@ def build_land(
     return box, added.astype(np.float32)
 
 
-def trim(tree: Tree, world: Window, above_water: Callable[[Array, Array], Array], unit: float) -> tuple[Array, Array]:
+def trim(
+    tree: Distributaries, world: Window, above_water: Callable[[Array, Array], Array], unit: float
+) -> tuple[Array, Array]:
     """Two bool [nodes] arrays: the nodes that stay as channels, and those of them that are mouths.
 
     `above_water` takes the columns and rows of world cells, and gives their ground's metres above the water. A branch
@@ -228,12 +230,12 @@ def trim(tree: Tree, world: Window, above_water: Callable[[Array, Array], Array]
     # The first cells are the river's own, whatever their ground.
     ashore = tree.distance <= 2 * NODE_SPACING
     wet, blocked = (heights < 0) & ~ashore, outside | ((heights > 2.5 * unit) & ~ashore)
-    cut_off = spread(tree.edges(), blocked | (wet[tree.parents] & (np.arange(wet.size) > 0)))
+    cut_off = reachable(tree.edges(), blocked | (wet[tree.parents] & (np.arange(wet.size) > 0)))
     mouths = wet & ~cut_off
-    return spread(np.ascontiguousarray(tree.edges()[::-1, ::-1]), mouths), mouths
+    return reachable(np.ascontiguousarray(tree.edges()[::-1, ::-1]), mouths), mouths
 
 
-def cross_channels(site: DeltaSite, tree: Tree, inland: Array) -> Iterator[tuple[int, Array, int]]:
+def anabranches(site: DeltaSite, tree: Distributaries, inland: Array) -> Iterator[tuple[int, Array, int]]:
     """Curved channels that leave one of the `inland` nodes, and rejoin another further down, around an island.
 
     Each is the first node, its own nodes as complex x + iz, and the node that it joins.

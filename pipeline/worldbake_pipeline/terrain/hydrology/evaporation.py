@@ -7,11 +7,11 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.routing import Routing, accumulate, route
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate, route
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.graph import Graph
-from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, Bodies, find_bodies, walled_at_the_edge
-from worldbake_pipeline.terrain.landscape.model import Landscape
+from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies, find_bodies, wall_edge_lakes
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
 # A lake that stops overflowing starves those below it, which are found in the next round.
 ROUNDS = 6
@@ -19,11 +19,11 @@ ROUNDS = 6
 
 class Drainage(NamedTuple):
     flow: Routing
-    bodies: Bodies
+    bodies: WaterBodies
     drained: Array  # float32 [cells], flat: the water through each grid cell, in world cells
 
 
-def _shrunken(heights: Array, basin: Array, cells: int) -> tuple[float, Array]:
+def _endorheic_pool(heights: Array, basin: Array, cells: int) -> tuple[float, Array]:
     """The highest level at which the pool over a basin's deepest point has at most about `cells` cells.
 
     `basin` is a bool mask over `heights`. Returns the level, and the pool as such a mask.
@@ -50,7 +50,7 @@ def drain(
     `inflow` is the water that each grid cell yields, [z, x], and `loss` is what evaporates from one grid cell of lake,
     both in world cells. For the last two arguments, see `find_bodies`.
     """
-    landscape = replace(landscape, heights=walled_at_the_edge(landscape, landscape.heights, least_depth))
+    landscape = replace(landscape, heights=wall_edge_lakes(landscape, landscape.heights, least_depth))
     closed = np.full(landscape.heights.shape, np.nan, np.float32)
     for remaining in reversed(range(ROUNDS)):
         ends = np.isfinite(closed)
@@ -64,19 +64,19 @@ def drain(
             supply = float(drained.reshape(grid.shape)[box][basin].max())
             surveyed = np.isfinite(landscape.flat_lakes[box][basin]).any()  # the file gives its level, so it stays
             if supply < loss * basin.sum() and not surveyed and not ends[box][basin].any():
-                level, pool = _shrunken(landscape.heights[box], basin, int(max(supply / loss, least_cells + 2)))
+                level, pool = _endorheic_pool(landscape.heights[box], basin, int(max(supply / loss, least_cells + 2)))
                 closed[box][pool], shrank = level, shrank or bool(pool.any())
         if not shrank:
             break
     return Drainage(flow, bodies, drained)
 
 
-def grid_loss(recipe: SizedRecipe, step: int) -> float:
+def cell_evaporation(recipe: SizedRecipe, step: int) -> float:
     """What evaporates from one grid cell of lake, in world cells."""
     return recipe.climate.evaporation / 1000 * step**2
 
 
-def evaporate(graph: Graph, body: Array, bodies: Bodies, loss: float) -> None:
+def evaporate(graph: RiverGraph, body: Array, bodies: WaterBodies, loss: float) -> None:
     """Take what each lake loses off its river, at the last node in it. `body` is the one that each node stands in."""
     graph.sort()
     water, (upper, lower) = graph.discharge(), graph.edges.T

@@ -7,11 +7,11 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 
 # A lake that overflows passes on at least this share of its water, however much the lakes above it have lost.
-LEAST_LEFT = 0.05
+MIN_LEFT = 0.05
 
 
 @dataclass
-class Graph:
+class RiverGraph:
     x: Array  # float64 [nodes], in world cells
     z: Array
     inflow: Array  # float64 [nodes]: the water that first joins the rivers at each, in world cells
@@ -20,7 +20,7 @@ class Graph:
     losses: Array  # float64 [nodes]: the water that evaporates at each, which is a whole lake's at its outlet
 
     @classmethod
-    def of_trees(cls, x: Array, z: Array, inflow: Array, receivers: Array, upper: Array) -> "Graph":
+    def of_trees(cls, x: Array, z: Array, inflow: Array, receivers: Array, upper: Array) -> "RiverGraph":
         """With an edge from each of the nodes `upper` to its receiver."""
         edges = np.column_stack([upper, receivers[upper]]).astype(np.int64)
         return cls(x, z, inflow, edges, np.ones(upper.size), np.zeros(x.size))
@@ -52,11 +52,11 @@ class Graph:
     def sort(self) -> None:
         """Put each edge after all that lead to it. The kernels below rely on that."""
         self.keep_edges(np.argsort(self.edges[:, 0], kind="stable"))
-        self.keep_edges(_downstream(self.edges, np.searchsorted(self.edges[:, 0], np.arange(self.x.size + 1))))
+        self.keep_edges(_topological_order(self.edges, np.searchsorted(self.edges[:, 0], np.arange(self.x.size + 1))))
 
     def _flow(self, inflow: Array, least: Array) -> tuple[Array, Array]:
         leaving = np.bincount(self.edges[:, 0], self.shares, self.x.size)
-        return _gather(self.edges, self.shares / leaving[self.edges[:, 0]], inflow, self.losses, least)
+        return _accumulate(self.edges, self.shares / leaving[self.edges[:, 0]], inflow, self.losses, least)
 
     def discharge(self) -> Array:
         """Float64 [nodes]: the water that leaves each node, in the unit of `inflow`. The edges must be sorted."""
@@ -68,7 +68,7 @@ class Graph:
 
 
 @kernel
-def _downstream(edges: Array, first: Array) -> Array:
+def _topological_order(edges: Array, first: Array) -> Array:
     """The edges' indices, each after all that lead to it. Node n's edges are `first[n]` up to `first[n + 1]`."""
     waiting, order, length = np.zeros(first.size - 1, np.int64), np.empty(edges.shape[0], np.int64), 0
     for edge in range(edges.shape[0]):
@@ -90,7 +90,7 @@ def _downstream(edges: Array, first: Array) -> Array:
 
 
 @kernel
-def _gather(edges: Array, shares: Array, inflow: Array, losses: Array, least: Array) -> tuple[Array, Array]:
+def _accumulate(edges: Array, shares: Array, inflow: Array, losses: Array, least: Array) -> tuple[Array, Array]:
     """What leaves each node, and what had to be added to it so that `least` arrives."""
     total, added, done = inflow.copy(), np.zeros(inflow.size), np.zeros(inflow.size, np.bool_)
     for index in range(edges.shape[0] + inflow.size):  # then every node again, for those that no edge leaves
@@ -98,14 +98,14 @@ def _gather(edges: Array, shares: Array, inflow: Array, losses: Array, least: Ar
         if not done[node]:
             added[node] = max(least[node] - total[node], 0.0)
             arrived, done[node] = total[node] + added[node], True
-            total[node] = max(arrived - losses[node], LEAST_LEFT * arrived)
+            total[node] = max(arrived - losses[node], MIN_LEFT * arrived)
         if index < edges.shape[0]:
             total[edges[index, 1]] += total[node] * shares[index]
     return total, added
 
 
 @kernel
-def spread(edges: Array, marked: Array) -> Array:
+def reachable(edges: Array, marked: Array) -> Array:
     """Bool [nodes]: the marked nodes, and all that the sorted edges lead to from them."""
     reached = marked.copy()
     for edge in range(edges.shape[0]):

@@ -6,9 +6,9 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.routing import Routing, border, fill
+from worldbake_pipeline.grids.flow_routing import Routing, border, fill
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.landscape.model import Landscape
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
 # Body 0 is no water, body 1 the sea, and the lakes follow.
 SEA_BODY, FIRST_LAKE = 1, 2
@@ -17,12 +17,12 @@ GAP = 2
 WALLED_SHORE = 4  # grid cells
 
 
-class Bodies(NamedTuple):
+class WaterBodies(NamedTuple):
     grid: Array  # int32 [z, x] on the global grid: each cell's body
     levels: Array  # float32 [bodies], metres; −inf for body 0
 
 
-def walled_at_the_edge(landscape: Landscape, heights: Array, noise: float) -> Array:
+def wall_edge_lakes(landscape: Landscape, heights: Array, noise: float) -> Array:
     """The heights, with a wall along the border in each of a file's lakes that also has a way out on the map.
 
     Otherwise its water would leave over the edge, and its river would be lost. `noise` is in metres.
@@ -39,7 +39,9 @@ def walled_at_the_edge(landscape: Landscape, heights: Array, noise: float) -> Ar
     return np.where(np.isin(beside, drained), wall, heights)
 
 
-def find_bodies(landscape: Landscape, flow: Routing, closed: Array, least_cells: float, least_depth: float) -> Bodies:
+def find_bodies(
+    landscape: Landscape, flow: Routing, closed: Array, least_cells: float, least_depth: float
+) -> WaterBodies:
     """The sea and the lakes. A depression too small or shallow for one is left for a river to cut through.
 
     `closed`, [z, x], holds the levels of the lakes that never overflow, and NaN elsewhere.
@@ -70,7 +72,7 @@ def find_bodies(landscape: Landscape, flow: Routing, closed: Array, least_cells:
         if free.sum() >= max(least, 0.9 * cells.sum()):
             grid[box][free] = len(levels)
             levels.append(level)
-    return Bodies(grid, np.array(levels, np.float32))
+    return WaterBodies(grid, np.array(levels, np.float32))
 
 
 @kernel
@@ -101,7 +103,7 @@ def _zones(grid: Array, step: int, x0: int, z0: int, out: Array) -> None:
             x = end
 
 
-def zones(bodies: Bodies, step: int, window: Window) -> Array:
+def zones(bodies: WaterBodies, step: int, window: Window) -> Array:
     """Int32 [z, x]: the body that wets each world cell, if the landscape there lies below that body's level."""
     out = np.empty(window.shape, np.int32)
     _zones(bodies.grid, step, window.x, window.z, out)
@@ -109,7 +111,7 @@ def zones(bodies: Bodies, step: int, window: Window) -> Array:
 
 
 def lake_table(
-    landscape: Landscape, bodies: Bodies, built: Array, rivers: dict[str, Array], cell_size: float
+    landscape: Landscape, bodies: WaterBodies, built: Array, rivers: dict[str, Array], cell_size: float
 ) -> dict[str, Array]:
     """Each lake's deepest point, level, size and rivers. Sizes are measured on the global grid.
 

@@ -8,32 +8,32 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology import courses as lines
-from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, drain, evaporate, grid_loss
-from worldbake_pipeline.terrain.hydrology.graph import Graph
-from worldbake_pipeline.terrain.hydrology.hollows import drain_as_surveyed
-from worldbake_pipeline.terrain.hydrology.lakes import Bodies, lake_table
-from worldbake_pipeline.terrain.hydrology.mouths import add_deltas, sediment_load
+from worldbake_pipeline.terrain.hydrology import centrelines as lines
+from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
+from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem
+from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
+from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, lake_table
+from worldbake_pipeline.terrain.hydrology.morphometry import drainage_metrics
 from worldbake_pipeline.terrain.hydrology.oxbows import add_oxbows
-from worldbake_pipeline.terrain.hydrology.rivers import (
-    Unlevelled,
+from worldbake_pipeline.terrain.hydrology.river_table import (
+    UnlevelledRivers,
     flood_levels,
+    incised_surface,
     level_rivers,
-    standing,
-    sunk_into_valley,
+    locate_nodes,
     trunk_catchment,
     widths,
 )
-from worldbake_pipeline.terrain.hydrology.statistics import drainage_figures
-from worldbake_pipeline.terrain.landscape.geography import largeness
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import Landscape, grain, survey_noise
-from worldbake_pipeline.terrain.landscape.rain import rainfall
-from worldbake_pipeline.terrain.landscape.report import account_for_flooding
+from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+from worldbake_pipeline.terrain.landscape.precipitation import rainfall
+from worldbake_pipeline.terrain.landscape.provinces import largeness
 
 TABLES = ("rivers", "lakes", "deltas")
 
@@ -45,17 +45,19 @@ class Network:
     rivers: dict[str, Array]  # see `level_rivers`
     lakes: dict[str, Array]  # see `lake_table`
     deltas: dict[str, Array]  # see `Deltas.table`
-    bodies: Bodies
+    bodies: WaterBodies
     # Float32 [z, x] on the global grid:
     built: Array  # metres that deltas add to the ground, and oxbow lakes take from it
     coastal: Array  # 1 at sea, fading to 0 inland
     rain: Array  # runoff, in metres a year
 
 
-def _lay_courses(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[Graph, Array]:
+def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[RiverGraph, Array]:
     """The rivers' lines, and the grid cell that each node came from."""
     step, (flow, bodies, drained), (depth, across) = landscape.step, drainage, landscape.heights.shape
-    courses = lines.subdivide(lines.trace(landscape, flow, bodies, drained, trunk_catchment(recipe), recipe.size), step)
+    courses = lines.subdivide(
+        lines.extract_streams(landscape, flow, bodies, drained, trunk_catchment(recipe), recipe.size), step
+    )
     lines.smooth(courses, step)
     width, bank = widths(recipe, courses.drained()) / recipe.cell_size, 1.2 * grain(recipe)
 
@@ -65,9 +67,9 @@ def _lay_courses(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) 
         ]
 
     if recipe.rivers.meander:
-        lines.meander(courses, width, ground, bank, recipe.rivers.meander, stream(recipe.seed, "meanders"))
+        lines.meander(courses, width, ground, bank, recipe.rivers.meander, subkey(recipe.seed, "meanders"))
     lines.ease_wide(courses, width)
-    courses = lines.join_neighbours(courses, width, landscape, flow, bodies, 2 * bank)
+    courses = lines.merge_parallel(courses, width, landscape, flow, bodies, 2 * bank)
     return courses.graph(recipe.size), courses.cells
 
 
@@ -80,34 +82,34 @@ def build_network(
     world cells, in metres.
     """
     step, unit, climate = landscape.step, grain(recipe), recipe.climate
-    mask, large = painted(recipe.masks.rain, landscape.sea.shape), largeness(recipe) * recipe.landscape.generated
+    mask, large = painted_mask(recipe.masks.rain, landscape.sea.shape), largeness(recipe) * recipe.landscape.generated
     rain = rainfall(landscape.heights, ~landscape.sea, climate, mask, large)
     rain *= np.float32(climate.runoff / 1000)
-    noise = survey_noise(recipe)  # rivers cut through that much
-    loss, least_cells = grid_loss(recipe, step), max(recipe.lakes.least_area / step**2, 2)
-    inflow, key = rain * np.float32(step**2), stream(recipe.seed, "rivers")
+    noise = vertical_error(recipe)  # rivers cut through that much
+    loss, least_cells = cell_evaporation(recipe, step), max(recipe.lakes.least_area / step**2, 2)
+    inflow, key = rain * np.float32(step**2), subkey(recipe.seed, "rivers")
     if landscape.origins is not None:
         inflow *= landscape.origins != OUTSIDE  # no river rises where nothing is known
     if landscape.fills:
         drainage = drain(landscape, inflow, loss, key, least_cells, noise)
     else:
-        drainage = drain_as_surveyed(landscape, inflow, key, least_cells, noise, recipe.cell_size * step)
+        drainage = drain_dem(landscape, inflow, key, least_cells, noise, recipe.cell_size * step)
     flow, bodies, _ = drainage
 
-    graph, cells = _lay_courses(recipe, landscape, drainage)
+    graph, cells = _trace_trunks(recipe, landscape, drainage)
     sources = ~graph.marks(graph.edges[:, 1])
     load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
-    deltas = add_deltas(recipe, landscape, bodies, graph, standing(graph, bodies, step, ground)[2], load, ground)
-    heights, zone, body = standing(graph, bodies, step, lambda box: ground(box) + upsample(deltas.built, step, box))
+    deltas = add_deltas(recipe, landscape, bodies, graph, locate_nodes(graph, bodies, step, ground)[2], load, ground)
+    heights, zone, body = locate_nodes(graph, bodies, step, lambda box: ground(box) + upsample(deltas.built, step, box))
 
     entered, flooded = np.full(heights.size, -np.inf, np.float32), flood_levels(heights, zone, bodies)
     entered[list(deltas.entered)] = list(deltas.entered.values())
     body[list(deltas.entered)] = 0
     heights[: cells.size] = np.maximum(heights[: cells.size], flow.filled.ravel()[cells] - noise)
-    wanted = np.maximum(sunk_into_valley(recipe, graph, heights), bodies.levels[zone])
+    wanted = np.maximum(incised_surface(recipe, graph, heights), bodies.levels[zone])
     sources = np.pad(sources, (0, heights.size - cells.size))
     evaporate(graph, body, bodies, loss)
-    columns = (unlevelled := Unlevelled(graph, sources, wanted, entered, body, flooded)).columns()
+    columns = (unlevelled := UnlevelledRivers(graph, sources, wanted, entered, body, flooded)).columns()
     rivers = level_rivers(recipe, unlevelled, bodies.levels)
 
     bodies = add_oxbows(recipe, landscape, bodies, deltas.built, rivers)
@@ -115,10 +117,10 @@ def build_network(
     coastal = blur(sea.astype(np.float32), int(np.clip(200 * (unit / recipe.cell_size / step) ** 2, 1, 50)))
     lakes = lake_table(landscape, bodies, deltas.built, rivers, recipe.cell_size)
     network = Network(rivers, lakes, deltas.table, bodies, deltas.built, coastal, rain)
-    figures: dict[str, Any] = dict(drainage_figures(flow, landscape.heights))
+    figures: dict[str, Any] = dict(drainage_metrics(flow, landscape.heights))
     if landscape.origins is not None:
-        account_for_flooding(landscape, bodies.levels[bodies.grid], 0.2 * unit)
-        figures |= asdict(landscape.account)
+        report_flooding(landscape, bodies.levels[bodies.grid], 0.2 * unit)
+        figures |= asdict(landscape.assumed)
     if deltas.warnings:
         figures["warnings"] = [*figures.get("warnings", ()), *deltas.warnings]
     return network, figures, columns

@@ -3,23 +3,23 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.randomness import stream, uniform
+from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.courses import WAVELENGTH, WAVELENGTH_PER_WIDTH
-from worldbake_pipeline.terrain.hydrology.lakes import GAP, Bodies
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import Landscape, grain
+from worldbake_pipeline.terrain.hydrology.centrelines import WAVELENGTH, WAVELENGTH_PER_WIDTH
+from worldbake_pipeline.terrain.hydrology.lakes import GAP, WaterBodies
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 RADIUS = 0.2  # of the river's wavelength
 TRIES = 0.7  # for each wavelength of river
-MOST_TRIES = 4000
+MAX_TRIES = 4000
 # In grains: a lake's depth, and the most that a floodplain stands above its river.
 DEPTH, FLOODPLAIN = 1.6, 3.0
-CLEAR = 4.0  # cells of land between a lake and any river
+CLEARANCE = 4.0  # cells of land between a lake and any river
 
 
-def _middles(box: Window, step: int) -> Array:
+def _cell_centres(box: Window, step: int) -> Array:
     """The world position of each grid cell of a box, as x + iz."""
     south, east = np.ogrid[box.z : box.south, box.x : box.east]
     return (east + 0.5) * step - 0.5 + 1j * ((south + 0.5) * step - 0.5)
@@ -27,15 +27,15 @@ def _middles(box: Window, step: int) -> Array:
 
 def _crescent(box: Window, step: int, middle: complex, away: complex, radius: float, half: float) -> Array:
     """Over a box of the grid: 1 along a horseshoe that opens toward its river, 0 at its shore, and less beyond."""
-    place = (_middles(box, step) - middle) / away
+    place = (_cell_centres(box, step) - middle) / away
     place = place.real / 1.25 + 1j * (place.imag + 0.15 * place.real)  # longer than it is wide, and leaning
     horns = np.maximum(np.abs(np.angle(place)) - 1.6, 0) / 0.6
     return 1 - ((np.abs(place) - radius) / half) ** 2 - horns**2
 
 
 def add_oxbows(
-    recipe: SizedRecipe, landscape: Landscape, bodies: Bodies, built: Array, rivers: dict[str, Array]
-) -> Bodies:
+    recipe: SizedRecipe, landscape: Landscape, bodies: WaterBodies, built: Array, rivers: dict[str, Array]
+) -> WaterBodies:
     """The bodies, with a lake in each cut-off bend. Their beds are taken off `built`, in place."""
     step, unit, grid = landscape.step, grain(recipe), Window(0, 0, *built.shape[::-1])
     points, (upper, lower), width = (
@@ -44,17 +44,21 @@ def add_oxbows(
         rivers["width"] / recipe.cell_size,
     )
     runs, wavelength = points[lower] - points[upper], WAVELENGTH + WAVELENGTH_PER_WIDTH * width[upper]
-    key, numbers = stream(recipe.seed, "oxbows"), np.arange(upper.size)
+    key, numbers = subkey(recipe.seed, "oxbows"), np.arange(upper.size)
     chances = recipe.rivers.oxbows * recipe.rivers.meander * TRIES * np.abs(runs) / wavelength
     tried = np.flatnonzero((uniform(key, numbers, numbers * 0) < chances) & (width[upper] >= 1.2 * step))
     if not tried.size:
         return bodies
-    cells, levels, protected = bodies.grid.copy(), list(bodies.levels), painted(recipe.masks.protected, built.shape)
-    for edge in tried[np.argsort(-width[upper[tried]], kind="stable")][:MOST_TRIES]:
+    cells, levels, protected = (
+        bodies.grid.copy(),
+        list(bodies.levels),
+        painted_mask(recipe.masks.protected, built.shape),
+    )
+    for edge in tried[np.argsort(-width[upper[tried]], kind="stable")][:MAX_TRIES]:
         node, (side, size, turn) = upper[edge], uniform(key, np.full(3, edge), np.arange(1, 4))
         radius, half = RADIUS * wavelength[edge] * (0.8 + 0.5 * size), max(0.5 * width[node], 1.15 * step)
         away = runs[edge] / abs(runs[edge]) * np.exp(1j * (np.copysign(np.pi / 2, side - 0.5) + 0.6 * (turn - 0.5)))
-        middle = points[node] + away * (0.75 * radius + width[node] + half + CLEAR)
+        middle = points[node] + away * (0.75 * radius + width[node] + half + CLEARANCE)
         box = Window(int(middle.real // step), int(middle.imag // step), 1, 1).grown(
             int((1.3 * radius + 2 * half) / step) + 2 * GAP
         )
@@ -68,10 +72,10 @@ def add_oxbows(
         if taken or not lake.any() or level < lowest or ground[lake].max() > level + FLOODPLAIN * unit:
             continue
         near = np.flatnonzero(np.abs(points - middle) < 2 * (radius + half) + width)
-        gaps = np.abs(_middles(box, step)[lake][:, None] - points[near])
-        if (gaps < 0.5 * width[near] + CLEAR + step).any():
+        gaps = np.abs(_cell_centres(box, step)[lake][:, None] - points[near])
+        if (gaps < 0.5 * width[near] + CLEARANCE + step).any():
             continue
         built[part] = np.minimum(level - DEPTH * unit * np.where(lake, form, 0.5 * form) - ground, 0) * (form > -6)
         cells[part][lake] = len(levels)
         levels.append(level)
-    return Bodies(cells, np.array(levels, np.float32))
+    return WaterBodies(cells, np.array(levels, np.float32))

@@ -6,20 +6,20 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.channels import current_map, stamp
-from worldbake_pipeline.terrain.hydrology.kinds import DRY, LAKE, RIVER, SEA
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
-from worldbake_pipeline.terrain.hydrology.rivers import FREEBOARD
+from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD
+from worldbake_pipeline.terrain.hydrology.stream_burning import burn_channels, current_map
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 
 # A dry cell stands as high as all water within this Manhattan distance. At 1, a game's own
 # flowing water leaks past the corners of a bank.
 BANK_REACH = 2
 # Detail may raise the bed of a lake or the sea by at most this share of its depth.
-SHORE_PLAY = np.float32(0.7)
+MAX_SHOALING = np.float32(0.7)
 
 
-class Waters(NamedTuple):
+class WaterMaps(NamedTuple):
     height: Array  # float32 [z, x], metres
     water_surface: Array  # float32 [z, x], metres; NaN where dry
     water_kind: Array  # uint8 [z, x]: a value from `kinds`
@@ -27,10 +27,10 @@ class Waters(NamedTuple):
 
 
 @kernel
-def _pour(
+def _fill_water(
     eroded: Array, base: Array, zone: Array, levels: Array, rivers: Array, film: np.float32
 ) -> tuple[Array, Array, Array]:
-    """The first three arrays of `Waters`. `rivers` is from `stamp`, and `film` is standing water's least depth.
+    """The first three arrays of `WaterMaps`. `rivers` is from `stamp`, and `film` is standing water's least depth.
 
     `base`, not `eroded`, decides where a shore runs, so no speckle grows along it.
     """
@@ -40,7 +40,7 @@ def _pour(
         for x in range(eroded.shape[1]):
             level, river, height = levels[zone[z, x]], rivers[0, z, x], eroded[z, x]
             standing = SEA if zone[z, x] == SEA_BODY else LAKE
-            shore = base[z, x] + SHORE_PLAY * (level - base[z, x])
+            shore = base[z, x] + MAX_SHOALING * (level - base[z, x])
             if base[z, x] < level:
                 height, water, what = min(height, shore, level - film), level, standing
             else:
@@ -83,14 +83,14 @@ def fit_to_water(
     step: int,
     cell_size: float,
     grain: float,
-) -> Waters:
+) -> WaterMaps:
     """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact.
 
     `base` is the landscape's heights over the window, and `eroded` the same with their detail. Both are float32 [z, x]
     in metres, and neither is changed. `segments` is from `Segments.near`.
     """
-    rivers = stamp(segments, window, eroded, cell_size, FREEBOARD * grain)
+    rivers = burn_channels(segments, window, eroded, cell_size, FREEBOARD * grain)
     zone = zones(network.bodies, step, window)
-    heights, surface, kind = _pour(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))
+    heights, surface, kind = _fill_water(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))
     np.maximum(heights, highest_water_near(surface), out=heights, where=kind == DRY)
-    return Waters(heights, surface, kind, current_map(rivers))
+    return WaterMaps(heights, surface, kind, current_map(rivers))

@@ -6,26 +6,26 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology import courses as lines
-from worldbake_pipeline.terrain.hydrology.evaporation import evaporate, grid_loss
-from worldbake_pipeline.terrain.hydrology.graph import Graph
-from worldbake_pipeline.terrain.hydrology.lakes import Bodies
-from worldbake_pipeline.terrain.hydrology.rivers import (
-    Unlevelled,
+from worldbake_pipeline.terrain.hydrology import centrelines as lines
+from worldbake_pipeline.terrain.hydrology.evaporation import cell_evaporation, evaporate
+from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
+from worldbake_pipeline.terrain.hydrology.river_table import (
+    UnlevelledRivers,
     catchment,
     flood_levels,
-    sample,
-    standing,
-    sunk_into_valley,
+    incised_surface,
+    locate_nodes,
+    sample_cells,
     widths,
 )
-from worldbake_pipeline.terrain.landscape.model import grain
+from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 # Cells by which two tiles may disagree on the place of a node that both have.
-SLACK = 1.5
+SNAP_DISTANCE = 1.5
 LONGEST_EDGE = 24  # cells
 
 
@@ -39,7 +39,7 @@ def _roots(receivers: Array) -> Array:
     return roots
 
 
-def linked(found: Array, rivers: Graph) -> tuple[lines.Courses, int]:
+def link_streams(found: Array, rivers: RiverGraph) -> tuple[lines.Centrelines, int]:
     """The tiles' rows as trees, and how many rows lead to neither a river nor standing water, and are left out.
 
     `found` is as `Channels.streams` gives it. A tree that joins a river ends in a copy of the river's node, whose
@@ -47,7 +47,9 @@ def linked(found: Array, rivers: Graph) -> tuple[lines.Courses, int]:
     """
     count = len(found)
     places = np.concatenate([found[:, :2], np.column_stack([rivers.x, rivers.z])])
-    gaps, receivers = scipy.spatial.cKDTree(places, balanced_tree=False).query(found[:, 3:], distance_upper_bound=SLACK)
+    gaps, receivers = scipy.spatial.cKDTree(places, balanced_tree=False).query(
+        found[:, 3:], distance_upper_bound=SNAP_DISTANCE
+    )
     is_mouth = (found[:, :2] == found[:, 3:]).all(axis=1)
     receivers = np.where(np.isfinite(gaps) & ~is_mouth, receivers, np.arange(count))
     joined, copies = np.unique(receivers[receivers >= count], return_inverse=True)
@@ -56,27 +58,27 @@ def linked(found: Array, rivers: Graph) -> tuple[lines.Courses, int]:
     own = np.where(is_mouth[:, None], np.rint(found[:, :2]), found[:, :2])  # so that a mouth's cell has its surface
     x, z = np.concatenate([own, places[joined]]).T
     whole = np.append(is_mouth, np.ones(joined.size, np.bool_))[_roots(receivers)]
-    courses = lines.Courses(
+    courses = lines.Centrelines(
         x, z, receivers, np.pad(found[:, 2], (0, joined.size)), np.append(np.full(count, -1), joined - count)
     )
     return courses.subset(whole), int(np.count_nonzero(~whole))
 
 
-def _follow_shores(rivers: Unlevelled, bodies: Bodies, step: int, ground: Callable[[Window], Array]) -> None:
+def _follow_shores(rivers: UnlevelledRivers, bodies: WaterBodies, step: int, ground: Callable[[Window], Array]) -> None:
     """Refinement moves shores. Where it has raised a shoal or a pond, the river that crossed it gets a channel."""
     graph, (upper, lower) = rivers.graph, rivers.graph.edges.T
     # From a delta's mouth in a lake, one edge leads to the far shore. It is no course.
     leaps = graph.edges[np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]) > LONGEST_EDGE]
-    heights, zone, _ = standing(graph, bodies, step, ground)
+    heights, zone, _ = locate_nodes(graph, bodies, step, ground)
     rivers.body[graph.marks(upper) & ~graph.marks(leaps) & (heights >= bodies.levels[rivers.body])] = 0
     rivers.flooded = flood_levels(heights, zone, bodies)
 
 
 def add_streams(
     recipe: SizedRecipe,
-    rivers: Unlevelled,
-    found: lines.Courses,
-    bodies: Bodies,
+    rivers: UnlevelledRivers,
+    found: lines.Centrelines,
+    bodies: WaterBodies,
     step: int,
     ground: Callable[[Window], Array],
 ) -> None:
@@ -86,21 +88,21 @@ def add_streams(
     streams' water already, so it grows only where they bring more than that.
     """
     least, graph, last = catchment(recipe), rivers.graph, np.array(recipe.size) - 1
-    courses = lines.without_stubs(found.subset(found.drained() >= least), least, lines.SPACING)
+    courses = lines.prune_stubs(found.subset(found.drained() >= least), least, lines.SPACING)
     del found  # about a tenth of a large bake's memory
     lines.smooth(courses, lines.SPACING)
     if recipe.rivers.meander:
 
         def heights(x: Array, z: Array) -> Array:
-            return sample(x.clip(0, last[0]).astype(np.int64), z.clip(0, last[1]).astype(np.int64), ground)
+            return sample_cells(x.clip(0, last[0]).astype(np.int64), z.clip(0, last[1]).astype(np.int64), ground)
 
-        width, key = widths(recipe, courses.drained()) / recipe.cell_size, stream(recipe.seed, "stream meanders")
+        width, key = widths(recipe, courses.drained()) / recipe.cell_size, subkey(recipe.seed, "stream meanders")
         lines.meander(courses, width, heights, 1.2 * grain(recipe), recipe.rivers.meander, key)
     own = courses.graph(recipe.size)
     is_new = courses.cells < 0
     own.x[~is_new], own.z[~is_new] = graph.x[courses.cells[~is_new]], graph.z[courses.cells[~is_new]]
-    beds, zone, body = standing(own, bodies, step, ground)
-    wanted = np.maximum(sunk_into_valley(recipe, own, beds), bodies.levels[zone])
+    beds, zone, body = locate_nodes(own, bodies, step, ground)
+    wanted = np.maximum(incised_surface(recipe, own, beds), bodies.levels[zone])
     # A dip in a brook's bed must not draw down the river that it joins.
     junctions = courses.cells[_roots(courses.receivers)]
     wanted = np.maximum(wanted, np.append(rivers.wanted, -np.inf)[junctions])
@@ -115,4 +117,4 @@ def add_streams(
     graph.sort()
     graph.carry_at_least(water)
     rivers.extend(~own.marks(own.edges[:, 1])[is_new], wanted[is_new], body[is_new])
-    evaporate(graph, rivers.body, bodies, grid_loss(recipe, step))
+    evaporate(graph, rivers.body, bodies, cell_evaporation(recipe, step))

@@ -4,10 +4,10 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
-from worldbake_pipeline.grids.routing import drained_cells, route
 from worldbake_pipeline.grids.window import Window
 
 # A canyon's walls, before the beds make steps of them; and how many sizes of stream cut canyons.
@@ -26,8 +26,8 @@ def cut_tableland(seed: int, heights: Array, land: Array, step: int, plateau: fl
     peak, grid = float(heights.max()), Window(0, 0, *heights.shape[::-1])
     if not plateau or peak <= 0:
         return heights
-    area = drained_cells(route(heights, ~land, 0.5, stream(seed, "canyons"))).reshape(heights.shape)
-    ragged = fractal(stream(seed, "walls"), grid, 0.6 * peak / step, 4, 0.5).clip(-1.5, 1.5)
+    area = drained_cells(route(heights, ~land, 0.5, subkey(seed, "canyons"))).reshape(heights.shape)
+    ragged = fractal(subkey(seed, "walls"), grid, 0.6 * peak / step, 4, 0.5).clip(-1.5, 1.5)
     slope, top = WALL_SLOPE * step * (1 + 0.28 * ragged), 0.94 * peak
     table = np.full(heights.shape, top, np.float32)
     for rank in range(CANYON_RANKS):
@@ -50,8 +50,8 @@ def expose_beds(seed: int, heights: Array, uplift: Array, step: int, cliffs: flo
     if not cliffs or peak <= 0:
         return heights
     # Beds fold gently and come and go, except where the whole land is terraced.
-    folds = fractal(stream(seed, "folds"), grid, 260 / step, 4) * np.float32(1.9 - 1.75 * cliffs)
-    patches = smoothstep(-0.1, 0.7, fractal(stream(seed, "outcrops"), grid, 70 / step, 3)) * smoothstep(
+    folds = fractal(subkey(seed, "folds"), grid, 260 / step, 4) * np.float32(1.9 - 1.75 * cliffs)
+    patches = smoothstep(-0.1, 0.7, fractal(subkey(seed, "outcrops"), grid, 70 / step, 3)) * smoothstep(
         0.15, 0.5, uplift
     )
     strength = min(2 * cliffs, 1) * (patches + (1 - patches) * max(2 * cliffs - 1, 0))
@@ -75,16 +75,16 @@ def raise_volcano(seed: int, heights: Array, coast: Array, step: int, peak: floa
     distance, rim = np.sqrt(east * east + south * south), max(CRATER * peak, 3.0 * step)
     outward = np.maximum(distance, 1e-3)
     bearing_x, bearing_z = east / outward, south / outward
-    distance = distance * (1 + 0.13 * fractal(stream(seed, "cone"), grid, 0.7 * peak / step, 4))
+    distance = distance * (1 + 0.13 * fractal(subkey(seed, "cone"), grid, 0.7 * peak / step, 4))
     # Noise read around a circle gives ribs that run down the flanks.
-    ribs = fractal(stream(seed, "ribs"), Window(0, 0, 512, 512), 60, 3, 0.6, ridged=True)
+    ribs = fractal(subkey(seed, "ribs"), Window(0, 0, 512, 512), 60, 3, 0.6, ridged=True)
     radius = 110 + 140 * np.minimum(distance / (CONE * peak), 1)
     rib = ribs[(256 + radius * bearing_z).astype(np.int64), (256 + radius * bearing_x).astype(np.int64)]
     up = np.clip(1 - (distance - rim) / (CONE * peak), 0, 1)
     cone = peak * up * up * (1 + 0.2 * rib * (1 - up))
     flank = heights * 0.45 * (1 - up) ** 2 + cone * np.maximum(smoothstep(0, 0.3, coast), smoothstep(0.6, 0.9, up))
     # The breach faces a seeded side. Its floor falls all the way, so the crater holds no lake.
-    toward_x, toward_z = ((0.8, 0.6), (-0.6, 0.8), (-0.8, -0.6), (0.6, -0.8))[stream(seed, "breach") % 4]
+    toward_x, toward_z = ((0.8, 0.6), (-0.6, 0.8), (-0.8, -0.6), (0.6, -0.8))[subkey(seed, "breach") % 4]
     along = east * toward_x + south * toward_z
     aside = np.abs(east * toward_z - south * toward_x)
     floor = peak - DEPTH * rim - FLOOR_SLOPE * along

@@ -8,10 +8,10 @@ ridges stay where they were. Heights are in world cells.
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, halve, upsample
-from worldbake_pipeline.grids.routing import drained_cells, route
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.landscape.stream_power import relax
 
@@ -44,13 +44,13 @@ def carve(seed: int, heights: Array, water: Array, step: int, iterations: int, f
         grid, spacing, outlets = Window(0, 0, *given.shape[::-1]), float(step << level), wet > 0.5
         change = change if change.shape == given.shape else upsample(change, 2, grid)
         steepness = _steepness(given + change, spacing)
-        rough = fractal(stream(seed, f"carving {level}"), grid, 7, 2, 0.7) * steepness * np.float32(ROUGHNESS * spacing)
+        rough = fractal(subkey(seed, f"carving {level}"), grid, 7, 2, 0.7) * steepness * np.float32(ROUGHNESS * spacing)
         ceiling = np.where(outlets, given, given + rough)
         ground = np.where(outlets, given, ceiling + change)
         root = np.sqrt(HILLSLOPE) * spacing
         uplift = (steepness * np.float32(root / np.sqrt(np.sqrt(root)))).ravel()
         for turn in range(iterations):
-            flow = route(ground, outlets, JITTER, stream(seed, f"carving {level} {turn}"))
+            flow = route(ground, outlets, JITTER, subkey(seed, f"carving {level} {turn}"))
             area = drained_cells(flow) * np.float32(spacing * spacing)
             relax(ground.ravel(), flow.receivers, flow.order, area, uplift, grid.width, spacing, RATE)
             change = np.minimum(ground, ceiling) - given

@@ -10,14 +10,14 @@ import scipy
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 
 RETREAT = 30.0  # cells, on the most exposed coast
 # The slopes of the cliff and of the platform, which is 2°.
 FACE, PLATFORM = 4.0, 0.035
-AWASH = 0.25  # the platform's depth at the cliff's foot
+PLATFORM_DEPTH = 0.25  # the platform's depth at the cliff's foot
 STACK_SPACING = 17.0  # cells
 STRIDE = 4  # cells between the samples of a coast's retreat
 FETCH = 90.0  # cells of sea that tell how exposed a shore is
@@ -39,7 +39,7 @@ def cut_cliffs(seed: int, heights: Array, sea: Array, step: int, waves: float, w
     coarse, pitch = grid.reduced(stride), step * stride
 
     def noise(name: str, over: Window, wavelength: float, octaves: int) -> Array:
-        return fractal(stream(seed, name), over, max(wavelength * scale, 2), octaves, 0.6).clip(-1.5, 1.5)
+        return fractal(subkey(seed, name), over, max(wavelength * scale, 2), octaves, 0.6).clip(-1.5, 1.5)
 
     # Waves only wash over a low shore, so it takes some height behind it to make a cliff.
     behind = scipy.ndimage.maximum_filter(heights[::stride, ::stride], 2 * int(RETREAT * scale / pitch) + 1)
@@ -51,7 +51,7 @@ def cut_cliffs(seed: int, heights: Array, sea: Array, step: int, waves: float, w
     # Measured on the coarser grid, the distance is smooth, so the cliff has bays of its own and not the old shore's.
     past = blur(offshore.astype(np.float32) * pitch, 1) - retreat
     past, retreat = upsample(past, stride, grid), upsample(retreat, stride, grid)
-    cut = heights - np.where(past > 0, np.float32(FACE), np.float32(PLATFORM)) * past + np.float32(AWASH)
+    cut = heights - np.where(past > 0, np.float32(FACE), np.float32(PLATFORM)) * past + np.float32(PLATFORM_DEPTH)
     cells = np.nonzero((cut > 0) & (retreat > 1))
     hard = noise("stacks", grid, STACK_SPACING / step, 2)[cells] + 0.3 * noise("groups", grid, 110 / step, 1)[cells]
     out, stack = heights.copy(), smoothstep(0.95, 1.1, hard) * smoothstep(1, 2.5, heights[cells] / scale)

@@ -5,10 +5,10 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.flow_routing import Routing, fill, main_donors
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.grids.routing import Routing, fill, main_donors
 from worldbake_pipeline.grids.window import Window
 
 # The cells that a stream drains: a smaller one brings too little, and a larger one carries its load away.
@@ -17,8 +17,8 @@ CATCHMENTS = (2500.0, 120_000.0)
 SLOPES = (0.16, 0.055)
 RADIUS = 0.7  # times the root of the catchment
 # In cells: how far a fan buries its valley, and how far downstream the room for it is judged.
-BACKFILL, LOOK = 16.0, 36.0
-TRIMMED = 0.14  # the slope of a toe that a larger river or the sea has cut
+BACKFILL, LOOKAHEAD = 16.0, 36.0
+TOE_SLOPE = 0.14  # the slope of a toe that a larger river or the sea has cut
 
 
 def _cone(box: Window, x: int, z: int, radius: float, ribs: Array) -> Array:
@@ -51,10 +51,10 @@ def spread_fans(seed: int, heights: Array, flow: Routing, area: Array, step: int
     # Where the bed turns from steeper than a fan to flatter, the stream drops its load. There is most room for it
     # where a fan from a little way upstream would stand highest above the bed further down.
     apexes = bed[_follow(donors, streams, BACKFILL * scale / step)]
-    room = apexes - slopes * 1.2 * LOOK * scale - bed[_follow(flow.receivers, streams, LOOK * scale / step)]
-    room *= apexes - slopes * radii * 1.3 < bed[_follow(flow.receivers, streams, 2 * LOOK * scale / step)]
+    room = apexes - slopes * 1.2 * LOOKAHEAD * scale - bed[_follow(flow.receivers, streams, LOOKAHEAD * scale / step)]
+    room *= apexes - slopes * radii * 1.3 < bed[_follow(flow.receivers, streams, 2 * LOOKAHEAD * scale / step)]
     out, taken, sizes = heights.copy(), np.zeros(heights.shape, np.bool_), area.reshape(heights.shape)
-    ribs = fractal(stream(seed, "fans"), Window(0, 0, 128, 128), 22, 3, 0.6)
+    ribs = fractal(subkey(seed, "fans"), Window(0, 0, 128, 128), 22, 3, 0.6)
     for index in np.argsort(-room * radii, kind="stable")[: np.count_nonzero(room > 0.4 * scale)]:
         z, x = divmod(int(streams[index]), grid.width)
         if taken[z, x] or (radius := radii[index] / step) < 2:
@@ -65,7 +65,7 @@ def spread_fans(seed: int, heights: Array, flow: Routing, area: Array, step: int
         buried, _ = scipy.ndimage.label(cone > heights[part])  # it spills over no ridge into the next valley
         added = (cone - heights[part]).clip(0) * (buried == buried[z - box.z, x - box.x]) * smoothstep(1.25, 0.8, away)
         if (larger := (sizes[part] > 3 * sizes[z, x]) | (heights[part] <= 0)).any():
-            added = np.minimum(added, TRIMMED * step * (distance_to(larger) - 2).clip(0))
+            added = np.minimum(added, TOE_SLOPE * step * (distance_to(larger) - 2).clip(0))
         # The gullies that it blocks fill up to its edge.
         raised = np.maximum(out[part], heights[part] + added)
         out[part] = fill(raised, larger)

@@ -5,30 +5,30 @@ import functools
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.randomness import stream
-from worldbake_pipeline.grids.routing import drained_cells, joined_to_border, route
+from worldbake_pipeline.grids.flow_routing import drained_cells, joined_to_border, route
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape import (
     bedrock,
     cliffs,
-    coast,
     fans,
-    geography,
     glaciers,
     lowlands,
+    provinces,
+    sea_floor,
     stream_power,
 )
-from worldbake_pipeline.terrain.landscape.guided import Guide, is_guided
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import Landscape, feature_scale, grid_step, relief, sink_lakes
-from worldbake_pipeline.terrain.landscape.rain import rainfall
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, relief, sink_lakes
+from worldbake_pipeline.terrain.landscape.guided import SketchGuide, is_guided
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 from worldbake_pipeline.terrain.landscape.uplift import tectonics
 
 # Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
 ALLUVIAL = 160_000
 # The share of their usual retreat that cliffs have on a drawn or painted coast.
-GIVEN_WAVES = 0.25
+DRAWN_COAST_WAVES = 0.25
 
 
 def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:
@@ -41,7 +41,7 @@ def generate(recipe: SizedRecipe) -> Landscape:
     shape = Window(0, 0, *recipe.size).reduced(step).shape
     shape = max(shape[0], 2), max(shape[1], 2)
     peak, scale = relief(recipe) / recipe.cell_size, feature_scale(recipe)
-    guide = Guide(recipe, shape, step) if is_guided(recipe) else None
+    guide = SketchGuide(recipe, shape, step) if is_guided(recipe) else None
     fields = guide.fields if guide else tectonics(recipe, shape, step)
     land, crater = fields.coast > 0, (-1, -1)
 
@@ -50,28 +50,28 @@ def generate(recipe: SizedRecipe) -> Landscape:
     )
     cells = lowlands.round_hills(cells, fields.uplift, step)
     if not (recipe.shaping or recipe.masks.uplift):  # or a plateau could bury what is drawn
-        cells = geography.raise_plateaus(recipe, cells, land, step)
+        cells = provinces.raise_plateaus(recipe, cells, land, step)
     cells = bedrock.cut_tableland(seed, cells, land, step, geology.plateau)
     cells = bedrock.expose_beds(seed, cells, fields.uplift, step, geology.cliffs, geology.beds)
     if geology.volcano and land.any():
         cells, crater = bedrock.raise_volcano(seed, cells, fields.coast, step, peak)
-    if (protected := painted(recipe.masks.protected, shape)) is not None:
+    if (protected := painted_mask(recipe.masks.protected, shape)) is not None:
         cells += protected * (lowlands.uneroded(cells, step) - cells) * land
 
     def kept(before: Array, after: Array) -> Array:
         after = after + guide.shield * (before - after) if guide else after
         return after if protected is None else after + protected * (before - after)
 
-    flow = route(cells, ~land, 0.5, stream(seed, "valley floors"))
+    flow = route(cells, ~land, 0.5, subkey(seed, "valley floors"))
     area = drained_cells(flow) * np.float32(step * step)
     cells = lowlands.fill_valleys(flow.filled, flow, area, step, scale)
     cells = kept(cells, fans.spread_fans(seed, cells, flow, area, step, geology.fans, scale))
     if not land.all():
-        cells = coast.flood(seed, cells, land, step, scale)
+        cells = sea_floor.flood(seed, cells, land, step, scale)
     cells = kept(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))
     if not land.all():
         shore = joined_to_border(cells < 0)
-        waves = geology.waves * (GIVEN_WAVES if guide and guide.has_coast else 1)
+        waves = geology.waves * (DRAWN_COAST_WAVES if guide and guide.has_coast else 1)
         cells = kept(cells, cliffs.cut_cliffs(seed, cells, shore, step, waves, recipe.climate.wind, scale))
     sea = joined_to_border(cells < 0) & (not land.all())
     unsunk, lakes = cells.copy(), np.full(shape, np.nan, np.float32)

@@ -9,14 +9,14 @@ a lake; a floor below 0 that reaches the coast is a fjord. Heights are in cells.
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.flow_routing import route
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream, uniform
+from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import blur, smoothstep
-from worldbake_pipeline.grids.routing import route
 from worldbake_pipeline.grids.window import Window
 
 # The flux at which ice starts to cut, as the world cells of a peak's snowfall that would feed it.
-LEAST_FLUX = 700.0
+MIN_FLUX = 700.0
 # At that flux, in cells: how far below its stream the ice cuts, and the half-width of its trough.
 DEPTH, WIDTH = 3.0, 15.0
 # A trough's wall rises by this share of its half-width, within that half-width.
@@ -80,14 +80,14 @@ def glaciate(
         return heights
 
     def noise(name: str, wavelength: float, octaves: int) -> Array:
-        return fractal(stream(seed, name), grid, max(wavelength * scale / step, 2), octaves, 0.6).clip(-1.5, 1.5)
+        return fractal(subkey(seed, name), grid, max(wavelength * scale / step, 2), octaves, 0.6).clip(-1.5, 1.5)
 
-    flow = route(blur(heights, 2), ~land, 0.5, stream(seed, "ice"))
+    flow = route(blur(heights, 2), ~land, 0.5, subkey(seed, "ice"))
     balance = (heights.ravel() - np.float32(snow_line * peak)) / np.float32(peak * (1 - snow_line))
     balance = np.where(balance > 0, np.sqrt(balance.clip(0)), MELT * balance) * np.float32(step * step)
     # Ice melts over its tongue alone: the slopes beside it have none to lose.
     flux, brought = _flux(flow.receivers, flow.order, balance * np.where(balance > 0, 1, 2 * WIDTH / step).astype("f4"))
-    least = max(LEAST_FLUX * scale**2, 2.0 * step**2)
+    least = max(MIN_FLUX * scale**2, 2.0 * step**2)
     ice = np.flatnonzero(flux >= least)
     size = (flux[ice] / least) ** 0.3
     zs, xs = np.divmod(ice, grid.width)
@@ -96,7 +96,7 @@ def glaciate(
     widths = np.maximum(WIDTH * scale * np.sqrt(size) / step, 1.0)
 
     # Only some heads have a cirque. Its bowl runs some way down the valley.
-    key, bowls = stream(seed, "cirques"), np.zeros(flux.size)
+    key, bowls = subkey(seed, "cirques"), np.zeros(flux.size)
     heads = ice[(brought[ice] < least) & (balance[ice] > 0) & (uniform(key, ice, np.zeros_like(ice)) < 0.3)]
     sizes, cells = 0.5 + 0.8 * uniform(key, heads, np.ones_like(heads)), heads
     for share in np.linspace(1, 0.7, max(int(CIRQUE * scale / step), 1)):

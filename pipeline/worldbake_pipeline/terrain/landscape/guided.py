@@ -5,43 +5,43 @@ import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import joined_to_border
 from worldbake_pipeline.grids.resample import halve, smoothstep
-from worldbake_pipeline.grids.routing import joined_to_border
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Lake, Land
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.masks import painted
-from worldbake_pipeline.terrain.landscape.model import RELIEF, relief, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, relief, smallness
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.uplift import PLAINS, Tectonics, shoreline, tectonics, without_ponds
 from worldbake_pipeline.terrain.sketch import coasts
-from worldbake_pipeline.terrain.sketch.drainage import Basin, DrawnDrainage
-from worldbake_pipeline.terrain.sketch.grid import Grid
-from worldbake_pipeline.terrain.sketch.summits import HEIGHT, RADIUS, Massifs, reach_heights, summits
-from worldbake_pipeline.terrain.sketch.waters import DrawnWaters, basins, flat_cells, river_lines
+from worldbake_pipeline.terrain.sketch.drainage import DrawnDrainage, DrawnLake
+from worldbake_pipeline.terrain.sketch.drawn_water import DrawnWaters, drawn_lakes, line_cells, river_lines
+from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
+from worldbake_pipeline.terrain.sketch.summits import HEIGHT, RADIUS, Massifs, enforce_heights, summits
 
 # The share of the relief that land painted as plains may reach.
 LOWLAND = 0.07
 # The gain of the uplift at the start, and its most.
-GAIN, MOST_GAIN = 13.0, 400.0
+GAIN, MAX_GAIN = 13.0, 400.0
 
 
 def is_guided(recipe: SizedRecipe) -> bool:
     return bool(recipe.shaping or recipe.masks.land or recipe.masks.uplift)
 
 
-def _nudged(gain: Array, shortfall: Array, most: float = MOST_GAIN) -> Array:
+def _adjust_gain(gain: Array, shortfall: Array, most: float = MAX_GAIN) -> Array:
     return np.minimum(gain * np.clip(np.sqrt(shortfall), 0.8, 1.2), most)
 
 
-class Guide:
+class SketchGuide:
     """Gives erosion its `fields`, steers it as a `stream_power.Steering`, and then has the last word in `finish`."""
 
     def __init__(self, recipe: SizedRecipe, shape: tuple[int, int], step: int) -> None:
-        self._recipe, self._grid = recipe, Grid(Window(0, 0, *shape[::-1]), step, recipe.seed)
+        self._recipe, self._grid = recipe, SketchGrid(Window(0, 0, *shape[::-1]), step, recipe.seed)
         self._tops, self._rivers = summits(recipe), river_lines(recipe, self._grid)
         self.has_coast = bool(recipe.drawn(Land) or recipe.masks.land)  # whether it is given
         coast, lakes = self._coast()
-        self._relief, self._painted = relief(recipe) / recipe.cell_size, painted(recipe.masks.uplift, shape)
+        self._relief, self._painted = relief(recipe) / recipe.cell_size, painted_mask(recipe.masks.uplift, shape)
         uplift, tallest = tectonics(recipe, shape, step, coast).uplift, self._tops[:, HEIGHT].max(initial=0)
         # The ranges that nobody drew give way to those that are, and then need not reach their height.
         self._gives_way = bool(tallest) and self._painted is None and recipe.landscape.relief is None
@@ -65,14 +65,14 @@ class Guide:
         self._floor = self._waters.floodplains() if self._waters else np.ones(shape, np.float32)
         self._gain, self._gains = np.array(GAIN), GAIN * self._tops[:, HEIGHT].clip(0, 400) / 100
 
-    def _coast(self) -> tuple[Array, list[Basin]]:
+    def _coast(self) -> tuple[Array, list[DrawnLake]]:
         """The coast, with land under all that is drawn and the sea at each delta; and the lakes."""
         recipe, grid, scale, lands = self._recipe, self._grid, smallness(self._recipe), self._recipe.drawn(Land)
         coast = coasts.drawn_coast(lands, grid) if lands else shoreline(recipe, grid.window)
         if lands and recipe.masks.land:
             coast = np.maximum(coast, shoreline(recipe, grid.window))
         ponds = (coast <= 0) & ~joined_to_border(coast <= 0) & self.has_coast
-        lakes = basins(recipe.drawn(Lake), ponds, grid, recipe.lakes.least_area)
+        lakes = drawn_lakes(recipe.drawn(Lake), ponds, grid, recipe.lakes.least_area)
         zones = np.zeros(coast.shape, np.bool_)
         for lake in lakes:
             zones[lake.cells] |= lake.zone
@@ -95,10 +95,10 @@ class Guide:
                 coast = coasts.open_bay(coast, grid, line, kept, scale * (0.6 if self.has_coast else 1))
         return without_ponds(coast).astype(np.float32), lakes
 
-    def _drainage(self, sea: Array, lakes: list[Basin], uplift: Array) -> DrawnDrainage:
+    def _drainage(self, sea: Array, lakes: list[DrawnLake], uplift: Array) -> DrawnDrainage:
         drainage = DrawnDrainage(self._grid, sea, lakes)
         for river, line, _ in self._rivers:
-            cells = flat_cells(line, self._grid)
+            cells = line_cells(line, self._grid)
             end = drainage.lay(cells, river.label)
             self.springs.append(int(cells[0]))
             self.mouths += [end] if river.delta else []
@@ -130,10 +130,10 @@ class Guide:
 
     def steer(self, heights: Array) -> Array:
         ground = heights + self._base
-        self._gains = _nudged(self._gains, self._massifs.shortfall(ground))
+        self._gains = _adjust_gain(self._gains, self._massifs.shortfall(ground))
         if self._free.any():
             shortfall = np.array(self._wanted() / heights.max(where=self._free, initial=1e-3))
-            self._gain = _nudged(self._gain, shortfall, 1.7 * GAIN if self._gives_way else MOST_GAIN)
+            self._gain = _adjust_gain(self._gain, shortfall, 1.7 * GAIN if self._gives_way else MAX_GAIN)
         if self._ceiling is not None:
             excess = scipy.ndimage.uniform_filter(scipy.ndimage.maximum_filter(heights / self._ceiling, 5), 5)
             self._damping = np.minimum(self._damping / np.clip(excess, 0.9, 1.6), 1)
@@ -158,7 +158,7 @@ class Guide:
         Returns the levels of the drawn lakes in their cells and NaN elsewhere, and the bool sea as it then is.
         """
         if len(self._tops):
-            reach_heights(heights, self._tops, self._grid)
+            enforce_heights(heights, self._tops, self._grid)
         if not self._waters:
             return np.full(heights.shape, np.nan, np.float32), sea
         lakes = self._waters.settle(heights)

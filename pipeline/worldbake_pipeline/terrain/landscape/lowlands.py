@@ -3,14 +3,14 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.flow_routing import Routing
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
-from worldbake_pipeline.grids.routing import Routing
 from worldbake_pipeline.grids.window import Window
 
 # How far soil creeps on gentle ground, in world cells.
 CREEP = 3.5
 # The thickness of the sediment under a stream that drains 10,000 cells, and the most anywhere.
-FILL, MOST_FILL = 0.9, 2.6
+FILL, MAX_FILL = 0.9, 2.6
 # The slope of a valley floor toward its stream.
 FLOOR_SLOPE = 0.012
 
@@ -39,7 +39,7 @@ def _sediment_surface(heights: Array, receivers: Array, order: Array, area: Arra
     for index in range(order.size - 1, -1, -1):
         cell = order[index]
         root = np.sqrt(area[cell] / 10_000)
-        thickness = scale * min(FILL * root, FILL * np.sqrt(root), MOST_FILL)
+        thickness = scale * min(FILL * root, FILL * np.sqrt(root), MAX_FILL)
         surface[cell] = max(heights[cell] + thickness, surface[receivers[cell]] + rise / (1 + 4 * root))
     return surface
 

@@ -16,10 +16,10 @@ from typing import Protocol
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.flow_routing import accumulate, border, route
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, halve, upsample, warp
-from worldbake_pipeline.grids.routing import accumulate, border, route
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.landscape.uplift import Tectonics
 
@@ -79,7 +79,7 @@ def relax(
 
 def _bend(heights: Array, key: int, amount: float) -> Array:
     grid = Window(0, 0, *heights.shape[::-1])
-    return warp(heights, *(fractal(stream(key, axis), grid, 13, 3, 0.45) * np.float32(amount) for axis in "xz"))
+    return warp(heights, *(fractal(subkey(key, axis), grid, 13, 3, 0.45) * np.float32(amount) for axis in "xz"))
 
 
 def _refine(heights: Array, shape: tuple[int, ...], key: int, spacing: int) -> Array:
@@ -87,10 +87,10 @@ def _refine(heights: Array, shape: tuple[int, ...], key: int, spacing: int) -> A
     grid = Window(0, 0, shape[1], shape[0])
     fine = _bend(upsample(heights, 2, grid), key, 1.7)
     relief = blur(np.abs(fine - blur(fine, 2)), 2) + np.float32(0.004 * spacing)
-    return np.maximum(fine + 1.6 * relief * fractal(stream(key, "roughness"), grid, 5, 2, 0.7), 0)
+    return np.maximum(fine + 1.6 * relief * fractal(subkey(key, "roughness"), grid, 5, 2, 0.7), 0)
 
 
-def _gates(coast: Array, uplift: Array) -> list[tuple[float, float]]:
+def _edge_outlets(coast: Array, uplift: Array) -> list[tuple[float, float]]:
     """Two outlets for land that has no sea, each as (z, x) from 0 to 1. With a sea, there are none.
 
     One is the border cell of least uplift. The other is the one of least uplift among those far from the first.
@@ -124,14 +124,14 @@ def erode(
     while max(levels[-1].coast.shape) > 1.5 * COARSEST_SIDE and min(levels[-1].coast.shape) >= 16:
         levels.append(Tectonics(*map(halve, levels[-1])))
     coarsest = levels[-1]
-    grid, gates = Window(0, 0, *coarsest.coast.shape[::-1]), _gates(*coarsest)
+    grid, gates = Window(0, 0, *coarsest.coast.shape[::-1]), _edge_outlets(*coarsest)
     start = coarsest.uplift + 0.3 * np.clip(coarsest.coast, 0, 1)
-    heights = np.maximum(start + 0.05 * fractal(stream(seed, "first relief"), grid, 12, 3), 0) * np.float32(relief / 2)
+    heights = np.maximum(start + 0.05 * fractal(subkey(seed, "first relief"), grid, 12, 3), 0) * np.float32(relief / 2)
     gain = 13.0
     for level, (coast, uplift) in enumerate(reversed(levels)):
         spacing, (depth, width) = step << (len(levels) - 1 - level), coast.shape
         if level:
-            heights = _refine(heights, coast.shape, stream(seed, f"refine {level}"), spacing)
+            heights = _refine(heights, coast.shape, subkey(seed, f"refine {level}"), spacing)
         held, base = steering.begin(len(levels) - 1 - level) if steering else (False, None)
         outlets = (coast <= 0) | held
         for z, x in gates:
@@ -144,7 +144,7 @@ def erode(
             rock = (steering.steer(heights) if steering else uplift * np.float32(gain)).ravel()
             heights[wall] = 100 * relief if min(coast.shape) > 2 else 0
             surface = heights if base is None else heights + base
-            flow = route(surface, outlets, JITTER, stream(seed, f"routing {level} {turn}"))
+            flow = route(surface, outlets, JITTER, subkey(seed, f"routing {level} {turn}"))
             heights[wall] = 0  # in case a wall is all that some cell can drain to
             area = accumulate(flow.receivers, flow.order, water)
             relax(heights.ravel(), flow.receivers, flow.order, area, rock, width, float(spacing), RELAXATION, alluvial)
@@ -153,5 +153,5 @@ def erode(
             heights *= ~outlets
             # Steer the uplift toward the wanted peak: rescaling at the end would change the talus.
             gain *= float(np.clip(np.sqrt(relief / max(float(heights.max()), 1e-6)), 0.85, 1.15))
-    heights = _bend(heights, stream(seed, "last bend"), 1.0) * ~outlets
+    heights = _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
     return steering.grown(heights) if steering else heights * np.float32(relief / max(float(heights.max()), 1e-6))

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import joined_to_border
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, warp
-from worldbake_pipeline.grids.routing import joined_to_border
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.geography import RANGE_SPAN, largeness, provinces
-from worldbake_pipeline.terrain.landscape.masks import painted
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness, provinces
 
 # The uplift of the plains, as a share of that of the highest ranges.
 PLAINS = 0.045
@@ -26,7 +26,7 @@ class Tectonics(NamedTuple):
 
 def _warped(seed: int, name: str, field: Array, wavelength: float, amount: float) -> Array:
     grid = Window(0, 0, *field.shape[::-1])
-    shifts = [fractal(stream(seed, f"{name} {axis}"), grid, wavelength, 4) * np.float32(amount) for axis in "xz"]
+    shifts = [fractal(subkey(seed, f"{name} {axis}"), grid, wavelength, 4) * np.float32(amount) for axis in "xz"]
     return warp(field, *shifts)
 
 
@@ -42,7 +42,7 @@ def _outline(recipe: SizedRecipe, grid: Window) -> Array:
     south = np.linspace(-1, 1, grid.depth, dtype=np.float32)[:, None]
     large = largeness(recipe)  # a long coast has room for bays within its bays
     octaves, persistence = 7 + round(3 * large), 0.52 + 0.07 * large
-    lobes = 0.62 * fractal(stream(seed, "coast"), grid, span * (0.36 - 0.19 * geology.scatter), octaves, persistence)
+    lobes = 0.62 * fractal(subkey(seed, "coast"), grid, span * (0.36 - 0.19 * geology.scatter), octaves, persistence)
     if geology.sea == "around":
         dome = (1 - east * east - south * south) * (1 - 0.85 * geology.scatter) + lobes
         inside = (1 - np.square(np.square(east * east))) * (1 - np.square(np.square(south * south)))
@@ -58,7 +58,7 @@ def _outline(recipe: SizedRecipe, grid: Window) -> Array:
 
 def shoreline(recipe: SizedRecipe, grid: Window) -> Array:
     """A coast, as `Tectonics` has it, but for the ponds that it may have."""
-    mask = painted(recipe.masks.land, grid.shape)
+    mask = painted_mask(recipe.masks.land, grid.shape)
     if mask is not None:  # a brush's edge is too smooth for a coast
         span = min(grid.shape)
         return _warped(recipe.seed, "coast warp", blur(mask, 4) - np.float32(0.5), span * 0.05, span * 0.006)
@@ -71,14 +71,14 @@ def without_ponds(coast: Array) -> Array:
 
 
 def _ranges(recipe: SizedRecipe, grid: Window, coast: Array, span: float) -> Array:
-    mask = painted(recipe.masks.uplift, grid.shape)
+    mask = painted_mask(recipe.masks.uplift, grid.shape)
     if mask is not None:
         return mask
     seed, span = recipe.seed, span * recipe.geology.span
-    chains = fractal(stream(seed, "ranges"), grid, span * 0.5, 3, 0.45, ridged=True)
+    chains = fractal(subkey(seed, "ranges"), grid, span * 0.5, 3, 0.45, ridged=True)
     chains = _warped(seed, "range warp", chains, span * 0.25, span * 0.045)
     inland = np.minimum(coast, 0.6 if recipe.geology.sea == "around" else 1.6)
-    chains += 0.9 * fractal(stream(seed, "massifs"), grid, span * 0.55, 2) + 1.1 * inland
+    chains += 0.9 * fractal(subkey(seed, "massifs"), grid, span * 0.55, 2) + 1.1 * inland
     chains = np.where(coast > 0, chains, chains.min())
     foot = float(_quantile(chains, 1 - float((coast > 0).mean()) * recipe.landscape.mountains)) - 0.15
     return smoothstep(foot, max(float(_quantile(chains, 0.995)), foot) + 0.15, chains)
@@ -89,15 +89,15 @@ def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Arr
     seed, grid = recipe.seed, Window(0, 0, *shape[::-1])
     coast = without_ponds(shoreline(recipe, grid)) if coast is None else coast
     span = min(float(np.sqrt(shape[0] * shape[1])), RANGE_SPAN / step)
-    hills = smoothstep(-0.2, 1.0, fractal(stream(seed, "hills"), grid, span * 0.14, 3))
-    hills *= smoothstep(-0.7, 0.3, fractal(stream(seed, "plains"), grid, span * 0.45, 2))
-    variation = np.clip(fractal(stream(seed, "hardness"), grid, span * 0.06, 5, 0.75), -1.5, 1.5)
+    hills = smoothstep(-0.2, 1.0, fractal(subkey(seed, "hills"), grid, span * 0.14, 3))
+    hills *= smoothstep(-0.7, 0.3, fractal(subkey(seed, "plains"), grid, span * 0.45, 2))
+    variation = np.clip(fractal(subkey(seed, "hardness"), grid, span * 0.06, 5, 0.75), -1.5, 1.5)
     ranges = _ranges(recipe, grid, coast, span)
     if (large := np.float32(largeness(recipe))) and recipe.masks.uplift is None:
         belts, uplands = provinces(recipe, coast)
         ranges += large * (belts * belts * (0.5 + 0.5 * ranges) + ranges * (0.2 * belts + 0.2 * uplands - 1))
         hills += large * (np.maximum(belts, uplands) * (0.35 + hills) - 0.75 * hills)
     uplift = (PLAINS * (1 + 4.5 * hills) + ranges) * (1 + 0.5 * recipe.geology.hardness * variation)
-    if (hardness := painted(recipe.masks.hardness, shape)) is not None:
+    if (hardness := painted_mask(recipe.masks.hardness, shape)) is not None:
         uplift *= 0.35 + hardness * (0.95 + 0.7 * hardness)  # 1 at middle grey, and 2 at white
     return Tectonics(coast.astype(np.float32), uplift.astype(np.float32))

@@ -6,12 +6,12 @@ import numpy as np
 import shapely
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import joined_to_border
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.grids.routing import joined_to_border
 from worldbake_pipeline.recipe.features import Land
-from worldbake_pipeline.terrain.sketch.grid import Grid
-from worldbake_pipeline.terrain.sketch.pathfinding import cheapest
-from worldbake_pipeline.terrain.sketch.shapes import distances, shape_of
+from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of
+from worldbake_pipeline.terrain.sketch.pathfinding import least_cost_path
+from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
 RAGGED = 0.02  # the most that a coast strays from its outline, as a share of the map
 RAGGED_ISLET = 0.25  # and as a share of the land's area over its perimeter, so that an islet keeps its shape
@@ -19,12 +19,12 @@ RAGGED_ISLET = 0.25  # and as a share of the land's area over its perimeter, so 
 BANK, BAY = 70.0, 80.0
 
 
-def _span(grid: Grid) -> float:
+def _span(grid: SketchGrid) -> float:
     """Cells from a usual shore to the middle of the land."""
     return 0.35 * min(grid.window.shape) * grid.step
 
 
-def drawn_coast(lands: Sequence[Land], grid: Grid) -> Array:
+def drawn_coast(lands: Sequence[Land], grid: SketchGrid) -> Array:
     shape = shapely.union_all(list(map(shape_of, lands)))
     land, side = grid.filled(shape), min(min(grid.window.shape) * grid.step, 2048)
     stray = min(RAGGED * side, RAGGED_ISLET * shape.area / shape.length)
@@ -32,7 +32,7 @@ def drawn_coast(lands: Sequence[Land], grid: Grid) -> Array:
     return (inland + stray * grid.noise("drawn coast", 5 * stray, 6)) / np.float32(_span(grid))
 
 
-def raise_land(coast: Array, grid: Grid, line: Array, reach: Array) -> Array:
+def raise_land(coast: Array, grid: SketchGrid, line: Array, reach: Array) -> Array:
     """The coast with land within about `reach`, [points], of some points."""
     if not len(line):
         return coast
@@ -50,19 +50,19 @@ def raise_land(coast: Array, grid: Grid, line: Array, reach: Array) -> Array:
 
 def banks(line: Array, scale: float) -> Array:
     """The reach of the land along a river, which narrows to nothing at its end."""
-    along = distances(line)
+    along = chainage(line)
     return np.minimum(0.7 * (along[-1] - along), BANK * scale)
 
 
-def open_bay(coast: Array, grid: Grid, river: Array, kept: Array, scale: float) -> Array:
+def open_bay(coast: Array, grid: SketchGrid, river: Array, kept: Array, scale: float) -> Array:
     """The coast with the sea brought up to a river's end, by a way that avoids the cells that are `kept`."""
-    radius, along = max(BAY * scale, 8.0 * grid.step), distances(river)
+    radius, along = max(BAY * scale, 8.0 * grid.step), chainage(river)
     onward = river[-1] - river[np.searchsorted(along, along[-1] - 24)]
     middle = river[-1:] + onward / max(float(np.hypot(*onward)), 1e-6) * radius
     start, sea = np.zeros(coast.shape, np.bool_), joined_to_border(coast <= 0)
     start[grid.cells(middle)], room = True, grid.outside(kept)
     way = np.zeros(coast.shape, np.bool_)
-    way.flat[cheapest(1 + 30 * smoothstep(radius, 0, room), start, sea)] = True
+    way.flat[least_cost_path(1 + 30 * smoothstep(radius, 0, room), start, sea)] = True
     if not way.any():
         return coast
     # Its shore is ragged, except at the mouth.

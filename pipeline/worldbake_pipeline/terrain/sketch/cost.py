@@ -3,7 +3,19 @@
 import itertools
 import math
 
-from worldbake_pipeline.recipe.features import Disc, Drawn, Lake, Land, Mound, Peak, Ridge, River, Road, Site, Zone
+from worldbake_pipeline.recipe.features import (
+    Disc,
+    DrawnFeature,
+    Lake,
+    Land,
+    Mound,
+    Peak,
+    Ridge,
+    River,
+    Road,
+    Site,
+    Zone,
+)
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 # For each cell of a feature's box, and of the box of each of its sides.
@@ -11,11 +23,11 @@ BOX, SIDE = 0.5, 0.01
 # For each cell of a road's length, and for each leg that is routed.
 ROAD, LEG = 400, 300_000
 # For each cell of the global grid: a search for the way on from a lake or a river, and a bay before a delta.
-WAY, BAY = 0.03, 0.6
+PATH, BAY = 0.03, 0.6
 MARGIN, GRID = 100, 2048**2  # cells around a box, and in the largest global grid
 
 
-def _feature(feature: Drawn, recipe: SizedRecipe) -> float:
+def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
     (width, depth), points = recipe.size, feature.points
     grid = min(width * depth / 4, GRID)
 
@@ -32,13 +44,13 @@ def _feature(feature: Drawn, recipe: SizedRecipe) -> float:
     if isinstance(feature, Road):
         return ROAD * length + LEG * len(sides) * feature.routed
     if isinstance(feature, River):
-        return 10 * length + grid * (WAY + BAY * feature.delta)
+        return 10 * length + grid * (PATH + BAY * feature.delta)
     if not points:  # a zone's mask is read again for each region
         return width * depth * (BOX + 0.02 * 4 * grid / recipe.region_size**2)
     area = box(*points, radius=(feature.radius or 0) if isinstance(feature, Disc | Mound) else 0)
     outline = SIDE * sum(itertools.starmap(box, sides)) if isinstance(feature, Site | Zone | Land) else 0
-    return BOX * area + outline + grid * WAY * isinstance(feature, Lake)
+    return BOX * area + outline + grid * PATH * isinstance(feature, Lake)
 
 
-def features_work(recipe: SizedRecipe) -> float:
-    return sum(_feature(feature, recipe) for feature in recipe.drawn(Drawn))
+def features_cost(recipe: SizedRecipe) -> float:
+    return sum(_feature_cost(feature, recipe) for feature in recipe.drawn(DrawnFeature))

@@ -11,10 +11,10 @@ import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import accumulate, border, downstream_order
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.grids.routing import accumulate, border, downstream_order
-from worldbake_pipeline.terrain.sketch.grid import Grid
-from worldbake_pipeline.terrain.sketch.pathfinding import cheapest
+from worldbake_pipeline.terrain.sketch.pathfinding import least_cost_path
+from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
 NONE = -1
 HEAD = 2500  # cells that drain to a river's source
@@ -22,12 +22,12 @@ PER_CELL = 90  # and cells that drain to each cell of its channel
 # A river's slope is this times the uplift over the root of its area. Erosion's own is about 13, so a drawn river
 # lies lower than its neighbours, and takes their streams.
 GAIN = 7.0
-LEAST_SLOPE, STEEPEST = 0.002, 0.2
+MIN_SLOPE, STEEPEST = 0.002, 0.2
 # The heights of a mouth's last cell of land, and of the first of sea.
 MOUTH, BAR = 0.25, -0.6
 
 
-class Basin(NamedTuple):
+class DrawnLake(NamedTuple):
     """A lake, before it has a place in the tree."""
 
     label: str
@@ -42,7 +42,7 @@ class Basin(NamedTuple):
 class DrawnDrainage:
     """Call `lay` for each river, after the one that it joins; then `lead_on`; and then `levels`."""
 
-    def __init__(self, grid: Grid, sea: Array, basins: Sequence[Basin]) -> None:
+    def __init__(self, grid: SketchGrid, sea: Array, basins: Sequence[DrawnLake]) -> None:
         self.grid, self.sea, self.basins = grid, sea, basins
         self.nodes = np.full(sea.shape, NONE, np.int32)  # the node that each cell belongs to
         self.channel = np.zeros(sea.shape, np.bool_)  # the rivers' cells, in the lakes' zones too
@@ -109,7 +109,7 @@ class DrawnDrainage:
                 barred &= ~starts
                 starts[self.basins[end].cells] &= self.basins[end].shore < 0
             weights = np.where(barred, np.inf, costs + 40 * scipy.ndimage.maximum_filter(barred, 7))
-            way = cheapest(weights, starts, (exits & ~barred) | (inside & ~barred & (self.nodes != end)))
+            way = least_cost_path(weights, starts, (exits & ~barred) | (inside & ~barred & (self.nodes != end)))
             if not way.size:
                 x, z = self.grid.places(np.flatnonzero(self.nodes == end)[:1])[0]
                 raise InputError(f"features: the water at [{x:.0f}, {z:.0f}] is shut in by rivers and higher lakes")
@@ -126,7 +126,7 @@ class DrawnDrainage:
         """Each node's height, which falls as a river's does and passes through the levels that lakes are given."""
         receivers, cells = np.array(self.receivers, np.int32), np.array(self.cells)
         order, lakes = downstream_order(receivers)[::-1].tolist(), len(self.basins)
-        rises = np.clip(GAIN * uplift.ravel()[cells] / np.sqrt(self.areas()), LEAST_SLOPE, STEEPEST) * self.grid.step
+        rises = np.clip(GAIN * uplift.ravel()[cells] / np.sqrt(self.areas()), MIN_SLOPE, STEEPEST) * self.grid.step
         rises[:lakes] = 0.01
 
         def climbed() -> Array:

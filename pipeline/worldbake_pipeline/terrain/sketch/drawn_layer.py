@@ -22,7 +22,7 @@ def lay_paint(splat: Array, sediments: Array, drawn: Array) -> None:
         splat[cells] = np.where(shares[:, :4].any(axis=1, keepdims=True), shares[:, :4], splat[cells])
 
 
-def cleared(plants: Array, drawn: Array, species: Iterable[Species]) -> Array:
+def clear_plants(plants: Array, drawn: Array, species: Iterable[Species]) -> Array:
     """The layer `plants` with nothing on bare ground, and no tree or boulder near enough to hang over what is built."""
     if not drawn.any():
         return plants

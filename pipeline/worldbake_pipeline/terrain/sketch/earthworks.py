@@ -13,31 +13,31 @@ import scipy
 import shapely
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.elevation.datasets import PICTURES
+from worldbake_pipeline.elevation.gdal_formats import PICTURES
 from worldbake_pipeline.elevation.masks import open_mask, read_mask
-from worldbake_pipeline.elevation.regrid import resampled
+from worldbake_pipeline.elevation.regrid import resampler
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import MATERIALS, Drawn, Mound, Peak, Road, Site, Zone
+from worldbake_pipeline.recipe.features import MATERIALS, DrawnFeature, Mound, Peak, Road, Site, Zone
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, CLEARED, FORD, PAINT, ROAD, SITE, VERGE
-from worldbake_pipeline.terrain.sketch.shapes import Shape, box_of, centres, covered, shape_of
+from worldbake_pipeline.terrain.sketch.geometry import Shape, bounding_box, centres, covered, shape_of
 
 # Cells beyond a site or a road in which earth is moved, and the slope at which its cuttings and embankments start.
 SHOULDER, BATTER = 48, 0.4
 # Cells by which a biome's edge strays from its zone's outline, and within which its warmth fades.
 RAGGED, FEATHER = 24.0, 14.0
-REACHES: dict[type[Drawn], float] = {Mound: 0, Peak: 20, Zone: RAGGED + FEATHER}  # cells beyond their shapes
+REACHES: dict[type[DrawnFeature], float] = {Mound: 0, Peak: 20, Zone: RAGGED + FEATHER}  # cells beyond their shapes
 MASK_SIDE = 2048  # the most samples across a zone's mask
 
 
 @dataclass(frozen=True)
-class Work:
+class Earthwork:
     """A local feature as it is built, or a peak, whose very top is spared the fine erosion."""
 
-    feature: Drawn
+    feature: DrawnFeature
     # A road's [stations, 4]: x, z, height, and 1 where there is room for a bridge. A site's height.
     survey: Any = None
     key: str = ""  # a hash of all that decides its effect
@@ -53,27 +53,29 @@ class Work:
         """All the cells that it sets."""
         if (shape := self.shape()).is_empty:
             return whole
-        return box_of(shape, REACHES.get(type(self.feature), SHOULDER + self.half_width))
+        return bounding_box(shape, REACHES.get(type(self.feature), SHOULDER + self.half_width))
 
 
-class Works:
+class Earthworks:
     """A world's local features, each in the order of the recipe."""
 
     def __init__(self, whole: Window) -> None:
-        self.whole, self.all, self._boxes = whole, list[Work](), list[Window]()
+        self.whole, self.all, self._boxes = whole, list[Earthwork](), list[Window]()
 
-    def add(self, work: Work) -> None:
+    def add(self, work: Earthwork) -> None:
         self.all.append(work)
         self._boxes.append(work.box(self.whole))
 
-    def near(self, window: Window, kind: type[Drawn] = Drawn, stride: int = 1) -> Iterator[tuple[Work, Window]]:
+    def near(
+        self, window: Window, kind: type[DrawnFeature] = DrawnFeature, stride: int = 1
+    ) -> Iterator[tuple[Earthwork, Window]]:
         """Those that touch a window, each with its part of that."""
         for work, box in zip(self.all, self._boxes, strict=True):
             if isinstance(work.feature, kind) and min((part := box.reduced(stride).clipped(window)).shape):
                 yield work, part
 
 
-class Around(NamedTuple):
+class Corridor(NamedTuple):
     """Float64 [z, x] maps of the cells near a line that has heights."""
 
     apart: Array  # cells beyond its edge, up to the reach; 0 or less within its width
@@ -84,8 +86,8 @@ class Around(NamedTuple):
 
 
 @kernel
-def _around(line: Array, half: float, reach: float, batter: float, xs: Array, zs: Array, out: Array) -> None:
-    """Lower `out`, the stack of `Around`, by each piece of the line. `xs` and `zs` are the cells' world positions."""
+def _corridor(line: Array, half: float, reach: float, batter: float, xs: Array, zs: Array, out: Array) -> None:
+    """Lower `out`, the stack of `Corridor`, by each piece of the line. `xs` and `zs` are the cells' world positions."""
     for index in range(len(line) - 1):
         x, z, run_x, run_z = line[index, 0], line[index, 1], line[index + 1, 0], line[index + 1, 1]
         west, east = np.searchsorted(xs, np.array([min(x, run_x) - half - reach, max(x, run_x) + half + reach]))
@@ -106,20 +108,20 @@ def _around(line: Array, half: float, reach: float, batter: float, xs: Array, zs
                         out[0, row, column], out[1, row, column], out[4, row, column] = apart, level, index
 
 
-def around(work: Work, window: Window, stride: int, reach: float, cell_size: float = 1.0) -> Around:
+def corridor(work: Earthwork, window: Window, stride: int, reach: float, cell_size: float = 1.0) -> Corridor:
     """Of a road's line, or of an area, inside which `apart` is the distance to its edge and negative."""
     out, (xs, zs), shape = np.empty((5, *window.shape)), centres(window, stride), work.shape()
     out[:] = np.array([reach, 0, -np.inf, np.inf, 0])[:, None, None]
     if isinstance(work.feature, Road):
-        _around(work.survey, max(work.half_width, 0.6 * stride), reach, BATTER * cell_size, xs[0], zs[:, 0], out)
-        return Around(*out)
+        _corridor(work.survey, max(work.half_width, 0.6 * stride), reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+        return Corridor(*out)
     for ring in shapely.get_rings(shape):
         line = np.insert(shapely.get_coordinates(ring), 2, work.survey or 0, axis=1)
-        _around(line, 0.0, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+        _corridor(line, 0.0, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
     inside = covered(shape, window, stride)
     out[0, inside] *= -1
     out[1:4, inside] = work.survey or 0
-    return Around(*out)
+    return Corridor(*out)
 
 
 def _stamp(mound: Mound, east: Array, south: Array) -> Array:
@@ -127,7 +129,7 @@ def _stamp(mound: Mound, east: Array, south: Array) -> Array:
     assert mound.file
     with open_mask(mound.file) as file:
         grid = Window(0, 0, *(min(side, int(2 * mound.radius) + 1) for side in file.grid.shape[::-1]))
-        values = np.nan_to_num(resampled(file, grid)(grid))
+        values = np.nan_to_num(resampler(file, grid)(grid))
     if mound.file.suffix.lower() not in PICTURES:
         values = (values - values.min()) / max(float(np.ptp(values)), 1e-9)
     places = np.broadcast_arrays((south + 1) / 2 * grid.depth - 0.5, (east + 1) / 2 * grid.width - 0.5)
@@ -140,12 +142,12 @@ def _mound(mound: Mound, window: Window, stride: int, seed: int) -> Array:
     east, south = ((along - at) / mound.radius for along, at in zip(centres(window, stride), mound.at, strict=True))
     if mound.file:
         return mound.height * _stamp(mound, east, south)
-    spurs = fractal(stream(seed, "mounds"), window, max(0.7 * mound.radius / stride, 2), 4, 0.45, ridged=True)
+    spurs = fractal(subkey(seed, "mounds"), window, max(0.7 * mound.radius / stride, 2), 4, 0.45, ridged=True)
     out = np.sqrt(east * east + south * south) * (1.14 - 0.2 * spurs.clip(-1.3, 0.7))
     return mound.height * np.square(np.maximum(1 - out * out, 0))
 
 
-def spare_summits(heights: Array, base: Array, works: Works, window: Window, stride: int) -> Array:
+def spare_summits(heights: Array, base: Array, works: Earthworks, window: Window, stride: int) -> Array:
     """The heights, with each peak's top as `base`, the landscape, has it."""
     near = list(works.near(window, Peak, stride))
     heights = heights.copy() if near else heights
@@ -155,7 +157,7 @@ def spare_summits(heights: Array, base: Array, works: Works, window: Window, str
     return heights
 
 
-def move_earth(heights: Array, works: Works, window: Window, stride: int, seed: int, cell_size: float) -> Array:
+def move_earth(heights: Array, works: Earthworks, window: Window, stride: int, seed: int, cell_size: float) -> Array:
     """The heights with mounds on them, and with the cuttings and embankments of sites and roads."""
     near = [pair for kind in (Mound, Site, Road) for pair in works.near(window, kind, stride)]
     heights = heights.copy() if near else heights
@@ -164,21 +166,21 @@ def move_earth(heights: Array, works: Works, window: Window, stride: int, seed: 
         if isinstance(work.feature, Mound):
             ground += _mound(work.feature, part, stride, seed)
             continue
-        apart, level, floor, ceiling, _ = around(work, part, stride, SHOULDER, cell_size)
+        apart, level, floor, ceiling, _ = corridor(work, part, stride, SHOULDER, cell_size)
         # Between the legs of a hairpin both slopes cannot hold, and the ground takes the middle.
         held = (np.minimum(np.maximum(ground, floor), ceiling) + np.maximum(np.minimum(ground, ceiling), floor)) / 2
         ground += (np.where(apart <= 1, level, held) - ground) * smoothstep(SHOULDER, SHOULDER / 2, apart)
     return heights
 
 
-def pave(heights: Array, wet: Array, works: Works, window: Window, stride: int) -> tuple[Array, Array]:
+def pave(heights: Array, wet: Array, works: Earthworks, window: Window, stride: int) -> tuple[Array, Array]:
     """The heights with sites and roads at their levels, and the layer `drawn`."""
     drawn = np.zeros((*window.shape, 3), np.uint8)
     # Where two meet, a site keeps its level, and otherwise the earlier road.
     near = [*reversed([*works.near(window, Road, stride)]), *works.near(window, Site, stride)]
     heights = heights.copy() if near else heights
     for work, part in near:
-        cells, found = part.within(window), around(work, part, stride, WIDEST_CROWN + 2)
+        cells, found = part.within(window), corridor(work, part, stride, WIDEST_CROWN + 2)
         on, dry, built = found.apart <= 0, ~wet[cells], drawn[cells][..., BUILT]
         np.copyto(heights[cells], found.level, "same_kind", on & dry)
         np.maximum(
@@ -193,19 +195,19 @@ def pave(heights: Array, wet: Array, works: Works, window: Window, stride: int) 
     return heights, drawn
 
 
-def decks(built: Array, works: Works, window: Window) -> Array:
+def bridge_decks(built: Array, works: Earthworks, window: Window) -> Array:
     """Float32 [z, x]: the height of each bridge's deck, and NaN elsewhere."""
     heights = np.full(window.shape, np.nan, np.float32)
     for work, part in reversed([*works.near(window, Road)]):
-        cells, found = part.within(window), around(work, part, 1, 1)
+        cells, found = part.within(window), corridor(work, part, 1, 1)
         np.copyto(heights[cells], found.level, "same_kind", (found.apart <= 0) & (built[cells] == BRIDGE))
     return heights
 
 
-def _zone_share(work: Work, whole: Window, window: Window, stride: int, seed: int) -> Array:
+def _zone_share(work: Earthwork, whole: Window, window: Window, stride: int, seed: int) -> Array:
     """0.5 at a zone's edge, and 1 well inside it."""
     assert isinstance(work.feature, Zone)
-    ragged = fractal(stream(seed, "zones"), window, max(90 / stride, 2), 6, 0.72).clip(-1, 1)
+    ragged = fractal(subkey(seed, "zones"), window, max(90 / stride, 2), 6, 0.72).clip(-1, 1)
     if mask := work.feature.mask:
         step = max(1 << ((max(whole.shape) - 1) // MASK_SIDE).bit_length(), stride)
         share = upsample(read_mask(mask.file, whole.reduced(step).shape), step // stride, window).clip(0, 1)
@@ -213,12 +215,12 @@ def _zone_share(work: Work, whole: Window, window: Window, stride: int, seed: in
         return share + 0.9 * ragged * share * (1 - share)
     shape = work.shape()
     stray = min(RAGGED, 0.2 * shape.area / shape.length) if work.feature.biome else 0  # a small zone keeps its shape
-    apart = around(work, window, stride, RAGGED + FEATHER).apart + stray * ragged
+    apart = corridor(work, window, stride, RAGGED + FEATHER).apart + stray * ragged
     return (0.5 - apart / (2 * FEATHER)).clip(0, 1)
 
 
 def paint_zones(
-    maps: Mapping[str, Array], works: Works, window: Window, stride: int, seed: int, warmth: Mapping[str, Array]
+    maps: Mapping[str, Array], works: Earthworks, window: Window, stride: int, seed: int, warmth: Mapping[str, Array]
 ) -> dict[str, Array]:
     """The layers `temperature`, `biome` and `drawn`, with the zones on their dry cells. Later ones lie over earlier.
 

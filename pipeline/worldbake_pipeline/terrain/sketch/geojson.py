@@ -12,21 +12,21 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.base.documents import decode
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.validation import choices, explain, json_cause
-from worldbake_pipeline.recipe.features import GEOJSON, KINDS, MOST_FEATURES, Drawn, kind_of
+from worldbake_pipeline.base.validation import describe_json_error, suggest_name, to_input_error
+from worldbake_pipeline.recipe.features import GEOJSON, KINDS, MAX_FEATURES, DrawnFeature, kind_of
 
 Keys = dict[str, Any]
 # The key that each type of geometry fills.
-PLACES = {"Point": "at", "LineString": "path", "Polygon": "outline"}
+GEOMETRY_KEYS = {"Point": "at", "LineString": "path", "Polygon": "outline"}
 # Cells by which the lines of a file that was not written as a sketch may move when they are thinned.
-THINNING = 1.0
+SIMPLIFY_TOLERANCE = 1.0
 # What a survey adds to a feature that is written. Reading passes over it.
 SURVEYED = "built"
 # The numbers of the rings that were drawn against GeoJSON's direction, and are turned back on reading.
 TURNED = "turned_rings"
 
 
-def wound(rings: Sequence[list[Any]]) -> list[list[Any]]:
+def orient_rings(rings: Sequence[list[Any]]) -> list[list[Any]]:
     """A polygon's closed rings as RFC 7946 has them: the outer anticlockwise, and the holes clockwise."""
     return [
         ring if shapely.LinearRing(ring).is_ccw == (number == 0) else ring[::-1] for number, ring in enumerate(rings)
@@ -46,16 +46,16 @@ def _parts(node: Any, properties: Keys) -> Iterator[tuple[Keys, str | None, Any]
     else:
         simple = kind.removeprefix("Multi")
         for coordinates in [node["coordinates"]] if simple == kind else node["coordinates"]:
-            yield properties, PLACES[simple], coordinates
+            yield properties, GEOMETRY_KEYS[simple], coordinates
 
 
-def _placed(key: str | None, coordinates: Any, thin: bool) -> Keys:
+def _geometry_keys(key: str | None, coordinates: Any, thin: bool) -> Keys:
     """A geometry as a feature's keys, without any third coordinate or a ring's repeated point."""
 
     def line(points: Any) -> list[Any]:
         flat = [point[:2] for point in points]
         if thin and len(flat) > 5:
-            flat = shapely.get_coordinates(shapely.LineString(flat).simplify(THINNING)).round(2).tolist()
+            flat = shapely.get_coordinates(shapely.LineString(flat).simplify(SIMPLIFY_TOLERANCE)).round(2).tolist()
         return flat[:-1] if key == "outline" and flat[:1] == flat[-1:] else flat
 
     if key == "outline":
@@ -81,7 +81,7 @@ def _without_deltas(features: list[Keys]) -> list[Keys]:
     return kept
 
 
-def _beside(name: Any, path: Path, origin: str) -> Path:
+def _resolve_file(name: Any, path: Path, origin: str) -> Path:
     """A file that the GeoJSON names. It cannot lead out of its own folder, so an upload reaches no other file."""
     relative = PureWindowsPath(name) if isinstance(name, str) and "\0" not in name else None
     if relative is None or relative.anchor or ".." in relative.parts:
@@ -89,12 +89,14 @@ def _beside(name: Any, path: Path, origin: str) -> Path:
     return path.parent.joinpath(*relative.parts)
 
 
-def _feature(keys: Keys, path: Path, origin: str) -> Drawn:
+def _feature(keys: Keys, path: Path, origin: str) -> DrawnFeature:
     if "kind" not in keys:
         raise InputError(f"{origin}: needs the property kind: {', '.join(KINDS)}")
     if not (model := KINDS.get(kind_of(keys))):
-        raise InputError(f"{origin}: kind: there is no {kind_of(keys):.60}. {choices(kind_of(keys), KINDS, 'kinds')}")
-    if unsuited := [kind for kind, key in PLACES.items() if key in keys and key not in model.model_fields]:
+        raise InputError(
+            f"{origin}: kind: there is no {kind_of(keys):.60}. {suggest_name(kind_of(keys), KINDS, 'kinds')}"
+        )
+    if unsuited := [kind for kind, key in GEOMETRY_KEYS.items() if key in keys and key not in model.model_fields]:
         raise InputError(f"{origin}: a {kind_of(keys)} cannot be a {unsuited[0]}")
     # Other programs add properties of their own, so only a near miss is taken for a mistake.
     unset = [name for name in model.model_fields if name not in keys]
@@ -105,47 +107,47 @@ def _feature(keys: Keys, path: Path, origin: str) -> Drawn:
     if "name" in keys:
         keys["name"] = str(keys["name"])
     if "file" in keys:
-        keys["file"] = _beside(keys["file"], path, origin)
+        keys["file"] = _resolve_file(keys["file"], path, origin)
     if "mask" in keys:
         mask = keys["mask"] if isinstance(keys["mask"], dict) else {"file": keys["mask"]}
-        keys["mask"] = mask | {"file": _beside(mask.get("file"), path, origin)}
+        keys["mask"] = mask | {"file": _resolve_file(mask.get("file"), path, origin)}
     try:
         return model.model_validate(keys)
     except ValidationError as error:
-        raise explain(error, origin, model, brackets=True) from None
+        raise to_input_error(error, origin, model, brackets=True) from None
 
 
-def read_features(raw: bytes, path: Path) -> list[Drawn]:
+def read_features(raw: bytes, path: Path) -> list[DrawnFeature]:
     """The features in a file's bytes. A line with no kind is a river, and an area with a `volume` a lake."""
     if path.suffix.lower() not in GEOJSON:
         raise InputError(f"{path}: a file of features must end in {' or '.join(GEOJSON)}. A stamp needs kind = mound.")
     found = list[Keys]()
     try:
         for properties, key, coordinates in _parts(json.loads(decode(raw)), {}):
-            if len(found) == MOST_FEATURES:
-                raise InputError(f"{path}: has more than the limit of {MOST_FEATURES:,} features")
+            if len(found) == MAX_FEATURES:
+                raise InputError(f"{path}: has more than the limit of {MAX_FEATURES:,} features")
             guess = {"kind": "river"} if key == "path" else {"kind": "lake"} if "volume" in properties else {}
             if key == "outline" and isinstance(turned := properties.get(TURNED), list):
                 coordinates = [ring[::-1] if number in turned else ring for number, ring in enumerate(coordinates)]
-            found.append(guess | properties | _placed(key, coordinates, thin="kind" not in properties))
+            found.append(guess | properties | _geometry_keys(key, coordinates, thin="kind" not in properties))
         kept = {id(keys) for keys in _without_deltas(found)}
     except InputError:
         raise
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}: {json_cause(error)}") from None
+        raise InputError(f"{path}: {describe_json_error(error)}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, shapely.errors.ShapelyError):
         raise InputError(f"{path}: not GeoJSON, at its feature {len(found) + 1}") from None
     return [_feature(keys, path, f"{path}: feature {at}") for at, keys in enumerate(found, 1) if id(keys) in kept]
 
 
-def _written(keys: Keys) -> tuple[Keys | None, Keys]:
+def _to_geojson(keys: Keys) -> tuple[Keys | None, Keys]:
     """The geometry and the properties of a feature's keys. Files lose their folders."""
     keys = {name: value for name, value in keys.items() if value is not None}
     holes, geometry = keys.pop("holes", []), None
-    for kind, key in PLACES.items():
+    for kind, key in GEOMETRY_KEYS.items():
         if place := keys.pop(key, None):
             if key == "outline":
-                place = wound(drawn := [[*ring, ring[0]] for ring in (place, *holes)])
+                place = orient_rings(drawn := [[*ring, ring[0]] for ring in (place, *holes)])
                 if turned := [number for number, ring in enumerate(drawn) if ring != place[number]]:
                     keys[TURNED] = turned
             geometry = {"type": kind, "coordinates": place}
@@ -156,11 +158,11 @@ def _written(keys: Keys) -> tuple[Keys | None, Keys]:
     return geometry, keys
 
 
-def as_collection(features: Sequence[Keys], surveys: Mapping[str, Keys]) -> Keys:
+def to_feature_collection(features: Sequence[Keys], surveys: Mapping[str, Keys]) -> Keys:
     """A stored recipe's features as GeoJSON that reads back. `surveys` are by the features' places in the list."""
     written = []
     for number, keys in enumerate(features):
-        geometry, properties = _written(keys)
+        geometry, properties = _to_geojson(keys)
         properties |= {SURVEYED: surveys[str(number)]} if str(number) in surveys else {}
         written.append({"type": "Feature", "id": number, "geometry": geometry, "properties": properties})
     return {"type": "FeatureCollection", "features": written}

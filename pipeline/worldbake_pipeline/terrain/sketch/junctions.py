@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import shapely
 
-from worldbake_pipeline.terrain.sketch.shapes import Shape
+from worldbake_pipeline.terrain.sketch.geometry import Shape
 
 # A river that ends within so many cells of another joins it.
 SNAP = 8.0

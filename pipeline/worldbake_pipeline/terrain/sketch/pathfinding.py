@@ -13,7 +13,7 @@ TURN, TOO_STEEP = 0.6, 60.0
 
 
 @kernel
-def _search(heights: Array, costs: Array, goals: Array, starts: Array, moves: Array, headings: int) -> Array:
+def _dijkstra(heights: Array, costs: Array, goals: Array, starts: Array, moves: Array, headings: int) -> Array:
     """The states of the way, from its goal back. A state is `headings` × a cell's flat index + its heading.
 
     With more than one heading, a step turns by at most one of them. `heights` is scaled so that the grade is 1.
@@ -50,18 +50,20 @@ def _search(heights: Array, costs: Array, goals: Array, starts: Array, moves: Ar
     return np.empty(0, np.int64)
 
 
-def cheapest(costs: Array, starts: Array, goals: Array) -> Array:
+def least_cost_path(costs: Array, starts: Array, goals: Array) -> Array:
     """The flat cells of a way from a start to a goal, or none. All are [z, x], and a cell that costs inf is barred."""
     level = np.zeros(costs.shape, np.float32)
-    return _search(level, costs.astype(np.float32), goals, np.flatnonzero(starts), EIGHT, 1)[::-1]
+    return _dijkstra(level, costs.astype(np.float32), goals, np.flatnonzero(starts), EIGHT, 1)[::-1]
 
 
-def gentlest(heights: Array, costs: Array, start: int, heading: int | None, goal: int) -> tuple[Array, int]:
+def graded_path(heights: Array, costs: Array, start: int, heading: int | None, goal: int) -> tuple[Array, int]:
     """The flat cells of a way that bends and climbs gently, and its last heading.
 
     `heights` is [z, x], in units of the most that it should rise in one cell.
     """
     goals, count = np.zeros(costs.shape, np.bool_), len(SIXTEEN)
     goals.flat[goal], first = True, np.arange(count) if heading is None else np.array([heading])
-    states = _search(heights.astype(np.float32), costs.astype(np.float32), goals, start * count + first, SIXTEEN, count)
+    states = _dijkstra(
+        heights.astype(np.float32), costs.astype(np.float32), goals, start * count + first, SIXTEEN, count
+    )
     return states[::-1] // count, int(states[0] % count) if states.size else 0

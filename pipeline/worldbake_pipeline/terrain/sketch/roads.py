@@ -7,8 +7,8 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Road
-from worldbake_pipeline.terrain.sketch.pathfinding import gentlest
-from worldbake_pipeline.terrain.sketch.shapes import centres, rounded
+from worldbake_pipeline.terrain.sketch.geometry import centres, smooth_line
+from worldbake_pipeline.terrain.sketch.pathfinding import graded_path
 
 STATIONS_APART = 2.0  # cells
 ROUTING_SIDE = 224  # the most cells across the grid that a leg is routed on
@@ -18,13 +18,13 @@ DETOUR = 96
 # Costs, in steps on the level: of a step in or beside water, and of one along a hillside of 45°.
 WET, HILLSIDE = 8.0, 3.0
 # Share of its grade at which a road is laid. Cells do not lie on its middle, so from one to the next it is steeper.
-EASED = 0.85
+GRADE_SHARE = 0.85
 
 # For world positions x and z: the smooth ground in metres, and the cells to the nearest water.
 Overview = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def _routed(road: Road, whole: Window, overview: Overview, cell_size: float) -> tuple[Array, int]:
+def _route(road: Road, whole: Window, overview: Overview, cell_size: float) -> tuple[Array, int]:
     """The line, and the largest cell that it was routed on."""
     points, heading, coarsest = [np.array(road.path[:1])], None, FINEST
     for start, end in zip(np.array(road.path), np.array(road.path[1:]), strict=False):
@@ -37,19 +37,19 @@ def _routed(road: Road, whole: Window, overview: Overview, cell_size: float) -> 
         first, last = (int(np.argmin((x - east) ** 2 + (z - south) ** 2)) for east, south in (start, end))
         hillside = np.hypot(*np.gradient(ground, pitch * cell_size)) if min(grid.shape) > 1 else 0
         costs = 1 + HILLSIDE * hillside + WET * np.clip(1.5 - ashore / (road.width / 2 + 6), 0, 1)
-        rises = ground / (EASED * road.grade * pitch * cell_size)
-        cells, heading = gentlest(rises, costs, first, heading, last)
+        rises = ground / (GRADE_SHARE * road.grade * pitch * cell_size)
+        cells, heading = graded_path(rises, costs, first, heading, last)
         points += [np.column_stack([x.ravel()[cells], z.ravel()[cells]])[1:-1], end[None]]
     return np.concatenate(points), coarsest
 
 
 def road_line(road: Road, whole: Window, overview: Overview, cell_size: float) -> Array:
     """Its stations, as [stations, 2]."""
-    line, bend = _routed(road, whole, overview, cell_size) if road.routed else (np.array(road.path), 1)
-    return rounded(line, bend, STATIONS_APART).clip(0, (whole.width - 1, whole.depth - 1))
+    line, bend = _route(road, whole, overview, cell_size) if road.routed else (np.array(road.path), 1)
+    return smooth_line(line, bend, STATIONS_APART).clip(0, (whole.width - 1, whole.depth - 1))
 
 
-def above(heights: Array, climb: Array) -> Array:
+def upper_envelope(heights: Array, climb: Array) -> Array:
     """The lowest profile that keeps its grade and is nowhere under `heights`.
 
     `climb` is the most that a road can have risen from its first station to each.
@@ -58,9 +58,9 @@ def above(heights: Array, climb: Array) -> Array:
     return np.maximum(onward, np.maximum.accumulate((heights - climb)[::-1])[::-1] + climb)
 
 
-def below(heights: Array, climb: Array) -> Array:
+def lower_envelope(heights: Array, climb: Array) -> Array:
     """The highest profile that keeps its grade and is nowhere over `heights`."""
-    return -above(-heights, climb)
+    return -upper_envelope(-heights, climb)
 
 
 def profile(ground: Array, least: Array, fixed: Array, wished: Array, climb: Array) -> Array:
@@ -69,7 +69,7 @@ def profile(ground: Array, least: Array, fixed: Array, wished: Array, climb: Arr
     They are never under `least`. As far as the grade then allows, they equal `fixed` where that is not NaN, and after
     that they are at or above `wished`.
     """
-    floor = above(np.fmax(least, fixed), climb)
-    ceiling = np.maximum(below(np.where(np.isnan(fixed), np.inf, fixed), climb), floor)
-    floor = np.clip(above(wished, climb), floor, ceiling)
-    return np.clip((above(ground, climb) + below(ground, climb)) / 2, floor, ceiling)
+    floor = upper_envelope(np.fmax(least, fixed), climb)
+    ceiling = np.maximum(lower_envelope(np.where(np.isnan(fixed), np.inf, fixed), climb), floor)
+    floor = np.clip(upper_envelope(wished, climb), floor, ceiling)
+    return np.clip((upper_envelope(ground, climb) + lower_envelope(ground, climb)) / 2, floor, ceiling)

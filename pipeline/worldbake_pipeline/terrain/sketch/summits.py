@@ -6,13 +6,13 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import stream
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Peak, Ridge
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.grid import Grid
-from worldbake_pipeline.terrain.sketch.shapes import centres, distances, evenly, foot
+from worldbake_pipeline.terrain.sketch.geometry import centres, chainage, foot_radius, resample_line
+from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
 X, Z, HEIGHT, RADIUS = range(4)
 # Erosion holds a mountain of at most this height for its radius. A steeper one is grown so, and then stretched.
@@ -27,18 +27,18 @@ PASSES = 0.76  # the height of its passes, as a share of its own
 
 def summits(recipe: SizedRecipe) -> Array:
     """[summit, 4]: x, z, height and radius, all in cells."""
-    rows = [np.array([[*peak.at, peak.height, foot(peak, recipe.cell_size)]]) for peak in recipe.drawn(Peak)]
+    rows = [np.array([[*peak.at, peak.height, foot_radius(peak, recipe.cell_size)]]) for peak in recipe.drawn(Peak)]
     for ridge in recipe.drawn(Ridge):
-        radius = foot(ridge, recipe.cell_size)
-        line = evenly(np.array(ridge.path), max(radius / ALONG_A_RADIUS, 4))
-        along, key = distances(line), stream(recipe.seed, f"ridge {ridge.path[0]}")
+        radius = foot_radius(ridge, recipe.cell_size)
+        line = resample_line(np.array(ridge.path), max(radius / ALONG_A_RADIUS, 4))
+        along, key = chainage(line), subkey(recipe.seed, f"ridge {ridge.path[0]}")
         crest = PASSES + (1 - PASSES) * smoothstep(-0.6, 0.6, fractal(key, Window(0, 0, len(line), 1), 6, 2)[0])
         crest *= 0.7 + 0.3 * smoothstep(0, radius, np.minimum(along, along[-1] - along))
         rows.append(np.column_stack([line, ridge.height * crest / crest.max(), np.full(len(line), radius)]))
     return np.concatenate([np.empty((0, 4)), *rows]) / (1, 1, recipe.cell_size, 1)
 
 
-def _flanks(tops: Array, grid: Grid, reach: float) -> Iterator[tuple[int, tuple[slice, slice], Array]]:
+def _flanks(tops: Array, grid: SketchGrid, reach: float) -> Iterator[tuple[int, tuple[slice, slice], Array]]:
     """For each summit, the cells within `reach` times its radius, and their distances in radii."""
     for number, (x, z, _, radius) in enumerate(tops):
         box = Window(int(x), int(z), 1, 1).grown(int(reach * radius) + 1).reduced(grid.step).clipped(grid.window)
@@ -47,7 +47,7 @@ def _flanks(tops: Array, grid: Grid, reach: float) -> Iterator[tuple[int, tuple[
         yield number, box.within(grid.window), apart / np.float32(radius)
 
 
-def _highest(heights: Array, tops: Array, grid: Grid) -> Array:
+def _highest(heights: Array, tops: Array, grid: SketchGrid) -> Array:
     (rows, columns), near = grid.cells(tops), np.arange(-(TOP // grid.step), TOP // grid.step + 1)
     rows = (rows[:, None, None] + near[:, None]).clip(0, grid.window.depth - 1)
     return heights[rows, (columns[:, None, None] + near).clip(0, grid.window.width - 1)].max(axis=(1, 2))
@@ -56,7 +56,7 @@ def _highest(heights: Array, tops: Array, grid: Grid) -> Array:
 class Massifs:
     """The summits' mountains on one grid."""
 
-    def __init__(self, tops: Array, grid: Grid) -> None:
+    def __init__(self, tops: Array, grid: SketchGrid) -> None:
         self._tops, self._grid, shape = tops, grid, grid.window.shape
         self.grown = np.minimum(tops[:, HEIGHT], STEEPEST * tops[:, RADIUS])  # the heights that erosion aims for
         self.out = np.full(shape, 2, np.float32)  # radii from the nearest summit
@@ -80,7 +80,7 @@ class Massifs:
         return self.grown / np.maximum(_highest(heights, self._tops, self._grid), 1e-3)
 
 
-def _stretch(heights: Array, tops: Array, grid: Grid, share: float) -> None:
+def _stretch(heights: Array, tops: Array, grid: SketchGrid, share: float) -> None:
     """In place, scale the land within a share of each summit's radius toward its height."""
     wanted = np.log(tops[:, HEIGHT] / np.maximum(_highest(heights, tops, grid), 0.05 * tops[:, HEIGHT]))
     total, weights, narrowed = np.zeros_like(heights), np.zeros_like(heights), tops.copy()
@@ -92,7 +92,7 @@ def _stretch(heights: Array, tops: Array, grid: Grid, share: float) -> None:
     heights *= np.where(heights > 0, np.exp(total / np.maximum(np.maximum(weights, np.sqrt(weights)), 1e-6)), 1)
 
 
-def reach_heights(heights: Array, tops: Array, grid: Grid) -> None:
+def enforce_heights(heights: Array, tops: Array, grid: SketchGrid) -> None:
     """In place, give each summit its height, and lower any rival on its flanks. Valleys keep their form."""
     _stretch(heights, tops, grid, 1.0)
     ceiling, hold = np.zeros_like(heights), np.zeros_like(heights)

@@ -10,10 +10,10 @@ import shapely
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Drawn, Mound, Road, Site
-from worldbake_pipeline.terrain.sketch.earthworks import Work, Works
-from worldbake_pipeline.terrain.sketch.roads import EASED, Overview, profile, road_line
-from worldbake_pipeline.terrain.sketch.shapes import box_of, covered, distances, shape_of
+from worldbake_pipeline.recipe.features import DrawnFeature, Mound, Road, Site
+from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
+from worldbake_pipeline.terrain.sketch.geometry import bounding_box, chainage, covered, shape_of
+from worldbake_pipeline.terrain.sketch.roads import GRADE_SHARE, Overview, profile, road_line
 
 TILE, STATIONS_A_WINDOW = 512, 64
 # Paved ground stands above all water within so many cells of it, which covers the reach of the banks.
@@ -25,7 +25,7 @@ STEP = 0.25  # blocks by which a road may miss the height of a site or a road th
 DEEP = 24
 
 
-def _fault(feature: Drawn, cause: str) -> InputError:
+def _feature_error(feature: DrawnFeature, cause: str) -> InputError:
     return InputError(f"features: {feature.label} {cause}")
 
 
@@ -33,7 +33,7 @@ def _fault(feature: Drawn, cause: str) -> InputError:
 class Surveyor:
     """Adds features to `works` one by one: the mounds, then the sites, and then the roads."""
 
-    works: Works
+    works: Earthworks
     # For a window: the ground without its detail, but with the works so far, and the water's surface or NaN.
     look: Callable[[Window], tuple[Array, Array]]
     overview: Overview
@@ -42,7 +42,7 @@ class Surveyor:
     room: tuple[float, float]  # the lowest and the highest ground that the voxels hold
     warnings: list[str] = field(default_factory=list)
 
-    def _expect_room(self, feature: Drawn, heights: Array) -> None:
+    def _expect_room(self, feature: DrawnFeature, heights: Array) -> None:
         lowest, highest = float(heights.min()), float(heights.max())
         for leaves, extreme, limit, cure in (
             (lowest < self.room[0], lowest, self.room[0], "sea_level"),
@@ -50,17 +50,17 @@ class Surveyor:
         ):
             if leaves:
                 cause = f"takes the ground to {extreme:.0f} m, and the voxels end at {limit:.0f} m"
-                raise _fault(feature, f"{cause}. Raise {cure} or block_height.")
+                raise _feature_error(feature, f"{cause}. Raise {cure} or block_height.")
 
     def fit(self, mound: Mound) -> None:
         """Refuse a mound, which has been added, that leaves the voxels."""
-        for tile in box_of(shape_of(mound), 0).clipped(self.works.whole).tiles(TILE):
+        for tile in bounding_box(shape_of(mound), 0).clipped(self.works.whole).tiles(TILE):
             ground = self.look(tile)[0]
             self._expect_room(mound, np.array([ground.max() if mound.height > 0 else ground.min()]))
 
     def level(self, site: Site) -> float:
         shape, dry, wet, water = shape_of(site), [], 0, -np.inf
-        for tile in box_of(shape, 0).clipped(self.works.whole).tiles(TILE):
+        for tile in bounding_box(shape, 0).clipped(self.works.whole).tiles(TILE):
             window = tile.grown(BANKS).clipped(self.works.whole)
             (ground, surface), inside = self.look(window), np.zeros(window.shape, np.bool_)
             inside[tile.within(window)] = covered(shape, tile, 1)
@@ -70,15 +70,17 @@ class Surveyor:
             water = max(water, float(surface[beside].max(initial=-np.inf)))
         heights = np.concatenate(dry)
         if heights.size <= wet:
-            raise _fault(site, "lies mostly in water. Move it onto land." if wet else "covers no cell")
-        others = [work for work, _ in self.works.near(box_of(shape, 0), Site) if work.shape().intersects(shape)]
+            raise _feature_error(site, "lies mostly in water. Move it onto land." if wet else "covers no cell")
+        others = [work for work, _ in self.works.near(bounding_box(shape, 0), Site) if work.shape().intersects(shape)]
         level = others[0].survey if others and site.height is None else site.height
         level = max(float(np.median(heights)), water + FREEBOARD * self.block) if level is None else level
         if level < water:
-            raise _fault(site, f"lies at {level:g} m, under the water beside it at {water:.1f} m. Raise its height.")
+            raise _feature_error(
+                site, f"lies at {level:g} m, under the water beside it at {water:.1f} m. Raise its height."
+            )
         for other in others:
             if abs(other.survey - level) > 1e-3:
-                raise _fault(site, f"overlaps {other.feature.label}, which lies at {other.survey:g} m")
+                raise _feature_error(site, f"overlaps {other.feature.label}, which lies at {other.survey:g} m")
         if wet:
             self.warnings.append(f"features: water covers {wet:,} cells of {site.label}, and stays where it is.")
         self._expect_room(site, np.array([level]))
@@ -89,7 +91,7 @@ class Surveyor:
         out, under = np.empty((3, len(line))), int(half_width + 2)
         for first in range(0, len(line), STATIONS_A_WINDOW):
             stations = slice(first, first + STATIONS_A_WINDOW)
-            window = box_of(shapely.multipoints(line[stations]), under + BANKS + 1).clipped(self.works.whole)
+            window = bounding_box(shapely.multipoints(line[stations]), under + BANKS + 1).clipped(self.works.whole)
             ground, surface = self.look(window)
             x, z = (np.rint(line[stations]).astype(np.intp) - (window.x, window.z)).T
             water = np.nan_to_num(surface, nan=-np.inf)
@@ -98,16 +100,16 @@ class Surveyor:
         out[2] = np.where(np.isfinite(out[2]), out[1], -np.inf)  # a fall beside a bridge must pass under it too
         return out
 
-    def _meetings(self, line: Array, half_width: float) -> tuple[Array, list[tuple[Work, Array]]]:
+    def _meetings(self, line: Array, half_width: float) -> tuple[Array, list[tuple[Earthwork, Array]]]:
         """The height of what is built at each station already, or NaN; and each such work with its stations."""
         fixed, stations, met = np.full(len(line), np.nan), shapely.points(line), []
-        box = box_of(shapely.multipoints(line), half_width)
+        box = bounding_box(shapely.multipoints(line), half_width)
         for work, _ in (*reversed([*self.works.near(box, Road)]), *self.works.near(box, Site)):
             shapely.prepare(shape := work.shape())
             if (on := shapely.dwithin(shape, stations, half_width + work.half_width + 1)).any():
                 if isinstance(work.feature, Road):
                     along = shapely.line_locate_point(shape, stations[on])
-                    fixed[on] = np.interp(along, distances(work.survey), work.survey[:, 2])
+                    fixed[on] = np.interp(along, chainage(work.survey), work.survey[:, 2])
                 else:
                     fixed[on] = work.survey
                 met.append((work, on))
@@ -117,7 +119,7 @@ class Surveyor:
         """The road's stations, as `Work.survey` has them."""
         line = road_line(road, self.works.whole, self.overview, self.cell_size)
         (ground, beside, under), (fixed, met) = self._along(line, road.width / 2), self._meetings(line, road.width / 2)
-        climb, deck = distances(line) * self.cell_size * road.grade * EASED, under + CLEARANCE * self.block
+        climb, deck = chainage(line) * self.cell_size * road.grade * GRADE_SHARE, under + CLEARANCE * self.block
         ground = scipy.ndimage.gaussian_filter1d(ground, 4, mode="nearest")
         if road.path[0] == road.path[-1] and np.isnan(fixed[0]):  # a ring meets itself
             fixed[0] = fixed[-1] = profile(ground, beside, fixed, deck, climb)[[0, -1]].max()
@@ -127,7 +129,7 @@ class Surveyor:
             if (gap := np.abs(heights - fixed) * on).max(where=on, initial=0) > STEP * self.block:
                 x, z = line[np.nanargmax(gap)]
                 cause = f"cannot meet {work.feature.label}, near [{x:.0f}, {z:.0f}], at a grade of {road.grade:g}"
-                raise _fault(road, f"{cause}. Raise its grade, or give it a longer way.")
+                raise _feature_error(road, f"{cause}. Raise its grade, or give it a longer way.")
         self._expect_room(road, heights)
         if (moved := np.abs(heights - ground)).max() > DEEP * self.block:
             (x, z), cure = line[moved.argmax()], "Raise its grade" if road.routed else "Set routed = true"

@@ -6,11 +6,22 @@ from collections.abc import Iterator, Sequence
 
 import shapely
 
-from worldbake_pipeline.base.validation import MOST_LINES, choices
-from worldbake_pipeline.recipe.features import Drawn, Lake, Land, Peak, Ridge, River, Road, Shaping, Site, Zone
+from worldbake_pipeline.base.validation import MAX_LINES, suggest_name
+from worldbake_pipeline.recipe.features import (
+    DrawnFeature,
+    Lake,
+    Land,
+    Peak,
+    Ridge,
+    River,
+    Road,
+    ShapingFeature,
+    Site,
+    Zone,
+)
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.sketch.geometry import Shape, foot_radius, shape_of
 from worldbake_pipeline.terrain.sketch.junctions import SNAP, junctions, mouths_first
-from worldbake_pipeline.terrain.sketch.shapes import Shape, foot, shape_of
 
 WIDEST_SITE = 2052  # cells: 2,048, and room for the polygon that lies just outside a disc of that width
 LONGEST_PATHS = 500_000  # cells, of all paths together
@@ -21,18 +32,18 @@ SUMMIT = 0.12
 LONGEST_BAY = 64
 
 
-def _place(shape: Shape) -> str:
+def _position(shape: Shape) -> str:
     x, z = shapely.get_coordinates(shape)[0]
     return f"[{x:.0f}, {z:.0f}]"
 
 
-def _alone(recipe: SizedRecipe, feature: Drawn) -> Iterator[str]:
+def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]:
     (width, depth), shape = recipe.size, shape_of(feature)
     for x, z in feature.points:
         if not (-0.5 <= x <= width and -0.5 <= z <= depth):
             yield f"has the point [{x:g}, {z:g}], outside the map of {width} × {depth} cells. x runs east, and z south."
             return
-    if isinstance(feature, Shaping) and not recipe.landscape.generated:
+    if isinstance(feature, ShapingFeature) and not recipe.landscape.generated:
         yield "shapes only generated land. On a file or a base, draw sites, mounds, roads and zones."
     if shape.geom_type == "Polygon" and not shape.is_valid:
         yield "has an outline that crosses itself, or encloses nothing"
@@ -43,10 +54,13 @@ def _alone(recipe: SizedRecipe, feature: Drawn) -> Iterator[str]:
     if isinstance(feature, Site) and max(shape.bounds[2 + axis] - shape.bounds[axis] for axis in (0, 1)) > WIDEST_SITE:
         yield "is over the limit of 2,048 cells across"
     if isinstance(feature, Zone) and feature.biome and feature.biome not in recipe.life.biomes:
-        yield f"has the biome {feature.biome}, which is unknown. {choices(feature.biome, recipe.life.biomes, 'biomes')}"
+        hint = suggest_name(feature.biome, recipe.life.biomes, "biomes")
+        yield f"has the biome {feature.biome}, which is unknown. {hint}"
 
 
-def _near(ones: Sequence[Drawn], others: Sequence[Drawn], cells: float | list[float]) -> Iterator[tuple[int, int]]:
+def _pairs_within(
+    ones: Sequence[DrawnFeature], others: Sequence[DrawnFeature], cells: float | list[float]
+) -> Iterator[tuple[int, int]]:
     """The places of the pairs that lie within so many cells of each other."""
     if ones and others:
         tree, reaches = shapely.STRtree(list(map(shape_of, others))), cells if isinstance(cells, list) else None
@@ -55,14 +69,14 @@ def _near(ones: Sequence[Drawn], others: Sequence[Drawn], cells: float | list[fl
                 yield number, other
 
 
-def _among_rivers(rivers: list[River]) -> Iterator[str]:
+def _river_errors(rivers: list[River]) -> Iterator[str]:
     lines = list(map(shape_of, rivers))
-    for one, other in _near(rivers, rivers, 0):
+    for one, other in _pairs_within(rivers, rivers, 0):
         if one < other:
             ends = shapely.MultiPoint([rivers[one].path[-1], rivers[other].path[-1]])
             if not (crossing := (lines[one] & lines[other]) - ends.buffer(SNAP)).is_empty:
                 yield (
-                    f"{rivers[one].label} crosses {rivers[other].label}, at {_place(crossing)}. "
+                    f"{rivers[one].label} crosses {rivers[other].label}, at {_position(crossing)}. "
                     "A tributary ends on its river, and only a delta forks."
                 )
     try:
@@ -74,43 +88,43 @@ def _among_rivers(rivers: list[River]) -> Iterator[str]:
             yield f"{rivers[one].label} joins {rivers[other].label}, so it can have no delta"
 
 
-def _ashore(recipe: SizedRecipe) -> Iterator[str]:
+def _coast_errors(recipe: SizedRecipe) -> Iterator[str]:
     """The faults against a drawn coast. A generated one gives way to what is drawn, and so has none."""
     land = shapely.union_all([shapely.Polygon(coast.outline) for coast in recipe.drawn(Land)])
     for feature in (*recipe.drawn(Peak), *recipe.drawn(Ridge), *recipe.drawn(Lake)):
         if not (wet := shape_of(feature) - land).is_empty:
-            yield f"{feature.label} lies in the sea, at {_place(wet)}"
+            yield f"{feature.label} lies in the sea, at {_position(wet)}"
     inland = land.buffer(-LONGEST_BAY) - shapely.union_all(list(map(shape_of, recipe.drawn(Lake)))).buffer(SNAP)
     for river in recipe.drawn(River):
         stretches = shapely.get_parts(shapely.line_merge(shape_of(river) & land))
         if not land.intersects(shapely.Point(river.path[0])):
             yield f"{river.label} rises in the sea. A path starts at the source."
         elif sum(part.length > 2 * SNAP for part in stretches) > 1:
-            yield f"{river.label} crosses the sea, at {_place(shape_of(river) - land)}"
+            yield f"{river.label} crosses the sea, at {_position(shape_of(river) - land)}"
         elif river.delta and inland.intersects(end := shapely.Point(river.path[-1])):
             yield f"{river.label} has a delta, but ends {land.boundary.distance(end):.0f} cells from the coast"
 
 
-def _together(recipe: SizedRecipe) -> Iterator[str]:
+def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
     rivers, lakes = recipe.drawn(River), recipe.drawn(Lake)
     heights: list[Peak | Ridge] = [*recipe.drawn(Peak), *recipe.drawn(Ridge)]
-    waters, reaches = [*rivers, *lakes], [max(SUMMIT * foot(top, recipe.cell_size), SNAP) for top in heights]
-    for top, water in _near(heights, waters, reaches):
+    waters, reaches = [*rivers, *lakes], [max(SUMMIT * foot_radius(top, recipe.cell_size), SNAP) for top in heights]
+    for top, water in _pairs_within(heights, waters, reaches):
         yield f"{waters[water].label} lies over {heights[top].label}. Keep it {reaches[top]:.0f} cells from the top."
-    for one, other in _near(lakes, lakes, LAKES_APART):
+    for one, other in _pairs_within(lakes, lakes, LAKES_APART):
         if one < other:
             yield f"{lakes[one].label} is within {LAKES_APART} cells of {lakes[other].label}. Draw them as one."
-    yield from _among_rivers(rivers)
+    yield from _river_errors(rivers)
     if recipe.drawn(Land):
-        yield from _ashore(recipe)
+        yield from _coast_errors(recipe)
 
 
-def faults(recipe: SizedRecipe) -> list[str]:
+def sketch_errors(recipe: SizedRecipe) -> list[str]:
     """A line for each of the first faults, which names its feature."""
-    features = recipe.drawn(Drawn)
-    alone = (f"{feature.label} {fault}" for feature in features for fault in _alone(recipe, feature))
-    if found := list(itertools.islice(alone, MOST_LINES)):
+    features = recipe.drawn(DrawnFeature)
+    alone = (f"{feature.label} {fault}" for feature in features for fault in _feature_errors(recipe, feature))
+    if found := list(itertools.islice(alone, MAX_LINES)):
         return found
     if (length := sum(shape_of(feature).length for feature in features if hasattr(feature, "path"))) > LONGEST_PATHS:
         return [f"their paths are {length:,.0f} cells long, over the limit of {LONGEST_PATHS:,}"]
-    return list(itertools.islice(_together(recipe), MOST_LINES))
+    return list(itertools.islice(_conflicts(recipe), MAX_LINES))

@@ -8,14 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.grids.randomness import stream, uniform
+from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.kinds import SEA
-from worldbake_pipeline.terrain.landscape.model import grain
-from worldbake_pipeline.terrain.surface.sediments import ramp, scree, sediment_map
-from worldbake_pipeline.terrain.surface.weather import (
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
+from worldbake_pipeline.terrain.landscape.global_grid import grain
+from worldbake_pipeline.terrain.surface.saturation import (
     DRAINS,
     GRASS,
     GROUND,
@@ -27,8 +26,9 @@ from worldbake_pipeline.terrain.surface.weather import (
     WATER,
     advance,
     capacity,
-    describe,
+    state_maps,
 )
+from worldbake_pipeline.terrain.surface.sediments import ramp, scree, sediment_map
 
 # Cells from fresh water that still feel it.
 DAMP_REACH = 5
@@ -37,7 +37,7 @@ ZERO, ONE, HALF, FULL = np.float32(0), np.float32(1), np.float32(0.5), np.float3
 
 
 @kernel
-def _first_soil(heights: Array, slopes: Array, laid: Array, coastal: Array, per_grain: np.float32) -> Array:
+def _initial_soil(heights: Array, slopes: Array, laid: Array, coastal: Array, per_grain: np.float32) -> Array:
     """Metres of loose ground: deep on flats and where erosion `laid` it, none on cliffs, and sand on beaches."""
     soil = np.empty(heights.shape, np.float32)
     for z in range(heights.shape[0]):
@@ -52,7 +52,7 @@ def _first_soil(heights: Array, slopes: Array, laid: Array, coastal: Array, per_
 
 
 @kernel
-def _fresh_state(
+def _initial_state(
     waters: tuple[Array, Array, Array],
     slopes: Array,
     splat: Array,
@@ -118,7 +118,7 @@ def _bytes(values: Array, scale: int) -> Array:
     return out
 
 
-def weathered(
+def apply_weather(
     maps: Mapping[str, Array],
     rain: Array,
     window: Window,
@@ -138,20 +138,20 @@ def weathered(
     slopes, soil = maps["slopes"], maps["soil"]
     splat = np.ascontiguousarray(maps["splat"]).view(np.uint32)[..., 0]
     damp = blur((kind > SEA).astype(np.float32), DAMP_REACH)
-    state = _fresh_state((height, surface, kind), slopes, splat, soil, rain, damp, maps["grassy"], maps["wooded"])
+    state = _initial_state((height, surface, kind), slopes, splat, soil, rain, damp, maps["grassy"], maps["wooded"])
     if "saturation" in maps:
         state[WATER] = maps["saturation"] / FULL * capacity(soil) + maps["puddles"] * (np.float32(0.01) / UNIT)
         state[GRASS], state[TREES] = (maps["vegetation"][..., plant] / FULL for plant in (0, 1))
     if not kind.all():
         advance(state, amounts)
-    saturation, standing, ground_type = describe(state)
+    saturation, standing, ground_type = state_maps(state)
     soil = np.where(kind, soil, state[LOOSE])  # what reaches a river is carried away
     held = {"sediment": (soil, 100), "saturation": (saturation, 255), "puddles": (standing, 100)}
     if rounding is not None:
         cells = np.arange(window.x, window.east), np.arange(window.z, window.south)[:, None]
         for name, (values, scale) in held.items():
             # Short of a whole unit, so that an amount which has not changed keeps its byte.
-            held[name] = values + (uniform(stream(rounding, name), *cells) - HALF) * np.float32(0.998 / scale), scale
+            held[name] = values + (uniform(subkey(rounding, name), *cells) - HALF) * np.float32(0.998 / scale), scale
     return {name: _bytes(values, scale) for name, (values, scale) in held.items()} | {
         "ground_type": ground_type,
         "vegetation": _vegetation(state[GRASS], state[TREES], soil, slopes, splat, kind),
@@ -159,6 +159,6 @@ def weathered(
     }
 
 
-def first_soil(recipe: SizedRecipe, heights: Array, slopes: Array, laid: Array, coastal: Array) -> Array:
+def initial_soil(recipe: SizedRecipe, heights: Array, slopes: Array, laid: Array, coastal: Array) -> Array:
     """Metres of loose ground before any weather. `laid` is the metres of sediment that erosion has left."""
-    return _first_soil(heights, slopes, laid, coastal, np.float32(1 / grain(recipe)))
+    return _initial_soil(heights, slopes, laid, coastal, np.float32(1 / grain(recipe)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.terrain.hydrology.kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
 
 SAND, MUD, GRAVEL, WETNESS = range(4)
 ZERO, ONE, FULL = np.float32(0), np.float32(1), np.float32(255)

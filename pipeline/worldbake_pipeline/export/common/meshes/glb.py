@@ -31,7 +31,7 @@ class Primitive(NamedTuple):
     picture: bytes | None = None  # a PNG, for the material's colour
 
 
-def matt(name: str, colour: Sequence[int] | None = None) -> Entry:
+def matte_material(name: str, colour: Sequence[int] | None = None) -> Entry:
     """A rough material, of an sRGB colour or white."""
     factor = {} if colour is None else {"baseColorFactor": [*LINEAR[list(colour)].round(4).tolist(), 1]}
     return {"name": name, "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 1, **factor}}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common.meshes.glb import Primitive, matt
+from worldbake_pipeline.export.common.meshes.glb import Primitive, matte_material
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World
 
@@ -32,7 +32,7 @@ SIDES = 8
 UNEVEN, FRONDS = np.array([1, 0.86, 1.06, 0.92, 1.1, 0.84, 1.02, 0.94]), np.array([1.1, 0.35] * 4)
 
 
-def _turned(outline: Outline, radius: float, height: float, reach: Array = UNEVEN) -> dict[str, Array]:
+def _revolve(outline: Outline, radius: float, height: float, reach: Array = UNEVEN) -> dict[str, Array]:
     """A primitive's arrays, with flat faces."""
     angles, (radii, heights) = np.arange(SIDES) * 2 * np.pi / SIDES, np.array(outline).T
     spokes = radius * radii[:, None] * reach
@@ -50,7 +50,7 @@ def _turned(outline: Outline, radius: float, height: float, reach: Array = UNEVE
     }
 
 
-def models(world: World) -> dict[str, list[Primitive]]:
+def species_models(world: World) -> dict[str, list[Primitive]]:
     """For each species that `World.instances` can give, one of scale 1 with its foot at the origin."""
     life, found = world_life(world.manifest), dict[str, list[Primitive]]()
     for name in world.species:
@@ -60,9 +60,9 @@ def models(world: World) -> dict[str, list[Primitive]]:
         radius = max(sum(plant.radius) / 2, THINNEST) * world.block_height
         parts = []
         if plant.leaves:
-            crown = _turned(CROWNS[plant.form], radius, height, FRONDS if plant.form == "palm" else UNEVEN)
+            crown = _revolve(CROWNS[plant.form], radius, height, FRONDS if plant.form == "palm" else UNEVEN)
             parts = [(plant.leaves, crown)]
         body = (BODIES[plant.form], radius) if plant.form in BODIES else (TRUNK, TRUNK_RADIUS * height)
-        parts.append((plant.block, _turned(*body, height)))
-        found[name] = [Primitive(arrays, matt(block, life.blocks[block].colour)) for block, arrays in parts]
+        parts.append((plant.block, _revolve(*body, height)))
+        found[name] = [Primitive(arrays, matte_material(block, life.blocks[block].colour)) for block, arrays in parts]
     return found

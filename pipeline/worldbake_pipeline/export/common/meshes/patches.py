@@ -8,12 +8,12 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export
-from worldbake_pipeline.export.common.meshes.glb import LINEAR, Primitive, matt
+from worldbake_pipeline.export.common.meshes.glb import LINEAR, Primitive, matte_material
 from worldbake_pipeline.export.common.meshes.triangulation import FREE, IGNORED, PINNED, triangulate
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.pictures.png import png
-from worldbake_pipeline.terrain.hydrology.kinds import OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 
 QUADS = 252  # along a patch, so that its indices fit 16 bits
 SHALLOWEST = 0.05  # of the vertices' spacing
@@ -24,7 +24,7 @@ WATER = {
     "alphaMode": "BLEND",
     "doubleSided": True,
 }
-OTHER_FLUID = matt("other_fluid", (236, 96, 24))
+OTHER_FLUID = matte_material("other_fluid", (236, 96, 24))
 
 
 def patches_of(grid: Window) -> list[Window]:
@@ -35,14 +35,14 @@ def patches_of(grid: Window) -> list[Window]:
     ]
 
 
-def _two_faces(quads: Array) -> Array:
+def _quad_faces(quads: Array) -> Array:
     """Two upward faces for each true quad of a [z, x] mask, as [faces, 3] indices into its grid of vertices."""
     rows, columns = np.nonzero(quads)
     width = quads.shape[1] + 1
     return ((rows * width + columns)[:, None] + [0, width, 1, 1, width, width + 1]).reshape(-1, 3)
 
 
-def _used(faces: Array, **attributes: Array) -> dict[str, Array]:
+def _compact_vertices(faces: Array, **attributes: Array) -> dict[str, Array]:
     """A primitive's arrays, with only those of the [z, x, channel] attributes' vertices that the faces have."""
     used = np.bincount(faces.reshape(-1), minlength=attributes["POSITION"][..., 0].size) > 0
     arrays = {name: values.reshape(len(used), -1)[used] for name, values in attributes.items()}
@@ -94,17 +94,19 @@ class MeshPatch:
         """Every vertex, with the ground's colours."""
         colours = np.full((*self._wet.shape, 4), 65_535, np.uint16)
         colours[..., :3] = (65_535 * LINEAR)[self._colours()]
-        faces = _two_faces(np.ones_like(self._wet[1:, 1:]))
-        return Primitive(_used(faces, **self._ground_vertices(), COLOR_0=colours), matt("terrain"))
+        faces = _quad_faces(np.ones_like(self._wet[1:, 1:]))
+        return Primitive(
+            _compact_vertices(faces, **self._ground_vertices(), COLOR_0=colours), matte_material("terrain")
+        )
 
     def ground_within(self, errors: Sequence[float]) -> list[Primitive]:
         """A mesh for each of some rising errors in metres, with the ground's colours as a texture."""
         depth, width = self._wet.shape
         texels = np.dstack(np.meshgrid((np.arange(width) + 0.5) / width, (np.arange(depth) + 0.5) / depth))
         vertices = self._ground_vertices() | {"TEXCOORD_0": texels.astype(np.float32)}
-        material, picture = matt(f"terrain_{self.name}"), png(self._colours())
+        material, picture = matte_material(f"terrain_{self.name}"), png(self._colours())
         levels = list(triangulate(self._ground, errors[::-1]))[::-1]
-        return [Primitive(_used(faces, **vertices), material, picture) for faces in levels]
+        return [Primitive(_compact_vertices(faces, **vertices), material, picture) for faces in levels]
 
     def _water_heights(self) -> Array:
         """The water's last quad runs on into the bank, or down to the ground, and so never hangs in the air."""
@@ -115,8 +117,8 @@ class MeshPatch:
         """Every wet vertex, and those beside them."""
         if not (wet := self._wet).any():
             return []
-        faces = _two_faces(wet[1:, 1:] | wet[1:, :-1] | wet[:-1, 1:] | wet[:-1, :-1])
-        return [Primitive(_used(faces, POSITION=self._positions(self._water_heights())), WATER)]
+        faces = _quad_faces(wet[1:, 1:] | wet[1:, :-1] | wet[:-1, 1:] | wet[:-1, :-1])
+        return [Primitive(_compact_vertices(faces, POSITION=self._positions(self._water_heights())), WATER)]
 
     def water(self) -> list[Primitive]:
         """The same surface, with every vertex of its shores and few between. Texture coordinates are metres."""
@@ -130,7 +132,7 @@ class MeshPatch:
         positions, other = self._positions(heights), (kinds.reshape(-1)[faces] == OTHER).any(axis=1)
         up = np.broadcast_to(np.array([0, 1, 0], np.float32), positions.shape)
         return [
-            Primitive(_used(some, POSITION=positions, NORMAL=up, TEXCOORD_0=positions[..., ::2]), material)
+            Primitive(_compact_vertices(some, POSITION=positions, NORMAL=up, TEXCOORD_0=positions[..., ::2]), material)
             for some, material in ((faces[~other], WATER), (faces[other], OTHER_FLUID))
             if len(some)
         ]

@@ -16,13 +16,13 @@ from worldbake_pipeline.base.jit import Array, kernel
 
 # A sample's role: it is never a vertex, is one where the error needs it, or always is one.
 IGNORED, FREE, PINNED = range(3)
-URGENT = 1e30  # the error of a pinned sample that is not a vertex yet
+PINNED_ERROR = 1e30  # the error of a pinned sample that is not a vertex yet
 # Lines are thinned by their distance at right angles. Stretched this much, that is their difference in height.
 STRETCH = 1e9
 
 
 @kernel
-def _worst(heights: Array, roles: Array, a: int, b: int, c: int) -> tuple[float, int]:
+def _max_error(heights: Array, roles: Array, a: int, b: int, c: int) -> tuple[float, int]:
     """The greatest error in the triangle of three samples, and the sample that has it."""
     width = heights.shape[1]
     az, ax, bz, bx, cz, cx = a // width, a % width, b // width, b % width, c // width, c % width
@@ -44,14 +44,14 @@ def _worst(heights: Array, roles: Array, a: int, b: int, c: int) -> tuple[float,
                 continue
             error = abs(wa * ha + wb * hb + wc * hc - heights[z, x])
             if roles[z, x] == PINNED:  # the most central first, which halves the rest
-                error = URGENT * (1 + (wa * wb + wb * wc + wc * wa) / (area * area))
+                error = PINNED_ERROR * (1 + (wa * wb + wb * wc + wc * wa) / (area * area))
             if error > worst:
                 worst, found = error, z * width + x
     return worst, found
 
 
 @kernel
-def _lay(corners: Array, twins: Array, edge: int, start: int, twin: int) -> None:
+def _set_edge(corners: Array, twins: Array, edge: int, start: int, twin: int) -> None:
     corners[edge], twins[edge] = start, twin
     if twin >= 0:
         twins[twin] = edge
@@ -80,9 +80,9 @@ def _insert(corners: Array, twins: Array, errors: Array, triangle: int, point: i
     for part in range(2, -1, -1):  # the first overwrites the triangle, so it comes last
         first, old = 3 * fan[part], 3 * triangle
         corners[first + 1] = corners[old + (part + 1) % 3]
-        _lay(corners, twins, first, corners[old + part], twins[old + part])
+        _set_edge(corners, twins, first, corners[old + part], twins[old + part])
     for part in range(3):
-        _lay(corners, twins, 3 * fan[part] + 2, point, 3 * fan[(part + 2) % 3] + 1)
+        _set_edge(corners, twins, 3 * fan[part] + 2, point, 3 * fan[(part + 2) % 3] + 1)
     while fan:
         near = fan.pop()
         edge, errors[near] = 3 * near, -1
@@ -97,10 +97,10 @@ def _insert(corners: Array, twins: Array, errors: Array, triangle: int, point: i
         after, before = far + (twin + 1) % 3, far + (twin + 2) % 3
         d, outer_a, outer_b, inner = corners[before], twins[after], twins[before], twins[edge + 1]
         if _in_circle(b, a, d, point, width):
-            _lay(corners, twins, edge, a, outer_a)
-            _lay(corners, twins, far, d, outer_b)
-            _lay(corners, twins, far + 1, b, inner)
-            _lay(corners, twins, far + 2, point, edge + 1)
+            _set_edge(corners, twins, edge, a, outer_a)
+            _set_edge(corners, twins, far, d, outer_b)
+            _set_edge(corners, twins, far + 1, b, inner)
+            _set_edge(corners, twins, far + 2, point, edge + 1)
             corners[edge + 1] = d
             fan.append(near)
             fan.append(far // 3)
@@ -116,7 +116,7 @@ def _refine(
         for triangle in range(count):
             if errors[triangle] < 0:
                 a, b, c = corners[3 * triangle], corners[3 * triangle + 1], corners[3 * triangle + 2]
-                errors[triangle], points[triangle] = _worst(heights, roles, a, b, c)
+                errors[triangle], points[triangle] = _max_error(heights, roles, a, b, c)
             top = max(top, errors[triangle])
         if top <= most:
             return count
@@ -127,7 +127,7 @@ def _refine(
                 count += 2
 
 
-def _settle_border(heights: Array, roles: Array, error: float) -> None:
+def _pin_border(heights: Array, roles: Array, error: float) -> None:
     """Pin the samples that each side needs. They depend on that side alone, so two grids that share it meet exactly."""
     for side in (np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]):
         line = shapely.linestrings(np.arange(len(heights[side])) * STRETCH, heights[side])
@@ -144,7 +144,7 @@ def triangulate(heights: Array, errors: Sequence[float], roles: Array | None = N
     """
     heights = np.ascontiguousarray(heights, np.float64)
     roles = np.full(heights.shape, FREE, np.uint8) if roles is None else np.array(roles, np.uint8, order="C")
-    _settle_border(heights, roles, errors[-1])
+    _pin_border(heights, roles, errors[-1])
     capacity, east, south = 2 * heights.size, heights.shape[1] - 1, heights.size - heights.shape[1]
     corners, twins, points = (np.empty(size, np.int64) for size in (3 * capacity, 3 * capacity, capacity))
     corners[:6], twins[:6] = (0, south, east, east, south, south + east), (-1, 3, -1, 1, -1, -1)

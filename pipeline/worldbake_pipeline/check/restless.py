@@ -1,0 +1,56 @@
+"""Which of a tile's cells the fluid rule would change."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.check.bit_planes import TOP
+from worldbake_pipeline.fluids.rule import EAST, FACES, SOUTH, Rules, distinct
+from worldbake_pipeline.fluids.stored import keys_within, restless_cells
+from worldbake_pipeline.fluids.volume import Volume
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
+from worldbake_pipeline.store.reading.world import World, regions_of
+
+
+@kernel
+def _restless_candidates(planes: Array, x0: int, z0: int) -> Array:
+    """The keys of the flowing cells, of water that has air beside or under it, and of every other fluid.
+
+    Each of `fluids.rule.suspects` is one of these, or touches one. The first cell of `planes` is (x0, 0, z0).
+    """
+    (_, tall, depth, width), keys = planes.shape, [0][:0]
+    for cy in range(tall):
+        for z in range(depth):
+            north, south = max(z - 1, 0), min(z + 1, depth - 1)
+            for x in range(width):
+                wet = np.int64(planes[3, cy, z, x] | planes[4, cy, z, x])
+                if not wet:
+                    continue
+                water = np.int64(planes[0, cy, z, x] & ~planes[1, cy, z, x] & ~planes[2, cy, z, x])
+                # The voxels that have no air under them, and then none on any side.
+                held = np.int64(planes[0, cy, z, x] | planes[2, cy, z, x]) << 1
+                held |= np.int64(planes[0, cy - 1, z, x] | planes[2, cy - 1, z, x]) >> TOP if cy else 1
+                for row, column in ((z, max(x - 1, 0)), (z, min(x + 1, width - 1)), (north, x), (south, x)):
+                    held &= np.int64(planes[0, cy, row, column] | planes[2, cy, row, column])
+                stirring = wet & (np.int64(planes[4, cy, z, x]) | ~water | ~held)
+                for bit in range(CHUNK if stirring else 0):
+                    if stirring >> bit & 1:
+                        keys.append((z0 + z) * SOUTH + (x0 + x) * EAST + CHUNK * cy + bit)
+    return np.array(keys, np.int64)
+
+
+def moving_cells(world: World, rules: Rules, tile: Window, around: Window, planes: Array) -> Array:
+    """The sorted keys of `fluids.stored.restless`, which reads the tile again only if there may be any.
+
+    `planes` cover `around`, which reaches further past the tile than the rule looks, wherever the world does.
+    """
+
+    def load(index: ChunkIndex, out: Array) -> None:
+        cy, cz, cx = index
+        out[0], out[1] = (regions_of(world).voxels.chunk(layer, cx, cy, cz) for layer in VOXELS)
+
+    volume = Volume(around, world.voxel_height, load)  # one of the whole world has a table that grows with it
+    near = keys_within(distinct(_restless_candidates(planes, around.x, around.z)[:, None] + [0, *FACES]), tile)
+    if not len(moving := volume.propose(rules, near[volume.contains(near)])[0].keys):
+        return moving
+    return restless_cells(volume, rules, tile, around, *(world.read(name, *around) for name in VOXELS))

@@ -1,0 +1,205 @@
+"""Rasters that GDAL reads, by window. Drivers are named, so that no file can point GDAL at further files."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.placement import xyz_tile_georeference
+from worldbake_pipeline.elevation.projections import read_prj
+from worldbake_pipeline.elevation.raster import RELATIVE, Raster, check_cells, white_level
+from worldbake_pipeline.elevation.sidecars import find_sidecar
+from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.read_options import ReadOptions
+
+# By suffix: what to call the format, and then GDAL's drivers for it.
+PICTURES = {
+    ".png": ("PNG", "PNG"),
+    ".jpg": ("JPEG", "JPEG"),
+    ".jpeg": ("JPEG", "JPEG"),
+    ".bmp": ("BMP", "BMP"),
+    ".tga": ("TGA", "TGA"),
+}
+GRIDS = {
+    ".tif": ("GeoTIFF", "GTiff"),
+    ".tiff": ("GeoTIFF", "GTiff"),
+    ".bil": ("BIL grid", "EHdr", "ENVI"),
+    ".flt": ("float grid", "EHdr"),
+    ".xyz": ("regular grid of x, y and z, sorted in rows", "XYZ"),
+    ".nc": ("NetCDF grid", "netCDF"),
+    ".grd": ("GMT or Surfer grid", "netCDF", "GSAG", "GSBG", "GS7BG"),
+    ".img": ("grid in Erdas Imagine's format", "HFA"),
+    ".dem": ("USGS DEM", "USGSDEM", "EHdr"),
+    ".ter": ("Terragen terrain", "Terragen"),
+    ".bt": ("VTP terrain", "BT"),
+    **dict.fromkeys((".dt0", ".dt1", ".dt2"), ("DTED tile", "DTED")),
+}
+FORMATS = PICTURES | GRIDS
+# Of a NetCDF file's several variables, these are heights.
+HEIGHT_VARIABLES = ("elevation", "z", "height", "topo", "dem", "altitude", "band1")
+# Metres for each step of red, green and blue, and metres at black.
+ENCODINGS = {"terrain-rgb": ((6553.6, 25.6, 0.1), -10_000.0), "terrarium": ((256.0, 1.0, 1 / 256), -32_768.0)}
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
+# A picture is grey if its channels differ by no more than this share of white, as compression and dithering leave them.
+NEARLY_GREY = 0.05
+# Deflate cannot shrink anything further than this.
+MAX_DEFLATE_RATIO = 1032
+
+
+def _try_drivers(name: str | Path, drivers: list[str]) -> Any:
+    """The dataset, or None if none of the drivers can read it."""
+    import rasterio
+
+    for driver in drivers:
+        try:
+            with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+                return rasterio.open(name, driver=driver)
+        except (rasterio.errors.RasterioError, UnicodeDecodeError):
+            continue
+    return None
+
+
+def _netcdf_heights(path: Path, container: Any) -> Any:
+    """The heights among the variables of a NetCDF file."""
+    with container:
+        names = [name.rpartition(":")[2] for name in container.subdatasets]
+    chosen = next((name for known in HEIGHT_VARIABLES for name in names if name.lower() == known), None)
+    if chosen and (dataset := _try_drivers(f'NETCDF:"{path.absolute()}":{chosen}', ["netCDF"])):
+        return dataset
+    raise InputError(
+        f"{path}: none of its variables ({', '.join(names):.200}) is known to hold heights; "
+        "take the right one out with gdal_translate"
+    )
+
+
+@contextmanager
+def open_dataset(path: Path) -> Iterator[Any]:
+    """The file as a rasterio dataset with at least one band."""
+    import rasterio  # takes a fifth of a second, and most bakes never need it
+
+    kind, *drivers = FORMATS[path.suffix.lower()]
+    # GDAL's block cache would otherwise grow to a twentieth of the machine's memory,
+    # and it would read a damaged PNG or JPEG without a word.
+    with rasterio.Env(GDAL_CACHEMAX=128 << 20, GDAL_PNG_WHOLE_IMAGE_OPTIM="NO", GDAL_ERROR_ON_LIBJPEG_WARNING="YES"):
+        dataset = _try_drivers(path.absolute(), drivers)
+        if dataset is None and drivers[0] == "EHdr" and not find_sidecar(path, ".hdr"):
+            raise InputError(f"{path}: needs its .hdr file beside it, or with it in one zip")
+        if dataset is None:
+            raise InputError(f"{path}: not a {kind}, or its header is damaged")
+        with dataset if dataset.count else _netcdf_heights(path, dataset) as bands:
+            yield bands
+
+
+class _BandReader:
+    """A dataset's colours or values, and how opaque they are."""
+
+    def __init__(self, path: Path, dataset: Any) -> None:
+        self._path, self._dataset, self._palette = path, dataset, None
+        kind, roles = dataset.dtypes[0], [role.name for role in dataset.colorinterp]
+        if dataset.count > 4 or kind.startswith("complex"):
+            raise InputError(f"{path}: has {dataset.count} bands of {kind}; heights need one real band")
+        self.white, self._alpha = white_level(kind), roles.index("alpha") + 1 if "alpha" in roles[1:] else None
+        self.bits = int(dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8 * np.dtype(kind).itemsize))
+        if path.suffix.lower() in PICTURES and roles[0] == "palette":
+            colours = dataset.colormap(1)
+            self._palette = np.array([colours.get(index, (0, 0, 0, 0)) for index in range(256)], np.float64).T
+        elif path.suffix.lower() in PICTURES and self.bits < 8 and dataset.count < 3:
+            self.white = 2.0**self.bits - 1
+
+    def read(self, window: Window) -> tuple[Array, Array | float]:
+        """Float64 [band, z, x] with NaN where a cell is nodata or transparent, and the opacity as a share of white."""
+        from rasterio.errors import RasterioError
+
+        dataset, part = self._dataset, ((window.z, window.south), (window.x, window.east))
+        try:
+            stored = dataset.read([1, 2, 3] if dataset.count >= 3 else [1], window=part, masked=True)
+            cover = dataset.read(self._alpha, window=part) / self.white if self._alpha else 1.0
+        except RasterioError:
+            raise InputError(
+                f"{self._path}: rows from {window.z} cannot be read; the file is cut short or damaged"
+            ) from None
+        with np.errstate(invalid="ignore"):
+            bands = stored.astype(np.float64).filled(np.nan)
+        if self._palette is not None:
+            entries = self._palette[:, np.nan_to_num(bands[0]).astype(np.intp)]
+            bands, cover = np.where(np.isnan(bands), np.nan, entries[:3]), entries[3] / self.white
+        if isinstance(cover, np.ndarray):
+            bands[:, cover == 0] = np.nan
+        return bands, cover
+
+    def brightness(self, window: Window) -> Array:
+        bands, cover = self.read(window)
+        return np.nan_to_num(np.tensordot(LUMINANCE, bands, 1) if len(bands) == 3 else bands[0]) * cover
+
+    def grey(self, window: Window) -> Array:
+        bands, _ = self.read(window)
+        if len(bands) == 1 or not ((spread := np.ptp(bands, axis=0)) > 0).any():
+            return bands[0]
+        if (spread > NEARLY_GREY * self.white * (self.white in (1, 255, 65535))).any():
+            raise InputError(
+                f"{self._path}: is in colour, and heights need one band or a grey image. "
+                f"If its colours stand for heights, set encoding to {' or '.join(ENCODINGS)}."
+            )
+        return np.median(bands, axis=0)
+
+    def decoded(self, window: Window, encoding: str) -> Array:
+        (bands, _), (steps, black) = self.read(window), ENCODINGS[encoding]
+        if len(bands) != 3 or self.white != 255:
+            raise InputError(f"{self._path}: encoding: {encoding} needs red, green and blue of 8 bits each")
+        heights = np.tensordot(steps, bands, 1)
+        return np.where(heights == 0, np.nan, heights + black)  # black is how such tiles show a void
+
+
+def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
+    """The raster with the place that its dataset has."""
+    transform, stored = dataset.transform, raster.samples
+    if transform.b or transform.d or not transform.a or not transform.e:
+        raise InputError(f"{path}: the grid is rotated; warp it to north-up first, as gdalwarp does")
+    if dataset.driver == "Terragen":  # has a scale but no place, and comes north up whatever its transform says
+        return replace(raster, spacing=(abs(transform.a), abs(transform.e)))
+
+    def mirrored(window: Window) -> Array:
+        return stored(window._replace(x=raster.grid.width - window.east))[:, ::-1]
+
+    (west, east), (south, north) = sorted(dataset.bounds[::2]), sorted(dataset.bounds[1::2])
+    crs, unit = read_prj(path)
+    return replace(
+        raster,
+        samples=stored if transform.a > 0 else mirrored,
+        georeference=Georeference(crs=dataset.crs.to_wkt() if dataset.crs else crs, bounds=(west, south, east, north)),
+        south_up=transform.e > 0,
+        unit=raster.unit or unit,
+    )
+
+
+@contextmanager
+def open_gdal(path: Path, options: ReadOptions, painted: bool = False) -> Iterator[Raster]:
+    """Heights, which must be grey or encoded. With `painted`, a mask: its brightness, and black where transparent."""
+    with open_dataset(path) as dataset:
+        grid, pixels = Window(0, 0, dataset.width, dataset.height), _BandReader(path, dataset)
+        check_cells(path, grid.width, grid.depth)
+        if (
+            dataset.driver == "PNG"
+            and grid.width * grid.depth * pixels.bits / 8 > MAX_DEFLATE_RATIO * path.stat().st_size
+        ):
+            raise InputError(f"{path}: is too small for its {grid.width:,} × {grid.depth:,} cells, so it is cut short")
+        if painted:
+            yield Raster(grid, pixels.brightness, pixels.white, relative=True)
+            return
+        scaling, has_place = (dataset.scales[0], dataset.offsets[0]), not dataset.transform.is_identity
+        raster = Raster(grid, pixels.grey, pixels.white, scaling=scaling, unit=dataset.units[0] or None)
+        if encoding := options.encoding:
+            raster = Raster(grid, lambda window: pixels.decoded(window, encoding), 1.0, unit="m")
+            raster = replace(raster, georeference=xyz_tile_georeference(path))
+        elif path.suffix.lower() in PICTURES:
+            raster = replace(raster, relative=True)
+        elif not has_place and scaling == (1, 0):  # a plain image, as a terrain editor saves it
+            raster = replace(raster, relative=RELATIVE[np.dtype(dataset.dtypes[0]).kind])
+        yield _georeferenced(path, dataset, raster) if has_place else raster

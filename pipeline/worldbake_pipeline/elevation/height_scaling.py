@@ -1,0 +1,141 @@
+"""From a raster's stored samples to metres: voids, shades and units."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation import nodata_detection
+from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.elevation.projections import map_unit, vertical_unit
+from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation, Raster
+from worldbake_pipeline.grids.resample import blur
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.read_options import UNITS, ReadOptions, parse_unit
+
+# No ground on any surveyed planet lies outside these, so such values are undeclared voids.
+LOWEST, HIGHEST = -12_000.0, 100_000.0
+# Rounds of smoothing for an 8-bit image, and passes of blur in each. Every pass widens the margin read by a cell.
+SMOOTHING_ROUNDS, PASSES = 12, 2
+# An image with fewer shades than this was drawn with flat areas on purpose.
+MIN_TERRACES = 8
+
+Samples = Callable[[Window], Array]
+
+
+def _samples(raster: Raster, nodata: float | None, window: Window) -> Array:
+    """The stored values as a new float32 [z, x] array, with NaN for `nodata` and for the least of int16."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = np.array(raster.samples(window), np.float32, order="C")
+        if nodata is not None:
+            values[values == np.float32(nodata)] = np.nan
+    if raster.white == 32_767:
+        values[values <= -32_767] = np.nan
+    return values
+
+
+def is_relative(raster: Raster, options: ReadOptions) -> bool:
+    """Whether samples are shares of white. Floats are if they all lie from 0 to 1, as terrain editors save them."""
+    if options.height_range or options.height_unit or raster.relative is not None:
+        return bool(options.height_range or (raster.relative and not options.height_unit))
+    for tile in raster.grid.tiles(SCAN_SIDE):
+        values = _samples(raster, options.nodata, tile)
+        beyond = values[((values < -0.001) & (values > LOWEST)) | ((values > 1.001) & (values < HIGHEST))]
+        if not np.isin(beyond, nodata_detection.BELOW).all():
+            return False
+    return True
+
+
+def _quantization_step(path: Path, raster: Raster, samples: Samples) -> float:
+    """The step between an image's shades if it has only 256, even when saved with 16 bits, and otherwise 0."""
+    if not raster.relative or raster.white != 65_535:
+        return float(bool(raster.relative) and raster.white <= 255)
+    # In a RAW file, multiples of 256 may as well be small numbers in the other byte order.
+    steps, shades = [257] if path.suffix.lower() in (".raw", ".r16") else [257, 256], set[float]()
+    for tile in (Window(0, 0, 64, 64).clipped(raster.grid), *raster.grid.tiles(SCAN_SIDE)):
+        counts = np.bincount(np.nan_to_num(samples(tile)).astype(np.uint16).ravel())
+        shades.update(np.flatnonzero(counts).tolist())
+        if not (steps := [step for step in steps if not any(shade % step for shade in shades)]):
+            return 0.0
+    return float(steps[0]) if len(shades) >= MIN_TERRACES else 0.0
+
+
+def _dequantize(samples: Samples, grid: Window, step: float, window: Window) -> Array:
+    """Smooth ground that still rounds to the stored levels. Black stays black, since it is often the sea."""
+    around = window.grown(SMOOTHING_ROUNDS * PASSES).clipped(grid)
+    smooth = levels = samples(around)
+    play = np.where(levels > 0, np.float32(step / 2), np.float32(0))
+    lowest, highest = levels - play, levels + play
+    for _ in range(SMOOTHING_ROUNDS):
+        blurred = blur(smooth, PASSES)
+        smooth = np.where(np.isnan(blurred), smooth, blurred.clip(lowest, highest))
+    return np.ascontiguousarray(smooth[window.within(around)])
+
+
+def _metres_per_unit(raster: Raster, options: ReadOptions, assumed: Assumptions) -> float:
+    """Metres in a unit of the file's heights."""
+    crs = raster.georeference and raster.georeference.crs
+    declared = raster.unit or (vertical_unit(crs) if crs else None)
+    if unit := options.height_unit or (declared and parse_unit(declared)):
+        assumed.add(f"Heights are in {unit}, as {'height_unit' if options.height_unit else 'the file'} says.")
+        return UNITS[unit]
+    if declared:
+        assumed.add(
+            f"Heights are taken for metres, as {declared!r:.40} is no known unit. Set height_unit.", warning=True
+        )
+    elif crs and 0.3 < map_unit(crs) < 0.31:
+        assumed.add(
+            "The file's map is in feet, but it gives no unit for heights, so they are taken for metres. "
+            "If they are feet too, set height_unit=us-ft.",
+            warning=True,
+        )
+    else:
+        assumed.add("Heights are taken for metres, as the file gives no unit (height_unit).")
+    return 1.0
+
+
+def to_metres(
+    path: Path,
+    raster: Raster,
+    options: ReadOptions,
+    white: float,
+    spacing: tuple[float, float] | None,
+    assumed: Assumptions,
+) -> Elevation:
+    """The heights of a north-up raster. `white` is the metres of white."""
+    samples: Samples = functools.partial(_samples, raster, options.nodata)
+    cliff, top = (
+        min(
+            nodata_detection.CLIFF + nodata_detection.CLIFF_PER_METRE * max(spacing or (0,)),
+            nodata_detection.HIGHEST_CLIFF,
+        ),
+        None,
+    )
+    if is_relative(raster, options):
+        offset, top = options.height_range or (0.0, white)
+        factor, step = (top - offset) / raster.white, _quantization_step(path, raster, samples)
+        suspects: tuple[float, ...] = () if raster.relative else nodata_detection.BELOW
+        cliff = min(cliff / factor, nodata_detection.HIGHEST_CLIFF)
+        assumed.add(f"Heights are shades, from {offset:g} m at black to {top:g} m at white (height_range).")
+    else:
+        unit, step = _metres_per_unit(raster, options, assumed), 0.0
+        factor, offset = raster.scaling[0] * unit, raster.scaling[1] * unit
+        zero = (0.0,) if raster.georeference and not offset else ()
+        suspects, cliff = (*nodata_detection.BELOW, *nodata_detection.ABOVE, *zero), cliff / (abs(factor) or 1)
+    samples = nodata_detection.NodataDetector(samples, raster.grid, suspects, cliff, assumed).cleared
+    if step:
+        assumed.add("The image has only 256 shades, so its terraces are smoothed.")
+        samples = functools.partial(_dequantize, samples, raster.grid, step)
+
+    def read(window: Window) -> Array:
+        heights = samples(window)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if (factor, offset) != (1, 0):
+                heights = (heights.astype(np.float64) * factor + offset).astype(np.float32)
+            heights[~((heights > LOWEST) & (heights <= HIGHEST))] = np.nan
+        return heights
+
+    top = None if raster.relative is False else top
+    return Elevation(path, raster.grid, spacing, read, raster.georeference, bool(step), top, assumed)

@@ -1,0 +1,98 @@
+"""Opening elevation files: one or several, of any known format, whole or a box of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.elevation import placement
+from worldbake_pipeline.elevation.archives import ARCHIVES, unpack_archives
+from worldbake_pipeline.elevation.ascii_grid import open_ascii
+from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.elevation.binary import open_hgt, open_npy, open_raw
+from worldbake_pipeline.elevation.exr import open_exr
+from worldbake_pipeline.elevation.gdal_formats import FORMATS, open_gdal
+from worldbake_pipeline.elevation.height_scaling import is_relative, to_metres
+from worldbake_pipeline.elevation.merging import merge_tiles
+from worldbake_pipeline.elevation.projections import DEGREES, cell_metres
+from worldbake_pipeline.elevation.raster import Elevation, Raster, check_cells, check_readable
+from worldbake_pipeline.elevation.sidecars import find_sidecar
+from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.recipe.read_options import ReadOptions
+
+Opener = Callable[[Path, ReadOptions], AbstractContextManager[Raster]]
+OPENERS: dict[str, Opener] = {
+    **dict.fromkeys(FORMATS, open_gdal),
+    ".hgt": open_hgt,
+    ".asc": open_ascii,
+    ".txt": open_ascii,
+    ".raw": open_raw,
+    ".r16": open_raw,
+    ".r32": open_raw,
+    ".exr": open_exr,
+    ".npy": open_npy,
+}
+SUFFIXES = (*OPENERS, *ARCHIVES)
+
+
+def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: ExitStack) -> Raster:
+    """A file's samples, north up, with what it leaves unsaid settled."""
+    if path.suffix.lower() not in OPENERS:
+        raise InputError(
+            f"{path}: not an elevation file; the name must end in one of {', '.join(SUFFIXES)}. "
+            "gdal_translate turns most other rasters into a GeoTIFF."
+        )
+    check_readable(path)
+    if options.encoding and path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: encoding: is for pictures in colour")
+    raster = placement.north_up(stack.enter_context(OPENERS[path.suffix.lower()](path, options)), options)
+    check_cells(path, raster.grid.width, raster.grid.depth)
+    if raster.relative is None and not is_relative(raster, options):
+        raster = replace(raster, relative=False)  # judged by the whole file, whatever a box holds
+    if not (place := raster.georeference) or place.crs:
+        return raster
+    if placement.looks_like_degrees(raster):
+        raster = replace(raster, georeference=Georeference(crs=DEGREES, bounds=place.bounds))
+    if not options.spacing:
+        lacks = "The .prj file cannot be understood" if find_sidecar(path, ".prj") else "The file has no CRS"
+        is_metres = raster.georeference is place
+        assumed.add(
+            f"{lacks}, so its coordinates are taken for {'metres' if is_metres else 'degrees'}. If not, set spacing.",
+            warning=not is_metres or bool(find_sidecar(path, ".prj")),
+        )
+    return raster
+
+
+def _spacing(path: Path, file: Raster | Elevation, options: ReadOptions) -> tuple[float, float] | None:
+    place = file.georeference
+    spacing = options.spacing or (cell_metres(path, place, file.grid) if place else file.spacing)
+    if spacing and not all(1e-6 < metres < 1e7 for metres in spacing):
+        raise InputError(f"{path}: its cells measure {spacing[0]:g} × {spacing[1]:g} m; set spacing")
+    return spacing
+
+
+@contextmanager
+def open_elevation(
+    source: Path | Sequence[Path], options: ReadOptions | None = None, white: float = 1.0
+) -> Iterator[Elevation]:
+    """Open a file, an archive, a folder, or a list of them, as one grid.
+
+    `white` is the metres of white in an image that has no unit. A `height_range` in the options overrides it.
+    """
+    options, assumed, named = options or ReadOptions(), Assumptions(), [source] if isinstance(source, Path) else source
+    with unpack_archives(named, tuple(OPENERS)) as paths, ExitStack() as stack:
+        rasters = {path: _open_raster(path, options, assumed, stack) for path in paths}
+        if options.box:
+            box = placement.box_in_file_crs(named[0], list(rasters.values()), options)
+            rasters = {path: part for path, raster in rasters.items() if (part := placement.crop(raster, box))}
+            if not rasters:
+                raise InputError(f"{named[0]}: box: holds no sample of the file")
+        tiles = [
+            to_metres(path, raster, options, white, _spacing(path, raster, options), assumed)
+            for path, raster in rasters.items()
+        ]
+        whole = merge_tiles(tiles)
+        yield replace(
+            whole, path=named[0], spacing=whole.spacing if whole is tiles[0] else _spacing(named[0], whole, options)
+        )

@@ -1,0 +1,72 @@
+"""Reading a file with its voids filled, in memory that does not grow with the file."""
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.edge_voids import MEASURED, OPEN_SEA, fill_voids
+from worldbake_pipeline.elevation.inpainting import SMOOTHING, block_nanmean, inpaint
+from worldbake_pipeline.elevation.projections import on_earth
+from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation
+from worldbake_pipeline.grids.resample import as_blocks
+from worldbake_pipeline.grids.window import Window
+
+OVERVIEW_SIDE = 2048
+# Ground is low enough for a coast up to SHORE + SHORE_PER_METRE · a cell's width, in metres, or HIGHEST_SHORE if less.
+SHORE, SHORE_PER_METRE, HIGHEST_SHORE = 15.0, 0.08, 200.0
+SHORE_SHADE = 0.05  # the same in an image, as a share of white
+
+
+class FilledDem:
+    """Large voids are filled from a coarse overview of the whole file, and small ones from the cells around them."""
+
+    def __init__(self, file: Elevation, sea: bool | None = None, edge_voids: bool = True) -> None:
+        """`sea` is `landscape.sea`. Without `outskirts`, as in a mask, voids at the edge are filled like any other."""
+        self.file, self._sea, self._outskirts = file, sea, edge_voids
+        self._levels = max(0, (max(file.grid.shape) - 1) // OVERVIEW_SIDE).bit_length()
+        self._step = 1 << self._levels
+        self._coarse = file.grid.reduced(self._step)
+        self._overview: tuple[Array, Array] | None = None  # heights and origins, made when the first void is met
+
+    def _shore(self) -> float:
+        if self._sea is not None or not on_earth(self.file.georeference):
+            return np.inf if self._sea else -np.inf
+        if self.file.white is not None:
+            return SHORE_SHADE * self.file.white
+        return min(SHORE + SHORE_PER_METRE * max(self.file.spacing or (1,)) * self._step, HIGHEST_SHORE)
+
+    def _survey(self) -> tuple[Array, Array]:
+        heights, void = np.empty(self._coarse.shape, np.float32), np.empty(self._coarse.shape, np.bool_)
+        for tile in self.file.grid.tiles(SCAN_SIDE):
+            values, part = self.file.read(tile), tile.reduced(self._step).within(self._coarse)
+            heights[part], void[part] = (
+                block_nanmean(values, self._step),
+                as_blocks(np.isnan(values), self._step).any((1, 3)),
+            )
+        if np.isnan(heights).all():
+            raise InputError(f"{self.file.path}: every cell is nodata")
+        return fill_voids(heights, void & self._outskirts, self._shore())
+
+    def read(self, window: Window) -> Array:
+        """Float32 [z, x], in metres."""
+        heights = self.file.read(window)
+        if not np.isnan(heights).any():
+            return heights
+        overview, origins = self._overview = self._overview or self._survey()
+        around = window.grown((SMOOTHING + 2) * self._step).snapped(self._step).clipped(self.file.grid)
+        heights, part = self.file.read(around), around.reduced(self._step).within(self._coarse)
+        level = (origins[part] == OPEN_SEA) & (overview[part] >= 0)
+        level = level.repeat(self._step, 0).repeat(self._step, 1)[: around.depth, : around.width]
+        heights = np.where(level & np.isnan(heights), np.float32(0), heights)
+        return inpaint(heights, overview[part], self._levels)[window.within(around)]
+
+    def origins(self, world: Window, step: int) -> Array:
+        """Uint8 [z, x]: the origin of each block of `step`² cells of a world, once all the file has been read."""
+        grid = world.reduced(step)
+        if self._overview is None:
+            return np.full(grid.shape, MEASURED, np.uint8)
+        rows, columns = (
+            np.minimum((np.arange(count) + 0.5) * step * samples / cells, samples - 1).astype(np.intp) // self._step
+            for count, samples, cells in zip(grid.shape, self.file.grid.shape, world.shape, strict=True)
+        )
+        return self._overview[1][np.ix_(rows, columns)]

@@ -1,0 +1,35 @@
+"""The exports that a recipe lists, written inside the world's own folder."""
+
+from pathlib import Path
+from typing import Any
+
+from worldbake_pipeline.base.errors import WorldbakeError
+from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.writing import write_export
+from worldbake_pipeline.recipe.exports import NAME_PATTERN, Exports
+from worldbake_pipeline.store.files import names
+from worldbake_pipeline.store.reading.world import open_world
+
+EXPORTS = "exports"
+
+
+def written_exports(folder: Path) -> dict[str, dict[str, Any]]:
+    """The sidecar of each export in a world's folder, by name."""
+    found = sorted(names(folder / EXPORTS, NAME_PATTERN))
+    return {name: sidecar for name in found if (sidecar := read_sidecar(folder / EXPORTS / name))}
+
+
+def write_recipe_exports(folder: Path, exports: Exports) -> list[Path]:
+    """Export the world's current revision to exports/NAME for each entry. One that fails stops no other."""
+    written, failures = [], []
+    with open_world(folder) as world:
+        for settings in exports:
+            try:
+                written.append(write_export(world, settings, folder / EXPORTS / settings.folder_name))
+            except WorldbakeError as error:
+                failures.append(
+                    type(error)(f"the world is baked, but its export {settings.folder_name} failed: {error}")
+                )
+    if failures:
+        raise type(failures[0])("\n".join(map(str, failures)))
+    return written

@@ -1,0 +1,293 @@
+"""Where rivers run: the grid's drainage turned into smooth, meandering lines.
+
+The nodes form trees. Each has one receiver, and the node at a river's end is its own receiver.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, downstream_order, main_donors
+from worldbake_pipeline.grids.randomness import fraction, scramble
+from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape
+
+# World cells between nodes, where the global grid is coarser than that.
+SPACING = 2
+MAX_PARTS = 8
+# A meander's wavelength in cells: so many for any stream, and so many more for each cell of width.
+WAVELENGTH, WAVELENGTH_PER_WIDTH = 16.0, 9.0
+AMPLITUDE = 0.2  # of a wavelength, to each side
+# A river that is wider than so many cells has its line blurred over this share of the excess.
+NARROW, EASING = 6.0, 0.7
+
+
+@dataclass
+class Centrelines:
+    """The rivers' lines. Every array is [nodes]."""
+
+    x: Array  # float64, in world cells
+    z: Array
+    receivers: Array  # int32: the next node downstream
+    inflow: Array  # float64: the water that first joins the rivers at each node, in world cells
+    cells: Array  # the flat index of the grid cell that each node came from
+
+    def drained(self) -> Array:
+        """The water through each node, in world cells."""
+        return accumulate(self.receivers, downstream_order(self.receivers), self.inflow)
+
+    def graph(self, size: tuple[int, int]) -> RiverGraph:
+        """Positions are rounded as they will be stored, so that a region finds the cells that are found here."""
+        x, z = (
+            along.clip(0, side - 1).astype(np.float32).astype(np.float64)
+            for along, side in zip((self.x, self.z), size, strict=True)
+        )
+        return RiverGraph.of_trees(
+            x, z, self.inflow, self.receivers, np.flatnonzero(self.receivers != np.arange(x.size))
+        )
+
+    def subset(self, kept: Array) -> "Centrelines":
+        """Only the nodes where the bool `kept` is true, renumbered. Their receivers must be kept too.
+
+        The water of a dropped stream becomes inflow at the kept node that it ran into.
+        """
+        inflow = self.inflow.copy()
+        joining = ~kept & kept[self.receivers]
+        np.add.at(inflow, self.receivers[joining], self.drained()[joining])
+        index = (np.cumsum(kept) - 1).astype(np.int32)
+        return Centrelines(self.x[kept], self.z[kept], index[self.receivers[kept]], inflow[kept], self.cells[kept])
+
+
+@kernel
+def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, least: int) -> Array:
+    """Bool [nodes]: false on streams that join another, or end, within `least` nodes of their source.
+
+    `donors` is from `main_donors`. The nodes where `needed` is true are always kept.
+    """
+    length = np.ones(receivers.size, np.int64)
+    for node in order:
+        length[receivers[node]] = max(length[receivers[node]], length[node] + 1)
+    kept = (length >= least) | needed
+    for node in order[::-1]:
+        kept[node] |= kept[receivers[node]] and donors[receivers[node]] == node
+    return kept
+
+
+def prune_stubs(courses: Centrelines, catchment: float, spacing: int, needed: Array | None = None) -> Centrelines:
+    """Without the very short streams, unless `needed` is true on them. `spacing` is the cells between nodes."""
+    receivers, least = courses.receivers, max(3, int(0.3 * np.sqrt(catchment) / spacing))
+    needed, donors = (
+        np.zeros(receivers.size, np.bool_) if needed is None else needed,
+        main_donors(receivers, courses.drained()),
+    )
+    return courses.subset(_long_enough(receivers, downstream_order(receivers), donors, needed, least))
+
+
+def extract_streams(
+    landscape: Landscape, flow: Routing, bodies: WaterBodies, area: Array, catchment: float, size: tuple[int, int]
+) -> Centrelines:
+    """A node for each grid cell that drains `catchment` cells or carries a lake's overflow or a drawn spring.
+
+    `area` is the water through each grid cell, flat, in world cells. `size` is the world's width and depth. Very short
+    streams are left out.
+    """
+    step, shape = landscape.step, landscape.heights.shape
+    grid, moving = bodies.grid.ravel(), flow.receivers != np.arange(area.size)
+    spills = np.flatnonzero((grid >= FIRST_LAKE) & (grid[flow.receivers] != grid))
+    spills = spills[np.lexsort((-area[spills], grid[spills]))]
+    overflow = np.zeros(area.size, np.float32)
+    heads, donors = spills[np.unique(grid[spills], return_index=True)[1]], main_donors(flow.receivers, area)
+    for _ in range(6):  # start well out from the shore, which may lie inside the lake's last grid cells
+        heads = np.where(grid[donors[heads]] == grid[heads], donors[heads], heads)
+    overflow[heads] = 1
+    if landscape.springs is not None:
+        columns, rows = (landscape.springs // step).astype(np.int64).T
+        overflow[rows * shape[1] + columns] = 1
+    overflow = accumulate(flow.receivers, flow.order, overflow)
+    river = ((area >= catchment) | (overflow > 0)) & moving
+    river[flow.receivers[river]] = True
+    cells = np.flatnonzero(river)
+    receivers = np.searchsorted(cells, flow.receivers[cells]).astype(np.int32)
+    inflow, flowing = area[cells].astype(np.float64), moving[cells]
+    np.subtract.at(inflow, receivers[flowing], area[cells[flowing]])
+
+    rows, columns = np.divmod(cells, shape[1])
+    x = columns * step + landscape.lowest[rows, columns, 0].astype(np.float64)
+    z = rows * step + landscape.lowest[rows, columns, 1].astype(np.float64)
+    leaves = border(shape).ravel()[cells] & ~landscape.sea.ravel()[cells]
+    x[~flowing], z[~flowing] = np.rint(x[~flowing]), np.rint(z[~flowing])  # so that an end's cell has its surface
+    x[leaves & (columns == 0)], x[leaves & (columns == shape[1] - 1)] = 0, size[0] - 1
+    z[leaves & (rows == 0)], z[leaves & (rows == shape[0] - 1)] = 0, size[1] - 1
+    courses = Centrelines(x.clip(0, size[0] - 1), z.clip(0, size[1] - 1), receivers, np.maximum(inflow, 0), cells)
+    return prune_stubs(courses, catchment, step, overflow[cells] > 0)
+
+
+def subdivide(courses: Centrelines, step: int) -> Centrelines:
+    """Put more nodes along each edge of a coarse grid, so that a curve can bend within it."""
+    count, moving = courses.x.size, np.flatnonzero(courses.receivers != np.arange(courses.x.size))
+    extra = min(step // SPACING, MAX_PARTS) - 1
+    if extra < 1:
+        return courses
+    below, t = courses.receivers[moving], np.arange(1, extra + 1) / (extra + 1)
+    added = count + np.arange(moving.size * extra, dtype=np.int32).reshape(-1, extra)
+    receivers = courses.receivers.copy()
+    receivers[moving] = added[:, 0]
+    x, z = (np.append(v, v[moving, None] + t * (v[below] - v[moving])[:, None]) for v in (courses.x, courses.z))
+    return Centrelines(
+        x,
+        z,
+        np.append(receivers, np.column_stack([added[:, 1:], below])),
+        np.append(courses.inflow, np.zeros(added.size)),
+        np.append(courses.cells, np.repeat(courses.cells[moving], extra)),
+    )
+
+
+def _smooth_along(values: Array, receivers: Array, donors: Array, passes: int) -> Array:
+    """Smooth values along each stem. The ends of rivers stay."""
+    moving = receivers != np.arange(receivers.size)
+    for _ in range(passes):
+        values = np.where(moving, 0.5 * values + 0.25 * (values[receivers] + values[donors]), values)
+    return values
+
+
+def smooth(courses: Centrelines, step: int) -> None:
+    """Round off the corners that the grid left in the lines, in place."""
+    donors, parts = (main_donors(courses.receivers, courses.drained()), int(np.clip(step // SPACING, 1, MAX_PARTS)))
+    courses.x, courses.z = (
+        _smooth_along(v, courses.receivers, donors, 4 * parts * parts) for v in (courses.x, courses.z)
+    )
+
+
+@kernel
+def _stems(receivers: Array, order: Array, donors: Array) -> Array:
+    """For each node, the last node of the stream that it belongs to."""
+    stems = np.arange(receivers.size)
+    for node in order[::-1]:
+        if donors[receivers[node]] == node:
+            stems[node] = stems[receivers[node]]
+    return stems
+
+
+@kernel
+def _meander_wave(
+    x: Array, z: Array, receivers: Array, order: Array, donors: Array, wavelength: Array, key: int
+) -> Array:
+    """From each mouth upstream, a wave between -1 and 1 whose bends each have their own length and size."""
+    phase, stem, wave = np.zeros(x.size), _stems(receivers, order, donors), np.zeros(x.size)
+    for node in order[::-1]:
+        below = receivers[node]
+        if donors[below] == node:
+            phase[node] = phase[below]
+        bits = scramble(key, stem[node], int(phase[node]))
+        run = np.sqrt((x[node] - x[below]) ** 2 + (z[node] - z[below]) ** 2)
+        phase[node] += 2 * run / (wavelength[node] * (0.6 + 0.9 * fraction(bits, 0)))
+        bend, t = int(phase[node]), phase[node] % 1
+        size = 0.35 + 0.65 * fraction(scramble(key, stem[node], bend), 1)
+        wave[node] = 4 * t * (1 - t) * size * (1 if (bend + stem[node]) % 2 else -1)
+    return wave
+
+
+@kernel
+def _shift_upstream(shift: Array, receivers: Array, order: Array, donors: Array) -> Array:
+    """Let each tributary follow its junction's shift, less and less upstream."""
+    carried = np.zeros(shift.size)
+    for node in order[::-1]:
+        below = receivers[node]
+        carried[node] = 0.85 * (carried[below] + (0.0 if donors[below] == node else shift[below]))
+    return shift + carried
+
+
+def meander(
+    courses: Centrelines, widths: Array, ground: Callable[[Array, Array], Array], bank: float, strength: float, key: int
+) -> None:
+    """Swing rivers to the sides, in place, as far as the ground there stays within `bank` metres of their own.
+
+    `widths` is [nodes], in world cells. `ground` gives the metres at world positions, which may be past the edge.
+    """
+    receivers, donors = courses.receivers, main_donors(courses.receivers, courses.drained())
+    order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
+    along_x, along_z = (_smooth_along(v[receivers] - v[donors], receivers, donors, 12) for v in (courses.x, courses.z))
+    length = np.sqrt(along_x**2 + along_z**2) + 1e-9
+    swing = (
+        _meander_wave(courses.x, courses.z, receivers, order, donors, wavelength, key)
+        * wavelength
+        * AMPLITUDE
+        * strength
+    )
+    shift_x, shift_z = -along_z / length * swing, along_x / length * swing
+    shares = np.linspace(0, 1, 5)[:, None]
+    heights = ground((courses.x + shares * shift_x).ravel(), (courses.z + shares * shift_z).ravel()).reshape(5, -1)
+    room = 0.25 * np.logical_and.accumulate(np.abs(heights[1:] - heights[0]) < bank).sum(axis=0)
+    room = _smooth_along(room, receivers, donors, 8)
+    courses.x = courses.x + _smooth_along(
+        _shift_upstream(shift_x * room, receivers, order, donors), receivers, donors, 2
+    )
+    courses.z = courses.z + _smooth_along(
+        _shift_upstream(shift_z * room, receivers, order, donors), receivers, donors, 2
+    )
+
+
+def ease_wide(courses: Centrelines, widths: Array) -> None:
+    """Take out the bends that are too tight for a river's width, in place. Its banks would bulge around them."""
+    receivers, donors = courses.receivers, main_donors(courses.receivers, courses.drained())
+    wide = np.flatnonzero((widths > NARROW) & (receivers != np.arange(receivers.size)))
+    if not wide.size:
+        return
+    points, below, above = courses.x + 1j * courses.z, receivers[wide], donors[wide]
+    passes = 2 * (EASING * (widths[wide] - NARROW) / np.median(np.abs(points[below] - points[wide]))) ** 2
+    eased, rates = points.copy(), 0.25 * passes / np.ceil(passes.max())
+    for _ in range(int(np.ceil(passes.max()))):
+        eased[wide] += rates * (eased[below] + eased[above] - 2 * eased[wide])
+    # A narrow tributary follows its junction.
+    order, is_narrow = downstream_order(receivers), widths <= NARROW
+    for along, shift in ((courses.x, (eased - points).real), (courses.z, (eased - points).imag)):
+        along += np.where(is_narrow, _shift_upstream(shift.copy(), receivers, order, donors), shift)
+
+
+@kernel
+def _largest_nearby(x: Array, z: Array, reach: Array, drained: Array, depth: int, width: int) -> Array:
+    """For each node, the node with the most water among those within whose `reach` its grid cell lies, or -1.
+
+    The arrays are [nodes]. Positions and `reach` are in grid cells, on a grid of `depth` by `width`.
+    """
+    owners = np.full((depth, width), -1, np.int32)
+    for node in range(x.size):
+        for row in range(max(int(z[node] - reach[node]), 0), min(int(z[node] + reach[node]) + 1, depth)):
+            for column in range(max(int(x[node] - reach[node]), 0), min(int(x[node] + reach[node]) + 1, width)):
+                near = (column + 0.5 - x[node]) ** 2 + (row + 0.5 - z[node]) ** 2 <= reach[node] ** 2
+                if near and (owners[row, column] < 0 or drained[node] > drained[owners[row, column]]):
+                    owners[row, column] = node
+    return np.array(
+        [owners[min(max(int(z[n]), 0), depth - 1), min(max(int(x[n]), 0), width - 1)] for n in range(x.size)]
+    )
+
+
+def merge_parallel(
+    courses: Centrelines, widths: Array, landscape: Landscape, flow: Routing, bodies: WaterBodies, bank: float
+) -> Centrelines:
+    """On a flat floor the grid lets streams run side by side. Join each to the first larger one that it nears.
+
+    `widths` is [nodes], in world cells. The larger stream must lie no higher, and less than `bank` metres lower.
+    Changes `courses.receivers`, and returns the courses without the nodes that this leaves dry.
+    """
+    receivers, drained, step = courses.receivers, courses.drained(), landscape.step
+    nodes, level, on_land = (
+        np.arange(drained.size),
+        flow.filled.ravel()[courses.cells],
+        bodies.grid.ravel()[courses.cells] == 0,
+    )
+    if not nodes.size:
+        return courses
+    stems = _stems(receivers, downstream_order(receivers), main_donors(receivers, drained))
+    reach = (0.9 * widths + 3) / step + 0.75
+    larger = _largest_nearby((courses.x + 0.5) / step, (courses.z + 0.5) / step, reach, drained, *bodies.grid.shape)
+    joins = (larger >= 0) & (stems[larger] != stems) & (drained[larger] > drained) & (receivers != nodes)
+    joins &= on_land & on_land[larger] & (level[larger] <= level) & (level[larger] > level - bank)
+    fed = np.bincount(receivers[receivers != nodes], minlength=nodes.size) == 0
+    courses.receivers = np.where(joins, larger, receivers).astype(np.int32)
+    return courses.subset(
+        accumulate(courses.receivers, downstream_order(courses.receivers), fed.astype(np.float64)) > 0
+    )

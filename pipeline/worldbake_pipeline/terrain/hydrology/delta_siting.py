@@ -1,0 +1,276 @@
+"""Choosing the river mouths that get deltas, and joining each delta to the river graph."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology import deltas
+from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, WaterBodies, zones
+from worldbake_pipeline.terrain.hydrology.river_table import sample_cells, widths
+from worldbake_pipeline.terrain.landscape.cliffs import FETCH
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+
+# Metres a year that the land wears down at a slope of 1 under a runoff of 1000.
+DENUDATION = 0.001
+# Cells of delta for each cell of such land upstream.
+LAND_PER_SEDIMENT = 0.15
+# The most of a lake that its delta may fill.
+LAKE_SHARE = 0.1
+MIN_AREA = 500  # cells
+# For a drawn river's delta, in cells: its least area, and how far the mouth may be from where it was drawn.
+DRAWN_AREA, DRAWN_DISTANCE = 2500, 40
+COLUMNS = {"x": "f4", "z": "f4", "lake": "i4", "area": "f8", "sediment": "f8", "mouths": "i4", "waves": "f4"}
+
+
+class _DeltaRow(NamedTuple):
+    x: float
+    z: float
+    lake: int
+    area: float
+    sediment: float
+    mouths: int
+    waves: float
+
+
+@dataclass
+class Deltas:
+    built: Array  # float32 [z, x] on the global grid: metres added to the ground
+    table: dict[str, Array]  # `COLUMNS`, each [deltas]: x and z in world cells, area in m², sediment in m³ a year
+    entered: dict[int, float]  # for each node on a delta, the level of the water that it enters
+    warnings: list[str]
+
+
+def sediment_load(landscape: Landscape, flow: Routing, rain: Array, cell_size: float) -> Array:
+    """Float32 [cells], flat: the sum of slope × rain × world cells over all that drains through each grid cell."""
+    filled = flow.filled.ravel()
+    slopes = (filled - filled[flow.receivers]).clip(0) / np.float32(landscape.step * cell_size)
+    return accumulate(flow.receivers, flow.order, (slopes * rain.ravel() * landscape.step**2).astype(np.float32))
+
+
+def _max_deltas(recipe: SizedRecipe) -> int:
+    if recipe.deltas.count is not None:
+        return recipe.deltas.count
+    return min(round(2 * np.sqrt(np.prod(recipe.size, dtype=float)) / 2048 + 0.7), 24) * recipe.landscape.generated
+
+
+def _first_wet(node: int, receivers: Array, graph: RiverGraph, above_water: Callable[[Array, Array], Array]) -> int:
+    """The first node downstream that is still under water, or −1."""
+    path = [node]
+    while len(path) < 400 and receivers[path[-1]] != path[-1]:
+        path.append(int(receivers[path[-1]]))
+    wet = np.flatnonzero(above_water(*(cells[path] for cells in graph.cells())) < 0)
+    return path[wet[0]] if wet.size else -1
+
+
+def _cross_plain(
+    graph: RiverGraph, start: int, width: float, channels: Array, heights: Array, step: int, unit: float, key: int
+) -> None:
+    """Lead a river, `width` cells wide, from its buried mouth to the channel that is nearest over low ground."""
+    run_x, run_z = graph.x[channels] - graph.x[start], graph.z[channels] - graph.z[start]
+    along, lengths = np.linspace(0, 1, 12)[:, None], np.hypot(run_x, run_z)
+    crossed = heights[
+        ((graph.z[start] + along * run_z) // step).astype(int), ((graph.x[start] + along * run_x) // step).astype(int)
+    ]
+    best = np.argmin(lengths + 200 * (crossed.max(axis=0) - crossed.min(axis=0)) / unit)
+    t = np.linspace(0, 1, int(lengths[best] / deltas.NODE_SPACING) + 2)[1:-1]
+    sway = (
+        fractal(key, Window(start, 0, t.size + 1, 1), 7 + 2 * width, 2)[0, 1:]
+        * np.minimum(4 * t * (1 - t), 0.6)
+        * min(0.2, (7 + 2 * width) / (lengths[best] + 1))
+    )
+    limits = np.array(heights.shape) * step - step
+    x = (graph.x[start] + t * run_x[best] - sway * run_z[best]).clip(0, limits[1])
+    z = (graph.z[start] + t * run_z[best] + sway * run_x[best]).clip(0, limits[0])
+    path = np.concatenate([[start], graph.add_nodes(*(v.astype(np.float32) for v in (x, z))), [channels[best]]])
+    graph.add_edges(np.column_stack([path[:-1], path[1:]]))
+
+
+class _DeltaBuilder:
+    """Builds deltas one after another. The graph must not fork yet. For `body` and `load`, see `add_deltas`."""
+
+    def __init__(
+        self,
+        recipe: SizedRecipe,
+        landscape: Landscape,
+        bodies: WaterBodies,
+        graph: RiverGraph,
+        body: Array,
+        load: Array,
+    ) -> None:
+        self.recipe, self.landscape, self.bodies, self.graph = recipe, landscape, bodies, graph
+        self.body, self.load, self.receivers = body, load, np.arange(body.size)
+        self.receivers[graph.edges[:, 0]] = graph.edges[:, 1]
+        graph.sort()
+        self.water, self.sizes = graph.discharge(), np.bincount(bodies.grid.ravel(), minlength=bodies.levels.size)
+        self.widths = widths(recipe, self.water) / recipe.cell_size
+        self.protected = painted_mask(recipe.masks.protected, bodies.grid.shape)
+        self.built = np.zeros(bodies.grid.shape, np.float32)
+        self.entered: dict[int, float] = {}
+        self.rows: list[_DeltaRow] = []
+        self.under_water: dict[int, list[int]] = {}  # by body: the nodes that a later delta must not bury
+
+    def mouths(self) -> Array:
+        """The last nodes on land before open water, those with the most sediment first."""
+        body, receivers = self.body, self.receivers
+        onward = receivers[receivers[receivers[receivers]]]
+        mouths = np.flatnonzero((body == 0) & (body[receivers] > 0) & (body[onward] == body[receivers]))
+        return mouths[np.argsort(-self.load[mouths], kind="stable")]
+
+    def _waves(self, x: float, z: float, into: int, key: int) -> float:
+        """A lake has few, and the sea the more, the more open it lies before the mouth."""
+        if self.recipe.deltas.waves is not None:
+            return self.recipe.deltas.waves
+        if into != SEA_BODY:
+            return 0.15 + 0.3 * deltas.chance(key, "waves")
+        grid, step = Window(0, 0, *self.bodies.grid.shape[::-1]), self.landscape.step
+        near = Window(int(x // step), int(z // step), 1, 1).grown(int(FETCH / step) + 1).clipped(grid)
+        open_sea = float(self.landscape.sea[near.within(grid)].mean())
+        return float(np.clip(0.5 + 3 * (open_sea - 0.45) + 0.9 * (deltas.chance(key, "waves") - 0.5), 0, 1))
+
+    def least_area(self, node: int) -> float:
+        """In cells: a smaller delta could not be seen."""
+        return max(MIN_AREA, 40 * self.landscape.step**2, 16 * float(self.widths[node]) ** 2)
+
+    def own_area(self, node: int) -> float:
+        """The cells of land that a mouth's sediment builds."""
+        area = LAND_PER_SEDIMENT * self.recipe.deltas.size * float(self.load[node])
+        if (into := self.body[self.receivers[node]]) == SEA_BODY:
+            return area
+        return min(area, LAKE_SHARE * self.sizes[into] * self.landscape.step**2)
+
+    def is_crowded(self, node: int, area: float, rivals: Array) -> bool:
+        """Whether a delta would be near another, or near the mouth of a river with more sediment."""
+        graph, (x, z) = self.graph, (self.graph.x[node], self.graph.z[node])
+        near = np.hypot(graph.x[rivals] - x, graph.z[rivals] - z) < 1.5 * np.sqrt(area)
+        return bool((near & (self.load[rivals] > self.load[node])).any()) or any(
+            np.hypot(x - other.x, z - other.z) < 2 * (np.sqrt(area) + np.sqrt(other.area) / self.recipe.cell_size)
+            for other in self.rows
+        )
+
+    def insist(self, node: int, area: float, ground: Callable[[Window], Array]) -> bool:
+        """As `build`, trying other channels, less open water and then less land, until some delta fits."""
+        areas = np.maximum(area * np.array([1, 1, 1, 0.7, 0.5, 0.3, 0.15, 0]), self.least_area(node))
+        return any(self.build(node, float(area), ground, attempt) for attempt, area in enumerate(areas))
+
+    def build(self, node: int, area: float, ground: Callable[[Window], Array], attempt: int = 0) -> bool:
+        """Give a mouth a delta of `area` cells. If none fits, it leaves all as it is and returns False."""
+        recipe, bodies, graph, step = self.recipe, self.bodies, self.graph, self.landscape.step
+        into, grid, unit = int(self.body[self.receivers[node]]), bodies.grid, grain(recipe)
+        level, bed = float(bodies.levels[into]), self.landscape.heights + self.landscape.change + self.built
+        water, x, z = (grid == into) & (bed < level), graph.x[node], graph.z[node]
+        key, room = subkey(recipe.seed, f"delta {x:.0f} {z:.0f} {attempt}"), max(1 - 0.3 * attempt, 0.4)
+        site = deltas.DeltaSite(x, z, area, float(self.widths[node]), level, self._waves(x, z, into, key), key, room)
+        if not (tree := deltas.grow_distributaries(site, water, step)):
+            return False
+        allowed = (grid == into) | ((grid == 0) & (bed >= level))
+        box, added = deltas.build_land(site, tree, bed, water, allowed, step, unit)
+        cells, trial = box.within(Window(0, 0, *grid.shape[::-1])), self.built.copy()
+        if self.protected is not None and (self.protected[cells][added > 0] > 0.5).any():
+            return False
+        trial[cells] += added
+
+        def above_water(column: Array, row: Array) -> Array:
+            heights = (
+                sample_cells(column, row, lambda part: ground(part) + upsample(trial, step, part)) - bodies.levels[into]
+            )
+            within = sample_cells(column, row, lambda part: zones(bodies, step, part)) == into
+            return np.where(within, heights, np.abs(heights))
+
+        kept, ends = deltas.trim(tree, Window(0, 0, *recipe.size), above_water, unit)
+        beyond = 0 if into == SEA_BODY else _first_wet(int(self.receivers[node]), self.receivers, graph, above_water)
+        if ends.sum() < 2 or beyond < 0:  # too few mouths, or the delta would bury the lake's outlet
+            return False
+        if (earlier := self.under_water.get(into)) and (above_water(*(v[earlier] for v in graph.cells())) >= 0).any():
+            return False
+        self.built, numbers, kept[0] = trial, np.full(kept.size, node), False
+        numbers[kept] = graph.add_nodes(tree.x[kept], tree.z[kept])
+        graph.keep_edges(graph.edges[:, 0] != node)
+        graph.add_edges(numbers[tree.edges()[kept[1:]]], tree.shares[kept])
+        self.entered |= dict.fromkeys(numbers[kept & ~ends].tolist(), level)
+        for start, curve, end in deltas.anabranches(site, tree, kept & ~ends):
+            column, row = (np.rint(along).astype(np.int64) for along in (curve.real, curve.imag))
+            on_map = (column >= 0) & (column < recipe.size[0]) & (row >= 0) & (row < recipe.size[1])
+            if on_map.all() and (np.abs(above_water(column, row) - 1.25 * unit) < 1.25 * unit).all():  # over the plain
+                path = np.concatenate([[numbers[start]], graph.add_nodes(curve.real, curve.imag), [numbers[end]]])
+                graph.add_edges(np.column_stack([path[:-1], path[1:]]), 0.5 * tree.shares[start])
+                self.entered |= dict.fromkeys(path[1:-1].tolist(), level)
+        self.under_water.setdefault(into, []).extend(numbers[ends])
+        if into == SEA_BODY:  # other rivers whose mouths are buried now join the nearest channel
+            for mouth in self._buried(site, tree.distance.max(), above_water):
+                width, heights = float(self.widths[mouth]), self.landscape.heights + trial
+                _cross_plain(graph, int(mouth), width, numbers[kept], heights, step, unit, site.key)
+        else:  # the water goes on, unseen, to the lake's outlet
+            graph.add_edges(np.column_stack([numbers[ends], np.full(ends.sum(), beyond)]))
+            self.under_water[into].append(beyond)
+        new_land = float((water[cells] & (bed[cells] + added >= level)).sum()) * (step * recipe.cell_size) ** 2
+        sediment = DENUDATION * self.load[node] * recipe.cell_size**2
+        self.rows.append(
+            _DeltaRow(site.x, site.z, max(into - FIRST_LAKE, -1), new_land, sediment, ends.sum(), site.waves)
+        )
+        return True
+
+    def _buried(self, site: deltas.DeltaSite, reach: float, above_water: Callable[[Array, Array], Array]) -> Array:
+        """The other rivers' ends that a delta in the sea has covered."""
+        graph, (column, row) = self.graph, self.graph.cells()
+        ends = np.flatnonzero((self.receivers == np.arange(self.body.size)) & (self.body == SEA_BODY))
+        ends = ends[~np.isin(ends, graph.edges[:, 0])]
+        ends = ends[np.hypot(graph.x[ends] - site.x, graph.z[ends] - site.z) < reach]
+        ends = ends[
+            sample_cells(column[ends], row[ends], functools.partial(upsample, self.built, self.landscape.step)) > 0
+        ]
+        return ends[above_water(column[ends], row[ends]) >= 0]
+
+
+def add_deltas(
+    recipe: SizedRecipe,
+    landscape: Landscape,
+    bodies: WaterBodies,
+    graph: RiverGraph,
+    body: Array,
+    load: Array,
+    ground: Callable[[Window], Array],
+) -> Deltas:
+    """Build deltas at the largest river's mouth and at those with the most sediment, and
+    add their channels to `graph` in place.
+
+    `body` and `load` are [nodes]: the body that each node stands in, and its `sediment_load`. `ground` gives the
+    heights of a window of world cells, in metres.
+    """
+    builder, most, warnings = _DeltaBuilder(recipe, landscape, bodies, graph, body, load), _max_deltas(recipe), []
+    mouths, rows, (width, depth) = builder.mouths(), builder.rows, recipe.size
+    for x, z in () if landscape.mouths is None else landscape.mouths:
+        near = mouths[np.hypot(graph.x[mouths] - x, graph.z[mouths] - z) < max(DRAWN_DISTANCE, 3 * landscape.step)]
+        if not (near.size and builder.insist(near[0], max(builder.own_area(near[0]), DRAWN_AREA), ground)):
+            warnings.append(f"features: there is no room for a delta at the mouth near x={x:.0f}, z={z:.0f}")
+        mouths = mouths[~np.isin(mouths, near)]
+    if landscape.springs is not None and recipe.deltas.count is None:  # only the drawn rivers that ask get one
+        most = 0
+    if len(rows) < most and mouths.size:
+        largest = mouths[np.argmax(builder.water[mouths])]
+        if (area := builder.own_area(largest)) >= max(MIN_AREA, 40 * landscape.step**2) and not builder.is_crowded(
+            largest, area, mouths[:0]
+        ):
+            builder.insist(largest, area, ground)
+    # The lakes have an allowance of their own, unless the recipe gives a count.
+    in_lake = (body[builder.receivers[mouths]] != SEA_BODY) & (recipe.deltas.count is None)
+    for nodes, limit in ((mouths[~in_lake], most), (mouths[in_lake], 2 * most)):
+        for node in nodes[: 8 * most]:
+            area, (x, z) = builder.own_area(node), (graph.x[node], graph.z[node])
+            squeezed = min(x, z, width - x, depth - z) < 1.5 * np.sqrt(area)  # by the map's edge
+            wanted = len(rows) < limit and area >= builder.least_area(node) and not (squeezed and rows)
+            if wanted and not builder.is_crowded(node, area, mouths):
+                builder.build(node, area, ground)
+    table = {name: np.array([getattr(row, name) for row in rows], kind) for name, kind in COLUMNS.items()}
+    return Deltas(builder.built, table, builder.entered, warnings)

@@ -1,0 +1,21 @@
+"""A finished river graph as lines."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+
+
+def stream_links(edges: Array, nodes: int) -> Iterator[list[int]]:
+    """The runs of nodes from one source, junction or fork to the next."""
+    simple = (
+        (np.bincount(edges[:, 0], minlength=nodes) == 1) & (np.bincount(edges[:, 1], minlength=nodes) == 1)
+    ).tolist()
+    below = dict(edges.tolist())
+    for upper, lower in edges.tolist():
+        if not simple[upper]:
+            run = [upper, lower]
+            while simple[run[-1]]:
+                run.append(below[run[-1]])
+            yield run

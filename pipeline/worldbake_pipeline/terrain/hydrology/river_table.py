@@ -1,0 +1,186 @@
+"""The rivers' final table: surfaces that only fall, and the widths and depths of their discharge."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable, strahler
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies, zones
+from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface, monotonic_surface
+from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, grid_step, refinement_step, smallness
+
+WIDEST = 64.0  # cells
+# In grains: the deepest bed, a bank above its water, and the most that a river sinks into its valley.
+DEEPEST, FREEBOARD, MAX_INCISION = 5.0, 0.3, 2.5
+# On coarse cells a steep stream falls further than that in one cell, and may sink this share of a cell.
+STEEP_INCISION = 0.5
+# Above this slope a stream runs in pools, with falls of this many grains between them.
+TORRENT, FALL = 0.22, 3.0
+# A delta's channels lie this many grains above the water that they enter.
+HEAD = 0.02
+SECONDS_A_YEAR = 31_557_600
+SAMPLING_TILE = 2048
+TRUNK = 200  # grid cells that a river drains before the global grid shows its course well
+MAX_CELLS = 32768**2  # in a world that has all its streams
+
+
+@dataclass
+class UnlevelledRivers:
+    """The rivers before they have surfaces. The arrays are [nodes]."""
+
+    graph: RiverGraph
+    sources: Array  # true where a river starts
+    wanted: Array  # the surface to aim for, in metres
+    entered: Array  # on a delta, the level of the water that it enters, and −inf elsewhere
+    body: Array  # the body that the node stands in, and 0 on land
+    flooded: Array  # the level of the standing water in the node's cell, or −inf. It may be so where `body` is 0.
+
+    def columns(self) -> dict[str, Array]:
+        return {name: column.copy() for name, column in (vars(self.graph) | vars(self)).items() if name != "graph"}
+
+    @classmethod
+    def from_columns(cls, columns: dict[str, Array]) -> "UnlevelledRivers":
+        return cls(RiverGraph(*(columns.pop(field.name) for field in fields(RiverGraph))), **columns)
+
+    def extend(self, sources: Array, wanted: Array, body: Array) -> None:
+        """For nodes that have been added to the graph, on no delta."""
+        self.sources, self.body = np.append(self.sources, sources), np.append(self.body, body)
+        self.wanted = np.append(self.wanted, wanted.astype(np.float32))
+        none = np.full(wanted.size, -np.inf, np.float32)
+        self.entered, self.flooded = np.append(self.entered, none), np.append(self.flooded, none)
+
+
+def catchment(recipe: SizedRecipe) -> float:
+    """The water at which a stream starts, in world cells."""
+    usual = max(3500 * smallness(recipe) ** 2 if recipe.landscape.generated else 0, 1200)
+    if refinement_step(recipe) == FINEST:
+        step = grid_step(recipe)
+        return max(recipe.rivers.catchment or max(usual, 400 * step**2), 4 * step**2)
+    # The table of rivers is held whole, and its length falls as the root of this.
+    return max(recipe.rivers.catchment or usual, 16, 3500 * (np.prod(recipe.size, dtype=float) / MAX_CELLS) ** 2)
+
+
+def trunk_catchment(recipe: SizedRecipe) -> float:
+    """The same for the rivers of the global grid. In a refined world, the smaller ones are found later."""
+    return max(catchment(recipe), TRUNK * grid_step(recipe) ** 2 if refinement_step(recipe) > FINEST else 0)
+
+
+def widths(recipe: SizedRecipe, drained: Array) -> Array:
+    """The rivers' widths in metres, float32 [nodes]. Width grows as the root of `drained`."""
+    return (np.minimum(recipe.rivers.width * np.sqrt(drained) / 1000, WIDEST) * recipe.cell_size).astype(np.float32)
+
+
+def _depths(width: Array, unit: float) -> Array:
+    """The rivers' depths in metres. Depth grows as width^0.75, which is about discharge^0.4."""
+    root = np.sqrt(width / np.float32(unit))
+    return (np.clip(0.42 * root * np.sqrt(root), 0.5, DEEPEST) * unit).astype(np.float32)
+
+
+def sample_cells(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
+    """Float32 [cells]: a map's values at the cells (x, z). `read` gives a window of it, and is asked only near them."""
+    tiles = (z // SAMPLING_TILE << 20) + x // SAMPLING_TILE
+    order, values = np.argsort(tiles, kind="stable"), np.empty(x.size, np.float32)
+    for nodes in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if x.size else ():
+        box = Window(int(x[nodes].min()), int(z[nodes].min()), int(np.ptp(x[nodes])) + 1, int(np.ptp(z[nodes])) + 1)
+        values[nodes] = read(box)[z[nodes] - box.z, x[nodes] - box.x]
+    return values
+
+
+def locate_nodes(
+    graph: RiverGraph, bodies: WaterBodies, step: int, ground: Callable[[Window], Array]
+) -> tuple[Array, Array, Array]:
+    """Three [nodes] arrays: each node's ground in metres, its zone, and the body that it stands in (0 on land)."""
+    heights = sample_cells(*graph.cells(), ground)
+    zone = sample_cells(*graph.cells(), lambda box: zones(bodies, step, box)).astype(np.int64)
+    is_end = ~graph.marks(graph.edges[:, 0])
+    return heights, zone, np.where((heights < bodies.levels[zone]) | is_end, zone, 0)
+
+
+def flood_levels(heights: Array, zone: Array, bodies: WaterBodies) -> Array:
+    """`Unlevelled.flooded`, from the first two arrays of `standing`."""
+    return np.where(heights < bodies.levels[zone], bodies.levels[zone], np.float32(-np.inf))
+
+
+def incised_surface(recipe: SizedRecipe, graph: RiverGraph, ground: Array) -> Array:
+    """The water surface that suits each node's `ground`, before it is made to fall. Both are [nodes], in metres.
+
+    A steep stream lies deeper, since its banks must also hold the higher water just upstream.
+    """
+    unit, (upper, lower), slope = grain(recipe), graph.edges.T, np.zeros(ground.size)
+    run = np.maximum(np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]), 1)
+    slope[upper] = np.maximum(ground[upper] - ground[lower], 0) / run
+    deepest = np.minimum(STEEP_INCISION * recipe.cell_size, ground - ground.min(initial=np.inf))
+    surface = ground - np.minimum(FREEBOARD * unit + 2 * slope, np.maximum(MAX_INCISION * unit, deepest))
+    pools = np.floor((ground - FREEBOARD * unit) / (FALL * unit)) * FALL * unit
+    torrent = (slope > TORRENT * recipe.cell_size) & (pools > ground.min(initial=np.inf))
+    return np.where(torrent & (pools < surface + FALL * unit), pools, surface).astype(np.float32)
+
+
+def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -> dict[str, Array]:
+    """Give the graph its surfaces, and return the table of rivers, without the parts under standing water.
+
+    Changes the graph in place. `levels` is `Bodies.levels`.
+
+    Where a river brushes a lower one, its cells would dip and rise again. Water would not, so there it is captured: it
+    joins the lower river, and its old course runs dry.
+
+    The table's `edges` is int32 [edges, 2], and its other columns are [nodes]. `x` and `z` are in world cells;
+    `surface`, `width` and `depth` in metres; `discharge` in m³/s. `order` is Strahler's, and `lake` is a row of the
+    table of lakes, or -1.
+    """
+    graph, sources, wanted, entered, body = rivers.graph, rivers.sources, rivers.wanted, rivers.entered, rivers.body
+    graph.sort()
+    graph.keep_edges(reachable(graph.edges, sources)[graph.edges[:, 0]])
+    pinned, (column, row), on_delta = levels[body], graph.cells(), np.isfinite(entered)
+    # A channel that brushes standing water, as one along a delta's shore may, goes on no higher than that.
+    brushes = (body == 0) & np.isfinite(rivers.flooded)
+    floor = entered + np.float32(HEAD * grain(recipe)) * ~reachable(graph.edges, brushes)
+    wanted = np.where(brushes, rivers.flooded, np.where(on_delta, floor, wanted))
+    surface = monotonic_surface(graph.edges, wanted, floor, pinned)
+    uphill = surface[graph.edges[:, 1]] > surface[graph.edges[:, 0]]
+    sources = sources | graph.marks(graph.edges[uphill, 1])
+    np.add.at(graph.inflow, graph.edges[uphill, 1], graph.discharge()[graph.edges[uphill, 0]])
+    graph.keep_edges(~uphill)
+    while True:  # each capture leads an edge to a lower node, so this ends
+        drained = graph.discharge()
+        width = widths(recipe, drained)
+        depth = _depths(width, grain(recipe))
+        shown = np.flatnonzero((body[graph.edges[:, 0]] == 0) | (np.diff(body[graph.edges])[:, 0] != 0))
+        edges = graph.edges[shown]
+        segments = segment_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
+        wetted, cover = lowest_surface(segments, column, row)
+        del segments  # the largest array of a large bake, which the next turn makes again
+        rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
+        ends = np.flatnonzero(graph.marks(edges[:, 1]) & ~graph.marks(edges[:, 0]))
+        drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth that a lower segment covers, such as the lake's outlet
+        if not rising.size and not drawn_down.size:
+            break
+        above, below = graph.edges[rising].T
+        if (drowned := below[on_delta[below] & (wetted[above] >= entered[below])]).size:
+            # A distributary that passes another's mouth goes on at the water's own level.
+            lowered = reachable(graph.edges, graph.marks(drowned)) & on_delta & (surface > entered)
+            surface[lowered] = entered[lowered]
+            if lowered.any():
+                continue
+        captured = np.union1d(graph.edges[rising, 0], drawn_down)
+        graph.keep_edges(~graph.marks(captured)[graph.edges[:, 0]])
+        graph.add_edges(np.column_stack([captured, edges[cover[captured], 1]]))
+        graph.sort()
+        graph.keep_edges(reachable(graph.edges, sources)[graph.edges[:, 0]])
+    kept = np.flatnonzero(graph.marks(edges))
+    return {
+        "x": graph.x[kept].astype(np.float32),
+        "z": graph.z[kept].astype(np.float32),
+        "surface": surface[kept],
+        "discharge": (drained[kept] * recipe.cell_size**2 / SECONDS_A_YEAR).astype(np.float32),
+        "width": width[kept],
+        "depth": depth[kept],
+        "order": strahler(graph.edges, graph.x.size)[kept],
+        "lake": np.maximum(body[kept] - FIRST_LAKE, -1).astype(np.int32),
+        "edges": np.searchsorted(kept, edges).astype(np.int32),
+    }

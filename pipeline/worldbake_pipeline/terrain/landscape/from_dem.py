@@ -1,0 +1,123 @@
+"""A landscape from heights that are given cell by cell, as an elevation file or a base gives them."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation import water_detection
+from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.elevation.void_filling import FilledDem
+from worldbake_pipeline.grids.flow_routing import drained_cells, route
+from worldbake_pipeline.grids.resample import as_blocks, blur
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape.carving import carve
+from worldbake_pipeline.terrain.landscape.dem_report import report_reading
+from worldbake_pipeline.terrain.landscape.dem_water import classify_water
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+
+# At their full depth, the added gullies would outdo the surveyed valleys.
+AMPLIFIED_DEPTH = np.float32(0.5)
+# A sea was surveyed as a surface, and needs a bed, if this share of it lies at 0 m.
+SURFACE_SHARE = 0.2
+
+
+class DemLandscapeBuilder:
+    """Gathers given land, tile by tile, into a landscape.
+
+    A grid cell takes its block's lowest height, not the mean. Any way out of a basin then shows
+    on the grid too, so no lake is set above its real rim and no river above its real valley.
+    """
+
+    def __init__(self, recipe: SizedRecipe) -> None:
+        self._recipe, self._step = recipe, grid_step(recipe)
+        self._grid = Window(0, 0, *recipe.size).reduced(self._step)
+        self._heights = np.empty(self._grid.shape, np.float32)
+        self._lowest = np.empty((*self._grid.shape, 2), np.float32)
+        self._high = -np.inf
+
+    def add(self, tile: Window, heights: Array) -> None:
+        """Take in a tile's heights: [z, x] in metres, one for each world cell. The tile must start on a block."""
+        step, (rows, columns) = self._step, tile.reduced(self._step).within(self._grid)
+        parts = as_blocks(heights, step).transpose(0, 2, 1, 3)
+        parts = parts.reshape(*parts.shape[:2], step * step)
+        self._heights[rows, columns] = parts.min(axis=2)
+        self._lowest[rows, columns, 1], self._lowest[rows, columns, 0] = np.divmod(parts.argmin(axis=2), step)
+        self._high = max(self._high, float(heights.max()))
+
+    def _lakes(self, heights: Array, sea: Array, given: Array | None) -> Array:
+        if given is not None:
+            return given
+        least = max(self._recipe.lakes.least_area / self._step**2, 8)
+        return water_detection.find_flat_lakes(heights, sea, least, 0.2 * grain(self._recipe))
+
+    def _valleys(self, sea: Array, given: Array | None) -> Array:
+        """What stream power changes, in metres. Water stays as it is, and dry land stays above the sea."""
+        recipe, heights, step, settings = self._recipe, self._heights, self._step, self._recipe.landscape
+        water, across = sea | np.isfinite(self._lakes(heights, sea, given)), settings.amplify / step
+        # An amplified file gets only the valleys that are too small for its own cells.
+        grids = max(int(across).bit_length(), 1) if settings.amplify > 1 else None
+        cells = heights / np.float32(recipe.cell_size)
+        change = carve(recipe.seed, cells, water, step, settings.stream_power.iterations, grids)
+        if settings.amplify > 1:
+            change = AMPLIFIED_DEPTH * (change - blur(change, round(np.clip(2 * across**2, 4, 512))))
+            change *= np.clip(2 * blur((~water).astype(np.float32), 4) - 1, 0, 1) * ~water
+        change *= np.float32(recipe.cell_size * settings.carving)
+        if (protected := painted_mask(recipe.masks.protected, heights.shape)) is not None:
+            change *= 1 - protected
+        return np.maximum(change, np.where(heights > 0, -0.9 * heights, 0)) if sea.any() else change
+
+    def landscape(self, file: FilledDem | None) -> Landscape:
+        """Call this once every tile is added. `file` is where they came from, unless from a base alone."""
+        recipe, heights, step, unit = self._recipe, self._heights, self._step, grain(self._recipe)
+        origins = file.origins(Window(0, 0, *recipe.size), step) if file else None
+        place, assumed = file.file.georeference if file else None, file.file.assumed if file else Assumptions()
+        if file and origins is not None:
+            report_reading(assumed, recipe, file.file, origins)
+        sea, given = classify_water(recipe, heights, step, place, assumed)
+        change = self._valleys(sea, given) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
+        heights = heights + change
+        high = max(self._high, float(heights.max()))
+        if recipe.lakes.count:
+            flow = route(heights, sea)
+            cells = np.where(sea, 0, heights - (0 if sea.any() else heights.min())) / np.float32(unit)
+            sunk = cells.copy()
+            sink_lakes(recipe, sunk, flow.receivers, drained_cells(flow) * np.float32(step * step), step)
+            change += (sunk - cells) * np.float32(unit)
+        heights = self._heights + change
+        lakes = self._lakes(heights, sea if origins is None else sea | (origins == OUTSIDE), given)
+        beds = self._beds(heights, sea, lakes, given is not None)
+        fills = recipe.lakes.fill
+        if fills is None:
+            fills = bool(recipe.lakes.count) or (place is None and given is None)
+        low = float((heights - beds).min())
+        return Landscape(
+            heights,
+            change - beds,
+            sea,
+            lakes,
+            self._lowest,
+            step,
+            low,
+            high,
+            origins=origins,
+            fills=fills,
+            assumed=assumed,
+        )
+
+    def _beds(self, heights: Array, sea: Array, lakes: Array, is_given: bool) -> Array:
+        """Metres to dig where the land shows water only as its surface. A floor that was surveyed keeps its depth."""
+        spacing, unit = self._recipe.cell_size * self._step, grain(self._recipe)
+        beds, sea_bed = (
+            water_detection.bathymetry(np.isfinite(lakes), spacing, 10 * unit),
+            water_detection.bathymetry(sea, spacing, 30 * unit),
+        )
+        if self._recipe.landscape.file is None and not is_given:
+            return beds + sea_bed * (heights > -0.2 * unit)
+        if is_given:  # its surface may be rough, or its bed surveyed
+            beds = np.where(np.isfinite(lakes), np.maximum(heights - lakes + beds * (heights > lakes - unit), 0), 0)
+        surface = sea & (heights >= -water_detection.FLATNESS)
+        if surface.sum() < SURFACE_SHARE * sea.sum():  # only the line where a surveyed floor comes ashore
+            sea_bed = np.minimum(sea_bed, np.float32(0.05 * unit))
+        return beds + (sea_bed + np.maximum(heights, 0)) * surface

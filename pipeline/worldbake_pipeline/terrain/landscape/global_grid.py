@@ -1,0 +1,106 @@
+"""The landscape: the world's large forms on one global grid, where drainage can be solved whole."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape import lake_basins
+from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness
+
+# The default height of the peak, in cells. With the default detail, sea level and voxel height, a block stays a cube.
+RELIEF = 175.0
+FINEST = 2  # world cells across a cell of the finest grid on which valleys are cut
+CELLS_PER_LAKE = 220_000
+# A large world has so many more, which are as large for it as a usual lake is for a world of this side.
+GREAT_LAKES, GREAT_LAKE_SPAN = 5, 2200
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """Arrays are on the global grid, and heights in metres."""
+
+    heights: Array  # float32 [z, x]: what water flows over; for a file, each block's lowest cell
+    change: Array  # float32 [z, x]: what is added to a file's own heights; 0 for generated land
+    sea: Array  # bool [z, x]
+    flat_lakes: Array  # float32 [z, x]: the levels of lakes that a file shows as flat areas, and NaN elsewhere
+    lowest: Array  # float32 [z, x, 2]: the x and z of each block's lowest cell, from the block's corner
+    step: int  # world cells across a grid cell
+    low: float  # the lowest ground, with the beds of lakes and the sea
+    high: float  # the highest ground
+    crater_x: int = -1  # a volcano's vent, in world cells, or -1
+    crater_z: int = -1
+    origins: Array | None = None  # for a file, uint8 [z, x]: which cells are surveyed; see `elevation.outskirts`
+    fills: bool = True  # whether hollows fill to their rims. If not, the lakes are the `flat_lakes`.
+    springs: Array | None = None  # float32 [n, 2]: the x and z, in world cells, from which a drawn river must be wet
+    mouths: Array | None = None  # float32 [n, 2]: the same, at which one asks for a delta
+    assumed: Assumptions = field(default_factory=Assumptions)
+
+
+def grid_step(recipe: SizedRecipe) -> int:
+    """World cells across a grid cell: a power of two.
+
+    Generated land gets at least 2, since the eight directions of routing would show in single cells.
+    """
+    longest, generated = max(recipe.size), recipe.landscape.generated
+    resolution = recipe.landscape.resolution or (1024 if generated and longest <= 4096 else 2048)
+    return max(1 << ((longest - 1) // resolution).bit_length(), 2 if generated else 1)
+
+
+def refinement_step(recipe: SizedRecipe) -> int:
+    """World cells across a cell of the level that refinement starts from, or `FINEST` if there is nothing to refine.
+
+    An amplified file gets only the valleys that are too small for its own cells.
+    """
+    settings, step = recipe.landscape, grid_step(recipe)
+    if settings.generated:
+        return step
+    return max(min(step, 1 << int(settings.amplify).bit_length() - 1), FINEST) if settings.carving else FINEST
+
+
+def grain(recipe: SizedRecipe) -> float:
+    """Metres of height for features of about a block: banks, beds and beaches.
+
+    Generated land scales with its cells. Real land does not, however coarsely it was surveyed.
+    """
+    return recipe.cell_size if recipe.landscape.generated else min(recipe.cell_size, 2.0)
+
+
+def vertical_error(recipe: SizedRecipe) -> float:
+    """Metres by which a survey's errors dam its valleys: the more, the coarser it is."""
+    unit = grain(recipe)
+    return unit if recipe.landscape.generated else float(np.clip(0.3 * recipe.cell_size, unit, 20))
+
+
+def smallness(recipe: SizedRecipe) -> float:
+    """1 for a world of full-sized features, and less for one too small to hold them."""
+    return min(1.0, float(np.sqrt(min(recipe.size) / RANGE_SPAN)))
+
+
+def relief(recipe: SizedRecipe) -> float:
+    """The height of generated land's peak, in metres."""
+    return recipe.landscape.relief or RELIEF * smallness(recipe) ** 1.6 * recipe.cell_size
+
+
+def feature_scale(recipe: SizedRecipe) -> float:
+    """How large valley floors, shores and the sea's depth are on generated land, up to 1."""
+    return min(smallness(recipe), float(np.sqrt(relief(recipe) / recipe.cell_size / RELIEF)))
+
+
+def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array, step: int) -> None:
+    """Lower the recipe's hollows for lakes, in place. `cells` is [z, x] heights in cells; the others are flat."""
+    count, scale = recipe.lakes.count, smallness(recipe)
+    if count is None:
+        land = float((cells > 0).sum()) * step * step
+        count = min(round(9 * (land / (9 * CELLS_PER_LAKE * scale**3)) ** 0.75), 200)
+    protected = painted_mask(recipe.masks.protected, cells.shape)
+    lake_basins.sink_basins(recipe.seed, cells, receivers, area, step, count, scale, protected)
+    if count and recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe))):
+        # To `sink_basins` the grid's cells seem smaller, so that the hollows are wider and no deeper.
+        seeming = max(round(step * min(GREAT_LAKE_SPAN / min(recipe.size), 0.5)), 1)
+        seed = subkey(recipe.seed, "great lakes")
+        lake_basins.sink_basins(seed, cells, receivers, area * (seeming / step) ** 3, seeming, great, scale, protected)

@@ -1,0 +1,90 @@
+"""What a large world has and a small one has no room for: great ranges, wide plains, plateaus and basins.
+
+Ranges, hills and lakes have sizes of their own, in cells. Without this they would only repeat across a large map.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.flow_routing import drained_cells, route
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.resample import blur, smoothstep, upsample, warp
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+
+# A world wider than this many cells gets more ranges, not broader and flatter ones.
+RANGE_SPAN = 2048
+# Provinces are broad, so they are laid out on a grid of about this side.
+SIDE = 256
+# A plateau's height as a share of the peak's, and the cells that a river drains before it cuts through one.
+PLATEAU_HEIGHT, CANYON_CATCHMENT = 0.27, 700_000
+CANYON_WALL = 0.45  # its slope
+
+
+class Provinces(NamedTuple):
+    """Float32 [z, x], from 0 to 1."""
+
+    belts: Array  # 1 along a great range, falling through its foothills to 0
+    uplands: Array  # country of hills, between the plains
+
+
+def largeness(recipe: SizedRecipe) -> float:
+    """How far the land is divided into provinces: 0 up to 2048², and 1 from 8192², unless the recipe says."""
+    if recipe.geology.provinces is not None:
+        return recipe.geology.provinces
+    return float(np.clip(np.log2(np.sqrt(np.prod(recipe.size, dtype=float)) / RANGE_SPAN) / 2, 0, 1))
+
+
+def _layout(shape: tuple[int, ...]) -> tuple[Window, int, float]:
+    """The provinces' grid, the global grid's cells across one of its own, and its mean side."""
+    stride = 1 << (max(shape) // SIDE - 1).bit_length() if max(shape) >= 2 * SIDE else 1
+    grid = Window(0, 0, *shape[::-1]).reduced(stride)
+    return grid, stride, float(np.sqrt(grid.width * grid.depth))
+
+
+def provinces(recipe: SizedRecipe, coast: Array) -> Provinces:
+    """`coast` is above 0 on land. A belt follows a line where broad noise changes sign, and dies out at its ends."""
+    (grid, stride, span), seed = _layout(coast.shape), recipe.seed
+    inland = coast[::stride, ::stride]
+
+    def noise(name: str, share: float, octaves: int) -> Array:
+        return fractal(subkey(seed, name), grid, span * share, octaves)
+
+    def rank(field: Array, *shares: float) -> Array:
+        return np.quantile(field[inland > 0] if (inland > 0).any() else field, shares)
+
+    lines = warp(noise("belts", 0.55, 2), *(noise(f"belt warp {axis}", 0.16, 3) * (0.022 * span) for axis in "xz"))
+    aside = np.abs(lines) / (blur(np.hypot(*np.gradient(lines)).astype(np.float32), 40) * span + np.float32(0.3))
+    aside += 0.05 * smoothstep(-0.1, 0.9, noise("belt ends", 0.3, 2)) + 0.03 * smoothstep(0.2, 0, inland)
+    share = recipe.landscape.mountains
+    crest, foot = rank(aside, 0.05 * share, 0.8 * share)
+    hills = noise("uplands", 0.22, 4)
+    low, high = rank(hills, 0.35, 0.9)
+    whole = Window(0, 0, *coast.shape[::-1])
+    fields = smoothstep(foot + 1e-6, crest, aside), smoothstep(low, high + 1e-6, hills)
+    return Provinces(*(upsample(field.astype(np.float32), stride, whole).clip(0, 1) for field in fields))
+
+
+def raise_plateaus(recipe: SizedRecipe, heights: Array, land: Array, step: int) -> Array:
+    """Lift some of the low country into tables, which its larger rivers cross in canyons. Heights are in cells."""
+    if not (amount := largeness(recipe)) or not land.any():
+        return heights
+    (grid, stride, span), whole, peak = _layout(heights.shape), Window(0, 0, *heights.shape[::-1]), heights.max()
+    place = fractal(subkey(recipe.seed, "plateaus"), grid, span * 0.24, 5)
+    edge = float(np.quantile(place[land[::stride, ::stride]] if land[::stride, ::stride].any() else place, 0.84))
+    place = upsample(place, stride, whole) + 0.05 * fractal(subkey(recipe.seed, "escarpments"), whole, 300 / step, 4)
+    area = drained_cells(route(heights, ~land, 0.5, subkey(recipe.seed, "plateau rivers"))).reshape(heights.shape)
+    ragged, top = (
+        1 + 0.3 * fractal(subkey(recipe.seed, "rims"), whole, 120 / step, 3).clip(-2, 2),
+        PLATEAU_HEIGHT * peak,
+    )
+    table = smoothstep(edge - 0.06, edge + 0.06, place)
+    for rank in range(3):  # a smaller river's canyon is shallower
+        floors = (area * (step * step) >= CANYON_CATCHMENT / 4**rank) | ~land
+        aside = (distance_to(floors).astype(np.float32) - 2).clip(0) * step
+        table = np.minimum(table, rank / 3 + aside * ragged * np.float32(CANYON_WALL / top))
+    return heights + amount * table * np.maximum(top - 0.6 * heights, 0)

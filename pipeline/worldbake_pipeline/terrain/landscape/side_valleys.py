@@ -1,0 +1,182 @@
+"""Side valleys for ground whose grid is too coarse to hold them, level by level, in one tile.
+
+Each level doubles the grid, bends and roughens it, and runs the stream-power law as `stream_power` does. But the
+channels of the levels before keep their heights and take all that reaches them. They bound every catchment, so a
+cell depends on little but its surroundings, and tiles that share a halo agree. The ground's own steepness stands in
+for uplift, so plains stay plains and peaks keep their height. Heights are in cells.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, drained_cells, route
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.resample import blur, smoothstep, upsample, warp
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST
+from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
+from worldbake_pipeline.terrain.landscape.stream_power import CREEP, JITTER, RELAXATION, TALUS, relax
+
+# Cells of its level that a channel drains before it is held. It bounds how far a cell's influence goes.
+CHANNEL = 48
+HALO = 56  # cells of each level; tiles were measured to agree from 32
+STEPS = 4
+# The slope of a cell that drains only itself, as a multiple of the mean slope that the level before had around it.
+STEEPENING = 2.1
+BEND, LAST_BEND, ROUGHNESS = 1.7, 0.9, 1.5
+DEM_BEND = 0.35  # as a share of those, so that real ridges stay where they are
+MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry hollow that is deeper
+NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all held
+
+
+@dataclass(frozen=True)
+class RefinementInputs:
+    """What refinement is told of the world. Each function gives float32 [z, x] over a level's grid."""
+
+    seed: int
+    whole: Window  # in world cells
+    spacing: int  # of the level to start from
+    ground: Callable[[LevelGrid], Array]  # the unrefined heights
+    levels: Callable[[LevelGrid], Array]  # of the standing water that may cover each cell, or −inf
+    rain: Callable[[LevelGrid], Array]  # as a share of 1000 mm a year
+    freedom: Callable[[LevelGrid], Array]  # from 0, where the ground must stay as it is, to 1
+    catchment: float  # the water at which a stream starts, in world cells
+    # For a survey: the share of each level's erosion that stays, less all that its own cells could show. Else None.
+    dem_share: float | None = None
+
+
+def grids_for(tile: Window, whole: Window, coarsest: int) -> list[LevelGrid]:
+    """The windows that a tile of world cells needs, from the coarsest level to the finest."""
+    grids, wanted, spacing = [], tile.reduced(FINEST), FINEST
+    while spacing <= coarsest:
+        grids.append(LevelGrid(wanted.grown(HALO).clipped(whole.reduced(spacing)), spacing))
+        wanted, spacing = grids[-1].window.reduced(2), 2 * spacing
+    return grids[::-1]
+
+
+@kernel
+def _slopes(ground: Array, spacing: np.float32) -> Array:
+    """Float32 [z, x]: the steepness of each cell, and 0 at the border."""
+    out, per_cell = np.zeros(ground.shape, np.float32), np.float32(0.5) / spacing
+    for z in range(1, ground.shape[0] - 1):
+        north, line, south, row = ground[z - 1, 1:], ground[z], ground[z + 1, 1:], out[z, 1:]
+        for x in range(ground.shape[1] - 2):
+            across, down = line[x + 2] - line[x], south[x] - north[x]
+            row[x] = np.sqrt(across * across + down * down) * per_cell
+    return out
+
+
+class _Level:
+    def __init__(self, world: RefinementInputs, grid: LevelGrid, ground: Array, channels: PinnedChannels) -> None:
+        self.world, self.grid, self.ground, self.channels = world, grid, ground, channels
+        self.key, self.levels = subkey(world.seed, f"refinement {grid.spacing}"), world.levels(grid)
+        channels.crop(grid)
+        self.hold()
+        near = (self.owners >= 0) & np.append(channels.fixed(), False)[self.owners]
+        self.freedom = world.freedom(grid) * smoothstep(0.12, 0.0, blur(near.astype(np.float32), 10))
+
+    def noise(self, name: str, wavelength: float, octaves: int, persistence: float) -> Array:
+        return fractal(subkey(self.key, name), self.grid.window, wavelength, octaves, persistence)
+
+    def hold(self) -> None:
+        """Find the cells whose height is fixed: those under water, and those of the channels."""
+        floor, self.owners = self.channels.draw(self.grid)
+        self.is_water = self.ground < self.levels
+        self.outlets = self.is_water | (self.owners >= 0)
+        self.floor = np.where(self.is_water, self.levels, floor)
+
+    def bend(self, name: str, amount: float) -> None:
+        """It keeps the straight lines of the coarser grid out."""
+        amount *= DEM_BEND if self.world.dem_share else 1
+        shifts = [self.noise(f"{name} {axis}", 13, 3, 0.45) * (np.float32(amount) * self.freedom) for axis in "xz"]
+        self.ground = warp(self.ground, shifts[0], shifts[1])
+        self.channels.follow(self.grid, shifts[0], shifts[1])
+
+    def route(self, surface: Array, turn: int) -> Routing:
+        window, across = self.grid.window, self.world.whole.reduced(self.grid.spacing).width
+        return route(surface, self.outlets, JITTER, subkey(self.key, f"routing {turn}"), (window.x, window.z, across))
+
+    def erode(self) -> tuple[Routing, Array]:
+        """Returns the last drainage, and the heights that it cut, before they crept."""
+        spacing = self.grid.spacing
+        self.bend("bend", BEND)
+        relief = blur(np.abs(self.ground - blur(self.ground, 2)), 2) + np.float32(0.004 * spacing)
+        slopes = _slopes(np.maximum(self.ground, self.levels), np.float32(spacing))
+        # The lesser of two means, so that a valley's flat floor takes no steepness from its sides.
+        slopes = blur(slopes, 2)
+        slopes = np.minimum(blur(slopes, 10), 1.5 * slopes)
+        uplift = (np.float32(STEEPENING * spacing) * slopes / np.maximum(1 - slopes / TALUS, 0.35)).ravel()
+        before = np.maximum(self.ground, self.levels)
+        self.ground += ROUGHNESS * relief * self.noise("roughness", 5, 2, 0.7) * self.freedom
+        self.hold()
+        surface = np.where(self.outlets, self.floor, self.ground)
+        for turn in range(STEPS):
+            flow = self.route(surface, turn)
+            area, width = drained_cells(flow) * np.float32(spacing**2), surface.shape[1]
+            relax(
+                surface.ravel(),
+                flow.receivers,
+                flow.order,
+                area,
+                uplift,
+                width,
+                float(spacing),
+                RELAXATION,
+                NO_SEDIMENT,
+            )
+            cut = surface.copy()
+            surface += np.float32(CREEP) * (blur(surface, 1) - surface)
+            np.copyto(surface, self.floor, where=self.outlets)
+        if share := self.world.dem_share:
+            broad = blur(surface - before, 12)
+            surface, cut = (before + np.float32(share) * (heights - before - broad) for heights in (surface, cut))
+        self.ground, self.slopes = np.where(self.is_water, self.ground, surface), slopes
+        return flow, cut
+
+    def find_channels(self, flow: Routing, beds: Array) -> Array:
+        """Returns the water that runs into each node, old and new, from the slopes beside it."""
+        spacing = self.grid.spacing
+        water = accumulate(flow.receivers, flow.order, (self.world.rain(self.grid) * np.float32(spacing**2)).ravel())
+        found = water >= max(self.world.catchment, 4 * spacing**2)
+        if spacing > FINEST:
+            found |= drained_cells(flow) >= CHANNEL
+        window, whole = self.grid.window, self.world.whole
+        # A channel may leave the world, but one that only leaves this window is of no use.
+        lost, inland = np.zeros(beds.shape, np.bool_), whole.reduced(spacing).grown(-1).clipped(window).within(window)
+        lost[inland] = (border(beds.shape) & ~self.is_water)[inland]
+        if spacing == self.world.spacing:
+            lost |= flow.filled > beds + np.float32(MAX_DEPRESSION * spacing)
+        inflow = self.channels.add(self.grid, flow.receivers, found, beds, water, self.owners, lost)
+        self.channels.end_on_edge(whole, spacing)
+        return inflow
+
+    def finish(self) -> None:
+        """Take the stair steps out of the held channels, and round the hills that are too low to keep sharp crests."""
+        rounded = blur(self.ground, 1)
+        rounded += (blur(rounded, 3) - rounded) * smoothstep(0.3, 0.05, self.slopes)
+        self.ground += (rounded - self.ground) * np.maximum(smoothstep(0.5, 0.1, self.slopes), np.float32(0.3))
+        self.bend("last bend", LAST_BEND)
+
+
+def refine(world: RefinementInputs, tile: Window, channels: PinnedChannels) -> tuple[Array, Array]:
+    """A tile's heights on the finest level, and its `Channels.streams`. `channels` holds the given rivers."""
+    first, *finer = grids_for(tile, world.whole, world.spacing)
+    level, part = _Level(world, first, world.ground(first), channels), LevelGrid(tile.reduced(FINEST), FINEST)
+    if level.is_water.all():
+        return world.ground(part), np.empty((0, 5))
+    surface = np.where(level.outlets, level.floor, level.ground)
+    level.find_channels(level.route(surface, 0), surface)
+    for grid in finer:
+        above, window = level.grid.window, grid.window
+        ground = upsample(level.ground, 2, window._replace(x=window.x - 2 * above.x, z=window.z - 2 * above.z))
+        channels.subdivide()
+        level = _Level(world, grid, ground, channels)
+        inflow = level.find_channels(*level.erode())
+    level.finish()
+    before = world.ground(part)
+    heights = before + world.freedom(part) * (level.ground[part.window.within(level.grid.window)] - before)
+    return heights, channels.streams(tile, inflow, world.catchment)

@@ -1,0 +1,67 @@
+"""Features as geometry."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+import shapely
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.features import Disc, DrawnFeature, Mound, OutlinedFeature, Peak, Ridge
+
+Shape = Any  # a geometry of shapely's
+# Cells from a summit to its foot, for each cell of its height.
+FOOT = 2.0
+
+
+def shape_of(feature: DrawnFeature) -> Shape:
+    """An area as a polygon, a path as a line, and a peak as a point. A zone that has a mask is empty."""
+    if isinstance(feature, Disc | Mound) and feature.at and feature.radius:
+        return shapely.Point(feature.at).buffer(feature.radius * 1.002)  # its sides lie just outside the circle
+    if isinstance(feature, OutlinedFeature):
+        return shapely.Polygon(feature.outline, feature.holes)
+    return shapely.Point(feature.at) if isinstance(feature, Peak) else shapely.LineString(feature.points)
+
+
+def foot_radius(feature: Peak | Ridge, cell_size: float) -> float:
+    """Cells from a summit or a crest to the foot."""
+    given = feature.radius if isinstance(feature, Peak) else feature.width and feature.width / 2
+    return given or float(np.clip(FOOT * feature.height / cell_size, 24, 8192))
+
+
+def bounding_box(shape: Shape, reach: float) -> Window:
+    """The cells that may lie within `reach` of a shape."""
+    west, north, east, south = np.floor(shape.bounds).astype(int).tolist()
+    return Window(west, north, east - west + 2, south - north + 2).grown(int(np.ceil(reach)))
+
+
+def centres(window: Window, stride: int) -> tuple[Array, Array]:
+    """The world's x, as [1, x], and z, as [z, 1], of a window whose cells are `stride` of the world's across."""
+    south, east = np.ogrid[window.z : window.south, window.x : window.east]
+    return (east + 0.5) * stride - 0.5, (south + 0.5) * stride - 0.5
+
+
+def covered(shape: Shape, window: Window, stride: int) -> Array:
+    """Bool [z, x]: the cells whose middles lie in a polygon."""
+    return shapely.intersects_xy(shape, *centres(window, stride))
+
+
+def chainage(line: Array) -> Array:
+    """Cells along a line to each of its points."""
+    return np.append(0, np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T)))
+
+
+def resample_line(line: Array, spacing: float) -> Array:
+    """The line through points at equal distances along it, which are at most `spacing` apart."""
+    along = chainage(line)
+    wanted = np.linspace(0, along[-1], int(along[-1] / spacing) + 2)
+    return np.column_stack([np.interp(wanted, along, column) for column in line.T])
+
+
+def smooth_line(line: Array, cells: float, spacing: float) -> Array:
+    """An even line with the same ends, whose corners are blurred over about so many cells."""
+    line = resample_line(line, spacing)
+    margin = int(4 * cells / spacing) + 1
+    mirrored = np.pad(line, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
+    return resample_line(scipy.ndimage.gaussian_filter1d(mirrored, cells / spacing, axis=0)[margin:-margin], spacing)

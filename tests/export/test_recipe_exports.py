@@ -1,0 +1,43 @@
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from worldbake import InputError, bake
+from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.recipe_exports import write_recipe_exports
+from worldbake_pipeline.recipe.exports import Exports
+
+pytestmark = pytest.mark.slow
+
+listed = TypeAdapter(Exports).validate_python
+
+
+def test_each_export_goes_in_the_worlds_own_folder(island_copy):
+    exports = listed(["geotiff", {"format": "unity", "name": "bay", "window": [0, 0, 33, 33]}])
+    written = write_recipe_exports(island_copy.path, exports)
+    assert written == [island_copy.path / "exports" / name for name in ("geotiff", "bay")]
+    assert [read_sidecar(folder)["format"] for folder in written] == ["geotiff", "unity"]
+
+
+def test_a_recipes_exports_follow_each_bake(tmp_path):
+    (tmp_path / "blocks.toml").write_text('game = "mine"')
+    (tmp_path / "recipe.toml").write_text('size = 64\nexports = [{format = "luanti", mapping.file = "blocks.toml"}]')
+    for seed in (1, 2):
+        world = bake(tmp_path / "recipe.toml", tmp_path / "world", overrides={"seed": seed})
+        sidecar = read_sidecar(world.path / "exports" / "luanti")
+        assert (sidecar["revision"], sidecar["game"]) == (seed, "mine")
+
+
+def test_one_that_fails_stops_no_other(island_copy):
+    with pytest.raises(InputError, match="the world is baked, but its export unity failed: window"):
+        write_recipe_exports(island_copy.path, listed([{"format": "unity", "window": [0, 0, 9999, 9]}, "geotiff"]))
+    assert [path.name for path in (island_copy.path / "exports").iterdir()] == ["geotiff"]
+
+
+def test_a_list_may_be_text():
+    assert [export.format for export in listed("Luanti, gltf")] == ["luanti", "gltf"]
+
+
+@pytest.mark.parametrize("exports", [["unity", "unity"], [{"format": "unity", "name": "../up"}]])
+def test_names_are_distinct_and_never_paths(exports):
+    with pytest.raises(ValidationError):
+        listed(exports)
