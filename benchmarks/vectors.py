@@ -34,7 +34,6 @@ HOT = {
     "terrain.hydrology.shores": ["highest_water_near"],
     "voxels.chunks": ["_fill"],
     "store.format.compression": ["_shuffle"],
-    "store.format.deflate": ["_deflate"],
     "store.format.overviews": ["_mean", "_mean_bytes"],
     "export.luanti.light": ["_sunlight", "_spread", "_top_level"],
     "export.luanti.liquids": ["_exposed"],
