@@ -83,14 +83,17 @@ def open_executor(plan: Plan, workers: int, dask: bool) -> AbstractContextManage
     return dask_executor(plan, workers) if dask else nullcontext(local_executor(plan, workers))
 
 
-def bake_as_tasks(plan: Plan, executor: TaskExecutor, listener: ProgressListener | None) -> None:
+def run_as_tasks(plan: Plan, executor: TaskExecutor, listener: ProgressListener | None) -> list[Progress]:
     """Run a plan as tasks of the calling flow. The caller holds the folder's lock."""
     with ThreadPoolTaskRunner[Any](executor.concurrency) as threads:
         try:
-            stages = run_plan(plan, lambda parts: _run_stage(executor, threads, parts), listener)
+            return run_plan(plan, lambda parts: _run_stage(executor, threads, parts), listener)
         except KeyboardInterrupt:  # Ctrl+C ends local Dask workers too, and the threads would wait for them for ever
             executor.abandon()
             raise
-    create_markdown_artifact(
-        _summary_markdown(plan, stages), key="bake-summary", description="What was baked, and how long it took."
-    )
+
+
+def bake_as_tasks(plan: Plan, executor: TaskExecutor, listener: ProgressListener | None) -> None:
+    """Run a bake's plan, and attach its summary to the flow run."""
+    summary = _summary_markdown(plan, run_as_tasks(plan, executor, listener))
+    create_markdown_artifact(summary, key="bake-summary", description="What was baked, and how long it took.")
