@@ -50,7 +50,7 @@ def test_a_first_bake_goes_from_the_form_to_the_map_and_to_a_download_by_keyboar
         visit.settle()
         assert (visit.address["view"], visit.address["world"]) == ("map", "first")
         assert visit.picture().std(axis=(0, 1)).min() > 10
-        (job,) = service.http.get("/v1/bakes").json()["jobs"]
+        (job,) = service.http.get("/v1/jobs?kind=bake").json()["jobs"]
         world = service.http.get("/v1/worlds/first").json()
         assert (job["request"]["recipe"], world["size"], world["recipe"]["seed"]) == (
             "archipelago",
@@ -223,7 +223,7 @@ def test_the_world_shows_its_bakes_warnings_and_figures_with_units_and_starts_a_
     page.get_by_role("button", name="Start the spell").click()
     page.get_by_label("Weather").get_by_role("button", name="Cancel").click()
     expect(page.get_by_label("Weather")).to_contain_text("cancelled")
-    (job,) = service.http.get("/v1/spells").json()["jobs"]
+    (job,) = service.http.get("/v1/jobs?kind=weather").json()["jobs"]
     assert (job["world"], job["request"]["sky"], job["request"]["steps"]) == ("polder", "sun", 8)
 
 
@@ -292,7 +292,7 @@ def test_revisions_say_what_changed_and_exports_are_of_the_one_on_screen_and_no_
     page.get_by_role("button", name="Export revision 1").click()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_label("Exports")).to_contain_text("cancelled")
-    assert service.http.get("/v1/exports?world=twin").json()["jobs"][0]["request"]["revision"] == 1
+    assert service.http.get("/v1/jobs?kind=export&world=twin").json()["jobs"][0]["request"]["revision"] == 1
 
     assert service.http.delete("/v1/worlds/twin").is_success
     bake_twin(3)

@@ -50,7 +50,7 @@ def test_a_click_gives_the_cells_own_values(visit, service, island):
     expect(page.get_by_role("heading", name=f"x {x[node]}, z {z[node]}")).to_be_visible()
     facts = visit.facts("Cell")
     assert float(facts["Height"][:-2]) == pytest.approx(island.read("height")[z[node], x[node]], abs=0.051)
-    assert facts["Water"] == "river" and facts["Biome"] == "river"
+    assert facts["Water"] == "river" and facts["Biome"] == "river" and facts["Material"] in ("sand", "mud", "gravel")
     near = np.hypot(x - x[node], z - z[node]) <= 2
     assert np.isclose(float(facts["Discharge"].split()[0]), rivers["discharge"][near], rtol=0.01).any()
 

@@ -112,18 +112,18 @@ def test_chunks_stream_in_ahead_and_are_dropped_behind(visit, service):
     assert int(visit.facts("Figures")["Chunks held"]) < 4 / 3 * np.pi * 5**3
 
 
-# The page's clock moves only as the landscape's own timers end, so that a busy machine skips no step.
+# The page's clock moves only as the chunk streamer's timers end, so that a busy machine skips no step.
 WATCH_FLUID = """async () => {
-  const { Store } = await import("./viewer/voxels/store.js");
-  const [set, wait] = [Store.prototype.set, setTimeout];
+  const { ChunkCache } = await import("./viewer/voxels/chunk_cache.js");
+  const [set, wait] = [ChunkCache.prototype.set, setTimeout];
   let clock = Math.ceil(performance.now());
   performance.now = () => clock;
   window.setTimeout = (action, delay) => {
-    const due = new Error().stack.includes("landscape.js") ? clock + delay : 0;
+    const due = new Error().stack.includes("streaming.js") ? clock + delay : 0;
     return wait(() => action((clock = Math.max(clock, due))), delay);
   };
   window.steps = [];
-  Store.prototype.set = function (cells) {
+  ChunkCache.prototype.set = function (cells) {
     steps.push([performance.now(), cells.length]);
     return set.call(this, cells);
   };

@@ -19,7 +19,7 @@ export function link(values, parameters = new URLSearchParams()) {
   return `#${parameters}`.replaceAll("%2C", ",");
 }
 
-/** Notes a change within a view. It adds no step to the browser's history. */
+/** Records a change within a view, without adding to the browser's history. */
 export function remember(values) {
   history.replaceState(null, "", link(values, read()));
   dispatchEvent(new Event("remembered"));

@@ -1,19 +1,19 @@
 // The HTTP API. Every request of the viewer goes through here.
 
 import { askForToken, token } from "./token.js";
-import { reworded } from "./wording.js";
+import { reworded } from "./error_messages.js";
 
 const SILENT = "The service does not answer.";
 const [FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS] = [0.25, 5];
 
-export class Refusal extends Error {
+export class RequestError extends Error {
   constructor(status, detail) {
     super(detail);
     this.status = status;
   }
 
-  /** Whether asking again may help: the service is restarting, busy or out of reach. */
-  get passing() {
+  /** Whether a retry may succeed: the service is restarting, busy or unreachable. */
+  get transient() {
     return this.status === 0 || this.status === 408 || this.status === 429 || this.status >= 500;
   }
 }
@@ -21,7 +21,7 @@ export class Refusal extends Error {
 /** A path under /v1, with each value escaped: route`worlds/${name}`. It is relative, to work behind a proxy. */
 export const route = (parts, ...values) => `v1/${String.raw(parts, ...values.map(encodeURIComponent))}`;
 
-/** As `fetch`, which cannot tell how much of a body has been sent. */
+/** Like `fetch`, but reports upload progress. */
 function fetchWithProgress(address, { method, headers, signal, body }, onProgress) {
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
@@ -50,18 +50,18 @@ export async function request(url, options = {}) {
     const begun = await (onProgress ? fetchWithProgress(address, message, onProgress) : fetch(address, message));
     response = new Response(begun.status === 204 ? null : await begun.arrayBuffer(), begun);
   } catch (error) {
-    throw signal?.aborted ? error : new Refusal(0, SILENT);
+    throw signal?.aborted ? error : new RequestError(0, SILENT);
   }
   if (response.ok) return response;
   if (response.status === 401) {
     if ((token() && token() !== sent) || (await askForToken())) return request(url, options);
-    throw new Refusal(401, "That needs the service's token.");
+    throw new RequestError(401, "That needs the service's token.");
   }
   const { detail } = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, reworded(detail ?? `The service answered ${response.status}.`));
+  throw new RequestError(response.status, reworded(detail ?? `The service answered ${response.status}.`));
 }
 
-// A seed may be too large for a double. As text it stays exact, and the API takes it back so.
+// A seed may be too large for a double. It is kept as text, which the API also accepts.
 const exact = (_, value, context) =>
   (Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source) || value;
 
@@ -72,38 +72,38 @@ export async function send(method, url, json, signal) {
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
-/** For a failure that may pass, calls `clear()` when the service next answers a read that it had failed. */
-export const whenRecovered = (error, clear) => error.passing && addEventListener("recovered", clear, { once: true });
+/** If the failure is transient, calls `clear()` once a retried read succeeds. */
+export const whenRecovered = (error, clear) => error.transient && addEventListener("recovered", clear, { once: true });
 
-/** Why each read that is being tried again failed. The event "troubles" follows each change. */
-export const troubles = new Map();
+/** The error of each read that is being retried. The event "retrying" fires after each change. */
+export const retrying = new Map();
 
-/** Repeats `attempt()` until it works, is refused for good, or `signal` ends. */
-async function patiently(attempt, signal) {
+/** Retries `attempt()` with backoff, until it succeeds, fails permanently, or `signal` aborts. */
+async function withRetries(attempt, signal) {
   try {
     for (let wait = FIRST_RETRY_SECONDS; ; wait = Math.min(2 * wait, LONGEST_RETRY_SECONDS)) {
       try {
         const answer = await attempt();
-        if (troubles.has(attempt)) dispatchEvent(new Event("recovered"));
+        if (retrying.has(attempt)) dispatchEvent(new Event("recovered"));
         return answer;
       } catch (error) {
-        if (!error.passing || !signal) throw error;
-        troubles.set(attempt, error.message);
-        dispatchEvent(new Event("troubles"));
+        if (!error.transient || !signal) throw error;
+        retrying.set(attempt, error.message);
+        dispatchEvent(new Event("retrying"));
         await pause(wait);
       }
     }
   } finally {
-    if (troubles.delete(attempt)) dispatchEvent(new Event("troubles"));
+    if (retrying.delete(attempt)) dispatchEvent(new Event("retrying"));
   }
 }
 
-export const get = (url, signal) => patiently(() => send("GET", url, undefined, signal), signal);
+export const get = (url, signal) => withRetries(() => send("GET", url, undefined, signal), signal);
 
 /** Reads from the one revision that `world` describes, so nothing on screen mixes two, and the browser may cache it. */
 export function read(world, path, signal, query) {
   const pinned = { revision: world.revision, fingerprint: world.fingerprint, ...query };
-  return patiently(() => request(`${route`worlds/${world.name}`}/${path}`, { query: pinned, signal }), signal);
+  return withRetries(() => request(`${route`worlds/${world.name}`}/${path}`, { query: pinned, signal }), signal);
 }
 
 export const readJson = async (...parameters) => (await read(...parameters)).json();

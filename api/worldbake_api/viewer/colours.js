@@ -15,7 +15,7 @@ export const COLOURS = {
   river: [90, 150, 250],
   none: [226, 222, 208],
   "cave mouth": [40, 30, 30],
-  // As the relief has them.
+  // The same as in the relief pictures.
   "deep sea": [20, 58, 112],
   "shallow sea": [64, 164, 186],
   "lake, river": [48, 116, 168],
@@ -40,7 +40,7 @@ export const COLOURS = {
   desert: [228, 150, 80],
 };
 
-/** A name that is not listed gets a colour of its own, the same each time. */
+/** A name that is not listed gets a stable colour from its hash. */
 export function colourOf(name) {
   if (Object.hasOwn(COLOURS, name)) return COLOURS[name];
   const hash = [...name].reduce((sum, letter) => Math.imul(sum ^ letter.codePointAt(0), 16777619), 2166136261);

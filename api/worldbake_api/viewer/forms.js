@@ -1,11 +1,11 @@
-// Forms whose faults are shown at the field that they name.
+// Forms that show each error at the field that it names.
 
 import { whenRecovered } from "./api.js";
 import { element } from "./dom.js";
 
 let made = 0;
 
-/** A labelled control. Its `name` is the dotted key by which the service's errors call it. */
+/** A labelled control. Its `name` is the dotted key that the service's errors use. */
 export function field(label, control, help = "", ...extras) {
   const id = (control.id = `field-${made++}`);
   control.fault = element("p.fault", { id: `${id}-fault` });
@@ -48,7 +48,7 @@ function locate(controls, line) {
 /** Whether a line belongs to one of the fields in `scope`. */
 export const hasField = (scope, line) => Boolean(locate(controlsIn(scope), line)[0]);
 
-/** Shows each line at its field, or else in `rest`. Returns the first control at fault. */
+/** Shows each line at its field, or else in `rest`. Returns the first invalid control. */
 function showFaults(scope, rest, lines) {
   const controls = controlsIn(scope);
   for (const control of controls.filter(({ ariaInvalid }) => ariaInvalid))
@@ -65,7 +65,7 @@ function showFaults(scope, rest, lines) {
 
 /**
  * A form that runs `submit()`, one at a time, and shows why the service refused it. `scope()` holds its fields.
- * What it has said lasts until one of them is changed.
+ * The errors stay until a field changes.
  */
 export function form(children, action, submit, scope) {
   const [rest, outcome] = [element("p.fault", { role: "alert" }), element("p.dim", { role: "status" })];

@@ -5,7 +5,7 @@ import { get, request, route, send } from "./api.js";
 import { button, element, showRows } from "./dom.js";
 import { bytes, time, words } from "./format.js";
 import { token } from "./token.js";
-import { reworded } from "./wording.js";
+import { reworded } from "./error_messages.js";
 import { listWorlds } from "./worlds.js";
 
 const [BUSY_MILLISECONDS, IDLE_MILLISECONDS] = [500, 5000];
@@ -13,7 +13,7 @@ const SHOWN = 20;
 
 export const unfinished = ({ state }) => state === "queued" || state === "running";
 
-/** A link that saves a file. A link cannot send the token, so with one the file comes through the page. */
+/** A download link. A link cannot send the token, so with a token the page fetches the file itself. */
 export function downloadLink(url, name) {
   const onclick = async (event) => {
     if (!token()) return;
@@ -25,7 +25,7 @@ export function downloadLink(url, name) {
   return element("a", { href: url, download: name, onclick }, "Download");
 }
 
-/** A job's log. It is one element for as long as the list lives, so it stays open, and it grows while the job runs. */
+/** A job's log. The element is reused across refreshes, so it stays open, and it grows while the job runs. */
 function createLog(id, signal) {
   const text = element("pre", { tabIndex: 0 });
   const node = element("details", {}, element("summary.dim", {}, "Log"), text);
@@ -83,26 +83,26 @@ function row(job, log, refresh) {
 }
 
 /** Whether the world that a finished job worked on has been deleted since, even if another has taken its name. */
-function outlived({ world, request, result }, worlds) {
+function isWorldDeleted({ world, request, result }, worlds) {
   const now = worlds.find(({ name }) => name === world);
   const revision = result?.revision ?? request.revision;
   return revision !== undefined && (!now || revision < now.first_revision);
 }
 
 /**
- * Lists the newest jobs of a collection, and keeps the list fresh. With the filter `world`, a deleted namesake's are
- * left out. `onJobs` sees each fresh list, and the worlds.
+ * Lists the newest jobs, and polls for changes. With the filter `world`, the jobs of a deleted world of that name are
+ * left out. `onJobs` gets each new list, and the worlds.
  */
-export function jobList(collection, filters, signal, onJobs) {
+export function jobList(filters, signal, onJobs) {
   const [list, logs] = [element("ul.list"), new Map()];
   let [timer, latest] = [0, 0];
   async function refresh() {
     const turn = ++latest;
     const query = new URLSearchParams({ ...filters, limit: SHOWN });
-    const { jobs } = await get(`${route`${collection}`}?${query}`, signal);
+    const { jobs } = await get(`${route`jobs`}?${query}`, signal);
     const worlds = await listWorlds(signal); // after the jobs, so that it has what they made
     if (turn !== latest) return;
-    const marked = jobs.map((job) => ({ ...job, gone: outlived(job, worlds) }));
+    const marked = jobs.map((job) => ({ ...job, gone: isWorldDeleted(job, worlds) }));
     const rows = marked.filter(({ gone }) => !(gone && filters.world));
     showRows(list, rows, (job) => {
       if (job.started && !logs.has(job.id)) logs.set(job.id, createLog(job.id, signal));

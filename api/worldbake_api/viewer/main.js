@@ -1,8 +1,8 @@
 // Opens the view that the URL names. A view is a module with `open(root, world, signal)`, and ends when the signal
-// does. It may return a function that takes a new revision. Unless that answers true, the view is opened afresh.
+// aborts. It may return a function that takes a new revision; unless that returns true, the view is reopened.
 
 import * as address from "./address.js";
-import { Refusal, pause, troubles, whenRecovered } from "./api.js";
+import { RequestError, pause, retrying, whenRecovered } from "./api.js";
 import { forgetState } from "./bakes/state.js";
 import { element, notify, options } from "./dom.js";
 import { count, significant, words } from "./format.js";
@@ -16,7 +16,7 @@ let showing = new AbortController();
 // Each view's own part of the address, such as its zoom, for as long as one world is open.
 const settings = new Map();
 
-/** The views share the place. A camera's height suits only the place where it was left. */
+/** Views share x and z. A camera's height is restored only at the position where it was saved. */
 function linkTabs() {
   const { view: current, world = null, revision = null, x = null, z = null, ...own } = address.all();
   if (settings.get("world") !== world) settings.clear();
@@ -44,8 +44,8 @@ function describe(world) {
 
 function report(error) {
   if (error.name === "AbortError") return;
-  if (!(error instanceof Refusal)) console.error(error);
-  // A view that could not open, as when the token was not given, leaves a way to go on.
+  if (!(error instanceof RequestError)) console.error(error);
+  // If the view failed to open, as without a token, offer to try again.
   notify(error.message, root.children.length ? undefined : ["Try again", refresh]);
   if (root.children.length) whenRecovered(error, () => notify(""));
   else root.ariaBusy = false;
@@ -57,7 +57,7 @@ function showWorlds({ detail: worlds }) {
   [chooser.value, chooser.hidden] = [address.text("world"), !names.length];
 }
 
-/** Keeps the chooser fresh, and opens the `missing` world if it comes to be. */
+/** Refreshes the world chooser, and opens the `missing` world once it exists. */
 async function watchWorlds(missing, signal) {
   const appear = ({ detail }) => detail.some(({ name, error }) => name === missing && !error) && refresh();
   addEventListener("worlds", appear, { signal });
@@ -110,8 +110,8 @@ function refresh() {
   show(showing.signal).catch(report);
 }
 
-function showTroubles() {
-  const [banner, [cause]] = [document.getElementById("trouble"), troubles.values()];
+function showRetrying() {
+  const [banner, [cause]] = [document.getElementById("trouble"), retrying.values()];
   [banner.textContent, banner.hidden] = [
     cause ? `${cause} Trying again; what you see may be out of date.` : "",
     !cause,
@@ -122,7 +122,7 @@ tabs.append(...VIEWS.map((view) => element("a", {}, words(view))));
 chooser.onchange = () => (location.hash = address.link({ view: address.text("view"), world: chooser.value }));
 addEventListener("remembered", linkTabs);
 addEventListener("worlds", showWorlds);
-addEventListener("troubles", showTroubles);
+addEventListener("retrying", showRetrying);
 addEventListener("hashchange", refresh);
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();

@@ -3,7 +3,7 @@
 import { element } from "./dom.js";
 import * as THREE from "./vendor/three/three.module.min.js";
 
-// Colours are worked on as the screen shows them, like those of the service's own pictures.
+// Colours are computed in sRGB, as in the service's own pictures.
 export const DAYLIGHT = /* glsl */ `
   const vec3 SUN = vec3(-0.6, 0.53, 0.6), SUNLIGHT = vec3(0.98, 0.9, 0.72), SKYLIGHT = vec3(0.36, 0.42, 0.54);
   const vec3 HORIZON = vec3(0.78, 0.86, 0.93), ZENITH = vec3(0.3, 0.52, 0.84);
@@ -29,7 +29,7 @@ export const PROJECT = /* glsl */ `
 export const asUniforms = (values) =>
   Object.fromEntries(Object.entries(values).map(([name, value]) => [name, { value }]));
 
-/** What lies behind everything. `fragmentShader` colours each `ray`. */
+/** The background. `fragmentShader` colours each `ray`. */
 export function backdrop(fragmentShader, uniforms = {}) {
   const vertexShader = /* glsl */ `
     varying vec3 ray;
@@ -45,12 +45,12 @@ export function backdrop(fragmentShader, uniforms = {}) {
 }
 
 /**
- * `beforeFrame(seconds)` runs before each frame, and answers true to get another.
- * `behind` may be given further pairs of a scene and a camera, which are drawn first, each with depths of its own.
+ * `beforeFrame(seconds)` runs before each frame, and returns true to request another.
+ * `behind` takes further [scene, camera] pairs, which are drawn first, each with its own depth buffer.
  */
 export function createScene(root, label, signal, beforeFrame) {
   const canvas = element("canvas.stage", { tabIndex: 0, role: "application", "aria-label": label });
-  // Without a graphics card, smoothing the edges would cost more than all the rest.
+  // Without a graphics card, antialiasing would cost more than all the rest.
   const hastened = canvas.getContext("webgl2", { antialias: true, alpha: false, failIfMajorPerformanceCaveat: true });
   const context = hastened ?? canvas.getContext("webgl2", { antialias: false, alpha: false });
   if (!context) throw new Error("This view needs WebGL 2, which this browser lacks or has turned off.");

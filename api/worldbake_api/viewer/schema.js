@@ -1,12 +1,12 @@
 // Fields made from a JSON Schema, so that a new key needs no change here. An empty field leaves its key alone.
 
-import { Refusal } from "./api.js";
+import { RequestError } from "./api.js";
 import { element, options } from "./dom.js";
 import { words } from "./format.js";
 import { field } from "./forms.js";
 import { uploader } from "./uploads.js";
 
-/** A property's schema, through its references and past its null. */
+/** A property's schema, with `$ref` resolved and the null alternative dropped. */
 export function resolve(property, definitions) {
   const choices = property.anyOf?.filter(({ type }) => type !== "null");
   const inner = property.$ref ? definitions[property.$ref.split("/").at(-1)] : choices?.length === 1 && choices[0];
@@ -58,7 +58,7 @@ export function valueOf({ name, value, schema }) {
   try {
     return bare ? JSON.parse(`[${text}]`) : /^([[{]|null$)/.test(text) ? JSON.parse(text) : text;
   } catch (error) {
-    throw new Refusal(422, `${name}: not valid JSON: ${error.message}`);
+    throw new RequestError(422, `${name}: not valid JSON: ${error.message}`);
   }
 }
 
@@ -74,7 +74,7 @@ export function readFields(scope) {
 
 export const asText = (value = "") => (typeof value === "string" ? value : JSON.stringify(value).replaceAll(",", ", "));
 
-/** Shows in each empty field the value that its key has in `values`. */
+/** Shows the inherited `values` as the placeholders of empty fields. */
 export function showInherited(scope, values) {
   for (const control of controlsIn(scope).filter(({ value }) => !value)) {
     const text = asText(control.name.split(".").reduce((table, key) => table?.[key], values) ?? "");

@@ -5,7 +5,7 @@ let asking = null;
 
 export const token = () => sessionStorage.getItem(KEY);
 
-/** Resolves to whether a token was given. Requests that are refused together share one question. */
+/** Resolves to whether a token was given. Concurrent requests share one prompt. */
 export function askForToken() {
   asking ??= new Promise((resolve) => {
     const dialog = document.getElementById("token");

@@ -12,7 +12,7 @@ export function uploadName(name) {
   return [plain.replace(/^[^A-Za-z0-9]+/, "").slice(0, 70) || "file", endings];
 }
 
-/** An upload never changes, as worlds are baked from it. So other contents under one name become NAME-2, and so on. */
+/** Uploads are immutable, so a different file of the same name becomes NAME-2, and so on. */
 async function store(file, onProgress) {
   const [stem, endings] = uploadName(file.name);
   const { uploads } = await (await request(route`uploads`)).json();
@@ -28,7 +28,7 @@ async function store(file, onProgress) {
   }
 }
 
-/** A button that uploads a file and puts its name in `control`. Meanwhile `control.upload` promises whether it will. */
+/** A button that uploads a file and puts its name in `control`. Meanwhile `control.upload` is a promise of success. */
 export function uploader(control) {
   const picker = element("input", { type: "file", hidden: true, oninput: (event) => event.stopPropagation() });
   const progress = element("progress", { hidden: true, "aria-label": "Upload" });

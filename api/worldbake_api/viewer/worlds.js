@@ -2,7 +2,7 @@
 
 import { get, readJson, route, send } from "./api.js";
 
-/** The worlds. The event "worlds" carries them too, so that every list on the page is as fresh as the latest. */
+/** Fetches the worlds, and broadcasts them in the event "worlds" to keep every list on the page current. */
 export async function listWorlds(signal) {
   const { worlds } = await get(route`worlds`, signal);
   dispatchEvent(new CustomEvent("worlds", { detail: worlds }));
@@ -22,7 +22,7 @@ export async function latestWorld(listed, signal) {
 /** A world's facts, with its map layers by name (`maps`), its blocks, biomes and species (`life`), and its `fluids`. */
 export async function loadWorld(name, revision, signal) {
   const query = revision === null ? "" : `?${new URLSearchParams({ revision })}`;
-  // The browser may hold a numbered revision of a deleted world that had this name.
+  // Bypass the browser's cache, which may hold a revision of a deleted world of this name.
   const world = await get(route`worlds/${name}` + (query && `${query}&at=${Date.now()}`), signal);
   const parts = ["layers", "life", "fluids"].map((path) => readJson(world, path, signal));
   const [{ layers }, life, fluids] = await Promise.all(parts);
@@ -38,7 +38,7 @@ export async function* revisionsAfter(world, signal) {
     const { revision: since, fingerprint } = world;
     const feed = `${route`worlds/${world.name}/changes`}?${new URLSearchParams({ since, fingerprint, frames: true })}`;
     const changes = await send("GET", `${feed}&wait=20`, undefined, signal).catch((error) => {
-      if (!error.passing) throw error;
+      if (!error.transient) throw error;
       return get(feed, signal); // with no wait, so that the page knows at once when the service is back
     });
     if (changes.revision === since && changes.fingerprint === fingerprint) continue;

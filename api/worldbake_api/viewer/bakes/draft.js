@@ -6,24 +6,24 @@ import { button, card, element } from "../dom.js";
 const DRAWN = "The bake will have this coast, and these ranges, lakes and rivers. It adds the fine detail.";
 
 /**
- * `onRefusal(lines)` answers whether it has shown them: only a draft opens every file, and makes the land.
- * `frame` is exactly as large as the picture, for what lies over it, and `tools` is under it.
+ * `onErrors(lines)` gets errors that only a draft finds, and returns whether it has shown them.
+ * `frame` has the picture's size and holds overlays. `tools` lies under it.
  */
-export function draftCard(signal, onRefusal) {
+export function draftCard(signal, onErrors) {
   const picture = element("canvas.draft.stale", {
     role: "img",
     "aria-label": "Draft of the world",
     width: 1,
     height: 1,
   });
-  // They lie over the picture, so that the tools do not move under the pointer as they come and go.
+  // Messages overlay the picture, so that showing one does not shift the tools.
   const [status, fault] = [element("p", { role: "status" }), element("p.fault", { role: "alert" })];
   const frame = element("div.frame", {}, picture, element("div.caption", {}, status, fault));
   const tools = element("div.stack");
   const retry = button("Draw the draft", draw, { hidden: true });
   let [wanted, drawing, declined] = [null, false, false];
 
-  /** The service cannot stop a draft, so the page asks for one at a time, and then for the latest. */
+  /** The service cannot cancel a draft, so one request is in flight at a time, and the next uses the latest recipe. */
   async function draw() {
     [status.textContent, retry.hidden, declined] = ["Drawing…", true, false];
     if (drawing) return;
@@ -35,7 +35,7 @@ export function draftCard(signal, onRefusal) {
     [drawing, declined] = [false, error?.status === 401];
     if (signal.aborted || !wanted) return;
     if (wanted !== json && !declined) return draw();
-    if (error?.status === 422 && onRefusal(error.message.split("\n"))) return;
+    if (error?.status === 422 && onErrors(error.message.split("\n"))) return;
     [status.textContent, retry.hidden] = [error?.message ?? "", !error];
     if (error) return whenRecovered(error, () => signal.aborted || !wanted || draw());
     Object.assign(picture, { width: image.width, height: image.height }).getContext("2d").drawImage(image, 0, 0);
@@ -43,7 +43,7 @@ export function draftCard(signal, onRefusal) {
     picture.classList.remove("stale");
   }
 
-  /** With no recipe, it says `why`, and any `faults`. Whoever declined to give the token is not asked at each key. */
+  /** Without a recipe, shows `why` and any `faults`. A declined token prompt is not repeated on each key press. */
   function show(recipe, why, faults = []) {
     fault.textContent = faults.join("\n");
     if (recipe && JSON.stringify(recipe) === JSON.stringify(wanted)) return;

@@ -1,4 +1,4 @@
-// Keeps the recipe's fields and the form's state in step, and marks the keys that are changed.
+// Keeps the recipe's fields and the form's state in sync, and highlights the changed keys.
 
 import { button, element, showRows } from "../dom.js";
 import { asText, controlsIn, valueOf } from "../schema.js";

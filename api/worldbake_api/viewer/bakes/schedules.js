@@ -1,6 +1,6 @@
 // Schedules: the list, and a form that schedules the recipe beside it.
 
-import { Refusal, get, route, send } from "../api.js";
+import { RequestError, get, route, send } from "../api.js";
 import { button, card, checkbox, element, showRows } from "../dom.js";
 import { number, time } from "../format.js";
 import { form, textField } from "../forms.js";
@@ -42,7 +42,7 @@ function row(schedule, refresh) {
   ];
 }
 
-/** `state` is the bake form's, and `bake()` gives the body of the job. Its faults are shown within `scope()`. */
+/** `state` is the bake form's, and `bake()` returns the job's body. Errors are shown within `scope()`. */
 export function scheduleCard(state, bake, scope, signal) {
   const list = element("ul.list");
   const refresh = async () =>
@@ -60,7 +60,7 @@ export function scheduleCard(state, bake, scope, signal) {
   const adding = form([element("div.fields", {}, fields), fresh, unused], "Schedule", save, scope);
 
   let seeded = null;
-  /** The box follows whether a seed has been typed, until it is ticked in spite of one. */
+  /** Typing a seed clears the checkbox, unless the user has ticked it again. */
   function showSeed() {
     if (seeded !== state.changes.has("seed")) fresh.control.checked = !(seeded = state.changes.has("seed"));
     unused.textContent = seeded && fresh.control.checked ? `The seed ${state.get("seed")} will not be used.` : "";
@@ -71,7 +71,7 @@ export function scheduleCard(state, bake, scope, signal) {
   async function save() {
     const { name, ...given } = Object.fromEntries([...new FormData(adding)].filter(([, value]) => value.trim()));
     if (/[/\\]|^\.*$/.test(name ?? ""))
-      throw new Refusal(422, "name: Use letters, digits, dots, dashes and underscores.");
+      throw new RequestError(422, "name: Use letters, digits, dots, dashes and underscores.");
     await send("PUT", route`schedules/${name}`, { ...given, fresh_seed: fresh.control.checked, job: bake() });
     await refresh();
     return "Scheduled.";

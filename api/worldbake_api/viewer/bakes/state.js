@@ -1,4 +1,4 @@
-// What the bake form holds: where its recipe starts from, and the keys that have been changed. It knows no elements.
+// The bake form's state: its base recipe, and the changed keys. It does not touch the DOM.
 
 export const [OWN, FILE] = [".own", ".file"]; // the starts that are not presets: the open world, and an elevation file
 
@@ -7,7 +7,7 @@ const blank = (value) => value === undefined || value === "";
 
 export class BakeState {
   start = "island";
-  /** The world's name as typed, or empty for the usual one. */
+  /** The world's name as typed, or empty for the default. */
   name = "";
   /** Values by dotted key. A number that was typed stays text, which the service reads exactly. */
   changes = new Map();
@@ -30,7 +30,7 @@ export class BakeState {
     Object.assign(this, parts).#events.dispatchEvent(new Event("change"));
   }
 
-  /** A seed or a size suits any preset. Nothing that was typed for one world is carried into another's recipe. */
+  /** Changes the base recipe. A seed or size carries over between presets; one world's changes never reach another. */
   startFrom(start) {
     if (start === this.start) return;
     const fresh = [start, this.start].some((one) => one === OWN || one === FILE);
@@ -41,12 +41,12 @@ export class BakeState {
     return this.start === OWN ? this.world.recipe : (this.presets[this.start] ?? {});
   }
 
-  /** A key's changed value, or else the one that it starts from. */
+  /** A key's changed value, or else its value in the base recipe. */
   get(key) {
     return this.changes.has(key) ? this.changes.get(key) : valueAt(this.#base, key);
   }
 
-  /** `undefined` takes the change back. */
+  /** Setting `undefined` resets the key. */
   set(key, value) {
     if (blank(value)) this.changes.delete(key);
     else this.changes.set(key, value);
@@ -58,7 +58,7 @@ export class BakeState {
     this.update({ changes: new Map() });
   }
 
-  /** The scale keys that the start must not impose, because an elevation file decides them. */
+  /** The scale keys to drop from the base recipe, because an elevation file decides them. */
   #leftToTheFile() {
     const scale = ["size", "cell_size"].filter((key) => !this.changes.has(key));
     if (!this.get("landscape.file")) return [];
@@ -82,7 +82,7 @@ export class BakeState {
     return { recipe: this.start === OWN || this.start === FILE ? this.#base : this.start, set };
   }
 
-  /** The name that an empty field stands for: the open world's for its own recipe, or else one that is not `taken`. */
+  /** The default world name: the open world's for its own recipe, or else one that is not `taken`. */
   usualName(taken) {
     if (this.start === OWN) return this.world.name;
     const file = `${this.get("landscape.file") ?? ""}`.split(".")[0].replace(/[^\w-]/g, "");
@@ -95,19 +95,19 @@ export class BakeState {
 
 let kept = null;
 
-/** The form's state while `world`, which may be null, is open. It outlives a change of view, but not of world. */
+/** The form's state for `world`, which may be null. It survives a change of view, but not of world. */
 export function stateFor(world) {
   if (!kept || kept.world?.name !== world?.name) kept = new BakeState(world);
   return Object.assign(kept, { world });
 }
 
-/** The same, starting from the world's own recipe. */
+/** The form's state, based on the world's own recipe. */
 export function rebakeOf(world) {
   stateFor(world).startFrom(OWN);
   return kept;
 }
 
-/** For when the changes have been baked, or their world is gone. */
+/** Clears the state, once its changes are baked or its world is deleted. */
 export function forgetState() {
   kept = null;
 }

@@ -1,13 +1,13 @@
 // Making a world: the recipe, its draft, the jobs and the schedules.
 
 import { link } from "../address.js";
-import { Refusal, get, route, send } from "../api.js";
+import { RequestError, get, route, send } from "../api.js";
 import { button, card, element, options } from "../dom.js";
 import { field, form, hasField, textField } from "../forms.js";
 import { jobList, unfinished } from "../jobs.js";
 import { resolve, schemaField, schemaFields, showInherited } from "../schema.js";
 import { isDrawn, sketchOnDraft } from "../sketch/views.js";
-import { reworded } from "../wording.js";
+import { reworded } from "../error_messages.js";
 import { listWorlds } from "../worlds.js";
 import { draftCard } from "./draft.js";
 import { bindKeys } from "./keys.js";
@@ -38,7 +38,7 @@ function createFields(state, { properties, $defs }) {
     schemaField("size", { ...resolve(size, $defs), description: "Cells: one side, or two." }),
   );
   const keys = element("details.section", {}, element("summary", {}, "Edit the recipe"), schemaFields(others, $defs));
-  // The elevation file is one of the keys, but it comes to the front when the recipe starts from one.
+  // The elevation file's field moves to the top when the recipe is based on one.
   const file = keys.querySelector("[name='landscape.file']").parentElement;
   const home = file.parentElement;
   const place = () => {
@@ -80,14 +80,14 @@ export async function open(root, world, signal) {
   const lacksFile = () => state.start === FILE && !state.get("landscape.file");
   function bake() {
     const faults = lacksFile() ? [`landscape.file: ${NO_FILE}`] : keys.faults();
-    if (faults.length) throw new Refusal(422, faults.join("\n"));
+    if (faults.length) throw new RequestError(422, faults.join("\n"));
     return { world: target(), ...state.body(), ...(!editsField.hidden && { [edits.value]: true }) };
   }
 
   const draft = draftCard(signal, (lines) => lines.every((line) => hasField(baking, line)) && refuse(lines));
   sketchOnDraft({ state, frame: draft.frame, tools: draft.tools, signal });
   const schedules = scheduleCard(state, bake, () => page, signal);
-  const jobs = jobList("jobs", {}, signal, onJobs);
+  const jobs = jobList({}, signal, onJobs);
   const welcome = !worlds.length && element("p", {}, "There is no world yet. Pick a preset, and bake the first.");
   const page = element(
     "div.page",
@@ -122,7 +122,7 @@ export async function open(root, world, signal) {
   }
 
   let asked = null;
-  /** Says which world the bake goes into, and what it does to one that is there. */
+  /** Shows which world the bake writes, and whether it replaces an existing one. */
   async function showTarget() {
     const [into, existing] = [target(), worlds.find((listed) => listed.name === target())];
     name.placeholder = state.usualName(taken());
@@ -136,7 +136,7 @@ export async function open(root, world, signal) {
   }
 
   let [checking, timer, lastBody, faulty] = [new AbortController(), 0, null, false];
-  /** The faults of features that were drawn are shown under the draft, where they can be mended. */
+  /** Errors in drawn features are shown under the draft, where they can be fixed. */
   function refuse(lines) {
     const drawn = lines.filter((line) => isDrawn(state) && OF_FEATURES.test(line));
     baking.showFaults(lines.filter((line) => !drawn.includes(line)));
@@ -154,12 +154,12 @@ export async function open(root, world, signal) {
         verdict = await send("POST", route`recipes/check`, state.body(), AbortSignal.any([signal, checking.signal]));
     } catch (error) {
       if (error.status === undefined) throw error;
-      if (error.passing) timer = setTimeout(check, 5 * TYPING_MILLISECONDS);
+      if (error.transient) timer = setTimeout(check, 5 * TYPING_MILLISECONDS);
       verdict = { faults: [error.message] };
     }
     root.ariaBusy = false;
     if (!verdict.recipe) return refuse(verdict.faults.map(reworded));
-    // A recipe that was sound and still is leaves in place whatever was said of the last submission.
+    // While the recipe stays valid, keep the last submission's message.
     if (faulty) baking.showFaults([]);
     faulty = false;
     const scale = lacksFile() ? { size: null, cell_size: null } : { size: verdict.recipe.size.join(" × ") };

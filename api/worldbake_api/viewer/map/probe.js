@@ -8,10 +8,10 @@ import { readCell } from "../tiles.js";
 import { reading } from "./readings.js";
 import { readFeatures } from "./waters.js";
 
-// Cells. A wide river's bank is this far from the nodes along its middle.
+// In cells: the farthest that a wide river's bank lies from its centre line.
 const WIDEST_REACH = 64;
 
-/** The columns of the river's nearest node within `reach` cells. */
+/** The discharge and width of the nearest river node within `reach` cells. */
 async function nearestRiver(world, x, z, reach, signal) {
   const bbox = [x - reach, z - reach, x + reach, z + reach];
   let nearest = null;
@@ -28,7 +28,7 @@ async function nearestRiver(world, x, z, reach, signal) {
 
 /** `slack` is how many cells a click may miss a river by. */
 export async function probe(world, layer, x, z, slack, signal) {
-  const { height, normal, biome, biome_name: living, water } = await readJson(world, "point", signal, { x, z });
+  const { height, normal, biome, material, water } = await readJson(world, "point", signal, { x, z });
   const river = await nearestRiver(world, x, z, water?.kind === "river" ? WIDEST_REACH : slack, signal);
   const own = layer.dtype && !["height", "biome", "water_kind", "water_surface"].includes(layer.name);
   const values = own && (await readCell(world, layer.name, x, z, signal));
@@ -37,7 +37,8 @@ export async function probe(world, layer, x, z, slack, signal) {
     facts([
       ["Height", metres(height)],
       ["Slope", `${number((Math.acos(normal[1]) * 180) / Math.PI, 0)}°`],
-      ["Biome", living?.replaceAll("_", " ") ?? biome],
+      ["Biome", biome?.replaceAll("_", " ")],
+      ["Material", material],
       ["Water", water?.kind ?? "dry"],
       ["Surface", water && metres(water.surface)],
       ["Depth", water && metres(water.depth)],

@@ -40,7 +40,7 @@ export function reading(layer, values, world) {
   return named ?? values.map((value) => (Number.isNaN(value) ? "none" : number(value))).join(", ");
 }
 
-// The service says how these layers are stored, which is not what someone who looks at their colours needs.
+// Descriptions for viewers. The service's own describe how the layers are encoded.
 const MEANINGS = {
   water_surface: "The level of the sea, lakes and rivers.",
   water_kind: "What covers the ground.",

@@ -119,7 +119,7 @@ function classes(colours) {
   return { colour: (values, at) => table[values[at]] ?? table.at(-1), legend: swatches(colours) };
 }
 
-/** Trees are dark, to stand out from the tufts around them. A hint of each name's own colour tells relatives apart. */
+/** Trees are dark, to stand out from grass. A tint from the name's hash tells similar species apart. */
 function plants({ blocks, species }) {
   const colours = species.map(({ name, form, block, leaves }) => {
     const { colour, shape } = blocks.find((found) => found.name === (leaves ?? block));
@@ -138,7 +138,7 @@ function channels(count, names = [1, 2, 3].map((index) => `channel ${index}`)) {
   };
 }
 
-/** The service paints the relief. A fluid other than water is there in its depth tint. */
+/** The service draws the relief, with other fluids than water in their depth tint. */
 function relief(_, { fluids }) {
   const others = Object.entries(fluids.definitions).filter(([name]) => name !== "water");
   const tints = others.map(([name, { appearance }]) => [name, appearance.depth_tint.map((band) => 255 * band)]);
@@ -160,7 +160,7 @@ const STYLES = {
   current,
 };
 
-// These names are the world's own only if it has life; before that, a user's step could take them.
+// In a world without life, layers of these names may belong to a user's step.
 const LIVING_STYLES = {
   temperature: () => ramp(COLD_TO_HOT, 72, 232, celsius),
   plants,

@@ -21,7 +21,7 @@ function createMap(stage, world) {
   const map = L.map(stage, { crs: cellSystem(world), zoomAnimation: false, ...limits, ...controls });
   L.control.zoom({ position: "bottomright" }).addTo(map);
   map.distance = (from, to) => world.cell_size * Math.hypot(from.lat - to.lat, from.lng - to.lng);
-  // The middle may leave the world, but not so far that the world is lost.
+  // Let the centre leave the world, but keep part of the world in view.
   const bounds = extent(world).pad(0.5);
   const within = (z, x) => [
     Math.min(Math.max(z, bounds.getSouth()), bounds.getNorth()),
@@ -128,7 +128,7 @@ export function open(root, world, signal) {
   stage.addEventListener("keydown", ({ key, target }) => {
     if (key === "Enter" && target === stage) inspect(map.getCenter());
   });
-  // The cross in the middle is for the keyboard. Leaflet's own focus() would show it after a click too.
+  // The crosshair is for keyboard use. Leaflet's own focus() would show it after a click too.
   stage.addEventListener("pointerdown", () => stage.classList.add("pointed"));
   addEventListener("keydown", () => stage.classList.remove("pointed"), { signal, capture: true });
 }

@@ -53,7 +53,7 @@ export function sketchEditor({ read, write, undo, onTool = () => {} }) {
     [list.selectedIndex, remove.disabled, back.disabled] = [chosen + 1, chosen < 0, !recipe?.undoable];
     const kind = KINDS[tool ?? features[chosen]?.kind];
     hint.textContent = kind ? `${tool ? HINTS[kind.shape] : CHOSEN} ${kind.local ? LOCAL : SHAPING}` : IDLE;
-    // The fields stay while they show the right feature, so that they keep their focus.
+    // Keep the fields while the selection is the same, so that they keep their focus.
     if (fieldsOf === JSON.stringify(features[chosen] ?? "")) return;
     fieldsOf = JSON.stringify(features[chosen] ?? "");
     fields.replaceChildren(...(chosen < 0 ? [] : keyFields(features[chosen], Object.keys(recipe.life.biomes), setKey)));
@@ -110,7 +110,7 @@ export function sketchEditor({ read, write, undo, onTool = () => {} }) {
     return shares.map((share, axis) => Math.min(Math.max(Math.floor(share * size[axis]), 0), size[axis] - 1));
   }
 
-  /** The shift, cut short so that the feature stays on the map. */
+  /** The offset, clamped so that the feature stays on the map. */
   function shifted(feature, shift) {
     const limited = shift.map((cells, axis) => {
       const along = pointsOf(feature).map((point) => point[axis]);

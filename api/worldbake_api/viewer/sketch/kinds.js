@@ -1,4 +1,4 @@
-// The kinds of feature that can be drawn: each one's shape, the keys that it starts with, and those that can be typed.
+// The kinds of feature that can be drawn: each one's shape, default keys and editable keys.
 
 /** `shape` is the key that holds its points. `start(side)` sizes a new one for a map of that many cells across. */
 export const KINDS = {

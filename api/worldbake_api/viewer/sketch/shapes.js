@@ -9,7 +9,7 @@ export function svg(tag, attributes, ...children) {
   return node;
 }
 
-/** A line of no length has a round end, which stays the same size at any zoom. */
+/** A point is a zero-length line with a round cap, so that it keeps its size at any zoom. */
 const dot = (point) => `M${point}h0`;
 
 function outline(feature) {
@@ -19,7 +19,7 @@ function outline(feature) {
   return path ? `M${path.join("L")}` : [outline, ...(holes ?? [])].map((ring) => `M${ring.join("L")}z`).join("");
 }
 
-/** `data-feature` is its place in the list. A chosen one has a handle, with `data-point`, at each of its points. */
+/** `data-feature` is the feature's index. The selected one has a handle, with `data-point`, at each point. */
 export function shape(feature, index, chosen) {
   const points = pointsOf(feature);
   if (!points.length) return "";

@@ -6,12 +6,12 @@ import { element } from "../dom.js";
 import { extent } from "../map/raster.js";
 import { sketchEditor } from "./editor.js";
 
-// For each list of features that was drawn here, and not typed: what the form held and showed before it.
+// Undo history: for each drawn list of features, the form's value and the features shown before it.
 const earlier = new WeakMap();
 
 export const isDrawn = (state) => earlier.has(state.changes.get("features"));
 
-/** The recipe with its features as they were last drawn, unless the service has had to read or scale them since. */
+/** The recipe with the features as last drawn, or the service's copy if it has loaded or scaled them since. */
 function sketched(state, recipe) {
   const isCurrent = isDrawn(state) && `${state.get("drawn_size")}` === `${recipe.size}`;
   const features = isCurrent ? state.get("features") : (recipe.features ?? []);
@@ -27,7 +27,7 @@ function write(state, features, shown) {
 
 function undo(state) {
   const { held, shown } = earlier.get(state.changes.get("features"));
-  // So that the next stroke need not wait for the service to fill the recipe in again.
+  // Update the checked recipe now, so that the next stroke need not wait for the service.
   if (`${state.checked?.size}` === `${shown.size}`) state.checked = { ...state.checked, features: shown.features };
   for (const [key, value] of held) state.set(key, value);
 }

@@ -58,7 +58,7 @@ export class Patch extends THREE.Mesh {
     Object.assign(this, { mosaic, stride, frustumCulled: false });
   }
 
-  /** Leaves out the part that a finer patch draws. They overlap a little, so that no sky shows between them. */
+  /** Cuts a hole for a finer patch. They overlap a little, so that no sky shows between them. */
   makeRoomFor(finer) {
     const { hole } = this.material.uniforms;
     const inset = new THREE.Vector4(1, 1, -1, -1).multiplyScalar(this.mosaic.step * this.stride);

@@ -7,7 +7,7 @@ import { Patch } from "./patch.js";
 import { BEYOND } from "./shaders.js";
 import { Trees, readInstances, windowAround } from "./trees.js";
 
-/** The sea's colour, with an alpha of 1 if it runs all round the world, and so may be drawn out to the horizon. */
+/** The sea's colour. Its alpha is 1 if the sea surrounds the world, and so can extend to the horizon. */
 function ocean({ width, depth, water_surface: surface, relief }) {
   const rim = [];
   for (let column = 0; column < width; column++) rim.push(column, (depth - 1) * width + column);

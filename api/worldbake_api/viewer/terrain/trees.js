@@ -61,11 +61,11 @@ function model(world, { form, block, leaves, height, radius }) {
 }
 
 export class Trees extends THREE.Group {
-  /** `found` is the service's instances of `area`, and `mosaic` says which of them the hills shade. */
+  /** `found` holds the instances in `area`, and `mosaic` gives the hills' shadows. */
   constructor(world, area, found, mosaic, shared) {
     super();
     const [bySpecies, { x, z, width, depth }] = [Map.groupBy(found.x.keys(), (at) => found.species[at]), area];
-    // They dwindle toward the window's sides, except where those are the world's.
+    // Trees shrink toward the window's edges, except at the world's edge.
     const sides = [x, z, x + width, z + depth].map((side, at) =>
       side === (at < 2 ? 0 : world.size[at - 2]) ? (at < 2 ? -1e6 : 1e6) : side,
     );

@@ -53,7 +53,7 @@ export class Body {
     return angle === null ? [0, 0, 0] : [Math.cos(angle), 0, Math.sin(angle)];
   }
 
-  /** As the service's `body` query: the immersed share, the movement of the most fluid, and the currents' sum. */
+  /** Like the service's `body` query: the immersed share, the main fluid's movement, and the summed current. */
   immersion() {
     const [[low, high], shares, current] = [this.#box(), new Map(), [0, 0, 0]];
     for (const cell of cellsIn(low, high)) {
@@ -75,7 +75,7 @@ export class Body {
     return { share, movement: most && this.movements[most[0]], current };
   }
 
-  /** Moves along one axis as far as it can, and answers whether something stopped it. What is unknown stops it too. */
+  /** Moves along one axis, and returns whether it collided. Unloaded cells count as solid. */
   #slide(axis, distance) {
     const feet = this.feet.with(axis, this.feet[axis] + distance);
     const stopped = this.#voxels(feet).some((voxel) => !voxel || this.solid[voxel.block]);
@@ -112,8 +112,8 @@ export class Body {
   }
 
   /**
-   * Answers whether it is still moving. `level` is the way that the keys ask for over the ground, and `gaze` the same
-   * tilted as the head is. `rise` is 1 to jump or swim up, and −1 to dive.
+   * Returns whether the body is still moving. `level` is the wanted horizontal direction, and `gaze` is that direction
+   * pitched with the camera. `rise` is 1 to jump or swim up, and −1 to dive.
    */
   advance(seconds, wish) {
     if (this.#voxels().includes(null) || this.buried) return false;

@@ -1,4 +1,4 @@
-// What the keyboard and the pointer ask of the camera.
+// Keyboard and pointer input for the camera.
 
 import { element } from "../dom.js";
 import * as THREE from "../vendor/three/three.module.min.js";
@@ -13,7 +13,7 @@ export class Controls {
   #hasty = false;
 
   /**
-   * `onMove()` asks for a frame. `onPoint(x, y, act)` gives the pointer's place from −1 to 1, and if it was a click.
+   * `onMove()` requests a frame. `onPoint(x, y, act)` gets the pointer's position from −1 to 1, and whether it clicked.
    * `onKey(code)` gets the other keys, and `onWheel(way)` the wheel.
    */
   constructor(canvas, camera, signal, { onMove, onPoint, onKey, onWheel }) {
@@ -23,7 +23,7 @@ export class Controls {
       if (down) this.#tapped.add(code);
       onMove();
     };
-    // Letters fly from anywhere in the view. The keys that work a control do so while it has the focus.
+    // Letter keys move the camera wherever the focus is. A focused control keeps the keys that operate it.
     const onkey = (event) => {
       const { code, target, repeat } = event;
       const down = event.type === "keydown";
@@ -75,7 +75,7 @@ export class Controls {
     rotation.x = THREE.MathUtils.clamp(rotation.x + up, -STEEPEST, STEEPEST);
   }
 
-  /** Turns the camera by the arrows, and gives the wish of the other keys, as `Body.advance` takes it. */
+  /** Turns the camera by the arrow keys, and returns the other keys' input in the form that `Body.advance` takes. */
   read(seconds) {
     const keys = new Set([...this.#held, ...this.#tapped]);
     const axis = (more, less) => keys.has(more) - keys.has(less);

@@ -23,7 +23,7 @@ export class Horizon {
     return this.#pending > 0;
   }
 
-  /** A change that the chunks show can wait until the camera has moved on. */
+  /** After an edit within the chunks, the horizon reloads only once the camera has moved on. */
   revise(world, { tiles }, coveredByChunks) {
     this.world = world;
     if (this.scenery) this.scenery.world = world;
@@ -47,7 +47,7 @@ export class Horizon {
     await scenery.refine([x, z], world.max_zoom, coarse ? 768 : 1024, signal);
   }
 
-  /** Takes the camera's view, less what is nearer than `clearing`. `shared` are the voxels' uniforms. */
+  /** Copies the camera's view, clipping what is nearer than `clearing`. `shared` are the voxels' uniforms. */
   follow(eye, clearing, shared) {
     const far = 3 * Math.max(...this.world.size) + 1000;
     Object.assign(this.camera.copy(eye), { near: Math.max(clearing / 4, 1), far }).updateProjectionMatrix();

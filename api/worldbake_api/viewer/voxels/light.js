@@ -104,7 +104,7 @@ function glow(costs, blocks, sources, emits) {
 /**
  * A chunk's light, four bits each of sky, red, green and blue from the lowest. If all cells are equal, it is one value.
  * `chunks` are the `blocks` of it and its 26 neighbours, in the order of `around`, with null for air. `shades` are
- * what sky light has lost, if anything, above each of the upper nine.
+ * the sky light lost above each of the upper nine, if any.
  */
 export function lightChunk(chunks, shades, { absorbs, emits }) {
   const { blocks, costs } = gather(chunks, absorbs);

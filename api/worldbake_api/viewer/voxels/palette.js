@@ -27,7 +27,7 @@ function toolsOf({ life, fluids }, { looks, stillImage }) {
   ];
 }
 
-/** `chosen` is the tool in hand, and `choose(index)` takes another. */
+/** `chosen` is the selected tool, and `choose(index)` selects another. */
 export function createPalette(world, materials, onChoice) {
   const tools = toolsOf(world, materials);
   const radios = tools.map(({ name }, index) =>

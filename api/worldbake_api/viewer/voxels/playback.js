@@ -17,7 +17,7 @@ export class Playback {
     return this.#frames[0].due;
   }
 
-  /** `watched` is the feed's. A flow that is still playing goes on beside the new one. */
+  /** Queues the frames of `watched`, from the change feed. They play alongside any flow that is still playing. */
   add(watched, now) {
     for (const { watch, frames } of watched) {
       const [pass, length] = [++this.#passes, watch === "ticks" ? TICK_MILLISECONDS : SWEEP_MILLISECONDS];

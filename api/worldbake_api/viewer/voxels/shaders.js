@@ -53,7 +53,7 @@ const SURFACE = /* glsl */ `
     return vec4(levels.rgb * (0.4 + 0.6 * levels.rgb), levels.a * (0.45 + 0.55 * levels.a));
   }
 
-  // A surface's brightness, from its light, and from what it would get under the open sky.
+  // A surface's brightness, from its light and its brightness under open sky.
   vec3 lit(vec4 light, vec3 outdoors) {
     vec3 carried = lamp * vec3(1.0, 0.9, 0.74) * pow(max(1.0 - length(ray) / 36.0, 0.0), 2.0);
     vec3 glow = max(1.3 * light.rgb + 0.8 * dot(light.rgb, vec3(0.6, 0.3, 0.1)), carried);

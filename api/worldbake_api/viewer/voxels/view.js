@@ -8,14 +8,14 @@ import { backdrop, createScene } from "../scene.js";
 import * as THREE from "../vendor/three/three.module.min.js";
 import { Controls } from "./controls.js";
 import { Horizon } from "./horizon.js";
-import { Landscape } from "./landscape.js";
+import { ChunkStreamer } from "./streaming.js";
 import { CHUNK } from "./layout.js";
 import { immerse, readMaterials } from "./materials.js";
 import { createPalette } from "./palette.js";
 import { MAX_RANGE, createSettings } from "./settings.js";
 import { SKY } from "./shaders.js";
 import { createTools } from "./tools.js";
-import { Traveller } from "./traveller.js";
+import { CameraRig } from "./camera_rig.js";
 
 const LOOKING = "Drag or arrows to look. Click or Enter uses the tool.";
 const FLYING = `WASD to fly, E up, Q down, Shift for speed, F to walk. ${LOOKING}`;
@@ -56,16 +56,16 @@ export async function open(root, world, signal) {
     beforeFrame,
   );
   const { uniforms } = materials;
-  const landscape = new Landscape(world, materials, signal, onProgress);
+  const streamer = new ChunkStreamer(world, materials, signal, onProgress);
   const horizon = new Horizon(world, software, signal, onProgress);
-  const traveller = new Traveller(camera, landscape.store);
+  const rig = new CameraRig(camera, streamer.store);
   const settings = createSettings(software, onSetting);
   const palette = createPalette(world, materials, () => tools.point(0, 0, false));
-  const tools = createTools(landscape.store, palette, camera, redraw);
+  const tools = createTools(streamer.store, palette, camera, redraw);
   const onPoint = world.pinned ? () => {} : tools.point;
   const controls = new Controls(canvas, camera, signal, { onMove, onPoint, onKey, onWheel });
   const sky = backdrop(SKY, uniforms);
-  scene.add(landscape, tools.outline, sky);
+  scene.add(streamer, tools.outline, sky);
   behind.push([horizon.scene, horizon.camera]);
   Object.assign(camera, { fov: 62, near: 0.1, far: (MAX_RANGE + 1) * CHUNK });
   camera.position.fromArray(start);
@@ -89,8 +89,8 @@ export async function open(root, world, signal) {
   };
 
   function onSetting(key) {
-    if (key === "walk") [traveller.walking, help.textContent] = [settings.on(key), settings.on(key) ? WALKING : FLYING];
-    landscape.pace = settings.pace();
+    if (key === "walk") [rig.walking, help.textContent] = [settings.on(key), settings.on(key) ? WALKING : FLYING];
+    streamer.pace = settings.pace();
     redraw();
   }
 
@@ -114,7 +114,7 @@ export async function open(root, world, signal) {
     address.remember({ ...position, yaw: radToDeg(rotation.y), pitch: radToDeg(rotation.x) });
   }
 
-  // A swimmer in a current never comes to rest, so the address is also noted on the way.
+  // A swimmer in a current never comes to rest, so the URL is also updated while moving.
   let remembered = 0;
   function onMove() {
     later("rest", REST_MILLISECONDS, remember);
@@ -129,9 +129,9 @@ export async function open(root, world, signal) {
   // card a frame may take seconds, so each wait is twice the last.
   let [drawn, waits] = [0, 0];
   function onProgress(edited) {
-    const busy = landscape.busy || horizon.loading;
+    const busy = streamer.busy || horizon.loading;
     if (busy) root.ariaBusy = true;
-    if (edited) traveller.lookAround();
+    if (edited) rig.checkBuried();
     const due = performance.now() - drawn > (software ? 3000 * 2 ** waits : 100);
     if (due) drawn = performance.now();
     waits = busy ? waits + due : 0;
@@ -139,19 +139,19 @@ export async function open(root, world, signal) {
   }
 
   function beforeFrame(seconds) {
-    const [wish, { position }, { store, counts }] = [controls.read(seconds), camera, landscape];
-    const moving = traveller.advance(seconds, wish) || wish.active;
+    const [wish, { position }, { store, counts }] = [controls.read(seconds), camera, streamer];
+    const moving = rig.advance(seconds, wish) || wish.active;
     if (moving) onMove();
-    landscape.follow(position.toArray(), settings.range());
+    streamer.follow(position.toArray(), settings.range());
     drawn = performance.now();
     uniforms.lamp.value = +settings.on("lamp");
     const inside = immerse(materials, store, position);
     horizon.scene.visible = uniforms.horizon.value = settings.on("horizon") && !uniforms.submerged.value;
     uniforms.range.value = (settings.range() - (uniforms.horizon.value ? 0.5 : 0)) * CHUNK;
-    const clearing = Math.max(Math.min(OVERLAP * uniforms.range.value, landscape.reach), 0);
+    const clearing = Math.max(Math.min(OVERLAP * uniforms.range.value, streamer.reach), 0);
     if (horizon.scene.visible) horizon.follow(camera, clearing, uniforms);
     sky.visible = !(horizon.scene.visible && horizon.scenery);
-    if (settings.on("animate") && landscape.children.some((mesh) => mesh.material.transparent)) {
+    if (settings.on("animate") && streamer.children.some((mesh) => mesh.material.transparent)) {
       uniforms.seconds.value = drawn / 1000;
       later("animation", ANIMATION_MILLISECONDS, redraw);
     }
@@ -164,7 +164,7 @@ export async function open(root, world, signal) {
         ["Last change", lastChange(counts)],
       ]),
     );
-    root.ariaBusy = landscape.busy || horizon.loading;
+    root.ariaBusy = streamer.busy || horizon.loading;
     return moving;
   }
 
@@ -173,8 +173,8 @@ export async function open(root, world, signal) {
   return (revised, changes) => {
     const look = ({ palette: names, life, fluids }) => JSON.stringify([names, life, fluids.fingerprint]);
     if (changes.everything || look(revised) !== look(world)) return false;
-    landscape.revise(revised, changes);
-    horizon.revise(revised, changes, changes.chunks.every(landscape.store.get));
+    streamer.revise(revised, changes);
+    horizon.revise(revised, changes, changes.chunks.every(streamer.store.get));
     return true;
   };
 }

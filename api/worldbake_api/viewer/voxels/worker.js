@@ -1,4 +1,4 @@
-// Meshes and lights chunks off the page's thread. Answers go out in the order in which the questions came.
+// Meshes and lights chunks off the page's thread. Replies keep the order of the requests.
 
 import { meshFluids } from "./fluids.js";
 import { lightChunk } from "./light.js";

@@ -13,7 +13,7 @@ export async function exportCard({ name: world, pinned }, onScreen, signal) {
     get(route`worlds/${world}/exports`, signal),
   ]);
   const { format, name: _folder, ...others } = $defs.ExportSettings.properties;
-  const jobs = jobList("exports", { world }, signal);
+  const jobs = jobList({ kind: "export", world }, signal);
   const more = element("details", {}, element("summary", {}, "Options"), schemaFields(others, $defs));
   const action = pinned ? `Export revision ${onScreen()}` : "Export";
   const exporting = form([schemaField("format", resolve(format, $defs)), more], action, async () => {

@@ -1,4 +1,4 @@
-// A world's figures, with their units, and what its bake had to say.
+// A world's figures, with their units, and its bake's warnings.
 
 import { element, facts } from "../dom.js";
 import { area, distance, metres, number, percent, words } from "../format.js";

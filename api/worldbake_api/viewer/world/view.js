@@ -1,4 +1,4 @@
-// Looking after one world: its figures, revisions, exports and weather.
+// Managing one world: its figures, revisions, exports and weather.
 
 import { route, send } from "../api.js";
 import { button, card, element } from "../dom.js";

@@ -10,7 +10,7 @@ const EFFECTS =
   "A spell acts on the current revision, and makes a new one.";
 
 export function weatherCard({ name: world }, signal) {
-  const jobs = jobList("spells", { world }, signal);
+  const jobs = jobList({ kind: "weather", world }, signal);
   const sky = element("select", { name: "sky" }, new Option("Rain", "rain"), new Option("Sun", "sun"));
   const fields = [field("Sky", sky), textField("Steps", "steps", "From 1 to 96.", { value: 8, required: true })];
   const starting = form(element("div.fields", {}, fields), "Start the spell", async () => {

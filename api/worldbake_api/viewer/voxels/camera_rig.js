@@ -1,11 +1,11 @@
-// Carries the camera: through anything in flight, or on a body that walks and swims.
+// Moves the camera: flying through anything, or on a body that walks and swims.
 
 import { Body, EYE } from "./body.js";
 import { CHUNK } from "./layout.js";
 
 const [FLIGHT, HASTE] = [22, 4]; // blocks a second, and how many times that with Shift
 
-export class Traveller {
+export class CameraRig {
   #walking = false;
   #unchecked = true;
 
@@ -21,12 +21,12 @@ export class Traveller {
     [this.#walking, this.body.velocity] = [wanted, [0, 0, 0]];
   }
 
-  /** For when the ground may have risen over the camera. */
-  lookAround() {
+  /** Checks again whether the camera is buried, as after an edit. */
+  checkBuried() {
     this.#unchecked = true;
   }
 
-  /** Lifts a camera that is within rock to the first place above that has room. It goes on as chunks arrive. */
+  /** Lifts a buried camera to the first free place above. It continues as chunks arrive. */
   #surface() {
     const { position } = this.camera;
     const inRock = (y) => this.solid[this.store.voxel([position.x, y, position.z])?.block];
@@ -36,7 +36,7 @@ export class Traveller {
     this.#unchecked = !this.store.voxel(position.toArray());
   }
 
-  /** Moves the camera as `wish` asks, and answers whether it has. */
+  /** Moves the camera as `wish` asks, and returns whether it moved. */
   advance(seconds, wish) {
     const [{ body, limits }, { position }] = [this, this.camera];
     const before = position.clone();

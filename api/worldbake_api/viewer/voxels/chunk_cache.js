@@ -7,7 +7,7 @@ import { BRIGHTEST, inLight, shadeOf } from "./light.js";
 const PAGE = 192; // chunks in a request
 const MAX_SINGLE = 48; // changed chunks that are fetched one by one
 const ZEROS = { values: new Uint8Array(CHUNK ** 3), least: 0, most: 0 };
-// How many cells off a change can alter each thing that is made from a chunk; and upward, if that differs.
+// How far a change affects each of a chunk's meshes and its light, in cells; and upward, if that differs.
 const REACHES = { solids: [1], fluids: [1, BELOW], light: [BRIGHTEST + 1] };
 const ALL = Object.keys(REACHES);
 
@@ -58,9 +58,9 @@ function parse(buffer) {
 
 /**
  * A chunk has `blocks` and `levels`, as they are shown. While a flow plays, `settled` has the revision's own.
- * `outdated` names what must be made again: "solids", "fluids" and "light". A `stale` one is of an earlier revision.
+ * `outdated` names what must be rebuilt: "solids", "fluids" and "light". A `stale` chunk is of an earlier revision.
  */
-export class Store {
+export class ChunkCache {
   chunks = new Map();
 
   constructor(world, optics, signal) {
@@ -106,7 +106,7 @@ export class Store {
     if (blocks.most) this.#unlightBelow(position);
   }
 
-  /** Fetches the next page of what is missing within `radius` chunks of `home`. Answers whether anything was. */
+  /** Fetches the next page of missing chunks within `radius` chunks of `home`. Returns whether any were missing. */
   async extend(home, radius) {
     const ball = [...around(home, radius)].filter(
       (position) => this.inWorld(position) && squared(position, home) <= radius ** 2,
@@ -117,7 +117,7 @@ export class Store {
       Infinity,
     );
     if (nearest === Infinity) return false;
-    // The service sorts the ball by distance, so all that is nearer than the first gap can be skipped.
+    // The service sorts chunks by distance, so skip all that are nearer than the first missing one.
     const offset = ball.filter((position) => squared(position, home) < nearest).length;
     const tied = ball.filter((position) => squared(position, home) === nearest).length;
     for (const chunk of await this.#fetch(this.world, home, { radius, offset, limit: Math.max(PAGE, tied) })) {
@@ -131,7 +131,7 @@ export class Store {
     const far = [...this.chunks.values()].filter(({ position }) => squared(position, home) > radius ** 2);
     for (const { position } of far) {
       this.chunks.delete(`${position}`);
-      // It may come back changed.
+      // It may have changed by the time it is loaded again.
       for (const other of [...around(position)].map(this.get)) if (other) other.outdated = new Set(ALL);
     }
     return far;
@@ -200,12 +200,12 @@ export class Store {
     if (!spans.light.empty) this.#unlightBelow(chunk.position);
   }
 
-  /** The sky light that each of a chunk's columns takes. */
+  /** The sky light that each of a chunk's columns absorbs. */
   #shade(chunk) {
     return (chunk.shade ??= shadeOf(chunk.blocks.values, this.optics.absorbs));
   }
 
-  /** A chunk's shadow falls as far as the first chunk under it that no light passes. */
+  /** Marks the light under a chunk as outdated, down to the first opaque chunk. */
   #unlightBelow([x, top, z]) {
     for (let y = top - 1, chunk; (chunk = this.get([x, y, z])); y--) {
       for (const other of around([x, y, z])) this.get(other)?.outdated.add("light");
@@ -213,7 +213,7 @@ export class Store {
     }
   }
 
-  /** What `lightChunk` takes. Over the highest chunk that is loaded, the sky is taken to be open. */
+  /** The arguments of `lightChunk`. The sky is assumed open above the highest loaded chunk. */
   surroundings({ position }) {
     const near = [...around(position)];
     const shades = near.slice(18).map(([x, top, z]) => {

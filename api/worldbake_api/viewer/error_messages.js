@@ -1,4 +1,4 @@
-// The service words its errors for programs. These are the same errors, in terms of what is on the screen.
+// Rewords the service's errors, which are meant for programs, in terms of the viewer's controls.
 
 const REWORDINGS = [
   [

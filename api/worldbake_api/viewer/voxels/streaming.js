@@ -1,18 +1,18 @@
-// Keeps the scene in step with the camera and the world: it fetches, meshes, lights and drops chunks, in turn.
+// Streams chunks as the camera and the world change: it fetches, meshes, lights and drops them.
 
 import { TILE, readTile } from "../tiles.js";
 import * as THREE from "../vendor/three/three.module.min.js";
 import { CHUNK } from "./layout.js";
 import { LIT } from "./light.js";
 import { Playback } from "./playback.js";
-import { Store, chunkOf } from "./store.js";
+import { ChunkCache, chunkOf } from "./chunk_cache.js";
 
 const BATCH = 24; // chunks that are meshed between two looks at the camera
 const RELIT = 4; // chunks that are only lit again, which must not hold up a flow's next frame
 const BOUNDS = new THREE.Sphere(new THREE.Vector3().setScalar(CHUNK / 2), CHUNK);
 const PARTS = ["solids", "fluids"];
 
-/** A function that gives a task to a worker of its own. */
+/** Starts a web worker, and returns a function that sends it a task. */
 function startWorker(signal) {
   const [worker, answers] = [new Worker(new URL("worker.js", import.meta.url), { type: "module" }), []];
   worker.onmessage = ({ data }) => answers.shift().resolve(data);
@@ -30,10 +30,10 @@ function lightTexture(levels) {
   return Object.assign(new THREE.Data3DTexture(levels, side, side, side), format);
 }
 
-export class Landscape extends THREE.Group {
-  /** Chunks dropped since the view opened; and of the last new revision, those fetched and those meshed by part. */
+export class ChunkStreamer extends THREE.Group {
+  /** Counts of the chunks dropped since the view opened, and of those fetched and meshed for the last revision. */
   counts = { dropped: 0, refetched: 0, solids: new Set(), fluids: new Set() };
-  /** Blocks from the camera within which all is drawn. */
+  /** The distance from the camera, in blocks, within which everything is drawn. */
   reach = 0;
   /** The least milliseconds between two frames of a flow. With Infinity, only its end is shown. */
   pace = 0;
@@ -45,10 +45,10 @@ export class Landscape extends THREE.Group {
   #played = 0;
   #timer = 0;
 
-  /** `onProgress(changed)` is called around each step, with true if it was one of an edit. */
+  /** `onProgress(changed)` is called around each step, with true if the step showed an edit. */
   constructor(world, materials, signal, onProgress) {
     super();
-    Object.assign(this, { materials, signal, onProgress, store: new Store(world, materials.optics, signal) });
+    Object.assign(this, { materials, signal, onProgress, store: new ChunkCache(world, materials.optics, signal) });
     [this.mesher, this.lighter] = [startWorker(signal), startWorker(signal)];
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
   }
@@ -83,7 +83,7 @@ export class Landscape extends THREE.Group {
         this.signal.throwIfAborted();
       }
     } catch (error) {
-      // If the revision has been pruned or deleted, the feed brings what follows it.
+      // If the revision has been pruned or deleted, the change feed brings its successor.
       if (error.status !== 404 || this.store.world.pinned) throw error;
     } finally {
       this.#working = false;
@@ -92,7 +92,7 @@ export class Landscape extends THREE.Group {
     if (this.#again) this.#work();
   }
 
-  /** Moves on to the newest revision. Those that lead to it are kept until its chunks have come. */
+  /** Advances to the newest revision. Pending changes stay queued until its chunks have arrived. */
   async #catchUp() {
     const revisions = [...this.#revisions];
     const refetched = await this.store.revise(
@@ -125,7 +125,7 @@ export class Landscape extends THREE.Group {
     this.#timer = setTimeout(() => this.#work(), Math.max(playback.due, this.#played + this.pace) - now);
   }
 
-  /** Answers whether more may be left to do. */
+  /** Does one step of work, and returns whether more may remain. */
   async #step() {
     const { store, home, range } = this;
     for (const chunk of store.trim(home, range + 3)) {
@@ -155,7 +155,7 @@ export class Landscape extends THREE.Group {
         : 0
       : CHUNK * (Math.hypot(...gap.position.map((part, axis) => part - home[axis])) - 1);
     if (changed) this.onProgress(true);
-    // A chunk is meshed only once all its neighbours are here, so the ball reaches further than the eye.
+    // A chunk is meshed only once all its neighbours are loaded, so load beyond the view distance.
     return unmeshed.length + relit.length + this.#revisions.length > 0 || store.extend(home, range + 2);
   }
 
@@ -211,7 +211,7 @@ export class Landscape extends THREE.Group {
       const mesh = new THREE.Mesh(geometry, block ? fluids.get(block) : plants ? tufts : solid);
       mesh.name = block ? "fluids" : "solids";
       mesh.position.fromArray(chunk.position).multiplyScalar(CHUNK);
-      // Light is a texture of the chunk's, so it can change without a new mesh.
+      // Light is a separate texture, so it can change without a new mesh.
       mesh.onBeforeRender = () => ([uniforms.lights.value, mesh.material.uniformsNeedUpdate] = [chunk.light, true]);
       this.add(mesh);
       return mesh;
