@@ -14,6 +14,7 @@ import xxhash
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.boxes import Edit, apply_edits
+from worldbake_pipeline.edits.splat_update import ShadingUpdater
 from worldbake_pipeline.edits.surface_update import Change, SurfaceUpdater
 from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.frames import MAX_WATCHED, Frame, Watch, make_frame, run_watched
@@ -28,6 +29,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_position, voxel_cells
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.reading.cell_cache import CellCache
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of
@@ -118,7 +120,8 @@ class Editor:
         self.folder, self.manifest, self.regions = folder, manifest, Regions.of(folder, manifest)
         self.catalogue, self.volume = world_catalogue(manifest), _TrackingVolume(self.regions, manifest)
         self.rules, self._maps = compile_rules(self.catalogue), CellCache(self.regions)
-        self.follower, self._fingerprint = SurfaceUpdater(manifest, self._maps, self.volume), manifest.fingerprint()
+        self.surface = SurfaceUpdater(self._maps, self.volume, block_table(manifest).terrain)
+        self._shading, self._fingerprint = ShadingUpdater(manifest, self._maps), manifest.fingerprint()
         self.pending = journal_keys(folder, manifest) if journal is None else journal
         self._clock = manifest.journal.tick if manifest.journal else 0
         self._passes: list[_Pass] = []
@@ -174,7 +177,7 @@ class Editor:
 
     def _entry(self, passes: Sequence[_Pass]) -> edit_log.Entry:
         every = [edit for one in passes for edit in one.edits]
-        grounds = iter(self.follower.baked_ground(*edit_centres(every)).tolist() if every else ())
+        grounds = iter(self.surface.baked_ground(*edit_centres(every)).tolist() if every else ())
         return [
             {
                 "edits": [edit.model_dump(mode="json", exclude_defaults=True) for edit in one.edits],
@@ -219,7 +222,8 @@ class Editor:
         if counting := [one for one in passes if one.counts]:
             keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(counting)])
             if len((voxels := Change(keys, old, self.volume.get(keys)).differing()).cells):
-                layers = _voxel_layers(voxels) | self.follower.follow(voxels)
+                layers = _voxel_layers(voxels) | self.surface.update(voxels)
+                layers |= self._shading.update(layers)
             if kinds := layers.get("water_kind"):
                 wetted = kinds.cells[kinds.old == DRY]
             self.move_to(store(self.folder, self.manifest, self._commit_of(counting, layers)))

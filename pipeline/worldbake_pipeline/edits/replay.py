@@ -57,7 +57,7 @@ def _replay_pass(editor: Editor, logged: dict[str, Any], report: _ReplayReport) 
         else:
             fitting.append(edit)
             grounds.append((report.counts["edits"], keys, ground))
-    now = editor.follower.baked_ground(*edit_centres(fitting)).tolist() if fitting else []
+    now = editor.surface.baked_ground(*edit_centres(fitting)).tolist() if fitting else []
     for (number, keys, was), ground in zip(grounds, now, strict=True):
         if was is None:
             report.counts["unknown"] += 1

@@ -221,7 +221,7 @@ class Simulation(Queries):
                     f"{opened.revision}. Open the world again."
                 )
             with closing(Editor(folder, compact(folder, prepare_for_commits(folder)), self._journal)) as editor:
-                for keys, states in self._volume.differences():
+                for keys, _, states in map(self._volume.difference, self._volume.changed()):
                     editor.volume.put(keys, states)
                 editor.note(self._edits, FluidRun(self._stepper.pending(), self.clock), self.clock - self._saved_at)
                 (done,), self._journal = editor.commit(publish_compacted), editor.pending

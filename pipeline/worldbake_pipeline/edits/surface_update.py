@@ -1,8 +1,8 @@
-"""Making the maps follow edited voxels.
+"""Updating the surface maps from changed voxels, for an edit and for a bake's settle stage.
 
-A column's ground is its highest block of terrain, and its water the highest fluid above that. Trees and caves are
-neither, so a column is looked at again only when such a voxel has changed at its surface or above. What the bake
-gave it is kept in `as_baked`, and comes back exactly when the voxels do.
+A column's ground is its highest terrain block, and its water is the highest fluid above that. Trees and caves count as
+neither, so a column is rescanned only when terrain or fluid changes at or above its surface. An edited column's baked
+values are saved in `as_baked`, and are restored exactly if its voxels are.
 """
 
 from typing import NamedTuple
@@ -10,37 +10,30 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.edits.splat_update import WorldSplat, in_water_body
 from worldbake_pipeline.fluids.rule import unpack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume
-from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK
-from worldbake_pipeline.store.format.manifest import Manifest
-from worldbake_pipeline.store.format.patches import Patch, map_cells, map_positions, runs
+from worldbake_pipeline.store.format.patches import map_cells, map_positions, runs
 from worldbake_pipeline.store.reading.cell_cache import CellCache
-from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
-from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE, SOURCE, block_of, level_of
 from worldbake_pipeline.voxels.columns import column_tops
-from worldbake_pipeline.voxels.scale import Scale, world_scale
+from worldbake_pipeline.voxels.scale import Scale
 
 SURFACE_MAPS = ("height", "water_surface", "water_kind")
-# The least y that a map gives as ground, even where an edit has taken the bedrock.
-MIN_GROUND_Y = 1
-# A cell and the four whose heights its normal comes from: west, east, north and south.
-EAST, SOUTH = np.array([0, -1, 1, 0, 0]), np.array([0, 0, 0, -1, 1])
+MIN_GROUND_Y = 1  # even where an edit has removed the bedrock
 NAN = np.float32(np.nan)
 
 
 class Change(NamedTuple):
-    """Values before and after, for each of some rising numbers: the keys of voxels, or a layer's cells."""
+    """The old and new values of some cells, which are voxel keys or a layer's cell numbers."""
 
     cells: Array
     old: Array
     new: Array
 
     def differing(self) -> "Change":
-        if self.old.dtype.kind == "f":  # by their bits, since NaN is a value
+        if self.old.dtype.kind == "f":  # compare the bits, so that NaN equals NaN
             unequal = self.old.view(np.uint32) != self.new.view(np.uint32)
         else:
             unequal = self.old != self.new
@@ -48,135 +41,120 @@ class Change(NamedTuple):
         return Change(self.cells[chosen], self.old[chosen], self.new[chosen])
 
 
-def baked_surface_maps(marks: Array, height: Array, surface: Array, kind: Array) -> tuple[Array, Array, Array]:
-    """The three maps as they were before any edit, from themselves and from `as_baked`."""
-    edited = marks[..., 2] > 0
+def in_water_body(kind: Array) -> Array:
+    """Whether each column belongs to the sea, a lake or a river."""
+    return (kind != DRY) & (kind != OTHER)
+
+
+def baked_surface_maps(saved: Array, height: Array, surface: Array, kind: Array) -> tuple[Array, Array, Array]:
+    """The three surface maps as they were before any edit. `saved` is the layer `as_baked`."""
+    edited = saved[..., 2] > 0
     return (
-        np.where(edited, marks[..., 0], height),
-        np.where(edited, marks[..., 1], surface),
-        np.where(edited, marks[..., 2] - 1, kind).astype(np.uint8),
+        np.where(edited, saved[..., 0], height),
+        np.where(edited, saved[..., 1], surface),
+        np.where(edited, saved[..., 2] - 1, kind).astype(np.uint8),
     )
 
 
 def surface_tops(scale: Scale, height: Array, surface: Array, kind: Array) -> tuple[Array, Array]:
-    """For a row of columns: the y of the ground, and that of the sea, lake or river on it or else −1."""
+    """For a row of columns: the y of the ground, and the y of the sea, lake or river on it (−1 if none)."""
     ground, water = column_tops(scale, height[None], np.where(kind == OTHER, NAN, surface)[None])
     return ground[0], water[0]
 
 
-def highest_true(held: Array) -> Array:
+def highest_true(mask: Array) -> Array:
     """The y of the last true in each column of a bool [y, ...], or −1."""
-    return np.where(held.any(axis=0), len(held) - 1 - held[::-1].argmax(axis=0), -1)
+    return np.where(mask.any(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0), -1)
 
 
-def _lasting(states: Array) -> Array:
-    """The blocks of the solids and sources, and 0 for flow, which a bake's maps do not record."""
+def _without_flow(states: Array) -> Array:
+    """The block ids of solids and sources, and 0 for flow, which a bake's maps do not record."""
     return block_of(states) * ((level_of(states) == 0) | (level_of(states) == SOURCE))
 
 
 class SurfaceUpdater:
-    """Works out what changed voxels do to the maps that `maps` reads. `volume` holds them after the change."""
+    """Computes how changed voxels change the maps. `maps` reads those before the change, and `volume` is after it.
 
-    def __init__(self, manifest: Manifest, maps: CellCache, volume: StoredVolume) -> None:
-        self._manifest, self._maps, self._volume, self._scale = manifest, maps, volume, world_scale(manifest)
-        self._terrain = block_table(manifest).terrain
-        self._splat = WorldSplat(manifest)
+    `terrain` says which block ids count as ground. It is None in a bake, where `height` and the water bodies are final,
+    so that only dry columns can change, and nothing is saved in `as_baked`.
+    """
+
+    def __init__(self, maps: CellCache, volume: StoredVolume, terrain: Array | None) -> None:
+        self._maps, self._volume, self._scale, self._in_bake = maps, volume, volume.scale, terrain is None
+        self._terrain = np.zeros(BLOCK_IDS, np.bool_) if terrain is None else terrain
 
     def baked_ground(self, x: Array, z: Array) -> Array:
-        """The y at which the bake put the ground of some columns."""
-        height, marks = self._maps.read(map_cells(x, z), "height", AS_BAKED)
-        return self._scale.top_blocks(np.where(marks[:, 2] > 0, marks[:, 0], height)[None])[0]
+        """The y of each column's ground before any edit."""
+        height, saved = self._maps.read(map_cells(x, z), "height", AS_BAKED)
+        return self._scale.top_blocks(np.where(saved[:, 2] > 0, saved[:, 0], height)[None])[0]
 
     def _metres(self, y: Array) -> Array:
         scale = self._scale
         return (scale.datum + (y - scale.sea_level) * scale.block_height).astype(np.float32)
 
-    def _scan(self, columns: Array, level: Array) -> Array:
-        """Int [3, column]: the y of the highest terrain and of the highest fluid, and the block at the y `level`.
+    def _scan(self, columns: Array, ground: Array, moved: Array, level: Array) -> Array:
+        """Int [3, column]: the y of the highest terrain, the y of the highest fluid, and the block at y = `level`.
 
-        What lies under the terrain may be taken for air.
+        It reads down to `ground`, or where that has `moved`, to the first terrain. Anything lower may read as air.
         """
         (x, z), found = map_positions(columns), np.empty((3, len(columns)), np.int64)
         stacks, tall = z // CHUNK << 20 | x // CHUNK, self._volume.voxel_height
         order = np.argsort(stacks, kind="stable")
         for batch in (order[start : start + CHUNK**2] for start in range(0, len(order), CHUNK**2)):
-            voxels, rows, across = np.zeros((2, tall, len(batch)), np.uint8), z[batch] % CHUNK, x[batch] % CHUNK
+            voxels, rows, across = np.zeros((2, tall, len(batch)), BLOCK_TYPE), z[batch] % CHUNK, x[batch] % CHUNK
             for run in runs(stacks[batch]):
                 cz, cx = divmod(int(stacks[batch[run.start]]), 1 << 20)
-                grounded = np.zeros(run.stop - run.start, np.bool_)
-                for cy, pair in self._volume.from_the_top(cx, cz):
+                grounded = ~moved[batch[run]]
+                floor = ground[batch[run]].min(where=grounded, initial=tall)
+                for cy, pair in self._volume.chunks_downward(cx, cz):
                     voxels[:, cy * CHUNK : (cy + 1) * CHUNK, run] = part = pair[:, :, rows[run], across[run]]
-                    if (grounded := grounded | self._terrain[part[0]].any(axis=0)).all():
+                    if (grounded := grounded | self._terrain[part[0]].any(axis=0)).all() and cy * CHUNK <= floor:
                         break
             at_level = voxels[0, level[batch].clip(0, tall - 1), np.arange(len(batch))]
             found[:, batch] = highest_true(self._terrain[voxels[0]]), highest_true(voxels[1] > 0), at_level
         return found
 
-    def _surface(
-        self, columns: Array, now: list[Array], marks: Array, ground: Array, moved: Array
+    def _update_columns(
+        self, columns: Array, now: list[Array], saved: Array, ground: Array, moved: Array
     ) -> dict[str, Change]:
-        """`ground` is where each column's was, and it stays there unless it has `moved`."""
-        baked = baked_height, baked_surface, baked_kind = baked_surface_maps(marks, *now)
+        """`ground` is each column's old ground y, which is kept unless the column has `moved`."""
+        baked = baked_height, baked_surface, baked_kind = baked_surface_maps(saved, *now)
         baked_ground, level = surface_tops(self._scale, *baked)
-        terrain, fluid, at_level = self._scan(columns, level)
+        terrain, fluid, at_level = self._scan(columns, ground, moved, level)
         ground = np.where(moved, np.maximum(terrain, MIN_GROUND_Y), ground)
         wet = fluid > ground
-        kept = wet & in_water_body(baked_kind) & (ground < level) & (at_level != 0)
-        fits = np.where(kept, baked_ground, self._scale.top_blocks(baked_height[None])[0]) == ground
-        height = np.where(fits, baked_height, self._metres(ground))
-        surface = np.where(kept, baked_surface, np.where(wet, np.maximum(self._metres(fluid), height), NAN))
-        kind = np.where(kept, baked_kind, np.where(wet, OTHER, DRY)).astype(np.uint8)
+        keeps_body = wet & in_water_body(baked_kind) & (ground < level) & (at_level != 0)
+        same_ground = np.where(keeps_body, baked_ground, self._scale.top_blocks(baked_height[None])[0]) == ground
+        height = np.where(same_ground, baked_height, self._metres(ground))
+        surface = np.where(keeps_body, baked_surface, np.where(wet, np.maximum(self._metres(fluid), height), NAN))
+        kind = np.where(keeps_body, baked_kind, np.where(wet, OTHER, DRY)).astype(np.uint8)
         edited = (height != baked_height) | (kind != baked_kind) | (wet & (surface != baked_surface))
-        noted = np.stack([baked_height, baked_surface, baked_kind + np.float32(1)], axis=1)
-        after = height, surface, kind, np.where(edited[:, None], noted, np.float32(0))
+        to_save = np.stack([baked_height, baked_surface, baked_kind + np.float32(1)], axis=1)
+        after = height, surface, kind, saved if self._in_bake else np.where(edited[:, None], to_save, np.float32(0))
         return {
             name: Change(columns, old, new).differing()
-            for name, old, new in zip((*SURFACE_MAPS, AS_BAKED), (*now, marks), after, strict=True)
+            for name, old, new in zip((*SURFACE_MAPS, AS_BAKED), (*now, saved), after, strict=True)
         }
 
-    def _cross(self, cells: Array) -> Array:
-        """[cell, 5]: each one and its four neighbours. Past the world's edge the edge is repeated."""
-        (x, z), (width, depth) = map_positions(cells), self._manifest.size
-        return map_cells((x[:, None] + EAST).clip(0, width - 1), (z[:, None] + SOUTH).clip(0, depth - 1))
-
-    def _shading(self, height: Change, kind: Change) -> dict[str, Change]:
-        """`normal` and `splat`, wherever they come from a height or a shore that has changed."""
-        shores = kind.cells[in_water_body(kind.old) != in_water_body(kind.new)]
-        if not len(cells := np.union1d(self._cross(height.cells), shores)):
-            return {}
-        needed, places = np.unique(self._cross(cells), return_inverse=True)
-        (heights,), names = self._maps.read(needed, "height"), ("normal", "splat", *self._splat.reads)
-        now = dict(zip(names, self._maps.read(cells, *names), strict=True))
-        for change, at, values in ((height, needed, heights), (kind, cells, now["water_kind"])):
-            if len(change.cells):
-                Patch(change.cells, change.new).correct(at, values)
-        # Each cell's cross is laid out as a map of 3 × 3, and all of those side by side.
-        crosses = np.zeros((3, len(cells), 3), np.float32)
-        crosses[1 + SOUTH, :, 1 + EAST] = heights[places.reshape(-1, 5)].T
-        normals, slopes = (part[1:2, 1::3] for part in normal_map(crosses.reshape(3, -1), self._manifest.cell_size))
-        splat = self._splat(
-            {name: values[None] for name, values in now.items()} | {"height": crosses[1:2, :, 1]}, slopes
-        )
-        return {
-            name: Change(cells, now[name], new[0]).differing() for name, new in (("normal", normals), ("splat", splat))
-        }
-
-    def follow(self, voxels: Change) -> dict[str, Change]:
-        """What some changed voxels do to each map, which may be nothing."""
+    def update(self, voxels: Change) -> dict[str, Change]:
+        """The change to each of the surface maps, `as_baked` and `altered`. Unchanged layers are left out."""
         x, y, z = unpack_keys(voxels.cells)
-        columns, member = np.unique(map_cells(x, z), return_inverse=True)
+        columns, column_of = np.unique(map_cells(x, z), return_inverse=True)
 
-        def in_any(of_voxels: Array) -> Array:
-            return np.bincount(member[of_voxels], minlength=len(columns)) > 0
+        def any_in_column(voxel_mask: Array) -> Array:
+            return np.bincount(column_of[voxel_mask], minlength=len(columns)) > 0
 
-        *now, marks, altered = self._maps.read(columns, *SURFACE_MAPS, AS_BAKED, ALTERED)
-        altered_now = altered | in_any(_lasting(voxels.old) != _lasting(voxels.new))
-        found = {ALTERED: Change(columns, altered, altered_now).differing()}
+        *now, saved, altered = self._maps.read(columns, *SURFACE_MAPS, AS_BAKED, ALTERED)
+        altered_now = altered | any_in_column(_without_flow(voxels.old) != _without_flow(voxels.new))
+        changes = {ALTERED: Change(columns, altered, altered_now).differing()}
         ground = surface_tops(self._scale, *now)[0]
-        outside = y >= ground[member]
-        moved = in_any(outside & (self._terrain[block_of(voxels.old)] != self._terrain[block_of(voxels.new)]))
+        exposed = y >= ground[column_of]
+        moved = any_in_column(exposed & (self._terrain[block_of(voxels.old)] != self._terrain[block_of(voxels.new)]))
         wetted = (level_of(voxels.old) > 0) != (level_of(voxels.new) > 0)
-        if (seen := moved | in_any(outside & (wetted | (now[2] != DRY)[member]))).any():
-            found |= self._surface(columns[seen], [part[seen] for part in now], marks[seen], ground[seen], moved[seen])
-            found |= self._shading(found["height"], found["water_kind"])
-        return {name: change for name, change in found.items() if len(change.cells)}
+        stale = moved | any_in_column(exposed & (wetted | (now[2] != DRY)[column_of]))
+        if self._in_bake:
+            stale &= ~in_water_body(now[2])
+        if stale.any():
+            now = [values[stale] for values in now]
+            changes |= self._update_columns(columns[stale], now, saved[stale], ground[stale], moved[stale])
+        return {name: change for name, change in changes.items() if len(change.cells)}

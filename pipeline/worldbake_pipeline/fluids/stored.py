@@ -17,7 +17,7 @@ from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.region_files import read_altered, rewrite_region
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
-from worldbake_pipeline.voxels.blocks import SOURCE, state_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE, state_of
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale, world_scale
 
@@ -61,7 +61,7 @@ class StoredVolume(Volume):
     """A whole world's voxels, read from `regions`, which its caller closes."""
 
     def __init__(self, regions: Regions, scale: Scale) -> None:
-        self._regions, self._scale = regions, scale
+        self.regions, self.scale = regions, scale
         super().__init__(regions.whole, scale.voxel_height, self._read_stored)
 
     @classmethod
@@ -70,33 +70,33 @@ class StoredVolume(Volume):
 
     def rebase(self, regions: Regions) -> None:
         """Go on from the revision that holds this volume's changes."""
-        self._regions = regions
+        self.regions = regions
         self._dirty[:] = False
         self._put_away.clear()
 
     def _read_stored(self, index: ChunkIndex, out: Array) -> None:
         for part, name in enumerate(VOXELS):
-            out[part] = self._regions.voxels.chunk(name, index[2], index[0], index[1])
+            out[part] = self.regions.voxels.chunk(name, index[2], index[0], index[1])
 
-    def from_the_top(self, cx: int, cz: int) -> Iterator[tuple[int, Array]]:
+    def chunks_downward(self, cx: int, cz: int) -> Iterator[tuple[int, Array]]:
         """The cy and the voxels of each chunk in a column that may hold anything but air."""
         slots = self._table.reshape(-1)
-        for cy, stored in reversed(list(enumerate(self._regions.voxels.occupied(cx, cz)))):
+        for cy, stored in reversed(list(enumerate(self.regions.voxels.occupied(cx, cz)))):
             place = self._place(cy, cz, cx)
             if (stored or slots[place] or place in self._put_away) and (pair := self.chunk((cy, cz, cx))) is not None:
                 yield cy, pair
 
     def read_map(self, name: str, window: Window) -> Array:
-        return self._regions.maps.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
+        return self.regions.maps.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
 
     def ground(self, window: Window) -> Array:
         """The y of each column's top solid block, as baked."""
-        return column_tops(self._scale, self.read_map("height", window), self.read_map("water_surface", window))[0]
+        return column_tops(self.scale, self.read_map("height", window), self.read_map("water_surface", window))[0]
 
     def _fluid_tops(self, tile: Window, changed: dict[ChunkIndex, Array]) -> Array:
         """The y of the highest fluid in each column of a stack of chunks, or −1."""
         cz, cx = tile.z // CHUNK, tile.x // CHUNK
-        meta = self._regions.voxels.read("water_meta", tile)
+        meta = self.regions.voxels.read("water_meta", tile)
         for cy in range(self.voxel_height // CHUNK):
             if (pair := changed.get((cy, cz, cx))) is not None:
                 meta[cy * CHUNK : (cy + 1) * CHUNK] = pair[1, :, : tile.depth, : tile.width]
@@ -112,12 +112,12 @@ class StoredVolume(Volume):
             if (free := (kind == DRY) | (kind == OTHER)).any():
                 top = self._fluid_tops(tile, changed)
                 if (top >= 0).any():  # a pool in a cave is not on the surface
-                    top[top <= self._scale.top_blocks(self.read_map("height", tile))] = -1
+                    top[top <= self.scale.top_blocks(self.read_map("height", tile))] = -1
                 if (free & ((top >= 0) | (kind == OTHER))).any():
                     tops[tile] = free, top
         if not tops:
             return {}, 0
-        surfaces, spilled, scale = self.read_map("water_surface", region), 0, self._scale
+        surfaces, spilled, scale = self.read_map("water_surface", region), 0, self.scale
         heights = self.read_map("height", span := enclosing(tops))
         for tile, (free, top) in tops.items():
             kind, surface = kinds[tile.within(region)], surfaces[tile.within(region)]
@@ -127,18 +127,16 @@ class StoredVolume(Volume):
             surface[free] = np.where(top >= 0, np.maximum(metres, heights[tile.within(span)]), np.nan)[free]
         return {LAYERS["water_kind"]: kinds, LAYERS["water_surface"]: surfaces}, spilled
 
-    def differences(self) -> Iterator[tuple[Array, Array]]:
-        """For each chunk that was set: the keys of the cells that are not as stored, and their states."""
-        before = np.empty(CHUNK_SHAPE, np.uint8)
-        for index in self.changed():
-            pair = self.copies([index])[index]
-            self._read_stored(index, before)
-            y, z, x = np.nonzero((pair != before).any(axis=0))
-            blocks, meta = pair[:, y, z, x].astype(np.int64)
-            yield pack_keys(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1]), state_of(blocks, meta)
+    def difference(self, index: ChunkIndex) -> Array:
+        """Int64 [3, cell]: the key, stored state and current state of each cell that differs in a changed chunk."""
+        stored, current = np.empty(CHUNK_SHAPE, BLOCK_TYPE), self.copy_chunk(index)
+        self._read_stored(index, stored)
+        y, z, x = np.unravel_index(np.flatnonzero((current != stored).any(axis=0)), CHUNK_SHAPE[1:])
+        keys = pack_keys(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1])
+        return np.stack([keys, *(state_of(*pair[:, y, z, x].astype(np.int64)) for pair in (stored, current))])
 
     def _changed_by_region(self) -> dict[Window, list[ChunkIndex]]:
-        side, found = self._regions.side, dict[Window, list[ChunkIndex]]()
+        side, found = self.regions.side, dict[Window, list[ChunkIndex]]()
         for index in self.changed():
             region = Window(index[2] * CHUNK, index[1] * CHUNK, 1, 1).snapped(side).clipped(self.window)
             found.setdefault(region, []).append(index)
@@ -146,13 +144,13 @@ class StoredVolume(Volume):
 
     def save(self) -> Saved:
         """For a bake: write a new file for each region that differs from its stored one. `height` stays as it is."""
-        regions = {(region.x, region.z): region for region in self._regions.files}
+        regions = {(region.x, region.z): region for region in self.regions.files}
         chunks, voxels, spilled = list[ChunkIndex](), 0, 0
         before = np.empty(CHUNK_SHAPE, np.uint8)
         for region, indices in self._changed_by_region().items():
             stored, changed, tiles = regions[region.x, region.z], {}, set()
             marks = np.zeros(region.shape, np.uint8)
-            for index, pair in self.copies(indices).items():
+            for index, pair in ((index, self.copy_chunk(index)) for index in indices):
                 self._read_stored(index, before)
                 if count := int(np.count_nonzero((pair != before).any(axis=0))):
                     tile = Window(index[2] * CHUNK, index[1] * CHUNK, CHUNK, CHUNK).clipped(region)
@@ -162,8 +160,8 @@ class StoredVolume(Volume):
                     tiles.add(tile)
             if changed:
                 maps, wetted = self._follow(region, tiles, changed)
-                altered = marks | read_altered(self._regions.folder, stored, region) if marks.any() else None
+                altered = marks | read_altered(self.regions.folder, stored, region) if marks.any() else None
                 pairs = (([index], pair) for index, pair in changed.items())
-                regions[region.x, region.z] = rewrite_region(self._regions.folder, stored, pairs, maps, altered)
+                regions[region.x, region.z] = rewrite_region(self.regions.folder, stored, pairs, maps, altered)
                 chunks, spilled = [*chunks, *changed], spilled + wetted
         return Saved(tuple(regions.values()), sorted((x, y, z) for y, z, x in chunks), voxels, spilled)

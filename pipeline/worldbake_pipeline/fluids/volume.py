@@ -1,6 +1,6 @@
 """Voxels of which only the chunks in use are in memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from isal import isal_zlib
@@ -174,10 +174,7 @@ class Volume:
         dirty = (place for slot, place in enumerate(self._places) if self._dirty[slot])
         return sorted(map(self._index, (*dirty, *self._put_away)))
 
-    def copies(self, chunks: Iterable[ChunkIndex]) -> dict[ChunkIndex, Array]:
-        """Copies of changed chunks, whether or not they are still available."""
-        found = {}
-        for index in chunks:
-            slot = self._table.reshape(-1)[place := self._place(*index)]
-            found[index] = self._pool[slot - 1].copy() if slot else _decompress(self._put_away[place])
-        return found
+    def copy_chunk(self, index: ChunkIndex) -> Array:
+        """A copy of a changed chunk, even if it is no longer available."""
+        slot = self._table.reshape(-1)[place := self._place(*index)]
+        return self._pool[slot - 1].copy() if slot else _decompress(self._put_away[place])
