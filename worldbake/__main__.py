@@ -1,3 +1,4 @@
 from worldbake._cli import main
 
-main()
+if __name__ == "__main__":  # tile workers import this module
+    main()
