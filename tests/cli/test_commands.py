@@ -18,7 +18,7 @@ def test_a_bake_ends_with_its_times_its_water_and_its_place(tmp_path):
     result = worldbake("bake", "island", "--set", "size=320x200", "--set", "seed=9", "--workers", "1", cwd=tmp_path)
     assert result.returncode == 0
     rows = dict(line.split(maxsplit=1) for line in result.stdout.splitlines() if line)
-    for stage in ("landscape", "network", "regions", "settle", "publish"):
+    for stage in ("landscape", "rivers", "regions", "settle", "publish"):
         assert rows[stage].endswith(" s")
         assert stage in result.stderr
     world = open_world(rows["world"])

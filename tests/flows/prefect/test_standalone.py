@@ -17,10 +17,10 @@ from worldbake import open_world
 
 pytestmark = pytest.mark.slow
 
-# A bake whose first try at one region fails, and which says where its server is while it runs.
+# A bake whose first try at one region fails.
 FLAKY_BAKE = """
 import json, sys
-from worldbake_pipeline.stages import region
+from worldbake_pipeline.bake.stages import region
 from worldbake import bake
 
 real, failures = region.write_region, [OSError("the share went away")]
@@ -37,9 +37,9 @@ bake("island", sys.argv[1], overrides=json.loads(sys.argv[2]), runner="prefect")
 # A bake whose second stage fails for good. Its server is killed, as one that is slow to stop would be.
 FAILING_BAKE = """
 import sys
-from worldbake_flows.standalone import SubprocessASGIServer
+from worldbake_flows.prefect.standalone import SubprocessASGIServer
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.stages import network
+from worldbake_pipeline.bake.stages import rivers
 from worldbake import bake
 
 def refuse(plan, task):
@@ -50,7 +50,7 @@ def kill(server, stop=SubprocessASGIServer.stop):
         server.server_process.kill()
     stop(server)
 
-network.run, SubprocessASGIServer.stop = refuse, kill
+rivers.run, SubprocessASGIServer.stop = refuse, kill
 bake("island", sys.argv[1], overrides={"size": 64}, runner="prefect")
 """
 
@@ -76,7 +76,10 @@ def test_the_embedded_server_shows_tasks_retries_logs_and_a_summary(island, home
 
     database, tasks = sqlite3.connect(home / "prefect.db"), last_tasks(home)
     regions = {f"region {x},{z}" for x in (0, 256, 512) for z in (0, 256)}
-    assert tasks.keys() == {"landscape", "network", "setting", "works", "clearings", "settle", "publish"} | regions
+    assert (
+        tasks.keys()
+        == {"landscape", "rivers", "environment", "earthworks", "spring_clearance", "settle", "publish"} | regions
+    )
     assert tasks.pop("region 256,0") == ["COMPLETED", 2]
     assert all(outcome == ["COMPLETED", 1] for outcome in tasks.values())
     logs = "\n".join(message for (message,) in database.execute("select message from log"))
@@ -92,7 +95,7 @@ def test_the_embedded_server_records_how_a_failed_bake_ended(home, tmp_path):
     command = [sys.executable, "-c", FAILING_BAKE, tmp_path / "world"]
     result = subprocess.run(command, env=os.environ | slow, capture_output=True, text=True, timeout=600)
     assert result.stderr.splitlines()[-1].endswith("InputError: no rivers today")
-    assert last_tasks(home) == {"landscape": ["COMPLETED", 1], "network": ["FAILED", 1]}
+    assert last_tasks(home) == {"landscape": ["COMPLETED", 1], "rivers": ["FAILED", 1]}
 
 
 def test_a_server_that_does_not_answer_is_named(tmp_path):
