@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import tenacity
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
@@ -70,7 +71,7 @@ class ServiceClient:
         self.url = str(base.copy_with(userinfo=b"")).rstrip("/")
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except httpx.HTTPError as error:
@@ -79,7 +80,7 @@ class ServiceClient:
             raise WorldbakeError(f"{self.url}: its reply is not that of a worldbake service") from None
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
-        with self._reaching():
+        with self._translating_errors():
             response = self._client.request(method, path, **options)
             _raise_for_error(response)
             return response.json()
@@ -103,7 +104,7 @@ class ServiceClient:
         from worldbake_pipeline.bake.loading.recipes import load_recipe
         from worldbake_pipeline.base.bundled import presets
 
-        body: dict[str, Any] = {"world": world} | {name: True for name, is_set in changes.items() if is_set}
+        body: dict[str, Any] = {"world": world, **changes}
         is_preset = source.lower() in presets() or (re.fullmatch(r"[\w-]+", source) and not Path(source).is_dir())
         if is_preset and not named_files(dict(overrides)):
             body |= {"recipe": source, "set": overrides}
@@ -117,21 +118,22 @@ class ServiceClient:
     def follow(self, job_id: str) -> Iterator[Job]:
         """The job after each change, until it is over. A lost connection is made again."""
         deadline = 0.0
-        with self._reaching():
-            while True:
-                try:
-                    with self._client.stream("GET", f"/v1/jobs/{quote(job_id, safe='')}/events") as response:
-                        if response.status_code in (502, 503, 504):  # a proxy, while the service restarts
-                            response.raise_for_status()
-                        _raise_for_error(response)
-                        for line in response.iter_lines():
-                            deadline = time.monotonic() + RECONNECT_SECONDS
-                            if line.startswith("data:"):
-                                yield (job := json.loads(line.removeprefix("data:")))
-                                if job["state"] not in ("queued", "running"):
-                                    return
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(httpx.HTTPError),
+            stop=lambda _: time.monotonic() > deadline,
+            wait=tenacity.wait_fixed(1),
+            reraise=True,
+        )
+        with self._translating_errors():
+            for attempt in retrying:
+                with attempt, self._client.stream("GET", f"/v1/jobs/{quote(job_id, safe='')}/events") as response:
+                    if response.status_code in (502, 503, 504):  # from a proxy, while the service restarts
+                        response.raise_for_status()
+                    _raise_for_error(response)
+                    for line in response.iter_lines():
+                        deadline = time.monotonic() + RECONNECT_SECONDS
+                        if line.startswith("data:"):
+                            yield (job := json.loads(line.removeprefix("data:")))
+                            if job["state"] not in ("queued", "running"):
+                                return
                     raise httpx.ReadError("the stream ended before the job did")
-                except httpx.HTTPError:
-                    if time.monotonic() > deadline:
-                        raise
-                time.sleep(1)

@@ -20,9 +20,9 @@ JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id.", show_def
 
 
 def _connect(url: str) -> "ServiceClient":
-    from worldbake._remote import ServiceClient as Remote
+    from worldbake._remote import ServiceClient
 
-    return Remote(url)
+    return ServiceClient(url)
 
 
 def _follow(remote: "ServiceClient", job_id: str) -> None:

@@ -3,32 +3,29 @@
 import logging
 import math
 import threading
-import time
-from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TypeVar
+
+import tenacity
 
 from worldbake_flows.jobs.store import JobRecord, JobStore, StageProgress
 from worldbake_flows.jobs.worlds import lock_world
 from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10.0
-Result = TypeVar("Result")
-
 logger = logging.getLogger("worldbake.job")
 
 
-def retry_while_unavailable(work: Callable[[], Result]) -> Result:
-    """Try again for as long as the store or the database is away."""
-    pause = FIRST_PAUSE
-    while True:
-        try:
-            return work()
-        except UnavailableError as error:
-            logger.warning("It will try again in %g s: %s", pause, error)
-        time.sleep(pause)
-        pause = min(2 * pause, LONGEST_PAUSE)
+def _log_retry(state: tenacity.RetryCallState) -> None:
+    assert state.outcome
+    logger.warning("It will try again in %g s: %s", state.upcoming_sleep, state.outcome.exception())
+
+
+# Calls a function, and retries without limit while the object store or the database is unavailable.
+retry_while_unavailable = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(UnavailableError),
+    wait=tenacity.wait_exponential(multiplier=0.5, max=10),
+    before_sleep=_log_retry,
+)
 
 
 class JobContext:
