@@ -54,14 +54,14 @@ def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, request: JobRe
             raise
         flow.client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=str(error)), force=True)
         raise Abort(str(error)) from None
-    again, given = job.settled and _is_retry(flow), request.model_dump(mode="json")
+    is_retry = job.settled and _is_retry(flow)
     with job_store.editing(job.id) as job:
-        if again and job.settled:
+        if is_retry and job.settled:
             job.reopen()
         if job.state == "queued":
             job.flow_run_id = str(run.id)
-            if given not in (job.asked, parse_request(job.kind, job.request).model_dump(mode="json")):
-                job.world, job.request, job.asked = request.world, given, None
+            if not any(request.matches(stored) for stored in (job.asked, job.request) if stored):
+                job.world, job.request, job.asked = request.world, request.model_dump(mode="json"), None
     if job.asked and job.asked != job.request:
         flow.client.update_flow_run(run.id, parameters=job.request)  # to show the seed that was drawn
     return job

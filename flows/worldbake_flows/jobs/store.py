@@ -164,10 +164,12 @@ class JobStore:
 
     def earlier(self, job: JobRecord) -> JobRecord | None:
         """The job that was accepted with the same idempotency key, if any."""
+        from worldbake_flows.kinds import kinds  # which imports this module
+
         if job.idempotency_key is None:
             return None
         for other in self._records(DOCUMENTS.where(jobs.c.idempotency_key == job.idempotency_key)):
-            if (other.kind, other.request) != (job.kind, job.request):
+            if other.kind != job.kind or not kinds()[job.kind].model_validate(job.request).matches(other.request):
                 raise ConflictError(f"Idempotency-Key: it belongs to job {other.id}, whose request was different")
             return other
         return None

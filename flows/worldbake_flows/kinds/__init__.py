@@ -42,6 +42,11 @@ class JobRequest(BaseModel):
             raise ValueError(f"has a key called {found[1]}, which a job cannot have")
         return data
 
+    def matches(self, stored: dict[str, Any]) -> bool:
+        """Whether a stored request asks for the same. A key that it lacks matches its default, or an empty value."""
+        old, new = (request.model_dump(mode="json") for request in (self.model_validate(stored), self))
+        return all(old.get(key) == new.get(key) or not (key in stored or new.get(key)) for key in old | new)
+
     def check(self, settings: ServiceSettings) -> None:
         """Refuse, quickly and before the job is accepted, whatever is sure to fail."""
 

@@ -1,6 +1,5 @@
 """A bake as a job."""
 
-import operator
 import re
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -34,14 +33,9 @@ class BakeRequest(JobRequest):
     recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
     discard_changes: bool = Field(False, description="Drop the edits and weather made since the last bake.")
-    # It is stored only if it is set, so that a request still equals the same one from before there was this field.
-    keep_changes: bool = Field(
-        False, description="Make the world's edits again, on the new bake.", exclude_if=operator.not_
-    )
+    keep_changes: bool = Field(False, description="Make the world's edits again, on the new bake.")
     runner: Runner = Field(
-        "local",
-        description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS.",
-        exclude_if=lambda runner: runner == "local",
+        "local", description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS."
     )
 
     def _plan(self, settings: ServiceSettings) -> "Plan":

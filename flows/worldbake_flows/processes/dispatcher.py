@@ -178,12 +178,12 @@ class Dispatcher:
                 with suppress(ConflictError):
                     self.job_store.cancel(job.id)
             elif job.state == "queued" and not job.detached:
-                if run and not run.deployment_id:  # an earlier release's, or its schedule has gone: no worker takes it
-                    self._client.delete_flow_run(run.id)
-                if run and run.deployment_id:
+                if run and run.deployment_id and run.work_queue_id:
                     self._tend_queued(job, run, job.id in first)
-                else:
-                    self._create_run(job, job.id in first)
+                    continue
+                if run:  # no worker would ever take it, as when its schedule was deleted
+                    self._client.delete_flow_run(run.id)
+                self._create_run(job, job.id in first)
 
     def _forget_old_jobs(self) -> None:
         for job in self.job_store.expired_jobs():
