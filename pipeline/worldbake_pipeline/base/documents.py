@@ -1,5 +1,6 @@
 """TOML, YAML and JSON as people save them, parsed to plain dictionaries within fixed limits."""
 
+import codecs
 import functools
 import json
 import re
@@ -15,7 +16,6 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import describe_json_error
 
 SUFFIXES = (".toml", ".yaml", ".yml", ".json")
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "mac_roman"]
 MAX_BYTES = 256 * 1024
 MAX_NESTING = 16
 # YAML aliases can unfold a few bytes into billions of values.
@@ -28,13 +28,20 @@ DECIMAL_COMMA = re.compile(r"([=:][ \t]*)([-+]?\d+,\d+)(?=[ \t]*(?:[,}#]|$))", r
 DEEP_YAML = re.compile(r"(?:[\[{][^\[\]{}]*+){128}")
 
 
-def decode(raw: bytes) -> str:
-    """Text from UTF-8, UTF-16 with its mark, or the Windows code page, with plain line ends and spaces."""
-    from charset_normalizer import from_bytes  # here, so that a command that reads no text does not load it
+def text_decoder(sample: bytes) -> Any:
+    """An incremental decoder for the encoding of `sample`, chosen as Firefox chooses it. A byte-order mark wins."""
+    import tors  # imported here, so that a command that reads no text starts faster
+    import webencodings
 
-    # A sample of no characters turns off the guess by language, which misreads short files with one accent.
-    # That leaves the first encoding that fits every byte. Mac Roman fits any, so there always is one.
-    text = str(from_bytes(raw, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best())
+    # The hint of a Western European domain keeps a file with a single accent in Windows-1252.
+    return webencodings.IncrementalDecoder(
+        webencodings.Encoding(name := tors.detect_encoding(sample, tld="de"), codecs.lookup(name))
+    )
+
+
+def decode(raw: bytes) -> str:
+    """Decode a whole file, and normalise its line ends and no-break spaces."""
+    text: str = text_decoder(raw).decode(raw, final=True)
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 

@@ -11,6 +11,7 @@ from typing import IO
 
 import numpy as np
 
+from worldbake_pipeline.base.documents import text_decoder
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.projections import read_prj
@@ -26,10 +27,9 @@ PIECE = 1 << 20
 
 def _pieces(path: Path) -> Iterator[str]:
     """The file's text, about `PIECE` bytes at a time, cut between numbers. A CRLF becomes two line ends."""
-    import webencodings
-
-    decoder, rest = webencodings.IncrementalDecoder("utf-8"), ""  # or UTF-16, if the file starts with its mark
     with path.open("rb") as file:
+        decoder, rest = text_decoder(file.readline(256).partition(b"\r")[0]), ""  # the first line
+        file.seek(0)
         while raw := file.read(PIECE):
             piece = rest + decoder.decode(raw).replace("\N{MINUS SIGN}", "-")
             piece = piece.replace("\r", "\n").replace("\x1a", " ").replace("\xa0", " ")
