@@ -7,11 +7,15 @@ from typing import Literal
 from pydantic import ValidationError
 
 from worldbake_pipeline.bake.maintenance import run_maintenance
-from worldbake_pipeline.bake.weather import Spell, run_spell
+from worldbake_pipeline.bake.runner import Progress, run_locally
+from worldbake_pipeline.bake.weather import WEATHER, Spell, spell_plan
+from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.edits.passes import lock_world
 from worldbake_pipeline.store.history.compaction import compact_current
 from worldbake_pipeline.store.reading.world import World, open_world, world_folder
+
+MAX_THREADS = 4
 
 
 def run_weather(
@@ -24,14 +28,20 @@ def run_weather(
 ) -> World:
     """Run a spell of rain or sun on a world, publish it as a new revision, and open that.
 
-    Without `sky`, rain and sun take turns. `amount` is the water added or taken in a step; without
-    it, the recipe's is used at a seeded strength. `progress` gets the regions done, and their number.
+    Without `sky`, rain and sun alternate. `amount` is the water added or taken in a step; without
+    it, the recipe's is used at a seeded strength. `progress` gets the regions done and their total.
     """
     try:
         spell = Spell(sky=sky, steps=steps, amount=amount)
     except ValidationError as error:
         raise to_input_error(error) from None
+
+    def report(at: Progress) -> None:
+        if progress and at.stage == WEATHER and at.done:
+            progress(at.done, at.total)
+
     with lock_world(folder := world_folder(world)):
-        run_spell(folder, compact_current(folder), spell, progress)
+        with spell_plan(folder, compact_current(folder), spell) as plan:
+            run_locally(plan, min(usable_cores(), MAX_THREADS), report)
         run_maintenance(folder)
         return open_world(folder)

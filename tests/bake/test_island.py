@@ -147,7 +147,7 @@ def test_a_draft_shows_the_same_coast_and_rivers(islands, tmp_path):
     assert np.corrcoef(white[kind == 0], snow[kind == 0])[0, 1] > 0.4
     reused = {}
     bake("island", tmp_path, progress=lambda progress: reused.update({progress.stage: progress.reused}))
-    assert reused["landscape"] == reused["network"] == 1
+    assert reused["landscape"] == reused["rivers"] == 1
 
 
 def test_it_has_many_biomes_level_ground_and_beaches(islands):

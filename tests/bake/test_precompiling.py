@@ -15,13 +15,13 @@ pytestmark = pytest.mark.slow
 PROGRAM = """
 import sys
 from pathlib import Path
-from worldbake_pipeline.baking import precompiling
+from worldbake_pipeline.bake import precompiling
 from worldbake_pipeline.base.jit import when_compiling
-precompiling.LISTED, precompiling.KERNELS_A_CHILD, precompiling.usable_cores = Path("list.txt"), 1, lambda: 2
+precompiling.KERNEL_LIST, precompiling.KERNELS_PER_CHILD, precompiling.usable_cores = Path("list.txt"), 1, lambda: 2
 sys.executable = sys.argv[1]
 with when_compiling(lambda: print("announced", end=" ")):
     precompiling.precompile()
-kernels = [precompiling.parse(line) for line in precompiling.LISTED.read_text().splitlines()]
+kernels = [precompiling.parse_kernel_line(line) for line in precompiling.KERNEL_LIST.read_text().splitlines()]
 for kernel, signature in kernels:
     kernel.compile(signature)
 print(sum(kernel.stats.cache_misses.total() for kernel, _ in kernels))
@@ -29,7 +29,7 @@ print(sum(kernel.stats.cache_misses.total() for kernel, _ in kernels))
 
 
 def precompiled(folder, python):
-    lines = [line for line in KERNEL_LIST.read_text().splitlines(True) if line.startswith("store.packing.")]
+    lines = [line for line in KERNEL_LIST.read_text().splitlines(True) if line.startswith("store.format.compression.")]
     (folder / "list.txt").write_text("".join(lines))
     environment = os.environ | {"WORLDBAKE_CACHE": str(folder / "cache")}
     command = [sys.executable, "-c", PROGRAM, python]

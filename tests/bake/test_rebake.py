@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import SMALL, assert_same_world
 from worldbake import InputError, StoreError, bake, open_world
-from worldbake_pipeline.bake.stages import region
+from worldbake_pipeline.bake.stages import regions
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.check.world import check_world
@@ -28,7 +28,7 @@ def rebake(folder, **changes):
 def steps_that_run(monkeypatch):
     """A list that gets the name of each step that is computed, and not read back."""
     ran, compute = [], StepEvaluator.compute
-    monkeypatch.setattr(StepEvaluator, "compute", lambda self, row: ran.append(row.name) or compute(self, row))
+    monkeypatch.setattr(StepEvaluator, "compute", lambda self, step: ran.append(step.name) or compute(self, step))
     return ran
 
 
@@ -64,7 +64,7 @@ def test_a_new_look_does_not_erode_again_and_equals_a_fresh_bake(island, island_
     ran = steps_that_run(monkeypatch)
     world, fresh = rebake(island_copy.path, **change)
     assert "erode" not in ran
-    assert (world.revision, fresh["landscape"], fresh["network"], fresh["regions"]) == (2, 0, 0, 6)
+    assert (world.revision, fresh["landscape"], fresh["rivers"], fresh["regions"]) == (2, 0, 0, 6)
     assert_same_world(world, expected)
     assert summaries(world) == summaries(expected) != summaries(island)
     assert_same_world(island_copy, island)  # the open revision stays as it was
@@ -87,7 +87,7 @@ def test_a_rebake_stops_at_a_layer_that_comes_out_the_same(island_copy, monkeypa
 
 @pytest.mark.slow
 def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp_path, monkeypatch):
-    real = region.write_region
+    real = regions.write_region
 
     def failing(plan, window, *rest):
         if window.x == 512:
@@ -95,7 +95,7 @@ def test_a_failed_bake_leaves_the_old_world_and_resumes(island, island_copy, tmp
         return real(plan, window, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="disk is full"):
-        patch.setattr(region, "write_region", failing)
+        patch.setattr(regions, "write_region", failing)
         rebake(island_copy.path, seed=4)
     assert_same_world(open_world(island_copy.path), island)
     world, fresh = rebake(island_copy.path, seed=4)

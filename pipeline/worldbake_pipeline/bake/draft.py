@@ -40,20 +40,20 @@ def draft_maps(plan: Plan) -> dict[str, Array]:
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
     ground = landscape.heights + np.minimum(landscape.change, 0) * surveyed_water + network.built
     # The landscape stands in for the steps that add detail, and no weather passes.
-    setting = load_environment(plan)
+    environment = load_environment(plan)
     maps = {
         "height": ground,
         "base": ground,
         "laid": network.built,
-        "beach": setting.over(setting.beach, grid, landscape.step),
+        "beach": environment.over(environment.beach, grid, landscape.step),
     }
     start = StepSpec("landscape", lambda *_: maps, "", " ".join(maps))
     recipe = plan.recipe.model_copy(update={"weather": plan.recipe.weather.model_copy(update={"spells": 0})})
     sources = {
         "network": Waterways(network, SegmentIndex(network.rivers, plan.recipe.cell_size, landscape.step), 1),
         "stride": landscape.step,
-        "setting": setting,
-        "works": load_earthworks(plan),
+        "environment": environment,
+        "earthworks": load_earthworks(plan),
         "warmth": load_warmth(plan),
         "land_range": load_land_range(plan),
         "rain": lambda window: upsample(network.rain, RAIN_STRIDE, window).clip(0),

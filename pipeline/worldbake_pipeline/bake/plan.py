@@ -1,7 +1,7 @@
-"""A bake as data: a list of stages, each with any number of tasks. `bake/planning.py` makes one.
+"""A plan: ordered stages, each with any number of tasks. `planning.py` makes a bake's, and `weather.py` a spell's.
 
-A task's key is a hash of all that determines its result. One whose key is stored is skipped, which is all there is
-to resuming and to rebaking.
+A task's key is a hash of everything that determines its result. A task whose key has a stored record is skipped,
+which is how resuming and rebaking work.
 """
 
 from collections.abc import Callable, Mapping
@@ -27,15 +27,15 @@ class Task(NamedTuple):
 class Stage:
     """Tasks that depend only on earlier stages, and so may run in any order."""
 
-    work: Callable[["Plan", Task], TaskRecord]
-    key: str  # the start of each of its tasks' keys
+    run: Callable[["Plan", Task], TaskRecord]
+    key: str  # the prefix of its tasks' keys
     tasks: tuple[Task, ...]
     distributable: bool = False  # whether its tasks are worth sending to other machines
-    publishes: bool = False  # such a stage runs even if it is stored, and cannot be taken back
+    publishes: bool = False  # such a stage always runs, and cannot be undone
 
 
 class StepKeys(NamedTuple):
-    """Hashes for the steps of the regions' table."""
+    """The hashes from which a region decides which steps to run again."""
 
     own: Mapping[str, str]  # by step: its code and settings
     sources: Mapping[str, str]  # by source
@@ -50,7 +50,8 @@ class Plan:
     table: StepTable
     layers: Mapping[str, Layer]
     keys: StepKeys
-    discard_changes: bool = False  # whether the folder's log of later changes may be dropped
+    discard_changes: bool = False  # whether edits and weather since the last bake may be dropped
+    prepare: Callable[["Plan"], None] | None = None  # runs before the first stage, under the writer's lock
 
     @property
     def window(self) -> Window:
@@ -60,9 +61,9 @@ class Plan:
         return self.stages[stage].key
 
     def record(self, stage: str) -> TaskRecord:
-        """What a finished stage of one task has left."""
+        """The record of a finished stage that has one task."""
         return load_record(self.folder, self.key(stage))
 
     def without_tasks(self) -> "Plan":
-        """Without the lists of tasks, which a worker does not need and which grow with the world."""
+        """A copy to send to workers. They do not need the task lists, which grow with the world."""
         return replace(self, stages={name: replace(stage, tasks=()) for name, stage in self.stages.items()})

@@ -1,22 +1,23 @@
-"""The stages of a bake, and their keys."""
+"""The stages of a bake, and their keys. Each stage runs the module of its name in `stages/`."""
 
 import functools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task
+from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.stages import (
     earthworks,
     environment,
     landscape,
     publish,
     refinement,
-    region,
+    regions,
+    rivers,
     settle,
     spring_clearance,
     streams,
 )
-from worldbake_pipeline.bake.stages import rivers as network
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, hash_json, settings_key
@@ -26,6 +27,8 @@ from worldbake_pipeline.fluids.baking import block_ids, recipe_catalogue
 from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.history.compaction import compact_if_possible
+from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 from worldbake_pipeline.store.writer import TaskRecord
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step
 
@@ -34,53 +37,59 @@ StageFunction = Callable[[Plan, Task], TaskRecord]
 
 @functools.cache
 def engine_version() -> str:
-    """A hash of the code that makes a region or refines a tile, which machines that share a bake must agree on."""
-    works = [
+    """A hash of the code that makes a region or refines a tile, which must match on all machines of a bake."""
+    functions = [
         refinement.run,
-        region.run,
-        *(row.work for row in REGION_STEPS),
+        regions.run,
+        *(step.run for step in REGION_STEPS),
         *(source.load for source in SOURCES.values()),
     ]
-    return hash_json(*map(code_key, works))
+    return hash_json(*map(code_key, functions))
+
+
+def _prepare_bake(plan: Plan) -> None:
+    if not plan.discard_changes:
+        refuse_to_lose_changes(plan.folder)
+    precompile()
+    compact_if_possible(plan.folder)
 
 
 def make_plan(
     recipe: SizedRecipe, folder: Path, discard_changes: bool = False, steps: Iterable[Step] = (), refined: bool = True
 ) -> Plan:
-    """`steps` follow those that the recipe names. A draft's plan is not `refined`."""
+    """The plan of a bake. `steps` run after those that the recipe names. A draft sets `refined` to False."""
     table, layers = build_table([*installed_steps(recipe.steps), *steps])
     whole, stages = Window(0, 0, *recipe.size), dict[str, Stage]()
 
     crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
-    spring_centres(recipe.fluids.springs, whole, crater)  # refuses a misplaced one before any work
+    spring_centres(recipe.fluids.springs, whole, crater)  # rejects a misplaced spring before any work
 
     def add(
-        name: str, work: StageFunction, uses: str, *inputs: object, tiles: Iterable[Window] = (), **kind: bool
+        name: str, run: StageFunction, uses: str, *inputs: object, tiles: Iterable[Window] = (), **kind: bool
     ) -> str:
-        key = f"{name}-{hash_json(code_key(work), settings_key(recipe, uses), *inputs)}"
+        key = f"{name}-{hash_json(code_key(run), settings_key(recipe, uses), *inputs)}"
         tasks = tuple(
             Task(name, f"{name.removesuffix('s')} {tile.x},{tile.z}", f"{key}-{tile.x}_{tile.z}", tile)
             for tile in tiles
         )
-        stages[name] = Stage(work, key, tasks or (Task(name, name, key),), distributable=bool(tasks), **kind)
+        stages[name] = Stage(run, key, tasks or (Task(name, name, key),), distributable=bool(tasks), **kind)
         return key
 
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
     land = add("landscape", landscape.run, f"seed size cell_size landscape geology masks shaping lakes {rain}")
-    if refined and refinement_step(recipe) > FINEST:
-        trunks = add("trunks", network.run, "rivers deltas", land)
-        valleys = add("refinement", refinement.run, "", trunks, tiles=whole.tiles(refinement.TILE))
-        rivers = add("network", streams.run, "", valleys)
-    else:
-        rivers = add("network", network.run, "rivers deltas", land)
-    ground = add("setting", environment.run, "ground", rivers)
-    surveyed = [row.key(recipe) for row in earthworks.SURVEY_STEPS]
-    add("works", region.survey, f"features {SOURCES['scale'].uses}", ground, surveyed)
+    refined = refined and refinement_step(recipe) > FINEST
+    network = add("rivers", rivers.run, "rivers deltas", land, refined)
+    if refined:
+        valleys = add("refinement", refinement.run, "", network, tiles=whole.tiles(refinement.TILE))
+        network = add("streams", streams.run, "", valleys)
+    ground = add("environment", environment.run, "ground", network)
+    surveyed = [step.key(recipe) for step in earthworks.SURVEY_STEPS]
+    add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
 
     palette = recipe_catalogue(recipe).palette
-    stand_ins = [palette[number] for number in block_ids(recipe, palette).values()]
+    block_names = [palette[number] for number in block_ids(recipe, palette).values()]
     keys = StepKeys(
-        own={row.name: row.key(recipe) for row in table},
+        own={step.name: step.key(recipe) for step in table},
         sources={
             name: hash_json(
                 code_key(source.load),
@@ -90,15 +99,15 @@ def make_plan(
             for name, source in SOURCES.items()
         },
         files=hash_json(
-            code_key(region.run),
+            code_key(regions.run),
             list(map(vars, layers.values())),
-            stand_ins,
+            block_names,
             settings_key(recipe, "size region_size voxels.height"),
         ),
     )
     steps_keys = chain_keys(table, keys.own, keys.sources)
-    regions = add("regions", region.run, "", palette, steps_keys, keys.files, tiles=whole.tiles(recipe.region_size))
-    cleared = add("clearings", spring_clearance.run, "fluids", regions)
+    baked = add("regions", regions.run, "", palette, steps_keys, keys.files, tiles=whole.tiles(recipe.region_size))
+    cleared = add("spring_clearance", spring_clearance.run, "fluids", baked)
     settled = add("settle", settle.run, "fluids", cleared)
     add("publish", publish.run, "", settled, publishes=True)
-    return Plan(recipe, folder.absolute(), stages, table, layers, keys, discard_changes)
+    return Plan(recipe, folder.absolute(), stages, table, layers, keys, discard_changes, _prepare_bake)

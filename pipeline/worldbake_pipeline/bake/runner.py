@@ -10,21 +10,20 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.stages import publish
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
 from worldbake_pipeline.edits.replay import read_whole_log
-from worldbake_pipeline.store.history.compaction import compact_if_possible, log_failure
-from worldbake_pipeline.store.history.recovery import find_latest, refuse_to_lose_changes
+from worldbake_pipeline.store.history.compaction import log_failure
+from worldbake_pipeline.store.history.recovery import find_latest
 from worldbake_pipeline.store.writer import is_stored, save_record
 
-RELEASE_SECONDS = 20.0  # between releases of memory, after each of which the next task pays for its pages again
-BYTES_PER_CELL = 100  # of a region: a little under what its worker adds to the earlier stages' memory
+RELEASE_SECONDS = 20.0  # between returns of freed memory to the system; each costs the next task page faults
+BYTES_PER_CELL = 100  # of a region, to prefault: slightly less than its worker adds to the earlier stages' memory
 
 
 class Progress(NamedTuple):
-    """How far a stage has come."""
+    """The progress of one stage."""
 
     stage: str
     done: int
@@ -39,74 +38,67 @@ Scheduler = Callable[[Sequence[Task]], Iterable[bool]]
 
 
 def run_task(plan: Plan, task: Task) -> bool:
-    """Do one task, unless its result is stored and whole. Returns whether it was reused."""
+    """Run one task, unless its result is stored and intact. Returns whether it was reused."""
     stage = plan.stages[task.stage]
     if not stage.publishes and is_stored(plan.folder, task.key):
         return True
-    record = stage.work(plan, task)
-    with log_failure(plan.folder, "noting that") if stage.publishes else nullcontext():
+    record = stage.run(plan, task)
+    with log_failure(plan.folder, "recording the task") if stage.publishes else nullcontext():
         save_record(plan.folder, task.key, record)
     return False
 
 
 def with_edit_replay(plan: Plan) -> Plan:
-    """The plan of a bake that makes the world's edits again before it publishes."""
+    """A copy of a bake's plan that replays the world's edits before it publishes."""
     if plan.discard_changes:
         raise InputError("keep_changes: cannot go with discard_changes. Choose one.")
     read_whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
-    stage = dataclasses.replace(plan.stages["publish"], work=functools.partial(publish.run, keep_changes=True))
+    stage = dataclasses.replace(plan.stages["publish"], run=functools.partial(publish.run, keep_changes=True))
     return dataclasses.replace(plan, stages={**plan.stages, "publish": stage}, discard_changes=True)
 
 
 def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None) -> list[Progress]:
-    """Run the stages in order and then the recipe's exports, under the folder's lock. Returns how each ended."""
-    if not plan.discard_changes:
-        refuse_to_lose_changes(plan.folder)
-    precompile()
-    compact_if_possible(plan.folder)
-    report, tell, released = [], listener or (lambda _: None), time.perf_counter()
+    """Run the stages in order and then the recipe's exports, under the writer's lock. Returns each one's totals."""
+    if plan.prepare:
+        plan.prepare(plan)
+    report, notify, released = [], listener or (lambda _: None), time.perf_counter()
     for stage in plan.stages:
         tasks, start = plan.stages[stage].tasks, time.perf_counter()
-        tell(progress := Progress(stage, 0, len(tasks), 0, 0.0))
+        notify(progress := Progress(stage, 0, len(tasks), 0, 0.0))
         for reused in schedule(tasks):
-            tell(
-                progress := Progress(
-                    stage, progress.done + 1, len(tasks), progress.reused + reused, time.perf_counter() - start
-                )
-            )
+            seconds = time.perf_counter() - start
+            notify(progress := Progress(stage, progress.done + 1, len(tasks), progress.reused + reused, seconds))
             if time.perf_counter() - released > RELEASE_SECONDS:
                 release_freed_memory()
                 released = time.perf_counter()
         report.append(progress)
     if exports := plan.recipe.exports:
-        from worldbake_pipeline.export.recipe_exports import (
-            write_recipe_exports,  # the hosts' libraries are slow to import
-        )
+        from worldbake_pipeline.export.recipe_exports import write_recipe_exports  # slow to import
 
         start = time.perf_counter()
-        tell(Progress("exports", 0, len(exports), 0, 0.0))
+        notify(Progress("exports", 0, len(exports), 0, 0.0))
         write_recipe_exports(plan.folder, exports)
         report.append(Progress("exports", len(exports), len(exports), 0, time.perf_counter() - start))
-        tell(report[-1])
+        notify(report[-1])
     return report
 
 
 def run_locally(plan: Plan, workers: int, listener: ProgressListener | None) -> list[Progress]:
-    """While the first stages leave a worker idle, it takes from the system the memory that the regions will need."""
-    pool, regions_begun = ThreadPoolExecutor(workers, "worldbake"), threading.Event()
-    if workers > 1:
+    """Run a plan on threads. During a bake's first stages, an idle thread prefaults the regions' memory."""
+    pool, regions_started = ThreadPoolExecutor(workers, "worldbake"), threading.Event()
+    if workers > 1 and "regions" in plan.stages:
         first = (task.window for task in plan.stages["regions"].tasks[:workers])
         cells = sum(window.width * window.depth for window in first if window)
-        pool.submit(prefault_memory, BYTES_PER_CELL * cells, regions_begun.is_set)
+        pool.submit(prefault_memory, BYTES_PER_CELL * cells, regions_started.is_set)
 
     def schedule(tasks: Sequence[Task]) -> Iterator[bool]:
         if tasks[0].stage == "regions":
-            regions_begun.set()
+            regions_started.set()
         for future in as_completed([pool.submit(run_task, plan, task) for task in tasks]):
             yield future.result()
 
     try:
         return run_plan(plan, schedule, listener)
     finally:
-        regions_begun.set()
+        regions_started.set()
         pool.shutdown(cancel_futures=True)

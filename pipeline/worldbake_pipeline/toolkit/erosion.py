@@ -26,12 +26,12 @@ class Erosion(Operator):
         """Change the map in place. Borders are closed, so the sum of its heights stays the same."""
 
     @abstractmethod
-    def _needs(self, wanted: Window, span: int) -> Window:
+    def _input_window(self, wanted: Window, span: int) -> Window:
         """The cells of an endless map on which the eroded `wanted` depends."""
 
     @abstractmethod
     def _apply(self, heights: Array, wanted: Window, span: int) -> None:
-        """Erode in place. `heights` is float32 [z, x] over the window that `_needs(wanted)` gives."""
+        """Erode in place. `heights` is float32 [z, x] over the window that `_input_window(wanted)` gives."""
 
 
 class ThermalErosionSettings(Settings):
@@ -50,7 +50,7 @@ class ThermalErosion(Erosion, ThermalErosionSettings):
         self._apply(heights, Window(0, 0, ground.width, ground.depth), ground.width)
         ground._take(heights, ground._puddles)
 
-    def _needs(self, wanted: Window, span: int) -> Window:
+    def _input_window(self, wanted: Window, span: int) -> Window:
         if self.iterations > MAX_TILED_ITERATIONS:
             raise InputError(f"iterations: an unbounded map takes at most {MAX_TILED_ITERATIONS}")
         return wanted.grown(self.iterations)
@@ -101,7 +101,7 @@ class HydraulicErosion(Erosion, HydraulicErosionSettings):
             water += ground._puddles.depths
         ground._take(check_heights("the eroded heights", heights, copy=False), Puddles(water, self.water_level))
 
-    def _needs(self, wanted: Window, span: int) -> Window:
+    def _input_window(self, wanted: Window, span: int) -> Window:
         if self.drops > MAX_TILED_DENSITY * span**2:
             raise InputError(
                 f"drops: an unbounded map with a span of {span} takes at most {MAX_TILED_DENSITY * span**2:,}"

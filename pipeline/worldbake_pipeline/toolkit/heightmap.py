@@ -23,7 +23,7 @@ from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.grids.normals import unit_normals
 from worldbake_pipeline.grids.resample import at_points
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.read_options import ReadOptions as Reading
+from worldbake_pipeline.recipe.read_options import ReadOptions
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.terrain.erosion.free_droplets import pool_depths
 from worldbake_pipeline.toolkit.arguments import MAX_CELLS, Operator, check_heights, check_integer
@@ -48,8 +48,8 @@ class Puddles(NamedTuple):
     water_level: float
 
 
-class ReadOptions(Operator, Reading):
-    pass
+class ReadArguments(Operator, ReadOptions):
+    """The options of `HeightMap.read`."""
 
 
 def normalize_in_place(heights: Array) -> tuple[float, float]:
@@ -213,7 +213,7 @@ class HeightMap(Terrain):
         `height_unit`, `box` and `spacing`. An image runs from 0 to 1 unless `height_range` is given.
         """
         paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
-        reading = ReadOptions(**options)
+        reading = ReadArguments(**options)
         if not paths:
             raise InputError("path: the list of tiles is empty")
         if len(paths) == 1 and _is_saved_map(paths[0]):

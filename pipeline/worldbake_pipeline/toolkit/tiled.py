@@ -4,6 +4,7 @@ The generator gives heights for any window, and each erosion has a finite reach.
 margin of the sum of those reaches and cropped, so it equals the same cells of any larger window.
 """
 
+import functools
 import math
 import threading
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from cachetools import LRUCache
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.halos import HaloStep, trace_footprints
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.toolkit.arguments import MAX_CELLS, MAX_HEIGHT, MIN_SPACING, check_integer, check_number
 from worldbake_pipeline.toolkit.erosion import Erosion
@@ -96,7 +98,7 @@ class TiledHeightMap(Terrain):
         self._tiles: LRUCache[tuple[int, int], HeightTile] = LRUCache(self._most)
         self._lock = threading.Lock()
         for step in steps:
-            step._needs(Window(0, 0, 1, 1), self._span)  # raises now, not at the first tile, if it is too costly
+            step._input_window(Window(0, 0, 1, 1), self._span)  # raises now, not at the first tile, if it is too costly
 
     @property
     def tile_size(self) -> int:
@@ -109,17 +111,16 @@ class TiledHeightMap(Terrain):
             return sorted(self._tiles)
 
     def _make(self, wanted: Window) -> Array:
-        """Float32 [z, x]. Each erosion needs a wider window than it gives, so the windows are found last first."""
-        windows = [wanted]
-        for step in reversed(self._erosion):
-            windows.append(step._needs(windows[-1], self._span))
-        held = windows.pop()
-        heights = self._source(held)
+        """Generate and erode the heights of a window, as float32 [z, x]."""
+        steps = [HaloStep((), lambda window: window)]  # the generator
+        for previous, erosion in enumerate(self._erosion):
+            steps.append(HaloStep([previous], functools.partial(erosion._input_window, span=self._span)))
+        generated, *footprints = trace_footprints(steps, [len(steps) - 1], wanted).values()
+        heights = self._source(generated.output)
         heights *= self._relief
-        for step in self._erosion:
-            kept = windows.pop()
-            step._apply(heights, kept, self._span)
-            heights, held = np.ascontiguousarray(heights[kept.within(held)]), kept
+        for erosion, footprint in zip(self._erosion, footprints, strict=True):
+            erosion._apply(heights, footprint.output, self._span)
+            heights = np.ascontiguousarray(heights[footprint.output.within(footprint.input)])
         return heights
 
     def _place(self, x: int, z: int) -> tuple[int, int]:

@@ -1,6 +1,5 @@
-"""What must hold for every row of the region's table, so that a new row is tested by being added."""
+"""What must hold for every step of the region's table, so that a new step is tested by being added."""
 
-import functools
 import itertools
 import operator
 import re
@@ -17,37 +16,72 @@ from pydantic import BaseModel
 from tests.support import ROOT, SMALL
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
-from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.stages.sources import open_sources
+from worldbake_pipeline.bake.runner import run_task
+from worldbake_pipeline.bake.stages.rivers import load_waterways
+from worldbake_pipeline.store.writer import open_for_writing
+from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.rock import Rock
-from worldbake_pipeline.voxels.runs import split_by_chunk
+from worldbake_pipeline.voxels.runs import VoxelRuns, split_by_chunk
 
-every_row = pytest.mark.parametrize("row", REGION_STEPS, ids=lambda row: row.name)
+every_step = pytest.mark.parametrize("step", REGION_STEPS, ids=lambda step: step.name)
+
+# A dry island, so that it has dunes, with one local feature of each kind. The road crosses a river.
+OVERRIDES = SMALL | {"features": FEATURES}
 
 
 @pytest.fixture(scope="module")
-def plan(island):
-    return make_plan(load_recipe("island", SMALL), island.path)
+def plan(tmp_path_factory):
+    """A plan whose stages have run, up to the regions."""
+    plan = make_plan(load_recipe("island", OVERRIDES), tmp_path_factory.mktemp("table"))
+    with open_for_writing(plan.folder):
+        for stage in itertools.takewhile(lambda name: name != "regions", plan.stages):
+            run_task(plan, *plan.stages[stage].tasks)
+    return plan
 
 
-def run(plan, row, window):
-    """A row's values in a window, from the table as far as that row."""
-    table = steps_between(plan.table, plan.table[0].name, row.name)
-    steps = StepEvaluator(
-        table, row.outputs, plan.recipe, window, plan.window, functools.cache(lambda name: SOURCES[name].load(plan))
-    )
-    return {name: steps[name] for name in row.outputs if name not in row.facts.split()}
+def evaluate(plan, steps, names, window):
+    with open_sources(plan) as sources:
+        evaluator = StepEvaluator(steps, names, plan.recipe, window, plan.window, sources)
+        return {name: evaluator[name] for name in names}
+
+
+def outputs_of(plan, step, window):
+    """A step's outputs over a window, from the table as far as that step."""
+    return evaluate(plan, steps_between(plan.table, plan.table[0].name, step.name), step.outputs, window)
+
+
+def affected_cells(plan, step, outputs):
+    """The x and z of the cells where a step has painted voxels, changed a map, or made a new one that is not uniform."""
+    earlier = plan.table[: plan.table.index(step)]
+    rewritten = [name for name in outputs if any(name in other.outputs for other in earlier)]
+    before, affected = evaluate(plan, earlier, rewritten, plan.window), np.zeros(plan.window.shape, bool)
+    for name, value in outputs.items():
+        if isinstance(value, np.ndarray):
+            differs = np.nan_to_num(value) != np.nan_to_num(before.get(name, value[0, 0]))
+            affected |= differs.reshape(*affected.shape, -1).any(axis=2)
+        elif isinstance(value, VoxelRuns):
+            spans = split_by_chunk([value], plan.window, 256)[1]
+            affected[::CHUNK, ::CHUNK] |= np.diff(spans).any(axis=(0, 3))
+        elif isinstance(value, Rock):
+            affected |= len(np.unique(value.patterns)) > 3  # more than bedrock, deepslate and stone
+        elif isinstance(value, ChunkMaker):
+            affected[::CHUNK, ::CHUNK] |= (value.kinds(plan.window) == MIXED).any(axis=0)
+        elif step.outputs == [name]:  # nothing but figures
+            affected |= all(value.values())
+    return np.argwhere(affected)[:, ::-1]
 
 
 def in_window(value, outer, window):
     """Any value of a step over `outer`, as something to compare over `window`."""
     if isinstance(value, np.ndarray):
         return value[window.within(outer)].tobytes()
-    if hasattr(value, "chunks"):
+    if isinstance(value, ChunkMaker):
         return {place: pair.tobytes() for places, pair in value.chunks(window) for place in places}
     if isinstance(value, Rock):
         return value.patterns.tobytes(), value.key
@@ -58,20 +92,17 @@ def in_window(value, outer, window):
     return pieces[inside].tolist(), chunks[inside].tolist()
 
 
-@every_row
-def test_a_window_equals_the_same_cells_of_a_larger_one(plan, island, row):
-    whole = run(plan, row, plan.window)
-    assert whole or row.facts
-    rivers, random = island.rivers, np.random.default_rng(5)
-    places = [
-        (0, 0),
-        (672, 448),
-        *zip(*random.permutation(np.column_stack([rivers["x"], rivers["z"]]))[:6].T, strict=True),
-    ]
-    for x, z in places:
+@every_step
+def test_it_has_an_effect_and_a_window_equals_the_same_cells_of_a_larger_one(plan, step):
+    whole, random = outputs_of(plan, step, plan.window), np.random.default_rng(5)
+    affected, rivers = affected_cells(plan, step, whole), load_waterways(plan).network.rivers
+    assert len(affected), "the step does nothing in this world, so extend the recipe until it does"
+    on_rivers = random.choice(np.column_stack([rivers["x"], rivers["z"]]), 4)
+    for x, z in [(0, 0), (672, 448), *on_rivers, *random.choice(affected, 4)]:
         window = Window(int(x), int(z), 40, 20).snapped(CHUNK).clipped(plan.window)
-        for name, value in run(plan, row, window).items():
-            assert in_window(value, window, window) == in_window(whole[name], plan.window, window), (name, window)
+        for name, value in outputs_of(plan, step, window).items():
+            if name not in step.facts.split():
+                assert in_window(value, window, window) == in_window(whole[name], plan.window, window), (name, window)
 
 
 def changes(value, picture):
@@ -92,38 +123,38 @@ def changes(value, picture):
         yield "", not value if isinstance(value, bool) else value + 1 if isinstance(value, int | float) else picture
 
 
-@every_row
+@every_step
 @pytest.mark.filterwarnings("ignore:Pydantic serializer")
-def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(plan, row, tmp_path):
+def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(plan, step, tmp_path):
     PIL.Image.new("L", (4, 4)).save(picture := tmp_path / "picture.png")
-    key, used, changed = row.key(plan.recipe), row.uses.split(), set()
+    key, used, changed = step.key(plan.recipe), step.uses.split(), set()
     for leaf, recipe in changes(plan.recipe, str(picture)):
         if re.search(r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)", leaf):
             continue  # one definition of each kind stands for the rest
         differing = {
             name for name in used if operator.attrgetter(name)(recipe) != operator.attrgetter(name)(plan.recipe)
         }
-        assert (row.key(recipe) != key) == bool(differing), leaf
+        assert (step.key(recipe) != key) == bool(differing), leaf
         changed |= differing
     assert changed == set(used)
 
 
 @pytest.mark.parametrize(
-    ("work", "error"),
+    ("run", "error"),
     [(lambda _, values, recipe: recipe.seed, AttributeError), (lambda _, values, recipe: values["height"], KeyError)],
 )
-def test_a_step_gets_nothing_that_it_has_not_declared(plan, work, error):
+def test_a_step_gets_nothing_that_it_has_not_declared(plan, run, error):
     table = (
         StepSpec("first", lambda *_: {"height": 1}, "", "height"),
-        StepSpec("forgetful", work, "", "x", uses="cell_size"),
+        StepSpec("forgetful", run, "", "x", uses="cell_size"),
     )
     with pytest.raises(error):
         StepEvaluator(table, ["x"], plan.recipe, plan.window, plan.window, {}.get)["x"]
 
 
 def test_halos_are_the_reaches_added_up_backwards(plan):
-    rows = [("a", "", "one", 1), ("b", "one", "two", 10), ("c", "one", "spare", 99), ("d", "one two", "three", 5)]
-    table = tuple(StepSpec(name, print, reads, writes, reach=reach) for name, reads, writes, reach in rows)
+    specs = [("a", "", "one", 1), ("b", "one", "two", 10), ("c", "one", "spare", 99), ("d", "one two", "three", 5)]
+    table = tuple(StepSpec(name, print, reads, writes, reach=reach) for name, reads, writes, reach in specs)
     region = Window(256, 256, 100, 100)
     windows = StepEvaluator(table, ["three"], plan.recipe, region, plan.window, {}.get).windows
     assert windows == {"a": region.grown(16), "b": region.grown(15), "d": region.grown(5)}
@@ -132,14 +163,14 @@ def test_halos_are_the_reaches_added_up_backwards(plan):
 def test_a_value_goes_once_its_last_reader_has_run_unless_it_is_wanted(plan):
     made = {}
 
-    def row(name, reads):
-        def work(window, *_):
+    def step(name, reads):
+        def run(window, *_):
             made[name] = weakref.ref(values := np.zeros(window.shape))
             return {name: values}
 
-        return StepSpec(name, work, reads, name)
+        return StepSpec(name, run, reads, name)
 
-    table = row("a", ""), row("b", "a"), row("c", "b"), row("d", "a c")
+    table = step("a", ""), step("b", "a"), step("c", "b"), step("d", "a c")
     steps = StepEvaluator(table, ["c", "d"], plan.recipe, plan.window, plan.window, {}.get)
     for asked, kept in (("c", {"a", "c"}), ("d", {"c", "d"})):
         steps[asked]
@@ -148,8 +179,8 @@ def test_a_value_goes_once_its_last_reader_has_run_unless_it_is_wanted(plan):
 
 KEYS = """
 from pathlib import Path
-from worldbake_pipeline.baking.planning import make_plan
-from worldbake_pipeline.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 plan = make_plan(load_recipe("island"), Path())
 print(*(f"{name}={key}" for name, key in [*plan.keys.own.items(), *((n, s.key) for n, s in plan.stages.items())]))
 """
@@ -180,4 +211,10 @@ def test_a_key_covers_its_own_code_and_no_other(tmp_path):
         ],
     )
     assert first == harmless
-    assert {key.partition("=")[0] for key in edited - first} == {"weather", "regions", "clearings", "settle", "publish"}
+    assert {key.partition("=")[0] for key in edited - first} == {
+        "weather",
+        "regions",
+        "spring_clearance",
+        "settle",
+        "publish",
+    }

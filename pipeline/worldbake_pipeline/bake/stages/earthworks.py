@@ -7,13 +7,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec, code_key, hash_json, settings_key
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Mound, Peak, Road, Site
+from worldbake_pipeline.recipe.features import LocalFeature, Mound, Peak, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.writer import TaskRecord
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
@@ -28,42 +29,49 @@ MARGIN_BLOCKS = 2
 ROAD_POINT_STRIDE = 4
 
 
-def _make_surveyor(plan: Plan, works: Earthworks, source: Callable[[str], Any]) -> Surveyor:
+def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any]) -> Surveyor:
     """It sees the ground as the regions' own steps make it, but for erosion, and so the very water that they have."""
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
     table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
-    setting, scale = source("setting"), source("scale")
+    environment, scale = source("environment"), source("scale")
 
     def look(window: Window) -> tuple[Array, Array]:
         steps = StepEvaluator(
-            table, wanted, plan.recipe, window, plan.window, lambda name: works if name == "works" else source(name)
+            table,
+            wanted,
+            plan.recipe,
+            window,
+            plan.window,
+            lambda name: earthworks if name == "earthworks" else source(name),
         )
         return steps["height"], steps["water_surface"]
 
     def overview(x: Array, z: Array) -> tuple[Array, Array]:
-        return setting.at(setting.smooth, x, z) + setting.at(setting.lift, x, z), setting.at(setting.ashore, x, z)
+        return environment.at(environment.smooth, x, z) + environment.at(environment.lift, x, z), environment.at(
+            environment.ashore, x, z
+        )
 
     low, high = (
         scale.datum + (y - scale.sea_level) * scale.block_height
         for y in (LOWEST_GROUND + MARGIN_BLOCKS, scale.voxel_height - 1 - MARGIN_BLOCKS)
     )
-    return Surveyor(works, look, overview, plan.recipe.cell_size, scale.block_height, (low, high))
+    return Surveyor(earthworks, look, overview, plan.recipe.cell_size, scale.block_height, (low, high))
 
 
-def survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
+def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     """Its facts have each work's survey and key, and the `surveys` to publish, by the features' places in the list."""
-    works, features = Earthworks(plan.window), list(enumerate(plan.recipe.features))
-    surveyor, found, published = functools.cache(lambda: _make_surveyor(plan, works, source)), dict[int, Any](), {}
+    earthworks, features = Earthworks(plan.window), list(enumerate(plan.recipe.features))
+    surveyor, found, published = functools.cache(lambda: _make_surveyor(plan, earthworks, source)), dict[int, Any](), {}
     for mound in plan.recipe.drawn(Mound):
-        works.add(Earthwork(mound))
+        earthworks.add(Earthwork(mound))
         surveyor().fit(mound)
     for number, site in features:
         if isinstance(site, Site):
-            works.add(Earthwork(site, level := surveyor().level(site)))
+            earthworks.add(Earthwork(site, level := surveyor().level(site)))
             found[number], published[number] = level, {"height": round(level, 3)}
     for number, road in features:
         if isinstance(road, Road):
-            works.add(Earthwork(road, line := surveyor().lay(road)))
+            earthworks.add(Earthwork(road, line := surveyor().lay(road)))
             kept = np.vstack([line[:-1:ROAD_POINT_STRIDE], line[-1:]])
             found[number], published[number] = line.tolist(), {"path": kept[:, :3].round(2).tolist()}
     listed = []
@@ -74,13 +82,10 @@ def survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
             listed.append((number, found.get(number), key))
     surveys = {str(number): built for number, built in published.items()}
     return TaskRecord(
-        files={}, facts={"works": listed, "surveys": surveys, "warnings": surveyor().warnings if found else []}
+        files={}, facts={"earthworks": listed, "surveys": surveys, "warnings": surveyor().warnings if found else []}
     )
 
 
-def load_earthworks(plan: Plan) -> Earthworks:
-    works = Earthworks(plan.window)
-    for number, found, key in plan.record("works").facts["works"]:
-        feature = cast(DrawnFeature, plan.recipe.features[number])
-        works.add(Earthwork(feature, np.array(found) if isinstance(feature, Road) else found, key))
-    return works
+def run(plan: Plan, task: Task) -> TaskRecord:
+    with open_sources(plan) as source:
+        return _survey(plan, source)

@@ -1,4 +1,4 @@
-"""The setting task, and reading its result back."""
+"""The environment task, and reading its result back."""
 
 import math
 from contextlib import closing
@@ -26,12 +26,12 @@ from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
-MAX_GRID_SIDE = 2048  # side of the setting's grid in a refined world
+MAX_GRID_SIDE = 2048  # side of the environment's grid in a refined world
 MAX_UNPACKED = 1024**2  # cells of a grid; a larger one stays compressed, and each region unpacks its own part
 
 
 def _resample_refined(plan: Plan, landscape: Landscape, network: Network) -> tuple[Landscape, Network]:
-    """As if the global grid had the refined ground, and were as fine as a setting needs, whatever its resolution."""
+    """The landscape and the network on the environment's grid, with the refined ground as their heights."""
     pitch = max(1 << ((max(plan.recipe.size) - 1) // MAX_GRID_SIDE).bit_length(), MIN_PITCH)
     with closing(RefinedHeights(plan)) as ground:
         heights = ground.reduced(pitch)
@@ -55,9 +55,9 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     facts = {"pitch": fields.pop("pitch")}
     return TaskRecord(
         files={
-            "setting": put(
+            "environment": put(
                 plan.folder,
-                f"{BAKE_CACHE}/setting",
+                f"{BAKE_CACHE}/environment",
                 file_image({name: pack_map(grid)[0] for name, grid in fields.items()}),
             )
         },
@@ -75,8 +75,8 @@ def _read_environment(folder: Path, stored: StoredFile, pitch: int) -> Environme
 
 
 def load_environment(plan: Plan) -> Environment:
-    record = plan.record("setting")
-    return _read_environment(plan.folder, record.files["setting"], record.facts["pitch"])
+    record = plan.record("environment")
+    return _read_environment(plan.folder, record.files["environment"], record.facts["pitch"])
 
 
 def load_warmth(plan: Plan) -> TemperatureModel:

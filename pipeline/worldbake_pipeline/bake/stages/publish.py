@@ -5,7 +5,8 @@ import logging
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
-from worldbake_pipeline.bake.stages.region import last_file_key
+from worldbake_pipeline.bake.stages.regions import last_file_key
+from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.bake.stages.settle import region_files
 from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
 from worldbake_pipeline.edits.replay import replay_edits
@@ -39,13 +40,13 @@ def _store_fluids(plan: Plan) -> FluidRecord:
 
 def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
     recipe, folder = plan.recipe, plan.folder
-    network, rewritten = plan.record("network"), plan.record("settle")
-    regions = region_files(plan, "clearings", "settle")
+    network, rewritten = network_record(plan), plan.record("settle")
+    regions = region_files(plan, "spring_clearance", "settle")
     facts = [load_record(folder, region.key).facts for region in plan.stages["regions"].tasks]
     figures = [region["figures"] for region in facts]
     if journal := rewritten.files.get("journal"):
         logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
-    for warning in (*network.facts.get("warnings", ()), *plan.record("works").facts["warnings"]):
+    for warning in (*network.facts.get("warnings", ()), *plan.record("earthworks").facts["warnings"]):
         logging.getLogger("worldbake").warning("warning: %s", warning)
     summary = {
         "lowest": min(region["lowest"] for region in figures),
@@ -67,7 +68,7 @@ def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
         recipe=recipe.model_dump(mode="json"),
         summary=summary | network.facts | rewritten.facts["summary"],
         georeference=plan.record("landscape").facts["georeference"],
-        surveys=plan.record("works").facts["surveys"],
+        surveys=plan.record("earthworks").facts["surveys"],
         network=network.files["network"],
         regions=tuple(regions),
         fluids=_store_fluids(plan),

@@ -42,7 +42,8 @@ def _trunk_channels(recipe: SizedRecipe, rivers: dict[str, Array]) -> PinnedChan
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     assert task.window
-    recipe, (network, _, step), size = plan.recipe, load_waterways(plan, "trunks"), np.float32(plan.recipe.cell_size)
+    recipe, size = plan.recipe, np.float32(plan.recipe.cell_size)
+    network, _, step = load_waterways(plan, trunks_only=True)
     protected = painted_mask(recipe.masks.protected, network.built.shape)
 
     def over(field: Array, grid: LevelGrid, stride: int = 1) -> Array:

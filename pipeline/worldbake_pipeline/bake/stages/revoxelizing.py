@@ -19,7 +19,10 @@ from worldbake_pipeline.voxels.scale import Scale
 
 
 def steps_named(*names: str) -> StepTable:
-    return tuple(row for row in REGION_STEPS if row.name in names)
+    return tuple(step for step in REGION_STEPS if step.name in names)
+
+
+VOXEL_STEPS = steps_named("columns", "foliage", "strata")
 
 
 def stored_maps_step(regions: Regions, held: tuple[str, ...]) -> StepSpec:

@@ -1,4 +1,4 @@
-"""The network task, and reading its result back. In a refined world it is `trunks`; see `streams`."""
+"""The rivers stage: rivers, lakes and deltas on the global grid. In a refined world, `streams` adds to them."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -57,13 +57,10 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     grids = {"bodies": network.bodies.grid, "coastal": network.coastal, "built": network.built}
     shores = {name: pack_map(grid)[0] for name, grid in grids.items()} | {"levels": network.bodies.levels}
     files = {"shores": put(plan.folder, f"{BAKE_CACHE}/shores", file_image(shores))}
-    if task.stage == "trunks":
+    if is_refined := "streams" in plan.stages:
         files["unlevelled"] = put(plan.folder, f"{BAKE_CACHE}/unlevelled", file_image(unlevelled))
-    files["network"] = put(
-        plan.folder,
-        "network" if task.stage == "network" else f"{BAKE_CACHE}/trunks",
-        network_file_image(network, landscape.step),
-    )
+    stem = f"{BAKE_CACHE}/rivers" if is_refined else "network"
+    files["network"] = put(plan.folder, stem, network_file_image(network, landscape.step))
     crater = [landscape.crater_x, landscape.crater_z] if landscape.crater_x >= 0 else None
     return TaskRecord(
         files=files, facts=summarize_network(network, plan.recipe.cell_size) | figures | {"crater": crater}
@@ -92,6 +89,12 @@ def _read_network(
     return network, SegmentIndex(rivers, cell_size)
 
 
-def load_waterways(plan: Plan, stage: str = "network") -> Waterways:
-    files, step = plan.record(stage).files, plan.record("landscape").facts["step"]
+def network_record(plan: Plan) -> TaskRecord:
+    """The record of the stage that finished the river network."""
+    return plan.record("streams" if "streams" in plan.stages else "rivers")
+
+
+def load_waterways(plan: Plan, trunks_only: bool = False) -> Waterways:
+    record = plan.record("rivers") if trunks_only else network_record(plan)
+    files, step = record.files, plan.record("landscape").facts["step"]
     return Waterways(*_read_network(plan.folder, files["network"], files["shores"], plan.recipe.cell_size), step)

@@ -6,6 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
+from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.boxes import cells_to_wake
 from worldbake_pipeline.edits.passes import journal_cells
@@ -32,7 +33,7 @@ def region_files(plan: Plan, *later: str) -> list[RegionFile]:
 
 
 def locate_springs(plan: Plan) -> list[tuple[int, int]]:
-    crater = plan.record("network").facts.get("crater")
+    crater = network_record(plan).facts.get("crater")
     return spring_centres(plan.recipe.fluids.springs, plan.window, crater)
 
 
@@ -47,7 +48,7 @@ def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Arra
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    recipe, baked, outcome = plan.recipe, region_files(plan, "clearings"), FluidRun()
+    recipe, baked, outcome = plan.recipe, region_files(plan, "spring_clearance"), FluidRun()
     with closing(Regions(plan.folder, baked, recipe.region_size, plan.window, recipe.voxels.height)) as regions:
         volume = StoredVolume(regions, load_scale(plan))
         woken = [open_springs(plan, volume, volume)[1]]

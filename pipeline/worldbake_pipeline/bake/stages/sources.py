@@ -1,15 +1,20 @@
 """The values that steps read and no step writes."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.stages.earthworks import load_earthworks
 from worldbake_pipeline.bake.stages.environment import load_environment, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refinement import load_ground
-from worldbake_pipeline.bake.stages.rivers import load_rain, load_waterways
+from worldbake_pipeline.bake.stages.rivers import load_rain, load_waterways, network_record
 from worldbake_pipeline.fluids.baking import block_ids, recipe_catalogue
+from worldbake_pipeline.recipe.features import DrawnFeature, Road
+from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 
 
 class SourceSpec(NamedTuple):
@@ -18,19 +23,40 @@ class SourceSpec(NamedTuple):
     uses: str = ""  # the recipe's keys that it reads, beyond those stages'
 
 
+def load_earthworks(plan: Plan) -> Earthworks:
+    earthworks = Earthworks(plan.window)
+    for number, found, key in plan.record("earthworks").facts["earthworks"]:
+        feature = cast(DrawnFeature, plan.recipe.features[number])
+        earthworks.add(Earthwork(feature, np.array(found) if isinstance(feature, Road) else found, key))
+    return earthworks
+
+
 SOURCES = {
     "landscape": SourceSpec(load_ground, "landscape refinement"),
     "land_range": SourceSpec(load_land_range, "landscape"),
     "scale": SourceSpec(load_scale, "landscape", "sea_level datum block_height voxels.height detail.limit"),
-    "network": SourceSpec(load_waterways, "network"),
-    "rain": SourceSpec(lambda plan: load_rain(plan.folder, plan.record("network").files["network"]), "network"),
-    "setting": SourceSpec(load_environment, "setting"),
-    "works": SourceSpec(load_earthworks, "works"),
+    "network": SourceSpec(load_waterways, "rivers streams"),
+    "rain": SourceSpec(lambda plan: load_rain(plan.folder, network_record(plan).files["network"]), "rivers streams"),
+    "environment": SourceSpec(load_environment, "environment"),
+    "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
     "palette": SourceSpec(
         lambda plan: block_ids(plan.recipe, recipe_catalogue(plan.recipe).palette), "", "life.blocks"
     ),
     "stride": SourceSpec(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher
-    "region": SourceSpec(lambda _: None),  # each slice has its own
+    "region": SourceSpec(lambda _: None),  # each evaluator supplies its own
 }
+
+
+@contextmanager
+def open_sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
+    """Yield a function that loads each source on first use. Their files are closed on exit."""
+    with ExitStack() as files:
+
+        @functools.cache
+        def source(name: str) -> Any:
+            value = SOURCES[name].load(plan)
+            return files.enter_context(closing(value)) if hasattr(value, "close") else value
+
+        yield source

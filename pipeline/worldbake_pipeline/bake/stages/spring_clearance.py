@@ -9,7 +9,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
-from worldbake_pipeline.bake.stages.revoxelizing import revoxelize, steps_named, stored_maps_step, voxel_sources
+from worldbake_pipeline.bake.stages.revoxelizing import VOXEL_STEPS, revoxelize, stored_maps_step, voxel_sources
 from worldbake_pipeline.bake.stages.settle import open_springs, region_files
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values
@@ -86,7 +86,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
             if ((near.x <= x) & (x < near.east) & (near.z <= z) & (z < near.south)).any():
                 before, after = (
                     StepEvaluator(
-                        (stored, *more, *steps_named("columns", "foliage", "strata")),
+                        (stored, *more, *VOXEL_STEPS),
                         ["voxels"],
                         recipe,
                         region,

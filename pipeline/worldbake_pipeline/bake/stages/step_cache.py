@@ -19,7 +19,9 @@ def cached_step_keys(plan: Plan) -> dict[str, str]:
     """By step. A key leaves out the halo, so that a later step's reach can change without this one running again."""
     keys = chain_keys(plan.table, plan.keys.own, plan.keys.sources)
     return {
-        row.name: f"{row.name}-{hash_json(keys[row.name], plan.recipe.region_size)}" for row in plan.table if row.keep
+        step.name: f"{step.name}-{hash_json(keys[step.name], plan.recipe.region_size)}"
+        for step in plan.table
+        if step.cached
     }
 
 
@@ -52,14 +54,14 @@ class CachingEvaluator(StepEvaluator):
                 whole[part.within(window)] = values[part.within(Window(*record.facts["window"]))]
         return maps | facts["figures"]
 
-    def compute(self, row: StepSpec) -> Values:
-        if not row.keep:
-            return super().compute(row)
-        key, window = self._keys[row.name], self.windows[row.name]
+    def compute(self, step: StepSpec) -> Values:
+        if not step.cached:
+            return super().compute(step)
+        key, window = self._keys[step.name], self.windows[step.name]
         if (values := self._read(key, window)) is None:
-            values, facts = super().compute(row), row.facts.split()
-            image = file_image({name: pack_map(values[name])[0] for name in row.outputs if name not in facts})
-            files = {"maps": put(self._folder, f"{BAKE_CACHE}/{row.name}", image)}
+            values, facts = super().compute(step), step.facts.split()
+            image = file_image({name: pack_map(values[name])[0] for name in step.outputs if name not in facts})
+            files = {"maps": put(self._folder, f"{BAKE_CACHE}/{step.name}", image)}
             kept = {"window": window, "figures": {name: values[name] for name in facts}}
             save_record(self._folder, region_key(key, self.region), TaskRecord(files=files, facts=kept))
         return values

@@ -1,4 +1,4 @@
-"""The network task of a refined world: the global grid's rivers, with the streams that refinement found."""
+"""The streams stage of a refined world: joins the streams that refinement found to the trunk rivers."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -27,7 +27,7 @@ def _read_tile_streams(plan: Plan) -> Array:
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    recipe, trunks, (network, _, step) = plan.recipe, plan.record("trunks"), load_waterways(plan, "trunks")
+    recipe, trunks, (network, _, step) = plan.recipe, plan.record("rivers"), load_waterways(plan, trunks_only=True)
     rivers = UnlevelledRivers.from_columns(read_all(plan.folder, trunks.files["unlevelled"])[0])
     with closing(RefinedHeights(plan)) as ground:
 

@@ -1,5 +1,6 @@
-"""Running the part of a table that some values need, each step over no more cells than the later ones read."""
+"""Lazy evaluation of a step table: only the steps that are needed run, each over the smallest window that serves."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import Any
@@ -7,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, restrict_recipe
+from worldbake_pipeline.grids.halos import HaloStep, trace_footprints
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 
 class StepEvaluator:
-    """The steps that lead to the `wanted` values of a region. Each runs when its result is first asked for.
+    """Computes the `wanted` values of a region. Each step runs when its result is first asked for.
 
     `sources` gives each value that no step writes; the source `region` is the region's own window. A value that is not
-    wanted is dropped once its last reader has run, which halves a region's memory.
+    wanted is freed once its last reader has run, which halves a region's memory.
     """
 
     def __init__(
@@ -28,66 +30,72 @@ class StepEvaluator:
         sources: Callable[[str], Any],
     ) -> None:
         self.recipe, self.region, self.whole, self.source = recipe, region, whole, sources
-        # A name may be written again, so a reader is tied to the last step before it that wrote the name.
+        # A value may be overwritten, so each input comes from the last earlier step that wrote it.
         self.writers: dict[str, StepSpec] = {}
-        self.origins: dict[str, dict[str, StepSpec]] = {}
-        for row in table:
-            self.origins[row.name] = {name: self.writers[name] for name in row.inputs if name in self.writers}
-            self.writers |= dict.fromkeys(row.outputs, row)
-        # The halos are the reaches, added up from the last step back to the first.
-        halos = {self.writers[name].name: 0 for name in wanted}
-        self.windows: dict[str, Window] = {}
-        for row in reversed(table):
-            if row.name in halos:
-                halo = halos[row.name] + row.cells(recipe)
-                self.windows[row.name] = region.grown(halo).clipped(whole)
-                for origin in self.origins[row.name].values():
-                    halos[origin.name] = max(halos.get(origin.name, 0), halo)
-        self.rows = tuple(row for row in table if row.name in halos)
-        # By step and name: what it made, with the window that a map covers; and the halo of each reader still to come.
-        self._made: dict[str, dict[str, tuple[Any, Window]]] = {}
+        self.producers: dict[str, dict[str, StepSpec]] = {}
+        for step in table:
+            self.producers[step.name] = {name: self.writers[name] for name in step.inputs if name in self.writers}
+            self.writers |= dict.fromkeys(step.outputs, step)
+        index = {step.name: number for number, step in enumerate(table)}
+        halo_steps = [
+            HaloStep(
+                [index[producer.name] for producer in self.producers[step.name].values()],
+                functools.partial(self._input_window, step),
+            )
+            for step in table
+        ]
+        footprints = trace_footprints(halo_steps, (index[self.writers[name].name] for name in wanted), region)
+        self.steps = tuple(table[number] for number in footprints)
+        self.windows = {table[number].name: needed.clipped(whole) for number, (needed, _) in footprints.items()}
+        # By step and value name: each result with the window that it covers, and the readers that have yet to run,
+        # with the unclipped width of their windows.
+        self._results: dict[str, dict[str, tuple[Any, Window]]] = {}
         self._readers = defaultdict[tuple[str, str], dict[str, int]](dict)
         for name in wanted:
-            self._readers[self.writers[name].name, name][""] = 0  # the caller, who may ask at any time
-        for row in self.rows:
-            for name, origin in self.origins[row.name].items():
-                self._readers[origin.name, name][row.name] = halos[row.name] + row.cells(recipe)
+            self._readers[self.writers[name].name, name][""] = region.width  # the caller, who may ask at any time
+        for step, (needed, _) in zip(self.steps, footprints.values(), strict=True):
+            for name, producer in self.producers[step.name].items():
+                self._readers[producer.name, name][step.name] = needed.width
 
-    def made(self, row: StepSpec, name: str, window: Window | None = None) -> Any:
-        """One of a step's values that is still to be read. A map is cut to the window, if there is one."""
-        if row.name not in self._made:
-            self._run(row)
-        value, covered = self._made[row.name][name]
+    def _input_window(self, step: StepSpec, output: Window) -> Window:
+        return output.grown(step.reach_for(self.recipe))
+
+    def output(self, step: StepSpec, name: str, window: Window | None = None) -> Any:
+        """One of a step's outputs, which must not have been freed yet. A map is cropped to `window`, if given."""
+        if step.name not in self._results:
+            self._run(step)
+        value, covered = self._results[step.name][name]
         return value[window.within(covered)] if window and isinstance(value, np.ndarray) else value
 
-    def _input(self, row: StepSpec, name: str) -> Any:
-        if not (origin := self.origins[row.name].get(name)):
+    def _input(self, step: StepSpec, name: str) -> Any:
+        if not (producer := self.producers[step.name].get(name)):
             return self.region if name == "region" else self.source(name)
-        value, readers = self.made(origin, name, self.windows[row.name]), self._readers[origin.name, name]
+        value, readers = self.output(producer, name, self.windows[step.name]), self._readers[producer.name, name]
         if isinstance(value, np.ndarray):
-            value = np.ascontiguousarray(value)  # as the kernels take them
-            if readers[row.name] == max(readers.values()):  # so this copy serves the others too
-                self._made[origin.name][name] = value, self.windows[row.name]
+            value = np.ascontiguousarray(value)  # kernels need contiguous arrays
+            if readers[step.name] == max(readers.values()):  # the widest reader's copy serves the others too
+                self._results[producer.name][name] = value, self.windows[step.name]
         return value
 
-    def compute(self, row: StepSpec) -> Values:
-        values = {name: self._input(row, name) for name in row.inputs}
-        made = row.work(self.windows[row.name], values, restrict_recipe(self.recipe, row.uses))
-        return {name: made[name] for name in row.outputs}
+    def compute(self, step: StepSpec) -> Values:
+        values = {name: self._input(step, name) for name in step.inputs}
+        results = step.run(self.windows[step.name], values, restrict_recipe(self.recipe, step.uses))
+        return {name: results[name] for name in step.outputs}
 
-    def _run(self, row: StepSpec) -> None:
-        self._made[row.name] = {name: (value, self.windows[row.name]) for name, value in self.compute(row).items()}
-        for name, origin in self.origins[row.name].items():
-            del self._readers[origin.name, name][row.name]
-            if not self._readers[origin.name, name]:
-                self._made.get(origin.name, {}).pop(name, None)
+    def _run(self, step: StepSpec) -> None:
+        window = self.windows[step.name]
+        self._results[step.name] = {name: (value, window) for name, value in self.compute(step).items()}
+        for name, producer in self.producers[step.name].items():
+            del self._readers[producer.name, name][step.name]
+            if not self._readers[producer.name, name]:
+                self._results.get(producer.name, {}).pop(name, None)
 
     def __getitem__(self, name: str) -> Any:
-        """A wanted value as the last step left it. A map is cut to the region."""
-        return self.made(self.writers[name], name, self.region)
+        """The final state of a wanted value. A map is cropped to the region."""
+        return self.output(self.writers[name], name, self.region)
 
 
 def steps_between(table: StepTable, first: str, last: str) -> StepTable:
-    """The steps from one to another, both included."""
-    names = [row.name for row in table]
+    """The steps from `first` to `last`, inclusive."""
+    names = [step.name for step in table]
     return table[names.index(first) : names.index(last) + 1]

@@ -32,13 +32,14 @@ def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
     `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
     """
-    setting: Environment = values["setting"]
+    environment: Environment = values["environment"]
     base = values["landscape"](window)
     smooth, lift, plains, beach = (
-        setting.over(field, window) for field in (setting.smooth, setting.lift, setting.plains, setting.beach)
+        environment.over(field, window)
+        for field in (environment.smooth, environment.lift, environment.plains, environment.beach)
     )
     height, even = (
-        level_ground(ground, base, (smooth, lift, plains, beach), setting.smooth.max(), np.float32(grain(recipe)))
+        level_ground(ground, base, (smooth, lift, plains, beach), environment.smooth.max(), np.float32(grain(recipe)))
         for ground in (values["height"], base)
     )
     return {"height": height, "base": base, "even": even, "beach": beach}
@@ -54,11 +55,11 @@ def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Sand buries the ground's own detail. It only ever raises dry land, so the water stays as it is."""
-    setting: Environment = values["setting"]
-    if not (heights := setting.over(setting.dunes, window).clip(0)).any():
+    environment: Environment = values["environment"]
+    if not (heights := environment.over(environment.dunes, window).clip(0)).any():
         return {"height": values["height"], "laid": values["laid"]}
-    tallest, unit = float(setting.dunes.max()), np.float32(grain(recipe))
-    cover, smooth = smoothstep(0, 0.4 * tallest, heights), setting.over(setting.smooth, window)
+    tallest, unit = float(environment.dunes.max()), np.float32(grain(recipe))
+    cover, smooth = smoothstep(0, 0.4 * tallest, heights), environment.over(environment.smooth, window)
     crests = heights * dune_field(recipe.seed, window, recipe.climate.wind, tallest / recipe.cell_size)
     sand = np.maximum(cover * (smooth - values["height"] + unit) + crests, 0) * (values["base"] > unit)
     return {"height": values["height"] + sand, "laid": values["laid"] + sand}

@@ -30,8 +30,10 @@ def climate(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def biomes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    setting, table = values["setting"], biome_table(tuple(recipe.life.biomes.values()))
-    rainfall, marsh = (setting.over(field, window, values["stride"]) for field in (setting.rainfall, setting.marsh))
+    environment, table = values["environment"], biome_table(tuple(recipe.life.biomes.values()))
+    rainfall, marsh = (
+        environment.over(field, window, values["stride"]) for field in (environment.rainfall, environment.marsh)
+    )
     noise = _noise("moisture", BORDER_WAVELENGTH, window, values, recipe)
     return {
         "biome": classify_biomes(
@@ -54,7 +56,7 @@ def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     if recipe.voxels.bare or not recipe.life.caves:
         return {"hollows": NO_RUNS, "cave_mouth": np.zeros(window.shape, np.uint8)}
     plan = plan_caves(
-        recipe.seed, window, Window(0, 0, *recipe.size), values["setting"], values["scale"], recipe.life.caves
+        recipe.seed, window, Window(0, 0, *recipe.size), values["environment"], values["scale"], recipe.life.caves
     )
     if values["drawn"].any():  # a cave keeps its roof under what is built, as it does under water
         values = {

@@ -76,7 +76,7 @@ def _check_new_layer(step: Step, layer: Layer, taken: Iterable[str]) -> None:
 
 def _insertion_index(table: StepTable, step: Step) -> int:
     """Just after the step that it follows, and after any of the user's that are there already."""
-    names, built_in = [row.name for row in table], {row.name for row in REGION_STEPS}
+    names, built_in = [spec.name for spec in table], {spec.name for spec in REGION_STEPS}
     if step.name in names:
         raise step_error(step, "another step has that name")
     if (after := step.after or DEFAULT_AFTER) not in names:
@@ -95,14 +95,14 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
         if not isinstance(step, Step):
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
         place = _insertion_index(table, step)
-        made = [name for name in layers if any(value_name(name) in row.outputs for row in table[:place])]
+        made = [name for name in layers if any(value_name(name) in spec.outputs for spec in table[:place])]
         for name in step.reads:
             if name not in made:
                 raise step_error(
                     step, f"reads: no step before it makes a layer called {name}. {suggest_name(name, made)}"
                 )
         changeable = [name for name in made if name not in MAPS]
-        changeable += ["height"] * all(row.name != WATER_STEP for row in table[:place])
+        changeable += ["height"] * all(spec.name != WATER_STEP for spec in table[:place])
         written = []
         for entry in step.writes:
             name = entry if isinstance(entry, str) else entry.name

@@ -34,14 +34,14 @@ class StepSpec:
     """
 
     name: str
-    work: StepFunction
+    run: StepFunction
     reads: str
     writes: str
     uses: str = ""
     # Cells from which a cell's result can be affected. So far inside its window, the step's maps are right.
     reach: int | Callable[[SizedRecipe], int] = 0
     facts: str = ""  # those of `writes` that are figures of the region, as JSON, and are kept in its record
-    keep: bool = False  # whether its maps are kept on disk, since making them again costs more than reading them
+    cached: bool = False  # whether its maps go in the step cache, because they cost more to compute than to read
     version: str = ""  # stands for whatever else decides its result
 
     @functools.cached_property
@@ -52,18 +52,18 @@ class StepSpec:
     def outputs(self) -> list[str]:
         return self.writes.split()
 
-    def cells(self, recipe: SizedRecipe) -> int:
+    def reach_for(self, recipe: SizedRecipe) -> int:
         """The reach under a recipe."""
         return self.reach(restrict_recipe(recipe, self.uses)) if callable(self.reach) else self.reach
 
     def key(self, recipe: SizedRecipe) -> str:
         """A hash of the step's own code, reach and settings."""
         return hash_json(
-            code_key(self.work),
+            code_key(self.run),
             self.version,
             self.reads,
             self.writes,
-            self.cells(recipe),
+            self.reach_for(recipe),
             settings_key(recipe, self.uses),
         )
 
@@ -129,7 +129,7 @@ def settings_key(recipe: SizedRecipe, uses: str) -> str:
 def chain_keys(table: Iterable[StepSpec], own: Mapping[str, str], sources: Mapping[str, str]) -> dict[str, str]:
     """Each step's full key: a hash of its `own` key and the keys of all that it reads. `sources` are by name."""
     keys, of_values = {}, dict(sources)
-    for row in table:
-        keys[row.name] = hash_json(own[row.name], [of_values[name] for name in row.inputs])
-        of_values |= dict.fromkeys(row.outputs, keys[row.name])
+    for step in table:
+        keys[step.name] = hash_json(own[step.name], [of_values[name] for name in step.inputs])
+        of_values |= dict.fromkeys(step.outputs, keys[step.name])
     return keys

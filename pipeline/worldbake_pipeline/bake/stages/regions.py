@@ -5,14 +5,11 @@ step's own key, its window, and what it reads. A layer is read by its contents, 
 region's `splat` as it was, say, stops there. Local features count only where they touch the step's window.
 """
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.stages import earthworks
-from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator, region_key
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import hash_json, value_name
@@ -39,21 +36,21 @@ def _map_layers(plan: Plan) -> dict[str, Layer]:
 def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
     """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
     stamps, digests, stored = dict[str, str](), dict[str, str](), _map_layers(plan)
-    for row in steps.rows:
+    for step in steps.steps:
         inputs = []
-        for name in row.inputs:
-            if name == "works":
-                inputs.append(" ".join(work.key for work, _ in steps.source(name).near(steps.windows[row.name])))
-            elif (origin := steps.origins[row.name].get(name)) is None:
+        for name in step.inputs:
+            if name == "earthworks":
+                inputs.append(" ".join(work.key for work, _ in steps.source(name).near(steps.windows[step.name])))
+            elif (origin := steps.producers[step.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
             elif name not in stored:
                 inputs.append(stamps[origin.name])
             else:
                 if (made := f"{origin.name} {name}") not in digests:
                     same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(made)
-                    digests[made] = same or f"{digest(steps.made(origin, name)):x}"
+                    digests[made] = same or f"{digest(steps.output(origin, name)):x}"
                 inputs.append(digests[made])
-        stamps[row.name] = hash_json(plan.keys.own[row.name], steps.windows[row.name], inputs)
+        stamps[step.name] = hash_json(plan.keys.own[step.name], steps.windows[step.name], inputs)
     return stamps, digests
 
 
@@ -87,31 +84,12 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     return TaskRecord(files={"region": stored}, facts=facts)
 
 
-@contextmanager
-def _sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
-    """Loads each source when it is first asked for."""
-    with ExitStack() as files:
-
-        @functools.cache
-        def source(name: str) -> Any:
-            value = SOURCES[name].load(plan)
-            return files.enter_context(closing(value)) if hasattr(value, "close") else value
-
-        yield source
-
-
-def survey(plan: Plan, _: Task) -> TaskRecord:
-    """The works task, which reads the same sources as a region."""
-    with _sources(plan) as source:
-        return earthworks.survey(plan, source)
-
-
 def run(plan: Plan, task: Task) -> TaskRecord:
     assert task.window
-    figures = [name for row in plan.table for name in row.facts.split()]
+    figures = [name for step in plan.table for name in step.facts.split()]
     wanted = [*_map_layers(plan), "voxels", *figures]
     key = region_key(last_file_key(plan), task.window)
-    with _sources(plan) as source:
+    with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None
         record = _bake_region(plan, CachingEvaluator(plan, task.window, wanted, source), figures, last)
     save_record(plan.folder, key, record)
