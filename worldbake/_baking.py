@@ -73,7 +73,7 @@ def bake(
     s3:// URL, and `worlds/<the recipe's name>` by default. `overrides` has dotted keys, like `--set`. `progress`
     is called as each task ends, with `stage`, `done`, `total`, `reused` and `seconds`.
     A world that has been changed since its bake is replaced only with `discard_changes`, or with
-    `keep_changes`, which makes its edits again and says in `manifest.replay` how they fared. `steps` are
+    `keep_changes`, which replays its edits and reports the outcome in `manifest.replay`. `steps` are
     your own, which run on each region after any that the recipe names.
     """
     if runner not in RUNNERS:
@@ -98,10 +98,10 @@ def repair(
     accept_loss: bool = False,
     progress: Callable[[Progress], None] | None = None,
 ) -> list[str]:
-    """Mend a world whose files are damaged or missing, and keep its edits. Returns a line for each thing done.
+    """Repair a world whose files are damaged or missing, and keep its edits. Returns a line for each thing done.
 
-    It takes what it can from the world's revisions, and bakes its recipe again only if it must. If no file has some
-    of the edits any more, it changes nothing unless `accept_loss` is set.
+    It restores what it can from the world's revisions, and bakes its recipe again only if it must. If some edits
+    are lost for good, it changes nothing unless `accept_loss` is set.
     """
     folder, replay = world_folder(world), list[str]()
 

@@ -13,7 +13,7 @@ from worldbake_pipeline.base.memory import cache_last
 pytestmark = pytest.mark.slow
 
 
-def test_a_setting_that_stays_compressed_gives_the_same_world(tmp_path, monkeypatch):
+def test_an_environment_that_stays_compressed_gives_the_same_world(tmp_path, monkeypatch):
     overrides = {"size": [1500, 200], "region_size": 256}
     unpacked = bake("island", tmp_path / "unpacked", overrides=overrides)
     monkeypatch.setattr(environment, "MAX_UNPACKED", 0)

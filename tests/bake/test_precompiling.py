@@ -11,7 +11,7 @@ from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
 
 pytestmark = pytest.mark.slow
 
-# Precompiles the list that it is given, and then says how many of its kernels this process still had to compile.
+# Precompiles the list that it is given, then prints how many of its kernels this process still had to compile.
 PROGRAM = """
 import sys
 from pathlib import Path

@@ -5,14 +5,17 @@ import shutil
 
 import pytest
 
-from tests.support import SMALL, assert_same_world
+from tests.support import EVERY_STAGE, SMALL, assert_same_world
 from worldbake import InputError, StoreError, bake, open_world
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.stages import regions
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.writer import open_for_writing
+from worldbake_pipeline.store.writer import TaskRecord, open_for_writing, save_record
 
 
 def rebake(folder, **changes):
@@ -153,3 +156,19 @@ def test_what_cannot_fit_is_refused_before_any_work(tmp_path, monkeypatch, overr
     with pytest.raises(InputError, match=message):
         bake("island", tmp_path / "world", overrides=overrides)
     assert not (tmp_path / "world").exists()
+
+
+def test_records_under_former_stage_names_are_deleted_with_their_files(island, island_copy):
+    cache = island_copy.path / "bake-cache"
+    before = set(cache.iterdir())
+    for stage in ("trunks", "network", "setting", "works", "clearings"):
+        stored = put(island_copy.path, f"bake-cache/{stage}", stage.encode())
+        save_record(island_copy.path, f"{stage}-{'0' * 24}", TaskRecord(files={stage: stored}))
+    assert_same_world(rebake(island_copy.path)[0], island)
+    assert set(cache.iterdir()) == before
+
+
+def test_each_stage_runs_the_module_of_its_name(tmp_path):
+    for overrides in (SMALL, EVERY_STAGE):
+        for name, stage in make_plan(load_recipe("island", overrides), tmp_path).stages.items():
+            assert stage.run.__module__ == f"worldbake_pipeline.bake.stages.{name}"

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def edited(folder):
-    """Two edits are folded, and three are not."""
+    """Two edits are compacted, and three are not."""
     with open_world(folder) as world:
         x, y, z = summit(world)
         commit(folder, [pit(world)], [box(x, y - 9, z, block="water")])
@@ -54,7 +54,7 @@ DAMAGE = {
         shutil.rmtree(folder / "bake-cache"),
     ],
     "both copies of the manifest": lambda folder: cut(folder / "world.json", folder / "revisions/000003.json"),
-    "a folded region": lambda folder: cut(folder / read_manifest(folder).regions[0].file),
+    "a compacted region": lambda folder: cut(folder / read_manifest(folder).regions[0].file),
     "every region, with no history": lambda folder: cut(*pruned(folder).glob("regions/*")),
     "the network": lambda folder: cut(*folder.glob("network-*")),
     "the log": lambda folder: cut(*folder.glob("edits/*/*")),

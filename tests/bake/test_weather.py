@@ -79,3 +79,25 @@ def test_a_storm_shows_in_the_splat_the_voxels_and_the_trees_but_spares_what_was
         blocks[150, z, x] == world.palette.index("stone") and world.read("plants")[z, x] == island.read("plants")[z, x]
     )
     assert check_world(world.path) == []
+
+
+def test_a_spell_reports_each_region_and_leaves_no_records(island_copy):
+    cache, calls = island_copy.path / "bake-cache", []
+    before = set(cache.iterdir())
+    run_weather(island_copy.path, steps=1, progress=lambda *at: calls.append(at))
+    assert calls == [(done, 6) for done in range(1, 7)]
+    assert set(cache.iterdir()) == before
+
+
+def test_an_interrupted_spell_publishes_nothing_and_pruning_frees_its_files(island_copy):
+    def interrupt(done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    regions = island_copy.path / "regions"
+    before = set(regions.iterdir())
+    with pytest.raises(KeyboardInterrupt):
+        run_weather(island_copy.path, steps=1, progress=interrupt)
+    assert open_world(island_copy.path).revision == 1 and set(regions.iterdir()) > before
+    worldbake("prune", island_copy.path, "--keep", 1)
+    assert set(regions.iterdir()) == before

@@ -1,4 +1,4 @@
-"""A draft: a picture of the very landscape and network that a full bake uses, without its regions."""
+"""A draft: a picture of the landscape and rivers that a full bake would use, made without baking any region."""
 
 import itertools
 
@@ -29,7 +29,7 @@ DRAFT = "draft.png"
 
 
 def draft_maps(plan: Plan) -> dict[str, Array]:
-    """The maps that a picture needs, on the global grid. The stages before the regions stay stored for a full bake."""
+    """The maps for the picture, on the global grid. A later bake reuses the stages that this runs."""
     precompile()
     plan = make_plan(plan.recipe, plan.folder, refined=False) if "refinement" in plan.stages else plan
     for stage in itertools.takewhile(lambda stage: not stage.distributable, plan.stages.values()):
@@ -39,7 +39,7 @@ def draft_maps(plan: Plan) -> dict[str, Array]:
     grid = Window(0, 0, *landscape.heights.shape[::-1])
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
     ground = landscape.heights + np.minimum(landscape.change, 0) * surveyed_water + network.built
-    # The landscape stands in for the steps that add detail, and no weather passes.
+    # The landscape replaces the steps that add detail, and there are no spells of weather.
     environment = load_environment(plan)
     maps = {
         "height": ground,

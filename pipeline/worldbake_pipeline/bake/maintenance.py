@@ -1,4 +1,4 @@
-"""What follows a change to a published world. It needs the writer's lock, and its failure undoes nothing."""
+"""Upkeep after a revision is published. It needs the writer's lock, and a failure leaves the revision in place."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +20,7 @@ def draw_preview(folder: Path) -> None:
 
 
 def _update_preview(folder: Path) -> None:
-    """Draw only the part that is stale, so that an edit costs no more in a larger world."""
+    """Redraw only the stale part, so that the cost of an edit does not grow with the world."""
     from worldbake_pipeline.pictures.preview import update_preview
 
     # The earlier picture may be missing or damaged. Pillow calls some damage a SyntaxError.

@@ -25,9 +25,9 @@ from worldbake_pipeline.base.jit import announce_compiling
 from worldbake_pipeline.base.kernel_cache import cache_root
 
 KERNEL_LIST = Path(__file__).with_name("first_kernels.txt")
-# A child takes seconds to start and to compile numba's own helpers, which only so many kernels repay.
+# A child takes seconds to start and to compile numba's own helpers, so it needs this many kernels to pay off.
 KERNELS_PER_CHILD = 8
-MEMORY_PER_CHILD = 1e9  # twice what one takes
+MEMORY_PER_CHILD = 1e9  # bytes; twice what one uses
 
 
 def _import_member(name: str) -> Any:
@@ -51,9 +51,9 @@ def _is_cached(line: str) -> bool:
 
 
 def _feed_child(lines: Iterator[str]) -> None:
-    """Start a child, and give it a line each time that it has done one."""
+    """Start a child process, and send it lines one at a time, each when it has compiled the last."""
     command, pipe, nowhere = [sys.executable, "-P", "-m", __name__], subprocess.PIPE, subprocess.DEVNULL
-    # Colouring the errors by which numba tries out types takes it a thirtieth of its time.
+    # numba raises errors during type inference, and highlighting them takes a thirtieth of its time.
     settings = {"WORLDBAKE_CACHE": str(cache_root()), "NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING": "1"}
     with (
         suppress(OSError),
@@ -83,8 +83,8 @@ def precompile() -> None:
 
 
 def _compile_lines() -> None:
-    gc.set_threshold(200_000, 100, 100)  # by default, looking for garbage takes a tenth of the time
-    BaseLower.create_cfunc_wrapper = lambda _: None  # numba would make an entry from C for each of its own helpers
+    gc.set_threshold(200_000, 100, 100)  # by default, garbage collection takes a tenth of the time
+    BaseLower.create_cfunc_wrapper = lambda _: None  # skip the C wrapper that numba builds for each of its helpers
     for line in sys.stdin:
         kernel, signature = parse_kernel_line(line.strip())
         kernel.compile(signature)

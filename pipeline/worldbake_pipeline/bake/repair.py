@@ -1,7 +1,7 @@
-"""Mending a damaged world, by the way that changes it least.
+"""Repairing a damaged world by the least invasive method that works.
 
-1. A lost manifest comes back from `revisions/`, and the commits after it from `pending/` and `history/`.
-2. Lost region files come back from an earlier revision's, with the commits since laid over them.
+1. A lost manifest is restored from `revisions/`, and the commits after it from `pending/` and `history/`.
+2. Lost region files are rebuilt from an earlier revision's files and the commits since.
 3. Failing that, the world's recipe is baked again, and its edits are replayed.
 """
 
@@ -43,7 +43,7 @@ def _is_intact(folder: Path, manifest: Manifest) -> bool:
 
 
 def _rebuild_from_earlier_files(folder: Path, wanted: Manifest) -> Manifest | None:
-    """The same revision, made of an earlier one's files and the commits since, if all of those are whole."""
+    """Rebuild a revision from an earlier one's files and the commits since, or return None if any is damaged."""
     known = intact_commits(folder, 0)
     for base in intact_manifests(folder):
         reached = with_following_commits(
@@ -56,7 +56,7 @@ def _rebuild_from_earlier_files(folder: Path, wanted: Manifest) -> Manifest | No
 
 
 def _replay_stranded(folder: Path, found: LatestRevision, manifest: Manifest) -> Manifest:
-    """Commits that have lost their parent cannot be laid over anything, so their edits are made again."""
+    """Replay the edits of commits whose parent is lost, since their patches have nothing to apply to."""
     return replay_entries(folder, flatten(folder, manifest), [commit.passes for commit in found.orphaned])[0]
 
 
@@ -67,7 +67,7 @@ def require_world_folder(folder: Path) -> None:
 
 
 def repair_world(folder: Path, accept_loss: bool, rebake: Callable[[Manifest], None]) -> list[str]:
-    """Returns a line for each thing that it did. Needs the writer's lock.
+    """Repair a world, and return a line for each action taken. Needs the writer's lock.
 
     `rebake` must bake a manifest's recipe into the folder, and keep its changes.
     """
@@ -86,27 +86,27 @@ def repair_world(folder: Path, accept_loss: bool, rebake: Callable[[Manifest], N
                 "or run `worldbake repair --accept-loss` to go on without them."
             )
         done.append(f"Went on without {loss}.")
-    # The revision in files that are all undamaged, or None.
-    whole = manifest if _is_intact(folder, manifest) else _rebuild_from_earlier_files(folder, manifest)
+    # The revision with only undamaged files, or None.
+    intact = manifest if _is_intact(folder, manifest) else _rebuild_from_earlier_files(folder, manifest)
     if found.orphaned or found.lost or logged != entries or lost:
         log = edit_log.log_name(manifest)
-        if whole and found.orphaned and (not log or found.orphaned[0].edit_log == log):  # they belong to this bake
-            mended = _replay_stranded(folder, found, whole)
-        elif whole and not found.orphaned:
-            mended = flatten(folder, whole)
-        else:  # its files will not do, and only its recipe and its log are of use
-            mended, whole = manifest.copy_with(None), None
-        manifest = publish(folder, edit_log.with_log(folder, mended, [entry or [] for entry in entries]), always=True)
+        if intact and found.orphaned and (not log or found.orphaned[0].edit_log == log):  # they belong to this bake
+            repaired = _replay_stranded(folder, found, intact)
+        elif intact and not found.orphaned:
+            repaired = flatten(folder, intact)
+        else:  # its files are unusable, so only its recipe and its log are kept
+            repaired, intact = manifest.copy_with(None), None
+        manifest = publish(folder, edit_log.with_log(folder, repaired, [entry or [] for entry in entries]), always=True)
         done.append(f"Wrote its log of edits again, as revision {manifest.revision}.")
-    elif whole and (whole is not manifest or not found.intact):
-        if whole is manifest and not whole.uncompacted:
-            write_manifest(folder, whole)
+    elif intact and (intact is not manifest or not found.intact):
+        if intact is manifest and not intact.uncompacted:
+            write_manifest(folder, intact)
         else:
-            compact(folder, whole)
-        done.append(f"Restored {MANIFEST_FILE if whole is manifest else 'its files'} at revision {manifest.revision}.")
-    elif whole:
-        compact(folder, whole)
-    if not whole:
+            compact(folder, intact)
+        done.append(f"Restored {MANIFEST_FILE if intact is manifest else 'its files'} at revision {manifest.revision}.")
+    elif intact:
+        compact(folder, intact)
+    if not intact:
         rebake(manifest)
         return [*done, "Baked its recipe again."]
     for number in commits.pending_numbers(folder):

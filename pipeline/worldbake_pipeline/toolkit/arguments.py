@@ -18,7 +18,7 @@ MAX_HEIGHT, MIN_SPACING = 1e9, 1e-6
 
 
 class Operator(Settings):
-    """Frozen settings whose faults are `InputError`s that name the class and the argument."""
+    """Frozen settings whose validation errors are `InputError`s that name the class and the argument."""
 
     def __init__(self, **arguments: Any) -> None:
         try:

@@ -28,7 +28,7 @@ def _island_falloff(world: Window, falloff: float, window: Window) -> Array:
 
 
 def _open_file_pattern(pattern: Pattern, world: Window, files: ExitStack) -> HeightFunction:
-    """A mask as it is painted, and a layer scaled so that its own range is 0 to 1."""
+    """A mask's values as painted, or a layer's heights normalized to 0 to 1."""
     assert pattern.file
     if isinstance(pattern, TermMask):
         return resampler(files.enter_context(open_mask(pattern.file, pattern)), world)

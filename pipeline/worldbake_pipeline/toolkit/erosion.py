@@ -1,4 +1,4 @@
-"""Thermal and droplet erosion, for a bounded map and for any window of an endless one."""
+"""Thermal and droplet erosion, for a bounded map and for any window of an unbounded one."""
 
 from abc import abstractmethod
 
@@ -16,7 +16,7 @@ from worldbake_pipeline.terrain.erosion.thermal import slide
 from worldbake_pipeline.toolkit.arguments import MAX_HEIGHT, Operator, check_heights
 from worldbake_pipeline.toolkit.heightmap import HeightMap, Puddles, check_height_map
 
-# Limits for an endless map: each iteration widens every tile's margin by a cell, and density is drops a cell.
+# Limits for an unbounded map: each iteration widens every tile's halo by a cell, and density is in drops per cell.
 MAX_TILED_ITERATIONS, MAX_TILED_DENSITY = 512, 16
 
 
@@ -27,7 +27,7 @@ class Erosion(Operator):
 
     @abstractmethod
     def _input_window(self, wanted: Window, span: int) -> Window:
-        """The cells of an endless map on which the eroded `wanted` depends."""
+        """The cells of an unbounded map on which the eroded `wanted` depends."""
 
     @abstractmethod
     def _apply(self, heights: Array, wanted: Window, span: int) -> None:

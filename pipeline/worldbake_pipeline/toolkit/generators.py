@@ -1,4 +1,4 @@
-"""The generators. Each fills a bounded map, and also has an endless form that any window can sample."""
+"""The generators. Each fills a bounded map, and also has an unbounded form that any window can sample."""
 
 import math
 from abc import abstractmethod
@@ -31,7 +31,7 @@ class Generator(Operator):
 
     @abstractmethod
     def _sample(self, window: Window, span: int) -> Array:
-        """A window of the endless form, as float32 [z, x] within 0 to 1. `span` cells stand for a map's width."""
+        """A window of the unbounded form, as float32 [z, x] within 0 to 1. `span` cells stand for a map's width."""
 
     def _fill(self, grid: Window) -> Array:
         """A whole bounded map, as float32 [z, x] within 0 to 1."""
@@ -46,7 +46,7 @@ class FbmNoise(Generator, FbmSettings):
     """Octaves of value or gradient noise, divided by the sum of their amplitudes; plain, ridged or warped."""
 
     def _octaves(self, window: Window, first: float, name: str, octaves: int, ridged: bool) -> Array:
-        """Float32 [z, x]. `first` is the first octave's cycles a cell, and `name` picks the random streams."""
+        """Float32 [z, x]. `first` is the first octave's cycles per cell, and `name` picks the random streams."""
         total = sum(self.persistence**octave for octave in range(octaves))
         terms = [
             (

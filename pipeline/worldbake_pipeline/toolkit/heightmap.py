@@ -30,7 +30,7 @@ from worldbake_pipeline.toolkit.arguments import MAX_CELLS, Operator, check_heig
 from worldbake_pipeline.toolkit.point_queries import Terrain, read_only
 
 FORMAT_VERSION = 1
-# Whoever saves under one of these names expects a file that other programs read.
+# `save` refuses these suffixes, because they suggest formats that other programs read.
 FOREIGN_SUFFIXES = (".tif", ".tiff", ".hgt", ".asc", ".png", ".raw", ".r16", ".r32", ".exr", ".npy")
 
 
@@ -53,7 +53,7 @@ class ReadArguments(Operator, ReadOptions):
 
 
 def normalize_in_place(heights: Array) -> tuple[float, float]:
-    """Map heights onto 0 to 1 in place. Returns the lowest and the range that they had."""
+    """Map heights onto 0 to 1 in place. Returns their former minimum and range."""
     low = heights.min()
     span = (heights.max() - low) or np.float32(1)
     heights -= low
@@ -175,7 +175,7 @@ class HeightMap(Terrain):
         return self._cache["lakes"]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the heights, the scale and the lakes as a NumPy .npz archive, in one step."""
+        """Write the heights, the scale and the lakes as a NumPy .npz archive, atomically."""
         if Path(path).suffix.lower() in FOREIGN_SUFFIXES:
             raise InputError(f"{path}: a map is saved as a NumPy archive; end the name in .npz")
         parts: dict[str, Any] = {"format_version": FORMAT_VERSION, "heights": self._current(), "scale": self.scale}

@@ -22,7 +22,7 @@ SHORE_SAMPLES = 512
 
 
 def _measure(base: HeightFunction, world: Window, land: float) -> tuple[float, float, float]:
-    """The base's lowest value, the value that the share `land` of the world lies above, and its highest."""
+    """The base's lowest value, its shore value (the share `land` of the world lies above it), and its highest."""
     stride, low, high, samples = max(max(world.shape) // SHORE_SAMPLES, 1), np.inf, -np.inf, []
     for tile in world.tiles(SCAN_SIDE):
         values = base(tile)
@@ -49,7 +49,7 @@ def _scale_to_metres(recipe: SizedRecipe, base: HeightFunction, world: Window) -
 
 @contextmanager
 def open_supplied_land(recipe: SizedRecipe) -> Iterator[tuple[HeightFunction, FilledDem | None]]:
-    """The heights, and the file if there is one."""
+    """Yield a function of a window that gives the heights, and the elevation file if there is one."""
     settings, world, fields, file = recipe.landscape, Window(0, 0, *recipe.size), [], None
     with ExitStack() as files:
         if settings.file:

@@ -1,7 +1,7 @@
 """`TiledHeightMap`: an unbounded world, made a tile at a time.
 
 The generator gives heights for any window, and each erosion has a finite reach. A tile is computed with a
-margin of the sum of those reaches and cropped, so it equals the same cells of any larger window.
+halo of the sum of those reaches and cropped, so it equals the same cells of any larger window.
 """
 
 import functools
@@ -61,7 +61,7 @@ class HeightTile:
 
 
 class TiledHeightMap(Terrain):
-    """Heights without end. It may be used from several threads.
+    """An unbounded height map. It is thread-safe.
 
     `generator` is one of the toolkit's, or a function of world x and z; these leave no seams. It may also be
     any object with `generate(ground)`, or a function from a tile's seed (drawn from `seed` and the tile's
@@ -94,8 +94,8 @@ class TiledHeightMap(Terrain):
             generator, check_integer("seed", seed, 0, 2**64 - 1), self._size, self.scale, self._span
         )
         self._relief = np.float32(check_number("relief", relief, MIN_SPACING, MAX_HEIGHT))
-        self._most = math.inf if max_tiles is None else check_integer("max_tiles", max_tiles, 1, 2**31)
-        self._tiles: LRUCache[tuple[int, int], HeightTile] = LRUCache(self._most)
+        self._max_tiles = math.inf if max_tiles is None else check_integer("max_tiles", max_tiles, 1, 2**31)
+        self._tiles: LRUCache[tuple[int, int], HeightTile] = LRUCache(self._max_tiles)
         self._lock = threading.Lock()
         for step in steps:
             step._input_window(Window(0, 0, 1, 1), self._span)  # raises now, not at the first tile, if it is too costly
@@ -110,7 +110,7 @@ class TiledHeightMap(Terrain):
         with self._lock:
             return sorted(self._tiles)
 
-    def _make(self, wanted: Window) -> Array:
+    def _compute(self, wanted: Window) -> Array:
         """Generate and erode the heights of a window, as float32 [z, x]."""
         steps = [HaloStep((), lambda window: window)]  # the generator
         for previous, erosion in enumerate(self._erosion):
@@ -123,19 +123,19 @@ class TiledHeightMap(Terrain):
             heights = np.ascontiguousarray(heights[footprint.output.within(footprint.input)])
         return heights
 
-    def _place(self, x: int, z: int) -> tuple[int, int]:
+    def _check_tile(self, x: int, z: int) -> tuple[int, int]:
         last = MAX_COORDINATE // self._size
         return check_integer("tile x", x, -last, last), check_integer("tile z", z, -last, last)
 
     def tile(self, x: int, z: int) -> HeightTile:
         """A tile, made if it is not in memory. One that was dropped comes back the same, bit for bit."""
-        place, size = self._place(x, z), self._size
+        place, size = self._check_tile(x, z), self._size
         with self._lock:
             tile = self._tiles.get(place)
         if tile is not None:
             return tile
         window = Window(place[0] * size, place[1] * size, size, size).grown(APRON)
-        tile = HeightTile(*place, HeightMap(self._make(window), self.scale))
+        tile = HeightTile(*place, HeightMap(self._compute(window), self.scale))
         with self._lock:
             return self._tiles.setdefault(place, tile)  # another thread may have made it meanwhile
 
@@ -149,9 +149,11 @@ class TiledHeightMap(Terrain):
 
     def ensure_radius(self, x: int, z: int, radius: int) -> list[HeightTile]:
         """Make the square of tiles within `radius` of the tile (x, z). Returns those that are new, nearest first."""
-        (x, z), radius = self._place(x, z), check_integer("radius", radius, 0, MAX_RADIUS)
-        if (2 * radius + 1) ** 2 > self._most:
-            raise InputError(f"radius: {radius} needs {(2 * radius + 1) ** 2} tiles, and max_tiles is {self._most}")
+        (x, z), radius = self._check_tile(x, z), check_integer("radius", radius, 0, MAX_RADIUS)
+        if (2 * radius + 1) ** 2 > self._max_tiles:
+            raise InputError(
+                f"radius: {radius} needs {(2 * radius + 1) ** 2} tiles, and max_tiles is {self._max_tiles}"
+            )
         steps = [(east, south) for south in range(-radius, radius + 1) for east in range(-radius, radius + 1)]
         places = [(x + east, z + south) for east, south in sorted(steps, key=lambda step: math.hypot(*step))]
         with self._lock:
@@ -161,7 +163,7 @@ class TiledHeightMap(Terrain):
 
     def evict_outside(self, x: int, z: int, radius: int) -> list[tuple[int, int]]:
         """Drop the tiles outside that square. Returns the x and z of each."""
-        (x, z), radius = self._place(x, z), check_integer("radius", radius, 0, 2 * MAX_COORDINATE)
+        (x, z), radius = self._check_tile(x, z), check_integer("radius", radius, 0, 2 * MAX_COORDINATE)
         with self._lock:
             far = sorted(place for place in self._tiles if max(abs(place[0] - x), abs(place[1] - z)) > radius)
             for place in far:
@@ -175,7 +177,7 @@ class TiledHeightMap(Terrain):
             check_integer("z", z, -MAX_COORDINATE, MAX_COORDINATE),
         )
         width = check_integer("width", width, 1, 2**16)
-        return self._make(Window(x, z, width, check_integer("depth", depth, 1, min(2**16, MAX_CELLS // width))))
+        return self._compute(Window(x, z, width, check_integer("depth", depth, 1, min(2**16, MAX_CELLS // width))))
 
     def _in_tile(self, x: int, z: int, xs: Array, zs: Array, steps: tuple[tuple[int, int], ...]) -> list[Array]:
         """`_interpolate`, for positions that all lie in the tile (x, z)."""

@@ -27,15 +27,15 @@ from worldbake_pipeline.toolkit.tiled import TiledHeightMap
 
 
 class BlendGenerator(Generator):
-    """Terms, scaled so that the least that they can sum to is 0 and the most is 1."""
+    """A sum of terms, scaled so that its lowest possible value is 0 and its highest is 1."""
 
     layers: Terms
 
     def _sample(self, window: Window, span: int) -> Array:
         least = sum(min(layer.weight, 0) for layer in self.layers)
-        reach = sum(abs(layer.weight) for layer in self.layers) or 1
+        spread = sum(abs(layer.weight) for layer in self.layers) or 1
         sums = blend(self.layers, self.seed, Window(0, 0, span, span), ExitStack())(window)
-        return (sums - np.float32(least)) / np.float32(reach)
+        return (sums - np.float32(least)) / np.float32(spread)
 
 
 class UnboundedRecipe(Settings):
@@ -52,7 +52,7 @@ class UnboundedRecipe(Settings):
 
     @field_validator("base")
     @classmethod
-    def _endless(cls, layers: Terms) -> Terms:
+    def _reject_bounded(cls, layers: Terms) -> Terms:
         if any(part.file or part.island for layer in layers for part in (layer, layer.mask or layer)):
             raise ValueError("a file or an island has edges, so an unbounded world cannot use one")
         return layers

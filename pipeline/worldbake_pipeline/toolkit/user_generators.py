@@ -1,4 +1,4 @@
-"""What a `TiledHeightMap` takes as its generator, each kind turned into one function of a window."""
+"""Adapts each kind of generator that a `TiledHeightMap` accepts to a function of a window."""
 
 import functools
 import inspect
@@ -17,7 +17,7 @@ from worldbake_pipeline.toolkit.arguments import check_heights, check_numeric_ar
 from worldbake_pipeline.toolkit.generators import Generator
 from worldbake_pipeline.toolkit.heightmap import HeightMap
 
-# A tile's margin lies in its eight neighbours, so recently generated tiles are kept.
+# A tile's halo lies in its eight neighbours, so recently generated tiles are kept.
 CACHED_CELLS = 1 << 23  # 32 MiB
 MIN_KEPT, MAX_KEPT = 9, 256  # tiles
 
@@ -29,8 +29,6 @@ class MapGenerator(Protocol):
 
 PositionFunction = Callable[[Array, Array], Any]
 GeneratorFactory = Callable[[int], MapGenerator]
-# Gives a window's heights, as a new float32 [z, x] array.
-Source = Callable[[Window], Array]
 
 
 def _name(value: Any) -> str:
@@ -52,7 +50,7 @@ def _is_generator(value: Any) -> bool:
 
 
 def run_generator(generator: MapGenerator, width: int, depth: int, scale: float) -> Array:
-    """What an object makes of a flat map, as read-only float32 [z, x]."""
+    """Run an object's `generate` on a flat map, and return the heights as read-only float32 [z, x]."""
     ground = HeightMap.zeros(width, depth, scale)
     result = generator.generate(ground)
     if isinstance(result, np.ndarray | HeightMap) and np.any(np.asarray(result)) and not ground.data.any():
@@ -69,7 +67,7 @@ class IndependentTiles:
         self._factory, self._seed, self._size, self._scale = factory, seed, tile_size, scale
         most = min(max(CACHED_CELLS // tile_size**2, MIN_KEPT), MAX_KEPT)
         self._recent: LRUCache[tuple[int, int], Array] = LRUCache(most)
-        self._lock = threading.Lock()  # held while the user's code runs, which need not be safe for threads
+        self._lock = threading.Lock()  # held while the user's code runs, which need not be thread-safe
 
     def _tile(self, x: int, z: int) -> Array:
         with self._lock:
@@ -112,8 +110,10 @@ def _count_arguments(function: Any) -> int:
     return 2 if _takes(signature, 2) else 0
 
 
-def make_height_function(generator: Any, seed: int, tile_size: int, scale: float, span: int) -> Source:
-    # A subclass with a `generate` of its own counts as any other object, since the endless form would ignore it.
+def make_height_function(
+    generator: Any, seed: int, tile_size: int, scale: float, span: int
+) -> Callable[[Window], Array]:
+    # A subclass with a `generate` of its own counts as any other object, since the unbounded form would ignore it.
     if isinstance(generator, Generator) and type(generator).generate is Generator.generate:
         return functools.partial(generator._sample, span=span)
     arguments = _count_arguments(generator)

@@ -76,7 +76,7 @@ def test_overrides_leave_their_siblings():
         ("landscape.file=gone.tif", "gone.tif: cannot be read"),
     ],
 )
-def test_a_fault_names_its_key_and_cause(assignment, message):
+def test_a_validation_error_names_its_key_and_cause(assignment, message):
     with pytest.raises(InputError) as caught:
         load_recipe({}, dict([parse_assignment(assignment)]))
     assert message in str(caught.value)
@@ -100,7 +100,7 @@ FAULTY = {
 
 
 @pytest.mark.parametrize("fault", FAULTY)
-def test_faulty_files_are_refused_by_name(tmp_path, fault):
+def test_invalid_files_are_refused_by_name(tmp_path, fault):
     name, text, cause = FAULTY[fault]
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):

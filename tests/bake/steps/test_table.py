@@ -16,29 +16,37 @@ from pydantic import BaseModel
 from tests.support import ROOT, SMALL
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
-from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages.rivers import load_waterways
-from worldbake_pipeline.store.writer import open_for_writing
-from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
+from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.writer import open_for_writing
+from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
 from worldbake_pipeline.voxels.rock import Rock
 from worldbake_pipeline.voxels.runs import VoxelRuns, split_by_chunk
 
 every_step = pytest.mark.parametrize("step", REGION_STEPS, ids=lambda step: step.name)
 
-# A dry island, so that it has dunes, with one local feature of each kind. The road crosses a river.
-OVERRIDES = SMALL | {"features": FEATURES}
+# A desert, for its dunes, with one local feature of each kind. The road bridges a river.
+OVERRIDES = SMALL | {
+    "landscape.relief": 50,
+    "features": [
+        {"kind": "site", "at": [256, 256], "radius": 20},
+        {"kind": "mound", "at": [400, 380], "radius": 30, "height": 8},
+        {"kind": "road", "path": [[500, 175], [552, 205]], "width": 5, "grade": 0.3},
+        {"kind": "zone", "outline": [[40, 40], [220, 40], [220, 200], [40, 200]], "biome": "forest"},
+    ],
+}
 
 
 @pytest.fixture(scope="module")
 def plan(tmp_path_factory):
     """A plan whose stages have run, up to the regions."""
-    plan = make_plan(load_recipe("island", OVERRIDES), tmp_path_factory.mktemp("table"))
+    plan = make_plan(load_recipe("desert", OVERRIDES), tmp_path_factory.mktemp("table"))
     with open_for_writing(plan.folder):
         for stage in itertools.takewhile(lambda name: name != "regions", plan.stages):
             run_task(plan, *plan.stages[stage].tasks)
@@ -57,7 +65,7 @@ def outputs_of(plan, step, window):
 
 
 def affected_cells(plan, step, outputs):
-    """The x and z of the cells where a step has painted voxels, changed a map, or made a new one that is not uniform."""
+    """The x and z of the cells where a step paints voxels, changes a map, or makes a map that is not uniform."""
     earlier = plan.table[: plan.table.index(step)]
     rewritten = [name for name in outputs if any(name in other.outputs for other in earlier)]
     before, affected = evaluate(plan, earlier, rewritten, plan.window), np.zeros(plan.window.shape, bool)

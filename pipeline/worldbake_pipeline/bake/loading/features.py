@@ -1,4 +1,4 @@
-"""A recipe's features as a bake takes them: read from their files, scaled to the world, and checked."""
+"""Preparing a recipe's features: reading them from files, scaling them to the world, and validating them."""
 
 import math
 from typing import Any
@@ -7,12 +7,12 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Road
 from worldbake_pipeline.recipe.model import SizedRecipe
 
-# Of all the GeoJSON that one recipe names.
+# The total of all GeoJSON that one recipe names.
 MAX_BYTES = 16 << 20
 
 
 def _scale_feature(feature: DrawnFeature, across: float, down: float) -> DrawnFeature:
-    """A scale model, so that slopes stay as they are. A road keeps its width."""
+    """Scale positions, sizes and heights together, so that slopes are unchanged. A road keeps its width."""
 
     def moved(part: Any) -> Any:
         is_point = part and not isinstance(part[0], tuple)
@@ -28,21 +28,21 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float) -> DrawnFe
 
 
 def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
-    """The recipe with only plain features, in the world's own cells. Raises if they cannot all hold."""
+    """The recipe with only plain features, in the world's own cells. Raises if they conflict."""
     if not recipe.features:
         return recipe
     from worldbake_pipeline.terrain.sketch.geojson import read_features  # GEOS is slow to load
     from worldbake_pipeline.terrain.sketch.validation import sketch_errors
 
-    features, room = list[DrawnFeature](), MAX_BYTES
+    features, budget = list[DrawnFeature](), MAX_BYTES
     for entry in recipe.features:
         if isinstance(entry, FeatureFile):
             try:
                 with entry.file.open("rb") as file:
-                    raw = file.read(room + 1)
+                    raw = file.read(budget + 1)
             except OSError as error:
                 raise InputError(f"{entry.file}: cannot be read: {error.strerror}") from None
-            if (room := room - len(raw)) < 0:
+            if (budget := budget - len(raw)) < 0:
                 raise InputError(f"{entry.file}: a recipe's files of features may hold {MAX_BYTES >> 20} MiB in all")
             features += read_features(raw, entry.file)
         else:
@@ -56,5 +56,5 @@ def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
         features = [_scale_feature(feature, across, down) for feature in features]
     recipe = recipe.model_copy(update={"features": tuple(features), "drawn_size": None})
     if found := sketch_errors(recipe):
-        raise InputError("\n".join(f"{origin}: features: {fault}" for fault in found))
+        raise InputError("\n".join(f"{origin}: features: {error}" for error in found))
     return recipe

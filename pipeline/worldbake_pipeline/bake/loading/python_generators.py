@@ -51,13 +51,13 @@ def _to_plain_keys(pattern: Any, pending: PendingGenerators) -> Any:
             )
         if name := next((name for name, kind in GENERATORS.items() if type(generator) is kind), None):
             return {name: generator.model_dump(exclude={"seed"}), "seed": generator.seed} | pattern
-        pattern["file"] = KEY  # stands in while the rest of the recipe is validated
+        pattern["file"] = KEY  # a placeholder while the rest of the recipe is validated
         pending.append((pattern, generator))
     return pattern
 
 
 def extract_generators(landscape: Any) -> PendingGenerators:
-    """Replace the objects in `landscape.base` by keys, in place. Returns those that `run_objects` must still run."""
+    """Replace the objects in `landscape.base` by keys, in place. Returns those left for `run_generators`."""
     pending: PendingGenerators = []
     if isinstance(landscape, dict) and "base" in landscape:
         base = landscape["base"]

@@ -45,7 +45,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def _merge(document: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    """Apply nested or dotted keys, leaving their siblings."""
+    """Apply nested or dotted keys, keeping their siblings."""
     for dotted, value in changes.items():
         key, dot, rest = dotted.partition(".")
         value = {rest: value} if dot else value
@@ -75,7 +75,7 @@ def _resolve_paths(document: Any, folder: Path) -> None:
 
 
 def _read_document(source: RecipeSource) -> tuple[dict[str, Any], str, Path]:
-    """The keys, what to call them in an error, and the folder that their paths start from."""
+    """Return the keys, the name to use in errors, and the folder that relative paths start from."""
     if isinstance(source, Mapping):
         return documents.normalize_document(source, "recipe"), "recipe", Path()
     if not isinstance(source, str | os.PathLike):
@@ -84,7 +84,7 @@ def _read_document(source: RecipeSource) -> tuple[dict[str, Any], str, Path]:
     if str(source).lower() in known:
         path = known[str(source).lower()]
         return documents.read(path), f"preset {path.stem}", path.parent
-    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it bears any name)
+    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it accepts any name)
         raise InputError(f"{source}: no such file or preset. {suggest_name(str(source), known, 'presets')}")
     if path.suffix.lower() in documents.SUFFIXES:
         return documents.read(path), str(path), path.parent
@@ -106,9 +106,9 @@ def _has_key(document: Any, parts: list[str]) -> bool:
     return isinstance(document, dict) and parts[0] in document and _has_key(document[parts[0]], parts[1:])
 
 
-def _origin_of(fault: FieldError, origin: str, changes: dict[str, Any]) -> str:
+def _origin_of(problem: FieldError, origin: str, changes: dict[str, Any]) -> str:
     """Blame the overrides for a key that they set, and the recipe for any other."""
-    keys = [part for part in fault.path if isinstance(part, str)]
+    keys = [part for part in problem.path if isinstance(part, str)]
     return "--set" if keys and _has_key(changes, keys) else origin
 
 
@@ -165,7 +165,9 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
     try:
         recipe = _resolve_size(Recipe.model_validate(document), origin, one_number)
     except ValidationError as error:
-        raise to_input_error(error, lambda fault: _origin_of(fault, origin, changes), Recipe, brackets=True) from None
+        raise to_input_error(
+            error, lambda problem: _origin_of(problem, origin, changes), Recipe, brackets=True
+        ) from None
     recipe = resolve_features(recipe, "--set" if "features" in changes else origin)
     if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
         limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)

@@ -1,4 +1,4 @@
-"""Checking a stranger's file before anything reads it: it must lead to no other file, and hold no more than a limit."""
+"""Checking an untrusted file before it is read: it must refer to no other file, and stay within size limits."""
 
 import mmap
 import re
@@ -20,7 +20,7 @@ def _file_contains(path: Path, pattern: bytes) -> bool:
 
 
 def _find_problems(path: Path) -> Iterator[str]:
-    """The faults that can be found without GDAL, which must not open such a file."""
+    """Yield the problems that can be found without GDAL, which must not open a file that has any."""
     with path.open("rb") as file:
         head = file.read(SNIFFED_BYTES)
     if not head:
@@ -34,9 +34,9 @@ def _find_problems(path: Path) -> Iterator[str]:
 
 
 def _declared_cells(path: Path, most_cells: int) -> int:
-    """The samples of a file whose few bytes could declare billions, and 0 for any other. Raises at its first fault."""
-    if fault := next(_find_problems(path), None):
-        raise InputError(f"{path}: {fault}")
+    """The cell count in a file's header, or 0 if its size in bytes limits it. Raises at the first problem."""
+    if problem := next(_find_problems(path), None):
+        raise InputError(f"{path}: {problem}")
     if path.suffix.lower() not in FORMATS or path.suffix.lower() == ".png":  # a PNG's own size limits its cells
         return 0
     with open_dataset(path) as dataset:

@@ -1,1 +1,1 @@
-"""What each task of a plan does. A task reads earlier tasks' files, and leaves its own and a record."""
+"""The stages of a bake. A task reads earlier tasks' files, writes its own, and returns a record of them."""

@@ -1,4 +1,4 @@
-"""The works task, which surveys the local features, and reading its result back."""
+"""The earthworks stage: surveys the local features, which fixes the levels of sites and the lines of roads."""
 
 import functools
 from collections.abc import Callable
@@ -23,19 +23,19 @@ from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
 # The steps that a survey runs.
 SURVEY_STEPS = steps_between(REGION_STEPS, "level", "fit_to_water")
-# Blocks that are left for the detail, which a survey does not see.
+# Blocks of room above and below for the erosion detail, which a survey does not see.
 MARGIN_BLOCKS = 2
-# A published road has every so many of its stations.
+# A road's published path has every nth station.
 ROAD_POINT_STRIDE = 4
 
 
 def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any]) -> Surveyor:
-    """It sees the ground as the regions' own steps make it, but for erosion, and so the very water that they have."""
+    """A surveyor that samples the regions' own steps, except erosion, and so sees exactly the water they will have."""
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
     table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
     environment, scale = source("environment"), source("scale")
 
-    def look(window: Window) -> tuple[Array, Array]:
+    def sample(window: Window) -> tuple[Array, Array]:
         steps = StepEvaluator(
             table,
             wanted,
@@ -55,34 +55,38 @@ def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], A
         scale.datum + (y - scale.sea_level) * scale.block_height
         for y in (LOWEST_GROUND + MARGIN_BLOCKS, scale.voxel_height - 1 - MARGIN_BLOCKS)
     )
-    return Surveyor(earthworks, look, overview, plan.recipe.cell_size, scale.block_height, (low, high))
+    return Surveyor(earthworks, sample, overview, plan.recipe.cell_size, scale.block_height, (low, high))
 
 
 def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
-    """Its facts have each work's survey and key, and the `surveys` to publish, by the features' places in the list."""
+    """The record has each earthwork's survey and key, and the `surveys` to publish, by feature index."""
     earthworks, features = Earthworks(plan.window), list(enumerate(plan.recipe.features))
-    surveyor, found, published = functools.cache(lambda: _make_surveyor(plan, earthworks, source)), dict[int, Any](), {}
+    surveyor, results, published = (
+        functools.cache(lambda: _make_surveyor(plan, earthworks, source)),
+        dict[int, Any](),
+        {},
+    )
     for mound in plan.recipe.drawn(Mound):
         earthworks.add(Earthwork(mound))
         surveyor().fit(mound)
     for number, site in features:
         if isinstance(site, Site):
             earthworks.add(Earthwork(site, level := surveyor().level(site)))
-            found[number], published[number] = level, {"height": round(level, 3)}
+            results[number], published[number] = level, {"height": round(level, 3)}
     for number, road in features:
         if isinstance(road, Road):
             earthworks.add(Earthwork(road, line := surveyor().lay(road)))
-            kept = np.vstack([line[:-1:ROAD_POINT_STRIDE], line[-1:]])
-            found[number], published[number] = line.tolist(), {"path": kept[:, :3].round(2).tolist()}
+            points = np.vstack([line[:-1:ROAD_POINT_STRIDE], line[-1:]])
+            results[number], published[number] = line.tolist(), {"path": points[:, :3].round(2).tolist()}
     listed = []
     for number, feature in features:
         if isinstance(feature, LocalFeature | Peak):
             keys = cast(SizedRecipe, SimpleNamespace(feature=feature.model_copy(update={"name": None})))
-            key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), found.get(number))
-            listed.append((number, found.get(number), key))
+            key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), results.get(number))
+            listed.append((number, results.get(number), key))
     surveys = {str(number): built for number, built in published.items()}
     return TaskRecord(
-        files={}, facts={"earthworks": listed, "surveys": surveys, "warnings": surveyor().warnings if found else []}
+        files={}, facts={"earthworks": listed, "surveys": surveys, "warnings": surveyor().warnings if results else []}
     )
 
 

@@ -1,4 +1,4 @@
-"""The environment task, and reading its result back."""
+"""The environment stage: the coarse grid from which plains, beaches, dunes and life are derived, and its readers."""
 
 import math
 from contextlib import closing
@@ -80,5 +80,5 @@ def load_environment(plan: Plan) -> Environment:
 
 
 def load_warmth(plan: Plan) -> TemperatureModel:
-    place = plan.record("landscape").facts["georeference"]
-    return temperature_model(plan.recipe, load_land_range(plan), place and Georeference(**place))
+    georeference = plan.record("landscape").facts["georeference"]
+    return temperature_model(plan.recipe, load_land_range(plan), georeference and Georeference(**georeference))

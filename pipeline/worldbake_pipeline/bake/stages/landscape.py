@@ -1,4 +1,4 @@
-"""The landscape task, and reading its result back."""
+"""The landscape stage: heights on the global grid, generated or supplied by the recipe, and their readers."""
 
 import copy
 from dataclasses import asdict, fields
@@ -24,20 +24,20 @@ from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 from worldbake_pipeline.toolkit.supplied_land import open_supplied_land
 from worldbake_pipeline.voxels.scale import Scale, fit_scale
 
-# Given land is kept on the world's cells in files of this side, whatever the region size.
+# Supplied land is stored at full resolution in tiles of this side, whatever the region size.
 SURVEY_TILE = 2048
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    files, place = {}, None
+    files, georeference = {}, None
     if plan.recipe.landscape.generated:
         landscape = generate(plan.recipe)
     else:
         survey = DemLandscapeBuilder(plan.recipe)
-        with open_supplied_land(plan.recipe) as (given, file):
-            place = file.file.georeference.model_dump() if file and file.file.georeference else None
+        with open_supplied_land(plan.recipe) as (supplied, file):
+            georeference = file.file.georeference.model_dump() if file and file.file.georeference else None
             for tile in plan.window.tiles(SURVEY_TILE):
-                heights = given(tile)
+                heights = supplied(tile)
                 survey.add(tile, heights)
                 image = file_image({"height": pack_map(heights)[0]})
                 files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{BAKE_CACHE}/survey", image)
@@ -50,7 +50,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     }
     facts = {name: part for name, part in parts.items() if name not in grids and part is not None}
     files["grid"] = put(plan.folder, f"{BAKE_CACHE}/landscape", file_image(grids, facts))
-    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "assumed": asdict(landscape.assumed)}
+    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": georeference, "assumed": asdict(landscape.assumed)}
     return TaskRecord(files=files, facts=facts)
 
 
@@ -67,7 +67,7 @@ def _read_grid(folder: Path, stored: StoredFile, name: str) -> Array:
 
 
 def load_scale(plan: Plan) -> Scale:
-    """How the world's metres become blocks."""
+    """The mapping from metres to blocks."""
     facts = plan.record("landscape").facts
     return fit_scale(plan.recipe, facts["low"], facts["high"], facts["has_sea"], facts["georeference"] is not None)
 
@@ -107,7 +107,7 @@ class BaseHeights:
         return np.clip(heights, *self._range, out=heights)
 
     def coarse(self, window: Window, spacing: int) -> Array:
-        """The same on a window of cells that are `spacing` wide, which must be no more than `step`."""
+        """The heights of a window whose cells are `spacing` world cells wide. `spacing` must be at most `step`."""
         if not self._survey:
             return upsample(self._grid, self.step // spacing, window)
         out = np.empty(window.shape, np.float32)

@@ -1,4 +1,4 @@
-"""The publish task: draw the preview, and swap the manifest."""
+"""The publish stage: draw the preview, and swap the manifest."""
 
 import hashlib
 import logging
@@ -89,7 +89,7 @@ def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
         prune_bake_cache(folder, keys)
         if manifest.replay:
             drop_superseded(folder)
-    # A preview that could not be written is recorded as the one that was drawn, and so is drawn again next time.
+    # Record the hash of the picture as drawn. If saving it failed, the hashes differ and the next bake redraws it.
     drawn = hashlib.sha256(picture or read(folder / PREVIEW)).hexdigest()
     facts_of_revision = {"revision": revision, "edited": bool(manifest.replay)}
     return TaskRecord(files={"preview": StoredFile(file=PREVIEW, sha256=drawn)}, facts=facts_of_revision)

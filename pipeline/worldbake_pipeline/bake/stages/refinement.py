@@ -1,4 +1,4 @@
-"""The refinement tasks, each for a fixed tile whatever the region size, and reading their ground back."""
+"""The refinement stage: cuts side valleys, in tiles of a fixed size whatever the region size, and their readers."""
 
 from contextlib import closing
 
@@ -27,11 +27,11 @@ from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, Pinn
 from worldbake_pipeline.terrain.landscape.side_valleys import RefinementInputs, refine
 
 TILE = 2048  # world cells
-AMPLIFIED_CARVING = 0.8  # the depth of the valleys that a file gains, as a share of those of generated land
+AMPLIFIED_CARVING = 0.8  # the depth of valleys added to an elevation file, relative to generated land's
 
 
 def _trunk_channels(recipe: SizedRecipe, rivers: dict[str, Array]) -> PinnedChannels:
-    """Each edge as a node of its own that leads to its lower end, since a river may fork."""
+    """The trunk rivers as channels. A river may fork, so each edge gets its own node, which drains to its lower end."""
     upper, lower = rivers["edges"].T
     nodes, banks = np.append(upper, lower), (rivers["surface"] + FREEBOARD * grain(recipe)) / recipe.cell_size
     x, z, heights = (column[nodes].astype(np.float64) for column in (rivers["x"], rivers["z"], banks))
@@ -50,7 +50,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         return upsample(field, stride * step // grid.spacing, grid.window)
 
     def freedom(grid: LevelGrid) -> Array:
-        """A delta's land is finished, and its channels end where its shore is."""
+        """How freely each cell may erode, 0 to 1. Deltas are fixed, so their channels still end at their shores."""
         free = smoothstep(0.05, 0, blur(np.abs(over(network.built, grid)) / size, 4))
         return free if protected is None else free * (1 - over(protected, grid).clip(0, 1))
 
@@ -78,7 +78,7 @@ def tile_file(plan: Plan, tile: Window) -> StoredFile:
 
 
 class _TileFiles(dict[tuple[int, int], StoredFile]):
-    """By their first cell on the finest level. A record is read only when its tile is."""
+    """The tiles' files, by their corner on the finest level. Each record is read on first use."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -88,7 +88,7 @@ class _TileFiles(dict[tuple[int, int], StoredFile]):
 
 
 class RefinedHeights:
-    """As `BaseHeights`, with the side valleys. It holds no grid of the whole world."""
+    """Like `BaseHeights`, with the side valleys. It holds no grid of the whole world."""
 
     spacing = FINEST
 
@@ -102,7 +102,7 @@ class RefinedHeights:
         self.grid_shape: tuple[int, ...] = tuple(max(side, 2) for side in plan.window.reduced(self.step).shape)
 
     def _stored(self, window: Window) -> Array:
-        """A window within the last one is cut from that, as a region's later steps ask for less than its first."""
+        """Read a window, or crop it from the last one read: a region's later steps ask for less than its first."""
         if self._last and window.clipped(self._last[0]) == window:
             return np.ascontiguousarray(self._last[1][window.within(self._last[0])])
         self._last = window, self._tiles.read("height", window, np.empty(window.shape, np.float32))

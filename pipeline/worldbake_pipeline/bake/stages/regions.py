@@ -1,8 +1,8 @@
-"""The region task: run the table's steps, and write their layers.
+"""The regions stage: run the table's steps, and write their layers.
 
 A rebake runs only the steps whose *stamp* has changed, and patches the region's last file. A stamp is a hash of a
-step's own key, its window, and what it reads. A layer is read by its contents, so a change that leaves this
-region's `splat` as it was, say, stops there. Local features count only where they touch the step's window.
+step's own key, its window, and what it reads. A layer counts by its contents, so a change that leaves this
+region's `splat` the same goes no further. Local features count only where they touch the step's window.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ Facts = dict[str, Any]
 
 
 def last_file_key(plan: Plan) -> str:
-    """Under this, each region records the file that it made last, whatever the recipe was."""
+    """The key prefix under which each region records its latest file, whatever recipe made it."""
     return f"last-{plan.keys.files}"
 
 
@@ -40,22 +40,26 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
         inputs = []
         for name in step.inputs:
             if name == "earthworks":
-                inputs.append(" ".join(work.key for work, _ in steps.source(name).near(steps.windows[step.name])))
-            elif (origin := steps.producers[step.name].get(name)) is None:
+                inputs.append(
+                    " ".join(earthwork.key for earthwork, _ in steps.source(name).near(steps.windows[step.name]))
+                )
+            elif (producer := steps.producers[step.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
             elif name not in stored:
-                inputs.append(stamps[origin.name])
+                inputs.append(stamps[producer.name])
             else:
-                if (made := f"{origin.name} {name}") not in digests:
-                    same = earlier["stamps"].get(origin.name) == stamps[origin.name] and earlier["digests"].get(made)
-                    digests[made] = same or f"{digest(steps.output(origin, name)):x}"
-                inputs.append(digests[made])
+                if (output := f"{producer.name} {name}") not in digests:
+                    same = earlier["stamps"].get(producer.name) == stamps[producer.name] and earlier["digests"].get(
+                        output
+                    )
+                    digests[output] = same or f"{digest(steps.output(producer, name)):x}"
+                inputs.append(digests[output])
         stamps[step.name] = hash_json(plan.keys.own[step.name], steps.windows[step.name], inputs)
     return stamps, digests
 
 
 def _renumber_for_palette(plan: Plan, stored: RegionFile, old: Sequence[str]) -> RegionFile:
-    """A block that has left the palette is none that a region holds, so its number does not matter."""
+    """Renumber a file's blocks for a new palette. A block that was removed from it is in no region, so keeps its id."""
     new = recipe_catalogue(plan.recipe).palette
     numbers = [new.index(name) if name in new else number for number, name in enumerate(old)]
     return stored if numbers == list(range(len(old))) else renumber_blocks(plan.folder, stored, numbers)

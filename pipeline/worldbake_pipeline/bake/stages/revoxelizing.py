@@ -1,4 +1,4 @@
-"""Bringing stored voxels up to date with changed maps, and leaving whatever else has been done to them."""
+"""Updating stored voxels to match changed maps, while preserving edits and fluids."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS
 from worldbake_pipeline.store.format.region_files import Chunks
 from worldbake_pipeline.store.reading.world import Regions
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
 from worldbake_pipeline.voxels.columns import top_materials
 from worldbake_pipeline.voxels.rock import plain_rock
@@ -25,13 +26,13 @@ def steps_named(*names: str) -> StepTable:
 VOXEL_STEPS = steps_named("columns", "foliage", "strata")
 
 
-def stored_maps_step(regions: Regions, held: tuple[str, ...]) -> StepSpec:
-    """A step that reads the built-in maps back. `held` names those that the world has, and the others are zeros."""
+def stored_maps_step(regions: Regions, present: tuple[str, ...]) -> StepSpec:
+    """A step that reads the built-in maps back. Those not in `present` read as zeros."""
     layers = [layer for layer in LAYERS.values() if not layer.voxels and layer.name not in ("normal", "current")]
 
     def read(window: Window, *_: object) -> Values:
         maps = {layer.name: np.zeros((*window.shape, *layer.channel_shape), layer.dtype) for layer in layers}
-        for name in maps.keys() & held:
+        for name in maps.keys() & present:
             regions.maps.read(name, window, maps[name])
         return maps | {"material": top_materials(maps["splat"], maps["splat2"]), "planted": maps["plants"]}
 
@@ -39,7 +40,7 @@ def stored_maps_step(regions: Regions, held: tuple[str, ...]) -> StepSpec:
 
 
 def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -> dict[str, object]:
-    """For the voxel steps, without what lies under the soil or flows: those are the same before and after."""
+    """Sources for `VOXEL_STEPS`. Ores, caves, bridges and flowing water are left out, since they do not change."""
     numbers = block_ids(recipe, palette)
     return {
         "scale": scale,
@@ -52,10 +53,10 @@ def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -
 
 
 def revoxelize(regions: Regions, before: StepEvaluator, after: StepEvaluator) -> Chunks:
-    """The chunks in which two slices' voxels differ. A voxel changes only if it is still as `before` has it."""
+    """Yield the chunks that differ between two evaluations. A stored voxel changes only if it matches `before`."""
     old: ChunkMaker = before["voxels"]
     new: ChunkMaker = after["voxels"]
-    region, pairs = after.region, np.empty((2, 2, CHUNK, CHUNK, CHUNK), np.uint8)
+    region, pairs = after.region, np.empty((2, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
     corner = 0, region.z // CHUNK, region.x // CHUNK
     for y, z, x in (np.argwhere((old.kinds(region) == MIXED) | (new.kinds(region) == MIXED)) + corner).tolist():
         old.fill((y, z, x), pairs[0])

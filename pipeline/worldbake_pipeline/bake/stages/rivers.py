@@ -42,13 +42,13 @@ def summarize_network(network: Network, cell_size: float) -> dict[str, float]:
 
 
 def network_file_image(network: Network, step: int) -> bytes:
-    """The world's own file of rivers, lakes, deltas and rain. The network's rain must be reduced by `RAIN_STRIDE`."""
+    """The bytes of the world's network file: rivers, lakes, deltas, and rain already reduced by `RAIN_STRIDE`."""
     tables = {f"{group}/{name}": column for group in TABLES for name, column in getattr(network, group).items()}
     return file_image(tables | {"rain": network.rain}, {"rain_step": RAIN_STRIDE * step})
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    load_scale(plan)  # a file's range is known only now; refuse it before the long stages
+    load_scale(plan)  # a file's height range is known only now; fail before the long stages if it does not fit
     landscape = load_landscape(plan)
     with closing(BaseHeights(plan)) as ground:
         network, figures, unlevelled = build_network(plan.recipe, landscape, ground)

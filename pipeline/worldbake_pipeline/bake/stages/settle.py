@@ -1,4 +1,4 @@
-"""The settle task: opening the springs, and running what the regions left to rest across their borders."""
+"""The settle stage: opens the springs, and settles the fluid that crosses region borders."""
 
 from contextlib import closing
 
@@ -24,7 +24,7 @@ from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 
 
 def region_files(plan: Plan, *later: str) -> list[RegionFile]:
-    """Each region's file as its own task left it, or as the last of some `later` stages that rewrote it."""
+    """Each region's file, from the regions stage or from the last of the `later` stages that rewrote it."""
     files = [load_record(plan.folder, task.key).files["region"] for task in plan.stages["regions"].tasks]
     for stage in later:
         rewritten = plan.record(stage).files

@@ -1,4 +1,4 @@
-"""The values that steps read and no step writes."""
+"""Sources: the values that steps read and no step writes, and how each is loaded."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -19,15 +19,15 @@ from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 
 class SourceSpec(NamedTuple):
     load: Callable[[Plan], Any]
-    stages: str = ""  # those whose results it reads, if the plan has them
-    uses: str = ""  # the recipe's keys that it reads, beyond those stages'
+    stages: str = ""  # the stages whose results it reads, where the plan has them
+    uses: str = ""  # the recipe's keys that it reads, besides those that these stages read
 
 
 def load_earthworks(plan: Plan) -> Earthworks:
     earthworks = Earthworks(plan.window)
-    for number, found, key in plan.record("earthworks").facts["earthworks"]:
+    for number, survey, key in plan.record("earthworks").facts["earthworks"]:
         feature = cast(DrawnFeature, plan.recipe.features[number])
-        earthworks.add(Earthwork(feature, np.array(found) if isinstance(feature, Road) else found, key))
+        earthworks.add(Earthwork(feature, np.array(survey) if isinstance(feature, Road) else survey, key))
     return earthworks
 
 

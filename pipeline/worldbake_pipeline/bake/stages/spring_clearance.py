@@ -1,6 +1,6 @@
-"""The clearings task: no plant is left where a spring's fluid will run.
+"""The spring_clearance stage: removes the plants where a spring's fluid will run.
 
-Its course depends on the whole world's ground, so regions cannot know it. It is tried here as if there were no plants.
+Its course depends on the whole world's ground, so no region can compute it. It is simulated here without plants.
 """
 
 from contextlib import closing
@@ -29,22 +29,22 @@ from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.writer import TaskRecord
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
 
-# Cells from the fluid within which no tuft stands, and no tree. Molten rock sets fire to them in a game.
+# The distance in cells that tufts and trees keep from the fluid. In a game, molten rock would set them on fire.
 TUFT_CLEARANCE, TREE_CLEARANCE = 2, WIDEST_CROWN + 3
 
 
 def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     """The x and z of each column that the springs' fluids reach."""
-    recipe, scale, kept = plan.recipe, load_scale(plan), np.arange(BLOCK_IDS, dtype=BLOCK_TYPE)
+    recipe, scale, unplanted = plan.recipe, load_scale(plan), np.arange(BLOCK_IDS, dtype=BLOCK_TYPE)
     palette = recipe_catalogue(recipe).palette
     for name, number in block_ids(recipe, palette).items():
         block = recipe.life.blocks[name]
         if palette[number] == name and not (block.is_terrain or block.kind == "fluid"):
-            kept[number] = 0
+            unplanted[number] = 0
 
     def without_plants(index: ChunkIndex, out: Array) -> None:
         blocks, out[1] = (regions.voxels.chunk(name, index[2], index[0], index[1]) for name in VOXELS)
-        out[0] = kept[blocks]
+        out[0] = unplanted[blocks]
 
     volume = Volume(plan.window, scale.voxel_height, without_plants)
     sources, woken = open_springs(plan, StoredVolume(regions, scale), volume)
@@ -67,11 +67,11 @@ def _clearance_step(plan: Plan, x: Array, z: Array) -> StepSpec:
         cleared = np.where(large[values["plants"]], focal_any(wet, TREE_CLEARANCE), focal_any(wet, TUFT_CLEARANCE))
         return {"plants": values["plants"] * ~cleared}
 
-    return StepSpec("clearing", clear, "plants", "plants", reach=TREE_CLEARANCE)
+    return StepSpec("spring_clearance", clear, "plants", "plants", reach=TREE_CLEARANCE)
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    """Its record has a new file for each region that it changes, under the name of the old one."""
+    """The record maps the old file name of each changed region to its new file."""
     recipe, files = plan.recipe, dict[str, StoredFile]()
     if recipe.voxels.bare or not recipe.fluids.springs:
         return TaskRecord(files=files)

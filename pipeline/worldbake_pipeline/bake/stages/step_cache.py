@@ -1,4 +1,4 @@
-"""Steps whose maps are kept on disk for the next bake."""
+"""The step cache: the maps of costly steps, stored on disk for the next bake."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -16,7 +16,7 @@ from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, is_stored, l
 
 
 def cached_step_keys(plan: Plan) -> dict[str, str]:
-    """By step. A key leaves out the halo, so that a later step's reach can change without this one running again."""
+    """The key of each cached step. It leaves out the halo, so a change to a later step's reach does not rerun it."""
     keys = chain_keys(plan.table, plan.keys.own, plan.keys.sources)
     return {
         step.name: f"{step.name}-{hash_json(keys[step.name], plan.recipe.region_size)}"
@@ -30,14 +30,14 @@ def region_key(key: str, region: Window) -> str:
 
 
 class CachingEvaluator(StepEvaluator):
-    """A region's steps, of which those marked `keep` are read back where an earlier bake has left them."""
+    """An evaluator that reads `cached` steps from the step cache when it can, and otherwise stores them there."""
 
     def __init__(self, plan: Plan, region: Window, wanted: Collection[str], sources: Callable[[str], Any]) -> None:
         super().__init__(plan.table, wanted, plan.recipe, region, plan.window, sources)
         self._folder, self._keys = plan.folder, cached_step_keys(plan)
 
     def _read(self, key: str, window: Window) -> Values | None:
-        """From the region's own file if its halo is wide enough, or else with its neighbours' cells."""
+        """Read from the region's own file if its halo is wide enough, or else from its neighbours' files too."""
         if not is_stored(self._folder, region_key(key, self.region)):
             return None
         facts = load_record(self._folder, region_key(key, self.region)).facts
@@ -62,6 +62,6 @@ class CachingEvaluator(StepEvaluator):
             values, facts = super().compute(step), step.facts.split()
             image = file_image({name: pack_map(values[name])[0] for name in step.outputs if name not in facts})
             files = {"maps": put(self._folder, f"{BAKE_CACHE}/{step.name}", image)}
-            kept = {"window": window, "figures": {name: values[name] for name in facts}}
-            save_record(self._folder, region_key(key, self.region), TaskRecord(files=files, facts=kept))
+            metadata = {"window": window, "figures": {name: values[name] for name in facts}}
+            save_record(self._folder, region_key(key, self.region), TaskRecord(files=files, facts=metadata))
         return values

@@ -1,4 +1,4 @@
-"""The steps of a recipe's local features. Where none is near, each passes its maps on as they are."""
+"""The steps of a recipe's local features. Where none is near, each leaves its maps unchanged."""
 
 import numpy as np
 

@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Noise, droplets and sliding. It reads the landscape as far around as it needs, so it has no reach of its own."""
+    """Add noise, then droplet and thermal erosion. It reads its own halo from the landscape, so its reach is 0."""
     ground: GroundReader = values["landscape"]
     heights, droplets = erode_detail(recipe, ground, ground.spacing, ground.has_sea, window, values["region"])
     if (protected := painted_mask(recipe.masks.protected, ground.grid_shape)) is not None:
@@ -46,15 +46,15 @@ def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def raise_deltas(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Add the deltas' land. `laid` is what erosion and rivers have left on the ground."""
+    """Add the deltas' land. `laid` is the net deposit of erosion and rivers, in metres."""
     waterways: Waterways = values["network"]
     built, detail = upsample(waterways.network.built, waterways.step, window), values["height"] - values["even"]
-    detail /= 1 + np.square(built * np.float32(4 / grain(recipe)))  # a delta buries the sea floor's own
+    detail /= 1 + np.square(built * np.float32(4 / grain(recipe)))  # a delta buries the sea floor's detail
     return {"height": values["even"] + built + detail, "base": values["base"] + built, "laid": detail + built}
 
 
 def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Sand buries the ground's own detail. It only ever raises dry land, so the water stays as it is."""
+    """Add dunes, which bury the ground's detail. They only raise dry land, so the water is unchanged."""
     environment: Environment = values["environment"]
     if not (heights := environment.over(environment.dunes, window).clip(0)).any():
         return {"height": values["height"], "laid": values["laid"]}

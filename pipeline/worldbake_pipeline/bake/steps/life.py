@@ -16,7 +16,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, SITE, clear_plants
 from worldbake_pipeline.voxels.runs import NO_RUNS
 
-# Cells across a wood, and across the largest bay in a biome's border.
+# Noise wavelengths in cells: the size of a wood, and of the largest bend in a biome's border.
 WOODS_WAVELENGTH, BORDER_WAVELENGTH = 110, 56
 
 
@@ -43,7 +43,7 @@ def biomes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def cover(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """The share of each cell that grass and trees can cover, before soil and weather have their say."""
+    """The share of each cell that grass and trees can cover, before the effects of soil and weather."""
     woods = _noise("woods", WOODS_WAVELENGTH, window, values, recipe)
     grassy, wooded = plant_cover(values["biome"], woods, list(recipe.life.biomes.values()), recipe.life.trees)
     if (drawn := values["drawn"]).any():

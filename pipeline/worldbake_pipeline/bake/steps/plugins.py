@@ -14,9 +14,9 @@ from worldbake_pipeline.store.format.layers import LAYERS, MAPS, Layer
 ENTRY_POINT_GROUP = "worldbake.steps"
 # Without `after`, a step follows this one.
 DEFAULT_AFTER = "plants"
-# This step finishes the one before it, so nothing comes between them.
+# This step completes the one before it, so no user's step goes between them.
 INSEPARABLE_STEP = "level"
-# Before this step the heights may be rewritten. From it on, they hold the water.
+# Before this step the heights may be rewritten. After it, a change could make the water leak.
 WATER_STEP = "fit_to_water"
 MAX_LAYERS, MAX_CHANNELS = 64, 4
 LAYER_DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
@@ -36,7 +36,7 @@ RESERVED_NAMES = (
 
 
 def installed_steps(names: Sequence[str]) -> list[Step]:
-    """The steps behind some entry points, each of which is a `Step` or a list of them."""
+    """Load the steps of the named entry points. Each entry point is a `Step` or a list of them."""
     offered, steps = metadata.entry_points(group=ENTRY_POINT_GROUP) if names else metadata.EntryPoints(()), []
     for name in names:
         if name not in offered.names:
@@ -75,34 +75,34 @@ def _check_new_layer(step: Step, layer: Layer, taken: Iterable[str]) -> None:
 
 
 def _insertion_index(table: StepTable, step: Step) -> int:
-    """Just after the step that it follows, and after any of the user's that are there already."""
+    """The index just after the step named in `after`, and after any users' steps already inserted there."""
     names, built_in = [spec.name for spec in table], {spec.name for spec in REGION_STEPS}
     if step.name in names:
         raise step_error(step, "another step has that name")
     if (after := step.after or DEFAULT_AFTER) not in names:
         raise step_error(step, f"after: no step before it is called {after}. {suggest_name(str(after), names)}")
-    place = names.index(after) + 1
-    while place < len(names) and (names[place] not in built_in or names[place] == INSEPARABLE_STEP):
-        place += 1
-    return place
+    index = names.index(after) + 1
+    while index < len(names) and (names[index] not in built_in or names[index] == INSEPARABLE_STEP):
+        index += 1
+    return index
 
 
 def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
-    """A region's table with some steps of the user's own, and all the layers that it then stores."""
+    """The region table with users' steps inserted, and all the layers that it stores."""
     table, layers = REGION_STEPS, dict(LAYERS)
     taken = {*RESERVED_NAMES, *LAYERS}
     for step in steps:
         if not isinstance(step, Step):
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
-        place = _insertion_index(table, step)
-        made = [name for name in layers if any(value_name(name) in spec.outputs for spec in table[:place])]
+        index = _insertion_index(table, step)
+        available = [name for name in layers if any(value_name(name) in spec.outputs for spec in table[:index])]
         for name in step.reads:
-            if name not in made:
+            if name not in available:
                 raise step_error(
-                    step, f"reads: no step before it makes a layer called {name}. {suggest_name(name, made)}"
+                    step, f"reads: no step before it makes a layer called {name}. {suggest_name(name, available)}"
                 )
-        changeable = [name for name in made if name not in MAPS]
-        changeable += ["height"] * all(spec.name != WATER_STEP for spec in table[:place])
+        changeable = [name for name in available if name not in MAPS]
+        changeable += ["height"] * all(spec.name != WATER_STEP for spec in table[:index])
         written = []
         for entry in step.writes:
             name = entry if isinstance(entry, str) else entry.name
@@ -124,5 +124,5 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
             written.append(layers[name])
         if len(layers) > MAX_LAYERS:
             raise step_error(step, f"writes: a world holds at most {MAX_LAYERS} layers")
-        table = (*table[:place], to_step_spec(step, written), *table[place:])
+        table = (*table[:index], to_step_spec(step, written), *table[index:])
     return table, layers

@@ -1,4 +1,4 @@
-"""What the global stages give to a region's steps."""
+"""The types of the sources that the global stages pass to a region's steps."""
 
 from typing import NamedTuple, Protocol
 
@@ -11,7 +11,7 @@ from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 class GroundReader(Protocol):
     """The source `landscape`: float32 [z, x] metres before any detail, for any window, even one past the edge."""
 
-    step: int  # cells across one of the global grid's
+    step: int  # world cells across a cell of the global grid
     spacing: int  # the same for the finest grid on which its valleys were cut
     has_sea: bool
     grid_shape: tuple[int, ...]
@@ -24,4 +24,4 @@ class Waterways(NamedTuple):
 
     network: Network
     segments: SegmentIndex
-    step: int  # cells across one of the global grid's
+    step: int  # world cells across a cell of the global grid

@@ -29,7 +29,7 @@ StepFunction = Callable[[Window, Values, SizedRecipe], Values]
 class StepSpec:
     """One step of a table. Lists of names are written with spaces between them.
 
-    `work(window, values, recipe)` gets only the values in `reads`, each map cut to the window, and only the recipe's
+    `run(window, values, recipe)` gets only the values in `reads`, each map cut to the window, and only the recipe's
     dotted keys in `uses`. It must depend on world positions alone, never on where the window happens to lie.
     """
 
@@ -38,11 +38,11 @@ class StepSpec:
     reads: str
     writes: str
     uses: str = ""
-    # Cells from which a cell's result can be affected. So far inside its window, the step's maps are right.
+    # The distance in cells over which an input affects the result. Outputs are exact this far inside the window.
     reach: int | Callable[[SizedRecipe], int] = 0
-    facts: str = ""  # those of `writes` that are figures of the region, as JSON, and are kept in its record
+    facts: str = ""  # those of `writes` that are JSON figures, stored in the region's record
     cached: bool = False  # whether its maps go in the step cache, because they cost more to compute than to read
-    version: str = ""  # stands for whatever else decides its result
+    version: str = ""  # hashed into the key, for anything else that affects the result
 
     @functools.cached_property
     def inputs(self) -> list[str]:
@@ -53,7 +53,7 @@ class StepSpec:
         return self.writes.split()
 
     def reach_for(self, recipe: SizedRecipe) -> int:
-        """The reach under a recipe."""
+        """The reach in cells for a recipe."""
         return self.reach(restrict_recipe(recipe, self.uses)) if callable(self.reach) else self.reach
 
     def key(self, recipe: SizedRecipe) -> str:
@@ -72,12 +72,12 @@ StepTable = tuple[StepSpec, ...]
 
 
 def value_name(layer: str) -> str:
-    """A layer's name among a table's values. Users' are set apart, so that they cannot clash with a step's own map."""
+    """A layer's name among a table's values. Users' layers get a prefix, so they cannot clash with internal maps."""
     return layer if layer in LAYERS else f"own:{layer}"
 
 
 def restrict_recipe(recipe: SizedRecipe, uses: str) -> SizedRecipe:
-    """A stand-in for the recipe that has no other keys, so that one which a step forgot to declare fails at once."""
+    """A view of the recipe with only the keys in `uses`, so that reading an undeclared key fails at once."""
     view = SimpleNamespace()
     for dotted in uses.split():
         *sections, name = dotted.split(".")
@@ -98,13 +98,13 @@ def _library_versions() -> list[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def code_key(work: Callable[..., Any]) -> str:
-    """A hash of the code that some work can reach, and of the numerical libraries' versions."""
-    return hash_json(fingerprint(work), _library_versions())
+def code_key(function: Callable[..., Any]) -> str:
+    """A hash of the code that a function can reach, and of the numerical libraries' versions."""
+    return hash_json(fingerprint(function), _library_versions())
 
 
 def _with_file_hashes(settings: Any) -> Any:
-    """Settings with each file's folder replaced by its hash. The name stays: an SRTM tile's sets its scale."""
+    """Settings with each file's folder replaced by its hash. The name stays: it sets an SRTM tile's scale."""
     if isinstance(settings, list):
         return [_with_file_hashes(part) for part in settings]
     if not isinstance(settings, dict):

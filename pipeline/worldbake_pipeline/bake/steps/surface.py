@@ -1,4 +1,4 @@
-"""The steps that say what lies on the ground."""
+"""The steps that compute the surface: normals, soil, weather and materials."""
 
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.grids.noise import fractal
@@ -19,7 +19,7 @@ CELLS_PER_STEP = 2  # the reach of one step of weather
 
 
 def normals(_: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """`slopes` is float32 [z, x]: 1 less the normal's upward part."""
+    """`slopes` is float32 [z, x]: 1 minus the normal's y component."""
     normal, slopes = normal_map(values["height"], recipe.cell_size * values["stride"])
     return {"normal": normal, "slopes": slopes}
 
@@ -49,7 +49,7 @@ def weather(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def materials(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Show the weather's wear and the biomes' sand and mud. `material` is what then covers most of each cell."""
+    """Apply the weather's wear and the biomes' sand and mud. `material` is then each cell's dominant material."""
     biomes, splat = (
         list(recipe.life.biomes.values()),
         expose_rock(values["splat"], values["sediment"], values["water_kind"]),

@@ -60,10 +60,10 @@ def step_error(step: Step, cause: str) -> InputError:
     return InputError(f"step {step.name}: {cause}")
 
 
-def _check_output(step: Step, layer: Layer, made: Mapping[str, Any], window: Window) -> Array:
-    if layer.name not in made:
+def _check_output(step: Step, layer: Layer, results: Mapping[str, Any], window: Window) -> Array:
+    if layer.name not in results:
         raise step_error(step, f"returned no {layer.name}")
-    values, shape = made[layer.name], (*window.shape, *layer.channel_shape)
+    values, shape = results[layer.name], (*window.shape, *layer.channel_shape)
     if not isinstance(values, np.ndarray):
         raise step_error(step, f"{layer.name}: must be a numpy array (got {type(values).__name__})")
     if values.shape != shape:
@@ -82,7 +82,7 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _:
     for view in maps.values():
         view.flags.writeable = False
     try:
-        made = step.function(window, maps)
+        results = step.function(window, maps)
     except MemoryError:
         raise
     except Exception as error:
@@ -91,17 +91,19 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _:
         raise step_error(
             step, f"failed on the window from {place}: {type(error).__name__}: {error}{unread or ''}"
         ) from error
-    if not isinstance(made, Mapping):
-        raise step_error(step, f"must return a dictionary of arrays by their layers' names (got {type(made).__name__})")
-    if extra := [name for name in made if name not in [layer.name for layer in layers]]:
+    if not isinstance(results, Mapping):
+        raise step_error(
+            step, f"must return a dictionary of arrays by their layers' names (got {type(results).__name__})"
+        )
+    if extra := [name for name in results if name not in [layer.name for layer in layers]]:
         raise step_error(step, f"returned {extra[0]}, which is not among its `writes`")
-    return {value_name(layer.name): _check_output(step, layer, made, window) for layer in layers}
+    return {value_name(layer.name): _check_output(step, layer, results, window) for layer in layers}
 
 
 def to_step_spec(step: Step, layers: Sequence[Layer]) -> StepSpec:
-    """`layers` are those that it writes."""
+    """Wrap a user's step, which writes `layers`, for the table."""
     work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
-    version = f"{fingerprint(step.function)} {step.version}"  # taken apart, so that it enters the user's package
+    version = f"{fingerprint(step.function)} {step.version}"  # hashed separately, to walk the user's package
     return StepSpec(
         step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version
     )

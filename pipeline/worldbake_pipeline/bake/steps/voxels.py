@@ -10,13 +10,13 @@ from worldbake_pipeline.fluids.stored import keys_within
 from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import BAKED_BLOCKS, SizedRecipe
-from worldbake_pipeline.voxels.blocks import level_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, level_of
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops
 from worldbake_pipeline.voxels.rock import plain_rock, rock_with_ores
 from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, pack_runs
 
-# Water is settled this far into the neighbours, so that the border pass seldom has a file to rewrite.
+# Water is settled this far into the neighbours, so that the settle stage seldom has a file to rewrite.
 SETTLING_REACH = 6
 
 
@@ -32,7 +32,7 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     if not is_order_independent(recipe):
         return {"flow": NO_RUNS, "journal": keys_within(woken, region).tolist()}
     numbers = {name: number for number, name in enumerate(BAKED_BLOCKS)}
-    stone = np.full(window.shape, numbers["stone"], np.uint8)
+    stone = np.full(window.shape, numbers["stone"], BLOCK_TYPE)
     maker = ChunkMaker(
         Columns(window, ground, water, stone, stone, stone), plain_rock(scale, numbers), numbers["water"]
     )
