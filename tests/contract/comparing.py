@@ -1,4 +1,4 @@
-"""Says what a program written against one list of the interface would miss in another.
+"""Compares two lists of the interface, and reports what would break a program written against the older one.
 
 A list has a line for each subject, `subject: words`. A word that ends in `!` must be given by the user.
 
@@ -6,12 +6,12 @@ A list has a line for each subject, `subject: words`. A word that ends in `!` mu
   A flag that ends in `=` takes a value.
 - One that ends in `choices` has the only values allowed. Without such a line, any value is.
 - In a path, `[]` is an item of a list, or a value of a table whose keys are free.
-- `subject: = other` repeats an earlier subject, with all the paths that go on from it.
+- `subject: = other` repeats an earlier subject, with all those nested in it.
 """
 
 
-def below(subject, subjects):
-    """A subject and those whose paths go on from it, by the rest of their paths."""
+def _with_descendants(subject, subjects):
+    """A subject and those nested in it, keyed by the rest of their paths."""
     starts = tuple(subject + step for step in (".", "[]", " with "))
     return {
         name[len(subject) :]: words for name, words in subjects.items() if name == subject or name.startswith(starts)
@@ -23,7 +23,7 @@ def parse(text):
     for line in text.splitlines():
         subject, _, words = f"{line} ".partition(": ")
         if words.startswith("= "):
-            subjects |= {subject + path: same for path, same in below(words[2:-1], subjects).items()}
+            subjects |= {subject + path: same for path, same in _with_descendants(words[2:-1], subjects).items()}
         elif not line.startswith("#"):
             subjects[subject] = words.split()
     return subjects

@@ -1,13 +1,12 @@
-"""Lists what programs can rely on: Python names, commands, settings, routes and recipe keys.
+"""Lists today's interface: Python names, commands, settings, routes and recipe keys.
 
-The result maps each subject to its words; `comparing.py` says what they mean. Things are listed by where a user
-meets them, so a private class or module may be renamed freely.
+The result maps each subject to its words; `comparing.py` explains them. Things are listed by where a user meets them,
+so a private class or module may be renamed freely.
 
-`python -m tests.contract.interface` prints the list.
+`python -m tests.contract.interface` prints the list, from which newly documented names are copied to documented.txt.
 """
 
 import ast
-import dataclasses
 import inspect
 import pkgutil
 import re
@@ -19,29 +18,17 @@ from typing import get_args
 
 import typer
 
-from tests.contract.comparing import below
-from worldbake._cli.app import app
+from worldbake import _cli
 from worldbake_api.app import create_app
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.recipe.model import Recipe
 
 PROTOCOLS = {f"__{name}__" for name in ("call", "contains", "enter", "exit", "getitem", "setitem", "iter", "len")}
 PACKAGES = ("worldbake", "worldbake_api", "worldbake_flows", "worldbake_pipeline")
-# Within a user's reach, but only for our own packages' use, and so in no list.
-INTERNAL = {
-    "worldbake.Layer": {"bytes_a_cell", "channel_shape", "voxels"},
-    "worldbake.Layer()": {"voxels"},
-    "worldbake.World()": {"indexes"},
-    "environment": {"WORLDBAKE_DEPLOYED_DATA"},
-}
 
 
 def word(name, required):
     return f"{name}!" if required else name
-
-
-def submodules(name):
-    return [import_module(f"{name}.{found.name}") for found in pkgutil.iter_modules(import_module(name).__path__)]
 
 
 def parameters(function):
@@ -71,11 +58,10 @@ def public_names(cls, packages):
     return sorted(name for name in names - {"model_config"} if not name.startswith("_") or name in PROTOCOLS)
 
 
-def handed_out(subject, function, packages):
-    """The members of what a function returns or passes to its callback, whose class may have no public name."""
+def returned_members(subject, function, packages):
+    """The members of what a function returns, whose class may have no public name."""
     function = getattr(function, "fget", None) or getattr(function, "func", function)
-    annotations = inspect.get_annotations(function) if callable(function) else {}
-    kinds = [kind for name, kind in annotations.items() if name in ("return", "progress")]
+    kinds = [inspect.get_annotations(function).get("return")] if callable(function) else []
     for kind in kinds:
         kinds += kind if isinstance(kind, list) else get_args(kind)
     if names := [name for kind in kinds if isinstance(kind, type) for name in public_names(kind, packages)]:
@@ -85,16 +71,14 @@ def handed_out(subject, function, packages):
 def members(subject, cls, packages):
     names = public_names(cls, packages)
     methods = [name for name in names if callable(getattr(cls, name, None))]
-    # What `except` and unpacking rely on, and what gives `model_dump` and `dataclasses.replace`.
-    kinds = [base.__name__ for base in cls.__mro__[1:] if issubclass(base, Exception) or base.__module__ == "builtins"]
-    kinds += ["model"] * hasattr(cls, "model_fields") + ["dataclass"] * dataclasses.is_dataclass(cls)
-    yield subject, [name for name in names if name not in methods] + [f"is:{k}" for k in kinds if k != "object"]
+    caught_as = [f"is:{base.__name__}" for base in cls.__mro__[1:] if issubclass(base, Exception)]
+    yield subject, [name for name in names if name not in methods] + caught_as
     if not issubclass(cls, Exception):
         yield f"{subject}()", parameters(cls)
     for name in methods:
         yield f"{subject}.{name}()", [] if name in PROTOCOLS else parameters(getattr(cls, name))
     for name in names:
-        yield from handed_out(f"{subject}.{name}", getattr(cls, name, None), packages)
+        yield from returned_members(f"{subject}.{name}", getattr(cls, name, None), packages)
 
 
 def python_names(packages):
@@ -106,7 +90,7 @@ def python_names(packages):
                 yield from members(subject, value, packages)
             elif callable(value):
                 yield f"{subject}()", parameters(value)
-                yield from handed_out(subject, value, packages)
+                yield from returned_members(subject, value, packages)
 
 
 def commands(subject, command):
@@ -176,7 +160,7 @@ def fields(subject, schemas, document, given=True, inside=()):
         yield from fields(f"{subject}[]", items, document, given, inside)
 
 
-def routes(document, routers):
+def routes(document):
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             subject, body = f"{method.upper()} {path}", operation.get("requestBody", {})
@@ -193,46 +177,23 @@ def routes(document, routers):
             schemas = [form.get("schema") for reply in replies.values() for form in reply.get("content", {}).values()]
             yield from fields(f"{subject} reply", schemas, document, given=False)
     yield from fields("error reply", [document["components"]["schemas"]["Problem"]], document, given=False)
-    for route in (route for router in routers for route in router.routes if not route.include_in_schema):
-        yield from ((f"{method} {route.path_format}", []) for method in sorted(route.methods))
-
-
-def public(subject, words):
-    """Without the internal words. The parameters after an internal one can be given only by name."""
-    internal = INTERNAL.get(subject, set())
-    first = next((at for at, word in enumerate(words) if word in internal), len(words))
-    later = [word for word in words[first:] if word not in internal]
-    return words[:first] + ["*"] * (subject.endswith("()") and bool(later) and "*" not in words) + later
 
 
 def collect():
-    submodules("worldbake._cli")  # each adds its commands
+    for module in pkgutil.iter_modules(_cli.__path__):
+        import_module(f"{_cli.__name__}.{module.name}")  # each adds its commands
     with tempfile.TemporaryDirectory() as data:
         document = create_app(ServiceSettings(data=data)).openapi()
-    routers = [module.router for module in submodules("worldbake_api.routes") if hasattr(module, "router")]
     recipe = Recipe.model_json_schema()
-    subjects = {
+    return {
         **dict(python_names(PACKAGES)),
-        **dict(commands("$ worldbake", typer.main.get_command(app))),
+        **dict(commands("$ worldbake", typer.main.get_command(_cli.app))),
         **dict(variables(ServiceSettings, PACKAGES)),
-        **dict(routes(document, routers)),
+        **dict(routes(document)),
         **dict(fields("recipe", [recipe], recipe)),
     }
-    return {subject: public(subject, words) for subject, words in subjects.items()}
-
-
-def lines(subjects):
-    """The list as text. A subject that is the same as an earlier one, with all below it, is written as `= that one`."""
-    seen, written = {}, set()
-    for subject, words in subjects.items():
-        if subject not in written:
-            family = below(subject, subjects)
-            first = seen.setdefault(repr(family), subject) if len(family) > 1 else subject
-            if first != subject:
-                written.update(subject + path for path in family)
-            yield " ".join([f"{subject}:", *(words if first == subject else ["=", first])])
 
 
 if __name__ == "__main__":
-    print("# The interface of a release, as interface.py listed it there. comparing.py explains the notation.")
-    print(*lines(collect()), sep="\n")
+    for subject, words in collect().items():
+        print(f"{subject}:", *words)

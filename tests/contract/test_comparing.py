@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import Field, create_model
 
 from tests.contract.comparing import breaks, parse
-from tests.contract.interface import collect, commands, fields, lines, members, parameters, routes
+from tests.contract.interface import commands, fields, members, parameters, routes
 
 
 def assert_finds(old, new, expected):
@@ -108,7 +108,7 @@ def service(path="/jobs", query=None, body=None, reply=None):
     app.post(path)(query or submit)
     document = app.openapi()
     document["components"]["schemas"]["Problem"] = {}
-    return routes(document, [])
+    return routes(document)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,6 @@ def test_routes(changes, expected):
     assert_finds(service(), service(**changes), expected)
 
 
-def test_the_text_form_loses_nothing():
-    subjects = collect()
-    text = "\n".join(lines(subjects))
-    assert ": = " in text and parse(text) == subjects
+def test_a_repeated_subject_brings_its_nested_ones():
+    subjects = parse("# a comment\na: x y!\na.x[]: z\nab:\nc: = a")
+    assert subjects == {"a": ["x", "y!"], "a.x[]": ["z"], "ab": [], "c": ["x", "y!"], "c.x[]": ["z"]}
