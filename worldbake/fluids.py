@@ -57,7 +57,7 @@ def edit(
 ) -> Settlement:
     """Edit a world's current revision, settle around the edits, and publish the result as the next.
 
-    With `ticks` it stops after that many and saves its journal, from which any later pass goes on.
+    With `ticks` it stops after that many and saves its journal, from which any later pass resumes.
     With `watch` it steps as a simulator does, and the result's `frames` have what each step changed.
     An open `World` keeps showing its own revision: open the folder again to see the new one.
     """
@@ -68,7 +68,7 @@ def edit(
 
 
 def settle(world: World | str | os.PathLike[str], *, ticks: int | None = None) -> Settlement:
-    """Go on from a world's journal; or, if it has none, search all of it for cells that are not at rest."""
+    """Resume from a world's journal. If it has none, search the whole world for cells that are not at rest."""
     with lock_world(folder := world_folder(world)):
         done = run_pass(folder, (), ticks, search=True)
         run_maintenance(folder)

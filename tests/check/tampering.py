@@ -1,4 +1,4 @@
-"""Changing a stored world, with its hashes mended so that only a promise can fail."""
+"""Changing a stored world, with its hashes updated so that only an invariant can fail."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ def _hash_chunks(file):
 
 @contextmanager
 def tampering(world, x=None, z=None):
-    """The file of the region with a cell, or else the network's."""
+    """Open for writing the file of the region that has the cell (x, z), or with no cell, the river network's."""
     path, side = world.path / "world.json", world.manifest.region_size
     manifest = json.loads(path.read_text())
     regions = (r for r in manifest["regions"] if (r["x"], r["z"]) == (x - x % side, z - z % side))

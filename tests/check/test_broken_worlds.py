@@ -1,4 +1,4 @@
-"""`check` on worlds that are broken on purpose, with their hashes mended so that only a promise can fail."""
+"""`check` on worlds that are broken on purpose, with their hashes updated so that only an invariant can fail."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def places(island):
     ground = column_tops(world_scale(island.manifest), island.read("height"), island.read("water_surface"))[0]
     pools = (meta > 0) & (np.arange(len(meta))[:, None, None] < ground)
     pines, cover = island.read("plants") == 1 + island.species.index("pine"), island.read("vegetation")[..., 1]
-    trees = pines & (cover == cover[pines].min())  # the loneliest, which no other holds up
+    trees = pines & (cover == cover[pines].min())  # the most isolated, so that no other tree supports it
     masks = {
         "dry": ndimage.binary_erosion(kind == 0, iterations=4)
         & (island.read("plants") + island.read("cave_mouth") == 0),
@@ -56,7 +56,7 @@ def drain_flow(file, at, y, block):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("place", "change", "problem"),
+    ("place", "change", "violation"),
     [
         ("dry", put_map("height", np.nan), "height is not a finite number"),
         ("bank", add("height", -30), "water stands above the dry ground beside it"),
@@ -75,28 +75,28 @@ def drain_flow(file, at, y, block):
         ("flow", drain_flow, "water is not at rest"),
     ],
 )
-def test_it_says_what_is_wrong_and_where(island_copy, places, place, change, problem):
+def test_it_says_what_is_wrong_and_where(island_copy, places, place, change, violation):
     x, y, z = places[place]
     with tampering(island_copy, x, z) as file:
         change(file, (z % 256, x % 256), y, island_copy.palette.index)
-    (line,) = (line for line in check_world(island_copy.path) if line.startswith(problem))
+    (line,) = (line for line in check_world(island_copy.path) if line.startswith(violation))
     assert f"x={x}," in line and f"z={z}" in line
 
 
 @pytest.mark.parametrize(
-    ("place", "problem"), [("tree", "a tree or a plant floats"), ("pool", "a cave leaks: its pool")]
+    ("place", "violation"), [("tree", "a tree or a plant floats"), ("pool", "a cave leaks: its pool")]
 )
-def test_a_tree_without_its_foot_and_a_pool_with_a_hole(island_copy, places, place, problem):
+def test_it_finds_a_tree_without_its_foot_and_a_pool_with_a_hole(island_copy, places, place, violation):
     x, y, z = places[place]
     with tampering(island_copy, x, z) as file:
         column = file["water_meta"][:, z % 256, x % 256]
         at = y + 1 if place == "tree" else int(np.flatnonzero(column)[0]), z % 256, x % 256
         file["blocks"][at] = file["water_meta"][at] = 0
-    assert any(line.startswith(problem) for line in check_world(island_copy.path))
+    assert any(line.startswith(violation) for line in check_world(island_copy.path))
 
 
-@pytest.mark.parametrize("problem", ["rises downstream", "ends nowhere", "runs in a circle"])
-def test_a_broken_river(island, island_copy, problem):
+@pytest.mark.parametrize("violation", ["rises downstream", "ends nowhere", "runs in a circle"])
+def test_it_finds_a_broken_river(island, island_copy, violation):
     edges, surface = island.rivers["edges"], island.rivers["surface"]
     inland = int(
         np.argmax(
@@ -105,14 +105,14 @@ def test_a_broken_river(island, island_copy, problem):
     )
     upper, lower = edges[inland]
     with tampering(island_copy) as file:
-        if problem == "rises downstream":
+        if violation == "rises downstream":
             file["rivers/surface"][lower] = surface[upper] + 1
-        elif problem == "ends nowhere":
+        elif violation == "ends nowhere":
             del file["rivers/edges"]
             file["rivers/edges"] = np.delete(edges, inland, axis=0)
         else:
             file["rivers/edges"][inland] = upper, edges[edges[:, 1] == upper][0, 0]
-    assert any(line.startswith(f"a river {problem}: at x=") for line in check_world(island_copy.path))
+    assert any(line.startswith(f"a river {violation}: at x=") for line in check_world(island_copy.path))
 
 
 @pytest.mark.slow

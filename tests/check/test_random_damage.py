@@ -1,9 +1,9 @@
-"""`check` against its plain twin, on worlds that are damaged at random."""
+"""`check` against its reference implementation, on worlds that are damaged at random."""
 
 import numpy as np
 import pytest
 
-from tests.check import plain
+from tests.check import reference
 from tests.check.tampering import tampering
 from worldbake import open_world
 from worldbake_pipeline.base.errors import InputError
@@ -28,13 +28,13 @@ MAP_DAMAGE = {
 
 
 def damage(file, palette, random, spots):
-    """At each spot some maps and voxels together, so that faults meet each other and what excuses them."""
+    """Damage maps and voxels together at each spot, so that violations overlap each other and their exemptions."""
     file["altered"] = np.zeros(file["height"].shape, np.uint8)
     layers = {name: file[name][()] for name in (*MAP_DAMAGE, "blocks", "water_meta")}
     blocks, meta, (depth, width) = layers["blocks"], layers["water_meta"], file["height"].shape
     names = ("air", "stone", "grass", "oak_leaves", "water", "water", "molten")
     numbers = [*map(palette.index, names), 250]
-    # Any voxel that is not air, or a wet one; and then also those on the faces of chunks and of the region.
+    # Spots favour the surface, wet voxels, and the faces of chunks and of the region.
     for _ in range(spots):
         z, x = (random.choice([random.integers(side)] * 4 + [0, side - 1]) for side in (depth, width))
         wet, top = np.flatnonzero(meta[:, z, x]), np.flatnonzero(blocks[:, z, x]).max(initial=0)
@@ -52,22 +52,22 @@ def damage(file, palette, random, spots):
         file[name][...] = values
 
 
-def plain_lines(folder, window):
+def reference_lines(folder, window):
     found = Violations()
     with open_world(folder) as world:
         for tile in window.tiles(256):
-            found.merge(plain.check_tile(world, tile))
+            found.merge(reference.check_tile(world, tile))
     return found.lines()
 
 
 @pytest.mark.parametrize(("seed", "window"), [(1, Window(256, 0, 256, 467)), (2, Window(256, 256, 445, 211))])
-def test_it_says_just_what_the_plain_form_says(island_copy, seed, window):
+def test_it_reports_the_same_as_the_reference(island_copy, seed, window):
     random = np.random.default_rng(seed)
     for region in window.tiles(256):
         with tampering(island_copy, region.x, region.z) as file:
             damage(file, island_copy.palette, random, 300)
     lines = [line for line in check_world(island_copy.path, window=window) if not line.startswith("a river")]
-    assert lines == plain_lines(island_copy.path, window)
+    assert lines == reference_lines(island_copy.path, window)
     assert {line.partition(": at")[0] for line in lines} >= {*VIOLATIONS, "water is not at rest"}
 
 

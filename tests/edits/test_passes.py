@@ -70,7 +70,7 @@ def test_digging_and_building_pass_the_check(island_copy):
     assert check_world(island_copy.path) == []
 
 
-def test_an_edit_excuses_only_its_own_columns_from_the_check(island_copy):
+def test_an_edit_exempts_only_its_own_columns_from_the_check(island_copy):
     folder, (x, _, z) = island_copy.path, dry_column(island_copy)
     fluids.edit(folder, [box(x, SKY + 1, z), box(x, SKY + 2, z, block="molten")], ticks=0)
     manifest = manifests.read_manifest(folder)
@@ -211,7 +211,9 @@ def test_the_log_and_the_files_stay_small_and_a_rebake_asks_first(island_copy):
     assert [(entry["kind"], entry["passes"], entry["edits"]) for entry in manifest.log] == [("edit", 12, 720)]
     assert sizes[-1] < 1.5 * sizes[0]
     prune(folder, 1)
-    assert [len(list((folder / place).iterdir())) for place in ("revisions", "history")] == [2, 1], "one is held"
+    assert [len(list((folder / place).iterdir())) for place in ("revisions", "history")] == [2, 1], (
+        "one has a reader lease"
+    )
     with pytest.raises(InputError, match=r"has 720 edits since its bake.*--keep-changes.*--discard-changes"):
         bake("island", folder, overrides=SMALL)
     assert_same_world(bake("island", folder, overrides=SMALL, discard_changes=True), island_copy)
@@ -225,7 +227,7 @@ def test_edits_between_spells_of_weather_share_one_entry():
     assert [(entry["kind"], entry.get("passes")) for entry in log] == [("edit", 3), ("weather", None)]
 
 
-def test_a_file_that_is_built_afresh_holds_the_same_world(island_copy, monkeypatch):
+def test_a_rebuilt_region_file_holds_the_same_world(island_copy, monkeypatch):
     x, y, z = dry_column(island_copy)
     monkeypatch.setattr("worldbake_pipeline.store.format.region_files.MAX_SLACK", 0)
     assert fluids.edit(island_copy, [box(x, y, z, block="molten")]).spilled

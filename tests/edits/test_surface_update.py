@@ -85,15 +85,15 @@ def test_the_preview_follows_a_pool_whose_fluid_is_changed_for_another(strip):
     assert_preview_is_current(folder)
 
 
-@pytest.mark.parametrize("mishap", ["undrawn fold", "missing", "damaged", "another size"])
-def test_the_whole_preview_is_drawn_if_the_earlier_one_will_not_do(strip, mishap):
+@pytest.mark.parametrize("problem", ["undrawn compaction", "missing", "damaged", "another size"])
+def test_the_whole_preview_is_drawn_if_the_earlier_one_is_unusable(strip, problem):
     folder, top = strip
-    if mishap == "undrawn fold":
+    if problem == "undrawn compaction":
         commit(folder, [box(2000, top, 20, (8, 1, 8))])
         compact_current(folder)
-    elif mishap == "missing":
+    elif problem == "missing":
         (folder / "preview.png").unlink()
-    elif mishap == "damaged":
+    elif problem == "damaged":
         (folder / "preview.png").write_bytes((folder / "preview.png").read_bytes()[:200])
     else:
         Image.new("RGB", (600, 600)).save(folder / "preview.png")

@@ -9,7 +9,7 @@ FACES = [*SIDES, (1, 0, 0), (-1, 0, 0)]
 
 
 def dense_step(blocks, meta, block, loss=1, max_loss=7):
-    """One step of one fluid over whole [y, z, x] arrays. Beyond them nothing gives, takes or gives way."""
+    """One step of one fluid over whole [y, z, x] arrays. Everything outside them is solid."""
     padded, levels = np.pad(blocks, 1, constant_values=255), np.pad(meta, 1).astype(np.int8)
     fluid = padded == block
     levels *= fluid
@@ -28,7 +28,7 @@ def dense_rest(blocks, meta, *fluid):
     return blocks, meta
 
 
-class Plain:
+class CellByCell:
     """Any number of fluids, with renewal and reactions, a cell at a time."""
 
     def __init__(self, blocks, meta, catalogue):
@@ -51,7 +51,7 @@ class Plain:
         return {"any": True, "source": level == 8, "flowing": level < 8, "falling": falling}[state]
 
     def contacts(self, cell):
-        """(order, owner's cell, other cell, result) of each reaction that this cell has a part in."""
+        """(order, owner's cell, other cell, result) of each reaction that involves this cell."""
         for face in FACES:
             neighbour = tuple(a + b for a, b in zip(cell, face, strict=True))
             for owner, other in ((cell, neighbour), (neighbour, cell)):

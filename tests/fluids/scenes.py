@@ -5,12 +5,12 @@ from scipy import ndimage
 
 from worldbake.fluids import Simulator, make_catalogue
 
-USUAL = make_catalogue()
-STONE, WATER, MOLTEN = map(USUAL.palette.index, ("stone", "water", "molten"))
+DEFAULT_FLUIDS = make_catalogue()
+STONE, WATER, MOLTEN = map(DEFAULT_FLUIDS.palette.index, ("stone", "water", "molten"))
 SKY = 224  # a chunk's floor, above any ground of the test island
 
 
-def floor(shape=(6, 21, 21), catalogue=USUAL, **options):
+def floor(shape=(6, 21, 21), catalogue=DEFAULT_FLUIDS, **options):
     blocks = np.zeros(shape, np.uint8)
     blocks[0] = STONE
     return Simulator.from_arrays(blocks, np.zeros_like(blocks), catalogue, **options)

@@ -14,7 +14,7 @@ from worldbake_pipeline.voxels.columns import checked_tops
 
 pytestmark = pytest.mark.slow
 
-# Bare, since plants are cleared from a fluid's way. The volcanic preset's test has them.
+# Bare, since plants are cleared from a fluid's path. The volcanic preset's test has them.
 BASE = {"seed": 3, "size": [420, 330], "region_size": 256, "voxels": {"bare": True}}
 
 
@@ -51,7 +51,7 @@ def test_flow_from_far_outside_a_regions_margin_is_carried_into_it(rebake, monke
     own = {"sea_level": 47}  # so that no other test's regions are reused
     whole, split = rebake({}, region_size=512, **own), rebake({}, **own)
     [record] = (split.path / "bake-cache").glob("settle-*.json")
-    assert json.loads(record.read_text())["facts"]["changes"] > 0, "the border pass had nothing to carry"
+    assert json.loads(record.read_text())["facts"]["changes"] > 0, "the settle stage had nothing to carry"
     assert same(voxels(split), voxels(whole))
     assert same(dense_step(*voxels(split), split.palette.index("water")), voxels(split))
 

@@ -14,10 +14,10 @@ def outcomes(definitions, row):
     for order in (1, -1):
         declared = {name: {"reactions": reactions[::order]} for name, reactions in list(definitions.items())[::order]}
         for direction in (1, -1):
-            for way, budget in (("tick", 1), ("tick", 2), ("tick", 4096), ("sweep", 1), ("sweep", 2048)):
+            for method, budget in (("tick", 1), ("tick", 2), ("tick", 4096), ("sweep", 1), ("sweep", 2048)):
                 simulator = floor((2, 1, len(row)), make_catalogue(declared))
                 simulator.edit(box(x, 1, 0, block=name) for x, name in enumerate(row[::direction]))
-                finish(simulator, lambda: getattr(simulator, way)(budget))  # noqa: B023
+                finish(simulator, lambda: getattr(simulator, method)(budget))  # noqa: B023
                 found.add(tuple(simulator.block(x, 1, 0) for x in range(len(row)))[::direction])
     return found
 
@@ -27,12 +27,12 @@ def test_priority_wins_and_replaces_only_its_owner():
     assert outcomes(definitions, ["acid", "brine"]) == {("acid", "mud")}
 
 
-def test_then_the_owners_name():
+def test_equal_priorities_go_by_the_owners_name():
     definitions = {"acid": [reaction("z", "brine", "sand")], "brine": [reaction("a", "acid", "mud")]}
     assert outcomes(definitions, ["acid", "brine"]) == {("sand", "brine")}
 
 
-def test_then_the_id():
+def test_one_owners_reactions_go_by_id():
     definitions = {"acid": [reaction("b", "brine", "sand"), reaction("a", "oil", "mud")], "brine": [], "oil": []}
     assert outcomes(definitions, ["brine", "acid", "oil"]) == {("brine", "mud", "oil")}
 
@@ -47,7 +47,7 @@ def test_a_chain_of_contacts_goes_in_order(priority, expected):
     assert outcomes(definitions, ["acid", "brine", "oil"]) == {expected}
 
 
-def test_a_held_reaction_goes_on_when_a_distant_one_is_done():
+def test_a_blocked_reaction_resumes_when_a_distant_one_is_done():
     definitions = {
         "acid": [reaction("a", "brine", "sand")],
         "brine": [],

@@ -1,20 +1,20 @@
 import numpy as np
 import pytest
 
-from tests.fluids.reference import Plain, dense_rest, dense_step
+from tests.fluids.reference import CellByCell, dense_rest, dense_step
 from tests.fluids.scenes import MOLTEN, STONE, WATER, box, caves, finish, floor, same
 from worldbake import InputError
 from worldbake.fluids import Simulator, decode_level, encode_level, make_catalogue
 
-WAYS = {
+METHODS = {
     "sweep": lambda simulator: finish(simulator, simulator.sweep),
     "ticks": lambda simulator: finish(simulator, simulator.tick),
     "settle": lambda simulator: simulator.settle(),
 }
-every_way = pytest.mark.parametrize("rest", WAYS.values(), ids=WAYS)
+every_method = pytest.mark.parametrize("rest", METHODS.values(), ids=METHODS)
 
 
-@every_way
+@every_method
 @pytest.mark.parametrize(("fluid", "levels"), [("water", [8, 7, 6, 5, 4, 3, 2, 1]), ("molten", [8, 6, 4, 2])])
 def test_reach_on_a_floor_and_retraction(rest, fluid, levels):
     simulator = floor()
@@ -29,7 +29,7 @@ def test_reach_on_a_floor_and_retraction(rest, fluid, levels):
     assert same(simulator.read(), floor().read())
 
 
-@every_way
+@every_method
 def test_a_cell_over_a_gap_never_spreads(rest):
     simulator = floor()
     simulator.set(10, 5, 10, "water")
@@ -39,7 +39,7 @@ def test_a_cell_over_a_gap_never_spreads(rest):
     assert meta[1, 10, 10:18].tolist() == [7, 6, 5, 4, 3, 2, 1, 0]
 
 
-@every_way
+@every_method
 def test_a_fall_merges_into_a_lake_but_spreads_over_another_fluid(rest):
     for lake, cells in (("water", 1), ("oil", 85)):
         simulator = floor(catalogue=make_catalogue({"oil": {}}))
@@ -48,7 +48,7 @@ def test_a_fall_merges_into_a_lake_but_spreads_over_another_fluid(rest):
         assert np.count_nonzero(simulator.read()[1][2]) == cells
 
 
-@every_way
+@every_method
 def test_a_cell_that_two_reach_at_once_goes_to_the_first_by_name(rest):
     simulator = floor((2, 1, 5), make_catalogue({"zinc": {}, "acid": {}}))
     simulator.edit([box(0, 1, 0, block="zinc"), box(4, 1, 0, block="acid")])
@@ -56,7 +56,7 @@ def test_a_cell_that_two_reach_at_once_goes_to_the_first_by_name(rest):
     assert [simulator.block(x, 1, 0) for x in range(5)] == ["zinc", "zinc", "acid", "acid", "acid"]
 
 
-@every_way
+@every_method
 @pytest.mark.parametrize(("renewal", "level"), [(None, 7), (2, 8), (3, 7)])
 def test_renewal(rest, renewal, level):
     simulator = floor(catalogue=make_catalogue({"water": {"flow": {"renewal": renewal}}}))
@@ -66,16 +66,16 @@ def test_renewal(rest, renewal, level):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_one_fluid_reaches_the_same_rest_every_way(seed):
+def test_one_fluid_reaches_the_same_rest_by_every_method(seed):
     fluid = (MOLTEN, 2, 6) if seed % 3 == 2 else (WATER, 1, 7)
     scene = caves(seed, fluid[:1])
     expected = dense_rest(*scene, *fluid)
     assert np.count_nonzero(expected[1]) > 200
-    cramped = {
+    limited = {
         "sweep of 150": lambda simulator: finish(simulator, lambda: simulator.sweep(150)),
         "ticks of 40": lambda simulator: finish(simulator, lambda: simulator.tick(40)),
     }
-    for name, rest in (WAYS | cramped).items():
+    for name, rest in (METHODS | limited).items():
         simulator = Simulator.from_arrays(*scene)
         rest(simulator)
         assert simulator.at_rest and same(simulator.read(), expected), name
@@ -92,17 +92,17 @@ def test_several_fluids_follow_plain_synchronous_ticks(seed):
         {"acid": {"flow": {"interval": 15, "max_loss": 4}, "reactions": reactions}, "water": {"flow": {"renewal": 2}}}
     )
     scene = caves(seed, [catalogue.palette.index(name) for name in catalogue.fluids], (9, 11, 11), 24, 10)
-    expected = Plain(*scene, catalogue).run()
+    expected = CellByCell(*scene, catalogue).run()
     assert ((expected[0] != scene[0]) & (expected[0] != 0) & (expected[1] == 0)).any(), "nothing reacted"
     for name in ("ticks", "settle"):
         simulator = Simulator.from_arrays(*scene, catalogue)
-        WAYS[name](simulator)
+        METHODS[name](simulator)
         assert same(simulator.read(), expected), name
 
 
 def test_the_two_references_agree():
     scene = caves(1, [WATER], (9, 11, 11), 4, 10)
-    assert same(Plain(*scene, make_catalogue()).run(), dense_rest(*scene, WATER))
+    assert same(CellByCell(*scene, make_catalogue()).run(), dense_rest(*scene, WATER))
 
 
 def test_one_more_step_changes_no_voxel_of_the_island(island):
@@ -112,7 +112,7 @@ def test_one_more_step_changes_no_voxel_of_the_island(island):
     assert same(dense_step(blocks[:top], meta[:top], island.palette.index("water")), (blocks[:top], meta[:top]))
 
 
-def test_chunks_that_leave_the_pool_keep_their_changes(monkeypatch):
+def test_evicted_chunks_keep_their_changes(monkeypatch):
     monkeypatch.setattr("worldbake_pipeline.fluids.volume.MAX_CHUNKS", 1)
     monkeypatch.setattr("worldbake_pipeline.fluids.volume.BATCH", 300)
     scene = caves(0, [WATER])

@@ -17,7 +17,7 @@ def test_water_falls_all_the_way_in_one_sweep_and_spreads_one_cell():
     assert len(simulator.sweep()) == 4
 
 
-def test_the_cap_holds_and_loses_no_work():
+def test_a_sweep_keeps_to_its_limit_and_loses_no_changes():
     simulator = floor((12, 64, 64))
     rain(simulator, 64, 11)
     expected = dense_rest(*simulator.read(), WATER)
@@ -51,14 +51,14 @@ def test_a_busy_fluid_cannot_starve_another(budget, slack):
     assert simulator.surface(63, 1, 3).variant == "molten:2"
 
 
-@pytest.mark.parametrize("way", ["tick", "sweep"])
-def test_a_full_queue_loses_no_work(way):
+@pytest.mark.parametrize("method", ["tick", "sweep"])
+def test_a_full_queue_loses_no_work(method):
     simulator = floor((5, 40, 40), capacity=256)
     rain(simulator, 40, 4)
     expected = dense_rest(*simulator.read(), WATER)
     while simulator.busy:
         assert simulator.queued <= 256
-        getattr(simulator, way)()
+        getattr(simulator, method)()
     assert same(simulator.read(), expected)
 
 

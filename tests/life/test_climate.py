@@ -25,13 +25,13 @@ def share(world, *names):
 
 
 def top_blocks(world):
-    """The value of each column's highest block of terrain."""
+    """The id of each column's highest block of terrain."""
     blocks = world.read("blocks")
     tops = len(blocks) - 1 - block_table(world.manifest).terrain[blocks[::-1]].argmax(axis=0)
     return np.take_along_axis(blocks, tops[None], 0)[0]
 
 
-def test_the_contracts_biomes_and_blocks(island):
+def test_the_documented_biomes_and_block_ids_exist(island):
     assert {"forest", "grassland", "taiga", "tundra", "desert", "savanna", "rainforest", "wetland"} < set(island.biomes)
     first = (
         "air",
@@ -140,7 +140,7 @@ def test_a_wrong_definition_is_named(keys, message):
         load_recipe("island", keys)
 
 
-def test_splat_rules_that_give_heights_follow_height_as_they_always_did():
+def test_splat_rules_that_give_heights_follow_height():
     splat = load_recipe({"splat": {"snow": {"height": [0.8, 1]}}}).splat
     assert (splat.follows, splat.grass.height, splat.snow.slope) == ("height", (0, 0.45), (0, 0.35))
     assert (

@@ -1,4 +1,4 @@
-"""Plants, caves and ores, stated plainly on a whole world's voxels."""
+"""Properties of plants, caves and ores, tested on a whole world's voxels."""
 
 import numpy as np
 import pytest
@@ -14,8 +14,8 @@ from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
 
-def spread(mask, axes=(0, 1, 2)):
-    """A mask with the voxels that share a face with it, along some axes."""
+def dilate(mask, axes=(0, 1, 2)):
+    """Grow a mask by one voxel along each of `axes`."""
     out = mask.copy()
     for axis in axes:
         grown, given = np.moveaxis(out, axis, 0), np.moveaxis(mask, axis, 0)
@@ -63,7 +63,7 @@ def test_every_leaf_is_within_six_of_a_log_that_leads_to_the_ground(voxels):
     assert np.isin(labels[wood], labels[1:][voxels.terrain[:-1]]).all()
     assert leaves.sum() > 100_000
     for _ in range(6):
-        wood |= spread(wood) & leaves
+        wood |= dilate(wood) & leaves
     assert wood[leaves].all()
 
 
@@ -123,15 +123,15 @@ def test_pools_are_sealed_and_caves_keep_clear_of_other_water(voxels):
     fluid, air = voxels.of("fluid"), voxels.of("air")
     molten, pools = voxels.named("molten"), fluid & voxels.under
     assert (pools & ~molten).any() and molten.any() and np.nonzero(molten)[0].max() < 14
-    assert not (spread(pools, (1, 2)) & air).any() and not (pools[1:] & air[:-1]).any()
+    assert not (dilate(pools, (1, 2)) & air).any() and not (pools[1:] & air[:-1]).any()
     near_water = fluid & ~voxels.under
     for axis in (0, 1, 2) * 3:
-        near_water = spread(near_water, [axis])
+        near_water = dilate(near_water, [axis])
     assert not (near_water & voxels.under & ~voxels.terrain).any()
 
 
 def test_each_ore_lies_in_its_band_and_shows_in_cave_walls(voxels):
-    walls = spread(voxels.of("air") & voxels.under)
+    walls = dilate(voxels.of("air") & voxels.under)
     for name in ("coal", "iron", "copper", "tin", "gold", "diamond", "mese", "redstone", "lapis", "granite"):
         ore = built_in_life().ores[name]
         found, (top, bottom) = voxels.named(ore.block), (round(46 - depth * 45) for depth in ore.depth)

@@ -116,5 +116,5 @@ def edit(
     edits += read_edits(map(_assignment, assignments or ()))
     if not edits:
         raise InputError("nothing to do: give an edit such as 10,60,12=water, --remove-sources or --file")
-    way: Any = watch
-    _report(fluids.edit(folder, edits, ticks=ticks, watch=way), as_json, "Nothing changed.")
+    stepping: Any = watch
+    _report(fluids.edit(folder, edits, ticks=ticks, watch=stepping), as_json, "Nothing changed.")

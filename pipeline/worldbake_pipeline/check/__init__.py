@@ -1,1 +1,1 @@
-"""Verifying a stored world: its hashes, and every promise about its water and its voxels."""
+"""Verifying a stored world: its hashes, and the invariants of its maps, rivers and voxels."""

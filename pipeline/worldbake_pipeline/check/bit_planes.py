@@ -1,6 +1,6 @@
-"""Voxels as planes of bits, so that one operation judges a whole column of a chunk.
+"""Voxels as bit planes, so that one operation tests a whole column of a chunk.
 
-Planes are uint32 [plane, cy, z, x], and bit n of a word is of the voxel at y = 32·cy + n. The first three planes spell
+Planes are uint32 [plane, cy, z, x], and bit n of a word is the voxel at y = 32·cy + n. The first three planes hold
 the class of each voxel's block in binary, lowest bit first, and the last two the class of its `water_meta`.
 """
 
@@ -17,11 +17,11 @@ from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.voxels.blocks import SOURCE
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS, SOURCE
 
 # Classes of block. A plant is anything that stands on the terrain, a boulder included.
 AIR, WATER, OTHER_FLUID, UNKNOWN, PLANT, TERRAIN, TURF = 0b000, 0b001, 0b011, 0b100, 0b101, 0b110, 0b111
-# Classes of `water_meta`: 0, a source, less than that, and more.
+# Classes of `water_meta`: 0, 8 (a source), 1 to 7, and above 8.
 NO_LEVEL, FULL, FLOWING, OVERFULL = 0b00, 0b01, 0b10, 0b11
 PLANES, PLANE_COUNT = {"blocks": slice(0, 3), "water_meta": slice(3, 5)}, 5
 ALL, TOP = (1 << CHUNK) - 1, CHUNK - 1  # every bit of a word, and the number of its highest
@@ -46,7 +46,7 @@ def block_classes(world: World) -> Array:
 
 
 def _spread_bits(classes: Array) -> Array:
-    """Each class with its bits `HALF` apart, so that those of that many voxels fit between them."""
+    """Space each class's bits `HALF` apart, so that one int64 holds three planes of `HALF` voxels."""
     return np.asarray(sum((classes >> plane & 1) << (HALF * plane) for plane in range(3)), np.int64)
 
 
@@ -54,7 +54,7 @@ def _spread_bits(classes: Array) -> Array:
 def _slice_chunks(chunks: Array, spread: Array, out: Array) -> None:
     """Fill `out`, [chunk, plane, z, x], from the flat chunks.
 
-    Few voxels differ from the one under them. So this marks the bits that flip at those, and carries them upward.
+    Few voxels differ from the one under them. So this records the bits that flip, and then takes a prefix XOR.
     """
     flips, words = np.empty((2, AREA), np.int64), out.reshape(len(out), out.shape[1], AREA)  # by the chunk's halves
     for index in range(len(chunks)):
@@ -82,15 +82,18 @@ def _places(window: Window) -> list[Place]:
 
 
 class PlaneReader:
-    """Reads each of some windows, on one thread. A chunk that they share is inflated once, and kept for the last."""
+    """Reads given windows, on one thread. A shared chunk is decompressed once, and cached until its last use."""
 
     def __init__(self, world: World, classes: Array, windows: Iterable[Window]) -> None:
-        self._chunks, self._most_chunks = regions_of(world).voxels, world.voxel_height // CHUNK
-        levels = np.arange(256)
+        self._chunks, self._max_chunks = regions_of(world).voxels, world.voxel_height // CHUNK
+        levels = np.arange(BLOCK_IDS)  # `water_meta` has the type of `blocks`
         meta = np.select([levels == 0, levels < SOURCE, levels == SOURCE], [NO_LEVEL, FLOWING, FULL], OVERFULL)
         self._spreads = {"blocks": _spread_bits(classes), "water_meta": _spread_bits(meta)}
-        self._uses_left, self._kept = Counter(place for one in windows for place in _places(one)), dict[Place, Array]()
-        self._buffer = np.empty(0, np.uint32)  # used again, since every page of a new one would fault
+        self._uses_left, self._cached = (
+            Counter(place for one in windows for place in _places(one)),
+            dict[Place, Array](),
+        )
+        self._buffer = np.empty(0, np.uint32)  # reused, to avoid page faults
 
     def _read_columns(self, places: list[Place]) -> Array:
         """Their planes as [column, plane, cy, z, x], up to the highest chunk that is not all zeros."""
@@ -106,17 +109,17 @@ class PlaneReader:
         return out
 
     def _take(self, places: list[Place]) -> dict[Place, Array]:
-        columns = {place: self._kept.pop(place) for place in places if place in self._kept}
+        columns = {place: self._cached.pop(place) for place in places if place in self._cached}
         if new := [place for place in places if place not in columns]:
             columns.update(zip(new, self._read_columns(new), strict=True))
         self._uses_left.subtract(places)
-        self._kept |= {place: column.copy() for place, column in columns.items() if self._uses_left[place]}
+        self._cached |= {place: column.copy() for place, column in columns.items() if self._uses_left[place]}
         return columns
 
     def read(self, window: Window, highest: int) -> Array:
         """A window's planes, valid until the next call. They reach y = `highest`, and above them there is only air."""
         columns = self._take(_places(window))
-        tall = min(max(highest // CHUNK + 1, 1, *(column.shape[1] for column in columns.values())), self._most_chunks)
+        tall = min(max(highest // CHUNK + 1, 1, *(column.shape[1] for column in columns.values())), self._max_chunks)
         if (size := PLANE_COUNT * tall * window.depth * window.width) > self._buffer.size:
             self._buffer = np.empty(size, np.uint32)
         out = self._buffer[:size].reshape(PLANE_COUNT, tall, *window.shape)

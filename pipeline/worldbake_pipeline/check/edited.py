@@ -1,4 +1,4 @@
-"""The promises about columns whose maps edits have changed. Those about water hold for the maps as they were baked."""
+"""Checking the columns whose maps were edited. The invariants of water apply to the maps as they were baked."""
 
 import numpy as np
 
@@ -24,32 +24,32 @@ def _shading(world: World, tile: MapWindow) -> dict[str, Array]:
 
 
 def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
-    """Add the tile's broken promises to `found`, and return it with its maps as they were baked."""
-    marks = regions_of(world).read_edit_layer(AS_BAKED, tile.around)
-    edited: Array = marks[..., 2] > 0
+    """Add the tile's violations to `found`, and return it with its maps as they were baked."""
+    saved = regions_of(world).read_edit_layer(AS_BAKED, tile.around)
+    edited: Array = saved[..., 2] > 0
     if not edited.any():
         return tile
     baked = {
         **tile.maps,
-        **dict(zip(SURFACE_MAPS, baked_surface_maps(marks, *(tile.maps[name] for name in SURFACE_MAPS)), strict=True)),
+        **dict(zip(SURFACE_MAPS, baked_surface_maps(saved, *(tile.maps[name] for name in SURFACE_MAPS)), strict=True)),
     }
     maps, near = tile.inner_maps(), tile.inner(focal_any(edited, 1))
     now, then = _shading(world, tile), _shading(world, tile._replace(maps=baked))
     for name in now:
-        remade = near & (now[name] != then[name]).any(axis=2)
+        recomputed = near & (now[name] != then[name]).any(axis=2)
         if name == "normal" or world.biomes:  # in an older world, further weather may have worn the splat map since
-            found.add_where(f"{name} does not follow height", remade & differs(now[name], maps[name]), tile.window)
-        baked[name] = np.where(remade[..., None], then[name], maps[name])
+            found.add_where(f"{name} does not follow height", recomputed & differs(now[name], maps[name]), tile.window)
+        baked[name] = np.where(recomputed[..., None], then[name], maps[name])
 
     height, surface, kind = (maps[name] for name in SURFACE_MAPS)
     ground = column_tops(world_scale(world.manifest), height, np.where(kind == OTHER, np.float32(np.nan), surface))[0]
     top = np.maximum(
         highest_true(block_table(world.manifest).terrain[world.read("blocks", *tile.window)]), MIN_GROUND_Y
     )
-    for problem, wrong in (
+    for violation, wrong in (
         ("height does not follow the edited voxels", (height != tile.inner(baked["height"])) & (ground != top)),
         ("water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)),
         ("water lies below its own bed", surface < height),
     ):
-        found.add_where(problem, wrong & tile.inner(edited), tile.window)
+        found.add_where(violation, wrong & tile.inner(edited), tile.window)
     return tile._replace(maps=baked)

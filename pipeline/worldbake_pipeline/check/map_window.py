@@ -11,15 +11,15 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 
-# The other maps need only be readable.
+# The maps that have invariants. The others need only be readable.
 CHECKED_MAPS = (*SURFACE_MAPS, "normal", "splat", "sediment", "temperature", "biome", "drawn", "cave_mouth")
 
 
 class MapWindow(NamedTuple):
-    """A window's maps by name. Those of `SURFACE_MAPS` cover `around`, and the others only `window`."""
+    """A window's maps by name. `SURFACE_MAPS` cover `around`, and the others only `window`."""
 
     window: Window
-    around: Window  # with the cells within `BANK_REACH`, as far as the world goes
+    around: Window  # `window` with a halo of `BANK_REACH`, clipped to the world
     maps: Mapping[str, Array]
 
     @classmethod
@@ -39,7 +39,7 @@ class MapWindow(NamedTuple):
         return MapWindow(window, around, maps)
 
     def inner(self, values: Array) -> Array:
-        """The part over `window` of a map that covers `around`."""
+        """Crop a map from `around` to `window`."""
         return np.ascontiguousarray(values[self.window.within(self.around)])
 
     def inner_maps(self) -> dict[str, Array]:

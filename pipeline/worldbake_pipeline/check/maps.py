@@ -1,4 +1,4 @@
-"""The promises about a tile's maps."""
+"""Checking the invariants of a tile's maps."""
 
 from collections.abc import Iterator
 
@@ -21,9 +21,9 @@ from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
 
 
 def differs(one: Array, other: Array) -> Array:
-    """Bool [z, x]: where two uint8 [z, x, channels] maps are more than a rounding apart in any channel."""
+    """Bool [z, x]: where two uint8 [z, x, channels] maps differ by more than 1 in any channel."""
     apart = np.maximum(one, other) - np.minimum(one, other) > 1
-    return np.asarray(apart.any(axis=2)) if apart.any() else apart[..., 0]  # since reducing a short axis is slow
+    return np.asarray(apart.any(axis=2)) if apart.any() else apart[..., 0]  # reducing a short axis is slow
 
 
 class MapCheck:
@@ -35,11 +35,11 @@ class MapCheck:
         self._biomes = [life.biomes[name] for name in manifest.biomes]
 
     def check(self, found: Violations, tile: MapWindow) -> None:
-        """Add the tile's broken promises to `found`."""
-        for problem, wrong in self._water(tile):
-            found.add_where(problem, tile.inner(wrong), tile.window)
-        for problem, wrong in self._shading(tile):
-            found.add_where(problem, wrong, tile.window)
+        """Add the tile's violations to `found`."""
+        for violation, wrong in self._water(tile):
+            found.add_where(violation, tile.inner(wrong), tile.window)
+        for violation, wrong in self._shading(tile):
+            found.add_where(violation, wrong, tile.window)
 
     def _water(self, tile: MapWindow) -> Iterator[tuple[str, Array]]:
         height, surface, kind = (tile.maps[name] for name in SURFACE_MAPS)
@@ -48,8 +48,8 @@ class MapCheck:
         yield "water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)
         yield "water lies below its own bed", surface < height
         yield "the sea is not at 0 m", (kind == SEA) & (surface != 0)
-        held = np.where(kind == OTHER, np.float32(np.nan), surface)
-        yield "water stands above the dry ground beside it", (kind == DRY) & (highest_water_near(held) > height)
+        body_surface = np.where(kind == OTHER, np.float32(np.nan), surface)
+        yield "water stands above the dry ground beside it", (kind == DRY) & (highest_water_near(body_surface) > height)
         if (lake := kind == LAKE).any():
             highest = -focal_min(np.where(lake & ~np.isnan(surface), -surface, np.inf), 1)
             yield "a lake has more than one level", lake & (highest > surface)
@@ -64,11 +64,11 @@ class MapCheck:
         yield "normal does not follow height", differs(normal, maps["normal"])
         grass, dirt, rock, snow = np.moveaxis(splat.astype(np.int16), 2, 0)
         yield "splat does not sum to 255", grass + dirt + rock + snow != 255
-        # Fluid that arrives after the bake leaves the ground under it as it was.
+        # Fluid outside the sea, lakes and rivers does not change the ground under it.
         ground = {**maps, "slopes": slopes, "water_kind": kind * (kind != OTHER)}
         unworn = unworn_splat(ground, self._manifest.land_range, self._rules, self._biomes)
         wrong = differs(expose_rock(unworn, maps["sediment"], ground["water_kind"]), splat)
         if "drawn" in maps:
             wrong &= maps["drawn"][..., PAINT] == 0
-        # A world from before there were biomes shows wear only once it has had further weather.
+        # A world without biomes has exposed rock only if weather has been run on it since the bake.
         yield "splat does not follow height", wrong if self._biomes else wrong & differs(unworn, splat)

@@ -16,7 +16,7 @@ from worldbake_pipeline.store.reading.world import World, regions_of
 def _restless_candidates(planes: Array, x0: int, z0: int) -> Array:
     """The keys of the flowing cells, of water that has air beside or under it, and of every other fluid.
 
-    Each of `fluids.rule.suspects` is one of these, or touches one. The first cell of `planes` is (x0, 0, z0).
+    Each of `fluids.rule.restless_candidates` is one of these, or touches one. `planes` starts at (x0, 0, z0).
     """
     (_, tall, depth, width), keys = planes.shape, [0][:0]
     for cy in range(tall):
@@ -28,28 +28,28 @@ def _restless_candidates(planes: Array, x0: int, z0: int) -> Array:
                     continue
                 water = np.int64(planes[0, cy, z, x] & ~planes[1, cy, z, x] & ~planes[2, cy, z, x])
                 # The voxels that have no air under them, and then none on any side.
-                held = np.int64(planes[0, cy, z, x] | planes[2, cy, z, x]) << 1
-                held |= np.int64(planes[0, cy - 1, z, x] | planes[2, cy - 1, z, x]) >> TOP if cy else 1
+                enclosed = np.int64(planes[0, cy, z, x] | planes[2, cy, z, x]) << 1
+                enclosed |= np.int64(planes[0, cy - 1, z, x] | planes[2, cy - 1, z, x]) >> TOP if cy else 1
                 for row, column in ((z, max(x - 1, 0)), (z, min(x + 1, width - 1)), (north, x), (south, x)):
-                    held &= np.int64(planes[0, cy, row, column] | planes[2, cy, row, column])
-                stirring = wet & (np.int64(planes[4, cy, z, x]) | ~water | ~held)
-                for bit in range(CHUNK if stirring else 0):
-                    if stirring >> bit & 1:
+                    enclosed &= np.int64(planes[0, cy, row, column] | planes[2, cy, row, column])
+                candidates = wet & (np.int64(planes[4, cy, z, x]) | ~water | ~enclosed)
+                for bit in range(CHUNK if candidates else 0):
+                    if candidates >> bit & 1:
                         keys.append((z0 + z) * SOUTH + (x0 + x) * EAST + CHUNK * cy + bit)
     return np.array(keys, np.int64)
 
 
 def moving_cells(world: World, rules: Rules, tile: Window, around: Window, planes: Array) -> Array:
-    """The sorted keys of `fluids.stored.restless`, which reads the tile again only if there may be any.
+    """The same keys as `restless_cells`, but the tile is read again only if the bit planes show that it has any.
 
-    `planes` cover `around`, which reaches further past the tile than the rule looks, wherever the world does.
+    `planes` covers `around`, whose halo is wider than the rule's reach except at the world's edge.
     """
 
     def load(index: ChunkIndex, out: Array) -> None:
         cy, cz, cx = index
         out[0], out[1] = (regions_of(world).voxels.chunk(layer, cx, cy, cz) for layer in VOXELS)
 
-    volume = Volume(around, world.voxel_height, load)  # one of the whole world has a table that grows with it
+    volume = Volume(around, world.voxel_height, load)  # a whole-world volume's table would grow with the world
     near = keys_within(distinct(_restless_candidates(planes, around.x, around.z)[:, None] + [0, *FACES]), tile)
     if not len(moving := volume.propose(rules, near[volume.contains(near)])[0].keys):
         return moving

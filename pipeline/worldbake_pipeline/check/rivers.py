@@ -1,4 +1,4 @@
-"""The promises about the river graph, in itself and on the cells that it wets."""
+"""Checking the river graph, by itself and against the water maps."""
 
 from collections.abc import Mapping
 
@@ -27,7 +27,7 @@ class RiverCheck:
         return np.where(inside, z // self._side * self._whole.width + x // self._side, -1)
 
     def sample(self, tile: MapWindow) -> None:
-        """Note the water's surface and kind at the nodes in a tile."""
+        """Record the water's surface and kind at the nodes in a tile."""
         maps, around, number = tile.maps, tile.around, self._tile(np.array(tile.window.x), np.array(tile.window.z))
         nodes = self._by_tile[np.searchsorted(self._tiles, number) : np.searchsorted(self._tiles, number, "right")]
         cells = self._z[nodes] - around.z, self._x[nodes] - around.x
@@ -43,7 +43,7 @@ class RiverCheck:
         at_edge = (
             (x[ends] == 0) | (z[ends] == 0) | (x[ends] == self._whole.width - 1) | (z[ends] == self._whole.depth - 1)
         )
-        for problem, nodes in (
+        for violation, nodes in (
             ("a river lies outside the world", self._by_tile[self._tiles < 0]),
             ("a river rises downstream", lower[~(surface[lower] <= surface[upper])]),
             ("a river's water_surface rises downstream", lower[self._surface[lower] > self._surface[upper]]),
@@ -52,11 +52,11 @@ class RiverCheck:
             ("a river ends nowhere", ends[~at_edge & ~np.isin(self._kind[ends], (-1, SEA, LAKE))]),
             ("a river runs in a circle", _nodes_in_cycles(upper, lower, x.size)),
         ):
-            found.add_points(problem, x[nodes], z[nodes])
+            found.add_points(violation, x[nodes], z[nodes])
 
 
 def _nodes_in_cycles(upper: Array, lower: Array, count: int) -> Array:
-    """The nodes from which the edges lead to no end. Each round doubles the number of edges followed."""
+    """The nodes that never reach an outlet, found by pointer doubling."""
     below = np.arange(count)
     below[upper] = lower
     for _ in range(count.bit_length()):

@@ -1,4 +1,4 @@
-"""Counting every kind of fault in a tile's voxels, 32 at a time. `planes.py` says what the bits mean."""
+"""Counting the violations in a tile's voxels, 32 voxels at a time. `bit_planes.py` defines the bits."""
 
 from typing import Any
 
@@ -9,9 +9,8 @@ from worldbake_pipeline.check.bit_planes import ALL, TOP
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
 
-# The rows of a stack of maps: the y of the ground, of the water, of the highest place that may be hollow, and of the
-# highest that is clear of the water nearby; `water_kind`; and whether the column is altered, near one that is, or
-# under a bridge.
+# The maps in a stack: the y of the ground, of the water, of the highest voxel that may be a cave, and of the highest
+# that is far enough from water; `water_kind`; and whether the column is altered, near an altered one, or bridged.
 GROUND, WATER, HOLLOW, SEALED, KIND, ALTERED, DISTURBED, BRIDGED = range(8)
 VIOLATIONS = (
     "a block is not in the palette",
@@ -42,37 +41,37 @@ def count_violations(planes: Array, maps: Array, west: int, north: int) -> Array
 
 @kernel
 def _floating_plants(planes: Array) -> Array:
-    """Words [cy, z, x] of the plants' voxels that neither stand on terrain, nor are joined to one that does."""
+    """Words [cy, z, x] of the plant voxels that are not connected to terrain, found by flood fill."""
     _, tall, depth, width = planes.shape
-    loose, waiting = np.empty((tall, depth, width), np.uint32), [(0, 0, 0, np.int64(0))][:0]
+    floating, waiting = np.empty((tall, depth, width), np.uint32), [(0, 0, 0, np.int64(0))][:0]
     for cy in range(tall):
         for z in range(depth):
             for x in range(width):
-                loose[cy, z, x] = planes[2, cy, z, x] & ~planes[1, cy, z, x] & planes[0, cy, z, x]
+                floating[cy, z, x] = planes[2, cy, z, x] & ~planes[1, cy, z, x] & planes[0, cy, z, x]
             for x in range(width):
-                if loose[cy, z, x]:
+                if floating[cy, z, x]:
                     on_solid = np.int64(planes[2, cy, z, x] & planes[1, cy, z, x]) << 1
                     on_solid |= np.int64(planes[2, cy - 1, z, x] & planes[1, cy - 1, z, x]) >> TOP if cy else 0
-                    if np.int64(loose[cy, z, x]) & on_solid:
+                    if np.int64(floating[cy, z, x]) & on_solid:
                         waiting.append((cy, z, x, on_solid))
     while waiting:
         cy, z, x, touched = waiting.pop()
-        plants = np.int64(loose[cy, z, x])
+        plants = np.int64(floating[cy, z, x])
         joined, before = plants & touched, np.int64(0)
         while joined != before:
             joined, before = plants & (joined | joined << 1 | joined >> 1), joined
-        loose[cy, z, x] = plants & ~joined
+        floating[cy, z, x] = plants & ~joined
         for up, south, east in ((0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 0, 0)):
             touched = joined >> TOP if up > 0 else (joined & 1) << TOP if up else joined
             inside = 0 <= cy + up < tall and 0 <= z + south < depth and 0 <= x + east < width
-            if inside and np.int64(loose[cy + up, z + south, x + east]) & touched:
+            if inside and np.int64(floating[cy + up, z + south, x + east]) & touched:
                 waiting.append((cy + up, z + south, x + east, touched))
-    return loose
+    return floating
 
 
 @kernel
 def _up_to(y: Any, cy: int) -> Any:
-    """The voxels of a word that lie no higher than `y`."""
+    """A mask of the word's voxels at or below `y`."""
     return (1 << min(max(y + 1 - CHUNK * cy, 0), CHUNK)) - 1
 
 
@@ -84,7 +83,7 @@ def _leaky(planes: Array, cy: int, z: int, x: int) -> Any:
 
 @kernel
 def _count(found: Array, wrong: Any, cy: int, z: int, x: int) -> None:
-    """Add a word's voxels to a problem's row. Words come in row order, so only a lower voxel can be an earlier one."""
+    """Add a word's voxels to a violation's row. Words come in row order, so only a lower y replaces the first."""
     for y in range(CHUNK * cy, CHUNK * (cy + 1)):
         if wrong >> (y % CHUNK) & 1:
             if not found[0] or y < found[1]:
@@ -93,8 +92,8 @@ def _count(found: Array, wrong: Any, cy: int, z: int, x: int) -> None:
 
 
 @kernel
-def _scan_words(planes: Array, unrooted: Array, maps: Array, west: int, north: int) -> tuple[Array, Array]:
-    """The counts but for DRIED, and bool [z, x] of the columns that hold any fluid."""
+def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: int) -> tuple[Array, Array]:
+    """The counts except DRIED's, and bool [z, x] of the columns that hold any fluid."""
     (_, tall, rows, columns), (_, depth, width) = planes.shape, maps.shape
     found, holds_fluid = np.zeros((len(VIOLATIONS), 4), np.int64), np.zeros((depth, width), np.bool_)
     for cy in range(tall):
@@ -102,18 +101,19 @@ def _scan_words(planes: Array, unrooted: Array, maps: Array, west: int, north: i
             for x in range(width):
                 row, column = north + z, west + x
                 low, middle = np.int64(planes[0, cy, row, column]), np.int64(planes[1, cy, row, column])
-                firm = np.int64(planes[2, cy, row, column])
+                high = np.int64(planes[2, cy, row, column])
                 full, other = np.int64(planes[3, cy, row, column]), np.int64(planes[4, cy, row, column])
                 ground, water = np.int64(maps[GROUND, z, x]), np.int64(maps[WATER, z, x])
-                if not low | middle | firm | full | other and max(ground, water) < CHUNK * cy:
+                if not low | middle | high | full | other and max(ground, water) < CHUNK * cy:
                     continue
-                solid, plant, fluid, source = firm & middle, firm & ~middle & low, ~firm & low, full & ~other
+                solid, plant, fluid, source = high & middle, high & ~middle & low, ~high & low, full & ~other
                 if solid & ~low & ~full & ~other == ALL and ground >= CHUNK * cy + TOP:  # all is buried rock
                     continue
                 holds_fluid[z, x] |= fluid != 0
                 kind, hollow, buried = maps[KIND, z, x], np.int64(maps[HOLLOW, z, x]), _up_to(ground, cy)
                 on_bridge = solid & ~_up_to(water + 1, cy) if maps[BRIDGED, z, x] else 0
-                as_baked, calm = 0 if maps[ALTERED, z, x] else ALL & ~on_bridge, 0 if maps[DISTURBED, z, x] else ALL
+                as_baked = 0 if maps[ALTERED, z, x] else ALL & ~on_bridge
+                undisturbed = 0 if maps[DISTURBED, z, x] else ALL
                 holes = as_baked & ~solid & buried & (~_up_to(hollow, cy) | plant | (cy == 0))
                 near_water = 0
                 if holes and hollow > 0:
@@ -122,8 +122,8 @@ def _scan_words(planes: Array, unrooted: Array, maps: Array, west: int, north: i
                 if source:
                     over_leak = _leaky(planes, cy, row, column) << 1
                     over_leak |= _leaky(planes, cy - 1, row, column) >> TOP if cy else 0
-                wrong = (  # in the order of PROBLEMS
-                    firm & ~middle & ~low,
+                wrong = (  # in the order of VIOLATIONS
+                    high & ~middle & ~low,
                     (fluid ^ (full | other)) | (full & other),
                     (as_baked & solid & ~buried) | (holes & ~near_water),
                     as_baked & ~buried & (source ^ _up_to(water, cy)),
@@ -133,12 +133,12 @@ def _scan_words(planes: Array, unrooted: Array, maps: Array, west: int, north: i
                     as_baked & buried & solid & low if kind != DRY and kind != OTHER else 0,
                     holes & near_water,
                     0,
-                    calm & np.int64(unrooted[cy, row, column]),
+                    undisturbed & np.int64(floating[cy, row, column]),
                 )
                 if wrong[0] | wrong[1] | wrong[2] | wrong[3] | wrong[4] | wrong[6] | wrong[7] | wrong[8] | wrong[10]:
-                    for problem in range(len(VIOLATIONS)):
-                        _count(found[problem], wrong[problem], cy, z, x)
-                pool = as_baked & calm & buried & source
+                    for violation in range(len(VIOLATIONS)):
+                        _count(found[violation], wrong[violation], cy, z, x)
+                pool = as_baked & undisturbed & buried & source
                 if pool:
                     for south, east in ((row, column - 1), (row, column + 1), (row - 1, column), (row + 1, column)):
                         inside = 0 <= south < rows and 0 <= east < columns

@@ -1,4 +1,4 @@
-"""The promises about a tile's voxels."""
+"""Checking the invariants of a tile's voxels."""
 
 from collections.abc import Iterable
 
@@ -35,9 +35,9 @@ from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
-# Cells read around a tile, which hold the trunk of any tree that reaches into it.
+# A tile's halo, which holds the trunk of any tree that reaches into it.
 MARGIN = 2 * WIDEST_CROWN + 1
-# Blocks of ground that must part a cave from the water above it. The maps around a tile reach SEAL − 1 cells.
+# Blocks of ground that must separate a cave from the water above it. The maps around a tile reach SEAL − 1 cells.
 SEAL = 3
 
 
@@ -53,11 +53,11 @@ class VoxelCheck:
         return tile.grown(MARGIN).clipped(self._world.manifest.window)
 
     def reader(self, tiles: Iterable[Window]) -> PlaneReader:
-        """What `check` needs for each of these tiles. It serves one thread."""
+        """The reader that `check` needs for these tiles. Use it on one thread."""
         return PlaneReader(self._world, self._classes, map(self._around, tiles))
 
     def _columns(self, tile: MapWindow) -> Array:
-        """The stack of maps that `count_faults` takes."""
+        """The stack of maps that `count_violations` takes."""
         maps, around = tile.maps, self._around(tile.window)
         kind, altered = maps["water_kind"], altered_columns(regions_of(self._world), around)
         surface = np.where(kind == OTHER, np.float32(np.nan), maps["water_surface"])
@@ -78,20 +78,20 @@ class VoxelCheck:
         return columns
 
     def _check_rest(self, found: Violations, rules: Rules, tile: Window, planes: Array) -> None:
-        """A cell that the fluid rule would change must be in the journal, so that the next pass goes on with it."""
+        """A cell that the fluid rule would change must be in the journal, so that the next pass resumes it."""
         world, moving = self._world, moving_cells(self._world, rules, tile, self._around(tile), planes)
         if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
             found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
 
     def check(self, found: Violations, tile: MapWindow, reader: PlaneReader) -> None:
-        """Add the tile's broken promises to `found`."""
+        """Add the tile's violations to `found`."""
         window, around, columns = tile.window, self._around(tile.window), self._columns(tile)
         planes = reader.read(around, max(columns[GROUND].max(), columns[WATER].max()).item())
         misfit = (columns[GROUND] < 1) | (columns[GROUND] >= self._world.voxel_height)
         found.add_where("the ground does not fit the voxels", misfit, window)
         if self._rules:
             self._check_rest(found, self._rules, window, planes)
-        faults = count_violations(planes, columns, window.x - around.x, window.z - around.z)
-        for problem, (count, y, z, x) in zip(VIOLATIONS, faults.tolist(), strict=True):
+        counts = count_violations(planes, columns, window.x - around.x, window.z - around.z)
+        for violation, (count, y, z, x) in zip(VIOLATIONS, counts.tolist(), strict=True):
             if count:
-                found.add(problem, f"x={window.x + x}, y={y}, z={window.z + z}", count)
+                found.add(violation, f"x={window.x + x}, y={y}, z={window.z + z}", count)

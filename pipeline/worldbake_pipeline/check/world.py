@@ -22,14 +22,14 @@ from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, le
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.reading.world import World
 
-# Each holds the maps of a block, and the voxels of a tile.
+# Each thread holds the maps of a batch, and the voxels of a tile.
 THREADS = 4
-# Cells across the square of tiles that a thread reads together. Only its outer margin is read by another too.
+# Cells across a batch: the square of tiles that a thread reads together. Only its halo is read twice.
 BATCH_SIDE = 4 * TILE
 
 
 def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executor) -> list[str]:
-    """Of the regions' files, only those that the window touches."""
+    """One line for each damaged file. Regions that the window does not touch are skipped."""
 
     def damage(stored: StoredFile) -> str | None:
         try:
@@ -51,11 +51,11 @@ class _TileChecks:
     def __init__(self, world: World, maps: MapCheck, rivers: RiverCheck) -> None:
         self._world, self._maps, self._voxels, self._rivers = world, maps, VoxelCheck(world), rivers
 
-    def check(self, block: Window) -> dict[Window, Violations]:
-        """What is wrong in each tile of a block. What cannot be read hides nothing in the other tiles."""
-        found = {tile: Violations() for tile in block.tiles(TILE)}
+    def check(self, batch: Window) -> dict[Window, Violations]:
+        """The violations in each tile of a batch. An unreadable tile does not stop the others from being checked."""
+        found = {tile: Violations() for tile in batch.tiles(TILE)}
         try:
-            area = MapWindow.read(self._world, block)
+            area = MapWindow.read(self._world, batch)
         except StoreError:
             area = None
         reader = self._voxels.reader(found)
@@ -72,7 +72,7 @@ class _TileChecks:
 
 
 def _merge(found: Violations, tiles: Iterable[tuple[Window, Violations]], region_size: int) -> None:
-    """Region by region, and row by row within each, which decides the place that a problem's line gives."""
+    """Merge region by region, and row by row within each. This order decides which location a line reports."""
     for _, here in sorted(tiles, key=lambda at: (at[0].z // region_size, at[0].x // region_size, at[0].z, at[0].x)):
         found.merge(here)
 
@@ -80,16 +80,16 @@ def _merge(found: Violations, tiles: Iterable[tuple[Window, Violations]], region
 def check_world(
     folder: Path, progress: Callable[[int, int], None] | None = None, window: Window | None = None
 ) -> list[str]:
-    """One line for each damaged file and each broken promise. A sound world gives none.
+    """One line for each damaged file and each kind of violation. A valid world gives none.
 
     With a `window`, only the tiles that it touches are checked, with their regions' files and all that is not in a
-    region, such as the river graph. `progress` gets how many regions' worth of cells are done, and of how many.
+    region, such as the river graph. `progress` is called with the work done and the total, in regions.
     """
-    (manifest, hold), found = lease_current(folder), Violations()
+    (manifest, lease), found = lease_current(folder), Violations()
     window = (window or manifest.window).snapped(TILE).clipped(manifest.window)
     if not (window.width and window.depth):
         raise InputError(f"window: has none of the world's {manifest.size[0]} × {manifest.size[1]} cells")
-    with World(folder, manifest, hold) as world, ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
+    with World(folder, manifest, lease) as world, ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
         if damaged := _check_files(folder, manifest, window, pool):
             return damaged
         try:
@@ -105,14 +105,14 @@ def check_world(
         except StoreError as error:
             return [str(error)]
 
-        blocks, side, broken = list(window.tiles(BATCH_SIDE)), manifest.region_size, list[tuple[Window, Violations]]()
+        batches, side, broken = list(window.tiles(BATCH_SIDE)), manifest.region_size, list[tuple[Window, Violations]]()
         regions = len(list(window.tiles(side)))
-        for done, (block, tiles) in enumerate(zip(blocks, pool.map(checks.check, blocks), strict=True), 1):
-            broken += [(tile, here) for tile, here in tiles.items() if here.problems]
-            if done == len(blocks) or (block.east == window.east and block.south % side == 0):  # a row of regions ends
+        for done, (batch, tiles) in enumerate(zip(batches, pool.map(checks.check, batches), strict=True), 1):
+            broken += [(tile, here) for tile, here in tiles.items() if here.by_message]
+            if done == len(batches) or (batch.east == window.east and batch.south % side == 0):  # a row of regions ends
                 _merge(found, broken, side)
                 broken.clear()
             if progress:
-                progress(done * regions // len(blocks), regions)
+                progress(done * regions // len(batches), regions)
     rivers.finish(found)
     return found.lines()

@@ -1,4 +1,4 @@
-"""Edits: setting boxes of voxels, and finding the cells that this wakes."""
+"""Edits that set boxes of voxels: validating and applying them, and finding the cells that they wake."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -49,6 +49,7 @@ Edits = Iterable[Edit | Mapping[str, Any]]
 
 
 def read_edits(edits: Edits, origin: str = "edits") -> list[Edit]:
+    """Validate a batch of edits. Error messages start with `origin`."""
     if isinstance(edits, str | Mapping | Edit) or not isinstance(edits, Iterable):
         raise InputError(f"{origin}: must be a list of edits")
     found, voxels = list[Edit](), 0
@@ -90,7 +91,7 @@ def _edit_spans(edit: Edit, volume: Volume, where: str) -> list[range]:
 
 
 def check_edit(edit: Edit, volume: Volume, catalogue: Catalogue) -> None:
-    """Refuse an edit that this world has no room or no block for."""
+    """Raise InputError if the edit reaches outside the world, or names a block that its palette lacks."""
     _edit_state(edit, catalogue, "edit")
     _edit_spans(edit, volume, "edit")
 
@@ -108,7 +109,7 @@ def _edit_keys(edit: Edit, volume: Volume, where: str) -> Array:
 
 
 def apply_edits(volume: Volume, catalogue: Catalogue, edits: list[Edit]) -> Array:
-    """Make all of the edits in order, or none. Returns the cells to wake."""
+    """Apply the edits in order, or none if any is invalid. Returns the keys of the cells to wake."""
     checked = [
         (edit, _edit_state(edit, catalogue, f"edits: {number}"), _edit_keys(edit, volume, f"edits: {number}"))
         for number, edit in enumerate(edits)
@@ -122,7 +123,7 @@ def apply_edits(volume: Volume, catalogue: Catalogue, edits: list[Edit]) -> Arra
 
 
 def cells_to_wake(keys: Array) -> Array:
-    """The cells whose decision can change when some are set. One offset at a time, which bounds the memory."""
+    """The cells whose next state may depend on these. A large set is done one offset at a time, to bound memory."""
     if len(keys) < 4096:
         return distinct(keys + WAKE_OFFSETS[:, None])
     woken = NO_KEYS

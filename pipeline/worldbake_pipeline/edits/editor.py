@@ -1,4 +1,4 @@
-"""Making passes over a revision in memory, and turning them into one commit."""
+"""The editor: it applies passes to a revision in memory, and turns them into one commit."""
 
 import dataclasses
 import math
@@ -36,8 +36,8 @@ from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of
 from worldbake_pipeline.voxels.scale import world_scale
 
 ELEVATION_LAYERS = ("height", "water_surface")  # the summary's `lowest` and `highest` must hold all of their values
-CACHED_CHUNKS = 512  # between commits: 32 MB
-# Takes a folder, its current revision and a commit to that, and returns the revision that the commit makes.
+CACHED_CHUNKS = 512  # kept between commits: 32 MB
+# (folder, current revision, commit) → the new revision
 CommitWriter = Callable[[Path, Manifest, Commit], Manifest]
 
 
@@ -45,11 +45,11 @@ CommitWriter = Callable[[Path, Manifest, Commit], Manifest]
 class Settlement:
     """What a pass did to a world."""
 
-    revision: int  # the one that holds the result: a new one only if something changed
-    chunks: tuple[tuple[int, int, int], ...]  # the (cx, cy, cz) of those that changed
-    voxels: int  # how many differ
+    revision: int  # the revision with the result, which is new only if something changed
+    chunks: tuple[tuple[int, int, int], ...]  # the (cx, cy, cz) of each changed chunk
+    voxels: int  # how many changed
     at_rest: bool
-    pending: int  # cells in the journal, from which the next pass goes on
+    pending: int  # cells in the journal, where the next pass resumes
     ticks: int
     spilled: int  # dry columns that became wet
     renewed: int  # cells that renewal made sources
@@ -64,26 +64,26 @@ class _Pass(NamedTuple):
     ticks: int
     watch: Watch | None
     frames: list[Frame]
-    counts: bool  # whether it changed a voxel or the journal
+    has_effect: bool  # whether it changed a voxel or the journal
 
 
 class _TrackingVolume(StoredVolume):
-    """Remembers what each cell held before it was set."""
+    """A volume that records each cell's old state when it is set."""
 
     def __init__(self, regions: Regions, manifest: Manifest) -> None:
         super().__init__(regions, world_scale(manifest))
-        self._earlier: list[Patch] = []
+        self._old_states: list[Patch] = []
 
     def put(self, keys: Array, states: Array) -> None:
-        self._earlier.append(Patch(keys, self.get(keys)))
-        if len(self._earlier) > 256:
-            self._earlier = [Patch.latest(self._earlier[::-1])]
+        self._old_states.append(Patch(keys, self.get(keys)))
+        if len(self._old_states) > 256:
+            self._old_states = [Patch.latest(self._old_states[::-1])]
         super().put(keys, states)
 
-    def change(self, forget: bool = True) -> Change:
-        """How its cells differ from when it last forgot."""
-        keys, old = Patch.latest(self._earlier[::-1]) if self._earlier else (NO_KEYS, NO_KEYS)
-        self._earlier = [] if forget else self._earlier
+    def change(self, checkpoint: bool = True) -> Change:
+        """The difference since the last checkpoint. By default this call is the next checkpoint."""
+        keys, old = Patch.latest(self._old_states[::-1]) if self._old_states else (NO_KEYS, NO_KEYS)
+        self._old_states = [] if checkpoint else self._old_states
         return Change(keys, old, self.get(keys)).differing()
 
 
@@ -93,6 +93,7 @@ def journal_keys(folder: Path, manifest: Manifest) -> Array:
 
 
 def _voxel_layers(voxels: Change) -> dict[str, Change]:
+    """Split a change of states, by key, into changes of `blocks` and `water_meta`, by cell number."""
     order = np.argsort(cells := voxel_cells(*unpack_keys(voxels.cells)))
     cells, states = cells[order], np.stack([voxels.old, voxels.new])[:, order]
     parts = (Change(cells, *part.astype(BLOCK_TYPE)).differing() for part in (block_of(states), level_of(states)))
@@ -108,15 +109,15 @@ def _chunks_of(keys: Array) -> tuple[tuple[int, int, int], ...]:
 
 
 def edit_centres(edits: Sequence[Edit]) -> Array:
-    """Int [2, edit]: the x and z of the column in the middle of each."""
+    """Int [2, edit]: the x and z of each edit's middle column."""
     return np.array([(edit.x + edit.size[0] // 2, edit.z + edit.size[2] // 2) for edit in edits]).T
 
 
 class Editor:
-    """For one thread. Nothing reaches the world before `commit`. After any error but an InputError, drop it."""
+    """Not thread-safe. Nothing is stored before `commit`. Discard it after any error except InputError."""
 
     def __init__(self, folder: Path, manifest: Manifest, journal: Array | None = None) -> None:
-        """`journal` has the keys in the revision's, if they have been read already."""
+        """Pass the keys of the revision's `journal` if they have been read already."""
         self.folder, self.manifest, self.regions = folder, manifest, Regions.of(folder, manifest)
         self.catalogue, self.volume = world_catalogue(manifest), _TrackingVolume(self.regions, manifest)
         self.rules, self._maps = compile_rules(self.catalogue), CellCache(self.regions)
@@ -127,7 +128,7 @@ class Editor:
         self._passes: list[_Pass] = []
 
     def move_to(self, manifest: Manifest) -> None:
-        """Go on from a revision that holds just what this editor does: its last commit, perhaps folded."""
+        """Switch to a revision with the same contents as this editor: its last commit, perhaps compacted."""
         earlier, self.manifest, self.regions = self.regions, manifest, Regions.of(self.folder, manifest, self.regions)
         if earlier.maps.stored is not self.regions.maps.stored:
             earlier.close()
@@ -148,13 +149,13 @@ class Editor:
         watch: Watch | None = None,
         restless: Array = NO_KEYS,
     ) -> None:
-        """Make all of some edits or none, and go on from their neighbours, the journal and any `restless` cells."""
+        """Run a pass: apply all the edits or none, then settle from their neighbours, the journal and `restless`."""
         if watch not in (None, "ticks", "sweeps"):
             raise InputError(f"watch: must be ticks or sweeps (got {watch!r:.60})")
         if watch and sum(math.prod(edit.size) for edit in edits) > MAX_WATCHED:
             raise InputError(f"watch: the edits set more than the limit of {MAX_WATCHED:,} voxels for that")
         woken, run, frames = apply_edits(self.volume, self.catalogue, list(edits)), FluidRun(clock=self._clock), []
-        if watch and len((made := self.volume.change(forget=False)).cells):
+        if watch and len((made := self.volume.change(checkpoint=False)).cells):
             frames.append(make_frame(0, made.cells, made.new))
         if is_active(self.manifest):
             start = self.volume, self.rules, np.concatenate([woken, restless, self.pending]), self._clock
@@ -163,19 +164,19 @@ class Editor:
                 frames += steps
             else:
                 run = run_to_rest(*start, ticks, most_updates)
-        self.note(edits, run, run.clock - self._clock, watch, frames)
+        self.end_pass(edits, run, run.clock - self._clock, watch, frames)
 
-    def note(
+    def end_pass(
         self, edits: Sequence[Edit], run: FluidRun, ticks: int, watch: Watch | None = None, frames: Sequence[Frame] = ()
     ) -> None:
-        """End a pass, which is all that has been set in `volume` since the last."""
+        """Record everything set in `volume` since the last pass as one pass."""
         pending = distinct(run.pending[self.volume.contains(run.pending)]) if len(run.pending) else NO_KEYS
         change, clock = self.volume.change(), run.clock if len(pending) else 0
-        counts = bool(len(change.cells)) or clock != self._clock or not np.array_equal(pending, self.pending)
-        self._passes.append(_Pass(edits, change, run._replace(pending=pending), ticks, watch, list(frames), counts))
+        has_effect = bool(len(change.cells)) or clock != self._clock or not np.array_equal(pending, self.pending)
+        self._passes.append(_Pass(edits, change, run._replace(pending=pending), ticks, watch, list(frames), has_effect))
         self.pending, self._clock = pending, clock
 
-    def _entry(self, passes: Sequence[_Pass]) -> edit_log.Entry:
+    def _log_entry(self, passes: Sequence[_Pass]) -> edit_log.Entry:
         every = [edit for one in passes for edit in one.edits]
         grounds = iter(self.surface.baked_ground(*edit_centres(every)).tolist() if every else ())
         return [
@@ -188,8 +189,8 @@ class Editor:
             for one in passes
         ]
 
-    def _commit_of(self, passes: Sequence[_Pass], layers: dict[str, Change]) -> Commit:
-        manifest, entry = self.manifest, self._entry(passes)
+    def _build_commit(self, passes: Sequence[_Pass], layers: dict[str, Change]) -> Commit:
+        manifest, entry = self.manifest, self._log_entry(passes)
         journal = write_journal(self.folder, np.stack(unpack_keys(self.pending), axis=1), self._clock)
         deltas = {name: Delta.of(*change) for name, change in layers.items()}
         digest = xxhash.xxh3_64(repr((self._fingerprint, entry, list(deltas), journal)).encode())
@@ -217,16 +218,16 @@ class Editor:
         )
 
     def commit(self, store: CommitWriter) -> list[Settlement]:
-        """Hand the passes so far to `store` as one commit, unless none changed anything. Returns what each did."""
+        """Give the passes so far to `store` as one commit, if any had an effect. Returns each pass's result."""
         passes, self._passes, layers, wetted = self._passes, [], dict[str, Change](), NO_KEYS
-        if counting := [one for one in passes if one.counts]:
-            keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(counting)])
+        if effective := [one for one in passes if one.has_effect]:
+            keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(effective)])
             if len((voxels := Change(keys, old, self.volume.get(keys)).differing()).cells):
                 layers = _voxel_layers(voxels) | self.surface.update(voxels)
                 layers |= self._shading.update(layers)
             if kinds := layers.get("water_kind"):
                 wetted = kinds.cells[kinds.old == DRY]
-            self.move_to(store(self.folder, self.manifest, self._commit_of(counting, layers)))
+            self.move_to(store(self.folder, self.manifest, self._build_commit(effective, layers)))
         else:
             self.move_to(self.manifest)
         done = []

@@ -37,13 +37,13 @@ def tick_budget(ticks: int | None) -> float:
 
 
 def journal_cells(volume: StoredVolume, run: FluidRun) -> Array:
-    """Int64 [cells, 3]: the x, y and z of the run's pending cells that lie in the volume."""
+    """Int64 [cells, 3]: the x, y and z of the run's pending cells inside the volume."""
     return np.stack(unpack_keys(run.pending[volume.contains(run.pending)]), axis=1)
 
 
 @contextmanager
 def lock_world(folder: Path) -> Iterator[None]:
-    """The writer's lock on a published world. A folder that is not one is left untouched."""
+    """Take the writer's lock on a published world. Any other folder is refused and left untouched."""
     require_world(folder)
     with open_for_writing(folder, create=False):
         yield
@@ -69,14 +69,14 @@ def run_pass(
     watch: Watch | None = None,
     before_saving: Callable[[], None] = lambda: None,
 ) -> Settlement:
-    """Make some edits, go on from their neighbours and the journal, and fold. Needs the writer's lock.
+    """Apply edits, settle from their neighbours and the journal, and publish it compacted. Needs the writer's lock.
 
-    A world whose fluids are not active gets only the edits. With `search`, a world that has no journal
-    is read whole, in case another program has left it restless.
+    In a static world only the edits are applied. With `search`, a world without a journal is scanned for restless
+    cells, which another program may have left.
     """
-    made, budget = read_edits(edits), tick_budget(ticks)
+    validated, budget = read_edits(edits), tick_budget(ticks)
     with closing(Editor(folder, manifest := compact(folder, prepare_for_commits(folder)))) as editor:
         searching = search and is_active(manifest) and not manifest.journal
-        editor.run(made, budget, watch=watch, restless=_find_restless(editor) if searching else NO_KEYS)
+        editor.run(validated, budget, watch=watch, restless=_find_restless(editor) if searching else NO_KEYS)
         before_saving()
         return editor.commit(publish_compacted)[0]

@@ -1,4 +1,4 @@
-"""Making a world's edits again, on a new bake that is not published yet."""
+"""Replaying a world's edit log on a new bake, before that is published."""
 
 import math
 from collections import Counter
@@ -16,21 +16,21 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten, needs_compaction
 from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, recovered_log
 
-MAX_LISTED = 100  # of the moved edits, and of the skipped
+MAX_LISTED = 100  # moved edits in a report, and likewise skipped edits
 
 
 class _ReplayReport:
     def __init__(self) -> None:
         self.counts, self.listed = Counter[str](), {"moved": list[dict[str, Any]](), "skipped": list[dict[str, Any]]()}
 
-    def add(self, fate: str, **facts: Any) -> None:
-        self.counts[fate] += 1
-        if self.counts[fate] <= MAX_LISTED:
-            self.listed[fate].append(facts)
+    def add(self, outcome: str, **facts: Any) -> None:
+        self.counts[outcome] += 1
+        if self.counts[outcome] <= MAX_LISTED:
+            self.listed[outcome].append(facts)
 
 
 def read_whole_log(folder: Path, found: LatestRevision) -> list[edit_log.Entry]:
-    """Every entry of a world's log. It refuses one with gaps, since replaying the rest would drop edits unseen."""
+    """Every entry of a world's edit log. A log with gaps is refused, since replaying it would silently drop edits."""
     entries = recovered_log(folder, found)
     if lost := entries.count(None):
         raise InputError(
@@ -47,7 +47,7 @@ def _apply_unpublished(folder: Path, manifest: Manifest, commit: Commit) -> Mani
 
 
 def _replay_pass(editor: Editor, logged: dict[str, Any], report: _ReplayReport) -> None:
-    fitting, grounds = list[Edit](), list[tuple[int, dict[str, Any], int | None]]()
+    valid, grounds = list[Edit](), list[tuple[int, dict[str, Any], int | None]]()
     for keys, ground in zip(logged["edits"], logged.get("ground") or [None] * len(logged["edits"]), strict=True):
         report.counts["edits"] += 1
         try:
@@ -55,15 +55,15 @@ def _replay_pass(editor: Editor, logged: dict[str, Any], report: _ReplayReport) 
         except InputError as error:
             report.add("skipped", number=report.counts["edits"], edit=keys, cause=str(error).removeprefix("edit: "))
         else:
-            fitting.append(edit)
+            valid.append(edit)
             grounds.append((report.counts["edits"], keys, ground))
-    now = editor.surface.baked_ground(*edit_centres(fitting)).tolist() if fitting else []
+    now = editor.surface.baked_ground(*edit_centres(valid)).tolist() if valid else []
     for (number, keys, was), ground in zip(grounds, now, strict=True):
         if was is None:
             report.counts["unknown"] += 1
         elif was != ground:
             report.add("moved", number=number, edit=keys, ground_was=was, ground=ground)
-    editor.run(fitting, logged.get("ticks", math.inf), watch=logged.get("watch"))
+    editor.run(valid, logged.get("ticks", math.inf), watch=logged.get("watch"))
 
 
 def replay_entries(folder: Path, baked: Manifest, entries: Sequence[edit_log.Entry]) -> tuple[Manifest, _ReplayReport]:
@@ -77,9 +77,9 @@ def replay_entries(folder: Path, baked: Manifest, entries: Sequence[edit_log.Ent
 
 
 def replay_edits(folder: Path, baked: Manifest) -> Manifest:
-    """A fresh bake, with the edits of the world that is in its folder now. Needs the writer's lock.
+    """Replay the edits of the folder's current world on a fresh bake. Needs the writer's lock.
 
-    Its log keeps them all, even those that do not fit this bake.
+    The new log keeps every edit, even those that do not fit this bake.
     """
     entries, log = read_whole_log(folder, found := find_latest(folder)), found.manifest.log if found.manifest else ()
     spells = sum(entry.get("spells", 0) for entry in log)
@@ -87,26 +87,26 @@ def replay_edits(folder: Path, baked: Manifest) -> Manifest:
         return baked
     manifest, report = replay_entries(folder, baked, entries)
     replay = {name: report.counts[name] for name in ("edits", "moved", "skipped", "unknown")} | {"spells": spells}
-    replay |= {f"first_{fate}": listed for fate, listed in report.listed.items()}
+    replay |= {f"first_{outcome}": listed for outcome, listed in report.listed.items()}
     return edit_log.with_log(folder, manifest.copy_with(None, replay=replay, log=(), edit_log=None), entries)
 
 
 def describe_replay(replay: dict[str, Any] | None, most: int = 5) -> list[str]:
-    """A manifest's `replay` as lines to print, which name up to `most` edits of each fate."""
+    """A manifest's `replay` as lines to print. They list up to `most` moved edits, and as many skipped ones."""
     if not replay:
         return []
 
-    def named(listed: dict[str, Any]) -> str:
+    def label(listed: dict[str, Any]) -> str:
         return "  edit {number:,}, at {x},{y},{z}".format(number=listed["number"], **listed["edit"])
 
     lines = [f"Edits replayed: {replay['edits'] - replay['skipped']:,}. On ground that has moved: {replay['moved']:,}."]
     lines += (
-        f"{named(one)}: the ground was at y={one['ground_was']}, and is at y={one['ground']}"
+        f"{label(one)}: the ground was at y={one['ground_was']}, and is at y={one['ground']}"
         for one in replay["first_moved"][:most]
     )
     if replay["skipped"]:
         lines.append(f"Skipped, but kept in the log: {replay['skipped']:,}.")
-        lines += (f"{named(one)}: {one['cause']}" for one in replay["first_skipped"][:most])
+        lines += (f"{label(one)}: {one['cause']}" for one in replay["first_skipped"][:most])
     if replay["unknown"]:
         lines.append(f"Made by an earlier release, which did not note their ground: {replay['unknown']:,}.")
     if replay["spells"]:

@@ -28,13 +28,13 @@ from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.store.format.manifest import read_manifest
 from worldbake_pipeline.store.history.compaction import compact, prepare_for_commits, publish_compacted
 from worldbake_pipeline.store.reading.world import World, open_world, regions_of
-from worldbake_pipeline.voxels.blocks import SOURCE
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE
 
 MAX_ARGUMENT = 1 << 31
 
 
 def make_catalogue(definitions: Mapping[str, Any] | None = None, palette: Sequence[str] | None = None) -> Catalogue:
-    """Water and molten, with `definitions` over them as in a recipe, on a palette that is by default a bake's."""
+    """Water and molten, with `definitions` merged over them as in a recipe. The palette defaults to a bake's."""
     if not isinstance(definitions, Mapping | None):
         raise InputError("definitions: must map each fluid's name to its keys")
     return Catalogue(
@@ -43,7 +43,7 @@ def make_catalogue(definitions: Mapping[str, Any] | None = None, palette: Sequen
 
 
 def _check_scene(blocks: Array, meta: Array, catalogue: Catalogue) -> Array:
-    """A copy of both arrays as uint8 [2, y, z, x], if they are valid."""
+    """Validate both arrays, and return a copy of them as one [2, y, z, x] array."""
     blocks, meta = np.asarray(blocks), np.asarray(meta)
     if blocks.ndim != 3 or blocks.shape != meta.shape or not blocks.size or max(blocks.shape) > 1 << 15:
         raise InputError("blocks and water_meta: must be [y, z, x] arrays of one shape, at most 32,768 a side")
@@ -52,7 +52,7 @@ def _check_scene(blocks: Array, meta: Array, catalogue: Catalogue) -> Array:
             raise InputError(f"{name}: must hold whole numbers from 0 to {most}")
     if (np.isin(blocks, [catalogue.palette.index(name) for name in catalogue.fluids]) != (meta > 0)).any():
         raise InputError("water_meta: must be above 0 where blocks holds a fluid, and nowhere else")
-    return np.array([blocks, meta], np.uint8)
+    return np.array([blocks, meta], BLOCK_TYPE)
 
 
 def _positions(keys: Array) -> Array:
@@ -60,7 +60,7 @@ def _positions(keys: Array) -> Array:
 
 
 class Simulation(Queries):
-    """A window of a world, widened to whole chunks. All outside it is unknown, and flow waits at its edge.
+    """A window of a world, widened to whole chunks. Everything outside is unknown, and flow waits at its edge.
 
     It starts from the world's journal, with its clock at 0. With `loaded=False` it has no chunks until
     `load` brings them. `capacity` bounds the queue. Nothing reaches the world before `save`.
@@ -97,7 +97,7 @@ class Simulation(Queries):
         active: bool = True,
         capacity: int = CAPACITY,
     ) -> Self:
-        """A world of its own, from copies of two [y, z, x] arrays. Whatever is not at rest in them is awake."""
+        """A standalone world, copied from two [y, z, x] arrays. Every cell that is not at rest starts awake."""
         self = cls.__new__(cls)
         self._world, self.catalogue, self.active = None, catalogue or make_catalogue(), active
         scene = _check_scene(blocks, water_meta, self.catalogue)
@@ -114,16 +114,16 @@ class Simulation(Queries):
 
     def _start(self, window: Window, loaded: bool, capacity: int) -> None:
         self.window, self._chunks = window, window.reduced(CHUNK)
-        self._tall = -(-self._volume.voxel_height // CHUNK)
-        self._loaded, self._exceptions = loaded, dict[ChunkIndex, bool]()
-        self._volume.available = lambda index: self._inside(index) and self._exceptions.get(index, self._loaded)
+        self._chunks_tall = -(-self._volume.voxel_height // CHUNK)
+        self._loaded, self._load_overrides = loaded, dict[ChunkIndex, bool]()
+        self._volume.available = lambda index: self._inside(index) and self._load_overrides.get(index, self._loaded)
         self._rules, self._edits = compile_rules(self.catalogue), list[Edit]()
         self._stepper = Stepper(self._volume, self._rules, check_integer("capacity", capacity, 1, MAX_ARGUMENT))
         self._saved_at = 0
 
     def _inside(self, index: ChunkIndex) -> bool:
         (y, z, x), chunks = index, self._chunks
-        return 0 <= y < self._tall and chunks.z <= z < chunks.south and chunks.x <= x < chunks.east
+        return 0 <= y < self._chunks_tall and chunks.z <= z < chunks.south and chunks.x <= x < chunks.east
 
     def _wake(self, keys: Array) -> None:
         if self.active:
@@ -133,20 +133,20 @@ class Simulation(Queries):
         cx, cy, cz = (check_integer("chunk", at, 0, MAX_ARGUMENT) for at in (cx, cy, cz))
         if not self._inside((cy, cz, cx)):
             raise InputError(f"chunk: ({cx}, {cy}, {cz}) is outside the simulator's window")
-        self._exceptions[cy, cz, cx] = loaded
+        self._load_overrides[cy, cz, cx] = loaded
 
     def load(self, cx: int, cy: int, cz: int) -> None:
-        """A chunk arrives, and the cells that waited for it wake."""
+        """Load a chunk, and wake the cells that waited for it."""
         self._set_loaded(cx, cy, cz, True)
         self._stepper.retry()
 
     def unload(self, cx: int, cy: int, cz: int) -> None:
-        """A chunk becomes unknown again. Its changes and its pending cells are kept."""
+        """Make a chunk unknown again. Its changes and its pending cells are kept."""
         self._set_loaded(cx, cy, cz, False)
         self._volume.release()
 
     def edit(self, edits: Edits) -> None:
-        """Make all of some edits or none, and wake their neighbours."""
+        """Apply all of the edits or none, and wake their neighbours."""
         made = read_edits(edits)
         self._wake(apply_edits(self._volume, self.catalogue, made))
         self._edits += made if self._world else ()
@@ -167,7 +167,7 @@ class Simulation(Queries):
         return _positions(self._stepper.tick(check_integer("budget", budget, 1, MAX_ARGUMENT)))
 
     def settle(self, ticks: int | None = None) -> int:
-        """Run to rest as a bake does, or for so many ticks. Returns the number of cell updates."""
+        """Run to rest as a bake does, or for at most `ticks`. Returns the number of cell updates."""
         run = run_to_rest(self._volume, self._rules, self._stepper.pending(), self.clock, tick_budget(ticks))
         self._stepper.clear()
         self._stepper.clock = run.clock
@@ -197,8 +197,8 @@ class Simulation(Queries):
     def read(self) -> tuple[Array, Array]:
         """Copies of the window's blocks and water_meta, each uint8 [y, z, x]. All of its chunks must be loaded."""
         chunks = self._chunks
-        out = np.empty((2, self._tall * CHUNK, chunks.depth * CHUNK, chunks.width * CHUNK), np.uint8)
-        for y, z, x in itertools.product(range(self._tall), range(chunks.depth), range(chunks.width)):
+        out = np.empty((2, self._chunks_tall * CHUNK, chunks.depth * CHUNK, chunks.width * CHUNK), BLOCK_TYPE)
+        for y, z, x in itertools.product(range(self._chunks_tall), range(chunks.depth), range(chunks.width)):
             if (pair := self._volume.chunk((y, z + chunks.z, x + chunks.x))) is None:
                 raise InputError(f"the chunk ({x + chunks.x}, {y}, {z + chunks.z}) is not loaded")
             out[:, *(slice(CHUNK * at, CHUNK * (at + 1)) for at in (y, z, x))] = pair
@@ -223,7 +223,7 @@ class Simulation(Queries):
             with closing(Editor(folder, compact(folder, prepare_for_commits(folder)), self._journal)) as editor:
                 for keys, _, states in map(self._volume.difference, self._volume.changed()):
                     editor.volume.put(keys, states)
-                editor.note(self._edits, FluidRun(self._stepper.pending(), self.clock), self.clock - self._saved_at)
+                editor.end_pass(self._edits, FluidRun(self._stepper.pending(), self.clock), self.clock - self._saved_at)
                 (done,), self._journal = editor.commit(publish_compacted), editor.pending
             self._world = open_world(folder)
             self._saved(folder)

@@ -4,7 +4,7 @@
   one-dimensional arrays of keys.
 - A cell's state packs its block and its level: see `voxels.blocks`. Levels 1 to 7 flow, and 8 is a source.
 - A cell is restless if the rule would change it. To wake a cell is to have the rule look at it again.
-- Renewal is a cell's becoming a source because enough of its side neighbours are sources.
+- Renewal turns a cell into a source when enough of its side neighbours are sources.
 - A pass edits a published world, runs its fluids, and publishes the result.
 - The journal holds the cells that were still pending when the last pass stopped.
 """

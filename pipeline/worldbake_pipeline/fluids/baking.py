@@ -1,4 +1,4 @@
-"""How a bake divides the settling between its regions and the pass that follows them."""
+"""The fluids of a bake, and how settling is divided between the region tasks and the settle stage."""
 
 from collections.abc import Sequence
 
@@ -14,25 +14,25 @@ from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
 
 def recipe_catalogue(recipe: Recipe) -> Catalogue:
-    """Its palette is the world's: the recipe's, then the fluids and their blocks, then life's, as far as they fit."""
+    """The recipe's fluids on the world's palette: `voxels.palette`, the fluids' blocks, then life's while they fit."""
     palette = Catalogue(recipe.fluids.definitions, recipe.voxels.palette).palette
     return Catalogue(recipe.fluids.definitions, list(dict.fromkeys([*palette, *recipe.life.blocks]))[:MAX_PALETTE])
 
 
 def block_ids(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
-    """Each block's value. One that the palette has no room for, or whose name a fluid has, takes its fallback's."""
-    numbers = {name: number for number, name in enumerate(palette)}
+    """Each block's id. A block that the palette lacks, or whose name a fluid has taken, gets its fallback's id."""
+    ids = {name: number for number, name in enumerate(palette)}
     usable = {name for name in palette if name not in recipe.fluids.definitions or name in ("water", "molten")}
     return {
-        name: next((numbers[other] for other in recipe.life.fallbacks(name) if other in usable), 0)
+        name: next((ids[other] for other in recipe.life.fallbacks(name) if other in usable), 0)
         for name in recipe.life.blocks
     }
 
 
 def is_order_independent(recipe: Recipe) -> bool:
-    """One fluid without renewal has one state of rest, so each region can settle its own.
+    """Whether each region can settle by itself: one fluid without renewal has only one state of rest.
 
-    Otherwise timing matters, and only ticks over the whole world are the same for every region size.
+    Otherwise timing matters, and only ticks over the whole world give the same result for every region size.
     """
     fluids = recipe.fluids
     return fluids.definitions["water"].flow.renewal is None and all(
@@ -41,7 +41,7 @@ def is_order_independent(recipe: Recipe) -> bool:
 
 
 def baking_rules(recipe: Recipe, palette: Sequence[str]) -> Rules:
-    """Fluids that the bake does not place are left out, so that they cost nothing."""
+    """The rule tables for a bake. If it places only water, the other fluids are left out, for speed."""
     catalogue = Catalogue(recipe.fluids.definitions, palette)
     if is_order_independent(recipe):
         water = catalogue.fluids["water"].model_copy(update={"reactions": ()})
@@ -52,8 +52,8 @@ def baking_rules(recipe: Recipe, palette: Sequence[str]) -> Rules:
 def border_journal(changes: Array, region: Window, whole: Window) -> Array:
     """The cells that a region's own settling changed on either side of its borders.
 
-    Only through these can regions disagree: inside them flow may go on next door, and outside
-    them the region may have counted on flow that is not there.
+    Regions can disagree only at these cells: flow just inside may continue into the neighbour, and flow just outside
+    may not exist in the neighbour's own result.
     """
     changes = keys_within(changes, region.grown(1))
     x, _, z = unpack_keys(changes)

@@ -55,7 +55,7 @@ def variant_name(fluid: str, level: int, falling: bool) -> str:
 
 
 class Catalogue:
-    """Fluids by name, and a palette that holds them: `palette` with whatever they need added at its end."""
+    """Fluids by name, and their palette: `palette` with the blocks that they need appended."""
 
     def __init__(self, fluids: Mapping[str, Fluid], palette: Sequence[str]) -> None:
         self.fluids = dict(sorted(fluids.items()))
@@ -72,7 +72,7 @@ class Catalogue:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A hash of all the definitions and their images, whatever their order, their files or the palette."""
+        """A hash of the definitions and their images. It ignores their order, their file paths and the palette."""
         document = {name: fluid.portable() for name, fluid in self.fluids.items()}
         return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""Stepping fluids as a host does, and noting what each step changed."""
+"""Stepping fluids as a host does, and recording what each step changed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,7 +13,7 @@ from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of
 
 Watch = Literal["ticks", "sweeps"]
-MAX_WATCHED = 50_000  # the voxels that a watched pass may set, and the cell updates after which it stops
+MAX_WATCHED = 50_000  # a watched pass may set this many voxels, and stops after this many cell updates
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def make_frame(step: int, keys: Array, states: Array) -> Frame:
 def run_watched(
     volume: Volume, rules: Rules, woken: Array, clock: int, steps: float, most_updates: float, watch: Watch
 ) -> tuple[FluidRun, list[Frame]]:
-    """As `run_to_rest`, by the steps of a simulator that has its default budgets. A sweep counts as a tick."""
+    """Like `run_to_rest`, but stepping as a simulator does with its default budgets. A sweep counts as one tick."""
     stepper, frames, step, updates, renewed = Stepper(volume, rules, CAPACITY), list[Frame](), 0, 0, 0
     stepper.clock = clock
     stepper.wake(woken)

@@ -1,4 +1,4 @@
-"""Asking about fluids at a place. Nothing here changes or wakes a cell.
+"""Point, box and ray queries of fluids. Nothing here changes or wakes a cell.
 
 Positions are in blocks: the voxel (x, y, z) spans x to x + 1, and so on.
 """
@@ -55,7 +55,7 @@ class Immersion:
 class Body:
     fluids: tuple[Immersion, ...]  # in name order
     fluid: str | None  # the one with the largest volume
-    movement: Movement | None  # and its settings
+    movement: Movement | None  # that fluid's settings
     current: Vector  # the sum of each one's current × immersion × current_strength
     complete: bool  # false if some of the box is unknown
 
@@ -105,13 +105,13 @@ def _traverse_ray(origin: Vector, heading: Vector) -> Iterator[tuple[Cell, float
         ]
         axis = exits.index(far := min(exits))
         yield (cell[0], cell[1], cell[2]), near, far, (normal[0], normal[1], normal[2])
-        normal, near = [0, 0, 0], far + 0.0  # which turns −0.0 into 0.0
+        normal, near = [0, 0, 0], far + 0.0  # the addition turns −0.0 into 0.0
         normal[axis] = -1 if heading[axis] > 0 else 1
         cell[axis] -= normal[axis]
 
 
 class Queries:
-    """The fluids of one revision of a world. Chunks are read as they are needed. For one thread at a time."""
+    """The fluids of one revision of a world. Chunks are read as they are needed. Not thread-safe."""
 
     _volume: Volume
     _world: World | None
@@ -121,7 +121,7 @@ class Queries:
         self._world, self._volume, self.catalogue = world, StoredVolume.of(world), world_catalogue(world.manifest)
 
     def _voxel(self, x: int, y: int, z: int) -> tuple[str | None, int]:
-        """A block's name, or None where it is unknown; and its level."""
+        """A voxel's block name (None if unknown) and its level."""
         window = self._volume.window
         inside = 0 <= x < window.east and 0 <= y < self._volume.voxel_height and 0 <= z < window.south
         if not inside or (pair := self._volume.chunk((y // CHUNK, z // CHUNK, x // CHUNK))) is None:
@@ -151,7 +151,7 @@ class Queries:
         return east - 128, south - 128
 
     def current(self, x: float, y: float, z: float) -> Vector:
-        """A unit vector: one of eight toward lower levels, down in a fall, or a river's own. Zeros if still or dry."""
+        """The flow as a unit vector: one of eight toward lower levels, down in a fall, or a river's. Zero if still."""
         x, y, z = _cell((x, y, z))
         if (here := self.surface(x, y, z)) is None:
             return STILL
@@ -191,14 +191,14 @@ class Queries:
         for fluid, cells in sorted(parts.items()):
             volume = math.fsum(part for part, _ in cells)
             found.append(
-                Immersion(fluid, volume, volume / size, _weighted_sum([(part / volume, way) for part, way in cells]))
+                Immersion(fluid, volume, volume / size, _weighted_sum([(part / volume, flow) for part, flow in cells]))
             )
         movements = {part.fluid: self.catalogue.fluids[part.fluid].movement for part in found}
         push = _weighted_sum(
             [(part.immersion * movements[part.fluid].current_strength, part.current) for part in found]
         )
-        most = max(found, key=lambda part: round(part.volume, 9)).fluid if found else None
-        return Body(tuple(found), most, movements[most] if most else None, push, complete)
+        largest = max(found, key=lambda part: round(part.volume, 9)).fluid if found else None
+        return Body(tuple(found), largest, movements[largest] if largest else None, push, complete)
 
     def ray(
         self, origin: Sequence[float], direction: Sequence[float], distance: float = 64, *, fluids: bool = False

@@ -1,4 +1,4 @@
-"""The fluid rule. Every way of stepping asks `propose` what would change, and chooses when.
+"""The fluid rule. Each stepping method asks `propose` what would change, and decides when to apply it.
 
 Sources and solids stay. Any other cell is falling, at level 7, under the same fluid; otherwise it
 takes the highest level among the side neighbours that spread, less the fluid's loss. A cell spreads
@@ -9,7 +9,7 @@ lies beyond the world gives no fluid and takes none, and a cell that needs an un
 A cell's key packs its position, so that a neighbour's key is the cell's plus a fixed offset.
 The kernels read voxels through three arrays of a `Volume`:
 
-- `pool`, uint8 [slots, 2, y, z, x]: the chunks that are in memory.
+- `pool`, [slots, 2, y, z, x]: the chunks that are in memory.
 - `table`, int32 [z, x, y] in chunks: each chunk's slot plus 1, or 0 if it is not in the pool.
   A chunk's place is its index in the flattened table.
 - `box`: the volume's west, north, east, south and height, in cells.
@@ -24,24 +24,24 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.voxels.blocks import FALLING, NO_BLOCK, SOURCE, block_of, level_of, state_of
 
-# What a block is, where it is not a fluid's number.
+# Values of `Rules.kinds` for blocks that are not fluids.
 SOLID, AIR = -1, -2
 # The columns of `Rules.flows`.
 BLOCK, LOSS, MIN_LEVEL, RENEWAL, REACTS, INTERVAL = range(6)
 # A fluid cell's condition, for reactions.
 STILL, RUNNING, DROPPING = range(3)
 NO_REACTION = 32767
-# The state beyond the world: a block that no palette is long enough to hold.
+# The state outside the world. No palette has this block id.
 OUTSIDE = state_of(NO_BLOCK, 0)
 
 UP, EAST, SOUTH = 1, 1 << 16, 1 << 36
 SIDES = np.array([-EAST, EAST, -SOUTH, SOUTH])
 FACES = np.array([*SIDES, UP, -UP])
-# All that flow depends on: the cell, its sides, above, below, and under each side.
+# The cells that flow depends on: the cell, its sides, above, below, and under each side.
 NEAR = np.array([0, *FACES, *(SIDES - UP)])
 # ABOVE and BELOW index `NEAR`. The cell under a side is UNDER places after that side.
 ABOVE, BELOW, UNDER = 5, 6, 6
-# All that a contact depends on: the cell and its faces, then what is above each, which says if it is falling.
+# The cells that a reaction depends on: the cell and its faces, then the cell above each, which shows if it is falling.
 TOUCHING = np.array([*NEAR[:7], *(NEAR[:7] + UP)])
 
 
@@ -54,7 +54,7 @@ class Rules(NamedTuple):
     # The lowest rank wins.
     ranks: Array
     outcomes: Array  # [ranks, 2]: the fluid whose cell the reaction replaces, and the resulting block
-    wakes: Array  # the offsets from a changed cell's key to all the cells whose decision it can alter
+    wakes: Array  # the offsets from a changed cell's key to the cells whose next state may depend on it
 
 
 def pack_keys(x: Array | int, y: Array | int, z: Array | int) -> Array:
@@ -63,12 +63,12 @@ def pack_keys(x: Array | int, y: Array | int, z: Array | int) -> Array:
 
 
 def unpack_keys(keys: Array) -> tuple[Array, Array, Array]:
-    """x, y and z. A step off the world's low side comes out far beyond its high side, or as a negative z."""
+    """x, y and z. A coordinate below 0 wraps to a value far beyond the world, or for z stays negative."""
     return (keys >> 16) & 0xFFFFF, keys & 0xFFFF, keys >> 36
 
 
 def first_occurrences(keys: Array) -> Array:
-    """Which keys differ from the one before."""
+    """A mask of the keys that differ from the previous one."""
     found = np.empty(len(keys), np.bool_)
     found[:1], found[1:] = True, keys[1:] != keys[:-1]
     return found
@@ -156,27 +156,27 @@ def propose(
     own, theirs = np.empty(len(TOUCHING), np.int64), np.empty(len(TOUCHING), np.int64)
     for key in keys:
         _gather(table, pool, box, key, NEAR, near)
-        here, lacking = near[0], 0
+        here, missing = near[0], 0
         kind = kinds[block_of(here)] if here >= 0 else SOLID
         if kind >= 0 and flows[kind, REACTS]:
             best = _contacts(table, pool, box, kinds, ranks, key, own)
-            lacking = min(best, 0)
+            missing = min(best, 0)
             if 0 <= best < NO_REACTION and outcomes[best, 0] == kind:
                 new = here
                 for face in range(1, 7):
                     if own[face] == best:
                         other = _contacts(table, pool, box, kinds, ranks, key + NEAR[face], theirs)
-                        new, lacking = state_of(outcomes[best, 1], 0) if other == best else new, min(lacking, other)
-                if not lacking:
+                        new, missing = state_of(outcomes[best, 1], 0) if other == best else new, min(missing, other)
+                if not missing:
                     rows.extend((key, kind, here, new))
                     continue
-        lacking, flowing = min(lacking, here), kind != SOLID and level_of(here) != SOURCE
+        missing, flowing = min(missing, here), kind != SOLID and level_of(here) != SOURCE
         for index in range(1, len(NEAR) if flowing else 0):
             # What is under a dry side does not matter.
             if near[index] < 0 and (index <= BELOW or level_of(near[index - UNDER])):
-                lacking = near[index]
-        if lacking:
-            rows.extend((key, -1, -1 - lacking, -1 - lacking))
+                missing = near[index]
+        if missing:
+            rows.extend((key, -1, -1 - missing, -1 - missing))
         elif flowing:
             on_solid = kinds[block_of(near[BELOW])] == SOLID
             for fluid in range(max(kind, 0), kind + 1 if kind >= 0 else len(flows)):
@@ -190,27 +190,27 @@ def propose(
 @inlined
 def _row_can_flow(blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool) -> bool:
     """Whether any fluid in a row has another fluid, or air that it could enter, in the same place of a second row."""
-    stirs = False
+    can_flow = False
     for x in range(min(blocks.size, others.size)):
-        stirs |= (meta[x] != 0) & ((into_air & (others[x] == 0)) | ((their_meta[x] != 0) & (others[x] != blocks[x])))
-    return stirs
+        can_flow |= (meta[x] != 0) & ((into_air & (others[x] == 0)) | ((their_meta[x] != 0) & (others[x] != blocks[x])))
+    return can_flow
 
 
 @inlined
 def _row_at_rest(blocks: Array, meta: Array, y: int, z: int) -> bool:
-    """Whether `suspects` can skip the row (y, z). These loops vectorise, and its own do not."""
+    """Whether `restless_candidates` can skip the row (y, z). This is faster, because these loops vectorise."""
     row, levels, bits = blocks[y, z], meta[y, z], np.uint8(0)
     for x in range(levels.size):
         bits |= levels[x]
     if bits != SOURCE:
         return bits == 0
-    stirs = _row_can_flow(row[1:], levels[1:], row, levels, True) | _row_can_flow(
+    can_flow = _row_can_flow(row[1:], levels[1:], row, levels, True) | _row_can_flow(
         row, levels, row[1:], levels[1:], True
     )
     for level, line in ((y, z - 1), (y, z + 1), (y - 1, z), (y + 1, z)):
         if 0 <= level < blocks.shape[0] and 0 <= line < blocks.shape[1]:
-            stirs |= _row_can_flow(row, levels, blocks[level, line], meta[level, line], level <= y)
-    return not stirs
+            can_flow |= _row_can_flow(row, levels, blocks[level, line], meta[level, line], level <= y)
+    return not can_flow
 
 
 @kernel
@@ -249,11 +249,11 @@ def exposed_air(ground: Array, water: Array, x0: int, z0: int) -> Array:
     depth, width = ground.shape
     for z in range(depth):
         north, line, south = water[max(z - 1, 0)], water[z], water[min(z + 1, depth - 1)]
-        line_ground, stands_over = ground[z], False
+        line_ground, has_exposed = ground[z], False
         for x in range(width - 2):  # most rows have none, and this test vectorises
             highest = max(north[x + 1], south[x + 1], line[x], line[x + 2])
-            stands_over |= highest > max(line_ground[x + 1], line[x + 1])
-        for x in range(0, width, 1 if stands_over else max(width - 1, 1)):  # or only the two ends, which it left out
+            has_exposed |= highest > max(line_ground[x + 1], line[x + 1])
+        for x in range(0, width, 1 if has_exposed else max(width - 1, 1)):  # else the two untested ends
             beside = max(north[x], south[x], line[max(x - 1, 0)], line[min(x + 1, width - 1)])
             for y in range(int(max(ground[z, x], line[x])) + 1, beside + 1):
                 found.append((z0 + z) * SOUTH + (x0 + x) * EAST + y)

@@ -9,10 +9,10 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.rule import INTERVAL, Rules, distinct
 from worldbake_pipeline.fluids.volume import NO_KEYS, Moves, Volume
-from worldbake_pipeline.voxels.blocks import SOURCE, level_of
+from worldbake_pipeline.voxels.blocks import SOURCE, STATE_BITS, level_of
 
-# Steps after which a run starts to look for a cycle. Most have ended by then.
-CYCLE_CHECK_AFTER = 256
+CYCLE_CHECK_AFTER = 256  # steps; most runs have ended by then
+KEY_STRIDE = (1 << STATE_BITS) + 3  # above any state, so that a key and a state combine without overlap
 
 
 class FluidRun(NamedTuple):
@@ -27,7 +27,7 @@ class FluidRun(NamedTuple):
 
 def _signature(moves: Moves) -> int:
     """A hash of some changes. Its running XOR repeats when the volume returns to an earlier state."""
-    mixed = np.concatenate([moves.keys * 4099 + moves.old, moves.keys * 4099 + moves.new]).view(np.uint64)
+    mixed = np.concatenate([moves.keys * KEY_STRIDE + states for states in (moves.old, moves.new)]).view(np.uint64)
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(factor)
     return int(np.bitwise_xor.reduce(mixed))
@@ -47,8 +47,8 @@ def run_to_rest(
     Each fluid steps at the multiples of its interval, and all that step together see one snapshot. `on_change` is given
     the keys that each step changed.
 
-    It stops early after `ticks`, after the tick that passes `most_updates`, or on finding a cycle. Going on from the
-    returned clock and pending cells gives what one longer run would have.
+    It stops early after `ticks`, after the tick that passes `most_updates`, or on finding a cycle. Resuming from the
+    returned clock and pending cells gives the same result as one longer run.
     """
     intervals, end = rules.flows[:, INTERVAL], clock + ticks
     waiting, updates, renewed, steps = NO_KEYS, 0, 0, 0

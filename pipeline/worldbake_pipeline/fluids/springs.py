@@ -15,14 +15,14 @@ from worldbake_pipeline.recipe.fluids import Spring
 from worldbake_pipeline.store.format.layers import TILE
 
 Column = tuple[int, int]  # x and z
-# A stream ends in a hollow that takes more cells than this to fill.
+# A stream ends in a depression that takes more cells than this to fill.
 MAX_DEPRESSION = 20_000
 
 
 def spring_centres(springs: Sequence[Spring], whole: Window, crater: Sequence[int] | None) -> list[Column]:
     """Each spring's column: its `at` plus its `offset`.
 
-    An offset stops at the world's edge, so that a recipe which uses the crater holds at any size.
+    The result is clamped to the world, so that a recipe which uses the crater works at any size.
     """
     centres = []
     for number, spring in enumerate(springs):
@@ -49,7 +49,7 @@ class BakedColumns:
 
         self._tile = tile
 
-    def holds(self, x: int, z: int) -> bool:
+    def contains(self, x: int, z: int) -> bool:
         return 0 <= x < self.whole.width and 0 <= z < self.whole.depth
 
     def at(self, x: int, z: int) -> tuple[float, int, bool]:
@@ -59,10 +59,9 @@ class BakedColumns:
 
 
 def _trace_stream(ground: BakedColumns, start: Column, longest: int) -> list[Column]:
-    """The columns of a stream, from its end back to `start`. It ends in water, in a large hollow, or after `longest`.
+    """The columns of a stream, from its end back to `start`. It ends in water or a large depression, or at `longest`.
 
-    The search always goes on from the lowest cell seen so far. So it follows the slope, and crosses pits as a flood
-    would.
+    The search is a priority flood: it always expands the lowest cell seen, so it follows the slope and crosses pits.
     """
     came_from: dict[Column, Column] = {}
     frontier, lowest, end, stalled = [(0.0, 0, start)], np.inf, start, 0
@@ -74,13 +73,13 @@ def _trace_stream(ground: BakedColumns, start: Column, longest: int) -> list[Col
         if arrived:
             break
         for cell in ((x + east, z + south) for south in (-1, 0, 1) for east in (-1, 0, 1)):
-            if cell != start and cell not in came_from and ground.holds(*cell):
+            if cell != start and cell not in came_from and ground.contains(*cell):
                 came_from[cell] = x, z
                 heapq.heappush(frontier, (ground.at(*cell)[0], length + 1, cell))
-    way = [end]
-    while way[-1] != start:
-        way.append(came_from[way[-1]])
-    return way
+    path = [end]
+    while path[-1] != start:
+        path.append(came_from[path[-1]])
+    return path
 
 
 def spring_cells(spring: Spring, centre: Column, ground: BakedColumns) -> Array:
@@ -90,6 +89,6 @@ def spring_cells(spring: Spring, centre: Column, ground: BakedColumns) -> Array:
     """
     reach = range(-spring.radius, spring.radius + 1)
     disc = [(centre[0] + x, centre[1] + z) for z in reach for x in reach if x * x + z * z <= spring.radius**2]
-    columns = [column for column in disc + _trace_stream(ground, centre, spring.stream) if ground.holds(*column)]
+    columns = [column for column in disc + _trace_stream(ground, centre, spring.stream) if ground.contains(*column)]
     cells = [(x, top + 1, z) for x, z in columns for _, top, wet in [ground.at(x, z)] if not wet]
     return distinct(pack_keys(*np.array(cells, np.int64).reshape(-1, 3).T))

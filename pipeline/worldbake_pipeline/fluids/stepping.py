@@ -1,4 +1,4 @@
-"""The two ways in which a host steps fluids as it runs: the gravity sweep, and snapshot ticks."""
+"""The two stepping methods of a running host: the gravity sweep, and snapshot ticks."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from worldbake_pipeline.fluids.rule import INTERVAL, UP, Rules, distinct, pack_k
 from worldbake_pipeline.fluids.volume import NO_KEYS, Moves, Volume
 from worldbake_pipeline.store.format.layers import CHUNK
 
-# By default: the cells in the queue, the changes in a sweep, and the cells decided in a tick.
+# Default limits: cells in the queue, changes in a sweep, and cells decided in a tick.
 CAPACITY, MAX_CHANGES, BUDGET = 1 << 18, 2048, 4096
 CHUNK_CELLS = np.sort(pack_keys(*np.indices((CHUNK,) * 3)).ravel())
 
@@ -19,33 +19,33 @@ def _chunk_corners(keys: Array) -> list[int]:
 def _fair_shares(wanted: list[int], budget: int, first: int) -> list[int]:
     """Split `budget` equally among the fluids, giving none more than it wants.
 
-    What one does not need goes to the others. A remainder goes out one by one, starting with the fluid `first`.
+    Unused shares go to the other fluids. A remainder is dealt round-robin, starting with the fluid `first`.
     """
     shares, order = [0] * len(wanted), [(first + step) % len(wanted) for step in range(len(wanted))]
-    while budget and (hungry := [fluid for fluid in order if shares[fluid] < wanted[fluid]]):
-        each = max(budget // len(hungry), 1)
-        for fluid in hungry:
+    while budget and (unfilled := [fluid for fluid in order if shares[fluid] < wanted[fluid]]):
+        each = max(budget // len(unfilled), 1)
+        for fluid in unfilled:
             given = min(each, wanted[fluid] - shares[fluid], budget)
             shares[fluid], budget = shares[fluid] + given, budget - given
     return shares
 
 
 class Stepper:
-    """A queue of the cells that would change, in which each fluid has an equal part, oldest first.
+    """A FIFO queue of restless cells for each fluid, all of equal capacity.
 
-    A cell that does not fit is remembered by its chunk, which is searched once there is room.
+    When a queue overflows, the cell's chunk is recorded instead, and is rescanned once there is space.
     """
 
     def __init__(self, volume: Volume, rules: Rules, capacity: int) -> None:
         self._volume, self._rules = volume, rules
-        self._room = max(capacity // len(rules.flows), 1)
+        self._capacity = max(capacity // len(rules.flows), 1)
         self.clock = 0
-        self._turn = 0
+        self._next_fluid = 0
         self.clear()
 
     def clear(self) -> None:
         fluids = range(len(self._rules.flows))
-        self.waiting = NO_KEYS  # for a chunk that is not loaded
+        self.waiting = NO_KEYS  # cells that need a chunk which is not loaded
         self._queues = [NO_KEYS for _ in fluids]
         self._overflow: list[dict[int, None]] = [{} for _ in fluids]
         self._due = [0 for _ in fluids]  # how many at the head of each queue have had their interval
@@ -74,9 +74,9 @@ class Stepper:
         moves = moves.where(np.argsort(moves.old == moves.new, kind="stable"))  # waiting reactions go last
         for fluid in distinct(moves.fluids).tolist():
             queue, fresh = self._queues[fluid], moves.keys[moves.fluids == fluid]
-            fresh, room = fresh[~np.isin(fresh, queue, assume_unique=True)], self._room - len(queue)
-            self._queues[fluid] = np.concatenate([queue, fresh[:room]])
-            self._overflow[fluid].update(dict.fromkeys(_chunk_corners(fresh[room:])))
+            fresh, space = fresh[~np.isin(fresh, queue, assume_unique=True)], self._capacity - len(queue)
+            self._queues[fluid] = np.concatenate([queue, fresh[:space]])
+            self._overflow[fluid].update(dict.fromkeys(_chunk_corners(fresh[space:])))
 
     def retry(self) -> None:
         """Wake the cells that were waiting for a chunk. Call it when one has arrived."""
@@ -85,7 +85,7 @@ class Stepper:
 
     def _refill(self, fluid: int) -> None:
         for corner in list(self._overflow[fluid]):
-            if len(self._queues[fluid]) > self._room // 2:
+            if len(self._queues[fluid]) > self._capacity // 2:
                 break
             del self._overflow[fluid][corner]
             self.wake(corner + CHUNK_CELLS)
@@ -101,9 +101,9 @@ class Stepper:
             self._due[fluid] = len(self._queues[fluid])
         if not (running := np.array(self._due) > 0).any():
             return NO_KEYS
-        turns = np.flatnonzero(running)
-        first = int(turns[np.searchsorted(turns, self._turn) % len(turns)])
-        batch, self._turn = [], first + 1
+        due_fluids = np.flatnonzero(running)
+        first = int(due_fluids[np.searchsorted(due_fluids, self._next_fluid) % len(due_fluids)])
+        batch, self._next_fluid = [], first + 1
         for fluid, share in enumerate(_fair_shares(self._due, budget, first)):
             batch.append(self._queues[fluid][:share])
             self._queues[fluid], self._due[fluid] = self._queues[fluid][share:], self._due[fluid] - share
@@ -113,21 +113,21 @@ class Stepper:
         self.wake(self._around(made), moves.keys, waiting)
         return made.keys
 
-    def sweep(self, most_changes: int) -> Array:
+    def sweep(self, max_changes: int) -> Array:
         """Step every fluid once, a level at a time from the top, and return the keys of the cells that changed."""
         for fluid in range(len(self._queues)):
             self._refill(fluid)
         cells, falling, changed, woken = distinct(*self._queues), NO_KEYS, [NO_KEYS], []
         self._queues, self._due = [NO_KEYS for _ in self._queues], [0 for _ in self._due]
-        while most_changes and (len(cells) or len(falling)):
+        while max_changes and (len(cells) or len(falling)):
             heights = unpack_keys(cells)[1]
             level = heights == (unpack_keys(falling[0])[1] if len(falling) else heights.max())
             moves, waiting = self._volume.propose(self._rules, distinct(cells[level], falling))
-            made = moves.winners().where(slice(most_changes))
+            made = moves.winners().where(slice(max_changes))
             self._volume.put(made.keys, made.new)
             changed.append(made.keys)
             woken += [self._around(made), moves.keys, waiting]
             cells, falling = cells[~level], made.keys[unpack_keys(made.keys)[1] > 0] - UP
-            most_changes -= len(made.keys)
+            max_changes -= len(made.keys)
         self.wake(cells, *woken)
         return np.concatenate(changed)

@@ -1,4 +1,4 @@
-"""The voxels of stored regions as a volume, and writing its changes back as new files."""
+"""A stored world's fluids: their catalogue, and the voxels as a `Volume`."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Saved(NamedTuple):
 
 
 def world_catalogue(manifest: Manifest) -> Catalogue:
-    """A manifest with no record of fluids has water alone."""
+    """The fluids that a world was baked with: only water, if its manifest records none."""
     if manifest.fluids is None:
         return Catalogue({"water": load_definitions({})["water"]}, manifest.palette)
     stored = manifest.fluids.definitions
@@ -47,7 +47,7 @@ def keys_within(keys: Array, window: Window) -> Array:
 
 
 def restless_cells(volume: Volume, rules: Rules, tile: Window, around: Window, blocks: Array, meta: Array) -> Array:
-    """The cells of a tile that the rule would change, given voxels that cover it and one cell more."""
+    """The cells of a tile that the rule would change, given the voxels of `around`: the tile and a halo of 1."""
     keys = keys_within(distinct(restless_candidates(blocks, meta, around.x, around.z)), tile)
     return distinct(volume.propose(rules, keys)[0].keys)
 
@@ -58,7 +58,7 @@ def _lasting(pair: Array) -> Array:
 
 
 class StoredVolume(Volume):
-    """A whole world's voxels, read from `regions`, which its caller closes."""
+    """A whole world's voxels, read from `regions`, which the caller must close."""
 
     def __init__(self, regions: Regions, scale: Scale) -> None:
         self.regions, self.scale = regions, scale
@@ -69,21 +69,21 @@ class StoredVolume(Volume):
         return cls(regions_of(world), world_scale(world.manifest))
 
     def rebase(self, regions: Regions) -> None:
-        """Go on from the revision that holds this volume's changes."""
+        """Switch to a revision that already contains this volume's changes."""
         self.regions = regions
         self._dirty[:] = False
-        self._put_away.clear()
+        self._evicted.clear()
 
     def _read_stored(self, index: ChunkIndex, out: Array) -> None:
         for part, name in enumerate(VOXELS):
             out[part] = self.regions.voxels.chunk(name, index[2], index[0], index[1])
 
     def chunks_downward(self, cx: int, cz: int) -> Iterator[tuple[int, Array]]:
-        """The cy and the voxels of each chunk in a column that may hold anything but air."""
+        """The cy and the voxels of each chunk in a column of chunks, from the top, skipping those known to be air."""
         slots = self._table.reshape(-1)
         for cy, stored in reversed(list(enumerate(self.regions.voxels.occupied(cx, cz)))):
             place = self._place(cy, cz, cx)
-            if (stored or slots[place] or place in self._put_away) and (pair := self.chunk((cy, cz, cx))) is not None:
+            if (stored or slots[place] or place in self._evicted) and (pair := self.chunk((cy, cz, cx))) is not None:
                 yield cy, pair
 
     def read_map(self, name: str, window: Window) -> Array:

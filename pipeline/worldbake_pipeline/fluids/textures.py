@@ -22,11 +22,11 @@ FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP")
 class Atlas(NamedTuple):
     layers: Array  # uint8 [layer, row, column, RGBA]
     places: dict[str, dict[str, dict[str, int]]]  # fluid → still or flowing → its first `layer`, and its `frames`
-    warnings: list[str]  # the problems met in building it; a stored atlas has none
+    warnings: list[str]  # problems found while building it; a stored atlas has none
 
 
 def _placeholder() -> Array:
-    """Magenta and black squares, which nobody mistakes for art."""
+    """The usual missing-texture pattern: magenta and black squares."""
     rows, columns = np.indices((SIDE, SIDE)) // 8
     return np.array([(255, 0, 255, 255), (0, 0, 0, 255)], np.uint8)[(rows + columns) % 2][None]
 

@@ -1,4 +1,4 @@
-"""Voxels of which only the chunks in use are in memory."""
+"""A voxel volume that keeps only the chunks in use in memory."""
 
 from collections.abc import Callable
 
@@ -9,12 +9,12 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.fluids.rule import Rules, distinct, first_occurrences, propose, unpack_keys
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
-from worldbake_pipeline.voxels.blocks import block_of, level_of, state_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of, state_of
 
 CHUNK_SHAPE = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
 NO_KEYS = np.empty(0, np.int64)
 
-# The pool is emptied when it has passed this many chunks (64 MB), between batches of this many cells.
+# Cells are processed in batches. Between batches, the pool is emptied if it has more than MAX_CHUNKS (64 MB).
 MAX_CHUNKS, BATCH = 1024, 2048
 
 
@@ -62,14 +62,14 @@ def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, 
 
 
 def _decompress(stream: bytes) -> Array:
-    return np.frombuffer(isal_zlib.decompress(stream), np.uint8).reshape(CHUNK_SHAPE)
+    return np.frombuffer(isal_zlib.decompress(stream), BLOCK_TYPE).reshape(CHUNK_SHAPE)
 
 
 class Volume:
     """The voxels over a window, with nothing known beyond it.
 
-    `load` fills a [2, y, z, x] array with a chunk. One for which `available` is false is never asked for.
-    Changed chunks that leave the pool are kept compressed, so memory hardly grows with the work.
+    `load` fills a [2, y, z, x] array with a chunk. It is called only for chunks that are `available`.
+    Changed chunks are kept compressed when they are evicted from the pool, so memory grows slowly.
     """
 
     def __init__(self, window: Window, voxel_height: int, load: Callable[[ChunkIndex, Array], None]) -> None:
@@ -79,10 +79,10 @@ class Volume:
         self._box = np.array([window.x, window.z, window.east, window.south, voxel_height])
         # Each chunk's slot in the pool, plus 1. Pages of zeros cost nothing until they are touched.
         self._table = np.zeros((*self._chunks.shape, -(-voxel_height // CHUNK)), np.int32)
-        self._pool: Array = np.empty((16, *CHUNK_SHAPE), np.uint8)
+        self._pool: Array = np.empty((16, *CHUNK_SHAPE), BLOCK_TYPE)
         self._places: list[int] = []  # of each slot's chunk in the flattened table
         self._dirty = np.zeros(len(self._pool), np.bool_)
-        self._put_away: dict[int, bytes] = {}
+        self._evicted: dict[int, bytes] = {}
 
     def _index(self, place: int) -> ChunkIndex:
         rest, y = divmod(place, self._table.shape[2])
@@ -97,14 +97,14 @@ class Volume:
         slots = self._table.reshape(-1)
         places = [place for place in places if not slots[place] and self.available(self._index(place))]
         if (needed := len(self._places) + len(places)) > len(self._pool):
-            pool = np.empty((2 * needed, *CHUNK_SHAPE), np.uint8)
+            pool = np.empty((2 * needed, *CHUNK_SHAPE), BLOCK_TYPE)
             pool[: len(self._places)], self._pool = self._pool[: len(self._places)], pool
             self._dirty = np.pad(self._dirty, (0, len(pool) - len(self._dirty)))
         for place in places:
             out = self._pool[len(self._places)]
-            self._dirty[len(self._places)] = place in self._put_away
-            if place in self._put_away:
-                out[...] = _decompress(self._put_away.pop(place))
+            self._dirty[len(self._places)] = place in self._evicted
+            if place in self._evicted:
+                out[...] = _decompress(self._evicted.pop(place))
             else:
                 self._load(self._index(place), out)
             self._places.append(place)
@@ -112,11 +112,11 @@ class Volume:
         return bool(places)
 
     def release(self, beyond: int = 0) -> None:
-        """Empty the pool if it holds more than so many chunks. No change is lost."""
+        """Empty the pool if it holds more than `beyond` chunks. No change is lost."""
         if len(self._places) > beyond:
             for slot, place in enumerate(self._places):
                 if self._dirty[slot]:
-                    self._put_away[place] = isal_zlib.compress(self._pool[slot].data, 1)
+                    self._evicted[place] = isal_zlib.compress(self._pool[slot].data, 1)
             self._table.reshape(-1)[self._places] = 0
             self._places = []
 
@@ -162,7 +162,7 @@ class Volume:
         return (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south) & (y < self.voxel_height)
 
     def chunk(self, index: ChunkIndex) -> Array | None:
-        """A chunk as uint8 [2, y, z, x], valid until the volume is next used; None if it is not available."""
+        """A chunk as [2, y, z, x], valid until the volume is next used; None if it is not available."""
         place, slots = self._place(*index), self._table.reshape(-1)
         if not slots[place]:
             self.release(MAX_CHUNKS)
@@ -172,9 +172,9 @@ class Volume:
     def changed(self) -> list[ChunkIndex]:
         """The chunks where a cell has been set."""
         dirty = (place for slot, place in enumerate(self._places) if self._dirty[slot])
-        return sorted(map(self._index, (*dirty, *self._put_away)))
+        return sorted(map(self._index, (*dirty, *self._evicted)))
 
     def copy_chunk(self, index: ChunkIndex) -> Array:
         """A copy of a changed chunk, even if it is no longer available."""
         slot = self._table.reshape(-1)[place := self._place(*index)]
-        return self._pool[slot - 1].copy() if slot else _decompress(self._put_away[place])
+        return self._pool[slot - 1].copy() if slot else _decompress(self._evicted[place])

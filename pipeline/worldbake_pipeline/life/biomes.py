@@ -17,18 +17,18 @@ from worldbake_pipeline.terrain.surface.splat import DIRT, GRASS, SNOW, splat_ma
 
 SITES = get_args(BiomeSite)
 LAND, MARSH, BEACH, OCEAN, FRESH = range(len(SITES))
-# Columns of the table of biomes for each unit of the root of rainfall, and in all.
+# The biome table's rainfall axis: its steps per unit of √rainfall, and its length.
 RAIN_STEPS, WETTEST = 48, 128
-# A difference of so many °C counts as much as one of this much in the logarithm of moisture.
+# The scales of temperature (°C) and of log moisture, in the distance from a climate to a biome.
 DEGREES, LOG_MOISTURE = 9.0, 0.7
-# The standard deviation of the noise that parts woods from clearings.
+# The standard deviation of the noise that separates woods from clearings.
 WOODS_SPREAD = 0.5
 # `vegetation` has full grass where this share of the cells hold a tuft.
 MAX_TUFT_DENSITY = 0.5
 
 
 def biome_table(biomes: Sequence[Biome]) -> Array:
-    """Uint8 [site, temperature, root of rainfall]: the nearest biome."""
+    """Uint8 [site, temperature, √rainfall]: the nearest biome."""
     return _nearest_biomes(tuple((biome.site, biome.temperature, biome.moisture) for biome in biomes))
 
 
@@ -36,22 +36,22 @@ def biome_table(biomes: Sequence[Biome]) -> Array:
 def _nearest_biomes(biomes: tuple[tuple[str, float, float], ...]) -> Array:
     degrees, rain = np.arange(256)[:, None] / QUARTERS + COLDEST, ((np.arange(WETTEST) + 0.5) / RAIN_STEPS) ** 2
     warm = degrees.clip(0)
-    moisture = np.log(1000 * rain / (250 + 25 * warm + 0.7 * warm**2))  # over what could evaporate, in millimetres
-    apart = np.array(
+    moisture = np.log(1000 * rain / (250 + 25 * warm + 0.7 * warm**2))  # rain / potential evaporation, in mm
+    distances = np.array(
         [
             ((degrees - own_degrees) / DEGREES) ** 2 + ((moisture - np.log(own_moisture)) / LOG_MOISTURE) ** 2
             for _, own_degrees, own_moisture in biomes
         ]
     )
     members = [np.flatnonzero([own == site for own, _, _ in biomes]) for site in SITES]
-    return np.array([numbers[apart[numbers].argmin(axis=0)] for numbers in members], np.uint8)
+    return np.array([numbers[distances[numbers].argmin(axis=0)] for numbers in members], np.uint8)
 
 
 @kernel
 def classify_biomes(
     table: Array, temperature: Array, rainfall: Array, marsh: Array, noise: Array, soil: Array, kind: Array
 ) -> Array:
-    """The layer `biome`. `rainfall` and `marsh` are the setting's, and `noise` makes their borders ragged."""
+    """The layer `biome`. `rainfall` and `marsh` are the environment's, and `noise` makes their borders ragged."""
     out = np.empty(kind.shape, np.uint8)
     for z in range(kind.shape[0]):
         for x in range(kind.shape[1]):
@@ -64,7 +64,7 @@ def classify_biomes(
 
 
 def biome_values(biomes: Sequence[Biome], key: str) -> Array:
-    """Float32 [256]: one key of each biome."""
+    """Float32 [256]: each biome's value of `key`, for the layer `biome` to index."""
     return np.pad(np.array([getattr(biome, key) for biome in biomes], np.float32), (0, 256 - len(biomes)))
 
 
@@ -113,11 +113,8 @@ def plant_cover(biome: Array, woods: Array, biomes: Sequence[Biome], trees: floa
     for number, one in enumerate(biomes):
         share = min(one.trees * trees, 0.999)
         edge = NormalDist(0, WOODS_SPREAD).inv_cdf(1 - share) if share else 1e9
-        table[number] = (
-            min(one.grass / MAX_TUFT_DENSITY, 1),
-            edge,
-            0.25 * share * (1 - share),
-        )  # lone trees stand in the open
+        lone_trees = 0.25 * share * (1 - share)  # outside the woods
+        table[number] = min(one.grass / MAX_TUFT_DENSITY, 1), edge, lone_trees
     return _cover(biome, woods, table)
 
 
@@ -130,8 +127,9 @@ def lay_sediments(sediments: Array, splat: Array, biome: Array, patches: Array, 
             for channel in (SAND, MUD):
                 share = sand[biome[z, x]] if channel == SAND else mud[biome[z, x]]
                 if share:
-                    luck = np.float32(0.5) + np.float32(0.4) * min(max(patches[z, x], np.float32(-1)), np.float32(1))
+                    noise = min(max(patches[z, x], np.float32(-1)), np.float32(1))
+                    threshold = np.float32(0.5) + np.float32(0.4) * noise
                     free = 255 - np.int64(out[z, x, 0]) - np.int64(out[z, x, 1]) - np.int64(out[z, x, 2])
                     soil = (np.float32(splat[z, x, GRASS]) + np.float32(splat[z, x, DIRT])) / np.float32(255)
-                    out[z, x, channel] += np.uint8(free * soil * ramp(-0.08, 0.08, share - luck))
+                    out[z, x, channel] += np.uint8(free * soil * ramp(-0.08, 0.08, share - threshold))
     return out

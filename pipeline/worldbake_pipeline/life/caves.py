@@ -1,6 +1,6 @@
 """Caves: chambers on a lattice of levels, tunnels between them, ramps up to the surface, and sealed pools.
 
-The plan follows the coarse setting. Carving then keeps a roof under the real ground, and stays clear of all water.
+They are planned on the coarse environment grid. Carving then keeps a roof under the real ground, and avoids water.
 """
 
 from collections.abc import Mapping
@@ -23,9 +23,9 @@ from worldbake_pipeline.voxels.scale import Scale
 PITCH, FIRST_LEVEL, LEVELS_APART, COVER = 44, 7, 15, 12
 # Chances of a tunnel to each neighbour, of a ramp to the next level, of a chamber, of a pool in it, and of an entrance.
 TUNNEL, RAMP, CHAMBER, POOL, ENTRANCE = 0.38, 0.3, 0.3, 0.55, 0.3
-# An entrance climbs at this slope for at most so many cells, and goes on a little, in case the ground is higher.
+# An entrance climbs at this slope for at most this many cells, plus an overrun in case the ground is higher.
 CLIMB, LONGEST_ENTRANCE, OVERRUN = 0.45, 72, 12
-# Blocks of roof; the more under the sand of a shore, which falls in a game. Caves keep so many cells from water.
+# Blocks of roof, which is thicker under a shore since sand falls in a game; and the cells between a cave and water.
 ROOF, SANDY_ROOF, FROM_WATER = 6, 10, 3
 CAVE_REACH = FROM_WATER + 1
 WIDEST_POOL, DEEPEST_POOL = 7, 3
@@ -40,10 +40,10 @@ class CavePlan(NamedTuple):
 
 
 class _Lattice:
-    """The nodes that bear on a window, as arrays [level, row, column]."""
+    """The nodes that can affect a window, as arrays [level, row, column]."""
 
-    def __init__(self, seed: int, window: Window, whole: Window, setting: Environment, scale: Scale) -> None:
-        self._seed, self.setting, self._scale = seed, setting, scale
+    def __init__(self, seed: int, window: Window, whole: Window, environment: Environment, scale: Scale) -> None:
+        self._seed, self.environment, self._scale = seed, environment, scale
         area = window.grown(LONGEST_ENTRANCE + OVERRUN + PITCH).reduced(PITCH)
         levels = max((scale.voxel_height - FIRST_LEVEL - COVER) // LEVELS_APART + 1, 1)
         self.level, self._row, self._column = np.ogrid[:levels, area.z : area.south, area.x : area.east]
@@ -51,7 +51,7 @@ class _Lattice:
         self.z = (self._row + 0.25 + 0.5 * self.chance("z")) * PITCH
         self.y = np.rint(FIRST_LEVEL + LEVELS_APART * self.level + 5 * (self.chance("y") - 0.5))
         inside = (np.minimum(self.x, self.z) > COVER) & (self.x < whole.width - COVER) & (self.z < whole.depth - COVER)
-        self.exists = inside & (self.y + COVER <= self.top(setting.at(setting.lowest, self.x, self.z)))
+        self.exists = inside & (self.y + COVER <= self.top(environment.at(environment.lowest, self.x, self.z)))
 
     def chance(self, name: str) -> Array:
         return uniform(subkey(self._seed, f"cave {name}"), self._column, self._row + (self.level << 24)).astype(
@@ -68,7 +68,7 @@ def _neighbour_values(values: Array, up: int, south: int, east: int) -> Array:
 
 
 def _tunnels(nodes: _Lattice, name: str, chosen: Array, end: list[Array], opens: bool = False) -> Array:
-    """The pieces of a winding way from each chosen node to its `end`, which is x, z and y."""
+    """The pieces of a winding tunnel from each chosen node to its `end`, which is x, z and y."""
     x, z, y, to_x, to_z, to_y = (values[chosen][:, None] for values in (nodes.x, nodes.z, nodes.y, *end))
     bend, twist, size, swell = (nodes.chance(f"{name} {n}")[chosen][:, None] - 0.5 for n in range(4))
     t = np.linspace(0, 1, PIECES + 1)
@@ -91,26 +91,29 @@ def _tunnels(nodes: _Lattice, name: str, chosen: Array, end: list[Array], opens:
 
 
 def _entrances(nodes: _Lattice, amount: float) -> Array:
-    """From some of the highest nodes, up the way that reaches dry ground soonest."""
+    """Ramps from some of the highest nodes, each in the direction that reaches dry ground soonest."""
     highest = nodes.exists & ~_neighbour_values(nodes.exists, 1, 0, 0) & (nodes.chance("entrance") < ENTRANCE * amount)
-    run, setting = np.arange(8, LONGEST_ENTRANCE + 1, 4), nodes.setting
+    run, environment = np.arange(8, LONGEST_ENTRANCE + 1, 4), nodes.environment
     x, z, y = (values[highest][:, None, None] for values in (nodes.x, nodes.z, nodes.y))
     xs, zs = x + COMPASS[:, :1] * run, z + COMPASS[:, 1:] * run
-    rock = nodes.top(setting.at(setting.smooth, xs, zs) + setting.at(setting.lift, xs, zs)) - (y + CLIMB * run)
-    drowned = np.cumsum((setting.at(setting.ashore, xs, zs) < 10) & (rock < 2 * SANDY_ROOF), axis=-1) > 0
+    heights = environment.at(environment.smooth, xs, zs) + environment.at(environment.lift, xs, zs)
+    rock = nodes.top(heights) - (y + CLIMB * run)
+    drowned = np.cumsum((environment.at(environment.ashore, xs, zs) < 10) & (rock < 2 * SANDY_ROOF), axis=-1) > 0
     lengths = np.where((rock <= 0) & ~drowned, run, np.inf).min(axis=-1)
-    way, length = COMPASS[lengths.argmin(axis=-1)], lengths.min(axis=-1) + OVERRUN
+    direction, length = COMPASS[lengths.argmin(axis=-1)], lengths.min(axis=-1) + OVERRUN
     found, end = np.isfinite(length), [nodes.x.copy(), nodes.z.copy(), nodes.y.copy()]
     highest[highest] = found
-    for values, change in zip(end, (way[found, 0], way[found, 1], CLIMB), strict=True):
+    for values, change in zip(end, (direction[found, 0], direction[found, 1], CLIMB), strict=True):
         values[highest] += change * length[found]
     return _tunnels(nodes, "entrance", highest, end, opens=True)
 
 
-def plan_caves(seed: int, window: Window, whole: Window, setting: Environment, scale: Scale, amount: float) -> CavePlan:
-    nodes, pieces = _Lattice(seed, window, whole, setting, scale), []
+def plan_caves(
+    seed: int, window: Window, whole: Window, environment: Environment, scale: Scale, amount: float
+) -> CavePlan:
+    nodes, pieces = _Lattice(seed, window, whole, environment, scale), []
     has_ramp_down = np.zeros(nodes.exists.shape, np.bool_)
-    for name, way, chance in (
+    for name, direction, chance in (
         ("east", (0, 0, 1), TUNNEL),
         ("south", (0, 1, 0), TUNNEL),
         ("south-east", (0, 1, 1), 0.6 * TUNNEL),
@@ -118,20 +121,19 @@ def plan_caves(seed: int, window: Window, whole: Window, setting: Environment, s
         ("up east", (1, 0, 1), RAMP / 2),
         ("up south", (1, 1, 0), RAMP / 2),
     ):
-        end = [_neighbour_values(values, *way) for values in (nodes.x, nodes.z, nodes.y)]
+        end = [_neighbour_values(values, *direction) for values in (nodes.x, nodes.z, nodes.y)]
         walkable = np.abs(end[2] - nodes.y) < 0.6 * np.hypot(end[0] - nodes.x, end[1] - nodes.z)
-        chosen = (
-            nodes.exists & _neighbour_values(nodes.exists, *way) & walkable & (nodes.chance(name) < chance * amount)
-        )
+        possible = nodes.exists & _neighbour_values(nodes.exists, *direction) & walkable
+        chosen = possible & (nodes.chance(name) < chance * amount)
         pieces.append(_tunnels(nodes, name, chosen, end))
-        has_ramp_down |= np.roll(chosen, way, (0, 1, 2)) & bool(way[0])
+        has_ramp_down |= np.roll(chosen, direction, (0, 1, 2)) & bool(direction[0])
     chambers = nodes.exists & (nodes.chance("chamber") < CHAMBER * amount)
     radius, height = 6 + 7 * nodes.chance("radius") ** 1.5, 6 + 5 * nodes.chance("height")
-    rooms = np.stack([nodes.x, nodes.z, nodes.y, radius, height], axis=-1)[chambers]
-    pieces += [np.column_stack([rooms, rooms, np.zeros(len(rooms))]), _entrances(nodes, amount)]
-    # One pool at most over each square, so that no two touch. It would bury a ramp that leaves its chamber downward.
-    luck = np.where(chambers & ~has_ramp_down, nodes.chance("pool"), 1)
-    pools = (luck < POOL) & (nodes.level == luck.argmin(axis=0))
+    ends = np.stack([nodes.x, nodes.z, nodes.y, radius, height], axis=-1)[chambers]
+    pieces += [np.column_stack([ends, ends, np.zeros(len(ends))]), _entrances(nodes, amount)]
+    # At most one pool per lattice square, so that no two touch. A pool would bury a ramp down from its chamber.
+    draw = np.where(chambers & ~has_ramp_down, nodes.chance("pool"), 1)
+    pools = (draw < POOL) & (nodes.level == draw.argmin(axis=0))
     basins = np.stack([nodes.x, nodes.z, nodes.y - 1, np.minimum(radius - 3, WIDEST_POOL)], axis=-1)[pools]
     every = np.concatenate(pieces)
     nearby = np.argsort(every[:, 1] // PITCH * 2**24 + every[:, 0], kind="stable")  # carving then stays in the cache
@@ -142,12 +144,12 @@ def plan_caves(seed: int, window: Window, whole: Window, setting: Environment, s
 def _carve(
     pieces: Array, ground: Array, ceilings: Array, rough: Array, x0: int, z0: int, key: int, mouths: Array
 ) -> Array:
-    """Strokes of air, and 1 in `mouths` where they break the surface. `ceilings` is [2, z, x]: roofed, then open."""
-    (depth, width), room = ground.shape, 0
+    """Runs of air, and 1 in `mouths` where they break the surface. `ceilings` is [2, z, x]: with a roof, without."""
+    (depth, width), capacity = ground.shape, 0
     for piece in pieces:
         reach = 2.6 * max(piece[3], piece[8]) + 3
-        room += int((abs(piece[5] - piece[0]) + reach) * (abs(piece[6] - piece[1]) + reach))
-    out, count = np.empty(room, np.int64), 0
+        capacity += int((abs(piece[5] - piece[0]) + reach) * (abs(piece[6] - piece[1]) + reach))
+    out, count = np.empty(capacity, np.int64), 0
     for index in range(len(pieces)):
         x1, z1, y1, r1, h1, x2, z2, y2, r2, h2, opens = pieces[index]
         reach, run_x, run_z, ceiling = 1.3 * max(r1, r2), x2 - x1, z2 - z1, ceilings[int(opens)]
@@ -157,15 +159,16 @@ def _carve(
                 along = ((x + x0 - x1) * run_x + (z + z0 - z1) * run_z) * per_run
                 t, noise = min(max(along, 0.0), 1.0), min(max(rough[z, x], -1.0), 1.0)
                 radius = (r1 + t * (r2 - r1)) * (1.04 + 0.24 * noise)
-                apart = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
-                if apart >= radius * radius:
+                dist2 = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
+                if dist2 >= radius * radius:
                     continue
-                apart /= radius * radius
+                dist2 /= radius * radius
                 # The floor keeps its slope past a piece's end, or each joint would be a step.
-                floor, height = y1 + along * (y2 - y1), (h1 + t * (h2 - h1)) * np.sqrt(1 - 0.8 * apart) + 0.7 * noise
+                floor, height = y1 + along * (y2 - y1), (h1 + t * (h2 - h1)) * np.sqrt(1 - 0.8 * dist2) + 0.7 * noise
                 if height > 6.5 and fraction(scramble(key, x + x0, z + z0), 0) < 0.05:
                     height -= 3  # a stalactite
-                bottom, top = max(int(floor + 0.5 + apart * apart), 2), min(int(floor + height - 0.5), ceiling[z, x])
+                bottom = max(int(floor + 0.5 + dist2 * dist2), 2)
+                top = min(int(floor + height - 0.5), ceiling[z, x])
                 if bottom <= top:
                     out[count], count = pack_run(x, z, bottom, top, 0, 0), count + 1
                     mouths[z, x] |= top >= ground[z, x]
@@ -174,9 +177,9 @@ def _carve(
 
 @kernel
 def _fill_pools(pools: Array, blocks: Array, ground: Array, deep: Array, rough: Array, x0: int, z0: int) -> Array:
-    """For each pool a slab of rock, and then the fluid in a bowl within it. So it is sealed, whatever tunnels pass.
+    """Runs for each pool: a slab of rock with a bowl of fluid in it, so that no tunnel can drain it.
 
-    `blocks` has each one's rock and fluid. `deep` is the highest y that has a roof over it and over all beside it.
+    `blocks` has each pool's rock and fluid. `deep` is the highest y that is roofed in a column and its neighbours.
     """
     reach = int(WIDEST_POOL / 0.8) + 3
     out, count = np.empty(2 * len(pools) * (2 * reach + 1) ** 2, np.int64), 0
@@ -185,9 +188,9 @@ def _fill_pools(pools: Array, blocks: Array, ground: Array, deep: Array, rough: 
         bottom = max(top - DEEPEST_POOL, 1)
         for z in range(max(int(south) - reach - z0, 0), min(int(south) + reach + 1 - z0, ground.shape[0])):
             for x in range(max(int(east) - reach - x0, 0), min(int(east) + reach + 1 - x0, ground.shape[1])):
-                apart = np.sqrt((x + x0 - east) ** 2 + (z + z0 - south) ** 2)
-                depth = DEEPEST_POOL * (1 - (apart * (1 + 0.2 * min(max(rough[z, x], -1.0), 1.0)) / radius) ** 2)
-                if apart < radius / 0.8 + 1.5 and ground[z, x] > top:
+                distance = np.sqrt((x + x0 - east) ** 2 + (z + z0 - south) ** 2)
+                depth = DEEPEST_POOL * (1 - (distance * (1 + 0.2 * min(max(rough[z, x], -1.0), 1.0)) / radius) ** 2)
+                if distance < radius / 0.8 + 1.5 and ground[z, x] > top:
                     out[count], count = pack_run(x, z, bottom, top, blocks[index, 0], 0), count + 1
                 if depth > 0 and deep[z, x] > top:
                     bed = max(top - int(depth), bottom + 1)
@@ -196,7 +199,7 @@ def _fill_pools(pools: Array, blocks: Array, ground: Array, deep: Array, rough: 
 
 
 def carve_caves(
-    plan: CavePlan, maps: Mapping[str, Array], window: Window, seed: int, scale: Scale, numbers: Mapping[str, int]
+    plan: CavePlan, maps: Mapping[str, Array], window: Window, seed: int, scale: Scale, block_ids: Mapping[str, int]
 ) -> tuple[VoxelRuns, Array]:
     """The caves' voxels, and the layer `cave_mouth`. `maps` holds `ground_top` and `water_top`."""
     ground, rough = maps["ground_top"], fractal(subkey(seed, "cave walls"), window, 7, 1)
@@ -204,8 +207,8 @@ def carve_caves(
     dry = focal_min(np.where(maps["water_top"] >= 0, roofed, np.int16(scale.voxel_height)), FROM_WATER)
     ceilings, mouths = np.stack([np.minimum(roofed, dry), np.minimum(ground, dry)]), np.zeros(window.shape, np.uint8)
     parts = [_carve(plan.pieces, ground, ceilings, rough, window.x, window.z, subkey(seed, "stalactites"), mouths)]
-    rock = np.where(plan.pools[:, 2] <= scale.sea_level * DEEPSLATE, numbers["deepslate"], numbers["stone"])
-    fluid = np.where(plan.pools[:, 2] < scale.sea_level * MOLTEN_DEPTH, numbers["molten"], numbers["water"])
+    rock = np.where(plan.pools[:, 2] <= scale.sea_level * DEEPSLATE, block_ids["deepslate"], block_ids["stone"])
+    fluid = np.where(plan.pools[:, 2] < scale.sea_level * MOLTEN_DEPTH, block_ids["molten"], block_ids["water"])
     deep = focal_min(ceilings[0], 1)
     parts.append(_fill_pools(plan.pools, np.column_stack([rock, fluid]), ground, deep, rough, window.x, window.z))
     return VoxelRuns(window, np.concatenate(parts)), mouths

@@ -17,7 +17,7 @@ from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, smallness
 
 # The layer `temperature` holds quarters of a degree above this.
 COLDEST, QUARTERS = -28, 4
-# °C at 0 and at 1 to splat rules that follow the climate, and so at the foot and the peak of the default island.
+# The °C that climate-based splat rules treat as 0 and 1: those at the foot and the peak of the default island.
 FOOT, PEAK = 16.0, -14.0
 GRADIENT = 12.0  # °C across a generated map
 LAPSE_RATE = 0.0065  # °C a metre on the Earth
@@ -35,12 +35,12 @@ class TemperatureModel(NamedTuple):
 
 
 def sea_level_temperature(degrees: float) -> float:
-    """The year's mean at sea level, as a rough fit to the Earth's."""
+    """The annual mean in °C at a latitude, as a rough fit to the Earth's."""
     return 28 - 0.0062 * degrees**2
 
 
 def _latitudes(place: Georeference | None) -> tuple[float, float]:
-    """Of a file's north and south edges."""
+    """The latitudes of a file's north and south edges."""
     if place and place.crs:
         import rasterio.warp  # slow to import
 

@@ -1,4 +1,4 @@
-"""The setting: what life needs to know of the wider land, on one coarse grid."""
+"""The environment: the large-scale fields that biomes, caves and levelling need, on one coarse grid."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -20,11 +20,11 @@ from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
-MIN_PITCH = 4  # cells across one of the grid's, unless the global grid's are larger
+MIN_PITCH = 4  # world cells across a grid cell, unless the global grid is coarser
 # In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
 GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
 DUNE_HEIGHT = 7.0  # grains
-TILE, REACH = 512, 240  # grid cells across a tile, and the world cells around it that bear on it
+TILE, REACH = 512, 240  # grid cells across a tile, and its halo in world cells
 MAX_THREADS = 4  # each holds a tile's arrays
 LEVELLED = 0.88  # the share of its roughness that a plain loses
 BENCH = 12.0  # grains between one level tread and the next
@@ -39,7 +39,7 @@ class Environment(NamedTuple):
     smooth: Array  # metres: the land without its gullies
     lowest: Array  # metres: the lowest ground nearby, and far below any under the sea
     ashore: Array  # cells to the nearest water of any kind
-    rainfall: Array  # the root of the metres a year that plants get, from rain and from the ground
+    rainfall: Array  # √(metres a year) that plants get, from rain and groundwater
     marsh: Array  # 0 to 1
     lift: Array  # metres that turn gentle slopes into benches and floodplains
     plains: Array  # 0 to 1: how much of its roughness the ground loses, where that leaves it level
@@ -47,10 +47,10 @@ class Environment(NamedTuple):
     dunes: Array  # metres from a dune's foot to its crest
 
     def over(self, field: Array, window: Window, stride: int = 1) -> Array:
-        """A field on a window's cells, each of which is `stride` of the world's across."""
+        """Upsample a field to a window whose cells are `stride` world cells across."""
         step = self.pitch // stride
         near = window.reduced(step).grown(2).clipped(Window(0, 0, *field.shape[::-1]))
-        if not (part := _read_window(field, near)).any():  # as most are at sea
+        if not (part := _read_window(field, near)).any():  # true of most fields at sea
             return np.zeros(window.shape, np.float32)
         return upsample(part, step, window._replace(x=window.x - step * near.x, z=window.z - step * near.z))
 
@@ -102,14 +102,14 @@ def _beaches(
 
 
 def _benches(smooth: Array, noise: Array, unit: float) -> Array:
-    """The slopes gathered into low risers between level treads. Noise keeps those from following the contours."""
+    """Terrace the slopes into level treads and low risers. Noise keeps those from following the contours."""
     position = smooth / np.float32(BENCH * unit) + np.float32(0.35) * noise
     within = position - np.floor(position)
     return smooth + np.float32(0.97 * BENCH * unit) * (smoothstep(0.2, 0.8, within) - within)
 
 
 class _Land(NamedTuple):
-    """[z, x] on the setting's grid."""
+    """[z, x] on the environment's grid."""
 
     heights: Array
     built: Array
@@ -121,7 +121,7 @@ class _Land(NamedTuple):
 
 
 def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Environment:
-    """`rain` is the runoff on the global grid, in metres a year. It works in tiles, to spare memory."""
+    """`rain` is the runoff on the global grid, in metres a year. The work is tiled, to save memory."""
     pitch = max(landscape.step, MIN_PITCH)
 
     def reduced(field: Array) -> Array:
@@ -154,7 +154,7 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
 
 
 def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: float) -> tuple[Array, ...]:
-    """Those of `Environment`, over a window of its grid."""
+    """The fields of `Environment`, over a window of its grid."""
     (heights, built, sea, lakes, levels, rain, protected), unit = land, grain(recipe)
     smooth = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16)))
 

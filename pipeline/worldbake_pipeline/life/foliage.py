@@ -26,17 +26,17 @@ def _rotate(east: int, south: int, quarters: int) -> tuple[int, int]:
 def _grow(
     cells: Array, plants: Array, ground: Array, floor: Array, shapes: Array, starts: Array, blocks: Array, place: Array
 ) -> Array:
-    """Strokes for the plants at some flat `cells`: first those without leaves, then all the leaves, then all the wood.
+    """Runs for the plants at the flat indices `cells`: first leafless plants, then all leaves, then all wood.
 
-    `floor` is the top y that a tree must stay above, and rises here over the first kind. `blocks` is [species, part].
-    `place` holds the window's x and z, the key of the plants' looks, and the world's height in voxels.
+    Trees must stay above `floor`, which is raised in place over the leafless plants. `blocks` is [species, part].
+    `place` holds the window's x and z, the key of the plants' variants, and the world's height in voxels.
     """
-    (depth, width), room = plants.shape, 0
+    (depth, width), capacity = plants.shape, 0
     for cell in cells:
         z, x = divmod(cell, width)
         shape = (plants[z, x] - 1) * SHAPES + plant_variant(place[2], place[0] + x, place[1] + z)[0]
-        room += starts[shape + 1] - starts[shape]
-    out, grown, count = np.empty(room, np.int64), np.empty(len(shapes), np.bool_), 0
+        capacity += starts[shape + 1] - starts[shape]
+    out, grown, count = np.empty(capacity, np.int64), np.empty(len(shapes), np.bool_), 0
     for wanted in (0, LEAF, WOOD):
         for cell in cells:
             z, x = divmod(cell, width)
@@ -69,7 +69,7 @@ def plant_voxels(
     window: Window,
     seed: int,
     species: Iterable[Species],
-    numbers: Mapping[str, int],
+    block_ids: Mapping[str, int],
     tall: int,
 ) -> VoxelRuns:
     """`maps` holds `plants`, `ground_top` and `water_top`. `tall` is the world's height in voxels."""
@@ -77,7 +77,7 @@ def plant_voxels(
     present = np.bincount(plants[plants > 0], minlength=len(species) + 1)[1:]
     for plant, count in zip(species, present, strict=True):
         rows += shapes_of(plant) if count else [np.empty((0, 5), np.int16)] * SHAPES
-        blocks.append((0, numbers[plant.block], numbers[plant.leaves] if plant.leaves else -1))
+        blocks.append((0, block_ids[plant.block], block_ids[plant.leaves] if plant.leaves else -1))
     # Water falls one cell beyond the source that feeds it.
     floor = np.maximum(maps["ground_top"], -focal_min(-maps["water_top"], 1))
     place, starts = np.array([window.x, window.z, variant_key(seed), tall]), np.cumsum([0, *map(len, rows)])

@@ -1,4 +1,4 @@
-"""Level ground and beaches at full resolution, where the setting asks for them."""
+"""Level ground and beaches at full resolution, where the environment asks for them."""
 
 import numpy as np
 
@@ -17,13 +17,13 @@ def _smoothstep(low: float, high: float, value: np.float32) -> np.float32:
 
 @kernel
 def level_ground(
-    ground: Array, base: Array, setting: tuple[Array, Array, Array, Array], highest: np.float32, grain: np.float32
+    ground: Array, base: Array, environment: tuple[Array, Array, Array, Array], highest: np.float32, grain: np.float32
 ) -> Array:
-    """A copy of `ground`, in metres. `setting` holds `smooth`, `lift`, `plains` and `beach` on the same cells.
+    """A copy of `ground`, in metres. `environment` holds `smooth`, `lift`, `plains` and `beach` on the same cells.
 
-    Only what `base` has above the sea is changed, and nothing rises past `highest`, for which the voxels have room.
+    Only cells whose `base` is above the sea change. Nothing rises past `highest`, so that it fits the voxels.
     """
-    (smooth, lift, plains, beach), out, most = setting, np.empty_like(ground), MAX_LEVELLED * grain
+    (smooth, lift, plains, beach), out, most = environment, np.empty_like(ground), MAX_LEVELLED * grain
     for z in range(ground.shape[0]):
         for x in range(ground.shape[1]):
             height, land, shore = ground[z, x], base[z, x], min(max(beach[z, x], ZERO), ONE)

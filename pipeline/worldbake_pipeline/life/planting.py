@@ -1,7 +1,7 @@
 """Where plants stand: the layer `plants`.
 
-Trees and boulders need room. Each square of a world-aligned lattice has one candidate, which is kept if it outranks
-all others nearby. Those are then thinned by the density there, so a change of density moves no tree.
+Trees and boulders need space. Each square of a world-aligned lattice has one candidate, which is kept if it outranks
+all others nearby. These are then thinned by the local density, so changing a density moves no tree.
 """
 
 import math
@@ -21,10 +21,10 @@ from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CR
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.voxels.columns import ROCKY, SANDY, SNOWY, STONY
 
-LATTICE, SPACING = 4, 4  # cells across a square, and the least between two trunks
-# Cells from fresh water at which `wetness` ends, and its least in a marsh.
+LATTICE, SPACING = 4, 4  # cells across a square, and the minimum between two trunks
+# Cells from fresh water at which `wetness` reaches 0, and its minimum in a marsh.
 WET_REACH, MARSH_WETNESS = 7, 0.6
-# Trees thin out over so many °C above their lower limit.
+# Trees thin out over this many °C above their lower limit.
 TREE_LINE = 2.5
 # Centimetres of standing rain in which a tree drowns.
 DROWNING_DEPTH = 20
@@ -48,11 +48,11 @@ def _candidate(key: int, column: int, row: int) -> tuple[int, int, int]:
 def _choose_species(
     maps: Array, z: int, x: int, slope: float, drift: float, group: int, species: Array, weights: Array, bits: np.uint64
 ) -> int:
-    """1 + a species of one class that suits a cell, drawn by the biome's weights, or 0."""
+    """Draw a species of the class `group` that suits a cell, by the biome's weights. Returns its index + 1, or 0."""
     biome, temperature, material = maps[BIOME, z, x], maps[TEMPERATURE, z, x], maps[MATERIAL, z, x]
     soil = 200 if material == SANDY else min(maps[SEDIMENT, z, x], 150)
     wetness = max(1 - np.sqrt(np.float32(maps[WATER_DISTANCE, z, x])) / WET_REACH, weights[biome, 0, 2])
-    chosen, total, luck = 0, 0.0, fraction(bits, 2) + 0.5 / 65536
+    chosen, total, draw = 0, 0.0, fraction(bits, 2) + 0.5 / 65536
     for place in range(1, int(weights[biome, 0, 0]) + 1):
         number = int(weights[biome, place, 0])
         if species[number, CLASS] != group or slope > species[number, STEEPEST]:
@@ -65,12 +65,12 @@ def _choose_species(
         weight = weights[biome, place, 1]
         if species[number, PATCHES]:  # each has a band of the noise to itself
             weight *= 7.0 if (drift * 0.9 + number * 0.382) % 1 < 0.13 else 0.1
-        # One draw serves the whole list: what is left of it after each choice is again even.
+        # Reservoir sampling with one draw, which is rescaled to be uniform again after each choice.
         total += weight
-        if luck * total < weight:
-            chosen, luck = number + 1, luck * total / weight
+        if draw * total < weight:
+            chosen, draw = number + 1, draw * total / weight
         elif total > weight:
-            luck = (luck * total - weight) / (total - weight)
+            draw = (draw * total - weight) / (total - weight)
     return chosen
 
 
@@ -78,7 +78,7 @@ def _choose_species(
 def _place_trees(
     maps: Array, slopes: Array, density: Array, ground: Array, species: Array, weights: Array, area: Array, key: int
 ) -> Array:
-    """The trees and boulders. `area` is the window's x and z, and the world's width and depth."""
+    """A map of the trees and boulders. `area` is the window's x and z, and the world's width and depth."""
     depth, width = ground.shape
     out = np.zeros((depth, width), np.uint8)
     for row in range(area[1] // LATTICE, (area[1] + depth) // LATTICE + 1):
@@ -98,14 +98,14 @@ def _place_trees(
             bits, material = scramble(key + 1, east, south), maps[MATERIAL, z, x]
             rooted = material != ROCKY and material != STONY and maps[PUDDLES, z, x] < DROWNING_DEPTH
             if rooted and fraction(bits, 0) * 255 < density[z, x, 1]:
-                group, room = WOODY, 1
+                group, radius = WOODY, 1
             elif fraction(bits, 1) < 0.035 + density[z, x, 2] * (0.3 / 255):
-                group, room = STONES, WIDEST_BOULDER
+                group, radius = STONES, WIDEST_BOULDER
             else:
                 continue
             highest = 0
-            for south in range(z - room, z + room + 1):
-                for east in range(x - room, x + room + 1):
+            for south in range(z - radius, z + radius + 1):
+                for east in range(x - radius, x + radius + 1):
                     clear &= maps[KIND, south, east] == DRY and not maps[MOUTH, south, east]
                     highest = max(highest, ground[south, east])
             chosen = _choose_species(maps, z, x, slopes[z, x], 0.0, group, species, weights, bits) if clear else 0
@@ -152,7 +152,7 @@ def _place_tufts(
 
 
 def _tables(life: LifeSettings) -> tuple[Array, Array]:
-    """The species, and for each biome a first row (their count, 0, its least wetness) and then (species, weight, 0)."""
+    """The species table, and weights for each biome: a row (count, 0, minimum wetness), then (species, weight, 0)."""
     species = [
         (
             CLASSES.get(plant.form, WOODY),
@@ -161,7 +161,7 @@ def _tables(life: LifeSettings) -> tuple[Array, Array]:
             *plant.wetness,
             *map(encode_temperature, plant.temperature),
             plant.patches,
-            plant.form == "cactus",  # which a game breaks if a block stands beside it
+            plant.form == "cactus",  # a game breaks a cactus that has a block beside it
         )
         for plant in life.species.values()
     ]
@@ -173,12 +173,12 @@ def _tables(life: LifeSettings) -> tuple[Array, Array]:
 
 
 def squared_water_distance(kind: Array) -> Array:
-    """Uint8 [z, x]: the square of the cells to fresh water, up to `WET_REACH`."""
+    """Uint8 [z, x]: the squared distance in cells to fresh water, up to `WET_REACH`."""
     return squared_distance((kind == LAKE) | (kind == RIVER), WET_REACH)
 
 
 def plant_map(maps: Mapping[str, Array], window: Window, size: tuple[int, int], seed: int, life: LifeSettings) -> Array:
-    """The layer `plants`. It is right from 3 cells inside the window."""
+    """The layer `plants`. The outer 3 cells of the window are not valid."""
     names = ("biome", "temperature", "material", "sediment", "water_kind", "cave_mouth", "puddles", "water_apart")
     stack, tables = np.stack([maps[name] for name in names]), _tables(life)
     ground = stack, maps["slopes"], maps["vegetation"], maps["ground_top"]

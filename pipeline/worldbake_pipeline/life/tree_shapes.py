@@ -41,7 +41,7 @@ class TreeSketch:
         self.limbs += [(*start, *end, of) for start, end in itertools.pairwise(points)]
 
     def clump(self, at: Point, radius: float, up: float, down: float | None = None, ragged: float = 0.45) -> None:
-        """Leaves around a point, to `radius` sideways, and so far up and down."""
+        """Leaves around a point, reaching `radius` sideways, `up` above it and `down` below it."""
         self.clumps.append((*at, radius, up, up if down is None else down, ragged))
 
 
@@ -162,8 +162,8 @@ def _rasterize(limbs: Array, clumps: Array, key: int) -> Array:
         for y in range(max(int(y0 - down) - 1, -2), min(int(y0 + up) + 2, TALLEST)):
             for z in range(-WIDEST_CROWN, WIDEST_CROWN + 1):
                 for x in range(-WIDEST_CROWN, WIDEST_CROWN + 1):
-                    apart = ((x - x0) ** 2 + (z - z0) ** 2) / radius**2 + ((y - y0) / (up if y > y0 else down)) ** 2
-                    if apart < 2 and apart < 1.05 + ragged * (fraction(scramble(key, y, z * 64 + x), 0) - 0.5):
+                    dist2 = ((x - x0) ** 2 + (z - z0) ** 2) / radius**2 + ((y - y0) / (up if y > y0 else down)) ** 2
+                    if dist2 < 2 and dist2 < 1.05 + ragged * (fraction(scramble(key, y, z * 64 + x), 0) - 0.5):
                         box[y + FOOT[0], z + FOOT[1], x + FOOT[2]] = LEAF
     at = np.empty(3, np.int64)
     for limb in limbs:
@@ -204,8 +204,8 @@ def _mound(key: int, height: float, radius: float) -> Array:
     sketch, reach = TreeSketch(key, height, radius), range(-int(radius + 0.5), int(radius + 0.5) + 1)
     rows, narrow = [(0, round(height) - 1, 0, 0, 0)], sketch.between(0.6, 1)
     for x, z in ((x, z) for z in reach for x in reach if x or z):
-        if (apart := ((x - 0.3) ** 2 + ((z - 0.3) / narrow) ** 2) / radius**2 * sketch.between(0.85, 1.15)) < 1:
-            rows.append((x, round(height * math.sqrt(1 - apart)) - 1, z, 0, 0))
+        if (dist2 := ((x - 0.3) ** 2 + ((z - 0.3) / narrow) ** 2) / radius**2 * sketch.between(0.85, 1.15)) < 1:
+            rows.append((x, round(height * math.sqrt(1 - dist2)) - 1, z, 0, 0))
     return np.array(rows, np.int16)
 
 

@@ -1,4 +1,4 @@
-"""Chunks of 32³ voxels from columns. Only those that a surface or a stroke crosses are generated one by one."""
+"""Building chunks of 32³ voxels from columns. Only those that a surface or a voxel run crosses are built singly."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,14 +8,14 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.resample import as_blocks as in_blocks
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
-from worldbake_pipeline.voxels.blocks import SOURCE
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE
 from worldbake_pipeline.voxels.columns import Columns
 from worldbake_pipeline.voxels.rock import Rock
 from worldbake_pipeline.voxels.runs import VoxelRuns, paint_pieces, split_by_chunk
 
 AREA = CHUNK * CHUNK
 AIR, MIXED = -2, -1
-# Chunks made in one call, which still fit the second-level cache.
+# Chunks built in one call: as many as fit the L2 cache.
 BATCH = 6
 
 
@@ -34,14 +34,14 @@ def _fill_chunk(
     """Fill `out` with the chunk whose corner is (x0, z0) in the maps, at the height y0. Columns off the maps are air.
 
     `maps` are [z, x]: the top y of the ground, the water and the rock, and then the top block and the soil's. `rock`
-    is uint8 [y, z·32 + x]: the whole column of chunks as solid rock. `fluid` is the block of water.
+    is [y, z·32 + x]: the whole column of chunks as solid rock. `fluid` is water's block id.
 
     For speed, heights become bytes counted from the chunk's floor, so a level is a few selects on 32-byte vectors. Each
     loop has one select: with more, numba widens the bytes and nothing is vectorised.
     """
     ground, water, rock_tops, cover, soil = maps
-    columns = np.zeros((5, AREA), np.uint8)  # the first three count the levels that are filled
-    grounds, rocks, waters, covers, fillings = columns[0], columns[1], columns[2], columns[3], columns[4]
+    columns = np.zeros((5, AREA), BLOCK_TYPE)  # the first three count the levels that are filled
+    grounds, rocks, waters, covers, soils = columns[0], columns[1], columns[2], columns[3], columns[4]
     first, last = max(-x0, 0), min(CHUNK, ground.shape[1] - x0)
     for z in range(max(-z0, 0), min(CHUNK, ground.shape[0] - z0)):
         for part, tops in enumerate((ground, rock_tops, water)):
@@ -52,7 +52,7 @@ def _fill_chunk(
             line_of_blocks, into = kinds[z0 + z, x0 + first :], columns[3 + part, z * CHUNK + first :]
             for x in range(last - first):
                 into[x] = line_of_blocks[x]
-    flat, none, wet, source = out.reshape(2, CHUNK, AREA), np.uint8(0), np.uint8(fluid), np.uint8(SOURCE)
+    flat, none, wet, source = out.reshape(2, CHUNK, AREA), np.uint8(0), BLOCK_TYPE(fluid), np.uint8(SOURCE)
     all_rock, any_filled = np.uint8(CHUNK), none
     for place in range(AREA):
         all_rock = min(all_rock, rocks[place])
@@ -72,38 +72,38 @@ def _fill_chunk(
         for place in range(AREA):
             blocks[place] = wet if meta[place] else none
         _fill_level(blocks, grounds, y, covers)
-        _fill_level(blocks, grounds, above, fillings)
+        _fill_level(blocks, grounds, above, soils)
         _fill_level(blocks, grounds if y0 + level == 0 else rocks, y, deep)
 
 
 @kernel
 def _fill_chunks(
-    maps: tuple[Array, Array, Array, Array, Array], orders: Array, rock: Array, fluid: int, pieces: Array, out: Array
+    maps: tuple[Array, Array, Array, Array, Array], specs: Array, rock: Array, fluid: int, pieces: Array, out: Array
 ) -> None:
-    """Make a chunk of `out` for each row of `orders`: its corner's y, z and x, its pattern of rock, and its pieces."""
-    for index in range(len(orders)):
-        y, z, x, pattern, first, end = orders[index]
+    """Fill a chunk of `out` for each row of `specs`: its corner's y, z, x, its rock pattern, and its pieces' range."""
+    for index in range(len(specs)):
+        y, z, x, pattern, first, end = specs[index]
         _fill_chunk(maps, x, y, z, rock[pattern], fluid, out[index])
         paint_pieces(pieces[first:end], out[index])
 
 
 class ChunkMaker:
-    """The voxels of the columns' window: strata over `rock`, and then each of `strokes` in turn."""
+    """The voxels of the columns' window: strata over `rock`, with each of `runs` painted over them in turn."""
 
-    def __init__(self, columns: Columns, rock: Rock, water: int, strokes: Sequence[VoxelRuns] = ()) -> None:
+    def __init__(self, columns: Columns, rock: Rock, water: int, runs: Sequence[VoxelRuns] = ()) -> None:
         self._window, self._rock, self._water = columns.window, rock.patterns, water
         rock_tops = (columns.ground - 1 - columns.depth).astype(np.int16)
         self._maps = columns.ground, columns.water, rock_tops, columns.cover, columns.soil
         self._chunks = self._window.reduced(CHUNK)
-        self._pieces, spans = split_by_chunk(list(strokes), self._window, rock.patterns.shape[1])
+        self._pieces, spans = split_by_chunk(list(runs), self._window, rock.patterns.shape[1])
         y, z, x = np.mgrid[: len(spans), self._chunks.z : self._chunks.south, self._chunks.x : self._chunks.east]
         corners = [CHUNK * y, CHUNK * z - self._window.z, CHUNK * x - self._window.x, rock.pattern_of(x, z)]
-        self._orders = np.concatenate([np.stack(corners, axis=-1), spans], axis=-1)  # [y, z, x, 6]
+        self._specs = np.concatenate([np.stack(corners, axis=-1), spans], axis=-1)  # [y, z, x, 6]
 
     def fill(self, index: ChunkIndex, out: Array) -> None:
-        """The chunk at (y, z, x) into `out`, which is [2, y, z, x]: blocks, then water_meta."""
-        order = self._orders[index[0], index[1] - self._chunks.z, index[2] - self._chunks.x]
-        _fill_chunks(self._maps, order[None], self._rock, self._water, self._pieces, out[None])
+        """Write the chunk at (y, z, x) into `out`, which is [2, y, z, x]: blocks, then water_meta."""
+        spec = self._specs[index[0], index[1] - self._chunks.z, index[2] - self._chunks.x]
+        _fill_chunks(self._maps, spec[None], self._rock, self._water, self._pieces, out[None])
 
     def kinds(self, window: Window) -> Array:
         """For each chunk [y, z, x] of a window: `AIR`, `MIXED`, or a number that equal chunks share."""
@@ -111,7 +111,7 @@ class ChunkMaker:
         highest_ground, highest_water = (tops.max(axis=1).max(axis=2) for tops in (ground, water))
         lowest_rock, lowest_water = (tops.min(axis=1).min(axis=2) for tops in (rock, water))
         floors, _, _, pattern, first, end = np.moveaxis(
-            self._orders[:, *window.reduced(CHUNK).within(self._chunks)], -1, 0
+            self._specs[:, *window.reduced(CHUNK).within(self._chunks)], -1, 0
         )
         open_water = (floors > highest_ground) & (lowest_water == highest_water)
         kinds = np.where(open_water, floors << 24 | highest_water.astype(np.int64) << 8 | 255, MIXED)
@@ -120,19 +120,19 @@ class ChunkMaker:
         return np.where(end > first, MIXED, np.where(floors > np.maximum(highest_ground, highest_water), AIR, kinds))
 
     def chunks(self, window: Window) -> Iterator[tuple[list[ChunkIndex], Array]]:
-        """Each distinct chunk of a window that is not all air, after a list of the places where it occurs.
+        """Yield (positions, chunk) for each distinct chunk of a window that is not all air.
 
         A chunk's array is overwritten as the iteration goes on, so copy it to keep it.
         """
         kinds, inside = self.kinds(window), window.reduced(CHUNK)
-        batch, corner = np.empty((BATCH, 2, CHUNK, CHUNK, CHUNK), np.uint8), (0, inside.z, inside.x)
+        batch, corner = np.empty((BATCH, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE), (0, inside.z, inside.x)
         for kind in np.unique(kinds[kinds >= 0]):
             places = list(map(tuple, (np.argwhere(kinds == kind) + corner).tolist()))
             self.fill(places[0], batch[0])
             yield places, batch[0]
         mixed = (np.argwhere(kinds == MIXED) + corner).tolist()
-        orders = self._orders[:, *inside.within(self._chunks)][kinds == MIXED]
+        specs = self._specs[:, *inside.within(self._chunks)][kinds == MIXED]
         for first in range(0, len(mixed), BATCH):
-            _fill_chunks(self._maps, orders[first : first + BATCH], self._rock, self._water, self._pieces, batch)
+            _fill_chunks(self._maps, specs[first : first + BATCH], self._rock, self._water, self._pieces, batch)
             for (y, z, x), pair in zip(mixed[first : first + BATCH], batch, strict=False):
                 yield [(y, z, x)], pair

@@ -10,6 +10,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.terrain.surface.sediments import GRAVEL, MUD, SAND
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.scale import Scale
 
 # The values of a map of materials: the four channels of `splat`, then three of `splat2`.
@@ -24,9 +25,9 @@ class Columns(NamedTuple):
     window: Window
     ground: Array  # int16: the y of the top solid block
     water: Array  # int16: the y of the top source, or −1
-    cover: Array  # uint8: the top block
-    soil: Array  # uint8: the blocks under it
-    depth: Array  # uint8: how many of those there are
+    cover: Array  # the top block's id
+    soil: Array  # the id of the blocks under it
+    depth: Array  # the soil's depth, in blocks
 
 
 @kernel
@@ -57,14 +58,14 @@ def strata_of(biome: Biome) -> list[tuple[str, str]]:
 
 
 @kernel
-def _column_strata(materials: Array, biomes: Array, sediment: Array, strata: Array, blocks_a_metre: int) -> Array:
-    """`strata` is uint8 [biome, material, 3] of the top block, the soil's, and the least depth of that."""
-    out = np.empty((3, materials.shape[0], materials.shape[1]), np.uint8)
+def _column_strata(materials: Array, biomes: Array, sediment: Array, strata: Array, blocks_per_metre: int) -> Array:
+    """[3, z, x]: `Columns.cover`, `.soil` and `.depth`. `strata` is [biome, material, 3], with the minimum depth."""
+    out = np.empty((3, materials.shape[0], materials.shape[1]), BLOCK_TYPE)
     for z in range(materials.shape[0]):
         for x in range(materials.shape[1]):
             biome, material = biomes[z, x], materials[z, x]
             out[0, z, x], out[1, z, x] = strata[biome, material, 0], strata[biome, material, 1]
-            out[2, z, x] = max((sediment[z, x] * blocks_a_metre + 50) // 100, strata[biome, material, 2])
+            out[2, z, x] = max((sediment[z, x] * blocks_per_metre + 50) // 100, strata[biome, material, 2])
     return out
 
 
@@ -78,7 +79,7 @@ def column_tops(scale: Scale, heights: Array, water_surface: Array) -> tuple[Arr
 
 
 def checked_tops(window: Window, maps: Mapping[str, Array], scale: Scale) -> tuple[Array, Array]:
-    """`column_tops` of a window's `height` and `water_surface`, refused if they leave the voxels."""
+    """`column_tops` of a window's `height` and `water_surface`, or an error if they do not fit the voxels."""
     ground, water = column_tops(scale, maps["height"], maps["water_surface"])
     if ground.min() < 1 or max(ground.max(), water.max()) >= scale.voxel_height:
         raise WorldbakeError(f"the ground near x={window.x}, z={window.z} does not fit the voxels; raise block_height")
@@ -86,12 +87,16 @@ def checked_tops(window: Window, maps: Mapping[str, Array], scale: Scale) -> tup
 
 
 def build_columns(
-    window: Window, maps: Mapping[str, Array], biomes: Iterable[Biome], numbers: Mapping[str, int], blocks_a_metre: int
+    window: Window,
+    maps: Mapping[str, Array],
+    biomes: Iterable[Biome],
+    block_ids: Mapping[str, int],
+    blocks_per_metre: int,
 ) -> Columns:
     """`maps` holds `ground_top`, `water_top`, `material`, `biome` and `sediment`."""
-    strata = np.zeros((256, STONY + 1, 3), np.uint8)
+    strata = np.zeros((256, STONY + 1, 3), BLOCK_TYPE)  # a row for each value of `biome`
     for number, biome in enumerate(biomes):
-        strata[number, :, :2] = [(numbers[top], numbers[soil]) for top, soil in strata_of(biome)]
+        strata[number, :, :2] = [(block_ids[top], block_ids[soil]) for top, soil in strata_of(biome)]
         strata[number, ROCKY, 2] = OUTCROP * (biome.rock != "stone")
-    layers = _column_strata(maps["material"], maps["biome"], maps["sediment"], strata, blocks_a_metre)
+    layers = _column_strata(maps["material"], maps["biome"], maps["sediment"], strata, blocks_per_metre)
     return Columns(window, maps["ground_top"], maps["water_top"], *layers)

@@ -14,6 +14,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey, uniform
 from worldbake_pipeline.recipe.life_definitions import Ore
 from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.scale import Scale
 
 # Deepslate reaches this share of the way from bedrock to the sea's level.
@@ -22,7 +23,7 @@ PATTERNS = 24
 
 
 class Rock(NamedTuple):
-    patterns: Array  # uint8 [pattern, y, z·32 + x]
+    patterns: Array  # block ids, [pattern, y, z·32 + x]
     key: int = 0
 
     def pattern_of(self, cx: Array, cz: Array) -> Array:
@@ -33,7 +34,7 @@ class Rock(NamedTuple):
 def _add_veins(rock: Array, bottom: int, top: int, count: int, radius: float, block: int, key: int) -> None:
     """Set `count` lumps in one pattern, [y, z, x], between two heights.
 
-    A small lump that passes a side comes back through the other. A large one keeps off them, as the cut would show.
+    A small lump wraps around the sides. A large one stays away from them, since the cut would show.
     """
     inset = 0.0 if radius < 3 else min(0.7 * radius, 8.0)
     for vein in range(count):
@@ -45,15 +46,15 @@ def _add_veins(rock: Array, bottom: int, top: int, count: int, radius: float, bl
         for y in range(max(int(y0 - tall), bottom), min(int(y0 + tall) + 1, top) + 1):
             for z in range(int(z0 - deep) - 1, int(z0 + deep) + 2):
                 for x in range(int(x0 - wide) - 1, int(x0 + wide) + 2):
-                    apart = ((x - x0) / wide) ** 2 + ((y - y0) / tall) ** 2 + ((z - z0) / deep) ** 2
-                    if apart < 0.8 or (apart < 1.2 and apart < 0.8 + 0.4 * fraction(scramble(key, y, z * 32 + x), 0)):
+                    dist2 = ((x - x0) / wide) ** 2 + ((y - y0) / tall) ** 2 + ((z - z0) / deep) ** 2
+                    if dist2 < 0.8 or (dist2 < 1.2 and dist2 < 0.8 + 0.4 * fraction(scramble(key, y, z * 32 + x), 0)):
                         rock[y, z & 31, x & 31] = block
 
 
-def plain_rock(scale: Scale, numbers: Mapping[str, int]) -> Rock:
-    """Bedrock, deepslate and stone. `numbers` gives each block's value."""
-    rock = np.full((1, scale.voxel_height, CHUNK * CHUNK), numbers["stone"], np.uint8)
-    rock[:, : int(scale.sea_level * DEEPSLATE) + 1], rock[:, 0] = numbers["deepslate"], numbers["bedrock"]
+def plain_rock(scale: Scale, block_ids: Mapping[str, int]) -> Rock:
+    """Bedrock, deepslate and stone, without ores."""
+    rock = np.full((1, scale.voxel_height, CHUNK * CHUNK), block_ids["stone"], BLOCK_TYPE)
+    rock[:, : int(scale.sea_level * DEEPSLATE) + 1], rock[:, 0] = block_ids["deepslate"], block_ids["bedrock"]
     return Rock(rock)
 
 
@@ -66,13 +67,13 @@ def _depth_to_y(depth: float, scale: Scale) -> int:
 def rock_with_ores(
     seed: int, scale: Scale, ores: tuple[tuple[str, Ore], ...], palette: tuple[tuple[str, int], ...]
 ) -> Rock:
-    """The last two are dictionaries' items, so that the result can be kept for the next region."""
-    numbers = dict(palette)
-    patterns = plain_rock(scale, numbers).patterns.repeat(PATTERNS, axis=0)
+    """`ores` and `palette` are dictionary items, which are hashable, so the result is cached for the next region."""
+    block_ids = dict(palette)
+    patterns = plain_rock(scale, block_ids).patterns.repeat(PATTERNS, axis=0)
     for name, ore in ores:
         top, bottom = (_depth_to_y(depth, scale) for depth in ore.depth)
         veins, radius = ore.share * (top + 1 - bottom) * CHUNK**2 / ore.size, (3 * ore.size / (4 * np.pi)) ** (1 / 3)
         for number, pattern in enumerate(patterns.reshape(PATTERNS, -1, CHUNK, CHUNK)):
             count = int(veins * (number + 1)) - int(veins * number)  # a rare ore is in only some of the patterns
-            _add_veins(pattern, bottom, top, count, radius, numbers[ore.block], subkey(seed, f"ore {name} {number}"))
+            _add_veins(pattern, bottom, top, count, radius, block_ids[ore.block], subkey(seed, f"ore {name} {number}"))
     return Rock(patterns, subkey(seed, "rock"))

@@ -1,4 +1,4 @@
-"""Strokes: vertical runs of one block, which caves, plants and flowing water paint over the strata."""
+"""Voxel runs: vertical spans of one block, which caves, plants and flowing water paint over the strata."""
 
 from typing import Any, NamedTuple
 
@@ -9,23 +9,23 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.blocks import STATE_BITS, STATE_MASK, block_of, level_of, state_of
 
-# Where each field starts in a packed run, after its state and its top; and in a piece, after its state and its length.
+# Bit offsets. From the lowest, a run holds state, top, bottom, z and x; a piece holds state, length and place.
 BOTTOM, ROW, COLUMN = STATE_BITS + 11, STATE_BITS + 22, STATE_BITS + 36
 PLACE = STATE_BITS + 5
 
 
 class VoxelRuns(NamedTuple):
-    """Runs in a window. Where two cross, the later one shows."""
+    """Runs in a window. Where two overlap, the later one wins."""
 
     window: Window
-    runs: Array  # int64 [stroke], as `packed` makes them
+    runs: Array  # int64, from `pack_runs`
 
 
 NO_RUNS = VoxelRuns(Window(0, 0, 0, 0), np.empty(0, np.int64))
 
 
 def pack_runs(x: Any, z: Any, bottom: Any, top: Any, block: Any, level: Any) -> Any:
-    """The voxels from y = `bottom` to `top`, both included, of the column (x, z) from the window's corner.
+    """Pack the run from y = `bottom` to `top` inclusive, in the column (x, z) relative to the window's corner.
 
     Each argument is a whole number or an int64 array.
     """
@@ -36,12 +36,12 @@ pack_run = inlined(pack_runs)  # the same, for kernels
 
 
 @kernel
-def _bucket_pieces(strokes: Array, west: int, north: int, ends: Array, out: Array) -> None:
-    """Count the pieces of strokes in each chunk into `ends`, [y, z, x], or with room in `out` put them there too.
+def _bucket_pieces(runs: Array, west: int, north: int, ends: Array, out: Array) -> None:
+    """Count each chunk's pieces into `ends`, [y, z, x]. If `out` is not empty, also write each piece at that index.
 
-    A piece is a uint32: its first voxel's place in the chunk, its length less 1, its block and its level.
+    A piece is the part of a run inside one chunk, as a uint32: its first voxel's index, its length − 1, and its state.
     """
-    for bits in strokes:
+    for bits in runs:
         x, z, bottom, top = (
             (bits >> COLUMN) + west,
             (bits >> ROW & 16383) + north,
@@ -70,13 +70,13 @@ def paint_pieces(pieces: Array, out: Array) -> None:
 
 
 def split_by_chunk(layers: list[VoxelRuns], window: Window, voxel_height: int) -> tuple[Array, Array]:
-    """The pieces in the chunks that a window touches, and each chunk's first and end among them: int64 [y, z, x, 2]."""
+    """Counting-sort runs into a window's chunks. Returns the pieces, and each chunk's range of them: [y, z, x, 2]."""
     area = window.snapped(CHUNK)
     ends = np.zeros((voxel_height // CHUNK, *area.reduced(CHUNK).shape), np.int64)
 
     def sort(out: Array) -> None:
-        for strokes in layers:
-            _bucket_pieces(strokes.runs, strokes.window.x - area.x, strokes.window.z - area.z, ends, out)
+        for layer in layers:
+            _bucket_pieces(layer.runs, layer.window.x - area.x, layer.window.z - area.z, ends, out)
 
     sort(np.empty(0, np.uint32))
     pieces = np.empty(ends.sum(), np.uint32)

@@ -12,9 +12,9 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.terrain.hydrology.river_table import DEEPEST, MAX_INCISION
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 
-# The least y of the ground: a bed may lie one block under it, and bedrock under that.
+# The ground's minimum y: a bed may lie one block under it, and bedrock under that.
 LOWEST_GROUND = 2
-# Blocks from a real place's lowest land to its highest. In cubes of 600 m, a whole country would be two.
+# Blocks from the lowest land of real elevation data to its highest. In 600 m cubes, a country would be 2 blocks high.
 MIN_RELIEF = 24
 
 
@@ -46,7 +46,7 @@ def world_scale(manifest: Manifest) -> Scale:
 def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool, is_real: bool = False) -> Scale:
     """The scale at which a landscape from `low` to `high` metres fits, with room for detail and river beds.
 
-    Blocks are cubes where that fits, unless they would flatten a real place.
+    Blocks are cubes where that fits, unless they would flatten real elevation data.
     """
     datum = (
         recipe.datum
@@ -61,11 +61,11 @@ def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool, is_re
     below, above = recipe.sea_level - LOWEST_GROUND, recipe.voxels.height - 1 - recipe.sea_level
     least = max((datum - bottom) / below, (top - datum) / above)
     if recipe.block_height is not None and recipe.block_height < least:
-        room = "raise sea_level" if (datum - bottom) / below == least else "raise voxels.height"
+        remedy = "raise sea_level" if (datum - bottom) / below == least else "raise voxels.height"
         raise InputError(
             f"block_height: ground from {bottom:.0f} to {top:.0f} m does not fit in {recipe.voxels.height} blocks of "
             f"{recipe.block_height:g} m. "
-            f"Set it to {math.ceil(least * 1000) / 1000:g} or more, leave it unset, or {room}."
+            f"Set it to {math.ceil(least * 1000) / 1000:g} or more, leave it unset, or {remedy}."
         )
     wanted = recipe.cell_size
     if is_real:

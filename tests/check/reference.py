@@ -1,4 +1,4 @@
-"""The promises about a tile's maps and voxels in plain, slow numpy: the oracle for `check`."""
+"""The invariants of a tile's maps and voxels in plain, slow numpy: the oracle for `check`."""
 
 import numpy as np
 from scipy import ndimage
@@ -15,13 +15,14 @@ from worldbake_pipeline.store.reading.world import regions_of
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, PAINT
+from worldbake_pipeline.voxels.blocks import BLOCK_IDS
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
 MARGIN = 13
 
 
-def map_faults(world, maps):
+def map_violations(world, maps):
     height, surface, kind = maps["height"], maps["water_surface"], maps["water_kind"]
     normal, slopes = normal_map(height, world.cell_size)
     held, lake = np.where(kind == OTHER, np.float32(np.nan), surface), kind == LAKE
@@ -50,18 +51,18 @@ def shifted(mask, axis, step):
     return out
 
 
-def voxel_faults(world, maps, blocks, meta, altered, ground, water):
-    """How often each voxel breaks each promise."""
+def voxel_violations(world, maps, blocks, meta, altered, ground, water):
+    """How many times each voxel violates each invariant."""
     table, kind, y = block_table(world.manifest), maps["water_kind"], np.arange(len(blocks), dtype=np.int16)
     turfs = {"grass", *(world_life(world.manifest).biomes[name].turf for name in world.biomes)}
     y, known, source = y[:, None, None], blocks < len(world.palette), meta == 8
     solid, fluid, air = (row[blocks] & known for row in (table.terrain, table.kinds == "fluid", table.kinds == "air"))
     plant, leaky, buried = known & ~(solid | fluid | air), (air | fluid) & ~source, y <= ground
-    turf = np.isin(np.arange(256), [world.palette.index(name) for name in turfs])[blocks]
+    turf = np.isin(np.arange(BLOCK_IDS), [world.palette.index(name) for name in turfs])[blocks]
     labels, count = ndimage.label(plant)
     rooted = np.zeros(count + 1, bool)
     rooted[labels[plant & shifted(solid, 0, 1)]] = True
-    calm = ~ndimage.maximum_filter(altered, 2 * MARGIN - 1)
+    undisturbed = ~ndimage.maximum_filter(altered, 2 * MARGIN - 1)
     sealed = ndimage.minimum_filter(np.where((water >= 0) & ~altered, ground - 3, world.voxel_height), 5)
     hollow = np.minimum(ground - 1 + maps["cave_mouth"], sealed)
     as_baked = ~altered & ~(solid & (maps["drawn"][..., BUILT] == BRIDGE) & (y > water + 1))
@@ -78,17 +79,17 @@ def voxel_faults(world, maps, blocks, meta, altered, ground, water):
         "a source floats": as_baked & source & shifted(leaky, 0, 1),
         "grass grows under water": as_baked & buried & turf & (kind != DRY) & (kind != OTHER),
         "a cave leaks: it is too near the water above it": holes & near_water,
-        "a cave leaks: its pool is not sealed": (as_baked & calm & buried & source) * open_sides,
-        "a tree or a plant floats": plant & calm & ~rooted[labels],
+        "a cave leaks: its pool is not sealed": (as_baked & undisturbed & buried & source) * open_sides,
+        "a tree or a plant floats": plant & undisturbed & ~rooted[labels],
     }
 
 
 def check_tile(world, tile):
-    """For a living world with no journal, whose maps no edit has changed."""
+    """Valid only for a world with plants and caves, no journal, and no edited maps."""
     found, around = Violations(), tile.grown(MARGIN).clipped(world.manifest.window)
     maps, inside = {name: world.read(name, *around) for name in world.layers}, tile.within(around)
-    for problem, wrong in map_faults(world, maps).items():
-        found.add_where(problem, wrong[inside], tile)
+    for violation, wrong in map_violations(world, maps).items():
+        found.add_where(violation, wrong[inside], tile)
     held = np.where(maps["water_kind"] == OTHER, np.float32(np.nan), maps["water_surface"])
     ground, water = column_tops(world_scale(world.manifest), maps["height"], held)
     found.add_where("the ground does not fit the voxels", ((ground < 1) | (ground >= world.voxel_height))[inside], tile)
@@ -97,8 +98,8 @@ def check_tile(world, tile):
     if len(moving := restless_cells(StoredVolume.of(world), rules, tile, around, *voxels)):
         found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
     altered = altered_columns(regions_of(world), around)
-    for problem, wrong in voxel_faults(world, maps, *voxels, altered, ground, water).items():
+    for violation, wrong in voxel_violations(world, maps, *voxels, altered, ground, water).items():
         if count := int((wrong := wrong[..., *inside]).sum()):
             *y, z, x = np.unravel_index(np.argmax(wrong > 0), wrong.shape)
-            found.add(problem, f"x={tile.x + x}, y={y[0] if y else ground[inside][z, x]}, z={tile.z + z}", count)
+            found.add(violation, f"x={tile.x + x}, y={y[0] if y else ground[inside][z, x]}, z={tile.z + z}", count)
     return found
