@@ -60,7 +60,7 @@ class ServerRun:
         self._high[1] = top or self._high[1]
         mod = self.folder / "worldmods" / "probe"
         mod.mkdir()
-        shutil.copy(Path(__file__).with_name("probe.lua"), mod / "init.lua")
+        shutil.copy(Path(__file__).with_name("luanti") / "probe.lua", mod / "init.lua")
         (mod / "mod.conf").write_text("name = probe\n")
         low, high = (dict(zip("xyz", corner.tolist(), strict=True)) for corner in (self._low, self._high))
         if generate:

@@ -39,7 +39,7 @@ def project(town, tmp_path_factory):
         "mcs",
         "-warnaserror",
         "-r:System.Web.Extensions",
-        Path(__file__).with_name("hosts") / "UnityStandIn.cs",
+        Path(__file__).with_name("UnityStandIn.cs"),
     )
     for command in (
         (*compiler, script, other, "-out:both.exe"),

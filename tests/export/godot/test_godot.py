@@ -24,7 +24,7 @@ WINDOW = Window(20, 11, 340, 270)
 
 def godot(project, *options, script=None, screen=False):
     if script:
-        options = (*options, "--script", shutil.copy(Path(__file__).with_name("hosts") / script, project))
+        options = (*options, "--script", shutil.copy(Path(__file__).with_name(script), project))
     program = ("xvfb-run", "-a", "godot", "--audio-driver", "Dummy") if screen else ("godot", "--headless")
     folders = {f"XDG_{kind}_HOME": str(project.parent / kind) for kind in ("CONFIG", "DATA", "CACHE")}
     command = in_hosts("timeout", "200", *program, "--path", project, *options)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.export.luanti.walking import census, reached
 from tests.export.luanti_server import ServerRun, program
 from tests.export.scenes import palette_of, resized, with_voxels
-from tests.export.walking import census, reached
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.common.destination import read_sidecar
