@@ -8,6 +8,7 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
 from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.edits.bake_update import write_settled
 from worldbake_pipeline.edits.boxes import cells_to_wake
 from worldbake_pipeline.edits.passes import journal_cells
 from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
@@ -56,7 +57,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
             for region in plan.stages["regions"].tasks:
                 woken.append(np.array(load_record(plan.folder, region.key).facts["journal"], np.int64))
             outcome = run_to_rest(volume, baking_rules(recipe, recipe.voxels.palette), np.concatenate(woken))
-        saved = volume.save()
+        saved = write_settled(volume)
     files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}
     if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):
         files["journal"] = journal
