@@ -7,7 +7,7 @@ import worldbake_flows  # noqa: F401 (turns Prefect's telemetry off before any t
 from tests.support import SMALL
 from worldbake import bake, open_world
 
-# Files that start servers, longest first. Begun late, one of them would run on alone.
+# Files that start servers, longest first. They go first, so that none is left running alone at the end.
 LONG = ("fleet/test_fleet", "api/test_service", "viewer/", "flows/", "api/test_fuzzing", "fleet/")
 
 

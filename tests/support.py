@@ -38,7 +38,7 @@ def real_data(name):
 
 
 def examples(page, language):
-    """A page of the manual's blocks of code in one language."""
+    """The code blocks in one language on a page of the docs."""
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
@@ -61,7 +61,7 @@ def worldbake(*arguments, **options):
 
 
 def read_with_h5py(folder, names=None):
-    """A world's layers as whole arrays, read from the contract alone with stock h5py."""
+    """A world's layers as whole arrays, read with stock h5py by the documented format."""
     manifest, layers = json.loads((folder / "world.json").read_text()), {}
     width, depth = manifest["size"]
     for region in manifest["regions"]:

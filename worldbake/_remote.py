@@ -37,7 +37,7 @@ def _raise_for_error(response: httpx.Response) -> None:
 
 @contextmanager
 def _as_one_file(path: Path) -> Iterator[Path]:
-    """An upload lies alone. So a file that needs its sidecars, or a web tile that needs its folders, goes in a zip."""
+    """An upload is one file, so zip a file with its sidecars, or a web tile with its z/x/ folders."""
     from worldbake_pipeline.elevation.placement import xyz_tile_georeference
     from worldbake_pipeline.elevation.readers import OPENERS
     from worldbake_pipeline.elevation.sidecars import with_sidecars
@@ -86,7 +86,7 @@ class ServiceClient:
             return response.json()
 
     def _upload(self, _key: str, file: str) -> str:
-        """The name holds the file's hash, so a changed file is a new upload and an unchanged one is sent once."""
+        """Returns the upload's name. It holds the file's hash, so an unchanged file is sent only once."""
         from worldbake_pipeline.store.files import hash_file
 
         with _as_one_file(Path(file)) as path:
@@ -99,7 +99,7 @@ class ServiceClient:
         return name
 
     def submit(self, source: str, world: str, overrides: Mapping[str, Any], **changes: bool) -> Job:
-        """A recipe that is or names a file is read here, and the files that it names are uploaded."""
+        """Submit a bake. A recipe that is or names a file is loaded here, and the files that it names are uploaded."""
         from worldbake_flows.jobs.uploads import map_files, named_files
         from worldbake_pipeline.bake.loading.recipes import load_recipe
         from worldbake_pipeline.base.bundled import presets
@@ -116,7 +116,7 @@ class ServiceClient:
         return self._call("DELETE", f"/v1/jobs/{quote(job_id, safe='')}")
 
     def follow(self, job_id: str) -> Iterator[Job]:
-        """The job after each change, until it is over. A lost connection is made again."""
+        """Yield the job after each change, until it is over. Reconnects if the connection is lost."""
         deadline = 0.0
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(httpx.HTTPError),

@@ -1,4 +1,4 @@
-"""Prefect flows, their deployments, and what they may be asked for. `service/` has what Prefect lacks."""
+"""The service's back end: Prefect flows and deployments, jobs, schedules, webhooks and worker processes."""
 
 from worldbake_flows.prefect.environment import disable_telemetry
 

@@ -1,4 +1,4 @@
-"""The four public flows. Each run is a job of the service that the WORLDBAKE_* variables name, however it began."""
+"""The four public flows. Every run becomes a job of the service that the WORLDBAKE_* variables configure."""
 
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ def bake(
         recipe: A preset's name, or a recipe's keys. Each `file` in it is an upload's name.
         set: Keys, nested or dotted, that override the recipe's.
         discard_changes: Drop the edits and weather made since the last bake.
-        keep_changes: Make the world's edits again, on the new bake.
+        keep_changes: Replay the world's edits on the new bake.
         runner: With dask, the regions are baked on the cluster at DASK_SCHEDULER_ADDRESS.
     """
     changes = {"discard_changes": discard_changes, "keep_changes": keep_changes}
@@ -35,11 +35,11 @@ def bake(
 
 @flow(persist_result=False)
 def settle(world: Name, ticks: int | None = None, search: bool = True) -> dict[str, Any]:
-    """Run a world's fluids on from its journal.
+    """Continue a world's fluid simulation from its journal.
 
     Args:
         world: The world's name.
-        ticks: Stop after so many, and save the journal.
+        ticks: Stop after this many ticks, and save the journal.
         search: If there is no journal, read the whole world for cells that are not at rest.
     """
     return run_as_job("settle", world=world, ticks=ticks, search=search)
@@ -53,7 +53,7 @@ def weather(
 
     Args:
         world: The world's name.
-        sky: Unset: the other one than last time.
+        sky: Unset: the opposite of the last spell's.
         steps: How long it lasts.
         amount: Water added or taken in a step. Unset: the recipe's, at a seeded strength.
     """
@@ -85,7 +85,7 @@ def export(
         mapping: For luanti and minecraft: changes to the block mapping.
         endless: For luanti and minecraft: whether the game's own generator goes on beyond the export.
         tile_size: For unity, unreal and godot: a tile's side.
-        step: For gltf: cells to a vertex.
+        step: For gltf: cells per vertex.
         url: For tiles: where they will be served.
         revision: Unset: the current one.
         to_scale: For tiles: whether a web map draws the world at its true size.
@@ -99,4 +99,4 @@ def export(
     return run_as_job("export", world=world, format=format, url=url, revision=revision, **options)
 
 
-FLOWS: dict[str, Flow[..., dict[str, Any]]] = {one.name: one for one in (bake, settle, weather, export)}
+FLOWS: dict[str, Flow[..., dict[str, Any]]] = {public.name: public for public in (bake, settle, weather, export)}

@@ -29,7 +29,7 @@ def compose_config(folder, **environment):
 
 class Container(Server):
     def stop(self):
-        """As when its machine fails."""
+        """Kill all its processes, as if its machine had failed."""
         for pid in (self.process.pid, *descendants(self.process.pid)) if self.process.poll() is None else ():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
@@ -46,7 +46,7 @@ class Compose:
         self.here["/home/worldbake"] = str(folder)
 
     def environment(self, name, data):
-        """A service's, on a machine of its own."""
+        """A service's environment variables, as if on a machine of its own."""
         given = {key: str(value) for key, value in self.services[name]["environment"].items()}
         for there, here in self.here.items():
             given = {key: value.replace(there, here) for key, value in given.items()}
@@ -54,7 +54,7 @@ class Compose:
         return os.environ | given | {key: str(path) for key, path in own.items()} | self.extra
 
     def container(self, name, machine):
-        """An API also has the methods of a `Service` that is running, as its `client`."""
+        """A service as a process. For an API, `client` is a `Service` that talks to it."""
         (data := self.folder / machine).mkdir(exist_ok=True)
         (port,), (program, *rest) = free_ports(1), self.services[name]["command"]
         words = {"0.0.0.0": "127.0.0.1", "4200": self.prefect_port, "8000": port, "/data": data}

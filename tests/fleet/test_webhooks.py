@@ -42,7 +42,7 @@ def test_a_message_outlasts_failures_a_redirect_and_a_restart(host, tmp_path):
     assert {(path, message) for path, message, _ in host.tries} == {("/hook", host.tries[0][1])}
 
 
-def test_each_new_revision_is_told_of_once_whoever_published_it(host, tmp_path):
+def test_each_new_revision_is_announced_once_whoever_published_it(host, tmp_path):
     folder = bake("island", tmp_path / "worlds" / "a", overrides={"size": 32, "voxels.bare": True}).path
     with serving(tmp_path, host.host) as client:
         client.put("/v1/webhooks/game", json=host.hook | {"events": ["revision.published"]})
@@ -66,7 +66,7 @@ def test_only_allowed_hosts_are_called_and_secrets_stay_secret(host, tmp_path):
         assert client.put("/v1/webhooks/a", json={"url": host.hook["url"]}).json()["secret"].startswith("whsec_")
         shown = client.put("/v1/webhooks/a", json=host.hook).text + client.get("/v1/webhooks").text
         assert SECRET not in shown and "/hook" not in shown
-    with serving(tmp_path, "") as client:  # the operator has struck it off
+    with serving(tmp_path, "") as client:  # the operator has removed the host from the list
         cancel_a_job(client)
         assert "WORLDBAKE_WEBHOOK_HOSTS" in until(lambda: client.get("/v1/webhooks/a").json()["error"], 30)
         assert [client.delete("/v1/webhooks/a").status_code for _ in range(2)] == [204, 404]

@@ -1,4 +1,4 @@
-"""A host that takes webhooks."""
+"""An HTTP server that receives webhooks."""
 
 import threading
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ SECRET = "whsec_" + "A" * 32
 
 @contextmanager
 def listener():
-    """It answers with its `status`. `tries` has each request's path, id and verified body; `taken` those it took."""
+    """It answers with its `status`. `tries` has each request's path, id and verified body; `taken` the accepted."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -39,7 +39,7 @@ def worldbake(
 
 @contextmanager
 def heavy_imports() -> Iterator[None]:
-    """Goes around the imports of a command that works long and hard, and tunes the whole process for it."""
+    """Wraps the imports of a compute-heavy command, and tunes the garbage collector and malloc for it."""
     gc.disable()  # the imports make many objects and no garbage
     yield
     from worldbake_pipeline.base.memory import keep_freed_memory

@@ -15,7 +15,7 @@ def repair(
         bool, typer.Option("--accept-loss", help="Go on even if no file has some of the edits any more.")
     ] = False,
 ) -> None:
-    """Mend a world whose files are damaged or missing, and keep its edits."""
+    """Repair a world whose files are damaged or missing, and keep its edits."""
     from worldbake import _baking
 
     with progress_bars() as show:

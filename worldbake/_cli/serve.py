@@ -27,7 +27,7 @@ def serve(
     ] = False,
 ) -> None:
     """Serve worlds over HTTP, and run bakes and schedules with Prefect: its own, or the one at PREFECT_API_URL."""
-    gc.disable()  # imports make little garbage, and looking for it delays the first tile; `serve` turns it on again
+    gc.disable()  # imports make little garbage, and collecting delays the first tile; `serve` turns it on again
     from worldbake_api import server
     from worldbake_flows.settings import load_settings
 

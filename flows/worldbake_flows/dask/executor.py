@@ -1,7 +1,7 @@
-"""Running a plan's tasks on a Dask cluster whose workers reach the world's folder or its object store.
+"""Executors for a plan's tasks: local threads, or a Dask cluster that can reach the world's folder or its object store.
 
 Tasks go out in batches, and each batch is a Prefect task that waits for a plain Dask future: Prefect's own Dask runner
-costs a fifth of a second for every task. Workers hash their own files, and the coordinator takes their word.
+costs 0.2 s per task. Workers hash their own files, and the coordinator trusts those hashes.
 """
 
 import functools
@@ -23,28 +23,28 @@ from worldbake_pipeline.store.writer import load_record
 
 ADDRESS = "DASK_SCHEDULER_ADDRESS"
 WORKER_WAIT_SECONDS = 120
-BACKLOG = 2  # batches handed out for each of the cluster's threads, so that none idles between two
+BACKLOG = 2  # batches in flight per cluster thread, so that no thread idles between batches
 MAX_IN_BATCH = 64
 
 
 class TaskExecutor(NamedTuple):
-    """Who does a plan's tasks."""
+    """Runs a plan's tasks in batches."""
 
-    batches: Callable[[Sequence[Task]], list[Sequence[Task]]]  # shares out one stage's tasks
-    run: Callable[[Sequence[Task]], list[bool]]  # does a batch, and says of each task whether it was reused
-    concurrency: int  # batches
-    abandon: Callable[[], None] = lambda: None  # ends the waiting for batches that are being done elsewhere
+    batches: Callable[[Sequence[Task]], list[Sequence[Task]]]  # splits one stage's tasks
+    run: Callable[[Sequence[Task]], list[bool]]  # runs a batch; returns whether each task was reused
+    concurrency: int  # batches at a time
+    abandon: Callable[[], None] = lambda: None  # stops waiting for batches on remote workers
 
 
 def local_executor(plan: Plan, workers: int) -> TaskExecutor:
-    """This process's own threads."""
+    """Runs each task as its own batch, on this process's threads."""
     return TaskExecutor(
         lambda tasks: [[task] for task in tasks], lambda batch: [run_task(plan, one) for one in batch], workers
     )
 
 
 def shrinking_batches(tasks: Sequence[Task], concurrency: int) -> list[Sequence[Task]]:
-    """Each is a share of what is left, so that most tasks go in large batches and all workers still end together."""
+    """Each batch is a fixed fraction of the remaining tasks, so batches are few and workers still finish together."""
     batches, start = list[Sequence[Task]](), 0
     while start < len(tasks):
         size = min(-(-(len(tasks) - start) // concurrency), MAX_IN_BATCH)
@@ -55,7 +55,7 @@ def shrinking_batches(tasks: Sequence[Task], concurrency: int) -> list[Sequence[
 def _run_on_worker(
     pickled_plan: bytes, batch: Sequence[Task], version: str, inputs: Inputs
 ) -> tuple[list[bool], list[StoredFile]]:
-    """Whether each task was reused, and the files that it has written or verified."""
+    """Returns whether each task was reused, and the files that the batch wrote or verified."""
     if engine_version() != version:
         raise WorldbakeError(
             "a Dask worker has another version of worldbake, Python, numpy, scipy or numba than this machine"
@@ -70,9 +70,9 @@ def _run_on_worker(
 
 @contextmanager
 def dask_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
-    """The cluster at DASK_SCHEDULER_ADDRESS, or else `workers` local processes on loopback.
+    """Uses the cluster at DASK_SCHEDULER_ADDRESS, or else starts `workers` local processes on loopback.
 
-    Dask runs a lost worker's batch again elsewhere, which is safe: a task's files appear whole or not at all.
+    Dask reruns a lost worker's batch elsewhere, which is safe because files are written atomically.
     """
     try:
         from distributed import Client
@@ -83,7 +83,7 @@ def dask_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
         raise InputError('runner: dask needs the extra of that name: pip install ".[dask]"') from None
 
     # Pickled once, or the client and the scheduler would each walk all of the plan for every batch.
-    pickled, own = dumps(plan.without_tasks()), local_executor(plan, workers)
+    pickled, local = dumps(plan.without_tasks()), local_executor(plan, workers)
     with ExitStack() as stack:
         address = os.environ.get(ADDRESS) or stack.enter_context(local_cluster(workers))
         try:
@@ -105,7 +105,7 @@ def dask_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
 
         def run(batch: Sequence[Task]) -> list[bool]:
             if not plan.stages[batch[0].stage].distributable:
-                return own.run(batch)
+                return local.run(batch)
             # As one opaque call, since Dask would search every argument for its own kinds of task.
             call = functools.partial(_run_on_worker, pickled, batch, engine_version(), inputs)
             future, done = client.submit(call, key=f"{batch[0].stage}-{uuid.uuid4()}"), threading.Event()
@@ -115,8 +115,8 @@ def dask_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
                 done.wait()
             if abandoned.is_set():
                 raise UnavailableError("the bake was interrupted")
-            reused, made = future.result()
-            for stored in made:
+            reused, written = future.result()
+            for stored in written:
                 mark_verified(plan.folder, stored)
             return reused
 

@@ -1,7 +1,7 @@
 """A bake's own Dask cluster: worker processes on loopback, with their scheduler in this process.
 
-Left alone, Dask wakes many times a second, for a dashboard that nobody opens and to balance millisecond tasks. That
-would cost the coordinator more than handing out the work does.
+By default Dask wakes many times a second, to update its dashboard and to balance millisecond tasks. That would cost
+the coordinator more CPU than scheduling does.
 """
 
 import logging
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import dask
 from distributed import LocalCluster, Scheduler
 
-# Between reports and housekeeping. A worker that dies is noticed at once all the same, as its connection closes.
+# The interval of heartbeats and housekeeping. A dead worker is still noticed at once, because its connection closes.
 QUIET_SECONDS = 10
 QUIET = {
     "distributed.admin.tick.interval": "2s",  # from 3 s, Dask reports its loop as stuck
@@ -36,7 +36,7 @@ def _lengthen_intervals(scheduler: Scheduler) -> None:
 
 @contextmanager
 def local_cluster(workers: int) -> Iterator[str]:
-    """Gives the scheduler's address."""
+    """Yields the scheduler's address."""
     with (
         dask.config.set(QUIET),
         tempfile.TemporaryDirectory() as scratch,

@@ -1,4 +1,4 @@
-"""The service's database: SQLite in the data folder, or PostgreSQL. What it has accepted is there, on disk."""
+"""The service's database: SQLite in the data folder, or PostgreSQL. Every commit is durable."""
 
 import json
 import secrets
@@ -18,7 +18,7 @@ from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import StoreError, UnavailableError
 
 BUSY_SECONDS, CONNECT_SECONDS = 30, 5
-# What begins a transaction. In both, writers take turns; a paused process must not keep PostgreSQL's others waiting.
+# Transactions are serialized in both. PostgreSQL's timeout keeps a paused process from blocking the others.
 BEGIN = {
     "sqlite": "BEGIN IMMEDIATE",
     "postgresql": "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'; "
@@ -82,13 +82,13 @@ class Database:
             raise StoreError(f"{self._name}: needs a newer worldbake than this one") from None
 
     def _import_sqlite(self, settings: ServiceSettings) -> bool:
-        """Fill a new PostgreSQL database from the data folder's SQLite file, if it has one. The file stays."""
+        """Fill a new PostgreSQL database from the data folder's SQLite file, if it has one. The file is kept."""
         if not (settings.database_url and (settings.state / "service.db").exists()):
             return False
-        earlier = Database(settings.model_copy(update={"database_url": None}))
+        sqlite = Database(settings.model_copy(update={"database_url": None}))
         for table in tables.metadata.sorted_tables:
             self.run(table.delete())
-            if rows := earlier.run(table.select()):
+            if rows := sqlite.run(table.select()):
                 self._local.connection.execute(table.insert(), [row._asdict() for row in rows])
                 if table.autoincrement_column is not None:
                     sequence = sql.func.pg_get_serial_sequence(table.name, "number")
@@ -104,8 +104,8 @@ class Database:
                 with self._engine.connect() as connection:
                     yield connection
         except DBAPIError as error:
-            away = isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated
-            kind = UnavailableError if away and self._engine.name == "postgresql" else StoreError
+            is_down = isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated
+            kind = UnavailableError if is_down and self._engine.name == "postgresql" else StoreError
             raise kind(f"{self._name}: cannot be used: {str(error.orig).splitlines()[0]}") from None
 
     def run(self, statement: sql.Executable) -> Sequence[Any]:
@@ -115,7 +115,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sql.Connection]:
-        """No other transaction runs meanwhile. One inside another is part of the outer one."""
+        """An exclusive transaction. A nested one joins the outer one."""
         if outer := getattr(self._local, "connection", None):
             yield outer
             return
@@ -133,12 +133,13 @@ class Database:
                 self._local.connection = None
 
     def put(self, table: sql.Table, name: str, **values: Any) -> None:
-        """Add or replace the row of a name."""
+        """Insert or replace the row with this name."""
         with self.transaction():
             self.run(table.delete().where(table.c.name == name))
             self.run(table.insert().values(name=name, **values))
 
     def fact(self, name: str) -> Any:
+        """A value from the key-value table `facts`, or None."""
         rows = self.run(sql.select(tables.facts.c.value).where(tables.facts.c.name == name))
         return json.loads(rows[0].value) if rows else None
 

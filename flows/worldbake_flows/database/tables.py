@@ -4,11 +4,11 @@ from sqlalchemy import BigInteger, Column, Dialect, Float, Index, Integer, MetaD
 
 VERSION = "2"  # of the last migration
 metadata = MetaData()
-Number = BigInteger().with_variant(Integer(), "sqlite")  # which counts up only a column that is declared so
+Number = BigInteger().with_variant(Integer(), "sqlite")  # SQLite auto-increments only an INTEGER column
 
 
 class SanitizedText(TypeDecorator[str]):
-    """Text from anywhere. PostgreSQL holds no NUL, and neither database half of a surrogate pair."""
+    """Untrusted text. Replaces NUL, which PostgreSQL rejects, and lone surrogates, which both databases reject."""
 
     impl, cache_ok = Text, True
 

@@ -1,4 +1,4 @@
-"""Which recipes the service takes from its clients."""
+"""Validates clients' recipes against the service's limits."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 RecipeSource = str | dict[str, Any]
-# Of the documents that one recipe names, each counted as often as it is named. They are parsed within the request.
+# The total size of the documents that a recipe names, counting repeats. They are parsed during the request.
 MAX_DOCUMENT_BYTES = 2 * documents.MAX_BYTES
 
 
@@ -37,7 +37,7 @@ def _load(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, 
     try:
         located = with_uploads(settings, source, "recipe"), with_uploads(settings, overrides, "set")
     except InputError:
-        _refuse_unknown_keys(source, overrides)  # no upload would mend those
+        _refuse_unknown_keys(source, overrides)  # reported first, since no upload would fix them
         raise
     paths = [Path(name) for name in named_files(located) if name.lower().endswith(documents.SUFFIXES)]
     if sum(path.stat().st_size for path in paths) > MAX_DOCUMENT_BYTES:
@@ -46,7 +46,7 @@ def _load(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, 
 
 
 def _check_spring_positions(recipe: SizedRecipe) -> None:
-    """The bake would find them only at its end. Where a crater will lie is not known yet, but it is inside."""
+    """Reject a spring outside the world now, not at the end of the bake. A crater is always inside."""
     from worldbake_pipeline.fluids.springs import spring_centres
 
     crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
@@ -54,7 +54,7 @@ def _check_spring_positions(recipe: SizedRecipe) -> None:
 
 
 def load_client_recipe(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, Any]) -> SizedRecipe:
-    """A recipe that came over HTTP: a preset's name or keys, whose files are uploads, within the service's limits."""
+    """Load a preset's name or a recipe's keys, with uploads as its files, and enforce the service's limits."""
     from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 
     if isinstance(source, str) and source.lower() not in presets():

@@ -1,4 +1,4 @@
-"""One attempt at a job, inside its flow run: take the job's turn, show signs of life, work, and record how it ended."""
+"""One attempt at a job, inside its flow run: claim the job, send heartbeats, run it, and record the outcome."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.history.pruning import prune
 
 WATCH_SECONDS = 0.25
-HEARTBEATS_PER_LEASE = 5  # signs of life in the time of one lease
+HEARTBEATS_PER_LEASE = 5
 
 logger = logging.getLogger("worldbake.job")
 
@@ -39,12 +39,12 @@ def _is_retry(flow: FlowRunContext) -> bool:
     states = sorted(
         get_client(sync_client=True).read_flow_run_states(flow.flow_run.id), key=lambda state: state.timestamp
     )
-    turning = [state for state in states if state.is_scheduled() or state.is_final()]
-    return bool(turning) and turning[-1].is_scheduled()
+    transitions = [state for state in states if state.is_scheduled() or state.is_final()]
+    return bool(transitions) and transitions[-1].is_scheduled()
 
 
 def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, request: JobRequest) -> JobRecord:
-    """The run's job, which is made if there is none. Parameters that someone has changed in Prefect replace its own."""
+    """The run's job, created if it has none. Parameters that were changed in Prefect replace the job's request."""
     run = flow.flow_run
     assert run
     try:
@@ -68,7 +68,7 @@ def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, request: JobRe
 
 
 def _begin(job_store: JobStore, job: JobRecord, worker: str) -> JobRecord:
-    """A deployment's run gives its worker back while an earlier job has the world. A subflow can only wait."""
+    """Claim the job. Behind an earlier job on its world, a deployment's run frees its worker and a subflow waits."""
     while not (begun := retry_while_unavailable(lambda: job_store.begin(job.id, worker))):
         if (state := retry_while_unavailable(lambda: job_store.get(job.id)).state) != "queued" and job.detached:
             raise WorldbakeError(f"The job is {state}.")
@@ -79,14 +79,14 @@ def _begin(job_store: JobStore, job: JobRecord, worker: str) -> JobRecord:
 
 
 def _watch(job_store: JobStore, job: JobRecord, context: JobContext, done: threading.Event) -> None:
-    """End the process if the job is cancelled or is another's by now. Any moment is safe: files are whole or absent."""
-    beaten = time.monotonic()
+    """Send heartbeats, and exit if the job is cancelled or reassigned. Files are written atomically, so that is safe."""
+    last_beat = time.monotonic()
     while not done.wait(WATCH_SECONDS):
         with suppress(WorldbakeError):
-            if time.monotonic() - beaten > job_store.settings.lease_seconds / HEARTBEATS_PER_LEASE:
+            if time.monotonic() - last_beat > job_store.settings.lease_seconds / HEARTBEATS_PER_LEASE:
                 with job_store.editing(job.id) as edited:
                     edited.beats += edited.is_run_by(job.worker)
-                beaten = time.monotonic()
+                last_beat = time.monotonic()
             latest = job_store.get(job.id)
             ended_here = latest.over and latest.worker == job.worker
             if latest.cancelling or not (latest.is_run_by(job.worker) or ended_here):
@@ -103,7 +103,7 @@ def _watch(job_store: JobStore, job: JobRecord, context: JobContext, done: threa
 
 @contextmanager
 def _attempt(job_store: JobStore, job: JobRecord) -> Iterator[tuple[JobRecord, JobContext]]:
-    """The lock dies with the process, so a dispatcher on this machine need not wait for the lease to run out."""
+    """Holds a file lock, by which a dispatcher on this machine detects a crash before the lease expires."""
     worker, done = secrets.token_hex(8), threading.Event()
     try:
         with filelock.FileLock(job_store.settings.attempt_lock(worker)):
@@ -164,10 +164,10 @@ def run_as_job(kind: str, **parameters: Any) -> dict[str, Any]:
                 cause = _error_message(error)
                 retry_while_unavailable(lambda: job_store.finish(job, None, cause))
             else:
-                with suppress(WorldbakeError):  # or else its lease runs out
-                    away = isinstance(error, Exception)
+                with suppress(WorldbakeError):  # if this fails, the lease expires instead
+                    outage = isinstance(error, Exception)
                     job_store.release(
-                        job, "Prefect did not answer" if away else "its worker was stopped", crashed=False
+                        job, "Prefect did not answer" if outage else "its worker was stopped", crashed=False
                     )
             raise
         retry_while_unavailable(lambda: job_store.finish(job, result, None))

@@ -1,4 +1,4 @@
-"""What a job is given while it runs."""
+"""A running job's context: its world, progress reports, cancellation and retries."""
 
 import logging
 import math
@@ -33,38 +33,38 @@ class JobContext:
         self._job_store, self._job = job_store, job
         self.id, self.settings = job.id, job_store.settings
         self.world = job_store.settings.worlds / job.world
-        self.folder = job_store.settings.job_folder(job.id)  # for files of its own; it does not exist yet
-        self.stopping = threading.Event()  # it has been cancelled, or given to another worker
+        self.folder = job_store.settings.job_folder(job.id)  # for the job's own files; not created yet
+        self.stopping = threading.Event()  # set when the job is cancelled or reassigned
 
     def _raise_if_stopping(self) -> None:
         if self.stopping.is_set():
             raise WorldbakeError("The job was cancelled, or has been given to another worker.")
 
     def writing(self) -> AbstractContextManager[Path]:
-        """Hold the world as its only writer, after any other has finished."""
+        """Take the world's writer lock, waiting as long as that takes."""
         return lock_world(self._job_store, self._job.world, math.inf, while_waiting=self._raise_if_stopping)
 
     def progress(self, stage: str, done: int, total: int, reused: int = 0, seconds: float = 0.0) -> None:
-        """The work goes on while the database is away, and only its last step in each stage waits for that."""
+        """Record progress. While the database is down, only a stage's last report waits for it; others are dropped."""
         self._raise_if_stopping()
         latest = StageProgress(stage=stage, done=done, total=total, reused=reused, seconds=round(seconds, 3))
 
-        def note() -> None:
+        def save() -> None:
             with self._job_store.editing(self.id) as job:
                 if job.worker == self._job.worker:
                     job.stages = list(({known.stage: known for known in job.stages} | {stage: latest}).values())
 
         with suppress(UnavailableError):
-            retry_while_unavailable(note) if done == total else note()
+            retry_while_unavailable(save) if done == total else save()
 
     def publishing(self) -> None:
-        """Call this just before publishing. A job that is reported as cancelled has then never published."""
+        """Call this just before publishing. It ends cancellation, so a cancelled job has never published."""
 
-        def note() -> None:
+        def save() -> None:
             with self._job_store.editing(self.id) as job:
                 if job.cancelling or job.worker != self._job.worker:
                     self.stopping.set()
                 self._raise_if_stopping()
                 job.publishing = True
 
-        retry_while_unavailable(note)
+        retry_while_unavailable(save)

@@ -1,4 +1,4 @@
-"""What a recipe costs to bake. The unit is about a microsecond of one core, and a usual cell takes three or four."""
+"""What a recipe costs to bake. The unit is about a microsecond of one core, and a typical cell costs 3 to 4."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ LIFE = 0.4
 # Each level of refinement has a quarter of the cells of the next, so their number hardly matters.
 REFINEMENT = 0.5
 # A spring costs SPRING for each cell of its disc and of the APRON that it floods around that, and STREAM for each cell
-# of its stream, whose way down is searched for. Then each region that has one is written again.
+# of its stream, for pathfinding. Each cell of a region with a spring costs REWRITE.
 SPRING, APRON, STREAM, REWRITE = 16, 12, 100, 0.3
 
 
@@ -36,7 +36,7 @@ def _springs_cost(recipe: SizedRecipe) -> float:
 
 
 def estimate_cost(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
-    """The work, under the keys that cause each part of it. `steps` are those that the recipe names."""
+    """The cost, split by the recipe keys that cause it. `steps` are the user steps that the recipe names."""
     from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step  # slow to import
 
     cells, landscape = math.prod(recipe.size), recipe.landscape
@@ -51,7 +51,7 @@ def estimate_cost(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str
         "landscape.stream_power.iterations": carved * landscape.stream_power.iterations / 6,
         "life": _life_cost(recipe),
     }
-    # The steps' reach is a margin around each region, which all the work before them must cover too.
+    # The steps' reach is a margin around each region, which all earlier steps must cover too.
     margin = 2 * sum(step.reach for step in steps)
     widening = math.prod(
         min(1 + margin / recipe.region_size, max(1, side / recipe.region_size)) for side in recipe.size

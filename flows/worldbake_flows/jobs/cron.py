@@ -1,4 +1,4 @@
-"""Cron, as read by the Prefect server that runs it. Other readers differ on several forms, and at changes of clock."""
+"""Cron expressions, parsed by Prefect's own code. Other parsers differ on several forms and at DST changes."""
 
 import asyncio
 import functools
@@ -16,7 +16,7 @@ FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
 @functools.cache
 def _cron_schedule_class() -> Any:
     with preserve_log_handlers():
-        from prefect.server.schemas.schedules import CronSchedule  # it takes over a second
+        from prefect.server.schemas.schedules import CronSchedule  # over a second to import
 
     return CronSchedule
 
@@ -30,7 +30,7 @@ def _is_valid(fields: list[str]) -> bool:
 
 
 def next_time(cron: str, timezone: str, after: datetime) -> datetime:
-    """Not from an event loop's thread."""
+    """The first matching time after `after`. Do not call it from an event loop's thread."""
     if not _is_valid(fields := cron.split()):
         alone = (["*"] * place + [text] + ["*"] * (4 - place) for place, text in enumerate(fields))
         bad = next((name for name, one in zip(FIELDS, alone, strict=True) if not _is_valid(one)), "expression")

@@ -1,4 +1,4 @@
-"""Why the service turns a request down, beside bad input. The API's problems.py gives each its HTTP status."""
+"""The service's request errors, other than bad input. The API's problems.py maps each to an HTTP status."""
 
 from worldbake_pipeline.base.errors import WorldbakeError
 

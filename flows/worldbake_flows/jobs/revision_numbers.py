@@ -1,6 +1,6 @@
-"""What each revision number of a world has meant to clients. Caches keep a pinned URL for ever.
+"""The fingerprint of each revision that clients have seen. Pinned URLs are cached for ever, so no number is reused.
 
-This is kept outside the worlds' folders, so that restoring one from a backup does not make the service forget.
+This is kept outside the worlds' folders, so that restoring one from a backup does not lose the record.
 """
 
 from contextlib import suppress
@@ -13,9 +13,9 @@ from worldbake_pipeline.base.errors import WorldbakeError
 
 
 def claim(job_store: JobStore, name: str, revision: int, fingerprint: str) -> bool:
-    """Note what a number means, before a client is told of it. False if it has meant something else.
+    """Record a revision's fingerprint before a client sees it. Returns False if the number has another fingerprint.
 
-    Reads must go on where this cannot be written, as on a full disk or while the database is away.
+    Database errors are ignored, so that reads continue on a full disk or during an outage.
     """
     known = select(revisions.c.fingerprint).where(revisions.c.world == name, revisions.c.number == revision)
     with suppress(WorldbakeError):
@@ -26,7 +26,7 @@ def claim(job_store: JobStore, name: str, revision: int, fingerprint: str) -> bo
 
 
 def last_deleted(job_store: JobStore, name: str) -> int:
-    """The last number of a deleted world of this name, or 0."""
+    """The last revision number of a deleted world of this name, or 0."""
     return job_store.database.fact(f"last revision of {name}") or 0
 
 

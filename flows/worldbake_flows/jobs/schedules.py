@@ -1,4 +1,4 @@
-"""Schedules, as the API or a file gives them. deployments.py makes each a Prefect deployment."""
+"""Schedules, as the API or a file gives them. prefect/deployments.py makes each a Prefect deployment."""
 
 import logging
 import re
@@ -21,7 +21,7 @@ from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.base.validation import FieldError, field_errors
 
 MAX_SCHEDULES = 200
-SCHEDULE_TAG = "worldbake-schedule:"  # and its name, on its deployment and so on its runs
+SCHEDULE_TAG = "worldbake-schedule:"  # followed by the name; its deployment's runs inherit the tag
 MIN_INTERVAL, MAX_INTERVAL = 5, 366 * 86_400
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
@@ -30,7 +30,7 @@ logger = logging.getLogger("worldbake.schedules")
 
 
 def _error_lines(key: str, error: ValidationError) -> list[str]:
-    """The faults of a table that was validated apart from the `key` that holds it."""
+    """A nested table's validation errors, with `key` put in front of each path."""
     return [FieldError((key, *fault.path), fault.cause).line() for fault in field_errors(error)]
 
 
@@ -116,7 +116,7 @@ class ScheduleRequest(BaseModel):
         return self.seeded(self.request())
 
     def check_cron(self) -> None:
-        """Not a validator: it loads Prefect, and what an earlier release stored must still open."""
+        """Not a pydantic validator: it imports Prefect, and a stored schedule must load even if its cron is bad."""
         if self.cron:
             cron.next_time(self.cron, self.timezone, now())
 
@@ -184,7 +184,7 @@ class ScheduleStore:
             self._database.run(tables.schedules.delete().filter_by(name=name))
 
     def _warn_if_invalid(self, name: str, request: JobRequest) -> None:
-        """A full disk or an upload that is yet to come is no reason to keep the service from starting."""
+        """Only a warning, since a full disk or a missing upload must not keep the service from starting."""
         try:
             request.check(self._settings)
         except WorldbakeError as error:
@@ -209,7 +209,7 @@ class ScheduleStore:
         return requests
 
     def load_file(self) -> None:
-        """Make the file's schedules the stored ones. An API's pause lasts until the file's `paused` changes."""
+        """Sync the stored schedules with the file. A pause through the API lasts until the file's `paused` changes."""
         requests = self._read_file()
         with self._database.transaction():
             stored = self.all()

@@ -1,4 +1,4 @@
-"""Jobs and their logs. The API adds and cancels them, a dispatcher gives them runs, and each reports here."""
+"""The job store. The API adds and cancels jobs, a dispatcher gives them flow runs, and attempts report progress."""
 
 import functools
 import logging
@@ -20,10 +20,10 @@ from worldbake_flows.webhooks.store import WebhookStore
 
 JobState = Literal["queued", "running", "completed", "failed", "cancelled"]
 KEPT_JOBS = 1000
-WEBHOOK_FIELDS = {"id", "kind", "world", "state", "schedule", "finished", "result", "error"}  # to webhooks
+WEBHOOK_FIELDS = {"id", "kind", "world", "state", "schedule", "finished", "result", "error"}
 DOCUMENTS = select(jobs.c.document)
 NEWEST_FIRST = DOCUMENTS.order_by(jobs.c.number.desc())
-MAX_CRASHES = 5  # a job that takes its process down each time must not be tried for ever
+MAX_CRASHES = 5  # so that a job that always crashes its process is not retried for ever
 
 logger = logging.getLogger("worldbake.job")
 
@@ -63,19 +63,19 @@ class Job(BaseModel):
 
 
 class JobRecord(Job):
-    """A job, with what only the service needs to know of it."""
+    """A job as it is stored, with the fields that clients do not see. The field names are format."""
 
     idempotency_key: str | None = None
     keep_revisions: int | None = None
     asked: dict[str, Any] | None = None  # a schedule's request, before a fresh seed was drawn
     detached: bool = False  # it runs in a user's own process, so no worker can resume it
-    dispatched: bool = False  # its run has been left to Prefect's workers since the job was last queued
+    dispatched: bool = False  # its run has been scheduled since the job was last queued
     worker: str | None = None  # the name of its latest attempt
-    beats: int = 0  # that attempt's signs of life
+    beats: int = 0  # that attempt's heartbeats
     crashes: int = 0
     false_starts: int = 0  # runs that ended before their flow began
-    publishing: bool = False  # from then on it cannot be cancelled
-    settled: bool = False  # it is over, and Prefect knows how it ended
+    publishing: bool = False  # once set, it cannot be cancelled
+    settled: bool = False  # it is over, and its flow run has the same final state
 
     def end(self, state: JobState, error: str | None = None) -> None:
         self.state, self.error, self.finished, self.cancelling = state, error, now(), False
@@ -90,12 +90,12 @@ class JobRecord(Job):
 
 def startable_jobs(records: list[JobRecord]) -> set[str]:
     """The ids of the queued jobs that may start. A world's jobs run one at a time, in their order."""
-    taken, first = {job.world for job in records if job.state == "running"}, set()
+    busy, startable = {job.world for job in records if job.state == "running"}, set()
     for job in records:
-        if job.state == "queued" and job.world not in taken:
-            first.add(job.id)
-            taken.add(job.world)
-    return first
+        if job.state == "queued" and job.world not in busy:
+            startable.add(job.id)
+            busy.add(job.world)
+    return startable
 
 
 class LogLine(BaseModel):
@@ -116,14 +116,14 @@ class JobStore:
 
     @functools.cached_property
     def tag(self) -> str:
-        """What tells this service from others on a Prefect server."""
+        """The tag that distinguishes this service from others on a Prefect server."""
         return f"worldbake-{self.database.fact('instance')}"
 
     def pool(self) -> str:
         return self.database.fact("pool") or self.tag
 
     def lead(self, dispatcher: str, seconds: float, workers: int) -> bool:
-        """Be the one dispatcher that talks to Prefect, for so long, unless another is."""
+        """Take or renew the leader's lease for `seconds`. Returns False if another dispatcher has it."""
         with self.database.transaction():
             leader = self.database.fact("dispatcher")
             if free := not leader or leader["name"] == dispatcher or leader["until"] < time.time():
@@ -133,7 +133,7 @@ class JobStore:
         return free
 
     def ready_workers(self) -> int:
-        """Those that Prefect has heard from, as the dispatcher last saw it."""
+        """The number of live Prefect workers, as the leading dispatcher last counted them."""
         leader = self.database.fact("dispatcher")
         return leader["workers"] if leader and leader["until"] > time.time() else 0
 
@@ -164,7 +164,7 @@ class JobStore:
 
     def earlier(self, job: JobRecord) -> JobRecord | None:
         """The job that was accepted with the same idempotency key, if any."""
-        from worldbake_flows.kinds import kinds  # which imports this module
+        from worldbake_flows.kinds import kinds  # a circular import
 
         if job.idempotency_key is None:
             return None
@@ -188,6 +188,7 @@ class JobStore:
 
     @contextmanager
     def editing(self, job_id: str) -> Iterator[JobRecord]:
+        """Load a job and save it in one transaction, with the webhook messages if it has just ended."""
         with self.database.transaction():
             was_over = (job := self.get(job_id)).over
             yield job
@@ -209,7 +210,7 @@ class JobStore:
         return job
 
     def begin(self, job_id: str, worker: str) -> JobRecord | None:
-        """Start an attempt at a job, if it is queued and its turn has come."""
+        """Start an attempt at a job, if it is queued and no earlier job has its world."""
         with self.database.transaction():
             if job_id not in startable_jobs(self.unfinished()):
                 return None
@@ -232,7 +233,7 @@ class JobStore:
         logger.info("job %s", job.state, extra={"facts": {"error": job.error} if job.error else {}})
 
     def release(self, attempt: JobRecord, cause: str, crashed: bool) -> None:
-        """Take a job from an attempt that will not finish it."""
+        """Requeue the job of an interrupted attempt, or end it if it cannot resume."""
         with self.editing(attempt.id) as job:
             if not job.is_run_by(attempt.worker):
                 return
@@ -258,7 +259,7 @@ class JobStore:
 
     def log(self, job_id: str, level: str, message: str) -> None:
         line = {"job": job_id, "time": now().isoformat(), "level": level}
-        with self.database.transaction():  # or a later number could be read before an earlier one is there
+        with self.database.transaction():  # so that lines become visible in the order of their numbers
             self.database.run(logs.insert().values(message=self.settings.without_paths(message), **line))
 
     def lines(self, job_id: str, after: int, limit: int) -> list[LogLine]:

@@ -32,13 +32,13 @@ class JobRequest(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _storable(cls, data: Any) -> Any:
-        """Refuse what a JSON parser lets in but cannot be stored as it came."""
+        """Reject what a JSON parser accepts but the database or Prefect cannot store unchanged."""
         tidied = documents.normalize_document(data, "request")
         try:
             (text := json.dumps(tidied, allow_nan=False, ensure_ascii=False, default=str)).encode()
         except ValueError:
             raise ValueError("holds NaN, an infinite number, or text that is not valid Unicode") from None
-        if found := re.search(r'[{ ]"(\$ref|__prefect_kind)": ', text):  # to Prefect, such a table is a command
+        if found := re.search(r'[{ ]"(\$ref|__prefect_kind)": ', text):  # Prefect would interpret these keys
             raise ValueError(f"has a key called {found[1]}, which a job cannot have")
         return data
 
@@ -48,7 +48,7 @@ class JobRequest(BaseModel):
         return all(old.get(key) == new.get(key) or not (key in stored or new.get(key)) for key in old | new)
 
     def check(self, settings: ServiceSettings) -> None:
-        """Refuse, quickly and before the job is accepted, whatever is sure to fail."""
+        """Reject a request that is sure to fail, before it is queued. It must be quick."""
 
     def with_seed(self, seed: int) -> Self:
         """The same request with another seed, for a schedule that wants a fresh one for each run."""

@@ -33,7 +33,7 @@ class BakeRequest(JobRequest):
     recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
     discard_changes: bool = Field(False, description="Drop the edits and weather made since the last bake.")
-    keep_changes: bool = Field(False, description="Make the world's edits again, on the new bake.")
+    keep_changes: bool = Field(False, description="Replay the world's edits on the new bake.")
     runner: Runner = Field(
         "local", description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS."
     )
@@ -47,7 +47,7 @@ class BakeRequest(JobRequest):
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
         check_capacity(plan)
         if self.keep_changes and self.discard_changes:
-            return with_edit_replay(plan)  # which refuses that as bad input
+            return with_edit_replay(plan)  # raises InputError for this combination
         try:
             if self.keep_changes:
                 return with_edit_replay(plan)
@@ -82,10 +82,10 @@ class BakeRequest(JobRequest):
         with context.writing(), open_executor(plan, workers, self.runner == "dask") as executor:
             bake_as_tasks(plan, executor, report)
             manifest = read_manifest(plan.folder)
-        result: dict[str, Any] = {"revision": manifest.revision} | (
-            {"replay": manifest.replay} if manifest.replay else {}
-        )
-        result |= {key: manifest.summary[key] for key in ("assumptions", "warnings") if manifest.summary.get(key)}
-        return result | (
-            {"exports": [export.folder_name for export in plan.recipe.exports]} if plan.recipe.exports else {}
-        )
+        details = {
+            "replay": manifest.replay,
+            "assumptions": manifest.summary.get("assumptions"),
+            "warnings": manifest.summary.get("warnings"),
+            "exports": [export.folder_name for export in plan.recipe.exports],
+        }
+        return {"revision": manifest.revision} | {key: value for key, value in details.items() if value}

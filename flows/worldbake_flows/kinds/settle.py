@@ -15,7 +15,7 @@ from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 
 
 class SettleRequest(JobRequest):
-    """Run a world's fluids on from its journal. The result lists the changed chunks, and says if it is at rest."""
+    """Settle a world's fluids, continuing from its journal. The result lists the changed chunks, and says if it is at rest."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"world": "island"}]})
 
@@ -23,7 +23,7 @@ class SettleRequest(JobRequest):
     collection: ClassVar[str] = "settlements"
 
     ticks: int | None = Field(
-        None, ge=0, le=MAX_TICKS, strict=True, description="Stop after so many, and save the journal."
+        None, ge=0, le=MAX_TICKS, strict=True, description="Stop after this many ticks, and save the journal."
     )
     search: bool = Field(True, description="If there is no journal, read the whole world for cells not at rest.")
 

@@ -1,6 +1,6 @@
 """The flows as deployments on a work pool: one for each flow, and one more for each schedule.
 
-Each schedule has a deployment of its own: removing one of several would drop the others' pending runs.
+Each schedule has a deployment of its options: removing one of several would drop the others' pending runs.
 """
 
 import hashlib
@@ -29,7 +29,7 @@ from worldbake_flows.settings import DEPLOYED_DATA, NAME_PATTERN, ServiceSetting
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import field_errors
 
-PAGE_SIZE = 200  # of Prefect's lists
+PAGE_SIZE = 200  # Prefect's limit for list queries
 
 
 def _prefect_schedule(schedule: Schedule) -> CronSchedule | IntervalSchedule:
@@ -59,7 +59,7 @@ class Deployments:
                 self._client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
 
     def _deploy(self, existing: dict[str | None, UUID], kind: str, pool: str, schedule: Schedule | None) -> UUID:
-        """One that is up to date is left alone, with whatever an operator has changed in it."""
+        """Create or update a deployment. An up-to-date one is left alone, so an operator's changes to it survive."""
         flow, settings = FLOWS[kind], self._job_store.settings
         schema = flow.parameters.model_dump_for_openapi()
         # A stock worker runs each flow in an empty folder, and so must be told where the data is, if any is on disk.
@@ -68,9 +68,9 @@ class Deployments:
         version = f"{metadata.version('worldbake')}+{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]}"
         if version in existing:
             return existing[version]
-        own: dict[str, Any] = {"name": pool, "tags": [self._job_store.tag]}
+        options: dict[str, Any] = {"name": pool, "tags": [self._job_store.tag]}
         if schedule:
-            own = {
+            options = {
                 "name": f"{schedule.name} ({self._job_store.tag})",
                 "tags": [self._job_store.tag, SCHEDULE_TAG + schedule.name],
                 "schedules": [
@@ -83,12 +83,12 @@ class Deployments:
             self._client.create_flow(flow),
             version=version,
             description=flow.description,
-            entrypoint=f"worldbake.flows.{kind}",
+            entrypoint=f"worldbake.flows.{kind}",  # Prefect stores this, so that module must keep its name
             work_pool_name=pool,
             parameter_openapi_schema=schema,
             enforce_parameter_schema=not schedule,
             job_variables=variables,
-            **own,
+            **options,
         )
         if schedule and not schedule.paused:  # or else its first run would wait for the scheduler's next round
             self._client.request("POST", "/deployments/{id}/schedule", path_params={"id": deployment})
@@ -110,13 +110,13 @@ class Deployments:
             except (ValidationError, InputError) as error:
                 cause = field_errors(error)[0].cause if isinstance(error, ValidationError) else str(error)
                 self._schedule_store.change(name, error=cause)
-        for spare in {deployment.id for deployment in found} - {*self.of_flow.values(), *self.of_schedule.values()}:
+        for obsolete in {deployment.id for deployment in found} - {*self.of_flow.values(), *self.of_schedule.values()}:
             with suppress(ObjectNotFound):
-                self._client.delete_deployment(spare)
+                self._client.delete_deployment(obsolete)
 
 
 def deploy(settings: ServiceSettings, pool: str | None) -> list[str]:
-    """Make a pool the service's own, and register the flows on it. Returns the deployments' names."""
+    """Switch the service to a work pool, and register the flows on it. Returns the deployments' names."""
     if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
         raise InputError("--pool: a name may hold only letters, digits, dots, dashes and underscores")
     job_store = JobStore(settings)

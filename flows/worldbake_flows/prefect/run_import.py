@@ -1,4 +1,4 @@
-"""Which job a flow run is. One that began in Prefect, by a schedule, the UI or a user's flow, becomes a new job."""
+"""Maps flow runs to jobs. A run that began in Prefect, by a schedule, the UI or a user's flow, becomes a new job."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from worldbake_flows.jobs.store import JobRecord, JobStore
 from worldbake_flows.kinds import JobRequest, kinds
 from worldbake_pipeline.base.validation import to_input_error
 
-RUN_KEY = "worldbake job "  # and its id: the idempotency key of a run that was made for a job
+RUN_KEY = "worldbake job "  # followed by the job's id: the idempotency key of a run that a dispatcher created
 
 
 def job_id_of(run: FlowRun) -> str:
@@ -27,7 +27,7 @@ def parse_request(kind: str, parameters: dict[str, Any]) -> JobRequest:
 
 
 def import_run(job_store: JobStore, run: FlowRun, request: JobRequest) -> JobRecord:
-    """The run's job. A schedule's seed is drawn here and stored, so a run that resumes keeps it."""
+    """The run's job, created if it has none. A schedule's seed is drawn here and stored, so a run that resumes keeps it."""
     with job_store.database.transaction():
         if known := job_store.find(job_id_of(run)):
             return known

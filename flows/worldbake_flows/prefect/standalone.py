@@ -32,7 +32,7 @@ from worldbake_pipeline.base.errors import WorldbakeError
 
 # Prefect's own 20 s is too short for a first start, which creates the database.
 SERVER_START_SECONDS = 180
-RECORDING_SECONDS = 20  # the longest that a bake, once it has ended, waits for its own server to record it
+RECORDING_SECONDS = 20  # the longest wait for the embedded server to record a finished bake
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def _server() -> Iterator[None]:
     password, server = f"worldbake:{secrets.token_urlsafe()}", SubprocessASGIServer()
     with temporary_settings({PREFECT_API_AUTH_STRING: password, PREFECT_SERVER_API_AUTH_STRING: password}):
         try:
-            with children_ignore_ctrl_c():  # it must outlive the bake, to be told how that ended
+            with children_ignore_ctrl_c():  # it must outlive the bake, to record the outcome
                 server.start(SERVER_START_SECONDS)
         except RuntimeError as error:
             raise WorldbakeError(f"the embedded Prefect server did not start: {error}") from None
@@ -72,7 +72,7 @@ def _server() -> Iterator[None]:
 
 
 def flush() -> None:
-    """Logs and task states are sent in the background; let them arrive before the server stops, or this process."""
+    """Send buffered logs and task states. Call it before the server or this process stops."""
     APILogWorker.drain_all()
     EventsWorker.drain_all()
 
@@ -93,7 +93,7 @@ def run_with_prefect(plan: Plan, workers: int, listener: ProgressListener | None
     is_embedded, begun, runs = not PREFECT_API_URL.value(), set[Task](), list[UUID]()
     with open_executor(plan, workers, dask) as executor, _server():
 
-        def run_noted(batch: Sequence[Task]) -> list[bool]:
+        def run_and_count(batch: Sequence[Task]) -> list[bool]:
             begun.add(batch[0])
             return executor.run(batch)
 
@@ -101,7 +101,7 @@ def run_with_prefect(plan: Plan, workers: int, listener: ProgressListener | None
         def bake(world: str, recipe: dict[str, Any]) -> None:
             """Bake one world. The parameters record what was asked for."""
             runs.append(UUID(flow_run.id))
-            bake_as_tasks(plan, executor._replace(run=run_noted), listener)
+            bake_as_tasks(plan, executor._replace(run=run_and_count), listener)
 
         try:
             bake(str(plan.folder), plan.recipe.model_dump(mode="json"))

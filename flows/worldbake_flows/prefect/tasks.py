@@ -1,4 +1,4 @@
-"""A bake's plan as Prefect tasks: one for each of the plan's tasks, or on a cluster one for each batch of them."""
+"""Runs a plan as Prefect tasks: one for each of the plan's tasks, or on a cluster one for each batch of them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -19,12 +19,12 @@ from worldbake_pipeline.store.format.manifest import read_manifest
 
 RETRY_DELAYS = [1.0, 5.0]
 
-# A task finds its work here. As an argument, Prefect would walk all of it for every task.
+# Passed by context, because Prefect would traverse the whole plan for every task if it were an argument.
 _work: ContextVar[Callable[[int], list[bool]]] = ContextVar("work")
 
 
 def _should_retry(_task: Any, _run: Any, state: Any) -> bool:
-    """A store that is away is waited for by the job as a whole."""
+    """Bad input would fail again, and an outage of the store is retried by the job as a whole."""
     return not isinstance(state.data, InputError | UnavailableError)
 
 

@@ -22,7 +22,7 @@ WATCH_SECONDS = 0.25
 def start(
     module: str, settings: ServiceSettings, *arguments: str, environment: Mapping[str, str] | None = None
 ) -> Child:
-    """Run `module.main(settings, *arguments)`. Its group is its own, so Ctrl-C reaches only the parent."""
+    """Run `module.main(settings, *arguments)`. It has its own process group, so Ctrl-C reaches only the parent."""
     # -P: a user's own `flows` or `api` in the working folder must not be imported instead of ours.
     command = [sys.executable, "-P", "-c", f"import sys, {__name__}; {__name__}.run(*sys.argv[1:])"]
     return subprocess.Popen(
@@ -34,21 +34,21 @@ def start(
     )
 
 
-def stop(child: Child, patience: float) -> None:
-    """Ask it to end, and kill it after `patience` seconds. On Windows `terminate` kills, so closing its input asks."""
+def stop(child: Child, timeout: float) -> None:
+    """Ask it to end, and kill it after `timeout` seconds. On Windows, closing its stdin is the request."""
     assert child.stdin
     child.stdin.close()
     if sys.platform != "win32":
         child.terminate()
     try:
-        child.wait(patience)
+        child.wait(timeout)
     except subprocess.TimeoutExpired:
         child.kill()
         child.wait()
 
 
 def _asked_to_stop() -> bool:
-    """It peeks, since Windows loads no DLL with a C runtime of its own while a thread waits for standard input."""
+    """Whether stdin was closed. It peeks, since on Windows a blocking read stalls the loading of some DLLs."""
     if sys.platform == "win32":
         import _winapi
 
@@ -71,7 +71,7 @@ def _exit_with_parent(pid: int) -> None:
 
 def run(parent: str, module: str, *arguments: str) -> None:
     threading.Thread(target=_exit_with_parent, args=(int(parent),), daemon=True).start()
-    gc.disable()  # imports make little garbage, and looking for it takes a sixth of their time
+    gc.disable()  # imports make little garbage, and collecting takes a sixth of their time
     main = importlib.import_module(module).main
     gc.freeze()
     gc.enable()

@@ -1,8 +1,8 @@
-"""Keeping the jobs and their flow runs in step. Prefect's workers do the rest.
+"""The dispatcher keeps jobs and their flow runs in sync. Prefect's workers execute the runs.
 
 A job's run is Scheduled once no earlier job has its world, and waits as Queued until then. Prefect leaves the run of a
-killed worker Running for ever, so a job that shows no sign of life is scheduled again here. Any number of processes may
-have a dispatcher, and one of them at a time talks to Prefect.
+killed worker Running for ever, so a job whose heartbeats stop is scheduled again here. Any number of processes may
+have a dispatcher, but only the leader talks to Prefect.
 """
 
 import logging
@@ -37,8 +37,8 @@ from worldbake_pipeline.store import files
 TICK_SECONDS, ROUND_SECONDS = 0.1, 1.0
 LEAD_SECONDS, RENEW_SECONDS = 10.0, 2.5
 RECHECK_SECONDS = 60  # someone may delete a deployment, or the server may lose its database
-GRACE = timedelta(seconds=5)  # in which a flow reports its own end
-START_LEASES = 4  # so many leases may pass between a worker's taking a run and the start of its flow
+GRACE = timedelta(seconds=5)  # for a flow to report its own final state
+START_LEASES = 4  # lease periods allowed between a worker's taking a run and the start of its flow
 MISSED_HEARTBEATS = 3
 QUEUED = "Queued"
 
@@ -48,28 +48,28 @@ logger = logging.getLogger("worldbake.worker")
 class Dispatcher:
     def __init__(self, job_store: JobStore) -> None:
         self.job_store, self._settings, self._name = job_store, job_store.settings, secrets.token_hex(6)
-        # The loop is its own retry.
+        # The main loop retries, so the client does not.
         with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0, PREFECT_API_REQUEST_TIMEOUT: 15}):
             self._client = get_client(sync_client=True)
         self._deployments = Deployments(job_store, self._client)
         self._deployed: tuple[object, float] = None, 0.0  # the pool and schedules that Prefect was last given, and when
-        # By job and kind of sign, a heartbeat or a state: its latest value, and when that was first seen.
-        self._signs: dict[tuple[str, str], tuple[object, float]] = {}
-        self._renewed, self._workers = 0.0, 0  # when it last took the lead, or 0 if it has none; and the live workers
-        self._complaint = "starting"
-        self.pool: str | None = None  # once Prefect has it
-        self.scheduled = 0  # it rises whenever a run is ready for a worker
-        self.queued = False  # whether any job is, for a worker whose dispatcher does not lead
+        # By job id and "beats" or "state": the latest value, and when it was first seen.
+        self._observed: dict[tuple[str, str], tuple[object, float]] = {}
+        self._renewed, self._workers = 0.0, 0  # when it last renewed the leader's lease (0: not leading); live workers
+        self._last_error = "starting"
+        self.pool: str | None = None  # set once the pool exists in Prefect
+        self.scheduled = 0  # counts the runs that became ready for a worker
+        self.queued = False  # whether any job is queued, for a worker whose dispatcher does not lead
 
-    def _still_for(self, job: JobRecord, what: str, sign: object) -> float:
-        """The seconds for which this process has seen the same sign, so that no two clocks need agree."""
-        if self._signs.get((job.id, what), (None,))[0] != sign:
-            self._signs[job.id, what] = sign, time.monotonic()
-        return time.monotonic() - self._signs[job.id, what][1]
+    def _unchanged_for(self, job: JobRecord, what: str, value: object) -> float:
+        """Seconds since the value last changed, on this process's clock, so that no two clocks need agree."""
+        if self._observed.get((job.id, what), (None,))[0] != value:
+            self._observed[job.id, what] = value, time.monotonic()
+        return time.monotonic() - self._observed[job.id, what][1]
 
     def _is_dead(self, job: JobRecord) -> bool:
         """A job on this machine is dead once its lock is free, and any other once its lease has run out."""
-        silent = self._still_for(job, "beats", (job.worker, job.beats)) > self._settings.lease_seconds
+        silent = self._unchanged_for(job, "beats", (job.worker, job.beats)) > self._settings.lease_seconds
         if not (path := self._settings.attempt_lock(job.worker or "")).exists():
             return silent
         try:
@@ -78,19 +78,19 @@ class Dispatcher:
         except filelock.Timeout:
             return False
 
-    def _release_the_dead(self, jobs: list[JobRecord]) -> None:
+    def _release_dead_jobs(self, jobs: list[JobRecord]) -> None:
         known = {job.id for job in jobs}
-        self._signs = {key: sign for key, sign in self._signs.items() if key[0] in known}
+        self._observed = {key: value for key, value in self._observed.items() if key[0] in known}
         for job in jobs:
             if job.state == "running" and self._is_dead(job):
                 self.job_store.release(job, "its process was killed, or went silent", crashed=True)
                 files.remove_unless_open(self._settings.attempt_lock(job.worker or ""))
 
-    def _force(self, run: FlowRun, state: State[None]) -> None:
+    def _force_state(self, run: FlowRun, state: State[None]) -> None:
         with suppress(ObjectNotFound):
             self._client.set_flow_run_state(run.id, state, force=True)
 
-    def _admit_due_runs(self) -> None:
+    def _import_due_runs(self) -> None:
         """Make a job of each run that is due, or skip the run, without waiting for a worker to be free."""
         kinds = {deployment: kind for kind, deployment in self._deployments.of_flow.items()}
         schedules = ScheduleStore(self.job_store).all()
@@ -106,10 +106,10 @@ class Dispatcher:
             except UnavailableError:
                 raise
             except InputError as error:
-                self._force(run, Failed(message=str(error)))
+                self._force_state(run, Failed(message=str(error)))
             except WorldbakeError as error:
                 logger.warning("run skipped: %s", error, extra={"facts": {"run": run.name}})
-                self._force(run, Cancelled(name="Skipped", message=str(error)))
+                self._force_state(run, Cancelled(name="Skipped", message=str(error)))
 
     def _create_run(self, job: JobRecord, first: bool) -> None:
         deployment = self._deployments.of_schedule.get(job.schedule or "") or self._deployments.of_flow[job.kind]
@@ -138,34 +138,34 @@ class Dispatcher:
                 if edited.false_starts >= MAX_CRASHES:
                     edited.end("failed", self._settings.without_paths(f"It could not be started. {cause}"))
 
-    def _tend_queued(self, job: JobRecord, run: FlowRun, first: bool) -> None:
+    def _sync_queued(self, job: JobRecord, run: FlowRun, first: bool) -> None:
         assert run.state
-        parked, stuck = run.state.name == QUEUED, self._still_for(job, "state", run.state.id)
+        parked, stuck = run.state.name == QUEUED, self._unchanged_for(job, "state", run.state.id)
         if not first:
             if not parked:
-                self._force(run, Pending(name=QUEUED))
+                self._force_state(run, Pending(name=QUEUED))
         elif parked or not job.dispatched:
-            with self.job_store.editing(job.id) as edited:  # before a worker can take it, and give it back
+            with self.job_store.editing(job.id) as edited:  # saved first: a worker may take and return it at once
                 edited.dispatched = edited.state == "queued"
             if edited.dispatched:
-                self._force(run, Scheduled(scheduled_time=job.created))  # workers take the earliest first
+                self._force_state(run, Scheduled(scheduled_time=job.created))  # workers take the earliest first
                 self.scheduled += 1
         elif run.state.is_final():
             self._false_start(job, run.state.message or "")
         elif not run.state.is_scheduled() and stuck > START_LEASES * self._settings.lease_seconds:
             self._false_start(job, "A worker took it, and never began.")
 
-    def _settle(self, job: JobRecord, run: FlowRun | None) -> None:
-        """Give the run of a job that is over the same ending."""
-        ending = StateType(job.state.upper())
-        if run and run.state_type != ending:
+    def _sync_finished(self, job: JobRecord, run: FlowRun | None) -> None:
+        """Give a finished job's run the same final state."""
+        final = StateType(job.state.upper())
+        if run and run.state_type != final:
             if job.state != "cancelled" and job.finished and now() - job.finished < GRACE:
                 return
-            self._force(run, State[None](type=ending, message=job.error))
+            self._force_state(run, State[None](type=final, message=job.error))
         with self.job_store.editing(job.id) as edited:
             edited.settled = edited.over
 
-    def _tend_runs(self) -> None:
+    def _sync_runs(self) -> None:
         jobs = self.job_store.unsettled()[:PAGE_SIZE]
         ids, first = [UUID(job.flow_run_id) for job in jobs if job.flow_run_id], startable_jobs(jobs)
         found = self._client.read_flow_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=ids))) if ids else []
@@ -173,19 +173,19 @@ class Dispatcher:
         for job in jobs:
             run = runs.get(job.flow_run_id or "")
             if job.over:
-                self._settle(job, run)
+                self._sync_finished(job, run)
             elif run and run.state_type in (StateType.CANCELLING, StateType.CANCELLED) and not job.publishing:
                 with suppress(ConflictError):
                     self.job_store.cancel(job.id)
             elif job.state == "queued" and not job.detached:
                 if run and run.deployment_id and run.work_queue_id:
-                    self._tend_queued(job, run, job.id in first)
+                    self._sync_queued(job, run, job.id in first)
                     continue
                 if run:  # no worker would ever take it, as when its schedule was deleted
                     self._client.delete_flow_run(run.id)
                 self._create_run(job, job.id in first)
 
-    def _forget_old_jobs(self) -> None:
+    def _delete_expired_jobs(self) -> None:
         for job in self.job_store.expired_jobs():
             if job.flow_run_id and not job.detached:
                 with suppress(ObjectNotFound):
@@ -205,7 +205,7 @@ class Dispatcher:
     def _round(self) -> None:
         pool, schedules = wanted = self._deployments.wanted()
         if time.monotonic() - self._renewed > RENEW_SECONDS or not self._workers:
-            self._client.read_flows(limit=1)  # one that cannot reach Prefect leaves the lead to another
+            self._client.read_flows(limit=1)  # raises if Prefect is unreachable, so that another one leads
             self._workers = self._count_workers(pool) if self._deployed[0] else 0
             leads = self.job_store.lead(self._name, LEAD_SECONDS, self._workers)
             self._renewed = time.monotonic() if leads else 0.0
@@ -213,18 +213,18 @@ class Dispatcher:
             if wanted != self._deployed[0] or time.monotonic() - self._deployed[1] > RECHECK_SECONDS:
                 self._deployments.synchronise(pool, schedules)
                 self._deployed = wanted, time.monotonic()
-            self._admit_due_runs()
-            self._tend_runs()
-            self._forget_old_jobs()
+            self._import_due_runs()
+            self._sync_runs()
+            self._delete_expired_jobs()
         self.pool = pool
 
     def _report(self, error: Exception | None) -> None:
-        complaint = repr(error) if error else ""
+        message = repr(error) if error else ""
         if isinstance(error, httpx.HTTPStatusError):
-            complaint = f"{error.request.url.path}: {error.response.reason_phrase}"
-        if complaint != self._complaint:
-            logger.info(f"jobs wait: {complaint}" if complaint else "Prefect answers, and jobs can run")
-        self._complaint = complaint
+            message = f"{error.request.url.path}: {error.response.reason_phrase}"
+        if message != self._last_error:
+            logger.info(f"jobs wait: {message}" if message else "Prefect answers, and jobs can run")
+        self._last_error = message
 
     def _step_down(self) -> None:
         with suppress(WorldbakeError):
@@ -232,23 +232,23 @@ class Dispatcher:
                 self.job_store.lead(self._name, 0, 0)
         self._renewed, self._deployed = 0.0, (None, 0.0)
 
-    def run(self, wanted: Callable[[], bool] = lambda: True) -> None:
-        """SIGTERM ends it as Ctrl-C does."""
+    def run(self, keep_running: Callable[[], bool] = lambda: True) -> None:
+        """Loop while `keep_running()` is true. SIGTERM raises KeyboardInterrupt, as Ctrl-C does."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         due, seen = 0.0, None
         try:
-            while wanted():
+            while keep_running():
                 try:
-                    self._release_the_dead(jobs := self.job_store.unfinished())
-                    news = [(job.id, job.state) for job in jobs]
+                    self._release_dead_jobs(jobs := self.job_store.unfinished())
+                    states = [(job.id, job.state) for job in jobs]
                     self.queued = any(job.state == "queued" for job in jobs)
-                    if time.monotonic() >= due or (news != seen and not self._complaint):
-                        seen, due = news, time.monotonic() + ROUND_SECONDS
+                    if time.monotonic() >= due or (states != seen and not self._last_error):
+                        seen, due = states, time.monotonic() + ROUND_SECONDS
                         self._round()
                         self._report(None)
                 except (httpx.HTTPError, PrefectException, WorldbakeError) as error:
-                    if isinstance(error, WorldbakeError):  # no job could show a sign of life meanwhile
-                        self._signs.clear()
+                    if isinstance(error, WorldbakeError):  # no job could store a heartbeat meanwhile
+                        self._observed.clear()
                     self._report(error)
                     self._step_down()
                 time.sleep(TICK_SECONDS)
@@ -257,7 +257,7 @@ class Dispatcher:
 
 
 def main(settings: ServiceSettings) -> None:
-    """For an API whose workers are Prefect's stock ones."""
+    """Run a dispatcher alone, for an API whose workers are Prefect's stock ones."""
     configure_logs(settings, process="dispatcher")
     with suppress(KeyboardInterrupt):
         Dispatcher(JobStore(settings)).run()

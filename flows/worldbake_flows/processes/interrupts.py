@@ -1,4 +1,4 @@
-"""A terminal sends Ctrl+C to a whole group of processes, and so also to those that a library has started for us."""
+"""Shields a library's child processes from Ctrl+C, which a terminal sends to the whole process group."""
 
 import signal
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def children_ignore_ctrl_c() -> Iterator[None]:
-    """For the processes that this thread starts meanwhile, which inherit its blocked signals. Not on Windows."""
+    """Block SIGINT in this thread, and so in the processes that it starts meanwhile. Does nothing on Windows."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return

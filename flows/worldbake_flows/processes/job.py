@@ -1,4 +1,4 @@
-"""The process of one flow run. It starts before there is one, since its imports take longer than a small bake does."""
+"""The process of one flow run. It is started ahead of the run, since its imports take longer than a small bake."""
 
 import gc
 import logging
@@ -29,9 +29,9 @@ def _exit_with_worker() -> None:
     os._exit(1)
 
 
-def main(orders: Connection) -> None:
-    """The worker sends the run's environment, as it would give it to a new process."""
-    gc.freeze()  # or a collection would walk, and so copy, all that this process shares with the one it was forked from
+def main(pipe: Connection) -> None:
+    """Wait for the worker to send a flow run's environment variables, then execute that run."""
+    gc.freeze()  # or a collection would touch, and so copy, every page shared with the fork server
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     if sys.platform == "win32":
@@ -40,7 +40,7 @@ def main(orders: Connection) -> None:
         os.nice(NICENESS)
     configure_logs(load_settings(), process="job")
     try:
-        os.environ.update(orders.recv())
+        os.environ.update(pipe.recv())
     except EOFError:
         return
     try:

@@ -40,7 +40,7 @@ def configure_logs(settings: ServiceSettings, **facts: Any) -> None:
     handler.setFormatter(_Formatter(as_json, facts))
     handler.addFilter(_should_log)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    # This one of Prefect's has a handler and a format of its own.
+    # This logger has its own handler and format.
     logging.getLogger("prefect._internal").handlers.clear()
     logging.getLogger("prefect._internal").propagate = True
     logging.captureWarnings(True)
@@ -49,7 +49,7 @@ def configure_logs(settings: ServiceSettings, **facts: Any) -> None:
 
 @contextmanager
 def preserve_log_handlers() -> Iterator[None]:
-    """For a late import of Prefect, which replaces the handlers of the whole process."""
+    """Wraps a late import of Prefect, which replaces the handlers of the whole process."""
     loggers = map(logging.getLogger, ("", "uvicorn", "uvicorn.error", "fastapi"))
     kept = [(logger, logger.handlers[:], logger.level, logger.propagate) for logger in loggers]
     try:
@@ -66,26 +66,26 @@ class _JobLogHandler(logging.Handler):
         self._write, self._run = write, run
 
     def handle(self, record: logging.LogRecord) -> bool:
-        """Without the handler's lock, which must not be held while the database is waited for."""
+        """Skips the handler's lock, which must not be held while waiting for the database."""
         self.emit(record)
         return True
 
     def emit(self, record: logging.LogRecord) -> None:
         if _should_log(record) and str(getattr(record, "flow_run_id", self._run)) == self._run:
-            with suppress(WorldbakeError):  # the database is away
+            with suppress(WorldbakeError):  # the database is down
                 self._write(record.levelname.lower(), record.getMessage())
 
 
 @contextmanager
 def copy_job_logs(write: Callable[[str, str], None], job: str, run: str | None) -> Iterator[None]:
-    """Give `write` the level and the text of a job's lines. Prefect has them too, but it may be down."""
-    root, copier = logging.getLogger(), _JobLogHandler(write, run)
+    """Call `write(level, message)` for each of a job's log lines. Prefect gets them too, but it may be down."""
+    root, job_handler = logging.getLogger(), _JobLogHandler(write, run)
     for handler in root.handlers:
         if isinstance(handler.formatter, _Formatter):
             handler.formatter.facts["job"] = job
     logging.getLogger("worldbake").setLevel(logging.INFO)
-    root.addHandler(copier)
+    root.addHandler(job_handler)
     try:
         yield
     finally:
-        root.removeHandler(copier)
+        root.removeHandler(job_handler)

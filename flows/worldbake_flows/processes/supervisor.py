@@ -1,4 +1,4 @@
-"""Keeping the API's children alive: a worker or only a dispatcher, and a Prefect server unless one is named."""
+"""Starts and restarts the API's children: a worker or only a dispatcher, and a Prefect server unless one is named."""
 
 import logging
 import os
@@ -70,16 +70,16 @@ class Supervisor:
             self._starters[name] = partial(children.start, f"{__package__}.{name}", settings, environment=environment)
 
     def _keep_alive(self, name: str) -> None:
-        pause = HEAD_START
-        while not self._stopping.wait(pause):
-            child, born = self._starters[name](), time.monotonic()
+        delay = HEAD_START
+        while not self._stopping.wait(delay):
+            child, started = self._starters[name](), time.monotonic()
             logger.info("%s started", name, extra={"facts": {"pid": child.pid}})
             while child.poll() is None and not self._stopping.wait(0.2):
                 pass
             children.stop(child, STOP_SECONDS)
             if not self._stopping.is_set():
-                pause = min(max(2 * pause, 1.0), MAX_RESTART_DELAY) if time.monotonic() - born < 60 else 1.0
-                logger.error("%s ended with status %s, and restarts in %g s", name, child.returncode, pause)
+                delay = min(max(2 * delay, 1.0), MAX_RESTART_DELAY) if time.monotonic() - started < 60 else 1.0
+                logger.error("%s ended with status %s, and restarts in %g s", name, child.returncode, delay)
 
     def start(self) -> None:
         self._threads = [

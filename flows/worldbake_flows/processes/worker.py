@@ -26,13 +26,13 @@ from worldbake_flows.settings import PREFIX, ServiceSettings
 from worldbake_pipeline.base.errors import WorldbakeError
 
 TICK_SECONDS, HEARTBEAT_SECONDS = 0.05, 5
-QUERY_SECONDS, IDLE_QUERY_SECONDS = 1.0, 10.0  # between looks for runs, while a job is queued and while none is
+QUERY_SECONDS, IDLE_QUERY_SECONDS = 1.0, 10.0  # between polls for runs, while a job is queued and while none is
 
 logger = logging.getLogger("worldbake.worker")
 
 
 class _FlowProcesses:
-    """Those that run flows, and the one that waits for the next.
+    """The processes that run flows, and a spare one that waits for the next run.
 
     On Linux each is forked from a server that has done the imports and nothing else, which saves seconds a job.
     Elsewhere forking is absent or unsafe.
@@ -42,7 +42,7 @@ class _FlowProcesses:
         self._job_store, self.running = job_store, set[str]()
         self._context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
         self._context.set_forkserver_preload([job.__name__, "worldbake_flows.flows"])
-        # The second keeps a user's own modules, in the working folder, from being imported instead of ours.
+        # PYTHONSAFEPATH keeps a user's modules in the working folder from shadowing ours.
         os.environ.update({f"{PREFIX}DATA": str(job_store.settings.data), "PYTHONSAFEPATH": "1"})
         self._spare = self._start()
 
@@ -55,14 +55,14 @@ class _FlowProcesses:
     async def run(
         self, flow_run: FlowRun, configuration: ProcessJobConfiguration, task_status: Any = None
     ) -> ProcessWorkerResult:
-        """In place of the worker's own, which starts three interpreters, one after another, for each run."""
-        process, orders = self._spare if self._spare[0].is_alive() else self._start()
+        """Replaces `ProcessWorker.run`, which starts three interpreters, one after another, for each run."""
+        process, pipe = self._spare if self._spare[0].is_alive() else self._start()
         self._spare = self._start()
         self.running.add(str(flow_run.id))
         try:
             task_status.started(process.pid)
-            with suppress(OSError), orders:  # it may have ended
-                await asyncio.to_thread(orders.send, configuration.env)
+            with suppress(OSError), pipe:  # it may have ended
+                await asyncio.to_thread(pipe.send, configuration.env)
             while process.exitcode is None:
                 await asyncio.sleep(TICK_SECONDS)
         finally:
@@ -70,11 +70,11 @@ class _FlowProcesses:
         return ProcessWorkerResult(status_code=process.exitcode, identifier=str(process.pid))
 
     def stop(self) -> None:
-        """Put their jobs back in the queue, and kill them. Any moment is safe: files are whole or absent."""
+        """Requeue the running jobs and kill their processes. Files are written atomically, so that is safe."""
         with suppress(WorldbakeError):
-            for entry in self._job_store.unfinished():
-                if entry.flow_run_id in self.running:
-                    self._job_store.release(entry, "the service was stopped", crashed=False)
+            for record in self._job_store.unfinished():
+                if record.flow_run_id in self.running:
+                    self._job_store.release(record, "the service was stopped", crashed=False)
         for process in reversed(psutil.Process().children(recursive=True)):  # each before its parent, which reaps it
             with suppress(psutil.Error):
                 process.kill()
@@ -82,20 +82,20 @@ class _FlowProcesses:
 
 
 async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _FlowProcesses, limit: int) -> None:
-    """Until the service moves to another pool. Unlike `start`, this outlasts any outage of Prefect, as its jobs do."""
+    """Poll for runs until the pool changes. Unlike `ProcessWorker.start`, it survives any outage of Prefect."""
     worker = ProcessWorker(pool, prefetch_seconds=0, limit=limit, heartbeat_interval_seconds=HEARTBEAT_SECONDS)
     worker.run = processes.run  # type: ignore[method-assign]
     async with worker:
-        asked, synchronised, seen = 0.0, time.monotonic(), None
+        polled, synchronised, seen = 0.0, time.monotonic(), None
         while dispatcher.pool == pool or processes.running:
-            news = dispatcher.scheduled, len(processes.running)
+            counts = dispatcher.scheduled, len(processes.running)
             with suppress(httpx.HTTPError, PrefectException):  # the dispatcher logs an outage
                 if time.monotonic() - synchronised > HEARTBEAT_SECONDS:
                     synchronised = time.monotonic()
                     await worker.sync_with_backend()
                 pause = QUERY_SECONDS if dispatcher.queued and len(processes.running) < limit else IDLE_QUERY_SECONDS
-                if news != seen or time.monotonic() - asked > pause:
-                    asked, seen = time.monotonic(), news
+                if counts != seen or time.monotonic() - polled > pause:
+                    polled, seen = time.monotonic(), counts
                     await worker.get_and_submit_flow_runs()
             await asyncio.sleep(TICK_SECONDS)
 

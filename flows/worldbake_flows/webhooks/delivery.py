@@ -1,4 +1,4 @@
-"""Sending webhooks' messages, until each is taken. Every API process has a courier, and they share the work."""
+"""Webhook delivery, with exponential backoff. Every API process runs it, and they share the queue."""
 
 import asyncio
 import functools
@@ -18,15 +18,15 @@ from worldbake_flows.webhooks.store import Webhook, WebhookStore
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 POLL_SECONDS, ANSWER_SECONDS = 0.25, 15.0
-CLAIM_SECONDS = ANSWER_SECONDS + 5  # after which a message whose courier was killed is sent again
-FIRST_PAUSE, LONGEST_PAUSE, GIVE_UP_SECONDS = 1.0, 3600.0, 3 * 86_400
+CLAIM_SECONDS = ANSWER_SECONDS + 5  # after which a message whose sender was killed is sent again
+FIRST_DELAY, MAX_DELAY, GIVE_UP_SECONDS = 1.0, 3600.0, 3 * 86_400
 
 logger = logging.getLogger("worldbake.webhooks")
 
 
 async def _post(webhook: Webhook, message: Any) -> str | None:
-    """Returns why it was not taken. A redirect is not followed, and no more of a reply is read than its status."""
-    import httpx  # only a service that has webhooks waits for these
+    """Returns the error, or None on success. Redirects are not followed, and the reply's body is not read."""
+    import httpx  # slow to import, and needed only with webhooks
     import standardwebhooks
 
     sent = datetime.now(UTC)
@@ -71,36 +71,36 @@ class WebhookDelivery:
         due = deliveries.select().where(deliveries.c.webhook == name, deliveries.c.due <= time.time())
         with self._database.transaction():
             for message in self._database.run(due.order_by(deliveries.c.due, deliveries.c.number).limit(1)):
-                own = deliveries.update().where(deliveries.c.number == message.number)
-                self._database.run(own.values(due=time.time() + CLAIM_SECONDS))
+                row = deliveries.update().where(deliveries.c.number == message.number)
+                self._database.run(row.values(due=time.time() + CLAIM_SECONDS))
                 return WebhookStore(self._database).get(name), message
         return None
 
     def _record(self, message: Any, error: str | None) -> None:
-        own, facts = deliveries.c.number == message.number, {"facts": {"webhook": message.webhook, "id": message.id}}
+        row, facts = deliveries.c.number == message.number, {"facts": {"webhook": message.webhook, "id": message.id}}
         if error and time.time() - message.created < GIVE_UP_SECONDS:
-            pause = min(FIRST_PAUSE * 2 ** min(message.attempts, 30), LONGEST_PAUSE) * random.uniform(1, 1.2)
-            again = {"due": time.time() + pause, "attempts": message.attempts + 1, "error": error}
-            self._database.run(deliveries.update().where(own).values(**again))
-            logger.warning("a message will be sent again in %.0f s: %s", pause, error, extra=facts)
+            delay = min(FIRST_DELAY * 2 ** min(message.attempts, 30), MAX_DELAY) * random.uniform(1, 1.2)
+            again = {"due": time.time() + delay, "attempts": message.attempts + 1, "error": error}
+            self._database.run(deliveries.update().where(row).values(**again))
+            logger.warning("a message will be sent again in %.0f s: %s", delay, error, extra=facts)
             return
-        self._database.run(deliveries.delete().where(own))
+        self._database.run(deliveries.delete().where(row))
         if error:
             logger.error("a message is given up after %d tries: %s", message.attempts + 1, error, extra=facts)
 
     async def _serve(self, name: str) -> None:
         """One message at a time for each webhook, so that a slow listener holds up no other."""
-        with suppress(WorldbakeError):  # the database is away, and the claim runs out
+        with suppress(WorldbakeError):  # the database is down; the claim will expire
             while claimed := await asyncio.to_thread(self._claim, name):
                 try:
-                    claimed[0].check(self._settings)  # the list may have changed since it was made
+                    claimed[0].check(self._settings)  # the allowed hosts may have changed
                     error = await _post(*claimed)
                 except InputError as refusal:
                     error = str(refusal)
                 await asyncio.to_thread(self._record, claimed[1], error)
 
     async def run(self) -> None:
-        """Until it is cancelled."""
+        """Deliver due messages until cancelled."""
         serving: dict[str, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:

@@ -1,4 +1,4 @@
-"""Webhooks, and the messages that wait for them. Each is stored in one transaction with what it tells of."""
+"""Webhooks and their message queue. A message is stored in the same transaction as the event that it reports."""
 
 import base64
 import json
@@ -26,7 +26,7 @@ def _new_secret() -> str:
 
 
 class Webhook(BaseModel):
-    """Where to send messages, signed as Standard Webhooks has it."""
+    """Where to send messages, which are signed according to Standard Webhooks."""
 
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"url": "https://game.example/hook"}]})
 
@@ -47,7 +47,7 @@ class Webhook(BaseModel):
         raise ValueError(f"must be whsec_ and at least {MIN_KEY_BYTES} bytes in base64. Leave it out to have one made.")
 
     def check(self, settings: ServiceSettings) -> None:
-        """The service would otherwise send requests to any machine that it can reach, for whoever has the token."""
+        """Reject a host that is not allowed, or any client with the token could make the service call any machine."""
         host, port = self.url.host, self.url.port
         if not {host, f"{host}:{port}"} & set(settings.webhook_hosts):
             raise InputError(f"url: neither {host} nor {host}:{port} is in WORLDBAKE_WEBHOOK_HOSTS")
@@ -55,7 +55,7 @@ class Webhook(BaseModel):
 
 class Backlog(BaseModel):
     waiting: int = Field(description="Messages that have not been delivered yet.")
-    error: str | None = Field(description="Why the oldest of them that was tried failed.")
+    error: str | None = Field(description="The error of the oldest message that has failed.")
 
 
 class WebhookStore:
@@ -72,7 +72,7 @@ class WebhookStore:
         return webhook
 
     def put(self, name: str, webhook: Webhook) -> None:
-        """Messages that wait for one of that name go to the new one, at once."""
+        """Add or replace a webhook. Its waiting messages are sent to the new one at once."""
         with self._database.transaction():
             if len(self.all().keys() - {name}) >= MAX_WEBHOOKS:
                 raise ConflictError(f"webhook: there are {MAX_WEBHOOKS} already, which is the limit")

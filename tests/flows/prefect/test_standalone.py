@@ -57,7 +57,7 @@ bake("island", sys.argv[1], overrides={"size": 64}, runner="prefect")
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    """Prefect's. The tests share it, since making its database takes most of a first start."""
+    """PREFECT_HOME. The tests share it, since making its database takes most of a first start."""
     return tmp_path_factory.mktemp("home")
 
 
@@ -89,7 +89,7 @@ def test_the_embedded_server_shows_tasks_retries_logs_and_a_summary(island, home
 
 
 def test_the_embedded_server_records_how_a_failed_bake_ended(home, tmp_path):
-    # So slow a recorder still holds the last states when the bake ends.
+    # A recorder this slow still holds the last states when the bake ends.
     recorder = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
     slow = {"PREFECT_HOME": str(home), f"{recorder}_FLUSH_INTERVAL": "8", f"{recorder}_BATCH_SIZE": "100"}
     command = [sys.executable, "-c", FAILING_BAKE, tmp_path / "world"]

@@ -1,1 +1,1 @@
-"""The database's migrations, for Alembic. `database.py` runs them as it opens it."""
+"""Alembic migrations from every released schema. `connection.py` runs them when it opens the database."""

@@ -1,4 +1,4 @@
-"""Alembic's entry point. The connection is in a transaction already, so a migration is whole or absent."""
+"""Alembic's entry point. The connection is in a transaction already, so a migration is atomic."""
 
 from alembic import context
 

@@ -1,4 +1,4 @@
-"""Webhooks; facts as JSON; and what each revision's number has meant, which was in a file for each world."""
+"""Adds webhooks, stores facts as JSON, and moves revision fingerprints from one file per world into a table."""
 
 import json
 
@@ -6,7 +6,7 @@ from alembic import context, op
 from sqlalchemy import BigInteger, Column, Float, Integer, Text, column, table
 
 revision, down_revision = "2", "1"
-SLOT = 8  # bytes for each number in those files: a fingerprint, or zeros
+SLOT = 8  # bytes per revision in those files: a fingerprint, or zeros
 
 
 def upgrade() -> None:
