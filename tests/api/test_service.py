@@ -15,9 +15,12 @@ import pytest
 
 from tests.api.running import Service, descendants, free_port, is_running, until
 from tests.api.test_exports import WINDOW, contents, unzipped
+from tests.flows.database.samples import restore_version_2
 from tests.support import SMALL, assert_same_world, require, worldbake
 from worldbake import bake, export, fluids, open_world
 from worldbake_flows.jobs.schedules import SCHEDULE_TAG
+from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.settings import load_settings
 from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
@@ -233,6 +236,28 @@ def test_the_command_line_submits_a_bake_that_keeps_the_edits(service):
     assert result.returncode == 0 and "Edits replayed: 1." in result.stdout, result.stderr + result.stdout
     with open_world(folder) as world:
         assert (world.recipe["seed"], world.palette[world.read("blocks", 3, 3, 1, 1)[250, 0, 0]]) == (2, "stone")
+
+
+def test_jobs_that_a_release_stored_run_whatever_flow_runs_they_have(service, prefect, tmp_path):
+    def flow_run(job, deployment=None, parameters=None):
+        body = {"state": {"type": "PENDING", "name": "Queued"}, "parameters": parameters or {"request": job.request}}
+        path = f"/deployments/{deployment}/create_flow_run" if deployment else "/flow_runs/"
+        body |= {} if deployment else {"flow_id": current["flow_id"]}
+        return prefect.post(path, json=body).raise_for_status().json()["id"]
+
+    job_store = JobStore(load_settings(data=service.data))
+    until(lambda: service.http.get("/readyz?jobs=true").is_success)
+    current = prefect.get(f"/deployments/name/bake/{job_store.pool()}").json()
+    without_pool = prefect.post("/deployments/", json={"name": "old", "flow_id": current["flow_id"]}).json()
+    first, exported, seeded = jobs = restore_version_2(tmp_path).unfinished()
+    first.state, first.flow_run_id = "queued", flow_run(first, without_pool["id"])  # as c01c866 ran a schedule's job
+    exported.flow_run_id = flow_run(exported)  # as it ran any other
+    seeded.flow_run_id = flow_run(seeded, current["id"], seeded.asked)
+    for job in jobs:
+        job_store.add(job)
+    assert [service.finished(job.id)["state"] for job in jobs] == ["completed"] * 3
+    assert service.job(seeded.id)["flow_run_id"] == seeded.flow_run_id
+    assert service.http.get("/v1/worlds/home").json()["recipe"]["seed"] == seeded.request["set"]["seed"]
 
 
 def test_after_a_kill_in_mid_bake_and_a_restart_every_job_finishes(service, prefect, tmp_path):

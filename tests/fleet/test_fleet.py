@@ -18,7 +18,7 @@ import pytest
 from tests.api.running import until
 from tests.api.test_exports import contents, unzipped
 from tests.fleet.compose import SECRETS, Compose, Container, compose_config
-from tests.fleet.webhook_listener import listener
+from tests.flows.webhooks.listener import listener
 from tests.servers import object_store, postgres
 from tests.support import EVERY_STAGE, ROOT, assert_same_world, require
 from worldbake import bake, export, open_world

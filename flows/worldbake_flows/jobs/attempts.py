@@ -79,7 +79,7 @@ def _begin(job_store: JobStore, job: JobRecord, worker: str) -> JobRecord:
 
 
 def _watch(job_store: JobStore, job: JobRecord, context: JobContext, done: threading.Event) -> None:
-    """Send heartbeats, and exit if the job is cancelled or reassigned. Files are written atomically, so that is safe."""
+    """Send heartbeats, and exit if the job is cancelled or reassigned. Atomic file writes make that safe."""
     last_beat = time.monotonic()
     while not done.wait(WATCH_SECONDS):
         with suppress(WorldbakeError):

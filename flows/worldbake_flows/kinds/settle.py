@@ -15,7 +15,7 @@ from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 
 
 class SettleRequest(JobRequest):
-    """Settle a world's fluids, continuing from its journal. The result lists the changed chunks, and says if it is at rest."""
+    """Settle a world's fluids from its journal. The result lists the changed chunks, and says if it is at rest."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"world": "island"}]})
 

@@ -1,6 +1,6 @@
 """The flows as deployments on a work pool: one for each flow, and one more for each schedule.
 
-Each schedule has a deployment of its options: removing one of several would drop the others' pending runs.
+Each schedule has a deployment of its own: removing one of several would drop the others' pending runs.
 """
 
 import hashlib

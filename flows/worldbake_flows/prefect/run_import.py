@@ -27,7 +27,7 @@ def parse_request(kind: str, parameters: dict[str, Any]) -> JobRequest:
 
 
 def import_run(job_store: JobStore, run: FlowRun, request: JobRequest) -> JobRecord:
-    """The run's job, created if it has none. A schedule's seed is drawn here and stored, so a run that resumes keeps it."""
+    """The run's job, created if it has none. A schedule's seed is drawn and stored here, so a resumed run keeps it."""
     with job_store.database.transaction():
         if known := job_store.find(job_id_of(run)):
             return known

@@ -1,19 +1,10 @@
-import sqlite3
-import tarfile
-from contextlib import closing
-
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from tests.support import ROOT
-from worldbake_flows.database import tables
-from worldbake_flows.jobs import revision_numbers
 from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.jobs.errors import ConflictError
 from worldbake_flows.jobs.store import JobRecord, JobStore
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+from worldbake_pipeline.base.errors import WorldbakeError
 
 
 @pytest.fixture
@@ -63,50 +54,3 @@ def test_only_the_oldest_settled_jobs_leave_the_history(job_store, monkeypatch):
     assert [job.id for job in job_store.expired_jobs()] == [over[0].id]
     job_store.forget(over[0].id)
     assert (job_store.find(over[0].id), job_store.lines(over[0].id, 0, 10)) == (None, [])
-
-
-def test_a_damaged_database_is_named_and_left_as_it_is(tmp_path):
-    (path := tmp_path / "service" / "service.db").parent.mkdir()
-    path.write_bytes(b"damaged" * 1000)
-    with pytest.raises(StoreError, match=r"service\.db"):
-        JobStore(load_settings(data=tmp_path))
-    assert path.read_bytes() == b"damaged" * 1000
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("STORE", "/data"),
-        ("DATABASE_URL", "mysql://a/b"),
-        ("MAX_QUEUE", "lots"),
-        ("PORT", "-1"),
-        ("PRIVATE_READS", "true"),
-    ],
-)
-def test_a_bad_setting_names_its_variable(monkeypatch, name, value):
-    monkeypatch.setenv(f"WORLDBAKE_{name}", value)
-    with pytest.raises(InputError, match=f"WORLDBAKE_{name}: "):
-        load_settings()
-
-
-def test_the_tables_and_the_revision_files_of_an_earlier_release_are_migrated(tmp_path):
-    with tarfile.open(ROOT / "tests" / "store" / "releases" / "service-c01c866.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    with closing(sqlite3.connect(tmp_path / "service" / "service.db")) as database, database:
-        database.execute("INSERT INTO facts VALUES ('last revision of gone', 7)")
-        ((instance,),) = database.execute("SELECT value FROM facts WHERE name = 'instance'")
-    (tmp_path / "service" / "revisions").mkdir()
-    (tmp_path / "service" / "revisions" / "home").write_bytes(bytes(16) + b"\xab" * 8)
-    for job_store in (JobStore(load_settings(data=tmp_path)) for _ in range(2)):
-        assert job_store.tag == f"worldbake-{instance}"
-        assert [revision_numbers.last_used(job_store, name) for name in ("gone", "home")] == [7, 2]
-        assert [revision_numbers.claim(job_store, "home", 2, byte * 8) for byte in ("ab", "cd")] == [True, False]
-
-
-def test_the_migrations_make_the_tables_that_the_code_expects(job_store):
-    with job_store.database.transaction() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "worldbake_version"})
-        assert context.get_current_revision() == tables.VERSION and compare_metadata(context, tables.metadata) == []
-        connection.exec_driver_sql("UPDATE worldbake_version SET version_num = 'later'")
-    with pytest.raises(StoreError, match="needs a newer worldbake"):
-        JobStore(job_store.settings)

@@ -4,7 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tests.api.running import until
-from tests.fleet.webhook_listener import SECRET, listener
+from tests.flows.webhooks.listener import SECRET, listener
 from worldbake import bake, fluids
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
