@@ -75,17 +75,17 @@ def test_an_image_takes_its_scale_from_the_recipe(tmp_path):
     assert_allclose(heights[20], np.linspace(100, 140, 60), atol=0.5)
 
 
-def test_amplifying_adds_valleys_and_keeps_the_surveyed_ground(tmp_path):
-    np.save(tmp_path / "peak.npy", survey := HeightMap.read(real_data("N44W072.hgt")).data[1190:1254, 800:864])
+def test_amplifying_adds_valleys_and_keeps_the_measured_ground(tmp_path):
+    np.save(tmp_path / "peak.npy", dem := HeightMap.read(real_data("N44W072.hgt")).data[1190:1254, 800:864])
     settings = {"landscape.spacing": 66, "rivers.catchment": 1e9}
     plain, _ = baked(tmp_path / "peak.npy", tmp_path / "plain", size=256, **settings)
     rich, _ = baked(tmp_path / "peak.npy", tmp_path / "rich", **settings, **{"landscape.amplify": 4})
     assert rich.shape == (256, 256)
-    assert np.abs(as_blocks(rich, 4).mean(axis=(1, 3)) - survey).mean() < 0.01 * np.ptp(survey)
+    assert np.abs(as_blocks(rich, 4).mean(axis=(1, 3)) - dem).mean() < 0.01 * np.ptp(dem)
     added, streams = (rich - plain)[8:-8, 8:-8], flow_accumulation(rich)[8:-8, 8:-8] > 50
     assert (rich - blur(rich, 2))[8:-8, 8:-8].std() > 1.5 * (plain - blur(plain, 2))[8:-8, 8:-8].std()
     assert added[streams].mean() < -0.5 * added.std()
-    # Gullies run down the surveyed slopes, so what was added changes less along them than across.
+    # Gullies run down the measured slopes, so what was added changes less along them than across.
     (down_z, down_x), (change_z, change_x) = np.gradient(plain[8:-8, 8:-8]), np.gradient(added)
     along, across = down_x * change_x + down_z * change_z, down_x * change_z - down_z * change_x
     assert np.abs(along).mean() < 0.7 * np.abs(across).mean()

@@ -12,17 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from rasterio.transform import Affine
 
+from tests.elevation.samples import hills
 from worldbake import HeightMap, InputError
 from worldbake_pipeline.elevation import ascii_grid
 from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.grids.window import Window
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-
-
-def hills(depth, width):
-    z, x = np.indices((depth, width))
-    return np.rint(900 + 300 * np.sin(x / 9) * np.cos(z / 13) + 4 * x - 3 * z)
 
 
 GROUND, SQUARE = hills(40, 56), hills(48, 48)
@@ -71,7 +67,7 @@ def test_geotiff_encodings(tmp_path, options):
     assert ground.scale == 10
 
 
-def test_south_up_and_mirrored_files_are_turned(tmp_path):
+def test_south_up_and_mirrored_files_are_flipped(tmp_path):
     path = geotiff(tmp_path / "a.tif", GROUND[::-1, ::-1], transform=Affine(-10, 0, 0, 0, 10, 0))
     with open_elevation(path) as file:
         assert_array_equal(file.read(Window(3, 5, 20, 11)), GROUND[5:16, 3:23])
@@ -99,7 +95,7 @@ def test_slopes_are_true_whatever_the_cells(tmp_path, crs, transform, metres):
 
 
 @pytest.mark.parametrize(
-    ("mark", "declared", "options"),
+    ("sentinel", "declared", "options"),
     [
         (0, 0, {}),
         (0, None, {"nodata": 0}),
@@ -109,9 +105,9 @@ def test_slopes_are_true_whatever_the_cells(tmp_path, crs, transform, metres):
         (np.finfo(np.float32).min, None, {}),
     ],
 )
-def test_voids_are_filled_before_resampling(tmp_path, mark, declared, options):
+def test_voids_are_filled_before_resampling(tmp_path, sentinel, declared, options):
     holed, oblong = GROUND.copy(), Affine(10, 0, 0, 0, -25, 0)
-    holed[10:14, 20:25] = holed[0, :3] = holed[30, 30] = mark
+    holed[10:14, 20:25] = holed[0, :3] = holed[30, 30] = sentinel
     clean = HeightMap.read(geotiff(tmp_path / "clean.tif", GROUND, transform=oblong))
     filled = HeightMap.read(geotiff(tmp_path / "a.tif", holed, transform=oblong, nodata=declared), **options)
     assert np.abs(filled.data - clean.data).max() < 50

@@ -94,16 +94,16 @@ def test_a_picture_takes_its_cells_from_its_world_file(tmp_path):
     assert_array_equal(heights, GROUND)
 
 
-@pytest.mark.parametrize(("mark", "dtype"), [(32767, "int16"), (65535, "uint16"), (-999, "int16"), (0, "float32")])
-def test_undeclared_voids_are_found(tmp_path, mark, dtype):
+@pytest.mark.parametrize(("sentinel", "dtype"), [(32767, "int16"), (65535, "uint16"), (-999, "int16"), (0, "float32")])
+def test_undeclared_voids_are_found(tmp_path, sentinel, dtype):
     void = np.zeros(GROUND.shape, bool)
     void[10:13, 20:23] = void[:, :2] = True
-    heights, file = read(raster(tmp_path / "a.tif", np.where(void, mark, GROUND), dtype=dtype))
+    heights, file = read(raster(tmp_path / "a.tif", np.where(void, sentinel, GROUND), dtype=dtype))
     assert_array_equal(heights, np.where(void, np.nan, GROUND))
-    assert f"Samples of {mark} " in " ".join(file.assumed.assumptions)
+    assert f"Samples of {sentinel} " in " ".join(file.assumed.assumptions)
 
 
-def test_ground_that_passes_through_a_mark_is_kept(tmp_path):
+def test_ground_that_passes_through_a_nodata_sentinel_is_kept(tmp_path):
     deep = GROUND - 1899
     assert (deep == -999).any()
     assert_array_equal(read(raster(tmp_path / "a.tif", deep, dtype="int16"))[0], deep)

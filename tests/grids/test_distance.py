@@ -7,7 +7,7 @@ from worldbake_pipeline.grids.distance import nearest_true
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (37, 53), (130, 64)])
 @pytest.mark.parametrize("share", [0, 0.004, 0.1, 0.9])
-def test_it_agrees_with_scipy_even_on_ties(shape, share):
+def test_the_distance_transform_agrees_with_scipy_even_on_ties(shape, share):
     random = np.random.default_rng(7)
     mask = random.random(shape) < share
     mask.flat[random.integers(mask.size)] = True

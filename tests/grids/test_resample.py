@@ -24,10 +24,8 @@ def test_upsampling_keeps_a_parabola_and_any_window_agrees(step):
 
 
 def test_bilinear_readers_agree_with_scipy():
-    (z, x), shifts = (
-        np.indices(FIELD.shape),
-        np.random.default_rng(2).normal(0, 5, (2, *FIELD.shape)).astype(np.float32),
-    )
+    z, x = np.indices(FIELD.shape)
+    shifts = np.random.default_rng(2).normal(0, 5, (2, *FIELD.shape)).astype(np.float32)
     expected = bilinear(x + shifts[0], z + shifts[1])
     assert_allclose(warp(FIELD, *shifts), expected, atol=1e-6)
     assert_allclose(at_points(FIELD, (x + shifts[0]).ravel(), (z + shifts[1]).ravel()), expected.ravel(), atol=1e-6)

@@ -1,4 +1,4 @@
-"""From what a recipe names, be it a file, an archive, a folder or a list, to plain files of heights."""
+"""Expanding the files, archives and folders that a recipe names into plain elevation files."""
 
 import gzip
 import io
@@ -43,30 +43,30 @@ def _is_hidden(name: PurePosixPath | Path) -> bool:
 
 
 def _elevation_files(files: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
-    """Leave out what comes with a download: notes, masks, and pictures where there is anything better."""
+    """Filter out a download's extras: text notes, companion masks, and pictures unless nothing else is there."""
     files = [file for file in files if file.suffix.lower() in suffixes]
     files = [file for file in files if file.suffix.lower() != ".txt" or is_ascii_grid(file)]
     files = [file for file in files if not COMPANION.search(file.stem)] or files
     return sorted([file for file in files if file.suffix.lower() not in PICTURES] or files)
 
 
-def _copy_limited(content: IO[bytes] | gzip.GzipFile, file: IO[bytes], room: int) -> int:
-    """Returns the bytes of `room` that are left, whatever size the content claimed."""
+def _copy_limited(content: IO[bytes] | gzip.GzipFile, file: IO[bytes], budget: int) -> int:
+    """Copy at most `budget` bytes, whatever size the archive declares. Returns the budget left."""
     while piece := content.read(COPY_BYTES):
-        if (room := room - file.write(piece)) < 0:
+        if (budget := budget - file.write(piece)) < 0:
             raise OverflowError
-    return room
+    return budget
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[Member]:
-    with tarfile.open(fileobj=file, mode="r:") as tape:
-        for member in tape:
-            content = tape.extractfile(member) if member.isfile() else None
+    with tarfile.open(fileobj=file, mode="r:") as tar:
+        for member in tar:
+            content = tar.extractfile(member) if member.isfile() else None
             yield (member.name, member.size, content) if content else ("", 0, io.BytesIO())
 
 
-def _members(path: Path, room: int) -> Iterator[Member]:
-    """The archive's files. A folder or a link has no name."""
+def _members(path: Path, budget: int) -> Iterator[Member]:
+    """The archive's members. Folders and links get an empty name."""
     with path.open("rb") as packed:
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(packed) as archive:
@@ -76,34 +76,34 @@ def _members(path: Path, room: int) -> Iterator[Member]:
         elif path.suffix.lower() == ".tar":
             yield from _tar_members(packed)
         elif path.name.lower().endswith((".tgz", ".tar.gz")):
-            with tempfile.TemporaryFile() as tape:  # unzipped first, so that the limit holds for its headers too
-                _copy_limited(gzip.GzipFile(fileobj=packed), tape, room)
-                tape.seek(0)
-                yield from _tar_members(tape)
+            with tempfile.TemporaryFile() as tar:  # unzipped first, so that the limit holds for its headers too
+                _copy_limited(gzip.GzipFile(fileobj=packed), tar, budget)
+                tar.seek(0)
+                yield from _tar_members(tar)
         else:
             yield path.stem, 0, gzip.GzipFile(fileobj=packed)
 
 
-def _unpack(path: Path, folder: Path, suffixes: Collection[str], room: int) -> tuple[list[Path], int]:
-    """Write the members with one of the suffixes into the folder. Returns them, and the bytes of `room` left.
+def _unpack(path: Path, folder: Path, suffixes: Collection[str], budget: int) -> tuple[list[Path], int]:
+    """Write the members with one of the suffixes into the folder. Returns them, and the bytes of `budget` left.
 
-    Raises OverflowError once there is no room.
+    Raises OverflowError when the budget is exceeded.
     """
     written = []
-    for count, (name, size, content) in enumerate(_members(path, room)):
+    for count, (name, size, content) in enumerate(_members(path, budget)):
         if count == MAX_MEMBERS:
             raise InputError(f"{path}: holds more than {MAX_MEMBERS:,} files")
-        # Whatever a name says, the file stays inside the folder.
+        # Sanitize the name, so that the file stays inside the folder.
         inner = PurePosixPath(*(part for part in re.split(r"[/\\:]", name) if part.strip(". ")))
         if inner.suffix.lower() not in suffixes or _is_hidden(inner):
             continue
-        if size > room:
+        if size > budget:
             raise OverflowError
         written.append(folder / inner)
         written[-1].parent.mkdir(parents=True, exist_ok=True)
         with written[-1].open("wb") as file:
-            room = _copy_limited(content, file, room)
-    return list(dict.fromkeys(written)), room
+            budget = _copy_limited(content, file, budget)
+    return list(dict.fromkeys(written)), budget
 
 
 def expand_folders(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
@@ -124,12 +124,14 @@ def expand_folders(paths: Sequence[Path], suffixes: Collection[str]) -> list[Pat
 
 
 @contextmanager
-def unpack_archives(paths: Sequence[Path], suffixes: Collection[str], room: int = MAX_UNPACKED) -> Iterator[list[Path]]:
-    """The files with one of the suffixes. Those in archives last as long as the context, with their sidecars.
+def unpack_archives(
+    paths: Sequence[Path], suffixes: Collection[str], budget: int = MAX_UNPACKED
+) -> Iterator[list[Path]]:
+    """Yield the files that have one of the suffixes. Archives are unpacked, sidecars too, into temporary folders.
 
-    An error that names one of them is made to name its archive.
+    In an `InputError` raised within the context, a temporary path is replaced by its archive's.
     """
-    files, folders, limit = list[Path](), dict[str, Path](), f"{room / 2**20:,.4g} MiB"
+    files, folders, limit = list[Path](), dict[str, Path](), f"{budget / 2**20:,.4g} MiB"
     with ExitStack() as stack:
         for path in expand_folders(paths, suffixes):
             if path.suffix.lower() not in ARCHIVES:
@@ -138,7 +140,7 @@ def unpack_archives(paths: Sequence[Path], suffixes: Collection[str], room: int 
             check_readable(path)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
             try:
-                members, room = _unpack(path, folder, (*suffixes, *SIDECARS), room)
+                members, budget = _unpack(path, folder, (*suffixes, *SIDECARS), budget)
             except InputError:
                 raise
             except OverflowError:

@@ -1,14 +1,14 @@
-"""What was assumed in reading a file and in baking it."""
+"""The assumptions made in reading and baking an elevation file, as reported to the user."""
 
 from dataclasses import dataclass, field
 
-# A share that is too small to be worth a line of its own.
+# Shares of the map below this are not reported.
 NEGLIGIBLE = 0.001
 
 
 @dataclass
 class Assumptions:
-    """Lines for the user, each naming the option that overrules it. A warning is a guess that may well be wrong."""
+    """Messages for the user, each naming the option that overrides it. Doubtful guesses are warnings."""
 
     assumptions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -20,5 +20,5 @@ class Assumptions:
 
 
 def percent(part: float) -> str:
-    """A share from 0 to 1 as a percentage, which is 0% only for nothing at all."""
+    """Format a share from 0 to 1 as a percentage. Only exactly 0 gives 0%."""
     return "under 0.1%" if 0 < part < NEGLIGIBLE else f"{part:.1%}" if 0 < part < 0.095 else f"{part:.0%}"

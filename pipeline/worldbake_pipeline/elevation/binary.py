@@ -1,4 +1,4 @@
-"""Files that are plain arrays, mapped from the disk: SRTM tiles, RAW and NumPy's own."""
+"""Memory-mapped formats: SRTM .hgt tiles, headerless RAW, and NumPy .npy."""
 
 import math
 import re
@@ -17,14 +17,14 @@ from worldbake_pipeline.recipe.read_options import ReadOptions
 
 TYPE_BY_SUFFIX = {".r16": "uint16", ".r32": "float32"}
 TYPE_BY_BYTES = {1: "uint8", 2: "uint16", 4: "float32"}
-# A guess must give ground this many times smoother than its rival does.
+# A guessed layout must give ground this many times smoother than the alternative.
 DECISIVE = 2.0
 PROBES = 20_000
 
 
 @contextmanager
 def open_hgt(path: Path, _: ReadOptions) -> Iterator[Raster]:
-    """One degree square of big-endian int16. Only the name says where it lies."""
+    """An SRTM tile: one square degree of big-endian int16, georeferenced by its file name."""
     length = path.stat().st_size
     side = math.isqrt(length // 2)
     if side < 2 or 2 * side * side != length:
@@ -35,11 +35,11 @@ def open_hgt(path: Path, _: ReadOptions) -> Iterator[Raster]:
     corner = re.search(r"([NS])([0-8]\d)([EW])(\d{3})", path.name.upper())
     if not corner:
         raise InputError(f"{path}: the name must hold the tile's corner, as N44W072.hgt does; it gives the cells' size")
-    south, west = (int(corner[2]) * (1 if corner[1] == "N" else -1), int(corner[4]) * (1 if corner[3] == "E" else -1))
+    south, west = int(corner[2]) * (1 if corner[1] == "N" else -1), int(corner[4]) * (1 if corner[3] == "E" else -1)
     half = 0.5 / (side - 1)
-    place = Georeference(crs="EPSG:4326", bounds=(west - half, south - half, west + 1 + half, south + 1 + half))
+    georeference = Georeference(crs="EPSG:4326", bounds=(west - half, south - half, west + 1 + half, south + 1 + half))
     heights = np.memmap(path, ">i2", "r", shape=(side, side))
-    yield array_raster(heights, False, georeference=place, unit="m")
+    yield array_raster(heights, False, georeference=georeference, unit="m")
 
 
 @contextmanager
@@ -55,16 +55,16 @@ def open_npy(path: Path, _: ReadOptions) -> Iterator[Raster]:
     yield array_raster(heights, None if heights.dtype.kind == "f" else False)
 
 
-def _roughness(samples: Array, apart: int) -> float:
-    """How much samples that are `apart` differ, as a share of how much any two do: about 1 for noise."""
-    places = np.linspace(0, samples.size - 1 - apart, min(PROBES, samples.size - apart)).astype(np.int64)
+def _roughness(samples: Array, lag: int) -> float:
+    """The mean difference at a lag of `lag` samples, over the mean absolute deviation. About 1 for noise."""
+    places = np.linspace(0, samples.size - 1 - lag, min(PROBES, samples.size - lag)).astype(np.int64)
     with np.errstate(invalid="ignore"):
-        here, there = (np.nan_to_num(samples[at].astype(np.float64)).clip(-1e5, 1e5) for at in (places, places + apart))
+        here, there = (np.nan_to_num(samples[at].astype(np.float64)).clip(-1e5, 1e5) for at in (places, places + lag))
     return float(np.abs(here - there).mean() / (np.abs(here - here.mean()).mean() + 1e-300))
 
 
 def _count_implausible(floats: Array) -> float:
-    """How many are too large or too small for heights, as most are with their bytes swapped."""
+    """Count the values too large or too small to be heights, as most byte-swapped floats are."""
     with np.errstate(invalid="ignore"):
         return float(np.count_nonzero(~((np.abs(floats) < 1e5) & ((np.abs(floats) > 1e-12) | (floats == 0)))))
 
@@ -87,7 +87,7 @@ def _byte_order(path: Path, samples: Array) -> str:
 
 
 def _suggest_layout(path: Path) -> str | None:
-    """The options under which a file is a square of smooth ground, though not of 16-bit samples. Or None."""
+    """Advice on the options that read the file as a smooth square of other than 16-bit samples, or None."""
     content: Array = np.memmap(path, np.uint8, "r")
     for kind, channels in (("uint8", 1), ("float32", 1), ("uint8", 2), ("uint8", 3), ("uint8", 4), ("uint16", 3)):
         width = np.dtype(kind).itemsize * channels
@@ -99,7 +99,7 @@ def _suggest_layout(path: Path) -> str | None:
             some = pixels[:: len(pixels) // PROBES + 1]
             is_grey = (some[:, 1] == 255).all() if channels == 2 else (some[:, :3] == some[:, :1]).all()
             is_ground = kind != "float32" or _count_implausible(some) < 0.01 * len(some)
-            if is_grey and is_ground and max(_roughness(pixels[:, 0], apart) for apart in (1, side)) < 1 / DECISIVE:
+            if is_grey and is_ground and max(_roughness(pixels[:, 0], lag) for lag in (1, side)) < 1 / DECISIVE:
                 options = f"raw_type to {kind}" + f" and raw_channels to {channels}" * (channels > 1)
                 return f"It looks like {side} × {side} samples of another kind: set {options}."
     return None

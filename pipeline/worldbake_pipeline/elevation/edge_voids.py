@@ -1,4 +1,4 @@
-"""Where the data ends: the voids that reach a file's edge. Beside low ground they are sea, and else unsurveyed land."""
+"""Voids that touch a DEM's edge. They become sea beside low ground, and extrapolated land elsewhere."""
 
 import numpy as np
 import scipy
@@ -9,13 +9,13 @@ from worldbake_pipeline.elevation.water_detection import MIN_SEA, SQUARE
 from worldbake_pipeline.grids.flow_routing import border
 from worldbake_pipeline.grids.resample import blur
 
-# A cell's origin: it is surveyed, an inner void that is filled as land, a void that is sea, or outside the survey.
+# A cell's origin: measured, an inner void filled as land, a void that is sea, or land outside the DEM's coverage.
 MEASURED, FILLED, OPEN_SEA, OUTSIDE = range(4)
 ISLAND_SHARE = 2 / 3  # a void is sea all over if this share of its rim is low
 COAST_SHARE = 0.4  # otherwise it is sea off each stretch of the rim of which this share is low
 COAST_WINDOW = 0.1  # such a stretch, as a share of the map's longer side
-FALL = 0.02  # the most that the ground outside falls away, as a share of the survey's relief
-FALL_CELLS = 30.0  # from the rim to where it has fallen half of that
+FALL = 0.02  # the most that the ground outside falls away, as a share of the DEM's relief
+FALL_CELLS = 30.0  # the distance from the rim at which half of that fall is reached
 
 
 def _coast(rim: Array, low: Array, voids: Array) -> Array:
@@ -33,7 +33,7 @@ def fill_voids(heights: Array, void: Array, shore: float) -> tuple[Array, Array]
     """The [z, x] heights with all their NaNs filled, and each cell's origin, as uint8.
 
     `void` is true wherever any of a cell is a void. Ground up to `shore` metres is low enough for a coast. The ground
-    outside the survey is nowhere above the nearest that is surveyed, and falls away from it, so it dams nothing.
+    outside the coverage is never above the nearest measured cell, and slopes away from it, so it dams nothing.
     """
     unknown, filled = np.isnan(heights), inpaint(heights)
     origins = np.where(unknown, FILLED, MEASURED).astype(np.uint8)
@@ -55,7 +55,7 @@ def fill_voids(heights: Array, void: Array, shore: float) -> tuple[Array, Array]
     if sea.any() and (outer & ~sea).any():  # the land outside slopes down to the sea beside it
         ashore = scipy.ndimage.distance_transform_edt(~sea).astype(np.float32)
         ground *= ashore / np.maximum(ashore + distance, 1)
-    # Off a surveyed sea floor, the floor goes on.
+    # Measured bathymetry is extended seaward.
     floor = np.minimum(filled, 0) * (heights[nearest] < -1)
     origins[outer & unknown], origins[sea] = OUTSIDE, OPEN_SEA
     return np.where(outer & unknown, np.where(sea, floor, ground), filled).astype(np.float32), origins

@@ -12,7 +12,7 @@ from worldbake_pipeline.recipe.read_options import ReadOptions
 
 # The library reads an EXR whole.
 MAX_EXR_CELLS = 16_385**2
-# The last part of a channel's name, as in ViewLayer.Combined.R: the likeliest to hold heights first.
+# Matched against the end of a channel's name, as in ViewLayer.Combined.R, in order of preference.
 HEIGHT_CHANNELS, ALPHA = ("height", "elevation", "y", "r", "z", "v"), ("a", "alpha")
 
 

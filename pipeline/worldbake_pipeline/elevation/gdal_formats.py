@@ -1,4 +1,4 @@
-"""Rasters that GDAL reads, by window. Drivers are named, so that no file can point GDAL at further files."""
+"""Windowed reading of GDAL's formats. Drivers are explicit, so that no file can point GDAL at other files."""
 
 import warnings
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.read_options import ReadOptions
 
-# By suffix: what to call the format, and then GDAL's drivers for it.
+# By suffix: the format's name in messages, then its GDAL drivers.
 PICTURES = {
     ".png": ("PNG", "PNG"),
     ".jpg": ("JPEG", "JPEG"),
@@ -86,7 +86,7 @@ def open_dataset(path: Path) -> Iterator[Any]:
 
     kind, *drivers = FORMATS[path.suffix.lower()]
     # GDAL's block cache would otherwise grow to a twentieth of the machine's memory,
-    # and it would read a damaged PNG or JPEG without a word.
+    # and it would read a damaged PNG or JPEG without an error.
     with rasterio.Env(GDAL_CACHEMAX=128 << 20, GDAL_PNG_WHOLE_IMAGE_OPTIM="NO", GDAL_ERROR_ON_LIBJPEG_WARNING="YES"):
         dataset = _try_drivers(path.absolute(), drivers)
         if dataset is None and drivers[0] == "EHdr" and not find_sidecar(path, ".hdr"):
@@ -120,7 +120,7 @@ class _BandReader:
         dataset, part = self._dataset, ((window.z, window.south), (window.x, window.east))
         try:
             stored = dataset.read([1, 2, 3] if dataset.count >= 3 else [1], window=part, masked=True)
-            cover = dataset.read(self._alpha, window=part) / self.white if self._alpha else 1.0
+            opacity = dataset.read(self._alpha, window=part) / self.white if self._alpha else 1.0
         except RasterioError:
             raise InputError(
                 f"{self._path}: rows from {window.z} cannot be read; the file is cut short or damaged"
@@ -129,14 +129,14 @@ class _BandReader:
             bands = stored.astype(np.float64).filled(np.nan)
         if self._palette is not None:
             entries = self._palette[:, np.nan_to_num(bands[0]).astype(np.intp)]
-            bands, cover = np.where(np.isnan(bands), np.nan, entries[:3]), entries[3] / self.white
-        if isinstance(cover, np.ndarray):
-            bands[:, cover == 0] = np.nan
-        return bands, cover
+            bands, opacity = np.where(np.isnan(bands), np.nan, entries[:3]), entries[3] / self.white
+        if isinstance(opacity, np.ndarray):
+            bands[:, opacity == 0] = np.nan
+        return bands, opacity
 
     def brightness(self, window: Window) -> Array:
-        bands, cover = self.read(window)
-        return np.nan_to_num(np.tensordot(LUMINANCE, bands, 1) if len(bands) == 3 else bands[0]) * cover
+        bands, opacity = self.read(window)
+        return np.nan_to_num(np.tensordot(LUMINANCE, bands, 1) if len(bands) == 3 else bands[0]) * opacity
 
     def grey(self, window: Window) -> Array:
         bands, _ = self.read(window)
@@ -158,11 +158,11 @@ class _BandReader:
 
 
 def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
-    """The raster with the place that its dataset has."""
+    """The raster with the dataset's geotransform and CRS applied."""
     transform, stored = dataset.transform, raster.samples
     if transform.b or transform.d or not transform.a or not transform.e:
         raise InputError(f"{path}: the grid is rotated; warp it to north-up first, as gdalwarp does")
-    if dataset.driver == "Terragen":  # has a scale but no place, and comes north up whatever its transform says
+    if dataset.driver == "Terragen":  # has a scale but no origin, and is north up whatever its transform says
         return replace(raster, spacing=(abs(transform.a), abs(transform.e)))
 
     def mirrored(window: Window) -> Array:
@@ -193,13 +193,13 @@ def open_gdal(path: Path, options: ReadOptions, painted: bool = False) -> Iterat
         if painted:
             yield Raster(grid, pixels.brightness, pixels.white, relative=True)
             return
-        scaling, has_place = (dataset.scales[0], dataset.offsets[0]), not dataset.transform.is_identity
+        scaling, has_transform = (dataset.scales[0], dataset.offsets[0]), not dataset.transform.is_identity
         raster = Raster(grid, pixels.grey, pixels.white, scaling=scaling, unit=dataset.units[0] or None)
         if encoding := options.encoding:
             raster = Raster(grid, lambda window: pixels.decoded(window, encoding), 1.0, unit="m")
             raster = replace(raster, georeference=xyz_tile_georeference(path))
         elif path.suffix.lower() in PICTURES:
             raster = replace(raster, relative=True)
-        elif not has_place and scaling == (1, 0):  # a plain image, as a terrain editor saves it
+        elif not has_transform and scaling == (1, 0):  # a plain image, as a terrain editor saves it
             raster = replace(raster, relative=RELATIVE[np.dtype(dataset.dtypes[0]).kind])
-        yield _georeferenced(path, dataset, raster) if has_place else raster
+        yield _georeferenced(path, dataset, raster) if has_transform else raster

@@ -1,4 +1,4 @@
-"""From a raster's stored samples to metres: voids, shades and units."""
+"""Converting a raster's stored samples to metres: nodata, relative heights, units and quantization."""
 
 import functools
 from collections.abc import Callable
@@ -7,15 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation import nodata_detection
 from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.elevation.nodata_detection import (
+    ABOVE,
+    BELOW,
+    CLIFF,
+    CLIFF_PER_METRE,
+    HIGHEST_CLIFF,
+    NodataDetector,
+)
 from worldbake_pipeline.elevation.projections import map_unit, vertical_unit
 from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation, Raster
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.read_options import UNITS, ReadOptions, parse_unit
 
-# No ground on any surveyed planet lies outside these, so such values are undeclared voids.
+# No mapped planet has ground outside this range, so such values are undeclared nodata.
 LOWEST, HIGHEST = -12_000.0, 100_000.0
 # Rounds of smoothing for an 8-bit image, and passes of blur in each. Every pass widens the margin read by a cell.
 SMOOTHING_ROUNDS, PASSES = 12, 2
@@ -26,7 +33,7 @@ Samples = Callable[[Window], Array]
 
 
 def _samples(raster: Raster, nodata: float | None, window: Window) -> Array:
-    """The stored values as a new float32 [z, x] array, with NaN for `nodata` and for the least of int16."""
+    """The stored values as a new float32 [z, x] array, with NaN for `nodata` and for int16's two lowest values."""
     with np.errstate(over="ignore", invalid="ignore"):
         values = np.array(raster.samples(window), np.float32, order="C")
         if nodata is not None:
@@ -37,19 +44,19 @@ def _samples(raster: Raster, nodata: float | None, window: Window) -> Array:
 
 
 def is_relative(raster: Raster, options: ReadOptions) -> bool:
-    """Whether samples are shares of white. Floats are if they all lie from 0 to 1, as terrain editors save them."""
+    """Whether samples are fractions of white. Floats are if all lie in [0, 1], as terrain editors save them."""
     if options.height_range or options.height_unit or raster.relative is not None:
         return bool(options.height_range or (raster.relative and not options.height_unit))
     for tile in raster.grid.tiles(SCAN_SIDE):
         values = _samples(raster, options.nodata, tile)
         beyond = values[((values < -0.001) & (values > LOWEST)) | ((values > 1.001) & (values < HIGHEST))]
-        if not np.isin(beyond, nodata_detection.BELOW).all():
+        if not np.isin(beyond, BELOW).all():
             return False
     return True
 
 
 def _quantization_step(path: Path, raster: Raster, samples: Samples) -> float:
-    """The step between an image's shades if it has only 256, even when saved with 16 bits, and otherwise 0."""
+    """The step between the levels of an 8-bit image, even one saved with 16 bits. 0 for any other raster."""
     if not raster.relative or raster.white != 65_535:
         return float(bool(raster.relative) and raster.white <= 255)
     # In a RAW file, multiples of 256 may as well be small numbers in the other byte order.
@@ -63,11 +70,11 @@ def _quantization_step(path: Path, raster: Raster, samples: Samples) -> float:
 
 
 def _dequantize(samples: Samples, grid: Window, step: float, window: Window) -> Array:
-    """Smooth ground that still rounds to the stored levels. Black stays black, since it is often the sea."""
+    """Smooth out terraces, within half a step of the stored levels. Black is kept, since it is often the sea."""
     around = window.grown(SMOOTHING_ROUNDS * PASSES).clipped(grid)
     smooth = levels = samples(around)
-    play = np.where(levels > 0, np.float32(step / 2), np.float32(0))
-    lowest, highest = levels - play, levels + play
+    slack = np.where(levels > 0, np.float32(step / 2), np.float32(0))
+    lowest, highest = levels - slack, levels + slack
     for _ in range(SMOOTHING_ROUNDS):
         blurred = blur(smooth, PASSES)
         smooth = np.where(np.isnan(blurred), smooth, blurred.clip(lowest, highest))
@@ -106,25 +113,19 @@ def to_metres(
 ) -> Elevation:
     """The heights of a north-up raster. `white` is the metres of white."""
     samples: Samples = functools.partial(_samples, raster, options.nodata)
-    cliff, top = (
-        min(
-            nodata_detection.CLIFF + nodata_detection.CLIFF_PER_METRE * max(spacing or (0,)),
-            nodata_detection.HIGHEST_CLIFF,
-        ),
-        None,
-    )
+    cliff, top = min(CLIFF + CLIFF_PER_METRE * max(spacing or (0,)), HIGHEST_CLIFF), None
     if is_relative(raster, options):
         offset, top = options.height_range or (0.0, white)
         factor, step = (top - offset) / raster.white, _quantization_step(path, raster, samples)
-        suspects: tuple[float, ...] = () if raster.relative else nodata_detection.BELOW
-        cliff = min(cliff / factor, nodata_detection.HIGHEST_CLIFF)
+        suspects: tuple[float, ...] = () if raster.relative else BELOW
+        cliff = min(cliff / factor, HIGHEST_CLIFF)
         assumed.add(f"Heights are shades, from {offset:g} m at black to {top:g} m at white (height_range).")
     else:
         unit, step = _metres_per_unit(raster, options, assumed), 0.0
         factor, offset = raster.scaling[0] * unit, raster.scaling[1] * unit
         zero = (0.0,) if raster.georeference and not offset else ()
-        suspects, cliff = (*nodata_detection.BELOW, *nodata_detection.ABOVE, *zero), cliff / (abs(factor) or 1)
-    samples = nodata_detection.NodataDetector(samples, raster.grid, suspects, cliff, assumed).cleared
+        suspects, cliff = (*BELOW, *ABOVE, *zero), cliff / (abs(factor) or 1)
+    samples = NodataDetector(samples, raster.grid, suspects, cliff, assumed).read
     if step:
         assumed.add("The image has only 256 shades, so its terraces are smoothed.")
         samples = functools.partial(_dequantize, samples, raster.grid, step)

@@ -1,4 +1,4 @@
-"""Filling the holes in an elevation file from the ground around them."""
+"""Filling a DEM's voids by multigrid interpolation from the ground around them."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def inpaint(heights: Array, guess: Array | None = None, levels: int = 64) -> Arr
     if levels == 0 and guess is not None:
         return np.where(void, guess, heights)
     coarse = inpaint(block_nanmean(heights, 2), guess, levels - 1)
-    filled = np.where(void, upsample(coarse, 2, Window(0, 0, *heights.shape[::-1])), heights)
+    filled = np.where(void, upsample(coarse, 2, Window.from_shape(heights.shape)), heights)
     for _ in range(SMOOTHING):
         filled = np.where(void, blur(filled, 1), heights)
     return filled

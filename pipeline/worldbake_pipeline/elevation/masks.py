@@ -29,6 +29,6 @@ def open_mask(path: Path, options: ReadOptions | None = None) -> Iterator[Elevat
 
 def read_mask(path: Path, shape: tuple[int, ...]) -> Array:
     """A mask stretched over a [z, x] grid, as float32 from 0 to 1."""
-    grid = Window(0, 0, shape[1], shape[0])
+    grid = Window.from_shape(shape)
     with open_mask(path) as file:
         return resampler(file, grid)(grid).clip(0, 1)

@@ -1,4 +1,4 @@
-"""Several tiles as one file. Where they overlap the first one counts, and where none lies is a void."""
+"""Mosaicking tiles into one grid. The first tile wins an overlap, and gaps are voids."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,24 +19,26 @@ MIN_COVER = 0.02
 
 
 def _georeferences(tiles: Sequence[Elevation]) -> list[Georeference]:
-    places = list[Georeference]()
+    georefs = list[Georeference]()
     for tile in tiles:
-        if not (place := tile.georeference):
+        if not (georef := tile.georeference):
             raise InputError(f"{tile.path}: does not say where it lies, so it cannot be joined to other tiles")
-        crs = places[0].crs if places else place.crs
-        if crs != place.crs and not (crs and place.crs and parse_crs(crs).to_dict() == parse_crs(place.crs).to_dict()):
+        crs = georefs[0].crs if georefs else georef.crs
+        if crs != georef.crs and not (
+            crs and georef.crs and parse_crs(crs).to_dict() == parse_crs(georef.crs).to_dict()
+        ):
             raise InputError(f"{tile.path}: has another CRS than {tiles[0].path}; bring them into one with gdalwarp")
-        places.append(place)
-    return places
+        georefs.append(georef)
+    return georefs
 
 
-def _read_part(tile: Elevation, spot: Window, part: Window) -> Array:
-    """The heights of `part` of the joined grid, in which the tile covers `spot`."""
-    if spot.shape == tile.grid.shape:
-        return tile.read(part._replace(x=part.x - spot.x, z=part.z - spot.z))
+def _read_part(tile: Elevation, extent: Window, part: Window) -> Array:
+    """The heights of `part` of the joined grid, in which the tile covers `extent`."""
+    if extent.shape == tile.grid.shape:
+        return tile.read(part._replace(x=part.x - extent.x, z=part.z - extent.z))
     rows, columns = (
         ((np.arange(index.start, index.stop) + 0.5) * samples / cells - 0.5).clip(0, samples - 1)
-        for index, samples, cells in zip(part.within(spot), tile.grid.shape, spot.shape, strict=True)
+        for index, samples, cells in zip(part.within(extent), tile.grid.shape, extent.shape, strict=True)
     )
     x, z = int(columns[0]), int(rows[0])
     source = tile.read(Window(x, z, int(columns[-1]) + 2 - x, int(rows[-1]) + 2 - z).clipped(tile.grid))
@@ -45,38 +47,41 @@ def _read_part(tile: Elevation, spot: Window, part: Window) -> Array:
 
 
 def merge_tiles(tiles: Sequence[Elevation]) -> Elevation:
-    """On the cells of the finest tile. Its spacing is the first tile's."""
+    """Mosaic the tiles at the finest resolution among them. The result keeps the first tile's `spacing`."""
     if len(tiles) == 1:
         return tiles[0]
-    places = _georeferences(tiles)
-    west, _, _, north = union_bounds([place.bounds for place in places])
+    georefs = _georeferences(tiles)
+    bounds = [georef.bounds for georef in georefs]
+    west, _, _, north = union_bounds(bounds)
     sides = [
-        ((place.bounds[2] - place.bounds[0]) / tile.grid.width, (place.bounds[3] - place.bounds[1]) / tile.grid.depth)
-        for place, tile in zip(places, tiles, strict=True)
+        ((right - left) / tile.grid.width, (top - bottom) / tile.grid.depth)
+        for (left, bottom, right, top), tile in zip(bounds, tiles, strict=True)
     ]
     across, down = map(min, zip(*sides, strict=True))
-    spots = [
+    extents = [
         Window(
             round((left - west) / across),
             round((north - top) / down),
             round((right - left) / across),
             round((top - bottom) / down),
         )
-        for left, bottom, right, top in (place.bounds for place in places)
+        for left, bottom, right, top in bounds
     ]
-    grid = Window(0, 0, max(spot.east for spot in spots), max(spot.south for spot in spots))
+    grid = Window(0, 0, max(extent.east for extent in extents), max(extent.south for extent in extents))
     check_cells(tiles[0].path, grid.width, grid.depth)
     if sum(tile.grid.width * tile.grid.depth for tile in tiles) < MIN_COVER * grid.width * grid.depth:
         raise InputError(f"{tiles[0].path}: the tiles lie too far apart to be one world; leave some out, or set box")
 
     def read(window: Window) -> Array:
         heights = np.full(window.shape, np.nan, np.float32)
-        for tile, spot in zip(tiles, spots, strict=True):
-            if all((part := window.clipped(spot)).shape):
+        for tile, extent in zip(tiles, extents, strict=True):
+            if all((part := window.clipped(extent)).shape):
                 known = heights[part.within(window)]
-                np.copyto(known, _read_part(tile, spot, part), where=np.isnan(known))
+                np.copyto(known, _read_part(tile, extent, part), where=np.isnan(known))
         return heights
 
     tiles[0].assumed.add(f"{len(tiles)} tiles are joined.")
-    place = Georeference(crs=places[0].crs, bounds=(west, north - grid.depth * down, west + grid.width * across, north))
-    return replace(tiles[0], grid=grid, read=read, georeference=place, terraced=any(tile.terraced for tile in tiles))
+    georef = Georeference(
+        crs=georefs[0].crs, bounds=(west, north - grid.depth * down, west + grid.width * across, north)
+    )
+    return replace(tiles[0], grid=grid, read=read, georeference=georef, terraced=any(tile.terraced for tile in tiles))

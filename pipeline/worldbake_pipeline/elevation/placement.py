@@ -1,4 +1,4 @@
-"""Where a raster lies: turning it north up, telling degrees from metres, and cutting a box out of it."""
+"""Placing a raster: flipping it north up, telling degrees from metres, and cropping it to a bounding box."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from worldbake_pipeline.recipe.read_options import ReadOptions
 
 Bounds = tuple[float, float, float, float]  # west, south, east and north
 SURELY_DEGREES = 0.009  # with no CRS, finer cells than this are in degrees
-PERHAPS_DEGREES = 0.5  # and so are those up to this, if the ground would be a spike in metres
+PERHAPS_DEGREES = 0.5  # so are cells up to this, if metres would make the relief implausibly steep
 PROBE_SIDE = 128
 MERCATOR_EXTENT = math.pi * 6_378_137
 
@@ -34,7 +34,7 @@ def north_up(raster: Raster, options: ReadOptions) -> Raster:
 
 
 def xyz_tile_georeference(path: Path) -> Georeference | None:
-    """The place of a web map's tile that is called zoom/x/y or zoom-x-y."""
+    """The Web Mercator bounds of an XYZ tile whose path ends in zoom/x/y or zoom-x-y."""
     found = re.search(r"(?<![0-9A-Za-z])(\d\d?)[-_/](\d+)[-_/](\d+)(@\dx)?$", path.with_suffix("").as_posix())
     if not found or max(int(found[2]), int(found[3])) >= 2 ** int(found[1]):
         return None
@@ -75,7 +75,7 @@ def _bounds(raster: Raster) -> Bounds:
 
 
 def _from_degrees(box: Bounds, crs: str) -> list[Bounds]:
-    """The box in a CRS's own units. Longitudes may be counted in more than one way, so there may be several."""
+    """The box in a CRS's units. A geographic CRS gives three candidates, shifted by 0° and ±360°."""
     from rasterio import Env, warp
     from rasterio._err import CPLE_BaseError
 
@@ -90,15 +90,15 @@ def _from_degrees(box: Bounds, crs: str) -> list[Bounds]:
 
 
 def box_in_file_crs(path: Path, rasters: Sequence[Raster], options: ReadOptions) -> Bounds:
-    """The options' `box` in the coordinates of some tiles, which must have ground in it."""
+    """The options' `box` in the rasters' coordinates. Raises `InputError` if it overlaps none of them."""
     assert options.box
-    whole, place = union_bounds([_bounds(raster) for raster in rasters]), rasters[0].georeference
-    crs, readings = place and place.crs, [] if options.box_units == "degrees" else [options.box]
+    whole, georeference = union_bounds([_bounds(raster) for raster in rasters]), rasters[0].georeference
+    crs, candidates = georeference and georeference.crs, [] if options.box_units == "degrees" else [options.box]
     if options.box_units == "degrees" and not crs:
         raise InputError(f"{path}: box: the file has no CRS, so the box cannot be in degrees")
     if crs and options.box_units != "file" and max(map(abs, options.box[1::2])) <= 90:
-        readings += _from_degrees(options.box, crs)
-    for box in readings:
+        candidates += _from_degrees(options.box, crs)
+    for box in candidates:
         if any(_overlap(box, _bounds(raster)) for raster in rasters):
             return box
     covered = ", ".join(f"{side:.10g}" for side in whole)
@@ -106,11 +106,11 @@ def box_in_file_crs(path: Path, rasters: Sequence[Raster], options: ReadOptions)
 
 
 def crop(raster: Raster, box: Bounds) -> Raster | None:
-    """The samples of a north-up raster that the box touches, if any. With no place, the box counts x and z."""
-    (west, south, east, north), place = _bounds(raster), raster.georeference
+    """Crop a north-up raster to the box, or return None. With no georeference, the box is in columns and rows."""
+    (west, south, east, north), georeference = _bounds(raster), raster.georeference
     across, down = (east - west) / raster.grid.width, (north - south) / raster.grid.depth
     columns = (box[0] - west) / across, (box[2] - west) / across
-    rows = ((north - box[3]) / down, (north - box[1]) / down) if place else box[1::2]
+    rows = ((north - box[3]) / down, (north - box[1]) / down) if georeference else box[1::2]
     (x, far_x), (z, far_z) = (
         (math.floor(max(first, 0) + 1e-6), math.ceil(min(last, count) - 1e-6))
         for (first, last), count in ((columns, raster.grid.width), (rows, raster.grid.depth))
@@ -122,5 +122,5 @@ def crop(raster: Raster, box: Bounds) -> Raster | None:
         raster,
         grid=Window(0, 0, far_x - x, far_z - z),
         samples=lambda window: raster.samples(window._replace(x=window.x + x, z=window.z + z)),
-        georeference=place and Georeference(crs=place.crs, bounds=bounds),
+        georeference=georeference and Georeference(crs=georeference.crs, bounds=bounds),
     )

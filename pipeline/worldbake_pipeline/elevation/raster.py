@@ -1,4 +1,4 @@
-"""What the reader of each format provides, and what is made of it."""
+"""`Raster`, the stored samples that each format's reader gives, and `Elevation`, the same in metres."""
 
 import warnings
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class Raster:
     samples: Callable[[Window], Array]  # [z, x] over a window of `grid`; NaN where the file itself declares a void
     white: float  # the sample that `height_range` takes to its upper end
     relative: bool | None = False  # whether samples are shares of white, not heights; None if only their range tells
-    spacing: tuple[float, float] | None = None  # metres between samples, east and south, in a file with no place
+    spacing: tuple[float, float] | None = None  # metres between samples, east and south, with no georeference
     georeference: Georeference | None = None
     south_up: bool = False  # whether row 0 is the southern edge
     scaling: tuple[float, float] = (1.0, 0.0)  # a factor and an offset, from samples to heights in `unit`
@@ -69,7 +69,7 @@ def white_level(dtype: Any) -> float:
 
 def array_raster(samples: Array, relative: bool | None, **facts: Any) -> Raster:
     """A raster over a [z, x] array, which may be mapped from the disk."""
-    grid = Window(0, 0, *samples.shape[::-1])
+    grid = Window.from_shape(samples.shape)
     return Raster(grid, lambda window: samples[window.within(grid)], white_level(samples.dtype), relative, **facts)
 
 

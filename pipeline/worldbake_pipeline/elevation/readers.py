@@ -37,7 +37,7 @@ SUFFIXES = (*OPENERS, *ARCHIVES)
 
 
 def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: ExitStack) -> Raster:
-    """A file's samples, north up, with what it leaves unsaid settled."""
+    """Open one file as a north-up raster. A missing CRS, and whether heights are relative, are inferred."""
     if path.suffix.lower() not in OPENERS:
         raise InputError(
             f"{path}: not an elevation file; the name must end in one of {', '.join(SUFFIXES)}. "
@@ -49,14 +49,14 @@ def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: 
     raster = placement.north_up(stack.enter_context(OPENERS[path.suffix.lower()](path, options)), options)
     check_cells(path, raster.grid.width, raster.grid.depth)
     if raster.relative is None and not is_relative(raster, options):
-        raster = replace(raster, relative=False)  # judged by the whole file, whatever a box holds
-    if not (place := raster.georeference) or place.crs:
+        raster = replace(raster, relative=False)  # decided on the whole file, before any crop
+    if not (georeference := raster.georeference) or georeference.crs:
         return raster
     if placement.looks_like_degrees(raster):
-        raster = replace(raster, georeference=Georeference(crs=DEGREES, bounds=place.bounds))
+        raster = replace(raster, georeference=Georeference(crs=DEGREES, bounds=georeference.bounds))
     if not options.spacing:
         lacks = "The .prj file cannot be understood" if find_sidecar(path, ".prj") else "The file has no CRS"
-        is_metres = raster.georeference is place
+        is_metres = raster.georeference is georeference
         assumed.add(
             f"{lacks}, so its coordinates are taken for {'metres' if is_metres else 'degrees'}. If not, set spacing.",
             warning=not is_metres or bool(find_sidecar(path, ".prj")),
@@ -65,8 +65,8 @@ def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: 
 
 
 def _spacing(path: Path, file: Raster | Elevation, options: ReadOptions) -> tuple[float, float] | None:
-    place = file.georeference
-    spacing = options.spacing or (cell_metres(path, place, file.grid) if place else file.spacing)
+    georeference = file.georeference
+    spacing = options.spacing or (cell_metres(path, georeference, file.grid) if georeference else file.spacing)
     if spacing and not all(1e-6 < metres < 1e7 for metres in spacing):
         raise InputError(f"{path}: its cells measure {spacing[0]:g} × {spacing[1]:g} m; set spacing")
     return spacing

@@ -24,8 +24,8 @@ def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any
     ratio = samples / cells
     spread = max(ratio, 1.0)
     centres = (np.arange(first, first + count) + 0.5) * ratio - 0.5
-    reach = int(np.ceil(2 * spread))
-    taps = np.floor(centres).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
+    support = int(np.ceil(2 * spread))
+    taps = np.floor(centres).astype(np.int64)[:, None] + np.arange(1 - support, support + 1)
     t = np.abs(taps - centres[:, None]) / spread
     weights = np.where(t < 1, (1.5 * t - 2.5) * t * t + 1, np.where(t < 2, ((2.5 - 0.5 * t) * t - 4) * t + 2, 0))
     weights /= weights.sum(axis=1, keepdims=True)
@@ -37,7 +37,7 @@ def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any
 def resampler(source: Elevation | FilledDem, world: Window) -> Callable[[Window], Array]:
     """A function from a window of `world` to its heights, as float32 [z, x] in metres.
 
-    Voids are filled first, so that none is smeared: all alike, unless the source is `FilledDem` in another way.
+    Voids are filled first, so that none is smeared. Pass a `FilledDem` to treat those at the edge as sea or outside.
     """
     filled = source if isinstance(source, FilledDem) else FilledDem(source, edge_voids=False)
     file, read = filled.file, filled.read

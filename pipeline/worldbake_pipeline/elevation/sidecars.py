@@ -1,4 +1,4 @@
-"""The small text files that lie beside an elevation file and say how to read it. None of them can name another file."""
+"""Sidecar files: .prj, .hdr and world files. None of these formats can refer to another file."""
 
 from pathlib import Path
 

@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.grids.window import Window
 
 OVERVIEW_SIDE = 2048
-# Ground is low enough for a coast up to SHORE + SHORE_PER_METRE · a cell's width, in metres, or HIGHEST_SHORE if less.
+# Ground counts as coast up to min(SHORE + SHORE_PER_METRE · cell width, HIGHEST_SHORE) metres.
 SHORE, SHORE_PER_METRE, HIGHEST_SHORE = 15.0, 0.08, 200.0
 SHORE_SHADE = 0.05  # the same in an image, as a share of white
 
@@ -21,8 +21,8 @@ class FilledDem:
     """Large voids are filled from a coarse overview of the whole file, and small ones from the cells around them."""
 
     def __init__(self, file: Elevation, sea: bool | None = None, edge_voids: bool = True) -> None:
-        """`sea` is `landscape.sea`. Without `outskirts`, as in a mask, voids at the edge are filled like any other."""
-        self.file, self._sea, self._outskirts = file, sea, edge_voids
+        """`sea` is `landscape.sea`. Without `edge_voids`, as for a mask, edge voids are filled like inner ones."""
+        self.file, self._sea, self._edge_voids = file, sea, edge_voids
         self._levels = max(0, (max(file.grid.shape) - 1) // OVERVIEW_SIDE).bit_length()
         self._step = 1 << self._levels
         self._coarse = file.grid.reduced(self._step)
@@ -35,24 +35,22 @@ class FilledDem:
             return SHORE_SHADE * self.file.white
         return min(SHORE + SHORE_PER_METRE * max(self.file.spacing or (1,)) * self._step, HIGHEST_SHORE)
 
-    def _survey(self) -> tuple[Array, Array]:
+    def _build_overview(self) -> tuple[Array, Array]:
         heights, void = np.empty(self._coarse.shape, np.float32), np.empty(self._coarse.shape, np.bool_)
         for tile in self.file.grid.tiles(SCAN_SIDE):
             values, part = self.file.read(tile), tile.reduced(self._step).within(self._coarse)
-            heights[part], void[part] = (
-                block_nanmean(values, self._step),
-                as_blocks(np.isnan(values), self._step).any((1, 3)),
-            )
+            heights[part] = block_nanmean(values, self._step)
+            void[part] = as_blocks(np.isnan(values), self._step).any((1, 3))
         if np.isnan(heights).all():
             raise InputError(f"{self.file.path}: every cell is nodata")
-        return fill_voids(heights, void & self._outskirts, self._shore())
+        return fill_voids(heights, void & self._edge_voids, self._shore())
 
     def read(self, window: Window) -> Array:
         """Float32 [z, x], in metres."""
         heights = self.file.read(window)
         if not np.isnan(heights).any():
             return heights
-        overview, origins = self._overview = self._overview or self._survey()
+        overview, origins = self._overview = self._overview or self._build_overview()
         around = window.grown((SMOOTHING + 2) * self._step).snapped(self._step).clipped(self.file.grid)
         heights, part = self.file.read(around), around.reduced(self._step).within(self._coarse)
         level = (origins[part] == OPEN_SEA) & (overview[part] >= 0)

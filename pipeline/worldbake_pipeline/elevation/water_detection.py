@@ -1,4 +1,4 @@
-"""Water that a survey shows only as its surface: finding it, and giving it a bed."""
+"""Detecting the sea and lakes in a DEM, which shows them as flat surfaces, and giving them a bed."""
 
 import numpy as np
 import scipy
@@ -10,7 +10,7 @@ from worldbake_pipeline.grids.resample import blur
 # Resampling leaves level water this far from level, in metres.
 FLATNESS = 1e-3
 MIN_SEA = 0.002  # of the map
-# A plain rounded to whole metres is flat too, but falls away along much of its edge.
+# The share of a lake's shore that must be higher. A plain rounded to whole metres is flat too, but not enclosed.
 ENCLOSED = 0.75
 DEEPEST_POLDER = 15.0  # metres under the sea, for land behind a dyke
 GAPS = 0.25  # the most of a polder's outline that may be open to the sea
@@ -51,10 +51,10 @@ def _polders(heights: Array, low: Array) -> Array:
 
 
 def dry_below_sea(heights: Array, low: Array) -> Array:
-    """Bool [z, x]: those of a real place's `low` cells, from `find_sea`, that its survey shows are not sea.
+    """Bool [z, x]: the `low` cells, from `find_sea`, that are dry land below sea level.
 
-    A survey that has the sea as a level surface at 0 m cannot also have its floor, so what lies apart from that surface
-    is a polder or a basin. In any other, a basin gives itself away by the level surface of its own lake.
+    A DEM that shows the sea as a flat at 0 m has no bathymetry, so low ground apart from that flat is a polder or a dry
+    basin. In any other DEM, a basin is recognized by the flat surface of its own lake.
     """
     flat = _flat(heights) & low
     surface = flat & (heights >= -FLATNESS)
@@ -69,7 +69,7 @@ def dry_below_sea(heights: Array, low: Array) -> Array:
     return low & ((lakes >= MIN_BASIN_LAKE * sizes) & (edges < MAX_BASIN_EDGE * edge.sum()))[labels]
 
 
-def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: float) -> Array:
+def find_flat_lakes(heights: Array, sea: Array, min_cells: float, tolerance: float) -> Array:
     """Float32 [z, x]: the level, in metres, of each flat area that higher ground encloses, and NaN elsewhere.
 
     `tolerance` is how far from that level, in metres, a shore cell may lie and still be water.
@@ -77,7 +77,7 @@ def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: f
     labels, _ = scipy.ndimage.label(_flat(heights) & ~sea, SQUARE)
     sizes, levels = np.bincount(labels.ravel()), np.full(heights.shape, np.nan, np.float32)
     for label, (rows, columns) in enumerate(scipy.ndimage.find_objects(labels), 1):
-        if sizes[label] < least_cells / 2:
+        if sizes[label] < min_cells / 2:
             continue
         box = slice(max(rows.start - 6, 0), rows.stop + 6), slice(max(columns.start - 6, 0), columns.stop + 6)
         core, ground = labels[box] == label, heights[box]
@@ -90,10 +90,10 @@ def find_flat_lakes(heights: Array, sea: Array, least_cells: float, tolerance: f
 
 
 def water_mask_levels(heights: Array, water: Array, tolerance: float) -> tuple[Array, int]:
-    """Float32 [z, x]: the level of each piece of `water`, and NaN elsewhere. Also, how many pieces have none.
+    """Float32 [z, x]: the level of each connected piece of `water`, else NaN. Also the count of sloping pieces.
 
-    A piece has the height of its own margin, whether its surface or its bed was surveyed. It has none if much of it
-    lies over `tolerance` metres higher, as a river does.
+    A piece takes the height of its margin, whether the DEM shows its surface or its bed. It is sloping, and gets NaN,
+    if much of it lies over `tolerance` metres higher, as a river does.
     """
     labels, _ = scipy.ndimage.label(water, SQUARE)
     margin = water & ~scipy.ndimage.binary_erosion(water, border_value=1)

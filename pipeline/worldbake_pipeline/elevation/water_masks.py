@@ -1,4 +1,4 @@
-"""Where the user says that water is: outlines in GeoJSON, or a mask."""
+"""Reading the user's water mask (`landscape.water`), from GeoJSON polygons or a raster."""
 
 import json
 from collections.abc import Iterator
@@ -61,15 +61,15 @@ def _reproject(path: Path, source: str, target: str, xs: Array, ys: Array) -> tu
     return np.reshape(east, xs.shape), np.reshape(north, ys.shape)
 
 
-def _rasterize(path: Path, world: Window, step: int, place: Georeference | None) -> Array:
+def _rasterize(path: Path, world: Window, step: int, georeference: Georeference | None) -> Array:
     from rasterio import Affine, features
 
     polygons = _read_polygons(path)
     points = np.vstack([ring for rings in polygons for ring in rings])
-    if place:
-        if place.crs and (np.abs(points) <= (360, 90)).all():
-            points = np.column_stack(_reproject(path, DEGREES, place.crs, *points.T))
-        west, south, east, north = place.bounds
+    if georeference:
+        if georeference.crs and (np.abs(points) <= (360, 90)).all():
+            points = np.column_stack(_reproject(path, DEGREES, georeference.crs, *points.T))
+        west, south, east, north = georeference.bounds
         points = (points - (west, north)) / (east - west, south - north) * (world.width, world.depth)
     rings = iter(np.split(points / step, np.cumsum([len(ring) for rings in polygons for ring in rings])))
     shapes = [{"type": "Polygon", "coordinates": [next(rings).tolist() for _ in polygon]} for polygon in polygons]
@@ -86,25 +86,25 @@ def _sample_nearest(mask: Elevation, columns: Array, rows: Array) -> Array:
     return np.nan_to_num(values)
 
 
-def read_water_mask(path: Path, world: Window, step: int, place: Georeference | None) -> Array:
-    """Bool [z, x]: the water in blocks of `step`² cells of a world that lies at `place`.
+def read_water_mask(path: Path, world: Window, step: int, georeference: Georeference | None) -> Array:
+    """Bool [z, x]: the water mask, on blocks of `step`² world cells.
 
-    Outlines are in degrees or in the world's own coordinates, and in cells if it has none. A raster that says where it
-    lies is put there, and any other is stretched over the world.
+    Polygons are in degrees or the world's CRS, or in cells if the world has no georeference. A georeferenced raster is
+    reprojected, and any other is stretched over the world.
     """
     if path.suffix.lower() in OUTLINES:
-        return _rasterize(path, world, step, place)
+        return _rasterize(path, world, step, georeference)
     shares = (
         np.minimum((np.arange(count) + 0.5) * step, cells - 0.5) / cells
         for count, cells in zip(world.reduced(step).shape, world.shape, strict=True)
     )
     rows, columns = np.meshgrid(*shares, indexing="ij")
     with open_mask(path) as mask:
-        if place and (own := mask.georeference):
-            west, south, east, north = place.bounds
+        if georeference and (own := mask.georeference):
+            west, south, east, north = georeference.bounds
             xs, ys = west + columns * (east - west), north + rows * (south - north)
-            if place.crs and own.crs:
-                xs, ys = _reproject(path, place.crs, own.crs, xs, ys)
+            if georeference.crs and own.crs:
+                xs, ys = _reproject(path, georeference.crs, own.crs, xs, ys)
             west, south, east, north = own.bounds
             columns, rows = (xs - west) / (east - west), (ys - north) / (south - north)
         values = _sample_nearest(mask, columns, rows)

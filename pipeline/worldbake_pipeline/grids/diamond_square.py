@@ -65,13 +65,13 @@ def diamond_square(seed: int, window: Window, levels: int, roughness: float) -> 
     for _ in range(levels):
         x, z = (windows[-1].x - 1) // 2, (windows[-1].z - 1) // 2
         windows.append(Window(x, z, (windows[-1].east + 1) // 2 + 1 - x, (windows[-1].south + 1) // 2 + 1 - z))
-    held = windows.pop()
-    heights = np.empty(held.shape, np.float32)
-    _corners(held.x, held.z, subkey(seed, "corners"), np.float32(unit), heights)
+    area = windows.pop()
+    heights = np.empty(area.shape, np.float32)
+    _corners(area.x, area.z, subkey(seed, "corners"), np.float32(unit), heights)
     for level, amplitude in enumerate(amplitudes):
-        heights = _refine(heights, held.x, held.z, subkey(seed, f"level {level}"), np.float32(2 * amplitude * unit))
-        held = Window(2 * held.x + 1, 2 * held.z + 1, heights.shape[1], heights.shape[0])
+        heights = _refine(heights, area.x, area.z, subkey(seed, f"level {level}"), np.float32(2 * amplitude * unit))
+        area = Window(2 * area.x + 1, 2 * area.z + 1, heights.shape[1], heights.shape[0])
         if len(windows) > 1:
             wanted = windows.pop()
-            heights, held = np.ascontiguousarray(heights[wanted.within(held)]), wanted
-    return heights, held
+            heights, area = np.ascontiguousarray(heights[wanted.within(area)]), wanted
+    return heights, area

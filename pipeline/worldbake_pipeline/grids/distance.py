@@ -1,4 +1,4 @@
-"""Exact Euclidean distances on a grid, by a pass down the columns and one along the rows (Felzenszwalb, 2012).
+"""The exact Euclidean distance transform, by one pass along each axis (Felzenszwalb, 2012).
 
 It gives what scipy's `distance_transform_edt` does, ties included, in a fraction of the time and without the GIL.
 """
@@ -18,7 +18,7 @@ def _nearest(mask: Array, cells: Array, nearest: Array) -> None:
         for x in range(width):
             nearest[z, x] = last[x] = np.int32(z) if mask[z, x] else last[x]
     last[:] = NONE
-    # The columns whose cells are nearest to some part of a row, from the west, with x² + their distance² from the row.
+    # The lower envelope of parabolas, from the west: each one's column, and x² + its squared distance from the row.
     columns, heights, rows = np.empty(width, np.int64), np.empty(width, np.int64), np.empty(width, np.int32)
     for z in range(depth - 1, -1, -1):
         count = 0
@@ -44,9 +44,9 @@ def _nearest(mask: Array, cells: Array, nearest: Array) -> None:
 
 
 def nearest_true(mask: Array) -> tuple[Array, Array]:
-    """For a bool [z, x] mask: the float64 cells to the nearest true one, and its int32 flat index.
+    """For a bool [z, x] mask: the float64 distance in cells to the nearest true cell, and its int32 flat index.
 
-    With none, every cell is as far as the grid is wide and deep together, from cell 0.
+    If no cell is true, every distance is width + depth and every index is 0.
     """
     if not mask.any():
         return np.full(mask.shape, float(sum(mask.shape))), np.zeros(mask.shape, np.int32)

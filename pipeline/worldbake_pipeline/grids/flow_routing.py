@@ -1,4 +1,4 @@
-"""Drainage over a grid: which cell each cell flows to, and how much flows through it."""
+"""D8 flow routing and flow accumulation: each cell's receiver, and the area that drains through it."""
 
 from typing import NamedTuple
 
@@ -40,10 +40,10 @@ def _d8_receivers(
     bits, steepest = np.zeros((2, inner), np.uint32), np.empty(inner, np.float32)
     for first in range(width + 1, filled.size - width, width):
         row, here, drains = receivers[first:], filled[first:], outlets[first:]
-        place = corner + first // width * across + 1
+        first_index = corner + first // width * across + 1
         for x in range(inner if jitter else 0):
-            drawn = scramble(key, place + x, 0)
-            bits[0, x], bits[1, x] = drawn, drawn >> np.uint64(32)
+            hashed = scramble(key, first_index + x, 0)
+            bits[0, x], bits[1, x] = hashed, hashed >> np.uint64(32)
         for x in range(inner):
             row[x], steepest[x] = (first + x if drains[x] else -1), (np.inf if drains[x] else 0)
         for index in range(8):
@@ -59,7 +59,7 @@ def _d8_receivers(
 
 @kernel
 def _resolve_flats(receivers: Array, filled: Array, guide: Array, width: int) -> None:
-    """In place, give a receiver to each cell of level ground, which `_descend` left at -1. Arrays are flat.
+    """In place, give a receiver to each cell of a flat, which `_d8_receivers` left at -1. Arrays are flat.
 
     Drainage grows into a level area from its exits. `guide` is the unfilled heights, and its lowest cells are taken
     first, so that streams follow the buried bed. Taking one level at a time keeps the heap small and its cells in
@@ -72,7 +72,7 @@ def _resolve_flats(receivers: Array, filled: Array, guide: Array, width: int) ->
             signs = -1
             for step in steps:
                 signs &= receivers[np.uint64(cell + step)]
-            if signs < 0:  # amid the flat
+            if signs < 0:  # inside the flat, not at its edge
                 continue
             for step in steps:
                 other = cell + step
@@ -132,6 +132,24 @@ def main_donors(receivers: Array, drained: Array) -> Array:
     return donors
 
 
+def find_outlets(receivers: Array) -> Array:
+    """Each node's outlet, by pointer jumping. A node that leads into a cycle gets a node of that cycle."""
+    outlets = receivers
+    for _ in range(receivers.size.bit_length()):
+        if np.array_equal(further := outlets[outlets], outlets):
+            break
+        outlets = further
+    return outlets
+
+
+def flow_path(receivers: Array, start: int, max_length: int) -> list[int]:
+    """The nodes from `start` downstream, as far as its outlet or `max_length` nodes."""
+    path = [start]
+    while len(path) < max_length and receivers[path[-1]] != path[-1]:
+        path.append(int(receivers[path[-1]]))
+    return path
+
+
 def border(shape: tuple[int, ...]) -> Array:
     """True on a grid's outermost cells."""
     mask = np.ones(shape, np.bool_)
@@ -151,7 +169,7 @@ def joined_to_border(mask: Array) -> Array:
 def route(
     heights: Array, outlets: Array, jitter: float = 0.0, key: int = 0, within: tuple[int, int, int] | None = None
 ) -> Routing:
-    """Send every cell to one of its eight neighbours, over the filled surface.
+    """Give every cell a receiver among its eight neighbours (D8), on the depression-filled surface.
 
     `heights` is [z, x] and `outlets` bool [z, x]. The border's cells are outlets too. With `jitter`, each slope is
     weighted at random by 1 to 1 + `jitter`, which keeps streams off the grid's directions. If the grid is a

@@ -23,7 +23,7 @@ def _lattice_row(
 ) -> None:
     """Fill `values` with the noise along one lattice row, and `slopes` with its slope across that row.
 
-    All arrays are [x]. `columns` is the lattice column west of each cell, and `offsets` the way from it, 0 to 1.
+    All arrays are [x]. `columns` is the lattice column west of each cell, and `offsets` the fraction past it.
     """
     column = columns[0] - 1
     west_x = west_z = east_x = east_z = np.float32(0)

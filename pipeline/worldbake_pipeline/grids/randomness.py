@@ -11,7 +11,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 
 
 def subkey(seed: int, name: str) -> int:
-    """The key of one named use of a seed. It has 63 bits, so numba always types it the same."""
+    """Derive the key for one named use of a seed or key. It has 63 bits, so numba always types it as int64."""
     return int.from_bytes(hashlib.blake2b(f"{seed}/{name}".encode(), digest_size=8).digest()) >> 1
 
 

@@ -49,12 +49,10 @@ def _upsample(field: Array, step: int, x0: int, z0: int, out: Array) -> None:
             for x in range(width):
                 total = np.float32(0) + weights[0, x] * repeated[x] + weights[1, x] * second[x]
                 line[x] = total + weights[2, x] * third[x] + weights[3, x] * fourth[x]
-        one, two, three, four = (
-            stretched[start & 3],
-            stretched[start + 1 & 3],
-            stretched[start + 2 & 3],
-            stretched[start + 3 & 3],
-        )
+        one = stretched[start & 3]
+        two = stretched[start + 1 & 3]
+        three = stretched[start + 2 & 3]
+        four = stretched[start + 3 & 3]
         line, ready = out[z], start + 4
         for x in range(width):
             line[x] = a * one[x] + b * two[x] + c * three[x] + d * four[x]

@@ -2,8 +2,8 @@
 
 A cell's water level is the least, over all paths to an outlet, of the path's highest point. Cells
 that lead down to one pit share a basin. Then, as in Borůvka's algorithm for spanning trees, every
-basin at once spills over its lowest pass and merges with the one behind it, until only the outlets'
-is left. A basin's level is the highest spill on that way. Each loop runs through memory in order,
+basin at once spills over its lowest saddle and merges with the one behind it, until only the outlets'
+is left. A basin's level is the highest spill along that chain. Each loop runs through memory in order,
 and few have a branch that depends on the ground.
 """
 
@@ -28,10 +28,10 @@ def _lowest_neighbours(heights: Array, outlets: Array, width: int) -> Array:
 
     A pit leads to itself. An outlet or a border cell leads to cell 0. Ties go to the earlier cell.
     """
-    leads, lowest = np.zeros(heights.size, Index), np.empty(width - 2, np.float32)
+    parents, lowest = np.zeros(heights.size, Index), np.empty(width - 2, np.float32)
     for first in range(width + 1, heights.size - width, width):
         lowest[:] = np.inf
-        row, drains = leads[first:], outlets[first:]
+        row, drains = parents[first:], outlets[first:]
         for start in (first - width - 1, first - 1, first + width - 1):
             line = heights[start:]
             for x in range(width - 2):
@@ -42,36 +42,36 @@ def _lowest_neighbours(heights: Array, outlets: Array, width: int) -> Array:
                 lowest[x], row[x] = height, cell
         for x in range(width - 2):
             row[x] = Index(0) if drains[x] else row[x]
-    return leads
+    return parents
 
 
 @kernel
-def _label_trees(leads: Array) -> int:
-    """In place, replace each node's lead by the number of its tree. Returns the count. Node 0's tree is number 0."""
+def _label_trees(parents: Array) -> int:
+    """In place, replace each node's parent by the number of its tree. Returns the count. Node 0's tree is number 0."""
     moved = Index(1)
     while moved:
         moved = Index(0)
-        for node in range(leads.size):
-            leads[node] = leads[leads[node]]
-        for back in range(leads.size):
-            place = Index(leads.size - 1 - back)
-            lead = leads[leads[place]]
-            moved = Index(moved | (lead ^ leads[place]))
-            leads[place] = lead
-    numbers, count = np.empty(leads.size, Index), 0
-    for node in range(leads.size):
+        for node in range(parents.size):
+            parents[node] = parents[parents[node]]
+        for back in range(parents.size):
+            slot = Index(parents.size - 1 - back)
+            parent = parents[parents[slot]]
+            moved = Index(moved | (parent ^ parents[slot]))
+            parents[slot] = parent
+    numbers, count = np.empty(parents.size, Index), 0
+    for node in range(parents.size):
         numbers[node] = count
-        count += leads[node] == node
-    for node in range(leads.size):
-        leads[node] = numbers[leads[node]]
+        count += parents[node] == node
+    for node in range(parents.size):
+        parents[node] = numbers[parents[node]]
     return count
 
 
 @kernel
 def _saddles(ranks: Array, basins: Array, width: int) -> Array:
-    """Uint32 [passes, 3]: for each pair of neighbours in different basins, both basins and the greater height.
+    """Uint32 [saddles, 3]: for each pair of neighbours in different basins, both basins and the greater height.
 
-    `ranks` is the flat heights viewed as int32, and the result's heights are `_ordered`. A row's last cell is also
+    `ranks` is the flat heights viewed as int32, and the result's heights are `_sortable`. A row's last cell is also
     paired with cells in the first column. That adds nothing, since the whole border is in basin 0.
     """
     steps, count = (1, width - 1, width, width + 1), 0
@@ -79,31 +79,31 @@ def _saddles(ranks: Array, basins: Array, width: int) -> Array:
         others = basins[step:]
         for cell in range(others.size):
             count += basins[cell] != others[cell]
-    passes, place = np.empty((count + 1, 3), Index), np.uint64(0)
+    saddles, slot = np.empty((count + 1, 3), Index), np.uint64(0)
     for step in steps:
         others, beyond = basins[step:], ranks[step:]
         for cell in range(others.size):
             here, there = basins[cell], others[cell]
-            passes[place, 0], passes[place, 1] = here, there
-            passes[place, 2] = max(_sortable(ranks[cell]), _sortable(beyond[cell]))
-            place += np.uint64(here != there)
-    return passes[:count]
+            saddles[slot, 0], saddles[slot, 1] = here, there
+            saddles[slot, 2] = max(_sortable(ranks[cell]), _sortable(beyond[cell]))
+            slot += np.uint64(here != there)
+    return saddles[:count]
 
 
 @kernel
-def _spill_levels(passes: Array, basins: int) -> Array:
-    """Each basin's water level, as float32 bits in int32 [basins]. Basin 0 gets −inf. Overwrites `passes`."""
+def _spill_levels(saddles: Array, basins: int) -> Array:
+    """Each basin's water level, as float32 bits in int32 [basins]. Basin 0 gets −inf. Overwrites `saddles`."""
     levels = np.full(basins, _sortable(np.float32(-np.inf).view(np.int32)), np.int32)
-    groups, merged, count, left = np.arange(basins).astype(Index), np.arange(basins).astype(Index), basins, len(passes)
+    groups, merged, count, left = np.arange(basins).astype(Index), np.arange(basins).astype(Index), basins, len(saddles)
     while count > 1:
-        lowest, place = np.full(count, NO_SADDLE), np.uint64(0)
+        lowest, slot = np.full(count, NO_SADDLE), np.uint64(0)
         for index in range(left):
-            here, there, height = merged[passes[index, 0]], merged[passes[index, 1]], passes[index, 2]
-            passes[place, 0], passes[place, 1], passes[place, 2] = here, there, height
-            place += np.uint64(here != there)
-        left = int(np.int64(place))
+            here, there, height = merged[saddles[index, 0]], merged[saddles[index, 1]], saddles[index, 2]
+            saddles[slot, 0], saddles[slot, 1], saddles[slot, 2] = here, there, height
+            slot += np.uint64(here != there)
+        left = int(np.int64(slot))
         for index in range(left):
-            here, there, key = passes[index, 0], passes[index, 1], np.int64(np.int32(passes[index, 2])) << 32
+            here, there, key = saddles[index, 0], saddles[index, 1], np.int64(np.int32(saddles[index, 2])) << 32
             lowest[here], lowest[there] = min(lowest[here], key | there), min(lowest[there], key | here)
         merged = np.zeros(count, Index)
         for group in range(1, count):

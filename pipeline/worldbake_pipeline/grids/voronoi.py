@@ -18,10 +18,10 @@ def _candidates(points: Array, among: Array, west: int, north: int, side: int) -
     for index in range(among.size):
         across, down = points[among[index], 0] - (west + side / 2), points[among[index], 1] - (north + side / 2)
         distances[index] = np.sqrt(across * across + down * down)
-    reach, kept, count = distances.min() + 1.4143 * side, np.empty(among.size, np.int64), 0
+    cutoff, kept, count = distances.min() + 1.4143 * side, np.empty(among.size, np.int64), 0
     for index in range(among.size):
         kept[count] = among[index]
-        count += distances[index] <= reach
+        count += distances[index] <= cutoff
     return kept[:count]
 
 
@@ -38,11 +38,11 @@ def _paint(points: Array, x0: int, z0: int, out: Array) -> None:
             near = _candidates(points, every, x0 + left, z0 + top, GROUP)
             for north in range(top, min(top + GROUP, depth), BLOCK):
                 for west in range(left, min(left + GROUP, width), BLOCK):
-                    rivals = _candidates(points, near, x0 + west, z0 + north, BLOCK)
+                    candidates = _candidates(points, near, x0 + west, z0 + north, BLOCK)
                     for z in range(north, min(north + BLOCK, depth)):
                         line = out[z, west : west + BLOCK]
                         nearest[:] = np.inf
-                        for point in rivals:
+                        for point in candidates:
                             offset, down = x0 + west - points[point, 0], z0 + z - points[point, 1]
                             height = np.float32(points[point, 2])
                             for x in range(line.size):

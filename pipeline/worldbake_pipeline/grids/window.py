@@ -12,6 +12,11 @@ class Window(NamedTuple):
     width: int
     depth: int
 
+    @classmethod
+    def from_shape(cls, shape: tuple[int, ...]) -> "Window":
+        """The window at (0, 0) that a [z, x] array of this shape covers."""
+        return cls(0, 0, shape[1], shape[0])
+
     @property
     def east(self) -> int:
         """The first column past the window."""

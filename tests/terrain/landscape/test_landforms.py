@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from benchmarks.realism import maps_of, prepared
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.grids.flow_routing import fill
+from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.erosion.dunes import dune_field
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure

@@ -15,7 +15,7 @@ def steady(uplift):
     return heights, flow._replace(filled=heights), area
 
 
-def test_it_reaches_the_analytical_steady_state():
+def test_relaxation_reaches_the_analytical_steady_state():
     heights, flow, area = steady(2.0)
     cells, receivers = flow.order, flow.receivers[flow.order]
     runs = np.hypot(*np.subtract(np.divmod(cells, 170), np.divmod(receivers, 170)))

@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.landscape.generated import generate
 
 pytestmark = pytest.mark.slow
 
-MOST = {
+BOUNDS = {
     "peak's error in height": 0.05,
     "peak's cells from its place": 25,
     "ridge's error in height": 0.15,
@@ -37,8 +37,8 @@ MOST = {
 SQUARE = [[40, 40], [340, 40], [340, 340], [40, 340]]
 
 
-def broken(world):
-    return {name: figure for name, figure in measure(world).items() if figure > MOST[name]}
+def out_of_bounds(world):
+    return {name: figure for name, figure in measure(world).items() if figure > BOUNDS[name]}
 
 
 def on_dry_ground(recipe, folder):
@@ -57,8 +57,8 @@ def on_dry_ground(recipe, folder):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_sketch_comes_out_as_drawn(seed, tmp_path):
     world = bake(on_dry_ground(random_sketch(seed, 512), tmp_path), tmp_path)
-    assert measure(world).keys() == MOST.keys()
-    assert broken(world) == {}
+    assert measure(world).keys() == BOUNDS.keys()
+    assert out_of_bounds(world) == {}
     assert check_world(tmp_path) == []
 
 
@@ -66,11 +66,11 @@ def test_the_harbour_comes_out_as_drawn_whatever_the_region_size(tmp_path):
     recipe = on_dry_ground(load_recipe("harbour", {"size": 600}).model_dump(mode="json"), tmp_path / "one")
     one, other = bake(recipe, tmp_path / "one"), bake(recipe | {"region_size": 256}, tmp_path / "other")
     assert_same_world(one, other)
-    assert broken(one) == {}
+    assert out_of_bounds(one) == {}
 
 
 def test_the_harbour_as_it_ships_has_a_dry_town(tmp_path, caplog):
-    assert broken(bake("harbour", tmp_path, overrides={"voxels.bare": True})) == {}
+    assert out_of_bounds(bake("harbour", tmp_path, overrides={"voxels.bare": True})) == {}
     assert "water covers" not in caplog.text
 
 
@@ -115,7 +115,7 @@ def test_a_lake_and_a_river_that_ends_inland_hold_in_any_world(keys, tmp_path):
         {"kind": "river", "path": [[110, 220], [150, 260], [220, 250]]},
         {"kind": "peak", "at": [140, 120], "height": 40 * metres},
     ]
-    assert broken(bake({"size": 384, "features": features} | keys, tmp_path)) == {}
+    assert out_of_bounds(bake({"size": 384, "features": features} | keys, tmp_path)) == {}
     assert check_world(tmp_path) == []
 
 

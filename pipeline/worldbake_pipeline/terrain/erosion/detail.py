@@ -1,4 +1,4 @@
-"""A region's own detail: roughness, then droplets, then sliding, each with a finite reach."""
+"""Fine erosion of a region: roughness noise, then droplets, then thermal erosion, each with a finite reach."""
 
 import math
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.erosion.thermal import slide
 FLAT_ROUGHNESS, SLOPE_ROUGHNESS = np.float32(0.004), np.float32(0.11)
 # The droplets' `capacity` of 1, in cells of sediment for a unit of slope.
 CAPACITY = 17.0
-# Cells of sediment that may gather in one place. Streams take the rest, or each hollow would grow a mound.
+# The thickest deposit, in cells. Streams remove the rest, or each depression would grow a mound.
 MAX_DEPOSIT = 0.35
 
 
@@ -35,7 +35,7 @@ def _roughen(ground: Array, noise: Array, per_cell: np.float32, wavelength: np.f
 
 @kernel
 def _limit_change(eroded: Array, ground: Array, cell_size: np.float32, limit: np.float32) -> Array:
-    """Back to metres, with the change eased so that it never passes `limit` cells."""
+    """Convert back to metres, soft-clamping the change from `ground` to `limit` cells."""
     out = np.empty(eroded.shape, np.float32)
     for z in range(eroded.shape[0]):
         for x in range(eroded.shape[1]):
@@ -58,18 +58,12 @@ def erode_detail(
     wavelength = 6.0 + 3.0 * step
     heights = fractal(subkey(recipe.seed, "detail"), area, wavelength, 8 if recipe.detail.noise else 0, 0.55)
     _roughen(base, heights, np.float32(1 / recipe.cell_size), np.float32(wavelength * recipe.detail.noise))
-    rain = (
-        CAPACITY * settings.capacity,
-        settings.erosion,
-        settings.deposition,
-        settings.inertia,
-        0 if has_sea else -np.inf,
-    )
+    water_level = 0 if has_sea else -np.inf
+    values = CAPACITY * settings.capacity, settings.erosion, settings.deposition, settings.inertia, water_level
+    params = droplets.DropletParams(*map(np.float32, values))
     rough = heights[raining.within(area)].copy()
-    drops = droplets.erode(
-        heights, raining, counted, recipe.seed, settings.density, droplets.DropletParams(*map(np.float32, rain))
-    )
-    # A droplet's track is one cell wide. Widening it makes a gully of a scratch.
+    drops = droplets.erode(heights, raining, counted, recipe.seed, settings.density, params)
+    # A droplet's track is one cell wide. Blurring widens it into a gully.
     change = blur(heights[raining.within(area)] - rough, 1)
     change /= 1 + np.maximum(change, 0) * np.float32(1 / MAX_DEPOSIT)
     heights = np.ascontiguousarray((rough + change)[sliding.within(raining)])

@@ -39,10 +39,10 @@ EVAPORATION = np.float32(0.015)
 MIN_SLOPE = np.float32(0.01)
 # A step never takes more than this share of its fall, or it would dig a pit.
 MAX_CUT = np.float32(0.5)
-# A step of a trailing droplet (see `DropletParams`) fills no more than this share of the water's depth,
+# A step of a trailing droplet (see `DropletParams`) fills at most this share of the water's depth,
 # or the shore would grow a dike.
 SILTING = np.float32(0.03)
-# A trailing droplet sheds its load within these cells of a patch's edge. Any that reached it would draw a line.
+# A trailing droplet sheds its load within this many cells of a patch's edge, or deposits would line the edge.
 EDGE_MARGIN, SHEDDING = 4, np.float32(0.5)
 
 
@@ -55,9 +55,9 @@ class DropletParams(NamedTuple):
     inertia: np.float32  # the share of its direction that it keeps
     water_level: np.float32  # at or below this height it only drops sediment
     evaporation: np.float32 = EVAPORATION  # the share of its water that it loses
-    least_slope: np.float32 = MIN_SLOPE  # the fall that it is credited with on flat ground
+    least_slope: np.float32 = MIN_SLOPE  # the minimum slope used for capacity on flat ground
     steps: np.float32 = np.float32(STEPS)  # how many steps, of one cell each, it takes
-    # If set, a droplet works on the place that it has just left, and fills the pits that it climbs out of.
+    # If set, a droplet erodes the cell that it has just left, and fills the pits that it climbs out of.
     # That cuts softer gullies, but stays stable under any amount of rain. None is a type of its own,
     # so each kind of droplet is compiled apart and pays nothing for the other.
     trailing: np.float32 | None = None
@@ -83,7 +83,7 @@ def _clamp(position: np.float32, edge: np.float32) -> np.float32:
 
 @kernel
 def run_droplets(
-    patch: Array, width: int, start_x: Array, start_z: Array, count: int, rain: DropletParams, fading: bool
+    patch: Array, width: int, start_x: Array, start_z: Array, count: int, params: DropletParams, fading: bool
 ) -> tuple[Array, Array, Array]:
     """Run `count` droplets, at most `LANES`, from start to end together, changing `patch` in place.
 
@@ -108,25 +108,25 @@ def run_droplets(
     east, south, south_and_east = np.uint32(1), np.uint32(width), np.uint32(width + 1)
     for lane in range(LANES):
         x[lane], z[lane] = _clamp(start_x[lane], edge_x), _clamp(start_z[lane], edge_z)
-    steps, water, trailing = int(rain.steps), ONE, rain.trailing is not None
+    steps, water, trailing = int(params.steps), ONE, params.trailing is not None
     for step in range(steps):
         for lane in range(LANES):
             cell = np.uint32(np.int32(z[lane]) * np.int32(width) + np.int32(x[lane]))
             last_cells[lane], cells[lane] = cells[lane], cell
             north_west[lane], north_east[lane] = patch[cell], patch[cell + east]
             south_west[lane], south_east[lane] = patch[cell + south], patch[cell + south_and_east]
-        strength = rain.capacity * water * min(ONE, np.float32(max(steps - 3 - step, 0) / TAPER))
-        settling = rain.deposition + (ONE - rain.deposition) * np.float32(max(step + 5 - steps, 0) / 4)
+        strength = params.capacity * water * min(ONE, np.float32(max(steps - 3 - step, 0) / TAPER))
+        settling = params.deposition + (ONE - params.deposition) * np.float32(max(step + 5 - steps, 0) / 4)
         final = step == steps - 1
         spreading = not trailing or step >= steps - TAPER
         for lane in range(LANES):
             u, v = x[lane] - np.floor(x[lane]), z[lane] - np.floor(z[lane])
-            along_north, along_south = (north_east[lane] - north_west[lane], south_east[lane] - south_west[lane])
+            along_north, along_south = north_east[lane] - north_west[lane], south_east[lane] - south_west[lane]
             near, far = north_west[lane] + u * along_north, south_west[lane] + u * along_south
             slope_x, slope_z = along_north + v * (along_south - along_north), far - near
             height = near + v * slope_z
-            to_x = rain.inertia * heading_x[lane] - (ONE - rain.inertia) * slope_x
-            to_z = rain.inertia * heading_z[lane] - (ONE - rain.inertia) * slope_z
+            to_x = params.inertia * heading_x[lane] - (ONE - params.inertia) * slope_x
+            to_z = params.inertia * heading_z[lane] - (ONE - params.inertia) * slope_z
             scale = ONE / np.sqrt(to_x * to_x + to_z * to_z + np.float32(1e-12))
             heading_x[lane], heading_z[lane] = to_x * scale, to_z * scale
             # The lesser of the fall just made and the fall ahead, so that a hollow's floor is spared.
@@ -134,16 +134,16 @@ def run_droplets(
             behind = (last[lane] - height) * moved[lane]
             fall = behind if trailing else min(behind, ahead)
             energy[lane] = max(energy[lane] * DRAG + GRAVITY * fall, ZERO)
-            capacity = max(fall if trailing else energy[lane], rain.least_slope) * strength
+            capacity = max(fall if trailing else energy[lane], params.least_slope) * strength
             across, down = _patch_weight(x[lane], trailing), _patch_weight(z[lane], trailing)
             capacity = capacity * across * down if fading else capacity
-            dry = height > rain.water_level
+            dry = height > params.water_level
             spare = (capacity if dry else ZERO) - load[lane]
-            taken = min(spare * rain.erosion, MAX_CUT * max(fall, ZERO)) if spare > ZERO else spare * settling
+            taken = min(spare * params.erosion, MAX_CUT * max(fall, ZERO)) if spare > ZERO else spare * settling
             if trailing:
                 taken = min(taken, spare * SHEDDING) if fading & (min(across, down) == ZERO) else taken
                 taken = max(-load[lane], fall) if fall < ZERO else taken
-                taken = taken if dry else max(taken, (height - rain.water_level) * SILTING)
+                taken = taken if dry else max(taken, (height - params.water_level) * SILTING)
             taken = -load[lane] if final else taken
             load[lane] += taken
             last[lane] = height if trailing else height - max(taken, ZERO)
@@ -165,13 +165,13 @@ def run_droplets(
             patch[cell + east] -= north_east[lane]
             patch[cell + south] -= south_west[lane]
             patch[cell + south_and_east] -= south_east[lane]
-        water *= ONE - rain.evaporation
+        water *= ONE - params.evaporation
     return x, z, energy
 
 
 @kernel
 def _erode_patches(
-    heights: Array, area: Array, corner: Array, counted: Array, key: int, drops: int, rain: DropletParams
+    heights: Array, area: Array, corner: Array, counted: Array, key: int, drops: int, params: DropletParams
 ) -> int:
     """One pass over `area`, changing `heights` in place. Returns how many droplets fell on land in `counted`.
 
@@ -187,7 +187,7 @@ def _erode_patches(
                 line, into = heights[north - corner[1] + row, west - corner[0] :], patch[row * PATCH :]
                 for column in range(PATCH):
                     into[column] = line[column]
-                    dry += line[column] > rain.water_level
+                    dry += line[column] > params.water_level
             if not dry:
                 continue
             patch_key: Any = np.int64(scramble(key, west, north) >> np.uint64(1))
@@ -199,8 +199,8 @@ def _erode_patches(
                     start_z[lane] = fraction(bits, 1) * np.float32(PATCH - 1.001)
                     column, row = int(start_x[lane]), int(start_z[lane])
                     inside = 0 <= west + column - counted[0] < counted[2] and 0 <= north + row - counted[1] < counted[3]
-                    on_land += inside and lane < count and patch[row * PATCH + column] > rain.water_level
-                run_droplets(patch, PATCH, start_x, start_z, count, rain, True)
+                    on_land += inside and lane < count and patch[row * PATCH + column] > params.water_level
+                run_droplets(patch, PATCH, start_x, start_z, count, params, True)
             sediment = blur(patch[AREA:].reshape(PATCH, PATCH), SPREAD)
             patch[AREA:] = 0
             for row in range(PATCH):
@@ -219,7 +219,7 @@ def pass_areas(wanted: Window) -> list[Window]:
     return areas[::-1]
 
 
-def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: float, rain: DropletParams) -> int:
+def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: float, params: DropletParams) -> int:
     """Erode, in place, float32 [z, x] heights that cover `pass_areas(wanted)[0]`.
 
     Only the cells of `wanted` come out exact. `density` is in droplets per cell. Returns how many droplets fell on land
@@ -228,15 +228,8 @@ def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: f
     areas, drops = pass_areas(wanted), round(density * PATCH * PATCH / len(PASSES))
     if heights.shape != areas[0].shape:
         raise ValueError(f"heights of {heights.shape} do not cover {areas[0]}")
+    corner, tallied = np.array(areas[0]), np.array(counted)
     return sum(
-        _erode_patches(
-            heights,
-            np.array(area),
-            np.array(areas[0]),
-            np.array(counted),
-            subkey(seed, f"droplets {turn}"),
-            drops,
-            rain,
-        )
-        for turn, area in enumerate(areas)
+        _erode_patches(heights, np.array(area), corner, tallied, subkey(seed, f"droplets {number}"), drops, params)
+        for number, area in enumerate(areas)
     )

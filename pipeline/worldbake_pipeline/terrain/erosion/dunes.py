@@ -1,4 +1,4 @@
-"""Dunes: ridges of sand across the wind, with a long back and a slip face at the angle of repose."""
+"""Transverse dunes, with a long stoss slope and a slip face at the angle of repose."""
 
 import math
 
@@ -29,7 +29,7 @@ def dune_field(seed: int, window: Window, wind: float, tallest: float) -> Array:
     sets: list[Array] = []
     for name in ("one", "other"):  # where two sets of crests cross, the higher one shows
         phase = ((downwind + 0.36 * noise(f"{name} bends", 1.25, 2) + 0.5 * len(sets)) % 1).astype(np.float32)
-        back, face = phase * np.float32(1 + STOSS / LEE), (1 - phase) * np.float32(1 + LEE / STOSS)
-        sets.append(np.minimum(0.5 * (back + smoothstep(0, 1, back)), face))
+        stoss, lee = phase * np.float32(1 + STOSS / LEE), (1 - phase) * np.float32(1 + LEE / STOSS)
+        sets.append(np.minimum(0.5 * (stoss + smoothstep(0, 1, stoss)), lee))
     first = smoothstep(-0.7, 0.7, noise("sets", 2.6, 2))
     return np.maximum(sets[0] * smoothstep(0, 0.8, first), sets[1] * smoothstep(1, 0.2, first))

@@ -1,4 +1,4 @@
-"""Droplets that run free over one bounded map, and the pools and fans that they leave.
+"""Unconfined droplet erosion of one bounded map, with the pools and underwater fans that it leaves.
 
 The rain falls in showers. After each, the sediment on land is spread as it is in a patch, and that
 under water is fanned out. Borders are closed, so mass is conserved.
@@ -10,22 +10,22 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.flow_routing import fill
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.resample import blur
+from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.terrain.erosion.droplets import LANES, SPREAD, DropletParams, run_droplets
 
 # Droplets for each cell in one shower. They do not see each other's sediment until it ends.
 SHOWER = 0.25
 # A shower crosses the map in squares of about this side, whose heights then stay in cache.
 SQUARE = 96
-# Droplets in lockstep do not see each other's bites, so a small map gets fewer at once.
+# Droplets in lockstep do not see each other's cuts, so a small map gets fewer at once.
 CELLS_PER_LANE = 64
 GRAVITY = 9.8
 
 
 @kernel
-def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: float, rain: DropletParams) -> None:
+def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: float, params: DropletParams) -> None:
     """Run `drops` droplets over `layers`, which is a `patch` as in `run_droplets`, in place.
 
     A droplet that ends with less than `stall_energy` adds the water that it has left to `pooled`, [z, x].
@@ -33,7 +33,7 @@ def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: fl
     depth, width = pooled.shape
     across, down = max(width // SQUARE, 1), max(depth // SQUARE, 1)
     wide, deep = (width - 1) / across, (depth - 1) / down
-    lanes, left = min(LANES, 1 + pooled.size // CELLS_PER_LANE), (1 - rain.evaporation) ** rain.steps
+    lanes, left = min(LANES, 1 + pooled.size // CELLS_PER_LANE), (1 - params.evaporation) ** params.steps
     start_x, start_z = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
     for first in range(0, drops, lanes):
         count = min(lanes, drops - first)
@@ -41,7 +41,7 @@ def _shower(layers: Array, pooled: Array, key: int, drops: int, stall_energy: fl
             bits = scramble(key, first + lane, 0)
             row, column = divmod(int((first + lane + fraction(bits, 2)) / drops * across * down), across)
             start_x[lane], start_z[lane] = (column + fraction(bits, 0)) * wide, (row + fraction(bits, 1)) * deep
-        x, z, energy = run_droplets(layers, width, start_x, start_z, count, rain, False)
+        x, z, energy = run_droplets(layers, width, start_x, start_z, count, params, False)
         for lane in range(count):
             if energy[lane] < stall_energy:
                 pooled[int(z[lane] + 0.5), int(x[lane] + 0.5)] += left
@@ -56,7 +56,7 @@ def _fan(sediment: Array, radius: int) -> Array:
 
 
 def rain_on(
-    heights: Array, seed: int, drops: int, rain: DropletParams, stall_speed: float, radius: int
+    heights: Array, seed: int, drops: int, params: DropletParams, stall_speed: float, radius: int
 ) -> tuple[Array, Array]:
     """The eroded heights, and the water that pooled on each cell. Both are new float32 [z, x] arrays.
 
@@ -69,8 +69,8 @@ def rain_on(
     showers = min(math.ceil(drops / max(SHOWER * heights.size, LANES)), 4096) if min(heights.shape) > 1 else 0
     for shower in range(showers):
         count = (drops + shower) // showers
-        _shower(layers.ravel(), pooled, subkey(seed, f"shower {shower}"), count, stall_speed**2 / GRAVITY, rain)
-        under = ground <= rain.water_level
+        _shower(layers.ravel(), pooled, subkey(seed, f"shower {shower}"), count, stall_speed**2 / GRAVITY, params)
+        under = ground <= params.water_level
         if under.any():
             ground += _fan(sediment * under, radius)
             sediment *= ~under

@@ -49,7 +49,7 @@ def _slide(
                     wet |= line[x] <= level
                 if wet:
                     _slide_row(line, below, across[step], west, (talus, wet_talus, level), share)
-                else:  # compiled apart, with no choice of talus left in it
+                else:  # inlined separately, so that the choice of talus is optimized away
                     _slide_row(line, below, across[step], west, (talus, talus, level), share)
 
 

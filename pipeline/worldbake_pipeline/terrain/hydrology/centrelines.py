@@ -1,4 +1,4 @@
-"""Where rivers run: the grid's drainage turned into smooth, meandering lines.
+"""River centrelines: the D8 network extracted from the grid, then smoothed and given meanders.
 
 The nodes form trees. Each has one receiver, and the node at a river's end is its own receiver.
 """
@@ -18,10 +18,10 @@ from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 # World cells between nodes, where the global grid is coarser than that.
 SPACING = 2
 MAX_PARTS = 8
-# A meander's wavelength in cells: so many for any stream, and so many more for each cell of width.
+# A meander's wavelength in cells is WAVELENGTH + WAVELENGTH_PER_WIDTH · width.
 WAVELENGTH, WAVELENGTH_PER_WIDTH = 16.0, 9.0
 AMPLITUDE = 0.2  # of a wavelength, to each side
-# A river that is wider than so many cells has its line blurred over this share of the excess.
+# A river wider than NARROW cells is smoothed over a length of EASING · (width − NARROW).
 NARROW, EASING = 6.0, 0.7
 
 
@@ -40,7 +40,7 @@ class Centrelines:
         return accumulate(self.receivers, downstream_order(self.receivers), self.inflow)
 
     def graph(self, size: tuple[int, int]) -> RiverGraph:
-        """Positions are rounded as they will be stored, so that a region finds the cells that are found here."""
+        """As a graph. Positions are rounded to float32, as stored, so that regions later find the same cells."""
         x, z = (
             along.clip(0, side - 1).astype(np.float32).astype(np.float64)
             for along, side in zip((self.x, self.z), size, strict=True)
@@ -62,28 +62,28 @@ class Centrelines:
 
 
 @kernel
-def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, least: int) -> Array:
-    """Bool [nodes]: false on streams that join another, or end, within `least` nodes of their source.
+def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, min_nodes: int) -> Array:
+    """Bool [nodes]: false on streams that join another, or end, within `min_nodes` nodes of their source.
 
     `donors` is from `main_donors`. The nodes where `needed` is true are always kept.
     """
     length = np.ones(receivers.size, np.int64)
     for node in order:
         length[receivers[node]] = max(length[receivers[node]], length[node] + 1)
-    kept = (length >= least) | needed
+    kept = (length >= min_nodes) | needed
     for node in order[::-1]:
         kept[node] |= kept[receivers[node]] and donors[receivers[node]] == node
     return kept
 
 
-def prune_stubs(courses: Centrelines, catchment: float, spacing: int, needed: Array | None = None) -> Centrelines:
-    """Without the very short streams, unless `needed` is true on them. `spacing` is the cells between nodes."""
-    receivers, least = courses.receivers, max(3, int(0.3 * np.sqrt(catchment) / spacing))
+def prune_stubs(lines: Centrelines, catchment: float, spacing: int, needed: Array | None = None) -> Centrelines:
+    """Remove very short streams, except where `needed` is true. `spacing` is the distance between nodes, in cells."""
+    receivers, min_nodes = lines.receivers, max(3, int(0.3 * np.sqrt(catchment) / spacing))
     needed, donors = (
         np.zeros(receivers.size, np.bool_) if needed is None else needed,
-        main_donors(receivers, courses.drained()),
+        main_donors(receivers, lines.drained()),
     )
-    return courses.subset(_long_enough(receivers, downstream_order(receivers), donors, needed, least))
+    return lines.subset(_long_enough(receivers, downstream_order(receivers), donors, needed, min_nodes))
 
 
 def extract_streams(
@@ -121,27 +121,27 @@ def extract_streams(
     x[~flowing], z[~flowing] = np.rint(x[~flowing]), np.rint(z[~flowing])  # so that an end's cell has its surface
     x[leaves & (columns == 0)], x[leaves & (columns == shape[1] - 1)] = 0, size[0] - 1
     z[leaves & (rows == 0)], z[leaves & (rows == shape[0] - 1)] = 0, size[1] - 1
-    courses = Centrelines(x.clip(0, size[0] - 1), z.clip(0, size[1] - 1), receivers, np.maximum(inflow, 0), cells)
-    return prune_stubs(courses, catchment, step, overflow[cells] > 0)
+    lines = Centrelines(x.clip(0, size[0] - 1), z.clip(0, size[1] - 1), receivers, np.maximum(inflow, 0), cells)
+    return prune_stubs(lines, catchment, step, overflow[cells] > 0)
 
 
-def subdivide(courses: Centrelines, step: int) -> Centrelines:
+def subdivide(lines: Centrelines, step: int) -> Centrelines:
     """Put more nodes along each edge of a coarse grid, so that a curve can bend within it."""
-    count, moving = courses.x.size, np.flatnonzero(courses.receivers != np.arange(courses.x.size))
+    count, moving = lines.x.size, np.flatnonzero(lines.receivers != np.arange(lines.x.size))
     extra = min(step // SPACING, MAX_PARTS) - 1
     if extra < 1:
-        return courses
-    below, t = courses.receivers[moving], np.arange(1, extra + 1) / (extra + 1)
+        return lines
+    below, t = lines.receivers[moving], np.arange(1, extra + 1) / (extra + 1)
     added = count + np.arange(moving.size * extra, dtype=np.int32).reshape(-1, extra)
-    receivers = courses.receivers.copy()
+    receivers = lines.receivers.copy()
     receivers[moving] = added[:, 0]
-    x, z = (np.append(v, v[moving, None] + t * (v[below] - v[moving])[:, None]) for v in (courses.x, courses.z))
+    x, z = (np.append(v, v[moving, None] + t * (v[below] - v[moving])[:, None]) for v in (lines.x, lines.z))
     return Centrelines(
         x,
         z,
         np.append(receivers, np.column_stack([added[:, 1:], below])),
-        np.append(courses.inflow, np.zeros(added.size)),
-        np.append(courses.cells, np.repeat(courses.cells[moving], extra)),
+        np.append(lines.inflow, np.zeros(added.size)),
+        np.append(lines.cells, np.repeat(lines.cells[moving], extra)),
     )
 
 
@@ -153,17 +153,15 @@ def _smooth_along(values: Array, receivers: Array, donors: Array, passes: int) -
     return values
 
 
-def smooth(courses: Centrelines, step: int) -> None:
+def smooth(lines: Centrelines, step: int) -> None:
     """Round off the corners that the grid left in the lines, in place."""
-    donors, parts = (main_donors(courses.receivers, courses.drained()), int(np.clip(step // SPACING, 1, MAX_PARTS)))
-    courses.x, courses.z = (
-        _smooth_along(v, courses.receivers, donors, 4 * parts * parts) for v in (courses.x, courses.z)
-    )
+    donors, parts = main_donors(lines.receivers, lines.drained()), int(np.clip(step // SPACING, 1, MAX_PARTS))
+    lines.x, lines.z = (_smooth_along(v, lines.receivers, donors, 4 * parts * parts) for v in (lines.x, lines.z))
 
 
 @kernel
 def _stems(receivers: Array, order: Array, donors: Array) -> Array:
-    """For each node, the last node of the stream that it belongs to."""
+    """For each node, the most downstream node of its stem."""
     stems = np.arange(receivers.size)
     for node in order[::-1]:
         if donors[receivers[node]] == node:
@@ -192,7 +190,7 @@ def _meander_wave(
 
 @kernel
 def _shift_upstream(shift: Array, receivers: Array, order: Array, donors: Array) -> Array:
-    """Let each tributary follow its junction's shift, less and less upstream."""
+    """Propagate each junction's shift up its tributaries, decaying with distance."""
     carried = np.zeros(shift.size)
     for node in order[::-1]:
         below = receivers[node]
@@ -201,63 +199,60 @@ def _shift_upstream(shift: Array, receivers: Array, order: Array, donors: Array)
 
 
 def meander(
-    courses: Centrelines, widths: Array, ground: Callable[[Array, Array], Array], bank: float, strength: float, key: int
+    lines: Centrelines, widths: Array, ground: Callable[[Array, Array], Array], bank: float, strength: float, key: int
 ) -> None:
-    """Swing rivers to the sides, in place, as far as the ground there stays within `bank` metres of their own.
+    """Add meanders in place. A river shifts sideways only over ground within `bank` metres of its own height.
 
     `widths` is [nodes], in world cells. `ground` gives the metres at world positions, which may be past the edge.
     """
-    receivers, donors = courses.receivers, main_donors(courses.receivers, courses.drained())
+    receivers, donors = lines.receivers, main_donors(lines.receivers, lines.drained())
     order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
-    along_x, along_z = (_smooth_along(v[receivers] - v[donors], receivers, donors, 12) for v in (courses.x, courses.z))
+    along_x, along_z = (_smooth_along(v[receivers] - v[donors], receivers, donors, 12) for v in (lines.x, lines.z))
     length = np.sqrt(along_x**2 + along_z**2) + 1e-9
     swing = (
-        _meander_wave(courses.x, courses.z, receivers, order, donors, wavelength, key)
-        * wavelength
-        * AMPLITUDE
-        * strength
+        _meander_wave(lines.x, lines.z, receivers, order, donors, wavelength, key) * wavelength * AMPLITUDE * strength
     )
     shift_x, shift_z = -along_z / length * swing, along_x / length * swing
     shares = np.linspace(0, 1, 5)[:, None]
-    heights = ground((courses.x + shares * shift_x).ravel(), (courses.z + shares * shift_z).ravel()).reshape(5, -1)
-    room = 0.25 * np.logical_and.accumulate(np.abs(heights[1:] - heights[0]) < bank).sum(axis=0)
-    room = _smooth_along(room, receivers, donors, 8)
-    courses.x = courses.x + _smooth_along(
-        _shift_upstream(shift_x * room, receivers, order, donors), receivers, donors, 2
+    heights = ground((lines.x + shares * shift_x).ravel(), (lines.z + shares * shift_z).ravel()).reshape(5, -1)
+    freedom = 0.25 * np.logical_and.accumulate(np.abs(heights[1:] - heights[0]) < bank).sum(axis=0)
+    freedom = _smooth_along(freedom, receivers, donors, 8)
+    lines.x = lines.x + _smooth_along(
+        _shift_upstream(shift_x * freedom, receivers, order, donors), receivers, donors, 2
     )
-    courses.z = courses.z + _smooth_along(
-        _shift_upstream(shift_z * room, receivers, order, donors), receivers, donors, 2
+    lines.z = lines.z + _smooth_along(
+        _shift_upstream(shift_z * freedom, receivers, order, donors), receivers, donors, 2
     )
 
 
-def ease_wide(courses: Centrelines, widths: Array) -> None:
-    """Take out the bends that are too tight for a river's width, in place. Its banks would bulge around them."""
-    receivers, donors = courses.receivers, main_donors(courses.receivers, courses.drained())
+def ease_wide(lines: Centrelines, widths: Array) -> None:
+    """In place, smooth out bends that are too tight for a river's width, where its banks would bulge."""
+    receivers, donors = lines.receivers, main_donors(lines.receivers, lines.drained())
     wide = np.flatnonzero((widths > NARROW) & (receivers != np.arange(receivers.size)))
     if not wide.size:
         return
-    points, below, above = courses.x + 1j * courses.z, receivers[wide], donors[wide]
+    points, below, above = lines.x + 1j * lines.z, receivers[wide], donors[wide]
     passes = 2 * (EASING * (widths[wide] - NARROW) / np.median(np.abs(points[below] - points[wide]))) ** 2
     eased, rates = points.copy(), 0.25 * passes / np.ceil(passes.max())
     for _ in range(int(np.ceil(passes.max()))):
         eased[wide] += rates * (eased[below] + eased[above] - 2 * eased[wide])
     # A narrow tributary follows its junction.
     order, is_narrow = downstream_order(receivers), widths <= NARROW
-    for along, shift in ((courses.x, (eased - points).real), (courses.z, (eased - points).imag)):
+    for along, shift in ((lines.x, (eased - points).real), (lines.z, (eased - points).imag)):
         along += np.where(is_narrow, _shift_upstream(shift.copy(), receivers, order, donors), shift)
 
 
 @kernel
-def _largest_nearby(x: Array, z: Array, reach: Array, drained: Array, depth: int, width: int) -> Array:
-    """For each node, the node with the most water among those within whose `reach` its grid cell lies, or -1.
+def _largest_nearby(x: Array, z: Array, radius: Array, drained: Array, depth: int, width: int) -> Array:
+    """For each node, the node of greatest discharge whose `radius` covers its grid cell, or -1.
 
-    The arrays are [nodes]. Positions and `reach` are in grid cells, on a grid of `depth` by `width`.
+    The arrays are [nodes]. Positions and `radius` are in grid cells, on a grid of `depth` by `width`.
     """
     owners = np.full((depth, width), -1, np.int32)
     for node in range(x.size):
-        for row in range(max(int(z[node] - reach[node]), 0), min(int(z[node] + reach[node]) + 1, depth)):
-            for column in range(max(int(x[node] - reach[node]), 0), min(int(x[node] + reach[node]) + 1, width)):
-                near = (column + 0.5 - x[node]) ** 2 + (row + 0.5 - z[node]) ** 2 <= reach[node] ** 2
+        for row in range(max(int(z[node] - radius[node]), 0), min(int(z[node] + radius[node]) + 1, depth)):
+            for column in range(max(int(x[node] - radius[node]), 0), min(int(x[node] + radius[node]) + 1, width)):
+                near = (column + 0.5 - x[node]) ** 2 + (row + 0.5 - z[node]) ** 2 <= radius[node] ** 2
                 if near and (owners[row, column] < 0 or drained[node] > drained[owners[row, column]]):
                     owners[row, column] = node
     return np.array(
@@ -266,28 +261,24 @@ def _largest_nearby(x: Array, z: Array, reach: Array, drained: Array, depth: int
 
 
 def merge_parallel(
-    courses: Centrelines, widths: Array, landscape: Landscape, flow: Routing, bodies: WaterBodies, bank: float
+    lines: Centrelines, widths: Array, landscape: Landscape, flow: Routing, bodies: WaterBodies, bank: float
 ) -> Centrelines:
-    """On a flat floor the grid lets streams run side by side. Join each to the first larger one that it nears.
+    """Merge each stream into the first larger one that it nears. On flat floors, D8 leaves them parallel.
 
     `widths` is [nodes], in world cells. The larger stream must lie no higher, and less than `bank` metres lower.
     Changes `courses.receivers`, and returns the courses without the nodes that this leaves dry.
     """
-    receivers, drained, step = courses.receivers, courses.drained(), landscape.step
-    nodes, level, on_land = (
-        np.arange(drained.size),
-        flow.filled.ravel()[courses.cells],
-        bodies.grid.ravel()[courses.cells] == 0,
-    )
+    receivers, drained, step = lines.receivers, lines.drained(), landscape.step
+    nodes = np.arange(drained.size)
+    level = flow.filled.ravel()[lines.cells]
+    on_land = bodies.grid.ravel()[lines.cells] == 0
     if not nodes.size:
-        return courses
+        return lines
     stems = _stems(receivers, downstream_order(receivers), main_donors(receivers, drained))
-    reach = (0.9 * widths + 3) / step + 0.75
-    larger = _largest_nearby((courses.x + 0.5) / step, (courses.z + 0.5) / step, reach, drained, *bodies.grid.shape)
+    radius = (0.9 * widths + 3) / step + 0.75
+    larger = _largest_nearby((lines.x + 0.5) / step, (lines.z + 0.5) / step, radius, drained, *bodies.grid.shape)
     joins = (larger >= 0) & (stems[larger] != stems) & (drained[larger] > drained) & (receivers != nodes)
     joins &= on_land & on_land[larger] & (level[larger] <= level) & (level[larger] > level - bank)
     fed = np.bincount(receivers[receivers != nodes], minlength=nodes.size) == 0
-    courses.receivers = np.where(joins, larger, receivers).astype(np.int32)
-    return courses.subset(
-        accumulate(courses.receivers, downstream_order(courses.receivers), fed.astype(np.float64)) > 0
-    )
+    lines.receivers = np.where(joins, larger, receivers).astype(np.int32)
+    return lines.subset(accumulate(lines.receivers, downstream_order(lines.receivers), fed.astype(np.float64)) > 0)

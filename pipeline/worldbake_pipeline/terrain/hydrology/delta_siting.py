@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.flow_routing import Routing, accumulate
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate, flow_path
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import upsample
@@ -22,7 +22,7 @@ from worldbake_pipeline.terrain.landscape.cliffs import FETCH
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
-# Metres a year that the land wears down at a slope of 1 under a runoff of 1000.
+# The denudation rate in metres a year, at a slope of 1 and a runoff of 1000 mm a year.
 DENUDATION = 0.001
 # Cells of delta for each cell of such land upstream.
 LAND_PER_SEDIMENT = 0.15
@@ -67,9 +67,7 @@ def _max_deltas(recipe: SizedRecipe) -> int:
 
 def _first_wet(node: int, receivers: Array, graph: RiverGraph, above_water: Callable[[Array, Array], Array]) -> int:
     """The first node downstream that is still under water, or −1."""
-    path = [node]
-    while len(path) < 400 and receivers[path[-1]] != path[-1]:
-        path.append(int(receivers[path[-1]]))
+    path = flow_path(receivers, node, 400)
     wet = np.flatnonzero(above_water(*(cells[path] for cells in graph.cells())) < 0)
     return path[wet[0]] if wet.size else -1
 
@@ -129,21 +127,21 @@ class _DeltaBuilder:
         return mouths[np.argsort(-self.load[mouths], kind="stable")]
 
     def _waves(self, x: float, z: float, into: int, key: int) -> float:
-        """A lake has few, and the sea the more, the more open it lies before the mouth."""
+        """Wave dominance, from 0 to 1: low in a lake, and at sea rising with the open water before the mouth."""
         if self.recipe.deltas.waves is not None:
             return self.recipe.deltas.waves
         if into != SEA_BODY:
             return 0.15 + 0.3 * deltas.chance(key, "waves")
-        grid, step = Window(0, 0, *self.bodies.grid.shape[::-1]), self.landscape.step
+        grid, step = Window.from_shape(self.bodies.grid.shape), self.landscape.step
         near = Window(int(x // step), int(z // step), 1, 1).grown(int(FETCH / step) + 1).clipped(grid)
         open_sea = float(self.landscape.sea[near.within(grid)].mean())
         return float(np.clip(0.5 + 3 * (open_sea - 0.45) + 0.9 * (deltas.chance(key, "waves") - 0.5), 0, 1))
 
-    def least_area(self, node: int) -> float:
-        """In cells: a smaller delta could not be seen."""
+    def min_area(self, node: int) -> float:
+        """The area of the smallest visible delta, in cells."""
         return max(MIN_AREA, 40 * self.landscape.step**2, 16 * float(self.widths[node]) ** 2)
 
-    def own_area(self, node: int) -> float:
+    def supplied_area(self, node: int) -> float:
         """The cells of land that a mouth's sediment builds."""
         area = LAND_PER_SEDIMENT * self.recipe.deltas.size * float(self.load[node])
         if (into := self.body[self.receivers[node]]) == SEA_BODY:
@@ -159,24 +157,25 @@ class _DeltaBuilder:
             for other in self.rows
         )
 
-    def insist(self, node: int, area: float, ground: Callable[[Window], Array]) -> bool:
-        """As `build`, trying other channels, less open water and then less land, until some delta fits."""
-        areas = np.maximum(area * np.array([1, 1, 1, 0.7, 0.5, 0.3, 0.15, 0]), self.least_area(node))
+    def build_with_retries(self, node: int, area: float, ground: Callable[[Window], Array]) -> bool:
+        """Retry `build` with other channels, then less open water, then less land, until a delta fits."""
+        areas = np.maximum(area * np.array([1, 1, 1, 0.7, 0.5, 0.3, 0.15, 0]), self.min_area(node))
         return any(self.build(node, float(area), ground, attempt) for attempt, area in enumerate(areas))
 
     def build(self, node: int, area: float, ground: Callable[[Window], Array], attempt: int = 0) -> bool:
-        """Give a mouth a delta of `area` cells. If none fits, it leaves all as it is and returns False."""
+        """Build a delta of `area` cells at a mouth. Returns False, and changes nothing, if none fits."""
         recipe, bodies, graph, step = self.recipe, self.bodies, self.graph, self.landscape.step
         into, grid, unit = int(self.body[self.receivers[node]]), bodies.grid, grain(recipe)
         level, bed = float(bodies.levels[into]), self.landscape.heights + self.landscape.change + self.built
         water, x, z = (grid == into) & (bed < level), graph.x[node], graph.z[node]
-        key, room = subkey(recipe.seed, f"delta {x:.0f} {z:.0f} {attempt}"), max(1 - 0.3 * attempt, 0.4)
-        site = deltas.DeltaSite(x, z, area, float(self.widths[node]), level, self._waves(x, z, into, key), key, room)
+        key, clearance = subkey(recipe.seed, f"delta {x:.0f} {z:.0f} {attempt}"), max(1 - 0.3 * attempt, 0.4)
+        waves = self._waves(x, z, into, key)
+        site = deltas.DeltaSite(x, z, area, float(self.widths[node]), level, waves, key, clearance)
         if not (tree := deltas.grow_distributaries(site, water, step)):
             return False
         allowed = (grid == into) | ((grid == 0) & (bed >= level))
         box, added = deltas.build_land(site, tree, bed, water, allowed, step, unit)
-        cells, trial = box.within(Window(0, 0, *grid.shape[::-1])), self.built.copy()
+        cells, trial = box.within(Window.from_shape(grid.shape)), self.built.copy()
         if self.protected is not None and (self.protected[cells][added > 0] > 0.5).any():
             return False
         trial[cells] += added
@@ -221,12 +220,12 @@ class _DeltaBuilder:
         )
         return True
 
-    def _buried(self, site: deltas.DeltaSite, reach: float, above_water: Callable[[Array, Array], Array]) -> Array:
+    def _buried(self, site: deltas.DeltaSite, radius: float, above_water: Callable[[Array, Array], Array]) -> Array:
         """The other rivers' ends that a delta in the sea has covered."""
         graph, (column, row) = self.graph, self.graph.cells()
         ends = np.flatnonzero((self.receivers == np.arange(self.body.size)) & (self.body == SEA_BODY))
         ends = ends[~np.isin(ends, graph.edges[:, 0])]
-        ends = ends[np.hypot(graph.x[ends] - site.x, graph.z[ends] - site.z) < reach]
+        ends = ends[np.hypot(graph.x[ends] - site.x, graph.z[ends] - site.z) < radius]
         ends = ends[
             sample_cells(column[ends], row[ends], functools.partial(upsample, self.built, self.landscape.step)) > 0
         ]
@@ -242,34 +241,35 @@ def add_deltas(
     load: Array,
     ground: Callable[[Window], Array],
 ) -> Deltas:
-    """Build deltas at the largest river's mouth and at those with the most sediment, and
-    add their channels to `graph` in place.
+    """Build deltas at the largest river's mouth and at those with the most sediment. Changes `graph` in place.
 
     `body` and `load` are [nodes]: the body that each node stands in, and its `sediment_load`. `ground` gives the
     heights of a window of world cells, in metres.
     """
-    builder, most, warnings = _DeltaBuilder(recipe, landscape, bodies, graph, body, load), _max_deltas(recipe), []
+    builder, max_count, warnings = _DeltaBuilder(recipe, landscape, bodies, graph, body, load), _max_deltas(recipe), []
     mouths, rows, (width, depth) = builder.mouths(), builder.rows, recipe.size
     for x, z in () if landscape.mouths is None else landscape.mouths:
         near = mouths[np.hypot(graph.x[mouths] - x, graph.z[mouths] - z) < max(DRAWN_DISTANCE, 3 * landscape.step)]
-        if not (near.size and builder.insist(near[0], max(builder.own_area(near[0]), DRAWN_AREA), ground)):
+        if not (
+            near.size and builder.build_with_retries(near[0], max(builder.supplied_area(near[0]), DRAWN_AREA), ground)
+        ):
             warnings.append(f"features: there is no room for a delta at the mouth near x={x:.0f}, z={z:.0f}")
         mouths = mouths[~np.isin(mouths, near)]
     if landscape.springs is not None and recipe.deltas.count is None:  # only the drawn rivers that ask get one
-        most = 0
-    if len(rows) < most and mouths.size:
+        max_count = 0
+    if len(rows) < max_count and mouths.size:
         largest = mouths[np.argmax(builder.water[mouths])]
-        if (area := builder.own_area(largest)) >= max(MIN_AREA, 40 * landscape.step**2) and not builder.is_crowded(
+        if (area := builder.supplied_area(largest)) >= max(MIN_AREA, 40 * landscape.step**2) and not builder.is_crowded(
             largest, area, mouths[:0]
         ):
-            builder.insist(largest, area, ground)
+            builder.build_with_retries(largest, area, ground)
     # The lakes have an allowance of their own, unless the recipe gives a count.
     in_lake = (body[builder.receivers[mouths]] != SEA_BODY) & (recipe.deltas.count is None)
-    for nodes, limit in ((mouths[~in_lake], most), (mouths[in_lake], 2 * most)):
-        for node in nodes[: 8 * most]:
-            area, (x, z) = builder.own_area(node), (graph.x[node], graph.z[node])
+    for nodes, limit in ((mouths[~in_lake], max_count), (mouths[in_lake], 2 * max_count)):
+        for node in nodes[: 8 * max_count]:
+            area, (x, z) = builder.supplied_area(node), (graph.x[node], graph.z[node])
             squeezed = min(x, z, width - x, depth - z) < 1.5 * np.sqrt(area)  # by the map's edge
-            wanted = len(rows) < limit and area >= builder.least_area(node) and not (squeezed and rows)
+            wanted = len(rows) < limit and area >= builder.min_area(node) and not (squeezed and rows)
             if wanted and not builder.is_crowded(node, area, mouths):
                 builder.build(node, area, ground)
     table = {name: np.array([getattr(row, name) for row in rows], kind) for name, kind in COLUMNS.items()}

@@ -39,7 +39,7 @@ class DeltaSite(NamedTuple):
     level: float  # of the water that the river enters, in metres
     waves: float  # from 0, where the river alone shapes the delta, to 1
     key: int
-    room: float = 1.0  # the share of its reach that must be open water; it grows around what lies further out
+    clearance: float = 1.0  # the share of its radius that must be open water; it grows around obstacles further out
 
     @property
     def radius(self) -> float:
@@ -65,13 +65,13 @@ def chance(key: int, name: str) -> float:
     return (subkey(key, name) & 0xFFFF) / 0x10000
 
 
-def _open_fan(water: Array, step: int, x: float, z: float, reach: float) -> tuple[float, float, float]:
-    """Look for open water within `reach` world cells of a point. Returns three angles, in radians.
+def _open_fan(water: Array, step: int, x: float, z: float, extent: float) -> tuple[float, float, float]:
+    """Look for open water within `extent` world cells of a point. Returns three angles, in radians.
 
     They are the direction and the width of the widest arc of open water, and the direction in which the water goes on
     farthest.
     """
-    angles, along = np.arange(RAYS) * (2 * np.pi / RAYS), np.linspace(min(0.2 * reach, 3.0 * step), reach, 24)
+    angles, along = np.arange(RAYS) * (2 * np.pi / RAYS), np.linspace(min(0.2 * extent, 3.0 * step), extent, 24)
     rows = ((z + np.sin(angles)[:, None] * along) // step).astype(np.int64)
     columns = ((x + np.cos(angles)[:, None] * along) // step).astype(np.int64)
     inside = (rows >= 0) & (rows < water.shape[0]) & (columns >= 0) & (columns < water.shape[1])
@@ -93,9 +93,9 @@ def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributar
     """
     radius, drift = site.radius, 1.2 * (chance(site.key, "drift") - 0.5)
     nodes = [(site.x, site.z, 0, 1.0, 0.0)]
-    reach = 1.15 * site.room * np.sqrt(site.area)
-    while (fan := _open_fan(water, step, nodes[-1][0], nodes[-1][1], reach))[1] < NARROWEST_FAN:
-        if nodes[-1][4] > 0.8 * radius:  # a trunk that fills its bay, and still finds no room
+    extent = 1.15 * site.clearance * np.sqrt(site.area)
+    while (fan := _open_fan(water, step, nodes[-1][0], nodes[-1][1], extent))[1] < NARROWEST_FAN:
+        if nodes[-1][4] > 0.8 * radius:  # the main channel has filled its bay without finding open water
             return None
         for _ in range(2):
             x, z, _, _, distance = nodes[-1]
@@ -143,7 +143,7 @@ def _from_apex(site: DeltaSite, box: Window, step: int) -> Array:
 
 
 def _delta_plain(site: DeltaSite, box: Window, step: int, age: Array, levee: Array, water: Array) -> Array:
-    """Grains above the water, once the oldest ground has become the site's area of land. The arrays cover the box.
+    """The plain's height above the water, in grains. Cells become land in order of `age`, up to the site's area.
 
     `levee` is the cells from a channel's bank. Levees follow the channels, and ridges the wave-built shore; between
     them lies marsh. Bars stand off the shore: long ones where there are waves, and short ones elsewhere.
@@ -174,8 +174,8 @@ def build_land(
     The arguments cover the whole global grid. `bed` is the ground in metres. The bool `water` marks the open water, and
     `allowed` the cells that may be raised.
     """
-    grid, reach = Window(0, 0, *water.shape[::-1]), int(tree.distance.max() / step * 1.1) + 8
-    box = Window(int(site.x // step), int(site.z // step), 1, 1).grown(reach).clipped(grid)
+    grid, extent = Window.from_shape(water.shape), int(tree.distance.max() / step * 1.1) + 8
+    box = Window(int(site.x // step), int(site.z // step), 1, 1).grown(extent).clipped(grid)
     rows, columns = (tree.z // step).astype(np.int64) - box.z, (tree.x // step).astype(np.int64) - box.x
     inside = (rows >= 0) & (rows < box.depth) & (columns >= 0) & (columns < box.width)
     old_land = ~water[box.within(grid)]
@@ -200,7 +200,7 @@ def build_land(
         np.minimum(south + box.z, grid.depth - 1 - box.z - south),
     )
     age += (np.maximum(1 - to_edge * step / (0.9 * radius), 0) ** 4 * 5 * radius).astype(np.float32)
-    # Waves round the tips, and some lobes have had the river for longer than others.
+    # Waves round the tips, and noise makes some lobes older than others.
     age = blur(age, int(np.clip(2 * ((0.012 + 0.09 * site.waves) * radius / step) ** 2, 1, 40)))
     age *= 1 + (0.22 - 0.19 * site.waves) * fractal(subkey(site.key, "lobes"), box, 0.6 * radius / step, 5, 0.55)
     shore = _delta_plain(site, box, step, age, levee, water[box.within(grid)])
@@ -208,10 +208,10 @@ def build_land(
     offshore = distance_to(shore >= -1) * (step / max(0.13 * radius, 2 * step))
     plain = np.where(shore < -1, -1 - offshore * (0.9 + 0.5 * offshore), shore).astype(np.float32)
     plain += (blur(plain.clip(-60), 8) - plain) * smoothstep(0.6, 2.5, -plain)
-    # Scree at the foot of the old coast. Without it the plain dips under water there, when it is drawn at full size.
+    # Scree at the foot of the old coast. Without it, upsampling would dip the plain under water there.
     scree = 0.5 * blur(np.maximum(bed[box.within(grid)] - site.level, 0).astype(np.float32), 1) / unit
     plain += scree * water[box.within(grid)] * smoothstep(0, 0.3, plain)
-    fade = 1 - smoothstep(0.6 * reach, reach, _from_apex(site, box, step))
+    fade = 1 - smoothstep(0.6 * extent, extent, _from_apex(site, box, step))
     added = np.maximum(site.level + unit * plain - bed[box.within(grid)], 0) * fade * allowed[box.within(grid)]
     return box, added.astype(np.float32)
 
@@ -236,7 +236,7 @@ def trim(
 
 
 def anabranches(site: DeltaSite, tree: Distributaries, inland: Array) -> Iterator[tuple[int, Array, int]]:
-    """Curved channels that leave one of the `inland` nodes, and rejoin another further down, around an island.
+    """Curved channels that leave one `inland` node and rejoin another downstream, enclosing an island.
 
     Each is the first node, its own nodes as complex x + iz, and the node that it joins.
     """
@@ -244,8 +244,8 @@ def anabranches(site: DeltaSite, tree: Distributaries, inland: Array) -> Iterato
     heading = points - points[tree.parents[tree.parents]]
     heading /= np.abs(heading) + 1e-9
     length, used = max(0.27 * site.radius, 6 * site.width, 20), np.zeros(points.size, np.bool_)
-    for turn in range(CROSSINGS if nodes.size else 0):
-        start = nodes[int(chance(site.key, f"crossing {turn}") * nodes.size)]
+    for attempt in range(CROSSINGS if nodes.size else 0):
+        start = nodes[int(chance(site.key, f"crossing {attempt}") * nodes.size)]
         ahead = (points[nodes] - points[start]) * heading[start].conj() / length
         # A neighbouring channel, if one is near enough. Else the same one, by a bow to the side.
         fits = np.abs(ahead.real - 1) + np.abs(np.abs(ahead.imag) - 0.45)
@@ -255,10 +255,9 @@ def anabranches(site: DeltaSite, tree: Distributaries, inland: Array) -> Iterato
             continue
         swing = np.exp(1j * np.copysign(0.9, ahead[best].imag))
         bow = 1 if abs(ahead[best].imag) > 0.25 else swing.conj()
-        pulls = points[start] + 0.45 * length * heading[start] * swing, points[end] - 0.4 * length * heading[end] * bow
-        t = np.linspace(0, 1, int(1.2 * abs(points[end] - points[start]) / NODE_SPACING) + 2)[1:-1]
-        curve = (
-            (1 - t) ** 3 * points[start] + 3 * t * (1 - t) * ((1 - t) * pulls[0] + t * pulls[1]) + t**3 * points[end]
-        )
+        first, last = points[start], points[end]  # of a cubic Bézier curve
+        controls = first + 0.45 * length * heading[start] * swing, last - 0.4 * length * heading[end] * bow
+        t = np.linspace(0, 1, int(1.2 * abs(last - first) / NODE_SPACING) + 2)[1:-1]
+        curve = (1 - t) ** 3 * first + 3 * t * (1 - t) * ((1 - t) * controls[0] + t * controls[1]) + t**3 * last
         used |= np.abs(points - curve[t.size // 2]) < 0.55 * length
         yield int(start), curve.astype(np.complex64), int(end)

@@ -1,7 +1,7 @@
-"""The hollows of a real place. A survey shows the lakes that are there, so a hollow with none holds no water.
+"""Draining a DEM's depressions. A DEM already shows its lakes, so a depression without one stays dry.
 
-A hollow that is small beside the land that drains to it is a valley that the survey has closed, and its river passes.
-A wide one is a basin, and stays dry unless only a thin barrier closes it. A lake keeps its surveyed level either way.
+A depression that is small for its catchment is an artefact, and is breached. A wide one is a closed basin, and is
+breached only through a thin barrier. Lakes keep the DEM's level either way.
 """
 
 from dataclasses import replace
@@ -13,17 +13,17 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.assumptions import NEGLIGIBLE, percent
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
 from worldbake_pipeline.elevation.water_detection import SQUARE
-from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, drained_cells, route
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, drained_cells, find_outlets, route
 from worldbake_pipeline.terrain.hydrology.breaching import breach
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage
 from worldbake_pipeline.terrain.hydrology.lakes import GAP, find_bodies, wall_edge_lakes
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
-# A hollow is a basin if it covers this share of the land that drains to it.
+# A depression is a closed basin if it covers this share of its catchment.
 BASIN = 0.2
-# One that no breach drains stays dry from this share, as a polje does. Under it, too large a river would be lost.
+# An unbreached one stays dry from this share, like a polje. A smaller one fills, or it would swallow a large river.
 SINK = 0.01
-# A barrier is thin up to so many grid cells, or so many metres if that is more: a motorway's embankment.
+# A barrier is thin up to the greater of these widths, which covers a motorway's embankment.
 THIN_CELLS, THIN_METRES = 10, 100.0
 # Pits shallower than this share of the noise are left to the rivers.
 SHALLOW = 0.25
@@ -33,7 +33,7 @@ JITTER = 0.4
 
 
 def _depressions(heights: Array, flow: Routing) -> tuple[Array, Array]:
-    """Int32 [z, x]: the number of each cell's hollow, or 0. And by number, its share of the land that drains to it."""
+    """Int32 [z, x] labels of the depressions, 0 elsewhere; and by label, each one's area over its catchment's."""
     labels, count = scipy.ndimage.label(flow.filled > heights, SQUARE)
     cells = np.flatnonzero(labels)
     numbers, catchments = labels.ravel()[cells], np.ones(count + 1, np.float32)
@@ -48,7 +48,9 @@ def _breach_barriers(landscape: Landscape, heights: Array, key: int, noise: floa
     lowest = (heights == scipy.ndimage.minimum_filter(heights, 3)) & (flow.filled - heights > SHALLOW * noise)
     cells = np.flatnonzero(lowest)
     pits = cells[np.unique(scipy.ndimage.label(lowest, SQUARE)[0].ravel()[cells], return_index=True)[1]]
-    pits = pits[np.argsort(heights.ravel()[pits], kind="stable")]  # lowest first, so that others can use their ways
+    pits = pits[
+        np.argsort(heights.ravel()[pits], kind="stable")
+    ]  # lowest first, so that others can reuse their breaches
     longest = np.where(shares[labels.ravel()[pits]] >= BASIN, max(THIN_CELLS, int(THIN_METRES / spacing)), heights.size)
     unknown = np.zeros_like(sea) if landscape.origins is None else landscape.origins == OUTSIDE
     water = np.where(sea, np.float32(0), np.nan_to_num(landscape.flat_lakes, nan=-np.inf))
@@ -60,25 +62,20 @@ def _breach_barriers(landscape: Landscape, heights: Array, key: int, noise: floa
 
 def _without_streams(flow: Routing, heights: Array, sinks: Array) -> tuple[Routing, Array]:
     """The routing in which nothing flows on the land that drains to `sinks`, and that land. Both masks are [z, x]."""
-    ends = flow.receivers
-    while not np.array_equal(further := ends[ends], ends):
-        ends = further
-    dry = sinks.ravel()[ends]
+    dry = sinks.ravel()[find_outlets(flow.receivers)]
     receivers = np.where(dry, np.arange(dry.size, dtype=np.int32), flow.receivers)
     filled = np.where(dry.reshape(sinks.shape), heights, flow.filled)
     return Routing(receivers, flow.order[~dry[flow.order]], filled), dry.reshape(sinks.shape)
 
 
 def drain_dem(
-    landscape: Landscape, inflow: Array, key: int, least_cells: float, noise: float, spacing: float
+    landscape: Landscape, inflow: Array, key: int, min_cells: float, noise: float, spacing: float
 ) -> Drainage:
-    """As `evaporation.drain`, but keeping to the water that the survey shows. `spacing` is a grid cell's metres."""
+    """Like `evaporation.drain`, but with only the lakes that the DEM shows. `spacing` is metres per grid cell."""
     lakes = landscape.flat_lakes
     surface = wall_edge_lakes(landscape, np.where(np.isnan(lakes), landscape.heights, lakes), noise)
-    heights, (numbers, _) = (
-        _breach_barriers(landscape, surface, key, noise, spacing),
-        scipy.ndimage.label(np.isfinite(lakes), SQUARE),
-    )
+    heights = _breach_barriers(landscape, surface, key, noise, spacing)
+    numbers, _ = scipy.ndimage.label(np.isfinite(lakes), SQUARE)
     closed, sinks = np.zeros(heights.shape, np.bool_), np.zeros(heights.shape, np.bool_)
     for remaining in reversed(range(ROUNDS)):
         flow = route(heights, landscape.sea | closed | sinks, JITTER, key)
@@ -87,22 +84,22 @@ def drain_dem(
         if not remaining or not deep.size:
             break
         deep = deep[np.argsort(heights.ravel()[deep], kind="stable")]
-        hollows, first = np.unique(labels.ravel()[deep], return_index=True)
-        # A hollow ends in its lowest lake. Only one with no lake, and a river that it cannot lose, is left to fill.
+        depressions, first = np.unique(labels.ravel()[deep], return_index=True)
+        # A depression drains to its lowest lake. It fills only if it has no lake and is too small for a sink.
         wet = deep[numbers.ravel()[deep] > 0]
         with_lakes, first_wet = np.unique(labels.ravel()[wet], return_index=True)
-        floors = deep[first[(shares[hollows] >= SINK) & ~np.isin(hollows, with_lakes)]]
+        floors = deep[first[(shares[depressions] >= SINK) & ~np.isin(depressions, with_lakes)]]
         if not wet.size and not floors.size:
             break
         closed |= np.isin(numbers, numbers.ravel()[wet[first_wet]])
         sinks.ravel()[floors] = True
-    # Every lake that is shown counts, however small, and comes before any hollow that fills.
+    # Every lake that is shown counts, however small, and comes before any depression that fills.
     opened = replace(landscape, heights=heights)
-    bodies = find_bodies(opened, flow, lakes, least_cells, noise)
-    sinks |= closed & (bodies.grid == 0)  # a shore that was given up, as too near other water
+    bodies = find_bodies(opened, flow, lakes, min_cells, noise)
+    sinks |= closed & (bodies.grid == 0)  # lake cells that were dropped for lying too near other water
     if sinks.any():
         flow, dry = _without_streams(flow, heights, sinks)
-        bodies = find_bodies(opened, flow, lakes, least_cells, noise)
+        bodies = find_bodies(opened, flow, lakes, min_cells, noise)
         if dry.mean() >= NEGLIGIBLE:
             landscape.assumed.add(
                 f"{percent(dry.mean())} of the map drains to basins that stay dry, as surveyed (lakes.fill)."

@@ -1,4 +1,4 @@
-"""What lakes lose: it comes off their rivers, and a basin fills only until its lake loses as much as flows in."""
+"""Lake evaporation. It reduces outflow, and an endorheic lake fills only until it balances the inflow."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -42,29 +42,27 @@ def _endorheic_pool(heights: Array, basin: Array, cells: int) -> tuple[float, Ar
     return float(candidates[low]), pool(candidates[low])
 
 
-def drain(
-    landscape: Landscape, inflow: Array, loss: float, key: int, least_cells: float, least_depth: float
-) -> Drainage:
+def drain(landscape: Landscape, inflow: Array, loss: float, key: int, min_cells: float, min_depth: float) -> Drainage:
     """Route the landscape, ending rivers in the lakes that never overflow.
 
     `inflow` is the water that each grid cell yields, [z, x], and `loss` is what evaporates from one grid cell of lake,
     both in world cells. For the last two arguments, see `find_bodies`.
     """
-    landscape = replace(landscape, heights=wall_edge_lakes(landscape, landscape.heights, least_depth))
+    landscape = replace(landscape, heights=wall_edge_lakes(landscape, landscape.heights, min_depth))
     closed = np.full(landscape.heights.shape, np.nan, np.float32)
     for remaining in reversed(range(ROUNDS)):
         ends = np.isfinite(closed)
         flow = route(np.where(ends, closed, landscape.heights), landscape.sea | ends, 0.4, key)
-        bodies = find_bodies(landscape, flow, closed, least_cells, least_depth)
+        bodies = find_bodies(landscape, flow, closed, min_cells, min_depth)
         drained, grid, shrank = accumulate(flow.receivers, flow.order, inflow.ravel()), bodies.grid, False
         for body, box in enumerate(scipy.ndimage.find_objects(grid) if remaining else (), 1):
             if body < FIRST_LAKE or box is None:
                 continue
             basin = grid[box] == body
             supply = float(drained.reshape(grid.shape)[box][basin].max())
-            surveyed = np.isfinite(landscape.flat_lakes[box][basin]).any()  # the file gives its level, so it stays
-            if supply < loss * basin.sum() and not surveyed and not ends[box][basin].any():
-                level, pool = _endorheic_pool(landscape.heights[box], basin, int(max(supply / loss, least_cells + 2)))
+            in_dem = np.isfinite(landscape.flat_lakes[box][basin]).any()  # the file gives its level, so it stays
+            if supply < loss * basin.sum() and not in_dem and not ends[box][basin].any():
+                level, pool = _endorheic_pool(landscape.heights[box], basin, int(max(supply / loss, min_cells + 2)))
                 closed[box][pool], shrank = level, shrank or bool(pool.any())
         if not shrank:
             break
@@ -77,11 +75,11 @@ def cell_evaporation(recipe: SizedRecipe, step: int) -> float:
 
 
 def evaporate(graph: RiverGraph, body: Array, bodies: WaterBodies, loss: float) -> None:
-    """Take what each lake loses off its river, at the last node in it. `body` is the one that each node stands in."""
+    """Subtract each lake's evaporation at the last river node in it. `body` is each node's water body."""
     graph.sort()
     water, (upper, lower) = graph.discharge(), graph.edges.T
-    # A node that a river runs straight into from the land shows that river's water, so the loss comes after it.
-    within = np.flatnonzero((body >= FIRST_LAKE) & ~graph.marks(lower[body[upper] != body[lower]]))
+    # Skip inlet nodes: they must show the inflowing river's full discharge.
+    within = np.flatnonzero((body >= FIRST_LAKE) & ~graph.node_mask(lower[body[upper] != body[lower]]))
     within = within[np.argsort(-water[within], kind="stable")]
     lakes, first = np.unique(body[within], return_index=True)
     graph.losses[within[first]] = loss * np.bincount(bodies.grid.ravel(), minlength=bodies.levels.size)[lakes]

@@ -1,4 +1,4 @@
-"""The river graph while it is being made: nodes, and edges that join and fork but never loop."""
+"""The river network under construction: a directed acyclic graph, with confluences and forks."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class RiverGraph:
         """The column and the row of each node's cell."""
         return np.rint(self.x).astype(np.int64), np.rint(self.z).astype(np.int64)
 
-    def marks(self, nodes: Array) -> Array:
+    def node_mask(self, nodes: Array) -> Array:
         """Bool [nodes]: true for those that are listed."""
         marked = np.zeros(self.x.size, np.bool_)
         marked[nodes] = True
@@ -50,7 +50,7 @@ class RiverGraph:
         return np.arange(first, self.x.size)
 
     def sort(self) -> None:
-        """Put each edge after all that lead to it. The kernels below rely on that."""
+        """Sort the edges topologically, upstream first. The kernels below rely on that."""
         self.keep_edges(np.argsort(self.edges[:, 0], kind="stable"))
         self.keep_edges(_topological_order(self.edges, np.searchsorted(self.edges[:, 0], np.arange(self.x.size + 1))))
 
@@ -63,7 +63,7 @@ class RiverGraph:
         return self._flow(self.inflow, np.zeros(self.x.size))[0]
 
     def carry_at_least(self, water: Array) -> None:
-        """Set each node's inflow to the least with which it carries its `water`. The edges must be sorted."""
+        """Set the smallest inflows with which each node carries at least its `water`. The edges must be sorted."""
         self.inflow = self._flow(np.zeros(self.x.size), water)[1]
 
 
@@ -91,7 +91,7 @@ def _topological_order(edges: Array, first: Array) -> Array:
 
 @kernel
 def _accumulate(edges: Array, shares: Array, inflow: Array, losses: Array, least: Array) -> tuple[Array, Array]:
-    """What leaves each node, and what had to be added to it so that `least` arrives."""
+    """Each node's outflow, and the inflow that had to be added so that at least `least` arrives there."""
     total, added, done = inflow.copy(), np.zeros(inflow.size), np.zeros(inflow.size, np.bool_)
     for index in range(edges.shape[0] + inflow.size):  # then every node again, for those that no edge leaves
         node = edges[index, 0] if index < edges.shape[0] else index - edges.shape[0]

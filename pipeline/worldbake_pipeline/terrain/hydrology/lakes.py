@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.flow_routing import Routing, border, fill
+from worldbake_pipeline.grids.flow_routing import Routing, border
+from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
@@ -23,7 +24,7 @@ class WaterBodies(NamedTuple):
 
 
 def wall_edge_lakes(landscape: Landscape, heights: Array, noise: float) -> Array:
-    """The heights, with a wall along the border in each of a file's lakes that also has a way out on the map.
+    """The heights, with a wall along the border in each DEM lake that also has an outlet within the map.
 
     Otherwise its water would leave over the edge, and its river would be lost. `noise` is in metres.
     """
@@ -39,20 +40,18 @@ def wall_edge_lakes(landscape: Landscape, heights: Array, noise: float) -> Array
     return np.where(np.isin(beside, drained), wall, heights)
 
 
-def find_bodies(
-    landscape: Landscape, flow: Routing, closed: Array, least_cells: float, least_depth: float
-) -> WaterBodies:
+def find_bodies(landscape: Landscape, flow: Routing, closed: Array, min_cells: float, min_depth: float) -> WaterBodies:
     """The sea and the lakes. A depression too small or shallow for one is left for a river to cut through.
 
     `closed`, [z, x], holds the levels of the lakes that never overflow, and NaN elsewhere.
-    `least_cells` is in grid cells, and `least_depth` in metres.
+    `min_cells` is in grid cells, and `min_depth` in metres.
     """
     depths = np.where(np.isnan(closed), flow.filled - landscape.heights, 0)
     candidates = []
     for mask, surface, least, deep in (
         (np.isfinite(closed), closed, 0, 0.0),
-        (depths > 0, flow.filled, least_cells, least_depth),
-        (np.isfinite(landscape.flat_lakes), landscape.flat_lakes, least_cells, 0.0),
+        (depths > 0, flow.filled, min_cells, min_depth),
+        (np.isfinite(landscape.flat_lakes), landscape.flat_lakes, min_cells, 0.0),
     ):
         if not mask.any():
             continue
@@ -67,7 +66,7 @@ def find_bodies(
     grid, levels = landscape.sea.astype(np.int32), [-np.inf, 0.0]
     # Closed lakes come first, since rivers end in them.
     for _, box, cells, level, least in sorted(candidates, key=lambda lake: (lake[4] > 0, -lake[0])):
-        # Shoals and stray hollows beside other water are given up; the rest of the lake stays.
+        # Shoals and stray pits beside other water are dropped; the rest of the lake stays.
         free = cells & ~scipy.ndimage.maximum_filter(grid[box] > 0, 2 * GAP + 1)
         if free.sum() >= max(least, 0.9 * cells.sum()):
             grid[box][free] = len(levels)

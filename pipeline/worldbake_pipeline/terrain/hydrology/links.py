@@ -1,4 +1,4 @@
-"""A finished river graph as lines."""
+"""Splitting a finished river graph into stream links."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The water surface along the rivers, fixed before any ground is shaped to it.
+"""The rivers' long profiles: their water surface, fixed before any ground is shaped to it.
 
 The surface never rises downstream, neither from node to node nor in the cells that they wet.
 """
@@ -8,7 +8,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.terrain.hydrology.stream_burning import project_point, surface_at
 
-# Cells across a bucket of the search for nodes under a segment.
+# The side, in cells, of a bucket in the spatial hash of nodes.
 BUCKET = 16
 
 
@@ -39,21 +39,21 @@ def monotonic_surface(edges: Array, wanted: Array, floor: Array, levels: Array) 
 def _lowest_surface(
     segments: Array, x: Array, z: Array, buckets: Array, nodes: Array, row_length: int
 ) -> tuple[Array, Array]:
-    """`lowest_cover`, given the cells' indices (`nodes`) sorted by their square of `BUCKET` cells (`buckets`)."""
+    """`lowest_surface`, given the cells' indices (`nodes`) sorted by their square of `BUCKET` cells (`buckets`)."""
     lowest, cover = np.full(x.size, np.inf, np.float32), np.full(x.size, -1, np.int64)
     for index in range(segments.shape[0]):
-        reach = max(segments[index, 3], segments[index, 8]) + 1
-        west = max(int(min(segments[index, 0], segments[index, 5]) - reach) // BUCKET, 0)
-        east = min(int(max(segments[index, 0], segments[index, 5]) + reach) // BUCKET, row_length - 1)
-        north = max(int(min(segments[index, 1], segments[index, 6]) - reach) // BUCKET, 0)
-        for row in range(north, int(max(segments[index, 1], segments[index, 6]) + reach) // BUCKET + 1):
-            place = np.searchsorted(buckets, row * row_length + west)
-            while place < buckets.size and buckets[place] <= row * row_length + east:
-                node = nodes[place]
+        margin = max(segments[index, 3], segments[index, 8]) + 1
+        west = max(int(min(segments[index, 0], segments[index, 5]) - margin) // BUCKET, 0)
+        east = min(int(max(segments[index, 0], segments[index, 5]) + margin) // BUCKET, row_length - 1)
+        north = max(int(min(segments[index, 1], segments[index, 6]) - margin) // BUCKET, 0)
+        for row in range(north, int(max(segments[index, 1], segments[index, 6]) + margin) // BUCKET + 1):
+            slot = np.searchsorted(buckets, row * row_length + west)
+            while slot < buckets.size and buckets[slot] <= row * row_length + east:
+                node = nodes[slot]
                 distance, radius, t = project_point(segments, index, float(x[node]), float(z[node]))
                 if distance <= radius and surface_at(segments, index, t) < lowest[node]:
                     lowest[node], cover[node] = surface_at(segments, index, t), index
-                place += 1
+                slot += 1
     return lowest, cover
 
 

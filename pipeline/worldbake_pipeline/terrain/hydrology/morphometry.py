@@ -1,4 +1,4 @@
-"""Three figures by which geomorphologists know a real drainage network, measured on the global grid."""
+"""Morphometry of the global grid's drainage network, for comparison with real ones."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def _flow_lengths(receivers: Array, order: Array, width: int) -> tuple[Array, Ar
 
 
 def _exponent(x: Array, y: Array) -> float | None:
-    """None where `x` spans too little to tell."""
+    """The exponent of a power law fitted to y(x), or None if `x` spans less than a factor of 4."""
     return float(np.polyfit(np.log(x), np.log(y), 1)[0]) if x.size > 2 and x.max() >= 4 * x.min() else None
 
 

@@ -1,4 +1,4 @@
-"""The network: every water level in the world, fixed once so that regions need not agree on any."""
+"""The trunk rivers, lakes and deltas. Every water level is fixed here, once, so that regions agree."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology import centrelines as lines
+from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
 from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
@@ -55,11 +55,10 @@ class Network:
 def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[RiverGraph, Array]:
     """The rivers' lines, and the grid cell that each node came from."""
     step, (flow, bodies, drained), (depth, across) = landscape.step, drainage, landscape.heights.shape
-    courses = lines.subdivide(
-        lines.extract_streams(landscape, flow, bodies, drained, trunk_catchment(recipe), recipe.size), step
-    )
-    lines.smooth(courses, step)
-    width, bank = widths(recipe, courses.drained()) / recipe.cell_size, 1.2 * grain(recipe)
+    lines = centrelines.extract_streams(landscape, flow, bodies, drained, trunk_catchment(recipe), recipe.size)
+    lines = centrelines.subdivide(lines, step)
+    centrelines.smooth(lines, step)
+    width, bank = widths(recipe, lines.drained()) / recipe.cell_size, 1.2 * grain(recipe)
 
     def ground(x: Array, z: Array) -> Array:
         return landscape.heights[
@@ -67,37 +66,37 @@ def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage)
         ]
 
     if recipe.rivers.meander:
-        lines.meander(courses, width, ground, bank, recipe.rivers.meander, subkey(recipe.seed, "meanders"))
-    lines.ease_wide(courses, width)
-    courses = lines.merge_parallel(courses, width, landscape, flow, bodies, 2 * bank)
-    return courses.graph(recipe.size), courses.cells
+        centrelines.meander(lines, width, ground, bank, recipe.rivers.meander, subkey(recipe.seed, "meanders"))
+    centrelines.ease_wide(lines, width)
+    lines = centrelines.merge_parallel(lines, width, landscape, flow, bodies, 2 * bank)
+    return lines.graph(recipe.size), lines.cells
 
 
 def build_network(
     recipe: SizedRecipe, landscape: Landscape, ground: Callable[[Window], Array]
 ) -> tuple[Network, dict[str, Any], dict[str, Array]]:
-    """The network, its part of the world's summary, and its `Unlevelled.columns`, for more streams to join.
+    """The network, its entries in the world's summary, and the `UnlevelledRivers.columns` that streams join.
 
-    The summary has its `drainage_figures`, and for a file what was assumed. `ground` gives the heights of a window of
+    The summary has its `drainage_metrics`, and for a file what was assumed. `ground` gives the heights of a window of
     world cells, in metres.
     """
     step, unit, climate = landscape.step, grain(recipe), recipe.climate
     mask, large = painted_mask(recipe.masks.rain, landscape.sea.shape), largeness(recipe) * recipe.landscape.generated
     rain = rainfall(landscape.heights, ~landscape.sea, climate, mask, large)
     rain *= np.float32(climate.runoff / 1000)
-    noise = vertical_error(recipe)  # rivers cut through that much
-    loss, least_cells = cell_evaporation(recipe, step), max(recipe.lakes.least_area / step**2, 2)
+    noise = vertical_error(recipe)  # rivers cut through dams up to this height
+    loss, min_cells = cell_evaporation(recipe, step), max(recipe.lakes.least_area / step**2, 2)
     inflow, key = rain * np.float32(step**2), subkey(recipe.seed, "rivers")
     if landscape.origins is not None:
         inflow *= landscape.origins != OUTSIDE  # no river rises where nothing is known
     if landscape.fills:
-        drainage = drain(landscape, inflow, loss, key, least_cells, noise)
+        drainage = drain(landscape, inflow, loss, key, min_cells, noise)
     else:
-        drainage = drain_dem(landscape, inflow, key, least_cells, noise, recipe.cell_size * step)
+        drainage = drain_dem(landscape, inflow, key, min_cells, noise, recipe.cell_size * step)
     flow, bodies, _ = drainage
 
     graph, cells = _trace_trunks(recipe, landscape, drainage)
-    sources = ~graph.marks(graph.edges[:, 1])
+    sources = ~graph.node_mask(graph.edges[:, 1])
     load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
     deltas = add_deltas(recipe, landscape, bodies, graph, locate_nodes(graph, bodies, step, ground)[2], load, ground)
     heights, zone, body = locate_nodes(graph, bodies, step, lambda box: ground(box) + upsample(deltas.built, step, box))

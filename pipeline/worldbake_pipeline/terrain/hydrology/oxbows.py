@@ -26,7 +26,7 @@ def _cell_centres(box: Window, step: int) -> Array:
 
 
 def _crescent(box: Window, step: int, middle: complex, away: complex, radius: float, half: float) -> Array:
-    """Over a box of the grid: 1 along a horseshoe that opens toward its river, 0 at its shore, and less beyond."""
+    """A horseshoe that opens toward its river, over a box: 1 on its axis, 0 at its shore, negative beyond."""
     place = (_cell_centres(box, step) - middle) / away
     place = place.real / 1.25 + 1j * (place.imag + 0.15 * place.real)  # longer than it is wide, and leaning
     horns = np.maximum(np.abs(np.angle(place)) - 1.6, 0) / 0.6
@@ -37,23 +37,19 @@ def add_oxbows(
     recipe: SizedRecipe, landscape: Landscape, bodies: WaterBodies, built: Array, rivers: dict[str, Array]
 ) -> WaterBodies:
     """The bodies, with a lake in each cut-off bend. Their beds are taken off `built`, in place."""
-    step, unit, grid = landscape.step, grain(recipe), Window(0, 0, *built.shape[::-1])
-    points, (upper, lower), width = (
-        rivers["x"] + 1j * rivers["z"],
-        rivers["edges"].T,
-        rivers["width"] / recipe.cell_size,
-    )
+    step, unit, grid = landscape.step, grain(recipe), Window.from_shape(built.shape)
+    points = rivers["x"] + 1j * rivers["z"]
+    upper, lower = rivers["edges"].T
+    width = rivers["width"] / recipe.cell_size
     runs, wavelength = points[lower] - points[upper], WAVELENGTH + WAVELENGTH_PER_WIDTH * width[upper]
     key, numbers = subkey(recipe.seed, "oxbows"), np.arange(upper.size)
     chances = recipe.rivers.oxbows * recipe.rivers.meander * TRIES * np.abs(runs) / wavelength
     tried = np.flatnonzero((uniform(key, numbers, numbers * 0) < chances) & (width[upper] >= 1.2 * step))
     if not tried.size:
         return bodies
-    cells, levels, protected = (
-        bodies.grid.copy(),
-        list(bodies.levels),
-        painted_mask(recipe.masks.protected, built.shape),
-    )
+    cells = bodies.grid.copy()
+    levels = list(bodies.levels)
+    protected = painted_mask(recipe.masks.protected, built.shape)
     for edge in tried[np.argsort(-width[upper[tried]], kind="stable")][:MAX_TRIES]:
         node, (side, size, turn) = upper[edge], uniform(key, np.full(3, edge), np.arange(1, 4))
         radius, half = RADIUS * wavelength[edge] * (0.8 + 0.5 * size), max(0.5 * width[node], 1.15 * step)

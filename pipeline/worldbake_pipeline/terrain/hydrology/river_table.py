@@ -1,4 +1,4 @@
-"""The rivers' final table: surfaces that only fall, and the widths and depths of their discharge."""
+"""The final river table: surfaces that never rise downstream, and widths and depths by hydraulic geometry."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -19,14 +19,14 @@ WIDEST = 64.0  # cells
 DEEPEST, FREEBOARD, MAX_INCISION = 5.0, 0.3, 2.5
 # On coarse cells a steep stream falls further than that in one cell, and may sink this share of a cell.
 STEEP_INCISION = 0.5
-# Above this slope a stream runs in pools, with falls of this many grains between them.
+# Above this slope a stream is a step-pool channel, with steps of this many grains.
 TORRENT, FALL = 0.22, 3.0
 # A delta's channels lie this many grains above the water that they enter.
 HEAD = 0.02
 SECONDS_A_YEAR = 31_557_600
 SAMPLING_TILE = 2048
 TRUNK = 200  # grid cells that a river drains before the global grid shows its course well
-MAX_CELLS = 32768**2  # in a world that has all its streams
+MAX_CELLS = 32768**2  # in a larger world, the channel threshold rises
 
 
 @dataclass
@@ -38,7 +38,7 @@ class UnlevelledRivers:
     wanted: Array  # the surface to aim for, in metres
     entered: Array  # on a delta, the level of the water that it enters, and −inf elsewhere
     body: Array  # the body that the node stands in, and 0 on land
-    flooded: Array  # the level of the standing water in the node's cell, or −inf. It may be so where `body` is 0.
+    flooded: Array  # the level of the standing water in the node's cell, or −inf. Can be finite where `body` is 0.
 
     def columns(self) -> dict[str, Array]:
         return {name: column.copy() for name, column in (vars(self.graph) | vars(self)).items() if name != "graph"}
@@ -48,7 +48,7 @@ class UnlevelledRivers:
         return cls(RiverGraph(*(columns.pop(field.name) for field in fields(RiverGraph))), **columns)
 
     def extend(self, sources: Array, wanted: Array, body: Array) -> None:
-        """For nodes that have been added to the graph, on no delta."""
+        """Append the values of nodes that were added to the graph. None of them is on a delta."""
         self.sources, self.body = np.append(self.sources, sources), np.append(self.body, body)
         self.wanted = np.append(self.wanted, wanted.astype(np.float32))
         none = np.full(wanted.size, -np.inf, np.float32)
@@ -56,17 +56,17 @@ class UnlevelledRivers:
 
 
 def catchment(recipe: SizedRecipe) -> float:
-    """The water at which a stream starts, in world cells."""
+    """The channel threshold: the drainage area at which a stream starts, in world cells."""
     usual = max(3500 * smallness(recipe) ** 2 if recipe.landscape.generated else 0, 1200)
     if refinement_step(recipe) == FINEST:
         step = grid_step(recipe)
         return max(recipe.rivers.catchment or max(usual, 400 * step**2), 4 * step**2)
-    # The table of rivers is held whole, and its length falls as the root of this.
+    # The river table must fit in memory, and its length falls as the square root of the threshold.
     return max(recipe.rivers.catchment or usual, 16, 3500 * (np.prod(recipe.size, dtype=float) / MAX_CELLS) ** 2)
 
 
 def trunk_catchment(recipe: SizedRecipe) -> float:
-    """The same for the rivers of the global grid. In a refined world, the smaller ones are found later."""
+    """The channel threshold on the global grid. In a refined world, smaller streams are found later."""
     return max(catchment(recipe), TRUNK * grid_step(recipe) ** 2 if refinement_step(recipe) > FINEST else 0)
 
 
@@ -97,17 +97,17 @@ def locate_nodes(
     """Three [nodes] arrays: each node's ground in metres, its zone, and the body that it stands in (0 on land)."""
     heights = sample_cells(*graph.cells(), ground)
     zone = sample_cells(*graph.cells(), lambda box: zones(bodies, step, box)).astype(np.int64)
-    is_end = ~graph.marks(graph.edges[:, 0])
+    is_end = ~graph.node_mask(graph.edges[:, 0])
     return heights, zone, np.where((heights < bodies.levels[zone]) | is_end, zone, 0)
 
 
 def flood_levels(heights: Array, zone: Array, bodies: WaterBodies) -> Array:
-    """`Unlevelled.flooded`, from the first two arrays of `standing`."""
+    """`UnlevelledRivers.flooded`, from the first two arrays of `locate_nodes`."""
     return np.where(heights < bodies.levels[zone], bodies.levels[zone], np.float32(-np.inf))
 
 
 def incised_surface(recipe: SizedRecipe, graph: RiverGraph, ground: Array) -> Array:
-    """The water surface that suits each node's `ground`, before it is made to fall. Both are [nodes], in metres.
+    """Each node's target water surface, incised below its `ground`. Both are [nodes], in metres.
 
     A steep stream lies deeper, since its banks must also hold the higher water just upstream.
     """
@@ -143,7 +143,7 @@ def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -
     wanted = np.where(brushes, rivers.flooded, np.where(on_delta, floor, wanted))
     surface = monotonic_surface(graph.edges, wanted, floor, pinned)
     uphill = surface[graph.edges[:, 1]] > surface[graph.edges[:, 0]]
-    sources = sources | graph.marks(graph.edges[uphill, 1])
+    sources = sources | graph.node_mask(graph.edges[uphill, 1])
     np.add.at(graph.inflow, graph.edges[uphill, 1], graph.discharge()[graph.edges[uphill, 0]])
     graph.keep_edges(~uphill)
     while True:  # each capture leads an edge to a lower node, so this ends
@@ -154,25 +154,25 @@ def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -
         edges = graph.edges[shown]
         segments = segment_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
         wetted, cover = lowest_surface(segments, column, row)
-        del segments  # the largest array of a large bake, which the next turn makes again
+        del segments  # the largest array of a large bake, which the next iteration makes again
         rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
-        ends = np.flatnonzero(graph.marks(edges[:, 1]) & ~graph.marks(edges[:, 0]))
+        ends = np.flatnonzero(graph.node_mask(edges[:, 1]) & ~graph.node_mask(edges[:, 0]))
         drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth that a lower segment covers, such as the lake's outlet
         if not rising.size and not drawn_down.size:
             break
         above, below = graph.edges[rising].T
         if (drowned := below[on_delta[below] & (wetted[above] >= entered[below])]).size:
             # A distributary that passes another's mouth goes on at the water's own level.
-            lowered = reachable(graph.edges, graph.marks(drowned)) & on_delta & (surface > entered)
+            lowered = reachable(graph.edges, graph.node_mask(drowned)) & on_delta & (surface > entered)
             surface[lowered] = entered[lowered]
             if lowered.any():
                 continue
         captured = np.union1d(graph.edges[rising, 0], drawn_down)
-        graph.keep_edges(~graph.marks(captured)[graph.edges[:, 0]])
+        graph.keep_edges(~graph.node_mask(captured)[graph.edges[:, 0]])
         graph.add_edges(np.column_stack([captured, edges[cover[captured], 1]]))
         graph.sort()
         graph.keep_edges(reachable(graph.edges, sources)[graph.edges[:, 0]])
-    kept = np.flatnonzero(graph.marks(edges))
+    kept = np.flatnonzero(graph.node_mask(edges))
     return {
         "x": graph.x[kept].astype(np.float32),
         "z": graph.z[kept].astype(np.float32),

@@ -22,7 +22,7 @@ MAX_SHOALING = np.float32(0.7)
 class WaterMaps(NamedTuple):
     height: Array  # float32 [z, x], metres
     water_surface: Array  # float32 [z, x], metres; NaN where dry
-    water_kind: Array  # uint8 [z, x]: a value from `kinds`
+    water_kind: Array  # uint8 [z, x]: a value from `water_kinds`
     current: Array  # uint8 [z, x, 2]: see `current_map`
 
 
@@ -30,7 +30,7 @@ class WaterMaps(NamedTuple):
 def _fill_water(
     eroded: Array, base: Array, zone: Array, levels: Array, rivers: Array, film: np.float32
 ) -> tuple[Array, Array, Array]:
-    """The first three arrays of `WaterMaps`. `rivers` is from `stamp`, and `film` is standing water's least depth.
+    """The first three arrays of `WaterMaps`. `rivers` is from `burn_channels`, and `film` is the least depth.
 
     `base`, not `eroded`, decides where a shore runs, so no speckle grows along it.
     """
@@ -42,15 +42,16 @@ def _fill_water(
             standing = SEA if zone[z, x] == SEA_BODY else LAKE
             shore = base[z, x] + MAX_SHOALING * (level - base[z, x])
             if base[z, x] < level:
-                height, water, what = min(height, shore, level - film), level, standing
+                height, water, cell_kind = min(height, shore, level - film), level, standing
             else:
-                height, water, what = (max(height - rivers[2, z, x] + rivers[3, z, x], level), np.float32(np.inf), DRY)
+                height = max(height - rivers[2, z, x] + rivers[3, z, x], level)
+                water, cell_kind = np.float32(np.inf), DRY
             if river < np.inf:
                 if river < water:
-                    water, what = river, standing if river == level else RIVER
+                    water, cell_kind = river, standing if river == level else RIVER
                 bed = water - rivers[1, z, x]
                 height = min(height, bed) if base[z, x] < level else bed
-            heights[z, x], surface[z, x], kind[z, x] = height, water if what else np.nan, what
+            heights[z, x], surface[z, x], kind[z, x] = height, water if cell_kind else np.nan, cell_kind
     return heights, surface, kind
 
 
@@ -87,7 +88,7 @@ def fit_to_water(
     """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact.
 
     `base` is the landscape's heights over the window, and `eroded` the same with their detail. Both are float32 [z, x]
-    in metres, and neither is changed. `segments` is from `Segments.near`.
+    in metres, and neither is changed. `segments` is from `SegmentIndex.near`.
     """
     rivers = burn_channels(segments, window, eroded, cell_size, FREEBOARD * grain)
     zone = zones(network.bodies, step, window)

@@ -1,4 +1,4 @@
-"""Rivers on cells: which cells a segment wets, and the bed and valley that the ground needs around it.
+"""Burning rivers into the ground: the cells that each segment wets, and its bed, banks and valley.
 
 `segments` is float64 [segments, 10]. A row is (x, z, surface, radius, depth) at the segment's upper end, and then the
 same at its lower. x, z and radius are in world cells; surface and depth are in metres. A cell under several segments
@@ -13,7 +13,7 @@ from worldbake_pipeline.grids.window import Window
 # Just over half a cell's diagonal: every cell that the line touches is wet, so the channel is
 # joined through sides, as voxel water needs.
 MIN_RADIUS = 0.72
-# Cells beyond the water in which ground is shaped: so many, and so many more per cell of radius.
+# The valley's width beyond the water, in cells: VALLEY + VALLEY_PER_RADIUS · radius.
 VALLEY, VALLEY_PER_RADIUS = 6.0, 1.0
 # Slopes: the steepest that a bank is cut, and the gentlest that built-up ground falls away.
 BANK_SLOPE, SPOIL_SLOPE = 0.3, 0.06
@@ -24,7 +24,7 @@ ZERO, ONE = np.float32(0), np.float32(1)
 
 @inlined
 def project_point(segments: Array, index: int, x: float, z: float) -> tuple[float, float, float]:
-    """A point's distance from a segment, and the radius and the way along (0 to 1) at the segment's nearest spot."""
+    """Project a point onto a segment. Returns the distance, the radius there, and the fraction along it."""
     from_x, from_z = x - segments[index, 0], z - segments[index, 1]
     run_x, run_z = segments[index, 5] - segments[index, 0], segments[index, 6] - segments[index, 1]
     t = min(max((from_x * run_x + from_z * run_z) / max(run_x * run_x + run_z * run_z, 1e-12), 0.0), 1.0)
@@ -55,9 +55,9 @@ def segment_table(x: Array, z: Array, surface: Array, radius: Array, depth: Arra
 
 
 class SegmentIndex:
-    """The segments of a world's rivers, found by window. A table of them all would be too large to hold or search.
+    """A spatial index of a world's river segments. A full table of them would be too large to hold or search.
 
-    With a `stride`, each cell of the maps is so many of the world's across.
+    With a `stride`, each map cell is that many world cells wide.
     """
 
     def __init__(self, rivers: dict[str, Array], cell_size: float, stride: int = 1) -> None:
@@ -67,16 +67,16 @@ class SegmentIndex:
         self._north = north[self._by_north]
         self._tallest = float(np.abs(np.diff(rivers["z"][rivers["edges"]])).max(initial=0))
         widest = float(radii(rivers["width"].max(initial=0), cell_size))
-        self._reach = (1 + VALLEY_PER_RADIUS) * widest + (VALLEY + 4) * stride
+        self._margin = (1 + VALLEY_PER_RADIUS) * widest + (VALLEY + 4) * stride
 
     def near(self, window: Window) -> Array:
-        """All that may shape a window, and some more, in the order of the rivers' table."""
-        rivers, stride, reach = self._rivers, self._stride, self._reach
-        rows = np.array([stride * window.z - reach - self._tallest, stride * window.south + reach], np.float32)
+        """The table of all segments that may affect a window, and possibly more, in the river table's order."""
+        rivers, stride, margin = self._rivers, self._stride, self._margin
+        rows = np.array([stride * window.z - margin - self._tallest, stride * window.south + margin], np.float32)
         band = self._by_north[slice(*np.searchsorted(self._north, rows))]
         across = rivers["x"][rivers["edges"][band]]
-        beside = (across.max(axis=1) >= stride * window.x - reach) & (
-            across.min(axis=1) <= stride * window.east + reach
+        beside = (across.max(axis=1) >= stride * window.x - margin) & (
+            across.min(axis=1) <= stride * window.east + margin
         )
         nodes = rivers["edges"][np.sort(band[beside])].ravel()
         x, z, surface, width, depth = (rivers[name][nodes] for name in ("x", "z", "surface", "width", "depth"))
@@ -88,15 +88,15 @@ class SegmentIndex:
 
 
 @inlined
-def _span(segments: Array, index: int, axis: int, reach: float, origin: int, size: int) -> tuple[int, int]:
-    """The start and stop of a map's cells, along x (axis 0) or z (1), within `reach` cells of a segment."""
+def _span(segments: Array, index: int, axis: int, margin: float, origin: int, size: int) -> tuple[int, int]:
+    """The start and stop of a map's cells, along x (axis 0) or z (1), within `margin` cells of a segment."""
     start, end = segments[index, axis], segments[index, axis + 5]
-    return max(int(min(start, end) - reach) - origin, 0), min(int(max(start, end) + reach) + 1 - origin, size)
+    return max(int(min(start, end) - margin) - origin, 0), min(int(max(start, end) + margin) + 1 - origin, size)
 
 
 @kernel
 def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
-    """Write the water into maps 0, 1 and 4 to 6 of `out`, as `stamp` lists them. Their first cell is (x0, z0)."""
+    """Write the water into maps 0, 1 and 4 to 6 of `out`, as in `burn_channels`. Their first cell is (x0, z0)."""
     surface, bed = out[0], out[1]
     for index in range(segments.shape[0]):
         widest = max(segments[index, 3], segments[index, 8]) + 1
@@ -127,7 +127,7 @@ def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array)
 def _burn_valleys(
     segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, out: Array
 ) -> None:
-    """Write the ground to cut and to add into maps 2 and 3 of `out`, as `stamp` lists them.
+    """Write the ground to cut and to add into maps 2 and 3 of `out`, as `burn_channels` lists them.
 
     Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
     rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
@@ -155,11 +155,11 @@ def _burn_valleys(
                 across, down = from_x - t * run_x, from_z - t * run_z
                 ashore = max(np.sqrt(across * across + down * down) - (shore + t * widening), ZERO)
                 # Both limits ease back to the ground as it is, so that the valley has no edge.
-                hold = max(ONE - (ashore * per_valley) * (ashore * per_valley), ZERO)
+                fade = max(ONE - (ashore * per_valley) * (ashore * per_valley), ZERO)
                 above = heights[x] - top + t * fall
-                cut[x] = max(cut[x], (above - bank * ashore * (ONE + np.float32(0.25) * ashore)) * hold * hold)
+                cut[x] = max(cut[x], (above - bank * ashore * (ONE + np.float32(0.25) * ashore)) * fade * fade)
                 # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
-                built[x] = max(built[x], (-above - (spoil + fall) * ashore) * hold * hold)
+                built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)
 
 
 def burn_channels(segments: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
@@ -181,7 +181,7 @@ def burn_channels(segments: Array, window: Window, ground: Array, cell_size: flo
 
 
 def current_map(rivers: Array) -> Array:
-    """The `current` layer from the maps of `stamp`: uint8 [z, x, 2], east and south, as 128 + 127 · (m/s) / 4."""
+    """The `current` layer from `burn_channels`: uint8 [z, x, 2], east and south, as 128 + 127 · (m/s) / 4."""
     current, cells = np.full((rivers[0].size, 2), 128, np.uint8), np.flatnonzero(rivers[0] < np.inf)
     for axis in range(2):
         current[cells, axis] = np.rint(128 + 127 / 4 * rivers[4 + axis].ravel()[cells] / rivers[6].ravel()[cells])

@@ -4,6 +4,6 @@
   Arrays here are float32 [z, x] on that grid, unless they are said to be otherwise.
 - Heights "in cells" are metres divided by the recipe's `cell_size`.
 - A cell's `area` is the number of world cells that drain through it.
-- A grain is the height, in metres, by which small features such as banks are measured: see `model.grain`.
-- Land is either generated from the recipe alone, or given by an elevation file or a base.
+- A grain is the height, in metres, by which small features such as banks are measured: see `global_grid.grain`.
+- Land is either generated from the recipe alone, or built from a DEM: an elevation file, or the recipe's `base`.
 """

@@ -1,4 +1,4 @@
-"""Forms that the rock itself gives the land: tablelands, cliffs of hard beds, and a volcano. Heights are in cells."""
+"""Structural landforms: tablelands, cliffs of hard beds, and a volcano. Heights are in cells."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 
-# A canyon's walls, before the beds make steps of them; and how many sizes of stream cut canyons.
+# The slope of a canyon's walls before beds terrace them, and the number of stream sizes that cut canyons.
 WALL_SLOPE, CANYON_RANKS = 0.85, 9
 # The crater's radius and the cone's, as multiples of the cone's height.
 CRATER, CONE = 0.22, 2.9
@@ -23,7 +23,7 @@ def cut_tableland(seed: int, heights: Array, land: Array, step: int, plateau: fl
 
     `land` is bool [z, x]. Returns the heights blended toward that form by `plateau`, from 0 to 1.
     """
-    peak, grid = float(heights.max()), Window(0, 0, *heights.shape[::-1])
+    peak, grid = float(heights.max()), Window.from_shape(heights.shape)
     if not plateau or peak <= 0:
         return heights
     area = drained_cells(route(heights, ~land, 0.5, subkey(seed, "canyons"))).reshape(heights.shape)
@@ -46,7 +46,7 @@ def expose_beds(seed: int, heights: Array, uplift: Array, step: int, cliffs: flo
 
     `beds` is the number of beds up to the peak, and `cliffs`, from 0 to 1, is how strongly they show.
     """
-    peak, grid = float(heights.max()), Window(0, 0, *heights.shape[::-1])
+    peak, grid = float(heights.max()), Window.from_shape(heights.shape)
     if not cliffs or peak <= 0:
         return heights
     # Beds fold gently and come and go, except where the whole land is terraced.
@@ -69,7 +69,7 @@ def raise_volcano(seed: int, heights: Array, coast: Array, step: int, peak: floa
     """
     rows, columns = np.nonzero(coast > 0)
     middle = np.argmin((rows - rows.mean()) ** 2 + (columns - columns.mean()) ** 2)
-    z, x, grid = int(rows[middle]), int(columns[middle]), Window(0, 0, *heights.shape[::-1])
+    z, x, grid = int(rows[middle]), int(columns[middle]), Window.from_shape(heights.shape)
     east = (np.arange(grid.width, dtype=np.float32)[None, :] - x) * step
     south = (np.arange(grid.depth, dtype=np.float32)[:, None] - z) * step
     distance, rim = np.sqrt(east * east + south * south), max(CRATER * peak, 3.0 * step)

@@ -1,6 +1,6 @@
-"""What waves do to an exposed coast: a cliff, a platform at its foot, and stacks where the rock was hard.
+"""Wave erosion of exposed coasts: a cliff, a wave-cut platform, and stacks where the rock is hard.
 
-The coast retreats the further, the more open sea lies before it and the softer its rock. Sheltered shores stay as
+Retreat grows with the fetch and with the softness of the rock. Sheltered shores stay as
 they are, and get their beaches later. Heights are in cells, and the sea is at 0.
 """
 
@@ -35,7 +35,7 @@ def cut_cliffs(seed: int, heights: Array, sea: Array, step: int, waves: float, w
     """New heights, nowhere higher. `waves` multiplies the retreat, and `scale`, up to 1, shrinks it."""
     if not waves or not sea.any() or sea.all():
         return heights
-    grid, stride = Window(0, 0, *heights.shape[::-1]), max(STRIDE // step, 1)
+    grid, stride = Window.from_shape(heights.shape), max(STRIDE // step, 1)
     coarse, pitch = grid.reduced(stride), step * stride
 
     def noise(name: str, over: Window, wavelength: float, octaves: int) -> Array:

@@ -1,4 +1,4 @@
-"""The lines in which a bake from a file says what it assumed."""
+"""Reporting what a bake from an elevation file assumed."""
 
 import numpy as np
 
@@ -33,20 +33,20 @@ def report_reading(assumed: Assumptions, recipe: SizedRecipe, file: Elevation, o
 
 
 def _is_open_sea(sea: Array, heights: Array) -> bool:
-    """Whether it is too deep for a polder, and has a whole side of the map as a basin seldom has."""
+    """Whether the sea is too deep for a polder and spans a whole side of the map, as a dry basin seldom does."""
     sides = (sea[0], sea[-1], sea[:, 0], sea[:, -1])
     return bool(heights[sea].min() < -DEEPEST_POLDER) and any(side.mean() > 0.9 for side in sides)
 
 
 def report_flooding(landscape: Landscape, levels: Array, tolerance: float) -> None:
-    """Say what became sea, and how much of the survey is under water that it does not show.
+    """Report what became sea, and how much measured ground is under water that the DEM does not show.
 
     `levels` is the standing water over each grid cell, in metres, or −inf. Ground counts from `tolerance` under it.
     """
     assumed, sea, heights = landscape.assumed, landscape.sea, landscape.heights
-    surveyed = np.asarray(landscape.origins == MEASURED)
-    total = max(int(surveyed.sum()), 1)
-    floor = float((sea & surveyed & (heights < -max(FLATNESS, tolerance / 10))).sum() / total)
+    measured = np.asarray(landscape.origins == MEASURED)
+    total = max(int(measured.sum()), 1)
+    floor = float((sea & measured & (heights < -max(FLATNESS, tolerance / 10))).sum() / total)
     if sea.any():
         void = float((sea & (landscape.origins == OPEN_SEA)).sum() / sea.sum())
         voids = f"; {percent(void)} of that is voids that reach the edge beside low ground" if void else ""
@@ -60,10 +60,10 @@ def report_flooding(landscape: Landscape, levels: Array, tolerance: float) -> No
             warning=floor >= MUCH_FLOODED and not _is_open_sea(sea, heights),
         )
     shown = np.isfinite(landscape.flat_lakes) & (levels <= landscape.flat_lakes + tolerance)
-    flooded = float((surveyed & ~sea & ~shown & (heights < levels - tolerance)).sum() / total)
-    cure = "lakes.fill=false keeps hollows dry." if landscape.fills else "landscape.water can give the real ones."
+    flooded = float((measured & ~sea & ~shown & (heights < levels - tolerance)).sum() / total)
+    remedy = "lakes.fill=false keeps hollows dry." if landscape.fills else "landscape.water can give the real ones."
     assumed.add(
         f"{percent(flooded)} of the surveyed ground is under lakes that the file does not show."
-        + f" {cure}" * bool(flooded),
+        + f" {remedy}" * bool(flooded),
         warning=flooded >= MUCH_FLOODED,
     )

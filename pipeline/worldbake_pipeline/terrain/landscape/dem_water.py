@@ -1,4 +1,4 @@
-"""Which of given land is sea, and which is lake where the user says so."""
+"""Classifying a DEM's water: the sea, and the lakes of the user's water mask."""
 
 import numpy as np
 import scipy
@@ -14,27 +14,27 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.global_grid import vertical_error
 
-# Given water that reaches the edge is the sea if its level is within so many metres of 0, as tides and datums leave it.
+# Masked water that touches the edge is sea within this many metres of 0, which allows for tides and datums.
 TIDE = 2.0
 # Dry land below the sea gets a warning from this share of the map.
 WARNING_SHARE = 0.05
 
 
-def _classify_sea(heights: Array, wanted: bool | None, place: Georeference | None) -> tuple[Array, Array]:
+def _classify_sea(heights: Array, wanted: bool | None, georef: Georeference | None) -> tuple[Array, Array]:
     """Two bool [z, x] masks: the sea, and the ground that would be sea by its height alone."""
     low = water_detection.find_sea(heights, wanted)
-    if wanted is not None or place is None or not low.any():
+    if wanted is not None or georef is None or not low.any():
         return low, np.zeros_like(low)
-    dry = water_detection.dry_below_sea(heights, low) if on_earth(place) else low
+    dry = water_detection.dry_below_sea(heights, low) if on_earth(georef) else low
     return low & ~dry, dry
 
 
 def classify_water(
-    recipe: SizedRecipe, heights: Array, step: int, place: Georeference | None, assumed: Assumptions
+    recipe: SizedRecipe, heights: Array, step: int, georef: Georeference | None, assumed: Assumptions
 ) -> tuple[Array, Array | None]:
     """The sea, bool [z, x], and with `landscape.water` the levels of its lakes: float32, and NaN on other cells."""
     settings = recipe.landscape
-    sea, dry = _classify_sea(heights, settings.sea, place)
+    sea, dry = _classify_sea(heights, settings.sea, georef)
     if not settings.water:
         if dry.mean() >= NEGLIGIBLE:
             assumed.add(
@@ -44,7 +44,7 @@ def classify_water(
                 warning=bool(dry.mean() >= WARNING_SHARE),
             )
         return sea, None
-    water = read_water_mask(settings.water.file, Window(0, 0, *recipe.size), step, place) != settings.water.invert
+    water = read_water_mask(settings.water.file, Window(0, 0, *recipe.size), step, georef) != settings.water.invert
     levels, sloping = water_detection.water_mask_levels(heights, water, vertical_error(recipe))
     assumed.add(f"landscape.water marks {percent(water.mean())} of the map as water.", warning=not water.any())
     if sloping:
@@ -52,7 +52,7 @@ def classify_water(
     given_sea = joined_to_border(np.abs(levels) <= max(TIDE, vertical_error(recipe))) & (settings.sea is not False)
     if given_sea.any():
         sea = given_sea
-    else:  # it may show only the lakes, and then low ground around one is its basin
+    else:  # the mask may show only lakes; low ground around one is then its dry basin
         labels, _ = scipy.ndimage.label(sea)
         sea = sea & ~np.isin(labels, labels[np.isfinite(levels)])
     return sea, np.where(sea, np.float32(np.nan), levels)

@@ -5,10 +5,11 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
-from worldbake_pipeline.grids.flow_routing import Routing, fill, main_donors
+from worldbake_pipeline.grids.flow_routing import Routing, main_donors
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep
+from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
 
 # The cells that a stream drains: a smaller one brings too little, and a larger one carries its load away.
@@ -16,7 +17,7 @@ CATCHMENTS = (2500.0, 120_000.0)
 # The slope of the smallest fan and of the largest: 9° and 3°.
 SLOPES = (0.16, 0.055)
 RADIUS = 0.7  # times the root of the catchment
-# In cells: how far a fan buries its valley, and how far downstream the room for it is judged.
+# In cells: how far upstream a fan buries its valley, and how far downstream its accommodation space is measured.
 BACKFILL, LOOKAHEAD = 16.0, 36.0
 TOE_SLOPE = 0.14  # the slope of a toe that a larger river or the sea has cut
 
@@ -44,18 +45,18 @@ def spread_fans(seed: int, heights: Array, flow: Routing, area: Array, step: int
     `area` is flat. A fan's apex is no higher than the bed a little way upstream, and a larger river trims its toe, so
     it dams neither.
     """
-    grid, bed, donors = Window(0, 0, *heights.shape[::-1]), heights.ravel(), main_donors(flow.receivers, area)
+    grid, bed, donors = Window.from_shape(heights.shape), heights.ravel(), main_donors(flow.receivers, area)
     streams = np.flatnonzero((area >= CATCHMENTS[0] * scale**2) & (area <= CATCHMENTS[1] * scale**2))
     radii = RADIUS * np.sqrt(amount * area[streams])
     slopes = np.interp(np.log(area[streams] / scale**2), np.log(CATCHMENTS), SLOPES)
-    # Where the bed turns from steeper than a fan to flatter, the stream drops its load. There is most room for it
+    # Where the bed turns from steeper than a fan to flatter, the stream drops its load. There is most space for it
     # where a fan from a little way upstream would stand highest above the bed further down.
     apexes = bed[_follow(donors, streams, BACKFILL * scale / step)]
-    room = apexes - slopes * 1.2 * LOOKAHEAD * scale - bed[_follow(flow.receivers, streams, LOOKAHEAD * scale / step)]
-    room *= apexes - slopes * radii * 1.3 < bed[_follow(flow.receivers, streams, 2 * LOOKAHEAD * scale / step)]
+    space = apexes - slopes * 1.2 * LOOKAHEAD * scale - bed[_follow(flow.receivers, streams, LOOKAHEAD * scale / step)]
+    space *= apexes - slopes * radii * 1.3 < bed[_follow(flow.receivers, streams, 2 * LOOKAHEAD * scale / step)]
     out, taken, sizes = heights.copy(), np.zeros(heights.shape, np.bool_), area.reshape(heights.shape)
     ribs = fractal(subkey(seed, "fans"), Window(0, 0, 128, 128), 22, 3, 0.6)
-    for index in np.argsort(-room * radii, kind="stable")[: np.count_nonzero(room > 0.4 * scale)]:
+    for index in np.argsort(-space * radii, kind="stable")[: np.count_nonzero(space > 0.4 * scale)]:
         z, x = divmod(int(streams[index]), grid.width)
         if taken[z, x] or (radius := radii[index] / step) < 2:
             continue

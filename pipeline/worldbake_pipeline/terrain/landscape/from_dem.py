@@ -1,12 +1,12 @@
-"""A landscape from heights that are given cell by cell, as an elevation file or a base gives them."""
+"""Building a landscape from a DEM: heights given cell by cell, by an elevation file or the recipe's `base`."""
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation import water_detection
 from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
 from worldbake_pipeline.elevation.void_filling import FilledDem
+from worldbake_pipeline.elevation.water_detection import FLATNESS, bathymetry, find_flat_lakes
 from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.resample import as_blocks, blur
 from worldbake_pipeline.grids.window import Window
@@ -17,16 +17,16 @@ from worldbake_pipeline.terrain.landscape.dem_water import classify_water
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
-# At their full depth, the added gullies would outdo the surveyed valleys.
+# At their full depth, the added gullies would outdo the DEM's own valleys.
 AMPLIFIED_DEPTH = np.float32(0.5)
-# A sea was surveyed as a surface, and needs a bed, if this share of it lies at 0 m.
+# If this share of the sea lies at 0 m, the DEM shows only its surface, and it needs a bed.
 SURFACE_SHARE = 0.2
 
 
 class DemLandscapeBuilder:
-    """Gathers given land, tile by tile, into a landscape.
+    """Downsamples a DEM, tile by tile, onto the global grid.
 
-    A grid cell takes its block's lowest height, not the mean. Any way out of a basin then shows
+    A grid cell takes its block's lowest height, not the mean. Any spill point of a basin then shows
     on the grid too, so no lake is set above its real rim and no river above its real valley.
     """
 
@@ -46,16 +46,16 @@ class DemLandscapeBuilder:
         self._lowest[rows, columns, 1], self._lowest[rows, columns, 0] = np.divmod(parts.argmin(axis=2), step)
         self._high = max(self._high, float(heights.max()))
 
-    def _lakes(self, heights: Array, sea: Array, given: Array | None) -> Array:
-        if given is not None:
-            return given
+    def _lakes(self, heights: Array, sea: Array, mask_lakes: Array | None) -> Array:
+        if mask_lakes is not None:
+            return mask_lakes
         least = max(self._recipe.lakes.least_area / self._step**2, 8)
-        return water_detection.find_flat_lakes(heights, sea, least, 0.2 * grain(self._recipe))
+        return find_flat_lakes(heights, sea, least, 0.2 * grain(self._recipe))
 
-    def _valleys(self, sea: Array, given: Array | None) -> Array:
+    def _valleys(self, sea: Array, mask_lakes: Array | None) -> Array:
         """What stream power changes, in metres. Water stays as it is, and dry land stays above the sea."""
         recipe, heights, step, settings = self._recipe, self._heights, self._step, self._recipe.landscape
-        water, across = sea | np.isfinite(self._lakes(heights, sea, given)), settings.amplify / step
+        water, across = sea | np.isfinite(self._lakes(heights, sea, mask_lakes)), settings.amplify / step
         # An amplified file gets only the valleys that are too small for its own cells.
         grids = max(int(across).bit_length(), 1) if settings.amplify > 1 else None
         cells = heights / np.float32(recipe.cell_size)
@@ -72,11 +72,11 @@ class DemLandscapeBuilder:
         """Call this once every tile is added. `file` is where they came from, unless from a base alone."""
         recipe, heights, step, unit = self._recipe, self._heights, self._step, grain(self._recipe)
         origins = file.origins(Window(0, 0, *recipe.size), step) if file else None
-        place, assumed = file.file.georeference if file else None, file.file.assumed if file else Assumptions()
+        georeference, assumed = file.file.georeference if file else None, file.file.assumed if file else Assumptions()
         if file and origins is not None:
             report_reading(assumed, recipe, file.file, origins)
-        sea, given = classify_water(recipe, heights, step, place, assumed)
-        change = self._valleys(sea, given) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
+        sea, mask_lakes = classify_water(recipe, heights, step, georeference, assumed)
+        change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
         heights = heights + change
         high = max(self._high, float(heights.max()))
         if recipe.lakes.count:
@@ -86,11 +86,11 @@ class DemLandscapeBuilder:
             sink_lakes(recipe, sunk, flow.receivers, drained_cells(flow) * np.float32(step * step), step)
             change += (sunk - cells) * np.float32(unit)
         heights = self._heights + change
-        lakes = self._lakes(heights, sea if origins is None else sea | (origins == OUTSIDE), given)
-        beds = self._beds(heights, sea, lakes, given is not None)
+        lakes = self._lakes(heights, sea if origins is None else sea | (origins == OUTSIDE), mask_lakes)
+        beds = self._beds(heights, sea, lakes, mask_lakes is not None)
         fills = recipe.lakes.fill
         if fills is None:
-            fills = bool(recipe.lakes.count) or (place is None and given is None)
+            fills = bool(recipe.lakes.count) or (georeference is None and mask_lakes is None)
         low = float((heights - beds).min())
         return Landscape(
             heights,
@@ -106,18 +106,16 @@ class DemLandscapeBuilder:
             assumed=assumed,
         )
 
-    def _beds(self, heights: Array, sea: Array, lakes: Array, is_given: bool) -> Array:
-        """Metres to dig where the land shows water only as its surface. A floor that was surveyed keeps its depth."""
+    def _beds(self, heights: Array, sea: Array, lakes: Array, has_mask: bool) -> Array:
+        """Metres to dig where the land shows water only as its surface. Measured bathymetry is kept."""
         spacing, unit = self._recipe.cell_size * self._step, grain(self._recipe)
-        beds, sea_bed = (
-            water_detection.bathymetry(np.isfinite(lakes), spacing, 10 * unit),
-            water_detection.bathymetry(sea, spacing, 30 * unit),
-        )
-        if self._recipe.landscape.file is None and not is_given:
+        beds = bathymetry(np.isfinite(lakes), spacing, 10 * unit)
+        sea_bed = bathymetry(sea, spacing, 30 * unit)
+        if self._recipe.landscape.file is None and not has_mask:
             return beds + sea_bed * (heights > -0.2 * unit)
-        if is_given:  # its surface may be rough, or its bed surveyed
+        if has_mask:  # its surface may be rough, or its bed measured
             beds = np.where(np.isfinite(lakes), np.maximum(heights - lakes + beds * (heights > lakes - unit), 0), 0)
-        surface = sea & (heights >= -water_detection.FLATNESS)
-        if surface.sum() < SURFACE_SHARE * sea.sum():  # only the line where a surveyed floor comes ashore
+        surface = sea & (heights >= -FLATNESS)
+        if surface.sum() < SURFACE_SHARE * sea.sum():  # only the line where a measured sea floor comes ashore
             sea_bed = np.minimum(sea_bed, np.float32(0.05 * unit))
         return beds + (sea_bed + np.maximum(heights, 0)) * surface

@@ -58,21 +58,21 @@ def generate(recipe: SizedRecipe) -> Landscape:
     if (protected := painted_mask(recipe.masks.protected, shape)) is not None:
         cells += protected * (lowlands.uneroded(cells, step) - cells) * land
 
-    def kept(before: Array, after: Array) -> Array:
+    def shielded(before: Array, after: Array) -> Array:
         after = after + guide.shield * (before - after) if guide else after
         return after if protected is None else after + protected * (before - after)
 
     flow = route(cells, ~land, 0.5, subkey(seed, "valley floors"))
     area = drained_cells(flow) * np.float32(step * step)
     cells = lowlands.fill_valleys(flow.filled, flow, area, step, scale)
-    cells = kept(cells, fans.spread_fans(seed, cells, flow, area, step, geology.fans, scale))
+    cells = shielded(cells, fans.spread_fans(seed, cells, flow, area, step, geology.fans, scale))
     if not land.all():
         cells = sea_floor.flood(seed, cells, land, step, scale)
-    cells = kept(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))
+    cells = shielded(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))
     if not land.all():
         shore = joined_to_border(cells < 0)
         waves = geology.waves * (DRAWN_COAST_WAVES if guide and guide.has_coast else 1)
-        cells = kept(cells, cliffs.cut_cliffs(seed, cells, shore, step, waves, recipe.climate.wind, scale))
+        cells = shielded(cells, cliffs.cut_cliffs(seed, cells, shore, step, waves, recipe.climate.wind, scale))
     sea = joined_to_border(cells < 0) & (not land.all())
     unsunk, lakes = cells.copy(), np.full(shape, np.nan, np.float32)
     if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more

@@ -1,4 +1,4 @@
-"""What ice leaves behind: troughs, cirques with their tarns, ribbon lakes and fjords.
+"""Glacial erosion: troughs, cirques with their tarns, ribbon lakes and fjords.
 
 Snow gathers above the snow line, follows the valleys, and melts below it. A glacier's width and depth grow as its
 flux^0.3 (Hergarten, 2021), and it cuts a parabolic trough around its valley's stream. A small glacier cuts less
@@ -15,7 +15,7 @@ from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 
-# The flux at which ice starts to cut, as the world cells of a peak's snowfall that would feed it.
+# The flux at which ice starts to erode, in world cells of snowfall at the peak's rate.
 MIN_FLUX = 700.0
 # At that flux, in cells: how far below its stream the ice cuts, and the half-width of its trough.
 DEPTH, WIDTH = 3.0, 15.0
@@ -49,12 +49,12 @@ def _scoop(heights: Array, ragged: Array, xs: Array, zs: Array, floors: Array, w
     """
     out = heights.copy()
     for index in range(xs.size):
-        x0, z0, reach = xs[index], zs[index], 2.6 * widths[index]
+        x0, z0, extent = xs[index], zs[index], 2.6 * widths[index]
         curve, floor = np.float32(wall / widths[index]), np.float32(floors[index])
-        west, east = max(int(x0 - reach), 0), min(int(x0 + reach) + 1, out.shape[1])
+        west, east = max(int(x0 - extent), 0), min(int(x0 + extent) + 1, out.shape[1])
         # Past its half-width a bowl curves up ever faster, so that it leaves no edge where its square ends.
         flare = np.float32(0.12 / widths[index] ** 2)
-        for z in range(max(int(z0 - reach), 0), min(int(z0 + reach) + 1, out.shape[0])):
+        for z in range(max(int(z0 - extent), 0), min(int(z0 + extent) + 1, out.shape[0])):
             line, rough, down, start = out[z, west:], ragged[z, west:], np.float32(z - z0), np.float32(west - x0)
             for x in range(east - west):
                 across = start + np.float32(x)
@@ -75,7 +75,7 @@ def glaciate(
     seed: int, heights: Array, land: Array, step: int, strength: float, snow_line: float, scale: float
 ) -> Array:
     """New heights. `snow_line` is a share of the peak's height, and `scale`, up to 1, shrinks the forms."""
-    peak, grid = float(heights.max()), Window(0, 0, *heights.shape[::-1])
+    peak, grid = float(heights.max()), Window.from_shape(heights.shape)
     if not strength or peak <= 0:
         return heights
 
@@ -87,9 +87,9 @@ def glaciate(
     balance = np.where(balance > 0, np.sqrt(balance.clip(0)), MELT * balance) * np.float32(step * step)
     # Ice melts over its tongue alone: the slopes beside it have none to lose.
     flux, brought = _flux(flow.receivers, flow.order, balance * np.where(balance > 0, 1, 2 * WIDTH / step).astype("f4"))
-    least = max(MIN_FLUX * scale**2, 2.0 * step**2)
-    ice = np.flatnonzero(flux >= least)
-    size = (flux[ice] / least) ** 0.3
+    threshold = max(MIN_FLUX * scale**2, 2.0 * step**2)
+    ice = np.flatnonzero(flux >= threshold)
+    size = (flux[ice] / threshold) ** 0.3
     zs, xs = np.divmod(ice, grid.width)
     floors = flow.filled.ravel()[ice]
     floors -= strength * scale * DEPTH * (size - 0.6) + _steps(floors, noise("valley steps", 420, 2)[zs, xs], scale)
@@ -97,7 +97,7 @@ def glaciate(
 
     # Only some heads have a cirque. Its bowl runs some way down the valley.
     key, bowls = subkey(seed, "cirques"), np.zeros(flux.size)
-    heads = ice[(brought[ice] < least) & (balance[ice] > 0) & (uniform(key, ice, np.zeros_like(ice)) < 0.3)]
+    heads = ice[(brought[ice] < threshold) & (balance[ice] > 0) & (uniform(key, ice, np.zeros_like(ice)) < 0.3)]
     sizes, cells = 0.5 + 0.8 * uniform(key, heads, np.ones_like(heads)), heads
     for share in np.linspace(1, 0.7, max(int(CIRQUE * scale / step), 1)):
         bowls[cells], cells = np.maximum(bowls[cells], sizes * share), flow.receivers[cells]

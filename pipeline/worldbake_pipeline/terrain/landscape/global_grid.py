@@ -1,4 +1,4 @@
-"""The landscape: the world's large forms on one global grid, where drainage can be solved whole."""
+"""`Landscape`, the world's large forms on the global grid, and the scales that a recipe implies for it."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape import lake_basins
+from worldbake_pipeline.terrain.landscape.lake_basins import sink_basins
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness
 
@@ -16,7 +16,7 @@ from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness
 RELIEF = 175.0
 FINEST = 2  # world cells across a cell of the finest grid on which valleys are cut
 CELLS_PER_LAKE = 220_000
-# A large world has so many more, which are as large for it as a usual lake is for a world of this side.
+# A large world gets up to GREAT_LAKES more, each as large for it as a usual lake is for a world of this side.
 GREAT_LAKES, GREAT_LAKE_SPAN = 5, 2200
 
 
@@ -34,10 +34,10 @@ class Landscape:
     high: float  # the highest ground
     crater_x: int = -1  # a volcano's vent, in world cells, or -1
     crater_z: int = -1
-    origins: Array | None = None  # for a file, uint8 [z, x]: which cells are surveyed; see `elevation.outskirts`
-    fills: bool = True  # whether hollows fill to their rims. If not, the lakes are the `flat_lakes`.
-    springs: Array | None = None  # float32 [n, 2]: the x and z, in world cells, from which a drawn river must be wet
-    mouths: Array | None = None  # float32 [n, 2]: the same, at which one asks for a delta
+    origins: Array | None = None  # for a file, uint8 [z, x]: each cell's origin; see `elevation.edge_voids`
+    fills: bool = True  # whether depressions fill to their rims. If not, the lakes are the `flat_lakes`.
+    springs: Array | None = None  # float32 [n, 2]: the x and z of the drawn rivers' sources, in world cells
+    mouths: Array | None = None  # float32 [n, 2]: the same for the drawn mouths that ask for a delta
     assumed: Assumptions = field(default_factory=Assumptions)
 
 
@@ -65,13 +65,13 @@ def refinement_step(recipe: SizedRecipe) -> int:
 def grain(recipe: SizedRecipe) -> float:
     """Metres of height for features of about a block: banks, beds and beaches.
 
-    Generated land scales with its cells. Real land does not, however coarsely it was surveyed.
+    Generated land scales with its cells. Real land does not, however coarse its DEM.
     """
     return recipe.cell_size if recipe.landscape.generated else min(recipe.cell_size, 2.0)
 
 
 def vertical_error(recipe: SizedRecipe) -> float:
-    """Metres by which a survey's errors dam its valleys: the more, the coarser it is."""
+    """The height, in metres, of the false dams that a DEM's errors put in valleys. It grows with the cell size."""
     unit = grain(recipe)
     return unit if recipe.landscape.generated else float(np.clip(0.3 * recipe.cell_size, unit, 20))
 
@@ -92,15 +92,15 @@ def feature_scale(recipe: SizedRecipe) -> float:
 
 
 def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array, step: int) -> None:
-    """Lower the recipe's hollows for lakes, in place. `cells` is [z, x] heights in cells; the others are flat."""
+    """Lower the recipe's lake basins, in place. `cells` is [z, x] heights in cells; the others are flat."""
     count, scale = recipe.lakes.count, smallness(recipe)
     if count is None:
         land = float((cells > 0).sum()) * step * step
         count = min(round(9 * (land / (9 * CELLS_PER_LAKE * scale**3)) ** 0.75), 200)
     protected = painted_mask(recipe.masks.protected, cells.shape)
-    lake_basins.sink_basins(recipe.seed, cells, receivers, area, step, count, scale, protected)
+    sink_basins(recipe.seed, cells, receivers, area, step, count, scale, protected)
     if count and recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe))):
-        # To `sink_basins` the grid's cells seem smaller, so that the hollows are wider and no deeper.
-        seeming = max(round(step * min(GREAT_LAKE_SPAN / min(recipe.size), 0.5)), 1)
+        # Give `sink_basins` a smaller step, so that the basins come out wider but no deeper.
+        scaled_step = max(round(step * min(GREAT_LAKE_SPAN / min(recipe.size), 0.5)), 1)
         seed = subkey(recipe.seed, "great lakes")
-        lake_basins.sink_basins(seed, cells, receivers, area * (seeming / step) ** 3, seeming, great, scale, protected)
+        sink_basins(seed, cells, receivers, area * (scaled_step / step) ** 3, scaled_step, great, scale, protected)

@@ -21,7 +21,7 @@ from worldbake_pipeline.terrain.sketch.summits import HEIGHT, RADIUS, Massifs, e
 
 # The share of the relief that land painted as plains may reach.
 LOWLAND = 0.07
-# The gain of the uplift at the start, and its most.
+# The uplift's initial and maximum gain.
 GAIN, MAX_GAIN = 13.0, 400.0
 
 
@@ -34,34 +34,34 @@ def _adjust_gain(gain: Array, shortfall: Array, most: float = MAX_GAIN) -> Array
 
 
 class SketchGuide:
-    """Gives erosion its `fields`, steers it as a `stream_power.Steering`, and then has the last word in `finish`."""
+    """Supplies erosion's `fields`, steers it as a `stream_power.Steering`, and fixes drawn heights in `finish`."""
 
     def __init__(self, recipe: SizedRecipe, shape: tuple[int, int], step: int) -> None:
-        self._recipe, self._grid = recipe, SketchGrid(Window(0, 0, *shape[::-1]), step, recipe.seed)
+        self._recipe, self._grid = recipe, SketchGrid(Window.from_shape(shape), step, recipe.seed)
         self._tops, self._rivers = summits(recipe), river_lines(recipe, self._grid)
-        self.has_coast = bool(recipe.drawn(Land) or recipe.masks.land)  # whether it is given
+        self.has_coast = bool(recipe.drawn(Land) or recipe.masks.land)  # drawn or painted
         coast, lakes = self._coast()
         self._relief, self._painted = relief(recipe) / recipe.cell_size, painted_mask(recipe.masks.uplift, shape)
         uplift, tallest = tectonics(recipe, shape, step, coast).uplift, self._tops[:, HEIGHT].max(initial=0)
-        # The ranges that nobody drew give way to those that are, and then need not reach their height.
+        # Generated ranges yield to drawn ones, and then need not reach the full relief.
         self._gives_way = bool(tallest) and self._painted is None and recipe.landscape.relief is None
         if self._painted is not None:
             self._painted = np.maximum(self._painted, scipy.ndimage.gaussian_filter(self._painted, 8 / step))
         elif self._gives_way:
             self._relief = float(np.clip(tallest, self._relief, 2 * self._relief)) / 2
-        out = Massifs(self._tops, self._grid).out
-        uplift += (np.minimum(uplift, 2 * PLAINS) - uplift) * smoothstep(1.4, 0.7, out)
+        radii_away = Massifs(self._tops, self._grid).radii_away
+        uplift += (np.minimum(uplift, 2 * PLAINS) - uplift) * smoothstep(1.4, 0.7, radii_away)
 
         self.springs, self.mouths, self._waters = list[int](), list[int](), None
         if self._rivers or lakes:
-            drainage = self._drainage(coast <= 0, lakes, uplift + 2 * smoothstep(1, 0, out))
-            steepness = uplift * min(self._relief / RELIEF, 1) ** 0.5 + smoothstep(0.9, 0, out)
+            drainage = self._drainage(coast <= 0, lakes, uplift + 2 * smoothstep(1, 0, radii_away))
+            steepness = uplift * min(self._relief / RELIEF, 1) ** 0.5 + smoothstep(0.9, 0, radii_away)
             levels = drainage.levels(steepness, 0.35 * max(self._relief, tallest), recipe.cell_size)
             self._waters = DrawnWaters(drainage, levels)
-            uplift += (np.minimum(uplift, 4 * PLAINS) - uplift) * self._waters.vales() * (self._painted is None)
+            uplift += (np.minimum(uplift, 4 * PLAINS) - uplift) * self._waters.valley_weight() * (self._painted is None)
         self.fields = Tectonics(coast, uplift)
         # 1 where later landforms and lakes must leave the ground alone, and 0 away from all that is drawn.
-        self.shield = np.maximum(smoothstep(0.3, 0.1, out), self._waters.near() if self._waters else 0)
+        self.shield = np.maximum(smoothstep(0.3, 0.1, radii_away), self._waters.near() if self._waters else 0)
         self._floor = self._waters.floodplains() if self._waters else np.ones(shape, np.float32)
         self._gain, self._gains = np.array(GAIN), GAIN * self._tops[:, HEIGHT].clip(0, 400) / 100
 
@@ -76,17 +76,17 @@ class SketchGuide:
         zones = np.zeros(coast.shape, np.bool_)
         for lake in lakes:
             zones[lake.cells] |= lake.zone
-        room = 0.15 if self.has_coast else 1.0  # a coast that is given moves as little as it can
+        spread = 0.15 if self.has_coast else 1.0  # a drawn or painted coast moves as little as possible
         parts = [
-            (self._tops[:, :2], 0.7 * room * self._tops[:, RADIUS]),
-            (grid.places(np.flatnonzero(zones)), np.full(zones.sum(), coasts.BANK * scale * room + grid.step)),
+            (self._tops[:, :2], 0.7 * spread * self._tops[:, RADIUS]),
+            (grid.places(np.flatnonzero(zones)), np.full(zones.sum(), coasts.BANK * scale * spread + grid.step)),
             *(
-                (line, room * (np.full(len(line), coasts.BANK * scale) if joins else coasts.banks(line, scale)))
+                (line, spread * (np.full(len(line), coasts.BANK * scale) if joins else coasts.banks(line, scale)))
                 for _, line, joins in self._rivers
             ),
         ]
-        points, reaches = map(np.concatenate, zip(*parts, strict=True))
-        coast, kept = without_ponds(coasts.raise_land(coast, grid, points, reaches)), zones.copy()
+        points, radii = map(np.concatenate, zip(*parts, strict=True))
+        coast, kept = without_ponds(coasts.raise_land(coast, grid, points, radii)), zones.copy()
         kept[grid.cells(points)] = True
         for river, line, joins in self._rivers:
             if river.delta and not joins:
@@ -99,10 +99,10 @@ class SketchGuide:
         drainage = DrawnDrainage(self._grid, sea, lakes)
         for river, line, _ in self._rivers:
             cells = line_cells(line, self._grid)
-            end = drainage.lay(cells, river.label)
+            end = drainage.add_path(cells, river.label)
             self.springs.append(int(cells[0]))
             self.mouths += [end] if river.delta else []
-        drainage.lead_on(0.1 + uplift + 0.6 * np.square(1 + self._grid.noise("ways on", 60, 3)))
+        drainage.connect_to_outlets(0.1 + uplift + 0.6 * np.square(1 + self._grid.noise("ways on", 60, 3)))
         return drainage
 
     def begin(self, halvings: int) -> tuple[Array, Array]:
@@ -112,7 +112,7 @@ class SketchGuide:
             return field
 
         self._uplift, self._open = reduced(self.fields.uplift * self._floor), reduced(self._floor)
-        grid = self._grid._replace(window=Window(0, 0, *self._uplift.shape[::-1]), step=self._grid.step << halvings)
+        grid = self._grid._replace(window=Window.from_shape(self._uplift.shape), step=self._grid.step << halvings)
         self._massifs, self._damping = Massifs(self._tops, grid), np.ones(grid.window.shape, np.float32)
         self._rock = self._open * (1 + 0.45 * grid.noise("massifs' rock", 110, 4))
         # Where uplift is painted, only the white is steered toward the relief, and each grey has its own ceiling.
@@ -121,11 +121,11 @@ class SketchGuide:
         waters, nothing = self._waters, np.zeros(grid.window.shape, np.float32)
         held = reduced(waters.held.astype(np.float32)) if waters else nothing
         self._base = reduced(waters.base) if waters else nothing
-        self._free = (self._massifs.out > 1.2) & (held == 0)
+        self._free = (self._massifs.radii_away > 1.2) & (held == 0)
         return held > 0, self._base
 
     def _wanted(self) -> float:
-        """The highest ground away from the drawn summits."""
+        """The target for the highest ground away from the drawn summits."""
         return self._relief if self._ceiling is None else float(self._ceiling.max(where=self._free, initial=1e-3))
 
     def steer(self, heights: Array) -> Array:
@@ -143,7 +143,7 @@ class SketchGuide:
         return rock.astype(np.float32)
 
     def grown(self, heights: Array) -> Array:
-        away = smoothstep(0.7, 1.3, self._massifs.out)
+        away = smoothstep(0.7, 1.3, self._massifs.radii_away)
         if self._free.any() and not self._gives_way:
             stretch = np.float32(min(self._wanted() / heights.max(where=self._free, initial=1e-3), 4) - 1)
             heights *= 1 + away * np.minimum(stretch, stretch * self._ranges / max(float(self._ranges.max()), 1e-3))
@@ -161,9 +161,9 @@ class SketchGuide:
             enforce_heights(heights, self._tops, self._grid)
         if not self._waters:
             return np.full(heights.shape, np.nan, np.float32), sea
-        lakes = self._waters.settle(heights)
+        lakes = self._waters.enforce_levels(heights)
         return lakes, joined_to_border((heights < 0) & np.isnan(lakes)) & sea.any()
 
     def places(self, cells: list[int]) -> Array | None:
-        """Some flat cells as `Landscape` lists them."""
+        """The world positions of some flat cells, as in `Landscape.springs`. None if there are none."""
         return self._grid.places(np.array(cells)).astype(np.float32) if cells else None

@@ -1,4 +1,4 @@
-"""Hollows for lakes. Erosion drains every basin, so the ground is let down afterwards.
+"""Lake basins. Stream-power erosion leaves no depressions, so the ground is lowered afterwards.
 
 Subsidence keeps the relief that it lowers, so the water backs up the side valleys and the shore
 branches like a real one. Heights are in cells.
@@ -8,31 +8,25 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.flow_routing import flow_path
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 
-# The radius of a hollow in world cells, from a tarn to a lowland lake.
+# The radius of a basin in world cells, from a tarn to a lowland lake.
 RADII = (38.0, 130.0)
-# How many cells down its valley a hollow runs for each cell of its radius.
+# How many cells down its valley a basin runs for each cell of its radius.
 LENGTH = 1.3
 CANDIDATES = 60
 DEEPEST = 18.0
-
-
-def _flow_path(receivers: Array, cell: int, length: int) -> list[int]:
-    cells = [cell]
-    while len(cells) < length and receivers[cells[-1]] != cells[-1]:
-        cells.append(int(receivers[cells[-1]]))
-    return cells
 
 
 def _subside(heights: Array, course: list[int], radius: float, depth: float, key: int) -> None:
     """In place, lower a ragged trough along `course`, a list of flat indices. `radius` is in grid cells."""
     rows, columns = np.divmod(course, heights.shape[1])
     box = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
-    grid = Window(0, 0, *heights.shape[::-1])
+    grid = Window.from_shape(heights.shape)
     box = box.grown(int(1.5 * radius) + 1).clipped(grid)
     inside = np.zeros(box.shape, np.bool_)
     inside[rows - box.z, columns - box.x] = True
@@ -58,10 +52,10 @@ def sink_basins(
     scale: float,
     protected: Array | None,
 ) -> None:
-    """Lower up to `count` hollows in place, in turn in the lowlands and in the high valleys.
+    """Lower up to `count` basins in place, in turn in the lowlands and in the high valleys.
 
-    `heights` is [z, x]. `receivers` and `area` are flat, and give the valleys that the hollows follow. `scale`, up to
-    1, shrinks the hollows. None is put near a cell where `protected`, [z, x], is over 0.5.
+    `heights` is [z, x]. `receivers` and `area` are flat, and give the valleys that the basins follow. `scale`, up to
+    1, shrinks the basins. None is put near a cell where `protected`, [z, x], is over 0.5.
     """
     flat, width = heights.ravel(), heights.shape[1]
     streams = np.flatnonzero((area > 1200 * scale**2) & (flat > 1.5 * scale))
@@ -79,14 +73,14 @@ def sink_basins(
                 pick, size = 0.75 * pick, 1.0 if lake == 0 else size * size
             radius = (RADII[0] + (RADII[1] - RADII[0]) * size) * scale * (1 - 0.5 * attempt / CANDIDATES) / step
             cell = int(streams[int(pick * streams.size)])
-            course = _flow_path(receivers, cell, max(1, int(LENGTH * radius)))
+            course = flow_path(receivers, cell, max(1, int(LENGTH * radius)))
             z, x = divmod(course[len(course) // 2], width)
-            room = int(1.5 * radius) + 1
-            if radius < 2 or min(x, z, width - 1 - x, heights.shape[0] - 1 - z) < room:
+            margin = int(1.5 * radius) + 1
+            if radius < 2 or min(x, z, width - 1 - x, heights.shape[0] - 1 - z) < margin:
                 continue
             if any((x - u) ** 2 + (z - v) ** 2 < (1.6 * (radius + r)) ** 2 for u, v, r in taken):
                 continue
-            around = slice(z - room, z + room), slice(x - room, x + room)
+            around = slice(z - margin, z + margin), slice(x - margin, x + margin)
             if heights[around].min() <= 0 or (protected is not None and protected[around].max() > 0.5):
                 continue
             fall = float(flat[cell] - flat[course[-1]])

@@ -1,4 +1,4 @@
-"""What soil and sediment do to eroded land: rounded hills and flat valley floors. Heights are in cells."""
+"""Soil creep and valley fill: rounded hills and flat valley floors. Heights are in cells."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def uneroded(heights: Array, step: int) -> Array:
     coarse, stride = heights, 1
     while step * stride < 16:
         coarse, stride = halve(coarse), 2 * stride
-    return upsample(blur(coarse, 6), stride, Window(0, 0, *heights.shape[::-1]))
+    return upsample(blur(coarse, 6), stride, Window.from_shape(heights.shape))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The channels that refinement has found so far, as trees of nodes. Each level holds their heights, and adds more."""
+"""The channels found so far in refinement, as trees of nodes. Each level pins their heights and adds more."""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -17,11 +17,11 @@ class LevelGrid(NamedTuple):
     window: Window
     spacing: int
 
-    def place(self, x: Array, z: Array) -> tuple[Array, Array]:
-        """World positions as columns and rows of the window, whole at a cell's middle."""
+    def to_cells(self, x: Array, z: Array) -> tuple[Array, Array]:
+        """World positions as fractional columns and rows of the window. Cell centres are whole numbers."""
         return (x + 0.5) / self.spacing - 0.5 - self.window.x, (z + 0.5) / self.spacing - 0.5 - self.window.z
 
-    def middles(self, cells: Array) -> tuple[Array, Array]:
+    def centres(self, cells: Array) -> tuple[Array, Array]:
         """The world positions of flat cells."""
         rows, columns = np.divmod(cells, self.window.width)
         return (columns + self.window.x + 0.5) * self.spacing - 0.5, (rows + self.window.z + 0.5) * self.spacing - 0.5
@@ -40,11 +40,9 @@ def _draw(xs: Array, zs: Array, heights: Array, radii: Array, receivers: Array, 
         samples = int(1.5 * max(abs(run_x), abs(run_z))) + 1
         for sample in range(samples + 1):
             t = sample / samples
-            x, z, height = (
-                xs[node] + t * run_x,
-                zs[node] + t * run_z,
-                heights[node] + t * (heights[below] - heights[node]),
-            )
+            x = xs[node] + t * run_x
+            z = zs[node] + t * run_z
+            height = heights[node] + t * (heights[below] - heights[node])
             north, west = int(np.floor(z - radius + 0.5)), int(np.floor(x - radius + 0.5))
             for row in range(max(north, 0), min(int(np.floor(z + radius + 1.5)), floor.shape[0])):
                 for column in range(max(west, 0), min(int(np.floor(x + radius + 1.5)), floor.shape[1])):
@@ -68,10 +66,10 @@ class PinnedChannels:
     x: Array  # float64, in world cells
     z: Array
     heights: Array  # float64, in cells
-    radii: Array  # float64, in cells: half the width of a given river, and 0 for a channel that was found
-    water: Array  # float64: what drained through it on the level that found it, in world cells; -1 if it is lost
+    radii: Array  # float64, in cells: half the width of a trunk river, and 0 for a channel that was found
+    water: Array  # float64: the drainage area, in world cells, on the level that found it; -1 if it is lost
     receivers: Array  # int32
-    given: Array  # bool: whether it is of a river that the global grid has fixed, which never moves
+    is_trunk: Array  # bool: whether it belongs to a trunk river, which never moves
 
     def _append(self, *columns: Array) -> None:
         for field, column in zip(fields(self), columns, strict=True):
@@ -79,8 +77,8 @@ class PinnedChannels:
             setattr(self, field.name, np.concatenate([before, column.astype(before.dtype)]))
 
     def crop(self, grid: LevelGrid) -> None:
-        """Forget the nodes that lie well outside a grid. A channel that leaves it then ends, with no water."""
-        across, down = grid.place(self.x, self.z)
+        """Drop the nodes well outside a grid. A channel that leaves the grid then ends there."""
+        across, down = grid.to_cells(self.x, self.z)
         kept = (across > -4) & (across < grid.window.width + 3) & (down > -4) & (down < grid.window.depth + 3)
         self.receivers = np.where(kept[self.receivers], self.receivers, np.arange(kept.size))
         self.receivers = (np.cumsum(kept) - 1).astype(np.int32)[self.receivers]
@@ -89,20 +87,20 @@ class PinnedChannels:
 
     def subdivide(self) -> None:
         """Put a node in the middle of each found edge, so that it can bend on a finer grid."""
-        upper = np.flatnonzero(~self.given & (self.receivers != np.arange(self.x.size)))
+        upper = np.flatnonzero(~self.is_trunk & (self.receivers != np.arange(self.x.size)))
         lower, self.receivers[upper] = self.receivers[upper], self.x.size + np.arange(upper.size)
         middles = ((values[upper] + values[lower]) / 2 for values in (self.x, self.z, self.heights))
-        self._append(*middles, self.radii[upper], self.water[upper], lower, self.given[upper])
+        self._append(*middles, self.radii[upper], self.water[upper], lower, self.is_trunk[upper])
 
     def fixed(self) -> Array:
-        """Bool [nodes]: those of given rivers, and the mouths, which must stay in their water."""
-        return self.given | (self.receivers == np.arange(self.x.size))
+        """Bool [nodes]: those of trunk rivers, and the mouths, which must stay in their water."""
+        return self.is_trunk | (self.receivers == np.arange(self.x.size))
 
-    def follow(self, grid: LevelGrid, shift_x: Array, shift_z: Array) -> None:
+    def follow_warp(self, grid: LevelGrid, shift_x: Array, shift_z: Array) -> None:
         """Move the found nodes with ground that `warp` has bent by these shifts."""
-        free, (across, down) = ~self.fixed(), grid.place(self.x, self.z)
+        free, (across, down) = ~self.fixed(), grid.to_cells(self.x, self.z)
         across, down, moved_x, moved_z = across[free], down[free], np.zeros(1), np.zeros(1)
-        for _ in range(3):  # a cell takes its height from its shifted place, so a node moves to where that leads to it
+        for _ in range(3):  # `warp` maps backwards, so invert it by fixed-point iteration
             at = across - moved_x, down - moved_z
             moved_x, moved_z = at_points(shift_x, *at), at_points(shift_z, *at)
         self.x[free] -= moved_x * grid.spacing
@@ -111,7 +109,7 @@ class PinnedChannels:
     def draw(self, grid: LevelGrid) -> tuple[Array, Array]:
         """Two [z, x] arrays: the height of the channel in each cell or inf, and the nearest of its nodes or -1."""
         floor, owners = np.full(grid.window.shape, np.inf, np.float32), np.full(grid.window.shape, -1, np.int32)
-        _draw(*grid.place(self.x, self.z), self.heights, self.radii / grid.spacing, self.receivers, floor, owners)
+        _draw(*grid.to_cells(self.x, self.z), self.heights, self.radii / grid.spacing, self.receivers, floor, owners)
         return floor, owners
 
     def add(
@@ -120,7 +118,7 @@ class PinnedChannels:
         """Add a node for each cell where `found` is true, and one where it runs into standing water.
 
         The arrays cover the grid. `owners` is from `draw`. No stream runs through a cell where `lost` is true. Returns
-        each node's inflow from the cells that are no channels.
+        each node's inflow from the cells that are not channels.
         """
         found, owners = found & (receivers != np.arange(found.size)), owners.ravel()
         ends, inflow = receivers[found], water.astype(np.float64)
@@ -129,12 +127,12 @@ class PinnedChannels:
         cells, numbers = np.flatnonzero(found), owners.copy()
         numbers[cells], none = self.x.size + np.arange(cells.size), np.zeros(cells.size)
         water = np.where(lost.ravel()[cells], -1, water[cells])
-        self._append(*grid.middles(cells), beds.ravel()[cells], none, water, numbers[receivers[cells]], none)
+        self._append(*grid.centres(cells), beds.ravel()[cells], none, water, numbers[receivers[cells]], none)
         return np.bincount(numbers[numbers >= 0], inflow[numbers >= 0].clip(0), self.x.size)
 
     def end_on_edge(self, whole: Window, spacing: int) -> None:
         """Move each found end that lies in one of the world's outermost cells of `spacing` onto its very edge."""
-        ends = self.fixed() & ~self.given
+        ends = self.fixed() & ~self.is_trunk
         for along, side in ((self.x, whole.width), (self.z, whole.depth)):
             along[ends & (along < spacing)] = 0
             along[ends & (along >= (side - 1) // spacing * spacing)] = side - 1
@@ -151,6 +149,6 @@ class PinnedChannels:
         wet = _downstream_max(self.receivers, order, np.maximum(total, self.water)) >= least
         inflow = inflow + np.bincount(self.receivers[~wet], total[~wet], wet.size)
         inside = (self.x >= tile.x) & (self.x < tile.east) & (self.z >= tile.z) & (self.z < tile.south)
-        nodes = np.flatnonzero(inside & wet & ~self.given & (self.water >= 0))
+        nodes = np.flatnonzero(inside & wet & ~self.is_trunk & (self.water >= 0))
         below = self.receivers[nodes]
         return np.column_stack([self.x[nodes], self.z[nodes], inflow[nodes], self.x[below], self.z[below]])

@@ -1,4 +1,4 @@
-"""Where rain falls: more on high ground and windward slopes, and less in the mountains' lee."""
+"""Orographic precipitation: more on high ground and windward slopes, and less in the rain shadow."""
 
 import math
 
@@ -11,9 +11,9 @@ from worldbake_pipeline.recipe.land import ClimateSettings
 
 # Weather is broad, so it is worked out on a grid of at most this side.
 SIDE = 160
-# A shadow reaches this share of the map downwind, and is sampled at so many distances.
+# The rain shadow's length as a share of the map, and the number of distances at which it is sampled.
 SHADOW, SAMPLES = 0.3, 8
-# On a large world the wind dries as it goes: by a factor of e over these shares of the map, of land and of peaks.
+# On a large world the air dries downwind. These are the e-folding distances, as shares of the map.
 OVER_LAND, OVER_PEAKS = 0.85, 0.13
 WETTEST = 1.3  # times the mean; it levels off above that, or the windward plains would all be mud
 
@@ -45,6 +45,6 @@ def rainfall(heights: Array, land: Array, climate: ClimateSettings, mask: Array 
         pattern *= np.exp(-large * float(shares[1] - shares[0]) * blur(sum(crossed, np.zeros_like(relief)), 12))
         pattern /= np.average(pattern, weights=ashore + np.float32(1e-6))
         pattern -= large * 0.8 * np.maximum(pattern - WETTEST, 0)
-    rain = upsample(1 + climate.orographic * (pattern - 1), step, Window(0, 0, *heights.shape[::-1]))
+    rain = upsample(1 + climate.orographic * (pattern - 1), step, Window.from_shape(heights.shape))
     rain /= np.float32(rain[land].mean(dtype=np.float64) if land.any() else 1)
     return rain if mask is None else rain * 2 * mask

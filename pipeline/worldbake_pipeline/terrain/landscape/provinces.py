@@ -1,4 +1,4 @@
-"""What a large world has and a small one has no room for: great ranges, wide plains, plateaus and basins.
+"""The physiographic provinces of a large world: mountain belts, wide plains, plateaus and basins.
 
 Ranges, hills and lakes have sizes of their own, in cells. Without this they would only repeat across a large map.
 """
@@ -40,14 +40,14 @@ def largeness(recipe: SizedRecipe) -> float:
 
 
 def _layout(shape: tuple[int, ...]) -> tuple[Window, int, float]:
-    """The provinces' grid, the global grid's cells across one of its own, and its mean side."""
+    """The provinces' grid, its cell width in global grid cells, and its mean side."""
     stride = 1 << (max(shape) // SIDE - 1).bit_length() if max(shape) >= 2 * SIDE else 1
-    grid = Window(0, 0, *shape[::-1]).reduced(stride)
+    grid = Window.from_shape(shape).reduced(stride)
     return grid, stride, float(np.sqrt(grid.width * grid.depth))
 
 
 def provinces(recipe: SizedRecipe, coast: Array) -> Provinces:
-    """`coast` is above 0 on land. A belt follows a line where broad noise changes sign, and dies out at its ends."""
+    """Lay out belts along the zero lines of broad noise, and uplands between them. `coast` is above 0 on land."""
     (grid, stride, span), seed = _layout(coast.shape), recipe.seed
     inland = coast[::stride, ::stride]
 
@@ -64,7 +64,7 @@ def provinces(recipe: SizedRecipe, coast: Array) -> Provinces:
     crest, foot = rank(aside, 0.05 * share, 0.8 * share)
     hills = noise("uplands", 0.22, 4)
     low, high = rank(hills, 0.35, 0.9)
-    whole = Window(0, 0, *coast.shape[::-1])
+    whole = Window.from_shape(coast.shape)
     fields = smoothstep(foot + 1e-6, crest, aside), smoothstep(low, high + 1e-6, hills)
     return Provinces(*(upsample(field.astype(np.float32), stride, whole).clip(0, 1) for field in fields))
 
@@ -73,15 +73,13 @@ def raise_plateaus(recipe: SizedRecipe, heights: Array, land: Array, step: int) 
     """Lift some of the low country into tables, which its larger rivers cross in canyons. Heights are in cells."""
     if not (amount := largeness(recipe)) or not land.any():
         return heights
-    (grid, stride, span), whole, peak = _layout(heights.shape), Window(0, 0, *heights.shape[::-1]), heights.max()
+    (grid, stride, span), whole, peak = _layout(heights.shape), Window.from_shape(heights.shape), heights.max()
     place = fractal(subkey(recipe.seed, "plateaus"), grid, span * 0.24, 5)
     edge = float(np.quantile(place[land[::stride, ::stride]] if land[::stride, ::stride].any() else place, 0.84))
     place = upsample(place, stride, whole) + 0.05 * fractal(subkey(recipe.seed, "escarpments"), whole, 300 / step, 4)
     area = drained_cells(route(heights, ~land, 0.5, subkey(recipe.seed, "plateau rivers"))).reshape(heights.shape)
-    ragged, top = (
-        1 + 0.3 * fractal(subkey(recipe.seed, "rims"), whole, 120 / step, 3).clip(-2, 2),
-        PLATEAU_HEIGHT * peak,
-    )
+    ragged = 1 + 0.3 * fractal(subkey(recipe.seed, "rims"), whole, 120 / step, 3).clip(-2, 2)
+    top = PLATEAU_HEIGHT * peak
     table = smoothstep(edge - 0.06, edge + 0.06, place)
     for rank in range(3):  # a smaller river's canyon is shallower
         floors = (area * (step * step) >= CANYON_CATCHMENT / 4**rank) | ~land

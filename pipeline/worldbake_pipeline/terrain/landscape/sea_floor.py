@@ -22,7 +22,7 @@ def flood(seed: int, heights: Array, land: Array, step: int, scale: float) -> Ar
 
     Returns new heights. `land` is bool [z, x], and `scale`, up to 1, makes the sea shallower.
     """
-    grid = Window(0, 0, *heights.shape[::-1])
+    grid = Window.from_shape(heights.shape)
     span = min(min(heights.shape), 2048 / step)
     near = land[::STRIDE, ::STRIDE]
     offshore = distance_to(near) * STRIDE if near.any() else np.full(near.shape, span)

@@ -1,4 +1,4 @@
-"""Side valleys for ground whose grid is too coarse to hold them, level by level, in one tile.
+"""Refinement: eroding side valleys into one tile, level by level, where the global grid is too coarse for them.
 
 Each level doubles the grid, bends and roughens it, and runs the stream-power law as `stream_power` does. But the
 channels of the levels before keep their heights and take all that reaches them. They bound every catchment, so a
@@ -21,7 +21,7 @@ from worldbake_pipeline.terrain.landscape.global_grid import FINEST
 from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
 from worldbake_pipeline.terrain.landscape.stream_power import CREEP, JITTER, RELAXATION, TALUS, relax
 
-# Cells of its level that a channel drains before it is held. It bounds how far a cell's influence goes.
+# Cells of its level that a channel drains before it is pinned. It bounds how far a cell's influence goes.
 CHANNEL = 48
 HALO = 56  # cells of each level; tiles were measured to agree from 32
 STEPS = 4
@@ -29,13 +29,13 @@ STEPS = 4
 STEEPENING = 2.1
 BEND, LAST_BEND, ROUGHNESS = 1.7, 0.9, 1.5
 DEM_BEND = 0.35  # as a share of those, so that real ridges stay where they are
-MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry hollow that is deeper
-NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all held
+MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry depression that is deeper
+NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all pinned
 
 
 @dataclass(frozen=True)
 class RefinementInputs:
-    """What refinement is told of the world. Each function gives float32 [z, x] over a level's grid."""
+    """The inputs of refinement. Each function gives float32 [z, x] over a level's grid."""
 
     seed: int
     whole: Window  # in world cells
@@ -45,7 +45,7 @@ class RefinementInputs:
     rain: Callable[[LevelGrid], Array]  # as a share of 1000 mm a year
     freedom: Callable[[LevelGrid], Array]  # from 0, where the ground must stay as it is, to 1
     catchment: float  # the water at which a stream starts, in world cells
-    # For a survey: the share of each level's erosion that stays, less all that its own cells could show. Else None.
+    # For a DEM: the share of each level's erosion to keep, after removing what the DEM could resolve. Else None.
     dem_share: float | None = None
 
 
@@ -75,14 +75,14 @@ class _Level:
         self.world, self.grid, self.ground, self.channels = world, grid, ground, channels
         self.key, self.levels = subkey(world.seed, f"refinement {grid.spacing}"), world.levels(grid)
         channels.crop(grid)
-        self.hold()
+        self.pin()
         near = (self.owners >= 0) & np.append(channels.fixed(), False)[self.owners]
         self.freedom = world.freedom(grid) * smoothstep(0.12, 0.0, blur(near.astype(np.float32), 10))
 
     def noise(self, name: str, wavelength: float, octaves: int, persistence: float) -> Array:
         return fractal(subkey(self.key, name), self.grid.window, wavelength, octaves, persistence)
 
-    def hold(self) -> None:
+    def pin(self) -> None:
         """Find the cells whose height is fixed: those under water, and those of the channels."""
         floor, self.owners = self.channels.draw(self.grid)
         self.is_water = self.ground < self.levels
@@ -90,18 +90,18 @@ class _Level:
         self.floor = np.where(self.is_water, self.levels, floor)
 
     def bend(self, name: str, amount: float) -> None:
-        """It keeps the straight lines of the coarser grid out."""
+        """Warp the ground and the channels by noise, to hide the coarser grid's straight lines."""
         amount *= DEM_BEND if self.world.dem_share else 1
         shifts = [self.noise(f"{name} {axis}", 13, 3, 0.45) * (np.float32(amount) * self.freedom) for axis in "xz"]
         self.ground = warp(self.ground, shifts[0], shifts[1])
-        self.channels.follow(self.grid, shifts[0], shifts[1])
+        self.channels.follow_warp(self.grid, shifts[0], shifts[1])
 
-    def route(self, surface: Array, turn: int) -> Routing:
-        window, across = self.grid.window, self.world.whole.reduced(self.grid.spacing).width
-        return route(surface, self.outlets, JITTER, subkey(self.key, f"routing {turn}"), (window.x, window.z, across))
+    def route(self, surface: Array, iteration: int) -> Routing:
+        within = self.grid.window.x, self.grid.window.z, self.world.whole.reduced(self.grid.spacing).width
+        return route(surface, self.outlets, JITTER, subkey(self.key, f"routing {iteration}"), within)
 
     def erode(self) -> tuple[Routing, Array]:
-        """Returns the last drainage, and the heights that it cut, before they crept."""
+        """Returns the last routing, and the eroded heights before soil creep."""
         spacing = self.grid.spacing
         self.bend("bend", BEND)
         relief = blur(np.abs(self.ground - blur(self.ground, 2)), 2) + np.float32(0.004 * spacing)
@@ -112,22 +112,12 @@ class _Level:
         uplift = (np.float32(STEEPENING * spacing) * slopes / np.maximum(1 - slopes / TALUS, 0.35)).ravel()
         before = np.maximum(self.ground, self.levels)
         self.ground += ROUGHNESS * relief * self.noise("roughness", 5, 2, 0.7) * self.freedom
-        self.hold()
+        self.pin()
         surface = np.where(self.outlets, self.floor, self.ground)
-        for turn in range(STEPS):
-            flow = self.route(surface, turn)
-            area, width = drained_cells(flow) * np.float32(spacing**2), surface.shape[1]
-            relax(
-                surface.ravel(),
-                flow.receivers,
-                flow.order,
-                area,
-                uplift,
-                width,
-                float(spacing),
-                RELAXATION,
-                NO_SEDIMENT,
-            )
+        for iteration in range(STEPS):
+            flow = self.route(surface, iteration)
+            area, flat, width = drained_cells(flow) * np.float32(spacing**2), surface.ravel(), surface.shape[1]
+            relax(flat, flow.receivers, flow.order, area, uplift, width, float(spacing), RELAXATION, NO_SEDIMENT)
             cut = surface.copy()
             surface += np.float32(CREEP) * (blur(surface, 1) - surface)
             np.copyto(surface, self.floor, where=self.outlets)
@@ -155,7 +145,7 @@ class _Level:
         return inflow
 
     def finish(self) -> None:
-        """Take the stair steps out of the held channels, and round the hills that are too low to keep sharp crests."""
+        """Smooth the pinned channels' stair steps, and round the hills that are too low to keep sharp crests."""
         rounded = blur(self.ground, 1)
         rounded += (blur(rounded, 3) - rounded) * smoothstep(0.3, 0.05, self.slopes)
         self.ground += (rounded - self.ground) * np.maximum(smoothstep(0.5, 0.1, self.slopes), np.float32(0.3))
@@ -163,7 +153,7 @@ class _Level:
 
 
 def refine(world: RefinementInputs, tile: Window, channels: PinnedChannels) -> tuple[Array, Array]:
-    """A tile's heights on the finest level, and its `Channels.streams`. `channels` holds the given rivers."""
+    """A tile's heights on the finest level, and its `PinnedChannels.streams`. `channels` holds the trunks."""
     first, *finer = grids_for(tile, world.whole, world.spacing)
     level, part = _Level(world, first, world.ground(first), channels), LevelGrid(tile.reduced(FINEST), FINEST)
     if level.is_water.all():

@@ -35,16 +35,16 @@ JITTER = 2.0
 
 
 class Steering(Protocol):
-    """What leads erosion to a sketch, in place of the one highest peak. Heights are counted from its base."""
+    """Steers erosion toward a sketch, instead of toward one peak height. Heights are relative to a base surface."""
 
     def begin(self, halvings: int) -> tuple[Array, Array]:
-        """For the next grid: the bool cells that are outlets as the sea is, and the base."""
+        """Start a grid. Returns a bool mask of extra outlets, and the base surface."""
 
     def steer(self, heights: Array) -> Array:
         """The uplift for the next step. It may raise the heights in place."""
 
     def grown(self, heights: Array) -> Array:
-        """The last heights, from the sea."""
+        """The final heights, relative to sea level."""
 
 
 @kernel
@@ -78,13 +78,13 @@ def relax(
 
 
 def _bend(heights: Array, key: int, amount: float) -> Array:
-    grid = Window(0, 0, *heights.shape[::-1])
+    grid = Window.from_shape(heights.shape)
     return warp(heights, *(fractal(subkey(key, axis), grid, 13, 3, 0.45) * np.float32(amount) for axis in "xz"))
 
 
 def _refine(heights: Array, shape: tuple[int, ...], key: int, spacing: int) -> Array:
     """Double the grid. Bending and roughening it keeps the coarse grid's straight lines out."""
-    grid = Window(0, 0, shape[1], shape[0])
+    grid = Window.from_shape(shape)
     fine = _bend(upsample(heights, 2, grid), key, 1.7)
     relief = blur(np.abs(fine - blur(fine, 2)), 2) + np.float32(0.004 * spacing)
     return np.maximum(fine + 1.6 * relief * fractal(subkey(key, "roughness"), grid, 5, 2, 0.7), 0)
@@ -103,7 +103,7 @@ def _edge_outlets(coast: Array, uplift: Array) -> list[tuple[float, float]]:
     first = np.argmin(lift)
     apart = np.hypot(rows - rows[first], columns - columns[first])
     second = np.argmin(np.where(apart > 0.7 * apart.max(), lift, np.inf))
-    return [(rows[gate] / (coast.shape[0] - 1), columns[gate] / (coast.shape[1] - 1)) for gate in (first, second)]
+    return [(rows[cell] / (coast.shape[0] - 1), columns[cell] / (coast.shape[1] - 1)) for cell in (first, second)]
 
 
 def erode(
@@ -124,7 +124,7 @@ def erode(
     while max(levels[-1].coast.shape) > 1.5 * COARSEST_SIDE and min(levels[-1].coast.shape) >= 16:
         levels.append(Tectonics(*map(halve, levels[-1])))
     coarsest = levels[-1]
-    grid, gates = Window(0, 0, *coarsest.coast.shape[::-1]), _edge_outlets(*coarsest)
+    grid, edge_outlets = Window.from_shape(coarsest.coast.shape), _edge_outlets(*coarsest)
     start = coarsest.uplift + 0.3 * np.clip(coarsest.coast, 0, 1)
     heights = np.maximum(start + 0.05 * fractal(subkey(seed, "first relief"), grid, 12, 3), 0) * np.float32(relief / 2)
     gain = 13.0
@@ -134,7 +134,7 @@ def erode(
             heights = _refine(heights, coast.shape, subkey(seed, f"refine {level}"), spacing)
         held, base = steering.begin(len(levels) - 1 - level) if steering else (False, None)
         outlets = (coast <= 0) | held
-        for z, x in gates:
+        for z, x in edge_outlets:
             outlets[round(z * (depth - 1)), round(x * (width - 1))] = True
         wall = border(coast.shape) & ~outlets
         inside = tuple(np.clip(index, 1, side - 2) for index, side in zip(np.nonzero(wall), coast.shape, strict=True))

@@ -1,4 +1,4 @@
-"""What the land is made from before water shapes it: an outline, and uplift against rock of varying hardness."""
+"""The inputs of erosion: the land's outline, and an uplift field scaled by the rock's hardness."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class Tectonics(NamedTuple):
 
 
 def _warped(seed: int, name: str, field: Array, wavelength: float, amount: float) -> Array:
-    grid = Window(0, 0, *field.shape[::-1])
+    grid = Window.from_shape(field.shape)
     shifts = [fractal(subkey(seed, f"{name} {axis}"), grid, wavelength, 4) * np.float32(amount) for axis in "xz"]
     return warp(field, *shifts)
 
@@ -57,7 +57,7 @@ def _outline(recipe: SizedRecipe, grid: Window) -> Array:
 
 
 def shoreline(recipe: SizedRecipe, grid: Window) -> Array:
-    """A coast, as `Tectonics` has it, but for the ponds that it may have."""
+    """A `Tectonics.coast` field, which may still have inland ponds."""
     mask = painted_mask(recipe.masks.land, grid.shape)
     if mask is not None:  # a brush's edge is too smooth for a coast
         span = min(grid.shape)
@@ -86,7 +86,7 @@ def _ranges(recipe: SizedRecipe, grid: Window, coast: Array, span: float) -> Arr
 
 def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Array | None = None) -> Tectonics:
     """The fields for a grid whose cells are `step` world cells wide. Unless it is given, the coast is the recipe's."""
-    seed, grid = recipe.seed, Window(0, 0, *shape[::-1])
+    seed, grid = recipe.seed, Window.from_shape(shape)
     coast = without_ponds(shoreline(recipe, grid)) if coast is None else coast
     span = min(float(np.sqrt(shape[0] * shape[1])), RANGE_SPAN / step)
     hills = smoothstep(-0.2, 1.0, fractal(subkey(seed, "hills"), grid, span * 0.14, 3))

@@ -1,7 +1,7 @@
 """What a recipe's drawn features do.
 
 - Shaping features, and the masks of land and uplift, guide erosion on the global grid: see `landscape.guided`.
-- Local features are works on the finished land. `surveying` fixes their levels once, and `works` applies them to
-  any window.
+- Local features are earthworks on the finished land. `surveying` fixes their levels and lines once, and
+  `earthworks` applies them to any window. The result for one feature is its survey.
 - A line is float64 [points, 2], as x and z in world cells. A third column, where there is one, is metres of height.
 """

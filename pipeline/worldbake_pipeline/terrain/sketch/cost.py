@@ -22,7 +22,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 BOX, SIDE = 0.5, 0.01
 # For each cell of a road's length, and for each leg that is routed.
 ROAD, LEG = 400, 300_000
-# For each cell of the global grid: a search for the way on from a lake or a river, and a bay before a delta.
+# For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
 PATH, BAY = 0.03, 0.6
 MARGIN, GRID = 100, 2048**2  # cells around a box, and in the largest global grid
 

@@ -11,7 +11,7 @@ import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.flow_routing import accumulate, border, downstream_order
+from worldbake_pipeline.grids.flow_routing import accumulate, border, downstream_order, find_outlets
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.terrain.sketch.pathfinding import least_cost_path
 from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
@@ -28,31 +28,31 @@ MOUTH, BAR = 0.25, -0.6
 
 
 class DrawnLake(NamedTuple):
-    """A lake, before it has a place in the tree."""
+    """A drawn lake's footprint on the grid."""
 
     label: str
     level: float | None
     cells: tuple[slice, slice]  # its part of the grid, which the next two cover
-    shore: Array  # cells beyond its shore, and negative inside
+    shore: Array  # the signed distance from its shore, in cells: negative inside
     zone: Array  # bool: the lake and its rim, in which all water has its level
     radius: float
     rim: float  # cells from the shore to where the rim starts
 
 
 class DrawnDrainage:
-    """Call `lay` for each river, after the one that it joins; then `lead_on`; and then `levels`."""
+    """Call `add_path` for each river, after the one that it joins; then `connect_to_outlets`; and then `levels`."""
 
-    def __init__(self, grid: SketchGrid, sea: Array, basins: Sequence[DrawnLake]) -> None:
-        self.grid, self.sea, self.basins = grid, sea, basins
+    def __init__(self, grid: SketchGrid, sea: Array, lakes: Sequence[DrawnLake]) -> None:
+        self.grid, self.sea, self.lakes = grid, sea, lakes
         self.nodes = np.full(sea.shape, NONE, np.int32)  # the node that each cell belongs to
         self.channel = np.zeros(sea.shape, np.bool_)  # the rivers' cells, in the lakes' zones too
-        for number, basin in enumerate(basins):
-            self.nodes[basin.cells][basin.zone & ~sea[basin.cells]] = number
-        self.receivers, self.cells = list(range(len(basins))), [NONE] * len(basins)
+        for number, lake in enumerate(lakes):
+            self.nodes[lake.cells][lake.zone & ~sea[lake.cells]] = number
+        self.receivers, self.cells = list(range(len(lakes))), [NONE] * len(lakes)
         self._outlets: dict[int, str] = {}  # by lake: the river that leaves it
 
-    def lay(self, cells: Array, label: str, last: int = NONE) -> int:
-        """Add a way of flat cells as far as the sea or a river. Returns its last cell of its own."""
+    def add_path(self, cells: Array, label: str, last: int = NONE) -> int:
+        """Add a path of flat cells, as far as the sea or another river. Returns the last cell that it uses."""
         nodes, index, first_new = self.nodes.ravel(), 0, len(self.receivers)
         while index < cells.size:
             cell, node = int(cells[index]), int(nodes[cells[index]])
@@ -66,15 +66,13 @@ class DrawnDrainage:
             if last not in (NONE, node):
                 self.receivers[last] = node
             self.channel.flat[cell], last = True, node
-            if node < len(self.basins):
+            if node < len(self.lakes):
                 leaving = int(np.flatnonzero(nodes[cells] == node)[-1])
                 self.channel.flat[cells[index : leaving + 1][nodes[cells[index : leaving + 1]] == node]] = True
                 if leaving + 4 >= cells.size and index:
                     return cell
                 if node in self._outlets:
-                    raise InputError(
-                        f"features: {label} and {self._outlets[node]} both leave {self.basins[node].label}"
-                    )
+                    raise InputError(f"features: {label} and {self._outlets[node]} both leave {self.lakes[node].label}")
                 self._outlets |= {node: label} if leaving + 1 < cells.size else {}
                 index = leaving
             elif self.sea.flat[cell] or not is_new:
@@ -82,52 +80,49 @@ class DrawnDrainage:
             index += 1
         return int(cells[-1])
 
-    def _given(self, receivers: Array) -> Array:
-        """For each node, the highest level that is given to a lake at it or below it."""
+    def _downstream_levels(self, receivers: Array) -> Array:
+        """For each node, the highest level specified for a lake at or downstream of it."""
         levels, below = np.zeros(receivers.size), receivers
-        levels[: len(self.basins)] = [basin.level or 0 for basin in self.basins]
+        levels[: len(self.lakes)] = [lake.level or 0 for lake in self.lakes]
         for _ in range(receivers.size.bit_length() + 1):
             levels, below = np.maximum(levels, levels[below]), below[below]
         return levels
 
-    def lead_on(self, costs: Array) -> None:
-        """Give each loose end its cheapest way to the sea, to other water, or off a map that has no sea."""
-        exits, inside = self.sea if self.sea.any() else border(self.sea.shape), self.nodes != NONE
+    def connect_to_outlets(self, costs: Array) -> None:
+        """Extend each loose end by its least-cost path to the sea, to other water, or off a map with no sea."""
+        exits = self.sea if self.sea.any() else border(self.sea.shape)
         for end in [node for node, receiver in enumerate(self.receivers) if node == receiver]:
-            if self.receivers[end] != end or (end >= len(self.basins) and exits.flat[self.cells[end]]):
+            if self.receivers[end] != end or (end >= len(self.lakes) and exits.flat[self.cells[end]]):
                 continue
-            roots = receivers = np.array(self.receivers)
-            for _ in range(roots.size.bit_length()):
-                roots = roots[roots]
-            given, inside = self._given(receivers), self.nodes != NONE
-            upstream = [
-                lake.level for lake, root in zip(self.basins, roots, strict=False) if lake.level and root == end
-            ]
+            receivers = np.array(self.receivers)
+            roots = find_outlets(receivers)
+            given, inside = self._downstream_levels(receivers), self.nodes != NONE
+            upstream = [lake.level for lake, root in zip(self.lakes, roots, strict=False) if lake.level and root == end]
             barred = inside & ((roots == end) | (given >= min(upstream, default=np.inf)))[self.nodes]
             starts = self.nodes == end
-            if end < len(self.basins):
+            if end < len(self.lakes):
                 barred &= ~starts
-                starts[self.basins[end].cells] &= self.basins[end].shore < 0
+                starts[self.lakes[end].cells] &= self.lakes[end].shore < 0
             weights = np.where(barred, np.inf, costs + 40 * scipy.ndimage.maximum_filter(barred, 7))
-            way = least_cost_path(weights, starts, (exits & ~barred) | (inside & ~barred & (self.nodes != end)))
-            if not way.size:
+            path = least_cost_path(weights, starts, (exits & ~barred) | (inside & ~barred & (self.nodes != end)))
+            if not path.size:
                 x, z = self.grid.places(np.flatnonzero(self.nodes == end)[:1])[0]
                 raise InputError(f"features: the water at [{x:.0f}, {z:.0f}] is shut in by rivers and higher lakes")
-            self.lay(way if end < len(self.basins) else way[1:], "a river", end)
+            self.add_path(path if end < len(self.lakes) else path[1:], "a river", end)
 
     def areas(self) -> Array:
         """An estimate of how many cells drain through each node."""
         receivers = np.array(self.receivers, np.int32)
         own = np.full(len(receivers), PER_CELL * self.grid.step, float)
-        own[: len(self.basins)] = [12 * basin.radius**2 for basin in self.basins]
+        own[: len(self.lakes)] = [12 * lake.radius**2 for lake in self.lakes]
         return HEAD + accumulate(receivers, downstream_order(receivers), own)
 
     def levels(self, uplift: Array, highest: float, cell_size: float) -> Array:
         """Each node's height, which falls as a river's does and passes through the levels that lakes are given."""
         receivers, cells = np.array(self.receivers, np.int32), np.array(self.cells)
-        order, lakes = downstream_order(receivers)[::-1].tolist(), len(self.basins)
+        order, lake_count = downstream_order(receivers)[::-1].tolist(), len(self.lakes)
         rises = np.clip(GAIN * uplift.ravel()[cells] / np.sqrt(self.areas()), MIN_SLOPE, STEEPEST) * self.grid.step
-        rises[:lakes] = 0.01
+        rises[:lake_count] = 0.01
 
         def climbed() -> Array:
             heights, steps = [MOUTH] * receivers.size, rises.tolist()
@@ -136,12 +131,12 @@ class DrawnDrainage:
             return np.array(heights)
 
         rises *= min(1, highest / climbed().max())
-        fixed = {node: MOUTH for node, receiver in enumerate(self.receivers) if node == receiver and node >= lakes}
-        for level, lake in sorted((basin.level, lake) for lake, basin in enumerate(self.basins) if basin.level):
-            chain = [lake]
+        fixed = {node: MOUTH for node, receiver in enumerate(self.receivers) if node == receiver and node >= lake_count}
+        for level, node in sorted((lake.level, node) for node, lake in enumerate(self.lakes) if lake.level):
+            chain = [node]
             while (below := self.receivers[chain[-1]]) not in fixed and below != chain[-1]:
-                if below < lakes and self.basins[below].level:
-                    labels = self.basins[lake].label, self.basins[below].label
+                if below < lake_count and self.lakes[below].level:
+                    labels = self.lakes[node].label, self.lakes[below].label
                     raise InputError("features: {} drains into {}, which lies no lower".format(*labels))
                 chain.append(below)
             floor = fixed.get(below, MOUTH)

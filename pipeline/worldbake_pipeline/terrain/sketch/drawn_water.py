@@ -28,7 +28,7 @@ DROWNED = 1.2  # how far the land inside the rim is sunk, so that the lake backs
 FREEBOARD = 0.4  # the rim's height above the water
 # Cells from the water within which the land is eased to its exact level.
 EASED = 48
-# Cells from a river within which all land falls toward it, and the least slope of that. So no other stream takes it.
+# Cells from a river within which all land falls toward it, and the least slope of that. This prevents stream capture.
 VALLEY, VALLEY_SLOPE = 20.0, 0.025
 
 
@@ -64,13 +64,13 @@ def line_cells(line: Array, grid: SketchGrid) -> Array:
     return cells.ravel()[np.append(True, np.diff(cells.ravel()) != 0)]
 
 
-def drawn_lakes(lakes: Sequence[Lake], ponds: Array, grid: SketchGrid, least_cells: float) -> list[DrawnLake]:
+def drawn_lakes(lakes: Sequence[Lake], ponds: Array, grid: SketchGrid, min_cells: float) -> list[DrawnLake]:
     """The drawn lakes, and one for each patch of `ponds` that is large enough and that none of them touches."""
     owners, named = np.zeros(grid.window.shape, np.int32), [(lake.label, lake.level) for lake in lakes]
     for number, lake in enumerate(lakes, 1):
-        owners[grid.filled(shape_of(lake))] = number
+        owners[grid.rasterize(shape_of(lake))] = number
     patches, _ = scipy.ndimage.label(ponds)
-    large = np.bincount(patches.ravel()) * grid.step**2 >= max(least_cells, 4 * grid.step**2)
+    large = np.bincount(patches.ravel()) * grid.step**2 >= max(min_cells, 4 * grid.step**2)
     large[0] = large[patches[scipy.ndimage.maximum_filter(owners > 0, 2 * RIM_CELLS + 1)]] = False
     owners += (len(lakes) + np.cumsum(large, dtype=np.int32))[patches] * large[patches]
     named += [("a lake in the land", None)] * int(large.sum())
@@ -81,16 +81,16 @@ def drawn_lakes(lakes: Sequence[Lake], ponds: Array, grid: SketchGrid, least_cel
             continue
         box = Window(spans[1].start, spans[0].start, spans[1].stop - spans[1].start, spans[0].stop - spans[0].start)
         cells = box.grown(int(5 * RIM / grid.step) + 4 * RIM_CELLS).clipped(grid.window).within(grid.window)
-        mask, others = owners[cells] == number, grid.outside((owners[cells] > 0) & (owners[cells] != number))
-        inside = grid.outside(~mask).clip(0, 2048)
+        mask, others = owners[cells] == number, grid.distance_to((owners[cells] > 0) & (owners[cells] != number))
+        inside = grid.distance_to(~mask).clip(0, 2048)
         radius = float(inside.max())
         stray = np.minimum(min(0.6 * radius, 2.5 * RIM), others / 4)
         broadness = min(radius / 100, 0.6)
         bays = 1.8 * (broadness * broad[cells] + (1 - broadness) * fine[cells])
-        shore = grid.outside(mask) - inside + stray * bays.clip(-1, 0.5)
-        shore -= max(2.0 * grid.step - radius, np.sqrt(least_cells / 2) - radius, 0)  # enough to count as a lake
+        shore = grid.distance_to(mask) - inside + stray * bays.clip(-1, 0.5)
+        shore -= max(2.0 * grid.step - radius, np.sqrt(min_cells / 2) - radius, 0)  # enough to count as a lake
         rim = float(np.clip(min(0.3 * radius, others[mask].min() / 4), grid.step, max(RIM, grid.step)))
-        shore = np.where(shore < rim, shore, rim + grid.outside(shore < rim) - 0.5 * grid.step)  # an even rim
+        shore = np.where(shore < rim, shore, rim + grid.distance_to(shore < rim) - 0.5 * grid.step)  # an even rim
         found.append(DrawnLake(*named[number - 1], cells, shore, shore < rim + RIM_CELLS * grid.step, radius, rim))
     return found
 
@@ -102,19 +102,19 @@ class DrawnWaters:
         self._drainage, self._levels, self._grid = drainage, levels, drainage.grid
         self._heights = levels[drainage.nodes].astype(np.float32)
         self.held = drainage.channel.copy()  # the cells that erosion drains to
-        for basin in drainage.basins:
-            self.held[basin.cells] |= (basin.shore < 0) & (drainage.nodes[basin.cells] != NONE)
+        for lake in drainage.lakes:
+            self.held[lake.cells] |= (lake.shore < 0) & (drainage.nodes[lake.cells] != NONE)
         self._apart, self._nearest = self._grid.nearest(self.held)
         # The land is grown on this surface. It stays level for some way from the water, to leave that in a hollow.
-        level = self._apart < np.where(drainage.nodes[self._nearest] < len(drainage.basins), 3 * RIM, VALLEY)
+        level = self._apart < np.where(drainage.nodes[self._nearest] < len(drainage.lakes), 3 * RIM, VALLEY)
         self.base = laplace_fill(self._heights[self._nearest].clip(0) * ~drainage.sea, level | drainage.sea)
 
     def near(self) -> Array:
-        """1 at the water, and 0 from some way off."""
+        """1 at the water, fading to 0 with distance."""
         return smoothstep(1.5 * EASED + 4 * self._grid.step, 0.5 * EASED, self._apart)
 
-    def vales(self) -> Array:
-        """1 by a lake or a large river, and 0 from some way off: where ranges that nobody drew give way."""
+    def valley_weight(self) -> Array:
+        """1 by a lake or a large river, fading to 0 with distance. Generated ranges are lowered by it."""
         return smoothstep(
             1, 0.3, self._apart / np.sqrt(self._drainage.areas()).clip(0, 400)[self._drainage.nodes[self._nearest]] * 2
         )
@@ -124,26 +124,28 @@ class DrawnWaters:
         width = np.clip(np.sqrt(self._drainage.areas()) / 30, 2, 12)[self._drainage.nodes[self._nearest]]
         return (0.12 + 0.88 * smoothstep(0.6, 3, self._apart / width)).astype(np.float32)
 
-    def settle(self, heights: Array) -> Array:
+    def enforce_levels(self, heights: Array) -> Array:
         """In place, make the land hold its water. Returns each lake's level in its cells, and NaN elsewhere."""
         drainage, grid, near = self._drainage, self._grid, self._heights[self._nearest]
         unmoved = (self._apart > EASED + 4 * grid.step) | (drainage.sea & (self._apart > 3 * grid.step))
         heights += laplace_fill((self._heights - heights) * self.held, self.held | unmoved)
         sides = (near + VALLEY_SLOPE * np.minimum(self._apart, VALLEY) - heights).clip(0) * (near > 0)
-        heights += sides * smoothstep(2.5 * VALLEY, VALLEY, self._apart) * smoothstep(0, 8, grid.outside(drainage.sea))
+        heights += (
+            sides * smoothstep(2.5 * VALLEY, VALLEY, self._apart) * smoothstep(0, 8, grid.distance_to(drainage.sea))
+        )
         lakes, open_water = np.full(heights.shape, np.nan, np.float32), drainage.sea.copy()
         bed = grid.noise("lake beds", 40)
-        for basin, level in zip(drainage.basins, self._levels.astype(np.float32), strict=False):
-            ground, shore, crest = heights[basin.cells], basin.shore, basin.rim + RIM_CELLS * grid.step
-            depth = np.clip(0.12 * basin.radius, 2.5, 12) * (1 + 0.3 * bed[basin.cells])
-            ground -= DROWNED * smoothstep(basin.rim, 0, shore) + depth * smoothstep(0, -0.8 * basin.radius, shore)
-            rim = level + FREEBOARD - 0.25 * np.abs(shore - shore.clip(basin.rim, crest)) ** 1.5
+        for lake, level in zip(drainage.lakes, self._levels.astype(np.float32), strict=False):
+            ground, shore, crest = heights[lake.cells], lake.shore, lake.rim + RIM_CELLS * grid.step
+            depth = np.clip(0.12 * lake.radius, 2.5, 12) * (1 + 0.3 * bed[lake.cells])
+            ground -= DROWNED * smoothstep(lake.rim, 0, shore) + depth * smoothstep(0, -0.8 * lake.radius, shore)
+            rim = level + FREEBOARD - 0.25 * np.abs(shore - shore.clip(lake.rim, crest)) ** 1.5
             np.maximum(ground, np.where(shore > 0, rim, -np.inf), out=ground)
-            open_water[basin.cells] |= shore < basin.rim
+            open_water[lake.cells] |= shore < lake.rim
         # Banks keep each river in its trench.
         bank = (self._apart <= BANK_CELLS * grid.step) & ~open_water & (near > 0)
         np.maximum(heights, near + 0.03 * self._apart + 0.04, out=heights, where=bank)
         np.copyto(heights, np.where(open_water, np.minimum(heights, near - 0.3), near), where=drainage.channel)
-        for basin, level in zip(drainage.basins, self._levels.astype(np.float32), strict=False):
-            lakes[basin.cells][(basin.shore < basin.rim) & (heights[basin.cells] < level)] = level
+        for lake, level in zip(drainage.lakes, self._levels.astype(np.float32), strict=False):
+            lakes[lake.cells][(lake.shore < lake.rim) & (heights[lake.cells] < level)] = level
         return lakes

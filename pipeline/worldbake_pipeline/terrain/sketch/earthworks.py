@@ -35,7 +35,7 @@ MASK_SIDE = 2048  # the most samples across a zone's mask
 
 @dataclass(frozen=True)
 class Earthwork:
-    """A local feature as it is built, or a peak, whose very top is spared the fine erosion."""
+    """A local feature with its survey. Peaks are listed too, since their summits are spared fine erosion."""
 
     feature: DrawnFeature
     # A road's [stations, 4]: x, z, height, and 1 where there is room for a bridge. A site's height.
@@ -62,17 +62,17 @@ class Earthworks:
     def __init__(self, whole: Window) -> None:
         self.whole, self.all, self._boxes = whole, list[Earthwork](), list[Window]()
 
-    def add(self, work: Earthwork) -> None:
-        self.all.append(work)
-        self._boxes.append(work.box(self.whole))
+    def add(self, earthwork: Earthwork) -> None:
+        self.all.append(earthwork)
+        self._boxes.append(earthwork.box(self.whole))
 
     def near(
         self, window: Window, kind: type[DrawnFeature] = DrawnFeature, stride: int = 1
     ) -> Iterator[tuple[Earthwork, Window]]:
-        """Those that touch a window, each with its part of that."""
-        for work, box in zip(self.all, self._boxes, strict=True):
-            if isinstance(work.feature, kind) and min((part := box.reduced(stride).clipped(window)).shape):
-                yield work, part
+        """The earthworks that touch a window, each with the part of the window that it touches."""
+        for earthwork, box in zip(self.all, self._boxes, strict=True):
+            if isinstance(earthwork.feature, kind) and min((part := box.reduced(stride).clipped(window)).shape):
+                yield earthwork, part
 
 
 class Corridor(NamedTuple):
@@ -80,14 +80,14 @@ class Corridor(NamedTuple):
 
     apart: Array  # cells beyond its edge, up to the reach; 0 or less within its width
     level: Array  # its height at the nearest spot
-    floor: Array  # the lowest and the highest that the ground may be, for its slopes to hold
+    floor: Array  # the lowest and the highest ground that the cut and fill slopes allow
     ceiling: Array
     station: Array  # the point before the nearest spot
 
 
 @kernel
 def _corridor(line: Array, half: float, reach: float, batter: float, xs: Array, zs: Array, out: Array) -> None:
-    """Lower `out`, the stack of `Corridor`, by each piece of the line. `xs` and `zs` are the cells' world positions."""
+    """Merge each segment of the line into `out`, the stacked `Corridor`. `xs` and `zs` are world positions."""
     for index in range(len(line) - 1):
         x, z, run_x, run_z = line[index, 0], line[index, 1], line[index + 1, 0], line[index + 1, 1]
         west, east = np.searchsorted(xs, np.array([min(x, run_x) - half - reach, max(x, run_x) + half + reach]))
@@ -108,19 +108,20 @@ def _corridor(line: Array, half: float, reach: float, batter: float, xs: Array, 
                         out[0, row, column], out[1, row, column], out[4, row, column] = apart, level, index
 
 
-def corridor(work: Earthwork, window: Window, stride: int, reach: float, cell_size: float = 1.0) -> Corridor:
-    """Of a road's line, or of an area, inside which `apart` is the distance to its edge and negative."""
-    out, (xs, zs), shape = np.empty((5, *window.shape)), centres(window, stride), work.shape()
+def corridor(earthwork: Earthwork, window: Window, stride: int, reach: float, cell_size: float = 1.0) -> Corridor:
+    """The corridor of a road or an area. Inside an area, `apart` is minus the distance to its edge."""
+    out, (xs, zs), shape = np.empty((5, *window.shape)), centres(window, stride), earthwork.shape()
     out[:] = np.array([reach, 0, -np.inf, np.inf, 0])[:, None, None]
-    if isinstance(work.feature, Road):
-        _corridor(work.survey, max(work.half_width, 0.6 * stride), reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+    if isinstance(earthwork.feature, Road):
+        half_width = max(earthwork.half_width, 0.6 * stride)
+        _corridor(earthwork.survey, half_width, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
         return Corridor(*out)
     for ring in shapely.get_rings(shape):
-        line = np.insert(shapely.get_coordinates(ring), 2, work.survey or 0, axis=1)
+        line = np.insert(shapely.get_coordinates(ring), 2, earthwork.survey or 0, axis=1)
         _corridor(line, 0.0, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
     inside = covered(shape, window, stride)
     out[0, inside] *= -1
-    out[1:4, inside] = work.survey or 0
+    out[1:4, inside] = earthwork.survey or 0
     return Corridor(*out)
 
 
@@ -151,8 +152,8 @@ def spare_summits(heights: Array, base: Array, works: Earthworks, window: Window
     """The heights, with each peak's top as `base`, the landscape, has it."""
     near = list(works.near(window, Peak, stride))
     heights = heights.copy() if near else heights
-    for work, part in near:
-        (east, south), ((x, z),), cells = centres(part, stride), work.feature.points, part.within(window)
+    for earthwork, part in near:
+        (east, south), ((x, z),), cells = centres(part, stride), earthwork.feature.points, part.within(window)
         heights[cells] += (base[cells] - heights[cells]) * smoothstep(REACHES[Peak], 6, np.hypot(east - x, south - z))
     return heights
 
@@ -161,12 +162,12 @@ def move_earth(heights: Array, works: Earthworks, window: Window, stride: int, s
     """The heights with mounds on them, and with the cuttings and embankments of sites and roads."""
     near = [pair for kind in (Mound, Site, Road) for pair in works.near(window, kind, stride)]
     heights = heights.copy() if near else heights
-    for work, part in near:
+    for earthwork, part in near:
         ground = heights[part.within(window)]
-        if isinstance(work.feature, Mound):
-            ground += _mound(work.feature, part, stride, seed)
+        if isinstance(earthwork.feature, Mound):
+            ground += _mound(earthwork.feature, part, stride, seed)
             continue
-        apart, level, floor, ceiling, _ = corridor(work, part, stride, SHOULDER, cell_size)
+        apart, level, floor, ceiling, _ = corridor(earthwork, part, stride, SHOULDER, cell_size)
         # Between the legs of a hairpin both slopes cannot hold, and the ground takes the middle.
         held = (np.minimum(np.maximum(ground, floor), ceiling) + np.maximum(np.minimum(ground, ceiling), floor)) / 2
         ground += (np.where(apart <= 1, level, held) - ground) * smoothstep(SHOULDER, SHOULDER / 2, apart)
@@ -179,17 +180,17 @@ def pave(heights: Array, wet: Array, works: Earthworks, window: Window, stride: 
     # Where two meet, a site keeps its level, and otherwise the earlier road.
     near = [*reversed([*works.near(window, Road, stride)]), *works.near(window, Site, stride)]
     heights = heights.copy() if near else heights
-    for work, part in near:
-        cells, found = part.within(window), corridor(work, part, stride, WIDEST_CROWN + 2)
+    for earthwork, part in near:
+        cells, found = part.within(window), corridor(earthwork, part, stride, WIDEST_CROWN + 2)
         on, dry, built = found.apart <= 0, ~wet[cells], drawn[cells][..., BUILT]
         np.copyto(heights[cells], found.level, "same_kind", on & dry)
         np.maximum(
             built, np.where(on & dry, SITE, VERGE * (found.apart < WIDEST_CROWN + 2)).astype(np.uint8), out=built
         )
         drawn[cells][on & dry, CLEARED] = 255
-        if isinstance(work.feature, Road):
+        if isinstance(earthwork.feature, Road):
             station = found.station.astype(np.intp)
-            has_room = work.survey[station, 3] * work.survey[station + 1, 3] > 0
+            has_room = earthwork.survey[station, 3] * earthwork.survey[station + 1, 3] > 0
             built[on] = np.where(dry, ROAD, np.where(has_room, BRIDGE, FORD))[on]
             drawn[cells][on & dry, PAINT] = 1 + MATERIALS.index("gravel")
     return heights, drawn
@@ -198,24 +199,25 @@ def pave(heights: Array, wet: Array, works: Earthworks, window: Window, stride: 
 def bridge_decks(built: Array, works: Earthworks, window: Window) -> Array:
     """Float32 [z, x]: the height of each bridge's deck, and NaN elsewhere."""
     heights = np.full(window.shape, np.nan, np.float32)
-    for work, part in reversed([*works.near(window, Road)]):
-        cells, found = part.within(window), corridor(work, part, 1, 1)
+    for earthwork, part in reversed([*works.near(window, Road)]):
+        cells, found = part.within(window), corridor(earthwork, part, 1, 1)
         np.copyto(heights[cells], found.level, "same_kind", (found.apart <= 0) & (built[cells] == BRIDGE))
     return heights
 
 
-def _zone_share(work: Earthwork, whole: Window, window: Window, stride: int, seed: int) -> Array:
+def _zone_share(earthwork: Earthwork, whole: Window, window: Window, stride: int, seed: int) -> Array:
     """0.5 at a zone's edge, and 1 well inside it."""
-    assert isinstance(work.feature, Zone)
+    assert isinstance(earthwork.feature, Zone)
     ragged = fractal(subkey(seed, "zones"), window, max(90 / stride, 2), 6, 0.72).clip(-1, 1)
-    if mask := work.feature.mask:
+    if mask := earthwork.feature.mask:
         step = max(1 << ((max(whole.shape) - 1) // MASK_SIDE).bit_length(), stride)
         share = upsample(read_mask(mask.file, whole.reduced(step).shape), step // stride, window).clip(0, 1)
         share = 1 - share if mask.invert else share
         return share + 0.9 * ragged * share * (1 - share)
-    shape = work.shape()
-    stray = min(RAGGED, 0.2 * shape.area / shape.length) if work.feature.biome else 0  # a small zone keeps its shape
-    apart = corridor(work, window, stride, RAGGED + FEATHER).apart + stray * ragged
+    shape = earthwork.shape()
+    # Limited by the zone's size, so that a small one keeps its shape.
+    stray = min(RAGGED, 0.2 * shape.area / shape.length) if earthwork.feature.biome else 0
+    apart = corridor(earthwork, window, stride, RAGGED + FEATHER).apart + stray * ragged
     return (0.5 - apart / (2 * FEATHER)).clip(0, 1)
 
 
@@ -228,11 +230,11 @@ def paint_zones(
     """
     near = list(works.near(window, Zone, stride))
     layers = {name: maps[name].copy() if near else maps[name] for name in ("temperature", "biome", "drawn")}
-    for work, part in near:
-        zone, cells = work.feature, part.within(window)
+    for earthwork, part in near:
+        zone, cells = earthwork.feature, part.within(window)
         assert isinstance(zone, Zone)
         temperature, biome, drawn = (values[cells] for values in layers.values())
-        share = _zone_share(work, works.whole, part, stride, seed)
+        share = _zone_share(earthwork, works.whole, part, stride, seed)
         inside = (share > 0.5) & (maps["water_kind"][cells] == 0)
         if zone.biome:
             biome[inside] = list(warmth).index(zone.biome)

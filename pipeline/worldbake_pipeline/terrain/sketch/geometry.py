@@ -30,10 +30,10 @@ def foot_radius(feature: Peak | Ridge, cell_size: float) -> float:
     return given or float(np.clip(FOOT * feature.height / cell_size, 24, 8192))
 
 
-def bounding_box(shape: Shape, reach: float) -> Window:
-    """The cells that may lie within `reach` of a shape."""
+def bounding_box(shape: Shape, margin: float) -> Window:
+    """The cells that may lie within `margin` of a shape."""
     west, north, east, south = np.floor(shape.bounds).astype(int).tolist()
-    return Window(west, north, east - west + 2, south - north + 2).grown(int(np.ceil(reach)))
+    return Window(west, north, east - west + 2, south - north + 2).grown(int(np.ceil(margin)))
 
 
 def centres(window: Window, stride: int) -> tuple[Array, Array]:
@@ -60,7 +60,7 @@ def resample_line(line: Array, spacing: float) -> Array:
 
 
 def smooth_line(line: Array, cells: float, spacing: float) -> Array:
-    """An even line with the same ends, whose corners are blurred over about so many cells."""
+    """Resample a line evenly, and smooth it by a Gaussian of `cells` cells. Its ends stay."""
     line = resample_line(line, spacing)
     margin = int(4 * cells / spacing) + 1
     mirrored = np.pad(line, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")

@@ -7,12 +7,12 @@ import shapely
 
 from worldbake_pipeline.terrain.sketch.geometry import Shape
 
-# A river that ends within so many cells of another joins it.
+# A river that ends within this many cells of another joins it.
 SNAP = 8.0
 
 
 def junctions(lines: Sequence[Shape]) -> dict[int, int]:
-    """For each river that joins another, that one's place in the list."""
+    """For each river that joins another, that one's index."""
     tree, found = shapely.STRtree(lines), {}
     ends = [shapely.get_point(line, -1) for line in lines]
     for number, end in enumerate(ends):
@@ -28,6 +28,6 @@ def junctions(lines: Sequence[Shape]) -> dict[int, int]:
 
 
 def mouths_first(count: int, joins: dict[int, int]) -> list[int]:
-    """The rivers' places, each after that of the one that it joins. Raises `graphlib.CycleError`."""
+    """The rivers' indices, each after the river that it joins. Raises `graphlib.CycleError`."""
     graph = {number: [joins[number]] if number in joins else [] for number in range(count)}
     return list(graphlib.TopologicalSorter(graph).static_order())

@@ -1,4 +1,4 @@
-"""The cheapest way over a grid, by Dijkstra's search."""
+"""Least-cost paths over a grid, by Dijkstra's algorithm."""
 
 import numpy as np
 
@@ -8,18 +8,18 @@ from worldbake_pipeline.grids.heap import pop, push
 # Steps as (x, z), in order round the compass.
 EIGHT = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 SIXTEEN = np.stack([EIGHT, EIGHT + np.roll(EIGHT, -1, axis=0)], axis=1).reshape(16, 2)
-# Costs, in steps on the level: of one turn, and of a step at twice the grade.
+# Costs, in units of one step on flat ground: of a turn, and of a step at twice the maximum grade.
 TURN, TOO_STEEP = 0.6, 60.0
 
 
 @kernel
 def _dijkstra(heights: Array, costs: Array, goals: Array, starts: Array, moves: Array, headings: int) -> Array:
-    """The states of the way, from its goal back. A state is `headings` × a cell's flat index + its heading.
+    """The states of the path, from its goal back. A state is `headings` × a cell's flat index + its heading.
 
     With more than one heading, a step turns by at most one of them. `heights` is scaled so that the grade is 1.
     """
     (depth, width), count = costs.shape, costs.size * headings
-    spent, before = np.full(count, np.inf, np.float32), np.full(count, -1, np.int32)
+    spent, previous = np.full(count, np.inf, np.float32), np.full(count, -1, np.int32)
     done, choices, size = np.zeros(count, np.bool_), 3 if headings > 1 else len(moves), 0
     heap = np.empty(count * choices + starts.size + 2, np.int64)
     for start in starts:
@@ -31,10 +31,10 @@ def _dijkstra(heights: Array, costs: Array, goals: Array, starts: Array, moves: 
             continue
         done[state], z, x = True, state // headings // width, state // headings % width
         if goals[z, x]:
-            way = [state]
-            while before[way[-1]] >= 0:
-                way.append(int(before[way[-1]]))
-            return np.array(way)
+            path = [state]
+            while previous[path[-1]] >= 0:
+                path.append(int(previous[path[-1]]))
+            return np.array(path)
         for choice in range(choices):
             move = (state + choice - 1) % headings if headings > 1 else choice
             east, south = x + moves[move, 0], z + moves[move, 1]
@@ -45,19 +45,19 @@ def _dijkstra(heights: Array, costs: Array, goals: Array, starts: Array, moves: 
                 total = np.float32(spent[state] + cost + TURN * (headings > 1 and choice != 1))
                 onward = (south * width + east) * headings + move % headings
                 if total < spent[onward]:
-                    spent[onward], before[onward] = total, state
+                    spent[onward], previous[onward] = total, state
                     size = push(heap, size, total, onward)
     return np.empty(0, np.int64)
 
 
 def least_cost_path(costs: Array, starts: Array, goals: Array) -> Array:
-    """The flat cells of a way from a start to a goal, or none. All are [z, x], and a cell that costs inf is barred."""
+    """The flat cells of a path from a start to a goal, or none. All are [z, x], and a cell that costs inf is barred."""
     level = np.zeros(costs.shape, np.float32)
     return _dijkstra(level, costs.astype(np.float32), goals, np.flatnonzero(starts), EIGHT, 1)[::-1]
 
 
 def graded_path(heights: Array, costs: Array, start: int, heading: int | None, goal: int) -> tuple[Array, int]:
-    """The flat cells of a way that bends and climbs gently, and its last heading.
+    """The flat cells of a path that bends and climbs gently, and its last heading.
 
     `heights` is [z, x], in units of the most that it should rise in one cell.
     """

@@ -1,4 +1,4 @@
-"""A road's line over the land, and its heights along that line."""
+"""A road's horizontal alignment and its vertical profile."""
 
 from collections.abc import Callable
 
@@ -12,12 +12,12 @@ from worldbake_pipeline.terrain.sketch.pathfinding import graded_path
 
 STATIONS_APART = 2.0  # cells
 ROUTING_SIDE = 224  # the most cells across the grid that a leg is routed on
-FINEST = 4  # the fewest world cells across one of that grid's
-# Cells by which a leg may leave the box of its ends: so many, or half its length if that is more.
+FINEST = 4  # that grid's smallest cell, in world cells
+# A leg may leave the bounding box of its ends by this many cells, or by half its length if that is more.
 DETOUR = 96
-# Costs, in steps on the level: of a step in or beside water, and of one along a hillside of 45°.
+# Costs, in units of one step on flat ground: of a step in or beside water, and of one along a hillside of 45°.
 WET, HILLSIDE = 8.0, 3.0
-# Share of its grade at which a road is laid. Cells do not lie on its middle, so from one to the next it is steeper.
+# Roads are laid at this share of their grade, since cells off the centreline see a steeper one.
 GRADE_SHARE = 0.85
 
 # For world positions x and z: the smooth ground in metres, and the cells to the nearest water.
@@ -63,13 +63,13 @@ def lower_envelope(heights: Array, climb: Array) -> Array:
     return -upper_envelope(-heights, climb)
 
 
-def profile(ground: Array, least: Array, fixed: Array, wished: Array, climb: Array) -> Array:
+def profile(ground: Array, minimum: Array, fixed: Array, preferred: Array, climb: Array) -> Array:
     """Heights that keep the grade, and balance cut against fill. All are [stations].
 
-    They are never under `least`. As far as the grade then allows, they equal `fixed` where that is not NaN, and after
-    that they are at or above `wished`.
+    They are never under `minimum`. As far as the grade then allows, they equal `fixed` where that is not NaN, and after
+    that they are at or above `preferred`.
     """
-    floor = upper_envelope(np.fmax(least, fixed), climb)
+    floor = upper_envelope(np.fmax(minimum, fixed), climb)
     ceiling = np.maximum(lower_envelope(np.where(np.isnan(fixed), np.inf, fixed), climb), floor)
-    floor = np.clip(upper_envelope(wished, climb), floor, ceiling)
+    floor = np.clip(upper_envelope(preferred, climb), floor, ceiling)
     return np.clip((upper_envelope(ground, climb) + lower_envelope(ground, climb)) / 2, floor, ceiling)

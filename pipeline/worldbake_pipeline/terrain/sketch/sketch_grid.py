@@ -33,20 +33,18 @@ class SketchGrid(NamedTuple):
         return rows.clip(0, self.window.depth - 1), columns.clip(0, self.window.width - 1)
 
     def places(self, cells: Array) -> Array:
-        """The middles of some flat cells, as a line."""
+        """The centres of some flat cells, as a line."""
         return (np.column_stack(np.divmod(cells, self.window.width)[::-1]) + 0.5) * self.step - 0.5
 
-    def filled(self, shape: Shape) -> Array:
-        """True in a polygon, and in at least one cell."""
-        mask, box = (
-            np.zeros(self.window.shape, np.bool_),
-            bounding_box(shape, 0).reduced(self.step).clipped(self.window),
-        )
+    def rasterize(self, shape: Shape) -> Array:
+        """Bool [z, x]: the cells in a polygon. At least one is true."""
+        mask = np.zeros(self.window.shape, np.bool_)
+        box = bounding_box(shape, 0).reduced(self.step).clipped(self.window)
         mask[box.within(self.window)] = covered(shape, box, self.step)
         mask[self.cells(np.array(shape.representative_point().coords))] = True
         return mask
 
-    def outside(self, mask: Array) -> Array:
+    def distance_to(self, mask: Array) -> Array:
         """The distance to the nearest true cell."""
         if not mask.any():
             return np.full(mask.shape, FAR, np.float32)
@@ -66,7 +64,7 @@ def laplace_fill(values: Array, fixed: Array) -> Array:
     else:
         share = halve(fixed.astype(np.float32))
         coarse = laplace_fill(halve(values) / np.maximum(share, 0.25), share > 0)
-        surface = upsample(coarse, 2, Window(0, 0, *fixed.shape[::-1]))
+        surface = upsample(coarse, 2, Window.from_shape(fixed.shape))
     for _ in range(SMOOTHINGS):
         np.copyto(surface, values, where=fixed)
         surface = blur(surface, 1)

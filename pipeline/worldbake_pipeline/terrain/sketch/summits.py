@@ -15,9 +15,9 @@ from worldbake_pipeline.terrain.sketch.geometry import centres, chainage, foot_r
 from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
 X, Z, HEIGHT, RADIUS = range(4)
-# Erosion holds a mountain of at most this height for its radius. A steeper one is grown so, and then stretched.
+# The greatest height per unit of radius that erosion sustains. A steeper mountain is stretched afterwards.
 STEEPEST = 0.55
-# A summit is the highest ground within so many cells of its place.
+# A summit is the highest ground within this many cells of its position.
 TOP = 8
 # The most grid cells from a summit to the foot of its core. So finer grids are free to carve the flanks.
 CORE = 16
@@ -38,10 +38,10 @@ def summits(recipe: SizedRecipe) -> Array:
     return np.concatenate([np.empty((0, 4)), *rows]) / (1, 1, recipe.cell_size, 1)
 
 
-def _flanks(tops: Array, grid: SketchGrid, reach: float) -> Iterator[tuple[int, tuple[slice, slice], Array]]:
-    """For each summit, the cells within `reach` times its radius, and their distances in radii."""
+def _flanks(tops: Array, grid: SketchGrid, extent: float) -> Iterator[tuple[int, tuple[slice, slice], Array]]:
+    """For each summit, the cells within `extent` times its radius, and their distances in radii."""
     for number, (x, z, _, radius) in enumerate(tops):
-        box = Window(int(x), int(z), 1, 1).grown(int(reach * radius) + 1).reduced(grid.step).clipped(grid.window)
+        box = Window(int(x), int(z), 1, 1).grown(int(extent * radius) + 1).reduced(grid.step).clipped(grid.window)
         east, south = centres(box, grid.step)
         apart = np.sqrt(np.square(east - x, dtype=np.float32) + np.square(south - z, dtype=np.float32))
         yield number, box.within(grid.window), apart / np.float32(radius)
@@ -59,12 +59,12 @@ class Massifs:
     def __init__(self, tops: Array, grid: SketchGrid) -> None:
         self._tops, self._grid, shape = tops, grid, grid.window.shape
         self.grown = np.minimum(tops[:, HEIGHT], STEEPEST * tops[:, RADIUS])  # the heights that erosion aims for
-        self.out = np.full(shape, 2, np.float32)  # radii from the nearest summit
+        self.radii_away = np.full(shape, 2, np.float32)  # radii from the nearest summit
         self.core = np.zeros(shape, np.float32)  # a steep cone, which turns the streams away from each summit
         self._owner, self._share = np.zeros(shape, np.intp), np.zeros(shape, np.float32)
         form, lobes = np.zeros(shape, np.float32), grid.noise("massifs", float(np.median([200, *tops[:, RADIUS]])), 3)
         for number, cells, out in _flanks(tops, grid, 1.4):
-            np.minimum(self.out[cells], out, out=self.out[cells])
+            np.minimum(self.radii_away[cells], out, out=self.radii_away[cells])
             cone = 1 - out * max(2.2, tops[number, RADIUS] / grid.step / CORE)
             np.maximum(self.core[cells], self.grown[number] * cone, out=self.core[cells], casting="unsafe")
             share = np.maximum(1 - out * (1 + 0.25 * lobes[cells]), 0) ** 1.3
@@ -76,7 +76,7 @@ class Massifs:
         return blur((np.append(gains, 0)[self._owner] * self._share).astype(np.float32), 2)
 
     def shortfall(self, heights: Array) -> Array:
-        """For each summit, the height that it aims for over the one that it has."""
+        """For each summit, its target height divided by its present height."""
         return self.grown / np.maximum(_highest(heights, self._tops, self._grid), 1e-3)
 
 

@@ -16,7 +16,7 @@ from worldbake_pipeline.terrain.sketch.geometry import bounding_box, chainage, c
 from worldbake_pipeline.terrain.sketch.roads import GRADE_SHARE, Overview, profile, road_line
 
 TILE, STATIONS_A_WINDOW = 512, 64
-# Paved ground stands above all water within so many cells of it, which covers the reach of the banks.
+# Paved ground stands above all water within this many cells of it, which covers the reach of the banks.
 BANKS = 2
 FREEBOARD = 0.3  # blocks of paved ground over the water beside it
 CLEARANCE = 2.05  # blocks from the water to a bridge's deck
@@ -34,29 +34,29 @@ class Surveyor:
     """Adds features to `works` one by one: the mounds, then the sites, and then the roads."""
 
     works: Earthworks
-    # For a window: the ground without its detail, but with the works so far, and the water's surface or NaN.
+    # For a window: the ground without its detail, but with the earthworks so far, and the water's surface or NaN.
     look: Callable[[Window], tuple[Array, Array]]
     overview: Overview
     cell_size: float
     block: float  # metres
-    room: tuple[float, float]  # the lowest and the highest ground that the voxels hold
+    height_range: tuple[float, float]  # the lowest and the highest ground that the voxels hold
     warnings: list[str] = field(default_factory=list)
 
-    def _expect_room(self, feature: DrawnFeature, heights: Array) -> None:
+    def _check_range(self, feature: DrawnFeature, heights: Array) -> None:
         lowest, highest = float(heights.min()), float(heights.max())
-        for leaves, extreme, limit, cure in (
-            (lowest < self.room[0], lowest, self.room[0], "sea_level"),
-            (highest >= self.room[1], highest, self.room[1], "voxels.height"),
+        for leaves, extreme, limit, remedy in (
+            (lowest < self.height_range[0], lowest, self.height_range[0], "sea_level"),
+            (highest >= self.height_range[1], highest, self.height_range[1], "voxels.height"),
         ):
             if leaves:
                 cause = f"takes the ground to {extreme:.0f} m, and the voxels end at {limit:.0f} m"
-                raise _feature_error(feature, f"{cause}. Raise {cure} or block_height.")
+                raise _feature_error(feature, f"{cause}. Raise {remedy} or block_height.")
 
     def fit(self, mound: Mound) -> None:
         """Refuse a mound, which has been added, that leaves the voxels."""
         for tile in bounding_box(shape_of(mound), 0).clipped(self.works.whole).tiles(TILE):
             ground = self.look(tile)[0]
-            self._expect_room(mound, np.array([ground.max() if mound.height > 0 else ground.min()]))
+            self._check_range(mound, np.array([ground.max() if mound.height > 0 else ground.min()]))
 
     def level(self, site: Site) -> float:
         shape, dry, wet, water = shape_of(site), [], 0, -np.inf
@@ -71,7 +71,8 @@ class Surveyor:
         heights = np.concatenate(dry)
         if heights.size <= wet:
             raise _feature_error(site, "lies mostly in water. Move it onto land." if wet else "covers no cell")
-        others = [work for work, _ in self.works.near(bounding_box(shape, 0), Site) if work.shape().intersects(shape)]
+        sites = self.works.near(bounding_box(shape, 0), Site)
+        others = [other for other, _ in sites if other.shape().intersects(shape)]
         level = others[0].survey if others and site.height is None else site.height
         level = max(float(np.median(heights)), water + FREEBOARD * self.block) if level is None else level
         if level < water:
@@ -83,7 +84,7 @@ class Surveyor:
                 raise _feature_error(site, f"overlaps {other.feature.label}, which lies at {other.survey:g} m")
         if wet:
             self.warnings.append(f"features: water covers {wet:,} cells of {site.label}, and stays where it is.")
-        self._expect_room(site, np.array([level]))
+        self._check_range(site, np.array([level]))
         return float(np.float32(level))
 
     def _along(self, line: Array, half_width: float) -> Array:
@@ -101,38 +102,38 @@ class Surveyor:
         return out
 
     def _meetings(self, line: Array, half_width: float) -> tuple[Array, list[tuple[Earthwork, Array]]]:
-        """The height of what is built at each station already, or NaN; and each such work with its stations."""
+        """The height of what is built at each station already, or NaN; and each such earthwork with its stations."""
         fixed, stations, met = np.full(len(line), np.nan), shapely.points(line), []
         box = bounding_box(shapely.multipoints(line), half_width)
-        for work, _ in (*reversed([*self.works.near(box, Road)]), *self.works.near(box, Site)):
-            shapely.prepare(shape := work.shape())
-            if (on := shapely.dwithin(shape, stations, half_width + work.half_width + 1)).any():
-                if isinstance(work.feature, Road):
+        for earthwork, _ in (*reversed([*self.works.near(box, Road)]), *self.works.near(box, Site)):
+            shapely.prepare(shape := earthwork.shape())
+            if (on := shapely.dwithin(shape, stations, half_width + earthwork.half_width + 1)).any():
+                if isinstance(earthwork.feature, Road):
                     along = shapely.line_locate_point(shape, stations[on])
-                    fixed[on] = np.interp(along, chainage(work.survey), work.survey[:, 2])
+                    fixed[on] = np.interp(along, chainage(earthwork.survey), earthwork.survey[:, 2])
                 else:
-                    fixed[on] = work.survey
-                met.append((work, on))
+                    fixed[on] = earthwork.survey
+                met.append((earthwork, on))
         return fixed, met
 
     def lay(self, road: Road) -> Array:
-        """The road's stations, as `Work.survey` has them."""
+        """The road's stations, as `Earthwork.survey` has them."""
         line = road_line(road, self.works.whole, self.overview, self.cell_size)
         (ground, beside, under), (fixed, met) = self._along(line, road.width / 2), self._meetings(line, road.width / 2)
         climb, deck = chainage(line) * self.cell_size * road.grade * GRADE_SHARE, under + CLEARANCE * self.block
         ground = scipy.ndimage.gaussian_filter1d(ground, 4, mode="nearest")
         if road.path[0] == road.path[-1] and np.isnan(fixed[0]):  # a ring meets itself
             fixed[0] = fixed[-1] = profile(ground, beside, fixed, deck, climb)[[0, -1]].max()
-        least = beside + FREEBOARD * self.block * np.isnan(fixed)
-        heights = profile(ground, least, fixed, deck, climb)
-        for work, on in met:
+        minimum = beside + FREEBOARD * self.block * np.isnan(fixed)
+        heights = profile(ground, minimum, fixed, deck, climb)
+        for earthwork, on in met:
             if (gap := np.abs(heights - fixed) * on).max(where=on, initial=0) > STEP * self.block:
                 x, z = line[np.nanargmax(gap)]
-                cause = f"cannot meet {work.feature.label}, near [{x:.0f}, {z:.0f}], at a grade of {road.grade:g}"
+                cause = f"cannot meet {earthwork.feature.label}, near [{x:.0f}, {z:.0f}], at a grade of {road.grade:g}"
                 raise _feature_error(road, f"{cause}. Raise its grade, or give it a longer way.")
-        self._expect_room(road, heights)
+        self._check_range(road, heights)
         if (moved := np.abs(heights - ground)).max() > DEEP * self.block:
-            (x, z), cure = line[moved.argmax()], "Raise its grade" if road.routed else "Set routed = true"
+            (x, z), remedy = line[moved.argmax()], "Raise its grade" if road.routed else "Set routed = true"
             cause = f"lies {moved.max():.0f} m from the ground near [{x:.0f}, {z:.0f}]"
-            self.warnings.append(f"features: {road.label} {cause}. {cure}, or give it a longer way.")
+            self.warnings.append(f"features: {road.label} {cause}. {remedy}, or give it a longer way.")
         return np.column_stack([line, heights, heights >= deck - 0.04 * self.block])

@@ -1,4 +1,4 @@
-"""The faults that a sketch shows before any land is made."""
+"""Validating a sketch before any land is made."""
 
 import graphlib
 import itertools
@@ -61,11 +61,11 @@ def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]
 def _pairs_within(
     ones: Sequence[DrawnFeature], others: Sequence[DrawnFeature], cells: float | list[float]
 ) -> Iterator[tuple[int, int]]:
-    """The places of the pairs that lie within so many cells of each other."""
+    """The indices of the pairs that lie within `cells` of each other."""
     if ones and others:
-        tree, reaches = shapely.STRtree(list(map(shape_of, others))), cells if isinstance(cells, list) else None
+        tree, radii = shapely.STRtree(list(map(shape_of, others))), cells if isinstance(cells, list) else None
         for number, one in enumerate(ones):
-            for other in sorted(tree.query(shape_of(one), "dwithin", reaches[number] if reaches else cells).tolist()):
+            for other in sorted(tree.query(shape_of(one), "dwithin", radii[number] if radii else cells).tolist()):
                 yield number, other
 
 
@@ -89,7 +89,7 @@ def _river_errors(rivers: list[River]) -> Iterator[str]:
 
 
 def _coast_errors(recipe: SizedRecipe) -> Iterator[str]:
-    """The faults against a drawn coast. A generated one gives way to what is drawn, and so has none."""
+    """Conflicts with a drawn coast. A generated coast adapts to the features, and so has none."""
     land = shapely.union_all([shapely.Polygon(coast.outline) for coast in recipe.drawn(Land)])
     for feature in (*recipe.drawn(Peak), *recipe.drawn(Ridge), *recipe.drawn(Lake)):
         if not (wet := shape_of(feature) - land).is_empty:
@@ -108,9 +108,9 @@ def _coast_errors(recipe: SizedRecipe) -> Iterator[str]:
 def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
     rivers, lakes = recipe.drawn(River), recipe.drawn(Lake)
     heights: list[Peak | Ridge] = [*recipe.drawn(Peak), *recipe.drawn(Ridge)]
-    waters, reaches = [*rivers, *lakes], [max(SUMMIT * foot_radius(top, recipe.cell_size), SNAP) for top in heights]
-    for top, water in _pairs_within(heights, waters, reaches):
-        yield f"{waters[water].label} lies over {heights[top].label}. Keep it {reaches[top]:.0f} cells from the top."
+    waters, distances = [*rivers, *lakes], [max(SUMMIT * foot_radius(top, recipe.cell_size), SNAP) for top in heights]
+    for top, water in _pairs_within(heights, waters, distances):
+        yield f"{waters[water].label} lies over {heights[top].label}. Keep it {distances[top]:.0f} cells from the top."
     for one, other in _pairs_within(lakes, lakes, LAKES_APART):
         if one < other:
             yield f"{lakes[one].label} is within {LAKES_APART} cells of {lakes[other].label}. Draw them as one."
@@ -120,9 +120,9 @@ def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
 
 
 def sketch_errors(recipe: SizedRecipe) -> list[str]:
-    """A line for each of the first faults, which names its feature."""
+    """The first few validation errors, as lines that each name a feature."""
     features = recipe.drawn(DrawnFeature)
-    alone = (f"{feature.label} {fault}" for feature in features for fault in _feature_errors(recipe, feature))
+    alone = (f"{feature.label} {problem}" for feature in features for problem in _feature_errors(recipe, feature))
     if found := list(itertools.islice(alone, MAX_LINES)):
         return found
     if (length := sum(shape_of(feature).length for feature in features if hasattr(feature, "path"))) > LONGEST_PATHS:

@@ -1,4 +1,4 @@
-"""What lies on the ground: the splat maps, soil, plants and the weather's marks.
+"""What lies on the ground: the splat maps, soil, plants and the effects of weather.
 
 - A splat map holds, for each cell, the share of the ground that each material covers, in bytes.
 - A slope is 1 − normal.y: 0 on level ground, and 1 on a wall.

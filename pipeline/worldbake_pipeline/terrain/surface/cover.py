@@ -1,4 +1,4 @@
-"""What covers a world's ground: its soil, its plants, the weather's marks, and the second splat map.
+"""What covers a world's ground: its soil, its plants, the effects of weather, and the second splat map.
 
 All that a later spell of weather needs is in the stored layers, so it uses these same functions.
 """
@@ -30,7 +30,7 @@ from worldbake_pipeline.terrain.surface.saturation import (
 )
 from worldbake_pipeline.terrain.surface.sediments import ramp, scree, sediment_map
 
-# Cells from fresh water that still feel it.
+# The reach, in cells, of the dampness around fresh water.
 DAMP_REACH = 5
 WEATHER_LAYERS = ("sediment", "saturation", "puddles", "ground_type", "vegetation", "splat2")
 ZERO, ONE, HALF, FULL = np.float32(0), np.float32(1), np.float32(0.5), np.float32(255)
@@ -62,7 +62,7 @@ def _initial_state(
     grassy: Array,
     wooded: Array,
 ) -> Array:
-    """The weather's state before any: ground as wet as its climate, and plants at the cover that it allows."""
+    """The state before any weather: ground as wet as its climate, and plants at the cover that it allows."""
     (heights, surface, kind), (depth, width) = waters, soil.shape
     state = np.empty((MAPS, depth, width), np.float32)
     for z in range(depth):
@@ -126,12 +126,12 @@ def apply_weather(
     amounts: Array,
     rounding: int | None = None,
 ) -> dict[str, Array]:
-    """The `WEATHER_LAYERS` after some steps of weather. It goes on from those in `maps`, if they are there.
+    """The `WEATHER_LAYERS` after some steps of weather. It continues from those in `maps`, if present.
 
     `maps` holds the ground, its water, `splat`, `slopes`, `soil`, and the cover that plants can reach as `grassy` and
     `wooded`. `rain` is float32 [z, x], in metres a year, and `amounts` has the water that each step adds or takes.
 
-    With a key as `rounding`, amounts are rounded to bytes by chance, in proportion. Rounding to the nearest would undo
+    With a key as `rounding`, amounts are rounded to bytes stochastically. Rounding to the nearest would undo
     the many small losses of a short spell and keep its few large gains, and so make soil out of nothing.
     """
     height, surface, kind = maps["height"], maps["water_surface"], maps["water_kind"]

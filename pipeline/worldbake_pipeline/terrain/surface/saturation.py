@@ -69,12 +69,12 @@ def _spill(north: Array, levels: Array, south: Array, excess: Array, soil: Array
 
     Directions are 1 west, 2 east, 3 north and 4 south. The first three arguments are rows of `_soak`'s levels.
     """
-    ways, water, carried = out[0, 1:], out[1, 1:], out[2, 1:]
+    directions, water, carried = out[0, 1:], out[1, 1:], out[2, 1:]
     for x in range(excess.size):
         across, down = min(levels[x], levels[x + 2]), min(north[x + 1], south[x + 1])
         sideways = np.float32(1 if levels[x] <= levels[x + 2] else 2)
         lengthways = np.float32(3 if north[x + 1] <= south[x + 1] else 4)
-        ways[x] = sideways if across <= down else lengthways
+        directions[x] = sideways if across <= down else lengthways
         moved = min(excess[x], max(levels[x + 1] - min(across, down), ZERO) * (np.float32(0.5) / UNIT))
         water[x], carried[x] = moved, min(soil[x], CARRIED * moved)
 
@@ -82,10 +82,11 @@ def _spill(north: Array, levels: Array, south: Array, excess: Array, soil: Array
 @kernel
 def _gather(north: Array, row: Array, south: Array, part: int, total: Array) -> None:
     """Update a row's `total` of water (`part` 1) or soil (2) in place, from three rows of `_spill`'s moves."""
-    ways, from_north, from_south, moved, down, up = row[0], north[0], south[0], row[part], north[part], south[part]
+    directions, from_north, from_south = row[0], north[0], south[0]
+    moved, down, up = row[part], north[part], south[part]
     for x in range(total.size):
         west, east, above, below = moved[x], moved[x + 2], down[x + 1], up[x + 1]
-        across = (west if ways[x] == 2 else ZERO) + (east if ways[x + 2] == 1 else ZERO)
+        across = (west if directions[x] == 2 else ZERO) + (east if directions[x + 2] == 1 else ZERO)
         along = (above if from_north[x + 1] == 4 else ZERO) + (below if from_south[x + 1] == 3 else ZERO)
         total[x] = total[x] - moved[x + 1] + (across + along)
 
@@ -136,11 +137,11 @@ def state_maps(state: Array) -> tuple[Array, Array, Array]:
     for z in range(shape[0]):
         drains, water, soil = state[DRAINS, z], state[WATER, z], state[LOOSE, z]
         for x in range(shape[1]):
-            held, room, drain = water[x] * (ONE - drains[x]), capacity(soil[x]), drains[x]
-            saturation[z, x], standing[z, x] = max(min(held / room, ONE), drain), max(held - room, ZERO) * UNIT
+            held, limit, drain = water[x] * (ONE - drains[x]), capacity(soil[x]), drains[x]
+            saturation[z, x], standing[z, x] = max(min(held / limit, ONE), drain), max(held - limit, ZERO) * UNIT
             dry = ROCK if soil[x] < THIN else SOIL if soil[x] < DEEP else SAND
             wet = WET_ROCK if soil[x] < THIN else MUD if soil[x] < DEEP else WET_SAND
-            types[z, x] = UNDER_WATER if drain else wet if held - room > FLOODED else dry
+            types[z, x] = UNDER_WATER if drain else wet if held - limit > FLOODED else dry
     return saturation, standing, types
 
 

@@ -41,11 +41,11 @@ def weigh(heights: Array, slopes: Array, table: Array, out: Array) -> None:
     """
     count, fit = heights.size, np.empty(heights.size, np.float32)
     for channel in range(4):
-        middle, reach, steep, slope_middle, slope_reach, slope_steep, sharpness = table[channel]
+        middle, extent, steep, slope_middle, slope_extent, slope_steep, sharpness = table[channel]
         weights = out[channel]
         for x in range(count):
-            by_height = min(max((reach - abs(heights[x] - middle)) * steep, ZERO), ONE)
-            by_slope = min(max((slope_reach - abs(slopes[x] - slope_middle)) * slope_steep, ZERO), ONE)
+            by_height = min(max((extent - abs(heights[x] - middle)) * steep, ZERO), ONE)
+            by_slope = min(max((slope_extent - abs(slopes[x] - slope_middle)) * slope_steep, ZERO), ONE)
             fit[x] = weights[x] = by_height * by_slope
         if sharpness == np.floor(sharpness):  # multiplying vectorises, and pow does not
             for _ in range(int(sharpness) - 1):
@@ -74,11 +74,9 @@ def encode(weights: Array, out: Array) -> None:
         grass = weights[GRASS, x]
         dirt = grass + weights[DIRT, x]
         rock = dirt + weights[ROCK, x]
-        first, second, third = (
-            np.int32(grass * full + half),
-            np.int32(dirt * full + half),
-            np.int32(rock * full + half),
-        )
+        first = np.int32(grass * full + half)
+        second = np.int32(dirt * full + half)
+        third = np.int32(rock * full + half)
         out[x] = first | (second - first) << 8 | (third - second) << 16 | (255 - third) << 24
 
 
@@ -87,11 +85,9 @@ def _splat(
     heights: Array, slopes: Array, water_kind: Array, low: np.float32, per_metre: np.float32, table: Array
 ) -> Array:
     depth, width = heights.shape
-    out, scaled, weights = (
-        np.empty((depth, width), np.uint32),
-        np.empty(width, np.float32),
-        np.empty((4, width), np.float32),
-    )
+    out = np.empty((depth, width), np.uint32)
+    scaled = np.empty(width, np.float32)
+    weights = np.empty((4, width), np.float32)
     for z in range(depth):
         for x in range(width):
             scaled[x] = min(max((heights[z, x] - low) * per_metre, ZERO), ONE)

@@ -185,7 +185,7 @@ def test_what_cannot_be_built_is_named_and_the_world_stays(island_copy, places):
 
 
 @pytest.mark.slow
-def test_they_work_on_an_elevation_file_with_a_zone_from_a_mask(tmp_path):
+def test_earthworks_apply_to_an_elevation_file_with_a_zone_from_a_mask(tmp_path):
     z, x = np.mgrid[:200, :300]
     hills = write_geotiff(
         tmp_path / "hills.tif", (900 + 4 * z + 90 * np.sin(x / 23) * np.cos(z / 31)).astype("f4"), 30.0
@@ -202,7 +202,7 @@ def test_they_work_on_an_elevation_file_with_a_zone_from_a_mask(tmp_path):
     assert check_world(world.path) == []
 
 
-def test_the_draft_shows_them(town, island_copy):
+def test_the_draft_shows_earthworks(town, island_copy):
     plain, drawn = (
         np.asarray(Image.open(draft("island", island_copy.path, overrides=SMALL | {"features": features})))
         for features in ([], town.recipe["features"])

@@ -29,7 +29,7 @@ def plain_step(heights, water, soil, amount):
 
 
 @pytest.mark.parametrize("shape", [(23, 31), (1, 9), (9, 1), (2, 2)])
-def test_it_agrees_with_a_plain_twin(shape):
+def test_the_saturation_model_agrees_with_a_plain_twin(shape):
     given = rough(1, shape)
     ground = WeatherMap(**given)
     water, soil = ground.water.astype(float), ground.soil.astype(float)

@@ -38,7 +38,7 @@ def baked(tmp_path):
     return run
 
 
-def said(world, kind="assumptions"):
+def reported(world, kind="assumptions"):
     return " ".join(world.summary[kind])
 
 
@@ -47,7 +47,7 @@ def test_a_void_around_low_ground_is_sea_and_an_inner_one_is_land(baked):
     assert_array_equal(kind == SEA, np.isnan(ISLAND))
     assert not (kind == LAKE).any() and height[0, 0] < -10
     assert height[32, 40] == pytest.approx(ISLAND[32, 40], abs=10)
-    assert "63% of the map is sea; 100% of that is voids" in said(world) and "Inner voids, 0.6%" in said(world)
+    assert "63% of the map is sea; 100% of that is voids" in reported(world) and "Inner voids, 0.6%" in reported(world)
     assert not world.summary["warnings"]
 
 
@@ -60,29 +60,29 @@ def test_the_user_can_say_whether_a_void_is_sea(baked, raised, sea, share):
 @pytest.mark.parametrize("overview", [2048, 16])
 def test_a_country_has_a_coast_on_one_side_and_a_border_on_the_other(tmp_path, monkeypatch, overview):
     monkeypatch.setattr(void_filling, "OVERVIEW_SIDE", overview)
-    surveyed = np.where((X >= 14) & (X < 50) & (Z >= 6) & (Z < 58), 2 + 12.0 * (X - 14), np.nan)
-    heights = HeightMap.read(raster(tmp_path / "a.tif", surveyed)).data
+    dem = np.where((X >= 14) & (X < 50) & (Z >= 6) & (Z < 58), 2 + 12.0 * (X - 14), np.nan)
+    heights = HeightMap.read(raster(tmp_path / "a.tif", dem)).data
     assert (heights[10:54, :14] == 0).all() and (heights[:, 50:] > 150).all()
-    assert_array_equal(heights[6:58, 14:50], surveyed[6:58, 14:50])
+    assert_array_equal(heights[6:58, 14:50], dem[6:58, 14:50])
 
 
 @pytest.mark.parametrize("fill", [None, True])
-def test_water_leaves_where_the_survey_ends(baked, fill):
-    surveyed = np.where(RADIUS < 22, VALLEY, np.nan)
-    world, kind, height = baked(surveyed, settings={"lakes.fill": fill})
+def test_water_leaves_where_the_data_ends(baked, fill):
+    dem = np.where(RADIUS < 22, VALLEY, np.nan)
+    world, kind, height = baked(dem, settings={"lakes.fill": fill})
     assert set(np.unique(kind)) == {DRY, RIVER} and (kind[40:] == RIVER).any(axis=1).all()
-    assert np.nanmax(height - surveyed) < 1.3
-    assert "63% of the map is outside the survey" in said(world, "warnings")
+    assert np.nanmax(height - dem) < 1.3
+    assert "63% of the map is outside the survey" in reported(world, "warnings")
 
 
-def test_surveyed_shallows_keep_their_depth(baked):
+def test_measured_shallows_keep_their_depth(baked):
     flat = 1 - X / 31.7 + 0.02 * ROUGH
     _, kind, height = baked(flat, 10)
     assert_array_equal(kind == SEA, flat <= 0.001)
     assert_allclose(height[flat < 0], flat[flat < 0], atol=0.11)
 
 
-def test_a_surveyed_sea_floor_is_sea_without_a_warning(baked):
+def test_a_measured_sea_floor_is_sea_without_a_warning(baked):
     floor = 20.0 * (X - 30.5) + 5 * ROUGH
     world, kind, _ = baked(np.where((X > 24) & (floor < 0), 0, floor))  # level by the shore, as web tiles have it
     assert_array_equal(kind == SEA, floor < 0)
@@ -93,13 +93,13 @@ def test_a_surveyed_sea_floor_is_sea_without_a_warning(baked):
 def test_land_behind_a_dyke_stays_dry(baked, gap):
     world, kind, _ = baked(np.where(gap & (Z == 9) & (X < 14), 0, POLDER), 10)
     assert (kind[:, :12] == SEA).all() and not np.isin(kind[:, 15:], (SEA, LAKE)).any()
-    assert "landscape.sea=true" in said(world, "warnings")
+    assert "landscape.sea=true" in reported(world, "warnings")
 
 
 def test_a_polder_is_flooded_on_request_and_then_warned_of(baked):
     world, kind, _ = baked(POLDER, 10, {"landscape.sea": True})
     assert (kind[:, 14:56] == SEA).all()
-    assert "66% of the surveyed ground lies below 0 m" in said(world, "warnings")
+    assert "66% of the surveyed ground lies below 0 m" in reported(world, "warnings")
 
 
 def test_a_rift_keeps_its_own_lake(baked):
@@ -115,12 +115,12 @@ def test_another_planet_has_no_sea(baked):
 
 def test_a_dry_basin_stays_dry_unless_it_is_filled(baked):
     world, kind, height = baked(BOWL, 200)
-    assert not kind.any() and np.abs(height - BOWL).max() <= 4 and "lakes.fill" in said(world)
+    assert not kind.any() and np.abs(height - BOWL).max() <= 4 and "lakes.fill" in reported(world)
     world, kind, _ = baked(BOWL, 200, {"lakes.fill": True})
-    assert (kind == LAKE).mean() > 0.7 and "is under lakes that the file does not show" in said(world, "warnings")
+    assert (kind == LAKE).mean() > 0.7 and "is under lakes that the file does not show" in reported(world, "warnings")
 
 
-def test_a_lake_in_a_basin_keeps_its_surveyed_level(baked):
+def test_a_lake_in_a_basin_keeps_its_measured_level(baked):
     world, kind, _ = baked(np.maximum(BOWL, 130), 200)
     assert world.lakes["level"].tolist() == [130]
     assert_array_equal(kind == LAKE, BOWL <= 130)

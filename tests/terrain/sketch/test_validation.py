@@ -65,7 +65,7 @@ def loaded(*features, **keys):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_a_sketch_that_cannot_hold_is_refused_by_name(features, words):
+def test_a_sketch_that_is_impossible_is_refused_by_name(features, words):
     with pytest.raises(InputError, match=words):
         loaded(*features)
 
@@ -113,7 +113,7 @@ def test_geojson_as_editors_save_it_equals_the_recipes_own_tables(encoding, tmp_
     ],
     ids=lambda value: value[:20],
 )
-def test_a_bad_file_is_named_with_its_fault(text, words, tmp_path):
+def test_a_bad_file_is_named_with_its_cause(text, words, tmp_path):
     (file := tmp_path / "sketch.geojson").write_text(text)
     with pytest.raises(InputError, match=rf"sketch\.geojson: .*{words}"):
         loaded({"file": file})
@@ -125,7 +125,7 @@ def client(tmp_path):
         yield client
 
 
-def faults(client, *features, **keys):
+def errors(client, *features, **keys):
     return "\n".join(client.post("/v1/recipes/check", json={"set": {"features": features, **keys}}).json()["faults"])
 
 
@@ -133,10 +133,10 @@ def test_over_http_features_name_only_uploads(client, tmp_path):
     (own := tmp_path / "own.geojson").write_text(collection(feature("LineString", SQUARE)))
     mound, zone = {"kind": "mound", "radius": 9, "height": 3}, {"kind": "zone", "plants": 0}
     for entry in ({"file": str(own)}, mound | {"at": [9, 9], "file": str(own)}, zone | {"mask": {"file": str(own)}}):
-        assert "must be the name of an upload" in faults(client, entry)
-    assert "must be a table" in faults(client, zone | {"mask": str(own)})
+        assert "must be the name of an upload" in errors(client, entry)
+    assert "must be a table" in errors(client, zone | {"mask": str(own)})
     assert client.put("/v1/uploads/own.geojson", content=own.read_bytes()).status_code == 201
-    assert faults(client, {"file": "own.geojson"}) == ""
+    assert errors(client, {"file": "own.geojson"}) == ""
     for number, name in enumerate((str(own), "../own.geojson/own.geojson", "..\\own.geojson\\own.geojson")):
         stamp = feature("Point", [9, 9], **mound, file=name)
         masked = {"type": "Feature", "geometry": None, "properties": zone | {"mask": name}}
@@ -145,13 +145,13 @@ def test_over_http_features_name_only_uploads(client, tmp_path):
             (f"mask{number}.geojson", collection(masked)),
         ):
             client.put(f"/v1/uploads/{upload}", content=text)
-            assert "must lie in the GeoJSON's own folder" in faults(client, {"file": upload})
+            assert "must lie in the GeoJSON's own folder" in errors(client, {"file": upload})
 
 
-def test_features_count_toward_the_limit_of_work(client):
+def test_features_count_toward_the_cost_limit(client):
     mound = {"kind": "mound", "at": [999, 999], "radius": 1024, "height": 1}
-    assert faults(client, mound) == ""
-    assert "The largest parts of it come from features" in faults(client, *[mound] * 2000)
+    assert errors(client, mound) == ""
+    assert "The largest parts of it come from features" in errors(client, *[mound] * 2000)
 
 
 def test_a_worlds_features_are_served(island_copy, client, tmp_path):

@@ -79,8 +79,8 @@ def test_a_draft_does_not_wait_for_refinement(tmp_path):
 
 def test_an_amplified_file_gains_valleys_and_streams_and_keeps_its_form(tmp_path):
     hills = ndimage.gaussian_filter(np.random.default_rng(2).normal(size=(40, 40)), 3)
-    survey = write_geotiff(tmp_path / "hills.tif", (500 + 1500 * hills).astype(np.float32), 64.0)
-    keys = {"landscape.file": survey, "landscape.amplify": 16, "landscape.resolution": 64, "voxels.bare": True}
+    dem = write_geotiff(tmp_path / "hills.tif", (500 + 1500 * hills).astype(np.float32), 64.0)
+    keys = {"landscape.file": dem, "landscape.amplify": 16, "landscape.resolution": 64, "voxels.bare": True}
     plain = bake("island", tmp_path / "plain", overrides=keys | {"size": 640, "landscape.stream_power.strength": 0})
     refined = bake("island", tmp_path / "refined", overrides=keys | {"size": 640})
     assert check_world(refined.path) == []

@@ -4,9 +4,17 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 
 from worldbake import fill_depressions, flow_accumulation
-from worldbake_pipeline.grids.flow_routing import border, drained_cells, fill, joined_to_border, route
+from worldbake_pipeline.grids.flow_routing import (
+    border,
+    drained_cells,
+    find_outlets,
+    flow_path,
+    joined_to_border,
+    route,
+)
 from worldbake_pipeline.grids.heap import pop, push
 from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
 
 RANDOM = np.random.default_rng(1)
@@ -90,18 +98,25 @@ def test_accumulation_crosses_a_pit_and_counts_every_cell_once():
     assert flow_accumulation(GROUNDS["hills"])[border(GROUNDS["hills"].shape)].sum() == GROUNDS["hills"].size
 
 
+def test_a_flow_path_ends_at_its_outlet_or_its_limit():
+    flow = route(GROUNDS["hills"], border(GROUNDS["hills"].shape))
+    outlets = find_outlets(flow.receivers)
+    for cell in flow.order[::97]:
+        path = flow_path(flow.receivers, cell, outlets.size)
+        assert path[-1] == outlets[cell] == flow.receivers[path[-1]]
+        assert flow_path(flow.receivers, cell, 3) == path[:3]
+
+
 def test_only_side_neighbours_join_a_mask_to_the_border():
     mask = np.array([[1, 1, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]], bool)
     assert np.argwhere(joined_to_border(mask)).tolist() == [[0, 0], [0, 1], [1, 1]]
 
 
 def test_the_heap_sorts_by_height_and_then_by_cell():
-    heights, heap, size, popped = (
-        np.rint(RANDOM.normal(size=200) * 9).astype(np.float32) + 0.5,
-        np.empty(201, int),
-        0,
-        [],
-    )
+    heights = np.rint(RANDOM.normal(size=200) * 9).astype(np.float32) + 0.5
+    heap = np.empty(201, int)
+    size = 0
+    popped = []
     for cell, height in enumerate(heights):
         size = push(heap, size, height, cell)
     while size:
