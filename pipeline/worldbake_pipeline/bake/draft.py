@@ -8,10 +8,10 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.runner import run_task
-from worldbake_pipeline.bake.stages.earthworks import load_earthworks
 from worldbake_pipeline.bake.stages.environment import load_environment, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_landscape
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
+from worldbake_pipeline.bake.stages.sources import load_earthworks
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.source_types import Waterways
 from worldbake_pipeline.bake.steps.spec import StepSpec
