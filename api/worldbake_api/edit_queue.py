@@ -1,7 +1,7 @@
 """Edits wait in a queue for each world, and those that wait together become one commit.
 
-A world that is being edited has a thread, which keeps the chunks in use. It takes the writer's lock only for each
-commit, so jobs and the command line get their turns. When the edits stop it folds the world, and ends.
+A world that is being edited has a thread, which caches the chunks in use. It takes the writer's lock only for each
+commit, so jobs and the command line can write in between. When the edits stop, it compacts the world and exits.
 """
 
 import logging
@@ -15,6 +15,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import tenacity
+
 from worldbake_api.snapshots import FileStamps, OpenWorlds, revision_stamps, stamps_unchanged
 from worldbake_flows.jobs import revision_numbers
 from worldbake_flows.jobs.errors import QueueFullError
@@ -26,17 +28,17 @@ from worldbake_pipeline.base.errors import InputError, UnavailableError, Worldba
 from worldbake_pipeline.edits.boxes import Edit
 from worldbake_pipeline.edits.editor import Editor, Settlement
 from worldbake_pipeline.fluids.frames import Watch
-from worldbake_pipeline.store.files.paths import is_remote
+from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.commits import pending_numbers
 from worldbake_pipeline.store.format.manifest import require_world, reserve_numbers
 from worldbake_pipeline.store.history.compaction import compact, needs_compaction, prepare_for_commits, publish_commit
 from worldbake_pipeline.store.writer import WorldBusy, clear_leftovers, writer_lock
 
-IDLE_SECONDS = 3.0  # without an edit, after which a world is folded
-MAX_WAITING, MAX_TOGETHER = 4096, 256  # requests
-LONGEST_COMMIT = 0.25  # seconds after which no more requests join one
+IDLE_SECONDS = 3.0  # without an edit, after which a world is compacted
+MAX_WAITING, MAX_BATCH = 4096, 256  # requests
+MAX_COMMIT_SECONDS = 0.25  # after this long, no more requests join a commit
 GATHER_SECONDS = 0.002  # before each commit of a busy world: more requests join it, and other writers can get in
-RETRY_SECONDS = 30.0  # after a fold has failed
+RETRY_SECONDS = 30.0  # after a compaction has failed
 
 logger = logging.getLogger("worldbake.api")
 
@@ -52,14 +54,20 @@ class QueuedEdit:
 
 
 class _WorldQueue:
-    """One world's queue, and all that its thread keeps."""
+    """One world's queue, and the state of its thread."""
 
     def __init__(self, job_store: JobStore, worlds: OpenWorlds, folder: Path) -> None:
         self._job_store, self._worlds, self._folder = job_store, worlds, folder
         self.waiting = deque[QueuedEdit]()
         self._editor: Editor | None = None
-        self._standing: FileStamps = ()
-        self._next_fold = 0.0
+        self._stamps: FileStamps = ()
+        self._next_compaction = 0.0
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(WorldBusy),
+            wait=tenacity.wait_fixed(LOCK_POLL_SECONDS),
+            after=lambda _: self._fail_waiting(world_busy_error(folder.name), LOCK_TIMEOUT_SECONDS),
+            stop=lambda _: not self.waiting,
+        )
 
     def drop_editor(self) -> None:
         if self._editor:
@@ -67,85 +75,91 @@ class _WorldQueue:
         self._editor = None
 
     def _current_editor(self) -> Editor:
-        """Another writer may have had a turn since the last commit."""
+        """The cached editor, or a new one if another writer has changed the world."""
         folder, name = self._folder, self._folder.name
-        if not (self._editor and stamps_unchanged(self._standing)):
+        if not (self._editor and stamps_unchanged(self._stamps)):
             self.drop_editor()
             require_world(folder)
             clear_leftovers(folder)
             reserve_numbers(folder, revision_numbers.last_used(self._job_store, name))
             self._editor = Editor(folder, prepare_for_commits(folder))
-            self._standing = revision_stamps(folder, self._editor.manifest)
+            self._stamps = revision_stamps(folder, self._editor.manifest)
         return self._editor
 
-    def _commit(self, orders: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
-        """Make some of the orders, from the first, one commit. The rest go back to the queue."""
-        editor, made, deadline = self._current_editor(), list[QueuedEdit](), time.monotonic() + LONGEST_COMMIT
-        for place, order in enumerate(orders):
-            if place and time.monotonic() > deadline:
-                self.waiting.extendleft(reversed(orders[place:]))
-                del orders[place:]
+    def _commit(self, batch: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
+        """Commit as many of the requests as time allows. The rest go back to the queue."""
+        editor, applied, deadline = self._current_editor(), list[QueuedEdit](), time.monotonic() + MAX_COMMIT_SECONDS
+        for position, request in enumerate(batch):
+            if position and time.monotonic() > deadline:
+                self.waiting.extendleft(reversed(batch[position:]))
+                del batch[position:]
                 break
             try:
-                editor.run(order.edits, order.ticks, most_updates=order.most_updates, watch=order.watch)
-                made.append(order)
+                editor.run(request.edits, request.ticks, most_updates=request.most_updates, watch=request.watch)
+                applied.append(request)
             except InputError as error:
-                order.answer.set_exception(error)
+                request.answer.set_exception(error)
         done, manifest = editor.commit(publish_commit), editor.manifest
-        self._standing = revision_stamps(self._folder, manifest)
+        self._stamps = revision_stamps(self._folder, manifest)
         revision_numbers.claim(self._job_store, self._folder.name, manifest.revision, manifest.fingerprint())
-        return list(zip(made, done, strict=True))
+        return list(zip(applied, done, strict=True))
 
-    def _commit_or_fail(self, orders: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
-        """If they fail together, each is tried alone: one that meets a damaged file must not take the others along."""
+    def _commit_or_fail(self, batch: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
+        """If a batch fails, retry each request alone, so that one that meets a damaged file fails only itself."""
         try:
-            return self._commit(orders)
+            return self._commit(batch)
         except Exception as error:
             self.drop_editor()
-            left = [order for order in orders if not order.answer.done()]
+            left = [request for request in batch if not request.answer.done()]
             if len(left) == 1 or isinstance(error, UnavailableError):
-                for order in left:
-                    order.answer.set_exception(error)
+                for request in left:
+                    request.answer.set_exception(error)
                 return []
-        return [answer for order in left for answer in self._commit_or_fail([order])]
+        return [answer for request in left for answer in self._commit_or_fail([request])]
+
+    def _fail_waiting(self, error: Exception, min_wait: float = 0) -> None:
+        while self.waiting and time.monotonic() - self.waiting[0].arrived >= min_wait:
+            self.waiting.popleft().answer.set_exception(error)
 
     def serve(self) -> int:
-        """Answer the requests that are waiting, or see that the world is another's. Returns how many it took."""
-        with ExitStack() as turn:
+        """Commit a batch of requests, and return its size. One that waits too long for the lock fails."""
+        with ExitStack() as lock:
             try:
-                turn.enter_context(writer_lock(self._folder))
-            except WorldbakeError as error:
-                patience = LOCK_TIMEOUT_SECONDS if (busy := isinstance(error, WorldBusy)) else 0
-                while self.waiting and time.monotonic() - self.waiting[0].arrived >= patience:
-                    self.waiting.popleft().answer.set_exception(world_busy_error(self._folder.name) if busy else error)
-                time.sleep(LOCK_POLL_SECONDS)
+                self._retrying(lambda: lock.enter_context(writer_lock(self._folder)))
+            except tenacity.RetryError:  # every request has timed out
                 return 0
-            orders = [self.waiting.popleft() for _ in range(min(len(self.waiting), MAX_TOGETHER))]
-            answers = self._commit_or_fail(orders)
-        for order, done in answers:  # only now, so that a client who has its answer finds the lock free
-            order.answer.set_result(done)
-        return len(orders)
+            except WorldbakeError as error:
+                self._fail_waiting(error)
+                return 0
+            batch = [self.waiting.popleft() for _ in range(min(len(self.waiting), MAX_BATCH))]
+            answers = self._commit_or_fail(batch)
+        for request, done in answers:  # only now, so that a client who has its answer finds the lock free
+            request.answer.set_result(done)
+        return len(batch)
 
-    def fold_if_heavy(self) -> None:
-        if self._editor and needs_compaction(self._editor.manifest) and time.monotonic() >= self._next_fold:
-            self.fold()
+    def compact_if_needed(self) -> None:
+        if self._editor and needs_compaction(self._editor.manifest) and time.monotonic() >= self._next_compaction:
+            self.compact()
 
-    def fold(self) -> bool:
+    def compact(self) -> bool:
         """False if another writer has the world. A failure loses nothing, since the commits stay."""
         try:
             with writer_lock(self._folder):
                 editor = self._current_editor()
                 editor.move_to(compact(self._folder, editor.manifest))
-                self._standing = revision_stamps(self._folder, editor.manifest)
+                self._stamps = revision_stamps(self._folder, editor.manifest)
                 run_maintenance(self._folder, self._job_store.settings.keep_revisions)
         except WorldBusy:
             return False
         except Exception as error:
             self.drop_editor()
-            self._next_fold = time.monotonic() + RETRY_SECONDS
-            if is_remote(self._folder) or self._folder.exists():
+            self._next_compaction = time.monotonic() + RETRY_SECONDS
+            deleted = False
+            with suppress(WorldbakeError):
+                deleted = not files.folder_exists(self._folder)
+            if not deleted:
                 known = isinstance(error, WorldbakeError)
-                logger.error("The edits stand, but they could not be folded: %s", error, exc_info=not known)
+                logger.error("The edits are saved, but they could not be compacted: %s", error, exc_info=not known)
         self._worlds.sweep()
         return True
 
@@ -173,11 +187,11 @@ class EditQueues:
             with arrival:
                 arrival.wait_for(lambda: queue.waiting or self._stopping, IDLE_SECONDS)
             if queue.waiting:
-                crowded = queue.serve() > 1 or queue.waiting
-                queue.fold_if_heavy()
-                if crowded:
+                busy = queue.serve() > 1 or queue.waiting
+                queue.compact_if_needed()
+                if busy:
                     time.sleep(GATHER_SECONDS)
-            elif queue.fold() or self._stopping:
+            elif queue.compact() or self._stopping:
                 with arrival:
                     if not queue.waiting:
                         del self._queues[name]
@@ -187,23 +201,21 @@ class EditQueues:
     def submit(
         self, name: str, edits: list[Edit], ticks: float, most_updates: float, watch: Watch | None
     ) -> Future[Settlement]:
-        """The answer comes once the edits are on disk. They are made even if nobody waits for it any more."""
+        """Queue edits. The future resolves once they are on disk. They are applied even if the caller stops waiting."""
         can_queue = re.fullmatch(NAME_PATTERN, name)  # a world that was copied in may have a name that jobs refuse
-        folder, order = (
-            self._worlds.folder(name),
-            QueuedEdit(edits, ticks, most_updates if can_queue else math.inf, watch),
-        )
-        order.answer.set_running_or_notify_cancel()
+        folder = self._worlds.folder(name)
+        request = QueuedEdit(edits, ticks, most_updates if can_queue else math.inf, watch)
+        request.answer.set_running_or_notify_cancel()
         with self._lock:
             queue, arrival = self._queue(folder)
             if len(queue.waiting) >= MAX_WAITING:
                 raise QueueFullError(f"world: {MAX_WAITING:,} requests are waiting to edit {name}. Try again soon.")
-            queue.waiting.append(order)
+            queue.waiting.append(request)
             arrival.notify()
-        return order.answer
+        return request.answer
 
     def resume(self) -> None:
-        """Fold, in due course, the worlds that a crash has left unfolded."""
+        """Schedule a compaction of each world that a crash has left with pending commits."""
         found = list[str]()
         with suppress(WorldbakeError):
             found = self._worlds.names()
@@ -214,7 +226,7 @@ class EditQueues:
                         self._queue(folder)
 
     def close(self) -> None:
-        """Answer all that wait, and fold."""
+        """Finish the waiting requests, and compact."""
         with self._lock:
             self._stopping, queues = True, list(self._queues.values())
             for _, _, arrival in queues:

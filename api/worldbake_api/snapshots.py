@@ -16,14 +16,13 @@ from fastapi.concurrency import run_in_threadpool
 from worldbake_flows.jobs import revision_numbers
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.store import JobStore
-from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, is_there, lock_world
+from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, lock_world
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import Stamp, stamp_of
 from worldbake_pipeline.store.files.locks import ReaderLease
-from worldbake_pipeline.store.files.paths import is_remote
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.format.manifest import (
@@ -39,43 +38,38 @@ from worldbake_pipeline.store.history.compaction import renumber
 from worldbake_pipeline.store.history.revisions import find_revision
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
-from worldbake_pipeline.store.writer import BAKE_CACHE
+from worldbake_pipeline.store.writer import is_world_folder
 
 MAX_OPEN_REVISIONS = 48
 LAST_REVISION = 10**9 - 1
-# Files with their stamps, or with None if they are absent. What was read stays true for as long as they stay so.
+# Files and their stamps, with None for a missing file. A cached result is valid while these stamps are unchanged.
 FileStamps = tuple[tuple[Path | str, Stamp | None], ...]
 
 logger = logging.getLogger("worldbake.api")
 
 
-def stamps_unchanged(cached: FileStamps) -> bool:
-    for path, stamp in cached:  # noqa: SIM110 (this is on every chunk's path)
+def stamps_unchanged(stamps: FileStamps) -> bool:
+    for path, stamp in stamps:  # noqa: SIM110 (this is on every chunk's path)
         if stamp_of(path) != stamp:
             return False
     return True
 
 
-def _quick(path: Path) -> Path | str:
-    """A local path as text, for which `os.stat` is faster."""
-    return path if is_remote(path) else str(path)
-
-
 def _stamp_files(*paths: Path) -> FileStamps:
-    return tuple((_quick(path), stamp_of(path)) for path in paths)
+    return tuple((files.stamp_key(path), stamp_of(path)) for path in paths)
 
 
 def revision_stamps(folder: Path, current: Manifest, manifest_file: FileStamps = ()) -> FileStamps:
-    """What holds while a revision is the current one: no next commit, then its own commit if any, then the manifest.
+    """The stamps that show that a revision is current: the missing next commit, its own commit, and the manifest.
 
-    So `[1:]` holds while only commits have been added, and `[-1:]` while the manifest is the same. They are checked
-    in this order because a fold swaps the manifest first, and deletes the commits after that.
+    So `[1:]` is unchanged while only commits are added, and `[-1:]` while the manifest is the same. They are checked
+    in this order because compaction replaces the manifest before it deletes the commits.
     """
     if current.format_version == COMPACTED_VERSION:
         return manifest_file or _stamp_files(folder / MANIFEST_FILE)
     own, following = (commits.pending_path(folder, current.revision + step) for step in (0, 1))
     return (
-        (_quick(following), None),
+        (files.stamp_key(following), None),
         *(_stamp_files(own) if current.uncompacted else ()),
         *(manifest_file or _stamp_files(folder / MANIFEST_FILE)),
     )
@@ -100,13 +94,13 @@ class Snapshot:
 
 
 class OpenWorlds:
-    """The snapshots last used, by name and revision. The revision None is whichever is current."""
+    """An LRU cache of snapshots, by name and revision. The revision None is the current one."""
 
     def __init__(self, job_store: JobStore) -> None:
         self._job_store, self._root, self._indexes = job_store, job_store.settings.worlds, ChunkIndexes(checksums=True)
-        # A snapshot that is dropped from here closes its files when its last reader is done.
+        # An evicted snapshot closes its files when its last reader is done.
         self._snapshots = LRUCache[tuple[str, int | None], tuple[Snapshot, FileStamps]](MAX_OPEN_REVISIONS)
-        self._lock, self.remote = threading.Lock(), is_remote(self._root)
+        self._lock, self.remote = threading.Lock(), not files.capabilities(self._root).low_latency
 
     def names(self) -> list[str]:
         return sorted(
@@ -116,55 +110,49 @@ class OpenWorlds:
     def folder(self, name: str, published: bool = True) -> Path:
         """A world's folder. One that was copied in may have any name that is not a path."""
         folder = self._root / name
-        if not re.fullmatch(r"[^./\\:\0][^/\\:\0]*", name) or (self.remote and not name.isprintable()):
+        if not re.fullmatch(r"[^./\\:\0][^/\\:\0]*", name):
             found = False
-        elif published:
-            found = bool(stamp_of(folder / MANIFEST_FILE))
         else:
-            found = (
-                is_there(folder)
-                if self.remote
-                else bool(stamp_of(folder / MANIFEST_FILE) or stamp_of(folder / BAKE_CACHE))
-            )
+            found = bool(stamp_of(folder / MANIFEST_FILE)) if published else is_world_folder(folder)
         if not found:
             raise NotFoundError(f"world: there is none called {name}")
         return folder
 
-    def _standing(self, name: str, revision: int | None) -> tuple[Snapshot, FileStamps] | None:
+    def _validated(self, name: str, revision: int | None) -> tuple[Snapshot, FileStamps] | None:
         with self._lock:
-            kept = self._snapshots.get((name, revision))
-        return kept if kept and stamps_unchanged(kept[1]) else None
+            entry = self._snapshots.get((name, revision))
+        return entry if entry and stamps_unchanged(entry[1]) else None
 
     def cached(self, name: str, revision: int | None) -> tuple[Snapshot, FileStamps] | None:
-        """An open snapshot that is still valid, with the files that show that. It is quick enough for the event loop.
+        """A valid cached snapshot and its stamps. It is quick enough for the event loop.
 
-        It never asks an object store. There it gives only a pinned revision, unchecked, until `sweep` drops that.
+        On high-latency storage it returns only a pinned revision, unchecked, until `sweep` evicts that.
         """
         if not self.remote:
-            return self._standing(name, revision)
+            return self._validated(name, revision)
         with self._lock:
-            kept = None if revision is None else self._snapshots.get((name, revision))
-        return kept and (kept[0], ())
+            entry = None if revision is None else self._snapshots.get((name, revision))
+        return entry and (entry[0], ())
 
     def ready(self, name: str, revision: int | None) -> Snapshot | None:
-        return kept[0] if (kept := self.cached(name, revision)) else None
+        return entry[0] if (entry := self.cached(name, revision)) else None
 
     def open(self, name: str, revision: int | None = None) -> Snapshot:
-        if kept := self._standing(name, revision):
-            return kept[0]
+        if entry := self._validated(name, revision):
+            return entry[0]
         while True:
-            current, cached = self._standing(name, None) or self._load_current(self.folder(name))
+            current, stamps = self._validated(name, None) or self._load_current(self.folder(name))
             if revision in (None, current.manifest.revision):
-                return current if revision is None else self._keep(current, revision, cached[-1:])
+                return current if revision is None else self._remember(current, revision, stamps[-1:])
             try:
-                return self._load_earlier(current, revision or 0, cached[-1:])
+                return self._load_earlier(current, revision or 0, stamps[-1:])
             except (NotFoundError, StoreError):
-                if stamps_unchanged(cached[-1:]):  # or else a fold has just moved its files
+                if stamps_unchanged(stamps[-1:]):  # otherwise a compaction has just moved its files
                     raise
 
-    def _keep(self, snapshot: Snapshot, revision: int | None, cached: FileStamps) -> Snapshot:
+    def _remember(self, snapshot: Snapshot, revision: int | None, stamps: FileStamps) -> Snapshot:
         with self._lock:
-            self._snapshots[snapshot.name, revision] = snapshot, cached
+            self._snapshots[snapshot.name, revision] = snapshot, stamps
         return snapshot
 
     def _claim(self, snapshot: Snapshot) -> bool:
@@ -173,16 +161,14 @@ class OpenWorlds:
 
     def _read_current(self, folder: Path) -> tuple[Snapshot, FileStamps]:
         with self._lock:
-            last, cached = self._snapshots.get((folder.name, None), (None, ()))
-        if last and len(cached) > 1 and stamps_unchanged(cached[1:]):  # only commits have come since
+            last, stamps = self._snapshots.get((folder.name, None), (None, ()))
+        if last and len(stamps) > 1 and stamps_unchanged(stamps[1:]):  # only commits have come since
             with suppress(StoreError):
                 manifest = with_pending(folder, last.manifest)
-                following = revision_stamps(folder, manifest, cached[-1:])
+                following = revision_stamps(folder, manifest, stamps[-1:])
                 if stamps_unchanged(following[1:]):
                     return Snapshot(folder, manifest, last.regions), following
-        stamp = _stamp_files(
-            folder / MANIFEST_FILE
-        )  # before the read: a swap between the two then only costs another load
+        stamp = _stamp_files(folder / MANIFEST_FILE)  # before the read, so that a race only costs another load
         try:
             manifest = read_manifest(folder)
         except InputError:
@@ -190,57 +176,57 @@ class OpenWorlds:
         return Snapshot(folder, manifest, self._indexes), revision_stamps(folder, manifest, stamp)
 
     def _load_current(self, folder: Path) -> tuple[Snapshot, FileStamps]:
-        snapshot, cached = self._read_current(folder)
-        if not self._claim(snapshot):  # it was restored or replaced, and its number has meant something else
+        snapshot, stamps = self._read_current(folder)
+        if not self._claim(snapshot):  # it was restored or replaced, and its number has been used before
             try:
                 with lock_world(self._job_store, folder.name, LOCK_TIMEOUT_SECONDS, create=False):
                     if not self._claim(snapshot := self._read_current(folder)[0]):
                         renumber(folder, snapshot.manifest)
-                    snapshot, cached = self._read_current(folder)
+                    snapshot, stamps = self._read_current(folder)
                 self._claim(snapshot)
             except StoreError as error:  # such as a folder that is read-only, which must still be served
                 logger.error("%s uses a revision's number again, and cannot be given a new one: %s", folder.name, error)
-        self._keep(snapshot, snapshot.manifest.revision, cached[-1:])
-        return self._keep(snapshot, None, cached), cached
+        self._remember(snapshot, snapshot.manifest.revision, stamps[-1:])
+        return self._remember(snapshot, None, stamps), stamps
 
     def _nearest_before(self, current: Snapshot, revision: int) -> Manifest:
-        """The latest open revision from which some of the current one's commits lead to `revision`."""
+        """The latest cached revision up to `revision` that has the current one's base."""
         with self._lock:
-            kept = [snapshot.manifest for snapshot, _ in self._snapshots.values()]
+            entry = [snapshot.manifest for snapshot, _ in self._snapshots.values()]
         base = current.manifest.base
-        earlier = (one for one in kept if one.base is base and base.revision <= one.revision <= revision)
+        earlier = (one for one in entry if one.base is base and base.revision <= one.revision <= revision)
         return max(earlier, key=lambda one: one.revision, default=base)
 
-    def _load_earlier(self, current: Snapshot, revision: int, cached: FileStamps) -> Snapshot:
+    def _load_earlier(self, current: Snapshot, revision: int, stamps: FileStamps) -> Snapshot:
         folder, uncompacted, manifest = current.folder, current.manifest.uncompacted, None
         if uncompacted and (first := uncompacted.base.revision) <= revision < current.manifest.revision:
             start = self._nearest_before(current, revision)
             manifest = with_commits(start, uncompacted.commits[start.revision - first : revision - first])
         elif revision < current.manifest.revision:
             packs = (commits.pack_path(folder, pack) for pack in commits.pack_ranges(folder) if revision in pack)
-            cached = *cached, *_stamp_files(revision_path(folder, revision), *packs)
+            stamps = *stamps, *_stamp_files(revision_path(folder, revision), *packs)
             manifest = find_revision(folder, revision)
         if not (manifest and self._claim(snapshot := Snapshot(folder, manifest, current.regions))):
             raise NotFoundError(f"revision: {current.name} has no revision {revision}, or it has been pruned")
-        return self._keep(snapshot, revision, cached)
+        return self._remember(snapshot, revision, stamps)
 
     def sweep(self) -> None:
-        """Let go of the files that have been deleted, so that their space is freed."""
+        """Evict outdated snapshots and close deleted files, so that their space is freed."""
         with self._lock:
-            kept = list(self._snapshots.items())
-        for key, (snapshot, cached) in kept:
-            with suppress(WorldbakeError):  # the store is away
-                if stamps_unchanged(cached[1:] if key[1] is None and len(cached) > 1 else cached):
+            entry = list(self._snapshots.items())
+        for key, (snapshot, stamps) in entry:
+            with suppress(WorldbakeError):  # the store is unavailable
+                if stamps_unchanged(stamps[1:] if key[1] is None and len(stamps) > 1 else stamps):
                     continue
                 with self._lock:
                     if self._snapshots.get(key, (None,))[0] is snapshot:
                         del self._snapshots[key]
-                if open_files.OPEN_FILES_BLOCK:  # its files cannot be deleted while their indexes are kept
+                if open_files.OPEN_FILES_BLOCK:  # its files cannot be deleted while their indexes are cached
                     self._indexes.clear()
         self._indexes.forget_deleted()
 
     def release(self) -> None:
-        """Let go of every open file."""
+        """Close every open file."""
         with self._lock:
             self._snapshots.clear()
         self._indexes.clear()
@@ -261,15 +247,15 @@ NewName = Annotated[str, InPath(pattern=NAME_PATTERN)]
 
 
 async def lease_snapshot(worlds: OpenWorlds, world: str, revision: int | None) -> tuple[Snapshot, ReaderLease]:
-    """A snapshot, and a hold on its files. A fold may take them away between the two, and then it is opened again."""
+    """A snapshot and its reader lease. If a compaction deletes its files between the two, it is opened again."""
     last = None
     while True:
         ready = None if last else worlds.ready(world, revision)
         snapshot = ready or await run_in_threadpool(worlds.open, world, revision)
         path = revision_path(snapshot.folder, snapshot.manifest.base.revision)
-        held = await run_in_threadpool(ReaderLease, path) if worlds.remote else ReaderLease(path)
-        if held.taken or snapshot.manifest.base is last:  # a world may have been copied without its revisions
-            return snapshot, held
+        lease = await run_in_threadpool(ReaderLease, path) if worlds.remote else ReaderLease(path)
+        if lease.taken or snapshot.manifest.base is last:  # a world may have been copied without its revisions
+            return snapshot, lease
         last = snapshot.manifest.base
 
 
@@ -280,8 +266,8 @@ async def _leased_revision(
         int | None, Query(ge=0, le=LAST_REVISION, description="Read this revision. Unset: the current one.")
     ] = None,
 ) -> AsyncIterator[Snapshot]:
-    snapshot, held = await lease_snapshot(worlds, world, revision)
-    with closing(held):
+    snapshot, lease = await lease_snapshot(worlds, world, revision)
+    with closing(lease):
         yield snapshot
 
 

@@ -12,11 +12,11 @@ from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import CaseInsensitive
 from worldbake_pipeline.base.validation import field_errors
-from worldbake_pipeline.store.files.paths import LEASE_SECONDS, is_remote, parse_location
+from worldbake_pipeline.store.files.paths import LEASE_SECONDS, parse_location, parse_url
 
 PREFIX = "WORLDBAKE_"
 DEPLOYED_DATA = "WORLDBAKE_DEPLOYED_DATA"  # a deployment's data folder, for a worker that has none of its own
-# Of a world, a schedule or an upload. It is one part of a path on any system, and never a hidden one.
+# The name of a world, a schedule or an upload: one path component on any system, and never a hidden one.
 NAME_PATTERN = r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, examples=["island"])]
 WordList = Annotated[tuple[str, ...], NoDecode]
@@ -58,7 +58,7 @@ class ServiceSettings(BaseSettings):
 
     @field_validator("token", "database_url", "store", mode="before")
     @classmethod
-    def _as_a_header_holds_it(cls, value: Any) -> Any:
+    def _strip(cls, value: Any) -> Any:
         """A token that was read from a file often ends in a line break."""
         return value.strip() or None if isinstance(value, str) else value
 
@@ -74,7 +74,7 @@ class ServiceSettings(BaseSettings):
     @field_validator("store")
     @classmethod
     def _s3(cls, url: str | None) -> str | None:
-        if url and not is_remote(parse_location(url)):
+        if url and not parse_url(url):
             raise ValueError("must be s3://BUCKET/PREFIX, or unset for the data folder")
         return url
 
@@ -98,7 +98,7 @@ class ServiceSettings(BaseSettings):
 
     @property
     def state(self) -> Path:
-        """The folder of the service's own files: the ledger, locks and the embedded Prefect server's database."""
+        """The folder of the service's own files: the job store, locks and the embedded Prefect server's database."""
         return self.data / "service"
 
     def job_folder(self, job_id: str) -> Path:
@@ -113,12 +113,12 @@ class ServiceSettings(BaseSettings):
         return self.state / "workers" / f"{worker}.lock"
 
     def without_paths(self, message: str) -> str:
-        """A message for a client, who is not told where the data folder or the store is."""
+        """Strip the data folder and the store's URL from a message for a client."""
         return message.replace(f"{self.data}{os.sep}", "").replace(f"{self.shared}/", "")
 
 
 def load_settings(**given: Any) -> ServiceSettings:
-    """From the environment, and from those of `given` that are not None."""
+    """Read the settings from the environment. Those of `given` that are not None override it."""
     try:
         settings = ServiceSettings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

@@ -142,7 +142,7 @@ def test_a_failure_after_the_commit_does_not_fail_the_edit(folder, monkeypatch, 
         monkeypatch.setattr("worldbake_pipeline.store.history.compaction.rewrite_region", fail)
         assert [place(client, x).status_code for x in range(2, 4)] == [200, 200]
         assert row(client.get(CHUNK)) == [0, 1, 2, 3]
-    assert "pruning failed" in caplog.text and "could not be folded" in caplog.text
+    assert "pruning failed" in caplog.text and "could not be compacted" in caplog.text
 
 
 def test_tiles_and_points_follow_a_pit_at_once(client, folder):

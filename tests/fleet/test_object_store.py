@@ -38,17 +38,17 @@ STONE = [{"x": 5, "y": 100, "z": 5, "block": "stone"}]
 PAUSED_EDIT = """
 import os, signal, sys
 from worldbake import fluids
-from worldbake_pipeline.store import bucket
+from worldbake_pipeline.store.files import bucket
 
 url, name, text = sys.argv[1:]
-swap, stops = bucket.swap, [signal.SIGSTOP]
+swap, stops = bucket.compare_and_swap, [signal.SIGSTOP]
 
 def late(path, content, tag):
     if path.name == name and text.encode() in content and stops:
         signal.raise_signal(stops.pop())
     return swap(path, content, tag)
 
-bucket.swap = late
+bucket.compare_and_swap = late
 fluids.edit(url, [{"x": 9, "y": 100, "z": 9, "block": "sand"}])
 """
 
@@ -111,7 +111,7 @@ def test_every_stage_gives_the_same_bits_on_a_dask_cluster_that_shares_only_the_
             lambda tasks: (reused for batch in task_executor.batches(tasks) for reused in task_executor.run(batch)),
             None,
         )
-    assert plan.stages.keys() - own == {"refinement", "regions"} and {"trunks", "works"} < own
+    assert plan.stages.keys() - own == {"refinement", "regions"} and {"rivers", "earthworks"} < own
     with open_world(url) as world, bake("island", tmp_path / "local", overrides=EVERY_STAGE) as local:
         assert facts(parse_location(url)) == facts(local.path)
         assert_same_world(world, local)
@@ -182,7 +182,7 @@ def test_a_writer_that_is_paused_until_it_loses_its_turn_publishes_nothing(url, 
             before = {key: value for key, value in contents(url).items() if "readers" not in key}
         finally:
             writer.send_signal(signal.SIGCONT)
-        assert "has lost its turn" in writer.communicate()[1]
+        assert "has lost its lease" in writer.communicate()[1]
     assert {key: value for key, value in contents(url).items() if "readers" not in key} == before
     with open_world(url) as world:
         assert (block(world, 5, 5), block(world, 9, 9)) == ("stone", "sand" if decided else "air")

@@ -23,9 +23,7 @@ from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.base.open_files import retry_while_open
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.paths import ObjectPath
 
 router = APIRouter(prefix="/v1", tags=["recipes"])
 
@@ -79,33 +77,18 @@ def get_upload(settings: Settings, name: NewName) -> Upload:
     return _describe(settings, name)
 
 
-def _sweep(folder: Path) -> None:
-    """Delete what a killed service had half received."""
+def _remove_abandoned(folder: Path) -> None:
+    """Delete the partial uploads that a killed service left."""
     for staging in folder.glob(".*"):
         with suppress(FileNotFoundError):
             if time.time() - staging.stat().st_mtime > ABANDONED_SECONDS:
                 shutil.rmtree(staging, ignore_errors=True)
 
 
-def _add(received: Path, path: Path) -> bool:
-    """Move a received file into place. False if an upload of that name is there, or is being put there."""
-    if not isinstance(path, ObjectPath):
-        with suppress(OSError):
-            return bool(retry_while_open(lambda: received.parent.rename(path.parent)))
-        return False
-    from worldbake_pipeline.store.files import objects, writer_lease
-
-    with suppress(BlockingIOError), writer_lease.acquire_lease(path.parent):
-        if not files.exists(path):
-            objects.send(path, received)
-            return True
-    return False
-
-
-def _keep(settings: ServiceSettings, received: Path) -> bool:
+def _store(settings: ServiceSettings, received: Path) -> bool:
     """Check and store a received file. False if the same one was there already."""
     check_content(settings, received)
-    if _add(received, path := upload_path(settings, received.name)):
+    if files.add_in_own_folder(path := upload_path(settings, received.name), received):
         return True
     if not ((there := local_copy(settings, path)) and filecmp.cmp(received, there, shallow=False)):
         raise ConflictError(f"upload: {path.name} exists with other contents. Delete it, or rename yours.")
@@ -123,7 +106,7 @@ async def put_upload(request: Request, response: Response, settings: Settings, n
     await run_in_threadpool(check_name, name)
     try:
         (folder := settings.data / "uploads").mkdir(exist_ok=True)
-        await run_in_threadpool(_sweep, folder)
+        await run_in_threadpool(_remove_abandoned, folder)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
             received = Path(staging, name, name)
             received.parent.mkdir()
@@ -132,7 +115,7 @@ async def put_upload(request: Request, response: Response, settings: Settings, n
                     await run_in_threadpool(file.write, part)
                 file.flush()
                 await run_in_threadpool(os.fsync, file.fileno())
-            response.status_code = 201 if await run_in_threadpool(_keep, settings, received) else 200
+            response.status_code = 201 if await run_in_threadpool(_store, settings, received) else 200
     except OSError as error:
         raise StoreError(f"{name}: cannot be stored: {error.strerror}") from None
     return await run_in_threadpool(_describe, settings, name)
@@ -148,5 +131,4 @@ def delete_upload(job_store: Jobs, name: NewName) -> None:
         if name in named_files(document):
             raise ConflictError(f"upload: {user} needs {name}")
     files.remove(path := upload_path(job_store.settings, name))
-    if not isinstance(path, ObjectPath):
-        shutil.rmtree(path.parent, ignore_errors=True)
+    files.remove_folder(path.parent)

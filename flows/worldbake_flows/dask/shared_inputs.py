@@ -9,28 +9,18 @@ from pathlib import Path
 
 from worldbake_flows.jobs.uploads import map_files, named_files
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.steps.spec import hash_json
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.elevation.sidecars import with_sidecars
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.paths import BAKE_CACHE, ObjectPath
 
-Inputs = dict[str, list[ObjectPath]]  # by the path in the recipe: where that file and its sidecars are in the store
+Inputs = dict[str, list[Path]]  # by the path in the recipe: the shared copies of that file and its sidecars
 
 
 @contextmanager
 def shared_inputs(plan: Plan) -> Iterator[Inputs]:
-    """Put them in the store for as long as the bake takes. A world in a folder needs none of this."""
-    inputs = Inputs()
-    if isinstance(plan.folder, ObjectPath):
-        from worldbake_pipeline.store.files import objects
-
-        for name in set(named_files(plan.recipe.model_dump(mode="json"))):
-            paths = with_sidecars(Path(name))
-            home = plan.folder / BAKE_CACHE / "inputs" / hash_json(*map(files.hash_file, paths))
-            inputs[name] = [home / path.name for path in paths]
-            for path in paths:
-                objects.send(home / path.name, path)
+    """Share the recipe's files with the workers for the duration of a bake."""
+    names = set(named_files(plan.recipe.model_dump(mode="json")))
+    inputs = {name: copies for name in names if (copies := files.share(plan.folder, with_sidecars(Path(name))))}
     try:
         yield inputs
     finally:
@@ -44,14 +34,10 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="worldbake-inputs-")
 
 
-def _fetch(stored: list[ObjectPath]) -> str:
-    from worldbake_pipeline.store.files import bucket, object_cache
-
-    home = Path(_scratch().name, stored[0].parent.name)
-    for path in stored:
-        if not (home / path.name).exists():
-            object_cache.write(home / path.name, bucket.stream(path))
-    return str(home / stored[0].name)
+def _fetch(stored: list[Path]) -> str:
+    """Download a file and its sidecars, and return the file's path."""
+    copies = [files.fetch(path, Path(_scratch().name, path.parent.name, path.name)) for path in stored]
+    return str(copies[0])
 
 
 def with_inputs(plan: Plan, inputs: Inputs) -> Plan:

@@ -1,5 +1,6 @@
-"""The only files that a request may name. Each lies alone in a folder, so that no reader finds a sidecar by it."""
+"""Uploads: the only files that a request may name. Each has its own folder, so that readers find no sidecars."""
 
+import os
 import re
 import shutil
 import time
@@ -12,7 +13,6 @@ from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.paths import ObjectPath
 
 COPY_SECONDS = 7 * 86_400  # since its last use
 
@@ -22,22 +22,17 @@ def upload_path(settings: ServiceSettings, name: str) -> Path:
 
 
 def local_copy(settings: ServiceSettings, path: Path) -> Path | None:
-    """An upload or a download as a file of this machine, or None if there is none. Copies go after a week."""
+    """The local path of an upload or a download, or None if it is missing. Copies unused for a week are deleted."""
     if not (stamp := files.stamp_of(path)):
         return None
-    if not isinstance(path, ObjectPath):
-        return path
-    from worldbake_pipeline.store.files import bucket, object_cache
-
-    copy = settings.state / "copies" / f"{stamp[0]:016x}" / f"{path.name}.copy" / path.name
-    if not copy.exists():
-        for old in settings.state.glob("copies/*"):
-            with suppress(OSError):
-                if time.time() - old.stat().st_mtime > COPY_SECONDS:
-                    shutil.rmtree(old)
-        object_cache.write(copy, bucket.stream(path))
-    copy.parents[1].touch()
-    return copy
+    home = settings.state / "copies" / f"{stamp[0]:016x}"
+    with suppress(FileNotFoundError):
+        os.utime(home)
+    for old in settings.state.glob("copies/*"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > COPY_SECONDS:
+                shutil.rmtree(old)
+    return files.fetch(path, home / f"{path.name}.copy" / path.name)
 
 
 def map_files(document: Any, change: Callable[[str, Any], Any], prefix: str = "") -> Any:

@@ -12,12 +12,10 @@ from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.uploads import with_uploads
 from worldbake_flows.kinds import JobRequest
 from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.base.open_files import replace_file
 from worldbake_pipeline.export.common.archive import stream_zip
 from worldbake_pipeline.export.writing import check_layers, export_settings, export_window, write_export
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.files.paths import ObjectPath
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 from worldbake_pipeline.store.history.revisions import open_revision
 from worldbake_pipeline.store.reading.world import World
@@ -26,13 +24,8 @@ KEPT_DOWNLOADS = 16  # a schedule would otherwise fill the disk
 
 
 def _keep_download(archive: Path, path: Path) -> None:
-    """Move it to its place, and drop the oldest others."""
-    if isinstance(path, ObjectPath):
-        from worldbake_pipeline.store.files import objects
-
-        objects.send(path, archive)
-    else:
-        replace_file(archive, path)
+    """Store a ZIP file for download, and delete the oldest ones."""
+    files.send(path, archive)
     downloads = (path.parents[1] / job / path.name for job in files.names(path.parents[1], ".*"))
     found = sorted((stamp[1], one) for one in downloads if (stamp := files.stamp_of(one)))
     for _, old in found[:-KEPT_DOWNLOADS]:

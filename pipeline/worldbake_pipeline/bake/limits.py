@@ -1,19 +1,16 @@
 """Refusing, before any work, a bake that the disk, the memory or the voxels cannot hold."""
 
-import os
-import shutil
-
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.files.paths import is_remote
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.layers import LAYERS
-from worldbake_pipeline.store.writer import BAKE_CACHE
 from worldbake_pipeline.terrain.landscape import global_grid as landscape
 from worldbake_pipeline.terrain.landscape import sea_floor
 from worldbake_pipeline.voxels.scale import fit_scale
 
-# Above the most measured, which is for rough land from edge to edge.
+# In bytes. Each is above the highest measured value, which is for rough land from edge to edge.
 DISK_PER_CELL, DISK_PER_SURVEYED_CELL, DISK_PER_BLOCK = 26, 4, 0.02
 MEMORY_PER_CELL, SHARED_MEMORY = 160, 700e6
 
@@ -25,13 +22,13 @@ def affordable_workers(plan: Plan, asked: int | None) -> int:
     regions = plan.stages["regions"].tasks
     assert regions[0].window
     each = MEMORY_PER_CELL * (regions[0].window.width + 256) * (regions[0].window.depth + 256)
-    room = int(min((machine_memory() - SHARED_MEMORY) / each, 1024))
-    if room < min(asked or 1, len(regions)):
+    affordable = int(min((machine_memory() - SHARED_MEMORY) / each, 1024))
+    if affordable < min(asked or 1, len(regions)):
         raise InputError(
             f"region_size: regions of {plan.recipe.region_size} need about {each / 1e9:.1f} GB for each worker, "
             f"and this machine has {machine_memory() / 1e9:.1f} GB. Lower region_size or the number of workers."
         )
-    return asked or min(usable_cores(), room)
+    return asked or min(usable_cores(), affordable)
 
 
 def check_capacity(plan: Plan) -> None:
@@ -40,14 +37,9 @@ def check_capacity(plan: Plan) -> None:
         has_sea = recipe.landscape.land < 1
         depth = sea_floor.DEEPEST * landscape.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
         fit_scale(recipe, -0.9 * depth, 0.95 * landscape.relief(recipe), has_sea)  # the exact range follows
-    if is_remote(plan.folder):  # an object store does not say how much room it has
-        return
 
-    windows = [
-        task.window
-        for task in plan.stages["regions"].tasks
-        if not (plan.folder / BAKE_CACHE / f"{task.key}.json").exists()
-    ]
+    done = set(files.names(plan.folder / BAKE_CACHE, r".*\.json"))
+    windows = [task.window for task in plan.stages["regions"].tasks if f"{task.key}.json" not in done]
     per_cell = (
         DISK_PER_CELL
         + DISK_PER_BLOCK * recipe.voxels.height
@@ -55,9 +47,7 @@ def check_capacity(plan: Plan) -> None:
     )
     per_cell += sum(layer.bytes_per_cell for name, layer in plan.layers.items() if name not in LAYERS)
     needed = per_cell * sum(window.width * window.depth for window in windows if window)
-    existing = next(folder for folder in (plan.folder, *plan.folder.parents) if os.path.exists(folder))  # noqa: PTH110
-    free = shutil.disk_usage(existing).free
-    if needed > free:
+    if needed > (free := files.free_space(plan.folder)):
         raise InputError(
             f"size: {recipe.size[0]} × {recipe.size[1]} cells may need {needed / 1e9:,.2f} GB, and the disk of "
             f"{plan.folder} has {free / 1e9:,.2f} GB free. Lower size, free some space, or choose another folder."

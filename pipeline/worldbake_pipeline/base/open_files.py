@@ -1,37 +1,37 @@
 """Windows does not replace, move or delete a file that any process has open, nor move a folder that holds one.
 
-Most such files are open for a moment, to a reader or a virus scanner, so it is enough to try again.
+A reader or a virus scanner usually has the file open for only a moment, so a retry is enough.
 """
 
 import filecmp
 import os
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-OPEN_FILES_BLOCK = os.name == "nt"  # whether open files are
-PATIENCE_SECONDS, FIRST_PAUSE, LONGEST_PAUSE = 5.0, 0.001, 0.05
+OPEN_FILES_BLOCK = os.name == "nt"
+RETRY_SECONDS, FIRST_PAUSE, LONGEST_PAUSE = 5.0, 0.001, 0.05
 Result = TypeVar("Result")
 
 
 def retry_while_open(action: Callable[[], Result]) -> Result:
-    """Windows raises the same error for an open file as for a forbidden one, which is thus reported a little late."""
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE
-    while True:
-        try:
-            return action()
-        except PermissionError:
-            if not OPEN_FILES_BLOCK or time.monotonic() > deadline:
-                raise
-        time.sleep(pause)
-        pause = min(2 * pause, LONGEST_PAUSE)
+    """Retry on Windows's PermissionError. A forbidden file raises the same error, so it is reported a little late."""
+    if not OPEN_FILES_BLOCK:
+        return action()
+    import tenacity  # slow to import
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(PermissionError),
+        wait=tenacity.wait_exponential(FIRST_PAUSE, LONGEST_PAUSE),
+        stop=tenacity.stop_after_delay(RETRY_SECONDS),
+        reraise=True,
+    )(action)
 
 
 def replace_file(new: Path, path: Path) -> Path:
-    """As `new.replace(path)`. Readers keep a file that is named by its hash open for long, but it has these bytes."""
+    """As `new.replace(path)`. An open target with the same bytes is kept, since readers hold immutable files long."""
 
     def move() -> None:
         try:

@@ -1,9 +1,7 @@
 """One export, from its settings to a finished folder."""
 
 import importlib
-import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +11,15 @@ from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.export.common.context import Export, ProgressCallback
-from worldbake_pipeline.export.common.destination import link_if_unchanged, staged_folder, write_sidecar
+from worldbake_pipeline.export.common.destination import staged_folder, write_sidecar
 from worldbake_pipeline.export.common.features import write_features
+from worldbake_pipeline.export.common.uploading import upload_folder
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
-from worldbake_pipeline.store.files.paths import ObjectPath, is_remote
+from worldbake_pipeline.store import files
 from worldbake_pipeline.store.history.revisions import open_revision
 from worldbake_pipeline.store.reading.world import World
 
-# Each worker holds a few tiles of voxels or strips of maps, and beyond this many they wait for the disk.
 # The module that writes each format. It is imported on use, since most load a library of their own.
 WRITERS = {
     "luanti": "luanti",
@@ -34,7 +32,7 @@ WRITERS = {
     "hdf5": "formats.hdf5",
     "tiles": "formats.static_tiles",
 }
-MAX_WORKERS = 8
+MAX_WORKERS = 8  # each holds a few tiles of voxels or strips of maps, and more would only wait for the disk
 
 
 def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
@@ -45,7 +43,7 @@ def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
 
 
 def require_revision(folder: Path, revision: int | None) -> World:
-    """A revision of a world, or with None the current one."""
+    """Open a revision of a world, or with None the current one."""
     if revision is not None and (isinstance(revision, bool) or not hasattr(revision, "__index__") or revision < 0):
         raise InputError(f"revision: must be a whole number, from 0 (got {revision!r})")
     if not (world := open_revision(folder, None if revision is None else int(revision))):
@@ -74,19 +72,6 @@ def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:
     return window
 
 
-@contextmanager
-def _destination(out: Path, discard_changes: bool) -> Iterator[tuple[Path, Callable[[str, str], bool]]]:
-    """An empty folder to write in, and what says whether a file with some hash can stay from the earlier export."""
-    if isinstance(out, ObjectPath):
-        from worldbake_pipeline.export.common.uploading import upload_folder
-
-        with upload_folder(out, discard_changes) as (folder, earlier):
-            yield folder, lambda name, digest: earlier.get(name) == digest
-    else:
-        with staged_folder(out, discard_changes) as folder:
-            yield folder, lambda name, digest: link_if_unchanged(out / name, folder / name, digest)
-
-
 def write_export(
     world: World,
     settings: ExportOptions,
@@ -95,13 +80,13 @@ def write_export(
     discard_changes: bool = False,
 ) -> Path:
     """Write the folder `out`, and return its full path."""
-    window, out = export_window(world.size, settings), out if is_remote(out) else Path(os.path.realpath(out))
+    window, out = export_window(world.size, settings), files.resolve(out)
     check_layers(world, settings)
     host = importlib.import_module(f"worldbake_pipeline.export.{WRITERS[settings.format]}")
-    with _destination(out, discard_changes) as (folder, has):
-        export = Export(
-            world, window, settings, folder, min(usable_cores(), MAX_WORKERS), listener or (lambda *_: None), has
-        )
+    destination = staged_folder if files.capabilities(out).renames_folders else upload_folder
+    with destination(out, discard_changes) as (folder, is_unchanged):
+        workers = min(usable_cores(), MAX_WORKERS)
+        export = Export(world, window, settings, folder, workers, listener or (lambda *_: None), is_unchanged)
         about = {
             "format": settings.format,
             "world": world.path.name,

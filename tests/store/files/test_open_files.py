@@ -1,4 +1,4 @@
-"""Windows's refusal to touch an open file, played on any system. tests/windows/ has the real one."""
+"""Windows's refusal to touch an open file, simulated on any system. tests/windows/ has the real one."""
 
 import threading
 from pathlib import Path
@@ -36,7 +36,7 @@ def opened(monkeypatch):
     for name in ("replace", "rename", "unlink"):
         monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
     monkeypatch.setattr(open_files, "IN_THE_WAY", True)
-    monkeypatch.setattr(open_files, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(open_files, "RETRY_SECONDS", 0.1)
     return held
 
 
@@ -47,7 +47,7 @@ def test_a_write_waits_for_a_reader_and_loses_nothing_if_that_stays(opened, tmp_
     with pytest.raises(StoreError, match="Access is denied"):
         files.replace(path, b"new")
     assert [(left, left.read_bytes()) for left in tmp_path.iterdir()] == [(path, b"old")]
-    monkeypatch.setattr(open_files, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(open_files, "RETRY_SECONDS", 60)
     threading.Timer(0.05, opened.clear).start()
     files.replace(path, b"new")
     assert path.read_bytes() == b"new"
@@ -71,5 +71,5 @@ def test_a_world_is_deleted_whole_or_not_at_all(opened, tmp_path):
     with pytest.raises(ConflictError, match="has a file of a open"):
         delete_world(job_store, "a")
     open_world(folder).close()
-    delete_world(job_store, "a", let_go=opened.clear)
+    delete_world(job_store, "a", close_files=opened.clear)
     assert not list(folder.parent.iterdir())

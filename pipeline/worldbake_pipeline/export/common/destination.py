@@ -1,11 +1,11 @@
-"""An export's folder appears whole or not at all, and replaces only an untouched export."""
+"""An export to a folder. It appears atomically, and replaces only an export that nobody has changed."""
 
 import contextlib
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ SIDECAR = "worldbake-export.json"
 EDITOR_SUFFIXES = (".meta", ".import", ".uid")
 # Godot's editor rewrites a project's settings, and fills its cache, merely by opening it.
 GODOT_SETTINGS, GODOT_CACHE = "project.godot", ".godot/"
+# An empty folder to write in, and a function of a file's name and hash that says if the previous export's is reused.
+Destination = tuple[Path, Callable[[str, str], bool]]
 
 
 def files_in(folder: Path) -> dict[str, Path]:
@@ -44,7 +46,7 @@ def read_sidecar(folder: Path) -> dict[str, Any] | None:
 
 
 def write_sidecar(folder: Path, facts: dict[str, Any], known: dict[str, str]) -> None:
-    """Record each file's hash, by which a later export knows that nobody has played in this one."""
+    """Record each file's hash, so that a later export can detect changes such as play."""
     hashes = {name: known.get(name) or _hash(path) for name, path in files_in(folder).items()}
     hashes = dict(sorted((known | hashes).items()))
     (folder / SIDECAR).write_text(json.dumps(facts | {"files": hashes}, indent=1) + "\n", encoding="utf-8")
@@ -80,12 +82,12 @@ def _keep_editor_files(old: Path, new: Path) -> None:
 
 def _sync(folder: Path) -> None:
     for path in files_in(folder).values():
-        if path.stat().st_nlink == 1:  # or else it is the earlier export's
+        if path.stat().st_nlink == 1:  # a file linked from the previous export is synced already
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
 
 
-def link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
+def _link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
     """Link a file of the earlier export into the new one, if it has that hash. It keeps its time, for rsync."""
     try:
         if not earlier.is_symlink() and _hash(earlier) == digest:
@@ -97,8 +99,8 @@ def link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
 
 
 @contextlib.contextmanager
-def staged_folder(out: Path, discard_changes: bool) -> Iterator[Path]:
-    """An empty folder beside `out`, which takes its place if the block ends without an error."""
+def staged_folder(out: Path, discard_changes: bool) -> Iterator[Destination]:
+    """Yield a staging folder beside `out`, which replaces it if the block ends without an error."""
     stage = out.with_name(f".{out.name}.exporting") if out.name else out
     new, old = stage / "new", stage / "old"
     lock = filelock.FileLock(stage / "lock", blocking=False)
@@ -111,7 +113,7 @@ def staged_folder(out: Path, discard_changes: bool) -> Iterator[Path]:
             for leftover in (new, old):  # of an export that was killed
                 shutil.rmtree(leftover, ignore_errors=True)
             new.mkdir()
-            yield new
+            yield new, lambda name, digest: _link_if_unchanged(out / name, new / name, digest)
             _sync(new)
             _refuse_to_overwrite(out, discard_changes)
             if out.exists():
@@ -123,7 +125,7 @@ def staged_folder(out: Path, discard_changes: bool) -> Iterator[Path]:
                 retry_while_open(lambda: old.rename(out))
             shutil.rmtree(stage, ignore_errors=True)
             lock.release()
-            if os.name == "nt":  # which kept the lock's file while it was open, as it would another export's
+            if os.name == "nt":  # Windows could not delete the lock file while it was open
                 with contextlib.suppress(OSError):
                     (stage / "lock").unlink(missing_ok=True)
                     stage.rmdir()

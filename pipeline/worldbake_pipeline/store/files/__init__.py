@@ -1,8 +1,8 @@
-"""Files that are whole or absent, in a folder (`disk.py`) or in an object store (`objects.py`)."""
+"""Atomic file operations. Each goes to the path's backend: a folder (`disk.py`) or an object store (`objects.py`)."""
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, BinaryIO
 
@@ -15,9 +15,9 @@ from worldbake_pipeline.store.files.disk import REPAIR as REPAIR
 from worldbake_pipeline.store.files.disk import TEMPORARY as TEMPORARY
 from worldbake_pipeline.store.files.disk import Stamp as Stamp
 from worldbake_pipeline.store.files.disk import hash_file as hash_file
-from worldbake_pipeline.store.files.paths import ObjectPath, is_remote
+from worldbake_pipeline.store.files.object_path import ObjectPath
 
-MAX_TRUSTED = 65_536
+MAX_VERIFIED = 65_536
 GZIP = 31  # as zlib's `wbits`
 
 _verified: set[tuple[object, ...]] = set()
@@ -40,21 +40,20 @@ class StoredFile(BaseModel):
 
 
 def _backend(path: Path | str) -> Any:
-    """The module that keeps a path's files."""
     if not isinstance(path, ObjectPath):
         return disk
-    from worldbake_pipeline.store.files import objects  # only those who use a store wait for its library
+    from worldbake_pipeline.store.files import objects  # its client library is slow to import
 
     return objects
 
 
 def replace(path: Path, content: bytes) -> None:
-    """Put `content` at `path` in one step that survives a crash."""
+    """Write a file atomically and durably."""
     _backend(path).replace(path, content)
 
 
 def create(path: Path, content: bytes) -> None:
-    """As `replace`, for a file that must be new. After a `StoreError`, it has made no such file."""
+    """As `replace`, but the file must be new. A `StoreError` means that this call left no file."""
     _backend(path).create(path, content)
 
 
@@ -63,7 +62,7 @@ def exists(path: Path) -> bool:
 
 
 def stamp_of(path: Path | str) -> Stamp | None:
-    """What tells one file from the next of its name. None if there is none."""
+    """The file's stamp, which changes whenever it is replaced. None if there is no file."""
     return _backend(path).stamp_of(path)
 
 
@@ -74,7 +73,7 @@ def _require_stamp(path: Path) -> Stamp:
 
 
 def size(path: Path) -> int:
-    """0 for a file that has gone."""
+    """In bytes; 0 for a missing file."""
     return stamp[2] if (stamp := stamp_of(path)) else 0
 
 
@@ -87,12 +86,12 @@ def modified(path: Path) -> float:
 
 
 def names(folder: Path, pattern: str) -> list[str]:
-    """Those in a folder, which need not exist, that a regular expression matches whole."""
+    """The names in a folder that fully match a regular expression. A missing folder has none."""
     return list(filter(re.compile(pattern).fullmatch, _backend(folder).names(folder)))
 
 
 def sizes(folder: Path) -> dict[str, int]:
-    """Of the files in a folder, by name."""
+    """The size of each file in a folder, by name."""
     return _backend(folder).sizes(folder)
 
 
@@ -101,29 +100,112 @@ def read(path: Path) -> bytes:
 
 
 def on_disk(path: Path) -> Path:
-    """A file that never changes, or this machine's copy of it."""
+    """The local path of an immutable file. An object is fetched into the object cache."""
     return _backend(path).on_disk(path)
 
 
 def seekable(path: Path) -> Path | BinaryIO:
-    """As `on_disk`, but where there is no copy, only the parts that are read are fetched."""
+    """As `on_disk`, but an uncached object is read by range requests."""
     return _backend(path).seekable(path)
 
 
 def remove(path: Path) -> int:
-    """Returns the bytes that this frees."""
+    """Delete a file, and return the bytes freed."""
     freed = size(path)
     _backend(path).remove(path)
     return freed
 
 
 def remove_unless_open(path: Path) -> int:
-    """As `remove`, for a file that can wait for the next pruning. On Windows one that a reader has open stays."""
-    if is_remote(path):
-        return remove(path)
-    freed = size(path)
-    disk.remove_unless_open(path)
-    return freed - size(path)
+    """As `remove`, but on Windows an open file is left for the next pruning."""
+    return _backend(path).remove_unless_open(path)
+
+
+def remove_all(folder: Path, names: Iterable[str]) -> None:
+    _backend(folder).remove(*(folder / name for name in names))
+
+
+def stream(path: Path) -> Iterator[bytes]:
+    """Read a large file in pieces. Raises FileNotFoundError if it is missing."""
+    return _backend(path).stream(path)
+
+
+def send(path: Path, content: bytes | Path) -> None:
+    """Write a file that no revision depends on. A local file given as `content` may be moved."""
+    _backend(path).send(path, content)
+
+
+def add_in_own_folder(path: Path, source: Path) -> bool:
+    """As `send`, for a new file that is alone in its folder, as `source` is. False if it exists or is being added."""
+    return _backend(path).add_in_own_folder(path, source)
+
+
+def share(folder: Path, sources: list[Path]) -> list[Path]:
+    """Copy local files to where a world's workers can read them. Workers that share its disk need no copies."""
+    return _backend(folder).share(folder, sources)
+
+
+def fetch(path: Path, copy: Path) -> Path:
+    """The local path of a file: its own, or `copy`, to which an object is downloaded once."""
+    return _backend(path).fetch(path, copy)
+
+
+def stamp_key(path: Path) -> Path | str:
+    """The form of a path for which `stamp_of` is fastest."""
+    return _backend(path).stamp_key(path)
+
+
+def resolve(path: Path) -> Path:
+    """The absolute path, with no links in it."""
+    return _backend(path).resolve(path)
+
+
+def capabilities(path: Path) -> disk.StorageCapabilities:
+    return _backend(path).CAPABILITIES
+
+
+def free_space(folder: Path) -> float:
+    """The bytes that a folder, which need not exist, can still take. An object store reports no limit."""
+    return _backend(folder).free_space(folder)
+
+
+def walk(folder: Path) -> Iterator[tuple[str, Stamp]]:
+    """The relative path and the stamp of every file under a folder."""
+    return _backend(folder).walk(folder)
+
+
+def folder_exists(folder: Path) -> bool:
+    return _backend(folder).folder_exists(folder)
+
+
+def prepare_folder(folder: Path, create: bool) -> None:
+    """Refuse a path that is a file, and with `create` make the folder."""
+    _backend(folder).prepare_folder(folder, create)
+
+
+def remove_temporaries(folder: Path, patterns: Iterable[str]) -> None:
+    """Delete what interrupted writes left in the subfolders that match some glob patterns."""
+    _backend(folder).remove_temporaries(folder, patterns)
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete a folder's files. On a disk, those that cannot be deleted stay, with no error."""
+    _backend(folder).remove_folder(folder)
+
+
+def withdraw(folder: Path, marker: str, unlock: Callable[[], None]) -> None:
+    """Atomically hide a locked folder from readers, who look for the file `marker`. Call `purge` afterwards."""
+    _backend(folder).withdraw(folder, marker, unlock)
+
+
+def purge(folder: Path, unlock: Callable[[], None]) -> None:
+    """Delete a withdrawn folder's files. Like `withdraw`, this calls `unlock` if the lock is in its way."""
+    _backend(folder).purge(folder, unlock)
+
+
+def release_leases(root: Path) -> None:
+    """Release the writer leases of a process that is about to exit abruptly."""
+    _backend(root).release_leases()
 
 
 def gzip_lines(lines: Iterable[bytes]) -> bytes:
@@ -131,7 +213,7 @@ def gzip_lines(lines: Iterable[bytes]) -> bytes:
 
 
 def read_lines(path: Path) -> list[bytes]:
-    """Those of `zipped_lines`, whose checksum vouches for them."""
+    """Read a file of `gzip_lines`. Its checksum detects damage."""
     try:
         return isal_zlib.decompress(read(path), wbits=GZIP).splitlines()
     except isal_zlib.error:  # type: ignore[misc]
@@ -139,7 +221,7 @@ def read_lines(path: Path) -> list[bytes]:
 
 
 def put(folder: Path, stem: str, content: bytes) -> StoredFile:
-    """Store HDF5 bytes under a name that holds their hash, so that a name never means two things."""
+    """Store HDF5 bytes under a content-addressed name, which makes the file immutable."""
     digest = hashlib.sha256(content).hexdigest()
     stored = StoredFile(file=f"{stem}-{digest[:16]}.h5", sha256=digest)
     replace(folder / stored.file, content)
@@ -148,7 +230,7 @@ def put(folder: Path, stem: str, content: bytes) -> StoredFile:
 
 
 def verify(folder: Path, stored: StoredFile) -> None:
-    """HDF5 can read a damaged index as zeros without a word, so no file is opened before this."""
+    """Check a file's hash. Do so before opening it: HDF5 can silently read a damaged index as zeros."""
     if _backend(path := folder / stored.file).digest(path) != stored.sha256:
         raise StoreError(f"{path}: the file is damaged (its SHA-256 is not the recorded one). {REPAIR}")
 
@@ -158,25 +240,25 @@ def _identity(folder: Path, stored: StoredFile) -> tuple[object, ...]:
 
 
 def _remember_verified(identity: tuple[object, ...]) -> None:
-    if len(_verified) >= MAX_TRUSTED:
+    if len(_verified) >= MAX_VERIFIED:
         _verified.clear()
     _verified.add(identity)
 
 
 def mark_verified(folder: Path, stored: StoredFile) -> None:
-    """Take a file for whole, since this process or one of its workers has just written or hashed it."""
+    """Record a file as intact, because this process or one of its workers has just written or hashed it."""
     _remember_verified(_identity(folder, stored))
 
 
 def verify_once(folder: Path, stored: StoredFile) -> tuple[object, ...]:
-    """A file that nothing has touched since this process wrote or hashed it is not hashed again.
+    """As `verify`, but skip a file that is unchanged since this process wrote or hashed it.
 
-    Returns what tells this file from another of its name, or from itself after a change.
+    Returns the file's identity, which changes when it is modified or replaced.
     """
     if (identity := _identity(folder, stored)) not in _verified:
-        if not is_remote(folder):
+        if not isinstance(folder, ObjectPath):
             verify(folder, stored)
-        elif _backend(folder).copy_digest(folder / stored.file) != stored.sha256:
+        elif _backend(folder).cached_digest(folder / stored.file) != stored.sha256:
             verify(folder, stored)
             identity = _identity(folder, stored)  # that of the new copy
         _remember_verified(identity)

@@ -15,12 +15,12 @@ from obstore import exceptions
 from obstore.store import S3Store
 
 from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
-from worldbake_pipeline.store.files.paths import ObjectPath
+from worldbake_pipeline.store.files.object_path import ObjectPath
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta, PutMode
 
-RETRIES, RETRY_SECONDS = 4, 10  # of one request. After that the store counts as away, and the caller decides.
+RETRIES, RETRY_SECONDS = 4, 10  # for each request, by the client. After that it is an `UnavailableError`.
 MULTIPART_BYTES = 64 << 20  # bytes of the largest object that is sent in one request
 
 
@@ -44,7 +44,7 @@ def endpoint() -> str:
 
 @contextmanager
 def _request(path: ObjectPath) -> Iterator[S3Store]:
-    """None of these is a `StoreError`, which callers take for a damaged or missing file, and work around."""
+    """Translate the client's errors. None becomes a `StoreError`, which callers treat as a damaged or missing file."""
     try:
         yield _client(path.bucket, endpoint())
     except (exceptions.BaseError, FileNotFoundError) as error:
@@ -88,9 +88,9 @@ def put(path: ObjectPath, content: bytes | Path) -> None:
 
 
 def compare_and_swap(path: ObjectPath, content: bytes, tag: str | None) -> str | None:
-    """Write over the object that has `tag`, or with None make a new one. Returns its tag, or None if another is there.
+    """Overwrite the object whose ETag is `tag`, or with None create it. Returns the new ETag, or None on a conflict.
 
-    A request that timed out may have landed, and its repetition then fails. So a failure is read back.
+    A request that timed out may have succeeded, in which case its retry conflicts. So a conflict is read back.
     """
     mode: PutMode = {"e_tag": tag} if tag else "create"
     with _request(path) as store, suppress(exceptions.PreconditionError, exceptions.AlreadyExistsError):
@@ -105,7 +105,7 @@ def delete(*paths: ObjectPath) -> None:
 
 
 def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
-    """What lies right under a prefix, by name. A further prefix has None."""
+    """The direct children of a prefix, by name. A nested prefix has None."""
     with _request(folder) as store:
         listed = store.list_with_delimiter(folder.key)
     found = dict.fromkeys(listed["common_prefixes"]) | {meta["path"]: meta for meta in listed["objects"]}
@@ -113,7 +113,7 @@ def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
 
 
 def descendants(folder: ObjectPath) -> Iterator[tuple[str, "ObjectMeta"]]:
-    """Every object under a prefix, with its path from there."""
+    """Every object under a prefix, with its relative path."""
     with _request(folder) as store:
         for page in store.list(folder.key):
             yield from ((meta["path"][len(folder.key) :].lstrip("/"), meta) for meta in page)

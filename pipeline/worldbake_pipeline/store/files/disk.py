@@ -1,19 +1,29 @@
-"""The files of a folder. Each is written under a temporary name, synced and renamed, and so is whole or absent."""
+"""The backend for a folder on a disk. A file is written under a temporary name, synced and renamed."""
 
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import NamedTuple
 
 from worldbake_pipeline.base import open_files
-from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.errors import InputError, StoreError
 
 TEMPORARY = ".partial"
 REPAIR = "Run `worldbake repair` on the world's folder, which keeps its edits."
-Stamp = tuple[int, int, int]  # which file it is, when it was written in nanoseconds, and its size
+STREAM_BYTES = 1 << 20
+Stamp = tuple[int, int, int]  # inode or ETag hash, modification time in nanoseconds, and size
+
+
+class StorageCapabilities(NamedTuple):
+    renames_folders: bool  # in one atomic step
+    low_latency: bool  # a stamp or a reader lease is quick enough for an event loop
+
+
+CAPABILITIES = StorageCapabilities(renames_folders=True, low_latency=True)
 
 
 @contextmanager
@@ -75,20 +85,36 @@ def create(path: Path, content: bytes) -> None:
         raise
 
 
-def remove(path: Path) -> None:
-    try:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            open_files.retry_while_open(path.unlink)
-    except OSError as error:
-        raise StoreError(f"{path}: cannot be deleted: {error.strerror}") from None
+def send(path: Path, content: bytes | Path) -> None:
+    if isinstance(content, bytes):
+        replace(path, content)
+    else:
+        open_files.replace_file(content, path)
 
 
-def remove_unless_open(path: Path) -> None:
+def add_in_own_folder(path: Path, source: Path) -> bool:
+    with suppress(OSError):
+        return bool(open_files.retry_while_open(lambda: source.parent.rename(path.parent)))
+    return False
+
+
+def remove(*paths: Path) -> None:
+    for path in paths:
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                open_files.retry_while_open(path.unlink)
+        except OSError as error:
+            raise StoreError(f"{path}: cannot be deleted: {error.strerror}") from None
+
+
+def remove_unless_open(path: Path) -> int:
+    stamp = stamp_of(path)
     if open_files.OPEN_FILES_BLOCK:
         with suppress(OSError):
             path.unlink()
     else:
         remove(path)
+    return stamp[2] if stamp and not exists(path) else 0
 
 
 def exists(path: Path) -> bool:
@@ -115,7 +141,7 @@ def sizes(folder: Path) -> dict[str, int]:
 
 def read(path: Path) -> bytes:
     with _read_errors(path):
-        return open_files.retry_while_open(path.read_bytes)  # it is open to the one who is replacing it
+        return open_files.retry_while_open(path.read_bytes)  # a writer may be replacing it
 
 
 def hash_file(path: Path) -> str:
@@ -138,5 +164,67 @@ def on_disk(path: Path) -> Path:
     return path
 
 
-def seekable(path: Path) -> Path | BinaryIO:
+def stream(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while piece := file.read(STREAM_BYTES):
+            yield piece
+
+
+def share(folder: Path, sources: list[Path]) -> list[Path]:
+    return []
+
+
+def fetch(path: Path, copy: Path) -> Path:
     return path
+
+
+def resolve(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def free_space(folder: Path) -> float:
+    return shutil.disk_usage(next(filter(exists, (folder, *folder.parents)))).free
+
+
+def walk(folder: Path) -> Iterator[tuple[str, Stamp]]:
+    for path in sorted(folder.rglob("*")):
+        if not path.is_dir() and (stamp := stamp_of(path)):
+            yield path.relative_to(folder).as_posix(), stamp
+
+
+def prepare_folder(folder: Path, create: bool) -> None:
+    try:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder}: is a file, not a folder")
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"{folder}: cannot be written: {error.strerror}") from None
+
+
+def remove_temporaries(folder: Path, patterns: Iterable[str]) -> None:
+    remove(*(path for pattern in patterns for path in folder.glob(f"{pattern}/.*{TEMPORARY}")))
+
+
+def withdraw(folder: Path, marker: str, unlock: Callable[[], None]) -> None:
+    """Rename the folder. If it is a link to a folder elsewhere, delete only the link."""
+    if open_files.OPEN_FILES_BLOCK:
+        unlock()  # the lock is an open file, which blocks the rename. Another writer's lock then blocks it too.
+    if folder.is_symlink():
+        folder.unlink()
+    else:
+        folder.rename(folder.with_name(f".deleted-{secrets.token_hex(8)}"))
+
+
+def purge(folder: Path, unlock: Callable[[], None]) -> None:
+    unlock()
+    for withdrawn in folder.parent.glob(".deleted-*"):
+        remove_folder(withdrawn)
+
+
+def release_leases() -> None:
+    """File locks die with their process."""
+
+
+seekable, folder_exists, remove_folder = on_disk, exists, open_files.remove_folder
+stamp_key = str  # `os.stat` is faster with text

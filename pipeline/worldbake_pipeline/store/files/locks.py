@@ -1,48 +1,64 @@
-"""Locks: a writer's on a folder, and a reader's that keeps a revision from being pruned.
+"""The writer's lock on a folder, and the reader lease that keeps a revision from being pruned.
 
-A reader holds a shared lock on the revision's manifest, which dies with its process. Windows needs
-no lock, since it deletes no file that is open. For an object store, see `turns.py` and `marks.py`.
+On a disk, a reader lease is a shared lock on the revision's manifest, and dies with its process. Windows needs none,
+since it deletes no open file. For an object store, see `writer_lease.py` and `reader_leases.py`.
 """
 
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from worldbake_pipeline.store.files.paths import ObjectPath
+import filelock
+
+from worldbake_pipeline.store.files.object_path import ObjectPath
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 
 if sys.platform != "win32":
     import fcntl
 
 
-def _lock(descriptor: int, alone: bool) -> bool:
-    """False if another lock is in the way. A folder that has no locks cannot have a writer either."""
+def _lock(descriptor: int, exclusive: bool) -> bool:
+    """False if another lock conflicts. A file system without locks counts as free, since it cannot have a writer."""
     try:
         if sys.platform != "win32":
-            fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
     except OSError as error:
         return not isinstance(error, BlockingIOError)
     return True
 
 
 @contextmanager
-def locked_folder(folder: Path) -> Iterator[None]:
-    """Raises BlockingIOError if another has it, and FileNotFoundError if it has gone."""
-    if sys.platform == "win32":
+def _lock_folder(folder: Path) -> Iterator[None]:
+    """Lock the folder itself, so that deleting a file in it cannot let a second writer in.
+
+    The lock file is for network folders, where only files can be locked, and for Windows, which deletes no open file.
+    """
+    with ExitStack() as locks:
+        if sys.platform != "win32":
+            locks.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            if not _lock(descriptor, exclusive=True) or not os.path.samestat(os.fstat(descriptor), folder.stat()):
+                raise BlockingIOError
+        (folder / BAKE_CACHE).mkdir(exist_ok=True)
+        try:
+            locks.enter_context(filelock.FileLock(folder / BAKE_CACHE / ".lock", blocking=False, thread_local=False))
+        except filelock.Timeout:
+            raise BlockingIOError from None
         yield
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        if not _lock(descriptor, alone=True) or not os.path.samestat(os.fstat(descriptor), folder.stat()):
-            raise BlockingIOError
-        yield
-    finally:
-        os.close(descriptor)
+
+
+def exclusive_lock(folder: Path) -> AbstractContextManager[None]:
+    """Entering raises BlockingIOError if another writer has the folder, and FileNotFoundError if it is missing."""
+    if not isinstance(folder, ObjectPath):
+        return _lock_folder(folder)
+    from worldbake_pipeline.store.files.writer_lease import acquire_lease
+
+    return acquire_lease(folder)
 
 
 class ReaderLease:
-    """A reader's claim on a manifest, until it is closed or collected."""
+    """Keeps a manifest from being pruned, until it is closed or garbage-collected."""
 
     _descriptor: int | None = None
     _reader: object = None
@@ -57,7 +73,7 @@ class ReaderLease:
             return
         with suppress(OSError):
             self._descriptor = os.open(manifest, os.O_RDONLY)
-            self.taken = _lock(self._descriptor, alone=False) and manifest.exists()
+            self.taken = _lock(self._descriptor, exclusive=False) and manifest.exists()
 
     def close(self) -> None:
         descriptor, self._descriptor, self._reader = self._descriptor, None, None
@@ -68,7 +84,7 @@ class ReaderLease:
 
 
 def delete_unless_leased(manifest: Path) -> bool:
-    """Returns whether it is gone."""
+    """Returns whether the manifest was deleted."""
     if isinstance(manifest, ObjectPath):
         from worldbake_pipeline.store.files import reader_leases
 
@@ -78,6 +94,6 @@ def delete_unless_leased(manifest: Path) -> bool:
             manifest.unlink()
     else:
         with manifest.open("r+b" if os.access(manifest, os.W_OK) else "rb") as file:  # NFS asks for write access
-            if _lock(file.fileno(), alone=True):
+            if _lock(file.fileno(), exclusive=True):
                 manifest.unlink()
     return not manifest.exists()

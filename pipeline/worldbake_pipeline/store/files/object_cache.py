@@ -1,4 +1,4 @@
-"""This machine's copies of objects that never change. HDF5 reads those, and the oldest go when there are too many."""
+"""A size-limited local cache of immutable objects, for HDF5 to read. The oldest copies are evicted first."""
 
 import os
 import secrets
@@ -16,12 +16,12 @@ from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.base.open_files import replace_file
 from worldbake_pipeline.store.files import bucket
 from worldbake_pipeline.store.files.disk import TEMPORARY
-from worldbake_pipeline.store.files.paths import ObjectPath
+from worldbake_pipeline.store.files.object_path import ObjectPath
 
-GRACE_SECONDS = 10  # for which a copy stays in any case, so that whoever fetched it can open it
-SWEEPS = 16  # for each time that the folder is filled
+GRACE_SECONDS = 10  # a younger copy is never evicted, so that the process that fetched it can open it
+EVICTION_RUNS = 16  # for each cache's worth of bytes added
 
-_added_bytes, _lock = dict[Path, int](), threading.Lock()  # the bytes that this process has added since its last sweep
+_added_bytes, _lock = dict[Path, int](), threading.Lock()  # by this process, since its last eviction run
 
 
 def _folder() -> Path:
@@ -39,19 +39,19 @@ def path_of(path: ObjectPath) -> Path:
     return _folder() / f"{xxhash.xxh3_128_hexdigest(f'{bucket.endpoint()} {path}'.encode())}.copy"
 
 
-def _evict(folder: Path, room: int) -> None:
+def _evict(folder: Path, budget: int) -> None:
     found = []
     for path in (*folder.glob("*.copy"), *folder.glob(f"*.copy.*{TEMPORARY}")):
         with suppress(FileNotFoundError):
             found.append(((status := path.stat()).st_mtime, status.st_size, path))
     for written, size, path in sorted(found, reverse=True):
-        if (room := room - size) < 0 and written < time.time() - GRACE_SECONDS:
+        if (budget := budget - size) < 0 and written < time.time() - GRACE_SECONDS:
             with suppress(OSError):
                 path.unlink()
 
 
 def write(copy: Path, parts: Iterable[bytes]) -> None:
-    """It is not synced: a copy that a crash has cut short fails its hash, and is fetched again."""
+    """Write a copy atomically, without syncing: one that a crash truncates fails its hash, and is fetched again."""
     temporary = copy.with_name(f"{copy.name}.{secrets.token_hex(8)}{TEMPORARY}")
     try:
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -59,7 +59,7 @@ def write(copy: Path, parts: Iterable[bytes]) -> None:
             file.writelines(parts)
         replace_file(temporary, copy)
     except OSError as error:
-        if error.errno is None:  # the store's
+        if error.errno is None:  # raised by the store's client
             raise
         raise WorldbakeError(f"{copy.parent}: cannot hold a copy from the store: {error.strerror}") from None
     finally:
@@ -72,7 +72,7 @@ def add(path: ObjectPath, parts: Iterable[bytes]) -> Path:
     with _lock:
         limit = _limit()
         _added_bytes[copy.parent] = _added_bytes.get(copy.parent, limit) + copy.stat().st_size
-        if _added_bytes[copy.parent] > limit // SWEEPS:
+        if _added_bytes[copy.parent] > limit // EVICTION_RUNS:
             _added_bytes[copy.parent] = 0
             _evict(copy.parent, limit)
     return copy

@@ -1,36 +1,46 @@
-"""The files under a prefix of an object store. `disk.py` has the same functions for a folder."""
+"""The backend for a prefix of an object store. It has the functions of `disk.py`."""
 
 import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import xxhash
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.files import bucket, disk, object_cache
 from worldbake_pipeline.store.files.disk import Stamp, missing_file_error
-from worldbake_pipeline.store.files.paths import BAKE_CACHE, ObjectPath
-from worldbake_pipeline.store.files.writer_lease import lease_covering
+from worldbake_pipeline.store.files.object_path import ObjectPath
+from worldbake_pipeline.store.files.paths import BAKE_CACHE, WRITER_LEASE
+from worldbake_pipeline.store.files.writer_lease import acquire_lease, lease_covering, release_writer_leases
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+
+CAPABILITIES = disk.StorageCapabilities(renames_folders=False, low_latency=False)
 
 
 def _is_immutable(path: ObjectPath) -> bool:
-    """Its name holds its hash."""
+    """HDF5 files have content-addressed names."""
     return path.suffix == ".h5"
 
 
 def _is_record(path: ObjectPath) -> bool:
-    """Of a finished task. Any worker may write it, and no revision depends on it."""
+    """Whether it is a task record, which any worker may write and no revision depends on."""
     return path.parent.name == BAKE_CACHE and path.suffix == ".json"
 
 
 def _check_lease(path: ObjectPath) -> None:
-    if turn := lease_covering(path):
-        turn.check()
-        turn.known.pop(path, None)
+    if lease := lease_covering(path):
+        lease.check()
+        lease.records.pop(path, None)
 
 
 def replace(path: ObjectPath, content: bytes) -> None:
-    if (turn := lease_covering(path)) and not (_is_immutable(path) or _is_record(path)):
-        turn.commit(path, content, meta["e_tag"] if (meta := bucket.head(path)) else None)
+    if (lease := lease_covering(path)) and not (_is_immutable(path) or _is_record(path)):
+        lease.commit(path, content, meta["e_tag"] if (meta := bucket.head(path)) else None)
         return
     send(path, content)
     if _is_immutable(path):
@@ -38,14 +48,14 @@ def replace(path: ObjectPath, content: bytes) -> None:
 
 
 def send(path: ObjectPath, content: bytes | Path) -> None:
-    """For a file that no revision depends on, or whose name holds its hash."""
+    """Write without fencing by the lease: only for a file that is immutable, or that no revision depends on."""
     _check_lease(path)
     bucket.put(path, content)
 
 
 def create(path: ObjectPath, content: bytes) -> None:
-    if turn := lease_covering(path):
-        turn.commit(path, content, None)
+    if lease := lease_covering(path):
+        lease.commit(path, content, None)
     elif not bucket.compare_and_swap(path, content, None):
         raise StoreError(f"{path}: another process has written this file")
 
@@ -57,13 +67,22 @@ def remove(*paths: ObjectPath) -> None:
     bucket.delete(*paths)
 
 
+def remove_unless_open(path: ObjectPath) -> int:
+    stamp = stamp_of(path)
+    remove(path)
+    return stamp[2] if stamp else 0
+
+
 def exists(path: ObjectPath) -> bool:
     return bool(bucket.head(path))
 
 
 def stamp_of(path: ObjectPath) -> Stamp | None:
-    if not (meta := bucket.head(path)):
-        return None
+    """The client refuses a key with control characters, so no such object exists."""
+    return _stamp(meta) if path.key.isprintable() and (meta := bucket.head(path)) else None
+
+
+def _stamp(meta: "ObjectMeta") -> Stamp:
     tag = xxhash.xxh3_64_intdigest((meta["e_tag"] or "").encode())
     return tag, int(meta["last_modified"].timestamp() * 1e9), meta["size"]
 
@@ -79,17 +98,16 @@ def sizes(folder: ObjectPath) -> dict[str, int]:
 def read(path: ObjectPath) -> bytes:
     if _is_immutable(path):
         return disk.read(on_disk(path))
-    known = (
-        turn.known if _is_record(path) and (turn := lease_covering(path)) else {}
-    )  # later stages read them all, often
-    if (content := known.get(path)) is None:
+    lease = lease_covering(path) if _is_record(path) else None
+    records = lease.records if lease else {}  # cached, since later stages read every record many times
+    if (content := records.get(path)) is None:
         if not (found := bucket.get(path)):
             raise missing_file_error(path)
-        content = known[path] = found.content
+        content = records[path] = found.content
     return content
 
 
-def _fetch(path: ObjectPath) -> Path:
+def _fetch_into_cache(path: ObjectPath) -> Path:
     try:
         return object_cache.add(path, bucket.stream(path))
     except FileNotFoundError:
@@ -98,16 +116,16 @@ def _fetch(path: ObjectPath) -> Path:
 
 
 def digest(path: ObjectPath) -> str:
-    """Of what the store holds now, which takes the place of any copy."""
-    return disk.digest(_fetch(path)) if _is_immutable(path) else hashlib.sha256(read(path)).hexdigest()
+    """The hash of what the store holds now. Any cached copy is replaced."""
+    return disk.digest(_fetch_into_cache(path)) if _is_immutable(path) else hashlib.sha256(read(path)).hexdigest()
 
 
 def identity(path: ObjectPath) -> tuple[object, ...]:
     return str(path), disk.stamp_of(object_cache.path_of(path)) if _is_immutable(path) else stamp_of(path)
 
 
-def copy_digest(path: ObjectPath) -> str | None:
-    """Of this machine's copy, if it has one."""
+def cached_digest(path: ObjectPath) -> str | None:
+    """The hash of the cached copy, if there is one."""
     try:
         return disk.hash_file(object_cache.path_of(path))
     except OSError:
@@ -115,7 +133,7 @@ def copy_digest(path: ObjectPath) -> str | None:
 
 
 def on_disk(path: ObjectPath) -> Path:
-    return copy if disk.exists(copy := object_cache.path_of(path)) else _fetch(path)
+    return copy if disk.exists(copy := object_cache.path_of(path)) else _fetch_into_cache(path)
 
 
 def seekable(path: ObjectPath) -> Path | bucket.RangeReader:
@@ -124,3 +142,64 @@ def seekable(path: ObjectPath) -> Path | bucket.RangeReader:
     if not (meta := bucket.head(path)):
         raise missing_file_error(path)
     return bucket.RangeReader(path, meta["size"])
+
+
+def add_in_own_folder(path: ObjectPath, source: Path) -> bool:
+    with suppress(BlockingIOError), acquire_lease(path.parent):
+        if not exists(path):
+            send(path, source)
+            return True
+    return False
+
+
+def share(folder: ObjectPath, sources: list[Path]) -> list[ObjectPath]:
+    prefix = folder / BAKE_CACHE / "inputs" / xxhash.xxh3_128_hexdigest("".join(map(disk.hash_file, sources)).encode())
+    for source in sources:
+        send(prefix / source.name, source)
+    return [prefix / source.name for source in sources]
+
+
+def fetch(path: ObjectPath, copy: Path) -> Path:
+    if not copy.exists():
+        object_cache.write(copy, bucket.stream(path))
+    return copy
+
+
+def resolve(path: ObjectPath) -> ObjectPath:
+    return path
+
+
+def free_space(folder: ObjectPath) -> float:
+    return math.inf
+
+
+def walk(folder: ObjectPath) -> Iterator[tuple[str, Stamp]]:
+    return ((name, _stamp(meta)) for name, meta in bucket.descendants(folder) if name != WRITER_LEASE)
+
+
+def folder_exists(folder: ObjectPath) -> bool:
+    """A prefix exists while it has an object that is not hidden, as the writer lease is."""
+    return folder.key.isprintable() and any(not name.startswith(".") for name in names(folder))
+
+
+def prepare_folder(folder: ObjectPath, create: bool) -> None:
+    """A prefix needs no creating."""
+
+
+def remove_temporaries(folder: ObjectPath, patterns: Iterable[str]) -> None:
+    """Objects are written without temporary names."""
+
+
+def remove_folder(folder: ObjectPath) -> None:
+    remove(*(folder / name for name, _ in walk(folder)))
+
+
+def withdraw(folder: ObjectPath, marker: str, unlock: Callable[[], None]) -> None:
+    remove(folder / marker)
+
+
+def purge(folder: ObjectPath, unlock: Callable[[], None]) -> None:
+    remove_folder(folder)
+
+
+stream, stamp_key, release_leases = bucket.stream, resolve, release_writer_leases

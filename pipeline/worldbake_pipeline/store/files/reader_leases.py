@@ -1,4 +1,4 @@
-"""Readers' holds in an object store: an object beside the manifest says that a process is reading that revision."""
+"""Reader leases in an object store: an object beside the manifest shows that a process is reading that revision."""
 
 import atexit
 import secrets
@@ -9,10 +9,10 @@ from contextlib import suppress
 
 from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
 from worldbake_pipeline.store.files import bucket, objects
-from worldbake_pipeline.store.files.paths import ObjectPath
+from worldbake_pipeline.store.files.object_path import ObjectPath
 
-LINGER_SECONDS = 2.0  # after its last reader, so that a run of requests writes one mark
-RENEW_SECONDS, VALID_SECONDS = 60, 600  # the mark of a process that was killed counts for that long
+LINGER_SECONDS = 2.0  # after the last reader, so that a burst of requests writes one lease
+RENEW_SECONDS, VALID_SECONDS = 60, 600  # a killed process's lease expires after `VALID_SECONDS`
 
 _leases, _lock = dict[ObjectPath, "_LeaseObject"](), threading.RLock()
 
@@ -25,24 +25,24 @@ class _LeaseObject:
     def __init__(self, manifest: ObjectPath) -> None:
         self.manifest, self.path = manifest, _folder(manifest) / f"{manifest.stem}-{secrets.token_hex(8)}"
         self.readers, self.used = weakref.WeakSet[object](), time.monotonic()
-        self._stands = False
+        self._acquired = False
         self._writing = threading.Lock()
 
-    def stands(self) -> bool:
-        """Whether the manifest was still there once the mark was."""
+    def acquire(self) -> bool:
+        """Write the lease, then check that the manifest still exists."""
         with self._writing:
-            if not self._stands:
+            if not self._acquired:
                 try:
                     bucket.put(self.path, b"reading")
                 except UnavailableError:
                     raise
-                except WorldbakeError:  # keys that can only read
+                except WorldbakeError:  # read-only credentials
                     pass
-                self._stands = bool(bucket.head(self.manifest))
-            return self._stands
+                self._acquired = bool(bucket.head(self.manifest))
+            return self._acquired
 
-    def lift(self, idle: float) -> bool:
-        """If it has had no reader for so many seconds."""
+    def release_if_idle(self, idle: float) -> bool:
+        """Delete the lease if it has had no reader for `idle` seconds. Returns whether it did."""
         with _lock:
             if self.readers or time.monotonic() - self.used < idle:
                 return False
@@ -52,9 +52,9 @@ class _LeaseObject:
             bucket.delete(self.path)
         return True
 
-    def keep(self) -> None:
+    def renew_until_idle(self) -> None:
         renewed = time.monotonic()
-        while not self.lift(LINGER_SECONDS):
+        while not self.release_if_idle(LINGER_SECONDS):
             if time.monotonic() - renewed > RENEW_SECONDS:
                 renewed = time.monotonic()
                 with suppress(WorldbakeError):
@@ -63,39 +63,39 @@ class _LeaseObject:
 
 
 class ObjectReaderLease:
-    """It holds a revision until it is collected."""
+    """One reader's share of its process's lease, until it is garbage-collected."""
 
     def __init__(self, manifest: ObjectPath) -> None:
         with _lock:
-            if not (mark := _leases.get(manifest)):
-                mark = _leases[manifest] = _LeaseObject(manifest)
-                threading.Thread(target=mark.keep, name="mark", daemon=True).start()
-            mark.readers.add(self)
-            mark.used = time.monotonic()
-        self.taken = mark.stands()
+            if not (lease := _leases.get(manifest)):
+                lease = _leases[manifest] = _LeaseObject(manifest)
+                threading.Thread(target=lease.renew_until_idle, name="lease", daemon=True).start()
+            lease.readers.add(self)
+            lease.used = time.monotonic()
+        self.taken = lease.acquire()
 
 
 @atexit.register
 def _release_all() -> None:
-    for mark in list(_leases.values()):
-        mark.readers.clear()
-        mark.lift(0)
+    for lease in list(_leases.values()):
+        lease.readers.clear()
+        lease.release_if_idle(0)
 
 
 def _is_leased(manifest: ObjectPath) -> bool:
-    marks = {name: meta["last_modified"].timestamp() for name, meta in bucket.descendants(_folder(manifest))}
-    spent = {name for name, written in marks.items() if written < time.time() - VALID_SECONDS}
-    bucket.delete(*(_folder(manifest) / name for name in spent))
-    return any(name.startswith(f"{manifest.stem}-") for name in marks.keys() - spent)
+    leases = {name: meta["last_modified"].timestamp() for name, meta in bucket.descendants(_folder(manifest))}
+    expired = {name for name, written in leases.items() if written < time.time() - VALID_SECONDS}
+    bucket.delete(*(_folder(manifest) / name for name in expired))
+    return any(name.startswith(f"{manifest.stem}-") for name in leases.keys() - expired)
 
 
 def delete_unless_leased(manifest: ObjectPath) -> bool:
     if own := _leases.get(manifest):
-        own.lift(0)
+        own.release_if_idle(0)
     if _is_leased(manifest):
         return False
     content = objects.read(manifest)
     objects.remove(manifest)
-    if held := _is_leased(manifest):  # a reader came between the two
+    if leased := _is_leased(manifest):  # a reader arrived between the check and the deletion
         objects.replace(manifest, content)
-    return not held
+    return not leased
