@@ -1,4 +1,4 @@
-"""`world.json`, which says what a world is. Swapping it publishes a revision, and so does a commit on top of it."""
+"""The manifest, `world.json`. A revision is published by replacing it, or by adding a commit on top of it."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from worldbake_pipeline.base.validation import field_errors, suggest_name
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Side
-from worldbake_pipeline.store import files
+from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.files import REPAIR, StoredFile
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
@@ -24,10 +24,11 @@ from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 
-# Version 2 says that commits may follow the manifest, which a reader of version 1 would miss. A fold goes back to 1.
+# Version 2 means that commits may follow the manifest, which a version 1 reader would miss. Compaction restores 1.
 COMPACTED_VERSION, FORMAT_VERSION = 1, 2
 MANIFEST_FILE = "world.json"
 REVISIONS = "revisions"
+BOOKKEEPING = {"revision", "format_version", "commit"}  # the fields that are no part of a world's contents
 
 
 class RegionFile(StoredFile):
@@ -90,7 +91,7 @@ class Manifest(BaseModel):
     palette: tuple[str, ...]
     layers: tuple[str, ...]
     layer_types: tuple[Layer, ...] = ()  # absent from the first worlds, whose layers are all built in
-    # These three are empty in a world from before there was life. `store/reading/life.py` answers for any world.
+    # These three are empty in a world from before there was life. `store/reading/life.py` covers every world.
     block_kinds: dict[str, str] = {}  # by the palette's names
     biomes: tuple[str, ...] = ()  # by the values of the layer `biome`
     species: tuple[str, ...] = ()  # by the values of the layer `plants`, less 1
@@ -102,16 +103,16 @@ class Manifest(BaseModel):
     log: tuple[dict[str, Any], ...] = ()
     edit_log: str | None = Field(None, pattern="^[0-9a-f]+$")  # its folder under edits/
     commit: CommitRef | None = None
-    replay: dict[str, Any] | None = None  # how the edits fared, if the bake made them again
+    replay: dict[str, Any] | None = None  # the outcome of replaying the edits, if the bake did so
     fluids: FluidRecord | None = None
     journal: Journal | None = None
     network: StoredFile
     regions: tuple[RegionFile, ...]
-    _unfolded: Uncompacted | None = None
+    _uncompacted: Uncompacted | None = None
 
     @property
     def uncompacted(self) -> Uncompacted | None:
-        return (self.__pydantic_private__ or {}).get("_unfolded")  # as an attribute it takes 20 times as long
+        return (self.__pydantic_private__ or {}).get("_uncompacted")  # as an attribute it takes 20 times as long
 
     @property
     def base(self) -> "Manifest":
@@ -120,19 +121,19 @@ class Manifest(BaseModel):
 
     @property
     def is_from_commit(self) -> bool:
-        """Whether a commit made this revision. An earlier release copies `commit` into the ones that it makes."""
+        """Whether a commit made this revision. An earlier release may have stored a stale `commit`."""
         return self.commit is not None and self.commit.revision == self.revision
 
     def copy_with(self, uncompacted: Uncompacted | None, **update: Any) -> "Manifest":
         copy = self.model_copy(update=update)
-        copy._unfolded = uncompacted
+        copy._uncompacted = uncompacted
         return copy
 
     def fingerprint(self) -> str:
-        """A hash of the contents, which a revision's number is not. Neither a fold nor a new release changes it."""
+        """A hash that identifies the contents. Neither compaction nor a new release changes it."""
         if self.commit and self.is_from_commit:
             return self.commit.fingerprint
-        text = self.model_dump_json(exclude={"revision", "format_version", "commit"}, exclude_defaults=True)
+        text = self.model_dump_json(exclude=BOOKKEEPING, exclude_defaults=True)
         return xxhash.xxh3_64_hexdigest(text.encode())
 
     @property
@@ -153,7 +154,7 @@ class Manifest(BaseModel):
         raise InputError(f"layer: there is none called {name}. {suggest_name(str(name), self.stored_layers)}")
 
     @model_validator(mode="after")
-    def _covered(self) -> "Manifest":
+    def _check_regions_listed(self) -> "Manifest":
         listed = {(region.x, region.z) for region in self.regions}
         for tile in self.window.tiles(self.region_size):
             if (tile.x, tile.z) not in listed:
@@ -191,7 +192,7 @@ def _manifest_at(commit: Commit, uncompacted: Uncompacted) -> Manifest:
 
 
 def with_commits(manifest: Manifest, later: Sequence[Commit]) -> Manifest:
-    """The revision that some commits lead to."""
+    """Apply later commits to a revision."""
     if not later:
         return manifest
     before = manifest.uncompacted or Uncompacted(manifest, {}, ())
@@ -201,7 +202,7 @@ def with_commits(manifest: Manifest, later: Sequence[Commit]) -> Manifest:
 
 
 def undo_commits(base: Manifest, made: Sequence[Commit]) -> Manifest:
-    """The revision that the first of some commits made, from the one that the last made."""
+    """Undo all but the first of the commits. `base` is the revision that the last one made."""
     return _manifest_at(made[0], Uncompacted(base, commits.overlay_of(made[1:], {}, undo=True), ()))
 
 
@@ -229,8 +230,8 @@ def last_number(folder: Path) -> int:
     current = None
     with suppress(StoreError):
         current = _read_json(folder / MANIFEST_FILE).get("revision")
-    folded = [current] if isinstance(current, int) else [pack[-1] for pack in commits.pack_ranges(folder)]
-    return max([0, *folded, *_numbers(folder), *commits.pending_numbers(folder)])
+    compacted = [current] if isinstance(current, int) else [pack[-1] for pack in commits.pack_ranges(folder)]
+    return max([0, *compacted, *_numbers(folder), *commits.pending_numbers(folder)])
 
 
 def reserve_numbers(folder: Path, last: int) -> None:
@@ -240,7 +241,7 @@ def reserve_numbers(folder: Path, last: int) -> None:
 
 
 def discard_unpublished(folder: Path) -> None:
-    """A crash in `swap` leaves a revision that was never published. Only its number is kept."""
+    """Empty the unpublished revision that a crash in `write_manifest` leaves. Its number stays reserved."""
     try:
         current = Manifest.model_validate(_read_json(folder / MANIFEST_FILE))
     except (StoreError, ValidationError):
@@ -277,7 +278,7 @@ def _refuse_version(folder: Path, version: object) -> None:
 
 
 def refuse_newer(folder: Path) -> None:
-    """A later release's world is neither read nor written over."""
+    """Raise an error for a newer format, which must be neither read nor overwritten."""
     try:
         version = _read_json(folder / MANIFEST_FILE).get("format_version")
     except StoreError:
@@ -292,7 +293,7 @@ def require_world(folder: Path) -> None:
 
 
 def with_pending(folder: Path, known: Manifest) -> Manifest:
-    """`known`, and the commits published since. It is right only if world.json has not been swapped meanwhile."""
+    """Apply the commits published since `known`. Valid only if world.json has not been replaced meanwhile."""
     if known.format_version == COMPACTED_VERSION:
         return known
     later = list(commits.pending_after(folder, known.revision))
@@ -316,7 +317,7 @@ def _read_current(folder: Path) -> Manifest:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """The current revision. A fold may take the commits away as they are read, and then it starts again."""
+    """Read the current revision. If a compaction removes its commits meanwhile, read it again."""
     while True:
         stamp = files.stamp_of(folder / MANIFEST_FILE)
         try:
@@ -329,45 +330,46 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def lease_current(folder: Path) -> tuple[Manifest, ReaderLease]:
-    """The current revision, whose files are not deleted while the hold lasts."""
+    """The current revision, and a reader lease that keeps its files from being deleted."""
     manifest = read_manifest(folder)
-    while not (hold := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
+    while not (lease := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
         earlier, manifest = manifest, read_manifest(folder)
         if manifest.base.revision == earlier.base.revision:  # not pruned just now, but copied without its revisions
             break
-    return manifest, hold
+    return manifest, lease
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Store a manifest as its revision's, and as the current one. If this raises, it is neither."""
+    """Write a manifest to `revisions/` and to world.json. If this raises, it is in neither."""
     assert not manifest.uncompacted, "its edits are not in the files that it names"
     content, path = manifest.model_dump_json(indent=1).encode(), revision_path(folder, manifest.revision)
     is_new = not files.exists(path)
     try:
-        if is_new or files.read(path) != content:  # readers may hold the file that is there
+        if is_new or files.read(path) != content:  # readers may have a lease on the existing file
             files.replace(path, content)
         files.replace(folder / MANIFEST_FILE, content)
     except StoreError:
         with suppress(StoreError):
-            if (
-                files.exists(folder / MANIFEST_FILE) and files.read(folder / MANIFEST_FILE) == content
-            ):  # only the last sync failed
-                return
+            if files.exists(folder / MANIFEST_FILE) and files.read(folder / MANIFEST_FILE) == content:
+                return  # only the last sync failed
             if is_new:
                 files.remove(path)
         raise
 
 
+def _contents(manifest: Manifest) -> Any:
+    return legacy.without_nulls(manifest.model_dump(mode="json", exclude=BOOKKEEPING))
+
+
 def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:
     """Make `manifest` the next revision, unless it is the current one already. Needs the writer's lock."""
     with suppress(InputError, StoreError):
-        current, unsaid = read_manifest(folder), {"revision", "format_version", "commit"}
-        same = current.model_dump(mode="json", exclude=unsaid) == manifest.model_dump(mode="json", exclude=unsaid)
-        if same and not (always or current.uncompacted):
+        current = read_manifest(folder)
+        if _contents(current) == _contents(manifest) and not (always or current.uncompacted):
             return current
     update = {"revision": last_number(folder) + 1, "format_version": COMPACTED_VERSION, "commit": None}
     write_manifest(folder, manifest := manifest.model_copy(update=update))
-    with suppress(StoreError):  # the commits of a world that was too damaged to fold
+    with suppress(StoreError):  # the commits of a world that was too damaged to compact
         for number in commits.pending_numbers(folder):
             files.remove(commits.pending_path(folder, number))
     return manifest

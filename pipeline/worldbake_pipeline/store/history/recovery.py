@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.store import files
+from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.manifest import (
@@ -22,10 +22,10 @@ from worldbake_pipeline.store.history import edit_log
 
 
 class LatestRevision(NamedTuple):
-    manifest: Manifest | None  # the latest revision that whole manifests and commits lead to
-    orphaned: list[Commit]  # later commits, which a damaged or missing file cuts off from it
-    lost: list[int]  # later revisions, of which nothing can be read
-    intact: bool  # whether it opens as it is
+    manifest: Manifest | None  # the latest revision that can be built from intact manifests and commits
+    orphaned: list[Commit]  # later commits, which follow a damaged or missing one
+    lost: list[int]  # later revisions that cannot be read at all
+    intact: bool  # whether the world opens without repair
 
 
 def intact_manifests(folder: Path) -> Iterator[Manifest]:
@@ -36,7 +36,7 @@ def intact_manifests(folder: Path) -> Iterator[Manifest]:
 
 
 def intact_commits(folder: Path, after: int) -> dict[int, Commit]:
-    """By revision, all that can be read."""
+    """Every readable commit after a revision, by revision."""
     paths = [commits.pack_path(folder, pack) for pack in commits.pack_ranges(folder) if pack.stop > after + 1]
     found = dict[int, Commit]()
     for path in paths + [commits.pending_path(folder, number) for number in commits.pending_numbers(folder)]:
@@ -46,7 +46,7 @@ def intact_commits(folder: Path, after: int) -> dict[int, Commit]:
 
 
 def with_following_commits(base: Manifest, known: dict[int, Commit]) -> Manifest:
-    """A stored revision, with as many of the commits as follow from it."""
+    """Apply to a stored revision the longest unbroken chain of commits that follows it."""
     chain, parent = list[Commit](), base.fingerprint()
     while (commit := known.get(base.revision + len(chain) + 1)) and commit.parent == parent:
         chain.append(commit)
@@ -71,13 +71,11 @@ def find_latest(folder: Path) -> LatestRevision:
 
 
 def has_changes(folder: Path, found: LatestRevision) -> bool:
-    """Whether it has, or may have, edits or weather since its bake."""
+    """Whether the world has, or may have, edits or weather since its bake."""
     if found.manifest and (found.manifest.log or found.intact):
         return bool(found.manifest.log)
     traces = commits.PENDING, commits.HISTORY, edit_log.FOLDER
-    changed = any(files.names(folder / place, r"[^.].*") for place in traces) or files.names(
-        folder / "changes", "pass-.*"
-    )
+    changed = any(files.names(folder / name, r"[^.].*") for name in traces) or legacy.has_pass_files(folder)
     return bool(found.orphaned or ((found.lost or not found.manifest) and changed))
 
 
@@ -106,7 +104,7 @@ def recovered_log(folder: Path, found: LatestRevision) -> list[edit_log.Entry | 
         name = edit_log.log_name(manifest) or "" if manifest else ""
     if None in entries:
         for commit in intact_commits(folder, 0).values():
-            if commit.edit_log == name and (place := edit_log.edit_counts(commit.log)["passes"] - 1) < len(entries):
-                entries[place] = entries[place] or commit.passes
+            if commit.edit_log == name and (position := edit_log.edit_counts(commit.log)["passes"] - 1) < len(entries):
+                entries[position] = entries[position] or commit.passes
     latest = found.orphaned[-1].revision if found.orphaned else 0
     return entries + [None for number in found.lost if number > latest and has_changes(folder, found)]

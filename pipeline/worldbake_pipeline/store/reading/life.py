@@ -1,4 +1,4 @@
-"""What a stored world's blocks, biomes and species are."""
+"""The definitions of a stored world's blocks, biomes and species."""
 
 import functools
 import json
@@ -13,6 +13,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import field_errors
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block
+from worldbake_pipeline.store import legacy
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS
 
@@ -35,7 +36,7 @@ def _parse_life(section: str) -> LifeSettings:
 
 
 def world_life(manifest: Manifest) -> LifeSettings:
-    """The definitions that a world was baked with. Its layers count them by `manifest.biomes` and `.species`."""
+    """The definitions that a world was baked with. Its layers index them by `manifest.biomes` and `.species`."""
     return _parse_life(json.dumps(manifest.recipe["life"])) if "life" in manifest.recipe else built_in_life()
 
 
@@ -45,16 +46,13 @@ def _colour_from_name(name: str) -> tuple[int, int, int]:
 
 
 def block_table(manifest: Manifest) -> BlockTable:
-    """A name that only the palette has is ground. So is any of a world from before life, but for air and its fluids."""
+    """A palette name that has no definition is ground, with a colour derived from the name."""
     known, blocks = world_life(manifest).blocks, dict[str, Block]()
     fluids = manifest.fluids.definitions if manifest.fluids else {"water": {}}
     for name in manifest.palette:
         block = known.get(name) or Block(colour=_colour_from_name(name))
-        if name in fluids:
-            block = Block(kind="fluid", colour=block.colour)
-        elif "life" not in manifest.recipe and block.fallback:
-            block = Block(colour=block.colour)
-        blocks[name] = block
+        fluid = Block(kind="fluid", colour=block.colour) if name in fluids else None
+        blocks[name] = fluid or legacy.block_before_life(manifest.recipe, block)
     rows = [*blocks.values(), *[Block()] * (BLOCK_IDS - len(blocks))]
     kinds, terrain = np.array([block.kind for block in rows]), np.array([block.is_terrain for block in rows])
     return BlockTable(blocks, kinds, terrain, np.array([block.colour for block in rows], np.uint8))
