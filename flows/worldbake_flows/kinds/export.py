@@ -41,9 +41,7 @@ class ExportRequest(JobRequest, ExportOptions):
     collection: ClassVar[str] = "exports"
     writes: ClassVar[bool] = False
 
-    revision: int | None = Field(
-        None, ge=0, le=10**9 - 1, description="Unset: the current one.", exclude_if=lambda value: value is None
-    )
+    revision: int | None = Field(None, ge=0, le=10**9 - 1, description="Unset: the current one.")
 
     def _open(self, settings: ServiceSettings) -> World:
         if not (world := open_revision(settings.worlds / self.world, self.revision)):

@@ -35,7 +35,7 @@ def opened(monkeypatch):
 
     for name in ("replace", "rename", "unlink"):
         monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
-    monkeypatch.setattr(open_files, "IN_THE_WAY", True)
+    monkeypatch.setattr(open_files, "OPEN_FILES_BLOCK", True)
     monkeypatch.setattr(open_files, "RETRY_SECONDS", 0.1)
     return held
 
