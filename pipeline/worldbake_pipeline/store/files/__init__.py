@@ -1,6 +1,7 @@
 """Atomic file operations. Each goes to the path's backend: a folder (`disk.py`) or an object store (`objects.py`)."""
 
 import hashlib
+import importlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -40,11 +41,9 @@ class StoredFile(BaseModel):
 
 
 def _backend(path: Path | str) -> Any:
-    if not isinstance(path, ObjectPath):
-        return disk
-    from worldbake_pipeline.store.files import objects  # its client library is slow to import
-
-    return objects
+    # Imported on use, since its client is slow to import. An import statement would add a global that this function
+    # names, and so change the fingerprint of every step that stores a file.
+    return importlib.import_module(f"{__name__}.objects") if isinstance(path, ObjectPath) else disk
 
 
 def replace(path: Path, content: bytes) -> None:
