@@ -201,7 +201,7 @@ class EditQueues:
     def submit(
         self, name: str, edits: list[Edit], ticks: float, most_updates: float, watch: Watch | None
     ) -> Future[Settlement]:
-        """Queue edits. The future resolves once they are on disk. They are applied even if the caller stops waiting."""
+        """Queue edits. The future resolves once they are on disk. They apply even if the caller stops waiting."""
         can_queue = re.fullmatch(NAME_PATTERN, name)  # a world that was copied in may have a name that jobs refuse
         folder = self._worlds.folder(name)
         request = QueuedEdit(edits, ticks, most_updates if can_queue else math.inf, watch)

@@ -46,7 +46,7 @@ def row(response):
     return np.frombuffer(response.content, np.uint8).reshape(32, 32, 32)[HIGH % 32, 1].nonzero()[0].tolist()
 
 
-def is_folded(folder):
+def is_compacted(folder):
     return not read_manifest(folder).uncompacted
 
 
@@ -72,7 +72,7 @@ def test_edits_that_wait_together_share_a_commit_and_a_bad_one_fails_alone(clien
     assert client.post("/v1/bakes", json={"world": "small", "set": TINY, "keep_changes": True}).status_code == 202
 
 
-def test_other_writers_take_turns_with_the_queue(client, folder):
+def test_other_writers_alternate_with_the_queue(client, folder):
     for x in range(0, 6, 2):
         place(client, x)
         assert row(client.get(CHUNK)) == list(range(x + 1))
@@ -82,19 +82,19 @@ def test_other_writers_take_turns_with_the_queue(client, folder):
     assert place(client, 9).json()["revision"] == 9 and row(client.get(CHUNK)) == [0, 1, 2, 9]
 
 
-def test_a_pinned_url_is_the_same_before_and_after_folds_and_readers_never_fail(client, folder, monkeypatch):
+def test_a_pinned_url_is_the_same_across_compactions_and_readers_never_fail(client, folder, monkeypatch):
     monkeypatch.setattr("worldbake_pipeline.store.history.compaction.MAX_COMMITS", 3)
     urls = (CHUNK, WORLD, f"{WORLD}/tiles/height/0/0/0.bin")
     stop, seen = threading.Event(), {}
 
-    def read_on():
+    def keep_reading():
         while not stop.is_set():
             revision = client.get(WORLD).json()["revision"]
             assert row(client.get(CHUNK, params={"revision": revision})) == list(range(revision - 1))
             assert not client.get(f"{WORLD}/changes?since={max(revision - 1, 1)}").json()["everything"]
 
     with ThreadPoolExecutor(1) as pool:
-        reader = pool.submit(read_on)
+        reader = pool.submit(keep_reading)
         try:
             for x in range(11):
                 pinned = [f"{url}?revision={place(client, x).json()['revision']}" for url in urls[:1]]
@@ -108,27 +108,27 @@ def test_a_pinned_url_is_the_same_before_and_after_folds_and_readers_never_fail(
     assert [one["revision"] for one in client.get(f"{WORLD}/revisions").json()["revisions"]] == list(range(12, 0, -1))
 
 
-def test_an_idle_world_is_folded_and_pruned_and_no_deleted_file_stays_open(folder, monkeypatch):
+def test_an_idle_world_is_compacted_and_pruned_and_no_deleted_file_stays_open(folder, monkeypatch):
     monkeypatch.setattr("worldbake_api.edit_queue.IDLE_SECONDS", 0.05)
     with served(folder, keep_revisions=2) as client:
         for x in range(4):
             place(client, x)
             assert row(client.get(CHUNK)) and client.get(f"{WORLD}/point?x=1&z=1").is_success
             until(lambda: not client.app.state.editors._queues)
-        assert is_folded(folder) and not deleted_and_open(folder)
+        assert is_compacted(folder) and not deleted_and_open(folder)
         assert [one["revision"] for one in client.get(f"{WORLD}/revisions").json()["revisions"]] == [5, 4]
         assert [client.get(f"{CHUNK}?revision={number}").status_code for number in (3, 4)] == [404, 200]
 
 
-def test_stopping_folds_and_so_does_starting_after_a_crash(folder, monkeypatch):
+def test_stopping_compacts_and_so_does_starting_after_a_crash(folder, monkeypatch):
     with served(folder) as client:
         place(client, 0)
-        assert not is_folded(folder)
+        assert not is_compacted(folder)
     assert read_with_h5py(folder, ["blocks"])["blocks"][HIGH, 1, 0]
     commit(folder, [box(1, HIGH, 1)])
     monkeypatch.setattr("worldbake_api.edit_queue.IDLE_SECONDS", 0.05)
     with served(folder):
-        until(lambda: is_folded(folder), 30)
+        until(lambda: is_compacted(folder), 30)
 
 
 def test_a_failure_after_the_commit_does_not_fail_the_edit(folder, monkeypatch, caplog):
@@ -165,7 +165,7 @@ def test_the_answer_and_the_feed_give_the_frames_of_a_watched_edit(client):
         *((10 * n, 4 * n) for n in range(1, 8)),
     ]
     assert place(client, 0).json()["frames"] == []
-    for _ in range(2):  # unfolded, and folded
+    for _ in range(2):  # pending, and then compacted
         watched = client.get(f"{WORLD}/changes?since=1&frames=true").json()["watched"]
         assert watched == [{"revision": 2, "watch": "ticks", "frames": frames}]
         client.post(f"{WORLD}/prune", json={"keep": 9})

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.export.common.destination import files_in
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import bucket, object_cache, objects
+from worldbake_pipeline.store.files.locks import exclusive_lock
 from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.writer import WorldBusy, open_for_writing
@@ -82,7 +84,7 @@ def test_a_bake_to_a_url_is_the_local_one_and_makes_no_folder(url, island, tmp_p
     assert reused["regions"] == 6 and "every check passes" in worldbake("check", url).stdout
 
 
-def test_a_file_that_a_worker_vouches_for_is_read_in_parts(url, island, tmp_path):
+def test_a_file_that_a_worker_has_verified_is_read_in_parts(url, island, tmp_path):
     for stored in island.manifest.regions:
         bucket.put(parse_location(url) / stored.file, island.path / stored.file)
         files.mark_verified(parse_location(url), stored)
@@ -123,7 +125,7 @@ def test_edits_weather_and_pruning_do_what_they_do_in_a_folder(url, tmp_path):
             fluids.edit(out, STONE)
             run_weather(out, "rain", steps=1).close()
             with open_for_writing(parse_location(out)):
-                assert prune(parse_location(out), 1).revisions == [2], "a reader holds the first"
+                assert prune(parse_location(out), 1).revisions == [2], "a reader has leased the first"
             assert block(first, 5, 5) == "air"
         with open_for_writing(parse_location(out)):
             assert prune(parse_location(out), 1).revisions == [1]
@@ -144,7 +146,30 @@ def test_a_damaged_copy_is_fetched_again_and_a_damaged_object_is_repaired(url):
     assert repair(url) and check_world(parse_location(url)) == []
 
 
-def test_the_oldest_copies_go(url, tmp_path, monkeypatch):
+@pytest.mark.parametrize("backend", ["folder", "bucket"])
+def test_both_backends_add_list_fetch_and_delete_alike(url, tmp_path, backend):
+    root = parse_location(url) if backend == "bucket" else tmp_path / "root"
+    files.prepare_folder(root, create=True)
+
+    def add(content):
+        (source := tmp_path / content / "a.txt").parent.mkdir()
+        source.write_text(content)
+        return files.add_in_own_folder(root / "a" / "a.txt", source)
+
+    assert [add("first"), add("second")] == [True, False]
+    assert [(name, stamp[2]) for name, stamp in files.walk(root)] == [("a/a.txt", 5)]
+    assert files.fetch(root / "a" / "a.txt", tmp_path / "copy").read_text() == "first"
+    assert files.folder_exists(root / "a") and not files.folder_exists(root / "a\n")
+    with ExitStack() as lock:
+        lock.enter_context(exclusive_lock(root / "a"))
+        files.send(root / "a" / "more" / "b.txt", b"more")
+        files.withdraw(root / "a", "a.txt", lock.close)
+        assert not files.exists(root / "a" / "a.txt")
+        files.purge(root / "a", lock.close)
+    assert files.names(root, ".*") == []
+
+
+def test_the_oldest_copies_are_evicted(url, tmp_path, monkeypatch):
     monkeypatch.setenv("WORLDBAKE_COPIES_BYTES", "2500")
     for number in range(5):
         files.replace(path := parse_location(url) / f"{number}.h5", bytes(1000))
@@ -168,15 +193,15 @@ def test_a_world_has_one_writer_for_longer_than_a_lease(url, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "text", "decided"), [(".turn", '"name":"world.json"', False), ("world.json", "revision", True)]
 )
-def test_a_writer_that_is_paused_until_it_loses_its_turn_publishes_nothing(url, name, text, decided):
-    """It is paused at the worst moments: with its publish about to leave, and with that decided but not in place."""
+def test_a_writer_that_is_paused_until_it_loses_its_lease_publishes_nothing(url, name, text, decided):
+    """The writer is paused just before its write is recorded in the lease, or just before that write is applied."""
     bake("island", url, overrides=TINY).close()
     command, lease = [sys.executable, "-c", PAUSED_EDIT, url, name, text], {"WORLDBAKE_LEASE_SECONDS": "1"}
     with subprocess.Popen(command, env=os.environ | lease, stderr=subprocess.PIPE, text=True) as writer:
         try:
             assert os.WIFSTOPPED(os.waitpid(writer.pid, os.WUNTRACED)[1]), writer.stderr.read()
             until(lambda: json.loads(files.read(parse_location(url) / ".turn"))["until"] < time.time())
-            with open_for_writing(parse_location(url)):  # the next writer has the turn, and has published nothing yet
+            with open_for_writing(parse_location(url)):  # the next writer has the lease, and has published nothing yet
                 assert open_world(url).revision == 1 + decided
             fluids.edit(url, STONE)
             before = {key: value for key, value in contents(url).items() if "readers" not in key}
@@ -221,7 +246,7 @@ def test_an_export_sends_only_what_differs_and_mends_one_that_was_cut_short(url,
         bake("island", url, overrides=TINY)
 
 
-def test_faults_of_a_url_the_bucket_or_the_keys_are_named(url, tmp_path, monkeypatch):
+def test_errors_in_a_url_the_bucket_or_the_keys_are_named(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for out in ("gs://bucket/a", Path("https://bucket/a"), "s3://", f"s3://{BUCKET}/../a", "s3://key:secret@bucket/a"):
         with pytest.raises(InputError, match="s3://BUCKET/PREFIX"):

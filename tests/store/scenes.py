@@ -30,7 +30,7 @@ def folder(tmp_path_factory, tmp_path):
 
 
 def commit(folder, *requests):
-    """Publish each list of edits as a commit of its own, and leave them unfolded."""
+    """Publish each list of edits as a commit of its own, and leave them pending."""
     with open_for_writing(folder), closing(Editor(folder, prepare_for_commits(folder))) as editor:
         for edits in requests:
             editor.run(read_edits(edits))

@@ -58,14 +58,14 @@ def digests(folder, names):
         return {name: hashlib.sha256(world.read(name).tobytes()).hexdigest()[:16] for name in names}
 
 
-def assert_holds(now, then, where):
+def assert_superset(now, then, where):
     """An answer may have gained fields, and nothing else."""
     if isinstance(then, dict):
         for key, value in then.items():
-            assert_holds(now[key], value, f"{where}.{key}")
+            assert_superset(now[key], value, f"{where}.{key}")
     elif isinstance(then, list):
         for number, pair in enumerate(zip(now, then, strict=True)):
-            assert_holds(*pair, f"{where}.{number}")
+            assert_superset(*pair, f"{where}.{number}")
     else:
         assert now == then, where
 
@@ -91,7 +91,7 @@ def test_the_service_answers_as_it_did(client, recorded):
         if path.endswith("/revisions"):  # the count of changes was that of the log's entries, not of the edits
             for revision in answer["revisions"]:
                 del revision["changes"]
-        assert_holds(now, answer, path)
+        assert_superset(now, answer, path)
 
 
 def test_its_journal_resumes_and_it_takes_more_edits_and_weather(home):

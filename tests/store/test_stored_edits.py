@@ -9,7 +9,7 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.writer import open_for_writing
 
-# Of a world whose first two commits are folded, and whose last two are not.
+# The layers of a world whose first two commits are compacted, and whose last two are pending.
 DIGESTS = {
     "blocks": "d5684cb9522e958b",
     "water_meta": "d4b8e6d3549d0137",
@@ -18,7 +18,7 @@ DIGESTS = {
 }
 
 
-def unpacked(name, folder):
+def extract(name, folder):
     with tarfile.open(ROOT / "tests" / "store" / "releases" / name) as archive:
         archive.extractall(folder, filter="data")
     return folder
@@ -28,8 +28,8 @@ def digests(read):
     return {name: hashlib.sha256(read(name).tobytes()).hexdigest()[:16] for name in DIGESTS}
 
 
-def test_a_world_of_version_2_opens_whole_and_folds(tmp_path):
-    folder = unpacked("unfolded-version-2.tar.xz", tmp_path / "world")
+def test_a_world_of_version_2_opens_whole_and_compacts(tmp_path):
+    folder = extract("unfolded-version-2.tar.xz", tmp_path / "world")
     with open_world(folder) as world:
         assert (world.manifest.format_version, world.revision, digests(world.read)) == (2, 5, DIGESTS)
     assert check_world(folder) == []
@@ -38,7 +38,7 @@ def test_a_world_of_version_2_opens_whole_and_folds(tmp_path):
 
 
 def test_the_first_releases_edits_outlive_a_prune_and_a_rebake(tmp_path):
-    folder = unpacked("service-c01c866.tar.xz", tmp_path) / "worlds" / "home"
+    folder = extract("service-c01c866.tar.xz", tmp_path) / "worlds" / "home"
     with open_for_writing(folder):
         prune(folder, 1)
     with open_world(folder) as old:

@@ -54,7 +54,7 @@ class PresetList(BaseModel):
 
 @router.get("/presets")
 def list_presets() -> PresetList:
-    """The recipes that a bake may name, with their keys."""
+    """List the presets that a bake may name, with their keys."""
     return PresetList(presets=[Preset(name=name, recipe=documents.read(path)) for name, path in presets().items()])
 
 
@@ -66,14 +66,14 @@ def _describe(settings: ServiceSettings, name: str) -> Upload:
 
 @router.get("/uploads")
 def list_uploads(settings: Settings) -> UploadList:
-    """The names that a `file` key may have."""
+    """List the uploads, which a recipe's `file` keys may name."""
     stamps = {name: files.stamp_of(upload_path(settings, name)) for name in files.names(settings.uploads, r"[^.].*")}
     return UploadList(uploads=[Upload(name=name, bytes=stamp[2]) for name, stamp in sorted(stamps.items()) if stamp])
 
 
 @router.get("/uploads/{name}")
 def get_upload(settings: Settings, name: NewName) -> Upload:
-    """Whether an upload exists, and its size."""
+    """Get an upload's size."""
     return _describe(settings, name)
 
 
@@ -102,7 +102,7 @@ def _store(settings: ServiceSettings, received: Path) -> bool:
     openapi_extra=UPLOAD | {"requestBody": FILE_BODY},
 )
 async def put_upload(request: Request, response: Response, settings: Settings, name: NewName) -> Upload:
-    """Store the body as a file. An upload never changes, so a queued job bakes what was checked."""
+    """Upload a file. It never changes, so a queued job bakes what was checked."""
     await run_in_threadpool(check_name, name)
     try:
         (folder := settings.data / "uploads").mkdir(exist_ok=True)

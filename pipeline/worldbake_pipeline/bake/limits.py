@@ -16,7 +16,7 @@ MEMORY_PER_CELL, SHARED_MEMORY = 160, 700e6
 
 
 def affordable_workers(plan: Plan, asked: int | None) -> int:
-    """The workers that were asked for, or else one for each core that the memory can feed."""
+    """The requested number of workers, or by default one for each core, as far as memory allows."""
     if asked is not None and (not isinstance(asked, int) or not 1 <= asked <= 1024):
         raise InputError(f"workers: must be from 1 to 1024 (got {asked!r})")
     regions = plan.stages["regions"].tasks

@@ -1,1 +1,1 @@
-"""A world on disk. This is the only package that uses h5py."""
+"""Storing and reading worlds, in a folder or an object store. This is the only package that uses h5py."""

@@ -22,7 +22,7 @@ Chunks = dict[str, dict[tuple[int, ...], bytes]]
 
 
 def _voxel_chunks(world: World, layer: str, part: Window) -> dict[tuple[int, ...], bytes]:
-    """By offset in the part. A column of chunks that the world holds as it is needed is copied, still compressed."""
+    """Compressed chunks, by their offset in `part`. An aligned column of chunks is copied without recompressing."""
     chunks: dict[tuple[int, ...], bytes] = {}
     manifest, reader = world.manifest, regions_of(world).voxels
     voxels: Array | None = None
@@ -43,7 +43,7 @@ def _voxel_chunks(world: World, layer: str, part: Window) -> dict[tuple[int, ...
 
 
 def pack_tile(world: World, window: Window, tile: Window) -> Chunks:
-    """Every layer of one tile, which is counted from the window's corner."""
+    """Compress every layer of one tile. `tile` is relative to the window's corner."""
     part, packed = tile._replace(x=window.x + tile.x, z=window.z + tile.z), Chunks()
     for name, layer in world.manifest.stored_layers.items():
         if layer.voxels:
@@ -67,7 +67,7 @@ def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]
         file.attrs.update({name: np.array(values, h5py.string_dtype()) for name, values in lists.items()})
         file["manifest"] = manifest.model_dump_json(exclude={"network", "regions"})
         for name, values in read_all(world.path, manifest.network)[0].items():
-            if "/" in name:  # the tables; the rest is the bake's own
+            if "/" in name:  # the tables; the rest is internal to the bake
                 file[name] = values
         unpacked = {stored.file for stored in (manifest.network, *manifest.regions)}
         for stored in {stored.file: stored for stored in named_files(manifest)}.values():

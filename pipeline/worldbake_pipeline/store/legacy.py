@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.recipe.fluid_definitions import Fluid
+from worldbake_pipeline.recipe.fluid_library import load_definitions
 from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.hdf5 import read_all
@@ -43,6 +45,11 @@ def read_pass_files(folder: Path, history: Iterable[dict[str, Any]], entries: li
 def block_before_life(recipe: dict[str, Any], block: Block) -> Block:
     """In a world baked before recipes had `life`, a block that life has since defined is plain ground."""
     return Block(colour=block.colour) if "life" not in recipe and block.fallback else block
+
+
+def default_fluids() -> dict[str, Fluid]:
+    """The fluids of a world baked before manifests recorded them: only water."""
+    return {"water": load_definitions({})["water"]}
 
 
 def without_nulls(value: Any) -> Any:

@@ -36,7 +36,7 @@ def version(folder):
     return json.loads((folder / "world.json").read_text())["format_version"]
 
 
-def test_every_revision_reads_the_same_before_a_fold_and_after_later_ones(folder):
+def test_every_revision_reads_the_same_before_a_compaction_and_after_later_ones(folder):
     with open_world(folder) as world:
         requests, seen = list(random_edits(world, 1, 28)), {}
     for start in range(0, len(requests), 4):
@@ -61,8 +61,8 @@ def test_the_changes_between_any_two_revisions_are_exactly_what_differs(folder):
     with open_world(folder) as world:
         requests = list(random_edits(world, 2, 6))
     commit(folder, *requests[:3], *stones(9), [box(9, HIGH, 1, block="air")])
-    folded = fold(folder).revision
-    manifests = [*(find_revision(folder, n) for n in (1, 2, folded - 2, folded)), commit(folder, *requests[3:])]
+    compacted = fold(folder).revision
+    manifests = [*(find_revision(folder, n) for n in (1, 2, compacted - 2, compacted)), commit(folder, *requests[3:])]
     layers = []
     for manifest in manifests:
         with World(folder, manifest) as world:
@@ -75,7 +75,7 @@ def test_the_changes_between_any_two_revisions_are_exactly_what_differs(folder):
         assert sorted(changes.tiles["normal"]) == np.unique(np.column_stack([x, z]) // 256, axis=0).tolist()
 
 
-def test_an_edit_costs_a_few_kilobytes_even_if_each_is_folded(folder):
+def test_an_edit_costs_a_few_kilobytes_even_if_each_is_compacted(folder):
     fluids.edit(folder, *stones(0))
     before = on_disk(folder)
     for edits in stones(*range(1, 7)):
@@ -88,7 +88,7 @@ def test_an_edit_costs_a_few_kilobytes_even_if_each_is_folded(folder):
     assert on_disk(folder) - before < 20 * 1500
 
 
-def test_a_reader_keeps_its_revision_through_folds_and_prunes(folder):
+def test_a_reader_keeps_its_revision_through_compactions_and_prunes(folder):
     fluids.edit(folder, *stones(0))
     commit(folder, *stones(1))
     expected = current(folder)
@@ -131,7 +131,7 @@ def test_a_rollback_takes_its_own_log_along(folder):
     assert len([path for path in (folder / "edits").iterdir() if any(path.iterdir())]) == 1
 
 
-def test_weather_keeps_the_edits_that_are_not_folded_and_warns_of_a_long_history(folder, caplog):
+def test_weather_keeps_the_edits_that_are_pending_and_warns_of_a_long_history(folder, caplog):
     commit(folder, *stones(5), [box(20, 0, 20, (2, 128, 2), "air")])
     assert not caplog.text
     for _ in range(3):
@@ -142,8 +142,8 @@ def test_weather_keeps_the_edits_that_are_not_folded_and_warns_of_a_long_history
     assert check_world(folder) == []
 
 
-@pytest.mark.parametrize("way", [fluids.edit, commit])
-def test_an_edit_is_published_if_and_only_if_it_says_so_wherever_the_disk_fills(folder, monkeypatch, way):
+@pytest.mark.parametrize("publish", [fluids.edit, commit])
+def test_an_edit_is_published_if_and_only_if_it_says_so_wherever_the_disk_fills(folder, monkeypatch, publish):
     with open_world(folder) as world:
         x, y, z = (pit(world)[axis] for axis in "xyz")
     sync, outcomes = os.fsync, []
@@ -158,7 +158,7 @@ def test_an_edit_is_published_if_and_only_if_it_says_so_wherever_the_disk_fills(
         before, place = kept_numbers(folder, read_manifest(folder)), (x, y + 12 + len(outcomes), z)
         monkeypatch.setattr(os, "fsync", failing)
         try:
-            outcomes.append(bool(way(folder, [box(*place, block="bedrock")])))
+            outcomes.append(bool(publish(folder, [box(*place, block="bedrock")])))
         except StoreError as error:
             assert "No space left" in str(error)
             outcomes.append(False)

@@ -1,7 +1,7 @@
-"""A commit is the step from one revision to the next that edits make: the cells that differ, before and after.
+"""A commit is the change that edits make from one revision to the next: the cells that differ, before and after.
 
-Each is first a file of its own in `pending/`, and creating that file publishes it. Folding gathers them into one
-file in `history/`. Both kinds are gzip, with a line of JSON for each commit.
+Each starts as its own file in `pending/`, whose creation publishes it. Compaction packs them into one file in
+`history/`. Both kinds of file are gzip, with a line of JSON for each commit.
 """
 
 import re
@@ -26,7 +26,7 @@ class Delta(BaseModel):
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
-    gaps: bytes  # int64: each cell's number less the one before, which compresses well
+    gaps: bytes  # int64: each cell's number minus the previous one, which compresses well
     old: bytes
     new: bytes
 
@@ -45,23 +45,23 @@ class Delta(BaseModel):
 class Commit(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    revision: int  # always one more than its parent's
+    revision: int  # its parent's plus 1
     parent: str  # the fingerprint of the revision that it changes
     fingerprint: str
     time: float
-    # What the manifest holds after it.
+    # The manifest's fields after the commit.
     log: tuple[dict[str, Any], ...]
     edit_log: str
     journal: dict[str, Any] | None
     heights: dict[str, float]  # the summary's `lowest` and `highest`
-    # What it does.
-    passes: list[dict[str, Any]]  # its entry in the log of edits
+    # The change itself.
+    passes: list[dict[str, Any]]  # its entry in the edit log
     frames: list[dict[str, Any]] = []  # of the passes that were watched
     deltas: dict[str, Delta]
 
 
 def overlay_of(commits: Sequence[Commit], under: Overlay, undo: bool = False) -> Overlay:
-    """`under`, and over it what some commits do; or with `undo`, what takes them back."""
+    """Merge the commits' patches over `under`, or with `undo` the patches that revert them."""
     parts, overlay = dict[str, list[Patch]](), dict(under)
     for commit in reversed(commits) if undo else commits:
         for name, delta in commit.deltas.items():
@@ -107,11 +107,11 @@ def pending_after(folder: Path, revision: int) -> Iterator[Commit]:
 
 
 def compacted_commits(folder: Path, wanted: range) -> list[Commit] | None:
-    """The commits of some revisions, from `history/`. None unless it has them all."""
+    """Read the commits of some revisions from `history/`. Returns None if any is missing."""
     found, starts = (
         list[Commit](),
         {pack.start: pack for pack in pack_ranges(folder)},
-    )  # of two with one start, the longer
+    )  # the longer one wins a tie
     while (start := wanted.start + len(found)) < wanted.stop:
         pack = starts.get(start) or next((pack for pack in reversed(starts.values()) if start in pack), None)
         part = slice(start - pack.start, wanted.stop - pack.start) if pack else None

@@ -1,4 +1,4 @@
-"""Arrays as HDF5's compressed chunks, made and read without h5py, which holds one global lock and uses zlib."""
+"""Compressing and inflating HDF5 chunks outside h5py, which holds one global lock and uses the slower zlib."""
 
 import math
 import struct
@@ -20,7 +20,7 @@ from worldbake_pipeline.store.format.layers import CHUNK, TILE
 # not always give equal output, so compare contents by `digest`, and never by a file's hash.
 LEVEL = 1
 ZLIB_HEADER, STORED_BLOCK = b"\x78\x01", 1 << 15
-# Bytes are noise if under this share of them equal the next. Every so many are looked at.
+# A byte plane is noise if less than this share of its bytes equal the next one. Every 62nd byte is sampled.
 NOISY, NOISE_SAMPLING = 0.015, 62
 
 
@@ -43,9 +43,9 @@ def compress(raw: Array) -> bytes:
 
 
 def _compress_planes(planes: Array) -> bytes:
-    """As `compress`, for [plane, byte]. The low bytes of floats are mostly noise, and go as they are in stored blocks.
+    """As `compress`, for [plane, byte]. The low bytes of floats are mostly noise, so they go in stored blocks.
 
-    Those are no larger, and far quicker both to write and to read.
+    Uncompressed noise is no larger, and is much faster to write and to read.
     """
     samples = planes[:, :-1:NOISE_SAMPLING], planes[:, 1::NOISE_SAMPLING]
     noisy = int(np.cumprod(np.equal(*samples).mean(axis=1) < NOISY).sum())
@@ -87,14 +87,14 @@ def _unshuffle(planes: Array) -> Array:
     return words
 
 
-def _shuffled(values: Array) -> Array:
+def _shuffle_bytes(values: Array) -> Array:
     """The bytes of a contiguous array as HDF5's shuffle filter orders them for its type."""
     if values.itemsize == 4:
         return _shuffle(values.reshape(-1).view(np.uint32))
     return np.ascontiguousarray(values.reshape(-1, 1).view(np.uint8).T)
 
 
-def _unshuffled(planes: Array, itemsize: int) -> Array:
+def _unshuffle_bytes(planes: Array, itemsize: int) -> Array:
     return _unshuffle(planes) if itemsize == 4 else np.ascontiguousarray(planes.reshape(itemsize, -1).T)
 
 
@@ -110,30 +110,30 @@ def map_tiles(values: Array) -> Iterator[tuple[Window, Array]]:
 
 
 def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]:
-    """A map in compressed tiles, and uint64 [z, x] of their hashes. Tiles whose hashes are `stored` are left out."""
+    """A map in compressed tiles, and uint64 [z, x] of their hashes. A tile whose hash is in `stored` is omitted."""
     packed = Packed(values.shape, values.dtype, (TILE, TILE, *values.shape[2:]))
     hashes = np.empty([-(-side // TILE) for side in values.shape[:2]], np.uint64)
     compressed: dict[int, bytes] = {}
     for window, tile in map_tiles(values):
-        place = window.z // TILE, window.x // TILE
-        hashes[place] = key = digest(tile)
-        if stored is not None and stored[place] == key:
+        position = window.z // TILE, window.x // TILE
+        hashes[position] = key = digest(tile)
+        if stored is not None and stored[position] == key:
             continue
         if key not in compressed:  # at sea, most layers repeat one tile
-            compressed[key] = (_compress_planes if tile.dtype == np.float32 else compress)(_shuffled(tile))
+            compressed[key] = (_compress_planes if tile.dtype == np.float32 else compress)(_shuffle_bytes(tile))
         packed.chunks[(window.z, window.x, 0)[: tile.ndim]] = compressed[key]
     return packed, hashes
 
 
 def unpack(packed: Packed, out: Array, corner: tuple[int, ...] = (0, 0, 0)) -> Array:
-    """Fill `out` with the values from `corner` on. Each of the chunks must reach into it."""
-    places: dict[bytes, list[tuple[int, ...]]] = {}
+    """Fill `out` with the values from `corner` on. Every chunk must overlap it."""
+    offsets_by_stream: dict[bytes, list[tuple[int, ...]]] = {}
     for offset, stream in packed.chunks.items():
-        places.setdefault(stream, []).append(offset)
+        offsets_by_stream.setdefault(stream, []).append(offset)
     out[...] = 0
-    for stream, offsets in places.items():
+    for stream, offsets in offsets_by_stream.items():
         raw = np.frombuffer(inflate(stream, math.prod(packed.chunk_shape) * out.itemsize), np.uint8)
-        chunk = _unshuffled(raw, out.itemsize).view(packed.dtype).reshape(packed.chunk_shape)
+        chunk = _unshuffle_bytes(raw, out.itemsize).view(packed.dtype).reshape(packed.chunk_shape)
         for offset in offsets:
             starts = [at - first for at, first in zip(offset, corner, strict=False)]
             source = chunk[tuple(slice(max(-at, 0), side - at) for at, side in zip(starts, out.shape, strict=True))]

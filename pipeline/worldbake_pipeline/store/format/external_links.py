@@ -1,4 +1,4 @@
-"""HDF5 files that others wrote, such as NetCDF-4."""
+"""Detecting external links in users' HDF5 files, such as NetCDF-4."""
 
 from pathlib import Path
 

@@ -19,13 +19,13 @@ BLOCK = 1 << 22  # bytes by which a file in memory grows
 
 
 def _create(file: h5py.File, name: str, content: Array | Packed) -> None:
-    """Through h5py's low-level calls, which hold the GIL a third as long as `create_dataset` does."""
+    """Uses h5py's low-level calls, which hold the GIL a third as long as `create_dataset` does."""
     links, layout = h5py.h5p.create(h5py.h5p.LINK_CREATE), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     links.set_create_intermediate_group(True)
     layout.set_obj_track_times(False)
     largest = content.shape
     if isinstance(content, Packed):
-        largest = tuple(map(max, content.shape, content.chunk_shape))  # or a chunk could not be larger than it
+        largest = tuple(map(max, content.shape, content.chunk_shape))  # HDF5 refuses a chunk larger than this
         layout.set_chunk(content.chunk_shape)
         if content.dtype.itemsize > 1:
             layout.set_shuffle()
@@ -45,7 +45,7 @@ def _overwrite(dataset: h5py.h5d.DatasetID, content: Array | Packed) -> None:
 
 
 def file_image(datasets: Mapping[str, Array | Packed], attributes: Mapping[str, Any] | None = None) -> bytes:
-    """The bytes of a file. A full disk then cannot fail inside HDF5."""
+    """Build a file in memory, so that a full disk cannot cause a failure inside HDF5."""
     with h5py.File.in_memory(block_size=BLOCK, libver=LIBRARY) as file:
         file.attrs.update(attributes or {})
         for name, content in datasets.items():
@@ -56,7 +56,7 @@ def file_image(datasets: Mapping[str, Array | Packed], attributes: Mapping[str, 
 
 @contextmanager
 def hdf5_errors(path: Path) -> Iterator[None]:
-    """Name the file in whatever HDF5 complains of."""
+    """Turn HDF5's errors into a `StoreError` that names the file."""
     try:
         yield
     except DamagedChunk as error:
@@ -66,9 +66,9 @@ def hdf5_errors(path: Path) -> Iterator[None]:
 
 
 def open_file(path: Path) -> h5py.File:
-    """With h5py's usual locks where they work, since one process must open a file in the same way throughout.
+    """Open with h5py's default locking, since a process must always open a file in the same way.
 
-    Files never change, so they can do without, as they must in some network folders.
+    Where locking fails, as in some network folders, open without it. That is safe because files are immutable.
     """
     source = seekable(path)
     with suppress(OSError):
@@ -78,10 +78,10 @@ def open_file(path: Path) -> h5py.File:
 
 
 def patched_image(path: Path, datasets: Mapping[str, Array | Packed], max_slack: float) -> bytes | None:
-    """The bytes of a file with some datasets and chunks written over; None if too large a share would be dead.
+    """The bytes of a file with some datasets and chunks overwritten, or None if dead space would pass `max_slack`.
 
-    It costs a copy, where building the file again costs a call for each chunk. HDF5 forgets the space
-    of a replaced chunk, so the file's `slack` attribute adds up an estimate of it.
+    This costs one copy, while rebuilding the file costs a call for each chunk. HDF5 does not reuse the space of a
+    replaced chunk, so the file's `slack` attribute keeps an estimate of it.
     """
     slack = sum(len(chunk) for part in datasets.values() if isinstance(part, Packed) for chunk in part.chunks.values())
     with open_file(path) as file, hdf5_errors(path):
@@ -99,14 +99,14 @@ def patched_image(path: Path, datasets: Mapping[str, Array | Packed], max_slack:
 
 
 def stored_chunks(dataset: h5py.Dataset) -> list[tuple[tuple[int, ...], int, int, int]]:
-    """Each chunk's offset in the dataset, its skipped filters, and its place and length in the file."""
+    """Each chunk's offset in the dataset, its skipped filters, and its position and length in the file."""
     found: list[tuple[tuple[int, ...], int, int, int]] = []
     dataset.id.chunk_iter(found.append)
     return found
 
 
 def read_datasets(path: Path, names: Iterable[str], part: tuple[slice, ...] = ()) -> dict[str, Array]:
-    """Those of some datasets that a verified file has."""
+    """Read datasets from a verified file, skipping those that it lacks."""
     with open_file(path) as file, hdf5_errors(path):
         return {name: file[name][part] for name in names if name in file}
 
@@ -114,7 +114,7 @@ def read_datasets(path: Path, names: Iterable[str], part: tuple[slice, ...] = ()
 def read_all(
     folder: Path, stored: StoredFile, names: Iterable[str] | None = None
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Some datasets of a small file or all of them, by path, and the file's attributes."""
+    """Read the named datasets of a small file, by default all, and its attributes."""
     datasets, attributes = read_packed(folder, stored, names)
     return {
         name: unpack(part, np.empty(part.shape, part.dtype)) if isinstance(part, Packed) else part
@@ -125,7 +125,7 @@ def read_all(
 def read_packed(
     folder: Path, stored: StoredFile, names: Iterable[str] | None = None
 ) -> tuple[dict[str, Array | Packed], dict[str, Any]]:
-    """Some or all of a file's contents for `file_image`, with the chunks left compressed."""
+    """As `read_all`, but the chunks stay compressed, for `file_image`."""
     verify_once(folder, stored)
     path, datasets = folder / stored.file, dict[str, Array | Packed]()
 

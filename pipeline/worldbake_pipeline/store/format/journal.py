@@ -13,7 +13,7 @@ FOLDER = "changes"
 
 
 def write_journal(folder: Path, cells: Array, tick: int) -> Journal | None:
-    """`cells` has a row of x, y and z for each. With none there is no journal."""
+    """`cells` has a row of x, y and z for each cell. If it is empty, no journal is written."""
     if not len(cells):
         return None
     stored = put(folder, f"{FOLDER}/journal", file_image({"cells": cells.astype(np.int32)}))

@@ -1,4 +1,4 @@
-"""What a layer is, and the built-in ones. A world's manifest says which it has."""
+"""The layer type and the built-in layers. A world's manifest lists those that it has."""
 
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
@@ -20,7 +20,7 @@ class Layer:
     name: str
     dtype: str
     meaning: str
-    channels: int = 0  # values in each cell; 0 is one, with no axis for it
+    channels: int = 0  # values in each cell; 0 means a single value, with no channel axis
     _: KW_ONLY
     voxels: bool = False
     # How four cells become one in an overview.
@@ -71,7 +71,7 @@ LAYERS = {
 MAPS = tuple(name for name, layer in LAYERS.items() if not layer.voxels)
 VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
 
-# Maps that a region's file has only once they hold something. They have no overviews, and absent they read as zeros.
+# Maps that a region file stores only once they are nonzero. They have no overviews, and read as zeros if absent.
 ALTERED, AS_BAKED = "altered", "as_baked"
 EDIT_LAYERS = {
     ALTERED: Layer(ALTERED, "uint8", "1 where edits, springs, reactions or renewal have changed solids or sources."),

@@ -21,7 +21,7 @@ def _mean(values: Array) -> Array:
 
 @kernel
 def _mean_bytes(values: Array, shares: bool) -> Array:
-    """Shares, of which there are four, round their running total, so that they keep their sum.
+    """The mean of each 2 × 2 cells. With `shares`, four channels round their running total, which keeps their sum.
 
     The sums are taken for every cell, which vectorises whatever the channels, and half of them are kept.
     """
@@ -49,7 +49,7 @@ def _mean_bytes(values: Array, shares: bool) -> Array:
 
 @kernel
 def _level(values: Array) -> Array:
-    """Two wet cells of the four make it wet, which keeps a river one cell wide in sight."""
+    """The lowest water level, if at least two of the four cells are wet. So a river one cell wide stays visible."""
     out, far = np.empty((values.shape[0] // 2, values.shape[1] // 2), np.float32), np.float32(np.inf)
     for z in range(out.shape[0]):
         north, south = values[2 * z], values[2 * z + 1]

@@ -1,6 +1,6 @@
-"""Scattered cells of a layer with new values, which readers lay over what the region files hold.
+"""Sparse patches: new values for some cells of a layer, which readers apply over the region files.
 
-A cell's number puts those of one *piece*, which is a chunk of voxels or a tile of a map, next to each other.
+A *piece* is a chunk of voxels or a tile of a map. Cells are numbered so that those of one piece are consecutive.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
 
-PIECE = 1 << 16  # cell numbers in each
+PIECE = 1 << 16  # cell numbers in each piece
 
 
 def piece_side(layer: str) -> int:
@@ -21,12 +21,12 @@ def piece_side(layer: str) -> int:
 
 
 def piece_start(x: Any, y: Any, z: Any) -> Any:
-    """The number of a piece's first cell, from its place among the pieces. A tile's y is 0."""
+    """The number of a piece's first cell, from its position in pieces. A tile's y is 0."""
     return z << 40 | x << 24 | y << 16
 
 
 def piece_position(cell: int) -> tuple[int, int, int]:
-    """The x, y and z, among the pieces, of the one that holds a cell."""
+    """The x, y and z, in pieces, of the piece that holds a cell."""
     return cell >> 24 & 0xFFFF, cell >> 16 & 0xFF, cell >> 40
 
 
@@ -39,25 +39,25 @@ def map_cells(x: Array, z: Array) -> Array:
 
 
 def map_positions(cells: Array) -> tuple[Array, Array]:
-    """The x and z that `map_cells` was given."""
+    """The inverse of `map_cells`."""
     return (cells >> 24 & 0xFFFF) << 8 | cells & 255, cells >> 40 << 8 | cells >> 8 & 255
 
 
 def runs(sorted_values: Array) -> Iterator[slice]:
-    """The stretches of equal values."""
+    """The slice of each run of equal values."""
     ends = [*(np.flatnonzero(sorted_values[1:] != sorted_values[:-1]) + 1).tolist(), len(sorted_values)]
     return map(slice, [0, *ends], ends if len(sorted_values) else ())
 
 
 class Patch(NamedTuple):
-    """It never changes, so revisions and threads can share it."""
+    """Immutable, so revisions and threads can share it."""
 
-    cells: Array  # int64, rising
+    cells: Array  # int64, ascending
     values: Array  # a row for each
 
     @classmethod
     def latest(cls, patches: Sequence["Patch"]) -> "Patch":
-        """All of some patches, whose cells may be in any order. Of a cell's values, the last one stands."""
+        """Merge patches whose cells may be in any order. A cell's last value wins."""
         cells, values = (np.concatenate(parts) for parts in zip(*patches, strict=True))
         order = np.argsort(cells, kind="stable")
         cells, last = cells[order], np.ones(len(cells), np.bool_)
@@ -65,7 +65,7 @@ class Patch(NamedTuple):
         return cls(cells[last], values.take(order[last], axis=0))
 
     def then(self, later: "Patch") -> "Patch":
-        """As `latest`, for the cost of a copy."""
+        """As `latest` for two sorted patches, at the cost of one copy."""
         at = self.cells.searchsorted(later.cells)
         fresh = self.cells.take(at, mode="clip") != later.cells
         if not fresh.any():
@@ -88,10 +88,10 @@ class Patch(NamedTuple):
             yield piece_position(int(self.cells[run.start])), Patch(self.cells[run], self.values[run])
 
     def correct(self, cells: Array, values: Array) -> None:
-        """Write over the `values` of those `cells` that the patch has."""
+        """Overwrite `values` for those `cells` that the patch has."""
         at = self.cells.searchsorted(cells)
-        held = self.cells.take(at, mode="clip") == cells
-        values[held] = self.values[at[held]]
+        patched = self.cells.take(at, mode="clip") == cells
+        values[patched] = self.values[at[patched]]
 
 
 def _rows(values: Array) -> Array:
@@ -99,7 +99,7 @@ def _rows(values: Array) -> Array:
     return np.ascontiguousarray(values).reshape(len(values), -1).view(f"V{values[0].nbytes}")[:, 0]
 
 
-Overlay = Mapping[str, Patch]  # by layer; none is empty
+Overlay = Mapping[str, Patch]  # by layer; no patch is empty
 
 
 def extent(overlay: Overlay) -> Window:

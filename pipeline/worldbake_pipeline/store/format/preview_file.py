@@ -1,4 +1,4 @@
-"""A world's preview, and the mark that is there from just before a revision outdates it until it is drawn again."""
+"""A world's preview, and the flag file that exists while the preview is out of date."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ STALE = f"{BAKE_CACHE}/preview-is-stale"  # it holds the window to draw, or noth
 
 
 def mark_stale(folder: Path, changed: Window | None = None) -> None:
-    """Call it before publishing. All is stale if no window is given, or if an earlier change has not been drawn."""
+    """Call before publishing. The whole preview is stale if no window is given, or if it was stale already."""
     files.replace(folder / STALE, json.dumps(changed).encode() if changed and not is_stale(folder) else b"")
 
 
@@ -22,8 +22,8 @@ def is_stale(folder: Path) -> bool:
 
 def stale_window(folder: Path) -> Window | None:
     """The part of a stale preview to draw, or None for all of it."""
-    mark = files.read(folder / STALE)
-    return Window(*json.loads(mark)) if mark else None
+    flag = files.read(folder / STALE)
+    return Window(*json.loads(flag)) if flag else None
 
 
 def save_preview(folder: Path, picture: bytes) -> None:

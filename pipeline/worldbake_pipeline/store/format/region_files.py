@@ -14,8 +14,9 @@ from worldbake_pipeline.store.format.hdf5 import file_image, patched_image, read
 from worldbake_pipeline.store.format.layers import ALTERED, CHUNK, EDIT_LAYERS, TILE, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.chunks import EMPTY
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
-# The places that hold each content, which is [2, y, z, x]: blocks, then water_meta.
+# Pairs of some chunk indexes and the content that they share: [2, y, z, x], blocks and then water_meta.
 Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
 Datasets = dict[str, Array | Packed]
 
@@ -24,15 +25,15 @@ MAX_SLACK = 0.25
 
 
 def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[int, ...], chunks: Chunks) -> Datasets:
-    """The chunks whose hashes are not yet those in `hashes`, and the new hashes. Equal ones are compressed once."""
+    """Compress the chunks whose hashes differ from `hashes`, and update those. Equal chunks are compressed once."""
     tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXELS}
     keys = {name: dict[tuple[int, ...], int]() for name in VOXELS}  # of the chunks that change, by their offsets
     targets, west, north = [(keys[name], tables[name]) for name in VOXELS], x0 // CHUNK, z0 // CHUNK
     streams, datasets = dict[int, bytes](), Datasets()
-    for places, pair in chunks:
+    for indexes, pair in chunks:
         for part, (changed, table) in enumerate(targets):
             key = digest(raw := pair[part])
-            for y, z, x in places:
+            for y, z, x in indexes:
                 if (row := table[y][z - north])[x - west] != key:
                     if key not in streams:
                         streams[key] = compress(np.ascontiguousarray(raw))
@@ -58,10 +59,10 @@ def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> D
 
 @kernel
 def _look_up(values: Array, table: Array) -> Array:
-    """A pass for each entry that changes, since comparing bytes vectorises and indexing by them does not."""
+    """`table[values]`, in a pass for each changed entry: comparing bytes vectorises, and indexing does not."""
     out = values.copy()
     for number in range(table.size):
-        old, new = np.uint8(number), table[number]
+        old, new = BLOCK_TYPE(number), table[number]
         for index in range(values.size if old != new else 0):
             kept = out[index]
             out[index] = new if values[index] == old else kept
@@ -100,23 +101,23 @@ def _write_patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionF
     return _store(folder, region.x, region.z, image)
 
 
-def _pad_with_air(chunks: Chunks, held: Array, corner: ChunkIndex) -> Chunks:
-    """The chunks, and then air for the others that are `held`, which is a bool [y, z, x] from `corner`."""
-    left = set(map(tuple, (np.argwhere(held) + corner).tolist()))
-    for places, pair in chunks:
-        left.difference_update(places)
-        yield places, pair
+def _pad_with_air(chunks: Chunks, occupied: Array, corner: ChunkIndex) -> Chunks:
+    """Yield the chunks, then air for every other one that is `occupied`: bool [y, z, x] from `corner`."""
+    left = set(map(tuple, (np.argwhere(occupied) + corner).tolist()))
+    for indexes, pair in chunks:
+        left.difference_update(indexes)
+        yield indexes, pair
     yield sorted(left), np.zeros((2, CHUNK, CHUNK, CHUNK), np.uint8)
 
 
 def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) -> RegionFile:
-    """A new file like the region's, with `numbers[n]` for each block n. Air must stay 0."""
-    patch, table = read_packed(folder, region, ("blocks", "hashes/blocks"))[0], np.array(numbers, np.uint8)
+    """Write a copy of a region file with each block id n replaced by `numbers[n]`. Air must stay 0."""
+    patch, table = read_packed(folder, region, ("blocks", "hashes/blocks"))[0], np.array(numbers, BLOCK_TYPE)
     blocks, hashes, done = patch["blocks"], patch["hashes/blocks"], dict[bytes, tuple[int, bytes]]()
     assert isinstance(blocks, Packed) and not isinstance(hashes, Packed)
     for (y, z, x), stream in blocks.chunks.items():
         if stream not in done:
-            raw = _look_up(np.frombuffer(inflate(stream), np.uint8), table)
+            raw = _look_up(np.frombuffer(inflate(stream), BLOCK_TYPE), table)
             done[stream] = digest(raw), compress(raw)
         hashes[y // CHUNK, z // CHUNK, x // CHUNK], blocks.chunks[y, z, x] = done[stream]
     return _write_patched(folder, region, patch)
@@ -130,7 +131,7 @@ def rewrite_region(
     altered: Array | None = None,
     all_chunks: bool = False,
 ) -> RegionFile:
-    """A new file like the region's, but for some chunks and whole maps. The rest is copied as it is.
+    """Write a copy of a region file with some chunks and whole maps replaced.
 
     With `all_chunks`, a chunk that is not among `chunks` becomes air.
     """
@@ -150,6 +151,6 @@ def rewrite_region(
 
 
 def read_altered(folder: Path, region: RegionFile, window: Window) -> Array:
-    """For a window of a verified region: 1 in each column whose solids or sources are not those of the maps."""
+    """Read a window of a verified region: 1 in each column whose solids or sources differ from the maps."""
     part = window.within(Window(region.x, region.z, 0, 0))
     return read_datasets(folder / region.file, [ALTERED], part).get(ALTERED, np.zeros(window.shape, np.uint8))

@@ -1,7 +1,7 @@
-"""Publishing a commit, and folding commits into the region files. All of it needs the writer's lock.
+"""Publishing commits, and compacting them into the region files. Every function needs the writer's lock.
 
-Folding changes how a revision is stored, and not its number or its contents. Earlier revisions are then read by
-taking commits back from the new files, so the files of the fold before can go.
+Compaction changes how a revision is stored, but not its number or its contents. Earlier revisions are then read by
+undoing commits over the new files, so the previous compaction's files can be deleted.
 """
 
 import logging
@@ -35,7 +35,7 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.pruning import drop_superseded
 from worldbake_pipeline.store.reading.world import Regions
 
-# Past either of these, the commits that every reader must hold in memory are due to be folded.
+# Every reader holds the pending commits in memory, so they are compacted at either of these limits.
 MAX_COMMITS, MAX_CELLS = 1024, 1 << 17
 
 logger = logging.getLogger("worldbake")
@@ -43,11 +43,11 @@ logger = logging.getLogger("worldbake")
 
 @contextmanager
 def log_failure(folder: Path, what: str) -> Iterator[None]:
-    """For work that follows a published revision, and whose failure must not pass for the revision's."""
+    """Log a failure and go on. For work after a revision is published, which must not seem to have failed."""
     try:
         yield
     except (StoreError, UnavailableError, OSError) as error:
-        logger.warning("warning: %s: the new revision stands, but %s failed: %s", folder, what, error)
+        logger.warning("warning: %s: the new revision is published, but %s failed: %s", folder, what, error)
 
 
 def needs_compaction(manifest: Manifest) -> bool:
@@ -60,7 +60,7 @@ def needs_compaction(manifest: Manifest) -> bool:
 
 
 def flatten(folder: Path, manifest: Manifest) -> Manifest:
-    """The same revision in region files alone. It writes those that it needs, and publishes nothing."""
+    """Write region files that include a revision's overlay, and return their manifest. Nothing is published."""
     if not manifest.uncompacted:
         return manifest
     side, touched = manifest.region_size, dict[tuple[int, int], dict[str, set[tuple[int, int, int]]]]()
@@ -80,7 +80,7 @@ def flatten(folder: Path, manifest: Manifest) -> Manifest:
                 maps[layer] = regions.maps.read(layer.name, window, out)
             chunks = (
                 ([(y, z, x)], np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXELS]))
-                for x, y, z in sorted({place for name in VOXELS for place in layers.get(name, ())})
+                for x, y, z in sorted({position for name in VOXELS for position in layers.get(name, ())})
             )
             written.append(rewrite_region(folder, file, chunks, maps))
     finally:
@@ -89,7 +89,7 @@ def flatten(folder: Path, manifest: Manifest) -> Manifest:
 
 
 def compact(folder: Path, manifest: Manifest) -> Manifest:
-    """Store the current revision, or one with a commit on top of it, as plain files. If it fails, nothing changes."""
+    """Compact the current revision, or one with a further commit on top. If this fails, nothing changes."""
     if not manifest.uncompacted:
         if manifest.format_version != COMPACTED_VERSION:  # a crash came before its first commit
             write_manifest(folder, manifest := manifest.copy_with(None, format_version=COMPACTED_VERSION))
@@ -122,23 +122,23 @@ def compact_current(folder: Path) -> Manifest:
 
 
 def compact_if_possible(folder: Path) -> None:
-    """For work that must go on in a folder with no world, with a damaged one, or on a full disk."""
+    """Compact, unless the folder has no world or a damaged one, or the disk is full."""
     with suppress(InputError, StoreError):
         compact_current(folder)
 
 
 def publish_compacted(folder: Path, manifest: Manifest, commit: commits.Commit) -> Manifest:
-    """Make a commit to the current revision the next one, folded from the start."""
+    """Publish a commit as the next revision, already compacted."""
     return compact(folder, with_commits(manifest, [commit]))
 
 
 def renumber(folder: Path, manifest: Manifest) -> Manifest:
-    """Publish the current revision again, under a number past all that are taken."""
+    """Publish the current revision again, under the next unused number."""
     return publish(folder, compact(folder, manifest), always=True)
 
 
 def prepare_for_commits(folder: Path) -> Manifest:
-    """The current revision, once the number after it is free and its log can be added to."""
+    """Return the current revision, after making sure that the next number is free and the edit log is migrated."""
     edit_log.migrate(folder, manifest := read_manifest(folder))
     if not files.exists(path := revision_path(folder, manifest.base.revision)):  # copied without its revisions
         files.replace(path, files.read(folder / MANIFEST_FILE))
@@ -146,7 +146,7 @@ def prepare_for_commits(folder: Path) -> Manifest:
 
 
 def publish_commit(folder: Path, manifest: Manifest, commit: commits.Commit) -> Manifest:
-    """Make a commit to the current revision the next one, for the cost of one small file."""
+    """Publish a commit as the next revision, by writing one small file."""
     if not manifest.uncompacted and manifest.format_version != FORMAT_VERSION:
         manifest = manifest.copy_with(None, format_version=FORMAT_VERSION)
         files.replace(folder / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())

@@ -14,9 +14,9 @@ from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, piece_side
 from worldbake_pipeline.store.reading.world import Regions
 
-# Where one of these differs, equal bytes no longer mean the same thing, or lie in the same place.
+# If one of these differs, two revisions' bytes cannot be compared.
 GEOMETRY = ("size", "cell_size", "region_size", "voxel_height", "sea_level", "datum", "block_height", "stored_layers")
-Place = tuple[int, int, int]  # x, y and z among the chunks or the tiles
+PiecePosition = tuple[int, int, int]  # x, y and z in chunks or tiles
 
 
 class Changes(NamedTuple):
@@ -30,33 +30,33 @@ def _hashes(folder: Path, region: RegionFile, layers: tuple[str, ...]) -> dict[s
         return {layer: file[f"hashes/{layer}"][()] for layer in layers}
 
 
-def _unequal_pieces(one: Patch | None, other: Patch | None) -> set[Place]:
-    """Those in which two patches are not the same."""
+def _unequal_pieces(one: Patch | None, other: Patch | None) -> set[PiecePosition]:
+    """The pieces in which two patches differ."""
     if one is other:
         return set()
     if not (one and other):
-        return {place for patch in (one, other) if patch for place, _ in patch.pieces()}
+        return {piece for patch in (one, other) if patch for piece, _ in patch.pieces()}
     cells = []
     for patch, rival in ((one, other), (other, one)):
         at = rival.cells.searchsorted(patch.cells).clip(max=len(rival.cells) - 1)
         unequal = (patch.values.view(np.uint8) != rival.values[at].view(np.uint8)).reshape(len(at), -1).any(axis=1)
         cells.append(patch.cells[unequal | (rival.cells[at] != patch.cells)])
-    return {piece_position(piece * PIECE) for piece in np.unique(np.concatenate(cells) // PIECE).tolist()}
+    return {piece_position(number * PIECE) for number in np.unique(np.concatenate(cells) // PIECE).tolist()}
 
 
-def _piece(regions: Regions, layer: str, place: Place) -> bytes:
+def _piece(regions: Regions, layer: str, piece: PiecePosition) -> bytes:
     if layer in VOXELS:
-        return regions.voxels.chunk(layer, *place).tobytes()
-    tile, found = Window(place[0] * TILE, place[2] * TILE, TILE, TILE).clipped(regions.whole), LAYERS[layer]
+        return regions.voxels.chunk(layer, *piece).tobytes()
+    tile, found = Window(piece[0] * TILE, piece[2] * TILE, TILE, TILE).clipped(regions.whole), LAYERS[layer]
     return regions.maps.read(layer, tile, np.empty((*tile.shape, *found.channel_shape), found.dtype)).tobytes()
 
 
 def changes_between(
     folder: Path, old: Manifest, new: Manifest, most: int, readers: tuple[Regions, Regions] | None = None
 ) -> Changes | None:
-    """None means that a reader must load everything again: the world's frame differs, or over `most` pieces do.
+    """Returns None if a client must reload everything: the geometry differs, or more than `most` pieces do.
 
-    `readers` are those of the two revisions, where they are open already.
+    `readers` are those of the two revisions, if they are open already.
     """
     if (
         any(getattr(old, key) != getattr(new, key) for key in GEOMETRY)
@@ -65,36 +65,36 @@ def changes_between(
         return None
     earlier, found = (
         {(region.x, region.z): region for region in old.regions},
-        {name: set[Place]() for name in new.layers},
+        {name: set[PiecePosition]() for name in new.layers},
     )
     for region in new.regions:
         if earlier[region.x, region.z].sha256 == region.sha256:
             continue
         before, after = (_hashes(folder, file, new.layers) for file in (earlier[region.x, region.z], region))
-        for layer, places in found.items():
+        for layer, pieces in found.items():
             side, unequal = piece_side(layer), np.array(before[layer] != after[layer], ndmin=3)
-            places.update(
+            pieces.update(
                 map(tuple, (np.argwhere(unequal)[:, [2, 0, 1]] + np.array([region.x, 0, region.z]) // side).tolist())
             )
         if sum(map(len, found.values())) > 2 * most:  # a chunk may be there twice
             return None
     pair = readers or (Regions.of(folder, old), Regions.of(folder, new))
-    for layer, places in found.items():
+    for layer, pieces in found.items():
         one, other = (regions.overlay.get(layer) for regions in pair)
-        edited = {place for place in places if any(patch and patch.piece(*place) for patch in (one, other))}
+        edited = {piece for piece in pieces if any(patch and patch.piece(*piece) for patch in (one, other))}
         edited |= _unequal_pieces(one, other)
-        places -= edited
-        places.update(place for place in edited if _piece(pair[0], layer, place) != _piece(pair[1], layer, place))
-    if any(old.summary.get(key) != new.summary.get(key) for key in ("lowest", "highest")):  # their PNGs' scale
+        pieces -= edited
+        pieces.update(piece for piece in edited if _piece(pair[0], layer, piece) != _piece(pair[1], layer, piece))
+    if any(old.summary.get(key) != new.summary.get(key) for key in ("lowest", "highest")):  # these scale the PNG tiles
         for layer in ("height", "water_surface"):
             found[layer] = {(tile.x // TILE, 0, tile.z // TILE) for tile in new.window.tiles(TILE)}
     side = new.region_size  # both lists go region by region
-    places = set[Place]().union(*(found.pop(layer) for layer in VOXELS))
+    pieces = set[PiecePosition]().union(*(found.pop(layer) for layer in VOXELS))
     chunks = sorted(
-        map(list, places), key=lambda at: (at[2] * CHUNK // side, at[0] * CHUNK // side, at[1], at[2], at[0])
+        map(list, pieces), key=lambda at: (at[2] * CHUNK // side, at[0] * CHUNK // side, at[1], at[2], at[0])
     )
     tiles = {
-        layer: sorted(([x, z] for x, _, z in places), key=lambda at: (at[1] * TILE // side, at[0] * TILE // side, at))
-        for layer, places in found.items()
+        layer: sorted(([x, z] for x, _, z in pieces), key=lambda at: (at[1] * TILE // side, at[0] * TILE // side, at))
+        for layer, pieces in found.items()
     }
     return Changes(chunks, tiles) if len(chunks) + sum(map(len, tiles.values())) <= most else None

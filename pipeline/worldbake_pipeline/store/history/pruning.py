@@ -1,4 +1,4 @@
-"""Dropping old revisions, and the files that only they need. All that deletes needs the writer's lock."""
+"""Dropping old revisions, and the files that only they need. Deleting needs the writer's lock."""
 
 import functools
 import logging
@@ -59,13 +59,13 @@ def _references(folder: Path, revision: int) -> _References:
 
 def kept_numbers(folder: Path, current: Manifest) -> list[int]:
     """Oldest first. A crash can leave files past the current revision, which were never published."""
-    folded = {*manifest_numbers(folder), *(number for pack in commits.pack_ranges(folder) for number in pack)}
+    compacted = {*manifest_numbers(folder), *(number for pack in commits.pack_ranges(folder) for number in pack)}
     base = current.base.revision
-    return [*sorted(number for number in folded if number < base), *range(base, current.revision + 1)]
+    return [*sorted(number for number in compacted if number < base), *range(base, current.revision + 1)]
 
 
 def _baked_files(folder: Path) -> set[str]:
-    """An interrupted bake or fold leaves some that no manifest names."""
+    """Every region and network file. An interrupted bake or compaction leaves some that no manifest names."""
     regions = (f"regions/{name}" for name in files.names(folder / "regions", r".*\.h5"))
     return {*regions, *files.names(folder, r"network-.*\.h5")}
 
@@ -76,34 +76,34 @@ def _remove(folder: Path, names: Iterable[str]) -> tuple[int, int]:
 
 
 def drop_superseded(folder: Path) -> None:
-    """Delete each fold that a later one has replaced. Its revision stays, since the commits lead back to it."""
+    """Delete the files of superseded compactions. Their revisions stay readable, by undoing commits."""
     current, stored = read_manifest(folder).base, manifest_numbers(folder)
     starts = [pack for pack in commits.pack_ranges(folder) if pack.stop <= current.revision + 1]
     needed = set(_references_of(current).files)
     try:
         needs = {number: _references(folder, number) for number in stored}
-    except StoreError:  # nobody can tell what a damaged manifest needs, so that is left to `prune`
+    except StoreError:  # a damaged manifest's references are unknown, so leave this to `prune`
         return
     for number, later in zip(stored, [*stored[1:], None], strict=True):
-        goes_on = later and needs[later].is_from_commit and any(number + 1 in pack for pack in starts)
-        spent = needs[number].is_from_commit and goes_on and any(number in pack for pack in starts)
-        if not (spent and delete_unless_leased(revision_path(folder, number))):
+        continued = later and needs[later].is_from_commit and any(number + 1 in pack for pack in starts)
+        superseded = needs[number].is_from_commit and continued and any(number in pack for pack in starts)
+        if not (superseded and delete_unless_leased(revision_path(folder, number))):
             needed |= needs[number].files
     if spare := _baked_files(folder) - needed:
         _remove(folder, spare - bake_cache_files(folder))
 
 
-def _first_since(folder: Path, horizon: float, otherwise: int) -> int:
-    """The first revision that was published after `horizon`, unless `otherwise` is earlier."""
-    young = [number for number in manifest_numbers(folder) if files.modified(revision_path(folder, number)) >= horizon]
+def _first_since(folder: Path, horizon: float, latest: int) -> int:
+    """The first revision published after the time `horizon`, or `latest` if that is earlier."""
+    recent = [number for number in manifest_numbers(folder) if files.modified(revision_path(folder, number)) >= horizon]
     for pack in commits.pack_ranges(folder):
-        if files.modified(path := commits.pack_path(folder, pack)) >= horizon and pack.start < min([otherwise, *young]):
-            young += (commit.revision for commit in commits.read_commits(path) if commit.time >= horizon)
-    return min([otherwise, *young])
+        if files.modified(path := commits.pack_path(folder, pack)) >= horizon and pack.start < min([latest, *recent]):
+            recent += (commit.revision for commit in commits.read_commits(path) if commit.time >= horizon)
+    return min([latest, *recent])
 
 
 def _drop_commits(folder: Path, first: int) -> list[int]:
-    """Those before the revision `first`. Returns the bytes that each file gave back."""
+    """Delete the commits before the revision `first`. Returns the bytes freed from each file."""
     freed = []
     for pack in commits.pack_ranges(folder):
         if pack.start < first:
@@ -126,10 +126,10 @@ def _journals_of_commits(folder: Path, current: Manifest) -> set[str]:
 
 
 def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
-    """Keep the last `keep` revisions, any younger than `keep_seconds`, and any that a reader holds; drop the rest.
+    """Keep the last `keep` revisions, any younger than `keep_seconds`, and any that a reader has leased; drop the rest.
 
-    Those since the last fold stay too, and so does the log of edits.
-    Manifests go first, so that none outlives its files.
+    Revisions since the last compaction stay too, and so does the edit log.
+    Manifests are deleted first, so that none outlives its files.
     """
     current = read_manifest(folder)
     edit_log.migrate(folder, current)
@@ -137,7 +137,7 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     first = min(before[-max(keep, 1) :][0], current.base.revision)
     if keep_seconds:
         first = _first_since(folder, time.time() - keep_seconds, first)
-    stored, candidates, held = manifest_numbers(folder), _baked_files(folder), False
+    stored, candidates, leased = manifest_numbers(folder), _baked_files(folder), False
     kept = [
         _references_of(current),
         _references_of(current.base),
@@ -145,17 +145,17 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     ]
     for number in (number for number in stored if number < first):
         needs = _References(frozenset(), None, False)
-        with suppress(StoreError):  # a damaged manifest goes all the same
+        with suppress(StoreError):  # a damaged manifest is deleted too
             needs = _references(folder, number)
         if delete_unless_leased(revision_path(folder, number)):
             candidates |= needs.files
         else:
-            kept, held = [*kept, needs], True
+            kept, leased = [*kept, needs], True
     freed = _drop_commits(folder, first)
     needed = bake_cache_files(folder).union(*(needs.files for needs in kept))
     journals = {f"{JOURNALS}/{name}" for name in files.names(folder / JOURNALS, r"journal-.*\.h5")} - needed
-    if journals:  # a reader of a commit holds the manifest under it, which does not name the commit's journal
-        candidates = (candidates | journals) - (journals if held else _journals_of_commits(folder, current))
+    if journals:  # a commit's reader leases the base manifest, which does not name the commit's journal
+        candidates = (candidates | journals) - (journals if leased else _journals_of_commits(folder, current))
     for name in set(files.names(folder / edit_log.FOLDER, r"[0-9a-f]+")) - {needs.edit_log for needs in kept}:
         candidates |= {
             f"{edit_log.FOLDER}/{name}/{file}" for file in files.names(folder / edit_log.FOLDER / name, ".*")
@@ -168,8 +168,8 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
 def sizes(folder: Path, current: Manifest) -> Sizes:
     own = _references_of(current).files
     past = _baked_files(folder) - own - bake_cache_files(folder)
-    for place in (REVISIONS, commits.HISTORY, JOURNALS):
-        past |= {f"{place}/{name}" for name in files.names(folder / place, ".*")} - own
+    for subfolder in (REVISIONS, commits.HISTORY, JOURNALS):
+        past |= {f"{subfolder}/{name}" for name in files.names(folder / subfolder, ".*")} - own
     return Sizes(*(sum(files.size(folder / name) for name in names) for names in (own, past)))
 
 

@@ -1,4 +1,4 @@
-"""A world's earlier revisions: which are kept, and reading one."""
+"""Listing, opening and rolling back to a world's earlier revisions."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -44,9 +44,9 @@ def _next_manifest(folder: Path, revision: int) -> int | None:
 
 
 def commits_between(folder: Path, current: Manifest, wanted: range) -> list[Commit]:
-    """Those that made some revisions, back to the first that a commit did not make or that is pruned."""
-    folded, pending = current.base.revision, current.uncompacted.commits if current.uncompacted else ()
-    found, start = [commit for commit in pending if commit.revision in wanted], min(wanted.stop, folded + 1)
+    """The commits of some revisions, back to the first revision that is pruned or was not made by a commit."""
+    compacted, pending = current.base.revision, current.uncompacted.commits if current.uncompacted else ()
+    found, start = [commit for commit in pending if commit.revision in wanted], min(wanted.stop, compacted + 1)
     for pack in reversed(commits.pack_ranges(folder) if start > wanted.start else ()):
         if start - 1 in pack and start > wanted.start:
             first = max(pack.start, wanted.start)
@@ -58,7 +58,7 @@ def commits_between(folder: Path, current: Manifest, wanted: range) -> list[Comm
 
 
 def find_revision(folder: Path, revision: int) -> Manifest | None:
-    """A revision before the current one's last fold, or None if there is none of that number."""
+    """A revision from before the last compaction, or None if it is not kept."""
     if not is_placeholder(path := revision_path(folder, revision)):
         return read_revision(path)
     if not (later := _next_manifest(folder, revision)):
@@ -72,14 +72,14 @@ def find_revision(folder: Path, revision: int) -> Manifest | None:
 
 def open_revision(folder: Path, revision: int | None) -> World | None:
     """A kept revision, or with None the current one. It is not pruned before it is closed."""
-    current, hold = lease_current(folder)
+    current, lease = lease_current(folder)
     if revision is None or revision == current.revision:
-        return World(folder, current, hold)
+        return World(folder, current, lease)
     if current.uncompacted and (base := current.base).revision <= revision < current.revision:
-        return World(folder, with_commits(base, current.uncompacted.commits[: revision - base.revision]), hold)
+        return World(folder, with_commits(base, current.uncompacted.commits[: revision - base.revision]), lease)
     manifest = find_revision(folder, revision) if revision < current.revision else None
-    if manifest and (hold := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
-        return World(folder, manifest, hold)
+    if manifest and (lease := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
+        return World(folder, manifest, lease)
     return None
 
 
@@ -106,7 +106,7 @@ def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Rev
 
 
 def roll_back(folder: Path, earlier: Manifest) -> Manifest:
-    """Publish an earlier revision's contents as the next. Needs the writer's lock, and a folded world."""
+    """Publish an earlier revision's contents as the next. Needs the writer's lock, and a compacted world."""
     for stored in named_files(earlier):
         files.verify(folder, stored)
     entries = list(edit_log.read_log(folder, earlier))

@@ -1,4 +1,4 @@
-"""A writer's view of the maps: single cells, here and there."""
+"""Reading single map cells at random, for the editor."""
 
 import cachetools
 import numpy as np
@@ -17,7 +17,7 @@ def _size(tile: Array | Patch) -> int:
 
 
 class CellCache:
-    """Keeps the stored tiles that it used last. For one thread."""
+    """An LRU cache of stored tiles. Not thread-safe."""
 
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
@@ -29,7 +29,7 @@ class CellCache:
         self._regions = regions
 
     def _load(self, name: str, piece: int) -> Array | Patch:
-        """A tile's cells in a row; or, of one of the `EDIT_LAYERS`, which are nearly all zeros, only the others."""
+        """A flattened tile. One of the `EDIT_LAYERS`, which are nearly all zeros, is kept as a sparse patch."""
         layer, (x, _, z) = EDIT_LAYERS.get(name) or LAYERS[name], piece_position(piece * PIECE)
         window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self._regions.whole)
         tile = np.zeros((TILE, TILE, *layer.channel_shape), layer.dtype)
@@ -51,7 +51,7 @@ class CellCache:
         return values
 
     def read(self, cells: Array, *names: str) -> list[Array]:
-        """Each layer's values at some of the numbers of `map_cells`. It is quickest if they are sorted."""
+        """Each layer's values at `cells`, which are numbers from `map_cells`. Sorted cells are fastest."""
         pieces, inside, found = cells >> 16, cells & (PIECE - 1), []
         parts = [(int(pieces[run.start]), inside[run]) for run in runs(pieces)]
         for name in names:

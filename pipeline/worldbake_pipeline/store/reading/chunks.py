@@ -29,8 +29,8 @@ ZEROS = np.frombuffer(bytes(CHUNK**3), np.uint8).reshape(CHUNK, CHUNK, CHUNK)
 AIR, EMPTY = compress(ZEROS), digest(ZEROS)  # the stream and the hash of a chunk of zeros
 
 
-class _Damaged(StoreError):
-    """A chunk that is not what its file's index says."""
+class _ChunkMismatch(StoreError):
+    """A chunk whose hash does not match its file's index."""
 
 
 class RegionIndex:
@@ -56,10 +56,10 @@ class RegionIndex:
         weakref.finalize(self, self._file.close)
         if checksums:
             self._take_checksums()
-        self.has_checksums = checksums and verify_once(folder, region) == identity  # they are of the verified bytes
+        self.has_checksums = checksums and verify_once(folder, region) == identity  # the file did not change meanwhile
 
     def _take_checksums(self) -> None:
-        """Through a large buffer, since a read for each chunk would wait for the GIL thousands of times."""
+        """Reads through a large buffer, since a read for each chunk would wait for the GIL thousands of times."""
         with hdf5_errors(self.path), open(self._file.fileno(), "rb", CHECKSUM_BUFFER, closefd=False) as file:
             for table in self._tables.values():
                 rows = table.reshape(-1, 4)
@@ -71,7 +71,7 @@ class RegionIndex:
                 rows[in_order, 3] = np.array(checksums, np.uint64)
 
     def hashes(self, layer: str, cx: int, cz: int) -> list[int]:
-        """Those of a column of chunks, from the bottom."""
+        """The stored hashes of a column of chunks, from the bottom."""
         return self._tables[layer][:, cz - self._corner[1], cx - self._corner[0], 0].tolist()
 
     def entries(self, layer: str, cx: Array, cz: Array) -> Array:
@@ -79,7 +79,7 @@ class RegionIndex:
         return self._tables[layer][:, cz - self._corner[1], cx - self._corner[0], :3]
 
     def read(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, int]:
-        """A chunk's hash, its zlib stream, and the checksum that the stream had. Where none is stored it is `AIR`."""
+        """A chunk's hash, its zlib stream, and the stream's recorded checksum. An unstored chunk is `AIR`."""
         key, offset, length, checksum = self._tables[layer][cy, cz - self._corner[1], cx - self._corner[0]].tolist()
         if not length or key == EMPTY:
             return key, AIR, 0
@@ -94,7 +94,7 @@ class RegionIndex:
 
 
 class ChunkIndexes:
-    """The indexes last used. Files never change, so revisions and worlds can share an index by its file's hash.
+    """An LRU cache of indexes. Files are immutable, so revisions and worlds can share an index by its file's hash.
 
     With `checksums` an index takes longer to build, and then `ChunkReader.stream` need not inflate to find damage.
     """
@@ -105,7 +105,7 @@ class ChunkIndexes:
         self._lock, self._building = threading.Lock(), threading.Lock()
 
     def ready(self, region: RegionFile) -> RegionIndex | None:
-        """The index, if it can be had without reading the file."""
+        """The index, if it is cached."""
         with self._lock:
             return self._indexes.get(region.sha256)
 
@@ -152,8 +152,8 @@ class ChunkReader:
         self._overlay: Overlay = {}
         self.levels = voxel_height // CHUNK
 
-    def under(self, overlay: Overlay) -> "ChunkReader":
-        """A reader of the same open files, with edits that are not in them."""
+    def with_overlay(self, overlay: Overlay) -> "ChunkReader":
+        """A reader that shares these open files, and applies an overlay."""
         reader = copy.copy(self)
         reader._overlay = overlay
         return reader
@@ -162,7 +162,7 @@ class ChunkReader:
         return self._regions[cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side]
 
     def region_numbers(self, cx: Array, cz: Array) -> Array:
-        """Equal for the columns that are in one file."""
+        """A number for each column that identifies its region file."""
         return cz * CHUNK // self._side * self._whole.width + cx * CHUNK // self._side
 
     def index(self, cx: int, cz: int) -> RegionIndex:
@@ -183,13 +183,13 @@ class ChunkReader:
             if stream is AIR or digest(values) == key:
                 return key, stream, values
         self._indexes.forget(self._region(cx, cz))
-        raise _Damaged(f"{index.path}: a stored chunk is damaged. {REPAIR}")
+        raise _ChunkMismatch(f"{index.path}: a stored chunk is damaged. {REPAIR}")
 
     def _stored(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes, Array]:
-        """A chunk's hash, stream and values. The file may be damaged while it is open, and then be replaced."""
+        """A chunk's hash, stream and values. A mismatch is retried, since the file may have been repaired."""
         try:
             return self._verified(layer, cx, cy, cz)
-        except _Damaged:
+        except _ChunkMismatch:
             return self._verified(layer, cx, cy, cz)
 
     def has_edits(self, layer: str) -> bool:
@@ -200,11 +200,11 @@ class ChunkReader:
 
     def occupied(self, cx: int, cz: int) -> list[bool]:
         """For a column of chunks, from the bottom: whether each may hold anything but air."""
-        held = [key != EMPTY for key in self.index(cx, cz).hashes("blocks", cx, cz)]
+        nonempty = [key != EMPTY for key in self.index(cx, cz).hashes("blocks", cx, cz)]
         if patch := self._overlay.get("blocks"):
-            edges = patch.cells.searchsorted(piece_start(cx, 0, cz) + PIECE * np.arange(len(held) + 1)).tolist()
-            return [stored or first < end for stored, first, end in zip(held, edges, edges[1:], strict=False)]
-        return held
+            edges = patch.cells.searchsorted(piece_start(cx, 0, cz) + PIECE * np.arange(len(nonempty) + 1)).tolist()
+            return [stored or first < end for stored, first, end in zip(nonempty, edges, edges[1:], strict=False)]
+        return nonempty
 
     def keys(self, layer: str, cx: int, cz: int) -> list[int]:
         """The hashes of a column of chunks, from the bottom. Only those that have been edited are read."""
@@ -214,7 +214,7 @@ class ChunkReader:
         ]
 
     def stream(self, layer: str, cx: int, cy: int, cz: int) -> tuple[int, bytes]:
-        """A chunk's hash and its zlib stream, which has been seen to hold that. For all zeros it is `AIR` itself."""
+        """A chunk's hash and its verified zlib stream. For all zeros, the stream is the object `AIR`."""
         if self._edits(layer, cx, cy, cz):
             key = digest(values := self.chunk(layer, cx, cy, cz))
             return key, AIR if key == EMPTY else compress(values)

@@ -15,7 +15,7 @@ COLUMNS = {"x": "i4", "y": "f4", "z": "i4", "species": "u1", "scale": "f4", "rot
 
 
 def read_instances(manifest: Manifest, read: Callable[..., Array], window: Window) -> dict[str, Array]:
-    """`read` is `World.read`. They come tile by tile, and by rows within a tile."""
+    """`read` is `World.read`. Instances come tile by tile, and by rows within a tile."""
     parts = [{name: np.empty(0, kind) for name, kind in COLUMNS.items()}]
     species = [world_life(manifest).species[name] for name in manifest.species]
     is_instance = np.array([False, *(plant.is_instance for plant in species)])

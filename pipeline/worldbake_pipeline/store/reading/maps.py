@@ -1,4 +1,4 @@
-"""Reading maps from region files, with the edits that are not in those files yet."""
+"""Reading maps from region files, with the overlay of uncompacted edits."""
 
 import numpy as np
 

@@ -21,7 +21,7 @@ from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_
 from worldbake_pipeline.store.format.layers import EDIT_LAYERS
 
 MAX_OPEN_FILES = 16
-# A read of a smaller share of a dataset's chunks is not worth listing them for.
+# A read of a smaller share of a dataset's chunks goes through h5py, since listing the chunks would cost more.
 MIN_SHARE = 0.002
 
 
@@ -59,7 +59,7 @@ class _OpenFile(NamedTuple):
 
 
 class _OpenFiles(cachetools.LRUCache[str, _OpenFile]):
-    """One that is dropped is closed."""
+    """Closes each file that it evicts."""
 
     def popitem(self) -> tuple[str, _OpenFile]:
         name, opened = super().popitem()
@@ -96,20 +96,20 @@ class Mosaic:
         return opened.identity
 
     def _read_part(self, stored: StoredFile, *part: Any) -> None:
-        """A file that is damaged while it is open can read as zeros, and one that is repaired is another file."""
-        fault = None
+        """Reopen and read again if the file has changed: one that is damaged while open can read as zeros."""
+        first_error = None
         try:
             if self._fetch(stored, *part) == verify_once(self._folder, stored):
                 return
         except StoreError as error:
-            fault = error
+            first_error = error
         with self._lock:
             if opened := self._open.pop(stored.file, None):
                 opened.file.close()
         try:
             self._fetch(stored, *part)
         except StoreError as error:
-            raise fault or error from None
+            raise first_error or error from None
 
     def read(self, name: str, window: Window, out: Array, step: int = 1) -> Array:
         """Fill `out` from a dataset that holds a value for every `step`² cells; `window` counts those."""

@@ -46,13 +46,13 @@ class Regions:
 
     @classmethod
     def of(cls, folder: Path, manifest: Manifest, near: "ChunkIndexes | Regions | None" = None) -> "Regions":
-        """The readers of a revision. They share what is open in `near`, as far as it has the same files."""
+        """The readers of a revision. They share `near`'s open files where those are the same."""
         if not (isinstance(near, Regions) and (near.files is manifest.regions or near.files == manifest.regions)):
             indexes = near.voxels.shared if isinstance(near, Regions) else near
             near = cls(folder, manifest.regions, manifest.region_size, manifest.window, manifest.voxel_height, indexes)
         regions, overlay = copy.copy(near), manifest.uncompacted.overlay if manifest.uncompacted else {}
         regions.files, regions.overlay = manifest.regions, overlay
-        regions.maps, regions.voxels = Maps(near.maps.stored, near.whole, overlay), near.voxels.under(overlay)
+        regions.maps, regions.voxels = Maps(near.maps.stored, near.whole, overlay), near.voxels.with_overlay(overlay)
         return regions
 
     def read_edit_layer(self, name: str, window: Window) -> Array:
@@ -88,10 +88,10 @@ class World:
         self,
         folder: Path,
         manifest: Manifest,
-        hold: ReaderLease | None = None,
+        lease: ReaderLease | None = None,
         indexes: ChunkIndexes | Regions | None = None,
     ) -> None:
-        self.manifest, self._hold = manifest, hold  # the manifest is world.json, with an attribute for each key
+        self.manifest, self._lease = manifest, lease  # the manifest is world.json, with an attribute for each key
         self._regions = Regions.of(folder.absolute(), manifest, indexes)
         self.path = folder.absolute()
         self.revision = manifest.revision
@@ -158,10 +158,10 @@ class World:
         return self._regions.voxels.chunk(layer, cx, cy, cz).copy()
 
     def instances(self, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None) -> dict[str, Array]:
-        """The trees, bushes, cactus and boulders that stand in a window, as one array for each of their facts.
+        """The trees, bushes, cactus and boulders that stand in a window, as one array for each attribute.
 
         `x` and `z` are cells, and `y` the ground's height in metres. `species` indexes `World.species`. `scale` is 1
-        for one of its species' middle height, and `rotation` is radians about the vertical.
+        at the middle of the species' height range, and `rotation` is radians about the vertical.
         """
         return read_instances(self.manifest, self.read, self._window(x, z, width, depth))
 
@@ -181,7 +181,7 @@ class World:
 
     @property
     def rivers(self) -> dict[str, Array]:
-        """The river graph: a column for each fact of a node, and `edges`, upstream node first.
+        """The river graph: a column for each attribute of a node, and `edges`, upstream node first.
 
         `discharge` is true to the land and its rain, while `width` and `depth` are scaled for play.
         """
@@ -189,19 +189,19 @@ class World:
 
     @property
     def lakes(self) -> dict[str, Array]:
-        """A column for each fact of a lake, largest lake first."""
+        """A column for each attribute of a lake, largest lake first."""
         return self._table("lakes/")
 
     @property
     def deltas(self) -> dict[str, Array]:
-        """A column for each fact of a delta."""
+        """A column for each attribute of a delta."""
         return self._table("deltas/")
 
     def close(self) -> None:
-        """Close the open files, and let this revision be pruned. Until it is, reading opens them again."""
+        """Close the open files, and let this revision be pruned. Until it is pruned, a read reopens them."""
         self._regions.close()
-        if self._hold:
-            self._hold.close()
+        if self._lease:
+            self._lease.close()
 
     def __enter__(self) -> Self:
         return self
