@@ -10,9 +10,9 @@ from worldbake_pipeline.fluids.rule import Rules, distinct, pack_keys, restless_
 from worldbake_pipeline.fluids.volume import CHUNK_SHAPE, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
-from worldbake_pipeline.recipe.fluid_library import load_definitions
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.legacy import default_fluids
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, state_of
 from worldbake_pipeline.voxels.columns import column_tops
@@ -20,9 +20,9 @@ from worldbake_pipeline.voxels.scale import Scale, world_scale
 
 
 def world_catalogue(manifest: Manifest) -> Catalogue:
-    """The fluids that a world was baked with: only water, if its manifest records none."""
+    """The fluids that a world was baked with."""
     if manifest.fluids is None:
-        return Catalogue({"water": load_definitions({})["water"]}, manifest.palette)
+        return Catalogue(default_fluids(), manifest.palette)
     stored = manifest.fluids.definitions
     return Catalogue({name: Fluid.model_validate(keys) for name, keys in stored.items()}, manifest.palette)
 

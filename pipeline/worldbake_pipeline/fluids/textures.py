@@ -10,9 +10,10 @@ import PIL.Image
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.recipe.fluid_definitions import Fluid, Image
-from worldbake_pipeline.recipe.fluid_library import BUNDLED, load_definitions
+from worldbake_pipeline.recipe.fluid_library import BUNDLED
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.legacy import default_fluids
 
 SIDE, MAX_FRAMES, MAX_LAYERS = 32, 64, 256
 MAX_PIXELS = 4096 * 4096
@@ -87,5 +88,5 @@ def build_atlas(fluids: Mapping[str, Fluid]) -> Atlas:
 
 def world_atlas(folder: Path, manifest: Manifest) -> Atlas:
     if (record := manifest.fluids) is None:
-        return build_atlas({"water": load_definitions({})["water"]})
+        return build_atlas(default_fluids())
     return Atlas(read_all(folder, record.atlas)[0]["layers"], record.textures, [])
