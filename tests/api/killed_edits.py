@@ -28,8 +28,8 @@ from worldbake_pipeline.store.history.edit_log import read_log
 
 CLIENTS, COMMITS_A_FOLD = 8, 6
 SERVE = f"""
-from worldbake_pipeline.store import folding
-folding.MAX_COMMITS = {COMMITS_A_FOLD}
+from worldbake_pipeline.store.history import compaction
+compaction.MAX_COMMITS = {COMMITS_A_FOLD}
 from worldbake._cli import main
 main()
 """

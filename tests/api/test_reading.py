@@ -43,8 +43,14 @@ def test_points_interpolate_the_stored_maps(client, island):
     assert np.allclose([point["height"] for point in found], expected(island.read("height")))
     assert np.allclose([point["splat"] for point in found], splat)
     assert np.allclose([point["normal"] for point in found], normal / np.linalg.norm(normal, axis=1)[:, None])
-    assert [point["biome"] for point in found] == [("grass", "dirt", "rock", "snow")[i] for i in splat.argmax(axis=1)]
+    sediments = [expected(channel) / 255 for channel in np.moveaxis(island.read("splat2"), 2, 0)[:3]]
+    weights = dict(zip(("grass", "dirt", "rock", "snow"), splat.T * (1 - sum(sediments)), strict=True))
+    weights |= zip(("sand", "mud", "gravel"), sediments, strict=True)
+    materials = [point["material"] for point in found]
+    assert np.allclose([weights[name][at] for at, name in enumerate(materials)], np.max([*weights.values()], axis=0))
+    assert {"grass", "sand"} <= set(materials)
     x, z = np.floor(points + 0.5).astype(int).T
+    assert [point["biome"] for point in found] == [island.biomes[index] for index in island.read("biome")[z, x]]
     surfaces = [point["water"]["surface"] if point["water"] else np.nan for point in found]
     assert np.array_equal(surfaces, island.read("water_surface")[z, x], equal_nan=True)
     assert found[-1]["water"]["kind"] == "lake"

@@ -1,21 +1,22 @@
-"""What is at a position: height, normal, splat weights, biome and water."""
+"""What is at a position: height, normal, splat weights, material, biome and water."""
 
 from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic.json_schema import SkipJsonSchema
 
 from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.features import MATERIALS, Material
 from worldbake_pipeline.store.reading.points import PointSampler
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["points"])
 
 MAX_POINTS, MAX_TILES = 10_000, 256
-MATERIALS = ("grass", "dirt", "rock", "snow")
 WATER_KINDS = ("dry", "sea", "lake", "river", "other")
 Coordinate = Annotated[FiniteFloat, Query(description="In cells. A cell's centre is a whole number.", examples=[10.5])]
 
@@ -32,11 +33,9 @@ class Point(BaseModel):
     height: float = Field(description="Metres, interpolated between the four nearest cells.", examples=[9.4])
     normal: tuple[float, float, float] = Field(examples=[[0.0, 1.0, 0.0]])
     splat: tuple[float, float, float, float] = Field(description="Grass, dirt, rock and snow. They sum to 1.")
-    biome: str = Field(description="The name of the greatest of those.", examples=["grass"])
-    biome_name: str | None = Field(
-        description="The nearest cell's entry in the world's `biomes`; null in a world without them.",
-        examples=["forest"],
-    )
+    material: Material = Field(description="The strongest. Sand, mud and gravel cover their share of `splat`.")
+    biome: str | None = Field(description="The nearest cell's; null in a world without biomes.", examples=["forest"])
+    biome_name: SkipJsonSchema[str | None]  # the same as `biome`
     water: PointWater | None = Field(description="That of the nearest cell; null where it is dry.")
 
 
@@ -63,12 +62,15 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
         raise InputError(f"points: they lie in {len(points.groups)} tiles, and a batch may span {MAX_TILES}")
     normals = points.bilinear("normal") / 127.5 - 1
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    splats, sediments = points.bilinear("splat") / 255, points.bilinear("splat2")[:, :3] / 255
+    weights = np.hstack([splats * (1 - sediments.sum(axis=1, keepdims=True)), sediments])
     names = snapshot.manifest.biomes
     biomes = [names[index] for index in points.nearest("biome")] if names else [None] * len(positions)
     columns = (
         points.bilinear("height"),
         normals,
-        points.bilinear("splat") / 255,
+        splats,
+        weights.argmax(axis=1),
         points.nearest("water_kind").clip(max=len(WATER_KINDS) - 1),
         points.nearest("water_surface"),
     )
@@ -79,11 +81,12 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
             height=height,
             normal=normal,
             splat=splat,
-            biome=MATERIALS[splat.index(max(splat))],
+            material=MATERIALS[material],
+            biome=biome,
             biome_name=biome,
             water=PointWater(kind=WATER_KINDS[kind], surface=surface, depth=max(surface - height, 0)) if kind else None,
         )
-        for (x, z), biome, height, normal, splat, kind, surface in zip(
+        for (x, z), biome, height, normal, splat, material, kind, surface in zip(
             positions, biomes, *(column.tolist() for column in columns), strict=True
         )
     ]
