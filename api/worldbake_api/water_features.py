@@ -43,7 +43,7 @@ def _point(row: dict[str, Any]) -> WaterFeature:
 
 
 def rivers(world: World) -> list[WaterFeature]:
-    """Lines that run downstream. Each has its columns at its last node before the junction, and at every node."""
+    """Lines that run downstream. The properties are the last node's before the junction; `along` has every node's."""
     table = world.rivers
     edges, positions = table.pop("edges"), np.column_stack([table.pop("x"), table.pop("z")]).astype(np.float64)
     features = []
@@ -94,4 +94,4 @@ def as_geojson(number: int, feature: WaterFeature, place: Callable[[Array], Arra
         "type": feature.kind,
         "coordinates": list(map(orient_rings, placed)) if feature.kind == "MultiPolygon" else placed,
     }
-    return {"type": "WaterFeature", "id": number, "geometry": geometry, "properties": feature.properties}
+    return {"type": "Feature", "id": number, "geometry": geometry, "properties": feature.properties}
