@@ -35,7 +35,7 @@ from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import tiled_layers
 
 ROUNDS, CONNECTIONS, TILE_CLIENTS, CHUNKS = 3, 32, 48, 1000
-CACHED_SHARE, COLD_SHARE = 0.7, 0.6  # the least of Starlette's rate
+CACHED_SHARE, COLD_SHARE = 0.7, 0.6  # the minimum shares of Starlette's rate
 MAX_SLOWDOWN = 3
 WORLD = "/v1/worlds/island"
 STARLETTE = """
@@ -61,7 +61,7 @@ function init(arguments)
   for path in io.lines(arguments[1]) do requests[#requests + 1] = wrk.format(nil, path) end
 end
 """
-AGAIN_AND_AGAIN = """
+REPEATEDLY = """
 function request() at = at % #requests + 1; return requests[at] end
 function done(summary, latency)
   local errors = summary.errors
@@ -110,7 +110,7 @@ class Wrk:
         folder: Path,
         url: object,
         paths: list[str],
-        script: str = AGAIN_AND_AGAIN,
+        script: str = REPEATEDLY,
         seconds: int = 600,
         clients: int = CONNECTIONS,
         encoding: str = "deflate",
@@ -146,7 +146,7 @@ def surface_chunks(world: World) -> list[str]:
 
 
 def filled_chunks(world: World) -> list[str]:
-    """Every chunk but those of air, which are not stored and so cost less."""
+    """Every chunk that is not all air. Air is not stored, and so costs less."""
     places = np.ndindex(-(-world.size[0] // 32), world.voxel_height // 32, -(-world.size[1] // 32))
     return shuffled([f"{WORLD}/chunks/{x}/{y}/{z}/blocks" for x, y, z in places if world.chunk(x, y, z).any()])
 
@@ -163,7 +163,7 @@ def mean_size(http: httpx.Client, paths: list[str]) -> int:
 
 @contextmanager
 def new_service(folder: Path) -> Iterator[httpx.Client]:
-    """One that has started, is idle and has read no world. It has no worker, for Prefect takes 10 s to start."""
+    """A service that has started, is idle and has read no world. It has no worker: Prefect takes 10 s to start."""
     port = free_port()
     with (
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http,
@@ -177,7 +177,7 @@ def new_service(folder: Path) -> Iterator[httpx.Client]:
 
 @contextmanager
 def peers(folder: Path, sizes: dict[str, int]) -> Iterator[list[str]]:
-    """The addresses of Starlette and nginx, which send so many bytes at /NAME."""
+    """The addresses of Starlette and nginx, which send `sizes[NAME]` bytes at /NAME."""
     for name, size in sizes.items():
         (folder / name).write_bytes(bytes(size))
     ports = free_port(), free_port()
@@ -190,14 +190,14 @@ def peers(folder: Path, sizes: dict[str, int]) -> Iterator[list[str]]:
         yield urls
 
 
-def report_chunks(label: str, size: int, rounds: list[list[Load]], least_share: float) -> bool:
+def report_chunks(label: str, size: int, rounds: list[list[Load]], min_share: float) -> bool:
     """Each round has the loads of the service, Starlette and nginx."""
     ours, starlette, nginx = np.median([[load.rate for load in loads] for loads in rounds], axis=0)
     print(
         f"| {label} | {size:,} | {ours:,.0f} | {starlette:,.0f} | {nginx:,.0f} "
         f"| {ours / starlette:.0%} | {ours / nginx:.0%} |"
     )
-    return ours >= least_share * starlette and not any(load.failed for loads in rounds for load in loads)
+    return ours >= min_share * starlette and not any(load.failed for loads in rounds for load in loads)
 
 
 def cached_chunks(folder: Path, paths: list[str], seconds: int) -> bool:
@@ -205,13 +205,13 @@ def cached_chunks(folder: Path, paths: list[str], seconds: int) -> bool:
     with new_service(folder) as http:
         sizes = {"deflate": mean_size(http, paths), "identity": 32**3}
         with peers(folder, sizes) as urls:
-            for encoding, label, least_share in (("deflate", "as stored", CACHED_SHARE), ("identity", "inflated", 0)):
+            for encoding, label, min_share in (("deflate", "as stored", CACHED_SHARE), ("identity", "inflated", 0)):
                 targets = [(http.base_url, paths), *((url, [f"/{encoding}"]) for url in urls)]
                 rounds = [
                     [Wrk(folder, *target, seconds=seconds, encoding=encoding).wait() for target in targets]
                     for _ in range(ROUNDS)
                 ]
-                met &= report_chunks(f"cached, {label}", sizes[encoding], rounds, least_share)
+                met &= report_chunks(f"cached, {label}", sizes[encoding], rounds, min_share)
     return met
 
 

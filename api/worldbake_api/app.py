@@ -19,10 +19,11 @@ from worldbake_api import routes
 from worldbake_api.caching import REVISION_HEADER
 from worldbake_api.edit_queue import EditQueues
 from worldbake_api.fast_chunks import FastChunks
-from worldbake_api.guard import READ_ONLY, SAFE_METHODS, Guard
+from worldbake_api.guard import Guard
 from worldbake_api.metrics import MetricsMiddleware, ServiceCollector
-from worldbake_api.problems import MEDIA_TYPE, Problem, add_error_handlers
+from worldbake_api.problems import add_error_handlers
 from worldbake_api.revision_events import RevisionEvents
+from worldbake_api.schemas.document import complete_document
 from worldbake_api.snapshots import OpenWorlds
 from worldbake_api.tile_cache import TileCache
 from worldbake_flows.jobs.errors import NotFoundError
@@ -48,7 +49,7 @@ def _routers() -> list[APIRouter]:
 
 
 class _App(FastAPI):
-    """Requests go to `front`, which wraps all of FastAPI: its own outer layers cost as much as serving a chunk."""
+    """Our middleware, `front`, wraps the whole app, because FastAPI's outer layers cost as much as serving a chunk."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -58,24 +59,7 @@ class _App(FastAPI):
         await self.front(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
-        """FastAPI's document, with what the guard and the error handlers add to every route."""
-        document = super().openapi()
-        components = document.setdefault("components", {})
-        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        components["schemas"]["Problem"] = Problem.model_json_schema()
-        for name in ("HTTPValidationError", "ValidationError"):
-            components["schemas"].pop(name, None)
-        refusal = {
-            "description": "An error.",
-            "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-        }
-        for operations in document["paths"].values():
-            for method, operation in operations.items():
-                operation["responses"].pop("422", None)
-                operation["responses"]["default"] = refusal
-                reads = method.upper() in SAFE_METHODS or READ_ONLY.items() <= operation.items()
-                operation["security"] = [{"token": []}, {}] if reads else [{"token": []}]
-        return document
+        return self.openapi_schema or complete_document(super().openapi())
 
 
 @asynccontextmanager
@@ -86,26 +70,23 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await asyncio.sleep(SWEEP_SECONDS)
             await run_in_threadpool(app.state.worlds.sweep)
 
-    chores = [
-        asyncio.create_task(chore)
-        for chore in (sweep(), app.state.herald.run(), WebhookDelivery(app.state.job_store).run())
-    ]
+    loops = sweep(), app.state.revision_events.run(), WebhookDelivery(app.state.job_store).run()
+    tasks = [asyncio.create_task(loop) for loop in loops]
     if app.state.tile_processes:
-        chores.append(asyncio.create_task(app.state.tiles.use_processes()))
+        tasks.append(asyncio.create_task(app.state.tiles.start_workers()))
     try:
         yield
     finally:
-        for chore in chores:
-            chore.cancel()
-        app.state.tiles.close()
+        for task in tasks:
+            task.cancel()
         await run_in_threadpool(app.state.editors.close)
 
 
 def _add_deleted_world_handler(app: FastAPI) -> None:
-    """Whatever goes wrong in a request whose world has been deleted meanwhile, that is its cause."""
-    usual: Any = app.exception_handlers[WorldbakeError]
+    """Answer 404 for any error in a request whose world has been deleted meanwhile."""
+    default_handler: Any = app.exception_handlers[WorldbakeError]
 
-    async def answer(request: Request, error: Exception) -> Response:
+    async def handle(request: Request, error: Exception) -> Response:
         try:
             stored = "world" in request.path_params and request.scope["path"].startswith("/v1/worlds/")
             if stored and not isinstance(error, NotFoundError | UnavailableError):
@@ -114,27 +95,28 @@ def _add_deleted_world_handler(app: FastAPI) -> None:
             error = gone
         if not isinstance(error, WorldbakeError):
             raise error
-        return await usual(request, error)
+        return await default_handler(request, error)
 
     for kind in (WorldbakeError, OSError):
-        app.add_exception_handler(kind, answer)
+        app.add_exception_handler(kind, handle)
 
 
 def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastAPI:
     """Without `tile_processes`, the app starts no process, and a thread draws its tiles."""
-    # FastAPI's own documentation pages load their scripts from another site.
     app = _App(
         title="worldbake",
         version=metadata.version("worldbake"),
         description=DESCRIPTION,
-        docs_url=None,
+        docs_url=None,  # FastAPI's own pages load their scripts from a CDN
         redoc_url=None,
         lifespan=_lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
     )
     app.state.settings, app.state.job_store, app.state.metrics = settings, JobStore(settings), CollectorRegistry()
     app.state.worlds = OpenWorlds(app.state.job_store)
     app.state.editors = EditQueues(app.state.job_store, app.state.worlds)
-    app.state.herald = RevisionEvents(app.state.job_store, app.state.worlds)
+    app.state.revision_events = RevisionEvents(app.state.job_store, app.state.worlds)
     app.state.tiles, app.state.tile_processes = TileCache(), tile_processes
     app.state.stopping = False  # replies that wait or stream end when the server sets it
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.job_store))

@@ -1,4 +1,4 @@
-"""Replies that caches can keep: an ETag from the content, 304 for a match, and a year if the URL is pinned."""
+"""HTTP caching: an ETag from the content, 304 if it matches, and a max-age of a year if the URL pins a revision."""
 
 import json
 from typing import Any
@@ -23,7 +23,7 @@ def etag_matches(if_none_match: str, digest: str) -> bool:
 def cached_reply(
     request: Request, snapshot: Snapshot | None, body: bytes, media_type: str, headers: dict[str, str] | None = None
 ) -> Response:
-    """`snapshot` is the revision that the body is from. What is from none cannot be pinned."""
+    """`snapshot` is the revision that the body comes from. Without one, the reply is never immutable."""
     digest, pinned = xxhash.xxh3_64_hexdigest(body), snapshot is not None and "revision" in request.query_params
     caching = cache_control(pinned, request.app.state.settings.private_reads)
     headers = (headers or {}) | {"etag": f'"{digest}"', "cache-control": caching}
@@ -42,6 +42,11 @@ def cached_json_reply(
     )
 
 
+def binary_response(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI `responses` of a route whose body is bytes."""
+    return {200: {"content": {name: {"schema": {"type": "string", "format": "binary"}} for name in media_types}}}
+
+
 def cached_responses(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    """The `responses` of a route that answers with `reply`."""
-    return {200: {"content": {name: {} for name in media_types}}, 304: {"description": "The ETag matches."}}
+    """The OpenAPI `responses` of a route that uses `cached_reply`. Give `media_types` only for a binary body."""
+    return binary_response(*media_types) | {304: {"description": "The ETag matches."}}

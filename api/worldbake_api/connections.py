@@ -1,4 +1,4 @@
-"""uvicorn's connection, which here also closes when its client stalls, and answers chunks without a task."""
+"""uvicorn's HTTP protocol, extended to close stalled connections and to answer chunk requests without a task."""
 
 import asyncio
 from http import HTTPStatus
@@ -14,20 +14,20 @@ CHECKS_PER_TIMEOUT = 4  # in each WORLDBAKE_STALL_SECONDS
 
 
 class HttpConnection(HttpToolsProtocol):
-    """Looks now and then at what it is waiting for, and gives up when that has not changed for too long.
+    """Checks periodically whether the client has made progress, and closes the connection if it has stalled.
 
-    A timer for each request would cost a part of what serving a chunk does. Time that the server itself takes, as in
-    a feed or a stream of events, never counts. uvicorn itself closes only connections that fall idle after a reply.
+    A timer for each request would slow the serving of chunks. Time that the server itself takes, as in a long
+    poll or a stream of events, never counts. uvicorn itself closes only connections that fall idle after a reply.
     """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._seconds: float = self.config.app.state.settings.stall_seconds  # type: ignore[union-attr]
-        self._requests = self._head_bytes = self._body_bytes = self._drains = self._looks = 0
-        self._answering: RequestResponseCycle | None = None  # `cycle` is the last that was sent, which may be queued
+        self._requests = self._head_bytes = self._body_bytes = self._drains = self._idle_checks = 0
+        self._answering: RequestResponseCycle | None = None  # `cycle` is the latest request, which may be queued
         self._first_of_read = self._answered_at_once = False
         self._awaited: tuple[str, int, int] | None = None
-        self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._look)
+        self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._check_progress)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -40,10 +40,10 @@ class HttpConnection(HttpToolsProtocol):
         self._head_bytes, self._first_of_read = self._head_bytes + len(data), True
         super().data_received(data)
         if self._head_bytes > MAX_HEAD_BYTES:
-            self._give_up(431, f"The request's headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
+            self._close_with_error(431, f"The request's headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
 
     def _may_answer_at_once(self) -> bool:
-        """Only a plain GET, with no reply before it unsent. Pipelined ones take turns with other clients, as tasks."""
+        """True for a plain GET with no earlier reply pending. Pipelined requests run as tasks, for fairness."""
         parser = self.parser
         return (
             self._first_of_read
@@ -61,7 +61,7 @@ class HttpConnection(HttpToolsProtocol):
         )
         self._first_of_read, self._answered_at_once = False, bool(reply)
         if reply:
-            self.loop.call_soon(self._send, reply)  # replies that go out in a row cost less than between reads
+            self.loop.call_soon(self._send, reply)  # writing replies in a batch is cheaper than between reads
             self.on_response_complete()
             return
         self._unset_keepalive_if_required()  # a reply to the same read may just have started that timer
@@ -92,7 +92,7 @@ class HttpConnection(HttpToolsProtocol):
         super().resume_writing()
 
     def _waiting_for(self) -> tuple[str, int, int] | None:
-        """What the client owes, with counts that change when it gets on. None if it is the server's turn."""
+        """What the client must do next, with counters of its progress. None if it is waiting for the server."""
         if unsent := self.transport.get_write_buffer_size():
             return "reading", self._drains, unsent
         if self.cycle is None or self.cycle.response_complete:
@@ -101,20 +101,20 @@ class HttpConnection(HttpToolsProtocol):
             return "body", self._requests, self._body_bytes // BODY_PROGRESS_BYTES
         return None
 
-    def _look(self) -> None:
-        self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._look)
+    def _check_progress(self) -> None:
+        self._timer = self.loop.call_later(self._seconds / CHECKS_PER_TIMEOUT, self._check_progress)
         awaited = self._waiting_for()
-        self._awaited, self._looks = awaited, self._looks + 1 if awaited == self._awaited else 0
-        if awaited is None or self._looks < CHECKS_PER_TIMEOUT:
+        self._awaited, self._idle_checks = awaited, self._idle_checks + 1 if awaited == self._awaited else 0
+        if awaited is None or self._idle_checks < CHECKS_PER_TIMEOUT:
             return
         if awaited[0] == "reading":
             self.transport.abort()  # closing would wait for the rest to be read
         elif awaited[0] == "body" or self._head_bytes:
-            self._give_up(408, f"The request's {awaited[0]} stalled for {self._seconds:g} s.")
+            self._close_with_error(408, f"The request's {awaited[0]} stalled for {self._seconds:g} s.")
         else:
             self.transport.close()
 
-    def _give_up(self, status: int, detail: str) -> None:
+    def _close_with_error(self, status: int, detail: str) -> None:
         """Close the connection, and say why unless another reply is under way."""
         cycle = self._answering if self._answering and not self._answering.response_complete else None
         if not (self.transport.is_closing() or (cycle and cycle.response_started)):

@@ -14,8 +14,8 @@ from worldbake_pipeline.store.format.layers import VOXELS
 
 ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
 CACHE_BYTES, ENTRY_OVERHEAD_BYTES = 64 << 20, 1024
-MAX_KEY_HEADER_BYTES = 200  # bytes of a request's headers in a `CacheKey`. With more, its answer is not kept.
-AT_ONCE = "worldbake.at_once"  # in a request's scope: do nothing with it, unless its answer is at hand
+MAX_KEY_HEADER_BYTES = 200  # bytes of a request's headers in a `CacheKey`. With more, the reply is not cached.
+AT_ONCE = "worldbake.at_once"  # a scope key: answer only from memory, and never call the app
 _PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
 _QUERY = re.compile(rb"(?:revision=([0-9]{1,9}))?")
 _DEFLATE = re.compile(rb"\bdeflate\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
@@ -27,28 +27,28 @@ CacheKey = tuple[str, bytes, bytes, bytes]  # path, query, Accept-Encoding and I
 
 class ChunkReply(NamedTuple):
     status: int
-    headers: tuple[tuple[bytes, bytes], ...]  # unlike a list, it is no work for the garbage collector once kept
+    headers: tuple[tuple[bytes, bytes], ...]  # the garbage collector stops tracking a tuple, but not a list
     body: bytes
 
 
 class CachedChunkReply(NamedTuple):
-    """An answer, and the files whose change would end its revision."""
+    """A reply, which is valid while these file stamps are unchanged."""
 
     cached: FileStamps
-    answer: ChunkReply
+    reply: ChunkReply
 
 
 def chunk_reply(scope: Scope, snapshot: Snapshot, digest: int, stream: bytes, caching: str) -> ChunkReply:
-    """The stored stream as it is for a client that takes deflate, and the plain bytes for any other."""
-    asked, tag = dict(scope["headers"]), f"{digest:016x}"
-    deflated = _DEFLATE.search(asked.get(b"accept-encoding", b""))
+    """The stored zlib stream for a client that accepts deflate, and the inflated bytes for any other."""
+    given, tag = dict(scope["headers"]), f"{digest:016x}"
+    deflated = _DEFLATE.search(given.get(b"accept-encoding", b""))
     headers = [
         (b"etag", (f'"{tag}-deflate"' if deflated else f'"{tag}"').encode()),
         (b"cache-control", caching.encode()),
         (b"vary", b"accept-encoding"),
         (_REVISION_HEADER, b"%d" % snapshot.manifest.revision),
     ]
-    if b"if-none-match" in asked and etag_matches(asked[b"if-none-match"].decode("latin-1"), tag):
+    if b"if-none-match" in given and etag_matches(given[b"if-none-match"].decode("latin-1"), tag):
         return ChunkReply(304, tuple(headers), b"")
     if deflated:
         headers.append((b"content-encoding", b"deflate"))
@@ -63,26 +63,26 @@ class FastChunks:
     def __init__(self, app: ASGIApp, worlds: OpenWorlds, private: bool) -> None:
         self._app, self._worlds = app, worlds
         self._caching = cache_control(False, private), cache_control(True, private)
-        # Players crowd the same chunks. An answer stands for as long as the manifest that it came from does.
-        self._kept: LRUCache[CacheKey, CachedChunkReply] = LRUCache(
-            CACHE_BYTES, lambda kept: ENTRY_OVERHEAD_BYTES + len(kept.answer.body)
+        # Many players ask for the same chunks. A reply is valid for as long as its revision is.
+        self._cache: LRUCache[CacheKey, CachedChunkReply] = LRUCache(
+            CACHE_BYTES, lambda cached: ENTRY_OVERHEAD_BYTES + len(cached.reply.body)
         )
         self._asked_once = set[int]()  # hashes of keys
 
-    def _is_worth_keeping(self, key: CacheKey) -> bool:
-        """Only from its second request: keeping costs time and memory, and an explorer asks for each chunk once."""
-        if (mark := hash(key)) in self._asked_once:
+    def _is_worth_caching(self, key: CacheKey) -> bool:
+        """True from the second request: caching costs time and memory, and an explorer asks for each chunk once."""
+        if (key_hash := hash(key)) in self._asked_once:
             return len(key[2]) + len(key[3]) < MAX_KEY_HEADER_BYTES
         if len(self._asked_once) >= CACHE_BYTES // ENTRY_OVERHEAD_BYTES:
             self._asked_once.clear()
-        self._asked_once.add(mark)
+        self._asked_once.add(key_hash)
         return False
 
-    def _answer(self, scope: Scope) -> ChunkReply | None:
-        asked = dict(scope["headers"])
-        key = scope["path"], scope["query_string"], asked.get(b"accept-encoding", b""), asked.get(b"if-none-match", b"")
-        if (kept := self._kept.get(key)) and stamps_unchanged(kept.cached):
-            return kept.answer
+    def _reply(self, scope: Scope) -> ChunkReply | None:
+        given = dict(scope["headers"])
+        key = scope["path"], scope["query_string"], given.get(b"accept-encoding", b""), given.get(b"if-none-match", b"")
+        if (cached := self._cache.get(key)) and stamps_unchanged(cached.cached):
+            return cached.reply
         if not ((path := _PATH.fullmatch(scope["path"])) and (query := _QUERY.fullmatch(scope["query_string"]))):
             return None
         position = int(path[2]), int(path[3]), int(path[4])
@@ -90,18 +90,18 @@ class FastChunks:
         if not (snapshot and snapshot.contains(*position) and snapshot.voxels.is_ready(position[0], position[2])):
             return None
         try:
-            answer = chunk_reply(
+            reply = chunk_reply(
                 scope, snapshot, *snapshot.voxels.stream(path[5], *position), self._caching[bool(query[1])]
             )
         except StoreError:
             return None
-        if cached and self._is_worth_keeping(key):
-            self._kept[key] = CachedChunkReply(cached, answer)
-        return answer
+        if cached and self._is_worth_caching(key):
+            self._cache[key] = CachedChunkReply(cached, reply)
+        return reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "GET" or not (answer := self._answer(scope)):
+        if scope.get("method") != "GET" or not (reply := self._reply(scope)):
             return None if AT_ONCE in scope else await self._app(scope, receive, send)
         scope["worldbake.route"] = ROUTE
-        await send({"type": "http.response.start", "status": answer.status, "headers": list(answer.headers)})
-        await send({"type": "http.response.body", "body": answer.body})
+        await send({"type": "http.response.start", "status": reply.status, "headers": list(reply.headers)})
+        await send({"type": "http.response.body", "body": reply.body})

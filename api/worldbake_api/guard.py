@@ -22,7 +22,7 @@ READ_ONLY: dict[str, Any] = {"x-read-only": True}  # a POST that changes nothing
 UPLOAD: dict[str, Any] = {"x-upload": True}  # its body is a file, under the larger limit
 SAFE_METHODS = frozenset(("GET", "HEAD", "OPTIONS"))
 PRIVATE_PATHS = ("/v1", "/metrics")  # the rest is pages and probes, which hold no data
-MAX_KEYS = 10_000  # different ones in a JSON body. Validation would word a fault for each, on the event loop.
+MAX_KEYS = 10_000  # different ones in a JSON body. Validation would build an error for each, on the event loop.
 
 
 def is_loopback(host: str) -> bool:
@@ -37,7 +37,7 @@ def _host_name(header: str) -> str:
 
 
 def _count_keys(body: bytes) -> int:
-    """Of a body that is not JSON, those before its fault, which the route reports."""
+    """Count the different keys. In invalid JSON, which the route reports, it stops at the error."""
     keys = set[str]()
     with suppress(ValueError, RecursionError):
         json.loads(body, object_hook=keys.update)
@@ -50,16 +50,16 @@ class Guard:
         self._token = settings.token.get_secret_value().encode() if settings.token else None
         self._last_host: bytes | None = None
 
-    def _declares(self, scope: Scope, mark: dict[str, Any]) -> bool:
+    def _declares(self, scope: Scope, extension: dict[str, Any]) -> bool:
         return any(
-            mark.items() <= (route.openapi_extra or {}).items()
+            extension.items() <= (route.openapi_extra or {}).items()
             and scope["method"] in (route.methods or ())
             and route.path_regex.match(scope["path"])
             for route in self._routes
         )
 
     def _refuse_host(self, host: bytes) -> Response | None:
-        """Another site's name can be made to resolve to this machine, and its pages would then be same-origin."""
+        """Prevent DNS rebinding: another site's name may resolve to this machine, making its pages same-origin."""
         if host != self._last_host:
             name = _host_name(host.decode("latin-1").lower())
             if name and not is_loopback(name) and name not in self._settings.allowed_hosts:

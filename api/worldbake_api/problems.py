@@ -34,7 +34,7 @@ class Problem(BaseModel):
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
-    detail: str = Field(description="A line for each fault.", examples=["set: seeed: unknown key. Did you mean seed?"])
+    detail: str = Field(description="A line for each error.", examples=["set: seeed: unknown key. Did you mean seed?"])
 
 
 def problem_reply(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -59,9 +59,7 @@ async def _handle_error(request: Request, error: Exception) -> Response:
         if isinstance(error.__cause__, json.JSONDecodeError):
             return problem_reply(422, f"body: {describe_json_error(error.__cause__)}")
         # Each path starts with the part of the request, such as body or query, which is named only if it is all.
-        lines = (
-            FieldError(fault.path[1:] or fault.path, fault.cause).line() for fault in field_errors(error, values=False)
-        )
+        lines = (FieldError(one.path[1:] or one.path, one.cause).line() for one in field_errors(error, values=False))
         return problem_reply(422, "\n".join(lines))
     if isinstance(error, HTTPException):
         if error.status_code == 405:

@@ -1,6 +1,6 @@
-"""Telling webhooks of new revisions, whoever published them: a job, an edit or the command line.
+"""Webhook events for new revisions, whether a job, an edit or the command line published them.
 
-The database has the last revision that was told of for each world, so one that a crash came after is told of later.
+The database has each world's last announced revision, so one that was published just before a crash is still sent.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, read_manifes
 from worldbake_pipeline.store.history.pruning import kept_numbers
 
 POLL_SECONDS = 1.0
-MAX_AT_ONCE = 8  # messages for a burst of revisions. The first one's `since` spans those that are skipped.
+MAX_BURST = 8  # messages for a burst of revisions. The first one's `since` spans those that are skipped.
 
 
 class RevisionEvents:
@@ -23,29 +23,29 @@ class RevisionEvents:
         self._database, self._root, self._worlds = job_store.database, job_store.settings.worlds, worlds
         self._seen: dict[str, FileStamps] = {}
 
-    def _look_at(self, name: str) -> None:
+    def _poll_world(self, name: str) -> None:
         if name in self._seen and stamps_unchanged(self._seen[name]):
             return
-        folder, fact = self._root / name, f"last revision told of {name}"
+        folder, key = self._root / name, f"last revision told of {name}"
         manifest_file = ((folder / MANIFEST_FILE, stamp_of(folder / MANIFEST_FILE)),)
         kept = kept_numbers(folder, current := read_manifest(folder))
         with self._database.transaction():
-            told = self._database.fact(fact)
-            for revision in [number for number in kept if number > (told or 0)][-MAX_AT_ONCE:]:
+            announced = self._database.fact(key)
+            for revision in [number for number in kept if number > (announced or 0)][-MAX_BURST:]:
                 WebhookStore(self._database).enqueue(
-                    "revision.published", {"world": name, "revision": revision, "since": told}
+                    "revision.published", {"world": name, "revision": revision, "since": announced}
                 )
-                self._database.set_fact(fact, told := revision)
+                self._database.set_fact(key, announced := revision)
         self._seen[name] = revision_stamps(folder, current, manifest_file)
 
-    def look(self) -> None:
+    def poll(self) -> None:
         for name in self._worlds.names():
             with suppress(InputError, StoreError):  # it is damaged, or has just been deleted
-                self._look_at(name)
+                self._poll_world(name)
 
     async def run(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             with suppress(WorldbakeError):
                 if await asyncio.to_thread(WebhookStore(self._database).all):
-                    await asyncio.to_thread(self.look)
+                    await asyncio.to_thread(self.poll)

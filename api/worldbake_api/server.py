@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
@@ -20,7 +21,7 @@ from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 GRACE_SECONDS = 3  # for the requests in flight at a stop
-# What the system may hold of a reply, unsent. Behind its usual megabytes, a slow reader would look like a stalled one.
+# The kernel's limit on a socket's unsent bytes. With the usual megabytes, a slow reader would look stalled.
 UNSENT_BYTES = 128 * 1024
 
 logger = logging.getLogger("worldbake.api")
@@ -77,6 +78,7 @@ def serve(settings: ServiceSettings, with_worker: bool) -> None:
     with _listen(settings) as listener:
         configure_logs(settings, process="api")
         _raise_open_file_limit()
+        os.environ["PYTHONSAFEPATH"] = "1"  # tile workers must not import modules from the working folder
         server = _Server(create_app(settings, tile_processes=True))
         gc.freeze()
         gc.enable()

@@ -1,4 +1,4 @@
-"""For routes that change something."""
+"""The job store and the writer lease, for routes that change something."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from worldbake_flows.jobs.store import JobStore
-from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS
-from worldbake_flows.jobs.worlds import lock_world as writing_in_turn
+from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, lock_world
 
 
 async def _job_store(request: Request) -> JobStore:
@@ -20,8 +19,8 @@ Jobs = Annotated[JobStore, Depends(_job_store)]
 
 
 @contextmanager
-def lock_world(request: Request, world: str) -> Iterator[Path]:
-    """Hold a published world's folder as its only writer. The request ends in 409 if another one keeps it."""
+def lock_published_world(request: Request, world: str) -> Iterator[Path]:
+    """Take a published world's writer lease. The request ends in 409 if another writer keeps it."""
     request.app.state.worlds.folder(world)
-    with writing_in_turn(request.app.state.job_store, world, LOCK_TIMEOUT_SECONDS, create=False) as folder:
+    with lock_world(request.app.state.job_store, world, LOCK_TIMEOUT_SECONDS, create=False) as folder:
         yield folder

@@ -1,10 +1,9 @@
-"""Kill the service as it takes edits and folds them, and see that every acknowledged edit is there.
+"""Kill the service while it takes edits and compacts them, and check that no acknowledged edit is lost.
 
     python -m tests.api.killed_edits [KILLS] [SEED]
 
-Eight clients place voxels. The service is made to fold after every few commits, and every second kill waits for a
-fold to begin. After each kill the world must open with all the edits,
-in its log too, and at the end pass `check`.
+Eight clients place voxels. The service compacts after every few commits, and every second kill waits for a compaction
+to begin. After each kill, the world and its log must have all the edits. At the end it must pass `check`.
 """
 
 import itertools
@@ -26,25 +25,25 @@ from worldbake import bake, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.history.edit_log import read_log
 
-CLIENTS, COMMITS_A_FOLD = 8, 6
+CLIENTS, COMMITS_PER_COMPACTION = 8, 6
 SERVE = f"""
 from worldbake_pipeline.store.history import compaction
-compaction.MAX_COMMITS = {COMMITS_A_FOLD}
+compaction.MAX_COMMITS = {COMMITS_PER_COMPACTION}
 from worldbake._cli import main
 main()
 """
 
 
 def kill_edits(folder, kills, seed):
-    chance, acknowledged, report = random.Random(seed), [], Counter()
+    rng, acknowledged, report = random.Random(seed), [], Counter()
     with open_world(folder) as world:
         places = list(itertools.product(range(world.size[0]), range(HIGH, HIGH + 4), range(world.size[1])))
         stone = world.palette.index("stone")
-    chance.shuffle(places)
+    rng.shuffle(places)
     service = Service(folder.parents[1], "--no-worker")
     service.command[1:3] = "-c", SERVE
 
-    def edit_on():
+    def keep_editing():
         with suppress(httpx.TransportError):
             while True:
                 edit = dict(zip("xyz", where := places.pop(), strict=True), block="stone")
@@ -58,18 +57,18 @@ def kill_edits(folder, kills, seed):
     for kill in range(kills):
         service.start()
         with ThreadPoolExecutor(CLIENTS) as pool:
-            before, clients = len(acknowledged), [pool.submit(edit_on) for _ in range(CLIENTS)]
+            before, clients = len(acknowledged), [pool.submit(keep_editing) for _ in range(CLIENTS)]
             try:
                 until(lambda before=before: len(acknowledged) > before + CLIENTS, 120)
                 deadline = time.monotonic() + 5
-                while (pending() >= COMMITS_A_FOLD) != (kill % 2 == 0) and time.monotonic() < deadline:
+                while (pending() >= COMMITS_PER_COMPACTION) != (kill % 2 == 0) and time.monotonic() < deadline:
                     time.sleep(0.001)
-                time.sleep(chance.uniform(0, 0.05 if kill % 2 else 0.1))
+                time.sleep(rng.uniform(0, 0.05 if kill % 2 else 0.1))
             finally:
                 service.kill_everything()
             for client in clients:
                 client.result()
-        report["in a fold" if pending() >= COMMITS_A_FOLD else "between folds"] += 1
+        report["in a compaction" if pending() >= COMMITS_PER_COMPACTION else "between compactions"] += 1
         with open_world(folder) as world:
             x, y, z = np.array(acknowledged).T
             report["lost"] += int(np.count_nonzero(world.read("blocks")[y, z, x] != stone))

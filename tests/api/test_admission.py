@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 
 def refusals(client, keys):
-    """What each route that takes a recipe says of some keys, given as the recipe and as overrides."""
+    """Each recipe route's error message for some keys, given as the recipe and as overrides."""
     for body in ({"set": keys}, {"recipe": keys}):
         yield "\n".join(client.post("/v1/recipes/check", json=body).json()["faults"])
         job = body | {"world": "new"}
@@ -84,7 +84,7 @@ def test_life_comes_from_uploads_which_count_each_time_that_they_are_named(clien
     assert "over the limit of 524,288 bytes" in check(*ores[:3]).json()["faults"][0]
 
 
-def test_springs_count_as_work(make_client):
+def test_springs_count_towards_the_cost(make_client):
     client, springs = make_client(max_work=1e7), [{"at": [9, 9], "radius": 64}] * 256
     for detail in refusals(client, {"size": 512, "fluids.springs": springs}):
         assert "The largest parts of it come from fluids.springs and" in detail
@@ -92,7 +92,7 @@ def test_springs_count_as_work(make_client):
         assert client.post("/v1/recipes/check", json=keys).json()["faults"] == []
 
 
-def test_life_and_steps_count_as_work():
+def test_life_and_steps_count_towards_the_cost():
     def total(keys, *steps):
         return sum(estimate_cost(load_recipe("island", keys), steps).values())
 
@@ -104,7 +104,7 @@ def test_life_and_steps_count_as_work():
 
 
 @pytest.mark.parametrize("keys", [{}, {"landscape.resolution": 256}, {"size": 4096}])
-def test_refinement_counts_as_work_where_the_plan_has_it(keys, tmp_path):
+def test_refinement_counts_towards_the_cost_where_the_plan_has_it(keys, tmp_path):
     recipe = load_recipe("island", keys)
     assert (
         bool(estimate_cost(recipe)["refinement"]) == ("refinement" in make_plan(recipe, tmp_path).stages) == bool(keys)

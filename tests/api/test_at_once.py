@@ -48,16 +48,16 @@ def test_only_a_chunk_whose_file_is_open_is_answered_at_once(client, island):
         ({"Authorization": "Bearer wrong"}, 401),
     ],
 )
-def test_the_reply_is_that_of_the_usual_way(service, headers, status):
-    """A request that closes its connection goes the usual way."""
+def test_the_reply_is_the_same_as_a_tasks(service, headers, status):
+    """A request that closes its connection is handled by a task."""
 
-    def facts(response: httpx.Response):
+    def comparable(response: httpx.Response):
         lasting = {name: value for name, value in response.headers.items() if name not in ("date", "connection")}
         return response.status_code, lasting, response.content
 
-    at_once, usual = (service.http.get(CHUNK, headers=headers | more) for more in ({}, {"Connection": "close"}))
-    assert facts(at_once) == facts(usual) and at_once.status_code == status
-    assert "date" in at_once.headers and usual.headers["connection"] == "close"
+    at_once, by_task = (service.http.get(CHUNK, headers=headers | more) for more in ({}, {"Connection": "close"}))
+    assert comparable(at_once) == comparable(by_task) and at_once.status_code == status
+    assert "date" in at_once.headers and by_task.headers["connection"] == "close"
     assert ("access-control-allow-origin" in at_once.headers) == ("Origin" in headers)
 
 

@@ -46,7 +46,7 @@ def read_to_the_end(client, pause=0.0):
     return received
 
 
-def test_a_client_that_stops_sending_is_told_and_closed(service):
+def test_a_client_that_stops_sending_gets_408_and_is_closed(service):
     stalls = {
         b"": None,
         HEALTH: "headers",

@@ -12,7 +12,9 @@ TOKEN = {"Authorization": "Bearer s3cret"}
 
 def operations(client):
     """Every operation of the app, whoever added it, with its path's parameters filled in."""
-    for path, methods in client.get("/openapi.json").json()["paths"].items():
+    paths = client.get("/openapi.json").json()["paths"]
+    paths |= {path.replace("/jobs/", "/bakes/"): paths[path] for path in paths if "/jobs/" in path}  # undocumented
+    for path, methods in paths.items():
         for method, operation in methods.items():
             changes = method != "get" and not operation.get("x-read-only")
             yield method, re.sub(r"{\w+}", "x", path), changes
@@ -54,7 +56,7 @@ def test_another_site_changes_nothing_on_a_tokenless_server(make_client, headers
     assert client.get("/v1/jobs").json()["jobs"] == []
 
 
-def test_our_own_pages_and_named_sites_may(make_client):
+def test_our_own_pages_and_allowed_origins_may_make_changes(make_client):
     client = make_client(cors_origins="https://Game.example/, https://b.example", allowed_hosts="box.example")
     for headers in ({"Origin": "http://127.0.0.1"}, {"Origin": "https://game.example"}, {"Host": "box.example:8000"}):
         assert client.post("/v1/bakes", json=BAKE, headers=headers).status_code == 202
@@ -104,7 +106,7 @@ def test_a_public_address_is_refused_without_a_token(tmp_path, monkeypatch):
     assert result.returncode == 2 and "WORLDBAKE_TOKEN" in result.stderr
 
 
-def test_probes_metrics_and_the_reference(client):
+def test_probes_and_metrics(client):
     assert client.get("/healthz").status_code == 200
     client.post("/v1/bakes", json=BAKE)
     assert client.get("/readyz").json() == {"jobs": False, "queued": 1, "running": 0}
@@ -114,5 +116,3 @@ def test_probes_metrics_and_the_reference(client):
     metrics = client.get("/metrics").text
     assert 'count{method="GET",route="/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}",status="200"} 3.0' in metrics
     assert 'worldbake_jobs{kind="bake",state="queued"} 1.0' in metrics
-    page = client.get("/docs").text
-    assert all(path in page for path in client.get("/openapi.json").json()["paths"]) and "<script" not in page

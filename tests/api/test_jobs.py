@@ -115,7 +115,7 @@ def test_a_changed_world_is_rebaked_only_with_discard_changes(client, data):
     assert client.put("/v1/schedules/a", json={"interval": 60, "job": body}).status_code == 200
 
 
-def test_a_schedule_tells_its_next_run_and_can_be_paused(make_client):
+def test_a_schedule_reports_its_next_run_and_can_be_paused(make_client):
     client = make_client()
     made = client.put("/v1/schedules/a", json={"cron": "30 4 * * *", "timezone": "Asia/Tokyo", "job": BAKE}).json()
     due = datetime.fromisoformat(made["next_run"]).astimezone(UTC)

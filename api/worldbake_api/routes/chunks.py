@@ -33,15 +33,15 @@ def get_chunk(
     cz: Index,
     layer: Annotated[str, Path(description=" or ".join(VOXELS), examples=["blocks"])],
 ) -> Response:
-    """32,768 bytes, [y, z, x], from the voxel (32·cx, 32·cy, 32·cz). It comes deflated if the client accepts that."""
+    """Get a chunk. 32,768 bytes, [y, z, x], from the voxel (32·cx, 32·cy, 32·cz); deflated if that is accepted."""
     if layer not in VOXELS:
         raise NotFoundError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
     if not snapshot.contains(cx, cy, cz):
         raise NotFoundError(f"chunk: ({cx}, {cy}, {cz}) is outside the world's {' × '.join(map(str, snapshot.chunks))}")
     digest, stream = snapshot.voxels.stream(layer, cx, cy, cz)
     caching = cache_control("revision" in request.query_params, settings.private_reads)
-    answer = chunk_reply(request.scope, snapshot, digest, stream, caching)
-    return Response(answer.body, answer.status, {name.decode(): value.decode() for name, value in answer.headers})
+    reply = chunk_reply(request.scope, snapshot, digest, stream, caching)
+    return Response(reply.body, reply.status, {name.decode(): value.decode() for name, value in reply.headers})
 
 
 def _nearest_first(snapshot: Snapshot, player: Array, radius: int) -> Array:
@@ -64,7 +64,7 @@ def get_chunks_around(
     offset: Annotated[int, Query(ge=0, le=10**6, description="Chunks to skip.")] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_BATCH)] = MAX_BATCH,
 ) -> Response:
-    """The chunks in a ball around a position, nearest first. `Worldbake-Total` counts the whole ball.
+    """Get the chunks around a position, nearest first. `Worldbake-Total` counts all that are within `radius`.
 
     Each is, little-endian: int32 cx, cy and cz; then for blocks and for water_meta a uint64 hash, a uint32
     length and a zlib stream of that length. A length of 0 means 32,768 zeros.

@@ -14,9 +14,9 @@ router = APIRouter(tags=["chunks"])
 
 @router.get("/v1/worlds/{world}/columns/{cx}/{cz}", response_class=Response, responses=cached_responses(BINARY))
 def get_column(request: Request, snapshot: Revision, settings: Settings, cx: Index, cz: Index) -> Response:
-    """131,072 block ids from the cell (16·cx, 16·cz), at index (x·512 + y)·16 + z, then as many water_meta bytes.
+    """Get a column of 16 × 512 × 16 voxels. It starts at the cell (16·cx, 16·cz).
 
-    Still water has a water_meta of 0.
+    131,072 block ids, at index (x·512 + y)·16 + z, then as many water_meta bytes. Still water has a water_meta of 0.
     """
     columns = snapshot.manifest.window.reduced(SIDE)
     if not (0 <= cx < columns.width and 0 <= cz < columns.depth):

@@ -1,4 +1,4 @@
-"""Trying a recipe before it is baked: its schema, its faults, and a draft of its world."""
+"""Trying a recipe before it is baked: its schema, its validation errors, and a draft of its world."""
 
 import asyncio
 import tempfile
@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
+from worldbake_api.caching import binary_response
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.routes.worlds import without_folders
 from worldbake_api.snapshots import Settings
@@ -39,33 +40,33 @@ class RecipeRequest(BaseModel):
 
 
 class RecipeCheck(BaseModel):
-    recipe: dict[str, Any] | None = Field(description="Every key, with the defaults filled in. Null if it has faults.")
-    faults: list[str] = Field(examples=[["set: landscape.land: should be less than or equal to 1 (got 2)"]])
+    recipe: dict[str, Any] | None = Field(description="Every key, with the defaults filled in. Null if it is invalid.")
+    faults: list[str] = Field(description="Validation errors.", examples=[["set: seeed: unknown key"]])
 
 
 @router.get("/recipes/schema")
 def get_recipe_schema() -> dict[str, Any]:
-    """The JSON Schema of a recipe: each key's type, bounds, default and meaning."""
+    """Get the JSON Schema of a recipe. It has each key's type, bounds, default and meaning."""
     return Recipe.model_json_schema()
 
 
 @router.post("/recipes/check", openapi_extra=READ_ONLY)
 def check_recipe(settings: Settings, body: RecipeRequest) -> RecipeCheck:
-    """The whole recipe, or its faults. This changes nothing, and is guarded as a read."""
+    """Validate a recipe, and fill in its defaults. This changes nothing, and is guarded as a read."""
     try:
         recipe = load_client_recipe(settings, body.recipe, body.set)
     except InputError as error:
-        # A key may hold half of a surrogate pair, which JSON lets in and UTF-8 cannot take out.
-        faults = settings.without_paths(str(error)).encode(errors="replace").decode()
-        return RecipeCheck(recipe=None, faults=faults.splitlines())
+        # A key may hold half of a surrogate pair, which JSON allows and UTF-8 cannot encode.
+        errors = settings.without_paths(str(error)).encode(errors="replace").decode()
+        return RecipeCheck(recipe=None, faults=errors.splitlines())
     return RecipeCheck(recipe=without_folders(recipe.model_dump(mode="json")), faults=[])
 
 
 class _DraftQueue:
-    """Drafts are drawn one at a time. It keeps the last one, which a page asks for again each time it opens."""
+    """Draws one draft at a time. The last is cached, since the viewer asks for it again each time it opens."""
 
     def __init__(self) -> None:
-        self.waiting, self.turn = 0, asyncio.Lock()
+        self.waiting, self.lock = 0, asyncio.Lock()
         self._key, self._picture = "", b""
 
     def draw(self, settings: ServiceSettings, recipe: SizedRecipe) -> bytes:
@@ -77,20 +78,20 @@ class _DraftQueue:
         return self._picture
 
 
-@router.post("/drafts", response_class=Response, responses={200: {"content": {"image/png": {}}}})
-async def post_draft(request: Request, settings: Settings, body: RecipeRequest) -> Response:
-    """A picture of the coast, ranges, lakes and rivers that a bake would make. It is work, so it needs the token."""
+@router.post("/drafts", response_class=Response, responses=binary_response("image/png"))
+async def create_draft(request: Request, settings: Settings, body: RecipeRequest) -> Response:
+    """Draw a draft of a recipe's coast, ranges, lakes and rivers. It is costly, so it needs the token."""
     recipe = await run_in_threadpool(load_client_recipe, settings, body.recipe, body.set)
     drafts = request.app.state.drafts = getattr(request.app.state, "drafts", None) or _DraftQueue()
     if drafts.waiting >= MAX_DRAFTS:
         raise QueueFullError(f"{MAX_DRAFTS} drafts are waiting already. Try again in a few seconds.")
     drafts.waiting += 1
     try:
-        while drafts.turn.locked():
+        while drafts.lock.locked():
             if await request.is_disconnected():  # it gives up its place
                 return Response(status_code=204)
             await asyncio.sleep(POLL_SECONDS)
-        async with drafts.turn:
+        async with drafts.lock:
             picture = await run_in_threadpool(drafts.draw, settings, recipe)
     finally:
         drafts.waiting -= 1

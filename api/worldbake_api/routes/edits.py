@@ -1,4 +1,4 @@
-"""Editing a world's voxels. A small edit is settled within its request; a job goes on with a large one."""
+"""Editing a world's voxels. A small edit is settled within its request; a job finishes a large one."""
 
 import asyncio
 import functools
@@ -19,9 +19,9 @@ from worldbake_pipeline.edits.editor import Settlement
 from worldbake_pipeline.edits.passes import MAX_TICKS, tick_budget
 from worldbake_pipeline.fluids.frames import Watch
 
-router = APIRouter(prefix="/v1/worlds/{world}", tags=["fluids"])
+router = APIRouter(prefix="/v1/worlds/{world}", tags=["edits"])
 
-# Cell updates within a request: a stream down a mountain, in a fraction of a second.
+# Cell updates within a request: enough for a stream down a mountain, and they take a fraction of a second.
 MAX_UPDATES = 50_000
 
 
@@ -30,32 +30,32 @@ class EditRequest(BaseModel):
         extra="forbid", json_schema_extra={"examples": [{"edits": [{"x": 10, "y": 60, "z": 12, "block": "water"}]}]}
     )
 
-    edits: list[Edit] = Field(max_length=MAX_EDITS, fail_fast=True, description="Made in order: all of them, or none.")
+    edits: list[Edit] = Field(max_length=MAX_EDITS, fail_fast=True, description="Applied in order, and atomically.")
     ticks: int | None = Field(
-        None, ge=0, le=MAX_TICKS, strict=True, description="Stop after so many, and save the journal."
+        None, ge=0, le=MAX_TICKS, strict=True, description="Stop after this many ticks, and save the journal."
     )
-    watch: Watch | None = Field(None, description="Step in this way, and answer with each step's changes in `frames`.")
+    watch: Watch | None = Field(None, description="Step by ticks or sweeps, and list each step's changes in `frames`.")
 
 
 @dataclass(frozen=True)
 class EditResult(Settlement):
-    """What the request did, and the job that goes on from there, if one was needed."""
+    """What the request did, and the job that settles the rest, if one was needed."""
 
     job: Job | None
 
 
 @router.post("/edits", responses={202: {"model": EditResult, "description": "Published, and `job` settles the rest."}})
 async def edit_world(request: Request, response: Response, world: WorldName, body: EditRequest) -> EditResult:
-    """Set blocks and fluids, settle around them, and publish a revision. Chunks not listed keep their ETags.
+    """Set blocks and fluids, settle around them, and publish a revision.
 
-    Requests that arrive together are made in turn, and share a revision.
+    Chunks not listed keep their ETags. Requests that arrive together are applied in order, and share a revision.
     """
     state, edits = request.app.state, read_edits(body.edits)
     queue = functools.partial(state.editors.submit, world, edits, tick_budget(body.ticks), MAX_UPDATES, body.watch)
     done = await asyncio.wrap_future(await run_in_threadpool(queue) if state.worlds.remote else queue())
     job, left = None, None if body.ticks is None else body.ticks - done.ticks
     if not (done.at_rest or done.repeats or left == 0 or body.watch):
-        # If there can be no job, the edit stands all the same, and the next pass goes on from the journal.
+        # If the job is refused, the edit stays published, and the next pass continues from the journal.
         with suppress(WorldbakeError):
             job = await run_in_threadpool(submit, state.job_store, SettleRequest(world=world, ticks=left, search=False))
             response.status_code, response.headers["Location"] = 202, f"/v1/{SettleRequest.collection}/{job.id}"

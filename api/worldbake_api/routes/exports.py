@@ -1,11 +1,12 @@
 """Downloads: the ZIP file of an export job, and the exports that a world's recipe lists."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path
 from fastapi.responses import FileResponse, Response, StreamingResponse
 from pydantic import BaseModel
 
+from worldbake_api.caching import binary_response
 from worldbake_api.routes.jobs import find_job
 from worldbake_api.snapshots import Settings, WorldName, Worlds
 from worldbake_api.write_access import Jobs
@@ -18,8 +19,7 @@ from worldbake_pipeline.export.recipe_exports import EXPORTS, written_exports
 router = APIRouter(prefix="/v1", tags=["exports"])
 
 ZIP = "application/zip"
-RESPONSES: dict[int | str, dict[str, Any]] = {200: {"content": {ZIP: {}}}}
-Word = Annotated[str, Path(max_length=255)]
+PathSegment = Annotated[str, Path(max_length=255)]
 
 
 class ListedExport(BaseModel):
@@ -32,9 +32,9 @@ class ExportList(BaseModel):
     exports: list[ListedExport]
 
 
-@router.get("/exports/{id}/download", response_class=Response, responses=RESPONSES)
-def download_export(job_store: Jobs, settings: Settings, id: Word) -> Response:
-    """A completed export job's ZIP file. A `Range` header resumes it."""
+@router.get("/exports/{id}/download", response_class=Response, responses=binary_response(ZIP))
+def download_export(job_store: Jobs, settings: Settings, id: PathSegment) -> Response:
+    """Download a completed export job's ZIP file. A `Range` header resumes it."""
     job = find_job(job_store, id, ExportRequest.kind)
     if job.state != "completed":
         raise ConflictError(f"id: job {id} is {job.state}, and has nothing to download")
@@ -46,14 +46,14 @@ def download_export(job_store: Jobs, settings: Settings, id: Word) -> Response:
 
 @router.get("/worlds/{world}/exports")
 def list_world_exports(worlds: Worlds, world: WorldName) -> ExportList:
-    """The exports that were written after a bake, and the revision that each was made from."""
+    """List the exports in a world's folder. Each was written after a bake, from the revision that it names."""
     found = written_exports(worlds.folder(world)).items()
     return ExportList(exports=[ListedExport.model_validate(sidecar | {"name": name}) for name, sidecar in found])
 
 
-@router.get("/worlds/{world}/exports/{name}", response_class=Response, responses=RESPONSES)
-def download_world_export(worlds: Worlds, world: WorldName, name: Word) -> Response:
-    """One of them as a ZIP file."""
+@router.get("/worlds/{world}/exports/{name}", response_class=Response, responses=binary_response(ZIP))
+def download_world_export(worlds: Worlds, world: WorldName, name: PathSegment) -> Response:
+    """Download one of a world's exports as a ZIP file."""
     if not (sidecar := written_exports(folder := worlds.folder(world)).get(name)):
         raise NotFoundError(f"name: {world} has no export called {name}")
     revision = ListedExport.model_validate(sidecar | {"name": name}).revision

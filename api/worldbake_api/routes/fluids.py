@@ -1,4 +1,4 @@
-"""A world's fluids: their definitions, their textures, and queries, which wake nothing."""
+"""A world's fluids: their definitions, their textures, and queries, which never start a simulation."""
 
 from typing import Annotated, Any
 
@@ -69,13 +69,13 @@ def _parse_vector(name: str, text: str) -> Vector:
     return x, y, z
 
 
-def _model_reply(request: Request, snapshot: Snapshot, answer: BaseModel) -> Response:
-    return cached_json_reply(request, snapshot, jsonable_encoder(answer))
+def _model_reply(request: Request, snapshot: Snapshot, model: BaseModel) -> Response:
+    return cached_json_reply(request, snapshot, jsonable_encoder(model))
 
 
 @router.get("", response_model=WorldFluids, responses=cached_responses())
 def get_fluids(request: Request, snapshot: Revision) -> Response:
-    """The catalogue: definitions, variants, the fingerprint, and where each texture lies in the atlas."""
+    """Get the fluids' definitions, variants and atlas layout."""
     manifest, atlas = snapshot.manifest, world_atlas(snapshot.folder, snapshot.manifest)
     catalogue = world_catalogue(manifest)
     fluids = WorldFluids(
@@ -92,40 +92,40 @@ def get_fluids(request: Request, snapshot: Revision) -> Response:
 
 
 @router.get("/atlas.png", response_class=Response, responses=cached_responses("image/png"))
-def get_atlas(request: Request, snapshot: Revision) -> Response:
-    """Every frame of every fluid: RGBA, 32 pixels wide, a layer to each 32 rows."""
+def get_fluid_atlas(request: Request, snapshot: Revision) -> Response:
+    """Get the fluids' texture atlas. It has every frame of every fluid: RGBA, 32 pixels wide, 32 rows to a layer."""
     frames = world_atlas(snapshot.folder, snapshot.manifest).layers.reshape(-1, SIDE, 4)  # one under another
     return cached_reply(request, snapshot, png(frames), "image/png")
 
 
 @router.get("/surface", response_model=SurfaceReply, responses=cached_responses())
-def get_surface(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
-    """What a cell holds, and how full of fluid it is."""
+def get_fluid_surface(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
+    """Get a cell's block, and how full of fluid it is."""
     queries = Queries(snapshot.world)
     return _model_reply(request, snapshot, SurfaceReply(block=queries.block(x, y, z), surface=queries.surface(x, y, z)))
 
 
 @router.get("/current", response_model=CurrentReply, responses=cached_responses())
-def get_current(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
-    """The direction of the flow, as a unit vector. Zeros where it is still or dry."""
+def get_fluid_current(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
+    """Get the direction of the flow, as a unit vector. Zeros where it is still or dry."""
     return _model_reply(request, snapshot, CurrentReply(current=Queries(snapshot.world).current(x, y, z)))
 
 
 @router.get("/depth", response_model=DepthReply, responses=cached_responses())
-def get_depth(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
-    """Blocks under the surface, looking up at most 64 cells. 0 outside any fluid."""
+def get_fluid_depth(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
+    """Get the depth under a fluid's surface, in blocks. It looks up at most 64 cells, and is 0 outside any fluid."""
     return _model_reply(request, snapshot, DepthReply(depth=Queries(snapshot.world).depth(x, y, z)))
 
 
 @router.get("/body", response_model=BodyReply, responses=cached_responses())
-def get_body(request: Request, snapshot: Revision, low: Triple, high: Triple) -> Response:
-    """The fluids in a box between two corners, and how they move it."""
+def get_body_immersion(request: Request, snapshot: Revision, low: Triple, high: Triple) -> Response:
+    """Get the fluids in a box, and how they move it."""
     body = Queries(snapshot.world).body(_parse_vector("low", low), _parse_vector("high", high))
     return _model_reply(request, snapshot, BodyReply(body=body))
 
 
 @router.get("/ray", response_model=RayReply, responses=cached_responses())
-def get_ray(
+def cast_ray(
     request: Request,
     snapshot: Revision,
     origin: Triple,
@@ -133,7 +133,7 @@ def get_ray(
     distance: Annotated[FiniteFloat, Query(ge=0, le=MAX_RAY_LENGTH)] = 64,
     fluids: Annotated[bool, Query(description="Whether a fluid stops the ray.")] = False,
 ) -> Response:
-    """The first solid or unknown cell on a ray."""
+    """Find the first solid or unknown cell on a ray."""
     start, heading = _parse_vector("origin", origin), _parse_vector("direction", direction)
     return _model_reply(
         request, snapshot, RayReply(hit=Queries(snapshot.world).ray(start, heading, distance, fluids=fluids))

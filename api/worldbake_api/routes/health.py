@@ -4,6 +4,7 @@ import os
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
@@ -17,13 +18,16 @@ router = APIRouter(tags=["operations"])
 
 @router.get("/healthz")
 async def get_health() -> dict[str, str]:
-    """200 for as long as the API answers, whatever Prefect is doing."""
+    """Check that the API is alive. This does not depend on Prefect."""
     return {"status": "ok"}
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.get(
+    "/metrics",
+    response_class=PlainTextResponse,
+)
 def get_metrics(request: Request) -> Response:
-    """Prometheus metrics."""
+    """Get the Prometheus metrics."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)
 
 
@@ -37,7 +41,7 @@ class Readiness(BaseModel):
 def get_readiness(
     job_store: Jobs, jobs: Annotated[bool, Query(description="Answer 503 unless jobs can run, too.")] = False
 ) -> Readiness:
-    """200 when worlds can be read and jobs accepted."""
+    """Check that worlds can be read and jobs accepted."""
     try:
         states = [job.state for job in job_store.unfinished()]
         ready = job_store.ready_workers() > 0

@@ -1,4 +1,4 @@
-"""Jobs. /v1/jobs has those of every kind, and each kind has the same routes, and a POST, under its own name."""
+"""Jobs. Each kind is submitted under its own name, where it also has the routes of /v1/jobs."""
 
 import asyncio
 import time
@@ -10,12 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
+from worldbake_api.schemas.jobs import JOB_MODELS
 from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.store import Job, JobRecord, JobState, JobStore, LogLine
 from worldbake_flows.kinds import JobRequest, kinds
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", tags=["jobs"])
 
 POLL_SECONDS, KEEP_ALIVE_SECONDS, CANCEL_SECONDS = 0.2, 15.0, 3.0
 Filter = Annotated[str | None, Query(max_length=255)]
@@ -35,7 +36,7 @@ def public_job(job: JobRecord) -> Job:
 
 
 def find_job(job_store: JobStore, job_id: str, kind: str | None) -> JobRecord:
-    """A job of this kind, or of any."""
+    """Get a job by its id, and refuse it if it is not of `kind`. None allows any kind."""
     job = job_store.get(job_id)
     if kind not in (None, job.kind):
         raise NotFoundError(f"id: job {job_id} is of the kind {job.kind}")
@@ -66,17 +67,14 @@ async def _events(request: Request, job_store: JobStore, job_id: str) -> AsyncIt
 
 
 def _add_routes(collection: str, kind: str | None) -> None:
-    base = f"/{collection}"
-
-    def named(action: str) -> dict[str, Any]:
-        return {"name": f"{action}_{collection}", "tags": [collection]}
+    base, listed = f"/{collection}", kind is None  # the OpenAPI document has only those of /v1/jobs
 
     def find(job_store: Jobs, id: Annotated[str, Path(max_length=255)]) -> JobRecord:
         return find_job(job_store, id, kind)
 
     found = Depends(find)
 
-    @router.get(base, **named("list"))
+    @router.get(base, include_in_schema=listed)
     def list_jobs(
         job_store: Jobs,
         world: Filter = None,
@@ -85,16 +83,16 @@ def _add_routes(collection: str, kind: str | None) -> None:
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> JobList:
-        """Newest first."""
+        """List jobs, newest first."""
         filters = {"kind": kind, "world": world, "state": state, "schedule": schedule}
         return JobList(jobs=list(map(public_job, job_store.search(filters, offset, limit))))
 
-    @router.get(base + "/{id}", **named("get"))
+    @router.get(base + "/{id}", include_in_schema=listed)
     def get_job(job: JobRecord = found) -> Job:
-        """A job's state, its progress by stage, and its result or its error."""
+        """Get a job's state, progress and result."""
         return public_job(job)
 
-    @router.delete(base + "/{id}", **named("cancel"))
+    @router.delete(base + "/{id}", include_in_schema=listed)
     async def cancel_job(job_store: Jobs, job: JobRecord = found) -> Job:
         """Cancel a job. The world keeps its revision. If the worker is slow to stop it, `cancelling` is true."""
         job, deadline = await run_in_threadpool(job_store.cancel, job.id), time.monotonic() + CANCEL_SECONDS
@@ -103,29 +101,29 @@ def _add_routes(collection: str, kind: str | None) -> None:
             job = await run_in_threadpool(job_store.get, job.id)
         return public_job(job)
 
-    @router.get(base + "/{id}/logs", **named("logs"))
-    def get_logs(
+    @router.get(base + "/{id}/logs", include_in_schema=listed)
+    def get_job_log(
         job_store: Jobs,
         job: JobRecord = found,
         after: Annotated[int, Query(ge=0, le=2**62, description="The `number` of the last line that was read.")] = 0,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
     ) -> JobLog:
-        """A job's log, oldest line first."""
+        """Read a job's log, oldest line first."""
         return JobLog(lines=job_store.lines(job.id, after, limit))
 
-    stream: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+    stream: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}}
 
-    @router.get(base + "/{id}/events", response_class=Response, responses=stream, **named("follow"))
-    def follow_job(request: Request, job_store: Jobs, job: JobRecord = found) -> Response:
-        """Server-sent events: the job as it is, and again after each change, until it is over."""
+    @router.get(base + "/{id}/events", response_class=Response, responses=stream, include_in_schema=listed)
+    def stream_job_events(request: Request, job_store: Jobs, job: JobRecord = found) -> Response:
+        """Follow a job with server-sent events. It is sent at once, and again after each change, until it is over."""
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingResponse(_events(request, job_store, job.id), headers=headers, media_type="text/event-stream")
 
 
-def _built_at_once(model: type[JobRequest]) -> type[JobRequest]:
-    """The same model without `defer_build`, under which pydantic warns of the alias that FastAPI gives a body."""
-    facts = {"__doc__": model.__doc__, "__module__": model.__module__, "model_config": ConfigDict(defer_build=False)}
-    return type(model.__name__, (model,), facts) if model.model_config.get("defer_build") else model
+def _without_deferred_build(model: type[JobRequest]) -> type[JobRequest]:
+    """With `defer_build`, pydantic warns of the alias that FastAPI gives a body."""
+    members = {"__doc__": model.__doc__, "__module__": model.__module__, "model_config": ConfigDict(defer_build=False)}
+    return type(model.__name__, (model,), members) if model.model_config.get("defer_build") else model
 
 
 def _add_submission(model: type[JobRequest]) -> None:
@@ -142,13 +140,13 @@ def _add_submission(model: type[JobRequest]) -> None:
         response.headers["Location"] = f"/v1/{model.collection}/{job.id}"
         return job
 
-    submit_job.__annotations__["body"] = _built_at_once(model)
+    submit_job.__annotations__["body"] = _without_deferred_build(model)
     router.post(
         f"/{model.collection}",
         status_code=202,
         name=f"submit_{model.kind}",
         description=model.__doc__,
-        tags=[model.collection],
+        responses={202: {"model": JOB_MODELS[model.kind], "description": "The job is queued."}},
     )(submit_job)
 
 

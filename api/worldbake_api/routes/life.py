@@ -1,4 +1,4 @@
-"""What a world's blocks, biomes and species are, and where its trees and boulders stand."""
+"""The definitions of a world's blocks, biomes and species, and the positions of its trees and boulders."""
 
 from typing import Annotated
 
@@ -33,25 +33,25 @@ class NamedSpecies(Species):
 
 
 class WorldLife(BaseModel):
-    blocks: list[NamedBlock] = Field(description="By the values of the layer `blocks`.")
-    biomes: list[NamedBiome] = Field(description="By the values of the layer `biome`.")
-    species: list[NamedSpecies] = Field(description="By the values of the layer `plants`, less 1.")
+    blocks: list[NamedBlock] = Field(description="Indexed by the values of the layer `blocks`.")
+    biomes: list[NamedBiome] = Field(description="Indexed by the values of the layer `biome`.")
+    species: list[NamedSpecies] = Field(description="Indexed by the values of the layer `plants`, less 1.")
 
 
 class Instances(BaseModel):
-    """One list for each fact, all of the same length."""
+    """One list for each attribute, all of the same length."""
 
     x: list[int] = Field(description="Cells.")
     y: list[float] = Field(description="The ground's height, in metres.")
     z: list[int] = Field(description="Cells.")
     species: list[int] = Field(description="An index into the world's `species`.")
-    scale: list[float] = Field(description="1 for one of its species' middle height.")
+    scale: list[float] = Field(description="Relative to its species' middle height.")
     rotation: list[float] = Field(description="Radians about the vertical.")
 
 
 @router.get("/life", response_model=WorldLife, responses=cached_responses())
 def get_life(request: Request, snapshot: Revision) -> Response:
-    """Each block's kind, colour, shape and fallback, and each biome and species, as the world was baked with them."""
+    """Get the blocks, biomes and species that a world was baked with."""
     manifest, life = snapshot.manifest, world_life(snapshot.manifest)
     blocks = block_table(manifest).blocks
     tables: dict[str, list[tuple[str, BaseModel]]] = {
@@ -67,7 +67,7 @@ def get_life(request: Request, snapshot: Revision) -> Response:
 def get_instances(
     request: Request, snapshot: Revision, x: Corner = 0, z: Corner = 0, width: Side = None, depth: Side = None
 ) -> Response:
-    """The trees, bushes, cactus and boulders that stand in a window."""
+    """List the trees, bushes, cactus and boulders in a window."""
     east, south = snapshot.manifest.size
     found = snapshot.world.instances(
         x, z, width or min(east - x, MAX_WINDOW_SIDE), depth or min(south - z, MAX_WINDOW_SIDE)

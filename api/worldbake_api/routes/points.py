@@ -94,11 +94,11 @@ def _query(snapshot: Snapshot, positions: list[tuple[float, float]]) -> list[Poi
 
 @router.get("/point", response_model=Point, responses=cached_responses())
 def get_point(request: Request, snapshot: Revision, x: Coordinate, z: Coordinate) -> Response:
-    """The ground and the water at one position."""
+    """Get the ground and the water at a position."""
     return cached_json_reply(request, snapshot, _query(snapshot, [(x, z)])[0].model_dump())
 
 
 @router.post("/points", openapi_extra=READ_ONLY)
 def query_points(snapshot: Revision, body: Positions) -> PointList:
-    """The same for many positions, in their order. This changes nothing, and is guarded as a read."""
+    """Get the ground and the water at many positions. This changes nothing, and is guarded as a read."""
     return PointList(revision=snapshot.manifest.revision, points=_query(snapshot, body.points))

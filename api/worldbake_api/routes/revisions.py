@@ -1,4 +1,4 @@
-"""A world's history: its revisions, what changed between two, rolling back, pruning and deleting."""
+"""A world's history: its revisions, what changed between two, rolling back and pruning."""
 
 import asyncio
 import time
@@ -13,9 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_api.routes.worlds import WorldInfo, describe_world, without_folders
 from worldbake_api.snapshots import LAST_REVISION, OpenWorlds, Snapshot, WorldName, Worlds, lease_snapshot
-from worldbake_api.write_access import Jobs, lock_world
+from worldbake_api.write_access import lock_published_world
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, delete_world
 from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import StoreError
@@ -44,7 +43,7 @@ class ListedRevision(BaseModel):
     )
     edits: int = Field(0, description="Edits gained since the revision before; negative if some were taken back.")
     spells: int = Field(0, description="The same for spells of weather.")
-    sky: str | None = Field(None, description="That of its last spell.")
+    sky: str | None = Field(None, description="The sky of its last spell.")
 
 
 class RevisionList(BaseModel):
@@ -63,7 +62,7 @@ class WatchedEdit(BaseModel):
 class ChangeList(BaseModel):
     since: int = Field(examples=[2])
     revision: int = Field(examples=[3])
-    fingerprint: str = Field(description="That of `revision`, to send with the next request.")
+    fingerprint: str = Field(description="The fingerprint of `revision`, to send with the next request.")
     everything: bool = Field(description="If true, the lists are empty and the whole world must be loaded again.")
     chunks: list[list[int]] = Field([], description="[cx, cy, cz]", examples=[[[4, 1, 7]]])
     tiles: dict[str, list[list[int]]] = Field(
@@ -88,7 +87,7 @@ class Retention(BaseModel):
 
 
 class PruneReport(BaseModel):
-    revisions: list[int] = Field(description="Those that were dropped.", examples=[[1, 2]])
+    revisions: list[int] = Field(description="The revisions that were deleted.", examples=[[1, 2]])
     files: int
     bytes: int
 
@@ -124,7 +123,7 @@ def list_revisions(
     offset: Annotated[int, Query(ge=0, le=LAST_REVISION)] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> RevisionList:
-    """The revisions that are kept, newest first."""
+    """List the revisions that are kept, newest first."""
     current = worlds.open(world)
     found = list(revisions.list_revisions(current.folder, current.manifest, slice(offset, offset + limit + 1)))
     listed = list(map(_describe_revision, found[:limit], [*found[1:], *found[-1:]]))
@@ -133,10 +132,10 @@ def list_revisions(
 
 
 def _watched_edits(worlds: OpenWorlds, since: int, new: Snapshot) -> list[WatchedEdit]:
-    wanted, made = range(since + 1, new.manifest.revision + 1)[-MAX_WATCHED_REVISIONS:], None
+    wanted, commits = range(since + 1, new.manifest.revision + 1)[-MAX_WATCHED_REVISIONS:], None
     with suppress(StoreError):  # they have just been pruned
-        made = revisions.commits_between(new.folder, worlds.open(new.name).manifest, wanted)
-    return [WatchedEdit(revision=commit.revision, **one) for commit in made or () for one in commit.frames]
+        commits = revisions.commits_between(new.folder, worlds.open(new.name).manifest, wanted)
+    return [WatchedEdit(revision=commit.revision, **one) for commit in commits or () for one in commit.frames]
 
 
 def _compare(worlds: OpenWorlds, since: int, old: Snapshot | None, new: Snapshot, frames: bool) -> ChangeList:
@@ -159,11 +158,11 @@ async def get_changes(
     revision: Annotated[int | None, Query(ge=0, le=LAST_REVISION, description="Unset: the current one.")] = None,
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a new revision.")] = 0,
     fingerprint: Annotated[
-        str | None, Query(max_length=64, description="That of the host's revision. If it is not, `everything` is true.")
+        str | None, Query(max_length=64, description="Of the host's revision. On a mismatch, `everything` is true.")
     ] = None,
     frames: Annotated[bool, Query(description="Also give the steps of the edits that were made with `watch`.")] = False,
 ) -> ChangeList:
-    """The chunks and tiles that differ between two revisions. With `wait`, it is a feed."""
+    """List the chunks and tiles that differ between two revisions. With `wait`, this is a long poll."""
     deadline = time.monotonic() + (wait if revision is None else 0)
     while True:
         new = worlds.ready(world, revision) or await run_in_threadpool(worlds.open, world, revision)
@@ -171,12 +170,12 @@ async def get_changes(
         if moved or time.monotonic() >= deadline or request.app.state.stopping:
             break
         await asyncio.sleep(STORE_POLL_SECONDS if worlds.remote else POLL_SECONDS)
-    with ExitStack() as holds:
-        old, (new, held) = None, await lease_snapshot(worlds, world, revision)
-        holds.enter_context(closing(held))
+    with ExitStack() as leases:
+        old, (new, lease) = None, await lease_snapshot(worlds, world, revision)
+        leases.enter_context(closing(lease))
         with suppress(NotFoundError, StoreError):
-            old, held = await lease_snapshot(worlds, world, since)
-            holds.enter_context(closing(held))
+            old, lease = await lease_snapshot(worlds, world, since)
+            leases.enter_context(closing(lease))
         old = old if old and fingerprint in (None, old.fingerprint) else None
         return await run_in_threadpool(_compare, worlds, since, old, new, frames)
 
@@ -185,7 +184,7 @@ async def get_changes(
 def roll_back_world(request: Request, worlds: Worlds, world: WorldName, body: Rollback) -> WorldInfo:
     """Publish an earlier revision's contents as a new revision. No revision is lost."""
     worlds.open(world)  # before the lock, which opening it may need
-    with lock_world(request, world) as folder:
+    with lock_published_world(request, world) as folder:
         compact_if_possible(folder)
         revisions.roll_back(folder, worlds.open(world, body.revision).manifest)
         draw_preview(folder)
@@ -194,18 +193,11 @@ def roll_back_world(request: Request, worlds: Worlds, world: WorldName, body: Ro
 
 @router.post("/prune")
 def prune_world(request: Request, worlds: Worlds, world: WorldName, body: Retention) -> PruneReport:
-    """Drop old revisions, and the files that only they need."""
-    with lock_world(request, world) as folder:
+    """Delete old revisions, and the files that only they need."""
+    with lock_published_world(request, world) as folder:
         compact_if_possible(folder)
         if open_files.OPEN_FILES_BLOCK:
             worlds.release()
         pruned = prune(folder, body.keep, body.keep_days * 86_400)
     worlds.sweep()
     return PruneReport(**pruned._asdict())
-
-
-@router.delete("", status_code=204)
-def remove_world(worlds: Worlds, job_store: Jobs, world: WorldName) -> None:
-    """Delete a world with all its revisions, or what a bake that never finished has left."""
-    worlds.folder(world, published=False)
-    delete_world(job_store, world, LOCK_TIMEOUT_SECONDS, worlds.release)

@@ -32,7 +32,7 @@ def _status(job_store: JobStore, schedule: Schedule) -> ScheduleStatus:
 
 @router.get("")
 def list_schedules(job_store: Jobs) -> ScheduleList:
-    """Those from the API and those from the schedules file."""
+    """List the schedules, from the API and from the schedules file."""
     return ScheduleList(
         schedules=[_status(job_store, schedule) for schedule in ScheduleStore(job_store).all().values()]
     )
@@ -40,7 +40,7 @@ def list_schedules(job_store: Jobs) -> ScheduleList:
 
 @router.get("/{name}")
 def get_schedule(job_store: Jobs, name: NewName) -> ScheduleStatus:
-    """A schedule, when it next runs, and its latest job."""
+    """Get a schedule, its next run and its latest job."""
     return _status(job_store, ScheduleStore(job_store).get(name))
 
 
@@ -58,11 +58,11 @@ def delete_schedule(job_store: Jobs, name: NewName) -> None:
 
 @router.post("/{name}/pause")
 def pause_schedule(job_store: Jobs, name: NewName) -> ScheduleStatus:
-    """Start no more runs. One that is queued or running goes on."""
+    """Pause a schedule. A job that is queued or running continues."""
     return _status(job_store, ScheduleStore(job_store).change(name, paused=True))
 
 
 @router.post("/{name}/resume")
 def resume_schedule(job_store: Jobs, name: NewName) -> ScheduleStatus:
-    """Go on from the next time that falls due."""
+    """Resume a schedule. Missed runs are skipped."""
     return _status(job_store, ScheduleStore(job_store).change(name, paused=False))

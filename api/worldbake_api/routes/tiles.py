@@ -29,7 +29,7 @@ def _check_layer(snapshot: Snapshot, layer: str, kind: Format) -> None:
         raise NotFoundError(f"layer: {layer} has no .{kind} tiles. These have: {', '.join(names)}.")
 
 
-def _placing(snapshot: Snapshot, to_scale: bool) -> WebMapPlacement:
+def _placement(snapshot: Snapshot, to_scale: bool) -> WebMapPlacement:
     return place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, to_scale)
 
 
@@ -37,7 +37,7 @@ def _tilejson(request: Request, snapshot: Snapshot, layer: str, to_scale: bool) 
     # The fingerprint keeps a browser's cache right even if the world's folder is replaced by hand.
     tiles = f"{request.base_url}v1/worlds/{quote(snapshot.name)}/tiles/{layer}/{{z}}/{{x}}/{{y}}.png"
     pinned = f"{tiles}?revision={snapshot.manifest.revision}&fingerprint={snapshot.fingerprint}"
-    return tilejson(snapshot.world, layer, pinned + "&to_scale=true" * to_scale, _placing(snapshot, to_scale))
+    return tilejson(snapshot.world, layer, pinned + "&to_scale=true" * to_scale, _placement(snapshot, to_scale))
 
 
 @router.get(
@@ -53,12 +53,12 @@ async def get_tile(
     format: Annotated[str, Path(description="png or bin.", examples=["png"])],
     to_scale: ToScale = False,
 ) -> Response:
-    """256 × 256 values. Zoom 0 is the whole world. A .bin tile is the layer's own type, little-endian, by rows."""
+    """Get a tile of 256 × 256 values. Zoom 0 is the whole world. A .bin has the layer's type, little-endian by rows."""
     if format not in MEDIA_TYPES:
         raise NotFoundError(f"format: a tile's name ends in .png or .bin (got .{format})")
     kind: Format = "png" if format == "png" else "bin"
     if to_scale:
-        if not (own := _placing(snapshot, to_scale).own_tile(zoom, x, z)):
+        if not (own := _placement(snapshot, to_scale).own_tile(zoom, x, z)):
             raise NotFoundError(f"tile: to scale, the world has no zoom {zoom}. Its TileJSON gives those that it has.")
         zoom, x, z = own
     _check_layer(snapshot, layer, kind)
@@ -72,14 +72,14 @@ async def get_tile(
 
 @router.get("/tiles/{layer}.json", response_model=dict[str, Any], responses=cached_responses())
 def get_tilejson(request: Request, snapshot: Revision, layer: LayerName, to_scale: ToScale = False) -> Response:
-    """TileJSON 3.0.0 for a layer's PNG tiles. Its URLs are pinned, so a map never mixes two revisions."""
+    """Get the TileJSON 3.0.0 of a layer's PNG tiles. Its URLs are pinned, so a map never mixes two revisions."""
     _check_layer(snapshot, layer, "png")
     return cached_json_reply(request, snapshot, _tilejson(request, snapshot, layer, to_scale))
 
 
 @router.get("/style.json", response_model=dict[str, Any], responses=cached_responses())
-def get_style(request: Request, snapshot: Revision) -> Response:
-    """A MapLibre style that shows the world in 3D, at its true size."""
-    place, cell_size = _placing(snapshot, True), snapshot.manifest.cell_size
+def get_map_style(request: Request, snapshot: Revision) -> Response:
+    """Get a MapLibre style that shows the world in 3D, at its true size."""
+    place, cell_size = _placement(snapshot, True), snapshot.manifest.cell_size
     document = maplibre_style(place, cell_size, lambda layer: _tilejson(request, snapshot, layer, True))
     return cached_json_reply(request, snapshot, document)

@@ -30,7 +30,7 @@ CACHED_REPLIES, CACHED_WORLDS, CACHED_TILES = 256, 8, 8
 Name = Annotated[str, InPath(max_length=255, examples=["highlands"])]
 Index = Annotated[int, InPath(ge=-MAX_COORDINATE // TILE, le=MAX_COORDINATE // TILE, examples=[0])]
 
-# More at once than there are cores would only hold more margins in memory.
+# Generating more tiles at once than there are cores would only use more memory.
 _generation_slots = threading.BoundedSemaphore(usable_cores())
 
 
@@ -72,14 +72,14 @@ def encoded_tile(recipe: UnboundedRecipe, layer: str, x: int, z: int, as_png: bo
 
 
 @router.get("")
-def list_unbounded(settings: Settings) -> list[str]:
-    """The names of the unbounded worlds."""
+def list_unbounded_worlds(settings: Settings) -> list[str]:
+    """List the unbounded worlds' names."""
     return sorted(_files(settings.data))
 
 
 @router.get("/{world}")
-def get_unbounded(settings: Settings, world: Name) -> dict[str, Any]:
-    """A world's settings. `png_range` gives the metres at 0 and at 65535 in a height PNG."""
+def get_unbounded_world(settings: Settings, world: Name) -> dict[str, Any]:
+    """Get an unbounded world's settings. `png_range` gives the metres at 0 and at 65535 in a height PNG."""
     recipe = _recipe(settings.data, world)
     facts = {"name": world, "tile_size": TILE, "layers": LAYERS, "png_range": (0, recipe.relief)}
     return facts | {"recipe": recipe.model_dump(mode="json", exclude_none=True)}
@@ -100,7 +100,10 @@ def get_unbounded_tile(
     format: Annotated[str, InPath(description="png or bin.", examples=["png"])],
     seed: Annotated[int | None, Query(ge=0, le=2**64 - 1, description="Unset: the world's own.")] = None,
 ) -> Response:
-    """256 × 256 values from the cell (256·x, 256·z), encoded as a baked world's are. x and z may be negative."""
+    """Get an unbounded world's tile.
+
+    256 × 256 values from the cell (256·x, 256·z), encoded as a baked world's are. x and z may be negative.
+    """
     recipe = _recipe(settings.data, world)
     if layer not in LAYERS or format not in MEDIA_TYPES:
         raise NotFoundError(f"tile: there are {', '.join(LAYERS)}, as .png or .bin (got {layer} as .{format})")

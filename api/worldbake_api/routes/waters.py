@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from worldbake_api import water_features
 from worldbake_api.caching import cached_json_reply, cached_responses
+from worldbake_api.schemas.geojson import COLLECTIONS, GEOJSON, GeoJsonResponse
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
@@ -18,7 +19,6 @@ from worldbake_pipeline.store.reading.world import World
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["waters"])
 
-GEOJSON = "application/geo+json"
 MAX_FEATURES = 10_000
 
 
@@ -41,8 +41,9 @@ def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeat
         f"/{name}",
         name=f"get_{name}",
         description=description,
-        response_class=Response,
-        responses=cached_responses(GEOJSON),
+        response_class=GeoJsonResponse,
+        response_model=COLLECTIONS[name],
+        responses=cached_responses(),
     )
     def get(
         request: Request,
@@ -80,8 +81,8 @@ def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeat
 _add_route(
     "rivers",
     water_features.rivers,
-    "A line for each reach between junctions, running downstream. Its discharge is true to the land and its rain; its "
-    "width and depth, like the speed of its current, are scaled for play.",
+    "Get the rivers as GeoJSON. Each reach between junctions is a line that runs downstream. Its discharge follows "
+    "from the land and its rain; its width, depth and current are scaled for play.",
 )
-_add_route("lakes", water_features.lakes, "Each lake's outline, with its level, area, depth and volume.")
-_add_route("deltas", water_features.deltas, "A point for each delta. Its branches are among the rivers.")
+_add_route("lakes", water_features.lakes, "Get the lakes' outlines as GeoJSON.")
+_add_route("deltas", water_features.deltas, "Get the deltas as GeoJSON points. Their branches are among the rivers.")

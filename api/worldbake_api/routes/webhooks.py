@@ -12,13 +12,15 @@ router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
 
 class WebhookStatus(Backlog):
     name: str
-    origin: str = Field(description="Of its URL, whose path may be a secret.", examples=["https://game.example:443"])
+    origin: str = Field(
+        description="The URL without its path, which may be secret.", examples=["https://game.example:443"]
+    )
     events: list[Event]
     worlds: list[str] | None
 
 
 class NewWebhook(WebhookStatus):
-    secret: str | None = Field(description="Only here, and only if the service made it.")
+    secret: str | None = Field(description="Sent only in this reply, and only if the service generated it.")
 
 
 class WebhookList(BaseModel):
@@ -34,23 +36,23 @@ def _status(webhooks: WebhookStore, name: str, webhook: Webhook) -> WebhookStatu
 
 @router.get("")
 def list_webhooks(job_store: Jobs) -> WebhookList:
-    """Each with the messages that wait for it."""
+    """List the webhooks, with their backlogs."""
     webhooks = WebhookStore(job_store.database)
     return WebhookList(webhooks=[_status(webhooks, *named) for named in webhooks.all().items()])
 
 
 @router.get("/{name}")
 def get_webhook(job_store: Jobs, name: NewName) -> WebhookStatus:
-    """A webhook, and the messages that wait for it."""
+    """Get a webhook and its backlog."""
     webhooks = WebhookStore(job_store.database)
     return _status(webhooks, name, webhooks.get(name))
 
 
 @router.put("/{name}")
 def put_webhook(request: Request, job_store: Jobs, name: NewName, body: Webhook) -> NewWebhook:
-    """Create or replace a webhook. It is told of what happens from now on."""
+    """Create or replace a webhook. It receives the events from now on."""
     body.check(job_store.settings)
-    request.app.state.herald.look()  # so that earlier revisions count as told
+    request.app.state.revision_events.poll()  # so that it is not sent the earlier revisions
     (webhooks := WebhookStore(job_store.database)).put(name, body)
     made = None if "secret" in body.model_fields_set else body.secret
     return NewWebhook(**dict(_status(webhooks, name, body)), secret=made)
@@ -58,5 +60,5 @@ def put_webhook(request: Request, job_store: Jobs, name: NewName, body: Webhook)
 
 @router.delete("/{name}", status_code=204)
 def delete_webhook(job_store: Jobs, name: NewName) -> None:
-    """Delete a webhook, and the messages that wait for it."""
+    """Delete a webhook and its backlog."""
     WebhookStore(job_store.database).delete(name)

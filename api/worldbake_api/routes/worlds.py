@@ -8,10 +8,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from worldbake_api.caching import cached_json_reply, cached_responses
-from worldbake_api.snapshots import Revision, Settings, Snapshot, Worlds
+from worldbake_api.snapshots import Revision, Settings, Snapshot, WorldName, Worlds
 from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.revision_numbers import last_deleted
+from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, delete_world
 from worldbake_pipeline.base.errors import StoreError, WorldbakeError
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
@@ -69,7 +70,7 @@ class LayerInfo(BaseModel):
     voxels: bool = Field(description="Whether it is served as chunks, and not as tiles.")
     meaning: str
     png_range: tuple[float, float] | None = Field(description="The values at 0 and 65535 in a 16-bit PNG tile.")
-    value_range: tuple[float, float] | None = Field(description="The least and the most in a layer of a user's step.")
+    value_range: tuple[float, float] | None = Field(description="The minimum and maximum of a user's own layer.")
 
 
 class LayerList(BaseModel):
@@ -101,12 +102,12 @@ def describe_world(snapshot: Snapshot) -> WorldInfo:
 
 @router.get("", response_model_exclude_none=True)
 def list_worlds(worlds: Worlds, settings: Settings, job_store: Jobs) -> WorldList:
-    """Every world in the data folder, however it got there."""
+    """List the worlds. Those that were copied into the data folder are included."""
     listed = []
     for name in worlds.names():
         try:
             listed.append(ListedWorld.model_validate(dict(worlds.open(name).manifest) | {"name": name}))
-            with suppress(WorldbakeError):  # worlds are served while the database is away
+            with suppress(WorldbakeError):  # worlds are served while the database is down
                 listed[-1].first_revision = last_deleted(job_store, name) + 1
         except StoreError as error:
             listed.append(ListedWorld(name=name, error=settings.without_paths(str(error))))
@@ -117,19 +118,19 @@ def list_worlds(worlds: Worlds, settings: Settings, job_store: Jobs) -> WorldLis
 
 @router.get("/{world}", response_model=WorldInfo, responses=cached_responses())
 def get_world(request: Request, snapshot: Revision) -> Response:
-    """A world's size, scale, palette, recipe and figures."""
+    """Get a world's size, scale, palette, recipe and summary."""
     return cached_json_reply(request, snapshot, describe_world(snapshot).model_dump(mode="json"))
 
 
 @router.get("/{world}/palette", response_model=Palette, responses=cached_responses())
 def get_palette(request: Request, snapshot: Revision) -> Response:
-    """The names of the blocks, in the order of their values."""
+    """Get the blocks' names, in the order of their values."""
     return cached_json_reply(request, snapshot, {"palette": snapshot.manifest.palette})
 
 
 @router.get("/{world}/layers", response_model=LayerList, responses=cached_responses())
-def get_layers(request: Request, snapshot: Revision) -> Response:
-    """Each layer's type and meaning."""
+def list_layers(request: Request, snapshot: Revision) -> Response:
+    """List the layers, with their types and meanings."""
     layers = [
         LayerInfo(
             name=layer.name,
@@ -143,3 +144,10 @@ def get_layers(request: Request, snapshot: Revision) -> Response:
         for layer in snapshot.manifest.stored_layers.values()
     ]
     return cached_json_reply(request, snapshot, LayerList(layers=layers).model_dump(mode="json"))
+
+
+@router.delete("/{world}", status_code=204, name="delete_world")
+def remove_world(worlds: Worlds, job_store: Jobs, world: WorldName) -> None:
+    """Delete a world and all its revisions. This also deletes what an unfinished bake has left."""
+    worlds.folder(world, published=False)
+    delete_world(job_store, world, LOCK_TIMEOUT_SECONDS, worlds.release)

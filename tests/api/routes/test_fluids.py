@@ -80,7 +80,7 @@ def test_a_large_edit_is_handed_to_a_settlement_job(client, monkeypatch):
     assert client.get(f"{WORLD}/fluids").json()["pending"] == 0
 
 
-def test_a_tick_budget_starts_no_job_and_an_empty_edit_goes_on(client):
+def test_a_tick_budget_starts_no_job_and_an_empty_edit_continues_the_pass(client):
     done = client.post(f"{WORLD}/edits", json={"edits": PUDDLE, "ticks": 20}).json()
     assert (done["at_rest"], done["ticks"], done["job"]) == (False, 20, None)
     assert client.post(f"{WORLD}/edits", json={"edits": []}).json()["at_rest"]

@@ -83,7 +83,7 @@ def test_bad_requests_are_refused(client, path, status):
         ("[[base]]\nfbm = {}\n[thermal]\niterations = 9999", "iterations"),
     ],
 )
-def test_a_faulty_file_is_explained(client, data, text, cause):
+def test_an_invalid_file_is_explained(client, data, text, cause):
     (data / "unbounded" / "dunes.toml").write_text(text)
     reply = client.get(f"{TILES}/height/0/0.bin")
     assert reply.status_code == 422

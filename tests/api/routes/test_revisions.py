@@ -43,7 +43,7 @@ def fill_chunk(folder, block, **more):
 
 def test_a_new_revision_changes_only_its_own_etags_and_a_pinned_url_never_changes(client, folder):
     others = (f"{WORLD}/chunks/9/1/2/blocks", f"{WORLD}/tiles/height/2/1/0.png", f"{WORLD}/tiles/relief/0/0/0.png")
-    for _ in range(3):  # through the route, through the index, and from the kept answer
+    for _ in range(3):  # through the route, through the index, and from the reply cache
         client.get(CHUNK)
     before = {url: client.get(url) for url in (CHUNK, f"{CHUNK}?revision=1", *others)}
     fill_chunk(folder, 3)
@@ -54,7 +54,7 @@ def test_a_new_revision_changes_only_its_own_etags_and_a_pinned_url_never_change
     assert client.get(f"{CHUNK}?revision=1").content == before[CHUNK].content
 
 
-def test_the_feed_waits_for_a_revision_and_names_its_chunks(client, folder):
+def test_the_long_poll_waits_for_a_revision_and_names_its_chunks(client, folder):
     assert client.get(f"{WORLD}/changes?since=1&wait=0.1").json()["chunks"] == []
     (writer := threading.Timer(0.3, fill_chunk, (folder, 3))).start()
     changes = client.get(f"{WORLD}/changes?since=1&wait=60").json()
@@ -65,7 +65,7 @@ def test_the_feed_waits_for_a_revision_and_names_its_chunks(client, folder):
     assert all(client.get(f"{WORLD}/changes?since={since}").json()["everything"] for since in (0, 2, 9))
 
 
-def test_the_feed_of_a_rebake_is_exactly_what_differs(client, folder, island):
+def test_the_changes_of_a_rebake_are_exactly_what_differs(client, folder, island):
     with bake("island", folder, overrides=SMALL | {"splat.snow.height": [0.5, 1]}) as new:
         changes = client.get(f"{WORLD}/changes?since=1").json()
         y, z, x = np.nonzero(np.logical_or(*(new.read(name) != island.read(name) for name in VOXELS)))
@@ -124,12 +124,12 @@ def test_pruning_spares_the_revision_of_a_request_in_flight(client, folder, monk
     fill_chunk(folder, 2)
     load = ChunkIndexes.load
 
-    def overtaken(*arguments):
+    def load_after_a_prune(*arguments):
         fill_chunk(folder, 3)
         assert prune(folder, 1).revisions == [1]
         return load(*arguments)
 
-    monkeypatch.setattr(ChunkIndexes, "load", overtaken)
+    monkeypatch.setattr(ChunkIndexes, "load", load_after_a_prune)
     assert set(client.get(CHUNK).content) == {2}
     assert prune(folder, 1).revisions == [2]
 

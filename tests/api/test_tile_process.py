@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 
 from tests.api.running import Service, descendants, is_running, until
 from worldbake_api.app import create_app
-from worldbake_api.tile_process import TileRequest
+from worldbake_api.tile_process import NICENESS, TileRequest
 from worldbake_flows.settings import load_settings
 
 pytestmark = pytest.mark.slow
@@ -21,7 +21,7 @@ TILES = [f"{WORLD}/tiles/{name}" for name in ("relief/2/1/0.png", "height/2/1/0.
 
 
 def tile_processes(parent=None):
-    return [pid for pid, line in descendants(parent or os.getpid()).items() if "tile_process.main" in line]
+    return [pid for pid, line in descendants(parent or os.getpid()).items() if "anyio.to_process" in line]
 
 
 @pytest.fixture
@@ -59,6 +59,14 @@ def test_a_process_that_dies_is_replaced(with_processes, drawn_here):
     assert tile_processes() not in ([], [first]) and not drawn_here
 
 
+def test_a_process_has_a_low_priority_and_leaves_ctrl_c_to_the_server(with_processes, drawn_here):
+    (first,) = tile_processes()
+    os.kill(first, signal.SIGINT)
+    assert with_processes.get(TILES[1]).status_code == 200
+    assert tile_processes() == [first] and not drawn_here
+    assert psutil.Process(first).nice() == min(os.nice(0) + NICENESS, 19)
+
+
 def test_a_damaged_file_is_named(with_processes, data):
     for path in (data / "worlds/island/regions").glob("*.h5"):
         path.write_bytes(path.read_bytes()[:-100])
@@ -76,14 +84,15 @@ def test_an_idle_process_closes_its_files(with_processes, drawn_here):
 def test_the_process_ends_with_a_server_that_is_killed(data):
     with Service(data, "--no-worker") as service:
         (child,) = until(lambda: tile_processes(service.process.pid))
+        until(lambda: psutil.Process(child).nice() > os.nice(0), 60)  # it has imported the server's main module
         service.process.kill()
         until(lambda: not is_running(child), 60)
 
 
-def test_a_crowd_that_waits_for_a_tile_has_it_drawn_once_and_holds_up_nobody(client, monkeypatch):
+def test_concurrent_requests_draw_a_tile_once_and_block_no_other_route(client, monkeypatch):
     client.get(TILES[0])
     waiting, drawn, go, get = [], [], threading.Event(), client.app.state.tiles.get
-    monkeypatch.setattr(client.app.state.tiles, "get", lambda *order: waiting.append(order) or get(*order))
+    monkeypatch.setattr(client.app.state.tiles, "get", lambda *arguments: waiting.append(arguments) or get(*arguments))
     monkeypatch.setattr(TileRequest, "draw", lambda tile, _: drawn.append(tile) or (go.wait(60) and b"tile"))
     with ThreadPoolExecutor(48) as pool:  # more than the server has threads
         crowd = [pool.submit(client.get, TILES[1]) for _ in range(48)]

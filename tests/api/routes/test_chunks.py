@@ -28,9 +28,9 @@ def parse_batch(content):
 def test_chunks_are_the_stored_ones_on_the_first_read_and_on_later_ones(client, island, encoding):
     for cx, cy, cz, layer in itertools.product((0, 11, 21), (0, 1, 7), (7, 14), VOXELS):
         url = f"{CHUNKS}/{cx}/{cy}/{cz}/{layer}"
-        first, again, _, kept = (client.get(url, headers={"Accept-Encoding": encoding}) for _ in range(4))
-        assert first.content == again.content == kept.content == island.chunk(cx, cy, cz, layer).tobytes()
-        assert first.headers == again.headers == kept.headers
+        first, again, _, cached = (client.get(url, headers={"Accept-Encoding": encoding}) for _ in range(4))
+        assert first.content == again.content == cached.content == island.chunk(cx, cy, cz, layer).tobytes()
+        assert first.headers == again.headers == cached.headers
         assert first.headers.get("content-encoding") == ("deflate" if encoding == "deflate" else None)
 
 
@@ -97,7 +97,7 @@ def test_a_first_request_inflates_nothing_and_still_finds_damage_in_an_open_file
     assert response.status_code == 500 and "damaged" in response.json()["detail"]
 
 
-def test_a_reply_is_kept_from_its_second_request_until_an_edit(client, monkeypatch):
+def test_a_reply_is_cached_from_its_second_request_until_an_edit(client, monkeypatch):
     client.get(f"{CHUNKS}/0/0/0/blocks")
     reads, stream, url = [], ChunkReader.stream, f"{CHUNKS}/0/7/0/blocks"
     monkeypatch.setattr(ChunkReader, "stream", lambda *place: reads.append(place) or stream(*place))

@@ -1,11 +1,5 @@
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-from worldbake import bake
-from worldbake_pipeline.recipe.features import MATERIALS
 
 
 def test_the_definitions_come_in_the_order_of_the_layers_values(client, island):
@@ -29,17 +23,3 @@ def test_a_windows_instances_are_those_of_python(client, island):
 def test_a_window_that_is_too_wide_or_outside_is_refused(client, query, problem):
     reply = client.get(f"/v1/worlds/island/instances?{query}")
     assert reply.status_code == 422 and problem in reply.json()["detail"]
-
-
-def test_a_point_in_a_sand_desert_names_its_biome_and_its_material(client, data):
-    zone = {"kind": "zone", "outline": [[0, 0], [63, 0], [63, 63], [0, 63]], "biome": "desert", "material": "sand"}
-    with bake("island", data / "worlds" / "dunes", overrides={"size": 64, "features": [zone]}) as world:
-        z, x = np.argwhere((world.read("water_kind") == 0) & (world.read("biome") == world.biomes.index("desert")))[0]
-    point = client.get("/v1/worlds/dunes/point", params={"x": x, "z": z}).json()
-    assert (point["biome"], point["biome_name"], point["material"]) == ("desert", "desert", "sand")
-
-
-def test_a_point_of_a_world_without_biomes_has_only_a_material(client, data):
-    shutil.copytree(Path(__file__).parents[1] / "store/releases/version-1", data / "worlds" / "old")
-    point = client.get("/v1/worlds/old/point", params={"x": 0, "z": 0}).json()
-    assert point["biome"] is None and point["material"] in MATERIALS

@@ -1,0 +1,76 @@
+"""The GeoJSON of rivers, lakes, deltas and drawn features."""
+
+from typing import Any, Literal
+
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, create_model
+
+GEOJSON = "application/geo+json"
+Position = tuple[float, float]
+
+
+class GeoJsonResponse(JSONResponse):
+    media_type = GEOJSON
+
+
+POINT = create_model("PointGeometry", type=Literal["Point"], coordinates=Position)
+LINE = create_model("LineStringGeometry", type=Literal["LineString"], coordinates=list[Position])
+POLYGON = create_model("PolygonGeometry", type=Literal["Polygon"], coordinates=list[list[Position]])
+POLYGONS = create_model("MultiPolygonGeometry", type=Literal["MultiPolygon"], coordinates=list[list[list[Position]]])
+
+
+class RiverProperties(BaseModel):
+    """The values near the reach's lower end."""
+
+    surface: float = Field(description="Metres.")
+    width: float = Field(description="Metres, scaled for play.")
+    depth: float = Field(description="Metres, scaled for play.")
+    discharge: float = Field(description="m³/s.")
+    order: int = Field(description="The Strahler order.")
+    lake: int = Field(description="The `id` of the lake there, or −1.")
+    from_node: int
+    to_node: int = Field(description="The `from_node` of the reaches that continue it.")
+    along: dict[str, list[float | None]] = Field(description="The first six properties, at every vertex.")
+
+
+class LakeProperties(BaseModel):
+    x: int
+    z: int
+    level: float = Field(description="Metres.")
+    area: float = Field(description="m².")
+    depth: float = Field(description="Metres.")
+    volume: float = Field(description="m³.")
+    inlets: int = Field(description="How many rivers end in it.")
+    outlet: int = Field(description="The node at which its river starts, or −1.")
+
+
+class DeltaProperties(BaseModel):
+    x: float
+    z: float
+    area: float = Field(description="m² of new land.")
+    sediment: float = Field(description="The river's load, in m³ a year.")
+    mouths: int
+    waves: float | None = Field(None, description="From 0, a bird's foot, to 1, a smooth arc.")
+    lake: int = Field(description="The `id` of the lake that it is built in, or −1 for the sea.")
+
+
+class SketchProperties(BaseModel, extra="allow"):
+    """The keys that a recipe's feature of this kind has, without its geometry."""
+
+    kind: str
+    name: str | None = None
+    built: dict[str, Any] | None = Field(None, description="A site's level, or a road's line.")
+
+
+def _collection(name: str, geometry: Any, properties: type[BaseModel]) -> type[BaseModel]:
+    feature = create_model(f"{name}Feature", type=Literal["Feature"], id=int, geometry=geometry, properties=properties)
+    fields: dict[str, Any] = {"numberMatched": int, "features": list[feature]}  # type: ignore[valid-type]
+    return create_model(f"{name}Collection", type=Literal["FeatureCollection"], **fields)
+
+
+COLLECTIONS = {
+    "rivers": _collection("River", LINE, RiverProperties),
+    "lakes": _collection("Lake", POLYGONS | POINT, LakeProperties),
+    "deltas": _collection("Delta", POINT, DeltaProperties),
+    "features": _collection("Sketch", POINT | LINE | POLYGON | None, SketchProperties),
+}

@@ -1,0 +1,45 @@
+import itertools
+
+import numpy as np
+import pytest
+from rasterio.features import rasterize
+
+from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
+
+WORLD = "/v1/worlds/island"
+
+
+def test_rivers_hold_every_edge_once_and_run_downstream(client, island):
+    features, rivers = client.get(f"{WORLD}/rivers").json()["features"], island.rivers
+    nodes = np.column_stack([rivers["x"], rivers["z"]]).astype(float).round(3)
+    lines = [feature["geometry"]["coordinates"] for feature in features]
+    served = [list(pair) for line in lines for pair in itertools.pairwise(line)]
+    assert served and sorted(served) == sorted(nodes[rivers["edges"]].tolist())
+    for feature in features:
+        assert (np.diff(feature["properties"]["along"]["surface"]) <= 0).all()
+        assert feature["properties"]["width"] > 0
+
+
+def test_a_box_selects_features(client):
+    features = client.get(f"{WORLD}/rivers").json()["features"]
+    x, z = features[0]["geometry"]["coordinates"][1]
+    near = client.get(f"{WORLD}/rivers", params={"bbox": f"{x - 1},{z - 1},{x + 1},{z + 1}"}).json()["features"]
+    assert features[0] in near and len(near) < len(features)
+    assert client.get(f"{WORLD}/rivers?offset=1&limit=1").json()["features"] == features[1:2]
+    longitude, _ = client.get(f"{WORLD}/rivers?coordinates=map").json()["features"][0]["geometry"]["coordinates"][1]
+    assert longitude == pytest.approx(360 * (x + 0.5) / 1024 - 180, abs=1e-3)
+    for bad in ("1,2,3", "5,0,1,9", "nan,0,1,1"):
+        assert client.get(f"{WORLD}/lakes", params={"bbox": bad}).status_code == 422
+
+
+def test_lakes_outline_their_cells_and_deltas_are_listed(client, island):
+    features = client.get(f"{WORLD}/lakes").json()["features"]
+    assert [feature["properties"]["level"] for feature in features] == island.lakes["level"].tolist()
+    outlines = [
+        (lake["geometry"], lake["properties"]["level"]) for lake in features if lake["geometry"]["type"] != "Point"
+    ]
+    drawn = rasterize(outlines, (467, 701), np.nan, transform=(1, 0, -0.5, 0, 1, -0.5), dtype="float32")
+    stored = np.where(island.read("water_kind") == LAKE, island.read("water_surface"), np.nan)
+    assert np.array_equal(drawn, stored, equal_nan=True)
+    deltas = client.get(f"{WORLD}/deltas").json()["features"]
+    assert [delta["properties"]["x"] for delta in deltas] == list(island.deltas.get("x", ()))
