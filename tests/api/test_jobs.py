@@ -22,6 +22,7 @@ def test_a_job_is_queued_durably_listed_and_cancelled(make_client):
     assert (response.status_code, job["state"]) == (202, "queued")
     assert client.get(response.headers["location"]).json() == job == client.get(f"/v1/jobs/{job['id']}").json()
     assert client.get("/v1/bakes?world=new&state=queued").json()["jobs"] == [job]
+    assert [client.get(f"/v1/jobs?kind={kind}").json()["jobs"] for kind in ("bake", "export")] == [[job], []]
     assert client.get("/v1/bakes?world=other").json()["jobs"] == []
     assert client.delete(response.headers["location"]).json()["state"] == "cancelled"
     assert '"state":"cancelled"' in client.get(f"/v1/bakes/{job['id']}/events").text

@@ -77,6 +77,7 @@ def _add_routes(collection: str, kind: str | None) -> None:
     @router.get(base, include_in_schema=listed)
     def list_jobs(
         job_store: Jobs,
+        of_kind: Annotated[str | None, Query(alias="kind", max_length=255, description=" or ".join(kinds()))] = None,
         world: Filter = None,
         state: JobState | None = None,
         schedule: Filter = None,
@@ -84,7 +85,7 @@ def _add_routes(collection: str, kind: str | None) -> None:
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> JobList:
         """List jobs, newest first."""
-        filters = {"kind": kind, "world": world, "state": state, "schedule": schedule}
+        filters = {"kind": kind or of_kind, "world": world, "state": state, "schedule": schedule}
         return JobList(jobs=list(map(public_job, job_store.search(filters, offset, limit))))
 
     @router.get(base + "/{id}", include_in_schema=listed)
