@@ -36,17 +36,13 @@ def draft_maps(plan: Plan) -> dict[str, Array]:
         for task in stage.tasks:
             run_task(plan, task)
     landscape, network = load_landscape(plan), load_waterways(plan).network
-    grid = Window(0, 0, *landscape.heights.shape[::-1])
+    grid = Window.from_shape(landscape.heights.shape)
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
     ground = landscape.heights + np.minimum(landscape.change, 0) * surveyed_water + network.built
     # The landscape replaces the steps that add detail, and there are no spells of weather.
     environment = load_environment(plan)
-    maps = {
-        "height": ground,
-        "base": ground,
-        "laid": network.built,
-        "beach": environment.over(environment.beach, grid, landscape.step),
-    }
+    beach = environment.over(environment.beach, grid, landscape.step)
+    maps = {"height": ground, "base": ground, "laid": network.built, "beach": beach}
     start = StepSpec("landscape", lambda *_: maps, "", " ".join(maps))
     recipe = plan.recipe.model_copy(update={"weather": plan.recipe.weather.model_copy(update={"spells": 0})})
     sources = {

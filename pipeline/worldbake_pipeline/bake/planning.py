@@ -19,6 +19,7 @@ from worldbake_pipeline.bake.stages import (
     streams,
 )
 from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.stages.step_cache import region_key
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, hash_json, settings_key
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
@@ -38,12 +39,8 @@ StageFunction = Callable[[Plan, Task], TaskRecord]
 @functools.cache
 def engine_version() -> str:
     """A hash of the code that makes a region or refines a tile, which must match on all machines of a bake."""
-    functions = [
-        refinement.run,
-        regions.run,
-        *(step.run for step in REGION_STEPS),
-        *(source.load for source in SOURCES.values()),
-    ]
+    functions: list[Callable[..., object]] = [refinement.run, regions.run, *(step.run for step in REGION_STEPS)]
+    functions += [source.load for source in SOURCES.values()]
     return hash_json(*map(code_key, functions))
 
 
@@ -68,10 +65,8 @@ def make_plan(
         name: str, run: StageFunction, uses: str, *inputs: object, tiles: Iterable[Window] = (), **kind: bool
     ) -> str:
         key = f"{name}-{hash_json(code_key(run), settings_key(recipe, uses), *inputs)}"
-        tasks = tuple(
-            Task(name, f"{name.removesuffix('s')} {tile.x},{tile.z}", f"{key}-{tile.x}_{tile.z}", tile)
-            for tile in tiles
-        )
+        noun = name.removesuffix("s")
+        tasks = tuple(Task(name, f"{noun} {tile.x},{tile.z}", region_key(key, tile), tile) for tile in tiles)
         stages[name] = Stage(run, key, tasks or (Task(name, name, key),), distributable=bool(tasks), **kind)
         return key
 

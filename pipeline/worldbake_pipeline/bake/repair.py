@@ -44,11 +44,9 @@ def _is_intact(folder: Path, manifest: Manifest) -> bool:
 
 def _rebuild_from_earlier_files(folder: Path, wanted: Manifest) -> Manifest | None:
     """Rebuild a revision from an earlier one's files and the commits since, or return None if any is damaged."""
-    known = intact_commits(folder, 0)
+    known = {number: commit for number, commit in intact_commits(folder, 0).items() if number <= wanted.revision}
     for base in intact_manifests(folder):
-        reached = with_following_commits(
-            base, {number: commit for number, commit in known.items() if number <= wanted.revision}
-        )
+        reached = with_following_commits(base, known)
         is_same = (reached.revision, reached.fingerprint()) == (wanted.revision, wanted.fingerprint())
         if is_same and _is_intact(folder, reached):
             return reached

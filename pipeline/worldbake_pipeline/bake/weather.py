@@ -11,7 +11,6 @@ from pydantic import Field
 
 from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task
 from worldbake_pipeline.bake.stages.revoxelizing import (
-    VOXEL_STEPS,
     revoxelize,
     steps_named,
     stored_maps_step,
@@ -20,7 +19,6 @@ from worldbake_pipeline.bake.stages.revoxelizing import (
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.spring_clearance import TREE_CLEARANCE
 from worldbake_pipeline.bake.stages.step_cache import region_key
-from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.life import WOODS_WAVELENGTH
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, code_key, hash_json
 from worldbake_pipeline.bake.steps.surface import CELLS_PER_STEP
@@ -38,7 +36,6 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import Manifest, publish
 from worldbake_pipeline.store.format.preview_file import mark_stale, save_preview
-from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.reading.altered_columns import altered_columns
 from worldbake_pipeline.store.reading.world import World, regions_of
@@ -75,19 +72,16 @@ def _stored_recipe(manifest: Manifest) -> SizedRecipe:
     """A world's recipe without exports, and with the biomes (or one plain one) and species that its layers index."""
     recipe = SizedRecipe.model_validate(manifest.recipe)
     biomes = {name: recipe.life.biomes[name] for name in manifest.biomes} or {"plain": Biome(temperature=0, moisture=1)}
-    life = recipe.life.model_copy(
-        update={"biomes": biomes, "species": {name: recipe.life.species[name] for name in manifest.species}}
-    )
+    species = {name: recipe.life.species[name] for name in manifest.species}
+    life = recipe.life.model_copy(update={"biomes": biomes, "species": species})
     return recipe.model_copy(update={"life": life, "exports": ()})
 
 
 def _cover_by_rain(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Replaces the step `cover` in a world baked before biomes existed, and gives the cover that it was baked with."""
     damp = blur((values["water_kind"] > SEA).astype(np.float32), DAMP_REACH)
-    moisture, woods = (
-        values["rain"](window) + 2 * damp,
-        fractal(subkey(recipe.seed, "woods"), window, WOODS_WAVELENGTH, 5, 0.62),
-    )
+    moisture = values["rain"](window) + 2 * damp
+    woods = fractal(subkey(recipe.seed, "woods"), window, WOODS_WAVELENGTH, 5, 0.62)
 
     def ramp(low: float, high: float, field: Array) -> Array:
         return ((field - np.float32(low)) / np.float32(high - low)).clip(0, 1)
@@ -123,7 +117,7 @@ class SpellStages:
         self._amounts = np.full(spell.steps, sign * (seeded if spell.amount is None else spell.amount), np.float32)
 
     def table(self) -> StepTable:
-        """The steps to run on the stored maps: continue the weather, then update the surface and the voxels."""
+        """The spell's steps: read the stored maps, continue the weather, then update the surface and the voxels."""
 
         def soil(_: Window, values: Values, __: SizedRecipe) -> Values:
             return {"soil": values["sediment"] * np.float32(0.01)}
@@ -145,6 +139,7 @@ class SpellStages:
             StepSpec("edits", spare_edits, "plants planted water_kind stored_regions", "plants", reach=TREE_CLEARANCE),
         )
         return (
+            stored_maps_step(self._manifest.layers),
             *steps_named("normals"),
             _ignore_spills(splat),
             StepSpec("soil", soil, "sediment", "soil"),
@@ -158,20 +153,11 @@ class SpellStages:
 
     def weather(self, plan: Plan, task: Task) -> TaskRecord:
         assert task.window
-        manifest, region = self._manifest, task.window
+        manifest, file = self._manifest, self._files[task.window.x, task.window.z]
         sources = voxel_sources(plan.recipe, manifest.palette, world_scale(manifest))
         sources |= {"rain": load_rain(plan.folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
         with World(plan.folder, manifest) as world:
-            sources["stored_regions"] = regions = regions_of(world)
-            first = stored_maps_step(regions, manifest.layers)
-            before, after = (
-                StepEvaluator((first, *table), wanted, plan.recipe, region, plan.window, sources.__getitem__)
-                for table, wanted in ((VOXEL_STEPS, ["voxels"]), (plan.table, [*plan.layers, "voxels"]))
-            )
-            maps = {layer: after[name] for name, layer in plan.layers.items()}
-            old = self._files[region.x, region.z]
-            new = rewrite_region(plan.folder, old, revoxelize(regions, before, after), maps)
-        return TaskRecord(files={"region": new})
+            return TaskRecord(files={"region": revoxelize(plan, regions_of(world), file, sources)})
 
     def publish(self, plan: Plan, task: Task) -> TaskRecord:
         """Consecutive spells share one log entry, so that a schedule does not make the log grow."""

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.flow_routing import accumulate, fill, route
+from worldbake_pipeline.grids.flow_routing import accumulate, route
+from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.toolkit.arguments import check_heights
 
 # The bit pattern of the smallest normal float32. Integers from here up, viewed as floats, keep their order.

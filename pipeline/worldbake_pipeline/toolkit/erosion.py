@@ -88,14 +88,8 @@ class HydraulicErosion(Erosion, HydraulicErosionSettings):
         )
 
     def erode(self, ground: HeightMap) -> None:
-        heights, water = rain_on(
-            check_height_map(ground)._current(),
-            self.seed,
-            self.drops,
-            self._rain(),
-            self.stall_speed,
-            self.delta_radius,
-        )
+        heights = check_height_map(ground)._current()
+        heights, water = rain_on(heights, self.seed, self.drops, self._rain(), self.stall_speed, self.delta_radius)
         water *= np.float32(self.volume)
         if ground._puddles:
             water += ground._puddles.depths

@@ -86,9 +86,8 @@ class FbmNoise(Generator, FbmSettings):
             west, north = math.floor(xs.min()), math.floor(zs.min())
             source = Window(west, north, math.floor(xs.max()) + 2 - west, math.floor(zs.max()) + 2 - north)
             straight = self._octaves(source, first, "octave", self.octaves, self.ridged)
-            out[part.within(window)] = at_points(straight, (xs - west).ravel(), (zs - north).ravel()).reshape(
-                part.shape
-            )
+            warped = at_points(straight, (xs - west).ravel(), (zs - north).ravel())
+            out[part.within(window)] = warped.reshape(part.shape)
         return out
 
 

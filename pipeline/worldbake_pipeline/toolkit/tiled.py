@@ -90,9 +90,8 @@ class TiledHeightMap(Terrain):
             raise InputError(f"erosion: must be a list of up to {MAX_EROSIONS} of ThermalErosion and HydraulicErosion")
         self._erosion = steps
         self._size, self._span = check_integer("tile_size", tile_size, 1, 8192), check_integer("span", span, 2, 2**24)
-        self._source = make_height_function(
-            generator, check_integer("seed", seed, 0, 2**64 - 1), self._size, self.scale, self._span
-        )
+        seed = check_integer("seed", seed, 0, 2**64 - 1)
+        self._source = make_height_function(generator, seed, self._size, self.scale, self._span)
         self._relief = np.float32(check_number("relief", relief, MIN_SPACING, MAX_HEIGHT))
         self._max_tiles = math.inf if max_tiles is None else check_integer("max_tiles", max_tiles, 1, 2**31)
         self._tiles: LRUCache[tuple[int, int], HeightTile] = LRUCache(self._max_tiles)
@@ -172,10 +171,8 @@ class TiledHeightMap(Terrain):
 
     def read(self, x: int, z: int, width: int, depth: int) -> Array:
         """Any rectangle of cells, as float32 [z, x]. It is computed in one piece, and no tile is kept."""
-        x, z = (
-            check_integer("x", x, -MAX_COORDINATE, MAX_COORDINATE),
-            check_integer("z", z, -MAX_COORDINATE, MAX_COORDINATE),
-        )
+        x = check_integer("x", x, -MAX_COORDINATE, MAX_COORDINATE)
+        z = check_integer("z", z, -MAX_COORDINATE, MAX_COORDINATE)
         width = check_integer("width", width, 1, 2**16)
         return self._compute(Window(x, z, width, check_integer("depth", depth, 1, min(2**16, MAX_CELLS // width))))
 

@@ -35,21 +35,16 @@ def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], A
     table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
     environment, scale = source("environment"), source("scale")
 
+    def so_far(name: str) -> Any:
+        return earthworks if name == "earthworks" else source(name)
+
     def sample(window: Window) -> tuple[Array, Array]:
-        steps = StepEvaluator(
-            table,
-            wanted,
-            plan.recipe,
-            window,
-            plan.window,
-            lambda name: earthworks if name == "earthworks" else source(name),
-        )
+        steps = StepEvaluator(table, wanted, plan.recipe, window, plan.window, so_far)
         return steps["height"], steps["water_surface"]
 
     def overview(x: Array, z: Array) -> tuple[Array, Array]:
-        return environment.at(environment.smooth, x, z) + environment.at(environment.lift, x, z), environment.at(
-            environment.ashore, x, z
-        )
+        heights = environment.at(environment.smooth, x, z) + environment.at(environment.lift, x, z)
+        return heights, environment.at(environment.ashore, x, z)
 
     low, high = (
         scale.datum + (y - scale.sea_level) * scale.block_height
@@ -61,11 +56,8 @@ def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], A
 def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     """The record has each earthwork's survey and key, and the `surveys` to publish, by feature index."""
     earthworks, features = Earthworks(plan.window), list(enumerate(plan.recipe.features))
-    surveyor, results, published = (
-        functools.cache(lambda: _make_surveyor(plan, earthworks, source)),
-        dict[int, Any](),
-        {},
-    )
+    surveyor = functools.cache(lambda: _make_surveyor(plan, earthworks, source))
+    results, published = dict[int, Any](), {}
     for mound in plan.recipe.drawn(Mound):
         earthworks.add(Earthwork(mound))
         surveyor().fit(mound)
@@ -85,9 +77,8 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
             key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), results.get(number))
             listed.append((number, results.get(number), key))
     surveys = {str(number): built for number, built in published.items()}
-    return TaskRecord(
-        files={}, facts={"earthworks": listed, "surveys": surveys, "warnings": surveyor().warnings if results else []}
-    )
+    warnings = surveyor().warnings if results else []
+    return TaskRecord(files={}, facts={"earthworks": listed, "surveys": surveys, "warnings": warnings})
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:

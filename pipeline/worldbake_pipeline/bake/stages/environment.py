@@ -35,7 +35,7 @@ def _resample_refined(plan: Plan, landscape: Landscape, network: Network) -> tup
     pitch = max(1 << ((max(plan.recipe.size) - 1) // MAX_GRID_SIDE).bit_length(), MIN_PITCH)
     with closing(RefinedHeights(plan)) as ground:
         heights = ground.reduced(pitch)
-    finer, grid = landscape.step // pitch, Window(0, 0, *heights.shape[::-1])
+    finer, grid = landscape.step // pitch, Window.from_shape(heights.shape)
     zone, built = zones(network.bodies, finer, grid), upsample(network.built, finer, grid)
     bodies = network.bodies._replace(
         grid=np.where(heights + np.minimum(built, 0) < network.bodies.levels[zone], zone, 0)
@@ -48,21 +48,12 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     landscape, (network, _, step) = load_landscape(plan), load_waterways(plan)
     if "refinement" in plan.stages:
         landscape, network = _resample_refined(plan, landscape, network)
-    rain = upsample(
-        network.rain, RAIN_STRIDE * step // landscape.step, Window(0, 0, *landscape.heights.shape[::-1])
-    ).clip(0)
+    stride = RAIN_STRIDE * step // landscape.step
+    rain = upsample(network.rain, stride, Window.from_shape(landscape.heights.shape)).clip(0)
     fields = build_environment(plan.recipe, landscape, network, rain)._asdict()
     facts = {"pitch": fields.pop("pitch")}
-    return TaskRecord(
-        files={
-            "environment": put(
-                plan.folder,
-                f"{BAKE_CACHE}/environment",
-                file_image({name: pack_map(grid)[0] for name, grid in fields.items()}),
-            )
-        },
-        facts=facts,
-    )
+    image = file_image({name: pack_map(grid)[0] for name, grid in fields.items()})
+    return TaskRecord(files={"environment": put(plan.folder, f"{BAKE_CACHE}/environment", image)}, facts=facts)
 
 
 @cache_last

@@ -40,19 +40,17 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
         inputs = []
         for name in step.inputs:
             if name == "earthworks":
-                inputs.append(
-                    " ".join(earthwork.key for earthwork, _ in steps.source(name).near(steps.windows[step.name]))
-                )
+                nearby = steps.source(name).near(steps.windows[step.name])
+                inputs.append(" ".join(earthwork.key for earthwork, _ in nearby))
             elif (producer := steps.producers[step.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
             elif name not in stored:
                 inputs.append(stamps[producer.name])
             else:
                 if (output := f"{producer.name} {name}") not in digests:
-                    same = earlier["stamps"].get(producer.name) == stamps[producer.name] and earlier["digests"].get(
-                        output
-                    )
-                    digests[output] = same or f"{digest(steps.output(producer, name)):x}"
+                    is_unchanged = earlier["stamps"].get(producer.name) == stamps[producer.name]
+                    known = is_unchanged and earlier["digests"].get(output)
+                    digests[output] = known or f"{digest(steps.output(producer, name)):x}"
                 inputs.append(digests[output])
         stamps[step.name] = hash_json(plan.keys.own[step.name], steps.windows[step.name], inputs)
     return stamps, digests
@@ -75,9 +73,8 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
     if last is None or all(map(is_stale, ("height", "voxels"))):
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
-        stored = write_region(
-            plan.folder, steps.region, maps, plan.recipe.voxels.height, steps["voxels"].chunks(steps.region)
-        )
+        chunks = steps["voxels"].chunks(steps.region)
+        stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks)
     else:
         stored = _renumber_for_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
         if maps or is_stale("voxels"):

@@ -1,7 +1,10 @@
 """Updating stored voxels to match changed maps, while preserving edits and fluids."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
@@ -9,7 +12,8 @@ from worldbake_pipeline.fluids.baking import block_ids
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS
-from worldbake_pipeline.store.format.region_files import Chunks
+from worldbake_pipeline.store.format.manifest import RegionFile
+from worldbake_pipeline.store.format.region_files import Chunks, rewrite_region
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
@@ -26,37 +30,31 @@ def steps_named(*names: str) -> StepTable:
 VOXEL_STEPS = steps_named("columns", "foliage", "strata")
 
 
-def stored_maps_step(regions: Regions, present: tuple[str, ...]) -> StepSpec:
+def stored_maps_step(present: tuple[str, ...]) -> StepSpec:
     """A step that reads the built-in maps back. Those not in `present` read as zeros."""
     layers = [layer for layer in LAYERS.values() if not layer.voxels and layer.name not in ("normal", "current")]
 
-    def read(window: Window, *_: object) -> Values:
+    def read(window: Window, values: Values, _: object) -> Values:
         maps = {layer.name: np.zeros((*window.shape, *layer.channel_shape), layer.dtype) for layer in layers}
         for name in maps.keys() & present:
-            regions.maps.read(name, window, maps[name])
+            values["stored_regions"].maps.read(name, window, maps[name])
         return maps | {"material": top_materials(maps["splat"], maps["splat2"]), "planted": maps["plants"]}
 
-    return StepSpec("stored", read, "", " ".join([*(layer.name for layer in layers), "material", "planted"]))
+    return StepSpec(
+        "stored", read, "stored_regions", " ".join([*(layer.name for layer in layers), "material", "planted"])
+    )
 
 
 def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -> dict[str, object]:
     """Sources for `VOXEL_STEPS`. Ores, caves, bridges and flowing water are left out, since they do not change."""
     numbers = block_ids(recipe, palette)
-    return {
-        "scale": scale,
-        "palette": numbers,
-        "rock": plain_rock(scale, numbers),
-        "hollows": NO_RUNS,
-        "decks": NO_RUNS,
-        "flow": NO_RUNS,
-    }
+    unchanged = dict.fromkeys(("hollows", "decks", "flow"), NO_RUNS)
+    return {"scale": scale, "palette": numbers, "rock": plain_rock(scale, numbers), **unchanged}
 
 
-def revoxelize(regions: Regions, before: StepEvaluator, after: StepEvaluator) -> Chunks:
-    """Yield the chunks that differ between two evaluations. A stored voxel changes only if it matches `before`."""
-    old: ChunkMaker = before["voxels"]
-    new: ChunkMaker = after["voxels"]
-    region, pairs = after.region, np.empty((2, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
+def _changed_chunks(regions: Regions, region: Window, old: ChunkMaker, new: ChunkMaker) -> Chunks:
+    """Yield the chunks in which `old` and `new` differ. A stored voxel changes only if it still matches `old`."""
+    pairs = np.empty((2, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
     corner = 0, region.z // CHUNK, region.x // CHUNK
     for y, z, x in (np.argwhere((old.kinds(region) == MIXED) | (new.kinds(region) == MIXED)) + corner).tolist():
         old.fill((y, z, x), pairs[0])
@@ -65,3 +63,13 @@ def revoxelize(regions: Regions, before: StepEvaluator, after: StepEvaluator) ->
             pair = np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXELS])
             np.copyto(pair[0], pairs[1, 0], where=differing & (pair[0] == pairs[0, 0]))
             yield [(y, z, x)], pair
+
+
+def revoxelize(plan: Plan, regions: Regions, file: RegionFile, sources: Mapping[str, object]) -> RegionFile:
+    """Run `plan.table`, whose first step reads the stored maps, and rewrite a region's voxels and `plan.layers`."""
+    recipe, source = plan.recipe, {**sources, "stored_regions": regions}.__getitem__
+    region = Window(file.x, file.z, recipe.region_size, recipe.region_size).clipped(plan.window)
+    before = StepEvaluator((plan.table[0], *VOXEL_STEPS), ["voxels"], recipe, region, plan.window, source)
+    after = StepEvaluator(plan.table, [*plan.layers, "voxels"], recipe, region, plan.window, source)
+    maps = {layer: after[name] for name, layer in plan.layers.items()}
+    return rewrite_region(plan.folder, file, _changed_chunks(regions, region, before["voxels"], after["voxels"]), maps)

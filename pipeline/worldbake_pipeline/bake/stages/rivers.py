@@ -62,9 +62,8 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     stem = f"{BAKE_CACHE}/rivers" if is_refined else "network"
     files["network"] = put(plan.folder, stem, network_file_image(network, landscape.step))
     crater = [landscape.crater_x, landscape.crater_z] if landscape.crater_x >= 0 else None
-    return TaskRecord(
-        files=files, facts=summarize_network(network, plan.recipe.cell_size) | figures | {"crater": crater}
-    )
+    facts = summarize_network(network, plan.recipe.cell_size) | figures | {"crater": crater}
+    return TaskRecord(files=files, facts=facts)
 
 
 @cache_last

@@ -4,6 +4,7 @@ Its course depends on the whole world's ground, so no region can compute it. It 
 """
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
 from worldbake_pipeline.bake.stages.revoxelizing import VOXEL_STEPS, revoxelize, stored_maps_step, voxel_sources
 from worldbake_pipeline.bake.stages.settle import open_springs, region_files
-from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import baking_rules, block_ids, recipe_catalogue
@@ -24,7 +24,6 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.layers import LAYERS, VOXELS, ChunkIndex
-from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.writer import TaskRecord
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
@@ -55,14 +54,15 @@ def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     return x, z
 
 
+def _is_inside(window: Window, x: Array, z: Array) -> Array:
+    return (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south)
+
+
 def _clearance_step(plan: Plan, x: Array, z: Array) -> StepSpec:
     large = np.array([False, *(plant.is_instance for plant in plan.recipe.life.species.values())])
 
     def clear(window: Window, values: Values, _: object) -> Values:
-        inside, wet = (
-            (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south),
-            np.zeros(window.shape, bool),
-        )
+        inside, wet = _is_inside(window, x, z), np.zeros(window.shape, bool)
         wet[z[inside] - window.z, x[inside] - window.x] = True
         cleared = np.where(large[values["plants"]], focal_any(wet, TREE_CLEARANCE), focal_any(wet, TUFT_CLEARANCE))
         return {"plants": values["plants"] * ~cleared}
@@ -75,27 +75,14 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     recipe, files = plan.recipe, dict[str, StoredFile]()
     if recipe.voxels.bare or not recipe.fluids.springs:
         return TaskRecord(files=files)
-    with closing(
-        Regions(plan.folder, region_files(plan), recipe.region_size, plan.window, recipe.voxels.height)
-    ) as regions:
-        (x, z), stored = _trace_springs(plan, regions), stored_maps_step(regions, tuple(LAYERS))
+    baked, side = region_files(plan), recipe.region_size
+    with closing(Regions(plan.folder, baked, side, plan.window, recipe.voxels.height)) as regions:
+        x, z = _trace_springs(plan, regions)
+        table = (stored_maps_step(tuple(LAYERS)), _clearance_step(plan, x, z), *VOXEL_STEPS)
+        clearing = replace(plan, table=table, layers={"plants": LAYERS["plants"]})
         sources = voxel_sources(recipe, recipe_catalogue(recipe).palette, load_scale(plan))
-        for file in regions.files:
-            region = Window(file.x, file.z, recipe.region_size, recipe.region_size).clipped(plan.window)
-            near = region.grown(TREE_CLEARANCE + WIDEST_CROWN)
-            if ((near.x <= x) & (x < near.east) & (near.z <= z) & (z < near.south)).any():
-                before, after = (
-                    StepEvaluator(
-                        (stored, *more, *VOXEL_STEPS),
-                        ["voxels"],
-                        recipe,
-                        region,
-                        plan.window,
-                        sources.__getitem__,
-                    )
-                    for more in ((), (_clearance_step(plan, x, z),))
-                )
-                files[file.file] = rewrite_region(
-                    plan.folder, file, revoxelize(regions, before, after), {LAYERS["plants"]: after["plants"]}
-                )
+        for file in baked:
+            region = Window(file.x, file.z, side, side).clipped(plan.window)
+            if _is_inside(region.grown(TREE_CLEARANCE + WIDEST_CROWN), x, z).any():
+                files[file.file] = revoxelize(clearing, regions, file, sources)
     return TaskRecord(files=files)

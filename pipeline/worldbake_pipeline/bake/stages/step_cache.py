@@ -18,11 +18,8 @@ from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, is_stored, l
 def cached_step_keys(plan: Plan) -> dict[str, str]:
     """The key of each cached step. It leaves out the halo, so a change to a later step's reach does not rerun it."""
     keys = chain_keys(plan.table, plan.keys.own, plan.keys.sources)
-    return {
-        step.name: f"{step.name}-{hash_json(keys[step.name], plan.recipe.region_size)}"
-        for step in plan.table
-        if step.cached
-    }
+    cached = (step.name for step in plan.table if step.cached)
+    return {name: f"{name}-{hash_json(keys[name], plan.recipe.region_size)}" for name in cached}
 
 
 def region_key(key: str, region: Window) -> str:

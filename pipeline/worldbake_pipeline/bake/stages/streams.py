@@ -34,14 +34,11 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         def heights(box: Window) -> Array:
             return ground(box) + upsample(network.built, step, box)
 
-        add_streams(
-            recipe, rivers, link_streams(_read_tile_streams(plan), rivers.graph)[0], network.bodies, step, heights
-        )
+        streams = link_streams(_read_tile_streams(plan), rivers.graph)[0]
+        add_streams(recipe, rivers, streams, network.bodies, step, heights)
     table = level_rivers(recipe, rivers, network.bodies.levels)
     lakes = lake_table(load_landscape(plan), network.bodies, network.built, table, recipe.cell_size)
     network = replace(network, rivers=table, lakes=lakes)
-    files = {
-        "network": put(plan.folder, "network", network_file_image(network, step)),
-        "shores": trunks.files["shores"],
-    }
+    files = {"shores": trunks.files["shores"]}
+    files["network"] = put(plan.folder, "network", network_file_image(network, step))
     return TaskRecord(files=files, facts=trunks.facts | summarize_network(network, recipe.cell_size))

@@ -29,7 +29,7 @@ class StepEvaluator:
         whole: Window,
         sources: Callable[[str], Any],
     ) -> None:
-        self.recipe, self.region, self.whole, self.source = recipe, region, whole, sources
+        self.recipe, self.region, self.source = recipe, region, sources
         # A value may be overwritten, so each input comes from the last earlier step that wrote it.
         self.writers: dict[str, StepSpec] = {}
         self.producers: dict[str, dict[str, StepSpec]] = {}

@@ -35,11 +35,8 @@ def biomes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         environment.over(field, window, values["stride"]) for field in (environment.rainfall, environment.marsh)
     )
     noise = _noise("moisture", BORDER_WAVELENGTH, window, values, recipe)
-    return {
-        "biome": classify_biomes(
-            table, values["temperature"], rainfall, marsh, noise, values["soil"], values["water_kind"]
-        )
-    }
+    biome = classify_biomes(table, values["temperature"], rainfall, marsh, noise, values["soil"], values["water_kind"])
+    return {"biome": biome}
 
 
 def cover(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -59,10 +56,8 @@ def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         recipe.seed, window, Window(0, 0, *recipe.size), values["environment"], values["scale"], recipe.life.caves
     )
     if values["drawn"].any():  # a cave keeps its roof under what is built, as it does under water
-        values = {
-            **values,
-            "water_top": np.maximum(values["water_top"], (values["drawn"][..., BUILT] >= SITE) - np.int16(1)),
-        }
+        built = (values["drawn"][..., BUILT] >= SITE) - np.int16(1)
+        values = {**values, "water_top": np.maximum(values["water_top"], built)}
     hollows, mouths = carve_caves(plan, values, window, recipe.seed, values["scale"], values["palette"])
     return {"hollows": hollows, "cave_mouth": mouths}
 

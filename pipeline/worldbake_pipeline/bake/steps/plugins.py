@@ -40,11 +40,8 @@ def installed_steps(names: Sequence[str]) -> list[Step]:
     offered, steps = metadata.entry_points(group=ENTRY_POINT_GROUP) if names else metadata.EntryPoints(()), []
     for name in names:
         if name not in offered.names:
-            hint = (
-                suggest_name(name, sorted(offered.names))
-                if offered
-                else f"None offers the entry point group {ENTRY_POINT_GROUP}."
-            )
+            no_steps = f"None offers the entry point group {ENTRY_POINT_GROUP}."
+            hint = suggest_name(name, sorted(offered.names)) if offered else no_steps
             raise InputError(f"steps: no installed package offers {name}. {hint}")
         try:
             found = offered[name].load()

@@ -58,14 +58,8 @@ class StepSpec:
 
     def key(self, recipe: SizedRecipe) -> str:
         """A hash of the step's own code, reach and settings."""
-        return hash_json(
-            code_key(self.run),
-            self.version,
-            self.reads,
-            self.writes,
-            self.reach_for(recipe),
-            settings_key(recipe, self.uses),
-        )
+        declared = self.version, self.reads, self.writes, self.reach_for(recipe)
+        return hash_json(code_key(self.run), *declared, settings_key(recipe, self.uses))
 
 
 StepTable = tuple[StepSpec, ...]
@@ -121,9 +115,8 @@ def _with_file_hashes(settings: Any) -> Any:
 
 def settings_key(recipe: SizedRecipe, uses: str) -> str:
     """A hash of the values of some dotted keys, and of the files that they name."""
-    return hash_json(
-        _with_file_hashes(to_jsonable_python({name: operator.attrgetter(name)(recipe) for name in uses.split()}))
-    )
+    settings = {name: operator.attrgetter(name)(recipe) for name in uses.split()}
+    return hash_json(_with_file_hashes(to_jsonable_python(settings)))
 
 
 def chain_keys(table: Iterable[StepSpec], own: Mapping[str, str], sources: Mapping[str, str]) -> dict[str, str]:

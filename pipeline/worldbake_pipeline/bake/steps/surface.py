@@ -50,10 +50,8 @@ def weather(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def materials(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Apply the weather's wear and the biomes' sand and mud. `material` is then each cell's dominant material."""
-    biomes, splat = (
-        list(recipe.life.biomes.values()),
-        expose_rock(values["splat"], values["sediment"], values["water_kind"]),
-    )
+    biomes = list(recipe.life.biomes.values())
+    splat = expose_rock(values["splat"], values["sediment"], values["water_kind"])
     patches = fractal(subkey(recipe.seed, "patches"), window, 18 / values["stride"], 3)
     sediments = lay_sediments(
         values["splat2"], splat, values["biome"], patches, biome_values(biomes, "sand"), biome_values(biomes, "mud")

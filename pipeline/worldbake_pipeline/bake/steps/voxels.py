@@ -36,11 +36,8 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     maker = ChunkMaker(
         Columns(window, ground, water, stone, stone, stone), plain_rock(scale, numbers), numbers["water"]
     )
-    volume, rules, changes = (
-        Volume(window, scale.voxel_height, maker.fill),
-        baking_rules(recipe, BAKED_BLOCKS),
-        [NO_KEYS],
-    )
+    volume, changes = Volume(window, scale.voxel_height, maker.fill), [NO_KEYS]
+    rules = baking_rules(recipe, BAKED_BLOCKS)
     run_to_rest(volume, rules, woken, on_change=changes.append)
     changed = distinct(*changes)
     journal = distinct(border_journal(changed, region, Window(0, 0, *recipe.size)) + rules.wakes[:, None])
@@ -58,6 +55,6 @@ def ores(_: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def strata(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Rock, soil, top blocks and water, with the caves, plants, bridges and flowing water painted over them."""
-    palette, strokes = values["palette"], [values[name] for name in ("hollows", "foliage", "decks", "flow")]
+    palette, runs = values["palette"], [values[name] for name in ("hollows", "foliage", "decks", "flow")]
     layers = build_columns(window, values, recipe.life.biomes.values(), palette, recipe.voxels.soil)
-    return {"voxels": ChunkMaker(layers, values["rock"], palette["water"], strokes)}
+    return {"voxels": ChunkMaker(layers, values["rock"], palette["water"], runs)}
