@@ -252,11 +252,11 @@ def test_jobs_that_a_release_stored_run_whatever_flow_runs_they_have(service, pr
     first, exported, seeded = jobs = restore_version_2(tmp_path).unfinished()
     first.state, first.flow_run_id = "queued", flow_run(first, without_pool["id"])  # as c01c866 ran a schedule's job
     exported.flow_run_id = flow_run(exported)  # as it ran any other
-    seeded.flow_run_id = flow_run(seeded, current["id"], seeded.asked)
+    seeded.id = seeded.flow_run_id = flow_run(seeded, current["id"], seeded.asked)  # a schedule's job has its run's id
     for job in jobs:
         job_store.add(job)
     assert [service.finished(job.id)["state"] for job in jobs] == ["completed"] * 3
-    assert service.job(seeded.id)["flow_run_id"] == seeded.flow_run_id
+    assert service.job(seeded.id)["flow_run_id"] == seeded.id
     assert service.http.get("/v1/worlds/home").json()["recipe"]["seed"] == seeded.request["set"]["seed"]
 
 
