@@ -1,4 +1,4 @@
-"""The Prefect flows. Call them from your own, or run the deployments of `worldbake deploy`. See docs/fleet.md."""
+"""The Prefect flows. Call them from your own, or run the deployments of `worldbake deploy`. See docs/deployment.md."""
 
 from worldbake_flows.flows import bake, export, settle, weather
 

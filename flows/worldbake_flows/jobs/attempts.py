@@ -93,10 +93,7 @@ def _watch(job_store: JobStore, job: JobRecord, context: JobContext, done: threa
                 context.stopping.set()
                 if job.detached:  # the process is the user's, so the job stops at its next step
                     continue
-                if job_store.settings.store:
-                    from worldbake_pipeline.store.files.writer_lease import release_writer_leases
-
-                    release_writer_leases()
+                files.release_leases(job_store.settings.worlds)
                 job_store.release(job, "it was stopped", crashed=False)
                 os._exit(0)
 
