@@ -7,13 +7,11 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.violations import Violations
+from worldbake_pipeline.edits.splat_update import WorldSplat
 from worldbake_pipeline.edits.surface_update import SURFACE_MAPS
 from worldbake_pipeline.grids.focal import focal_min
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.life.biomes import unworn_splat
-from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.format.manifest import Manifest
-from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, OTHER, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import PAINT
@@ -29,10 +27,8 @@ def differs(one: Array, other: Array) -> Array:
 class MapCheck:
     """Checks a world's maps, tile by tile. `lake_levels` is the level of every lake, in metres."""
 
-    def __init__(self, manifest: Manifest, rules: SplatSettings, lake_levels: Array) -> None:
-        self._manifest, self._rules, self._lake_levels = manifest, rules, lake_levels
-        life = world_life(manifest)
-        self._biomes = [life.biomes[name] for name in manifest.biomes]
+    def __init__(self, manifest: Manifest, lake_levels: Array) -> None:
+        self._manifest, self._splat, self._lake_levels = manifest, WorldSplat(manifest), lake_levels
 
     def check(self, found: Violations, tile: MapWindow) -> None:
         """Add the tile's violations to `found`."""
@@ -64,11 +60,9 @@ class MapCheck:
         yield "normal does not follow height", differs(normal, maps["normal"])
         grass, dirt, rock, snow = np.moveaxis(splat.astype(np.int16), 2, 0)
         yield "splat does not sum to 255", grass + dirt + rock + snow != 255
-        # Fluid outside the sea, lakes and rivers does not change the ground under it.
-        ground = {**maps, "slopes": slopes, "water_kind": kind * (kind != OTHER)}
-        unworn = unworn_splat(ground, self._manifest.land_range, self._rules, self._biomes)
-        wrong = differs(expose_rock(unworn, maps["sediment"], ground["water_kind"]), splat)
+        wrong = differs(expected := self._splat(maps, slopes), splat)
+        if not self._manifest.biomes:  # such a world has exposed rock only if weather has been run since its bake
+            wrong &= differs(expose_rock(expected, maps["sediment"], kind * (kind != OTHER)), splat)
         if "drawn" in maps:
             wrong &= maps["drawn"][..., PAINT] == 0
-        # A world without biomes has exposed rock only if weather has been run on it since the bake.
-        yield "splat does not follow height", wrong if self._biomes else wrong & differs(unworn, splat)
+        yield "splat does not follow height", wrong

@@ -93,7 +93,7 @@ def check_world(
         if damaged := _check_files(folder, manifest, window, pool):
             return damaged
         try:
-            rules = SplatSettings.model_validate(manifest.recipe.get("splat", {}))
+            SplatSettings.model_validate(manifest.recipe.get("splat", {}))
         except ValidationError:
             return [f"{folder / MANIFEST_FILE}: recipe.splat: not valid rules"]
         try:
@@ -101,7 +101,7 @@ def check_world(
         except KeyError as error:
             return [f"{folder / manifest.network.file}: has no column {error}"]
         try:
-            checks = _TileChecks(world, MapCheck(manifest, rules, levels), rivers)
+            checks = _TileChecks(world, MapCheck(manifest, levels), rivers)
         except StoreError as error:
             return [str(error)]
 

@@ -103,9 +103,8 @@ def _voxel_layers(voxels: Change) -> dict[str, Change]:
 def _chunks_of(keys: Array) -> tuple[tuple[int, int, int], ...]:
     if len(keys) == 1:
         return (piece_position(int(voxel_cells(*unpack_keys(keys.item())))),)
-    return tuple(
-        sorted(piece_position(piece << 16) for piece in np.unique(voxel_cells(*unpack_keys(keys)) >> 16).tolist())
-    )
+    pieces = np.unique(voxel_cells(*unpack_keys(keys)) >> 16)
+    return tuple(sorted(piece_position(piece << 16) for piece in pieces.tolist()))
 
 
 def edit_centres(edits: Sequence[Edit]) -> Array:

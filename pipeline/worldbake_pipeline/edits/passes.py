@@ -54,9 +54,8 @@ def _find_restless(editor: Editor) -> Array:
     found, whole, voxels = [], editor.manifest.window, editor.regions.voxels
     for tile in (tile for region in whole.tiles(editor.manifest.region_size) for tile in region.tiles(TILE)):
         around = tile.grown(1).clipped(whole)
-        found.append(
-            restless_cells(editor.volume, editor.rules, tile, around, *(voxels.read(name, around) for name in VOXELS))
-        )
+        blocks, meta = (voxels.read(name, around) for name in VOXELS)
+        found.append(restless_cells(editor.volume, editor.rules, tile, around, blocks, meta))
     return distinct(*found)
 
 

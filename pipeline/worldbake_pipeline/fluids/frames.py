@@ -25,9 +25,8 @@ class Frame:
 
 
 def make_frame(step: int, keys: Array, states: Array) -> Frame:
-    return Frame(
-        step, tuple(map(tuple, np.stack([*unpack_keys(keys), block_of(states), level_of(states)], axis=1).tolist()))
-    )
+    cells = np.stack([*unpack_keys(keys), block_of(states), level_of(states)], axis=1)
+    return Frame(step, tuple(map(tuple, cells.tolist())))
 
 
 def run_watched(

@@ -53,11 +53,8 @@ def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, 
         if states[index] < 0:
             states[index] = state_of(pool[slot, 0, y, z, x], pool[slot, 1, y, z, x])
         else:
-            pool[slot, 0, y, z, x], pool[slot, 1, y, z, x], dirty[slot] = (
-                block_of(states[index]),
-                level_of(states[index]),
-                True,
-            )
+            pool[slot, 0, y, z, x], pool[slot, 1, y, z, x] = block_of(states[index]), level_of(states[index])
+            dirty[slot] = True
     return len(keys), 0
 
 

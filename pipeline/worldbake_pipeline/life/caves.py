@@ -77,17 +77,10 @@ def _tunnels(nodes: _Lattice, name: str, chosen: Array, end: list[Array], opens:
     aside = (arch * bend + 0.6 * wave * twist) * (0.12 if opens else 0.42)
     radius = 2.5 + arch * size + 1.2 * wave * swell
     across, along = to_x - x, to_z - z
-    path = [
-        x + t * across - aside * along,
-        z + t * along + aside * across,
-        y + t * (to_y - y),
-        radius,
-        1.25 * radius + 1.6,
-    ]
-    points = np.stack(path, axis=-1)
-    return np.concatenate([points[:, :-1], points[:, 1:], np.full((len(points), PIECES, 1), opens)], axis=-1).reshape(
-        -1, 11
-    )
+    centre = [x + t * across - aside * along, z + t * along + aside * across, y + t * (to_y - y)]
+    points = np.stack([*centre, radius, 1.25 * radius + 1.6], axis=-1)
+    flags = np.full((len(points), PIECES, 1), opens)
+    return np.concatenate([points[:, :-1], points[:, 1:], flags], axis=-1).reshape(-1, 11)
 
 
 def _entrances(nodes: _Lattice, amount: float) -> Array:

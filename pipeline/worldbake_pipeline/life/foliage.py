@@ -56,10 +56,8 @@ def _grow(
                 if wanted and grown[row] and part == wanted:
                     out[count], count = pack_run(east, south, y, y, blocks[number, part], 0), count + 1
                 elif not wanted and inside and y > ground[south, east]:
-                    out[count], count = (
-                        pack_run(east, south, ground[south, east] + 1, y, blocks[number, WOOD], 0),
-                        count + 1,
-                    )
+                    out[count] = pack_run(east, south, ground[south, east] + 1, y, blocks[number, WOOD], 0)
+                    count += 1
                     floor[south, east] = max(floor[south, east], y)
     return out[:count]
 

@@ -136,11 +136,8 @@ def _place_tufts(
                 continue
             bits, bank = scramble(key + 2, area[0] + x, area[1] + z), False
             for south, east in ((z, x - 1), (z, x + 1), (z - 1, x), (z + 1, x)):
-                bank |= (
-                    maps[WATER_DISTANCE, z, x] == 1
-                    and maps[WATER_DISTANCE, south, east] == 0
-                    and water[south, east] == ground[z, x]
-                )
+                beside_water = maps[WATER_DISTANCE, z, x] == 1 and maps[WATER_DISTANCE, south, east] == 0
+                bank |= beside_water and water[south, east] == ground[z, x]
             share = density[z, x, 0] * (MAX_TUFT_DENSITY / 255) * (1 + 0.6 * drifts[z, x])
             if fraction(bits, 0) >= (0.2 + 0.5 * drifts[z, x] if bank else share) or maps[MOUTH, z, x]:
                 continue

@@ -83,12 +83,8 @@ def _conifer(tree: TreeSketch) -> None:
     tree.limb((0, height - 3, 0), (0, height - 1, 0), of=LEAF)
     for y in range(lowest, height - 1):
         whorl = 1.0 if (height - y) % 2 == 0 else 0.55  # wide and narrow in turn
-        tree.clump(
-            (0, y, 0),
-            1.05 + (tree.radius - 0.8) * whorl * (height - 2 - y) / max(height - 2 - lowest, 1),
-            0.5,
-            ragged=0.25,
-        )
+        radius = 1.05 + (tree.radius - 0.8) * whorl * (height - 2 - y) / max(height - 2 - lowest, 1)
+        tree.clump((0, y, 0), radius, 0.5, ragged=0.25)
 
 
 def _pine(tree: TreeSketch) -> None:

@@ -42,12 +42,8 @@ def _bucket_pieces(runs: Array, west: int, north: int, ends: Array, out: Array) 
     A piece is the part of a run inside one chunk, as a uint32: its first voxel's index, its length − 1, and its state.
     """
     for bits in runs:
-        x, z, bottom, top = (
-            (bits >> COLUMN) + west,
-            (bits >> ROW & 16383) + north,
-            bits >> BOTTOM & 2047,
-            bits >> STATE_BITS & 2047,
-        )
+        x, z = (bits >> COLUMN) + west, (bits >> ROW & 16383) + north
+        bottom, top = bits >> BOTTOM & 2047, bits >> STATE_BITS & 2047
         if x < 0 or z < 0 or x >> 5 >= ends.shape[2] or z >> 5 >= ends.shape[1]:
             continue
         for layer in range(bottom >> 5, min((top >> 5) + 1, len(ends))):

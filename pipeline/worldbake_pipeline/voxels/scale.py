@@ -48,13 +48,9 @@ def fit_scale(recipe: SizedRecipe, low: float, high: float, has_sea: bool, is_re
 
     Blocks are cubes where that fits, unless they would flatten real elevation data.
     """
-    datum = (
-        recipe.datum
-        if recipe.datum is not None
-        else 0.0
-        if has_sea
-        else float(math.floor(low / grain(recipe)) * grain(recipe))
-    )
+    datum = recipe.datum
+    if datum is None:
+        datum = 0.0 if has_sea else float(math.floor(low / grain(recipe)) * grain(recipe))
     detail = recipe.detail.limit * recipe.cell_size
     bottom = low - max(detail, (MAX_INCISION + DEEPEST) * grain(recipe))
     top = max(high + detail + 1.2 * grain(recipe), 0.0 if has_sea else -math.inf)
