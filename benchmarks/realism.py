@@ -30,6 +30,7 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages.landscape import load_landscape
+from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import presets
@@ -134,7 +135,7 @@ def of_recipe(preset: str, overrides: dict[str, Any]) -> Figures:
             (maps["height"] / size, maps["water_kind"] == 0) for maps in (maps_of(plan, windows[n]) for n in chosen)
         ]
         return measure(
-            patches, 1000 * plan.record("network").facts["river_length"] / (land.sum() * (landscape.step * size) ** 2)
+            patches, 1000 * network_record(plan).facts["river_length"] / (land.sum() * (landscape.step * size) ** 2)
         )
 
 
