@@ -11,6 +11,7 @@ from tests.support import assert_same_world, write_geotiff
 from worldbake import bake, draft
 from worldbake_pipeline.bake.stages import refinement, streams
 from worldbake_pipeline.bake.stages.refinement import RefinedHeights, tile_file
+from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers
@@ -28,7 +29,7 @@ def ground(plan):
 
 def figures(plan):
     maps = maps_of(plan, plan.window)
-    length = plan.record("network").facts["river_length"] / (maps["water_kind"] != 1).sum()
+    length = network_record(plan).facts["river_length"] / (maps["water_kind"] != 1).sum()
     return turning([(maps["height"], maps["water_kind"] == 0)]), length, maps["height"].max()
 
 
@@ -42,11 +43,11 @@ def test_a_coarse_global_grid_gives_the_valleys_and_streams_of_a_fine_one(whole,
     assert turn >= max(0.9 * fine[0], 24)
     assert 0.9 * fine[1] <= length <= 1.4 * fine[1]
     assert peak == pytest.approx(fine[2], rel=0.12)
-    assert whole.record("trunks").facts["river_length"] < 0.4 * whole.record("network").facts["river_length"]
+    assert whole.record("rivers").facts["river_length"] < 0.4 * network_record(whole).facts["river_length"]
 
 
 def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
-    heights, length = ground(whole), whole.record("network").facts["river_length"]
+    heights, length = ground(whole), network_record(whole).facts["river_length"]
     for module in (refinement, streams):
         monkeypatch.setattr(module, "TILE", 512)
     tiled = prepared("island", tmp_path, COARSE)
@@ -55,10 +56,10 @@ def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
     rows = [
         read_all(tmp_path, tile_file(tiled, task.window))[0]["streams"] for task in tiled.stages["refinement"].tasks
     ]
-    rows, trunks = np.concatenate(rows), read_all(tmp_path, tiled.record("trunks").files["unlevelled"])[0]
+    rows, trunks = np.concatenate(rows), read_all(tmp_path, tiled.record("rivers").files["unlevelled"])[0]
     assert (rows[:, :2] // 512 != rows[:, 3:] // 512).any(axis=1).sum() >= 5, "streams cross the borders"
     assert link_streams(rows, UnlevelledRivers.from_columns(trunks).graph)[1] == 0
-    assert tiled.record("network").facts["river_length"] == pytest.approx(length, rel=0.03)
+    assert network_record(tiled).facts["river_length"] == pytest.approx(length, rel=0.03)
 
 
 @pytest.mark.parametrize("preset", ["island", "alpine"])

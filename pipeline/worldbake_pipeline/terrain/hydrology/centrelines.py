@@ -266,7 +266,7 @@ def merge_parallel(
     """Merge each stream into the first larger one that it nears. On flat floors, D8 leaves them parallel.
 
     `widths` is [nodes], in world cells. The larger stream must lie no higher, and less than `bank` metres lower.
-    Changes `courses.receivers`, and returns the courses without the nodes that this leaves dry.
+    Changes `lines.receivers`, and returns the lines without the nodes that this leaves dry.
     """
     receivers, drained, step = lines.receivers, lines.drained(), landscape.step
     nodes = np.arange(drained.size)

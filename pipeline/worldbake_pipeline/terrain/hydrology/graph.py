@@ -21,7 +21,7 @@ class RiverGraph:
 
     @classmethod
     def of_trees(cls, x: Array, z: Array, inflow: Array, receivers: Array, upper: Array) -> "RiverGraph":
-        """With an edge from each of the nodes `upper` to its receiver."""
+        """A graph with an edge from each of the nodes `upper` to its receiver."""
         edges = np.column_stack([upper, receivers[upper]]).astype(np.int64)
         return cls(x, z, inflow, edges, np.ones(upper.size), np.zeros(x.size))
 

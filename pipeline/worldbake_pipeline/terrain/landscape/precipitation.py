@@ -22,7 +22,7 @@ def rainfall(heights: Array, land: Array, climate: ClimateSettings, mask: Array 
     """Float32 [z, x]: rain as a multiple of its mean over `land`, which is bool [z, x].
 
     A `mask`, from 0 to 1, multiplies the rain by 0 to 2. The heights may be in any unit. `large` is from 0 to 1, as
-    `geography.largeness` gives it.
+    `provinces.largeness` gives it.
     """
     floor = heights[land].min() if land.any() else 0
     relief, step = np.maximum(heights - floor, 0).astype(np.float32), 1

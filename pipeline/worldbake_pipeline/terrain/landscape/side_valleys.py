@@ -28,7 +28,7 @@ STEPS = 4
 # The slope of a cell that drains only itself, as a multiple of the mean slope that the level before had around it.
 STEEPENING = 2.1
 BEND, LAST_BEND, ROUGHNESS = 1.7, 0.9, 1.5
-DEM_BEND = 0.35  # as a share of those, so that real ridges stay where they are
+DEM_BEND = 0.35  # as a share of the bends above, so that real ridges stay where they are
 MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry depression that is deeper
 NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all pinned
 

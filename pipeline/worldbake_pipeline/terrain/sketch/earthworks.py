@@ -78,7 +78,7 @@ class Earthworks:
 class Corridor(NamedTuple):
     """Float64 [z, x] maps of the cells near a line that has heights."""
 
-    apart: Array  # cells beyond its edge, up to the reach; 0 or less within its width
+    apart: Array  # cells beyond its edge, up to the margin; 0 or less within its width
     level: Array  # its height at the nearest spot
     floor: Array  # the lowest and the highest ground that the cut and fill slopes allow
     ceiling: Array
@@ -86,12 +86,12 @@ class Corridor(NamedTuple):
 
 
 @kernel
-def _corridor(line: Array, half: float, reach: float, batter: float, xs: Array, zs: Array, out: Array) -> None:
+def _corridor(line: Array, half: float, margin: float, batter: float, xs: Array, zs: Array, out: Array) -> None:
     """Merge each segment of the line into `out`, the stacked `Corridor`. `xs` and `zs` are world positions."""
     for index in range(len(line) - 1):
         x, z, run_x, run_z = line[index, 0], line[index, 1], line[index + 1, 0], line[index + 1, 1]
-        west, east = np.searchsorted(xs, np.array([min(x, run_x) - half - reach, max(x, run_x) + half + reach]))
-        north, south = np.searchsorted(zs, np.array([min(z, run_z) - half - reach, max(z, run_z) + half + reach]))
+        west, east = np.searchsorted(xs, np.array([min(x, run_x) - half - margin, max(x, run_x) + half + margin]))
+        north, south = np.searchsorted(zs, np.array([min(z, run_z) - half - margin, max(z, run_z) + half + margin]))
         run_x, run_z, rise = run_x - x, run_z - z, line[index + 1, 2] - line[index, 2]
         per_run = 1 / max(run_x * run_x + run_z * run_z, 1e-12)
         for row in range(north, south):
@@ -99,7 +99,7 @@ def _corridor(line: Array, half: float, reach: float, batter: float, xs: Array, 
                 across, down = xs[column] - x, zs[row] - z
                 t = min(max((across * run_x + down * run_z) * per_run, 0.0), 1.0)
                 apart = np.sqrt((across - t * run_x) ** 2 + (down - t * run_z) ** 2) - half
-                if apart < reach:
+                if apart < margin:
                     level, beyond = line[index, 2] + t * rise, max(apart - 1, 0.0)
                     slack = batter * beyond * (1 + beyond / 16)  # steeper further out, so that it meets any hillside
                     out[2, row, column] = max(out[2, row, column], level - slack)
@@ -108,17 +108,17 @@ def _corridor(line: Array, half: float, reach: float, batter: float, xs: Array, 
                         out[0, row, column], out[1, row, column], out[4, row, column] = apart, level, index
 
 
-def corridor(earthwork: Earthwork, window: Window, stride: int, reach: float, cell_size: float = 1.0) -> Corridor:
+def corridor(earthwork: Earthwork, window: Window, stride: int, margin: float, cell_size: float = 1.0) -> Corridor:
     """The corridor of a road or an area. Inside an area, `apart` is minus the distance to its edge."""
     out, (xs, zs), shape = np.empty((5, *window.shape)), centres(window, stride), earthwork.shape()
-    out[:] = np.array([reach, 0, -np.inf, np.inf, 0])[:, None, None]
+    out[:] = np.array([margin, 0, -np.inf, np.inf, 0])[:, None, None]
     if isinstance(earthwork.feature, Road):
         half_width = max(earthwork.half_width, 0.6 * stride)
-        _corridor(earthwork.survey, half_width, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+        _corridor(earthwork.survey, half_width, margin, BATTER * cell_size, xs[0], zs[:, 0], out)
         return Corridor(*out)
     for ring in shapely.get_rings(shape):
         line = np.insert(shapely.get_coordinates(ring), 2, earthwork.survey or 0, axis=1)
-        _corridor(line, 0.0, reach, BATTER * cell_size, xs[0], zs[:, 0], out)
+        _corridor(line, 0.0, margin, BATTER * cell_size, xs[0], zs[:, 0], out)
     inside = covered(shape, window, stride)
     out[0, inside] *= -1
     out[1:4, inside] = earthwork.survey or 0
@@ -148,9 +148,9 @@ def _mound(mound: Mound, window: Window, stride: int, seed: int) -> Array:
     return mound.height * np.square(np.maximum(1 - out * out, 0))
 
 
-def spare_summits(heights: Array, base: Array, works: Earthworks, window: Window, stride: int) -> Array:
+def spare_summits(heights: Array, base: Array, earthworks: Earthworks, window: Window, stride: int) -> Array:
     """The heights, with each peak's top as `base`, the landscape, has it."""
-    near = list(works.near(window, Peak, stride))
+    near = list(earthworks.near(window, Peak, stride))
     heights = heights.copy() if near else heights
     for earthwork, part in near:
         (east, south), ((x, z),), cells = centres(part, stride), earthwork.feature.points, part.within(window)
@@ -158,9 +158,11 @@ def spare_summits(heights: Array, base: Array, works: Earthworks, window: Window
     return heights
 
 
-def move_earth(heights: Array, works: Earthworks, window: Window, stride: int, seed: int, cell_size: float) -> Array:
+def move_earth(
+    heights: Array, earthworks: Earthworks, window: Window, stride: int, seed: int, cell_size: float
+) -> Array:
     """The heights with mounds on them, and with the cuttings and embankments of sites and roads."""
-    near = [pair for kind in (Mound, Site, Road) for pair in works.near(window, kind, stride)]
+    near = [pair for kind in (Mound, Site, Road) for pair in earthworks.near(window, kind, stride)]
     heights = heights.copy() if near else heights
     for earthwork, part in near:
         ground = heights[part.within(window)]
@@ -174,11 +176,11 @@ def move_earth(heights: Array, works: Earthworks, window: Window, stride: int, s
     return heights
 
 
-def pave(heights: Array, wet: Array, works: Earthworks, window: Window, stride: int) -> tuple[Array, Array]:
+def pave(heights: Array, wet: Array, earthworks: Earthworks, window: Window, stride: int) -> tuple[Array, Array]:
     """The heights with sites and roads at their levels, and the layer `drawn`."""
     drawn = np.zeros((*window.shape, 3), np.uint8)
     # Where two meet, a site keeps its level, and otherwise the earlier road.
-    near = [*reversed([*works.near(window, Road, stride)]), *works.near(window, Site, stride)]
+    near = [*reversed([*earthworks.near(window, Road, stride)]), *earthworks.near(window, Site, stride)]
     heights = heights.copy() if near else heights
     for earthwork, part in near:
         cells, found = part.within(window), corridor(earthwork, part, stride, WIDEST_CROWN + 2)
@@ -196,10 +198,10 @@ def pave(heights: Array, wet: Array, works: Earthworks, window: Window, stride: 
     return heights, drawn
 
 
-def bridge_decks(built: Array, works: Earthworks, window: Window) -> Array:
+def bridge_decks(built: Array, earthworks: Earthworks, window: Window) -> Array:
     """Float32 [z, x]: the height of each bridge's deck, and NaN elsewhere."""
     heights = np.full(window.shape, np.nan, np.float32)
-    for earthwork, part in reversed([*works.near(window, Road)]):
+    for earthwork, part in reversed([*earthworks.near(window, Road)]):
         cells, found = part.within(window), corridor(earthwork, part, 1, 1)
         np.copyto(heights[cells], found.level, "same_kind", (found.apart <= 0) & (built[cells] == BRIDGE))
     return heights
@@ -222,19 +224,24 @@ def _zone_share(earthwork: Earthwork, whole: Window, window: Window, stride: int
 
 
 def paint_zones(
-    maps: Mapping[str, Array], works: Earthworks, window: Window, stride: int, seed: int, warmth: Mapping[str, Array]
+    maps: Mapping[str, Array],
+    earthworks: Earthworks,
+    window: Window,
+    stride: int,
+    seed: int,
+    warmth: Mapping[str, Array],
 ) -> dict[str, Array]:
     """The layers `temperature`, `biome` and `drawn`, with the zones on their dry cells. Later ones lie over earlier.
 
     `warmth` has, for every biome in order, the lowest and the highest `temperature` that a zone of it may have.
     """
-    near = list(works.near(window, Zone, stride))
+    near = list(earthworks.near(window, Zone, stride))
     layers = {name: maps[name].copy() if near else maps[name] for name in ("temperature", "biome", "drawn")}
     for earthwork, part in near:
         zone, cells = earthwork.feature, part.within(window)
         assert isinstance(zone, Zone)
         temperature, biome, drawn = (values[cells] for values in layers.values())
-        share = _zone_share(earthwork, works.whole, part, stride, seed)
+        share = _zone_share(earthwork, earthworks.whole, part, stride, seed)
         inside = (share > 0.5) & (maps["water_kind"][cells] == 0)
         if zone.biome:
             biome[inside] = list(warmth).index(zone.biome)

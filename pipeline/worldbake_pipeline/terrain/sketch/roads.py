@@ -44,7 +44,7 @@ def _route(road: Road, whole: Window, overview: Overview, cell_size: float) -> t
 
 
 def road_line(road: Road, whole: Window, overview: Overview, cell_size: float) -> Array:
-    """Its stations, as [stations, 2]."""
+    """The road's stations, [stations, 2]."""
     line, bend = _route(road, whole, overview, cell_size) if road.routed else (np.array(road.path), 1)
     return smooth_line(line, bend, STATIONS_APART).clip(0, (whole.width - 1, whole.depth - 1))
 

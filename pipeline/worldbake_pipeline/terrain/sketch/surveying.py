@@ -31,11 +31,11 @@ def _feature_error(feature: DrawnFeature, cause: str) -> InputError:
 
 @dataclass
 class Surveyor:
-    """Adds features to `works` one by one: the mounds, then the sites, and then the roads."""
+    """Adds features to `earthworks` one by one: the mounds, then the sites, and then the roads."""
 
-    works: Earthworks
+    earthworks: Earthworks
     # For a window: the ground without its detail, but with the earthworks so far, and the water's surface or NaN.
-    look: Callable[[Window], tuple[Array, Array]]
+    sample: Callable[[Window], tuple[Array, Array]]
     overview: Overview
     cell_size: float
     block: float  # metres
@@ -53,16 +53,17 @@ class Surveyor:
                 raise _feature_error(feature, f"{cause}. Raise {remedy} or block_height.")
 
     def fit(self, mound: Mound) -> None:
-        """Refuse a mound, which has been added, that leaves the voxels."""
-        for tile in bounding_box(shape_of(mound), 0).clipped(self.works.whole).tiles(TILE):
-            ground = self.look(tile)[0]
+        """Raise `InputError` if a mound, already added, takes the ground outside the voxels' range."""
+        for tile in bounding_box(shape_of(mound), 0).clipped(self.earthworks.whole).tiles(TILE):
+            ground = self.sample(tile)[0]
             self._check_range(mound, np.array([ground.max() if mound.height > 0 else ground.min()]))
 
     def level(self, site: Site) -> float:
+        """The site's level in metres: its own, an overlapped site's, or the median ground, kept above water."""
         shape, dry, wet, water = shape_of(site), [], 0, -np.inf
-        for tile in bounding_box(shape, 0).clipped(self.works.whole).tiles(TILE):
-            window = tile.grown(BANKS).clipped(self.works.whole)
-            (ground, surface), inside = self.look(window), np.zeros(window.shape, np.bool_)
+        for tile in bounding_box(shape, 0).clipped(self.earthworks.whole).tiles(TILE):
+            window = tile.grown(BANKS).clipped(self.earthworks.whole)
+            (ground, surface), inside = self.sample(window), np.zeros(window.shape, np.bool_)
             inside[tile.within(window)] = covered(shape, tile, 1)
             dry.append(ground[inside & np.isnan(surface)])
             wet += int(np.isfinite(surface[inside]).sum())
@@ -71,7 +72,7 @@ class Surveyor:
         heights = np.concatenate(dry)
         if heights.size <= wet:
             raise _feature_error(site, "lies mostly in water. Move it onto land." if wet else "covers no cell")
-        sites = self.works.near(bounding_box(shape, 0), Site)
+        sites = self.earthworks.near(bounding_box(shape, 0), Site)
         others = [other for other, _ in sites if other.shape().intersects(shape)]
         level = others[0].survey if others and site.height is None else site.height
         level = max(float(np.median(heights)), water + FREEBOARD * self.block) if level is None else level
@@ -92,8 +93,8 @@ class Surveyor:
         out, under = np.empty((3, len(line))), int(half_width + 2)
         for first in range(0, len(line), STATIONS_A_WINDOW):
             stations = slice(first, first + STATIONS_A_WINDOW)
-            window = bounding_box(shapely.multipoints(line[stations]), under + BANKS + 1).clipped(self.works.whole)
-            ground, surface = self.look(window)
+            window = bounding_box(shapely.multipoints(line[stations]), under + BANKS + 1).clipped(self.earthworks.whole)
+            ground, surface = self.sample(window)
             x, z = (np.rint(line[stations]).astype(np.intp) - (window.x, window.z)).T
             water = np.nan_to_num(surface, nan=-np.inf)
             near = [scipy.ndimage.maximum_filter(water, 2 * cells + 1) for cells in (under + BANKS + 1, under)]
@@ -105,7 +106,7 @@ class Surveyor:
         """The height of what is built at each station already, or NaN; and each such earthwork with its stations."""
         fixed, stations, met = np.full(len(line), np.nan), shapely.points(line), []
         box = bounding_box(shapely.multipoints(line), half_width)
-        for earthwork, _ in (*reversed([*self.works.near(box, Road)]), *self.works.near(box, Site)):
+        for earthwork, _ in (*reversed([*self.earthworks.near(box, Road)]), *self.earthworks.near(box, Site)):
             shapely.prepare(shape := earthwork.shape())
             if (on := shapely.dwithin(shape, stations, half_width + earthwork.half_width + 1)).any():
                 if isinstance(earthwork.feature, Road):
@@ -117,8 +118,8 @@ class Surveyor:
         return fixed, met
 
     def lay(self, road: Road) -> Array:
-        """The road's stations, as `Earthwork.survey` has them."""
-        line = road_line(road, self.works.whole, self.overview, self.cell_size)
+        """Route the road and fit its profile. Returns its stations, as in `Earthwork.survey`."""
+        line = road_line(road, self.earthworks.whole, self.overview, self.cell_size)
         (ground, beside, under), (fixed, met) = self._along(line, road.width / 2), self._meetings(line, road.width / 2)
         climb, deck = chainage(line) * self.cell_size * road.grade * GRADE_SHARE, under + CLEARANCE * self.block
         ground = scipy.ndimage.gaussian_filter1d(ground, 4, mode="nearest")
