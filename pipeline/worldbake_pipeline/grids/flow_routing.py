@@ -8,7 +8,7 @@ import scipy
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.heap import lowest, pop, push
 from worldbake_pipeline.grids.randomness import scramble
-from worldbake_pipeline.grids.sink_filling import fill as fill
+from worldbake_pipeline.grids.sink_filling import fill
 
 
 class Routing(NamedTuple):
