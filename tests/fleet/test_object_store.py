@@ -166,7 +166,7 @@ def test_both_backends_add_list_fetch_and_delete_alike(url, tmp_path, backend):
         files.withdraw(root / "a", "a.txt", lock.close)
         assert not files.exists(root / "a" / "a.txt")
         files.purge(root / "a", lock.close)
-    assert files.names(root, ".*") == []
+    assert list(files.walk(root)) == []
 
 
 def test_the_oldest_copies_are_evicted(url, tmp_path, monkeypatch):
