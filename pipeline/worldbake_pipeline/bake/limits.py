@@ -6,8 +6,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.layers import LAYERS
-from worldbake_pipeline.terrain.landscape import global_grid as landscape
-from worldbake_pipeline.terrain.landscape import sea_floor
+from worldbake_pipeline.terrain.landscape import global_grid, sea_floor
 from worldbake_pipeline.voxels.scale import fit_scale
 
 # In bytes. Each is above the highest measured value, which is for rough land from edge to edge.
@@ -35,8 +34,8 @@ def check_capacity(plan: Plan) -> None:
     recipe = plan.recipe
     if recipe.landscape.generated:
         has_sea = recipe.landscape.land < 1
-        depth = sea_floor.DEEPEST * landscape.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
-        fit_scale(recipe, -0.9 * depth, 0.95 * landscape.relief(recipe), has_sea)  # the exact range follows
+        depth = sea_floor.DEEPEST * global_grid.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
+        fit_scale(recipe, -0.9 * depth, 0.95 * global_grid.relief(recipe), has_sea)  # the exact range follows
 
     done = set(files.names(plan.folder / BAKE_CACHE, r".*\.json"))
     windows = [task.window for task in plan.stages["regions"].tasks if f"{task.key}.json" not in done]

@@ -105,10 +105,10 @@ def stored_chunks(dataset: h5py.Dataset) -> list[tuple[tuple[int, ...], int, int
     return found
 
 
-def read_datasets(path: Path, names: Iterable[str], part: tuple[slice, ...] = ()) -> dict[str, Array]:
+def read_datasets(path: Path, names: Iterable[str]) -> dict[str, Array]:
     """Read datasets from a verified file, skipping those that it lacks."""
     with open_file(path) as file, hdf5_errors(path):
-        return {name: file[name][part] for name in names if name in file}
+        return {name: file[name][()] for name in names if name in file}
 
 
 def read_all(

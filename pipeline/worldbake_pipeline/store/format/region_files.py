@@ -11,7 +11,7 @@ from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.compression import Packed, compress, digest, inflate, pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, patched_image, read_datasets, read_packed
-from worldbake_pipeline.store.format.layers import ALTERED, CHUNK, EDIT_LAYERS, TILE, VOXELS, ChunkIndex, Layer
+from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, TILE, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.chunks import EMPTY
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
@@ -128,7 +128,6 @@ def rewrite_region(
     region: RegionFile,
     chunks: Chunks,
     maps: Mapping[Layer, Array] | None = None,
-    altered: Array | None = None,
     all_chunks: bool = False,
 ) -> RegionFile:
     """Write a copy of a region file with some chunks and whole maps replaced.
@@ -141,16 +140,10 @@ def rewrite_region(
     if all_chunks:
         chunks = _pad_with_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
     patch = _chunk_datasets(region.x, region.z, hashes, (), chunks)
-    for layer, values in {**maps, **({} if altered is None else {EDIT_LAYERS[ALTERED]: altered})}.items():
+    for layer, values in maps.items():
         if layer.name in EDIT_LAYERS:
             patch[layer.name] = pack_map(values)[0]
         else:
             patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
     differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))
     return _write_patched(folder, region, patch) if differs else region
-
-
-def read_altered(folder: Path, region: RegionFile, window: Window) -> Array:
-    """Read a window of a verified region: 1 in each column whose solids or sources differ from the maps."""
-    part = window.within(Window(region.x, region.z, 0, 0))
-    return read_datasets(folder / region.file, [ALTERED], part).get(ALTERED, np.zeros(window.shape, np.uint8))
