@@ -43,10 +43,11 @@ def cached_json_reply(
 
 
 def binary_response(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    """The OpenAPI `responses` of a route whose body is bytes."""
-    return {200: {"content": {name: {"schema": {"type": "string", "format": "binary"}} for name in media_types}}}
+    """The OpenAPI `responses` of a route whose body is bytes. Some client generators know only octet-stream."""
+    schema = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": dict.fromkeys((*media_types, "application/octet-stream"), schema)}}
 
 
 def cached_responses(*media_types: str) -> dict[int | str, dict[str, Any]]:
     """The OpenAPI `responses` of a route that uses `cached_reply`. Give `media_types` only for a binary body."""
-    return binary_response(*media_types) | {304: {"description": "The ETag matches."}}
+    return (binary_response(*media_types) if media_types else {}) | {304: {"description": "The ETag matches."}}

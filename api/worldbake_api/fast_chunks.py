@@ -34,7 +34,7 @@ class ChunkReply(NamedTuple):
 class CachedChunkReply(NamedTuple):
     """A reply, which is valid while these file stamps are unchanged."""
 
-    cached: FileStamps
+    stamps: FileStamps
     reply: ChunkReply
 
 
@@ -81,12 +81,12 @@ class FastChunks:
     def _reply(self, scope: Scope) -> ChunkReply | None:
         given = dict(scope["headers"])
         key = scope["path"], scope["query_string"], given.get(b"accept-encoding", b""), given.get(b"if-none-match", b"")
-        if (cached := self._cache.get(key)) and stamps_unchanged(cached.cached):
+        if (cached := self._cache.get(key)) and stamps_unchanged(cached.stamps):
             return cached.reply
         if not ((path := _PATH.fullmatch(scope["path"])) and (query := _QUERY.fullmatch(scope["query_string"]))):
             return None
         position = int(path[2]), int(path[3]), int(path[4])
-        snapshot, cached = self._worlds.cached(path[1], int(query[1]) if query[1] else None) or (None, ())
+        snapshot, stamps = self._worlds.cached(path[1], int(query[1]) if query[1] else None) or (None, ())
         if not (snapshot and snapshot.contains(*position) and snapshot.voxels.is_ready(position[0], position[2])):
             return None
         try:
@@ -95,8 +95,8 @@ class FastChunks:
             )
         except StoreError:
             return None
-        if cached and self._is_worth_caching(key):
-            self._cache[key] = CachedChunkReply(cached, reply)
+        if stamps and self._is_worth_caching(key):
+            self._cache[key] = CachedChunkReply(stamps, reply)
         return reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -26,7 +26,7 @@ class RevisionEvents:
     def _poll_world(self, name: str) -> None:
         if name in self._seen and stamps_unchanged(self._seen[name]):
             return
-        folder, key = self._root / name, f"last revision told of {name}"
+        folder, key = self._root / name, f"last revision told of {name}"  # the key is stored
         manifest_file = ((folder / MANIFEST_FILE, stamp_of(folder / MANIFEST_FILE)),)
         kept = kept_numbers(folder, current := read_manifest(folder))
         with self._database.transaction():

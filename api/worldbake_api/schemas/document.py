@@ -19,7 +19,7 @@ def _ref(name: str) -> Schema:
 
 def _recipe_schemas() -> dict[str, Schema]:
     """`Recipe` and its sections, without defaults: a generated client would send those, and override the preset."""
-    recipe = Recipe.model_json_schema(ref_template=REF) | {"additionalProperties": True}  # for dotted keys
+    recipe: Schema = Recipe.model_json_schema(ref_template=REF) | {"additionalProperties": True}  # for dotted keys
     for key in ("size", "drawn_size"):  # one number, or a host's name
         recipe["properties"][key]["anyOf"] += [{"type": "integer"}, {"type": "string"}]
     schemas = recipe.pop("$defs") | {"Recipe": recipe}

@@ -64,7 +64,7 @@ class SketchProperties(BaseModel, extra="allow"):
 
 def _collection(name: str, geometry: Any, properties: type[BaseModel]) -> type[BaseModel]:
     feature = create_model(f"{name}Feature", type=Literal["Feature"], id=int, geometry=geometry, properties=properties)
-    fields: dict[str, Any] = {"numberMatched": int, "features": list[feature]}  # type: ignore[valid-type]
+    fields: dict[str, Any] = {"numberMatched": int, "features": list[feature]}
     return create_model(f"{name}Collection", type=Literal["FeatureCollection"], **fields)
 
 

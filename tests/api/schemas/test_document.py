@@ -34,6 +34,7 @@ def test_every_operation_has_a_name_a_summary_a_tag_and_a_typed_reply(document):
         assert summary != name.replace("_", " ").title() and len(summary) <= 80 and "\n" not in summary, name
         replies = [reply for status, reply in operation["responses"].items() if status not in ("204", "304")]
         assert all(form["schema"] for reply in replies for form in reply["content"].values()), name
+        assert all("application/octet-stream" in one["content"] for one in replies if "binary" in str(one["content"]))
 
 
 def test_the_routes_that_repeat_those_of_jobs_are_served_but_not_listed(client, document):
