@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -17,8 +18,12 @@ def test_schemathesis_finds_no_server_error(data, tmp_path):
     command += ["--phases", "examples,coverage,fuzzing", "--max-examples", os.environ.get("FUZZ_EXAMPLES", "10")]
     command += ["--suppress-health-check", "all", "--exclude-path-regex", "events$|^/readyz"]
     with Service(data, "--no-worker", WORLDBAKE_MAX_CELLS=str(512**2)) as service:
+        document = service.http.get("/openapi.json").json()
+        # The coverage phase would try each of a recipe's keys on each route: many thousands of requests.
+        document["components"]["schemas"]["Recipe"] = {"type": "object"}
+        (tmp_path / "openapi.json").write_text(json.dumps(document))
         for part in ("--exclude-method", "--include-method"):
-            arguments = [*command, part, "DELETE", f"{service.url}/openapi.json"]
+            arguments = [*command, part, "DELETE", "--url", service.url, "openapi.json"]
             result = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=1500)
             assert result.returncode == 0, result.stdout[-6000:]
     assert '"status": 202' in service.log.read_text() and '"status": 5' not in service.log.read_text()
