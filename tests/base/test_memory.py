@@ -1,4 +1,4 @@
-"""Touching memory ahead of need. It changes a whole process, so each test has one of its own."""
+"""Prefaulting memory. It affects the whole process, so each test runs in its own."""
 
 import platform
 import subprocess
@@ -17,7 +17,7 @@ print(psutil.Process().memory_info().rss)
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told to keep freed memory")
-def test_only_a_process_that_keeps_its_memory_takes_any_ahead():
+def test_prefaulting_needs_keep_freed_memory():
     def megabytes(how):
         return int(subprocess.check_output([sys.executable, "-c", SCRIPT, how], text=True)) / 1e6
 

@@ -14,7 +14,7 @@ class Choices(Settings):
     title: Literal["auto"] | str = "auto"
 
 
-def test_fixed_words_are_taken_in_any_case_and_other_text_is_kept():
+def test_literals_are_case_insensitive_and_other_text_is_kept():
     typed = Choices(side=" WEST", unit="us-FT", sides=["East", "west"], title="My Isle")
     assert dict(typed) == {"side": "west", "unit": "US-ft", "sides": ("east", "west"), "title": "My Isle"}
     with pytest.raises(ValidationError, match=r"'east' or 'west'.*'Wets'"):

@@ -47,7 +47,7 @@ def test_values_can_be_withheld():
     assert field_errors(error_of(Peak, {"height": -7}), values=False)[0].line() == "height: should be greater than 0"
 
 
-def test_a_flood_of_faults_is_cut_short():
+def test_only_the_first_errors_are_listed():
     assert len(str(to_input_error(error_of(Range, {"peaks": [1] * 500}))).splitlines()) == MAX_LINES
 
 

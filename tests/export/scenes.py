@@ -34,5 +34,5 @@ def with_voxels(world, window, blocks, meta, palette=None):
 
 
 def resized(world, **facts):
-    """The world with a manifest that claims other facts, for limits that are checked before any read."""
+    """The world with altered manifest fields, to test limits that are checked before any read."""
     return World(world.path, world.manifest.model_copy(update=facts))

@@ -1,1 +1,1 @@
-"""What every other room uses: errors, settings, reading documents, and compiling kernels."""
+"""Shared by every package: errors, settings, reading documents, and compiling kernels."""

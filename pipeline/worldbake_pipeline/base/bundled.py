@@ -1,4 +1,4 @@
-"""The files of config/: inside the engine's package in a wheel, and at the top of a checkout."""
+"""Locate and read config/, which is inside the package in a wheel and at the top of a checkout."""
 
 import functools
 import tomllib
@@ -15,7 +15,7 @@ def presets() -> dict[str, Path]:
 
 @functools.cache
 def bundled_table(name: str) -> dict[str, dict[str, Any]]:
-    """Definitions by name, from NAME.toml or from a file for each in the folder NAME. Do not change the result."""
+    """Definitions by name, from NAME.toml or from one file each in NAME/. The result is shared: do not change it."""
     if (CONFIG / name).is_dir():
         return {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted((CONFIG / name).glob("*.toml"))}
     return tomllib.loads((CONFIG / f"{name}.toml").read_text("utf-8"))

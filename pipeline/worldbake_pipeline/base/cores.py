@@ -8,9 +8,9 @@ def usable_cores() -> int:
 
 
 def machine_memory() -> float:
-    """In bytes."""
+    """Physical memory, in bytes."""
     if hasattr(os, "sysconf"):
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    import psutil  # only Windows waits for it
+    import psutil  # only Windows needs this slow import
 
     return psutil.virtual_memory().total

@@ -1,4 +1,4 @@
-"""TOML, YAML and JSON as people save them, parsed to plain dictionaries within fixed limits."""
+"""Decode and parse users' TOML, YAML and JSON into plain dictionaries, within size limits."""
 
 import codecs
 import functools
@@ -18,9 +18,9 @@ from worldbake_pipeline.base.validation import describe_json_error
 SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 MAX_BYTES = 256 * 1024
 MAX_NESTING = 16
-# YAML aliases can unfold a few bytes into billions of values.
+# YAML aliases can expand a few bytes into billions of values.
 MAX_VALUES = 20_000
-# For a document with drawn features, each of whose points is three values.
+# The limit for a document with drawn features, where each point counts as three values.
 MAX_DRAWN_VALUES = 80_000
 MAX_KEY_LENGTH, MAX_TEXT_LENGTH = 1024, 16_384
 DECIMAL_COMMA = re.compile(r"([=:][ \t]*)([-+]?\d+,\d+)(?=[ \t]*(?:[,}#]|$))", re.MULTILINE)
@@ -58,9 +58,9 @@ def _lowercase_keys(pairs: Any) -> dict[str, Any]:
 def normalize_document(document: Any, origin: str) -> Any:
     """A copy with lower-case keys, refused if it is too deep or too large.
 
-    A dotted key counts as the tables that it stands for, so the limits still hold once it is unfolded.
+    A dotted key counts as the nested tables it expands to, so the limits still hold after expansion.
     """
-    remaining = most = MAX_DRAWN_VALUES if isinstance(document, Mapping) and document.get("features") else MAX_VALUES
+    remaining = limit = MAX_DRAWN_VALUES if isinstance(document, Mapping) and document.get("features") else MAX_VALUES
 
     def copy(value: Any, depth: int, key: str = "") -> Any:
         nonlocal remaining
@@ -69,7 +69,7 @@ def normalize_document(document: Any, origin: str) -> Any:
         depth += key.count(".")
         remaining -= 1 + key.count(".")
         if depth > MAX_NESTING or remaining < 0:
-            raise ValueError(f"more than {MAX_NESTING} levels of nesting or {most:,} values")
+            raise ValueError(f"more than {MAX_NESTING} levels of nesting or {limit:,} values")
         if isinstance(value, Mapping):
             return _lowercase_keys((name, copy(item, depth + 1, str(name))) for name, item in value.items())
         if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:

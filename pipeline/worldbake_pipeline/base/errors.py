@@ -14,4 +14,4 @@ class StoreError(WorldbakeError):
 
 
 class UnavailableError(WorldbakeError):
-    """An object store or a database does not answer just now. Unlike a `StoreError`, it is no sign of damage."""
+    """An object store or a database is temporarily unreachable. Unlike `StoreError`, this implies no damage."""

@@ -1,6 +1,6 @@
 """A hash of what a function does: its own code, and all the code and constants that it can reach.
 
-Comments, line numbers and the words of docstrings are left out, and so is all code that it cannot reach.
+Comments, line numbers, docstrings and unreachable code do not affect it.
 The walk follows the names in a function's code and its annotations. It stops at libraries, and so does not see
 their versions, nor any file that the function reads.
 """
@@ -24,7 +24,7 @@ _engine_nodes: dict[Any, "_Node"] = {}
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    """The globals and attributes that some code names, with those of its inner functions."""
+    """The globals and attributes that a code object refers to, including in nested functions."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -32,13 +32,13 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _is_state(name: str, value: Any) -> bool:
-    """A container called `_cache` or the like changes as the program runs. Constants have other names."""
+    """Whether a global is mutable state: a container with a private lower-case name, such as `_cache`."""
     return name.startswith("_") and name.islower() and isinstance(value, Mapping | list | set)
 
 
 @functools.cache
 def _is_first_party(module: str | None, package: str) -> bool:
-    """Whether a module is the engine's, or in `package`, or not installed at all, as a user's script is not."""
+    """Whether a module belongs to the engine or to `package`, or is not installed (a user's script)."""
     top = (module or "").partition(".")[0]
     file = getattr(sys.modules.get(module or ""), "__file__", None)
     is_library = top in sys.stdlib_module_names or not file or "site-packages" in file or "dist-packages" in file
@@ -46,29 +46,29 @@ def _is_first_party(module: str | None, package: str) -> bool:
 
 
 class _Node:
-    """One object: a hash of what it holds itself, and the objects that it leads to."""
+    """An object in the reference graph: a hash of its own contents, and the objects that it refers to."""
 
     def __init__(self, value: Any, package: str) -> None:
-        self._package, self._notes, self.links = package, list[Any](), list[Any]()
-        self._enter(value)
-        self.digest = hashlib.sha256(repr(self._notes).encode(errors="backslashreplace")).digest()
+        self._package, self._contents, self.links = package, list[Any](), list[Any]()
+        self._describe(value)
+        self.digest = hashlib.sha256(repr(self._contents).encode(errors="backslashreplace")).digest()
 
     def _add(self, *values: Any) -> None:
-        self._notes.append(len(values))
+        self._contents.append(len(values))
         for value in values:
             if isinstance(value, _PLAIN):
-                self._notes.append(value)
+                self._contents.append(value)
             elif isinstance(value, tuple):
                 self._add(*value)
             elif isinstance(value, set | frozenset):
-                self._notes.append(sorted(repr(member) for member in value if isinstance(member, (*_PLAIN, tuple))))
+                self._contents.append(sorted(repr(member) for member in value if isinstance(member, (*_PLAIN, tuple))))
             elif isinstance(value, CodeType):
                 self._code(value, None)
             else:
-                self._notes.append(())
+                self._contents.append(())
                 self.links.append(value)
 
-    def _enter(self, value: Any) -> None:
+    def _describe(self, value: Any) -> None:
         if isinstance(value, FunctionType) and _is_first_party(value.__globals__.get("__name__"), self._package):
             self._function(value)
         elif isinstance(value, type) and _is_first_party(value.__module__, self._package):
@@ -93,23 +93,23 @@ class _Node:
             self._add(getattr(value, "__qualname__", type(value).__name__))
 
     def _classes(self, annotations: Iterable[Any]) -> Iterator[type]:
-        """Our own classes in some annotations. A function may call their methods without naming them."""
+        """The first-party classes in type annotations. A function may call their methods without naming them."""
         for annotation in annotations:
             if isinstance(annotation, type) and _is_first_party(annotation.__module__, self._package):
                 yield annotation
             yield from self._classes(get_args(annotation))
 
     def _class(self, kind: type) -> None:
-        # A pydantic validator only makes settings, and those are hashed by their values.
+        # Skip pydantic validators: they only build settings, which are hashed by value.
         validators = getattr(kind, "__pydantic_decorators__", None)
-        left_out = {*validators.field_validators, *validators.model_validators} if validators else set()
+        skipped = {*validators.field_validators, *validators.model_validators} if validators else set()
         self._add(kind.__bases__, *self._classes(vars(kind).get("__annotations__", {}).values()))
         for name, member in vars(kind).items():
-            if (isinstance(member, _METHODS) or name.isupper()) and name not in left_out:
+            if (isinstance(member, _METHODS) or name.isupper()) and name not in skipped:
                 self._add(name, member)
 
     def _code(self, code: CodeType, docstring: str | None) -> None:
-        self._notes.append((code.co_code, code.co_names))
+        self._contents.append((code.co_code, code.co_names))
         self._add(*(None if constant is docstring else constant for constant in code.co_consts))
 
     def _function(self, function: FunctionType) -> None:
@@ -119,7 +119,7 @@ class _Node:
             with suppress(ValueError):  # a variable that has no value yet
                 self._add(cell.cell_contents)
         names, scopes = list(dict.fromkeys(_names(function.__code__))), [function.__globals__]
-        for scope in scopes:  # grows by each of our modules that is named, as in `droplets.erode`
+        for scope in scopes:  # grows by each first-party module referred to, as in `droplets.erode`
             for name in filter(scope.__contains__, names):
                 if not isinstance(value := scope[name], ModuleType):
                     self._add(None if _is_state(name, value) else value)

@@ -18,7 +18,7 @@ from worldbake_pipeline.base.kernel_cache import KernelCache
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_compile_callbacks: list[Callable[[], None]] = []  # to be told of the first compiling
+_compile_callbacks: list[Callable[[], None]] = []  # called when the first kernel compiles
 
 
 def _compile(function: Function, inline: str) -> Function:
@@ -33,7 +33,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small helper into its callers, which spares the reference counting of a call."""
+    """Inline a small helper into its callers, which avoids the reference counting of a call."""
     return _compile(function, "always")
 
 

@@ -1,4 +1,4 @@
-"""What one task leaves in memory for the next."""
+"""Reuse of memory between tasks: glibc's allocator settings, and a cache of one result."""
 
 import ctypes
 import functools
@@ -21,9 +21,9 @@ _retaining_memory = threading.Event()
 
 
 def keep_freed_memory() -> None:
-    """By default glibc returns each large array to the system, and every page of the next one then faults.
+    """Stop glibc from returning large arrays to the system, after which every page of the next one faults.
 
-    This changes the whole process, so the command line asks for it and the library never does.
+    This affects the whole process, so only the command line calls it.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
@@ -33,7 +33,7 @@ def keep_freed_memory() -> None:
 
 
 def prefault_memory(size: int, is_enough: Callable[[], bool]) -> None:
-    """After `keep_freed_memory`, pay now for the first use of so many bytes, which is dear in a virtual machine."""
+    """After `keep_freed_memory`, fault in `size` bytes ahead of use. Page faults are slow in a virtual machine."""
     pieces = list[object]()
     while _retaining_memory.is_set() and len(pieces) * PIECE < size and not is_enough():
         pieces.append(piece := np.empty(PIECE, np.uint8))
@@ -41,13 +41,13 @@ def prefault_memory(size: int, is_enough: Callable[[], bool]) -> None:
 
 
 def release_freed_memory() -> None:
-    """Hands back the gaps between arrays, which add up over a long bake."""
+    """Return free heap pages to the system. Fragmentation adds up over a long bake."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def cache_last(read: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Remembers the last result. Threads that ask together wait for one copy, where `lru_cache` makes one for each."""
+    """Cache the last result. Concurrent callers share one computation, whereas `lru_cache` would repeat it."""
     cached: Callable[..., Result] = functools.lru_cache(maxsize=1)(read)
     lock = threading.Lock()
 

@@ -1,4 +1,4 @@
-"""What every section of a recipe has in common."""
+"""The base model of every section of a recipe."""
 
 import functools
 import re
@@ -7,12 +7,12 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
 
-# For a name that may be typed in any case. The words of a `Literal` in a `Settings` need no such mark.
+# Accepts a name in any case. `Settings` does this for `Literal` fields by itself.
 CaseInsensitive = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def _literal_strings(kind: Any) -> Iterator[str]:
-    """Those of every `Literal` in a type, whether it is alone, in a union or in a list."""
+    """The strings of every `Literal` in a type, including inside unions and lists."""
     for part in get_args(kind):
         if get_origin(kind) is Literal and isinstance(part, str):
             yield part
@@ -29,13 +29,13 @@ class Settings(BaseModel):
 
     @classmethod
     @functools.cache
-    def _words(cls, field: str) -> dict[str, str]:
+    def _literals(cls, field: str) -> dict[str, str]:
         return {word.lower(): word for word in _literal_strings(cls.model_fields[field].annotation)}
 
     @field_validator("*", mode="before")
     @classmethod
-    def _not_too_many(cls, value: Any, info: Any) -> Any:
-        """pydantic counts the items only after it has validated them all."""
+    def _check_length(cls, value: Any, info: Any) -> Any:
+        """Check a length limit first, since pydantic checks it only after validating every item."""
         if isinstance(value, list | tuple | dict):
             for bound in cls.model_fields[info.field_name].metadata:
                 if len(value) > (getattr(bound, "max_length", None) or len(value)):
@@ -44,10 +44,10 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _as_people_type(cls, value: Any, info: Any) -> Any:
-        """Take fixed words in any case, and a decimal comma that can mean only one number. True is no number."""
+    def _normalize_input(cls, value: Any, info: Any) -> Any:
+        """Accept literals in any case, and an unambiguous decimal comma. Refuse a boolean given for a number."""
         listed = isinstance(value, list | tuple)
-        if (listed or isinstance(value, str)) and (words := cls._words(info.field_name)):
+        if (listed or isinstance(value, str)) and (words := cls._literals(info.field_name)):
             value = [_match_literal(item, words) for item in value] if listed else _match_literal(value, words)
         if isinstance(value, bool | str):
             kind = str(cls.model_fields[info.field_name].annotation)

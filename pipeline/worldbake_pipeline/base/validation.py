@@ -1,4 +1,4 @@
-"""Wording for bad input: pydantic's errors as lines that name the field and the cause, and hints for wrong names."""
+"""Validation messages: pydantic's errors as lines naming the field and cause, with suggestions for wrong names."""
 
 import difflib
 import functools
@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from worldbake_pipeline.base.errors import InputError
 
 MAX_LINES = 20
-# A suggestion compares a name with every known one, so only the first few faults get one, and no very long name.
+# A suggestion compares a name with every known one, so only the first few errors get one, and long names are cut.
 MAX_HINTS, MAX_HINTED_LENGTH = 5, 200
 
 
@@ -26,10 +26,10 @@ class ValidationFailure(Protocol):
 class FieldError(NamedTuple):
     path: tuple[str | int, ...]  # keys and list indexes, from the top of the document; empty for the whole of it
     cause: str
-    kind: str = ""  # pydantic's name for it
+    kind: str = ""  # pydantic's error type
 
     def line(self, origin: str = "", brackets: bool = False) -> str:
-        """`origin: field: cause`, less the empty parts.
+        """`origin: field: cause`, omitting empty parts.
 
         An index is written `base.0`. With `brackets` it is `base[0]`, and left out if it picks a number from a pair.
         """
@@ -43,14 +43,14 @@ class FieldError(NamedTuple):
 
 
 def suggest_name(name: str, known: Iterable[str], plural: str = "choices") -> str:
-    """The end of a message about a name that is not known: the nearest one, or else all of them."""
+    """A hint for an unknown name: the closest known one, or else a list of them all."""
     known = list(known)
     close = difflib.get_close_matches(name[:MAX_HINTED_LENGTH], known, 1)
     return f"Did you mean {close[0]}?" if close else f"The {plural} are: {', '.join(known)}."
 
 
 def describe_json_error(error: json.JSONDecodeError) -> str:
-    """Where JSON breaks and why, in plain words for the habits that people bring from other formats."""
+    """The position and cause of a JSON error, with advice for comments, trailing commas and wrong quotes."""
     cause, before, rest = error.msg, error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         cause = "JSON has no comments; remove this one"
@@ -64,7 +64,7 @@ def describe_json_error(error: json.JSONDecodeError) -> str:
 
 
 def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
-    """A model's dotted keys, with those of optional tables and of the tables in lists."""
+    """A model's dotted keys, including those of optional tables and of tables in lists."""
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         for name, field in kind.model_fields.items():
             yield prefix + (field.alias or name)
@@ -75,12 +75,12 @@ def _all_keys(kind: Any, prefix: str = "") -> Iterator[str]:
 
 @functools.lru_cache(maxsize=64)
 def _known_keys(model: type[BaseModel] | None) -> tuple[str, ...]:
-    """The shallowest first."""
+    """A model's dotted keys, the least nested first."""
     return tuple(sorted(_all_keys(model), key=lambda name: name.count(".")))
 
 
 def _hint(key: str, model: type[BaseModel] | None, noun: str) -> str:
-    """The nearest key by spelling, or one of that name in another section, or else all of a model without sections."""
+    """Suggest the closest key, or the same key in another section. For a flat model, list all if none is close."""
     key, known = key[:MAX_HINTED_LENGTH], _known_keys(model)
     if not known:
         return ""
@@ -102,7 +102,7 @@ def _field_error(problem: Mapping[str, Any], model: type[BaseModel] | None, noun
     if kind in ("model_type", "dict_type"):
         inside = next((name for name in _known_keys(model) if name.startswith(f"{key}.")), None)
         cause = "must be a table of keys" + (f", such as {inside}" if inside else "")
-    # Our own validators word their whole message, and a missing key has no value.
+    # Our own validators write their whole message, and a missing key has no value to show.
     if values and kind not in ("value_error", "missing"):
         cause += f" (got {problem['input']!r:.60})"
     return FieldError(path, cause, kind)
@@ -111,9 +111,9 @@ def _field_error(problem: Mapping[str, Any], model: type[BaseModel] | None, noun
 def field_errors(
     error: ValidationFailure, model: type[BaseModel] | None = None, *, noun: str = "key", values: bool = True
 ) -> list[FieldError]:
-    """The first `MAX_LINES` faults. `fault.line()` is the plain line of each.
+    """The first `MAX_LINES` validation errors.
 
-    With the `model` that was validated, an unknown key among the first faults gets a suggestion.
+    With the `model` that was validated, an unknown key among the first errors gets a suggestion.
     `noun` is what to call a key. Turn `values` off where the input must not be repeated, as with secrets.
     """
     first = enumerate(itertools.islice(error.errors(), MAX_LINES))
@@ -128,7 +128,9 @@ def to_input_error(
     noun: str = "key",
     brackets: bool = False,
 ) -> InputError:
-    """An error with a line for each fault. `origin` is where the input came from, or a function that says so."""
+    """An `InputError` with a line for each error. `origin` names the input's source, or is a function that does."""
     found = field_errors(error, model, noun=noun)
-    lines = (fault.line(origin if isinstance(origin, str) else origin(fault), brackets) for fault in found)
+    lines = (
+        field_error.line(origin if isinstance(origin, str) else origin(field_error), brackets) for field_error in found
+    )
     return InputError("\n".join(dict.fromkeys(lines)))

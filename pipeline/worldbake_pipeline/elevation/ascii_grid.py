@@ -41,7 +41,7 @@ def _pieces(path: Path) -> Iterator[str]:
 
 
 def _header(path: Path) -> tuple[dict[str, float], int]:
-    """The keywords' values, and the number of characters that they take."""
+    """The header's values by keyword, and its length in characters."""
     text, header, end = next(_pieces(path)), dict[str, float](), 0
     while line := HEADER_LINE.match(text, end):
         name, end = line[1].lower().removesuffix("_value"), line.end()
@@ -72,7 +72,7 @@ def _is_number(word: str) -> bool:
 
 
 def _parse(path: Path, start: int, grid: Window, nodata: float, out: IO[bytes]) -> Array:
-    """Write the numbers after character `start` to `out`, and map that as float32 [z, x], with NaN for `nodata`."""
+    """Parse the numbers after character `start` into `out`, and memory-map it as float32 [z, x]. `nodata` is NaN."""
     expected, count, comma = grid.width * grid.depth, 0, None
     for piece in _pieces(path):
         piece, start = piece[start:].replace(";", " "), 0

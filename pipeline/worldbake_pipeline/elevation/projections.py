@@ -1,4 +1,4 @@
-"""What a CRS says of lengths. PROJ and GDAL are asked, so any projection, unit and planet will do."""
+"""Units and cell sizes from a CRS, through PROJ and GDAL, so any projection, unit and planet works."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 
 DEGREES = "EPSG:4326"
-# A projection that stretches the ground by less than this, as UTM does, keeps its cells: 30 m stays 30 m.
+# A projection that distorts lengths by less than this, as UTM does, keeps its nominal cell size.
 SCALE_TOLERANCE = 0.02
 EARTH_RADII = (6.3e6, 6.4e6)
 MAX_PRJ_BYTES = 1 << 16
@@ -29,21 +29,21 @@ def parse_crs(crs: str) -> Any:
 
 
 def read_prj(path: Path) -> tuple[str | None, str | None]:
-    """The CRS of the .prj file beside a file, and the unit of heights that ESRI's older form names. Or None."""
+    """The CRS in the .prj file beside `path`, and the height unit that ESRI's older form gives. Either may be None."""
     import rasterio
 
     if not (prj := find_sidecar(path, ".prj")):
         return None, None
     with prj.open("rb") as file:
         text = decode(file.read(MAX_PRJ_BYTES)).strip()
-    # GDAL reads the older form only from beside a grid, so it is given one of a single cell.
+    # GDAL reads the older form only next to a grid, so write a grid of one cell.
     with tempfile.TemporaryDirectory() as folder, rasterio.Env():
         Path(folder, "a.prj").write_text(text, "utf-8")
         Path(folder, "a.asc").write_text("ncols 1\nnrows 1\nxllcorner 1\nyllcorner 1\ncellsize 1\n0\n")
         with rasterio.open(Path(folder, "a.asc"), driver="AAIGrid") as grid:
             crs = grid.crs
         try:
-            crs = rasterio.crs.CRS.from_wkt(text)  # which keeps all of a newer one
+            crs = rasterio.crs.CRS.from_wkt(text)  # lossless for the newer form
         except ValueError:
             crs = crs if crs and (crs.is_geographic or crs.is_projected) else None
     unit = re.search(r"(?im)^zunits\s+(?!no\b)(\w+)", text)
@@ -51,7 +51,7 @@ def read_prj(path: Path) -> tuple[str | None, str | None]:
 
 
 def vertical_unit(crs: str) -> str | None:
-    """The name of the unit of a CRS's axis of heights, if it has one."""
+    """The unit of a CRS's vertical axis, or None."""
     whole = parse_crs(crs).to_dict(projjson=True)
     for part in whole.get("components", [whole]):
         for axis in part.get("source_crs", part).get("coordinate_system", {}).get("axis", ()):
@@ -84,7 +84,7 @@ def on_earth(place: Georeference | None) -> bool:
 
 
 def _ground_cell_size(crs: str, x: float, y: float, across: float, down: float) -> tuple[float, float] | None:
-    """The true metres across and down a cell whose middle is at (x, y), or None if PROJ cannot place it."""
+    """The width and depth in metres, on the ground, of the cell centred at (x, y). None if PROJ cannot transform it."""
     from rasterio import Env, warp
     from rasterio._err import CPLE_BaseError
 
@@ -104,7 +104,7 @@ def _ground_cell_size(crs: str, x: float, y: float, across: float, down: float) 
 def cell_metres(path: Path, place: Georeference, grid: Window) -> tuple[float, float]:
     """Metres between samples, east and south, on the ground at the middle of a grid. With no CRS, units are metres."""
     west, south, east, north = place.bounds
-    # Rounded, since bounds of seven digits leave the last ones of a cell's size to chance.
+    # Rounded, since bounds of seven digits leave rounding noise in a cell's size.
     across, down = (float(f"{side:.10g}") for side in ((east - west) / grid.width, (north - south) / grid.depth))
     if not place.crs:
         return across, down

@@ -1,4 +1,4 @@
-"""Fluids other than water in a picture from above. The maps say where there is one; only the voxels say which."""
+"""Colour fluids other than water, seen from above. The maps say where one is, and the voxels which."""
 
 import numpy as np
 

@@ -15,7 +15,7 @@ from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.columns import GRASSY, MUDDY, SANDY, SNOWY, strata_of
 
 GROUND_LAYERS = ("splat", "splat2", "biome")
-# Trees to a cell, where the wood is thickest.
+# Trees per cell in the densest forest.
 TREES_PER_CELL = 0.027
 WATERS = {"sea": np.array([24, 70, 130]), "fresh_water": np.array([70, 140, 220])}
 # For a world that has no biomes.
@@ -66,13 +66,13 @@ def unlit_ground(maps: Mapping[str, Array], colours: BiomeColours) -> Array:
 
 
 def tint_forests(ground: Array, maps: Mapping[str, Array], colours: BiomeColours) -> Array:
-    """The ground under its woods, as they look from far above."""
+    """Blend the canopy's colour into the ground, as forests look from far above."""
     canopy = colours.canopy[maps["biome"]]
     return ground + (canopy[..., :3] - ground) * (canopy[..., 3] * maps["vegetation"][..., 1] / 255)[..., None]
 
 
 def read_maps(world: World, names: Iterable[str], window: Window, step: int) -> dict[str, Array]:
-    """Some layers. A world that has no biomes gets zeros for them."""
+    """Read layers by name. In a world without biomes, `biome` is zeros."""
     absent = np.zeros(window.reduced(step).shape, np.uint8)
     return {
         name: absent if name == "biome" and not world.biomes else world.read(name, *window, step=step) for name in names
@@ -121,7 +121,7 @@ def _draw_crowns(picture: Array, trees: Array) -> None:
 
 
 def draw_trees(world: World, ground: Array, window: Window, step: int) -> Array:
-    """The ground with each of the world's own trees and boulders drawn on it, in place."""
+    """Draw the world's trees and boulders on `ground`, in place, and return it."""
     life, found = (
         world_life(world.manifest),
         world.instances(*window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window)),

@@ -101,7 +101,7 @@ def paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
 
 
 def _step(window: Window, longest: int) -> int:
-    """The cells across a pixel: the least power of two with which a window fits `longest` pixels."""
+    """Cells per pixel: the smallest power of two at which the window fits in `longest` pixels."""
     return 1 << ((max(window.shape) - 1) // longest).bit_length()
 
 
@@ -130,7 +130,7 @@ def render(world: World, layer: str = RELIEF, window: Window | None = None, long
 
 
 def update_preview(world: World, preview: bytes, changed: Window) -> bytes:
-    """The world's preview, from an earlier one that differs only in a window. ValueError if it is of another size."""
+    """Redraw the `changed` window of an earlier preview. Raises ValueError if its size is not this world's."""
     from PIL import Image  # no bake needs it
 
     whole = world.manifest.window

@@ -16,7 +16,7 @@ _ranges = WeakKeyDictionary[World, dict[str, tuple[float, float]]]()
 
 
 def value_range(world: World, layer: str) -> tuple[float, float]:
-    """The least and the most that a map holds, so that all tiles share a scale. A large world's is of an overview."""
+    """A map's minimum and maximum, so that all tiles share a scale. In a large world they come from an overview."""
     known = _ranges.setdefault(world, {})
     if layer not in known:
         if layer in ("height", "water_surface"):
@@ -57,7 +57,7 @@ def read_tile(world: World, layer: str, window: Window, step: int) -> Array:
 def relief_tile(world: World, window: Window, step: int) -> Array:
     """RGBA, clear past the world's edge."""
     from worldbake_pipeline.pictures.preview import (
-        paint_layer,  # it loads the terrain's code, which no other tile waits for
+        paint_layer,  # slow to import, and only relief needs it
     )
 
     around = window.grown(step).snapped(step).clipped(Window(0, 0, *world.size))  # shading looks one pixel over

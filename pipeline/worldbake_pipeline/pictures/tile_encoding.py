@@ -23,7 +23,7 @@ def tiled_layers(world: World, kind: Format) -> list[str]:
 
 
 def png_range(world: World, layer: str) -> tuple[float, float] | None:
-    """What 0 and 65535 stand for in the PNG of a layer whose own values do not fit one."""
+    """The values that 0 and 65535 represent in a layer's PNG, or None if its values are stored as they are."""
     return None if world.manifest.find_layer(layer).dtype in ("uint8", "uint16") else value_range(world, layer)
 
 

@@ -16,7 +16,7 @@ SOURCE_KEYS = ("tiles", "minzoom", "maxzoom", "bounds", "tileSize", "encoding") 
 
 
 class WebMapPlacement(NamedTuple):
-    """The web map's tile that is the world's tile of zoom 0. By default that is the whole Earth."""
+    """The web map tile that the world's zoom-0 tile occupies. By default that is the whole Earth."""
 
     size: tuple[int, int]
     zoom: int = 0
@@ -33,14 +33,14 @@ class WebMapPlacement(NamedTuple):
         return self.zoom + zoom, (self.x << zoom) + x, (self.y << zoom) + z
 
     def own_tile(self, zoom: int, x: int, y: int) -> tuple[int, int, int] | None:
-        """The world's tile that a web map's is, if it has that zoom."""
+        """Convert a web map's tile to the world's, or None if the world has no such zoom."""
         if not 0 <= (own := zoom - self.zoom) <= deepest_zoom(self.size):
             return None
         return own, x - (self.x << own), y - (self.y << own)
 
 
 def place_on_web_map(size: tuple[int, int], cell_size: float, to_scale: bool) -> WebMapPlacement:
-    """To scale, a world lies at the zoom and the northern latitude where its cells are as wide as they really are."""
+    """With `to_scale`, choose the zoom and northern latitude at which cells are drawn at their true width."""
     if not to_scale:
         return WebMapPlacement(size)
     side = TILE << deepest_zoom(size)

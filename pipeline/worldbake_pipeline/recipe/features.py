@@ -27,14 +27,14 @@ class DrawnFeature(Settings):
 
     @property
     def points(self) -> list[Point]:
-        """All that it is drawn with."""
+        """All of the feature's points."""
         keys = vars(self)
         lines = [keys.get("path"), keys.get("outline"), *keys.get("holes", ()), keys.get("at") and [keys["at"]]]
         return [point for line in lines if line for point in line]
 
     @property
     def label(self) -> str:
-        """What a message calls it."""
+        """The feature's description in error messages."""
         name = f" {json.dumps(self.name, ensure_ascii=False)}" if self.name else ""
         place = "".join(f" at [{x:g}, {z:g}]" for x, z in self.points[:1])
         return f"the {self.kind}{name}{place}"
@@ -50,7 +50,7 @@ class Disc(OutlinedFeature):
     radius: float | None = Field(None, ge=1, le=1024, description="Cells from `at` to its edge.")
 
     @model_validator(mode="after")
-    def _one_shape(self) -> Self:
+    def _check_one_shape(self) -> Self:
         is_disc = self.at is not None
         if is_disc != (self.radius is not None) or is_disc == (self.outline is not None) or (is_disc and self.holes):
             raise ValueError("needs either at and radius, or an outline")
@@ -138,7 +138,7 @@ class Zone(OutlinedFeature):
     )
 
     @model_validator(mode="after")
-    def _a_place_and_an_effect(self) -> Self:
+    def _check_area_and_effect(self) -> Self:
         if (self.outline is None) == (self.mask is None):
             raise ValueError("needs either an outline or a mask")
         if self.biome is None and self.material is None and self.plants is None:

@@ -21,7 +21,7 @@ MAX_ID_BYTES = 128
 
 
 def parse_bool(value: Any) -> bool | None:
-    """True or false, also as the text that `--set` gives. None for anything else."""
+    """Parse a boolean, also from the text that `--set` gives. None for anything else."""
     try:
         return TypeAdapter(bool).validate_python(value) if isinstance(value, bool | str) else None
     except ValidationError:
@@ -53,7 +53,7 @@ class Reaction(Settings):
 
     @field_validator("id")
     @classmethod
-    def _short(cls, text: str) -> str:
+    def _check_id_length(cls, text: str) -> str:
         if not 1 <= len(text.encode()) <= MAX_ID_BYTES:
             raise ValueError(f"must be 1 to {MAX_ID_BYTES} bytes of UTF-8")
         return text
@@ -127,14 +127,14 @@ class Fluid(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _never_solid(cls, data: Any) -> Any:
+    def _refuse_solid(cls, data: Any) -> Any:
         if isinstance(data, dict) and "solid" in data:
             raise ValueError("solid: a fluid is never solid; remove this field")
         return data
 
     @field_validator("underwater", mode="before", json_schema_input_type=Underwater | bool | None)
     @classmethod
-    def _switched(cls, value: Any) -> Any:
+    def _accept_bool(cls, value: Any) -> Any:
         return {True: {}, False: None, None: value}[parse_bool(value)]
 
     @field_validator("reactions")
@@ -147,7 +147,7 @@ class Fluid(Settings):
 
     @field_validator("blocks")
     @classmethod
-    def _in_order(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+    def _sort_blocks(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(sorted(set(names)))
 
     def portable(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Loading definitions: those of config/fluids, with a recipe's own laid over them.
+"""Load fluid definitions: those of config/fluids, merged with a recipe's own.
 
 The result holds everything that the files said, so loading it again opens none of them.
 """
@@ -33,7 +33,7 @@ def _resolve_image(image: Any, folder: Path) -> Any:
     if not isinstance(name, str) or ("bundled" in image and not re.fullmatch(NAME, name)):
         return image
     path = BUNDLED / f"{name}.png" if "bundled" in image else folder / name
-    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it bears any name)
+    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it never raises)
         path = path.parent / path.name.replace("\\", "/")  # written on Windows
     try:
         if not path.is_file():

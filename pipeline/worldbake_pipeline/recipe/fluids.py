@@ -26,7 +26,7 @@ class Spring(Settings):
 
     @field_validator("at", mode="wrap")
     @classmethod
-    def _one_message(cls, value: Any, validate: Any) -> Any:
+    def _merge_union_errors(cls, value: Any, validate: Any) -> Any:
         try:
             return validate(value)
         except ValueError:
@@ -45,7 +45,7 @@ class FluidSettings(Settings):
 
     @field_validator("definitions", mode="before")
     @classmethod
-    def _loaded(cls, given: Any) -> Any:
+    def _load_definitions(cls, given: Any) -> Any:
         return load_definitions(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""The sizes that hosts take, and a world's size by a host's name."""
+"""The tile sizes that hosts accept, and a world's `size` given as a host's name."""
 
 import re
 from typing import Any
@@ -14,7 +14,7 @@ DEFAULT_SIDE, LARGEST_SIDE = 2048, 131_072
 
 
 def _whole_tiles(sides: tuple[int, ...]) -> list[int]:
-    """One tile of any size, or several of the last size but one, which is what an export then chooses."""
+    """World sides that need no padding: one tile of any size, or several of the second largest, the default."""
     return [*sides, *(side for side in range(1, LARGEST_SIDE + 1, sides[-2] - 1) if side > sides[-1])]
 
 

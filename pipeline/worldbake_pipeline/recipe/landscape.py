@@ -73,7 +73,7 @@ class LandscapeSettings(ReadOptions):
         return None if value is None else Path(paths[0]) if len(paths) == 1 else tuple(map(Path, paths))
 
     @model_validator(mode="after")
-    def _nothing_ignored(self) -> Self:
+    def _refuse_unused_keys(self) -> Self:
         if self.amplify > 1 and self.file is None:
             raise ValueError("amplify needs a file")
         if self.generated and self.water:
@@ -110,7 +110,7 @@ BASE_DEFAULTS: Defaults = {"lakes": {"count": 0}, "landscape": {"resolution": 10
 
 
 def implied_defaults(landscape: Any) -> Defaults:
-    """The defaults of other sections that follow from this one, which is not yet validated."""
+    """The defaults that `landscape`, not yet validated, implies for other sections."""
     if not isinstance(landscape, dict):
         return {}
     if landscape.get("file"):

@@ -1,4 +1,4 @@
-"""The `life` section of a recipe: the definitions in config/, with the recipe's own laid over them.
+"""The `life` section of a recipe: the definitions in config/, merged with the recipe's own.
 
 A loaded recipe holds every definition in full, so a world keeps those that it was baked with.
 """
@@ -46,7 +46,7 @@ class LifeSettings(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _over_the_built_in(cls, data: Any) -> Any:
+    def _merge_with_built_in(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         tables = {table: data.get(table, {}) for table in TABLES if isinstance(data.get(table, {}), dict)}
@@ -55,7 +55,7 @@ class LifeSettings(Settings):
             for table, own in tables.items()
         }
 
-    def _expect(self, where: str, name: str | None, table: str, *kinds: str) -> None:
+    def _check_reference(self, where: str, name: str | None, table: str, *kinds: str) -> None:
         known = getattr(self, table)
         if name is not None and name not in known:
             raise ValueError(f"{where}: {name} is not among life.{table}. {suggest_name(name, known)}")
@@ -63,10 +63,10 @@ class LifeSettings(Settings):
             raise ValueError(f"{where}: must be a block that is {' or '.join(kinds)}, and {name} is not")
 
     @model_validator(mode="after")
-    def _names_lead_somewhere(self) -> Self:
+    def _check_references(self) -> Self:
         built_in = bundled_table("blocks")
         for name, block in self.blocks.items():
-            self._expect(f"blocks.{name}.fallback", block.fallback, "blocks")
+            self._check_reference(f"blocks.{name}.fallback", block.fallback, "blocks")
             if name in built_in and (block.kind, block.loose) != (built_in[name]["kind"], "loose" in built_in[name]):
                 raise ValueError(f"blocks.{name}: a built-in block keeps its kind")
             if name not in built_in and (block.fallback is None or block.kind in ("air", "fluid")):
@@ -75,23 +75,23 @@ class LifeSettings(Settings):
             if self.blocks[self.fallbacks(name)[-1]].fallback:
                 raise ValueError(f"blocks.{name}.fallback: the fallbacks go round in a circle")
         for name, biome in self.biomes.items():
-            self._expect(f"biomes.{name}.like", biome.like, "biomes")
+            self._check_reference(f"biomes.{name}.like", biome.like, "biomes")
             for key in ("turf", "soil", "rock", "sand_block"):
-                self._expect(f"biomes.{name}.{key}", getattr(biome, key), "blocks", "ground")
+                self._check_reference(f"biomes.{name}.{key}", getattr(biome, key), "blocks", "ground")
             for species in biome.species:
-                self._expect(f"biomes.{name}.species", species, "species")
+                self._check_reference(f"biomes.{name}.species", species, "species")
         if empty := [site for site in get_args(BiomeSite) if all(biome.site != site for biome in self.biomes.values())]:
             raise ValueError(f"biomes: none is left for the site {empty[0]}")
         for name, plant in self.species.items():
             kind = "wood" if plant.has_leaves else "loose" if plant.form == "boulder" else "plant"
-            self._expect(f"species.{name}.block", plant.block, "blocks", kind)
-            self._expect(f"species.{name}.leaves", plant.leaves, "blocks", "leaves")
+            self._check_reference(f"species.{name}.block", plant.block, "blocks", kind)
+            self._check_reference(f"species.{name}.leaves", plant.leaves, "blocks", "leaves")
         for name, ore in self.ores.items():
-            self._expect(f"ores.{name}.block", ore.block, "blocks", "ore", "ground")
+            self._check_reference(f"ores.{name}.block", ore.block, "blocks", "ore", "ground")
         return self
 
     def fallbacks(self, name: str) -> list[str]:
-        """A block, and those that stand in for it in turn."""
+        """A block, followed by its fallbacks in order."""
         chain = [name]
         while (block := self.blocks.get(chain[-1])) and block.fallback and block.fallback not in chain:
             chain.append(block.fallback)

@@ -11,7 +11,7 @@ Kind = Literal["air", "ground", "ore", "wood", "leaves", "plant", "fluid"]
 BiomeSite = Literal["land", "marsh", "beach", "sea", "fresh_water"]
 TreeForm = Literal["broadleaf", "spindle", "weeping", "conifer", "pine", "umbrella", "emergent", "palm", "bush"]
 Form = Literal[TreeForm, "cactus", "boulder", "reed", "tuft"]
-# In blocks from its trunk: the most that a tree spreads, and that a boulder does.
+# The maximum radius of a tree and of a boulder, in blocks.
 WIDEST_CROWN, WIDEST_BOULDER = 6, 2
 
 
@@ -89,7 +89,7 @@ class Species(Settings):
         return self.form not in ("reed", "tuft")
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _check_form(self) -> Self:
         if self.has_leaves != (self.leaves is not None):
             raise ValueError(f"leaves: the form {self.form} {'needs them' if self.has_leaves else 'has none'}")
         if self.has_leaves and (self.radius[0] < 1 or self.height[0] < 2):

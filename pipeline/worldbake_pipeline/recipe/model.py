@@ -85,7 +85,7 @@ class SplatSettings(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _keep_the_rest(cls, data: Any) -> Any:
+    def _fill_rule_defaults(cls, data: Any) -> Any:
         """Setting one key of a rule leaves that channel's other defaults."""
         if not isinstance(data, dict):
             return data
@@ -120,7 +120,7 @@ class VoxelSettings(Settings):
 
     @field_validator("palette")
     @classmethod
-    def _usable(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_palette(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         if missing := [name for name in BAKED_BLOCKS if name not in names]:
             raise ValueError(f"lacks {', '.join(missing)}")
         if names[0] != "air":
@@ -193,7 +193,7 @@ class Recipe(Settings):
 
     @field_validator("steps", mode="before")
     @classmethod
-    def _listed(cls, names: Any) -> Any:
+    def _split_steps(cls, names: Any) -> Any:
         """`--set steps=drifts,ruins` is text."""
         return names.replace(",", " ").split() if isinstance(names, str) else names
 
@@ -214,7 +214,7 @@ class Recipe(Settings):
 
     @property
     def shaping(self) -> list[dict[str, Any]]:
-        """The keys of the features that act before erosion, less their names."""
+        """The keys of the features that act before erosion, without their names."""
         return [
             feature.model_dump(exclude={"name"}) for feature in self.features if isinstance(feature, ShapingFeature)
         ]

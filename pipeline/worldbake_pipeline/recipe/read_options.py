@@ -72,7 +72,7 @@ Height = Annotated[float, Field(gt=-12_000, lt=100_000)]
 
 
 class ReadOptions(Settings):
-    """What a file does not say about itself."""
+    """Options that supply or override an elevation file's metadata."""
 
     nodata: float | None = Field(None, description="A stored value that marks voids, besides the file's own.")
     height_range: Annotated[tuple[Height, Height], Increasing] | None = Field(

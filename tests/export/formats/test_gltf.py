@@ -39,7 +39,7 @@ def test_the_khronos_validator_finds_nothing(island, adaptive, tmp_path):
     fine = export(island, "gltf", tmp_path / "fine", window=(101, 53, 260, 40)) / "world.glb"
     extended, *plain = run_node("gltf-validator", VALIDATE, adaptive, coarse, fine, *coarse.parent.glob("models/*"))
     assert len(plain) > 10 and all(issues["messages"] == [] for issues in plain)
-    # It knows neither extension, and so takes what only they refer to for unused.
+    # The validator knows neither extension, so it reports what only they refer to as unused.
     notes = {"UNSUPPORTED_EXTENSION", "UNUSED_OBJECT", "IMAGE_NPOT_DIMENSIONS"}
     assert {message["code"] for message in extended["messages"]} == notes
     assert extended["numErrors"] == extended["numWarnings"] == 0

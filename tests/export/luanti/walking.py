@@ -1,4 +1,4 @@
-"""Where a player gets to on foot: by steps of one block up or down, with two of headroom, and never swimming."""
+"""Where a player can walk: in steps of one block up or down, with two of headroom, and never swimming."""
 
 import numpy as np
 import scipy

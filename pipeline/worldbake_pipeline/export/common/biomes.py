@@ -1,4 +1,4 @@
-"""Our biomes as a host's, for each 4 × 4 columns."""
+"""Map our biomes to a host's, one for each 4 × 4 columns."""
 
 from collections.abc import Mapping
 
@@ -18,12 +18,12 @@ from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
 
 BIOME_CELLS = 4
 WATERS = {SEA: "sea", LAKE: "lake", RIVER: "river"}
-# What covers a place: its water, or else its main material.
+# A cell's cover is its kind of water, or else its main material.
 COVERS = (*MATERIALS, *WATERS.values())
 
 
 def _fallback_chain(life: LifeSettings, name: str) -> list[str]:
-    """A biome, and those that stand in for it in turn."""
+    """A biome, followed by its `like` fallbacks in order."""
     chain = [name]
     while (like := life.biomes[chain[-1]].like) and like not in chain:
         chain.append(like)
@@ -31,7 +31,7 @@ def _fallback_chain(life: LifeSettings, name: str) -> list[str]:
 
 
 class HostBiomes:
-    """`table` has the host's name by our biome or cover, and `own` is the documents of it that a user gave.
+    """`table` maps our biomes and covers to the host's names. `own` is the user's mapping documents.
 
     A user's entry wins over a built-in one. After that a biome wins over a cover.
     """

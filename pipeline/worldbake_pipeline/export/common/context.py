@@ -1,4 +1,4 @@
-"""What a host's module is given: the world, the window, an empty folder, and threads to work on."""
+"""The context passed to each format's `write`: the world, the window, an empty folder and a thread pool."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ class Export:
     folder: Path
     workers: int
     listener: ProgressCallback
-    # Whether the earlier export has a file of this name and hash. If so, it is carried over.
+    # Carries over the earlier export's file if it has this name and hash, and returns whether it did.
     has: Callable[[str, str], bool] = lambda name, digest: False
     hashes: dict[str, str] = field(default_factory=dict)  # of the files that were `put`
     _done: int = 0
@@ -35,11 +35,11 @@ class Export:
     _expected: int = 0
 
     def expect(self, parts: int) -> None:
-        """Count the parts of a later `each` now, so that the progress does not fall back when it starts."""
+        """Add the parts of a later `each` to the total now, so that progress never moves backwards."""
         self._expected += parts
 
     def each(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-        """The result for each part, in order. Workers run only a little ahead, which bounds the memory."""
+        """Map `work` over `parts` on threads, in order. Workers run only a little ahead, which bounds the memory."""
         self._total += len(parts)
         total = max(self._total, self._expected)
         self.listener(self._done, total)
@@ -56,13 +56,13 @@ class Export:
             pool.shutdown(cancel_futures=True)
 
     def path(self, name: str) -> Path:
-        """A file in the export, with its folders made."""
+        """The path of a file in the export. Its parent folders are created."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def put(self, name: str, content: bytes) -> None:
-        """A file in the export. It is written only if the earlier export's differs."""
+        """Write a file, unless the earlier export has an identical one."""
         digest = self.hashes[name] = xxhash.xxh3_64_hexdigest(content)
         path = self.path(name)
         if not self.has(name, digest):

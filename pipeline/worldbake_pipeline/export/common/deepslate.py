@@ -1,4 +1,4 @@
-"""Deepslate in hosts that have it: ores of its own colour, and more of it under a world that is too shallow."""
+"""Deepslate for hosts that have it: its ore variants, and extra rock under a shallow world."""
 
 from collections.abc import Callable, Mapping
 
@@ -13,7 +13,7 @@ STEPS = np.concatenate([np.eye(3, dtype=np.int64), -np.eye(3, dtype=np.int64)])
 
 
 def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
-    """Uint8 [256]: what each of a host's numbers becomes in deepslate. `deep` says the same by name."""
+    """Uint8 [256]: each host block's deepslate variant. `deep` is the same mapping by name."""
     table = np.arange(256, dtype=np.uint8)
     for name in deep.keys() & numbers.keys():
         table[numbers[name]] = numbers[deep[name]]
@@ -22,7 +22,7 @@ def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
 
 @kernel
 def apply_deepslate(box: Array, deepslate: int, stone: int, table: Array) -> None:
-    """In place, put a [y, z, x] box through a `deep_table` from its floor and each deepslate up to the next stone."""
+    """Apply a `deep_table` in place to a [y, z, x] box, from its floor or any deepslate up to the next stone."""
     inside = np.ones(box.shape[1:], np.bool_)
     for y in range(len(box)):
         for z in range(box.shape[1]):

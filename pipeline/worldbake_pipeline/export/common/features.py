@@ -1,4 +1,4 @@
-"""A world's drawn features, for a game to put its towns and its traffic by."""
+"""Export the drawn features as GeoJSON, so that a game can place towns and traffic."""
 
 import json
 

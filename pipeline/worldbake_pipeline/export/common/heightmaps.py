@@ -1,4 +1,4 @@
-"""What the heightmap hosts share: a lattice of tiles, one height range, and the maps of a strip of a tile."""
+"""Shared by the heightmap hosts: a grid of tiles, one height range, and reading a tile's maps in strips."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ class HostTile(NamedTuple):
 
 
 class HeightRange(NamedTuple):
-    """The metres that 16 bits span."""
+    """The range of heights, in metres, that 16-bit values cover."""
 
     low: float
     span: float
@@ -68,7 +68,7 @@ def shared_edge_tiles(window: Window, width: int, depth: int) -> list[HostTile]:
 
 
 def fitting_side(window: Window, sides: Sequence[int], otherwise: int) -> int:
-    """The least side at which one tile holds the window."""
+    """The smallest of `sides` at which one tile holds the window, or else `otherwise`."""
     return next((side for side in sides if side >= max(window.shape)), otherwise)
 
 
@@ -128,7 +128,7 @@ def write_tiles(
     maps: Callable[[HostTile, Strip], Mapping[str, Array]],
     open_file: Callable[[Path, HostTile], StripWriter] = lambda path, tile: PngFile(path, tile.cells.depth),
 ) -> SidecarFields:
-    """Write each tile's files, a strip at a time, and the water and scenery. Return what the sidecar says of them.
+    """Write each tile's files in strips, and then the water and scenery. Return their sidecar fields.
 
     `maps` gives the rows that a strip adds to each file, by its name.
     """

@@ -1,4 +1,4 @@
-"""Trees and boulders as a table, for an engine to place its own models by."""
+"""Export trees and boulders as a CSV table, from which an engine places its own models."""
 
 import csv
 
@@ -13,7 +13,7 @@ AXES = "x east and z south in metres from the window's first cell, y the ground 
 
 
 def write_instances(export: Export) -> SidecarFields:
-    """Nothing is written for a world from before there were plants."""
+    """Nothing is written for a world without the `plants` layer."""
     world, window = export.world, export.window
     if "plants" not in world.layers:
         return {}

@@ -1,4 +1,4 @@
-"""Each lake's outline and level, traced from the cells that it wets."""
+"""Each lake's outline and level, traced from its cells."""
 
 import json
 from collections import defaultdict
@@ -18,7 +18,7 @@ SMOOTHING = 0.75  # cells: just enough to take the steps out of a diagonal shore
 
 
 def _pieces(export: Export, tile: Window) -> list[tuple[float, shapely.Polygon]]:
-    """Levels and polygons, whose corners are those of cells, counted from the window's."""
+    """The level and polygon of each piece of lake in a tile, in cells from the window's corner."""
     if not (wet := export.world.read("water_kind", *tile) == LAKE).any():
         return []
     found = shapes(export.world.read("water_surface", *tile), wet)

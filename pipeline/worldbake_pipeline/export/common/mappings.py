@@ -1,4 +1,4 @@
-"""Block mappings: a host's file in config/mappings/, with a user's changes laid over it."""
+"""Block mappings: a host's file in config/mappings/, merged with a user's changes."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -19,14 +19,14 @@ Model = TypeVar("Model", bound=Settings)
 Name = TypeVar("Name")
 Document = tuple[str, dict[str, Any]]  # where it came from, and its keys
 
-# For a mapping that lacks one of the blocks that have no fallback. Molten lies in the caves of every living world.
+# Used when a mapping lacks a block that has no `fallback`. Molten is here since it lies in every world's caves.
 DEFAULT_FALLBACKS = {"sea": "water", "mud": "dirt"} | dict.fromkeys(
     ("bedrock", "deepslate", "gravel", "snow", "molten"), "stone"
 )
 
 
 def user_documents(changes: MappingSettings | None) -> list[Document]:
-    """What a user gave, in the order in which it applies."""
+    """The user's mapping documents, in the order in which they apply."""
     found: list[Document] = []
     if changes and changes.file:
         if changes.file.suffix.lower() not in documents.SUFFIXES:
@@ -47,7 +47,7 @@ def user_table(own: list[Document], key: str) -> dict[str, Any]:
 
 
 def built_in_mapping(host: str) -> Document:
-    """A file of config/mappings/, over the one that it names as its `base`."""
+    """A file of config/mappings/, merged over its `base` if it names one."""
     keys = bundled_table("mappings")[host]
     if "base" in keys:
         keys = merge_tables(built_in_mapping(keys["base"])[1], keys)

@@ -26,7 +26,7 @@ class Masks:
         self._present = np.flatnonzero(counts).tolist()
 
     def read(self, cells: Window, fit: Callable[[Array], Array] = lambda values: values) -> dict[str, Array]:
-        """Each picture's part, by its name. `fit` pads or crops it."""
+        """Each picture over `cells`, by name. `fit` pads or crops each."""
         world = self._world
 
         def stored(layer: str) -> Array:

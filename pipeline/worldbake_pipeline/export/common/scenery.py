@@ -1,4 +1,4 @@
-"""What every engine gets beside its maps: plants and their models, splines, lakes, and meshes in blocks."""
+"""What every engine gets beside its maps: plants and their models, splines, lakes, and mesh files."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,22 +12,21 @@ from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, pa
 from worldbake_pipeline.export.common.splines import write_splines
 from worldbake_pipeline.grids.window import Window
 
-MESH_FILE_CELLS = 16 * QUADS  # cells along the part of a window that one file of meshes holds
+MESH_FILE_CELLS = 16 * QUADS  # cells along the square that one mesh file covers
 
 
 def write_mesh_files(export: Export, kind: str, build: Callable[[MeshPatch], list[Primitive]]) -> list[str]:
-    """Write `KIND/KIND_X_Z.glb` for each block that has a mesh, with a node for each patch, and return their names."""
-    window, blocks, written = export.window, defaultdict(list), []
+    """Write `KIND/KIND_X_Z.glb` for each square that has a mesh, with a node for each patch. Return the names."""
+    window, files, written = export.window, defaultdict(list), []
     for part in patches_of(window):
-        blocks[
-            f"{kind}/{kind}_{(part.x - window.x) // MESH_FILE_CELLS}_{(part.z - window.z) // MESH_FILE_CELLS}.glb"
-        ].append(part)
+        column, row = (part.x - window.x) // MESH_FILE_CELLS, (part.z - window.z) // MESH_FILE_CELLS
+        files[f"{kind}/{kind}_{column}_{row}.glb"].append(part)
 
     def mesh(part: Window) -> tuple[str, list[Primitive]]:
         patch = MeshPatch(export, 1, part)
         return f"{kind}_{patch.name}", build(patch)
 
-    for name, parts in blocks.items():
+    for name, parts in files.items():
         with glb_file(export.path(name)) as glb:
             for label, primitives in export.each(mesh, parts):
                 if primitives:

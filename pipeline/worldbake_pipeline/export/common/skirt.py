@@ -1,4 +1,4 @@
-"""Plain ground around a window, which fills a host's last chunks where its own generator is to go on."""
+"""Plain ground around a window. It fills the host's edge chunks, beyond which the host's generator takes over."""
 
 from collections.abc import Callable
 

@@ -18,10 +18,10 @@ MAX_RISE = 2  # blocks from a plot's lowest column to its highest
 NEAR_TREES, NEAR_WATER = 16, 32  # cells
 SEARCH_RADIUS = 56  # cells around a promising place whose voxels are read
 WOODED = 64  # of the trees' 255 in the layer `vegetation`
-# What a place's worst faults cost. Each block of rise too many costs 3, and a lack of trees or water up to 4 and 2.
+# Penalties. Each block of excess rise also costs 3, and a lack of trees or water up to 4 and 2.
 WET, COVERED, DAMP = 1000, 100, 20
 
-Candidate = tuple[float, tuple[int, int, int]]  # its faults, and its x, y and z
+Candidate = tuple[float, tuple[int, int, int]]  # its penalty, and its x, y and z
 
 
 def _rise(tops: Array, side: int) -> Array:
@@ -29,7 +29,7 @@ def _rise(tops: Array, side: int) -> Array:
 
 
 def _distance_penalty(wanted: Array, near: float) -> Array:
-    """0 within `near` samples of a true one, and up to 2 beyond."""
+    """0 within `near` samples of a true one in `wanted`, rising to 2 beyond."""
     if not wanted.any():
         return np.full(wanted.shape, 2.0)
     return (distance_to(wanted) / near - 1).clip(0, 2)
@@ -41,34 +41,34 @@ def _top(mask: Array) -> Array:
 
 
 def _best_candidate(world: World, area: Window, trees: bool, water: bool) -> Candidate:
-    """The best column of an area, judged by its voxels, which know of edits and of caves' mouths."""
+    """The best column of an area, judged by its voxels, since those include edits and cave mouths."""
     table, blocks = block_table(world.manifest), world.read("blocks", *area)
     top = _top(blocks > 0)
     blocks = blocks[: top.max() + 1]
     ground, kind = _top(table.terrain[blocks]), world.read("water_kind", *area)
     wet = _top((table.kinds == "fluid")[blocks]) > ground
     sunken = ground < world_scale(world.manifest).top_blocks(world.read("height", *area)) - 1
-    unseen = np.pad(np.zeros_like(wet), 1, constant_values=True)  # a plot must lie wholly in the area
-    faults = (
+    border = np.pad(np.zeros_like(wet), 1, constant_values=True)  # a plot must lie wholly in the area
+    penalty = (
         WET * wet
         + COVERED * ((top > ground) | focal_any(sunken, 2))
         + DAMP * focal_any(wet, PLOT // 2)
-        + DAMP * focal_any(unseen, PLOT // 2)[1:-1, 1:-1]
+        + DAMP * focal_any(border, PLOT // 2)[1:-1, 1:-1]
         + 0.5 * focal_any(top > ground + 1, 3)  # a clearing is better than a gap between bushes
         + 3.0 * (_rise(ground, PLOT) - MAX_RISE).clip(0)
     )
     if trees:
-        faults += 2 * _distance_penalty((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
+        penalty += 2 * _distance_penalty((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
     if water:
-        faults += _distance_penalty(np.isin(kind, (LAKE, RIVER)), NEAR_WATER)
-    # Of equal places, the one with most room around it.
-    room = distance_to(faults > faults.min())
-    z, x = map(int, np.unravel_index(room.argmax(), room.shape))
-    return float(faults[z, x]), (area.x + x, int(top[z, x]) + 1, area.z + z)
+        penalty += _distance_penalty(np.isin(kind, (LAKE, RIVER)), NEAR_WATER)
+    # Break ties by the distance to a worse place.
+    clearance = distance_to(penalty > penalty.min())
+    z, x = map(int, np.unravel_index(clearance.argmax(), clearance.shape))
+    return float(penalty[z, x]), (area.x + x, int(top[z, x]) + 1, area.z + z)
 
 
 def find_spawn(world: World, window: Window) -> tuple[int, int, int]:
-    """The x, y and z of the air over a column's top block. Without any land, that is over the water."""
+    """The spawn's (x, y, z): the air above a column's top block. With no land, it is above the water."""
     step = 1 << ((max(window.shape) - 1) // MAX_SAMPLES).bit_length()
     kind, height = (world.read(name, *window, step=step) for name in ("water_kind", "height"))
     fresh, side = np.isin(kind, (LAKE, RIVER)), max(PLOT // step | 1, 3)

@@ -15,19 +15,17 @@ from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.links import stream_links
 
 NAME = "splines.json"
-Line = tuple[
-    SidecarFields, dict[str, Array]
-]  # what holds for all of it, and its columns, with x and z in the world's cells
+Line = tuple[SidecarFields, dict[str, Array]]  # its properties, and its columns, with x and z in world cells
 
 
 def _rivers(world: World) -> Iterator[Line]:
     table = world.rivers
     for number, run in enumerate(stream_links(table["edges"].reshape(-1, 2), len(table["x"]))):
-        about = {"name": f"river_{number}", "order": int(table["order"][run[0]])}
+        properties = {"name": f"river_{number}", "order": int(table["order"][run[0]])}
         columns = {"y": table["surface"][run]} | {
             name: table[name][run] for name in ("x", "z", "width", "depth", "discharge")
         }
-        yield about | {"from_node": run[0], "to_node": run[-1]}, columns
+        yield properties | {"from_node": run[0], "to_node": run[-1]}, columns
 
 
 def _roads(world: World) -> Iterator[Line]:
@@ -39,7 +37,7 @@ def _roads(world: World) -> Iterator[Line]:
 
 
 def _clip_line(x: Array, z: Array, window: Window) -> Iterator[Array]:
-    """Each part of a line that lies over the window's cells, as its points' numbers. Those of a cut are fractions."""
+    """Yield each part of a line inside the window, as point indices. A clipped end has a fractional index."""
     enter, leave = np.zeros(len(x) - 1), np.ones(len(x) - 1)
     for values, low, high in ((x, window.x - 0.5, window.east - 0.5), (z, window.z - 0.5, window.south - 0.5)):
         start, change = values[:-1].astype(np.float64), np.diff(values.astype(np.float64))
@@ -53,11 +51,11 @@ def _clip_line(x: Array, z: Array, window: Window) -> Iterator[Array]:
 
 def _clipped_splines(export: Export, lines: Iterator[Line]) -> Iterator[SidecarFields]:
     window, cell_size = export.window, export.world.cell_size
-    for about, columns in lines:
+    for properties, columns in lines:
         for points in _clip_line(columns["x"], columns["z"], window):
             cut = {name: np.interp(points, np.arange(len(values)), values) for name, values in columns.items()}
             cut["x"], cut["z"] = (cut["x"] - window.x) * cell_size, (cut["z"] - window.z) * cell_size
-            yield about | {name: values.round(4).tolist() for name, values in cut.items()}
+            yield properties | {name: values.round(4).tolist() for name, values in cut.items()}
 
 
 def write_splines(export: Export) -> SidecarFields:

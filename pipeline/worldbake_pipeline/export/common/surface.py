@@ -1,4 +1,4 @@
-"""Maps as hosts want them: padded to a host's sizes, and with one weight for each of the seven materials."""
+"""Maps for hosts: padded to their sizes, and with one weight for each of the seven materials."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from worldbake_pipeline.recipe.features import MATERIALS
 
 
 def nearest_cells(part: Window, window: Window) -> tuple[Window, Callable[[Array], Array]]:
-    """For a part that may reach east or south of `window`: the cells to read, and what pads them to its size."""
+    """For a part that may extend east or south of `window`: the cells to read, and a function that pads them."""
     x, z = min(part.x, window.east - 1), min(part.z, window.south - 1)
     inside = Window(x, z, part.width, part.depth).clipped(window)
     padding = [(0, part.depth - inside.depth), (0, part.width - inside.width), (0, 0)]

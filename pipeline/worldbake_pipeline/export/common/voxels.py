@@ -21,7 +21,7 @@ ROW_WORDS = CHUNK // 8
 
 @kernel
 def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Array) -> bool:
-    """Fill a row of `out` with the host's numbers for each of the `pairs` of rows. Returns whether any voxel has none.
+    """Fill a row of `out` with host numbers for each of the `pairs` of rows. Return whether any is unmapped.
 
     The voxels are viewed as uint64. Most such words equal the one in the row before, and need not be looked up.
     """
@@ -44,7 +44,7 @@ def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Arra
 
 @kernel
 def _copy_chunks(chunks: Array, rows: Array, part: tuple[int, int, int, int], box: Array, z0: int, x0: int) -> None:
-    """Copy the window `part` of one level of chunks to a corner in a box, as far up as that goes.
+    """Copy the window `part` of one level of chunks into `box` at (z0, x0), up to the box's top.
 
     `rows` is [cz, cx], and says which of the flat `chunks` lies there.
     """
@@ -92,7 +92,7 @@ class HostVoxels:
         return ChunkColumns(self._reader, layer, np.column_stack([chunks.x + cx, chunks.z + cz]))
 
     def ceiling(self, window: Window) -> int:
-        """A multiple of 32 from which a window holds only air."""
+        """A multiple of 32 at and above which the window holds only air."""
         return CHUNK * max(self._columns("blocks", window).tall, 1)
 
     def fill(self, window: Window, box: Array, area: Window) -> None:

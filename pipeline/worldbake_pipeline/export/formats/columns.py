@@ -23,16 +23,16 @@ class ColumnMapping(Settings):
 
 
 def encode_column(world: World, cx: int, cz: int, changes: MappingSettings | None) -> bytes:
-    """A column that touches the world; past the edge it is air.
+    """Encode a column that overlaps the world. Cells past the edge are air.
 
-    Such hosts spend their budget of changes on every source, so only one that touches flowing water is sent as a
+    Every source uses up some of such a host's update budget, so only one that touches flowing water is sent as a
     source. The rest is still water, with a water_meta of 0.
     """
     named = merge_mapping(ColumnMapping, built_in_mapping("columns"), user_documents(changes)).blocks
     ids = host_blocks(world, named)
 
     def block_id(block: str, level: int) -> int | None:
-        """A fluid that the layout lacks is its stand-in where it is a source, and air where it flows."""
+        """A fluid that the layout lacks becomes its fallback at a source, and air where it flows."""
         return ids["air"] if block in ids and block not in named and 0 < level < SOURCE else ids.get(block)
 
     whole, area = Window(0, 0, *world.size), Window(cx * SIDE, cz * SIDE, SIDE, SIDE)

@@ -18,7 +18,7 @@ from worldbake_pipeline.pictures.png import PngFile
 DEFAULT_VERTICES = 1024  # along the window
 MAX_BYTES_A_VERTEX = 58  # 32 of terrain and 24 of water, with the patches' shared edges
 LEVELS = (1, 4, 16)  # each level of detail's error, in multiples of `max_error`
-COVERAGE = (0.25, 0.03, 0)  # the least share of the screen at which each is shown
+COVERAGE = (0.25, 0.03, 0)  # the minimum screen coverage at which each is shown
 PLANT_BATCH_CELLS = 1024  # cells along a square whose plants are culled together
 STRIP = 128  # rows of the pictures that are made at once
 
@@ -66,7 +66,7 @@ def _add_adaptive(export: Export, step: int, glb: Glb, errors: list[float]) -> S
         faces += [len(part.arrays["indices"]) // 3 for part in levels]
         if water:
             glb.show(f"water_{place}", glb.mesh(f"water_{place}", water))
-    return {"levels": [{"max_error": most, "triangles": int(n)} for most, n in zip(errors, faces, strict=True)]}
+    return {"levels": [{"max_error": limit, "triangles": int(n)} for limit, n in zip(errors, faces, strict=True)]}
 
 
 def _add_plants(export: Export, glb: Glb) -> None:
@@ -89,7 +89,7 @@ def _add_plants(export: Export, glb: Glb) -> None:
 
 
 def _write_pictures(export: Export, step: int) -> SidecarFields:
-    """A pixel for each `step`² cells."""
+    """Write the pictures, at one pixel for each `step`² cells."""
     window, masks, files = export.window, Masks(export, step), dict[str, PngFile]()
     grid = window.reduced(step)
     strips = [Window(window.x, z * step, window.width, STRIP * step) for z in range(grid.z, grid.south, STRIP)]

@@ -27,9 +27,9 @@ def _write_chunks(export: Export, window: Window) -> None:
                     export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), stream)
 
 
-def _write_tile(export: Export, on_map: WebMapPlacement, at: tuple[int, int, int]) -> None:
-    """Of every layer; and at the deepest zoom, the chunks under it."""
-    (zoom, x, y), place = on_map.web_tile(*at), tile_window(export.world.size, *at)
+def _write_tile(export: Export, placement: WebMapPlacement, at: tuple[int, int, int]) -> None:
+    """Write one tile of every layer, and at the deepest zoom the chunks under it."""
+    (zoom, x, y), place = placement.web_tile(*at), tile_window(export.world.size, *at)
     assert place
     for layer in tiled_layers(export.world, "png"):
         export.put(TILES.format(layer=layer, z=zoom, x=x, y=y), tile_bytes(export.world, layer, *place, "png"))
@@ -39,20 +39,20 @@ def _write_tile(export: Export, on_map: WebMapPlacement, at: tuple[int, int, int
 
 def write(export: Export) -> SidecarFields:
     world, deepest = export.world, deepest_zoom(export.world.size)
-    on_map = place_on_web_map(world.size, world.cell_size, bool(export.settings.to_scale))
+    placement = place_on_web_map(world.size, world.cell_size, bool(export.settings.to_scale))
     sides = [TILE << (deepest - zoom) for zoom in range(deepest + 1)]
     places = [
         (zoom, part.x // side, part.z // side) for zoom, side in enumerate(sides) for part in export.window.tiles(side)
     ]
-    for _ in export.each(functools.partial(_write_tile, export, on_map), places):
+    for _ in export.each(functools.partial(_write_tile, export, placement), places):
         pass
     base, layers = f"{export.settings.url.rstrip('/')}/" if export.settings.url else "", tiled_layers(world, "png")
     documents = {
-        f"{layer}.json": tilejson(world, layer, base + TILES.replace("{layer}", layer), on_map, export.window)
+        f"{layer}.json": tilejson(world, layer, base + TILES.replace("{layer}", layer), placement, export.window)
         for layer in layers
     }
     if export.settings.to_scale:
-        documents["style.json"] = maplibre_style(on_map, world.cell_size, lambda layer: documents[f"{layer}.json"])
+        documents["style.json"] = maplibre_style(placement, world.cell_size, lambda layer: documents[f"{layer}.json"])
     documents["index.json"] = world.manifest.model_dump(mode="json", include=MANIFEST_FIELDS) | {
         "block_kinds": world.block_kinds,
         "window": export.window._asdict(),
@@ -62,4 +62,4 @@ def write(export: Export) -> SidecarFields:
     }
     for name, document in documents.items():
         export.put(name, json.dumps(document, indent=1, sort_keys=True).encode())
-    return {"layers": layers, "max_zoom": on_map.zoom + deepest}
+    return {"layers": layers, "max_zoom": placement.zoom + deepest}

@@ -1,4 +1,4 @@
-"""A Godot project, and for Terrain3D float EXR heights in metres, in whole regions, and its packed control map."""
+"""A Godot project, with Terrain3D's inputs: float EXR heights in metres, in whole regions, and control maps."""
 
 from pathlib import Path
 
@@ -31,14 +31,14 @@ def _control(weights: Array, holes: Array) -> Array:
     out = np.empty(holes.shape, np.uint32)
     for z in range(holes.shape[0]):
         for x in range(holes.shape[1]):
-            base, overlay, most, second = 0, 0, 0, 0
+            base, overlay, heaviest, second = 0, 0, 0, 0
             for material in range(len(weights)):
                 weight = int(weights[material, z, x])
-                if weight > most:
-                    base, overlay, most, second = material, base, weight, most
+                if weight > heaviest:
+                    base, overlay, heaviest, second = material, base, weight, heaviest
                 elif weight > second:
                     overlay, second = material, weight
-            blend, overlay = 255 * second // max(most + second, 1), overlay if second else base
+            blend, overlay = 255 * second // max(heaviest + second, 1), overlay if second else base
             out[z, x] = base << BASE_BIT | overlay << OVERLAY_BIT | blend << BLEND_BIT | int(holes[z, x]) << HOLE_BIT
     return out
 

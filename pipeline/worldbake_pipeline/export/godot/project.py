@@ -1,4 +1,4 @@
-"""What makes a Godot export a project: its scene and scripts, and the ground in patches that they load one by one."""
+"""The Godot project: its scene and scripts, and the ground patches that they load on demand."""
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from worldbake_pipeline.pictures.png import png
 
 PATCH = "ground/ground_{column}_{row}.png"
 LOADED_WHOLE = 4097  # cells across the widest window that is loaded at once
-LOAD_RADIUS = 2560  # cells around the camera that are loaded of a wider one
-# Godot's own import would compress the maps, and take the table of plants for translations.
+LOAD_RADIUS = 2560  # cells loaded around the camera in a wider window
+# Godot's default import would compress the maps, and read the CSV of plants as translations.
 KEPT_SUFFIXES, KEEP = (".png", ".exr", ".glb", ".csv"), b'[remap]\n\nimporter="keep"\n'
 
 
 def _write_patch(export: Export, cells: Window) -> None:
-    """One RGBA picture: the bytes of float32 heights, over colours, over normals. A built game may not read EXR."""
+    """Write one RGBA PNG that stacks float32 height bytes, colours and normals. A built game may not read EXR."""
     world, picture = export.world, np.full((3, *cells.shape, 4), 255, np.uint8)
     picture[0] = world.read("height", *cells).astype("<f4")[..., None].view(np.uint8)
     picture[1, ..., :3], picture[2, ..., :3] = ground_colours(world, cells), world.read("normal", *cells)

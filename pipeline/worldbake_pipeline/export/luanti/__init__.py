@@ -54,7 +54,7 @@ WALLED, ENDLESS = {"generator": "singlenode", "chunk_size": 1}, {"generator": "v
 
 
 def _mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
-    """Every mapblock, and again those of any tile whose water turns out to depend on a neighbour's."""
+    """Yield every mapblock. A tile whose water turns out to depend on a neighbour's is yielded again."""
     tiles = {(tile.x // TILE, tile.z // TILE): tile for tile in maker.written.tiles(TILE)}
     flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
     tasks = [LuantiTileTask(tile) for tile in tiles.values()]
@@ -62,7 +62,7 @@ def _mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
         for made, task in zip(export.each(maker.make, tasks), tasks, strict=True):
             flows[task.tile], rings[task.tile] = made.flow, made.ring
             yield from made.rows
-        # Tiles to redo are split like a chessboard's squares, and a round takes one colour. Otherwise two
+        # Tiles to redo are split in a checkerboard, and each round takes one colour. Otherwise two
         # neighbours could run at once, each on the other's old flow.
         stale: tuple[list[LuantiTileTask], list[LuantiTileTask]] = [], []
         for (column, row), tile in tiles.items():
@@ -100,8 +100,8 @@ def write(export: Export) -> SidecarFields:
     mapping = game_mapping(changes.base if changes else None, own)
     biomes = HostBiomes(world, mapping.biomes, own)
     maker = TileMaker(world, window, number_nodes(mapping, world, biomes.names), biomes, endless)
-    with ThreadPoolExecutor(1) as aside:
-        start = aside.submit(find_spawn, world, window)
+    with ThreadPoolExecutor(1) as background:
+        start = background.submit(find_spawn, world, window)
         _store(export.path("map.sqlite"), _mapblocks(export, maker))
     spawn = dict(zip("xyz", maker.place(*start.result()), strict=True))
     write_mod(export, mapping, maker, biomes, spawn)

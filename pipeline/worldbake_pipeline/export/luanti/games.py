@@ -1,4 +1,4 @@
-"""A Luanti game's mapping, and how much of a built-in one applies to a user's."""
+"""A Luanti game's mapping, and the rules for merging a user's with a built-in one."""
 
 from typing import Annotated, Self
 
@@ -12,7 +12,7 @@ from worldbake_pipeline.recipe.exports import Game
 # The built-in mapping for each game's id, and for each value of `base`.
 BUILT_IN = {"minetest": "luanti", "minetest_game": "luanti", "mineclone2": "voxelibre", "voxelibre": "voxelibre"}
 BUILT_IN |= {"mineclonia": "mineclonia"}
-# A mapping that names these has ground and water of its own, and one that names the rest too has a whole bare world.
+# A mapping with all of OWN_GROUND has its own ground and water. With all of OWN_WORLD it covers a bare world.
 OWN_GROUND = {"stone", "dirt", "grass", "sand", "water"}
 OWN_WORLD = OWN_GROUND | {"bedrock", "deepslate", "gravel", "mud", "snow"}
 
@@ -60,7 +60,7 @@ def _mods(nodes: list[object]) -> set[str]:
 
 
 def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
-    """A user's documents over the built-in mapping that `base` names, or else over that of their `game`.
+    """Merge the user's documents over the built-in mapping for `base`, or else for their `game`.
 
     Without `base`, a mapping for some other game gets none of Minetest Game's plants, ores or biomes. If it has ground
     of its own, it gets no node of that game at all.
@@ -69,13 +69,13 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     base = base or next((str(document["base"]) for _, document in own if "base" in document), None)
     origin, keys = built_in_mapping(BUILT_IN.get(base or game, "luanti"))
     blocks, unknown = user_table(own, "blocks"), game not in BUILT_IN
-    apart = not _mods([*blocks.values()]) & _mods([*keys["blocks"].values()])
-    alone = blocks.keys() >= OWN_GROUND if unknown else apart and blocks.keys() >= OWN_WORLD
-    if not base and (alone or unknown):
+    disjoint = not _mods([*blocks.values()]) & _mods([*keys["blocks"].values()])
+    standalone = blocks.keys() >= OWN_GROUND if unknown else disjoint and blocks.keys() >= OWN_WORLD
+    if not base and (standalone or unknown):
         table = bundled_table("blocks")
-        kept = ["air"] if alone else [name for name in keys["blocks"] if "fallback" not in table.get(name, {})]
+        kept = ["air"] if standalone else [name for name in keys["blocks"] if "fallback" not in table.get(name, {})]
         keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
     mapping = merge_mapping(LuantiMapping, (origin, keys), own)
-    # A user's list adds to the built-in one, and a node that they list leaves the other.
+    # A user's list adds to the built-in one, and a node that they list as shady is no longer clear.
     clear = (*mapping.clear, *(node for node in keys["clear"] if node not in mapping.shady))
     return mapping.model_copy(update={"clear": clear, "shady": (*mapping.shady, *keys["shady"])})

@@ -18,10 +18,10 @@ DARK, ONE = np.uint8(0), np.uint8(1)
 
 @kernel
 def _sunlight(nodes: Array, first_shady: int, first_opaque: int, light: Array) -> None:
-    """Fill `light` with what falls straight down."""
+    """Fill `light` with direct sunlight from above."""
     shady, opaque, above = np.uint8(first_shady), np.uint8(first_opaque), np.full(nodes.shape[1], SUN, np.uint8)
     for y in range(len(nodes) - 1, -1, -1):
-        level, out = nodes[y].reshape(-1), light[y + 1].reshape(-1)  # or, going down, LLVM runs the scalar loop
+        level, out = nodes[y].reshape(-1), light[y + 1].reshape(-1)  # without the reshape, LLVM does not vectorise
         for place in range(level.size):
             node, falling = level[place], above[place]
             loss = np.uint8((falling != SUN) | (node >= shady))

@@ -1,4 +1,4 @@
-"""Luanti's rule for liquids, run to rest. It is not ours, so our flowing water would move when loaded.
+"""Run Luanti's liquid rule to rest. It differs from ours, so our flowing water would move when loaded.
 
 A node beside or under a source takes level 7, even in mid-air. Otherwise it takes the higher of the
 level above plus 4, and a side neighbour's level less 1, unless that neighbour is falling; under
@@ -31,9 +31,9 @@ def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
 
 @kernel
 def _air_next_to_liquid(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
-    """The air beside or under a liquid, and some on the box's sides. A run of nodes is tested in a few vector steps."""
+    """The air nodes beside or under a liquid, plus some false hits on the box's sides. The test is vectorised."""
     found, (tall, depth, width), flat = [(0, 0, 0)][:0], nodes.shape, nodes.reshape(-1)
-    low, span, marks = np.uint8(first), np.uint8(count), np.empty(RUN, np.uint8)
+    low, span, hits = np.uint8(first), np.uint8(count), np.empty(RUN, np.uint8)
     east, south, up = np.uint64(1), np.uint64(width), np.uint64(depth * width)
     for start in range(depth * width, (tall - 1) * depth * width, RUN):
         hit = np.uint8(0)
@@ -42,10 +42,10 @@ def _air_next_to_liquid(nodes: Array, first: int, count: int) -> list[tuple[int,
             # Bytes wrap, so one comparison tests both ends of the liquids' range.
             across = min(np.uint8(flat[at - east] - low), np.uint8(flat[at + east] - low))
             along = min(np.uint8(flat[at - south] - low), np.uint8(flat[at + south] - low))
-            marks[step] = (flat[at] == 0) & (min(across, along, np.uint8(flat[at + up] - low)) < span)
-            hit = max(hit, marks[step])
+            hits[step] = (flat[at] == 0) & (min(across, along, np.uint8(flat[at + up] - low)) < span)
+            hit = max(hit, hits[step])
         for place in range(start, start + RUN if hit else start):
-            if marks[place - start]:
+            if hits[place - start]:
                 found.append((place // (depth * width), place // width % depth, place % width))
     return found
 
@@ -78,7 +78,7 @@ def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Arra
     for index in range(len(woken)):
         cells.append((woken[index, 0], woken[index, 1], woken[index, 2]))
     while cells:
-        following = cells[:0]
+        next_cells = cells[:0]
         for y, z, x in cells:
             if not (0 < y < tall - 1 and 0 < z < depth - 1 and 0 < x < width - 1) or pinned[z, x]:
                 continue
@@ -100,8 +100,8 @@ def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Arra
             if node != here or param2 != levels[y, z, x]:
                 nodes[y, z, x], levels[y, z, x] = node, param2
                 changed.extend((y, z, x))
-                following.append((y, z, x))  # a node that has dried may take another liquid
+                next_cells.append((y, z, x))  # a node that has dried may take another liquid
                 for up, south, east in AROUND:
-                    following.append((y + up, z + south, x + east))
-        cells = following
+                    next_cells.append((y + up, z + south, x + east))
+        cells = next_cells
     return np.array(changed, np.int64).reshape(-1, 3)

@@ -27,7 +27,7 @@ SKEW = 64  # bytes between gathered mapblocks, which would otherwise all fall on
 
 @kernel
 def _gather(boxes: tuple[Array, Array, Array], z0: int, x0: int, out: Array, repeats: Array) -> None:
-    """Copy a wall of mapblocks into `out`, [y, x, word], each as [box, z, y, x] with z turned to run north.
+    """Copy a slab of mapblocks into `out`, [y, x, word], each as [box, z, y, x] with z turned to run north.
 
     `repeats`, [y, x], gets whether each equals the one to its west, as most of rock, sea and sky do. Every array is
     viewed as uint64, so x and `x0` count words of 8 nodes.
@@ -61,7 +61,7 @@ def _append(out: Array, end: int, part: Array) -> int:
 
 @kernel
 def _serialise_blocks(blocks: Array, chosen: Array, texts: Array, starts: Array, out: Array) -> Array:
-    """Write some of the `blocks` into `out`, one after another, and return uint64 [chosen, 2]: each's start and length.
+    """Serialise the `chosen` blocks into `out` back to back. Return uint64 [chosen, 2]: their starts and lengths.
 
     `texts` holds `HEAD`, each node's entry in the table of names, `WIDTHS` and `TAIL`, divided at `starts`.
     """
@@ -88,7 +88,7 @@ def _serialise_blocks(blocks: Array, chosen: Array, texts: Array, starts: Array,
 
 
 class Serialiser:
-    """For one thread. Equal mapblocks are compressed once, and a wall of them in one call without the GIL."""
+    """Not thread-safe. Equal mapblocks are compressed once, and each vertical slab in one call without the GIL."""
 
     def __init__(self, names: Sequence[str]) -> None:
         entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
@@ -115,9 +115,9 @@ class Serialiser:
         """
         tall, depth, width = boxes[0].shape
         nodes, light, levels = (box.view(np.uint64) for box in boxes)
-        wall, (west, bottom, north) = (tall // SIDE, (width - 2 * margin) // SIDE), corner
-        blocks, repeats = np.empty((*wall, BLOCK_BYTES + SKEW), np.uint8), np.zeros(wall, np.bool_)
-        y, x = np.indices(wall).reshape(2, -1)
+        slab, (west, bottom, north) = (tall // SIDE, (width - 2 * margin) // SIDE), corner
+        blocks, repeats = np.empty((*slab, BLOCK_BYTES + SKEW), np.uint8), np.zeros(slab, np.bool_)
+        y, x = np.indices(slab).reshape(2, -1)
         for z in range((depth - 2 * margin) // SIDE):
             _gather((nodes, light, levels), margin + z * SIDE, margin // 8, blocks.view(np.uint64), repeats)
             keys = (north - z) * 2**24 + (bottom + y) * 2**12 + west + x

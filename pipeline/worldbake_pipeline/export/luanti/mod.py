@@ -11,7 +11,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 
 FOLDER = "worldmods/worldbake"
-# Its callbacks run after those of these mods, and so have the last word on a spawn.
+# Our callbacks run after these mods' callbacks, and so override their spawn.
 CONF = "name = worldbake\noptional_depends = default, beds, spawn, mcl_init, mcl_spawn\n"
 STRIP = 256  # cells
 

@@ -1,4 +1,4 @@
-"""Luanti's nodes, numbered in an order that lets kernels classify a node by comparing."""
+"""Luanti's nodes, numbered in an order that lets kernels classify a node by its number's range."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A tile of the map: translated, walled, settled and lit, with a margin that is then cropped.
+"""Build one tile of the map: translated, walled, settled and lit, with a margin that is then cropped.
 
 Water can run down a mountain from any distance, so a margin alone is only a good guess. Each tile
 reports the flow in its outermost columns (its rim), and the flow that it assumed in the columns
@@ -37,7 +37,7 @@ Liquids = frozenset[tuple[int, int, int, int, int]]
 class LuantiTileTask(NamedTuple):
     tile: Window  # whole mapblocks
     ring: Liquids | None = None  # the flow to hold fixed on the ring; None lets the margin run freely
-    flow: Liquids = frozenset()  # the tile's flow so far; starting from it, two liquids cannot swap places for ever
+    flow: Liquids = frozenset()  # the tile's flow so far; starting from it stops two liquids from oscillating
 
 
 class FinishedTile(NamedTuple):
@@ -85,13 +85,13 @@ class TileMaker:
         """A voxel's position in the host."""
         return x - self._x, y + self._lift, self._z - 1 - z
 
-    def _box(self, area: Window, least: int) -> Array:
-        """The area's nodes, in whole mapblocks. It has headroom over its highest node, and over the level `least`."""
+    def _box(self, area: Window, min_top: int) -> Array:
+        """The area's nodes, in whole mapblocks. It has headroom over its highest node, and over the level `min_top`."""
         inside, wall = area.clipped(self._window), area.clipped(self._window.grown(1))
         nodes, floor = self.nodes, self._floor
         skirt = Skirt(self._world, self._window, area) if self._endless and inside != area else None
         ceiling = max(self._voxels.ceiling(inside) if min(inside.shape) else 0, skirt.ceiling if skirt else 0)
-        top = max(floor + ceiling - 1, least)
+        top = max(floor + ceiling - 1, min_top)
         box = np.empty((top + HEADROOM + SIDE, *area.shape), np.uint8)
         box[: floor if inside == area else None] = 0  # the world's voxels cover the rest
         if self._endless:
@@ -103,7 +103,7 @@ class TileMaker:
         if min(inside.shape):
             self._fill(area, inside, box[floor:])
         voxels = box if skirt else box[(slice(None), *inside.within(area))]
-        while top > least and not voxels[top].any():
+        while top > min_top and not voxels[top].any():
             top -= 1
         return box[: (top + HEADROOM) // SIDE * SIDE + SIDE]
 
@@ -120,13 +120,13 @@ class TileMaker:
 
     def _add_param2(self, area: Window, box: Array, param2: Array) -> None:
         table, inside = self.nodes.param2, area.clipped(self._window)
-        if not (having := np.flatnonzero(table.any(axis=0))).size:
+        if not (with_param2 := np.flatnonzero(table.any(axis=0))).size:
             return
         squares = np.zeros(area.reduced(BIOME_CELLS).shape, np.uint8)
         if min(inside.shape) and (table != table[0]).any():
             squares[inside.reduced(BIOME_CELLS).within(area.reduced(BIOME_CELLS))] = self._biomes.read(inside)
         biomes = squares.repeat(BIOME_CELLS, 0).repeat(BIOME_CELLS, 1)
-        set_param2(box, biomes, table, having[0], having[-1], param2)
+        set_param2(box, biomes, table, with_param2[0], with_param2[-1], param2)
 
     def _sky(self, tile: Window, corner: tuple[int, int, int]) -> list[tuple[int, bytes]]:
         """Mapblocks of air over a tile, from `corner` up to the end of a chunk at SKY or above."""
@@ -144,13 +144,13 @@ class TileMaker:
         inside[tile.within(area)] = True
         inside[tile.grown(-1).within(area)] = task.ring is not None
         woken, nodes = given[:, :3] - corner, self.nodes
-        # Plants that a flow washes away stand aside while it is laid.
+        # Remove floodable plants while the liquids settle, and restore those that stay dry.
         plants = np.flatnonzero(nodes.floodable[box] if nodes.floodable.any() else ())
-        lifted, box.flat[plants] = box.flat[plants], 0
+        removed, box.flat[plants] = box.flat[plants], 0
         box[*woken.T], levels[*woken.T] = given[:, 3], given[:, 4]
         pinned = ring & (task.ring is not None)
         changed = liquids.settle(box, levels, nodes.first_liquid, nodes.liquids, pinned, woken)
-        box.flat[plants] = np.where(box.flat[plants], box.flat[plants], lifted)
+        box.flat[plants] = np.where(box.flat[plants], box.flat[plants], removed)
         cells = np.concatenate([woken, changed])
 
         def flow(columns: Array) -> Liquids:

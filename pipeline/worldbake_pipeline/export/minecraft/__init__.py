@@ -45,10 +45,10 @@ def _mark_falls(box: Array, first_flowing: int, falling: Array) -> None:
 
 
 def _y_offset(export: Export, voxels: HostVoxels) -> int:
-    """What is added to y. The sea leaves Minecraft's level only if the world would not fit."""
-    lift = max(SEA_LEVEL - export.world.sea_level, BOTTOM)
-    if lift + export.world.voxel_height <= TOP + 1:
-        return lift
+    """The offset added to y. It puts the sea at Minecraft's level, or lower if the world would not fit."""
+    y_offset = max(SEA_LEVEL - export.world.sea_level, BOTTOM)
+    if y_offset + export.world.voxel_height <= TOP + 1:
+        return y_offset
     ceiling = voxels.ceiling(export.window)
     if ceiling > TOP + 1 - BOTTOM:
         raise InputError(
@@ -56,7 +56,7 @@ def _y_offset(export: Export, voxels: HostVoxels) -> int:
             f"and Minecraft holds {TOP + 1 - BOTTOM}. "
             f"Bake it with voxels.height={TOP + 1 - BOTTOM}, or export a lower window."
         )
-    return min(lift, TOP + 1 - ceiling)
+    return min(y_offset, TOP + 1 - ceiling)
 
 
 def _ocean_floor(export: Export) -> int | None:
@@ -73,11 +73,11 @@ class _Regions:
     def __init__(self, export: Export) -> None:
         world, own = export.world, user_documents(export.settings.mapping)
         mapping = merge_mapping(MinecraftMapping, built_in_mapping("minecraft"), own)
-        self._job, self._states, self._endless = export, States(mapping, world), bool(export.settings.endless)
+        self._export, self._states, self._endless = export, States(mapping, world), bool(export.settings.endless)
         self._voxels = HostVoxels(world, "minecraft", self._states.translate)
         self._biomes = HostBiomes(world, mapping.biomes, own)
-        self.lift = _y_offset(export, self._voxels)
-        self._floor = self.lift - BOTTOM  # rows of a box under the world's y = 0
+        self.y_offset = _y_offset(export, self._voxels)
+        self._floor = self.y_offset - BOTTOM  # rows of a box under the world's y = 0
         self._rock = deepslate_pattern(world, self._floor, self._states.of)
 
         # Beyond the window: open sea if the sea surrounds it, and otherwise nothing.
@@ -88,12 +88,12 @@ class _Regions:
         self._biome_beyond = with_namespace(mapping.biomes["sea"]) if bed else VOID
 
     def level_file(self, spawn: tuple[int, int, int]) -> bytes:
-        world, layers = self._job.world, [(self._states.blocks[block], height) for block, height in self._beyond]
+        world, layers = self._export.world, [(self._states.blocks[block], height) for block, height in self._beyond]
         overworld = default_overworld() if self._endless else flat_overworld(layers, self._biome_beyond)
         return level_file(world.path.name, int(world.recipe.get("seed", 0)), spawn, overworld)
 
     def _add_rock(self, part: Window, box: Array) -> None:
-        """Carry deepslate down from our floor to the host's, in a box over `part`, and move the bedrock there."""
+        """Extend deepslate from our floor down to the host's, in a box over `part`, and move the bedrock there."""
         rows, columns = np.arange(part.z, part.south) % PATTERN, np.arange(part.x, part.east) % PATTERN
         box[: self._floor] = self._rock.take(rows, 1).take(columns, 2)
         ours = box[self._floor]
@@ -102,7 +102,7 @@ class _Regions:
 
     def _box(self, area: Window) -> Array:
         """The area's box, in whole sections from the host's floor."""
-        world, window, states, floor = self._job.world, self._job.window, self._states, self._floor
+        world, window, states, floor = self._export.world, self._export.window, self._states, self._floor
         inside = area.clipped(window)
         skirt = Skirt(world, window, area) if self._endless and inside != area else None
         beyond = np.repeat([states.of(block) for block, _ in self._beyond], [height for _, height in self._beyond])
@@ -142,7 +142,7 @@ class _Regions:
 
     def write(self, region: Window) -> None:
         anvil.write_region(
-            self._job.path(f"region/r.{region.x // REGION}.{region.z // REGION}.mca"), self._chunks(region)
+            self._export.path(f"region/r.{region.x // REGION}.{region.z // REGION}.mca"), self._chunks(region)
         )
 
 
@@ -151,10 +151,10 @@ def write(export: Export) -> SidecarFields:
     for _ in export.each(regions.write, list(export.window.tiles(REGION))):
         pass
     x, y, z = find_spawn(export.world, export.window)
-    export.path("level.dat").write_bytes(regions.level_file((x, y + regions.lift, z)))
+    export.path("level.dat").write_bytes(regions.level_file((x, y + regions.y_offset, z)))
     return {
         "version": anvil.VERSION_NAME,
         "axes": "voxel (x, y, z) is the block (x, origin.y + y, z)",
-        "origin": {"x": 0, "y": regions.lift, "z": 0},
-        "spawn": {"x": x, "y": y + regions.lift, "z": z},
+        "origin": {"x": 0, "y": regions.y_offset, "z": 0},
+        "spawn": {"x": x, "y": y + regions.y_offset, "z": z},
     }

@@ -67,8 +67,8 @@ def _pack(cells: Array, mixed: bool, slots: Array, bits: int, out: Array, at: in
 
     `slots` gives each state's index in the section's palette. `mixed` is false if all the cells are equal.
     """
-    each = 64 // bits
-    longs = -(-len(cells) // each)
+    per_long = 64 // bits
+    longs = -(-len(cells) // per_long)
     at = _put_number(out, at, longs, 4)
     if not mixed:
         out[at : at + 8 * longs] = slots[cells[0]] * 0x11  # both halves of each byte: its palette needs only 4 bits
@@ -77,9 +77,9 @@ def _pack(cells: Array, mixed: bool, slots: Array, bits: int, out: Array, at: in
         for pair in range(len(cells) // 2):
             out[at + (pair ^ 7)] = slots[cells[2 * pair]] | slots[cells[2 * pair + 1]] << 4
         return at + 8 * longs
-    for first in range(0, len(cells), each):
+    for first in range(0, len(cells), per_long):
         word = np.int64(0)
-        for place in range(first, min(first + each, len(cells))):
+        for place in range(first, min(first + per_long, len(cells))):
             word |= np.int64(slots[cells[place]]) << (bits * (place - first))
         at = _put_number(out, at, int(word), 8)
     return at
@@ -139,17 +139,17 @@ def _biomes(names: tuple[str, ...]) -> Array:
     palette = list(dict.fromkeys(names))
     tag = Compound(palette=List[String](map(String, palette)))
     if bits := (len(palette) - 1).bit_length():
-        cells, each = [palette.index(name) for name in names] * 4, 64 // bits
+        cells, per_long = [palette.index(name) for name in names] * 4, 64 // bits
         words = [
-            sum(cell << bits * at for at, cell in enumerate(cells[first : first + each]))
-            for first in range(0, 64, each)
+            sum(cell << bits * at for at, cell in enumerate(cells[first : first + per_long]))
+            for first in range(0, 64, per_long)
         ]
         tag["data"] = LongArray(np.array(words, np.uint64).view(np.int64))
     return np.frombuffer(_head(COMPOUND, "biomes") + nbt_payload(tag), np.uint8)
 
 
 class ChunkWriter:
-    """For one thread. A box is [y, z, x] of states, from the host's floor."""
+    """Not thread-safe. A box is [y, z, x] of states, from the host's floor."""
 
     def __init__(self, states: States, blended: bool) -> None:
         self._entries, self._air, self._tags = states.entries, states.of("air"), _CHUNK + _BLENDING * blended
@@ -169,7 +169,7 @@ class ChunkWriter:
 
 
 def write_region(path: Path, chunks: Iterable[tuple[tuple[int, int], bytes]]) -> None:
-    """Each chunk with its xPos and zPos. Even 384 blocks of noise stay under the format's 255 sectors."""
+    """Write chunks, each given with its xPos and zPos. Even pure noise stays under the format's 255 sectors."""
     across = REGION // SIDE
     locations = np.zeros((across, across), ">u4")
     with path.open("wb") as file:

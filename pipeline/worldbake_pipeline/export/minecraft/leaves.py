@@ -11,7 +11,7 @@ AROUND = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
 
 @kernel
 def mark_leaves(box: Array, woody: Array, first_log: int, last_log: int) -> None:
-    """In place, add to each leaf's state its steps through leaves to a log. One with no log in reach is unchanged.
+    """In place, add to each leaf's state its distance through leaves to a log. One too far from any is unchanged.
 
     It is exact `FURTHEST` blocks or more inside the box's sides. Only states from `first_log` to `last_log` are logs.
     """
@@ -26,11 +26,11 @@ def mark_leaves(box: Array, woody: Array, first_log: int, last_log: int) -> None
                 if woody[row[x]] == LOG:
                     cells.append((y, z, x))
     for distance in range(1, FURTHEST + 1):
-        following = cells[:0]
+        next_cells = cells[:0]
         for level, line, column in cells:
             for up, south, east in AROUND:
                 y, z, x = level + up, line + south, column + east
                 if 0 <= y < tall and 0 <= z < depth and 0 <= x < width and woody[box[y, z, x]] == LEAF:
                     box[y, z, x] += distance
-                    following.append((y, z, x))
-        cells = following
+                    next_cells.append((y, z, x))
+        cells = next_cells

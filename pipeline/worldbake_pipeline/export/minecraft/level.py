@@ -59,7 +59,7 @@ def level_file(name: str, seed: int, spawn: Sequence[int], overworld: Compound) 
         Time=Long(0),
         DayTime=Long(MORNING),
         LastPlayed=Long(0),
-        # With new sources, water that is woken would fill in the steps of the rivers.
+        # If water made new sources, it would fill in the rivers' steps once it was updated.
         GameRules=Compound(spawnRadius=String("0"), waterSourceConversion=String("false")),
         DataPacks=Compound(Enabled=List[String]([String("vanilla")]), Disabled=List[String]()),
         DragonFight=Compound(NeedsStateScanning=Byte(1), DragonKilled=Byte(0), PreviouslyKilled=Byte(0)),

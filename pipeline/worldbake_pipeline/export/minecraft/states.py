@@ -52,7 +52,7 @@ def _entry(state: str) -> bytes:
 class States:
     """A number for each block state. The flowing ones come last, so that a kernel finds them with one comparison.
 
-    Leaves that the mapping gives no properties start as persistent, and the next states are their distances from 1 up.
+    Leaves mapped without properties have a persistent state, followed by one for each distance from 1 up.
     """
 
     def __init__(self, mapping: MinecraftMapping, world: World) -> None:

@@ -17,7 +17,7 @@ from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
 MAX_FITTED_TILES = 16
-OVERVIEW = 256  # samples along a window, for its usual colours
+OVERVIEW = 256  # samples along a window, for its mean colours
 
 
 class _RawFile:

@@ -42,8 +42,8 @@ def _landscape(export: Export) -> LandscapeSize:
         return LandscapeSize(quads, 2, ((side - 1) // (2 * quads),) * 2)
     # As few tiles as the largest landscape allows, and the quads that each then needs.
     x, y = (math.ceil(span / math.ceil(span / (sides[-1] - 1))) for span in (window.width - 1, window.depth - 1))
-    holding = (LandscapeSize(q, n, (math.ceil(x / (q * n)), math.ceil(y / (q * n)))) for q, n in COMPONENTS)
-    legal = (one for one in holding if max(one.components) <= MAX_COMPONENTS)
+    candidates = (LandscapeSize(q, n, (math.ceil(x / (q * n)), math.ceil(y / (q * n)))) for q, n in COMPONENTS)
+    legal = (one for one in candidates if max(one.components) <= MAX_COMPONENTS)
     return min(legal, key=lambda one: math.prod(one.samples))
 
 
@@ -81,7 +81,7 @@ def write(export: Export) -> SidecarFields:
     cell, middle = export.world.cell_size * CENTIMETRES, (heights.low + heights.span / 2) * CENTIMETRES
 
     def check(tile: HostTile) -> SidecarFields:
-        """One pixel, by which the importer knows that the heights have reached it unchanged."""
+        """One pixel's value, with which the importer verifies that the heights arrived unchanged."""
         x, y = (cells // 3 for cells in tile.cells.clipped(export.window).shape[::-1])
         metres = export.world.read("height", tile.cells.x + x, tile.cells.z + y, 1, 1)
         return {"x": x, "y": y, "value": heights.encode(metres).item()}

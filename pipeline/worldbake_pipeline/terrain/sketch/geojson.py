@@ -18,11 +18,11 @@ from worldbake_pipeline.recipe.features import GEOJSON, KINDS, MAX_FEATURES, Dra
 Keys = dict[str, Any]
 # The key that each type of geometry fills.
 GEOMETRY_KEYS = {"Point": "at", "LineString": "path", "Polygon": "outline"}
-# Cells by which the lines of a file that was not written as a sketch may move when they are thinned.
+# Cells by which simplification may move the lines of features that have no `kind`.
 SIMPLIFY_TOLERANCE = 1.0
-# What a survey adds to a feature that is written. Reading passes over it.
+# The property that holds a feature's survey on output. It is ignored on input.
 SURVEYED = "built"
-# The numbers of the rings that were drawn against GeoJSON's direction, and are turned back on reading.
+# The property that lists the rings reversed to suit GeoJSON's winding. Reading reverses them again.
 TURNED = "turned_rings"
 
 
@@ -49,12 +49,12 @@ def _parts(node: Any, properties: Keys) -> Iterator[tuple[Keys, str | None, Any]
             yield properties, GEOMETRY_KEYS[simple], coordinates
 
 
-def _geometry_keys(key: str | None, coordinates: Any, thin: bool) -> Keys:
+def _geometry_keys(key: str | None, coordinates: Any, simplify: bool) -> Keys:
     """A geometry as a feature's keys, without any third coordinate or a ring's repeated point."""
 
     def line(points: Any) -> list[Any]:
         flat = [point[:2] for point in points]
-        if thin and len(flat) > 5:
+        if simplify and len(flat) > 5:
             flat = shapely.get_coordinates(shapely.LineString(flat).simplify(SIMPLIFY_TOLERANCE)).round(2).tolist()
         return flat[:-1] if key == "outline" and flat[:1] == flat[-1:] else flat
 
@@ -64,7 +64,7 @@ def _geometry_keys(key: str | None, coordinates: Any, thin: bool) -> Keys:
 
 
 def _without_deltas(features: list[Keys]) -> list[Keys]:
-    """In a world's own rivers, a fork is the head of a delta. Its branches give way to `delta` on the river above."""
+    """Replace each fork in a world's exported rivers, and its branches, with `delta` on the river above it."""
     leaving = defaultdict(list)
     for keys in features:
         leaving[keys.get("from_node")].append(keys.get("to_node"))
@@ -82,7 +82,7 @@ def _without_deltas(features: list[Keys]) -> list[Keys]:
 
 
 def _resolve_file(name: Any, path: Path, origin: str) -> Path:
-    """A file that the GeoJSON names. It cannot lead out of its own folder, so an upload reaches no other file."""
+    """Resolve a path that the GeoJSON names. It must stay in that folder, so an upload can reach no other file."""
     relative = PureWindowsPath(name) if isinstance(name, str) and "\0" not in name else None
     if relative is None or relative.anchor or ".." in relative.parts:
         raise InputError(f"{origin}: file: must lie in the GeoJSON's own folder, or in one below that")
@@ -98,7 +98,7 @@ def _feature(keys: Keys, path: Path, origin: str) -> DrawnFeature:
         )
     if unsuited := [kind for kind, key in GEOMETRY_KEYS.items() if key in keys and key not in model.model_fields]:
         raise InputError(f"{origin}: a {kind_of(keys)} cannot be a {unsuited[0]}")
-    # Other programs add properties of their own, so only a near miss is taken for a mistake.
+    # Other programs add their own properties, so only a near miss of one of our keys is an error.
     unset = [name for name in model.model_fields if name not in keys]
     for name in list(keys)[:64]:
         if name not in model.model_fields and (meant := difflib.get_close_matches(name[:64], unset, 1, 0.8)):
@@ -129,7 +129,7 @@ def read_features(raw: bytes, path: Path) -> list[DrawnFeature]:
             guess = {"kind": "river"} if key == "path" else {"kind": "lake"} if "volume" in properties else {}
             if key == "outline" and isinstance(turned := properties.get(TURNED), list):
                 coordinates = [ring[::-1] if number in turned else ring for number, ring in enumerate(coordinates)]
-            found.append(guess | properties | _geometry_keys(key, coordinates, thin="kind" not in properties))
+            found.append(guess | properties | _geometry_keys(key, coordinates, simplify="kind" not in properties))
         kept = {id(keys) for keys in _without_deltas(found)}
     except InputError:
         raise
@@ -141,7 +141,7 @@ def read_features(raw: bytes, path: Path) -> list[DrawnFeature]:
 
 
 def _to_geojson(keys: Keys) -> tuple[Keys | None, Keys]:
-    """The geometry and the properties of a feature's keys. Files lose their folders."""
+    """Split a feature's keys into its geometry and properties. Paths are reduced to file names."""
     keys = {name: value for name, value in keys.items() if value is not None}
     holes, geometry = keys.pop("holes", []), None
     for kind, key in GEOMETRY_KEYS.items():
@@ -159,7 +159,7 @@ def _to_geojson(keys: Keys) -> tuple[Keys | None, Keys]:
 
 
 def to_feature_collection(features: Sequence[Keys], surveys: Mapping[str, Keys]) -> Keys:
-    """A stored recipe's features as GeoJSON that reads back. `surveys` are by the features' places in the list."""
+    """A stored recipe's features as GeoJSON that `read_features` accepts. `surveys` is keyed by feature index."""
     written = []
     for number, keys in enumerate(features):
         geometry, properties = _to_geojson(keys)

@@ -47,7 +47,7 @@ class Glb:
         self.document.setdefault(table, []).append(entry)
         return len(self.document[table]) - 1
 
-    def _once(self, table: str, entry: Entry) -> int:
+    def _add_shared(self, table: str, entry: Entry) -> int:
         key = xxhash.xxh3_128_digest(json.dumps([table, entry]).encode())
         if key not in self._shared:
             self._shared[key] = self.add(table, entry)
@@ -56,16 +56,18 @@ class Glb:
     def _view(self, data: bytes, target: int | None = None) -> int:
         view = {"buffer": 0, "byteOffset": self._binary.tell(), "byteLength": len(data)}
         self._binary.write(data + bytes(-len(data) % 4))
-        self.refuse_past(self._binary.tell())
+        self.check_size(self._binary.tell())
         return self.add("bufferViews", view | ({"target": target} if target else {}))
 
-    def refuse_past(self, length: int) -> None:
+    def check_size(self, length: int) -> None:
         if length > LARGEST_FILE:
             raise InputError(f"{self._name}: passes glTF's 4 GiB. Raise max_error or step, or export a window.")
 
     def accessor(self, name: str, values: Array, target: int | None = None) -> int:
         data = values.astype(values.dtype.newbyteorder("<")).tobytes()
-        if name == "indices" and (key := xxhash.xxh3_128_digest(data)) in self._shared:  # most grids have the same
+        if (
+            name == "indices" and (key := xxhash.xxh3_128_digest(data)) in self._shared
+        ):  # most grids share their indices
             return self._shared[key]
         accessor: Entry = {
             "bufferView": self._view(data, target),
@@ -85,10 +87,12 @@ class Glb:
             if (key := xxhash.xxh3_128_digest(picture)) not in self._shared:
                 image = {"name": f"{material['name']}_colour", "mimeType": "image/png"}
                 source = self.add("images", image | {"bufferView": self._view(picture)})
-                self._shared[key] = self.add("textures", {"source": source, "sampler": self._once("samplers", CLAMPED)})
+                self._shared[key] = self.add(
+                    "textures", {"source": source, "sampler": self._add_shared("samplers", CLAMPED)}
+                )
             surface = material["pbrMetallicRoughness"] | {"baseColorTexture": {"index": self._shared[key]}}
             material = material | {"pbrMetallicRoughness": surface}
-        return self._once("materials", material)
+        return self._add_shared("materials", material)
 
     def primitive(self, part: Primitive) -> Entry:
         attributes = {
@@ -110,7 +114,7 @@ class Glb:
 
 @contextmanager
 def glb_file(path: Path) -> Iterator[Glb]:
-    """It is written when the block ends, unless its scene is empty."""
+    """Yield a builder, and write the file when the block ends, unless its scene is empty."""
     with tempfile.TemporaryFile(dir=path.parent) as binary:
         yield (glb := Glb(path.name, binary))
         if not glb.roots:
@@ -119,7 +123,7 @@ def glb_file(path: Path) -> Iterator[Glb]:
         document = glb.document | {"scenes": [{"nodes": glb.roots}], "buffers": [{"byteLength": length}]}
         text = json.dumps(document, separators=(",", ":")).encode()
         text += b" " * (-len(text) % 4)
-        glb.refuse_past(total := 28 + len(text) + length)
+        glb.check_size(total := 28 + len(text) + length)
         with path.open("wb") as file:
             file.write(struct.pack("<4sIII4s", b"glTF", 2, total, len(text), b"JSON") + text)
             file.write(struct.pack("<I4s", length, b"BIN\0"))

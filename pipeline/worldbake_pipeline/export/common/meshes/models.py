@@ -1,4 +1,4 @@
-"""A plain model of each species, of about a hundred faces, to stand where an artist's own will."""
+"""A placeholder model of each species, of about a hundred faces."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from worldbake_pipeline.export.common.meshes.glb import Primitive, matte_materia
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World
 
-# Outlines to turn about the vertical, from the bottom up: shares of the species' radius and of its height.
+# Profiles to revolve about the vertical, from the bottom up, as fractions of the species' radius and height.
 Outline = tuple[tuple[float, float], ...]
 CROWNS: dict[str, Outline] = {
     "broadleaf": ((0, 0.32), (0.75, 0.4), (1, 0.62), (0.68, 0.88), (0, 1)),
@@ -28,14 +28,14 @@ TRUNK: Outline = ((0, -0.1), (1, -0.1), (0.55, 0.9), (0, 0.9))  # it reaches int
 TRUNK_RADIUS = 0.035  # of the height
 THINNEST = 0.4  # blocks of radius
 SIDES = 8
-# How far each side's corners reach, so that a turned copy looks different. A palm has fronds.
+# The relative radius at each side, so that rotated copies look different. A palm has fronds.
 UNEVEN, FRONDS = np.array([1, 0.86, 1.06, 0.92, 1.1, 0.84, 1.02, 0.94]), np.array([1.1, 0.35] * 4)
 
 
-def _revolve(outline: Outline, radius: float, height: float, reach: Array = UNEVEN) -> dict[str, Array]:
-    """A primitive's arrays, with flat faces."""
+def _revolve(outline: Outline, radius: float, height: float, side_radii: Array = UNEVEN) -> dict[str, Array]:
+    """Revolve an outline into a primitive's arrays, with flat shading."""
     angles, (radii, heights) = np.arange(SIDES) * 2 * np.pi / SIDES, np.array(outline).T
-    spokes = radius * radii[:, None] * reach
+    spokes = radius * radii[:, None] * side_radii
     rings = np.dstack([spokes * np.cos(angles), np.outer(heights * height, np.ones(SIDES)), spokes * np.sin(angles)])
     below, above = rings[:-1], rings[1:]
     next_below, next_above = np.roll(below, -1, axis=1), np.roll(above, -1, axis=1)
@@ -51,7 +51,7 @@ def _revolve(outline: Outline, radius: float, height: float, reach: Array = UNEV
 
 
 def species_models(world: World) -> dict[str, list[Primitive]]:
-    """For each species that `World.instances` can give, one of scale 1 with its foot at the origin."""
+    """A model of scale 1, with its foot at the origin, for each species that `World.instances` can return."""
     life, found = world_life(world.manifest), dict[str, list[Primitive]]()
     for name in world.species:
         if not (plant := life.species[name]).is_instance:

@@ -43,14 +43,14 @@ def _quad_faces(quads: Array) -> Array:
 
 
 def _compact_vertices(faces: Array, **attributes: Array) -> dict[str, Array]:
-    """A primitive's arrays, with only those of the [z, x, channel] attributes' vertices that the faces have."""
+    """A primitive's arrays from [z, x, channel] attributes, keeping only the vertices that `faces` use."""
     used = np.bincount(faces.reshape(-1), minlength=attributes["POSITION"][..., 0].size) > 0
     arrays = {name: values.reshape(len(used), -1)[used] for name, values in attributes.items()}
     return arrays | {"indices": (np.cumsum(used) - 1).astype(np.uint16)[faces.reshape(-1)]}
 
 
 class MeshPatch:
-    """`vertices` counts vertices, each of which stands for a world-aligned block of `step`² cells."""
+    """`vertices` is a window of the vertex grid. Each vertex represents a world-aligned square of `step`² cells."""
 
     def __init__(self, export: Export, step: int, vertices: Window) -> None:
         self._world, self._window, self._step, self._vertices = export.world, export.window, step, vertices
@@ -91,7 +91,7 @@ class MeshPatch:
         return ground_colours(self._world, self._cells(self._vertices), self._step)
 
     def ground_grid(self) -> Primitive:
-        """Every vertex, with the ground's colours."""
+        """The ground as a regular grid, with vertex colours."""
         colours = np.full((*self._wet.shape, 4), 65_535, np.uint16)
         colours[..., :3] = (65_535 * LINEAR)[self._colours()]
         faces = _quad_faces(np.ones_like(self._wet[1:, 1:]))
@@ -100,7 +100,7 @@ class MeshPatch:
         )
 
     def ground_within(self, errors: Sequence[float]) -> list[Primitive]:
-        """A mesh for each of some rising errors in metres, with the ground's colours as a texture."""
+        """An adaptive mesh for each of the increasing `errors`, in metres, textured with the ground's colours."""
         depth, width = self._wet.shape
         texels = np.dstack(np.meshgrid((np.arange(width) + 0.5) / width, (np.arange(depth) + 0.5) / depth))
         vertices = self._ground_vertices() | {"TEXCOORD_0": texels.astype(np.float32)}
@@ -109,19 +109,19 @@ class MeshPatch:
         return [Primitive(_compact_vertices(faces, **vertices), material, picture) for faces in levels]
 
     def _water_heights(self) -> Array:
-        """The water's last quad runs on into the bank, or down to the ground, and so never hangs in the air."""
+        """Heights of the water's vertices. Edge quads extend into the bank or down to the ground, so none floats."""
         beside = scipy.ndimage.maximum_filter(np.nan_to_num(self._levels, nan=-np.inf), 3)[self._inner]
         return np.nan_to_num(np.where(self._wet, self._surface, np.minimum(beside, self._ground)), neginf=0)
 
     def water_grid(self) -> list[Primitive]:
-        """Every wet vertex, and those beside them."""
+        """The water as a regular grid of the wet vertices and their neighbours."""
         if not (wet := self._wet).any():
             return []
         faces = _quad_faces(wet[1:, 1:] | wet[1:, :-1] | wet[:-1, 1:] | wet[:-1, :-1])
         return [Primitive(_compact_vertices(faces, POSITION=self._positions(self._water_heights())), WATER)]
 
     def water(self) -> list[Primitive]:
-        """The same surface, with every vertex of its shores and few between. Texture coordinates are metres."""
+        """The water as an adaptive mesh that keeps every shore vertex. Texture coordinates are in metres."""
         if not self._wet.any():
             return []
         wet, kinds, heights = ~np.isnan(self._levels), self._read("water_kind"), self._water_heights()

@@ -1,4 +1,4 @@
-"""Few triangles that stay within an error of a grid of heights.
+"""Adaptive triangulation of a grid of heights, within a maximum error.
 
 The worst sample of each triangle is inserted into a Delaunay triangulation, until none is too far off (Garland and
 Heckbert's greedy insertion). Every sample is measured, so the error is a bound and not an estimate.
@@ -17,7 +17,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 # A sample's role: it is never a vertex, is one where the error needs it, or always is one.
 IGNORED, FREE, PINNED = range(3)
 PINNED_ERROR = 1e30  # the error of a pinned sample that is not a vertex yet
-# Lines are thinned by their distance at right angles. Stretched this much, that is their difference in height.
+# Simplification measures perpendicular distance. With x stretched this much, that equals the error in height.
 STRETCH = 1e9
 
 
@@ -89,7 +89,7 @@ def _insert(corners: Array, twins: Array, errors: Array, triangle: int, point: i
         a, b, twin = corners[edge], corners[edge + 1], twins[edge]
         if twin < 0:
             if a // width == b // width == point // width or a % width == b % width == point % width:
-                # A sample on the border leaves a triangle of no area. It is cut loose, as a single point.
+                # A sample on the border leaves a triangle of no area. It is detached, and collapsed to a point.
                 twins[twins[edge + 1]] = twins[twins[edge + 2]] = -1
                 corners[edge] = corners[edge + 1] = point
             continue
@@ -108,9 +108,9 @@ def _insert(corners: Array, twins: Array, errors: Array, triangle: int, point: i
 
 @kernel
 def _refine(
-    heights: Array, roles: Array, corners: Array, twins: Array, errors: Array, points: Array, count: int, most: float
+    heights: Array, roles: Array, corners: Array, twins: Array, errors: Array, points: Array, count: int, limit: float
 ) -> int:
-    """Insert samples until no triangle's error is over `most`, and return the new count of triangles."""
+    """Insert samples until no triangle's error is over `limit`, and return the new count of triangles."""
     while True:
         top = 0.0
         for triangle in range(count):
@@ -118,11 +118,11 @@ def _refine(
                 a, b, c = corners[3 * triangle], corners[3 * triangle + 1], corners[3 * triangle + 2]
                 errors[triangle], points[triangle] = _max_error(heights, roles, a, b, c)
             top = max(top, errors[triangle])
-        if top <= most:
+        if top <= limit:
             return count
-        # All within half of the worst go in at once. That is nearly as good as one by one, and needs no heap.
+        # Insert all with over half the worst error at once. That is nearly as good as one by one, and needs no heap.
         for triangle in range(count):
-            if errors[triangle] > max(most, top / 2):
+            if errors[triangle] > max(limit, top / 2):
                 _insert(corners, twins, errors, triangle, points[triangle], count, heights.shape[1])
                 count += 2
 
@@ -138,9 +138,9 @@ def _pin_border(heights: Array, roles: Array, error: float) -> None:
 
 
 def triangulate(heights: Array, errors: Sequence[float], roles: Array | None = None) -> Iterator[Array]:
-    """For each of some falling errors, int64 [triangles, 3]: upward faces that are within it of [z, x] heights.
+    """Yield int64 [triangles, 3] for each of the decreasing `errors`: upward faces within it of the [z, x] heights.
 
-    All have the border that the last error needs, so that any of them fits any of a neighbouring grid's.
+    Every level has the border of the finest, so it joins any level of a neighbouring grid without cracks.
     """
     heights = np.ascontiguousarray(heights, np.float64)
     roles = np.full(heights.shape, FREE, np.uint8) if roles is None else np.array(roles, np.uint8, order="C")

@@ -37,16 +37,16 @@ def point(x: float, y: float, z: float) -> Any:
     return unreal.Vector(x * CENTIMETRES, z * CENTIMETRES, y * CENTIMETRES)
 
 
-def configured(thing: Any, **properties: Any) -> Any:
+def set_properties(thing: Any, **properties: Any) -> Any:
     for name, value in properties.items():
         thing.set_editor_property(name, value)
     return thing
 
 
-def imported(name: str, kind: Any) -> list[Any]:
-    """The assets of one class that a file of the export gives."""
+def import_assets(name: str, kind: Any) -> list[Any]:
+    """Import a file of the export, and return its assets of one class."""
     path = f"{CONTENT}/{Path(name).with_suffix('').as_posix()}"
-    task = configured(
+    task = set_properties(
         unreal.AssetImportTask(),
         filename=str(FOLDER / name),
         destination_path=path,
@@ -59,19 +59,19 @@ def imported(name: str, kind: Any) -> list[Any]:
     return found
 
 
-def owned(actor: Any, label: str, group: str) -> Any:
+def tag_actor(actor: Any, label: str, group: str) -> Any:
     actor.set_actor_label(label)
     actor.set_folder_path(f"{NAME}/{group}")
-    return configured(actor, tags=[TAG])
+    return set_properties(actor, tags=[TAG])
 
 
 def add_meshes(files: list[str], group: str, solid: bool) -> None:
-    for mesh in (mesh for name in files for mesh in imported(name, unreal.StaticMesh)):
+    for mesh in (mesh for name in files for mesh in import_assets(name, unreal.StaticMesh)):
         # Nanite draws nothing translucent, and it would collide with a coarser copy of the ground.
-        configured(mesh, nanite_settings=configured(mesh.get_editor_property("nanite_settings"), enabled=False))
+        set_properties(mesh, nanite_settings=set_properties(mesh.get_editor_property("nanite_settings"), enabled=False))
         exact = unreal.CollisionTraceFlag.CTF_USE_COMPLEX_AS_SIMPLE
-        configured(mesh.get_editor_property("body_setup"), collision_trace_flag=exact)
-        actor = owned(actors.spawn_actor_from_object(mesh, unreal.Vector(0, 0, 0)), mesh.get_name(), group)
+        set_properties(mesh.get_editor_property("body_setup"), collision_trace_flag=exact)
+        actor = tag_actor(actors.spawn_actor_from_object(mesh, unreal.Vector(0, 0, 0)), mesh.get_name(), group)
         actor.set_actor_enable_collision(solid)
 
 
@@ -83,18 +83,18 @@ def blank_material(name: str) -> Any:
     return material
 
 
-def formula(material: Any, code: str, source: Any, output: str, kind: Any) -> Any:
-    """A material's node that runs some HLSL on `value`, which is an output of the node `source`."""
+def add_custom_node(material: Any, code: str, source: Any, output: str, kind: Any) -> Any:
+    """Add a material node that runs HLSL `code` on `value`, an output of the node `source`."""
     node = materials.create_material_expression(material, unreal.MaterialExpressionCustom)
-    configured(node, code=code, output_type=kind, inputs=[configured(unreal.CustomInput(), input_name="value")])
+    set_properties(node, code=code, output_type=kind, inputs=[set_properties(unreal.CustomInput(), input_name="value")])
     materials.connect_material_expressions(source, output, node, "value")
     return node
 
 
-def rendered(name: str, size: list[int], code: str) -> Any:
-    """A render target that holds a grey picture of the export, put through some HLSL."""
-    texture = configured(
-        imported(name, unreal.Texture2D)[0],
+def render_to_target(name: str, size: list[int], code: str) -> Any:
+    """Draw a grey picture of the export to a render target, through HLSL `code`."""
+    texture = set_properties(
+        import_assets(name, unreal.Texture2D)[0],
         srgb=False,
         compression_settings=unreal.TextureCompressionSettings.TC_GRAYSCALE,
         mip_gen_settings=unreal.TextureMipGenSettings.TMGS_NO_MIPMAPS,
@@ -102,10 +102,10 @@ def rendered(name: str, size: list[int], code: str) -> Any:
         virtual_texture_streaming=False,
         never_stream=True,
     )
-    material = configured(blank_material("copying"), shading_model=unreal.MaterialShadingModel.MSM_UNLIT)
+    material = set_properties(blank_material("copying"), shading_model=unreal.MaterialShadingModel.MSM_UNLIT)
     sample = materials.create_material_expression(material, unreal.MaterialExpressionTextureSample)
-    configured(sample, texture=texture, sampler_type=unreal.MaterialSamplerType.SAMPLERTYPE_LINEAR_GRAYSCALE)
-    result = formula(material, code, sample, "RGB", unreal.CustomMaterialOutputType.CMOT_FLOAT3)
+    set_properties(sample, texture=texture, sampler_type=unreal.MaterialSamplerType.SAMPLERTYPE_LINEAR_GRAYSCALE)
+    result = add_custom_node(material, code, sample, "RGB", unreal.CustomMaterialOutputType.CMOT_FLOAT3)
     materials.connect_material_property(result, "", unreal.MaterialProperty.MP_EMISSIVE_COLOR)
     materials.recompile_material(material)
     unreal.AutomationLibrary.finish_loading_before_screenshot()  # waits for the texture and the shader
@@ -114,24 +114,24 @@ def rendered(name: str, size: list[int], code: str) -> Any:
     return target
 
 
-def coloured(name: str, size: list[int]) -> Any:
+def colour_material(name: str, size: list[int]) -> Any:
     """A landscape material that shows a tile's colour map."""
     material = blank_material(f"{Path(name).stem}_material")
-    texture = configured(imported(name, unreal.Texture2D)[0], virtual_texture_streaming=False)
+    texture = set_properties(import_assets(name, unreal.Texture2D)[0], virtual_texture_streaming=False)
     sample = materials.create_material_expression(material, unreal.MaterialExpressionTextureSample)
     quads = materials.create_material_expression(material, unreal.MaterialExpressionLandscapeLayerCoords)
     code = f"return (value.xy + 0.5) / float2({size[0]}, {size[1]});"
-    places = formula(material, code, quads, "", unreal.CustomMaterialOutputType.CMOT_FLOAT2)
-    materials.connect_material_expressions(places, "", configured(sample, texture=texture), "UVs")
+    places = add_custom_node(material, code, quads, "", unreal.CustomMaterialOutputType.CMOT_FLOAT2)
+    materials.connect_material_expressions(places, "", set_properties(sample, texture=texture), "UVs")
     materials.connect_material_property(sample, "RGB", unreal.MaterialProperty.MP_BASE_COLOR)
     rough = materials.create_material_expression(material, unreal.MaterialExpressionConstant)
-    materials.connect_material_property(configured(rough, r=1.0), "", unreal.MaterialProperty.MP_ROUGHNESS)
+    materials.connect_material_property(set_properties(rough, r=1.0), "", unreal.MaterialProperty.MP_ROUGHNESS)
     materials.recompile_material(material)
     return material
 
 
 def samples_of(landscape: Any) -> list[int]:
-    """Its size. Under World Partition its components belong to other actors, which must be loaded."""
+    """A landscape's size in samples. Under World Partition its components belong to proxies, which must be loaded."""
     boxes = [
         actor.get_actor_bounds(False)
         for actor in actors.get_all_level_actors()
@@ -146,8 +146,8 @@ def samples_of(landscape: Any) -> list[int]:
     return size
 
 
-def chosen_landscapes(facts: dict[str, Any]) -> list[Any]:
-    """Those that are selected, or else those that an earlier run filled."""
+def target_landscapes(facts: dict[str, Any]) -> list[Any]:
+    """The selected landscapes, or else those that an earlier run filled."""
     earlier = [actor for actor in actors.get_all_level_actors() if actor.actor_has_tag(TAG)]
     selected, earlier = (
         sorted((actor for actor in some if isinstance(actor, unreal.Landscape)), key=lambda one: one.get_actor_label())
@@ -165,7 +165,7 @@ def chosen_landscapes(facts: dict[str, Any]) -> list[Any]:
 
 def fill(landscape: Any, number: int, facts: dict[str, Any]) -> None:
     tile, size = facts["tiles"][number], facts["samples"]
-    heights, check = rendered(tile["height"], size, SPLIT), tile["check"]
+    heights, check = render_to_target(tile["height"], size, SPLIT), tile["check"]
     pixel = unreal.RenderingLibrary.read_render_target_pixel(level, heights, check["x"], check["y"])
     if 256 * pixel.r + pixel.g != check["value"]:
         raise RuntimeError(f"{tile['height']} changed on its way through the graphics card, and was not imported.")
@@ -174,13 +174,13 @@ def fill(landscape: Any, number: int, facts: dict[str, Any]) -> None:
     if not landscape.landscape_import_heightmap_from_render_target(heights, True):
         raise RuntimeError(f"{landscape.get_actor_label()} did not take {tile['height']}.")
     unreal.RenderingLibrary.release_render_target2d(heights)
-    owned(landscape, f"landscape_{number:04}", "Ground")
+    tag_actor(landscape, f"landscape_{number:04}", "Ground")
     material = landscape.get_editor_property("landscape_material")
     if not material or material.get_path_name().startswith(f"{CONTENT}/colour_"):
-        configured(landscape, landscape_material=coloured(tile["height"].replace("height", "colour"), size))
+        set_properties(landscape, landscape_material=colour_material(tile["height"].replace("height", "colour"), size))
         return
     for layer in facts["layers"]:
-        weights = rendered(tile["height"].replace("height", layer), size, "return value.rrr;")
+        weights = render_to_target(tile["height"].replace("height", layer), size, "return value.rrr;")
         if not landscape.landscape_import_weightmap_from_render_target(weights, layer):
             unreal.log_warning(f"{landscape.get_actor_label()} has no layer info for {layer}, which stays unpainted.")
         unreal.RenderingLibrary.release_render_target2d(weights)
@@ -203,14 +203,14 @@ def add_plants(facts: dict[str, Any]) -> None:
         elif transforms:
             kind, factory = unreal.FoliageType_InstancedStaticMesh, unreal.FoliageType_InstancedStaticMeshFactory()
             foliage = tools.get_asset_tools().create_asset(name, CONTENT, kind, factory)
-            configured(foliage, mesh=imported(model["file"], unreal.StaticMesh)[0])
+            set_properties(foliage, mesh=import_assets(model["file"], unreal.StaticMesh)[0])
         if transforms:
             unreal.InstancedFoliageActor.add_instances(level, foliage, transforms)
 
 
 def add_spline(label: str, group: str, points: list[Any], widths: list[float]) -> Any:
     """Each point's Y scale is its width in metres, which is what a spline mesh a metre wide needs."""
-    actor = owned(actors.spawn_actor_from_class(unreal.Actor, points[0]), label, group)
+    actor = tag_actor(actors.spawn_actor_from_class(unreal.Actor, points[0]), label, group)
     parts = unreal.get_engine_subsystem(unreal.SubobjectDataSubsystem)
     parent = parts.k2_gather_subobject_data_for_instance(actor)[0]
     parts.add_new_subobject(unreal.AddNewSubobjectParams(parent_handle=parent, new_class=unreal.SplineComponent))
@@ -235,7 +235,7 @@ def add_splines(facts: dict[str, Any]) -> None:
 
 def main() -> None:
     facts = read("worldbake-export.json")
-    landscapes = chosen_landscapes(facts)
+    landscapes = target_landscapes(facts)
     for number, landscape in enumerate(landscapes):
         fill(landscape, number, facts)
     for actor in actors.get_all_level_actors():
