@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
@@ -41,3 +43,14 @@ def test_a_list_may_be_text():
 def test_names_are_distinct_and_never_paths(exports):
     with pytest.raises(ValidationError):
         listed(exports)
+
+
+def test_a_stored_recipe_that_lacks_the_optional_keys_is_not_published_again(tmp_path):
+    keys = {"size": 32, "exports": ["hdf5"]}
+    bake("island", tmp_path, overrides=keys).close()
+    manifest = json.loads((tmp_path / "world.json").read_bytes())
+    for key in ("url", "to_scale", "layers", "max_error", "fit"):
+        del manifest["recipe"]["exports"][0][key]
+    (tmp_path / "world.json").write_text(json.dumps(manifest))
+    with bake("island", tmp_path, overrides=keys) as world:
+        assert world.revision == read_sidecar(tmp_path / "exports" / "hdf5")["revision"] == 1

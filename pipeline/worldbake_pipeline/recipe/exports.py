@@ -1,6 +1,5 @@
 """The `exports` of a recipe: what to write for game hosts after each bake."""
 
-import operator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -69,33 +68,26 @@ class ExportOptions(Settings):
     step: int | None = Field(
         None, ge=1, le=4096, description="For gltf: cells to a vertex, a power of two. Unset: at most 1024 a side."
     )
-    # The rest are stored only if set, so that settings still equal the same ones from before there were such keys.
     url: str | None = Field(
         None,
         pattern=r"^https?://[^\s?#]+$",
         max_length=2000,
         description="For tiles: where the folder will be served. Unset: TileJSON has relative URLs.",
-        exclude_if=operator.not_,
     )
     to_scale: bool | None = Field(
-        None,
-        description="For tiles: whether a web map draws the world at its true size, and not over the whole Earth.",
-        exclude_if=operator.not_,
+        None, description="For tiles: whether a web map draws the world at its true size, and not over the whole Earth."
     )
     layers: Annotated[tuple[Name, ...], Field(max_length=32), BeforeValidator(_as_list)] | None = Field(
-        None, description="For unity, unreal, godot and gltf: more maps to write as pictures.", exclude_if=operator.not_
+        None, description="For unity, unreal, godot and gltf: more maps to write as pictures."
     )
     max_error: float | None = Field(
         None,
         ge=0.001,
         le=10_000,
         description="Metres by which adaptive meshes may miss a height. Unset: a grid in gltf; half a cell in unreal.",
-        exclude_if=operator.not_,
     )
     fit: bool | None = Field(
-        None,
-        description="For unity and unreal: whether to choose the tiles that need the least padding.",
-        exclude_if=operator.not_,
+        None, description="For unity and unreal: whether to choose the tiles that need the least padding."
     )
 
     @model_validator(mode="before")
@@ -107,7 +99,7 @@ class ExportOptions(Settings):
         return data
 
     @model_validator(mode="after")
-    def _keys_apply(self) -> Self:
+    def _check_keys(self) -> Self:
         for key, formats in _APPLIES.items():
             if getattr(self, key) is not None and self.format not in formats:
                 raise ValueError(f"{key}: applies to {', '.join(formats)}, and not to {self.format}")
@@ -137,7 +129,7 @@ class ExportSettings(ExportOptions):
         return self.name or self.format
 
 
-def _distinct(exports: tuple[ExportSettings, ...]) -> tuple[ExportSettings, ...]:
+def _check_distinct(exports: tuple[ExportSettings, ...]) -> tuple[ExportSettings, ...]:
     names = [export.folder_name for export in exports]
     if len(names) > MAX_EXPORTS:
         raise ValueError(f"lists {len(names)} exports, and the limit is {MAX_EXPORTS}")
@@ -146,4 +138,4 @@ def _distinct(exports: tuple[ExportSettings, ...]) -> tuple[ExportSettings, ...]
     return exports
 
 
-Exports = Annotated[tuple[ExportSettings, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Exports = Annotated[tuple[ExportSettings, ...], BeforeValidator(_as_list), AfterValidator(_check_distinct)]
