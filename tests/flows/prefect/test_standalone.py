@@ -20,17 +20,17 @@ pytestmark = pytest.mark.slow
 # A bake whose first try at one region fails.
 FLAKY_BAKE = """
 import json, sys
-from worldbake_pipeline.bake.stages import region
+from worldbake_pipeline.bake.stages import regions
 from worldbake import bake
 
-real, failures = region.write_region, [OSError("the share went away")]
+real, failures = regions.write_region, [OSError("the share went away")]
 
 def flaky(plan, window, *rest):
     if window[:2] == (256, 0) and failures:
         raise failures.pop()
     return real(plan, window, *rest)
 
-region.write_region = flaky
+regions.write_region = flaky
 bake("island", sys.argv[1], overrides=json.loads(sys.argv[2]), runner="prefect")
 """
 
