@@ -17,7 +17,8 @@ from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.edits.replay import describe_replay
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.files.paths import parse_location
-from worldbake_pipeline.store.format.manifest import Manifest, read_manifest
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.reading.world import World, open_world, world_folder
 from worldbake_pipeline.store.writer import open_for_writing
 

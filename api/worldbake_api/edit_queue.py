@@ -30,8 +30,9 @@ from worldbake_pipeline.edits.editor import Editor, Settlement
 from worldbake_pipeline.fluids.frames import Watch
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.commits import pending_numbers
-from worldbake_pipeline.store.format.manifest import require_world, reserve_numbers
+from worldbake_pipeline.store.format.manifest_files import require_world
 from worldbake_pipeline.store.history.compaction import compact, needs_compaction, prepare_for_commits, publish_commit
+from worldbake_pipeline.store.history.publishing import reserve_numbers
 from worldbake_pipeline.store.writer import WorldBusy, clear_leftovers, writer_lock
 
 IDLE_SECONDS = 3.0  # without an edit, after which a world is compacted
@@ -47,7 +48,7 @@ logger = logging.getLogger("worldbake.api")
 class QueuedEdit:
     edits: list[Edit]
     ticks: float
-    most_updates: float
+    max_updates: float
     watch: Watch | None
     answer: Future[Settlement] = field(default_factory=Future)
     arrived: float = field(default_factory=time.monotonic)
@@ -95,7 +96,7 @@ class _WorldQueue:
                 del batch[position:]
                 break
             try:
-                editor.run(request.edits, request.ticks, most_updates=request.most_updates, watch=request.watch)
+                editor.run(request.edits, request.ticks, max_updates=request.max_updates, watch=request.watch)
                 applied.append(request)
             except InputError as error:
                 request.answer.set_exception(error)
@@ -199,12 +200,12 @@ class EditQueues:
         queue.drop_editor()
 
     def submit(
-        self, name: str, edits: list[Edit], ticks: float, most_updates: float, watch: Watch | None
+        self, name: str, edits: list[Edit], ticks: float, max_updates: float, watch: Watch | None
     ) -> Future[Settlement]:
         """Queue edits. The future resolves once they are on disk. They apply even if the caller stops waiting."""
         can_queue = re.fullmatch(NAME_PATTERN, name)  # a world that was copied in may have a name that jobs refuse
         folder = self._worlds.folder(name)
-        request = QueuedEdit(edits, ticks, most_updates if can_queue else math.inf, watch)
+        request = QueuedEdit(edits, ticks, max_updates if can_queue else math.inf, watch)
         request.answer.set_running_or_notify_cancel()
         with self._lock:
             queue, arrival = self._queue(folder)

@@ -11,7 +11,8 @@ from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.webhooks.store import WebhookStore
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
 from worldbake_pipeline.store.files import stamp_of
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, read_manifest
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.pruning import kept_numbers
 
 POLL_SECONDS = 1.0

@@ -25,15 +25,8 @@ from worldbake_pipeline.store.files import Stamp, stamp_of
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.layers import CHUNK
-from worldbake_pipeline.store.format.manifest import (
-    COMPACTED_VERSION,
-    MANIFEST_FILE,
-    Manifest,
-    read_manifest,
-    revision_path,
-    with_commits,
-    with_pending,
-)
+from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, MANIFEST_FILE, Manifest, with_commits
+from worldbake_pipeline.store.format.manifest_files import read_manifest, revision_path, with_pending
 from worldbake_pipeline.store.history.compaction import renumber
 from worldbake_pipeline.store.history.revisions import find_revision
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
@@ -100,7 +93,7 @@ class OpenWorlds:
         self._job_store, self._root, self._indexes = job_store, job_store.settings.worlds, ChunkIndexes(checksums=True)
         # An evicted snapshot closes its files when its last reader is done.
         self._snapshots = LRUCache[tuple[str, int | None], tuple[Snapshot, FileStamps]](MAX_OPEN_REVISIONS)
-        self._lock, self.remote = threading.Lock(), not files.capabilities(self._root).low_latency
+        self._lock, self.high_latency = threading.Lock(), not files.capabilities(self._root).low_latency
 
     def names(self) -> list[str]:
         return sorted(
@@ -128,7 +121,7 @@ class OpenWorlds:
 
         On high-latency storage it returns only a pinned revision, unchecked, until `sweep` evicts that.
         """
-        if not self.remote:
+        if not self.high_latency:
             return self._validated(name, revision)
         with self._lock:
             entry = None if revision is None else self._snapshots.get((name, revision))
@@ -253,7 +246,7 @@ async def lease_snapshot(worlds: OpenWorlds, world: str, revision: int | None) -
         ready = None if last else worlds.ready(world, revision)
         snapshot = ready or await run_in_threadpool(worlds.open, world, revision)
         path = revision_path(snapshot.folder, snapshot.manifest.base.revision)
-        lease = await run_in_threadpool(ReaderLease, path) if worlds.remote else ReaderLease(path)
+        lease = await run_in_threadpool(ReaderLease, path) if worlds.high_latency else ReaderLease(path)
         if lease.taken or snapshot.manifest.base is last:  # a world may have been copied without its revisions
             return snapshot, lease
         last = snapshot.manifest.base

@@ -18,7 +18,7 @@ from tests.support import read_with_h5py
 from worldbake import StoreError, bake, fluids, open_world, repair
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
 from worldbake_pipeline.store.writer import open_for_writing
 

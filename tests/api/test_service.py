@@ -13,8 +13,8 @@ import httpx
 import numpy as np
 import pytest
 
+from tests.api.routes.test_exports import WINDOW, contents, unzipped
 from tests.api.running import Service, descendants, free_port, is_running, until
-from tests.api.test_exports import WINDOW, contents, unzipped
 from tests.flows.database.samples import restore_version_2
 from tests.support import SMALL, assert_same_world, require, worldbake
 from worldbake import bake, export, fluids, open_world

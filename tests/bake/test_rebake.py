@@ -15,7 +15,8 @@ from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.writer import TaskRecord, open_for_writing, save_record
+from worldbake_pipeline.store.task_records import TaskRecord, save_record
+from worldbake_pipeline.store.writer import open_for_writing
 
 
 def rebake(folder, **changes):

@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from tests.fluids.scenes import box
-from tests.store.scenes import HIGH, TINY, commit, current, fold, folder, map_ground, pit, summit  # noqa: F401
+from tests.store.scenes import HIGH, TINY, commit, compact_world, current, folder, map_ground, pit, summit  # noqa: F401
 from tests.support import ROOT, worldbake
 from worldbake import InputError, StoreError, WorldbakeError, bake, fluids, open_world, repair, run_weather
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.edit_log import read_log
 from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.writer import open_for_writing
@@ -22,7 +22,7 @@ def edited(folder):
     with open_world(folder) as world:
         x, y, z = summit(world)
         commit(folder, [pit(world)], [box(x, y - 9, z, block="water")])
-    fold(folder)
+    compact_world(folder)
     commit(folder, *([box(x, HIGH, 1)] for x in (1, 2, 270)))
     return folder
 
@@ -41,7 +41,7 @@ def cut(*paths):
 
 
 def pruned(folder):
-    fold(folder)
+    compact_world(folder)
     with open_for_writing(folder):
         prune(folder, 1)
     return folder

@@ -7,7 +7,7 @@ from worldbake_pipeline.edits.bake_update import write_settled
 from worldbake_pipeline.edits.boxes import apply_edits, read_edits
 from worldbake_pipeline.fluids.stored import StoredVolume, world_catalogue
 from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED
-from worldbake_pipeline.store.format.manifest import publish
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.world import regions_of
 
 

@@ -11,11 +11,12 @@ from tests.fluids.scenes import SKY, box, dry_column, finish, same
 from tests.support import SMALL, assert_same_world, worldbake
 from worldbake import InputError, StoreError, bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.format import manifest as manifests
 from worldbake_pipeline.store.format.journal import read_journal
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.diff import changes_between
 from worldbake_pipeline.store.history.edit_log import count_entry
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.history.revisions import prune
 
 pytestmark = pytest.mark.slow
@@ -35,7 +36,7 @@ def test_an_edit_settles_across_borders_and_lists_its_chunks(island_copy):
     done = fluids.edit(folder, [SHELF, box(254, SKY + 1, 254, block="water")])
     assert (done.at_rest, done.revision, done.voxels) == (True, before.revision + 1, 32 * 32 + 113)
     assert done.chunks == tuple((cx, SKY // 32, cz) for cx in (7, 8) for cz in (7, 8))
-    after = manifests.read_manifest(folder)
+    after = read_manifest(folder)
     assert sorted(map(tuple, changes_between(folder, before, after, 1000).chunks)) == list(done.chunks)
     assert len(set(before.regions) & set(after.regions)) == len(before.regions) - 4
     assert voxels(folder)[1][SKY + 1, 30, 30:38].tolist() == [8, 7, 6, 5, 4, 3, 2, 1]
@@ -73,7 +74,7 @@ def test_digging_and_building_pass_the_check(island_copy):
 def test_an_edit_exempts_only_its_own_columns_from_the_check(island_copy):
     folder, (x, _, z) = island_copy.path, dry_column(island_copy)
     fluids.edit(folder, [box(x, SKY + 1, z), box(x, SKY + 2, z, block="molten")], ticks=0)
-    manifest = manifests.read_manifest(folder)
+    manifest = read_manifest(folder)
     pair = np.zeros((2, 32, 32, 32), np.uint8)
     pair[0, 0, z % 32, (x + 1) % 32] = island_copy.palette.index("stone")
     regions = [
@@ -82,7 +83,7 @@ def test_an_edit_exempts_only_its_own_columns_from_the_check(island_copy):
         else region
         for region in manifest.regions
     ]
-    manifests.publish(folder, manifest.model_copy(update={"regions": tuple(regions)}))
+    publish(folder, manifest.model_copy(update={"regions": tuple(regions)}))
     assert sorted(line.partition(":")[0] for line in check_world(folder)) == [
         "a column of water_kind 4 holds no fluid",
         "height does not follow the edited voxels",
@@ -103,7 +104,7 @@ def test_settle_finds_what_another_program_left_restless(island_copy):
     pair = np.zeros((2, 32, 32, 32), np.uint8)
     pair[:, 5, 5, 5] = island_copy.palette.index("water"), 4
     region = rewrite_region(folder, manifest.regions[0], [([(SKY // 32, 0, 0)], pair)])
-    manifests.publish(folder, manifest.model_copy(update={"regions": (region, *manifest.regions[1:])}))
+    publish(folder, manifest.model_copy(update={"regions": (region, *manifest.regions[1:])}))
     assert any(line.startswith("water is not at rest") for line in check_world(folder))
     assert fluids.settle(folder).voxels == 1
 
@@ -116,12 +117,12 @@ def test_passes_with_a_budget_add_up_to_one_without(island_copy):
     whole.settle()
     done, passes = fluids.edit(folder, edits, ticks=25), 1
     assert (done.at_rest, done.ticks) == (False, 25)
-    assert len(read_journal(folder, manifests.read_manifest(folder))) == done.pending > 0
+    assert len(read_journal(folder, read_manifest(folder))) == done.pending > 0
     assert check_world(folder) == [], "what is restless is in the journal"
     while not fluids.settle(folder, ticks=25).at_rest:
         passes += 1
     assert passes > 2 and same(voxels(folder), whole.read())
-    assert manifests.read_manifest(folder).journal is None
+    assert read_manifest(folder).journal is None
 
 
 KILLED = """
@@ -206,7 +207,7 @@ def test_the_log_and_the_files_stay_small_and_a_rebake_asks_first(island_copy):
     for step in range(12):
         noise = np.random.default_rng(step).integers(0, 256, (60, 2)).tolist()
         fluids.edit(folder, [box(x, SKY + step, z, block="stone") for x, z in noise])
-        manifest = manifests.read_manifest(folder)
+        manifest = read_manifest(folder)
         sizes.append((folder / manifest.regions[0].file).stat().st_size)
     assert [(entry["kind"], entry["passes"], entry["edits"]) for entry in manifest.log] == [("edit", 12, 720)]
     assert sizes[-1] < 1.5 * sizes[0]

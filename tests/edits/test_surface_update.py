@@ -23,9 +23,10 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.pictures import preview
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render
 from worldbake_pipeline.store.format.layers import LAYERS, MAPS
-from worldbake_pipeline.store.format.manifest import publish, read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.compaction import compact_current
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.history.revisions import roll_back
 from worldbake_pipeline.store.reading.life import block_table
 

@@ -15,8 +15,8 @@ import httpx
 import numpy as np
 import pytest
 
+from tests.api.routes.test_exports import contents, unzipped
 from tests.api.running import until
-from tests.api.test_exports import contents, unzipped
 from tests.fleet.compose import SECRETS, Compose, Container, compose_config
 from tests.flows.webhooks.listener import listener
 from tests.servers import object_store, postgres

@@ -38,7 +38,7 @@ def commit(folder, *requests):
         return editor.manifest
 
 
-def fold(folder):
+def compact_world(folder):
     with open_for_writing(folder):
         return compact_current(folder)
 

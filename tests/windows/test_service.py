@@ -6,8 +6,8 @@ import sys
 import psutil
 import pytest
 
+from tests.api.routes.test_exports import unzipped
 from tests.api.running import Service, until
-from tests.api.test_exports import unzipped
 from tests.support import assert_same_world
 from worldbake import bake, open_world
 from worldbake_pipeline.store.writer import open_for_writing

@@ -50,7 +50,7 @@ def settle(folder: WorldFolder, ticks: Ticks = None, as_json: AsJson = False) ->
     """Run a world's fluids to rest. A world that is at rest, or static, stays as it is."""
     from worldbake import fluids
     from worldbake_pipeline.fluids.stored import is_active
-    from worldbake_pipeline.store.format.manifest import read_manifest
+    from worldbake_pipeline.store.format.manifest_files import read_manifest
 
     unchanged = (
         "Already at rest." if is_active(read_manifest(folder)) else "This world is static: its fluids never flow."

@@ -52,7 +52,7 @@ async def edit_world(request: Request, response: Response, world: WorldName, bod
     """
     state, edits = request.app.state, read_edits(body.edits)
     queue = functools.partial(state.editors.submit, world, edits, tick_budget(body.ticks), MAX_UPDATES, body.watch)
-    done = await asyncio.wrap_future(await run_in_threadpool(queue) if state.worlds.remote else queue())
+    done = await asyncio.wrap_future(await run_in_threadpool(queue) if state.worlds.high_latency else queue())
     job, left = None, None if body.ticks is None else body.ticks - done.ticks
     if not (done.at_rest or done.repeats or left == 0 or body.watch):
         # If the job is refused, the edit stays published, and the next pass continues from the journal.

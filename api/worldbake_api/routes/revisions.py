@@ -169,7 +169,7 @@ async def get_changes(
         moved = new.manifest.revision != since or fingerprint not in (None, new.fingerprint)
         if moved or time.monotonic() >= deadline or request.app.state.stopping:
             break
-        await asyncio.sleep(STORE_POLL_SECONDS if worlds.remote else POLL_SECONDS)
+        await asyncio.sleep(STORE_POLL_SECONDS if worlds.high_latency else POLL_SECONDS)
     with ExitStack() as leases:
         old, (new, lease) = None, await lease_snapshot(worlds, world, revision)
         leases.enter_context(closing(lease))

@@ -19,7 +19,7 @@ from worldbake_pipeline.bake.planning import engine_version
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableError, WorldbakeError
 from worldbake_pipeline.store.files import StoredFile, mark_verified, names
-from worldbake_pipeline.store.writer import load_record
+from worldbake_pipeline.store.task_records import load_record
 
 ADDRESS = "DASK_SCHEDULER_ADDRESS"
 WORKER_WAIT_SECONDS = 120

@@ -11,7 +11,8 @@ from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.store import JobStore
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, last_number, reserve_numbers
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
+from worldbake_pipeline.store.history.publishing import last_number, reserve_numbers
 from worldbake_pipeline.store.writer import WorldBusy, open_for_writing
 
 LOCK_TIMEOUT_SECONDS = 2.0  # for a request: long enough to wait out a small change, but not a bake

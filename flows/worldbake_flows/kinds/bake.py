@@ -11,7 +11,7 @@ from worldbake_flows.jobs.errors import ConflictError
 from worldbake_flows.kinds import JobRequest
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 
 if TYPE_CHECKING:

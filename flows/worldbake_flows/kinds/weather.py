@@ -11,7 +11,8 @@ from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.bake.weather import WEATHER, Spell, spell_plan
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, read_manifest
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.compaction import compact_current
 
 

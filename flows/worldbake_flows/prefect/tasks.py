@@ -15,7 +15,7 @@ from worldbake_flows.dask.executor import TaskExecutor, dask_executor, local_exe
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.runner import Progress, ProgressListener, run_plan
 from worldbake_pipeline.base.errors import InputError, UnavailableError
-from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 
 RETRY_DELAYS = [1.0, 5.0]
 

@@ -13,7 +13,7 @@ from worldbake_pipeline.bake.steps.spec import StepTable
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import Layer
-from worldbake_pipeline.store.writer import TaskRecord, load_record
+from worldbake_pipeline.store.task_records import TaskRecord, load_record
 
 
 class Task(NamedTuple):

@@ -30,7 +30,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.history.compaction import compact_if_possible
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
-from worldbake_pipeline.store.writer import TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step
 
 StageFunction = Callable[[Plan, Task], TaskRecord]

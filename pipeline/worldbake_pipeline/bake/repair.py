@@ -13,16 +13,11 @@ from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.edits.replay import replay_entries
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
-from worldbake_pipeline.store.format.manifest import (
-    MANIFEST_FILE,
-    Manifest,
-    named_files,
-    publish,
-    refuse_newer,
-    write_manifest,
-)
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, named_files
+from worldbake_pipeline.store.format.manifest_files import refuse_newer
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import compact, flatten
+from worldbake_pipeline.store.history.publishing import publish, write_manifest
 from worldbake_pipeline.store.history.recovery import (
     LatestRevision,
     find_latest,

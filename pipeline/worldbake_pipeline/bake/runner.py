@@ -16,7 +16,7 @@ from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
 from worldbake_pipeline.edits.replay import read_whole_log
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.recovery import find_latest
-from worldbake_pipeline.store.writer import is_stored, save_record
+from worldbake_pipeline.store.task_records import is_stored, save_record
 
 RELEASE_SECONDS = 20.0  # between returns of freed memory to the system; each costs the next task page faults
 BYTES_PER_CELL = 100  # of a region, to prefault: slightly less than its worker adds to the earlier stages' memory

@@ -34,12 +34,14 @@ from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import Manifest, publish
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.preview_file import mark_stale, save_preview
 from worldbake_pipeline.store.history.compaction import log_failure
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.altered_columns import altered_columns
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, load_record
+from worldbake_pipeline.store.task_records import TaskRecord, load_record
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
 from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, WEATHER_LAYERS, apply_weather
 from worldbake_pipeline.terrain.surface.saturation import spell_amounts

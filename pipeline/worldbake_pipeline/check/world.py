@@ -18,7 +18,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.files import REPAIR, StoredFile, mark_verified, verify
 from worldbake_pipeline.store.format.layers import TILE
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, lease_current, named_files
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, named_files
+from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.reading.world import World
 

@@ -144,7 +144,7 @@ class Editor:
         edits: Sequence[Edit],
         ticks: float = math.inf,
         *,
-        most_updates: float = math.inf,
+        max_updates: float = math.inf,
         watch: Watch | None = None,
         restless: Array = NO_KEYS,
     ) -> None:
@@ -159,10 +159,10 @@ class Editor:
         if is_active(self.manifest):
             start = self.volume, self.rules, np.concatenate([woken, restless, self.pending]), self._clock
             if watch:
-                run, steps = run_watched(*start, ticks, most_updates, watch)
+                run, steps = run_watched(*start, ticks, max_updates, watch)
                 frames += steps
             else:
-                run = run_to_rest(*start, ticks, most_updates)
+                run = run_to_rest(*start, ticks, max_updates)
         self.end_pass(edits, run, run.clock - self._clock, watch, frames)
 
     def end_pass(

@@ -19,7 +19,7 @@ from worldbake_pipeline.fluids.settling import FluidRun
 from worldbake_pipeline.fluids.stored import StoredVolume, is_active, restless_cells
 from worldbake_pipeline.fluids.volume import NO_KEYS
 from worldbake_pipeline.store.format.layers import TILE, VOXELS
-from worldbake_pipeline.store.format.manifest import require_world
+from worldbake_pipeline.store.format.manifest_files import require_world
 from worldbake_pipeline.store.history.compaction import compact, prepare_for_commits, publish_compacted
 from worldbake_pipeline.store.writer import open_for_writing
 

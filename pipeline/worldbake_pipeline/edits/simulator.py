@@ -25,7 +25,7 @@ from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
-from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.compaction import compact, prepare_for_commits, publish_compacted
 from worldbake_pipeline.store.reading.world import World, open_world, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE

@@ -30,13 +30,13 @@ def make_frame(step: int, keys: Array, states: Array) -> Frame:
 
 
 def run_watched(
-    volume: Volume, rules: Rules, woken: Array, clock: int, steps: float, most_updates: float, watch: Watch
+    volume: Volume, rules: Rules, woken: Array, clock: int, steps: float, max_updates: float, watch: Watch
 ) -> tuple[FluidRun, list[Frame]]:
     """Like `run_to_rest`, but stepping as a simulator does with its default budgets. A sweep counts as one tick."""
     stepper, frames, step, updates, renewed = Stepper(volume, rules, CAPACITY), list[Frame](), 0, 0, 0
     stepper.clock = clock
     stepper.wake(woken)
-    while stepper.busy and step < steps and updates < min(most_updates, MAX_WATCHED):
+    while stepper.busy and step < steps and updates < min(max_updates, MAX_WATCHED):
         step += 1
         if len(keys := stepper.tick(BUDGET) if watch == "ticks" else stepper.sweep(MAX_CHANGES)):
             frames.append(make_frame(step, keys, states := volume.get(keys)))

@@ -39,7 +39,7 @@ def run_to_rest(
     woken: Array,
     clock: int = 0,
     ticks: float = math.inf,
-    most_updates: float = math.inf,
+    max_updates: float = math.inf,
     on_change: Callable[[Array], None] | None = None,
 ) -> FluidRun:
     """Run the rule from the keys in `woken` until nothing moves, changing `volume` in place.
@@ -59,7 +59,7 @@ def run_to_rest(
         moves, blocked = volume.propose(rules, woken)
         waiting = distinct(waiting, blocked) if len(blocked) else waiting
         moving = moves.fluids[moves.old != moves.new]
-        if not len(moving) or repeats or updates >= most_updates:
+        if not len(moving) or repeats or updates >= max_updates:
             break
         due = (clock // intervals + 1) * intervals
         if (clock := int(due[moving].min())) > end:

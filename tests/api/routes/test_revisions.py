@@ -12,8 +12,9 @@ from worldbake import bake, open_world
 from worldbake_flows.jobs.worlds import lock_world
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.layers import MAPS, VOXELS
-from worldbake_pipeline.store.format.manifest import publish, read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.history.revisions import prune
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
 from worldbake_pipeline.store.writer import open_for_writing

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from tests.fluids.scenes import box
-from tests.store.scenes import HIGH, commit, contents, current, fold, folder, pit, random_edits  # noqa: F401
+from tests.store.scenes import HIGH, commit, compact_world, contents, current, folder, pit, random_edits  # noqa: F401
 from tests.support import read_with_h5py
 from worldbake import StoreError, World, fluids, open_world, run_weather
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.format.manifest import read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.diff import changes_between
 from worldbake_pipeline.store.history.edit_log import read_log
 from worldbake_pipeline.store.history.pruning import kept_numbers, prune
@@ -44,10 +44,10 @@ def test_every_revision_reads_the_same_before_a_compaction_and_after_later_ones(
         seen[manifest.revision] = current(folder), manifest.fingerprint()
         if start % 12 == 8:
             assert version(folder) == 2, "a reader of version 1 would miss the commits"
-            assert (fold(folder).revision, version(folder)) == (manifest.revision, 1)
+            assert (compact_world(folder).revision, version(folder)) == (manifest.revision, 1)
             assert (current(folder), read_manifest(folder).fingerprint()) == seen[manifest.revision]
     assert check_world(folder) == []
-    last = fold(folder)
+    last = compact_world(folder)
     assert len(list((folder / "revisions").iterdir())) == 2 and len(list((folder / "regions").iterdir())) == 4
     assert kept_numbers(folder, last) == list(range(1, last.revision + 1))
     for name, values in read_with_h5py(folder).items():
@@ -61,7 +61,7 @@ def test_the_changes_between_any_two_revisions_are_exactly_what_differs(folder):
     with open_world(folder) as world:
         requests = list(random_edits(world, 2, 6))
     commit(folder, *requests[:3], *stones(9), [box(9, HIGH, 1, block="air")])
-    compacted = fold(folder).revision
+    compacted = compact_world(folder).revision
     manifests = [*(find_revision(folder, n) for n in (1, 2, compacted - 2, compacted)), commit(folder, *requests[3:])]
     layers = []
     for manifest in manifests:
@@ -105,7 +105,7 @@ def test_pruning_keeps_the_last_revisions_and_every_edit(folder):
     commit(folder, *stones(*range(6)))
     expected = current(folder)
     commit(folder, *stones(6, 7))
-    fold(folder)
+    compact_world(folder)
     with open_for_writing(folder):
         assert prune(folder, 1, keep_seconds=86_400).revisions == []
         assert prune(folder, 3).revisions == [1, 2, 3, 4, 5, 6]
@@ -117,7 +117,7 @@ def test_a_rollback_takes_its_own_log_along(folder):
     commit(folder, *stones(0, 1))
     expected = current(folder)
     commit(folder, *stones(2, 3))
-    fold(folder)
+    compact_world(folder)
     with open_for_writing(folder):
         roll_back(folder, find_revision(folder, 3))
     assert current(folder) == expected
@@ -167,7 +167,7 @@ def test_an_edit_is_published_if_and_only_if_it_says_so_wherever_the_disk_fills(
             assert (fluids.Queries(world).block(*place) == "bedrock") == outcomes[-1]
             assert kept_numbers(folder, world.manifest) == before + [before[-1] + 1] * outcomes[-1]
     assert outcomes.count(False) >= 2
-    assert len(logged(folder)) == sum(outcomes) == fold(folder).revision - 1
+    assert len(logged(folder)) == sum(outcomes) == compact_world(folder).revision - 1
 
 
 def test_a_manifest_that_a_crash_left_unpublished_never_becomes_a_revision(folder):

@@ -16,7 +16,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import LocalFeature, Mound, Peak, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.writer import TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 from worldbake_pipeline.voxels.scale import LOWEST_GROUND

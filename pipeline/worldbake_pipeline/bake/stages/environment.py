@@ -19,9 +19,10 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel, temperature_model
 from worldbake_pipeline.life.environment import MIN_PITCH, Environment, build_environment
 from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import PackedMap, pack_map, unpack
 from worldbake_pipeline.store.format.hdf5 import file_image, read_packed
-from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape

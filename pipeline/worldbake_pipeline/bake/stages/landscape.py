@@ -14,10 +14,11 @@ from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.grids.resample import as_blocks, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.store.reading.mosaic import Mosaic
-from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.landscape.from_dem import DemLandscapeBuilder
 from worldbake_pipeline.terrain.landscape.generated import generate
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape

@@ -15,13 +15,14 @@ from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.store.files import StoredFile, put, read
 from worldbake_pipeline.store.format.hdf5 import file_image
-from worldbake_pipeline.store.format.manifest import FluidRecord, Journal, Manifest, publish
+from worldbake_pipeline.store.format.manifest import FluidRecord, Journal, Manifest
 from worldbake_pipeline.store.format.preview_file import PREVIEW, mark_stale, save_preview
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.pruning import drop_superseded
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.store.writer import TaskRecord, is_stored, load_record, prune_bake_cache
+from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, prune_bake_cache
 
 
 def _store_fluids(plan: Plan) -> FluidRecord:

@@ -14,10 +14,11 @@ from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.store.reading.mosaic import Mosaic
-from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, load_record
+from worldbake_pipeline.store.task_records import TaskRecord, load_record
 from worldbake_pipeline.terrain.hydrology.lakes import zones
 from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, catchment
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii

@@ -18,7 +18,7 @@ from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrite_region, write_region
-from worldbake_pipeline.store.writer import TaskRecord, is_stored, load_record, save_record
+from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 
 Facts = dict[str, Any]
 

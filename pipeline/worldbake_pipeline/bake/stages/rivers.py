@@ -15,9 +15,10 @@ from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.resample import halve, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import TABLES, Network, build_network
 from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex

@@ -20,7 +20,7 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.journal import write_journal
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.world import Regions
-from worldbake_pipeline.store.writer import TaskRecord, load_record
+from worldbake_pipeline.store.task_records import TaskRecord, load_record
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 
 

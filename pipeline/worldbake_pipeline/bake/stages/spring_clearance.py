@@ -25,7 +25,7 @@ from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.layers import LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.reading.world import Regions
-from worldbake_pipeline.store.writer import TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
 
 # The distance in cells that tufts and trees keep from the fluid. In a game, molten rock would set them on fire.

@@ -10,9 +10,10 @@ from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, chain_keys, hash_json
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import put
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.writer import BAKE_CACHE, TaskRecord, is_stored, load_record, save_record
+from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 
 
 def cached_step_keys(plan: Plan) -> dict[str, str]:

@@ -14,7 +14,7 @@ from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.writer import TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import lake_table
 from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers, level_rivers
 from worldbake_pipeline.terrain.hydrology.streams import add_streams, link_streams

@@ -1,11 +1,7 @@
-"""The manifest, `world.json`. A revision is published by replacing it, or by adding a commit on top of it."""
+"""The model of a manifest, such as `world.json`, and applying commits to one."""
 
-import json
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -16,9 +12,7 @@ from worldbake_pipeline.base.validation import field_errors, suggest_name
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Side
-from worldbake_pipeline.store import files, legacy
-from worldbake_pipeline.store.files import REPAIR, StoredFile
-from worldbake_pipeline.store.files.locks import ReaderLease
+from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
@@ -204,172 +198,3 @@ def with_commits(manifest: Manifest, later: Sequence[Commit]) -> Manifest:
 def undo_commits(base: Manifest, made: Sequence[Commit]) -> Manifest:
     """Undo all but the first of the commits. `base` is the revision that the last one made."""
     return _manifest_at(made[0], Uncompacted(base, commits.overlay_of(made[1:], {}, undo=True), ()))
-
-
-def revision_path(folder: Path, revision: int) -> Path:
-    return folder / f"{REVISIONS}/{revision:06}.json"
-
-
-def is_placeholder(path: Path) -> bool:
-    """Whether a revision's file holds no manifest: it only reserves its number, or has just been pruned."""
-    return not files.size(path)
-
-
-def _numbers(folder: Path) -> list[int]:
-    return sorted(int(name.removesuffix(".json")) for name in files.names(folder / REVISIONS, r"\d+\.json"))
-
-
-def manifest_numbers(folder: Path) -> list[int]:
-    """The revisions that have a manifest of their own, oldest first."""
-    found = (re.fullmatch(r"(\d+)\.json", name) for name, size in files.sizes(folder / REVISIONS).items() if size)
-    return sorted(int(match[1]) for match in found if match)
-
-
-def last_number(folder: Path) -> int:
-    """The highest number that a revision has had, even in a world that is damaged or was never published."""
-    current = None
-    with suppress(StoreError):
-        current = _read_json(folder / MANIFEST_FILE).get("revision")
-    compacted = [current] if isinstance(current, int) else [pack[-1] for pack in commits.pack_ranges(folder)]
-    return max([0, *compacted, *_numbers(folder), *commits.pending_numbers(folder)])
-
-
-def reserve_numbers(folder: Path, last: int) -> None:
-    """Make the world's next revision follow `last`. Needs the writer's lock."""
-    if last > last_number(folder):
-        files.replace(revision_path(folder, last), b"")
-
-
-def discard_unpublished(folder: Path) -> None:
-    """Empty the unpublished revision that a crash in `write_manifest` leaves. Its number stays reserved."""
-    try:
-        current = Manifest.model_validate(_read_json(folder / MANIFEST_FILE))
-    except (StoreError, ValidationError):
-        return
-    following = current.revision + 1
-    if current.format_version == COMPACTED_VERSION and max(_numbers(folder), default=0) <= following:
-        files.remove(commits.pack_path(folder, range(following, following + 1)))
-        if not is_placeholder(path := revision_path(folder, following)):
-            files.replace(path, b"")
-
-
-def read_revision(path: Path) -> Manifest:
-    try:
-        return Manifest.model_validate_json(files.read(path))
-    except ValidationError as error:
-        raise StoreError(
-            f"{path}: the file is damaged: {field_errors(error, values=False)[0].line()}. {REPAIR}"
-        ) from None
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(files.read(path))
-    except (ValueError, RecursionError) as error:
-        raise StoreError(f"{path}: the file is damaged: {error}. {REPAIR}") from None
-    if not isinstance(document, dict):
-        raise StoreError(f"{path}: the file is damaged: it holds no JSON object. {REPAIR}")
-    return document
-
-
-def _refuse_version(folder: Path, version: object) -> None:
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise StoreError(f"{folder / MANIFEST_FILE}: format version {version} needs a newer worldbake than this one")
-
-
-def refuse_newer(folder: Path) -> None:
-    """Raise an error for a newer format, which must be neither read nor overwritten."""
-    try:
-        version = _read_json(folder / MANIFEST_FILE).get("format_version")
-    except StoreError:
-        return
-    _refuse_version(folder, version)
-
-
-def require_world(folder: Path) -> None:
-    if not files.exists(folder / MANIFEST_FILE):
-        advice = f". {REPAIR}" if manifest_numbers(folder) else ""
-        raise InputError(f"{folder}: not a world: it has no {MANIFEST_FILE}{advice}")
-
-
-def with_pending(folder: Path, known: Manifest) -> Manifest:
-    """Apply the commits published since `known`. Valid only if world.json has not been replaced meanwhile."""
-    if known.format_version == COMPACTED_VERSION:
-        return known
-    later = list(commits.pending_after(folder, known.revision))
-    for commit, parent in zip(later, [known.fingerprint(), *(commit.fingerprint for commit in later)], strict=False):
-        if commit.parent != parent:
-            raise StoreError(f"{commits.pending_path(folder, commit.revision)}: is of another history. {REPAIR}")
-    return with_commits(known, later)
-
-
-def _read_current(folder: Path) -> Manifest:
-    require_world(folder)
-    _refuse_version(folder, (document := _read_json(folder / MANIFEST_FILE)).get("format_version"))
-    try:
-        manifest = Manifest.model_validate(document)
-    except ValidationError as error:
-        raise StoreError(f"{folder / MANIFEST_FILE}: {field_errors(error, values=False)[0].line()}. {REPAIR}") from None
-    last = max(commits.pending_numbers(folder), default=0) if manifest.format_version != COMPACTED_VERSION else 0
-    if (manifest := with_pending(folder, manifest)).revision < last:
-        raise StoreError(f"{commits.pending_path(folder, manifest.revision + 1)}: the file is missing. {REPAIR}")
-    return manifest
-
-
-def read_manifest(folder: Path) -> Manifest:
-    """Read the current revision. If a compaction removes its commits meanwhile, read it again."""
-    while True:
-        stamp = files.stamp_of(folder / MANIFEST_FILE)
-        try:
-            manifest = _read_current(folder)
-            if files.stamp_of(folder / MANIFEST_FILE) == stamp:
-                return manifest
-        except StoreError:
-            if files.stamp_of(folder / MANIFEST_FILE) == stamp:
-                raise
-
-
-def lease_current(folder: Path) -> tuple[Manifest, ReaderLease]:
-    """The current revision, and a reader lease that keeps its files from being deleted."""
-    manifest = read_manifest(folder)
-    while not (lease := ReaderLease(revision_path(folder, manifest.base.revision))).taken:
-        earlier, manifest = manifest, read_manifest(folder)
-        if manifest.base.revision == earlier.base.revision:  # not pruned just now, but copied without its revisions
-            break
-    return manifest, lease
-
-
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Write a manifest to `revisions/` and to world.json. If this raises, it is in neither."""
-    assert not manifest.uncompacted, "its edits are not in the files that it names"
-    content, path = manifest.model_dump_json(indent=1).encode(), revision_path(folder, manifest.revision)
-    is_new = not files.exists(path)
-    try:
-        if is_new or files.read(path) != content:  # readers may have a lease on the existing file
-            files.replace(path, content)
-        files.replace(folder / MANIFEST_FILE, content)
-    except StoreError:
-        with suppress(StoreError):
-            if files.exists(folder / MANIFEST_FILE) and files.read(folder / MANIFEST_FILE) == content:
-                return  # only the last sync failed
-            if is_new:
-                files.remove(path)
-        raise
-
-
-def _contents(manifest: Manifest) -> Any:
-    return legacy.without_nulls(manifest.model_dump(mode="json", exclude=BOOKKEEPING))
-
-
-def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:
-    """Make `manifest` the next revision, unless it is the current one already. Needs the writer's lock."""
-    with suppress(InputError, StoreError):
-        current = read_manifest(folder)
-        if _contents(current) == _contents(manifest) and not (always or current.uncompacted):
-            return current
-    update = {"revision": last_number(folder) + 1, "format_version": COMPACTED_VERSION, "commit": None}
-    write_manifest(folder, manifest := manifest.model_copy(update=update))
-    with suppress(StoreError):  # the commits of a world that was too damaged to compact
-        for number in commits.pending_numbers(folder):
-            files.remove(commits.pending_path(folder, number))
-    return manifest

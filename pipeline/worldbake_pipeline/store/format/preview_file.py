@@ -5,7 +5,7 @@ from pathlib import Path
 
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.writer import BAKE_CACHE
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
 
 PREVIEW = "preview.png"
 STALE = f"{BAKE_CACHE}/preview-is-stale"  # it holds the window to draw, or nothing for the whole world

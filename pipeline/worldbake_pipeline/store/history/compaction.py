@@ -21,18 +21,15 @@ from worldbake_pipeline.store.format.manifest import (
     FORMAT_VERSION,
     MANIFEST_FILE,
     Manifest,
-    last_number,
-    publish,
-    read_manifest,
-    revision_path,
     with_commits,
-    write_manifest,
 )
+from worldbake_pipeline.store.format.manifest_files import read_manifest, revision_path
 from worldbake_pipeline.store.format.patches import extent, piece_side
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.pruning import drop_superseded
+from worldbake_pipeline.store.history.publishing import last_number, publish, write_manifest
 from worldbake_pipeline.store.reading.world import Regions
 
 # Every reader holds the pending commits in memory, so they are compacted at either of these limits.

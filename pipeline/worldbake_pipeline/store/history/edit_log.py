@@ -14,7 +14,8 @@ from typing import Any
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store import files, legacy
-from worldbake_pipeline.store.format.manifest import Manifest, manifest_numbers, read_revision, revision_path
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_revision, revision_path
 
 FOLDER, KIND = "edits", "edit"
 Entry = list[dict[str, Any]]

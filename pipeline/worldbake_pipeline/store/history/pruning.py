@@ -13,17 +13,10 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import delete_unless_leased
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.journal import FOLDER as JOURNALS
-from worldbake_pipeline.store.format.manifest import (
-    REVISIONS,
-    Manifest,
-    manifest_numbers,
-    named_files,
-    read_manifest,
-    read_revision,
-    revision_path,
-)
+from worldbake_pipeline.store.format.manifest import REVISIONS, Manifest, named_files
+from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_manifest, read_revision, revision_path
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.writer import bake_cache_files
+from worldbake_pipeline.store.task_records import bake_cache_files
 
 
 class Pruned(NamedTuple):

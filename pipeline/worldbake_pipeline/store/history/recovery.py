@@ -9,15 +9,8 @@ from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
-from worldbake_pipeline.store.format.manifest import (
-    MANIFEST_FILE,
-    Manifest,
-    manifest_numbers,
-    read_manifest,
-    read_revision,
-    revision_path,
-    with_commits,
-)
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, with_commits
+from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_manifest, read_revision, revision_path
 from worldbake_pipeline.store.history import edit_log
 
 

@@ -10,23 +10,19 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
-from worldbake_pipeline.store.format.manifest import (
-    MANIFEST_FILE,
-    Manifest,
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, named_files, undo_commits, with_commits
+from worldbake_pipeline.store.format.manifest_files import (
     is_placeholder,
     lease_current,
     manifest_numbers,
-    named_files,
-    publish,
     read_revision,
     revision_path,
-    undo_commits,
-    with_commits,
 )
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten
 from worldbake_pipeline.store.history.pruning import kept_numbers, prune
+from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.world import World
 
 __all__ = ["commits_between", "find_revision", "list_revisions", "named_files", "open_revision", "prune", "roll_back"]

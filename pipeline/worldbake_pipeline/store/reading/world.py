@@ -18,7 +18,8 @@ from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, VOXELS
-from worldbake_pipeline.store.format.manifest import Manifest, RegionFile, lease_current
+from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
+from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.reading.instances import read_instances

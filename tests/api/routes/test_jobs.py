@@ -10,7 +10,8 @@ import rasterio
 from worldbake_flows.jobs.cron import next_time
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.store.format.manifest import publish, read_manifest
+from worldbake_pipeline.store.format.manifest_files import read_manifest
+from worldbake_pipeline.store.history.publishing import publish
 
 BAKE = {"world": "new", "set": {"size": 64}}
 HGT = (np.indices((64, 64)).sum(axis=0) + 100).astype(">i2").tobytes()

@@ -1,0 +1,63 @@
+"""The records of a bake's finished tasks, in the bake cache. They let a bake resume, and a rebake reuse work."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.store.files import StoredFile, exists, names, read, remove, replace, verify_once
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
+from worldbake_pipeline.store.format.manifest import RegionFile
+
+
+class TaskRecord(BaseModel):
+    """A finished task's output: its files by name, and its figures."""
+
+    files: dict[str, RegionFile | StoredFile]
+    facts: dict[str, Any] = {}
+
+
+def save_record(folder: Path, key: str, record: TaskRecord) -> None:
+    replace(folder / BAKE_CACHE / f"{key}.json", record.model_dump_json().encode())
+
+
+def load_record(folder: Path, key: str) -> TaskRecord:
+    path = folder / BAKE_CACHE / f"{key}.json"
+    try:
+        return TaskRecord.model_validate_json(read(path))
+    except (StoreError, ValidationError):
+        raise StoreError(f"{path}: the record of a finished task is missing or damaged. Bake again.") from None
+
+
+def is_stored(folder: Path, key: str) -> bool:
+    """Whether a task has been done and all of its files are still intact."""
+    try:
+        for stored in load_record(folder, key).files.values():
+            if not exists(folder / stored.file):  # a cached copy does not count
+                return False
+            verify_once(folder, stored)
+    except StoreError:
+        return False
+    return True
+
+
+def prune_bake_cache(folder: Path, keys: Iterable[str]) -> None:
+    """Delete the records whose keys start with none of `keys`, and their files. No revision refers to those."""
+    kept, starts, found = set(), tuple(keys), names(folder / BAKE_CACHE, r".*\.(json|h5)")
+    for key in (name.removesuffix(".json") for name in found if name.endswith(".json") and name.startswith(starts)):
+        with suppress(StoreError):  # a damaged record goes too
+            kept |= {f"{BAKE_CACHE}/{key}.json", *(stored.file for stored in load_record(folder, key).files.values())}
+    for name in found:
+        if f"{BAKE_CACHE}/{name}" not in kept:
+            remove(folder / BAKE_CACHE / name)
+
+
+def bake_cache_files(folder: Path) -> set[str]:
+    found = set[str]()
+    for name in names(folder / BAKE_CACHE, r".*\.json"):
+        with suppress(StoreError):  # that task will be done again
+            found.update(stored.file for stored in load_record(folder, name.removesuffix(".json")).files.values())
+    return found
