@@ -27,7 +27,7 @@ def test_fluid_wets_a_dry_column_even_under_new_stone_and_the_ground_stays(islan
     assert np.argwhere(world.read("water_kind") != island_copy.read("water_kind")).tolist() == [[z, x]]
     assert world.read("water_surface")[z, x] == pytest.approx(world.datum + (y - world.sea_level) * world.block_height)
     assert np.array_equal(world.read("height"), island_copy.read("height"))
-    altered, as_baked = (regions_of(world).read_edit_layer(name, world.manifest.window) for name in (ALTERED, AS_BAKED))
+    altered, as_baked = (regions_of(world).read_map(name, world.manifest.window) for name in (ALTERED, AS_BAKED))
     assert np.argwhere(altered).tolist() == [[z, x]] and not as_baked.any()
 
 

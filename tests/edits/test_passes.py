@@ -16,8 +16,8 @@ from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.diff import changes_between
 from worldbake_pipeline.store.history.edit_log import count_entry
+from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.history.publishing import publish
-from worldbake_pipeline.store.history.revisions import prune
 
 pytestmark = pytest.mark.slow
 

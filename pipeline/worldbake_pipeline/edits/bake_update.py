@@ -7,7 +7,7 @@ import numpy as np
 from worldbake_pipeline.edits.surface_update import Change, SurfaceUpdater
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, LAYERS, ChunkIndex
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, ChunkIndex
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import map_positions
 from worldbake_pipeline.store.format.region_files import rewrite_region
@@ -34,9 +34,9 @@ def write_settled(volume: StoredVolume) -> SettledRegions:
             continue
         changes, maps = SurfaceUpdater(CellCache(regions), volume, terrain=None).update(voxels), {}
         for name, change in changes.items():
-            layer, (x, z) = EDIT_LAYERS.get(name) or LAYERS[name], map_positions(change.cells)
-            maps[layer] = regions.maps.read(name, region, np.empty(region.shape, layer.dtype))
-            maps[layer][z - region.z, x - region.x] = change.new
+            values, (x, z) = regions.read_map(name, region), map_positions(change.cells)
+            values[z - region.z, x - region.x] = change.new
+            maps[BUILT_IN_LAYERS[name]] = values
         chunks = (([index], volume.copy_chunk(index)) for index in indices)
         files[region.x, region.z] = rewrite_region(regions.folder, files[region.x, region.z], chunks, maps)
         voxel_count += len(voxels.cells)

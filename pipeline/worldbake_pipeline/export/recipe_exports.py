@@ -27,9 +27,8 @@ def write_recipe_exports(folder: Path, exports: Exports) -> list[Path]:
             try:
                 written.append(write_export(world, settings, folder / EXPORTS / settings.folder_name))
             except WorldbakeError as error:
-                failures.append(
-                    type(error)(f"the world is baked, but its export {settings.folder_name} failed: {error}")
-                )
+                message = f"the world is baked, but its export {settings.folder_name} failed: {error}"
+                failures.append(type(error)(message))
     if failures:
         raise type(failures[0])("\n".join(map(str, failures)))
     return written

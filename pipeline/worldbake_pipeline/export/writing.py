@@ -1,6 +1,7 @@
 """One export, from its settings to a finished folder."""
 
 import importlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,15 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import to_input_error
-from worldbake_pipeline.export.common.context import Export, ProgressCallback
+from worldbake_pipeline.export.common.context import Export, ProgressCallback, SidecarFields
 from worldbake_pipeline.export.common.destination import staged_folder, write_sidecar
-from worldbake_pipeline.export.common.features import write_features
 from worldbake_pipeline.export.common.uploading import upload_folder
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.history.revisions import open_revision
 from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.sketch.geojson import to_feature_collection
 
 # The module that writes each format. It is imported on use, since most load a library of their own.
 WRITERS = {
@@ -33,6 +34,8 @@ WRITERS = {
     "tiles": "formats.static_tiles",
 }
 MAX_WORKERS = 8  # each holds a few tiles of voxels or strips of maps, and more would only wait for the disk
+FEATURES = "features.geojson"
+FEATURE_AXES = "x east and z south in cells from the world's first, not the window's; heights in metres"
 
 
 def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
@@ -72,6 +75,15 @@ def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:
     return window
 
 
+def _write_features(export: Export) -> SidecarFields:
+    """Write the drawn features, if there are any, as GeoJSON, so that a game can place towns and traffic."""
+    manifest = export.world.manifest
+    if not (features := manifest.recipe.get("features")):
+        return {}
+    export.put(FEATURES, json.dumps(to_feature_collection(features, manifest.surveys)).encode())
+    return {"features": {"file": FEATURES, "axes": FEATURE_AXES}}
+
+
 def write_export(
     world: World,
     settings: ExportOptions,
@@ -94,5 +106,5 @@ def write_export(
             "window": window._asdict(),
             "cell_size": world.cell_size,
         }
-        write_sidecar(folder, about | host.write(export) | write_features(export), export.hashes)
+        write_sidecar(folder, about | host.write(export) | _write_features(export), export.hashes)
     return out

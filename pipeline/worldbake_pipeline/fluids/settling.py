@@ -47,7 +47,7 @@ def run_to_rest(
     Each fluid steps at the multiples of its interval, and all that step together see one snapshot. `on_change` is given
     the keys that each step changed.
 
-    It stops early after `ticks`, after the tick that passes `most_updates`, or on finding a cycle. Resuming from the
+    It stops early after `ticks`, after the tick that passes `max_updates`, or on finding a cycle. Resuming from the
     returned clock and pending cells gives the same result as one longer run.
     """
     intervals, end = rules.flows[:, INTERVAL], clock + ticks

@@ -40,12 +40,12 @@ class BakedColumns:
     """The baked columns, read a tile at a time."""
 
     def __init__(self, volume: StoredVolume) -> None:
-        self.whole = volume.window
+        self.whole, read = volume.window, volume.regions.read_map
 
         @functools.lru_cache(maxsize=16)
         def tile(x: int, z: int) -> tuple[Array, Array, Array]:
             window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self.whole)
-            return volume.read_map("height", window), volume.ground(window), volume.read_map("water_kind", window)
+            return read("height", window), volume.ground(window), read("water_kind", window)
 
         self._tile = tile
 

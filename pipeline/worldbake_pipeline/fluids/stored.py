@@ -10,7 +10,7 @@ from worldbake_pipeline.fluids.rule import Rules, distinct, pack_keys, restless_
 from worldbake_pipeline.fluids.volume import CHUNK_SHAPE, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
-from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.legacy import default_fluids
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
@@ -71,12 +71,10 @@ class StoredVolume(Volume):
             if (stored or slots[place] or place in self._evicted) and (pair := self.chunk((cy, cz, cx))) is not None:
                 yield cy, pair
 
-    def read_map(self, name: str, window: Window) -> Array:
-        return self.regions.maps.read(name, window, np.empty(window.shape, LAYERS[name].dtype))
-
     def ground(self, window: Window) -> Array:
         """The y of each column's top solid block, as baked."""
-        return column_tops(self.scale, self.read_map("height", window), self.read_map("water_surface", window))[0]
+        height, surface = self.regions.read_map("height", window), self.regions.read_map("water_surface", window)
+        return column_tops(self.scale, height, surface)[0]
 
     def difference(self, index: ChunkIndex) -> Array:
         """Int64 [3, cell]: the key, stored state and current state of each cell that differs in a changed chunk."""

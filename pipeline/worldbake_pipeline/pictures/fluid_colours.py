@@ -28,9 +28,8 @@ def paint_fluids(world: World, picture: Array, window: Window, step: int) -> Arr
         blocks, meta = (world.read(name, *tile) for name in VOXELS)
         top = (world.voxel_height - 1 - np.argmax(meta[::-1] > 0, axis=0))[None]
         block, level = (np.take_along_axis(values, top, 0)[0] for values in (blocks, meta))
-        states = np.where(
-            (level > 0) & (block != catalogue.palette.index("water")), level.astype(int) << BLOCK_BITS | block, 0
-        )
+        other_fluid = (level > 0) & (block != catalogue.palette.index("water"))
+        states = np.where(other_fluid, level.astype(int) << BLOCK_BITS | block, 0)
         for axis in (0, 1):
             states = np.maximum.reduceat(states, np.arange(0, states.shape[axis], step), axis)
         tint, pixels = tints[states % BLOCK_IDS], tile.reduced(step).within(window.reduced(step))

@@ -36,10 +36,8 @@ def biome_colours(life: LifeSettings, names: Iterable[str], trees: bool = True) 
         if leafy and trees:
             areas = np.array([weight * np.pi * np.mean(plant.radius) ** 2 for plant, weight in leafy])
             leaves = np.average([life.blocks[plant.leaves or ""].colour for plant, _ in leafy], axis=0, weights=areas)
-            canopy[number] = (
-                *(0.88 * leaves),
-                min(TREES_PER_CELL * areas.sum() / sum(weight for _, weight in leafy), 0.92),
-            )
+            hidden = min(TREES_PER_CELL * areas.sum() / sum(weight for _, weight in leafy), 0.92)
+            canopy[number] = *(0.88 * leaves), hidden
     return BiomeColours(materials, canopy)
 
 
@@ -120,12 +118,10 @@ def _draw_crowns(picture: Array, trees: Array) -> None:
                 picture[z, x, band] *= light[z, x]
 
 
-def draw_trees(world: World, ground: Array, window: Window, step: int) -> Array:
-    """Draw the world's trees and boulders on `ground`, in place, and return it."""
-    life, found = (
-        world_life(world.manifest),
-        world.instances(*window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window)),
-    )
+def draw_trees(world: World, ground: Array, window: Window, step: int) -> None:
+    """Draw the world's trees and boulders on `ground`, in place."""
+    life = world_life(world.manifest)
+    found = world.instances(*window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window))
     species = [life.species[name] for name in world.species]
     table = np.array(
         [(*plant.radius, plant.height[1], *life.blocks[plant.leaves or plant.block].colour) for plant in species]
@@ -135,10 +131,5 @@ def draw_trees(world: World, ground: Array, window: Window, step: int) -> Array:
     size = plant_variants(variant_key(world.recipe["seed"]), x, z)[:, 0] / (SHAPES - 1)
     radius = np.maximum(rows[:, 0] + (rows[:, 1] - rows[:, 0]) * size, 0.6) / step
     places = (x + 0.5 - window.x) / step - 0.5, (z + 0.5 - window.z) / step - 0.5
-    _draw_crowns(
-        ground,
-        np.column_stack(
-            [*places, radius, rows[:, 2] * (0.7 + 0.3 * size), rows[:, 3:] * (1.04 - 0.12 * size[:, None])]
-        ),
-    )
-    return ground
+    heights, colours = rows[:, 2] * (0.7 + 0.3 * size), rows[:, 3:] * (1.04 - 0.12 * size[:, None])
+    _draw_crowns(ground, np.column_stack([*places, radius, heights, colours]))

@@ -24,6 +24,8 @@ class _Encoder:
         self._above: Array | int = 0
 
     def encode(self, strip: Array) -> bytes:
+        if strip.shape[2:] == (2,):
+            strip = np.pad(strip, ((0, 0), (0, 0), (0, 1)))
         parts = []
         if not self._written:
             colours = COLOUR_TYPES[strip[0, 0].size]
@@ -43,7 +45,7 @@ class _Encoder:
 
 
 class PngFile:
-    """A grey, RGB or RGBA picture of 8 or 16 bits and `rows` rows. It is whole once the last row is added."""
+    """Uint8 or uint16 in one to four channels; two become red and green. It is whole once `rows` rows are added."""
 
     def __init__(self, path: Path, rows: int) -> None:
         self._path, self._encoder = path, _Encoder(rows)
@@ -54,7 +56,5 @@ class PngFile:
 
 
 def png(values: Array) -> bytes:
-    """uint8 or uint16 in one to four channels; two are written as red and green."""
-    if values.shape[2:] == (2,):
-        values = np.pad(values, ((0, 0), (0, 0), (0, 1)))
+    """A whole picture, of any type that `PngFile` takes."""
     return _Encoder(len(values)).encode(values)

@@ -19,7 +19,7 @@ from worldbake_pipeline.pictures.ground import (
     world_colours,
 )
 from worldbake_pipeline.pictures.png import png
-from worldbake_pipeline.pictures.pyramid import value_range
+from worldbake_pipeline.pictures.pyramid import RELIEF, value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
@@ -29,14 +29,15 @@ from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
 
 PREVIEW_SIDE = 1024
-RELIEF = "relief"
 # Metres. On wider cells a tree of blocks would hide whole valleys, so woods are drawn as a tint.
 WIDEST_TREE_CELLS = 8
 LARGEST_PICTURE = 16_384
 THREADS = 4
 
 KIND_COLOURS = ((226, 222, 208), (24, 70, 130), (40, 150, 170), (90, 150, 250), (230, 110, 40))
+MOUTH_COLOURS = (KIND_COLOURS[0], (0, 0, 0))
 GROUND_COLOURS = (*(MATERIALS[n] for n in (2, 0, 4, 5)), (90, 92, 104), (170, 150, 104), (52, 110, 190))
+COLOURS_BY_VALUE = {"water_kind": KIND_COLOURS, "ground_type": GROUND_COLOURS, "cave_mouth": MOUTH_COLOURS}
 # A zone alone, a site, a road, a bridge and a ford.
 BUILT_COLOURS = ((190, 200, 140), (230, 170, 60), (90, 80, 70), (200, 60, 50), (70, 140, 220))
 # By level: none, flowing in warm colours so that it stands out, source.
@@ -56,22 +57,21 @@ def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> A
     return np.take(colours, np.take_along_axis(blocks, top[None], 0)[0], axis=0, mode="clip") * light[..., None]
 
 
-def paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
+def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
     """RGB, from 0 to 255, for a window whose corner lies on a multiple of `step`."""
     if layer == RELIEF:
         maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
         ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
-        ground = (
+        if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS:
             draw_trees(world, ground, window, step)
-            if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS
-            else tint_forests(ground, maps, colours)
-        )
+        else:
+            ground = tint_forests(ground, maps, colours)
         return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
     if world.manifest.find_layer(layer).voxels:
         return _top_voxel_colours(world, layer, window, step)
     values = world.read(layer, *window, step=step)
-    if layer == "water_kind":
-        return np.take(KIND_COLOURS, values, axis=0, mode="clip")
+    if layer in COLOURS_BY_VALUE:
+        return np.take(COLOURS_BY_VALUE[layer], values, axis=0, mode="clip")
     if layer == "biome":
         return np.take(biome_swatches(world), values, axis=0, mode="clip")
     if layer == "plants":
@@ -81,14 +81,10 @@ def paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
     if layer == "drawn":
         built = np.take(BUILT_COLOURS, values[..., BUILT], axis=0, mode="clip")
         return np.where(values.any(axis=2, keepdims=True), built, KIND_COLOURS[0])
-    if layer == "cave_mouth":
-        return np.take([KIND_COLOURS[0], (0, 0, 0)], values, axis=0, mode="clip")
     if layer == "splat":
         return values @ np.array(MATERIALS[:4]) / 255
     if layer == "splat2":
         return values[..., :3] @ np.array(MATERIALS[4:]) / 255 + values[..., 3:] * np.array([0, 0, 0.3])
-    if layer == "ground_type":
-        return np.take(GROUND_COLOURS, values, axis=0, mode="clip")
     if layer == "current":
         return np.dstack([128 + 3 * (values - 128.0), np.full(values.shape[:2], 128)])
     grey = values.reshape(*values.shape[:2], -1)
@@ -98,6 +94,12 @@ def paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
     # One channel is grey, and more are red, green and blue.
     grey = grey.repeat(3, axis=2) if values.ndim == 2 else np.pad(grey, ((0, 0), (0, 0), (0, 1)))[..., :3]
     return np.where(np.isnan(grey), np.array([60, 0, 60]), grey)
+
+
+def paint_tile(world: World, layer: str, tile: Window, step: int) -> Array:
+    """As `_paint_layer`, for any window, and without a seam at its sides."""
+    around = tile.grown(step).snapped(step).clipped(world.manifest.window)  # shading looks one pixel over
+    return _paint_layer(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]
 
 
 def _step(window: Window, longest: int) -> int:
@@ -111,8 +113,7 @@ def _draw(world: World, layer: str, window: Window, step: int) -> Array:
     side = max(TILE, step) if layer != RELIEF and world.manifest.find_layer(layer).voxels else 2 * TILE * step
 
     def draw(tile: Window) -> None:
-        around = tile.grown(step).snapped(step).clipped(whole)  # shading looks one pixel over
-        painted = paint_layer(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]
+        painted = paint_tile(world, layer, tile, step)
         picture[tile.reduced(step).within(pixels)] = painted if painted.dtype == np.uint8 else painted.clip(0, 255)
 
     with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:

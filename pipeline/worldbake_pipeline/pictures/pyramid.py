@@ -4,7 +4,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.overviews import STORED_STEPS
@@ -42,27 +41,3 @@ def tile_window(size: tuple[int, int], zoom: int, x: int, z: int) -> tuple[Windo
     side = TILE * step
     window = Window(x * side, z * side, side, side).clipped(Window(0, 0, *size))
     return (window, step) if min(window.shape) else None
-
-
-def _padded(values: Array) -> Array:
-    padding = [(0, TILE - values.shape[0]), (0, TILE - values.shape[1]), (0, 0)]
-    return np.pad(values, padding[: values.ndim], mode="edge")
-
-
-def read_tile(world: World, layer: str, window: Window, step: int) -> Array:
-    """A whole tile of a map. Past the world's edge it repeats the edge's values."""
-    return _padded(world.read(layer, *window, step=step))
-
-
-def relief_tile(world: World, window: Window, step: int) -> Array:
-    """RGBA, clear past the world's edge."""
-    from worldbake_pipeline.pictures.preview import (
-        paint_layer,  # slow to import, and only relief needs it
-    )
-
-    around = window.grown(step).snapped(step).clipped(Window(0, 0, *world.size))  # shading looks one pixel over
-    picture = paint_layer(world, RELIEF, around, step)[window.reduced(step).within(around.reduced(step))]
-    tile = np.zeros((TILE, TILE, 4), np.uint8)
-    tile[..., :3] = _padded(picture)
-    tile[: picture.shape[0], : picture.shape[1], 3] = 255
-    return tile

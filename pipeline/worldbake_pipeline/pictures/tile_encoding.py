@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures import encodings
 from worldbake_pipeline.pictures.png import png
-from worldbake_pipeline.pictures.pyramid import RELIEF, deepest_zoom, read_tile, relief_tile, value_range
+from worldbake_pipeline.pictures.pyramid import RELIEF, deepest_zoom, value_range
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement
+from worldbake_pipeline.store.format.compression import pad_edges
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.reading.world import World
 
@@ -27,12 +29,24 @@ def png_range(world: World, layer: str) -> tuple[float, float] | None:
     return None if world.manifest.find_layer(layer).dtype in ("uint8", "uint16") else value_range(world, layer)
 
 
+def _relief_tile(world: World, window: Window, step: int) -> Array:
+    """RGBA, clear past the world's edge."""
+    from worldbake_pipeline.pictures.preview import paint_tile  # slow to import
+
+    picture, tile = paint_tile(world, RELIEF, window, step), np.zeros((TILE, TILE, 4), np.uint8)
+    tile[..., :3] = pad_edges(picture, (TILE, TILE))
+    tile[: picture.shape[0], : picture.shape[1], 3] = 255
+    return tile
+
+
 def tile_bytes(world: World, layer: str, window: Window, step: int, kind: Format) -> bytes:
+    """Past the world's edge, a tile repeats the edge's values."""
     if layer == RELIEF:
-        return png(relief_tile(world, window, step))
-    if layer in encodings.HEIGHT_COLOURS:
-        return png(encodings.HEIGHT_COLOURS[layer](read_tile(world, "height", window, step)))
-    values = read_tile(world, layer, window, step)
+        return png(_relief_tile(world, window, step))
+    to_colours = encodings.HEIGHT_COLOURS.get(layer)
+    values = pad_edges(world.read("height" if to_colours else layer, *window, step=step), (TILE, TILE))
+    if to_colours:
+        return png(to_colours(values))
     if kind == "bin":
         return values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
     span = png_range(world, layer)

@@ -16,6 +16,7 @@ from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, named_fi
 from worldbake_pipeline.store.reading.chunks import AIR
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World, regions_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 # Compressed chunks by dataset and offset.
 Chunks = dict[str, dict[tuple[int, ...], bytes]]
@@ -34,7 +35,7 @@ def _voxel_chunks(world: World, layer: str, part: Window) -> dict[tuple[int, ...
                     chunks[y, local.z, local.x] = stream
             continue
         voxels = world.read(layer, *part) if voxels is None else voxels
-        padded = np.zeros((world.voxel_height, CHUNK, CHUNK), np.uint8)
+        padded = np.zeros((world.voxel_height, CHUNK, CHUNK), BLOCK_TYPE)
         padded[:, : local.depth, : local.width] = voxels[(slice(None), *column.within(part))]
         for y in range(0, world.voxel_height, CHUNK):
             if padded[y : y + CHUNK].any():

@@ -28,7 +28,7 @@ SOURCES = ("default:water_source", "default:river_water_source")
 @pytest.fixture
 def small_tiles(monkeypatch):
     """For the scenes that lie across the borders of tiles at x = 256 and z = 256."""
-    monkeypatch.setattr("worldbake_pipeline.export.luanti.TILE", 256)
+    monkeypatch.setattr("worldbake_pipeline.export.luanti.tile_maker.TILE", 256)
 
 
 @pytest.fixture(scope="module")

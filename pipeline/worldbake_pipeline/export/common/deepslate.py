@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.export.common.voxels import HOST_STATES
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World
 
@@ -13,8 +14,8 @@ STEPS = np.concatenate([np.eye(3, dtype=np.int64), -np.eye(3, dtype=np.int64)])
 
 
 def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
-    """Uint8 [256]: each host block's deepslate variant. `deep` is the same mapping by name."""
-    table = np.arange(256, dtype=np.uint8)
+    """Uint8 [HOST_STATES]: each host block's deepslate variant. `deep` is the same mapping by name."""
+    table = np.arange(HOST_STATES, dtype=np.uint8)
     for name in deep.keys() & numbers.keys():
         table[numbers[name]] = numbers[deep[name]]
     return table

@@ -89,12 +89,10 @@ def _sync(folder: Path) -> None:
 
 def _link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
     """Link a file of the earlier export into the new one, if it has that hash. It keeps its time, for rsync."""
-    try:
+    with contextlib.suppress(OSError):
         if not earlier.is_symlink() and _hash(earlier) == digest:
             new.hardlink_to(earlier)
             return True
-    except OSError:
-        pass
     return False
 
 

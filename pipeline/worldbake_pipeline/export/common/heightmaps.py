@@ -1,5 +1,6 @@
 """Shared by the heightmap hosts: a grid of tiles, one height range, and reading a tile's maps in strips."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,9 +13,10 @@ from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.masks import Masks
 from worldbake_pipeline.export.common.meshes.patches import MeshPatch, patches_of
 from worldbake_pipeline.export.common.scenery import write_mesh_files, write_scenery
-from worldbake_pipeline.export.common.surface import material_weights, nearest_cells
+from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
+from worldbake_pipeline.store.format.compression import pad_edges
 
 STRIP = 256  # rows read at once
 STEPS = 65_536
@@ -67,9 +69,9 @@ def shared_edge_tiles(window: Window, width: int, depth: int) -> list[HostTile]:
     ]
 
 
-def fitting_side(window: Window, sides: Sequence[int], otherwise: int) -> int:
-    """The smallest of `sides` at which one tile holds the window, or else `otherwise`."""
-    return next((side for side in sides if side >= max(window.shape)), otherwise)
+def tile_side(export: Export, sides: Sequence[int]) -> int:
+    """`tile_size`, or else the smallest of `sides` at which one tile holds the window, or else the second largest."""
+    return export.settings.tile_size or next((side for side in sides if side >= max(export.window.shape)), sides[-2])
 
 
 class Strip(NamedTuple):
@@ -104,7 +106,9 @@ def _strips(export: Export, tile: HostTile, heights: HeightRange, masks: Masks) 
     world, window, cells = export.world, export.window, tile.cells
     for z in range(cells.z, cells.south, STRIP):
         part = Window(cells.x, z, cells.width, min(STRIP, cells.south - z))
-        inside, padded = nearest_cells(part, window)
+        # The part may extend east or south of the window, or lie wholly past it.
+        inside = part._replace(x=min(part.x, window.east - 1), z=min(z, window.south - 1)).clipped(window)
+        padded = functools.partial(pad_edges, shape=part.shape)
         height, surface, splat, sediments, normal = (
             padded(world.read(name, *inside)) for name in ("height", "water_surface", "splat", "splat2", "normal")
         )
@@ -146,8 +150,3 @@ def write_tiles(
     for _ in export.each(write, tiles):
         pass
     return masks.facts() | write_scenery(export) | {"water": write_mesh_files(export, "water", MeshPatch.water)}
-
-
-def used_cells(tile: HostTile, window: Window) -> SidecarFields:
-    """The world's cells in a tile, from its north-west corner. The rest of it is padding."""
-    return tile.cells.clipped(window)._asdict()

@@ -17,10 +17,8 @@ def asset_name(export: Export) -> str:
 
 def write_importer(export: Export, **placeholders: str) -> None:
     """Copy the host's files, substituting ASSET_NAME and each of `placeholders`."""
-    folder, placeholders = (
-        HOSTS / export.settings.format / "importer",
-        placeholders | {"ASSET_NAME": asset_name(export)},
-    )
+    folder = HOSTS / export.settings.format / "importer"
+    placeholders["ASSET_NAME"] = asset_name(export)
     for path in sorted(folder.rglob("*.*")):
         if "__pycache__" not in path.parts:
             text = re.sub(r"\b[A-Z_]+\b", lambda word: placeholders.get(word[0], word[0]), path.read_text("utf-8"))

@@ -37,8 +37,7 @@ class Masks:
         for number in self._present:
             found[f"mask_{world.biomes[number]}"] = (found["biome"] == number).view(np.uint8) * np.uint8(255)
         for name, span in self._ranges.items():
-            values = scale_to_uint16(stored(name), *span) if span else stored(name)
-            found[f"layer_{name}"] = np.pad(values, ((0, 0), (0, 0), (0, 1))) if values.shape[2:] == (2,) else values
+            found[f"layer_{name}"] = scale_to_uint16(stored(name), *span) if span else stored(name)
         return found
 
     def facts(self) -> SidecarFields:

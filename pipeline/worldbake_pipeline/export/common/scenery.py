@@ -1,18 +1,25 @@
 """What every engine gets beside its maps: plants and their models, splines, lakes, and mesh files."""
 
+import csv
 from collections import defaultdict
 from collections.abc import Callable
 
+import numpy as np
+
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.instances import write_instances
 from worldbake_pipeline.export.common.lakes import write_lakes
 from worldbake_pipeline.export.common.meshes.glb import Primitive, glb_file
 from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, patches_of
 from worldbake_pipeline.export.common.splines import write_splines
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.reading.life import world_life
 
 MESH_FILE_CELLS = 16 * QUADS  # cells along the square that one mesh file covers
+INSTANCES, INSTANCE_TILE = "instances.csv", 1024
+INSTANCE_AXES = (
+    "x east and z south in metres from the window's first cell, y the ground in metres, and rotation in degrees"
+)
 
 
 def write_mesh_files(export: Export, kind: str, build: Callable[[MeshPatch], list[Primitive]]) -> list[str]:
@@ -35,6 +42,28 @@ def write_mesh_files(export: Export, kind: str, build: Callable[[MeshPatch], lis
     return written
 
 
+def _write_instances(export: Export) -> SidecarFields:
+    """Write trees and boulders as a CSV table, if the world has the `plants` layer."""
+    world, window = export.world, export.window
+    if "plants" not in world.layers:
+        return {}
+    with export.path(INSTANCES).open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(("species", "x", "y", "z", "scale", "rotation"))
+        for tile in window.tiles(INSTANCE_TILE):
+            found = world.instances(*tile)
+            x, z = (found["x"] - window.x) * world.cell_size, (found["z"] - window.z) * world.cell_size
+            numbers = np.array([x, found["y"], z, found["scale"], np.degrees(found["rotation"])], np.float64).round(3)
+            table.writerows(zip(np.array(world.species)[found["species"]].tolist(), *numbers.tolist(), strict=True))
+    species = {name: world_life(world.manifest).species[name] for name in world.species}
+    sizes = {
+        name: {"form": plant.form, "height": sum(plant.height) / 2 * world.block_height}
+        for name, plant in species.items()
+        if plant.is_instance
+    }
+    return {"instances": {"file": INSTANCES, "axes": INSTANCE_AXES, "species": sizes}}
+
+
 def _write_models(export: Export) -> SidecarFields:
     listed = []
     for species, parts in species_models(export.world).items():
@@ -45,4 +74,4 @@ def _write_models(export: Export) -> SidecarFields:
 
 
 def write_scenery(export: Export) -> SidecarFields:
-    return write_instances(export) | _write_models(export) | write_splines(export) | write_lakes(export)
+    return _write_instances(export) | _write_models(export) | write_splines(export) | write_lakes(export)

@@ -80,18 +80,15 @@ def find_spawn(world: World, window: Window) -> tuple[int, int, int]:
         cost += DAMP * focal_any(kind != DRY, side // 2)
     trees = "plants" in world.layers and bool(world.read("plants", *window, step=step).any())
     if trees:
-        cost += _distance_penalty(
-            world.read("vegetation", *window, step=step)[..., 1] >= WOODED, max(NEAR_TREES / step, 1)
-        )
+        wooded = world.read("vegetation", *window, step=step)[..., 1] >= WOODED
+        cost += _distance_penalty(wooded, max(NEAR_TREES / step, 1))
 
     corner, apart, tried = window.snapped(step), max(SEARCH_RADIUS // step, 2), list[Candidate]()
     while len(tried) < MAX_TRIES and np.isfinite(cost.min()) and not (tried and tried[-1][0] == 0):
         row, column = map(int, np.unravel_index(np.argmin(cost), cost.shape))
         cost[(abs(rows - row) < apart) & (abs(columns - column) < apart)] = np.inf
-        x, z = (
-            min(corner.x + column * step + step // 2, window.east),
-            min(corner.z + row * step + step // 2, window.south),
-        )
+        x = min(corner.x + column * step + step // 2, window.east)
+        z = min(corner.z + row * step + step // 2, window.south)
         area = Window(max(x, window.x), max(z, window.z), 1, 1).grown(SEARCH_RADIUS).clipped(window)
         tried.append(_best_candidate(world, area, trees, bool(fresh.any())))
     return min(tried)[1]

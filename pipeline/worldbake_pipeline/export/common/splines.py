@@ -22,9 +22,8 @@ def _rivers(world: World) -> Iterator[Line]:
     table = world.rivers
     for number, run in enumerate(stream_links(table["edges"].reshape(-1, 2), len(table["x"]))):
         properties = {"name": f"river_{number}", "order": int(table["order"][run[0]])}
-        columns = {"y": table["surface"][run]} | {
-            name: table[name][run] for name in ("x", "z", "width", "depth", "discharge")
-        }
+        columns = {"y": table["surface"][run]}
+        columns |= {name: table[name][run] for name in ("x", "z", "width", "depth", "discharge")}
         yield properties | {"from_node": run[0], "to_node": run[-1]}, columns
 
 

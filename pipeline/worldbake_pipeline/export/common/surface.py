@@ -1,20 +1,9 @@
-"""Maps for hosts: padded to their sizes, and with one weight for each of the seven materials."""
-
-from collections.abc import Callable
+"""One weight for each of the seven materials, as hosts take them."""
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import MATERIALS
-
-
-def nearest_cells(part: Window, window: Window) -> tuple[Window, Callable[[Array], Array]]:
-    """For a part that may extend east or south of `window`: the cells to read, and a function that pads them."""
-    x, z = min(part.x, window.east - 1), min(part.z, window.south - 1)
-    inside = Window(x, z, part.width, part.depth).clipped(window)
-    padding = [(0, part.depth - inside.depth), (0, part.width - inside.width), (0, 0)]
-    return inside, lambda values: values if inside == part else np.pad(values, padding[: values.ndim], mode="edge")
 
 
 @kernel

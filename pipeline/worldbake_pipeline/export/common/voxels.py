@@ -15,7 +15,8 @@ from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, LEVELS, SOURCE
 
 State = TypeVar("State", bound=Hashable)
-UNMAPPED = 255
+HOST_STATES = 256  # the length of a table that a host's number indexes. That is one byte, and is not a block id.
+UNMAPPED = HOST_STATES - 1
 ROW_WORDS = CHUNK // 8
 
 
@@ -25,7 +26,7 @@ def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Arra
 
     The voxels are viewed as uint64. Most such words equal the one in the row before, and need not be looked up.
     """
-    flat, highest, eight, byte = table.reshape(-1), np.uint8(0), np.uint64(8), np.uint64(255)
+    flat, highest, eight, mask = table.reshape(-1), np.uint8(0), np.uint64(8), np.uint64(BLOCK_IDS - 1)
     for index in range(len(out)):
         words, levels, into = blocks[pairs[index] // len(meta)], meta[pairs[index] % len(meta)], out[index]
         for x in range(np.uint64(ROW_WORDS)):
@@ -35,7 +36,7 @@ def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Arra
                 if words[place] != word or levels[place] != level:
                     word, level, states = words[place], levels[place], np.uint64(0)
                     for shift in range(eight):
-                        block, depth = word >> shift * eight & byte, level >> shift * eight & np.uint64(LEVELS - 1)
+                        block, depth = word >> shift * eight & mask, level >> shift * eight & np.uint64(LEVELS - 1)
                         state = flat[block * np.uint64(LEVELS) + depth]
                         states, highest = states | np.uint64(state) << shift * eight, max(highest, state)
                 into[place] = states

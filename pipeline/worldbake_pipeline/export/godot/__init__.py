@@ -121,7 +121,7 @@ def write(export: Export) -> SidecarFields:
                     "x": (west + tile.column * side) * spacing,
                     "z": (north + tile.row * side) * spacing,
                 },
-                "cells": heightmaps.used_cells(tile, window),
+                "cells": tile.cells.clipped(window)._asdict(),
             }
             for tile in tiles
         ],

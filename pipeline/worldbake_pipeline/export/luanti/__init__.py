@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from worldbake_pipeline.base.errors import InputError, WorldbakeError
+from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.export.common.biomes import HostBiomes
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.mappings import user_documents
@@ -19,19 +19,9 @@ from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.export.luanti.games import game_mapping
 from worldbake_pipeline.export.luanti.mod import write_mod
 from worldbake_pipeline.export.luanti.nodes import number_nodes
-from worldbake_pipeline.export.luanti.tile_maker import (
-    CHUNK_SIZE,
-    WATER_LEVEL,
-    Liquids,
-    LuantiTileTask,
-    TileMaker,
-    on_ring,
-)
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.export.luanti.tile_maker import CHUNK_SIZE, WATER_LEVEL, TileMaker, all_mapblocks
 
-TILE = 384  # larger ones spend less on their margins, and take more memory
 ROWS_AT_ONCE = 496  # each statement waits for the GIL once, and an old SQLite takes 999 values
-MAX_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
 # The map ends some 31,000 nodes from the origin. This leaves room for the wall and for centring on a mapblock.
 WIDEST = 61_800
 
@@ -51,28 +41,6 @@ seed = {{seed}}
 """
 # singlenode only adds air around the map. It relights all of a chunk, so a chunk is one mapblock.
 WALLED, ENDLESS = {"generator": "singlenode", "chunk_size": 1}, {"generator": "v7", "chunk_size": CHUNK_SIZE}
-
-
-def _mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
-    """Yield every mapblock. A tile whose water turns out to depend on a neighbour's is yielded again."""
-    tiles = {(tile.x // TILE, tile.z // TILE): tile for tile in maker.written.tiles(TILE)}
-    flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
-    tasks = [LuantiTileTask(tile) for tile in tiles.values()]
-    for _ in range(MAX_ROUNDS):
-        for made, task in zip(export.each(maker.make, tasks), tasks, strict=True):
-            flows[task.tile], rings[task.tile] = made.flow, made.ring
-            yield from made.rows
-        # Tiles to redo are split in a checkerboard, and each round takes one colour. Otherwise two
-        # neighbours could run at once, each on the other's old flow.
-        stale: tuple[list[LuantiTileTask], list[LuantiTileTask]] = [], []
-        for (column, row), tile in tiles.items():
-            beside = ((column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1))
-            nodes = (node for place in beside if place in tiles for node in flows[tiles[place]])
-            if (ring := frozenset(node for node in nodes if on_ring(tile, node[1], node[2]))) != rings[tile]:
-                stale[(column + row) % 2].append(LuantiTileTask(tile, ring, flows[tile]))
-        if not (tasks := stale[0] or stale[1]):
-            return
-    raise WorldbakeError(f"the liquids near x={tasks[0].tile.x}, z={tasks[0].tile.z} never come to rest in Luanti")
 
 
 def _store(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
@@ -102,7 +70,7 @@ def write(export: Export) -> SidecarFields:
     maker = TileMaker(world, window, number_nodes(mapping, world, biomes.names), biomes, endless)
     with ThreadPoolExecutor(1) as background:
         start = background.submit(find_spawn, world, window)
-        _store(export.path("map.sqlite"), _mapblocks(export, maker))
+        _store(export.path("map.sqlite"), all_mapblocks(export, maker))
     spawn = dict(zip("xyz", maker.place(*start.result()), strict=True))
     write_mod(export, mapping, maker, biomes, spawn)
     switches = "".join(f"{name} = {str(on).lower()}\n" for name, on in mapping.mapgen.items())

@@ -8,7 +8,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.deepslate import deep_table
 from worldbake_pipeline.export.common.mappings import host_blocks
-from worldbake_pipeline.export.common.voxels import number_states
+from worldbake_pipeline.export.common.voxels import HOST_STATES, number_states
 from worldbake_pipeline.export.luanti.games import LuantiMapping
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.blocks import SOURCE
@@ -26,9 +26,9 @@ class Nodes(NamedTuple):
     first_liquid: int
     first_opaque: int
     liquids: Array  # int64 [liquids, 3]: each one's range, whether it renews, and its light
-    floodable: Array  # bool [256]
+    floodable: Array  # bool [HOST_STATES]
     deep: Array  # from `deep_table`
-    param2: Array  # uint8 [the host's biome, 256]
+    param2: Array  # uint8 [the host's biome, HOST_STATES]
 
     def of(self, block: str) -> int:
         return self.numbers[self.blocks[block]]
@@ -50,9 +50,9 @@ def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nod
     dry = list(dict.fromkeys([*clear, *(name for name in mapping.shady if name in used and name not in wet)]))
     if len(number_states(dry + wet)) != len(dry + wet):
         raise InputError("mapping: liquids: each needs a source and a flowing node of its own")
-    numbers, floodable = number_states([*dry, *wet, *used]), np.zeros(256, np.bool_)
+    numbers, floodable = number_states([*dry, *wet, *used]), np.zeros(HOST_STATES, np.bool_)
     floodable[[numbers[name] for name in mapping.floodable if name in numbers]] = True
-    param2 = np.zeros((len(biomes), 256), np.uint8)
+    param2 = np.zeros((len(biomes), HOST_STATES), np.uint8)
     for name in mapping.param2.keys() & numbers.keys() - set(wet):
         value = mapping.param2[name]
         by_biome = value if isinstance(value, int) else [mapping.tints[value].get(biome.lower(), 0) for biome in biomes]

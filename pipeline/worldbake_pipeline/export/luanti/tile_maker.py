@@ -1,4 +1,4 @@
-"""Build one tile of the map: translated, walled, settled and lit, with a margin that is then cropped.
+"""Build each tile of the map: translated, walled, settled and lit, with a margin that is then cropped.
 
 Water can run down a mountain from any distance, so a margin alone is only a good guess. Each tile
 reports the flow in its outermost columns (its rim), and the flow that it assumed in the columns
@@ -6,15 +6,18 @@ just outside (its ring). Where a ring differs from the neighbours' rims, the til
 with its ring fixed to their flow.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
+from worldbake_pipeline.export.common.context import Export
 from worldbake_pipeline.export.common.deepslate import apply_deepslate
 from worldbake_pipeline.export.common.skirt import Skirt
-from worldbake_pipeline.export.common.voxels import HostVoxels
+from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.luanti import liquids
 from worldbake_pipeline.export.luanti.light import SUN, light_box
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
@@ -23,6 +26,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology import water_kinds
 
+TILE = 384  # larger ones spend less on their margins, and take more memory
+MAX_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
 MARGIN = 16  # light carries 15 nodes
 WATER_LEVEL = 1  # the y of the top of Luanti's seas
 HEADROOM = 4  # nodes of wall over the highest ground, which no player can jump
@@ -115,7 +120,7 @@ class TileMaker:
         sea[inside.within(area)] = self._world.read("water_kind", *inside) == water_kinds.SEA
         if sea.any():
             liquids.mark_sea(under, sea, nodes.of("water"), nodes.of(SEA))
-        if (nodes.deep != np.arange(256)).any():
+        if (nodes.deep != np.arange(HOST_STATES)).any():
             apply_deepslate(under, nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
 
     def _add_param2(self, area: Window, box: Array, param2: Array) -> None:
@@ -163,3 +168,25 @@ class TileMaker:
         if self._endless:
             rows += self._sky(tile, (x, y + len(box) // SIDE, z))
         return FinishedTile(rows, flow(inside), flow(ring))
+
+
+def all_mapblocks(export: Export, maker: TileMaker) -> Iterator[tuple[int, bytes]]:
+    """Yield every mapblock. A tile whose water turns out to depend on a neighbour's is yielded again."""
+    tiles = {(tile.x // TILE, tile.z // TILE): tile for tile in maker.written.tiles(TILE)}
+    flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
+    tasks = [LuantiTileTask(tile) for tile in tiles.values()]
+    for _ in range(MAX_ROUNDS):
+        for made, task in zip(export.each(maker.make, tasks), tasks, strict=True):
+            flows[task.tile], rings[task.tile] = made.flow, made.ring
+            yield from made.rows
+        # Tiles to redo are split in a checkerboard, and each round takes one colour. Otherwise two
+        # neighbours could run at once, each on the other's old flow.
+        stale: tuple[list[LuantiTileTask], list[LuantiTileTask]] = [], []
+        for (column, row), tile in tiles.items():
+            beside = ((column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1))
+            nodes = (node for place in beside if place in tiles for node in flows[tiles[place]])
+            if (ring := frozenset(node for node in nodes if on_ring(tile, node[1], node[2]))) != rings[tile]:
+                stale[(column + row) % 2].append(LuantiTileTask(tile, ring, flows[tile]))
+        if not (tasks := stale[0] or stale[1]):
+            return
+    raise WorldbakeError(f"the liquids near x={tasks[0].tile.x}, z={tasks[0].tile.z} never come to rest in Luanti")

@@ -15,11 +15,11 @@ from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate,
 from worldbake_pipeline.export.common.mappings import built_in_mapping, merge_mapping, user_documents
 from worldbake_pipeline.export.common.skirt import Skirt
 from worldbake_pipeline.export.common.spawn import find_spawn
-from worldbake_pipeline.export.common.voxels import HostVoxels
+from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, REGION, SIDE, TOP
 from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
-from worldbake_pipeline.export.minecraft.level import default_overworld, flat_overworld, level_file
+from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file
 from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, with_namespace
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
@@ -89,7 +89,7 @@ class _Regions:
 
     def level_file(self, spawn: tuple[int, int, int]) -> bytes:
         world, layers = self._export.world, [(self._states.blocks[block], height) for block, height in self._beyond]
-        overworld = default_overworld() if self._endless else flat_overworld(layers, self._biome_beyond)
+        overworld = None if self._endless else flat_overworld(layers, self._biome_beyond)
         return level_file(world.path.name, int(world.recipe.get("seed", 0)), spawn, overworld)
 
     def _add_rock(self, part: Window, box: Array) -> None:
@@ -116,7 +116,7 @@ class _Regions:
         if floor:
             part = area if skirt else inside
             self._add_rock(part, box[(slice(None), *part.within(area))])
-        if (states.deep != np.arange(256)).any():
+        if (states.deep != np.arange(HOST_STATES)).any():
             apply_deepslate(box[: floor + world.sea_level], states.of("deepslate"), states.of("stone"), states.deep)
         _mark_falls(box, states.first_flowing, states.falling)
         if (logs := np.flatnonzero(states.woody == LOG)).size:
@@ -141,9 +141,8 @@ class _Regions:
                 yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names)
 
     def write(self, region: Window) -> None:
-        anvil.write_region(
-            self._export.path(f"region/r.{region.x // REGION}.{region.z // REGION}.mca"), self._chunks(region)
-        )
+        name = f"region/r.{region.x // REGION}.{region.z // REGION}.mca"
+        anvil.write_region(self._export.path(name), self._chunks(region))
 
 
 def write(export: Export) -> SidecarFields:

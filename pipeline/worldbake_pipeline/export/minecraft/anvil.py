@@ -159,13 +159,11 @@ class ChunkWriter:
         biomes = _biomes(tuple(names))
         out = np.empty(SECTIONS * (MAX_SECTION_BYTES + len(self._entries[0]) + len(biomes)), np.uint8)
         length = _sections(box.view(np.uint64), z, x // 8, self._air, *self._entries, biomes, out)
-        places = (
-            _head(INT, name) + struct.pack(">i", value) for name, value in zip(("xPos", "zPos"), position, strict=True)
-        )
+        x_pos, z_pos = (struct.pack(">i", value) for value in position)
+        places = _head(INT, "xPos") + x_pos + _head(INT, "zPos") + z_pos
         sections = _head(LIST, "sections") + struct.pack(">Bi", COMPOUND, SECTIONS)
-        return isal_zlib.compress(
-            b"".join((_head(COMPOUND, ""), self._tags, *places, sections, out[:length].data, b"\0")), 1
-        )
+        nbt = b"".join((_head(COMPOUND, ""), self._tags, places, sections, out[:length].data, b"\0"))
+        return isal_zlib.compress(nbt, 1)
 
 
 def write_region(path: Path, chunks: Iterable[tuple[tuple[int, int], bytes]]) -> None:

@@ -31,19 +31,17 @@ def flat_overworld(layers: Sequence[tuple[str, int]], biome: str) -> Compound:
     return _dimension("overworld", "flat", settings=flat)
 
 
-def default_overworld() -> Compound:
-    biomes = Compound(type=String("minecraft:multi_noise"), preset=String("minecraft:overworld"))
-    return _dimension("overworld", "noise", settings=String("minecraft:overworld"), biome_source=biomes)
+def _noise_dimension(name: str, preset: str) -> Compound:
+    biomes = Compound(type=String("minecraft:multi_noise"), preset=String(f"minecraft:{preset}"))
+    return _dimension(name, "noise", settings=String(f"minecraft:{preset}"), biome_source=biomes)
 
 
-def level_file(name: str, seed: int, spawn: Sequence[int], overworld: Compound) -> bytes:
-    nether = Compound(type=String("minecraft:multi_noise"), preset=String("minecraft:nether"))
+def level_file(name: str, seed: int, spawn: Sequence[int], overworld: Compound | None) -> bytes:
+    """With no `overworld`, the game's usual generator makes it."""
     end = Compound(type=String("minecraft:the_end"))
     dimensions = {
-        "minecraft:overworld": overworld,
-        "minecraft:the_nether": _dimension(
-            "the_nether", "noise", settings=String("minecraft:nether"), biome_source=nether
-        ),
+        "minecraft:overworld": overworld or _noise_dimension("overworld", "overworld"),
+        "minecraft:the_nether": _noise_dimension("the_nether", "nether"),
         "minecraft:the_end": _dimension("the_end", "noise", settings=String("minecraft:end"), biome_source=end),
     }
     data = Compound(

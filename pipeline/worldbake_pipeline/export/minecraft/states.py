@@ -10,7 +10,7 @@ from pydantic import Field
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.export.common.deepslate import deep_table
 from worldbake_pipeline.export.common.mappings import host_blocks
-from worldbake_pipeline.export.common.voxels import number_states
+from worldbake_pipeline.export.common.voxels import HOST_STATES, number_states
 from worldbake_pipeline.export.minecraft.leaves import FURTHEST, LEAF, LOG
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.blocks import SOURCE
@@ -69,11 +69,11 @@ class States:
         flowing = [f"{fluid}[level={level}]" for fluid in FLUIDS for level in range(1, FALLING + 1)]
         self._numbers = number_states([*(state for state in still if state not in flowing), *flowing])
         self.first_flowing = len(self._numbers) - len(flowing)
-        self.deep, self.woody = deep_table(self._numbers, deep), np.zeros(256, np.uint8)
+        self.deep, self.woody = deep_table(self._numbers, deep), np.zeros(HOST_STATES, np.uint8)
         self.woody[: len(leaves) : FURTHEST + 1] = LEAF
         self.woody[[index for state, index in self._numbers.items() if state.partition("[")[0].endswith(LOGS)]] = LOG
         # For each state of a fluid, that fluid's falling state.
-        self.falling = np.zeros(256, np.uint8)
+        self.falling = np.zeros(HOST_STATES, np.uint8)
         for state, index in self._numbers.items():
             if (name := state.partition("[")[0]) in FLUIDS:
                 self.falling[index] = self._numbers[f"{name}[level={FALLING}]"]

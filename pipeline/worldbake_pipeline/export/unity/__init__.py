@@ -55,7 +55,7 @@ def _open(path: Path, tile: HostTile) -> StripWriter:
 
 def _side(export: Export) -> int:
     sides, window = TILE_SIZES["unity"], export.window
-    usual = export.settings.tile_size or heightmaps.fitting_side(window, sides, sides[-2])
+    usual = heightmaps.tile_side(export, sides)
     if not export.settings.fit:
         return usual
     counts = {side: -(-(window.width - 1) // (side - 1)) * -(-(window.depth - 1) // (side - 1)) for side in sides}
@@ -76,9 +76,8 @@ def _layer_colours(export: Export) -> list[SidecarFields]:
 def write(export: Export) -> SidecarFields:
     side, revision = _side(export), export.world.revision
     tiles, heights = heightmaps.shared_edge_tiles(export.window, side, side), heightmaps.height_range(export)
-    unique = xxhash.xxh32_hexdigest(
-        f"{asset_name(export)} {revision} {side} {export.world.manifest.fingerprint()}".encode()
-    )
+    identity = f"{asset_name(export)} {revision} {side} {export.world.manifest.fingerprint()}"
+    unique = xxhash.xxh32_hexdigest(identity.encode())
     write_importer(export, EXPORT_ID=f"Export_{unique}", REVISION_NUMBER=str(revision))
     length, last_row = (side - 1) * export.world.cell_size, tiles[-1].row
 
@@ -113,7 +112,7 @@ def write(export: Export) -> SidecarFields:
             {
                 "height": named(tile, "height", "raw"),
                 "position": {"x": tile.column * length, "y": heights.low, "z": (last_row - tile.row) * length},
-                "cells": heightmaps.used_cells(tile, export.window),
+                "cells": tile.cells.clipped(export.window)._asdict(),
             }
             for tile in tiles
         ],

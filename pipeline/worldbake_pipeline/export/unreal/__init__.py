@@ -37,7 +37,7 @@ class LandscapeSize(NamedTuple):
 def _landscape(export: Export) -> LandscapeSize:
     sides, window = TILE_SIZES["unreal"], export.window
     if not export.settings.fit:
-        side = export.settings.tile_size or heightmaps.fitting_side(window, sides, sides[-2])
+        side = heightmaps.tile_side(export, sides)
         quads = 63 if (side - 1) % 63 == 0 else 127
         return LandscapeSize(quads, 2, ((side - 1) // (2 * quads),) * 2)
     # As few tiles as the largest landscape allows, and the quads that each then needs.
@@ -48,7 +48,6 @@ def _landscape(export: Export) -> LandscapeSize:
 
 
 def _scalar_if_square(pair: Sequence[int]) -> int | list[int]:
-    """One number for a square."""
     return pair[0] if pair[0] == pair[1] else list(pair)
 
 
@@ -111,7 +110,7 @@ def write(export: Export) -> SidecarFields:
                 "location": location(tile, 0.5),
                 "actor_location": location(tile, 0),
                 "check": check(tile),
-                "cells": heightmaps.used_cells(tile, export.window),
+                "cells": tile.cells.clipped(export.window)._asdict(),
             }
             for tile in tiles
         ],

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from isal import isal_zlib
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.files import disk
 from worldbake_pipeline.store.files.disk import REPAIR as REPAIR
@@ -117,7 +118,14 @@ def remove(path: Path) -> int:
 
 def remove_unless_open(path: Path) -> int:
     """As `remove`, but on Windows an open file is left for the next pruning."""
-    return _backend(path).remove_unless_open(path)
+    if isinstance(path, ObjectPath) or not open_files.OPEN_FILES_BLOCK:
+        return remove(path)
+    freed = size(path)
+    try:
+        path.unlink()
+    except OSError:
+        return 0
+    return freed
 
 
 def remove_all(folder: Path, names: Iterable[str]) -> None:

@@ -134,9 +134,8 @@ class RangeReader(io.RawIOBase):
     def _block(self, number: int) -> bytes:
         if number not in self._blocks:
             with _request(self._path) as store:
-                self._blocks[number] = bytes(
-                    store.get_range(self._path.key, start=number * self.BLOCK, length=self.BLOCK)
-                )
+                block = store.get_range(self._path.key, start=number * self.BLOCK, length=self.BLOCK)
+            self._blocks[number] = bytes(block)
         return self._blocks[number]
 
     def readinto(self, buffer: Any) -> int:

@@ -107,16 +107,6 @@ def remove(*paths: Path) -> None:
             raise StoreError(f"{path}: cannot be deleted: {error.strerror}") from None
 
 
-def remove_unless_open(path: Path) -> int:
-    stamp = stamp_of(path)
-    if open_files.OPEN_FILES_BLOCK:
-        with suppress(OSError):
-            path.unlink()
-    else:
-        remove(path)
-    return stamp[2] if stamp and not exists(path) else 0
-
-
 def exists(path: Path) -> bool:
     return os.access(path, os.F_OK)
 

@@ -67,12 +67,6 @@ def remove(*paths: ObjectPath) -> None:
     bucket.delete(*paths)
 
 
-def remove_unless_open(path: ObjectPath) -> int:
-    stamp = stamp_of(path)
-    remove(path)
-    return stamp[2] if stamp else 0
-
-
 def exists(path: ObjectPath) -> bool:
     return bool(bucket.head(path))
 

@@ -109,9 +109,8 @@ class WriterLease:
     def commit(self, path: ObjectPath, content: bytes, replaces: str | None) -> None:
         """Make a fenced write. If the store becomes unavailable meanwhile, the next writer may apply it."""
         with self._lock:
-            self._write = _PendingWrite(
-                name=path.key[len(self._folder.key) :].lstrip("/"), content=content, replaces=replaces
-            )
+            name = path.key[len(self._folder.key) :].lstrip("/")
+            self._write = _PendingWrite(name=name, content=content, replaces=replaces)
             try:
                 self.check(renew=True)
                 if not self._apply_write():

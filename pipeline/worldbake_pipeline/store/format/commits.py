@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS
 from worldbake_pipeline.store.format.patches import Overlay, Patch
 
 PENDING, HISTORY = "pending", "history"
@@ -37,7 +37,7 @@ class Delta(BaseModel):
         return cls(gaps=gaps.tobytes(), old=old.tobytes(), new=new.tobytes())
 
     def patch(self, name: str, undo: bool) -> Patch:
-        layer = EDIT_LAYERS.get(name) or LAYERS[name]
+        layer = BUILT_IN_LAYERS[name]
         values = np.frombuffer(self.old if undo else self.new, layer.dtype).reshape(-1, *layer.channel_shape)
         return Patch(np.frombuffer(self.gaps, np.int64).cumsum(), values)
 
@@ -104,18 +104,3 @@ def read_commits(path: Path, part: slice = slice(None)) -> list[Commit]:
 def pending_after(folder: Path, revision: int) -> Iterator[Commit]:
     while files.exists(path := pending_path(folder, revision := revision + 1)):
         yield from read_commits(path)
-
-
-def compacted_commits(folder: Path, wanted: range) -> list[Commit] | None:
-    """Read the commits of some revisions from `history/`. Returns None if any is missing."""
-    found, starts = (
-        list[Commit](),
-        {pack.start: pack for pack in pack_ranges(folder)},
-    )  # the longer one wins a tie
-    while (start := wanted.start + len(found)) < wanted.stop:
-        pack = starts.get(start) or next((pack for pack in reversed(starts.values()) if start in pack), None)
-        part = slice(start - pack.start, wanted.stop - pack.start) if pack else None
-        if not (pack and part and (read := read_commits(pack_path(folder, pack), part))):
-            return None
-        found += read
-    return found

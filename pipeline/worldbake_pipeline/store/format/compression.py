@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -94,19 +93,12 @@ def _shuffle_bytes(values: Array) -> Array:
     return np.ascontiguousarray(values.reshape(-1, 1).view(np.uint8).T)
 
 
-def _unshuffle_bytes(planes: Array, itemsize: int) -> Array:
-    return _unshuffle(planes) if itemsize == 4 else np.ascontiguousarray(planes.reshape(itemsize, -1).T)
-
-
-def map_tiles(values: Array) -> Iterator[tuple[Window, Array]]:
-    """A [z, x] map in whole tiles, padded with its edge's values."""
-    whole = Window(0, 0, values.shape[1], values.shape[0])
-    for window in whole.tiles(TILE):
-        tile = values[window.within(whole)]
-        if window.shape != (TILE, TILE):
-            padding = [(0, TILE - window.depth), (0, TILE - window.width), (0, 0)]
-            tile = np.pad(tile, padding[: tile.ndim], mode="edge")
-        yield window, np.ascontiguousarray(tile)
+def pad_edges(values: Array, shape: tuple[int, int]) -> Array:
+    """A [z, x] map grown to `shape` by repeating its last row and column."""
+    if values.shape[:2] == shape:
+        return values
+    padding = [(0, shape[0] - values.shape[0]), (0, shape[1] - values.shape[1]), (0, 0)]
+    return np.pad(values, padding[: values.ndim], mode="edge")
 
 
 def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]:
@@ -114,7 +106,8 @@ def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]
     packed = Packed(values.shape, values.dtype, (TILE, TILE, *values.shape[2:]))
     hashes = np.empty([-(-side // TILE) for side in values.shape[:2]], np.uint64)
     compressed: dict[int, bytes] = {}
-    for window, tile in map_tiles(values):
+    for window in (whole := Window.from_shape(values.shape)).tiles(TILE):
+        tile = np.ascontiguousarray(pad_edges(values[window.within(whole)], (TILE, TILE)))
         position = window.z // TILE, window.x // TILE
         hashes[position] = key = digest(tile)
         if stored is not None and stored[position] == key:
@@ -133,7 +126,8 @@ def unpack(packed: Packed, out: Array, corner: tuple[int, ...] = (0, 0, 0)) -> A
     out[...] = 0
     for stream, offsets in offsets_by_stream.items():
         raw = np.frombuffer(inflate(stream, math.prod(packed.chunk_shape) * out.itemsize), np.uint8)
-        chunk = _unshuffle_bytes(raw, out.itemsize).view(packed.dtype).reshape(packed.chunk_shape)
+        raw = _unshuffle(raw) if out.itemsize == 4 else np.ascontiguousarray(raw.reshape(out.itemsize, -1).T)
+        chunk = raw.view(packed.dtype).reshape(packed.chunk_shape)
         for offset in offsets:
             starts = [at - first for at, first in zip(offset, corner, strict=False)]
             source = chunk[tuple(slice(max(-at, 0), side - at) for at, side in zip(starts, out.shape, strict=True))]

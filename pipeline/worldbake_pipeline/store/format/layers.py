@@ -77,3 +77,4 @@ EDIT_LAYERS = {
     ALTERED: Layer(ALTERED, "uint8", "1 where edits, springs, reactions or renewal have changed solids or sources."),
     AS_BAKED: Layer(AS_BAKED, "float32", "Where edits have changed them: height, water_surface and water_kind + 1.", 3),
 }
+BUILT_IN_LAYERS = LAYERS | EDIT_LAYERS

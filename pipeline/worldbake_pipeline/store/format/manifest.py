@@ -168,9 +168,8 @@ def named_files(manifest: Manifest) -> list[StoredFile]:
     try:
         return list(_named_files(manifest.model_dump(mode="json")))
     except ValidationError as error:
-        raise StoreError(
-            f"revision {manifest.revision}: a file's entry is damaged: {field_errors(error, values=False)[0].line()}"
-        ) from None
+        cause = field_errors(error, values=False)[0].line()
+        raise StoreError(f"revision {manifest.revision}: a file's entry is damaged: {cause}") from None
 
 
 def _manifest_at(commit: Commit, uncompacted: Uncompacted) -> Manifest:
@@ -190,9 +189,8 @@ def with_commits(manifest: Manifest, later: Sequence[Commit]) -> Manifest:
     if not later:
         return manifest
     before = manifest.uncompacted or Uncompacted(manifest, {}, ())
-    return _manifest_at(
-        later[-1], Uncompacted(before.base, commits.overlay_of(later, before.overlay), (*before.commits, *later))
-    )
+    overlay = commits.overlay_of(later, before.overlay)
+    return _manifest_at(later[-1], Uncompacted(before.base, overlay, (*before.commits, *later)))
 
 
 def undo_commits(base: Manifest, made: Sequence[Commit]) -> Manifest:

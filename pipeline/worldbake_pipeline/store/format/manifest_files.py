@@ -42,9 +42,8 @@ def read_revision(path: Path) -> Manifest:
     try:
         return Manifest.model_validate_json(files.read(path))
     except ValidationError as error:
-        raise StoreError(
-            f"{path}: the file is damaged: {field_errors(error, values=False)[0].line()}. {REPAIR}"
-        ) from None
+        cause = field_errors(error, values=False)[0].line()
+        raise StoreError(f"{path}: the file is damaged: {cause}. {REPAIR}") from None
 
 
 def read_json(path: Path) -> dict[str, Any]:

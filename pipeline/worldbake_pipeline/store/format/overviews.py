@@ -3,6 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.store.format.compression import pad_edges
 from worldbake_pipeline.store.format.layers import Layer
 
 # Every second power of two is stored, which adds a fifteenth to a map; the others are one halving away.
@@ -74,10 +75,8 @@ def _kind(values: Array) -> Array:
 def reduce(layer: Layer, values: Array, step: int) -> Array:
     """Halve a map until one value stands for `step`² of its cells. An odd edge is repeated."""
     for _ in range(step.bit_length() - 1):
-        if values.shape[0] % 2 or values.shape[1] % 2:
-            padding = [(0, values.shape[0] % 2), (0, values.shape[1] % 2), (0, 0)]
-            values = np.pad(values, padding[: values.ndim], mode="edge")
-        values = np.ascontiguousarray(values)
+        depth, width = values.shape[:2]
+        values = np.ascontiguousarray(pad_edges(values, (depth + depth % 2, width + width % 2)))
         if layer.reduction == "level":
             values = _level(values)
         elif layer.reduction == "kind":

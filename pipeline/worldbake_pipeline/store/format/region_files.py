@@ -40,7 +40,7 @@ def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[
                     row[x - west] = changed[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key
     for name in VOXELS:
         stored = {offset: streams[key] for offset, key in keys[name].items()}
-        datasets[name] = Packed(shape, np.dtype(np.uint8), (CHUNK,) * 3, stored)
+        datasets[name] = Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3, stored)
         datasets[f"hashes/{name}"] = np.array(tables[name], np.uint64)
     return datasets
 
@@ -107,7 +107,7 @@ def _pad_with_air(chunks: Chunks, occupied: Array, corner: ChunkIndex) -> Chunks
     for indexes, pair in chunks:
         left.difference_update(indexes)
         yield indexes, pair
-    yield sorted(left), np.zeros((2, CHUNK, CHUNK, CHUNK), np.uint8)
+    yield sorted(left), np.zeros((2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
 
 
 def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) -> RegionFile:

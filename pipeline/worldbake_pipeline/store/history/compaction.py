@@ -6,7 +6,7 @@ undoing commits over the new files, so the previous compaction's files can be de
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableEr
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
-from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, VOXELS
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, VOXELS
 from worldbake_pipeline.store.format.manifest import (
     COMPACTED_VERSION,
     FORMAT_VERSION,
@@ -50,10 +50,8 @@ def log_failure(folder: Path, what: str) -> Iterator[None]:
 def needs_compaction(manifest: Manifest) -> bool:
     if not (uncompacted := manifest.uncompacted):
         return False
-    return (
-        len(uncompacted.commits) >= MAX_COMMITS
-        or sum(len(patch.cells) for patch in uncompacted.overlay.values()) >= MAX_CELLS
-    )
+    cells = sum(len(patch.cells) for patch in uncompacted.overlay.values())
+    return len(uncompacted.commits) >= MAX_COMMITS or cells >= MAX_CELLS
 
 
 def flatten(folder: Path, manifest: Manifest) -> Manifest:
@@ -65,23 +63,19 @@ def flatten(folder: Path, manifest: Manifest) -> Manifest:
         across = side // piece_side(name)
         for (x, y, z), _ in patch.pieces():
             touched.setdefault((x // across * side, z // across * side), {}).setdefault(name, set()).add((x, y, z))
-    regions, written = Regions.of(folder, manifest), []
-    try:
+    written = []
+    with closing(Regions.of(folder, manifest)) as regions:
         for file in manifest.regions:
             if not (layers := touched.get((file.x, file.z))):
                 written.append(file)
                 continue
-            window, maps = Window(file.x, file.z, side, side).clipped(manifest.window), {}
-            for layer in (EDIT_LAYERS.get(name) or LAYERS[name] for name in layers if name not in VOXELS):
-                out = np.empty((*window.shape, *layer.channel_shape), layer.dtype)
-                maps[layer] = regions.maps.read(layer.name, window, out)
+            window = Window(file.x, file.z, side, side).clipped(manifest.window)
+            maps = {BUILT_IN_LAYERS[name]: regions.read_map(name, window) for name in layers if name not in VOXELS}
             chunks = (
                 ([(y, z, x)], np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXELS]))
                 for x, y, z in sorted({position for name in VOXELS for position in layers.get(name, ())})
             )
             written.append(rewrite_region(folder, file, chunks, maps))
-    finally:
-        regions.close()
     return manifest.copy_with(None, regions=tuple(written), format_version=COMPACTED_VERSION)
 
 

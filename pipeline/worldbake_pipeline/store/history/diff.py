@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import verify_once
 from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file
-from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, piece_side
 from worldbake_pipeline.store.reading.world import Regions
@@ -47,8 +47,8 @@ def _unequal_pieces(one: Patch | None, other: Patch | None) -> set[PiecePosition
 def _piece(regions: Regions, layer: str, piece: PiecePosition) -> bytes:
     if layer in VOXELS:
         return regions.voxels.chunk(layer, *piece).tobytes()
-    tile, found = Window(piece[0] * TILE, piece[2] * TILE, TILE, TILE).clipped(regions.whole), LAYERS[layer]
-    return regions.maps.read(layer, tile, np.empty((*tile.shape, *found.channel_shape), found.dtype)).tobytes()
+    tile = Window(piece[0] * TILE, piece[2] * TILE, TILE, TILE).clipped(regions.whole)
+    return regions.read_map(layer, tile).tobytes()
 
 
 def changes_between(
@@ -58,24 +58,19 @@ def changes_between(
 
     `readers` are those of the two revisions, if they are open already.
     """
-    if (
-        any(getattr(old, key) != getattr(new, key) for key in GEOMETRY)
-        or new.palette[: len(old.palette)] != old.palette
-    ):
+    same_geometry = all(getattr(old, key) == getattr(new, key) for key in GEOMETRY)
+    if not same_geometry or new.palette[: len(old.palette)] != old.palette:
         return None
-    earlier, found = (
-        {(region.x, region.z): region for region in old.regions},
-        {name: set[PiecePosition]() for name in new.layers},
-    )
+    earlier = {(region.x, region.z): region for region in old.regions}
+    found = {name: set[PiecePosition]() for name in new.layers}
     for region in new.regions:
         if earlier[region.x, region.z].sha256 == region.sha256:
             continue
         before, after = (_hashes(folder, file, new.layers) for file in (earlier[region.x, region.z], region))
         for layer, pieces in found.items():
             side, unequal = piece_side(layer), np.array(before[layer] != after[layer], ndmin=3)
-            pieces.update(
-                map(tuple, (np.argwhere(unequal)[:, [2, 0, 1]] + np.array([region.x, 0, region.z]) // side).tolist())
-            )
+            corner = np.array([region.x, 0, region.z]) // side
+            pieces.update(map(tuple, (np.argwhere(unequal)[:, [2, 0, 1]] + corner).tolist()))
         if sum(map(len, found.values())) > 2 * most:  # a chunk may be there twice
             return None
     pair = readers or (Regions.of(folder, old), Regions.of(folder, new))

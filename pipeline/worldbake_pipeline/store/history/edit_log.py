@@ -31,11 +31,8 @@ def count_entry(log: Log, entry: Entry) -> Log:
     """A manifest's `log` after one more entry."""
     position = next((number for number, known in enumerate(log) if known.get("kind") == KIND), len(log))
     before, edits = edit_counts(log), sum(len(one["edits"]) for one in entry)
-    return (
-        *log[:position],
-        {"kind": KIND, "passes": before["passes"] + 1, "edits": before["edits"] + edits},
-        *log[position + 1 :],
-    )
+    counts = {"kind": KIND, "passes": before["passes"] + 1, "edits": before["edits"] + edits}
+    return *log[:position], counts, *log[position + 1 :]
 
 
 def count_changes(log: Log) -> int:

@@ -109,12 +109,9 @@ def _drop_commits(folder: Path, first: int) -> list[int]:
 
 
 def _journals_of_commits(folder: Path, current: Manifest) -> set[str]:
-    made = [
-        commit
-        for pack in commits.pack_ranges(folder)
-        for commit in commits.read_commits(commits.pack_path(folder, pack))
-    ]
-    made += current.uncompacted.commits if current.uncompacted else ()
+    made = list(current.uncompacted.commits if current.uncompacted else ())
+    for pack in commits.pack_ranges(folder):
+        made += commits.read_commits(commits.pack_path(folder, pack))
     return {commit.journal["file"] for commit in made if commit.journal}
 
 
@@ -131,11 +128,8 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     if keep_seconds:
         first = _first_since(folder, time.time() - keep_seconds, first)
     stored, candidates, leased = manifest_numbers(folder), _baked_files(folder), False
-    kept = [
-        _references_of(current),
-        _references_of(current.base),
-        *(_references(folder, n) for n in stored if n >= first),
-    ]
+    kept = [_references_of(current), _references_of(current.base)]
+    kept += (_references(folder, number) for number in stored if number >= first)
     for number in (number for number in stored if number < first):
         needs = _References(frozenset(), None, False)
         with suppress(StoreError):  # a damaged manifest is deleted too
@@ -150,9 +144,8 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     if journals:  # a commit's reader leases the base manifest, which does not name the commit's journal
         candidates = (candidates | journals) - (journals if leased else _journals_of_commits(folder, current))
     for name in set(files.names(folder / edit_log.FOLDER, r"[0-9a-f]+")) - {needs.edit_log for needs in kept}:
-        candidates |= {
-            f"{edit_log.FOLDER}/{name}/{file}" for file in files.names(folder / edit_log.FOLDER / name, ".*")
-        }
+        log = f"{edit_log.FOLDER}/{name}"
+        candidates |= {f"{log}/{file}" for file in files.names(folder / log, ".*")}
     count, size = _remove(folder, (name for name in candidates - needed if files.exists(folder / name)))
     dropped = sorted(set(before) - set(kept_numbers(folder, current)))
     return Pruned(dropped, count + len(freed), size + sum(freed))

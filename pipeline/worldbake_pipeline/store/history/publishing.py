@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -74,15 +73,12 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
         raise
 
 
-def _contents(manifest: Manifest) -> Any:
-    return legacy.without_nulls(manifest.model_dump(mode="json", exclude=BOOKKEEPING))
-
-
 def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:
     """Make `manifest` the next revision, unless it is the current one already. Needs the writer's lock."""
     with suppress(InputError, StoreError):
         current = read_manifest(folder)
-        if _contents(current) == _contents(manifest) and not (always or current.uncompacted):
+        old, new = (one.model_dump(mode="json", exclude=BOOKKEEPING) for one in (current, manifest))
+        if legacy.without_nulls(old) == legacy.without_nulls(new) and not (always or current.uncompacted):
             return current
     update = {"revision": last_number(folder) + 1, "format_version": COMPACTED_VERSION, "commit": None}
     write_manifest(folder, manifest := manifest.model_copy(update=update))

@@ -35,20 +35,14 @@ class RevisionListing(NamedTuple):
     log: tuple[dict[str, Any], ...]
 
 
-def _next_manifest(folder: Path, revision: int) -> int | None:
-    return next((number for number in manifest_numbers(folder) if number > revision), None)
-
-
 def commits_between(folder: Path, current: Manifest, wanted: range) -> list[Commit]:
     """The commits of some revisions, back to the first revision that is pruned or was not made by a commit."""
     compacted, pending = current.base.revision, current.uncompacted.commits if current.uncompacted else ()
     found, start = [commit for commit in pending if commit.revision in wanted], min(wanted.stop, compacted + 1)
     for pack in reversed(commits.pack_ranges(folder) if start > wanted.start else ()):
         if start - 1 in pack and start > wanted.start:
-            first = max(pack.start, wanted.start)
-            found[:0] = commits.read_commits(
-                commits.pack_path(folder, pack), slice(first - pack.start, start - pack.start)
-            )
+            path, first = commits.pack_path(folder, pack), max(pack.start, wanted.start)
+            found[:0] = commits.read_commits(path, slice(first - pack.start, start - pack.start))
             start = first
     return found
 
@@ -57,13 +51,11 @@ def find_revision(folder: Path, revision: int) -> Manifest | None:
     """A revision from before the last compaction, or None if it is not kept."""
     if not is_placeholder(path := revision_path(folder, revision)):
         return read_revision(path)
-    if not (later := _next_manifest(folder, revision)):
+    if not (later := next((number for number in manifest_numbers(folder) if number > revision), None)):
         return None
-    made, base = (
-        commits.compacted_commits(folder, range(revision, later + 1)),
-        read_revision(revision_path(folder, later)),
-    )
-    return undo_commits(base, made) if made and made[-1].fingerprint == base.fingerprint() else None
+    base, wanted = read_revision(revision_path(folder, later)), range(revision, later + 1)
+    made = commits_between(folder, base, wanted)
+    return undo_commits(base, made) if len(made) == len(wanted) and made[-1].fingerprint == base.fingerprint() else None
 
 
 def open_revision(folder: Path, revision: int | None) -> World | None:
@@ -96,9 +88,8 @@ def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Rev
                 yield RevisionListing(number, commit.time, base, commit.log)
             elif number == home:
                 path = revision_path(folder, number)
-                yield RevisionListing(
-                    number, files.modified(path if files.exists(path) else folder / MANIFEST_FILE), base, base.log
-                )
+                published = files.modified(path if files.exists(path) else folder / MANIFEST_FILE)
+                yield RevisionListing(number, published, base, base.log)
 
 
 def roll_back(folder: Path, earlier: Manifest) -> Manifest:

@@ -5,7 +5,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, TILE
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, EDIT_LAYERS, TILE
 from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, runs
 from worldbake_pipeline.store.reading.world import Regions
 
@@ -30,7 +30,7 @@ class CellCache:
 
     def _load(self, name: str, piece: int) -> Array | Patch:
         """A flattened tile. One of the `EDIT_LAYERS`, which are nearly all zeros, is kept as a sparse patch."""
-        layer, (x, _, z) = EDIT_LAYERS.get(name) or LAYERS[name], piece_position(piece * PIECE)
+        layer, (x, _, z) = BUILT_IN_LAYERS[name], piece_position(piece * PIECE)
         window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self._regions.whole)
         tile = np.zeros((TILE, TILE, *layer.channel_shape), layer.dtype)
         self._regions.maps.stored.read(name, window, tile[: window.depth, : window.width])

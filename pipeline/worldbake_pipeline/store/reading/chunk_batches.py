@@ -11,6 +11,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.format.compression import inflate
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.chunks import EMPTY, ChunkReader, RegionIndex
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 SIZE = CHUNK**3
 ROW = SIZE + 320  # padded, so that the same voxel of different chunks falls in different cache sets
@@ -49,9 +50,9 @@ class ChunkColumns:
     def level(self, cy: int) -> tuple[Array, Array]:
         """The distinct chunks of a level, as uint8 [n, ROW], and the row that each column has."""
         if cy >= self.tall:
-            return np.zeros((1, ROW), np.uint8), np.zeros(len(self._columns), np.int64)
+            return np.zeros((1, ROW), BLOCK_TYPE), np.zeros(len(self._columns), np.int64)
         keys, firsts, rows = np.unique(self.hashes[cy], True, True)
-        out, spans = np.empty((len(keys), ROW), np.uint8), self._entries[cy, firsts, 1:].astype(np.int64)
+        out, spans = np.empty((len(keys), ROW), BLOCK_TYPE), self._entries[cy, firsts, 1:].astype(np.int64)
         out[keys == EMPTY] = 0
         target, unread = out.reshape(-1).data, {row: key for row, key in enumerate(keys.tolist()) if key != EMPTY}
         for number, index in enumerate(self._indexes):

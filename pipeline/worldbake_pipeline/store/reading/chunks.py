@@ -22,10 +22,11 @@ from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Overlay, Patch, piece_start
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 MAX_INDEXED_FILES = 256
 CHECKSUM_BUFFER = 1 << 18
-ZEROS = np.frombuffer(bytes(CHUNK**3), np.uint8).reshape(CHUNK, CHUNK, CHUNK)
+ZEROS = np.frombuffer(bytes(CHUNK**3), BLOCK_TYPE).reshape(CHUNK, CHUNK, CHUNK)
 AIR, EMPTY = compress(ZEROS), digest(ZEROS)  # the stream and the hash of a chunk of zeros
 
 
@@ -43,7 +44,7 @@ class RegionIndex:
         self.opened = on_disk(self.path)
         with open_file(self.path) as file, hdf5_errors(self.path):
             for layer in VOXELS:
-                if (file[layer].shape, file[layer].dtype, file[layer].chunks) != (shape, np.uint8, ZEROS.shape):
+                if (file[layer].shape, file[layer].dtype, file[layer].chunks) != (shape, BLOCK_TYPE, ZEROS.shape):
                     raise StoreError(f"{self.path}: {layer} has the wrong type or shape. {REPAIR}")
                 hashes = file[f"hashes/{layer}"][()]
                 table = self._tables[layer] = np.zeros((*hashes.shape, 4), np.uint64)
@@ -179,7 +180,7 @@ class ChunkReader:
         index = self.index(cx, cz)
         with suppress(StoreError, ValueError, OSError):
             key, stream, _ = index.read(layer, cx, cy, cz)
-            values = ZEROS if stream is AIR else np.frombuffer(inflate(stream), np.uint8).reshape(ZEROS.shape)
+            values = ZEROS if stream is AIR else np.frombuffer(inflate(stream), BLOCK_TYPE).reshape(ZEROS.shape)
             if stream is AIR or digest(values) == key:
                 return key, stream, values
         self._indexes.forget(self._region(cx, cz))
@@ -236,7 +237,7 @@ class ChunkReader:
 
     def read(self, layer: str, window: Window) -> Array:
         """A window at full height, as uint8 [y, z, x]."""
-        out = np.zeros((self._height, *window.shape), np.uint8)
+        out = np.zeros((self._height, *window.shape), BLOCK_TYPE)
         inflated = cachetools.LRUCache[int, Array](32)  # buried rock and open sea repeat a few chunks
         for column in window.tiles(CHUNK):
             cx, cz, inside = column.x // CHUNK, column.z // CHUNK, column.within(column.snapped(CHUNK))

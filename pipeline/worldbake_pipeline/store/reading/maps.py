@@ -31,6 +31,3 @@ class Maps:
             inside = (part.x <= x) & (x < part.east) & (part.z <= z) & (z < part.south)
             out[z[inside] - window.z, x[inside] - window.x] = piece.values[inside]
         return out
-
-    def close(self) -> None:
-        self.stored.close()

@@ -17,7 +17,7 @@ from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, VOXELS
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.format.patches import Overlay
@@ -56,14 +56,15 @@ class Regions:
         regions.maps, regions.voxels = Maps(near.maps.stored, near.whole, overlay), near.voxels.with_overlay(overlay)
         return regions
 
-    def read_edit_layer(self, name: str, window: Window) -> Array:
-        """A window of one of the `EDIT_LAYERS`."""
-        return self.maps.read(
-            name, window, np.empty((*window.shape, *EDIT_LAYERS[name].channel_shape), EDIT_LAYERS[name].dtype)
-        )
+    def read_map(self, name: str, window: Window) -> Array:
+        """A window of one of the `BUILT_IN_LAYERS`."""
+        layer = BUILT_IN_LAYERS[name]
+        return self.maps.read(name, window, np.empty((*window.shape, *layer.channel_shape), layer.dtype))
+
+    read_edit_layer = read_map
 
     def close(self) -> None:
-        self.maps.close()
+        self.maps.stored.close()
         self.voxels.close()
 
 
@@ -93,8 +94,8 @@ class World:
         indexes: ChunkIndexes | Regions | None = None,
     ) -> None:
         self.manifest, self._lease = manifest, lease  # the manifest is world.json, with an attribute for each key
-        self._regions = Regions.of(folder.absolute(), manifest, indexes)
         self.path = folder.absolute()
+        self._regions = Regions.of(self.path, manifest, indexes)
         self.revision = manifest.revision
         self.size = manifest.size  # cells: (x, z)
         self.cell_size = manifest.cell_size

@@ -65,9 +65,8 @@ class Glb:
 
     def accessor(self, name: str, values: Array, target: int | None = None) -> int:
         data = values.astype(values.dtype.newbyteorder("<")).tobytes()
-        if (
-            name == "indices" and (key := xxhash.xxh3_128_digest(data)) in self._shared
-        ):  # most grids share their indices
+        key = xxhash.xxh3_128_digest(data) if name == "indices" else None  # most grids share their indices
+        if key in self._shared:
             return self._shared[key]
         accessor: Entry = {
             "bufferView": self._view(data, target),
@@ -78,7 +77,7 @@ class Glb:
         if name == "POSITION":
             accessor["min"], accessor["max"] = ([float(end(axis)) for axis in values.T] for end in (np.min, np.max))
         index = self.add("accessors", accessor | ({"normalized": True} if name == "COLOR_0" else {}))
-        if name == "indices":
+        if key:
             self._shared[key] = index
         return index
 
@@ -87,9 +86,8 @@ class Glb:
             if (key := xxhash.xxh3_128_digest(picture)) not in self._shared:
                 image = {"name": f"{material['name']}_colour", "mimeType": "image/png"}
                 source = self.add("images", image | {"bufferView": self._view(picture)})
-                self._shared[key] = self.add(
-                    "textures", {"source": source, "sampler": self._add_shared("samplers", CLAMPED)}
-                )
+                sampler = self._add_shared("samplers", CLAMPED)
+                self._shared[key] = self.add("textures", {"source": source, "sampler": sampler})
             surface = material["pbrMetallicRoughness"] | {"baseColorTexture": {"index": self._shared[key]}}
             material = material | {"pbrMetallicRoughness": surface}
         return self._add_shared("materials", material)

@@ -95,9 +95,8 @@ class MeshPatch:
         colours = np.full((*self._wet.shape, 4), 65_535, np.uint16)
         colours[..., :3] = (65_535 * LINEAR)[self._colours()]
         faces = _quad_faces(np.ones_like(self._wet[1:, 1:]))
-        return Primitive(
-            _compact_vertices(faces, **self._ground_vertices(), COLOR_0=colours), matte_material("terrain")
-        )
+        arrays = _compact_vertices(faces, **self._ground_vertices(), COLOR_0=colours)
+        return Primitive(arrays, matte_material("terrain"))
 
     def ground_within(self, errors: Sequence[float]) -> list[Primitive]:
         """An adaptive mesh for each of the increasing `errors`, in metres, textured with the ground's colours."""

@@ -228,9 +228,8 @@ def add_splines(facts: dict[str, Any]) -> None:
             add_spline(line["name"], kind.title(), list(map(point, line["x"], line["y"], line["z"])), line["width"])
     for number, lake in enumerate(read(facts["lakes"])["lakes"]):
         x, z = lake["outline"]["x"], lake["outline"]["z"]
-        add_spline(f"lake_{number}", "Lakes", list(map(point, x, [lake["level"]] * len(x), z)), []).set_closed_loop(
-            True
-        )
+        shore = list(map(point, x, [lake["level"]] * len(x), z))
+        add_spline(f"lake_{number}", "Lakes", shore, []).set_closed_loop(True)
 
 
 def main() -> None:
