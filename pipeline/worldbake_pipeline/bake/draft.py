@@ -13,7 +13,7 @@ from worldbake_pipeline.bake.stages.landscape import load_land_range, load_lands
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
 from worldbake_pipeline.bake.stages.sources import load_earthworks
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
-from worldbake_pipeline.bake.steps.source_types import Waterways
+from worldbake_pipeline.bake.steps.ground import Waterways
 from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array

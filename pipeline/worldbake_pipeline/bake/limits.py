@@ -19,7 +19,6 @@ def affordable_workers(plan: Plan, asked: int | None) -> int:
     if asked is not None and (not isinstance(asked, int) or not 1 <= asked <= 1024):
         raise InputError(f"workers: must be from 1 to 1024 (got {asked!r})")
     regions = plan.stages["regions"].tasks
-    assert regions[0].window
     each = MEMORY_PER_CELL * (regions[0].window.width + 256) * (regions[0].window.depth + 256)
     affordable = int(min((machine_memory() - SHARED_MEMORY) / each, 1024))
     if affordable < min(asked or 1, len(regions)):
@@ -45,7 +44,7 @@ def check_capacity(plan: Plan) -> None:
         + DISK_PER_SURVEYED_CELL * (not recipe.landscape.generated)
     )
     per_cell += sum(layer.bytes_per_cell for name, layer in plan.layers.items() if name not in LAYERS)
-    needed = per_cell * sum(window.width * window.depth for window in windows if window)
+    needed = per_cell * sum(window.width * window.depth for window in windows)
     if needed > (free := files.free_space(plan.folder)):
         raise InputError(
             f"size: {recipe.size[0]} × {recipe.size[1]} cells may need {needed / 1e9:,.2f} GB, and the disk of "

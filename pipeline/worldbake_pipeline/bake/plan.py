@@ -4,14 +4,19 @@ A task's key is a hash of everything that determines its result. A task whose ke
 which is how resuming and rebaking work.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from worldbake_pipeline.bake.steps.spec import StepTable
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.files import StoredFile, put
+from worldbake_pipeline.store.files.paths import BAKE_CACHE
+from worldbake_pipeline.store.format.compression import pack_map
+from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.task_records import TaskRecord, load_record
 
@@ -20,7 +25,7 @@ class Task(NamedTuple):
     stage: str
     name: str  # for logs
     key: str
-    window: Window | None = None  # its cells, if it works on part of the world
+    window: Window  # its region or tile, or else the whole world
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,14 @@ class Plan:
     def record(self, stage: str) -> TaskRecord:
         """The record of a finished stage that has one task."""
         return load_record(self.folder, self.key(stage))
+
+    def records(self, stage: str) -> Iterator[TaskRecord]:
+        return (load_record(self.folder, task.key) for task in self.stages[stage].tasks)
+
+    def cache_maps(self, stem: str, maps: Mapping[str, Array], **tables: Array) -> StoredFile:
+        """Write a file in the bake's cache, with `maps` compressed and `tables` as they are."""
+        packed = {name: pack_map(values)[0] for name, values in maps.items()}
+        return put(self.folder, f"{BAKE_CACHE}/{stem}", file_image(packed | tables))
 
     def without_tasks(self) -> "Plan":
         """A copy to send to workers. They do not need the task lists, which grow with the world."""

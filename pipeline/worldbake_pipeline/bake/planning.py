@@ -67,7 +67,7 @@ def make_plan(
         key = f"{name}-{hash_json(code_key(run), settings_key(recipe, uses), *inputs)}"
         noun = name.removesuffix("s")
         tasks = tuple(Task(name, f"{noun} {tile.x},{tile.z}", region_key(key, tile), tile) for tile in tiles)
-        stages[name] = Stage(run, key, tasks or (Task(name, name, key),), distributable=bool(tasks), **kind)
+        stages[name] = Stage(run, key, tasks or (Task(name, name, key, whole),), distributable=bool(tasks), **kind)
         return key
 
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"

@@ -23,8 +23,6 @@ BYTES_PER_CELL = 100  # of a region, to prefault: slightly less than its worker 
 
 
 class Progress(NamedTuple):
-    """The progress of one stage."""
-
     stage: str
     done: int
     total: int
@@ -87,8 +85,7 @@ def run_locally(plan: Plan, workers: int, listener: ProgressListener | None) -> 
     """Run a plan on threads. During a bake's first stages, an idle thread prefaults the regions' memory."""
     pool, regions_started = ThreadPoolExecutor(workers, "worldbake"), threading.Event()
     if workers > 1 and "regions" in plan.stages:
-        first = (task.window for task in plan.stages["regions"].tasks[:workers])
-        cells = sum(window.width * window.depth for window in first if window)
+        cells = sum(task.window.width * task.window.depth for task in plan.stages["regions"].tasks[:workers])
         pool.submit(prefault_memory, BYTES_PER_CELL * cells, regions_started.is_set)
 
     def schedule(tasks: Sequence[Task]) -> Iterator[bool]:

@@ -10,12 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task
-from worldbake_pipeline.bake.stages.revoxelizing import (
-    revoxelize,
-    steps_named,
-    stored_maps_step,
-    voxel_sources,
-)
+from worldbake_pipeline.bake.stages.revoxelizing import revoxelize, steps_named, stored_maps_step, voxel_sources
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.spring_clearance import TREE_CLEARANCE
 from worldbake_pipeline.bake.stages.step_cache import region_key
@@ -41,7 +36,7 @@ from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.altered_columns import altered_columns
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.store.task_records import TaskRecord, load_record
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
 from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, WEATHER_LAYERS, apply_weather
 from worldbake_pipeline.terrain.surface.saturation import spell_amounts
@@ -154,7 +149,6 @@ class SpellStages:
         )
 
     def weather(self, plan: Plan, task: Task) -> TaskRecord:
-        assert task.window
         manifest, file = self._manifest, self._files[task.window.x, task.window.z]
         sources = voxel_sources(plan.recipe, manifest.palette, world_scale(manifest))
         sources |= {"rain": load_rain(plan.folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
@@ -166,7 +160,7 @@ class SpellStages:
         log = list(self._manifest.log)
         earlier = log.pop()["spells"] if log and log[-1].get("kind") == LOG_KIND else 0
         log.append({"kind": LOG_KIND, "spells": earlier + 1, "sky": self._sky, "job": self._job})
-        regions = tuple(load_record(plan.folder, done.key).files["region"] for done in plan.stages[WEATHER].tasks)
+        regions = tuple(record.files["region"] for record in plan.records(WEATHER))
         manifest = self._manifest.model_copy(update={"regions": regions, "log": tuple(log)})
         with World(plan.folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
@@ -188,9 +182,10 @@ def spell_plan(folder: Path, manifest: Manifest, spell: Spell, job: str | None =
     key, publish_key = f"{WEATHER}-{digest}", f"{PUBLISH}-{digest}"
     windows = (Window(file.x, file.z, side, side).clipped(manifest.window) for file in manifest.regions)
     tasks = tuple(Task(WEATHER, f"region {part.x},{part.z}", region_key(key, part), part) for part in windows)
+    publishing = Task(PUBLISH, PUBLISH, publish_key, manifest.window)
     in_order = {
         WEATHER: Stage(stages.weather, key, tasks),
-        PUBLISH: Stage(stages.publish, publish_key, (Task(PUBLISH, PUBLISH, publish_key),), publishes=True),
+        PUBLISH: Stage(stages.publish, publish_key, (publishing,), publishes=True),
     }
     layers = {name: manifest.find_layer(name) for name in CHANGED_LAYERS if name in manifest.layers}
     try:

@@ -112,12 +112,16 @@ def parse(text: str, suffix: str, origin: str) -> Any:
     return normalize_document(document, origin)
 
 
-def read(path: Path) -> dict[str, Any]:
+def read_start(path: Path, size: int) -> bytes:
     try:
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            return file.read(size)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def read(path: Path) -> dict[str, Any]:
+    raw = read_start(path, MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 1024} KiB")
     text = decode(raw)

@@ -1,7 +1,6 @@
 """Reuse of memory between tasks: glibc's allocator settings, and a cache of one result."""
 
 import ctypes
-import functools
 import mmap
 import platform
 import threading
@@ -9,10 +8,10 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
 # glibc's numbers for mallopt.
 TRIM_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -4, -8
 PIECE = 32 << 20  # bytes that are touched at once
@@ -48,12 +47,4 @@ def release_freed_memory() -> None:
 
 def cache_last(read: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Cache the last result. Concurrent callers share one computation, whereas `lru_cache` would repeat it."""
-    cached: Callable[..., Result] = functools.lru_cache(maxsize=1)(read)
-    lock = threading.Lock()
-
-    @functools.wraps(read)
-    def shared(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with lock:
-            return cached(*arguments, **options)
-
-    return shared
+    return cached(LRUCache(1), condition=threading.Condition())(read)

@@ -89,10 +89,8 @@ class PlaneReader:
         levels = np.arange(BLOCK_IDS)  # `water_meta` has the type of `blocks`
         meta = np.select([levels == 0, levels < SOURCE, levels == SOURCE], [NO_LEVEL, FLOWING, FULL], OVERFULL)
         self._spreads = {"blocks": _spread_bits(classes), "water_meta": _spread_bits(meta)}
-        self._uses_left, self._cached = (
-            Counter(place for one in windows for place in _places(one)),
-            dict[Place, Array](),
-        )
+        self._uses_left = Counter(place for one in windows for place in _places(one))
+        self._cached: dict[Place, Array] = {}
         self._buffer = np.empty(0, np.uint32)  # reused, to avoid page faults
 
     def _read_columns(self, places: list[Place]) -> Array:

@@ -29,10 +29,8 @@ def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
     edited: Array = saved[..., 2] > 0
     if not edited.any():
         return tile
-    baked = {
-        **tile.maps,
-        **dict(zip(SURFACE_MAPS, baked_surface_maps(saved, *(tile.maps[name] for name in SURFACE_MAPS)), strict=True)),
-    }
+    restored = baked_surface_maps(saved, *(tile.maps[name] for name in SURFACE_MAPS))
+    baked = {**tile.maps, **dict(zip(SURFACE_MAPS, restored, strict=True))}
     maps, near = tile.inner_maps(), tile.inner(focal_any(edited, 1))
     now, then = _shading(world, tile), _shading(world, tile._replace(maps=baked))
     for name in now:
@@ -43,9 +41,8 @@ def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
 
     height, surface, kind = (maps[name] for name in SURFACE_MAPS)
     ground = column_tops(world_scale(world.manifest), height, np.where(kind == OTHER, np.float32(np.nan), surface))[0]
-    top = np.maximum(
-        highest_true(block_table(world.manifest).terrain[world.read("blocks", *tile.window)]), MIN_GROUND_Y
-    )
+    is_terrain = block_table(world.manifest).terrain[world.read("blocks", *tile.window)]
+    top = np.maximum(highest_true(is_terrain), MIN_GROUND_Y)
     for violation, wrong in (
         ("height does not follow the edited voxels", (height != tile.inner(baked["height"])) & (ground != top)),
         ("water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)),

@@ -31,7 +31,6 @@ class MapCheck:
         self._manifest, self._splat, self._lake_levels = manifest, WorldSplat(manifest), lake_levels
 
     def check(self, found: Violations, tile: MapWindow) -> None:
-        """Add the tile's violations to `found`."""
         for violation, wrong in self._water(tile):
             found.add_where(violation, tile.inner(wrong), tile.window)
         for violation, wrong in self._shading(tile):

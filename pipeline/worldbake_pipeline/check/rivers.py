@@ -8,14 +8,15 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, SEA
 
 
 class RiverCheck:
-    """Checks the table of rivers. Call `sample` for each tile of `side` cells, and then `finish`."""
+    """Checks the table of rivers. Call `sample` for each tile, and then `finish`."""
 
-    def __init__(self, rivers: Mapping[str, Array], whole: Window, side: int) -> None:
-        self._rivers, self._whole, self._side = rivers, whole, side
+    def __init__(self, rivers: Mapping[str, Array], whole: Window) -> None:
+        self._rivers, self._whole = rivers, whole
         self._x, self._z = (np.rint(np.nan_to_num(rivers[axis], nan=-1)).astype(np.int64) for axis in "xz")
         tiles = self._tile(self._x, self._z)
         self._by_tile = np.argsort(tiles, kind="stable")
@@ -24,7 +25,7 @@ class RiverCheck:
 
     def _tile(self, x: Array, z: Array) -> Array:
         inside = (x >= 0) & (x < self._whole.width) & (z >= 0) & (z < self._whole.depth)
-        return np.where(inside, z // self._side * self._whole.width + x // self._side, -1)
+        return np.where(inside, z // TILE * self._whole.width + x // TILE, -1)
 
     def sample(self, tile: MapWindow) -> None:
         """Record the water's surface and kind at the nodes in a tile."""
@@ -52,7 +53,8 @@ class RiverCheck:
             ("a river ends nowhere", ends[~at_edge & ~np.isin(self._kind[ends], (-1, SEA, LAKE))]),
             ("a river runs in a circle", _nodes_in_cycles(upper, lower, x.size)),
         ):
-            found.add_points(violation, x[nodes], z[nodes])
+            if nodes.size:
+                found.add(violation, f"x={x[nodes[0]]:.0f}, z={z[nodes[0]]:.0f}", nodes.size)
 
 
 def _nodes_in_cycles(upper: Array, lower: Array, count: int) -> Array:

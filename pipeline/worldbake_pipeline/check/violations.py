@@ -24,11 +24,6 @@ class Violations:
             *y, z, x = np.unravel_index(np.argmax(wrong), wrong.shape)
             self.add(message, f"x={window.x + x}, {f'y={y[0]}, ' if y else ''}z={window.z + z}", count)
 
-    def add_points(self, message: str, x: Array, z: Array) -> None:
-        """`x` and `z` are the cells that violate it, and may be empty."""
-        if x.size:
-            self.add(message, f"x={x[0]:.0f}, z={z[0]:.0f}", x.size)
-
     def merge(self, other: "Violations") -> None:
         for message, (place, count) in other.by_message.items():
             self.add(message, place, count)

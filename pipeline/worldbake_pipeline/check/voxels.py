@@ -84,7 +84,6 @@ class VoxelCheck:
             found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
 
     def check(self, found: Violations, tile: MapWindow, reader: PlaneReader) -> None:
-        """Add the tile's violations to `found`."""
         window, around, columns = tile.window, self._around(tile.window), self._columns(tile)
         planes = reader.read(around, max(columns[GROUND].max(), columns[WATER].max()).item())
         misfit = (columns[GROUND] < 1) | (columns[GROUND] >= self._world.voxel_height)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -48,28 +49,26 @@ def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executo
     return list(dict.fromkeys(filter(None, lines)))
 
 
-class _TileChecks:
-    def __init__(self, world: World, maps: MapCheck, rivers: RiverCheck) -> None:
-        self._world, self._maps, self._voxels, self._rivers = world, maps, VoxelCheck(world), rivers
-
-    def check(self, batch: Window) -> dict[Window, Violations]:
-        """The violations in each tile of a batch. An unreadable tile does not stop the others from being checked."""
-        found = {tile: Violations() for tile in batch.tiles(TILE)}
+def _check_batch(
+    world: World, maps: MapCheck, voxels: VoxelCheck, rivers: RiverCheck, batch: Window
+) -> dict[Window, Violations]:
+    """The violations in each tile of a batch. An unreadable tile does not stop the others from being checked."""
+    found = {tile: Violations() for tile in batch.tiles(TILE)}
+    try:
+        area = MapWindow.read(world, batch)
+    except StoreError:
+        area = None
+    reader = voxels.reader(found)
+    for window, here in found.items():
         try:
-            area = MapWindow.read(self._world, batch)
-        except StoreError:
-            area = None
-        reader = self._voxels.reader(found)
-        for window, here in found.items():
-            try:
-                tile = area.part(window) if area else MapWindow.read(self._world, window)
-                baked = check_edited(here, self._world, tile)
-                self._maps.check(here, baked)
-                self._voxels.check(here, tile, reader)
-                self._rivers.sample(baked)
-            except StoreError as error:
-                here.add(str(error))
-        return found
+            tile = area.part(window) if area else MapWindow.read(world, window)
+            baked = check_edited(here, world, tile)
+            maps.check(here, baked)
+            voxels.check(here, tile, reader)
+            rivers.sample(baked)
+        except StoreError as error:
+            here.add(str(error))
+    return found
 
 
 def _merge(found: Violations, tiles: Iterable[tuple[Window, Violations]], region_size: int) -> None:
@@ -98,17 +97,17 @@ def check_world(
         except ValidationError:
             return [f"{folder / MANIFEST_FILE}: recipe.splat: not valid rules"]
         try:
-            rivers, levels = RiverCheck(world.rivers, manifest.window, TILE), world.lakes["level"]
+            rivers, levels = RiverCheck(world.rivers, manifest.window), world.lakes["level"]
         except KeyError as error:
             return [f"{folder / manifest.network.file}: has no column {error}"]
         try:
-            checks = _TileChecks(world, MapCheck(manifest, levels), rivers)
+            check = partial(_check_batch, world, MapCheck(manifest, levels), VoxelCheck(world), rivers)
         except StoreError as error:
             return [str(error)]
 
         batches, side, broken = list(window.tiles(BATCH_SIDE)), manifest.region_size, list[tuple[Window, Violations]]()
         regions = len(list(window.tiles(side)))
-        for done, (batch, tiles) in enumerate(zip(batches, pool.map(checks.check, batches), strict=True), 1):
+        for done, (batch, tiles) in enumerate(zip(batches, pool.map(check, batches), strict=True), 1):
             broken += [(tile, here) for tile, here in tiles.items() if here.by_message]
             if done == len(batches) or (batch.east == window.east and batch.south % side == 0):  # a row of regions ends
                 _merge(found, broken, side)

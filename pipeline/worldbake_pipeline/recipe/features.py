@@ -27,7 +27,6 @@ class DrawnFeature(Settings):
 
     @property
     def points(self) -> list[Point]:
-        """All of the feature's points."""
         keys = vars(self)
         lines = [keys.get("path"), keys.get("outline"), *keys.get("holes", ()), keys.get("at") and [keys["at"]]]
         return [point for line in lines if line for point in line]

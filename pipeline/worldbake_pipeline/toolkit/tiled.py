@@ -100,10 +100,6 @@ class TiledHeightMap(Terrain):
             step._input_window(Window(0, 0, 1, 1), self._span)  # raises now, not at the first tile, if it is too costly
 
     @property
-    def tile_size(self) -> int:
-        return self._size
-
-    @property
     def loaded(self) -> list[tuple[int, int]]:
         """The x and z of each tile in memory."""
         with self._lock:

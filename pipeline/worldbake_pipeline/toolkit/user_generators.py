@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from cachetools import LRUCache
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
@@ -60,33 +59,28 @@ def run_generator(generator: MapGenerator, width: int, depth: int, scale: float)
     return ground.data
 
 
-class IndependentTiles:
-    """Tiles that are each generated on their own and laid side by side, so they meet in seams."""
+def _independent_tiles(factory: GeneratorFactory, seed: int, size: int, scale: float) -> Callable[[Window], Array]:
+    """Tiles of `size` cells that are each generated on their own and laid side by side, so they meet in seams."""
+    lock = threading.Lock()  # held while the user's code runs, which need not be thread-safe
 
-    def __init__(self, factory: GeneratorFactory, seed: int, tile_size: int, scale: float) -> None:
-        self._factory, self._seed, self._size, self._scale = factory, seed, tile_size, scale
-        most = min(max(CACHED_CELLS // tile_size**2, MIN_KEPT), MAX_KEPT)
-        self._recent: LRUCache[tuple[int, int], Array] = LRUCache(most)
-        self._lock = threading.Lock()  # held while the user's code runs, which need not be thread-safe
+    @functools.lru_cache(min(max(CACHED_CELLS // size**2, MIN_KEPT), MAX_KEPT))
+    def tile(x: int, z: int) -> Array:
+        generator = factory(subkey(seed, f"tile {x} {z}"))
+        if not _is_generator(generator):
+            raise InputError(
+                f"the result of {_name(factory)}: a function of a seed must return an object with "
+                f"generate (got {generator!r:.60})"
+            )
+        return run_generator(generator, size, size, scale)
 
-    def _tile(self, x: int, z: int) -> Array:
-        with self._lock:
-            if (x, z) not in self._recent:
-                generator = self._factory(subkey(self._seed, f"tile {x} {z}"))
-                if not _is_generator(generator):
-                    raise InputError(
-                        f"the result of {_name(self._factory)}: a function of a seed must return an object with "
-                        f"generate (got {generator!r:.60})"
-                    )
-                self._recent[x, z] = run_generator(generator, self._size, self._size, self._scale)
-            return self._recent[x, z]
-
-    def __call__(self, window: Window) -> Array:
+    def read(window: Window) -> Array:
         heights = np.empty(window.shape, np.float32)
-        for part in window.tiles(self._size):
-            tile = self._tile(part.x // self._size, part.z // self._size)
-            heights[part.within(window)] = tile[part.within(part.snapped(self._size))]
+        for part in window.tiles(size):
+            with lock:
+                heights[part.within(window)] = tile(part.x // size, part.z // size)[part.within(part.snapped(size))]
         return heights
+
+    return read
 
 
 def _takes(signature: inspect.Signature, count: int) -> bool:
@@ -120,9 +114,9 @@ def make_height_function(
     if arguments == 2:
         return functools.partial(sample_function, generator, scale=scale)
     if _is_generator(generator):
-        return IndependentTiles(lambda _: generator, seed, tile_size, scale)
+        return _independent_tiles(lambda _: generator, seed, tile_size, scale)
     if arguments == 1:
-        return IndependentTiles(generator, seed, tile_size, scale)
+        return _independent_tiles(generator, seed, tile_size, scale)
     raise InputError(
         "generator: must be an object with generate, a function of x and z, or a function from a seed to a generator "
         f"(got {generator!r:.60})"

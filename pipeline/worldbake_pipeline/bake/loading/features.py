@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from worldbake_pipeline.base.documents import read_start
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Road
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -37,11 +38,7 @@ def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
     features, budget = list[DrawnFeature](), MAX_BYTES
     for entry in recipe.features:
         if isinstance(entry, FeatureFile):
-            try:
-                with entry.file.open("rb") as file:
-                    raw = file.read(budget + 1)
-            except OSError as error:
-                raise InputError(f"{entry.file}: cannot be read: {error.strerror}") from None
+            raw = read_start(entry.file, budget + 1)
             if (budget := budget - len(raw)) < 0:
                 raise InputError(f"{entry.file}: a recipe's files of features may hold {MAX_BYTES >> 20} MiB in all")
             features += read_features(raw, entry.file)

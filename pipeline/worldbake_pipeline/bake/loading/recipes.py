@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from worldbake_pipeline.bake.loading import python_generators
 from worldbake_pipeline.bake.loading.features import resolve_features
@@ -23,15 +23,7 @@ from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
-DEFAULT_SIZE = (DEFAULT_SIDE, DEFAULT_SIDE)
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
-
-
-def dotted_keys(model: type[BaseModel] = Recipe, prefix: str = "") -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield prefix + name
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from dotted_keys(field.annotation, f"{prefix}{name}.")
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -116,7 +108,7 @@ def _resolve_size(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
     """Fill in the size and the cell size. Either one alone resamples a file over its own extent."""
     size, cell_size = recipe.size, recipe.cell_size
     if recipe.landscape.file is None:
-        size, cell_size = size or DEFAULT_SIZE, cell_size or 1.0
+        size, cell_size = size or (DEFAULT_SIDE, DEFAULT_SIDE), cell_size or 1.0
     else:
         named = recipe.landscape.file
         tiles = expand_folders([named] if isinstance(named, Path) else named, tuple(readers.OPENERS))

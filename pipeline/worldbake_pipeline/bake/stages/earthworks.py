@@ -21,7 +21,6 @@ from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
-# The steps that a survey runs.
 SURVEY_STEPS = steps_between(REGION_STEPS, "level", "fit_to_water")
 # Blocks of room above and below for the erosion detail, which a survey does not see.
 MARGIN_BLOCKS = 2
@@ -64,21 +63,20 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     for number, site in features:
         if isinstance(site, Site):
             earthworks.add(Earthwork(site, level := surveyor().level(site)))
-            results[number], published[number] = level, {"height": round(level, 3)}
+            results[number], published[str(number)] = level, {"height": round(level, 3)}
     for number, road in features:
         if isinstance(road, Road):
             earthworks.add(Earthwork(road, line := surveyor().lay(road)))
             points = np.vstack([line[:-1:ROAD_POINT_STRIDE], line[-1:]])
-            results[number], published[number] = line.tolist(), {"path": points[:, :3].round(2).tolist()}
+            results[number], published[str(number)] = line.tolist(), {"path": points[:, :3].round(2).tolist()}
     listed = []
     for number, feature in features:
         if isinstance(feature, LocalFeature | Peak):
             keys = cast(SizedRecipe, SimpleNamespace(feature=feature.model_copy(update={"name": None})))
             key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), results.get(number))
             listed.append((number, results.get(number), key))
-    surveys = {str(number): built for number, built in published.items()}
     warnings = surveyor().warnings if results else []
-    return TaskRecord(files={}, facts={"earthworks": listed, "surveys": surveys, "warnings": warnings})
+    return TaskRecord(files={}, facts={"earthworks": listed, "surveys": published, "warnings": warnings})
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:

@@ -18,10 +18,9 @@ from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel, temperature_model
 from worldbake_pipeline.life.environment import MIN_PITCH, Environment, build_environment
-from worldbake_pipeline.store.files import StoredFile, put
-from worldbake_pipeline.store.files.paths import BAKE_CACHE
-from worldbake_pipeline.store.format.compression import PackedMap, pack_map, unpack
-from worldbake_pipeline.store.format.hdf5 import file_image, read_packed
+from worldbake_pipeline.store.files import StoredFile
+from worldbake_pipeline.store.format.compression import PackedMap, unpack
+from worldbake_pipeline.store.format.hdf5 import read_packed
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
@@ -53,8 +52,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     rain = upsample(network.rain, stride, Window.from_shape(landscape.heights.shape)).clip(0)
     fields = build_environment(plan.recipe, landscape, network, rain)._asdict()
     facts = {"pitch": fields.pop("pitch")}
-    image = file_image({name: pack_map(grid)[0] for name, grid in fields.items()})
-    return TaskRecord(files={"environment": put(plan.folder, f"{BAKE_CACHE}/environment", image)}, facts=facts)
+    return TaskRecord(files={"environment": plan.cache_maps("environment", fields)}, facts=facts)
 
 
 @cache_last

@@ -40,8 +40,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
             for tile in plan.window.tiles(SURVEY_TILE):
                 heights = supplied(tile)
                 survey.add(tile, heights)
-                image = file_image({"height": pack_map(heights)[0]})
-                files[f"{tile.x},{tile.z}"] = put(plan.folder, f"{BAKE_CACHE}/survey", image)
+                files[f"{tile.x},{tile.z}"] = plan.cache_maps("survey", {"height": heights})
             landscape = survey.landscape(file)
     parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "assumed"}
     grids = {

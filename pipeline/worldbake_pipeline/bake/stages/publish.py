@@ -43,7 +43,7 @@ def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
     recipe, folder = plan.recipe, plan.folder
     network, rewritten = network_record(plan), plan.record("settle")
     regions = region_files(plan, "spring_clearance", "settle")
-    facts = [load_record(folder, region.key).facts for region in plan.stages["regions"].tasks]
+    facts = [region.facts for region in plan.records("regions")]
     figures = [region["figures"] for region in facts]
     if journal := rewritten.files.get("journal"):
         logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")

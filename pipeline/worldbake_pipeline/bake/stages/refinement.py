@@ -8,15 +8,12 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
 from worldbake_pipeline.bake.stages.step_cache import region_key
-from worldbake_pipeline.bake.steps.source_types import GroundReader
+from worldbake_pipeline.bake.steps.ground import GroundReader
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.files import StoredFile, put
-from worldbake_pipeline.store.files.paths import BAKE_CACHE
-from worldbake_pipeline.store.format.compression import pack_map
-from worldbake_pipeline.store.format.hdf5 import file_image
+from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.task_records import TaskRecord, load_record
 from worldbake_pipeline.terrain.hydrology.lakes import zones
@@ -42,7 +39,6 @@ def _trunk_channels(recipe: SizedRecipe, rivers: dict[str, Array]) -> PinnedChan
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    assert task.window
     recipe, size = plan.recipe, np.float32(plan.recipe.cell_size)
     network, _, step = load_waterways(plan, trunks_only=True)
     protected = painted_mask(recipe.masks.protected, network.built.shape)
@@ -70,8 +66,8 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         channels, finest = _trunk_channels(recipe, network.rivers), LevelGrid(task.window.reduced(FINEST), FINEST)
         heights, streams = refine(world, task.window, channels)
         heights = heights * size - over(network.built, finest)
-    image = file_image({"height": pack_map(heights.astype(np.float32))[0], "streams": streams})
-    return TaskRecord(files={"tile": put(plan.folder, f"{BAKE_CACHE}/refinement", image)})
+    tile = plan.cache_maps("refinement", {"height": heights.astype(np.float32)}, streams=streams)
+    return TaskRecord(files={"tile": tile})
 
 
 def tile_file(plan: Plan, tile: Window) -> StoredFile:

@@ -70,12 +70,12 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     def is_stale(name: str) -> bool:
         return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
 
-    maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
     if last is None or all(map(is_stale, ("height", "voxels"))):
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
         chunks = steps["voxels"].chunks(steps.region)
         stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks)
     else:
+        maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
         stored = _renumber_for_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
         if maps or is_stale("voxels"):
             chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
@@ -86,7 +86,6 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    assert task.window
     figures = [name for step in plan.table for name in step.facts.split()]
     wanted = [*_map_layers(plan), "voxels", *figures]
     key = region_key(last_file_key(plan), task.window)

@@ -9,14 +9,13 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights, load_landscape, load_scale
-from worldbake_pipeline.bake.steps.source_types import Waterways
+from worldbake_pipeline.bake.steps.ground import Waterways
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.resample import halve, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
-from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
@@ -56,10 +55,9 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     for _ in range(RAIN_STRIDE.bit_length() - 1):
         network = replace(network, rain=halve(network.rain))
     grids = {"bodies": network.bodies.grid, "coastal": network.coastal, "built": network.built}
-    shores = {name: pack_map(grid)[0] for name, grid in grids.items()} | {"levels": network.bodies.levels}
-    files = {"shores": put(plan.folder, f"{BAKE_CACHE}/shores", file_image(shores))}
+    files = {"shores": plan.cache_maps("shores", grids, levels=network.bodies.levels)}
     if is_refined := "streams" in plan.stages:
-        files["unlevelled"] = put(plan.folder, f"{BAKE_CACHE}/unlevelled", file_image(unlevelled))
+        files["unlevelled"] = plan.cache_maps("unlevelled", {}, **unlevelled)
     stem = f"{BAKE_CACHE}/rivers" if is_refined else "network"
     files["network"] = put(plan.folder, stem, network_file_image(network, landscape.step))
     crater = [landscape.crater_x, landscape.crater_z] if landscape.crater_x >= 0 else None

@@ -20,28 +20,24 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.journal import write_journal
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.world import Regions
-from worldbake_pipeline.store.task_records import TaskRecord, load_record
+from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 
 
 def region_files(plan: Plan, *later: str) -> list[RegionFile]:
     """Each region's file, from the regions stage or from the last of the `later` stages that rewrote it."""
-    files = [load_record(plan.folder, task.key).files["region"] for task in plan.stages["regions"].tasks]
+    files = [record.files["region"] for record in plan.records("regions")]
     for stage in later:
         rewritten = plan.record(stage).files
         files = [rewritten.get(file.file, file) for file in files]
     return [RegionFile(**file.model_dump()) for file in files]
 
 
-def locate_springs(plan: Plan) -> list[tuple[int, int]]:
-    crater = network_record(plan).facts.get("crater")
-    return spring_centres(plan.recipe.fluids.springs, plan.window, crater)
-
-
 def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Array, Array]:
     """Put the springs' sources into a volume. Returns their keys, and those of the cells that they wake."""
     palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NO_KEYS]
-    for spring, centre in zip(plan.recipe.fluids.springs, locate_springs(plan), strict=True):
+    springs, crater = plan.recipe.fluids.springs, network_record(plan).facts.get("crater")
+    for spring, centre in zip(springs, spring_centres(springs, plan.window, crater), strict=True):
         keys = spring_cells(spring, centre, ground)
         sources.append(keys := keys[volume.contains(keys)])
         volume.put(keys, np.full(len(keys), state_of(palette.index(spring.fluid), SOURCE)))
@@ -54,8 +50,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         volume = StoredVolume(regions, load_scale(plan))
         woken = [open_springs(plan, volume, volume)[1]]
         if recipe.fluids.active:
-            for region in plan.stages["regions"].tasks:
-                woken.append(np.array(load_record(plan.folder, region.key).facts["journal"], np.int64))
+            woken += [np.array(region.facts["journal"], np.int64) for region in plan.records("regions")]
             outcome = run_to_rest(volume, baking_rules(recipe, recipe.voxels.palette), np.concatenate(woken))
         saved = write_settled(volume)
     files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}

@@ -9,10 +9,7 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, chain_keys, hash_json
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.files import put
-from worldbake_pipeline.store.files.paths import BAKE_CACHE
-from worldbake_pipeline.store.format.compression import pack_map
-from worldbake_pipeline.store.format.hdf5 import file_image, read_all
+from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 
 
@@ -32,7 +29,7 @@ class CachingEvaluator(StepEvaluator):
 
     def __init__(self, plan: Plan, region: Window, wanted: Collection[str], sources: Callable[[str], Any]) -> None:
         super().__init__(plan.table, wanted, plan.recipe, region, plan.window, sources)
-        self._folder, self._keys = plan.folder, cached_step_keys(plan)
+        self._plan, self._folder, self._keys = plan, plan.folder, cached_step_keys(plan)
 
     def _read(self, key: str, window: Window) -> Values | None:
         """Read from the region's own file if its halo is wide enough, or else from its neighbours' files too."""
@@ -58,8 +55,7 @@ class CachingEvaluator(StepEvaluator):
         key, window = self._keys[step.name], self.windows[step.name]
         if (values := self._read(key, window)) is None:
             values, facts = super().compute(step), step.facts.split()
-            image = file_image({name: pack_map(values[name])[0] for name in step.outputs if name not in facts})
-            files = {"maps": put(self._folder, f"{BAKE_CACHE}/{step.name}", image)}
+            maps = self._plan.cache_maps(step.name, {name: values[name] for name in step.outputs if name not in facts})
             metadata = {"window": window, "figures": {name: values[name] for name in facts}}
-            save_record(self._folder, region_key(key, self.region), TaskRecord(files=files, facts=metadata))
+            save_record(self._folder, region_key(key, self.region), TaskRecord(files={"maps": maps}, facts=metadata))
         return values

@@ -7,7 +7,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_landscape
-from worldbake_pipeline.bake.stages.refinement import TILE, RefinedHeights, tile_file
+from worldbake_pipeline.bake.stages.refinement import RefinedHeights
 from worldbake_pipeline.bake.stages.rivers import load_waterways, network_file_image, summarize_network
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import upsample
@@ -20,12 +20,6 @@ from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers, l
 from worldbake_pipeline.terrain.hydrology.streams import add_streams, link_streams
 
 
-def _read_tile_streams(plan: Plan) -> Array:
-    """The streams of all the tiles."""
-    files = (tile_file(plan, tile) for tile in plan.window.tiles(TILE))
-    return np.concatenate([read_all(plan.folder, file, ["streams"])[0]["streams"] for file in files])
-
-
 def run(plan: Plan, task: Task) -> TaskRecord:
     recipe, trunks, (network, _, step) = plan.recipe, plan.record("rivers"), load_waterways(plan, trunks_only=True)
     rivers = UnlevelledRivers.from_columns(read_all(plan.folder, trunks.files["unlevelled"])[0])
@@ -34,7 +28,8 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         def heights(box: Window) -> Array:
             return ground(box) + upsample(network.built, step, box)
 
-        streams = link_streams(_read_tile_streams(plan), rivers.graph)[0]
+        tiles = (read_all(plan.folder, tile.files["tile"], ["streams"])[0] for tile in plan.records("refinement"))
+        streams = link_streams(np.concatenate([tile["streams"] for tile in tiles]), rivers.graph)[0]
         add_streams(recipe, rivers, streams, network.bodies, step, heights)
     table = level_rivers(recipe, rivers, network.bodies.levels)
     lakes = lake_table(load_landscape(plan), network.bodies, network.built, table, recipe.cell_size)

@@ -40,7 +40,7 @@ class StepEvaluator:
         halo_steps = [
             HaloStep(
                 [index[producer.name] for producer in self.producers[step.name].values()],
-                functools.partial(self._input_window, step),
+                functools.partial(Window.grown, cells=step.reach_for(recipe)),
             )
             for step in table
         ]
@@ -56,9 +56,6 @@ class StepEvaluator:
         for step, (needed, _) in zip(self.steps, footprints.values(), strict=True):
             for name, producer in self.producers[step.name].items():
                 self._readers[producer.name, name][step.name] = needed.width
-
-    def _input_window(self, step: StepSpec, output: Window) -> Window:
-        return output.grown(step.reach_for(self.recipe))
 
     def output(self, step: StepSpec, name: str, window: Window | None = None) -> Any:
         """One of a step's outputs, which must not have been freed yet. A map is cropped to `window`, if given."""

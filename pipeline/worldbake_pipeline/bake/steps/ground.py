@@ -1,9 +1,11 @@
 """The steps that shape the ground. Heights are float32 [z, x], in metres."""
 
+from typing import NamedTuple, Protocol
+
 import numpy as np
 
-from worldbake_pipeline.bake.steps.source_types import GroundReader, Waterways
 from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import Environment
@@ -11,10 +13,31 @@ from worldbake_pipeline.life.levelling import level_ground
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.erosion.detail import erode_detail
 from worldbake_pipeline.terrain.erosion.dunes import dune_field
+from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
+from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+
+
+class GroundReader(Protocol):
+    """The source `landscape`: float32 [z, x] metres before any detail, for any window, even one past the edge."""
+
+    step: int  # world cells across a cell of the global grid
+    spacing: int  # the same for the finest grid on which its valleys were cut
+    has_sea: bool
+    grid_shape: tuple[int, ...]
+
+    def __call__(self, window: Window) -> Array: ...
+
+
+class Waterways(NamedTuple):
+    """The source `network`."""
+
+    network: Network
+    segments: SegmentIndex
+    step: int  # world cells across a cell of the global grid
 
 
 def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -87,7 +87,6 @@ def _insertion_index(table: StepTable, step: Step) -> int:
 def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
     """The region table with users' steps inserted, and all the layers that it stores."""
     table, layers = REGION_STEPS, dict(LAYERS)
-    taken = {*RESERVED_NAMES, *LAYERS}
     for step in steps:
         if not isinstance(step, Step):
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
@@ -108,17 +107,15 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
                     step,
                     f'writes: {name}: the only built-in layer that a step may rewrite is height, with after="erode"',
                 )
-            if isinstance(entry, Layer) and name not in changeable:
-                _check_new_layer(step, entry, taken | layers.keys())
+            if name not in changeable:
+                if not isinstance(entry, Layer):
+                    raise step_error(step, f"writes: {name} is a new layer, so it needs Layer(name, dtype, meaning)")
+                _check_new_layer(step, entry, {*RESERVED_NAMES, *layers})
                 layers[name] = entry
-            elif name not in changeable:
-                raise step_error(step, f"writes: {name} is a new layer, so it needs Layer(name, dtype, meaning)")
-            elif isinstance(entry, Layer) and (entry.dtype, entry.channels) != (
-                layers[name].dtype,
-                layers[name].channels,
-            ):
-                raise step_error(step, f"writes: {name} is there already, as {layers[name].dtype}")
-            written.append(layers[name])
+            layer = layers[name]
+            if isinstance(entry, Layer) and (entry.dtype, entry.channels) != (layer.dtype, layer.channels):
+                raise step_error(step, f"writes: {name} is there already, as {layer.dtype}")
+            written.append(layer)
         if len(layers) > MAX_LAYERS:
             raise step_error(step, f"writes: a world holds at most {MAX_LAYERS} layers")
         table = (*table[:index], to_step_spec(step, written), *table[index:])

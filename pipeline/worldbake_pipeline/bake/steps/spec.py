@@ -53,7 +53,6 @@ class StepSpec:
         return self.writes.split()
 
     def reach_for(self, recipe: SizedRecipe) -> int:
-        """The reach in cells for a recipe."""
         return self.reach(restrict_recipe(recipe, self.uses)) if callable(self.reach) else self.reach
 
     def key(self, recipe: SizedRecipe) -> str:
