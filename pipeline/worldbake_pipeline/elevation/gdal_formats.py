@@ -185,10 +185,8 @@ def open_gdal(path: Path, options: ReadOptions, painted: bool = False) -> Iterat
     with open_dataset(path) as dataset:
         grid, pixels = Window(0, 0, dataset.width, dataset.height), _BandReader(path, dataset)
         check_cells(path, grid.width, grid.depth)
-        if (
-            dataset.driver == "PNG"
-            and grid.width * grid.depth * pixels.bits / 8 > MAX_DEFLATE_RATIO * path.stat().st_size
-        ):
+        pixel_bytes = grid.width * grid.depth * pixels.bits / 8
+        if dataset.driver == "PNG" and pixel_bytes > MAX_DEFLATE_RATIO * path.stat().st_size:
             raise InputError(f"{path}: is too small for its {grid.width:,} × {grid.depth:,} cells, so it is cut short")
         if painted:
             yield Raster(grid, pixels.brightness, pixels.white, relative=True)

@@ -24,9 +24,8 @@ def _georeferences(tiles: Sequence[Elevation]) -> list[Georeference]:
         if not (georef := tile.georeference):
             raise InputError(f"{tile.path}: does not say where it lies, so it cannot be joined to other tiles")
         crs = georefs[0].crs if georefs else georef.crs
-        if crs != georef.crs and not (
-            crs and georef.crs and parse_crs(crs).to_dict() == parse_crs(georef.crs).to_dict()
-        ):
+        same = crs == georef.crs or (crs and georef.crs and parse_crs(crs).to_dict() == parse_crs(georef.crs).to_dict())
+        if not same:
             raise InputError(f"{tile.path}: has another CRS than {tiles[0].path}; bring them into one with gdalwarp")
         georefs.append(georef)
     return georefs
@@ -81,7 +80,6 @@ def merge_tiles(tiles: Sequence[Elevation]) -> Elevation:
         return heights
 
     tiles[0].assumed.add(f"{len(tiles)} tiles are joined.")
-    georef = Georeference(
-        crs=georefs[0].crs, bounds=(west, north - grid.depth * down, west + grid.width * across, north)
-    )
+    east, south = west + grid.width * across, north - grid.depth * down
+    georef = Georeference(crs=georefs[0].crs, bounds=(west, south, east, north))
     return replace(tiles[0], grid=grid, read=read, georeference=georef, terraced=any(tile.terraced for tile in tiles))

@@ -93,6 +93,5 @@ def open_elevation(
             for path, raster in rasters.items()
         ]
         whole = merge_tiles(tiles)
-        yield replace(
-            whole, path=named[0], spacing=whole.spacing if whole is tiles[0] else _spacing(named[0], whole, options)
-        )
+        spacing = whole.spacing if whole is tiles[0] else _spacing(named[0], whole, options)
+        yield replace(whole, path=named[0], spacing=spacing)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.flow_routing import border, joined_to_border
+from worldbake_pipeline.grids.flow_routing import border, components_with, joined_to_border
 from worldbake_pipeline.grids.resample import blur
 
 # Resampling leaves level water this far from level, in metres.
@@ -32,12 +32,6 @@ def _flat(heights: Array) -> Array:
     return scipy.ndimage.maximum_filter(heights, 3) - scipy.ndimage.minimum_filter(heights, 3) < FLATNESS
 
 
-def _components_with(parts: Array, cells: Array) -> Array:
-    """The connected parts of a bool mask that hold any of `cells`."""
-    labels, _ = scipy.ndimage.label(parts)
-    return parts & np.isin(labels, np.unique(labels[cells & parts]))
-
-
 def _polders(heights: Array, low: Array) -> Array:
     """The shallow ground under 0 m that is ringed mostly by land, and meets the sea's surface only through gaps."""
     below = low & (heights < -FLATNESS)
@@ -60,9 +54,8 @@ def dry_below_sea(heights: Array, low: Array) -> Array:
     surface = flat & (heights >= -FLATNESS)
     if surface.mean() >= MIN_SEA:
         rest = low & ~_polders(heights, low)
-        return low & ~_components_with(
-            rest, scipy.ndimage.binary_erosion(rest & (heights >= -FLATNESS), border_value=1)
-        )
+        open_water = scipy.ndimage.binary_erosion(rest & (heights >= -FLATNESS), border_value=1)
+        return low & ~components_with(rest, open_water)
     labels, count = scipy.ndimage.label(low)
     edge, lake = border(low.shape), flat & (heights < -DEEPEST_POLDER)
     sizes, lakes, edges = (np.bincount(labels[cells], minlength=count + 1) for cells in (low, lake, edge))

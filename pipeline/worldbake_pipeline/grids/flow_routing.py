@@ -157,13 +157,16 @@ def border(shape: tuple[int, ...]) -> Array:
     return mask
 
 
-def joined_to_border(mask: Array) -> Array:
-    """The parts of a bool [z, x] mask that are joined to the grid's border through side neighbours."""
+def components_with(mask: Array, cells: Array) -> Array:
+    """The parts of a bool [z, x] mask, connected through side neighbours, that hold any of the bool `cells`."""
     labels, count = scipy.ndimage.label(mask)
-    joined = np.zeros(count + 1, np.bool_)
-    joined[labels[border(mask.shape)]] = True
-    joined[0] = False
-    return joined[labels]
+    chosen = np.zeros(count + 1, np.bool_)
+    chosen[labels[cells & mask]] = True
+    return chosen[labels]
+
+
+def joined_to_border(mask: Array) -> Array:
+    return components_with(mask, border(mask.shape))
 
 
 def route(

@@ -77,9 +77,8 @@ def counted_terraces(key: int, window: Window, count: int, terraces: int) -> Arr
     shares = np.empty((1, count, 3))
     _scatter(key, 0, 0, shares)
     levels = np.minimum(terraces * np.arange(count) // max(count - 1, 1), terraces - 1)
-    return _terraces(
-        shares[0, :, 0] * (window.width - 1), shares[0, :, 1] * (window.depth - 1), levels / terraces, window
-    )
+    xs, zs = shares[0, :, 0] * (window.width - 1), shares[0, :, 1] * (window.depth - 1)
+    return _terraces(xs, zs, levels / terraces, window)
 
 
 def lattice_terraces(key: int, window: Window, pitch: float, terraces: int) -> Array:

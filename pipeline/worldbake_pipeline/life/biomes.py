@@ -85,13 +85,8 @@ def unworn_splat(
     slopes, kind = maps["slopes"], maps["water_kind"]
     if settings.follows == "height":
         return splat_map(maps["height"], slopes, kind, land_range, settings.rules)
-    splat = splat_map(
-        maps["temperature"].astype(np.float32),
-        slopes,
-        kind,
-        (encode_temperature(FOOT), encode_temperature(PEAK)),
-        settings.rules,
-    )
+    foot_and_peak = encode_temperature(FOOT), encode_temperature(PEAK)
+    splat = splat_map(maps["temperature"].astype(np.float32), slopes, kind, foot_and_peak, settings.rules)
     _add_snow(splat, np.ascontiguousarray(maps["biome"]), biome_values(biomes, "snow"))
     return splat
 

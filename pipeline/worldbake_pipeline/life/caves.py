@@ -54,9 +54,8 @@ class _Lattice:
         self.exists = inside & (self.y + COVER <= self.top(environment.at(environment.lowest, self.x, self.z)))
 
     def chance(self, name: str) -> Array:
-        return uniform(subkey(self._seed, f"cave {name}"), self._column, self._row + (self.level << 24)).astype(
-            np.float64
-        )
+        key = subkey(self._seed, f"cave {name}")
+        return uniform(key, self._column, self._row + (self.level << 24)).astype(np.float64)
 
     def top(self, metres: Array) -> Array:
         return self._scale.sea_level + (metres - self._scale.datum) / self._scale.block_height

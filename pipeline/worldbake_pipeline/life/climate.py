@@ -62,9 +62,8 @@ def temperature_model(
     else:
         tall = (high - low) / recipe.cell_size / (RELIEF * smallness(recipe) ** 1.6)
         middle, gradient, cooling = FOOT, GRADIENT, (FOOT - PEAK) * min(tall, 1)
-    middle = (middle if climate.latitude is None else sea_level_temperature(climate.latitude)) - (
-        LAPSE_RATE * low if place else 0
-    )
+    middle = middle if climate.latitude is None else sea_level_temperature(climate.latitude)
+    middle -= LAPSE_RATE * low if place else 0
     middle, gradient, cooling = (
         usual if given is None else given
         for usual, given in ((middle, climate.warmth), (gradient, climate.gradient), (cooling, climate.cooling))

@@ -49,7 +49,7 @@ class Environment(NamedTuple):
     def over(self, field: Array, window: Window, stride: int = 1) -> Array:
         """Upsample a field to a window whose cells are `stride` world cells across."""
         step = self.pitch // stride
-        near = window.reduced(step).grown(2).clipped(Window(0, 0, *field.shape[::-1]))
+        near = window.reduced(step).grown(2).clipped(Window.from_shape(field.shape))
         if not (part := _read_window(field, near)).any():  # true of most fields at sea
             return np.zeros(window.shape, np.float32)
         return upsample(part, step, window._replace(x=window.x - step * near.x, z=window.z - step * near.z))
@@ -108,18 +108,6 @@ def _benches(smooth: Array, noise: Array, unit: float) -> Array:
     return smooth + np.float32(0.97 * BENCH * unit) * (smoothstep(0.2, 0.8, within) - within)
 
 
-class _Land(NamedTuple):
-    """[z, x] on the environment's grid."""
-
-    heights: Array
-    built: Array
-    sea: Array
-    lakes: Array
-    levels: Array  # from `_fresh_levels`
-    rain: Array
-    protected: Array
-
-
 def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Environment:
     """`rain` is the runoff on the global grid, in metres a year. The work is tiled, to save memory."""
     pitch = max(landscape.step, MIN_PITCH)
@@ -130,21 +118,16 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
         return field.astype(np.float32, copy=False)
 
     heights, every = reduced(landscape.heights + network.built), pitch // landscape.step
-    grid, protected = Window(0, 0, *heights.shape[::-1]), painted_mask(recipe.masks.protected, heights.shape)
-    land = _Land(
-        heights,
-        reduced(network.built),
-        (reduced(landscape.sea) > 0) & (heights < 0.01),
-        network.bodies.grid[::every, ::every] >= FIRST_LAKE,
-        _fresh_levels(network, landscape.step, pitch),
-        reduced(rain),
-        np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected,
-    )
+    grid, protected = Window.from_shape(heights.shape), painted_mask(recipe.masks.protected, heights.shape)
+    protected = np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected
+    sea, lakes = (reduced(landscape.sea) > 0) & (heights < 0.01), network.bodies.grid[::every, ::every] >= FIRST_LAKE
+    levels = _fresh_levels(network, landscape.step, pitch)
+    land = heights, reduced(network.built), sea, lakes, levels, reduced(rain), protected
     fields = np.empty((len(Environment._fields) - 1, *heights.shape), np.float32)
 
     def fill(tile: Window) -> None:
         around = tile.grown(REACH // pitch + 24).clipped(grid)
-        part = _Land(*(np.ascontiguousarray(field[around.within(grid)]) for field in land))
+        part = [np.ascontiguousarray(field[around.within(grid)]) for field in land]
         for whole, values in zip(fields, _fields(recipe, around, pitch, part, float(heights.max())), strict=True):
             whole[tile.within(grid)] = values[tile.within(around)]
 
@@ -153,7 +136,7 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
     return Environment(pitch, *fields)
 
 
-def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: float) -> tuple[Array, ...]:
+def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: list[Array], peak: float) -> tuple[Array, ...]:
     """The fields of `Environment`, over a window of its grid."""
     (heights, built, sea, lakes, levels, rain, protected), unit = land, grain(recipe)
     smooth = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16)))
@@ -173,9 +156,8 @@ def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: fl
     rainfall += 0.55 * near * (1 + 0.3 * rainfall)
     marsh = smoothstep(5 * banks, 2 * banks, to_fresh / max(recipe.ground.marsh, 0.01)) * (recipe.ground.marsh > 0)
     marsh *= smoothstep(2.4 * unit, 1.2 * unit, (heights - level) / max(recipe.ground.marsh, 1) ** 0.5)
-    marsh *= (
-        smoothstep(0.1, 0.05, slope) * smoothstep(-0.3, 0.3, noise("marshes", 240)) * smoothstep(0.3, 0.6, rainfall)
-    )
+    flat = smoothstep(0.1, 0.05, slope)
+    marsh *= flat * smoothstep(-0.3, 0.3, noise("marshes", 240)) * smoothstep(0.3, 0.6, rainfall)
     marsh = blur(np.maximum(marsh, smoothstep(0, 0.5 * unit, np.abs(built))), 1)
 
     usual, ground = float(recipe.landscape.generated), recipe.ground
@@ -191,11 +173,11 @@ def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: fl
     level_ground = blur((level_ground * free * (blur(lakes.astype(np.float32), 1) == 0)).astype(np.float32), 2)
     lift = level_ground * (np.maximum(benches, np.minimum(smooth, 1.6 * unit)) - smooth)
     # Sand gathers on open ground where nothing grows, and keeps back from water. It leaves the peak the highest.
-    dunes = (
-        smoothstep(0.075, 0.045, rainfall) * smoothstep(0.3, 0.14, slope) * smoothstep(-1.1, -0.4, noise("ergs", 520))
-    )
+    barren = smoothstep(0.075, 0.045, rainfall) * smoothstep(0.3, 0.14, slope)
+    dunes = barren * smoothstep(-1.1, -0.4, noise("ergs", 520))
     dunes *= smoothstep(16, 60, np.minimum(to_fresh, to_sea)) * smoothstep(0.8, 0.6, smooth / max(peak, unit))
     dunes = blur((dunes * free).astype(np.float32), int(np.clip(2 * (12 / pitch) ** 2, 1, 18)))
+    beach = _beaches(recipe, grid, sea, to_sea, smooth, pitch, width)
     return (
         smooth,
         np.where(sea, -1e6, scipy.ndimage.minimum_filter(heights, 3)),
@@ -204,9 +186,6 @@ def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: _Land, peak: fl
         marsh,
         lift,
         LEVELLED * level_ground * smoothstep(0.25, 0.14, steepness(smooth + lift)),
-        _beaches(recipe, grid, sea, to_sea, smooth, pitch, width)
-        * free
-        * smoothstep(3, 9 + pitch, to_fresh)
-        * (width > 0),
+        beach * free * smoothstep(3, 9 + pitch, to_fresh) * (width > 0),
         smoothstep(0.1, 0.9, dunes) * sand * DUNE_HEIGHT * unit * smallness(recipe),
     )

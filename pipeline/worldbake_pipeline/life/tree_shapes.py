@@ -216,7 +216,6 @@ def shapes_of(plant: Species) -> list[Array]:
             shapes.append(_mound(key, height, radius if plant.form == "boulder" else 0))
             continue
         FORMS[plant.form](tree := TreeSketch(key, height, radius))
-        shapes.append(
-            _breadth_first_voxels(_rasterize(np.array(tree.limbs, np.float64), np.array(tree.clumps, np.float64), key))
-        )
+        box = _rasterize(np.array(tree.limbs, np.float64), np.array(tree.clumps, np.float64), key)
+        shapes.append(_breadth_first_voxels(box))
     return shapes

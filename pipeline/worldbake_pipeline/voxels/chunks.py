@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.resample import as_blocks as in_blocks
+from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE
@@ -107,12 +107,11 @@ class ChunkMaker:
 
     def kinds(self, window: Window) -> Array:
         """For each chunk [y, z, x] of a window: `AIR`, `MIXED`, or a number that equal chunks share."""
-        ground, water, rock = (in_blocks(tops[window.within(self._window)], CHUNK) for tops in self._maps[:3])
+        ground, water, rock = (as_blocks(tops[window.within(self._window)], CHUNK) for tops in self._maps[:3])
         highest_ground, highest_water = (tops.max(axis=1).max(axis=2) for tops in (ground, water))
         lowest_rock, lowest_water = (tops.min(axis=1).min(axis=2) for tops in (rock, water))
-        floors, _, _, pattern, first, end = np.moveaxis(
-            self._specs[:, *window.reduced(CHUNK).within(self._chunks)], -1, 0
-        )
+        specs = self._specs[:, *window.reduced(CHUNK).within(self._chunks)]
+        floors, _, _, pattern, first, end = np.moveaxis(specs, -1, 0)
         open_water = (floors > highest_ground) & (lowest_water == highest_water)
         kinds = np.where(open_water, floors << 24 | highest_water.astype(np.int64) << 8 | 255, MIXED)
         kinds = np.where(floors + CHUNK - 1 <= lowest_rock, floors << 24 | pattern, kinds)

@@ -39,15 +39,17 @@ class Centrelines:
         """The water through each node, in world cells."""
         return accumulate(self.receivers, downstream_order(self.receivers), self.inflow)
 
+    def donors(self) -> Array:
+        return main_donors(self.receivers, self.drained())
+
     def graph(self, size: tuple[int, int]) -> RiverGraph:
         """As a graph. Positions are rounded to float32, as stored, so that regions later find the same cells."""
         x, z = (
             along.clip(0, side - 1).astype(np.float32).astype(np.float64)
             for along, side in zip((self.x, self.z), size, strict=True)
         )
-        return RiverGraph.of_trees(
-            x, z, self.inflow, self.receivers, np.flatnonzero(self.receivers != np.arange(x.size))
-        )
+        upper = np.flatnonzero(self.receivers != np.arange(x.size))
+        return RiverGraph.of_trees(x, z, self.inflow, self.receivers, upper)
 
     def subset(self, kept: Array) -> "Centrelines":
         """Only the nodes where the bool `kept` is true, renumbered. Their receivers must be kept too.
@@ -79,11 +81,8 @@ def _long_enough(receivers: Array, order: Array, donors: Array, needed: Array, m
 def prune_stubs(lines: Centrelines, catchment: float, spacing: int, needed: Array | None = None) -> Centrelines:
     """Remove very short streams, except where `needed` is true. `spacing` is the distance between nodes, in cells."""
     receivers, min_nodes = lines.receivers, max(3, int(0.3 * np.sqrt(catchment) / spacing))
-    needed, donors = (
-        np.zeros(receivers.size, np.bool_) if needed is None else needed,
-        main_donors(receivers, lines.drained()),
-    )
-    return lines.subset(_long_enough(receivers, downstream_order(receivers), donors, needed, min_nodes))
+    needed = np.zeros(receivers.size, np.bool_) if needed is None else needed
+    return lines.subset(_long_enough(receivers, downstream_order(receivers), lines.donors(), needed, min_nodes))
 
 
 def extract_streams(
@@ -155,7 +154,7 @@ def _smooth_along(values: Array, receivers: Array, donors: Array, passes: int) -
 
 def smooth(lines: Centrelines, step: int) -> None:
     """Round off the corners that the grid left in the lines, in place."""
-    donors, parts = main_donors(lines.receivers, lines.drained()), int(np.clip(step // SPACING, 1, MAX_PARTS))
+    donors, parts = lines.donors(), int(np.clip(step // SPACING, 1, MAX_PARTS))
     lines.x, lines.z = (_smooth_along(v, lines.receivers, donors, 4 * parts * parts) for v in (lines.x, lines.z))
 
 
@@ -205,29 +204,26 @@ def meander(
 
     `widths` is [nodes], in world cells. `ground` gives the metres at world positions, which may be past the edge.
     """
-    receivers, donors = lines.receivers, main_donors(lines.receivers, lines.drained())
+    receivers, donors = lines.receivers, lines.donors()
     order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
     along_x, along_z = (_smooth_along(v[receivers] - v[donors], receivers, donors, 12) for v in (lines.x, lines.z))
     length = np.sqrt(along_x**2 + along_z**2) + 1e-9
-    swing = (
-        _meander_wave(lines.x, lines.z, receivers, order, donors, wavelength, key) * wavelength * AMPLITUDE * strength
-    )
+    wave = _meander_wave(lines.x, lines.z, receivers, order, donors, wavelength, key)
+    swing = wave * wavelength * AMPLITUDE * strength
     shift_x, shift_z = -along_z / length * swing, along_x / length * swing
     shares = np.linspace(0, 1, 5)[:, None]
     heights = ground((lines.x + shares * shift_x).ravel(), (lines.z + shares * shift_z).ravel()).reshape(5, -1)
     freedom = 0.25 * np.logical_and.accumulate(np.abs(heights[1:] - heights[0]) < bank).sum(axis=0)
     freedom = _smooth_along(freedom, receivers, donors, 8)
-    lines.x = lines.x + _smooth_along(
-        _shift_upstream(shift_x * freedom, receivers, order, donors), receivers, donors, 2
-    )
-    lines.z = lines.z + _smooth_along(
-        _shift_upstream(shift_z * freedom, receivers, order, donors), receivers, donors, 2
+    lines.x, lines.z = (
+        along + _smooth_along(_shift_upstream(shift * freedom, receivers, order, donors), receivers, donors, 2)
+        for along, shift in ((lines.x, shift_x), (lines.z, shift_z))
     )
 
 
 def ease_wide(lines: Centrelines, widths: Array) -> None:
     """In place, smooth out bends that are too tight for a river's width, where its banks would bulge."""
-    receivers, donors = lines.receivers, main_donors(lines.receivers, lines.drained())
+    receivers, donors = lines.receivers, lines.donors()
     wide = np.flatnonzero((widths > NARROW) & (receivers != np.arange(receivers.size)))
     if not wide.size:
         return

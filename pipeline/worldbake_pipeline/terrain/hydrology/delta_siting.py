@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,16 +31,6 @@ MIN_AREA = 500  # cells
 # For a drawn river's delta, in cells: its least area, and how far the mouth may be from where it was drawn.
 DRAWN_AREA, DRAWN_DISTANCE = 2500, 40
 COLUMNS = {"x": "f4", "z": "f4", "lake": "i4", "area": "f8", "sediment": "f8", "mouths": "i4", "waves": "f4"}
-
-
-class _DeltaRow(NamedTuple):
-    x: float
-    z: float
-    lake: int
-    area: float
-    sediment: float
-    mouths: int
-    waves: float
 
 
 @dataclass
@@ -78,16 +67,13 @@ def _cross_plain(
     """Lead a river, `width` cells wide, from its buried mouth to the channel that is nearest over low ground."""
     run_x, run_z = graph.x[channels] - graph.x[start], graph.z[channels] - graph.z[start]
     along, lengths = np.linspace(0, 1, 12)[:, None], np.hypot(run_x, run_z)
-    crossed = heights[
-        ((graph.z[start] + along * run_z) // step).astype(int), ((graph.x[start] + along * run_x) // step).astype(int)
-    ]
+    across, down = graph.x[start] + along * run_x, graph.z[start] + along * run_z
+    crossed = heights[(down // step).astype(int), (across // step).astype(int)]
     best = np.argmin(lengths + 200 * (crossed.max(axis=0) - crossed.min(axis=0)) / unit)
     t = np.linspace(0, 1, int(lengths[best] / deltas.NODE_SPACING) + 2)[1:-1]
-    sway = (
-        fractal(key, Window(start, 0, t.size + 1, 1), 7 + 2 * width, 2)[0, 1:]
-        * np.minimum(4 * t * (1 - t), 0.6)
-        * min(0.2, (7 + 2 * width) / (lengths[best] + 1))
-    )
+    wavelength = 7 + 2 * width
+    wave = fractal(key, Window(start, 0, t.size + 1, 1), wavelength, 2)[0, 1:]
+    sway = wave * np.minimum(4 * t * (1 - t), 0.6) * min(0.2, wavelength / (lengths[best] + 1))
     limits = np.array(heights.shape) * step - step
     x = (graph.x[start] + t * run_x[best] - sway * run_z[best]).clip(0, limits[1])
     z = (graph.z[start] + t * run_z[best] + sway * run_x[best]).clip(0, limits[0])
@@ -95,20 +81,20 @@ def _cross_plain(
     graph.add_edges(np.column_stack([path[:-1], path[1:]]))
 
 
+@dataclass
 class _DeltaBuilder:
     """Builds deltas one after another. The graph must not fork yet. For `body` and `load`, see `add_deltas`."""
 
-    def __init__(
-        self,
-        recipe: SizedRecipe,
-        landscape: Landscape,
-        bodies: WaterBodies,
-        graph: RiverGraph,
-        body: Array,
-        load: Array,
-    ) -> None:
-        self.recipe, self.landscape, self.bodies, self.graph = recipe, landscape, bodies, graph
-        self.body, self.load, self.receivers = body, load, np.arange(body.size)
+    recipe: SizedRecipe
+    landscape: Landscape
+    bodies: WaterBodies
+    graph: RiverGraph
+    body: Array
+    load: Array
+
+    def __post_init__(self) -> None:
+        recipe, bodies, graph = self.recipe, self.bodies, self.graph
+        self.receivers = np.arange(self.body.size)
         self.receivers[graph.edges[:, 0]] = graph.edges[:, 1]
         graph.sort()
         self.water, self.sizes = graph.discharge(), np.bincount(bodies.grid.ravel(), minlength=bodies.levels.size)
@@ -116,7 +102,7 @@ class _DeltaBuilder:
         self.protected = painted_mask(recipe.masks.protected, bodies.grid.shape)
         self.built = np.zeros(bodies.grid.shape, np.float32)
         self.entered: dict[int, float] = {}
-        self.rows: list[_DeltaRow] = []
+        self.rows: list[dict[str, float]] = []  # each by `COLUMNS`
         self.under_water: dict[int, list[int]] = {}  # by body: the nodes that a later delta must not bury
 
     def mouths(self) -> Array:
@@ -152,9 +138,11 @@ class _DeltaBuilder:
         """Whether a delta would be near another, or near the mouth of a river with more sediment."""
         graph, (x, z) = self.graph, (self.graph.x[node], self.graph.z[node])
         near = np.hypot(graph.x[rivals] - x, graph.z[rivals] - z) < 1.5 * np.sqrt(area)
-        return bool((near & (self.load[rivals] > self.load[node])).any()) or any(
-            np.hypot(x - other.x, z - other.z) < 2 * (np.sqrt(area) + np.sqrt(other.area) / self.recipe.cell_size)
-            for other in self.rows
+        if (near & (self.load[rivals] > self.load[node])).any():
+            return True
+        return any(
+            np.hypot(x - row["x"], z - row["z"]) < 2 * (np.sqrt(area) + np.sqrt(row["area"]) / self.recipe.cell_size)
+            for row in self.rows
         )
 
     def build_with_retries(self, node: int, area: float, ground: Callable[[Window], Array]) -> bool:
@@ -181,9 +169,8 @@ class _DeltaBuilder:
         trial[cells] += added
 
         def above_water(column: Array, row: Array) -> Array:
-            heights = (
-                sample_cells(column, row, lambda part: ground(part) + upsample(trial, step, part)) - bodies.levels[into]
-            )
+            heights = sample_cells(column, row, lambda part: ground(part) + upsample(trial, step, part))
+            heights -= bodies.levels[into]
             within = sample_cells(column, row, lambda part: zones(bodies, step, part)) == into
             return np.where(within, heights, np.abs(heights))
 
@@ -215,9 +202,8 @@ class _DeltaBuilder:
             self.under_water[into].append(beyond)
         new_land = float((water[cells] & (bed[cells] + added >= level)).sum()) * (step * recipe.cell_size) ** 2
         sediment = DENUDATION * self.load[node] * recipe.cell_size**2
-        self.rows.append(
-            _DeltaRow(site.x, site.z, max(into - FIRST_LAKE, -1), new_land, sediment, ends.sum(), site.waves)
-        )
+        values = x, z, max(into - FIRST_LAKE, -1), new_land, sediment, ends.sum(), waves
+        self.rows.append(dict(zip(COLUMNS, values, strict=True)))
         return True
 
     def _buried(self, site: deltas.DeltaSite, radius: float, above_water: Callable[[Array, Array], Array]) -> Array:
@@ -226,9 +212,8 @@ class _DeltaBuilder:
         ends = np.flatnonzero((self.receivers == np.arange(self.body.size)) & (self.body == SEA_BODY))
         ends = ends[~np.isin(ends, graph.edges[:, 0])]
         ends = ends[np.hypot(graph.x[ends] - site.x, graph.z[ends] - site.z) < radius]
-        ends = ends[
-            sample_cells(column[ends], row[ends], functools.partial(upsample, self.built, self.landscape.step)) > 0
-        ]
+        built = sample_cells(column[ends], row[ends], functools.partial(upsample, self.built, self.landscape.step))
+        ends = ends[built > 0]
         return ends[above_water(column[ends], row[ends]) >= 0]
 
 
@@ -250,18 +235,16 @@ def add_deltas(
     mouths, rows, (width, depth) = builder.mouths(), builder.rows, recipe.size
     for x, z in () if landscape.mouths is None else landscape.mouths:
         near = mouths[np.hypot(graph.x[mouths] - x, graph.z[mouths] - z) < max(DRAWN_DISTANCE, 3 * landscape.step)]
-        if not (
-            near.size and builder.build_with_retries(near[0], max(builder.supplied_area(near[0]), DRAWN_AREA), ground)
-        ):
+        area = max(builder.supplied_area(near[0]), DRAWN_AREA) if near.size else 0
+        if not (area and builder.build_with_retries(near[0], area, ground)):
             warnings.append(f"features: there is no room for a delta at the mouth near x={x:.0f}, z={z:.0f}")
         mouths = mouths[~np.isin(mouths, near)]
     if landscape.springs is not None and recipe.deltas.count is None:  # only the drawn rivers that ask get one
         max_count = 0
     if len(rows) < max_count and mouths.size:
         largest = mouths[np.argmax(builder.water[mouths])]
-        if (area := builder.supplied_area(largest)) >= max(MIN_AREA, 40 * landscape.step**2) and not builder.is_crowded(
-            largest, area, mouths[:0]
-        ):
+        area = builder.supplied_area(largest)
+        if area >= max(MIN_AREA, 40 * landscape.step**2) and not builder.is_crowded(largest, area, mouths[:0]):
             builder.build_with_retries(largest, area, ground)
     # The lakes have an allowance of their own, unless the recipe gives a count.
     in_lake = (body[builder.receivers[mouths]] != SEA_BODY) & (recipe.deltas.count is None)
@@ -272,5 +255,5 @@ def add_deltas(
             wanted = len(rows) < limit and area >= builder.min_area(node) and not (squeezed and rows)
             if wanted and not builder.is_crowded(node, area, mouths):
                 builder.build(node, area, ground)
-    table = {name: np.array([getattr(row, name) for row in rows], kind) for name, kind in COLUMNS.items()}
+    table = {name: np.array([row[name] for row in rows], kind) for name, kind in COLUMNS.items()}
     return Deltas(builder.built, table, builder.entered, warnings)

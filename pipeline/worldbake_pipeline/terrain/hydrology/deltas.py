@@ -195,10 +195,8 @@ def build_land(
     for t in (0.2, 0.4, 0.6, 0.8):
         between = (south + t * southward).astype(np.int32) * box.width + (east + t * eastward).astype(np.int32)
         age += old_land.take(between) * delay
-    to_edge = np.minimum(
-        np.minimum(east + box.x, grid.width - 1 - box.x - east),
-        np.minimum(south + box.z, grid.depth - 1 - box.z - south),
-    )
+    column, row = east + box.x, south + box.z
+    to_edge = np.minimum(np.minimum(column, grid.width - 1 - column), np.minimum(row, grid.depth - 1 - row))
     age += (np.maximum(1 - to_edge * step / (0.9 * radius), 0) ** 4 * 5 * radius).astype(np.float32)
     # Waves round the tips, and noise makes some lobes older than others.
     age = blur(age, int(np.clip(2 * ((0.012 + 0.09 * site.waves) * radius / step) ** 2, 1, 40)))

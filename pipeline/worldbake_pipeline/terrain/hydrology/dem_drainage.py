@@ -48,9 +48,7 @@ def _breach_barriers(landscape: Landscape, heights: Array, key: int, noise: floa
     lowest = (heights == scipy.ndimage.minimum_filter(heights, 3)) & (flow.filled - heights > SHALLOW * noise)
     cells = np.flatnonzero(lowest)
     pits = cells[np.unique(scipy.ndimage.label(lowest, SQUARE)[0].ravel()[cells], return_index=True)[1]]
-    pits = pits[
-        np.argsort(heights.ravel()[pits], kind="stable")
-    ]  # lowest first, so that others can reuse their breaches
+    pits = pits[np.argsort(heights.ravel()[pits], kind="stable")]  # lowest first, so that others reuse their breaches
     longest = np.where(shares[labels.ravel()[pits]] >= BASIN, max(THIN_CELLS, int(THIN_METRES / spacing)), heights.size)
     unknown = np.zeros_like(sea) if landscape.origins is None else landscape.origins == OUTSIDE
     water = np.where(sea, np.float32(0), np.nan_to_num(landscape.flat_lakes, nan=-np.inf))

@@ -1,5 +1,6 @@
 """Lake evaporation. It reduces outflow, and an endorheic lake fills only until it balances the inflow."""
 
+import bisect
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,11 +36,9 @@ def _endorheic_pool(heights: Array, basin: Array, cells: int) -> tuple[float, Ar
         labels, _ = scipy.ndimage.label(basin & (heights < level), np.ones((3, 3)))
         return (labels == labels[deepest]) & (labels > 0)
 
-    low, high = min(1, candidates.size - 1), candidates.size - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if pool(candidates[middle]).sum() <= cells else (low, middle - 1)
-    return float(candidates[low]), pool(candidates[low])
+    first = min(2, candidates.size)  # the lowest level holds no water, so the next is taken whatever its size
+    level = candidates[bisect.bisect_right(candidates, cells, first, key=lambda level: pool(level).sum()) - 1]
+    return float(level), pool(level)
 
 
 def drain(landscape: Landscape, inflow: Array, loss: float, key: int, min_cells: float, min_depth: float) -> Drainage:

@@ -9,9 +9,8 @@ from worldbake_pipeline.base.jit import Array
 
 def stream_links(edges: Array, nodes: int) -> Iterator[list[int]]:
     """The runs of nodes from one source, junction or fork to the next."""
-    simple = (
-        (np.bincount(edges[:, 0], minlength=nodes) == 1) & (np.bincount(edges[:, 1], minlength=nodes) == 1)
-    ).tolist()
+    leaving, arriving = (np.bincount(ends, minlength=nodes) for ends in edges.T)
+    simple = ((leaving == 1) & (arriving == 1)).tolist()
     below = dict(edges.tolist())
     for upper, lower in edges.tolist():
         if not simple[upper]:

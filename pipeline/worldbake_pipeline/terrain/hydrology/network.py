@@ -61,9 +61,8 @@ def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage)
     width, bank = widths(recipe, lines.drained()) / recipe.cell_size, 1.2 * grain(recipe)
 
     def ground(x: Array, z: Array) -> Array:
-        return landscape.heights[
-            (z // step).astype(int).clip(0, depth - 1), (x // step).astype(int).clip(0, across - 1)
-        ]
+        rows, columns = (z // step).astype(int).clip(0, depth - 1), (x // step).astype(int).clip(0, across - 1)
+        return landscape.heights[rows, columns]
 
     if recipe.rivers.meander:
         centrelines.meander(lines, width, ground, bank, recipe.rivers.meander, subkey(recipe.seed, "meanders"))

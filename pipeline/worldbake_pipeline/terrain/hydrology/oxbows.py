@@ -10,6 +10,7 @@ from worldbake_pipeline.terrain.hydrology.centrelines import WAVELENGTH, WAVELEN
 from worldbake_pipeline.terrain.hydrology.lakes import GAP, WaterBodies
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
+from worldbake_pipeline.terrain.sketch.geometry import centres
 
 RADIUS = 0.2  # of the river's wavelength
 TRIES = 0.7  # for each wavelength of river
@@ -19,15 +20,9 @@ DEPTH, FLOODPLAIN = 1.6, 3.0
 CLEARANCE = 4.0  # cells of land between a lake and any river
 
 
-def _cell_centres(box: Window, step: int) -> Array:
-    """The world position of each grid cell of a box, as x + iz."""
-    south, east = np.ogrid[box.z : box.south, box.x : box.east]
-    return (east + 0.5) * step - 0.5 + 1j * ((south + 0.5) * step - 0.5)
-
-
-def _crescent(box: Window, step: int, middle: complex, away: complex, radius: float, half: float) -> Array:
-    """A horseshoe that opens toward its river, over a box: 1 on its axis, 0 at its shore, negative beyond."""
-    place = (_cell_centres(box, step) - middle) / away
+def _crescent(points: Array, middle: complex, away: complex, radius: float, half: float) -> Array:
+    """A horseshoe that opens toward its river, at points x + iz: 1 on its axis, 0 at its shore, negative beyond."""
+    place = (points - middle) / away
     place = place.real / 1.25 + 1j * (place.imag + 0.15 * place.real)  # longer than it is wide, and leaning
     horns = np.maximum(np.abs(np.angle(place)) - 1.6, 0) / 0.6
     return 1 - ((np.abs(place) - radius) / half) ** 2 - horns**2
@@ -55,12 +50,13 @@ def add_oxbows(
         radius, half = RADIUS * wavelength[edge] * (0.8 + 0.5 * size), max(0.5 * width[node], 1.15 * step)
         away = runs[edge] / abs(runs[edge]) * np.exp(1j * (np.copysign(np.pi / 2, side - 0.5) + 0.6 * (turn - 0.5)))
         middle = points[node] + away * (0.75 * radius + width[node] + half + CLEARANCE)
-        box = Window(int(middle.real // step), int(middle.imag // step), 1, 1).grown(
-            int((1.3 * radius + 2 * half) / step) + 2 * GAP
-        )
+        extent = int((1.3 * radius + 2 * half) / step) + 2 * GAP
+        box = Window(int(middle.real // step), int(middle.imag // step), 1, 1).grown(extent)
         if box.clipped(grid) != box:
             continue
-        part, form = box.within(grid), _crescent(box, step, middle, away, radius, half)
+        east, south = centres(box, step)
+        places = east + 1j * south
+        part, form = box.within(grid), _crescent(places, middle, away, radius, half)
         ground, lake, shore = landscape.heights[part], form > 0, form > -2.5
         level = min(float(ground[shore].min()) - 0.2 * unit, float(rivers["surface"][node]) + 0.5 * unit)
         lowest = max(rivers["surface"][node] - unit, 0.05 * unit if landscape.sea.any() else -np.inf)
@@ -68,7 +64,7 @@ def add_oxbows(
         if taken or not lake.any() or level < lowest or ground[lake].max() > level + FLOODPLAIN * unit:
             continue
         near = np.flatnonzero(np.abs(points - middle) < 2 * (radius + half) + width)
-        gaps = np.abs(_cell_centres(box, step)[lake][:, None] - points[near])
+        gaps = np.abs(places[lake][:, None] - points[near])
         if (gaps < 0.5 * width[near] + CLEARANCE + step).any():
             continue
         built[part] = np.minimum(level - DEPTH * unit * np.where(lake, form, 0.5 * form) - ground, 0) * (form > -6)

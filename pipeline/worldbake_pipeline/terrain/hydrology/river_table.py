@@ -124,7 +124,7 @@ def incised_surface(recipe: SizedRecipe, graph: RiverGraph, ground: Array) -> Ar
 def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -> dict[str, Array]:
     """Give the graph its surfaces, and return the table of rivers, without the parts under standing water.
 
-    Changes the graph in place. `levels` is `Bodies.levels`.
+    Changes the graph in place. `levels` is `WaterBodies.levels`.
 
     Where a river brushes a lower one, its cells would dip and rise again. Water would not, so there it is captured: it
     joins the lower river, and its old course runs dry.

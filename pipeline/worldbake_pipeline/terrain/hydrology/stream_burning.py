@@ -75,9 +75,8 @@ class SegmentIndex:
         rows = np.array([stride * window.z - margin - self._tallest, stride * window.south + margin], np.float32)
         band = self._by_north[slice(*np.searchsorted(self._north, rows))]
         across = rivers["x"][rivers["edges"][band]]
-        beside = (across.max(axis=1) >= stride * window.x - margin) & (
-            across.min(axis=1) <= stride * window.east + margin
-        )
+        west, east = stride * window.x - margin, stride * window.east + margin
+        beside = (across.max(axis=1) >= west) & (across.min(axis=1) <= east)
         nodes = rivers["edges"][np.sort(band[beside])].ravel()
         x, z, surface, width, depth = (rivers[name][nodes] for name in ("x", "z", "surface", "width", "depth"))
         segments = segment_table(x, z, surface, radii(width, self._cell_size), depth, np.arange(nodes.size))

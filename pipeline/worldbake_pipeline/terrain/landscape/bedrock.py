@@ -51,9 +51,8 @@ def expose_beds(seed: int, heights: Array, uplift: Array, step: int, cliffs: flo
         return heights
     # Beds fold gently and come and go, except where the whole land is terraced.
     folds = fractal(subkey(seed, "folds"), grid, 260 / step, 4) * np.float32(1.9 - 1.75 * cliffs)
-    patches = smoothstep(-0.1, 0.7, fractal(subkey(seed, "outcrops"), grid, 70 / step, 3)) * smoothstep(
-        0.15, 0.5, uplift
-    )
+    outcrops = fractal(subkey(seed, "outcrops"), grid, 70 / step, 3)
+    patches = smoothstep(-0.1, 0.7, outcrops) * smoothstep(0.15, 0.5, uplift)
     strength = min(2 * cliffs, 1) * (patches + (1 - patches) * max(2 * cliffs - 1, 0))
     strength = strength * smoothstep(0, 0.5 * peak / beds, heights)
     position = heights * np.float32(beds / peak) + folds
@@ -88,8 +87,7 @@ def raise_volcano(seed: int, heights: Array, coast: Array, step: int, peak: floa
     along = east * toward_x + south * toward_z
     aside = np.abs(east * toward_z - south * toward_x)
     floor = peak - DEPTH * rim - FLOOR_SLOPE * along
-    bowl = floor + (DEPTH + FLOOR_SLOPE) * rim * (distance / rim) ** 3 * smoothstep(
-        1, 0.2, bearing_x * toward_x + bearing_z * toward_z
-    )
+    away_from_breach = smoothstep(1, 0.2, bearing_x * toward_x + bearing_z * toward_z)
+    bowl = floor + (DEPTH + FLOOR_SLOPE) * rim * (distance / rim) ** 3 * away_from_breach
     hollow = np.where(distance < CONE * peak / 3, np.maximum(bowl, floor + 0.6 * aside), np.inf)
     return (np.minimum(flank, hollow) * (coast > 0)).astype(np.float32), (x * step, z * step)

@@ -3,24 +3,58 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.elevation import water_detection
+from worldbake_pipeline.elevation.assumptions import NEGLIGIBLE, Assumptions, percent
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.elevation.void_filling import FilledDem
-from worldbake_pipeline.elevation.water_detection import FLATNESS, bathymetry, find_flat_lakes
-from worldbake_pipeline.grids.flow_routing import drained_cells, route
+from worldbake_pipeline.elevation.water_masks import read_water_mask
+from worldbake_pipeline.grids.flow_routing import components_with, drained_cells, joined_to_border, route
+from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.resample import as_blocks, blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.carving import carve
 from worldbake_pipeline.terrain.landscape.dem_report import report_reading
-from worldbake_pipeline.terrain.landscape.dem_water import classify_water
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes, vertical_error
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 # At their full depth, the added gullies would outdo the DEM's own valleys.
 AMPLIFIED_DEPTH = np.float32(0.5)
 # If this share of the sea lies at 0 m, the DEM shows only its surface, and it needs a bed.
 SURFACE_SHARE = 0.2
+# Masked water that touches the edge is sea within this many metres of 0, which allows for tides and datums.
+TIDE = 2.0
+# Dry land below the sea gets a warning from this share of the map.
+WARNING_SHARE = 0.05
+
+
+def _classify_water(
+    recipe: SizedRecipe, heights: Array, step: int, georef: Georeference | None, assumed: Assumptions
+) -> tuple[Array, Array | None]:
+    """The sea, bool [z, x], and with `landscape.water` the levels of its lakes: float32, and NaN on other cells."""
+    settings = recipe.landscape
+    sea, dry = water_detection.find_sea(heights, settings.sea), np.zeros(heights.shape, np.bool_)
+    if settings.sea is None and georef and sea.any():
+        dry = water_detection.dry_below_sea(heights, sea) if on_earth(georef) else sea
+        sea = sea & ~dry
+    if not settings.water:
+        if dry.mean() >= NEGLIGIBLE:
+            assumed.add(
+                f"{percent(dry.mean())} of the map lies below 0 m and is kept as land, since the survey "
+                "does not show it as sea. landscape.sea=true floods it.",
+                warning=bool(dry.mean() >= WARNING_SHARE),
+            )
+        return sea, None
+    water = read_water_mask(settings.water.file, Window(0, 0, *recipe.size), step, georef) != settings.water.invert
+    levels, sloping = water_detection.water_mask_levels(heights, water, vertical_error(recipe))
+    assumed.add(f"landscape.water marks {percent(water.mean())} of the map as water.", warning=not water.any())
+    if sloping:
+        assumed.add(f"{sloping} of its pieces are not level, and are left to the rivers.", warning=True)
+    given_sea = joined_to_border(np.abs(levels) <= max(TIDE, vertical_error(recipe))) & (settings.sea is not False)
+    # The mask may show only lakes. Low ground around one is then its dry basin.
+    sea = given_sea if given_sea.any() else sea & ~components_with(sea, np.isfinite(levels))
+    return sea, np.where(sea, np.float32(np.nan), levels)
 
 
 class DemLandscapeBuilder:
@@ -50,7 +84,7 @@ class DemLandscapeBuilder:
         if mask_lakes is not None:
             return mask_lakes
         least = max(self._recipe.lakes.least_area / self._step**2, 8)
-        return find_flat_lakes(heights, sea, least, 0.2 * grain(self._recipe))
+        return water_detection.find_flat_lakes(heights, sea, least, 0.2 * grain(self._recipe))
 
     def _valleys(self, sea: Array, mask_lakes: Array | None) -> Array:
         """What stream power changes, in metres. Water stays as it is, and dry land stays above the sea."""
@@ -75,7 +109,7 @@ class DemLandscapeBuilder:
         georeference, assumed = file.file.georeference if file else None, file.file.assumed if file else Assumptions()
         if file and origins is not None:
             report_reading(assumed, recipe, file.file, origins)
-        sea, mask_lakes = classify_water(recipe, heights, step, georeference, assumed)
+        sea, mask_lakes = _classify_water(recipe, heights, step, georeference, assumed)
         change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
         heights = heights + change
         high = max(self._high, float(heights.max()))
@@ -109,13 +143,13 @@ class DemLandscapeBuilder:
     def _beds(self, heights: Array, sea: Array, lakes: Array, has_mask: bool) -> Array:
         """Metres to dig where the land shows water only as its surface. Measured bathymetry is kept."""
         spacing, unit = self._recipe.cell_size * self._step, grain(self._recipe)
-        beds = bathymetry(np.isfinite(lakes), spacing, 10 * unit)
-        sea_bed = bathymetry(sea, spacing, 30 * unit)
+        beds = water_detection.bathymetry(np.isfinite(lakes), spacing, 10 * unit)
+        sea_bed = water_detection.bathymetry(sea, spacing, 30 * unit)
         if self._recipe.landscape.file is None and not has_mask:
             return beds + sea_bed * (heights > -0.2 * unit)
         if has_mask:  # its surface may be rough, or its bed measured
             beds = np.where(np.isfinite(lakes), np.maximum(heights - lakes + beds * (heights > lakes - unit), 0), 0)
-        surface = sea & (heights >= -FLATNESS)
+        surface = sea & (heights >= -water_detection.FLATNESS)
         if surface.sum() < SURFACE_SHARE * sea.sum():  # only the line where a measured sea floor comes ashore
             sea_bed = np.minimum(sea_bed, np.float32(0.05 * unit))
         return beds + (sea_bed + np.maximum(heights, 0)) * surface

@@ -20,7 +20,7 @@ from worldbake_pipeline.terrain.landscape import (
     stream_power,
 )
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, relief, sink_lakes
-from worldbake_pipeline.terrain.landscape.guided import SketchGuide, is_guided
+from worldbake_pipeline.terrain.landscape.guided import SketchGuide
 from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 from worldbake_pipeline.terrain.landscape.uplift import tectonics
@@ -41,13 +41,12 @@ def generate(recipe: SizedRecipe) -> Landscape:
     shape = Window(0, 0, *recipe.size).reduced(step).shape
     shape = max(shape[0], 2), max(shape[1], 2)
     peak, scale = relief(recipe) / recipe.cell_size, feature_scale(recipe)
-    guide = SketchGuide(recipe, shape, step) if is_guided(recipe) else None
+    guide = SketchGuide(recipe, shape, step) if recipe.shaping or recipe.masks.land or recipe.masks.uplift else None
     fields = guide.fields if guide else tectonics(recipe, shape, step)
     land, crater = fields.coast > 0, (-1, -1)
 
-    cells = stream_power.erode(
-        seed, fields, step, peak, ALLUVIAL / (1 + 999 * geology.valleys**2), functools.partial(_rain, recipe), guide
-    )
+    alluvial = ALLUVIAL / (1 + 999 * geology.valleys**2)
+    cells = stream_power.erode(seed, fields, step, peak, alluvial, functools.partial(_rain, recipe), guide)
     cells = lowlands.round_hills(cells, fields.uplift, step)
     if not (recipe.shaping or recipe.masks.uplift):  # or a plateau could bury what is drawn
         cells = provinces.raise_plateaus(recipe, cells, land, step)

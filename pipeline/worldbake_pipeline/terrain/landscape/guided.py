@@ -25,10 +25,6 @@ LOWLAND = 0.07
 GAIN, MAX_GAIN = 13.0, 400.0
 
 
-def is_guided(recipe: SizedRecipe) -> bool:
-    return bool(recipe.shaping or recipe.masks.land or recipe.masks.uplift)
-
-
 def _adjust_gain(gain: Array, shortfall: Array, most: float = MAX_GAIN) -> Array:
     return np.minimum(gain * np.clip(np.sqrt(shortfall), 0.8, 1.2), most)
 

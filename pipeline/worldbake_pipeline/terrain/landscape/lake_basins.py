@@ -37,9 +37,8 @@ def _subside(heights: Array, course: list[int], radius: float, depth: float, key
     spurs = ground - blur(np.ascontiguousarray(ground), int(min(radius * radius / 12, 120)) + 1)
     spurs /= np.abs(spurs[distance < 1]).mean() + np.float32(1e-3)
     resistance = 0.75 * spurs / (1 + np.abs(spurs))
-    ground -= (
-        np.float32(depth) * (1 - smoothstep(0, 1, distance)) * (1 - resistance) * (1 - 0.5 * np.minimum(distance, 1))
-    )
+    trough = np.float32(depth) * (1 - smoothstep(0, 1, distance))
+    ground -= trough * (1 - resistance) * (1 - 0.5 * np.minimum(distance, 1))
 
 
 def sink_basins(

@@ -3,8 +3,6 @@
 Ranges, hills and lakes have sizes of their own, in cells. Without this they would only repeat across a large map.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
@@ -25,13 +23,6 @@ PLATEAU_HEIGHT, CANYON_CATCHMENT = 0.27, 700_000
 CANYON_WALL = 0.45  # its slope
 
 
-class Provinces(NamedTuple):
-    """Float32 [z, x], from 0 to 1."""
-
-    belts: Array  # 1 along a great range, falling through its foothills to 0
-    uplands: Array  # country of hills, between the plains
-
-
 def largeness(recipe: SizedRecipe) -> float:
     """How far the land is divided into provinces: 0 up to 2048², and 1 from 8192², unless the recipe says."""
     if recipe.geology.provinces is not None:
@@ -46,8 +37,12 @@ def _layout(shape: tuple[int, ...]) -> tuple[Window, int, float]:
     return grid, stride, float(np.sqrt(grid.width * grid.depth))
 
 
-def provinces(recipe: SizedRecipe, coast: Array) -> Provinces:
-    """Lay out belts along the zero lines of broad noise, and uplands between them. `coast` is above 0 on land."""
+def provinces(recipe: SizedRecipe, coast: Array) -> list[Array]:
+    """The belts and the uplands, as float32 [z, x] from 0 to 1. `coast` is above 0 on land.
+
+    A belt is 1 along a great range, on a zero line of broad noise, and falls through its foothills to 0. Uplands are
+    the hill country between the plains.
+    """
     (grid, stride, span), seed = _layout(coast.shape), recipe.seed
     inland = coast[::stride, ::stride]
 
@@ -66,7 +61,7 @@ def provinces(recipe: SizedRecipe, coast: Array) -> Provinces:
     low, high = rank(hills, 0.35, 0.9)
     whole = Window.from_shape(coast.shape)
     fields = smoothstep(foot + 1e-6, crest, aside), smoothstep(low, high + 1e-6, hills)
-    return Provinces(*(upsample(field.astype(np.float32), stride, whole).clip(0, 1) for field in fields))
+    return [upsample(field.astype(np.float32), stride, whole).clip(0, 1) for field in fields]
 
 
 def raise_plateaus(recipe: SizedRecipe, heights: Array, land: Array, step: int) -> Array:

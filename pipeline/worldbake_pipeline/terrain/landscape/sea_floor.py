@@ -31,9 +31,8 @@ def flood(seed: int, heights: Array, land: Array, step: int, scale: float) -> Ar
     offshore *= 1 + 0.5 * np.clip(banks, -1.6, 1.6)
     depth = 0.2 * offshore / (offshore + 0.018) + 0.8 * smoothstep(0.012, 0.13, offshore)
     depth *= 0.9 + 0.06 * np.clip(banks, -1.6, 1.6)
-    ground = heights - np.float32(scale) * (
-        DROWNING + (DEEPEST - DROWNING) * depth * blur((~land).astype(np.float32), 4)
-    )
+    water = blur((~land).astype(np.float32), 4)
+    ground = heights - np.float32(scale) * (DROWNING + (DEEPEST - DROWNING) * depth * water)
 
     # Waves plane the ground near their own level, which also rounds off the grid's corners.
     planed = blur(ground, int(np.clip(24 / step**2, 2, 8)))

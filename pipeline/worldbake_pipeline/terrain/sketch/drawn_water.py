@@ -58,10 +58,9 @@ def river_lines(recipe: SizedRecipe, grid: SketchGrid) -> list[tuple[River, Arra
 def line_cells(line: Array, grid: SketchGrid) -> Array:
     """The cells that a line passes, joined through their sides, so that two lines cannot cross without sharing one."""
     rows, columns = grid.cells(line)
-    cells = np.column_stack(
-        [rows * grid.window.width + columns, rows * grid.window.width + np.append(columns[1:], columns[-1])]
-    )
-    return cells.ravel()[np.append(True, np.diff(cells.ravel()) != 0)]
+    starts = rows * grid.window.width
+    cells = np.column_stack([starts + columns, starts + np.append(columns[1:], columns[-1])]).ravel()
+    return cells[np.append(True, np.diff(cells) != 0)]
 
 
 def drawn_lakes(lakes: Sequence[Lake], ponds: Array, grid: SketchGrid, min_cells: float) -> list[DrawnLake]:
@@ -115,9 +114,8 @@ class DrawnWaters:
 
     def valley_weight(self) -> Array:
         """1 by a lake or a large river, fading to 0 with distance. Generated ranges are lowered by it."""
-        return smoothstep(
-            1, 0.3, self._apart / np.sqrt(self._drainage.areas()).clip(0, 400)[self._drainage.nodes[self._nearest]] * 2
-        )
+        width = np.sqrt(self._drainage.areas()).clip(0, 400)[self._drainage.nodes[self._nearest]]
+        return smoothstep(1, 0.3, self._apart / width * 2)
 
     def floodplains(self) -> Array:
         """From near 0 beside a river to 1 further off: the share of the uplift that is left."""
@@ -130,9 +128,8 @@ class DrawnWaters:
         unmoved = (self._apart > EASED + 4 * grid.step) | (drainage.sea & (self._apart > 3 * grid.step))
         heights += laplace_fill((self._heights - heights) * self.held, self.held | unmoved)
         sides = (near + VALLEY_SLOPE * np.minimum(self._apart, VALLEY) - heights).clip(0) * (near > 0)
-        heights += (
-            sides * smoothstep(2.5 * VALLEY, VALLEY, self._apart) * smoothstep(0, 8, grid.distance_to(drainage.sea))
-        )
+        inland = smoothstep(0, 8, grid.distance_to(drainage.sea))
+        heights += sides * smoothstep(2.5 * VALLEY, VALLEY, self._apart) * inland
         lakes, open_water = np.full(heights.shape, np.nan, np.float32), drainage.sea.copy()
         bed = grid.noise("lake beds", 40)
         for lake, level in zip(drainage.lakes, self._levels.astype(np.float32), strict=False):

@@ -186,9 +186,8 @@ def pave(heights: Array, wet: Array, earthworks: Earthworks, window: Window, str
         cells, found = part.within(window), corridor(earthwork, part, stride, WIDEST_CROWN + 2)
         on, dry, built = found.apart <= 0, ~wet[cells], drawn[cells][..., BUILT]
         np.copyto(heights[cells], found.level, "same_kind", on & dry)
-        np.maximum(
-            built, np.where(on & dry, SITE, VERGE * (found.apart < WIDEST_CROWN + 2)).astype(np.uint8), out=built
-        )
+        verge = VERGE * (found.apart < WIDEST_CROWN + 2)
+        np.maximum(built, np.where(on & dry, SITE, verge).astype(np.uint8), out=built)
         drawn[cells][on & dry, CLEARED] = 255
         if isinstance(earthwork.feature, Road):
             station = found.station.astype(np.intp)

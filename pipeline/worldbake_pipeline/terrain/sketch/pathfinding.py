@@ -63,7 +63,6 @@ def graded_path(heights: Array, costs: Array, start: int, heading: int | None, g
     """
     goals, count = np.zeros(costs.shape, np.bool_), len(SIXTEEN)
     goals.flat[goal], first = True, np.arange(count) if heading is None else np.array([heading])
-    states = _dijkstra(
-        heights.astype(np.float32), costs.astype(np.float32), goals, start * count + first, SIXTEEN, count
-    )
+    starts = start * count + first
+    states = _dijkstra(heights.astype(np.float32), costs.astype(np.float32), goals, starts, SIXTEEN, count)
     return states[::-1] // count, int(states[0] % count) if states.size else 0

@@ -59,19 +59,18 @@ def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]
 
 
 def _pairs_within(
-    ones: Sequence[DrawnFeature], others: Sequence[DrawnFeature], cells: float | list[float]
+    ones: Sequence[DrawnFeature], others: Sequence[DrawnFeature], cells: list[float]
 ) -> Iterator[tuple[int, int]]:
-    """The indices of the pairs that lie within `cells` of each other."""
-    if ones and others:
-        tree, radii = shapely.STRtree(list(map(shape_of, others))), cells if isinstance(cells, list) else None
-        for number, one in enumerate(ones):
-            for other in sorted(tree.query(shape_of(one), "dwithin", radii[number] if radii else cells).tolist()):
-                yield number, other
+    """The indices of the pairs that are near: within `cells[n]` of the nth of `ones`."""
+    tree = shapely.STRtree(list(map(shape_of, others)))
+    for number, (one, radius) in enumerate(zip(ones, cells, strict=True)):
+        for other in sorted(tree.query(shape_of(one), "dwithin", radius).tolist()):
+            yield number, other
 
 
 def _river_errors(rivers: list[River]) -> Iterator[str]:
     lines = list(map(shape_of, rivers))
-    for one, other in _pairs_within(rivers, rivers, 0):
+    for one, other in _pairs_within(rivers, rivers, [0] * len(rivers)):
         if one < other:
             ends = shapely.MultiPoint([rivers[one].path[-1], rivers[other].path[-1]])
             if not (crossing := (lines[one] & lines[other]) - ends.buffer(SNAP)).is_empty:
@@ -111,7 +110,7 @@ def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
     waters, distances = [*rivers, *lakes], [max(SUMMIT * foot_radius(top, recipe.cell_size), SNAP) for top in heights]
     for top, water in _pairs_within(heights, waters, distances):
         yield f"{waters[water].label} lies over {heights[top].label}. Keep it {distances[top]:.0f} cells from the top."
-    for one, other in _pairs_within(lakes, lakes, LAKES_APART):
+    for one, other in _pairs_within(lakes, lakes, [LAKES_APART] * len(lakes)):
         if one < other:
             yield f"{lakes[one].label} is within {LAKES_APART} cells of {lakes[other].label}. Draw them as one."
     yield from _river_errors(rivers)
