@@ -12,6 +12,7 @@ from worldbake_api.snapshots import Revision, Settings, Snapshot, WorldName, Wor
 from worldbake_api.write_access import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.revision_numbers import last_deleted
+from worldbake_flows.jobs.uploads import map_files
 from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, delete_world
 from worldbake_pipeline.base.errors import StoreError, WorldbakeError
 from worldbake_pipeline.grids.georeference import Georeference
@@ -79,12 +80,7 @@ class LayerList(BaseModel):
 
 def without_folders(recipe: Any) -> Any:
     """A recipe whose `file` keys hold only names, so that clients do not learn the server's paths."""
-    if isinstance(recipe, dict):
-        return {
-            key: PurePath(part).name if key == "file" and isinstance(part, str) else without_folders(part)
-            for key, part in recipe.items()
-        }
-    return [without_folders(part) for part in recipe] if isinstance(recipe, list) else recipe
+    return map_files(recipe, lambda _, file: PurePath(file).name if isinstance(file, str) else without_folders(file))
 
 
 def describe_world(snapshot: Snapshot) -> WorldInfo:

@@ -22,3 +22,5 @@ def test_zipped_tiles_and_outlines_are_uploaded_and_named_in_a_list(client, tmp_
     assert "[500000, 4998800, 503360, 5000000]" in post(file=["w.tif", "e.zip"], box=[0, 0, 1, 1]).json()["detail"]
     assert post(file=["w.tif", "e.zip"], water={"file": "lakes.geojson"}).status_code == 202
     assert client.delete("/v1/uploads/e.zip").status_code == 409
+    checked = client.post("/v1/recipes/check", json={"recipe": {"landscape": {"file": ["w.tif", "e.zip"]}}}).json()
+    assert sorted(checked["recipe"]["landscape"]["file"]) == ["e.zip", "w.tif"]  # and not the server's paths
