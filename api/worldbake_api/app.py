@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from importlib import metadata
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -21,17 +21,15 @@ from worldbake_api.edit_queue import EditQueues
 from worldbake_api.fast_chunks import FastChunks
 from worldbake_api.guard import Guard
 from worldbake_api.metrics import MetricsMiddleware, ServiceCollector
-from worldbake_api.problems import add_error_handlers
+from worldbake_api.problems import ERROR_HANDLERS
 from worldbake_api.revision_events import RevisionEvents
 from worldbake_api.schemas.document import complete_document
 from worldbake_api.snapshots import OpenWorlds
 from worldbake_api.tile_cache import TileCache
-from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.schedules import ScheduleStore
 from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.settings import ServiceSettings
 from worldbake_flows.webhooks.delivery import WebhookDelivery
-from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
 
 DESCRIPTION = (
     "Bakes game worlds and serves them. x runs east, z south and y up; maps are indexed [z, x] and voxels "
@@ -82,25 +80,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         await run_in_threadpool(app.state.editors.close)
 
 
-def _add_deleted_world_handler(app: FastAPI) -> None:
-    """Answer 404 for any error in a request whose world has been deleted meanwhile."""
-    default_handler: Any = app.exception_handlers[WorldbakeError]
-
-    async def handle(request: Request, error: Exception) -> Response:
-        try:
-            stored = "world" in request.path_params and request.scope["path"].startswith("/v1/worlds/")
-            if stored and not isinstance(error, NotFoundError | UnavailableError):
-                await run_in_threadpool(app.state.worlds.folder, request.path_params["world"], False)
-        except WorldbakeError as gone:
-            error = gone
-        if not isinstance(error, WorldbakeError):
-            raise error
-        return await default_handler(request, error)
-
-    for kind in (WorldbakeError, OSError):
-        app.add_exception_handler(kind, handle)
-
-
 def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastAPI:
     """Without `tile_processes`, the app starts no process, and a thread draws its tiles."""
     app = _App(
@@ -110,6 +89,7 @@ def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastA
         docs_url=None,  # FastAPI's own pages load their scripts from a CDN
         redoc_url=None,
         lifespan=_lifespan,
+        exception_handlers=ERROR_HANDLERS,
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
     )
@@ -125,8 +105,6 @@ def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastA
     routers = _routers()
     for router in routers:
         app.include_router(router)
-    add_error_handlers(app)
-    _add_deleted_world_handler(app)
 
     # From the inside out.
     app.front = FastChunks(app.front, app.state.worlds, settings.private_reads)

@@ -5,6 +5,7 @@ from typing import Any
 
 import xxhash
 from fastapi import Request, Response
+from pydantic import BaseModel
 
 from worldbake_api.snapshots import Snapshot
 
@@ -37,9 +38,10 @@ def cached_reply(
 def cached_json_reply(
     request: Request, snapshot: Snapshot, document: Any, media_type: str = "application/json"
 ) -> Response:
-    return cached_reply(
-        request, snapshot, json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), media_type
-    )
+    if isinstance(document, BaseModel):
+        document = document.model_dump(mode="json")
+    text = json.dumps(document, separators=(",", ":"), allow_nan=False)
+    return cached_reply(request, snapshot, text.encode(), media_type)
 
 
 def binary_response(*media_types: str) -> dict[int | str, dict[str, Any]]:

@@ -217,14 +217,12 @@ class EditQueues:
 
     def resume(self) -> None:
         """Schedule a compaction of each world that a crash has left with pending commits."""
-        found = list[str]()
         with suppress(WorldbakeError):
-            found = self._worlds.names()
-        for name in found:
-            with suppress(WorldbakeError):
-                if pending_numbers(folder := self._worlds.folder(name)):
-                    with self._lock:
-                        self._queue(folder)
+            for name in self._worlds.names():
+                with suppress(WorldbakeError):
+                    if pending_numbers(folder := self._worlds.folder(name)):
+                        with self._lock:
+                            self._queue(folder)
 
     def close(self) -> None:
         """Finish the waiting requests, and compact."""

@@ -60,8 +60,8 @@ class MetricsMiddleware:
 class ServiceCollector(Collector):
     """Read at each scrape, since jobs run in other processes."""
 
-    def __init__(self, catalogue: OpenWorlds, job_store: JobStore) -> None:
-        self._worlds, self._job_store = catalogue, job_store
+    def __init__(self, worlds: OpenWorlds, job_store: JobStore) -> None:
+        self._worlds, self._job_store = worlds, job_store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         jobs = GaugeMetricFamily("worldbake_jobs", "Jobs in the history.", labels=("kind", "state"))

@@ -4,8 +4,10 @@ import json
 import logging
 from collections.abc import Mapping
 from http import HTTPMethod, HTTPStatus
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -77,6 +79,20 @@ async def _handle_error(request: Request, error: Exception) -> Response:
     return problem_reply(status, request.app.state.settings.without_paths(str(error)), headers)
 
 
-def add_error_handlers(app: FastAPI) -> None:
-    for kind in (RequestValidationError, HTTPException, ClientDisconnect, WorldbakeError, Exception):
-        app.add_exception_handler(kind, _handle_error)
+async def _handle_world_error(request: Request, error: Exception) -> Response:
+    """Answer 404 for any error in a request whose world has been deleted meanwhile."""
+    stored = "world" in request.path_params and request.scope["path"].startswith("/v1/worlds/")
+    if stored and not isinstance(error, NotFoundError | UnavailableError):
+        try:
+            await run_in_threadpool(request.app.state.worlds.folder, request.path_params["world"], published=False)
+        except WorldbakeError as gone:
+            error = gone
+    if not isinstance(error, WorldbakeError):
+        raise error
+    return await _handle_error(request, error)
+
+
+ERROR_HANDLERS: dict[Any, Any] = {
+    **dict.fromkeys((RequestValidationError, HTTPException, ClientDisconnect, Exception), _handle_error),
+    **dict.fromkeys((WorldbakeError, OSError), _handle_world_error),
+}

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from worldbake_api.snapshots import FileStamps, OpenWorlds, revision_stamps, stamps_unchanged
 from worldbake_flows.jobs.store import JobStore
-from worldbake_flows.webhooks.store import WebhookStore
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
 from worldbake_pipeline.store.files import stamp_of
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
@@ -22,6 +21,7 @@ MAX_BURST = 8  # messages for a burst of revisions. The first one's `since` span
 class RevisionEvents:
     def __init__(self, job_store: JobStore, worlds: OpenWorlds) -> None:
         self._database, self._root, self._worlds = job_store.database, job_store.settings.worlds, worlds
+        self._webhooks = job_store.webhooks
         self._seen: dict[str, FileStamps] = {}
 
     def _poll_world(self, name: str) -> None:
@@ -33,9 +33,7 @@ class RevisionEvents:
         with self._database.transaction():
             announced = self._database.fact(key)
             for revision in [number for number in kept if number > (announced or 0)][-MAX_BURST:]:
-                WebhookStore(self._database).enqueue(
-                    "revision.published", {"world": name, "revision": revision, "since": announced}
-                )
+                self._webhooks.enqueue("revision.published", {"world": name, "revision": revision, "since": announced})
                 self._database.set_fact(key, announced := revision)
         self._seen[name] = revision_stamps(folder, current, manifest_file)
 
@@ -48,5 +46,5 @@ class RevisionEvents:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             with suppress(WorldbakeError):
-                if await asyncio.to_thread(WebhookStore(self._database).all):
+                if await asyncio.to_thread(self._webhooks.all):
                     await asyncio.to_thread(self.poll)

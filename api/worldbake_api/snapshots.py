@@ -185,9 +185,9 @@ class OpenWorlds:
     def _nearest_before(self, current: Snapshot, revision: int) -> Manifest:
         """The latest cached revision up to `revision` that has the current one's base."""
         with self._lock:
-            entry = [snapshot.manifest for snapshot, _ in self._snapshots.values()]
+            cached = [snapshot.manifest for snapshot, _ in self._snapshots.values()]
         base = current.manifest.base
-        earlier = (one for one in entry if one.base is base and base.revision <= one.revision <= revision)
+        earlier = (one for one in cached if one.base is base and base.revision <= one.revision <= revision)
         return max(earlier, key=lambda one: one.revision, default=base)
 
     def _load_earlier(self, current: Snapshot, revision: int, stamps: FileStamps) -> Snapshot:
@@ -206,8 +206,8 @@ class OpenWorlds:
     def sweep(self) -> None:
         """Evict outdated snapshots and close deleted files, so that their space is freed."""
         with self._lock:
-            entry = list(self._snapshots.items())
-        for key, (snapshot, stamps) in entry:
+            entries = list(self._snapshots.items())
+        for key, (snapshot, stamps) in entries:
             with suppress(WorldbakeError):  # the store is unavailable
                 if stamps_unchanged(stamps[1:] if key[1] is None and len(stamps) > 1 else stamps):
                     continue
@@ -233,6 +233,11 @@ async def _worlds(request: Request) -> OpenWorlds:
     return request.app.state.worlds
 
 
+async def _job_store(request: Request) -> JobStore:
+    return request.app.state.job_store
+
+
+Jobs = Annotated[JobStore, Depends(_job_store)]
 Settings = Annotated[ServiceSettings, Depends(_settings)]
 Worlds = Annotated[OpenWorlds, Depends(_worlds)]
 WorldName = Annotated[str, InPath(max_length=255, examples=["island"])]

@@ -11,6 +11,7 @@ import sys
 import warnings
 
 from worldbake._cli.app import app
+from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 FAILED, BAD_INPUT = 1, 2
 ASCII_SYMBOLS = str.maketrans({"×": "x", "²": "^2", "³": "^3", "−": "-", "–": "-", "…": "...", "°": " deg"})
@@ -31,8 +32,6 @@ def _print_in_any_encoding() -> None:
 
 
 def main() -> None:
-    from worldbake_pipeline.base.errors import InputError, WorldbakeError
-
     _print_in_any_encoding()
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy and scipy load

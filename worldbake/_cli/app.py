@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store.files.paths import parse_location
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -51,8 +52,6 @@ def heavy_imports() -> Iterator[None]:
 
 def parse_window(text: str) -> tuple[int, int, int, int]:
     """The value of a --window option."""
-    from worldbake_pipeline.base.errors import InputError
-
     try:
         x, z, width, depth = map(int, text.replace(",", " ").split())
     except ValueError:

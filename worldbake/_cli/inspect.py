@@ -8,6 +8,7 @@ import typer
 
 from worldbake._cli.app import WorldFolder, app, heavy_imports, parse_window
 from worldbake._cli.display import describe_world, print_rows, progress_bars
+from worldbake_pipeline.base.errors import InputError
 
 
 @app.command()
@@ -23,19 +24,14 @@ def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", he
     if as_json:
         print(json.dumps(manifest.model_dump(mode="json") | {"bytes": size}, indent=2))
         return
-    files = f"{len(manifest.regions)} of {manifest.region_size}² cells, {size / 1e6:,.1f} MB"
-    head = {"world": str(world.path), "revision": str(world.revision), "seed": str(world.recipe.get("seed"))}
     names = {"hack_exponent": "Hack exponent", "concavity": "concavity", "bifurcation_ratio": "bifurcation ratio"}
     figures = [f"{name} {world.summary[key]:.2f}" for key, name in names.items() if world.summary.get(key) is not None]
-    print_rows(
-        head
-        | describe_world(world)
-        | {
-            "drainage": ", ".join(figures) or "too little to measure",
-            "regions": files,
-            "layers": ", ".join(world.layers),
-        }
-    )
+    rows = {"world": str(world.path), "revision": str(world.revision), "seed": str(world.recipe.get("seed"))}
+    rows |= describe_world(world)
+    rows["drainage"] = ", ".join(figures) or "too little to measure"
+    rows["regions"] = f"{len(manifest.regions)} of {manifest.region_size}² cells, {size / 1e6:,.1f} MB"
+    rows["layers"] = ", ".join(world.layers)
+    print_rows(rows)
 
 
 @app.command()
@@ -59,7 +55,6 @@ def preview(
     pixels: Annotated[int, typer.Option(metavar="N", help="Halve the picture until no side is longer.")] = 4096,
 ) -> None:
     """Draw a world: shaded relief with water, or any layer."""
-    from worldbake_pipeline.base.errors import InputError
     from worldbake_pipeline.grids.window import Window
     from worldbake_pipeline.pictures.preview import render_png
     from worldbake_pipeline.store.files import replace
@@ -69,8 +64,6 @@ def preview(
     if out.suffix.lower() != ".png":
         raise InputError(f"--out {out}: the name must end in .png")
     with open_world(folder) as world:
-        replace(
-            out := parse_location(out),
-            render_png(world, layer, Window(*parse_window(window)) if window else None, pixels),
-        )
+        out = parse_location(out)
+        replace(out, render_png(world, layer, Window(*parse_window(window)) if window else None, pixels))
     print(out)

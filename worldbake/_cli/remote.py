@@ -10,6 +10,7 @@ import typer
 from worldbake._cli.app import app
 from worldbake._cli.bake import INTERRUPTED, Assignments, DiscardChanges, KeepChanges
 from worldbake._cli.display import print_rows, progress_bars
+from worldbake_pipeline.base.errors import WorldbakeError
 
 if TYPE_CHECKING:
     from worldbake._remote import ServiceClient
@@ -26,8 +27,6 @@ def _connect(url: str) -> "ServiceClient":
 
 
 def _follow(remote: "ServiceClient", job_id: str) -> None:
-    from worldbake_pipeline.base.errors import WorldbakeError
-
     try:
         with progress_bars() as show:
             for job in remote.follow(job_id):

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from worldbake._cli.app import app
+from worldbake_pipeline.base.errors import InputError
 
 Data = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Holds worlds/, uploads/ and service/. Default: this folder.")
@@ -35,8 +36,6 @@ def serve(
 
 
 def _require_prefect_url() -> None:
-    from worldbake_pipeline.base.errors import InputError
-
     if not os.environ.get("PREFECT_API_URL"):
         raise InputError("PREFECT_API_URL: must name a Prefect server. `worldbake serve` alone starts its own.")
 

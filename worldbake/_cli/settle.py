@@ -10,6 +10,7 @@ import typer
 
 from worldbake._cli.app import WorldFolder, app
 from worldbake._cli.display import format_count
+from worldbake_pipeline.base.errors import InputError
 
 if TYPE_CHECKING:
     from worldbake_pipeline.edits.editor import Settlement
@@ -59,8 +60,6 @@ def settle(folder: WorldFolder, ticks: Ticks = None, as_json: AsJson = False) ->
 
 
 def _box(text: str, whole: str) -> dict[str, Any]:
-    from worldbake_pipeline.base.errors import InputError
-
     if not (found := BOX.fullmatch(text)):
         raise InputError(f"{whole}: expected X,Y,Z or X,Y,Z..X,Y,Z in whole numbers")
     first, last = found.groups()[:3], found.groups()[3:] if found[4] else found.groups()[:3]
@@ -69,8 +68,6 @@ def _box(text: str, whole: str) -> dict[str, Any]:
 
 
 def _assignment(text: str) -> dict[str, Any]:
-    from worldbake_pipeline.base.errors import InputError
-
     place, _, value = text.partition("=")
     block, level = found.groups() if (found := WITH_LEVEL.fullmatch(value)) else (value, "")
     block, level = block.strip(), level.strip()
@@ -108,7 +105,6 @@ def edit(
     The file's edits come first, then the removals, then the arguments in order.
     """
     from worldbake import fluids
-    from worldbake_pipeline.base.errors import InputError
     from worldbake_pipeline.edits.boxes import read_edit_file, read_edits
 
     edits = read_edit_file(file) if file else []

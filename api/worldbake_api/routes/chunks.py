@@ -1,4 +1,4 @@
-"""Voxel chunks, singly and around a player."""
+"""Voxels: single chunks, the chunks around a player, and columns of 16 × 512 × 16."""
 
 import struct
 from typing import Annotated
@@ -11,6 +11,8 @@ from worldbake_api.fast_chunks import ROUTE, chunk_reply
 from worldbake_api.snapshots import Revision, Settings, Snapshot
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.formats.columns import SIDE, encode_column
+from worldbake_pipeline.recipe.exports import MappingSettings
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.chunks import AIR
 
@@ -77,3 +79,17 @@ def get_chunks_around(
             digest, stream = snapshot.voxels.stream(layer, *position)
             parts += [PART.pack(digest, 0)] if stream is AIR else [PART.pack(digest, len(stream)), stream]
     return cached_reply(request, snapshot, b"".join(parts), BINARY, {"worldbake-total": str(len(chunks))})
+
+
+@router.get("/v1/worlds/{world}/columns/{cx}/{cz}", response_class=Response, responses=cached_responses(BINARY))
+def get_column(request: Request, snapshot: Revision, settings: Settings, cx: Index, cz: Index) -> Response:
+    """Get a column of 16 × 512 × 16 voxels. It starts at the cell (16·cx, 16·cz).
+
+    131,072 block ids, at index (x·512 + y)·16 + z, then as many water_meta bytes. Still water has a water_meta of 0.
+    """
+    columns = snapshot.manifest.window.reduced(SIDE)
+    if not (0 <= cx < columns.width and 0 <= cz < columns.depth):
+        raise NotFoundError(f"column: ({cx}, {cz}) is outside the world's {columns.width} × {columns.depth}")
+    file = settings.data / "mappings" / "columns.toml"
+    changes = MappingSettings(file=file) if file.exists() else None
+    return cached_reply(request, snapshot, encode_column(snapshot.world, cx, cz, changes), BINARY)

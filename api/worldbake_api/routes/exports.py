@@ -8,8 +8,7 @@ from pydantic import BaseModel
 
 from worldbake_api.caching import binary_response
 from worldbake_api.routes.jobs import find_job
-from worldbake_api.snapshots import Settings, WorldName, Worlds
-from worldbake_api.write_access import Jobs
+from worldbake_api.snapshots import Jobs, Settings, WorldName, Worlds
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.uploads import local_copy
 from worldbake_flows.kinds.export import KEPT_DOWNLOADS, ExportRequest

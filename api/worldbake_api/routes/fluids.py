@@ -3,11 +3,10 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.encoders import jsonable_encoder
 from pydantic import BaseModel, Field, FiniteFloat
 
 from worldbake_api.caching import cached_json_reply, cached_reply, cached_responses
-from worldbake_api.snapshots import Revision, Snapshot
+from worldbake_api.snapshots import Revision
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.fluids.catalogue import Variant
 from worldbake_pipeline.fluids.queries import MAX_RAY_LENGTH, Body, Hit, Queries, Surface, Vector
@@ -69,10 +68,6 @@ def _parse_vector(name: str, text: str) -> Vector:
     return x, y, z
 
 
-def _model_reply(request: Request, snapshot: Snapshot, model: BaseModel) -> Response:
-    return cached_json_reply(request, snapshot, jsonable_encoder(model))
-
-
 @router.get("", response_model=WorldFluids, responses=cached_responses())
 def get_fluids(request: Request, snapshot: Revision) -> Response:
     """Get the fluids' definitions, variants and atlas layout."""
@@ -88,7 +83,7 @@ def get_fluids(request: Request, snapshot: Revision) -> Response:
         placeable=list(catalogue.placeable),
         atlas=AtlasLayout(side=SIDE, layers=len(atlas.layers), textures=atlas.places),
     )
-    return _model_reply(request, snapshot, fluids)
+    return cached_json_reply(request, snapshot, fluids)
 
 
 @router.get("/atlas.png", response_class=Response, responses=cached_responses("image/png"))
@@ -102,26 +97,27 @@ def get_fluid_atlas(request: Request, snapshot: Revision) -> Response:
 def get_fluid_surface(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """Get a cell's block, and how full of fluid it is."""
     queries = Queries(snapshot.world)
-    return _model_reply(request, snapshot, SurfaceReply(block=queries.block(x, y, z), surface=queries.surface(x, y, z)))
+    reply = SurfaceReply(block=queries.block(x, y, z), surface=queries.surface(x, y, z))
+    return cached_json_reply(request, snapshot, reply)
 
 
 @router.get("/current", response_model=CurrentReply, responses=cached_responses())
 def get_fluid_current(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """Get the direction of the flow, as a unit vector. Zeros where it is still or dry."""
-    return _model_reply(request, snapshot, CurrentReply(current=Queries(snapshot.world).current(x, y, z)))
+    return cached_json_reply(request, snapshot, CurrentReply(current=Queries(snapshot.world).current(x, y, z)))
 
 
 @router.get("/depth", response_model=DepthReply, responses=cached_responses())
 def get_fluid_depth(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """Get the depth under a fluid's surface, in blocks. It looks up at most 64 cells, and is 0 outside any fluid."""
-    return _model_reply(request, snapshot, DepthReply(depth=Queries(snapshot.world).depth(x, y, z)))
+    return cached_json_reply(request, snapshot, DepthReply(depth=Queries(snapshot.world).depth(x, y, z)))
 
 
 @router.get("/body", response_model=BodyReply, responses=cached_responses())
 def get_body_immersion(request: Request, snapshot: Revision, low: Triple, high: Triple) -> Response:
     """Get the fluids in a box, and how they move it."""
     body = Queries(snapshot.world).body(_parse_vector("low", low), _parse_vector("high", high))
-    return _model_reply(request, snapshot, BodyReply(body=body))
+    return cached_json_reply(request, snapshot, BodyReply(body=body))
 
 
 @router.get("/ray", response_model=RayReply, responses=cached_responses())
@@ -135,6 +131,5 @@ def cast_ray(
 ) -> Response:
     """Find the first solid or unknown cell on a ray."""
     start, heading = _parse_vector("origin", origin), _parse_vector("direction", direction)
-    return _model_reply(
-        request, snapshot, RayReply(hit=Queries(snapshot.world).ray(start, heading, distance, fluids=fluids))
-    )
+    hit = Queries(snapshot.world).ray(start, heading, distance, fluids=fluids)
+    return cached_json_reply(request, snapshot, RayReply(hit=hit))

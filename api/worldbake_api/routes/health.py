@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from worldbake_api.write_access import Jobs
+from worldbake_api.snapshots import Jobs
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
@@ -22,10 +22,7 @@ async def get_health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get(
-    "/metrics",
-    response_class=PlainTextResponse,
-)
+@router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(request: Request) -> Response:
     """Get the Prometheus metrics."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
 from worldbake_api.schemas.jobs import JOB_MODELS
-from worldbake_api.write_access import Jobs
+from worldbake_api.snapshots import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.store import Job, JobRecord, JobState, JobStore, LogLine
 from worldbake_flows.kinds import JobRequest, kinds
@@ -30,11 +30,6 @@ class JobLog(BaseModel):
     lines: list[LogLine]
 
 
-def public_job(job: JobRecord) -> Job:
-    """A job without the fields that only the service needs."""
-    return Job(**{name: getattr(job, name) for name in Job.model_fields})
-
-
 def find_job(job_store: JobStore, job_id: str, kind: str | None) -> JobRecord:
     """Get a job by its id, and refuse it if it is not of `kind`. None allows any kind."""
     job = job_store.get(job_id)
@@ -49,18 +44,19 @@ def submit(job_store: JobStore, body: JobRequest, idempotency_key: str | None = 
         kind=body.kind, world=body.world, request=body.model_dump(mode="json"), idempotency_key=idempotency_key
     )
     if earlier := job_store.earlier(job):
-        return public_job(earlier)
+        return earlier
     body.check(job_store.settings)
-    return public_job(job_store.add(job))
+    return job_store.add(job)
 
 
 async def _events(request: Request, job_store: JobStore, job_id: str) -> AsyncIterator[str]:
     last, sent = None, time.monotonic()
     while not request.app.state.stopping:
-        job = public_job(await run_in_threadpool(job_store.get, job_id))
-        if job != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
-            yield f"data: {job.model_dump_json()}\n\n" if job != last else ": waiting\n\n"
-            last, sent = job, time.monotonic()
+        job = await run_in_threadpool(job_store.get, job_id)
+        public = job.model_dump_json(include=set(Job.model_fields))
+        if public != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
+            yield f"data: {public}\n\n" if public != last else ": waiting\n\n"
+            last, sent = public, time.monotonic()
         if job.over:
             return
         await asyncio.sleep(POLL_SECONDS)
@@ -86,12 +82,12 @@ def _add_routes(collection: str, kind: str | None) -> None:
     ) -> JobList:
         """List jobs, newest first."""
         filters = {"kind": kind or of_kind, "world": world, "state": state, "schedule": schedule}
-        return JobList(jobs=list(map(public_job, job_store.search(filters, offset, limit))))
+        return JobList(jobs=list(job_store.search(filters, offset, limit)))
 
     @router.get(base + "/{id}", include_in_schema=listed)
     def get_job(job: JobRecord = found) -> Job:
         """Get a job's state, progress and result."""
-        return public_job(job)
+        return job
 
     @router.delete(base + "/{id}", include_in_schema=listed)
     async def cancel_job(job_store: Jobs, job: JobRecord = found) -> Job:
@@ -100,7 +96,7 @@ def _add_routes(collection: str, kind: str | None) -> None:
         while not job.over and time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
             job = await run_in_threadpool(job_store.get, job.id)
-        return public_job(job)
+        return job
 
     @router.get(base + "/{id}/logs", include_in_schema=listed)
     def get_job_log(

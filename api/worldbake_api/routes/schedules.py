@@ -5,9 +5,7 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from worldbake_api.routes.jobs import public_job
-from worldbake_api.snapshots import NewName
-from worldbake_api.write_access import Jobs
+from worldbake_api.snapshots import Jobs, NewName
 from worldbake_flows.jobs.schedules import Schedule, ScheduleRequest, ScheduleStore
 from worldbake_flows.jobs.store import Job, JobStore
 
@@ -25,17 +23,14 @@ class ScheduleList(BaseModel):
 
 def _status(job_store: JobStore, schedule: Schedule) -> ScheduleStatus:
     last = job_store.search({"schedule": schedule.name}, 0, 1)
-    return ScheduleStatus(
-        **dict(schedule), next_run=schedule.next_time(), last_job=public_job(last[0]) if last else None
-    )
+    return ScheduleStatus(**dict(schedule), next_run=schedule.next_time(), last_job=last[0] if last else None)
 
 
 @router.get("")
 def list_schedules(job_store: Jobs) -> ScheduleList:
     """List the schedules, from the API and from the schedules file."""
-    return ScheduleList(
-        schedules=[_status(job_store, schedule) for schedule in ScheduleStore(job_store).all().values()]
-    )
+    schedules = ScheduleStore(job_store).all().values()
+    return ScheduleList(schedules=[_status(job_store, schedule) for schedule in schedules])
 
 
 @router.get("/{name}")

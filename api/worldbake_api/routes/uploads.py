@@ -14,8 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from worldbake_api.guard import UPLOAD
-from worldbake_api.snapshots import NewName, Settings
-from worldbake_api.write_access import Jobs
+from worldbake_api.snapshots import Jobs, NewName, Settings
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.schedules import ScheduleStore
 from worldbake_flows.jobs.uploads import check_content, check_name, local_copy, named_files, upload_path

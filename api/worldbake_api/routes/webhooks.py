@@ -3,8 +3,7 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from worldbake_api.snapshots import NewName
-from worldbake_api.write_access import Jobs
+from worldbake_api.snapshots import Jobs, NewName
 from worldbake_flows.webhooks.store import Backlog, Event, Webhook, WebhookStore
 
 router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
@@ -37,15 +36,13 @@ def _status(webhooks: WebhookStore, name: str, webhook: Webhook) -> WebhookStatu
 @router.get("")
 def list_webhooks(job_store: Jobs) -> WebhookList:
     """List the webhooks, with their backlogs."""
-    webhooks = WebhookStore(job_store.database)
-    return WebhookList(webhooks=[_status(webhooks, *named) for named in webhooks.all().items()])
+    return WebhookList(webhooks=[_status(job_store.webhooks, *named) for named in job_store.webhooks.all().items()])
 
 
 @router.get("/{name}")
 def get_webhook(job_store: Jobs, name: NewName) -> WebhookStatus:
     """Get a webhook and its backlog."""
-    webhooks = WebhookStore(job_store.database)
-    return _status(webhooks, name, webhooks.get(name))
+    return _status(job_store.webhooks, name, job_store.webhooks.get(name))
 
 
 @router.put("/{name}")
@@ -53,12 +50,12 @@ def put_webhook(request: Request, job_store: Jobs, name: NewName, body: Webhook)
     """Create or replace a webhook. It receives the events from now on."""
     body.check(job_store.settings)
     request.app.state.revision_events.poll()  # so that it is not sent the earlier revisions
-    (webhooks := WebhookStore(job_store.database)).put(name, body)
+    job_store.webhooks.put(name, body)
     made = None if "secret" in body.model_fields_set else body.secret
-    return NewWebhook(**dict(_status(webhooks, name, body)), secret=made)
+    return NewWebhook(**dict(_status(job_store.webhooks, name, body)), secret=made)
 
 
 @router.delete("/{name}", status_code=204)
 def delete_webhook(job_store: Jobs, name: NewName) -> None:
     """Delete a webhook and its backlog."""
-    WebhookStore(job_store.database).delete(name)
+    job_store.webhooks.delete(name)

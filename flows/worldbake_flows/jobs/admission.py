@@ -8,9 +8,11 @@ from typing import Any
 from worldbake_flows.jobs.cost import estimate_cost
 from worldbake_flows.jobs.uploads import map_files, named_files, with_uploads
 from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 
@@ -47,16 +49,12 @@ def _load(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, 
 
 def _check_spring_positions(recipe: SizedRecipe) -> None:
     """Reject a spring outside the world now, not at the end of the bake. A crater is always inside."""
-    from worldbake_pipeline.fluids.springs import spring_centres
-
     crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
     spring_centres(recipe.fluids.springs, Window(0, 0, *recipe.size), crater)
 
 
 def load_client_recipe(settings: ServiceSettings, source: RecipeSource, overrides: dict[str, Any]) -> SizedRecipe:
     """Load a preset's name or a recipe's keys, with uploads as its files, and enforce the service's limits."""
-    from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
-
     if isinstance(source, str) and source.lower() not in presets():
         raise InputError(f"recipe: there is no preset called {source[:80]}. The presets are: {', '.join(presets())}.")
     try:

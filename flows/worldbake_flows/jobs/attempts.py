@@ -147,10 +147,8 @@ def run_as_job(kind: str, **parameters: Any) -> dict[str, Any]:
     flow, request = FlowRunContext.get(), parse_request(kind, parameters)
     assert flow, "it runs inside a flow"
     job_store = retry_while_unavailable(lambda: JobStore(load_settings()))
-    with _attempt(job_store, retry_while_unavailable(lambda: _get_or_create_job(job_store, flow, request))) as (
-        job,
-        context,
-    ):
+    job = retry_while_unavailable(lambda: _get_or_create_job(job_store, flow, request))
+    with _attempt(job_store, job) as (job, context):
         try:
             request = parse_request(kind, job.request)
             result = retry_while_unavailable(lambda: request.run(context))  # finished work is reused
@@ -162,10 +160,8 @@ def run_as_job(kind: str, **parameters: Any) -> dict[str, Any]:
                 retry_while_unavailable(lambda: job_store.finish(job, None, cause))
             else:
                 with suppress(WorldbakeError):  # if this fails, the lease expires instead
-                    outage = isinstance(error, Exception)
-                    job_store.release(
-                        job, "Prefect did not answer" if outage else "its worker was stopped", crashed=False
-                    )
+                    cause = "Prefect did not answer" if isinstance(error, Exception) else "its worker was stopped"
+                    job_store.release(job, cause, crashed=False)
             raise
         retry_while_unavailable(lambda: job_store.finish(job, result, None))
         return result

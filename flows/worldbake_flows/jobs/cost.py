@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step
 from worldbake_pipeline.terrain.sketch.cost import features_cost
-
-if TYPE_CHECKING:
-    from worldbake_pipeline.bake.steps.user_step import Step
 
 # Plants, caves and ores, each at its default. Together they add about half to a bake.
 LIFE = 0.4
@@ -35,10 +33,8 @@ def _springs_cost(recipe: SizedRecipe) -> float:
     )
 
 
-def estimate_cost(recipe: SizedRecipe, steps: Sequence["Step"] = ()) -> dict[str, float]:
+def estimate_cost(recipe: SizedRecipe, steps: Sequence[Step] = ()) -> dict[str, float]:
     """The cost, split by the recipe keys that cause it. `steps` are the user steps that the recipe names."""
-    from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step  # slow to import
-
     cells, landscape = math.prod(recipe.size), recipe.landscape
     carved = bool(landscape.carving and not landscape.generated)
     weights = {

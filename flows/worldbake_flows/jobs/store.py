@@ -63,7 +63,7 @@ class Job(BaseModel):
 
 
 class JobRecord(Job):
-    """A job as it is stored, with the fields that clients do not see. The field names are format."""
+    """A job as it is stored. Replies are typed as `Job`, which leaves these fields out. Their names are format."""
 
     idempotency_key: str | None = None
     keep_revisions: int | None = None
@@ -113,6 +113,7 @@ def _to_row(job: JobRecord) -> dict[str, Any]:
 class JobStore:
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings, self.database = settings, Database(settings)
+        self.webhooks = WebhookStore(self.database)
 
     @functools.cached_property
     def tag(self) -> str:
@@ -194,9 +195,7 @@ class JobStore:
             yield job
             self.database.run(jobs.update().where(jobs.c.id == job.id).values(_to_row(job)))
             if job.over and not was_over:
-                WebhookStore(self.database).enqueue(
-                    f"job.{job.state}", job.model_dump(mode="json", include=WEBHOOK_FIELDS)
-                )
+                self.webhooks.enqueue(f"job.{job.state}", job.model_dump(mode="json", include=WEBHOOK_FIELDS))
 
     def cancel(self, job_id: str) -> JobRecord:
         """End a queued job, or ask its worker to stop a running one."""

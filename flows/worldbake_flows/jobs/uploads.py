@@ -72,8 +72,7 @@ def with_uploads(settings: ServiceSettings, document: Any, origin: str) -> Any:
 
 
 def check_name(name: str) -> None:
-    from worldbake_pipeline.elevation import readers as readers
-    from worldbake_pipeline.elevation import water_masks  # slow to import
+    from worldbake_pipeline.elevation import readers, water_masks  # slow to import
 
     suffixes = tuple(dict.fromkeys((*readers.SUFFIXES, *water_masks.OUTLINES, *documents.SUFFIXES)))
     if not name.lower().endswith(suffixes):

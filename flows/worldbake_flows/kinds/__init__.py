@@ -1,6 +1,6 @@
 """The kinds of job. Each module here defines a subclass of `JobRequest`, which gets routes and can be scheduled.
 
-The API imports these modules as it starts, so they import Prefect and the engine only where they use them.
+The API imports these modules as it starts, so they import Prefect only where they use it.
 """
 
 import functools

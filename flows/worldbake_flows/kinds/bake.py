@@ -1,7 +1,7 @@
 """A bake as a job."""
 
 import re
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field
 
@@ -10,12 +10,13 @@ from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.jobs.errors import ConflictError
 from worldbake_flows.kinds import JobRequest
 from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
+from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.runner import Progress, with_edit_replay
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
-
-if TYPE_CHECKING:
-    from worldbake_pipeline.bake.plan import Plan
 
 Runner = Literal["local", "dask"]
 
@@ -38,11 +39,7 @@ class BakeRequest(JobRequest):
         "local", description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS."
     )
 
-    def _plan(self, settings: ServiceSettings) -> "Plan":
-        from worldbake_pipeline.bake.limits import check_capacity
-        from worldbake_pipeline.bake.planning import make_plan
-        from worldbake_pipeline.bake.runner import with_edit_replay
-
+    def _plan(self, settings: ServiceSettings) -> Plan:
         recipe = load_client_recipe(settings, self.recipe, self.set)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
         check_capacity(plan)
@@ -58,8 +55,6 @@ class BakeRequest(JobRequest):
         return plan
 
     def check(self, settings: ServiceSettings) -> None:
-        from worldbake_pipeline.bake.limits import affordable_workers
-
         affordable_workers(self._plan(settings), settings.workers)
 
     def with_seed(self, seed: int) -> Self:
@@ -68,8 +63,6 @@ class BakeRequest(JobRequest):
 
     def run(self, context: JobContext) -> dict[str, Any]:
         from worldbake_flows.prefect.tasks import bake_as_tasks, open_executor
-        from worldbake_pipeline.bake.limits import affordable_workers
-        from worldbake_pipeline.bake.runner import Progress
 
         def report(progress: Progress) -> None:
             if not progress.done and progress.stage in publishing:

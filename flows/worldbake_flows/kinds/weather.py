@@ -8,6 +8,7 @@ from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.kinds import JobRequest
 from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.bake.runner import Progress
 from worldbake_pipeline.bake.weather import WEATHER, Spell, spell_plan
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.store import files
@@ -31,7 +32,6 @@ class WeatherRequest(JobRequest, Spell):
     def run(self, context: JobContext) -> dict[str, Any]:
         from worldbake_flows.dask.executor import local_executor
         from worldbake_flows.prefect.tasks import run_as_tasks
-        from worldbake_pipeline.bake.runner import Progress
 
         def report(progress: Progress) -> None:
             if progress.stage == WEATHER:

@@ -1,6 +1,7 @@
 """`worldbake bake --runner prefect` or `dask`: a bake as a flow run of its own, with no service and no job."""
 
 import secrets
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -25,7 +26,6 @@ from prefect.settings import (
 )
 
 from worldbake_flows.prefect.tasks import bake_as_tasks, open_executor
-from worldbake_flows.processes.interrupts import children_ignore_ctrl_c
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.runner import ProgressListener
 from worldbake_pipeline.base.errors import WorldbakeError
@@ -49,6 +49,19 @@ def connect_to_prefect() -> Iterator[SyncPrefectClient]:
 
 
 @contextmanager
+def _children_ignore_ctrl_c() -> Iterator[None]:
+    """Block SIGINT, which a terminal sends to the whole group, in the processes started meanwhile. POSIX only."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
 def _server() -> Iterator[None]:
     """The server at PREFECT_API_URL, or else one of our own, on loopback and behind a password."""
     if PREFECT_API_URL.value():
@@ -59,7 +72,7 @@ def _server() -> Iterator[None]:
     password, server = f"worldbake:{secrets.token_urlsafe()}", SubprocessASGIServer()
     with temporary_settings({PREFECT_API_AUTH_STRING: password, PREFECT_SERVER_API_AUTH_STRING: password}):
         try:
-            with children_ignore_ctrl_c():  # it must outlive the bake, to record the outcome
+            with _children_ignore_ctrl_c():  # it must outlive the bake, to record the outcome
                 server.start(SERVER_START_SECONDS)
         except RuntimeError as error:
             raise WorldbakeError(f"the embedded Prefect server did not start: {error}") from None

@@ -66,14 +66,9 @@ def _summary_markdown(plan: Plan, stages: Sequence[Progress]) -> str:
     manifest = read_manifest(plan.folder)
     lines = [
         f"Revision {manifest.revision}: {manifest.size[0]} × {manifest.size[1]} cells, seed {plan.recipe.seed}.",
-        "",
-    ]
-    lines += ["| stage | tasks | reused | seconds |", "|---|---|---|---|"]
-    lines += [f"| {stage.stage} | {stage.total} | {stage.reused} | {stage.seconds:.2f} |" for stage in stages]
-    lines += [
-        "",
-        "| figure | value |",
-        "|---|---|",
+        "\n| stage | tasks | reused | seconds |\n|---|---|---|---|",
+        *(f"| {stage.stage} | {stage.total} | {stage.reused} | {stage.seconds:.2f} |" for stage in stages),
+        "\n| figure | value |\n|---|---|",
         *(f"| {name} | {value} |" for name, value in manifest.summary.items()),
     ]
     return "\n".join(lines)

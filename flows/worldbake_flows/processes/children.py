@@ -19,16 +19,14 @@ Child = subprocess.Popen[bytes]
 WATCH_SECONDS = 0.25
 
 
-def start(
-    module: str, settings: ServiceSettings, *arguments: str, environment: Mapping[str, str] | None = None
-) -> Child:
+def start(module: str, settings: ServiceSettings, environment: Mapping[str, str], *arguments: str) -> Child:
     """Run `module.main(settings, *arguments)`. It has its own process group, so Ctrl-C reaches only the parent."""
     # -P: a user's own `flows` or `api` in the working folder must not be imported instead of ours.
     command = [sys.executable, "-P", "-c", f"import sys, {__name__}; {__name__}.run(*sys.argv[1:])"]
     return subprocess.Popen(
         [*command, str(os.getpid()), module, *arguments],
         stdin=subprocess.PIPE,
-        env={**(environment or os.environ), f"{PREFIX}DATA": str(settings.data)},
+        env={**environment, f"{PREFIX}DATA": str(settings.data)},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )

@@ -66,14 +66,11 @@ class _JobLogHandler(logging.Handler):
         self._write, self._run = write, run
 
     def handle(self, record: logging.LogRecord) -> bool:
-        """Skips the handler's lock, which must not be held while waiting for the database."""
-        self.emit(record)
-        return True
-
-    def emit(self, record: logging.LogRecord) -> None:
+        """In place of `emit`, which runs under a lock that must not be held while waiting for the database."""
         if _should_log(record) and str(getattr(record, "flow_run_id", self._run)) == self._run:
             with suppress(WorldbakeError):  # the database is down
                 self._write(record.levelname.lower(), record.getMessage())
+        return True
 
 
 @contextmanager

@@ -48,12 +48,10 @@ def _embedded_environment(settings: ServiceSettings, port: int) -> dict[str, str
 
 class Supervisor:
     def __init__(self, settings: ServiceSettings, with_worker: bool) -> None:
-        self._stopping = threading.Event()
-        self._starters: dict[str, Callable[[], children.Child]] = {}
+        self._settings, self._environment, self._stopping = settings, dict(os.environ), threading.Event()
         self._threads: list[threading.Thread] = []
         self._lock = filelock.FileLock(settings.state / "prefect" / "server.lock", blocking=False, thread_local=False)
-        environment = dict(os.environ)
-        if with_worker and not environment.get("PREFECT_API_URL"):
+        if with_worker and not self._environment.get("PREFECT_API_URL"):
             try:
                 self._lock.acquire()
             except filelock.Timeout:
@@ -61,18 +59,20 @@ class Supervisor:
                     f"{settings.data}: another `worldbake serve` runs this folder's jobs. Stop it, or pass --no-worker."
                 ) from None
             port = settings.prefect_port or _free_port()
-            environment |= _embedded_environment(settings, port)
-            self._starters["Prefect"] = partial(
-                children.start, "worldbake_flows.processes.prefect_server", settings, str(port), environment=environment
-            )
-        if environment.get("PREFECT_API_URL"):
+            self._environment |= _embedded_environment(settings, port)
+            self._add_child("Prefect", "prefect_server", str(port))
+        if self._environment.get("PREFECT_API_URL"):
             name = "worker" if with_worker else "dispatcher"
-            self._starters[name] = partial(children.start, f"{__package__}.{name}", settings, environment=environment)
+            self._add_child(name, name)
 
-    def _keep_alive(self, name: str) -> None:
+    def _add_child(self, name: str, module: str, *arguments: str) -> None:
+        start = partial(children.start, f"{__package__}.{module}", self._settings, self._environment, *arguments)
+        self._threads.append(threading.Thread(target=self._keep_alive, args=(name, start), daemon=True))
+
+    def _keep_alive(self, name: str, start: Callable[[], children.Child]) -> None:
         delay = HEAD_START
         while not self._stopping.wait(delay):
-            child, started = self._starters[name](), time.monotonic()
+            child, started = start(), time.monotonic()
             logger.info("%s started", name, extra={"facts": {"pid": child.pid}})
             while child.poll() is None and not self._stopping.wait(0.2):
                 pass
@@ -82,9 +82,6 @@ class Supervisor:
                 logger.error("%s ended with status %s, and restarts in %g s", name, child.returncode, delay)
 
     def start(self) -> None:
-        self._threads = [
-            threading.Thread(target=self._keep_alive, args=(name,), daemon=True) for name in self._starters
-        ]
         for thread in self._threads:
             thread.start()
 

@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from worldbake_flows.database.tables import deliveries
 from worldbake_flows.jobs.store import JobStore
-from worldbake_flows.webhooks.store import Webhook, WebhookStore
+from worldbake_flows.webhooks.store import Webhook
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 
 POLL_SECONDS, ANSWER_SECONDS = 0.25, 15.0
@@ -22,6 +22,7 @@ CLAIM_SECONDS = ANSWER_SECONDS + 5  # after which a message whose sender was kil
 FIRST_DELAY, MAX_DELAY, GIVE_UP_SECONDS = 1.0, 3600.0, 3 * 86_400
 
 logger = logging.getLogger("worldbake.webhooks")
+_ssl_context = functools.cache(ssl.create_default_context)
 
 
 async def _post(webhook: Webhook, message: Any) -> str | None:
@@ -50,22 +51,13 @@ async def _post(webhook: Webhook, message: Any) -> str | None:
         return f"it cannot be reached: {type(error).__name__}"
 
 
-@functools.cache
-def _ssl_context() -> ssl.SSLContext:
-    return ssl.create_default_context()
-
-
 class WebhookDelivery:
     def __init__(self, job_store: JobStore) -> None:
-        self._database, self._settings = job_store.database, job_store.settings
+        self._database, self._settings, self._webhooks = job_store.database, job_store.settings, job_store.webhooks
 
     def _due(self) -> set[str]:
-        return {
-            name
-            for (name,) in self._database.run(
-                select(deliveries.c.webhook).where(deliveries.c.due <= time.time()).distinct()
-            )
-        }
+        due = select(deliveries.c.webhook).where(deliveries.c.due <= time.time()).distinct()
+        return {name for (name,) in self._database.run(due)}
 
     def _claim(self, name: str) -> tuple[Webhook, Any] | None:
         due = deliveries.select().where(deliveries.c.webhook == name, deliveries.c.due <= time.time())
@@ -73,7 +65,7 @@ class WebhookDelivery:
             for message in self._database.run(due.order_by(deliveries.c.due, deliveries.c.number).limit(1)):
                 row = deliveries.update().where(deliveries.c.number == message.number)
                 self._database.run(row.values(due=time.time() + CLAIM_SECONDS))
-                return WebhookStore(self._database).get(name), message
+                return self._webhooks.get(name), message
         return None
 
     def _record(self, message: Any, error: str | None) -> None:

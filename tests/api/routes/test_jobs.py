@@ -1,5 +1,6 @@
 """What the API does with jobs, uploads and schedules by itself. test_service.py runs them."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -8,6 +9,7 @@ import pytest
 import rasterio
 
 from worldbake_flows.jobs.cron import next_time
+from worldbake_flows.jobs.store import Job
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store.format.manifest_files import read_manifest
@@ -28,6 +30,18 @@ def test_a_job_is_queued_durably_listed_and_cancelled(make_client):
     assert client.delete(response.headers["location"]).json()["state"] == "cancelled"
     assert '"state":"cancelled"' in client.get(f"/v1/bakes/{job['id']}/events").text
     assert client.get("/v1/bakes/none").status_code == 404
+
+
+def test_no_reply_has_the_private_fields_of_a_job(client):
+    job = client.post("/v1/bakes", json=BAKE).json()
+    url, store = f"/v1/jobs/{job['id']}", client.app.state.job_store
+    client.put("/v1/schedules/daily", json={"interval": "1d", "job": BAKE})
+    with store.editing(job["id"]) as record:
+        record.schedule = "daily"
+    jobs = [job, client.get(url).json(), *client.get("/v1/jobs").json()["jobs"], client.delete(url).json()]
+    jobs.append(client.get("/v1/schedules/daily").json()["last_job"])
+    jobs.append(json.loads(client.get(f"{url}/events").text.removeprefix("data:")))
+    assert [set(one) for one in jobs] == [set(Job.model_fields)] * 6
 
 
 def test_an_idempotency_key_gives_one_job_and_refuses_another_request(client):
