@@ -15,7 +15,7 @@ from worldbake_pipeline.base.errors import InputError
 def info(folder: WorldFolder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Describe a world."""
     from worldbake_pipeline.store.files import stored_size
-    from worldbake_pipeline.store.history.revisions import named_files
+    from worldbake_pipeline.store.format.manifest import named_files
     from worldbake_pipeline.store.reading.world import open_world
 
     world = open_world(folder)

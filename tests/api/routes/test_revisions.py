@@ -14,8 +14,8 @@ from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.layers import MAPS, VOXELS
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.format.region_files import rewrite_region
+from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.history.publishing import publish
-from worldbake_pipeline.store.history.revisions import prune
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes
 from worldbake_pipeline.store.writer import open_for_writing
 
