@@ -21,29 +21,29 @@ from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
 HOT = {
     "grids.noise": ["add_octave"],
     "grids.resample": ["_upsample", "blur"],
-    "terrain.erosion.detail": ["_roughen", "_limit"],
+    "terrain.erosion.detail": ["_roughen", "_limit_change"],
     "terrain.erosion.droplets": ["run_droplets"],
     "terrain.erosion.thermal": ["_slide"],
     "grids.normals": ["normal_row"],
     "terrain.surface.splat": ["weigh", "encode"],
     "terrain.surface.sediments": ["sediment_map"],
-    "terrain.surface.cover": ["_first_soil", "_fresh_state", "_vegetation"],
-    "terrain.surface.saturation": ["_soak", "_spill", "_gather", "describe"],
-    "grids.sink_filling": ["_lead_down"],
-    "grids.flow_routing": ["_descend"],
+    "terrain.surface.cover": ["_initial_soil", "_initial_state", "_vegetation"],
+    "terrain.surface.saturation": ["_soak", "_spill", "_gather", "state_maps"],
+    "grids.sink_filling": ["_lowest_neighbours"],
+    "grids.flow_routing": ["_d8_receivers"],
     "terrain.hydrology.shores": ["highest_water_near"],
-    "voxels.chunks": ["_fill"],
+    "voxels.chunks": ["_fill_chunk"],
     "store.format.compression": ["_shuffle"],
     "store.format.overviews": ["_mean", "_mean_bytes"],
-    "export.luanti.light": ["_sunlight", "_spread", "_top_level"],
-    "export.luanti.liquids": ["_exposed"],
+    "export.luanti.light": ["_sunlight", "_propagate_light", "_top_level"],
+    "export.luanti.liquids": ["_air_next_to_liquid"],
 }
 # Those that no bake calls, as `first_kernels.txt` would list them.
 EXPORTING = (
     "export.luanti.light._sunlight uint8[:, ::1], int64, int64, uint8[:, ::1]",
-    "export.luanti.light._spread uint8[:, ::1], uint8[:, ::1], int64, int64",
+    "export.luanti.light._propagate_light uint8[:, ::1], uint8[:, ::1], int64, int64",
     "export.luanti.light._top_level uint8[:, ::1], int64",
-    "export.luanti.liquids._exposed uint8[:, :, ::1], int64, int64",
+    "export.luanti.liquids._air_next_to_liquid uint8[:, :, ::1], int64, int64",
 )
 # It looks up its columns in a table, for which some processors' gather is the right instruction.
 MAY_GATHER = {"_upsample"}
