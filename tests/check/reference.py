@@ -9,7 +9,7 @@ from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.rule import unpack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume, restless_cells, world_catalogue
 from worldbake_pipeline.grids.normals import normal_map
-from worldbake_pipeline.store.reading.altered_columns import altered_columns
+from worldbake_pipeline.store.format.layers import ALTERED
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import regions_of
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
@@ -97,7 +97,7 @@ def check_tile(world, tile):
     voxels, rules = (maps["blocks"], maps["water_meta"]), compile_rules(world_catalogue(world.manifest))
     if len(moving := restless_cells(StoredVolume.of(world), rules, tile, around, *voxels)):
         found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
-    altered = altered_columns(regions_of(world), around)
+    altered = regions_of(world).read_map(ALTERED, around) > 0
     for violation, wrong in voxel_violations(world, maps, *voxels, altered, ground, water).items():
         if count := int((wrong := wrong[..., *inside]).sum()):
             *y, z, x = np.unravel_index(np.argmax(wrong > 0), wrong.shape)

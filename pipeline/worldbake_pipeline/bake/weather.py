@@ -30,11 +30,11 @@ from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
+from worldbake_pipeline.store.format.layers import ALTERED
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.preview_file import mark_stale, save_preview
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.publishing import publish
-from worldbake_pipeline.store.reading.altered_columns import altered_columns
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
@@ -124,7 +124,7 @@ class SpellStages:
 
         def spare_edits(window: Window, values: Values, _: SizedRecipe) -> Values:
             """Nothing grows or dies near what players have built, or near a spring's fluid."""
-            touched = altered_columns(values["stored_regions"], window) | (values["water_kind"] == OTHER)
+            touched = (values["stored_regions"].read_map(ALTERED, window) > 0) | (values["water_kind"] == OTHER)
             return {"plants": np.where(focal_any(touched, TREE_CLEARANCE), values["planted"], values["plants"])}
 
         splat, cover, weather, materials = steps_named("splat", "cover", "weather", "materials")

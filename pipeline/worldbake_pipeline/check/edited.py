@@ -25,7 +25,7 @@ def _shading(world: World, tile: MapWindow) -> dict[str, Array]:
 
 def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
     """Add the tile's violations to `found`, and return it with its maps as they were baked."""
-    saved = regions_of(world).read_edit_layer(AS_BAKED, tile.around)
+    saved = regions_of(world).read_map(AS_BAKED, tile.around)
     edited: Array = saved[..., 2] > 0
     if not edited.any():
         return tile

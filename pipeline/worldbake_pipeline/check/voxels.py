@@ -28,7 +28,7 @@ from worldbake_pipeline.fluids.stored import is_active, world_catalogue
 from worldbake_pipeline.grids.focal import focal_any, focal_min
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
-from worldbake_pipeline.store.reading.altered_columns import altered_columns
+from worldbake_pipeline.store.format import layers
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
@@ -59,7 +59,7 @@ class VoxelCheck:
     def _columns(self, tile: MapWindow) -> Array:
         """The stack of maps that `count_violations` takes."""
         maps, around = tile.maps, self._around(tile.window)
-        kind, altered = maps["water_kind"], altered_columns(regions_of(self._world), around)
+        kind, altered = maps["water_kind"], regions_of(self._world).read_map(layers.ALTERED, around) > 0
         surface = np.where(kind == OTHER, np.float32(np.nan), maps["water_surface"])
         ground, water = column_tops(self._scale, maps["height"], surface)
         under_water = (water >= 0) & ~altered[tile.around.within(around)]
