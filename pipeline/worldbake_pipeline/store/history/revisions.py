@@ -21,11 +21,9 @@ from worldbake_pipeline.store.format.manifest_files import (
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten
-from worldbake_pipeline.store.history.pruning import kept_numbers, prune
+from worldbake_pipeline.store.history.pruning import kept_numbers
 from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.world import World
-
-__all__ = ["commits_between", "find_revision", "list_revisions", "named_files", "open_revision", "prune", "roll_back"]
 
 
 class RevisionListing(NamedTuple):

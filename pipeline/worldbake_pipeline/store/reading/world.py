@@ -61,8 +61,6 @@ class Regions:
         layer = BUILT_IN_LAYERS[name]
         return self.maps.read(name, window, np.empty((*window.shape, *layer.channel_shape), layer.dtype))
 
-    read_edit_layer = read_map
-
     def close(self) -> None:
         self.maps.stored.close()
         self.voxels.close()
