@@ -243,8 +243,11 @@ def test_jobs_that_a_release_stored_run_whatever_flow_runs_they_have(service, pr
         body = {"state": {"type": "PENDING", "name": "Queued"}, "parameters": parameters or {"request": job.request}}
         path = f"/deployments/{deployment}/create_flow_run" if deployment else "/flow_runs/"
         body |= {} if deployment else {"flow_id": current["flow_id"]}
-        return prefect.post(path, json=body).raise_for_status().json()["id"]
+        while (reply := prefect.post(path, json=body)).status_code == 503:  # its SQLite is busy; its client retries too
+            assert next(tries, None)
+        return reply.raise_for_status().json()["id"]
 
+    tries = iter(range(1, 10))
     job_store = JobStore(load_settings(data=service.data))
     until(lambda: service.http.get("/readyz?jobs=true").is_success)
     current = prefect.get(f"/deployments/name/bake/{job_store.pool()}").json()

@@ -11,7 +11,7 @@ import psutil, sys
 from worldbake_pipeline.base import memory
 if sys.argv[1] != "library":
     memory.keep_freed_memory()
-memory.touch_memory(200 << 20, lambda: sys.argv[1] == "stopped")
+memory.prefault_memory(200 << 20, lambda: sys.argv[1] == "stopped")
 print(psutil.Process().memory_info().rss)
 """
 

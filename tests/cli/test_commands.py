@@ -17,9 +17,10 @@ pytestmark = pytest.mark.slow
 def test_a_bake_ends_with_its_times_its_water_and_its_place(tmp_path):
     result = worldbake("bake", "island", "--set", "size=320x200", "--set", "seed=9", "--workers", "1", cwd=tmp_path)
     assert result.returncode == 0
-    rows = dict(line.split(maxsplit=1) for line in result.stdout.splitlines() if line)
+    lines = [line.split(maxsplit=1) for line in result.stdout.splitlines() if line]
+    timed, rows = {name for name, text in lines if text.endswith(" s")}, dict(lines)
     for stage in ("landscape", "rivers", "regions", "settle", "publish"):
-        assert rows[stage].endswith(" s")
+        assert stage in timed
         assert stage in result.stderr
     world = open_world(rows["world"])
     assert (world.path, world.size, world.recipe["seed"]) == (tmp_path / "worlds" / "island", (320, 200), 9)

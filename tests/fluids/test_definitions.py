@@ -190,5 +190,5 @@ def test_a_folder_of_config_is_a_namespace(tmp_path, monkeypatch):
     (tmp_path / "mymod").mkdir()
     (tmp_path / "mymod" / "acid.toml").write_text("flow.loss = 3")
     monkeypatch.setattr(fluid_library, "BUNDLED", tmp_path)
-    monkeypatch.setattr(fluid_library, "_bundled", fluid_library._bundled_fluids.__wrapped__)
+    monkeypatch.setattr(fluid_library, "_bundled_fluids", fluid_library._bundled_fluids.__wrapped__)
     assert fluid_library.load_definitions({})["mymod:acid"].flow.loss == 3

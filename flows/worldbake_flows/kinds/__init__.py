@@ -13,9 +13,12 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from worldbake_flows.jobs.context import JobContext
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.settings import Name, ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 
 
 class JobRequest(BaseModel):
@@ -49,6 +52,8 @@ class JobRequest(BaseModel):
 
     def check(self, settings: ServiceSettings) -> None:
         """Reject a request that is sure to fail, before it is queued. It must be quick."""
+        if not files.exists(settings.worlds / self.world / MANIFEST_FILE):
+            raise NotFoundError(f"world: there is none called {self.world}")
 
     def with_seed(self, seed: int) -> Self:
         """The same request with another seed, for a schedule that wants a fresh one for each run."""

@@ -16,7 +16,6 @@ from worldbake_pipeline.export.common.archive import stream_zip
 from worldbake_pipeline.export.writing import check_layers, export_settings, export_window, write_export
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 from worldbake_pipeline.store.history.revisions import open_revision
 from worldbake_pipeline.store.reading.world import World
 
@@ -55,8 +54,7 @@ class ExportRequest(JobRequest, ExportOptions):
 
     def check(self, settings: ServiceSettings) -> None:
         options = self._options(settings)
-        if not files.exists(settings.worlds / self.world / MANIFEST_FILE):
-            raise NotFoundError(f"world: there is none called {self.world}")
+        super().check(settings)
         with self._open(settings) as world:
             export_window(world.size, options)
             check_layers(world, options)

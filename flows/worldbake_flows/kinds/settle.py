@@ -6,12 +6,8 @@ from typing import Any, ClassVar
 from pydantic import ConfigDict, Field
 
 from worldbake_flows.jobs.context import JobContext
-from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.edits.passes import MAX_TICKS, run_pass
-from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 
 
 class SettleRequest(JobRequest):
@@ -26,10 +22,6 @@ class SettleRequest(JobRequest):
         None, ge=0, le=MAX_TICKS, strict=True, description="Stop after this many ticks, and save the journal."
     )
     search: bool = Field(True, description="If there is no journal, read the whole world for cells not at rest.")
-
-    def check(self, settings: ServiceSettings) -> None:
-        if not files.exists(settings.worlds / self.world / MANIFEST_FILE):
-            raise NotFoundError(f"world: there is none called {self.world}")
 
     def run(self, context: JobContext) -> dict[str, Any]:
         self.check(context.settings)

@@ -5,14 +5,10 @@ from typing import Any, ClassVar
 from pydantic import ConfigDict
 
 from worldbake_flows.jobs.context import JobContext
-from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.kinds import JobRequest
-from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.bake.runner import Progress
 from worldbake_pipeline.bake.weather import WEATHER, Spell, spell_plan
 from worldbake_pipeline.base.cores import usable_cores
-from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.compaction import compact_current
 
@@ -24,10 +20,6 @@ class WeatherRequest(JobRequest, Spell):
 
     kind: ClassVar[str] = "weather"
     collection: ClassVar[str] = "spells"
-
-    def check(self, settings: ServiceSettings) -> None:
-        if not files.exists(settings.worlds / self.world / MANIFEST_FILE):
-            raise NotFoundError(f"There is no world called {self.world}.")
 
     def run(self, context: JobContext) -> dict[str, Any]:
         from worldbake_flows.dask.executor import local_executor

@@ -23,3 +23,11 @@ def bundled_table(name: str) -> dict[str, dict[str, Any]]:
 
 def default_palette() -> tuple[str, ...]:
     return tuple(bundled_table("blocks"))
+
+
+def merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Merge top-level tables key by key. Any other value, or a deeper table, is replaced."""
+    return base | {
+        key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in changes.items()
+    }

@@ -12,6 +12,7 @@ from worldbake_pipeline.elevation.raster import Elevation, check_readable
 from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.elevation.regrid import resampler
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.land import Mask
 from worldbake_pipeline.recipe.read_options import ReadOptions
 
 
@@ -32,3 +33,11 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> Array:
     grid = Window.from_shape(shape)
     with open_mask(path) as file:
         return resampler(file, grid)(grid).clip(0, 1)
+
+
+def painted_mask(mask: Mask | None, shape: tuple[int, ...]) -> Array | None:
+    """The mask resampled to `shape`, as float32 [z, x] from 0 to 1. None where the recipe has no such mask."""
+    if mask is None:
+        return None
+    values = read_mask(mask.file, shape)
+    return 1 - values if mask.invert else values

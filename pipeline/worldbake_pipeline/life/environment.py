@@ -8,6 +8,7 @@ import scipy
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -18,7 +19,6 @@ from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 MIN_PITCH = 4  # world cells across a grid cell, unless the global grid is coarser
 # In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.

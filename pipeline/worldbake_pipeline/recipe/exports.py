@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from worldbake_pipeline.base.settings import CaseInsensitive, Settings
+from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
@@ -41,7 +41,7 @@ def _as_list(value: Any) -> Any:
 class MappingSettings(Settings):
     """Changes to a host's built-in block mapping. A game's name alone stands for its `base`."""
 
-    base: Annotated[Game, CaseInsensitive] | None = Field(
+    base: Game | None = Field(
         None, description="For luanti: the game whose mapping is changed. Unset: by the file's `game`."
     )
     file: Path | None = Field(None, description="A mapping file, relative to the recipe.")

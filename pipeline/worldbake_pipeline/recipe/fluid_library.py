@@ -14,11 +14,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from worldbake_pipeline.base import documents
-from worldbake_pipeline.base.bundled import CONFIG, bundled_table
+from worldbake_pipeline.base.bundled import CONFIG, bundled_table, merge_tables
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import suggest_name, to_input_error
 from worldbake_pipeline.recipe.fluid_definitions import NAME, QUALIFIED_NAME, Fluid, parse_bool
-from worldbake_pipeline.recipe.overlay import merge_tables
 
 BUNDLED = CONFIG / "fluids"
 MAX_FLUIDS = 32

@@ -10,13 +10,12 @@ from typing import Any, Self, get_args
 from pydantic import BaseModel, Field, model_validator
 
 from worldbake_pipeline.base import documents
-from worldbake_pipeline.base.bundled import bundled_table
+from worldbake_pipeline.base.bundled import bundled_table, merge_tables
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, Ore, Species
-from worldbake_pipeline.recipe.overlay import merge_tables
 
 TABLES = ("blocks", "biomes", "species", "ores")
 

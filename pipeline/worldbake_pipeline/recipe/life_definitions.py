@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from worldbake_pipeline.base.settings import CaseInsensitive, Settings
+from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.fluid_definitions import Name
 
 Kind = Literal["air", "ground", "ore", "wood", "leaves", "plant", "fluid"]
@@ -32,10 +32,10 @@ Depth = Annotated[float, Field(ge=-1, le=1)]
 class Block(Settings):
     """One kind of voxel."""
 
-    kind: Annotated[Kind, CaseInsensitive] = Field("ground", description="What it is, for hosts and for `check`.")
+    kind: Kind = Field("ground", description="What it is, for hosts and for `check`.")
     colour: tuple[Byte, Byte, Byte] = Field((138, 136, 134), description="RGB, for pictures and the viewer.")
     fallback: Name | None = Field(None, description="The block that stands in where a host has no name for this one.")
-    shape: Annotated[Literal["cube", "cross", "flower"], CaseInsensitive] = Field("cube", description="How to draw it.")
+    shape: Literal["cube", "cross", "flower"] = Field("cube", description="How to draw it.")
     loose: bool = Field(False, description="Whether it lies on the ground, as a boulder does, and is no part of it.")
 
     @property
@@ -47,7 +47,7 @@ class Block(Settings):
 class Biome(Settings):
     """A cell takes the biome of its site whose temperature and moisture are nearest to its own."""
 
-    site: Annotated[BiomeSite, CaseInsensitive] = Field("land", description="Where it can lie.")
+    site: BiomeSite = Field("land", description="Where it can lie.")
     temperature: float = Field(ge=-30, le=40, description="The year's mean, in °C.")
     moisture: float = Field(gt=0, le=10, description="Rain over what could evaporate: 0.1 is desert, and 1 forest.")
     turf: Name = Field("grass", description="The top block where the splat map has grass.")
@@ -68,7 +68,7 @@ class Biome(Settings):
 class Species(Settings):
     """A tree, a small plant or a boulder, and the places that suit it."""
 
-    form: Annotated[Form, CaseInsensitive] = Field(description="How it is built.")
+    form: Form = Field(description="How it is built.")
     block: Name = Field(description="Its wood, or else its only block.")
     leaves: Name | None = Field(None, description="The leaves of a tree or a bush.")
     height: Annotated[tuple[Blocks, Blocks], InOrder] = Field((1, 1), description="Blocks, least and most.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import default_palette
-from worldbake_pipeline.base.settings import CaseInsensitive, Settings
+from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import Exports
 from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, ShapingFeature
 from worldbake_pipeline.recipe.fluids import FluidSettings
@@ -73,7 +73,7 @@ HEIGHT_RULES = {
 class SplatSettings(Settings):
     """One rule for each channel of the splat map."""
 
-    follows: Annotated[Literal["climate", "height"], CaseInsensitive] = Field(
+    follows: Literal["climate", "height"] = Field(
         "climate",
         description="What a rule's `height` is. By climate, 0 is 16 °C and 1 is −14 °C. By height, 0 is the lowest "
         "land and 1 the peak. Unset: height, if any rule gives one.",

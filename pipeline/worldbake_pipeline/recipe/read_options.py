@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from worldbake_pipeline.base.settings import CaseInsensitive, Settings
+from worldbake_pipeline.base.settings import Settings
 
 
 def both_sides(value: Any) -> Any:
@@ -87,7 +87,7 @@ class ReadOptions(Settings):
         description="The part to read: [west, south, east, north]. "
         "In a file with no coordinates, samples: [x, z] of the north-west corner, and then of the south-east.",
     )
-    box_units: Annotated[Literal["file", "degrees"], CaseInsensitive] | None = Field(
+    box_units: Literal["file", "degrees"] | None = Field(
         None, description="The coordinates of `box`. Unset: the file's own if the box then lies on it, or else degrees."
     )
     spacing: Annotated[tuple[Metres, Metres], BeforeValidator(both_sides)] | None = Field(
@@ -97,10 +97,10 @@ class ReadOptions(Settings):
     raw_size: Annotated[tuple[Samples, Samples], BeforeValidator(both_sides)] | None = Field(
         None, description="Samples of a RAW file: one number or [x, z]. Unset: a square."
     )
-    raw_type: Annotated[Literal["uint8", "uint16", "int16", "float32"], CaseInsensitive] | None = Field(
+    raw_type: Literal["uint8", "uint16", "int16", "float32"] | None = Field(
         None, description="A RAW file's samples. Unset: what its name or `raw_size` implies, or else uint16."
     )
     raw_channels: int = Field(1, ge=1, le=4, description="Values for each sample of a RAW file. The first is read.")
-    byte_order: Annotated[Literal["little", "big"], CaseInsensitive] | None = Field(
+    byte_order: Literal["little", "big"] | None = Field(
         None, description="A RAW file's byte order. Unset: the one that gives smooth ground."
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from worldbake_pipeline.base.settings import CaseInsensitive, Settings
+from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.read_options import Increasing, ReadOptions
 
 Seed = Annotated[int, Field(ge=0, le=2**64 - 1)]
@@ -19,9 +19,7 @@ class FbmSettings(Settings):
     persistence: float = Field(0.5, gt=0, le=2, description="Each octave's amplitude over that of the one before.")
     lacunarity: float = Field(2.0, ge=1, le=16, description="Each octave's frequency over that of the one before.")
     frequency: float = Field(1.0, ge=0.001, le=4096, description="Cycles of the first octave across the map's width.")
-    noise: Annotated[Literal["value", "gradient"], CaseInsensitive] = Field(
-        "value", description="Gradient noise is less blocky."
-    )
+    noise: Literal["value", "gradient"] = Field("value", description="Gradient noise is less blocky.")
     ridged: bool = Field(False, description="Whether each octave is folded into sharp crests.")
     warp: float = Field(0.0, ge=0, le=1, description="How far further noise bends the map, in first wavelengths.")
 

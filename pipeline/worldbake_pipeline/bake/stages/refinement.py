@@ -10,6 +10,7 @@ from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
 from worldbake_pipeline.bake.stages.step_cache import region_key
 from worldbake_pipeline.bake.steps.ground import GroundReader
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -20,7 +21,6 @@ from worldbake_pipeline.terrain.hydrology.lakes import zones
 from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, catchment
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, refinement_step
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
 from worldbake_pipeline.terrain.landscape.side_valleys import RefinementInputs, refine
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import Environment
@@ -18,7 +19,6 @@ from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
 from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.terrain.landscape.global_grid import grain
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 
 class GroundReader(Protocol):

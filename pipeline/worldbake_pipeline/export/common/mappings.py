@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from worldbake_pipeline.base import documents
-from worldbake_pipeline.base.bundled import CONFIG, bundled_table
+from worldbake_pipeline.base.bundled import CONFIG, bundled_table, merge_tables
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.recipe.exports import GAMES, MappingSettings
-from worldbake_pipeline.recipe.overlay import merge_tables
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import World
 

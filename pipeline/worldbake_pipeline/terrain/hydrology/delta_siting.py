@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, flow_path
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -19,7 +20,6 @@ from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, Wat
 from worldbake_pipeline.terrain.hydrology.river_table import sample_cells, widths
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 # The denudation rate in metres a year, at a slope of 1 and a runoff of 1000 mm a year.
 DENUDATION = 0.001

@@ -8,6 +8,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, upsample
 from worldbake_pipeline.grids.window import Window
@@ -31,7 +32,6 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
 )
 from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 from worldbake_pipeline.terrain.landscape.provinces import largeness
 

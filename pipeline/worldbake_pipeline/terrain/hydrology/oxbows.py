@@ -3,13 +3,13 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.centrelines import WAVELENGTH, WAVELENGTH_PER_WIDTH
 from worldbake_pipeline.terrain.hydrology.lakes import GAP, WaterBodies
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.sketch.geometry import centres
 
 RADIUS = 0.2  # of the river's wavelength

@@ -6,6 +6,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation import water_detection
 from worldbake_pipeline.elevation.assumptions import NEGLIGIBLE, Assumptions, percent
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.elevation.water_masks import read_water_mask
@@ -17,7 +18,6 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.carving import carve
 from worldbake_pipeline.terrain.landscape.dem_report import report_reading
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes, vertical_error
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 
 # At their full depth, the added gullies would outdo the DEM's own valleys.
 AMPLIFIED_DEPTH = np.float32(0.5)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import drained_cells, joined_to_border, route
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
@@ -21,7 +22,6 @@ from worldbake_pipeline.terrain.landscape import (
 )
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, relief, sink_lakes
 from worldbake_pipeline.terrain.landscape.guided import SketchGuide
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 from worldbake_pipeline.terrain.landscape.uplift import tectonics
 

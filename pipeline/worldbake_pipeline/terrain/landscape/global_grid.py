@@ -6,10 +6,10 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.lake_basins import sink_basins
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness
 
 # The default height of the peak, in cells. With the default detail, sea level and voxel height, a block stays a cube.

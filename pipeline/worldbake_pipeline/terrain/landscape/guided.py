@@ -5,13 +5,13 @@ import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import joined_to_border
 from worldbake_pipeline.grids.resample import halve, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Lake, Land
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, relief, smallness
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.uplift import PLAINS, Tectonics, shoreline, tectonics, without_ponds
 from worldbake_pipeline.terrain.sketch import coasts
 from worldbake_pipeline.terrain.sketch.drainage import DrawnDrainage, DrawnLake

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import joined_to_border
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, warp
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.painted_masks import painted_mask
 from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness, provinces
 
 # The uplift of the plains, as a share of that of the highest ranges.
