@@ -11,10 +11,10 @@ from worldbake_pipeline.bake.loading.recipes import RecipeSource, load_recipe
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.repair import repair_world, require_world_folder
-from worldbake_pipeline.bake.runner import Progress, run_locally, with_edit_replay
+from worldbake_pipeline.bake.runner import Progress, check_change_options, run_locally, with_edit_replay
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.edits.replay import describe_replay
+from worldbake_pipeline.edits.replay import MovedEdits, describe_replay
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format.manifest import Manifest
@@ -67,6 +67,7 @@ def bake(
     progress: Callable[[Progress], None] | None = None,
     steps: Iterable[Step] = (),
     keep_changes: bool = False,
+    moved_edits: MovedEdits | None = None,
 ) -> World:
     """Bake a world into a folder, reusing whatever an earlier bake there has done, and open it.
 
@@ -74,13 +75,15 @@ def bake(
     s3:// URL, and `worlds/<the recipe's name>` by default. `overrides` has dotted keys, like `--set`. `progress`
     is called as each task ends, with `stage`, `done`, `total`, `reused` and `seconds`.
     A world that has been changed since its bake is replaced only with `discard_changes`, or with
-    `keep_changes`, which replays its edits and reports the outcome in `manifest.replay`. `steps` are
-    your own, which run on each region after any that the recipe names.
+    `keep_changes`, which replays its edits and weather and reports the outcome in `manifest.replay`. If the ground
+    has moved under edits, nothing is published unless `moved_edits` is "carry" (builds move with their ground) or
+    "leave" (they keep their coordinates). `steps` are your own, which run on each region after any that the recipe names.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
+    check_change_options(keep_changes, discard_changes, moved_edits)
     plan = _plan(recipe, out, overrides, discard_changes, steps)
-    plan = with_edit_replay(plan) if keep_changes else plan
+    plan = with_edit_replay(plan, moved_edits) if keep_changes else plan
     workers = affordable_workers(plan, workers)
     check_capacity(plan)
     with open_for_writing(plan.folder):

@@ -98,7 +98,7 @@ class ServiceClient:
                     self._call("PUT", f"/v1/uploads/{name}", content=content)
         return name
 
-    def submit(self, source: str, world: str, overrides: Mapping[str, Any], **changes: bool) -> Job:
+    def submit(self, source: str, world: str, overrides: Mapping[str, Any], **changes: bool | str) -> Job:
         """Submit a bake. A recipe that is or names a file is loaded here, and the files that it names are uploaded."""
         from worldbake_flows.jobs.uploads import map_files, named_files
         from worldbake_pipeline.bake.loading.recipes import load_recipe

@@ -7,6 +7,7 @@ from prefect import Flow, flow
 from worldbake_flows.jobs.attempts import run_as_job
 from worldbake_flows.kinds.bake import Runner
 from worldbake_flows.settings import Name
+from worldbake_pipeline.edits.replay import MovedEdits
 from worldbake_pipeline.recipe.exports import Format
 
 
@@ -18,6 +19,7 @@ def bake(
     discard_changes: bool = False,
     keep_changes: bool = False,
     runner: Runner = "local",
+    moved_edits: MovedEdits | None = None,
 ) -> dict[str, Any]:
     """Bake a world, or bake it again. Readers get the old revision until the new one is whole.
 
@@ -26,10 +28,11 @@ def bake(
         recipe: A preset's name, or a recipe's keys. Each `file` in it is an upload's name.
         set: Keys, nested or dotted, that override the recipe's.
         discard_changes: Drop the edits and weather made since the last bake.
-        keep_changes: Replay the world's edits on the new bake.
+        keep_changes: Replay the world's edits and weather on the new bake.
         runner: With dask, the regions are baked on the cluster at DASK_SCHEDULER_ADDRESS.
+        moved_edits: Where the ground has moved under edits: carry the builds with it, or leave them. Unset: fail.
     """
-    changes = {"discard_changes": discard_changes, "keep_changes": keep_changes}
+    changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
     return run_as_job("bake", world=world, recipe=recipe, set=set, runner=runner, **changes)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -17,7 +17,13 @@ Assignments = Annotated[
 DiscardChanges = Annotated[
     bool, typer.Option("--discard-changes", help="Drop edits and weather made since the last bake.")
 ]
-KeepChanges = Annotated[bool, typer.Option("--keep-changes", help="Make the world's edits again, on the new bake.")]
+KeepChanges = Annotated[
+    bool, typer.Option("--keep-changes", help="Replay the world's edits and weather on the new bake.")
+]
+MovedEdits = Annotated[
+    str | None,
+    typer.Option(metavar="carry|leave", help="Where the ground has moved: move builds with it, or leave them."),
+]
 
 
 @app.command()
@@ -35,6 +41,7 @@ def bake(
     runner: Annotated[str, typer.Option(metavar="local|prefect|dask", help="What runs the tasks.")] = "local",
     discard_changes: DiscardChanges = False,
     keep_changes: KeepChanges = False,
+    moved_edits: MovedEdits = None,
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
@@ -65,6 +72,7 @@ def bake(
                 discard_changes=discard_changes,
                 progress=follow,
                 keep_changes=keep_changes,
+                moved_edits=cast(Any, moved_edits),
             )
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept: run the same command to resume.", file=sys.stderr)

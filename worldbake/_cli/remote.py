@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from worldbake._cli.app import app
-from worldbake._cli.bake import INTERRUPTED, Assignments, DiscardChanges, KeepChanges
+from worldbake._cli.bake import INTERRUPTED, Assignments, DiscardChanges, KeepChanges, MovedEdits
 from worldbake._cli.display import print_rows, progress_bars
 from worldbake_pipeline.base.errors import WorldbakeError
 
@@ -58,6 +58,7 @@ def submit(
     assignments: Assignments = None,
     discard_changes: DiscardChanges = False,
     keep_changes: KeepChanges = False,
+    moved_edits: MovedEdits = None,
     detach: Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not follow it.")] = False,
     url: Url = LOCAL,
 ) -> None:
@@ -66,7 +67,8 @@ def submit(
 
     remote, overrides = _connect(url), dict(map(parse_assignment, assignments or ()))
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"
-    job_id = remote.submit(recipe, name, overrides, discard_changes=discard_changes, keep_changes=keep_changes)["id"]
+    changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
+    job_id = remote.submit(recipe, name, overrides, **{key: value for key, value in changes.items() if value})["id"]
     print(job_id, flush=True)
     if not detach:
         _follow(remote, job_id)

@@ -11,7 +11,7 @@ from worldbake_pipeline.edits.editor import Settlement
 
 class BakeResult(BaseModel):
     revision: int
-    replay: dict[str, Any] = Field({}, description="With `keep_changes`: the edits replayed, moved and skipped.")
+    replay: dict[str, Any] = Field({}, description="With `keep_changes`: the edits and spells replayed.")
     assumptions: list[str] = Field([], description="What was assumed about an elevation file.")
     warnings: list[str] = []
     exports: list[str] = Field([], description="The names of the exports that the recipe lists.")

@@ -13,8 +13,9 @@ from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
-from worldbake_pipeline.bake.runner import Progress, with_edit_replay
+from worldbake_pipeline.bake.runner import Progress, check_change_options, with_edit_replay
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.edits.replay import MovedEdits
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 
@@ -34,20 +35,24 @@ class BakeRequest(JobRequest):
     recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
     discard_changes: bool = Field(False, description="Drop the edits and weather made since the last bake.")
-    keep_changes: bool = Field(False, description="Replay the world's edits on the new bake.")
+    keep_changes: bool = Field(False, description="Replay the world's edits and weather on the new bake.")
+    moved_edits: MovedEdits | None = Field(
+        None,
+        description="With `keep_changes`, where the ground has moved under edits: carry the builds with it, or leave "
+        "them at their coordinates. Unset: the job fails, and publishes nothing.",
+    )
     runner: Runner = Field(
         "local", description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS."
     )
 
     def _plan(self, settings: ServiceSettings) -> Plan:
+        check_change_options(self.keep_changes, self.discard_changes, self.moved_edits)
         recipe = load_client_recipe(settings, self.recipe, self.set)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
         check_capacity(plan)
-        if self.keep_changes and self.discard_changes:
-            return with_edit_replay(plan)  # raises InputError for this combination
         try:
             if self.keep_changes:
-                return with_edit_replay(plan)
+                return with_edit_replay(plan, self.moved_edits)
             if not self.discard_changes:
                 refuse_to_lose_changes(plan.folder)
         except InputError as error:

@@ -18,6 +18,7 @@ from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.store.format.layers import Layer
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.task_records import TaskRecord, load_record
 
 
@@ -57,6 +58,7 @@ class Plan:
     keys: StepKeys
     discard_changes: bool = False  # whether edits and weather since the last bake may be dropped
     prepare: Callable[["Plan"], None] | None = None  # runs before the first stage, under the writer's lock
+    replay: Callable[[Path, Manifest], Manifest] | None = None  # makes a world's changes again on the unpublished bake
 
     @property
     def window(self) -> Window:

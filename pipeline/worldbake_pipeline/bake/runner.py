@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages import publish
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
-from worldbake_pipeline.edits.replay import read_whole_log
+from worldbake_pipeline.edits.replay import MovedEdits, read_whole_log, replay_edits
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.recovery import find_latest
 from worldbake_pipeline.store.task_records import is_stored, save_record
@@ -46,13 +46,22 @@ def run_task(plan: Plan, task: Task) -> bool:
     return False
 
 
-def with_edit_replay(plan: Plan) -> Plan:
-    """A copy of a bake's plan that replays the world's edits before it publishes."""
-    if plan.discard_changes:
+def check_change_options(keep_changes: bool, discard_changes: bool, moved_edits: str | None) -> None:
+    """Refuse a combination of a bake's options that makes no sense."""
+    if keep_changes and discard_changes:
         raise InputError("keep_changes: cannot go with discard_changes. Choose one.")
+    if moved_edits not in (None, *get_args(MovedEdits)):
+        raise InputError(f"moved_edits: must be carry or leave (got {moved_edits!r:.60})")
+    if moved_edits and not keep_changes:
+        raise InputError("moved_edits: needs keep_changes")
+
+
+def with_edit_replay(plan: Plan, moved_edits: MovedEdits | None = None) -> Plan:
+    """A copy of a bake's plan that replays the world's edits before it publishes."""
     read_whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
     stage = dataclasses.replace(plan.stages["publish"], run=functools.partial(publish.run, keep_changes=True))
-    return dataclasses.replace(plan, stages={**plan.stages, "publish": stage}, discard_changes=True)
+    plan = dataclasses.replace(plan, stages={**plan.stages, "publish": stage})
+    return dataclasses.replace(plan, replay=replay_edits, discard_changes=True)
 
 
 def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None) -> list[Progress]:

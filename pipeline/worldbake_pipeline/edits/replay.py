@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.edits.boxes import Edit, check_edit
@@ -16,6 +16,7 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten, needs_compaction
 from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, recovered_log
 
+MovedEdits = Literal["carry", "leave"]
 MAX_LISTED = 100  # moved edits in a report, and likewise skipped edits
 
 
