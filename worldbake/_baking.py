@@ -77,7 +77,8 @@ def bake(
     A world that has been changed since its bake is replaced only with `discard_changes`, or with
     `keep_changes`, which replays its edits and weather and reports the outcome in `manifest.replay`. If the ground
     has moved under edits, nothing is published unless `moved_edits` is "carry" (builds move with their ground) or
-    "leave" (they keep their coordinates). `steps` are your own, which run on each region after any that the recipe names.
+    "leave" (they keep their coordinates). `steps` are your own, which run on each region after any that the
+    recipe names.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
