@@ -46,7 +46,8 @@ def export(
     `revision` picks an earlier one. `progress` is called with the parts done and the parts in all.
 
     `out` is a folder or an s3:// URL, and must be new, empty or an earlier export. One that has been
-    changed since, as a world that was played in has, is replaced only with `discard_changes`.
+    changed since, as a world that was played in has, is replaced only with `discard_changes`. Files that
+    were added to it then stay, and changed ones are moved to a backup.
     """
     key = "blocks" if isinstance(mapping, Mapping) else "base" if str(mapping).strip().lower() in GAMES else "file"
     changes = None if mapping is None else {key: str(mapping) if key == "base" else mapping}

@@ -4,8 +4,8 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from worldbake import InputError, bake
-from worldbake_pipeline.export.common.destination import read_sidecar
-from worldbake_pipeline.export.recipe_exports import write_recipe_exports
+from worldbake_pipeline.export.common.sidecar import read_sidecar
+from worldbake_pipeline.export.recipe_exports import changed_exports, write_recipe_exports
 from worldbake_pipeline.recipe.exports import Exports
 
 pytestmark = pytest.mark.slow
@@ -27,6 +27,18 @@ def test_a_recipes_exports_follow_each_bake(tmp_path):
         world = bake(tmp_path / "recipe.toml", tmp_path / "world", overrides={"seed": seed})
         sidecar = read_sidecar(world.path / "exports" / "luanti")
         assert (sidecar["revision"], sidecar["game"]) == (seed, "mine")
+
+
+def test_no_bake_touches_an_export_that_was_played_in(tmp_path):
+    keys, out = {"size": 32, "exports": ["luanti"]}, tmp_path / "exports" / "luanti"
+    bake("island", tmp_path, overrides=keys).close()
+    assert changed_exports(tmp_path) == []
+    for name in ("map.sqlite", "players.sqlite"):
+        (out / name).write_text("played")
+    with pytest.raises(InputError, match=r"the world is baked.*move it away.*`worldbake export --discard-changes`"):
+        bake("island", tmp_path, overrides=keys | {"seed": 2}, discard_changes=True)
+    assert (out / "map.sqlite").read_text() == (out / "players.sqlite").read_text() == "played"
+    assert changed_exports(tmp_path) == ["exports/luanti/map.sqlite", "exports/luanti/players.sqlite"]
 
 
 def test_one_that_fails_stops_no_other(island_copy):

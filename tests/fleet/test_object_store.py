@@ -24,7 +24,8 @@ from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_locally, run_plan, run_task
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.export.common.destination import files_in
+from worldbake_pipeline.export.common.sidecar import files_in
+from worldbake_pipeline.export.recipe_exports import changed_exports
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import bucket, object_cache, objects
 from worldbake_pipeline.store.files.locks import exclusive_lock
@@ -244,6 +245,22 @@ def test_an_export_sends_only_what_differs_and_mends_one_that_was_cut_short(url,
         export(folder, "hdf5", f"{url}/chunks")
     with pytest.raises(InputError, match="not a world's"):
         bake("island", url, overrides=TINY)
+
+
+def test_an_export_keeps_added_objects_and_backs_up_changed_ones(url, island):
+    world, window = parse_location(url), (0, 0, 32, 32)
+    out = export(island, "luanti", world / "exports" / "luanti", window=window)
+    fresh = contents(out)
+    bucket.put(out / "map.sqlite", b"a castle")
+    with pytest.raises(InputError, match=r"map\.sqlite was added or changed"):
+        export(island, "luanti", out, window=window)
+    added = {"auth.sqlite": b"accounts", "worldmods/shop/empty.txt": b""}
+    for name, content in added.items():
+        bucket.put(out / name, content)
+    assert changed_exports(world) == [f"exports/luanti/{name}" for name in sorted([*added, "map.sqlite"])]
+    for _ in range(2):
+        export(island, "luanti", out, window=window, discard_changes=True)
+        assert contents(out) == fresh | added | {".replaced/1/map.sqlite": b"a castle"}
 
 
 def test_errors_in_a_url_the_bucket_or_the_keys_are_named(url, tmp_path, monkeypatch):

@@ -61,13 +61,14 @@ def export(
         int | None, typer.Option(metavar="N", help="An earlier revision to export. Default: the current one.")
     ] = None,
     discard_changes: Annotated[
-        bool, typer.Option("--discard-changes", help="Replace an earlier export even if it has been changed.")
+        bool,
+        typer.Option("--discard-changes", help="Replace a changed export, and back up the changed files."),
     ] = False,
 ) -> None:
     """Write a world as a game host imports it."""
     with heavy_imports():
         from worldbake import _exporting
-        from worldbake_pipeline.export.common.destination import SIDECAR, read_sidecar
+        from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished files are removed
     try:

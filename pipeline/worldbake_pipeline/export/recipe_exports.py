@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.base.errors import WorldbakeError
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.destination import changed_files
+from worldbake_pipeline.export.common.host_files import is_editors
+from worldbake_pipeline.export.common.sidecar import read_sidecar
+from worldbake_pipeline.export.common.uploading import survey_objects
 from worldbake_pipeline.export.writing import write_export
 from worldbake_pipeline.recipe.exports import NAME_PATTERN, Exports
-from worldbake_pipeline.store.files import names
+from worldbake_pipeline.store.files import capabilities, names
 from worldbake_pipeline.store.reading.world import open_world
 
 EXPORTS = "exports"
@@ -17,6 +20,14 @@ def written_exports(folder: Path) -> dict[str, dict[str, Any]]:
     """The sidecar of each export in a world's folder, by name."""
     found = sorted(names(folder / EXPORTS, NAME_PATTERN))
     return {name: sidecar for name in found if (sidecar := read_sidecar(folder / EXPORTS / name))}
+
+
+def changed_exports(folder: Path) -> list[str]:
+    """The files among a world's exports that a game or a person has added or changed, relative to the world."""
+    exports = folder / EXPORTS
+    changed = changed_files if capabilities(folder).renames_folders else lambda out: survey_objects(out).changed
+    found = ((export, name) for export in names(exports, r"[^.].*") for name in changed(exports / export))
+    return sorted(f"{EXPORTS}/{export}/{name}" for export, name in found if not is_editors(name))
 
 
 def write_recipe_exports(folder: Path, exports: Exports) -> list[Path]:

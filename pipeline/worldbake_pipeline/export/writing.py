@@ -12,7 +12,8 @@ from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.export.common.context import Export, ProgressCallback, SidecarFields
-from worldbake_pipeline.export.common.destination import staged_folder, write_sidecar
+from worldbake_pipeline.export.common.destination import staged_folder
+from worldbake_pipeline.export.common.sidecar import write_sidecar
 from worldbake_pipeline.export.common.uploading import upload_folder
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions

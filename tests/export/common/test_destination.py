@@ -1,13 +1,15 @@
-"""An export replaces only its own untouched folder, and a failed one leaves nothing."""
+"""An export deletes only its own untouched files, and a failed one leaves nothing."""
 
 import resource
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support import worldbake
 from worldbake import InputError, StoreError, export, fluids
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common import host_files
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.recipe.exports import ENGINES, FORMATS
 
 pytestmark = pytest.mark.slow
@@ -31,15 +33,81 @@ def test_a_folder_that_no_export_made_is_left_alone(island, tmp_path):
     assert contents(tmp_path) == before
 
 
+def play(out):
+    """Add what a Luanti server does, and return the files."""
+    added = {name: name.encode() for name in ("auth.sqlite", "players.sqlite", "ipban.txt", "worldmods/shop/init.lua")}
+    for name, content in (added | {"map.sqlite": b"a castle", "map.sqlite-journal": b"its tower"}).items():
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_bytes(content)
+    return added
+
+
 @pytest.mark.parametrize("name", ["map.sqlite", "players.sqlite"])
-def test_an_export_that_was_played_in_is_replaced_only_on_request(island, tmp_path, name):
+def test_an_export_that_was_played_in_is_refused(island, tmp_path, name):
     out = export(island, "luanti", tmp_path / "out", window=WINDOW)
-    fresh = contents(out)
     (out / name).write_bytes(b"a castle")
-    with pytest.raises(InputError, match=f"{name} was added or changed"):
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=f"{name} was added or changed.*export to another place"):
         export(island, "luanti", out, window=WINDOW)
-    assert (out / name).read_bytes() == b"a castle"
-    assert contents(export(island, "luanti", out, window=WINDOW, discard_changes=True)) == fresh
+    assert contents(tmp_path) == before
+
+
+def test_discarding_changes_keeps_the_servers_files_and_backs_up_the_played_map(island, tmp_path, caplog):
+    out = export(island, "luanti", tmp_path / "out", window=WINDOW)
+    fresh, added = (out / "map.sqlite").read_bytes(), play(out)
+    (out / "world.mt").write_text("gameid = own\nbackend = leveldb\nauth_backend = postgresql\nload_mod_shop = true\n")
+    (out / "schems").mkdir()
+    (out / "worldmods" / "linked").symlink_to(tmp_path / "elsewhere")
+    out.chmod(0o700)
+    export(island, "luanti", out, window=WINDOW, discard_changes=True)
+    assert {name: (out / name).read_bytes() for name in added} == added
+    assert (out / "schems").is_dir() and (out / "worldmods" / "linked").is_symlink()
+    assert (out / "map.sqlite").read_bytes() == fresh and not (out / "map.sqlite-journal").exists()
+    settings = "gameid = minetest\nbackend = sqlite3\nauth_backend = postgresql\nload_mod_shop = true\n"
+    assert (out / "world.mt").read_text() == settings and out.stat().st_mode & 0o777 == 0o700
+    backup = tmp_path / "out.~1~"
+    assert sorted(path.name for path in backup.iterdir()) == ["map.sqlite", "map.sqlite-journal", "world.mt"]
+    assert str(backup) in caplog.text and not added.keys() & read_sidecar(out)["files"].keys()
+
+    (out / "map.sqlite").write_bytes(b"a bridge")
+    export(island, "hdf5", out, window=WINDOW, discard_changes=True)
+    assert {name: (out / name).read_bytes() for name in added} == added and not (out / "map_meta.txt").exists()
+    assert [(tmp_path / f"out.~{n}~" / "map.sqlite").read_bytes() for n in (1, 2)] == [b"a castle", b"a bridge"]
+
+
+def test_added_files_in_the_way_of_the_new_export_are_backed_up(island, tmp_path):
+    out = export(island, "hdf5", tmp_path / "out", window=WINDOW)
+    mine = ("map.sqlite", "worldmods", "world.mt/notes.txt")
+    for name in mine:
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_text(name)
+    export(island, "luanti", out, window=WINDOW, discard_changes=True)
+    assert contents(out) == contents(export(island, "luanti", tmp_path / "fresh", window=WINDOW))
+    assert [(tmp_path / "out.~1~" / name).read_text() for name in mine] == list(mine)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_kill_while_the_folders_are_swapped_loses_nothing(island, tmp_path, swapped):
+    added = play(out := export(island, "luanti", tmp_path / "out", window=WINDOW))
+    (tmp_path / ".out.exporting").mkdir()
+    out.rename(tmp_path / ".out.exporting" / "old")
+    if swapped:
+        export(island, "luanti", tmp_path / "new", window=WINDOW).rename(out)
+    with pytest.raises(InputError, match="was added or changed"):
+        export(island, "luanti", out, window=WINDOW)
+    assert {name: (out / name).read_bytes() for name in added} == added
+    assert ((tmp_path / "out.~1~" if swapped else out) / "map.sqlite").read_bytes() == b"a castle"
+    assert not (tmp_path / ".out.exporting").exists()
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+@pytest.mark.parametrize(("host", "name"), [("luanti", "map.sqlite"), ("minecraft", "session.lock")])
+def test_a_world_that_a_game_has_open_is_never_replaced(island, tmp_path, monkeypatch, host, name, platform):
+    monkeypatch.setattr(host_files, "sys", SimpleNamespace(platform=platform))
+    out = export(island, host, tmp_path / "out", window=WINDOW)
+    with (out / name).open("ab"), pytest.raises(InputError, match=f"a running game has {name} open"):
+        export(island, host, out, window=WINDOW, discard_changes=True)
+    export(island, host, out, window=WINDOW, discard_changes=True)
 
 
 def test_a_new_export_drops_stale_tiles_and_keeps_the_editors_settings(island, tmp_path):
@@ -52,10 +120,10 @@ def test_a_new_export_drops_stale_tiles_and_keeps_the_editors_settings(island, t
 def test_a_godot_project_that_was_only_opened_is_replaced_and_keeps_its_settings(island, tmp_path):
     out = export(island, "godot", tmp_path / "out", window=WINDOW)
     (out / ".godot").mkdir()
-    for name in ("project.godot", ".godot/uid_cache.bin", "worldbake/world.gd.uid"):
+    for name in (names := ("project.godot", ".godot/export_credentials.cfg", "worldbake/world.gd.uid", "gone.import")):
         (out / name).write_text("the editor's")
     export(island, "godot", out, window=WINDOW)
-    assert (out / "project.godot").read_text() == (out / "worldbake" / "world.gd.uid").read_text() == "the editor's"
+    assert {(out / name).read_text() for name in names} == {"the editor's"} and list(tmp_path.iterdir()) == [out]
     (out / "world.tscn").write_text("a castle")
     with pytest.raises(InputError, match=r"world\.tscn was added or changed"):
         export(island, "godot", out, window=WINDOW)

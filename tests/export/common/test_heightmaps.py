@@ -8,7 +8,7 @@ from tests.export.reading import picture
 from tests.export.scenes import resized
 from worldbake import InputError, bake, export
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.recipe.features import MATERIALS
 
 pytestmark = pytest.mark.slow

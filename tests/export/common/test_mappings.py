@@ -12,7 +12,7 @@ import zstandard
 from tests.export.scenes import palette_of, with_voxels
 from tests.support import ROOT
 from worldbake import InputError, export
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 
 WINDOW = (32, 32, 32, 32)

@@ -9,7 +9,7 @@ import shapely
 
 from tests.export.reading import Glb, areas, draped, faces, picture
 from worldbake import InputError, bake, export
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.recipe.exports import ENGINES

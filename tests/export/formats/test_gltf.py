@@ -6,7 +6,7 @@ import pytest
 from tests.export.reading import Glb, areas, draped, faces, picture, run_node
 from tests.export.scenes import resized
 from worldbake import InputError, export
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
 

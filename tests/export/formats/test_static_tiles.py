@@ -9,7 +9,7 @@ from PIL import Image
 from worldbake import InputError, bake, export, fluids, open_world
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
-from worldbake_pipeline.export.common.destination import SIDECAR, files_in
+from worldbake_pipeline.export.common.sidecar import SIDECAR, files_in
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ import pytest
 from tests.export.reading import Glb, faces, picture
 from tests.support import in_hosts
 from worldbake import export
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
 

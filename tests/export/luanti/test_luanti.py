@@ -11,7 +11,7 @@ from tests.export.luanti_server import ServerRun, program
 from tests.export.scenes import palette_of, resized, with_voxels
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA

@@ -11,7 +11,7 @@ from tests.export.reading import run_node
 from tests.export.scenes import palette_of, with_voxels
 from worldbake import InputError, bake, export
 from worldbake_pipeline.base.bundled import CONFIG
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import world_life
 

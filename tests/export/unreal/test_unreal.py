@@ -10,7 +10,7 @@ import pytest
 from tests.export.reading import picture
 from tests.export.unreal import stand_in
 from worldbake import export
-from worldbake_pipeline.export.common.destination import read_sidecar
+from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.export.common.destination import SIDECAR, read_sidecar
+from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar
 from worldbake_pipeline.store import files
 
 COMPRESSED = (".png", ".exr", ".tif", ".h5", ".sqlite", ".dat", ".zz")

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import mimetypes
 import os
 import re
@@ -113,10 +114,15 @@ def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
 
 
 def descendants(folder: ObjectPath) -> Iterator[tuple[str, "ObjectMeta"]]:
-    """Every object under a prefix, with its relative path."""
+    """Every object under a prefix, with its relative path.
+
+    The empty `NAME/` that a console makes for a folder is left out. The client lists it as `NAME`, which is no object.
+    """
     with _request(folder) as store:
-        for page in store.list(folder.key):
-            yield from ((meta["path"][len(folder.key) :].lstrip("/"), meta) for meta in page)
+        for meta in itertools.chain.from_iterable(store.list(folder.key)):
+            name = meta["path"][len(folder.key) :].lstrip("/")
+            if name and (meta["size"] or head(folder / name)):
+                yield name, meta
 
 
 class RangeReader(io.RawIOBase):

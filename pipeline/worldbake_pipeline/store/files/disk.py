@@ -208,7 +208,7 @@ def withdraw(folder: Path, marker: str, unlock: Callable[[], None]) -> None:
 
 def purge(folder: Path, unlock: Callable[[], None]) -> None:
     unlock()
-    for withdrawn in folder.parent.glob(".deleted-*"):
+    for withdrawn in folder.parent.glob(".deleted-" + "[0-9a-f]" * 16):
         remove_folder(withdrawn)
 
 

@@ -1,0 +1,51 @@
+"""The sidecar's record of the files that an export wrote, by which later changes such as play are found."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.export.common.host_files import is_editors
+from worldbake_pipeline.store.files import read
+from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
+
+SIDECAR = "worldbake-export.json"
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    found = (path for path in sorted(folder.rglob("*")) if path.is_symlink() or not path.is_dir())
+    return {path.relative_to(folder).as_posix(): path for path in found if path.name not in FILE_MANAGER_LITTER}
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
+
+
+def read_sidecar(folder: Path) -> dict[str, Any] | None:
+    """The sidecar of an export, or None if the folder is not one."""
+    try:
+        sidecar = json.loads(read(folder / SIDECAR))
+    except (StoreError, ValueError, RecursionError):
+        return None
+    return sidecar if isinstance(sidecar, dict) and isinstance(sidecar.get("files"), dict) else None
+
+
+def write_sidecar(folder: Path, facts: dict[str, Any], known: dict[str, str]) -> None:
+    hashes = {name: known.get(name) or hash_file(path) for name, path in files_in(folder).items()}
+    hashes = dict(sorted((known | hashes).items()))
+    (folder / SIDECAR).write_text(json.dumps(facts | {"files": hashes}, indent=1) + "\n", encoding="utf-8")
+
+
+def refuse_changes(out: Path, changed: Iterable[str]) -> None:
+    """Raise if a game or a person has added or changed any of these files."""
+    if name := min((name for name in changed if not is_editors(name)), default=None):
+        raise InputError(
+            f"{out}: {name} was added or changed since the last export, as in a world that has been played. "
+            "To keep it as it is, export to another place, or move it away first. `worldbake export --discard-changes` "
+            "puts in a new map, without what was built in the old. Added files stay, and changed ones go to a backup."
+        )
