@@ -17,6 +17,7 @@ from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
+from worldbake_pipeline.store.format.provenance import InputFile, Provenance
 
 # Version 2 means that commits may follow the manifest, which a version 1 reader would miss. Compaction restores 1.
 COMPACTED_VERSION, FORMAT_VERSION = 1, 2
@@ -42,6 +43,8 @@ class FluidRecord(BaseModel):
     definitions: dict[str, dict[str, Any]]
     atlas: StoredFile  # holds `layers`: uint8 [layer, 32, 32, RGBA]
     textures: dict[str, dict[str, dict[str, int]]]  # fluid → still or flowing → its first `layer`, and its `frames`
+    # In a world without it, small plants may still be damming a fluid.
+    washes_plants: bool = Field(False, exclude_if=lambda value: not value)
 
 
 class Journal(StoredFile):
@@ -102,6 +105,8 @@ class Manifest(BaseModel):
     journal: Journal | None = None
     network: StoredFile
     regions: tuple[RegionFile, ...]
+    # Last, and never null, which is how an earlier release dumps it for the fingerprint.
+    provenance: Provenance | None = Field(None, exclude_if=lambda value: value is None)
     _uncompacted: Uncompacted | None = None
 
     @property
@@ -117,6 +122,11 @@ class Manifest(BaseModel):
     def is_from_commit(self) -> bool:
         """Whether a commit made this revision. An earlier release may have stored a stale `commit`."""
         return self.commit is not None and self.commit.revision == self.revision
+
+    @property
+    def ground(self) -> str:
+        """A hash that all the revisions of one bake share."""
+        return self.provenance.ground if self.provenance else self.network.sha256
 
     def copy_with(self, uncompacted: Uncompacted | None, **update: Any) -> "Manifest":
         copy = self.model_copy(update=update)
@@ -164,12 +174,16 @@ def _named_files(value: Any) -> Iterator[StoredFile]:
 
 
 def named_files(manifest: Manifest) -> list[StoredFile]:
-    """Every file that a manifest refers to, at any depth."""
+    """Every file that a manifest refers to, at any depth, except the inputs, which no reader needs."""
     try:
-        return list(_named_files(manifest.model_dump(mode="json")))
+        return list(_named_files(manifest.model_dump(mode="json", exclude={"provenance"})))
     except ValidationError as error:
         cause = field_errors(error, values=False)[0].line()
         raise StoreError(f"revision {manifest.revision}: a file's entry is damaged: {cause}") from None
+
+
+def input_files(manifest: Manifest) -> list[InputFile]:
+    return [kept for group in manifest.provenance.inputs.values() for kept in group] if manifest.provenance else []
 
 
 def _manifest_at(commit: Commit, uncompacted: Uncompacted) -> Manifest:
