@@ -12,7 +12,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 MAX_BYTES = 16 << 20
 
 
-def _scale_feature(feature: DrawnFeature, across: float, down: float) -> DrawnFeature:
+def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: bool) -> DrawnFeature:
     """Scale positions, sizes and heights together, so that slopes are unchanged. A road keeps its width."""
 
     def moved(part: Any) -> Any:
@@ -21,7 +21,8 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float) -> DrawnFe
 
     keys, fields = {name: value for name, value in feature if value is not None}, type(feature).model_fields
     changes = {name: moved(keys[name]) for name in keys.keys() & {"at", "path", "outline", "holes"}}
-    for name in () if isinstance(feature, Road) else keys.keys() & {"radius", "width", "height", "level"}:
+    scaled = {"radius", "width", "height", "level"} if heights else {"radius", "width"}
+    for name in () if isinstance(feature, Road) else keys.keys() & scaled:
         least = max(getattr(bound, "ge", -math.inf) for bound in fields[name].metadata)
         most = min(getattr(bound, "le", math.inf) for bound in fields[name].metadata)
         changes[name] = min(max(keys[name] * min(across, down), least), most)
@@ -50,7 +51,8 @@ def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
         raise InputError(f"{origin}: features: they have {points:,} points, over the limit of {MAX_POINTS:,}")
     if recipe.drawn_size and recipe.drawn_size != recipe.size:
         across, down = (side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size, strict=True))
-        features = [_scale_feature(feature, across, down) for feature in features]
+        heights = recipe.landscape.file is None  # a file's ground keeps its metres at any size
+        features = [_scale_feature(feature, across, down, heights) for feature in features]
     recipe = recipe.model_copy(update={"features": tuple(features), "drawn_size": None})
     if found := sketch_errors(recipe):
         raise InputError("\n".join(f"{origin}: features: {error}" for error in found))

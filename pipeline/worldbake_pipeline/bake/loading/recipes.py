@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.bake.loading import python_generators
 from worldbake_pipeline.bake.loading.features import resolve_features
+from worldbake_pipeline.bake.loading.unused_keys import refuse_unused_keys
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
@@ -17,6 +18,7 @@ from worldbake_pipeline.base.validation import FieldError, suggest_name, to_inpu
 from worldbake_pipeline.elevation import readers
 from worldbake_pipeline.elevation.archives import expand_folders
 from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
+from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.host_sizes import DEFAULT_SIDE, LARGEST_SIDE
 from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
@@ -142,7 +144,8 @@ def _resolve_size(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
     return SizedRecipe.model_validate(dict(recipe) | {"size": size, "cell_size": cell_size})
 
 
-def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None) -> SizedRecipe:
+def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None, stored: bool = False) -> SizedRecipe:
+    """A `stored` recipe was accepted earlier, as a world's or a job's, and may keep keys that have no effect."""
     keys, origin, folder = _read_document(source)
     document: dict[str, Any] = {}
     changes: dict[str, Any] = {}
@@ -161,12 +164,16 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
             error, lambda problem: _origin_of(problem, origin, changes), Recipe, brackets=True
         ) from None
     recipe = resolve_features(recipe, "--set" if "features" in changes else origin)
+    recipe_catalogue(recipe)  # refuses a palette that has no room for the world's blocks
     if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
         limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)
         recipe = recipe.model_copy(update={"detail": recipe.detail.model_copy(update={"limit": limit})})
-    if not objects:
+    if objects:
+        python_generators.run_generators(objects, Window(0, 0, *recipe.size), recipe.cell_size)
+        document["landscape"]["file"] = recipe.landscape.file
+        settled = {"size": recipe.size, "cell_size": recipe.cell_size, "detail": recipe.detail.model_dump()}
+        recipe = SizedRecipe.model_validate(document | settled | {"features": recipe.features, "drawn_size": None})
+    if stored:
         return recipe
-    python_generators.run_generators(objects, Window(0, 0, *recipe.size), recipe.cell_size)
-    document["landscape"]["file"] = recipe.landscape.file
-    settled = {"size": recipe.size, "cell_size": recipe.cell_size, "detail": recipe.detail.model_dump()}
-    return SizedRecipe.model_validate(document | settled | {"features": recipe.features, "drawn_size": None})
+    own = None if isinstance(source, str | os.PathLike) and str(source).lower() in presets() else origin
+    return refuse_unused_keys(recipe, lambda key: "--set" if _has_key(changes, key) else own)
