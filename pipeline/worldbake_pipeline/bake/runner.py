@@ -1,7 +1,6 @@
 """Running a plan. Every runner goes through `run_plan` and `run_task`; only the scheduling differs."""
 
 import dataclasses
-import functools
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +9,6 @@ from contextlib import nullcontext
 from typing import NamedTuple, get_args
 
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.stages import publish
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
 from worldbake_pipeline.edits.replay import MovedEdits, read_whole_log, replay_edits
@@ -59,8 +57,6 @@ def check_change_options(keep_changes: bool, discard_changes: bool, moved_edits:
 def with_edit_replay(plan: Plan, moved_edits: MovedEdits | None = None) -> Plan:
     """A copy of a bake's plan that replays the world's edits before it publishes."""
     read_whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
-    stage = dataclasses.replace(plan.stages["publish"], run=functools.partial(publish.run, keep_changes=True))
-    plan = dataclasses.replace(plan, stages={**plan.stages, "publish": stage})
     return dataclasses.replace(plan, replay=replay_edits, discard_changes=True)
 
 

@@ -9,7 +9,6 @@ from worldbake_pipeline.bake.stages.regions import last_file_key
 from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.bake.stages.settle import region_files
 from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
-from worldbake_pipeline.edits.replay import replay_edits
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
@@ -36,10 +35,11 @@ def _store_fluids(plan: Plan) -> FluidRecord:
         definitions={name: fluid.portable() for name, fluid in catalogue.fluids.items()},
         atlas=put(plan.folder, "atlas", file_image({"layers": atlas.layers})),
         textures=atlas.places,
+        washes_plants=True,
     )
 
 
-def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
+def run(plan: Plan, task: Task) -> TaskRecord:
     recipe, folder = plan.recipe, plan.folder
     network, rewritten = network_record(plan), plan.record("settle")
     regions = region_files(plan, "spring_clearance", "settle")
@@ -77,7 +77,7 @@ def run(plan: Plan, task: Task, keep_changes: bool = False) -> TaskRecord:
     )
     kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
     manifest = manifest.model_copy(update={"block_kinds": kinds})
-    picture, manifest = None, replay_edits(folder, manifest) if keep_changes else manifest
+    picture, manifest = None, plan.replay(folder, manifest) if plan.replay else manifest
     if manifest.replay or not is_stored(folder, task.key) or load_record(folder, task.key).facts.get("edited"):
         with World(folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
