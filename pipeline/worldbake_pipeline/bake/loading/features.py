@@ -1,6 +1,7 @@
 """Preparing a recipe's features: reading them from files, scaling them to the world, and validating them."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from worldbake_pipeline.base.documents import read_start
@@ -29,8 +30,13 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: b
     return feature.model_copy(update=changes)
 
 
-def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
-    """The recipe with only plain features, in the world's own cells. Raises if they conflict."""
+def resolve_features(
+    recipe: SizedRecipe, origin: str, admit: Callable[[SizedRecipe], None] | None = None
+) -> SizedRecipe:
+    """The recipe with only plain features, in the world's own cells. Raises if they conflict.
+
+    `admit` may refuse it before any geometry is made.
+    """
     if not recipe.features:
         return recipe
     from worldbake_pipeline.terrain.sketch.geojson import read_features  # GEOS is slow to load
@@ -54,6 +60,8 @@ def resolve_features(recipe: SizedRecipe, origin: str) -> SizedRecipe:
         heights = recipe.landscape.file is None  # a file's ground keeps its metres at any size
         features = [_scale_feature(feature, across, down, heights) for feature in features]
     recipe = recipe.model_copy(update={"features": tuple(features), "drawn_size": None})
+    if admit:
+        admit(recipe)
     if found := sketch_errors(recipe):
         raise InputError("\n".join(f"{origin}: features: {error}" for error in found))
     return recipe

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +144,12 @@ def _resolve_size(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
     return SizedRecipe.model_validate(dict(recipe) | {"size": size, "cell_size": cell_size})
 
 
-def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None, stored: bool = False) -> SizedRecipe:
+def load_recipe(
+    source: RecipeSource,
+    overrides: Mapping[str, Any] | None = None,
+    stored: bool = False,
+    admit: Callable[[SizedRecipe], None] | None = None,
+) -> SizedRecipe:
     """A `stored` recipe was accepted earlier, as a world's or a job's, and may keep keys that have no effect."""
     keys, origin, folder = _read_document(source)
     document: dict[str, Any] = {}
@@ -163,7 +168,7 @@ def load_recipe(source: RecipeSource, overrides: Mapping[str, Any] | None = None
         raise to_input_error(
             error, lambda problem: _origin_of(problem, origin, changes), Recipe, brackets=True
         ) from None
-    recipe = resolve_features(recipe, "--set" if "features" in changes else origin)
+    recipe = resolve_features(recipe, "--set" if "features" in changes else origin, admit)
     recipe_catalogue(recipe)  # refuses a palette that has no room for the world's blocks
     if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
         limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)
