@@ -1,6 +1,7 @@
 """What every request passes before any route: the token, the cross-site rule and the limits on its body.
 
-A route is guarded by its method. It can declare itself otherwise with `openapi_extra=READ_ONLY` or `UPLOAD`.
+The token guards every route but those in `public_routes.py`. The other rules go by the method, unless a route
+declares itself otherwise with `openapi_extra=READ_ONLY` or `UPLOAD`.
 """
 
 import hmac
@@ -16,12 +17,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from worldbake_api.problems import problem_reply
+from worldbake_api.public_routes import is_public
 from worldbake_flows.settings import ServiceSettings
 
 READ_ONLY: dict[str, Any] = {"x-read-only": True}  # a POST that changes nothing
 UPLOAD: dict[str, Any] = {"x-upload": True}  # its body is a file, under the larger limit
 SAFE_METHODS = frozenset(("GET", "HEAD", "OPTIONS"))
-PRIVATE_PATHS = ("/v1", "/metrics")  # the rest is pages and probes, which hold no data
 MAX_KEYS = 10_000  # different ones in a JSON body. Validation would build an error for each, on the event loop.
 
 
@@ -81,7 +82,7 @@ class Guard:
     def _refuse(self, scope: Scope, headers: dict[bytes, bytes], changes: bool) -> Response | None:
         if self._token is None:
             return self._refuse_host(headers.get(b"host", b"")) or (self._refuse_site(headers) if changes else None)
-        if changes or (self._settings.private_reads and scope["path"].startswith(PRIVATE_PATHS)):
+        if not is_public(scope["method"], scope["path"], self._settings.private_reads):
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
             if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), self._token):
                 detail = "This request needs the service's token, as Authorization: Bearer TOKEN."

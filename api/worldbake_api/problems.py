@@ -28,6 +28,8 @@ STATUSES: dict[type[WorldbakeError], int] = {
     WorldbakeError: 500,
 }
 MAX_DETAIL_LENGTH = 4000
+# In place of the cause, which names hosts, users and buckets.
+STORAGE_FAILED = "The object store or the database cannot be used. The service's log has the cause."
 
 logger = logging.getLogger("worldbake.api")
 
@@ -76,7 +78,8 @@ async def _handle_error(request: Request, error: Exception) -> Response:
     if status >= 500:
         logger.error("%s", error)
     headers = {"Retry-After": "10"} if status in (429, 503) else None
-    return problem_reply(status, request.app.state.settings.without_paths(str(error)), headers)
+    detail = STORAGE_FAILED if status == 503 else request.app.state.settings.without_paths(str(error))
+    return problem_reply(status, detail, headers)
 
 
 async def _handle_world_error(request: Request, error: Exception) -> Response:

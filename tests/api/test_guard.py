@@ -3,11 +3,17 @@ import re
 import pytest
 
 from tests.support import worldbake
+from worldbake_api.app import _routers
+from worldbake_api.public_routes import READS
 
 pytestmark = pytest.mark.slow
 
 BAKE = {"world": "new", "set": {"size": 64}}
 TOKEN = {"Authorization": "Bearer s3cret"}
+PUBLIC = (
+    r"GET /(|healthz|readyz|metrics|docs.*|viewer/.*|v1/(worlds.*|unbounded.*|presets|recipes/schema))"
+    r"|POST /v1/worlds/x/points"
+)
 
 
 def operations(client):
@@ -20,11 +26,22 @@ def operations(client):
             yield method, re.sub(r"{\w+}", "x", path), changes
 
 
-def test_the_token_guards_every_change_and_no_read(make_client):
+def test_the_token_guards_every_route_but_reading_worlds_and_pages(make_client):
     client = make_client(token="s3cret\n")
-    for method, path, changes in operations(client):
+    routes = [(method, route.path) for router in _routers() for route in router.routes for method in route.methods]
+    documented = client.get("/openapi.json").json()["paths"]
+    assert {path for _, path in routes} >= {*documented, *READS, "/v1/spells/{id}/logs"}
+    for method, template in routes:
+        path = re.sub(r"{.+?}", "x", template)
+        public = bool(re.fullmatch(PUBLIC, f"{method} {path}"))
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic s3cret"}):
-            assert (client.request(method, path, headers=headers).status_code == 401) == changes, (method, path)
+            assert (client.request(method, path, headers=headers).status_code != 401) == public, (method, path)
+        assert method != "GET" or (client.head(path).status_code != 401) == public, path
+        assert client.request(method, path, headers=TOKEN).status_code != 401
+        if operation := documented.get(template, {}).get(method.lower()):
+            assert ({} in operation["security"]) == public, (method, path)
+    client.app.get("/v1/worlds/{world}/unlisted")(lambda: "secret")
+    assert client.get("/v1/worlds/island/unlisted").status_code == 401
     assert client.post("/v1/bakes", json=BAKE).headers["www-authenticate"] == "Bearer"
     assert client.post("/v1/bakes", json=BAKE, headers=TOKEN).status_code == 202
 

@@ -52,7 +52,7 @@ def get_recipe_schema() -> dict[str, Any]:
 
 @router.post("/recipes/check", openapi_extra=READ_ONLY)
 def check_recipe(settings: Settings, body: RecipeRequest) -> RecipeCheck:
-    """Validate a recipe, and fill in its defaults. This changes nothing, and is guarded as a read."""
+    """Validate a recipe, and fill in its defaults. This changes nothing, but is costly, so it needs the token."""
     try:
         recipe = load_client_recipe(settings, body.recipe, body.set)
     except InputError as error:

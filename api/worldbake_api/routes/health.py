@@ -1,5 +1,6 @@
 """Probes and metrics."""
 
+import logging
 import os
 from typing import Annotated
 
@@ -8,12 +9,15 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
+from worldbake_api.problems import STORAGE_FAILED
 from worldbake_api.snapshots import Jobs
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 
 router = APIRouter(tags=["operations"])
+
+logger = logging.getLogger("worldbake.api")
 
 
 @router.get("/healthz")
@@ -44,7 +48,8 @@ def get_readiness(
         ready = job_store.ready_workers() > 0
         files.exists(job_store.settings.worlds / MANIFEST_FILE)  # whether the store answers
     except WorldbakeError as error:
-        raise HTTPException(503, job_store.settings.without_paths(str(error))) from None
+        logger.error("%s", error)
+        raise HTTPException(503, STORAGE_FAILED) from None
     if not os.access(job_store.settings.state, os.R_OK | os.W_OK):
         raise HTTPException(503, "The data folder is gone, or cannot be written.")
     if jobs and not ready:

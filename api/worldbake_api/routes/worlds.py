@@ -1,7 +1,7 @@
 """Worlds, their palettes, layers and drawn features."""
 
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import PureWindowsPath
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -81,7 +81,11 @@ class LayerList(BaseModel):
 
 def without_folders(recipe: Any) -> Any:
     """A recipe whose `file` keys hold only names, so that clients do not learn the server's paths."""
-    return map_files(recipe, lambda _, file: PurePath(file).name if isinstance(file, str) else without_folders(file))
+
+    def name(_: str, file: Any) -> Any:  # a Windows path splits at both separators, and a world may come from there
+        return PureWindowsPath(file).name if isinstance(file, str) else without_folders(file)
+
+    return map_files(recipe, name)
 
 
 def describe_world(snapshot: Snapshot) -> WorldInfo:
@@ -152,7 +156,7 @@ def list_layers(request: Request, snapshot: Revision) -> Response:
 def get_features(request: Request, snapshot: Revision) -> Response:
     """Get the drawn features as GeoJSON. Positions are in cells, and a recipe can read the reply back."""
     manifest = snapshot.manifest
-    collection = to_feature_collection(manifest.recipe.get("features", ()), manifest.surveys)
+    collection = to_feature_collection(without_folders(manifest.recipe.get("features", ())), manifest.surveys)
     return cached_json_reply(request, snapshot, collection | {"numberMatched": len(collection["features"])}, GEOJSON)
 
 

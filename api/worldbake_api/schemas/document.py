@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from worldbake_api.guard import READ_ONLY, SAFE_METHODS
 from worldbake_api.problems import MEDIA_TYPE, Problem
+from worldbake_api.public_routes import is_public
 from worldbake_api.schemas.jobs import JOB_MODELS
 from worldbake_flows.kinds import kinds
 from worldbake_pipeline.recipe.model import Recipe
@@ -54,12 +54,11 @@ def complete_document(document: Schema) -> Schema:
     _add_schemas(document["components"]["schemas"])
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     error = {"description": "An error.", "content": {MEDIA_TYPE: {"schema": _ref("Problem")}}}
-    for operations in document["paths"].values():
+    for path, operations in document["paths"].items():
         for method, operation in operations.items():
             text = operation.get("description", operation["summary"])
             operation["summary"], operation["description"] = [*re.split(r"\.(?:\s+|$)", text, maxsplit=1), ""][:2]
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = error
-            reads = method.upper() in SAFE_METHODS or READ_ONLY.items() <= operation.items()
-            operation["security"] = [{"token": []}, {}] if reads else [{"token": []}]
+            operation["security"] = [{"token": []}, {}] if is_public(method.upper(), path) else [{"token": []}]
     return document
