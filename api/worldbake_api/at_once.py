@@ -14,7 +14,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from worldbake_api.fast_chunks import AT_ONCE
 
-_URL = re.compile(rb"(/v1/worlds/[\w.-]+/chunks/[\w/]+)(?:\?([\w=]*))?")  # nothing in it needs decoding
+_URL = re.compile(rb"(/v1/worlds/[\w.-]+/chunks/[\w/]+)(?:\?([\w=&]*))?")  # nothing in it needs decoding
 
 
 def reply_at_once(

@@ -1,4 +1,4 @@
-"""HTTP caching: an ETag from the content, 304 if it matches, and a max-age of a year if the URL pins a revision."""
+"""HTTP caching: an ETag from the content, 304 if it matches, and a max-age of a year if the URL pins the contents."""
 
 import json
 from typing import Any
@@ -16,16 +16,26 @@ def cache_control(pinned: bool, private: bool) -> str:
     return ("private, " if private else "public, ") + ("max-age=31536000, immutable" if pinned else "no-cache")
 
 
+def is_pinned(request: Request) -> bool:
+    """Whether the URL can never mean other contents. A revision's number alone can, once a backup is restored."""
+    return "revision" in request.query_params and "fingerprint" in request.query_params
+
+
 def etag_matches(if_none_match: str, digest: str) -> bool:
     """The quote is left open, so that a chunk's ETag matches with or without its `-deflate`."""
     return f'"{digest}' in if_none_match or if_none_match == "*"
 
 
 def cached_reply(
-    request: Request, snapshot: Snapshot | None, body: bytes, media_type: str, headers: dict[str, str] | None = None
+    request: Request,
+    snapshot: Snapshot | None,
+    body: bytes,
+    media_type: str,
+    headers: dict[str, str] | None = None,
+    can_pin: bool = True,
 ) -> Response:
-    """`snapshot` is the revision that the body comes from. Without one, the reply is never immutable."""
-    digest, pinned = xxhash.xxh3_64_hexdigest(body), snapshot is not None and "revision" in request.query_params
+    """`snapshot` is the revision that the body comes from. `can_pin` is False if it depends on anything else too."""
+    digest, pinned = xxhash.xxh3_64_hexdigest(body), can_pin and snapshot is not None and is_pinned(request)
     caching = cache_control(pinned, request.app.state.settings.private_reads)
     headers = (headers or {}) | {"etag": f'"{digest}"', "cache-control": caching}
     if snapshot:

@@ -17,7 +17,7 @@ CACHE_BYTES, ENTRY_OVERHEAD_BYTES = 64 << 20, 1024
 MAX_KEY_HEADER_BYTES = 200  # bytes of a request's headers in a `CacheKey`. With more, the reply is not cached.
 AT_ONCE = "worldbake.at_once"  # a scope key: answer only from memory, and never call the app
 _PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
-_QUERY = re.compile(rb"(?:revision=([0-9]{1,9}))?")
+_QUERY = re.compile(rb"(?:revision=([0-9]{1,9})(?:&fingerprint=([0-9a-f]{16}))?)?")
 _DEFLATE = re.compile(rb"\bdeflate\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 _REVISION_HEADER = REVISION_HEADER.encode()
 
@@ -89,9 +89,11 @@ class FastChunks:
         snapshot, stamps = self._worlds.cached(path[1], int(query[1]) if query[1] else None) or (None, ())
         if not (snapshot and snapshot.contains(*position) and snapshot.voxels.is_ready(position[0], position[2])):
             return None
+        if query[2] and query[2].decode() != snapshot.fingerprint:
+            return None
         try:
             reply = chunk_reply(
-                scope, snapshot, *snapshot.voxels.stream(path[5], *position), self._caching[bool(query[1])]
+                scope, snapshot, *snapshot.voxels.stream(path[5], *position), self._caching[bool(query[2])]
             )
         except StoreError:
             return None

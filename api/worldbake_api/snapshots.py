@@ -244,12 +244,17 @@ WorldName = Annotated[str, InPath(max_length=255, examples=["island"])]
 NewName = Annotated[str, InPath(pattern=NAME_PATTERN)]
 
 
-async def lease_snapshot(worlds: OpenWorlds, world: str, revision: int | None) -> tuple[Snapshot, ReaderLease]:
+async def lease_snapshot(
+    worlds: OpenWorlds, world: str, revision: int | None, fingerprint: str | None = None
+) -> tuple[Snapshot, ReaderLease]:
     """A snapshot and its reader lease. If a compaction deletes its files between the two, it is opened again."""
     last = None
     while True:
         ready = None if last else worlds.ready(world, revision)
+        ready = ready if ready and fingerprint in (None, ready.fingerprint) else None
         snapshot = ready or await run_in_threadpool(worlds.open, world, revision)
+        if fingerprint not in (None, snapshot.fingerprint):
+            raise NotFoundError(f"revision: {world} has no revision {snapshot.manifest.revision} with that fingerprint")
         path = revision_path(snapshot.folder, snapshot.manifest.base.revision)
         lease = await run_in_threadpool(ReaderLease, path) if worlds.high_latency else ReaderLease(path)
         if lease.taken or snapshot.manifest.base is last:  # a world may have been copied without its revisions
@@ -263,8 +268,11 @@ async def _leased_revision(
     revision: Annotated[
         int | None, Query(ge=0, le=LAST_REVISION, description="Read this revision. Unset: the current one.")
     ] = None,
+    fingerprint: Annotated[
+        str | None, Query(max_length=64, description="That revision's. With both, the reply is cached as immutable.")
+    ] = None,
 ) -> AsyncIterator[Snapshot]:
-    snapshot, lease = await lease_snapshot(worlds, world, revision)
+    snapshot, lease = await lease_snapshot(worlds, world, revision, fingerprint)
     with closing(lease):
         yield snapshot
 

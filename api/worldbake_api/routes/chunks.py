@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from worldbake_api.caching import cache_control, cached_reply, cached_responses
+from worldbake_api.caching import cache_control, cached_reply, cached_responses, is_pinned
 from worldbake_api.fast_chunks import ROUTE, chunk_reply
 from worldbake_api.snapshots import Revision, Settings, Snapshot
 from worldbake_flows.jobs.errors import NotFoundError
@@ -41,7 +41,7 @@ def get_chunk(
     if not snapshot.contains(cx, cy, cz):
         raise NotFoundError(f"chunk: ({cx}, {cy}, {cz}) is outside the world's {' × '.join(map(str, snapshot.chunks))}")
     digest, stream = snapshot.voxels.stream(layer, cx, cy, cz)
-    caching = cache_control("revision" in request.query_params, settings.private_reads)
+    caching = cache_control(is_pinned(request), settings.private_reads)
     reply = chunk_reply(request.scope, snapshot, digest, stream, caching)
     return Response(reply.body, reply.status, {name.decode(): value.decode() for name, value in reply.headers})
 
@@ -92,4 +92,5 @@ def get_column(request: Request, snapshot: Revision, settings: Settings, cx: Ind
         raise NotFoundError(f"column: ({cx}, {cz}) is outside the world's {columns.width} × {columns.depth}")
     file = settings.data / "mappings" / "columns.toml"
     changes = MappingSettings(file=file) if file.exists() else None
-    return cached_reply(request, snapshot, encode_column(snapshot.world, cx, cz, changes), BINARY)
+    column = encode_column(snapshot.world, cx, cz, changes)
+    return cached_reply(request, snapshot, column, BINARY, can_pin=False)  # the mapping may be changed

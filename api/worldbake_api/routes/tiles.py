@@ -34,7 +34,6 @@ def _placement(snapshot: Snapshot, to_scale: bool) -> WebMapPlacement:
 
 
 def _tilejson(request: Request, snapshot: Snapshot, layer: str, to_scale: bool) -> dict[str, Any]:
-    # The fingerprint keeps a browser's cache right even if the world's folder is replaced by hand.
     tiles = f"{request.base_url}v1/worlds/{quote(snapshot.name)}/tiles/{layer}/{{z}}/{{x}}/{{y}}.png"
     pinned = f"{tiles}?revision={snapshot.manifest.revision}&fingerprint={snapshot.fingerprint}"
     return tilejson(snapshot.world, layer, pinned + "&to_scale=true" * to_scale, _placement(snapshot, to_scale))

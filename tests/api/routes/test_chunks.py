@@ -40,12 +40,10 @@ def test_a_chunk_outside_the_world_is_404(client, chunk):
     assert client.get(f"{CHUNKS}/{chunk}").status_code == 404
 
 
-def test_etags_and_pinning(client):
+def test_etags_and_a_missing_revision(client):
     etag = client.get(f"{CHUNKS}/11/1/7/blocks").headers["etag"]
     assert client.get(f"{CHUNKS}/11/1/7/blocks", headers={"If-None-Match": etag}).status_code == 304
     assert client.get(f"{CHUNKS}/11/0/7/blocks", headers={"If-None-Match": etag}).status_code == 200
-    for _ in range(2):
-        assert "immutable" in client.get(f"{CHUNKS}/11/1/7/blocks?revision=1").headers["cache-control"]
     assert client.get(f"{CHUNKS}/11/1/7/blocks?revision=2").status_code == 404
 
 
