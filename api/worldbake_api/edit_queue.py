@@ -159,6 +159,7 @@ class _WorldQueue:
             with suppress(WorldbakeError):
                 deleted = not files.folder_exists(self._folder)
             if not deleted:
+                self._worlds.release()  # a cached revision would hide the damage
                 known = isinstance(error, WorldbakeError)
                 logger.error("The edits are saved, but they could not be compacted: %s", error, exc_info=not known)
         self._worlds.sweep()

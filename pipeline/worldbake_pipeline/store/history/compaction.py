@@ -15,6 +15,7 @@ from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableEr
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.head import record_head
 from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, VOXELS
 from worldbake_pipeline.store.format.manifest import (
     COMPACTED_VERSION,
@@ -143,4 +144,5 @@ def publish_commit(folder: Path, manifest: Manifest, commit: commits.Commit) -> 
         files.replace(folder / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
     following = with_commits(manifest, [commit])
     files.create(commits.pending_path(folder, commit.revision), commits.encode([commit]))
+    record_head(folder, following)
     return following
