@@ -107,8 +107,13 @@ services:
       AWS_SECRET_ACCESS_KEY: ${POSTGRES_PASSWORD:?set it in .env}
     volumes:
       - store:/data
-    healthcheck: # it also makes the bucket
-      test: [CMD-SHELL, "wget -qO- http://store:8888/buckets/worlds/ || wget -qO- --post-data= http://store:8888/buckets/worlds/"]
+    healthcheck: # it also makes the bucket, by a POST that must have no content type
+      test:
+        - CMD-SHELL
+        - >-
+          (wget -qO- http://store:8888/buckets/worlds/ ||
+          wget -qO- --header 'Content-Type: ' --post-data= http://store:8888/buckets/worlds/) &&
+          wget -qO- http://store:8333/healthz
       interval: 5s
       start_period: 60s
 

@@ -56,8 +56,11 @@ class Server:
 
 
 @contextmanager
-def object_store(folder, key="tests", secret="only-for-tests"):
-    """Its `environment` has the AWS_* variables that lead to it. It has one bucket, and answers only to its keys."""
+def object_store(folder, key="tests", secret="only-for-tests", health_check=None):
+    """Its `environment` has the AWS_* variables that lead to it. It has one bucket, and answers only to its keys.
+
+    `health_check` is a shell command for a container called `store`, which then has to make the bucket.
+    """
     weed = shutil.which("weed") or shutil.which("weed", path="/opt/worldbake-seaweedfs/bin")
     require(weed, "needs SeaweedFS: see .ci/setup/service.sh")
     flags = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
@@ -84,7 +87,14 @@ def object_store(folder, key="tests", secret="only-for-tests"):
     )
 
     def answers():
-        httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/{BUCKET}/", trust_env=False)  # makes the bucket
+        filer = f"http://127.0.0.1:{ports['filer.port']}"
+        if health_check:
+            script = health_check.replace("http://store:8888", filer).replace("http://store:8333", endpoint)
+            assert "//store" not in script, "it would leave loopback"
+            if subprocess.run(["sh", "-c", script], capture_output=True, env={"PATH": os.environ["PATH"]}).returncode:
+                return False
+        else:
+            httpx.post(f"{filer}/buckets/{BUCKET}/", trust_env=False)  # makes the bucket
         with suppress(BaseError, FileNotFoundError):
             return client.put("ready", bytes(4096)) and client.get("ready").bytes() == bytes(4096)
 

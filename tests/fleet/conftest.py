@@ -1,13 +1,17 @@
 import secrets
 
 import pytest
+from ruamel.yaml import YAML
 
 from tests.servers import BUCKET, object_store
+from tests.support import ROOT
 
 
 @pytest.fixture(scope="session")
 def store(tmp_path_factory):
-    with object_store(tmp_path_factory.mktemp("store")) as server:
+    """Its bucket is made by the compose file's own health check."""
+    _, health_check = YAML().load(ROOT / "docker-compose.yml")["services"]["store"]["healthcheck"]["test"]
+    with object_store(tmp_path_factory.mktemp("store"), health_check=health_check) as server:
         server.wait()
         yield server
 

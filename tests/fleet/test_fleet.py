@@ -55,7 +55,8 @@ def fleet(tmp_path_factory):
     user, keys = (compose.services[name]["environment"] for name in ("postgres", "store"))
     with ExitStack() as stack:
         start, patch = stack.enter_context, stack.enter_context(pytest.MonkeyPatch.context())
-        store = start(object_store(folder, keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"]))
+        _, health_check = compose.services["store"]["healthcheck"]["test"]
+        store = start(object_store(folder, keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"], health_check))
         database, host = start(postgres(user["POSTGRES_USER"], user["POSTGRES_PASSWORD"])), start(listener())
         compose.here["postgres:5432"] = f"127.0.0.1:{database.port}"
         compose.here["http://store:8333"] = store.environment["AWS_ENDPOINT_URL"]

@@ -263,6 +263,17 @@ def test_an_export_keeps_added_objects_and_backs_up_changed_ones(url, island):
         assert contents(out) == fresh | added | {".replaced/1/map.sqlite": b"a castle"}
 
 
+def test_a_consoles_folder_markers_block_nothing(url, store, island):
+    keys = "{AWS_ACCESS_KEY_ID}:{AWS_SECRET_ACCESS_KEY}".format(**store.environment)
+    for folder in ("out/", "out/empty/", "world/"):  # our own client cannot write such a key
+        address = f"{store.environment['AWS_ENDPOINT_URL']}/{url.removeprefix('s3://')}/{folder}"
+        put = ["curl", "-fsS", "--noproxy", "*", "-X", "PUT", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", keys]
+        subprocess.run([*put, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", address], check=True)
+    for _ in range(2):
+        export(island, "geotiff", f"{url}/out", window=(0, 0, 32, 32))
+    bake("island", f"{url}/world", overrides=TINY).close()
+
+
 def test_errors_in_a_url_the_bucket_or_the_keys_are_named(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for out in ("gs://bucket/a", Path("https://bucket/a"), "s3://", f"s3://{BUCKET}/../a", "s3://key:secret@bucket/a"):

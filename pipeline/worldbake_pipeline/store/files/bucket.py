@@ -1,28 +1,24 @@
-"""Requests to an S3-compatible store. Its address and keys are the usual AWS_* variables."""
+"""Requests to an S3-compatible store."""
 
-import functools
 import io
 import itertools
 import mimetypes
 import os
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import timedelta
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from obstore import exceptions
-from obstore.store import S3Store
 
-from worldbake_pipeline.base.errors import UnavailableError, WorldbakeError
 from worldbake_pipeline.store.files.object_path import ObjectPath
+from worldbake_pipeline.store.files.s3_client import request
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta, PutMode
 
-RETRIES, RETRY_SECONDS = 4, 10  # for each request, by the client. After that it is an `UnavailableError`.
 MULTIPART_BYTES = 64 << 20  # bytes of the largest object that is sent in one request
+WRONG_ETAG = f'"{0:032}"'
 
 
 class Fetched(NamedTuple):
@@ -30,45 +26,14 @@ class Fetched(NamedTuple):
     tag: str  # its ETag
 
 
-@functools.cache
-def _client(bucket: str, endpoint: str) -> S3Store:
-    return S3Store(
-        bucket,
-        client_options={"allow_http": endpoint.startswith("http://")},
-        retry_config={"max_retries": RETRIES, "retry_timeout": timedelta(seconds=RETRY_SECONDS)},
-    )
-
-
-def endpoint() -> str:
-    return os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
-
-
-@contextmanager
-def _request(path: ObjectPath) -> Iterator[S3Store]:
-    """Translate the client's errors. None becomes a `StoreError`, which callers treat as a damaged or missing file."""
-    try:
-        yield _client(path.bucket, endpoint())
-    except (exceptions.BaseError, FileNotFoundError) as error:
-        text = str(error).partition("\n\nDebug source")[0]
-        if "NoSuchBucket" in text:
-            raise WorldbakeError(f"{path}: the store has no bucket called {path.bucket}") from None
-        if isinstance(error, FileNotFoundError):
-            raise
-        status = re.search(r"status code: (4\d\d [A-Za-z ]*[a-z])", text)
-        if status and not status[1].startswith(("408", "429")):
-            raise WorldbakeError(f"{path}: the store refused it: {status[1]}. Check the AWS_* variables.") from None
-        cause = text.splitlines()[0].rpartition(" - ")[2][:200]
-        raise UnavailableError(f"{path}: the store does not answer: {cause}") from None
-
-
 def head(path: ObjectPath) -> "ObjectMeta | None":
-    with suppress(FileNotFoundError), _request(path) as store:
+    with suppress(FileNotFoundError), request(path) as store:
         return store.head(path.key)
     return None
 
 
 def get(path: ObjectPath) -> Fetched | None:
-    with suppress(FileNotFoundError), _request(path) as store:
+    with suppress(FileNotFoundError), request(path) as store:
         result = store.get(path.key)
         tag = result.meta["e_tag"] or ""
         return Fetched(bytes(result.bytes()), tag)
@@ -77,15 +42,22 @@ def get(path: ObjectPath) -> Fetched | None:
 
 def stream(path: ObjectPath) -> Iterator[bytes]:
     """Raises FileNotFoundError if there is no such object."""
-    with _request(path) as store:
+    with request(path) as store:
         yield from store.get(path.key).stream()
 
 
 def put(path: ObjectPath, content: bytes | Path) -> None:
-    with _request(path) as store:
-        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    with request(path, min(size, MULTIPART_BYTES)) as store:  # a larger object's parts go about that many at a time
         kind = {"Content-Type": mimetypes.guess_type(path.name)[0] or "application/octet-stream"}  # for a CDN
         store.put(path.key, content, attributes=kind, use_multipart=size > MULTIPART_BYTES)
+
+
+def _put_if(path: ObjectPath, content: bytes, tag: str | None) -> str | None:
+    mode: PutMode = {"e_tag": tag} if tag else "create"
+    with request(path, len(content)) as store, suppress(exceptions.PreconditionError, exceptions.AlreadyExistsError):
+        return store.put(path.key, content, mode=mode)["e_tag"]
+    return None
 
 
 def compare_and_swap(path: ObjectPath, content: bytes, tag: str | None) -> str | None:
@@ -93,21 +65,25 @@ def compare_and_swap(path: ObjectPath, content: bytes, tag: str | None) -> str |
 
     A request that timed out may have succeeded, in which case its retry conflicts. So a conflict is read back.
     """
-    mode: PutMode = {"e_tag": tag} if tag else "create"
-    with _request(path) as store, suppress(exceptions.PreconditionError, exceptions.AlreadyExistsError):
-        return store.put(path.key, content, mode=mode)["e_tag"]
+    if written := _put_if(path, content, tag):
+        return written
     return found.tag if (found := get(path)) and found.content == content else None
+
+
+def honours_conditions(path: ObjectPath, content: bytes) -> bool:
+    """Whether two writes that must fail do: creating an object that exists with this content, and a wrong ETag."""
+    return not any(_put_if(path, content, tag) for tag in (None, WRONG_ETAG))
 
 
 def delete(*paths: ObjectPath) -> None:
     if paths:
-        with suppress(FileNotFoundError), _request(paths[0]) as store:
+        with suppress(FileNotFoundError), request(paths[0]) as store:
             store.delete([path.key for path in paths])
 
 
 def children(folder: ObjectPath) -> dict[str, "ObjectMeta | None"]:
     """The direct children of a prefix, by name. A nested prefix has None."""
-    with _request(folder) as store:
+    with request(folder) as store:
         listed = store.list_with_delimiter(folder.key)
     found = dict.fromkeys(listed["common_prefixes"]) | {meta["path"]: meta for meta in listed["objects"]}
     return {key.rpartition("/")[2]: meta for key, meta in found.items() if key != folder.key}
@@ -118,7 +94,7 @@ def descendants(folder: ObjectPath) -> Iterator[tuple[str, "ObjectMeta"]]:
 
     The empty `NAME/` that a console makes for a folder is left out. The client lists it as `NAME`, which is no object.
     """
-    with _request(folder) as store:
+    with request(folder) as store:
         for meta in itertools.chain.from_iterable(store.list(folder.key)):
             name = meta["path"][len(folder.key) :].lstrip("/")
             if name and (meta["size"] or head(folder / name)):
@@ -139,7 +115,7 @@ class RangeReader(io.RawIOBase):
 
     def _block(self, number: int) -> bytes:
         if number not in self._blocks:
-            with _request(self._path) as store:
+            with request(self._path) as store:
                 block = store.get_range(self._path.key, start=number * self.BLOCK, length=self.BLOCK)
             self._blocks[number] = bytes(block)
         return self._blocks[number]

@@ -14,7 +14,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.base.open_files import replace_file
-from worldbake_pipeline.store.files import bucket
+from worldbake_pipeline.store.files import s3_client
 from worldbake_pipeline.store.files.disk import TEMPORARY
 from worldbake_pipeline.store.files.object_path import ObjectPath
 
@@ -36,7 +36,7 @@ def _limit() -> int:
 
 
 def path_of(path: ObjectPath) -> Path:
-    return _folder() / f"{xxhash.xxh3_128_hexdigest(f'{bucket.endpoint()} {path}'.encode())}.copy"
+    return _folder() / f"{xxhash.xxh3_128_hexdigest(f'{s3_client.endpoint()} {path}'.encode())}.copy"
 
 
 def _evict(folder: Path, budget: int) -> None:

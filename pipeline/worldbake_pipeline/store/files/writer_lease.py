@@ -16,13 +16,14 @@ from contextlib import contextmanager, suppress
 from pydantic import BaseModel, ConfigDict, PositiveFloat, TypeAdapter, ValidationError
 
 from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
-from worldbake_pipeline.store.files import bucket
+from worldbake_pipeline.store.files import bucket, s3_client
 from worldbake_pipeline.store.files.object_path import ObjectPath
 from worldbake_pipeline.store.files.paths import LEASE_SECONDS, WRITER_LEASE
 
 RENEWALS = 4  # in each lease period
 
 _held, _held_lock = dict[ObjectPath, "WriterLease"](), threading.Lock()
+_probed = set[tuple[str, str]]()  # the endpoints and buckets that are known to honour conditional writes
 
 
 class LeaseLost(UnavailableError):
@@ -81,11 +82,25 @@ class WriterLease:
         self._write = None
         return applied
 
+    def _probe_store(self) -> None:
+        """Some stores ignore a write's condition, and would let two writers overwrite each other's revisions."""
+        store, path = (s3_client.endpoint(), self._folder.bucket), self._folder / WRITER_LEASE
+        record = _LeaseRecord(holder=self._holder, until=self._until, write=self._write)
+        if store not in _probed and not bucket.honours_conditions(path, record.model_dump_json().encode()):
+            if not self._write:
+                bucket.delete(path)
+            raise WorldbakeError(
+                f"{self._folder}: the store ignores conditional writes (If-Match and If-None-Match), "
+                "so two writers could overwrite each other's work. Use a store that honours them."
+            )
+        _probed.add(store)
+
     def take(self) -> bool:
         record = _parse_record(found := bucket.get(self._folder / WRITER_LEASE))
         self._tag, self._write = found.tag if found else None, record.write
         if record.until > time.time() or not self._renew():
             return False
+        self._probe_store()
         self._apply_write()
         threading.Thread(target=self._keep_renewing, name="lease", daemon=True).start()
         return True
