@@ -114,7 +114,7 @@ def test_baking_again_repairs(island, island_copy, damage):
         shutil.rmtree(island_copy.path / "bake-cache")
     else:
         next(island_copy.path.glob(damage)).write_bytes(b"junk")
-    (leftover := island_copy.path / "regions" / ".0123.partial").write_bytes(b"half a file")
+    (leftover := island_copy.path / "regions" / ".0123456789abcdef.partial").write_bytes(b"half a file")
     world, _ = rebake(island_copy.path)
     assert check_world(world.path) == []
     assert_same_world(world, island)

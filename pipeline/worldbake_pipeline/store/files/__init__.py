@@ -52,6 +52,16 @@ def replace(path: Path, content: bytes) -> None:
     _backend(path).replace(path, content)
 
 
+def replace_unsynced(path: Path, content: bytes) -> None:
+    """Write a small file without waiting for the disk. After a power cut it may be its earlier self, or empty."""
+    _backend(path).replace_unsynced(path, content)
+
+
+def copy_in(path: Path, source: Path) -> None:
+    """Copy a local file of any size to an immutable one, atomically and durably."""
+    _backend(path).copy_in(path, source)
+
+
 def create(path: Path, content: bytes) -> None:
     """As `replace`, but the file must be new. A `StoreError` means that this call left no file."""
     _backend(path).create(path, content)

@@ -7,12 +7,13 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError
 
 TEMPORARY = ".partial"
+TOKEN_GLOB = "[0-9a-f]" * 16  # the random part of our temporary names, so that no user's file is taken for one
 REPAIR = "Run `worldbake repair` on the world's folder, which keeps its edits."
 STREAM_BYTES = 1 << 20
 Stamp = tuple[int, int, int]  # inode or ETag hash, modification time in nanoseconds, and size
@@ -56,22 +57,40 @@ def _make_folder(path: Path) -> None:
         _sync_folder(path.parent)
 
 
-def replace(path: Path, content: bytes) -> None:
+@contextmanager
+def _replacing(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
     temporary = path.with_name(f".{secrets.token_hex(8)}{TEMPORARY}")
     try:
         _make_folder(path.parent)
         try:
             with temporary.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+                yield file
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
             open_files.replace_file(temporary, path)
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
-        _sync_folder(path.parent)
+        if sync:
+            _sync_folder(path.parent)
     except OSError as error:
         raise StoreError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def replace(path: Path, content: bytes) -> None:
+    with _replacing(path) as file:
+        file.write(content)
+
+
+def replace_unsynced(path: Path, content: bytes) -> None:
+    with _replacing(path, sync=False) as file:
+        file.write(content)
+
+
+def copy_in(path: Path, source: Path) -> None:
+    with source.open("rb") as original, _replacing(path) as file:
+        shutil.copyfileobj(original, file, STREAM_BYTES)
 
 
 def create(path: Path, content: bytes) -> None:
@@ -193,7 +212,7 @@ def prepare_folder(folder: Path, create: bool) -> None:
 
 
 def remove_temporaries(folder: Path, patterns: Iterable[str]) -> None:
-    remove(*(path for pattern in patterns for path in folder.glob(f"{pattern}/.*{TEMPORARY}")))
+    remove(*(path for pattern in patterns for path in folder.glob(f"{pattern}/.{TOKEN_GLOB}{TEMPORARY}")))
 
 
 def withdraw(folder: Path, marker: str, unlock: Callable[[], None]) -> None:
@@ -208,7 +227,7 @@ def withdraw(folder: Path, marker: str, unlock: Callable[[], None]) -> None:
 
 def purge(folder: Path, unlock: Callable[[], None]) -> None:
     unlock()
-    for withdrawn in folder.parent.glob(".deleted-" + "[0-9a-f]" * 16):
+    for withdrawn in folder.parent.glob(f".deleted-{TOKEN_GLOB}"):
         remove_folder(withdrawn)
 
 

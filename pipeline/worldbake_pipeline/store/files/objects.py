@@ -13,7 +13,7 @@ from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.files import bucket, disk, object_cache
 from worldbake_pipeline.store.files.disk import Stamp, missing_file_error
 from worldbake_pipeline.store.files.object_path import ObjectPath
-from worldbake_pipeline.store.files.paths import BAKE_CACHE, WRITER_LEASE
+from worldbake_pipeline.store.files.paths import BAKE_CACHE, INPUTS, WRITER_LEASE
 from worldbake_pipeline.store.files.writer_lease import acquire_lease, lease_covering, release_writer_leases
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ CAPABILITIES = disk.StorageCapabilities(renames_folders=False, low_latency=False
 
 
 def _is_immutable(path: ObjectPath) -> bool:
-    """HDF5 files have content-addressed names."""
-    return path.suffix == ".h5"
+    """HDF5 files and kept inputs have content-addressed names."""
+    return path.suffix == ".h5" or (path.parent.name == INPUTS and len(path.name) == 64)
 
 
 def _is_record(path: ObjectPath) -> bool:
@@ -196,4 +196,5 @@ def purge(folder: ObjectPath, unlock: Callable[[], None]) -> None:
     remove_folder(folder)
 
 
+replace_unsynced = copy_in = send
 stream, stamp_key, release_leases = bucket.stream, resolve, release_writer_leases

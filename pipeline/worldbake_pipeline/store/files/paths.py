@@ -8,6 +8,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.store.files.object_path import ObjectPath
 
 BAKE_CACHE = "bake-cache"  # in a world's folder: files kept only to resume or rebake. A game needs none of them.
+INPUTS = "inputs"  # in a world's folder: copies of the files that its recipes name
 WRITER_LEASE = ".turn"  # in an object store, the object that holds the writer lease
 LEASE_SECONDS = 30.0  # how long a writer's or a job's lease lasts without renewal
 
