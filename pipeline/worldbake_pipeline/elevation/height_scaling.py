@@ -84,7 +84,7 @@ def _dequantize(samples: Samples, grid: Window, step: float, window: Window) -> 
 def _metres_per_unit(raster: Raster, options: ReadOptions, assumed: Assumptions) -> float:
     """Metres in a unit of the file's heights."""
     crs = raster.georeference and raster.georeference.crs
-    declared = raster.unit or (vertical_unit(crs) if crs else None)
+    declared = raster.unit or (axis[0] if crs and (axis := vertical_unit(crs)) else None)
     if unit := options.height_unit or (declared and parse_unit(declared)):
         assumed.add(f"Heights are in {unit}, as {'height_unit' if options.height_unit else 'the file'} says.")
         return UNITS[unit]

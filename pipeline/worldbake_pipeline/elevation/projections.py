@@ -50,13 +50,14 @@ def read_prj(path: Path) -> tuple[str | None, str | None]:
     return crs.to_wkt() if crs else None, unit[1] if unit else None
 
 
-def vertical_unit(crs: str) -> str | None:
-    """The unit of a CRS's vertical axis, or None."""
+def vertical_unit(crs: str) -> tuple[str, float] | None:
+    """The name of the unit of a CRS's vertical axis, and the metres in it. None if it has no such axis."""
     whole = parse_crs(crs).to_dict(projjson=True)
     for part in whole.get("components", [whole]):
         for axis in part.get("source_crs", part).get("coordinate_system", {}).get("axis", ()):
             if axis["direction"] == "up":
-                return axis["unit"] if isinstance(axis["unit"], str) else axis["unit"]["name"]
+                unit = axis["unit"]  # PROJ abbreviates only the metre to its name
+                return (unit, 1.0) if isinstance(unit, str) else (unit["name"], unit["conversion_factor"])
     return None
 
 

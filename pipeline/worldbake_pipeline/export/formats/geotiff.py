@@ -4,6 +4,7 @@ import numpy as np
 import rasterio
 from rasterio.transform import Affine
 
+from worldbake_pipeline.elevation.projections import vertical_unit
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.compression import digest
@@ -26,10 +27,11 @@ def _placement(export: Export) -> tuple[str | None, Affine]:
 def write(export: Export) -> SidecarFields:
     window, (crs, transform) = export.window, _placement(export)
     parts = list(Window(0, 0, window.width, window.depth).tiles(BLOCK))
+    unit, metres_per_unit = (vertical_unit(crs) if crs else None) or ("metre", 1.0)
 
     def write_layer(name: str) -> None:
         layer, written = LAYERS[name], []
-        metres = layer.dtype == "float32"
+        is_height = layer.dtype == "float32"
         with (
             rasterio.Env(GDAL_CACHEMAX=CACHE),
             rasterio.open(
@@ -46,13 +48,15 @@ def write(export: Export) -> SidecarFields:
                 tiled=True,
                 compress="deflate",
                 zlevel=1,
-                predictor=3 if metres else 1,
+                predictor=3 if is_height else 1,
                 bigtiff="if_safer",
             ) as file,
         ):
-            file.descriptions, file.units = (layer.meaning,), ("metre" if metres else "",)
+            file.descriptions, file.units = (layer.meaning,), (unit if is_height else "",)
             for part in parts:
                 values = export.world.read(name, window.x + part.x, window.z + part.z, part.width, part.depth)
+                if is_height and metres_per_unit != 1:
+                    values = (values / np.float64(metres_per_unit)).astype(np.float32)
                 file.write(values, 1, window=rasterio.windows.Window(*part))
                 written.append(digest(values))
         # GDAL raises nothing if the disk fills while it closes a file.
@@ -62,4 +66,4 @@ def write(export: Export) -> SidecarFields:
 
     for _ in export.each(write_layer, NAMES):
         pass
-    return {"crs": crs, "transform": list(transform)[:6]}
+    return {"crs": crs, "transform": list(transform)[:6], "height_unit": unit}
