@@ -187,6 +187,24 @@ def test_an_edited_world_is_at_rest_and_lit_as_the_server_would_light_it(
     assert (np.minimum(abs(window[0] + x - 255.5), abs(window[1] + z - 255.5)) < 15).all()
 
 
+def test_liquids_that_the_mapping_does_not_list_are_at_rest_too(island_copy, tmp_path):
+    """VoxeLibre's mapping lists none of Minetest Game's liquids. Ice is no liquid, so nothing flows from it."""
+    ground = {name: NODES.get(name, "default:stone") for name in (*palette_of(island_copy), "sea")}
+    own = {"base": "voxelibre", "game": "minetest", "blocks": ground}
+    blocks, ids = np.zeros((96, 32, 32), np.uint8), palette_of(island_copy)
+    blocks[:80] = ids.index("stone")
+    blocks[84, 8, 8], blocks[84, 24, 24] = ids.index("water"), ids.index("molten")
+    world = with_voxels(island_copy, Window(32, 32, 32, 32), blocks, (blocks > 0) * (blocks != ids.index("stone")) * 8)
+    for molten in ("default:lava_source", "default:cave_ice"):
+        own["blocks"]["molten"], folder = molten, tmp_path / molten[8:]
+        (tmp_path / "mapping.json").write_text(json.dumps(own))
+        out = export(world, "luanti", folder / "out", window=(32, 32, 32, 32), mapping=tmp_path / "mapping.json")
+        run = ServerRun(out, folder, steps=15, wake=True)
+        assert run.transformed == 0 and run.same("nodes", "nodes_after") and run.same("param2", "param2_after")
+        assert run.read("nodes")[80, 8, 8] == run.ids["default:river_water_flowing"]
+        assert run.read("nodes")[80, 24, 24] == run.ids["default:lava_flowing" if "lava" in molten else "air"]
+
+
 def test_generating_the_sky_and_the_void_around_the_map_leaves_it_alone(island, tmp_path):
     out = export(island, "luanti", tmp_path / "out", window=(20, 20, 40, 40))
     run = ServerRun(out, tmp_path, steps=15, generate=32)

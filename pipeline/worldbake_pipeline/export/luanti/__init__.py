@@ -16,7 +16,7 @@ from worldbake_pipeline.export.common.biomes import HostBiomes
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.mappings import user_documents
 from worldbake_pipeline.export.common.spawn import find_spawn
-from worldbake_pipeline.export.luanti.games import game_mapping
+from worldbake_pipeline.export.luanti.games import game_mapping, with_unlisted_liquids
 from worldbake_pipeline.export.luanti.mod import write_mod
 from worldbake_pipeline.export.luanti.nodes import number_nodes
 from worldbake_pipeline.export.luanti.tile_maker import CHUNK_SIZE, WATER_LEVEL, TileMaker, all_mapblocks
@@ -65,7 +65,7 @@ def write(export: Export) -> SidecarFields:
         )
     changes, endless = export.settings.mapping, bool(export.settings.endless)
     own = user_documents(changes)
-    mapping = game_mapping(changes.base if changes else None, own)
+    mapping = with_unlisted_liquids(game_mapping(changes.base if changes else None, own), world)
     biomes = HostBiomes(world, mapping.biomes, own)
     maker = TileMaker(world, window, number_nodes(mapping, world, biomes.names), biomes, endless)
     with ThreadPoolExecutor(1) as background:

@@ -6,8 +6,10 @@ from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.common.mappings import Document, built_in_mapping, merge_mapping, user_table
+from worldbake_pipeline.export.common.mappings import Document, built_in_mapping, host_blocks, merge_mapping, user_table
 from worldbake_pipeline.recipe.exports import Game
+from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.reading.world import World
 
 # The built-in mapping for each game's id, and for each value of `base`.
 BUILT_IN = {"minetest": "luanti", "minetest_game": "luanti", "mineclone2": "voxelibre", "voxelibre": "voxelibre"}
@@ -15,6 +17,9 @@ BUILT_IN |= {"mineclonia": "mineclonia"}
 # A mapping with all of OWN_GROUND has its own ground and water. With all of OWN_WORLD it covers a bare world.
 OWN_GROUND = {"stone", "dirt", "grass", "sand", "water"}
 OWN_WORLD = OWN_GROUND | {"bedrock", "deepslate", "gravel", "mud", "snow"}
+SEA = "sea"  # a key of [blocks] that is not in the palette
+# Stands for the flowing node of a liquid that the mapping does not list. The world's mod makes it an alias.
+FLOWING_ALIAS = "worldbake:flowing_"
 
 NodeName = Annotated[str, Field(pattern=r"^(air|[A-Za-z0-9_]+:[A-Za-z0-9_]+)$", max_length=200)]
 Byte = Annotated[int, Field(ge=0, le=255)]
@@ -79,3 +84,17 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     # A user's list adds to the built-in one, and a node that they list as shady is no longer clear.
     clear = (*mapping.clear, *(node for node in keys["clear"] if node not in mapping.shady))
     return mapping.model_copy(update={"clear": clear, "shady": (*mapping.shady, *keys["shady"])})
+
+
+def with_unlisted_liquids(mapping: LuantiMapping, world: World) -> LuantiMapping:
+    """Add each node that only fluids map to and that `liquids` lacks, with Minetest Game's values for that fluid."""
+    nodes, (_, usual) = host_blocks(world, mapping.blocks, SEA), built_in_mapping("luanti")
+    fluids = [name.lower() for name, block in block_table(world.manifest).blocks.items() if block.kind == "fluid"]
+    known = {node for name, node in nodes.items() if name not in (*fluids, SEA)} | {*mapping.clear, *mapping.shady}
+    liquids = dict(mapping.liquids)
+    known |= {liquid.flowing for liquid in liquids.values()}
+    for name in (*fluids, SEA):  # the sea is last, since a node that it shares with the rivers must not renew
+        if (node := nodes.get(name)) and node not in known and node not in liquids:
+            values = usual["liquids"][usual["blocks"][name if name in ("molten", SEA) else "water"]]
+            liquids[node] = Liquid.model_validate(values | {"flowing": f"{FLOWING_ALIAS}{len(liquids)}"})
+    return mapping.model_copy(update={"liquids": liquids})

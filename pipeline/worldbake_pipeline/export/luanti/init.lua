@@ -18,6 +18,15 @@ minetest.register_node("worldbake:edge", {
 
 -- The liquids were run to rest with these values, so the game must use the same.
 minetest.register_on_mods_loaded(function()
+	-- Only the game knows the flowing node of a liquid that the mapping did not list. A solid has none.
+	for alias, source in pairs(world.aliases) do
+		local flowing = (minetest.registered_nodes[source] or {}).liquid_alternative_flowing or ""
+		minetest.register_alias(alias, flowing ~= "" and flowing or "air")
+		if flowing ~= "" then
+			world.liquids[flowing] = world.liquids[alias]
+		end
+		world.liquids[alias] = nil
+	end
 	for name, values in pairs(world.liquids) do
 		if minetest.registered_nodes[name] then
 			minetest.override_item(name, values)

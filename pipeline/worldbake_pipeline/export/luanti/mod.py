@@ -5,7 +5,7 @@ from pathlib import Path
 
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
 from worldbake_pipeline.export.common.context import Export
-from worldbake_pipeline.export.luanti.games import LuantiMapping
+from worldbake_pipeline.export.luanti.games import FLOWING_ALIAS, LuantiMapping
 from worldbake_pipeline.export.luanti.tile_maker import TileMaker
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
@@ -34,6 +34,11 @@ def write_mod(
             for source, liquid in mapping.liquids.items()
             for name in (source, liquid.flowing)
             if source in used
+        },
+        "aliases": {
+            liquid.flowing: source
+            for source, liquid in mapping.liquids.items()
+            if liquid.flowing.startswith(FLOWING_ALIAS)
         },
         "crowns": {trunk: leaves for trunk, leaves in mapping.crowns.items() if trunk in used},
         "crown_radius": WIDEST_CROWN,

@@ -9,12 +9,11 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.deepslate import deep_table
 from worldbake_pipeline.export.common.mappings import host_blocks
 from worldbake_pipeline.export.common.voxels import HOST_STATES, number_states
-from worldbake_pipeline.export.luanti.games import LuantiMapping
+from worldbake_pipeline.export.luanti.games import SEA, LuantiMapping
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.blocks import SOURCE
 
 AIR, EDGE = "air", "worldbake:edge"
-SEA = "sea"  # a key of [blocks] that is not in the palette
 
 
 class Nodes(NamedTuple):

@@ -19,9 +19,10 @@ from worldbake_pipeline.export.common.deepslate import apply_deepslate
 from worldbake_pipeline.export.common.skirt import Skirt
 from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.luanti import liquids
+from worldbake_pipeline.export.luanti.games import SEA
 from worldbake_pipeline.export.luanti.light import SUN, light_box
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
-from worldbake_pipeline.export.luanti.nodes import EDGE, SEA, Nodes, set_param2
+from worldbake_pipeline.export.luanti.nodes import EDGE, Nodes, set_param2
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology import water_kinds
