@@ -14,7 +14,8 @@ from worldbake_pipeline.bake.repair import repair_world, require_world_folder
 from worldbake_pipeline.bake.runner import Progress, check_change_options, run_locally, with_edit_replay
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.edits.replay import MovedEdits, describe_replay
+from worldbake_pipeline.edits.moved_ground import MovedEdits
+from worldbake_pipeline.edits.replay_report import describe_replay
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format.manifest import Manifest

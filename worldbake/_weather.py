@@ -8,14 +8,12 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.bake.maintenance import run_maintenance
 from worldbake_pipeline.bake.runner import Progress, run_locally
-from worldbake_pipeline.bake.weather import WEATHER, Spell, spell_plan
+from worldbake_pipeline.bake.weather import MAX_THREADS, WEATHER, Spell, spell_plan
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.edits.passes import lock_world
 from worldbake_pipeline.store.history.compaction import compact_current
 from worldbake_pipeline.store.reading.world import World, open_world, world_folder
-
-MAX_THREADS = 4
 
 
 def run_weather(

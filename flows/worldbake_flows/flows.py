@@ -7,7 +7,7 @@ from prefect import Flow, flow
 from worldbake_flows.jobs.attempts import run_as_job
 from worldbake_flows.kinds.bake import Runner
 from worldbake_flows.settings import Name
-from worldbake_pipeline.edits.replay import MovedEdits
+from worldbake_pipeline.edits.moved_ground import MovedEdits
 from worldbake_pipeline.recipe.exports import Format
 
 

@@ -3,8 +3,10 @@
 import hashlib
 import tarfile
 
+import pytest
+
 from tests.support import ROOT, read_with_h5py
-from worldbake import bake, fluids, open_world
+from worldbake import InputError, bake, fluids, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.writer import open_for_writing
@@ -43,7 +45,9 @@ def test_the_first_releases_edits_outlive_a_prune_and_a_rebake(tmp_path):
         prune(folder, 1)
     with open_world(folder) as old:
         recipe, edits = old.recipe, old.manifest.log[0]["edits"]
-    with bake(recipe, folder, keep_changes=True) as world:
+    with pytest.raises(InputError, match=r"(?s)has moved.*did not record"):
+        bake(recipe, folder, keep_changes=True)
+    with bake(recipe, folder, keep_changes=True, moved_edits="leave") as world:
         replay, block = world.manifest.replay, fluids.Queries(world).block
-        assert (replay["edits"], replay["unknown"], replay["skipped"], replay["spells"]) == (edits, edits, 0, 1)
+        assert (replay["edits"], replay["skipped"], replay["spells"], replay["spells_assumed"]) == (edits, 0, 1, 1)
         assert [block(39, 80, 31), block(31, 69, 23), block(33, 81, 25)] == ["stone", "air", "acid"]

@@ -49,7 +49,7 @@ def bake(
         from worldbake import _baking
         from worldbake_pipeline.bake.loading.recipes import parse_assignment
         from worldbake_pipeline.bake.runner import Progress
-        from worldbake_pipeline.edits.replay import describe_replay
+        from worldbake_pipeline.edits.replay_report import describe_replay
         from worldbake_pipeline.store.format.preview_file import PREVIEW
 
     overrides, stages = dict(map(parse_assignment, assignments or ())), dict[str, Progress]()

@@ -44,7 +44,7 @@ def _follow(remote: "ServiceClient", job_id: str) -> None:
     }
     print_rows({"state": job["state"], "world": f"{remote.url}/v1/worlds/{job['world']}"} | rows)
     if replay:
-        from worldbake_pipeline.edits.replay import describe_replay
+        from worldbake_pipeline.edits.replay_report import describe_replay
 
         print("", *describe_replay(replay), sep="\n")
 

@@ -15,7 +15,7 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import Progress, check_change_options, with_edit_replay
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.edits.replay import MovedEdits
+from worldbake_pipeline.edits.moved_ground import MovedEdits
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 
@@ -78,7 +78,10 @@ class BakeRequest(JobRequest):
         publishing = [name for name, stage in plan.stages.items() if stage.publishes]
         workers = affordable_workers(plan, context.settings.workers)
         with context.writing(), open_executor(plan, workers, self.runner == "dask") as executor:
-            bake_as_tasks(plan, executor, report)
+            try:
+                bake_as_tasks(plan, executor, report)
+            except InputError as error:
+                raise InputError(str(error).replace("--moved-edits", "moved_edits")) from None
             manifest = read_manifest(plan.folder)
         details = {
             "replay": manifest.replay,

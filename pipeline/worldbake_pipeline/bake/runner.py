@@ -1,6 +1,7 @@
 """Running a plan. Every runner goes through `run_plan` and `run_task`; only the scheduling differs."""
 
 import dataclasses
+import functools
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,9 +10,10 @@ from contextlib import nullcontext
 from typing import NamedTuple, get_args
 
 from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.replay import read_whole_log, replay_changes
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
-from worldbake_pipeline.edits.replay import MovedEdits, read_whole_log, replay_edits
+from worldbake_pipeline.edits.moved_ground import MovedEdits
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.recovery import find_latest
 from worldbake_pipeline.store.task_records import is_stored, save_record
@@ -55,9 +57,10 @@ def check_change_options(keep_changes: bool, discard_changes: bool, moved_edits:
 
 
 def with_edit_replay(plan: Plan, moved_edits: MovedEdits | None = None) -> Plan:
-    """A copy of a bake's plan that replays the world's edits before it publishes."""
+    """A copy of a bake's plan that replays the world's edits and weather before it publishes."""
     read_whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
-    return dataclasses.replace(plan, replay=replay_edits, discard_changes=True)
+    replay = functools.partial(replay_changes, moved_edits=moved_edits)
+    return dataclasses.replace(plan, replay=replay, discard_changes=True)
 
 
 def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None) -> list[Progress]:

@@ -1,7 +1,9 @@
 """The plan of a spell of weather on a published world. It changes surface layers, top blocks and plants."""
 
 import dataclasses
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -14,12 +16,15 @@ from worldbake_pipeline.bake.stages.revoxelizing import revoxelize, steps_named,
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.spring_clearance import TREE_CLEARANCE
 from worldbake_pipeline.bake.stages.step_cache import region_key
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.life import WOODS_WAVELENGTH
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, code_key, hash_json
 from worldbake_pipeline.bake.steps.surface import CELLS_PER_STEP
+from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import StoreError, UnavailableError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.edits.edited_voxels import EditedVoxels, SparedVoxels
 from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -33,6 +38,7 @@ from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.layers import ALTERED
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.preview_file import mark_stale, save_preview
+from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.world import World, regions_of
@@ -42,7 +48,7 @@ from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, WEATHER_LAYERS,
 from worldbake_pipeline.terrain.surface.saturation import spell_amounts
 from worldbake_pipeline.voxels.scale import world_scale
 
-LOG_KIND = "weather"
+MAX_THREADS = 4
 WEATHER, PUBLISH = "weather", "publish_weather"  # the stages
 CHANGED_LAYERS = (*WEATHER_LAYERS, "splat", "plants")
 
@@ -59,7 +65,7 @@ class Spell(Settings):
 
 def _spell_history(manifest: Manifest, recipe: SizedRecipe) -> tuple[int, str]:
     """The number of spells so far, including the bake's, and the `sky` of the last one."""
-    later = [entry for entry in manifest.log if entry.get("kind") == LOG_KIND]
+    later = [entry for entry in manifest.log if entry.get("kind") == edit_log.WEATHER]
     baked = recipe.weather.spells
     baked_sky = "rain" if baked % 2 else "sun"  # a bake's spells alternate, starting with rain
     return baked + sum(entry["spells"] for entry in later), later[-1]["sky"] if later else baked_sky
@@ -100,14 +106,15 @@ def _ignore_spills(step: StepSpec) -> StepSpec:
 class SpellStages:
     """The two stages of one spell on one revision: `weather` rewrites each region, and `publish` makes the revision."""
 
-    def __init__(self, manifest: Manifest, spell: Spell, job: str | None) -> None:
+    def __init__(self, manifest: Manifest, spell: Spell, edited: EditedVoxels, job: str | None = None) -> None:
         for name in WEATHER_LAYERS:
             manifest.find_layer(name)
         self._manifest, self._job, self.recipe = manifest, job, _stored_recipe(manifest)
         self._files = {(file.x, file.z): file for file in manifest.regions}
         number, last = _spell_history(manifest, self.recipe)
-        self._sky, settings = spell.sky or ("sun" if last == "rain" else "rain"), self.recipe.weather
-        sign = 1 if self._sky == "rain" else -1
+        sky, settings = spell.sky or ("sun" if last == "rain" else "rain"), self.recipe.weather
+        self._spell, self._edited = {"sky": sky, "steps": spell.steps, "amount": spell.amount}, edited
+        sign = 1 if sky == "rain" else -1
         usual = settings.rain if sign > 0 else settings.sun
         seeded = abs(float(spell_amounts(self.recipe.seed, number, 1, 1, usual, usual)[0]))
         self._rounding = subkey(self.recipe.seed, f"rounding {number}")
@@ -124,16 +131,21 @@ class SpellStages:
 
         def spare_edits(window: Window, values: Values, _: SizedRecipe) -> Values:
             """Nothing grows or dies near what players have built, or near a spring's fluid."""
-            touched = (values["stored_regions"].read_map(ALTERED, window) > 0) | (values["water_kind"] == OTHER)
-            return {"plants": np.where(focal_any(touched, TREE_CLEARANCE), values["planted"], values["plants"])}
+            altered = values["stored_regions"].read_map(ALTERED, window) > 0
+            near = focal_any(altered | self._edited.columns(window) | (values["water_kind"] == OTHER), TREE_CLEARANCE)
+            return {
+                "plants": np.where(near, values["planted"], values["plants"]),
+                "vegetation": np.where(near[..., None], values["stored_vegetation"], values["vegetation"]),
+            }
 
         splat, cover, weather, materials = steps_named("splat", "cover", "weather", "materials")
         if not self._manifest.biomes:
             cover = StepSpec("cover", _cover_by_rain, "water_kind soil rain", cover.writes, "seed", DAMP_REACH)
         reads, reach = f"{weather.reads} {weather.writes}", DAMP_REACH + CELLS_PER_STEP * self._amounts.size
+        spared_reads = "plants planted vegetation stored_vegetation water_kind stored_regions"
         growing = (
             *steps_named("wetness", "plants"),
-            StepSpec("edits", spare_edits, "plants planted water_kind stored_regions", "plants", reach=TREE_CLEARANCE),
+            StepSpec("edits", spare_edits, spared_reads, "plants vegetation", reach=TREE_CLEARANCE),
         )
         return (
             stored_maps_step(self._manifest.layers),
@@ -148,22 +160,44 @@ class SpellStages:
             *steps_named("foliage", "strata"),
         )
 
+    def plan(self, folder: Path) -> Plan:
+        manifest = self._manifest
+        digest = hash_json(code_key(SpellStages), manifest.revision, manifest.fingerprint(), self._spell)
+        key, publish_key, side = f"{WEATHER}-{digest}", f"{PUBLISH}-{digest}", manifest.region_size
+        windows = (Window(file.x, file.z, side, side).clipped(manifest.window) for file in manifest.regions)
+        tasks = tuple(Task(WEATHER, f"region {part.x},{part.z}", region_key(key, part), part) for part in windows)
+        publishing = Task(PUBLISH, PUBLISH, publish_key, manifest.window)
+        in_order = {
+            WEATHER: Stage(self.weather, key, tasks),
+            PUBLISH: Stage(self.publish, publish_key, (publishing,), publishes=True),
+        }
+        layers = {name: manifest.find_layer(name) for name in CHANGED_LAYERS if name in manifest.layers}
+        return Plan(self.recipe, folder, in_order, self.table(), layers, StepKeys({}, {}, ""))
+
+    def sources(self, folder: Path) -> dict[str, object]:
+        manifest = self._manifest
+        sources = voxel_sources(self.recipe, manifest.palette, world_scale(manifest))
+        return sources | {"rain": load_rain(folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
+
     def weather(self, plan: Plan, task: Task) -> TaskRecord:
-        manifest, file = self._manifest, self._files[task.window.x, task.window.z]
-        sources = voxel_sources(plan.recipe, manifest.palette, world_scale(manifest))
-        sources |= {"rain": load_rain(plan.folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
-        with World(plan.folder, manifest) as world:
-            return TaskRecord(files={"region": revoxelize(plan, regions_of(world), file, sources)})
+        file, sources = self._files[task.window.x, task.window.z], self.sources(plan.folder)
+        with World(plan.folder, self._manifest) as world:
+            spared = SparedVoxels(self._edited, regions := regions_of(world), task.window)
+            return TaskRecord(files={"region": revoxelize(plan, regions, file, sources, spared)})
+
+    def result(self, records: Iterable[TaskRecord], position: int) -> Manifest:
+        """The manifest after the spell, which is the log's entry at `position`."""
+        log = edit_log.count_spell(self._manifest.log, position, self._spell, self._job)
+        return self._manifest.copy_with(None, regions=tuple(record.files["region"] for record in records), log=log)
 
     def publish(self, plan: Plan, task: Task) -> TaskRecord:
-        """Consecutive spells share one log entry, so that a schedule does not make the log grow."""
-        log = list(self._manifest.log)
-        earlier = log.pop()["spells"] if log and log[-1].get("kind") == LOG_KIND else 0
-        log.append({"kind": LOG_KIND, "spells": earlier + 1, "sky": self._sky, "job": self._job})
-        regions = tuple(record.files["region"] for record in plan.records(WEATHER))
-        manifest = self._manifest.model_copy(update={"regions": regions, "log": tuple(log)})
+        name = edit_log.log_name(self._manifest) or edit_log.new_name()
+        position = edit_log.edit_counts(self._manifest.log)["passes"]
+        manifest = self.result(plan.records(WEATHER), position).copy_with(None, edit_log=name)
         with World(plan.folder, manifest) as world:
             picture = render_png(world, longest=PREVIEW_SIDE)
+        edit_log.migrate(plan.folder, self._manifest)
+        edit_log.append(plan.folder, name, position, [edit_log.spell_entry(self._spell)])
         mark_stale(plan.folder)
         publish(plan.folder, manifest)
         with log_failure(plan.folder, "drawing the preview"):
@@ -177,20 +211,30 @@ def spell_plan(folder: Path, manifest: Manifest, spell: Spell, job: str | None =
 
     On exit the tasks' records are deleted, because they would keep their region files from being pruned.
     """
-    stages, side = SpellStages(manifest, spell, job), manifest.region_size
-    digest = hash_json(code_key(SpellStages), manifest.revision, manifest.fingerprint(), spell.model_dump(mode="json"))
-    key, publish_key = f"{WEATHER}-{digest}", f"{PUBLISH}-{digest}"
-    windows = (Window(file.x, file.z, side, side).clipped(manifest.window) for file in manifest.regions)
-    tasks = tuple(Task(WEATHER, f"region {part.x},{part.z}", region_key(key, part), part) for part in windows)
-    publishing = Task(PUBLISH, PUBLISH, publish_key, manifest.window)
-    in_order = {
-        WEATHER: Stage(stages.weather, key, tasks),
-        PUBLISH: Stage(stages.publish, publish_key, (publishing,), publishes=True),
-    }
-    layers = {name: manifest.find_layer(name) for name in CHANGED_LAYERS if name in manifest.layers}
+    stages = SpellStages(manifest, spell, EditedVoxels.of(edit_log.read_log(folder, manifest)), job)
     try:
-        yield Plan(stages.recipe, folder, in_order, stages.table(), layers, StepKeys({}, {}, ""))
+        yield stages.plan(folder)
     finally:
         with suppress(StoreError, UnavailableError, OSError):  # the next spell or bake deletes what is left
             for name in files.names(folder / BAKE_CACHE, rf"({WEATHER}|{PUBLISH})-.*\.json"):
                 files.remove(folder / BAKE_CACHE / name)
+
+
+def apply_spell(folder: Path, manifest: Manifest, spell: Spell, edited: EditedVoxels, position: int) -> Manifest:
+    """Run the log's spell at `position` on a compacted revision. Only region files are written."""
+    plan = (stages := SpellStages(manifest, spell, edited)).plan(folder)
+    with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS), "worldbake") as pool:
+        return stages.result(pool.map(functools.partial(stages.weather, plan), plan.stages[WEATHER].tasks), position)
+
+
+def spell_explains(folder: Path, spell: Spell, before: Manifest, after: Manifest) -> bool:
+    """Whether a spell on one revision gives the water and soil of another. Nothing is written."""
+    plan = (stages := SpellStages(before, spell, EditedVoxels.of(()))).plan(folder)
+    names = "sediment", "saturation", "puddles"
+    with World(folder, before) as old, World(folder, after) as new:
+        source = (stages.sources(folder) | {"stored_regions": regions_of(old)}).__getitem__
+        for task in plan.stages[WEATHER].tasks:
+            made = StepEvaluator(plan.table, names, plan.recipe, task.window, plan.window, source)
+            if not all(np.array_equal(made[name], regions_of(new).read_map(name, task.window)) for name in names):
+                return False
+    return True

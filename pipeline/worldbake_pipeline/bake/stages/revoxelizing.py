@@ -1,6 +1,6 @@
 """Updating stored voxels to match changed maps, while preserving edits and fluids."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -8,12 +8,13 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
-from worldbake_pipeline.fluids.baking import block_ids
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import Chunks, rewrite_region
+from worldbake_pipeline.store.legacy import stored_block_ids
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
@@ -21,6 +22,8 @@ from worldbake_pipeline.voxels.columns import top_materials
 from worldbake_pipeline.voxels.rock import plain_rock
 from worldbake_pipeline.voxels.runs import NO_RUNS
 from worldbake_pipeline.voxels.scale import Scale
+
+Spared = Callable[[ChunkIndex], Array]  # bool [y, z, x]: the voxels of a chunk that must stay
 
 
 def steps_named(*names: str) -> StepTable:
@@ -38,21 +41,23 @@ def stored_maps_step(present: tuple[str, ...]) -> StepSpec:
         maps = {layer.name: np.zeros((*window.shape, *layer.channel_shape), layer.dtype) for layer in layers}
         for name in maps.keys() & present:
             values["stored_regions"].maps.read(name, window, maps[name])
-        return maps | {"material": top_materials(maps["splat"], maps["splat2"]), "planted": maps["plants"]}
+        kept = {"planted": maps["plants"], "stored_vegetation": maps["vegetation"]}  # which no later step overwrites
+        return maps | kept | {"material": top_materials(maps["splat"], maps["splat2"])}
 
-    return StepSpec(
-        "stored", read, "stored_regions", " ".join([*(layer.name for layer in layers), "material", "planted"])
-    )
+    names = " ".join(layer.name for layer in layers)
+    return StepSpec("stored", read, "stored_regions", f"{names} material planted stored_vegetation")
 
 
 def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -> dict[str, object]:
     """Sources for `VOXEL_STEPS`. Ores, caves, bridges and flowing water are left out, since they do not change."""
-    numbers = block_ids(recipe, palette)
+    numbers = stored_block_ids(recipe, palette)
     unchanged = dict.fromkeys(("hollows", "decks", "flow"), NO_RUNS)
     return {"scale": scale, "palette": numbers, "rock": plain_rock(scale, numbers), **unchanged}
 
 
-def _changed_chunks(regions: Regions, region: Window, old: ChunkMaker, new: ChunkMaker) -> Chunks:
+def _changed_chunks(
+    regions: Regions, region: Window, old: ChunkMaker, new: ChunkMaker, spared: Spared | None
+) -> Chunks:
     """Yield the chunks in which `old` and `new` differ. A stored voxel changes only if it still matches `old`."""
     pairs = np.empty((2, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
     corner = 0, region.z // CHUNK, region.x // CHUNK
@@ -60,16 +65,21 @@ def _changed_chunks(regions: Regions, region: Window, old: ChunkMaker, new: Chun
         old.fill((y, z, x), pairs[0])
         new.fill((y, z, x), pairs[1])
         if (differing := pairs[0, 0] != pairs[1, 0]).any():
+            if spared:
+                differing &= ~spared((y, z, x))
             pair = np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXELS])
             np.copyto(pair[0], pairs[1, 0], where=differing & (pair[0] == pairs[0, 0]))
             yield [(y, z, x)], pair
 
 
-def revoxelize(plan: Plan, regions: Regions, file: RegionFile, sources: Mapping[str, object]) -> RegionFile:
+def revoxelize(
+    plan: Plan, regions: Regions, file: RegionFile, sources: Mapping[str, object], spared: Spared | None = None
+) -> RegionFile:
     """Run `plan.table`, whose first step reads the stored maps, and rewrite a region's voxels and `plan.layers`."""
     recipe, source = plan.recipe, {**sources, "stored_regions": regions}.__getitem__
     region = Window(file.x, file.z, recipe.region_size, recipe.region_size).clipped(plan.window)
     before = StepEvaluator((plan.table[0], *VOXEL_STEPS), ["voxels"], recipe, region, plan.window, source)
     after = StepEvaluator(plan.table, [*plan.layers, "voxels"], recipe, region, plan.window, source)
     maps = {layer: after[name] for name, layer in plan.layers.items()}
-    return rewrite_region(plan.folder, file, _changed_chunks(regions, region, before["voxels"], after["voxels"]), maps)
+    chunks = _changed_chunks(regions, region, before["voxels"], after["voxels"], spared)
+    return rewrite_region(plan.folder, file, chunks, maps)

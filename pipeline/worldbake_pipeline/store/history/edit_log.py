@@ -1,8 +1,8 @@
-"""The edit log: every edit since a world's first, kept through pruning and rebakes.
+"""The edit log: every edit and spell since a world's first, kept through pruning and rebakes.
 
-It has an entry for each commit: a list of passes, each with its `edits`. A manifest names a folder under `edits/`,
-and says how many of the entries there belong to its revision. Each file is gzip with a line of JSON for each entry,
-and is named by the number of its first entry.
+It has an entry for each commit: a list of passes, each with its `edits`. A spell of weather is an entry of one pass,
+with no edits and a `spell`. A manifest names a folder under `edits/`, and says how many of the entries there belong to
+its revision. Each file is gzip with a line of JSON for each entry, and is named by the number of its first entry.
 """
 
 import json
@@ -17,7 +17,8 @@ from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_revision, revision_path
 
-FOLDER, KIND = "edits", "edit"
+FOLDER = "edits"
+KIND, WEATHER = "edit", "weather"  # the kinds of counts in a manifest's `log`
 Entry = list[dict[str, Any]]
 Log = tuple[dict[str, Any], ...]
 
@@ -35,14 +36,45 @@ def count_entry(log: Log, entry: Entry) -> Log:
     return *log[:position], counts, *log[position + 1 :]
 
 
+def spell_entry(spell: dict[str, Any]) -> Entry:
+    return [{"edits": [], "ticks": 0, "spell": spell}]
+
+
+def spell_in(entry: Entry) -> dict[str, Any] | None:
+    return entry[0].get("spell") if entry else None
+
+
+def count_spell(log: Log, position: int, spell: dict[str, Any], job: str | None) -> Log:
+    """A manifest's `log` after a spell that is the entry at `position`.
+
+    Consecutive spells share their counts, so that a schedule does not make manifests grow.
+    """
+    *others, last = log = count_entry(log, spell_entry(spell))
+    kept, before = (others, last) if last.get("kind") == WEATHER else (log, {"spells": 0})
+    counts = {"kind": WEATHER, "spells": before["spells"] + 1, "logged": before.get("logged", 0) + 1}
+    return *kept, counts | spell | {"position": position, "job": job}
+
+
+def last_spell(log: Log) -> tuple[int, Entry] | None:
+    """The position and entry of the last logged spell. No commit holds it, so a manifest's `log` has this copy."""
+    if not (counts := next((counts for counts in reversed(log) if "position" in counts), None)):
+        return None
+    return counts["position"], spell_entry({key: counts[key] for key in ("sky", "steps", "amount")})
+
+
+def count_spells(log: Log) -> int:
+    return sum(counts.get("spells", 0) for counts in log)
+
+
 def count_changes(log: Log) -> int:
-    """The number of edits and spells of weather since the bake."""
-    return sum(entry.get("edits") or entry.get("spells") or 1 for entry in log)
+    """The number of edits and spells of weather since the bake. Passes that only settled fluids count as one edit."""
+    logged = sum(counts.get("logged", 0) for counts in log)
+    edits = (counts.get("edits") or counts.get("passes", 1) > logged for counts in log if counts.get("kind") != WEATHER)
+    return sum(edits) + count_spells(log)
 
 
 def describe_changes(log: Log) -> str:
-    edits = count_changes(tuple(entry for entry in log if entry.get("kind") == KIND))
-    counts = {"edit{}": edits, "spell{} of weather": count_changes(log) - edits}
+    counts = {"edit{}": count_changes(log) - count_spells(log), "spell{} of weather": count_spells(log)}
     return " and ".join(f"{count:,} {noun.format('s' * (count > 1))}" for noun, count in counts.items() if count)
 
 

@@ -1,0 +1,80 @@
+"""Replaying a world's edits and spells of weather on a new bake, before that is published."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from worldbake_pipeline.bake.unlogged_spells import with_unlogged_spells
+from worldbake_pipeline.bake.weather import Spell, apply_spell
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.edits.edited_voxels import EditedVoxels
+from worldbake_pipeline.edits.moved_ground import MovedEdits, fit_log
+from worldbake_pipeline.edits.replay import replay_passes
+from worldbake_pipeline.edits.replay_report import describe_obstacles, make_report
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, recovered_log
+
+
+def read_whole_log(folder: Path, found: LatestRevision) -> list[edit_log.Entry]:
+    """Every entry of a world's edit log. A log with gaps is refused, since replaying it would silently drop edits."""
+    entries = recovered_log(folder, found)
+    if lost := entries.count(None):
+        raise InputError(
+            f"{folder}: {lost:,} of its {len(entries):,} batches of edits cannot be made again: "
+            "their files are damaged, or an earlier release has pruned them. "
+            "`worldbake repair --accept-loss` goes on without them."
+        )
+    return [entry for entry in entries if entry is not None]
+
+
+def _region_names(folder: Path) -> set[str]:
+    return {f"regions/{name}" for name in files.names(folder / "regions", r"\d+_\d+-[0-9a-f]{16}\.h5")}
+
+
+def replay_log(folder: Path, manifest: Manifest, entries: Sequence[edit_log.Entry], first: int = 0) -> Manifest:
+    """Replay a log from the entry `first`, on a compacted revision that holds those before. No log is written."""
+    earlier, edited = _region_names(folder), EditedVoxels.of(entries[:first])
+    for keys, run in itertools.groupby(range(first, len(entries)), lambda at: edit_log.spell_in(entries[at])):
+        positions = list(run)
+        if keys is None:
+            passes = entries[positions[0] : positions[-1] + 1]
+            manifest, edited = replay_passes(folder, manifest, passes), edited.then(EditedVoxels.of(passes))
+            continue
+        for position in positions:
+            manifest = apply_spell(folder, manifest, Spell(**keys), edited, position)
+            # Each spell writes every region again, so a long history would otherwise fill the disk.
+            for name in _region_names(folder) - earlier - {region.file for region in manifest.regions}:
+                files.remove_unless_open(folder / name)
+    return manifest
+
+
+def _owner_of_log(found: LatestRevision) -> Manifest | None:
+    """The latest manifest, unless the edits may belong to a later bake whose manifest is lost."""
+    if not (manifest := found.manifest) or not (found.orphaned or found.lost):
+        return manifest
+    return manifest if found.orphaned and found.orphaned[-1].edit_log == edit_log.log_name(manifest) else None
+
+
+def replay_changes(folder: Path, baked: Manifest, moved_edits: MovedEdits | None = None) -> Manifest:
+    """Replay the changes of the folder's current world on a fresh bake. Needs the writer's lock.
+
+    Without `moved_edits`, it refuses any that would not come out as they were made. The new log keeps every edit,
+    even those that do not fit this bake.
+    """
+    entries = read_whole_log(folder, found := find_latest(folder))
+    entries, assumed = with_unlogged_spells(folder, found, entries)
+    if not entries:
+        return baked
+    fitted = fit_log(folder, entries, _owner_of_log(found), baked, carry=moved_edits == "carry")
+    if not moved_edits and (obstacles := describe_obstacles(fitted, assumed)):
+        raise InputError(
+            f"{folder}: nothing was published, because the new bake does not fit its changes:\n"
+            + "".join(f"  {line}\n" for line in obstacles)
+            + "Pass --moved-edits carry to move builds with their ground, or --moved-edits leave to keep their "
+            "coordinates. Either accepts the rest."
+        )
+    manifest = replay_log(folder, baked, fitted.entries)
+    report = make_report(fitted, moved_edits, edit_log.count_spells(manifest.log), assumed)
+    return edit_log.with_log(folder, manifest.copy_with(None, replay=report), fitted.entries)
