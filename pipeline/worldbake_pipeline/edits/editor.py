@@ -218,6 +218,12 @@ class Editor:
 
     def commit(self, store: CommitWriter) -> list[Settlement]:
         """Give the passes so far to `store` as one commit, if any had an effect. Returns each pass's result."""
+        commit, done = self.prepare_commit()
+        self.move_to(store(self.folder, self.manifest, commit) if commit else self.manifest)
+        return done
+
+    def prepare_commit(self) -> tuple[Commit | None, list[Settlement]]:
+        """The commit of the passes so far, if any had an effect, and their results. Store it, then call `move_to`."""
         passes, self._passes, layers, wetted = self._passes, [], dict[str, Change](), NO_KEYS
         if effective := [one for one in passes if one.has_effect]:
             keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(effective)])
@@ -226,10 +232,8 @@ class Editor:
                 layers |= self._shading.update(layers)
             if kinds := layers.get("water_kind"):
                 wetted = kinds.cells[kinds.old == DRY]
-            self.move_to(store(self.folder, self.manifest, self._build_commit(effective, layers)))
-        else:
-            self.move_to(self.manifest)
-        done = []
+        commit = self._build_commit(effective, layers) if effective else None
+        revision, done = (commit or self.manifest).revision, []
         for one in reversed(passes):  # a column that became wet counts for the last pass that touched it
             spilled = 0
             if len(wetted):
@@ -238,5 +242,5 @@ class Editor:
                 spilled, wetted = int(own.sum()), wetted[~own]
             run, keys = one.run, one.change.cells
             figures = len(keys), not len(run.pending), len(run.pending), one.ticks, spilled, run.renewed, run.repeats
-            done.append(Settlement(self.manifest.revision, _chunks_of(keys), *figures, frames=tuple(one.frames)))
-        return done[::-1]
+            done.append(Settlement(revision, _chunks_of(keys), *figures, frames=tuple(one.frames)))
+        return commit, done[::-1]
