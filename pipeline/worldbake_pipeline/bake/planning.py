@@ -21,10 +21,10 @@ from worldbake_pipeline.bake.stages import (
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.stages.step_cache import region_key
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
-from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, hash_json, settings_key
+from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, gdal_versions, hash_json, settings_key
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.user_step import Step
-from worldbake_pipeline.fluids.baking import block_ids, recipe_catalogue
+from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -71,7 +71,8 @@ def make_plan(
         return key
 
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
-    land = add("landscape", landscape.run, f"seed size cell_size landscape geology masks shaping lakes {rain}")
+    shaping = f"seed size cell_size landscape geology masks shaping lakes {rain}"
+    land = add("landscape", landscape.run, shaping, gdal_versions(recipe))
     refined = refined and refinement_step(recipe) > FINEST
     network = add("rivers", rivers.run, "rivers deltas", land, refined)
     if refined:
@@ -82,7 +83,6 @@ def make_plan(
     add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
 
     palette = recipe_catalogue(recipe).palette
-    block_names = [palette[number] for number in block_ids(recipe, palette).values()]
     keys = StepKeys(
         own={step.name: step.key(recipe) for step in table},
         sources={
@@ -96,7 +96,6 @@ def make_plan(
         files=hash_json(
             code_key(regions.run),
             list(map(vars, layers.values())),
-            block_names,
             settings_key(recipe, "size region_size voxels.height"),
         ),
     )

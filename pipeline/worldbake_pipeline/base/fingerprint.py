@@ -2,25 +2,25 @@
 
 Comments, line numbers, docstrings and unreachable code do not affect it.
 The walk follows the names in a function's code and its annotations. It stops at libraries, and so does not see
-their versions, nor any file that the function reads.
+their versions, nor any file that the function reads. That suits the engine; users' code needs `user_fingerprint`.
 """
 
 import functools
 import hashlib
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, get_args
 
 import numpy as np
 
-_ENGINE = __name__.partition(".")[0]
+ENGINE = __name__.partition(".")[0]
 _PLAIN = (type(None), int, float, complex, str, bytes, np.generic, range, slice, type(...))
 _METHODS = (FunctionType, property, functools.cached_property, classmethod, staticmethod)
 
 # The engine's own functions and classes never change, so each is described once.
-_engine_nodes: dict[Any, "_Node"] = {}
+_engine_nodes: dict[Any, "Node"] = {}
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -37,15 +37,15 @@ def _is_state(name: str, value: Any) -> bool:
 
 
 @functools.cache
-def _is_first_party(module: str | None, package: str) -> bool:
+def is_first_party(module: str | None, package: str) -> bool:
     """Whether a module belongs to the engine or to `package`, or is not installed (a user's script)."""
     top = (module or "").partition(".")[0]
     file = getattr(sys.modules.get(module or ""), "__file__", None)
     is_library = top in sys.stdlib_module_names or not file or "site-packages" in file or "dist-packages" in file
-    return top in (package, _ENGINE) or not is_library
+    return top in (package, ENGINE) or not is_library
 
 
-class _Node:
+class Node:
     """An object in the reference graph: a hash of its own contents, and the objects that it refers to."""
 
     def __init__(self, value: Any, package: str) -> None:
@@ -69,9 +69,9 @@ class _Node:
                 self.links.append(value)
 
     def _describe(self, value: Any) -> None:
-        if isinstance(value, FunctionType) and _is_first_party(value.__globals__.get("__name__"), self._package):
+        if isinstance(value, FunctionType) and is_first_party(value.__globals__.get("__name__"), self._package):
             self._function(value)
-        elif isinstance(value, type) and _is_first_party(value.__module__, self._package):
+        elif isinstance(value, type) and is_first_party(value.__module__, self._package):
             self._class(value)
         elif isinstance(value, np.ndarray):
             self._add(value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest())
@@ -87,7 +87,7 @@ class _Node:
             self._add(value.fget if isinstance(value, property) else value.func)
         elif not isinstance(value, type) and hasattr(value, "__wrapped__"):  # a kernel, or a decorated function
             self._add(value.__wrapped__, getattr(value, "targetoptions", {}).get("inline"))
-        elif _is_first_party(type(value).__module__, self._package):
+        elif is_first_party(type(value).__module__, self._package):
             self._add(type(value), getattr(value, "__dict__", None))
         else:
             self._add(getattr(value, "__qualname__", type(value).__name__))
@@ -95,7 +95,7 @@ class _Node:
     def _classes(self, annotations: Iterable[Any]) -> Iterator[type]:
         """The first-party classes in type annotations. A function may call their methods without naming them."""
         for annotation in annotations:
-            if isinstance(annotation, type) and _is_first_party(annotation.__module__, self._package):
+            if isinstance(annotation, type) and is_first_party(annotation.__module__, self._package):
                 yield annotation
             yield from self._classes(get_args(annotation))
 
@@ -123,30 +123,38 @@ class _Node:
             for name in filter(scope.__contains__, names):
                 if not isinstance(value := scope[name], ModuleType):
                     self._add(None if _is_state(name, value) else value)
-                elif _is_first_party(value.__name__, self._package) and not any(
+                elif is_first_party(value.__name__, self._package) and not any(
                     vars(value) is known for known in scopes
                 ):
                     scopes.append(vars(value))
 
 
-def _node(value: Any, package: str) -> _Node:
+def _node(value: Any, package: str) -> Node:
     is_definition = isinstance(value, type | FunctionType) and "<locals>" not in value.__qualname__
-    if not (is_definition and str(value.__module__).startswith(f"{_ENGINE}.")):
-        return _Node(value, package)
+    if not (is_definition and str(value.__module__).startswith(f"{ENGINE}.")):
+        return Node(value, package)
     if value not in _engine_nodes:
-        _engine_nodes[value] = _Node(value, _ENGINE)
+        _engine_nodes[value] = Node(value, ENGINE)
     return _engine_nodes[value]
 
 
-def fingerprint(function: Any) -> str:
-    """The hash of a function, a kernel or any other callable. It differs between versions of Python."""
+def root_package(function: Any) -> str:
     inner = function.func if isinstance(function, functools.partial) else function
-    package = (getattr(inner, "__module__", None) or "").partition(".")[0]
-    digest, found, ranks = hashlib.sha256(), [function], {id(function): 0}
+    return (getattr(inner, "__module__", None) or "").partition(".")[0]
+
+
+def hash_graph(root: Any, describe: Callable[[Any], Node]) -> str:
+    """A hash of an object, and of all that it links to."""
+    digest, found, ranks = hashlib.sha256(), [root], {id(root): 0}
     for value in found:  # grows as the walk goes on
-        node = _node(value, package)
+        node = describe(value)
         for link in node.links:
             if ranks.setdefault(id(link), len(found)) == len(found):
                 found.append(link)
         digest.update(node.digest + repr([ranks[id(link)] for link in node.links]).encode())
     return digest.hexdigest()
+
+
+def fingerprint(function: Any) -> str:
+    """The hash of a function, a kernel or any other callable. It differs between versions of Python."""
+    return hash_graph(function, functools.partial(_node, package=root_package(function)))

@@ -13,12 +13,14 @@ import PIL.Image
 import pytest
 from pydantic import BaseModel
 
-from tests.support import ROOT, SMALL
+from tests.support import ROOT, SMALL, write_geotiff
+from worldbake_pipeline.bake import planning
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages.rivers import load_waterways
 from worldbake_pipeline.bake.stages.sources import open_sources
+from worldbake_pipeline.bake.steps import spec
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
@@ -226,3 +228,16 @@ def test_a_key_covers_its_own_code_and_no_other(tmp_path):
         "settle",
         "publish",
     }
+
+
+@pytest.mark.parametrize("version", ["shapely.geos_version_string", "rasterio.__gdal_version__"])
+def test_a_key_covers_the_native_libraries(tmp_path, monkeypatch, version):
+    make_plan(load_recipe("island"), tmp_path)  # so that no key is cached with a false version
+    write_geotiff(file := tmp_path / "hill.tif", np.indices((32, 32), np.float32).sum(axis=0), 10)
+    monkeypatch.setattr(spec, "_library_versions", spec._library_versions.__wrapped__)
+    monkeypatch.setattr(planning, "code_key", spec.code_key.__wrapped__)
+    before = make_plan(load_recipe(file), tmp_path).key("landscape")
+    with monkeypatch.context() as patch:
+        patch.setattr(version, "0.1")
+        assert make_plan(load_recipe(file), tmp_path).key("landscape") != before
+    assert make_plan(load_recipe(file), tmp_path).key("landscape") == before

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -38,6 +39,11 @@ def patterns(window, maps):
     }
 
 
+def from_tables(window, maps):
+    return {"drift": np.full(window.shape, _tables["depth"] + int(_tables["file"].read_text()), "u2")}
+
+
+_tables = {}
 DRIFTS = Step("drifts", drifts, reads=["height"], writes=[DRIFT], reach=20)
 PACKAGE = """
 from worldbake import Layer, Step
@@ -210,3 +216,21 @@ def test_the_service_runs_installed_steps_and_serves_their_layers(installed, wor
         assert service.http.get("/v1/worlds/broken").status_code == 404
         tile = service.http.get("/v1/worlds/drifts/tiles/drift/0/0/0.bin").content
     assert any(tile) and tile == open_world(tmp_path / "worlds" / "drifts").read("drift").tobytes()
+
+
+def test_a_rebake_sees_a_private_constant_and_a_file_and_reruns_what_it_cannot_hash(tmp_path):
+    (file := tmp_path / "depth.txt").write_text("1")
+    _tables.update(depth=10, file=file)
+
+    def rebake():
+        step = Step("flat", from_tables, writes=[DRIFT])
+        with bake("island", tmp_path / "world", overrides={"size": 64}, steps=[step]) as world:
+            return world.read("drift").max()
+
+    assert rebake() == 11
+    _tables["depth"] = 20
+    assert rebake() == 21
+    file.write_text("2")
+    assert rebake() == 22
+    _tables["file"] = SimpleNamespace(read_text=(text for text in "34").__next__)
+    assert [rebake(), rebake()] == [23, 24]

@@ -4,13 +4,14 @@ import functools
 import hashlib
 import json
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
+import shapely
 from pydantic_core import to_jsonable_python
 
 from worldbake_pipeline.base.errors import InputError
@@ -23,6 +24,8 @@ from worldbake_pipeline.store.format.layers import LAYERS
 
 Values = Mapping[str, Any]
 StepFunction = Callable[[Window, Values, SizedRecipe], Values]
+# Files that are read without GDAL, and have no CRS unless a sidecar gives one.
+WITHOUT_GDAL = (".npy", ".raw", ".r16", ".r32", ".exr")
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,24 @@ def hash_json(*parts: Any) -> str:
 
 @functools.cache
 def _library_versions() -> list[str]:
-    return list(map(metadata.version, ("numpy", "scipy", "numba")))
+    return [*map(metadata.version, ("numpy", "scipy", "numba", "shapely", "rasterio")), shapely.geos_version_string]
+
+
+def _named_files(settings: Any) -> Iterator[str]:
+    if isinstance(settings, dict) and (file := settings.get("file")):
+        yield from [file] if isinstance(file, str) else file
+    for part in settings.values() if isinstance(settings, dict) else settings if isinstance(settings, list) else ():
+        yield from _named_files(part)
+
+
+def gdal_versions(recipe: SizedRecipe) -> list[str]:
+    """The versions of GDAL and PROJ, if the land's files may need them. They can change while rasterio's does not."""
+    names = _named_files(to_jsonable_python([recipe.landscape, recipe.masks]))
+    if all(path.suffix.lower() in WITHOUT_GDAL for name in names for path in with_sidecars(Path(name))):
+        return []
+    import rasterio  # takes a fifth of a second, and most bakes never need it
+
+    return [rasterio.__gdal_version__, rasterio.__proj_version__]
 
 
 @functools.lru_cache(maxsize=256)

@@ -10,8 +10,8 @@ import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, value_name
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.base.fingerprint import fingerprint
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.user_fingerprint import user_fingerprint
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import STEP_NAME, SizedRecipe
 from worldbake_pipeline.store.format.layers import Layer
@@ -26,8 +26,8 @@ class Step:
     `function(window, maps)` gets the layers in `reads` as read-only arrays that cover the window, and returns a
     dictionary with an array over the same window for each of `writes`: a new `Layer`, or the name of one that it
     rewrites. `reach` is how many cells away a value can affect the result. `after` names the step to follow; unset,
-    it follows all that make maps. Change `version` when the result changes for a reason that is not in the
-    function's code, such as a file that it reads.
+    it follows all that make maps. Change `version` when the result changes for a reason that the function's
+    code and constants do not show, such as a database that it queries.
     """
 
     name: str
@@ -103,7 +103,7 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _:
 def to_step_spec(step: Step, layers: Sequence[Layer]) -> StepSpec:
     """Wrap a user's step, which writes `layers`, for the table."""
     work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
-    version = f"{fingerprint(step.function)} {step.version}"  # hashed separately, to walk the user's package
+    version = f"{user_fingerprint(step.function)} {step.version}"
     return StepSpec(
         step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version
     )
