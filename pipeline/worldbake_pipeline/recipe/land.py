@@ -47,11 +47,13 @@ class Mask(Settings):
 class MaskSettings(Settings):
     """Painted pictures that direct a bake."""
 
-    land: Mask | None = Field(None, description="White is land, and black sea. For generated land.")
+    land: Mask | None = Field(None, description="White is land, and black sea. Only for generated land.")
     uplift: Mask | None = Field(
-        None, description="White raises mountains, and black leaves plains. For generated land."
+        None, description="White raises mountains, and black leaves plains. Only for generated land."
     )
-    hardness: Mask | None = Field(None, description="White stands steep, and black wears down. For generated land.")
+    hardness: Mask | None = Field(
+        None, description="White stands steep, and black wears down. Only for generated land."
+    )
     rain: Mask | None = Field(None, description="Multiplies the rain: black by 0, middle grey by 1, white by 2.")
     protected: Mask | None = Field(None, description="White gets no noise, erosion, hollows or deltas.")
 

@@ -48,7 +48,9 @@ class LandscapeSettings(ReadOptions):
     water: WaterSettings | None = Field(
         None, description="For a file or a base: where its lakes and its sea really are."
     )
-    land: float = Field(0.47, ge=0, le=1, description="Share of an island's map, or of a base, that is land.")
+    land: float = Field(
+        0.47, ge=0, le=1, description="Share of an island's map, or of a base, that is land. Not for a file."
+    )
     mountains: float = Field(0.5, gt=0, le=1, description="Share of generated land in ranges and foothills.")
     relief: float | None = Field(
         None,
