@@ -8,8 +8,15 @@ SIDES = [(0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0)]
 FACES = [*SIDES, (1, 0, 0), (-1, 0, 0)]
 
 
-def dense_step(blocks, meta, block, loss=1, max_loss=7):
-    """One step of one fluid over whole [y, z, x] arrays. Everything outside them is solid."""
+def dense_step(blocks, meta, block, loss=1, max_loss=7, plants=()):
+    """One step of one fluid over whole [y, z, x] arrays. Everything outside them is solid. `plants` are block ids."""
+    if len(plants):
+        standing = np.isin(blocks, plants)
+        after, meta = dense_step(blocks * ~standing, meta, block, loss, max_loss)
+        washed = standing & (meta > 0)
+        for y in range(1, len(blocks)):
+            washed[y] |= standing[y] & washed[y - 1]
+        return np.where(standing & ~washed, blocks, after), meta
     padded, levels = np.pad(blocks, 1, constant_values=255), np.pad(meta, 1).astype(np.int8)
     fluid = padded == block
     levels *= fluid
@@ -38,11 +45,12 @@ class CellByCell:
             catalogue.palette,
             catalogue.fluids,
         )
+        self.plants = [catalogue.palette.index(name) for name in catalogue.plants]
 
     def at(self, cell, offset=(0, 0, 0)):
         cell = tuple(a + b for a, b in zip(cell, offset, strict=True))
         if all(0 <= value < limit for value, limit in zip(cell, self.blocks.shape, strict=True)):
-            return self.palette[self.blocks[cell]], int(self.meta[cell])
+            return "air" if self.blocks[cell] in self.plants else self.palette[self.blocks[cell]], int(self.meta[cell])
         return "bedrock", 0
 
     def meets(self, cell, state):
@@ -99,5 +107,9 @@ class CellByCell:
             if due := [name for name, fluid in self.fluids.items() if tick % fluid.flow.interval == 0]:
                 if not (changes := self.changes(due)) and not self.changes(self.fluids):
                     return self.blocks, self.meta
+                washed = [cell for cell in changes if self.blocks[cell] in self.plants]
                 for cell, (name, level) in changes.items():
                     self.blocks[cell], self.meta[cell] = self.palette.index(name), level
+                for y, z, x in washed:
+                    while (y := y + 1) < len(self.blocks) and self.blocks[y, z, x] in self.plants:
+                        self.blocks[y, z, x] = 0

@@ -1,6 +1,7 @@
 """Small worlds for the fluid tests."""
 
 import numpy as np
+import pytest
 from scipy import ndimage
 
 from worldbake.fluids import Simulator, make_catalogue
@@ -8,6 +9,12 @@ from worldbake.fluids import Simulator, make_catalogue
 DEFAULT_FLUIDS = make_catalogue()
 STONE, WATER, MOLTEN = map(DEFAULT_FLUIDS.palette.index, ("stone", "water", "molten"))
 SKY = 224  # a chunk's floor, above any ground of the test island
+METHODS = {
+    "sweep": lambda simulator: finish(simulator, simulator.sweep),
+    "ticks": lambda simulator: finish(simulator, simulator.tick),
+    "settle": lambda simulator: simulator.settle(),
+}
+every_method = pytest.mark.parametrize("rest", METHODS.values(), ids=METHODS)
 
 
 def floor(shape=(6, 21, 21), catalogue=DEFAULT_FLUIDS, **options):

@@ -2,16 +2,21 @@ import numpy as np
 import pytest
 
 from tests.fluids.reference import CellByCell, dense_rest, dense_step
-from tests.fluids.scenes import MOLTEN, STONE, WATER, box, caves, finish, floor, same
+from tests.fluids.scenes import (
+    DEFAULT_FLUIDS,
+    METHODS,
+    MOLTEN,
+    STONE,
+    WATER,
+    box,
+    caves,
+    every_method,
+    finish,
+    floor,
+    same,
+)
 from worldbake import InputError
 from worldbake.fluids import Simulator, decode_level, encode_level, make_catalogue
-
-METHODS = {
-    "sweep": lambda simulator: finish(simulator, simulator.sweep),
-    "ticks": lambda simulator: finish(simulator, simulator.tick),
-    "settle": lambda simulator: simulator.settle(),
-}
-every_method = pytest.mark.parametrize("rest", METHODS.values(), ids=METHODS)
 
 
 @every_method
@@ -109,7 +114,9 @@ def test_one_more_step_changes_no_voxel_of_the_island(island):
     blocks, meta = island.read("blocks"), island.read("water_meta")
     top = np.flatnonzero(meta.any(axis=(1, 2))).max() + 2
     assert ((meta > 0) & (meta < 8)).any(), "the island has no flowing water to test"
-    assert same(dense_step(blocks[:top], meta[:top], island.palette.index("water")), (blocks[:top], meta[:top]))
+    assert same(
+        dense_step(blocks[:top], meta[:top], WATER, plants=DEFAULT_FLUIDS.plant_ids), (blocks[:top], meta[:top])
+    )
 
 
 def test_evicted_chunks_keep_their_changes(monkeypatch):

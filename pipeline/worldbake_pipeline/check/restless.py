@@ -1,8 +1,10 @@
 """Which of a tile's cells the fluid rule would change."""
 
+from typing import Any
+
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.check.bit_planes import TOP
 from worldbake_pipeline.fluids.rule import EAST, FACES, SOUTH, Rules, distinct
 from worldbake_pipeline.fluids.stored import keys_within, restless_cells
@@ -12,9 +14,15 @@ from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
 from worldbake_pipeline.store.reading.world import World, regions_of
 
 
+@inlined
+def _closed(planes: Array, cy: int, z: int, x: int) -> Any:
+    """The voxels that are neither air nor a plant."""
+    return np.int64(planes[1, cy, z, x] | planes[0, cy, z, x] ^ planes[2, cy, z, x])
+
+
 @kernel
 def _restless_candidates(planes: Array, x0: int, z0: int) -> Array:
-    """The keys of the flowing cells, of water that has air beside or under it, and of every other fluid.
+    """The keys of the flowing cells, of water that has air or a plant beside or under it, and of every other fluid.
 
     Each of `fluids.rule.restless_candidates` is one of these, or touches one. `planes` starts at (x0, 0, z0).
     """
@@ -27,11 +35,11 @@ def _restless_candidates(planes: Array, x0: int, z0: int) -> Array:
                 if not wet:
                     continue
                 water = np.int64(planes[0, cy, z, x] & ~planes[1, cy, z, x] & ~planes[2, cy, z, x])
-                # The voxels that have no air under them, and then none on any side.
-                enclosed = np.int64(planes[0, cy, z, x] | planes[2, cy, z, x]) << 1
-                enclosed |= np.int64(planes[0, cy - 1, z, x] | planes[2, cy - 1, z, x]) >> TOP if cy else 1
+                # The voxels that have no air or plant under them, and then none on any side.
+                enclosed = _closed(planes, cy, z, x) << 1
+                enclosed |= _closed(planes, cy - 1, z, x) >> TOP if cy else 1
                 for row, column in ((z, max(x - 1, 0)), (z, min(x + 1, width - 1)), (north, x), (south, x)):
-                    enclosed &= np.int64(planes[0, cy, row, column] | planes[2, cy, row, column])
+                    enclosed &= _closed(planes, cy, row, column)
                 candidates = wet & (np.int64(planes[4, cy, z, x]) | ~water | ~enclosed)
                 for bit in range(CHUNK if candidates else 0):
                     if candidates >> bit & 1:

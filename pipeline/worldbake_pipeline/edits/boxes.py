@@ -17,7 +17,7 @@ from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack_keys
 from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.store.format.layers import CHUNK
-from worldbake_pipeline.voxels.blocks import SOURCE, level_of, state_of
+from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of, state_of
 
 MAX_EDITS, MAX_VOXELS = 10_000, 1 << 20
 # Offsets from an edited voxel to each voxel whose next state may depend on it, and which must therefore be woken.
@@ -119,6 +119,9 @@ def apply_edits(volume: Volume, catalogue: Catalogue, edits: list[Edit]) -> Arra
         before = volume.get(keys)
         changed.append(keys[level_of(before) == SOURCE if edit.remove_sources else before != state])
         volume.put(changed[-1], np.full(len(changed[-1]), state))
+        if level_of(state):  # a tall plant is not left standing on a fluid
+            plants = np.array(catalogue.plant_ids)
+            changed.append(volume.uproot(keys[np.isin(block_of(before), plants)], plants)[0])
     return cells_to_wake(np.concatenate(changed))
 
 

@@ -109,7 +109,7 @@ class Simulation(Queries):
 
         self._volume = Volume(Window(0, 0, scene.shape[3], scene.shape[2]), scene.shape[1], load)
         self._start(self._volume.window, True, capacity)
-        self._wake(restless_candidates(scene[0], scene[1], 0, 0))
+        self._wake(restless_candidates(scene[0], scene[1], self._rules.kinds, 0, 0))
         return self
 
     def _start(self, window: Window, loaded: bool, capacity: int) -> None:

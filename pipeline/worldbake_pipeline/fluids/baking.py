@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules
+from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules, extend_palette
 from worldbake_pipeline.fluids.rule import Rules, distinct, unpack_keys
 from worldbake_pipeline.fluids.stored import keys_within
 from worldbake_pipeline.grids.window import Window
@@ -14,9 +15,20 @@ from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
 
 def recipe_catalogue(recipe: Recipe) -> Catalogue:
-    """The recipe's fluids on the world's palette: `voxels.palette`, the fluids' blocks, then life's while they fit."""
-    palette = Catalogue(recipe.fluids.definitions, recipe.voxels.palette).palette
-    return Catalogue(recipe.fluids.definitions, list(dict.fromkeys([*palette, *recipe.life.blocks]))[:MAX_PALETTE])
+    """The recipe's fluids on the world's palette: `voxels.palette`, the fluids' blocks, then life's.
+
+    It refuses a recipe in which some block would have no id. That is not a validator, since worlds store such recipes.
+    """
+    fluids, blocks, given = recipe.fluids.definitions, recipe.life.blocks, recipe.voxels.palette
+    if taken := [name for name in fluids if name in blocks and blocks[name].kind != "fluid"]:
+        raise InputError(f"fluids.definitions.{taken[0]}: a block has that name. Give the fluid another.")
+    if len(palette := extend_palette(given, fluids, blocks)) > MAX_PALETTE:
+        raise InputError(
+            f"voxels.palette: has {len(given)} names, and the world needs {len(palette) - len(given)} more for its "
+            f"fluids and life.blocks, such as {palette[MAX_PALETTE]}. The limit is {MAX_PALETTE}, "
+            f"so remove {len(palette) - MAX_PALETTE}."
+        )
+    return Catalogue(fluids, palette, blocks)
 
 
 def block_ids(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
@@ -40,12 +52,11 @@ def is_order_independent(recipe: Recipe) -> bool:
     )
 
 
-def baking_rules(recipe: Recipe, palette: Sequence[str]) -> Rules:
+def baking_rules(recipe: Recipe, catalogue: Catalogue) -> Rules:
     """The rule tables for a bake. If it places only water, the other fluids are left out, for speed."""
-    catalogue = Catalogue(recipe.fluids.definitions, palette)
     if is_order_independent(recipe):
         water = catalogue.fluids["water"].model_copy(update={"reactions": ()})
-        catalogue = Catalogue({"water": water}, catalogue.palette)
+        catalogue = Catalogue({"water": water}, catalogue.palette, catalogue.blocks)
     return compile_rules(catalogue)
 
 

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import json
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,8 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids import rule
 from worldbake_pipeline.fluids.rule import SIDES, UP, Rules
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
+from worldbake_pipeline.recipe.life import built_in_life
+from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, FALLING, MAX_PALETTE, SOURCE
 
 CONDITIONS = {
@@ -54,14 +56,33 @@ def variant_name(fluid: str, level: int, falling: bool) -> str:
     return fluid if level == SOURCE else f"{fluid}:falling" if falling else f"{fluid}:{level}"
 
 
-class Catalogue:
-    """Fluids by name, and their palette: `palette` with the blocks that they need appended."""
+def extend_palette(palette: Sequence[str], fluids: Mapping[str, Fluid], more: Iterable[str] = ()) -> tuple[str, ...]:
+    """`palette`, followed by those that it lacks of the fluids, their blocks and `more`."""
+    blocks = {reaction.result for fluid in fluids.values() for reaction in fluid.reactions}
+    blocks.update(*(fluid.blocks for fluid in fluids.values()))
+    return tuple(dict.fromkeys([*palette, *sorted(fluids), *sorted(blocks), *more]))
 
-    def __init__(self, fluids: Mapping[str, Fluid], palette: Sequence[str]) -> None:
-        self.fluids = dict(sorted(fluids.items()))
-        blocks = {reaction.result for fluid in fluids.values() for reaction in fluid.reactions}
-        blocks.update(*(fluid.blocks for fluid in fluids.values()))
-        self.palette = tuple(dict.fromkeys([*palette, *self.fluids, *sorted(blocks)]))
+
+class Catalogue:
+    """Fluids by name, and their palette: `palette` with the blocks that they need appended.
+
+    `plants` names the palette's small plants, by the definitions in `blocks` or else by the built-in ones.
+    """
+
+    def __init__(
+        self,
+        fluids: Mapping[str, Fluid],
+        palette: Sequence[str],
+        blocks: Mapping[str, Block] | None = None,
+        *,
+        plants_may_dam: bool = False,
+    ) -> None:
+        self.fluids, self.plants_may_dam = dict(sorted(fluids.items())), plants_may_dam
+        self.palette = extend_palette(palette, self.fluids)
+        self.blocks = known = built_in_life().blocks if blocks is None else blocks
+        self.plants = tuple(
+            name for name in self.palette if name in known and known[name].is_small_plant and name not in fluids
+        )
         if self.palette[0] != "air" or len(set(palette)) < len(palette):
             raise InputError("palette: must start with air, and repeat no name")
         if len(self.palette) > MAX_PALETTE:
@@ -87,6 +108,10 @@ class Catalogue:
         }
 
     @property
+    def plant_ids(self) -> list[int]:
+        return list(map(self.palette.index, self.plants))
+
+    @property
     def placeable(self) -> tuple[str, ...]:
         """The variants that a player may be offered: only the sources."""
         return tuple(self.fluids)
@@ -110,7 +135,7 @@ def _reaction_tables(catalogue: Catalogue) -> tuple[Array, Array]:
 def compile_rules(catalogue: Catalogue) -> Rules:
     """The catalogue's definitions as the tables that the kernels read."""
     kinds, flows = np.full(BLOCK_IDS, rule.SOLID), []
-    kinds[0] = rule.AIR
+    kinds[[0, *catalogue.plant_ids]] = rule.AIR
     for number, (name, fluid) in enumerate(catalogue.fluids.items()):
         block, flow = catalogue.palette.index(name), fluid.flow
         kinds[block] = number
@@ -124,4 +149,4 @@ def compile_rules(catalogue: Catalogue) -> Rules:
         wakes += [UP, *(SIDES + UP)]
     if (ranks[rule.RUNNING :: 3] != ranks[rule.DROPPING :: 3]).any():
         wakes += [-2 * UP, *(SIDES - UP)]
-    return Rules(kinds, np.array(flows), ranks, outcomes, np.array(wakes))
+    return Rules(kinds, np.array(flows), ranks, outcomes, np.array(wakes), catalogue.plants_may_dam)

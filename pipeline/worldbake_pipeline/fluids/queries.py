@@ -160,11 +160,13 @@ class Queries:
         if here.fluid == "water" and here.level == SOURCE and (river := self._river(x, z)) and any(river):
             return river[0] / math.hypot(*river), 0.0, river[1] / math.hypot(*river)
 
+        passable = "air", here.fluid, *self.catalogue.plants
+
         def drop(east: int, south: int) -> int:
             block, level = self._voxel(x + east, y, z + south)
-            if block not in ("air", here.fluid):
+            if block not in passable:
                 return 0
-            over_an_edge = level != SOURCE and self._voxel(x + east, y - 1, z + south)[0] in ("air", here.fluid)
+            over_an_edge = level != SOURCE and self._voxel(x + east, y - 1, z + south)[0] in passable
             return here.level if over_an_edge else here.level - level
 
         east, south = drop(1, 0) - drop(-1, 0), drop(0, 1) - drop(0, -1)
@@ -201,9 +203,18 @@ class Queries:
         return Body(tuple(found), largest, movements[largest] if largest else None, push, complete)
 
     def ray(
-        self, origin: Sequence[float], direction: Sequence[float], distance: float = 64, *, fluids: bool = False
+        self,
+        origin: Sequence[float],
+        direction: Sequence[float],
+        distance: float = 64,
+        *,
+        fluids: bool = False,
+        plants: bool = False,
     ) -> Hit | None:
-        """The first solid or unknown cell within `distance`; with `fluids`, a fluid stops it too, at its surface."""
+        """The first solid or unknown cell within `distance`.
+
+        With `fluids`, a fluid stops it too, at its surface; with `plants`, so does a small plant.
+        """
         start, (east, up, south) = _finite("origin", origin), _finite("direction", direction)
         if not 0 < (length := math.hypot(east, up, south)) < math.inf:
             raise InputError("direction: must have a length")
@@ -213,7 +224,7 @@ class Queries:
         for cell, near, far, normal in itertools.takewhile(
             lambda step: step[1] <= distance, _traverse_ray(start, heading)
         ):
-            if (block := self._voxel(*cell)[0]) == "air":
+            if (block := self._voxel(*cell)[0]) == "air" or (not plants and block in self.catalogue.plants):
                 continue
             if here := self.surface(*cell):
                 if not fluids:

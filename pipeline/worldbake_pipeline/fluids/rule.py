@@ -5,6 +5,7 @@ takes the highest level among the side neighbours that spread, less the fluid's 
 only where it rests on a solid or on another fluid, or is a source on a source. So gravity comes
 first, a fall merges into the lake that it lands on, and flow that loses its supply retracts. What
 lies beyond the world gives no fluid and takes none, and a cell that needs an unloaded one waits.
+A small plant counts as air, and stays until a fluid takes its cell.
 
 A cell's key packs its position, so that a neighbour's key is the cell's plus a fixed offset.
 The kernels read voxels through three arrays of a `Volume`:
@@ -22,9 +23,9 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.voxels.blocks import FALLING, NO_BLOCK, SOURCE, block_of, level_of, state_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, FALLING, NO_BLOCK, SOURCE, block_of, level_of, state_of
 
-# Values of `Rules.kinds` for blocks that are not fluids.
+# Values of `Rules.kinds` for blocks that are not fluids. Small plants are AIR.
 SOLID, AIR = -1, -2
 # The columns of `Rules.flows`.
 BLOCK, LOSS, MIN_LEVEL, RENEWAL, REACTS, INTERVAL = range(6)
@@ -55,6 +56,7 @@ class Rules(NamedTuple):
     ranks: Array
     outcomes: Array  # [ranks, 2]: the fluid whose cell the reaction replaces, and the resulting block
     wakes: Array  # the offsets from a changed cell's key to the cells whose next state may depend on it
+    plants_may_dam: bool  # whether the world was settled when small plants counted as solid
 
 
 def pack_keys(x: Array | int, y: Array | int, z: Array | int) -> Array:
@@ -175,10 +177,18 @@ def propose(
             # What is under a dry side does not matter.
             if near[index] < 0 and (index <= BELOW or level_of(near[index - UNDER])):
                 missing = near[index]
+        # A tall plant is washed away whole, so all of it must be loaded.
+        above, state = key + UP, near[ABOVE] if kind == AIR and here else 0
+        while state > 0 and kinds[block_of(state)] == AIR:
+            _gather(table, pool, box, above, NEAR, own)
+            above, state, missing = above + UP, own[ABOVE], min(missing, own[ABOVE])
         if missing:
             rows.extend((key, -1, -1 - missing, -1 - missing))
         elif flowing:
             on_solid = kinds[block_of(near[BELOW])] == SOLID
+            for index in range(1 + UNDER, len(NEAR)):
+                if level_of(near[index - UNDER]) and kinds[block_of(near[index])] == AIR:
+                    near[index] = 0  # a plant holds up no fluid
             for fluid in range(max(kind, 0), kind + 1 if kind >= 0 else len(flows)):
                 block, loss, least = flows[fluid, BLOCK], flows[fluid, LOSS], flows[fluid, MIN_LEVEL]
                 new = _flow(near, on_solid, block, loss, least, flows[fluid, RENEWAL])
@@ -188,43 +198,52 @@ def propose(
 
 
 @inlined
-def _row_can_flow(blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool) -> bool:
-    """Whether any fluid in a row has another fluid, or air that it could enter, in the same place of a second row."""
+def _row_can_flow(
+    blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool, plants: tuple[int, int]
+) -> bool:
+    """Whether any fluid in a row has another fluid, or a cell that it may enter, in the same place of a second row."""
     can_flow = False
     for x in range(min(blocks.size, others.size)):
-        can_flow |= (meta[x] != 0) & ((into_air & (others[x] == 0)) | ((their_meta[x] != 0) & (others[x] != blocks[x])))
+        is_open = (others[x] == 0) | ((plants[0] <= others[x]) & (others[x] <= plants[1]))
+        can_flow |= (meta[x] != 0) & ((into_air & is_open) | ((their_meta[x] != 0) & (others[x] != blocks[x])))
     return can_flow
 
 
 @inlined
-def _row_at_rest(blocks: Array, meta: Array, y: int, z: int) -> bool:
-    """Whether `restless_candidates` can skip the row (y, z). This is faster, because these loops vectorise."""
+def _row_at_rest(blocks: Array, meta: Array, y: int, z: int, plants: tuple[int, int]) -> bool:
+    """Whether `restless_candidates` can skip the row (y, z). This is faster, because these loops vectorise.
+
+    `plants` is the lowest and the highest id of a small plant. Looking each block up would not vectorise.
+    """
     row, levels, bits = blocks[y, z], meta[y, z], np.uint8(0)
     for x in range(levels.size):
         bits |= levels[x]
     if bits != SOURCE:
         return bits == 0
-    can_flow = _row_can_flow(row[1:], levels[1:], row, levels, True) | _row_can_flow(
-        row, levels, row[1:], levels[1:], True
-    )
+    can_flow = _row_can_flow(row[1:], levels[1:], row, levels, True, plants)
+    can_flow |= _row_can_flow(row, levels, row[1:], levels[1:], True, plants)
     for level, line in ((y, z - 1), (y, z + 1), (y - 1, z), (y + 1, z)):
         if 0 <= level < blocks.shape[0] and 0 <= line < blocks.shape[1]:
-            can_flow |= _row_can_flow(row, levels, blocks[level, line], meta[level, line], level <= y)
+            can_flow |= _row_can_flow(row, levels, blocks[level, line], meta[level, line], level <= y, plants)
     return not can_flow
 
 
 @kernel
-def restless_candidates(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
+def restless_candidates(blocks: Array, meta: Array, kinds: Array, x0: int, z0: int) -> Array:
     """The keys of all cells of a [y, z, x] box that could be restless, some of them twice.
 
-    They are flowing cells, air beside or under a fluid, and fluids that touch another.
+    They are flowing cells, air and plants beside or under a fluid, and fluids that touch another.
     The box's first cell is (x0, 0, z0).
     """
     tall, depth, width = blocks.shape
-    found = [0][:0]
+    found, lowest, highest = [0][:0], NO_BLOCK, 0
+    for block in range(1, len(kinds)):
+        if kinds[block] == AIR:
+            lowest, highest = min(lowest, block), block
+    plants = BLOCK_TYPE(lowest), BLOCK_TYPE(highest)
     for y in range(tall):
         for z in range(depth):
-            for x in range(0 if _row_at_rest(blocks, meta, y, z) else width):
+            for x in range(0 if _row_at_rest(blocks, meta, y, z, plants) else width):
                 if not meta[y, z, x]:
                     continue
                 key = (z0 + z) * SOUTH + (x0 + x) * EAST + y
@@ -234,7 +253,7 @@ def restless_candidates(blocks: Array, meta: Array, x0: int, z0: int) -> Array:
                     there = y + up, z + south, x + east
                     if not (0 <= there[0] < tall and 0 <= there[1] < depth and 0 <= there[2] < width):
                         continue
-                    if (blocks[there] == 0 and up < 1) or (meta[there] and blocks[there] != blocks[y, z, x]):
+                    if (kinds[blocks[there]] == AIR and up < 1) or (meta[there] and blocks[there] != blocks[y, z, x]):
                         found.append(key + south * SOUTH + east * EAST + up)
     return np.array(found, np.int64)
 

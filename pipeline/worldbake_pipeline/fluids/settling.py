@@ -65,8 +65,7 @@ def run_to_rest(
         if (clock := int(due[moving].min())) > end:
             clock = int(end)
             break
-        made = moves.winners(due[moves.fluids] == clock)
-        volume.put(made.keys, made.new)
+        made = volume.apply(rules, moves.winners(due[moves.fluids] == clock))
         updates, renewed = updates + len(made.keys), renewed + int(np.count_nonzero(level_of(made.new) == SOURCE))
         if on_change:
             on_change(made.keys)

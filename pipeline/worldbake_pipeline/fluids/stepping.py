@@ -108,8 +108,7 @@ class Stepper:
             batch.append(self._queues[fluid][:share])
             self._queues[fluid], self._due[fluid] = self._queues[fluid][share:], self._due[fluid] - share
         moves, waiting = self._volume.propose(self._rules, distinct(*batch))
-        made = moves.winners(running[moves.fluids])
-        self._volume.put(made.keys, made.new)
+        made = self._volume.apply(self._rules, moves.winners(running[moves.fluids]))
         self.wake(self._around(made), moves.keys, waiting)
         return made.keys
 
@@ -124,9 +123,9 @@ class Stepper:
             level = heights == (unpack_keys(falling[0])[1] if len(falling) else heights.max())
             moves, waiting = self._volume.propose(self._rules, distinct(cells[level], falling))
             made = moves.winners().where(slice(max_changes))
-            self._volume.put(made.keys, made.new)
-            changed.append(made.keys)
-            woken += [self._around(made), moves.keys, waiting]
+            applied = self._volume.apply(self._rules, made)
+            changed.append(applied.keys)
+            woken += [self._around(applied), moves.keys, waiting]
             cells, falling = cells[~level], made.keys[unpack_keys(made.keys)[1] > 0] - UP
             max_changes -= len(made.keys)
         self.wake(cells, *woken)

@@ -6,13 +6,14 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue
-from worldbake_pipeline.fluids.rule import Rules, distinct, pack_keys, restless_candidates, unpack_keys
+from worldbake_pipeline.fluids.rule import AIR, SOLID, Rules, distinct, pack_keys, restless_candidates, unpack_keys
 from worldbake_pipeline.fluids.volume import CHUNK_SHAPE, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.legacy import default_fluids
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, state_of
 from worldbake_pipeline.voxels.columns import column_tops
@@ -22,9 +23,10 @@ from worldbake_pipeline.voxels.scale import Scale, world_scale
 def world_catalogue(manifest: Manifest) -> Catalogue:
     """The fluids that a world was baked with."""
     if manifest.fluids is None:
-        return Catalogue(default_fluids(), manifest.palette)
-    stored = manifest.fluids.definitions
-    return Catalogue({name: Fluid.model_validate(keys) for name, keys in stored.items()}, manifest.palette)
+        return Catalogue(default_fluids(), manifest.palette, {})
+    fluids = {name: Fluid.model_validate(keys) for name, keys in manifest.fluids.definitions.items()}
+    blocks = block_table(manifest).blocks
+    return Catalogue(fluids, manifest.palette, blocks, plants_may_dam=not manifest.fluids.washes_plants)
 
 
 def is_active(manifest: Manifest) -> bool:
@@ -37,9 +39,17 @@ def keys_within(keys: Array, window: Window) -> Array:
 
 
 def restless_cells(volume: Volume, rules: Rules, tile: Window, around: Window, blocks: Array, meta: Array) -> Array:
-    """The cells of a tile that the rule would change, given the voxels of `around`: the tile and a halo of 1."""
-    keys = keys_within(distinct(restless_candidates(blocks, meta, around.x, around.z)), tile)
-    return distinct(volume.propose(rules, keys)[0].keys)
+    """The cells of a tile that the rule would change, given the voxels of `around`: the tile and a halo of 1.
+
+    Fluid that an earlier release left dammed or held up by a plant is at rest until an edit wakes it.
+    """
+    keys = keys_within(distinct(restless_candidates(blocks, meta, rules.kinds, around.x, around.z)), tile)
+    keys = distinct(volume.propose(rules, keys)[0].keys)
+    if rules.plants_may_dam:
+        kinds = np.where(rules.kinds == AIR, SOLID, rules.kinds)
+        kinds[0] = AIR
+        keys = distinct(volume.propose(rules._replace(kinds=kinds), keys)[0].keys)
+    return keys
 
 
 class StoredVolume(Volume):

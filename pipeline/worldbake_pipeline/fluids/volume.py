@@ -6,7 +6,7 @@ import numpy as np
 from isal import isal_zlib
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.fluids.rule import Rules, distinct, first_occurrences, propose, unpack_keys
+from worldbake_pipeline.fluids.rule import AIR, UP, Rules, distinct, first_occurrences, propose, unpack_keys
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of, state_of
@@ -30,6 +30,9 @@ class Moves:
 
     def where(self, chosen: Array | slice) -> "Moves":
         return Moves(self._rows[chosen])
+
+    def followed_by(self, rows: Array) -> "Moves":
+        return Moves(np.concatenate([self._rows, rows]))
 
     def winners(self, due: Array | bool = True) -> "Moves":
         """For each cell, the first row that changes it and is due. `due` has a bool for each row."""
@@ -152,6 +155,26 @@ class Volume:
     def put(self, keys: Array, states: Array) -> None:
         """Set the states of cells, which must lie in available chunks."""
         self._access(keys, np.ascontiguousarray(states))
+
+    def apply(self, rules: Rules, moves: Moves) -> Moves:
+        """Make some moves, one to a cell. Returns them, followed by the removal of the plants that they undercut."""
+        self.put(moves.keys, moves.new)
+        if not (washed := (rules.kinds[block_of(moves.old)] == AIR) & (moves.old != 0)).any():
+            return moves
+        keys, old = self.uproot(moves.keys[washed], np.flatnonzero(rules.kinds == AIR)[1:])
+        return moves.followed_by(np.stack([keys, np.full_like(keys, AIR), old, np.zeros_like(keys)], axis=1))
+
+    def uproot(self, keys: Array, plant_ids: Array) -> tuple[Array, Array]:
+        """Turn to air the plants that stand on these cells, all the way up. Returns their keys and old states."""
+        removed, states = [NO_KEYS], [NO_KEYS]
+        while len(keys := keys[self.contains(keys + UP)] + UP):
+            chunks = zip(*((axis // CHUNK).tolist() for axis in unpack_keys(keys)), strict=True)
+            keys = keys[[self.available((y, z, x)) for x, y, z in chunks]]
+            is_plant = np.isin(block_of(old := self.get(keys)), plant_ids)
+            removed.append(keys := keys[is_plant])
+            states.append(old[is_plant])
+            self.put(keys, np.zeros_like(keys))
+        return np.concatenate(removed), np.concatenate(states)
 
     def contains(self, keys: Array) -> Array:
         x, y, z = unpack_keys(keys)

@@ -77,7 +77,7 @@ def _merge_fluid(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any
 
 def _check_names(fluids: Mapping[str, Fluid], origins: Mapping[str, str]) -> None:
     ordinary = [name for name, block in bundled_table("blocks").items() if block["kind"] != "fluid"]
-    # A fluid may take the name of a block that has a fallback, which then stands in for that block.
+    # Stored worlds may have a fluid with another block's name, so only `recipe_catalogue` refuses that.
     essential = [name for name in ordinary if "fallback" not in bundled_table("blocks")[name]]
     blocks = [*ordinary, *(block for fluid in fluids.values() for block in fluid.blocks)]
     for name, fluid in fluids.items():

@@ -43,6 +43,11 @@ class Block(Settings):
         """Whether it counts toward the `height` layer."""
         return self.kind in ("ground", "ore") and not self.loose
 
+    @property
+    def is_small_plant(self) -> bool:
+        """Whether it is a tuft, a flower or a reed, which is no obstacle to a fluid or a ray."""
+        return self.kind == "plant" and self.shape != "cube"
+
 
 class Biome(Settings):
     """A cell takes the biome of its site whose temperature and moisture are nearest to its own."""

@@ -51,7 +51,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         woken = [open_springs(plan, volume, volume)[1]]
         if recipe.fluids.active:
             woken += [np.array(region.facts["journal"], np.int64) for region in plan.records("regions")]
-            outcome = run_to_rest(volume, baking_rules(recipe, recipe.voxels.palette), np.concatenate(woken))
+            outcome = run_to_rest(volume, baking_rules(recipe, recipe_catalogue(recipe)), np.concatenate(woken))
         saved = write_settled(volume)
     files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}
     if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):

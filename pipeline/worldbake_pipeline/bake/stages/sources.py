@@ -12,7 +12,7 @@ from worldbake_pipeline.bake.stages.environment import load_environment, load_wa
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refinement import load_ground
 from worldbake_pipeline.bake.stages.rivers import load_rain, load_waterways, network_record
-from worldbake_pipeline.fluids.baking import block_ids, recipe_catalogue
+from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.recipe.features import DrawnFeature, Road
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 
@@ -31,6 +31,10 @@ def load_earthworks(plan: Plan) -> Earthworks:
     return earthworks
 
 
+def load_block_ids(plan: Plan) -> dict[str, int]:
+    return {name: number for number, name in enumerate(recipe_catalogue(plan.recipe).palette)}
+
+
 SOURCES = {
     "landscape": SourceSpec(load_ground, "landscape refinement"),
     "land_range": SourceSpec(load_land_range, "landscape"),
@@ -41,9 +45,7 @@ SOURCES = {
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
-    "palette": SourceSpec(
-        lambda plan: block_ids(plan.recipe, recipe_catalogue(plan.recipe).palette), "", "life.blocks"
-    ),
+    "palette": SourceSpec(load_block_ids, "", "life.blocks"),
     "stride": SourceSpec(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher
     "region": SourceSpec(lambda _: None),  # each evaluator supplies its own
 }

@@ -14,7 +14,7 @@ from worldbake_pipeline.bake.stages.revoxelizing import VOXEL_STEPS, revoxelize,
 from worldbake_pipeline.bake.stages.settle import open_springs, region_files
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.baking import baking_rules, block_ids, recipe_catalogue
+from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
 from worldbake_pipeline.fluids.rule import distinct, unpack_keys
 from worldbake_pipeline.fluids.settling import run_to_rest
 from worldbake_pipeline.fluids.stored import StoredVolume
@@ -35,11 +35,10 @@ TUFT_CLEARANCE, TREE_CLEARANCE = 2, WIDEST_CROWN + 3
 def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     """The x and z of each column that the springs' fluids reach."""
     recipe, scale, unplanted = plan.recipe, load_scale(plan), np.arange(BLOCK_IDS, dtype=BLOCK_TYPE)
-    palette = recipe_catalogue(recipe).palette
-    for name, number in block_ids(recipe, palette).items():
-        block = recipe.life.blocks[name]
-        if palette[number] == name and not (block.is_terrain or block.kind == "fluid"):
-            unplanted[number] = 0
+    catalogue = recipe_catalogue(recipe)
+    for name, block in recipe.life.blocks.items():
+        if not (block.is_terrain or block.kind == "fluid"):
+            unplanted[catalogue.palette.index(name)] = 0
 
     def without_plants(index: ChunkIndex, out: Array) -> None:
         blocks, out[1] = (regions.voxels.chunk(name, index[2], index[0], index[1]) for name in VOXELS)
@@ -49,7 +48,7 @@ def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     sources, woken = open_springs(plan, StoredVolume(regions, scale), volume)
     reached = [sources]
     if recipe.fluids.active:
-        run_to_rest(volume, baking_rules(recipe, palette), woken, on_change=reached.append)
+        run_to_rest(volume, baking_rules(recipe, catalogue), woken, on_change=reached.append)
     x, _, z = unpack_keys(distinct(*reached))
     return x, z
 

@@ -9,7 +9,7 @@ from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.user_step import Step, step_error, to_step_spec
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import suggest_name
-from worldbake_pipeline.store.format.layers import LAYERS, MAPS, Layer
+from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, MAPS, Layer
 
 ENTRY_POINT_GROUP = "worldbake.steps"
 # Without `after`, a step follows this one.
@@ -22,7 +22,7 @@ MAX_LAYERS, MAX_CHANNELS = 64, 4
 LAYER_DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 # Groups in a region's file or an HDF5 export, and tiles that are drawn from layers.
 RESERVED_NAMES = (
-    "altered",
+    *EDIT_LAYERS,
     "hashes",
     "overviews",
     "rivers",

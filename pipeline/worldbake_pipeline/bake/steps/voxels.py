@@ -4,6 +4,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.fluids.baking import baking_rules, border_journal, is_order_independent
+from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import distinct, exposed_air, unpack_keys
 from worldbake_pipeline.fluids.settling import run_to_rest
 from worldbake_pipeline.fluids.stored import keys_within
@@ -37,7 +38,7 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         Columns(window, ground, water, stone, stone, stone), plain_rock(scale, numbers), numbers["water"]
     )
     volume, changes = Volume(window, scale.voxel_height, maker.fill), [NO_KEYS]
-    rules = baking_rules(recipe, BAKED_BLOCKS)
+    rules = baking_rules(recipe, Catalogue(recipe.fluids.definitions, BAKED_BLOCKS, {}))
     run_to_rest(volume, rules, woken, on_change=changes.append)
     changed = distinct(*changes)
     journal = distinct(border_journal(changed, region, Window(0, 0, *recipe.size)) + rules.wakes[:, None])
