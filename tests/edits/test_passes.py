@@ -58,6 +58,10 @@ def test_a_spring_on_the_ground_wets_the_maps_until_it_is_removed(island_copy):
     assert check_world(folder) == []
 
     fluids.edit(folder, [{"x": x, "y": y, "z": z, "remove_sources": True}])
+    baked = island_copy.read("blocks")
+    washed = np.isin(baked, fluids.catalogue(island_copy).plant_ids) & (blocks != baked)
+    replanted = [box(x, y, z, block=island_copy.palette[baked[y, z, x]]) for y, z, x in np.argwhere(washed).tolist()]
+    assert fluids.edit(folder, replanted).voxels == len(replanted) > 0
     with open_world(folder) as world:
         for layer in world.layers:
             assert np.array_equal(world.read(layer), island_copy.read(layer), equal_nan=True), layer
