@@ -43,6 +43,19 @@ export function sample({ x, z, step, width, depth }, values, east, south) {
   return values[index(south - z, depth) * width + index(east - x, width)];
 }
 
+/** The highest sample within `radius` cells of a position, along each axis. It is −Infinity off the mosaic. */
+export function highestAround({ x, z, step, width, depth, top }, east, south, radius) {
+  const span = (offset, side) => [
+    Math.max(Math.floor((offset - radius) / step), 0),
+    Math.min(Math.ceil((offset + radius) / step), side - 1),
+  ];
+  const [[left, right], [first, last]] = [span(east - x, width), span(south - z, depth)];
+  let highest = -Infinity;
+  for (let row = first; row <= last; row++)
+    for (let column = left; column <= right; column++) highest = Math.max(highest, top[row * width + column]);
+  return highest;
+}
+
 /** The height below which each sample is in shadow. The sun is in the south-west, so one sweep finds them all. */
 function shadowLine(mosaic, outer) {
   const { x, z, step, width, depth, top } = mosaic;

@@ -2,7 +2,7 @@
 
 import { asUniforms, backdrop } from "../scene.js";
 import * as THREE from "../vendor/three/three.module.min.js";
-import { MAX_TILES, blockAround, readMosaic, sample } from "./mosaic.js";
+import { MAX_TILES, blockAround, highestAround, readMosaic, sample } from "./mosaic.js";
 import { Patch } from "./patch.js";
 import { BEYOND } from "./shaders.js";
 import { Trees, readInstances, windowAround } from "./trees.js";
@@ -38,6 +38,13 @@ export class Scenery extends THREE.Group {
   }
 
   groundAt = ({ x, z }) => sample(this.whole, this.whole.top, x, z);
+
+  /** The height from which no part of the meshes is within `radius` of a position. */
+  clearHeight({ x, z }, radius) {
+    const mosaics = [this.whole, this.#inner?.mosaic].filter(Boolean);
+    const highest = (mosaic) => highestAround(mosaic, x, z, radius + (this.stride - 1) * mosaic.step);
+    return Math.max(this.groundAt({ x, z }), ...mosaics.map(highest)) + radius;
+  }
 
   /** Shows the tiles of `zoom` around a position, and the trees in a window of `woods` cells, which may be 0. */
   async refine(position, zoom, woods, signal) {

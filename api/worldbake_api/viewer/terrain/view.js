@@ -12,6 +12,7 @@ import { Scenery, hasTrees, readOverview } from "./scenery.js";
 const HELP = "Drag to turn, right-drag or arrows to move, scroll or + and − to zoom.";
 const { degToRad, radToDeg, clamp } = THREE.MathUtils;
 const NEAREST = 20; // cells
+const CLEARANCE = 2; // cells between the camera and the ground, in every direction
 const [STEEPEST, FLATTEST] = [-89, -2]; // degrees of pitch
 const WOODS = 1024; // cells across the window that has trees; from over twice as far they are too small to see
 const STRIDE = 2; // samples between vertices; the normal map carries the rest
@@ -47,14 +48,18 @@ export async function open(root, world, signal) {
   controls.update(); // before anything listens, so that opening a link changes nothing in it
 
   function keepAboveGround() {
-    camera.position.y = Math.max(camera.position.y, scenery.groundAt(camera.position) + 2 * whole.step);
+    camera.position.y = Math.max(camera.position.y, scenery.clearHeight(camera.position, CLEARANCE));
   }
 
   function beforeFrame() {
     keepAboveGround();
     camera.lookAt(target);
     const distance = controls.getDistance();
-    [camera.near, camera.far] = [distance / 50, distance + 3 * side];
+    // A far near plane keeps depth precise, but ground within it would be cut open. Its corners lie within `room`.
+    let room = distance / 25;
+    while (room > CLEARANCE && scenery.clearHeight(camera.position, room) > camera.position.y) room /= 2;
+    const corner = Math.hypot(1, Math.tan(degToRad(camera.fov / 2)) * Math.hypot(1, camera.aspect));
+    [camera.near, camera.far] = [room / corner, distance + 3 * side];
     scenery.uniforms.haze.value = 1 / (2 * distance + 2 * side);
     camera.updateProjectionMatrix();
   }
