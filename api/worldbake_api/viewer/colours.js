@@ -24,6 +24,12 @@ export const COLOURS = {
   "wet sand": [170, 150, 104],
   "under water": [52, 110, 190],
   "any other fluid": [230, 110, 40],
+  verge: [176, 200, 150],
+  site: [226, 120, 60],
+  road: [70, 62, 58],
+  ford: [70, 160, 220],
+  bridge: [190, 50, 130],
+  cleared: [236, 200, 90],
   // Biomes, in colours that tell them apart.
   ocean: [24, 70, 130],
   beach: [238, 226, 180],

@@ -1,7 +1,7 @@
 // A cell's stored values, in the units that they stand for.
 
 import { number, percent, significant } from "../format.js";
-import { celsius, classesOf } from "./styles.js";
+import { BUILT, PAINTS, celsius, classesOf } from "./styles.js";
 
 const POINTS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
 
@@ -22,8 +22,14 @@ function normal([x, , z]) {
   return Math.hypot(east, south) < 1 ? "level" : `faces ${toward(east, south)}`;
 }
 
+const drawn = ([built, paint, cleared]) =>
+  [BUILT[built - 1], paint && `painted ${PAINTS[paint - 1]}`, cleared && `${percent(cleared / 255)} of plants cleared`]
+    .filter(Boolean)
+    .join(", ");
+
 const READINGS = {
   normal,
+  drawn,
   splat: shares("grass", "dirt", "rock", "snow"),
   splat2: shares("sand", "mud", "gravel", "wetness"),
   vegetation: shares("grass", "trees", "boulders"),
@@ -51,6 +57,7 @@ const MEANINGS = {
   saturation: "How full of water the ground is.",
   ground_type: "What weather has made of the ground.",
   vegetation: "How thickly grass, trees and boulders stand.",
+  drawn: "What sites, roads and zones have built, painted and cleared.",
 };
 const LIVING_MEANINGS = {
   temperature: "The year's mean.",

@@ -138,6 +138,20 @@ function channels(count, names = [1, 2, 3].map((index) => `channel ${index}`)) {
   };
 }
 
+/** The values of the first two channels of `drawn`, from 1 on. */
+export const BUILT = ["verge", "site", "road", "ford", "bridge"];
+export const PAINTS = ["grass", "dirt", "rock", "snow", "sand", "mud", "gravel"];
+
+/** What is built lies over paint, and paint over cleared ground. */
+function drawn() {
+  const painted = PAINTS.map((name) => [`${name} paint`, colourOf(name)]);
+  return {
+    colour: (values, at) =>
+      colourOf(BUILT[values[at] - 1] ?? PAINTS[values[at + 1] - 1] ?? (values[at + 2] ? "cleared" : "none")),
+    legend: swatches({ ...named("none", ...BUILT), ...Object.fromEntries(painted), ...named("cleared") }),
+  };
+}
+
 /** The service draws the relief, with other fluids than water in their depth tint. */
 function relief(_, { fluids }) {
   const others = Object.entries(fluids.definitions).filter(([name]) => name !== "water");
@@ -158,6 +172,7 @@ const STYLES = {
   puddles: () => ramp(BLUES, 0, 20, (value) => `${value} cm`),
   normal: () => channels(3, ["faces east", "level", "faces south"]),
   current,
+  drawn,
 };
 
 // In a world without life, layers of these names may belong to a user's step.
