@@ -8,8 +8,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.api.running import Service
-from tests.viewer.visiting import copy_world, edit
+from tests.viewer.visiting import ascii_grid, copy_world, edit
 from worldbake import bake
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -98,11 +99,6 @@ def png(values):
     return file.getvalue()
 
 
-def ascii_grid(heights):
-    header = f"ncols {heights.shape[1]}\nnrows {heights.shape[0]}\nxllcorner 0\nyllcorner 0\ncellsize 90\n"
-    return header + "\n".join(" ".join(map(str, row)) for row in heights)
-
-
 def submit(page):
     """Bake, and return the job's request."""
     with page.expect_response("**/v1/bakes") as reply:
@@ -166,7 +162,13 @@ def test_a_bake_goes_into_the_world_that_the_form_says_with_the_changes_that_it_
     copy_world(island, service, "home")
     page = visit.open(service, view="bakes", world="home")
     page.get_by_label("Size", exact=True).first.fill("64")
-    assert [submit(page)["world"] for _ in range(2)] == ["island-2", "island-3"]
+    assert submit(page)["world"] == "island-2"
+    page.reload()
+    page.get_by_role("button", name="Bake", exact=True).click()
+    expect(page.get_by_text("It is being baked already. The map of island-2")).to_be_visible()
+    assert len(service.http.get("/v1/jobs?state=queued").json()["jobs"]) == 1
+    page.get_by_label("Size", exact=True).first.fill("80")
+    assert submit(page)["world"] == "island-3"
     page.get_by_label("World's name").fill("my world")
     visit.refusals.add(422)
     page.keyboard.press("Enter")
@@ -185,9 +187,10 @@ def test_a_bake_goes_into_the_world_that_the_form_says_with_the_changes_that_it_
     bake("island", service.data / "worlds" / "home", overrides={"seed": 8, "size": 64}).close()  # from elsewhere
     edit(service, {"x": 9, "y": 250, "z": 9, "block": "stone"}, world="home")
     expect(page.get_by_label("Its edits")).to_be_visible()
+    page.get_by_label("If the ground has moved").first.select_option("carry")
     request = submit(page)
     assert (request["world"], request["recipe"]["seed"], request["set"]) == ("home", 8, {"size": "96"})
-    assert request["keep_changes"] and not request["discard_changes"]
+    assert request["keep_changes"] and not request["discard_changes"] and request["moved_edits"] == "carry"
     for job in service.http.get("/v1/jobs?state=queued").json()["jobs"]:
         service.http.delete(f"/v1/jobs/{job['id']}")
 
@@ -246,9 +249,8 @@ def test_a_job_is_cancelled_and_a_schedule_managed_by_keyboard(visit, service):
     expect(page.get_by_label("Cron")).to_have_accessible_description(re.compile("^needs five fields"))
     page.keyboard.type(" *")
     expect(page.get_by_label("Cron")).to_have_accessible_description(re.compile("^Such as"))
-    expect(page.get_by_label("A new seed for each run")).to_be_checked()
+    expect(page.get_by_label("A new seed for each run")).not_to_be_checked()  # it is "as in" a world
     page.get_by_label("Seed", exact=True).first.fill("5")
-    expect(page.get_by_label("A new seed for each run")).not_to_be_checked()
     page.get_by_label("Cron").press("Enter")
     press(visit, page.get_by_role("button", name="Pause"))
     expect(page.get_by_role("button", name="Resume")).to_be_focused()
@@ -258,6 +260,57 @@ def test_a_job_is_cancelled_and_a_schedule_managed_by_keyboard(visit, service):
     press(visit, page.get_by_label("Schedules").get_by_role("button", name="Delete"))
     expect(page.get_by_label("Schedules").get_by_role("listitem")).to_have_count(0)
     assert service.http.get("/v1/schedules").json() == {"schedules": []}
+
+
+def test_a_schedule_keeps_edits_and_its_world_is_not_suggested_for_a_bake(visit, service):
+    page = visit.open(service, view="bakes", world="island")
+    page.get_by_label("Preset").select_option("desert")
+    page.get_by_text("Schedule this recipe").click()
+    card, fresh = page.get_by_label("Schedules"), page.get_by_label("A new seed for each run")
+    expect(fresh).to_be_checked()
+    page.get_by_label("Seed", exact=True).first.fill("5")
+    expect(fresh).not_to_be_checked()
+    page.get_by_label("Schedule's name").fill("dunes")
+    card.get_by_label("If the ground has moved").select_option("leave")
+    for interval in ("7d", "8d"):  # saved again, it keeps its world
+        page.get_by_label("Or an interval").fill(interval)
+        page.keyboard.press("Enter")
+        expect(card.get_by_role("listitem")).to_contain_text(f"bake of desert · every {interval} · keeps edits")
+    assert service.http.get("/v1/schedules/dunes").json()["job"]["moved_edits"] == "leave"
+    expect(page.get_by_label("World's name")).to_have_attribute("placeholder", "desert-2")
+
+    unseen = {"interval": "7d", "job": {"world": "desert-2"}}  # made since the page last looked
+    assert service.http.put("/v1/schedules/unseen", json=unseen).is_success
+    assert submit(page)["world"] == "desert-3"
+    page.get_by_label("World's name").fill("desert")
+    expect(page.get_by_text("The schedule dunes also bakes desert")).to_be_visible()
+    page.get_by_label("World's name").fill("island")
+    with page.expect_event("dialog") as asked:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_label("Or an interval").press("Enter")
+    assert asked.value.message == "Let each run replace and prune island?"
+    assert service.http.get("/v1/schedules/dunes").json()["job"]["world"] == "desert"
+    for job in service.http.get("/v1/jobs?state=queued").json()["jobs"]:
+        service.http.delete(f"/v1/jobs/{job['id']}")
+    for name in ("dunes", "unseen"):
+        service.http.delete(f"/v1/schedules/{name}")
+
+
+def test_a_worlds_mask_can_be_removed(visit, service, tmp_path):
+    (path := tmp_path / "coast.png").write_bytes(png(np.tri(32, dtype=np.uint8) * 255))
+    service.http.put("/v1/uploads/coast.png", content=path.read_bytes())
+    bake("island", service.data / "worlds" / "masked", overrides={"size": 64, "masks.land.file": path}).close()
+    page = visit.open(service, view="bakes", world="masked")
+    page.get_by_label("Preset").select_option("as in masked")
+    for title in ("Edit the recipe", "Masks", "Land "):
+        page.locator("summary", has_text=re.compile(f"^{title}")).click()
+    page.locator("[name='masks.land.invert']").select_option("true")
+    with page.expect_response(lambda reply: reply.url.endswith("/check") and '"land":null' in reply.request.post_data):
+        page.get_by_role("button", name="Remove masks.land.file").click()
+    expect(page.locator("canvas.draft:not(.stale)")).to_be_visible()
+    request = submit(page)
+    assert load_recipe(request["recipe"], request["set"]).masks.land is None
+    service.http.delete(f"/v1/jobs/{service.http.get('/v1/jobs?world=masked').json()['jobs'][0]['id']}")
 
 
 def test_revisions_are_viewed_rolled_back_and_pruned(visit, service, island):
@@ -289,12 +342,17 @@ def test_revisions_say_what_changed_and_exports_are_of_the_one_on_screen_and_no_
     page = visit.open(service, view="world", world="twin", revision=1)
     rows = page.get_by_label("Revisions", exact=True).get_by_role("listitem").locator("> span")
     expect(rows).to_have_text(["1 edit", "Recipe: seed 1 → 2", "The first bake"])
+    edit(service, {"x": 9, "y": 251, "z": 9, "block": "stone"}, world="twin")
+    expect(rows).to_have_count(4)
+    expect(page.locator("#facts")).to_contain_text("revision 1 See")
     page.get_by_role("button", name="Export revision 1").click()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_label("Exports")).to_contain_text("cancelled")
     assert service.http.get("/v1/jobs?kind=export&world=twin").json()["jobs"][0]["request"]["revision"] == 1
 
+    visit.refusals.add(404)
     assert service.http.delete("/v1/worlds/twin").is_success
+    expect(page.locator("#notice")).to_contain_text("There is no world called twin")
     bake_twin(3)
     visit.open(service, view="world", world="twin")
     page.get_by_role("button", name="Export", exact=True).click()
@@ -323,6 +381,24 @@ def test_markup_stays_text(visit, service, island):
     page.route("**/recipes/schema", with_markup)
     visit.open(service, view="bakes", world="island")
     assert page.locator("small", has_text=MARKUP).count() == page.locator("img").count() == 1
+
+
+def test_a_visitor_without_the_token_browses_and_is_asked_for_it_only_to_act(visit, island, tmp_path):
+    visit.refusals.add(401)
+    with Service(tmp_path, "--no-worker", WORLDBAKE_TOKEN="open-sesame") as service:
+        copy_world(island, service, "island")
+        page = visit.open(service, view="world", world="island")
+        expect(page.get_by_label("Exports")).to_contain_text("Jobs need the service's token", use_inner_text=True)
+        visit.switch_to("Bakes")
+        expect(page.get_by_role("button", name="Enter it")).to_have_count(3)
+        expect(page.locator("dialog[open], #notice:visible, main .fault:not(:empty)")).to_have_count(0)
+        page.get_by_role("button", name="Bake", exact=True).click()
+        page.get_by_label("Token", exact=True).fill("open-sesame")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Jobs")).to_contain_text("queued")
+        expect(page.get_by_role("button", name="Enter it")).to_have_count(0)
+        expect(page.locator("canvas.draft:not(.stale)")).to_be_visible()
+        page.close()
 
 
 def test_it_asks_for_the_token_until_it_is_right(visit, island, tmp_path):

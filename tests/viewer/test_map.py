@@ -35,7 +35,12 @@ def test_each_layer_has_its_own_picture_and_a_legend(visit, service):
         pictures[layer] = page.locator("canvas.leaflet-tile").first.evaluate("tile => tile.toDataURL()")
     assert len({pictures[layer] for layer in ("relief", "height", "water_kind", "normal", "splat", "vegetation")}) == 6
     assert len({pictures[layer] for layer in ("biome", "plants", "temperature")}) == 3
-    for layer, word in (("biome", "rainforest"), ("plants", "great oak"), ("temperature", "30 °C")):
+    for layer, word in (
+        ("biome", "rainforest"),
+        ("plants", "great oak"),
+        ("temperature", "30 °C"),
+        ("drawn", "bridge"),
+    ):
         page.get_by_label("Layer").select_option(layer)
         expect(page.get_by_label("Legend")).to_contain_text(word)
 
@@ -154,6 +159,17 @@ def test_a_close_terrain_link_opens_the_view_that_it_was_made_from(visit, servic
     page.reload()
     visit.settle()
     assert np.abs(visit.picture(120) - picture).mean() < 1 and visit.address == address
+
+
+def test_a_mountain_that_the_terrain_camera_meets_is_not_cut_open(visit, service, tmp_path):
+    z, x = np.indices((256, 256))
+    cone = np.maximum(400 - 8 * np.hypot(x - 128, z - 190), -5)  # snow and rock, in a sea
+    np.save(tmp_path / "cone.npy", cone.astype(np.float32))
+    bake(tmp_path / "cone.npy", service.data / "worlds" / "cone", overrides={"voxels.bare": True}).close()
+    visit.page.set_viewport_size({"width": 400, "height": 400})
+    visit.open(service, view="terrain", world="cone", x=128, y=0, z=0, distance=220, pitch=-2, trees=0)
+    red, _, blue = visit.picture(200).transpose(2, 0, 1)
+    assert np.mean(blue > red + 50) < 0.01
 
 
 def test_the_terrain_has_land_and_water_where_the_world_does(visit, service, island):

@@ -60,10 +60,14 @@ def test_features_are_drawn_moved_and_deleted_and_then_drafted_and_baked(visit, 
     expect(pen.features).to_have_count(4)
     page.keyboard.press("Delete")
     expect(pen.features).to_have_count(3)
+    page.reload()
+    expect(pen.features).to_have_count(3)
 
     page.get_by_role("link", name="See the draft, and bake").click()
     drawn = page.locator("canvas.draft:not(.stale)")
     before = drawn.evaluate("canvas => canvas.toDataURL()")
+    page.get_by_label("Preset").select_option("alpine")  # it asks whether to discard the sketch, and is told no
+    expect(page.get_by_label("Preset")).to_have_value(".own")
     pen.draw("peak", (150, 60))
     pen.drag((150, 60), (170, 80))
     page.get_by_label("Height (m)").fill("30")

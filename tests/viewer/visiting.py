@@ -82,6 +82,11 @@ class Visit:
         assert hosts == {urlsplit(self.origin).netloc}, hosts
 
 
+def ascii_grid(heights, cell=90):
+    header = f"ncols {heights.shape[1]}\nnrows {heights.shape[0]}\nxllcorner 0\nyllcorner 0\ncellsize {cell}\n"
+    return header + "\n".join(" ".join(map(str, row)) for row in heights)
+
+
 def copy_world(island, service, name):
     shutil.copytree(island.path, service.data / "worlds" / name)
 

@@ -4,7 +4,7 @@ const read = () => new URLSearchParams(location.hash.slice(1));
 
 export const text = (key) => read().get(key);
 
-export const all = () => Object.fromEntries(read());
+const all = () => Object.fromEntries(read());
 
 export function numeric(key, fallback, least = -Infinity, most = Infinity) {
   const value = Number.parseFloat(text(key));
@@ -19,14 +19,28 @@ export function link(values, parameters = new URLSearchParams()) {
   return `#${parameters}`.replaceAll("%2C", ",");
 }
 
+// Each view's own part of the address, such as its zoom, for as long as one world is open.
+const settings = new Map();
+
 /** Records a change within a view, without adding to the browser's history. */
 export function remember(values) {
   history.replaceState(null, "", link(values, read()));
+  const { view, world, revision: _, x, z, ...own } = all();
+  if (settings.get("world") !== world) settings.clear();
+  settings.set("world", world).set(view, { own, x, z });
   dispatchEvent(new Event("remembered"));
 }
 
 /** The place on the map, in cells, which the views share. */
 export const place = ({ size }) => ["x", "z"].map((key, axis) => numeric(key, (size[axis] - 1) / 2, 0, size[axis] - 1));
 
-/** A link to a place in a view, in the world and the revision that are on screen. */
-export const linkWithin = (values) => link({ world: text("world"), revision: text("revision"), ...values });
+/**
+ * A link to a view of the world on screen, with the settings that the view last had. The revision and the place stay,
+ * unless `values` has others. A camera's height is restored only at the position where it was saved.
+ */
+export function linkWithin(values) {
+  const { view, world = null, revision = null, x = null, z = null } = { ...all(), ...values };
+  const left = settings.get(view);
+  const moved = left && Math.hypot(left.x - x, left.z - z) > 2;
+  return link({ view, world, revision, x, z, ...left?.own, ...(moved && { y: null }) });
+}

@@ -5,6 +5,7 @@ import { reworded } from "./error_messages.js";
 
 const SILENT = "The service does not answer.";
 const [FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS] = [0.25, 5];
+const WRITE_PATIENCE_SECONDS = 60; // an edit that lands later than this would surprise its maker
 
 export class RequestError extends Error {
   constructor(status, detail) {
@@ -35,11 +36,15 @@ function fetchWithProgress(address, { method, headers, signal, body }, onProgres
   });
 }
 
-/** The response, with its whole body, so that a connection which breaks halfway fails here too. */
+/**
+ * The response, with its whole body, so that a connection which breaks halfway fails here too.
+ * A `quiet` request is one that the user did not ask for, so it fails with 401 instead of prompting for the token.
+ */
 export async function request(url, options = {}) {
-  const { method, query, json, body, signal, onProgress } = options;
+  const { method, query, json, body, signal, onProgress, quiet } = options;
   const sent = token();
   const headers = {
+    ...options.headers,
     ...(sent && { Authorization: `Bearer ${sent}` }),
     ...(json && { "Content-Type": "application/json" }),
   };
@@ -54,7 +59,7 @@ export async function request(url, options = {}) {
   }
   if (response.ok) return response;
   if (response.status === 401) {
-    if ((token() && token() !== sent) || (await askForToken())) return request(url, options);
+    if ((token() && token() !== sent) || (!quiet && (await askForToken()))) return request(url, options);
     throw new RequestError(401, "That needs the service's token.");
   }
   const { detail } = await response.json().catch(() => ({}));
@@ -65,8 +70,8 @@ export async function request(url, options = {}) {
 const exact = (_, value, context) =>
   (Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source) || value;
 
-export async function send(method, url, json, signal) {
-  const text = await (await request(url, { method, json, signal })).text();
+export async function send(method, url, json, signal, options) {
+  const text = await (await request(url, { method, json, signal, ...options })).text();
   return text && JSON.parse(text, exact);
 }
 
@@ -87,7 +92,7 @@ async function withRetries(attempt, signal) {
         if (retrying.has(attempt)) dispatchEvent(new Event("recovered"));
         return answer;
       } catch (error) {
-        if (!error.transient || !signal) throw error;
+        if (!error.transient || !signal || signal.aborted) throw error;
         retrying.set(attempt, error.message);
         dispatchEvent(new Event("retrying"));
         await pause(wait);
@@ -98,7 +103,20 @@ async function withRetries(attempt, signal) {
   }
 }
 
-export const get = (url, signal) => withRetries(() => send("GET", url, undefined, signal), signal);
+export const get = (url, signal, options) => withRetries(() => send("GET", url, undefined, signal, options), signal);
+
+/** A read that needs the token, if the service has one. Without it, the result is null and nobody is prompted. */
+export const getIfAllowed = (url, signal) =>
+  get(url, signal, { quiet: true }).catch((error) => (error.status === 401 ? null : Promise.reject(error)));
+
+/** Retries a POST under one Idempotency-Key, so that it takes effect once, even if a reply is lost. */
+export function postOnce(url, json) {
+  // crypto.randomUUID is missing from pages that are served over plain HTTP.
+  const parts = [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(16).padStart(8, "0"));
+  const options = { headers: { "Idempotency-Key": parts.join("") } };
+  const patience = AbortSignal.timeout(1000 * WRITE_PATIENCE_SECONDS);
+  return withRetries(() => send("POST", url, json, undefined, options), patience);
+}
 
 /** Reads from the one revision that `world` describes, so nothing on screen mixes two, and the browser may cache it. */
 export function read(world, path, signal, query) {

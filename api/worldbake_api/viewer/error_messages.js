@@ -8,8 +8,12 @@ const REWORDINGS = [
   [/String should match pattern .*/, "It has characters that a name cannot have."],
   [/there is no upload called (.+)\. PUT it to .*/, "the service has no file called $1. Press “Upload a file…”."],
   [/must be the name of an upload, .*/, "must be a file that the service has. Press “Upload a file…”."],
-  [/Pass\s+(?:--)?keep[_-]changes/, "Choose “Keep the edits”"],
+  [/Pass\s+(?:--)?keep[_-]changes/, "Choose “Keep the edits and weather”"],
   [/pass\s+(?:--)?discard[_-]changes/, "choose “Discard the edits and weather”"],
+  [
+    /Pass (?:--)?moved[_-]edits carry .* coordinates\./,
+    "Under “If the ground has moved”, choose to carry the builds or to leave them.",
+  ],
   [/^world: there is none called (.*)/, "There is no world called $1."],
   [/^world: job \S+ on (.+) is (\w+)\. Cancel it/, "A job on $1 is $2. Cancel it under Bakes"],
   [/^world: (.+ is being written)/, "$1"],

@@ -1,10 +1,10 @@
 // The list of jobs, with their progress, logs and results.
 
 import { link } from "./address.js";
-import { get, request, route, send } from "./api.js";
+import { get, getIfAllowed, request, route, send } from "./api.js";
 import { button, element, showRows } from "./dom.js";
 import { bytes, time, words } from "./format.js";
-import { token } from "./token.js";
+import { token, tokenNote } from "./token.js";
 import { reworded } from "./error_messages.js";
 import { listWorlds } from "./worlds.js";
 
@@ -95,11 +95,14 @@ function isWorldDeleted({ world, request, result }, worlds) {
  */
 export function jobList(filters, signal, onJobs) {
   const [list, logs] = [element("ul.list"), new Map()];
+  const locked = tokenNote("Jobs need the service's token.", refresh, signal);
   let [timer, latest] = [0, 0];
   async function refresh() {
     const turn = ++latest;
     const query = new URLSearchParams({ ...filters, limit: SHOWN });
-    const { jobs } = await get(`${route`jobs`}?${query}`, signal);
+    const { jobs } = (await getIfAllowed(`${route`jobs`}?${query}`, signal)) ?? {};
+    [list.hidden, locked.hidden] = [!jobs, Boolean(jobs)];
+    if (!jobs) return;
     const worlds = await listWorlds(signal); // after the jobs, so that it has what they made
     if (turn !== latest) return;
     const marked = jobs.map((job) => ({ ...job, gone: isWorldDeleted(job, worlds) }));
@@ -117,5 +120,5 @@ export function jobList(filters, signal, onJobs) {
     onJobs?.(jobs, worlds);
   }
   refresh();
-  return { list, refresh };
+  return { node: element("div", {}, list, locked), refresh };
 }

@@ -1,5 +1,6 @@
 // Opens the view that the URL names. A view is a module with `open(root, world, signal)`, and ends when the signal
 // aborts. It may return a function that takes a new revision; unless that returns true, the view is reopened.
+// A view of an earlier revision stays as it is, and hears only the event "revised".
 
 import * as address from "./address.js";
 import { RequestError, pause, retrying, whenRecovered } from "./api.js";
@@ -13,31 +14,19 @@ const LISTING_SECONDS = 5; // between looks for worlds that have come or gone
 const [root, chooser, tabs, summary] = ["main", "#worlds", "nav", "#facts"].map((name) => document.querySelector(name));
 let showing = new AbortController();
 
-// Each view's own part of the address, such as its zoom, for as long as one world is open.
-const settings = new Map();
+const back = element("a", {}, "See the current one");
+const warned = element("a.warning");
 
-/** Views share x and z. A camera's height is restored only at the position where it was saved. */
-function linkTabs() {
-  const { view: current, world = null, revision = null, x = null, z = null, ...own } = address.all();
-  if (settings.get("world") !== world) settings.clear();
-  settings.set("world", world).set(current, { own, x, z });
-  VIEWS.forEach((view, index) => {
-    const left = settings.get(view);
-    const moved = left && Math.hypot(left.x - x, left.z - z) > 2;
-    tabs.children[index].href = address.link({ view, world, revision, x, z, ...left?.own, ...(moved && { y: null }) });
-  });
+function updateLinks() {
+  VIEWS.forEach((view, index) => (tabs.children[index].href = address.linkWithin({ view })));
+  [back.href, warned.href] = [address.linkWithin({ revision: null }), address.linkWithin({ view: "world" })];
 }
 
 function describe(world) {
   document.title = world ? `${world.name} · worldbake` : "worldbake";
   const scale = world && `${world.size.join(" × ")} cells of ${significant(world.cell_size)} m`;
-  const back = element(
-    "a",
-    { href: address.link({ view: address.text("view"), world: world?.name }) },
-    "See the current one",
-  );
   const warnings = world?.summary.warnings?.length ?? 0;
-  const warned = element("a.warning", { href: address.linkWithin({ view: "world" }) }, count(warnings, "warning"));
+  warned.textContent = count(warnings, "warning");
   const parts = [world && `${scale} · revision ${world.revision} `, world?.pinned && back, warnings && warned];
   summary.replaceChildren(...parts.filter(Boolean));
 }
@@ -73,7 +62,9 @@ async function show(signal) {
   const exists = worlds.some((listed) => listed.name === name);
   const damage = worlds.find((listed) => listed.name === name)?.error;
   if (name && (damage || !exists)) notify(damage ?? `There is no world called ${name}.`);
-  const loaded = exists && !damage && (await loadWorld(name, revision, signal).catch((error) => notify(error.message)));
+  const load = (pin) => loadWorld(name, pin, signal).catch((error) => notify(error.message));
+  const current = exists && !damage && (await load());
+  const loaded = current && revision !== null ? await load({ revision }) : current;
   signal.throwIfAborted();
   const world = loaded ? { ...loaded, pinned: revision !== null } : null;
   const asked = VIEWS.find((one) => one === address.text("view")) ?? "map";
@@ -87,12 +78,14 @@ async function show(signal) {
     tabs.children[index].hidden = !world && one !== "bakes";
   });
   describe(world);
-  if (!world && name) forgetState();
+  if (name && !exists) forgetState(name);
   watchWorlds(exists ? null : name, signal);
   const update = await open(root, world, signal);
-  if (!world || world.pinned) return;
+  if (!world) return;
   try {
-    for await (const [revised, changes] of revisionsAfter(world, signal)) {
+    for await (const [revised, changes] of revisionsAfter(current, signal)) {
+      dispatchEvent(new Event("revised"));
+      if (world.pinned) continue;
       describe(revised);
       if (!(await update?.(revised, changes))) return refresh();
     }
@@ -120,7 +113,7 @@ function showRetrying() {
 
 tabs.append(...VIEWS.map((view) => element("a", {}, words(view))));
 chooser.onchange = () => (location.hash = address.link({ view: address.text("view"), world: chooser.value }));
-addEventListener("remembered", linkTabs);
+addEventListener("remembered", updateLinks);
 addEventListener("worlds", showWorlds);
 addEventListener("retrying", showRetrying);
 addEventListener("hashchange", refresh);

@@ -1,5 +1,7 @@
 // The service's token: asked for when a request is refused, and kept for the life of the tab.
 
+import { button, element } from "./dom.js";
+
 const KEY = "worldbake-token";
 let asking = null;
 
@@ -22,8 +24,16 @@ export function askForToken() {
     dialog.onclose = () => {
       [input.value, asking] = ["", null];
       resolve(Boolean(token()));
+      if (token()) dispatchEvent(new Event("token"));
     };
     dialog.showModal();
   });
   return asking;
+}
+
+/** A note, hidden at first, that stands in for what needs the token. `retry()` is called once one is given. */
+export function tokenNote(text, retry, signal) {
+  const note = element("div.row", { hidden: true }, element("small.grow", {}, text), button("Enter it", askForToken));
+  addEventListener("token", () => note.hidden || retry(), { signal });
+  return note;
 }

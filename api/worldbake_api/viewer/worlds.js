@@ -19,11 +19,12 @@ export async function latestWorld(listed, signal) {
   return (await Promise.all(readable.map(published))).sort((a, b) => b.time - a.time)[0]?.name;
 }
 
-/** A world's facts, with its map layers by name (`maps`), its blocks, biomes and species (`life`), and its `fluids`. */
-export async function loadWorld(name, revision, signal) {
-  const query = revision === null ? "" : `?${new URLSearchParams({ revision })}`;
-  // Bypass the browser's cache, which may hold a revision of a deleted world of this name.
-  const world = await get(route`worlds/${name}` + (query && `${query}&at=${Date.now()}`), signal);
+/**
+ * A world's facts, with its map layers by name (`maps`), its blocks, biomes and species (`life`), and its `fluids`.
+ * `pin` may hold a `revision`, and its `fingerprint` if that is known.
+ */
+export async function loadWorld(name, pin, signal) {
+  const world = await get(route`worlds/${name}` + (pin ? `?${new URLSearchParams(pin)}` : ""), signal);
   const parts = ["layers", "life", "fluids"].map((path) => readJson(world, path, signal));
   const [{ layers }, life, fluids] = await Promise.all(parts);
   const maps = Object.fromEntries(layers.filter((layer) => !layer.voxels).map((layer) => [layer.name, layer]));
@@ -42,7 +43,7 @@ export async function* revisionsAfter(world, signal) {
       return get(feed, signal); // with no wait, so that the page knows at once when the service is back
     });
     if (changes.revision === since && changes.fingerprint === fingerprint) continue;
-    world = await loadWorld(world.name, changes.revision, signal);
+    world = await loadWorld(world.name, { revision: changes.revision, fingerprint: changes.fingerprint }, signal);
     yield [world, changes];
   }
 }

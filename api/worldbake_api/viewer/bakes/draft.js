@@ -21,20 +21,20 @@ export function draftCard(signal, onErrors) {
   const frame = element("div.frame", {}, picture, element("div.caption", {}, status, fault));
   const tools = element("div.stack");
   const retry = button("Draw the draft", draw, { hidden: true });
-  let [wanted, drawing, declined] = [null, false, false];
+  let [wanted, drawing] = [null, false];
 
   /** The service cannot cancel a draft, so one request is in flight at a time, and the next uses the latest recipe. */
   async function draw() {
-    [status.textContent, retry.hidden, declined] = ["Drawing…", true, false];
+    [status.textContent, retry.hidden] = ["Drawing…", true];
     if (drawing) return;
     drawing = true;
     const json = wanted;
     const [image, error] = await request(route`drafts`, { method: "POST", json, signal })
       .then(async (response) => [await createImageBitmap(await response.blob())])
       .catch((failure) => [null, failure]);
-    [drawing, declined] = [false, error?.status === 401];
+    drawing = false;
     if (signal.aborted || !wanted) return;
-    if (wanted !== json && !declined) return draw();
+    if (wanted !== json) return draw();
     if (error?.status === 422 && onErrors(error.message.split("\n"))) return;
     [status.textContent, retry.hidden] = [error?.message ?? "", !error];
     if (error) return whenRecovered(error, () => signal.aborted || !wanted || draw());
@@ -43,14 +43,13 @@ export function draftCard(signal, onErrors) {
     picture.classList.remove("stale");
   }
 
-  /** Without a recipe, shows `why` and any `faults`. A declined token prompt is not repeated on each key press. */
+  /** Without a recipe, shows `why` and any `faults`. */
   function show(recipe, why, faults = []) {
     fault.textContent = faults.join("\n");
     if (recipe && JSON.stringify(recipe) === JSON.stringify(wanted)) return;
     wanted = recipe;
     picture.classList.add("stale");
     if (!recipe) [status.textContent, retry.hidden] = [why, true];
-    else if (declined) retry.hidden = false;
     else draw();
   }
 

@@ -29,7 +29,16 @@ export function bindKeys(form, state, signal) {
     typing = null;
   });
 
+  const removers = controls
+    .filter(({ name }) => name.endsWith(".file"))
+    .map((control) => {
+      const remove = button("Remove", () => state.removeFile(control.name), { "aria-label": `Remove ${control.name}` });
+      control.fault.before(remove);
+      return [control.name, remove];
+    });
+
   function show() {
+    for (const [key, remove] of removers) remove.hidden = !state.get(key);
     for (const control of controls) {
       const value = state.changes.get(control.name);
       if (control !== typing && value !== control.shown) unreadable.delete(control);

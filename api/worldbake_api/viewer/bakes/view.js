@@ -8,11 +8,14 @@ import { jobList, unfinished } from "../jobs.js";
 import { resolve, schemaField, schemaFields, showInherited } from "../schema.js";
 import { isDrawn, sketchOnDraft } from "../sketch/views.js";
 import { reworded } from "../error_messages.js";
+import { tokenNote } from "../token.js";
 import { listWorlds } from "../worlds.js";
 import { draftCard } from "./draft.js";
+import { editFields } from "./edits.js";
 import { bindKeys } from "./keys.js";
 import { scheduleCard } from "./schedules.js";
-import { FILE, OWN, forgetState, stateFor } from "./state.js";
+import { FILE, OWN, stateFor } from "./state.js";
+import { Target } from "./target.js";
 
 const TYPING_MILLISECONDS = 400;
 const NO_FILE = "Upload an elevation file, or choose a preset.";
@@ -49,7 +52,7 @@ function createFields(state, { properties, $defs }) {
 }
 
 export async function open(root, world, signal) {
-  let [{ presets }, schema, worlds] = await Promise.all([
+  const [{ presets }, schema, worlds] = await Promise.all([
     get(route`presets`, signal),
     get(route`recipes/schema`, signal),
     listWorlds(signal),
@@ -59,14 +62,9 @@ export async function open(root, world, signal) {
   state.presets = Object.fromEntries(presets.map(({ name, recipe }) => [name, recipe]));
   const fields = createFields(state, schema);
   const replacing = element("p.warning", { role: "status" });
-  const edits = element(
-    "select",
-    {},
-    new Option("Keep the edits", "keep_changes"),
-    new Option("Discard the edits and weather", "discard_changes"),
-  );
-  const editsField = field("Its edits", edits, "They are made again on the new ground. Spells of weather are not.");
-  const baking = form([fields.basics, replacing, editsField], "Bake", submit, () => page);
+  const edits = editFields("Its edits");
+  const locked = tokenNote("Checking a recipe, and baking it, need the service's token.", check, signal);
+  const baking = form([locked, fields.basics, replacing, edits.node], "Bake", submit, () => page);
   const randomSeed = () => state.set("seed", `${Math.floor(1e6 * Math.random())}`);
   baking.querySelector(".primary").after(button("Random seed", randomSeed));
   baking.append(fields.keys);
@@ -74,19 +72,17 @@ export async function open(root, world, signal) {
   fields.keys.before(keys.node);
   const { preset, world: name } = baking.elements;
 
-  let [awaited, busy] = [null, []]; // the job whose map is to open, and the worlds that have an unfinished one
-  const taken = () => new Set([...worlds.map((listed) => listed.name), ...busy]);
-  const target = () => state.name.trim() || state.usualName(taken());
+  const target = new Target(state, worlds);
   const lacksFile = () => state.start === FILE && !state.get("landscape.file");
-  function bake() {
+  function recipe() {
     const faults = lacksFile() ? [`landscape.file: ${NO_FILE}`] : keys.faults();
     if (faults.length) throw new RequestError(422, faults.join("\n"));
-    return { world: target(), ...state.body(), ...(!editsField.hidden && { [edits.value]: true }) };
+    return state.body();
   }
 
   const draft = draftCard(signal, (lines) => lines.every((line) => hasField(baking, line)) && refuse(lines));
   sketchOnDraft({ state, frame: draft.frame, tools: draft.tools, signal });
-  const schedules = scheduleCard(state, bake, () => page, signal);
+  const schedules = scheduleCard({ state, target, recipe, scope: () => page, onChange: () => jobs.refresh(), signal });
   const jobs = jobList({}, signal, onJobs);
   const welcome = !worlds.length && element("p", {}, "There is no world yet. Pick a preset, and bake the first.");
   const page = element(
@@ -94,45 +90,48 @@ export async function open(root, world, signal) {
     {},
     card("Bake a world", welcome, baking),
     draft.node,
-    element("div.stack", {}, card("Jobs", jobs.list), schedules.node),
+    element("div.stack", {}, card("Jobs", jobs.node), schedules.node),
   );
   root.append(page);
 
+  let [awaiting, leaving] = [false, false]; // whether the submitted job's map is to open, and whether it is opening
   function onJobs(list, listed) {
-    [worlds, busy] = [listed, list.filter(unfinished).map((job) => job.world)];
-    const job = list.find((one) => one.id === awaited && !unfinished(one));
-    if (job?.state === "completed") {
-      forgetState();
-      return (location.hash = link({ view: "map", world: job.world }));
-    }
-    if (job) {
-      awaited = null;
-      baking.say("");
-    }
-    showTarget();
+    target.update({ jobs: list, worlds: listed });
     schedules.refresh();
+    const job = list.find(({ id }) => id === state.submitted?.id);
+    if (!job || unfinished(job)) return (awaiting ||= Boolean(job));
+    const completed = job.state === "completed";
+    [leaving, awaiting] = [completed && awaiting, false];
+    if (leaving) location.hash = link({ view: "map", world: job.world });
+    baking.say("");
+    // What has been changed since the job was submitted is not baked yet, and stays.
+    if (completed && state.submitted.contents === state.contents) state.clear();
+    else state.update({ submitted: null });
   }
 
   async function submit() {
-    const job = await send("POST", route`bakes`, bake());
-    [awaited, busy] = [job.id, [...busy, job.world]];
-    showTarget();
+    await target.refresh();
+    if (leaving) return "";
+    const [body, { contents }] = [{ ...recipe(), ...(!edits.node.hidden && edits.keys()) }, state];
+    const earlier = target.jobLike(body);
+    if (!earlier && target.schedule && !confirm(`${target.warning} Bake it all the same?`)) return "";
+    const job = earlier ?? (await send("POST", route`bakes`, { world: target.name, ...body }));
+    awaiting = true;
+    state.update({ submitted: { id: job.id, contents } });
     jobs.refresh();
-    return `Submitted. The map of ${job.world} opens when it is done.`;
+    return `${earlier ? "It is being baked already" : "Submitted"}. The map of ${job.world} opens when it is done.`;
   }
 
   let asked = null;
   /** Shows which world the bake writes, and whether it replaces an existing one. */
   async function showTarget() {
-    const [into, existing] = [target(), worlds.find((listed) => listed.name === target())];
-    name.placeholder = state.usualName(taken());
-    if (existing) replacing.textContent = `This bake replaces ${into}. You can roll it back under World.`;
-    else replacing.textContent = busy.includes(into) ? `This bake replaces ${into}, which is being baked now.` : "";
+    const { name: into, existing } = target;
+    [name.placeholder, replacing.textContent] = [target.suggestion, target.warning];
     const question = `${into} ${existing?.revision}`;
     if (asked === question) return;
-    [asked, editsField.hidden] = [question, true];
+    [asked, edits.node.hidden] = [question, true];
     const changed = existing?.revision && (await get(route`worlds/${into}`, signal)).changes;
-    if (asked === question) editsField.hidden = !changed;
+    if (asked === question) edits.node.hidden = !changed;
   }
 
   let [checking, timer, lastBody, faulty] = [new AbortController(), 0, null, false];
@@ -150,14 +149,16 @@ export async function open(root, world, signal) {
     checking = new AbortController();
     let verdict = { faults: keys.faults() };
     try {
+      const stop = AbortSignal.any([signal, checking.signal]);
       if (!verdict.faults.length)
-        verdict = await send("POST", route`recipes/check`, state.body(), AbortSignal.any([signal, checking.signal]));
+        verdict = await send("POST", route`recipes/check`, state.body(), stop, { quiet: true });
     } catch (error) {
       if (error.status === undefined) throw error;
       if (error.transient) timer = setTimeout(check, 5 * TYPING_MILLISECONDS);
-      verdict = { faults: [error.message] };
+      verdict = { faults: [error.message], needsToken: error.status === 401 };
     }
-    root.ariaBusy = false;
+    [root.ariaBusy, locked.hidden] = [false, !verdict.needsToken];
+    if (verdict.needsToken) return draft.show(null, "A draft needs the service's token.");
     if (!verdict.recipe) return refuse(verdict.faults.map(reworded));
     // While the recipe stays valid, keep the last submission's message.
     if (faulty) baking.showFaults([]);
@@ -181,6 +182,8 @@ export async function open(root, world, signal) {
   }
 
   state.subscribe(follow, signal);
+  target.subscribe(showTarget);
+  schedules.refresh();
   signal.addEventListener("abort", () => clearTimeout(timer));
   follow();
   return (revised) => {

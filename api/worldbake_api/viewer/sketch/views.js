@@ -1,7 +1,7 @@
 // The sketch over the draft, and over a world's map. Both change the bake form's `features`.
 
 import { linkWithin } from "../address.js";
-import { OWN, rebakeOf, stateFor } from "../bakes/state.js";
+import { OWN, drawnLists, stateFor } from "../bakes/state.js";
 import { element } from "../dom.js";
 import { extent } from "../map/raster.js";
 import { sketchEditor } from "./editor.js";
@@ -9,18 +9,19 @@ import { sketchEditor } from "./editor.js";
 // Undo history: for each drawn list of features, the form's value and the features shown before it.
 const earlier = new WeakMap();
 
-export const isDrawn = (state) => earlier.has(state.changes.get("features"));
+export const isDrawn = (state) => drawnLists.has(state.changes.get("features"));
 
 /** The recipe with the features as last drawn, or the service's copy if it has loaded or scaled them since. */
 function sketched(state, recipe) {
   const isCurrent = isDrawn(state) && `${state.get("drawn_size")}` === `${recipe.size}`;
   const features = isCurrent ? state.get("features") : (recipe.features ?? []);
-  return { ...recipe, features, undoable: isDrawn(state) };
+  return { ...recipe, features, undoable: earlier.has(state.changes.get("features")) };
 }
 
 /** With `drawn_size`, the sketch follows a later change of size. */
 function write(state, features, shown) {
   earlier.set(features, { held: ["drawn_size", "features"].map((key) => [key, state.changes.get(key)]), shown });
+  drawnLists.add(features);
   state.changes.set("drawn_size", shown.size);
   state.set("features", features);
 }
@@ -46,7 +47,10 @@ export function sketchOnMap({ map, world, panel, signal }) {
   const read = () => (isChanged() ? sketched(state, recipe) : recipe);
   const editor = sketchEditor({
     read,
-    write: (features) => write(rebakeOf(world), features, read()),
+    write(features) {
+      state.startFrom(OWN);
+      if (state.start === OWN) write(state, features, read());
+    },
     undo: () => undo(state),
     onTool: (tool) => map.getContainer().classList.toggle("drawing", Boolean(tool)),
   });

@@ -31,5 +31,5 @@ export async function exportCard({ name: world, pinned }, onScreen, signal) {
       downloadLink(route`worlds/${world}/exports/${name}`, `${name}-r${revision}.zip`),
     ),
   );
-  return card("Exports", exporting, written, jobs.list);
+  return card("Exports", exporting, written, jobs.node);
 }

@@ -1,6 +1,6 @@
 // A world's revisions: looking at one, going back to it, and dropping the old ones.
 
-import { link } from "../address.js";
+import { linkWithin } from "../address.js";
 import { get, route, send } from "../api.js";
 import { button, card, element, showRows } from "../dom.js";
 import { bytes, count, time } from "../format.js";
@@ -43,7 +43,7 @@ export function revisionCard({ name, revision: shown, pinned }, signal) {
     const viewed = pinned && revision === shown && element("span.state", {}, "on screen");
     const actions = current
       ? element("span.state.current", {}, "current")
-      : [element("a", { href: link({ view: "map", world: name, revision }) }, "View"), button("Roll back", rollBack)];
+      : [element("a", { href: linkWithin({ view: "map", revision }) }, "View"), button("Roll back", rollBack)];
     return [
       element("div.row", {}, element("b.grow", {}, `Revision ${revision}`), viewed, actions),
       element("span", {}, difference(listed)),
@@ -60,6 +60,8 @@ export function revisionCard({ name, revision: shown, pinned }, signal) {
       row,
     );
   }
+
+  addEventListener("revised", refresh, { signal });
 
   const pruning = form(
     textField("Latest revisions to keep", "keep", "", { value: 3, required: true }),

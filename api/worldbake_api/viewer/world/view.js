@@ -1,6 +1,7 @@
 // Managing one world: its figures, revisions, exports and weather.
 
 import { route, send } from "../api.js";
+import { forgetState } from "../bakes/state.js";
 import { button, card, element } from "../dom.js";
 import { exportCard } from "./exports.js";
 import { figures } from "./figures.js";
@@ -17,6 +18,7 @@ export async function open(root, world, signal) {
     root.leaving = true; // the feed may hear of it first
     try {
       await send("DELETE", route`worlds/${world.name}`);
+      forgetState(world.name);
       location.hash = "";
     } catch (error) {
       root.leaving = false;
@@ -33,10 +35,9 @@ export async function open(root, world, signal) {
     ),
   );
   root.ariaBusy = false;
-  return async (revised) => {
+  return (revised) => {
     world = revised;
     shown.replaceChildren(...figures(world));
-    await revisions.refresh();
     return true;
   };
 }

@@ -17,5 +17,5 @@ export function weatherCard({ name: world }, signal) {
     await send("POST", route`spells`, { world, ...Object.fromEntries(new FormData(starting)) });
     await jobs.refresh();
   });
-  return card("Weather", element("small", {}, EFFECTS), starting, jobs.list);
+  return card("Weather", element("small", {}, EFFECTS), starting, jobs.node);
 }
