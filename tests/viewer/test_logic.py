@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from tests.viewer.visiting import ascii_grid
 from worldbake import fluids
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -164,24 +166,104 @@ def test_frames_come_on_time_and_an_earlier_flow_does_not_undo_a_later_edit(modu
     assert not playing
 
 
-BODY = """async ([start, changes]) => {
-  const { BakeState } = await import("./bakes/state.js");
-  const recipe = { size: [90, 60], cell_size: 30, landscape: { file: "old.tif" } };
-  const state = new BakeState({ name: "place", recipe, georeference: {} });
-  state.startFrom(start);
-  for (const change of Object.entries(changes)) state.set(...change);
-  return state.body().set;
+AIM = """async ([row, edit]) => {
+  const { aim } = await import("./voxels/aiming.js");
+  const blocks = ["air", "rock", "fluid"].map((kind) => ({ kind, shape: "cube" }));
+  const world = { life: { blocks: [...blocks, { kind: "plant", shape: "cross" }] } };
+  const voxels = [...row].map((sign) => sign !== "?" && { block: ".#~v".indexOf(sign), level: 8 * (sign === "~") });
+  const voxel = ([x]) => voxels[x] || null;
+  return aim({ world, voxel }, [0.5, 0.5, 0.5], [1, 0, 0], edit)?.[0];
 }"""
 
 
 @pytest.mark.parametrize(
-    ("start", "changes", "sent"),
+    ("row", "edit", "x"),
     [
-        ("island", {"size": "64"}, {"size": "64"}),
-        ("island", {"landscape.file": "a.hgt"}, {"size": None, "cell_size": None, "landscape": {"file": "a.hgt"}}),
-        (".own", {"seed": "2"}, {"seed": "2"}),
-        (".own", {"size": "180"}, {"size": "180", "cell_size": None}),
+        ("..v~#", {"remove_sources": True}, 3),
+        ("..#~#", {"remove_sources": True}, None),
+        ("..?~#", {"remove_sources": True}, None),
+        ("...v#", {"block": "stone"}, 3),
+        ("...v#", {"block": "water"}, 3),
+        ("..~v#", {"block": "air"}, 3),
     ],
 )
-def test_an_elevation_file_keeps_its_own_extent(modules, start, changes, sent):
-    assert modules.evaluate(BODY, [start, changes]) == sent
+def test_no_tool_reaches_through_rock_and_what_is_placed_replaces_a_tuft(modules, row, edit, x):
+    """In a row, . is air, # rock, ~ a source, v a tuft, and ? not loaded."""
+    assert modules.evaluate(AIM, [row, edit]) == x
+
+
+GET_CLEAR = """async ([rows, feet]) => {
+  const { Body } = await import("./voxels/body.js");
+  const voxel = ([x, y]) => ({ block: +(rows.at(-1 - y)?.[x] === "#"), level: 0 });
+  const body = new Body({ voxel }, [false, true], {}, [...feet, 0.5]);
+  body.getClear();
+  return body.feet.slice(0, 2);
+}"""
+HUT = ["#####", "#...#", "#...#", "#####"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "feet", "cleared"),
+    [
+        (HUT, (1.1, 1), (1.3, 1)),  # a shoulder in the wall
+        (HUT, (2.5, 1.3), (2.5, 1.2)),  # the crown in the roof
+        (["#####", "#...#", "#.#.#", "#####"], (2.6, 1), (3.3, 1)),  # a block put on the feet
+        (["#####", "#.#.#", "#...#", "#####"], (2.4, 1), (1.7, 1)),  # and on the head
+        (["#####", ".....", ".....", "#####"], (2.5, 2.5), (2.5, 4)),  # the legs in a thin floor, over a cave
+        (["#####", ".....", "#####", "#####"], (2.5, 1), (2.5, 1)),  # a crack with no room to stand
+        (6 * ["#######"], (3.5, 2), (3.5, 6)),  # buried by new ground
+    ],
+)
+def test_a_walker_gets_out_of_a_block_by_the_shortest_way_and_never_through_a_roof(modules, rows, feet, cleared):
+    assert modules.evaluate(GET_CLEAR, [rows, feet]) == pytest.approx(cleared, abs=0.001)
+
+
+BODY = """async ([recipe, start, changes]) => {
+  const { BakeState } = await import("./bakes/state.js");
+  const state = new BakeState({ name: "place", recipe, size: recipe.size, georeference: {} });
+  state.startFrom(start);
+  for (const change of Object.entries(changes)) state.set(...change);
+  return state.body();
+}"""
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    """The whole recipe of a world from a file of 128 × 96 samples, 30 m apart."""
+    path = tmp_path_factory.mktemp("place") / "place.asc"
+    path.write_text(ascii_grid(np.indices((96, 128)).sum(axis=0), 30))
+    return load_recipe(path).model_dump(mode="json")
+
+
+def as_baked(modules, recipe, changes, start=".own"):
+    body = modules.evaluate(BODY, [recipe, start, changes])
+    return load_recipe(body["recipe"], body["set"])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"seed": "2"},
+        {"size": "64"},
+        {"cell_size": "60"},
+        {"landscape.box": [0, 0, 960, 720]},
+        {"landscape.box": [0, 0, 960, 720], "size": "64"},
+        {"landscape.spacing": "10"},
+        {"landscape.amplify": "4"},
+    ],
+)
+def test_a_change_to_an_elevation_world_gives_what_it_would_on_the_file_itself(modules, place, changes):
+    assert as_baked(modules, place, changes) == load_recipe(place["landscape"]["file"], changes)
+
+
+def test_a_file_put_under_a_preset_or_a_generated_world_keeps_its_own_extent_and_shape(modules, place):
+    alpine, file = load_recipe("alpine").model_dump(mode="json"), {"landscape.file": place["landscape"]["file"]}
+    for start in ("alpine", ".own"):
+        recipe = as_baked(modules, alpine, file, start)
+        assert (recipe.size, recipe.cell_size, recipe.detail.noise, recipe.rivers.meander) == ((128, 96), 30, 0, 0)
+
+
+def test_a_site_keeps_its_place_on_a_file_that_is_amplified(modules, place):
+    drawn = place | {"features": [{"kind": "site", "at": [40, 30], "radius": 5}]}
+    (site,) = as_baked(modules, drawn, {"landscape.amplify": "2"}).features
+    assert (site.at, site.radius) == ((80, 60), 10)

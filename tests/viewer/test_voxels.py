@@ -1,3 +1,4 @@
+import re
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
@@ -153,7 +154,9 @@ def test_the_palette_has_an_icon_for_all_that_can_be_placed_and_the_settings_out
     assert {f"Place {name}" for name in (*blocks, "a source of water", "a source of molten")} < icons.keys()
     assert len(set(icons.values())) == len(icons)
     page.get_by_label("Lamp").check()
-    visit.switch_to("World")
+    visit.switch_to("Map")
+    page.get_by_role("application").click()
+    expect(page.get_by_role("link", name="Fly here")).to_have_attribute("href", re.compile("range=2.*lamp=1"))
     visit.switch_to("Voxels")
     expect(page.get_by_label("View distance")).to_have_value("2")
     expect(page.get_by_label("Lamp")).to_be_checked()

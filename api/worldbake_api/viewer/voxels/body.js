@@ -11,6 +11,7 @@ const [SWIMMING, AFLOAT] = [0.4, 0.75]; // the immersions at which the legs give
 const RISING = 0.25; // of the swim speed, for a body that does nothing
 const LONGEST_STEP = 1 / 80; // so that the fastest fall crosses less than a block
 const GAP = 1e-4; // between a body and a wall
+const PATH_SAMPLES = 16; // along a push out of a block, which is at most about three blocks long
 
 function* cellsIn(low, high) {
   for (let y = Math.floor(low[1]); y < high[1]; y++)
@@ -43,6 +44,42 @@ export class Body {
   /** Whether it is within a block, as after an edit or a rebake. */
   get buried() {
     return this.#voxels().some((voxel) => voxel && this.solid[voxel.block]);
+  }
+
+  #isOpen(cell) {
+    const voxel = this.space.voxel(cell);
+    return Boolean(voxel) && !this.solid[voxel.block];
+  }
+
+  /** Positions within a cell of this one, at which the body is flush with the faces of cells. The nearest is first. */
+  #flushPositions() {
+    const [xs, ys, zs] = this.feet.map((part, axis) => {
+      const [before, after] = axis === 1 ? [0, TALL] : [HALF_WIDTH, HALF_WIDTH];
+      const faces = [-1, 0, 1, 2].map((offset) => Math.floor(part) + offset);
+      const [lows, highs] = axis === 1 ? [faces, faces.slice(2)] : [faces.slice(0, 3), faces.slice(1)];
+      return [part, ...lows.map((face) => face + before + GAP), ...highs.map((face) => face - after - GAP)];
+    });
+    const distance = (feet) => Math.hypot(...feet.map((part, axis) => part - this.feet[axis]));
+    return xs.flatMap((x) => ys.flatMap((y) => zs.map((z) => [x, y, z]))).sort((a, b) => distance(a) - distance(b));
+  }
+
+  /**
+   * Pushes a body that overlaps blocks the shortest way out, but never through one. If there is no such way, it stays,
+   * unless its head is buried: then it rises to the first free place.
+   */
+  getClear() {
+    if (!this.buried) return;
+    const eyeCell = (to, share) =>
+      this.feet.map((part, axis) => Math.floor(part + share * (to[axis] - part) + (axis === 1) * EYE));
+    const eye = eyeCell(this.feet, 0);
+    const fits = (feet) => [...cellsIn(...this.#box(feet))].every((cell) => this.#isOpen(cell));
+    const reachable = (feet) =>
+      Array.from({ length: PATH_SAMPLES }, (_, step) => eyeCell(feet, step / PATH_SAMPLES)).every(
+        (cell) => `${cell}` === `${eye}` || this.#isOpen(cell),
+      );
+    const nearest = this.#flushPositions().find((feet) => fits(feet) && reachable(feet));
+    if (nearest) this.feet = nearest;
+    else if (this.solid[this.space.voxel(eye)?.block]) while (this.buried) this.feet[1] = Math.floor(this.feet[1]) + 1;
   }
 
   /** The current at a cell of fluid, as a unit vector or zeros. */

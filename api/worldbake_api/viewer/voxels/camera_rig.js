@@ -51,7 +51,7 @@ export class CameraRig {
         keepInside();
         body.feet = [position.x, position.y - EYE, position.z];
       }
-      while (body.buried) body.feet[1] = Math.floor(body.feet[1]) + 1;
+      body.getClear();
       moving = body.advance(seconds, wish);
       position.set(body.feet[0], body.feet[1] + EYE, body.feet[2]);
     } else {

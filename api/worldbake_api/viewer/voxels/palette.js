@@ -1,23 +1,18 @@
 // The tools to choose from: looking, digging, and each fluid and block that can be placed.
 
 import { element } from "../dom.js";
-import { SOURCE } from "./layout.js";
 import { blockIcon, fluidIcon, toolIcon } from "./icons.js";
 
-const solid = ({ block, level }) => block && !level;
-
-/** A tool acts on the first cell that `stops` a ray, or on the one before it. */
 function toolsOf({ life, fluids }, { looks, stillImage }) {
-  const place = (block, name, icon) => ({ name, icon, stops: solid, side: "before", edit: { block } });
+  const place = (block, name, icon) => ({ name, icon, edit: { block } });
   const fluid = (name) => {
     const icon = fluidIcon(stillImage(name), fluids.atlas.side, fluids.definitions[name].appearance.tint);
     return place(name, `Place a source of ${name.replaceAll("_", " ")}`, icon);
   };
-  const source = ({ level }) => level === SOURCE;
   return [
     { name: "Look only", icon: toolIcon("look") },
-    { name: "Dig", icon: toolIcon("dig"), stops: solid, side: "cell", edit: { block: "air" } },
-    { name: "Remove a source", icon: toolIcon("drain"), stops: source, side: "cell", edit: { remove_sources: true } },
+    { name: "Dig", icon: toolIcon("dig"), edit: { block: "air" } },
+    { name: "Remove a source", icon: toolIcon("drain"), edit: { remove_sources: true } },
     ...fluids.placeable.map(fluid),
     ...life.blocks.flatMap(({ name, kind }, block) =>
       kind === "air" || kind === "fluid"
