@@ -1,8 +1,11 @@
-"""What features cost to bake, in about microseconds of one core."""
+"""What features cost to bake and to validate, in about microseconds of one core. No geometry is made."""
 
 import itertools
 import math
 
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.recipe.features import (
     Disc,
     DrawnFeature,
@@ -13,6 +16,7 @@ from worldbake_pipeline.recipe.features import (
     Ridge,
     River,
     Road,
+    ShapingFeature,
     Site,
     Zone,
 )
@@ -25,6 +29,9 @@ ROAD, LEG = 400, 300_000
 # For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
 PATH, BAY = 0.03, 0.6
 MARGIN, GRID = 100, 2048**2  # cells around a box, and in the largest global grid
+# Validation, for each pair whose boxes overlap: of a feature's own sides, of two features' sides, and of whole rivers.
+OWN_SIDES, OTHER_SIDES, RIVERS = 0.5, 25, 200
+RIVER_MARGIN = 4  # cells around each river's box, so that those which may join overlap
 
 
 def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
@@ -54,3 +61,35 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
 
 def features_cost(recipe: SizedRecipe) -> float:
     return sum(_feature_cost(feature, recipe) for feature in recipe.drawn(DrawnFeature))
+
+
+def _side_boxes(feature: DrawnFeature) -> Array:
+    """[side, 4]: the west, north, east and south of each side of its path or its rings."""
+    keys = vars(feature)
+    rings = ((*ring, ring[0]) for ring in (keys.get("outline"), *keys.get("holes", ())) if ring)
+    sides = [side for line in (keys.get("path", ()), *rings) for side in itertools.pairwise(line)]
+    return np.sort(np.reshape(sides, (-1, 2, 2)), axis=1).reshape(-1, 4)
+
+
+def _overlapping_pairs(boxes: Array) -> int:
+    """Count them by sweep and prune. The sides that GEOS must compare, and those that cross, are no more."""
+    west, north, east, south = np.ascontiguousarray(boxes[np.argsort(boxes[:, 0])].T, np.float32)
+    return sum(
+        int(np.count_nonzero((north[one + 1 : end] <= south[one]) & (south[one + 1 : end] >= north[one])))
+        for one, end in enumerate(np.searchsorted(west, east, "right").tolist())
+    )
+
+
+@np.errstate(over="ignore")  # a point far outside the map is refused by the validation
+def validation_cost(recipe: SizedRecipe) -> float:
+    """What `sketch_errors` costs. It grows with the square of the points, where sides crowd together or cross."""
+    own, between, shaping, rivers = 0, 0, [np.empty((0, 4))], [np.empty((0, 4))]
+    for feature in recipe.drawn(DrawnFeature):
+        own += (pairs := _overlapping_pairs(boxes := _side_boxes(feature)))
+        if isinstance(feature, ShapingFeature):
+            shaping.append(boxes)
+            between -= pairs
+        if isinstance(feature, River):
+            rivers.append(np.append(boxes[:, :2].min(axis=0) - RIVER_MARGIN, boxes[:, 2:].max(axis=0) + RIVER_MARGIN))
+    between += _overlapping_pairs(np.vstack(shaping))
+    return OWN_SIDES * own + OTHER_SIDES * between + RIVERS * _overlapping_pairs(np.vstack(rivers))

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
@@ -13,13 +13,17 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.documents import decode
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import describe_json_error, suggest_name, to_input_error
-from worldbake_pipeline.recipe.features import GEOJSON, KINDS, MAX_FEATURES, DrawnFeature, kind_of
+from worldbake_pipeline.recipe.features import GEOJSON, KINDS, MAX_FEATURES, MAX_POINTS, DrawnFeature, kind_of
 
 Keys = dict[str, Any]
 # The key that each type of geometry fills.
 GEOMETRY_KEYS = {"Point": "at", "LineString": "path", "Polygon": "outline"}
 # Cells by which simplification may move the lines of features that have no `kind`.
 SIMPLIFY_TOLERANCE = 1.0
+SIMPLIFY_POINTS = 2048  # at a time, since the time can grow with their square
+# Reading stops at these. The points may exceed a recipe's limit until the branches of deltas are dropped.
+MAX_READ_POINTS, MAX_PROPERTIES = 2 * MAX_POINTS, 1000
+MAX_SPELLCHECKS = 500  # of different properties in a file
 # The property that holds a feature's survey on output. It is ignored on input.
 SURVEYED = "built"
 # The property that lists the rings reversed to suit GeoJSON's winding. Reading reverses them again.
@@ -49,13 +53,27 @@ def _parts(node: Any, properties: Keys) -> Iterator[tuple[Keys, str | None, Any]
             yield properties, GEOMETRY_KEYS[simple], coordinates
 
 
-def _geometry_keys(key: str | None, coordinates: Any, simplify: bool) -> Keys:
-    """A geometry as a feature's keys, without any third coordinate or a ring's repeated point."""
+def _simplified(points: list[Any], count: Callable[[int], None]) -> list[Any]:
+    kept = list[Any]()
+    for start in range(0, len(points) - 1, SIMPLIFY_POINTS):
+        piece = shapely.LineString(points[start : start + SIMPLIFY_POINTS + 1]).simplify(SIMPLIFY_TOLERANCE)
+        kept[-1:] = (simple := shapely.get_coordinates(piece).round(2).tolist())
+        count(len(simple))
+    return kept
+
+
+def _geometry_keys(key: str | None, coordinates: Any, simplify: bool, count: Callable[[int], None]) -> Keys:
+    """A geometry as a feature's keys, without any third coordinate or a ring's repeated point.
+
+    `count` is told how many points are kept, as they are found.
+    """
 
     def line(points: Any) -> list[Any]:
         flat = [point[:2] for point in points]
         if simplify and len(flat) > 5:
-            flat = shapely.get_coordinates(shapely.LineString(flat).simplify(SIMPLIFY_TOLERANCE)).round(2).tolist()
+            flat = _simplified(flat, count)
+        else:
+            count(len(flat) or 1)
         return flat[:-1] if key == "outline" and flat[:1] == flat[-1:] else flat
 
     if key == "outline":
@@ -89,7 +107,7 @@ def _resolve_file(name: Any, path: Path, origin: str) -> Path:
     return path.parent.joinpath(*relative.parts)
 
 
-def _feature(keys: Keys, path: Path, origin: str) -> DrawnFeature:
+def _feature(keys: Keys, path: Path, origin: str, spellchecked: set[tuple[str, ...]]) -> DrawnFeature:
     if "kind" not in keys:
         raise InputError(f"{origin}: needs the property kind: {', '.join(KINDS)}")
     if not (model := KINDS.get(kind_of(keys))):
@@ -101,7 +119,10 @@ def _feature(keys: Keys, path: Path, origin: str) -> DrawnFeature:
     # Other programs add their own properties, so only a near miss of one of our keys is an error.
     unset = [name for name in model.model_fields if name not in keys]
     for name in list(keys)[:64]:
-        if name not in model.model_fields and (meant := difflib.get_close_matches(name[:64], unset, 1, 0.8)):
+        if name in model.model_fields or (name, *unset) in spellchecked or len(spellchecked) >= MAX_SPELLCHECKS:
+            continue
+        spellchecked.add((name, *unset))
+        if meant := difflib.get_close_matches(name[:64], unset, 1, 0.8):
             raise InputError(f"{origin}: {name}: unknown key. Did you mean {meant[0]}?")
     keys = {name: value for name, value in keys.items() if name in model.model_fields}
     if "name" in keys:
@@ -121,15 +142,23 @@ def read_features(raw: bytes, path: Path) -> list[DrawnFeature]:
     """The features in a file's bytes. A line with no kind is a river, and an area with a `volume` a lake."""
     if path.suffix.lower() not in GEOJSON:
         raise InputError(f"{path}: a file of features must end in {' or '.join(GEOJSON)}. A stamp needs kind = mound.")
-    found = list[Keys]()
+    found, spellchecked, points = list[Keys](), set[tuple[str, ...]](), 0
+
+    def count(more: int) -> None:
+        nonlocal points
+        if (points := points + more) > MAX_READ_POINTS:
+            raise InputError(f"{path}: its features have more than the limit of {MAX_POINTS:,} points")
+
     try:
         for properties, key, coordinates in _parts(json.loads(decode(raw)), {}):
             if len(found) == MAX_FEATURES:
                 raise InputError(f"{path}: has more than the limit of {MAX_FEATURES:,} features")
+            if len(properties) > MAX_PROPERTIES:
+                raise InputError(f"{path}: feature {len(found) + 1}: has over {MAX_PROPERTIES:,} properties")
             guess = {"kind": "river"} if key == "path" else {"kind": "lake"} if "volume" in properties else {}
             if key == "outline" and isinstance(turned := properties.get(TURNED), list):
                 coordinates = [ring[::-1] if number in turned else ring for number, ring in enumerate(coordinates)]
-            found.append(guess | properties | _geometry_keys(key, coordinates, simplify="kind" not in properties))
+            found.append(guess | properties | _geometry_keys(key, coordinates, "kind" not in properties, count))
         kept = {id(keys) for keys in _without_deltas(found)}
     except InputError:
         raise
@@ -137,7 +166,11 @@ def read_features(raw: bytes, path: Path) -> list[DrawnFeature]:
         raise InputError(f"{path}: {describe_json_error(error)}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, shapely.errors.ShapelyError):
         raise InputError(f"{path}: not GeoJSON, at its feature {len(found) + 1}") from None
-    return [_feature(keys, path, f"{path}: feature {at}") for at, keys in enumerate(found, 1) if id(keys) in kept]
+    return [
+        _feature(keys, path, f"{path}: feature {at}", spellchecked)
+        for at, keys in enumerate(found, 1)
+        if id(keys) in kept
+    ]
 
 
 def _to_geojson(keys: Keys) -> tuple[Keys | None, Keys]:

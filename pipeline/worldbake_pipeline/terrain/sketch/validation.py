@@ -89,19 +89,23 @@ def _river_errors(rivers: list[River]) -> Iterator[str]:
 
 def _coast_errors(recipe: SizedRecipe) -> Iterator[str]:
     """Conflicts with a drawn coast. A generated coast adapts to the features, and so has none."""
-    land = shapely.union_all([shapely.Polygon(coast.outline) for coast in recipe.drawn(Land)])
+    land = shapely.union_all([shapely.Polygon(one.outline) for one in recipe.drawn(Land)])
+    coast, lakes = land.boundary, shapely.STRtree(list(map(shape_of, recipe.drawn(Lake))))
+    shapely.prepare(land)
     for feature in (*recipe.drawn(Peak), *recipe.drawn(Ridge), *recipe.drawn(Lake)):
-        if not (wet := shape_of(feature) - land).is_empty:
+        if not land.covers(shape := shape_of(feature)) and not (wet := shape - land).is_empty:
             yield f"{feature.label} lies in the sea, at {_position(wet)}"
-    inland = land.buffer(-LONGEST_BAY) - shapely.union_all(list(map(shape_of, recipe.drawn(Lake)))).buffer(SNAP)
     for river in recipe.drawn(River):
-        stretches = shapely.get_parts(shapely.line_merge(shape_of(river) & land))
+        line, end = shape_of(river), shapely.Point(river.path[-1])
+        stretches = () if land.covers(line) else shapely.get_parts(shapely.line_merge(line & land))
         if not land.intersects(shapely.Point(river.path[0])):
             yield f"{river.label} rises in the sea. A path starts at the source."
         elif sum(part.length > 2 * SNAP for part in stretches) > 1:
-            yield f"{river.label} crosses the sea, at {_position(shape_of(river) - land)}"
-        elif river.delta and inland.intersects(end := shapely.Point(river.path[-1])):
-            yield f"{river.label} has a delta, but ends {land.boundary.distance(end):.0f} cells from the coast"
+            yield f"{river.label} crosses the sea, at {_position(line - land)}"
+        elif river.delta and land.covers(end) and not len(lakes.query(end, "dwithin", SNAP)):
+            inland = coast.distance(end)  # not by a buffer, which takes gigabytes for a jagged coast
+            if inland >= LONGEST_BAY:
+                yield f"{river.label} has a delta, but ends {inland:.0f} cells from the coast"
 
 
 def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
