@@ -14,6 +14,7 @@ const REWORDINGS = [
     /Pass (?:--)?moved[_-]edits carry .* coordinates\./,
     "Under “If the ground has moved”, choose to carry the builds or to leave them.",
   ],
+  [/pass (?:--)?moved[_-]edits leave/, "choose “Leave the builds where they are”"],
   [/^world: there is none called (.*)/, "There is no world called $1."],
   [/^world: job \S+ on (.+) is (\w+)\. Cancel it/, "A job on $1 is $2. Cancel it under Bakes"],
   [/^world: (.+ is being written)/, "$1"],
