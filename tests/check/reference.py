@@ -98,6 +98,11 @@ def check_tile(world, tile):
     if len(moving := restless_cells(StoredVolume.of(world), rules, tile, around, *voxels)):
         found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
     altered = regions_of(world).read_map(ALTERED, around) > 0
+    table, foot = block_table(world.manifest), ground.astype(int) + 1
+    of_plants = np.flatnonzero(~table.terrain & (table.kinds != "air") & (table.kinds != "fluid"))
+    lacking = ~np.isin(np.take_along_axis(voxels[0], foot.clip(0, world.voxel_height - 1)[None], 0)[0], of_plants)
+    lacking &= (maps["plants"] > 0) & ~altered & (foot < world.voxel_height)
+    found.add_where("plants lists a plant that the voxels lack", lacking[inside], tile)
     for violation, wrong in voxel_violations(world, maps, *voxels, altered, ground, water).items():
         if count := int((wrong := wrong[..., *inside]).sum()):
             *y, z, x = np.unravel_index(np.argmax(wrong > 0), wrong.shape)

@@ -28,7 +28,6 @@ from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history.compaction import compact_current
 from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.history.revisions import roll_back
-from worldbake_pipeline.store.reading.life import block_table
 
 pytestmark = pytest.mark.slow
 
@@ -133,25 +132,39 @@ def test_digging_under_the_ground_changes_no_map(folder):
     assert maps(folder) == before and check_world(folder) == []
 
 
-def test_felling_a_tree_changes_no_map(folder):
-    world = open_world(folder)
-    wood = block_table(world.manifest).kinds[world.read("blocks")] == "wood"
-    y, z, x = np.argwhere(wood)[0].tolist()
-    before = maps(folder)
-    assert fluids.edit(folder, [box(x, y, z, (1, int(wood[y:, z, x].argmin()), 1), "air")]).voxels
-    assert maps(folder) == before and check_world(folder) == []
+@pytest.mark.parametrize(("kind", "block", "gap"), [(1, "stone", 9), (3, "stone", 2), (3, "oak_log", 1)])
+def test_a_bridge_leaves_the_water_in_the_maps_and_shows_in_the_picture(folder, kind, block, gap):
+    before, baked = open_world(folder), maps(folder)
+    z, x = np.argwhere(before.read("water_kind") == kind)[0].tolist()
+    y = int(np.flatnonzero(before.read("water_meta", x, z, 1, 1) == 8).max())
+    commit(folder, [box(x, y + gap, z, block=block)])
+    assert maps(folder) == baked and check_world(folder) == []
+    assert (render(open_world(folder))[z, x] != render(before)[z, x]).any()
 
 
-def test_a_bridge_is_dry_ground_and_the_sea_comes_back_exactly_when_it_goes(folder):
-    before = current(folder)
-    assert (open_world(folder).read("water_kind", 250, 0, 12, 3) == 1).all()
-    commit(folder, [box(250, HIGH, 0, (12, 1, 3))])
+def test_a_dam_is_dry_ground_until_water_runs_under_it(folder):
+    before, baked = open_world(folder), current(folder)
+    level, bed = before.sea_level, int(top_terrain(before)[0, 0])
+    commit(folder, [box(0, bed + 1, 0, (1, HIGH - bed, 1))])
     with open_world(folder) as world:
-        assert not world.read("water_kind", 250, 0, 12, 3).any() and map_ground(world)[1, 256] == HIGH
+        assert not world.read("water_kind")[0, 0] and map_ground(world)[0, 0] == HIGH
         assert world.summary["highest"] == world.read("height").max(), "or 16-bit heights would cut it off"
     assert check_world(folder) == []
-    fluids.edit(folder, [box(250, HIGH, 0, (12, 1, 3), "air")])
-    assert current(folder) == before
+    commit(folder, [box(0, level - 1, 0, (1, 2, 1), "water")])
+    with open_world(folder) as world:
+        assert world.read("water_kind")[0, 0] == 1 and map_ground(world)[0, 0] == level - 2
+    assert check_world(folder) == []
+    fluids.edit(
+        folder, [box(0, level + 1, 0, (1, HIGH - level, 1), "air"), box(0, bed + 1, 0, (1, level - bed, 1), "water")]
+    )
+    assert current(folder) == baked
+
+
+def test_a_cave_mouth_is_as_baked_once_its_roof_is_gone(island_copy):
+    z, x = np.argwhere(island_copy.read("cave_mouth"))[0].tolist()
+    for block in ("stone", "air"):
+        commit(island_copy.path, [box(x, island_copy.voxel_height - 1, z, block=block)])
+    assert open_world(island_copy.path).read("height")[z, x] == island_copy.read("height")[z, x]
 
 
 def test_after_any_edits_the_maps_are_those_of_the_voxels(folder):
@@ -161,8 +174,10 @@ def test_after_any_edits_the_maps_are_those_of_the_voxels(folder):
         moved, top = top_terrain(world) != top_terrain(before), top_terrain(world)
         assert moved.sum() > 100
         assert set(np.unique((map_ground(world) - top)[moved & (world.read("water_kind") % 4 == 0)])) == {0}
-        above = np.arange(world.voxel_height)[:, None, None] > top
-        wet = ((world.read("water_meta") > 0) & above).any(axis=0)
+        heights = np.arange(world.voxel_height)[:, None, None]
+        wet = ((world.read("water_meta") > 0) & (heights > top)).any(axis=0)
+        in_its_bed = (before.read("water_meta") == 8) & (heights > top_terrain(before))
+        wet |= (in_its_bed & (world.read("water_meta") > 0)).any(axis=0)  # under a bridge
         assert np.array_equal(wet[moved], world.read("water_kind")[moved] > 0)
     assert check_world(folder) == []
 

@@ -7,7 +7,13 @@ from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.maps import differs
 from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.edits.splat_update import WorldSplat
-from worldbake_pipeline.edits.surface_update import MIN_GROUND_Y, SURFACE_MAPS, baked_surface_maps, highest_true
+from worldbake_pipeline.edits.surface_update import (
+    MIN_GROUND_Y,
+    SURFACE_MAPS,
+    baked_surface_maps,
+    highest_true,
+    in_water_body,
+)
 from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.store.format.layers import AS_BAKED
@@ -41,10 +47,13 @@ def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
 
     height, surface, kind = (maps[name] for name in SURFACE_MAPS)
     ground = column_tops(world_scale(world.manifest), height, np.where(kind == OTHER, np.float32(np.nan), surface))[0]
-    is_terrain = block_table(world.manifest).terrain[world.read("blocks", *tile.window)]
-    top = np.maximum(highest_true(is_terrain), MIN_GROUND_Y)
+    table, blocks = block_table(world.manifest), world.read("blocks", *tile.window)
+    top = np.maximum(highest_true(table.terrain[blocks]), MIN_GROUND_Y)
+    at_ground = np.take_along_axis(blocks, ground.clip(0, len(blocks) - 1)[None], 0)[0]
+    bridged = in_water_body(tile.inner(baked["water_kind"])) & (kind != DRY)
+    follows = (ground == top) | ((table.terrain | table.bulky)[at_ground] & (bridged | (ground > top)))
     for violation, wrong in (
-        ("height does not follow the edited voxels", (height != tile.inner(baked["height"])) & (ground != top)),
+        ("height does not follow the edited voxels", (height != tile.inner(baked["height"])) & ~follows),
         ("water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)),
         ("water lies below its own bed", surface < height),
     ):

@@ -12,7 +12,7 @@ from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 
 # The maps that have invariants. The others need only be readable.
-CHECKED_MAPS = (*SURFACE_MAPS, "normal", "splat", "sediment", "temperature", "biome", "drawn", "cave_mouth")
+CHECKED_MAPS = (*SURFACE_MAPS, "normal", "splat", "sediment", "temperature", "biome", "drawn", "cave_mouth", "plants")
 
 
 class MapWindow(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.check.bit_planes import PlaneReader, block_classes
+from worldbake_pipeline.check.bit_planes import PLANES, PLANT, PlaneReader, block_classes
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.restless import moving_cells
 from worldbake_pipeline.check.violations import Violations
@@ -22,6 +22,7 @@ from worldbake_pipeline.check.voxel_violations import (
     count_violations,
 )
 from worldbake_pipeline.edits.editor import journal_keys
+from worldbake_pipeline.edits.surface_update import SURFACE_MAPS, baked_surface_maps
 from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.rule import Rules, unpack_keys
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
@@ -29,6 +30,8 @@ from worldbake_pipeline.grids.focal import focal_any, focal_min
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.format import layers
+from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.reading.life import plant_block_ids, world_species
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
@@ -48,6 +51,9 @@ class VoxelCheck:
         self._world, self._scale, self._classes = world, world_scale(world.manifest), block_classes(world)
         self._rules = compile_rules(world_catalogue(world.manifest)) if is_active(world.manifest) else None
         self._has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
+        ids, species = plant_block_ids(world.manifest), world_species(world.manifest)
+        self._has_blocks = np.zeros(256, np.bool_)  # by the value of `plants`: false where its block fell back to air
+        self._has_blocks[1 : len(species) + 1] = [self._classes[ids[plant.block]] == PLANT for plant in species]
 
     def _around(self, tile: Window) -> Window:
         return tile.grown(MARGIN).clipped(self._world.manifest.window)
@@ -56,12 +62,18 @@ class VoxelCheck:
         """The reader that `check` needs for these tiles. Use it on one thread."""
         return PlaneReader(self._world, self._classes, map(self._around, tiles))
 
+    def _tops(self, height: Array, surface: Array, kind: Array) -> tuple[Array, Array]:
+        return column_tops(self._scale, height, np.where(kind == OTHER, np.float32(np.nan), surface))
+
+    def _baked_ground(self, tile: MapWindow) -> Array:
+        saved = regions_of(self._world).read_map(layers.AS_BAKED, tile.window)
+        return self._tops(*baked_surface_maps(saved, *(tile.inner(tile.maps[name]) for name in SURFACE_MAPS)))[0]
+
     def _columns(self, tile: MapWindow) -> Array:
         """The stack of maps that `count_violations` takes."""
         maps, around = tile.maps, self._around(tile.window)
         kind, altered = maps["water_kind"], regions_of(self._world).read_map(layers.ALTERED, around) > 0
-        surface = np.where(kind == OTHER, np.float32(np.nan), maps["water_surface"])
-        ground, water = column_tops(self._scale, maps["height"], surface)
+        ground, water = self._tops(*(maps[name] for name in SURFACE_MAPS))
         under_water = (water >= 0) & ~altered[tile.around.within(around)]
         beds = np.where(under_water, ground - np.int16(SEAL), np.int16(self._world.voxel_height))
 
@@ -83,13 +95,32 @@ class VoxelCheck:
         if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
             found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
 
+    def _check_plants(self, found: Violations, tile: MapWindow, ground: Array, planes: Array) -> None:
+        """Each listed plant has a plant's block at its foot. `planes` cover the tile alone.
+
+        Earlier releases did not update `plants`, so an altered column counts only if `life_as_baked` has its plant.
+        """
+        regions, (z, x) = regions_of(self._world), np.nonzero(self._has_blocks[tile.maps["plants"]])
+        foot = ground[z, x].astype(np.int64) + 1
+        words = planes[PLANES["blocks"], (foot // CHUNK).clip(0, planes.shape[1] - 1), z, x]
+        classes = np.array([1, 2, 4]) @ (words >> foot % CHUNK & 1)
+        if (missing := (classes != PLANT) & (foot < self._world.voxel_height)).any():
+            wrong = np.zeros(tile.window.shape, np.bool_)
+            wrong[z[missing], x[missing]] = True
+            altered, life = (regions.read_map(name, tile.window) for name in (layers.ALTERED, layers.LIFE_AS_BAKED))
+            wrong &= (altered == 0) | (life[..., layers.PLANTED] > 0)
+            found.add_where("plants lists a plant that the voxels lack", wrong, tile.window)
+
     def check(self, found: Violations, tile: MapWindow, reader: PlaneReader) -> None:
         window, around, columns = tile.window, self._around(tile.window), self._columns(tile)
-        planes = reader.read(around, max(columns[GROUND].max(), columns[WATER].max()).item())
+        ground = self._baked_ground(tile) if columns[ALTERED].any() else columns[GROUND]
+        planes = reader.read(around, 1 + max(int(y.max()) for y in (ground, columns[GROUND], columns[WATER])))
         misfit = (columns[GROUND] < 1) | (columns[GROUND] >= self._world.voxel_height)
         found.add_where("the ground does not fit the voxels", misfit, window)
         if self._rules:
             self._check_rest(found, self._rules, window, planes)
+        if "plants" in tile.maps:
+            self._check_plants(found, tile, ground, planes[..., *window.within(around)])
         counts = count_violations(planes, columns, window.x - around.x, window.z - around.z)
         for violation, (count, y, z, x) in zip(VIOLATIONS, counts.tolist(), strict=True):
             if count:

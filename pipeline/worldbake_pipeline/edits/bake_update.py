@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worldbake_pipeline.edits.surface_update import Change, SurfaceUpdater
+from worldbake_pipeline.edits.surface_update import SURFACE_MAPS, Change, SurfaceUpdater, surface_tops
+from worldbake_pipeline.fluids.rule import unpack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, ChunkIndex
 from worldbake_pipeline.store.format.manifest import RegionFile
-from worldbake_pipeline.store.format.patches import map_positions
+from worldbake_pipeline.store.format.patches import map_cells, map_positions
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.reading.cell_cache import CellCache
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
@@ -19,6 +20,15 @@ class SettledRegions(NamedTuple):
     regions: tuple[RegionFile, ...]  # all of the world's, rewritten or not
     voxels: int  # how many changed
     spilled: int  # dry columns that became wet
+
+
+def _washed_plants(maps: CellCache, volume: StoredVolume, voxels: Change) -> Change:
+    """The change to `plants`: each one whose foot is among the voxels is gone."""
+    x, y, z = unpack_keys(voxels.cells)
+    order = np.argsort(cells := map_cells(x, z))
+    plants, *surface = maps.read(cells[order], "plants", *SURFACE_MAPS)
+    at_foot = y[order] == surface_tops(volume.scale, *surface)[0] + 1
+    return Change(cells[order], plants, plants * ~at_foot).differing()
 
 
 def write_settled(volume: StoredVolume) -> SettledRegions:
@@ -32,7 +42,9 @@ def write_settled(volume: StoredVolume) -> SettledRegions:
         voxels = Change(*np.concatenate([volume.difference(index) for index in indices], axis=1))
         if not len(voxels.cells):
             continue
-        changes, maps = SurfaceUpdater(CellCache(regions), volume, terrain=None).update(voxels), {}
+        changes, maps = SurfaceUpdater(cache := CellCache(regions), volume, solids=None).update(voxels), {}
+        if len((washed := _washed_plants(cache, volume, voxels)).cells):
+            changes["plants"] = washed
         for name, change in changes.items():
             values, (x, z) = regions.read_map(name, region), map_positions(change.cells)
             values[z - region.z, x - region.x] = change.new

@@ -13,9 +13,11 @@ import xxhash
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.edits.baked_foliage import BakedFoliage
 from worldbake_pipeline.edits.boxes import Edit, apply_edits
+from worldbake_pipeline.edits.plant_update import PlantUpdater
 from worldbake_pipeline.edits.splat_update import ShadingUpdater
-from worldbake_pipeline.edits.surface_update import Change, SurfaceUpdater
+from worldbake_pipeline.edits.surface_update import Change, Solids, SurfaceUpdater
 from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.frames import MAX_WATCHED, Frame, Watch, make_frame, run_watched
 from worldbake_pipeline.fluids.rule import distinct, pack_keys, unpack_keys
@@ -24,7 +26,7 @@ from worldbake_pipeline.fluids.stored import StoredVolume, is_active, world_cata
 from worldbake_pipeline.fluids.volume import NO_KEYS
 from worldbake_pipeline.store.format.commits import Commit, Delta
 from worldbake_pipeline.store.format.journal import read_journal, write_journal
-from worldbake_pipeline.store.format.layers import VOXELS
+from worldbake_pipeline.store.format.layers import ALTERED, EDIT_LAYERS, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_position, voxel_cells
 from worldbake_pipeline.store.history import edit_log
@@ -120,7 +122,10 @@ class Editor:
         self.folder, self.manifest, self.regions = folder, manifest, Regions.of(folder, manifest)
         self.catalogue, self.volume = world_catalogue(manifest), _TrackingVolume(self.regions, manifest)
         self.rules, self._maps = compile_rules(self.catalogue), CellCache(self.regions)
-        self.surface = SurfaceUpdater(self._maps, self.volume, block_table(manifest).terrain)
+        table, foliage = block_table(manifest), BakedFoliage(manifest, self._maps)
+        solids = Solids(table.terrain, table.bulky, foliage.blocks, "cave_mouth" in manifest.layers)
+        self.surface = SurfaceUpdater(self._maps, self.volume, solids)
+        self._plants = PlantUpdater(manifest, self._maps, self.volume, table, foliage)
         self._shading, self._fingerprint = ShadingUpdater(manifest, self._maps), manifest.fingerprint()
         self.pending = journal_keys(folder, manifest) if journal is None else journal
         self._clock = manifest.journal.tick if manifest.journal else 0
@@ -216,6 +221,18 @@ class Editor:
             deltas=deltas,
         )
 
+    def stale_maps(self, columns: Array) -> dict[str, Change]:
+        """How the maps of some sorted cells must change to agree with the voxels; empty if no reader would see it."""
+        if not len(columns := columns[self._maps.read(columns, ALTERED)[0] > 0]):
+            return {}
+        layers = self.surface.rescan(columns)
+        layers |= self._shading.update(layers) | self._plants.update_columns(layers, columns, columns, columns)
+        return layers if layers.keys() - EDIT_LAYERS.keys() else {}
+
+    def commit_maps(self, layers: dict[str, Change], store: CommitWriter) -> None:
+        """Give `store` a commit that has no passes, and changes only maps."""
+        self.move_to(store(self.folder, self.manifest, self._build_commit([], layers)))
+
     def commit(self, store: CommitWriter) -> list[Settlement]:
         """Give the passes so far to `store` as one commit, if any had an effect. Returns each pass's result."""
         commit, done = self.prepare_commit()
@@ -229,7 +246,7 @@ class Editor:
             keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(effective)])
             if len((voxels := Change(keys, old, self.volume.get(keys)).differing()).cells):
                 layers = _voxel_layers(voxels) | self.surface.update(voxels)
-                layers |= self._shading.update(layers)
+                layers |= self._shading.update(layers) | self._plants.update(voxels, layers)
             if kinds := layers.get("water_kind"):
                 wetted = kinds.cells[kinds.old == DRY]
         commit = self._build_commit(effective, layers) if effective else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.edits.surface_update import Change, in_water_body
+from worldbake_pipeline.edits.surface_update import NO_CHANGE, Change, in_water_body
 from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.life.biomes import unworn_splat
 from worldbake_pipeline.recipe.model import SplatSettings
@@ -17,7 +17,6 @@ from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
 
 # A cell and the four whose heights give its normal: west, east, north and south.
 EAST, SOUTH = np.array([0, -1, 1, 0, 0]), np.array([0, 0, 0, -1, 1])
-NO_CHANGE = Change(*np.empty((3, 0), np.int64))
 
 
 class WorldSplat:

@@ -1,16 +1,18 @@
 """Updating the surface maps from changed voxels, for an edit and for a bake's settle stage.
 
-A column's ground is its highest terrain block, and its water is the highest fluid above that. Trees and caves count as
-neither, so a column is rescanned only when terrain or fluid changes at or above its surface. An edited column's baked
-values are saved in `as_baked`, and are restored exactly if its voxels are.
+A column's ground is its highest terrain or placed block, and its water is the highest fluid above that. Plants and
+caves count as neither, so a column is rescanned only when something else changes at or above its surface. Whatever
+spans the water of a sea, lake or river is a bridge, and is left out. An edited column's baked values are saved in
+`as_baked`, and are restored exactly if its voxels are.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.rule import unpack_keys
+from worldbake_pipeline.fluids.rule import pack_keys, unpack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK
 from worldbake_pipeline.store.format.patches import map_cells, map_positions, runs
@@ -39,6 +41,18 @@ class Change(NamedTuple):
             unequal = self.old != self.new
         chosen = unequal.any(axis=1) if unequal.ndim > 1 else unequal
         return Change(self.cells[chosen], self.old[chosen], self.new[chosen])
+
+
+NO_CHANGE = Change(*np.empty((3, 0), np.int64))
+
+
+class Solids(NamedTuple):
+    """What counts as ground. The arrays are those of the world's `BlockTable`."""
+
+    terrain: Array
+    bulky: Array
+    grown: Callable[[Array], Array]  # voxel keys → the block that a baked plant had at each, or 0
+    has_cave_mouths: bool
 
 
 def in_water_body(kind: Array) -> Array:
@@ -75,13 +89,14 @@ def _without_flow(states: Array) -> Array:
 class SurfaceUpdater:
     """Computes how changed voxels change the maps. `maps` reads those before the change, and `volume` is after it.
 
-    `terrain` says which block ids count as ground. It is None in a bake, where `height` and the water bodies are final,
-    so that only dry columns can change, and nothing is saved in `as_baked`.
+    `solids` is None in a bake, where `height` and the water bodies are final, so that only dry columns can change,
+    and nothing is saved in `as_baked`.
     """
 
-    def __init__(self, maps: CellCache, volume: StoredVolume, terrain: Array | None) -> None:
-        self._maps, self._volume, self._scale, self._in_bake = maps, volume, volume.scale, terrain is None
-        self._terrain = np.zeros(BLOCK_IDS, np.bool_) if terrain is None else terrain
+    def __init__(self, maps: CellCache, volume: StoredVolume, solids: Solids | None) -> None:
+        self._maps, self._volume, self._scale, self._in_bake = maps, volume, volume.scale, solids is None
+        nothing = np.zeros(BLOCK_IDS, np.bool_)
+        self._solids = solids or Solids(nothing, nothing, np.zeros_like, False)
 
     def baked_ground(self, x: Array, z: Array) -> Array:
         """The y of each column's ground before any edit."""
@@ -92,36 +107,63 @@ class SurfaceUpdater:
         scale = self._scale
         return (scale.datum + (y - scale.sea_level) * scale.block_height).astype(np.float32)
 
-    def _scan(self, columns: Array, ground: Array, moved: Array, level: Array) -> Array:
-        """Int [3, column]: the y of the highest terrain, the y of the highest fluid, and the block at y = `level`.
+    def _read_columns(self, x: Array, z: Array, floor: Array, terrain_by: Array) -> Array:
+        """[2, y, column]: the blocks and levels of columns that are grouped by their chunks.
 
-        It reads down to `ground`, or where that has `moved`, to the first terrain. Anything lower may read as air.
+        It reads down to `floor`, and on to the first terrain at or below `terrain_by`, unless that is −1. Anything
+        lower may read as air.
         """
-        (x, z), found = map_positions(columns), np.empty((3, len(columns)), np.int64)
-        stacks, tall = z // CHUNK << 20 | x // CHUNK, self._volume.voxel_height
-        order = np.argsort(stacks, kind="stable")
-        for batch in (order[start : start + CHUNK**2] for start in range(0, len(order), CHUNK**2)):
-            voxels, rows, across = np.zeros((2, tall, len(batch)), BLOCK_TYPE), z[batch] % CHUNK, x[batch] % CHUNK
-            for run in runs(stacks[batch]):
-                cz, cx = divmod(int(stacks[batch[run.start]]), 1 << 20)
-                grounded = ~moved[batch[run]]
-                floor = ground[batch[run]].min(where=grounded, initial=tall)
-                for cy, pair in self._volume.chunks_downward(cx, cz):
-                    voxels[:, cy * CHUNK : (cy + 1) * CHUNK, run] = part = pair[:, :, rows[run], across[run]]
-                    if (grounded := grounded | self._terrain[part[0]].any(axis=0)).all() and cy * CHUNK <= floor:
-                        break
-            at_level = voxels[0, level[batch].clip(0, tall - 1), np.arange(len(batch))]
-            found[:, batch] = highest_true(self._terrain[voxels[0]]), highest_true(voxels[1] > 0), at_level
+        voxels = np.zeros((2, self._volume.voxel_height, len(x)), BLOCK_TYPE)
+        for run in runs(z // CHUNK << 20 | x // CHUNK):
+            rows, across, grounded, lowest = z[run] % CHUNK, x[run] % CHUNK, terrain_by[run] < 0, floor[run].min()
+            for cy, pair in self._volume.chunks_downward(int(x[run.start]) // CHUNK, int(z[run.start]) // CHUNK):
+                voxels[:, cy * CHUNK : (cy + 1) * CHUNK, run] = part = pair[:, :, rows, across]
+                y = np.arange(cy * CHUNK, (cy + 1) * CHUNK)[:, None]
+                grounded |= (self._solids.terrain[part[0]] & (y <= terrain_by[run])).any(axis=0)
+                if grounded.all() and cy * CHUNK <= lowest:
+                    break
+        return voxels
+
+    def _highest_solid(self, x: Array, z: Array, blocks: Array, placed_by: Array) -> Array:
+        """The y of each column's highest terrain or placed block. No placed block is above `placed_by`."""
+        tops = highest_true(self._solids.terrain[blocks])
+        if (placed_by > tops).any():
+            y, column = np.nonzero(self._solids.bulky[blocks])
+            y, column = (values[(tops[column] < y) & (y <= placed_by[column])] for values in (y, column))
+            placed = blocks[y, column] != self._solids.grown(pack_keys(x[column], y, z[column]))
+            np.maximum.at(tops, column[placed], y[placed])
+        return tops
+
+    def _scan(self, columns: Array, ground: Array, placed_by: Array, bed: Array, level: Array) -> Array:
+        """Int [3, column]: the y of the ground, the y of the highest fluid, and the block at y = `level`.
+
+        `bed` and `level` are the baked y of the ground, and of its body of water or −1. A column keeps its old
+        `ground` where `placed_by` is −1.
+        """
+        (x, z), found, tall = map_positions(columns), np.empty((3, len(columns)), np.int64), self._volume.voxel_height
+        order, y = np.argsort(z // CHUNK << 20 | x // CHUNK, kind="stable"), np.arange(tall)[:, None]
+        moved = placed_by >= 0
+        floor, terrain_by = np.where(moved, tall, ground), np.where(moved, np.where(level < 0, tall, bed), -1)
+        for at in (order[start : start + CHUNK**2] for start in range(0, len(order), CHUNK**2)):
+            blocks, levels = voxels = self._read_columns(x[at], z[at], floor[at], terrain_by[at])
+            found[2, at] = blocks[level[at].clip(0, tall - 1), np.arange(len(at))]
+            if (level[at] >= 0).any():
+                water = highest_true((levels > 0) & (bed[at] < y) & (y <= level[at]))
+                voxels *= (water < 0) | (y <= water)  # the rest is a bridge, and what is on it
+            found[:2, at] = self._highest_solid(x[at], z[at], blocks, placed_by[at]), highest_true(levels > 0)
+        if self._solids.has_cave_mouths and (lowered := moved & (found[0] < bed)).any():
+            # A mouth has no block at its baked height, and is not a pit.
+            found[0] = np.where(lowered & (self._maps.read(columns, "cave_mouth")[0] > 0), bed, found[0])
+        found[0] = np.where(moved, np.maximum(found[0], MIN_GROUND_Y), ground)
         return found
 
-    def _update_columns(
-        self, columns: Array, now: list[Array], saved: Array, ground: Array, moved: Array
-    ) -> dict[str, Change]:
-        """`ground` is each column's old ground y, which is kept unless the column has `moved`."""
+    def _update_columns(self, columns: Array, now: list[Array], saved: Array, placed_by: Array) -> dict[str, Change]:
         baked = baked_height, baked_surface, baked_kind = baked_surface_maps(saved, *now)
         baked_ground, level = surface_tops(self._scale, *baked)
-        terrain, fluid, at_level = self._scan(columns, ground, moved, level)
-        ground = np.where(moved, np.maximum(terrain, MIN_GROUND_Y), ground)
+        placed_by = np.where(level < 0, placed_by, self._volume.voxel_height)  # a bridge may become a dam
+        ground, fluid, at_level = self._scan(
+            columns, surface_tops(self._scale, *now)[0], placed_by, baked_ground, level
+        )
         wet = fluid > ground
         keeps_body = wet & in_water_body(baked_kind) & (ground < level) & (at_level != 0)
         same_ground = np.where(keeps_body, baked_ground, self._scale.top_blocks(baked_height[None])[0]) == ground
@@ -131,10 +173,13 @@ class SurfaceUpdater:
         edited = (height != baked_height) | (kind != baked_kind) | (wet & (surface != baked_surface))
         to_save = np.stack([baked_height, baked_surface, baked_kind + np.float32(1)], axis=1)
         after = height, surface, kind, saved if self._in_bake else np.where(edited[:, None], to_save, np.float32(0))
-        return {
-            name: Change(columns, old, new).differing()
-            for name, old, new in zip((*SURFACE_MAPS, AS_BAKED), (*now, saved), after, strict=True)
-        }
+        changes = zip((*SURFACE_MAPS, AS_BAKED), (*now, saved), after, strict=True)
+        return {name: part for name, old, new in changes if len((part := Change(columns, old, new).differing()).cells)}
+
+    def rescan(self, columns: Array) -> dict[str, Change]:
+        """As `update`, for sorted map cells in which anything may have changed."""
+        *now, saved = self._maps.read(columns, *SURFACE_MAPS, AS_BAKED)
+        return self._update_columns(columns, now, saved, np.full(len(columns), self._volume.voxel_height))
 
     def update(self, voxels: Change) -> dict[str, Change]:
         """The change to each of the surface maps, `as_baked` and `altered`. Unchanged layers are left out."""
@@ -147,14 +192,20 @@ class SurfaceUpdater:
         *now, saved, altered = self._maps.read(columns, *SURFACE_MAPS, AS_BAKED, ALTERED)
         altered_now = altered | any_in_column(_without_flow(voxels.old) != _without_flow(voxels.new))
         changes = {ALTERED: Change(columns, altered, altered_now).differing()}
-        ground = surface_tops(self._scale, *now)[0]
-        exposed = y >= ground[column_of]
-        moved = any_in_column(exposed & (self._terrain[block_of(voxels.old)] != self._terrain[block_of(voxels.new)]))
+        ground, old, new = surface_tops(self._scale, *now)[0], block_of(voxels.old), block_of(voxels.new)
+        terrain, bulky, over_ground = self._solids.terrain, self._solids.bulky, y - ground[column_of]
+        exposed, placed_by = over_ground >= 0, ground.astype(np.int64)
+        if (placed := exposed & bulky[new]).any():
+            placed[placed] = new[placed] != self._solids.grown(voxels.cells[placed])
+            np.maximum.at(placed_by, column_of[placed], y[placed])
+        moved = any_in_column(placed | (exposed & (terrain[old] != terrain[new])) | ((over_ground == 0) & bulky[old]))
         wetted = (level_of(voxels.old) > 0) != (level_of(voxels.new) > 0)
         stale = moved | any_in_column(exposed & (wetted | (now[2] != DRY)[column_of]))
         if self._in_bake:
             stale &= ~in_water_body(now[2])
+        else:  # water that is let through a dam makes a bridge of it
+            stale |= (saved[:, 2] > 0) & in_water_body(saved[:, 2] - 1)
         if stale.any():
             now = [values[stale] for values in now]
-            changes |= self._update_columns(columns[stale], now, saved[stale], ground[stale], moved[stale])
+            changes |= self._update_columns(columns[stale], now, saved[stale], np.where(moved, placed_by, -1)[stale])
         return {name: change for name, change in changes.items() if len(change.cells)}

@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.focal import focal_min
-from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variant, variant_key
+from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variant, plant_variants, variant_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.tree_shapes import LEAF, WOOD, shapes_of
 from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CROWN, Species
@@ -60,6 +60,15 @@ def _grow(
                     count += 1
                     floor[south, east] = max(floor[south, east], y)
     return out[:count]
+
+
+def tree_voxels(plant: Species, key: int, x: int, z: int) -> tuple[Array, ...]:
+    """The tree of a cell if nothing were in its way: each voxel's x, y and z from the foot, its part and its parent."""
+    shape, turn = plant_variants(key, np.array([x]), np.array([z]))[0]
+    east, up, south, parts, parents = shapes_of(plant)[shape].T.astype(np.int64)
+    for _ in range((turn + 8192) >> 14):
+        east, south = -south, east
+    return east, up, south, parts, parents
 
 
 def plant_voxels(

@@ -8,6 +8,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variants, variant_key
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.builds import Builds
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Biome
 from worldbake_pipeline.store.reading.life import world_life
@@ -17,6 +18,7 @@ from worldbake_pipeline.voxels.columns import GRASSY, MUDDY, SANDY, SNOWY, strat
 GROUND_LAYERS = ("splat", "splat2", "biome")
 # Trees per cell in the densest forest.
 TREES_PER_CELL = 0.027
+CROWN = 0.8  # the share of a tree's height above which a roof hides it
 WATERS = {"sea": np.array([24, 70, 130]), "fresh_water": np.array([70, 140, 220])}
 # For a world that has no biomes.
 PLAIN = Biome(temperature=0, moisture=1, species={"oak": 1})
@@ -97,14 +99,19 @@ def ground_colours(world: World, window: Window, step: int = 1) -> Array:
 
 
 @kernel
-def _draw_crowns(picture: Array, trees: Array) -> None:
-    """Draw each row of (x, z, radius, height, red, green, blue), in pixels, as a lit dome with a shadow."""
+def _draw_crowns(picture: Array, trees: Array, roofs: Array) -> None:
+    """Draw each row of (x, z, radius, height, red, green, blue, top) as a lit dome with a shadow.
+
+    The first three are in pixels. A tree is hidden where `roofs` is above its `top`; both are in metres.
+    """
     depth, width = picture.shape[:2]
     tops, light = np.zeros((depth, width), np.float32), np.ones((depth, width), np.float32)
     for index in range(len(trees)):
-        x0, z0, radius, height, red, green, blue = trees[index]
+        x0, z0, radius, height, red, green, blue, top = trees[index]
         for z in range(max(int(z0 - radius), 0), min(int(z0 + 1.7 * radius) + 2, depth)):
             for x in range(max(int(x0 - radius), 0), min(int(x0 + 1.7 * radius) + 2, width)):
+                if roofs[z, x] > top:
+                    continue
                 east, south = (x - x0) / radius, (z - z0) / radius
                 apart = east * east + south * south
                 if apart < 1 and height - radius * apart + 9 > tops[z, x]:
@@ -118,8 +125,8 @@ def _draw_crowns(picture: Array, trees: Array) -> None:
                 picture[z, x, band] *= light[z, x]
 
 
-def draw_trees(world: World, ground: Array, window: Window, step: int) -> None:
-    """Draw the world's trees and boulders on `ground`, in place."""
+def draw_trees(world: World, ground: Array, window: Window, step: int, builds: Builds | None) -> None:
+    """Draw the world's trees and boulders on `ground`, in place, except where `builds` cover them."""
     life = world_life(world.manifest)
     found = world.instances(*window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window))
     species = [life.species[name] for name in world.species]
@@ -132,4 +139,7 @@ def draw_trees(world: World, ground: Array, window: Window, step: int) -> None:
     radius = np.maximum(rows[:, 0] + (rows[:, 1] - rows[:, 0]) * size, 0.6) / step
     places = (x + 0.5 - window.x) / step - 0.5, (z + 0.5 - window.z) / step - 0.5
     heights, colours = rows[:, 2] * (0.7 + 0.3 * size), rows[:, 3:] * (1.04 - 0.12 * size[:, None])
-    _draw_crowns(ground, np.column_stack([*places, radius, heights, colours]))
+    tops, roofs = found["y"][order] + CROWN * heights * world.block_height, np.full(ground.shape[:2], -np.inf, "f4")
+    if builds:
+        roofs[builds.rows, builds.columns] = builds.tops
+    _draw_crowns(ground, np.column_stack([*places, radius, heights, colours, tops]), roofs)

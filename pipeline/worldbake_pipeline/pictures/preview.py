@@ -9,6 +9,7 @@ from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.pictures.builds import find_builds
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
 from worldbake_pipeline.pictures.ground import (
     biome_swatches,
@@ -25,6 +26,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
 from worldbake_pipeline.store.reading.life import block_table, world_life
 from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
 
@@ -57,16 +59,23 @@ def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> A
     return np.take(colours, np.take_along_axis(blocks, top[None], 0)[0], axis=0, mode="clip") * light[..., None]
 
 
+def _paint_relief(world: World, window: Window, step: int) -> Array:
+    maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
+    ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
+    if builds := find_builds(world, window, step):
+        ground[builds.rows, builds.columns] = builds.colours
+        maps["water_kind"][builds.rows[builds.over_water], builds.columns[builds.over_water]] = DRY
+    if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS:
+        draw_trees(world, ground, window, step, builds)
+    else:
+        ground = tint_forests(ground, maps, colours)
+    return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
+
+
 def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
     """RGB, from 0 to 255, for a window whose corner lies on a multiple of `step`."""
     if layer == RELIEF:
-        maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
-        ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
-        if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS:
-            draw_trees(world, ground, window, step)
-        else:
-            ground = tint_forests(ground, maps, colours)
-        return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
+        return _paint_relief(world, window, step)
     if world.manifest.find_layer(layer).voxels:
         return _top_voxel_colours(world, layer, window, step)
     values = world.read(layer, *window, step=step)

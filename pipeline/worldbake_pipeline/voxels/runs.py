@@ -35,6 +35,17 @@ def pack_runs(x: Any, z: Any, bottom: Any, top: Any, block: Any, level: Any) -> 
 pack_run = inlined(pack_runs)  # the same, for kernels
 
 
+def run_voxels(layer: VoxelRuns, window: Window) -> tuple[Array, Array, Array, Array]:
+    """The x, y, z and block of each voxel of the runs that are inside a window, in the order of the runs."""
+    x, z = (layer.runs >> COLUMN) + layer.window.x, (layer.runs >> ROW & 16383) + layer.window.z
+    inside = (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south)
+    bottom, top = layer.runs >> BOTTOM & 2047, layer.runs >> STATE_BITS & 2047
+    lengths = (top - bottom + 1) * inside
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    y = (bottom - lengths.cumsum() + lengths)[run] + np.arange(len(run))
+    return x[run], y, z[run], block_of(layer.runs[run] & STATE_MASK)
+
+
 @kernel
 def _bucket_pieces(runs: Array, west: int, north: int, ends: Array, out: Array) -> None:
     """Count each chunk's pieces into `ends`, [y, z, x]. If `out` is not empty, also write each piece at that index.

@@ -72,9 +72,11 @@ MAPS = tuple(name for name, layer in LAYERS.items() if not layer.voxels)
 VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
 
 # Maps that a region file stores only once they are nonzero. They have no overviews, and read as zeros if absent.
-ALTERED, AS_BAKED = "altered", "as_baked"
+ALTERED, AS_BAKED, LIFE_AS_BAKED = "altered", "as_baked", "life_as_baked"
+PLANTED = 3  # the channel of `life_as_baked` that saves `plants`
 EDIT_LAYERS = {
     ALTERED: Layer(ALTERED, "uint8", "1 where edits, springs, reactions or renewal have changed solids or sources."),
     AS_BAKED: Layer(AS_BAKED, "float32", "Where edits have changed them: height, water_surface and water_kind + 1.", 3),
+    LIFE_AS_BAKED: Layer(LIFE_AS_BAKED, "uint8", "The vegetation that edits cleared; the plant that they touched.", 4),
 }
 BUILT_IN_LAYERS = LAYERS | EDIT_LAYERS

@@ -38,6 +38,11 @@ def map_cells(x: Array, z: Array) -> Array:
     return piece_start(x >> 8, 0, z >> 8) | (z & 255) << 8 | x & 255
 
 
+def window_cells(window: Window) -> Array:
+    """The numbers of a window's map cells, row by row."""
+    return map_cells(np.arange(window.x, window.east), np.arange(window.z, window.south)[:, None]).ravel()
+
+
 def map_positions(cells: Array) -> tuple[Array, Array]:
     """The inverse of `map_cells`."""
     return (cells >> 24 & 0xFFFF) << 8 | cells & 255, cells >> 40 << 8 | cells >> 8 & 255

@@ -37,7 +37,8 @@ class CellCache:
         tile = tile.reshape(PIECE, *layer.channel_shape)
         if name not in EDIT_LAYERS:
             return tile
-        cells = np.append(np.flatnonzero(tile.reshape(PIECE, -1)[:, -1] != 0), PIECE)  # a patch is never empty
+        cells = np.unique(np.flatnonzero(tile != 0) // (layer.channels or 1))
+        cells = np.append(cells, PIECE)  # a patch is never empty
         return Patch(cells, tile.take(cells, axis=0, mode="clip"))
 
     def _stored(self, name: str, piece: int, cells: Array) -> Array:

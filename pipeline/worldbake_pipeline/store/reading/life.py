@@ -12,7 +12,7 @@ from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import field_errors
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
-from worldbake_pipeline.recipe.life_definitions import Block
+from worldbake_pipeline.recipe.life_definitions import Block, Species
 from worldbake_pipeline.store import legacy
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS
@@ -24,6 +24,7 @@ class BlockTable(NamedTuple):
     blocks: dict[str, Block]  # in the palette's order
     kinds: Array  # text: air, ground, ore, wood, leaves, plant or fluid
     terrain: Array  # bool: whether it counts toward `height`
+    bulky: Array  # bool: whether it counts only where an edit has placed it: wood, leaves, cactus and boulders
     colours: Array  # uint8 [block, RGB]
 
 
@@ -55,4 +56,20 @@ def block_table(manifest: Manifest) -> BlockTable:
         blocks[name] = fluid or legacy.block_before_life(manifest.recipe, block)
     rows = [*blocks.values(), *[Block()] * (BLOCK_IDS - len(blocks))]
     kinds, terrain = np.array([block.kind for block in rows]), np.array([block.is_terrain for block in rows])
-    return BlockTable(blocks, kinds, terrain, np.array([block.colour for block in rows], np.uint8))
+    bulky = np.array([block.kind != "plant" or block.shape == "cube" for block in rows])
+    bulky &= ~terrain & (kinds != "air") & (kinds != "fluid")
+    return BlockTable(blocks, kinds, terrain, bulky, np.array([block.colour for block in rows], np.uint8))
+
+
+def world_species(manifest: Manifest) -> list[Species]:
+    """In the order in which `plants` indexes them."""
+    known = world_life(manifest).species
+    return [known[name] for name in manifest.species] if "plants" in manifest.layers else []
+
+
+def plant_block_ids(manifest: Manifest) -> dict[str, int]:
+    """The id that each block of the world's species was baked with: its own, or its fallback's."""
+    life, fluids = world_life(manifest), manifest.fluids.definitions if manifest.fluids else {}
+    ids = {name: number for number, name in enumerate(manifest.palette) if name not in fluids}
+    names = {name for key in manifest.species for name in (life.species[key].block, life.species[key].leaves) if name}
+    return {name: next((ids[other] for other in life.fallbacks(name) if other in ids), 0) for name in names}

@@ -160,10 +160,10 @@ class World:
     def instances(self, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None) -> dict[str, Array]:
         """The trees, bushes, cactus and boulders that stand in a window, as one array for each attribute.
 
-        `x` and `z` are cells, and `y` the ground's height in metres. `species` indexes `World.species`. `scale` is 1
-        at the middle of the species' height range, and `rotation` is radians about the vertical.
+        `x` and `z` are cells, and `y` the height of the plant's foot in metres. `species` indexes `World.species`.
+        `scale` is 1 at the middle of the species' height range, and `rotation` is radians about the vertical.
         """
-        return read_instances(self.manifest, self.read, self._window(x, z, width, depth))
+        return read_instances(self.manifest, self._regions.read_map, self._window(x, z, width, depth))
 
     @property
     def block_kinds(self) -> dict[str, str]:
