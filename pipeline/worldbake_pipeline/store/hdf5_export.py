@@ -1,7 +1,9 @@
 """A world, or a window of it, as one HDF5 file that refers to no other."""
 
+import json
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import h5py
 import numpy as np
@@ -56,6 +58,17 @@ def pack_tile(world: World, window: Window, tile: Window) -> Chunks:
     return packed
 
 
+def _without_folders(table: dict[str, Any]) -> dict[str, Any]:
+    """A table with only the name of each absolute path in its `file`, since an export is handed to others."""
+
+    def name(path: Any) -> Any:  # a Windows path splits at either slash
+        return PureWindowsPath(path).name if isinstance(path, str) and PureWindowsPath(path).anchor else path
+
+    if (paths := table.get("file")) is None:
+        return table
+    return table | {"file": list(map(name, paths)) if isinstance(paths, list) else name(paths)}
+
+
 def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]) -> None:
     manifest = world.manifest.copy_with(None, format_version=COMPACTED_VERSION)
     # Through a Python file, so that a full disk is an ordinary OSError.
@@ -66,7 +79,8 @@ def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]
         kinds = [block.kind for block in block_table(manifest).blocks.values()]
         lists = {"block_kinds": kinds, "biomes": manifest.biomes, "species": manifest.species}
         file.attrs.update({name: np.array(values, h5py.string_dtype()) for name, values in lists.items()})
-        file["manifest"] = manifest.model_dump_json(exclude={"network", "regions"})
+        keys = json.loads(manifest.model_dump_json(exclude={"network", "regions"}), object_hook=_without_folders)
+        file["manifest"] = json.dumps(keys)
         for name, values in read_all(world.path, manifest.network)[0].items():
             if "/" in name:  # the tables; the rest is internal to the bake
                 file[name] = values

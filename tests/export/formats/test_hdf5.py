@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from worldbake import export
+from worldbake import bake, export
 
 
 @pytest.mark.parametrize("window", [(0, 0, 701, 467), (230, 241, 290, 45), (256, 224, 70, 64)])
@@ -23,3 +23,15 @@ def test_one_file_holds_every_layer_and_table(island, tmp_path, window):
         atlas = manifest["fluids"]["atlas"]["file"]
         assert manifest["recipe"] == island.recipe
         assert file["files"][atlas][()].tobytes() == (island.path / atlas).read_bytes()
+
+
+@pytest.mark.parametrize("names", ["N44W072.hgt", ["N44W072.hgt", "N44W071.hgt"]])
+def test_it_names_no_folder_of_the_machine_that_baked_it(tmp_path, names):
+    for name in ("N44W072.hgt", "N44W071.hgt"):
+        (tmp_path / name).write_bytes((np.indices((40, 40)).sum(axis=0) * 9 + 9).astype(">i2").tobytes())
+    paths = tmp_path / names if isinstance(names, str) else [tmp_path / name for name in names]
+    with bake({"landscape": {"file": paths}}, tmp_path / "world") as world:
+        out = export(world, "hdf5", tmp_path / "out")
+    with h5py.File(out / "world.h5") as file:
+        text = file["manifest"][()].decode()
+    assert tmp_path.name not in text and json.loads(text)["recipe"]["landscape"]["file"] == names
