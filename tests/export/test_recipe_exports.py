@@ -4,6 +4,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from worldbake import InputError, bake
+from worldbake_pipeline.export.common.archive import stream_zip
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.export.recipe_exports import changed_exports, write_recipe_exports
 from worldbake_pipeline.recipe.exports import Exports
@@ -39,6 +40,8 @@ def test_no_bake_touches_an_export_that_was_played_in(tmp_path):
         bake("island", tmp_path, overrides=keys | {"seed": 2}, discard_changes=True)
     assert (out / "map.sqlite").read_text() == (out / "players.sqlite").read_text() == "played"
     assert changed_exports(tmp_path) == ["exports/luanti/map.sqlite", "exports/luanti/players.sqlite"]
+    with pytest.raises(InputError, match=r"map\.sqlite was changed"):
+        stream_zip(out, "download")
 
 
 def test_one_that_fails_stops_no_other(island_copy):

@@ -132,7 +132,7 @@ def test_edits_weather_and_pruning_do_what_they_do_in_a_folder(url, tmp_path):
             assert prune(parse_location(out), 1).revisions == [1]
         with pytest.raises(InputError, match="discard"):
             bake("island", out, overrides=TINY)
-        bake("island", out, overrides=TINY | {"seed": 2}, keep_changes=True).close()
+        bake("island", out, overrides=TINY | {"seed": 2}, keep_changes=True, moved_edits="leave").close()
     assert_same_world(world := open_world(url), open_world(tmp_path / "local"))
     assert (world.revision, block(world, 5, 5)) == (4, "stone")
 

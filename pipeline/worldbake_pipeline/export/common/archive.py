@@ -6,9 +6,12 @@ import time
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.export.common.host_files import is_editors
 from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar
+from worldbake_pipeline.export.common.uploading import survey_objects
 from worldbake_pipeline.store import files
 
 COMPRESSED = (".png", ".exr", ".tif", ".h5", ".sqlite", ".dat", ".zz")
@@ -29,8 +32,19 @@ class _Pipe(io.RawIOBase):
 
 
 def stream_zip(folder: Path, root: str) -> Iterator[bytes]:
-    """Zip the files that the export wrote, under the folder `root`. Files that a game has added are left out."""
-    sidecar, pipe = read_sidecar(folder) or {}, _Pipe()
+    """Zip the files that the export wrote, under the folder `root`. Files that a game has added are left out.
+
+    One that a game has changed is refused before anything is sent: it may hold builds, or a database's password.
+    """
+    sidecar = read_sidecar(folder) or {}
+    for name in sorted(survey_objects(folder).changed):
+        if name in sidecar.get("files", ()) and not is_editors(name):
+            raise InputError(f"{root}: {name} was changed since it was exported. Export the world again.")
+    return _zip_pieces(folder, root, sidecar)
+
+
+def _zip_pieces(folder: Path, root: str, sidecar: dict[str, Any]) -> Iterator[bytes]:
+    pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
         for name, (_, modified_ns, size) in files.walk(folder):
             if name != SIDECAR and name not in sidecar.get("files", ()):
