@@ -42,19 +42,20 @@ def resolve_features(
     from worldbake_pipeline.terrain.sketch.geojson import read_features  # GEOS is slow to load
     from worldbake_pipeline.terrain.sketch.validation import sketch_errors
 
-    features, budget = list[DrawnFeature](), MAX_BYTES
+    features, budget, points = list[DrawnFeature](), MAX_BYTES, 0
     for entry in recipe.features:
         if isinstance(entry, FeatureFile):
             raw = read_start(entry.file, budget + 1)
             if (budget := budget - len(raw)) < 0:
                 raise InputError(f"{entry.file}: a recipe's files of features may hold {MAX_BYTES >> 20} MiB in all")
-            features += read_features(raw, entry.file)
+            added = list(read_features(raw, entry.file))
         else:
-            features.append(entry)
+            added = [entry]
+        features += added
         if len(features) > MAX_FEATURES:
             raise InputError(f"{origin}: features: there are more than the limit of {MAX_FEATURES:,}")
-    if (points := sum(len(feature.points) for feature in features)) > MAX_POINTS:
-        raise InputError(f"{origin}: features: they have {points:,} points, over the limit of {MAX_POINTS:,}")
+        if (points := points + sum(len(feature.points) for feature in added)) > MAX_POINTS:
+            raise InputError(f"{origin}: features: they have {points:,} points, over the limit of {MAX_POINTS:,}")
     if recipe.drawn_size and recipe.drawn_size != recipe.size:
         across, down = (side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size, strict=True))
         heights = recipe.landscape.file is None  # a file's ground keeps its metres at any size
