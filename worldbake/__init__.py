@@ -7,8 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from worldbake._baking import bake, draft, repair
+    from worldbake._baking import bake, draft
     from worldbake._exporting import export
+    from worldbake._repairing import repair
     from worldbake._weather import run_weather
     from worldbake_pipeline.bake.steps.user_step import Step
     from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
@@ -33,7 +34,7 @@ _MODULES = {
     "open_world": "worldbake_pipeline.store.reading.world",
     "bake": "worldbake._baking",
     "draft": "worldbake._baking",
-    "repair": "worldbake._baking",
+    "repair": "worldbake._repairing",
     "run_weather": "worldbake._weather",
     "WeatherMap": "worldbake_pipeline.terrain.surface.saturation",
     "export": "worldbake._exporting",

@@ -10,17 +10,13 @@ from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
 from worldbake_pipeline.bake.loading.recipes import RecipeSource, load_recipe
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
-from worldbake_pipeline.bake.repair import repair_world, require_world_folder
 from worldbake_pipeline.bake.runner import Progress, check_change_options, run_locally, with_edit_replay
 from worldbake_pipeline.bake.steps.user_step import Step
-from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.edits.moved_ground import MovedEdits
-from worldbake_pipeline.edits.replay_report import describe_replay
 from worldbake_pipeline.store.files import replace
 from worldbake_pipeline.store.files.paths import parse_location
-from worldbake_pipeline.store.format.manifest import Manifest
-from worldbake_pipeline.store.format.manifest_files import read_manifest
-from worldbake_pipeline.store.reading.world import World, open_world, world_folder
+from worldbake_pipeline.store.reading.world import World, open_world
 from worldbake_pipeline.store.writer import open_for_writing
 
 RUNNERS = ("local", "prefect", "dask")
@@ -96,35 +92,3 @@ def bake(
         else:
             run_locally(plan, workers, progress)
         return open_world(plan.folder)
-
-
-def repair(
-    world: World | str | os.PathLike[str],
-    *,
-    accept_loss: bool = False,
-    progress: Callable[[Progress], None] | None = None,
-) -> list[str]:
-    """Repair a world whose files are damaged or missing, and keep its edits. Returns a line for each thing done.
-
-    It restores what it can from the world's revisions, and bakes its recipe again only if it must. If some edits
-    are lost for good, it changes nothing unless `accept_loss` is set.
-    """
-    folder, replay = world_folder(world), list[str]()
-
-    def rebake(manifest: Manifest) -> None:
-        advice = "Bake its recipe into the folder yourself, with --keep-changes."
-        try:
-            plan = with_edit_replay(_plan(manifest.recipe, folder, None, False))
-        except InputError as error:
-            raise StoreError(
-                f"{folder}: must be baked again, and its recipe cannot be used: {error}\n{advice}"
-            ) from None
-        if lacking := [name for name in manifest.layers if name not in plan.layers]:
-            raise StoreError(f"{folder}: must be baked again, with the steps that wrote {', '.join(lacking)}. {advice}")
-        check_capacity(plan)
-        run_locally(plan, affordable_workers(plan, None), progress)
-        replay.extend(describe_replay(read_manifest(folder).replay))
-
-    require_world_folder(folder)
-    with open_for_writing(folder):
-        return repair_world(folder, accept_loss, rebake) + replay

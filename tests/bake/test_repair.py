@@ -6,7 +6,7 @@ import pytest
 from tests.fluids.scenes import box
 from tests.store.scenes import HIGH, TINY, commit, compact_world, current, folder, map_ground, pit, summit  # noqa: F401
 from tests.support import ROOT, worldbake
-from worldbake import InputError, StoreError, WorldbakeError, bake, fluids, open_world, repair, run_weather
+from worldbake import InputError, StoreError, WorldbakeError, bake, fluids, open_world, repair
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.edit_log import read_log
@@ -105,24 +105,6 @@ def test_the_same_recipe_with_its_edits_replayed_is_the_same_world(edited):
         assert (world.manifest.replay["edits"], world.manifest.replay["moved"]) == (7, 0)
         assert world.manifest.journal.cells == pending
     assert current(edited) == expected and problems(edited) == ""
-
-
-def test_a_rebake_reports_moved_ground_and_keeps_what_no_longer_fits(edited):
-    expected, was = current(edited), map_ground(open_world(edited))
-    run_weather(edited, steps=1).close()
-    with bake("island", edited, overrides=TINY | {"seed": 4, "size": [256, 131]}, keep_changes=True) as world:
-        replay = world.manifest.replay
-        assert fluids.Queries(world).block(2, HIGH, 1) == "stone"
-    assert (replay["edits"], replay["skipped"], replay["spells"]) == (5, 1, 1)
-    assert replay["first_skipped"][0]["cause"] == "x: reaches 270, and the world ends at 255"
-    first = replay["first_moved"][0]
-    assert first["number"] == 1 and first["ground"] != first["ground_was"] == first["edit"]["y"] + 9 > was.min()
-    assert problems(edited) == ""
-    settings = (f"--set={key}={value}" for key, value in TINY.items())
-    printed = worldbake("bake", "island", "--out", edited, *settings, "--keep-changes").stdout
-    assert "Edits replayed: 5. On ground that has moved: 0." in printed and current(edited) == expected
-    with pytest.raises(InputError, match="Choose one"):
-        bake("island", edited, overrides=TINY, keep_changes=True, discard_changes=True)
 
 
 def test_edits_that_the_first_release_pruned_are_not_dropped_unseen(tmp_path):

@@ -1,5 +1,6 @@
 """Refusing, before any work, a bake that the disk, the memory or the voxels cannot hold."""
 
+from worldbake_pipeline.bake.inputs import input_bytes
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.errors import InputError
@@ -45,6 +46,8 @@ def check_capacity(plan: Plan) -> None:
     )
     per_cell += sum(layer.bytes_per_cell for name, layer in plan.layers.items() if name not in LAYERS)
     needed = per_cell * sum(window.width * window.depth for window in windows)
+    if windows:  # the world keeps a copy of its inputs
+        needed += input_bytes(recipe.model_dump(mode="json"))
     if needed > (free := files.free_space(plan.folder)):
         raise InputError(
             f"size: {recipe.size[0]} × {recipe.size[1]} cells may need {needed / 1e9:,.2f} GB, and the disk of "

@@ -50,13 +50,6 @@ def replay_log(folder: Path, manifest: Manifest, entries: Sequence[edit_log.Entr
     return manifest
 
 
-def _owner_of_log(found: LatestRevision) -> Manifest | None:
-    """The latest manifest, unless the edits may belong to a later bake whose manifest is lost."""
-    if not (manifest := found.manifest) or not (found.orphaned or found.lost):
-        return manifest
-    return manifest if found.orphaned and found.orphaned[-1].edit_log == edit_log.log_name(manifest) else None
-
-
 def replay_changes(folder: Path, baked: Manifest, moved_edits: MovedEdits | None = None) -> Manifest:
     """Replay the changes of the folder's current world on a fresh bake. Needs the writer's lock.
 
@@ -67,7 +60,7 @@ def replay_changes(folder: Path, baked: Manifest, moved_edits: MovedEdits | None
     entries, assumed = with_unlogged_spells(folder, found, entries)
     if not entries:
         return baked
-    fitted = fit_log(folder, entries, _owner_of_log(found), baked, carry=moved_edits == "carry")
+    fitted = fit_log(folder, entries, found.manifest if found.same_bake else None, baked, carry=moved_edits == "carry")
     if not moved_edits and (obstacles := describe_obstacles(fitted, assumed)):
         raise InputError(
             f"{folder}: nothing was published, because the new bake does not fit its changes:\n"

@@ -12,7 +12,8 @@ from worldbake_pipeline.bake.weather import Spell, spell_explains
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.history.recovery import LatestRevision, intact_manifests
+from worldbake_pipeline.store.history.log_recovery import intact_manifests
+from worldbake_pipeline.store.history.recovery import LatestRevision
 
 
 def _kept_spells(folder: Path, current: Manifest) -> Iterator[tuple[Manifest, Manifest]]:
@@ -43,9 +44,8 @@ def with_unlogged_spells(
     folder: Path, found: LatestRevision, entries: Sequence[edit_log.Entry]
 ) -> tuple[list[edit_log.Entry], int]:
     """A log with those spells put in at the default length and strength, and for how many that may be wrong."""
-    log = found.orphaned[-1].log if found.orphaned else found.manifest.log if found.manifest else ()
     first_logged = next((at for at, entry in enumerate(entries) if edit_log.spell_in(entry)), len(entries))
-    spells, confirmed = _guess_spells(log, first_logged), 0
+    spells, confirmed = _guess_spells(found.log, first_logged), 0
     for before, after in _kept_spells(folder, found.manifest) if spells and found.manifest else ():
         if (number := edit_log.count_spells(before.log)) < len(spells) and not edit_log.last_spell(after.log):
             position, sky = edit_log.edit_counts(before.log)["passes"], after.log[-1]["sky"]

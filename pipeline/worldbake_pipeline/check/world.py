@@ -19,9 +19,11 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.files import REPAIR, StoredFile, mark_verified, verify
 from worldbake_pipeline.store.format.layers import TILE
-from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, named_files
-from worldbake_pipeline.store.format.manifest_files import lease_current
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, input_files, named_files
+from worldbake_pipeline.store.format.manifest_files import ACCEPT_LOSS, lease_current
 from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.history.log_recovery import describe_gaps, filled_log, is_gap_damage
+from worldbake_pipeline.store.history.recovery import damaged_history
 from worldbake_pipeline.store.reading.world import World
 
 # Each thread holds the maps of a batch, and the voxels of a tile.
@@ -31,7 +33,7 @@ BATCH_SIDE = 4 * TILE
 
 
 def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executor) -> list[str]:
-    """One line for each damaged file. Regions that the window does not touch are skipped."""
+    """One line for each damaged file. A window skips the regions that it does not touch, the inputs and history."""
 
     def damage(stored: StoredFile) -> str | None:
         try:
@@ -43,9 +45,13 @@ def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executo
 
     near = window.snapped(manifest.region_size)
     far = {one.file for one in manifest.regions if not (near.x <= one.x < near.east and near.z <= one.z < near.south)}
-    lines = list(pool.map(damage, (stored for stored in named_files(manifest) if stored.file not in far)))
-    if edit_log.is_damaged(folder, manifest):
-        lines.append(f"{folder / edit_log.FOLDER}: a part of the log of edits is missing or damaged. {REPAIR}")
+    inputs, history = (input_files(manifest), damaged_history(folder)) if window == manifest.window else ([], [])
+    lines = list(pool.map(damage, (stored for stored in named_files(manifest) + inputs if stored.file not in far)))
+    lines += (f"{path}: the file is damaged. {REPAIR}" for path in history)
+    if None in edit_log.read_log(folder, manifest) and is_gap_damage(folder, manifest):
+        entries = filled_log(folder, manifest)
+        advice = f"No other file has {describe_gaps(entries)}. {ACCEPT_LOSS}" if None in entries else REPAIR
+        lines.append(f"{folder / edit_log.FOLDER}: a part of the log of edits is missing or damaged. {advice}")
     return list(dict.fromkeys(filter(None, lines)))
 
 

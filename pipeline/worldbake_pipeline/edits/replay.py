@@ -32,7 +32,3 @@ def replay_passes(folder: Path, manifest: Manifest, entries: Iterable[edit_log.E
                 editor.run(fitting, logged.get("ticks", math.inf), watch=logged.get("watch"))
             editor.commit(_apply_unpublished)
         return flatten(folder, editor.manifest)
-
-
-def replay_entries(folder: Path, manifest: Manifest, entries: Iterable[edit_log.Entry]) -> tuple[Manifest]:
-    return (replay_passes(folder, manifest, entries),)

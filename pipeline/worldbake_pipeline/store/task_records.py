@@ -12,6 +12,9 @@ from worldbake_pipeline.store.files import StoredFile, exists, names, read, remo
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.manifest import RegionFile
 
+# A record is named by its task's key, and a file by its hash. A file that is named otherwise is someone else's.
+CACHE_FILE = r".+-[0-9a-f]{24}(-\d+_\d+)?\.json|.+-[0-9a-f]{16}\.h5"
+
 
 class TaskRecord(BaseModel):
     """A finished task's output: its files by name, and its figures."""
@@ -46,7 +49,7 @@ def is_stored(folder: Path, key: str) -> bool:
 
 def prune_bake_cache(folder: Path, keys: Iterable[str]) -> None:
     """Delete the records whose keys start with none of `keys`, and their files. No revision refers to those."""
-    kept, starts, found = set(), tuple(keys), names(folder / BAKE_CACHE, r".*\.(json|h5)")
+    kept, starts, found = set(), tuple(keys), names(folder / BAKE_CACHE, CACHE_FILE)
     for key in (name.removesuffix(".json") for name in found if name.endswith(".json") and name.startswith(starts)):
         with suppress(StoreError):  # a damaged record goes too
             kept |= {f"{BAKE_CACHE}/{key}.json", *(stored.file for stored in load_record(folder, key).files.values())}

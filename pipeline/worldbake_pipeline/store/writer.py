@@ -1,5 +1,6 @@
 """Opening a world's folder for writing: taking the writer's lock, and cleaning up after a crash."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import exclusive_lock
-from worldbake_pipeline.store.files.paths import BAKE_CACHE, WRITER_LEASE
+from worldbake_pipeline.store.files.paths import BAKE_CACHE, INPUTS, WRITER_LEASE
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, REVISIONS
 from worldbake_pipeline.store.format.manifest_files import refuse_newer
@@ -35,13 +36,14 @@ def writer_lock(folder: Path) -> Iterator[None]:
 
 def clear_leftovers(folder: Path) -> None:
     """Delete what a crash left unfinished. Needs the writer's lock."""
-    subfolders = BAKE_CACHE, "regions", "changes", "edits/*", REVISIONS, commits.PENDING, commits.HISTORY
+    subfolders = BAKE_CACHE, "regions", "changes", "edits/*", INPUTS, REVISIONS, commits.PENDING, commits.HISTORY
     files.remove_temporaries(folder, (".", *subfolders))
     discard_unpublished(folder)
 
 
 def _is_world_listing(found: set[str]) -> bool:
-    return BAKE_CACHE in found or ("regions" in found and bool(found & {MANIFEST_FILE, REVISIONS}))
+    has_network = any(re.fullmatch(r"network-[0-9a-f]{16}\.h5", name) for name in found)
+    return BAKE_CACHE in found or has_network or ("regions" in found and bool(found & {MANIFEST_FILE, REVISIONS}))
 
 
 def is_world_folder(folder: Path) -> bool:

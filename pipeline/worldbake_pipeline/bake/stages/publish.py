@@ -4,6 +4,7 @@ import hashlib
 import logging
 
 from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.provenance import record_provenance
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.regions import last_file_key
 from worldbake_pipeline.bake.stages.rivers import network_record
@@ -39,16 +40,12 @@ def _store_fluids(plan: Plan) -> FluidRecord:
     )
 
 
-def run(plan: Plan, task: Task) -> TaskRecord:
-    recipe, folder = plan.recipe, plan.folder
-    network, rewritten = network_record(plan), plan.record("settle")
-    regions = region_files(plan, "spring_clearance", "settle")
+def baked_manifest(plan: Plan) -> Manifest:
+    """The manifest of a plan whose earlier stages are done, as yet without its provenance."""
+    recipe, network, rewritten = plan.recipe, network_record(plan), plan.record("settle")
+    regions, journal = region_files(plan, "spring_clearance", "settle"), rewritten.files.get("journal")
     facts = [region.facts for region in plan.records("regions")]
     figures = [region["figures"] for region in facts]
-    if journal := rewritten.files.get("journal"):
-        logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
-    for warning in (*network.facts.get("warnings", ()), *plan.record("earthworks").facts["warnings"]):
-        logging.getLogger("worldbake").warning("warning: %s", warning)
     summary = {
         "lowest": min(region["lowest"] for region in figures),
         "highest": max(region["highest"] for region in figures),
@@ -76,7 +73,16 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         journal=Journal(**journal.model_dump()) if journal else None,
     )
     kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
-    manifest = manifest.model_copy(update={"block_kinds": kinds})
+    return manifest.model_copy(update={"block_kinds": kinds})
+
+
+def run(plan: Plan, task: Task) -> TaskRecord:
+    folder, manifest = plan.folder, baked_manifest(plan)
+    if manifest.journal:
+        logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
+    for warning in (*manifest.summary.get("warnings", ()), *plan.record("earthworks").facts["warnings"]):
+        logging.getLogger("worldbake").warning("warning: %s", warning)
+    manifest = manifest.model_copy(update={"provenance": record_provenance(plan, manifest)})
     picture, manifest = None, plan.replay(folder, manifest) if plan.replay else manifest
     if manifest.replay or not is_stored(folder, task.key) or load_record(folder, task.key).facts.get("edited"):
         with World(folder, manifest) as world:

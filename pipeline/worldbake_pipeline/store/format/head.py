@@ -41,7 +41,7 @@ def head_number(folder: Path) -> int:
 
 
 def write_head(folder: Path, head: Head) -> None:
-    files.send(folder / HEAD_FILE, head.model_dump_json().encode())
+    files.replace_unsynced(folder / HEAD_FILE, head.model_dump_json().encode())
 
 
 def record_head(folder: Path, published: Manifest) -> None:

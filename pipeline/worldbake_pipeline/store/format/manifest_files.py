@@ -13,6 +13,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import REPAIR
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.head import head_number
 from worldbake_pipeline.store.format.manifest import (
     COMPACTED_VERSION,
     FORMAT_VERSION,
@@ -21,6 +22,8 @@ from worldbake_pipeline.store.format.manifest import (
     Manifest,
     with_commits,
 )
+
+ACCEPT_LOSS = "Restore the files from a backup, or run `worldbake repair --accept-loss` to go on without them."
 
 
 def revision_path(folder: Path, revision: int) -> Path:
@@ -34,7 +37,7 @@ def is_placeholder(path: Path) -> bool:
 
 def manifest_numbers(folder: Path) -> list[int]:
     """The revisions that have a manifest of their own, oldest first."""
-    found = (re.fullmatch(r"(\d+)\.json", name) for name, size in files.sizes(folder / REVISIONS).items() if size)
+    found = (re.fullmatch(r"(\d{6,})\.json", name) for name, size in files.sizes(folder / REVISIONS).items() if size)
     return sorted(int(match[1]) for match in found if match)
 
 
@@ -72,18 +75,36 @@ def refuse_newer(folder: Path) -> None:
 
 def require_world(folder: Path) -> None:
     if not files.exists(folder / MANIFEST_FILE):
-        advice = f". {REPAIR}" if manifest_numbers(folder) else ""
+        advice = f". {REPAIR}" if manifest_numbers(folder) or head_number(folder) else ""
         raise InputError(f"{folder}: not a world: it has no {MANIFEST_FILE}{advice}")
 
 
-def with_pending(folder: Path, known: Manifest) -> Manifest:
-    """Apply the commits published since `known`. Valid only if world.json has not been replaced meanwhile."""
+def _lost_commit(folder: Path, revision: int, cause: str) -> StoreError:
+    path = commits.pending_path(folder, revision)
+    return StoreError(f"{path}: the file is {cause}, so the edits of revision {revision} are lost. {ACCEPT_LOSS}")
+
+
+def with_pending(folder: Path, known: Manifest, least: int = 0) -> Manifest:
+    """Apply the commits published since `known`, which must reach the revision `least`, and that in `head.json`.
+
+    Valid only if world.json has not been replaced meanwhile.
+    """
+    least, later, parent = max(least, head_number(folder)), list[commits.Commit](), None
     if known.format_version == COMPACTED_VERSION:
+        if known.revision < least:
+            raise StoreError(f"{folder / MANIFEST_FILE}: is older than the latest revision, {least}. {REPAIR}")
         return known
-    later = list(commits.pending_after(folder, known.revision))
-    for commit, parent in zip(later, [known.fingerprint(), *(commit.fingerprint for commit in later)], strict=False):
-        if commit.parent != parent:
+    try:
+        later.extend(commits.pending_after(folder, known.revision))
+    except StoreError:
+        files.read(commits.pending_path(folder, known.revision + len(later) + 1))  # it may only be unreadable
+        raise _lost_commit(folder, known.revision + len(later) + 1, "damaged") from None
+    for commit in later:
+        if commit.parent != (parent or known.fingerprint()):
             raise StoreError(f"{commits.pending_path(folder, commit.revision)}: is of another history. {REPAIR}")
+        parent = commit.fingerprint
+    if known.revision + len(later) < least:
+        raise _lost_commit(folder, known.revision + len(later) + 1, "missing")
     return with_commits(known, later)
 
 
@@ -95,9 +116,7 @@ def _read_current(folder: Path) -> Manifest:
     except ValidationError as error:
         raise StoreError(f"{folder / MANIFEST_FILE}: {field_errors(error, values=False)[0].line()}. {REPAIR}") from None
     last = max(commits.pending_numbers(folder), default=0) if manifest.format_version != COMPACTED_VERSION else 0
-    if (manifest := with_pending(folder, manifest)).revision < last:
-        raise StoreError(f"{commits.pending_path(folder, manifest.revision + 1)}: the file is missing. {REPAIR}")
-    return manifest
+    return with_pending(folder, manifest, last)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -1,6 +1,6 @@
 """What made a world, as its manifest records it. Nothing here holds a path of the machine that baked it."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from worldbake_pipeline.store.files import StoredFile
 
@@ -9,6 +9,11 @@ class InputFile(StoredFile):
     """The world's copy of a file that its recipe names."""
 
     name: str  # a reader may take the format, the scale or the position from it
+
+    @field_validator("name")
+    @classmethod
+    def _relative(cls, name: str) -> str:
+        return cls._inside(name)
 
 
 class Provenance(BaseModel):

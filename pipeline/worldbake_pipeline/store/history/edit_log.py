@@ -134,13 +134,6 @@ def read_log(folder: Path, manifest: Manifest) -> Iterator[Entry | None]:
     yield from (commit.passes for commit in pending)
 
 
-def is_damaged(folder: Path, manifest: Manifest) -> bool:
-    """Whether a file of its log is lost. A pass file that was pruned is not damage."""
-    counts = edit_counts(manifest.base.log)
-    entries = stored_entries(folder, manifest.base.edit_log, counts["passes"], missing := object())
-    return not legacy.pass_log_name(counts) and any(entry is missing for entry in entries)
-
-
 def migrate(folder: Path, manifest: Manifest) -> None:
     """Build the log from pass files, if that is still to do. Needs the writer's lock."""
     if name := _unmigrated_name(folder, manifest):

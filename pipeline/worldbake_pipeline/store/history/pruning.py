@@ -1,6 +1,7 @@
 """Dropping old revisions, and the files that only they need. Deleting needs the writer's lock."""
 
 import functools
+import itertools
 import logging
 import time
 from collections.abc import Iterable
@@ -11,12 +12,16 @@ from typing import NamedTuple
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import delete_unless_leased
+from worldbake_pipeline.store.files.paths import INPUTS
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.journal import FOLDER as JOURNALS
-from worldbake_pipeline.store.format.manifest import REVISIONS, Manifest, named_files
+from worldbake_pipeline.store.format.manifest import REVISIONS, Manifest, input_files, named_files
 from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_manifest, read_revision, revision_path
 from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.history.log_recovery import LOG_FILE, LOG_NAME, secure_entries
 from worldbake_pipeline.store.task_records import bake_cache_files
+
+HASHED = r"-[0-9a-f]{16}\.h5"  # how `files.put` ends a name. A file that is named otherwise is someone else's.
 
 
 class Pruned(NamedTuple):
@@ -37,7 +42,7 @@ class _References(NamedTuple):
 
 
 def _references_of(manifest: Manifest) -> _References:
-    names = frozenset(stored.file for stored in named_files(manifest))
+    names = frozenset(stored.file for stored in (*named_files(manifest), *input_files(manifest)))
     return _References(names, edit_log.log_name(manifest), manifest.is_from_commit)
 
 
@@ -57,10 +62,23 @@ def kept_numbers(folder: Path, current: Manifest) -> list[int]:
     return [*sorted(number for number in compacted if number < base), *range(base, current.revision + 1)]
 
 
+def _names_in(folder: Path, subfolder: str, pattern: str) -> set[str]:
+    return {f"{subfolder}/{name}" for name in files.names(folder / subfolder, pattern)}
+
+
 def _baked_files(folder: Path) -> set[str]:
-    """Every region and network file. An interrupted bake or compaction leaves some that no manifest names."""
-    regions = (f"regions/{name}" for name in files.names(folder / "regions", r".*\.h5"))
-    return {*regions, *files.names(folder, r"network-.*\.h5")}
+    """Every region, network and input file. An interrupted bake or compaction leaves some that no manifest names."""
+    regions, inputs = _names_in(folder, "regions", rf"\d+_\d+{HASHED}"), _names_in(folder, INPUTS, "[0-9a-f]{64}")
+    return {*regions, *inputs, *files.names(folder, f"network{HASHED}")}
+
+
+def stored_files(folder: Path) -> set[str]:
+    """Every file of a kind that manifests name."""
+    return {
+        *_baked_files(folder),
+        *_names_in(folder, JOURNALS, f"journal{HASHED}"),
+        *files.names(folder, f"atlas{HASHED}"),
+    }
 
 
 def _remove(folder: Path, names: Iterable[str]) -> tuple[int, int]:
@@ -95,12 +113,21 @@ def _first_since(folder: Path, horizon: float, latest: int) -> int:
     return min([latest, *recent])
 
 
-def _drop_commits(folder: Path, first: int) -> list[int]:
-    """Delete the commits before the revision `first`. Returns the bytes freed from each file."""
+def _drop_commits(folder: Path, first: int, logs: set[str | None]) -> list[int]:
+    """Delete the commits before the revision `first`. Returns the bytes freed from each file.
+
+    Their entries are first written to the kept `logs` again, if those have lost them.
+    """
     freed = []
     for pack in commits.pack_ranges(folder):
         if pack.start < first:
             path, rest, kept = commits.pack_path(folder, pack), range(first, pack.stop), b""
+            made = []
+            with suppress(StoreError):  # a damaged file is deleted too
+                made = commits.read_commits(path)
+            for name, run in itertools.groupby(made, lambda commit: commit.edit_log):
+                if name in logs:
+                    secure_entries(folder, list(run))
             if rest:
                 kept = files.gzip_lines(files.read_lines(path)[first - pack.start :])
                 files.replace(commits.pack_path(folder, rest), kept)
@@ -138,14 +165,13 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
             candidates |= needs.files
         else:
             kept, leased = [*kept, needs], True
-    freed = _drop_commits(folder, first)
+    freed = _drop_commits(folder, first, {needs.edit_log for needs in kept})
     needed = bake_cache_files(folder).union(*(needs.files for needs in kept))
-    journals = {f"{JOURNALS}/{name}" for name in files.names(folder / JOURNALS, r"journal-.*\.h5")} - needed
+    journals = _names_in(folder, JOURNALS, f"journal{HASHED}") - needed
     if journals:  # a commit's reader leases the base manifest, which does not name the commit's journal
         candidates = (candidates | journals) - (journals if leased else _journals_of_commits(folder, current))
-    for name in set(files.names(folder / edit_log.FOLDER, r"[0-9a-f]+")) - {needs.edit_log for needs in kept}:
-        log = f"{edit_log.FOLDER}/{name}"
-        candidates |= {f"{log}/{file}" for file in files.names(folder / log, ".*")}
+    for name in set(files.names(folder / edit_log.FOLDER, LOG_NAME)) - {needs.edit_log for needs in kept}:
+        candidates |= _names_in(folder, f"{edit_log.FOLDER}/{name}", LOG_FILE)
     count, size = _remove(folder, (name for name in candidates - needed if files.exists(folder / name)))
     dropped = sorted(set(before) - set(kept_numbers(folder, current)))
     return Pruned(dropped, count + len(freed), size + sum(freed))
@@ -155,7 +181,7 @@ def sizes(folder: Path, current: Manifest) -> Sizes:
     own = _references_of(current).files
     past = _baked_files(folder) - own - bake_cache_files(folder)
     for subfolder in (REVISIONS, commits.HISTORY, JOURNALS):
-        past |= {f"{subfolder}/{name}" for name in files.names(folder / subfolder, ".*")} - own
+        past |= _names_in(folder, subfolder, ".*") - own
     return Sizes(*(sum(files.size(folder / name) for name in names) for names in (own, past)))
 
 
@@ -164,6 +190,6 @@ def warn_of_long_history(folder: Path) -> None:
     if history > world:
         logging.getLogger("worldbake").warning(
             "warning: %s: its earlier revisions take %.1f MB, and the world itself %.1f MB. "
-            "`worldbake prune`, or the service's route of that name, frees them and keeps every edit.",
+            "`worldbake prune --keep N`, or the service's route of that name, frees them and keeps every edit.",
             *(folder, history / 1e6, world / 1e6),
         )

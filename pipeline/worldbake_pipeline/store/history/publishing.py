@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.head import head_number, record_head
 from worldbake_pipeline.store.format.manifest import (
     BOOKKEEPING,
     COMPACTED_VERSION,
@@ -24,7 +25,7 @@ from worldbake_pipeline.store.format.manifest_files import (
 
 
 def _numbers(folder: Path) -> list[int]:
-    return sorted(int(name.removesuffix(".json")) for name in files.names(folder / REVISIONS, r"\d+\.json"))
+    return sorted(int(name.removesuffix(".json")) for name in files.names(folder / REVISIONS, r"\d{6,}\.json"))
 
 
 def last_number(folder: Path) -> int:
@@ -33,7 +34,7 @@ def last_number(folder: Path) -> int:
     with suppress(StoreError):
         current = read_json(folder / MANIFEST_FILE).get("revision")
     compacted = [current] if isinstance(current, int) else [pack[-1] for pack in commits.pack_ranges(folder)]
-    return max([0, *compacted, *_numbers(folder), *commits.pending_numbers(folder)])
+    return max([head_number(folder), *compacted, *_numbers(folder), *commits.pending_numbers(folder)])
 
 
 def reserve_numbers(folder: Path, last: int) -> None:
@@ -48,7 +49,8 @@ def discard_unpublished(folder: Path) -> None:
         current = Manifest.model_validate(read_json(folder / MANIFEST_FILE))
     except (StoreError, ValidationError):
         return
-    following = current.revision + 1
+    if head_number(folder) >= (following := current.revision + 1):  # it was published, and world.json is stale
+        return
     if current.format_version == COMPACTED_VERSION and max(_numbers(folder), default=0) <= following:
         files.remove(commits.pack_path(folder, range(following, following + 1)))
         if not is_placeholder(path := revision_path(folder, following)):
@@ -67,10 +69,12 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     except StoreError:
         with suppress(StoreError):
             if files.exists(folder / MANIFEST_FILE) and files.read(folder / MANIFEST_FILE) == content:
+                record_head(folder, manifest)
                 return  # only the last sync failed
             if is_new:
                 files.remove(path)
         raise
+    record_head(folder, manifest)
 
 
 def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:

@@ -12,6 +12,7 @@ from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, named_files, undo_commits, with_commits
 from worldbake_pipeline.store.format.manifest_files import (
+    ACCEPT_LOSS,
     is_placeholder,
     lease_current,
     manifest_numbers,
@@ -21,6 +22,7 @@ from worldbake_pipeline.store.format.manifest_files import (
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten
+from worldbake_pipeline.store.history.log_recovery import describe_gaps, filled_log, is_gap_damage
 from worldbake_pipeline.store.history.pruning import kept_numbers
 from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.world import World
@@ -93,7 +95,12 @@ def list_revisions(folder: Path, current: Manifest, page: slice) -> Iterator[Rev
 def roll_back(folder: Path, earlier: Manifest) -> Manifest:
     """Publish an earlier revision's contents as the next. Needs the writer's lock, and a compacted world."""
     for stored in named_files(earlier):
-        files.verify(folder, stored)
-    entries = list(edit_log.read_log(folder, earlier))
+        try:
+            files.verify(folder, stored)
+        except StoreError as error:  # a repair mends only the current revision
+            advice = "Restore it from a backup, or roll back to another revision."
+            raise StoreError(str(error).replace(files.REPAIR, advice)) from None
+    if None in (entries := filled_log(folder, earlier)) and is_gap_damage(folder, earlier):
+        raise StoreError(f"revision {earlier.revision}: no file has {describe_gaps(entries)} any more. {ACCEPT_LOSS}")
     mark_stale(folder)
     return publish(folder, edit_log.with_log(folder, flatten(folder, earlier), entries))

@@ -1,0 +1,63 @@
+"""Recording what made a bake, and saying how another bake's making differs."""
+
+import functools
+import platform
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+import xxhash
+
+from worldbake_pipeline.bake.inputs import keep_inputs
+from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.steps.spec import hash_json
+from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.store.files import verify_once
+from worldbake_pipeline.store.format.hdf5 import read_datasets
+from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
+from worldbake_pipeline.store.format.provenance import Provenance
+
+PACKAGES = ("worldbake", "numpy", "scipy", "numba", "shapely", "rasterio", "pillow", "h5py", "isal")
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in PACKAGES} | {"processor": platform.machine()}
+
+
+def _user_steps(plan: Plan) -> dict[str, str]:
+    built_in = {step.name for step in REGION_STEPS}
+    return {name: key for name, key in plan.keys.own.items() if name not in built_in}
+
+
+def region_name(region: RegionFile) -> str:
+    return f"{region.x}_{region.z}"
+
+
+def hash_values(folder: Path, manifest: Manifest, region: RegionFile) -> str:
+    """A hash of every layer of a region. Unlike the file's hash, it does not depend on how the file was written."""
+    verify_once(folder, region)
+    tables = read_datasets(folder / region.file, (f"hashes/{name}" for name in sorted(manifest.layers)))
+    return xxhash.xxh3_128_hexdigest(b"".join(table.astype("<u8").tobytes() for table in tables.values()))
+
+
+def record_provenance(plan: Plan, baked: Manifest) -> Provenance:
+    """Describe a fresh bake, and copy its inputs into the world."""
+    regions = {region_name(region): hash_values(plan.folder, baked, region) for region in baked.regions}
+    return Provenance(
+        versions=_versions(),
+        steps=_user_steps(plan),
+        inputs=keep_inputs(plan.folder, baked.recipe),
+        regions=regions,
+        ground=hash_json(regions, baked.network.sha256),
+    )
+
+
+def differences(recorded: Provenance, plan: Plan) -> Iterator[str]:
+    """What is known to differ between a world's bake and a plan of its recipe."""
+    for name, key in _user_steps(plan).items():
+        if recorded.steps.get(name) != key:
+            yield f"the step {name} {'has changed' if name in recorded.steps else 'is new'}"
+    for name, version in _versions().items():
+        if (was := recorded.versions.get(name, version)) != version:
+            yield f"{name} was {was} and is {version}"
