@@ -65,6 +65,7 @@ def bake(
     steps: Iterable[Step] = (),
     keep_changes: bool = False,
     moved_edits: MovedEdits | None = None,
+    accept_loss: bool = False,
 ) -> World:
     """Bake a world into a folder, reusing whatever an earlier bake there has done, and open it.
 
@@ -74,14 +75,16 @@ def bake(
     A world that has been changed since its bake is replaced only with `discard_changes`, or with
     `keep_changes`, which replays its edits and weather and reports the outcome in `manifest.replay`. If the ground
     has moved under edits, nothing is published unless `moved_edits` is "carry" (builds move with their ground) or
-    "leave" (they keep their coordinates). `steps` are your own, which run on each region after any that the
-    recipe names.
+    "leave" (they keep their coordinates). With `accept_loss` it goes on without edits that no file has any more.
+    `steps` are your own, which run on each region after any that the recipe names.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
     check_change_options(keep_changes, discard_changes, moved_edits)
+    if accept_loss and not keep_changes:
+        raise InputError("accept_loss: needs keep_changes")
     plan = _plan(recipe, out, overrides, discard_changes, steps)
-    plan = with_edit_replay(plan, moved_edits) if keep_changes else plan
+    plan = with_edit_replay(plan, moved_edits, accept_loss) if keep_changes else plan
     workers = affordable_workers(plan, workers)
     check_capacity(plan)
     with open_for_writing(plan.folder):

@@ -42,6 +42,9 @@ def bake(
     discard_changes: DiscardChanges = False,
     keep_changes: KeepChanges = False,
     moved_edits: MovedEdits = None,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="With --keep-changes: go on even if no file has some of the edits.")
+    ] = False,
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
@@ -73,6 +76,7 @@ def bake(
                 progress=follow,
                 keep_changes=keep_changes,
                 moved_edits=cast(Any, moved_edits),
+                accept_loss=accept_loss,
             )
     except KeyboardInterrupt:
         print("Interrupted. Finished work is kept: run the same command to resume.", file=sys.stderr)

@@ -14,19 +14,18 @@ from worldbake_pipeline.edits.replay_report import describe_obstacles, make_repo
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history import edit_log
-from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, recovered_log
+from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, rebake_advice, recovered_log
 
 
-def read_whole_log(folder: Path, found: LatestRevision) -> list[edit_log.Entry]:
+def read_whole_log(folder: Path, found: LatestRevision, accept_loss: bool = False) -> list[edit_log.Entry]:
     """Every entry of a world's edit log. A log with gaps is refused, since replaying it would silently drop edits."""
     entries = recovered_log(folder, found)
-    if lost := entries.count(None):
+    if (lost := entries.count(None)) and not accept_loss:
         raise InputError(
             f"{folder}: {lost:,} of its {len(entries):,} batches of edits cannot be made again: "
-            "their files are damaged, or an earlier release has pruned them. "
-            "`worldbake repair --accept-loss` goes on without them."
+            f"their files are damaged, or an earlier release has pruned them. {rebake_advice(True)}"
         )
-    return [entry for entry in entries if entry is not None]
+    return [entry or [] for entry in entries]
 
 
 def _region_names(folder: Path) -> set[str]:
@@ -50,13 +49,15 @@ def replay_log(folder: Path, manifest: Manifest, entries: Sequence[edit_log.Entr
     return manifest
 
 
-def replay_changes(folder: Path, baked: Manifest, moved_edits: MovedEdits | None = None) -> Manifest:
+def replay_changes(
+    folder: Path, baked: Manifest, moved_edits: MovedEdits | None = None, accept_loss: bool = False
+) -> Manifest:
     """Replay the changes of the folder's current world on a fresh bake. Needs the writer's lock.
 
     Without `moved_edits`, it refuses any that would not come out as they were made. The new log keeps every edit,
     even those that do not fit this bake.
     """
-    entries = read_whole_log(folder, found := find_latest(folder))
+    entries = read_whole_log(folder, found := find_latest(folder), accept_loss)
     entries, assumed = with_unlogged_spells(folder, found, entries)
     if not entries:
         return baked

@@ -56,10 +56,10 @@ def check_change_options(keep_changes: bool, discard_changes: bool, moved_edits:
         raise InputError("moved_edits: needs keep_changes")
 
 
-def with_edit_replay(plan: Plan, moved_edits: MovedEdits | None = None) -> Plan:
+def with_edit_replay(plan: Plan, moved_edits: MovedEdits | None = None, accept_loss: bool = False) -> Plan:
     """A copy of a bake's plan that replays the world's edits and weather before it publishes."""
-    read_whole_log(plan.folder, find_latest(plan.folder))  # a log with gaps is refused before the work
-    replay = functools.partial(replay_changes, moved_edits=moved_edits)
+    read_whole_log(plan.folder, find_latest(plan.folder), accept_loss)  # a log with gaps is refused before the work
+    replay = functools.partial(replay_changes, moved_edits=moved_edits, accept_loss=accept_loss)
     return dataclasses.replace(plan, replay=replay, discard_changes=True)
 
 
