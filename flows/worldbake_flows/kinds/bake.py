@@ -45,9 +45,9 @@ class BakeRequest(JobRequest):
         "local", description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS."
     )
 
-    def _plan(self, settings: ServiceSettings) -> Plan:
+    def _plan(self, settings: ServiceSettings, stored: bool = False) -> Plan:
         check_change_options(self.keep_changes, self.discard_changes, self.moved_edits)
-        recipe = load_client_recipe(settings, self.recipe, self.set)
+        recipe = load_client_recipe(settings, self.recipe, self.set, stored)
         plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
         check_capacity(plan)
         try:
@@ -74,7 +74,7 @@ class BakeRequest(JobRequest):
                 context.publishing()
             context.progress(*progress)
 
-        plan = self._plan(context.settings)
+        plan = self._plan(context.settings, stored=True)
         publishing = [name for name, stage in plan.stages.items() if stage.publishes]
         workers = affordable_workers(plan, context.settings.workers)
         with context.writing(), open_executor(plan, workers, self.runner == "dask") as executor:
