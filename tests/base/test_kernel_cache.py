@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from tests.support import ROOT
+from worldbake_pipeline.base.eviction import DAY, evict
 
 pytestmark = pytest.mark.slow
 
@@ -83,3 +85,34 @@ def test_an_edit_to_another_modules_constant_or_kernel_is_seen_and_a_comment_is_
 
     (tmp_path / "shared.py").write_text(SHARED.replace("(0, 1)", "(0, 2)").replace("10", "20"))
     assert run("outer(1)") == ("2 20 201", True)
+
+
+def set_age(path, days):
+    os.utime(path, (time.time() - days * DAY,) * 2)
+
+
+def test_compiling_evicts_the_kernels_that_have_long_been_unused(run, tmp_path):
+    run("[outer(1)]")
+    (unused := tmp_path / "cache" / "kernels" / "unused").write_bytes(b"0")
+    for path in unused.parent.iterdir():
+        set_age(path, 100)
+    [used] = unused.parent.glob("outer.*")
+    assert run() == ("4 2.5", True)
+    assert not unused.exists() and used.stat().st_mtime > time.time() - DAY
+
+
+@pytest.mark.parametrize(("max_bytes", "kept"), [(100, [0, 0.5, 2, 3]), (30, [0, 0.5, 2]), (1, [0, 0.5])])
+def test_eviction_takes_the_oldest_first_and_nothing_of_the_last_day(tmp_path, max_bytes, kept):
+    for days in (3, 0, 40, 2, 0.5):
+        (path := tmp_path / str(days)).write_bytes(bytes(10))
+        set_age(path, days)
+    evict(tmp_path, 30, max_bytes)
+    assert sorted(float(path.name) for path in tmp_path.iterdir()) == kept
+
+
+def test_the_folder_that_stands_in_for_an_unwritable_cache_is_removed(tmp_path):
+    (file := tmp_path / "file").touch()
+    program = "from worldbake_pipeline.base import kernel_cache as k; print(k.cache_root())"
+    environment = os.environ | dict.fromkeys(("WORLDBAKE_CACHE", "XDG_CACHE_HOME", "HOME"), str(file))
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment | {"TMPDIR": str(tmp_path)})
+    assert printed.startswith(bytes(tmp_path)) and list(tmp_path.iterdir()) == [file]

@@ -5,12 +5,14 @@ that are saved at once, and loads the whole compiler to read one kernel, which a
 Replacing it leans on numba's internals, so pyproject.toml allows only the versions that have been tested.
 """
 
+import atexit
 import functools
 import hashlib
 import io
 import os
 import pickle
 import secrets
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -27,14 +29,17 @@ from numba.core.codegen import ll as llvm
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from worldbake_pipeline.base.eviction import evict
 from worldbake_pipeline.base.fingerprint import fingerprint
 
 _OWN_SOURCE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+# Generous, since every installation on the machine shares the folder.
+MAX_DAYS, MAX_BYTES = 90, 1e9
 
 
 @functools.cache
 def cache_root() -> Path:
-    """The first writable one of the usual cache folders, or else a new private one."""
+    """The first writable one of the usual cache folders, or else a private one that lasts as long as this process."""
     for folder in (os.environ.get("WORLDBAKE_CACHE"), platformdirs.user_cache_dir("worldbake")):
         if folder:
             try:
@@ -43,7 +48,13 @@ def cache_root() -> Path:
             except OSError:
                 continue
             return Path(folder)
-    return Path(tempfile.mkdtemp(prefix="worldbake-"))
+    atexit.register(shutil.rmtree, private := tempfile.mkdtemp(prefix="worldbake-"), ignore_errors=True)
+    return Path(private)
+
+
+@functools.cache
+def _evict_once(folder: Path) -> None:
+    evict(folder, MAX_DAYS, MAX_BYTES)
 
 
 class _Loader(pickle.Unpickler):
@@ -80,11 +91,13 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """None if the kernel is absent or damaged, so that it is compiled again."""
         try:
-            content = self.path(signature, context).read_bytes()
+            content = (path := self.path(signature, context)).read_bytes()
         except OSError:
             return None
         if hashlib.sha256(content[32:]).digest() != content[:32]:
             return None
+        with suppress(OSError):  # mark it as used, since many disks keep no access times
+            os.utime(path)
         rtsys.initialize(context)
         return _rebuild_result(context, *_Loader(io.BytesIO(content[32:])).load())
 
@@ -97,6 +110,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         temporary = path.with_name(f".{secrets.token_hex(8)}")
         with suppress(OSError):  # a full disk only costs the next run its time
             path.parent.mkdir(exist_ok=True)
+            _evict_once(path.parent)
             try:
                 temporary.write_bytes(hashlib.sha256(content).digest() + content)
                 temporary.replace(path)
