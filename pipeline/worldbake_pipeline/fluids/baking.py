@@ -1,7 +1,5 @@
 """The fluids of a bake, and how settling is divided between the region tasks and the settle stage."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
@@ -29,16 +27,6 @@ def recipe_catalogue(recipe: Recipe) -> Catalogue:
             f"so remove {len(palette) - MAX_PALETTE}."
         )
     return Catalogue(fluids, palette, blocks)
-
-
-def block_ids(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
-    """Each block's id. A block that the palette lacks, or whose name a fluid has taken, gets its fallback's id."""
-    ids = {name: number for number, name in enumerate(palette)}
-    usable = {name for name in palette if name not in recipe.fluids.definitions or name in ("water", "molten")}
-    return {
-        name: next((ids[other] for other in recipe.life.fallbacks(name) if other in usable), 0)
-        for name in recipe.life.blocks
-    }
 
 
 def is_order_independent(recipe: Recipe) -> bool:
