@@ -18,7 +18,7 @@ The kernels read voxels through three arrays of a `Volume`:
 In a kernel, `[0][:0]` is an empty list that numba knows to hold integers.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -199,7 +199,7 @@ def propose(
 
 @inlined
 def _row_can_flow(
-    blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool, plants: tuple[int, int]
+    blocks: Array, meta: Array, others: Array, their_meta: Array, into_air: bool, plants: tuple[Any, Any]
 ) -> bool:
     """Whether any fluid in a row has another fluid, or a cell that it may enter, in the same place of a second row."""
     can_flow = False
@@ -210,7 +210,7 @@ def _row_can_flow(
 
 
 @inlined
-def _row_at_rest(blocks: Array, meta: Array, y: int, z: int, plants: tuple[int, int]) -> bool:
+def _row_at_rest(blocks: Array, meta: Array, y: int, z: int, plants: tuple[Any, Any]) -> bool:
     """Whether `restless_candidates` can skip the row (y, z). This is faster, because these loops vectorise.
 
     `plants` is the lowest and the highest id of a small plant. Looking each block up would not vectorise.
