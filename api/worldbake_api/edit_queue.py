@@ -17,9 +17,10 @@ from pathlib import Path
 
 import tenacity
 
+from worldbake_api.idempotency import Idempotency, ReceiptStore
 from worldbake_api.snapshots import FileStamps, OpenWorlds, revision_stamps, stamps_unchanged
 from worldbake_flows.jobs import revision_numbers
-from worldbake_flows.jobs.errors import QueueFullError
+from worldbake_flows.jobs.errors import ConflictError, QueueFullError
 from worldbake_flows.jobs.store import JobStore
 from worldbake_flows.jobs.worlds import LOCK_POLL_SECONDS, LOCK_TIMEOUT_SECONDS, world_busy_error
 from worldbake_flows.settings import NAME_PATTERN
@@ -29,8 +30,8 @@ from worldbake_pipeline.edits.boxes import Edit
 from worldbake_pipeline.edits.editor import Editor, Settlement
 from worldbake_pipeline.fluids.frames import Watch
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.commits import pending_numbers
-from worldbake_pipeline.store.format.manifest_files import require_world
+from worldbake_pipeline.store.format.commits import Receipt, pending_numbers
+from worldbake_pipeline.store.format.manifest_files import read_manifest, require_world
 from worldbake_pipeline.store.history.compaction import compact, needs_compaction, prepare_for_commits, publish_commit
 from worldbake_pipeline.store.history.publishing import reserve_numbers
 from worldbake_pipeline.store.writer import WorldBusy, clear_leftovers, writer_lock
@@ -50,6 +51,7 @@ class QueuedEdit:
     ticks: float
     max_updates: float
     watch: Watch | None
+    idempotency: Idempotency | None
     answer: Future[Settlement] = field(default_factory=Future)
     arrived: float = field(default_factory=time.monotonic)
 
@@ -63,17 +65,18 @@ class _WorldQueue:
         self._editor: Editor | None = None
         self._stamps: FileStamps = ()
         self._next_compaction = 0.0
+        self._receipts, self._receipts_imported = ReceiptStore(job_store.database, folder), False
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(WorldBusy),
             wait=tenacity.wait_fixed(LOCK_POLL_SECONDS),
-            after=lambda _: self._fail_waiting(world_busy_error(folder.name), LOCK_TIMEOUT_SECONDS),
+            after=lambda _: self._time_out_waiting(),
             stop=lambda _: not self.waiting,
         )
 
     def drop_editor(self) -> None:
         if self._editor:
             self._editor.close()
-        self._editor = None
+        self._editor, self._receipts_imported = None, False
 
     def _current_editor(self) -> Editor:
         """The cached editor, or a new one if another writer has changed the world."""
@@ -87,23 +90,48 @@ class _WorldQueue:
             self._stamps = revision_stamps(folder, self._editor.manifest)
         return self._editor
 
+    def _find_receipts(self, editor: Editor, batch: list[QueuedEdit]) -> dict[str, Receipt]:
+        keys = [request.idempotency.key for request in batch if request.idempotency]
+        if keys and not self._receipts_imported:
+            self._receipts.import_saved()
+            self._receipts_imported = True
+        return self._receipts.find(editor.manifest, keys, imported=True)
+
+    def _publish(self, editor: Editor, applied: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
+        """Publish the editor's passes, with their requests' receipts."""
+        (commit, done), manifest = editor.prepare_commit(), editor.manifest
+        answers = list(zip(applied, done, strict=True))
+        receipts = {keyed.key: keyed.receipt(one) for request, one in answers if (keyed := request.idempotency)}
+        if commit:
+            manifest = publish_commit(self._folder, manifest, commit.model_copy(update={"receipts": receipts}))
+            number, name = commit.revision, self._folder.name
+            revision_numbers.record(self._job_store, name, number, commit.fingerprint, previous=number - 1)
+        elif receipts:  # they changed nothing, and must not do so when they are repeated
+            self._receipts.add(receipts)
+        editor.move_to(manifest)
+        self._stamps = revision_stamps(self._folder, manifest)
+        return answers
+
     def _commit(self, batch: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
-        """Commit as many of the requests as time allows. The rest go back to the queue."""
+        """Commit as many of the requests as time allows, and no key twice. The rest go back to the queue."""
         editor, applied, deadline = self._current_editor(), list[QueuedEdit](), time.monotonic() + MAX_COMMIT_SECONDS
+        receipts, keys, repeated = self._find_receipts(editor, batch), set[str](), []
         for position, request in enumerate(batch):
-            if position and time.monotonic() > deadline:
+            keyed = request.idempotency
+            if (position and time.monotonic() > deadline) or (keyed and keyed.key in keys):
                 self.waiting.extendleft(reversed(batch[position:]))
                 del batch[position:]
                 break
             try:
+                if keyed and keyed.key in receipts:
+                    repeated.append((request, keyed.first_reply(receipts[keyed.key])))
+                    continue
                 editor.run(request.edits, request.ticks, max_updates=request.max_updates, watch=request.watch)
                 applied.append(request)
-            except InputError as error:
+                keys.update([keyed.key] if keyed else ())
+            except (InputError, ConflictError) as error:
                 request.answer.set_exception(error)
-        done, manifest = editor.commit(publish_commit), editor.manifest
-        self._stamps = revision_stamps(self._folder, manifest)
-        revision_numbers.claim(self._job_store, self._folder.name, manifest.revision, manifest.fingerprint())
-        return list(zip(applied, done, strict=True))
+        return repeated + self._publish(editor, applied)
 
     def _commit_or_fail(self, batch: list[QueuedEdit]) -> list[tuple[QueuedEdit, Settlement]]:
         """If a batch fails, retry each request alone, so that one that meets a damaged file fails only itself."""
@@ -118,9 +146,17 @@ class _WorldQueue:
                 return []
         return [answer for request in left for answer in self._commit_or_fail([request])]
 
-    def _fail_waiting(self, error: Exception, min_wait: float = 0) -> None:
-        while self.waiting and time.monotonic() - self.waiting[0].arrived >= min_wait:
-            self.waiting.popleft().answer.set_exception(error)
+    def _time_out_waiting(self) -> None:
+        """Refuse the requests that have waited too long for the lock. A repeated one gets its first reply."""
+        while self.waiting and time.monotonic() - self.waiting[0].arrived >= LOCK_TIMEOUT_SECONDS:
+            request = self.waiting.popleft()
+            try:
+                keyed = request.idempotency
+                if not (keyed and (found := self._receipts.find(read_manifest(self._folder), [keyed.key]))):
+                    raise world_busy_error(self._folder.name)
+                request.answer.set_result(keyed.first_reply(found[keyed.key]))
+            except Exception as error:
+                request.answer.set_exception(error)
 
     def serve(self) -> int:
         """Commit a batch of requests, and return its size. One that waits too long for the lock fails."""
@@ -130,7 +166,8 @@ class _WorldQueue:
             except tenacity.RetryError:  # every request has timed out
                 return 0
             except WorldbakeError as error:
-                self._fail_waiting(error)
+                while self.waiting:
+                    self.waiting.popleft().answer.set_exception(error)
                 return 0
             batch = [self.waiting.popleft() for _ in range(min(len(self.waiting), MAX_BATCH))]
             answers = self._commit_or_fail(batch)
@@ -150,6 +187,7 @@ class _WorldQueue:
                 editor.move_to(compact(self._folder, editor.manifest))
                 self._stamps = revision_stamps(self._folder, editor.manifest)
                 run_maintenance(self._folder, self._job_store.settings.keep_revisions)
+                self._receipts.import_saved()
         except WorldBusy:
             return False
         except Exception as error:
@@ -201,12 +239,18 @@ class EditQueues:
         queue.drop_editor()
 
     def submit(
-        self, name: str, edits: list[Edit], ticks: float, max_updates: float, watch: Watch | None
+        self,
+        name: str,
+        edits: list[Edit],
+        ticks: float,
+        max_updates: float,
+        watch: Watch | None,
+        idempotency: Idempotency | None = None,
     ) -> Future[Settlement]:
         """Queue edits. The future resolves once they are on disk. They apply even if the caller stops waiting."""
         can_queue = re.fullmatch(NAME_PATTERN, name)  # a world that was copied in may have a name that jobs refuse
         folder = self._worlds.folder(name)
-        request = QueuedEdit(edits, ticks, max_updates if can_queue else math.inf, watch)
+        request = QueuedEdit(edits, ticks, max_updates if can_queue else math.inf, watch, idempotency)
         request.answer.set_running_or_notify_cancel()
         with self._lock:
             queue, arrival = self._queue(folder)

@@ -74,6 +74,7 @@ class Snapshot:
     def __init__(self, folder: Path, manifest: Manifest, near: ChunkIndexes | Regions) -> None:
         self.name, self.folder, self.manifest = folder.name, folder, manifest
         self.fingerprint = manifest.fingerprint()
+        self.number_is_forgotten = False  # if so, a client may know other contents by it
         self.world = World(folder, manifest, indexes=near)
         self.regions = regions_of(self.world)
         self.voxels = self.regions.voxels
@@ -148,8 +149,7 @@ class OpenWorlds:
             self._snapshots[snapshot.name, revision] = snapshot, stamps
         return snapshot
 
-    def _claim(self, snapshot: Snapshot) -> bool:
-        """False if its revision's number has been served with other contents."""
+    def _claim(self, snapshot: Snapshot) -> revision_numbers.Claim:
         return revision_numbers.claim(self._job_store, snapshot.name, snapshot.manifest.revision, snapshot.fingerprint)
 
     def _read_current(self, folder: Path) -> tuple[Snapshot, FileStamps]:
@@ -170,10 +170,10 @@ class OpenWorlds:
 
     def _load_current(self, folder: Path) -> tuple[Snapshot, FileStamps]:
         snapshot, stamps = self._read_current(folder)
-        if not self._claim(snapshot):  # it was restored or replaced, and its number has been used before
+        if self._claim(snapshot) != "granted":  # it was restored or replaced, and its number has been used before
             try:
                 with lock_world(self._job_store, folder.name, LOCK_TIMEOUT_SECONDS, create=False):
-                    if not self._claim(snapshot := self._read_current(folder)[0]):
+                    if self._claim(snapshot := self._read_current(folder)[0]) != "granted":
                         renumber(folder, snapshot.manifest)
                     snapshot, stamps = self._read_current(folder)
                 self._claim(snapshot)
@@ -199,8 +199,9 @@ class OpenWorlds:
             packs = (commits.pack_path(folder, pack) for pack in commits.pack_ranges(folder) if revision in pack)
             stamps = *stamps, *_stamp_files(revision_path(folder, revision), *packs)
             manifest = find_revision(folder, revision)
-        if not (manifest and self._claim(snapshot := Snapshot(folder, manifest, current.regions))):
+        if not manifest or (claim := self._claim(snapshot := Snapshot(folder, manifest, current.regions))) == "taken":
             raise NotFoundError(f"revision: {current.name} has no revision {revision}, or it has been pruned")
+        snapshot.number_is_forgotten = claim == "forgotten"
         return self._remember(snapshot, revision, stamps)
 
     def sweep(self) -> None:

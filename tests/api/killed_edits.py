@@ -3,7 +3,8 @@
     python -m tests.api.killed_edits [KILLS] [SEED]
 
 Eight clients place voxels. The service compacts after every few commits, and every second kill waits for a compaction
-to begin. After each kill, the world and its log must have all the edits. At the end it must pass `check`.
+to begin. After each kill, the world and its log must have all the edits. An edit that got no reply is sent again
+after the restart, with the same idempotency key, and must be reported as made. At the end the world must pass `check`.
 """
 
 import itertools
@@ -13,7 +14,6 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -44,15 +44,19 @@ def kill_edits(folder, kills, seed):
     service.command[1:3] = "-c", SERVE
 
     def keep_editing():
-        with suppress(httpx.TransportError):
-            while True:
-                edit = dict(zip("xyz", where := places.pop(), strict=True), block="stone")
-                reply = service.http.post(f"/v1/worlds/{folder.name}/edits", json={"edits": [edit]})
-                assert reply.status_code == 200, reply.text
-                acknowledged.append(where)
+        while True:
+            edit = dict(zip("xyz", where := places.pop(), strict=True), block="stone")
+            key = {"Idempotency-Key": str(where)}
+            try:
+                reply = service.http.post(f"/v1/worlds/{folder.name}/edits", json={"edits": [edit]}, headers=key)
+            except httpx.TransportError:
+                places.append(where)
+                return
+            assert reply.status_code == 200 and reply.json()["voxels"] == 1, reply.text
+            acknowledged.append(where)
 
     def pending():
-        return len(list(folder.glob("pending/*.gz")))
+        return len(list(folder.glob("pending/*.jsonl.gz")))
 
     for kill in range(kills):
         service.start()

@@ -4,11 +4,13 @@ import asyncio
 import functools
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
+from worldbake_api.idempotency import Idempotency
 from worldbake_api.routes.jobs import submit
 from worldbake_api.snapshots import WorldName
 from worldbake_flows.jobs.store import Job
@@ -45,18 +47,30 @@ class EditResult(Settlement):
 
 
 @router.post("/edits", responses={202: {"model": EditResult, "description": "Published, and `job` settles the rest."}})
-async def edit_world(request: Request, response: Response, world: WorldName, body: EditRequest) -> EditResult:
+async def edit_world(
+    request: Request,
+    response: Response,
+    world: WorldName,
+    body: EditRequest,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="Sending the request again gets the first reply, for a day."),
+    ] = None,
+) -> EditResult:
     """Set blocks and fluids, settle around them, and publish a revision.
 
     Chunks not listed keep their ETags. Requests that arrive together are applied in order, and share a revision.
     """
     state, edits = request.app.state, read_edits(body.edits)
-    queue = functools.partial(state.editors.submit, world, edits, tick_budget(body.ticks), MAX_UPDATES, body.watch)
+    keyed, ticks = Idempotency.of(idempotency_key, body) if idempotency_key else None, tick_budget(body.ticks)
+    queue = functools.partial(state.editors.submit, world, edits, ticks, MAX_UPDATES, body.watch, keyed)
     done = await asyncio.wrap_future(await run_in_threadpool(queue) if state.worlds.high_latency else queue())
     job, left = None, None if body.ticks is None else body.ticks - done.ticks
     if not (done.at_rest or done.repeats or left == 0 or body.watch):
         # If the job is refused, the edit stays published, and the next pass continues from the journal.
         with suppress(WorldbakeError):
-            job = await run_in_threadpool(submit, state.job_store, SettleRequest(world=world, ticks=left, search=False))
+            key = f"edit {keyed.key} of {world} at {done.revision}" if keyed else None  # a repeat gets the same job
+            settle = SettleRequest(world=world, ticks=left, search=False)
+            job = await run_in_threadpool(submit, state.job_store, settle, key)
             response.status_code, response.headers["Location"] = 202, f"/v1/{SettleRequest.collection}/{job.id}"
     return EditResult(**vars(done), job=job)

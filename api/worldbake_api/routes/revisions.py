@@ -176,7 +176,8 @@ async def get_changes(
         with suppress(NotFoundError, StoreError):
             old, lease = await lease_snapshot(worlds, world, since)
             leases.enter_context(closing(lease))
-        old = old if old and fingerprint in (None, old.fingerprint) else None
+        if old and (old.number_is_forgotten if fingerprint is None else fingerprint != old.fingerprint):
+            old = None
         return await run_in_threadpool(_compare, worlds, since, old, new, frames)
 
 

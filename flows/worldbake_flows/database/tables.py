@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Dialect, Float, Index, Integer, MetaData, Table, Text, TypeDecorator
 
-VERSION = "2"  # of the last migration
+VERSION = "3"  # of the last migration
 metadata = MetaData()
 Number = BigInteger().with_variant(Integer(), "sqlite")  # SQLite auto-increments only an INTEGER column
 
@@ -45,6 +45,14 @@ revisions = Table(
     Column("world", SanitizedText, primary_key=True),
     Column("number", BigInteger, primary_key=True),
     Column("fingerprint", Text),
+)
+receipts = Table(
+    "receipts",
+    metadata,
+    *(Column(name, SanitizedText, primary_key=True) for name in ("world", "key")),
+    *(Column(name, Text) for name in ("request", "reply")),
+    Column("time", Float),
+    Index("receipts_by_time", "time"),
 )
 deliveries = Table(
     "deliveries",

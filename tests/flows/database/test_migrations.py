@@ -40,7 +40,7 @@ def test_the_tables_and_the_revision_files_of_an_earlier_release_are_migrated(tm
     for job_store in (JobStore(load_settings(data=tmp_path)) for _ in range(2)):
         assert job_store.tag == f"worldbake-{instance}"
         assert [revision_numbers.last_used(job_store, name) for name in ("gone", "home")] == [7, 2]
-        assert [revision_numbers.claim(job_store, "home", 2, byte * 8) for byte in ("ab", "cd")] == [True, False]
+        assert [revision_numbers.claim(job_store, "home", 2, byte * 8) for byte in ("ab", "cd")] == ["granted", "taken"]
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path):
@@ -61,7 +61,7 @@ def test_version_2_opens_whole(tmp_path):
     schedule = ScheduleStore(job_store).get("often")
     assert schedule.paused and schedule.request().matches(unfinished[0].asked)
     assert WebhookStore(job_store.database).backlog("game").waiting == 1
-    assert not revision_numbers.claim(job_store, "home", 1, "another fingerprint")
+    assert revision_numbers.claim(job_store, "home", 1, "another fingerprint") == "taken"
 
 
 @pytest.mark.parametrize(

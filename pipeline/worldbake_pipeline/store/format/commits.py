@@ -42,6 +42,16 @@ class Delta(BaseModel):
         return Patch(np.frombuffer(self.gaps, np.int64).cumsum(), values)
 
 
+class Receipt(BaseModel):
+    """What the service answered to a request that had an idempotency key."""
+
+    model_config = ConfigDict(frozen=True)
+
+    request: str  # a hash of its body
+    reply: str  # JSON
+    time: float
+
+
 class Commit(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -58,6 +68,7 @@ class Commit(BaseModel):
     passes: list[dict[str, Any]]  # its entry in the edit log
     frames: list[dict[str, Any]] = []  # of the passes that were watched
     deltas: dict[str, Delta]
+    receipts: dict[str, Receipt] = {}  # by the hashes of their keys. They are no part of the fingerprint.
 
 
 def overlay_of(commits: Sequence[Commit], under: Overlay, undo: bool = False) -> Overlay:

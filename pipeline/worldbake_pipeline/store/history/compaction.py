@@ -31,6 +31,7 @@ from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.pruning import drop_superseded
 from worldbake_pipeline.store.history.publishing import last_number, publish, write_manifest
+from worldbake_pipeline.store.history.receipts import save_receipts
 from worldbake_pipeline.store.reading.world import Regions
 
 # Every reader holds the pending commits in memory, so they are compacted at either of these limits.
@@ -93,6 +94,7 @@ def compact(folder: Path, manifest: Manifest) -> Manifest:
         first = edit_log.edit_counts(base.log)["passes"]
         edit_log.append(folder, made[0].edit_log, first, (commit.passes for commit in made))
         files.replace(pack, commits.encode(made))
+        save_receipts(folder, made)
         if manifest.uncompacted.overlay:  # voxels count too: a fluid is drawn in its own colour
             mark_stale(folder, extent(manifest.uncompacted.overlay))
         write_manifest(folder, flat)
