@@ -128,8 +128,9 @@ def cast_ray(
     direction: Triple,
     distance: Annotated[FiniteFloat, Query(ge=0, le=MAX_RAY_LENGTH)] = 64,
     fluids: Annotated[bool, Query(description="Whether a fluid stops the ray.")] = False,
+    plants: Annotated[bool, Query(description="Whether a small plant stops the ray.")] = False,
 ) -> Response:
     """Find the first solid or unknown cell on a ray."""
     start, heading = _parse_vector("origin", origin), _parse_vector("direction", direction)
-    hit = Queries(snapshot.world).ray(start, heading, distance, fluids=fluids)
+    hit = Queries(snapshot.world).ray(start, heading, distance, fluids=fluids, plants=plants)
     return cached_json_reply(request, snapshot, RayReply(hit=hit))

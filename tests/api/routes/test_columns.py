@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from worldbake import bake
 from worldbake_pipeline.store.reading.life import world_life
 
 pytestmark = pytest.mark.slow
@@ -50,3 +51,12 @@ def test_the_data_folder_can_change_the_mapping(client, data):
     (data / "mappings" / "columns.toml").write_text("[blocks]\nbedrock = 77\n")
     blocks, _ = column(client, 0, 0)
     assert (blocks[0] == 77).all() and (blocks[46] == 9).all()
+
+
+def test_a_column_that_is_too_tall_is_refused_and_not_cut_off(client, data):
+    bake("island", data / "worlds" / "tall", overrides={"size": 64, "voxels.height": 544, "voxels.bare": True}).close()
+    edits = [{"x": 1, "y": 512, "z": 1, "block": "stone"}, {"x": 48, "y": 511, "z": 48, "block": "stone"}]
+    client.post("/v1/worlds/tall/edits", json={"edits": edits})
+    refusal = client.get("/v1/worlds/tall/columns/0/0")
+    assert refusal.status_code == 422 and "above y=511" in refusal.json()["detail"]
+    assert client.get("/v1/worlds/tall/columns/3/3").content[511 * 16] == IDS["stone"]
