@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -113,8 +114,13 @@ class ServiceSettings(BaseSettings):
         return self.state / "workers" / f"{worker}.lock"
 
     def without_paths(self, message: str) -> str:
-        """Strip the data folder and the store's URL from a message for a client."""
-        return message.replace(f"{self.data}{os.sep}", "").replace(f"{self.shared}/", "")
+        """Strip the server's folders and the store's URL from a message for a client."""
+        folders = self.data, self.shared, CONFIG.parent, self.schedules.parent, Path(tempfile.gettempdir())
+        home = Path(os.path.expanduser("~"))  # noqa: PTH111  # Path.home raises for a user who has none
+        names = {str(folder) for folder in (*folders, home) if folder.name}
+        for name in sorted(names, key=len, reverse=True):
+            message = re.sub(rf"(?<![\w./-]){re.escape(name)}[/\\]", "", message)
+        return message
 
 
 def load_settings(**given: Any) -> ServiceSettings:
