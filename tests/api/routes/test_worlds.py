@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from worldbake import export
+
 WORLD = "/v1/worlds/island"
 
 
@@ -22,3 +24,35 @@ def test_a_world_is_served_however_it_got_there(client, data, island):
 def test_a_name_is_never_a_path(client, data, name):
     shutil.copy(data / "worlds/island/world.json", data)
     assert client.get(f"/v1/worlds/{name}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "exports/luanti/players.sqlite",
+        "exports/luanti/map.sqlite",
+        "exports/luanti.~1~/map.sqlite",
+        "exports/.luanti.exporting/old/players.sqlite",
+        "exports/notes.txt",
+        "regions/backup.h5",
+        "notes.txt",
+    ],
+)
+def test_a_world_is_not_deleted_while_it_holds_a_file_that_someone_else_wrote(client, data, name):
+    folder = data / "worlds" / "island"
+    export(folder, "luanti", folder / "exports" / "luanti", window=(0, 0, 16, 16))
+    assert client.post(f"{WORLD}/edits", json={"edits": [{"x": 1, "y": 200, "z": 1, "block": "stone"}]}).is_success
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text("mine")
+    refusal = client.delete(WORLD)
+    assert refusal.status_code == 409 and name in refusal.json()["detail"]
+    assert (folder / name).read_text() == "mine" and client.get(WORLD).is_success
+    (folder / name).unlink()
+    assert client.delete(WORLD).status_code == 204 and not folder.exists()
+
+
+def test_deleting_a_linked_world_deletes_only_the_link(client, data, tmp_path):
+    (folder := data / "worlds" / "island").rename(elsewhere := tmp_path / "elsewhere")
+    folder.symlink_to(elsewhere)
+    (elsewhere / "notes.txt").write_text("mine")
+    assert client.delete(WORLD).status_code == 204 and not folder.exists() and (elsewhere / "notes.txt").exists()
