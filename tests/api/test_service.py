@@ -5,8 +5,9 @@ import os
 import shutil
 import signal
 import socket
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -20,12 +21,15 @@ from tests.support import SMALL, assert_same_world, require, worldbake
 from worldbake import bake, export, fluids, open_world
 from worldbake_flows.jobs.schedules import SCHEDULE_TAG
 from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.prefect.parameters import MAX_TABLE_BYTES
+from worldbake_flows.prefect.retention import KEPT_SKIPPED_RUNS
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.store.writer import open_for_writing
 
 pytestmark = pytest.mark.slow
 
 TOKEN, PREFECT_USER = "s3cret", ("worldbake", "pa55word")
+MAX_PARAMETER_BYTES = 30_000  # a server that is stricter than Prefect's default, so that it refuses some requests
 # Many small regions, so that there is a middle of the bake to be caught in.
 SLOW = {"size": [2560, 1024], "region_size": 256, "landscape.resolution": 256, "voxels.bare": True}
 
@@ -37,6 +41,9 @@ def service(island, tmp_path_factory):
     shutil.copytree(island.path, data / "worlds" / "island")
     (data / "schedules.toml").write_text('[yearly]\ncron = "0 4 1 7 *"\ntimezone = "Asia/Tokyo"\njob.world = "y"')
     environment = {"WORLDBAKE_PREFECT_PORT": str(free_port()), "PREFECT_API_AUTH_STRING": ":".join(PREFECT_USER)}
+    environment["PREFECT_SERVER_API_MAX_PARAMETER_SIZE"] = str(MAX_PARAMETER_BYTES)
+    for loop in ("LOOP", "ORPHAN_CLEANUP_LOOP"):  # how often Prefect prunes, and not what
+        environment[f"PREFECT_SERVER_SERVICES_DB_VACUUM_{loop}_SECONDS"] = "3"
     with Service(data, "--schedules", data / "schedules.toml", WORLDBAKE_TOKEN=TOKEN, **environment) as running:
         yield running
 
@@ -44,12 +51,34 @@ def service(island, tmp_path_factory):
 @pytest.fixture(scope="module")
 def prefect(service):
     url = f"http://127.0.0.1:{service.environment['WORLDBAKE_PREFECT_PORT']}/api"
-    with httpx.Client(base_url=url, auth=PREFECT_USER, timeout=60, trust_env=False) as client:
+    limits = httpx.Limits(max_keepalive_connections=0)  # it drops a connection after answering 503
+    with httpx.Client(base_url=url, auth=PREFECT_USER, timeout=60, trust_env=False, limits=limits) as client:
         yield client
 
 
 def wait_for_flow_run(prefect, job, state):
     until(lambda: prefect.get(f"/flow_runs/{job['flow_run_id']}").json()["state_type"] == state)
+
+
+def post(prefect, path, **body):
+    """A 503 means that its SQLite is busy, and its own client retries too."""
+    reply = until(lambda: (reply := prefect.post(path, json=body)).status_code != 503 and reply)
+    return reply.raise_for_status().json()
+
+
+def deployment_of(prefect, schedule):
+    query = {"deployments": {"tags": {"all_": [SCHEDULE_TAG + schedule]}}}
+    return until(lambda: post(prefect, "/deployments/filter", **query))[0]
+
+
+def run_now(prefect, deployment, **body):
+    """Put in a run that is due, as Prefect's scheduler does. Returns its id, which is also that of its job."""
+    return post(prefect, f"/deployments/{deployment['id']}/create_flow_run", **body)["id"]
+
+
+def imported_and_finished(service, run_id):
+    until(lambda: service.http.get(f"/v1/jobs/{run_id}").is_success)
+    return service.finished(run_id)
 
 
 def assert_served_as_stored(service, name, world):
@@ -94,7 +123,7 @@ def test_a_schedule_is_a_deployment_that_bakes_with_fresh_seeds_keeps_edits_and_
 
     first = bake("island", service.data / "worlds" / "often", overrides={"size": 64}).path
     fluids.edit(first, [{"x": 5, "y": 120, "z": 5, "block": "stone"}])
-    job = {"world": "often", "set": {"size": 64}, "keep_changes": True}
+    job = {"world": "often", "set": {"size": 64}, "keep_changes": True, "moved_edits": "leave"}
     body = {"interval": 5, "fresh_seed": True, "keep_revisions": 2, "job": job}
     assert service.http.put("/v1/schedules/often", json=body).status_code == 200
     until(lambda: len(completed()) >= 2)
@@ -113,6 +142,96 @@ def test_a_schedule_is_a_deployment_that_bakes_with_fresh_seeds_keeps_edits_and_
     assert (timing["cron"], timing["timezone"]) == ("0 4 1 7 *", "Asia/Tokyo")
     service.http.delete("/v1/schedules/often")
     until(lambda: "often" not in deployments())
+
+
+def test_a_paused_or_changed_schedule_starts_nothing_whatever_runs_prefect_has(service, prefect):
+    def why_skipped(run_id):
+        state = until(lambda: (run := prefect.get(f"/flow_runs/{run_id}").json())["state_name"] == "Skipped" and run)
+        return state["state"]["message"]
+
+    body = {"interval": "300d", "job": {"world": "halted", "set": {"size": 32}}}
+    service.http.put("/v1/schedules/halted", json=body).raise_for_status()
+    first = deployment_of(prefect, "halted")
+    with open_for_writing(service.data / "worlds" / "halted"):  # so that its jobs wait
+        service.job_process(running := run_now(prefect, first))
+        queued = run_now(prefect, first)
+        until(lambda: service.http.get(f"/v1/jobs/{queued}").is_success)
+        service.http.post("/v1/schedules/halted/pause")
+    assert [service.finished(job_id)["state"] for job_id in (running, queued)] == ["cancelled"] * 2
+    assert "paused" in why_skipped(run_now(prefect, first, tags=first["tags"]))
+
+    service.http.put("/v1/schedules/halted", json=body | {"interval": "301d"}).raise_for_status()
+    assert "changed" in why_skipped(run_now(prefect, first, tags=first["tags"]))
+    service.http.delete("/v1/schedules/halted")
+    assert service.http.get("/v1/worlds/halted").status_code == 404
+    assert len(service.http.get("/v1/jobs?schedule=halted").json()["jobs"]) == 2
+
+
+def test_a_schedule_leaves_a_world_that_someone_else_baked_until_it_is_resumed(service, prefect):
+    def seed():
+        return service.http.get("/v1/worlds/shared").json()["recipe"]["seed"]
+
+    body = {"interval": "300d", "job": {"world": "shared", "set": {"size": 32, "seed": 1}}}
+    service.http.put("/v1/schedules/shared", json=body).raise_for_status()
+    bake("island", service.data / "worlds" / "shared", overrides={"size": 32, "seed": 7}).close()
+    job = imported_and_finished(service, run_now(prefect, deployment_of(prefect, "shared")))
+    schedule = service.http.get("/v1/schedules/shared").json()
+    assert (job["state"], schedule["paused"], seed()) == ("failed", True, 7)
+    assert "someone else" in job["error"] and job["error"] == schedule["error"]
+
+    until(lambda: deployment_of(prefect, "shared")["paused"])
+    assert service.http.post("/v1/schedules/shared/resume").json()["error"] is None
+    until(lambda: not deployment_of(prefect, "shared")["paused"])
+    job = imported_and_finished(service, run_now(prefect, deployment_of(prefect, "shared")))
+    assert (job["state"], seed()) == ("completed", 1)
+    service.http.delete("/v1/schedules/shared")
+
+
+def test_a_request_too_large_for_prefect_runs_and_one_that_it_refuses_stops_no_other(service, prefect):
+    def overrides(count):
+        zone = {"kind": "zone", "outline": [[1, 1], [5, 1], [5, 5]], "plants": False}
+        return {"size": 32, "features": [zone | {"name": f"{n:03}" + "Ж" * 97} for n in range(count)]}
+
+    small, large = overrides(46), overrides(1000)
+    assert MAX_PARAMETER_BYTES < len(json.dumps(small)) < MAX_TABLE_BYTES and len(json.dumps(large)) > 524_288
+    for name, keys in (("large", large), ("refused", small)):
+        body = {"interval": "300d", "fresh_seed": True, "job": {"world": name, "set": keys}}
+        service.http.put(f"/v1/schedules/{name}", json=body).raise_for_status()
+    refused = service.submit("refused", **small)
+
+    scheduled = imported_and_finished(service, run_now(prefect, deployment_of(prefect, "large")))
+    submitted = service.finished(service.submit("large", **scheduled["request"]["set"]))
+    assert [job["state"] for job in (scheduled, submitted)] == ["completed"] * 2
+    assert len(service.http.get("/v1/worlds/large").json()["recipe"]["features"]) == 1000
+    assert "Prefect refused its run" in service.finished(refused)["error"]
+    assert "Prefect refused it" in service.http.get("/v1/schedules/refused").json()["error"]
+    for name in ("large", "refused"):
+        service.http.delete(f"/v1/schedules/{name}")
+
+
+def test_prefects_database_keeps_no_old_events_orphans_or_many_skipped_runs_but_keeps_others_runs(service, prefect):
+    def count(tag):
+        query = {"flow_runs": {"tags": {"all_": [tag]}, "state": {"name": {"any_": ["Skipped"]}}}}
+        return post(prefect, "/flow_runs/count", **query)
+
+    def events():
+        query = {"event": {"name": ["test.old", "test.new"]}, "occurred": {"since": "2020-01-01T00:00:00Z"}}
+        return [event["event"] for event in post(prefect, "/events/filter", filter=query)["events"]]
+
+    for name, age in (("test.old", timedelta(hours=1)), ("test.new", timedelta(0))):
+        event = {"id": str(uuid.uuid4()), "event": name, "occurred": (datetime.now(UTC) - age).isoformat()}
+        prefect.post("/events", json=[event | {"resource": {"prefect.resource.id": "test"}}]).raise_for_status()
+    orphan = post(prefect, "/artifacts/", key="orphan", data="text", flow_run_id=str(uuid.uuid4()))
+    ours, flow = JobStore(load_settings(data=service.data)).tag, post(prefect, "/flows/", name="theirs")
+    for tag in ("theirs", *[ours] * (KEPT_SKIPPED_RUNS + 2)):
+        post(prefect, "/flow_runs/", flow_id=flow["id"], tags=[tag], state={"type": "CANCELLED", "name": "Skipped"})
+    service.http.put("/v1/schedules/nudge", json={"interval": "300d", "paused": True, "job": {"world": "nudge"}})
+
+    until(lambda: count(ours) == KEPT_SKIPPED_RUNS)
+    until(lambda: events() == ["test.new"])
+    until(lambda: prefect.get(f"/artifacts/{orphan['id']}").status_code == 404)
+    assert count("theirs") == 1
+    service.http.delete("/v1/schedules/nudge")
 
 
 def test_next_run_is_when_prefect_will_run_a_cron_that_readers_disagree_on(service, prefect):
@@ -243,11 +362,8 @@ def test_jobs_that_a_release_stored_run_whatever_flow_runs_they_have(service, pr
         body = {"state": {"type": "PENDING", "name": "Queued"}, "parameters": parameters or {"request": job.request}}
         path = f"/deployments/{deployment}/create_flow_run" if deployment else "/flow_runs/"
         body |= {} if deployment else {"flow_id": current["flow_id"]}
-        while (reply := prefect.post(path, json=body)).status_code == 503:  # its SQLite is busy; its client retries too
-            assert next(tries, None)
-        return reply.raise_for_status().json()["id"]
+        return post(prefect, path, **body)["id"]
 
-    tries = iter(range(1, 10))
     job_store = JobStore(load_settings(data=service.data))
     until(lambda: service.http.get("/readyz?jobs=true").is_success)
     current = prefect.get(f"/deployments/name/bake/{job_store.pool()}").json()
@@ -277,6 +393,27 @@ def test_after_a_kill_in_mid_bake_and_a_restart_every_job_finishes(service, pref
     undisturbed = bake("island", tmp_path / "world", overrides=SLOW)
     assert_same_world(open_world(service.data / "worlds" / "killed"), undisturbed)
     assert service.http.get("/v1/schedules/yearly").json()["next_run"]
+
+
+def test_a_job_whose_worker_is_killed_while_submitting_it_starts_again_once_the_heartbeats_stop(service, prefect):
+    def spare_process():
+        processes = descendants(worker)
+        return next((pid for server in processes for pid in descendants(server)), None)
+
+    def run_is_taken():
+        run = service.job(job_id)["flow_run_id"]
+        return run and prefect.get(f"/flow_runs/{run}").json()["state_type"] == "PENDING"
+
+    until(lambda: service.http.get("/readyz").json() == {"jobs": True, "queued": 0, "running": 0})
+    worker = service.child("worldbake_flows.processes.worker")
+    until(lambda: sum(len(descendants(server)) for server in descendants(worker)) == 1)
+    os.kill(spare := spare_process(), signal.SIGSTOP)  # it is given the run, and never begins
+    job_id = service.submit("resubmitted", size=32)
+    until(run_is_taken)
+    for pid in (worker, spare):
+        os.kill(pid, signal.SIGKILL)
+    assert service.finished(job_id)["state"] == "completed"
+    assert "Not started: The worker that took it was killed" in service.http.get(f"/v1/jobs/{job_id}/logs").text
 
 
 def test_a_job_that_keeps_crashing_is_given_up(service, prefect):

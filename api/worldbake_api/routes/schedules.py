@@ -41,23 +41,23 @@ def get_schedule(job_store: Jobs, name: NewName) -> ScheduleStatus:
 
 @router.put("/{name}")
 def put_schedule(job_store: Jobs, name: NewName, body: ScheduleRequest) -> ScheduleStatus:
-    """Create or replace a schedule."""
+    """Create or replace a schedule. A change cancels its unfinished jobs."""
     return _status(job_store, ScheduleStore(job_store).put(name, body))
 
 
 @router.delete("/{name}", status_code=204)
 def delete_schedule(job_store: Jobs, name: NewName) -> None:
-    """Delete a schedule. Its jobs and its world stay."""
+    """Delete a schedule, and cancel its unfinished jobs. Its world stays."""
     ScheduleStore(job_store).delete(name)
 
 
 @router.post("/{name}/pause")
 def pause_schedule(job_store: Jobs, name: NewName) -> ScheduleStatus:
-    """Pause a schedule. A job that is queued or running continues."""
-    return _status(job_store, ScheduleStore(job_store).change(name, paused=True))
+    """Pause a schedule, and cancel its unfinished jobs. One that has begun to publish continues."""
+    return _status(job_store, ScheduleStore(job_store).pause(name))
 
 
 @router.post("/{name}/resume")
 def resume_schedule(job_store: Jobs, name: NewName) -> ScheduleStatus:
-    """Resume a schedule. Missed runs are skipped."""
-    return _status(job_store, ScheduleStore(job_store).change(name, paused=False))
+    """Resume a schedule. Missed runs are skipped. If its `error` is about someone else's world, it may take that."""
+    return _status(job_store, ScheduleStore(job_store).resume(name))

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import filelock
@@ -14,12 +15,12 @@ import httpx
 from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 from prefect.exceptions import Abort, ObjectNotFound
-from prefect.states import Cancelled
 
 from worldbake_flows.jobs.context import JobContext, retry_while_unavailable
+from worldbake_flows.jobs.schedule_guard import guard_world
 from worldbake_flows.jobs.store import JobRecord, JobStore
-from worldbake_flows.kinds import JobRequest
-from worldbake_flows.prefect.run_import import import_run, parse_request
+from worldbake_flows.prefect.parameters import to_parameters
+from worldbake_flows.prefect.run_import import import_run, parse_request, request_of, schedule_name_of, skipped
 from worldbake_flows.processes.logs import copy_job_logs
 from worldbake_flows.settings import load_settings
 from worldbake_pipeline.bake.maintenance import run_maintenance
@@ -43,17 +44,18 @@ def _is_retry(flow: FlowRunContext) -> bool:
     return bool(transitions) and transitions[-1].is_scheduled()
 
 
-def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, request: JobRequest) -> JobRecord:
+def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, kind: str, parameters: dict[str, Any]) -> JobRecord:
     """The run's job, created if it has none. Parameters that were changed in Prefect replace the job's request."""
     run = flow.flow_run
     assert run
     try:
-        job = retry_while_unavailable(lambda: import_run(job_store, run, request))
+        job = retry_while_unavailable(lambda: import_run(job_store, run, kind, parameters))
     except WorldbakeError as error:
-        if not run.auto_scheduled:
+        if not (run.auto_scheduled or schedule_name_of(run)):
             raise
-        flow.client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=str(error)), force=True)
+        flow.client.set_flow_run_state(run.id, skipped(error), force=True)
         raise Abort(str(error)) from None
+    request = request_of(job_store, run, kind, parameters)
     is_retry = job.settled and _is_retry(flow)
     with job_store.editing(job.id) as job:
         if is_retry and job.settled:
@@ -63,7 +65,7 @@ def _get_or_create_job(job_store: JobStore, flow: FlowRunContext, request: JobRe
             if not any(request.matches(stored) for stored in (job.asked, job.request) if stored):
                 job.world, job.request, job.asked = request.world, request.model_dump(mode="json"), None
     if job.asked and job.asked != job.request:
-        flow.client.update_flow_run(run.id, parameters=job.request)  # to show the seed that was drawn
+        flow.client.update_flow_run(run.id, parameters=to_parameters(job.request))  # to show the seed that was drawn
     return job
 
 
@@ -104,7 +106,8 @@ def _attempt(job_store: JobStore, job: JobRecord) -> Iterator[tuple[JobRecord, J
     worker, done = secrets.token_hex(8), threading.Event()
     try:
         with filelock.FileLock(job_store.settings.attempt_lock(worker)):
-            context = JobContext(job_store, job := _begin(job_store, job, worker))
+            job = _begin(job_store, job, worker)
+            context = JobContext(job_store, job, partial(guard_world, job_store, job))
             threading.Thread(target=_watch, args=(job_store, job, context, done), name="job", daemon=True).start()
             with copy_job_logs(lambda level, message: job_store.log(job.id, level, message), job.id, job.flow_run_id):
                 logger.info("job running", extra={"facts": {"pid": os.getpid()}})
@@ -144,10 +147,10 @@ def _error_message(error: Exception) -> str:
 
 def run_as_job(kind: str, **parameters: Any) -> dict[str, Any]:
     """The body of every public flow. It returns the job's `result`."""
-    flow, request = FlowRunContext.get(), parse_request(kind, parameters)
+    flow = FlowRunContext.get()
     assert flow, "it runs inside a flow"
     job_store = retry_while_unavailable(lambda: JobStore(load_settings()))
-    job = retry_while_unavailable(lambda: _get_or_create_job(job_store, flow, request))
+    job = retry_while_unavailable(lambda: _get_or_create_job(job_store, flow, kind, parameters))
     with _attempt(job_store, job) as (job, context):
         try:
             request = parse_request(kind, job.request)

@@ -3,7 +3,8 @@
 import logging
 import math
 import threading
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import tenacity
@@ -29,8 +30,14 @@ retry_while_unavailable = tenacity.Retrying(
 
 
 class JobContext:
-    def __init__(self, job_store: JobStore, job: JobRecord) -> None:
-        self._job_store, self._job = job_store, job
+    def __init__(
+        self,
+        job_store: JobStore,
+        job: JobRecord,
+        guard: Callable[[Path], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        """`guard` is entered whenever the job has its world's lock."""
+        self._job_store, self._job, self._guard = job_store, job, guard
         self.id, self.settings = job.id, job_store.settings
         self.world = job_store.settings.worlds / job.world
         self.folder = job_store.settings.job_folder(job.id)  # for the job's own files; not created yet
@@ -40,9 +47,14 @@ class JobContext:
         if self.stopping.is_set():
             raise WorldbakeError("The job was cancelled, or has been given to another worker.")
 
-    def writing(self) -> AbstractContextManager[Path]:
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
         """Take the world's writer lock, waiting as long as that takes."""
-        return lock_world(self._job_store, self._job.world, math.inf, while_waiting=self._raise_if_stopping)
+        with (
+            lock_world(self._job_store, self._job.world, math.inf, while_waiting=self._raise_if_stopping) as folder,
+            self._guard(folder),
+        ):
+            yield folder
 
     def progress(self, stage: str, done: int, total: int, reused: int = 0, seconds: float = 0.0) -> None:
         """Record progress. While the database is down, only a stage's last report waits for it; others are dropped."""

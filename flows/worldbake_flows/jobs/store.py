@@ -71,7 +71,8 @@ class JobRecord(Job):
     detached: bool = False  # it runs in a user's own process, so no worker can resume it
     dispatched: bool = False  # its run has been scheduled since the job was last queued
     worker: str | None = None  # the name of its latest attempt
-    beats: int = 0  # that attempt's heartbeats
+    submitter: str | None = None  # while it is queued: the process that is starting its run, if that is one of ours
+    beats: int = 0  # the heartbeats of those two
     crashes: int = 0
     false_starts: int = 0  # runs that ended before their flow began
     publishing: bool = False  # once set, it cannot be cancelled
@@ -83,6 +84,7 @@ class JobRecord(Job):
     def reopen(self) -> None:
         self.state, self.error, self.finished, self.result = "queued", None, None, None
         self.crashes, self.publishing, self.settled, self.dispatched = 0, False, False, True
+        self.submitter = None
 
     def is_run_by(self, worker: str | None) -> bool:
         return self.state == "running" and self.worker == worker
@@ -208,6 +210,13 @@ class JobStore:
             job.cancelling = job.state == "running"
         return job
 
+    def submitting(self, job_id: str, submitter: str) -> None:
+        """Send a heartbeat for a queued job whose run is being started. If they stop, it is started again."""
+        if (found := self.find(job_id)) and found.state == "queued":
+            with self.editing(job_id) as job:
+                if job.state == "queued":
+                    job.submitter, job.beats = submitter, job.beats + 1
+
     def begin(self, job_id: str, worker: str) -> JobRecord | None:
         """Start an attempt at a job, if it is queued and no earlier job has its world."""
         with self.database.transaction():
@@ -215,6 +224,7 @@ class JobStore:
                 return None
             with self.editing(job_id) as job:
                 job.state, job.worker, job.stages, job.false_starts = "running", worker, [], 0
+                job.submitter = None
                 job.started, job.attempts = job.started or now(), job.attempts + 1
         return job
 

@@ -25,6 +25,7 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from worldbake_flows.prefect.parameters import to_parameters
 from worldbake_flows.prefect.tasks import bake_as_tasks, open_executor
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.runner import ProgressListener
@@ -117,7 +118,7 @@ def run_with_prefect(plan: Plan, workers: int, listener: ProgressListener | None
             bake_as_tasks(plan, executor._replace(run=run_and_count), listener)
 
         try:
-            bake(str(plan.folder), plan.recipe.model_dump(mode="json"))
+            bake(str(plan.folder), to_parameters(plan.recipe.model_dump(mode="json")))
         finally:
             if is_embedded and begun:
                 _wait_until_recorded(runs[0], len(begun))

@@ -18,6 +18,13 @@ from worldbake_pipeline.base.errors import WorldbakeError
 HEAD_START = 0.5  # seconds in which the API has the cores to itself, for its first tiles
 STOP_SECONDS = 4
 MAX_RESTART_DELAY = 30.0
+# Events are most of Prefect's database, and only its UI reads them. Orphans are the artifacts and logs of deleted runs.
+RETENTION_DEFAULTS = {
+    "PREFECT_SERVER_EVENTS_RETENTION_PERIOD": "PT15M",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,orphans",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_LOOP_SECONDS": "300",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ORPHAN_CLEANUP_LOOP_SECONDS": "3600",
+}
 
 logger = logging.getLogger("worldbake.supervisor")
 
@@ -59,7 +66,7 @@ class Supervisor:
                     f"{settings.data}: another `worldbake serve` runs this folder's jobs. Stop it, or pass --no-worker."
                 ) from None
             port = settings.prefect_port or _free_port()
-            self._environment |= _embedded_environment(settings, port)
+            self._environment = RETENTION_DEFAULTS | self._environment | _embedded_environment(settings, port)
             self._add_child("Prefect", "prefect_server", str(port))
         if self._environment.get("PREFECT_API_URL"):
             name = "worker" if with_worker else "dispatcher"

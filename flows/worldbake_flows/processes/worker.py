@@ -7,10 +7,12 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
+from uuid import UUID
 
 import httpx
 import psutil
@@ -19,13 +21,14 @@ from prefect.exceptions import PrefectException
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
 from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.prefect.run_import import job_id_of
 from worldbake_flows.processes import job
 from worldbake_flows.processes.dispatcher import Dispatcher
 from worldbake_flows.processes.logs import configure_logs
 from worldbake_flows.settings import PREFIX, ServiceSettings
 from worldbake_pipeline.base.errors import WorldbakeError
 
-TICK_SECONDS, HEARTBEAT_SECONDS = 0.05, 5
+TICK_SECONDS, HEARTBEAT_SECONDS, SUBMISSION_HEARTBEAT_SECONDS = 0.05, 5, 1
 QUERY_SECONDS, IDLE_QUERY_SECONDS = 1.0, 10.0  # between polls for runs, while a job is queued and while none is
 
 logger = logging.getLogger("worldbake.worker")
@@ -81,11 +84,33 @@ class _FlowProcesses:
                 process.wait(1)
 
 
+class _Submissions:
+    """Heartbeats for the jobs whose runs a worker has taken, until their flows begin and send their own."""
+
+    def __init__(self, worker: ProcessWorker, job_store: JobStore) -> None:
+        self._worker, self._job_store, self._jobs = worker, job_store, dict[UUID, str]()
+
+    def beat(self, taken: Iterable[FlowRun] = ()) -> None:
+        held = self._worker.limiter.statistics().borrowers  # run ids, from the poll until the process ends
+        jobs = self._jobs | {run.id: job_id_of(run) for run in taken}
+        self._jobs = {run: job_id for run, job_id in jobs.items() if run in held}
+        with suppress(WorldbakeError):
+            for job_id in self._jobs.values():
+                self._job_store.submitting(job_id, self._worker.name)
+
+    async def keep_beating(self) -> None:
+        while True:
+            await asyncio.sleep(SUBMISSION_HEARTBEAT_SECONDS)
+            self.beat()
+
+
 async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _FlowProcesses, limit: int) -> None:
     """Poll for runs until the pool changes. Unlike `ProcessWorker.start`, it survives any outage of Prefect."""
     worker = ProcessWorker(pool, prefetch_seconds=0, limit=limit, heartbeat_interval_seconds=HEARTBEAT_SECONDS)
     worker.run = processes.run  # type: ignore[method-assign]
     async with worker:
+        submissions = _Submissions(worker, dispatcher.job_store)
+        heartbeats = asyncio.create_task(submissions.keep_beating())
         polled, synchronised, seen = 0.0, time.monotonic(), None
         while dispatcher.pool == pool or processes.running:
             counts = dispatcher.scheduled, len(processes.running)
@@ -96,8 +121,10 @@ async def _work_in_pool(pool: str, dispatcher: Dispatcher, processes: _FlowProce
                 pause = QUERY_SECONDS if dispatcher.queued and len(processes.running) < limit else IDLE_QUERY_SECONDS
                 if counts != seen or time.monotonic() - polled > pause:
                     polled, seen = time.monotonic(), counts
-                    await worker.get_and_submit_flow_runs()
+                    if taken := await worker.get_and_submit_flow_runs():
+                        submissions.beat(taken)  # before the tasks that submit them can run
             await asyncio.sleep(TICK_SECONDS)
+        heartbeats.cancel()
 
 
 async def _work(dispatcher: Dispatcher, processes: _FlowProcesses, limit: int) -> None:
