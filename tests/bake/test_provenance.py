@@ -142,7 +142,7 @@ def test_a_world_with_no_provenance_is_proved_by_what_it_has(tmp_path, steps):
 def test_a_world_of_the_first_release_is_not_replaced_by_this_ones(tmp_path):
     folder = extract("service-c01c866.tar.xz", tmp_path) / "worlds" / "home"
     (folder / "world.json").unlink()
-    assert repair(folder) == ["Restored world.json at revision 5."]
+    assert repair(folder) == ["Restored world.json at revision 5.", "Brought its maps up to date with its edits."]
     with open_world(folder) as world:
         assert fluids.Queries(world).block(39, 80, 31) == "stone"
     lose_regions(folder)

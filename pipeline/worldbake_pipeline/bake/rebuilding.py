@@ -153,7 +153,7 @@ class Rebuilder:
         if not base.provenance:
             history, guessed = with_unlogged_spells(self.folder, LatestRevision(base, [], Head.of(base), True), history)
         replayed = replay_log(self.folder, self._require_whole(_without_changes(base, baked)), history)
-        if all(history):  # otherwise the loss of some has been accepted
+        if is_complete := all(history):  # otherwise the loss of some has been accepted
             self._prove_intact_regions(base, replayed, damaged)
         pairs = zip(base.regions, replayed.regions, strict=True)
         rebuilt = base.copy_with(None, regions=tuple(new if region_name(old) in damaged else old for old, new in pairs))
@@ -162,7 +162,8 @@ class Rebuilder:
             replay_log(self.folder, replayed, entries[: entry_count(rebuilt.log)], count)
         self._require_whole(rebuilt)
         if not base.provenance:
-            self._prove_unrecorded(rebuilt, replayed, vouched=len(damaged) < len(base.regions) and not guessed)
+            vouched = len(damaged) < len(base.regions) and is_complete and not guessed
+            self._prove_unrecorded(rebuilt, replayed, vouched)
         return rebuilt
 
     def _prove_unrecorded(self, rebuilt: Manifest, replayed: Manifest, vouched: bool) -> None:

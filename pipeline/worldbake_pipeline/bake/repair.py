@@ -15,6 +15,7 @@ from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.bake.rebuilding import CannotRebuild, Rebuilder
 from worldbake_pipeline.bake.replay import replay_log
 from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.edits.stale_maps import mend_stale_maps
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format import commits
@@ -160,6 +161,8 @@ def repair_world(rebuilder: Rebuilder, accept_loss: bool) -> list[str]:
     done += _clear_damaged_history(folder, current)
     restored, lost = restore_inputs(folder, current)
     done += (f"Copied {name} into the world again." for name in restored)
+    if mend_stale_maps(folder):
+        done.append("Brought its maps up to date with its edits.")
     if done:
         draw_preview(folder)
     if lost:
