@@ -55,6 +55,25 @@ def test_a_source_changes_the_scene_and_only_its_chunks_are_fetched(visit, servi
     assert np.array_equal(visit.picture(), dry)
 
 
+def test_an_edit_whose_reply_is_lost_is_sent_again_and_made_once(visit, service):
+    page = over_a_floor(visit, service, 160, 200, {"x": 160, "y": FLOOR + 1, "z": 200, "block": "red_flower"})
+    revision = service.http.get("/v1/worlds/island").json()["revision"]
+
+    def lose_reply(route):
+        route.fetch()
+        edit(service, {"x": 160, "y": FLOOR + 1, "z": 200, "block": "snow"})  # which a second one would undo
+        route.abort()
+
+    visit.refusals.add(0)
+    page.route("**/edits", lose_reply, times=1)
+    choose(visit, "Place stone")
+    with page.expect_response("**/edits") as reply:
+        page.keyboard.press("Enter")
+    assert reply.value.request.post_data_json["edits"][0]["y"] == FLOOR + 1, "in place of the flower"
+    assert reply.value.json()["revision"] == revision + 1
+    assert service.http.get("/v1/worlds/island").json()["revision"] == revision + 2
+
+
 def test_digging_at_a_border_meshes_the_neighbour_too(visit, service):
     page = over_a_floor(visit, service, 5 * CHUNK, 80)
     whole = visit.picture()
