@@ -34,7 +34,7 @@ def _refuse_unknown_keys(source: RecipeSource, overrides: dict[str, Any]) -> Non
         raise InputError("Its keys are all known, so its geometry is not needed.")
 
     try:
-        load_recipe(*(map_files(part, lambda *_: None) for part in (source, overrides)), admit=stop)
+        load_recipe(map_files(source, lambda *_: None), map_files(overrides, lambda *_: None), admit=stop)
     except InputError as error:
         if unknown := [line for line in str(error).splitlines() if re.search(": unknown (key|field)", line)]:
             raise InputError("\n".join(unknown)) from None

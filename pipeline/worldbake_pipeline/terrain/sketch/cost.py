@@ -83,7 +83,8 @@ def _overlapping_pairs(boxes: Array) -> int:
 @np.errstate(over="ignore")  # a point far outside the map is refused by the validation
 def validation_cost(recipe: SizedRecipe) -> float:
     """What `sketch_errors` costs. It grows with the square of the points, where sides crowd together or cross."""
-    own, between, shaping, rivers = 0, 0, [np.empty((0, 4))], [np.empty((0, 4))]
+    own = between = 0
+    shaping, rivers = list[Array]([np.empty((0, 4))]), list[Array]([np.empty((0, 4))])
     for feature in recipe.drawn(DrawnFeature):
         own += (pairs := _overlapping_pairs(boxes := _side_boxes(feature)))
         if isinstance(feature, ShapingFeature):
