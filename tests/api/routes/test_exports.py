@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from worldbake import export
-from worldbake_pipeline.export.common.destination import files_in
+from worldbake_pipeline.export.common.sidecar import files_in
 
 pytestmark = pytest.mark.slow
 
