@@ -37,3 +37,10 @@ def test_the_sea_stays_in_the_maps_where_its_water_turns_to_stone(island_copy):
     assert settled.voxels and not world.read("water_meta", 0, 0, 1, 1).any()
     for name in ("height", "water_surface", "water_kind"):
         assert np.array_equal(world.read(name), island_copy.read(name), equal_nan=True)
+
+
+def test_a_tuft_that_fluid_replaces_leaves_plants(island_copy):
+    z, x = np.argwhere(island_copy.read("plants") == island_copy.species.index("tall_grass") + 1)[0].tolist()
+    y = int(np.argmax(island_copy.read("blocks", x, z, 1, 1) == island_copy.palette.index("tall_grass")))
+    _, world = write(island_copy, box(x, y, z, block="water"))
+    assert np.argwhere(world.read("plants") != island_copy.read("plants")).tolist() == [[z, x]]

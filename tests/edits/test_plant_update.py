@@ -169,6 +169,28 @@ def test_a_hut_in_a_wood_is_in_height_and_on_the_map_and_the_trees_are_not(folde
     assert current(folder) == baked
 
 
+def test_a_roof_of_leaves_has_no_holes_where_a_crown_was(folder):
+    before, (edits, area) = open_world(folder), clear_cut(open_world(folder))
+    roof = area.grown(-4)
+    leaves = before.read("blocks", *roof) == before.palette.index("oak_leaves")
+    y, cells = int(leaves.sum(axis=(1, 2)).argmax()), roof.within(before.manifest.window)
+    assert leaves[y].sum() > 10
+    commit(folder, edits, [box(roof.x, y, roof.z, (roof.width, 1, roof.depth), "oak_leaves")])
+    expected = np.where(before.read("water_kind", *roof), map_ground(before)[cells], y)  # over water it is a bridge
+    assert np.array_equal(map_ground(open_world(folder))[cells], expected)
+    with lock_world(folder):
+        assert not mend_stale_maps(folder)
+
+
+def test_a_tuft_that_a_flow_washes_away_leaves_plants(folder):
+    before = open_world(folder)
+    x, y, z = plants_of(before, lambda plant: plant.block == "tall_grass")[-1]
+    fluids.edit(folder, [box(x, y + 2, z, block="water")])
+    world = open_world(folder)
+    assert world.read("water_meta", x, z, 1, 1)[y, 0, 0] and not world.read("plants")[z, x]
+    assert check_world(folder) == []
+
+
 def test_check_finds_a_felled_tree_that_is_still_listed(folder):
     before = open_world(folder)
     x, y, z = next(tree for tree in trees(before) if tree[0] < 256)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.fluids.rule import pack_keys, unpack_keys
+from worldbake_pipeline.fluids.rule import SIDES, pack_keys, unpack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK
 from worldbake_pipeline.store.format.patches import map_cells, map_positions, runs
@@ -124,17 +124,34 @@ class SurfaceUpdater:
                     break
         return voxels
 
-    def _highest_solid(self, x: Array, z: Array, blocks: Array, placed_by: Array) -> Array:
-        """The y of each column's highest terrain or placed block. No placed block is above `placed_by`."""
+    def _is_build(self, keys: Array, blocks: Array) -> Array:
+        """Which of some new bulky voxels are a build, and not a plant put back.
+
+        A roof of leaves may pass through where a crown was, so a build spreads sideways through equal blocks.
+        """
+        built = blocks != self._solids.grown(keys)
+        for block in np.unique(blocks[~built]):
+            edge, doubtful = keys[built & (blocks == block)], np.flatnonzero(~built & (blocks == block))
+            while (joined := np.isin(keys[doubtful, None] + SIDES, edge).any(axis=1)).any():
+                built[doubtful[joined]] = True
+                edge, doubtful = keys[doubtful[joined]], doubtful[~joined]
+        return built
+
+    def _highest_solid(self, x: Array, z: Array, blocks: Array, placed_by: Array, built: Array) -> Array:
+        """The y of each column's highest terrain or placed block.
+
+        No placed block is above `placed_by`. A bulky one at y = `built` is placed, whatever grew there.
+        """
         tops = highest_true(self._solids.terrain[blocks])
         if (placed_by > tops).any():
             y, column = np.nonzero(self._solids.bulky[blocks])
             y, column = (values[(tops[column] < y) & (y <= placed_by[column])] for values in (y, column))
             placed = blocks[y, column] != self._solids.grown(pack_keys(x[column], y, z[column]))
+            placed |= y == built[column]
             np.maximum.at(tops, column[placed], y[placed])
         return tops
 
-    def _scan(self, columns: Array, ground: Array, placed_by: Array, bed: Array, level: Array) -> Array:
+    def _scan(self, columns: Array, ground: Array, placed_by: Array, built: Array, bed: Array, level: Array) -> Array:
         """Int [3, column]: the y of the ground, the y of the highest fluid, and the block at y = `level`.
 
         `bed` and `level` are the baked y of the ground, and of its body of water or −1. A column keeps its old
@@ -150,19 +167,22 @@ class SurfaceUpdater:
             if (level[at] >= 0).any():
                 water = highest_true((levels > 0) & (bed[at] < y) & (y <= level[at]))
                 voxels *= (water < 0) | (y <= water)  # the rest is a bridge, and what is on it
-            found[:2, at] = self._highest_solid(x[at], z[at], blocks, placed_by[at]), highest_true(levels > 0)
+            found[0, at] = self._highest_solid(x[at], z[at], blocks, placed_by[at], built[at])
+            found[1, at] = highest_true(levels > 0)
         if self._solids.has_cave_mouths and (lowered := moved & (found[0] < bed)).any():
             # A mouth has no block at its baked height, and is not a pit.
             found[0] = np.where(lowered & (self._maps.read(columns, "cave_mouth")[0] > 0), bed, found[0])
         found[0] = np.where(moved, np.maximum(found[0], MIN_GROUND_Y), ground)
         return found
 
-    def _update_columns(self, columns: Array, now: list[Array], saved: Array, placed_by: Array) -> dict[str, Change]:
+    def _update_columns(
+        self, columns: Array, now: list[Array], saved: Array, placed_by: Array, built: Array
+    ) -> dict[str, Change]:
         baked = baked_height, baked_surface, baked_kind = baked_surface_maps(saved, *now)
         baked_ground, level = surface_tops(self._scale, *baked)
         placed_by = np.where(level < 0, placed_by, self._volume.voxel_height)  # a bridge may become a dam
         ground, fluid, at_level = self._scan(
-            columns, surface_tops(self._scale, *now)[0], placed_by, baked_ground, level
+            columns, surface_tops(self._scale, *now)[0], placed_by, built, baked_ground, level
         )
         wet = fluid > ground
         keeps_body = wet & in_water_body(baked_kind) & (ground < level) & (at_level != 0)
@@ -179,7 +199,8 @@ class SurfaceUpdater:
     def rescan(self, columns: Array) -> dict[str, Change]:
         """As `update`, for sorted map cells in which anything may have changed."""
         *now, saved = self._maps.read(columns, *SURFACE_MAPS, AS_BAKED)
-        return self._update_columns(columns, now, saved, np.full(len(columns), self._volume.voxel_height))
+        anywhere = np.full(len(columns), self._volume.voxel_height)
+        return self._update_columns(columns, now, saved, anywhere, surface_tops(self._scale, *now)[0])
 
     def update(self, voxels: Change) -> dict[str, Change]:
         """The change to each of the surface maps, `as_baked` and `altered`. Unchanged layers are left out."""
@@ -194,10 +215,10 @@ class SurfaceUpdater:
         changes = {ALTERED: Change(columns, altered, altered_now).differing()}
         ground, old, new = surface_tops(self._scale, *now)[0], block_of(voxels.old), block_of(voxels.new)
         terrain, bulky, over_ground = self._solids.terrain, self._solids.bulky, y - ground[column_of]
-        exposed, placed_by = over_ground >= 0, ground.astype(np.int64)
+        exposed, built = over_ground >= 0, np.where(any_in_column(over_ground == 0), -1, ground.astype(np.int64))
         if (placed := exposed & bulky[new]).any():
-            placed[placed] = new[placed] != self._solids.grown(voxels.cells[placed])
-            np.maximum.at(placed_by, column_of[placed], y[placed])
+            placed[placed] = self._is_build(voxels.cells[placed], new[placed])
+            np.maximum.at(built, column_of[placed], y[placed])
         moved = any_in_column(placed | (exposed & (terrain[old] != terrain[new])) | ((over_ground == 0) & bulky[old]))
         wetted = (level_of(voxels.old) > 0) != (level_of(voxels.new) > 0)
         stale = moved | any_in_column(exposed & (wetted | (now[2] != DRY)[column_of]))
@@ -207,5 +228,6 @@ class SurfaceUpdater:
             stale |= (saved[:, 2] > 0) & in_water_body(saved[:, 2] - 1)
         if stale.any():
             now = [values[stale] for values in now]
-            changes |= self._update_columns(columns[stale], now, saved[stale], np.where(moved, placed_by, -1)[stale])
+            placed_by = np.where(moved, np.maximum(built, ground), -1)
+            changes |= self._update_columns(columns[stale], now, saved[stale], placed_by[stale], built[stale])
         return {name: change for name, change in changes.items() if len(change.cells)}

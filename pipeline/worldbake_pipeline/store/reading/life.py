@@ -56,7 +56,7 @@ def block_table(manifest: Manifest) -> BlockTable:
         blocks[name] = fluid or legacy.block_before_life(manifest.recipe, block)
     rows = [*blocks.values(), *[Block()] * (BLOCK_IDS - len(blocks))]
     kinds, terrain = np.array([block.kind for block in rows]), np.array([block.is_terrain for block in rows])
-    bulky = np.array([block.kind != "plant" or block.shape == "cube" for block in rows])
+    bulky = np.array([not block.is_small_plant for block in rows])
     bulky &= ~terrain & (kinds != "air") & (kinds != "fluid")
     return BlockTable(blocks, kinds, terrain, bulky, np.array([block.colour for block in rows], np.uint8))
 
