@@ -2,7 +2,7 @@
 
 import functools
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
@@ -34,16 +34,16 @@ def region_name(region: RegionFile) -> str:
     return f"{region.x}_{region.z}"
 
 
-def hash_values(folder: Path, manifest: Manifest, region: RegionFile) -> str:
-    """A hash of every layer of a region. Unlike the file's hash, it does not depend on how the file was written."""
+def hash_values(folder: Path, region: RegionFile, layers: Iterable[str]) -> str:
+    """A hash of some layers of a region. Unlike the file's hash, it does not depend on how the file was written."""
     verify_once(folder, region)
-    tables = read_datasets(folder / region.file, (f"hashes/{name}" for name in sorted(manifest.layers)))
+    tables = read_datasets(folder / region.file, (f"hashes/{name}" for name in sorted(layers)))
     return xxhash.xxh3_128_hexdigest(b"".join(table.astype("<u8").tobytes() for table in tables.values()))
 
 
 def record_provenance(plan: Plan, baked: Manifest) -> Provenance:
     """Describe a fresh bake, and copy its inputs into the world."""
-    regions = {region_name(region): hash_values(plan.folder, baked, region) for region in baked.regions}
+    regions = {region_name(region): hash_values(plan.folder, region, baked.layers) for region in baked.regions}
     return Provenance(
         versions=_versions(),
         steps=_user_steps(plan),

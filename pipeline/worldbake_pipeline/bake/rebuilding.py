@@ -27,6 +27,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.head import Head
+from worldbake_pipeline.store.format.layers import VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, named_files, with_commits
 from worldbake_pipeline.store.format.preview_file import PREVIEW, is_stale
 from worldbake_pipeline.store.history import edit_log
@@ -34,7 +35,8 @@ from worldbake_pipeline.store.history.log_recovery import entry_count, intact_co
 from worldbake_pipeline.store.history.recovery import LatestRevision, with_following_commits
 from worldbake_pipeline.store.reading.world import World
 
-FIGURES = ("lowest", "highest", "land_cells", "droplets", "spilled_columns")  # the summary's, of all regions
+# The summary's figures of all regions. Edits change the second kind, and not alike in every release.
+BAKED_FIGURES, HEIGHT_FIGURES = ("land_cells", "droplets", "spilled_columns"), ("lowest", "highest")
 
 
 class CannotRebuild(StoreError):
@@ -101,7 +103,7 @@ class Rebuilder:
             raise self._mismatch("a new bake does not give the same blocks and layers")
         recorded = wanted.provenance.regions if wanted.provenance else {}
         for region in (region for region in baked.regions if region_name(region) in names and recorded):
-            if recorded.get(region_name(region)) != hash_values(self.folder, baked, region):
+            if recorded.get(region_name(region)) != hash_values(self.folder, region, baked.layers):
                 raise self._mismatch(f"a new bake does not give the same ground at x={region.x}, z={region.z}")
         if baked.network != wanted.network:
             raise self._mismatch("a new bake does not give the same rivers")
@@ -109,10 +111,12 @@ class Rebuilder:
     def _prove_intact_regions(self, wanted: Manifest, replayed: Manifest, damaged: Collection[str]) -> None:
         if lost := edit_log.count_spells(wanted.log) - edit_log.count_spells(replayed.log):
             raise CannotRebuild(f"{lost:,} of its spells of weather are not in its log")
+        # Earlier releases updated fewer maps after an edit.
+        layers = VOXELS if edit_log.edit_counts(wanted.log)["edits"] and not wanted.provenance else wanted.layers
         for old, new in zip(wanted.regions, replayed.regions, strict=True):
             if region_name(old) in damaged or old == new:
                 continue
-            if hash_values(self.folder, wanted, old) != hash_values(self.folder, wanted, new):
+            if hash_values(self.folder, old, layers) != hash_values(self.folder, new, layers):
                 raise self._mismatch(f"a new bake does not give the same region at x={old.x}, z={old.z}")
 
     def _matches_preview(self, manifest: Manifest) -> bool | None:
@@ -173,7 +177,8 @@ class Rebuilder:
         """
         matches = self._matches_preview(rebuilt)
         differs = matches is False and not edit_log.edit_counts(rebuilt.log)["edits"]
-        figures = [[one.summary.get(name) for name in FIGURES] for one in (rebuilt.base, replayed)]
+        names = BAKED_FIGURES + (() if edit_log.edit_counts(rebuilt.base.log)["edits"] else HEIGHT_FIGURES)
+        figures = [[one.summary.get(name) for name in names] for one in (rebuilt.base, replayed)]
         if differs or figures[0] != figures[1] or not (vouched or matches):
             raise self._mismatch("a new bake cannot be shown to give the same ground")
 
