@@ -168,6 +168,29 @@ def test_pruning_deletes_no_last_copy_of_an_edit(folder):
     assert [entry[0]["edits"][0]["x"] for entry in edit_log.read_log(folder, manifest)] == KEPT
 
 
+def test_a_pruning_that_meets_damaged_history_drops_nothing(folder):
+    manifest = compact_world(folder)
+    (folder / "history/000007-000008.jsonl.gz").write_bytes(b"damaged")
+    with open_for_writing(folder), pytest.raises(StoreError, match="worldbake repair"):
+        prune(folder, 1)
+    assert kept_numbers(folder, manifest) == list(range(1, 9))
+    repair(folder)
+    with open_for_writing(folder):
+        assert prune(folder, 1).revisions
+
+
+def test_a_rollback_advises_a_repair_only_for_a_file_that_it_mends(folder):
+    compact_world(folder)
+    (folder / find_revision(folder, 1).regions[0].file).write_bytes(b"damaged")
+    (folder / read_manifest(folder).fluids.atlas.file).write_bytes(b"damaged")
+    with pytest.raises(StoreError, match=r"atlas-.*worldbake repair"):
+        roll_back_to(folder, 1)
+    repair(folder)
+    (folder / find_revision(folder, 1).regions[0].file).write_bytes(b"damaged")
+    with pytest.raises(StoreError, match="roll back to another revision"):
+        roll_back_to(folder, 1)
+
+
 def test_pruning_without_a_flag_drops_no_revision(folder):
     assert "--keep N" in worldbake("prune", folder).stdout
     assert kept_numbers(folder, read_manifest(folder)) == list(range(1, 9))

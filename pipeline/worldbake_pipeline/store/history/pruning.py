@@ -154,6 +154,9 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     first = min(before[-max(keep, 1) :][0], current.base.revision)
     if keep_seconds:
         first = _first_since(folder, time.time() - keep_seconds, first)
+    for pack in commits.pack_ranges(folder) if before[0] < first else ():
+        if pack.stop > first:  # a damaged one that is to stay must stop this before anything is deleted
+            files.read_lines(commits.pack_path(folder, pack))
     stored, candidates, leased = manifest_numbers(folder), _baked_files(folder), False
     kept = [_references_of(current), _references_of(current.base)]
     kept += (_references(folder, number) for number in stored if number >= first)

@@ -16,6 +16,7 @@ from worldbake_pipeline.store.format.manifest_files import (
     is_placeholder,
     lease_current,
     manifest_numbers,
+    read_manifest,
     read_revision,
     revision_path,
 )
@@ -97,7 +98,9 @@ def roll_back(folder: Path, earlier: Manifest) -> Manifest:
     for stored in named_files(earlier):
         try:
             files.verify(folder, stored)
-        except StoreError as error:  # a repair mends only the current revision
+        except StoreError as error:
+            if stored.file in {own.file for own in named_files(read_manifest(folder))}:
+                raise  # a repair mends these, and no others
             advice = "Restore it from a backup, or roll back to another revision."
             raise StoreError(str(error).replace(files.REPAIR, advice)) from None
     if None in (entries := filled_log(folder, earlier)) and is_gap_damage(folder, earlier):
