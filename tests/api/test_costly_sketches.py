@@ -40,6 +40,7 @@ COSTLY = {
     "a star as a zone": (16_384, [{"kind": "zone", "plants": False, "outline": star(6000, 16_384)}]),
     "coasts that cross": (512, [{"kind": "land", "outline": star(2000, 512, shift)} for shift in (0, 20)]),
     "rivers that cross": (512, [{"kind": "river", "path": [xz[::way] for xz in zigzag(2000)]} for way in (1, -1)]),
+    "sites on one spot": (512, [{"kind": "site", "at": [256, 256], "radius": 40}] * 1500),
     "rivers with one mouth": (512, [{"kind": "river", "path": [xz, [256, 256]]} for xz in star(1000, 512)]),
 }
 

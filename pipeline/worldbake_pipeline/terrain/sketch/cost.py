@@ -24,6 +24,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 
 # For each cell of a feature's box, and of the box of each of its sides.
 BOX, SIDE = 0.5, 0.01
+SHARED = 0.12  # for each cell that the boxes of two sites or mounds share
 # For each cell of a road's length, and for each leg that is routed.
 ROAD, LEG = 400, 300_000
 # For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
@@ -59,8 +60,22 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
     return BOX * area + outline + grid * PATH * isinstance(feature, Lake)
 
 
+def _crowding_cost(recipe: SizedRecipe) -> float:
+    """Surveying a site or a mound rebuilds the earlier ones around it, so the cost grows with the overlapping pairs."""
+    boxes, shared = list[Array](), 0.0
+    for feature in recipe.drawn(DrawnFeature):
+        if isinstance(feature, Site | Mound):
+            points, reach = np.array(feature.points), (feature.radius or 0) + MARGIN / 2
+            boxes.append(np.clip([points.min(axis=0) - reach, points.max(axis=0) + reach], 0, recipe.size))
+    corners = np.array(boxes)
+    for number, (low, high) in enumerate(boxes):
+        sides = np.minimum(corners[:number, 1], high) - np.maximum(corners[:number, 0], low)
+        shared += sides.clip(0).prod(axis=1).sum()
+    return SHARED * shared
+
+
 def features_cost(recipe: SizedRecipe) -> float:
-    return sum(_feature_cost(feature, recipe) for feature in recipe.drawn(DrawnFeature))
+    return _crowding_cost(recipe) + sum(_feature_cost(feature, recipe) for feature in recipe.drawn(DrawnFeature))
 
 
 def _side_boxes(feature: DrawnFeature) -> Array:
