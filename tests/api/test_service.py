@@ -316,7 +316,8 @@ def test_a_running_job_can_be_cancelled_here_or_in_prefect(service, prefect):
     assert service.finished(job_id)["state"] == "cancelled" and not is_running(process)
     assert service.http.get("/v1/worlds/cancelled").status_code == 404
     wait_for_flow_run(prefect, service.job(job_id), "CANCELLED")
-    assert worldbake("follow", job_id, "--url", service.url).returncode == 1
+    followed = worldbake("follow", job_id, "--url", service.url, env=service.environment)
+    assert followed.returncode == 1 and "cancelled" in followed.stdout + followed.stderr
 
     with open_for_writing(service.data / "worlds" / "cancelled"):  # the job waits for this other writer
         job_id = service.submit("cancelled", size=64)

@@ -14,6 +14,7 @@ OWN_FILES = (
     r"(regions/|changes/)?[\w-]+-[0-9a-f]{16}\.h5",
     r"revisions/(\d+\.json|readers/.+)",
     r"(pending|history|edits/[0-9a-f]+)/[\d-]+\.jsonl\.gz",
+    r"pending/receipts-\d+\.json\.gz",
     r"inputs/[0-9a-f]{64}",
     rf"{BAKE_CACHE}/.+",
     r"(.+/)?\.[0-9a-f]+\.partial",

@@ -41,7 +41,8 @@ def test_a_name_is_never_a_path(client, data, name):
 def test_a_world_is_not_deleted_while_it_holds_a_file_that_someone_else_wrote(client, data, name):
     folder = data / "worlds" / "island"
     export(folder, "luanti", folder / "exports" / "luanti", window=(0, 0, 16, 16))
-    assert client.post(f"{WORLD}/edits", json={"edits": [{"x": 1, "y": 200, "z": 1, "block": "stone"}]}).is_success
+    edits = {"edits": [{"x": 1, "y": 200, "z": 1, "block": "stone"}]}
+    assert client.post(f"{WORLD}/edits", json=edits, headers={"Idempotency-Key": "its receipt is ours"}).is_success
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text("mine")
     refusal = client.delete(WORLD)
