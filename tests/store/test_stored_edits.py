@@ -39,6 +39,22 @@ def test_a_world_of_version_2_opens_whole_and_compacts(tmp_path):
     assert digests(read_with_h5py(folder).get) == DIGESTS
 
 
+def test_a_world_of_version_3_opens_with_its_felled_tree_and_compacts(tmp_path):
+    folder = extract("uncompacted-version-3.tar.xz", tmp_path / "world")
+    stored = {
+        "blocks": "122675623667d1ac",
+        "water_meta": "e7e19a87498bcdb0",
+        "height": "8f27390999fc6b56",
+        "water_kind": "a6e5028f45720c27",
+    }
+    with open_world(folder) as world:
+        assert (world.manifest.format_version, world.revision, digests(world.read)) == (3, 4, stored)
+        assert len(world.instances(0, 0, 96, 96)["x"]) == 43 and not world.read("plants")[14, 55]
+    assert check_world(folder) == []
+    assert fluids.settle(folder).revision == 4
+    assert digests(read_with_h5py(folder).get) == stored
+
+
 def test_the_first_releases_edits_outlive_a_prune_and_a_rebake(tmp_path):
     folder = extract("service-c01c866.tar.xz", tmp_path) / "worlds" / "home"
     with open_for_writing(folder):

@@ -43,7 +43,7 @@ def test_every_revision_reads_the_same_before_a_compaction_and_after_later_ones(
         manifest = commit(folder, *requests[start : start + 4])
         seen[manifest.revision] = current(folder), manifest.fingerprint()
         if start % 12 == 8:
-            assert version(folder) == 2, "a reader of version 1 would miss the commits"
+            assert version(folder) == 3, "a reader of version 1 would miss the commits"
             assert (compact_world(folder).revision, version(folder)) == (manifest.revision, 1)
             assert (current(folder), read_manifest(folder).fingerprint()) == seen[manifest.revision]
     assert check_world(folder) == []

@@ -19,8 +19,9 @@ from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
 
-# Version 2 means that commits may follow the manifest, which a version 1 reader would miss. Compaction restores 1.
-COMPACTED_VERSION, FORMAT_VERSION = 1, 2
+# From version 2, commits may follow the manifest, which a version 1 reader would miss. Those of version 3 may change
+# layers that a version 2 reader does not know. Compaction restores 1.
+COMPACTED_VERSION, FORMAT_VERSION = 1, 3
 MANIFEST_FILE = "world.json"
 REVISIONS = "revisions"
 BOOKKEEPING = {"revision", "format_version", "commit"}  # the fields that are no part of a world's contents
