@@ -34,6 +34,7 @@ HOT = {
     "terrain.hydrology.shores": ["highest_water_near"],
     "voxels.chunks": ["_fill_chunk"],
     "store.format.compression": ["_shuffle"],
+    "store.format.deflate": ["_deflate"],
     "store.format.overviews": ["_mean", "_mean_bytes"],
     "export.luanti.light": ["_sunlight", "_propagate_light", "_top_level"],
     "export.luanti.liquids": ["_air_next_to_liquid"],

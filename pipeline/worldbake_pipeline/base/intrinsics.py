@@ -6,7 +6,8 @@ from numba import types
 from numba.core.cgutils import ir
 from numba.extending import intrinsic
 
-WORD, VECTOR = ir.IntType(64), ir.VectorType(ir.IntType(8), 64)
+STEP = 32  # bytes that `copy_or_fill` writes
+WORD, VECTOR, PIECE = ir.IntType(64), ir.VectorType(ir.IntType(8), 64), ir.VectorType(ir.IntType(8), STEP)
 
 
 def _pointer(context: Any, builder: Any, signature: Any, array: Any, place: Any, kind: Any) -> Any:
@@ -44,3 +45,23 @@ def unequal_bits(_: Any, data: Any, here: Any, there: Any) -> Any:
         return builder.bitcast(builder.icmp_unsigned("!=", *(builder.load(at, align=1) for at in pointers)), WORD)
 
     return types.uint64(data, types.int64, types.int64), generate
+
+
+def _repeated(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(PIECE(None), byte, WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), STEP)(None))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_or_fill(_: Any, data: Any, place: Any, source: Any, copies: Any, byte: Any) -> Any:
+    """Write `STEP` bytes from `place` on: those from `source` if it `copies`, or else `byte`. It reads in any case."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target, origin = (_pointer(context, builder, signature, values[0], at, PIECE) for at in values[1:3])
+        filling = _repeated(builder, builder.trunc(values[4], PIECE.element))
+        masks = _repeated(builder, builder.sext(values[3], PIECE.element))  # a select would become a branch
+        old = builder.load(origin, align=1)
+        builder.store(builder.xor(filling, builder.and_(masks, builder.xor(old, filling))), target, align=1)
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64, types.int64, types.boolean, types.int64), generate

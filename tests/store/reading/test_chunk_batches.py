@@ -7,8 +7,9 @@ import pytest
 
 from tests.support import ROOT
 from worldbake import StoreError, open_world
+from worldbake_pipeline.store.format.deflate import SIZE
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
-from worldbake_pipeline.store.reading.chunk_batches import SIZE, ChunkColumns
+from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.reading.chunks import ChunkReader
 from worldbake_pipeline.store.reading.world import regions_of
 
@@ -36,7 +37,7 @@ def test_an_island_in_several_regions(island):
     assert_read_as_one_by_one(island)
 
 
-def test_a_world_with_edits_that_are_not_compacted(tmp_path):
+def test_a_world_with_edits_that_are_not_folded(tmp_path):
     with tarfile.open(FORMATS / "unfolded-version-2.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     with open_world(tmp_path) as world:
@@ -44,7 +45,7 @@ def test_a_world_with_edits_that_are_not_compacted(tmp_path):
         assert_read_as_one_by_one(world)
 
 
-def test_a_world_of_the_first_release():
+def test_a_world_that_another_compressor_wrote():
     with open_world(FORMATS / "version-1") as world:
         assert_read_as_one_by_one(world)
 

@@ -10,6 +10,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.compression import Packed, compress, digest, inflate, pack_map
+from worldbake_pipeline.store.format.deflate import Deflater
 from worldbake_pipeline.store.format.hdf5 import file_image, patched_image, read_datasets, read_packed
 from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, TILE, VOXELS, ChunkIndex, Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
@@ -29,15 +30,15 @@ def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[
     tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXELS}
     keys = {name: dict[tuple[int, ...], int]() for name in VOXELS}  # of the chunks that change, by their offsets
     targets, west, north = [(keys[name], tables[name]) for name in VOXELS], x0 // CHUNK, z0 // CHUNK
-    streams, datasets = dict[int, bytes](), Datasets()
+    deflater = Deflater()
     for indexes, pair in chunks:
         for part, (changed, table) in enumerate(targets):
             key = digest(raw := pair[part])
             for y, z, x in indexes:
                 if (row := table[y][z - north])[x - west] != key:
-                    if key not in streams:
-                        streams[key] = compress(np.ascontiguousarray(raw))
+                    deflater.add(key, raw)
                     row[x - west] = changed[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key
+    streams, datasets = deflater.finish(), Datasets()
     for name in VOXELS:
         stored = {offset: streams[key] for offset, key in keys[name].items()}
         datasets[name] = Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3, stored)

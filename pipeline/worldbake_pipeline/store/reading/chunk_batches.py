@@ -1,36 +1,31 @@
-"""Reading a level of chunks at once: nearby streams in one system call, and equal chunks only once."""
+"""Reading many chunks at once. One at a time, threads would spend longer waiting for the GIL than inflating."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
-import xxhash
 
-from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.store.format.compression import inflate
-from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.format.compression import digest
+from worldbake_pipeline.store.format.deflate import SIZE
+from worldbake_pipeline.store.format.inflate import ROW, inflate_chunks
 from worldbake_pipeline.store.reading.chunks import EMPTY, ChunkReader, RegionIndex
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
-SIZE = CHUNK**3
-ROW = SIZE + 320  # padded, so that the same voxel of different chunks falls in different cache sets
 MAX_GAP = 1 << 16  # bytes between two streams that are still read together
 
 
-def _inflate_spans(index: RegionIndex, spans: Array, rows: Array) -> Iterator[tuple[int, bytes]]:
-    """Yield the row and the bytes of each readable chunk. `spans` is [n, 2]: each stream's offset and length."""
+def _inflate_spans(index: RegionIndex, spans: Array, rows: Array, out: Array) -> None:
+    """`spans` is [n, 2]: each stream's offset in the file, and its length."""
     streams = np.column_stack([spans[:, 0], spans.sum(axis=1), rows])[spans[:, 0].argsort()]
     for run in np.split(streams, np.flatnonzero(streams[1:, 0] - streams[:-1, 1] > MAX_GAP) + 1):
         first = int(run[0, 0])
-        with suppress(OSError, ValueError, StoreError):
-            data = index.read_bytes(first, int(run[:, 1].max()) - first)
-            for start, end, row in run.tolist():
-                yield row, inflate(data[start - first : end - first])
+        run[:, :2] -= first
+        with suppress(OSError, ValueError):
+            inflate_chunks(index.read_bytes(first, int(run[:, 1].max())), run, out)
 
 
 class ChunkColumns:
-    """One layer's chunks in some columns. `columns` has a row of cx and cz for each.
+    """One layer's chunks in some columns, which are given as a row of cx and cz for each.
 
     `hashes` is uint64 [cy, column], and `tall` counts the levels up to the highest chunk that is not all zeros.
     """
@@ -48,20 +43,16 @@ class ChunkColumns:
         self.tall = int(np.flatnonzero((self.hashes != EMPTY).any(axis=1)).max(initial=-1)) + 1
 
     def level(self, cy: int) -> tuple[Array, Array]:
-        """The distinct chunks of a level, as uint8 [n, ROW], and the row that each column has."""
+        """The distinct chunks of a level, each flat at the start of a uint8 row; and each column's row."""
         if cy >= self.tall:
             return np.zeros((1, ROW), BLOCK_TYPE), np.zeros(len(self._columns), np.int64)
         keys, firsts, rows = np.unique(self.hashes[cy], True, True)
         out, spans = np.empty((len(keys), ROW), BLOCK_TYPE), self._entries[cy, firsts, 1:].astype(np.int64)
         out[keys == EMPTY] = 0
-        target, unread = out.reshape(-1).data, {row: key for row, key in enumerate(keys.tolist()) if key != EMPTY}
         for number, index in enumerate(self._indexes):
             if (own := np.flatnonzero((self._owners[firsts] == number) & (spans[:, 1] > 0) & (keys != EMPTY))).size:
-                for row, chunk in _inflate_spans(index, spans[own], own):
-                    if xxhash.xxh3_64_intdigest(chunk) == unread[row]:
-                        target[row * ROW : row * ROW + SIZE] = chunk  # unlike numpy's, this copy keeps the GIL
-                        del unread[row]
-        for row in unread:  # edited or damaged
-            cx, cz = self._columns[firsts[row]].tolist()
-            out[row, :SIZE] = self._reader.chunk(self._layer, cx, cy, cz).reshape(-1)
+                _inflate_spans(index, spans[own], own, out)
+        for chunk, key, (cx, cz) in zip(out[:, :SIZE], keys.tolist(), self._columns[firsts].tolist(), strict=True):
+            if digest(chunk) != key:  # it is edited or damaged, or another compressor wrote it
+                chunk[:] = self._reader.chunk(self._layer, cx, cy, cz).reshape(-1)
         return out, rows
