@@ -142,6 +142,13 @@ def test_a_bridge_leaves_the_water_in_the_maps_and_shows_in_the_picture(folder, 
     assert (render(open_world(folder))[z, x] != render(before)[z, x]).any()
 
 
+def test_check_passes_a_bridge_over_a_bed_that_is_dug_right_through(folder):
+    commit(folder, [box(0, 0, 0, (1, HIGH, 1), "air")], [box(0, HIGH, 0)])
+    with open_world(folder) as world:
+        assert world.read("water_kind")[0, 0] and map_ground(world)[0, 0] == 1
+    assert check_world(folder) == []
+
+
 def test_a_dam_is_dry_ground_until_water_runs_under_it(folder):
     before, baked = open_world(folder), current(folder)
     level, bed = before.sea_level, int(top_terrain(before)[0, 0])

@@ -52,6 +52,7 @@ def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
     at_ground = np.take_along_axis(blocks, ground.clip(0, len(blocks) - 1)[None], 0)[0]
     bridged = in_water_body(tile.inner(baked["water_kind"])) & (kind != DRY)
     follows = (ground == top) | ((table.terrain | table.bulky)[at_ground] & (bridged | (ground > top)))
+    follows |= bridged & (ground == MIN_GROUND_Y)  # a bed that is dug right through has no block
     for violation, wrong in (
         ("height does not follow the edited voxels", (height != tile.inner(baked["height"])) & ~follows),
         ("water_kind and water_surface disagree on whether a cell is wet", (kind != DRY) != np.isfinite(surface)),
