@@ -77,6 +77,15 @@ def test_nor_one_set_to_what_it_was_while_the_ground_above_a_tunnel_weathers(fol
     assert check_world(folder) == []
 
 
+def test_a_spell_is_the_same_while_the_log_has_a_gap_that_commits_fill(folder, tmp_path):
+    fluids.edit(folder, [box(0, 3, 0, (128, 1, 128), block="sand")])
+    control = shutil.copytree(folder, tmp_path / "control")
+    shutil.rmtree(folder / "edits")
+    for world in (folder, control):
+        weather(world, "rain", steps=24, amount=1)
+    assert np.array_equal(blocks(folder), blocks(control))
+
+
 def test_a_felled_tree_does_not_grow_back(folder):
     before = blocks(folder)
     y, z, x = np.argwhere(np.char.endswith(before, "_log"))[0].tolist()

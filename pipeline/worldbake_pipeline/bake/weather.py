@@ -40,6 +40,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.preview_file import mark_stale, save_preview
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import log_failure
+from worldbake_pipeline.store.history.log_recovery import filled_log
 from worldbake_pipeline.store.history.publishing import publish
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.store.task_records import TaskRecord
@@ -211,7 +212,7 @@ def spell_plan(folder: Path, manifest: Manifest, spell: Spell, job: str | None =
 
     On exit the tasks' records are deleted, because they would keep their region files from being pruned.
     """
-    stages = SpellStages(manifest, spell, EditedVoxels.of(edit_log.read_log(folder, manifest)), job)
+    stages = SpellStages(manifest, spell, EditedVoxels.of(filled_log(folder, manifest)), job)
     try:
         yield stages.plan(folder)
     finally:
