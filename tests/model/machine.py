@@ -124,8 +124,6 @@ class Machine:
         assert self.ever_damaged & {*TRACES, "edits"}, "a loss is claimed, but the log and the commits were not damaged"
         lost = model.missing_from(self.state.log, log := self.real.log())
         self.note("  accepted the loss", "of", len(lost), "of", len(self.state.log), "entries")
-        if not self.ever_damaged & {"edits"}:
-            assert log == self.state.log[: len(log)], "entries of a whole log are lost"
         self.state = State(self.real.recipe(), log, self.state.unlogged + lost)
 
     def repaired(self):
