@@ -31,6 +31,7 @@ from worldbake_pipeline.store.format.layers import VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, named_files, with_commits
 from worldbake_pipeline.store.format.preview_file import PREVIEW, is_stale
 from worldbake_pipeline.store.history import edit_log
+from worldbake_pipeline.store.history.compaction import flatten
 from worldbake_pipeline.store.history.log_recovery import entry_count, intact_commits, intact_manifests
 from worldbake_pipeline.store.history.recovery import LatestRevision, with_following_commits
 from worldbake_pipeline.store.reading.world import World
@@ -157,8 +158,13 @@ class Rebuilder:
         if not base.provenance:
             history, guessed = with_unlogged_spells(self.folder, LatestRevision(base, [], Head.of(base), True), history)
         replayed = replay_log(self.folder, self._require_whole(_without_changes(base, baked)), history)
-        if is_complete := all(history):  # otherwise the loss of some has been accepted
-            self._prove_intact_regions(base, replayed, damaged)
+        if not all(history):  # the loss of some has been accepted
+            replayed = replay_log(self.folder, replayed, entries[: entry_count(wanted.log)], count)
+            rebuilt = self._require_whole(self._with_replayed_regions(wanted, replayed))
+            if not base.provenance:
+                self._prove_unrecorded(rebuilt, replayed, vouched=False)
+            return rebuilt
+        self._prove_intact_regions(base, replayed, damaged)
         pairs = zip(base.regions, replayed.regions, strict=True)
         rebuilt = base.copy_with(None, regions=tuple(new if region_name(old) in damaged else old for old, new in pairs))
         rebuilt = with_commits(rebuilt, form.uncompacted.commits if form.uncompacted else ())
@@ -166,9 +172,25 @@ class Rebuilder:
             replay_log(self.folder, replayed, entries[: entry_count(rebuilt.log)], count)
         self._require_whole(rebuilt)
         if not base.provenance:
-            vouched = len(damaged) < len(base.regions) and is_complete and not guessed
+            vouched = len(damaged) < len(base.regions) and not guessed
             self._prove_unrecorded(rebuilt, replayed, vouched)
         return rebuilt
+
+    def _with_replayed_regions(self, wanted: Manifest, replayed: Manifest) -> Manifest:
+        """A revision whose damaged regions lack some edits. Its contents are new, so it is no longer its commit's."""
+        intact = [self._is_whole(region) for region in wanted.regions]
+
+        def mixed(own: Manifest) -> Manifest:
+            choices = zip(intact, own.regions, replayed.regions, strict=True)
+            return own.copy_with(None, regions=tuple(old if whole else new for whole, old, new in choices))
+
+        pending = wanted.uncompacted.commits if wanted.uncompacted else ()
+        rebuilt = mixed(flatten(self.folder, with_commits(mixed(wanted.base), pending)))
+        keeps_journal = any(intact) and (not wanted.journal or self._is_whole(wanted.journal))
+        span = [one.summary[name] for one in (wanted, replayed) for name in HEIGHT_FIGURES]
+        summary = wanted.summary | {"lowest": min(span), "highest": max(span)}
+        journal = wanted.journal if keeps_journal else replayed.journal
+        return rebuilt.copy_with(None, commit=None, journal=journal, summary=summary)
 
     def _prove_unrecorded(self, rebuilt: Manifest, replayed: Manifest, vouched: bool) -> None:
         """Check a world without provenance by its figures, and by its preview unless intact regions have `vouched`.

@@ -116,8 +116,9 @@ def _publish_rebuilt(
     if not (found.manifest and found.is_reached):
         revision = publish(folder, edit_log.with_log(folder, rebuilt, entries), always=True).revision
         return [f"Replayed its log of edits, as revision {revision}."]
-    if rebuilt.fingerprint() != found.manifest.fingerprint():  # the same values, in other files
-        return [f"Restored its files, as revision {publish(folder, rebuilt, always=True).revision}."]
+    if rebuilt.fingerprint() != found.manifest.fingerprint():  # other files, or an accepted loss
+        revision = publish(folder, edit_log.with_log(folder, rebuilt, entries), always=True).revision
+        return [f"Restored its files, as revision {revision}."]
     if rebuilt.uncompacted or (found.intact and rebuilt is found.manifest):
         compact(folder, rebuilt)
     else:

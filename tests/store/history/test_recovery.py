@@ -154,6 +154,17 @@ def test_a_rollback_publishes_no_log_with_a_gap(folder):
     assert standing(folder) == [1, 2] and check_world(folder) == []
 
 
+def test_a_repair_that_loses_an_edit_publishes_a_new_revision(folder):
+    before = read_manifest(folder)
+    for part in ("regions", "edits", "history"):
+        shutil.rmtree(folder / part)
+    repair(folder, accept_loss=True)
+    after = read_manifest(folder)
+    assert standing(folder) == [5, 6] and check_world(folder) == []
+    assert after.revision > before.revision and after.fingerprint() != before.fingerprint()
+    assert [entry[0]["edits"][0]["x"] for entry in edit_log.read_log(folder, after) if entry] == [5, 6]
+
+
 def test_check_finds_a_gap_that_was_published(folder):
     manifest = compact_world(folder)
     edit_log.append(folder, manifest.edit_log, 0, [None])
