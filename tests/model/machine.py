@@ -87,13 +87,16 @@ class Machine:
             assert self.revision == revision, "a refused operation has published a revision"
             return None, error
 
-    def perform(self, operation):
-        """Run an operation that only damage can stop. If it does, follow the error's advice, and run it again."""
-        result, error = self.attempt(operation)
-        if error:
+    def perform(self, operation, final=None):
+        """Run an operation that only damage can stop, following each error's advice unless it says `final`."""
+        met = set()  # a rebake mends only the current revision, so damaged history may then give another error
+        while True:
+            result, error = self.attempt(operation)
+            if not error or (final and final in str(error)):
+                return result
+            assert str(error) not in met, f"the advice has not helped: {error}"
+            met.add(str(error))
             self.follow_advice(error)
-            return operation()
-        return result
 
     def follow_advice(self, error, tried=()):
         """The command that an error names must work, or else ask for a consent that it has not been given."""
@@ -180,13 +183,15 @@ class Machine:
     def roll_back(self):
         number = self.random.choice(sorted(self.revisions)[-8:])
         self.note("roll back", number)
-        kept, error = self.attempt(lambda: self.real.roll_back(number))
-        if error and "another revision" not in str(error):
-            self.damaged |= self.ever_damaged if number <= self.at_risk else set()
-            self.follow_advice(error)
-            kept, error = self.attempt(lambda: self.real.roll_back(number))
-            assert not error or "another revision" in str(error), f"the advice has not helped: {error}"
-        if not kept:
+
+        def operation():
+            try:
+                return self.real.roll_back(number)
+            except WorldbakeError:  # `check` does not read all that only earlier revisions need
+                self.damaged |= self.ever_damaged if number <= self.at_risk else set()
+                raise
+
+        if not self.perform(operation, final="roll back to another revision"):
             assert number <= self.at_risk, f"revision {number} is gone, though it was neither pruned nor damaged"
             return
         self.state, self.revision = self.revisions[number], self.real.revision()
