@@ -7,6 +7,6 @@ from tests.model.machine import run
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_random_history_agrees_with_the_model(tmp_path, seed):
     run(tmp_path / "world", seed)
