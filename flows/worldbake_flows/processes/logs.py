@@ -11,6 +11,9 @@ from typing import Any
 from worldbake_flows.settings import ServiceSettings
 from worldbake_pipeline.base.errors import WorldbakeError
 
+# The loggers to which Prefect gives a handler and a format of their own.
+OWN_HANDLERS = ("prefect._internal", "uvicorn", "uvicorn.error", "fastapi")
+
 
 class _Formatter(logging.Formatter):
     def __init__(self, as_json: bool, facts: dict[str, Any]) -> None:
@@ -40,9 +43,8 @@ def configure_logs(settings: ServiceSettings, **facts: Any) -> None:
     handler.setFormatter(_Formatter(as_json, facts))
     handler.addFilter(_should_log)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    # This logger has its own handler and format.
-    logging.getLogger("prefect._internal").handlers.clear()
-    logging.getLogger("prefect._internal").propagate = True
+    for logger in map(logging.getLogger, OWN_HANDLERS):
+        logger.handlers, logger.propagate = [], True
     logging.captureWarnings(True)
     logging.getLogger("worldbake").setLevel(logging.INFO)
 
@@ -50,7 +52,7 @@ def configure_logs(settings: ServiceSettings, **facts: Any) -> None:
 @contextmanager
 def preserve_log_handlers() -> Iterator[None]:
     """Wraps a late import of Prefect, which replaces the handlers of the whole process."""
-    loggers = map(logging.getLogger, ("", "uvicorn", "uvicorn.error", "fastapi"))
+    loggers = map(logging.getLogger, ("", *OWN_HANDLERS))
     kept = [(logger, logger.handlers[:], logger.level, logger.propagate) for logger in loggers]
     try:
         yield
