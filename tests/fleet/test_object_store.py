@@ -101,7 +101,8 @@ def test_a_dask_worker_gets_the_recipes_files_through_the_store(url, tmp_path):
         hill.unlink()
         run_locally(with_inputs(plan, inputs), 1, None)
     assert_same_world(open_world(url), local)
-    assert not [name for name in contents(url) if "inputs" in name]
+    (kept,) = (local.path / "inputs").iterdir()
+    assert [name for name in contents(url) if "inputs" in name] == [f"inputs/{kept.name}"], "the workers' copy is gone"
 
 
 def test_every_stage_gives_the_same_bits_on_a_dask_cluster_that_shares_only_the_store(url, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from scipy import ndimage
 from benchmarks.realism import maps_of, prepared, turning
 from tests.support import assert_same_world, write_geotiff
 from worldbake import bake, draft
-from worldbake_pipeline.bake.stages import refinement, streams
+from worldbake_pipeline.bake.stages import refinement
 from worldbake_pipeline.bake.stages.refinement import RefinedHeights, tile_file
 from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.check.world import check_world
@@ -48,8 +48,7 @@ def test_a_coarse_global_grid_gives_the_valleys_and_streams_of_a_fine_one(whole,
 
 def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
     heights, length = ground(whole), network_record(whole).facts["river_length"]
-    for module in (refinement, streams):
-        monkeypatch.setattr(module, "TILE", 512)
+    monkeypatch.setattr(refinement, "TILE", 512)
     tiled = prepared("island", tmp_path, COARSE)
     assert len(tiled.stages["refinement"].tasks) == 4
     assert np.abs(ground(tiled) - heights).max() < 1e-3
