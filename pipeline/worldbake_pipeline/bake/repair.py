@@ -155,6 +155,8 @@ def repair_world(rebuilder: Rebuilder, accept_loss: bool) -> list[str]:
         raise StoreError(f"{folder}: cannot be repaired, and is unchanged: {reason}. {advice}") from None
     if rebuilder.baked:
         done.append("Baked its recipe again, and proved that the ground is the same.")
+        if not losses and not all(entries):
+            done.append("The rebuilt regions lack the edits whose loss was accepted earlier.")
     done += _publish_rebuilt(folder, found, rebuilt, entries)
     record_head(folder, current := read_manifest(folder))
     if _mend_logs(folder, current, accept_loss):

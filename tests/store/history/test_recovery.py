@@ -163,6 +163,8 @@ def test_a_repair_that_loses_an_edit_publishes_a_new_revision(folder):
     assert standing(folder) == [5, 6] and check_world(folder) == []
     assert after.revision > before.revision and after.fingerprint() != before.fingerprint()
     assert [entry[0]["edits"][0]["x"] for entry in edit_log.read_log(folder, after) if entry] == [5, 6]
+    shutil.rmtree(folder / "regions")
+    assert any("loss was accepted earlier" in line for line in repair(folder))
 
 
 def test_check_finds_a_gap_that_was_published(folder):
