@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from fastapi.testclient import TestClient
 
-from tests.flows.database.samples import restore_version_2
+from tests.flows.database.samples import restore, restore_version_2
 from tests.support import ROOT
 from worldbake_api.app import create_app
 from worldbake_flows.database import tables
@@ -62,6 +62,16 @@ def test_version_2_opens_whole(tmp_path):
     assert schedule.paused and schedule.request().matches(unfinished[0].asked)
     assert WebhookStore(job_store.database).backlog("game").waiting == 1
     assert revision_numbers.claim(job_store, "home", 1, "another fingerprint") == "taken"
+
+
+def test_version_3_opens_whole(tmp_path):
+    job_store = restore(tmp_path, "version-3.sql")
+    (job,) = job_store.unfinished()
+    schedule = ScheduleStore(job_store).get("often")
+    assert job.request["moved_edits"] == "carry" and schedule.paused and schedule.request().matches(job.request)
+    assert revision_numbers.claim(job_store, "home", 2, "another fingerprint") == "taken"
+    with job_store.database.transaction() as connection:
+        assert [row.world for row in connection.execute(tables.receipts.select())] == ["home"]
 
 
 @pytest.mark.parametrize(
