@@ -323,7 +323,7 @@ def test_a_running_job_can_be_cancelled_here_or_in_prefect(service, prefect):
         job_id = service.submit("cancelled", size=64)
         job = until(lambda: (job := service.job(job_id))["flow_run_id"] and job)
         wait_for_flow_run(prefect, job, "RUNNING")
-        prefect.post(f"/flow_runs/{job['flow_run_id']}/set_state", json={"state": {"type": "CANCELLING"}})
+        post(prefect, f"/flow_runs/{job['flow_run_id']}/set_state", state={"type": "CANCELLING"})
         assert service.finished(job_id)["state"] == "cancelled"
     assert service.http.delete("/v1/worlds/cancelled").status_code == 204
 
@@ -368,7 +368,7 @@ def test_jobs_that_a_release_stored_run_whatever_flow_runs_they_have(service, pr
     job_store = JobStore(load_settings(data=service.data))
     until(lambda: service.http.get("/readyz?jobs=true").is_success)
     current = prefect.get(f"/deployments/name/bake/{job_store.pool()}").json()
-    without_pool = prefect.post("/deployments/", json={"name": "old", "flow_id": current["flow_id"]}).json()
+    without_pool = post(prefect, "/deployments/", name="old", flow_id=current["flow_id"])
     first, exported, seeded = jobs = restore_version_2(tmp_path).unfinished()
     first.state, first.flow_run_id = "queued", flow_run(first, without_pool["id"])  # as c01c866 ran a schedule's job
     exported.flow_run_id = flow_run(exported)  # as it ran any other

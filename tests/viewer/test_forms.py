@@ -276,6 +276,7 @@ def test_a_schedule_keeps_edits_and_its_world_is_not_suggested_for_a_bake(visit,
         page.get_by_label("Or an interval").fill(interval)
         page.keyboard.press("Enter")
         expect(card.get_by_role("listitem")).to_contain_text(f"bake of desert · every {interval} · keeps edits")
+        expect(card).to_contain_text("Scheduled, into desert.")  # until then, the form ignores Enter
     assert service.http.get("/v1/schedules/dunes").json()["job"]["moved_edits"] == "leave"
     expect(page.get_by_label("World's name")).to_have_attribute("placeholder", "desert-2")
 

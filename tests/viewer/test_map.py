@@ -6,6 +6,7 @@ import pytest
 import scipy
 from playwright.sync_api import expect
 
+from tests.api.running import until
 from tests.viewer.visiting import copy_world
 from worldbake import bake
 from worldbake_pipeline.pictures.relief import DEEP_SEA, FRESH, SHALLOW_SEA
@@ -94,7 +95,7 @@ def test_failed_tiles_are_tried_again(visit, service):
     page.unroute("**/tiles/**")
     visit.settle()
     expect(page.locator("#trouble")).to_be_hidden()
-    assert visit.picture().std(axis=(0, 1)).min() > 10
+    until(lambda: visit.picture().std(axis=(0, 1)).min() > 10, seconds=30)  # tiles fade in
 
 
 def test_the_page_follows_a_world_that_is_deleted_and_baked_again(visit, service, island):
