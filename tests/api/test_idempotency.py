@@ -1,6 +1,7 @@
 # ruff: noqa: F811 (the fixture `folder` is imported)
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -13,7 +14,7 @@ from worldbake_api import edit_queue, idempotency
 from worldbake_flows.database.tables import receipts
 from worldbake_pipeline.base.errors import UnavailableError
 from worldbake_pipeline.store.history.pruning import prune
-from worldbake_pipeline.store.writer import open_for_writing
+from worldbake_pipeline.store.writer import WorldBusy, open_for_writing
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +22,13 @@ pytestmark = pytest.mark.slow
 def send(client, key, x=0, block="stone", **more):
     body = {"edits": [box(x, HIGH, 1, block=block)], **more}
     return client.post(f"{WORLD}/edits", json=body, headers={"Idempotency-Key": key})
+
+
+def is_unlocked(folder):
+    """The API may answer before it has released the writer's lock."""
+    with suppress(WorldBusy), open_for_writing(folder):
+        return True
+    return False
 
 
 def test_a_repeat_gets_the_first_reply_from_any_api_and_another_body_409(folder):
@@ -51,6 +59,7 @@ def test_an_edit_that_got_503_is_made_once_though_its_commit_is_pruned_first(cli
     with monkeypatch.context() as patch:
         patch.setattr(edit_queue, "publish_commit", lose_the_reply)
         assert (refusal := send(client, "a")).status_code == 503 and "10.1.2.3" not in refusal.text
+    until(lambda: is_unlocked(folder))
     fluids.edit(folder, [box(0, HIGH, 1, block="air")])
     with open_for_writing(folder):
         assert 2 in prune(folder, 1).revisions
@@ -75,6 +84,7 @@ def test_a_repeat_gets_the_same_job_even_while_the_world_is_being_written(client
     monkeypatch.setattr(edit_queue, "IDLE_SECONDS", 600)
     assert (first := send(client, "a", block="water")).status_code == 202
     for _ in range(2):  # from the commit, and then from the file that compaction saves
+        until(lambda: is_unlocked(folder))
         with open_for_writing(folder):
             again = send(client, "a", block="water")
             assert (again.status_code, again.json()) == (202, first.json())
