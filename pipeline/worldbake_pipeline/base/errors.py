@@ -9,6 +9,10 @@ class InputError(WorldbakeError, ValueError):
     """A recipe, an elevation file or an argument cannot be used."""
 
 
+class NotBakedError(InputError):
+    """Cells were asked for that lie inside the world, in a region that has not been baked yet."""
+
+
 class StoreError(WorldbakeError):
     """A world's file is missing or damaged, or cannot be written."""
 

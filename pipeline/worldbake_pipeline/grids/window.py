@@ -49,6 +49,10 @@ class Window(NamedTuple):
         """The blocks of `step`² cells that the window touches."""
         return Window(*(value // step for value in self.snapped(step)))
 
+    def scaled(self, step: int) -> "Window":
+        """The cells of a window that counts blocks of `step`² cells."""
+        return Window(*(value * step for value in self))
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """The index of this window in a [z, x] array that covers `outer`."""
         return slice(self.z - outer.z, self.south - outer.z), slice(self.x - outer.x, self.east - outer.x)

@@ -22,6 +22,7 @@ from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Overlay, Patch, piece_start
+from worldbake_pipeline.store.reading.coverage import not_baked
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 MAX_INDEXED_FILES = 256
@@ -160,7 +161,9 @@ class ChunkReader:
         return reader
 
     def _region(self, cx: int, cz: int) -> RegionFile:
-        return self._regions[cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side]
+        if region := self._regions.get((cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side)):
+            return region
+        raise not_baked(column := Window(cx * CHUNK, cz * CHUNK, CHUNK, CHUNK).clipped(self._whole), column)
 
     def region_numbers(self, cx: Array, cz: Array) -> Array:
         """A number for each column that identifies its region file."""

@@ -19,7 +19,7 @@ class Maps:
         self.stored.read(name, window, out, step)
         if not (patch := self._overlay.get(layer := name.rpartition("/")[2])):
             return out
-        cells = Window(*(step * value for value in window)).clipped(self._whole)
+        cells = window.scaled(step).clipped(self._whole)
         for part in cells.tiles(TILE):
             if not (piece := patch.piece(part.x // TILE, 0, part.z // TILE)):
                 continue

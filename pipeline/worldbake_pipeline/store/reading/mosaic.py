@@ -19,6 +19,7 @@ from worldbake_pipeline.store.files import REPAIR, StoredFile, verify_once
 from worldbake_pipeline.store.format.compression import Packed, unpack
 from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_chunks
 from worldbake_pipeline.store.format.layers import EDIT_LAYERS
+from worldbake_pipeline.store.reading.coverage import not_baked
 
 MAX_OPEN_FILES = 16
 # A read of a smaller share of a dataset's chunks goes through h5py, since listing the chunks would cost more.
@@ -118,7 +119,9 @@ class Mosaic:
             tile = Window(part.x - part.x % side, part.z - part.z % side, side, side).clipped(self._whole.reduced(step))
             target, box = out[part.within(window)], list(part.within(tile))
             box += [slice(0, channels) for channels in target.shape[len(box) :]]
-            self._read_part(self._files[tile.x * step, tile.z * step], name, box, (*tile.shape, *out.shape[2:]), target)
+            if not (stored := self._files.get((tile.x * step, tile.z * step))):
+                raise not_baked(part.scaled(step), window.scaled(step).clipped(self._whole))
+            self._read_part(stored, name, box, (*tile.shape, *out.shape[2:]), target)
         return out
 
     def close(self) -> None:

@@ -22,6 +22,7 @@ from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes, ChunkReader
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.instances import read_instances
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.maps import Maps
@@ -42,7 +43,9 @@ class Regions:
     ) -> None:
         self.folder, self.files, self.side, self.whole = folder, tuple(files), side, whole
         self.overlay: Overlay = {}
-        self.maps = Maps(Mosaic(folder, {(file.x, file.z): file for file in self.files}, side, whole), whole, {})
+        by_corner = {(file.x, file.z): file for file in self.files}
+        self.coverage = Coverage(by_corner, side, whole)
+        self.maps = Maps(Mosaic(folder, by_corner, side, whole), whole, {})
         self.voxels = ChunkReader(folder, self.files, side, whole, voxel_height, indexes)
 
     @classmethod
@@ -112,6 +115,21 @@ class World:
         """Every key of the recipe that it was baked from."""
         return copy.deepcopy(self.manifest.recipe)
 
+    @property
+    def complete(self) -> bool:
+        """Whether every region is baked."""
+        return self._regions.coverage.complete
+
+    @property
+    def baked(self) -> tuple[Window, ...]:
+        """The `x`, `z`, `width` and `depth` of each baked region, in row order."""
+        return self._regions.coverage.windows
+
+    def is_baked(self, x: int, z: int, width: int = 1, depth: int = 1) -> bool:
+        """Whether all of a window is inside the world and baked, so that it can be read."""
+        window = Window(*_whole_numbers(x=x, z=z, width=width, depth=depth))
+        return min(window.shape) > 0 and self._regions.coverage.covers(window)
+
     def _window(self, x: int, z: int, width: int | None, depth: int | None) -> Window:
         whole, (x, z) = self.manifest.window, _whole_numbers(x=x, z=z)
         width, depth = _whole_numbers(
@@ -123,6 +141,7 @@ class World:
                 f"window: {width} × {depth} cells from x={x}, z={z} "
                 f"is not inside the world's {whole.width} × {whole.depth}"
             )
+        self._regions.coverage.require(window)
         return window
 
     def read(
@@ -140,7 +159,8 @@ class World:
         if found.voxels:
             return self._regions.voxels.read(layer, window)
         stored = max(size for size in (1, *overviews.STORED_STEPS) if size <= step)
-        source = window.snapped(step).clipped(whole).reduced(stored)
+        self._regions.coverage.require(cells := window.snapped(step).clipped(whole))
+        source = cells.reduced(stored)
         out = np.empty((*source.shape, *found.channel_shape), found.dtype)
         self._regions.maps.read(layer if stored == 1 else f"overviews/{stored}/{layer}", source, out, stored)
         return overviews.reduce(found, out, step // stored)
