@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, encode_temperature
+from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, encode_temperature, potential_evaporation
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
@@ -35,8 +35,7 @@ def biome_table(biomes: Sequence[Biome]) -> Array:
 @functools.lru_cache(maxsize=1)
 def _nearest_biomes(biomes: tuple[tuple[str, float, float], ...]) -> Array:
     degrees, rain = np.arange(256)[:, None] / QUARTERS + COLDEST, ((np.arange(WETTEST) + 0.5) / RAIN_STEPS) ** 2
-    warm = degrees.clip(0)
-    moisture = np.log(1000 * rain / (250 + 25 * warm + 0.7 * warm**2))  # rain / potential evaporation, in mm
+    moisture = np.log(1000 * rain / potential_evaporation(degrees))
     distances = np.array(
         [
             ((degrees - own_degrees) / DEGREES) ** 2 + ((moisture - np.log(own_moisture)) / LOG_MOISTURE) ** 2

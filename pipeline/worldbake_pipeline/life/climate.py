@@ -33,6 +33,16 @@ class TemperatureModel(NamedTuple):
     per_metre: float
     lowest: float  # metres: the sea's floor is no warmer than its shore
 
+    def at(self, x: Array, z: Array, heights: Array) -> Array:
+        """°C at some cells, without the noise that roughens the biomes' borders."""
+        return self.north + self.per_cell * z + self.per_metre * np.maximum(heights, self.lowest)
+
+
+def potential_evaporation(degrees: Array) -> Array:
+    """Millimetres a year, at a mean temperature in °C."""
+    warm = degrees.clip(0)
+    return 250 + 25 * warm + 0.7 * warm**2
+
 
 def sea_level_temperature(degrees: float) -> float:
     """The annual mean in °C at a latitude, as a rough fit to the Earth's."""

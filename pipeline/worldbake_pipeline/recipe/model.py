@@ -13,6 +13,7 @@ from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, resolve_host_size
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings
 from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defaults
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
+from worldbake_pipeline.recipe.places import Area, Spawn
 from worldbake_pipeline.recipe.read_options import Increasing, both_sides
 from worldbake_pipeline.recipe.water import DeltaSettings, LakeSettings, RiverSettings, WeatherSettings
 from worldbake_pipeline.voxels.blocks import MAX_PALETTE
@@ -144,6 +145,16 @@ class Recipe(Settings):
     )
     region_size: int = Field(
         1024, ge=256, le=8192, multiple_of=256, description="Cells across a region file. It changes no cell."
+    )
+    area: Area | None = Field(
+        None,
+        description="The part to bake now: all, the land around the spawn, or [x, z, width, depth]. The rest can be "
+        "grown later. It changes no cell. Unset: all.",
+    )
+    spawn: Spawn | None = Field(
+        None,
+        description="Where players start: [x, z], or the name of a site. "
+        "Unset: the first site, or else green lowland by a river.",
     )
     sea_level: int = Field(46, ge=4, description="The y of the top block of ground or water at the datum.")
     datum: float | None = Field(

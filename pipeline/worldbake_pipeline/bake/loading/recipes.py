@@ -20,9 +20,11 @@ from worldbake_pipeline.elevation.archives import expand_folders
 from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.features import Site
 from worldbake_pipeline.recipe.host_sizes import DEFAULT_SIDE, LARGEST_SIDE
 from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe
+from worldbake_pipeline.recipe.places import requested_spawn
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
@@ -169,6 +171,10 @@ def load_recipe(
             error, lambda problem: _origin_of(problem, origin, changes), Recipe, brackets=True
         ) from None
     recipe = resolve_features(recipe, "--set" if "features" in changes else origin, admit)
+    try:
+        requested_spawn(recipe.spawn, recipe.drawn(Site), recipe.size)
+    except ValueError as error:
+        raise InputError(f"{'--set' if 'spawn' in changes else origin}: spawn: {error}") from None
     recipe_catalogue(recipe)  # refuses a palette that has no room for the world's blocks
     if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
         limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)
