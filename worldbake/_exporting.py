@@ -20,6 +20,7 @@ def export(
     window: tuple[int, int, int, int] | None = None,
     mapping: str | os.PathLike[str] | Mapping[str, str] | None = None,
     endless: bool = False,
+    live: str | None = None,
     tile_size: int | None = None,
     step: int | None = None,
     url: str | None = None,
@@ -36,7 +37,7 @@ def export(
     `format` is luanti, minecraft, unity, unreal, godot, gltf, geotiff, hdf5 or tiles. For the first two,
     `mapping` is a mapping file, or a dictionary from our blocks' names to the host's, and for
     luanti it may be a game's name: minetest, voxelibre or mineclonia. With `endless`, the game's own
-    generator goes on beyond the export.
+    generator goes on beyond the export. With `live`, the URL of a service, a Luanti server generates its map from it.
 
     `tile_size` is the side of a tile for unity, unreal and godot, and `step` the cells to a vertex
     for gltf. Those four also write each of `layers` as a picture. With `fit`, unity and unreal take the tiles that
@@ -53,7 +54,7 @@ def export(
     changes = None if mapping is None else {key: str(mapping) if key == "base" else mapping}
     options = {"window": window, "mapping": changes, "endless": endless or None, "tile_size": tile_size, "step": step}
     more = {"url": url, "to_scale": to_scale or None, "layers": layers or None, "max_error": max_error}
-    settings = export_settings({"format": format, "fit": fit or None} | options | more)
+    settings = export_settings({"format": format, "fit": fit or None, "live": live} | options | more)
     is_open = isinstance(world, World) and revision in (None, world.revision)
     with nullcontext(cast(World, world)) if is_open else require_revision(world_folder(world), revision) as opened:
         return write_export(opened, settings, parse_location(out), progress, discard_changes)

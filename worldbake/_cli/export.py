@@ -34,6 +34,9 @@ def export(
     endless: Annotated[
         bool, typer.Option("--endless", help="luanti, minecraft: let the game's own generator go on beyond the export.")
     ] = False,
+    live: Annotated[
+        str | None, typer.Option("--live", metavar="URL", help="luanti: generate the map from this service, in play.")
+    ] = None,
     tile_size: Annotated[
         int | None, typer.Option(metavar="N", help="unity, unreal, godot: a tile's side. Default: chosen to fit.")
     ] = None,
@@ -80,6 +83,7 @@ def export(
                 window=parse_window(window) if window else None,
                 mapping=mapping,
                 endless=endless,
+                live=live,
                 tile_size=tile_size,
                 step=step,
                 url=url,

@@ -21,6 +21,7 @@ ENGINES = (*TILE_SIZES, "gltf")
 _APPLIES = {
     "mapping": ("luanti", "minecraft"),
     "endless": ("luanti", "minecraft"),
+    "live": ("luanti",),
     "tile_size": tuple(TILE_SIZES),
     "step": ("gltf",),
     "url": ("tiles",),
@@ -61,6 +62,12 @@ class ExportOptions(Settings):
     mapping: MappingSettings | None = Field(None, description="For luanti and minecraft: changes to the mapping.")
     endless: bool | None = Field(
         None, description="For luanti and minecraft: whether the game's own generator goes on beyond the export."
+    )
+    live: str | None = Field(
+        None,
+        pattern=r"^https?://[^\s?#@]+$",
+        max_length=2000,
+        description="For luanti: the URL of the service, or of one of its worlds. The game generates its map from it.",
     )
     tile_size: int | None = Field(
         None, ge=16, le=8192, description="For unity, unreal and godot: a tile's side. Unset: chosen to fit."

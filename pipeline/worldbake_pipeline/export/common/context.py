@@ -30,6 +30,7 @@ class Export:
     # Carries over the earlier export's file if it has this name and hash, and returns whether it did.
     has: Callable[[str, str], bool] = lambda name, digest: False
     hashes: dict[str, str] = field(default_factory=dict)  # of the files that were `put`
+    origin: tuple[int, int, int] | None = None  # in an update: where the earlier export put the voxel (0, 0, 0)
     _done: int = 0
     _total: int = 0
     _expected: int = 0
