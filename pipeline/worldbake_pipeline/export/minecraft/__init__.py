@@ -14,7 +14,6 @@ from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate, deepslate_pattern
 from worldbake_pipeline.export.common.mappings import built_in_mapping, merge_mapping, user_documents
 from worldbake_pipeline.export.common.skirt import Skirt
-from worldbake_pipeline.export.common.spawn import find_spawn
 from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, REGION, SIDE, TOP
@@ -22,6 +21,7 @@ from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
 from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file
 from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, with_namespace
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.reading.spawn import find_spawn
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 
 SEA_LEVEL = 62
