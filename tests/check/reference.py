@@ -95,7 +95,7 @@ def check_tile(world, tile):
     found.add_where("the ground does not fit the voxels", ((ground < 1) | (ground >= world.voxel_height))[inside], tile)
 
     voxels, rules = (maps["blocks"], maps["water_meta"]), compile_rules(world_catalogue(world.manifest))
-    if len(moving := restless_cells(StoredVolume.of(world), rules, tile, around, *voxels)):
+    if len(moving := restless_cells(StoredVolume.of(world), rules, regions_of(world).voxels, tile)):
         found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
     altered = regions_of(world).read_map(ALTERED, around) > 0
     table, foot = block_table(world.manifest), ground.astype(int) + 1

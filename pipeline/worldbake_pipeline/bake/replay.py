@@ -1,20 +1,24 @@
 """Replaying a world's edits and spells of weather on a new bake, before that is published."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from worldbake_pipeline.bake.unlogged_spells import with_unlogged_spells
 from worldbake_pipeline.bake.weather import Spell, apply_spell
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.edits.edited_voxels import EditedVoxels
+from worldbake_pipeline.edits.growth import join_regions
+from worldbake_pipeline.edits.growth_log import fit_growths, logged_areas
 from worldbake_pipeline.edits.moved_ground import MovedEdits, fit_log
 from worldbake_pipeline.edits.replay import replay_passes
 from worldbake_pipeline.edits.replay_report import describe_obstacles, make_report
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.recovery import LatestRevision, find_latest, rebake_advice, recovered_log
+from worldbake_pipeline.store.reading.coverage import Coverage
 
 
 def read_whole_log(folder: Path, found: LatestRevision, accept_loss: bool = False) -> list[edit_log.Entry]:
@@ -32,21 +36,47 @@ def _region_names(folder: Path) -> set[str]:
     return {f"regions/{name}" for name in files.names(folder / "regions", r"\d+_\d+-[0-9a-f]{16}\.h5")}
 
 
+def with_regions(manifest: Manifest, regions: Iterable[RegionFile]) -> Manifest:
+    return manifest.copy_with(None, regions=tuple(sorted(regions, key=lambda region: (region.z, region.x))))
+
+
+def _kind_of(entry: edit_log.Entry) -> str:
+    return "spell" if edit_log.spell_in(entry) else "growth" if edit_log.grown_in(entry) else "passes"
+
+
 def replay_log(folder: Path, manifest: Manifest, entries: Sequence[edit_log.Entry], first: int = 0) -> Manifest:
-    """Replay a log from the entry `first`, on a compacted revision that holds those before. No log is written."""
+    """Replay a log from the entry `first`, on a compacted revision that holds those before. No log is written.
+
+    The revision must have, as baked, the regions that later entries grow. Each is held back until its entry.
+    """
     earlier, edited = _region_names(folder), EditedVoxels.of(entries[:first])
-    for keys, run in itertools.groupby(range(first, len(entries)), lambda at: edit_log.spell_in(entries[at])):
+    later = {region[:2] for entry in entries[first:] for region in edit_log.grown_in(entry)}
+    baked = {(file.x, file.z): file for file in manifest.regions}
+    manifest = with_regions(manifest, (file for corner, file in baked.items() if corner not in later))
+    for kind, run in itertools.groupby(range(first, len(entries)), lambda at: _kind_of(entries[at])):
         positions = list(run)
-        if keys is None:
+        if kind == "passes":
             passes = entries[positions[0] : positions[-1] + 1]
             manifest, edited = replay_passes(folder, manifest, passes), edited.then(EditedVoxels.of(passes))
             continue
         for position in positions:
-            manifest = apply_spell(folder, manifest, Spell(**keys), edited, position)
-            # Each spell writes every region again, so a long history would otherwise fill the disk.
-            for name in _region_names(folder) - earlier - {region.file for region in manifest.regions}:
-                files.remove_unless_open(folder / name)
+            if keys := edit_log.spell_in(entries[position]):
+                manifest = apply_spell(folder, manifest, Spell(**keys), edited, position)
+                # Each spell writes every region again, so a long history would otherwise fill the disk.
+                for name in _region_names(folder) - earlier - {region.file for region in manifest.regions}:
+                    files.remove_unless_open(folder / name)
+            else:
+                added = edit_log.grown_in(entries[position])
+                grown = with_regions(manifest, (*manifest.regions, *(baked[region[:2]] for region in added)))
+                manifest = join_regions(folder, grown, added)
     return manifest
+
+
+def area_to_keep(folder: Path) -> list[Window]:
+    """The windows that a new bake must cover to keep a world's changes: all that it has baked, grown or edited."""
+    found = find_latest(folder)
+    baked = Coverage.of(found.manifest).windows if found.manifest else ()
+    return [*baked, *(() if found.is_reached else logged_areas(read_whole_log(folder, found, accept_loss=True)))]
 
 
 def replay_changes(
@@ -61,6 +91,7 @@ def replay_changes(
     entries, assumed = with_unlogged_spells(folder, found, entries)
     if not entries:
         return baked
+    entries = fit_growths(entries, Coverage.of(found.manifest) if found.manifest else None, Coverage.of(baked))
     fitted = fit_log(folder, entries, found.manifest if found.same_bake else None, baked, carry=moved_edits == "carry")
     if not moved_edits and (obstacles := describe_obstacles(fitted, assumed)):
         raise InputError(

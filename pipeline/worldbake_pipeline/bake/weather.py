@@ -30,6 +30,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -42,16 +43,18 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.log_recovery import filled_log
 from worldbake_pipeline.store.history.publishing import publish
-from worldbake_pipeline.store.reading.world import World, regions_of
+from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
 from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, WEATHER_LAYERS, apply_weather
 from worldbake_pipeline.terrain.surface.saturation import spell_amounts
+from worldbake_pipeline.voxels.columns import top_materials
 from worldbake_pipeline.voxels.scale import world_scale
 
 MAX_THREADS = 4
 WEATHER, PUBLISH = "weather", "publish_weather"  # the stages
 CHANGED_LAYERS = (*WEATHER_LAYERS, "splat", "plants")
+EDGE_LAYERS = " ".join((*WEATHER_LAYERS, "splat", "material"))
 
 
 class Spell(Settings):
@@ -104,6 +107,26 @@ def _ignore_spills(step: StepSpec) -> StepSpec:
     return dataclasses.replace(step, run=run)
 
 
+def _near_unbaked(regions: Regions, window: Window, reach: int) -> Array:
+    """Bool [z, x]: the cells within `reach` of land that is not baked."""
+    around = window.grown(reach).clipped(regions.whole)
+    if (unbaked := regions.coverage.unbaked(around)) is None:
+        return np.zeros(window.shape, np.bool_)
+    return focal_any(unbaked, reach)[window.within(around)]
+
+
+def _spare_edge(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """A cell beside unbaked land has no known slope. It takes away the water that reaches it, and stays as it is."""
+    maps, regions = {name: values[name] for name in EDGE_LAYERS.split()}, values["stored_regions"]
+    if (edge := _near_unbaked(regions, window, 1)).any():
+        stored = {name: regions.read_around(name, window) for name in maps if name != "material"}
+        stored["material"] = top_materials(stored["splat"], stored["splat2"])
+        for name, kept in stored.items():
+            kept[~edge] = maps[name][~edge]
+        return stored
+    return maps
+
+
 class SpellStages:
     """The two stages of one spell on one revision: `weather` rewrites each region, and `publish` makes the revision."""
 
@@ -128,21 +151,26 @@ class SpellStages:
             return {"soil": values["sediment"] * np.float32(0.01)}
 
         def spell(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-            return apply_weather(values, values["rain"](window), window, recipe, self._amounts, self._rounding)
+            maps = {**values, "outflow": _near_unbaked(values["stored_regions"], window, 1)}
+            return apply_weather(maps, values["rain"](window), window, recipe, self._amounts, self._rounding)
 
         def spare_edits(window: Window, values: Values, _: SizedRecipe) -> Values:
-            """Nothing grows or dies near what players have built, or near a spring's fluid."""
-            altered = values["stored_regions"].read_map(ALTERED, window) > 0
+            """Nothing grows or dies near what players have built, near a spring's fluid, or near unbaked land."""
+            altered = values["stored_regions"].read_around(ALTERED, window) > 0
             near = focal_any(altered | self._edited.columns(window) | (values["water_kind"] == OTHER), TREE_CLEARANCE)
+            stays = near | _near_unbaked(values["stored_regions"], window, FOLIAGE_REACH)
             return {
-                "plants": np.where(near, values["planted"], values["plants"]),
+                "plants": np.where(stays, values["planted"], values["plants"]),
                 "vegetation": np.where(near[..., None], values["stored_vegetation"], values["vegetation"]),
             }
 
         splat, cover, weather, materials = steps_named("splat", "cover", "weather", "materials")
         if not self._manifest.biomes:
             cover = StepSpec("cover", _cover_by_rain, "water_kind soil rain", cover.writes, "seed", DAMP_REACH)
-        reads, reach = f"{weather.reads} {weather.writes}", DAMP_REACH + CELLS_PER_STEP * self._amounts.size
+        reads, reach = (
+            f"{weather.reads} {weather.writes} stored_regions",
+            DAMP_REACH + CELLS_PER_STEP * self._amounts.size,
+        )
         spared_reads = "plants planted vegetation stored_vegetation water_kind stored_regions"
         growing = (
             *steps_named("wetness", "plants"),
@@ -156,6 +184,7 @@ class SpellStages:
             cover,
             dataclasses.replace(weather, run=spell, reads=reads, reach=reach),
             _ignore_spills(materials),
+            StepSpec("edge", _spare_edge, f"{EDGE_LAYERS} stored_regions", EDGE_LAYERS),
             *steps_named("columns"),
             *(growing if self._manifest.species else ()),
             *steps_named("foliage", "strata"),

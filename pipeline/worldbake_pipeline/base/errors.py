@@ -10,7 +10,20 @@ class InputError(WorldbakeError, ValueError):
 
 
 class NotBakedError(InputError):
-    """Cells were asked for that lie inside the world, in a region that has not been baked yet."""
+    """Cells were asked for that lie inside the world, in a region that has not been baked yet.
+
+    `wanted` is the x, z, width and depth that were asked for, and `missing` the first part of them that is not baked.
+    """
+
+    def __init__(self, missing: tuple[int, int, int, int], wanted: tuple[int, int, int, int]) -> None:
+        super().__init__(missing, wanted)
+        self.missing, self.wanted = missing, wanted
+
+    def __str__(self) -> str:
+        return (
+            f"the land at x={self.missing[0]}, z={self.missing[1]} is not baked yet. "
+            f"Bake it with `worldbake grow WORLD --area {','.join(map(str, self.wanted))}`."
+        )
 
 
 class StoreError(WorldbakeError):

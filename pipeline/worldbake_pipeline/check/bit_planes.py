@@ -115,12 +115,18 @@ class PlaneReader:
         return columns
 
     def read(self, window: Window, highest: int) -> Array:
-        """A window's planes, valid until the next call. They reach y = `highest`, and above them there is only air."""
-        columns = self._take(_places(window))
+        """A window's planes, valid until the next call. They reach y = `highest`, and above them there is only air.
+
+        Unbaked land reads as solid rock, which lets no fluid out.
+        """
+        places = _places(window)
+        columns = self._take([place for place in places if self._chunks.is_baked(*place)])
         tall = min(max(highest // CHUNK + 1, 1, *(column.shape[1] for column in columns.values())), self._max_chunks)
         if (size := PLANE_COUNT * tall * window.depth * window.width) > self._buffer.size:
             self._buffer = np.empty(size, np.uint32)
         out = self._buffer[:size].reshape(PLANE_COUNT, tall, *window.shape)
+        if len(columns) < len(places):
+            out[...] = np.array([ALL * (TERRAIN >> plane & 1) for plane in range(PLANE_COUNT)])[:, None, None, None]
         for (cx, cz), column in columns.items():
             cells = Window(cx * CHUNK, cz * CHUNK, CHUNK, CHUNK)
             shared, held = cells.clipped(window), column.shape[1]

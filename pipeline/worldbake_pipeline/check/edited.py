@@ -31,13 +31,13 @@ def _shading(world: World, tile: MapWindow) -> dict[str, Array]:
 
 def check_edited(found: Violations, world: World, tile: MapWindow) -> MapWindow:
     """Add the tile's violations to `found`, and return it with its maps as they were baked."""
-    saved = regions_of(world).read_map(AS_BAKED, tile.around)
+    saved = regions_of(world).read_around(AS_BAKED, tile.around)
     edited: Array = saved[..., 2] > 0
     if not edited.any():
         return tile
     restored = baked_surface_maps(saved, *(tile.maps[name] for name in SURFACE_MAPS))
     baked = {**tile.maps, **dict(zip(SURFACE_MAPS, restored, strict=True))}
-    maps, near = tile.inner_maps(), tile.inner(focal_any(edited, 1))
+    maps, near = tile.inner_maps(), tile.inner(focal_any(edited, 1)) & tile.has_slope()
     now, then = _shading(world, tile), _shading(world, tile._replace(maps=baked))
     for name in now:
         recomputed = near & (now[name] != then[name]).any(axis=2)

@@ -54,9 +54,9 @@ class MapCheck:
 
     def _shading(self, tile: MapWindow) -> Iterator[tuple[str, Array]]:
         normal, slopes = map(tile.inner, normal_map(tile.maps["height"], self._manifest.cell_size))
-        maps = tile.inner_maps()
+        maps, has_slope = tile.inner_maps(), tile.has_slope()
         splat, kind = maps["splat"], maps["water_kind"]
-        yield "normal does not follow height", differs(normal, maps["normal"])
+        yield "normal does not follow height", differs(normal, maps["normal"]) & has_slope
         grass, dirt, rock, snow = np.moveaxis(splat.astype(np.int16), 2, 0)
         yield "splat does not sum to 255", grass + dirt + rock + snow != 255
         wrong = differs(expected := self._splat(maps, slopes), splat)
@@ -64,4 +64,4 @@ class MapCheck:
             wrong &= differs(expose_rock(expected, maps["sediment"], kind * (kind != OTHER)), splat)
         if "drawn" in maps:
             wrong &= maps["drawn"][..., PAINT] == 0
-        yield "splat does not follow height", wrong
+        yield "splat does not follow height", wrong & has_slope

@@ -57,8 +57,8 @@ def moving_cells(world: World, rules: Rules, tile: Window, around: Window, plane
         cy, cz, cx = index
         out[0], out[1] = (regions_of(world).voxels.chunk(layer, cx, cy, cz) for layer in VOXELS)
 
-    volume = Volume(around, world.voxel_height, load)  # a whole-world volume's table would grow with the world
+    volume = Volume(around, world.voxel_height, load, regions_of(world).coverage)
     near = keys_within(distinct(_restless_candidates(planes, around.x, around.z)[:, None] + [0, *FACES]), tile)
     if not len(moving := volume.propose(rules, near[volume.contains(near)])[0].keys):
         return moving
-    return restless_cells(volume, rules, tile, around, *(world.read(name, *around) for name in VOXELS))
+    return restless_cells(volume, rules, regions_of(world).voxels, tile)

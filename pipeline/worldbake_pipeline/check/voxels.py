@@ -72,7 +72,7 @@ class VoxelCheck:
     def _columns(self, tile: MapWindow) -> Array:
         """The stack of maps that `count_violations` takes."""
         maps, around = tile.maps, self._around(tile.window)
-        kind, altered = maps["water_kind"], regions_of(self._world).read_map(layers.ALTERED, around) > 0
+        kind, altered = maps["water_kind"], regions_of(self._world).read_around(layers.ALTERED, around) > 0
         ground, water = self._tops(*(maps[name] for name in SURFACE_MAPS))
         under_water = (water >= 0) & ~altered[tile.around.within(around)]
         beds = np.where(under_water, ground - np.int16(SEAL), np.int16(self._world.voxel_height))
@@ -82,9 +82,11 @@ class VoxelCheck:
         columns[SEALED] = tile.inner(focal_min(beds, SEAL - 1))
         if self._has_caves:
             columns[HOLLOW] = np.minimum(columns[GROUND] - 1 + maps["cave_mouth"], columns[SEALED])
+        inside = tile.window.within(around)
         if altered.any():
-            inside = tile.window.within(around)
             columns[ALTERED], columns[DISTURBED] = altered[inside], focal_any(altered, MARGIN - 1)[inside]
+        if (unbaked := tile.coverage.unbaked(around)) is not None:  # a crown's trunk may stand there
+            columns[DISTURBED] |= focal_any(unbaked, MARGIN - 1)[inside]
         if "drawn" in maps:
             columns[BRIDGED] = maps["drawn"][..., BUILT] == BRIDGE
         return columns

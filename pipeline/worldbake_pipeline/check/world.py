@@ -1,5 +1,6 @@
 """Checking a whole world, tile by tile, in memory that does not grow with it."""
 
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
@@ -24,6 +25,7 @@ from worldbake_pipeline.store.format.manifest_files import ACCEPT_LOSS, lease_cu
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.log_recovery import describe_gaps, filled_log, is_gap_damage
 from worldbake_pipeline.store.history.recovery import damaged_history
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import World
 
 # Each thread holds the maps of a batch, and the voxels of a tile.
@@ -53,6 +55,13 @@ def _check_files(folder: Path, manifest: Manifest, window: Window, pool: Executo
         advice = f"No other file has {describe_gaps(entries)}. {ACCEPT_LOSS}" if None in entries else REPAIR
         lines.append(f"{folder / edit_log.FOLDER}: a part of the log of edits is missing or damaged. {advice}")
     return list(dict.fromkeys(filter(None, lines)))
+
+
+def _batches(coverage: Coverage, window: Window) -> list[Window]:
+    """The baked parts of a window: whole squares of `BATCH_SIDE` in row order, or else each region's part of one."""
+    squares = {tile.snapped(BATCH_SIDE).clipped(window) for tile in coverage.tiles(window, BATCH_SIDE)}
+    in_rows = sorted(squares, key=lambda square: (square.z, square.x))
+    return [part for square in in_rows for part in ([square] if coverage.covers(square) else coverage.parts(square))]
 
 
 def _check_batch(
@@ -88,13 +97,15 @@ def check_world(
 ) -> list[str]:
     """One line for each damaged file and each kind of violation. A valid world gives none.
 
-    With a `window`, only the tiles that it touches are checked, with their regions' files and all that is not in a
-    region, such as the river graph. `progress` is called with the work done and the total, in regions.
+    With a `window`, only the baked tiles that it touches are checked, with their regions' files and all that is not in
+    a region, such as the river graph. `progress` is called with the work done and the total, in regions.
     """
     (manifest, lease), found = lease_current(folder), Violations()
     window = (window or manifest.window).snapped(TILE).clipped(manifest.window)
     if not (window.width and window.depth):
         raise InputError(f"window: has none of the world's {manifest.size[0]} × {manifest.size[1]} cells")
+    if not (coverage := Coverage.of(manifest)).parts(window):
+        coverage.require(window)
     with World(folder, manifest, lease) as world, ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
         if damaged := _check_files(folder, manifest, window, pool):
             return damaged
@@ -111,11 +122,12 @@ def check_world(
         except StoreError as error:
             return [str(error)]
 
-        batches, side, broken = list(window.tiles(BATCH_SIDE)), manifest.region_size, list[tuple[Window, Violations]]()
-        regions = len(list(window.tiles(side)))
+        batches, side, broken = _batches(coverage, window), manifest.region_size, list[tuple[Window, Violations]]()
+        regions = len(coverage.parts(window))
         for done, (batch, tiles) in enumerate(zip(batches, pool.map(check, batches), strict=True), 1):
             broken += [(tile, here) for tile, here in tiles.items() if here.by_message]
-            if done == len(batches) or (batch.east == window.east and batch.south % side == 0):  # a row of regions ends
+            below = batches[done].z if done < len(batches) else None
+            if below is None or (below > batch.z and below % math.lcm(side, BATCH_SIDE) == 0):  # a row of regions ends
                 _merge(found, broken, side)
                 broken.clear()
             if progress:

@@ -16,6 +16,7 @@ from worldbake_pipeline.base.validation import suggest_name, to_input_error
 from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack_keys
 from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of, state_of
 
@@ -43,6 +44,10 @@ class Edit(Settings):
         if self.remove_sources == (self.block is not None):
             raise ValueError("needs either block or remove_sources")
         return self
+
+    @property
+    def columns(self) -> Window:
+        return Window(self.x, self.z, self.size[0], self.size[2])
 
 
 Edits = Iterable[Edit | Mapping[str, Any]]
@@ -87,11 +92,13 @@ def _edit_spans(edit: Edit, volume: Volume, where: str) -> list[range]:
     for axis, span, limit in zip("xyz", spans, limits, strict=True):
         if span.stop > limit:
             raise InputError(f"{where}: {axis}: reaches {span.stop - 1}, and the world ends at {limit - 1}")
+    if volume.coverage:
+        volume.coverage.require(edit.columns)
     return spans
 
 
 def check_edit(edit: Edit, volume: Volume, catalogue: Catalogue) -> None:
-    """Raise InputError if the edit reaches outside the world, or names a block that its palette lacks."""
+    """Raise InputError if the edit reaches outside the baked world, or names a block that its palette lacks."""
     _edit_state(edit, catalogue, "edit")
     _edit_spans(edit, volume, "edit")
 

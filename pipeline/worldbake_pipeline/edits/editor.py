@@ -26,7 +26,7 @@ from worldbake_pipeline.fluids.stored import StoredVolume, is_active, world_cata
 from worldbake_pipeline.fluids.volume import NO_KEYS
 from worldbake_pipeline.store.format.commits import Commit, Delta
 from worldbake_pipeline.store.format.journal import read_journal, write_journal
-from worldbake_pipeline.store.format.layers import ALTERED, EDIT_LAYERS, VOXELS
+from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, EDIT_LAYERS, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_position, voxel_cells
 from worldbake_pipeline.store.history import edit_log
@@ -126,7 +126,8 @@ class Editor:
         solids = Solids(table.terrain, table.bulky, foliage.blocks, "cave_mouth" in manifest.layers)
         self.surface = SurfaceUpdater(self._maps, self.volume, solids)
         self._plants = PlantUpdater(manifest, self._maps, self.volume, table, foliage)
-        self._shading, self._fingerprint = ShadingUpdater(manifest, self._maps), manifest.fingerprint()
+        self.shading = ShadingUpdater(manifest, self._maps, self.regions.coverage)
+        self._fingerprint = manifest.fingerprint()
         self.pending = journal_keys(folder, manifest) if journal is None else journal
         self._clock = manifest.journal.tick if manifest.journal else 0
         self._passes: list[_Pass] = []
@@ -226,8 +227,12 @@ class Editor:
         if not len(columns := columns[self._maps.read(columns, ALTERED)[0] > 0]):
             return {}
         layers = self.surface.rescan(columns)
-        layers |= self._shading.update(layers) | self._plants.update_columns(layers, columns, columns, columns)
+        layers |= self.shading.update(layers) | self._plants.update_columns(layers, columns, columns, columns)
         return layers if layers.keys() - EDIT_LAYERS.keys() else {}
+
+    def edited_columns(self, cells: Array) -> Array:
+        """Whether edits have changed the surface maps of each of some map cells."""
+        return self._maps.read(cells, AS_BAKED)[0][:, 2] > 0
 
     def commit_maps(self, layers: dict[str, Change], store: CommitWriter) -> None:
         """Give `store` a commit that has no passes, and changes only maps."""
@@ -246,7 +251,7 @@ class Editor:
             keys, old = Patch.latest([Patch(one.change.cells, one.change.old) for one in reversed(effective)])
             if len((voxels := Change(keys, old, self.volume.get(keys)).differing()).cells):
                 layers = _voxel_layers(voxels) | self.surface.update(voxels)
-                layers |= self._shading.update(layers) | self._plants.update(voxels, layers)
+                layers |= self.shading.update(layers) | self._plants.update(voxels, layers)
             if kinds := layers.get("water_kind"):
                 wetted = kinds.cells[kinds.old == DRY]
         commit = self._build_commit(effective, layers) if effective else None

@@ -18,6 +18,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import map_cells
 from worldbake_pipeline.store.history.edit_log import Entry
 from worldbake_pipeline.store.reading.cell_cache import CellCache
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.voxels.scale import world_scale
 
@@ -36,10 +37,6 @@ class FittedLog(NamedTuple):
     unknown: int  # edits whose old ground cannot be read, and may have been another
 
 
-def _is_within(edit: Edit, manifest: Manifest) -> bool:
-    return edit.x + edit.size[0] <= manifest.size[0] and edit.z + edit.size[2] <= manifest.size[1]
-
-
 def _columns(edit: Edit) -> Array:
     """The cell numbers under an edit, from its centre's on."""
     width, _, depth = edit.size
@@ -51,13 +48,17 @@ class _BakedSurface:
     """A world's ground and water under some edits, as they were before any edit."""
 
     def __init__(self, folder: Path, manifest: Manifest, edits: Sequence[Edit]) -> None:
-        inside = {(edit.x, edit.z, *edit.size[::2]): edit for edit in edits if _is_within(edit, manifest)}
+        self._coverage = Coverage.of(manifest)
+        inside = {edit.columns: edit for edit in edits if self.has(edit)}
         self._cells = np.unique(np.concatenate([np.zeros(1, np.int64), *map(_columns, inside.values())]))
         with closing(Regions.of(folder, manifest)) as regions:
             *now, saved = CellCache(regions).read(self._cells, *SURFACE_MAPS, AS_BAKED)
         scale, (height, surface, kind) = world_scale(manifest), baked_surface_maps(saved, *now)
         levels = scale.top_blocks(np.stack([surface, height]))
         self._tops = np.array([surface_tops(scale, height, surface, kind)[0], *levels], np.int64)
+
+    def has(self, edit: Edit) -> bool:
+        return self._coverage.covers(edit.columns)
 
     def at(self, cells: Array) -> Array:
         """Int [3, cell]: the y of the top solid block, of the top fluid or −1, and of `height` as a log has it."""
@@ -132,11 +133,11 @@ def fit_log(folder: Path, entries: Sequence[Entry], old: Manifest | None, new: M
     other_recipe = old is not None and legacy.without_nulls(old.recipe) != legacy.without_nulls(new.recipe)
     moved, rises, unknown = list[Listed](), [NO_RISE] * len(edits), 0
     for index, (edit, logged) in enumerate(zip(edits, list(grounds), strict=True)):
-        if not _is_within(edit, new):
+        if not after.has(edit):
             continue
         now, change = after.at(cells := _columns(edit)), Listed()
         grounds[index] = ground = int(now[2, 0])
-        if old and before and _is_within(edit, old):
+        if before and before.has(edit):
             change, rises[index] = _compare(edit, cells, before.at(cells), now)
         else:
             unknown += other_recipe or (old is None and logged is None)
@@ -147,7 +148,7 @@ def fit_log(folder: Path, entries: Sequence[Entry], old: Manifest | None, new: M
             moved.append({"number": index + 1, "edit": _keys(edit), **change})
     placed = _carry(folder, edits, rises, new.voxel_height) if carry and moved else edits
     for index, (was, edit) in enumerate(zip(edits, placed, strict=True)):
-        if not _is_within(edit, new) and (logged := grounds[index]) is not None:
+        if not after.has(edit) and (logged := grounds[index]) is not None:
             grounds[index] = logged + edit.y - was.y
     misfits, lacked = _misfits(folder, new, placed), _misfits(folder, old, edits) if old else {}
     skipped = [{"number": index + 1, "edit": _keys(placed[index]), "cause": cause} for index, cause in misfits.items()]

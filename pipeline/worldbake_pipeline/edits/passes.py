@@ -18,7 +18,7 @@ from worldbake_pipeline.fluids.rule import distinct, unpack_keys
 from worldbake_pipeline.fluids.settling import FluidRun
 from worldbake_pipeline.fluids.stored import StoredVolume, is_active, restless_cells
 from worldbake_pipeline.fluids.volume import NO_KEYS
-from worldbake_pipeline.store.format.layers import TILE, VOXELS
+from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.manifest_files import require_world
 from worldbake_pipeline.store.history.compaction import compact, prepare_for_commits, publish_compacted
 from worldbake_pipeline.store.writer import open_for_writing
@@ -50,13 +50,9 @@ def lock_world(folder: Path) -> Iterator[None]:
 
 
 def _find_restless(editor: Editor) -> Array:
-    """The keys of all the world's restless cells, found by reading every tile."""
-    found, whole, voxels = [], editor.manifest.window, editor.regions.voxels
-    for tile in (tile for region in whole.tiles(editor.manifest.region_size) for tile in region.tiles(TILE)):
-        around = tile.grown(1).clipped(whole)
-        blocks, meta = (voxels.read(name, around) for name in VOXELS)
-        found.append(restless_cells(editor.volume, editor.rules, tile, around, blocks, meta))
-    return distinct(*found)
+    """The keys of all the world's restless cells, found by reading every baked tile."""
+    voxels, tiles = editor.regions.voxels, editor.regions.coverage.tiles(editor.manifest.window, TILE)
+    return distinct(*(restless_cells(editor.volume, editor.rules, voxels, tile) for tile in tiles))
 
 
 def run_pass(

@@ -14,7 +14,7 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten, needs_compaction
 
 
-def _apply_unpublished(folder: Path, manifest: Manifest, commit: Commit) -> Manifest:
+def apply_unpublished(folder: Path, manifest: Manifest, commit: Commit) -> Manifest:
     manifest = with_commits(manifest, [commit])
     return flatten(folder, manifest) if needs_compaction(manifest) else manifest
 
@@ -30,5 +30,5 @@ def replay_passes(folder: Path, manifest: Manifest, entries: Iterable[edit_log.E
                         check_edit(edit, editor.volume, editor.catalogue)
                         fitting.append(edit)
                 editor.run(fitting, logged.get("ticks", math.inf), watch=logged.get("watch"))
-            editor.commit(_apply_unpublished)
+            editor.commit(apply_unpublished)
         return flatten(folder, editor.manifest)

@@ -22,7 +22,7 @@ from worldbake_pipeline.fluids.settling import FluidRun, run_to_rest
 from worldbake_pipeline.fluids.stepping import BUDGET, CAPACITY, MAX_CHANGES, Stepper
 from worldbake_pipeline.fluids.stored import StoredVolume, is_active
 from worldbake_pipeline.fluids.volume import Volume
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
 from worldbake_pipeline.store.format.manifest_files import read_manifest
@@ -62,6 +62,8 @@ def _positions(keys: Array) -> Array:
 class Simulation(Queries):
     """A window of a world, widened to whole chunks. Everything outside is unknown, and flow waits at its edge.
 
+    In a partly baked world it shrinks to the bounds of its baked regions, and unbaked land is a wall.
+
     It starts from the world's journal, with its clock at 0. With `loaded=False` it has no chunks until
     `load` brings them. `capacity` bounds the queue. Nothing reaches the world before `save`.
     """
@@ -82,7 +84,10 @@ class Simulation(Queries):
         width = whole.width - x if width is None else check_integer("width", width, 1, whole.width - x)
         depth = whole.depth - z if depth is None else check_integer("depth", depth, 1, whole.depth - z)
         super().__init__(world)
-        self._start(Window(x, z, width, depth).snapped(CHUNK).clipped(whole), loaded, capacity)
+        window, coverage = Window(x, z, width, depth).snapped(CHUNK).clipped(whole), regions_of(world).coverage
+        if not coverage.parts(window):
+            coverage.require(window)
+        self._start(enclosing(coverage.parts(window)), loaded, capacity)
         self.active = is_active(world.manifest)
         self._journal = journal_keys(world.path, world.manifest)
         self._wake(self._journal)
@@ -197,6 +202,8 @@ class Simulation(Queries):
     def read(self) -> tuple[Array, Array]:
         """Copies of the window's blocks and water_meta, each uint8 [y, z, x]. All of its chunks must be loaded."""
         chunks = self._chunks
+        if self._volume.coverage:
+            self._volume.coverage.require(self.window)
         out = np.empty((2, self._chunks_tall * CHUNK, chunks.depth * CHUNK, chunks.width * CHUNK), BLOCK_TYPE)
         for y, z, x in itertools.product(range(self._chunks_tall), range(chunks.depth), range(chunks.width)):
             if (pair := self._volume.chunk((y, z + chunks.z, x + chunks.x))) is None:

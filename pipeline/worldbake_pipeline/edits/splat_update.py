@@ -12,6 +12,7 @@ from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, map_cells, map_positions
 from worldbake_pipeline.store.reading.cell_cache import CellCache
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
 
@@ -38,10 +39,13 @@ class WorldSplat:
 
 
 class ShadingUpdater:
-    """Computes how changed surface maps change `normal` and `splat`. `maps` reads all of them before the change."""
+    """Computes how changed surface maps change `normal` and `splat`. `maps` reads all of them before the change.
 
-    def __init__(self, manifest: Manifest, maps: CellCache) -> None:
-        self._manifest, self._maps, self._splat = manifest, maps, WorldSplat(manifest)
+    A cell beside unbaked land lacks a neighbour's height, so it stays as it is until that land is baked.
+    """
+
+    def __init__(self, manifest: Manifest, maps: CellCache, coverage: Coverage) -> None:
+        self._manifest, self._maps, self._splat, self._coverage = manifest, maps, WorldSplat(manifest), coverage
 
     def _stencil(self, cells: Array) -> Array:
         """[cell, 5]: each cell and its four neighbours, clamped to the world."""
@@ -54,7 +58,15 @@ class ShadingUpdater:
         shores = kind.cells[in_water_body(kind.old) != in_water_body(kind.new)]
         if not (len(height.cells) or len(shores)):
             return {}
-        cells = np.union1d(self._stencil(height.cells), shores)
+        return self.recompute(np.union1d(self._stencil(height.cells), shores), height, kind)
+
+    def recompute(self, cells: Array, height: Change = NO_CHANGE, kind: Change = NO_CHANGE) -> dict[str, Change]:
+        """As `update`, for some sorted map cells."""
+        if not self._coverage.complete:
+            x, z = map_positions(cells)
+            cells = cells[self._coverage.contains(x, z) & ~self._coverage.at_edge(x, z)]
+        if not len(cells):
+            return {}
         needed, places = np.unique(self._stencil(cells), return_inverse=True)
         (heights,), names = self._maps.read(needed, "height"), ("normal", "splat", *self._splat.reads)
         now = dict(zip(names, self._maps.read(cells, *names), strict=True))

@@ -7,7 +7,6 @@ import numpy as np
 
 from worldbake_pipeline.edits.boxes import Edit
 from worldbake_pipeline.edits.editor import Editor
-from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.format.patches import window_cells
 from worldbake_pipeline.store.history import edit_log
@@ -19,7 +18,7 @@ def mend_stale_maps(folder: Path) -> bool:
     manifest = read_manifest(folder)
     passes = (one for entry in edit_log.read_log(folder, manifest) for one in entry or ())
     edits = (Edit.model_validate(keys) for one in passes for keys in one["edits"])
-    boxes = {Window(edit.x, edit.z, edit.size[0], edit.size[2]).clipped(manifest.window) for edit in edits}
+    boxes = {edit.columns.clipped(manifest.window) for edit in edits}
     if not (cells := [window_cells(box) for box in boxes if min(box.shape) > 0]):
         return False
     with closing(Editor(folder, manifest)) as editor:

@@ -13,6 +13,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.fluids.catalogue import Catalogue, variant_name
 from worldbake_pipeline.fluids.stored import StoredVolume, world_catalogue
 from worldbake_pipeline.fluids.volume import Volume
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_definitions import Movement
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.world import World
@@ -129,13 +130,22 @@ class Queries:
         block, level = pair[:, y % CHUNK, z % CHUNK, x % CHUNK].tolist()
         return self.catalogue.palette[block] if block < len(self.catalogue.palette) else None, level
 
+    def _baked_cell(self, *point: float) -> Cell:
+        """The cell at a position that is not in unbaked land. Outside the world it is merely unknown."""
+        x, y, z = _cell(point)
+        if (coverage := self._volume.coverage) and not coverage.has(x, z):
+            coverage.require(Window(x, z, 1, 1).clipped(coverage.whole))
+        return x, y, z
+
     def block(self, x: float, y: float, z: float) -> str | None:
         """The name of the block or fluid at a position, or None where it is unknown."""
-        return self._voxel(*_cell((x, y, z)))[0]
+        return self._voxel(*self._baked_cell(x, y, z))[0]
 
     def surface(self, x: float, y: float, z: float) -> Surface | None:
         """The fluid in a cell, if any. It is level/9 full, or full under the same fluid."""
-        x, y, z = _cell((x, y, z))
+        return self._surface(*self._baked_cell(x, y, z))
+
+    def _surface(self, x: int, y: int, z: int) -> Surface | None:
         fluid, level = self._voxel(x, y, z)
         if fluid is None or fluid not in self.catalogue.fluids:
             return None
@@ -185,7 +195,7 @@ class Queries:
         complete = True
         for x, y, z in itertools.product(*(range(math.floor(start), math.ceil(end)) for start, end in spans)):
             complete &= self._voxel(x, y, z)[0] is not None
-            if here := self.surface(x, y, z):
+            if here := self._surface(x, y, z):
                 wet = zip(spans, ((x, x + 1), (y, here.y), (z, z + 1)), strict=True)
                 if volume := math.prod(max(min(a[1], b[1]) - max(a[0], b[0]), 0) for a, b in wet):
                     parts.setdefault(here.fluid, []).append((volume, self.current(x, y, z)))
@@ -226,7 +236,7 @@ class Queries:
         ):
             if (block := self._voxel(*cell)[0]) == "air" or (not plants and block in self.catalogue.plants):
                 continue
-            if here := self.surface(*cell):
+            if here := self._surface(*cell):
                 if not fluids:
                     continue
                 if start[1] + heading[1] * near > here.y:

@@ -4,16 +4,17 @@ Sources and solids stay. Any other cell is falling, at level 7, under the same f
 takes the highest level among the side neighbours that spread, less the fluid's loss. A cell spreads
 only where it rests on a solid or on another fluid, or is a source on a source. So gravity comes
 first, a fall merges into the lake that it lands on, and flow that loses its supply retracts. What
-lies beyond the world gives no fluid and takes none, and a cell that needs an unloaded one waits.
+lies beyond the world, or is not baked, gives no fluid and takes none. A cell that needs an unloaded one waits.
 A small plant counts as air, and stays until a fluid takes its cell.
 
 A cell's key packs its position, so that a neighbour's key is the cell's plus a fixed offset.
-The kernels read voxels through three arrays of a `Volume`:
+The kernels read voxels through four arrays of a `Volume`:
 
 - `pool`, [slots, 2, y, z, x]: the chunks that are in memory.
-- `table`, int32 [z, x, y] in chunks: each chunk's slot plus 1, or 0 if it is not in the pool.
+- `table`, int32 [page, z, x, y] in chunks: each chunk's slot plus 1, or 0 if it is not in the pool.
   A chunk's place is its index in the flattened table.
-- `box`: the volume's west, north, east, south and height, in cells.
+- `pages`, int32 [z, x] in tiles of 256² cells: each tile's page plus 1, or 0 if it is not baked.
+- `box`: the west, north, east and south of what is baked, and the volume's height, in cells.
 
 In a kernel, `[0][:0]` is an empty list that numba knows to hold integers.
 """
@@ -83,8 +84,14 @@ def distinct(*keys: Array) -> Array:
     return ordered[first_occurrences(ordered)]
 
 
+@inlined
+def chunk_place(page: int, x: int, y: int, z: int, levels: int) -> int:
+    """The place of the chunk that holds a cell. `levels` is the volume's height in chunks."""
+    return ((page * 8 + (z >> 5 & 7)) * 8 + (x >> 5 & 7)) * levels + (y >> 5)
+
+
 @kernel
-def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out: Array) -> None:
+def _gather(table: Array, pages: Array, pool: Array, box: Array, key: int, offsets: Array, out: Array) -> None:
     """Fill `out` with the states of the cells at `key + offsets`.
 
     A cell whose chunk is not in the pool gets the negative number −1 − place. Reading a whole neighbourhood in one call
@@ -94,12 +101,13 @@ def _gather(table: Array, pool: Array, box: Array, key: int, offsets: Array, out
     for index in range(len(offsets)):
         cell = key + offsets[index]
         x, y, z = (cell >> 16) & 0xFFFFF, cell & 0xFFFF, cell >> 36
-        state = OUTSIDE
+        state, page = OUTSIDE, -1
         if (west <= x) & (x < east) & (north <= z) & (z < south) & (y < top):
-            row, column = (z >> 5) - (north >> 5), (x >> 5) - (west >> 5)
-            slot = table[row, column, y >> 5] - 1
+            page = pages[(z >> 8) - (north >> 8), (x >> 8) - (west >> 8)] - 1
+        if page >= 0:
+            slot = table[page, z >> 5 & 7, x >> 5 & 7, y >> 5] - 1
             if slot < 0:
-                state = -1 - ((row * table.shape[1] + column) * table.shape[2] + (y >> 5))
+                state = -1 - chunk_place(page, x, y, z, table.shape[3])
             else:
                 state = state_of(np.int64(pool[slot, 0, y & 31, z & 31, x & 31]), 0)
                 state += min(pool[slot, 1, y & 31, z & 31, x & 31], SOURCE) if state else 0
@@ -122,13 +130,15 @@ def _flow(near: Array, on_solid: bool, block: int, loss: int, least: int, renewa
 
 
 @kernel
-def _contacts(table: Array, pool: Array, box: Array, kinds: Array, ranks: Array, key: int, out: Array) -> int:
+def _contacts(
+    table: Array, pages: Array, pool: Array, box: Array, kinds: Array, ranks: Array, key: int, out: Array
+) -> int:
     """Fill `out[1:7]` with the rank of the reaction across each face of a fluid cell, and return the lowest.
 
     If a chunk that it needs is not in the pool, it returns `_gather`'s negative number for that chunk.
     """
     best, own = NO_REACTION, 0
-    _gather(table, pool, box, key, TOUCHING, out)
+    _gather(table, pages, pool, box, key, TOUCHING, out)
     for index in range(7):
         state, above = out[index], out[index + 7] if level_of(out[index]) == FALLING else 0
         if min(state, above) < 0:
@@ -146,7 +156,15 @@ def _contacts(table: Array, pool: Array, box: Array, kinds: Array, ranks: Array,
 
 @kernel
 def propose(
-    table: Array, pool: Array, box: Array, kinds: Array, flows: Array, ranks: Array, outcomes: Array, keys: Array
+    table: Array,
+    pages: Array,
+    pool: Array,
+    box: Array,
+    kinds: Array,
+    flows: Array,
+    ranks: Array,
+    outcomes: Array,
+    keys: Array,
 ) -> Array:
     """What the rule would do to the cells of `keys`, as int64 [rows, 4]. It changes nothing.
 
@@ -157,17 +175,17 @@ def propose(
     rows, near = [0][:0], np.empty(len(NEAR), np.int64)
     own, theirs = np.empty(len(TOUCHING), np.int64), np.empty(len(TOUCHING), np.int64)
     for key in keys:
-        _gather(table, pool, box, key, NEAR, near)
+        _gather(table, pages, pool, box, key, NEAR, near)
         here, missing = near[0], 0
         kind = kinds[block_of(here)] if here >= 0 else SOLID
         if kind >= 0 and flows[kind, REACTS]:
-            best = _contacts(table, pool, box, kinds, ranks, key, own)
+            best = _contacts(table, pages, pool, box, kinds, ranks, key, own)
             missing = min(best, 0)
             if 0 <= best < NO_REACTION and outcomes[best, 0] == kind:
                 new = here
                 for face in range(1, 7):
                     if own[face] == best:
-                        other = _contacts(table, pool, box, kinds, ranks, key + NEAR[face], theirs)
+                        other = _contacts(table, pages, pool, box, kinds, ranks, key + NEAR[face], theirs)
                         new, missing = state_of(outcomes[best, 1], 0) if other == best else new, min(missing, other)
                 if not missing:
                     rows.extend((key, kind, here, new))
@@ -180,7 +198,7 @@ def propose(
         # A tall plant is washed away whole, so all of it must be loaded.
         above, state = key + UP, near[ABOVE] if kind == AIR and here else 0
         while state > 0 and kinds[block_of(state)] == AIR:
-            _gather(table, pool, box, above, NEAR, own)
+            _gather(table, pages, pool, box, above, NEAR, own)
             above, state, missing = above + UP, own[ABOVE], min(missing, own[ABOVE])
         if missing:
             rows.extend((key, -1, -1 - missing, -1 - missing))

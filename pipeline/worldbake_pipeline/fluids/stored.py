@@ -13,9 +13,10 @@ from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.legacy import default_fluids
+from worldbake_pipeline.store.reading.chunks import ChunkReader
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
-from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, state_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, level_of, state_of
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale, world_scale
 
@@ -38,13 +39,20 @@ def keys_within(keys: Array, window: Window) -> Array:
     return keys[(window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south)]
 
 
-def restless_cells(volume: Volume, rules: Rules, tile: Window, around: Window, blocks: Array, meta: Array) -> Array:
-    """The cells of a tile that the rule would change, given the voxels of `around`: the tile and a halo of 1.
+def restless_cells(volume: Volume, rules: Rules, voxels: ChunkReader, tile: Window) -> Array:
+    """The cells of a baked tile that the rule would change. `voxels` reads what the volume holds.
 
-    Fluid that an earlier release left dammed or held up by a plant is at rest until an edit wakes it.
+    Two kinds are at rest until an edit wakes them: flow beside unbaked land, which a bake feeds from there, and fluid
+    that an earlier release left dammed or held up by a plant.
     """
+    around = tile.grown(1).clipped(volume.window)
+    blocks, meta = (voxels.read(name, around, skip_unbaked=True) for name in VOXELS)
     keys = keys_within(distinct(restless_candidates(blocks, meta, rules.kinds, around.x, around.z)), tile)
-    keys = distinct(volume.propose(rules, keys)[0].keys)
+    moves = volume.propose(rules, keys)[0]
+    if volume.coverage:
+        x, _, z = unpack_keys(moves.keys)
+        moves = moves.where((level_of(moves.old) == 0) | ~volume.coverage.at_edge(x, z))
+    keys = distinct(moves.keys)
     if rules.plants_may_dam:
         kinds = np.where(rules.kinds == AIR, SOLID, rules.kinds)
         kinds[0] = AIR
@@ -53,11 +61,11 @@ def restless_cells(volume: Volume, rules: Rules, tile: Window, around: Window, b
 
 
 class StoredVolume(Volume):
-    """A whole world's voxels, read from `regions`, which the caller must close."""
+    """All of a world's baked voxels, read from `regions`, which the caller must close."""
 
     def __init__(self, regions: Regions, scale: Scale) -> None:
         self.regions, self.scale = regions, scale
-        super().__init__(regions.whole, scale.voxel_height, self._read_stored)
+        super().__init__(regions.whole, scale.voxel_height, self._read_stored, regions.coverage)
 
     @classmethod
     def of(cls, world: World) -> "StoredVolume":

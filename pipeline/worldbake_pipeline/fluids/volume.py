@@ -6,13 +6,24 @@ import numpy as np
 from isal import isal_zlib
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.fluids.rule import AIR, UP, Rules, distinct, first_occurrences, propose, unpack_keys
+from worldbake_pipeline.fluids.rule import (
+    AIR,
+    UP,
+    Rules,
+    chunk_place,
+    distinct,
+    first_occurrences,
+    propose,
+    unpack_keys,
+)
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, TILE, ChunkIndex
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of, state_of
 
 CHUNK_SHAPE = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
 NO_KEYS = np.empty(0, np.int64)
+PAGE = TILE // CHUNK  # chunks across a page of the table
 
 # Cells are processed in batches. Between batches, the pool is emptied if it has more than MAX_CHUNKS (64 MB).
 MAX_CHUNKS, BATCH = 1024, 2048
@@ -41,18 +52,21 @@ class Moves:
 
 
 @kernel
-def _exchange(table: Array, pool: Array, box: Array, dirty: Array, keys: Array, states: Array) -> tuple[int, int]:
-    """Set cells inside the box to their states; where a state is negative, read the cell's into it instead.
+def _exchange(
+    table: Array, pages: Array, pool: Array, box: Array, dirty: Array, keys: Array, states: Array
+) -> tuple[int, int]:
+    """Set cells inside the volume to their states; where a state is negative, read the cell's into it instead.
 
     Stops at a chunk that is not in the pool. Returns how many cells are done, and that chunk's place.
-    `dirty` gets true for each slot that is written. The `rule` module describes the first three arrays.
+    `dirty` gets true for each slot that is written. The `rule` module describes the first four arrays.
     """
     for index in range(len(keys)):
         x, y, z = (keys[index] >> 16) & 0xFFFFF, keys[index] & 0xFFFF, keys[index] >> 36
-        row, column = (z >> 5) - (box[1] >> 5), (x >> 5) - (box[0] >> 5)
-        slot, y, z, x, layer = table[row, column, y >> 5] - 1, y & 31, z & 31, x & 31, y >> 5
+        page = pages[(z >> 8) - (box[1] >> 8), (x >> 8) - (box[0] >> 8)] - 1
+        slot = table[page, z >> 5 & 7, x >> 5 & 7, y >> 5] - 1
         if slot < 0:
-            return index, (row * table.shape[1] + column) * table.shape[2] + layer
+            return index, chunk_place(page, x, y, z, table.shape[3])
+        y, z, x = y & 31, z & 31, x & 31
         if states[index] < 0:
             states[index] = state_of(pool[slot, 0, y, z, x], pool[slot, 1, y, z, x])
         else:
@@ -66,31 +80,44 @@ def _decompress(stream: bytes) -> Array:
 
 
 class Volume:
-    """The voxels over a window, with nothing known beyond it.
+    """The voxels over a window, with nothing known beyond it, nor outside `coverage` if that is given.
 
     `load` fills a [2, y, z, x] array with a chunk. It is called only for chunks that are `available`.
     Changed chunks are kept compressed when they are evicted from the pool, so memory grows slowly.
     """
 
-    def __init__(self, window: Window, voxel_height: int, load: Callable[[ChunkIndex, Array], None]) -> None:
-        self.window, self.voxel_height = window, voxel_height
+    def __init__(
+        self,
+        window: Window,
+        voxel_height: int,
+        load: Callable[[ChunkIndex, Array], None],
+        coverage: Coverage | None = None,
+    ) -> None:
+        self.window, self.voxel_height, self.coverage, self._load = window, voxel_height, coverage, load
         self.available: Callable[[ChunkIndex], bool] = lambda _: True
-        self._chunks, self._load = window.reduced(CHUNK), load
-        self._box = np.array([window.x, window.z, window.east, window.south, voxel_height])
-        # Each chunk's slot in the pool, plus 1. Pages of zeros cost nothing until they are touched.
-        self._table = np.zeros((*self._chunks.shape, -(-voxel_height // CHUNK)), np.int32)
+        box = self._known = window.clipped(coverage.bounds) if coverage else window
+        self._box, self._tiles = np.array([box.x, box.z, box.east, box.south, voxel_height]), box.reduced(TILE)
+        baked = np.ones(self._tiles.shape, np.bool_)
+        if coverage and not coverage.complete:
+            baked = coverage.tile_mask[self._tiles.within(coverage.bounds.reduced(TILE))]
+        self._tile_of_page, self._pages = np.flatnonzero(baked), np.zeros(baked.shape, np.int32)
+        self._pages.reshape(-1)[self._tile_of_page] = 1 + np.arange(len(self._tile_of_page))
+        # Zeros cost no memory until they are touched.
+        self._table = np.zeros((len(self._tile_of_page), PAGE, PAGE, -(-voxel_height // CHUNK)), np.int32)
         self._pool: Array = np.empty((16, *CHUNK_SHAPE), BLOCK_TYPE)
         self._places: list[int] = []  # of each slot's chunk in the flattened table
         self._dirty = np.zeros(len(self._pool), np.bool_)
         self._evicted: dict[int, bytes] = {}
 
     def _index(self, place: int) -> ChunkIndex:
-        rest, y = divmod(place, self._table.shape[2])
-        z, x = divmod(rest, self._table.shape[1])
-        return y, z + self._chunks.z, x + self._chunks.x
+        rest, y = divmod(place, self._table.shape[3])
+        page, column = divmod(rest, PAGE * PAGE)
+        z, x = divmod(self._tile_of_page.item(page), self._tiles.width)
+        return y, (self._tiles.z + z) * PAGE + column // PAGE, (self._tiles.x + x) * PAGE + column % PAGE
 
     def _place(self, y: int, z: int, x: int) -> int:
-        return ((z - self._chunks.z) * self._table.shape[1] + x - self._chunks.x) * self._table.shape[2] + y
+        page: int = self._pages.item(z // PAGE - self._tiles.z, x // PAGE - self._tiles.x) - 1
+        return ((page * PAGE + z % PAGE) * PAGE + x % PAGE) * self._table.shape[3] + y
 
     def _fetch(self, places: list[int]) -> bool:
         """Bring chunks into the pool. Returns whether any was both absent and available."""
@@ -127,7 +154,7 @@ class Volume:
             self.release(MAX_CHUNKS)
             batch = np.ascontiguousarray(keys[start : start + BATCH])
             while True:
-                rows = propose(self._table, self._pool, self._box, *rules[:4], batch)
+                rows = propose(self._table, self._pages, self._pool, self._box, *rules[:4], batch)
                 if not np.count_nonzero(waits := rows[:, 1] < 0):
                     decided.append(rows)
                     break
@@ -141,7 +168,9 @@ class Volume:
     def _access(self, keys: Array, states: Array) -> Array:
         keys, done = np.ascontiguousarray(keys), 0
         while done < len(keys):
-            count, place = _exchange(self._table, self._pool, self._box, self._dirty, keys[done:], states[done:])
+            count, place = _exchange(
+                self._table, self._pages, self._pool, self._box, self._dirty, keys[done:], states[done:]
+            )
             if (done := done + count) < len(keys):
                 self.release(MAX_CHUNKS)
                 if not self._fetch([place]):
@@ -177,12 +206,14 @@ class Volume:
         return np.concatenate(removed), np.concatenate(states)
 
     def contains(self, keys: Array) -> Array:
-        x, y, z = unpack_keys(keys)
-        window = self.window
-        return (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south) & (y < self.voxel_height)
+        (x, y, z), box = unpack_keys(keys), self._known
+        inside = (box.x <= x) & (x < box.east) & (box.z <= z) & (z < box.south) & (y < self.voxel_height)
+        return inside & self.coverage.contains(x, z) if self.coverage and not self.coverage.complete else inside
 
     def chunk(self, index: ChunkIndex) -> Array | None:
         """A chunk as [2, y, z, x], valid until the volume is next used; None if it is not available."""
+        if self.coverage and not self.coverage.has(index[2] * CHUNK, index[1] * CHUNK):
+            return None
         place, slots = self._place(*index), self._table.reshape(-1)
         if not slots[place]:
             self.release(MAX_CHUNKS)

@@ -8,26 +8,31 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import World, regions_of
 
-WHOLE = Window(0, 0, 23, 18)
+WHOLE = Window(0, 0, 1300, 1030)
+AROUND = WHOLE.grown(300)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 def test_coverage_agrees_with_a_map_of_its_cells(seed):
     random = np.random.default_rng(seed)
-    regions = [tile for tile in WHOLE.tiles(4) if random.random() < 0.4 + seed / 45 or tile.x == tile.z == 4]
-    coverage, cells = Coverage((region[:2] for region in regions), 4, WHOLE), np.zeros(WHOLE.grown(9).shape, bool)
+    regions = [tile for tile in WHOLE.tiles(256) if random.random() < 0.3 + seed / 15 or tile.x == tile.z == 256]
+    coverage, cells = Coverage((region[:2] for region in regions), 256, WHOLE), np.zeros(AROUND.shape, bool)
     for region in regions:
-        cells[region.within(WHOLE.grown(9))] = True
+        cells[region.within(AROUND)] = True
     assert coverage.windows == tuple(regions)
-    assert (coverage.cells, coverage.complete) == (cells.sum(), cells.sum() == 23 * 18)
-    z, x = np.indices(cells.shape) - 9
-    assert np.array_equal(coverage.contains(x, z), cells)
+    assert (coverage.cells, coverage.complete) == (cells.sum(), cells.sum() == 1300 * 1030)
+    assert np.array_equal(coverage.mask(AROUND), cells)
+    x, z = (256 * random.integers(0, 6, (2, 500)) + random.integers(-2, 3, (2, 500))).clip(0, [[1299], [1029]])
+    assert np.array_equal(coverage.contains(x - 1, z + 9), cells[z + 309, x + 299])
+    unbaked = np.pad(~cells[WHOLE.within(AROUND)], 1)
+    beside = unbaked[:-2, 1:-1] | unbaked[2:, 1:-1] | unbaked[1:-1, :-2] | unbaked[1:-1, 2:]
+    baked = coverage.contains(x, z)
+    assert np.array_equal(coverage.at_edge(x, z)[baked], beside[z, x][baked])
     for _ in range(30):
-        window = Window(*random.integers(-3, 15, 2).tolist(), *random.integers(1, 13, 2).tolist())
-        expected = cells[window.within(WHOLE.grown(9))]
+        window = Window(*random.integers(-100, 800, 2).tolist(), *random.integers(1, 500, 2).tolist())
+        expected = cells[window.within(AROUND)]
         assert np.array_equal(coverage.mask(window), expected)
         assert coverage.covers(window) == expected.all()
-    assert np.array_equal(coverage.mask(WHOLE.grown(9)), cells)
     boxes = [Window(a.x, a.z, b.east - a.x, b.south - a.z) for a, b in itertools.product(regions, regions)]
     areas = [box.width * box.depth for box in boxes if min(box.shape) > 0 and coverage.covers(box)]
     largest = coverage.largest_window()

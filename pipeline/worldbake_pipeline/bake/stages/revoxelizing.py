@@ -34,18 +34,17 @@ VOXEL_STEPS = steps_named("columns", "foliage", "strata")
 
 
 def stored_maps_step(present: tuple[str, ...]) -> StepSpec:
-    """A step that reads the built-in maps back. Those not in `present` read as zeros."""
-    layers = [layer for layer in LAYERS.values() if not layer.voxels and layer.name not in ("normal", "current")]
+    """A step that reads the built-in maps back. Those not in `present`, and unbaked cells, read as zeros."""
+    layers = {name: layer for name, layer in LAYERS.items() if not layer.voxels and name not in ("normal", "current")}
 
     def read(window: Window, values: Values, _: object) -> Values:
-        maps = {layer.name: np.zeros((*window.shape, *layer.channel_shape), layer.dtype) for layer in layers}
-        for name in maps.keys() & present:
-            values["stored_regions"].maps.read(name, window, maps[name])
+        maps = {name: values["stored_regions"].read_around(name, window) for name in layers.keys() & present}
+        for name in layers.keys() - maps.keys():
+            maps[name] = np.zeros((*window.shape, *layers[name].channel_shape), layers[name].dtype)
         kept = {"planted": maps["plants"], "stored_vegetation": maps["vegetation"]}  # which no later step overwrites
         return maps | kept | {"material": top_materials(maps["splat"], maps["splat2"])}
 
-    names = " ".join(layer.name for layer in layers)
-    return StepSpec("stored", read, "stored_regions", f"{names} material planted stored_vegetation")
+    return StepSpec("stored", read, "stored_regions", f"{' '.join(layers)} material planted stored_vegetation")
 
 
 def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -> dict[str, object]:

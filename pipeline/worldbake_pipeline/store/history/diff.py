@@ -1,5 +1,6 @@
 """Which chunks and tiles differ between two revisions, from the hashes in their region files and from their edits."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file
 from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, piece_side
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import Regions
 
 # If one of these differs, two revisions' bytes cannot be compared.
@@ -51,10 +53,15 @@ def _piece(regions: Regions, layer: str, piece: PiecePosition) -> bytes:
     return regions.read_map(layer, tile).tobytes()
 
 
+def _tiles(regions: Iterable[Window]) -> set[PiecePosition]:
+    return {(tile.x // TILE, 0, tile.z // TILE) for region in regions for tile in region.tiles(TILE)}
+
+
 def changes_between(
     folder: Path, old: Manifest, new: Manifest, most: int, readers: tuple[Regions, Regions] | None = None
 ) -> Changes | None:
-    """Returns None if a client must reload everything: the geometry differs, or more than `most` pieces do.
+    """Returns None if a client must reload everything: the geometry differs, a region has gone, or more than `most`
+    pieces differ. A region that has been baked since counts with its tiles, but not with its chunks.
 
     `readers` are those of the two revisions, if they are open already.
     """
@@ -62,9 +69,11 @@ def changes_between(
     if not same_geometry or new.palette[: len(old.palette)] != old.palette:
         return None
     earlier = {(region.x, region.z): region for region in old.regions}
-    found = {name: set[PiecePosition]() for name in new.layers}
+    found, coverage = {name: set[PiecePosition]() for name in new.layers}, Coverage.of(new)
+    if not earlier.keys() <= coverage.corners:
+        return None
     for region in new.regions:
-        if earlier[region.x, region.z].sha256 == region.sha256:
+        if earlier.get((region.x, region.z), region).sha256 == region.sha256:
             continue
         before, after = (_hashes(folder, file, new.layers) for file in (earlier[region.x, region.z], region))
         for layer, pieces in found.items():
@@ -78,11 +87,14 @@ def changes_between(
         one, other = (regions.overlay.get(layer) for regions in pair)
         edited = {piece for piece in pieces if any(patch and patch.piece(*piece) for patch in (one, other))}
         edited |= _unequal_pieces(one, other)
+        edited = {(x, y, z) for x, y, z in edited if pair[0].coverage.has(x * piece_side(layer), z * piece_side(layer))}
         pieces -= edited
         pieces.update(piece for piece in edited if _piece(pair[0], layer, piece) != _piece(pair[1], layer, piece))
+    grown = _tiles(coverage.beyond(pair[0].coverage))
+    for layer in found.keys() - VOXELS:
+        found[layer] |= grown
     if any(old.summary.get(key) != new.summary.get(key) for key in ("lowest", "highest")):  # these scale the PNG tiles
-        for layer in ("height", "water_surface"):
-            found[layer] = {(tile.x // TILE, 0, tile.z // TILE) for tile in new.window.tiles(TILE)}
+        found |= dict.fromkeys(("height", "water_surface"), _tiles(coverage.windows))
     side = new.region_size  # both lists go region by region
     pieces = set[PiecePosition]().union(*(found.pop(layer) for layer in VOXELS))
     chunks = sorted(

@@ -1,8 +1,9 @@
 """The edit log: every edit and spell since a world's first, kept through pruning and rebakes.
 
 It has an entry for each commit: a list of passes, each with its `edits`. A spell of weather is an entry of one pass,
-with no edits and a `spell`. A manifest names a folder under `edits/`, and says how many of the entries there belong to
-its revision. Each file is gzip with a line of JSON for each entry, and is named by the number of its first entry.
+with no edits and a `spell`; a growth likewise, with the windows of its regions as `grown`. A manifest names a folder
+under `edits/`, and says how many of the entries there belong to its revision. Each file is gzip with a line of JSON for
+each entry, and is named by the number of its first entry.
 """
 
 import json
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_revision, revision_path
@@ -28,12 +30,27 @@ def edit_counts(log: Log) -> dict[str, Any]:
     return {"passes": 0, "edits": 0} | next((entry for entry in log if entry.get("kind") == KIND), {})
 
 
+def counts_after(before: dict[str, Any], entries: Sequence[Entry | None]) -> dict[str, Any]:
+    """The edit counts after more entries. Only a world that has grown since its first change has `growths`."""
+    edits = before.get("edits", 0) + sum(len(one["edits"]) for entry in entries for one in entry or ())
+    growths = before.get("growths", 0) + sum(bool(grown_in(entry)) for entry in entries)
+    counts = {"kind": KIND, "passes": before.get("passes", 0) + len(entries), "edits": edits}
+    return counts | {"growths": growths} if growths else counts
+
+
 def count_entry(log: Log, entry: Entry) -> Log:
     """A manifest's `log` after one more entry."""
     position = next((number for number, known in enumerate(log) if known.get("kind") == KIND), len(log))
-    before, edits = edit_counts(log), sum(len(one["edits"]) for one in entry)
-    counts = {"kind": KIND, "passes": before["passes"] + 1, "edits": before["edits"] + edits}
-    return *log[:position], counts, *log[position + 1 :]
+    return *log[:position], counts_after(edit_counts(log), [entry]), *log[position + 1 :]
+
+
+def growth_entry(regions: Iterable[Window]) -> Entry:
+    return [{"edits": [], "ticks": 0, "grown": list(map(list, regions))}]
+
+
+def grown_in(entry: Entry | None) -> list[Window]:
+    """The regions that an entry added, if it is a growth."""
+    return [Window(*region) for region in entry[0].get("grown", ())] if entry else []
 
 
 def spell_entry(spell: dict[str, Any]) -> Entry:
@@ -68,7 +85,7 @@ def count_spells(log: Log) -> int:
 
 def count_changes(log: Log) -> int:
     """The number of edits and spells of weather since the bake. Passes that only settled fluids count as one edit."""
-    logged = sum(counts.get("logged", 0) for counts in log)
+    logged = sum(counts.get("logged", 0) + counts.get("growths", 0) for counts in log)
     edits = (counts.get("edits") or counts.get("passes", 1) > logged for counts in log if counts.get("kind") != WEATHER)
     return sum(edits) + count_spells(log)
 
@@ -145,7 +162,5 @@ def with_log(folder: Path, manifest: Manifest, entries: Sequence[Entry | None]) 
     if not entries:
         return manifest
     append(folder, name := new_name(), 0, entries)
-    edits = sum(len(one["edits"]) for entry in entries for one in entry or ())
-    others = (entry for entry in manifest.log if entry.get("kind") != KIND)
-    log = {"kind": KIND, "passes": len(entries), "edits": edits}, *others
+    log = counts_after({}, entries), *(counts for counts in manifest.log if counts.get("kind") != KIND)
     return manifest.model_copy(update={"log": log, "edit_log": name})

@@ -1,5 +1,6 @@
 """Restoring the lost entries of an edit log from their other copies, in commits and manifests."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_revision, revision_path
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.edit_log import Entry, Log
+from worldbake_pipeline.store.reading.coverage import Coverage
 
 LOG_NAME, LOG_FILE = r"[0-9a-f]{16}", r"\d{6,}\.jsonl\.gz"
 
@@ -53,13 +55,22 @@ def stored_length(folder: Path, name: str) -> int:
     return 0
 
 
+def _growths(manifests: Sequence[Manifest]) -> Iterator[tuple[int, Entry]]:
+    """The position and entry of each growth whose revisions before and after are among these, newest first."""
+    for later, earlier in itertools.pairwise(manifests):
+        follows = entry_count(later.log) == entry_count(earlier.log) + 1
+        if follows and (added := Coverage.of(later).beyond(Coverage.of(earlier))):
+            yield entry_count(earlier.log), edit_log.growth_entry(added)
+
+
 def fill_gaps(folder: Path, name: str | None, entries: Sequence[Entry | None]) -> list[Entry | None]:
     """A log's entries, with each None replaced if the entry has another copy."""
     if None not in entries:
         return list(entries)
     made = [commit for commit in intact_commits(folder, 0).values() if commit.edit_log == name]
-    logs = [one.log for one in (*made, *intact_manifests(folder), read_head(folder)) if one and one.edit_log == name]
-    copies = dict(filter(None, map(edit_log.last_spell, logs)))
+    manifests = [manifest for manifest in intact_manifests(folder) if manifest.edit_log == name]
+    logs = [one.log for one in (*made, *manifests, read_head(folder)) if one and one.edit_log == name]
+    copies = dict(filter(None, map(edit_log.last_spell, logs))) | dict(_growths(manifests))
     copies |= {entry_count(commit.log) - 1: commit.passes for commit in made}
     return [copies.get(position) if entry is None else entry for position, entry in enumerate(entries)]
 

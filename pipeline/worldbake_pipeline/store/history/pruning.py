@@ -67,9 +67,9 @@ def _names_in(folder: Path, subfolder: str, pattern: str) -> set[str]:
 
 
 def _baked_files(folder: Path) -> set[str]:
-    """Every region, network and input file. An interrupted bake or compaction leaves some that no manifest names."""
+    """Every region, network, land and input file. An interrupted writer leaves some that no manifest names."""
     regions, inputs = _names_in(folder, "regions", rf"\d+_\d+{HASHED}"), _names_in(folder, INPUTS, "[0-9a-f]{64}")
-    return {*regions, *inputs, *files.names(folder, f"network{HASHED}")}
+    return {*regions, *inputs, *_names_in(folder, "land", rf"[\w-]+{HASHED}"), *files.names(folder, f"network{HASHED}")}
 
 
 def stored_files(folder: Path) -> set[str]:

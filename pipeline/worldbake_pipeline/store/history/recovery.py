@@ -84,9 +84,9 @@ def _infer_head(folder: Path, known: Head, last: int) -> Head:
         count = 1  # only manifests could say in which order they come
     if (name, count, last) == (known.edit_log, before, known.revision):
         return known
-    edits = sum(len(one["edits"]) for entry in edit_log.stored_entries(folder, name, count) for one in entry or ())
+    edits = edit_log.counts_after({}, list(edit_log.stored_entries(folder, name, count)))
     spells = (counts for counts in known.log if counts.get("kind") != edit_log.KIND and name == known.edit_log)
-    log = (*[{"kind": edit_log.KIND, "passes": count, "edits": edits}] * bool(count), *spells)
+    log = (*[edits] * bool(count), *spells)
     return Head(revision=max(last, known.revision + 1), ground=None, log=log, edit_log=name)
 
 

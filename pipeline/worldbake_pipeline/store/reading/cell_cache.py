@@ -17,7 +17,10 @@ def _size(tile: Array | Patch) -> int:
 
 
 class CellCache:
-    """An LRU cache of stored tiles. Not thread-safe."""
+    """An LRU cache of stored tiles. Not thread-safe.
+
+    An edit's surroundings may reach into unbaked land, which reads as zeros: no plant, and nothing edited.
+    """
 
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
@@ -33,7 +36,8 @@ class CellCache:
         layer, (x, _, z) = BUILT_IN_LAYERS[name], piece_position(piece * PIECE)
         window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self._regions.whole)
         tile = np.zeros((TILE, TILE, *layer.channel_shape), layer.dtype)
-        self._regions.maps.stored.read(name, window, tile[: window.depth, : window.width])
+        if self._regions.coverage.has(window.x, window.z):
+            self._regions.maps.stored.read(name, window, tile[: window.depth, : window.width])
         tile = tile.reshape(PIECE, *layer.channel_shape)
         if name not in EDIT_LAYERS:
             return tile

@@ -13,7 +13,7 @@ import cachetools
 import numpy as np
 import xxhash
 
-from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.errors import NotBakedError, StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, exists, on_disk, verify_once
@@ -22,7 +22,6 @@ from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Overlay, Patch, piece_start
-from worldbake_pipeline.store.reading.coverage import not_baked
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 MAX_INDEXED_FILES = 256
@@ -160,10 +159,16 @@ class ChunkReader:
         reader._overlay = overlay
         return reader
 
+    def _corner(self, cx: int, cz: int) -> tuple[int, int]:
+        return cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side
+
+    def is_baked(self, cx: int, cz: int) -> bool:
+        return self._corner(cx, cz) in self._regions
+
     def _region(self, cx: int, cz: int) -> RegionFile:
-        if region := self._regions.get((cx * CHUNK // self._side * self._side, cz * CHUNK // self._side * self._side)):
+        if region := self._regions.get(self._corner(cx, cz)):
             return region
-        raise not_baked(column := Window(cx * CHUNK, cz * CHUNK, CHUNK, CHUNK).clipped(self._whole), column)
+        raise NotBakedError(column := Window(cx * CHUNK, cz * CHUNK, CHUNK, CHUNK).clipped(self._whole), column)
 
     def region_numbers(self, cx: Array, cz: Array) -> Array:
         """A number for each column that identifies its region file."""
@@ -238,12 +243,14 @@ class ChunkReader:
             values.reshape(-1)[edits.cells % PIECE] = edits.values
         return values
 
-    def read(self, layer: str, window: Window) -> Array:
-        """A window at full height, as uint8 [y, z, x]."""
+    def read(self, layer: str, window: Window, skip_unbaked: bool = False) -> Array:
+        """A window at full height, as uint8 [y, z, x]. With `skip_unbaked`, what is not baked is left as zeros."""
         out = np.zeros((self._height, *window.shape), BLOCK_TYPE)
         inflated = cachetools.LRUCache[int, Array](32)  # buried rock and open sea repeat a few chunks
         for column in window.tiles(CHUNK):
             cx, cz, inside = column.x // CHUNK, column.z // CHUNK, column.within(column.snapped(CHUNK))
+            if skip_unbaked and not self.is_baked(cx, cz):
+                continue
             target = out[:, *column.within(window)]
             for cy, key in enumerate(self.index(cx, cz).hashes(layer, cx, cz)):
                 if self._edits(layer, cx, cy, cz):

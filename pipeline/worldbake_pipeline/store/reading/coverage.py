@@ -8,19 +8,13 @@ import numpy as np
 from worldbake_pipeline.base.errors import NotBakedError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window, enclosing
+from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.manifest import Manifest
 
 
 def as_option(window: Window) -> str:
     """A window as `--area` and `--window` take it."""
     return ",".join(map(str, window))
-
-
-def not_baked(missing: Window, wanted: Window) -> NotBakedError:
-    return NotBakedError(
-        f"the land at x={missing.x}, z={missing.z} is not baked yet. "
-        f"Bake it with `worldbake grow WORLD --area {as_option(wanted)}`."
-    )
 
 
 class Coverage:
@@ -35,16 +29,19 @@ class Coverage:
     def of(cls, manifest: Manifest) -> "Coverage":
         return cls(((region.x, region.z) for region in manifest.regions), manifest.region_size, manifest.window)
 
+    def _windows(self, corners: Iterable[tuple[int, int]]) -> list[Window]:
+        side, (_, _, width, depth) = self.side, self.whole
+        return [Window(x, z, min(side, width - x), min(side, depth - z)) for z, x in sorted((z, x) for x, z in corners)]
+
     @functools.cached_property
     def windows(self) -> tuple[Window, ...]:
         """The cells of each baked region, in row order."""
-        in_rows = sorted((z, x) for x, z in self.corners)
-        return tuple(Window(x, z, self.side, self.side).clipped(self.whole) for z, x in in_rows)
+        return tuple(self._windows(self.corners))
 
-    @property
+    @functools.cached_property
     def bounds(self) -> Window:
         """The smallest window around all that is baked."""
-        return enclosing(self.windows)
+        return self.whole if self.complete else enclosing(self.windows)
 
     @property
     def cells(self) -> int:
@@ -55,15 +52,27 @@ class Coverage:
         return (x - x % self.side, z - z % self.side) in self.corners
 
     @functools.cached_property
-    def _numbers(self) -> Array:
-        return np.array([z // self.side * self._lattice.width + x // self.side for x, z in self.corners], np.int64)
+    def tile_mask(self) -> Array:
+        """Bool [z, x]: whether each tile within `bounds` is baked."""
+        mask = np.zeros((tiles := self.bounds.reduced(TILE)).shape, np.bool_)
+        for window in self.windows:
+            mask[window.reduced(TILE).within(tiles)] = True
+        return mask
 
     def contains(self, x: Array, z: Array) -> Array:
         """For each of some cells, whether it is inside the world and baked."""
-        inside = (x >= 0) & (x < self.whole.width) & (z >= 0) & (z < self.whole.depth)
+        box = self.bounds
+        inside = (box.x <= x) & (x < box.east) & (box.z <= z) & (z < box.south)
         if self.complete:
             return inside
-        return inside & np.isin(z // self.side * self._lattice.width + x // self.side, self._numbers)
+        return inside & self.tile_mask[(z - box.z) // TILE * inside, (x - box.x) // TILE * inside]
+
+    def at_edge(self, x: Array, z: Array) -> Array:
+        """For each of some baked cells, whether it shares a side with a cell that is not baked yet."""
+        edge, (_, _, width, depth) = np.zeros(np.broadcast_shapes(x.shape, z.shape), np.bool_), self.whole
+        for east, south in () if self.complete else ((-1, 0), (1, 0), (0, -1), (0, 1)):
+            edge |= ~self.contains((x + east).clip(0, width - 1), (z + south).clip(0, depth - 1))
+        return edge
 
     def covers(self, window: Window) -> bool:
         """Whether all of a window is inside the world and baked."""
@@ -92,6 +101,14 @@ class Coverage:
             baked[part.within(window)] = True
         return baked
 
+    def unbaked(self, window: Window) -> Array | None:
+        """Bool [z, x]: the cells of a window inside the world that are not baked, or None if there are none."""
+        return None if self.covers(window) else ~self.mask(window)
+
+    def beyond(self, other: "Coverage") -> list[Window]:
+        """The regions that another revision of the world lacks, in row order."""
+        return self._windows(self.corners - other.corners)
+
     def largest_window(self) -> Window:
         """The largest window that is all baked."""
         best, side, above = Window(0, 0, 0, 0), self.side, dict[tuple[int, int], int]()
@@ -107,6 +124,6 @@ class Coverage:
 
     def require(self, window: Window) -> None:
         """Raise `NotBakedError` unless all of a window that lies inside the world is baked."""
-        for part in () if self.complete else window.tiles(self.side):
+        for part in () if self.complete or not min(window.shape) else window.tiles(self.side):
             if not self.has(part.x, part.z):
-                raise not_baked(part, window)
+                raise NotBakedError(part, window)

@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 import cachetools
 import numpy as np
 
-from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.errors import NotBakedError, StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, StoredFile, verify_once
 from worldbake_pipeline.store.format.compression import Packed, unpack
 from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_chunks
 from worldbake_pipeline.store.format.layers import EDIT_LAYERS
-from worldbake_pipeline.store.reading.coverage import not_baked
 
 MAX_OPEN_FILES = 16
 # A read of a smaller share of a dataset's chunks goes through h5py, since listing the chunks would cost more.
@@ -119,8 +118,10 @@ class Mosaic:
             tile = Window(part.x - part.x % side, part.z - part.z % side, side, side).clipped(self._whole.reduced(step))
             target, box = out[part.within(window)], list(part.within(tile))
             box += [slice(0, channels) for channels in target.shape[len(box) :]]
-            if not (stored := self._files.get((tile.x * step, tile.z * step))):
-                raise not_baked(part.scaled(step), window.scaled(step).clipped(self._whole))
+            try:
+                stored = self._files[tile.x * step, tile.z * step]
+            except KeyError:
+                raise NotBakedError(part.scaled(step), window.scaled(step).clipped(self._whole)) from None
             self._read_part(stored, name, box, (*tile.shape, *out.shape[2:]), target)
         return out
 

@@ -27,6 +27,7 @@ from worldbake_pipeline.store.reading.instances import read_instances
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.maps import Maps
 from worldbake_pipeline.store.reading.mosaic import Mosaic
+from worldbake_pipeline.store.reading.spawn import world_spawn
 
 
 class Regions:
@@ -63,6 +64,16 @@ class Regions:
         """A window of one of the `BUILT_IN_LAYERS`."""
         layer = BUILT_IN_LAYERS[name]
         return self.maps.read(name, window, np.empty((*window.shape, *layer.channel_shape), layer.dtype))
+
+    def read_around(self, name: str, window: Window) -> Array:
+        """As `read_map`, for a halo that may reach into unbaked land. That has no water, and is otherwise zeros."""
+        if self.coverage.covers(window):
+            return self.read_map(name, window)
+        layer = BUILT_IN_LAYERS[name]
+        out = np.full((*window.shape, *layer.channel_shape), np.nan if name == "water_surface" else 0, layer.dtype)
+        for part in self.coverage.parts(window):
+            self.maps.read(name, part, out[part.within(window)])
+        return out
 
     def close(self) -> None:
         self.maps.stored.close()
@@ -114,6 +125,11 @@ class World:
     def recipe(self) -> dict[str, Any]:
         """Every key of the recipe that it was baked from."""
         return copy.deepcopy(self.manifest.recipe)
+
+    @functools.cached_property
+    def spawn(self) -> tuple[int, int, int]:
+        """Where a player starts: the x, y and z of the air above dry, open ground."""
+        return world_spawn(self)
 
     @property
     def complete(self) -> bool:

@@ -130,6 +130,7 @@ def apply_weather(
 
     `maps` holds the ground, its water, `splat`, `slopes`, `soil`, and the cover that plants can reach as `grassy` and
     `wooded`. `rain` is float32 [z, x], in metres a year, and `amounts` has the water that each step adds or takes.
+    Water leaves at rivers, lakes and the sea, and wherever the optional map `outflow` is true.
 
     With a key as `rounding`, amounts are rounded to bytes stochastically. Rounding to the nearest would undo
     the many small losses of a short spell and keep its few large gains, and so make soil out of nothing.
@@ -142,6 +143,8 @@ def apply_weather(
     if "saturation" in maps:
         state[WATER] = maps["saturation"] / FULL * capacity(soil) + maps["puddles"] * (np.float32(0.01) / UNIT)
         state[GRASS], state[TREES] = (maps["vegetation"][..., plant] / FULL for plant in (0, 1))
+    if "outflow" in maps:
+        state[DRAINS][maps["outflow"]] = 1
     if not kind.all():
         advance(state, amounts)
     saturation, standing, ground_type = state_maps(state)
