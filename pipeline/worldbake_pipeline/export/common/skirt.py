@@ -1,6 +1,7 @@
 """Plain ground around a window. It fills the host's edge chunks, beyond which the host's generator takes over."""
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,34 +15,48 @@ SHALLOWS = 4  # blocks under the sea at which the slope ends
 SOIL = 3  # blocks
 
 
-class Skirt:
-    """Over `area`, the window's edge falls by one block a cell into the sea. A river or a lake there is dammed."""
+def edge_heights(world: World, window: Window) -> Array:
+    """[z, x]: the y of ground that would hold each cell's water in. It dams a river or a lake, and not the sea."""
+    height, surface, kind = (world.read(name, *window) for name in ("height", "water_surface", "water_kind"))
+    return world_scale(world.manifest).top_blocks(np.where(kind == SEA, height, np.fmax(height, surface)))
 
-    def __init__(self, world: World, window: Window, area: Window) -> None:
+
+class Ground(NamedTuple):
+    outside: Array  # bool [z, x]
+    heights: Array  # the ground's y in each of those columns
+    sea_level: int
+
+    @classmethod
+    def sloping(cls, world: World, window: Window, area: Window) -> Self:
+        """Over `area`, the window's edge falls by one block a cell into the sea."""
         rows, columns = np.arange(area.z, area.south), np.arange(area.x, area.east)
         z, x = rows.clip(window.z, window.south - 1), columns.clip(window.x, window.east - 1)
         nearest = Window(int(x[0]), int(z[0]), int(x[-1] - x[0]) + 1, int(z[-1] - z[0]) + 1)
-        height, surface, kind = (
-            world.read(name, *nearest)[np.ix_(z - z[0], x - x[0])] for name in ("height", "water_surface", "water_kind")
-        )
-        edge = world_scale(world.manifest).top_blocks(np.where(kind == SEA, height, np.fmax(height, surface)))
+        edge = edge_heights(world, nearest)[np.ix_(z - z[0], x - x[0])]
         away = np.maximum(abs(rows - z)[:, None], abs(columns - x))
-        self._outside, self._sea_level = away > 0, world.sea_level
-        self._ground = np.maximum(edge - away + 1, np.minimum(edge, world.sea_level - SHALLOWS))[self._outside].clip(1)
-        self.ceiling = int(self._ground.max(initial=world.sea_level)) + 1  # from here up it is air
+        heights = np.maximum(edge - away + 1, np.minimum(edge, world.sea_level - SHALLOWS))[away > 0].clip(1)
+        return cls(away > 0, heights, world.sea_level)
+
+    @property
+    def ceiling(self) -> int:
+        """From here up it is air."""
+        return int(self.heights.max(initial=self.sea_level)) + 1
 
     def fill(self, box: Array, state: Callable[[str], int]) -> None:
-        """Write the columns outside the window, in a [y, z, x] box from y = 0. `state` numbers a block, or `sea`."""
+        """Write the outside columns, in a [y, z, x] box from y = 0. `state` numbers a block, or `sea`."""
         tops, y = np.arange(self.ceiling), np.arange(len(box))[:, None]
-        grassy, under = tops > self._sea_level + 1, tops - y
+        grassy, under = tops > self.sea_level + 1, tops - y
         layers = (
             (y == 0, state("bedrock")),
             (under > SOIL, state("stone")),
             ((under >= 0) & ~grassy, state("sand")),
             (under > 0, state("dirt")),
             (under == 0, state("grass")),
-            (y <= self._sea_level, state("sea")),
+            (y <= self.sea_level, state("sea")),
         )
         conditions, states = zip(*layers, strict=True)
         columns = np.select(conditions, states, state("air")).astype(np.uint8)  # [y, the ground's y]
-        box[:, self._outside] = columns[:, self._ground]
+        box[:, self.outside] = columns[:, self.heights]
+
+
+Skirt = Ground.sloping

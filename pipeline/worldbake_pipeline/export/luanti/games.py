@@ -32,6 +32,21 @@ class Liquid(Settings):
     light: int = Field(0, ge=0, le=14)
 
 
+class Floor(Settings):
+    """The bottom of a game's world: the y of its bedrock, and the node under that."""
+
+    y: int = Field(ge=-30000, le=0)
+    void: NodeName
+
+
+class Shade(Settings):
+    """A plant that the game uproots in more than this `light` gets the `soil` that saves it, or becomes `instead`."""
+
+    light: int = Field(ge=0, le=15)
+    soil: NodeName = "air"
+    instead: NodeName = "air"
+
+
 class LuantiMapping(Settings):
     base: Game | None = None
     game: str = Field(pattern=r"^[A-Za-z0-9_.-]+$")
@@ -41,6 +56,9 @@ class LuantiMapping(Settings):
     blocks: dict[str, NodeName]
     liquids: dict[NodeName, Liquid]
     deep: dict[NodeName, NodeName] = Field({})
+    ceilings: dict[NodeName, Annotated[int, Field(ge=-31000, le=31000)]] = Field({})
+    floor: Floor | None = None
+    shade: dict[NodeName, Shade] = Field({})
     crowns: dict[NodeName, tuple[NodeName, ...]] = Field({})
     param2: dict[NodeName, Byte | str] = Field({})
     tints: dict[str, dict[str, Byte]] = Field({})

@@ -73,18 +73,33 @@ def _top_level(nodes: Array, source: int) -> int:
     return -1
 
 
-def light_box(box: Array, nodes: Nodes) -> Array:
-    """Uint8 [y, z, x]: param1 for a box under open sky. It is exact only 15 nodes or more inside the box's sides."""
+def _glowing(levels: Array, nodes: Nodes) -> list[tuple[int, int, int]]:
+    """For each liquid in a box that gives light: its source node, its light and its highest level."""
+    sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)
+    return [(node, light, top) for node, light in sources if light and (top := _top_level(levels, node)) >= 0]
+
+
+def glow_above(box: Array, nodes: Nodes) -> int:
+    """How many levels over a box its liquids light up."""
+    levels = box[-SUN:].reshape(-1, box[0].size)
+    return max((top + light - len(levels) for _, light, top in _glowing(levels, nodes)), default=0)
+
+
+def light_box(box: Array, nodes: Nodes, glow: Array | None = None) -> Array:
+    """Uint8 [y, z, x]: param1 for a box under open sky. It is exact only 15 nodes or more inside the box's sides.
+
+    `glow` is the light that each node gives, if any but the liquids do.
+    """
     levels, width = box.reshape(len(box), -1), box.shape[2]
     day = np.empty((len(box) + 2, levels.shape[1]), np.uint8)
     day[0] = day[-1] = DARK
     _sunlight(levels, nodes.first_shady, nodes.first_opaque, day)
     _propagate_light(levels, day, width, nodes.first_opaque)
-    sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)
-    glowing = [(node, light, top) for node, light in sources if light and (top := _top_level(levels, node)) >= 0]
-    if glowing:
-        reached = levels[: max(top + light for _, light, top in glowing)]
+    if (glowing := _glowing(levels, nodes)) or glow is not None:
+        reached = levels[: max(top + light for _, light, top in glowing)] if glow is None else levels
         night = np.zeros((len(reached) + 2, levels.shape[1]), np.uint8)
+        if glow is not None:
+            night[1:-1] = glow.reshape(levels.shape)
         for node, light, top in glowing:
             seeds, holds = night[1 : top + 2], levels[: top + 1] - np.uint8(node) < 2
             np.maximum(seeds, holds.view(np.uint8) * np.uint8(light), out=seeds)

@@ -13,7 +13,16 @@ from worldbake_pipeline.export.luanti.games import SEA, LuantiMapping
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.voxels.blocks import SOURCE
 
-AIR, EDGE = "air", "worldbake:edge"
+# The wall is invisible over the sea, and looks like the sea in it.
+AIR, EDGE, SEA_EDGE = "air", "worldbake:edge", "worldbake:sea_edge"
+
+
+class OreGroup(NamedTuple):
+    """Ores of one `rock` that are numbered from `first`, in the order of their ceilings."""
+
+    first: int
+    ceilings: Array
+    rock: int
 
 
 class Nodes(NamedTuple):
@@ -28,6 +37,8 @@ class Nodes(NamedTuple):
     floodable: Array  # bool [HOST_STATES]
     deep: Array  # from `deep_table`
     param2: Array  # uint8 [the host's biome, HOST_STATES]
+    ores: tuple[OreGroup, ...]
+    shade: Array  # int64 [plants, 4]: the node, and its `Shade`
 
     def of(self, block: str) -> int:
         return self.numbers[self.blocks[block]]
@@ -39,17 +50,37 @@ class Nodes(NamedTuple):
         return 0 if 0 < meta < SOURCE else self.of(block)
 
 
+def _ore_ceilings(mapping: LuantiMapping, blocks: dict[str, str], opaque: set[str]) -> dict[str, dict[str, int]]:
+    """For stone and for deepslate, the ceiling of each of its ores, lowest first."""
+    opaque = opaque - {blocks["stone"], blocks["deepslate"]}
+    ceilings = sorted(mapping.ceilings.items(), key=lambda entry: entry[1])
+    stone = {ore: y for ore, y in ceilings if ore in opaque}
+    deep = {variant: y for ore, y in ceilings if (variant := mapping.deep.get(ore, "")) in opaque - stone.keys()}
+    return {"stone": stone, "deepslate": deep}
+
+
 def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nodes:
     """`biomes` is `HostBiomes.names`."""
     blocks = host_blocks(world, mapping.blocks, SEA)
     used = [*blocks.values(), *(mapping.deep[name] for name in blocks.values() if name in mapping.deep)]
+    shade = {name: rule for name, rule in mapping.shade.items() if name in used}
+    used += [node for rule in shade.values() for node in (rule.soil, rule.instead)]
+    used += [mapping.floor.void] if mapping.floor else []
     liquids = {source: liquid for source, liquid in mapping.liquids.items() if source in used}
     wet = [name for source, liquid in liquids.items() for name in (source, liquid.flowing)]
     clear = list(dict.fromkeys([AIR, EDGE, *(name for name in mapping.clear if name in used and name not in wet)]))
-    dry = list(dict.fromkeys([*clear, *(name for name in mapping.shady if name in used and name not in wet)]))
+    dry = list(dict.fromkeys([*clear, SEA_EDGE, *(name for name in mapping.shady if name in used and name not in wet)]))
     if len(number_states(dry + wet)) != len(dry + wet):
         raise InputError("mapping: liquids: each needs a source and a flowing node of its own")
-    numbers, floodable = number_states([*dry, *wet, *used]), np.zeros(HOST_STATES, np.bool_)
+    ores = _ore_ceilings(mapping, blocks, set(used) - {*dry, *wet})
+    numbers = number_states([*dry, *wet, *(name for group in ores.values() for name in group), *used])
+    groups = tuple(
+        OreGroup(numbers[next(iter(group))], np.array([*group.values()]), numbers[blocks[rock]])
+        for rock, group in ores.items()
+        if group
+    )
+    plants = [(numbers[name], rule.light, numbers[rule.soil], numbers[rule.instead]) for name, rule in shade.items()]
+    floodable = np.zeros(HOST_STATES, np.bool_)
     floodable[[numbers[name] for name in mapping.floodable if name in numbers]] = True
     param2 = np.zeros((len(biomes), HOST_STATES), np.uint8)
     for name in mapping.param2.keys() & numbers.keys() - set(wet):
@@ -58,7 +89,8 @@ def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nod
         param2[:, numbers[name]] = by_biome
     rows = np.array([(liquid.range, liquid.renewable, liquid.light) for liquid in liquids.values()], np.int64)
     deep = deep_table(numbers, {name: mapping.deep[name] for name in blocks.values() if name in mapping.deep})
-    return Nodes(numbers, blocks, len(clear), len(dry), len(dry + wet), rows.reshape(-1, 3), floodable, deep, param2)
+    ranges, rules = (len(clear), len(dry), len(dry + wet)), (groups, np.array(plants, np.int64).reshape(-1, 4))
+    return Nodes(numbers, blocks, *ranges, rows.reshape(-1, 3), floodable, deep, param2, *rules)
 
 
 @kernel
