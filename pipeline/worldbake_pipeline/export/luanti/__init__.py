@@ -42,7 +42,7 @@ def write(export: Export) -> SidecarFields:
             f"window: {window.width} × {window.depth} cells are too wide for Luanti, whose map is at most "
             f"{WIDEST:,} nodes across. Export a window."
         )
-    terrain = Terrain.of(world, window, export.settings, getattr(export, "origin", None))
+    terrain = Terrain.of(world, window, export.settings, export.origin)
     with ThreadPoolExecutor(1) as background:
         spawn = background.submit(find_spawn, world, window)
         _store(export.path("map.sqlite"), all_mapblocks(export, terrain))
