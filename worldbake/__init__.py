@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from worldbake._baking import bake, draft
     from worldbake._exporting import export
+    from worldbake._growing import grow
     from worldbake._repairing import repair
     from worldbake._weather import run_weather
     from worldbake_pipeline.bake.steps.user_step import Step
-    from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+    from worldbake_pipeline.base.errors import InputError, NotBakedError, StoreError, WorldbakeError
     from worldbake_pipeline.recipe.model import SplatRule
     from worldbake_pipeline.store.format.layers import Layer
     from worldbake_pipeline.store.reading.world import World, open_world
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "InputError": "worldbake_pipeline.base.errors",
+    "NotBakedError": "worldbake_pipeline.base.errors",
     "StoreError": "worldbake_pipeline.base.errors",
     "WorldbakeError": "worldbake_pipeline.base.errors",
     "Step": "worldbake_pipeline.bake.steps.user_step",
@@ -34,6 +36,7 @@ _MODULES = {
     "open_world": "worldbake_pipeline.store.reading.world",
     "bake": "worldbake._baking",
     "draft": "worldbake._baking",
+    "grow": "worldbake._growing",
     "repair": "worldbake._repairing",
     "run_weather": "worldbake._weather",
     "WeatherMap": "worldbake_pipeline.terrain.surface.saturation",
@@ -59,6 +62,7 @@ __all__ = [
     "HydraulicErosion",
     "InputError",
     "Layer",
+    "NotBakedError",
     "SplatMapper",
     "SplatRule",
     "Step",
@@ -74,6 +78,7 @@ __all__ = [
     "export",
     "fill_depressions",
     "flow_accumulation",
+    "grow",
     "open_world",
     "repair",
     "run_weather",

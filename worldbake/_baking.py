@@ -1,10 +1,11 @@
 """`bake`: from a recipe to a published world, on the chosen runner."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from worldbake_pipeline.bake.areas import parse_area
 from worldbake_pipeline.bake.draft import DRAFT, draw_draft
 from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
 from worldbake_pipeline.bake.loading.recipes import RecipeSource, load_recipe
@@ -66,6 +67,7 @@ def bake(
     keep_changes: bool = False,
     moved_edits: MovedEdits | None = None,
     accept_loss: bool = False,
+    area: Sequence[int] | str | None = None,
 ) -> World:
     """Bake a world into a folder, reusing whatever an earlier bake there has done, and open it.
 
@@ -77,12 +79,15 @@ def bake(
     has moved under edits, nothing is published unless `moved_edits` is "carry" (builds move with their ground) or
     "leave" (they keep their coordinates). With `accept_loss` it goes on without edits that no file has any more.
     `steps` are your own, which run on each region after any that the recipe names.
+    With an `area`, which is (x, z, width, depth), "spawn" or "all", the whole world is planned and only that part is
+    baked; `grow` bakes more. Land that is baked in the folder already is always baked again.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
     check_change_options(keep_changes, discard_changes, moved_edits)
     if accept_loss and not keep_changes:
         raise InputError("accept_loss: needs keep_changes")
+    overrides = overrides if area is None else {**(overrides or {}), "area": parse_area(area)}
     plan = _plan(recipe, out, overrides, discard_changes, steps)
     plan = with_edit_replay(plan, moved_edits, accept_loss) if keep_changes else plan
     workers = affordable_workers(plan, workers)

@@ -1,15 +1,22 @@
-"""`worldbake bake`."""
+"""`worldbake bake` and `worldbake grow`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from worldbake._cli.app import app, heavy_imports
+from worldbake._cli.app import WorldFolder, app, heavy_imports
 from worldbake._cli.display import describe_world, print_rows, progress_bars
 
+if TYPE_CHECKING:
+    from worldbake_pipeline.bake.runner import Progress
+    from worldbake_pipeline.store.reading.world import World
+
 INTERRUPTED = 130
+AREAS = "X,Z,WIDTH,DEPTH|spawn|all"
 
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the recipe. Repeatable.")
@@ -24,6 +31,38 @@ MovedEdits = Annotated[
     str | None,
     typer.Option(metavar="carry|leave", help="Where the ground has moved: move builds with it, or leave them."),
 ]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Regions at once. Default: one for each core.")]
+
+
+@contextmanager
+def _following_stages() -> Iterator[tuple[dict[str, "Progress"], Callable[["Progress"], None]]]:
+    """Yield each stage's latest progress, and the listener that records and shows it."""
+    stages = dict[str, "Progress"]()
+    try:
+        with progress_bars() as show:
+
+            def follow(progress: "Progress") -> None:
+                stages[progress.stage] = progress
+                show(progress.stage, progress.done, progress.total)
+
+            yield stages, follow
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept: run the same command to resume.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _print_result(stages: dict[str, "Progress"], world: "World") -> None:
+    from worldbake_pipeline.store.format.preview_file import PREVIEW
+
+    times = {
+        name: f"{stage.seconds:6.2f} s" + (f"  ({stage.reused} of {stage.total} reused)" if stage.reused else "")
+        for name, stage in stages.items()
+    }
+    print_rows(times | {"total": f"{sum(stage.seconds for stage in stages.values()):6.2f} s"})
+    print()
+    rows = describe_world(world)
+    rows.pop("warnings", None)  # a bake has just printed them
+    print_rows(rows | {"world": str(world.path), "preview": str(world.path / PREVIEW)})
 
 
 @app.command()
@@ -35,9 +74,11 @@ def bake(
         Path | None, typer.Option(metavar="DIR", help="The world's folder, or an s3:// URL. Default: worlds/NAME.")
     ] = None,
     assignments: Assignments = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Regions at once. Default: one for each core.")
+    area: Annotated[
+        str | None,
+        typer.Option(metavar=AREAS, help="Plan the whole world, and bake only this part. `grow` bakes more."),
     ] = None,
+    workers: Workers = None,
     runner: Annotated[str, typer.Option(metavar="local|prefect|dask", help="What runs the tasks.")] = "local",
     discard_changes: DiscardChanges = False,
     keep_changes: KeepChanges = False,
@@ -51,45 +92,44 @@ def bake(
     with heavy_imports():
         from worldbake import _baking
         from worldbake_pipeline.bake.loading.recipes import parse_assignment
-        from worldbake_pipeline.bake.runner import Progress
         from worldbake_pipeline.edits.replay_report import describe_replay
-        from worldbake_pipeline.store.format.preview_file import PREVIEW
 
-    overrides, stages = dict(map(parse_assignment, assignments or ())), dict[str, Progress]()
-    try:
-        with progress_bars() as show:
-            if draft:
-                print(_baking.draft(recipe, out, overrides=overrides))
-                return
-
-            def follow(progress: Progress) -> None:
-                stages[progress.stage] = progress
-                show(progress.stage, progress.done, progress.total)
-
-            world = _baking.bake(
-                recipe,
-                out,
-                overrides=overrides,
-                workers=workers,
-                runner=runner,
-                discard_changes=discard_changes,
-                progress=follow,
-                keep_changes=keep_changes,
-                moved_edits=cast(Any, moved_edits),
-                accept_loss=accept_loss,
-            )
-    except KeyboardInterrupt:
-        print("Interrupted. Finished work is kept: run the same command to resume.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
-    times = {
-        name: f"{stage.seconds:6.2f} s" + (f"  ({stage.reused} of {stage.total} reused)" if stage.reused else "")
-        for name, stage in stages.items()
-    }
-    print_rows(times | {"total": f"{sum(stage.seconds for stage in stages.values()):6.2f} s"})
-    print()
-    rows = describe_world(world)
-    if not stages["publish"].reused:
-        rows.pop("warnings", None)  # the bake has just printed them
-    print_rows(rows | {"world": str(world.path), "preview": str(world.path / PREVIEW)})
+    overrides = dict(map(parse_assignment, assignments or ()))
+    with _following_stages() as (stages, follow):
+        if draft:
+            print(_baking.draft(recipe, out, overrides=overrides))
+            return
+        world = _baking.bake(
+            recipe,
+            out,
+            overrides=overrides,
+            workers=workers,
+            runner=runner,
+            discard_changes=discard_changes,
+            progress=follow,
+            keep_changes=keep_changes,
+            moved_edits=cast(Any, moved_edits),
+            accept_loss=accept_loss,
+            area=area,
+        )
+    _print_result(stages, world)
     if lines := describe_replay(world.manifest.replay):
         print("", *lines, sep="\n")
+
+
+@app.command()
+def grow(
+    folder: WorldFolder,
+    area: Annotated[str, typer.Option(metavar=AREAS, help="The cells to bake.", show_default=False)],
+    workers: Workers = None,
+) -> None:
+    """Bake more of a partly baked world. It keeps its edits, and may be served meanwhile."""
+    with heavy_imports():
+        from worldbake import _growing
+
+    with _following_stages() as (stages, follow):
+        world = _growing.grow(folder, area, workers=workers, progress=follow)
+    if stages:
+        _print_result(stages, world)
+    else:
+        print("That area is baked already.")

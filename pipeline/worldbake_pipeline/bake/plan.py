@@ -5,7 +5,7 @@ which is how resuming and rebaking work.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ class Stage:
     tasks: tuple[Task, ...]
     distributable: bool = False  # whether its tasks are worth sending to other machines
     publishes: bool = False  # such a stage always runs, and cannot be undone
+    then: Callable[["Plan"], None] | None = None  # runs after its tasks, and may change those of later stages
 
 
 class StepKeys(NamedTuple):
@@ -52,24 +53,37 @@ class StepKeys(NamedTuple):
 class Plan:
     recipe: SizedRecipe
     folder: Path
-    stages: Mapping[str, Stage]  # in order
+    stages: dict[str, Stage]  # in order
     table: StepTable
     layers: Mapping[str, Layer]
     keys: StepKeys
     discard_changes: bool = False  # whether edits and weather since the last bake may be dropped
     prepare: Callable[["Plan"], None] | None = None  # runs before the first stage, under the writer's lock
     replay: Callable[[Path, Manifest], Manifest] | None = None  # makes a world's changes again on the unpublished bake
+    growing: Manifest | None = None  # the revision that the plan adds regions to
+    kept: Mapping[str, TaskRecord] = field(default_factory=dict)  # by stage: records that are not in the bake's cache
 
     @property
     def window(self) -> Window:
         return Window(0, 0, *self.recipe.size)
+
+    @property
+    def regions(self) -> list[Window]:
+        """The regions that the plan bakes, in rows."""
+        return [task.window for task in self.stages["regions"].tasks]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some of the world is left unbaked."""
+        lattice, before = self.window.reduced(self.recipe.region_size), self.growing.regions if self.growing else ()
+        return len(before) + len(self.regions) < lattice.width * lattice.depth
 
     def key(self, stage: str) -> str:
         return self.stages[stage].key
 
     def record(self, stage: str) -> TaskRecord:
         """The record of a finished stage that has one task."""
-        return load_record(self.folder, self.key(stage))
+        return self.kept.get(stage) or load_record(self.folder, self.key(stage))
 
     def records(self, stage: str) -> Iterator[TaskRecord]:
         return (load_record(self.folder, task.key) for task in self.stages[stage].tasks)

@@ -1,9 +1,12 @@
 """The stages of a bake, and their keys. Each stage runs the module of its name in `stages/`."""
 
 import functools
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from worldbake_pipeline.bake.areas import areas_of_bake, regions_for
 from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.stages import (
@@ -15,9 +18,11 @@ from worldbake_pipeline.bake.stages import (
     regions,
     rivers,
     settle,
+    spawn,
     spring_clearance,
     streams,
 )
+from worldbake_pipeline.bake.stages.land import kept_records
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.stages.step_cache import region_key
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
@@ -25,9 +30,9 @@ from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, gdal_versio
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.fluids.baking import recipe_catalogue
-from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.compaction import compact_if_possible
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 from worldbake_pipeline.store.task_records import TaskRecord
@@ -51,32 +56,61 @@ def _prepare_bake(plan: Plan) -> None:
     compact_if_possible(plan.folder)
 
 
+def _set_tiles(plan: Plan, name: str, tiles: Iterable[Window]) -> None:
+    key, noun = plan.key(name), name.removesuffix("s")
+    tasks = tuple(Task(name, f"{noun} {tile.x},{tile.z}", region_key(key, tile), tile) for tile in tiles)
+    plan.stages[name] = replace(plan.stages[name], tasks=tasks)
+
+
+def assign_regions(plan: Plan, windows: Sequence[Window]) -> None:
+    """Give a plan the tasks that bake these regions. The keys of the stages after that one follow from them."""
+    _set_tiles(plan, "regions", windows)
+    key = hash_json(plan.key("regions"), windows)
+    for name in itertools.dropwhile(lambda name: name != "spring_clearance", plan.stages):
+        stage = plan.stages[name]
+        key = f"{name}-{hash_json(code_key(stage.run), settings_key(plan.recipe, 'fluids'), key)}"
+        plan.stages[name] = replace(stage, key=key, tasks=(Task(name, name, key, plan.window),))
+
+
+def _choose_regions(areas: Sequence[Window] | None, plan: Plan) -> None:
+    """Once the spawn and the crater are known, replace the regions that were guessed without them."""
+    areas = areas or areas_of_bake(plan.recipe, plan.folder, plan.record("spawn").facts["spawn"])
+    assign_regions(plan, regions_for(plan.recipe, areas, plan.record("rivers").facts["crater"]))
+
+
 def make_plan(
-    recipe: SizedRecipe, folder: Path, discard_changes: bool = False, steps: Iterable[Step] = (), refined: bool = True
+    recipe: SizedRecipe,
+    folder: Path,
+    discard_changes: bool = False,
+    steps: Iterable[Step] = (),
+    refined: bool = True,
+    areas: Sequence[Window] | None = None,
+    growing: Manifest | None = None,
 ) -> Plan:
-    """The plan of a bake. `steps` run after those that the recipe names. A draft sets `refined` to False."""
+    """The plan of a bake. `steps` run after those that the recipe names. A draft sets `refined` to False.
+
+    `areas` are baked in place of the recipe's. A plan for `growing` a world takes its global stages from that world,
+    and has no regions until `assign_regions`.
+    """
     table, layers = build_table([*installed_steps(recipe.steps), *steps])
-    whole, stages = Window(0, 0, *recipe.size), dict[str, Stage]()
+    whole, stages, kept = Window(0, 0, *recipe.size), dict[str, Stage](), growing.land if growing else None
 
-    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
-    spring_centres(recipe.fluids.springs, whole, crater)  # rejects a misplaced spring before any work
-
-    def add(
-        name: str, run: StageFunction, uses: str, *inputs: object, tiles: Iterable[Window] = (), **kind: bool
-    ) -> str:
-        key = f"{name}-{hash_json(code_key(run), settings_key(recipe, uses), *inputs)}"
-        noun = name.removesuffix("s")
-        tasks = tuple(Task(name, f"{noun} {tile.x},{tile.z}", region_key(key, tile), tile) for tile in tiles)
-        stages[name] = Stage(run, key, tasks or (Task(name, name, key, whole),), distributable=bool(tasks), **kind)
-        return key
+    def add(name: str, run: StageFunction, uses: str, *inputs: object, tiled: bool = False) -> str:
+        if kept and name in kept.stages:
+            stages[name] = Stage(run, kept.stages[name].key, ())
+        else:
+            key = f"{name}-{hash_json(code_key(run), settings_key(recipe, uses), *inputs)}"
+            stages[name] = Stage(run, key, () if tiled else (Task(name, name, key, whole),), distributable=tiled)
+        return stages[name].key
 
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
     shaping = f"seed size cell_size landscape geology masks shaping lakes {rain}"
     land = add("landscape", landscape.run, shaping, gdal_versions(recipe))
     refined = refined and refinement_step(recipe) > FINEST
     network = add("rivers", rivers.run, "rivers deltas", land, refined)
+    add("spawn", spawn.run, spawn.USES, network)
     if refined:
-        valleys = add("refinement", refinement.run, "", network, tiles=whole.tiles(refinement.TILE))
+        valleys = add("refinement", refinement.run, "", network, tiled=True)
         network = add("streams", streams.run, "", valleys)
     ground = add("environment", environment.run, "ground", network)
     surveyed = [step.key(recipe) for step in earthworks.SURVEY_STEPS]
@@ -100,8 +134,15 @@ def make_plan(
         ),
     )
     steps_keys = chain_keys(table, keys.own, keys.sources)
-    baked = add("regions", regions.run, "", palette, steps_keys, keys.files, tiles=whole.tiles(recipe.region_size))
-    cleared = add("spring_clearance", spring_clearance.run, "fluids", baked)
-    settled = add("settle", settle.run, "fluids", cleared)
-    add("publish", publish.run, "", settled, publishes=True)
-    return Plan(recipe, folder.absolute(), stages, table, layers, keys, discard_changes, _prepare_bake)
+    add("regions", regions.run, "", palette, steps_keys, keys.files, tiled=True)
+    plan = Plan(recipe, folder.absolute(), stages, table, layers, keys, discard_changes, growing=growing)
+    if refined:
+        _set_tiles(plan, "refinement", whole.tiles(refinement.TILE))
+    if kept:
+        return replace(plan, kept=kept_records(plan.folder, kept))
+    stages["spawn"] = replace(stages["spawn"], then=functools.partial(_choose_regions, areas))
+    stages["spring_clearance"], stages["settle"] = Stage(spring_clearance.run, "", ()), Stage(settle.run, "", ())
+    stages["publish"] = Stage(publish.run, "", (), publishes=True)
+    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
+    assign_regions(plan, regions_for(recipe, areas or areas_of_bake(recipe, plan.folder, None), crater))
+    return replace(plan, prepare=_prepare_bake)

@@ -10,6 +10,7 @@ import xxhash
 
 from worldbake_pipeline.bake.inputs import keep_inputs
 from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.stages.settle import region_files
 from worldbake_pipeline.bake.steps.spec import hash_json
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.store.files import verify_once
@@ -41,9 +42,14 @@ def hash_values(folder: Path, region: RegionFile, layers: Iterable[str]) -> str:
     return xxhash.xxh3_128_hexdigest(b"".join(table.astype("<u8").tobytes() for table in tables.values()))
 
 
+def baked_hashes(plan: Plan) -> dict[str, str]:
+    """`Provenance.regions` for a plan's regions. Settling is left out, since a new neighbour can add to it."""
+    return {region_name(region): hash_values(plan.folder, region, plan.layers) for region in region_files(plan)}
+
+
 def record_provenance(plan: Plan, baked: Manifest) -> Provenance:
     """Describe a fresh bake, and copy its inputs into the world."""
-    regions = {region_name(region): hash_values(plan.folder, region, baked.layers) for region in baked.regions}
+    regions = baked_hashes(plan)
     return Provenance(
         versions=_versions(),
         steps=_user_steps(plan),

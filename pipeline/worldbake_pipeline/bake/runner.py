@@ -68,7 +68,7 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None)
     if plan.prepare:
         plan.prepare(plan)
     report, notify, released = [], listener or (lambda _: None), time.perf_counter()
-    for stage in plan.stages:
+    for stage in [name for name, stage in plan.stages.items() if stage.tasks]:
         tasks, start = plan.stages[stage].tasks, time.perf_counter()
         notify(progress := Progress(stage, 0, len(tasks), 0, 0.0))
         for reused in schedule(tasks):
@@ -78,6 +78,8 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None)
                 release_freed_memory()
                 released = time.perf_counter()
         report.append(progress)
+        if then := plan.stages[stage].then:
+            then(plan)
     if exports := plan.recipe.exports:
         from worldbake_pipeline.export.recipe_exports import write_recipe_exports  # slow to import
 

@@ -11,7 +11,7 @@ from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
 OWN_FILES = (
     r"world\.json|head\.json|preview\.png",
     re.escape(WRITER_LEASE),
-    r"(regions/|changes/)?[\w-]+-[0-9a-f]{16}\.h5",
+    r"(regions/|changes/|land/)?[\w-]+-[0-9a-f]{16}\.h5",
     r"revisions/(\d+\.json|readers/.+)",
     r"(pending|history|edits/[0-9a-f]+)/[\d-]+\.jsonl\.gz",
     r"pending/receipts-\d+\.json\.gz",

@@ -10,6 +10,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import exclusive_lock
 from worldbake_pipeline.store.files.paths import BAKE_CACHE, INPUTS, WRITER_LEASE
 from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.land import LAND
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, REVISIONS
 from worldbake_pipeline.store.format.manifest_files import refuse_newer
 from worldbake_pipeline.store.history.publishing import discard_unpublished
@@ -36,7 +37,7 @@ def writer_lock(folder: Path) -> Iterator[None]:
 
 def clear_leftovers(folder: Path) -> None:
     """Delete what a crash left unfinished. Needs the writer's lock."""
-    subfolders = BAKE_CACHE, "regions", "changes", "edits/*", INPUTS, REVISIONS, commits.PENDING, commits.HISTORY
+    subfolders = BAKE_CACHE, LAND, "regions", "changes", "edits/*", INPUTS, REVISIONS, commits.PENDING, commits.HISTORY
     files.remove_temporaries(folder, (".", *subfolders))
     discard_unpublished(folder)
 

@@ -2,9 +2,12 @@
 
 import hashlib
 import logging
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.provenance import record_provenance
+from worldbake_pipeline.bake.stages.land import keep_land
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.regions import last_file_key
 from worldbake_pipeline.bake.stages.rivers import network_record
@@ -24,6 +27,10 @@ from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, prune_bake_cache
 
+FIGURES: dict[str, Callable[..., float]] = {"lowest": min, "highest": max} | dict.fromkeys(
+    ("land_cells", "droplets", "spilled_columns", "renewed_sources"), sum
+)
+
 
 def _store_fluids(plan: Plan) -> FluidRecord:
     catalogue = recipe_catalogue(plan.recipe)
@@ -40,18 +47,17 @@ def _store_fluids(plan: Plan) -> FluidRecord:
     )
 
 
+def summarize_regions(plan: Plan, before: Mapping[str, Any]) -> dict[str, Any]:
+    """The summary's figures of the plan's regions, added to those of any regions `before`."""
+    parts = [region.facts["figures"] | {"droplets": region.facts["droplets"]} for region in plan.records("regions")]
+    parts += [plan.record("settle").facts["summary"], before]
+    return {name: combine(part[name] for part in parts if name in part) for name, combine in FIGURES.items()}
+
+
 def baked_manifest(plan: Plan) -> Manifest:
     """The manifest of a plan whose earlier stages are done, as yet without its provenance."""
-    recipe, network, rewritten = plan.recipe, network_record(plan), plan.record("settle")
-    regions, journal = region_files(plan, "spring_clearance", "settle"), rewritten.files.get("journal")
-    facts = [region.facts for region in plan.records("regions")]
-    figures = [region["figures"] for region in facts]
-    summary = {
-        "lowest": min(region["lowest"] for region in figures),
-        "highest": max(region["highest"] for region in figures),
-        "land_cells": sum(region["land_cells"] for region in figures),
-        "droplets": sum(region["droplets"] for region in facts),
-    }
+    recipe, journal = plan.recipe, plan.record("settle").files.get("journal")
+    network, land = network_record(plan), keep_land(plan) if plan.is_partial else None
     manifest = Manifest(
         size=recipe.size,
         cell_size=recipe.cell_size,
@@ -64,11 +70,13 @@ def baked_manifest(plan: Plan) -> Manifest:
         layers=tuple(plan.layers),
         layer_types=tuple(plan.layers.values()),
         recipe=recipe.model_dump(mode="json"),
-        summary=summary | network.facts | rewritten.facts["summary"],
+        summary=summarize_regions(plan, {}) | network.facts,
         georeference=plan.record("landscape").facts["georeference"],
         surveys=plan.record("earthworks").facts["surveys"],
+        spawn=plan.record("spawn").facts["spawn"],
         network=network.files["network"],
-        regions=tuple(regions),
+        regions=tuple(region_files(plan, "spring_clearance", "settle")),
+        land=land,
         fluids=_store_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )

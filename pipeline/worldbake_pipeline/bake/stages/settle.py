@@ -6,12 +6,13 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
-from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.bake_update import write_settled
 from worldbake_pipeline.edits.boxes import cells_to_wake
 from worldbake_pipeline.edits.passes import journal_cells
 from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
+from worldbake_pipeline.fluids.borders import restless_at_borders
+from worldbake_pipeline.fluids.rule import unpack_keys
 from worldbake_pipeline.fluids.settling import FluidRun, run_to_rest
 from worldbake_pipeline.fluids.springs import BakedColumns, spring_cells, spring_centres
 from worldbake_pipeline.fluids.stored import StoredVolume
@@ -19,9 +20,12 @@ from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.journal import write_journal
 from worldbake_pipeline.store.format.manifest import RegionFile
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
+
+NEIGHBOURS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
 
 
 def region_files(plan: Plan, *later: str) -> list[RegionFile]:
@@ -34,24 +38,45 @@ def region_files(plan: Plan, *later: str) -> list[RegionFile]:
 
 
 def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Array, Array]:
-    """Put the springs' sources into a volume. Returns their keys, and those of the cells that they wake."""
+    """Put the sources of the springs in the plan's regions into a volume. Returns their keys, and those they wake."""
     palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NO_KEYS]
-    springs, crater = plan.recipe.fluids.springs, network_record(plan).facts.get("crater")
+    springs, crater = plan.recipe.fluids.springs, plan.record("rivers").facts["crater"]
+    new = Coverage(((region.x, region.z) for region in plan.regions), plan.recipe.region_size, plan.window)
     for spring, centre in zip(springs, spring_centres(springs, plan.window, crater), strict=True):
-        keys = spring_cells(spring, centre, ground)
-        sources.append(keys := keys[volume.contains(keys)])
-        volume.put(keys, np.full(len(keys), state_of(palette.index(spring.fluid), SOURCE)))
+        if new.has(*centre):
+            keys = spring_cells(spring, centre, ground)
+            sources.append(keys := keys[volume.contains(keys)])
+            volume.put(keys, np.full(len(keys), state_of(palette.index(spring.fluid), SOURCE)))
     return np.concatenate(sources), cells_to_wake(np.concatenate(sources))
 
 
+def _journal_cells(plan: Plan, baked: Coverage) -> Array:
+    """The cells that the regions left to settle, less those beside unbaked land, whose fluid may come from there."""
+    keys = np.concatenate([np.array(region.facts["journal"], np.int64) for region in plan.records("regions")])
+    if baked.complete:
+        return keys
+    (x, _, z), last = unpack_keys(keys), np.array(plan.recipe.size) - 1
+    around = [baked.contains((x + east).clip(0, last[0]), (z + south).clip(0, last[1])) for east, south in NEIGHBOURS]
+    return keys[np.logical_and.reduce(around)]
+
+
 def run(plan: Plan, task: Task) -> TaskRecord:
-    recipe, baked, outcome = plan.recipe, region_files(plan, "spring_clearance"), FluidRun()
+    """The record maps the old file name of each changed region to its new file.
+
+    A world that grows lends its own regions, unless it has been changed: `join_growth` then settles their borders.
+    """
+    recipe, outcome = plan.recipe, FluidRun()
+    before = plan.growing.regions if plan.growing and not plan.growing.log else ()
+    baked = [*before, *region_files(plan, "spring_clearance")]
     with closing(Regions(plan.folder, baked, recipe.region_size, plan.window, recipe.voxels.height)) as regions:
         volume = StoredVolume(regions, load_scale(plan))
         woken = [open_springs(plan, volume, volume)[1]]
         if recipe.fluids.active:
-            woken += [np.array(region.facts["journal"], np.int64) for region in plan.records("regions")]
-            outcome = run_to_rest(volume, baking_rules(recipe, recipe_catalogue(recipe)), np.concatenate(woken))
+            rules = baking_rules(recipe, recipe_catalogue(recipe))
+            woken.append(_journal_cells(plan, regions.coverage))
+            if before:
+                woken.append(restless_at_borders(volume, rules, plan.regions))
+            outcome = run_to_rest(volume, rules, np.concatenate(woken))
         saved = write_settled(volume)
     files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}
     if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):

@@ -1,6 +1,6 @@
 """The spring_clearance stage: removes the plants where a spring's fluid will run.
 
-Its course depends on the whole world's ground, so no region can compute it. It is simulated here without plants.
+Its course crosses regions, so none of them can compute it. It is simulated here without plants.
 """
 
 from contextlib import closing
@@ -23,7 +23,7 @@ from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.files import StoredFile
-from worldbake_pipeline.store.format.layers import LAYERS, VOXELS, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
@@ -45,6 +45,7 @@ def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
         out[0] = unplanted[blocks]
 
     volume = Volume(plan.window, scale.voxel_height, without_plants)
+    volume.available = lambda index: regions.coverage.has(index[2] * CHUNK, index[1] * CHUNK)
     sources, woken = open_springs(plan, StoredVolume(regions, scale), volume)
     reached = [sources]
     if recipe.fluids.active:

@@ -15,6 +15,7 @@ from worldbake_pipeline.recipe.model import Side
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.commits import Commit
+from worldbake_pipeline.store.format.land import Land
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
@@ -25,6 +26,10 @@ COMPACTED_VERSION, FORMAT_VERSION = 1, 3
 MANIFEST_FILE = "world.json"
 REVISIONS = "revisions"
 BOOKKEEPING = {"revision", "format_version", "commit"}  # the fields that are no part of a world's contents
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class RegionFile(StoredFile):
@@ -104,10 +109,13 @@ class Manifest(BaseModel):
     replay: dict[str, Any] | None = None  # the outcome of replaying the edits, if the bake did so
     fluids: FluidRecord | None = None
     journal: Journal | None = None
-    network: StoredFile
-    regions: tuple[RegionFile, ...]
-    # Last, and never null, which is how an earlier release dumps it for the fingerprint.
-    provenance: Provenance | None = Field(None, exclude_if=lambda value: value is None)
+    network: StoredFile  # the rivers, less the streams in `land`
+    regions: tuple[RegionFile, ...]  # those that are baked, in rows
+    # These are last, and never null, which is how an earlier release dumps them for the fingerprint.
+    provenance: Provenance | None = Field(None, exclude_if=_is_none)
+    spawn: tuple[int, int] | None = Field(None, exclude_if=_is_none)  # the cell near which `World.spawn` lies
+    land: Land | None = Field(None, exclude_if=_is_none)
+    backdrop: StoredFile | None = Field(None, exclude_if=_is_none)  # coarse maps, for pictures of unbaked land
     _uncompacted: Uncompacted | None = None
 
     @property
@@ -161,7 +169,9 @@ class Manifest(BaseModel):
     @model_validator(mode="after")
     def _check_regions_listed(self) -> "Manifest":
         listed = {(region.x, region.z) for region in self.regions}
-        for tile in self.window.tiles(self.region_size):
+        if not listed:
+            raise ValueError("no region is listed")
+        for tile in () if self.land else self.window.tiles(self.region_size):
             if (tile.x, tile.z) not in listed:
                 raise ValueError(f"no file is listed for the region at x={tile.x}, z={tile.z}")
         return self

@@ -24,5 +24,5 @@ class Provenance(BaseModel):
     versions: dict[str, str]  # of worldbake and its libraries, and the processor's family
     steps: dict[str, str]  # the key of each user's step, by name
     inputs: dict[str, tuple[InputFile, ...]]  # by the recipe's dotted key: the file, and then its sidecars
-    regions: dict[str, str]  # by X_Z: a hash of the region's values as baked, before any edit or spell
-    ground: str  # a hash of `regions` and the rivers, which identifies the bake
+    regions: dict[str, str]  # by X_Z: a hash of the region's values as baked, before any settling, edit or spell
+    ground: str  # a hash of the first `regions` and the rivers, which identifies the bake however it grows
