@@ -16,7 +16,7 @@ def longest_edge(rivers):
 def shrunk(preset, size):
     """Overrides for a small world with the preset's proportions."""
     relief = load_recipe(preset).landscape.relief
-    return {"size": size, "region_size": 256} | ({"landscape.relief": relief * 0.3} if relief else {})
+    return {"size": size, "region_size": 256, "area": "all"} | ({"landscape.relief": relief * 0.3} if relief else {})
 
 
 @pytest.mark.parametrize("seed", (2, 5))

@@ -107,7 +107,7 @@ def make_plan(
     shaping = f"seed size cell_size landscape geology masks shaping lakes {rain}"
     land = add("landscape", landscape.run, shaping, gdal_versions(recipe))
     refined = refined and refinement_step(recipe) > FINEST
-    network = add("rivers", rivers.run, "rivers deltas", land, refined)
+    network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land, refined)
     add("spawn", spawn.run, spawn.USES, network)
     if refined:
         valleys = add("refinement", refinement.run, "", network, tiled=True)

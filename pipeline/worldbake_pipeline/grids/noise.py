@@ -4,6 +4,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
+from worldbake_pipeline.grids.resample import warp
 from worldbake_pipeline.grids.window import Window
 
 # Not a whole number, so that the lattices of the octaves never line up.
@@ -97,3 +98,10 @@ def fractal(
         frequency *= LACUNARITY
         amplitude *= persistence
     return out
+
+
+def warped(seed: int, name: str, field: Array, wavelength: float, amount: float) -> Array:
+    """A float32 [z, x] field, bent by noise that moves it about `amount` cells."""
+    grid = Window.from_shape(field.shape)
+    shifts = [fractal(subkey(seed, f"{name} {axis}"), grid, wavelength, 4) * np.float32(amount) for axis in "xz"]
+    return warp(field, *shifts)

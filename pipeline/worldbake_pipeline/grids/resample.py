@@ -66,6 +66,26 @@ def upsample(field: Array, step: int, window: Window) -> Array:
 
 
 @inlined
+def _cubic_row(line: Array, x: int, step: int) -> np.float32:
+    start, a, b, c, d = _cubic_weights((x + 0.5) / step - 0.5)
+    last = line.size - 1
+    total = np.float32(0) + a * line[min(max(start, 0), last)] + b * line[min(max(start + 1, 0), last)]
+    return np.float32(total + c * line[min(max(start + 2, 0), last)] + d * line[min(max(start + 3, 0), last)])
+
+
+@kernel
+def upsample_at(field: Array, step: int, xs: Array, zs: Array) -> Array:
+    """Float32 [cells]: exactly what `upsample` gives at some fine cells, without making those between them."""
+    out, rows = np.empty(xs.size, np.float32), np.empty(4, np.float32)
+    for index in range(xs.size):
+        start, a, b, c, d = _cubic_weights((zs[index] + 0.5) / step - 0.5)
+        for row in range(4):
+            rows[row] = _cubic_row(field[min(max(start + row, 0), field.shape[0] - 1)], xs[index], step)
+        out[index] = a * rows[0] + b * rows[1] + c * rows[2] + d * rows[3]
+    return out
+
+
+@inlined
 def _bilinear(field: Array, x: float, z: float) -> float:
     depth, width = field.shape
     across, down = min(max(x, 0.0), width - 1.0), min(max(z, 0.0), depth - 1.0)

@@ -11,6 +11,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.georeference import Georeference
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, smallness
@@ -23,6 +25,7 @@ GRADIENT = 12.0  # °C across a generated map
 LAPSE_RATE = 0.0065  # °C a metre on the Earth
 DEFAULT_LATITUDE = 45.0
 NOISE_DEGREES = 1.3  # °C of noise
+PATCH_DEGREES = 6.0  # °C for each unit of the noise of `climate.patch_size`
 
 
 class TemperatureModel(NamedTuple):
@@ -32,10 +35,25 @@ class TemperatureModel(NamedTuple):
     per_cell: float
     per_metre: float
     lowest: float  # metres: the sea's floor is no warmer than its shore
+    per_cell_squared: float = 0.0  # across many degrees of latitude, the change is not even
+    patch_size: float = 0.0  # cells
+    patch_key: int = 0
 
-    def at(self, x: Array, z: Array, heights: Array) -> Array:
-        """°C at some cells, without the noise that roughens the biomes' borders."""
-        return self.north + self.per_cell * z + self.per_metre * np.maximum(heights, self.lowest)
+    def rows(self, window: Window, stride: int) -> Array:
+        """Float32 [z]: °C at a height of 0, for a window whose cells are `stride` world cells across."""
+        z = np.arange(window.z, window.south)
+        return (self.north + self.per_cell * stride * z + self.per_cell_squared * (stride * z) ** 2).astype(np.float32)
+
+    def patches(self, window: Window, stride: int) -> Array:
+        """Float32 [z, x]: the °C that warm and cool patches add."""
+        if not self.patch_size:
+            return np.zeros(window.shape, np.float32)
+        return np.float32(PATCH_DEGREES) * fractal(self.patch_key, window, self.patch_size / stride, 2)
+
+    def over(self, heights: Array, window: Window, stride: int) -> Array:
+        """°C over a window, without the noise that roughens the biomes' borders."""
+        lapse = self.per_metre * np.maximum(heights, self.lowest)
+        return self.rows(window, stride)[:, None] + self.patches(window, stride) + lapse
 
 
 def potential_evaporation(degrees: Array) -> Array:
@@ -72,14 +90,27 @@ def temperature_model(
     else:
         tall = (high - low) / recipe.cell_size / (RELIEF * smallness(recipe) ** 1.6)
         middle, gradient, cooling = FOOT, GRADIENT, (FOOT - PEAK) * min(tall, 1)
+    bow = 0.0  # °C by which the middle is warmer than the mean of the two edges
+    if climate.latitudes:
+        north, south = map(sea_level_temperature, climate.latitudes)
+        middle, gradient = sea_level_temperature(sum(climate.latitudes) / 2), south - north
+        bow = middle - (north + south) / 2
     middle = middle if climate.latitude is None else sea_level_temperature(climate.latitude)
     middle -= LAPSE_RATE * low if place else 0
     middle, gradient, cooling = (
         usual if given is None else given
         for usual, given in ((middle, climate.warmth), (gradient, climate.gradient), (cooling, climate.cooling))
     )
-    per_metre = -cooling / (high - low)
-    return TemperatureModel(middle - gradient / 2 - per_metre * low, gradient / recipe.size[1], per_metre, low)
+    per_metre, depth = -cooling / (high - low), recipe.size[1]
+    return TemperatureModel(
+        north=middle - gradient / 2 - per_metre * low - bow,
+        per_cell=(gradient + 4 * bow) / depth,
+        per_metre=per_metre,
+        lowest=low,
+        per_cell_squared=-4 * bow / depth**2,
+        patch_size=climate.patch_size or 0.0,
+        patch_key=subkey(recipe.seed, "warm patches"),
+    )
 
 
 @kernel
@@ -95,7 +126,9 @@ def _temperatures(heights: Array, noise: Array, rows: Array, per_metre: np.float
 
 def temperature_map(warmth: TemperatureModel, heights: Array, noise: Array, window: Window, stride: int) -> Array:
     """The layer `temperature`, from float32 [z, x] heights in metres and noise within about ±1."""
-    rows = (warmth.north + warmth.per_cell * stride * np.arange(window.z, window.south)).astype(np.float32)
+    rows = warmth.rows(window, stride)
+    if warmth.patch_size:
+        noise = noise + warmth.patches(window, stride) / np.float32(NOISE_DEGREES)
     return _temperatures(heights, noise, rows, np.float32(warmth.per_metre), np.float32(warmth.lowest))
 
 

@@ -8,6 +8,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel, potential_evaporation
 from worldbake_pipeline.life.environment import RAIN_CONTRAST
 from worldbake_pipeline.recipe.features import Site
@@ -54,7 +55,8 @@ def _best_place(
     relief = max(landscape.high - warmth.lowest, grain(recipe))
     around = [at(landscape.heights, step, *offset) for offset in ((reach, 0), (-reach, 0), (0, reach), (0, -reach))]
     slope = np.ptp([ground, *around], axis=0) / (2 * reach * recipe.cell_size)
-    degrees, mean = warmth.at(x, z, ground), recipe.climate.runoff / 1000
+    degrees = at(warmth.over(landscape.heights[::every, ::every], Window.from_shape(sea.shape), pitch), pitch)
+    mean = recipe.climate.runoff / 1000
     rain = 1000 * mean * (at(network.rain, rain_step).clip(1e-3) / mean) ** RAIN_CONTRAST
     masses = scipy.ndimage.label(~sea)[0]
     areas = np.bincount(masses.ravel()) * (np.arange(masses.max() + 1) > 0)

@@ -1,11 +1,13 @@
 """The sections of a recipe that shape generated land, and the painted masks that direct them."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from worldbake_pipeline.base.settings import Settings
+
+Latitude = Annotated[float, Field(ge=-90, le=90)]
 
 
 class GeologySettings(Settings):
@@ -15,6 +17,19 @@ class GeologySettings(Settings):
         "around", description="Where the sea lies: all around the land, or along one side of the map."
     )
     scatter: float = Field(0.0, ge=0, le=1, description="0 makes one land mass, and 1 many islands.")
+    continents: int | None = Field(
+        None,
+        ge=1,
+        le=32,
+        description="Land masses, with oceans and chains of islands between them. The sea then lies all around. "
+        "Unset: one, without chains.",
+    )
+    range_spacing: float | None = Field(
+        None,
+        ge=500,
+        le=32_768,
+        description="Cells from one lesser range to the next, all over the land. Unset: there are none.",
+    )
     span: float = Field(1.0, ge=0.2, le=4, description="Size of the ranges. Less makes more and narrower ones.")
     hardness: float = Field(1.0, ge=0, le=1.25, description="How much the rock varies from place to place.")
     valleys: float = Field(0.0, ge=0, le=1, description="How low the main rivers stay, far into the mountains.")
@@ -79,6 +94,18 @@ class ClimateSettings(Settings):
     )
     latitude: float | None = Field(
         None, ge=-90, le=90, description="Degrees north. It sets `warmth`. Unset: an elevation file's own, or 45."
+    )
+    latitudes: tuple[Latitude, Latitude] | None = Field(
+        None,
+        description="Degrees north of the map's north and south edges. They set `warmth` and `gradient`, and lay "
+        "the Earth's belts of rain and desert across the map.",
+    )
+    patch_size: float | None = Field(
+        None,
+        ge=200,
+        le=65_536,
+        description="Cells across a patch of warmer, cooler, wetter or drier country, and along a rain shadow. "
+        "Unset: no patches, and shadows as long as a third of the map.",
     )
 
 

@@ -25,7 +25,7 @@ class LakeSettings(Settings):
     count: int | None = Field(
         None,
         ge=0,
-        le=500,
+        le=2000,
         description="Hollows to sink where there is room. Unset: about 9 at 2048², and none with shaping features.",
     )
     least_area: float = Field(40.0, ge=1, description="Cells that a depression needs to become a lake.")

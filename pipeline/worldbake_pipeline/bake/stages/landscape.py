@@ -11,7 +11,7 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.elevation.assumptions import Assumptions
-from worldbake_pipeline.grids.resample import as_blocks, upsample
+from worldbake_pipeline.grids.resample import as_blocks, upsample, upsample_at
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
@@ -19,6 +19,7 @@ from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.hydrology.river_table import sample_cells
 from worldbake_pipeline.terrain.landscape.from_dem import DemLandscapeBuilder
 from worldbake_pipeline.terrain.landscape.generated import generate
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
@@ -105,6 +106,12 @@ class BaseHeights:
             )
             heights += np.pad(self._survey.read("height", inside, np.empty(inside.shape, np.float32)), padding, "edge")
         return np.clip(heights, *self._range, out=heights)
+
+    def at(self, x: Array, z: Array) -> Array:
+        """Float32 [cells]: the heights of some cells."""
+        if self._survey:
+            return sample_cells(x, z, self)
+        return upsample_at(self._grid, self.step, x, z).clip(*self._range)
 
     def coarse(self, window: Window, spacing: int) -> Array:
         """The heights of a window whose cells are `spacing` world cells wide. `spacing` must be at most `step`."""

@@ -34,7 +34,7 @@ def summarize_network(network: Network, cell_size: float) -> dict[str, float]:
         "lakes": len(lakes["level"]),
         "largest_lake_area": float(lakes["area"].max(initial=0)),
         "deepest_lake": round(float(lakes["depth"].max(initial=0)), 2),
-        "rivers": len(np.setdiff1d(lower, upper)),
+        "rivers": int(np.count_nonzero(np.bincount(lower[~np.isin(lower, upper, kind="table")]))),
         "river_length": round(float(lengths.sum(dtype=np.float64)) * cell_size, 1),
         "deltas": len(network.deltas["area"]),
         "widest_river": round(float(rivers["width"].max(initial=0)), 2),
@@ -51,7 +51,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     load_scale(plan)  # a file's height range is known only now; fail before the long stages if it does not fit
     landscape = load_landscape(plan)
     with closing(BaseHeights(plan)) as ground:
-        network, figures, unlevelled = build_network(plan.recipe, landscape, ground)
+        network, figures, unlevelled = build_network(plan.recipe, landscape, ground.at)
     for _ in range(RAIN_STRIDE.bit_length() - 1):
         network = replace(network, rain=halve(network.rain))
     grids = {"bodies": network.bodies.grid, "coastal": network.coastal, "built": network.built}

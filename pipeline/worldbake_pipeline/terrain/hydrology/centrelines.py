@@ -144,11 +144,16 @@ def subdivide(lines: Centrelines, step: int) -> Centrelines:
     )
 
 
+@kernel
 def _smooth_along(values: Array, receivers: Array, donors: Array, passes: int) -> Array:
-    """Smooth values along each stem. The ends of rivers stay."""
-    moving = receivers != np.arange(receivers.size)
+    """Smooth float64 values along each stem. The ends of rivers stay."""
+    values, smoothed = values.copy(), values.copy()
     for _ in range(passes):
-        values = np.where(moving, 0.5 * values + 0.25 * (values[receivers] + values[donors]), values)
+        for node in range(values.size):
+            below, above = np.uint32(receivers[node]), np.uint32(donors[node])
+            if below != node:
+                smoothed[node] = 0.5 * values[node] + 0.25 * (values[below] + values[above])
+        values, smoothed = smoothed, values
     return values
 
 
@@ -221,6 +226,20 @@ def meander(
     )
 
 
+@kernel
+def _diffuse(values: Array, nodes: Array, below: Array, above: Array, rates: Array, passes: int) -> Array:
+    """The change in float64 [nodes] values when some of them diffuse along their stems, each at its own rate."""
+    eased, change = values.copy(), np.empty(nodes.size)
+    for _ in range(passes):
+        for index in range(nodes.size):
+            change[index] = rates[index] * (eased[below[index]] + eased[above[index]] - 2 * eased[nodes[index]])
+        for index in range(nodes.size):
+            eased[nodes[index]] += change[index]
+    for node in range(values.size):
+        eased[node] -= values[node]
+    return eased
+
+
 def ease_wide(lines: Centrelines, widths: Array) -> None:
     """In place, smooth out bends that are too tight for a river's width, where its banks would bulge."""
     receivers, donors = lines.receivers, lines.donors()
@@ -229,13 +248,12 @@ def ease_wide(lines: Centrelines, widths: Array) -> None:
         return
     points, below, above = lines.x + 1j * lines.z, receivers[wide], donors[wide]
     passes = 2 * (EASING * (widths[wide] - NARROW) / np.median(np.abs(points[below] - points[wide]))) ** 2
-    eased, rates = points.copy(), 0.25 * passes / np.ceil(passes.max())
-    for _ in range(int(np.ceil(passes.max()))):
-        eased[wide] += rates * (eased[below] + eased[above] - 2 * eased[wide])
-    # A narrow tributary follows its junction.
+    rates, count = (0.25 * passes / np.ceil(passes.max())).astype(np.float64), int(np.ceil(passes.max()))
     order, is_narrow = downstream_order(receivers), widths <= NARROW
-    for along, shift in ((lines.x, (eased - points).real), (lines.z, (eased - points).imag)):
-        along += np.where(is_narrow, _shift_upstream(shift.copy(), receivers, order, donors), shift)
+    for along in (lines.x, lines.z):
+        shift = _diffuse(along, wide, below, above, rates, count)
+        # A narrow tributary follows its junction.
+        along += np.where(is_narrow, _shift_upstream(shift, receivers, order, donors), shift)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """Choosing the river mouths that get deltas, and joining each delta to the river graph."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,13 +10,14 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, flow_path
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.grids.resample import upsample
+from worldbake_pipeline.grids.resample import upsample_at
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import deltas
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
-from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, WaterBodies, zones
-from worldbake_pipeline.terrain.hydrology.river_table import sample_cells, widths
+from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, zones_at
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, WaterBodies
+from worldbake_pipeline.terrain.hydrology.river_table import widths
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 
@@ -145,12 +145,12 @@ class _DeltaBuilder:
             for row in self.rows
         )
 
-    def build_with_retries(self, node: int, area: float, ground: Callable[[Window], Array]) -> bool:
+    def build_with_retries(self, node: int, area: float, ground: GroundSampler) -> bool:
         """Retry `build` with other channels, then less open water, then less land, until a delta fits."""
         areas = np.maximum(area * np.array([1, 1, 1, 0.7, 0.5, 0.3, 0.15, 0]), self.min_area(node))
         return any(self.build(node, float(area), ground, attempt) for attempt, area in enumerate(areas))
 
-    def build(self, node: int, area: float, ground: Callable[[Window], Array], attempt: int = 0) -> bool:
+    def build(self, node: int, area: float, ground: GroundSampler, attempt: int = 0) -> bool:
         """Build a delta of `area` cells at a mouth. Returns False, and changes nothing, if none fits."""
         recipe, bodies, graph, step = self.recipe, self.bodies, self.graph, self.landscape.step
         into, grid, unit = int(self.body[self.receivers[node]]), bodies.grid, grain(recipe)
@@ -169,9 +169,9 @@ class _DeltaBuilder:
         trial[cells] += added
 
         def above_water(column: Array, row: Array) -> Array:
-            heights = sample_cells(column, row, lambda part: ground(part) + upsample(trial, step, part))
+            heights = ground(column, row) + upsample_at(trial, step, column, row)
             heights -= bodies.levels[into]
-            within = sample_cells(column, row, lambda part: zones(bodies, step, part)) == into
+            within = zones_at(grid, step, column, row) == into
             return np.where(within, heights, np.abs(heights))
 
         kept, ends = deltas.trim(tree, Window(0, 0, *recipe.size), above_water, unit)
@@ -210,10 +210,9 @@ class _DeltaBuilder:
         """The other rivers' ends that a delta in the sea has covered."""
         graph, (column, row) = self.graph, self.graph.cells()
         ends = np.flatnonzero((self.receivers == np.arange(self.body.size)) & (self.body == SEA_BODY))
-        ends = ends[~np.isin(ends, graph.edges[:, 0])]
+        ends = ends[~graph.node_mask(graph.edges[:, 0])[ends]]
         ends = ends[np.hypot(graph.x[ends] - site.x, graph.z[ends] - site.z) < radius]
-        built = sample_cells(column[ends], row[ends], functools.partial(upsample, self.built, self.landscape.step))
-        ends = ends[built > 0]
+        ends = ends[upsample_at(self.built, self.landscape.step, column[ends], row[ends]) > 0]
         return ends[above_water(column[ends], row[ends]) >= 0]
 
 
@@ -224,12 +223,11 @@ def add_deltas(
     graph: RiverGraph,
     body: Array,
     load: Array,
-    ground: Callable[[Window], Array],
+    ground: GroundSampler,
 ) -> Deltas:
     """Build deltas at the largest river's mouth and at those with the most sediment. Changes `graph` in place.
 
-    `body` and `load` are [nodes]: the body that each node stands in, and its `sediment_load`. `ground` gives the
-    heights of a window of world cells, in metres.
+    `body` and `load` are [nodes]: the body that each node stands in, and its `sediment_load`.
     """
     builder, max_count, warnings = _DeltaBuilder(recipe, landscape, bodies, graph, body, load), _max_deltas(recipe), []
     mouths, rows, (width, depth) = builder.mouths(), builder.rows, recipe.size

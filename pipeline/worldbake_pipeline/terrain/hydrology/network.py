@@ -1,6 +1,5 @@
 """The trunk rivers, lakes and deltas. Every water level is fixed here, once, so that regions agree."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,16 +7,15 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
-from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.grids.resample import blur, upsample
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.resample import blur, upsample_at
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
 from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, lake_table
 from worldbake_pipeline.terrain.hydrology.morphometry import drainage_metrics
 from worldbake_pipeline.terrain.hydrology.oxbows import add_oxbows
@@ -26,14 +24,12 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
     flood_levels,
     incised_surface,
     level_rivers,
-    locate_nodes,
     trunk_catchment,
     widths,
 )
 from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error
-from worldbake_pipeline.terrain.landscape.precipitation import rainfall
-from worldbake_pipeline.terrain.landscape.provinces import largeness
+from worldbake_pipeline.terrain.landscape.precipitation import world_rainfall
 
 TABLES = ("rivers", "lakes", "deltas")
 
@@ -72,16 +68,14 @@ def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage)
 
 
 def build_network(
-    recipe: SizedRecipe, landscape: Landscape, ground: Callable[[Window], Array]
+    recipe: SizedRecipe, landscape: Landscape, ground: GroundSampler
 ) -> tuple[Network, dict[str, Any], dict[str, Array]]:
     """The network, its entries in the world's summary, and the `UnlevelledRivers.columns` that streams join.
 
-    The summary has its `drainage_metrics`, and for a file what was assumed. `ground` gives the heights of a window of
-    world cells, in metres.
+    The summary has its `drainage_metrics`, and for a file what was assumed.
     """
     step, unit, climate = landscape.step, grain(recipe), recipe.climate
-    mask, large = painted_mask(recipe.masks.rain, landscape.sea.shape), largeness(recipe) * recipe.landscape.generated
-    rain = rainfall(landscape.heights, ~landscape.sea, climate, mask, large)
+    rain = world_rainfall(recipe, landscape.heights, ~landscape.sea, step)
     rain *= np.float32(climate.runoff / 1000)
     noise = vertical_error(recipe)  # rivers cut through dams up to this height
     loss, min_cells = cell_evaporation(recipe, step), max(recipe.lakes.least_area / step**2, 2)
@@ -97,8 +91,10 @@ def build_network(
     graph, cells = _trace_trunks(recipe, landscape, drainage)
     sources = ~graph.node_mask(graph.edges[:, 1])
     load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
-    deltas = add_deltas(recipe, landscape, bodies, graph, locate_nodes(graph, bodies, step, ground)[2], load, ground)
-    heights, zone, body = locate_nodes(graph, bodies, step, lambda box: ground(box) + upsample(deltas.built, step, box))
+    _, body = node_waters(graph, bodies, step, ground(*graph.cells()))
+    deltas = add_deltas(recipe, landscape, bodies, graph, body, load, ground)
+    heights = ground(*graph.cells()) + upsample_at(deltas.built, step, *graph.cells())
+    zone, body = node_waters(graph, bodies, step, heights)
 
     entered, flooded = np.full(heights.size, -np.inf, np.float32), flood_levels(heights, zone, bodies)
     entered[list(deltas.entered)] = list(deltas.entered.values())

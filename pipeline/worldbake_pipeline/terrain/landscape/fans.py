@@ -20,6 +20,7 @@ RADIUS = 0.7  # times the root of the catchment
 # In cells: how far upstream a fan buries its valley, and how far downstream its accommodation space is measured.
 BACKFILL, LOOKAHEAD = 16.0, 36.0
 TOE_SLOPE = 0.14  # the slope of a toe that a larger river or the sea has cut
+MAX_FANS = 3000  # a larger world gets those with the most gravel
 
 
 def _cone(box: Window, x: int, z: int, radius: float, ribs: Array) -> Array:
@@ -56,6 +57,7 @@ def spread_fans(seed: int, heights: Array, flow: Routing, area: Array, step: int
     space *= apexes - slopes * radii * 1.3 < bed[_follow(flow.receivers, streams, 2 * LOOKAHEAD * scale / step)]
     out, taken, sizes = heights.copy(), np.zeros(heights.shape, np.bool_), area.reshape(heights.shape)
     ribs = fractal(subkey(seed, "fans"), Window(0, 0, 128, 128), 22, 3, 0.6)
+    count = 0
     for index in np.argsort(-space * radii, kind="stable")[: np.count_nonzero(space > 0.4 * scale)]:
         z, x = divmod(int(streams[index]), grid.width)
         if taken[z, x] or (radius := radii[index] / step) < 2:
@@ -71,4 +73,6 @@ def spread_fans(seed: int, heights: Array, flow: Routing, area: Array, step: int
         raised = np.maximum(out[part], heights[part] + added)
         out[part] = fill(raised, larger)
         taken[part] |= away < 0.9
+        if (count := count + 1) == MAX_FANS:
+            break
     return out

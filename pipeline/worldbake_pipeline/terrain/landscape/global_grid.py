@@ -10,7 +10,7 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.lake_basins import sink_basins
-from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness
+from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, land_mass_share, largeness
 
 # The default height of the peak, in cells. With the default detail, sea level and voxel height, a block stays a cube.
 RELIEF = 175.0
@@ -99,8 +99,9 @@ def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array,
         count = min(round(9 * (land / (9 * CELLS_PER_LAKE * scale**3)) ** 0.75), 200)
     protected = painted_mask(recipe.masks.protected, cells.shape)
     sink_basins(recipe.seed, cells, receivers, area, step, count, scale, protected)
-    if count and recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe))):
+    share = land_mass_share(recipe)
+    if count and recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe) / share**2)):
         # Give `sink_basins` a smaller step, so that the basins come out wider but no deeper.
-        scaled_step = max(round(step * min(GREAT_LAKE_SPAN / min(recipe.size), 0.5)), 1)
+        scaled_step = max(round(step * min(GREAT_LAKE_SPAN / (min(recipe.size) * share**2), 0.5)), 1)
         seed = subkey(recipe.seed, "great lakes")
         sink_basins(seed, cells, receivers, area * (scaled_step / step) ** 3, scaled_step, great, scale, protected)

@@ -30,11 +30,22 @@ def largeness(recipe: SizedRecipe) -> float:
     return float(np.clip(np.log2(np.sqrt(np.prod(recipe.size, dtype=float)) / RANGE_SPAN) / 2, 0, 1))
 
 
-def _layout(shape: tuple[int, ...]) -> tuple[Window, int, float]:
-    """The provinces' grid, its cell width in global grid cells, and its mean side."""
+def broad_grid(shape: tuple[int, ...]) -> tuple[Window, int, float]:
+    """The grid for broad forms, its cell width in global grid cells, and its mean side."""
     stride = 1 << (max(shape) // SIDE - 1).bit_length() if max(shape) >= 2 * SIDE else 1
     grid = Window.from_shape(shape).reduced(stride)
     return grid, stride, float(np.sqrt(grid.width * grid.depth))
+
+
+def land_mass_share(recipe: SizedRecipe) -> float:
+    """The side of the map that one land mass has to itself, as a share of the whole map's."""
+    return float((recipe.geology.continents or 1) ** -0.5)
+
+
+def _layout(recipe: SizedRecipe, shape: tuple[int, ...]) -> tuple[Window, int, float]:
+    """As `broad_grid`, with the side of one land mass's part. Each continent has its own ranges and plateaus."""
+    grid, stride, side = broad_grid(shape)
+    return grid, stride, side * land_mass_share(recipe)
 
 
 def provinces(recipe: SizedRecipe, coast: Array) -> list[Array]:
@@ -43,7 +54,7 @@ def provinces(recipe: SizedRecipe, coast: Array) -> list[Array]:
     A belt is 1 along a great range, on a zero line of broad noise, and falls through its foothills to 0. Uplands are
     the hill country between the plains.
     """
-    (grid, stride, span), seed = _layout(coast.shape), recipe.seed
+    (grid, stride, span), seed = _layout(recipe, coast.shape), recipe.seed
     inland = coast[::stride, ::stride]
 
     def noise(name: str, share: float, octaves: int) -> Array:
@@ -68,7 +79,7 @@ def raise_plateaus(recipe: SizedRecipe, heights: Array, land: Array, step: int) 
     """Lift some of the low country into tables, which its larger rivers cross in canyons. Heights are in cells."""
     if not (amount := largeness(recipe)) or not land.any():
         return heights
-    (grid, stride, span), whole, peak = _layout(heights.shape), Window.from_shape(heights.shape), heights.max()
+    (grid, stride, span), whole, peak = _layout(recipe, heights.shape), Window.from_shape(heights.shape), heights.max()
     place = fractal(subkey(recipe.seed, "plateaus"), grid, span * 0.24, 5)
     edge = float(np.quantile(place[land[::stride, ::stride]] if land[::stride, ::stride].any() else place, 0.84))
     place = upsample(place, stride, whole) + 0.05 * fractal(subkey(recipe.seed, "escarpments"), whole, 300 / step, 4)

@@ -7,11 +7,13 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import joined_to_border
-from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.noise import fractal, warped
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.grids.resample import blur, smoothstep, warp
+from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape.continents import continental_coast
+from worldbake_pipeline.terrain.landscape.lesser_ranges import lesser_ranges
 from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness, provinces
 
 # The uplift of the plains, as a share of that of the highest ranges.
@@ -22,12 +24,6 @@ SEAWARD = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
 class Tectonics(NamedTuple):
     coast: Array  # float32 [z, x]: above 0 on land; grows by about 1 from the shore to the middle
     uplift: Array  # float32 [z, x]: from near 0 to near 1, and more in hard rock
-
-
-def _warped(seed: int, name: str, field: Array, wavelength: float, amount: float) -> Array:
-    grid = Window.from_shape(field.shape)
-    shifts = [fractal(subkey(seed, f"{name} {axis}"), grid, wavelength, 4) * np.float32(amount) for axis in "xz"]
-    return warp(field, *shifts)
 
 
 def _quantile(field: Array, share: float) -> np.float32:
@@ -46,10 +42,10 @@ def _outline(recipe: SizedRecipe, grid: Window) -> Array:
     if geology.sea == "around":
         dome = (1 - east * east - south * south) * (1 - 0.85 * geology.scatter) + lobes
         inside = (1 - np.square(np.square(east * east))) * (1 - np.square(np.square(south * south)))
-        dome = _warped(seed, "coast warp", dome, span * 0.3, span * 0.07) - 0.25 / (inside + np.float32(0.04))
+        dome = warped(seed, "coast warp", dome, span * 0.3, span * 0.07) - 0.25 / (inside + np.float32(0.04))
     else:
         toward_x, toward_z = SEAWARD[geology.sea]
-        dome = _warped(seed, "coast warp", 0.4 * lobes - toward_x * east - toward_z * south, span * 0.3, span * 0.05)
+        dome = warped(seed, "coast warp", 0.4 * lobes - toward_x * east - toward_z * south, span * 0.3, span * 0.05)
     coast = dome - _quantile(dome, 1 - recipe.landscape.land)
     if geology.sea == "around":
         coast = np.minimum(coast, 8 * inside - 1.6)  # even where nearly all is land, the edge is sea
@@ -61,8 +57,10 @@ def shoreline(recipe: SizedRecipe, grid: Window) -> Array:
     mask = painted_mask(recipe.masks.land, grid.shape)
     if mask is not None:  # a brush's edge is too smooth for a coast
         span = min(grid.shape)
-        return _warped(recipe.seed, "coast warp", blur(mask, 4) - np.float32(0.5), span * 0.05, span * 0.006)
-    return np.ones(grid.shape, np.float32) if recipe.landscape.land >= 1 else _outline(recipe, grid)
+        return warped(recipe.seed, "coast warp", blur(mask, 4) - np.float32(0.5), span * 0.05, span * 0.006)
+    if recipe.landscape.land >= 1:
+        return np.ones(grid.shape, np.float32)
+    return continental_coast(recipe, grid) if recipe.geology.continents else _outline(recipe, grid)
 
 
 def without_ponds(coast: Array) -> Array:
@@ -76,7 +74,7 @@ def _ranges(recipe: SizedRecipe, grid: Window, coast: Array, span: float) -> Arr
         return mask
     seed, span = recipe.seed, span * recipe.geology.span
     chains = fractal(subkey(seed, "ranges"), grid, span * 0.5, 3, 0.45, ridged=True)
-    chains = _warped(seed, "range warp", chains, span * 0.25, span * 0.045)
+    chains = warped(seed, "range warp", chains, span * 0.25, span * 0.045)
     inland = np.minimum(coast, 0.6 if recipe.geology.sea == "around" else 1.6)
     chains += 0.9 * fractal(subkey(seed, "massifs"), grid, span * 0.55, 2) + 1.1 * inland
     chains = np.where(coast > 0, chains, chains.min())
@@ -93,10 +91,14 @@ def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Arr
     hills *= smoothstep(-0.7, 0.3, fractal(subkey(seed, "plains"), grid, span * 0.45, 2))
     variation = np.clip(fractal(subkey(seed, "hardness"), grid, span * 0.06, 5, 0.75), -1.5, 1.5)
     ranges = _ranges(recipe, grid, coast, span)
+    spacing = recipe.geology.range_spacing if recipe.masks.uplift is None else None
+    lesser = lesser_ranges(seed, coast > 0, spacing / step) * (0.75 + 0.25 * ranges) if spacing else None
     if (large := np.float32(largeness(recipe))) and recipe.masks.uplift is None:
         belts, uplands = provinces(recipe, coast)
         ranges += large * (belts * belts * (0.5 + 0.5 * ranges) + ranges * (0.2 * belts + 0.2 * uplands - 1))
         hills += large * (np.maximum(belts, uplands) * (0.35 + hills) - 0.75 * hills)
+    if lesser is not None:
+        ranges = np.maximum(ranges, lesser)
     uplift = (PLAINS * (1 + 4.5 * hills) + ranges) * (1 + 0.5 * recipe.geology.hardness * variation)
     if (hardness := painted_mask(recipe.masks.hardness, shape)) is not None:
         uplift *= 0.35 + hardness * (0.95 + 0.7 * hardness)  # 1 at middle grey, and 2 at white
