@@ -48,13 +48,13 @@ def _top_blocks(
 def find_builds(world: World, window: Window, step: int) -> Builds | None:
     """There is a pixel for each `step`² cells, and the window's corner lies on a multiple of `step`."""
     regions, scale = regions_of(world), world_scale(world.manifest)
-    if step > MAX_STEP or not (altered := regions.read_map(ALTERED, window)[::step, ::step]).any():
+    if step > MAX_STEP or not (altered := regions.read_around(ALTERED, window)[::step, ::step]).any():
         return None
     rows, columns = np.nonzero(altered)
     x, z = window.x + step * columns, window.z + step * rows
     box = Window(int(x.min()), int(z.min()), int(np.ptp(x)) + 1, int(np.ptp(z)) + 1)
     height, surface, kind, saved = (
-        regions.read_map(name, box)[z - box.z, x - box.x]
+        regions.read_around(name, box)[z - box.z, x - box.x]
         for name in ("height", "water_surface", "water_kind", AS_BAKED)
     )
     ground, water = scale.top_blocks(np.stack([height, surface]))

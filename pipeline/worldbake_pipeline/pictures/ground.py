@@ -9,6 +9,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variants, variant_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.builds import Builds
+from worldbake_pipeline.pictures.unbaked import baked_parts, read_map
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Biome
 from worldbake_pipeline.store.reading.life import world_life
@@ -75,7 +76,7 @@ def read_maps(world: World, names: Iterable[str], window: Window, step: int) -> 
     """Read layers by name. In a world without biomes, `biome` is zeros."""
     absent = np.zeros(window.reduced(step).shape, np.uint8)
     return {
-        name: absent if name == "biome" and not world.biomes else world.read(name, *window, step=step) for name in names
+        name: absent if name == "biome" and not world.biomes else read_map(world, name, window, step) for name in names
     }
 
 
@@ -126,9 +127,14 @@ def _draw_crowns(picture: Array, trees: Array, roofs: Array) -> None:
 
 
 def draw_trees(world: World, ground: Array, window: Window, step: int, builds: Builds | None) -> None:
-    """Draw the world's trees and boulders on `ground`, in place, except where `builds` cover them."""
+    """Draw the world's trees and boulders on `ground`, in place, except where `builds` cover them.
+
+    Some of the window must be baked.
+    """
     life = world_life(world.manifest)
-    found = world.instances(*window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window))
+    around = window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window)
+    parts = [world.instances(*part) for part in baked_parts(world, around, step)]
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     species = [life.species[name] for name in world.species]
     table = np.array(
         [(*plant.radius, plant.height[1], *life.blocks[plant.leaves or plant.block].colour) for plant in species]

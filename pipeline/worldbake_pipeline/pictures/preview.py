@@ -22,10 +22,11 @@ from worldbake_pipeline.pictures.ground import (
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import RELIEF, value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
+from worldbake_pipeline.pictures.unbaked import baked_parts, read_map, veil_unbaked
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
 from worldbake_pipeline.store.reading.life import block_table, world_life
-from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.store.reading.world import World, checked_window, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
@@ -48,10 +49,14 @@ LEVEL_COLOURS = ((226, 222, 208), *((255, 60 + 20 * level, 30) for level in rang
 
 def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> Array:
     """The top voxel of every `step`th column."""
-    blocks = world.read("blocks", *window)[:, ::step, ::step]
+    regions = regions_of(world)
+    if not regions.coverage.parts(window):
+        return np.zeros((*window.reduced(step).shape, 3))
+    blocks = regions.voxels.read("blocks", window, skip_unbaked=True)[:, ::step, ::step]
     top = world.voxel_height - 1 - np.argmax(blocks[::-1] != 0, axis=0)
     if layer == "water_meta":
-        levels = np.take_along_axis(world.read(layer, *window)[:, ::step, ::step], top[None], 0)[0]
+        meta = regions.voxels.read(layer, window, skip_unbaked=True)[:, ::step, ::step]
+        levels = np.take_along_axis(meta, top[None], 0)[0]
         return np.array(LEVEL_COLOURS)[np.minimum(levels, 8)]
     colours = block_table(world.manifest).colours
     rise = top - np.pad(top, ((1, 0), (1, 0)), mode="edge")[:-1, :-1]
@@ -65,10 +70,12 @@ def _paint_relief(world: World, window: Window, step: int) -> Array:
     if builds := find_builds(world, window, step):
         ground[builds.rows, builds.columns] = builds.colours
         maps["water_kind"][builds.rows[builds.over_water], builds.columns[builds.over_water]] = DRY
-    if world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS:
-        draw_trees(world, ground, window, step, builds)
-    else:
+    if not (world.species and step <= 2 and world.cell_size <= WIDEST_TREE_CELLS and baked_parts(world, window, step)):
         ground = tint_forests(ground, maps, colours)
+    else:
+        if (unbaked := regions_of(world).coverage.unbaked(window)) is not None:
+            ground = np.where(unbaked[::step, ::step, None], tint_forests(ground, maps, colours), ground)
+        draw_trees(world, ground, window, step, builds)
     return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
 
 
@@ -78,7 +85,7 @@ def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
         return _paint_relief(world, window, step)
     if world.manifest.find_layer(layer).voxels:
         return _top_voxel_colours(world, layer, window, step)
-    values = world.read(layer, *window, step=step)
+    values = read_map(world, layer, window, step)
     if layer in COLOURS_BY_VALUE:
         return np.take(COLOURS_BY_VALUE[layer], values, axis=0, mode="clip")
     if layer == "biome":
@@ -108,7 +115,8 @@ def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
 def paint_tile(world: World, layer: str, tile: Window, step: int) -> Array:
     """As `_paint_layer`, for any window, and without a seam at its sides."""
     around = tile.grown(step).snapped(step).clipped(world.manifest.window)  # shading looks one pixel over
-    return _paint_layer(world, layer, around, step)[tile.reduced(step).within(around.reduced(step))]
+    picture = veil_unbaked(world, _paint_layer(world, layer, around, step), around, step)
+    return picture[tile.reduced(step).within(around.reduced(step))]
 
 
 def _step(window: Window, longest: int) -> int:
@@ -132,8 +140,7 @@ def _draw(world: World, layer: str, window: Window, step: int) -> Array:
 
 def render(world: World, layer: str = RELIEF, window: Window | None = None, longest: int = 4096) -> Array:
     """RGB bytes at one pixel a cell, or halved as often as it takes to fit `longest` pixels."""
-    window = window or world.manifest.window
-    world.read("water_kind", *window, step=TILE)  # refuses a window that is not inside the world
+    window = checked_window(world.manifest.window, *(window or world.manifest.window))
     if not 16 <= longest <= LARGEST_PICTURE:
         raise InputError(f"pixels: must be from 16 to {LARGEST_PICTURE} (got {longest})")
     return _draw(world, layer, window, _step(window, longest))

@@ -1,5 +1,6 @@
 """The tile pyramid: zoom 0 fits the world's longer side in one tile, and each zoom doubles the last."""
 
+import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -7,11 +8,20 @@ import numpy as np
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.overviews import STORED_STEPS
-from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.store.reading.world import World, regions_of
 
 RELIEF = "relief"
 RANGE_SAMPLES = 4096  # along a side
 _ranges = WeakKeyDictionary[World, dict[str, tuple[float, float]]]()
+
+
+def _sampled_range(world: World, layer: str) -> tuple[float, float]:
+    coverage = regions_of(world).coverage
+    side = max(world.size) if coverage.complete else math.isqrt(coverage.cells)
+    step = next(step for step in (1, *STORED_STEPS) if side <= RANGE_SAMPLES * step)
+    parts = (world.read(layer, *region, step=step) for region in coverage.windows)
+    spans = [(finite.min(), finite.max()) for values in parts if (finite := values[np.isfinite(values)]).size]
+    return (float(np.min(spans)), float(np.max(spans))) if spans else (0, 1)
 
 
 def value_range(world: World, layer: str) -> tuple[float, float]:
@@ -19,11 +29,9 @@ def value_range(world: World, layer: str) -> tuple[float, float]:
     known = _ranges.setdefault(world, {})
     if layer not in known:
         if layer in ("height", "water_surface"):
-            low, high = world.summary["lowest"], world.summary["highest"]
+            low, high = world.manifest.height_range
         else:
-            values = world.read(layer, step=next(n for n in (1, *STORED_STEPS) if max(world.size) <= RANGE_SAMPLES * n))
-            finite = values[np.isfinite(values)]
-            low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+            low, high = _sampled_range(world, layer)
         known[layer] = low, high if high > low else low + 1
     return known[layer]
 

@@ -4,15 +4,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from worldbake_pipeline.base.errors import NotBakedError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures import encodings
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import RELIEF, deepest_zoom, value_range
+from worldbake_pipeline.pictures.unbaked import read_map
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement
 from worldbake_pipeline.store.format.compression import pad_edges
 from worldbake_pipeline.store.format.layers import TILE
-from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.store.reading.world import World, regions_of
 
 Format = Literal["png", "bin"]
 PICTURES = (*encodings.HEIGHT_COLOURS, RELIEF)  # these are drawn from layers, and exist only as PNG
@@ -39,12 +41,22 @@ def _relief_tile(world: World, window: Window, step: int) -> Array:
     return tile
 
 
+def has_tile(world: World, layer: str, window: Window, step: int) -> bool:
+    """Whether any of a tile is baked, or it is zoomed out and the backdrop has its layer."""
+    backdrop = world.manifest.backdrop
+    if step > 1 and backdrop and layer in (*backdrop.layers, *PICTURES):
+        return True
+    return bool(regions_of(world).coverage.parts(window))
+
+
 def tile_bytes(world: World, layer: str, window: Window, step: int, kind: Format) -> bytes:
-    """Past the world's edge, a tile repeats the edge's values."""
+    """Past the world's edge, a tile repeats the edge's values. Raises `NotBakedError` unless `has_tile`."""
+    if not has_tile(world, layer, window, step):
+        raise NotBakedError(window, window)
     if layer == RELIEF:
         return png(_relief_tile(world, window, step))
     to_colours = encodings.HEIGHT_COLOURS.get(layer)
-    values = pad_edges(world.read("height" if to_colours else layer, *window, step=step), (TILE, TILE))
+    values = pad_edges(read_map(world, "height" if to_colours else layer, window, step), (TILE, TILE))
     if to_colours:
         return png(to_colours(values))
     if kind == "bin":

@@ -40,5 +40,5 @@ def publish_growth(plan: Plan) -> None:
     for name, stage in ("spring_clearance", spring_clearance), ("settle", settle):
         plan = replace(plan, kept={**plan.kept, name: stage.run(plan, Task(name, name, "", plan.window))})
     manifest = join_growth(plan.folder, before, _grown_manifest(plan, before))
-    mark_stale(plan.folder, enclosing(plan.regions))
+    mark_stale(plan.folder, enclosing(plan.regions) if manifest.backdrop else None)
     publish(plan.folder, manifest, always=True)

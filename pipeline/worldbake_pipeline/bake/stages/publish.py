@@ -7,6 +7,7 @@ from typing import Any
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.provenance import record_provenance
+from worldbake_pipeline.bake.stages.backdrop import backdrop_key, store_backdrop
 from worldbake_pipeline.bake.stages.land import keep_land
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.regions import last_file_key
@@ -77,6 +78,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         network=network.files["network"],
         regions=tuple(region_files(plan, "spring_clearance", "settle")),
         land=land,
+        backdrop=store_backdrop(plan) if land else None,
         fluids=_store_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )
@@ -101,7 +103,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         if picture:
             save_preview(folder, picture)
         keys = [*(stage.key for stage in plan.stages.values()), *cached_step_keys(plan).values(), last_file_key(plan)]
-        prune_bake_cache(folder, keys)
+        prune_bake_cache(folder, [*keys, backdrop_key(plan)] if manifest.backdrop else keys)
         if manifest.replay:
             drop_superseded(folder)
     # Record the hash of the picture as drawn. If saving it failed, the hashes differ and the next bake redraws it.

@@ -14,6 +14,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import Side
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format import commits
+from worldbake_pipeline.store.format.backdrop import Backdrop
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.land import Land
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
@@ -115,7 +116,7 @@ class Manifest(BaseModel):
     provenance: Provenance | None = Field(None, exclude_if=_is_none)
     spawn: tuple[int, int] | None = Field(None, exclude_if=_is_none)  # the cell near which `World.spawn` lies
     land: Land | None = Field(None, exclude_if=_is_none)
-    backdrop: StoredFile | None = Field(None, exclude_if=_is_none)  # coarse maps, for pictures of unbaked land
+    backdrop: Backdrop | None = Field(None, exclude_if=_is_none)
     _uncompacted: Uncompacted | None = None
 
     @property
@@ -152,6 +153,13 @@ class Manifest(BaseModel):
     @property
     def window(self) -> Window:
         return Window(0, 0, *self.size)
+
+    @property
+    def height_range(self) -> tuple[float, float]:
+        """The lowest and highest metres of the baked ground and water, and of the backdrop."""
+        span = [self.summary["lowest"], self.summary["highest"]]
+        span += [self.backdrop.lowest, self.backdrop.highest] if self.backdrop else []
+        return min(span), max(span)
 
     @property
     def stored_layers(self) -> dict[str, Layer]:

@@ -60,13 +60,13 @@ def _tiles(regions: Iterable[Window]) -> set[PiecePosition]:
 def changes_between(
     folder: Path, old: Manifest, new: Manifest, most: int, readers: tuple[Regions, Regions] | None = None
 ) -> Changes | None:
-    """Returns None if a client must reload everything: the geometry differs, a region has gone, or more than `most`
-    pieces differ. A region that has been baked since counts with its tiles, but not with its chunks.
+    """Returns None if a client must reload everything: the geometry or the backdrop differs, a region has gone, or more
+    than `most` pieces differ. A region that has been baked since counts with its tiles, but not with its chunks.
 
     `readers` are those of the two revisions, if they are open already.
     """
     same_geometry = all(getattr(old, key) == getattr(new, key) for key in GEOMETRY)
-    if not same_geometry or new.palette[: len(old.palette)] != old.palette:
+    if not same_geometry or old.backdrop != new.backdrop or new.palette[: len(old.palette)] != old.palette:
         return None
     earlier = {(region.x, region.z): region for region in old.regions}
     found, coverage = {name: set[PiecePosition]() for name in new.layers}, Coverage.of(new)
@@ -93,7 +93,7 @@ def changes_between(
     grown = _tiles(coverage.beyond(pair[0].coverage))
     for layer in found.keys() - VOXELS:
         found[layer] |= grown
-    if any(old.summary.get(key) != new.summary.get(key) for key in ("lowest", "highest")):  # these scale the PNG tiles
+    if old.height_range != new.height_range:  # it scales the PNG tiles
         found |= dict.fromkeys(("height", "water_surface"), _tiles(coverage.windows))
     side = new.region_size  # both lists go region by region
     pieces = set[PiecePosition]().union(*(found.pop(layer) for layer in VOXELS))

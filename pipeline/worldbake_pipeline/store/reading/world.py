@@ -21,6 +21,7 @@ from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, VOXEL
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.format.patches import Overlay
+from worldbake_pipeline.store.reading.backdrop import BackdropReader
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.instances import read_instances
@@ -85,11 +86,30 @@ def regions_of(world: "World") -> Regions:
     return world._regions
 
 
+def backdrop_of(world: "World") -> BackdropReader | None:
+    """None once all of the world is baked."""
+    return world._backdrop
+
+
 def _whole_numbers(**values: Any) -> list[int]:
     for name, value in values.items():
         if not hasattr(value, "__index__"):
             raise InputError(f"{name}: must be a whole number (got {value!r})")
     return [operator.index(value) for value in values.values()]
+
+
+def checked_window(whole: Window, x: int, z: int, width: int | None, depth: int | None) -> Window:
+    """A user's window, by default to the world's far edges. It must lie inside the world."""
+    x, z = _whole_numbers(x=x, z=z)
+    width, depth = _whole_numbers(
+        width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
+    )
+    window = Window(x, z, width, depth)
+    if min(width, depth) < 1 or window.clipped(whole) != window:
+        raise InputError(
+            f"window: {width} × {depth} cells from x={x}, z={z} is not inside the world's {whole.width} × {whole.depth}"
+        )
+    return window
 
 
 class World:
@@ -108,6 +128,7 @@ class World:
         self.manifest, self._lease = manifest, lease  # the manifest is world.json, with an attribute for each key
         self.path = folder.absolute()
         self._regions = Regions.of(self.path, manifest, indexes)
+        self._backdrop = BackdropReader(self.path, manifest.backdrop, manifest.window) if manifest.backdrop else None
         self.revision = manifest.revision
         self.size = manifest.size  # cells: (x, z)
         self.cell_size = manifest.cell_size
@@ -147,16 +168,7 @@ class World:
         return min(window.shape) > 0 and self._regions.coverage.covers(window)
 
     def _window(self, x: int, z: int, width: int | None, depth: int | None) -> Window:
-        whole, (x, z) = self.manifest.window, _whole_numbers(x=x, z=z)
-        width, depth = _whole_numbers(
-            width=whole.width - x if width is None else width, depth=whole.depth - z if depth is None else depth
-        )
-        window = Window(x, z, width, depth)
-        if min(width, depth) < 1 or window.clipped(whole) != window:
-            raise InputError(
-                f"window: {width} × {depth} cells from x={x}, z={z} "
-                f"is not inside the world's {whole.width} × {whole.depth}"
-            )
+        window = checked_window(self.manifest.window, x, z, width, depth)
         self._regions.coverage.require(window)
         return window
 
@@ -236,6 +248,8 @@ class World:
     def close(self) -> None:
         """Close the open files, and let this revision be pruned. Until it is pruned, a read reopens them."""
         self._regions.close()
+        if self._backdrop:
+            self._backdrop.close()
         if self._lease:
             self._lease.close()
 
