@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, flow_path
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import upsample_at
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -30,6 +30,7 @@ LAKE_SHARE = 0.1
 MIN_AREA = 500  # cells
 # For a drawn river's delta, in cells: its least area, and how far the mouth may be from where it was drawn.
 DRAWN_AREA, DRAWN_DISTANCE = 2500, 40
+LONG_CROSSING = 200  # cells of a delta's plain, over which a river cannot keep one heading
 COLUMNS = {"x": "f4", "z": "f4", "lake": "i4", "area": "f8", "sediment": "f8", "mouths": "i4", "waves": "f4"}
 
 
@@ -74,9 +75,18 @@ def _cross_plain(
     wavelength = 7 + 2 * width
     wave = fractal(key, Window(start, 0, t.size + 1, 1), wavelength, 2)[0, 1:]
     sway = wave * np.minimum(4 * t * (1 - t), 0.6) * min(0.2, wavelength / (lengths[best] + 1))
-    limits = np.array(heights.shape) * step - step
-    x = (graph.x[start] + t * run_x[best] - sway * run_z[best]).clip(0, limits[1])
-    z = (graph.z[start] + t * run_z[best] + sway * run_x[best]).clip(0, limits[0])
+    # A long crossing also has wide bends: the widest that keep to the plain.
+    bends = max(round(2 * lengths[best] / max(deltas.BEND_WIDTHS * width, LONG_CROSSING, 0.45 * lengths[best])), 1)
+    sizes = np.interp(t, np.linspace(0, 1, bends), 0.4 + 0.9 * uniform(key, np.full(bends, start), np.arange(bends)))
+    wide = np.sin(np.pi * bends * t) * sizes * 2 * deltas.BEND_SWING / bends
+    limits, low, high = np.array(heights.shape) * step - step, crossed[:, best].min(), crossed[:, best].max()
+    for share in (1, -1, 0.5, -0.5, 0) if lengths[best] > LONG_CROSSING else (0,):
+        aside = sway + share * wide
+        x = (graph.x[start] + t * run_x[best] - aside * run_z[best]).clip(0, limits[1])
+        z = (graph.z[start] + t * run_z[best] + aside * run_x[best]).clip(0, limits[0])
+        under = heights[(z // step).astype(int), (x // step).astype(int)]
+        if ((under >= min(low, 0)) & (under <= high + unit)).all():
+            break
     path = np.concatenate([[start], graph.add_nodes(*(v.astype(np.float32) for v in (x, z))), [channels[best]]])
     graph.add_edges(np.column_stack([path[:-1], path[1:]]))
 

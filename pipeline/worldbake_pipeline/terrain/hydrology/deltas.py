@@ -16,7 +16,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to, nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.grids.resample import blur, smoothstep
+from worldbake_pipeline.grids.resample import at_points, blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.graph import reachable
 
@@ -29,6 +29,9 @@ NARROWEST_FAN, WIDEST_FAN = 1.0, 2.8
 LEVEE = (9.0, 0.5)
 # In grains above the water: the levees and beach ridges, and the marsh between them.
 TOP, MARSH = 1.45, 0.4
+# The radii, in cells, between which a delta comes to have room for its channels to meander.
+GREAT = (300.0, 600.0)
+BEND_WIDTHS, BEND_SWING = 10.0, 0.17  # a meander's wavelength in river widths, and its amplitude in wavelengths
 
 
 class DeltaSite(NamedTuple):
@@ -85,6 +88,31 @@ def _open_fan(water: Array, step: int, x: float, z: float, extent: float) -> tup
     return rays.mean() * 2 * np.pi / RAYS, rays.size * 2 * np.pi / RAYS, onward
 
 
+def _meander(site: DeltaSite, x: Array, z: Array, water: Array, step: int) -> tuple[Array, Array]:
+    """Swing a great delta's nodes from side to side, less so near the old coast.
+
+    Each node turns about the site by a smooth function of its position, so channels that did not cross still do not.
+    """
+    if site.radius <= GREAT[0]:
+        return x, z
+    points, wavelength = x - site.x + 1j * (z - site.z), max(BEND_WIDTHS * site.width, 0.2 * site.radius)
+    away, swing = np.abs(points) + 1e-9, BEND_SWING * wavelength * np.interp(site.radius, GREAT, (0, 1))
+    box = Window(int(site.x // step), int(site.z // step), 1, 1).grown(int(away.max() / step) + 2)
+    box = box.clipped(grid := Window.from_shape(water.shape))
+
+    def at_nodes(field: Array) -> Array:
+        return at_points(field.astype(np.float32), (x + 0.5) / step - 0.5 - box.x, (z + 0.5) / step - 0.5 - box.z)
+
+    phase, size = (
+        at_nodes(fractal(subkey(site.key, name), box, 1.3 * wavelength / step, 1)) for name in ("bends", "bend sizes")
+    )
+    room = at_nodes(blur(distance_to(~water[box.within(grid)]).clip(0, box.width).astype(np.float32), 2)) * step
+    aside = np.minimum(swing * (0.85 + 0.3 * size), 0.7 * room) * smoothstep(0, 0.5 * wavelength, away)
+    wave = np.sin(2 * np.pi * away / wavelength + 2.2 * phase)
+    points *= np.exp(1j * aside * (1.2 - 0.2 * wave * wave) * wave / away)  # a bend is rounder than a sine's crest
+    return site.x + points.real, site.z + points.imag
+
+
 def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributaries | None:
     """Channels that fan out over the open water, or None where there is too little of it.
 
@@ -97,7 +125,7 @@ def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributar
     while (fan := _open_fan(water, step, nodes[-1][0], nodes[-1][1], extent))[1] < NARROWEST_FAN:
         if nodes[-1][4] > 0.8 * radius:  # the main channel has filled its bay without finding open water
             return None
-        for _ in range(2):
+        for _ in range(max(step // 4, 2)):
             x, z, _, _, distance = nodes[-1]
             step_x, step_z = NODE_SPACING * np.cos(fan[2]), NODE_SPACING * np.sin(fan[2])
             nodes.append((x + step_x, z + step_z, len(nodes) - 1, 1.0, distance + NODE_SPACING))
@@ -133,7 +161,7 @@ def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributar
 
     branch("t", len(nodes) - 1, 0.0, fan[0], fan[0] - half, fan[0] + half, 1.0)
     east, south, parents, shares, distances = (np.array(column) for column in zip(*nodes, strict=True))
-    east, south = (along.astype(np.float32).astype(np.float64) for along in (east, south))
+    east, south = (along.astype(np.float32).astype(np.float64) for along in _meander(site, east, south, water, step))
     return Distributaries(east, south, parents, shares, distances)
 
 
@@ -257,5 +285,8 @@ def anabranches(site: DeltaSite, tree: Distributaries, inland: Array) -> Iterato
         controls = first + 0.45 * length * heading[start] * swing, last - 0.4 * length * heading[end] * bow
         t = np.linspace(0, 1, int(1.2 * abs(last - first) / NODE_SPACING) + 2)[1:-1]
         curve = (1 - t) ** 3 * first + 3 * t * (1 - t) * ((1 - t) * controls[0] + t * controls[1]) + t**3 * last
+        middle = curve[t.size // 3 : -(t.size // 3), None]
+        if site.radius > GREAT[0] and np.abs(middle - points[nodes]).min() < site.width:  # it would cut across a bend
+            continue
         used |= np.abs(points - curve[t.size // 2]) < 0.55 * length
         yield int(start), curve.astype(np.complex64), int(end)
