@@ -29,6 +29,8 @@ from worldbake_pipeline.terrain.landscape.uplift import tectonics
 ALLUVIAL = 160_000
 # The share of their usual retreat that cliffs have on a drawn or painted coast.
 DRAWN_COAST_WAVES = 0.25
+# From this step a gorge is about one grid cell wide. Smoothing then dams it, and a lake would drown the whole plain.
+DAMMING_STEP = 16
 
 
 def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:
@@ -63,8 +65,12 @@ def generate(recipe: SizedRecipe) -> Landscape:
 
     flow = route(cells, ~land, 0.5, subkey(seed, "valley floors"))
     area = drained_cells(flow) * np.float32(step * step)
-    cells = lowlands.fill_valleys(flow.filled, flow, area, step, scale)
+    is_coarse = step >= DAMMING_STEP
+    cells = shielded(flow.filled, lowlands.breach_dams(cells, flow)) if is_coarse else flow.filled
+    cells = lowlands.fill_valleys(cells, flow, area, step, scale)
     cells = shielded(cells, fans.spread_fans(seed, cells, flow, area, step, geology.fans, scale))
+    if is_coarse:
+        cells = shielded(cells, lowlands.breach_dams(cells, flow))
     if not land.all():
         cells = sea_floor.flood(seed, cells, land, step, scale)
     cells = shielded(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))

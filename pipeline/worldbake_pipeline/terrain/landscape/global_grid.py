@@ -102,6 +102,6 @@ def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array,
     share = land_mass_share(recipe)
     if count and recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe) / share**2)):
         # Give `sink_basins` a smaller step, so that the basins come out wider but no deeper.
-        scaled_step = max(round(step * min(GREAT_LAKE_SPAN / (min(recipe.size) * share**2), 0.5)), 1)
+        scaled_step = max(round(step * min(GREAT_LAKE_SPAN / (min(recipe.size) * share), 0.5)), 1)
         seed = subkey(recipe.seed, "great lakes")
         sink_basins(seed, cells, receivers, area * (scaled_step / step) ** 3, scaled_step, great, scale, protected)

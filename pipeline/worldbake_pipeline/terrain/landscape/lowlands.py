@@ -44,6 +44,19 @@ def _sediment_surface(heights: Array, receivers: Array, order: Array, area: Arra
     return surface
 
 
+@kernel
+def _cut_downstream(heights: Array, receivers: Array, order: Array) -> None:
+    for cell in order:
+        heights[receivers[cell]] = min(heights[receivers[cell]], heights[cell])
+
+
+def breach_dams(heights: Array, flow: Routing) -> Array:
+    """New heights that never rise along `flow`: each river has cut through whatever stood in its way."""
+    cut = heights.copy()
+    _cut_downstream(cut.ravel(), flow.receivers, flow.order)
+    return cut
+
+
 def fill_valleys(heights: Array, flow: Routing, area: Array, step: int, scale: float) -> Array:
     """New heights, in which each valley has a floor that widens with its stream.
 

@@ -22,7 +22,7 @@ SHADOW, SAMPLES = 0.3, 8
 OVER_LAND, OVER_PEAKS = 0.85, 0.13
 WETTEST = 1.3  # times the mean; it levels off above that, or the windward plains would all be mud
 # Relative rain by degrees from the equator: wet tropics, subtropical deserts, wet westerlies, and dry poles.
-RAIN_BELTS = {0: 1.55, 10: 1.3, 24: 0.66, 31: 0.66, 42: 0.88, 52: 0.85, 65: 0.6, 90: 0.45}
+RAIN_BELTS = {0: 1.45, 10: 1.22, 23: 0.56, 30: 0.58, 41: 0.88, 52: 0.85, 65: 0.6, 90: 0.45}
 PATCH_CONTRAST = 0.55  # the logarithm of rain, for each unit of noise
 
 

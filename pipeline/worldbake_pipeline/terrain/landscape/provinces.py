@@ -4,9 +4,10 @@ Ranges, hills and lakes have sizes of their own, in cells. Without this they wou
 """
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.distance import distance_to, nearest_true
 from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -21,6 +22,7 @@ SIDE = 256
 # A plateau's height as a share of the peak's, and the cells that a river drains before it cuts through one.
 PLATEAU_HEIGHT, CANYON_CATCHMENT = 0.27, 700_000
 CANYON_WALL = 0.45  # its slope
+CONTINENT = 0.1  # the least land that gets a great range of its own, as a share of one land mass's part of the map
 
 
 def largeness(recipe: SizedRecipe) -> float:
@@ -48,6 +50,17 @@ def _layout(recipe: SizedRecipe, shape: tuple[int, ...]) -> tuple[Window, int, f
     return grid, stride, side * land_mass_share(recipe)
 
 
+def _level_continents(field: Array, land: Array, share: float, least_area: float) -> Array:
+    """Shift a field so that each continent has the same `share` of its land below 0. The sea follows the nearest."""
+    masses = scipy.ndimage.label(land)[0]
+    areas = np.bincount(masses.ravel())
+    if not (continents := np.flatnonzero(areas[1:] >= least_area) + 1).size:
+        return field
+    levels = np.zeros(areas.size, np.float32)
+    levels[continents] = [np.quantile(field[masses == number], share) for number in continents]
+    return field - blur(levels[masses.take(nearest_true(np.isin(masses, continents))[1])], 12)
+
+
 def provinces(recipe: SizedRecipe, coast: Array) -> list[Array]:
     """The belts and the uplands, as float32 [z, x] from 0 to 1. `coast` is above 0 on land.
 
@@ -67,6 +80,8 @@ def provinces(recipe: SizedRecipe, coast: Array) -> list[Array]:
     aside = np.abs(lines) / (blur(np.hypot(*np.gradient(lines)).astype(np.float32), 40) * span + np.float32(0.3))
     aside += 0.05 * smoothstep(-0.1, 0.9, noise("belt ends", 0.3, 2)) + 0.03 * smoothstep(0.2, 0, inland)
     share = recipe.landscape.mountains
+    if recipe.geology.continents:
+        aside = _level_continents(aside, inland > 0, 0.2 * share, CONTINENT * span**2)
     crest, foot = rank(aside, 0.05 * share, 0.8 * share)
     hills = noise("uplands", 0.22, 4)
     low, high = rank(hills, 0.35, 0.9)
