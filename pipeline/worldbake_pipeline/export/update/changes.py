@@ -58,6 +58,20 @@ def find_changes(base: Array, played: Array, palette: Palette) -> Array:
     return changes
 
 
+def cells_of(mask: Array) -> Array:
+    """Int64 [n, 3]: the (y, z, x) of a box's nonzero cells."""
+    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))
+
+
+@kernel
+def look_up(table: Array, box: Array) -> Array:
+    """`table[box]` for a contiguous box, without numpy's 64-bit copy of it."""
+    ids, out = box.reshape(-1), np.empty(box.size, table.dtype)
+    for place in range(ids.size):
+        out[place] = table[ids[place]]
+    return out.reshape(box.shape)
+
+
 @kernel
 def surround(cells: Array, radius: int, out: Array) -> None:
     """Set a bool box within `radius` of each of the `cells`, [n, 3], along every axis."""

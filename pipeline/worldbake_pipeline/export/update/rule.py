@@ -11,7 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.export.update.blending import BLEND, Surface, blend_offsets, find_surface, shift_ground
-from worldbake_pipeline.export.update.changes import BUILT, DUG, find_changes, surround
+from worldbake_pipeline.export.update.changes import BUILT, DUG, cells_of, find_changes, surround
 from worldbake_pipeline.export.update.palette import (
     AIR,
     BARRIER,
@@ -50,10 +50,6 @@ def _guess_base(base: Array, played: Array, kinds: Array, air: int) -> Array:
         if guessed[place] == UNKNOWN:
             guessed[place] = air if kinds[state] == MADE else state
     return guessed.reshape(base.shape)
-
-
-def _cells(mask: Array) -> Array:
-    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))
 
 
 def _around(cells: Array, radius: int, shape: tuple[int, ...]) -> Array:
@@ -182,13 +178,13 @@ def merge(
     if anchors is not None:
         changes[anchors] = BUILT
     changes[new == UNKNOWN] = 0
-    yards = _around(_cells(changes == BUILT), YARD, shape)
+    yards = _around(cells_of(changes == BUILT), YARD, shape)
     if creatures is not None:
         changes[creatures & yards] = BUILT
     if reset:
         changes[(changes == DUG) & ~yards] = 0
 
-    cells, held, land = _cells(changes), np.zeros(shape[1:], np.bool_), new.copy()
+    cells, held, land = cells_of(changes), np.zeros(shape[1:], np.bool_), new.copy()
     kept, restored = np.zeros(shape, np.bool_), np.zeros(shape, np.bool_)
     if len(cells) or reset or settled is not None:
         old, surface = find_surface(base, palette), find_surface(new, palette)
