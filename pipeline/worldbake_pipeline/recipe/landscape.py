@@ -90,6 +90,11 @@ class LandscapeSettings(ReadOptions):
         return self.file is None and not self.base
 
     @property
+    def surveyed(self) -> bool:
+        """Whether the land is a file's own, with nothing added or carved, and so keeps its shape."""
+        return self.file is not None and not self.base and not self.carving
+
+    @property
     def carving(self) -> float:
         """The strength of stream power on given land."""
         usual = float(self.file is None or self.amplify > 1)

@@ -36,6 +36,8 @@ class Landscape:
     crater_z: int = -1
     origins: Array | None = None  # for a file, uint8 [z, x]: each cell's origin; see `elevation.edge_voids`
     fills: bool = True  # whether depressions fill to their rims. If not, the lakes are the `flat_lakes`.
+    highest: Array | None = None  # for a file, float32 [z, x]: each block's highest cell
+    sample_size: float = 0.0  # for a file, metres between its samples, or across a world cell if that is more
     springs: Array | None = None  # float32 [n, 2]: the x and z of the drawn rivers' sources, in world cells
     mouths: Array | None = None  # float32 [n, 2]: the same for the drawn mouths that ask for a delta
     assumed: Assumptions = field(default_factory=Assumptions)
