@@ -13,7 +13,7 @@ import filelock
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.open_files import replace_file, retry_while_open
 from worldbake_pipeline.export.common import host_files
-from worldbake_pipeline.export.common.sidecar import SIDECAR, files_in, hash_file, read_sidecar, refuse_changes
+from worldbake_pipeline.export.common.sidecar import SIDECAR, checksum, files_in, read_sidecar, refuse_changes
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
 
@@ -31,7 +31,7 @@ def changed_files(folder: Path) -> set[str]:
     return {
         name
         for name, path in files_in(folder).items()
-        if name not in hashes or path.is_symlink() or not path.is_file() or hashes[name] != hash_file(path)
+        if name not in hashes or path.is_symlink() or not path.is_file() or hashes[name] != checksum(path)
     } - {SIDECAR}
 
 
@@ -125,7 +125,7 @@ def _sync(folder: Path) -> None:
 def _link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
     """Link a file of the earlier export into the new one, if it has that hash. It keeps its time, for rsync."""
     with contextlib.suppress(OSError):
-        if not earlier.is_symlink() and hash_file(earlier) == digest:
+        if not earlier.is_symlink() and checksum(earlier) == digest:
             new.hardlink_to(earlier)
             return True
     return False
@@ -142,7 +142,8 @@ def _finish_swap(old: Path, out: Path, changed: set[str] | None) -> None:
 
 
 @contextlib.contextmanager
-def _locked_stage(stage: Path) -> Iterator[None]:
+def locked_stage(stage: Path) -> Iterator[None]:
+    """Hold a staging folder. Afterwards its subfolder `new` is deleted, and so is the folder itself if it is empty."""
     made = [folder for folder in stage.parents if not folder.exists()]
     stage.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(stage / "lock", blocking=False)
@@ -168,7 +169,7 @@ def staged_folder(out: Path, discard_changes: bool) -> Iterator[Destination]:
         _refuse_location(out)
         stage = out.with_name(f".{out.name}.exporting")
         new, old = stage / "new", stage / "old"
-        with _locked_stage(stage):
+        with locked_stage(stage):
             _finish_swap(old, out, None)  # of an export that was killed
             _check_contents(out, discard_changes)
             shutil.rmtree(new, ignore_errors=True)

@@ -21,7 +21,8 @@ def files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in found if path.name not in FILE_MANAGER_LITTER}
 
 
-def hash_file(path: Path) -> str:
+def checksum(path: Path) -> str:
+    """A file's XXH3, as the sidecar records it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
@@ -36,7 +37,7 @@ def read_sidecar(folder: Path) -> dict[str, Any] | None:
 
 
 def write_sidecar(folder: Path, facts: dict[str, Any], known: dict[str, str]) -> None:
-    hashes = {name: known.get(name) or hash_file(path) for name, path in files_in(folder).items()}
+    hashes = {name: known.get(name) or checksum(path) for name, path in files_in(folder).items()}
     hashes = dict(sorted((known | hashes).items()))
     (folder / SIDECAR).write_text(json.dumps(facts | {"files": hashes}, indent=1) + "\n", encoding="utf-8")
 

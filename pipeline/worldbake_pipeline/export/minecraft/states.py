@@ -68,6 +68,7 @@ class States:
         still = [*leaves, *(self._state(name, SOURCE) for name in self.blocks), *deep.values()]
         flowing = [f"{fluid}[level={level}]" for fluid in FLUIDS for level in range(1, FALLING + 1)]
         self._numbers = number_states([*(state for state in still if state not in flowing), *flowing])
+        self.names = list(self._numbers)
         self.first_flowing = len(self._numbers) - len(flowing)
         self.deep, self.woody = deep_table(self._numbers, deep), np.zeros(HOST_STATES, np.uint8)
         self.woody[: len(leaves) : FURTHEST + 1] = LEAF

@@ -1,0 +1,181 @@
+"""A revision as Minecraft's chunks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
+from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate, deepslate_pattern
+from worldbake_pipeline.export.common.mappings import built_in_mapping, merge_mapping, user_documents
+from worldbake_pipeline.export.common.skirt import Skirt
+from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
+from worldbake_pipeline.export.minecraft import anvil
+from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SIDE, TOP
+from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
+from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file
+from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, with_namespace
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.exports import ExportOptions
+from worldbake_pipeline.store.reading.world import World, regions_of
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
+
+SEA_LEVEL = 62
+HEIGHT = TOP + 1 - BOTTOM
+TILE = 256  # a world's regions are multiples of this, so a tile is all baked or not at all
+MARGIN = 8  # a leaf's log may be 6 blocks away, and a box is read in words of 8
+VOID = "minecraft:the_void"
+
+
+@kernel
+def _mark_falls(box: Array, first_flowing: int, falling: Array) -> None:
+    """In place, give flowing fluid that lies under the same fluid its falling state, from `States.falling`."""
+    for y in range(len(box) - 1):
+        level, above = box[y].reshape(-1), box[y + 1].reshape(-1)
+        for start in range(0, len(level), TILE):
+            row, highest = level[start : start + TILE], np.uint8(0)
+            for x in range(len(row)):
+                highest = max(highest, row[x])
+            for x in range(len(row) if highest >= first_flowing else 0):
+                if row[x] >= first_flowing and falling[row[x]] == falling[above[start + x]]:
+                    row[x] = falling[row[x]]
+
+
+def _ceiling(world: World, voxels: HostVoxels, window: Window) -> int:
+    return max(map(voxels.ceiling, regions_of(world).coverage.parts(window)))
+
+
+def _y_offset(world: World, voxels: HostVoxels, window: Window) -> int:
+    """The offset added to y. It puts the sea at Minecraft's level, or lower if the world would not fit.
+
+    So that no window moves the land, all of the world counts, baked or not, unless that can never fit.
+    """
+    y_offset = max(SEA_LEVEL - world.sea_level, BOTTOM)
+    if y_offset + world.voxel_height <= TOP + 1:
+        return y_offset
+    if not world.complete and world.voxel_height <= HEIGHT:
+        return TOP + 1 - world.voxel_height
+    if (ceiling := _ceiling(world, voxels, world.manifest.window)) > HEIGHT:
+        ceiling = _ceiling(world, voxels, window)
+    if ceiling > HEIGHT:
+        raise InputError(
+            f"{world.path}: too tall for Minecraft: its blocks reach above y={ceiling - 33}, "
+            f"and Minecraft holds {HEIGHT}. Bake it with voxels.height={HEIGHT}, or export a lower window."
+        )
+    return min(y_offset, TOP + 1 - ceiling)
+
+
+def _ocean_floor(world: World, window: Window) -> int | None:
+    """If sea surrounds the window, the y of its usual bed there."""
+    x, z, width, depth = window
+    edges = ((x, z, width, 1), (x, z + depth - 1, width, 1), (x, z, 1, depth), (x + width - 1, z, 1, depth))
+    if not all(world.is_baked(*edge) and (world.read("water_kind", *edge) == SEA).all() for edge in edges):
+        return None
+    bed = np.median(np.concatenate([world.read("height", *edge).reshape(-1) for edge in edges]))
+    return int(np.clip(world.sea_level + round((bed - world.datum) / world.block_height), 1, world.sea_level - 1))
+
+
+class Surroundings(NamedTuple):
+    """What the game generates beyond the export. level.dat fixes it, so an update keeps the first export's."""
+
+    endless: bool  # its usual land
+    sea_bed: int | None  # or else a flat ocean whose bed has this y in the world, or void
+
+    @classmethod
+    def of(cls, world: World, window: Window, endless: bool, first_release: bool = False) -> Self:
+        return cls(endless, _ocean_floor(world, window))
+
+
+class Terrain:
+    """The baked part of a window. Threads may share it. An update passes the earlier export's last two arguments."""
+
+    def __init__(
+        self,
+        world: World,
+        window: Window,
+        settings: ExportOptions,
+        y_offset: int | None = None,
+        surroundings: Surroundings | None = None,
+    ) -> None:
+        own = user_documents(settings.mapping)
+        self.mapping = merge_mapping(MinecraftMapping, built_in_mapping("minecraft"), own)
+        self._world, self._window, self._coverage = world, window, regions_of(world).coverage
+        self.states = States(self.mapping, world)
+        self._voxels = HostVoxels(world, "minecraft", self.states.translate)
+        self._biomes = HostBiomes(world, self.mapping.biomes, own)
+        self.y_offset = _y_offset(world, self._voxels, window) if y_offset is None else y_offset
+        self._floor = self.y_offset - BOTTOM  # rows of a box under the world's y = 0
+        if self._floor + world.voxel_height > HEIGHT < self._floor + _ceiling(world, self._voxels, window):
+            raise InputError(
+                f"{world.path}: too tall for that Minecraft world, whose land cannot be moved down: its blocks would "
+                f"pass y={TOP}. Bake it with voxels.height={(HEIGHT - self._floor) // 32 * 32}, or export a new world."
+            )
+        self._rock = deepslate_pattern(world, self._floor, self.states.of)
+        self.surroundings = surroundings or Surroundings.of(world, window, bool(settings.endless))
+        self._endless, bed = self.surroundings
+        rock = [("bedrock", 1), ("deepslate", self._floor)]
+        ocean = [*rock, ("stone", bed - 1), ("sand", 1), ("sea", world.sea_level - bed)] if bed else []
+        self._layers = [(block, height) for block, height in ocean if height] or [("air", self._floor + 1)]
+        # The states of a flat column beyond the export, from the host's floor.
+        self.beyond = np.array([self.states.of(block) for block, height in self._layers for _ in range(height)])
+        self._biome_beyond = with_namespace(self.mapping.biomes["sea"]) if bed else VOID
+
+    def level_file(self, spawn: tuple[int, int, int]) -> bytes:
+        world, layers = self._world, [(self.states.blocks[block], height) for block, height in self._layers]
+        overworld = None if self._endless else flat_overworld(layers, self._biome_beyond)
+        return level_file(world.path.name, int(world.recipe.get("seed", 0)), spawn, overworld)
+
+    def parts(self, area: Window) -> list[Window]:
+        """The land in an area, region by region."""
+        return self._coverage.parts(area.clipped(self._window))
+
+    def _add_rock(self, part: Window, box: Array) -> None:
+        """Extend deepslate from our floor down to the host's, in a box over `part`, and move the bedrock there."""
+        rows, columns = np.arange(part.z, part.south) % PATTERN, np.arange(part.x, part.east) % PATTERN
+        box[: self._floor] = self._rock.take(rows, 1).take(columns, 2)
+        ours = box[self._floor]
+        ours[ours == self.states.of("bedrock")] = self.states.of("deepslate")
+        box[0] = self.states.of("bedrock")
+
+    def _box(self, area: Window, land: Window) -> Array:
+        """The box of an area around the `land` of one tile, in whole sections from the host's floor."""
+        world, states, floor, beyond = self._world, self.states, self._floor, self.beyond
+        inside = area.clipped(self._window)
+        parts = [inside] if self._coverage.covers(inside) else self.parts(area)
+        skirt = Skirt(world, land, area) if self._endless and parts != [area] else None
+        tall = max(floor + max(*map(self._voxels.ceiling, parts), skirt.ceiling if skirt else 0), len(beyond))
+        box = np.empty((tall + -tall % SIDE, *area.shape), np.uint8)
+        if skirt:
+            skirt.fill(box[floor:], states.of)
+        elif parts != [area]:
+            box[: len(beyond)], box[len(beyond) :] = beyond[:, None, None], states.of("air")
+        for part in parts:
+            self._voxels.fill(part, box[floor:], area)
+        for part in () if not floor else [area] if skirt else parts:
+            self._add_rock(part, box[(slice(None), *part.within(area))])
+        if (states.deep != np.arange(HOST_STATES)).any():
+            apply_deepslate(box[: floor + world.sea_level], states.of("deepslate"), states.of("stone"), states.deep)
+        _mark_falls(box, states.first_flowing, states.falling)
+        if (logs := np.flatnonzero(states.woody == LOG)).size:
+            mark_leaves(box, states.woody, logs[0], logs[-1])
+        return box
+
+    def _biome_map(self, tile: Window, inside: Window) -> Array:
+        """The biome's name for each 4 × 4 columns of the tile, as a [z, x] array."""
+        squares, whole = inside.reduced(BIOME_CELLS), tile.reduced(BIOME_CELLS)
+        pads = (squares.z - whole.z, whole.south - squares.south), (squares.x - whole.x, whole.east - squares.east)
+        names = np.array([self._biome_beyond, *map(with_namespace, self._biomes.names[1:])], object)
+        return names[np.pad(self._biomes.read(inside), pads, "edge" if self._endless else "constant")]
+
+    def chunks(self, area: Window) -> Iterator[tuple[tuple[int, int], bytes]]:
+        """The xPos and zPos, and the compressed NBT, of each chunk with land in an area of whole chunks."""
+        writer = anvil.ChunkWriter(self.states, self._endless)
+        for inside in self._coverage.tiles(area.clipped(self._window), TILE):
+            tile = inside.snapped(SIDE)
+            box, biomes = self._box(tile.grown(MARGIN), inside), self._biome_map(tile, inside)
+            for chunk in tile.tiles(SIDE):
+                z, x, position = chunk.z - tile.z, chunk.x - tile.x, (chunk.x // SIDE, chunk.z // SIDE)
+                names = biomes[z // BIOME_CELLS :, x // BIOME_CELLS :][:4, :4].reshape(-1).tolist()
+                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names)
