@@ -1,5 +1,5 @@
-# Real readers of our exports: the Luanti server and its mapper, Khronos's glTF validator, PrismarineJS and MapLibre.
-apt_install minetest-server minetest-data minetestmapper
+# Real readers of our exports: Luanti's server, client and mapper, Khronos's glTF validator, PrismarineJS, MapLibre.
+apt_install minetest minetest-server minetest-data minetestmapper
 command -v npm >/dev/null || apt_install nodejs npm
 [ -d .venv/node_modules/maplibre-gl ] || {
   python3 run.py true

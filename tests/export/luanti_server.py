@@ -33,10 +33,17 @@ def program(*names):
     return found
 
 
-def _free_port():
+def free_port():
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def server_command(loopback=False):
+    """Debian's server, or the current one if WORLDBAKE_TEST_LUANTI says so. With `loopback`, others can reach it."""
+    if os.environ.get("WORLDBAKE_TEST_LUANTI") == "current":
+        return in_hosts(*["--loopback"] * loopback, "luantiserver")
+    return [program("minetestserver", "luantiserver")]
 
 
 def _extent(folder):
@@ -52,8 +59,6 @@ class ServerRun:
 
     def __init__(self, export, scratch, steps=40, top=None, generate=None, **task):
         """It records up to the y `top`. `generate` is how many nodes around that box the generator is to fill."""
-        current = os.environ.get("WORLDBAKE_TEST_LUANTI") == "current"
-        server = in_hosts("luantiserver") if current else [program("minetestserver", "luantiserver")]
         self.folder = shutil.copytree(export, scratch / "world")
         self.sidecar = json.loads((export / "worldbake-export.json").read_text())
         self._low, self._high = _extent(export)
@@ -67,8 +72,8 @@ class ServerRun:
             corners = self._low - generate, self._high + generate
             task["generate"] = [dict(zip("xyz", corner.tolist(), strict=True)) for corner in corners]
         (self.folder / "probe.json").write_text(json.dumps({"low": low, "high": high, "steps": steps, **task}))
-        (scratch / "server.conf").write_text(CONFIG.format(port=_free_port()))
-        command = [*server, "--world", self.folder, "--config", scratch / "server.conf", "--logfile", ""]
+        (scratch / "server.conf").write_text(CONFIG.format(port=free_port()))
+        command = [*server_command(), "--world", self.folder, "--config", scratch / "server.conf", "--logfile", ""]
         environment = os.environ | {"HOME": str(scratch)}
         result = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
         log = result.stdout + result.stderr

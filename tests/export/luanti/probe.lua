@@ -25,7 +25,11 @@ end
 
 local report, generating = {names = {}, walkable = {}, biomes = {}, transformed = 0, generated = 0}, false
 minetest.register_on_liquid_transformed(function(positions)
-	report.transformed = report.transformed + #positions
+	for _, at in ipairs(positions) do -- the game's own sea may run into its own caves
+		if at.x >= low.x and at.x <= high.x and at.y >= low.y and at.z >= low.z and at.z <= high.z then
+			report.transformed = report.transformed + 1
+		end
+	end
 end)
 
 local function start()

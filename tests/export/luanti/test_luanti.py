@@ -122,6 +122,7 @@ def test_woods_and_caves_are_lit_as_the_server_would_and_crowns_do_not_decay(isl
     shade = light[:-1][air[:-1] & leaves[1:]] & 15
     assert len(shade) > 500 and shade.max() == 14 and shade.min() < 13 and (light[air] == 0).sum() > 500
     assert not run.read("param2")[leaves].any()
+    leaves &= ~run.matching(nodes, NODES["berry_bush"])  # it has no trunk
     decayed = leaves & (nodes != run.read("nodes_after"))
     assert decayed[:, :, :14].sum() == leaves[:, :, :14].sum() > 0, "the crowns of felled trees go"
     assert leaves[:, 6:-6, 26:-6].any() and not decayed[:, 6:-6, 26:-6].any()
@@ -182,7 +183,9 @@ def test_an_edited_world_is_at_rest_and_lit_as_the_server_would_light_it(
     for z, x in ((7, 110), (47, 15)):
         assert run.matching(nodes[60:, z, x], *FLOWING).any(), "the water has come down the stairs"
     assert run.matching(nodes, "default:lava_flowing").any() and (run.read("param2") & 8).any()
-    assert run.matching(run.read("nodes", margin=1)[1:128, 0], "worldbake:edge", "worldbake:sea_edge").all()
+    north = run.read("nodes", margin=1)[1:, :2]
+    wall = run.matching(north[:, 0], "worldbake:edge", "worldbake:sea_edge")
+    assert wall[:72].all() and wall[~run.matching(north[:, 1], "air", "ignore")].all()
     light = run.read("light")
     assert len(np.unique(light & 15)) == 16 and (light >> 4).max() == 13
     # A tile is lit by its own guess at the flow in its margin, which contending liquids can upset.

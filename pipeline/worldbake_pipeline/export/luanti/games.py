@@ -98,6 +98,8 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
         table = bundled_table("blocks")
         kept = ["air"] if standalone else [name for name in keys["blocks"] if "fallback" not in table.get(name, {})]
         keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
+    if "floor" in keys and "bedrock" in blocks and _mods([blocks["bedrock"]]) != _mods([keys["floor"]["void"]]):
+        keys = {name: value for name, value in keys.items() if name != "floor"}  # it is another game's
     mapping = merge_mapping(LuantiMapping, (origin, keys), own)
     # A user's list adds to the built-in one, and a node that they list as shady is no longer clear.
     clear = (*mapping.clear, *(node for node in keys["clear"] if node not in mapping.shady))

@@ -182,7 +182,7 @@ class Terrain:
         biomes = squares.repeat(BIOME_CELLS, 0).repeat(BIOME_CELLS, 1)
         set_param2(nodes, biomes, table, with_param2[0], with_param2[-1], param2)
 
-    def _margin(self, cells: Window) -> int:
+    def margin(self, cells: Window) -> int:
         """A margin that no stream runs across. Our own flow, which reaches further than Luanti's, shows the streams."""
         margin = MARGIN
         while margin < WIDEST_MARGIN:
@@ -200,7 +200,7 @@ class Terrain:
 
         By default that is from the layout's bottom to the top of the highest mapchunk that holds anything.
         """
-        area = cells.grown(self._margin(cells))
+        area = cells.grown(self.margin(cells))
         nodes = self.solid(area, 0 if high is None else high - self.base)
         param2 = np.zeros(nodes.shape, np.uint8)
         self.settle(nodes, param2, np.zeros(area.shape, np.bool_), NO_CELLS)

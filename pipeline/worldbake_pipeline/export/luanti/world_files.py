@@ -1,6 +1,7 @@
 """All of a world's folder but its map: the settings, and the mod with the numbers that it reads."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,16 @@ def _numbers(terrain: Terrain) -> dict[str, Any]:
 
 
 def write_world_files(
-    export: Export, terrain: Terrain, spawn: Position, live: dict[str, Any] | None = None
+    export: Export,
+    terrain: Terrain,
+    spawn: Position,
+    live: dict[str, Any] | None = None,
+    surface: Iterable[bytes] | None = None,
 ) -> SidecarFields:
-    """`spawn` is a voxel. A `live` world has that in its world.json, and fetches its surface as it goes."""
+    """`spawn` is a voxel. A `live` world has that in its world.json, and fetches its surface as it goes.
+
+    `surface` is the pieces of surface.bin, if they are already made.
+    """
     layout = terrain.layout
     start = dict(zip("xyz", layout.place(*spawn), strict=True))
     numbers = _numbers(terrain) | {"spawn": start} | ({"live": live} if live else {})
@@ -76,9 +84,10 @@ def write_world_files(
     export.path(f"{FOLDER}/mod.conf").write_bytes(CONF.encode())
     for source in Path(__file__).with_name("mod").glob("*.lua"):
         export.path(f"{FOLDER}/{source.name}").write_bytes(source.read_bytes())
+    if surface is None:
+        surface = () if live else (surface_records(terrain, tile) for tile in layout.tiles(SURFACE_TILE).values())
     with export.path(f"{FOLDER}/surface.bin").open("wb") as file:
-        for tile in () if live else layout.tiles(SURFACE_TILE).values():
-            file.write(surface_records(terrain, tile))
+        file.writelines(surface)
     settings = "".join(f"{name} = {value}\n" for name, value in map_settings(terrain).items())
     export.path("map_meta.txt").write_bytes(f"{settings}[end_of_params]\n".encode())
     export.path("world.mt").write_bytes(WORLD.format(game=terrain.mapping.game).encode())

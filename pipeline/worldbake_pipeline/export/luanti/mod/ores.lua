@@ -127,10 +127,11 @@ local function add_ores(minp)
 	return wanted
 end
 
--- To be called when a mapchunk has been filled with new land, which has none of these ores yet.
-function worldbake.chunk_filled(minp)
+-- To be called when a mapchunk has been filled with new land, which has none of these ores yet. If part of
+-- it was `played` in, they go only where they are buried.
+function worldbake.chunk_filled(minp, played)
 	finished[key(minp)] = nil
-	storage:set_string(key(minp), "")
+	storage:set_string(key(minp), played and "0" or "")
 end
 
 minetest.register_globalstep(function()
