@@ -30,5 +30,7 @@ func _initialize() -> void:
 	for path in world.find_children("*", "Path3D", true, false):
 		var start: Vector3 = path.curve.get_point_position(0)
 		report.paths.get_or_add(path.get_parent().name, []).append([start.x, start.y, start.z, path.get_meta("width", [])])
+	var spawn: Vector3 = world.get_node("Spawn").position
+	report.spawn = [spawn.x, spawn.y, spawn.z]
 	FileAccess.open("res://report.json", FileAccess.WRITE).store_string(JSON.stringify(report))
 	quit()

@@ -78,6 +78,9 @@ def test_the_editor_opens_it_and_it_has_water_plants_and_paths(town, project):
         for (*start, widths), line in zip(report["paths"][kind.title()], lines, strict=True):
             assert start == pytest.approx([line[axis][0] for axis in "xyz"], abs=1e-3) and widths == line["width"]
     assert len(report["paths"]["Lakes"]) == len(json.loads((project / "lakes.json").read_text())["lakes"])
+    x, _, z = town.spawn
+    ground = town.read("height", x, z, 1, 1).item()
+    assert report["spawn"] == pytest.approx([2.5 * (x - WINDOW.x), ground, 2.5 * (z - WINDOW.z)], abs=1e-3)
 
 
 def test_a_world_with_a_reach_loads_around_the_camera(island, tmp_path):
@@ -117,4 +120,4 @@ def test_terrain3d_is_given_each_tile_in_cells_and_its_plants_in_metres(town, pr
     assert len(x) == len(town.instances(*WINDOW)["x"]) and np.allclose(
         town.read("height", *WINDOW)[*cells], y, atol=2e-3
     )
-    assert report["water"] == [-640, -640, ["Water", "Rivers", "Roads", "Lakes"]]
+    assert report["water"] == [-640, -640, ["Water", "Rivers", "Roads", "Lakes", "Spawn"]]

@@ -42,7 +42,8 @@ static class Program
             one.transform.Parent.localPosition, one.GetComponent<MeshFilter>().sharedMesh, one.GetComponent<MeshRenderer>().sharedMaterial.renderQueue,
         });
         var lines = scene.Where(one => one.GetComponent<LineRenderer>() != null).Select(one => new { one.name, line = one.GetComponent<LineRenderer>() });
-        File.WriteAllText("report.json", Json.Serialize(new { terrains, meshes, lines }));
+        var spawn = scene.Single(one => one.name == "Spawn").transform.localPosition;
+        File.WriteAllText("report.json", Json.Serialize(new { terrains, meshes, lines, spawn }));
     }
 }
 

@@ -76,6 +76,12 @@ def test_the_terrains_have_our_heights_and_weights_and_holes_for_padding(town, p
     assert solid[:269, :339].all() and solid.sum() == 269 * 339
 
 
+def test_the_spawn_is_the_worlds(town, scene):
+    x, _, z = town.spawn
+    expected = 2.5 * (x - WINDOW.x), town.read("height", x, z, 1, 1).item(), NORTH - 2.5 * (z - WINDOW.z)
+    assert xyz([scene["spawn"]])[0] == pytest.approx(expected, abs=1e-3)
+
+
 def test_each_tree_stands_in_its_cell(town, scene):
     plants, found = town.instances(*WINDOW), {}
     for terrain in scene["terrains"]:

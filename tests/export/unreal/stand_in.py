@@ -207,6 +207,10 @@ class Actor(Object):
         return next(iter(self.get_components_by_class(component_class)), None)
 
 
+class PlayerStart(Actor):
+    pass
+
+
 class LandscapeProxy(Actor):
     landscape_material: Material
     _heights = None
@@ -246,7 +250,8 @@ class EditorActorSubsystem(Object):
         return [actor for actor in _actors if isinstance(actor, Landscape)]
 
     def spawn_actor_from_class(self, actor_class, location, rotation=None, transient=False):
-        return actor_class()
+        (actor := actor_class())._location = location
+        return actor
 
     def spawn_actor_from_object(self, object_to_use, location, rotation=None, transient=False):
         (actor := Actor())._mesh = object_to_use

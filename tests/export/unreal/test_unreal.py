@@ -51,10 +51,18 @@ def test_an_empty_level_gets_ground_water_plants_and_splines_once(town, exported
     for x, y, z, name in placed:
         assert abs(heights[round(y / 250), round(x / 250)] * 100 - z) < 6
         assert name.removesuffix("_foliage") in town.species
-    splines = {actor._label: actor._components[0] for actor in unreal._actors if not actor._mesh}
+    splines = {actor._label: actor._components[0] for actor in unreal._actors if actor._components}
     road = splines['High "Road"/<b>']
     assert road._points[0][:2] == (250 * (90 - WINDOW.x), 250 * (120 - WINDOW.z))
     assert set(road._scales) == {(1, 12.5, 1)} and not road._closed and splines["lake_0"]._closed
+
+
+def test_the_player_starts_just_above_the_worlds_spawn(town, exported, unreal):
+    for _ in range(2):
+        runpy.run_path(exported / "import_world.py")
+    (start,), (x, _, z) = (actor for actor in unreal._actors if isinstance(actor, unreal.PlayerStart)), town.spawn
+    above = 100 * town.read("height", x, z, 1, 1).item() + 100
+    assert start._location == pytest.approx((250 * (x - WINDOW.x), 250 * (z - WINDOW.z), above), abs=0.1)
 
 
 def test_a_selected_landscape_is_placed_and_filled(town, exported, unreal):

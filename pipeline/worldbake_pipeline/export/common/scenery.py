@@ -1,4 +1,4 @@
-"""What every engine gets beside its maps: plants and their models, splines, lakes, and mesh files."""
+"""What every engine gets beside its maps: plants and their models, splines, lakes, the spawn, and mesh files."""
 
 import csv
 from collections import defaultdict
@@ -14,6 +14,7 @@ from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, pa
 from worldbake_pipeline.export.common.splines import write_splines
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.store.reading.spawn import find_spawn
 
 MESH_FILE_CELLS = 16 * QUADS  # cells along the square that one mesh file covers
 INSTANCES, INSTANCE_TILE = "instances.csv", 1024
@@ -73,5 +74,14 @@ def _write_models(export: Export) -> SidecarFields:
     return {"models": listed}
 
 
+def _spawn(export: Export) -> SidecarFields:
+    """The spawn on the engine's ground or water, in metres from the window's first cell."""
+    world, window = export.world, export.window
+    x, _, z = find_spawn(world, window)
+    y = np.fmax(*(world.read(name, x, z, 1, 1) for name in ("height", "water_surface"))).item()
+    return {"spawn": {"x": (x - window.x) * world.cell_size, "y": round(y, 3), "z": (z - window.z) * world.cell_size}}
+
+
 def write_scenery(export: Export) -> SidecarFields:
-    return _write_instances(export) | _write_models(export) | write_splines(export) | write_lakes(export)
+    plants = _write_instances(export) | _write_models(export)
+    return plants | write_splines(export) | write_lakes(export) | _spawn(export)

@@ -98,7 +98,8 @@ def write(export: Export) -> SidecarFields:
     ]
     heights = heightmaps.height_range(export)
     export.expect(len(patches_of(window)))
-    shared = heightmaps.write_tiles(export, tiles, heights, _maps, _open) | write_project(export)
+    shared = heightmaps.write_tiles(export, tiles, heights, _maps, _open)
+    shared |= write_project(export, shared["spawn"])
 
     spacing = min(max(cell_size, MIN_SPACING), MAX_SPACING)
     # Terrain3D's regions reach equally far each way from the origin.

@@ -26,15 +26,16 @@ def _write_patch(export: Export, cells: Window) -> None:
     export.path(name).write_bytes(png(picture.reshape(-1, cells.width, 4)))
 
 
-def write_project(export: Export) -> SidecarFields:
+def write_project(export: Export, spawn: dict[str, float]) -> SidecarFields:
     world, window, patches = export.world, export.window, patches_of(export.window)
     for _ in export.each(lambda cells: _write_patch(export, cells), patches):
         pass
-    # The camera looks north and 30° down at the middle, from over the highest ground.
+    # The camera looks north and 30° down from over the highest ground: at all of it, or else at the spawn.
     whole = max(window.shape) <= LOADED_WHOLE
     sight, cell = max(window.shape) if whole else LOAD_RADIUS, world.cell_size
     highest = float(world.read("height", *window, step=1 << (max(window.shape) // 256).bit_length()).max())
-    position = (window.width / 2 * cell, highest + sight / 4 * cell, (window.depth / 2 + sight * 0.6) * cell)
+    x, z = (window.width / 2 * cell, window.depth / 2 * cell) if whole else (spawn["x"], spawn["z"])
+    position = (x, highest + sight / 4 * cell, z + sight * 0.6 * cell)
     write_importer(
         export,
         CAMERA_POSITION=", ".join(f"{value:f}" for value in position),

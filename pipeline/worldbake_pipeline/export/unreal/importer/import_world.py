@@ -21,6 +21,7 @@ NAME = "ASSET_NAME"
 CONTENT, TAG = f"/Game/worldbake/{NAME}", f"worldbake_{NAME}"
 FOLDER = Path(__file__).resolve().parent
 CENTIMETRES = 100
+START_HEIGHT = 1.0  # metres from the ground to the middle of a Player Start, whose capsule reaches 0.92 down
 # A 16-bit height as a landscape reads it from a render target: the high byte in red and the low one in green.
 SPLIT = "float steps = round(value.r * 65535); return float3(floor(steps / 256), fmod(steps, 256), 0) / 255;"
 
@@ -244,6 +245,8 @@ def main() -> None:
     add_meshes(facts["water"], "Water", solid=False)
     add_plants(facts)
     add_splines(facts)
+    start = point(facts["spawn"]["x"], facts["spawn"]["y"] + START_HEIGHT, facts["spawn"]["z"])
+    tag_actor(actors.spawn_actor_from_class(unreal.PlayerStart, start), "Spawn", "Players")
     assets.save_directory(CONTENT)
     unreal.log(f"worldbake: {NAME}, revision {facts['revision']}, is in the level.")
 

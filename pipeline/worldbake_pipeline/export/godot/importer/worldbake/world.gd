@@ -1,7 +1,7 @@
 @tool
 extends Node3D
 ## Builds the exported world under this node, in the editor and in the game: ground with collision, water, plants,
-## and a Path3D for each river, road and lake. x runs east and z south, in metres from the first cell.
+## a Path3D for each river, road and lake, and the marker Spawn. x runs east and z south, in metres from the first cell.
 
 const Files = preload("files.gd")
 const GROUND = preload("ground.gdshader")
@@ -33,6 +33,10 @@ func _ready() -> void:
 		for mesh in _files.meshes(file):
 			_show(water, mesh).cast_shadow = GeometryInstance3D.SHADOW_CASTING_SETTING_OFF
 	_add_paths()
+	var spawn := Marker3D.new()
+	spawn.name = "Spawn"
+	spawn.position = Vector3(_files.facts.spawn.x, _files.facts.spawn.y, _files.facts.spawn.z)
+	add_child(spawn)
 	set_process(land and reach > 0)
 	if land:
 		_prepare()

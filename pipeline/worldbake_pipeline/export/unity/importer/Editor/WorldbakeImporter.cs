@@ -24,7 +24,7 @@ namespace Worldbake.EXPORT_ID
     [Serializable] class Table { public string file; }
     [Serializable] class Sidecar
     {
-        public Vector3 terrain_size, origin;
+        public Vector3 terrain_size, origin, spawn;
         public int control_texture_resolution;
         public string[] terrain_layers, water;
         public Color[] layer_colours;
@@ -99,6 +99,8 @@ namespace Worldbake.EXPORT_ID
             water.transform.localPosition = facts.origin;
             foreach (var file in facts.water) AddMeshes(water, file, Output + "/Land");
             AddLines(root);
+            var spawn = new Vector3(facts.spawn.x, facts.spawn.y, facts.origin.z - facts.spawn.z);
+            Child(root, "Spawn").transform.localPosition = spawn;
             AssetDatabase.SaveAssets();
             Undo.RegisterCreatedObjectUndo(root, "Import " + Name);
             Selection.activeGameObject = root;
