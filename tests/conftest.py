@@ -5,7 +5,7 @@ import pytest
 
 import worldbake_flows  # noqa: F401 (turns Prefect's telemetry off before any test imports it)
 from tests.support import SMALL
-from worldbake import bake, open_world
+from worldbake import bake, grow, open_world
 
 # Files that start servers, longest first. They go first, so that none is left running alone at the end.
 LONG = ("fleet/test_fleet", "api/test_service", "viewer/", "flows/", "api/test_fuzzing", "fleet/")
@@ -47,3 +47,18 @@ def island_copy(island, tmp_path):
     """The same island, for a test to change."""
     with open_world(shutil.copytree(island.path, tmp_path / "copy")) as world:
         yield world
+
+
+@pytest.fixture(scope="session")
+def partial_island(tmp_path_factory):
+    """Half of the same island: its middle two regions, and then the south-west one. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("worlds") / "partial"
+    bake("island", folder, overrides=SMALL, area=(300, 0, 1, 467)).close()
+    with grow(folder, (0, 300, 1, 1)) as world:
+        yield world
+
+
+@pytest.fixture
+def partial_folder(partial_island, tmp_path):
+    """A copy of that world, for a test to change."""
+    return shutil.copytree(partial_island.path, tmp_path / "partial")

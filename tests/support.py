@@ -92,3 +92,10 @@ def write_geotiff(path, heights, cell_size, **profile):
     with rasterio.open(path, "w", driver="GTiff", transform=transform, **shape, **profile) as file:
         file.write(heights, 1)
     return path
+
+
+def assert_same_regions(one, other, regions=None):
+    """Every layer, bit for bit, in some windows or in all that the first world has baked."""
+    for region in regions or one.baked:
+        for name in one.layers:
+            assert one.read(name, *region).tobytes() == other.read(name, *region).tobytes(), (name, region)

@@ -11,7 +11,7 @@ from worldbake import bake
 from worldbake_flows.database import tables
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.store.format.layers import LAYERS
-from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, FORMAT_VERSION
+from worldbake_pipeline.store.format.manifest import COMMITS_VERSION, COMPACTED_VERSION, PARTIAL_VERSION
 from worldbake_pipeline.toolkit import heightmap
 
 DOCS = ROOT / "docs"
@@ -71,7 +71,8 @@ def test_each_layer_is_described(layer):
 
 def test_the_format_versions_are_the_codes():
     stated = re.findall(r"(?m)^\| .+ \| (\d+) \| .+ \|$", (DOCS / "compatibility.md").read_text())
-    versions = COMPACTED_VERSION, FORMAT_VERSION, tables.VERSION, COMPACTED_VERSION, heightmap.FORMAT_VERSION
+    worlds = COMPACTED_VERSION, PARTIAL_VERSION, COMMITS_VERSION
+    versions = *worlds, tables.VERSION, COMPACTED_VERSION, heightmap.FORMAT_VERSION
     assert stated == list(map(str, versions))
 
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+from worldbake_pipeline.grids.window import enclosing
+
 if TYPE_CHECKING:
     from worldbake_pipeline.store.reading.world import World
 
@@ -48,7 +50,12 @@ def _format_area(square_metres: float) -> str:
 def describe_world(world: "World") -> dict[str, str]:
     facts, (width, depth) = world.summary, world.size
     lakes, rivers = "none", "none"
-    land = facts["land_cells"] / (width * depth)
+    cells = sum(region.width * region.depth for region in world.baked)
+    size, land = f"{width} × {depth} cells of {world.cell_size:.4g} m", f"{facts['land_cells'] / cells:.0%} land"
+    extent = {"size": f"{size}, {land}"}
+    if not world.complete:
+        baked = f"{format_count(len(world.baked), 'region')}, {100 * cells / (width * depth):.3g}% of the world"
+        extent = {"size": size, "baked": f"{baked}, within {','.join(map(str, enclosing(world.baked)))}; {land}"}
     if facts["lakes"]:
         lakes = f"{facts['lakes']}; the largest {_format_area(facts['largest_lake_area'])}"
         lakes += f", the deepest {_format_length(facts['deepest_lake'])}"
@@ -56,8 +63,7 @@ def describe_world(world: "World") -> dict[str, str]:
         rivers = f"{facts['rivers']}; {_format_length(facts['river_length'])} of channels"
         rivers += f", up to {_format_length(facts['widest_river'])} wide"
     said = {"assumed": facts.get("assumptions"), "warnings": facts.get("warnings")}
-    rows = {
-        "size": f"{width} × {depth} cells of {world.cell_size:.4g} m, {land:.0%} land",
+    rows = extent | {
         "ground": f"{facts['lowest']:,.0f} to {facts['highest']:,.0f} m",
         "voxels": f"{world.voxel_height} high, of {world.block_height:.4g} m; y={world.sea_level} is {world.datum:g} m",
         "lakes": lakes,

@@ -56,7 +56,7 @@ class ExportRequest(JobRequest, ExportOptions):
         options = self._options(settings)
         super().check(settings)
         with self._open(settings) as world:
-            export_window(world.size, options)
+            export_window(world.manifest, options)
             check_layers(world, options)
 
     def run(self, context: JobContext) -> dict[str, Any]:

@@ -22,11 +22,13 @@ from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.bake.unlogged_spells import with_unlogged_spells
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.validation import to_input_error
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.head import Head
+from worldbake_pipeline.store.format.land import LAND
 from worldbake_pipeline.store.format.layers import VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, named_files, with_commits
 from worldbake_pipeline.store.format.preview_file import PREVIEW, is_stale
@@ -34,6 +36,7 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import flatten
 from worldbake_pipeline.store.history.log_recovery import entry_count, intact_commits, intact_manifests
 from worldbake_pipeline.store.history.recovery import LatestRevision, with_following_commits
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import World
 
 # The summary's figures of all regions. Edits change the second kind, and not alike in every release.
@@ -72,12 +75,14 @@ class Rebuilder:
             if (reached.revision, reached.fingerprint()) == (wanted.revision, wanted.fingerprint()):
                 yield reached
 
-    def _bake(self, wanted: Manifest) -> Manifest:
-        """Bake a revision's recipe from its kept inputs."""
+    def _bake(self, wanted: Manifest, more: Sequence[Window] = ()) -> Manifest:
+        """Bake a revision's regions, and those that `more` windows touch, from its recipe and its kept inputs."""
+        areas = [*Coverage.of(wanted).windows, *(area for area in more if min(area.shape))]
         lost, recorded = restore_inputs(self.folder, wanted)[1], wanted.provenance
         with recipe_with_kept_inputs(self.folder, wanted) as keys:
             try:
-                plan = make_plan(SizedRecipe.model_validate(keys | {"exports": []}), self.folder, steps=self.steps)
+                recipe = SizedRecipe.model_validate(keys | {"exports": []})
+                plan = make_plan(recipe, self.folder, steps=self.steps, areas=areas)
             except (InputError, ValidationError) as error:
                 cause = to_input_error(error, "recipe", SizedRecipe) if isinstance(error, ValidationError) else error
                 raise CannotRebuild(f"its recipe cannot be baked again: {cause}") from None
@@ -106,7 +111,7 @@ class Rebuilder:
         for region in (region for region in baked.regions if region_name(region) in names and recorded):
             if recorded.get(region_name(region)) != hash_values(self.folder, region, baked.layers):
                 raise self._mismatch(f"a new bake does not give the same ground at x={region.x}, z={region.z}")
-        if baked.network != wanted.network:
+        if baked.network != wanted.network and baked.compacted_version == wanted.compacted_version:
             raise self._mismatch("a new bake does not give the same rivers")
 
     def _prove_intact_regions(self, wanted: Manifest, replayed: Manifest, damaged: Collection[str]) -> None:
@@ -135,13 +140,15 @@ class Rebuilder:
             raise self._mismatch(f"a new bake does not give the same {damaged[0]}")
         return manifest
 
-    def as_baked(self, wanted: Manifest) -> Manifest:
-        """A revision's bake, before any edit or spell."""
+    def as_baked(self, wanted: Manifest, more: Sequence[Window] = ()) -> Manifest:
+        """A revision's bake, before any edit or spell, grown to cover `more` windows."""
         if not wanted.provenance:
             raise CannotRebuild("no revision as baked is kept, and the release that baked it did not record its ground")
-        baked = self._bake(wanted)
+        baked = self._bake(wanted, more)
         self._prove_baked(wanted, baked, wanted.provenance.regions)
-        return self._require_whole(_without_changes(wanted, baked))
+        hashes = {region_name(region): hash_values(self.folder, region, baked.layers) for region in baked.regions}
+        provenance = wanted.provenance.model_copy(update={"regions": hashes | wanted.provenance.regions})
+        return self._require_whole(_without_changes(wanted, baked).copy_with(None, provenance=provenance))
 
     def with_whole_files(self, wanted: Manifest, entries: Sequence[edit_log.Entry]) -> Manifest:
         """A revision whose log starts `entries`, on undamaged files: itself, if its own are or become so."""
@@ -160,14 +167,14 @@ class Rebuilder:
         replayed = replay_log(self.folder, self._require_whole(_without_changes(base, baked)), history)
         if not all(history):  # the loss of some has been accepted
             replayed = replay_log(self.folder, replayed, entries[: entry_count(wanted.log)], count)
-            rebuilt = self._require_whole(self._with_replayed_regions(wanted, replayed))
+            rebuilt = self._require_whole(self._with_land(self._with_replayed_regions(wanted, replayed), baked))
             if not base.provenance:
                 self._prove_unrecorded(rebuilt, replayed, vouched=False)
             return rebuilt
         self._prove_intact_regions(base, replayed, damaged)
         pairs = zip(base.regions, replayed.regions, strict=True)
         rebuilt = base.copy_with(None, regions=tuple(new if region_name(old) in damaged else old for old, new in pairs))
-        rebuilt = with_commits(rebuilt, form.uncompacted.commits if form.uncompacted else ())
+        rebuilt = with_commits(self._with_land(rebuilt, baked), form.uncompacted.commits if form.uncompacted else ())
         if rebuilt.journal and not self._is_whole(rebuilt.journal):  # replaying its commit writes it again
             replay_log(self.folder, replayed, entries[: entry_count(rebuilt.log)], count)
         self._require_whole(rebuilt)
@@ -175,6 +182,15 @@ class Rebuilder:
             vouched = len(damaged) < len(base.regions) and not guessed
             self._prove_unrecorded(rebuilt, replayed, vouched)
         return rebuilt
+
+    def _with_land(self, revision: Manifest, baked: Manifest) -> Manifest:
+        """A compacted revision with a new bake's `land` and `backdrop`, if its own are damaged.
+
+        They are compressed, so a bake that is proved the same need not give their files the same bytes.
+        """
+        if any(name.startswith(f"{LAND}/") for name in self._damaged(revision)):
+            return revision.copy_with(None, land=baked.land, backdrop=baked.backdrop)
+        return revision
 
     def _with_replayed_regions(self, wanted: Manifest, replayed: Manifest) -> Manifest:
         """A revision whose damaged regions lack some edits. Its contents are new, so it is no longer its commit's."""
@@ -206,5 +222,5 @@ class Rebuilder:
 
 
 def _without_changes(revision: Manifest, baked: Manifest) -> Manifest:
-    unchanged = {"log": (), "edit_log": None, "commit": None}
-    return revision.copy_with(None, regions=baked.regions, journal=baked.journal, summary=baked.summary, **unchanged)
+    taken = {name: getattr(baked, name) for name in ("regions", "journal", "summary", "network", "land", "backdrop")}
+    return revision.copy_with(None, log=(), edit_log=None, commit=None, **taken)

@@ -15,6 +15,7 @@ from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.bake.rebuilding import CannotRebuild, Rebuilder
 from worldbake_pipeline.bake.replay import replay_log
 from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.edits.growth_log import logged_areas
 from worldbake_pipeline.edits.stale_maps import mend_stale_maps
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
@@ -31,7 +32,6 @@ from worldbake_pipeline.store.history.log_recovery import (
     intact_manifests,
     mend_log,
 )
-from worldbake_pipeline.store.history.pruning import stored_files
 from worldbake_pipeline.store.history.publishing import publish, write_manifest
 from worldbake_pipeline.store.history.recovery import (
     LatestRevision,
@@ -40,6 +40,8 @@ from worldbake_pipeline.store.history.recovery import (
     rebake_advice,
     recovered_log,
 )
+from worldbake_pipeline.store.inventory import NAMED_BY_MANIFESTS, FileKind, find_files
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.task_records import CACHE_FILE
 from worldbake_pipeline.store.writer import is_world_folder
 
@@ -55,7 +57,7 @@ def _undoing_failure(folder: Path) -> Iterator[None]:
     """Delete the files that a failed attempt has added."""
 
     def listing() -> set[str]:
-        return stored_files(folder) | {f"{BAKE_CACHE}/{name}" for name in files.names(folder / BAKE_CACHE, CACHE_FILE)}
+        return find_files(folder, *NAMED_BY_MANIFESTS, FileKind(BAKE_CACHE, CACHE_FILE))
 
     before = listing()
     try:
@@ -79,12 +81,15 @@ def _describe_losses(folder: Path, found: LatestRevision, entries: Sequence[edit
 
 
 def _replay_lost_revisions(rebuilder: Rebuilder, earlier: list[Manifest], entries: list[edit_log.Entry]) -> Manifest:
-    """The latest revision's contents, from the newest `earlier` one that its log continues, or else from the bake."""
-    folder = rebuilder.folder
-    for manifest in earlier:
+    """The latest revision's contents, from the newest `earlier` one that its log continues, or else from the bake.
+
+    The bake also covers any land that the log has grown or edited since.
+    """
+    folder, areas = rebuilder.folder, [area.clipped(earlier[0].window) for area in logged_areas(entries)]
+    for manifest in (manifest for manifest in earlier if all(map(Coverage.of(manifest).covers, areas))):
         if (own := [entry or [] for entry in filled_log(folder, manifest)]) == entries[: len(own)]:
             return replay_log(folder, flatten(folder, rebuilder.with_whole_files(manifest, entries)), entries, len(own))
-    return replay_log(folder, rebuilder.as_baked(earlier[0]), entries)
+    return replay_log(folder, rebuilder.as_baked(earlier[0], areas), entries)
 
 
 def _rebuild_latest(

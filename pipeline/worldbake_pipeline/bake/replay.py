@@ -9,11 +9,10 @@ from worldbake_pipeline.bake.weather import Spell, apply_spell
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.edits.edited_voxels import EditedVoxels
 from worldbake_pipeline.edits.growth import join_regions
-from worldbake_pipeline.edits.growth_log import fit_growths, logged_areas
+from worldbake_pipeline.edits.growth_log import fit_growths
 from worldbake_pipeline.edits.moved_ground import MovedEdits, fit_log
 from worldbake_pipeline.edits.replay import replay_passes
 from worldbake_pipeline.edits.replay_report import describe_obstacles, make_report
-from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.history import edit_log
@@ -70,13 +69,6 @@ def replay_log(folder: Path, manifest: Manifest, entries: Sequence[edit_log.Entr
                 grown = with_regions(manifest, (*manifest.regions, *(baked[region[:2]] for region in added)))
                 manifest = join_regions(folder, grown, added)
     return manifest
-
-
-def area_to_keep(folder: Path) -> list[Window]:
-    """The windows that a new bake must cover to keep a world's changes: all that it has baked, grown or edited."""
-    found = find_latest(folder)
-    baked = Coverage.of(found.manifest).windows if found.manifest else ()
-    return [*baked, *(() if found.is_reached else logged_areas(read_whole_log(folder, found, accept_loss=True)))]
 
 
 def replay_changes(

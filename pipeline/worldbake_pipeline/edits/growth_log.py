@@ -1,11 +1,13 @@
 """What a world's edit log says of when each of its regions was baked."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from worldbake_pipeline.edits.boxes import Edit
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.edit_log import Entry
+from worldbake_pipeline.store.history.recovery import LatestRevision, recovered_log
 from worldbake_pipeline.store.reading.coverage import Coverage
 
 
@@ -16,6 +18,12 @@ def edited_areas(entry: Entry) -> Iterator[Window]:
 def logged_areas(entries: Sequence[Entry]) -> list[Window]:
     """The windows that a log has grown or edited."""
     return list({area: None for entry in entries for area in (*edit_log.grown_in(entry), *edited_areas(entry))})
+
+
+def unlisted_areas(folder: Path, found: LatestRevision, whole: Window) -> list[Window]:
+    """Land that only the log may still know of, since the manifests that list its regions are lost."""
+    entries = [] if found.is_reached else [entry or [] for entry in recovered_log(folder, found)]
+    return [inside for area in logged_areas(entries) if min((inside := area.clipped(whole)).shape)]
 
 
 def fit_growths(entries: Sequence[Entry], old: Coverage | None, new: Coverage) -> list[Entry]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from worldbake_pipeline.base.errors import WorldbakeError
+from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.export.common.destination import changed_files
 from worldbake_pipeline.export.common.host_files import is_editors
 from worldbake_pipeline.export.common.sidecar import read_sidecar
@@ -39,7 +39,7 @@ def write_recipe_exports(folder: Path, exports: Exports) -> list[Path]:
                 written.append(write_export(world, settings, folder / EXPORTS / settings.folder_name))
             except WorldbakeError as error:
                 message = f"the world is baked, but its export {settings.folder_name} failed: {error}"
-                failures.append(type(error)(message))
+                failures.append((InputError if isinstance(error, InputError) else type(error))(message))
     if failures:
         raise type(failures[0])("\n".join(map(str, failures)))
     return written

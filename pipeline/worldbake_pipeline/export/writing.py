@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,9 @@ from worldbake_pipeline.export.common.uploading import upload_folder
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store import files
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.revisions import open_revision
+from worldbake_pipeline.store.reading.coverage import Coverage, as_option
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.sketch.geojson import to_feature_collection
 
@@ -34,6 +37,7 @@ WRITERS = {
     "hdf5": "formats.hdf5",
     "tiles": "formats.static_tiles",
 }
+SPARSE_FORMATS = ("luanti", "minecraft", "tiles")  # these write the baked part of any window
 MAX_WORKERS = 8  # each holds a few tiles of voxels or strips of maps, and more would only wait for the disk
 FEATURES = "features.geojson"
 FEATURE_AXES = "x east and z south in cells from the world's first, not the window's; heights in metres"
@@ -65,15 +69,27 @@ def check_layers(world: World, settings: ExportOptions) -> None:
             raise InputError(f"layers: {name} holds voxels, and only a map can be a picture")
 
 
-def export_window(size: tuple[int, int], settings: ExportOptions) -> Window:
-    whole = Window(0, 0, *size)
-    window = Window(*settings.window) if settings.window else whole
+def export_window(manifest: Manifest, settings: ExportOptions) -> Window:
+    """By default all of the world, or its largest baked rectangle for a format that can have no gaps."""
+    whole, coverage, has_gaps = manifest.window, Coverage.of(manifest), settings.format in SPARSE_FORMATS
+    window = Window(*settings.window) if settings.window else whole if has_gaps else coverage.largest_window()
     if min(window.shape) < 2 or window.clipped(whole) != window:
         raise InputError(
             f"window: {window.width} × {window.depth} cells from x={window.x}, z={window.z} must be "
             f"at least 2 × 2, and inside the world's {whole.width} × {whole.depth}"
         )
+    if not (settings.live or (has_gaps and coverage.parts(window))):
+        coverage.require(window)
     return window
+
+
+def _warn_of_land_left_out(world: World, window: Window) -> None:
+    if left_out := sum(region.clipped(window) != region for region in world.baked):
+        logging.getLogger("worldbake").warning(
+            "warning: the export holds the world's largest baked rectangle, %s, and leaves out %d of its %d regions. "
+            "Choose another with --window, or fill the gaps with `worldbake grow`.",
+            *(as_option(window), left_out, len(world.baked)),
+        )
 
 
 def _write_features(export: Export) -> SidecarFields:
@@ -93,7 +109,9 @@ def write_export(
     discard_changes: bool = False,
 ) -> Path:
     """Write the folder `out`, and return its full path."""
-    window, out = export_window(world.size, settings), files.resolve(out)
+    window, out = export_window(world.manifest, settings), files.resolve(out)
+    if not settings.window:
+        _warn_of_land_left_out(world, window)
     check_layers(world, settings)
     host = importlib.import_module(f"worldbake_pipeline.export.{WRITERS[settings.format]}")
     destination = staged_folder if files.capabilities(out).renames_folders else upload_folder

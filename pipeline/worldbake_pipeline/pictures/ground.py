@@ -72,12 +72,17 @@ def tint_forests(ground: Array, maps: Mapping[str, Array], colours: BiomeColours
     return ground + (canopy[..., :3] - ground) * (canopy[..., 3] * maps["vegetation"][..., 1] / 255)[..., None]
 
 
-def read_maps(world: World, names: Iterable[str], window: Window, step: int) -> dict[str, Array]:
+def read_maps(
+    world: World, names: Iterable[str], window: Window, step: int, baked_only: bool = False
+) -> dict[str, Array]:
     """Read layers by name. In a world without biomes, `biome` is zeros."""
-    absent = np.zeros(window.reduced(step).shape, np.uint8)
-    return {
-        name: absent if name == "biome" and not world.biomes else read_map(world, name, window, step) for name in names
-    }
+
+    def read(name: str) -> Array:
+        if name == "biome" and not world.biomes:
+            return np.zeros(window.reduced(step).shape, np.uint8)
+        return world.read(name, *window, step=step) if baked_only else read_map(world, name, window, step)
+
+    return {name: read(name) for name in names}
 
 
 def world_colours(world: World) -> BiomeColours:
@@ -96,7 +101,8 @@ def biome_swatches(world: World) -> list[Array]:
 
 def ground_colours(world: World, window: Window, step: int = 1) -> Array:
     """Uint8 [z, x, RGB]: the ground without light, plants or water, with a pixel for each `step`² cells."""
-    return np.rint(unlit_ground(read_maps(world, GROUND_LAYERS, window, step), world_colours(world))).astype(np.uint8)
+    maps = read_maps(world, GROUND_LAYERS, window, step, baked_only=True)
+    return np.rint(unlit_ground(maps, world_colours(world))).astype(np.uint8)
 
 
 @kernel

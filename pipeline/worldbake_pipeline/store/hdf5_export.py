@@ -70,7 +70,7 @@ def _without_folders(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]) -> None:
-    manifest = world.manifest.copy_with(None, format_version=COMPACTED_VERSION)
+    manifest = world.manifest.copy_with(None, format_version=COMPACTED_VERSION, land=None, backdrop=None, growths=())
     # Through a Python file, so that a full disk is an ordinary OSError.
     with path.open("wb+") as handle, h5py.File(handle, "w") as file:
         facts = ("format_version", "revision", "cell_size", "sea_level", "datum", "block_height", "palette")
@@ -79,8 +79,8 @@ def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]
         kinds = [block.kind for block in block_table(manifest).blocks.values()]
         lists = {"block_kinds": kinds, "biomes": manifest.biomes, "species": manifest.species}
         file.attrs.update({name: np.array(values, h5py.string_dtype()) for name, values in lists.items()})
-        keys = json.loads(manifest.model_dump_json(exclude={"network", "regions"}), object_hook=_without_folders)
-        file["manifest"] = json.dumps(keys)
+        text = manifest.model_dump_json(exclude={"network", "regions"})
+        file["manifest"] = json.dumps(json.loads(text, object_hook=_without_folders))
         for name, values in read_all(world.path, manifest.network)[0].items():
             if "/" in name:  # the tables; the rest is internal to the bake
                 file[name] = values

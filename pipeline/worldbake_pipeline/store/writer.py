@@ -8,14 +8,11 @@ from pathlib import Path
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import exclusive_lock
-from worldbake_pipeline.store.files.paths import BAKE_CACHE, INPUTS, WRITER_LEASE
-from worldbake_pipeline.store.format import commits
-from worldbake_pipeline.store.format.land import LAND
+from worldbake_pipeline.store.files.paths import BAKE_CACHE, WRITER_LEASE
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, REVISIONS
 from worldbake_pipeline.store.format.manifest_files import refuse_newer
 from worldbake_pipeline.store.history.publishing import discard_unpublished
-
-FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER, NETWORKS, OWN_FILES
 
 
 class WorldBusy(StoreError):
@@ -37,13 +34,12 @@ def writer_lock(folder: Path) -> Iterator[None]:
 
 def clear_leftovers(folder: Path) -> None:
     """Delete what a crash left unfinished. Needs the writer's lock."""
-    subfolders = BAKE_CACHE, LAND, "regions", "changes", "edits/*", INPUTS, REVISIONS, commits.PENDING, commits.HISTORY
-    files.remove_temporaries(folder, (".", *subfolders))
+    files.remove_temporaries(folder, {kind.folder or "." for kind in OWN_FILES})
     discard_unpublished(folder)
 
 
 def _is_world_listing(found: set[str]) -> bool:
-    has_network = any(re.fullmatch(r"network-[0-9a-f]{16}\.h5", name) for name in found)
+    has_network = any(re.fullmatch(NETWORKS.name, name) for name in found)
     return BAKE_CACHE in found or has_network or ("regions" in found and bool(found & {MANIFEST_FILE, REVISIONS}))
 
 

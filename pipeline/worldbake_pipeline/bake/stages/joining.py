@@ -11,7 +11,7 @@ from worldbake_pipeline.edits.growth import join_growth
 from worldbake_pipeline.grids.window import enclosing
 from worldbake_pipeline.store.format.manifest import Journal, Manifest, RegionFile
 from worldbake_pipeline.store.format.preview_file import mark_stale
-from worldbake_pipeline.store.history.publishing import publish
+from worldbake_pipeline.store.history.growths import publish_grown
 
 
 def _grown_manifest(plan: Plan, before: Manifest) -> Manifest:
@@ -41,4 +41,4 @@ def publish_growth(plan: Plan) -> None:
         plan = replace(plan, kept={**plan.kept, name: stage.run(plan, Task(name, name, "", plan.window))})
     manifest = join_growth(plan.folder, before, _grown_manifest(plan, before))
     mark_stale(plan.folder, enclosing(plan.regions) if manifest.backdrop else None)
-    publish(plan.folder, manifest, always=True)
+    publish_grown(plan.folder, before, manifest)

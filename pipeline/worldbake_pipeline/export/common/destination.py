@@ -15,7 +15,7 @@ from worldbake_pipeline.base.open_files import replace_file, retry_while_open
 from worldbake_pipeline.export.common import host_files
 from worldbake_pipeline.export.common.sidecar import SIDECAR, checksum, files_in, read_sidecar, refuse_changes
 from worldbake_pipeline.store import files
-from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
+from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER
 
 # An empty folder to write in, and a function of a file's name and hash that says if the previous export's is reused.
 Destination = tuple[Path, Callable[[str, str], bool]]

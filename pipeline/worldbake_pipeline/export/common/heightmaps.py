@@ -54,7 +54,8 @@ def height_range(export: Export) -> HeightRange:
 
     # Water, and ground that was edited, may lie outside the range that the bake recorded.
     lows, highs = zip(*map(extremes, export.window.tiles(4 * STRIP)), strict=True)
-    low, high = min(export.world.summary["lowest"], *lows), max(export.world.summary["highest"], *highs)
+    recorded = export.world.manifest.height_range
+    low, high = min(recorded[0], *lows), max(recorded[1], *highs)
     digits = 2 - math.floor(math.log10(max(high - low, 1e-3)))
     first, last = math.floor(low * 10**digits), math.floor(high * 10**digits) + 1
     return HeightRange(round(first / 10**digits, digits), round((last - first) / 10**digits, digits))

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
+from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER
 
 if sys.platform == "linux":
     import fcntl

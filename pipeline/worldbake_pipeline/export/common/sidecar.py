@@ -11,7 +11,7 @@ import xxhash
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.export.common.host_files import is_editors
 from worldbake_pipeline.store.files import read
-from worldbake_pipeline.store.writer import FILE_MANAGER_LITTER
+from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER
 
 SIDECAR = "worldbake-export.json"
 

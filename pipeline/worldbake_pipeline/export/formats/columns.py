@@ -12,7 +12,7 @@ from worldbake_pipeline.export.common.mappings import built_in_mapping, host_blo
 from worldbake_pipeline.export.common.voxels import UNMAPPED, HostVoxels
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
-from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import SOURCE
 
 SIDE, HEIGHT = 16, 512
@@ -37,15 +37,18 @@ def encode_column(world: World, cx: int, cz: int, changes: MappingSettings | Non
 
     whole, area = Window(0, 0, *world.size), Window(cx * SIDE, cz * SIDE, SIDE, SIDE)
     inside, around = area.clipped(whole), area.grown(1).clipped(whole)
-    voxels = HostVoxels(world, "the column layout", block_id)
-    if (ceiling := voxels.ceiling(around)) > HEIGHT:
+    voxels, coverage = HostVoxels(world, "the column layout", block_id), regions_of(world).coverage
+    coverage.require(inside)
+    if (ceiling := max(map(voxels.ceiling, parts := coverage.parts(around)))) > HEIGHT:
         raise InputError(f"column: ({cx}, {cz}) has blocks above y={HEIGHT - 1}, the top of the column layout")
     out = np.zeros((2, HEIGHT, SIDE, SIDE), np.uint8)
     blocks, levels = out[0, :ceiling], out[1, :ceiling, *inside.within(area)]
     voxels.fill(inside, blocks, area)
 
-    meta = np.empty((ceiling, *around.shape), np.uint8)
-    HostVoxels(world, "", lambda block, level: level * (block in named)).fill(around, meta, around)
+    meta = np.zeros((ceiling, *around.shape), np.uint8)
+    fluids = HostVoxels(world, "", lambda block, level: level * (block in named))
+    for part in parts:
+        fluids.fill(part, meta, around)
     meta *= scipy.ndimage.binary_dilation((meta > 0) & (meta < SOURCE))
     levels[...] = meta[(slice(None), *inside.within(around))]
     return out.transpose(0, 3, 1, 2).tobytes()

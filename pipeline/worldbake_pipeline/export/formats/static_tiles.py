@@ -6,7 +6,7 @@ import json
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
-from worldbake_pipeline.pictures.tile_encoding import tile_bytes, tiled_layers, tilejson
+from worldbake_pipeline.pictures.tile_encoding import has_tile, tile_bytes, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
 from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
 from worldbake_pipeline.store.reading.chunks import AIR
@@ -31,19 +31,26 @@ def _write_tile(export: Export, placement: WebMapPlacement, at: tuple[int, int, 
     """Write one tile of every layer, and at the deepest zoom the chunks under it."""
     (zoom, x, y), place = placement.web_tile(*at), tile_window(export.world.size, *at)
     assert place
-    for layer in tiled_layers(export.world, "png"):
+    for layer in (layer for layer in tiled_layers(export.world, "png") if has_tile(export.world, layer, *place)):
         export.put(TILES.format(layer=layer, z=zoom, x=x, y=y), tile_bytes(export.world, layer, *place, "png"))
     if place[1] == 1:
         _write_chunks(export, place[0].clipped(export.window))
 
 
+def _places(export: Export, step: int) -> list[tuple[int, int]]:
+    """The x and z of the window's tiles at one zoom. Those with no baked cell end at the backdrop's own resolution."""
+    side, backdrop = TILE * step, export.world.manifest.backdrop
+    if backdrop and step >= max(backdrop.step, 2):
+        parts = list(export.window.tiles(side))
+    else:
+        parts = regions_of(export.world).coverage.tiles(export.window, side)
+    return sorted({(part.x // side, part.z // side) for part in parts})
+
+
 def write(export: Export) -> SidecarFields:
     world, deepest = export.world, deepest_zoom(export.world.size)
     placement = place_on_web_map(world.size, world.cell_size, bool(export.settings.to_scale))
-    sides = [TILE << (deepest - zoom) for zoom in range(deepest + 1)]
-    places = [
-        (zoom, part.x // side, part.z // side) for zoom, side in enumerate(sides) for part in export.window.tiles(side)
-    ]
+    places = [(zoom, *at) for zoom in range(deepest + 1) for at in _places(export, 1 << (deepest - zoom))]
     for _ in export.each(functools.partial(_write_tile, export, placement), places):
         pass
     base, layers = f"{export.settings.url.rstrip('/')}/" if export.settings.url else "", tiled_layers(world, "png")
@@ -57,6 +64,7 @@ def write(export: Export) -> SidecarFields:
         "block_kinds": world.block_kinds,
         "window": export.window._asdict(),
         "tilejson": {layer: f"{base}{layer}.json" for layer in layers},
+        "baked": [part._asdict() for part in regions_of(world).coverage.parts(export.window)],
         "chunk_size": CHUNK,
         "chunks": {layer: base + CHUNKS.replace("{layer}", layer) for layer in VOXELS},
     }

@@ -20,6 +20,7 @@ from worldbake_pipeline.store.files.disk import hash_file as hash_file
 from worldbake_pipeline.store.files.object_path import ObjectPath
 
 MAX_VERIFIED = 65_536
+PLAIN_PATH = re.compile(r"([\w-]+/)*[\w-]+(\.\w+)?", re.ASCII)
 GZIP = 31  # as zlib's `wbits`
 
 _verified: set[tuple[object, ...]] = set()
@@ -36,6 +37,8 @@ class StoredFile(BaseModel):
     @field_validator("file")
     @classmethod
     def _inside(cls, name: str) -> str:
+        if PLAIN_PATH.fullmatch(name):  # parsing thousands of paths would be most of the time to open a large world
+            return name
         if any(path.anchor or ".." in path.parts for path in (PurePosixPath(name), PureWindowsPath(name))):
             raise ValueError("must be a path inside the world's folder")
         return name

@@ -14,6 +14,7 @@ from worldbake_pipeline.store.format.land import LAND
 from worldbake_pipeline.store.format.layers import LAYERS
 
 REDUCTIONS = (1, 4)
+HEIGHT_MARGIN = 0.1  # of the range: room for the detail that regions add, so that growth seldom rescales tiles
 
 
 class Backdrop(StoredFile):
@@ -21,7 +22,7 @@ class Backdrop(StoredFile):
 
     step: int = Field(gt=0)
     layers: tuple[str, ...]
-    lowest: float  # metres
+    lowest: float  # metres, with `HEIGHT_MARGIN`
     highest: float
 
 
@@ -31,7 +32,7 @@ def write_backdrop(folder: Path, maps: Mapping[str, Array], step: int) -> Backdr
         for name, values in maps.items()
         for reduction in REDUCTIONS
     }
-    stored, heights = put(folder, f"{LAND}/backdrop", file_image(datasets)), maps["height"]
-    return Backdrop(
-        **stored.model_dump(), step=step, layers=tuple(maps), lowest=float(heights.min()), highest=float(heights.max())
-    )
+    stored = put(folder, f"{LAND}/backdrop", file_image(datasets))
+    low, high = float(maps["height"].min()), float(maps["height"].max())
+    margin = HEIGHT_MARGIN * (high - low)
+    return Backdrop(**stored.model_dump(), step=step, layers=tuple(maps), lowest=low - margin, highest=high + margin)

@@ -22,11 +22,13 @@ from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
 
 # From version 2, commits may follow the manifest, which a version 1 reader would miss. Those of version 3 may change
-# layers that a version 2 reader does not know. Compaction restores 1.
-COMPACTED_VERSION, FORMAT_VERSION = 1, 3
+# layers that a version 2 reader does not know. Compaction restores 1, or 4 where some regions are not baked, which an
+# earlier reader would take for damage.
+COMPACTED_VERSION, COMMITS_VERSION, PARTIAL_VERSION = 1, 3, 4
+NEWEST_VERSION = PARTIAL_VERSION
 MANIFEST_FILE = "world.json"
 REVISIONS = "revisions"
-BOOKKEEPING = {"revision", "format_version", "commit"}  # the fields that are no part of a world's contents
+BOOKKEEPING = {"revision", "format_version", "commit", "growths"}  # the fields that are no part of a world's contents
 
 
 def _is_none(value: object) -> bool:
@@ -117,6 +119,7 @@ class Manifest(BaseModel):
     spawn: tuple[int, int] | None = Field(None, exclude_if=_is_none)  # the cell near which `World.spawn` lies
     land: Land | None = Field(None, exclude_if=_is_none)
     backdrop: Backdrop | None = Field(None, exclude_if=_is_none)
+    growths: tuple[int, ...] = Field((), exclude_if=lambda value: not value)  # see `history/growths.py`
     _uncompacted: Uncompacted | None = None
 
     @property
@@ -127,6 +130,16 @@ class Manifest(BaseModel):
     def base(self) -> "Manifest":
         """The stored manifest whose region files this revision is read from."""
         return self.uncompacted.base if self.uncompacted else self
+
+    @property
+    def may_have_commits(self) -> bool:
+        """Whether its version tells readers to look in `pending/`."""
+        return COMPACTED_VERSION < self.format_version <= COMMITS_VERSION
+
+    @property
+    def compacted_version(self) -> int:
+        lattice = self.window.reduced(self.region_size)
+        return PARTIAL_VERSION if len(self.regions) < lattice.width * lattice.depth else COMPACTED_VERSION
 
     @property
     def is_from_commit(self) -> bool:

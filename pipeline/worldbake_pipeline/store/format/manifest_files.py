@@ -14,14 +14,7 @@ from worldbake_pipeline.store.files import REPAIR
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.head import head_number
-from worldbake_pipeline.store.format.manifest import (
-    COMPACTED_VERSION,
-    FORMAT_VERSION,
-    MANIFEST_FILE,
-    REVISIONS,
-    Manifest,
-    with_commits,
-)
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, NEWEST_VERSION, REVISIONS, Manifest, with_commits
 
 ACCEPT_LOSS = "Restore the files from a backup, or run `worldbake repair --accept-loss` to go on without them."
 
@@ -60,7 +53,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def _refuse_version(folder: Path, version: object) -> None:
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if isinstance(version, int) and version > NEWEST_VERSION:
         raise StoreError(f"{folder / MANIFEST_FILE}: format version {version} needs a newer worldbake than this one")
 
 
@@ -90,7 +83,7 @@ def with_pending(folder: Path, known: Manifest, least: int = 0) -> Manifest:
     Valid only if world.json has not been replaced meanwhile.
     """
     least, later, parent = max(least, head_number(folder)), list[commits.Commit](), None
-    if known.format_version == COMPACTED_VERSION:
+    if not known.may_have_commits:
         if known.revision < least:
             raise StoreError(f"{folder / MANIFEST_FILE}: is older than the latest revision, {least}. {REPAIR}")
         return known
@@ -115,7 +108,7 @@ def _read_current(folder: Path) -> Manifest:
         manifest = Manifest.model_validate(document)
     except ValidationError as error:
         raise StoreError(f"{folder / MANIFEST_FILE}: {field_errors(error, values=False)[0].line()}. {REPAIR}") from None
-    last = max(commits.pending_numbers(folder), default=0) if manifest.format_version != COMPACTED_VERSION else 0
+    last = max(commits.pending_numbers(folder), default=0) if manifest.may_have_commits else 0
     return with_pending(folder, manifest, last)
 
 

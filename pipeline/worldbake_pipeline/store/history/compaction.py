@@ -17,13 +17,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.head import record_head
 from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, VOXELS
-from worldbake_pipeline.store.format.manifest import (
-    COMPACTED_VERSION,
-    FORMAT_VERSION,
-    MANIFEST_FILE,
-    Manifest,
-    with_commits,
-)
+from worldbake_pipeline.store.format.manifest import COMMITS_VERSION, MANIFEST_FILE, Manifest, with_commits
 from worldbake_pipeline.store.format.manifest_files import read_manifest, revision_path
 from worldbake_pipeline.store.format.patches import extent, piece_side
 from worldbake_pipeline.store.format.preview_file import mark_stale
@@ -78,14 +72,14 @@ def flatten(folder: Path, manifest: Manifest) -> Manifest:
                 for x, y, z in sorted({position for name in VOXELS for position in layers.get(name, ())})
             )
             written.append(rewrite_region(folder, file, chunks, maps))
-    return manifest.copy_with(None, regions=tuple(written), format_version=COMPACTED_VERSION)
+    return manifest.copy_with(None, regions=tuple(written), format_version=manifest.compacted_version)
 
 
 def compact(folder: Path, manifest: Manifest) -> Manifest:
     """Compact the current revision, or one with a further commit on top. If this fails, nothing changes."""
     if not manifest.uncompacted:
-        if manifest.format_version != COMPACTED_VERSION:  # a crash came before its first commit
-            write_manifest(folder, manifest := manifest.copy_with(None, format_version=COMPACTED_VERSION))
+        if manifest.may_have_commits:  # a crash came before its first commit
+            write_manifest(folder, manifest := manifest.copy_with(None, format_version=manifest.compacted_version))
         return manifest
     made, base = manifest.uncompacted.commits, manifest.uncompacted.base
     pack = commits.pack_path(folder, range(made[0].revision, made[-1].revision + 1))
@@ -141,8 +135,8 @@ def prepare_for_commits(folder: Path) -> Manifest:
 
 def publish_commit(folder: Path, manifest: Manifest, commit: commits.Commit) -> Manifest:
     """Publish a commit as the next revision, by writing one small file."""
-    if not manifest.uncompacted and manifest.format_version != FORMAT_VERSION:
-        manifest = manifest.copy_with(None, format_version=FORMAT_VERSION)
+    if not manifest.uncompacted and manifest.format_version != COMMITS_VERSION:
+        manifest = manifest.copy_with(None, format_version=COMMITS_VERSION)
         files.replace(folder / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
     following = with_commits(manifest, [commit])
     files.create(commits.pending_path(folder, commit.revision), commits.encode([commit]))

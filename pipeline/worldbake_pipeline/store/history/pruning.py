@@ -3,6 +3,7 @@
 import functools
 import itertools
 import logging
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,16 +13,13 @@ from typing import NamedTuple
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import delete_unless_leased
-from worldbake_pipeline.store.files.paths import INPUTS
 from worldbake_pipeline.store.format import commits
-from worldbake_pipeline.store.format.journal import FOLDER as JOURNALS
 from worldbake_pipeline.store.format.manifest import REVISIONS, Manifest, input_files, named_files
 from worldbake_pipeline.store.format.manifest_files import manifest_numbers, read_manifest, read_revision, revision_path
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.log_recovery import LOG_FILE, LOG_NAME, secure_entries
+from worldbake_pipeline.store.inventory import BAKED, JOURNALS, FileKind, find_files
 from worldbake_pipeline.store.task_records import bake_cache_files
-
-HASHED = r"-[0-9a-f]{16}\.h5"  # how `files.put` ends a name. A file that is named otherwise is someone else's.
 
 
 class Pruned(NamedTuple):
@@ -36,17 +34,17 @@ class Sizes(NamedTuple):
 
 
 class _References(NamedTuple):
-    files: frozenset[str]
+    files: tuple[str, ...]  # interned, since the revisions of a large world share most of them
     edit_log: str | None
     is_from_commit: bool
 
 
 def _references_of(manifest: Manifest) -> _References:
-    names = frozenset(stored.file for stored in (*named_files(manifest), *input_files(manifest)))
+    names = tuple({sys.intern(stored.file) for stored in (*named_files(manifest), *input_files(manifest))})
     return _References(names, edit_log.log_name(manifest), manifest.is_from_commit)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=4096)
 def _read_references(path: Path, _: files.Stamp | None) -> _References:
     return _references_of(read_revision(path))
 
@@ -62,25 +60,6 @@ def kept_numbers(folder: Path, current: Manifest) -> list[int]:
     return [*sorted(number for number in compacted if number < base), *range(base, current.revision + 1)]
 
 
-def _names_in(folder: Path, subfolder: str, pattern: str) -> set[str]:
-    return {f"{subfolder}/{name}" for name in files.names(folder / subfolder, pattern)}
-
-
-def _baked_files(folder: Path) -> set[str]:
-    """Every region, network, land and input file. An interrupted writer leaves some that no manifest names."""
-    regions, inputs = _names_in(folder, "regions", rf"\d+_\d+{HASHED}"), _names_in(folder, INPUTS, "[0-9a-f]{64}")
-    return {*regions, *inputs, *_names_in(folder, "land", rf"[\w-]+{HASHED}"), *files.names(folder, f"network{HASHED}")}
-
-
-def stored_files(folder: Path) -> set[str]:
-    """Every file of a kind that manifests name."""
-    return {
-        *_baked_files(folder),
-        *_names_in(folder, JOURNALS, f"journal{HASHED}"),
-        *files.names(folder, f"atlas{HASHED}"),
-    }
-
-
 def _remove(folder: Path, names: Iterable[str]) -> tuple[int, int]:
     sizes = [freed for name in names if (freed := files.remove_unless_open(folder / name))]
     return len(sizes), sum(sizes)
@@ -89,18 +68,19 @@ def _remove(folder: Path, names: Iterable[str]) -> tuple[int, int]:
 def drop_superseded(folder: Path) -> None:
     """Delete the files of superseded compactions. Their revisions stay readable, by undoing commits."""
     current, stored = read_manifest(folder).base, manifest_numbers(folder)
-    starts = [pack for pack in commits.pack_ranges(folder) if pack.stop <= current.revision + 1]
+    packs = (pack for pack in commits.pack_ranges(folder) if pack.stop <= current.revision + 1)
+    packed = set(itertools.chain.from_iterable(packs))
     needed = set(_references_of(current).files)
     try:
         needs = {number: _references(folder, number) for number in stored}
     except StoreError:  # a damaged manifest's references are unknown, so leave this to `prune`
         return
     for number, later in zip(stored, [*stored[1:], None], strict=True):
-        continued = later and needs[later].is_from_commit and any(number + 1 in pack for pack in starts)
-        superseded = needs[number].is_from_commit and continued and any(number in pack for pack in starts)
+        continued = later and needs[later].is_from_commit and number + 1 in packed
+        superseded = needs[number].is_from_commit and continued and number in packed
         if not (superseded and delete_unless_leased(revision_path(folder, number))):
-            needed |= needs[number].files
-    if spare := _baked_files(folder) - needed:
+            needed.update(needs[number].files)
+    if spare := find_files(folder, *BAKED) - needed:
         _remove(folder, spare - bake_cache_files(folder))
 
 
@@ -157,39 +137,51 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     for pack in commits.pack_ranges(folder) if before[0] < first else ():
         if pack.stop > first:  # a damaged one that is to stay must stop this before anything is deleted
             files.read_lines(commits.pack_path(folder, pack))
-    stored, candidates, leased = manifest_numbers(folder), _baked_files(folder), False
+    stored, candidates, leased = manifest_numbers(folder), find_files(folder, *BAKED), False
     kept = [_references_of(current), _references_of(current.base)]
     kept += (_references(folder, number) for number in stored if number >= first)
     for number in (number for number in stored if number < first):
-        needs = _References(frozenset(), None, False)
+        needs = _References((), None, False)
         with suppress(StoreError):  # a damaged manifest is deleted too
             needs = _references(folder, number)
         if delete_unless_leased(revision_path(folder, number)):
-            candidates |= needs.files
+            candidates.update(needs.files)
         else:
             kept, leased = [*kept, needs], True
     freed = _drop_commits(folder, first, {needs.edit_log for needs in kept})
     needed = bake_cache_files(folder).union(*(needs.files for needs in kept))
-    journals = _names_in(folder, JOURNALS, f"journal{HASHED}") - needed
+    journals = find_files(folder, JOURNALS) - needed
     if journals:  # a commit's reader leases the base manifest, which does not name the commit's journal
         candidates = (candidates | journals) - (journals if leased else _journals_of_commits(folder, current))
     for name in set(files.names(folder / edit_log.FOLDER, LOG_NAME)) - {needs.edit_log for needs in kept}:
-        candidates |= _names_in(folder, f"{edit_log.FOLDER}/{name}", LOG_FILE)
+        candidates |= find_files(folder, FileKind(f"{edit_log.FOLDER}/{name}", LOG_FILE))
     count, size = _remove(folder, (name for name in candidates - needed if files.exists(folder / name)))
     dropped = sorted(set(before) - set(kept_numbers(folder, current)))
     return Pruned(dropped, count + len(freed), size + sum(freed))
 
 
+def _bytes(folder: Path, names: Iterable[str]) -> int:
+    return sum(files.size(folder / name) for name in names)
+
+
+def _not_current(folder: Path, own: Iterable[str]) -> set[str]:
+    """The files of earlier revisions, and those that only the bake's cache needs."""
+    history = (FileKind(subfolder, ".*") for subfolder in (REVISIONS, commits.HISTORY, JOURNALS.folder))
+    return find_files(folder, *BAKED, *history).difference(own)
+
+
 def sizes(folder: Path, current: Manifest) -> Sizes:
     own = _references_of(current).files
-    past = _baked_files(folder) - own - bake_cache_files(folder)
-    for subfolder in (REVISIONS, commits.HISTORY, JOURNALS):
-        past |= _names_in(folder, subfolder, ".*") - own
-    return Sizes(*(sum(files.size(folder / name) for name in names) for names in (own, past)))
+    return Sizes(_bytes(folder, own), _bytes(folder, _not_current(folder, own) - bake_cache_files(folder)))
 
 
 def warn_of_long_history(folder: Path) -> None:
-    world, history = sizes(folder, read_manifest(folder))
+    current = read_manifest(folder)
+    past = _bytes(folder, _not_current(folder, _references_of(current).files))
+    # Most worlds pass on a few regions' sizes, without a look at each record in the bake's cache.
+    if any(total >= past for total in itertools.accumulate(files.size(folder / one.file) for one in current.regions)):
+        return
+    world, history = sizes(folder, current)
     if history > world:
         logging.getLogger("worldbake").warning(
             "warning: %s: its earlier revisions take %.1f MB, and the world itself %.1f MB. "

@@ -9,13 +9,7 @@ from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.store import files, legacy
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.head import head_number, record_head
-from worldbake_pipeline.store.format.manifest import (
-    BOOKKEEPING,
-    COMPACTED_VERSION,
-    MANIFEST_FILE,
-    REVISIONS,
-    Manifest,
-)
+from worldbake_pipeline.store.format.manifest import BOOKKEEPING, MANIFEST_FILE, REVISIONS, Manifest
 from worldbake_pipeline.store.format.manifest_files import (
     is_placeholder,
     read_json,
@@ -51,7 +45,7 @@ def discard_unpublished(folder: Path) -> None:
         return
     if head_number(folder) >= (following := current.revision + 1):  # it was published, and world.json is stale
         return
-    if current.format_version == COMPACTED_VERSION and max(_numbers(folder), default=0) <= following:
+    if not current.may_have_commits and max(_numbers(folder), default=0) <= following:
         files.remove(commits.pack_path(folder, range(following, following + 1)))
         if not is_placeholder(path := revision_path(folder, following)):
             files.replace(path, b"")
@@ -77,14 +71,21 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     record_head(folder, manifest)
 
 
-def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:
-    """Make `manifest` the next revision, unless it is the current one already. Needs the writer's lock."""
+def _same_as_current(folder: Path, manifest: Manifest) -> Manifest | None:
+    """The current revision, if it is compacted and has the same contents."""
     with suppress(InputError, StoreError):
         current = read_manifest(folder)
         old, new = (one.model_dump(mode="json", exclude=BOOKKEEPING) for one in (current, manifest))
-        if legacy.without_nulls(old) == legacy.without_nulls(new) and not (always or current.uncompacted):
+        if legacy.without_nulls(old) == legacy.without_nulls(new) and not current.uncompacted:
             return current
-    update = {"revision": last_number(folder) + 1, "format_version": COMPACTED_VERSION, "commit": None}
+    return None
+
+
+def publish(folder: Path, manifest: Manifest, always: bool = False) -> Manifest:
+    """Make `manifest` the next revision, unless it is the current one already. Needs the writer's lock."""
+    if not always and (current := _same_as_current(folder, manifest)):
+        return current
+    update = {"revision": last_number(folder) + 1, "format_version": manifest.compacted_version, "commit": None}
     write_manifest(folder, manifest := manifest.model_copy(update=update))
     with suppress(StoreError):  # the commits of a world that was too damaged to compact
         for number in commits.pending_numbers(folder):

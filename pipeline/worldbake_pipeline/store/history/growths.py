@@ -1,0 +1,30 @@
+"""Publishing a growth, and dropping the revisions of earlier ones.
+
+A world may grow thousands of times, and each manifest lists all of its regions. A revision between two growths holds
+nothing that the next one lacks, so only the latest few are kept, for clients that are catching up. A manifest's
+`growths` lists them, and then the last growth, which stays for good if anything else follows it.
+"""
+
+from pathlib import Path
+
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.files.locks import delete_unless_leased
+from worldbake_pipeline.store.format.manifest import PARTIAL_VERSION, Manifest
+from worldbake_pipeline.store.format.manifest_files import revision_path
+from worldbake_pipeline.store.history.compaction import log_failure
+from worldbake_pipeline.store.history.publishing import last_number, publish
+
+KEPT_GROWTHS = 16
+
+
+def publish_grown(folder: Path, before: Manifest, grown: Manifest) -> Manifest:
+    """Publish `grown` after the current revision, `before`. Needs the writer's lock."""
+    if grown.compacted_version != PARTIAL_VERSION:
+        return publish(folder, grown.copy_with(None, growths=()), always=True)
+    earlier = before.growths if before.revision in before.growths else before.growths[:-1]
+    listed = [number for number in earlier if files.exists(revision_path(folder, number))]
+    published = publish(folder, grown.copy_with(None, growths=(*listed, last_number(folder) + 1)), always=True)
+    with log_failure(folder, "dropping earlier growths"):
+        for number in published.growths[:-KEPT_GROWTHS]:  # the next growth tries again any that a reader has
+            delete_unless_leased(revision_path(folder, number))
+    return published
