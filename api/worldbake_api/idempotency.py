@@ -7,8 +7,9 @@ import hashlib
 import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from fastapi import Header
 from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import bindparam, select
 
@@ -23,6 +24,11 @@ from worldbake_pipeline.store.history.receipts import saved_receipts
 
 KEPT_SECONDS = 86_400
 _SETTLEMENT = TypeAdapter(Settlement)
+# The header, which jobs take too.
+IdempotencyKey = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="Sending the request again gets the first one's edit or job."),
+]
 
 
 class Idempotency(NamedTuple):

@@ -4,13 +4,12 @@ import asyncio
 import functools
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
-from worldbake_api.idempotency import Idempotency
+from worldbake_api.idempotency import Idempotency, IdempotencyKey
 from worldbake_api.routes.jobs import submit
 from worldbake_api.snapshots import WorldName
 from worldbake_flows.jobs.store import Job
@@ -52,10 +51,7 @@ async def edit_world(
     response: Response,
     world: WorldName,
     body: EditRequest,
-    idempotency_key: Annotated[
-        str | None,
-        Header(min_length=1, max_length=255, description="Sending the request again gets the first reply, for a day."),
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> EditResult:
     """Set blocks and fluids, settle around them, and publish a revision.
 

@@ -5,11 +5,12 @@ import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
+from worldbake_api.idempotency import IdempotencyKey
 from worldbake_api.schemas.jobs import JOB_MODELS
 from worldbake_api.snapshots import Jobs
 from worldbake_flows.jobs.errors import NotFoundError
@@ -128,10 +129,7 @@ def _add_submission(model: type[JobRequest]) -> None:
         job_store: Jobs,
         response: Response,
         body: JobRequest,
-        idempotency_key: Annotated[
-            str | None,
-            Header(min_length=1, max_length=255, description="Sending the request again returns the same job."),
-        ] = None,
+        idempotency_key: IdempotencyKey = None,
     ) -> Job:
         job = submit(job_store, body, idempotency_key)
         response.headers["Location"] = f"/v1/{model.collection}/{job.id}"
