@@ -1,5 +1,5 @@
 """The Prefect flows. Call them from your own, or run the deployments of `worldbake deploy`. See docs/deployment.md."""
 
-from worldbake_flows.flows import bake, export, settle, weather
+from worldbake_flows.flows import bake, export, grow, settle, weather
 
-__all__ = ["bake", "export", "settle", "weather"]
+__all__ = ["bake", "export", "grow", "settle", "weather"]

@@ -1,4 +1,4 @@
-"""The four public flows. Every run becomes a job of the service that the WORLDBAKE_* variables configure."""
+"""The public flows. Every run becomes a job of the service that the WORLDBAKE_* variables configure."""
 
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from worldbake_flows.kinds.bake import Runner
 from worldbake_flows.settings import Name
 from worldbake_pipeline.edits.moved_ground import MovedEdits
 from worldbake_pipeline.recipe.exports import Format
+from worldbake_pipeline.recipe.places import Area
 
 
 @flow(persist_result=False)
@@ -20,6 +21,7 @@ def bake(
     keep_changes: bool = False,
     runner: Runner = "local",
     moved_edits: MovedEdits | None = None,
+    area: Area | None = None,
 ) -> dict[str, Any]:
     """Bake a world, or bake it again. Readers get the old revision until the new one is whole.
 
@@ -31,9 +33,22 @@ def bake(
         keep_changes: Replay the world's edits and weather on the new bake.
         runner: With dask, the regions are baked on the cluster at DASK_SCHEDULER_ADDRESS.
         moved_edits: Where the ground has moved under edits: carry the builds with it, or leave them. Unset: fail.
+        area: Plan the whole world, and bake only these cells: x, z, width and depth; or spawn, or all.
     """
     changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
-    return run_as_job("bake", world=world, recipe=recipe, set=set, runner=runner, **changes)
+    return run_as_job("bake", world=world, recipe=recipe, set=set, runner=runner, area=area, **changes)
+
+
+@flow(persist_result=False)
+def grow(world: Name, area: Area, max_regions: int | None = None) -> dict[str, Any]:
+    """Bake more of a partly baked world. It keeps its edits, and can be read and edited meanwhile.
+
+    Args:
+        world: The world's name.
+        area: Cells: x, z, width and depth; or all, or spawn.
+        max_regions: Bake at most this many, nearest to the spawn first.
+    """
+    return run_as_job("grow", world=world, area=area, max_regions=max_regions)
 
 
 @flow(persist_result=False)
@@ -102,4 +117,4 @@ def export(
     return run_as_job("export", world=world, format=format, url=url, revision=revision, **options)
 
 
-FLOWS: dict[str, Flow[..., dict[str, Any]]] = {public.name: public for public in (bake, settle, weather, export)}
+FLOWS: dict[str, Flow[..., dict[str, Any]]] = {public.name: public for public in (bake, grow, settle, weather, export)}

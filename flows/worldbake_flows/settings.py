@@ -47,6 +47,10 @@ class ServiceSettings(BaseSettings):
     max_upload_bytes: int = Field(1 << 30, ge=1024)
     max_cells: int = Field(16_384**2, ge=256)
     max_work: float = Field(1.85e9, gt=0)
+    max_grow_cells: int = Field(4096**2, ge=0)
+    max_grow_rate: int = Field(16_384**2, ge=1)  # cells an hour
+    max_world_bytes: float = Field(20e9, gt=0)
+    min_free_bytes: float = Field(1e9, ge=0)
     stall_seconds: float = Field(30, gt=0, le=86_400)
     log_format: Annotated[Literal["auto", "json", "text"], CaseInsensitive] = "auto"
     log_reads: bool = False

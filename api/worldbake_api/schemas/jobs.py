@@ -23,11 +23,22 @@ class ExportResult(BaseModel):
     download: str = Field(description="The URL path of the ZIP file.")
 
 
+class GrowResult(BaseModel):
+    revision: int
+    regions: int = Field(description="How many were left to bake when it started.")
+
+
 class WeatherResult(BaseModel):
     revision: int
 
 
-RESULTS: dict[str, Any] = {"bake": BakeResult, "export": ExportResult, "settle": Settlement, "weather": WeatherResult}
+RESULTS: dict[str, Any] = {
+    "bake": BakeResult,
+    "export": ExportResult,
+    "grow": GrowResult,
+    "settle": Settlement,
+    "weather": WeatherResult,
+}
 
 
 def _job_model(kind: Any, request: type[JobRequest]) -> type[Job]:

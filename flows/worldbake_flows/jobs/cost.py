@@ -13,6 +13,8 @@ from worldbake_pipeline.terrain.sketch.cost import features_cost
 LIFE = 0.4
 # Each level of refinement has a quarter of the cells of the next, so their number hardly matters.
 REFINEMENT = 0.5
+# A file or a base is read, and its valleys are carved, over the whole world, however little of it is baked.
+SURVEY, PLANNED = 0.25, ("landscape.base", "landscape.stream_power.iterations")
 # A spring costs SPRING for each cell of its disc and of the APRON that it floods around that, and STREAM for each cell
 # of its stream, for pathfinding. Each cell of a region with a spring costs REWRITE.
 SPRING, APRON, STREAM, REWRITE = 16, 12, 100, 0.3
@@ -33,9 +35,9 @@ def _springs_cost(recipe: SizedRecipe) -> float:
     )
 
 
-def estimate_cost(recipe: SizedRecipe, steps: Sequence[Step] = ()) -> dict[str, float]:
-    """The cost, split by the recipe keys that cause it. `steps` are the user steps that the recipe names."""
-    cells, landscape = math.prod(recipe.size), recipe.landscape
+def cost_per_cell(recipe: SizedRecipe, steps: Sequence[Step] = ()) -> dict[str, float]:
+    """Split by the recipe keys that cause it. `steps` are the user steps that the recipe names."""
+    landscape = recipe.landscape
     carved = bool(landscape.carving and not landscape.generated)
     weights = {
         "size": 1,
@@ -55,5 +57,13 @@ def estimate_cost(recipe: SizedRecipe, steps: Sequence[Step] = ()) -> dict[str, 
     usual = sum(weights.values())
     weights["steps"] = (usual + len(steps)) * widening - usual
     weights["refinement"] = REFINEMENT * (refinement_step(recipe) > FINEST)  # its tiles have no such margin
-    parts = {key: cells * weight for key, weight in weights.items()}
+    return weights
+
+
+def estimate_cost(recipe: SizedRecipe, steps: Sequence[Step] = (), cells: int | None = None) -> dict[str, float]:
+    """The cost of planning a world and baking `cells` of it, or all, by recipe key."""
+    whole, weights = math.prod(recipe.size), cost_per_cell(recipe, steps)
+    cells = cells or whole
+    parts = {key: weight * (whole if key in PLANNED else cells) for key, weight in weights.items()}
+    parts["size"] += SURVEY * (whole - cells) * (not recipe.landscape.generated)
     return parts | {"fluids.springs": _springs_cost(recipe), "features": features_cost(recipe)}

@@ -12,4 +12,12 @@ class ConflictError(WorldbakeError):
 
 
 class QueueFullError(WorldbakeError):
-    """Too many jobs are waiting."""
+    """Too much work is waiting, or has been asked for of late."""
+
+    def __init__(self, message: str, retry_seconds: int = 10) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
+
+
+class DiskFullError(WorldbakeError):
+    """The request would take more of the disk than the service's limits allow."""

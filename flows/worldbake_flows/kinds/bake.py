@@ -16,6 +16,7 @@ from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import Progress, check_change_options, with_edit_replay
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.edits.moved_ground import MovedEdits
+from worldbake_pipeline.recipe.places import Area
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 
@@ -44,11 +45,17 @@ class BakeRequest(JobRequest):
     runner: Runner = Field(
         "local", description="With dask, the regions are baked on the cluster at the worker's DASK_SCHEDULER_ADDRESS."
     )
+    area: Area | None = Field(
+        None,
+        description="Plan the whole world, and bake only these cells: x, z, width and depth; or spawn, or all. "
+        "Unset: the recipe's.",
+    )
 
     def _plan(self, settings: ServiceSettings, stored: bool = False) -> Plan:
         check_change_options(self.keep_changes, self.discard_changes, self.moved_edits)
-        recipe = load_client_recipe(settings, self.recipe, self.set, stored)
-        plan = make_plan(recipe, settings.worlds / self.world, self.discard_changes)
+        folder, overrides = settings.worlds / self.world, self.set | ({"area": self.area} if self.area else {})
+        recipe = load_client_recipe(settings, self.recipe, overrides, stored, folder)
+        plan = make_plan(recipe, folder, self.discard_changes)
         check_capacity(plan)
         try:
             if self.keep_changes:
