@@ -19,6 +19,8 @@ from worldbake_api import routes
 from worldbake_api.caching import REVISION_HEADER
 from worldbake_api.edit_queue import EditQueues
 from worldbake_api.fast_chunks import FastChunks
+from worldbake_api.growth_process import GrowthWorker
+from worldbake_api.growth_queue import GrowthQueue
 from worldbake_api.guard import Guard
 from worldbake_api.metrics import MetricsMiddleware, ServiceCollector
 from worldbake_api.problems import ERROR_HANDLERS
@@ -36,7 +38,7 @@ DESCRIPTION = (
     "[y, z, x]. Heights are metres, and positions are cells."
 )
 SWEEP_SECONDS = 2.0
-EXPOSED_HEADERS = ("ETag", "Location", "Retry-After", "Worldbake-Total", REVISION_HEADER)
+EXPOSED_HEADERS = ("ETag", "Location", "Retry-After", "Worldbake-Total", "Worldbake-Unbaked", REVISION_HEADER)
 
 
 def _routers() -> list[APIRouter]:
@@ -68,20 +70,21 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await asyncio.sleep(SWEEP_SECONDS)
             await run_in_threadpool(app.state.worlds.sweep)
 
-    loops = sweep(), app.state.revision_events.run(), WebhookDelivery(app.state.job_store).run()
+    loops = sweep(), app.state.growth.run(), app.state.revision_events.run(), WebhookDelivery(app.state.job_store).run()
     tasks = [asyncio.create_task(loop) for loop in loops]
-    if app.state.tile_processes:
+    if app.state.processes:
         tasks.append(asyncio.create_task(app.state.tiles.start_workers()))
     try:
         yield
     finally:
         for task in tasks:
             task.cancel()
+        await run_in_threadpool(app.state.growth_worker.close)
         await run_in_threadpool(app.state.editors.close)
 
 
-def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastAPI:
-    """Without `tile_processes`, the app starts no process, and a thread draws its tiles."""
+def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
+    """Without `processes`, the app starts none, and threads draw its tiles and grow its worlds."""
     app = _App(
         title="worldbake",
         version=metadata.version("worldbake"),
@@ -97,7 +100,9 @@ def create_app(settings: ServiceSettings, tile_processes: bool = False) -> FastA
     app.state.worlds = OpenWorlds(app.state.job_store)
     app.state.editors = EditQueues(app.state.job_store, app.state.worlds)
     app.state.revision_events = RevisionEvents(app.state.job_store, app.state.worlds)
-    app.state.tiles, app.state.tile_processes = TileCache(), tile_processes
+    app.state.tiles, app.state.processes = TileCache(), processes
+    app.state.growth_worker = GrowthWorker(settings, processes)
+    app.state.growth = GrowthQueue(settings, app.state.worlds, app.state.growth_worker)
     app.state.stopping = False  # replies that wait or stream end when the server sets it
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.job_store))
     ProcessCollector(registry=app.state.metrics)

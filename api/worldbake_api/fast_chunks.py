@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api.caching import REVISION_HEADER, cache_control, etag_matches
 from worldbake_api.snapshots import FileStamps, OpenWorlds, Snapshot, stamps_unchanged
-from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.base.errors import NotBakedError, StoreError
 from worldbake_pipeline.store.format.compression import inflate
 from worldbake_pipeline.store.format.layers import VOXELS
 
@@ -87,15 +87,17 @@ class FastChunks:
             return None
         position = int(path[2]), int(path[3]), int(path[4])
         snapshot, stamps = self._worlds.cached(path[1], int(query[1]) if query[1] else None) or (None, ())
-        if not (snapshot and snapshot.contains(*position) and snapshot.voxels.is_ready(position[0], position[2])):
+        if not (snapshot and snapshot.contains(*position)):
             return None
         if query[2] and query[2].decode() != snapshot.fingerprint:
             return None
         try:
+            if not snapshot.voxels.is_ready(position[0], position[2]):
+                return None
             reply = chunk_reply(
                 scope, snapshot, *snapshot.voxels.stream(path[5], *position), self._caching[bool(query[2])]
             )
-        except StoreError:
+        except (NotBakedError, StoreError):
             return None
         if stamps and self._is_worth_caching(key):
             self._cache[key] = CachedChunkReply(stamps, reply)

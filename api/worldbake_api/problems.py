@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
-from worldbake_flows.jobs.errors import ConflictError, NotFoundError, QueueFullError
-from worldbake_pipeline.base.errors import InputError, UnavailableError, WorldbakeError
+from worldbake_flows.jobs.errors import ConflictError, DiskFullError, NotFoundError, QueueFullError
+from worldbake_pipeline.base.errors import InputError, NotBakedError, UnavailableError, WorldbakeError
 from worldbake_pipeline.base.validation import FieldError, describe_json_error, field_errors
 
 MEDIA_TYPE = "application/problem+json"
@@ -25,8 +25,10 @@ STATUSES: dict[type[WorldbakeError], int] = {
     ConflictError: 409,
     QueueFullError: 429,
     UnavailableError: 503,
+    DiskFullError: 507,
     WorldbakeError: 500,
 }
+NOT_BAKED = "urn:worldbake:not-baked"
 MAX_DETAIL_LENGTH = 4000
 # In place of the cause, which names hosts, users and buckets.
 STORAGE_FAILED = "The object store or the database cannot be used. The service's log has the cause."
@@ -35,15 +37,26 @@ logger = logging.getLogger("worldbake.api")
 
 
 class Problem(BaseModel):
-    type: str = "about:blank"
+    type: str = Field("about:blank", description=f"`{NOT_BAKED}` for land that is not baked yet.")
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
     detail: str = Field(description="A line for each error.", examples=["set: seeed: unknown key. Did you mean seed?"])
+    area: tuple[int, int, int, int] | None = Field(None, description="For land that is not baked: the area to grow.")
 
 
-def problem_reply(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem_reply(status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    return Response(json.dumps(body | {"detail": detail[:MAX_DETAIL_LENGTH]}), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(body | {"detail": detail[:MAX_DETAIL_LENGTH]} | members), status, headers, MEDIA_TYPE)
+
+
+def _not_baked_reply(request: Request, error: NotBakedError) -> Response:
+    """Caches may keep a 404 unless they are told not to, and this one ends when the land grows."""
+    route = f"/v1/worlds/{request.path_params.get('world', 'WORLD')}/grow"
+    detail = (
+        f"The land at x={error.missing[0]}, z={error.missing[1]} is not baked yet. "
+        f"To bake it, POST {json.dumps({'area': error.wanted})} to {route}."
+    )
+    return problem_reply(404, detail, {"Cache-Control": "no-store"}, type=NOT_BAKED, area=error.wanted)
 
 
 def _allowed_methods(request: Request) -> str:
@@ -74,10 +87,13 @@ async def _handle_error(request: Request, error: Exception) -> Response:
         return problem_reply(400, "The body was cut short.")
     if not isinstance(error, WorldbakeError):
         return problem_reply(500, "An unexpected error. The service's log has its cause.")
+    if isinstance(error, NotBakedError):
+        return _not_baked_reply(request, error)
     status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
     if status >= 500:
         logger.error("%s", error)
-    headers = {"Retry-After": "10"} if status in (429, 503) else None
+    retry_seconds = error.retry_seconds if isinstance(error, QueueFullError) else 10
+    headers = {"Retry-After": str(retry_seconds)} if status in (429, 503) else None
     detail = STORAGE_FAILED if status == 503 else request.app.state.settings.without_paths(str(error))
     return problem_reply(status, detail, headers)
 

@@ -7,8 +7,10 @@ import asyncio
 from contextlib import suppress
 
 from worldbake_api.snapshots import FileStamps, OpenWorlds, revision_stamps, stamps_unchanged
+from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_flows.jobs.store import JobStore
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import stamp_of
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE
 from worldbake_pipeline.store.format.manifest_files import read_manifest
@@ -23,6 +25,12 @@ class RevisionEvents:
         self._database, self._root, self._worlds = job_store.database, job_store.settings.worlds, worlds
         self._webhooks = job_store.webhooks
         self._seen: dict[str, FileStamps] = {}
+        self._regions: dict[str, int] = {}  # how many each world had then
+
+    def _grown(self, name: str, since: int, revision: int) -> list[Window]:
+        with suppress(NotFoundError, StoreError):  # one of them has been pruned
+            return self._worlds.open(name, revision).grown_since(self._worlds.open(name, since))
+        return []
 
     def _poll_world(self, name: str) -> None:
         if name in self._seen and stamps_unchanged(self._seen[name]):
@@ -30,11 +38,16 @@ class RevisionEvents:
         folder, key = self._root / name, f"last revision told of {name}"  # the key is stored
         manifest_file = ((folder / MANIFEST_FILE, stamp_of(folder / MANIFEST_FILE)),)
         kept = kept_numbers(folder, current := read_manifest(folder))
-        with self._database.transaction():
-            announced = self._database.fact(key)
-            for revision in [number for number in kept if number > (announced or 0)][-MAX_BURST:]:
-                self._webhooks.enqueue("revision.published", {"world": name, "revision": revision, "since": announced})
+        announced, may_have_grown = self._database.fact(key), self._regions.get(name) != len(current.regions)
+        for revision in [number for number in kept if number > (announced or 0)][-MAX_BURST:]:
+            grown = self._grown(name, announced, revision) if announced and may_have_grown else []
+            message = {"world": name, "revision": revision, "since": announced} | ({"grown": grown} if grown else {})
+            with self._database.transaction():
+                if self._database.fact(key) != announced:  # another API process is announcing them
+                    return
+                self._webhooks.enqueue("revision.published", message)
                 self._database.set_fact(key, announced := revision)
+        self._regions[name] = len(current.regions)
         self._seen[name] = revision_stamps(folder, current, manifest_file)
 
     def poll(self) -> None:

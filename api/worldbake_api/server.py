@@ -79,7 +79,7 @@ def serve(settings: ServiceSettings, with_worker: bool) -> None:
         configure_logs(settings, process="api")
         _raise_open_file_limit()
         os.environ["PYTHONSAFEPATH"] = "1"  # tile workers must not import modules from the working folder
-        server = _Server(create_app(settings, tile_processes=True))
+        server = _Server(create_app(settings, processes=True))
         gc.freeze()
         gc.enable()
         for stop in (signal.SIGTERM, signal.SIGINT):

@@ -20,12 +20,13 @@ from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, lock_world
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError, WorldbakeError
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import Stamp, stamp_of
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.layers import CHUNK
-from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, MANIFEST_FILE, Manifest, with_commits
+from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest, with_commits
 from worldbake_pipeline.store.format.manifest_files import read_manifest, revision_path, with_pending
 from worldbake_pipeline.store.history.compaction import renumber
 from worldbake_pipeline.store.history.revisions import find_revision
@@ -58,7 +59,7 @@ def revision_stamps(folder: Path, current: Manifest, manifest_file: FileStamps =
     So `[1:]` is unchanged while only commits are added, and `[-1:]` while the manifest is the same. They are checked
     in this order because compaction replaces the manifest before it deletes the commits.
     """
-    if current.format_version == COMPACTED_VERSION:
+    if not current.may_have_commits:
         return manifest_file or _stamp_files(folder / MANIFEST_FILE)
     own, following = (commits.pending_path(folder, current.revision + step) for step in (0, 1))
     return (
@@ -82,9 +83,15 @@ class Snapshot:
         self.chunks = chunks.width, manifest.voxel_height // CHUNK, chunks.depth
 
     def contains(self, cx: int, cy: int, cz: int) -> bool:
-        """Whether a chunk is in the world."""
+        """Whether a chunk is in the world, baked or not."""
         width, height, depth = self.chunks
         return 0 <= cx < width and 0 <= cy < height and 0 <= cz < depth
+
+    def grown_since(self, earlier: "Snapshot") -> list[Window]:
+        """The regions that are baked in this revision, and were not in an earlier one."""
+        if self.manifest.regions is earlier.manifest.regions or self.manifest.ground != earlier.manifest.ground:
+            return []
+        return self.regions.coverage.beyond(earlier.regions.coverage)
 
 
 class OpenWorlds:
@@ -127,6 +134,11 @@ class OpenWorlds:
         with self._lock:
             entry = None if revision is None else self._snapshots.get((name, revision))
         return entry and (entry[0], ())
+
+    def partly_baked(self) -> str | None:
+        """The name of a world that has been read of late, and can grow."""
+        with self._lock:
+            return next((one.name for one, _ in self._snapshots.values() if not one.world.complete), None)
 
     def ready(self, name: str, revision: int | None) -> Snapshot | None:
         return entry[0] if (entry := self.cached(name, revision)) else None

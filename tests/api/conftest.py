@@ -16,6 +16,12 @@ def data(island, tmp_path):
 
 
 @pytest.fixture
+def half(partial_island, data):
+    """The folder of the world `half`, a partly baked copy of the island."""
+    return shutil.copytree(partial_island.path, data / "worlds" / "half")
+
+
+@pytest.fixture
 def make_client(data):
     """A client of the app in this process, with any settings. No worker runs, so jobs stay queued."""
     with ExitStack() as stack:

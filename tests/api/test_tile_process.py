@@ -34,7 +34,7 @@ def drawn_here(monkeypatch):
 
 @pytest.fixture
 def with_processes(data):
-    app = create_app(load_settings(data=data), tile_processes=True)
+    app = create_app(load_settings(data=data), processes=True)
     with TestClient(app, base_url="http://127.0.0.1") as client:
         until(lambda: app.state.tiles._ready)
         yield client

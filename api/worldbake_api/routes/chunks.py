@@ -12,6 +12,7 @@ from worldbake_api.snapshots import Revision, Settings, Snapshot
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.formats.columns import SIDE, encode_column
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.chunks import AIR
@@ -68,17 +69,22 @@ def get_chunks_around(
 ) -> Response:
     """Get the chunks around a position, nearest first. `Worldbake-Total` counts all that are within `radius`.
 
+    Those that are not baked are left out, and `Worldbake-Unbaked` counts them. If that leaves none, the reply is 404.
     Each is, little-endian: int32 cx, cy and cz; then for blocks and for water_meta a uint64 hash, a uint32
     length and a zlib stream of that length. A length of 0 means 32,768 zeros.
     """
     chunks = _nearest_first(snapshot, np.array([x, snapshot.manifest.sea_level if y is None else y, z]), radius)
-    parts = []
+    coverage, parts = snapshot.regions.coverage, []
+    baked = coverage.contains(chunks[:, 0] * CHUNK, chunks[:, 2] * CHUNK)
+    if len(chunks) and not baked.any():
+        coverage.require(Window(int(chunks[0, 0]), int(chunks[0, 2]), 1, 1).scaled(CHUNK))
+    chunks, counts = chunks[baked], {"worldbake-total": str(baked.sum()), "worldbake-unbaked": str((~baked).sum())}
     for position in chunks[offset : offset + limit].tolist():
         parts.append(POSITION.pack(*position))
         for layer in VOXELS:
             digest, stream = snapshot.voxels.stream(layer, *position)
             parts += [PART.pack(digest, 0)] if stream is AIR else [PART.pack(digest, len(stream)), stream]
-    return cached_reply(request, snapshot, b"".join(parts), BINARY, {"worldbake-total": str(len(chunks))})
+    return cached_reply(request, snapshot, b"".join(parts), BINARY, counts)
 
 
 @router.get("/v1/worlds/{world}/columns/{cx}/{cz}", response_class=Response, responses=cached_responses(BINARY))

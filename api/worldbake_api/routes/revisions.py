@@ -43,6 +43,7 @@ class ListedRevision(BaseModel):
     )
     edits: int = Field(0, description="Edits gained since the revision before; negative if some were taken back.")
     spells: int = Field(0, description="The same for spells of weather.")
+    grown: int = Field(0, description="The same for baked regions, unless the recipe differs.")
     sky: str | None = Field(None, description="The sky of its last spell.")
 
 
@@ -67,6 +68,9 @@ class ChangeList(BaseModel):
     chunks: list[list[int]] = Field([], description="[cx, cy, cz]", examples=[[[4, 1, 7]]])
     tiles: dict[str, list[list[int]]] = Field(
         {}, description="For each map layer, [x, z] at the deepest zoom.", examples=[{"height": [[0, 1]]}]
+    )
+    grown: list[tuple[int, int, int, int]] = Field(
+        [], description="The newly baked regions: x, z, width and depth. Their chunks are not listed."
     )
     watched: list[WatchedEdit] = Field(
         [], description="With `frames`: the edits that were made with `watch`, in order."
@@ -103,14 +107,16 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, tuple
 def _describe_revision(one: revisions.RevisionListing, before: revisions.RevisionListing) -> ListedRevision:
     edits = edit_counts(one.log)["edits"] - edit_counts(before.log)["edits"]
     recipes = (without_folders(base.recipe) for base in (before.base, one.base))
+    keys = {} if before.base is one.base else dict(_differences(*recipes))
     return ListedRevision(
         revision=one.revision,
         published=datetime.fromtimestamp(one.time, UTC),
         seed=one.base.recipe.get("seed"),
         size=one.base.size,
         changes=count_changes(one.log),
-        keys={} if before.base is one.base else dict(_differences(*recipes)),
+        keys=keys,
         edits=edits,
+        grown=0 if keys else len(one.base.regions) - len(before.base.regions),
         spells=count_changes(one.log) - count_changes(before.log) - edits,
         sky=next((entry["sky"] for entry in reversed(one.log) if "sky" in entry), None),
     )
@@ -143,7 +149,10 @@ def _compare(worlds: OpenWorlds, since: int, old: Snapshot | None, new: Snapshot
     with suppress(StoreError):  # loading everything again is always right
         if old:
             changes = changes_between(new.folder, old.manifest, new.manifest, MAX_CHANGES, (old.regions, new.regions))
-    found = changes._asdict() | {"watched": _watched_edits(worlds, since, new) if frames else []} if changes else {}
+    found = {}
+    if old and changes:
+        watched = _watched_edits(worlds, since, new) if frames else []
+        found = changes._asdict() | {"grown": new.grown_since(old), "watched": watched}
     return ChangeList(
         since=since, revision=new.manifest.revision, fingerprint=new.fingerprint, everything=not changes, **found
     )

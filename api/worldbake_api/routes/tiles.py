@@ -9,8 +9,9 @@ from worldbake_api.caching import cached_json_reply, cached_reply, cached_respon
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_api.tile_process import TileRequest
 from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_pipeline.base.errors import NotBakedError
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
-from worldbake_pipeline.pictures.tile_encoding import PICTURES, Format, tiled_layers, tilejson
+from worldbake_pipeline.pictures.tile_encoding import PICTURES, Format, has_tile, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
 from worldbake_pipeline.store.format.layers import MAPS
 
@@ -65,6 +66,8 @@ async def get_tile(
     if not (place := tile_window(world.size, zoom, x, z)):
         deepest = deepest_zoom(world.size)
         raise NotFoundError(f"tile: {zoom}/{x}/{z} is outside the world, whose zooms are 0 to {deepest}")
+    if not has_tile(world, layer, *place):
+        raise NotBakedError(place[0], place[0])
     tile = TileRequest(world.path, snapshot.fingerprint, layer, *place, kind)
     return cached_reply(request, snapshot, await request.app.state.tiles.get(tile, world), MEDIA_TYPES[kind])
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.schemas.geojson import COLLECTIONS, GEOJSON, GeoJsonResponse
 from worldbake_api.snapshots import Jobs, Revision, Settings, Snapshot, WorldName, Worlds
-from worldbake_flows.jobs.errors import NotFoundError
+from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.revision_numbers import last_deleted
 from worldbake_flows.jobs.uploads import map_files
 from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, delete_world
@@ -53,6 +53,11 @@ class WorldInfo(BaseModel):
     max_zoom: int = Field(description="The zoom at which a pixel is a cell.", examples=[3])
     chunk_size: int = CHUNK
     chunks: tuple[int, int, int] = Field(description="How many there are along x, y and z.", examples=[[64, 8, 64]])
+    complete: bool = Field(description="Whether every region is baked.")
+    baked: list[tuple[int, int, int, int]] = Field(description="The baked regions: x, z, width and depth.")
+    spawn: tuple[int, int, int] | None = Field(
+        description="Where players start: the x, y and z of the air above the ground. Null if its region is damaged."
+    )
     palette: list[str]
     layers: list[str]
     recipe: dict[str, Any]
@@ -89,12 +94,17 @@ def without_folders(recipe: Any) -> Any:
 
 
 def describe_world(snapshot: Snapshot) -> WorldInfo:
-    manifest = snapshot.manifest
+    manifest, world, spawn = snapshot.manifest, snapshot.world, None
+    with suppress(StoreError):  # the rest of the world can still be read
+        spawn = world.spawn
     derived = {
         "name": snapshot.name,
         "fingerprint": snapshot.fingerprint,
         "max_zoom": deepest_zoom(manifest.size),
         "chunks": snapshot.chunks,
+        "complete": world.complete,
+        "baked": world.baked,
+        "spawn": spawn,
         "recipe": without_folders(manifest.recipe),
         "changes": count_changes(manifest.log),
     }
@@ -161,7 +171,9 @@ def get_features(request: Request, snapshot: Revision) -> Response:
 
 
 @router.delete("/{world}", status_code=204, name="delete_world")
-def remove_world(worlds: Worlds, job_store: Jobs, world: WorldName) -> None:
+def remove_world(request: Request, worlds: Worlds, job_store: Jobs, world: WorldName) -> None:
     """Delete a world and all its revisions. This also deletes what an unfinished bake has left."""
     worlds.folder(world, published=False)
+    if request.app.state.growth.is_growing(world):
+        raise ConflictError(f"world: {world} is growing. Try again when that has finished.")
     delete_world(job_store, world, LOCK_TIMEOUT_SECONDS, worlds.release)
