@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.model.model import SPELL, Snapshot
-from worldbake import StoreError, bake, fluids, open_world, repair, run_weather
+from worldbake import StoreError, bake, fluids, grow, open_world, repair, run_weather
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.edits.boxes import read_edits
 from worldbake_pipeline.edits.editor import Editor
@@ -17,15 +17,18 @@ from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history import compaction, edit_log, pruning, revisions
 
 TINY = {"size": [288, 48], "region_size": 256, "voxels.height": 64, "sea_level": 20}  # two regions
+GROWING = {"size": [544, 40], "area": [0, 0, 1, 1]}  # three, of which a first bake has one
 
 
 class Recipe(NamedTuple):
     seed: int
     snowy: bool  # another look on the same ground
+    grows: bool
 
     @property
     def overrides(self):
-        return TINY | {"seed": self.seed} | ({"splat.snow.height": [0.6, 1]} if self.snowy else {})
+        look = {"splat.snow.height": [0.6, 1]} if self.snowy else {}
+        return TINY | {"seed": self.seed} | look | (GROWING if self.grows else {})
 
 
 def _kind(name, kind, definition):
@@ -35,10 +38,11 @@ def _kind(name, kind, definition):
 
 
 def snapshot(world):
-    life, found, kinds = world.manifest.recipe["life"], world.instances(), world.block_kinds
+    width = sum(region.width for region in world.baked)
+    life, found, kinds = world.manifest.recipe["life"], world.instances(width=width), world.block_kinds
     return Snapshot(
         revision=world.revision,
-        layers={name: world.read(name) for name in world.layers},
+        layers={name: world.read(name, width=width) for name in world.layers},
         palette=list(world.palette),
         kinds=[_kind(name, kinds[name], life["blocks"].get(name, {})) for name in world.palette],
         species=[life["species"][name] for name in world.species],
@@ -53,7 +57,7 @@ def snapshot(world):
 def unedited(recipe):
     with (
         tempfile.TemporaryDirectory() as folder,
-        bake("island", Path(folder, "w"), overrides=recipe.overrides) as world,
+        bake("island", Path(folder, "w"), overrides=recipe.overrides, area="all") as world,
     ):
         return snapshot(world)
 
@@ -78,11 +82,16 @@ class Driver:
 
     def recipe(self):
         recipe = read_manifest(self.folder).recipe
-        return Recipe(recipe["seed"], recipe["splat"]["snow"].get("height") == [0.6, 1])
+        return Recipe(recipe["seed"], recipe["splat"]["snow"].get("height") == [0.6, 1], bool(recipe.get("area")))
+
+    def width(self):
+        manifest = read_manifest(self.folder)
+        return min(manifest.regions[-1].x + manifest.region_size, manifest.size[0])
 
     def log(self):
         """The edit log, as the model writes it."""
-        entries = filter(None, edit_log.read_log(self.folder, read_manifest(self.folder)))
+        logged = edit_log.read_log(self.folder, read_manifest(self.folder))
+        entries = (entry for entry in logged if entry and not edit_log.grown_in(entry))
         return tuple(
             SPELL
             if edit_log.spell_in(entry) is not None
@@ -103,6 +112,9 @@ class Driver:
 
     def bake(self, recipe, **options):
         bake("island", self.folder, overrides=recipe.overrides, **options).close()
+
+    def grow(self, width):
+        grow(self.folder, (0, 0, width, 1)).close()
 
     def edit(self, edits, ticks, pending):
         """Returns the revision that acknowledges it. The service leaves its commits `pending`."""

@@ -109,6 +109,13 @@ def check_plants(state, baked, world):
         nowhere(whole & (plants != baked["plants"]), "a whole plant is not listed", baked=baked["plants"])
 
 
+def check_growth(state, before, after):
+    """Baked cells stay as they are. Only an edit can leave fluid to run on, or shading to mend."""
+    edited = edits_in(state.log + state.unlogged)
+    for name in ("sediment", "saturation", "puddles", "biome") if edited else before.layers:
+        assert after.cropped(before.width).hashes[name] == before.hashes[name], f"growth has changed {name}"
+
+
 def check_snapshot(state, baked, world):
     """`baked` is an unedited bake of the same recipe."""
     assert world.palette == baked.palette

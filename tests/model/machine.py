@@ -14,15 +14,15 @@ from pathlib import Path
 from tests.model import model
 from tests.model.driver import Driver, Recipe, unedited
 from tests.model.edits import random_edits
-from tests.model.invariants import check_snapshot
+from tests.model.invariants import check_growth, check_snapshot
 from tests.model.model import SPELL, State
 from worldbake import InputError, WorldbakeError
 
 STEPS = 40
 WEIGHTS = {"edit": 12, "bad_edit": 1, "compact": 1, "weather": 2, "roll_back": 3, "prune": 2, "rebake": 5}
-WEIGHTS |= {"damage": 6, "repair": 1, "check": 2}
+WEIGHTS |= {"damage": 6, "repair": 1, "check": 2, "grow": 2}
 PARTS = ("world.json", "head.json", "revisions", "pending", "history", "edits")
-PARTS += ("regions", "network", "atlas", "changes")
+PARTS += ("regions", "network", "atlas", "changes", "land")
 # A revision that leaves no trace at all cannot be missed, so these are never deleted while head.json is damaged.
 TRACES = ("world.json", "revisions", "pending")
 # What an error may advise, with the longer of any two that overlap first.
@@ -32,7 +32,8 @@ ADVICE = ("--keep-changes --accept-loss", "repair --accept-loss", "--moved-edits
 class Machine:
     def __init__(self, folder, seed):
         self.random, self.real, self.steps, self.counts = random.Random(seed), Driver(folder), [], Counter()
-        self.state, self.revisions, self.revision = State(Recipe(self.random.randint(3, 5), False)), {}, 0
+        recipe = Recipe(self.random.randint(3, 5), snowy=False, grows=bool(seed % 2))
+        self.state, self.revisions, self.revision = State(recipe, 256 if recipe.grows else 288), {}, 0
         self.weights = [weight * self.random.choice([1, 1, 3]) for weight in WEIGHTS.values()]  # each seed has a bias
         self.damaged = set()  # the parts that have been damaged since the world was last said to be whole
         self.deleted = set()
@@ -58,7 +59,8 @@ class Machine:
             if must_open or not self.damaged:
                 raise
             return
-        check_snapshot(self.state, unedited(self.state.recipe), world)
+        assert world.width == self.state.width, f"{world.width} columns are baked, not {self.state.width}"
+        check_snapshot(self.state, unedited(self.state.recipe).cropped(world.width), world)
         assert world.revision >= self.revision, f"revision {world.revision} follows {self.revision}"
         self.world, self.revision, self.state = world, world.revision, self.state._replace(hashes=world.hashes)
         assert self.revisions.setdefault(world.revision, self.state).hashes == world.hashes, "a revision has changed"
@@ -127,16 +129,25 @@ class Machine:
         assert self.ever_damaged & {*TRACES, "edits"}, "a loss is claimed, but the log and the commits were not damaged"
         lost = model.missing_from(self.state.log, log := self.real.log())
         self.note("  accepted the loss", "of", len(lost), "of", len(self.state.log), "entries")
-        self.state = State(self.real.recipe(), log, self.state.unlogged + lost)
+        self.state = State(self.real.recipe(), self.state.width, log, self.state.unlogged + lost)
+
+    def accept_width(self):
+        """A lost manifest may be all that knew of a growth or a rollback. No edit may be left outside."""
+        if self.damaged & {*TRACES} and (width := self.real.width()) != self.state.width:
+            self.note("  baked", width, "columns, not", self.state.width)
+            self.state = self.state._replace(width=width, hashes=None)
+        assert all(edit["x"] + edit["size"][0] <= self.state.width for edit in self.state.edits), "an edit is outside"
 
     def repaired(self):
+        self.accept_width()
         if self.state.unlogged:
             self.state = self.state._replace(hashes=None)
         self.said_whole()
 
     def rebaked(self, recipe, log):
         same = (recipe, log) == (self.state.recipe, self.state.log) and not self.state.unlogged
-        self.state = State(recipe, log, hashes=self.state.hashes if same else None)
+        self.state = State(recipe, self.state.width, log, hashes=self.state.hashes if same else None)
+        self.accept_width()
         self.verify(must_open=True)
 
     def said_whole(self):
@@ -148,7 +159,7 @@ class Machine:
     # Steps
 
     def edit(self):
-        name, edits = random_edits(self.random, unedited(self.state.recipe), self.world, self.state.edits)
+        name, edits = random_edits(self.random, *self.pair(), self.state.edits)
         ticks, pending = self.random.choice([None] * 7 + [2]), self.random.random() < 0.6
         self.note("edit", name, edits, f"{ticks=} {pending=}")
         if self.perform(lambda: self.real.edit(edits, ticks, pending)) > self.revision:
@@ -157,17 +168,31 @@ class Machine:
             check_snapshot(self.state._replace(log=(*self.state.log, edits), hashes=None), *self.pair())
 
     def pair(self):
-        return unedited(self.state.recipe), self.world
+        width = min(self.state.width, self.world.width)  # in a damaged world, the last that was read may be another's
+        return unedited(self.state.recipe).cropped(width), self.world.cropped(width)
 
     def published(self, entry):
         self.state, self.revision = self.state._replace(log=(*self.state.log, entry), hashes=None), self.real.revision()
 
     def bad_edit(self):
         _, edits = random_edits(self.random, *self.pair(), self.state.edits)
-        edits.append(edits[0] | self.random.choice([{"block": "cheese"}, {"y": 64}, {"x": 288}, {"level": 9}]))
+        edits.append(
+            edits[0] | self.random.choice([{"block": "cheese"}, {"y": 64}, {"x": self.state.width}, {"level": 9}])
+        )
         self.note("bad edit", edits, f"pending={(pending := self.random.random() < 0.5)}")
         _, error = self.attempt(lambda: self.real.edit(edits, None, pending))
         assert isinstance(error, WorldbakeError if self.damaged else InputError)
+
+    def grow(self):
+        width = min(self.state.width + self.random.choice([256, 256, 512]), unedited(self.state.recipe).width)
+        self.note("grow", width)
+        self.perform(lambda: self.real.grow(width))
+        if width > self.state.width:
+            before, is_current = self.world, self.world.hashes == self.state.hashes
+            self.state, self.revision = self.state._replace(width=width, hashes=None), self.real.revision()
+            self.verify()
+            if is_current and self.world.width == width:
+                check_growth(self.state, before, self.world)
 
     def compact(self):
         self.note("compact")

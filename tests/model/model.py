@@ -5,7 +5,7 @@ The model does not make terrain, weather or flow. It takes an unedited bake as g
 
 import itertools
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,20 @@ class Snapshot:
 
     def __getitem__(self, layer):
         return self.layers[layer]
+
+    @property
+    def width(self):
+        return self["height"].shape[1]
+
+    def cropped(self, width):
+        """Its western `width` cells."""
+        if width >= self.width:
+            return self
+        layers = {
+            name: values[..., :width] if name in ("blocks", "water_meta") else values[:, :width]
+            for name, values in self.layers.items()
+        }
+        return replace(self, layers=layers, instances={one for one in self.instances if one[0] < width})
 
     def has(self, *kinds):
         """Bool [y, z, x]: the voxels of these kinds."""
@@ -63,6 +77,7 @@ class State(NamedTuple):
     """A revision in the model."""
 
     recipe: tuple
+    width: int  # of the baked part, which starts at x = 0
     log: tuple = ()
     unlogged: tuple = ()  # entries whose loss was accepted, and which may or may not still be in the voxels
     hashes: dict | None = None  # of each layer, once it has been seen
