@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.base.syncing import sync_folder
 
 TEMPORARY = ".partial"
 TOKEN_GLOB = "[0-9a-f]" * 16  # the random part of our temporary names, so that no user's file is taken for one
@@ -41,20 +42,11 @@ def missing_file_error(path: Path) -> StoreError:
     return StoreError(f"{path}: the file is missing. {REPAIR}")
 
 
-def _sync_folder(path: Path) -> None:
-    if os.name == "posix":
-        folder = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
 def _make_folder(path: Path) -> None:
     if not path.is_dir():
         _make_folder(path.parent)
         path.mkdir(exist_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
 @contextmanager
@@ -73,7 +65,7 @@ def _replacing(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
             temporary.unlink(missing_ok=True)
             raise
         if sync:
-            _sync_folder(path.parent)
+            sync_folder(path.parent)
     except OSError as error:
         raise StoreError(f"{path}: cannot be written: {error.strerror}") from None
 
