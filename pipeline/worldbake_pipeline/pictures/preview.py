@@ -47,21 +47,26 @@ BUILT_COLOURS = ((190, 200, 140), (230, 170, 60), (90, 80, 70), (200, 60, 50), (
 LEVEL_COLOURS = ((226, 222, 208), *((255, 60 + 20 * level, 30) for level in range(1, 8)), (52, 110, 190))
 
 
+def _top_voxels(world: World, layer: str, window: Window, step: int) -> Array:
+    """Int [2, z, x]: the y of the top voxel of every `step`th column, and a layer's value there. Zeros if unbaked."""
+    pixels = window.reduced(step)
+    found = np.zeros((2, *pixels.shape), np.int16)
+    for tile in regions_of(world).coverage.tiles(window, TILE):
+        if not (tile.x % step or tile.z % step):  # or else none of those columns is in it
+            blocks = world.read("blocks", *tile)[:, ::step, ::step]
+            top = world.voxel_height - 1 - np.argmax(blocks[::-1] != 0, axis=0)
+            values = blocks if layer == "blocks" else world.read(layer, *tile)[:, ::step, ::step]
+            found[:, *tile.reduced(step).within(pixels)] = top, np.take_along_axis(values, top[None], 0)[0]
+    return found
+
+
 def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> Array:
-    """The top voxel of every `step`th column."""
-    regions = regions_of(world)
-    if not regions.coverage.parts(window):
-        return np.zeros((*window.reduced(step).shape, 3))
-    blocks = regions.voxels.read("blocks", window, skip_unbaked=True)[:, ::step, ::step]
-    top = world.voxel_height - 1 - np.argmax(blocks[::-1] != 0, axis=0)
+    top, values = _top_voxels(world, layer, window, step)
     if layer == "water_meta":
-        meta = regions.voxels.read(layer, window, skip_unbaked=True)[:, ::step, ::step]
-        levels = np.take_along_axis(meta, top[None], 0)[0]
-        return np.array(LEVEL_COLOURS)[np.minimum(levels, 8)]
-    colours = block_table(world.manifest).colours
+        return np.array(LEVEL_COLOURS)[np.minimum(values, 8)]
     rise = top - np.pad(top, ((1, 0), (1, 0)), mode="edge")[:-1, :-1]
     light = 1 + 0.16 * np.clip(rise / step, -2, 1.5)
-    return np.take(colours, np.take_along_axis(blocks, top[None], 0)[0], axis=0, mode="clip") * light[..., None]
+    return np.take(block_table(world.manifest).colours, values, axis=0, mode="clip") * light[..., None]
 
 
 def _paint_relief(world: World, window: Window, step: int) -> Array:
@@ -127,14 +132,13 @@ def _step(window: Window, longest: int) -> int:
 def _draw(world: World, layer: str, window: Window, step: int) -> Array:
     whole, pixels = world.manifest.window, window.reduced(step)
     picture = np.empty((*pixels.shape, 3), np.uint8)
-    side = max(TILE, step) if layer != RELIEF and world.manifest.find_layer(layer).voxels else 2 * TILE * step
 
     def draw(tile: Window) -> None:
         painted = paint_tile(world, layer, tile, step)
         picture[tile.reduced(step).within(pixels)] = painted if painted.dtype == np.uint8 else painted.clip(0, 255)
 
     with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
-        list(pool.map(draw, window.snapped(step).clipped(whole).tiles(side)))
+        list(pool.map(draw, window.snapped(step).clipped(whole).tiles(2 * TILE * step)))
     return picture
 
 
