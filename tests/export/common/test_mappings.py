@@ -79,6 +79,7 @@ def one_of_each(island_copy):
     blocks, palette = np.zeros((64, 32, 32), np.uint8), island_copy.palette
     blocks[:50] = palette.index("stone")
     blocks[49, 1::3, 1::3].flat[: len(palette)] = range(len(palette))
+    blocks[5, 1, 1] = palette.index("lapis_ore")  # no game has it at the surface
     fluid = np.isin(blocks, [palette.index("water"), palette.index("molten")])
     return with_voxels(island_copy, Window(*WINDOW), blocks, fluid * np.uint8(8))
 
@@ -88,14 +89,18 @@ def exported_nodes(world, folder, mapping):
         (folder / "mine.json").write_text(json.dumps(mapping))
         mapping = folder / "mine.json"
     out = export(world, "luanti", folder / "out", window=WINDOW, mapping=mapping)
-    return {name for names, _, _ in nodes_in(out) for name in names.values()} - {"air", "worldbake:edge"}
+    return {name for names, _, _ in nodes_in(out) for name in names.values()} - {
+        "air",
+        "worldbake:edge",
+        "worldbake:sea_edge",
+    }
 
 
 def test_a_mapping_for_another_game_gets_only_its_own_nodes(one_of_each, tmp_path):
     blocks = {name: f"mine:{name}" for name in OLD_BLOCKS}
     few = {name: blocks[name] for name in ("stone", "dirt", "grass", "sand", "water")} | {"oak_log": "mine:trunk"}
     for mapping, own in ((blocks, blocks), ({"game": "mine", "blocks": few}, few)):
-        assert exported_nodes(one_of_each, tmp_path, mapping) == set(own.values()) - {"mine:sea"}
+        assert exported_nodes(one_of_each, tmp_path, mapping) == set(own.values())
         assert "default:" not in (tmp_path / "out/worldmods/worldbake/world.json").read_text()
 
 
@@ -132,7 +137,7 @@ def test_voxelibres_grass_has_its_biomes_tint_and_its_deep_ores_are_dark(island,
         for number, name in names.items():
             param2.setdefault(name, set()).update(values[ids == number].tolist())
     assert param2["mcl_core:dirt_with_grass"] == {13} and param2["mcl_core:stone"] == {0}
-    assert "mcl_deepslate:deepslate_with_redstone" in param2 and "mcl_core:stone_with_coal" in param2
+    assert "mcl_deepslate:deepslate_with_iron" in param2 and "mcl_core:stone_with_coal" in param2
 
 
 @pytest.mark.parametrize("host", ["luanti", "minecraft", "gltf", "unity"])

@@ -153,15 +153,18 @@ def test_under_a_shallow_world_is_deepslate_with_ores_on_one_layer_of_bedrock(ex
     assert rock["deepslate_diamond_ore"] and rock["deepslate_redstone_ore"]
 
 
-def test_an_endless_export_has_the_games_generator_and_ground_to_the_end_of_its_chunks(island, exported, tmp_path):
+def generator_of(folder):
+    dimensions = nbtlib.load(folder / "level.dat")["Data"]["WorldGenSettings"]["dimensions"]
+    return dimensions["minecraft:overworld"]["generator"]
+
+
+@pytest.mark.parametrize("endless", [None, True])
+def test_an_export_has_the_games_generator_and_ground_to_the_end_of_its_chunks(island, exported, tmp_path, endless):
     x, y, z = read_sidecar(exported)["spawn"].values()
-    out = export(island, "minecraft", tmp_path / "out", window=(x // 16 * 16, z, 2, 2), endless=True)
-    generator = nbtlib.load(out / "level.dat")["Data"]["WorldGenSettings"]["dimensions"]["minecraft:overworld"]
-    assert (
-        generator["generator"]["settings"] == generator["generator"]["biome_source"]["preset"] == "minecraft:overworld"
-    )
+    out = export(island, "minecraft", tmp_path / "out", window=(x // 16 * 16, z, 2, 2), endless=endless)
+    generator = generator_of(out)
+    assert generator["settings"] == generator["biome_source"]["preset"] == "minecraft:overworld"
     assert chunk_at(out, x, z).data["blending_data"]["max_section"].value == 20
-    assert "blending_data" not in chunk_at(exported, x, z).data
     assert column(out, x | 15, z, (-64, 50, y + 9)) == ["minecraft:bedrock", "minecraft:stone", "minecraft:air"]
 
 
@@ -171,8 +174,7 @@ def test_the_level_spawns_on_dry_land_and_continues_the_sea(island, exported):
     ground, *body = column(exported, x, z, range(y - 1, y + 2))
     assert body == ["minecraft:air"] * 2 and not ground.startswith(("minecraft:air", "minecraft:water"))
     assert data["DataVersion"] == chunk_at(exported, x, z).version == 3700
-    layers = data["WorldGenSettings"]["dimensions"]["minecraft:overworld"]["generator"]["settings"]["layers"]
-    assert layers[-1]["block"] == "minecraft:water" and sum(layer["height"] for layer in layers) == 64 + 63
+    assert generator_of(exported)["settings"] == "minecraft:overworld", "its sea level is 63, the air over ours"
     # The world's last chunks are only partly its own.
     assert column(exported, 703, 470, (62, 63)) == ["minecraft:water[level=0]", "minecraft:air"]
 
@@ -185,6 +187,8 @@ def test_a_tall_world_is_lowered_and_one_too_tall_is_refused(tmp_path):
     lift = read_sidecar(out)["origin"]["y"]
     assert column(out, 4, 3, (lift, lift + 339, lift + 340)) == ["minecraft:stone"] * 2 + ["minecraft:air"]
     assert plain(column(out, 40, 40, range(lift, lift + 100))) == expected_column(world, 40, 40)[:100]
+    layers = generator_of(out)["settings"]["layers"]  # the game's own sea would stand over ours
+    assert layers[-1]["block"] == "minecraft:water" and sum(layer["height"] for layer in layers) == 64 + lift + 46
     blocks[390, 3, 4] = 1
     with pytest.raises(InputError, match="too tall for Minecraft"):
         export(with_voxels(world, area, blocks, 0 * blocks), "minecraft", tmp_path / "other")

@@ -25,6 +25,8 @@ class Ground(NamedTuple):
     outside: Array  # bool [z, x]
     heights: Array  # the ground's y in each of those columns
     sea_level: int
+    # Rock over that ground, [runs, 3]: an index into `heights`, the y under the run, and the y of its top.
+    overhangs: Array = np.empty((0, 3), np.int64)
 
     @classmethod
     def sloping(cls, world: World, window: Window, area: Window) -> Self:
@@ -40,7 +42,7 @@ class Ground(NamedTuple):
     @property
     def ceiling(self) -> int:
         """From here up it is air."""
-        return int(self.heights.max(initial=self.sea_level)) + 1
+        return int(max(self.heights.max(initial=self.sea_level), self.overhangs[:, 2].max(initial=0))) + 1
 
     def fill(self, box: Array, state: Callable[[str], int]) -> None:
         """Write the outside columns, in a [y, z, x] box from y = 0. `state` numbers a block, or `sea`."""
@@ -57,6 +59,10 @@ class Ground(NamedTuple):
         conditions, states = zip(*layers, strict=True)
         columns = np.select(conditions, states, state("air")).astype(np.uint8)  # [y, the ground's y]
         box[:, self.outside] = columns[:, self.heights]
+        index, under, top = self.overhangs.T
+        run, y = np.nonzero((under[:, None] < tops) & (tops <= top[:, None]))
+        z, x = (axis[index[run]] for axis in np.nonzero(self.outside))
+        box[y, z, x] = columns[y, top[run]]
 
 
 Skirt = Ground.sloping

@@ -13,7 +13,8 @@ from worldbake_pipeline.export.luanti.layout import CHUNK_SIZE, MAPCHUNK, WATER_
 
 SKY = 528  # no mountain of v7's is higher
 RIVER_WIDTH, RIVER_BED = 0.2, -17  # in units of `ridge_uwater`, and the y under which no channel is cut
-STRIDE = 4  # nodes between probes of a column
+# The mountains' noise is hardly ever larger than this, and hardly ever changes faster from a node to the one above it.
+DENSEST, STEEPEST = 1.4, 0.03
 
 
 class Noise(NamedTuple):
@@ -101,31 +102,38 @@ def _noise_3d(noise: Noise, seed: int, x: int, y: int, z: int) -> float:
 
 
 @kernel
-def _is_rock(seed: int, x: int, y: int, z: int, base: int, peak: float, channel: float) -> bool:
-    """`base` is the column's height without mountains, and `channel` is positive in a river's valley."""
+def _is_river(seed: int, x: int, y: int, z: int, channel: float) -> bool:
+    """`channel` is positive in a river's valley."""
     altitude = y - WATER_LEVEL
-    if channel >= 0:
-        ridge = _noise_3d(RIDGE, seed, x, y, z) * altitude / 7 if altitude > 0 else 0.0
-        if ridge + channel * (altitude - RIVER_BED) / 2.5 >= 0.6:
-            return False
-    return y <= base or _noise_3d(MOUNTAIN, seed, x, y, z) >= y / peak
+    ridge = _noise_3d(RIDGE, seed, x, y, z) * altitude / 7 if altitude > 0 else 0.0
+    return ridge + channel * (altitude - RIVER_BED) / 2.5 >= 0.6
 
 
 @kernel
-def ground_heights(seed: int, xs: Array, zs: Array) -> Array:
-    """The y of v7's ground in some columns of the host. Under an overhang, that is the ground below it."""
-    heights = np.empty(len(xs), np.int64)
+def rock_runs(seed: int, xs: Array, zs: Array) -> tuple[Array, Array]:
+    """The y of v7's ground in some columns of the host, and the overhangs above it.
+
+    Those are int64 [overhangs, 3]: the index of a column, the y of the air under the rock, and that of the rock's top.
+    """
+    heights, overhangs = np.empty(len(xs), np.int64), [0][:0]
     for index in range(len(xs)):
         x, z = xs[index], zs[index]
         persistence = _noise_2d(PERSIST, seed, x, z, PERSIST.persistence)
         high, low = _noise_2d(BASE, seed, x, z, persistence), _noise_2d(ALT, seed, x, z, persistence)
         share = min(max(_noise_2d(SELECT, seed, x, z, SELECT.persistence), 0.0), 1.0) if high > low else 0.0
-        base = int(low + (high - low) * share)
+        base = int(low + (high - low) * share)  # the height without mountains and rivers
         peak = max(_noise_2d(MOUNT_HEIGHT, seed, x, z, MOUNT_HEIGHT.persistence), 1.0)
         channel = RIVER_WIDTH - 2 * abs(_noise_2d(RIVERS, seed, x, z, RIVERS.persistence))
-        y = min(base, RIVER_BED) if channel >= 0 else base
-        for step in (STRIDE, 1):
-            while y < SKY and _is_rock(seed, x, y + step, z, base, peak, channel):
-                y += step
-        heights[index] = y
-    return heights
+        y, was_rock, is_ground = (min(base, RIVER_BED) if channel >= 0 else base) + 1, True, True
+        while was_rock or y <= max(base, DENSEST * peak):
+            density = _noise_3d(MOUNTAIN, seed, x, y, z) - y / peak if y > base else 0.0
+            is_cut = density >= 0 and channel >= 0
+            is_rock = density >= 0 and not (is_cut and _is_river(seed, x, y, z, channel))
+            if is_rock != was_rock:
+                if is_ground:
+                    heights[index] = y - 1
+                else:
+                    overhangs.extend([index, y - 1] if is_rock else [y - 1])
+                was_rock, is_ground = is_rock, False
+            y += 1 if is_cut else max(int(abs(density) / STEEPEST), 1)  # no nearer node can differ
+    return heights, np.array(overhangs, np.int64).reshape(-1, 3)

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common.skirt import edge_heights
-from worldbake_pipeline.export.luanti.generator import ground_heights
-from worldbake_pipeline.export.luanti.layout import Layout
+from worldbake_pipeline.export.common.skirt import Ground, edge_heights
+from worldbake_pipeline.export.luanti.generator import rock_runs
+from worldbake_pipeline.export.luanti.layout import WATER_LEVEL, Layout
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
@@ -30,13 +30,22 @@ def _edge_profile(world: World, layout: Layout, area: Window) -> tuple[Array, Ar
     return distance[area.within(around)], (sharp + (smooth - sharp) * share)[area.within(around)]
 
 
-def seam_heights(world: World, layout: Layout, area: Window, outside: Array) -> Array:
-    """The world's y of the ground in each column of an area where the bool [z, x] `outside` is true."""
+def seam_ground(world: World, layout: Layout, area: Window, outside: Array) -> Ground:
+    """The ground in the columns of an area where the bool [z, x] `outside` is true.
+
+    It is the game's, squeezed towards the height of our edge, so that its overhangs thin out along with its hills.
+    """
     distance, ours = (values[outside] for values in _edge_profile(world, layout, area))
     z, x = np.nonzero(outside)
     west, floor, north = layout.place(area.x, 0, area.z)
     seed = int(world.recipe.get("seed", 0)) & 0xFFFFFFFF  # the engine uses these bits
-    theirs = ground_heights(seed, west + x, north - z) - floor
+    theirs, overhangs = rock_runs(seed, west + x, north - z)
     along = ((distance - 1) / (SEAM - 1)).clip(0, 1)
     share = (along + along * along * (3 - 2 * along)) / 2  # half of an S: a whole one is steep in the middle
-    return np.rint(ours + (theirs - ours) * share).astype(np.int64).clip(1)
+
+    def squeezed(y: Array, columns: Array | slice) -> Array:
+        return np.rint(ours[columns] + (y - floor - ours[columns]) * share[columns]).astype(np.int64).clip(1)
+
+    overhangs[:, 1:] = squeezed(overhangs[:, 1:], overhangs[:, :1])
+    kept = overhangs[overhangs[:, 2] > overhangs[:, 1]]
+    return Ground(outside, squeezed(theirs, slice(None)), WATER_LEVEL - floor, kept)

@@ -24,7 +24,7 @@ from worldbake_pipeline.export.luanti.light import SUN, glow_above, light_box
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.nodes import EDGE, SEA_EDGE, number_nodes, set_param2
 from worldbake_pipeline.export.luanti.rules import keep_ores_deep, shade_plants
-from worldbake_pipeline.export.luanti.seam import SEAM, seam_heights
+from worldbake_pipeline.export.luanti.seam import SEAM, seam_ground
 from worldbake_pipeline.grids.flow_routing import border, components_with
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
@@ -139,7 +139,7 @@ class Terrain:
     def _skirt(self, area: Window, outside: Array) -> Ground:
         if self._first_release:
             return Ground.sloping(self.world, self.layout.window, area)
-        return Ground(outside, seam_heights(self.world, self.layout, area, outside), self._sea_level)
+        return seam_ground(self.world, self.layout, area, outside)
 
     def _fill(self, area: Window, parts: list[Window], box: Array) -> None:
         """Write the `parts` of an area that are land, in a box from the world's y = 0."""

@@ -56,7 +56,7 @@ def _ring(tile: Window, area: Window) -> Array:
     return mask
 
 
-def _mapblocks(terrain: Terrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
+def tile_mapblocks(terrain: Terrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
     """The rows of a tile's whole mapchunks: those of its box, and the plain rock under it and sky over it."""
     layout, serialiser = terrain.layout, Serialiser(terrain.names)
     columns = [column for column in layout.chunk_columns(tile) if layout.is_written(column)]
@@ -92,7 +92,7 @@ def _make_tile(terrain: Terrain, task: LuantiTileTask) -> FinishedTile:
         wet = cells[columns[cells[:, 1], cells[:, 2]] & (nodes[*cells.T] >= first_liquid)]
         return frozenset(map(tuple, np.column_stack([wet + corner, nodes[*wet.T], levels[*wet.T]]).tolist()))
 
-    return FinishedTile(_mapblocks(terrain, tile, terrain.finish(area, nodes, levels)), flow(inside), flow(ring))
+    return FinishedTile(tile_mapblocks(terrain, tile, terrain.finish(area, nodes, levels)), flow(inside), flow(ring))
 
 
 def all_mapblocks(export: Export, terrain: Terrain) -> Iterator[tuple[int, bytes]]:

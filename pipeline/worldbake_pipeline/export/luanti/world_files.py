@@ -7,12 +7,11 @@ from typing import Any
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.luanti.games import FLOWING_ALIAS, SEA
-from worldbake_pipeline.export.luanti.generator import generator_settings
-from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position
+from worldbake_pipeline.export.luanti.generator import SKY, generator_settings
+from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
 from worldbake_pipeline.export.luanti.surface import surface_records
 from worldbake_pipeline.export.luanti.terrain import Terrain
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
-from worldbake_pipeline.store.reading.life import block_table
 
 FOLDER = "worldmods/worldbake"
 # Ours loads after the mods whose tables it changes.
@@ -24,6 +23,8 @@ player_backend = sqlite3
 auth_backend = sqlite3
 mod_storage_backend = sqlite3
 """
+# What the mod notes about a map. A new export has them empty, so that it takes over none from a map that it replaces.
+NOTES = ("worldbake-ores.txt", "worldbake-deleted.txt")
 SURFACE_TILE = 16 * MAPCHUNK
 
 
@@ -38,17 +39,16 @@ def _numbers(terrain: Terrain) -> dict[str, Any]:
     mapping, layout, nodes, window = terrain.mapping, terrain.layout, terrain.nodes, terrain.layout.window
     west, _, north = layout.place(window.x, 0, window.z)
     east, _, south = layout.place(window.east - 1, 0, window.south - 1)
-    blocks = block_table(terrain.world.manifest).blocks
-    ores = {nodes.blocks.get(name.lower()) for name, block in blocks.items() if block.kind == "ore"}
-    ores -= {None, nodes.blocks["stone"]}
     return {
         "endless": terrain.endless,
         "window": {"west": west, "east": east, "south": south, "north": north},
         "floor": layout.floor,
         "bottom": layout.bottom,
+        "top": chunk_start(max(layout.floor + terrain.world.voxel_height, SKY * terrain.endless)) + MAPCHUNK - 1,
         "bedrock": min(mapping.floor.y, layout.floor) if mapping.floor else layout.bottom - 1,
         "nodes": {block: nodes.blocks[block] for block in ("stone", "dirt", "grass", "sand", "water", SEA)},
-        "ore_mods": {str(node).partition(":")[0]: True for node in [*ores, *mapping.deep.values()]},
+        "baked": dict.fromkeys([*nodes.blocks.values(), *mapping.deep.values()], True),
+        "game_mods": {node.partition(":")[0]: True for node in [*nodes.blocks.values(), *mapping.deep.values()]},
         "liquids": {
             name: {"liquid_range": liquid.range, "liquid_renewable": liquid.renewable}
             for source, liquid in mapping.liquids.items()
@@ -84,6 +84,8 @@ def write_world_files(
     export.path(f"{FOLDER}/mod.conf").write_bytes(CONF.encode())
     for source in Path(__file__).with_name("mod").glob("*.lua"):
         export.path(f"{FOLDER}/{source.name}").write_bytes(source.read_bytes())
+    for name in NOTES if export.origin is None else ():  # an update keeps them
+        export.path(name).touch()
     if surface is None:
         surface = () if live else (surface_records(terrain, tile) for tile in layout.tiles(SURFACE_TILE).values())
     with export.path(f"{FOLDER}/surface.bin").open("wb") as file:

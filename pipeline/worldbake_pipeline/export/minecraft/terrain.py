@@ -10,7 +10,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
 from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate, deepslate_pattern
 from worldbake_pipeline.export.common.mappings import built_in_mapping, merge_mapping, user_documents
-from worldbake_pipeline.export.common.skirt import Skirt
+from worldbake_pipeline.export.common.skirt import SHALLOWS, Skirt
 from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SIDE, TOP
@@ -81,11 +81,23 @@ class Surroundings(NamedTuple):
     """What the game generates beyond the export. level.dat fixes it, so an update keeps the first export's."""
 
     endless: bool  # its usual land
-    sea_bed: int | None  # or else a flat ocean whose bed has this y in the world, or void
+    sea_bed: int | None  # or else a flat ocean whose bed has this y in the world, or the first release's void
 
     @classmethod
-    def of(cls, world: World, window: Window, endless: bool, first_release: bool = False) -> Self:
-        return cls(endless, _ocean_floor(world, window))
+    def of(
+        cls, world: World, window: Window, endless: bool, first_release: bool = False, y_offset: int | None = None
+    ) -> Self:
+        """Only the game's usual generator reports the right sea level, on which its fish and its snow depend.
+
+        Since 1.21.3 the flat one reports -63. Noise settings of our own would stop the world from opening whenever the
+        game changes their format. The flat ocean is kept where the game's sea would flood ours, and where the world
+        will grow, since an update cannot replace the game's land.
+        """
+        bed = _ocean_floor(world, window)
+        if first_release:
+            return cls(endless, bed)
+        is_level = y_offset is None or y_offset + world.sea_level == SEA_LEVEL
+        return cls(endless or (is_level and world.complete), bed or max(world.sea_level - SHALLOWS, 1))
 
 
 class Terrain:
@@ -113,7 +125,9 @@ class Terrain:
                 f"pass y={TOP}. Bake it with voxels.height={(HEIGHT - self._floor) // 32 * 32}, or export a new world."
             )
         self._rock = deepslate_pattern(world, self._floor, self.states.of)
-        self.surroundings = surroundings or Surroundings.of(world, window, bool(settings.endless))
+        self.surroundings = surroundings or Surroundings.of(
+            world, window, bool(settings.endless), y_offset=self.y_offset
+        )
         self._endless, bed = self.surroundings
         rock = [("bedrock", 1), ("deepslate", self._floor)]
         ocean = [*rock, ("stone", bed - 1), ("sand", 1), ("sea", world.sea_level - bed)] if bed else []

@@ -31,7 +31,7 @@ if world.endless then
 	return
 end
 
--- The game's depths and other dimensions have no edge. A live world makes its land as players come.
+-- The game's depths and the dimensions under them have no edge. A live world makes its land as players come.
 local function is_inside(position)
 	local x, z = math.floor(position.x + 0.5), math.floor(position.z + 0.5)
 	return position.y < world.bottom or world.live and worldbake.in_window(x, z) or worldbake.surface(x, z)
@@ -48,8 +48,9 @@ minetest.register_globalstep(function(seconds)
 		local name, position = player:get_player_name(), player:get_pos()
 		if is_inside(position) then
 			last_inside[name] = position
-		elseif not minetest.check_player_privs(name, "noclip") then
+		elseif position.y <= world.top and not minetest.check_player_privs(name, "noclip") then -- mods use the sky
 			player:set_detach()
+			player:add_velocity(vector.multiply(player:get_velocity(), -1))
 			player:set_pos(last_inside[name] or vector.new(world.spawn))
 		end
 	end

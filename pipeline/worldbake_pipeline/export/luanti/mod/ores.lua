@@ -1,27 +1,50 @@
--- The generator never runs on baked land, so its ores are added when a player first comes near a mapchunk: those of
--- other mods anywhere in our rock, and the game's own in the plain stone under the world's floor.
+-- The generator never runs on baked land, so its ores are added before anyone sees a mapchunk: those of other mods
+-- anywhere in our rock, and the game's own in the plain stone under the world's floor.
 local world, storage, MAPCHUNK = worldbake.world, worldbake.storage, worldbake.MAPCHUNK
-local REACH = 40 -- nodes from a player
+local REACH = 40 -- nodes from a player, sideways and up. It has no limit downward, where quarries dig.
 -- The ores' nodes, in the order in which this world met them. A mapchunk's record is how many of them it has had.
 local LIST = minetest.get_worldpath() .. "/worldbake-ores.txt"
+local PLAYED, PREFIX = "played without ores", "ores "
+local load_area, emerge_area = minetest.load_area, minetest.emerge_area
 
-local ores, count -- by content id: the node's place in the list, and its definitions
+local ores, count -- by content id: the node's place in the list, and the bands in which it is wanted
+local has_others = false -- whether any is wanted over the floor
 local finished = {}
 local before, after = {}, {}
 
 local function read_list()
 	local names, file = {}, io.open(LIST)
-	if file then
-		for name in file:lines() do
-			names[#names + 1] = name
+	if not file then
+		storage:set_int(PLAYED, minetest.get_gametime() > 10 and 1 or 0)
+		return names
+	end
+	for name in file:lines() do
+		names[#names + 1] = name
+	end
+	file:close()
+	-- A new export leaves the list empty, and the records are then those of the map that it replaced.
+	for name in pairs(#names == 0 and storage:to_table().fields or {}) do
+		if name == PLAYED or name:sub(1, #PREFIX) == PREFIX then
+			storage:set_string(name, "")
 		end
-		file:close()
-	elseif minetest.get_gametime() > 10 then
-		storage:set_int("played without ores", 1)
 	end
 	return names
 end
 
+-- The engine does not say which mod registered an ore. The bake has laid the game's own veins, blobs and strata.
+local function is_baked(definition, name)
+	return world.baked[name] or world.game_mods[name:match("^[^:]*")] and definition.ore_type ~= "scatter"
+end
+
+local function biome_names(biomes)
+	local names = {}
+	for index, biome in ipairs(type(biomes) == "table" and (biomes.name and {biomes} or biomes) or {biomes}) do
+		names[index] = type(biome) == "number" and minetest.get_biome_name(biome) or biome.name or biome
+	end
+	return names
+end
+
+-- This waits until it is needed, since some games register their ores after every mod has loaded.
 local function find_ores()
 	local names = read_list()
 	ores = {}
@@ -33,12 +56,16 @@ local function find_ores()
 			end
 			local id = minetest.get_content_id(node.name)
 			ores[id] = ores[id] or {place = table.indexof(names, node.name)}
-			local top = definition.y_max or 31000
-			table.insert(ores[id], {
-				low = math.max(definition.y_min or -31000, world.bedrock + 1),
-				high = world.ore_mods[node.name:match("^[^:]*")] and math.min(top, world.floor) or top,
-				biomes = type(definition.biomes) == "string" and {definition.biomes} or definition.biomes,
-			})
+			local band = {
+				low = math.max(definition.y_min or world.bottom, world.bottom, world.bedrock + 1),
+				high = math.min(definition.y_max or world.top, is_baked(definition, node.name) and world.floor - 1 or world.top),
+				biomes = biome_names(definition.biomes),
+				is_other = not is_baked(definition, node.name),
+			}
+			if band.low <= band.high then
+				table.insert(ores[id], band)
+				has_others = has_others or band.is_other
+			end
 		end
 	end
 	count = #names
@@ -46,15 +73,18 @@ local function find_ores()
 end
 
 -- Outside its own generator the engine ignores an ore's biomes. Games name a biome's depths "<biome>_under...".
-local function suits(ore, position)
-	local index = worldbake.surface(position.x, position.z)
-	local ours = world.biomes[index or 0]
-	for _, band in ipairs(ore) do
-		local found = not band.biomes or #band.biomes == 0
-		for _, biome in ipairs(ours and band.biomes or {}) do
-			found = found or biome == ours or tostring(biome):find(ours .. "_under", 1, true) == 1
+local function in_biomes(biomes, position)
+	local ours = world.biomes[worldbake.surface(position.x, position.z) or 0]
+	for _, biome in ipairs(ours and biomes or {}) do
+		if biome == ours or biome:find(ours .. "_under", 1, true) == 1 then
+			return true
 		end
-		if found and position.y >= band.low and position.y <= band.high then
+	end
+end
+
+local function suits(ore, position)
+	for _, band in ipairs(ore) do
+		if position.y >= band.low and position.y <= band.high and (#band.biomes == 0 or in_biomes(band.biomes, position)) then
 			return true
 		end
 	end
@@ -107,45 +137,86 @@ local function place(wanted, minp, maxp, only_buried)
 end
 
 local function key(minp)
-	return "ores " .. minetest.pos_to_string(minp)
+	return PREFIX .. minetest.pos_to_string(minp)
 end
 
 -- Returns whether it took any time.
 local function add_ores(minp)
-	local name, maxp = key(minp), vector.add(minp, MAPCHUNK - 1)
-	if finished[name] or minp.y < world.bottom or not worldbake.is_written(minp.x, minp.z) then
+	local hash = minetest.hash_node_position(minp)
+	if finished[hash] or minp.y < world.bottom or minp.y > world.top or not worldbake.is_written(minp.x, minp.z) then
 		return false
 	end
-	finished[name] = true
-	local had = tonumber(storage:get_string(name))
+	local maxp, middle = vector.add(minp, MAPCHUNK - 1), vector.add(minp, MAPCHUNK / 2)
+	local had = tonumber(storage:get_string(key(minp)))
 	local wanted = due(had or 0, minp, maxp)
+	finished[hash] = true
 	if wanted then
+		load_area(middle)
+		if minetest.get_node(middle).name == "ignore" then
+			return false -- it is sky, or a live world has yet to fill it
+		end
 		-- Where players have been, stone that shows may be a wall of theirs.
-		place(wanted, minp, maxp, had or storage:get_int("played without ores") == 1)
+		place(wanted, minp, maxp, had or storage:get_int(PLAYED) == 1)
 	end
-	storage:set_string(name, tostring(count))
+	storage:set_string(key(minp), tostring(count))
 	return wanted
+end
+
+-- From the top down. With `only_one`, it stops at the first mapchunk that takes time, and then returns true.
+local function add_ores_in(first, last, only_one)
+	local low, high = vector.sort(vector.round(first), vector.round(last))
+	low, high = vector.apply(low, worldbake.chunk_start), vector.apply(high, worldbake.chunk_start)
+	for y = math.min(high.y, worldbake.chunk_start(world.top)), math.max(low.y, world.bottom), -MAPCHUNK do
+		for z = low.z, high.z, MAPCHUNK do
+			for x = low.x, high.x, MAPCHUNK do
+				if add_ores(vector.new(x, y, z)) and only_one then
+					return true
+				end
+			end
+		end
+	end
 end
 
 -- To be called when a mapchunk has been filled with new land, which has none of these ores yet. If part of
 -- it was `played` in, they go only where they are buried.
 function worldbake.chunk_filled(minp, played)
-	finished[key(minp)] = nil
+	finished[minetest.hash_node_position(minp)] = nil
 	storage:set_string(key(minp), played and "0" or "")
 end
 
-minetest.register_globalstep(function()
-	if not ores then
-		find_ores() -- some games register theirs after every mod has loaded
+local function is_ready()
+	if not ores and minetest.get_gametime() then
+		find_ores()
 	end
-	for _, player in ipairs(minetest.get_connected_players()) do
-		local position = vector.round(player:get_pos())
-		for corner = 0, 7 do
-			local side = vector.new(corner % 2, math.floor(corner / 2) % 2, math.floor(corner / 4))
-			local node = vector.add(vector.subtract(position, REACH), vector.multiply(side, 2 * REACH))
-			if add_ores(vector.apply(node, worldbake.chunk_start)) then
-				return -- one mapchunk in a step
-			end
+	return ores
+end
+
+minetest.register_globalstep(function()
+	for _, player in ipairs(is_ready() and minetest.get_connected_players() or {}) do
+		local position = player:get_pos()
+		local low = vector.new(position.x - REACH, world.bottom, position.z - REACH)
+		if position.y + REACH >= world.bottom and add_ores_in(low, vector.add(position, REACH), true) then
+			return
 		end
 	end
 end)
+
+-- Machines and /emergeblocks reach land that no player is near. Without other mods' ores, they change nothing in it.
+function minetest.load_area(first, last)
+	load_area(first, last)
+	if is_ready() and has_others then
+		add_ores_in(first, last or first)
+	end
+end
+
+function minetest.emerge_area(first, last, callback, argument)
+	if not (is_ready() and has_others) then
+		return emerge_area(first, last, callback, argument)
+	end
+	return emerge_area(first, last, function(block, action, ...)
+		if action ~= minetest.EMERGE_CANCELLED and action ~= minetest.EMERGE_ERRORED then
+			add_ores(vector.apply(vector.multiply(block, 16), worldbake.chunk_start))
+		end
+		return callback and callback(block, action, ...)
+	end, argument)
+end

@@ -52,14 +52,18 @@ function minetest.delete_area(first, last)
 			local function span(from, to)
 				return vector.new(x, from, z) * SIDE, vector.add(vector.new(x, to, z) * SIDE, SIDE - 1)
 			end
-			local ours = worldbake.is_written(x * SIDE, z * SIDE) and math.max(low.y, world.bottom / SIDE) or high.y + 1
-			if ours > low.y then
-				deleted = delete_area(span(low.y, math.min(ours - 1, high.y))) and deleted
+			local from, to = math.max(low.y, world.bottom / SIDE), math.min(high.y, (world.top + 1) / SIDE - 1)
+			if from > to or not worldbake.is_written(x * SIDE, z * SIDE) then
+				from, to = high.y + 1, high.y
+			else
+				refill(span(from, to))
 			end
-			if ours <= high.y then
-				refill(span(ours, high.y))
+			for _, theirs in ipairs({{low.y, from - 1}, {to + 1, high.y}}) do
+				if theirs[1] <= theirs[2] then
+					deleted = delete_area(span(unpack(theirs))) and deleted
+				end
 			end
-			for y = ours, high.y do
+			for y = from, to do
 				list:write(("%d %d %d\n"):format(x, y, z))
 			end
 		end
