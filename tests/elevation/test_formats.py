@@ -84,11 +84,10 @@ def test_south_up_and_mirrored_files_are_flipped(tmp_path):
         ("EPSG:3857", Affine(10, 0, 0, 0, -10, 8_399_938), (5, 5)),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*The file's map is in feet")
 def test_slopes_are_true_whatever_the_cells(tmp_path, crs, transform, metres):
     z, x = np.indices((40, 56))
     plane = 0.3 * x * metres[0] + 0.1 * z * metres[1]
-    ground = HeightMap.read(geotiff(tmp_path / "a.tif", plane, crs=crs, transform=transform))
+    ground = HeightMap.read(geotiff(tmp_path / "a.tif", plane, crs=crs, transform=transform), height_unit="m")
     down, across = (slope[8:-8, 8:-8] for slope in np.gradient(ground.data, ground.scale))
     assert_allclose(across, 0.3, rtol=0.01)
     assert_allclose(down, 0.1, rtol=0.01)
@@ -152,8 +151,7 @@ def test_an_ascii_grid_in_degrees_or_feet(tmp_path):
         assert HeightMap.read(tmp_path / "a.asc").scale == pytest.approx(110.57, abs=0.01)
     (tmp_path / "a.asc").write_text(ascii_text())
     (tmp_path / "a.prj").write_text(rasterio.crs.CRS.from_epsg(2263).to_wkt(version="WKT1_ESRI"))
-    with pytest.warns(UserWarning, match="map is in feet"):
-        assert HeightMap.read(tmp_path / "a.asc").scale == pytest.approx(0.762, abs=0.001)
+    assert HeightMap.read(tmp_path / "a.asc", height_unit="ft").scale == pytest.approx(0.762, abs=0.001)
 
 
 @pytest.mark.filterwarnings("error")

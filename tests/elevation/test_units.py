@@ -30,10 +30,11 @@ def test_a_band_or_the_user_names_the_unit(tmp_path, name, metres):
 
 
 def test_an_unknown_or_doubtful_unit_names_the_option(tmp_path):
-    with pytest.warns(UserWarning, match="'cubits' is no known unit. Set height_unit"):
+    with pytest.raises(InputError, match=r"'cubits', which is no known unit\. Set height_unit"):
         HeightMap.read(raster(tmp_path / "a.tif", GROUND, declared={"units": ["cubits"]}))
-    with pytest.warns(UserWarning, match="map is in feet.*height_unit=us-ft"):
+    with pytest.raises(InputError, match=r"map is in feet.*height_unit to us-ft"):
         HeightMap.read(raster(tmp_path / "b.tif", GROUND, crs="EPSG:2232", **COLORADO))
+    assert_allclose(HeightMap.read(tmp_path / "b.tif", height_unit="us-ft").data, GROUND * FOOT, rtol=1e-6)
 
 
 OLD_PRJ = "Projection UTM\nZone 13\nDatum NAD83\nZunits FEET\nUnits FEET\nSpheroid GRS80\nParameters\n"
@@ -78,10 +79,13 @@ def test_a_projection_that_is_nearly_true_keeps_its_cells_exactly(tmp_path):
 def test_an_old_prj_in_degrees_and_a_grid_of_whole_degrees(tmp_path):
     prj = "Projection GEOGRAPHIC\nDatum WGS84\nZunits NO\nUnits DD\nSpheroid WGS84\nParameters\n"
     path = ascii_grid(tmp_path / "a.asc", GROUND, 1, (0, -20), prj)
-    assert_allclose(read(path)[1].spacing, (111_319, 110_574), rtol=1e-4)
-    assert (load_recipe(path).size, load_recipe(path).cell_size) == ((62, 44), 100_000)
+    assert_allclose(read(path, reproject=False)[1].spacing, (111_319, 110_574), rtol=1e-4)
+    recipe = load_recipe(path, {"landscape.reproject": False})
+    assert (recipe.size, recipe.cell_size) == ((62, 44), 100_000)
     path.with_suffix(".prj").write_text("?")
-    assert ".prj file cannot be understood" in read(path)[1].assumed.warnings[0]
+    with pytest.raises(InputError, match=r"\.prj file cannot be understood.*Set spacing"):
+        load_recipe(path)
+    assert load_recipe(path, {"landscape.spacing": 30}).cell_size == 30
 
 
 def test_a_picture_takes_its_cells_from_its_world_file(tmp_path):

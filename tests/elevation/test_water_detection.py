@@ -12,7 +12,6 @@ from tests.elevation.samples import raster
 from worldbake import HeightMap, InputError, bake
 from worldbake._cli.inspect import info
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.elevation import void_filling
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 
 pytestmark = pytest.mark.slow
@@ -59,7 +58,7 @@ def test_the_user_can_say_whether_a_void_is_sea(baked, raised, sea, share):
 
 @pytest.mark.parametrize("overview", [2048, 16])
 def test_a_country_has_a_coast_on_one_side_and_a_border_on_the_other(tmp_path, monkeypatch, overview):
-    monkeypatch.setattr(void_filling, "OVERVIEW_SIDE", overview)
+    monkeypatch.setattr("worldbake_pipeline.elevation.raster.OVERVIEW_SIDE", overview)
     dem = np.where((X >= 14) & (X < 50) & (Z >= 6) & (Z < 58), 2 + 12.0 * (X - 14), np.nan)
     heights = HeightMap.read(raster(tmp_path / "a.tif", dem)).data
     assert (heights[10:54, :14] == 0).all() and (heights[:, 50:] > 150).all()
@@ -179,7 +178,7 @@ def test_a_mask_gives_the_sea_and_bad_outlines_their_cause(tmp_path, baked):
     water = {"file": tmp_path / "land.png", "invert": True}
     _, kind, _ = baked(POLDER + 0.4 + 0.1 * ROUGH, 10, {"landscape.water": water})
     assert_array_equal(kind == SEA, X < 12)
-    for text, cause in (("{\n,", "not GeoJSON: line 2"), ('{"type": "Point"}', "holds no polygon")):
+    for text, cause in (("{\n,", "not .*line 2"), ('{"type": "Point"}', "holds no polygon")):
         (tmp_path / "a.geojson").write_text(text)
         with pytest.raises(InputError, match=f"a.geojson: {cause}"):
             baked(POLDER, settings={"landscape.water.file": tmp_path / "a.geojson"})

@@ -11,6 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.bands import band_index
 from worldbake_pipeline.elevation.raster import RELATIVE, Raster, array_raster, check_cells
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.recipe.read_options import ReadOptions
@@ -39,19 +40,23 @@ def open_hgt(path: Path, _: ReadOptions) -> Iterator[Raster]:
     half = 0.5 / (side - 1)
     georeference = Georeference(crs="EPSG:4326", bounds=(west - half, south - half, west + 1 + half, south + 1 + half))
     heights = np.memmap(path, ">i2", "r", shape=(side, side))
-    yield array_raster(heights, False, georeference=georeference, unit="m")
+    yield array_raster(heights, False, georeference=georeference, unit="m", above_sea=True)
 
 
 @contextmanager
-def open_npy(path: Path, _: ReadOptions) -> Iterator[Raster]:
+def open_npy(path: Path, options: ReadOptions) -> Iterator[Raster]:
     try:
         heights: Array = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, OverflowError, SyntaxError, tokenize.TokenError):
         raise InputError(f"{path}: not a NumPy array of numbers, or it is cut short") from None
-    if heights.ndim == 3 and 1 in heights.shape[::2]:
-        heights = heights[0] if heights.shape[0] == 1 else heights[..., 0]
-    if heights.ndim != 2 or heights.dtype.kind not in "iuf":
-        raise InputError(f"{path}: holds {heights.dtype} of shape {heights.shape}; heights are numbers in [z, x]")
+    problem = f"{path}: holds {heights.dtype} of shape {heights.shape}; heights are numbers in [z, x]"
+    if heights.ndim not in (2, 3) or heights.dtype.kind not in "iuf" or not heights.size:
+        raise InputError(problem)
+    bands = np.atleast_3d(heights)
+    bands = bands if heights.ndim == 3 and bands.shape[0] < bands.shape[2] else np.moveaxis(bands, 2, 0)
+    if len(bands) > 1 and options.band is None:
+        raise InputError(f"{problem}. Set band to one of 1 to {len(bands)}.")
+    heights = bands[band_index(path, [None] * len(bands), options.band or 1)]
     yield array_raster(heights, None if heights.dtype.kind == "f" else False)
 
 

@@ -7,7 +7,7 @@ Coordinates are always east first and north second, whatever order their CRS nam
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.projections import DEGREES, parse_crs
+from worldbake_pipeline.elevation.projections import DEGREES, circumference, parse_crs
 from worldbake_pipeline.grids.georeference import Georeference
 
 
@@ -29,9 +29,9 @@ def transform(source: str, target: str, xs: Array, ys: Array) -> tuple[Array, Ar
     return points[0].reshape(xs.shape), points[1].reshape(ys.shape)
 
 
-def wrap_longitudes(longitudes: Array, middle: float) -> Array:
-    """The same meridians, within 180° of `middle`."""
-    return np.asarray(longitudes - 360 * np.round((longitudes - middle) / 360))
+def wrap_longitudes(longitudes: Array, middle: float, turn: float = 360.0) -> Array:
+    """The same meridians, within half a `turn` of `middle`."""
+    return np.asarray(longitudes - turn * np.round((longitudes - middle) / turn))
 
 
 def to_cells(
@@ -42,7 +42,7 @@ def to_cells(
     xs, ys = np.asarray(xs, np.float64), np.asarray(ys, np.float64)
     if place.crs:
         xs, ys = transform(crs or place.crs, place.crs, xs, ys)
-        xs = wrap_longitudes(xs, (west + east) / 2) if parse_crs(place.crs).is_geographic else xs
+        xs = wrap_longitudes(xs, (west + east) / 2, turn) if (turn := circumference(place.crs)) else xs
     return (xs - west) / (east - west) * size[0], (north - ys) / (north - south) * size[1]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.elevation.bands import band_index
 from worldbake_pipeline.elevation.raster import Raster, array_raster, check_cells
 from worldbake_pipeline.recipe.read_options import ReadOptions
 
@@ -25,7 +26,7 @@ def _channel_rank(name: str) -> tuple[int, int]:
 
 
 @contextmanager
-def open_exr(path: Path, _: ReadOptions) -> Iterator[Raster]:
+def open_exr(path: Path, options: ReadOptions) -> Iterator[Raster]:
     import OpenEXR
 
     try:
@@ -37,7 +38,8 @@ def open_exr(path: Path, _: ReadOptions) -> Iterator[Raster]:
         raise
     except (RuntimeError, ValueError, IndexError):
         raise InputError(f"{path}: not an OpenEXR image, or it is cut short or damaged") from None
-    name = min(channels, key=_channel_rank, default=None)
+    names = list(channels)
+    name = names[band_index(path, names, options.band)] if options.band else min(names, key=_channel_rank, default=None)
     if name is None or channels[name].pixels.shape != (depth, width) or channels[name].pixels.dtype == object:
         raise InputError(f"{path}: has no channel with one number for each cell")
     heights, alpha = channels[name].pixels, channels.get(name[: name.rfind(".") + 1] + "A")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.bands import band_index, list_bands, named_as_heights
 from worldbake_pipeline.elevation.placement import xyz_tile_georeference
 from worldbake_pipeline.elevation.projections import read_prj
 from worldbake_pipeline.elevation.raster import RELATIVE, Raster, check_cells, white_level
@@ -42,8 +43,8 @@ GRIDS = {
     **dict.fromkeys((".dt0", ".dt1", ".dt2"), ("DTED tile", "DTED")),
 }
 FORMATS = PICTURES | GRIDS
-# Of a NetCDF file's several variables, these are heights.
-HEIGHT_VARIABLES = ("elevation", "z", "height", "topo", "dem", "altitude", "band1")
+# A rotation is only rounding if it moves no corner of the grid by this share of a cell.
+ROUNDING = 0.25
 # Metres for each step of red, green and blue, and metres at black.
 ENCODINGS = {"terrain-rgb": ((6553.6, 25.6, 0.1), -10_000.0), "terrarium": ((256.0, 1.0, 1 / 256), -32_768.0)}
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
@@ -66,22 +67,18 @@ def _try_drivers(name: str | Path, drivers: list[str]) -> Any:
     return None
 
 
-def _netcdf_heights(path: Path, container: Any) -> Any:
+def _netcdf_heights(path: Path, container: Any, band: int | str | None) -> Any:
     """The heights among the variables of a NetCDF file."""
-    with container:
-        names = [name.rpartition(":")[2] for name in container.subdatasets]
-    chosen = next((name for known in HEIGHT_VARIABLES for name in names if name.lower() == known), None)
-    if chosen and (dataset := _try_drivers(f'NETCDF:"{path.absolute()}":{chosen}', ["netCDF"])):
+    names = [name.rpartition(":")[2] for name in container.subdatasets]
+    chosen = band_index(path, names, band) if band else named_as_heights(names)
+    if chosen is not None and (dataset := _try_drivers(f'NETCDF:"{path.absolute()}":{names[chosen]}', ["netCDF"])):
         return dataset
-    raise InputError(
-        f"{path}: none of its variables ({', '.join(names):.200}) is known to hold heights; "
-        "take the right one out with gdal_translate"
-    )
+    raise InputError(f"{path}: none of its variables is known to hold heights; set band to one of {list_bands(names)}")
 
 
 @contextmanager
-def open_dataset(path: Path) -> Iterator[Any]:
-    """The file as a rasterio dataset with at least one band."""
+def _open_container(path: Path) -> Iterator[Any]:
+    """The file as a rasterio dataset, which has no band if it holds several variables."""
     import rasterio  # takes a fifth of a second, and most bakes never need it
 
     kind, *drivers = FORMATS[path.suffix.lower()]
@@ -93,18 +90,45 @@ def open_dataset(path: Path) -> Iterator[Any]:
             raise InputError(f"{path}: needs its .hdr file beside it, or with it in one zip")
         if dataset is None:
             raise InputError(f"{path}: not a {kind}, or its header is damaged")
-        with dataset if dataset.count else _netcdf_heights(path, dataset) as bands:
-            yield bands
+        with dataset:
+            yield dataset
+
+
+@contextmanager
+def open_dataset(path: Path) -> Iterator[Any]:
+    """The file as a rasterio dataset with at least one band. Of several variables it is the largest."""
+    with _open_container(path) as container, ExitStack() as stack:
+        variables = [_try_drivers(name, ["netCDF"]) for name in container.subdatasets if not container.count]
+        datasets = [stack.enter_context(one) for one in variables if one] or [container]
+        yield max(datasets, key=lambda dataset: dataset.width * dataset.height)
+
+
+@contextmanager
+def _open_heights(path: Path, band: int | str | None) -> Iterator[tuple[Any, int | None]]:
+    """A dataset, and the number of its band of heights. That is None for a picture, whose colours may hold them."""
+    with _open_container(path) as dataset:
+        if not dataset.count:
+            with _netcdf_heights(path, dataset, band) as variable:
+                yield variable, 1
+            return
+        names = [
+            name or dataset.tags(number).get("NETCDF_VARNAME") for number, name in enumerate(dataset.descriptions, 1)
+        ]
+        chosen = band_index(path, names, band) if band else named_as_heights(names) if dataset.count > 1 else None
+        if chosen is None and dataset.count > 4:
+            raise InputError(f"{path}: has {dataset.count} bands; set band to the one of heights: {list_bands(names)}")
+        yield dataset, None if chosen is None else chosen + 1
 
 
 class _BandReader:
     """A dataset's colours or values, and how opaque they are."""
 
-    def __init__(self, path: Path, dataset: Any) -> None:
+    def __init__(self, path: Path, dataset: Any, band: int | None) -> None:
         self._path, self._dataset, self._palette = path, dataset, None
+        self.bands = [band] if band else [1, 2, 3] if dataset.count >= 3 else [1]
         kind, roles = dataset.dtypes[0], [role.name for role in dataset.colorinterp]
-        if dataset.count > 4 or kind.startswith("complex"):
-            raise InputError(f"{path}: has {dataset.count} bands of {kind}; heights need one real band")
+        if kind.startswith("complex"):
+            raise InputError(f"{path}: has samples of {kind}; heights are real numbers")
         self.white, self._alpha = white_level(kind), roles.index("alpha") + 1 if "alpha" in roles[1:] else None
         self.bits = int(dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8 * np.dtype(kind).itemsize))
         if path.suffix.lower() in PICTURES and roles[0] == "palette":
@@ -119,7 +143,7 @@ class _BandReader:
 
         dataset, part = self._dataset, ((window.z, window.south), (window.x, window.east))
         try:
-            stored = dataset.read([1, 2, 3] if dataset.count >= 3 else [1], window=part, masked=True)
+            stored = dataset.read(self.bands, window=part, masked=True)
             opacity = dataset.read(self._alpha, window=part) / self.white if self._alpha else 1.0
         except RasterioError:
             raise InputError(
@@ -143,9 +167,12 @@ class _BandReader:
         if len(bands) == 1 or not ((spread := np.ptp(bands, axis=0)) > 0).any():
             return bands[0]
         if (spread > NEARLY_GREY * self.white * (self.white in (1, 255, 65535))).any():
+            choice = f"set band to the one of heights: {list_bands(self._dataset.descriptions)}"
+            if self.white != 255:
+                raise InputError(f"{self._path}: has {self._dataset.count} bands that differ; {choice}")
             raise InputError(
                 f"{self._path}: is in colour, and heights need one band or a grey image. "
-                f"If its colours stand for heights, set encoding to {' or '.join(ENCODINGS)}."
+                f"If its colours stand for heights, set encoding to {' or '.join(ENCODINGS)}. Otherwise {choice}."
             )
         return np.median(bands, axis=0)
 
@@ -160,7 +187,8 @@ class _BandReader:
 def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
     """The raster with the dataset's geotransform and CRS applied."""
     transform, stored = dataset.transform, raster.samples
-    if transform.b or transform.d or not transform.a or not transform.e:
+    shift_x, shift_y = transform.b * dataset.height, transform.d * dataset.width
+    if not (abs(shift_x) < ROUNDING * abs(transform.a) and abs(shift_y) < ROUNDING * abs(transform.e)):
         raise InputError(f"{path}: the grid is rotated; warp it to north-up first, as gdalwarp does")
     if dataset.driver == "Terragen":  # has a scale but no origin, and is north up whatever its transform says
         return replace(raster, spacing=(abs(transform.a), abs(transform.e)))
@@ -168,7 +196,8 @@ def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
     def mirrored(window: Window) -> Array:
         return stored(window._replace(x=raster.grid.width - window.east))[:, ::-1]
 
-    (west, east), (south, north) = sorted(dataset.bounds[::2]), sorted(dataset.bounds[1::2])
+    west, east = sorted((transform.c, transform.c + transform.a * dataset.width))
+    south, north = sorted((transform.f, transform.f + transform.e * dataset.height))
     crs, unit = read_prj(path)
     return replace(
         raster,
@@ -182,8 +211,8 @@ def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
 @contextmanager
 def open_gdal(path: Path, options: ReadOptions, painted: bool = False) -> Iterator[Raster]:
     """Heights, which must be grey or encoded. With `painted`, a mask: its brightness, and black where transparent."""
-    with open_dataset(path) as dataset:
-        grid, pixels = Window(0, 0, dataset.width, dataset.height), _BandReader(path, dataset)
+    with _open_heights(path, options.band) as (dataset, band):
+        grid, pixels = Window(0, 0, dataset.width, dataset.height), _BandReader(path, dataset, band)
         check_cells(path, grid.width, grid.depth)
         pixel_bytes = grid.width * grid.depth * pixels.bits / 8
         if dataset.driver == "PNG" and pixel_bytes > MAX_DEFLATE_RATIO * path.stat().st_size:
@@ -191,10 +220,11 @@ def open_gdal(path: Path, options: ReadOptions, painted: bool = False) -> Iterat
         if painted:
             yield Raster(grid, pixels.brightness, pixels.white, relative=True)
             return
-        scaling, has_transform = (dataset.scales[0], dataset.offsets[0]), not dataset.transform.is_identity
-        raster = Raster(grid, pixels.grey, pixels.white, scaling=scaling, unit=dataset.units[0] or None)
+        index, has_transform = pixels.bands[0] - 1, not dataset.transform.is_identity
+        scaling, unit = (dataset.scales[index], dataset.offsets[index]), dataset.units[index] or None
+        raster = Raster(grid, pixels.grey, pixels.white, scaling=scaling, unit=unit, above_sea=dataset.driver == "DTED")
         if encoding := options.encoding:
-            raster = Raster(grid, lambda window: pixels.decoded(window, encoding), 1.0, unit="m")
+            raster = Raster(grid, lambda window: pixels.decoded(window, encoding), 1.0, unit="m", above_sea=True)
             raster = replace(raster, georeference=xyz_tile_georeference(path))
         elif path.suffix.lower() in PICTURES:
             raster = replace(raster, relative=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.projections import DEGREES, parse_crs
+from worldbake_pipeline.elevation.projections import DEGREES, MERCATOR_EXTENT, WEB_MERCATOR, circumference, parse_crs
 from worldbake_pipeline.elevation.raster import Raster
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
@@ -20,7 +20,6 @@ Bounds = tuple[float, float, float, float]  # west, south, east and north
 SURELY_DEGREES = 0.009  # with no CRS, finer cells than this are in degrees
 PERHAPS_DEGREES = 0.5  # so are cells up to this, if metres would make the relief implausibly steep
 PROBE_SIDE = 128
-MERCATOR_EXTENT = math.pi * 6_378_137
 
 
 def north_up(raster: Raster, options: ReadOptions) -> Raster:
@@ -40,7 +39,7 @@ def xyz_tile_georeference(path: Path) -> Georeference | None:
         return None
     side = 2 * MERCATOR_EXTENT / 2 ** int(found[1])
     west, north = int(found[2]) * side - MERCATOR_EXTENT, MERCATOR_EXTENT - int(found[3]) * side
-    return Georeference(crs="EPSG:3857", bounds=(west, north - side, west + side, north))
+    return Georeference(crs=WEB_MERCATOR, bounds=(west, north - side, west + side, north))
 
 
 def looks_like_degrees(raster: Raster) -> bool:
@@ -74,6 +73,29 @@ def _bounds(raster: Raster) -> Bounds:
     return raster.georeference.bounds if raster.georeference else (0, 0, raster.grid.width, raster.grid.depth)
 
 
+def _turn(raster: Raster) -> float | None:
+    return circumference(raster.georeference.crs) if raster.georeference else None
+
+
+def _shifted(raster: Raster, east: float) -> Raster:
+    if not (east and (place := raster.georeference)):
+        return raster
+    bounds = place.bounds[0] + east, place.bounds[1], place.bounds[2] + east, place.bounds[3]
+    return replace(raster, georeference=Georeference(crs=place.crs, bounds=bounds))
+
+
+def gather_across_antimeridian(rasters: Sequence[Raster]) -> Sequence[Raster]:
+    """The tiles, moved by whole turns of the globe so that together they are narrowest."""
+    if len(rasters) == 1 or not (turn := _turn(rasters[0])):
+        return rasters
+    wests, _, easts, _ = np.array([_bounds(raster) for raster in rasters]).T
+    # The first row moves nothing, and each other starts the map at one of the tiles.
+    shifts = np.vstack([np.zeros(len(rasters)), -turn * np.floor((wests - wests[:, None]) / turn + 1e-6)])
+    widths = (easts + shifts).max(axis=1) - (wests + shifts).min(axis=1)
+    best = shifts[np.argmax(widths <= widths.min() + 1e-6 * turn)]
+    return [_shifted(raster, float(east)) for raster, east in zip(rasters, best, strict=True)]
+
+
 def _from_degrees(box: Bounds, crs: str) -> list[Bounds]:
     """The box in a CRS's units. A geographic CRS gives three candidates, shifted by 0° and ±360°."""
     from rasterio import Env, warp
@@ -84,6 +106,8 @@ def _from_degrees(box: Bounds, crs: str) -> list[Bounds]:
     try:
         with Env():
             found = warp.transform_bounds(parse_crs(DEGREES), parse_crs(crs), *box)
+        if turn := circumference(crs):
+            found = box[0] / 360 * turn, found[1], box[2] / 360 * turn, found[3]
     except (CPLE_BaseError, ValueError):
         return []
     return [found] if all(map(math.isfinite, found)) else []
@@ -105,7 +129,13 @@ def box_in_file_crs(path: Path, rasters: Sequence[Raster], options: ReadOptions)
     raise InputError(f"{path}: box: lies outside the file, which covers [{covered}] in its own units")
 
 
-def crop(raster: Raster, box: Bounds) -> Raster | None:
+def parts_in_box(raster: Raster, box: Bounds) -> list[Raster]:
+    """A raster cropped to the box. If the box lies across 180°, a map of the whole globe has two parts in it."""
+    turns = (0.0, turn, -turn) if (turn := _turn(raster)) else (0.0,)
+    return [part for east in turns if (part := _crop(_shifted(raster, east), box))]
+
+
+def _crop(raster: Raster, box: Bounds) -> Raster | None:
     """Crop a north-up raster to the box, or return None. With no georeference, the box is in columns and rows."""
     (west, south, east, north), georeference = _bounds(raster), raster.georeference
     across, down = (east - west) / raster.grid.width, (north - south) / raster.grid.depth

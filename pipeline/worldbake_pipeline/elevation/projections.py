@@ -14,7 +14,8 @@ from worldbake_pipeline.elevation.sidecars import find_sidecar
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 
-DEGREES = "EPSG:4326"
+DEGREES, WEB_MERCATOR = "EPSG:4326", "EPSG:3857"
+MERCATOR_EXTENT = math.pi * 6_378_137
 # A projection that distorts lengths by less than this, as UTM does, keeps its nominal cell size.
 SCALE_TOLERANCE = 0.02
 EARTH_RADII = (6.3e6, 6.4e6)
@@ -70,7 +71,19 @@ def map_unit(crs: str) -> float:
         return 1.0
 
 
-def _ellipsoid(crs: str) -> tuple[float, float] | None:
+def has_vertical_datum(crs: str) -> bool:
+    """Whether a CRS says that heights are above the sea."""
+    return "VERT_CS[" in parse_crs(crs).to_wkt()
+
+
+def circumference(crs: str | None) -> float | None:
+    """The span after which a CRS's eastings repeat, for degrees and Web Mercator. None for any other."""
+    if crs and parse_crs(crs).is_geographic:
+        return 360.0
+    return 2 * MERCATOR_EXTENT if crs and parse_crs(crs) == parse_crs(WEB_MERCATOR) else None
+
+
+def ellipsoid(crs: str) -> tuple[float, float] | None:
     """The equatorial and polar radii, in metres."""
     found = re.search(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",\s*([\d.e+]+),\s*([\d.e+]+)', parse_crs(crs).to_wkt())
     if not found:
@@ -80,7 +93,7 @@ def _ellipsoid(crs: str) -> tuple[float, float] | None:
 
 
 def on_earth(place: Georeference | None) -> bool:
-    radii = _ellipsoid(place.crs) if place and place.crs else None
+    radii = ellipsoid(place.crs) if place and place.crs else None
     return radii is None or EARTH_RADII[0] < radii[0] < EARTH_RADII[1]
 
 
@@ -89,7 +102,7 @@ def _ground_cell_size(crs: str, x: float, y: float, across: float, down: float) 
     from rasterio import Env, warp
     from rasterio._err import CPLE_BaseError
 
-    if not (radii := _ellipsoid(crs)):
+    if not (radii := ellipsoid(crs)):
         return None
     xs, ys = [x - across / 2, x + across / 2, x, x], [y, y, y - down / 2, y + down / 2]
     try:

@@ -16,6 +16,7 @@ from worldbake_pipeline.grids.window import Window
 
 MAX_CELLS = 2**34
 SCAN_SIDE = 2048
+OVERVIEW_SIDE = 2048
 # Where a file has no unit, by numpy's kind: unsigned samples are shades of grey, and signed ones metres.
 RELATIVE = {"u": True, "i": False, "f": None}
 
@@ -33,6 +34,8 @@ class Raster:
     south_up: bool = False  # whether row 0 is the southern edge
     scaling: tuple[float, float] = (1.0, 0.0)  # a factor and an offset, from samples to heights in `unit`
     unit: str | None = None  # of heights, as the file spells it
+    above_sea: bool = False  # whether the format says that heights are above the sea, and not an ellipsoid
+    doubts: tuple[str, ...] = ()  # messages that refuse the file wherever its true scale matters
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,13 @@ class Elevation:
     terraced: bool = False  # whether it is an image of 256 shades or fewer
     white: float | None = None  # the metres of white, if heights are shades
     assumed: Assumptions = field(default_factory=Assumptions)  # grows as the file is read
+    white_sample: float = 1.0  # the stored value of white
+    guessed_metres: bool = False  # whether neither the file nor an option gives the heights a unit
+    above_sea: bool = False  # as in `Raster`
+    doubts: tuple[str, ...] = ()  # as in `Raster`
+    file_crs: str | None = None  # the CRS that it was stored in, before any reprojection
+    can_reproject: bool = False  # whether another projection is much truer than the one that it was stored in
+    covers: Callable[[Window], Array] | None = None  # once reprojected, bool [z, x]: false beyond the file's own edge
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -61,6 +71,11 @@ class Elevation:
                 "Save it with 16 bits to keep its detail.",
                 stacklevel=3,
             )
+
+
+def overview_step(grid: Window) -> int:
+    """Samples across a block of a file's overview: a power of two."""
+    return 1 << ((max(grid.shape) - 1) // OVERVIEW_SIDE).bit_length()
 
 
 def white_level(dtype: Any) -> float:

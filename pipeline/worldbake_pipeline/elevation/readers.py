@@ -11,12 +11,14 @@ from worldbake_pipeline.elevation.archives import ARCHIVES, unpack_archives
 from worldbake_pipeline.elevation.ascii_grid import open_ascii
 from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.elevation.binary import open_hgt, open_npy, open_raw
+from worldbake_pipeline.elevation.editor_tiles import join_editor_tiles
 from worldbake_pipeline.elevation.exr import open_exr
 from worldbake_pipeline.elevation.gdal_formats import FORMATS, open_gdal
 from worldbake_pipeline.elevation.height_scaling import is_relative, to_metres
 from worldbake_pipeline.elevation.merging import merge_tiles
 from worldbake_pipeline.elevation.projections import DEGREES, cell_metres
 from worldbake_pipeline.elevation.raster import Elevation, Raster, check_cells, check_readable
+from worldbake_pipeline.elevation.reprojection import reprojected
 from worldbake_pipeline.elevation.sidecars import find_sidecar
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.recipe.read_options import ReadOptions
@@ -37,7 +39,7 @@ SUFFIXES = (*OPENERS, *ARCHIVES)
 
 
 def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: ExitStack) -> Raster:
-    """Open one file as a north-up raster. A missing CRS, and whether heights are relative, are inferred."""
+    """Open one file as a north-up raster. A missing CRS is inferred."""
     if path.suffix.lower() not in OPENERS:
         raise InputError(
             f"{path}: not an elevation file; the name must end in one of {', '.join(SUFFIXES)}. "
@@ -46,10 +48,10 @@ def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: 
     check_readable(path)
     if options.encoding and path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: encoding: is for pictures in colour")
+    if options.band not in (None, 1) and OPENERS[path.suffix.lower()] not in (open_gdal, open_exr, open_npy):
+        raise InputError(f"{path}: band: the file has only one")
     raster = placement.north_up(stack.enter_context(OPENERS[path.suffix.lower()](path, options)), options)
     check_cells(path, raster.grid.width, raster.grid.depth)
-    if raster.relative is None and not is_relative(raster, options):
-        raster = replace(raster, relative=False)  # decided on the whole file, before any crop
     if not (georeference := raster.georeference) or georeference.crs:
         return raster
     if placement.looks_like_degrees(raster):
@@ -57,11 +59,32 @@ def _open_raster(path: Path, options: ReadOptions, assumed: Assumptions, stack: 
     if not options.spacing:
         lacks = "The .prj file cannot be understood" if find_sidecar(path, ".prj") else "The file has no CRS"
         is_metres = raster.georeference is georeference
-        assumed.add(
-            f"{lacks}, so its coordinates are taken for {'metres' if is_metres else 'degrees'}. If not, set spacing.",
-            warning=not is_metres or bool(find_sidecar(path, ".prj")),
-        )
+        line = f"{lacks}, so its coordinates are taken for {'metres' if is_metres else 'degrees'}. If not, set spacing."
+        assumed.add(line, warning=not is_metres)
+        if is_metres and find_sidecar(path, ".prj"):
+            doubt = f"{path}: its .prj file cannot be understood, so its cells have no unit. Set spacing, in metres."
+            raster = replace(raster, doubts=(doubt,))
     return raster
+
+
+def _arranged(rasters: dict[Path, Raster], options: ReadOptions, assumed: Assumptions) -> list[tuple[Path, Raster]]:
+    """The parts to read, each where it lies on the map."""
+    first = next(iter(rasters))
+    # Decided on all the tiles, and before any crop.
+    if not all(is_relative(raster, options) for raster in rasters.values() if raster.relative is None):
+        rasters = {path: replace(raster, relative=bool(raster.relative)) for path, raster in rasters.items()}
+    if len(rasters) > 1 and not any(raster.georeference for raster in rasters.values()):
+        rasters = {first: join_editor_tiles(rasters, assumed)}
+    tiles = placement.gather_across_antimeridian(list(rasters.values()))
+    if not options.box:
+        return list(zip(rasters, tiles, strict=True))
+    box = placement.box_in_file_crs(first, tiles, options)
+    parts = [
+        (path, part) for path, tile in zip(rasters, tiles, strict=True) for part in placement.parts_in_box(tile, box)
+    ]
+    if not parts:
+        raise InputError(f"{first}: box: holds no sample of the file")
+    return parts
 
 
 def _spacing(path: Path, file: Raster | Elevation, options: ReadOptions) -> tuple[float, float] | None:
@@ -83,15 +106,11 @@ def open_elevation(
     options, assumed, named = options or ReadOptions(), Assumptions(), [source] if isinstance(source, Path) else source
     with unpack_archives(named, tuple(OPENERS)) as paths, ExitStack() as stack:
         rasters = {path: _open_raster(path, options, assumed, stack) for path in paths}
-        if options.box:
-            box = placement.box_in_file_crs(named[0], list(rasters.values()), options)
-            rasters = {path: part for path, raster in rasters.items() if (part := placement.crop(raster, box))}
-            if not rasters:
-                raise InputError(f"{named[0]}: box: holds no sample of the file")
         tiles = [
             to_metres(path, raster, options, white, _spacing(path, raster, options), assumed)
-            for path, raster in rasters.items()
+            for path, raster in _arranged(rasters, options, assumed)
         ]
         whole = merge_tiles(tiles)
         spacing = whole.spacing if whole is tiles[0] else _spacing(named[0], whole, options)
-        yield replace(whole, path=named[0], spacing=spacing)
+        whole = replace(whole, path=named[0], spacing=spacing, file_crs=whole.georeference and whole.georeference.crs)
+        yield whole if options.spacing else reprojected(whole, options.reproject is not False)

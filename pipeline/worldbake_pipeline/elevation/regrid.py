@@ -34,15 +34,22 @@ def _weights(first: int, count: int, cells: int, samples: int) -> tuple[int, Any
     return int(taps.min()), scipy.sparse.csr_array((weights.ravel(), (rows, (taps - taps.min()).ravel())))
 
 
+def _keep_coast(heights: Array, sea_share: Array, is_enlarged: bool) -> Array:
+    """Make the cells sea that are mostly a void of sea. Interpolation alone would close a fjord with its own walls."""
+    if is_enlarged:  # the land comes down to the water, and not to a step at the shore
+        share = sea_share.clip(0, 0.5)
+        return np.minimum(heights, heights * (1 - 2 * share) / (1 - share), where=heights > 0, out=heights)
+    return np.where(sea_share >= 0.5, np.minimum(heights, 0), heights)
+
+
 def resampler(source: Elevation | FilledDem, world: Window) -> Callable[[Window], Array]:
     """A function from a window of `world` to its heights, as float32 [z, x] in metres.
 
     Voids are filled first, so that none is smeared. Pass a `FilledDem` to treat those at the edge as sea or outside.
     """
     filled = source if isinstance(source, FilledDem) else FilledDem(source, edge_voids=False)
-    file, read = filled.file, filled.read
-    if file.grid == world:
-        return read
+    if (file := filled.file).grid == world:
+        return filled.read
     reduction = max(file.grid.width / world.width, file.grid.depth / world.depth, 1)
 
     def read_cells(window: Window) -> Array:
@@ -50,8 +57,11 @@ def resampler(source: Elevation | FilledDem, world: Window) -> Callable[[Window]
         for part in window.tiles(max(1, int(READ_SIDE / reduction))):
             x, across = _weights(part.x, part.width, world.width, file.grid.width)
             z, down = _weights(part.z, part.depth, world.depth, file.grid.depth)
-            samples = read(Window(x, z, across.shape[1], down.shape[1]))
-            heights[part.within(window)] = (across @ (down @ samples).T).T
+            samples, sea = filled.read_with_sea(Window(x, z, across.shape[1], down.shape[1]))
+            cells = (across @ (down @ samples).T).T
+            if sea.any():
+                cells = _keep_coast(cells, (across @ (down @ sea).T).T, reduction == 1)
+            heights[part.within(window)] = cells
         return heights
 
     return read_cells

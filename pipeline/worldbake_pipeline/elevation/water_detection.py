@@ -4,11 +4,13 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.flow_routing import border, components_with, joined_to_border
+from worldbake_pipeline.grids.flow_routing import border, components_with
 from worldbake_pipeline.grids.resample import blur
 
 # Resampling leaves level water this far from level, in metres.
 FLATNESS = 1e-3
+# Water may be sea within this many metres of 0, which allows for tides and datums.
+TIDE = 2.0
 MIN_SEA = 0.002  # of the map
 # The share of a lake's shore that must be higher. A plain rounded to whole metres is flat too, but not enclosed.
 ENCLOSED = 0.75
@@ -19,12 +21,12 @@ MAX_BASIN_EDGE = 0.4  # low ground along more than this share of the map's borde
 SQUARE = np.ones((3, 3), np.bool_)
 
 
-def find_sea(heights: Array, wanted: bool | None) -> Array:
-    """Bool [z, x]: the cells at or below 0 m that are joined to the border.
+def find_sea(heights: Array, wanted: bool | None, voids: Array) -> Array:
+    """Bool [z, x]: the cells at or below 0 m that are joined to the border, or to the `voids` that are sea.
 
     It is all false if `wanted` is false, or if `wanted` is None and the sea is under `MIN_SEA` of the map.
     """
-    sea = joined_to_border(heights <= FLATNESS)
+    sea = components_with(heights <= FLATNESS, border(heights.shape) | voids)
     return sea if wanted or (wanted is None and sea.mean() >= MIN_SEA) else np.zeros_like(sea)
 
 

@@ -23,6 +23,10 @@ def focal_min(values: Array, radius: int) -> Array:
     return _separable_min(values, [0] * radius)
 
 
+def focal_max(values: Array, radius: int) -> Array:
+    return -focal_min(-values, radius)
+
+
 def focal_any(mask: Array, radius: int) -> Array:
     return ~focal_min(~mask, radius)
 

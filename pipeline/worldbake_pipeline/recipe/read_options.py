@@ -31,6 +31,8 @@ def _four_sides(value: Any) -> Any:
 
 
 def _box(sides: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if -180 <= sides[2] < 0 < sides[0] <= 180 and -90 <= sides[1] < sides[3] <= 90:  # across 180°, as in GeoJSON
+        return sides[0], sides[1], sides[2] + 360, sides[3]
     if sides[0] >= sides[2] or sides[1] >= sides[3]:
         raise ValueError("must be [west, south, east, north], with west below east and south below north")
     return sides
@@ -75,12 +77,21 @@ class ReadOptions(Settings):
     """Options that supply or override an elevation file's metadata."""
 
     nodata: float | None = Field(None, description="A stored value that marks voids, besides the file's own.")
+    band: Annotated[int, Field(ge=1)] | str | None = Field(
+        None,
+        union_mode="left_to_right",
+        description="Which band, variable or channel holds the heights: its number from 1, or its name. "
+        "Unset: the only one, or the one named as heights.",
+    )
     height_range: Annotated[tuple[Height, Height], Increasing] | None = Field(
         None,
         description="Metres at black and at white, or at 0 and 1 in a file of floats, or at the lowest and highest "
         "of a `base`. Unset: the file's own metres, or else 0 to `relief`.",
     )
     height_unit: Unit | None = Field(None, description="The unit of heights. Unset: as the file says, or metres.")
+    sea_height: Height | None = Field(
+        None, description="The sea's height in the file, in metres, as above an ellipsoid. It is subtracted. Unset: 0."
+    )
     encoding: Encoding | None = Field(None, description="How the colours of a web map's tile stand for heights.")
     box: Box | None = Field(
         None,
@@ -92,6 +103,11 @@ class ReadOptions(Settings):
     )
     spacing: Annotated[tuple[Metres, Metres], BeforeValidator(both_sides)] | None = Field(
         None, description="Metres between the file's samples: one number or [x, z]. Unset: the file's own, or a cell."
+    )
+    reproject: bool | None = Field(
+        None,
+        description="Whether a map is reprojected if lengths on it are out by over 3%. "
+        "Unset: yes, unless `size` and `cell_size` together stretch it.",
     )
     south_up: bool | None = Field(None, description="Whether the first row is the southern. Unset: as the file says.")
     raw_size: Annotated[tuple[Samples, Samples], BeforeValidator(both_sides)] | None = Field(

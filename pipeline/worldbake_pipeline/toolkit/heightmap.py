@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.elevation.ambiguity import refuse_doubts, refuse_impossible_heights
 from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.elevation.regrid import resampler
@@ -219,11 +220,13 @@ class HeightMap(Terrain):
         if len(paths) == 1 and _is_saved_map(paths[0]):
             return cls.load(paths[0])
         with open_elevation(paths, reading) as file:
+            refuse_doubts(file)
             scale = min(file.spacing or (1.0,))
             grid = Window(0, 0, *(round(metres / scale) for metres in file.extent))
             if grid.width * grid.depth > MAX_CELLS:
                 raise InputError(f"{file.path}: a HeightMap holds up to {MAX_CELLS:,} cells; set box, or bake the file")
             ground = cls(resampler(FilledDem(file), grid)(grid), scale)
+            refuse_impossible_heights(file, ground.data)
         file.warn_of_terraces()
         for warning in file.assumed.warnings:
             warnings.warn(f"{file.path}: {warning}", stacklevel=2)

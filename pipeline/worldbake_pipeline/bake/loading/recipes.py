@@ -16,6 +16,7 @@ from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import FieldError, suggest_name, to_input_error
 from worldbake_pipeline.elevation import readers
+from worldbake_pipeline.elevation.ambiguity import refuse_doubts
 from worldbake_pipeline.elevation.archives import expand_folders
 from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
 from worldbake_pipeline.fluids.baking import recipe_catalogue
@@ -118,9 +119,14 @@ def _resolve_size(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
         tiles = expand_folders([named] if isinstance(named, Path) else named, tuple(readers.OPENERS))
         # A folder becomes its files, so that the recipe says what was baked, and can be keyed and uploaded.
         landscape = recipe.landscape.model_copy(update={"file": tiles[0] if len(tiles) == 1 else tuple(tiles)})
-        recipe = recipe.model_copy(update={"landscape": landscape})
+        if size and cell_size and not one_number and landscape.reproject is None:  # they stretch the file as it is
+            landscape = landscape.model_copy(update={"reproject": False})
         with readers.open_elevation(tiles, landscape) as file:
             file.warn_of_terraces()
+            refuse_doubts(file)
+        # A sized recipe has both keys, so it must say itself that its size is the reprojected file's.
+        reproject = bool(file.covers) if file.can_reproject else recipe.landscape.reproject
+        recipe = recipe.model_copy(update={"landscape": landscape.model_copy(update={"reproject": reproject})})
         east, south = file.extent
         finest = min(min(file.spacing or (1.0,)) / recipe.landscape.amplify, WIDEST_CELL)
         if file.spacing is None:  # an image has no extent of its own, so its cells are as large as the recipe says
@@ -181,7 +187,7 @@ def load_recipe(
         recipe = recipe.model_copy(update={"detail": recipe.detail.model_copy(update={"limit": limit})})
     if objects:
         python_generators.run_generators(objects, Window(0, 0, *recipe.size), recipe.cell_size)
-        document["landscape"]["file"] = recipe.landscape.file
+        document["landscape"] |= {name: getattr(recipe.landscape, name) for name in ("file", "reproject", "water")}
         settled = {"size": recipe.size, "cell_size": recipe.cell_size, "detail": recipe.detail.model_dump()}
         recipe = SizedRecipe.model_validate(document | settled | {"features": recipe.features, "drawn_size": None})
     if stored:

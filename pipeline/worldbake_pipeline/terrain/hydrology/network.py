@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.resample import blur, upsample_at
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
-from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem
+from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem, lowest_surfaces
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
@@ -85,7 +85,7 @@ def build_network(
     if landscape.fills:
         drainage = drain(landscape, inflow, loss, key, min_cells, noise)
     else:
-        drainage = drain_dem(landscape, inflow, key, min_cells, noise, recipe.cell_size * step)
+        drainage = drain_dem(landscape, inflow, key, min_cells, trunk_catchment(recipe), recipe.cell_size * step)
     flow, bodies, _ = drainage
 
     graph, cells = _trace_trunks(recipe, landscape, drainage)
@@ -101,6 +101,8 @@ def build_network(
     body[list(deltas.entered)] = 0
     heights[: cells.size] = np.maximum(heights[: cells.size], flow.filled.ravel()[cells] - noise)
     wanted = np.maximum(incised_surface(recipe, graph, heights), bodies.levels[zone])
+    if landscape.origins is not None:
+        wanted[: cells.size] = np.maximum(wanted[: cells.size], lowest_surfaces(landscape, flow, cells))
     sources = np.pad(sources, (0, heights.size - cells.size))
     evaporate(graph, body, bodies, loss)
     columns = (unlevelled := UnlevelledRivers(graph, sources, wanted, entered, body, flooded)).columns()

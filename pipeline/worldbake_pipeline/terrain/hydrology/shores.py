@@ -8,7 +8,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
-from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD
+from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, MAX_INCISION
 from worldbake_pipeline.terrain.hydrology.stream_burning import burn_channels, current_map
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 
@@ -17,6 +17,8 @@ from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, S
 BANK_REACH = 2
 # Detail may raise the bed of a lake or the sea by at most this share of its depth.
 MAX_SHOALING = np.float32(0.7)
+# In grains: the most that surveyed ground is cut or raised to make a river's valley, which it already has.
+SURVEYED_BANKS = MAX_INCISION
 
 
 class WaterMaps(NamedTuple):
@@ -84,6 +86,7 @@ def fit_to_water(
     step: int,
     cell_size: float,
     grain: float,
+    surveyed: bool = False,
 ) -> WaterMaps:
     """A window's final ground and its water. All but the outer `BANK_REACH` cells are exact.
 
@@ -91,6 +94,8 @@ def fit_to_water(
     in metres, and neither is changed. `segments` is from `SegmentIndex.near`.
     """
     rivers = burn_channels(segments, window, eroded, cell_size, FREEBOARD * grain)
+    if surveyed:
+        np.minimum(rivers[2:4], np.float32(SURVEYED_BANKS * grain), out=rivers[2:4])
     zone = zones(network.bodies, step, window)
     heights, surface, kind = _fill_water(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))
     np.maximum(heights, highest_water_near(surface), out=heights, where=kind == DRY)

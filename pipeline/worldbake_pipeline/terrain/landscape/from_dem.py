@@ -1,14 +1,17 @@
 """Building a landscape from a DEM: heights given cell by cell, by an elevation file or the recipe's `base`."""
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation import water_detection
+from worldbake_pipeline.elevation.ambiguity import refuse_ambiguous_ground
 from worldbake_pipeline.elevation.assumptions import NEGLIGIBLE, Assumptions, percent
-from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.elevation.edge_voids import OPEN_SEA, OUTSIDE
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.elevation.void_filling import FilledDem
+from worldbake_pipeline.elevation.water_detection import DEEPEST_POLDER, FLATNESS, TIDE
 from worldbake_pipeline.elevation.water_masks import read_water_mask
 from worldbake_pipeline.grids.flow_routing import components_with, drained_cells, joined_to_border, route
 from worldbake_pipeline.grids.georeference import Georeference
@@ -23,20 +26,25 @@ from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, g
 AMPLIFIED_DEPTH = np.float32(0.5)
 # If this share of the sea lies at 0 m, the DEM shows only its surface, and it needs a bed.
 SURFACE_SHARE = 0.2
-# Masked water that touches the edge is sea within this many metres of 0, which allows for tides and datums.
-TIDE = 2.0
+# On a coarse grid, a bed is this many grains deep in a block that has land, and deepens by at most SHELF_GROWTH times
+# in each further block. Interpolated, it then neither sinks that land nor raises the water beside it.
+SHELF, SHELF_GROWTH = 0.4, 3.0
 # Dry land below the sea gets a warning from this share of the map.
 WARNING_SHARE = 0.05
 
 
 def _classify_water(
-    recipe: SizedRecipe, heights: Array, step: int, georef: Georeference | None, assumed: Assumptions
+    recipe: SizedRecipe, heights: Array, voids: Array, step: int, georef: Georeference | None, assumed: Assumptions
 ) -> tuple[Array, Array | None]:
-    """The sea, bool [z, x], and with `landscape.water` the levels of its lakes: float32, and NaN on other cells."""
+    """The sea, bool [z, x], and with `landscape.water` the levels of its lakes: float32, and NaN on other cells.
+
+    `voids` are those that are sea.
+    """
     settings = recipe.landscape
-    sea, dry = water_detection.find_sea(heights, settings.sea), np.zeros(heights.shape, np.bool_)
+    sea, dry = water_detection.find_sea(heights, settings.sea, voids), np.zeros(heights.shape, np.bool_)
     if settings.sea is None and georef and sea.any():
-        dry = water_detection.dry_below_sea(heights, sea) if on_earth(georef) else sea
+        shown = np.where(voids & sea & (heights > -DEEPEST_POLDER), np.float32(0), heights)
+        dry = water_detection.dry_below_sea(shown, sea) & ~voids if on_earth(georef) else sea
         sea = sea & ~dry
     if not settings.water:
         if dry.mean() >= NEGLIGIBLE:
@@ -69,7 +77,7 @@ class DemLandscapeBuilder:
         self._grid = Window(0, 0, *recipe.size).reduced(self._step)
         self._heights = np.empty(self._grid.shape, np.float32)
         self._lowest = np.empty((*self._grid.shape, 2), np.float32)
-        self._high = -np.inf
+        self._highest = np.empty(self._grid.shape, np.float32)
 
     def add(self, tile: Window, heights: Array) -> None:
         """Take in a tile's heights: [z, x] in metres, one for each world cell. The tile must start on a block."""
@@ -78,7 +86,7 @@ class DemLandscapeBuilder:
         parts = parts.reshape(*parts.shape[:2], step * step)
         self._heights[rows, columns] = parts.min(axis=2)
         self._lowest[rows, columns, 1], self._lowest[rows, columns, 0] = np.divmod(parts.argmin(axis=2), step)
-        self._high = max(self._high, float(heights.max()))
+        self._highest[rows, columns] = parts.max(axis=2)
 
     def _lakes(self, heights: Array, sea: Array, mask_lakes: Array | None) -> Array:
         if mask_lakes is not None:
@@ -107,12 +115,17 @@ class DemLandscapeBuilder:
         recipe, heights, step, unit = self._recipe, self._heights, self._step, grain(self._recipe)
         origins = file.origins(Window(0, 0, *recipe.size), step) if file else None
         georeference, assumed = file.file.georeference if file else None, file.file.assumed if file else Assumptions()
+        voids = np.zeros(heights.shape, np.bool_) if origins is None else origins == OPEN_SEA
+        high, sample_size = float(self._highest.max()), recipe.cell_size
         if file and origins is not None:
+            if not recipe.landscape.base:
+                refuse_ambiguous_ground(file.file, recipe.landscape, heights, high, recipe.cell_size, step)
             report_reading(assumed, recipe, file.file, origins)
-        sea, mask_lakes = _classify_water(recipe, heights, step, georeference, assumed)
+            sample_size *= max(np.sqrt(np.prod(np.divide(recipe.size[::-1], file.file.grid.shape))).item(), 1)
+        sea, mask_lakes = _classify_water(recipe, heights, voids, step, georeference, assumed)
         change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
         heights = heights + change
-        high = max(self._high, float(heights.max()))
+        high = max(high, float(heights.max()))
         if recipe.lakes.count:
             flow = route(heights, sea)
             cells = np.where(sea, 0, heights - (0 if sea.any() else heights.min())) / np.float32(unit)
@@ -121,7 +134,7 @@ class DemLandscapeBuilder:
             change += (sunk - cells) * np.float32(unit)
         heights = self._heights + change
         lakes = self._lakes(heights, sea if origins is None else sea | (origins == OUTSIDE), mask_lakes)
-        beds = self._beds(heights, sea, lakes, mask_lakes is not None)
+        beds = self._beds(heights, sea, sea & voids, lakes, mask_lakes is not None)
         fills = recipe.lakes.fill
         if fills is None:
             fills = bool(recipe.lakes.count) or (georeference is None and mask_lakes is None)
@@ -137,19 +150,33 @@ class DemLandscapeBuilder:
             high,
             origins=origins,
             fills=fills,
+            highest=self._highest if file else None,
+            sample_size=sample_size,
             assumed=assumed,
         )
 
-    def _beds(self, heights: Array, sea: Array, lakes: Array, has_mask: bool) -> Array:
-        """Metres to dig where the land shows water only as its surface. Measured bathymetry is kept."""
-        spacing, unit = self._recipe.cell_size * self._step, grain(self._recipe)
-        beds = water_detection.bathymetry(np.isfinite(lakes), spacing, 10 * unit)
-        sea_bed = water_detection.bathymetry(sea, spacing, 30 * unit)
+    def _shelving(self, water: Array, levels: Array | float, deepest: float) -> Array:
+        """Metres from the surface of `water` to its bed."""
+        beds = water_detection.bathymetry(water, self._recipe.cell_size * self._step, deepest)
+        if self._step == 1 or not self._recipe.landscape.file or not water.any():
+            return beds
+        offshore = scipy.ndimage.distance_transform_cdt(water & (self._highest <= levels + FLATNESS))
+        shelf = SHELF * grain(self._recipe) * SHELF_GROWTH ** np.where(offshore < 0, 9, offshore).clip(0, 9)
+        return np.minimum(beds, shelf.astype(np.float32))
+
+    def _beds(self, heights: Array, sea: Array, voids: Array, lakes: Array, has_mask: bool) -> Array:
+        """Metres to dig where the land shows water only as its surface, or as `voids`. Measured bathymetry is kept."""
+        unit = grain(self._recipe)
+        beds = self._shelving(np.isfinite(lakes), lakes + 0.2 * unit, 10 * unit)
         if self._recipe.landscape.file is None and not has_mask:
-            return beds + sea_bed * (heights > -0.2 * unit)
+            return beds + self._shelving(sea, 0, 30 * unit) * (heights > -0.2 * unit)
         if has_mask:  # its surface may be rough, or its bed measured
             beds = np.where(np.isfinite(lakes), np.maximum(heights - lakes + beds * (heights > lakes - unit), 0), 0)
-        surface = sea & (heights >= -water_detection.FLATNESS)
-        if surface.sum() < SURFACE_SHARE * sea.sum():  # only the line where a measured sea floor comes ashore
-            sea_bed = np.minimum(sea_bed, np.float32(0.05 * unit))
-        return beds + (sea_bed + np.maximum(heights, 0)) * surface
+        at_zero = sea & (heights >= -FLATNESS)
+        # Other cells at 0 m are only where a measured sea floor, or a rough shore, passes through that height.
+        surface = voids | components_with(at_zero, scipy.ndimage.binary_erosion(at_zero | voids, border_value=1))
+        if surface.sum() < SURFACE_SHARE * sea.sum():
+            surface = voids
+        sea_bed = self._shelving(surface if voids.any() else sea, 0, 30 * unit)
+        depths = np.where(surface, sea_bed, np.float32(0.05 * unit))
+        return beds + np.maximum(depths + heights, 0) * (surface | at_zero)
