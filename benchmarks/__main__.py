@@ -20,6 +20,7 @@ NAMES = (
     "life",
     "sketching",
     "realism",
+    "variety",
     "scale",
     "cluster",
     "fleet",

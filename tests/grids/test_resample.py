@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, stretch, upsample, warp
+from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, stretch, upsample, upsample_at, warp
 from worldbake_pipeline.grids.window import Window
 
 FIELD = np.random.default_rng(1).random((14, 19), np.float32)
@@ -50,3 +50,10 @@ def test_halving_repeats_an_odd_edge():
 
 def test_smoothstep():
     assert_allclose(smoothstep(2, 6, np.array([0, 2, 3, 4, 6, 9], np.float32)), [0, 0, 0.15625, 0.5, 1, 1])
+
+
+@pytest.mark.parametrize("step", [1, 2, 32])
+def test_upsampling_at_scattered_cells_gives_the_bits_of_the_whole(step):
+    whole = upsample(FIELD, step, Window(0, 0, 19 * step, 14 * step))
+    z, x = np.indices(whole.shape).reshape(2, -1)
+    assert_array_equal(upsample_at(FIELD, step, x, z), whole.ravel())

@@ -8,6 +8,8 @@ from tests.support import SMALL, write_geotiff
 from worldbake import InputError, bake
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.climate import sea_level_temperature, temperature_model
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.store.reading.life import block_table
 
@@ -148,3 +150,13 @@ def test_splat_rules_that_give_heights_follow_height():
         == load_recipe("island", SMALL | {"splat.snow.height": [0.5, 1]}).splat.follows
         == "climate"
     )
+
+
+def test_latitudes_set_the_edges_warmth_and_patches_depend_on_position_alone():
+    recipe = load_recipe("frontier")
+    model, whole = temperature_model(recipe, (0, 200), None), Window(0, 0, *recipe.size)
+    expected = [sea_level_temperature(degrees) for degrees in (70, 35, 0)]
+    assert model.rows(whole, 1)[[0, 30_720, -1]] == pytest.approx(expected, abs=0.01)
+    wide, part = Window(40_000, 50_000, 900, 700), Window(40_301, 50_217, 99, 77)
+    patches = model.patches(wide, 1)
+    assert np.array_equal(patches[part.within(wide)], model.patches(part, 1)) and np.ptp(patches) > 1

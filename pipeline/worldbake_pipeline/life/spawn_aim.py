@@ -17,6 +17,7 @@ from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
+from worldbake_pipeline.terrain.landscape.provinces import largeness
 
 SURVEY_SIDE = 512  # of the grid on which distances and land masses are measured
 MAX_CANDIDATES = 50_000  # river nodes
@@ -72,6 +73,8 @@ def _best_place(
     penalty += 4 * (1 - at(areas[masses], pitch) / (0.5 * areas.max() + 1)).clip(0)
     penalty += 2 * (1 - (at(tops, pitch) - ground) / (0.45 * relief)).clip(0)
     penalty += 3 * (1 - borders / TILE_MARGIN).clip(0)
+    off_centre = np.maximum(np.abs(x / recipe.size[0] - 0.5), np.abs(z / recipe.size[1] - 0.5))
+    penalty += 15 * largeness(recipe) * (off_centre - 0.25).clip(0)  # leaves room to travel every way
     if sea.any():
         penalty += (at(distance_to(sea), pitch) * pitch / (NEAR_SEA * small) - 1).clip(0, 3)
     best = penalty.argmin()

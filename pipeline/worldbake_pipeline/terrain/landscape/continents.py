@@ -3,6 +3,8 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.flow_routing import border
 from worldbake_pipeline.grids.noise import fractal, warped
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
@@ -45,12 +47,14 @@ def continental_coast(recipe: SizedRecipe, grid: Window) -> Array:
         return fractal(subkey(seed, name), broad, max(span * share, 2), octaves, persistence)
 
     plates = warped(seed, "plate warp", _plates(seed, count, broad) / np.float32(span), span * 0.75, span * 0.16)
-    dome = 1.3 * np.tanh(4 * plates) * (1 - 0.6 * recipe.geology.scatter) + 0.5 * noise("peninsulas", 0.5, 3, 0.72)
+    dome = 1.3 * np.tanh(4 * plates) * (1 - 0.6 * recipe.geology.scatter) + 0.58 * noise("peninsulas", 0.5, 3, 0.8)
     dome -= 0.8 * smoothstep(0.05, 0, plates)  # keeps a strait open between two plates
     east = np.linspace(-1, 1, broad.width, dtype=np.float32)[None, :]
     south = np.linspace(-1, 1, broad.depth, dtype=np.float32)[:, None]
     inside = (1 - east**16) * (1 - south**16)
     dome -= 0.2 / (inside + np.float32(0.04))
+    margin = (1.04 - (east**4 + south**4) ** 0.25) * side / (2 * span) + 0.17 * noise("margins", 0.36, 3)
+    dome -= smoothstep(0.2, -0.05, margin)  # or the map's edge would cut a coast off straight
     # Some coasts are smooth, and others are broken into sounds and skerries.
     ragged = upsample(0.14 + 0.2 * smoothstep(-0.5, 0.7, noise("ragged coasts", 0.5, 2)), stride, grid)
     bays = fractal(subkey(seed, "bays"), grid, max(span * stride * 0.13, 2), 8, 0.58)
@@ -63,4 +67,5 @@ def continental_coast(recipe: SizedRecipe, grid: Window) -> Array:
     islands = 1.5 * (upsample(chains, stride, grid) - 1) + 0.25 * bays
     islands += 0.6 * fractal(subkey(seed, "islands"), grid, max(span * stride * ISLAND_SPACING, 2), 6, 0.5)
     coast = np.maximum(coast - level, 0.5 * islands)
-    return np.minimum(coast, 8 * upsample(inside, stride, grid) - 1.6).astype(np.float32)
+    shore = np.minimum(8 * upsample(inside, stride, grid) - 1.6, 0.5 * (distance_to(border(grid.shape)) - 3))
+    return np.minimum(coast, shore).astype(np.float32)  # even where nearly all is land, the edge is sea

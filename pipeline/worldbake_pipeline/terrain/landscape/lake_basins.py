@@ -18,6 +18,7 @@ from worldbake_pipeline.grids.window import Window
 RADII = (38.0, 130.0)
 # How many cells down its valley a basin runs for each cell of its radius.
 LENGTH = 1.3
+COARSEST = 32  # on a grid of a larger step, basins grow with it, or none would span enough of its cells
 CANDIDATES = 60
 DEEPEST = 18.0
 
@@ -61,6 +62,7 @@ def sink_basins(
     if not streams.size:
         return
     streams = streams[np.argsort(flat[streams], kind="stable")]
+    scaled_step = min(step, COARSEST)
     taken: list[tuple[int, int, float]] = []
     for lake in range(count):
         for attempt in range(CANDIDATES):
@@ -70,7 +72,7 @@ def sink_basins(
                 pick, size = 0.9 + 0.095 * pick, 0.25 * size
             else:
                 pick, size = 0.75 * pick, 1.0 if lake == 0 else size * size
-            radius = (RADII[0] + (RADII[1] - RADII[0]) * size) * scale * (1 - 0.5 * attempt / CANDIDATES) / step
+            radius = (RADII[0] + (RADII[1] - RADII[0]) * size) * scale * (1 - 0.5 * attempt / CANDIDATES) / scaled_step
             cell = int(streams[int(pick * streams.size)])
             course = flow_path(receivers, cell, max(1, int(LENGTH * radius)))
             z, x = divmod(course[len(course) // 2], width)
