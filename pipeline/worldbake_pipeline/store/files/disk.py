@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.syncing import sync_folder
+from worldbake_pipeline.store.files.locks import delete_unless_leased, mark_in_use
 
 TEMPORARY = ".partial"
 TOKEN_GLOB = "[0-9a-f]" * 16  # the random part of our temporary names, so that no user's file is taken for one
@@ -56,6 +57,7 @@ def _replacing(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
         _make_folder(path.parent)
         try:
             with temporary.open("xb") as file:
+                mark_in_use(file)
                 yield file
                 if sync:
                     file.flush()
@@ -204,7 +206,10 @@ def prepare_folder(folder: Path, create: bool) -> None:
 
 
 def remove_temporaries(folder: Path, patterns: Iterable[str]) -> None:
-    remove(*(path for pattern in patterns for path in folder.glob(f"{pattern}/.{TOKEN_GLOB}{TEMPORARY}")))
+    """Those that are being written stay, since a growth writes its regions without the writer's lock."""
+    for path in [path for pattern in patterns for path in folder.glob(f"{pattern}/.{TOKEN_GLOB}{TEMPORARY}")]:
+        with suppress(OSError):  # it has been renamed, or stays until the next writer
+            delete_unless_leased(path)
 
 
 def withdraw(folder: Path, marker: str, unlock: Callable[[], None]) -> None:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import filelock
 
@@ -46,6 +47,11 @@ def _lock_folder(folder: Path) -> Iterator[None]:
         except filelock.Timeout:
             raise BlockingIOError from None
         yield
+
+
+def mark_in_use(file: BinaryIO) -> None:
+    """Keep `delete_unless_leased` from deleting a file while it is open."""
+    _lock(file.fileno(), exclusive=False)
 
 
 def exclusive_lock(folder: Path) -> AbstractContextManager[None]:
