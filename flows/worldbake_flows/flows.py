@@ -93,6 +93,7 @@ def export(
     layers: list[str] | None = None,
     max_error: float | None = None,
     fit: bool | None = None,
+    live: str | None = None,
 ) -> dict[str, Any]:
     """Export a world as a ZIP file, which the service then offers at the result's `download`.
 
@@ -110,10 +111,11 @@ def export(
         layers: For unity, unreal, godot and gltf: more maps to write as pictures.
         max_error: For gltf and unreal: metres by which adaptive meshes may miss a height.
         fit: For unity and unreal: whether to choose the tiles that need the least padding.
+        live: For luanti: the URL of the service that its mod generates from.
     """
     options: dict[str, Any]
     options = {"window": window, "mapping": mapping, "endless": endless, "tile_size": tile_size, "step": step}
-    options |= {"to_scale": to_scale, "layers": layers, "max_error": max_error, "fit": fit}
+    options |= {"to_scale": to_scale, "layers": layers, "max_error": max_error, "fit": fit, "live": live}
     return run_as_job("export", world=world, format=format, url=url, revision=revision, **options)
 
 
