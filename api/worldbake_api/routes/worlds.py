@@ -55,6 +55,7 @@ class WorldInfo(BaseModel):
     chunks: tuple[int, int, int] = Field(description="How many there are along x, y and z.", examples=[[64, 8, 64]])
     complete: bool = Field(description="Whether every region is baked.")
     baked: list[tuple[int, int, int, int]] = Field(description="The baked regions: x, z, width and depth.")
+    backdrop: list[str] = Field(description="The layers whose tiles below `max_zoom` also show land that is not baked.")
     spawn: tuple[int, int, int] | None = Field(
         description="Where players start: the x, y and z of the air above the ground. Null if its region is damaged."
     )
@@ -104,6 +105,7 @@ def describe_world(snapshot: Snapshot) -> WorldInfo:
         "chunks": snapshot.chunks,
         "complete": world.complete,
         "baked": world.baked,
+        "backdrop": manifest.backdrop.layers if manifest.backdrop else (),
         "spawn": spawn,
         "recipe": without_folders(manifest.recipe),
         "changes": count_changes(manifest.log),

@@ -31,8 +31,11 @@ export function remember(values) {
   dispatchEvent(new Event("remembered"));
 }
 
-/** The place on the map, in cells, which the views share. */
-export const place = ({ size }) => ["x", "z"].map((key, axis) => numeric(key, (size[axis] - 1) / 2, 0, size[axis] - 1));
+/** The place on the map, in cells, which the views share. Until one is chosen, it is `usual`. */
+export const place = ({ size }, usual = size.map((side) => (side - 1) / 2)) =>
+  ["x", "z"].map((key, axis) => numeric(key, usual[axis], 0, size[axis] - 1));
+
+export const hasPlace = () => text("x") !== null || text("z") !== null;
 
 /**
  * A link to a view of the world on screen, with the settings that the view last had. The revision and the place stay,

@@ -59,7 +59,7 @@ function row(job, log, refresh) {
       element(
         "span.grow",
         {},
-        `${words(job.request.sky ?? kind)} ${kind === "weather" ? "on" : "of"} `,
+        `${words(job.request.sky ?? (kind === "grow" ? "growth" : kind))} ${kind === "weather" ? "on" : "of"} `,
         element("b", {}, world),
         job.request.format && ` for ${job.request.format}`,
       ),

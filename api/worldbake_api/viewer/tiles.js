@@ -1,6 +1,7 @@
 // Map tiles as typed arrays.
 
 import { read } from "./api.js";
+import { bakedIn } from "./baked.js";
 
 export const TILE = 256;
 const ARRAYS = {
@@ -21,8 +22,28 @@ export async function pixelsOf(response) {
   return context.getImageData(0, 0, picture.width, picture.height).data;
 }
 
-/** A layer's values, by rows, with its channels together. "relief" is a picture, and comes as RGBA. */
+/** A quarter of a tile, at twice the size. `east` and `south` are 0 or 1. */
+function magnified(values, east, south) {
+  const [out, channels] = [new values.constructor(values.length), values.length / TILE ** 2];
+  for (let row = 0, to = 0; row < TILE; row++) {
+    for (let column = 0; column < TILE; column++) {
+      const from = (((south * TILE + row) >> 1) * TILE + ((east * TILE + column) >> 1)) * channels;
+      for (let band = 0; band < channels; band++) out[to++] = values[from + band];
+    }
+  }
+  return out;
+}
+
+/**
+ * A layer's values, by rows, with its channels together. "relief" is a picture, and comes as RGBA.
+ * Land that is not baked comes from the backdrop. Null if the tile has only such land, and the backdrop lacks the layer.
+ */
 export async function readTile(world, layer, zoom, x, z, signal) {
+  const side = TILE * 2 ** (world.max_zoom - zoom);
+  if (!bakedIn(world, [x * side, z * side, side, side]).length) {
+    if (layer !== "relief" && !world.backdrop.includes(layer)) return null;
+    if (side === TILE) return magnified(await readTile(world, layer, zoom - 1, x >> 1, z >> 1, signal), x & 1, z & 1);
+  }
   const response = await read(world, `tiles/${layer}/${zoom}/${x}/${z}.${layer === "relief" ? "png" : "bin"}`, signal);
   return layer === "relief" ? pixelsOf(response) : new ARRAYS[world.maps[layer].dtype](await response.arrayBuffer());
 }

@@ -1,6 +1,7 @@
 // Finding a world, and following its revisions.
 
 import { get, readJson, route, send } from "./api.js";
+import { bakedCorners } from "./baked.js";
 
 /** Fetches the worlds, and broadcasts them in the event "worlds" to keep every list on the page current. */
 export async function listWorlds(signal) {
@@ -28,7 +29,7 @@ export async function loadWorld(name, pin, signal) {
   const parts = ["layers", "life", "fluids"].map((path) => readJson(world, path, signal));
   const [{ layers }, life, fluids] = await Promise.all(parts);
   const maps = Object.fromEntries(layers.filter((layer) => !layer.voxels).map((layer) => [layer.name, layer]));
-  return { ...world, maps, life, fluids };
+  return { ...world, maps, life, fluids, corners: bakedCorners(world) };
 }
 
 /** Yields the world and what changed in it, for each new revision. It fails with 404 if the world is deleted. */

@@ -23,7 +23,7 @@ const FAULTY = "The recipe has a fault.";
 const OF_FEATURES = /^(?:[^:]+: )?features: /;
 
 function createFields(state, { properties, $defs }) {
-  const { seed, size, ...others } = properties;
+  const { seed, size, area, ...others } = properties;
   const { world } = state;
   const start = element(
     "select",
@@ -39,6 +39,7 @@ function createFields(state, { properties, $defs }) {
     textField("World's name", "world", "", { oninput: ({ target }) => state.update({ name: target.value }) }),
     schemaField("seed", { ...resolve(seed, $defs), description: "" }),
     schemaField("size", { ...resolve(size, $defs), description: "Cells: one side, or two." }),
+    schemaField("area", { ...area, description: "To bake now: all, spawn, or x, z, width, depth. The rest can grow." }),
   );
   const keys = element("details.section", {}, element("summary", {}, "Edit the recipe"), schemaFields(others, $defs));
   // The elevation file's field moves to the top when the recipe is based on one.

@@ -2,7 +2,8 @@
 
 import { linkWithin } from "../address.js";
 import { readJson } from "../api.js";
-import { element, facts } from "../dom.js";
+import { grow, isBaked } from "../baked.js";
+import { button, element, facts } from "../dom.js";
 import { metres, number, significant, words } from "../format.js";
 import { readCell } from "../tiles.js";
 import { reading } from "./readings.js";
@@ -28,12 +29,22 @@ async function nearestRiver(world, x, z, reach, signal) {
 
 /** `slack` is how many cells a click may miss a river by. */
 export async function probe(world, layer, x, z, slack, signal) {
+  const title = element("h2", {}, `x ${x}, z ${z}`);
+  const onward = element("a", { href: linkWithin({ view: "voxels", x, z }) }, "Fly here");
+  if (!isBaked(world, x, z)) {
+    const note = element("small", {}, "This land is not baked yet.");
+    const growHere = () => {
+      note.textContent = "Growing…";
+      grow(world, [x, z, 1, 1]).catch(({ message }) => (note.textContent = message));
+    };
+    return [title, note, ...(world.pinned ? [] : [button("Grow here", growHere), onward])];
+  }
   const { height, normal, biome, material, water } = await readJson(world, "point", signal, { x, z });
   const river = await nearestRiver(world, x, z, water?.kind === "river" ? WIDEST_REACH : slack, signal);
   const own = layer.dtype && !["height", "biome", "water_kind", "water_surface"].includes(layer.name);
   const values = own && (await readCell(world, layer.name, x, z, signal));
   return [
-    element("h2", {}, `x ${x}, z ${z}`),
+    title,
     facts([
       ["Height", metres(height)],
       ["Slope", `${number((Math.acos(normal[1]) * 180) / Math.PI, 0)}°`],
@@ -46,6 +57,6 @@ export async function probe(world, layer, x, z, slack, signal) {
       ["River's width", river && metres(river.width)],
       [words(layer.name), values && reading(layer, values, world)],
     ]),
-    element("a", { href: linkWithin({ view: "voxels", x, z }) }, "Fly here"),
+    onward,
   ];
 }

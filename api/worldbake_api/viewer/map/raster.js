@@ -14,6 +14,7 @@ export const extent = ({ size }) => L.latLngBounds([-0.5, -0.5], [size[1] - 0.5,
 async function paint(canvas, world, layer, { colour }, { x, y, z: zoom }, signal) {
   const names = colour ? [layer.name, "normal"] : [layer.name];
   const [values, normals] = await Promise.all(names.map((name) => readTile(world, name, zoom, x, y, signal)));
+  if (!values) return;
   const pixels = colour ? new Uint8ClampedArray(4 * TILE ** 2) : values;
   for (let cell = 0; colour && cell < TILE ** 2; cell++) {
     // A little light from the north-west shows where on the land a value lies.

@@ -4,6 +4,7 @@ import * as address from "../address.js";
 import { checkbox, element } from "../dom.js";
 import { words } from "../format.js";
 import { sketchOnMap } from "../sketch/views.js";
+import { growOnMap } from "./growth.js";
 import { probe } from "./probe.js";
 import { cellSystem, extent, raster } from "./raster.js";
 import { meaningOf } from "./readings.js";
@@ -27,17 +28,22 @@ function createMap(stage, world) {
     Math.min(Math.max(z, bounds.getSouth()), bounds.getNorth()),
     Math.min(Math.max(x, bounds.getWest()), bounds.getEast()),
   ];
+  const [east, south] = address.place(world);
+  const middle = within(address.numeric("z", south), address.numeric("x", east));
+  const pixelsBetween = (from, to) => map.project(from).distanceTo(map.project(to));
   map.on("moveend", () => {
     const { lat, lng } = map.getCenter();
     const [z, x] = within(lat, lng);
-    if (Math.hypot(z - lat, x - lng) * 2 ** (map.getZoom() - world.max_zoom) > 2) map.panTo([z, x]); // pixels
-    address.remember({ x, z, zoom: map.getZoom() });
+    if (pixelsBetween([lat, lng], [z, x]) > 2) map.panTo([z, x]);
+    // Until the map is moved no place is chosen, so the other views start at the spawn.
+    const moved = address.hasPlace() || pixelsBetween(middle, [z, x]) > 2;
+    address.remember({ ...(moved && { x, z }), zoom: map.getZoom() });
     stage.classList.toggle("cells", map.getZoom() >= world.max_zoom + 2);
   });
-  const [x, z] = address.place(world);
-  const middle = within(address.numeric("z", z), address.numeric("x", x));
   map.setView(middle, address.numeric("zoom", map.getBoundsZoom(extent(world))));
   L.control.scale({ imperial: false }).addTo(map);
+  const spawn = { radius: 4, color: "#fff", weight: 2, fillColor: "#e5484d", fillOpacity: 1 };
+  if (world.spawn) L.circleMarker([world.spawn[2], world.spawn[0]], spawn).bindTooltip("Spawn").addTo(map);
   return map;
 }
 
@@ -88,6 +94,7 @@ export function open(root, world, signal) {
   const choice = element("label.field", {}, "Layer", chooser);
   const panel = element("aside.panel.stack", {}, choice, legend, meaning, overlays);
   root.append(panel, answer);
+  growOnMap({ map, world, panel, signal });
   sketchOnMap({ map, world, panel, signal });
   signal.addEventListener("abort", () => map.remove());
 

@@ -1,6 +1,7 @@
 // The trees, bushes, cactus and boulders around a position, as a few simple shapes that are drawn many times.
 
 import { readJson } from "../api.js";
+import { bakedIn } from "../baked.js";
 import { asUniforms } from "../scene.js";
 import * as THREE from "../vendor/three/three.module.min.js";
 import { sample } from "./mosaic.js";
@@ -92,4 +93,10 @@ export class Trees extends THREE.Group {
   }
 }
 
-export const readInstances = (world, area, signal) => readJson(world, "instances", signal, area);
+/** The instances in the baked parts of a window, or null if it has none. */
+export async function readInstances(world, window, signal) {
+  const read = ([x, z, width, depth]) => readJson(world, "instances", signal, { x, z, width, depth });
+  const parts = await Promise.all(bakedIn(world, [window.x, window.z, window.width, window.depth]).map(read));
+  if (!parts.length) return null;
+  return Object.fromEntries(Object.keys(parts[0]).map((name) => [name, parts.flatMap((part) => part[name])]));
+}

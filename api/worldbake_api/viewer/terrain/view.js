@@ -15,6 +15,7 @@ const NEAREST = 20; // cells
 const CLEARANCE = 2; // cells between the camera and the ground, in every direction
 const [STEEPEST, FLATTEST] = [-89, -2]; // degrees of pitch
 const WOODS = 1024; // cells across the window that has trees; from over twice as far they are too small to see
+const SPAWN_SPAN = 1024; // cells
 const STRIDE = 2; // samples between vertices; the normal map carries the rest
 const REST_MILLISECONDS = 250;
 
@@ -37,10 +38,13 @@ export async function open(root, world, signal) {
   Object.assign(controls, { keyPanSpeed: 30, keyRotateSpeed: 10 }).listenToKeyEvents(canvas);
   const { target } = controls;
   const close = (distance) => distance < side / 3; // from there, the camera turns about a point on the ground
-  const fitting = 1.2 * side + (world.summary.highest - world.summary.lowest) / world.cell_size;
+  // A partly baked world opens on the land around its spawn.
+  const [span, middle] =
+    world.complete || !world.spawn ? [side] : [Math.min(side, SPAWN_SPAN), [world.spawn[0], world.spawn[2]]];
+  const fitting = 1.2 * span + (world.summary.highest - world.summary.lowest) / world.cell_size;
   const start = address.numeric("distance", fitting, NEAREST);
   const angles = [90 + address.numeric("pitch", -38, STEEPEST, FLATTEST), address.numeric("yaw", 0)].map(degToRad);
-  [target.x, target.z] = address.place(world);
+  [target.x, target.z] = address.place(world, middle);
   const mean = whole.top.reduce((sum, height) => sum + height) / whole.top.length;
   target.y = address.numeric("y", close(start) ? scenery.groundAt(target) : mean);
   camera.position.setFromSphericalCoords(start, ...angles).add(target);

@@ -1,6 +1,7 @@
 // The chunks around the camera. They are fetched nearest first, and forgotten once they are out of range.
 
 import { read } from "../api.js";
+import { isBaked } from "../baked.js";
 import { BELOW, BOX_VOXELS, CHUNK, inBox, inChunk } from "./layout.js";
 import { BRIGHTEST, inLight, shadeOf } from "./light.js";
 
@@ -69,7 +70,10 @@ export class ChunkCache {
 
   get = (position) => this.chunks.get(`${position}`);
 
-  inWorld = (position) => position.every((part, axis) => part >= 0 && part < this.world.chunks[axis]);
+  /** Whether the service has a chunk: it is inside the world, and baked. */
+  exists = (position) =>
+    position.every((part, axis) => part >= 0 && part < this.world.chunks[axis]) &&
+    isBaked(this.world, position[0] * CHUNK, position[2] * CHUNK);
 
   /** The block and the fluid level at a position. Null past the world's sides, and where no chunk is loaded. */
   voxel(position) {
@@ -109,7 +113,7 @@ export class ChunkCache {
   /** Fetches the next page of missing chunks within `radius` chunks of `home`. Returns whether any were missing. */
   async extend(home, radius) {
     const ball = [...around(home, radius)].filter(
-      (position) => this.inWorld(position) && squared(position, home) <= radius ** 2,
+      (position) => this.exists(position) && squared(position, home) <= radius ** 2,
     );
     const missing = (position) => this.get(position)?.stale ?? !this.get(position);
     const nearest = ball.reduce(
@@ -151,8 +155,17 @@ export class ChunkCache {
     for (const chunk of this.chunks.values()) chunk.edited = false;
     for (const chunk of loaded) Object.assign(chunk, { stale: true, currents: few.length ? chunk.currents : null });
     for (const [fresh] of fetched) this.#take(fresh);
+    const before = this.world;
     this.world = world;
+    if (world.baked.length > before.baked.length) this.#outdateBorder(before);
     return loaded.length;
+  }
+
+  /** Chunks that were meshed at the edge of the baked land must be meshed again once land grows beside them. */
+  #outdateBorder(before) {
+    const isNew = (position) => this.exists(position) && !isBaked(before, position[0] * CHUNK, position[2] * CHUNK);
+    for (const chunk of this.chunks.values())
+      if ([...around(chunk.position)].some(isNew)) chunk.outdated = new Set(ALL);
   }
 
   /** Shows the cells of a frame, each as x, y, z, block and level. */
@@ -226,8 +239,8 @@ export class ChunkCache {
     return { chunks: near.map(this.get).map((chunk) => (chunk?.blocks.most ? chunk.blocks.values : null)), shades };
   }
 
-  /** Whether all that borders a chunk is loaded. Beyond the world there is nothing to wait for. */
-  surrounded = ({ position }) => [...around(position)].every((other) => this.get(other) || !this.inWorld(other));
+  /** Whether all that borders a chunk is loaded. Beyond the baked land there is nothing to wait for. */
+  surrounded = ({ position }) => [...around(position)].every((other) => this.get(other) || !this.exists(other));
 
   /** Whether a chunk is air, or is solid and shut in by solid chunks. */
   faceless({ position, blocks }) {

@@ -9,7 +9,7 @@ const [MIN_RANGE, USUAL_RANGE] = [2, 10];
 const PACES = { all: ["Every step", 0], some: ["Once a second", 1000], end: ["Only the result", Infinity] };
 
 /** `slow` is for a machine with no graphics card. `onChange(key)` follows each change. */
-export function createSettings(slow, onChange) {
+export function createSettings(slow, canGrow, onChange) {
   const calm = matchMedia("(prefers-reduced-motion)").matches;
   const changed = (key, value) => {
     address.remember({ [key]: value });
@@ -25,6 +25,7 @@ export function createSettings(slow, onChange) {
     lamp: box("lamp", "Lamp (L)", false),
     horizon: box("horizon", "Horizon", true),
     animate: box("animate", "Animate fluids", !slow && !calm),
+    ...(canGrow && { grow: box("grow", "Grow ahead", true) }),
   };
   const range = element("input", {
     type: "range",
@@ -46,7 +47,7 @@ export function createSettings(slow, onChange) {
       element("label.field", {}, "View distance", range),
       element("label.field", {}, "Flow after an edit", flow),
     ],
-    on: (key) => boxes[key].control.checked,
+    on: (key) => boxes[key]?.control.checked,
     toggle: (key) => boxes[key].control.click(),
     range: () => range.valueAsNumber,
     pace: () => PACES[flow.value][1],

@@ -2,11 +2,15 @@
 
 import * as address from "../address.js";
 import { readJson } from "../api.js";
+import { isBaked, unbakedNear } from "../baked.js";
 import { element, facts } from "../dom.js";
 import { number } from "../format.js";
 import { backdrop, createScene } from "../scene.js";
+import { readCell } from "../tiles.js";
 import * as THREE from "../vendor/three/three.module.min.js";
+import { EYE } from "./body.js";
 import { Controls } from "./controls.js";
+import { GrowAhead } from "./growing.js";
 import { Horizon } from "./horizon.js";
 import { ChunkStreamer } from "./streaming.js";
 import { CHUNK } from "./layout.js";
@@ -25,11 +29,28 @@ const HOVER = 24; // blocks over the ground, at the start
 const OVERLAP = 0.75; // of the view distance: from there the horizon is drawn, behind the chunks
 const [ANIMATION_MILLISECONDS, REST_MILLISECONDS] = [50, 250];
 
-async function startingPoint(world, signal) {
-  const [x, z] = address.place(world);
+/** The height of the ground or the water at a position, in metres. */
+async function surfaceAt(world, x, z, signal) {
+  if (!isBaked(world, x, z)) {
+    const read = (layer) => readCell(world, layer, x, z, signal);
+    const [[height], [surface]] = await Promise.all(["height", "water_surface"].map(read));
+    return Number.isNaN(surface) ? height : surface;
+  }
   const { height, water } = await readJson(world, "point", signal, { x, z });
-  const ground = world.sea_level + ((water?.surface ?? height) - world.datum) / world.block_height;
-  return [x, address.numeric("y", ground + (address.numeric("walk", 0) ? 3 : HOVER)), z];
+  return water?.surface ?? height;
+}
+
+/** The place in the address, or else the world's spawn. */
+async function startingPoint(world, signal) {
+  const walking = address.numeric("walk", 0);
+  if (world.spawn && !address.hasPlace()) {
+    const [x, y, z] = world.spawn;
+    return [x + 0.5, address.numeric("y", y + (walking ? EYE : HOVER)), z + 0.5];
+  }
+  const [x, z] = address.place(world);
+  const surface = await surfaceAt(world, Math.floor(x), Math.floor(z), signal);
+  const ground = world.sea_level + (surface - world.datum) / world.block_height;
+  return [x, address.numeric("y", ground + (walking ? 3 : HOVER)), z];
 }
 
 function lastChange({ refetched, solids, fluids }) {
@@ -59,7 +80,8 @@ export async function open(root, world, signal) {
   const streamer = new ChunkStreamer(world, materials, signal, onProgress);
   const horizon = new Horizon(world, software, signal, onProgress);
   const rig = new CameraRig(camera, streamer.store);
-  const settings = createSettings(software, onSetting);
+  const settings = createSettings(software, !world.complete && !world.pinned, onSetting);
+  const growth = new GrowAhead(world, signal, redraw);
   const palette = createPalette(world, materials, () => tools.point(0, 0, false));
   const tools = createTools(streamer.store, palette, camera, redraw);
   const onPoint = world.pinned ? () => {} : tools.point;
@@ -80,7 +102,8 @@ export async function open(root, world, signal) {
     ? [element("small", {}, "Only the current revision can be edited.")]
     : [palette.node, tools.outcome];
   root.append(element("div.crosshair", { "aria-hidden": true }, "+"), help, controls.pad);
-  root.append(panel("left", "View", canvas, settings.nodes, figures), panel("right", "Tools", canvas, toolbox));
+  root.append(panel("left", "View", canvas, settings.nodes, growth.nodes, figures));
+  root.append(panel("right", "Tools", canvas, toolbox));
 
   const timers = {};
   const later = (name, milliseconds, action) => {
@@ -143,12 +166,14 @@ export async function open(root, world, signal) {
     const moving = rig.advance(seconds, wish) || wish.active;
     if (moving) onMove();
     streamer.follow(position.toArray(), settings.range());
+    if (settings.on("grow")) growth.follow(position, (settings.range() + 2) * CHUNK);
     drawn = performance.now();
     uniforms.lamp.value = +settings.on("lamp");
     const inside = immerse(materials, store, position);
     horizon.scene.visible = uniforms.horizon.value = settings.on("horizon") && !uniforms.submerged.value;
     uniforms.range.value = (settings.range() - (uniforms.horizon.value ? 0.5 : 0)) * CHUNK;
-    const clearing = Math.max(Math.min(OVERLAP * uniforms.range.value, streamer.reach), 0);
+    const drawnWithin = Math.max(Math.min(OVERLAP * uniforms.range.value, streamer.reach), 0);
+    const clearing = unbakedNear(store.world, position.x, position.z, drawnWithin)[0]?.distance ?? drawnWithin;
     if (horizon.scene.visible) horizon.follow(camera, clearing, uniforms);
     sky.visible = !(horizon.scene.visible && horizon.scenery);
     if (settings.on("animate") && streamer.children.some((mesh) => mesh.material.transparent)) {
@@ -174,7 +199,8 @@ export async function open(root, world, signal) {
     const look = ({ palette: names, life, fluids }) => JSON.stringify([names, life, fluids.fingerprint]);
     if (changes.everything || look(revised) !== look(world)) return false;
     streamer.revise(revised, changes);
-    horizon.revise(revised, changes, changes.chunks.every(streamer.store.get));
+    horizon.revise(revised, changes, !changes.grown.length && changes.chunks.every(streamer.store.get));
+    growth.world = revised;
     return true;
   };
 }

@@ -1,7 +1,8 @@
 // A world's figures, with their units, and its bake's warnings.
 
+import { cellsOf } from "../baked.js";
 import { element, facts } from "../dom.js";
-import { area, distance, metres, number, percent, words } from "../format.js";
+import { area, count, distance, metres, number, percent, words } from "../format.js";
 
 // With fewer rivers than this, a line through their slopes and lengths means nothing.
 const MIN_RIVERS = 10;
@@ -35,6 +36,11 @@ function readers({ size, cell_size: cell, summary }) {
   };
 }
 
+function bakedShare({ baked, cell_size: cell, size }) {
+  const cells = cellsOf(baked);
+  return `${count(baked.length, "region")}: ${area(cells * cell ** 2)} of ${area(size[0] * size[1] * cell ** 2)}`;
+}
+
 export function figures(world) {
   const [{ summary }, known] = [world, readers(world)];
   const measured = [...new Set([...Object.keys(known), ...Object.keys(summary)])]
@@ -44,6 +50,8 @@ export function figures(world) {
     ["Seed", `${world.recipe.seed}`],
     ["Extent", world.size.map((side) => distance(side * world.cell_size)).join(" × ")],
     ["Blocks", [world.size[0], world.voxel_height, world.size[1]].join(" × ")],
+    ["Baked", !world.complete && bakedShare(world)],
+    ["Spawn", world.spawn?.join(", ")],
     ...measured,
   ]);
   return [

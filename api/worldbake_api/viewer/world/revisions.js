@@ -15,11 +15,12 @@ function keyChange([key, values]) {
 }
 
 /** How a revision differs from the kept one before it. */
-function difference({ revision, keys = {}, edits, spells, sky, oldest }) {
+function difference({ revision, keys = {}, edits, spells, sky, grown, oldest }) {
   const changed = Object.entries(keys);
   const more = changed.length > MAX_KEYS ? `, and ${changed.length - MAX_KEYS} more` : "";
   const parts = [
     changed.length && `Recipe: ${changed.slice(0, MAX_KEYS).map(keyChange).join(", ")}${more}`,
+    grown && `${count(Math.abs(grown), "region")} ${grown > 0 ? "grown" : "taken back"}`,
     edits && (edits > 0 ? count(edits, "edit") : `${count(-edits, "edit")} taken back`),
     spells > 0 && (spells === 1 && sky ? `A spell of ${sky}` : `${count(spells, "spell")} of weather`),
     spells < 0 && `${count(-spells, "spell")} of weather taken back`,
