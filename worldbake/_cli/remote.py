@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from worldbake._cli.app import app
-from worldbake._cli.bake import INTERRUPTED, Assignments, DiscardChanges, KeepChanges, MovedEdits
+from worldbake._cli.bake import AREAS, INTERRUPTED, Assignments, DiscardChanges, KeepChanges, MovedEdits
 from worldbake._cli.display import print_rows, progress_bars
 from worldbake_pipeline.base.errors import WorldbakeError
 
@@ -56,6 +56,7 @@ def submit(
     ] = "island",
     world: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the recipe's name.")] = None,
     assignments: Assignments = None,
+    area: Annotated[str | None, typer.Option(metavar=AREAS, help="Plan the whole world, and bake only this.")] = None,
     discard_changes: DiscardChanges = False,
     keep_changes: KeepChanges = False,
     moved_edits: MovedEdits = None,
@@ -66,6 +67,7 @@ def submit(
     from worldbake_pipeline.bake.loading.recipes import parse_assignment
 
     remote, overrides = _connect(url), dict(map(parse_assignment, assignments or ()))
+    overrides |= {"area": area} if area else {}
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"
     changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
     job_id = remote.submit(recipe, name, overrides, **{key: value for key, value in changes.items() if value})["id"]
