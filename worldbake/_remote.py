@@ -42,7 +42,7 @@ def _as_one_file(path: Path) -> Iterator[Path]:
     from worldbake_pipeline.elevation.readers import OPENERS
     from worldbake_pipeline.elevation.sidecars import with_sidecars
 
-    files = with_sidecars(path) if path.suffix.lower() in OPENERS else [path]
+    files = with_sidecars(path) if path.suffix.lower() in (*OPENERS, ".shp") else [path]
     is_tile = (
         path.suffix.lower() in OPENERS and xyz_tile_georeference(path) and not xyz_tile_georeference(Path(path.name))
     )

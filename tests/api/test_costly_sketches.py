@@ -9,8 +9,11 @@ import pytest
 import shapely
 
 from tests.api.test_admission import refusals
+from worldbake import InputError
+from worldbake_pipeline.bake.loading import features as loading
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.terrain.sketch import cost, geojson, validation
+from worldbake_pipeline.elevation.vectors.readers import read_vectors
+from worldbake_pipeline.terrain.sketch import cost, importing, validation
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +35,12 @@ def collection(*features):
         for properties, kind, coordinates in features
     ]
     return json.dumps({"type": "FeatureCollection", "features": listed})
+
+
+def imported(folder, *features):
+    (file := folder / "a.geojson").write_text(collection(*features))
+    records = [record._replace(crs="cells") for record in read_vectors(file)]
+    return [feature for parts in importing.read_features(records, file, (512, 512)) for feature in parts]
 
 
 PEAK = {"kind": "peak", "at": [8192, 8192], "height": 100}
@@ -67,7 +76,7 @@ def test_so_is_one_in_an_upload_or_beside_a_missing_upload(client, no_geometry):
 
 def test_a_huge_upload_of_features_is_refused_unparsed(client, monkeypatch):
     assert client.put("/v1/uploads/a.geojson", content=collection(({}, "LineString", [[1, 1]] * 200_000))).is_success
-    monkeypatch.setattr(geojson, "read_features", lambda *_: pytest.fail("it was parsed"))
+    monkeypatch.setattr(loading, "read_vectors", lambda *_: pytest.fail("it was parsed"))
     for detail in refusals(client, {"features": [{"file": "a.geojson"}]}):
         assert "limit of 500,000 values" in detail
 
@@ -77,17 +86,14 @@ def test_a_long_line_is_simplified_in_pieces_until_it_has_too_many_points(tmp_pa
     monkeypatch.setattr(
         shapely.LineString, "simplify", lambda line, by: sizes.append(len(line.coords)) or simplify(line, by)
     )
-    with pytest.raises(geojson.InputError, match="limit of 12,000 points"):
-        geojson.read_features(
-            collection(({}, "LineString", [[3 * x, x % 2 * 9 + x * x % 7] for x in range(60_000)])).encode(),
-            tmp_path / "a.geojson",
-        )
+    with pytest.raises(InputError, match="limit of 12,000 points"):
+        imported(tmp_path, ({}, "LineString", [[3 * x, x % 2 * 9 + x * x % 7] for x in range(60_000)]))
     assert max(sizes) == 2049 and sum(sizes) < 30_000
 
 
 def test_the_pieces_of_a_long_line_join(tmp_path):
     line = [[x / 8, 50 + 20 * np.sin(x / 300)] for x in range(5000)]
-    (river,) = geojson.read_features(collection(({}, "LineString", line)).encode(), tmp_path / "a.geojson")
+    (river,) = imported(tmp_path, ({}, "LineString", line))
     assert len(set(river.path)) == len(river.path) < 60
     assert shapely.LineString(river.path).hausdorff_distance(shapely.LineString(line)) < 1.01
 
@@ -95,9 +101,10 @@ def test_the_pieces_of_a_long_line_join(tmp_path):
 def test_a_flood_of_properties_gets_few_spellchecks(tmp_path, monkeypatch):
     searches = []
     monkeypatch.setattr(difflib, "get_close_matches", lambda *given: searches.append(given))
-    rivers = [({f"p{one}-{n}": 1 for n in range(60)}, "LineString", [[1, 1], [9, 9]]) for one in range(100)]
-    assert len(geojson.read_features(collection(*rivers).encode(), tmp_path / "a.geojson")) == 100
-    assert len(searches) == geojson.MAX_SPELLCHECKS
+    names = map("".join, itertools.product("bcfgjkqvwxz", repeat=4))
+    rivers = [({next(names): 1 for _ in range(60)}, "LineString", [[1, 1], [9, 9]]) for _ in range(100)]
+    assert len(imported(tmp_path, *rivers)) == 100
+    assert len(searches) == importing.MAX_SPELLCHECKS
 
 
 def test_a_jagged_coast_is_validated_without_a_buffer(monkeypatch):

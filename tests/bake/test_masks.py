@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from tests.support import write_geotiff
 from worldbake import InputError, bake
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.recipe.land import ClimateSettings
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
@@ -33,6 +34,26 @@ def test_land_lies_where_it_is_painted(paint):
     shape = np.zeros((SIZE, SIZE), bool)
     shape[60:450, 60:200] = shape[330:450, 60:440] = True
     assert ((paint("land", shape).read("water_kind") != 1) == shape).mean() > 0.94
+
+
+def test_a_painted_map_gives_the_land_the_water_the_mountains_and_the_biomes(tmp_path):
+    colours, picture = (
+        {"skyblue": "sea", "green": "forest", "khaki": "desert", "grey": "mountains"},
+        Image.new("RGB", (64, 64), "skyblue"),
+    )
+    boxes = {"green": (6, 6, 32, 44), "khaki": (32, 6, 58, 44), "grey": (6, 44, 58, 58), "skyblue": (14, 14, 24, 24)}
+    for colour, box in boxes.items():
+        picture.paste(colour, box)
+    picture.save(tmp_path / "map.png")
+    recipe = {"size": 256, "masks": {"land": {"file": tmp_path / "map.png", "legend": colours}}}
+    world = bake(recipe, tmp_path / "world")
+    kind, biome, height = (world.read(name) for name in ("water_kind", "biome", "height"))
+    assert (kind[:12] == 1).all() and (kind[68:84, 68:84] == 2).all() and (kind[36:220, 36:220] != 1).all()
+    for name, cells in (("forest", np.s_[104:168, 36:124]), ("desert", np.s_[36:168, 132:220])):
+        assert (biome[cells][kind[cells] == 0] == world.biomes.index(name)).all()
+    assert height[184:220, 36:220].mean() > 2 * height[104:150, 36:220].mean()
+    assert load_recipe(world.recipe).features == load_recipe(recipe).features
+    assert check_world(world.path) == []
 
 
 @pytest.mark.parametrize("name", ["uplift", "hardness"])

@@ -8,7 +8,7 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation import ascii_grid
 from worldbake_pipeline.elevation.projections import read_prj
-from worldbake_pipeline.terrain.sketch.geojson import read_features
+from worldbake_pipeline.elevation.vectors.readers import read_vectors
 
 PRJ = 'GEOGCS["%s",DATUM["D",SPHEROID["S",6378137,298.3]],PRIMEM["Greenwich",0],UNIT["Degree",0.0174532925199433]]'
 LETTERS = bytes(range(0x80, 0x100)).decode("cp1252", "ignore").replace("\xa0", "")
@@ -51,8 +51,8 @@ def test_a_single_name_is_read_right_in_recipes_geojson_and_prj(tmp_path, encodi
             assert documents.read(tmp_path / file) == {"seed": 7, "name": name}
         point = {"type": "Point", "coordinates": [10, 20]}
         site = {"type": "Feature", "properties": {"kind": "site", "name": name, "radius": 8}, "geometry": point}
-        (feature,) = read_features(json.dumps(site, ensure_ascii=False).encode(encoding), tmp_path / "a.geojson")
-        assert feature.name == name
+        (tmp_path / "a.geojson").write_text(json.dumps(site, ensure_ascii=False), encoding)
+        assert read_vectors(tmp_path / "a.geojson")[0].properties["name"] == name
         (tmp_path / "dem.prj").write_text(PRJ % name, encoding)
         assert read_prj(tmp_path / "dem.asc")[0].startswith(f'GEOGCS["{name}"')
 

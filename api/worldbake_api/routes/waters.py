@@ -1,25 +1,30 @@
-"""Rivers, lakes and deltas as GeoJSON."""
+"""Rivers, lakes, deltas and drawn features as GeoJSON."""
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
-from worldbake_api import water_features
 from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.schemas.geojson import COLLECTIONS, GEOJSON, GeoJsonResponse
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common import water_features
+from worldbake_pipeline.export.common.sketch_features import sketch_collection, world_frame
 from worldbake_pipeline.pictures.web_maps import place_on_web_map
 from worldbake_pipeline.store.reading.world import World
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["waters"])
 
 MAX_FEATURES = 10_000
+Coordinates = Literal["cells", "lonlat", "map", "to_scale"]
+COORDINATES = (
+    "[x, z] in cells; a real place's own longitude and latitude; or those that match the plain or to_scale tiles."
+)
 
 
 def _parse_bbox(text: str | None) -> tuple[float, float, float, float]:
@@ -32,6 +37,16 @@ def _parse_bbox(text: str | None) -> tuple[float, float, float, float]:
     if not (west <= east and north <= south):
         raise InputError(f"bbox: X0 and Z0 must not exceed X1 and Z1 (got {text})")
     return west, north, east, south
+
+
+def _placing(snapshot: Snapshot, coordinates: Coordinates) -> Callable[[Array], Array]:
+    if coordinates == "cells":
+        return lambda points: points.round(3)
+    if coordinates == "lonlat":
+        (frame := world_frame(snapshot.world)).to_lonlat(np.zeros(2))  # refuses a generated world, even an empty one
+        return frame.to_lonlat
+    on_map = place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, coordinates == "to_scale")
+    return lambda points: np.stack(on_map.position(*points.T), axis=-1).round(7 if coordinates == "map" else 9)
 
 
 def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeature]], description: str) -> None:
@@ -52,27 +67,15 @@ def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeat
             str | None,
             Query(description="X0,Z0,X1,Z1 in cells: the features whose bounds touch it.", examples=["0,0,512,512"]),
         ] = None,
-        coordinates: Annotated[
-            Literal["cells", "map", "to_scale"],
-            Query(description="[x, z] in cells, or the longitude and latitude that match the plain or to_scale tiles."),
-        ] = "cells",
+        coordinates: Annotated[Coordinates, Query(description=COORDINATES)] = "cells",
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_FEATURES)] = MAX_FEATURES,
     ) -> Response:
-        def place(points: Array) -> Array:
-            if coordinates == "cells":
-                return points.round(3)
-            on_map = place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, coordinates == "to_scale")
-            return np.stack(on_map.position(*points.T), axis=-1).round(7 if coordinates == "map" else 9)
-
+        place = _placing(snapshot, coordinates)
         west, north, east, south = _parse_bbox(bbox)
         if snapshot not in built:
             built[snapshot] = build(snapshot.world)
-        found = [
-            (number, feature)
-            for number, feature in enumerate(built[snapshot])
-            if (box := feature.bounds)[0] <= east and box[1] <= south and box[2] >= west and box[3] >= north
-        ]
+        found = [pair for pair in enumerate(built[snapshot]) if pair[1].touches(west, north, east, south)]
         page = [water_features.as_geojson(number, feature, place) for number, feature in found[offset : offset + limit]]
         collection = {"type": "FeatureCollection", "numberMatched": len(found), "features": page}
         return cached_json_reply(request, snapshot, collection, GEOJSON)
@@ -86,3 +89,21 @@ _add_route(
 )
 _add_route("lakes", water_features.lakes, "Get the lakes' outlines as GeoJSON.")
 _add_route("deltas", water_features.deltas, "Get the deltas as GeoJSON points. Their branches are among the rivers.")
+
+_sketches: WeakKeyDictionary[Snapshot, dict[str, dict[str, Any]]] = WeakKeyDictionary()
+
+
+@router.get(
+    "/features",
+    response_class=GeoJsonResponse,
+    response_model=COLLECTIONS["features"],
+    responses=cached_responses(),
+)
+def get_features(
+    request: Request, snapshot: Revision, coordinates: Annotated[Coordinates, Query(description=COORDINATES)] = "cells"
+) -> Response:
+    """Get the drawn features as GeoJSON, with the roads and land cover of any map. A recipe can read the reply back."""
+    if coordinates not in (known := _sketches.setdefault(snapshot, {})):
+        found = sketch_collection(snapshot.world, None if coordinates == "cells" else _placing(snapshot, coordinates))
+        known[coordinates] = found | {"numberMatched": len(found["features"])}
+    return cached_json_reply(request, snapshot, known[coordinates], GEOJSON)

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from worldbake_api.caching import cached_json_reply, cached_responses
-from worldbake_api.schemas.geojson import COLLECTIONS, GEOJSON, GeoJsonResponse
 from worldbake_api.snapshots import Jobs, Revision, Settings, Snapshot, WorldName, Worlds
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.revision_numbers import last_deleted
@@ -20,7 +19,6 @@ from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
 from worldbake_pipeline.pictures.tile_encoding import png_range
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
 from worldbake_pipeline.store.history.edit_log import count_changes
-from worldbake_pipeline.terrain.sketch.geojson import to_feature_collection
 
 router = APIRouter(prefix="/v1/worlds", tags=["worlds"])
 
@@ -157,19 +155,6 @@ def list_layers(request: Request, snapshot: Revision) -> Response:
         for layer in snapshot.manifest.stored_layers.values()
     ]
     return cached_json_reply(request, snapshot, LayerList(layers=layers))
-
-
-@router.get(
-    "/{world}/features",
-    response_class=GeoJsonResponse,
-    response_model=COLLECTIONS["features"],
-    responses=cached_responses(),
-)
-def get_features(request: Request, snapshot: Revision) -> Response:
-    """Get the drawn features as GeoJSON. Positions are in cells, and a recipe can read the reply back."""
-    manifest = snapshot.manifest
-    collection = to_feature_collection(without_folders(manifest.recipe.get("features", ())), manifest.surveys)
-    return cached_json_reply(request, snapshot, collection | {"numberMatched": len(collection["features"])}, GEOJSON)
 
 
 @router.delete("/{world}", status_code=204, name="delete_world")

@@ -1,9 +1,10 @@
-"""Sidecar files: .prj, .hdr and world files. None of these formats can refer to another file."""
+"""Sidecar files: .prj, .hdr, world files and a shapefile's. None of these formats can refer to another file."""
 
 from pathlib import Path
 
 WORLD_FILES = (".wld", ".tfw", ".tifw", ".pgw", ".pngw", ".jgw", ".jpgw", ".bpw", ".blw")
 SIDECARS = (".prj", ".hdr", *WORLD_FILES)
+SHAPEFILE_SIDECARS = (".dbf", ".cpg", ".prj")
 
 
 def find_sidecar(path: Path, suffix: str) -> Path | None:
@@ -13,4 +14,5 @@ def find_sidecar(path: Path, suffix: str) -> Path | None:
 
 def with_sidecars(path: Path) -> list[Path]:
     """The file, and then its sidecars."""
-    return [path, *filter(None, (find_sidecar(path, suffix) for suffix in SIDECARS if path.is_file()))]
+    suffixes = SHAPEFILE_SIDECARS if path.suffix.lower() == ".shp" else SIDECARS
+    return [path, *filter(None, (find_sidecar(path, suffix) for suffix in suffixes if path.is_file()))]

@@ -1,79 +1,67 @@
-"""Reading the user's water mask (`landscape.water`), from GeoJSON polygons or a raster."""
+"""Reading the user's water mask (`landscape.water`), from a vector file's polygons or a raster."""
 
-import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.gdal_formats import PICTURES
-from worldbake_pipeline.elevation.masks import open_mask
-from worldbake_pipeline.elevation.projections import DEGREES, parse_crs
+from worldbake_pipeline.elevation.coordinates import from_cells, to_cells
+from worldbake_pipeline.elevation.gdal_formats import PICTURES, open_dataset
+from worldbake_pipeline.elevation.masks import Shades, is_picture, open_mask
+from worldbake_pipeline.elevation.projections import DEGREES, read_prj
 from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation, check_readable
+from worldbake_pipeline.elevation.sidecars import WORLD_FILES, find_sidecar
+from worldbake_pipeline.elevation.vectors.placing import OWN, Frame, fitted_frame, in_cells, with_crs
+from worldbake_pipeline.elevation.vectors.readers import READERS, is_vector_file, read_vectors
+from worldbake_pipeline.elevation.vectors.records import Budget, Record
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.coordinates import CELLS
+from worldbake_pipeline.recipe.map_classes import classify, is_tagged
 
-OUTLINES = (".geojson", ".json")
+OUTLINES = tuple(READERS)
 MAX_OUTLINE_BYTES = 64 << 20
 
 
-def _polygons(node: Any) -> Iterator[list[Array]]:
-    """Each polygon's rings, as [points, 2]. Lines and points hold no water."""
-    kind = node["type"] if node else None
-    if kind in ("Polygon", "MultiPolygon"):
-        for rings in [node["coordinates"]] if kind == "Polygon" else node["coordinates"]:
-            points = [np.array(ring, np.float64)[:, [0, 1]] for ring in rings]
-            if points and all(len(ring) >= 3 and np.isfinite(ring).all() for ring in points):
-                yield [np.vstack([ring, ring[:1]]) for ring in points]
-    elif kind:
-        for part in (*node.get("features", ()), *node.get("geometries", ()), node.get("geometry")):
-            yield from _polygons(part)
-
-
-def _read_polygons(path: Path) -> list[list[Array]]:
+def _outlines(path: Path) -> list[Record]:
+    """The polygons. Of those with OpenStreetMap's tags, only the lakes."""
     check_readable(path)
-    if path.stat().st_size > MAX_OUTLINE_BYTES:
-        raise InputError(f"{path}: is over the limit of {MAX_OUTLINE_BYTES >> 20} MiB for outlines")
-    try:
-        polygons = list(_polygons(json.loads(path.read_bytes())))
-    except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError) as error:
-        where = f": line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else ""
-        raise InputError(f"{path}: not GeoJSON{where}") from None
-    if not polygons:
+    areas = read_vectors(path, Budget(MAX_OUTLINE_BYTES, 500_000, 10_000_000))
+    if not (areas := [record for record in areas if record.key == "outline"]):
         raise InputError(f"{path}: holds no polygon")
-    return polygons
+    rows = [classify(record.properties, record.key) for record in areas]
+    if not any(rows):
+        return areas
+    return [
+        record
+        for record, row in zip(areas, rows, strict=True)
+        if (row.layer == "lakes" if row else not is_tagged(record.properties))
+    ]
 
 
-def _reproject(path: Path, source: str, target: str, xs: Array, ys: Array) -> tuple[Array, Array]:
-    from rasterio import Env, warp
-    from rasterio._err import CPLE_BaseError
-
-    if source == target:
-        return xs, ys
-    try:
-        with Env():
-            east, north = warp.transform(parse_crs(source), parse_crs(target), xs.ravel(), ys.ravel())
-    except (CPLE_BaseError, ValueError):
-        raise InputError(f"{path}: its coordinates cannot be turned into those of the elevation file") from None
-    return np.reshape(east, xs.shape), np.reshape(north, ys.shape)
-
-
-def _rasterize(path: Path, world: Window, step: int, georeference: Georeference | None) -> Array:
+def _rasterize(path: Path, frame: Frame, step: int, crs: str | None) -> Array:
     from rasterio import Affine, features
 
-    polygons = _read_polygons(path)
-    points = np.vstack([ring for rings in polygons for ring in rings])
-    if georeference:
-        if georeference.crs and (np.abs(points) <= (360, 90)).all():
-            points = np.column_stack(_reproject(path, DEGREES, georeference.crs, *points.T))
-        west, south, east, north = georeference.bounds
-        points = (points - (west, north)) / (east - west, south - north) * (world.width, world.depth)
-    rings = iter(np.split(points / step, np.cumsum([len(ring) for rings in polygons for ring in rings])))
-    shapes = [{"type": "Polygon", "coordinates": [next(rings).tolist() for _ in polygon]} for polygon in polygons]
-    return features.rasterize(shapes, world.reduced(step).shape, transform=Affine.identity(), dtype="uint8") > 0
+    records = with_crs(_outlines(path), crs, frame, str(path))
+    if frame.place and not crs:  # a real place's outlines are never in cells unless they are said to be
+        own = frame.file_crs or frame.place.crs or OWN
+        in_degrees = frame.place.crs and all(
+            (np.abs(ring) <= (360, 90)).all() for one in records for ring in one.arrays
+        )
+        records = [one._replace(crs=DEGREES if in_degrees else own) if one.crs == CELLS else one for one in records]
+    if not frame.place and (real := [record for record in records if record.crs != CELLS]):
+        frame = fitted_frame(real, frame.size, str(path))
+    shapes = [
+        {"type": "Polygon", "coordinates": [((ring + 0.5 * (record.crs != CELLS)) / step).tolist() for ring in rings]}
+        for record in in_cells(records, frame, str(path))
+        for rings in record.parts
+        if min(map(len, rings)) > 3
+    ]
+    shape = Window(0, 0, *frame.size).reduced(step).shape
+    if not shapes:
+        return np.zeros(shape, np.bool_)
+    return features.rasterize(shapes, shape, transform=Affine.identity(), dtype="uint8") > 0
 
 
 def _sample_nearest(mask: Elevation, columns: Array, rows: Array) -> Array:
@@ -86,27 +74,44 @@ def _sample_nearest(mask: Elevation, columns: Array, rows: Array) -> Array:
     return np.nan_to_num(values)
 
 
-def read_water_mask(path: Path, world: Window, step: int, georeference: Georeference | None) -> Array:
+def _picture_place(path: Path) -> Georeference | None:
+    """Where a picture lies, by its world file or, in a TIFF, its tags."""
+    if path.suffix.lower() in PICTURES and not any(find_sidecar(path, suffix) for suffix in WORLD_FILES):
+        return None
+    with open_dataset(path) as dataset:
+        crs = dataset.crs.to_wkt() if dataset.crs else read_prj(path)[0]
+        return None if dataset.transform.is_identity else Georeference(crs=crs, bounds=tuple(dataset.bounds))
+
+
+def read_water_mask(
+    path: Path,
+    world: Window,
+    step: int,
+    georeference: Georeference | None,
+    file_crs: str | None = None,
+    crs: str | None = None,
+    legend: Shades | None = None,
+) -> Array:
     """Bool [z, x]: the water mask, on blocks of `step`² world cells.
 
-    Polygons are in degrees or the world's CRS, or in cells if the world has no georeference. A georeferenced raster is
-    reprojected, and any other is stretched over the world.
+    Polygons are placed as features are. A georeferenced raster is reprojected, and any other is stretched over the
+    world. `file_crs` is the elevation file's, and `crs` and `legend` are the keys of `landscape.water`.
     """
-    if path.suffix.lower() in OUTLINES:
-        return _rasterize(path, world, step, georeference)
+    if is_vector_file(path):
+        return _rasterize(path, Frame((world.width, world.depth), georeference, file_crs), step, crs)
     shares = (
         np.minimum((np.arange(count) + 0.5) * step, cells - 0.5) / cells
         for count, cells in zip(world.reduced(step).shape, world.shape, strict=True)
     )
     rows, columns = np.meshgrid(*shares, indexing="ij")
-    with open_mask(path) as mask:
-        if georeference and (own := mask.georeference):
-            west, south, east, north = georeference.bounds
-            xs, ys = west + columns * (east - west), north + rows * (south - north)
-            if georeference.crs and own.crs:
-                xs, ys = _reproject(path, georeference.crs, own.crs, xs, ys)
-            west, south, east, north = own.bounds
-            columns, rows = (xs - west) / (east - west), (ys - north) / (south - north)
+    with open_mask(path, legend=legend) as mask:
+        is_painted = bool(legend) or is_picture(path)
+        if georeference and (own := _picture_place(path) if is_painted else mask.georeference):
+            try:
+                places = from_cells(georeference, (1, 1), columns, rows, own.crs or file_crs)
+                columns, rows = to_cells(own, (1, 1), *places, None)
+            except ValueError:
+                raise InputError(f"{path}: its coordinates cannot be turned into those of the elevation file") from None
         values = _sample_nearest(mask, columns, rows)
     # A raster may mark its water with 1, with 255, or with a number for each kind.
-    return values > (values.max() / 2 if path.suffix.lower() in PICTURES or values.max() <= 1 else 0.5)
+    return values > (values.max() / 2 if not legend and (is_painted or values.max() <= 1) else 0.5)

@@ -4,19 +4,22 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
+from worldbake_pipeline.recipe.coordinates import Crs
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.land import Mask
+from worldbake_pipeline.recipe.map_classes import CLASSES, LAYERS
 
 MAX_FEATURES, MAX_POINTS = 2000, 12_000
-GEOJSON = (".geojson", ".json")
+GEOJSON = (".geojson", ".json", ".geojsonl", ".geojsons", ".geojsonseq")
 
 Point = tuple[float, float]
 Line = Annotated[tuple[Point, ...], Field(min_length=2, max_length=MAX_POINTS)]
 Ring = Annotated[tuple[Point, ...], Field(min_length=3, max_length=MAX_POINTS)]
+Biomes = Annotated[tuple[Name, ...], Field(min_length=1, max_length=32)]
 Material = Literal["grass", "dirt", "rock", "snow", "sand", "mud", "gravel"]
 MATERIALS: tuple[Material, ...] = get_args(Material)  # the channels of `splat`, and then those of `splat2`
 
@@ -24,6 +27,10 @@ MATERIALS: tuple[Material, ...] = get_args(Material)  # the channels of `splat`,
 class DrawnFeature(Settings):
     kind: str
     name: str | None = Field(None, max_length=100, description="For messages and GeoJSON. It changes no cell.")
+    # Loading a recipe turns the positions into cells, so this is never stored.
+    crs: Crs | None = Field(
+        None, exclude=True, description="What its coordinates are: cells, lonlat, or a code such as EPSG:3857."
+    )
 
     @property
     def points(self) -> list[Point]:
@@ -116,13 +123,23 @@ class Mound(DrawnFeature):
 
 
 class Road(DrawnFeature):
-    """A gravel road, with cuttings, embankments and bridges."""
+    """A road, with cuttings, embankments and bridges."""
 
     kind: Literal["road"]
     path: Line = Field(description="The points that it passes, as [[x, z], …].")
     width: float = Field(4.0, ge=1.5, le=32, description="Cells across.")
     grade: float = Field(0.12, ge=0.005, le=1, description="Its steepest rise over run: 0.1 is 10%.")
     routed: bool = Field(False, description="Whether it finds its own way between the points, or runs straight.")
+    material: Material = Field("gravel", description="Its surface.")
+    draped: bool = Field(
+        False, description="Whether it follows the ground at any grade, as a map's roads do. Then it is never refused."
+    )
+
+    @model_validator(mode="after")
+    def _check_one_way(self) -> Self:
+        if self.draped and self.routed:
+            raise ValueError("can be routed or draped, and not both")
+        return self
 
 
 class Zone(OutlinedFeature):
@@ -130,11 +147,21 @@ class Zone(OutlinedFeature):
 
     kind: Literal["zone"]
     mask: Mask | None = Field(None, description="A picture that is white in the zone, in place of an outline.")
-    biome: Name | None = Field(None, description="One of `life.biomes`. It brings its own warmth.")
+    biome: Name | Biomes | None = Field(
+        None,
+        description="One of `life.biomes`, which brings its own warmth; or a list, of which each cell takes the one "
+        "that suits the warmth that it has.",
+    )
+    over: Biomes | None = Field(None, description="The only biomes that it lies over. Unset: all.")
+    exact: bool = Field(False, description="Whether its biome keeps to its outline, with no ragged edge or warmth.")
     material: Material | None = Field(None, description="What covers the ground.")
     plants: bool | Annotated[float, Field(ge=0, le=1)] | None = Field(
         None, description="The share of its plants that stay. False is 0."
     )
+
+    @property
+    def biomes(self) -> tuple[str, ...]:
+        return (self.biome,) if isinstance(self.biome, str) else tuple(self.biome or ())
 
     @model_validator(mode="after")
     def _check_area_and_effect(self) -> Self:
@@ -145,17 +172,53 @@ class Zone(OutlinedFeature):
         return self
 
 
+class MapOptions(Settings):
+    only: Annotated[tuple[Name, ...], Field(min_length=1, max_length=64)] | None = Field(
+        None,
+        description="Of what has OpenStreetMap's tags, the layers to take (roads, rivers, lakes, cover), or classes "
+        "such as track. Unset: all.",
+    )
+    complete: bool | None = Field(
+        None, description="Whether it shows every wood, so that other land is open. Unset: if woods cover 5% of it."
+    )
+
+    @field_validator("only", mode="before")
+    @classmethod
+    def _check_names(cls, names: Any) -> Any:
+        names = names.replace(",", " ").split() if isinstance(names, str) else names
+        for name in names if isinstance(names, list | tuple) else ():
+            if str(name).strip().lower() not in (known := (*LAYERS, *CLASSES)):
+                raise ValueError(f"there is no {name!s:.60}. {suggest_name(str(name), known)}")
+        return names
+
+
+class Map(MapOptions, DrawnFeature):
+    """The roads, rivers, lakes and land cover of a real place, by OpenStreetMap's tags."""
+
+    kind: Literal["map"]
+    file: Path = Field(description="An OpenStreetMap extract, or another vector file with its tags.")
+    crs: Crs | None = Field(None, description="What the file's coordinates are. Unset: as it says, or as they fit.")
+
+    @property
+    def label(self) -> str:
+        return f"the map {self.file.name}"
+
+
 ShapingFeature = Land | Peak | Ridge | Lake | River
 LocalFeature = Site | Mound | Road | Zone
 KINDS: dict[str, type[DrawnFeature]] = {
-    model.__name__.lower(): model for model in get_args(ShapingFeature | LocalFeature)
+    model.__name__.lower(): model for model in get_args(ShapingFeature | LocalFeature | Map)
 }
 
 
-class FeatureFile(Settings):
-    """Features in GeoJSON. Loading a recipe puts them in this entry's place."""
+class FeatureFile(MapOptions):
+    """The features in a vector file. Loading a recipe puts them in this entry's place."""
 
-    file: Path = Field(description="A .geojson file whose properties are these keys, and whose positions are cells.")
+    file: Path = Field(
+        description="GeoJSON, a GeoPackage or a shapefile, whose properties are these keys or OpenStreetMap's tags; or "
+        "an OpenStreetMap extract."
+    )
+    crs: Crs | None = Field(None, description="What the file's coordinates are. Unset: as it says, or as they fit.")
 
 
 def kind_of(entry: Any) -> str:
@@ -184,6 +247,7 @@ FeatureEntry = Annotated[
     | Annotated[Mound, Tag("mound")]
     | Annotated[Road, Tag("road")]
     | Annotated[Zone, Tag("zone")]
+    | Annotated[Map, Tag("map")]
     | Annotated[FeatureFile, Tag("file")],
     Discriminator(kind_of),
     BeforeValidator(_known_kind),

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.recipe.legends import Legend
 
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 
@@ -53,10 +54,15 @@ class GeologySettings(Settings):
 
 
 class Mask(Settings):
-    """A grey picture, stretched over the whole map."""
+    """A picture, stretched over the whole map. It is grey, or has a legend."""
 
-    file: Path = Field(description="A PNG, relative to the recipe.")
+    file: Path = Field(description="A PNG, JPEG or TIFF, relative to the recipe.")
     invert: bool = Field(False, description="Swap black and white.")
+    legend: Legend | None = Field(
+        None,
+        description="For a picture in colour: each colour's shade, from 0 (black) to 1 (white). In `masks.land` and "
+        "`landscape.water` it may be land, water, hills, mountains or a biome.",
+    )
 
 
 class MaskSettings(Settings):

@@ -7,6 +7,8 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.settings import Settings
+from worldbake_pipeline.recipe.coordinates import Crs
+from worldbake_pipeline.recipe.land import Mask
 from worldbake_pipeline.recipe.read_options import ReadOptions
 from worldbake_pipeline.recipe.terms import Terms
 
@@ -20,11 +22,12 @@ class StreamPowerSettings(Settings):
     iterations: int = Field(6, ge=1, le=100, description="Steps on each grid, from the coarsest to the finest.")
 
 
-class WaterSettings(Settings):
+class WaterSettings(Mask):
     """The standing water of a real place."""
 
-    file: Path = Field(description="Outlines in GeoJSON, or a picture or raster that is white on water.")
+    file: Path = Field(description="Outlines in a vector file, or a picture or raster that is white on water.")
     invert: bool = Field(False, description="Whether the file shows the land instead.")
+    crs: Crs | None = Field(None, description="What the outlines' coordinates are, as in `features`.")
 
 
 class LandscapeSettings(ReadOptions):

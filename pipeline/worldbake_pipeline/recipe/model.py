@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import Exports
-from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, ShapingFeature
+from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, Map, ShapingFeature
 from worldbake_pipeline.recipe.fluids import FluidSettings
 from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, resolve_host_size
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings
@@ -226,9 +226,8 @@ class Recipe(Settings):
     @property
     def shaping(self) -> list[dict[str, Any]]:
         """The keys of the features that act before erosion, without their names."""
-        return [
-            feature.model_dump(exclude={"name"}) for feature in self.features if isinstance(feature, ShapingFeature)
-        ]
+        shaping = (feature for feature in self.features if isinstance(feature, ShapingFeature | Map))
+        return [feature.model_dump(exclude={"name"}) for feature in shaping]
 
 
 class SizedRecipe(Recipe):

@@ -19,8 +19,8 @@ from tests.viewer.conftest import FLAGS
 from worldbake import export
 from worldbake_api.app import create_app
 from worldbake_flows.settings import load_settings
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.pictures.web_maps import EQUATOR, place_on_web_map
-from worldbake_pipeline.terrain.sketch.geojson import read_features
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +107,5 @@ def test_outer_rings_run_anticlockwise(client, route):
 def test_an_outline_that_was_turned_reads_back_as_it_was_drawn(client, tmp_path):
     response = client.get("features")
     assert response.json()["features"][2]["geometry"]["coordinates"][0][:-1] != FEATURES[2]["outline"]
-    assert (
-        list(map(list, read_features(response.content, tmp_path / "own.geojson")[2].outline)) == FEATURES[2]["outline"]
-    )
+    (file := tmp_path / "own.geojson").write_bytes(response.content)
+    assert list(map(list, load_recipe({"features": [{"file": file}]}).features[2].outline)) == FEATURES[2]["outline"]

@@ -11,9 +11,9 @@ from scipy import ndimage
 from tests.support import SMALL, assert_same_world
 from tests.terrain.sketch.drawing import cells_on, measure, random_sketch
 from worldbake import InputError, bake
-from worldbake_api import water_features as waters
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.export.common import water_features as waters
 from worldbake_pipeline.terrain.landscape.generated import generate
 
 pytestmark = pytest.mark.slow

@@ -94,7 +94,7 @@ def test_geojson_as_editors_save_it_equals_the_recipes_own_tables(encoding, tmp_
     (file := tmp_path / "sketch.GeoJSON").write_text(text, encoding)
     mound = {"kind": "mound", "at": [300, 100], "radius": 9, "height": 3, "file": tmp_path / "stamps" / "crater.png"}
     rivers = [river([200, z], [300, z]) for z in (200, 300)]
-    assert loaded({"file": file}) == loaded(PEAK | {"name": "Höhe"}, LAND, *rivers, mound)
+    assert loaded({"file": file}) == loaded(PEAK | {"name": "Höhe"}, LAND, mound, *rivers)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,10 @@ def test_geojson_as_editors_save_it_equals_the_recipes_own_tables(encoding, tmp_
         (collection(feature("LineString", [1, 2])), "not GeoJSON, at its feature 1"),
         (collection(feature("Point", [1, 2])), "feature 1: needs the property kind"),
         (collection(feature("Point", [1, 2], kind="road")), "a road cannot be a Point"),
-        (collection(feature("Point", [1, float("nan")], **{"kind": "peak", "height": 3})), "at: should be a finite"),
+        (
+            collection(feature("Point", [1, float("nan")], **{"kind": "peak", "height": 3})),
+            "feature 1: .* not a finite",
+        ),
         (collection(feature("LineString", SQUARE, kind="river", detla=True)), "detla: unknown key. Did you mean delta"),
         (collection(*[feature("LineString", SQUARE)] * 2001), "more than the limit of 2,000"),
         (" " * (16 << 20) + "{}", "16 MiB in all"),

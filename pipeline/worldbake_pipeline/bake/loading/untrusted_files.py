@@ -1,17 +1,24 @@
 """Checking an untrusted file before it is read: it must refer to no other file, and stay within size limits."""
 
+import bz2
+import gzip
 import mmap
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.elevation.archives import ARCHIVES, MAX_UNPACKED, unpack_archives
+from worldbake_pipeline.elevation.archives import ARCHIVES, CORRUPTION_ERRORS, MAX_UNPACKED, unpack_archives
 from worldbake_pipeline.elevation.gdal_formats import FORMATS, open_dataset
 from worldbake_pipeline.elevation.readers import OPENERS
+from worldbake_pipeline.elevation.vectors.pbf import unpacked_size
+from worldbake_pipeline.elevation.vectors.readers import is_extract
+from worldbake_pipeline.elevation.vectors.shapefiles import zipped_shapefiles
 from worldbake_pipeline.store.format.external_links import is_self_contained
 
 SNIFFED_BYTES = 4096
+MAX_EXTRACT = 64 << 20  # bytes, unpacked. libosmium indexes every node, and a packed one takes almost no room.
 
 
 def _file_contains(path: Path, pattern: bytes) -> bool:
@@ -49,10 +56,29 @@ def _declared_cells(path: Path, most_cells: int) -> int:
         return dataset.width * dataset.height
 
 
+def _check_extract(path: Path, most_bytes: int) -> None:
+    try:
+        if path.suffix.lower() == ".pbf":
+            size = unpacked_size(path, most_bytes)
+        else:
+            opener: Any = {".gz": gzip.open, ".bz2": bz2.open}.get(path.suffix.lower(), open)
+            with opener(path, "rb") as file:
+                size = len(file.read(most_bytes + 1))
+    except (OSError, IndexError, *CORRUPTION_ERRORS):
+        raise InputError(f"{path}: not an OpenStreetMap extract, or it is cut short or damaged") from None
+    if size > most_bytes:
+        raise InputError(
+            f"{path}: unpacks to more than the limit of {most_bytes / 2**20:,.4g} MiB. "
+            "Cut out the part that you need, as `osmium extract` does."
+        )
+
+
 def check_untrusted_file(path: Path, most_cells: int, most_bytes: int) -> None:
     """Raise an `InputError` for a file, or a member of an archive, that fails. `most_bytes` limits what is unpacked."""
     _declared_cells(path, most_cells)
-    if path.suffix.lower() in ARCHIVES:
+    if is_extract(path):
+        _check_extract(path, min(most_bytes, MAX_EXTRACT))
+    elif path.suffix.lower() in ARCHIVES and not zipped_shapefiles(path):  # their reader has limits of its own
         with unpack_archives([path], tuple(OPENERS), min(most_bytes, MAX_UNPACKED)) as members:
             cells = sum(_declared_cells(member, most_cells) for member in members)
         if cells > most_cells:

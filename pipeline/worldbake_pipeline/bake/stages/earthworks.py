@@ -14,10 +14,12 @@ from worldbake_pipeline.bake.steps.spec import StepSpec, code_key, hash_json, se
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import LocalFeature, Mound, Peak, Road, Site
+from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.sketch.draping import drape
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
+from worldbake_pipeline.terrain.sketch.maps import read_map, real_frame, roads_and_cover
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
@@ -52,30 +54,50 @@ def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], A
     return Surveyor(earthworks, sample, overview, plan.recipe.cell_size, scale.block_height, (low, high))
 
 
+def _local_features(plan: Plan) -> list[tuple[int | None, DrawnFeature]]:
+    """The recipe's own with their indices, and in each map's place its roads and land cover."""
+    recipe, features = plan.recipe, list[tuple[int | None, DrawnFeature]]()
+    for number, feature in enumerate(recipe.features):
+        if isinstance(feature, Map):
+            found = read_map(feature, real_frame(recipe))
+            features += [(None, part) for part in roads_and_cover(found, feature, recipe, recipe.cell_size, True)]
+        elif isinstance(feature, LocalFeature | Peak):
+            features.append((number, feature))
+    return features
+
+
+def _published(survey: Any) -> dict[str, Any]:
+    if not isinstance(survey, np.ndarray):
+        return {"height": round(survey, 3)}
+    return {"path": np.vstack([survey[:-1:ROAD_POINT_STRIDE], survey[-1:]])[:, :3].round(2).tolist()}
+
+
 def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
-    """The record has each earthwork's survey and key, and the `surveys` to publish, by feature index."""
-    earthworks, features = Earthworks(plan.window), list(enumerate(plan.recipe.features))
+    """The record has what `Earthworks.from_record` reads, and the `surveys` to publish, by feature index."""
+    earthworks, features = Earthworks(plan.window), _local_features(plan)
     surveyor = functools.cache(lambda: _make_surveyor(plan, earthworks, source))
-    results, published = dict[int, Any](), {}
+    surveys = dict[int, Any]()
     for mound in plan.recipe.drawn(Mound):
         earthworks.add(Earthwork(mound))
         surveyor().fit(mound)
-    for number, site in features:
+    for at, (_, site) in enumerate(features):
         if isinstance(site, Site):
-            earthworks.add(Earthwork(site, level := surveyor().level(site)))
-            results[number], published[str(number)] = level, {"height": round(level, 3)}
-    for number, road in features:
-        if isinstance(road, Road):
-            earthworks.add(Earthwork(road, line := surveyor().lay(road)))
-            points = np.vstack([line[:-1:ROAD_POINT_STRIDE], line[-1:]])
-            results[number], published[str(number)] = line.tolist(), {"path": points[:, :3].round(2).tolist()}
-    listed = []
-    for number, feature in features:
-        if isinstance(feature, LocalFeature | Peak):
-            keys = cast(SizedRecipe, SimpleNamespace(feature=feature.model_copy(update={"name": None})))
-            key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), results.get(number))
-            listed.append((number, results.get(number), key))
-    warnings = surveyor().warnings if results else []
+            earthworks.add(Earthwork(site, surveys.setdefault(at, surveyor().level(site))))
+    roads = {at: road for at, (_, road) in enumerate(features) if isinstance(road, Road)}
+    for at, road in roads.items():
+        if not road.draped:
+            earthworks.add(Earthwork(road, surveys.setdefault(at, surveyor().lay(road))))
+    if draped := {at: road for at, road in roads.items() if road.draped}:
+        surveys |= dict(zip(draped, drape(list(draped.values()), surveyor()), strict=True))
+    listed, published = [], {}
+    for at, (number, feature) in enumerate(features):
+        survey = surveys[at].tolist() if at in roads else surveys.get(at)
+        keys = cast(SizedRecipe, SimpleNamespace(feature=feature.model_copy(update={"name": None})))
+        key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), survey)
+        listed.append((feature.model_dump(mode="json", exclude={"path"}) if number is None else number, survey, key))
+        if number is not None and at in surveys:
+            published[str(number)] = _published(surveys[at])
+    warnings = surveyor().warnings if surveys else []
     return TaskRecord(files={}, facts={"earthworks": listed, "surveys": published, "warnings": warnings})
 
 

@@ -1,11 +1,15 @@
-"""GeoTIFFs of the heights and the water, placed where an imported elevation file lay."""
+"""GeoTIFFs of the heights and the water, placed where an imported elevation file lay; and a real place's GeoJSON."""
+
+import json
 
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
 
-from worldbake_pipeline.elevation.projections import vertical_unit
+from worldbake_pipeline.elevation.projections import DEGREES, vertical_unit
 from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.sketch_features import sketch_collection, world_frame
+from worldbake_pipeline.export.common.water_features import WATERS, as_geojson
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import LAYERS, TILE
@@ -22,6 +26,18 @@ def _placement(export: Export) -> tuple[str | None, Affine]:
     across, down = (east - west) / width, (south - north) / depth
     transform = Affine(across, 0, west + export.window.x * across, 0, down, north + export.window.z * down)
     return place.crs if place else None, transform
+
+
+def _write_vectors(export: Export) -> dict[str, str]:
+    """The features, and the waters that touch the window, in longitude and latitude. Returns each one's file."""
+    world, window, place = export.world, export.window, world_frame(export.world).to_lonlat
+    box = window.x - 0.5, window.z - 0.5, window.east - 0.5, window.south - 0.5
+    layers = {"features": sketch_collection(world, place)["features"]}
+    for name, find in WATERS.items():
+        layers[name] = [as_geojson(number, one, place) for number, one in enumerate(find(world)) if one.touches(*box)]
+    for name, features in layers.items():
+        export.put(f"lonlat/{name}.geojson", json.dumps({"type": "FeatureCollection", "features": features}).encode())
+    return {name: f"lonlat/{name}.geojson" for name in layers}
 
 
 def write(export: Export) -> SidecarFields:
@@ -66,4 +82,6 @@ def write(export: Export) -> SidecarFields:
 
     for _ in export.each(write_layer, NAMES):
         pass
-    return {"crs": crs, "transform": list(transform)[:6], "height_unit": unit}
+    is_on_earth = crs and world_frame(export.world).footprint(DEGREES) is not None
+    vectors = {"lonlat": _write_vectors(export)} if is_on_earth else {}
+    return {"crs": crs, "transform": list(transform)[:6], "height_unit": unit} | vectors

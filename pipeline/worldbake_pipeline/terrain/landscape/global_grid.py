@@ -40,6 +40,8 @@ class Landscape:
     sample_size: float = 0.0  # for a file, metres between its samples, or across a world cell if that is more
     springs: Array | None = None  # float32 [n, 2]: the x and z of the drawn rivers' sources, in world cells
     mouths: Array | None = None  # float32 [n, 2]: the same for the drawn mouths that ask for a delta
+    # Float32 [n, 4], along each mapped river from its source: x and z in world cells, its number, and metres of width.
+    courses: Array | None = None
     assumed: Assumptions = field(default_factory=Assumptions)
 
 

@@ -3,5 +3,6 @@
 - Shaping features, and the masks of land and uplift, guide erosion on the global grid: see `landscape.guided`.
 - Local features are earthworks on the finished land. `surveying` fixes their levels and lines once, and
   `earthworks` applies them to any window. The result for one feature is its survey.
+- `importing` makes features from a vector file's records, and `maps` from those with OpenStreetMap's tags.
 - A line is float64 [points, 2], as x and z in world cells. A third column, where there is one, is metres of height.
 """

@@ -11,6 +11,7 @@ from worldbake_pipeline.recipe.features import (
     DrawnFeature,
     Lake,
     Land,
+    Map,
     Mound,
     Peak,
     Ridge,
@@ -29,6 +30,7 @@ SHARED = 0.12  # for each cell that the boxes of two sites or mounds share
 ROAD, LEG = 400, 300_000
 # For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
 PATH, BAY = 0.03, 0.6
+MAP_CELL, MAP_BYTE = 3, 10  # for each cell of a world that has a map, and each byte of its file
 MARGIN, GRID = 100, 2048**2  # cells around a box, and in the largest global grid
 # Validation, for each pair whose boxes overlap: of a feature's own sides, of two features' sides, and of whole rivers.
 OWN_SIDES, OTHER_SIDES, RIVERS = 0.5, 25, 200
@@ -53,6 +55,8 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
         return ROAD * length + LEG * len(sides) * feature.routed
     if isinstance(feature, River):
         return 10 * length + grid * (PATH + BAY * feature.delta)
+    if isinstance(feature, Map):
+        return MAP_CELL * width * depth + MAP_BYTE * (feature.file.stat().st_size if feature.file.is_file() else 0)
     if not points:  # a zone's mask is read again for each region
         return width * depth * (BOX + 0.02 * 4 * grid / recipe.region_size**2)
     area = box(*points, radius=(feature.radius or 0) if isinstance(feature, Disc | Mound) else 0)

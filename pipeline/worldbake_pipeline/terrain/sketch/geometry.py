@@ -1,5 +1,6 @@
 """Features as geometry."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,19 @@ def centres(window: Window, stride: int) -> tuple[Array, Array]:
 def covered(shape: Shape, window: Window, stride: int) -> Array:
     """Bool [z, x]: the cells whose middles lie in a polygon."""
     return shapely.intersects_xy(shape, *centres(window, stride))
+
+
+def filled(rings: Sequence[Array], window: Window, stride: int) -> Array:
+    """Like `covered`, for a polygon's closed rings, and far faster on a detailed one. It fills between crossings."""
+    xs, zs = (along.ravel() for along in centres(window, stride))
+    starts, ends = np.vstack([ring[:-1] for ring in rings]), np.vstack([ring[1:] for ring in rings])
+    first, last = np.sort(np.searchsorted(zs, [starts[:, 1], ends[:, 1]]), axis=0)
+    sides = np.repeat(np.arange(len(first)), last - first)
+    rows = first[sides] + np.arange(sides.size) - np.searchsorted(sides, sides)
+    (x, z), (run, fall) = starts[sides].T, (ends - starts)[sides].T
+    crossings = np.zeros((window.depth, window.width + 1), np.uint8)
+    np.add.at(crossings, (rows, np.searchsorted(xs, x + (zs[rows] - z) * run / fall)), 1)
+    return crossings.cumsum(axis=1, dtype=np.uint8)[:, :-1] & 1 > 0
 
 
 def chainage(line: Array) -> Array:

@@ -11,6 +11,7 @@ from worldbake_pipeline.recipe.features import (
     DrawnFeature,
     Lake,
     Land,
+    Map,
     Peak,
     Ridge,
     River,
@@ -38,10 +39,15 @@ def _position(shape: Shape) -> str:
 
 
 def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]:
+    if isinstance(feature, Map):
+        return
     (width, depth), shape = recipe.size, shape_of(feature)
     for x, z in feature.points:
         if not (-0.5 <= x <= width and -0.5 <= z <= depth):
-            yield f"has the point [{x:g}, {z:g}], outside the map of {width} × {depth} cells. x runs east, and z south."
+            yield (
+                f"has the point [{x:g}, {z:g}], outside the map of {width} × {depth} cells. x runs east, and z south. "
+                "For other coordinates, set crs."
+            )
             return
     if isinstance(feature, ShapingFeature) and not recipe.landscape.generated:
         yield "shapes only generated land. On a file or a base, draw sites, mounds, roads and zones."
@@ -49,13 +55,13 @@ def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]
         yield "has an outline that crosses itself, or encloses nothing"
     if shape.geom_type == "LineString" and not shape.length:
         yield "has no length"
-    elif isinstance(feature, River | Road) and not shape.is_simple:
+    elif (isinstance(feature, River) or (isinstance(feature, Road) and not feature.draped)) and not shape.is_simple:
         yield "crosses itself"
     if isinstance(feature, Site) and max(shape.bounds[2 + axis] - shape.bounds[axis] for axis in (0, 1)) > WIDEST_SITE:
         yield "is over the limit of 2,048 cells across"
-    if isinstance(feature, Zone) and feature.biome and feature.biome not in recipe.life.biomes:
-        hint = suggest_name(feature.biome, recipe.life.biomes, "biomes")
-        yield f"has the biome {feature.biome}, which is unknown. {hint}"
+    for biome in (*feature.biomes, *(feature.over or ())) if isinstance(feature, Zone) else ():
+        if biome not in recipe.life.biomes:
+            yield f"has the biome {biome}, which is unknown. {suggest_name(biome, recipe.life.biomes, 'biomes')}"
 
 
 def _pairs_within(

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.links import stream_links
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
 from worldbake_pipeline.terrain.sketch.geojson import orient_rings
 
-OUTLINE_SAMPLES = 4096  # along the world's longer side
+OUTLINE_SAMPLES = 4096  # along the longer side of what is baked
+COARSEST = 256  # cells to a sample, which divides any region
 Table = dict[str, Array]
 
 
@@ -21,6 +23,10 @@ class WaterFeature(NamedTuple):
     coordinates: Any  # nested lists, whose leaves are arrays of [x, z] in cells
     bounds: tuple[float, ...]  # west, north, east, south
     properties: dict[str, Any]
+
+    def touches(self, west: float, north: float, east: float, south: float) -> bool:
+        box = self.bounds
+        return box[0] <= east and box[1] <= south and box[2] >= west and box[3] >= north
 
 
 def _to_json_list(values: Array) -> Any:
@@ -56,16 +62,23 @@ def rivers(world: World) -> list[WaterFeature]:
 
 
 def lakes(world: World) -> list[WaterFeature]:
-    """Outlines of the cells that each lake wets. A lake too small to show in the overview is a point."""
+    """Outlines of the baked cells that each lake wets. A lake with none that show in the overview is a point."""
     from rasterio.features import shapes  # slow to import
 
-    rows, step = _rows(world.lakes), 1 << ((max(world.size) - 1) // OUTLINE_SAMPLES).bit_length()
+    rows, box = _rows(world.lakes), (coverage := Coverage.of(world.manifest)).bounds
+    step = min(1 << ((max(box.shape) - 1) // OUTLINE_SAMPLES).bit_length(), COARSEST)
     levels, polygons = defaultdict(list), defaultdict(list)
     for number, row in enumerate(rows):
         levels[row["level"]].append(number)
-    wet = world.read("water_kind", step=step) == LAKE
-    for shape, level in shapes(world.read("water_surface", step=step), wet):
-        rings = [np.minimum(np.array(ring) * step, world.size) - 0.5 for ring in shape["coordinates"]]
+    grid = box.reduced(step)
+    wet, surface = np.zeros(grid.shape, np.bool_), np.zeros(grid.shape, np.float32)
+    for part in [box] if coverage.complete else coverage.windows:
+        cells = part.reduced(step).within(grid)
+        wet[cells] = world.read("water_kind", *part, step=step) == LAKE
+        surface[cells] = world.read("water_surface", *part, step=step)
+    for shape, level in shapes(surface, wet):
+        corners = (np.array(ring) * step + (box.x, box.z) for ring in shape["coordinates"])
+        rings = [np.minimum(ring, world.size) - 0.5 for ring in corners]
         gaps = {
             number: np.hypot(*(rings[0] - (rows[number]["x"], rows[number]["z"])).T).min() for number in levels[level]
         }
@@ -80,6 +93,9 @@ def lakes(world: World) -> list[WaterFeature]:
 
 def deltas(world: World) -> list[WaterFeature]:
     return [_point(row) for row in _rows(world.deltas)]
+
+
+WATERS: dict[str, Callable[[World], list[WaterFeature]]] = {"rivers": rivers, "lakes": lakes, "deltas": deltas}
 
 
 def _transform(coordinates: Any, place: Callable[[Array], Array]) -> Any:
