@@ -55,7 +55,7 @@ def real_frame(recipe: SizedRecipe) -> Frame:
     if recipe.landscape.file is None:
         return Frame(recipe.size, None)
     with open_elevation(recipe.landscape.file, recipe.landscape) as file:
-        return Frame(recipe.size, file.georeference)
+        return Frame(recipe.size, file.georeference, file.file_crs)
 
 
 def is_drawn(record: Record) -> bool:
