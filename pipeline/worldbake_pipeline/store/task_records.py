@@ -1,5 +1,6 @@
 """The records of a bake's finished tasks, in the bake cache. They let a bake resume, and a rebake reuse work."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -58,9 +59,12 @@ def prune_bake_cache(folder: Path, keys: Iterable[str]) -> None:
             remove(folder / BAKE_CACHE / name)
 
 
-def bake_cache_files(folder: Path) -> set[str]:
-    found = set[str]()
-    for name in names(folder / BAKE_CACHE, r".*\.json"):
-        with suppress(StoreError):  # that task will be done again
-            found.update(stored.file for stored in load_record(folder, name.removesuffix(".json")).files.values())
-    return found
+def not_cached(folder: Path, stored_names: Iterable[str]) -> set[str]:
+    """Those of a world's files that no record names. A region's file is never in the record of another region."""
+    rest = set(stored_names)
+    corners = {match[1] for name in rest if (match := re.match(r"regions/(\d+_\d+)-", name))}
+    for name in names(folder / BAKE_CACHE, r".*\.json") if rest else ():
+        if not (tiled := re.search(r"-(\d+_\d+)\.json$", name)) or tiled[1] in corners:
+            with suppress(StoreError):  # that task will be done again
+                rest -= {stored.file for stored in load_record(folder, name.removesuffix(".json")).files.values()}
+    return rest

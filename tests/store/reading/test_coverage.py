@@ -3,9 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
+from worldbake import fluids
 from worldbake_pipeline.base.errors import NotBakedError
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.coverage import Coverage
+from worldbake_pipeline.store.reading.points import PointSampler
 from worldbake_pipeline.store.reading.world import World, regions_of
 
 WHOLE = Window(0, 0, 1300, 1030)
@@ -58,3 +60,22 @@ def test_what_is_not_baked_is_an_error_and_never_air(island):
         ):
             with pytest.raises(NotBakedError, match=r"x=256, z=0 is not baked yet.*worldbake grow WORLD --area \d+,0,"):
                 read()
+
+
+def test_a_point_beside_unbaked_land_takes_its_own_cell(island, partial_island):
+    x, z = np.array([255.7, 300.5]), np.array([100.0, 100.5])
+    heights = PointSampler(partial_island, x, z).bilinear("height")
+    assert heights == pytest.approx(
+        [island.read("height", 256, 100, 1, 1).item(), island.read("height", 300, 100, 2, 2).mean()]
+    )
+    with pytest.raises(NotBakedError, match="x=255, z=100"):
+        PointSampler(partial_island, x - 0.3, z)
+
+
+def test_fluid_queries_never_find_air_in_unbaked_land(island, partial_island):
+    for queries in fluids.Queries(partial_island), fluids.Simulator(partial_island):
+        assert queries.block(256, 30, 100) == fluids.Queries(island).block(256, 30, 100)
+        for ask in queries.block, queries.surface, queries.current, queries.depth:
+            with pytest.raises(NotBakedError):
+                ask(255.5, 30, 100)
+        assert not queries.body((254, 200, 100), (258, 201, 101)).complete

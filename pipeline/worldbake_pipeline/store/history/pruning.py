@@ -3,12 +3,15 @@
 import functools
 import itertools
 import logging
+import re
 import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from pydantic_core import from_json
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.store import files
@@ -19,7 +22,7 @@ from worldbake_pipeline.store.format.manifest_files import manifest_numbers, rea
 from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.log_recovery import LOG_FILE, LOG_NAME, secure_entries
 from worldbake_pipeline.store.inventory import BAKED, JOURNALS, FileKind, find_files
-from worldbake_pipeline.store.task_records import bake_cache_files
+from worldbake_pipeline.store.task_records import not_cached
 
 
 class Pruned(NamedTuple):
@@ -34,17 +37,17 @@ class Sizes(NamedTuple):
 
 
 class _References(NamedTuple):
-    files: tuple[str, ...]  # interned, since the revisions of a large world share most of them
+    files: frozenset[str]
     edit_log: str | None
     is_from_commit: bool
 
 
 def _references_of(manifest: Manifest) -> _References:
-    names = tuple({sys.intern(stored.file) for stored in (*named_files(manifest), *input_files(manifest))})
+    names = frozenset(stored.file for stored in (*named_files(manifest), *input_files(manifest)))
     return _References(names, edit_log.log_name(manifest), manifest.is_from_commit)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=256)
 def _read_references(path: Path, _: files.Stamp | None) -> _References:
     return _references_of(read_revision(path))
 
@@ -65,23 +68,37 @@ def _remove(folder: Path, names: Iterable[str]) -> tuple[int, int]:
     return len(sizes), sum(sizes)
 
 
+@functools.lru_cache(maxsize=4096)
+def _mentioned_files(path: Path, _: files.Stamp | None) -> tuple[str, ...]:
+    """Every `file` in a stored manifest, in a tenth of the time that validating it takes. Most are in many."""
+    content = files.read(path)
+    try:
+        from_json(content)
+    except ValueError:
+        raise StoreError(f"{path}: the file is damaged. {files.REPAIR}") from None
+    return tuple(map(sys.intern, re.findall(r'"file": ?"([^"]+)"', content.decode())))
+
+
 def drop_superseded(folder: Path) -> None:
     """Delete the files of superseded compactions. Their revisions stay readable, by undoing commits."""
     current, stored = read_manifest(folder).base, manifest_numbers(folder)
     packs = (pack for pack in commits.pack_ranges(folder) if pack.stop <= current.revision + 1)
-    packed = set(itertools.chain.from_iterable(packs))
-    needed = set(_references_of(current).files)
+    packed, kept = set(itertools.chain.from_iterable(packs)), set(stored)
     try:
-        needs = {number: _references(folder, number) for number in stored}
+        mentioned = {
+            number: _mentioned_files(path := revision_path(folder, number), files.stamp_of(path)) for number in stored
+        }
+        superseded = [
+            number
+            for number, later in itertools.pairwise(stored)
+            if {number, number + 1} <= packed
+            and all(_references(folder, one).is_from_commit for one in (number, later))
+        ]
     except StoreError:  # a damaged manifest's references are unknown, so leave this to `prune`
         return
-    for number, later in zip(stored, [*stored[1:], None], strict=True):
-        continued = later and needs[later].is_from_commit and number + 1 in packed
-        superseded = needs[number].is_from_commit and continued and number in packed
-        if not (superseded and delete_unless_leased(revision_path(folder, number))):
-            needed.update(needs[number].files)
-    if spare := find_files(folder, *BAKED) - needed:
-        _remove(folder, spare - bake_cache_files(folder))
+    kept -= {number for number in superseded if delete_unless_leased(revision_path(folder, number))}
+    spare = find_files(folder, *BAKED).difference(_references_of(current).files, *(mentioned[one] for one in kept))
+    _remove(folder, not_cached(folder, spare))
 
 
 def _first_since(folder: Path, horizon: float, latest: int) -> int:
@@ -141,7 +158,7 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
     kept = [_references_of(current), _references_of(current.base)]
     kept += (_references(folder, number) for number in stored if number >= first)
     for number in (number for number in stored if number < first):
-        needs = _References((), None, False)
+        needs = _References(frozenset(), None, False)
         with suppress(StoreError):  # a damaged manifest is deleted too
             needs = _references(folder, number)
         if delete_unless_leased(revision_path(folder, number)):
@@ -149,39 +166,27 @@ def prune(folder: Path, keep: int, keep_seconds: float = 0) -> Pruned:
         else:
             kept, leased = [*kept, needs], True
     freed = _drop_commits(folder, first, {needs.edit_log for needs in kept})
-    needed = bake_cache_files(folder).union(*(needs.files for needs in kept))
+    needed = set[str]().union(*(needs.files for needs in kept))
     journals = find_files(folder, JOURNALS) - needed
     if journals:  # a commit's reader leases the base manifest, which does not name the commit's journal
         candidates = (candidates | journals) - (journals if leased else _journals_of_commits(folder, current))
     for name in set(files.names(folder / edit_log.FOLDER, LOG_NAME)) - {needs.edit_log for needs in kept}:
         candidates |= find_files(folder, FileKind(f"{edit_log.FOLDER}/{name}", LOG_FILE))
-    count, size = _remove(folder, (name for name in candidates - needed if files.exists(folder / name)))
+    spare = not_cached(folder, candidates - needed)
+    count, size = _remove(folder, (name for name in spare if files.exists(folder / name)))
     dropped = sorted(set(before) - set(kept_numbers(folder, current)))
     return Pruned(dropped, count + len(freed), size + sum(freed))
 
 
-def _bytes(folder: Path, names: Iterable[str]) -> int:
-    return sum(files.size(folder / name) for name in names)
-
-
-def _not_current(folder: Path, own: Iterable[str]) -> set[str]:
-    """The files of earlier revisions, and those that only the bake's cache needs."""
-    history = (FileKind(subfolder, ".*") for subfolder in (REVISIONS, commits.HISTORY, JOURNALS.folder))
-    return find_files(folder, *BAKED, *history).difference(own)
-
-
 def sizes(folder: Path, current: Manifest) -> Sizes:
     own = _references_of(current).files
-    return Sizes(_bytes(folder, own), _bytes(folder, _not_current(folder, own) - bake_cache_files(folder)))
+    history = (FileKind(subfolder, ".*") for subfolder in (REVISIONS, commits.HISTORY, JOURNALS.folder))
+    past = not_cached(folder, find_files(folder, *BAKED, *history) - own)
+    return Sizes(*(sum(files.size(folder / name) for name in names) for names in (own, past)))
 
 
 def warn_of_long_history(folder: Path) -> None:
-    current = read_manifest(folder)
-    past = _bytes(folder, _not_current(folder, _references_of(current).files))
-    # Most worlds pass on a few regions' sizes, without a look at each record in the bake's cache.
-    if any(total >= past for total in itertools.accumulate(files.size(folder / one.file) for one in current.regions)):
-        return
-    world, history = sizes(folder, current)
+    world, history = sizes(folder, read_manifest(folder))
     if history > world:
         logging.getLogger("worldbake").warning(
             "warning: %s: its earlier revisions take %.1f MB, and the world itself %.1f MB. "
