@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.fluids.springs import spring_centres
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.places import Area
 from worldbake_pipeline.store.history.recovery import find_latest
@@ -35,15 +35,6 @@ def area_window(area: Area, whole: Window, spawn: Cell | None) -> Window:
     if not min((inside := Window(*area).clipped(whole)).shape):
         raise InputError(f"area: {as_option(Window(*area))} is outside the world's {whole.width} × {whole.depth} cells")
     return inside
-
-
-def covering_tiles(windows: Iterable[Window], side: int, whole: Window, offset: int = 0) -> list[Window]:
-    """The squares of a lattice that the windows touch, in rows. Its lines lie at `offset` past multiples of `side`."""
-    corners = set[Cell]()
-    for window in windows:
-        around = window.clipped(whole).snapped(side, offset, offset)
-        corners.update((z, x) for z in range(around.z, around.south, side) for x in range(around.x, around.east, side))
-    return [Window(x, z, side, side).clipped(whole) for z, x in sorted(corners)]
 
 
 def regions_for(recipe: SizedRecipe, areas: Iterable[Window], crater: Sequence[int] | None) -> list[Window]:

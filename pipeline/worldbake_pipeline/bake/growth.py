@@ -23,7 +23,8 @@ from worldbake_pipeline.bake.planning import assign_regions, make_plan
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.runner import Progress, ProgressListener, run_locally
 from worldbake_pipeline.bake.stages import joining
-from worldbake_pipeline.bake.stages.rivers import load_waterways
+from worldbake_pipeline.bake.stages.land import current_land
+from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.steps.spec import hash_json
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.base.errors import InputError, StoreError
@@ -82,13 +83,13 @@ class Grower:
 
     def _base_plan(self, manifest: Manifest) -> Plan:
         """The plan for a revision, without regions. It is made again only after a rebake, a restore or an upgrade."""
-        assert manifest.land
-        identity = hash_json(manifest.ground, manifest.recipe, manifest.land.model_dump(exclude={"streams"}))
+        land = current_land(manifest)
+        identity = hash_json(manifest.ground, manifest.recipe, land.model_dump(exclude={"streams", "edges"}))
         with self._planning:
             if identity not in self._plans:
                 self._plans = {identity: self._new_plan(manifest)}
             plan = self._plans[identity]
-        return replace(plan, stages=dict(plan.stages), growing=manifest)
+        return replace(plan, stages=dict(plan.stages), growing=manifest, land=land)
 
     def _plan(self, manifest: Manifest, areas: Sequence[Area]) -> Plan | None:
         """The plan that bakes what a revision lacks of some areas, but does not publish. None if it lacks nothing."""
@@ -103,7 +104,7 @@ class Grower:
     def warm(self) -> None:
         """Load ahead of time what every growth needs."""
         if not Coverage.of(manifest := read_manifest(self.folder)).complete:
-            load_waterways(self._base_plan(manifest))
+            load_trunks(self._base_plan(manifest))
 
     def grow(
         self,

@@ -4,7 +4,7 @@ A task's key is a hash of everything that determines its result. A task whose ke
 which is how resuming and rebaking work.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +17,11 @@ from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
+from worldbake_pipeline.store.format.land import Land
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.task_records import TaskRecord, load_record
+from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
 
 class Task(NamedTuple):
@@ -27,6 +29,15 @@ class Task(NamedTuple):
     name: str  # for logs
     key: str
     window: Window  # its region or tile, or else the whole world
+
+
+def region_key(key: str, region: Window) -> str:
+    return f"{key}-{region.x}_{region.z}"
+
+
+def tile_task(stage: str, key: str, tile: Window) -> Task:
+    """The task of a stage, whose key is `key`, for one of its regions or tiles."""
+    return Task(stage, f"{stage.removesuffix('s')} {tile.x},{tile.z}", region_key(key, tile), tile)
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,13 @@ class Plan:
     table: StepTable
     layers: Mapping[str, Layer]
     keys: StepKeys
+    tiers: Sequence[Tier] = ()  # of refinement
     discard_changes: bool = False  # whether edits and weather since the last bake may be dropped
     prepare: Callable[["Plan"], None] | None = None  # runs before the first stage, under the writer's lock
     replay: Callable[[Path, Manifest], Manifest] | None = None  # makes a world's changes again on the unpublished bake
     growing: Manifest | None = None  # the revision that the plan adds regions to
+    land: Land | None = None  # that revision's, as `current_land` gives it
+    keeps_edges: bool = False  # whether regions store their edges, as they must if some may stay unbaked
     kept: Mapping[str, TaskRecord] = field(default_factory=dict)  # by stage: records that are not in the bake's cache
 
     @property
@@ -77,6 +91,11 @@ class Plan:
         """Whether some of the world is left unbaked."""
         lattice, before = self.window.reduced(self.recipe.region_size), self.growing.regions if self.growing else ()
         return len(before) + len(self.regions) < lattice.width * lattice.depth
+
+    @property
+    def joins_streams(self) -> bool:
+        """Whether the plan writes all streams into the world's network file."""
+        return "streams" in self.stages and bool(self.stages["streams"].tasks)
 
     def key(self, stage: str) -> str:
         return self.stages[stage].key

@@ -2,12 +2,13 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from worldbake_pipeline.bake.areas import areas_of_bake, regions_for
-from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task
+from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task, tile_task
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.stages import (
     earthworks,
@@ -22,9 +23,8 @@ from worldbake_pipeline.bake.stages import (
     spring_clearance,
     streams,
 )
-from worldbake_pipeline.bake.stages.land import kept_records
+from worldbake_pipeline.bake.stages.land import current_land, kept_records
 from worldbake_pipeline.bake.stages.sources import SOURCES
-from worldbake_pipeline.bake.stages.step_cache import region_key
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, gdal_versions, hash_json, settings_key
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
@@ -36,7 +36,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.compaction import compact_if_possible
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 from worldbake_pipeline.store.task_records import TaskRecord
-from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step
+from worldbake_pipeline.terrain.hydrology.tiers import refinement_tiers, tiles_for_regions
 
 StageFunction = Callable[[Plan, Task], TaskRecord]
 
@@ -57,14 +57,18 @@ def _prepare_bake(plan: Plan) -> None:
 
 
 def _set_tiles(plan: Plan, name: str, tiles: Iterable[Window]) -> None:
-    key, noun = plan.key(name), name.removesuffix("s")
-    tasks = tuple(Task(name, f"{noun} {tile.x},{tile.z}", region_key(key, tile), tile) for tile in tiles)
-    plan.stages[name] = replace(plan.stages[name], tasks=tasks)
+    plan.stages[name] = replace(plan.stages[name], tasks=tuple(tile_task(name, plan.key(name), tile) for tile in tiles))
 
 
 def assign_regions(plan: Plan, windows: Sequence[Window]) -> None:
     """Give a plan the tasks that bake these regions. The keys of the stages after that one follow from them."""
     _set_tiles(plan, "regions", windows)
+    if plan.tiers:
+        for tier, tiles in tiles_for_regions(plan.recipe, windows).items():
+            _set_tiles(plan, tier.stage, tiles)
+        joins = not plan.is_partial and math.prod(plan.recipe.size) <= streams.MAX_JOINED_CELLS
+        task = Task("streams", "streams", plan.key("streams"), plan.window)
+        plan.stages["streams"] = replace(plan.stages["streams"], tasks=(task,) if joins else ())
     key = hash_json(plan.key("regions"), windows)
     for name in itertools.dropwhile(lambda name: name != "spring_clearance", plan.stages):
         stage = plan.stages[name]
@@ -93,7 +97,7 @@ def make_plan(
     and has no regions until `assign_regions`.
     """
     table, layers = build_table([*installed_steps(recipe.steps), *steps])
-    whole, stages, kept = Window(0, 0, *recipe.size), dict[str, Stage](), growing.land if growing else None
+    whole, stages, kept = Window(0, 0, *recipe.size), dict[str, Stage](), current_land(growing) if growing else None
 
     def add(name: str, run: StageFunction, uses: str, *inputs: object, tiled: bool = False) -> str:
         if kept and name in kept.stages:
@@ -106,13 +110,18 @@ def make_plan(
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
     shaping = f"seed size cell_size landscape geology masks shaping lakes {rain}"
     land = add("landscape", landscape.run, shaping, gdal_versions(recipe))
-    refined = refined and refinement_step(recipe) > FINEST
-    network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land, refined)
+    network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land)
     add("spawn", spawn.run, spawn.USES, network)
-    if refined:
-        valleys = add("refinement", refinement.run, "", network, tiled=True)
-        network = add("streams", streams.run, "", valleys)
-    ground = add("environment", environment.run, "ground", network)
+    if tiers := refinement_tiers(recipe) if refined else []:
+        earlier = (
+            kept.model_dump(include={"earlier_streams", "closed_regions"}) if kept and kept.closed_regions else None
+        )
+        for tier in tiers:
+            uses = "ground" if tier == tiers[-1] else ""
+            ground = network = add(tier.stage, refinement.run, uses, network, earlier, tiled=True)
+        add("streams", streams.run, "", network)
+    else:
+        ground = add("environment", environment.run, "ground", network)
     surveyed = [step.key(recipe) for step in earthworks.SURVEY_STEPS]
     add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
 
@@ -126,6 +135,11 @@ def make_plan(
                 [stages[stage].key for stage in source.stages.split() if stage in stages],
             )
             for name, source in SOURCES.items()
+        }
+        | {
+            "earlier_edges": hash_json(
+                kept.model_dump(include={"earlier_edges"}) if kept and kept.earlier_edges else None
+            )
         },
         files=hash_json(
             code_key(regions.run),
@@ -134,15 +148,15 @@ def make_plan(
         ),
     )
     steps_keys = chain_keys(table, keys.own, keys.sources)
-    add("regions", regions.run, "", palette, steps_keys, keys.files, tiled=True)
-    plan = Plan(recipe, folder.absolute(), stages, table, layers, keys, discard_changes, growing=growing)
-    if refined:
-        _set_tiles(plan, "refinement", whole.tiles(refinement.TILE))
+    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
+    guessed = [] if kept else regions_for(recipe, areas or areas_of_bake(recipe, folder.absolute(), None), crater)
+    keeps_edges = recipe.area == "spawn" or sum(math.prod(region.shape) for region in guessed) < math.prod(recipe.size)
+    add("regions", regions.run, "", palette, steps_keys, keys.files, keeps_edges, tiled=True)
+    plan = Plan(recipe, folder.absolute(), stages, table, layers, keys, tiers, discard_changes, keeps_edges=keeps_edges)
     if kept:
-        return replace(plan, kept=kept_records(plan.folder, kept))
+        return replace(plan, growing=growing, land=kept, kept=kept_records(plan.folder, kept))
     stages["spawn"] = replace(stages["spawn"], then=functools.partial(_choose_regions, areas))
     stages["spring_clearance"], stages["settle"] = Stage(spring_clearance.run, "", ()), Stage(settle.run, "", ())
     stages["publish"] = Stage(publish.run, "", (), publishes=True)
-    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
-    assign_regions(plan, regions_for(recipe, areas or areas_of_bake(recipe, plan.folder, None), crater))
+    assign_regions(plan, guessed)
     return replace(plan, prepare=_prepare_bake)

@@ -15,6 +15,7 @@ from worldbake_pipeline.bake.steps.spec import hash_json
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.store.files import verify_once
 from worldbake_pipeline.store.format.hdf5 import read_datasets
+from worldbake_pipeline.store.format.land import corner_name
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.provenance import Provenance
 
@@ -32,7 +33,7 @@ def _user_steps(plan: Plan) -> dict[str, str]:
 
 
 def region_name(region: RegionFile) -> str:
-    return f"{region.x}_{region.z}"
+    return corner_name(region.x, region.z)
 
 
 def hash_values(folder: Path, region: RegionFile, layers: Iterable[str]) -> str:

@@ -11,11 +11,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task
+from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task, region_key
 from worldbake_pipeline.bake.stages.revoxelizing import revoxelize, steps_named, stored_maps_step, voxel_sources
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.spring_clearance import TREE_CLEARANCE
-from worldbake_pipeline.bake.stages.step_cache import region_key
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.life import WOODS_WAVELENGTH
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, code_key, hash_json

@@ -1,7 +1,7 @@
 """Rectangles of cells."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Window(NamedTuple):
@@ -39,6 +39,13 @@ class Window(NamedTuple):
         x, z = max(self.x, other.x), max(self.z, other.z)
         return Window(x, z, max(min(self.east, other.east) - x, 0), max(min(self.south, other.south) - z, 0))
 
+    def holds(self, x: Any, z: Any) -> Any:
+        """Whether a position lies in the window, or each of an array of them."""
+        return (x >= self.x) & (x < self.east) & (z >= self.z) & (z < self.south)
+
+    def overlaps(self, other: "Window") -> bool:
+        return min(self.clipped(other).shape) > 0
+
     def snapped(self, pitch: int, offset_x: int = 0, offset_z: int = 0) -> "Window":
         """The smallest window around this one whose sides lie on a lattice."""
         x = self.x - (self.x - offset_x) % pitch
@@ -68,3 +75,12 @@ def enclosing(windows: Iterable[Window]) -> Window:
     """The smallest window around one or more others."""
     wests, norths, easts, souths = zip(*((part.x, part.z, part.east, part.south) for part in windows), strict=True)
     return Window(x := min(wests), z := min(norths), max(easts) - x, max(souths) - z)
+
+
+def covering_tiles(windows: Iterable[Window], side: int, whole: Window, offset: int = 0) -> list[Window]:
+    """The squares of a lattice that the windows touch, in rows. Its lines lie at `offset` past multiples of `side`."""
+    corners = set[tuple[int, int]]()
+    for window in windows:
+        around = window.clipped(whole).snapped(side, offset, offset)
+        corners.update((z, x) for z in range(around.z, around.south, side) for x in range(around.x, around.east, side))
+    return [Window(x, z, side, side).clipped(whole) for z, x in sorted(corners)]

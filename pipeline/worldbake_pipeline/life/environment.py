@@ -15,7 +15,7 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
@@ -33,9 +33,11 @@ RAIN_CONTRAST = 1.9
 
 
 class Environment(NamedTuple):
-    """Float32 [z, x] on a grid of `pitch` cells. A large world's fields stay compressed: only slice them."""
+    """Float32 [z, x] on a grid of `pitch` cells. A large world's fields are not in memory: only slice them."""
 
     pitch: int
+    highest: float  # metres: no ground is levelled above this
+    tallest_dune: float
     smooth: Array  # metres: the land without its gullies
     lowest: Array  # metres: the lowest ground nearby, and far below any under the sea
     ashore: Array  # cells to the nearest water of any kind
@@ -67,6 +69,21 @@ class Environment(NamedTuple):
         return at_points(part, across - west, down - north).reshape(x.shape)
 
 
+FIELDS = Environment._fields[3:]
+
+
+class LandFields(NamedTuple):
+    """What an environment is derived from, as [z, x] over a window of its grid."""
+
+    heights: Array  # metres, with the deltas
+    built: Array  # as in `Network`
+    sea: Array  # bool
+    lakes: Array  # bool
+    levels: Array  # from `fresh_levels`
+    rain: Array  # runoff, in metres a year
+    protected: Array  # 0 to 1
+
+
 def _read_window(field: Array, window: Window) -> Array:
     return np.ascontiguousarray(field[window.within(Window(0, 0, 0, 0))])
 
@@ -79,13 +96,16 @@ def _distance(mask: Array, pitch: int, levels: Array | None = None) -> tuple[Arr
     return (cells * pitch).astype(np.float32), (mask if levels is None else levels).take(nearest)
 
 
-def _fresh_levels(network: Network, step: int, pitch: int) -> Array:
-    """The surface of a lake or a river in each grid cell, or NaN."""
-    bodies, rivers = network.bodies.grid[:: pitch // step, :: pitch // step], network.rivers
-    levels = np.where(bodies >= FIRST_LAKE, network.bodies.levels[bodies], np.float32(np.nan))
+def fresh_levels(bodies: WaterBodies, ends: Array, grid: Window, pitch: int) -> Array:
+    """The surface of a lake or a river in each cell of a window of the grid, or NaN.
+
+    `bodies.grid` covers that window. `ends` is [3, edges, 2]: the x, z and surface at both ends of the rivers' edges.
+    """
+    levels = np.where(bodies.grid >= FIRST_LAKE, bodies.levels[bodies.grid], np.float32(np.nan))
     for share in (0.0, 0.5):  # each node, and the middle of its edge
-        x, z, surface = (rivers[name][rivers["edges"]] @ [1 - share, share] for name in ("x", "z", "surface"))
-        levels[(z // pitch).astype(np.intp), (x // pitch).astype(np.intp)] = surface
+        x, z, surface = ends @ [1 - share, share]
+        inside = grid.holds(x := (x // pitch).astype(np.intp), z := (z // pitch).astype(np.intp))
+        levels[z[inside] - grid.z, x[inside] - grid.x] = surface[inside]
     return levels
 
 
@@ -120,24 +140,40 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
     heights, every = reduced(landscape.heights + network.built), pitch // landscape.step
     grid, protected = Window.from_shape(heights.shape), painted_mask(recipe.masks.protected, heights.shape)
     protected = np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected
-    sea, lakes = (reduced(landscape.sea) > 0) & (heights < 0.01), network.bodies.grid[::every, ::every] >= FIRST_LAKE
-    levels = _fresh_levels(network, landscape.step, pitch)
-    land = heights, reduced(network.built), sea, lakes, levels, reduced(rain), protected
-    fields = np.empty((len(Environment._fields) - 1, *heights.shape), np.float32)
+    bodies, rivers = network.bodies._replace(grid=network.bodies.grid[::every, ::every]), network.rivers
+    sea, lakes = (reduced(landscape.sea) > 0) & (heights < 0.01), bodies.grid >= FIRST_LAKE
+    ends = np.stack([rivers[name][rivers["edges"]] for name in ("x", "z", "surface")])
+    land = (
+        heights,
+        reduced(network.built),
+        sea,
+        lakes,
+        fresh_levels(bodies, ends, grid, pitch),
+        reduced(rain),
+        protected,
+    )
+    fields, peak = np.empty((len(FIELDS), *heights.shape), np.float32), float(heights.max())
 
     def fill(tile: Window) -> None:
         around = tile.grown(REACH // pitch + 24).clipped(grid)
-        part = [np.ascontiguousarray(field[around.within(grid)]) for field in land]
-        for whole, values in zip(fields, _fields(recipe, around, pitch, part, float(heights.max())), strict=True):
+        part = LandFields(*(np.ascontiguousarray(field[around.within(grid)]) for field in land))
+        for whole, values in zip(fields, derive_fields(recipe, around, pitch, part, peak), strict=True):
             whole[tile.within(grid)] = values[tile.within(around)]
 
     with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as pool:
         list(pool.map(fill, grid.tiles(TILE)))
-    return Environment(pitch, *fields)
+    named = dict(zip(FIELDS, fields, strict=True))
+    return Environment(pitch, float(named["smooth"].max()), float(named["dunes"].max()), **named)
 
 
-def _fields(recipe: SizedRecipe, grid: Window, pitch: int, land: list[Array], peak: float) -> tuple[Array, ...]:
-    """The fields of `Environment`, over a window of its grid."""
+def tallest_dune(recipe: SizedRecipe) -> float:
+    """The most that the field `dunes` can be."""
+    sand = float(recipe.landscape.generated) if recipe.ground.dunes is None else recipe.ground.dunes
+    return sand * DUNE_HEIGHT * grain(recipe) * smallness(recipe)
+
+
+def derive_fields(recipe: SizedRecipe, grid: Window, pitch: int, land: LandFields, peak: float) -> tuple[Array, ...]:
+    """The `FIELDS` of an environment, over a window of its grid."""
     (heights, built, sea, lakes, levels, rain, protected), unit = land, grain(recipe)
     smooth = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16)))
 

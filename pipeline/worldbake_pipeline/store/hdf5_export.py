@@ -12,11 +12,11 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import on_disk, verify
 from worldbake_pipeline.store.format.compression import LEVEL, compress, pack_map
-from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.layers import CHUNK, TILE
 from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, named_files
 from worldbake_pipeline.store.reading.chunks import AIR
 from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.reading.network import read_network
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
@@ -81,7 +81,7 @@ def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]
         file.attrs.update({name: np.array(values, h5py.string_dtype()) for name, values in lists.items()})
         text = manifest.model_dump_json(exclude={"network", "regions"})
         file["manifest"] = json.dumps(json.loads(text, object_hook=_without_folders))
-        for name, values in read_all(world.path, manifest.network)[0].items():
+        for name, values in read_network(world.path, world.manifest).items():
             if "/" in name:  # the tables; the rest is internal to the bake
                 file[name] = values
         unpacked = {stored.file for stored in (manifest.network, *manifest.regions)}

@@ -34,7 +34,7 @@ def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], A
     """A surveyor that samples the regions' own steps, except erosion, and so sees exactly the water they will have."""
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
     table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
-    environment, scale = source("environment"), source("scale")
+    scale = source("scale")
 
     def so_far(name: str) -> Any:
         return earthworks if name == "earthworks" else source(name)
@@ -44,6 +44,7 @@ def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], A
         return steps["height"], steps["water_surface"]
 
     def overview(x: Array, z: Array) -> tuple[Array, Array]:
+        environment = source("overview")
         heights = environment.at(environment.smooth, x, z) + environment.at(environment.lift, x, z)
         return heights, environment.at(environment.ashore, x, z)
 

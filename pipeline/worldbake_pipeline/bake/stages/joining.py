@@ -7,6 +7,7 @@ from worldbake_pipeline.bake.provenance import baked_hashes
 from worldbake_pipeline.bake.stages import settle, spring_clearance
 from worldbake_pipeline.bake.stages.land import keep_land
 from worldbake_pipeline.bake.stages.publish import summarize_regions
+from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.edits.growth import join_growth
 from worldbake_pipeline.grids.window import enclosing
 from worldbake_pipeline.store.format.manifest import Journal, Manifest, RegionFile
@@ -16,7 +17,7 @@ from worldbake_pipeline.store.history.growths import publish_grown
 
 def _grown_manifest(plan: Plan, before: Manifest) -> Manifest:
     assert before.provenance
-    rewritten = plan.record("settle").files
+    rewritten, network = plan.record("settle").files, network_record(plan)
     old = (
         RegionFile(**rewritten[file.file].model_dump()) if file.file in rewritten else file for file in before.regions
     )
@@ -25,10 +26,11 @@ def _grown_manifest(plan: Plan, before: Manifest) -> Manifest:
     return before.copy_with(
         None,
         regions=tuple(regions),
-        summary=before.summary | summarize_regions(plan, before.summary),
+        summary=before.summary | network.facts | summarize_regions(plan, before.summary),
         provenance=before.provenance.model_copy(update={"regions": hashes}),
         journal=before.journal or (Journal(**journal.model_dump()) if journal else None),
-        land=keep_land(plan) if plan.is_partial else None,
+        land=keep_land(plan),
+        network=network.files["network"],
         backdrop=before.backdrop if plan.is_partial else None,
     )
 

@@ -1,19 +1,31 @@
-"""Keeping the stages that cover the whole world with a partly baked world, and reading them back to grow it."""
+"""Keeping with a partly baked world all that it needs in order to grow, and reading it back."""
 
+import functools
 import json
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.stages import refinement
+from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
+from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.steps.evaluator import steps_between
+from worldbake_pipeline.bake.steps.spec import code_key, hash_json
+from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.format.land import LAND, KeptStage, Land
+from worldbake_pipeline.store.format.land import LAND, KeptStage, Land, StreamFile, corner_name, corner_of
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.reading.network import datasets_of, read_streams
 from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
-GLOBAL_STAGES = ("landscape", "rivers", "spawn", "streams", "environment", "earthworks")
+GLOBAL_STAGES = ("landscape", "rivers", "spawn", "environment", "earthworks")
 
 
 def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
@@ -22,10 +34,29 @@ def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
     return files.put(folder, f"{LAND}/{path.name.rpartition('-')[0]}", files.read(folder / stored.file))
 
 
-def keep_land(plan: Plan) -> Land:
-    """Copy out of the bake's cache all that growth needs."""
-    if plan.growing and plan.growing.land:
-        return plan.growing.land
+@functools.cache
+def code_keys() -> tuple[str, str]:
+    """`Land.streams_key` and `Land.ground_key` of the code that is running."""
+    steps = [(code_key(step.run), step.reads) for step in steps_between(REGION_STEPS, "erode", "seams")]
+    sources = [code_key(SOURCES[name].load) for name in ("landscape", "environment")]
+    return (streams := code_key(refinement.run)), hash_json(streams, steps, sources)
+
+
+def current_land(manifest: Manifest) -> Land:
+    """A world's `land` as the running code sees it: whatever other code has made is earlier."""
+    assert manifest.land
+    land, (streams_key, ground_key) = manifest.land, code_keys()
+    if land.streams_key != streams_key:
+        closed = tuple(corner_name(region.x, region.z) for region in manifest.regions)
+        changes = {"streams": {}, "earlier_streams": tuple(land.stream_files), "closed_regions": closed}
+        land = land.model_copy(update=changes | {"streams_key": streams_key})
+    if land.ground_key != ground_key:
+        edges = land.earlier_edges | land.edges
+        land = land.model_copy(update={"ground_key": ground_key, "edges": {}, "earlier_edges": edges})
+    return land
+
+
+def _keep_global_stages(plan: Plan) -> Land:
     records = {name: plan.record(name) for name in GLOBAL_STAGES if name in plan.stages}
     stages = {
         name: KeptStage(
@@ -35,9 +66,48 @@ def keep_land(plan: Plan) -> Land:
     }
     text = json.dumps({name: record.facts for name, record in records.items()})
     facts = files.put(plan.folder, f"{LAND}/facts", file_image({"json": np.frombuffer(text.encode(), np.uint8)}))
-    return Land(
-        stages=stages, facts=facts, streams={}, streams_key="", regions_key="", earlier_streams=(), earlier_regions=()
-    )
+    return Land(stages=stages, facts=facts, streams_key=code_keys()[0], ground_key=code_keys()[1])
+
+
+def _keep_streams(plan: Plan, tier: Tier, tile: Window) -> StreamFile | None:
+    if not (record := tile_record(plan, tier, tile)).facts["has_streams"]:
+        return None
+    image = file_image(datasets_of(read_streams(plan.folder, record.files["tile"]), "streams"))
+    return StreamFile(**files.put(plan.folder, f"{LAND}/streams", image).model_dump(), window=tile.grown(tier.reach))
+
+
+def _keep_edges(plan: Plan, kept: Mapping[str, StoredFile]) -> dict[str, StoredFile]:
+    """The edges, old and new, of the regions that border on unbaked land."""
+    side, before = plan.recipe.region_size, plan.growing.regions if plan.growing else ()
+    baked = {(region.x, region.z) for region in (*before, *plan.regions)}
+
+    def is_open(name: str) -> bool:
+        x, z = corner_of(name)
+        around = ((x + east, z + south) for east in (-side, 0, side) for south in (-side, 0, side))
+        return any(corner not in baked and plan.window.holds(*corner) for corner in around)
+
+    new = {
+        corner_name(region.x, region.z): record
+        for region, record in zip(plan.regions, plan.records("regions"), strict=True)
+    }
+    copies = {
+        name: _copy_from_cache(plan.folder, record.files["edge"]) for name, record in new.items() if is_open(name)
+    }
+    return {name: stored for name, stored in kept.items() if is_open(name)} | copies
+
+
+def keep_land(plan: Plan) -> Land | None:
+    """Copy out of the bake's cache what the world needs once the plan's regions are in it, if anything."""
+    if not plan.is_partial and (plan.joins_streams or not plan.tiers):
+        return None
+    land = plan.land or _keep_global_stages(plan)
+    streams = {
+        name: _keep_streams(plan, tier, task.window)
+        for tier in plan.tiers
+        for task in plan.stages[tier.stage].tasks
+        if (name := tile_name(tier, task.window)) not in land.streams
+    }
+    return land.model_copy(update={"streams": land.streams | streams, "edges": _keep_edges(plan, land.edges)})
 
 
 def kept_records(folder: Path, land: Land) -> dict[str, TaskRecord]:

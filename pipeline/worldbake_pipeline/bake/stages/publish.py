@@ -58,7 +58,7 @@ def summarize_regions(plan: Plan, before: Mapping[str, Any]) -> dict[str, Any]:
 def baked_manifest(plan: Plan) -> Manifest:
     """The manifest of a plan whose earlier stages are done, as yet without its provenance."""
     recipe, journal = plan.recipe, plan.record("settle").files.get("journal")
-    network, land = network_record(plan), keep_land(plan) if plan.is_partial else None
+    network, land = network_record(plan), keep_land(plan)
     manifest = Manifest(
         size=recipe.size,
         cell_size=recipe.cell_size,
@@ -78,7 +78,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         network=network.files["network"],
         regions=tuple(region_files(plan, "spring_clearance", "settle")),
         land=land,
-        backdrop=store_backdrop(plan) if land else None,
+        backdrop=store_backdrop(plan) if plan.is_partial else None,
         fluids=_store_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )

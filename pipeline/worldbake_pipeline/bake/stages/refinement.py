@@ -1,4 +1,4 @@
-"""The refinement stage: cuts side valleys, in tiles of a fixed size whatever the region size, and their readers."""
+"""The refinement stages, one for each tier: a tile's side valleys and streams, and in the last its environment."""
 
 from contextlib import closing
 
@@ -6,126 +6,129 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights
-from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
-from worldbake_pipeline.bake.stages.step_cache import region_key
-from worldbake_pipeline.bake.steps.ground import GroundReader
+from worldbake_pipeline.bake.stages.refined_tiles import CROSS_FADE, RefinedTiles, RiverSegments, environment_window
+from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
-from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
+from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample, upsample_at
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.files import StoredFile
-from worldbake_pipeline.store.reading.mosaic import Mosaic
-from worldbake_pipeline.store.task_records import TaskRecord, load_record
-from worldbake_pipeline.terrain.hydrology.lakes import zones
-from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, catchment
-from worldbake_pipeline.terrain.hydrology.stream_burning import radii
-from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, refinement_step
-from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
+from worldbake_pipeline.life.environment import MIN_PITCH, LandFields, derive_fields, fresh_levels
+from worldbake_pipeline.store.format.compression import flatten_map
+from worldbake_pipeline.store.format.land import corner_of
+from worldbake_pipeline.store.reading.network import datasets_of
+from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, zones
+from worldbake_pipeline.terrain.hydrology.streams import Surroundings, owned_streams, pin_rivers, trace_streams
+from worldbake_pipeline.terrain.hydrology.tiers import VALLEY_REACH, Tier
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain
+from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid
 from worldbake_pipeline.terrain.landscape.side_valleys import RefinementInputs, refine
 
-TILE = 2048  # world cells
 AMPLIFIED_CARVING = 0.8  # the depth of valleys added to an elevation file, relative to generated land's
+SHORE_SINKING = 0.08  # grains in each tier; all together stay under a river's freeboard
 
 
-def _trunk_channels(recipe: SizedRecipe, rivers: dict[str, Array]) -> PinnedChannels:
-    """The trunk rivers as channels. A river may fork, so each edge gets its own node, which drains to its lower end."""
-    upper, lower = rivers["edges"].T
-    nodes, banks = np.append(upper, lower), (rivers["surface"] + FREEBOARD * grain(recipe)) / recipe.cell_size
-    x, z, heights = (column[nodes].astype(np.float64) for column in (rivers["x"], rivers["z"], banks))
-    receivers = np.tile(np.arange(upper.size, nodes.size, dtype=np.int32), 2)
-    radius = radii(rivers["width"], recipe.cell_size)[np.tile(upper, 2)]
-    return PinnedChannels(x, z, heights, radius, np.zeros(nodes.size), receivers, np.ones(nodes.size, np.bool_))
+class _GlobalFields:
+    """The global grid's fields, over the windows of finer grids."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.network, _, self.step = load_trunks(plan)
+        self._protected = painted_mask(plan.recipe.masks.protected, self.network.built.shape)
+
+    def built(self, grid: LevelGrid) -> Array:
+        return upsample(self.network.built, self.step // grid.spacing, grid.window)
+
+    def rain(self, grid: LevelGrid) -> Array:
+        return upsample(self.network.rain, RAIN_STRIDE * self.step // grid.spacing, grid.window).clip(0)
+
+    def zones(self, grid: LevelGrid) -> Array:
+        return zones(self.network.bodies, self.step // grid.spacing, grid.window)
+
+    def protected(self, grid: LevelGrid) -> Array:
+        if self._protected is None:
+            return np.zeros(grid.window.shape, np.float32)
+        return upsample(self._protected, self.step // grid.spacing, grid.window).clip(0, 1)
 
 
-def run(plan: Plan, task: Task) -> TaskRecord:
-    recipe, size = plan.recipe, np.float32(plan.recipe.cell_size)
-    network, _, step = load_waterways(plan, trunks_only=True)
-    protected = painted_mask(recipe.masks.protected, network.built.shape)
-
-    def over(field: Array, grid: LevelGrid, stride: int = 1) -> Array:
-        return upsample(field, stride * step // grid.spacing, grid.window)
+def _inputs(plan: Plan, tier: Tier, fields: _GlobalFields, base: BaseHeights) -> RefinementInputs:
+    recipe, size, number = plan.recipe, np.float32(plan.recipe.cell_size), plan.tiers.index(tier)
+    coarser = RefinedTiles(plan, plan.tiers[number - 1]).heights if number else base.coarse
 
     def freedom(grid: LevelGrid) -> Array:
         """How freely each cell may erode, 0 to 1. Deltas are fixed, so their channels still end at their shores."""
-        free = smoothstep(0.05, 0, blur(np.abs(over(network.built, grid)) / size, 4))
-        return free if protected is None else free * (1 - over(protected, grid).clip(0, 1))
+        return smoothstep(0.05, 0, blur(np.abs(fields.built(grid)) / size, 4)) * (1 - fields.protected(grid))
 
+    return RefinementInputs(
+        recipe.seed,
+        plan.window,
+        tier.start,
+        tier.end,
+        ground=lambda grid: (coarser(*grid) + fields.built(grid)) / size,
+        levels=lambda grid: fields.network.bodies.levels[fields.zones(grid)] / size,
+        rain=fields.rain,
+        freedom=freedom,
+        catchment=tier.catchment,
+        sinking=SHORE_SINKING * grain(recipe) / recipe.cell_size,
+        dem_share=None if recipe.landscape.generated else min(AMPLIFIED_CARVING * recipe.landscape.carving, 1.0),
+    )
+
+
+def _share(first: int, length: int, start: int, stop: int, side: int) -> Array:
+    """A tile's share, along one axis, in each of `length` cells from `first`. It spans `start` to `stop` of `side`."""
+    places, share = np.arange(first, first + length, dtype=np.float32) + np.float32(0.5), np.ones(length, np.float32)
+    if start > 0:
+        share *= smoothstep(start - CROSS_FADE, start + CROSS_FADE, places)
+    return share * (1 - smoothstep(stop - CROSS_FADE, stop + CROSS_FADE, places)) if stop < side else share
+
+
+def _environment(
+    plan: Plan, fields: _GlobalFields, around: Surroundings, ground: Array, streams: dict[str, Array]
+) -> Array:
+    """Float32 [fields, z, x]: a tile's share of the environment. `ground` covers the tile and its margin."""
+    grid, levels = LevelGrid(around.window.reduced(MIN_PITCH), MIN_PITCH), around.bodies.levels
+    heights, built, zone = halve(ground), fields.built(grid), fields.zones(grid)
+    bodies = around.bodies._replace(grid=np.where(heights - np.maximum(built, 0) < levels[zone], zone, 0))
+    own = np.stack([streams[name][streams["edges"]] for name in ("x", "z", "surface")])
+    ends = np.concatenate([own, around.given.reshape(-1, 2, 5)[..., :3].transpose(2, 0, 1)], axis=1)
+    sea, lakes = (bodies.grid == SEA_BODY) & (heights < 0.01), bodies.grid >= FIRST_LAKE
+    fresh = fresh_levels(bodies, ends, *grid)
+    land = LandFields(heights, built, sea, lakes, fresh, fields.rain(grid), fields.protected(grid))
+    values = derive_fields(plan.recipe, *grid, land, plan.record("landscape").facts["high"])
+    kept, tile, whole = (
+        environment_window(around.tile, plan.window),
+        *(window.reduced(MIN_PITCH) for window in (around.tile, plan.window)),
+    )
+    share = _share(kept.z, kept.depth, tile.z, tile.south, whole.depth)[:, None]
+    share = share * _share(kept.x, kept.width, tile.x, tile.east, whole.width)
+    return np.stack([field[kept.within(grid.window)] for field in values], dtype=np.float32) * share
+
+
+def _closed_regions(plan: Plan, near: Window) -> list[Window]:
+    side, names = plan.recipe.region_size, plan.land.closed_regions if plan.land else ()
+    return [
+        window for name in names if near.overlaps(window := Window(*corner_of(name), side, side).grown(VALLEY_REACH))
+    ]
+
+
+def run(plan: Plan, task: Task) -> TaskRecord:
+    """The tile's file has `height`, without the deltas; the table `streams`; and in the last tier, `environment`."""
+    number = [tier.stage for tier in plan.tiers].index(task.stage)
+    recipe, tier, fields = plan.recipe, plan.tiers[number], _GlobalFields(plan)
+    window, spacing = task.window.grown(tier.margin).clipped(plan.window), tier.end
+    given = RiverSegments(plan, plan.tiers[:number]).near(tier.context(task.window, plan.window))
     with closing(BaseHeights(plan)) as base:
-        world = RefinementInputs(
-            recipe.seed,
-            plan.window,
-            refinement_step(recipe),
-            ground=lambda grid: (base.coarse(*grid) + over(network.built, grid)) / size,
-            levels=lambda grid: network.bodies.levels[zones(network.bodies, step // grid.spacing, grid.window)] / size,
-            rain=lambda grid: over(network.rain, grid, RAIN_STRIDE).clip(0),
-            freedom=freedom,
-            catchment=catchment(recipe),
-            dem_share=None if recipe.landscape.generated else min(AMPLIFIED_CARVING * recipe.landscape.carving, 1.0),
-        )
-        channels, finest = _trunk_channels(recipe, network.rivers), LevelGrid(task.window.reduced(FINEST), FINEST)
-        heights, streams = refine(world, task.window, channels)
-        heights = heights * size - over(network.built, finest)
-    tile = plan.cache_maps("refinement", {"height": heights.astype(np.float32)}, streams=streams)
-    return TaskRecord(files={"tile": tile})
+        ground, inflow = refine(_inputs(plan, tier, fields, base), window, channels := pin_rivers(recipe, given))
+    ground = (ground * np.float32(recipe.cell_size)).astype(np.float32)
 
+    def sample(x: Array, z: Array) -> Array:
+        return upsample_at(ground, spacing, x - window.x, z - window.z)
 
-def tile_file(plan: Plan, tile: Window) -> StoredFile:
-    return load_record(plan.folder, region_key(plan.key("refinement"), tile)).files["tile"]
-
-
-class _TileFiles(dict[tuple[int, int], StoredFile]):
-    """The tiles' files, by their corner on the finest level. Each record is read on first use."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-
-    def __missing__(self, corner: tuple[int, int]) -> StoredFile:
-        return self.setdefault(corner, tile_file(self._plan, Window(corner[0] * FINEST, corner[1] * FINEST, 0, 0)))
-
-
-class RefinedHeights:
-    """Like `BaseHeights`, with the side valleys. It holds no grid of the whole world."""
-
-    spacing = FINEST
-
-    def __init__(self, plan: Plan) -> None:
-        facts, self._whole = plan.record("landscape").facts, plan.window.reduced(FINEST)
-        self._tiles = Mosaic(plan.folder, _TileFiles(plan), TILE // FINEST, self._whole)
-        self._range = np.array([facts["low"], facts["high"]], np.float32)
-        self._last: tuple[Window, Array] | None = None
-        self.step: int = facts["step"]
-        self.has_sea: bool = facts["has_sea"]
-        self.grid_shape: tuple[int, ...] = tuple(max(side, 2) for side in plan.window.reduced(self.step).shape)
-
-    def _stored(self, window: Window) -> Array:
-        """Read a window, or crop it from the last one read: a region's later steps ask for less than its first."""
-        if self._last and window.clipped(self._last[0]) == window:
-            return np.ascontiguousarray(self._last[1][window.within(self._last[0])])
-        self._last = window, self._tiles.read("height", window, np.empty(window.shape, np.float32))
-        return self._last[1]
-
-    def __call__(self, window: Window) -> Array:
-        near = window.reduced(FINEST).grown(2).clipped(self._whole)
-        heights = upsample(
-            self._stored(near), FINEST, window._replace(x=window.x - FINEST * near.x, z=window.z - FINEST * near.z)
-        )
-        return np.clip(heights, *self._range, out=heights)
-
-    def reduced(self, pitch: int) -> Array:
-        """The whole world, as the mean of each block of `pitch`² cells."""
-        grid = self._whole.reduced(pitch // FINEST)
-        out = np.empty(grid.shape, np.float32)
-        for tile in self._whole.tiles(TILE // FINEST):
-            heights = self._stored(tile)
-            for _ in range((pitch // FINEST).bit_length() - 1):
-                heights = halve(heights)
-            out[tile.reduced(pitch // FINEST).within(grid)] = heights
-        return out
-
-    def close(self) -> None:
-        self._tiles.close()
-
-
-def load_ground(plan: Plan) -> GroundReader:
-    return RefinedHeights(plan) if "refinement" in plan.stages else BaseHeights(plan)
+    around = Surroundings(task.window, window, sample, given, fields.network.bodies, fields.step)
+    streams = trace_streams(recipe, tier, channels, inflow, around)
+    own = owned_streams(streams, around, _closed_regions(plan, window))
+    grid = LevelGrid(task.window.reduced(spacing), spacing)
+    maps = {"height": flatten_map(ground[grid.window.within(window.reduced(spacing))] - fields.built(grid))}
+    if spacing == FINEST:
+        maps["environment"] = flatten_map(_environment(plan, fields, around, ground, streams))
+    tile = plan.cache_maps("refinement", maps, **datasets_of(own, "streams"))
+    return TaskRecord(files={"tile": tile}, facts={"has_streams": bool(own["x"].size)})

@@ -8,12 +8,14 @@ region's `splat` the same goes no further. Local features count only where they 
 from collections.abc import Sequence
 from typing import Any
 
-from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.plan import Plan, Task, region_key
+from worldbake_pipeline.bake.stages.edges import write_edge
 from worldbake_pipeline.bake.stages.sources import open_sources
-from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator, region_key
+from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import hash_json, value_name
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
@@ -82,12 +84,16 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
             stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
     facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
     facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
-    return TaskRecord(files={"region": stored}, facts=facts)
+    files: dict[str, StoredFile] = {"region": stored}
+    if plan.keeps_edges:
+        known = last.files.get("edge") if last and not is_stale("edge") else None
+        files["edge"] = known or write_edge(plan, steps["edge"])
+    return TaskRecord(files=files, facts=facts)
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     figures = [name for step in plan.table for name in step.facts.split()]
-    wanted = [*_map_layers(plan), "voxels", *figures]
+    wanted = [*_map_layers(plan), "voxels", "edge", *figures]
     key = region_key(last_file_key(plan), task.window)
     with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None

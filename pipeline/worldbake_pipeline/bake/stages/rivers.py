@@ -1,6 +1,6 @@
-"""The rivers stage: rivers, lakes and deltas on the global grid. In a refined world, `streams` adds to them."""
+"""The rivers stage: rivers, lakes and deltas on the global grid. In a refined world, these are the trunks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +15,8 @@ from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.resample import halve, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
-from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
+from worldbake_pipeline.store.reading.network import table_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import TABLES, Network, build_network
@@ -26,8 +26,9 @@ from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 RAIN_STRIDE = 4
 
 
-def summarize_network(network: Network, cell_size: float) -> dict[str, float]:
-    rivers, lakes = network.rivers, network.lakes
+def summarize_network(tables: Mapping[str, Array], cell_size: float) -> dict[str, float]:
+    """The figures of the datasets of a network's file."""
+    rivers, lakes = table_of(tables, "rivers"), table_of(tables, "lakes")
     upper, lower = rivers["edges"].T
     lengths = np.hypot(rivers["x"][upper] - rivers["x"][lower], rivers["z"][upper] - rivers["z"][lower])
     return {
@@ -36,32 +37,25 @@ def summarize_network(network: Network, cell_size: float) -> dict[str, float]:
         "deepest_lake": round(float(lakes["depth"].max(initial=0)), 2),
         "rivers": int(np.count_nonzero(np.bincount(lower[~np.isin(lower, upper, kind="table")]))),
         "river_length": round(float(lengths.sum(dtype=np.float64)) * cell_size, 1),
-        "deltas": len(network.deltas["area"]),
+        "deltas": len(tables["deltas/area"]),
         "widest_river": round(float(rivers["width"].max(initial=0)), 2),
     }
-
-
-def network_file_image(network: Network, step: int) -> bytes:
-    """The bytes of the world's network file: rivers, lakes, deltas, and rain already reduced by `RAIN_STRIDE`."""
-    tables = {f"{group}/{name}": column for group in TABLES for name, column in getattr(network, group).items()}
-    return file_image(tables | {"rain": network.rain}, {"rain_step": RAIN_STRIDE * step})
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     load_scale(plan)  # a file's height range is known only now; fail before the long stages if it does not fit
     landscape = load_landscape(plan)
     with closing(BaseHeights(plan)) as ground:
-        network, figures, unlevelled = build_network(plan.recipe, landscape, ground.at)
+        network, figures = build_network(plan.recipe, landscape, ground.at)
     for _ in range(RAIN_STRIDE.bit_length() - 1):
         network = replace(network, rain=halve(network.rain))
     grids = {"bodies": network.bodies.grid, "coastal": network.coastal, "built": network.built}
     files = {"shores": plan.cache_maps("shores", grids, levels=network.bodies.levels)}
-    if is_refined := "streams" in plan.stages:
-        files["unlevelled"] = plan.cache_maps("unlevelled", {}, **unlevelled)
-    stem = f"{BAKE_CACHE}/rivers" if is_refined else "network"
-    files["network"] = put(plan.folder, stem, network_file_image(network, landscape.step))
+    tables = {f"{group}/{name}": column for group in TABLES for name, column in getattr(network, group).items()}
+    image = file_image(tables | {"rain": network.rain}, {"rain_step": RAIN_STRIDE * landscape.step})
+    files["network"] = put(plan.folder, "network", image)
     crater = [landscape.crater_x, landscape.crater_z] if landscape.crater_x >= 0 else None
-    facts = summarize_network(network, plan.recipe.cell_size) | figures | {"crater": crater}
+    facts = summarize_network(tables, plan.recipe.cell_size) | figures | {"crater": crater}
     return TaskRecord(files=files, facts=facts)
 
 
@@ -78,21 +72,17 @@ def _read_network(
     folder: Path, stored: StoredFile, shores: StoredFile, cell_size: float
 ) -> tuple[Network, SegmentIndex]:
     tables, grids = read_all(folder, stored)[0], read_all(folder, shores)[0]
-    rivers, lakes, deltas = (
-        {name.partition("/")[2]: column for name, column in tables.items() if name.startswith(f"{group}/")}
-        for group in TABLES
-    )
+    rivers, lakes, deltas = (table_of(tables, group) for group in TABLES)
     bodies = WaterBodies(grids["bodies"], grids["levels"])
     network = Network(rivers, lakes, deltas, bodies, grids["built"], grids["coastal"], tables["rain"])
     return network, SegmentIndex(rivers, cell_size)
 
 
 def network_record(plan: Plan) -> TaskRecord:
-    """The record of the stage that finished the river network."""
-    return plan.record("streams" if "streams" in plan.stages else "rivers")
+    """The record of the stage that makes the world's network file. In a world that keeps `land`, it has the trunks."""
+    return plan.record("streams" if plan.joins_streams else "rivers")
 
 
-def load_waterways(plan: Plan, trunks_only: bool = False) -> Waterways:
-    record = plan.record("rivers") if trunks_only else network_record(plan)
-    files, step = record.files, plan.record("landscape").facts["step"]
+def load_trunks(plan: Plan) -> Waterways:
+    files, step = plan.record("rivers").files, plan.record("landscape").facts["step"]
     return Waterways(*_read_network(plan.folder, files["network"], files["shores"], plan.recipe.cell_size), step)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.stages.environment import load_environment, load_warmth
+from worldbake_pipeline.bake.stages.edges import EarlierEdges
+from worldbake_pipeline.bake.stages.environment import load_environment, load_overview, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
-from worldbake_pipeline.bake.stages.refinement import load_ground
-from worldbake_pipeline.bake.stages.rivers import load_rain, load_waterways, network_record
+from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
+from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.recipe.features import DrawnFeature, Road
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
@@ -39,9 +40,11 @@ SOURCES = {
     "landscape": SourceSpec(load_ground, "landscape refinement"),
     "land_range": SourceSpec(load_land_range, "landscape"),
     "scale": SourceSpec(load_scale, "landscape", "sea_level datum block_height voxels.height detail.limit"),
-    "network": SourceSpec(load_waterways, "rivers streams"),
-    "rain": SourceSpec(lambda plan: load_rain(plan.folder, network_record(plan).files["network"]), "rivers streams"),
-    "environment": SourceSpec(load_environment, "environment"),
+    "network": SourceSpec(load_waterways, "rivers refinement"),
+    "rain": SourceSpec(lambda plan: load_rain(plan.folder, plan.record("rivers").files["network"]), "rivers"),
+    "environment": SourceSpec(load_environment, "environment refinement"),
+    "overview": SourceSpec(load_overview, "rivers", "ground"),
+    "earlier_edges": SourceSpec(lambda _: None),  # `open_sources` supplies any that there are
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
@@ -58,6 +61,8 @@ def open_sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
 
         @functools.cache
         def source(name: str) -> Any:
+            if name == "earlier_edges" and plan.land and plan.land.earlier_edges:
+                return EarlierEdges(plan, source)
             value = SOURCES[name].load(plan)
             return files.enter_context(closing(value)) if hasattr(value, "close") else value
 

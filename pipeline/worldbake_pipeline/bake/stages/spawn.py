@@ -3,7 +3,7 @@
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.environment import load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_landscape
-from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_waterways
+from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.life.spawn_aim import aim_spawn
 from worldbake_pipeline.store.task_records import TaskRecord
 
@@ -11,6 +11,6 @@ USES = "spawn features climate"
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    landscape, network = load_landscape(plan), load_waterways(plan, trunks_only=True).network
+    landscape, network = load_landscape(plan), load_trunks(plan).network
     aim = aim_spawn(plan.recipe, landscape, network, load_warmth(plan), RAIN_STRIDE * landscape.step)
     return TaskRecord(files={}, facts={"spawn": list(aim)})

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.plan import Plan, region_key
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, chain_keys, hash_json
 from worldbake_pipeline.grids.window import Window
@@ -18,10 +18,6 @@ def cached_step_keys(plan: Plan) -> dict[str, str]:
     keys = chain_keys(plan.table, plan.keys.own, plan.keys.sources)
     cached = (step.name for step in plan.table if step.cached)
     return {name: f"{name}-{hash_json(keys[name], plan.recipe.region_size)}" for name in cached}
-
-
-def region_key(key: str, region: Window) -> str:
-    return f"{key}-{region.x}_{region.z}"
 
 
 class CachingEvaluator(StepEvaluator):

@@ -1,39 +1,20 @@
-"""The streams stage of a refined world: joins the streams that refinement found to the trunk rivers."""
-
-from contextlib import closing
-from dataclasses import replace
-
-import numpy as np
+"""The streams stage of a refined world that is baked whole: writes its trunks and streams as one network file."""
 
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.stages.landscape import load_landscape
-from worldbake_pipeline.bake.stages.refinement import RefinedHeights
-from worldbake_pipeline.bake.stages.rivers import load_waterways, network_file_image, summarize_network
-from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.resample import upsample
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.bake.stages.refined_tiles import RiverSegments
+from worldbake_pipeline.bake.stages.rivers import summarize_network
 from worldbake_pipeline.store.files import put
-from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.format.hdf5 import file_image, read_all
+from worldbake_pipeline.store.reading.network import with_streams
 from worldbake_pipeline.store.task_records import TaskRecord
-from worldbake_pipeline.terrain.hydrology.lakes import lake_table
-from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers, level_rivers
-from worldbake_pipeline.terrain.hydrology.streams import add_streams, link_streams
+
+# The one table is made in memory, so a world of more cells keeps its streams by tile even when it is baked whole.
+MAX_JOINED_CELLS = 32768**2
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    recipe, trunks, (network, _, step) = plan.recipe, plan.record("rivers"), load_waterways(plan, trunks_only=True)
-    rivers = UnlevelledRivers.from_columns(read_all(plan.folder, trunks.files["unlevelled"])[0])
-    with closing(RefinedHeights(plan)) as ground:
-
-        def heights(box: Window) -> Array:
-            return ground(box) + upsample(network.built, step, box)
-
-        tiles = (read_all(plan.folder, tile.files["tile"], ["streams"])[0] for tile in plan.records("refinement"))
-        streams = link_streams(np.concatenate([tile["streams"] for tile in tiles]), rivers.graph)[0]
-        add_streams(recipe, rivers, streams, network.bodies, step, heights)
-    table = level_rivers(recipe, rivers, network.bodies.levels)
-    lakes = lake_table(load_landscape(plan), network.bodies, network.built, table, recipe.cell_size)
-    network = replace(network, rivers=table, lakes=lakes)
-    files = {"shores": trunks.files["shores"]}
-    files["network"] = put(plan.folder, "network", network_file_image(network, step))
-    return TaskRecord(files=files, facts=trunks.facts | summarize_network(network, recipe.cell_size))
+    trunks, size = plan.record("rivers"), plan.recipe.cell_size
+    network, attributes = read_all(plan.folder, trunks.files["network"])
+    network = with_streams(plan.folder, network, RiverSegments(plan, plan.tiers).stream_files(plan.window), size)
+    stored = put(plan.folder, "network", file_image(network, attributes))
+    return TaskRecord(files={"network": stored}, facts=trunks.facts | summarize_network(network, size))

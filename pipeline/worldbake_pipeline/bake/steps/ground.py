@@ -16,9 +16,11 @@ from worldbake_pipeline.terrain.erosion.detail import erode_detail
 from worldbake_pipeline.terrain.erosion.dunes import dune_field
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
-from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.terrain.landscape.global_grid import grain
+from worldbake_pipeline.terrain.landscape.seam_fitting import Strip, edge_windows
+
+EDGE_MAPS = ("height", "base", "laid")
 
 
 class GroundReader(Protocol):
@@ -32,11 +34,22 @@ class GroundReader(Protocol):
     def __call__(self, window: Window) -> Array: ...
 
 
+class Segments(Protocol):
+    def near(self, window: Window) -> Array:
+        """The river segments that may affect a window, in an order that does not depend on the window."""
+
+
+class EarlierEdges(Protocol):
+    """The source `earlier_edges`: those of the regions that another release baked."""
+
+    def fit(self, maps: Array, window: Window) -> Array: ...
+
+
 class Waterways(NamedTuple):
     """The source `network`."""
 
-    network: Network
-    segments: SegmentIndex
+    network: Network  # its rivers are the trunks alone
+    segments: Segments
     step: int  # world cells across a cell of the global grid
 
 
@@ -56,13 +69,13 @@ def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
     """
     environment: Environment = values["environment"]
-    base = values["landscape"](window)
+    base, highest = values["landscape"](window), np.float32(environment.highest)
     smooth, lift, plains, beach = (
         environment.over(field, window)
         for field in (environment.smooth, environment.lift, environment.plains, environment.beach)
     )
     height, even = (
-        level_ground(ground, base, (smooth, lift, plains, beach), environment.smooth.max(), np.float32(grain(recipe)))
+        level_ground(ground, base, (smooth, lift, plains, beach), highest, np.float32(grain(recipe)))
         for ground in (values["height"], base)
     )
     return {"height": height, "base": base, "even": even, "beach": beach}
@@ -81,11 +94,24 @@ def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     environment: Environment = values["environment"]
     if not (heights := environment.over(environment.dunes, window).clip(0)).any():
         return {"height": values["height"], "laid": values["laid"]}
-    tallest, unit = float(environment.dunes.max()), np.float32(grain(recipe))
+    tallest, unit = environment.tallest_dune, np.float32(grain(recipe))
     cover, smooth = smoothstep(0, 0.4 * tallest, heights), environment.over(environment.smooth, window)
     crests = heights * dune_field(recipe.seed, window, recipe.climate.wind, tallest / recipe.cell_size)
     sand = np.maximum(cover * (smooth - values["height"] + unit) + crests, 0) * (values["base"] > unit)
     return {"height": values["height"] + sand, "laid": values["laid"] + sand}
+
+
+def meet_neighbours(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Fit the ground to the regions that another release baked, if any. `edge` is this region's own, as strips."""
+    earlier: EarlierEdges | None = values["earlier_edges"]
+    maps = [values[name] for name in EDGE_MAPS]
+    maps = list(earlier.fit(np.stack(maps), window)) if earlier else maps
+    edge = [
+        Strip(strip, np.stack([one[strip.within(window)] for one in maps]), outside)
+        for strip, outside in edge_windows(values["region"], Window(0, 0, *recipe.size))
+        if strip.clipped(window) == strip
+    ]
+    return dict(zip(EDGE_MAPS, maps, strict=True)) | {"edge": edge}
 
 
 def fit_ground_to_water(window: Window, values: Values, recipe: SizedRecipe) -> Values:

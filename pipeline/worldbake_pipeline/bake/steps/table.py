@@ -19,6 +19,8 @@ REGION_STEPS: StepTable = (
     StepSpec("deltas", ground.raise_deltas, reads="height base even network", writes="height base laid", uses=GRAIN),
     StepSpec("dunes", ground.heap_dunes, reads="height base laid environment", writes="height laid",
         uses=f"seed climate.wind {GRAIN}"),
+    StepSpec("seams", ground.meet_neighbours, reads="height base laid earlier_edges region",
+        writes="height base laid edge", uses="size"),
     StepSpec("earthworks", earthworks.earthworks, reads="height base earthworks stride", writes="height",
         uses="seed cell_size"),
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",

@@ -118,6 +118,15 @@ def pack_map(values: Array, stored: Array | None = None) -> tuple[Packed, Array]
     return packed, hashes
 
 
+def flatten_map(values: Array) -> Array:
+    """Any array in rows of one tile, so that `pack_map` has little to pad. `unflatten_map` undoes it."""
+    return np.pad(values.ravel(), (0, -values.size % TILE)).reshape(-1, TILE)
+
+
+def unflatten_map(rows: Array, shape: tuple[int, ...]) -> Array:
+    return rows.ravel()[: math.prod(shape)].reshape(shape)
+
+
 def unpack(packed: Packed, out: Array, corner: tuple[int, ...] = (0, 0, 0)) -> Array:
     """Fill `out` with the values from `corner` on. Every chunk must overlap it."""
     offsets_by_stream: dict[bytes, list[tuple[int, ...]]] = {}
@@ -140,7 +149,6 @@ class PackedMap:
 
     def __init__(self, packed: Packed) -> None:
         self._packed, self.shape = packed, packed.shape
-        self._highest = self[:, :].max()
 
     def __getitem__(self, part: tuple[slice, slice]) -> Array:
         rows, columns = (range(*along.indices(side)) for along, side in zip(part, self.shape, strict=True))
@@ -148,6 +156,3 @@ class PackedMap:
         corners = [(tile.z - tile.z % TILE, tile.x - tile.x % TILE) for tile in window.tiles(TILE)]
         near = replace(self._packed, chunks={corner: self._packed.chunks[corner] for corner in corners})
         return unpack(near, np.empty(window.shape, near.dtype), (window.z, window.x))
-
-    def max(self) -> Any:
-        return self._highest

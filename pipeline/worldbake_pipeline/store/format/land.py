@@ -1,10 +1,24 @@
-"""What a partly baked world keeps in `land/` in order to grow, as its manifest records it."""
+"""What a partly baked world keeps in `land/` in order to grow, as its manifest records it.
+
+Regions and tiles are named "X_Z", by their first cell.
+"""
+
+from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
 from worldbake_pipeline.store.files import StoredFile
 
 LAND = "land"
+
+
+def corner_name(x: int, z: int) -> str:
+    return f"{x}_{z}"
+
+
+def corner_of(name: str) -> tuple[int, int]:
+    x, z = map(int, name.split("_"))
+    return x, z
 
 
 class KeptStage(BaseModel):
@@ -16,15 +30,40 @@ class KeptStage(BaseModel):
     files: dict[str, StoredFile]
 
 
+class StreamFile(StoredFile):
+    """A tile's streams: a table under `streams/`, with the columns of the rivers' table and `junction`."""
+
+    window: tuple[int, int, int, int]  # the cells that they can affect
+
+
 class Land(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     stages: dict[str, KeptStage]
     facts: StoredFile  # holds `json`: the bytes of each kept stage's facts, by its name
-    # By "spacing/X_Z", coarsest first and then in rows: the streams of each tile that the baked regions depend on.
-    streams: dict[str, StoredFile | None]
-    # The keys of the code that made the latest streams and regions, and the names of those that other code made.
-    streams_key: str
-    regions_key: str
-    earlier_streams: tuple[str, ...]
-    earlier_regions: tuple[str, ...]
+
+    streams_key: str  # of the code that made `streams`
+    streams: dict[str, StreamFile | None] = {}  # by "SPACING/X_Z", for each tile that the baked regions depend on
+    earlier_streams: tuple[StreamFile, ...] = ()  # those that other code made
+    closed_regions: tuple[str, ...] = ()  # were baked with `earlier_streams` alone, so no new stream may enter them
+
+    ground_key: str  # of the code that made `edges`
+    edges: dict[str, StoredFile] = {}  # by region, for each that borders on unbaked land
+    earlier_edges: dict[str, StoredFile] = {}  # those that other code made
+
+    @property
+    def stream_files(self) -> list[StreamFile]:
+        """All streams, in the order in which they were made or could have been: coarsest tier first, then in rows."""
+
+        def place(name: str) -> tuple[int, ...]:
+            spacing, corner = name.split("/")
+            return -int(spacing), *corner_of(corner)[::-1]
+
+        return [*self.earlier_streams, *filter(None, map(self.streams.get, sorted(self.streams, key=place)))]
+
+    @property
+    def files(self) -> Iterator[StoredFile]:
+        yield self.facts
+        for stage in self.stages.values():
+            yield from stage.files.values()
+        yield from (*self.stream_files, *self.edges.values(), *self.earlier_edges.values())

@@ -16,7 +16,6 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format import overviews
-from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.manifest_files import lease_current
@@ -28,6 +27,7 @@ from worldbake_pipeline.store.reading.instances import read_instances
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.maps import Maps
 from worldbake_pipeline.store.reading.mosaic import Mosaic
+from worldbake_pipeline.store.reading.network import read_network
 from worldbake_pipeline.store.reading.spawn import world_spawn
 
 
@@ -220,7 +220,7 @@ class World:
 
     @functools.cached_property
     def _network(self) -> dict[str, Array]:
-        return read_all(self.path, self.manifest.network)[0]
+        return read_network(self.path, self.manifest)
 
     def _table(self, group: str) -> dict[str, Array]:
         return {

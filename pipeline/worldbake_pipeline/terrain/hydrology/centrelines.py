@@ -175,10 +175,12 @@ def _stems(receivers: Array, order: Array, donors: Array) -> Array:
 
 @kernel
 def _meander_wave(
-    x: Array, z: Array, receivers: Array, order: Array, donors: Array, wavelength: Array, key: int
+    x: Array, z: Array, receivers: Array, order: Array, donors: Array, wavelength: Array, key: int, names: Array
 ) -> Array:
     """From each mouth upstream, a wave between -1 and 1 whose bends each have their own length and size."""
     phase, stem, wave = np.zeros(x.size), _stems(receivers, order, donors), np.zeros(x.size)
+    for node in range(x.size):
+        stem[node] = names[stem[node]]
     for node in order[::-1]:
         below = receivers[node]
         if donors[below] == node:
@@ -203,17 +205,25 @@ def _shift_upstream(shift: Array, receivers: Array, order: Array, donors: Array)
 
 
 def meander(
-    lines: Centrelines, widths: Array, ground: Callable[[Array, Array], Array], bank: float, strength: float, key: int
+    lines: Centrelines,
+    widths: Array,
+    ground: Callable[[Array, Array], Array],
+    bank: float,
+    strength: float,
+    key: int,
+    names: Array | None = None,
 ) -> None:
     """Add meanders in place. A river shifts sideways only over ground within `bank` metres of its own height.
 
     `widths` is [nodes], in world cells. `ground` gives the metres at world positions, which may be past the edge.
+    `names`, int64 [nodes], seed each stem's bends in place of its nodes' numbers.
     """
     receivers, donors = lines.receivers, lines.donors()
     order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
     along_x, along_z = (_smooth_along(v[receivers] - v[donors], receivers, donors, 12) for v in (lines.x, lines.z))
     length = np.sqrt(along_x**2 + along_z**2) + 1e-9
-    wave = _meander_wave(lines.x, lines.z, receivers, order, donors, wavelength, key)
+    names = np.arange(receivers.size) if names is None else names
+    wave = _meander_wave(lines.x, lines.z, receivers, order, donors, wavelength, key, names)
     swing = wave * wavelength * AMPLITUDE * strength
     shift_x, shift_z = -along_z / length * swing, along_x / length * swing
     shares = np.linspace(0, 1, 5)[:, None]

@@ -67,10 +67,8 @@ def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage)
     return lines.graph(recipe.size), lines.cells
 
 
-def build_network(
-    recipe: SizedRecipe, landscape: Landscape, ground: GroundSampler
-) -> tuple[Network, dict[str, Any], dict[str, Array]]:
-    """The network, its entries in the world's summary, and the `UnlevelledRivers.columns` that streams join.
+def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampler) -> tuple[Network, dict[str, Any]]:
+    """The network, and its entries in the world's summary.
 
     The summary has its `drainage_metrics`, and for a file what was assumed.
     """
@@ -105,8 +103,7 @@ def build_network(
         wanted[: cells.size] = np.maximum(wanted[: cells.size], lowest_surfaces(landscape, flow, cells))
     sources = np.pad(sources, (0, heights.size - cells.size))
     evaporate(graph, body, bodies, loss)
-    columns = (unlevelled := UnlevelledRivers(graph, sources, wanted, entered, body, flooded)).columns()
-    rivers = level_rivers(recipe, unlevelled, bodies.levels)
+    rivers = level_rivers(recipe, UnlevelledRivers(graph, sources, wanted, entered, body, flooded), bodies.levels)
 
     bodies = add_oxbows(recipe, landscape, bodies, deltas.built, rivers)
     sea = landscape.sea & ((deltas.built == 0) | (landscape.heights + landscape.change + deltas.built < 0))
@@ -119,4 +116,4 @@ def build_network(
         figures |= asdict(landscape.assumed)
     if deltas.warnings:
         figures["warnings"] = [*figures.get("warnings", ()), *deltas.warnings]
-    return network, figures, columns
+    return network, figures

@@ -1,7 +1,7 @@
 """The final river table: surfaces that never rise downstream, and widths and depths by hydraulic geometry."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable, strahler
-from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies, zones
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface, monotonic_surface
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, grid_step, refinement_step, smallness
@@ -26,7 +26,6 @@ HEAD = 0.02
 SECONDS_A_YEAR = 31_557_600
 SAMPLING_TILE = 2048
 TRUNK = 200  # grid cells that a river drains before the global grid shows its course well
-MAX_CELLS = 32768**2  # in a larger world, the channel threshold rises
 
 
 @dataclass
@@ -40,20 +39,6 @@ class UnlevelledRivers:
     body: Array  # the body that the node stands in, and 0 on land
     flooded: Array  # the level of the standing water in the node's cell, or −inf. Can be finite where `body` is 0.
 
-    def columns(self) -> dict[str, Array]:
-        return {name: column.copy() for name, column in (vars(self.graph) | vars(self)).items() if name != "graph"}
-
-    @classmethod
-    def from_columns(cls, columns: dict[str, Array]) -> "UnlevelledRivers":
-        return cls(RiverGraph(*(columns.pop(field.name) for field in fields(RiverGraph))), **columns)
-
-    def extend(self, sources: Array, wanted: Array, body: Array) -> None:
-        """Append the values of nodes that were added to the graph. None of them is on a delta."""
-        self.sources, self.body = np.append(self.sources, sources), np.append(self.body, body)
-        self.wanted = np.append(self.wanted, wanted.astype(np.float32))
-        none = np.full(wanted.size, -np.inf, np.float32)
-        self.entered, self.flooded = np.append(self.entered, none), np.append(self.flooded, none)
-
 
 def catchment(recipe: SizedRecipe) -> float:
     """The channel threshold: the drainage area at which a stream starts, in world cells."""
@@ -61,8 +46,7 @@ def catchment(recipe: SizedRecipe) -> float:
     if refinement_step(recipe) == FINEST:
         step = grid_step(recipe)
         return max(recipe.rivers.catchment or max(usual, 400 * step**2), 4 * step**2)
-    # The river table must fit in memory, and its length falls as the square root of the threshold.
-    return max(recipe.rivers.catchment or usual, 16, 3500 * (np.prod(recipe.size, dtype=float) / MAX_CELLS) ** 2)
+    return max(recipe.rivers.catchment or usual, 16)
 
 
 def trunk_catchment(recipe: SizedRecipe) -> float:
@@ -91,18 +75,8 @@ def sample_cells(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
     return values
 
 
-def locate_nodes(
-    graph: RiverGraph, bodies: WaterBodies, step: int, ground: Callable[[Window], Array]
-) -> tuple[Array, Array, Array]:
-    """Three [nodes] arrays: each node's ground in metres, its zone, and the body that it stands in (0 on land)."""
-    heights = sample_cells(*graph.cells(), ground)
-    zone = sample_cells(*graph.cells(), lambda box: zones(bodies, step, box)).astype(np.int64)
-    is_end = ~graph.node_mask(graph.edges[:, 0])
-    return heights, zone, np.where((heights < bodies.levels[zone]) | is_end, zone, 0)
-
-
 def flood_levels(heights: Array, zone: Array, bodies: WaterBodies) -> Array:
-    """`UnlevelledRivers.flooded`, from the first two arrays of `locate_nodes`."""
+    """`UnlevelledRivers.flooded`, from each node's ground and zone."""
     return np.where(heights < bodies.levels[zone], bodies.levels[zone], np.float32(-np.inf))
 
 

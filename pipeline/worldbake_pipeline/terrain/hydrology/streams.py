@@ -1,6 +1,11 @@
-"""Joining the streams that refinement found, tile by tile, to the rivers of the global grid."""
+"""Turning the channels that refinement found in one tile into streams, which join given rivers and never change them.
 
-from collections.abc import Callable
+Given rivers are `segments`, as in `stream_burning`. A table of streams is as `level_rivers` makes it, with the column
+`junction`: 1 at a copy of the given node where a stream ends.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -11,101 +16,140 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
-from worldbake_pipeline.terrain.hydrology.evaporation import cell_evaporation, evaporate
-from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
-from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
+from worldbake_pipeline.terrain.hydrology.centrelines import Centrelines
+from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
+from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface
 from worldbake_pipeline.terrain.hydrology.river_table import (
+    FREEBOARD,
+    TRUNK,
     UnlevelledRivers,
-    catchment,
-    flood_levels,
     incised_surface,
-    locate_nodes,
-    sample_cells,
+    level_rivers,
     widths,
 )
+from worldbake_pipeline.terrain.hydrology.stream_burning import radii
+from worldbake_pipeline.terrain.hydrology.tiers import Tier
 from worldbake_pipeline.terrain.landscape.global_grid import grain
+from worldbake_pipeline.terrain.landscape.pinned_channels import PinnedChannels
 
-# Cells by which two tiles may disagree on the place of a node that both have.
-SNAP_DISTANCE = 1.5
-LONGEST_EDGE = 24  # cells
+CONTACT = 1.5  # cells between two waters, within which a stream joins a given river
+NEAR_TILE = 128  # cells, well inside any margin
 
 
-def link_streams(found: Array, rivers: RiverGraph) -> tuple[centrelines.Centrelines, int]:
-    """Link the tiles' streams into trees. Also returns the count of nodes dropped for reaching no other water.
+class Surroundings(NamedTuple):
+    """What a tile's streams are fitted to."""
 
-    `found` is from `PinnedChannels.streams`. A tree that joins a river ends in a copy of the river's node, whose
-    number is in `cells`; other nodes have -1 there.
-    """
-    count = len(found)
-    places = np.concatenate([found[:, :2], np.column_stack([rivers.x, rivers.z])])
-    gaps, receivers = scipy.spatial.cKDTree(places, balanced_tree=False).query(
-        found[:, 3:], distance_upper_bound=SNAP_DISTANCE
+    tile: Window
+    window: Window  # the tile and its margin
+    ground: GroundSampler
+    given: Array  # segments
+    bodies: WaterBodies
+    step: int  # world cells across a cell of `bodies.grid`
+
+
+def pin_rivers(recipe: SizedRecipe, segments: Array) -> PinnedChannels:
+    """Given rivers as channels. A river may fork, so each segment gets its own two nodes."""
+    count, (x, z, surface, _, _) = len(segments), np.concatenate([segments[:, :5], segments[:, 5:]]).T.copy()
+    banks = (surface + FREEBOARD * grain(recipe)) / recipe.cell_size
+    receivers, is_given = np.tile(np.arange(count, 2 * count, dtype=np.int32), 2), np.ones(2 * count, np.bool_)
+    return PinnedChannels(x, z, banks, np.tile(segments[:, 3], 2), ~is_given, receivers, is_given)
+
+
+def _end_at(lines: Centrelines, ends: Array) -> None:
+    lines.receivers = np.where(ends, np.arange(ends.size), lines.receivers).astype(np.int32)
+
+
+def _large_enough(lines: Centrelines, least: float, spacing: int) -> Centrelines:
+    return centrelines.prune_stubs(lines.subset(lines.drained() >= least), least, spacing)
+
+
+def _extract(channels: PinnedChannels, inflow: Array, tier: Tier, window: Window) -> Centrelines:
+    """The channels in a window that carry a stream. `cells` names each node by its place, alike in every tile."""
+    x, z, inside = channels.x, channels.z, window.holds(channels.x, channels.z)
+    names = (np.floor(z + 0.25).astype(np.int64) << 24) + np.floor(x + 0.25).astype(np.int64)
+    lines = Centrelines(x, z, channels.receivers, inflow * ~channels.is_given, names)
+    _end_at(lines, channels.is_given | channels.is_lost | (inside & ~inside[channels.receivers]))
+    lines = _large_enough(
+        lines.subset(inside & ~channels.is_lost[find_outlets(lines.receivers)]), tier.catchment, tier.end
     )
-    is_mouth = (found[:, :2] == found[:, 3:]).all(axis=1)
-    receivers = np.where(np.isfinite(gaps) & ~is_mouth, receivers, np.arange(count))
-    joined, copies = np.unique(receivers[receivers >= count], return_inverse=True)
-    receivers[receivers >= count] = count + copies
-    receivers = np.append(receivers, count + np.arange(joined.size)).astype(np.int32)
-    own = np.where(is_mouth[:, None], np.rint(found[:, :2]), found[:, :2])  # so that a mouth's cell has its surface
-    x, z = np.concatenate([own, places[joined]]).T
-    whole = np.append(is_mouth, np.ones(joined.size, np.bool_))[find_outlets(receivers)]
-    lines = centrelines.Centrelines(
-        x, z, receivers, np.pad(found[:, 2], (0, joined.size)), np.append(np.full(count, -1), joined - count)
-    )
-    return lines.subset(whole), int(np.count_nonzero(~whole))
+    ends = lines.receivers == np.arange(lines.x.size)
+    lines.x[ends], lines.z[ends] = np.rint(lines.x[ends]), np.rint(lines.z[ends])
+    return lines
 
 
-def _follow_shores(rivers: UnlevelledRivers, bodies: WaterBodies, step: int, ground: Callable[[Window], Array]) -> None:
-    """Refinement moves shores. Where it has raised a shoal or a pond, the river that crossed it gets a channel."""
-    graph, (upper, lower) = rivers.graph, rivers.graph.edges.T
-    # From a delta's mouth in a lake, one edge leads to the far shore. It is not a channel.
-    leaps = graph.edges[np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]) > LONGEST_EDGE]
-    heights, zone, _ = locate_nodes(graph, bodies, step, ground)
-    rivers.body[graph.node_mask(upper) & ~graph.node_mask(leaps) & (heights >= bodies.levels[rivers.body])] = 0
-    rivers.flooded = flood_levels(heights, zone, bodies)
-
-
-def add_streams(
-    recipe: SizedRecipe,
-    rivers: UnlevelledRivers,
-    found: centrelines.Centrelines,
-    bodies: WaterBodies,
-    step: int,
-    ground: Callable[[Window], Array],
-) -> None:
-    """Smooth the streams, give them meanders, and add them to `rivers` in place.
-
-    `found` is from `link_streams`, and `ground` gives the refined heights of a window, in metres. A trunk's discharge
-    already includes its streams', so it grows only where they bring more.
-    """
-    threshold, graph, last = catchment(recipe), rivers.graph, np.array(recipe.size) - 1
-    lines = centrelines.prune_stubs(found.subset(found.drained() >= threshold), threshold, centrelines.SPACING)
-    del found  # about a tenth of a large bake's memory
-    centrelines.smooth(lines, centrelines.SPACING)
+def _shape(recipe: SizedRecipe, tier: Tier, lines: Centrelines, ground: GroundSampler) -> Centrelines:
+    """Smooth the lines, and give them meanders."""
+    lines = centrelines.subdivide(lines, tier.end)
+    centrelines.smooth(lines, tier.end)
     if recipe.rivers.meander:
 
         def heights(x: Array, z: Array) -> Array:
-            return sample_cells(x.clip(0, last[0]).astype(np.int64), z.clip(0, last[1]).astype(np.int64), ground)
+            return ground(x.astype(np.int64), z.astype(np.int64))
 
         width, key = widths(recipe, lines.drained()) / recipe.cell_size, subkey(recipe.seed, "stream meanders")
-        centrelines.meander(lines, width, heights, 1.2 * grain(recipe), recipe.rivers.meander, key)
-    own = lines.graph(recipe.size)
-    is_new = lines.cells < 0
-    own.x[~is_new], own.z[~is_new] = graph.x[lines.cells[~is_new]], graph.z[lines.cells[~is_new]]
-    beds, zone, body = locate_nodes(own, bodies, step, ground)
-    wanted = np.maximum(incised_surface(recipe, own, beds), bodies.levels[zone])
-    # A dip in a brook's bed must not draw down the river that it joins.
-    junctions = lines.cells[find_outlets(lines.receivers)]
-    wanted = np.maximum(wanted, np.append(rivers.wanted, -np.inf)[junctions])
+        centrelines.meander(lines, width, heights, 1.2 * grain(recipe), recipe.rivers.meander, key, lines.cells)
+    lines.x, lines.z = (along.clip(0, side - 1) for along, side in zip((lines.x, lines.z), recipe.size, strict=True))
+    return lines
 
-    _follow_shores(rivers, bodies, step, ground)
-    graph.sort()
-    graph.losses[:] = 0  # until the streams have joined
-    water = np.append(graph.discharge(), lines.drained()[is_new])
-    numbers = lines.cells.copy()
-    numbers[is_new] = graph.add_nodes(own.x[is_new], own.z[is_new])
-    graph.add_edges(numbers[own.edges])
-    graph.sort()
-    graph.carry_at_least(water)
-    rivers.extend(~own.node_mask(own.edges[:, 1])[is_new], wanted[is_new], body[is_new])
-    evaporate(graph, rivers.body, bodies, cell_evaporation(recipe, step))
+
+def _join_given(recipe: SizedRecipe, tier: Tier, lines: Centrelines, given: Array) -> Centrelines:
+    """End each stream where it first nears a given river. `cells` is then the given node of such an end, or else -1.
+
+    Given nodes are numbered as in `given.reshape(-1, 5)`.
+    """
+    widened = given.copy()
+    widened[:, 3::5] += CONTACT + radii(widths(recipe, np.array(TRUNK * tier.traced**2.0)), recipe.cell_size)
+    joins = lowest_surface(widened, np.rint(lines.x).astype(np.int64), np.rint(lines.z).astype(np.int64))[1] >= 0
+    places, lines.cells = given.reshape(-1, 5)[:, :2], np.full(joins.size, -1)
+    if joins.any():
+        tree = scipy.spatial.cKDTree(places, balanced_tree=False)
+        lines.cells[joins] = tree.query(np.column_stack([lines.x[joins], lines.z[joins]]))[1]
+        lines.x[joins], lines.z[joins] = places[lines.cells[joins]].T
+    _end_at(lines, joins)
+    return _large_enough(lines, tier.catchment, centrelines.SPACING)
+
+
+def _level(recipe: SizedRecipe, lines: Centrelines, around: Surroundings) -> dict[str, Array]:
+    """The table of the streams that reach other water, the world's edge or the window's."""
+    graph, bodies, is_junction = lines.graph(recipe.size), around.bodies, lines.cells >= 0
+    beds = around.ground(*graph.cells())
+    zone, body = node_waters(graph, bodies, around.step, beds)
+    is_wet = (body > 0) & ~is_junction
+    graph.x[is_wet], graph.z[is_wet] = np.rint(graph.x[is_wet]), np.rint(graph.z[is_wet])  # so its cell has its level
+    # Each junction is standing water of its own, which holds the stream above it as a lake would.
+    levels = np.append(bodies.levels, around.given.reshape(-1, 5)[lines.cells[is_junction], 2].astype(np.float32))
+    body[is_junction] = np.arange(bodies.levels.size, levels.size)
+    # An end that is far from the tile is a neighbour's, and may only be where this window cuts its stream off.
+    inland = around.tile.grown(NEAR_TILE).clipped(Window(0, 0, *recipe.size).grown(-1))
+    drains = (body > 0) | ~inland.holds(*graph.cells())
+    sources = ~graph.node_mask(graph.edges[:, 1]) & drains[find_outlets(lines.receivers)]
+    wanted, none = (
+        np.maximum(incised_surface(recipe, graph, beds), bodies.levels[zone]),
+        np.full(beds.size, -np.inf, np.float32),
+    )
+    table = level_rivers(recipe, UnlevelledRivers(graph, sources, wanted, none, body, none), levels)
+    is_copy = table["lake"] >= bodies.levels.size - FIRST_LAKE
+    return table | {"junction": is_copy.astype(np.uint8), "lake": np.where(is_copy, np.int32(-1), table["lake"])}
+
+
+def trace_streams(
+    recipe: SizedRecipe, tier: Tier, channels: PinnedChannels, inflow: Array, around: Surroundings
+) -> dict[str, Array]:
+    """The table of all streams in a tile and its margin, from what `refine` found. Most are also a neighbour's."""
+    lines = _shape(recipe, tier, _extract(channels, inflow, tier, around.window), around.ground)
+    return _level(recipe, _join_given(recipe, tier, lines, around.given), around)
+
+
+def owned_streams(table: dict[str, Array], around: Surroundings, barred: Sequence[Window]) -> dict[str, Array]:
+    """The streams whose outlet is in the tile, each from where it last enters the margin or leaves `barred` land."""
+    x, z, (upper, lower) = table["x"], table["z"], table["edges"].T
+    is_allowed = np.logical_and.reduce([around.window.holds(x, z), *(~window.holds(x, z) for window in barred)])
+    receivers = np.arange(x.size)
+    receivers[upper] = np.where(is_allowed[upper], lower, upper)
+    is_owned = (is_allowed & around.tile.holds(x, z))[find_outlets(receivers)]
+    edges = table["edges"][is_owned[upper] & is_allowed[upper]]
+    nodes, edges = np.unique(edges, return_inverse=True)
+    return {name: column[nodes] for name, column in table.items() if name != "edges"} | {
+        "edges": edges.reshape(-1, 2).astype(np.int32)
+    }

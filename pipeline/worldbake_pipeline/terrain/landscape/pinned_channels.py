@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.flow_routing import accumulate, downstream_order
 from worldbake_pipeline.grids.resample import at_points
 from worldbake_pipeline.grids.window import Window
 
@@ -51,14 +50,6 @@ def _draw(xs: Array, zs: Array, heights: Array, radii: Array, receivers: Array, 
                         floor[row, column], owners[row, column] = height, node if t < 0.5 else below
 
 
-@kernel
-def _downstream_max(receivers: Array, order: Array, water: Array) -> Array:
-    most = water.copy()
-    for node in order:
-        most[receivers[node]] = max(most[receivers[node]], most[node])
-    return most
-
-
 @dataclass
 class PinnedChannels:
     """Every array is [nodes]. A node where a channel meets standing water is its own receiver."""
@@ -66,10 +57,10 @@ class PinnedChannels:
     x: Array  # float64, in world cells
     z: Array
     heights: Array  # float64, in cells
-    radii: Array  # float64, in cells: half the width of a trunk river, and 0 for a channel that was found
-    water: Array  # float64: the drainage area, in world cells, on the level that found it; -1 if it is lost
+    radii: Array  # float64, in cells: half the width of a given river, and 0 for a channel that was found
+    is_lost: Array  # bool: whether no stream may run through it
     receivers: Array  # int32
-    is_trunk: Array  # bool: whether it belongs to a trunk river, which never moves
+    is_given: Array  # bool: whether it belongs to a given river, which never moves
 
     def _append(self, *columns: Array) -> None:
         for field, column in zip(fields(self), columns, strict=True):
@@ -87,14 +78,14 @@ class PinnedChannels:
 
     def subdivide(self) -> None:
         """Put a node in the middle of each found edge, so that it can bend on a finer grid."""
-        upper = np.flatnonzero(~self.is_trunk & (self.receivers != np.arange(self.x.size)))
+        upper = np.flatnonzero(~self.is_given & (self.receivers != np.arange(self.x.size)))
         lower, self.receivers[upper] = self.receivers[upper], self.x.size + np.arange(upper.size)
         middles = ((values[upper] + values[lower]) / 2 for values in (self.x, self.z, self.heights))
-        self._append(*middles, self.radii[upper], self.water[upper], lower, self.is_trunk[upper])
+        self._append(*middles, self.radii[upper], self.is_lost[upper], lower, self.is_given[upper])
 
     def fixed(self) -> Array:
-        """Bool [nodes]: those of trunk rivers, and the mouths, which must stay in their water."""
-        return self.is_trunk | (self.receivers == np.arange(self.x.size))
+        """Bool [nodes]: those of given rivers, and the mouths, which must stay in their water."""
+        return self.is_given | (self.receivers == np.arange(self.x.size))
 
     def follow_warp(self, grid: LevelGrid, shift_x: Array, shift_z: Array) -> None:
         """Move the found nodes with ground that `warp` has bent by these shifts."""
@@ -126,29 +117,13 @@ class PinnedChannels:
         found[ends[owners[ends] < 0]] = True
         cells, numbers = np.flatnonzero(found), owners.copy()
         numbers[cells], none = self.x.size + np.arange(cells.size), np.zeros(cells.size)
-        water = np.where(lost.ravel()[cells], -1, water[cells])
-        self._append(*grid.centres(cells), beds.ravel()[cells], none, water, numbers[receivers[cells]], none)
+        below = numbers[receivers[cells]]
+        self._append(*grid.centres(cells), beds.ravel()[cells], none, lost.ravel()[cells], below, none)
         return np.bincount(numbers[numbers >= 0], inflow[numbers >= 0].clip(0), self.x.size)
 
     def end_on_edge(self, whole: Window, spacing: int) -> None:
         """Move each found end that lies in one of the world's outermost cells of `spacing` onto its very edge."""
-        ends = self.fixed() & ~self.is_trunk
+        ends = self.fixed() & ~self.is_given
         for along, side in ((self.x, whole.width), (self.z, whole.depth)):
             along[ends & (along < spacing)] = 0
             along[ends & (along >= (side - 1) // spacing * spacing)] = side - 1
-
-    def streams(self, tile: Window, inflow: Array, least: float) -> Array:
-        """Float64 [nodes, 5], for the found nodes in a tile that may carry `least` water.
-
-        `inflow` is what runs into each node from the slopes beside it. A row is the node's x and z, the water that
-        first joins the streams there, and the x and z of its receiver, which may be in another tile.
-        """
-        order = downstream_order(self.receivers)
-        total = accumulate(self.receivers, order, inflow)
-        # A long stream gathers much of its water outside this window. The level that found it saw more of that.
-        wet = _downstream_max(self.receivers, order, np.maximum(total, self.water)) >= least
-        inflow = inflow + np.bincount(self.receivers[~wet], total[~wet], wet.size)
-        inside = (self.x >= tile.x) & (self.x < tile.east) & (self.z >= tile.z) & (self.z < tile.south)
-        nodes = np.flatnonzero(inside & wet & ~self.is_trunk & (self.water >= 0))
-        below = self.receivers[nodes]
-        return np.column_stack([self.x[nodes], self.z[nodes], inflow[nodes], self.x[below], self.z[below]])

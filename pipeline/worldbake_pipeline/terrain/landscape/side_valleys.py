@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, drained_cells, route
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -23,13 +24,16 @@ from worldbake_pipeline.terrain.landscape.stream_power import CREEP, JITTER, REL
 
 # Cells of its level that a channel drains before it is pinned. It bounds how far a cell's influence goes.
 CHANNEL = 48
-HALO = 56  # cells of each level; tiles were measured to agree from 32
+HALO = 24  # cells of each level around a tile and its margin; tiles were measured to agree from 32 around the tile
 STEPS = 4
 # The slope of a cell that drains only itself, as a multiple of the mean slope that the level before had around it.
 STEEPENING = 2.1
 BEND, LAST_BEND, ROUGHNESS = 1.7, 0.9, 1.5
 DEM_BEND = 0.35  # as a share of the bends above, so that real ridges stay where they are
 MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry depression that is deeper
+# Where a given river lies less than SHORE_HEIGHT cells above standing water, the ground stays as it was for the first
+# of SHORE_FADE cells around it, and is free from the second. Else its mouth could dry out, or the water flood it.
+SHORE_HEIGHT, SHORE_FADE = 4.0, (3.0, 8.0)
 NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all pinned
 
 
@@ -40,18 +44,20 @@ class RefinementInputs:
     seed: int
     whole: Window  # in world cells
     spacing: int  # of the level to start from
+    finest: int  # and of the last
     ground: Callable[[LevelGrid], Array]  # the unrefined heights
     levels: Callable[[LevelGrid], Array]  # of the standing water that may cover each cell, or −inf
     rain: Callable[[LevelGrid], Array]  # as a share of 1000 mm a year
     freedom: Callable[[LevelGrid], Array]  # from 0, where the ground must stay as it is, to 1
     catchment: float  # the water at which a stream starts, in world cells
+    sinking: float  # of the shores that are kept, so that resampling cannot dry a mouth
     # For a DEM: the share of each level's erosion to keep, after removing what the DEM could resolve. Else None.
     dem_share: float | None = None
 
 
-def grids_for(tile: Window, whole: Window, coarsest: int) -> list[LevelGrid]:
+def grids_for(tile: Window, whole: Window, coarsest: int, finest: int) -> list[LevelGrid]:
     """The windows that a tile of world cells needs, from the coarsest level to the finest."""
-    grids, wanted, spacing = [], tile.reduced(FINEST), FINEST
+    grids, wanted, spacing = [], tile.reduced(finest), finest
     while spacing <= coarsest:
         grids.append(LevelGrid(wanted.grown(HALO).clipped(whole.reduced(spacing)), spacing))
         wanted, spacing = grids[-1].window.reduced(2), 2 * spacing
@@ -132,7 +138,7 @@ class _Level:
         spacing = self.grid.spacing
         water = accumulate(flow.receivers, flow.order, (self.world.rain(self.grid) * np.float32(spacing**2)).ravel())
         found = water >= max(self.world.catchment, 4 * spacing**2)
-        if spacing > FINEST:
+        if spacing > self.world.finest:
             found |= drained_cells(flow) >= CHANNEL
         window, whole = self.grid.window, self.world.whole
         # A channel may leave the world, but one that only leaves this window is of no use.
@@ -151,22 +157,33 @@ class _Level:
         self.ground += (rounded - self.ground) * np.maximum(smoothstep(0.5, 0.1, self.slopes), np.float32(0.3))
         self.bend("last bend", LAST_BEND)
 
+    def kept_shores(self) -> Array:
+        """Float32 [z, x]: 1 where a given river nears the level of standing water, fading to 0."""
+        is_low = np.append(self.channels.is_given, False)[self.owners] & (self.floor < self.levels + SHORE_HEIGHT)
+        return smoothstep(*SHORE_FADE[::-1], nearest_true(is_low)[0].astype(np.float32))
 
-def refine(world: RefinementInputs, tile: Window, channels: PinnedChannels) -> tuple[Array, Array]:
-    """A tile's heights on the finest level, and its `PinnedChannels.streams`. `channels` holds the trunks."""
-    first, *finer = grids_for(tile, world.whole, world.spacing)
-    level, part = _Level(world, first, world.ground(first), channels), LevelGrid(tile.reduced(FINEST), FINEST)
+
+def refine(world: RefinementInputs, window: Window, channels: PinnedChannels) -> tuple[Array, Array]:
+    """A window's heights on the last level, and the water that runs into each node of `channels` from beside it.
+
+    `channels` holds the given rivers, and gains all that are found.
+    """
+    first, *finer = grids_for(window, world.whole, world.spacing, world.finest)
+    level = _Level(world, first, world.ground(first), channels)
+    part = LevelGrid(window.reduced(world.finest), world.finest)
     if level.is_water.all():
-        return world.ground(part), np.empty((0, 5))
+        return world.ground(part), np.zeros(channels.x.size)
     surface = np.where(level.outlets, level.floor, level.ground)
     level.find_channels(level.route(surface, 0), surface)
     for grid in finer:
-        above, window = level.grid.window, grid.window
-        ground = upsample(level.ground, 2, window._replace(x=window.x - 2 * above.x, z=window.z - 2 * above.z))
+        above, below = level.grid.window, grid.window
+        ground = upsample(level.ground, 2, below._replace(x=below.x - 2 * above.x, z=below.z - 2 * above.z))
         channels.subdivide()
         level = _Level(world, grid, ground, channels)
         inflow = level.find_channels(*level.erode())
-    level.finish()
-    before = world.ground(part)
-    heights = before + world.freedom(part) * (level.ground[part.window.within(level.grid.window)] - before)
-    return heights, channels.streams(tile, inflow, world.catchment)
+    if world.finest == FINEST:
+        level.finish()
+    before, inside = world.ground(part), part.window.within(level.grid.window)
+    change = level.ground[inside] - before
+    change -= level.kept_shores()[inside] * (change + np.float32(world.sinking))
+    return before + world.freedom(part) * change, inflow

@@ -1,0 +1,62 @@
+"""The regions' edges: storing a region's own, and fitting new ground to those that another release stored."""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
+from worldbake_pipeline.bake.steps.ground import EDGE_MAPS
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.files import StoredFile
+from worldbake_pipeline.store.format.compression import flatten_map, unflatten_map
+from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.format.land import corner_of
+from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, Strip, fit_to_strips
+
+CACHED_EDGES = 16
+
+
+def write_edge(plan: Plan, strips: Sequence[Strip]) -> StoredFile:
+    """The file has `windows`, [strips, 2, 4], and `values`: all the strips' maps, end to end."""
+    values = flatten_map(np.concatenate([strip.values.ravel() for strip in strips]))
+    windows = np.array([(strip.window, strip.outside) for strip in strips], np.int64).reshape(-1, 2, 4)
+    return plan.cache_maps("edge", {"values": values}, windows=windows)
+
+
+@cached(LRUCache(CACHED_EDGES), condition=threading.Condition())
+def read_edge(folder: Path, stored: StoredFile) -> list[Strip]:
+    datasets, strips = read_all(folder, stored)[0], []
+    values = datasets["values"].ravel()
+    for window, outside in datasets["windows"].tolist():
+        strips.append(Strip(Window(*window), unflatten_map(values, (len(EDGE_MAPS), *window[:1:-1])), Window(*outside)))
+        values = values[strips[-1].values.size :]
+    return strips
+
+
+class EarlierEdges:
+    """`sources` are those of the plan's steps, by which it finds what ground the plan would make along an edge."""
+
+    def __init__(self, plan: Plan, sources: Callable[[str], Any]) -> None:
+        self._plan, self._sources = plan, sources
+        self._unfitted = plan.table[: [step.name for step in plan.table].index("seams")]
+
+    def _difference(self, strip: Strip) -> Array:
+        steps = StepEvaluator(
+            self._unfitted, EDGE_MAPS, self._plan.recipe, strip.outside, self._plan.window, self._sources
+        )
+        new = np.stack([steps[name] for name in EDGE_MAPS])
+        return (strip.values[:, *strip.outside.within(strip.window)] - new).reshape(len(EDGE_MAPS), -1)
+
+    def fit(self, maps: Array, window: Window) -> Array:
+        assert self._plan.land
+        side, strips = self._plan.recipe.region_size, list[Strip]()
+        for name, stored in sorted(self._plan.land.earlier_edges.items()):
+            if window.overlaps(Window(*corner_of(name), side, side).grown(2 * FADE)):
+                strips += read_edge(self._plan.folder, stored)
+        return fit_to_strips(maps, window, strips, self._difference) if strips else maps

@@ -1,0 +1,39 @@
+"""Reading a world's rivers, lakes and deltas. While a world grows, its streams are in a file for each tile."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.store.files import StoredFile
+from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.terrain.hydrology.joined_network import join_streams
+
+STREAM_COLUMNS = ("x", "z", "surface", "discharge", "width", "depth", "order", "lake", "edges", "junction")
+
+
+def table_of(datasets: Mapping[str, Array], group: str) -> dict[str, Array]:
+    return {name.partition("/")[2]: column for name, column in datasets.items() if name.startswith(f"{group}/")}
+
+
+def datasets_of(table: Mapping[str, Array], group: str) -> dict[str, Array]:
+    return {f"{group}/{name}": column for name, column in table.items()}
+
+
+def read_streams(folder: Path, stored: StoredFile) -> dict[str, Array]:
+    return table_of(read_all(folder, stored, (f"streams/{name}" for name in STREAM_COLUMNS))[0], "streams")
+
+
+def with_streams(
+    folder: Path, network: Mapping[str, Array], streams: Iterable[StoredFile], cell_size: float
+) -> dict[str, Array]:
+    """The datasets of a network's file, with some files' streams among its rivers."""
+    tables = [read_streams(folder, stored) for stored in streams]
+    rivers, lakes = join_streams(table_of(network, "rivers"), table_of(network, "lakes"), tables, cell_size)
+    return {**network} | datasets_of(rivers, "rivers") | datasets_of(lakes, "lakes")
+
+
+def read_network(folder: Path, manifest: Manifest) -> dict[str, Array]:
+    """The datasets of the network's file, with all streams that the world has so far."""
+    network, streams = read_all(folder, manifest.network)[0], manifest.land.stream_files if manifest.land else ()
+    return with_streams(folder, network, streams, manifest.cell_size) if streams else network
