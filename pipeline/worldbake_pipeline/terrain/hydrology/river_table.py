@@ -129,6 +129,7 @@ def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -
         segments = segment_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
         wetted, cover = lowest_surface(segments, column, row)
         del segments  # the largest array of a large bake, which the next iteration makes again
+        np.minimum(wetted, surface, out=wetted)  # an end's cell holds the water that it runs into
         rising = shown[wetted[edges[:, 1]] > wetted[edges[:, 0]]]
         ends = np.flatnonzero(graph.node_mask(edges[:, 1]) & ~graph.node_mask(edges[:, 0]))
         drawn_down = ends[wetted[ends] < pinned[ends]]  # a mouth that a lower segment covers, such as the lake's outlet
