@@ -61,7 +61,7 @@ def test_a_repaired_world_has_its_edits_and_still_grows(island, partial_folder, 
         assert_same_regions(world, island, [(512, 0, 189, 256)])
 
 
-@pytest.mark.parametrize("mend", ["repair"])
+@pytest.mark.parametrize("mend", ["repair", "rebake"])
 def test_edits_are_kept_in_land_that_no_manifest_lists_any_more(partial_folder, tmp_path, mend):
     fluids.edit(partial_folder, [box(10, 200, 300)])
     grow(partial_folder, (0, 0, 1, 1)).close()

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.edits.growth_log import unlisted_areas
 from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -59,8 +60,10 @@ def regions_for(recipe: SizedRecipe, areas: Iterable[Window], crater: Sequence[i
 
 def areas_of_bake(recipe: SizedRecipe, folder: Path, spawn: Cell | None) -> list[Window]:
     """The recipe's `area`, and whatever of a world of that size is baked in the folder already: no land is lost."""
-    whole, baked = Window(0, 0, *recipe.size), list[Window]()
+    whole, baked, logged = Window(0, 0, *recipe.size), list[Window](), list[Window]()
     with suppress(InputError, StoreError):
-        if (manifest := find_latest(folder).manifest) and manifest.size == recipe.size:
+        if (manifest := (found := find_latest(folder)).manifest) and manifest.size == recipe.size:
             baked += Coverage.of(manifest).windows
-    return [area_window(recipe.area, whole, spawn), *baked] if recipe.area else baked or [whole]
+        logged += unlisted_areas(folder, found, whole)
+    asked = [area_window(recipe.area, whole, spawn)] if recipe.area else [] if baked else [whole]
+    return [*asked, *baked, *logged]
