@@ -171,7 +171,7 @@ class Game:
         time.sleep(seconds / 2)
         if self._chat_shown:
             self.on_screen(program("xdotool"), "search", "--onlyvisible", "--name", "Minetest|Luanti", "windowfocus")
-            self.on_screen("xdotool", "keydown", "F2", "sleep", "1", "keyup", "F2")
+            self.on_screen("xdotool", "key", "F2")
             self._chat_shown = False
         time.sleep(seconds / 2)
         self.on_screen(program("import"), "-window", "root", path)

@@ -12,7 +12,9 @@ from tests.export.scenes import palette_of, resized, with_voxels
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.common.sidecar import read_sidecar
+from worldbake_pipeline.export.luanti.terrain import Terrain
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.spawn import find_spawn
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
 
@@ -245,3 +247,17 @@ def test_the_probe_would_see_water_move(island, tmp_path):
 def test_a_world_wider_than_the_hosts_map_is_refused(island, tmp_path):
     with pytest.raises(InputError, match="too wide for Luanti"):
         export(resized(island, size=(62_000, 64)), "luanti", tmp_path / "out")
+
+
+@pytest.mark.parametrize("game", ["minetest", "voxelibre"])
+def test_no_mushroom_stands_where_the_game_would_uproot_it(island_copy, game):
+    blocks, palette, area = np.zeros((64, 32, 32), np.uint8), island_copy.palette, Window(32, 32, 32, 32)
+    blocks[:50], blocks[50, 16, (4, 22)] = palette.index("dirt"), palette.index("mushroom")
+    blocks[52, 8:25, 14:31] = palette.index("stone")  # a roof over the second
+    world = with_voxels(island_copy, area, blocks, 0 * blocks)
+    terrain = Terrain.of(world, area, ExportOptions(format="luanti", mapping=game))
+    soil, plants = np.array(terrain.names)[terrain.box(area, 4, 6).nodes[:, 16, (4, 22)]].tolist()
+    if game == "minetest":
+        assert plants == ["default:fern_2", "flowers:mushroom_brown"]
+    else:
+        assert plants == ["mcl_mushrooms:mushroom_brown"] * 2 and soil == ["mcl_core:podzol", "mcl_core:dirt"]

@@ -31,10 +31,10 @@ if world.endless then
 	return
 end
 
--- The game's depths and the dimensions under them have no edge. A live world makes its land as players come.
+-- The game's depths and the dimensions under them have no edge.
 local function is_inside(position)
 	local x, z = math.floor(position.x + 0.5), math.floor(position.z + 0.5)
-	return position.y < world.bottom or world.live and worldbake.in_window(x, z) or worldbake.surface(x, z)
+	return position.y < world.bottom or worldbake.is_land(x, z)
 end
 
 local last_inside, waited = {}, 0

@@ -63,3 +63,8 @@ function worldbake.surface(x, z)
 		return biome, world.floor + a * 256 + b, world.floor + c * 256 + d
 	end
 end
+
+-- A live world makes its land as players come.
+function worldbake.is_land(x, z)
+	return world.live and worldbake.in_window(x, z) or worldbake.surface(x, z) ~= nil
+end
