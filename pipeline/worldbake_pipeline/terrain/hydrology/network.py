@@ -17,6 +17,7 @@ from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evap
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, lake_table
+from worldbake_pipeline.terrain.hydrology.mapped_rivers import follow_courses, stream_catchment
 from worldbake_pipeline.terrain.hydrology.morphometry import drainage_metrics
 from worldbake_pipeline.terrain.hydrology.oxbows import add_oxbows
 from worldbake_pipeline.terrain.hydrology.river_table import (
@@ -24,7 +25,6 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
     flood_levels,
     incised_surface,
     level_rivers,
-    trunk_catchment,
     widths,
 )
 from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
@@ -51,7 +51,9 @@ class Network:
 def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[RiverGraph, Array]:
     """The rivers' lines, and the grid cell that each node came from."""
     step, (flow, bodies, drained), (depth, across) = landscape.step, drainage, landscape.heights.shape
-    lines = centrelines.extract_streams(landscape, flow, bodies, drained, trunk_catchment(recipe), recipe.size)
+    lines = centrelines.extract_streams(
+        landscape, flow, bodies, drained, stream_catchment(recipe, landscape), recipe.size
+    )
     lines = centrelines.subdivide(lines, step)
     centrelines.smooth(lines, step)
     width, bank = widths(recipe, lines.drained()) / recipe.cell_size, 1.2 * grain(recipe)
@@ -83,7 +85,10 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     if landscape.fills:
         drainage = drain(landscape, inflow, loss, key, min_cells, noise)
     else:
-        drainage = drain_dem(landscape, inflow, key, min_cells, trunk_catchment(recipe), recipe.cell_size * step)
+        drainage = drain_dem(
+            landscape, inflow, key, min_cells, stream_catchment(recipe, landscape), recipe.cell_size * step
+        )
+    landscape, drainage = follow_courses(recipe, landscape, drainage, inflow)
     flow, bodies, _ = drainage
 
     graph, cells = _trace_trunks(recipe, landscape, drainage)

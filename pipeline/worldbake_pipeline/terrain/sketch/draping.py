@@ -19,20 +19,23 @@ SMOOTHINGS = 16
 RAMP = 0.12  # the grade, over that of the ground, at which it climbs to a bridge
 
 
-def _ground_and_water(surveyor: Surveyor, stations: Array, reaches: Array) -> tuple[Array, Array]:
-    """At each station: the ground or the water's surface, and the highest water that a deck must clear, or −inf."""
-    out, tiles = np.empty((2, len(stations))), (stations // TILE).astype(np.int64)
+def _ground_and_water(surveyor: Surveyor, stations: Array, half_widths: Array) -> Array:
+    """[3, stations]: the ground or the water's surface; the highest water that a deck must clear, or −inf; and the
+    cells to the nearest water.
+    """
+    out, tiles, reaches = np.empty((3, len(stations))), (stations // TILE).astype(int), (half_widths + 2.5).astype(int)
     order = np.lexsort(tiles.T)
     for chosen in np.split(order, np.flatnonzero(np.diff(tiles[order], axis=0).any(axis=1)) + 1):
         low, high = stations[chosen].min(axis=0).astype(int), stations[chosen].max(axis=0).astype(int)
         window = Window(*low.tolist(), *(high - low + 2).tolist()).grown(int(reaches[chosen].max()) + BANKS + 1)
         ground, surface = surveyor.sample(window := window.clipped(surveyor.earthworks.whole))
-        water, places = np.nan_to_num(surface, nan=-np.inf), (stations[chosen] - (window.x, window.z)).T[::-1]
-        out[0, chosen] = scipy.ndimage.map_coordinates(np.fmax(ground, surface), places, order=1, mode="nearest")
+        water, places = np.nan_to_num(surface, nan=-np.inf), stations[chosen, ::-1] - (window.z, window.x)
+        out[0, chosen] = scipy.ndimage.map_coordinates(np.fmax(ground, surface), places.T, order=1, mode="nearest")
         for reach in np.unique(reaches[chosen]).tolist():
-            cells = tuple(np.rint(places[:, same := reaches[chosen] == reach]).astype(np.intp))
+            cells = tuple(np.rint(places[same := reaches[chosen] == reach]).astype(np.intp).T)
             out[1, chosen[same]] = scipy.ndimage.maximum_filter(water, 2 * reach + 1)[cells]
-    return out[0], out[1]
+        out[2, chosen] = scipy.spatial.KDTree(np.argwhere(np.isfinite(surface))).query(places)[0]
+    return out
 
 
 def _links(stations: Array, roads: Array) -> Array:
@@ -67,8 +70,8 @@ def drape(roads: Sequence[Road], surveyor: Surveyor) -> list[Array]:
     if not bedded:
         return lines
     stations, counts = np.vstack([lines[number] for number in bedded]), [len(lines[number]) for number in bedded]
-    reaches = np.repeat([int(roads[number].width / 2 + 2.5) for number in bedded], counts)
-    ground, water = _ground_and_water(surveyor, stations, reaches)
+    half_widths = np.repeat([roads[number].width / 2 for number in bedded], counts)
+    ground, water, ashore = _ground_and_water(surveyor, stations, half_widths)
     links, heights = _links(stations, np.repeat(bedded, counts)), ground
     neighbours = links.sign()
     weights = neighbours.sum(axis=1)
@@ -76,7 +79,8 @@ def drape(roads: Sequence[Road], surveyor: Surveyor) -> list[Array]:
         heights = neighbours @ heights / weights
     heights = ground + (heights - ground).clip(-DRAPED_DEPTH / 2, DRAPED_DEPTH / 2)
     decks = water + CLEARANCE * surveyor.block
-    can_bridge = (decks - ground <= DRAPED_DEPTH) & (decks < surveyor.height_range[1])
+    crosses = ashore <= np.hypot(half_widths, STATIONS_APART)  # a wet cell lies on one of its two segments
+    can_bridge = crosses & (decks - ground <= DRAPED_DEPTH) & (decks < surveyor.height_range[1])
     heights += _with_ramps(links, np.where(can_bridge, decks - heights, 0).clip(0), RAMP * surveyor.cell_size)
     surveys = np.column_stack([stations, heights.round(3), heights >= decks - 0.04 * surveyor.block])
     for number, survey in zip(bedded, np.split(surveys, np.cumsum(counts)[:-1]), strict=True):
