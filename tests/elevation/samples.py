@@ -3,7 +3,10 @@
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
+from scipy import ndimage
 
+from worldbake import bake
+from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.recipe.read_options import ReadOptions
 
@@ -37,3 +40,17 @@ def read(source, **options):
     """The heights with NaN for voids, and the file, which is closed."""
     with open_elevation(source, ReadOptions(**options)) as file:
         return file.read(file.grid), file
+
+
+def baked(source, folder, **keys):
+    """A checked world without plants. Keys of sections are written as landscape__sea."""
+    overrides = {"voxels.bare": True} | {name.replace("__", "."): value for name, value in keys.items()}
+    world = bake(source, folder / "world", overrides=overrides, workers=1)
+    assert check_world(world.path) == []
+    return world
+
+
+def noise(seed, shape, wavelength):
+    """Smooth noise with a standard deviation of 1."""
+    field = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), wavelength / 4)
+    return (field - field.mean()) / field.std()

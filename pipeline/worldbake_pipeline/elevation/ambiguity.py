@@ -7,22 +7,21 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.assumptions import percent
 from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.elevation.raster import Elevation
-from worldbake_pipeline.elevation.water_detection import FLATNESS, TIDE
+from worldbake_pipeline.elevation.water_detection import TIDE, level_as_sea
 from worldbake_pipeline.grids.flow_routing import border
 from worldbake_pipeline.recipe.landscape import LandscapeSettings
 
 HIGHEST_SUMMIT = 9_000.0  # metres, on the Earth
 # No real ground has a median slope above this, which is 68°. It is judged in files of at least MIN_SAMPLES.
 STEEPEST, MIN_SAMPLES = 2.5, 32 * 32
-# The sea lies between these heights above the WGS 84 ellipsoid, in metres, and slopes by no more than GEOID_SLOPE.
-GEOID, GEOID_SLOPE = (-107.0, 86.0), 2e-4
+# The sea lies between these heights above the WGS 84 ellipsoid, in metres.
+GEOID = (-107.0, 86.0)
 # Level water may be the sea if it covers this share of the map, and lies along this share of its border.
 SEA_AREA, SEA_BORDER = 0.1, 0.2
 PROBE_SIDE = 256
@@ -89,8 +88,7 @@ def _datum_doubts(file: Elevation, settings: LandscapeSettings, heights: Array, 
     level = float(np.quantile(heights[::4, ::4], SEA_AREA / 2))
     if abs(level) <= TIDE or not GEOID[0] <= level <= GEOID[1] or (level > 0 and file.above_sea):
         return
-    is_level = scipy.ndimage.morphological_gradient(heights, 3) < FLATNESS + 2 * GEOID_SLOPE * spacing
-    water = is_level & (np.abs(heights - level) < TIDE)
+    water = level_as_sea(heights, spacing) & (np.abs(heights - level) < TIDE)
     is_wide = SEA_AREA <= water.mean() < 1 - SEA_AREA and water[border(water.shape)].mean() >= SEA_BORDER
     if is_wide and (heights < level - TIDE).mean() < 0.01:
         top = math.ceil(float(np.quantile(heights[water], 0.99)) * 1000 - 0.1) / 1000

@@ -47,7 +47,6 @@ FORMATS = PICTURES | GRIDS
 ROUNDING = 0.25
 # Metres for each step of red, green and blue, and metres at black.
 ENCODINGS = {"terrain-rgb": ((6553.6, 25.6, 0.1), -10_000.0), "terrarium": ((256.0, 1.0, 1 / 256), -32_768.0)}
-LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 # A picture is grey if its channels differ by no more than this share of white, as compression and dithering leave them.
 NEARLY_GREY = 0.05
 # Deflate cannot shrink anything further than this.
@@ -121,7 +120,7 @@ def _open_heights(path: Path, band: int | str | None) -> Iterator[tuple[Any, int
 
 
 class _BandReader:
-    """A dataset's colours or values, and how opaque they are."""
+    """A dataset's colours or values."""
 
     def __init__(self, path: Path, dataset: Any, band: int | None) -> None:
         self._path, self._dataset, self._palette = path, dataset, None
@@ -137,8 +136,8 @@ class _BandReader:
         elif path.suffix.lower() in PICTURES and self.bits < 8 and dataset.count < 3:
             self.white = 2.0**self.bits - 1
 
-    def read(self, window: Window) -> tuple[Array, Array | float]:
-        """Float64 [band, z, x] with NaN where a cell is nodata or transparent, and the opacity as a share of white."""
+    def read(self, window: Window) -> Array:
+        """Float64 [band, z, x] with NaN where a cell is nodata or transparent."""
         from rasterio.errors import RasterioError
 
         dataset, part = self._dataset, ((window.z, window.south), (window.x, window.east))
@@ -156,14 +155,10 @@ class _BandReader:
             bands, opacity = np.where(np.isnan(bands), np.nan, entries[:3]), entries[3] / self.white
         if isinstance(opacity, np.ndarray):
             bands[:, opacity == 0] = np.nan
-        return bands, opacity
-
-    def brightness(self, window: Window) -> Array:
-        bands, opacity = self.read(window)
-        return np.nan_to_num(np.tensordot(LUMINANCE, bands, 1) if len(bands) == 3 else bands[0]) * opacity
+        return bands
 
     def grey(self, window: Window) -> Array:
-        bands, _ = self.read(window)
+        bands = self.read(window)
         if len(bands) == 1 or not ((spread := np.ptp(bands, axis=0)) > 0).any():
             return bands[0]
         if (spread > NEARLY_GREY * self.white * (self.white in (1, 255, 65535))).any():
@@ -177,7 +172,7 @@ class _BandReader:
         return np.median(bands, axis=0)
 
     def decoded(self, window: Window, encoding: str) -> Array:
-        (bands, _), (steps, black) = self.read(window), ENCODINGS[encoding]
+        bands, (steps, black) = self.read(window), ENCODINGS[encoding]
         if len(bands) != 3 or self.white != 255:
             raise InputError(f"{self._path}: encoding: {encoding} needs red, green and blue of 8 bits each")
         heights = np.tensordot(steps, bands, 1)
@@ -209,17 +204,14 @@ def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
 
 
 @contextmanager
-def open_gdal(path: Path, options: ReadOptions, painted: bool = False) -> Iterator[Raster]:
-    """Heights, which must be grey or encoded. With `painted`, a mask: its brightness, and black where transparent."""
+def open_gdal(path: Path, options: ReadOptions) -> Iterator[Raster]:
+    """Heights, which must be grey or encoded."""
     with _open_heights(path, options.band) as (dataset, band):
         grid, pixels = Window(0, 0, dataset.width, dataset.height), _BandReader(path, dataset, band)
         check_cells(path, grid.width, grid.depth)
         pixel_bytes = grid.width * grid.depth * pixels.bits / 8
         if dataset.driver == "PNG" and pixel_bytes > MAX_DEFLATE_RATIO * path.stat().st_size:
             raise InputError(f"{path}: is too small for its {grid.width:,} × {grid.depth:,} cells, so it is cut short")
-        if painted:
-            yield Raster(grid, pixels.brightness, pixels.white, relative=True)
-            return
         index, has_transform = pixels.bands[0] - 1, not dataset.transform.is_identity
         scaling, unit = (dataset.scales[index], dataset.offsets[index]), dataset.units[index] or None
         raster = Raster(grid, pixels.grey, pixels.white, scaling=scaling, unit=unit, above_sea=dataset.driver == "DTED")

@@ -11,6 +11,7 @@ from worldbake_pipeline.grids.resample import blur
 FLATNESS = 1e-3
 # Water may be sea within this many metres of 0, which allows for tides and datums.
 TIDE = 2.0
+GEOID_SLOPE = 2e-4  # at its steepest
 MIN_SEA = 0.002  # of the map
 # The share of a lake's shore that must be higher. A plain rounded to whole metres is flat too, but not enclosed.
 ENCLOSED = 0.75
@@ -32,6 +33,11 @@ def find_sea(heights: Array, wanted: bool | None, voids: Array) -> Array:
 
 def _flat(heights: Array) -> Array:
     return scipy.ndimage.maximum_filter(heights, 3) - scipy.ndimage.minimum_filter(heights, 3) < FLATNESS
+
+
+def level_as_sea(heights: Array, spacing: float) -> Array:
+    """Bool [z, x]: the cells that slope no more than the sea does in heights above an ellipsoid."""
+    return np.asarray(scipy.ndimage.morphological_gradient(heights, 3) < FLATNESS + 2 * GEOID_SLOPE * spacing)
 
 
 def _polders(heights: Array, low: Array) -> Array:

@@ -74,7 +74,7 @@ def breach(heights: Array, grid: Barriers, limits: CutLimits, pits: Array, level
                 depth = surveyed[near] - level if dug > 0 and not unknown[near] else 0.0
                 thick[near], lengths[near] = thick[cell] + (depth - notches[near] > limits.error), lengths[cell]
                 if depth > limits.roughness:
-                    lengths[near] += 1.0 if depth - notches[near] > limits.roughness else in_notch[search]
+                    lengths[near] += 1.0 if depth > notches[near] else in_notch[search]
                 leaves = dug > limits.error and (outlets[near] or unknown[near])
                 if thick[near] <= limits.thin * (THIN_AT_EDGE if leaves else 1.0) and lengths[near] <= limits.longest:
                     step_cost = STEP_COST * limits.error * (1.0 if index < 4 else 1.41)

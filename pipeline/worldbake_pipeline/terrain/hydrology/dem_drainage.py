@@ -186,4 +186,7 @@ def lowest_surfaces(landscape: Landscape, flow: Routing, cells: Array) -> Array:
     A surface never rises again, so one that sank further, as under a steep fall, would cut all the valley below.
     """
     allowed = survey_limits.survey_error(landscape) if landscape.fills else survey_limits.roughness(landscape)
-    return np.asarray(flow.filled.ravel()[flow.receivers[cells]] - np.float32(allowed))
+    routed, surveyed = (heights.ravel()[flow.receivers[cells]] for heights in (flow.filled, landscape.heights))
+    # A breach has used up what is allowed, and so has the one that drains what is left of a dip.
+    used = 0 if landscape.fills else np.abs(surveyed - routed)
+    return np.asarray(routed - np.maximum(allowed - used, allowed / 4))

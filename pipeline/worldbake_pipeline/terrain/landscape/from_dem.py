@@ -10,17 +10,18 @@ from worldbake_pipeline.elevation.assumptions import NEGLIGIBLE, Assumptions, pe
 from worldbake_pipeline.elevation.edge_voids import OPEN_SEA, OUTSIDE
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.elevation.projections import on_earth
+from worldbake_pipeline.elevation.raster import Elevation
 from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.elevation.water_detection import DEEPEST_POLDER, FLATNESS, TIDE
 from worldbake_pipeline.elevation.water_masks import read_water_mask
 from worldbake_pipeline.grids.flow_routing import components_with, drained_cells, joined_to_border, route
-from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.resample import as_blocks, blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.carving import carve
 from worldbake_pipeline.terrain.landscape.dem_report import report_reading
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes, vertical_error
+from worldbake_pipeline.terrain.landscape.mapped_water import with_mapped_water
 
 # At their full depth, the added gullies would outdo the DEM's own valleys.
 AMPLIFIED_DEPTH = np.float32(0.5)
@@ -34,13 +35,13 @@ WARNING_SHARE = 0.05
 
 
 def _classify_water(
-    recipe: SizedRecipe, heights: Array, voids: Array, step: int, georef: Georeference | None, assumed: Assumptions
+    recipe: SizedRecipe, heights: Array, voids: Array, step: int, file: Elevation | None, assumed: Assumptions
 ) -> tuple[Array, Array | None]:
     """The sea, bool [z, x], and with `landscape.water` the levels of its lakes: float32, and NaN on other cells.
 
     `voids` are those that are sea.
     """
-    settings = recipe.landscape
+    settings, georef = recipe.landscape, file and file.georeference
     sea, dry = water_detection.find_sea(heights, settings.sea, voids), np.zeros(heights.shape, np.bool_)
     if settings.sea is None and georef and sea.any():
         shown = np.where(voids & sea & (heights > -DEEPEST_POLDER), np.float32(0), heights)
@@ -54,7 +55,8 @@ def _classify_water(
                 warning=bool(dry.mean() >= WARNING_SHARE),
             )
         return sea, None
-    water = read_water_mask(settings.water.file, Window(0, 0, *recipe.size), step, georef) != settings.water.invert
+    given, world, file_crs = settings.water, Window(0, 0, *recipe.size), file.file_crs if file else None
+    water = read_water_mask(given.file, world, step, georef, file_crs, given.crs, given.legend) != given.invert
     levels, sloping = water_detection.water_mask_levels(heights, water, vertical_error(recipe))
     assumed.add(f"landscape.water marks {percent(water.mean())} of the map as water.", warning=not water.any())
     if sloping:
@@ -116,13 +118,17 @@ class DemLandscapeBuilder:
         origins = file.origins(Window(0, 0, *recipe.size), step) if file else None
         georeference, assumed = file.file.georeference if file else None, file.file.assumed if file else Assumptions()
         voids = np.zeros(heights.shape, np.bool_) if origins is None else origins == OPEN_SEA
+        if recipe.landscape.sea_height is not None:  # such a sea may slope a little, and is still only a surface
+            voids |= water_detection.level_as_sea(heights, recipe.cell_size * step) & (
+                np.abs(heights + TIDE / 2) <= TIDE / 2
+            )
         high, sample_size = float(self._highest.max()), recipe.cell_size
         if file and origins is not None:
             if not recipe.landscape.base:
                 refuse_ambiguous_ground(file.file, recipe.landscape, heights, high, recipe.cell_size, step)
             report_reading(assumed, recipe, file.file, origins)
             sample_size *= max(np.sqrt(np.prod(np.divide(recipe.size[::-1], file.file.grid.shape))).item(), 1)
-        sea, mask_lakes = _classify_water(recipe, heights, voids, step, georeference, assumed)
+        sea, mask_lakes = _classify_water(recipe, heights, voids, step, file and file.file, assumed)
         change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
         heights = heights + change
         high = max(high, float(heights.max()))
@@ -139,7 +145,7 @@ class DemLandscapeBuilder:
         if fills is None:
             fills = bool(recipe.lakes.count) or (georeference is None and mask_lakes is None)
         low = float((heights - beds).min())
-        return Landscape(
+        landscape = Landscape(
             heights,
             change - beds,
             sea,
@@ -154,6 +160,7 @@ class DemLandscapeBuilder:
             sample_size=sample_size,
             assumed=assumed,
         )
+        return with_mapped_water(recipe, landscape)
 
     def _shelving(self, water: Array, levels: Array | float, deepest: float) -> Array:
         """Metres from the surface of `water` to its bed."""
@@ -172,11 +179,12 @@ class DemLandscapeBuilder:
             return beds + self._shelving(sea, 0, 30 * unit) * (heights > -0.2 * unit)
         if has_mask:  # its surface may be rough, or its bed measured
             beds = np.where(np.isfinite(lakes), np.maximum(heights - lakes + beds * (heights > lakes - unit), 0), 0)
-        at_zero = sea & (heights >= -FLATNESS)
+        top = heights if self._step == 1 else np.maximum(heights, np.minimum(self._highest, 0))  # of the sea's cells
+        at_zero = sea & (top >= -FLATNESS)
         # Other cells at 0 m are only where a measured sea floor, or a rough shore, passes through that height.
         surface = voids | components_with(at_zero, scipy.ndimage.binary_erosion(at_zero | voids, border_value=1))
         if surface.sum() < SURFACE_SHARE * sea.sum():
             surface = voids
         sea_bed = self._shelving(surface if voids.any() else sea, 0, 30 * unit)
-        depths = np.where(surface, sea_bed, np.float32(0.05 * unit))
-        return beds + np.maximum(depths + heights, 0) * (surface | at_zero)
+        depths = np.where(surface, sea_bed, np.float32((0.05 if self._step == 1 else SHELF) * unit))
+        return beds + np.maximum(depths + top, 0) * (surface | at_zero)
