@@ -76,6 +76,10 @@ def test_the_key_in_the_message_gives_the_true_heights(tmp_path, name):
     assert np.abs(heights - GROUND).max() < 8
 
 
+def test_a_file_that_the_recipe_squeezes_is_judged_by_its_own_cells(tmp_path):
+    assert baked(raster(tmp_path / "a.tif", GROUND, 64), tmp_path, size=48, cell_size=1).cell_size == 1
+
+
 def test_reading_refuses_heights_above_any_summit(tmp_path):
     with pytest.raises(InputError, match=r"above any summit.*height_unit"):
         HeightMap.read(raster(tmp_path / "a.tif", GROUND * 10))

@@ -65,14 +65,14 @@ def _shade_doubts(file: Elevation, settings: LandscapeSettings, low: float, high
 
 
 def _slope_doubts(
-    file: Elevation, settings: LandscapeSettings, heights: Array, cell_size: float, step: int
+    file: Elevation, settings: LandscapeSettings, heights: Array, spacing: float, has_scale: bool
 ) -> Iterator[str]:
-    has_scale, advice = bool(file.spacing) or cell_size != 1, "Set spacing to the metres between its samples"
+    advice = "Set spacing to the metres between its samples"
     if settings.encoding and not has_scale:
         yield f"it has no cell size, since it is not named as a web map's tile, such as 12-2140-1450.png. {advice}"
     if file.white is not None or math.prod(file.grid.shape) < MIN_SAMPLES:
         return
-    if (slope := _median_slope(heights, cell_size * step)) > STEEPEST:
+    if (slope := _median_slope(heights, spacing)) > STEEPEST:
         steep = f"half of its ground would be steeper than {math.degrees(math.atan(slope)):.0f}°"
         if not has_scale:
             yield f"it has heights but no cell size, and with cells of 1 m {steep}. {advice}"
@@ -114,11 +114,12 @@ def refuse_ambiguous_ground(
     file: Elevation, settings: LandscapeSettings, heights: Array, high: float, cell_size: float, step: int
 ) -> None:
     """Raise if a bake would have to guess. `heights` is [z, x] on blocks of `step`² cells, and `high` the summit."""
-    low = float(heights.min())
+    # A recipe may stretch or squeeze a file on purpose, so the file's own scale counts where it has one.
+    low, spacing = float(heights.min()), file.extent[0] / heights.shape[1] if file.spacing else cell_size * step
     _refuse(
         file,
         _unit_doubts(file, low, high),
         _shade_doubts(file, settings, low, high),
-        _slope_doubts(file, settings, heights, cell_size, step),
-        _datum_doubts(file, settings, heights, cell_size * step),
+        _slope_doubts(file, settings, heights, spacing, bool(file.spacing) or cell_size != 1),
+        _datum_doubts(file, settings, heights, spacing),
     )
