@@ -23,7 +23,7 @@ from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
 from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, Terrain
 from worldbake_pipeline.grids.window import Window
 
-TILE = 5 * MAPCHUNK  # larger ones spend less on their margins, and take more memory
+TILE = 3 * MAPCHUNK  # larger ones spend less on their margins, but are slower for missing the cache
 MAX_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
 
 # Nodes that settling has changed: y in the box, z and x in the world, the node, and its param2.
