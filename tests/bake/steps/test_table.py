@@ -18,7 +18,7 @@ from worldbake_pipeline.bake import planning
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_task
-from worldbake_pipeline.bake.stages.rivers import load_waterways
+from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.steps import spec
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
@@ -102,10 +102,11 @@ def in_window(value, outer, window):
     return pieces[inside].tolist(), chunks[inside].tolist()
 
 
-@every_step
+# The step `seams` acts only after an upgrade, as test_upgrades.py shows.
+@pytest.mark.parametrize("step", [step for step in REGION_STEPS if step.name != "seams"], ids=lambda step: step.name)
 def test_it_has_an_effect_and_a_window_equals_the_same_cells_of_a_larger_one(plan, step):
     whole, random = outputs_of(plan, step, plan.window), np.random.default_rng(5)
-    affected, rivers = affected_cells(plan, step, whole), load_waterways(plan).network.rivers
+    affected, rivers = affected_cells(plan, step, whole), load_trunks(plan).network.rivers
     assert len(affected), "the step does nothing in this world, so extend the recipe until it does"
     on_rivers = random.choice(np.column_stack([rivers["x"], rivers["z"]]), 4)
     for x, z in [(0, 0), (672, 448), *on_rivers, *random.choice(affected, 4)]:

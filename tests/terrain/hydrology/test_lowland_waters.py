@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from benchmarks.realism import maps_of, prepared
 from worldbake_pipeline.bake.stages.environment import load_environment
-from worldbake_pipeline.bake.stages.rivers import load_waterways
+from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.graph import reachable
 from worldbake_pipeline.terrain.hydrology.river_table import SECONDS_A_YEAR
@@ -21,7 +21,7 @@ def plan(tmp_path_factory):
 
 
 def network_of(plan):
-    return load_waterways(plan).network
+    return load_trunks(plan).network
 
 
 def test_waves_turn_a_birds_foot_into_an_arc_of_the_same_area(plan):

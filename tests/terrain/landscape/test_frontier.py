@@ -9,7 +9,7 @@ from worldbake_pipeline.bake.draft import draft_maps
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.stages.landscape import load_landscape
-from worldbake_pipeline.bake.stages.rivers import load_waterways
+from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.grids.flow_routing import drained_cells, flow_path, main_donors, route
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, SEA
 from worldbake_pipeline.terrain.landscape.generated import generate
@@ -31,7 +31,7 @@ def maps(plan):
 
 @pytest.fixture(scope="module")
 def network(plan, maps):
-    return load_waterways(plan).network
+    return load_trunks(plan).network
 
 
 def main_receivers(rivers):

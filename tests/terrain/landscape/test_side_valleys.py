@@ -1,7 +1,5 @@
 """Side valleys and streams, level by level, in tiles."""
 
-from contextlib import closing
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -9,13 +7,13 @@ from scipy import ndimage
 from benchmarks.realism import maps_of, prepared, turning
 from tests.support import assert_same_world, write_geotiff
 from worldbake import bake, draft
-from worldbake_pipeline.bake.stages import refinement
-from worldbake_pipeline.bake.stages.refinement import RefinedHeights, tile_file
+from worldbake_pipeline.bake.stages.environment import load_environment
+from worldbake_pipeline.bake.stages.refined_tiles import RefinedHeights
 from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.hdf5 import read_all
-from worldbake_pipeline.terrain.hydrology.river_table import UnlevelledRivers
-from worldbake_pipeline.terrain.hydrology.streams import link_streams
+from worldbake_pipeline.store.reading.network import read_streams
+from worldbake_pipeline.terrain.hydrology import tiers
 
 pytestmark = pytest.mark.slow
 
@@ -23,8 +21,11 @@ COARSE = {"size": 1024, "landscape.resolution": 64}
 
 
 def ground(plan):
-    with closing(RefinedHeights(plan)) as heights:
-        return heights(plan.window)
+    return RefinedHeights(plan)(plan.window)
+
+
+def tiles_of(plan, tier):
+    return zip(plan.stages[tier.stage].tasks, plan.records(tier.stage), strict=True)
 
 
 def figures(plan):
@@ -47,18 +48,29 @@ def test_a_coarse_global_grid_gives_the_valleys_and_streams_of_a_fine_one(whole,
 
 
 def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
-    heights, length = ground(whole), network_record(whole).facts["river_length"]
-    monkeypatch.setattr(refinement, "TILE", 512)
+    heights, rivers = ground(whole), network_record(whole).facts
+    monkeypatch.setattr(tiers, "SMALL_WORLD_TILE", 512)
+    monkeypatch.setattr(tiers, "COARSE_TILE", 512)
     tiled = prepared("island", tmp_path, COARSE)
-    assert len(tiled.stages["refinement"].tasks) == 4
+    assert [len(tiled.stages[tier.stage].tasks) for tier in tiled.tiers] == [4, 4]
     assert np.abs(ground(tiled) - heights).max() < 1e-3
-    rows = [
-        read_all(tmp_path, tile_file(tiled, task.window))[0]["streams"] for task in tiled.stages["refinement"].tasks
-    ]
-    rows, trunks = np.concatenate(rows), read_all(tmp_path, tiled.record("rivers").files["unlevelled"])[0]
-    assert (rows[:, :2] // 512 != rows[:, 3:] // 512).any(axis=1).sum() >= 5, "streams cross the borders"
-    assert link_streams(rows, UnlevelledRivers.from_columns(trunks).graph)[1] == 0
-    assert network_record(tiled).facts["river_length"] == pytest.approx(length, rel=0.03)
+    tiles = [tile for tier in tiled.tiers for tile in tiles_of(tiled, tier)]
+    tables = [(task.window, read_streams(tmp_path, record.files["tile"])) for task, record in tiles]
+    crossings = sum(np.diff(tile.holds(one["x"], one["z"])[one["edges"]]).sum() for tile, one in tables)
+    assert crossings >= 3, "streams cross the borders"
+    assert network_record(tiled).facts["river_length"] == pytest.approx(rivers["river_length"], rel=0.001)
+    assert network_record(tiled).facts["rivers"] == rivers["rivers"]
+    one, other = (load_environment(plan) for plan in (whole, tiled))
+    for name, most in (("smooth", 0.01), ("lift", 0.5), ("rainfall", 0.05), ("beach", 0.05)):
+        assert np.abs(getattr(one, name)[:, :] - getattr(other, name)[:, :]).max() < most, name
+
+
+def test_streams_never_change_the_rivers_that_they_join(whole):
+    trunks, joined = (read_all(whole.folder, whole.record(name).files["network"])[0] for name in ("rivers", "streams"))
+    for name in ("x", "z", "surface", "width", "depth"):
+        column = trunks[f"rivers/{name}"]
+        assert np.array_equal(column, joined[f"rivers/{name}"][: column.size])
+    assert joined["rivers/order"].max() > trunks["rivers/order"].max()
 
 
 @pytest.mark.parametrize("preset", ["island", "alpine"])

@@ -1,0 +1,29 @@
+"""Growing a world as a later release might: with other constants in the erosion and the streams.
+
+python3 run.py python -m tests.bake.upgrading WORLD RELEASE X,Z,WIDTH,DEPTH ...
+"""
+
+import sys
+
+from worldbake import grow
+from worldbake_pipeline.terrain.erosion import detail
+from worldbake_pipeline.terrain.hydrology import centrelines, tiers
+from worldbake_pipeline.terrain.landscape import side_valleys
+
+RELEASES = {
+    "erosion": {(detail, "CAPACITY"): 40.0, (detail, "SLOPE_ROUGHNESS"): 3 * detail.SLOPE_ROUGHNESS},
+    "streams": {
+        (detail, "CAPACITY"): 8.0,
+        (side_valleys, "STEEPENING"): 2.8,
+        (side_valleys, "BEND"): 2.6,
+        (side_valleys, "CHANNEL"): 30,
+        (centrelines, "WAVELENGTH"): 28.0,
+        (tiers, "SMALL_WORLD_TILE"): 512,
+    },
+}
+
+if __name__ == "__main__":
+    for (module, name), value in RELEASES[sys.argv[2]].items():
+        setattr(module, name, value)
+    for area in sys.argv[3:]:
+        grow(sys.argv[1], area).close()
