@@ -24,6 +24,7 @@ FEATURES = [
     {"kind": "site", "name": "town", "at": [512, 256], "radius": 24},
     {"kind": "road", "path": [[230, 250], [490, 262]], "routed": True},
 ]
+SPRING = {"fluid": "molten", "at": "crater", "radius": 6, "stream": 150}
 
 
 def hills(folder):
@@ -33,7 +34,7 @@ def hills(folder):
 
 WORLDS = {
     "sketch": lambda _: ("island", REFINED | {"features": FEATURES, "spawn": "town"}),
-    "volcano": lambda _: ("volcanic", {"size": [2560, 160]}),
+    "volcano": lambda _: ("volcanic", {"size": [2304, 160], "fluids.springs": [SPRING]}),
     "amplified file": lambda folder: (hills(folder), {"landscape.amplify": 16, "landscape.resolution": 64}),
     "file": lambda folder: (hills(folder), {"landscape.amplify": 12, "landscape.stream_power.strength": 0}),
 }

@@ -30,7 +30,7 @@ from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, gdal_versio
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.fluids.baking import recipe_catalogue
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.compaction import compact_if_possible
@@ -148,9 +148,9 @@ def make_plan(
         ),
     )
     steps_keys = chain_keys(table, keys.own, keys.sources)
-    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
-    guessed = [] if kept else regions_for(recipe, areas or areas_of_bake(recipe, folder.absolute(), None), crater)
-    keeps_edges = recipe.area == "spawn" or sum(math.prod(region.shape) for region in guessed) < math.prod(recipe.size)
+    guessed = [] if kept else areas or areas_of_bake(recipe, folder.absolute(), None)
+    touched = covering_tiles(guessed, recipe.region_size, whole)
+    keeps_edges = recipe.area == "spawn" or sum(math.prod(region.shape) for region in touched) < math.prod(recipe.size)
     add("regions", regions.run, "", palette, steps_keys, keys.files, keeps_edges, tiled=True)
     plan = Plan(recipe, folder.absolute(), stages, table, layers, keys, tiers, discard_changes, keeps_edges=keeps_edges)
     if kept:
@@ -158,5 +158,6 @@ def make_plan(
     stages["spawn"] = replace(stages["spawn"], then=functools.partial(_choose_regions, areas))
     stages["spring_clearance"], stages["settle"] = Stage(spring_clearance.run, "", ()), Stage(settle.run, "", ())
     stages["publish"] = Stage(publish.run, "", (), publishes=True)
-    assign_regions(plan, guessed)
+    crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
+    assign_regions(plan, regions_for(recipe, guessed, crater))
     return replace(plan, prepare=_prepare_bake)

@@ -68,7 +68,7 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None)
     if plan.prepare:
         plan.prepare(plan)
     report, notify, released = [], listener or (lambda _: None), time.perf_counter()
-    for stage in [name for name, stage in plan.stages.items() if stage.tasks]:
+    for stage in filter(lambda name: plan.stages[name].tasks, list(plan.stages)):  # as `then` has left them
         tasks, start = plan.stages[stage].tasks, time.perf_counter()
         notify(progress := Progress(stage, 0, len(tasks), 0, 0.0))
         for reused in schedule(tasks):

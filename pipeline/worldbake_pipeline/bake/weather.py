@@ -205,7 +205,7 @@ class SpellStages:
 
     def sources(self, folder: Path) -> dict[str, object]:
         manifest = self._manifest
-        sources = voxel_sources(self.recipe, manifest.palette, world_scale(manifest))
+        sources = voxel_sources(self.recipe, manifest.palette, world_scale(manifest)) | {"earlier_edges": None}
         return sources | {"rain": load_rain(folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
 
     def weather(self, plan: Plan, task: Task) -> TaskRecord:

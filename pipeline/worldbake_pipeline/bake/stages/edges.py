@@ -1,7 +1,7 @@
 """The regions' edges: storing a region's own, and fitting new ground to those that another release stored."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,16 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import flatten_map, unflatten_map
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.land import corner_of
-from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, Strip, fit_to_strips
+from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, Strip, fit_to_strips, paste_strips
 
 CACHED_EDGES = 16
 
 
-def write_edge(plan: Plan, strips: Sequence[Strip]) -> StoredFile:
-    """The file has `windows`, [strips, 2, 4], and `values`: all the strips' maps, end to end."""
-    values = flatten_map(np.concatenate([strip.values.ravel() for strip in strips]))
+def write_edge(plan: Plan, steps: StepEvaluator) -> StoredFile:
+    """The file has `windows`, [strips, 2, 4], and `values`: each strip's `EDGE_MAPS` and its plants, end to end."""
+    strips: list[Strip] = steps["edge"]
+    maps = [(strip.values, steps.output(steps.writers["plants"], "plants", strip.window)) for strip in strips]
+    values = flatten_map(np.concatenate([part for pair in maps for part in pair], axis=None, dtype=np.float32))
     windows = np.array([(strip.window, strip.outside) for strip in strips], np.int64).reshape(-1, 2, 4)
     return plan.cache_maps("edge", {"values": values}, windows=windows)
 
@@ -34,7 +36,9 @@ def read_edge(folder: Path, stored: StoredFile) -> list[Strip]:
     datasets, strips = read_all(folder, stored)[0], []
     values = datasets["values"].ravel()
     for window, outside in datasets["windows"].tolist():
-        strips.append(Strip(Window(*window), unflatten_map(values, (len(EDGE_MAPS), *window[:1:-1])), Window(*outside)))
+        strips.append(
+            Strip(Window(*window), unflatten_map(values, (len(EDGE_MAPS) + 1, *window[:1:-1])), Window(*outside))
+        )
         values = values[strips[-1].values.size :]
     return strips
 
@@ -53,10 +57,17 @@ class EarlierEdges:
         new = np.stack([steps[name] for name in EDGE_MAPS])
         return (strip.values[:, *strip.outside.within(strip.window)] - new).reshape(len(EDGE_MAPS), -1)
 
-    def fit(self, maps: Array, window: Window) -> Array:
+    def _strips(self, window: Window, maps: slice) -> list[Strip]:
         assert self._plan.land
         side, strips = self._plan.recipe.region_size, list[Strip]()
         for name, stored in sorted(self._plan.land.earlier_edges.items()):
             if window.overlaps(Window(*corner_of(name), side, side).grown(2 * FADE)):
-                strips += read_edge(self._plan.folder, stored)
+                strips += (strip._replace(values=strip.values[maps]) for strip in read_edge(self._plan.folder, stored))
+        return strips
+
+    def fit_ground(self, maps: Array, window: Window) -> Array:
+        strips = self._strips(window, slice(-1))
         return fit_to_strips(maps, window, strips, self._difference) if strips else maps
+
+    def fit_plants(self, plants: Array, window: Window) -> Array:
+        return paste_strips(plants[None].copy(), window, self._strips(window, slice(-1, None)))[0]

@@ -86,8 +86,8 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
     files: dict[str, StoredFile] = {"region": stored}
     if plan.keeps_edges:
-        known = last.files.get("edge") if last and not is_stale("edge") else None
-        files["edge"] = known or write_edge(plan, steps["edge"])
+        known = last.files.get("edge") if last and not (is_stale("edge") or is_stale("plants")) else None
+        files["edge"] = known or write_edge(plan, steps)
     return TaskRecord(files=files, facts=facts)
 
 

@@ -3,9 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any, NamedTuple, cast
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.edges import EarlierEdges
@@ -14,8 +12,7 @@ from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.fluids.baking import recipe_catalogue
-from worldbake_pipeline.recipe.features import DrawnFeature, Road
-from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
+from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 
 class SourceSpec(NamedTuple):
@@ -25,11 +22,7 @@ class SourceSpec(NamedTuple):
 
 
 def load_earthworks(plan: Plan) -> Earthworks:
-    earthworks = Earthworks(plan.window)
-    for number, survey, key in plan.record("earthworks").facts["earthworks"]:
-        feature = cast(DrawnFeature, plan.recipe.features[number])
-        earthworks.add(Earthwork(feature, np.array(survey) if isinstance(feature, Road) else survey, key))
-    return earthworks
+    return Earthworks.from_record(plan.window, plan.recipe.features, plan.record("earthworks").facts["earthworks"])
 
 
 def load_block_ids(plan: Plan) -> dict[str, int]:

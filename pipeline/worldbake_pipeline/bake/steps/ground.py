@@ -42,7 +42,9 @@ class Segments(Protocol):
 class EarlierEdges(Protocol):
     """The source `earlier_edges`: those of the regions that another release baked."""
 
-    def fit(self, maps: Array, window: Window) -> Array: ...
+    def fit_ground(self, maps: Array, window: Window) -> Array: ...
+
+    def fit_plants(self, plants: Array, window: Window) -> Array: ...
 
 
 class Waterways(NamedTuple):
@@ -105,7 +107,7 @@ def meet_neighbours(window: Window, values: Values, recipe: SizedRecipe) -> Valu
     """Fit the ground to the regions that another release baked, if any. `edge` is this region's own, as strips."""
     earlier: EarlierEdges | None = values["earlier_edges"]
     maps = [values[name] for name in EDGE_MAPS]
-    maps = list(earlier.fit(np.stack(maps), window)) if earlier else maps
+    maps = list(earlier.fit_ground(np.stack(maps), window)) if earlier else maps
     edge = [
         Strip(strip, np.stack([one[strip.within(window)] for one in maps]), outside)
         for strip, outside in edge_windows(values["region"], Window(0, 0, *recipe.size))
@@ -117,9 +119,9 @@ def meet_neighbours(window: Window, values: Values, recipe: SizedRecipe) -> Valu
 def fit_ground_to_water(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Cut beds and raise banks for the water levels that the network fixed."""
     network, segments, step = values["network"]
-    spacing = recipe.cell_size * values["stride"]
+    scales = step, recipe.cell_size * values["stride"], grain(recipe)
     return fit_to_water(
-        values["height"], values["base"], window, network, segments.near(window), step, spacing, grain(recipe)
+        values["height"], values["base"], window, network, segments.near(window), *scales, recipe.landscape.surveyed
     )._asdict()
 
 

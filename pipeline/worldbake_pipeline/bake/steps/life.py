@@ -70,7 +70,8 @@ def plants(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     if recipe.voxels.bare or values["water_kind"].all():
         return {"plants": np.zeros(window.shape, np.uint8)}
     standing = plant_map(values, window, recipe.size, recipe.seed, recipe.life)
-    return {"plants": clear_plants(standing, values["drawn"], recipe.life.species.values())}
+    standing, earlier = clear_plants(standing, values["drawn"], recipe.life.species.values()), values["earlier_edges"]
+    return {"plants": earlier.fit_plants(standing, window) if earlier else standing}
 
 
 def foliage(window: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -24,7 +24,7 @@ REGION_STEPS: StepTable = (
     StepSpec("earthworks", earthworks.earthworks, reads="height base earthworks stride", writes="height",
         uses="seed cell_size"),
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",
-        writes="height water_surface water_kind current", uses=GRAIN, reach=BANK_REACH),
+        writes="height water_surface water_kind current", uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
     StepSpec("paving", earthworks.paving, reads="height water_kind earthworks stride", writes="height drawn"),
     StepSpec("normals", surface.normals, reads="height stride", writes="normal slopes", uses="cell_size", reach=1),
     StepSpec("soil", surface.soil, reads="height slopes laid beach network", writes="soil", uses=GRAIN),
@@ -47,7 +47,7 @@ REGION_STEPS: StepTable = (
     StepSpec("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
     StepSpec("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
         reads="biome temperature material sediment water_kind cave_mouth puddles water_apart slopes vegetation "
-              "ground_top water_top drawn"),
+              "ground_top water_top drawn earlier_edges"),
     StepSpec("figures", ground.figures, reads="height water_kind region", writes="figures", facts="figures"),
     StepSpec("settle", voxels.settle, reads="ground_top water_top scale palette region", writes="flow journal",
         facts="journal", uses="size fluids", reach=voxels.SETTLING_REACH),

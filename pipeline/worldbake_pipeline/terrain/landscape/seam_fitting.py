@@ -1,7 +1,7 @@
 """Fitting new ground to regions that another release baked, whose ground came out slightly different.
 
-A region's *edge* is its ground in a band on both sides of its border. A neighbour takes that band as it is, so both
-agree on every slope, bank and tree there. Beyond it, the difference between the two grounds fades away.
+A region's *edge* is its ground and its plants in a band on both sides of its border. A neighbour takes that band as it
+is, so both agree on every slope, bank and tree there. Beyond it, the difference between the two grounds fades away.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.grids.window import Window
 
-BAND = 12  # cells on each side of a border: as far as a plant's place depends on the ground
+BAND = 12  # cells on each side of a border: past the widest crown, and the ground that it stands on
 FADE = 128  # cells
 
 
@@ -52,6 +52,15 @@ def _spread(line: Window, difference: Array, window: Window) -> tuple[Array, Arr
     return (sums[:, last] - sums[:, first]) / (last - first), distance
 
 
+def paste_strips(maps: Array, window: Window, strips: Sequence[Strip]) -> Array:
+    """Overwrite `maps`, [maps, z, x] over a window, with the strips' values, and return it."""
+    for strip in strips:
+        if window.overlaps(strip.window):
+            shared = strip.window.clipped(window)
+            maps[:, *shared.within(window)] = strip.values[:, *shared.within(strip.window)]
+    return maps
+
+
 def fit_to_strips(maps: Array, window: Window, strips: Sequence[Strip], difference: Callable[[Strip], Array]) -> Array:
     """A copy of `maps`, float32 [maps, z, x] over a window, that meets the strips.
 
@@ -66,9 +75,4 @@ def fit_to_strips(maps: Array, window: Window, strips: Sequence[Strip], differen
             weight = fade / (distance**2 + 0.01)
             change[:, *part] += weight * fade * spread
             weights[part] += weight
-    fitted = maps + (change / np.maximum(weights, 1e-30)).astype(np.float32)
-    for strip in strips:
-        if window.overlaps(strip.window):
-            shared = strip.window.clipped(window)
-            fitted[:, *shared.within(window)] = strip.values[:, *shared.within(strip.window)]
-    return fitted
+    return paste_strips(maps + (change / np.maximum(weights, 1e-30)).astype(np.float32), window, strips)
