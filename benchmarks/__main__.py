@@ -28,6 +28,7 @@ NAMES = (
     "fluids",
     "serving",
     "editing",
+    "growing",
     "growing_service",
 )
 

@@ -55,9 +55,11 @@ def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     plan = plan_caves(
         recipe.seed, window, Window(0, 0, *recipe.size), values["environment"], values["scale"], recipe.life.caves
     )
-    if values["drawn"].any():  # a cave keeps its roof under what is built, as it does under water
-        built = (values["drawn"][..., BUILT] >= SITE) - np.int16(1)
-        values = {**values, "water_top": np.maximum(values["water_top"], built)}
+    is_roofed = values["drawn"][..., BUILT] >= SITE
+    if earlier := values["earlier_edges"]:
+        is_roofed |= earlier.fit_plants(np.zeros(window.shape, np.uint8), window) > 0
+    if is_roofed.any():  # a cave keeps its roof under what is built or was planted earlier, as it does under water
+        values = {**values, "water_top": np.maximum(values["water_top"], is_roofed - np.int16(1))}
     hollows, mouths = carve_caves(plan, values, window, recipe.seed, values["scale"], values["palette"])
     return {"hollows": hollows, "cave_mouth": mouths}
 

@@ -42,7 +42,7 @@ REGION_STEPS: StepTable = (
     StepSpec("materials", surface.materials, reads="splat splat2 sediment water_kind biome drawn stride",
         writes="splat splat2 material", uses="seed life.biomes"),
     StepSpec("columns", voxels.columns, reads="height water_surface scale", writes="ground_top water_top"),
-    StepSpec("caves", life.caves, reads="ground_top water_top drawn environment scale palette",
+    StepSpec("caves", life.caves, reads="ground_top water_top drawn environment scale palette earlier_edges",
         writes="hollows cave_mouth", uses="seed size life.caves voxels.bare", reach=CAVE_REACH),
     StepSpec("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
     StepSpec("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
