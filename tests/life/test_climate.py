@@ -10,6 +10,7 @@ from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import sea_level_temperature, temperature_model
+from worldbake_pipeline.life.environment import with_banks
 from worldbake_pipeline.pictures.ground import ground_colours
 from worldbake_pipeline.store.reading.life import block_table
 
@@ -160,3 +161,10 @@ def test_latitudes_set_the_edges_warmth_and_patches_depend_on_position_alone():
     wide, part = Window(40_000, 50_000, 900, 700), Window(40_301, 50_217, 99, 77)
     patches = model.patches(wide, 1)
     assert np.array_equal(patches[part.within(wide)], model.patches(part, 1)) and np.ptp(patches) > 1
+
+
+def test_a_great_rivers_banks_count_as_water_and_a_brooks_do_not():
+    ends = np.array([[[0, 4], [0, 4]], [[100, 100], [300, 300]], [[7, 6], [9, 8]], [[32, 32], [3, 3]]], float)
+    x, z, surface = with_banks(ends)
+    assert sorted(z[:, 0].round()) == [68, 100, 132, 300] and (x == [0, 4]).all()
+    assert (surface[z[:, 0] < 200] == [7, 6]).all()

@@ -23,6 +23,7 @@ from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, s
 MIN_PITCH = 4  # world cells across a grid cell, unless the global grid is coarser
 # In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
 GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
+NARROW_RADIUS = 16.0  # cells: the distance to a narrower river is measured from its centreline
 DUNE_HEIGHT = 7.0  # grains
 TILE, REACH = 512, 240  # grid cells across a tile, and its halo in world cells
 MAX_THREADS = 4  # each holds a tile's arrays
@@ -96,6 +97,18 @@ def _distance(mask: Array, pitch: int, levels: Array | None = None) -> tuple[Arr
     return (cells * pitch).astype(np.float32), (mask if levels is None else levels).take(nearest)
 
 
+def with_banks(ends: Array) -> Array:
+    """`ends` for `fresh_levels`, from [4, edges, 2] that also hold the radius in cells. A wide river gains its banks.
+
+    Or all that lies near water, such as green banks, marsh and the gap before dunes, would lie in the river itself.
+    """
+    wide = ends[:, ends[3].min(axis=1) > NARROW_RADIUS]
+    run = np.diff(wide[0] + 1j * wide[1])
+    aside = 1j * run / (np.abs(run) + 1e-9) * np.minimum(2 * (wide[3] - NARROW_RADIUS), wide[3])
+    shift = np.stack([aside.real, aside.imag, np.zeros(aside.shape)])
+    return np.concatenate([wide[:3] - shift, wide[:3] + shift, ends[:3]], axis=1) if wide.size else ends[:3]
+
+
 def fresh_levels(bodies: WaterBodies, ends: Array, grid: Window, pitch: int) -> Array:
     """The surface of a lake or a river in each cell of a window of the grid, or NaN.
 
@@ -142,7 +155,9 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
     protected = np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected
     bodies, rivers = network.bodies._replace(grid=network.bodies.grid[::every, ::every]), network.rivers
     sea, lakes = (reduced(landscape.sea) > 0) & (heights < 0.01), bodies.grid >= FIRST_LAKE
-    ends = np.stack([rivers[name][rivers["edges"]] for name in ("x", "z", "surface")])
+    columns = rivers["x"], rivers["z"], rivers["surface"], rivers["width"] / np.float32(2 * recipe.cell_size)
+    ends = np.stack([column[rivers["edges"]] for column in columns])
+    ends = with_banks(ends) if pitch < NARROW_RADIUS else ends[:3]
     land = (
         heights,
         reduced(network.built),
