@@ -14,6 +14,7 @@ from pathlib import Path
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.luanti.layout import WIDEST
+from worldbake_pipeline.export.luanti.live.world_folder import write_live_world
 from worldbake_pipeline.export.luanti.terrain import Terrain
 from worldbake_pipeline.export.luanti.tile_maker import all_mapblocks
 from worldbake_pipeline.export.luanti.world_files import write_world_files
@@ -43,6 +44,8 @@ def write(export: Export) -> SidecarFields:
             f"{WIDEST:,} nodes across. Export a window."
         )
     terrain = Terrain.of(world, window, export.settings, export.origin)
+    if export.settings.live:
+        return write_live_world(export, terrain, export.settings.live)
     with ThreadPoolExecutor(1) as background:
         spawn = background.submit(find_spawn, world, window)
         _store(export.path("map.sqlite"), all_mapblocks(export, terrain))
