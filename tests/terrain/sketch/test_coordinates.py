@@ -102,7 +102,7 @@ def test_what_runs_off_a_real_place_is_cut_and_what_misses_it_is_told(valley, tm
     for point, named, cause in (
         (real([200, 30]), None, r"nothing in it lies on the map\. It spans \[9\.07"),
         (real([95, 30])[::-1], None, "latitude before longitude"),
-        (real([95, 30]), "/etc/passwd", "its CRS, /etc/passwd, is not known"),
+        (real([95, 30]), "grid.prj", 'its CRS, "grid.prj", is not known'),
         (real([95, 30]), "EPSG:999999", "is not known"),
     ):
         with pytest.raises(InputError, match=cause):

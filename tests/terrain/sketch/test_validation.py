@@ -87,7 +87,7 @@ def test_geojson_as_editors_save_it_equals_the_recipes_own_tables(encoding, tmp_
     ring = [*SQUARE, SQUARE[0]]
     text = collection(
         feature("Point", [100, 100, 0], Kind="Peak ", HEIGHT="50", radius=None, name="Höhe", fid=1, stroke="#555"),
-        feature("MultiPolygon", [[ring]], kind="land", height=None, level=""),
+        feature("multipolygon ", [[ring]], kind="land", height=None, level=""),
         feature("MultiLineString", [[[200, 200], [300, 200]], [[200, 300], [300, 300]]], waterway="stream"),
         feature("Point", [300, 100], kind="mound", radius=9, height=3, file="stamps\\crater.png"),
     )
@@ -102,6 +102,7 @@ def test_geojson_as_editors_save_it_equals_the_recipes_own_tables(encoding, tmp_
     [
         ('{"type": "Feature",}', "no trailing comma"),
         ("[1, 2]", "not GeoJSON"),
+        (collection(feature("LineString", SQUARE) | {"type": "Feature."}), "not GeoJSON, at its feature 1"),
         ("[" * 100_000, "not GeoJSON"),
         (collection(feature("LineString", [1, 2])), "not GeoJSON, at its feature 1"),
         (collection(feature("Point", [1, 2])), "feature 1: needs the property kind"),

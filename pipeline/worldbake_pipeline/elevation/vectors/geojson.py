@@ -8,7 +8,7 @@ from typing import Any
 from worldbake_pipeline.base.documents import decode, read_start
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import describe_json_error
-from worldbake_pipeline.elevation.vectors.records import Budget, Record, clean_properties, geometry_records
+from worldbake_pipeline.elevation.vectors.records import Budget, Record, clean_properties, geometry_records, type_of
 from worldbake_pipeline.recipe.coordinates import crs_code
 
 
@@ -28,16 +28,16 @@ def _named_crs(document: Any) -> str | None:
         return None
     keys = (member.get("properties") or {}) if isinstance(member, dict) else {"name": member}
     name = str(keys.get("name", keys.get("code", keys.get("href"))))
-    return crs_code(name) or name[:200]
+    return crs_code(name) or json.dumps(name[:80], ensure_ascii=False)  # quoted, so that PROJ never takes it
 
 
 def _features(node: Any) -> Iterator[tuple[Any, Any]]:
     """Each feature's properties and geometry."""
-    if node["type"] == "FeatureCollection":
+    if type_of(node) == "FeatureCollection":
         for part in node["features"]:
             yield from _features(part)
     else:
-        yield (node.get("properties") or {}, node.get("geometry")) if node["type"] == "Feature" else ({}, node)
+        yield (node.get("properties") or {}, node.get("geometry")) if type_of(node) == "Feature" else ({}, node)
 
 
 def read_geojson(path: Path, budget: Budget) -> list[Record]:

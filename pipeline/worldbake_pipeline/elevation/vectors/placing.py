@@ -3,6 +3,7 @@
 Here, as in a recipe, a whole number is the middle of a cell.
 """
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,11 +39,9 @@ def _is_geographic(crs: str | None) -> bool:
 
 
 def _check_known(crs: str, origin: str) -> None:
+    """It is a code, or WKT that GDAL wrote; or else words for the message."""
     try:
-        is_known = (
-            (crs_code(crs) == crs or crs.endswith("]")) and crs[:1].isalpha() and "/" not in crs.partition("[")[0]
-        )
-        is_known = is_known and bool(parse_crs(crs))
+        is_known = (crs_code(crs) == crs or re.match(r"[A-Z_]+\[", crs)) and parse_crs(crs)
     except ValueError:
         is_known = False
     if not is_known:

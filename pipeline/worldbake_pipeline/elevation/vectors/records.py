@@ -13,6 +13,14 @@ from worldbake_pipeline.base.jit import Array
 
 # The key of a feature that each type of geometry fills.
 GEOMETRY_KEYS = {"Point": "at", "LineString": "path", "Polygon": "outline"}
+_TYPES = (
+    *GEOMETRY_KEYS,
+    *(f"Multi{name}" for name in GEOMETRY_KEYS),
+    "GeometryCollection",
+    "Feature",
+    "FeatureCollection",
+)
+TYPES = {name.lower(): name for name in _TYPES}
 MAX_PROPERTIES = 1000
 HSTORE = re.compile(r'"([^"]{1,64})"=>"([^"]{0,256})"')
 
@@ -62,6 +70,11 @@ def clean_properties(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
     return {name.strip().lower(): value for name, value in pairs if value is not None and value != ""}
 
 
+def type_of(node: Any) -> str:
+    """A GeoJSON object's type, in any case. Raises `KeyError` if it is unknown."""
+    return TYPES[node["type"].strip().lower()]
+
+
 def _points(positions: Any, closed: bool, origin: str) -> Array:
     points = np.array([position[:2] for position in positions], np.float64).reshape(len(positions), 2)
     if not (np.abs(points) < 1e15).all():
@@ -73,14 +86,14 @@ def geometry_records(
     geometry: Any, properties: dict[str, Any], path: Path, origin: str, crs: str | None, budget: Budget
 ) -> list[Record]:
     """The records of a geometry in GeoJSON's form: one, or one for each member of a collection."""
-    if geometry and geometry["type"] == "GeometryCollection":
+    if (kind := type_of(geometry) if geometry else "") == "GeometryCollection":
         members = (geometry_records(member, properties, path, origin, crs, budget) for member in geometry["geometries"])
         return [record for records in members for record in records]
     budget.spend(path, features=1)
     if not geometry or not (coordinates := geometry.get("coordinates")):
         return [Record(properties, None, [], origin, crs)]
-    key, parts = GEOMETRY_KEYS[geometry["type"].removeprefix("Multi")], []
-    for part in coordinates if geometry["type"].startswith("Multi") else [coordinates]:
+    key, parts = GEOMETRY_KEYS[kind.removeprefix("Multi")], []
+    for part in coordinates if kind.startswith("Multi") else [coordinates]:
         lines = [[part]] if key == "at" else [part] if key == "path" else part
         budget.spend(path, features=bool(parts) + len(lines[1:]), points=sum(map(len, lines)))
         if arrays := [_points(line, key == "outline", origin) for line in lines if len(line)]:

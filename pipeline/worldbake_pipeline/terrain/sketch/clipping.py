@@ -8,6 +8,8 @@ import shapely
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.terrain.sketch.geometry import Shape
 
+EDGE_SNAP = 0.05  # cells by which rounding in other coordinates may put a point on the map's edge beyond it
+
 
 def joined_lines(lines: Sequence[Array]) -> list[Array]:
     """Lines joined end to end, in any order. If they make one line only when some are turned, the longest leads."""
@@ -55,7 +57,12 @@ def clipped_parts(
     key: str, parts: Sequence[Sequence[Array]], size: tuple[int, int], decimals: int = 6
 ) -> list[list[Array]]:
     """What lies on the map of a `Record`'s parts, rounded."""
-    parts = [[points.round(decimals) + 0.0 for points in part] for part in parts]
+
+    def snapped(points: Array) -> Array:
+        on_map = points.clip(-0.5, np.array(size) - 0.5)
+        return np.where(np.abs(points - on_map) < EDGE_SNAP, on_map, points).round(decimals) + 0.0
+
+    parts = [list(map(snapped, part)) for part in parts]
     if key == "outline":
         return [list(map(shapely.get_coordinates, shapely.get_rings(area))) for area in clipped_area(parts, size)]
     inside = [bool(((points >= -0.5) & (points <= np.array(size) - 0.5)).all()) for (points,) in parts]
