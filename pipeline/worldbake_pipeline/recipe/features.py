@@ -179,7 +179,7 @@ class MapOptions(Settings):
         "such as track. Unset: all.",
     )
     complete: bool | None = Field(
-        None, description="Whether it shows every wood, so that other land is open. Unset: if woods cover 5% of it."
+        None, description="Whether it shows every wood, so that other land is open. Unset: by how much it shows."
     )
 
     @field_validator("only", mode="before")

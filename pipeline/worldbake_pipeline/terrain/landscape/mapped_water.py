@@ -1,5 +1,6 @@
 """A map's lakes and rivers on a real place. Lakes are levelled here; rivers are left for `hydrology.mapped_rivers`."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from worldbake_pipeline.recipe.features import Map
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.sketch.geometry import bounding_box, filled, resample_line
-from worldbake_pipeline.terrain.sketch.maps import Mapped, read_map, real_frame
+from worldbake_pipeline.terrain.sketch.maps import Mapped, open_land, read_map, real_frame
 
 LEAST_CELLS = 4  # of the global grid, in a lake
 # A lake lies at this quantile of the ground in its outline, so that it is dug in and not walled in.
@@ -66,9 +67,21 @@ def _with_lakes(recipe: SizedRecipe, landscape: Landscape, lakes: list[Mapped]) 
     )
 
 
+def _summary(entry: Map, found: list[Mapped], size: tuple[int, int]) -> str:
+    counts = Counter(one.row.layer for one in found)
+    between = "is open" if open_land(found, entry.complete, size) else "has the climate's own woods"
+    return (
+        f"{entry.label} has roads: {counts['roads']:,}, rivers: {counts['rivers']:,}, lakes: {counts['lakes']:,}, "
+        f"areas of cover: {counts['cover']:,}. Land between them {between} (complete)."
+    )
+
+
 def with_mapped_water(recipe: SizedRecipe, landscape: Landscape) -> Landscape:
     """The landscape with the lakes of the recipe's maps, unless `landscape.water` gives them, and their `courses`."""
-    found = [one for entry in recipe.drawn(Map) for one in read_map(entry, real_frame(recipe))]
+    found = list[Mapped]()
+    for entry in recipe.drawn(Map):
+        found += (shown := read_map(entry, real_frame(recipe)))
+        landscape.assumed.add(_summary(entry, shown, recipe.size))
     if (lakes := [one for one in found if one.row.layer == "lakes"]) and not recipe.landscape.water:
         landscape = _with_lakes(recipe, landscape, lakes)
     rivers = sorted(

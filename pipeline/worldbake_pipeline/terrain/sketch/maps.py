@@ -26,8 +26,8 @@ TOLERANCE = 0.3  # cells by which a line may move when it is simplified
 NARROWEST, WIDEST = 1.5, 32.0  # cells, as for any road
 # A road that is narrower than this share of a cell is left out. Else coarse land would be all lanes.
 LEAST_WIDTH = 0.1
-# A map is taken to show every wood if they cover this share of it.
-COMPLETE_WOODS = 0.05
+# A map is taken to show every wood if they cover the first share of it, or all its land cover the second.
+COMPLETE_WOODS, COMPLETE_COVER = 0.05, 0.3
 MAX_HOLES = 256
 # The most cells of lines, and the most times that the boxes of the areas may cover the world.
 LONGEST_LINES, MOST_COVERINGS = 3_000_000, 100
@@ -129,6 +129,20 @@ def _roads(found: Sequence[Mapped], metres: float, least_width: float) -> Iterat
                 yield Road.model_construct(kind="road", path=path, draped=True, **keys)
 
 
+def open_land(found: Sequence[Mapped], complete: bool | None, size: tuple[int, int]) -> Shape | None:
+    """Where the map is taken to show every wood, so that no other grows. An extract may cover a part of the world."""
+    whole = map_box(size)
+    if complete is not None:
+        return whole if complete else None
+    shown = shapely.GeometryCollection([one.shape for one in found]).convex_hull
+    woods = sum(one.shape.area for one in found if one.row.name == "wood")
+    cover = sum(one.shape.area for one in found if one.row.layer == "cover")
+    has_others = len({one.row.name for one in found if one.row.layer == "cover"}) > 1
+    if woods <= COMPLETE_WOODS * shown.area and not (has_others and cover > COMPLETE_COVER * shown.area):
+        return None
+    return whole if shown.area > 0.9 * whole.area else shown
+
+
 def _zones(found: Sequence[Mapped], complete: bool | None, recipe: SizedRecipe) -> Iterator[Zone]:
     """The largest come first, so that a clearing lies over its wood."""
 
@@ -140,13 +154,9 @@ def _zones(found: Sequence[Mapped], complete: bool | None, recipe: SizedRecipe) 
         for shape in _areas(area, TOLERANCE) if any(value is not None for value in keys.values()) else ():
             yield Zone.model_construct(kind="zone", name=name, exact=True, **keys, **shape, **more)
 
-    areas, whole = [one for one in found if one.row.layer == "cover"], map_box(recipe.size)
-    shown = shapely.GeometryCollection([one.shape for one in found]).convex_hull
-    woods = sum(one.shape.area for one in areas if one.row.name == "wood")
-    if (woods > COMPLETE_WOODS * shown.area if complete is None else complete) and (wooded := known(CLASSES["wood"])):
-        yield from zones(
-            CLASSES["meadow"], whole if complete or shown.area > 0.9 * whole.area else shown, None, over=wooded
-        )
+    if (shown := open_land(found, complete, recipe.size)) and (wooded := known(CLASSES["wood"])):
+        yield from zones(CLASSES["meadow"], shown, None, over=wooded)
+    areas = (one for one in found if one.row.layer == "cover")
     for area in sorted(areas, key=lambda one: -one.shape.area):
         yield from zones(area.row, area.shape, area.name or area.row.name)
 
