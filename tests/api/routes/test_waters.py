@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from rasterio import Affine
 from rasterio.features import rasterize
 
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
@@ -43,3 +44,18 @@ def test_lakes_outline_their_cells_and_deltas_are_listed(client, island):
     assert np.array_equal(drawn, stored, equal_nan=True)
     deltas = client.get(f"{WORLD}/deltas").json()["features"]
     assert [delta["properties"]["x"] for delta in deltas] == list(island.deltas.get("x", ()))
+
+
+def test_a_partly_baked_world_outlines_its_baked_lakes_and_lists_the_rest(client, half, partial_island, island):
+    whole, features = (client.get(f"/v1/worlds/{name}/lakes").json()["features"] for name in ("island", "half"))
+    assert [lake["properties"] for lake in features] == [lake["properties"] for lake in whole]
+    outlines = [lake["geometry"] for lake in features if lake["geometry"]["type"] != "Point"]
+    shown = np.zeros(island.size[::-1], bool)
+    if outlines:
+        shown = rasterize(outlines, shown.shape, transform=Affine.translation(-0.5, -0.5)) > 0
+    baked = np.zeros_like(shown)
+    for region in partial_island.manifest.regions:
+        side = partial_island.manifest.region_size
+        baked[region.z : region.z + side, region.x : region.x + side] = True
+    assert (shown == ((island.read("water_kind") == LAKE) & baked)).all()
+    assert all(client.get(f"/v1/worlds/half/{name}").status_code == 200 for name in ("rivers", "deltas", "features"))
