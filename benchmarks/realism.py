@@ -167,7 +167,7 @@ def main() -> None:
             for seed in range(1, options.seeds + 1):
                 print(of_recipe("island", keys | {"seed": seed}).row(f"{name}, seed {seed}"), flush=True)
         return
-    for preset in presets():
+    for preset in (name for name in presets() if not load_recipe(name, {}).area):  # the figures are of whole worlds
         print(of_recipe(preset, {}).row(preset), flush=True)
     for path in options.files:
         print(of_file(path).row(Path(path).name), flush=True)

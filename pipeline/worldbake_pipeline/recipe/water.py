@@ -12,7 +12,7 @@ class RiverSettings(Settings):
         None,
         ge=16,
         description="Cells that drain to a river's source, at a runoff of 1000. "
-        "Unset: 1,200 to 3,500, and more past 32768² or in a large file.",
+        "Unset: 1,200 to 3,500, and more in a large file.",
     )
     width: float = Field(17.0, gt=0, le=100, description="Metres across a river that drains 1 km² at a runoff of 1000.")
     meander: float = Field(1.0, ge=0, le=2, description="How far rivers swing on open ground.")
