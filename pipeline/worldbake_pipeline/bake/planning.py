@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,12 +26,13 @@ from worldbake_pipeline.bake.stages import (
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
-from worldbake_pipeline.bake.steps.spec import chain_keys, code_key, gdal_versions, hash_json, settings_key
+from worldbake_pipeline.bake.steps.spec import StepTable, chain_keys, code_key, gdal_versions, hash_json, settings_key
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.compaction import compact_if_possible
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
@@ -82,6 +83,20 @@ def _choose_regions(areas: Sequence[Window] | None, plan: Plan) -> None:
     assign_regions(plan, regions_for(plan.recipe, areas, plan.record("rivers").facts["crater"]))
 
 
+def _step_keys(
+    recipe: SizedRecipe, table: StepTable, layers: Mapping[str, Layer], results: Mapping[str, str]
+) -> StepKeys:
+    """`results` has the key of each name in `SourceSpec.results`."""
+    sources = {
+        name: hash_json(
+            code_key(source.load), settings_key(recipe, source.uses), [results[one] for one in source.results.split()]
+        )
+        for name, source in SOURCES.items()
+    }
+    layout = list(map(vars, layers.values())), settings_key(recipe, "size region_size voxels.height")
+    return StepKeys({step.name: step.key(recipe) for step in table}, sources, hash_json(code_key(regions.run), *layout))
+
+
 def make_plan(
     recipe: SizedRecipe,
     folder: Path,
@@ -113,40 +128,25 @@ def make_plan(
     network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land)
     add("spawn", spawn.run, spawn.USES, network)
     if tiers := refinement_tiers(recipe) if refined else []:
-        earlier = (
-            kept.model_dump(include={"earlier_streams", "closed_regions"}) if kept and kept.closed_regions else None
+        earlier_streams = (
+            [kept.closed_regions, [stored.sha256 for stored in kept.earlier_streams]] if kept else [[], []]
         )
-        for tier in tiers:
-            uses = "ground" if tier == tiers[-1] else ""
-            ground = network = add(tier.stage, refinement.run, uses, network, earlier, tiled=True)
-        add("streams", streams.run, "", network)
+        for tier in tiers[:-1]:
+            network = add(tier.stage, refinement.run, "", network, earlier_streams, tiled=True)
+        # `ground` changes the last tier's environment, but not its heights or streams.
+        valleys = hash_json(code_key(refinement.run), network, earlier_streams)
+        ground = add("refinement", refinement.run, "ground", valleys, tiled=True)
+        add("streams", streams.run, "", valleys)
     else:
-        ground = add("environment", environment.run, "ground", network)
+        valleys, ground = "", add("environment", environment.run, "ground", network)
     surveyed = [step.key(recipe) for step in earthworks.SURVEY_STEPS]
     add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
 
     palette = recipe_catalogue(recipe).palette
-    keys = StepKeys(
-        own={step.name: step.key(recipe) for step in table},
-        sources={
-            name: hash_json(
-                code_key(source.load),
-                settings_key(recipe, source.uses),
-                [stages[stage].key for stage in source.stages.split() if stage in stages],
-            )
-            for name, source in SOURCES.items()
-        }
-        | {
-            "earlier_edges": hash_json(
-                kept.model_dump(include={"earlier_edges"}) if kept and kept.earlier_edges else None
-            )
-        },
-        files=hash_json(
-            code_key(regions.run),
-            list(map(vars, layers.values())),
-            settings_key(recipe, "size region_size voxels.height"),
-        ),
-    )
+    earlier_edges = hash_json([stored.sha256 for stored in kept.earlier_edges.values()] if kept else [])
+    results = {name: stage.key for name, stage in stages.items()}
+    results |= {"valleys": valleys, "environment": ground, "earlier_edges": earlier_edges}
+    keys = _step_keys(recipe, table, layers, results)
     steps_keys = chain_keys(table, keys.own, keys.sources)
     guessed = [] if kept else areas or areas_of_bake(recipe, folder.absolute(), None)
     touched = covering_tiles(guessed, recipe.region_size, whole)

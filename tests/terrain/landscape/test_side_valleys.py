@@ -7,9 +7,12 @@ from scipy import ndimage
 from benchmarks.realism import maps_of, prepared, turning
 from tests.support import assert_same_world, write_geotiff
 from worldbake import bake, draft
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.stages.environment import load_environment
 from worldbake_pipeline.bake.stages.refined_tiles import RefinedHeights
 from worldbake_pipeline.bake.stages.rivers import network_record
+from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.reading.network import read_streams
@@ -82,6 +85,11 @@ def test_refined_water_is_right_and_the_same_in_any_regions(preset, tmp_path):
     upper, lower = one.rivers["edges"].T
     plain, flow = np.bincount(upper)[upper] == 1, one.rivers["discharge"].astype(np.float64)
     assert (flow >= 0.99999 * np.bincount(lower[plain], flow[upper[plain]], flow.size)).all(), "no water is lost"
+
+
+def test_other_beaches_need_no_new_erosion(whole):
+    other = make_plan(load_recipe("island", COARSE | {"ground.beaches": 2}), whole.folder)
+    assert cached_step_keys(other) == cached_step_keys(whole) and other.key("regions") != whole.key("regions")
 
 
 def test_a_draft_does_not_wait_for_refinement(tmp_path):

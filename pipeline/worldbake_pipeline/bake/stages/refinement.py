@@ -12,7 +12,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample, upsample_at
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.environment import MIN_PITCH, LandFields, derive_fields, fresh_levels
+from worldbake_pipeline.life.environment import MIN_PITCH, LandFields, derive_fields, fresh_levels, with_banks
 from worldbake_pipeline.store.format.compression import flatten_map
 from worldbake_pipeline.store.format.land import corner_of
 from worldbake_pipeline.store.reading.network import datasets_of
@@ -89,7 +89,7 @@ def _environment(
     heights, built, zone = halve(ground), fields.built(grid), fields.zones(grid)
     bodies = around.bodies._replace(grid=np.where(heights - np.maximum(built, 0) < levels[zone], zone, 0))
     own = np.stack([streams[name][streams["edges"]] for name in ("x", "z", "surface")])
-    ends = np.concatenate([own, around.given.reshape(-1, 2, 5)[..., :3].transpose(2, 0, 1)], axis=1)
+    ends = np.concatenate([own, with_banks(around.given.reshape(-1, 2, 5)[..., :4].transpose(2, 0, 1))], axis=1)
     sea, lakes = (bodies.grid == SEA_BODY) & (heights < 0.01), bodies.grid >= FIRST_LAKE
     fresh = fresh_levels(bodies, ends, *grid)
     land = LandFields(heights, built, sea, lakes, fresh, fields.rain(grid), fields.protected(grid))

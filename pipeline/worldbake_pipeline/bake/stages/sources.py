@@ -17,7 +17,7 @@ from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 class SourceSpec(NamedTuple):
     load: Callable[[Plan], Any]
-    stages: str = ""  # the stages whose results it reads, where the plan has them
+    results: str = ""  # what it reads: stages, or `valleys` (refined ground and streams) or `earlier_edges`
     uses: str = ""  # the recipe's keys that it reads, besides those that these stages read
 
 
@@ -30,14 +30,14 @@ def load_block_ids(plan: Plan) -> dict[str, int]:
 
 
 SOURCES = {
-    "landscape": SourceSpec(load_ground, "landscape refinement"),
+    "landscape": SourceSpec(load_ground, "landscape valleys"),
     "land_range": SourceSpec(load_land_range, "landscape"),
     "scale": SourceSpec(load_scale, "landscape", "sea_level datum block_height voxels.height detail.limit"),
-    "network": SourceSpec(load_waterways, "rivers refinement"),
+    "network": SourceSpec(load_waterways, "rivers valleys"),
     "rain": SourceSpec(lambda plan: load_rain(plan.folder, plan.record("rivers").files["network"]), "rivers"),
-    "environment": SourceSpec(load_environment, "environment refinement"),
+    "environment": SourceSpec(load_environment, "environment"),
     "overview": SourceSpec(load_overview, "rivers", "ground"),
-    "earlier_edges": SourceSpec(lambda _: None),  # `open_sources` supplies any that there are
+    "earlier_edges": SourceSpec(lambda _: None, "earlier_edges"),  # `open_sources` supplies any that there are
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.

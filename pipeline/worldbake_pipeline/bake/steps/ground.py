@@ -46,6 +46,8 @@ class EarlierEdges(Protocol):
 
     def fit_plants(self, plants: Array, window: Window) -> Array: ...
 
+    def fit_pools(self, pools: Array, window: Window) -> Array: ...
+
 
 class Waterways(NamedTuple):
     """The source `network`."""
