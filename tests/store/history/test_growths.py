@@ -8,6 +8,7 @@ from tests.support import assert_same_regions
 from worldbake import bake, fluids, grow, open_world
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.edits.passes import lock_world
+from worldbake_pipeline.store.format.manifest import named_files
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history import growths
 from worldbake_pipeline.store.history.diff import changes_between
@@ -47,6 +48,10 @@ def test_revisions_between_growths_are_dropped_unless_read_or_edited(tmp_path, m
     assert kept_after_growing(5, 6) == [1, 5, 6, 7, 8]
     assert open_revision(tmp_path, 4) is None
     assert len(open_revision(tmp_path, 5).baked) == 5
+    named = {
+        stored.file for number in (1, 5, 6, 7, 8) for stored in named_files(open_revision(tmp_path, number).manifest)
+    }
+    assert {f"land/{path.name}" for path in (tmp_path / "land").iterdir()} <= named
     assert check_world(tmp_path) == []
 
 

@@ -12,9 +12,10 @@ from worldbake_pipeline.store.files.locks import delete_unless_leased
 from worldbake_pipeline.store.format.manifest import PARTIAL_VERSION, Manifest
 from worldbake_pipeline.store.format.manifest_files import revision_path
 from worldbake_pipeline.store.history.compaction import log_failure
+from worldbake_pipeline.store.history.pruning import drop_superseded
 from worldbake_pipeline.store.history.publishing import last_number, publish
 
-KEPT_GROWTHS = 16
+KEPT_GROWTHS = 16  # at least. As many again are dropped together, since finding their files takes a while.
 
 
 def publish_grown(folder: Path, before: Manifest, grown: Manifest) -> Manifest:
@@ -24,7 +25,9 @@ def publish_grown(folder: Path, before: Manifest, grown: Manifest) -> Manifest:
     earlier = before.growths if before.revision in before.growths else before.growths[:-1]
     listed = [number for number in earlier if files.exists(revision_path(folder, number))]
     published = publish(folder, grown.copy_with(None, growths=(*listed, last_number(folder) + 1)), always=True)
-    with log_failure(folder, "dropping earlier growths"):
-        for number in published.growths[:-KEPT_GROWTHS]:  # the next growth tries again any that a reader has
-            delete_unless_leased(revision_path(folder, number))
+    if len(published.growths) >= 2 * KEPT_GROWTHS:
+        with log_failure(folder, "dropping earlier growths"):
+            for number in published.growths[:-KEPT_GROWTHS]:  # one that a reader has stays listed, for the next time
+                delete_unless_leased(revision_path(folder, number))
+            drop_superseded(folder)
     return published
