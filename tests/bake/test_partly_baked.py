@@ -14,6 +14,18 @@ from worldbake_pipeline.store.inventory import foreign_files
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def refined(tmp_path_factory):
+    """A folder with a world that keeps streams, as `whole`, and as a `part` that has been edited and has grown."""
+    folder = tmp_path_factory.mktemp("refined")
+    keys = {"size": [600, 128], "region_size": 256, "landscape.resolution": 128, "voxels.height": 96}
+    bake("island", folder / "whole", overrides=keys).close()
+    bake("island", folder / "part", overrides=keys, area=(300, 0, 1, 1)).close()
+    fluids.edit(folder / "part", [box(300, 95, 40)])
+    grow(folder / "part", (599, 0, 1, 1)).close()
+    return folder
+
+
 def test_info_says_what_is_baked(island, partial_island):
     kinds = [island.read("water_kind", *region) for region in partial_island.baked]
     land = sum((kind != 1).sum() for kind in kinds) / sum(kind.size for kind in kinds)
@@ -46,19 +58,16 @@ def test_a_rebake_draws_the_backdrop_again_and_bakes_no_more_than_there_was(part
 
 
 @pytest.mark.parametrize("lost", ["land/*", "regions/256_0-*"])
-def test_a_repaired_world_has_its_edits_and_still_grows(island, partial_folder, tmp_path, lost):
-    fluids.edit(partial_folder, [box(300, 200, 40)])
-    before = open_world(shutil.copytree(partial_folder, tmp_path / "before"))
-    shutil.rmtree(partial_folder / "bake-cache")
-    for path in partial_folder.glob(lost):
+def test_a_repaired_world_has_its_edits_and_still_grows(refined, tmp_path, lost):
+    folder = shutil.copytree(refined / "part", tmp_path / "world", ignore=shutil.ignore_patterns("bake-cache"))
+    for path in folder.glob(lost):
         path.write_bytes(b"lost")
-    assert lost[:-1] in "".join(check_world(partial_folder))
-    repair(partial_folder)
-    assert check_world(partial_folder) == []
-    with grow(partial_folder, (600, 0, 1, 1)) as world:
-        assert len(world.baked) == 4
-        assert_same_regions(before, world)
-        assert_same_regions(world, island, [(512, 0, 189, 256)])
+    assert lost[:-1] in "".join(check_world(folder))
+    repair(folder)
+    assert check_world(folder) == []
+    with grow(folder, "all") as world:
+        assert_same_regions(open_world(refined / "part"), world)
+        assert_same_regions(open_world(refined / "whole"), world, [(0, 0, 256, 128)])
 
 
 @pytest.mark.parametrize("mend", ["repair", "rebake"])

@@ -28,7 +28,6 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.head import Head
-from worldbake_pipeline.store.format.land import LAND
 from worldbake_pipeline.store.format.layers import VOXELS
 from worldbake_pipeline.store.format.manifest import Manifest, named_files, with_commits
 from worldbake_pipeline.store.format.preview_file import PREVIEW, is_stale
@@ -41,6 +40,8 @@ from worldbake_pipeline.store.reading.world import World
 
 # The summary's figures of all regions. Edits change the second kind, and not alike in every release.
 BAKED_FIGURES, HEIGHT_FIGURES = ("land_cells", "droplets", "spilled_columns"), ("lowest", "highest")
+# These fields' files are compressed, so a bake that is proved the same need not give them the same bytes.
+PACKED_FIELDS = ("land", "backdrop", "ground_limits")
 
 
 class CannotRebuild(StoreError):
@@ -167,14 +168,16 @@ class Rebuilder:
         replayed = replay_log(self.folder, self._require_whole(_without_changes(base, baked)), history)
         if not all(history):  # the loss of some has been accepted
             replayed = replay_log(self.folder, replayed, entries[: entry_count(wanted.log)], count)
-            rebuilt = self._require_whole(self._with_land(self._with_replayed_regions(wanted, replayed), baked))
+            rebuilt = self._require_whole(self._with_packed_files(self._with_replayed_regions(wanted, replayed), baked))
             if not base.provenance:
                 self._prove_unrecorded(rebuilt, replayed, vouched=False)
             return rebuilt
         self._prove_intact_regions(base, replayed, damaged)
         pairs = zip(base.regions, replayed.regions, strict=True)
         rebuilt = base.copy_with(None, regions=tuple(new if region_name(old) in damaged else old for old, new in pairs))
-        rebuilt = with_commits(self._with_land(rebuilt, baked), form.uncompacted.commits if form.uncompacted else ())
+        rebuilt = with_commits(
+            self._with_packed_files(rebuilt, baked), form.uncompacted.commits if form.uncompacted else ()
+        )
         if rebuilt.journal and not self._is_whole(rebuilt.journal):  # replaying its commit writes it again
             replay_log(self.folder, replayed, entries[: entry_count(rebuilt.log)], count)
         self._require_whole(rebuilt)
@@ -183,13 +186,11 @@ class Rebuilder:
             self._prove_unrecorded(rebuilt, replayed, vouched)
         return rebuilt
 
-    def _with_land(self, revision: Manifest, baked: Manifest) -> Manifest:
-        """A compacted revision with a new bake's `land` and `backdrop`, if its own are damaged.
-
-        They are compressed, so a bake that is proved the same need not give their files the same bytes.
-        """
-        if any(name.startswith(f"{LAND}/") for name in self._damaged(revision)):
-            return revision.copy_with(None, land=baked.land, backdrop=baked.backdrop)
+    def _with_packed_files(self, revision: Manifest, baked: Manifest) -> Manifest:
+        """A compacted revision with a new bake's `PACKED_FIELDS`, if any of their files is damaged."""
+        damaged = self._damaged(revision)
+        if damaged and damaged != self._damaged(revision.copy_with(None, **dict.fromkeys(PACKED_FIELDS))):
+            return revision.copy_with(None, **{name: getattr(baked, name) for name in PACKED_FIELDS})
         return revision
 
     def _with_replayed_regions(self, wanted: Manifest, replayed: Manifest) -> Manifest:
@@ -222,5 +223,5 @@ class Rebuilder:
 
 
 def _without_changes(revision: Manifest, baked: Manifest) -> Manifest:
-    taken = {name: getattr(baked, name) for name in ("regions", "journal", "summary", "network", "land", "backdrop")}
+    taken = {name: getattr(baked, name) for name in ("regions", "journal", "summary", "network", *PACKED_FIELDS)}
     return revision.copy_with(None, log=(), edit_log=None, commit=None, **taken)

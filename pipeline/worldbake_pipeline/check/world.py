@@ -14,6 +14,7 @@ from worldbake_pipeline.check.edited import check_edited
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.maps import MapCheck
 from worldbake_pipeline.check.rivers import RiverCheck
+from worldbake_pipeline.check.survey import SurveyCheck
 from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.check.voxels import VoxelCheck
 from worldbake_pipeline.grids.window import Window
@@ -65,7 +66,7 @@ def _batches(coverage: Coverage, window: Window) -> list[Window]:
 
 
 def _check_batch(
-    world: World, maps: MapCheck, voxels: VoxelCheck, rivers: RiverCheck, batch: Window
+    world: World, maps: MapCheck, survey: SurveyCheck, voxels: VoxelCheck, rivers: RiverCheck, batch: Window
 ) -> dict[Window, Violations]:
     """The violations in each tile of a batch. An unreadable tile does not stop the others from being checked."""
     found = {tile: Violations() for tile in batch.tiles(TILE)}
@@ -79,6 +80,7 @@ def _check_batch(
             tile = area.part(window) if area else MapWindow.read(world, window)
             baked = check_edited(here, world, tile)
             maps.check(here, baked)
+            survey.check(here, baked)
             voxels.check(here, tile, reader)
             rivers.sample(baked)
         except StoreError as error:
@@ -118,7 +120,8 @@ def check_world(
         except KeyError as error:
             return [f"{folder / manifest.network.file}: has no column {error}"]
         try:
-            check = partial(_check_batch, world, MapCheck(manifest, levels), VoxelCheck(world), rivers)
+            maps, survey = MapCheck(manifest, levels), SurveyCheck(folder, manifest)
+            check = partial(_check_batch, world, maps, survey, VoxelCheck(world), rivers)
         except StoreError as error:
             return [str(error)]
 

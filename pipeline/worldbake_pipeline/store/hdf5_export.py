@@ -20,6 +20,7 @@ from worldbake_pipeline.store.reading.network import read_network
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
+LEFT_OUT = ("land", "backdrop", "ground_limits")  # fields whose files only growth, pictures and `check` read
 # Compressed chunks by dataset and offset.
 Chunks = dict[str, dict[tuple[int, ...], bytes]]
 
@@ -70,7 +71,7 @@ def _without_folders(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]) -> None:
-    manifest = world.manifest.copy_with(None, format_version=COMPACTED_VERSION, land=None, backdrop=None, growths=())
+    manifest = world.manifest.copy_with(None, format_version=COMPACTED_VERSION, growths=(), **dict.fromkeys(LEFT_OUT))
     # Through a Python file, so that a full disk is an ordinary OSError.
     with path.open("wb+") as handle, h5py.File(handle, "w") as file:
         facts = ("format_version", "revision", "cell_size", "sea_level", "datum", "block_height", "palette")

@@ -120,6 +120,7 @@ class Manifest(BaseModel):
     land: Land | None = Field(None, exclude_if=_is_none)
     backdrop: Backdrop | None = Field(None, exclude_if=_is_none)
     growths: tuple[int, ...] = Field((), exclude_if=lambda value: not value)  # see `history/growths.py`
+    ground_limits: StoredFile | None = Field(None, exclude_if=_is_none)  # for a real place; see `check.survey`
     _uncompacted: Uncompacted | None = None
 
     @property
