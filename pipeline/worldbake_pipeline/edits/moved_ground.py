@@ -119,6 +119,11 @@ def _with_edits(entries: Sequence[Entry], edits: Sequence[Edit], grounds: Sequen
     return [list(map(rewritten, entry)) for entry in entries]
 
 
+def _ground_keys(manifest: Manifest) -> Any:
+    """A world's recipe without `area`, which changes no cell."""
+    return legacy.without_nulls(manifest.recipe | {"area": None})
+
+
 def fit_log(folder: Path, entries: Sequence[Entry], old: Manifest | None, new: Manifest, carry: bool) -> FittedLog:
     """Fit the log of the world `old` to the bake `new`. Nothing is written.
 
@@ -130,7 +135,7 @@ def fit_log(folder: Path, entries: Sequence[Entry], old: Manifest | None, new: M
     before, after = None, _BakedSurface(folder, new, edits)
     with suppress(StoreError):
         before = _BakedSurface(folder, old, edits) if old else None
-    other_recipe = old is not None and legacy.without_nulls(old.recipe) != legacy.without_nulls(new.recipe)
+    other_recipe = old is not None and _ground_keys(old) != _ground_keys(new)
     moved, rises, unknown = list[Listed](), [NO_RISE] * len(edits), 0
     for index, (edit, logged) in enumerate(zip(edits, list(grounds), strict=True)):
         if not after.has(edit):
