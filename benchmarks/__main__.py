@@ -10,6 +10,7 @@ import sys
 
 NAMES = (
     "luanti",
+    "mapchunks",
     "headline",
     "kernels",
     "queries",
