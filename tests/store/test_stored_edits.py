@@ -6,8 +6,9 @@ import tarfile
 import pytest
 
 from tests.support import ROOT, read_with_h5py
-from worldbake import InputError, bake, fluids, open_world
+from worldbake import InputError, bake, fluids, grow, open_world
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.pictures.preview import render
 from worldbake_pipeline.store.history.pruning import prune
 from worldbake_pipeline.store.writer import open_for_writing
 
@@ -53,6 +54,25 @@ def test_a_world_of_version_3_opens_with_its_felled_tree_and_compacts(tmp_path):
     assert check_world(folder) == []
     assert fluids.settle(folder).revision == 4
     assert digests(read_with_h5py(folder).get) == stored
+
+
+def test_a_partly_baked_world_of_version_4_opens_and_grows(tmp_path):
+    folder = extract("partly-baked-version-4.tar.xz", tmp_path / "world")
+    stored = {
+        "blocks": "37850fd3a5566209",
+        "water_meta": "30002f40b430c4cd",
+        "height": "2655db5c0f130d46",
+        "water_kind": "de6808f7c51411b7",
+    }
+    with open_world(folder) as world:
+        assert (world.manifest.format_version, world.revision, len(world.baked)) == (4, 3, 2)
+        assert digests(lambda name: world.read(name, x=256)) == stored
+        assert render(world).shape == (64, 600, 3)
+    assert check_world(folder) == []
+    with grow(folder, "all") as world:
+        assert digests(lambda name: world.read(name, x=256)) == stored
+        assert world.complete and fluids.Queries(world).block(520, 60, 30) == "stone"
+    assert check_world(folder) == []
 
 
 def test_the_first_releases_edits_outlive_a_prune_and_a_rebake(tmp_path):

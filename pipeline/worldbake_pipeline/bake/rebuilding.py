@@ -112,7 +112,7 @@ class Rebuilder:
         for region in (region for region in baked.regions if region_name(region) in names and recorded):
             if recorded.get(region_name(region)) != hash_values(self.folder, region, baked.layers):
                 raise self._mismatch(f"a new bake does not give the same ground at x={region.x}, z={region.z}")
-        if baked.network != wanted.network and baked.compacted_version == wanted.compacted_version:
+        if baked.network != wanted.network and bool(baked.land) == bool(wanted.land):  # or one has no streams
             raise self._mismatch("a new bake does not give the same rivers")
 
     def _prove_intact_regions(self, wanted: Manifest, replayed: Manifest, damaged: Collection[str]) -> None:

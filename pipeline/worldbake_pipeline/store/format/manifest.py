@@ -22,8 +22,8 @@ from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
 
 # From version 2, commits may follow the manifest, which a version 1 reader would miss. Those of version 3 may change
-# layers that a version 2 reader does not know. Compaction restores 1, or 4 where some regions are not baked, which an
-# earlier reader would take for damage.
+# layers that a version 2 reader does not know. Compaction restores 1, or 4 in a world that has `land`: an earlier
+# reader would take its unbaked regions for damage, and miss its streams.
 COMPACTED_VERSION, COMMITS_VERSION, PARTIAL_VERSION = 1, 3, 4
 NEWEST_VERSION = PARTIAL_VERSION
 MANIFEST_FILE = "world.json"
@@ -139,8 +139,7 @@ class Manifest(BaseModel):
 
     @property
     def compacted_version(self) -> int:
-        lattice = self.window.reduced(self.region_size)
-        return PARTIAL_VERSION if len(self.regions) < lattice.width * lattice.depth else COMPACTED_VERSION
+        return PARTIAL_VERSION if self.land else COMPACTED_VERSION
 
     @property
     def is_from_commit(self) -> bool:

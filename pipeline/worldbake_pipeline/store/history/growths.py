@@ -9,7 +9,7 @@ from pathlib import Path
 
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import delete_unless_leased
-from worldbake_pipeline.store.format.manifest import PARTIAL_VERSION, Manifest
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.manifest_files import revision_path
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.pruning import drop_superseded
@@ -20,7 +20,7 @@ KEPT_GROWTHS = 16  # at least. As many again are dropped together, since finding
 
 def publish_grown(folder: Path, before: Manifest, grown: Manifest) -> Manifest:
     """Publish `grown` after the current revision, `before`. Needs the writer's lock."""
-    if grown.compacted_version != PARTIAL_VERSION:
+    if not grown.land:  # version 1 has no such field
         return publish(folder, grown.copy_with(None, growths=()), always=True)
     earlier = before.growths if before.revision in before.growths else before.growths[:-1]
     listed = [number for number in earlier if files.exists(revision_path(folder, number))]
