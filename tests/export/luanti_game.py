@@ -24,6 +24,7 @@ SERVER = {
     "ipv6_server": "false",
     "server_announce": "false",
     "serverlist_url": "",
+    "prometheus_listener_address": "127.0.0.1:0",  # Debian's current server would take a fixed port
     "dedicated_server_step": 0.02,
     "enable_damage": "false",
     "disable_anticheat": "true",
