@@ -60,6 +60,8 @@ def test_new_zealand_is_islands_in_a_sea(tmp_path):
     assert world.lakes["level"][0] == pytest.approx(356, abs=2)  # Taupo
     assert np.nanmax(surveyed) / world.block_height > 20
     assert world.summary["warnings"] == []
+    assert np.nanmin(world.read("height") - surveyed) > -500, "no river is led through a range"
+    assert check_world(tmp_path) == []
 
 
 def test_zion_has_its_river(tmp_path):

@@ -100,6 +100,11 @@ def test_a_sea_above_an_ellipsoid(tmp_path, level, tilt):
     assert world.read("height")[:, :5].max() < -10
 
 
+def test_a_level_polder_beside_a_sea_at_zero_leaves_no_doubt(tmp_path):
+    world = baked(raster(tmp_path / "a.tif", np.select([X < 12, X < 14, X < 56], [0, 6, -3], 5), 90), tmp_path)
+    assert ((world.read("water_kind") == SEA) == (X < 12)).mean() > 0.99
+
+
 @pytest.mark.parametrize(
     ("level", "crs", "keys"),
     [(-28, "EPSG:32631", {"landscape__sea": False}), (31, "EPSG:32631+5773", {}), (372, "EPSG:32631", {})],

@@ -66,6 +66,17 @@ def test_a_fjord_of_one_sample_stays_open_when_enlarged(tmp_path, keys):
     assert ndimage.label(sea)[1] == 1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("level", "resolution"), [(0, 512), (0, 128), (400, 512)])
+def test_level_water_grows_no_bars_when_enlarged(tmp_path, level, resolution):
+    z, x = np.indices((32, 32))
+    ashore = np.hypot(x - 16, z - 8) - 11
+    ground = level + np.where(ashore > 0, np.where((ashore < 1) & (x % 5 == 0) & (level == 0), -4, 45 * ashore + 9), 0)
+    world = baked(raster(tmp_path / "a.tif", ground), tmp_path, size=288, landscape__resolution=resolution)
+    offshore = ndimage.minimum_filter(ashore <= 0, 3).repeat(9, 0).repeat(9, 1)
+    assert (world.read("water_surface")[offshore] == level).all()
+
+
 def with_margin(ground, profile):
     """Zeros down both sides, as a warp leaves them, and the share of the ground in each sample beyond them."""
     inside = np.minimum(X - 5 - Z // 20, 120 - X)

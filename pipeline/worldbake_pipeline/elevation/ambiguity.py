@@ -13,7 +13,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.assumptions import percent
 from worldbake_pipeline.elevation.projections import on_earth
 from worldbake_pipeline.elevation.raster import Elevation
-from worldbake_pipeline.elevation.water_detection import TIDE, level_as_sea
+from worldbake_pipeline.elevation.water_detection import FLATNESS, TIDE, level_as_sea
 from worldbake_pipeline.grids.flow_routing import border
 from worldbake_pipeline.recipe.landscape import LandscapeSettings
 
@@ -88,8 +88,11 @@ def _datum_doubts(file: Elevation, settings: LandscapeSettings, heights: Array, 
     level = float(np.quantile(heights[::4, ::4], SEA_AREA / 2))
     if abs(level) <= TIDE or not GEOID[0] <= level <= GEOID[1] or (level > 0 and file.above_sea):
         return
-    water = level_as_sea(heights, spacing) & (np.abs(heights - level) < TIDE)
-    is_wide = SEA_AREA <= water.mean() < 1 - SEA_AREA and water[border(water.shape)].mean() >= SEA_BORDER
+    is_level, edge = level_as_sea(heights, spacing), border(heights.shape)
+    if (is_level & (np.abs(heights) <= FLATNESS))[edge].mean() >= SEA_BORDER / 4:  # it shows a sea at 0 m as well
+        return
+    water = is_level & (np.abs(heights - level) < TIDE)
+    is_wide = SEA_AREA <= water.mean() < 1 - SEA_AREA and water[edge].mean() >= SEA_BORDER
     if is_wide and (heights < level - TIDE).mean() < 0.01:
         top = math.ceil(float(np.quantile(heights[water], 0.99)) * 1000 - 0.1) / 1000
         yield (

@@ -15,6 +15,7 @@ from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.elevation.water_detection import DEEPEST_POLDER, FLATNESS, TIDE
 from worldbake_pipeline.elevation.water_masks import read_water_mask
 from worldbake_pipeline.grids.flow_routing import components_with, drained_cells, joined_to_border, route
+from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.resample import as_blocks, blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -45,7 +46,7 @@ def _classify_water(
     sea, dry = water_detection.find_sea(heights, settings.sea, voids), np.zeros(heights.shape, np.bool_)
     if settings.sea is None and georef and sea.any():
         shown = np.where(voids & sea & (heights > -DEEPEST_POLDER), np.float32(0), heights)
-        dry = water_detection.dry_below_sea(shown, sea) & ~voids if on_earth(georef) else sea
+        dry = water_detection.dry_below_sea(shown, sea) & ~focal_any(voids, 1) if on_earth(georef) else sea
         sea = sea & ~dry
     if not settings.water:
         if dry.mean() >= NEGLIGIBLE:
@@ -185,6 +186,6 @@ class DemLandscapeBuilder:
         surface = voids | components_with(at_zero, scipy.ndimage.binary_erosion(at_zero | voids, border_value=1))
         if surface.sum() < SURFACE_SHARE * sea.sum():
             surface = voids
-        sea_bed = self._shelving(surface if voids.any() else sea, 0, 30 * unit)
+        sea_bed = self._shelving(surface if voids.any() or self._step > 1 else sea, 0, 30 * unit)
         depths = np.where(surface, sea_bed, np.float32((0.05 if self._step == 1 else SHELF) * unit))
         return beds + np.maximum(depths + top, 0) * (surface | at_zero)
