@@ -66,8 +66,8 @@ def density(root: Path, options: Namespace) -> bool:
     return large > 0.8 * small
 
 
-def longest_course(rivers: dict) -> list[int]:
-    """The nodes from the mouth with the most water up to its source, along the largest branch."""
+def longest_course(rivers: dict, lakes: dict) -> list[int]:
+    """The nodes of the river with the most water, from its mouth up to its source, along the largest branch."""
     import numpy as np
 
     upper, lower = rivers["edges"][np.argsort(rivers["discharge"][rivers["edges"][:, 0]], kind="stable")].T
@@ -76,7 +76,10 @@ def longest_course(rivers: dict) -> list[int]:
     inlets = np.setdiff1d(lower, upper)
     course = [int(np.argmax(rivers["discharge"]))]
     receivers = dict(zip(upper.tolist(), lower.tolist(), strict=True))
-    while course[0] in receivers:
+    for inlet in inlets[rivers["lake"][inlets] >= 0].tolist():
+        if (outlet := int(lakes["outlet"][rivers["lake"][inlet]])) >= 0:
+            receivers[inlet] = outlet
+    while course[0] in receivers and receivers[course[0]] not in course:
         course.insert(0, receivers[course[0]])
     while True:
         node, lake = course[-1], rivers["lake"][course[-1]]
@@ -94,10 +97,12 @@ def river(root: Path, options: Namespace) -> bool:
     from worldbake_pipeline.check.world import check_world
     from worldbake_pipeline.grids.window import Window, covering_tiles, enclosing
     from worldbake_pipeline.pictures.preview import render_png
+    from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 
     with bake("frontier", root / "river", overrides={"region_size": RIVER_REGION}, area=(0, 0, 1, 1)) as world:
         rivers = world.rivers
-    x, z = (rivers[axis][longest_course(rivers)] for axis in "xz")
+        course = longest_course(rivers, world.lakes)
+    x, z = (rivers[axis][course] for axis in "xz")
     cells = (Window(int(east), int(south), 1, 1).grown(32) for east, south in zip(x, z, strict=True))
     regions = covering_tiles(cells, RIVER_REGION, world.manifest.window)
     with Grower(world.path) as grower:
@@ -105,6 +110,8 @@ def river(root: Path, options: Namespace) -> bool:
             grower.grow([region])
     with grow(world.path, regions[0]) as world:
         problems = check_world(world.path)
+        if world.read("water_kind", round(x[0]), round(z[0]), 1, 1).item() != SEA:
+            problems.append("It does not end in the sea.")
         if options.picture:
             options.picture.write_bytes(render_png(world, window=enclosing(regions), longest=4096))
     length = np.hypot(np.diff(x), np.diff(z)).sum() * world.cell_size / 1000

@@ -112,7 +112,7 @@ def test_it_has_an_effect_and_a_window_equals_the_same_cells_of_a_larger_one(pla
     for x, z in [(0, 0), (672, 448), *on_rivers, *random.choice(affected, 4)]:
         window = Window(int(x), int(z), 40, 20).snapped(CHUNK).clipped(plan.window)
         for name, value in outputs_of(plan, step, window).items():
-            if name not in step.facts.split():
+            if name not in (*step.facts.split(), "pools"):  # which is no map, and shows in the hollows
                 assert in_window(value, window, window) == in_window(whole[name], plan.window, window), (name, window)
 
 

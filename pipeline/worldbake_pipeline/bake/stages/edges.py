@@ -12,7 +12,6 @@ from cachetools import LRUCache, cached
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.ground import EDGE_MAPS
-from worldbake_pipeline.bake.steps.life import cave_plan
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile
@@ -21,6 +20,7 @@ from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.land import corner_of
 from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, Strip, fit_to_strips, paste_strips
 
+EDGE_VALUES = ("edge", "plants", "pools")  # what `write_edge` reads of a region's steps
 CACHED_EDGES = 16
 
 
@@ -40,7 +40,7 @@ def write_edge(plan: Plan, steps: StepEvaluator) -> StoredFile:
     maps = [(strip.values, steps.output(steps.writers["plants"], "plants", strip.window)) for strip in strips]
     values = flatten_map(np.concatenate([part for pair in maps for part in pair], axis=None, dtype=np.float32))
     windows = np.array([(strip.window, strip.outside) for strip in strips], np.int64)
-    pools = cave_plan(steps.windows["caves"], steps.source, plan.recipe).pools
+    pools = np.reshape(steps["pools"], (-1, 4))
     return plan.cache_maps("edge", {"values": values}, windows=windows, pools=pools[_in_strips(pools, strips)])
 
 

@@ -79,7 +79,7 @@ def _keep_streams(plan: Plan, tier: Tier, tile: Window) -> StreamFile | None:
 def _keep_edges(plan: Plan, kept: Mapping[str, StoredFile]) -> dict[str, StoredFile]:
     """The edges, old and new, of the regions that border on unbaked land."""
     side, before = plan.recipe.region_size, plan.growing.regions if plan.growing else ()
-    baked = {(region.x, region.z) for region in (*before, *plan.regions)}
+    baked = {(file.x, file.z) for file in before} | {(region.x, region.z) for region in plan.regions}
 
     def is_open(name: str) -> bool:
         x, z = corner_of(name)

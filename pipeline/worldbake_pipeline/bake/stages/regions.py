@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from worldbake_pipeline.bake.plan import Plan, Task, region_key
-from worldbake_pipeline.bake.stages.edges import write_edge
+from worldbake_pipeline.bake.stages.edges import EDGE_VALUES, write_edge
 from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
@@ -86,14 +86,14 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
     files: dict[str, StoredFile] = {"region": stored}
     if plan.keeps_edges:
-        known = last.files.get("edge") if last and not (is_stale("edge") or is_stale("plants")) else None
+        known = last.files.get("edge") if last and not any(map(is_stale, EDGE_VALUES)) else None
         files["edge"] = known or write_edge(plan, steps)
     return TaskRecord(files=files, facts=facts)
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     figures = [name for step in plan.table for name in step.facts.split()]
-    wanted = [*_map_layers(plan), "voxels", "edge", *figures]
+    wanted = [*_map_layers(plan), "voxels", *EDGE_VALUES, *figures]
     key = region_key(last_file_key(plan), task.window)
     with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None

@@ -43,7 +43,7 @@ REGION_STEPS: StepTable = (
         writes="splat splat2 material", uses="seed life.biomes"),
     StepSpec("columns", voxels.columns, reads="height water_surface scale", writes="ground_top water_top"),
     StepSpec("caves", life.caves, reads="ground_top water_top drawn environment scale palette earlier_edges",
-        writes="hollows cave_mouth", uses="seed size life.caves voxels.bare", reach=CAVE_REACH),
+        writes="hollows cave_mouth pools", uses="seed size life.caves voxels.bare", reach=CAVE_REACH),
     StepSpec("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
     StepSpec("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
         reads="biome temperature material sediment water_kind cave_mouth puddles water_apart slopes vegetation "
