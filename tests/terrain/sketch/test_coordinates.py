@@ -1,5 +1,8 @@
 """Features in real coordinates, as GIS programs write them. Nothing here bakes."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 import rasterio.warp
@@ -233,3 +236,29 @@ def test_filling_between_crossings_covers_the_cells_that_geos_does(stride):
         window = Window(*random.integers(-8, 20, 2).tolist(), 90 // stride, 70 // stride)
         rings = [shapely.get_coordinates(one) for one in shapely.get_rings(shapely.get_parts(area))]
         assert (filled(rings, window, stride) == covered(area, window, stride)).all()
+
+
+@pytest.mark.parametrize("properties", [{"kind": "zone", "plants": 0}, {"natural": "wood"}])
+def test_a_twisted_outline_is_repaired_and_a_tangle_is_refused_unrepaired(tmp_path, monkeypatch, properties):
+    def outlined(points):
+        return generated(
+            {
+                "file": write_geojson(tmp_path / "a.geojson", feature("Polygon", [points], **properties)),
+                "crs": "lonlat",
+                "complete": False,
+            }
+        )
+
+    assert len(outlined([[9, 46], [10, 47], [10, 46], [9, 47]])) == 2
+    monkeypatch.setattr(shapely, "make_valid", lambda *_: pytest.fail("it was repaired"))
+    with pytest.raises(InputError, match="feature 1: too many of its sides cross"):
+        outlined(np.random.default_rng(1).uniform(40, 41, (3000, 2)).tolist())
+
+
+def test_a_geopackage_with_endlessly_nested_parts_is_refused(valley, tmp_path):
+    file = samples.write_geopackage(tmp_path / "a.gpkg", feature("Point", [9, 46], kind="site"), crs="EPSG:4326")
+    nested = b"GP\0\1\0\0\0\0" + b"\1\6\0\0\0\1\0\0\0" * 200_000
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute('UPDATE "my ""layer""" SET geom = ?', [nested])
+    with pytest.raises(InputError, match=r"a\.gpkg: has curves or collections"):
+        on(valley, {"file": file})

@@ -10,9 +10,17 @@ import numpy as np
 from worldbake_pipeline.bake.loading.painted_maps import resolve_legends
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.raster import check_readable
-from worldbake_pipeline.elevation.vectors.placing import Frame, fitted_frame, in_cells, off_the_map, with_crs
+from worldbake_pipeline.elevation.vectors.placing import (
+    MAX_SYSTEMS,
+    Frame,
+    fitted_frame,
+    in_cells,
+    off_the_map,
+    with_crs,
+)
 from worldbake_pipeline.elevation.vectors.readers import is_extract, read_vectors
 from worldbake_pipeline.elevation.vectors.records import GEOMETRY_KEYS, Budget, Record
+from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.coordinates import CELLS
 from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Map, Road
 from worldbake_pipeline.recipe.map_classes import classify, is_tagged
@@ -116,6 +124,8 @@ def _placed_inline(source: Source, frame: Frame) -> list[DrawnFeature]:
     feature = source.entry
     assert isinstance(feature, DrawnFeature)
     ((_, key, parts, *_),), placed = in_cells(source.drawn, frame, source.origin), []
+    if key == "outline":
+        refuse_tangles(source.drawn[0].arrays, source.origin)
     for part in clipped_parts(str(key), parts, frame.size, decimals=2):
         first, *holes = (tuple(map(tuple, line[: -1 if key == "outline" else None].tolist())) for line in part)
         keys = {str(key): first[0] if key == "at" else first} | ({"holes": tuple(holes)} if key == "outline" else {})
@@ -155,7 +165,7 @@ def _mapped_features(source: Source, recipe: SizedRecipe, frame: Frame, is_real:
         metres = (frame.place.bounds[2] - frame.place.bounds[0]) / size[0]
     features = maps.roads_and_cover(found, entry, recipe.model_copy(update={"size": size}), metres, is_real=False)
     if recipe.landscape.generated:
-        features = [*maps.drawn_waters(found, recipe), *features]
+        features = [*maps.drawn_waters(found, recipe, source.origin), *features]
     elif any(one.row.layer in ("rivers", "lakes") for one in found):
         cause = "they need generated land, or real coordinates and a real place"
         warnings.warn(f"{source.origin}: its rivers and lakes are left out, since {cause}.", stacklevel=2)
@@ -168,6 +178,8 @@ def _plain_features(recipe: SizedRecipe, origin: str) -> list[DrawnFeature]:
     named = [entry.file for entry in recipe.features if isinstance(entry, FeatureFile | Map)]
     if len(recipe.drawn(Map)) > MAX_MAPS or sum(map(is_extract, named)) > MAX_MAPS:
         raise InputError(f"{origin}: features: there are more than the limit of {MAX_MAPS} maps")
+    if len({entry.crs for entry in recipe.features}) > MAX_SYSTEMS:
+        raise InputError(f"{origin}: features: they have more than the limit of {MAX_SYSTEMS} values of crs")
     frame = maps.real_frame(recipe)
     sources, is_real = list(_sources(recipe, frame, origin)), frame.place is not None
     real = [record for source in sources for record in (*source.drawn, *source.mapped) if record.crs != CELLS]

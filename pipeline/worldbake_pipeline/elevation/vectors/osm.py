@@ -16,6 +16,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.projections import DEGREES
 from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.vectors.records import Budget, Record
+from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.map_classes import TAG_KEYS, classify
 
 # By the end of a file's name, libosmium's name for its format.
@@ -76,7 +77,7 @@ class _Extract:
         return [np.array(run) for run in runs if len(run) > 1]
 
 
-def _polygons(lines: Iterable[Array]) -> list[list[Array]]:
+def _polygons(lines: Iterable[Array], origin: str) -> list[list[Array]]:
     """What lines enclose, by the even-odd rule. A ring that the extract has cut is closed straight, if most is left."""
     merged = shapely.get_parts(shapely.line_merge(shapely.MultiLineString([line.tolist() for line in lines])))
     rings = [
@@ -84,6 +85,7 @@ def _polygons(lines: Iterable[Array]) -> list[list[Array]]:
         for line in merged
         if len(points := shapely.get_coordinates(line)) > 3 and np.hypot(*points[0] - points[-1]) < line.length / 2
     ]
+    refuse_tangles(list(map(shapely.get_coordinates, rings)), origin)
     parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(shapely.MultiPolygon(rings))))
     return [list(map(shapely.get_coordinates, shapely.get_rings(part))) for part in parts if part.area]
 
@@ -95,16 +97,16 @@ def _records(path: Path, budget: Budget) -> Iterator[Record]:
         if classify(tags, "path"):
             yield Record(tags, "path", [[line] for line in extract.lines(way)], origin, DEGREES)
         elif len(way.nodes) > 3 and way.is_closed() and classify(tags, "outline"):
-            yield Record(tags, "outline", _polygons(_as_one(extract.lines(way))), origin, DEGREES)
+            yield Record(tags, "outline", _polygons(_as_one(extract.lines(way)), origin), origin, DEGREES)
     for relation, tags in extract.tagged("RELATION"):
         if tags.get("type") == "multipolygon" and classify(tags, "outline"):
             budget.spend(path, points=len(relation.members))
             relations.append((relation.id, tags, sorted({way.ref for way in relation.members if way.type == "w"})))
     ways = extract.ways({number for *_, members in relations for number in members})
     for number, tags, members in relations:
-        lines = [line for member in members for line in ways.get(member, ())]
+        lines, origin = [line for member in members for line in ways.get(member, ())], f"{path}: relation {number}"
         budget.spend(path, points=sum(map(len, lines)))
-        yield Record(tags, "outline", _polygons(lines), f"{path}: relation {number}", DEGREES)
+        yield Record(tags, "outline", _polygons(lines, origin), origin, DEGREES)
 
 
 def _as_one(lines: list[Array]) -> list[Array]:

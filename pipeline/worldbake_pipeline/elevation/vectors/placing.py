@@ -3,10 +3,11 @@
 Here, as in a recipe, a whole number is the middle of a cell.
 """
 
+import functools
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +23,7 @@ OWN = "own"  # the coordinates of an elevation file that names no CRS
 FIT_MARGIN = 0.08  # of the map, on each side of what is fitted to it
 # Shapes that would be smaller than this many cells are in degrees: a coast, and any others.
 SMALLEST_COAST, SMALLEST_SKETCH = 32, 2
+MAX_SYSTEMS = 8  # in one file
 WIDE_MAP = 5  # degrees; on such a map, round numbers of cells may well be a place on it too
 
 
@@ -34,6 +36,7 @@ def _has_decimals(points: Array, count: int) -> bool:
     return bool((np.abs(points - points.round(count - 1)) > 1e-9).any())
 
 
+@functools.lru_cache(64)
 def _is_geographic(crs: str | None) -> bool:
     return crs not in (None, CELLS, OWN) and parse_crs(str(crs)).is_geographic
 
@@ -55,9 +58,15 @@ class Frame:
     size: tuple[int, int]
     place: Georeference | None
     file_crs: str | None = None  # the elevation file's, if the world was reprojected from it
+    _footprints: dict[str, Array | None] = field(default_factory=dict)
 
     def footprint(self, crs: str) -> Array | None:
         """The least and the greatest coordinates of the map, as [2, 2]. None if that CRS cannot show it."""
+        if crs not in self._footprints:
+            self._footprints[crs] = self._measure(crs)
+        return self._footprints[crs]
+
+    def _measure(self, crs: str) -> Array | None:
         assert self.place
         x, z = np.meshgrid(*(np.linspace(0, side, 17) for side in self.size))
         try:
@@ -73,7 +82,7 @@ class Frame:
             return np.zeros(len(lines), np.bool_)
         starts, points = np.cumsum([0, *map(len, lines[:-1])]), np.vstack(lines)
         low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
-        box += np.ptp(box, axis=0) * [[-margin], [margin]]
+        box = box + np.ptp(box, axis=0) * [[-margin], [margin]]
         turns = ((0, 0), (360, 0), (-360, 0)) if _is_geographic(crs) else ((0, 0),)
         return np.any([((low + turn <= box[1]) & (high + turn >= box[0])).all(axis=1) for turn in turns], axis=0)
 
@@ -147,7 +156,9 @@ def with_crs(
 ) -> list[Record]:
     """The records, each with the CRS that it is really in, which may be `CELLS`. `given` is the recipe's word."""
     found, sketched = dict[str | None, str](), Frame(drawn_size or frame.size, None)
-    for named in dict.fromkeys(record.crs for record in records):
+    if len(names := dict.fromkeys(record.crs for record in records)) > MAX_SYSTEMS:
+        raise InputError(f"{origin}: has more than the limit of {MAX_SYSTEMS} CRSs")
+    for named in names:
         if (crs := given or named) and crs != CELLS:
             _check_known(crs, origin)
         if given or not (layer := [record for record in records if record.crs == named and record.parts]):

@@ -95,7 +95,7 @@ def geometry_records(
     key, parts = GEOMETRY_KEYS[kind.removeprefix("Multi")], []
     for part in coordinates if kind.startswith("Multi") else [coordinates]:
         lines = [[part]] if key == "at" else [part] if key == "path" else part
-        budget.spend(path, features=bool(parts) + len(lines[1:]), points=sum(map(len, lines)))
+        budget.spend(path, features=bool(parts) + len(lines[1:]) + (not lines), points=sum(map(len, lines)))
         if arrays := [_points(line, key == "outline", origin) for line in lines if len(line)]:
             parts.append(arrays)
     return [Record(properties, key if parts else None, parts, origin, crs)]

@@ -17,6 +17,7 @@ from worldbake_pipeline.elevation.vectors.records import Budget, Record, clean_p
 
 PARTS = (".shp", *SHAPEFILE_SIDECARS)
 MAX_ZIPPED = 64  # shapefiles
+LEAST_BYTES = 64 << 10  # what its .prj and .cpg count as, since finding a CRS takes time
 
 
 def _encoding(path: Path) -> str:
@@ -33,6 +34,7 @@ def read_shapefile(path: Path, budget: Budget, shown: Path | None = None) -> lis
     import shapefile
 
     shown, records, content = shown or path, list[Record](), {}
+    budget.spend(shown, size=LEAST_BYTES)
     for name, file in (("shp", path), ("dbf", find_sidecar(path, ".dbf"))):
         if file:
             content[name] = io.BytesIO(raw := read_start(file, budget.left("size") + 1))
@@ -84,8 +86,9 @@ def read_zip(path: Path, budget: Budget) -> list[Record]:
                 with zipfile.ZipFile(path) as archive:
                     members = {member.lower(): member for member in archive.namelist()}
                     for suffix in (suffix for suffix in PARTS if name[:-4].lower() + suffix in members):
+                        most = budget.left("size") + 1 if suffix in (".shp", ".dbf") else LEAST_BYTES
                         with archive.open(members[name[:-4].lower() + suffix]) as member:
-                            Path(folder, f"a{suffix}").write_bytes(member.read(budget.left("size") + 1))
+                            Path(folder, f"a{suffix}").write_bytes(member.read(most))
             except (OSError, RuntimeError, *CORRUPTION_ERRORS):
                 raise InputError(f"{path}: cannot be unpacked; it is damaged, or has a password") from None
             records += read_shapefile(Path(folder, "a.shp"), budget, path / PurePosixPath(name).name)

@@ -1,6 +1,7 @@
 """Joining the parts of imported shapes, and cutting them to the map."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import shapely
@@ -8,6 +9,7 @@ import shapely
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.terrain.sketch.geometry import Shape
 
+SIMPLIFY_POINTS = 2048  # at a time, since the time can grow with their square
 EDGE_SNAP = 0.05  # cells by which rounding in other coordinates may put a point on the map's edge beyond it
 
 
@@ -23,6 +25,13 @@ def joined_lines(lines: Sequence[Array]) -> list[Array]:
         merged = either_way if start < on else either_way.reverse()
     parts = shapely.get_parts(merged)
     return list(map(shapely.get_coordinates, parts)) if 0 < len(parts) < len(lines) else list(lines)
+
+
+def simplified_pieces(points: Array, tolerance: float) -> Iterator[list[Any]]:
+    """A line's points, thinned and rounded, in pieces of which each starts where the last ended."""
+    for start in range(0, len(points) - 1, SIMPLIFY_POINTS):
+        piece = shapely.LineString(points[start : start + SIMPLIFY_POINTS + 1]).simplify(tolerance)
+        yield (shapely.get_coordinates(piece).round(2) + 0.0).tolist()
 
 
 def map_box(size: tuple[int, int]) -> Shape:

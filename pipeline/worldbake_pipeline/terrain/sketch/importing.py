@@ -14,15 +14,16 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import suggest_name, to_input_error
 from worldbake_pipeline.elevation.vectors.records import GEOMETRY_KEYS, Record
+from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.coordinates import CELLS
 from worldbake_pipeline.recipe.features import KINDS, MATERIALS, MAX_FEATURES, MAX_POINTS, DrawnFeature, kind_of
-from worldbake_pipeline.terrain.sketch.clipping import clipped_parts, joined_lines
+from worldbake_pipeline.terrain.sketch.clipping import clipped_parts, joined_lines, simplified_pieces
 from worldbake_pipeline.terrain.sketch.geojson import TURNED, Keys
 from worldbake_pipeline.terrain.sketch.junctions import junctions
 
 # Cells by which simplification may move a line that has no `kind`, or a long one in real coordinates.
 SIMPLIFY_TOLERANCE = 1.0
-SIMPLIFY_POINTS = 2048  # at a time, since the time can grow with their square
+MAX_BRANCHES = 64  # parts of one river whose junctions are looked for; of more, the last has the delta
 LONG_LINE = 256  # points
 # Reading stops at this. The points may exceed a recipe's limit until the branches of deltas are dropped.
 MAX_READ_POINTS = 2 * MAX_POINTS
@@ -34,10 +35,9 @@ UNCHECKED_KEYS, USUAL_WORDS = (*SHAPE_KEYS, "name", "crs", "exact", "over"), ("w
 
 def _simplified(points: Array, count: Callable[[int], None]) -> list[Any]:
     kept = list[Any]()
-    for start in range(0, len(points) - 1, SIMPLIFY_POINTS):
-        piece = shapely.LineString(points[start : start + SIMPLIFY_POINTS + 1]).simplify(SIMPLIFY_TOLERANCE)
-        kept[-1:] = (simple := shapely.get_coordinates(piece).round(2).tolist())
-        count(len(simple))
+    for piece in simplified_pieces(points, SIMPLIFY_TOLERANCE):
+        kept[-1:] = piece
+        count(len(piece))
     return kept
 
 
@@ -55,6 +55,8 @@ def _shapes(record: Record, size: tuple[int, int], count: Callable[[int], None])
         count(len(points))
         return points
 
+    if is_real and key == "outline":
+        refuse_tangles(record.arrays, record.origin)
     if is_real and key:  # what lies beyond the map is not counted
         parts = clipped_parts(key, parts, size)
     parts = [list(map(simplified, part)) for part in parts]
@@ -66,7 +68,8 @@ def _shapes(record: Record, size: tuple[int, int], count: Callable[[int], None])
 def _with_one_delta(parts: list[Keys]) -> list[Keys]:
     """Of a river's several parts, those that run into another are tributaries."""
     if len(parts) > 1 and "delta" in parts[0] and all(len(keys.get("path", ())) > 1 for keys in parts):
-        for number in junctions([shapely.LineString(keys["path"]) for keys in parts]):
+        lines = [shapely.LineString(keys["path"]) for keys in parts]
+        for number in junctions(lines) if len(parts) <= MAX_BRANCHES else range(len(parts) - 1):
             del parts[number]["delta"]
     return parts
 

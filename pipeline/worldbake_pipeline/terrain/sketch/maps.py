@@ -14,10 +14,17 @@ from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.elevation.vectors.placing import Frame, in_cells, off_the_map, with_crs
 from worldbake_pipeline.elevation.vectors.readers import read_vectors
 from worldbake_pipeline.elevation.vectors.records import Record
+from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.features import KINDS, DrawnFeature, Lake, Map, MapOptions, River, Road, Zone, kind_of
 from worldbake_pipeline.recipe.map_classes import CLASSES, MapClass, classify
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.clipping import clipped_area, clipped_line, map_box, simple_parts
+from worldbake_pipeline.terrain.sketch.clipping import (
+    clipped_area,
+    clipped_line,
+    map_box,
+    simple_parts,
+    simplified_pieces,
+)
 from worldbake_pipeline.terrain.sketch.geometry import Shape
 from worldbake_pipeline.terrain.sketch.junctions import SNAP
 from worldbake_pipeline.terrain.sketch.validation import LAKES_APART
@@ -28,7 +35,7 @@ NARROWEST, WIDEST = 1.5, 32.0  # cells, as for any road
 LEAST_WIDTH = 0.1
 # A map is taken to show every wood if they cover the first share of it, or all its land cover the second.
 COMPLETE_WOODS, COMPLETE_COVER = 0.05, 0.3
-MAX_HOLES = 256
+MAX_HOLES, MAX_WATERS = 256, 200  # in an area; and of rivers, and of lakes, on generated land
 # The most cells of lines, and the most times that the boxes of the areas may cover the world.
 LONGEST_LINES, MOST_COVERINGS = 3_000_000, 100
 FOOT = 0.3048
@@ -71,6 +78,7 @@ def mapped_shapes(records: Sequence[Record], options: MapOptions, size: tuple[in
             continue
         name = str(record.properties["name"])[:100] if "name" in record.properties else None
         if record.key == "outline":
+            refuse_tangles(record.arrays, record.origin)
             found += [Mapped(row, area, name, 0.0) for area in clipped_area(record.parts, size)]
         else:
             group = lines[row.name, name, _width(record.properties.get("width"), row.width)]
@@ -107,9 +115,18 @@ def _points(line: Shape, closed: bool = False) -> tuple[tuple[float, float], ...
     return tuple(map(tuple, (shapely.get_coordinates(line).round(2) + 0.0)[: -1 if closed else None].tolist()))
 
 
+def _thinned(line: Shape, tolerance: float) -> tuple[tuple[float, float], ...]:
+    pieces = list(simplified_pieces(shapely.get_coordinates(line), tolerance))
+    return tuple((x, z) for number, piece in enumerate(pieces) for x, z in piece[bool(number) :])
+
+
 def _areas(area: Shape, tolerance: float) -> Iterator[dict[str, Any]]:
     """A polygon, simplified, as the keys of features."""
-    for part in simple_parts(shapely.set_precision(area.simplify(tolerance), 0.01), 2):
+    outer, *inner = (_thinned(ring, tolerance) for ring in shapely.get_rings(area))
+    if len(outer) < 4:
+        return
+    thinned = shapely.make_valid(shapely.Polygon(outer, [ring for ring in inner if len(ring) > 3]))
+    for part in simple_parts(shapely.set_precision(shapely.MultiPolygon(simple_parts(thinned, 2)), 0.01), 2):
         holes = sorted(part.interiors, key=lambda ring: -ring.length)[:MAX_HOLES]
         if part.area >= 1:
             yield {"outline": _points(part.exterior, True), "holes": tuple(_points(ring, True) for ring in holes)}
@@ -119,7 +136,7 @@ def _roads(found: Sequence[Mapped], metres: float, least_width: float) -> Iterat
     """The widest come first, and so keep their surface where roads meet."""
     for road in sorted((one for one in found if one.row.layer == "roads"), key=lambda one: -one.width):
         if road.width >= least_width * metres and road.shape.length >= 1:
-            path, width = _points(road.shape.simplify(TOLERANCE)), min(max(road.width / metres, NARROWEST), WIDEST)
+            path, width = _thinned(road.shape, TOLERANCE), min(max(road.width / metres, NARROWEST), WIDEST)
             keys: dict[str, Any] = {
                 "name": road.name,
                 "width": round(width, 2),
@@ -169,19 +186,22 @@ def roads_and_cover(
 
 
 def _lakes(found: Sequence[Mapped], least_area: float) -> Iterator[Lake]:
-    kept = list[Shape]()
-    for lake in sorted((one for one in found if one.row.layer == "lakes"), key=lambda one: -one.shape.area):
-        if lake.shape.area >= least_area and not shapely.dwithin(kept, lake.shape, LAKES_APART + 3).any():
-            kept.append(lake.shape)
-            for shape in list(_areas(lake.shape, 1))[:1]:
-                yield Lake.model_construct(kind="lake", name=lake.name, **shape)
+    lakes, kept = (one for one in found if one.row.layer == "lakes" and one.shape.area >= least_area), list[Shape]()
+    for lake in sorted(lakes, key=lambda one: -one.shape.area)[:MAX_WATERS]:
+        for keys in list(_areas(lake.shape, 1))[:1]:
+            if not shapely.dwithin(kept, outline := shapely.Polygon(keys["outline"]), LAKES_APART + 1).any():
+                shapely.prepare(outline)
+                kept.append(outline)
+                yield Lake.model_construct(kind="lake", name=lake.name, **keys)
 
 
-def _rivers(found: Sequence[Mapped]) -> Iterator[River]:
+def _rivers(found: Sequence[Mapped], origin: str) -> Iterator[River]:
     """Each ends where it first meets a larger one. So none crosses another, and a side channel is left out."""
-    rivers, kept = [one for one in found if one.row.layer == "rivers"], list[Shape]()
-    for river in sorted(rivers, key=lambda one: (-one.width, -one.shape.length)):
-        line = shapely.LineString(_points(river.shape.simplify(1)))
+    rivers, kept = (one for one in found if one.row.layer == "rivers" and one.shape.length >= 2 * SNAP), list[Shape]()
+    largest = sorted(rivers, key=lambda one: (-one.width, -one.shape.length))[:MAX_WATERS]
+    refuse_tangles([shapely.get_coordinates(river.shape) for river in largest], f"{origin}: its rivers")
+    for river in largest:
+        line = shapely.LineString(_thinned(river.shape, 1))
         for other in np.array(kept, object)[shapely.intersects(kept, line)] if kept else ():
             met = shapely.points(shapely.get_coordinates(line & other))
             met = met[
@@ -196,6 +216,6 @@ def _rivers(found: Sequence[Mapped]) -> Iterator[River]:
             yield River.model_construct(kind="river", name=river.name, path=_points(line))
 
 
-def drawn_waters(found: Sequence[Mapped], recipe: SizedRecipe) -> list[DrawnFeature]:
+def drawn_waters(found: Sequence[Mapped], recipe: SizedRecipe, origin: str) -> list[DrawnFeature]:
     """For generated land, as many of the lakes and the rivers as one sketch can hold, the largest first."""
-    return [*_lakes(found, recipe.lakes.least_area), *_rivers(found)]
+    return [*_lakes(found, recipe.lakes.least_area), *_rivers(found, origin)]
