@@ -3,7 +3,9 @@
 import bz2
 import gzip
 import json
+import os
 import shutil
+import warnings
 import zlib
 
 import numpy as np
@@ -167,6 +169,32 @@ def test_generated_land_has_no_longitude(island, client, valley):
     for name in ("features", "lakes"):
         response = client.get(f"/v1/worlds/island/{name}?coordinates=lonlat")
         assert response.status_code == 422 and "needs a real place" in response.json()["detail"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WORLDBAKE_MAP_SEEDS", 4))))
+def test_any_map_on_any_ground_gives_a_world_that_passes_its_check(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    cell, side = random.choice([2, 6, 20]).item(), 128
+
+    def wandering():
+        return random.uniform(-10, side + 10, 2) + random.normal(random.normal(0, 5, 2), 4, (14, 2)).cumsum(axis=0)
+
+    hills = ndimage.gaussian_filter(random.normal(size=(side * cell // 16,) * 2), 3)
+    ground = np.maximum(
+        (hills - hills.min()) / np.ptp(hills) * cell * random.uniform(3, 40) + random.choice([-4, 300]), 0
+    )
+    tags = [{"waterway": "river"}, {"waterway": "stream"}, {"highway": "primary"}, {"highway": "path"}]
+    ways = [(wandering(), one) for one in tags for _ in range(3)]
+    for x, z, across in random.uniform((0, 0, 3), (side, side, 16), (6, 3)):
+        ways.append((ring(x, z, x + across, z + 8), {"natural": "water"}))
+    (tmp_path / "a.osm").write_text(osm_xml([(real(points, cell=cell), one) for points, one in ways]))
+    landscape = {"file": write_place(tmp_path / "a.tif", ground, 16), "resolution": random.choice([64, 128]).item()}
+    recipe = {"cell_size": cell, "landscape": landscape, "features": [{"file": tmp_path / "a.osm"}]}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of what the survey shows
+        world = bake(recipe | {"lakes": {"fill": seed % 4 == 2}, "voxels": {"bare": True}}, tmp_path / "world")
+    assert (world.read("water_kind") == RIVER).any() and world.read("drawn").any()
+    assert check_world(world.path) == []
 
 
 def as_pbf(path):

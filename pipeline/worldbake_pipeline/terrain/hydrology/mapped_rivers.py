@@ -165,6 +165,7 @@ def follow_courses(
     water[[path[0] for path in paths if lakes.ravel()[path[0]]]] += catchment
     floor = (landscape.heights - CUT_SHARE * hidden_depth(landscape, spacing)).ravel()
     floor = np.where(free, np.minimum(floor, flow.filled.ravel()), flow.filled.ravel())
+    floor[~free & (bodies.grid.ravel() == 0)] = np.inf  # a river must not end in a dry basin
     flow = _within_limits(flow, receivers, served, water, catchment, floor)
     flow = _closing_ponds(flow, lakes, _levels(flow, water, catchment)[0], POND / spacing**2)
     lines = np.concatenate([path[:-1] for path in paths])
