@@ -98,11 +98,11 @@ def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
     )
     app.state.settings, app.state.job_store, app.state.metrics = settings, JobStore(settings), CollectorRegistry()
     app.state.worlds = OpenWorlds(app.state.job_store)
-    app.state.editors = EditQueues(app.state.job_store, app.state.worlds)
     app.state.revision_events = RevisionEvents(app.state.job_store, app.state.worlds)
     app.state.tiles, app.state.processes = TileCache(), processes
     app.state.growth_worker = GrowthWorker(settings, processes)
     app.state.growth = GrowthQueue(settings, app.state.worlds, app.state.growth_worker)
+    app.state.editors = EditQueues(app.state.job_store, app.state.worlds, app.state.growth.is_growing)
     app.state.stopping = False  # replies that wait or stream end when the server sets it
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.job_store))
     ProcessCollector(registry=app.state.metrics)

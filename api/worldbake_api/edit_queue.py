@@ -10,6 +10,7 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ MAX_WAITING, MAX_BATCH = 4096, 256  # requests
 MAX_COMMIT_SECONDS = 0.25  # after this long, no more requests join a commit
 GATHER_SECONDS = 0.002  # before each commit of a busy world: more requests join it, and other writers can get in
 RETRY_SECONDS = 30.0  # after a compaction has failed
+GROWTH_TIMEOUT_SECONDS = 30.0  # for the lock while this API grows the world, which a busy machine does slowly
 
 logger = logging.getLogger("worldbake.api")
 
@@ -59,8 +61,10 @@ class QueuedEdit:
 class _WorldQueue:
     """One world's queue, and the state of its thread."""
 
-    def __init__(self, job_store: JobStore, worlds: OpenWorlds, folder: Path) -> None:
-        self._job_store, self._worlds, self._folder = job_store, worlds, folder
+    def __init__(
+        self, job_store: JobStore, worlds: OpenWorlds, folder: Path, is_growing: Callable[[str], bool]
+    ) -> None:
+        self._job_store, self._worlds, self._folder, self._is_growing = job_store, worlds, folder, is_growing
         self.waiting = deque[QueuedEdit]()
         self._editor: Editor | None = None
         self._stamps: FileStamps = ()
@@ -148,7 +152,8 @@ class _WorldQueue:
 
     def _time_out_waiting(self) -> None:
         """Refuse the requests that have waited too long for the lock. A repeated one gets its first reply."""
-        while self.waiting and time.monotonic() - self.waiting[0].arrived >= LOCK_TIMEOUT_SECONDS:
+        timeout = GROWTH_TIMEOUT_SECONDS if self._is_growing(self._folder.name) else LOCK_TIMEOUT_SECONDS
+        while self.waiting and time.monotonic() - self.waiting[0].arrived >= timeout:
             request = self.waiting.popleft()
             try:
                 keyed = request.idempotency
@@ -207,15 +212,16 @@ class _WorldQueue:
 class EditQueues:
     """The queues of all the worlds."""
 
-    def __init__(self, job_store: JobStore, worlds: OpenWorlds) -> None:
-        self._job_store, self._worlds = job_store, worlds
+    def __init__(self, job_store: JobStore, worlds: OpenWorlds, is_growing: Callable[[str], bool]) -> None:
+        self._job_store, self._worlds, self._is_growing = job_store, worlds, is_growing
         self._queues: dict[str, tuple[_WorldQueue, threading.Thread, threading.Condition]] = {}
         self._lock, self._stopping = threading.Lock(), False
 
     def _queue(self, folder: Path) -> tuple[_WorldQueue, threading.Condition]:
         """The caller holds `_lock`."""
         if folder.name not in self._queues:
-            queue, arrival = _WorldQueue(self._job_store, self._worlds, folder), threading.Condition(self._lock)
+            queue = _WorldQueue(self._job_store, self._worlds, folder, self._is_growing)
+            arrival = threading.Condition(self._lock)
             thread = threading.Thread(target=self._work, args=(folder.name, queue, arrival), name="edits", daemon=True)
             self._queues[folder.name] = queue, thread, arrival
             thread.start()

@@ -83,10 +83,12 @@ class GrowthQueue:
         self._allowance = HourlyAllowance(settings.max_grow_rate)
         self._disk_use: TTLCache[str, _DiskUse] = TTLCache(1024, MEASURE_SECONDS)
         self._admitting, self._arrival = asyncio.Lock(), asyncio.Event()
+        self._tidying: str | None = None
         self.waiting = 0  # requests
 
     def is_growing(self, name: str) -> bool:
-        return any(world == name for world, _ in list(self._queued))
+        """Any thread may ask."""
+        return name == self._tidying or any(world == name for world, _ in list(self._queued))
 
     async def _current(self, name: str) -> Snapshot:
         return self._worlds.ready(name, None) or await run_in_threadpool(self._worlds.open, name)
@@ -163,11 +165,13 @@ class GrowthQueue:
             self._queued.pop((name, region)).set_result(failure)
 
     async def _tidy(self, name: str) -> None:
+        self._tidying = name
         try:
             await self._worker.call(WarmGrowers.tidy, name)
         except Exception as error:
             known = isinstance(error, WorldbakeError)
             logger.warning("%s has grown, but could not be tidied: %s", name, error, exc_info=not known)
+        self._tidying = None
 
     async def run(self) -> None:
         """Serve the queue. Until the first request, it watches for a partly baked world to prepare the worker for."""

@@ -114,6 +114,27 @@ def test_while_prefect_is_down_worlds_are_served_and_jobs_wait_for_it(service, p
     assert prefect.get(f"/flow_runs/{job['flow_run_id']}", auth=None).status_code == 401
 
 
+def test_a_world_is_baked_in_part_and_grown_by_a_request_and_by_a_schedule(service, prefect, island):
+    def baked():
+        return [region[:2] for region in service.http.get("/v1/worlds/part").json()["baked"]]
+
+    settings = (f"--set={key}={value}" for key, value in SMALL.items())
+    environment = service.environment | {"WORLDBAKE_URL": service.url}
+    submitted = worldbake("submit", "island", "--world=part", "--area=300,0,1,467", *settings, env=environment)
+    assert submitted.returncode == 0 and baked() == [[256, 0], [256, 256]], submitted.stderr
+    service.http.post("/v1/worlds/part/grow", json={"area": [0, 0, 1, 1]}).raise_for_status()
+    os.kill(service.child("multiprocessing.spawn"), signal.SIGKILL)  # the next request starts another
+    assert service.http.post("/v1/worlds/part/grow", json={"area": [0, 256, 1, 1]}).json()["revision"] == 3
+
+    job = {"kind": "grow", "world": "part", "area": "all", "max_regions": 1}
+    service.http.put("/v1/schedules/nightly", json={"cron": "0 4 1 7 *", "job": job}).raise_for_status()
+    for count in (5, 6):
+        done = imported_and_finished(service, run_now(prefect, deployment_of(prefect, "nightly")))
+        assert (done["kind"], done["result"], len(baked())) == ("grow", {"revision": count - 1, "regions": 1}, count)
+    service.http.delete("/v1/schedules/nightly").raise_for_status()
+    assert_same_world(open_world(service.data / "worlds" / "part"), island)
+
+
 def test_a_schedule_is_a_deployment_that_bakes_with_fresh_seeds_keeps_edits_and_prunes(service, prefect):
     def deployments():
         return {found["name"].split()[0]: found for found in prefect.post("/deployments/filter").json()}

@@ -126,13 +126,12 @@ def test_the_url_brings_the_view_back(visit, service):
     page.get_by_label("Rivers").check()
     page.get_by_label("Lakes").check()
     page.get_by_label("Deltas").check()
-    page.wait_for_function("() => document.querySelector('.leaflet-overlay-pane canvas')")
-    assert (visit.picture() != plain).any()
+    until(lambda: (visit.picture() != plain).any(axis=2).mean() > 0.02)  # more than the spawn's dot
     page.get_by_label("Layer").select_option("height")
     page.get_by_role("application").focus()
     page.keyboard.press("+")
     page.keyboard.press("ArrowRight")
-    page.wait_for_function("x => new URLSearchParams(location.hash).get('x') > x", arg=float(first["x"]))
+    page.wait_for_function("x => new URLSearchParams(location.hash).get('x') > x", arg=351)
     before = visit.address
     assert float(before["zoom"]) == float(first["zoom"]) + 1
     page.reload()

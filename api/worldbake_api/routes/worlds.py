@@ -54,15 +54,18 @@ class WorldInfo(BaseModel):
     complete: bool = Field(description="Whether every region is baked.")
     baked: list[tuple[int, int, int, int]] = Field(description="The baked regions: x, z, width and depth.")
     backdrop: list[str] = Field(description="The layers whose tiles below `max_zoom` also show land that is not baked.")
-    spawn: tuple[int, int, int] | None = Field(
-        description="Where players start: the x, y and z of the air above the ground. Null if its region is damaged."
-    )
     palette: list[str]
     layers: list[str]
     recipe: dict[str, Any]
     summary: dict[str, Any]
     georeference: Georeference | None
     changes: int = Field(description="Edits and spells since the bake. A rebake must keep or discard them.")
+
+
+class Spawn(BaseModel):
+    x: int = Field(examples=[512])
+    y: int = Field(description="The air above the ground.", examples=[61])
+    z: int = Field(examples=[384])
 
 
 class Palette(BaseModel):
@@ -93,9 +96,7 @@ def without_folders(recipe: Any) -> Any:
 
 
 def describe_world(snapshot: Snapshot) -> WorldInfo:
-    manifest, world, spawn = snapshot.manifest, snapshot.world, None
-    with suppress(StoreError):  # the rest of the world can still be read
-        spawn = world.spawn
+    manifest, world = snapshot.manifest, snapshot.world
     derived = {
         "name": snapshot.name,
         "fingerprint": snapshot.fingerprint,
@@ -104,7 +105,6 @@ def describe_world(snapshot: Snapshot) -> WorldInfo:
         "complete": world.complete,
         "baked": world.baked,
         "backdrop": manifest.backdrop.layers if manifest.backdrop else (),
-        "spawn": spawn,
         "recipe": without_folders(manifest.recipe),
         "changes": count_changes(manifest.log),
     }
@@ -131,6 +131,13 @@ def list_worlds(worlds: Worlds, settings: Settings, job_store: Jobs) -> WorldLis
 def get_world(request: Request, snapshot: Revision) -> Response:
     """Get a world's size, scale, palette, recipe and summary."""
     return cached_json_reply(request, snapshot, describe_world(snapshot))
+
+
+@router.get("/{world}/spawn", response_model=Spawn, responses=cached_responses())
+def get_spawn(request: Request, snapshot: Revision) -> Response:
+    """Get the voxel where players start. It is found anew in each revision, since an edit may have built over it."""
+    x, y, z = snapshot.world.spawn
+    return cached_json_reply(request, snapshot, Spawn(x=x, y=y, z=z))
 
 
 @router.get("/{world}/palette", response_model=Palette, responses=cached_responses())

@@ -34,15 +34,28 @@ function magnified(values, east, south) {
   return out;
 }
 
+/** Heights that `magnified` has made, without their steps, which would cast a grid of shadows. */
+function smoothed(heights) {
+  const blur = (values, stride) =>
+    values.map((value, at) => {
+      const index = Math.floor(at / stride) % TILE;
+      return (values[index ? at - stride : at] + 2 * value + values[index < TILE - 1 ? at + stride : at]) / 4;
+    });
+  return blur(blur(heights, 1), TILE);
+}
+
 /**
  * A layer's values, by rows, with its channels together. "relief" is a picture, and comes as RGBA.
- * Land that is not baked comes from the backdrop. Null if the tile has only such land, and the backdrop lacks the layer.
+ * Land that is not baked comes from the backdrop. Null if the tile has no other, and the backdrop lacks the layer.
  */
 export async function readTile(world, layer, zoom, x, z, signal) {
   const side = TILE * 2 ** (world.max_zoom - zoom);
   if (!bakedIn(world, [x * side, z * side, side, side]).length) {
     if (layer !== "relief" && !world.backdrop.includes(layer)) return null;
-    if (side === TILE) return magnified(await readTile(world, layer, zoom - 1, x >> 1, z >> 1, signal), x & 1, z & 1);
+    if (side === TILE) {
+      const values = magnified(await readTile(world, layer, zoom - 1, x >> 1, z >> 1, signal), x & 1, z & 1);
+      return layer === "height" ? smoothed(values) : values;
+    }
   }
   const response = await read(world, `tiles/${layer}/${zoom}/${x}/${z}.${layer === "relief" ? "png" : "bin"}`, signal);
   return layer === "relief" ? pixelsOf(response) : new ARRAYS[world.maps[layer].dtype](await response.arrayBuffer());

@@ -11,11 +11,12 @@ from tests.api.running import until
 from tests.flows.webhooks.listener import listener
 from tests.support import assert_same_world
 from worldbake import open_world
+from worldbake_api import edit_queue
 from worldbake_api.growth_queue import HOUR, HourlyAllowance
 from worldbake_api.problems import NOT_BAKED
 from worldbake_flows.jobs.errors import QueueFullError
 from worldbake_flows.jobs.growth_limits import world_bytes
-from worldbake_pipeline.bake.stages import regions
+from worldbake_pipeline.bake.stages import joining, regions
 from worldbake_pipeline.base.errors import InputError
 
 HALF = "/v1/worlds/half"
@@ -44,11 +45,11 @@ def baking(monkeypatch):
     state.allowed.set()
 
 
-def test_a_world_says_what_is_baked_and_where_to_start(client, partial_island, island):
+def test_a_world_says_what_is_baked_and_where_to_start(client, partial_island):
     part, whole = client.get(HALF).json(), client.get("/v1/worlds/island").json()
     assert (part["complete"], whole["complete"], len(whole["baked"])) == (False, True, 6)
     assert part["baked"] == [[256, 0, 256, 256], [0, 256, 256, 211], [256, 256, 256, 211]]
-    assert (tuple(part["spawn"]), tuple(whole["spawn"])) == (partial_island.spawn, island.spawn)
+    assert client.get(f"{HALF}/spawn").json() == dict(zip("xyz", partial_island.spawn, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,24 @@ def test_requests_share_regions_while_reads_and_edits_go_on(client, baking, half
         baking.allowed.set()
     assert [reply.result().json()["grown"] for reply in replies] == [[NORTH_EAST]] * 4 + [[NORTH_EAST, SOUTH_EAST]]
     assert baking.regions == [NORTH_EAST, SOUTH_EAST] and block() == stone
+
+
+@pytest.mark.slow
+def test_an_edit_outwaits_a_growth_that_is_slow_to_publish(client, monkeypatch):
+    monkeypatch.setattr(edit_queue, "LOCK_TIMEOUT_SECONDS", 0)
+    publish, time_out, waited = joining.publish_growth, edit_queue._WorldQueue._time_out_waiting, threading.Event()
+    monkeypatch.setattr(edit_queue._WorldQueue, "_time_out_waiting", lambda queue: (time_out(queue), waited.set()))
+    with ThreadPoolExecutor(1) as threads:
+        edits, body = [], {"edits": [{"x": 288, "y": 224, "z": 0, "block": "stone"}]}
+
+        def slowly(plan):
+            edits.append(threads.submit(client.post, f"{HALF}/edits", json=body))
+            assert waited.wait(300)
+            publish(plan)
+
+        monkeypatch.setattr(joining, "publish_growth", slowly)
+        grow(client, SOUTH_EAST).raise_for_status()
+    assert edits[0].result().status_code == 200
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 // The map: any layer down to single cells, with the waters over it.
 
 import * as address from "../address.js";
+import { readJson } from "../api.js";
 import { checkbox, element } from "../dom.js";
 import { words } from "../format.js";
 import { sketchOnMap } from "../sketch/views.js";
@@ -14,6 +15,7 @@ import { WATERS, overlay } from "./waters.js";
 const RELIEF = { name: "relief", meaning: "The ground's materials and its water, lit from the north-west." };
 const MAGNIFIED_ZOOMS = 5; // at the last, a cell is 32 pixels wide
 const SLACK_PIXELS = 5;
+const SPAWN = "#e5484d";
 
 function createMap(stage, world) {
   const limits = { minZoom: -1, maxZoom: world.max_zoom + MAGNIFIED_ZOOMS };
@@ -42,9 +44,17 @@ function createMap(stage, world) {
   });
   map.setView(middle, address.numeric("zoom", map.getBoundsZoom(extent(world))));
   L.control.scale({ imperial: false }).addTo(map);
-  const spawn = { radius: 4, color: "#fff", weight: 2, fillColor: "#e5484d", fillOpacity: 1 };
-  if (world.spawn) L.circleMarker([world.spawn[2], world.spawn[0]], spawn).bindTooltip("Spawn").addTo(map);
   return map;
+}
+
+// By world and recipe. The service searches each revision for its spawn, which an edit seldom moves.
+const spawns = new Map();
+
+async function markSpawn(map, world, signal) {
+  const key = JSON.stringify([world.name, world.recipe]);
+  if (!spawns.has(key)) spawns.set(key, await readJson(world, "spawn", signal));
+  const [{ x, z }, look] = [spawns.get(key), { radius: 4, color: "#fff", weight: 2, fillColor: SPAWN, fillOpacity: 1 }];
+  if (!signal.aborted) L.circleMarker([z, x], look).bindTooltip("Spawn").addTo(map);
 }
 
 function overlayBoxes(map, world, signal) {
@@ -94,6 +104,7 @@ export function open(root, world, signal) {
   const choice = element("label.field", {}, "Layer", chooser);
   const panel = element("aside.panel.stack", {}, choice, legend, meaning, overlays);
   root.append(panel, answer);
+  markSpawn(map, world, signal);
   growOnMap({ map, world, panel, signal });
   sketchOnMap({ map, world, panel, signal });
   signal.addEventListener("abort", () => map.remove());

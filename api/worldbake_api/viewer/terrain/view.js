@@ -1,6 +1,7 @@
 // The terrain in 3D, with a camera that turns about a point on it.
 
 import * as address from "../address.js";
+import { readJson } from "../api.js";
 import { checkbox, element } from "../dom.js";
 import { createScene } from "../scene.js";
 import { TILE } from "../tiles.js";
@@ -21,6 +22,7 @@ const REST_MILLISECONDS = 250;
 
 export async function open(root, world, signal) {
   const [side, whole] = [Math.max(...world.size), await readOverview(world, signal)];
+  const spawn = !world.complete && (await readJson(world, "spawn", signal)); // such a world opens on its baked land
   signal.throwIfAborted();
   const { canvas, scene, camera, redraw, software } = createScene(root, `Terrain. ${HELP}`, signal, beforeFrame);
   const scenery = new Scenery(world, whole, STRIDE);
@@ -38,9 +40,7 @@ export async function open(root, world, signal) {
   Object.assign(controls, { keyPanSpeed: 30, keyRotateSpeed: 10 }).listenToKeyEvents(canvas);
   const { target } = controls;
   const close = (distance) => distance < side / 3; // from there, the camera turns about a point on the ground
-  // A partly baked world opens on the land around its spawn.
-  const [span, middle] =
-    world.complete || !world.spawn ? [side] : [Math.min(side, SPAWN_SPAN), [world.spawn[0], world.spawn[2]]];
+  const [span, middle] = spawn ? [Math.min(side, SPAWN_SPAN), [spawn.x, spawn.z]] : [side];
   const fitting = 1.2 * span + (world.summary.highest - world.summary.lowest) / world.cell_size;
   const start = address.numeric("distance", fitting, NEAREST);
   const angles = [90 + address.numeric("pitch", -38, STEEPEST, FLATTEST), address.numeric("yaw", 0)].map(degToRad);

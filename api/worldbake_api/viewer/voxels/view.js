@@ -43,8 +43,8 @@ async function surfaceAt(world, x, z, signal) {
 /** The place in the address, or else the world's spawn. */
 async function startingPoint(world, signal) {
   const walking = address.numeric("walk", 0);
-  if (world.spawn && !address.hasPlace()) {
-    const [x, y, z] = world.spawn;
+  if (!address.hasPlace()) {
+    const { x, y, z } = await readJson(world, "spawn", signal);
     return [x + 0.5, address.numeric("y", y + (walking ? EYE : HOVER)), z + 0.5];
   }
   const [x, z] = address.place(world);

@@ -51,7 +51,6 @@ export function figures(world) {
     ["Extent", world.size.map((side) => distance(side * world.cell_size)).join(" × ")],
     ["Blocks", [world.size[0], world.voxel_height, world.size[1]].join(" × ")],
     ["Baked", !world.complete && bakedShare(world)],
-    ["Spawn", world.spawn?.join(", ")],
     ...measured,
   ]);
   return [
