@@ -1,11 +1,13 @@
 """Rivers, lakes, deltas and drawn features as GeoJSON."""
 
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
 from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import LRUCache, cached
 from fastapi import APIRouter, Query, Request, Response
 
 from worldbake_api.caching import cached_json_reply, cached_responses
@@ -16,11 +18,13 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common import water_features
 from worldbake_pipeline.export.common.sketch_features import sketch_collection, world_frame
 from worldbake_pipeline.pictures.web_maps import place_on_web_map
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.reading.world import World
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["waters"])
 
 MAX_FEATURES = 10_000
+CACHED_WORLDS = 4
 Coordinates = Literal["cells", "lonlat", "map", "to_scale"]
 COORDINATES = (
     "[x, z] in cells; a real place's own longitude and latitude; or those that match the plain or to_scale tiles."
@@ -49,8 +53,21 @@ def _placing(snapshot: Snapshot, coordinates: Coordinates) -> Callable[[Array], 
     return lambda points: np.stack(on_map.position(*points.T), axis=-1).round(7 if coordinates == "map" else 9)
 
 
-def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeature]], description: str) -> None:
-    built: WeakKeyDictionary[Snapshot, list[water_features.WaterFeature]] = WeakKeyDictionary()
+def _network_files(manifest: Manifest) -> Hashable:
+    """What the rivers and the deltas depend on. No edit changes it."""
+    return manifest.network.sha256, *(file.sha256 for file in (manifest.land.stream_files if manifest.land else ()))
+
+
+def _add_route(
+    name: str,
+    build: Callable[[World], list[water_features.WaterFeature]],
+    identify: Callable[[Manifest], Hashable],
+    description: str,
+) -> None:
+    @cached(LRUCache(CACHED_WORLDS), lambda snapshot: identify(snapshot.manifest), condition=threading.Condition())
+    def features_of(snapshot: Snapshot) -> list[water_features.WaterFeature]:
+        with World(snapshot.folder, snapshot.manifest) as world:  # the snapshot's own would keep the tables in memory
+            return build(world)
 
     @router.get(
         f"/{name}",
@@ -68,14 +85,15 @@ def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeat
             Query(description="X0,Z0,X1,Z1 in cells: the features whose bounds touch it.", examples=["0,0,512,512"]),
         ] = None,
         coordinates: Annotated[Coordinates, Query(description=COORDINATES)] = "cells",
+        largest_first: Annotated[bool, Query(description="Sort rivers by discharge, and the others by area.")] = False,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_FEATURES)] = MAX_FEATURES,
     ) -> Response:
         place = _placing(snapshot, coordinates)
         west, north, east, south = _parse_bbox(bbox)
-        if snapshot not in built:
-            built[snapshot] = build(snapshot.world)
-        found = [pair for pair in enumerate(built[snapshot]) if pair[1].touches(west, north, east, south)]
+        found = [pair for pair in enumerate(features_of(snapshot)) if pair[1].touches(west, north, east, south)]
+        if largest_first:
+            found.sort(key=lambda pair: -pair[1].size)
         page = [water_features.as_geojson(number, feature, place) for number, feature in found[offset : offset + limit]]
         collection = {"type": "FeatureCollection", "numberMatched": len(found), "features": page}
         return cached_json_reply(request, snapshot, collection, GEOJSON)
@@ -84,11 +102,17 @@ def _add_route(name: str, build: Callable[[World], list[water_features.WaterFeat
 _add_route(
     "rivers",
     water_features.rivers,
+    _network_files,
     "Get the rivers as GeoJSON. Each reach between junctions is a line that runs downstream. Its discharge follows "
     "from the land and its rain; its width, depth and current are scaled for play.",
 )
-_add_route("lakes", water_features.lakes, "Get the lakes' outlines as GeoJSON.")
-_add_route("deltas", water_features.deltas, "Get the deltas as GeoJSON points. Their branches are among the rivers.")
+_add_route("lakes", water_features.lakes, Manifest.fingerprint, "Get the lakes' outlines as GeoJSON.")
+_add_route(
+    "deltas",
+    water_features.deltas,
+    _network_files,
+    "Get the deltas as GeoJSON points. Their branches are among the rivers.",
+)
 
 _sketches: WeakKeyDictionary[Snapshot, dict[str, dict[str, Any]]] = WeakKeyDictionary()
 

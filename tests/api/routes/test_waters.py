@@ -33,6 +33,20 @@ def test_a_box_selects_features(client):
         assert client.get(f"{WORLD}/lakes", params={"bbox": bad}).status_code == 422
 
 
+@pytest.mark.parametrize(("name", "size"), [("rivers", "discharge"), ("lakes", "area")])
+def test_the_largest_can_come_first(client, name, size):
+    features = client.get(f"{WORLD}/{name}").json()["features"]
+    largest = client.get(f"{WORLD}/{name}?largest_first=true&limit=3").json()
+    assert largest["features"] == sorted(features, key=lambda one: -one["properties"][size])[:3]
+    assert largest["numberMatched"] == len(features)
+
+
+def test_a_partly_baked_world_has_all_its_lakes_and_rivers(client, half):
+    for name in ("rivers", "lakes", "deltas"):
+        part, whole = (client.get(f"/v1/worlds/{world}/{name}").json()["features"] for world in ("half", "island"))
+        assert [one["properties"] for one in part] == [one["properties"] for one in whole]
+
+
 def test_lakes_outline_their_cells_and_deltas_are_listed(client, island):
     features = client.get(f"{WORLD}/lakes").json()["features"]
     assert [feature["properties"]["level"] for feature in features] == island.lakes["level"].tolist()

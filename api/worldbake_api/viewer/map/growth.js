@@ -69,7 +69,7 @@ export function growOnMap({ map, world, panel, signal }) {
   const pick = button("Choose on the map", () => pickArea(map, world, (area) => choose(area.join(", "))));
   const growing = form([pick, field, amount], "Grow", submit);
   const { area: input } = growing.elements;
-  const jobs = element("div");
+  const jobs = element("div.growths");
 
   function showArea() {
     const area = parseArea(input.value);

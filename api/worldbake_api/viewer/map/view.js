@@ -67,7 +67,7 @@ function overlayBoxes(map, world, signal) {
   return Object.keys(WATERS).map((name) => {
     let loading;
     const draw = async () => {
-      const shapes = await (loading ??= overlay(world, name, signal));
+      const shapes = await (loading ??= overlay(map, world, name, signal));
       if (!signal.aborted) map[chosen.has(name) ? "addLayer" : "removeLayer"](shapes);
     };
     const onchange = ({ target }) => {

@@ -5,6 +5,7 @@ import { element, facts } from "../dom.js";
 import { area, metres, significant, words } from "../format.js";
 
 const NONE = -1; // in a column that names a lake or a node
+const MAX_SHAPES = 2000; // of one kind, at once
 export const WATERS = { rivers: "#7fe0ff", lakes: "#ffffff", deltas: "#ffc857" };
 
 export async function readFeatures(world, name, signal, query) {
@@ -49,11 +50,13 @@ const FIGURES = {
   ],
 };
 
-export async function overlay(world, name, signal) {
-  const features = await readFeatures(world, name, signal);
-  const greatest = features.reduce((most, { properties }) => Math.max(most, properties.discharge ?? 0), 0) || 1;
+/** A layer of shapes. If the world has too many, it holds the largest of those in view, and follows the map. */
+export async function overlay(map, world, name, signal) {
+  const read = (query) => readJson(world, name, signal, { largest_first: true, limit: MAX_SHAPES, ...query });
+  const { features, numberMatched } = await read();
+  const greatest = features[0]?.properties.discharge || 1;
   const weight = ({ discharge }) => (name === "rivers" ? 1 + 2.5 * Math.sqrt(discharge / greatest) : 1.5);
-  return L.geoJSON(features, {
+  const shapes = L.geoJSON(features, {
     style: ({ properties }) => ({ color: WATERS[name], weight: weight(properties), opacity: 0.9, fillOpacity: 0.08 }),
     pointToLayer: (_, position) => L.circleMarker(position, { radius: name === "deltas" ? 13 : 3 }),
     onEachFeature: (feature, shape) => {
@@ -63,4 +66,16 @@ export async function overlay(world, name, signal) {
       shape.bindTooltip("", { sticky: true }).on("mouseover mousemove click", tell);
     },
   });
+  let latest;
+  async function follow() {
+    if (!map.hasLayer(shapes)) return;
+    const bbox = (latest = map.getBounds().pad(0.1).toBBoxString());
+    const { features: near } = await read({ bbox });
+    if (bbox === latest && !signal.aborted) shapes.clearLayers().addData(near);
+  }
+  if (numberMatched > features.length) {
+    shapes.on("add", follow);
+    map.on("moveend", follow);
+  }
+  return shapes;
 }

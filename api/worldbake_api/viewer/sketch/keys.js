@@ -10,7 +10,7 @@ const UNITS = { height: " (m)", level: " (m)", radius: " (cells)", width: " (cel
 
 /** `change(key, value)` gets null for a field that is emptied. */
 export function keyFields(feature, biomes, change) {
-  const keys = KINDS[feature.kind].keys.filter((key) => key !== "radius" || feature.at);
+  const keys = (KINDS[feature.kind]?.keys ?? []).filter((key) => key !== "radius" || feature.at);
   return ["name", ...keys].map((key) => {
     const [choices, value] = [{ biome: biomes, material: MATERIALS }[key], feature[key] ?? ""];
     const type = FLAGS.includes(key) ? "checkbox" : key === "name" ? "text" : "number";

@@ -1,5 +1,6 @@
 """Rivers, lakes and deltas as shapes. A feature's properties are its table's own columns."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,7 +23,8 @@ class WaterFeature(NamedTuple):
     kind: str  # a GeoJSON geometry's type
     coordinates: Any  # nested lists, whose leaves are arrays of [x, z] in cells
     bounds: tuple[float, ...]  # west, north, east, south
-    properties: dict[str, Any]
+    size: float  # a river's discharge, or else an area
+    properties: Callable[[], dict[str, Any]]  # a large world has too many rivers to describe them all for each request
 
     def touches(self, west: float, north: float, east: float, south: float) -> bool:
         box = self.bounds
@@ -31,11 +33,16 @@ class WaterFeature(NamedTuple):
 
 def _to_json_list(values: Array) -> Any:
     """JSON has no NaN."""
-    return np.ma.masked_invalid(values).tolist() if values.dtype.kind == "f" else values.tolist()
+    has_nan = values.dtype.kind == "f" and not np.isfinite(values).all()
+    return (np.ma.masked_invalid(values) if has_nan else values).tolist()
 
 
-def _feature(kind: str, coordinates: Any, outline: Array, properties: dict[str, Any]) -> WaterFeature:
-    return WaterFeature(kind, coordinates, (*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()), properties)
+def _bounds(outline: Array) -> tuple[float, ...]:
+    return *outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()
+
+
+def _feature(kind: str, coordinates: Any, outline: Array, row: dict[str, Any]) -> WaterFeature:
+    return WaterFeature(kind, coordinates, _bounds(outline), row["area"], lambda: row)
 
 
 def _rows(table: Table) -> list[dict[str, Any]]:
@@ -52,12 +59,17 @@ def rivers(world: World) -> list[WaterFeature]:
     """Lines that run downstream. The properties are the last node's before the junction; `along` has every node's."""
     table = world.rivers
     edges, positions = table.pop("edges"), np.column_stack([table.pop("x"), table.pop("z")]).astype(np.float64)
+    columns = {name: column for name, column in table.items() if len(column) == len(positions)}
+
+    def describe(run: Array) -> dict[str, Any]:
+        along = {name: _to_json_list(column[run]) for name, column in columns.items()}
+        ends = {"from_node": int(run[0]), "to_node": int(run[-1])}
+        return {name: values[-2] for name, values in along.items()} | ends | {"along": along}
+
     features = []
-    for run in stream_links(edges.reshape(-1, 2), len(positions)):
-        along = {name: _to_json_list(column[run]) for name, column in table.items() if len(column) == len(positions)}
-        properties = {name: values[-2] for name, values in along.items()}
-        properties |= {"from_node": run[0], "to_node": run[-1], "along": along}
-        features.append(_feature("LineString", positions[run], positions[run], properties))
+    for run in map(np.array, stream_links(edges.reshape(-1, 2), len(positions))):
+        line, discharge = positions[run], float(columns["discharge"][run[-2]])
+        features.append(WaterFeature("LineString", line, _bounds(line), discharge, functools.partial(describe, run)))
     return features
 
 
@@ -110,4 +122,4 @@ def as_geojson(number: int, feature: WaterFeature, place: Callable[[Array], Arra
         "type": feature.kind,
         "coordinates": list(map(orient_rings, placed)) if feature.kind == "MultiPolygon" else placed,
     }
-    return {"type": "Feature", "id": number, "geometry": geometry, "properties": feature.properties}
+    return {"type": "Feature", "id": number, "geometry": geometry, "properties": feature.properties()}
