@@ -1,6 +1,6 @@
 """Take the pictures of docs/viewer.md: `viewer_pictures.py URL [NAME…]`.
 
-The service at URL must hold the preset `island`, baked as it is under that name.
+The service at URL must hold the presets `island` and `frontier`, each baked as it is under its name.
 """
 
 import io
@@ -16,6 +16,7 @@ PATIENCE_MILLISECONDS = 600_000  # for a machine with no graphics card
 # Each picture's window, and its address.
 VIEWS = {
     "map": (1100, 660, "view=map&overlays=rivers,lakes,deltas&x=1000&z=960&zoom=2"),
+    "growing": (1100, 720, "view=map&area=24576,20480,5120,4096"),
     "terrain": (1100, 620, "view=terrain&x=1250&z=1010&distance=620&yaw=52&pitch=-19"),
     "voxels": (1100, 660, "view=voxels&x=1330&y=83&z=1150&yaw=45&pitch=-14"),
     "cave": (690, 460, "view=voxels&x=1157&y=12.6&z=651&pitch=-12&range=2&horizon=0"),
@@ -29,7 +30,7 @@ def take(page: Page, url: str, name: str) -> None:
     width, height, address = VIEWS[name]
     page.goto("about:blank")
     page.set_viewport_size({"width": width, "height": height})
-    page.goto(f"{url}/#world=island&{address}")
+    page.goto(f"{url}/#world={'frontier' if name == 'growing' else 'island'}&{address}")
     page.locator("main[aria-busy=false]").wait_for()
     if name == "map":
         page.get_by_role("application").click()
