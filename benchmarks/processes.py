@@ -90,11 +90,11 @@ def running(command: list[str], folder: Path) -> Iterator[subprocess.Popen[bytes
 
 
 @contextmanager
-def service(folder: Path) -> Iterator[tuple[httpx.Client, int]]:
+def service(folder: Path, *arguments: str) -> Iterator[tuple[httpx.Client, int]]:
     """A client of `worldbake serve` in a folder, which may not answer yet; and the API's process."""
     port = free_port()
     with (
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http,
-        running([sys.executable, "-m", "worldbake", "serve", "--port", str(port)], folder) as process,
+        running([sys.executable, "-m", "worldbake", "serve", "--port", str(port), *arguments], folder) as process,
     ):
         yield http, process.pid
