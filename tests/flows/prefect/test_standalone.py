@@ -78,7 +78,8 @@ def test_the_embedded_server_shows_tasks_retries_logs_and_a_summary(island, home
     regions = {f"region {x},{z}" for x in (0, 256, 512) for z in (0, 256)}
     assert (
         tasks.keys()
-        == {"landscape", "rivers", "environment", "earthworks", "spring_clearance", "settle", "publish"} | regions
+        == {"landscape", "rivers", "spawn", "environment", "earthworks", "spring_clearance", "settle", "publish"}
+        | regions
     )
     assert tasks.pop("region 256,0") == ["COMPLETED", 2]
     assert all(outcome == ["COMPLETED", 1] for outcome in tasks.values())
