@@ -172,4 +172,4 @@ def test_records_under_former_stage_names_are_deleted_with_their_files(island, i
 def test_each_stage_runs_the_module_of_its_name(tmp_path):
     for overrides in (SMALL, EVERY_STAGE):
         for name, stage in make_plan(load_recipe("island", overrides), tmp_path).stages.items():
-            assert stage.run.__module__ == f"worldbake_pipeline.bake.stages.{name}"
+            assert stage.run.__module__ == f"worldbake_pipeline.bake.stages.{name.rstrip('_0123456789')}"

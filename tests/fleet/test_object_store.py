@@ -115,7 +115,7 @@ def test_every_stage_gives_the_same_bits_on_a_dask_cluster_that_shares_only_the_
             lambda tasks: (reused for batch in task_executor.batches(tasks) for reused in task_executor.run(batch)),
             None,
         )
-    assert plan.stages.keys() - own == {"refinement", "regions"} and {"rivers", "earthworks"} < own
+    assert plan.stages.keys() - own == {"refinement_8", "refinement", "regions"} and {"rivers", "earthworks"} < own
     with open_world(url) as world, bake("island", tmp_path / "local", overrides=EVERY_STAGE) as local:
         assert facts(parse_location(url)) == facts(local.path)
         assert_same_world(world, local)

@@ -17,7 +17,7 @@ from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
-from worldbake_pipeline.store.format.land import Land
+from worldbake_pipeline.store.format.land import KeptLand
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.task_records import TaskRecord, load_record
@@ -73,7 +73,7 @@ class Plan:
     prepare: Callable[["Plan"], None] | None = None  # runs before the first stage, under the writer's lock
     replay: Callable[[Path, Manifest], Manifest] | None = None  # makes a world's changes again on the unpublished bake
     growing: Manifest | None = None  # the revision that the plan adds regions to
-    land: Land | None = None  # that revision's, as `current_land` gives it
+    land: KeptLand | None = None  # that revision's, as `current_land` gives it
     keeps_edges: bool = False  # whether regions store their edges, as they must if some may stay unbaked
     kept: Mapping[str, TaskRecord] = field(default_factory=dict)  # by stage: records that are not in the bake's cache
 

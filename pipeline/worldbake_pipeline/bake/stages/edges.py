@@ -18,25 +18,25 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import flatten_map, unflatten_map
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.land import corner_of
-from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, Strip, fit_to_strips, paste_strips
+from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, EdgeStrip, fit_to_strips, paste_strips
 
 EDGE_VALUES = ("edge", "plants", "pools")  # what `write_edge` reads of a region's steps
 CACHED_EDGES = 16
 
 
 class Edge(NamedTuple):
-    strips: list[Strip]  # of `EDGE_MAPS` and then the plants
+    strips: list[EdgeStrip]  # of `EDGE_MAPS` and then the plants
     pools: Array  # as in `CavePlan`: those whose centre is in a strip
 
 
-def _in_strips(pools: Array, strips: Iterable[Strip]) -> Array:
+def _in_strips(pools: Array, strips: Iterable[EdgeStrip]) -> Array:
     inside = (strip.window.holds(pools[:, 0], pools[:, 1]) for strip in strips)
     return functools.reduce(np.logical_or, inside, np.zeros(len(pools), np.bool_))
 
 
 def write_edge(plan: Plan, steps: StepEvaluator) -> StoredFile:
     """The file has `pools`; `windows`, [strips, 2, 4]; and `values`, which is the strips' maps end to end."""
-    strips: list[Strip] = steps["edge"]
+    strips: list[EdgeStrip] = steps["edge"]
     maps = [(strip.values, steps.output(steps.writers["plants"], "plants", strip.window)) for strip in strips]
     values = flatten_map(np.concatenate([part for pair in maps for part in pair], axis=None, dtype=np.float32))
     windows = np.array([(strip.window, strip.outside) for strip in strips], np.int64)
@@ -49,7 +49,7 @@ def read_edge(folder: Path, stored: StoredFile) -> Edge:
     datasets, strips = read_all(folder, stored)[0], []
     values = datasets["values"].ravel()
     for window, outside in ((Window(*one), Window(*other)) for one, other in datasets["windows"].tolist()):
-        strips.append(Strip(window, unflatten_map(values, (len(EDGE_MAPS) + 1, *window.shape)), outside))
+        strips.append(EdgeStrip(window, unflatten_map(values, (len(EDGE_MAPS) + 1, *window.shape)), outside))
         values = values[strips[-1].values.size :]
     return Edge(strips, datasets["pools"])
 
@@ -61,7 +61,7 @@ class EarlierEdges:
         self._plan, self._sources = plan, sources
         self._unfitted = plan.table[: [step.name for step in plan.table].index("seams")]
 
-    def _difference(self, strip: Strip) -> Array:
+    def _difference(self, strip: EdgeStrip) -> Array:
         steps = StepEvaluator(
             self._unfitted, EDGE_MAPS, self._plan.recipe, strip.outside, self._plan.window, self._sources
         )
@@ -74,7 +74,7 @@ class EarlierEdges:
         near = (name for name in stored if window.overlaps(Window(*corner_of(name), side, side).grown(2 * FADE)))
         return [read_edge(self._plan.folder, stored[name]) for name in sorted(near)]
 
-    def _strips(self, window: Window, maps: slice) -> list[Strip]:
+    def _strips(self, window: Window, maps: slice) -> list[EdgeStrip]:
         return [strip._replace(values=strip.values[maps]) for edge in self._near(window) for strip in edge.strips]
 
     def fit_ground(self, maps: Array, window: Window) -> Array:

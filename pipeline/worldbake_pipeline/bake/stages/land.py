@@ -19,7 +19,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.format.land import LAND, KeptStage, Land, StreamFile, corner_name, corner_of
+from worldbake_pipeline.store.format.land import LAND, KeptLand, KeptStage, StreamFile, corner_name, corner_of
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.reading.network import datasets_of, read_streams
 from worldbake_pipeline.store.task_records import TaskRecord
@@ -36,13 +36,13 @@ def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
 
 @functools.cache
 def code_keys() -> tuple[str, str]:
-    """`Land.streams_key` and `Land.ground_key` of the code that is running."""
+    """`KeptLand.streams_key` and `KeptLand.ground_key` of the code that is running."""
     steps = [(code_key(step.run), step.reads) for step in steps_between(REGION_STEPS, "erode", "seams")]
     sources = [code_key(SOURCES[name].load) for name in ("landscape", "environment")]
     return (streams := code_key(refinement.run)), hash_json(streams, steps, sources)
 
 
-def current_land(manifest: Manifest) -> Land:
+def current_land(manifest: Manifest) -> KeptLand:
     """A world's `land` as the running code sees it: whatever other code has made is earlier."""
     assert manifest.land
     land, (streams_key, ground_key) = manifest.land, code_keys()
@@ -56,7 +56,7 @@ def current_land(manifest: Manifest) -> Land:
     return land
 
 
-def _keep_global_stages(plan: Plan) -> Land:
+def _keep_global_stages(plan: Plan) -> KeptLand:
     records = {name: plan.record(name) for name in GLOBAL_STAGES if name in plan.stages}
     stages = {
         name: KeptStage(
@@ -66,7 +66,7 @@ def _keep_global_stages(plan: Plan) -> Land:
     }
     text = json.dumps({name: record.facts for name, record in records.items()})
     facts = files.put(plan.folder, f"{LAND}/facts", file_image({"json": np.frombuffer(text.encode(), np.uint8)}))
-    return Land(stages=stages, facts=facts, streams_key=code_keys()[0], ground_key=code_keys()[1])
+    return KeptLand(stages=stages, facts=facts, streams_key=code_keys()[0], ground_key=code_keys()[1])
 
 
 def _keep_streams(plan: Plan, tier: Tier, tile: Window) -> StreamFile | None:
@@ -96,7 +96,7 @@ def _keep_edges(plan: Plan, kept: Mapping[str, StoredFile]) -> dict[str, StoredF
     return {name: stored for name, stored in kept.items() if is_open(name)} | copies
 
 
-def keep_land(plan: Plan) -> Land | None:
+def keep_land(plan: Plan) -> KeptLand | None:
     """Copy out of the bake's cache what the world needs once the plan's regions are in it, if anything."""
     if not plan.is_partial and (plan.joins_streams or not plan.tiers):
         return None
@@ -110,6 +110,6 @@ def keep_land(plan: Plan) -> Land | None:
     return land.model_copy(update={"streams": land.streams | streams, "edges": _keep_edges(plan, land.edges)})
 
 
-def kept_records(folder: Path, land: Land) -> dict[str, TaskRecord]:
+def kept_records(folder: Path, land: KeptLand) -> dict[str, TaskRecord]:
     facts = json.loads(read_all(folder, land.facts)[0]["json"].tobytes())
     return {name: TaskRecord(files={**stage.files}, facts=facts[name]) for name, stage in land.stages.items()}

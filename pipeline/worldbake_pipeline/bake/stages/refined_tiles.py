@@ -37,7 +37,7 @@ CACHED_BYTES, CACHED_STREAMS = (48 + 12 * usable_cores()) << 20, 64
 
 
 def tile_name(tier: Tier, tile: Window) -> str:
-    """A key of `Land.streams`."""
+    """A key of `KeptLand.streams`."""
     return f"{tier.end}/{corner_name(tile.x, tile.z)}"
 
 

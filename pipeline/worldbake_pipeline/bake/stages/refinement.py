@@ -18,7 +18,7 @@ from worldbake_pipeline.store.format.land import corner_of
 from worldbake_pipeline.store.reading.network import datasets_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, zones
-from worldbake_pipeline.terrain.hydrology.streams import Surroundings, owned_streams, pin_rivers, trace_streams
+from worldbake_pipeline.terrain.hydrology.streams import TileContext, owned_streams, pin_rivers, trace_streams
 from worldbake_pipeline.terrain.hydrology.tiers import VALLEY_REACH, Tier
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain
 from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid
@@ -82,7 +82,7 @@ def _share(first: int, length: int, start: int, stop: int, side: int) -> Array:
 
 
 def _environment(
-    plan: Plan, fields: _GlobalFields, around: Surroundings, ground: Array, streams: dict[str, Array]
+    plan: Plan, fields: _GlobalFields, around: TileContext, ground: Array, streams: dict[str, Array]
 ) -> Array:
     """Float32 [fields, z, x]: a tile's share of the environment. `ground` covers the tile and its margin."""
     grid, levels = LevelGrid(around.window.reduced(MIN_PITCH), MIN_PITCH), around.bodies.levels
@@ -123,7 +123,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     def sample(x: Array, z: Array) -> Array:
         return upsample_at(ground, spacing, x - window.x, z - window.z)
 
-    around = Surroundings(task.window, window, sample, given, fields.network.bodies, fields.step)
+    around = TileContext(task.window, window, sample, given, fields.network.bodies, fields.step)
     streams = trace_streams(recipe, tier, channels, inflow, around)
     own = owned_streams(streams, around, _closed_regions(plan, window))
     grid = LevelGrid(task.window.reduced(spacing), spacing)

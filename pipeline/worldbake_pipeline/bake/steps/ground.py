@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.terrain.landscape.global_grid import grain
-from worldbake_pipeline.terrain.landscape.seam_fitting import Strip, edge_windows
+from worldbake_pipeline.terrain.landscape.seam_fitting import EdgeStrip, edge_windows
 
 EDGE_MAPS = ("height", "base", "laid")
 
@@ -39,7 +39,7 @@ class Segments(Protocol):
         """The river segments that may affect a window, in an order that does not depend on the window."""
 
 
-class EarlierEdges(Protocol):
+class EdgeFitter(Protocol):
     """The source `earlier_edges`: those of the regions that another release baked."""
 
     def fit_ground(self, maps: Array, window: Window) -> Array: ...
@@ -107,11 +107,11 @@ def heap_dunes(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def meet_neighbours(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Fit the ground to the regions that another release baked, if any. `edge` is this region's own, as strips."""
-    earlier: EarlierEdges | None = values["earlier_edges"]
+    earlier: EdgeFitter | None = values["earlier_edges"]
     maps = [values[name] for name in EDGE_MAPS]
     maps = list(earlier.fit_ground(np.stack(maps), window)) if earlier else maps
     edge = [
-        Strip(strip, np.stack([one[strip.within(window)] for one in maps]), outside)
+        EdgeStrip(strip, np.stack([one[strip.within(window)] for one in maps]), outside)
         for strip, outside in edge_windows(values["region"], Window(0, 0, *recipe.size))
         if strip.clipped(window) == strip
     ]

@@ -36,7 +36,7 @@ class StreamFile(StoredFile):
     window: tuple[int, int, int, int]  # the cells that they can affect
 
 
-class Land(BaseModel):
+class KeptLand(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     stages: dict[str, KeptStage]

@@ -16,7 +16,7 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.backdrop import Backdrop
 from worldbake_pipeline.store.format.commits import Commit
-from worldbake_pipeline.store.format.land import Land
+from worldbake_pipeline.store.format.land import KeptLand
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
@@ -117,7 +117,7 @@ class Manifest(BaseModel):
     # These are last, and never null, which is how an earlier release dumps them for the fingerprint.
     provenance: Provenance | None = Field(None, exclude_if=_is_none)
     spawn: tuple[int, int] | None = Field(None, exclude_if=_is_none)  # the cell near which `World.spawn` lies
-    land: Land | None = Field(None, exclude_if=_is_none)
+    land: KeptLand | None = Field(None, exclude_if=_is_none)
     backdrop: Backdrop | None = Field(None, exclude_if=_is_none)
     growths: tuple[int, ...] = Field((), exclude_if=lambda value: not value)  # see `history/growths.py`
     ground_limits: StoredFile | None = Field(None, exclude_if=_is_none)  # for a real place; see `check.survey`

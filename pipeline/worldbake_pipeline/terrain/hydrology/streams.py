@@ -37,7 +37,7 @@ CONTACT = 1.5  # cells between two waters, within which a stream joins a given r
 NEAR_TILE = 128  # cells, well inside any margin
 
 
-class Surroundings(NamedTuple):
+class TileContext(NamedTuple):
     """What a tile's streams are fitted to."""
 
     tile: Window
@@ -110,7 +110,7 @@ def _join_given(recipe: SizedRecipe, tier: Tier, lines: Centrelines, given: Arra
     return _large_enough(lines, tier.catchment, centrelines.SPACING)
 
 
-def _level(recipe: SizedRecipe, lines: Centrelines, around: Surroundings) -> dict[str, Array]:
+def _level(recipe: SizedRecipe, lines: Centrelines, around: TileContext) -> dict[str, Array]:
     """The table of the streams that reach other water, the world's edge or the window's."""
     graph, bodies, is_junction = lines.graph(recipe.size), around.bodies, lines.cells >= 0
     beds = around.ground(*graph.cells())
@@ -134,14 +134,14 @@ def _level(recipe: SizedRecipe, lines: Centrelines, around: Surroundings) -> dic
 
 
 def trace_streams(
-    recipe: SizedRecipe, tier: Tier, channels: PinnedChannels, inflow: Array, around: Surroundings
+    recipe: SizedRecipe, tier: Tier, channels: PinnedChannels, inflow: Array, around: TileContext
 ) -> dict[str, Array]:
     """The table of all streams in a tile and its margin, from what `refine` found. Most are also a neighbour's."""
     lines = _shape(recipe, tier, _extract(channels, inflow, tier, around.window), around.ground)
     return _level(recipe, _join_given(recipe, tier, lines, around.given), around)
 
 
-def owned_streams(table: dict[str, Array], around: Surroundings, barred: Sequence[Window]) -> dict[str, Array]:
+def owned_streams(table: dict[str, Array], around: TileContext, barred: Sequence[Window]) -> dict[str, Array]:
     """The streams whose outlet is in the tile, each from where it last enters the margin or leaves `barred` land."""
     x, z, (upper, lower) = table["x"], table["z"], table["edges"].T
     is_allowed = np.logical_and.reduce([around.window.holds(x, z), *(~window.holds(x, z) for window in barred)])

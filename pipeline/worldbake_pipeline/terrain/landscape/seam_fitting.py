@@ -17,7 +17,7 @@ BAND = 12  # cells on each side of a border: past the widest crown, and the grou
 FADE = 128  # cells
 
 
-class Strip(NamedTuple):
+class EdgeStrip(NamedTuple):
     """One side of a region's edge."""
 
     window: Window
@@ -26,7 +26,7 @@ class Strip(NamedTuple):
 
 
 def edge_windows(region: Window, whole: Window) -> list[tuple[Window, Window]]:
-    """`Strip.window` and `Strip.outside` for each side of a region that is not the world's edge."""
+    """`EdgeStrip.window` and `EdgeStrip.outside` for each side of a region that is not the world's edge."""
     (x, z, width, depth), across = region.grown(BAND).clipped(whole), 2 * BAND
     sides = (
         (region.z > 0, Window(x, z, width, across), Window(x, z, width, 1)),
@@ -52,7 +52,7 @@ def _spread(line: Window, difference: Array, window: Window) -> tuple[Array, Arr
     return (sums[:, last] - sums[:, first]) / (last - first), distance
 
 
-def paste_strips(maps: Array, window: Window, strips: Sequence[Strip]) -> Array:
+def paste_strips(maps: Array, window: Window, strips: Sequence[EdgeStrip]) -> Array:
     """Overwrite `maps`, [maps, z, x] over a window, with the strips' values, and return it."""
     for strip in strips:
         if window.overlaps(strip.window):
@@ -61,7 +61,9 @@ def paste_strips(maps: Array, window: Window, strips: Sequence[Strip]) -> Array:
     return maps
 
 
-def fit_to_strips(maps: Array, window: Window, strips: Sequence[Strip], difference: Callable[[Strip], Array]) -> Array:
+def fit_to_strips(
+    maps: Array, window: Window, strips: Sequence[EdgeStrip], difference: Callable[[EdgeStrip], Array]
+) -> Array:
     """A copy of `maps`, float32 [maps, z, x] over a window, that meets the strips.
 
     `difference` gives, for a strip, its values less the new ground's along its `outside`: [maps, cells].
