@@ -9,7 +9,7 @@ local load_area, emerge_area = minetest.load_area, minetest.emerge_area
 
 local ores, count -- by content id: the node's place in the list, and the bands in which it is wanted
 local has_others = false -- whether any is wanted over the floor
-local finished = {}
+local finished, queued = {}, {} -- by the hash of a mapchunk's first node
 local before, after = {}, {}
 
 local function read_list()
@@ -140,11 +140,18 @@ local function key(minp)
 	return PREFIX .. minetest.pos_to_string(minp)
 end
 
--- Returns whether it took any time.
-local function add_ores(minp)
+local function has_emerged(action)
+	return action ~= minetest.EMERGE_CANCELLED and action ~= minetest.EMERGE_ERRORED
+end
+
+-- If it `can_wait`, this is done in the generator's thread. The generator copies a margin of each mapchunk's neighbours
+-- and writes it back, which undoes any change that was made there meanwhile.
+local function add_ores(minp, can_wait)
 	local hash = minetest.hash_node_position(minp)
-	if finished[hash] or minp.y < world.bottom or minp.y > world.top or not worldbake.is_written(minp.x, minp.z) then
-		return false
+	if finished[hash] or can_wait and queued[hash] then
+		return
+	elseif minp.y < world.bottom or minp.y > world.top or not worldbake.is_written(minp.x, minp.z) then
+		return
 	end
 	local maxp, middle = vector.add(minp, MAPCHUNK - 1), vector.add(minp, MAPCHUNK / 2)
 	local had = tonumber(storage:get_string(key(minp)))
@@ -153,25 +160,27 @@ local function add_ores(minp)
 	if wanted then
 		load_area(middle)
 		if minetest.get_node(middle).name == "ignore" then
-			return false -- it is sky, or a live world has yet to fill it
+			return -- it is sky, or a live world has yet to fill it
+		elseif can_wait then
+			finished[hash], queued[hash] = nil, true
+			return emerge_area(middle, middle, function(_, action)
+				queued[hash] = nil
+				return has_emerged(action) and add_ores(minp)
+			end)
 		end
 		-- Where players have been, stone that shows may be a wall of theirs.
 		place(wanted, minp, maxp, had or storage:get_int(PLAYED) == 1)
 	end
 	storage:set_string(key(minp), tostring(count))
-	return wanted
 end
 
--- From the top down. With `only_one`, it stops at the first mapchunk that takes time, and then returns true.
-local function add_ores_in(first, last, only_one)
+local function add_ores_in(first, last, can_wait)
 	local low, high = vector.sort(vector.round(first), vector.round(last))
 	low, high = vector.apply(low, worldbake.chunk_start), vector.apply(high, worldbake.chunk_start)
 	for y = math.min(high.y, worldbake.chunk_start(world.top)), math.max(low.y, world.bottom), -MAPCHUNK do
 		for z = low.z, high.z, MAPCHUNK do
 			for x = low.x, high.x, MAPCHUNK do
-				if add_ores(vector.new(x, y, z)) and only_one then
-					return true
-				end
+				add_ores(vector.new(x, y, z), can_wait)
 			end
 		end
 	end
@@ -195,8 +204,8 @@ minetest.register_globalstep(function()
 	for _, player in ipairs(is_ready() and minetest.get_connected_players() or {}) do
 		local position = player:get_pos()
 		local low = vector.new(position.x - REACH, world.bottom, position.z - REACH)
-		if position.y + REACH >= world.bottom and add_ores_in(low, vector.add(position, REACH), true) then
-			return
+		if position.y + REACH >= world.bottom then
+			add_ores_in(low, vector.add(position, REACH), true)
 		end
 	end
 end)
@@ -214,7 +223,7 @@ function minetest.emerge_area(first, last, callback, argument)
 		return emerge_area(first, last, callback, argument)
 	end
 	return emerge_area(first, last, function(block, action, ...)
-		if action ~= minetest.EMERGE_CANCELLED and action ~= minetest.EMERGE_ERRORED then
+		if has_emerged(action) then
 			add_ores(vector.apply(vector.multiply(block, 16), worldbake.chunk_start))
 		end
 		return callback and callback(block, action, ...)
