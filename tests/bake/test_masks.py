@@ -52,6 +52,7 @@ def test_a_painted_map_gives_the_land_the_water_the_mountains_and_the_biomes(tmp
     for name, cells in (("forest", np.s_[104:168, 36:124]), ("desert", np.s_[36:168, 132:220])):
         assert (biome[cells][kind[cells] == 0] == world.biomes.index(name)).all()
     assert height[184:220, 36:220].mean() > 2 * height[104:150, 36:220].mean()
+    assert len(world.lakes["x"]) == 1 and not len(world.deltas["x"])
     assert load_recipe(world.recipe).features == load_recipe(recipe).features
     assert check_world(world.path) == []
 

@@ -92,6 +92,9 @@ def resolve_legends(recipe: SizedRecipe, origin: str) -> SizedRecipe:
     if generated and not recipe.masks.uplift and any(UPLIFT.get(word) for word in words.values()):
         uplift = {colour: UPLIFT.get(str(word), 0.0) for colour, word in mask.legend.items()}
         changes["uplift"] = Mask(file=mask.file, legend=dict(uplift))
+    for name in ("lakes", "deltas") if generated else ():  # there are no others than are painted, unless asked for
+        if (settings := getattr(recipe, name)).count is None:
+            recipe = recipe.model_copy(update={name: settings.model_copy(update={"count": 0})})
     features = (*_zones(mask, biomes), *recipe.features)
     return recipe.model_copy(
         update={section: getattr(recipe, section).model_copy(update=changes), "features": features}
