@@ -12,7 +12,7 @@ from worldbake_pipeline.elevation.masks import Shades, is_picture, open_mask
 from worldbake_pipeline.elevation.projections import DEGREES, read_prj
 from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation, check_readable
 from worldbake_pipeline.elevation.sidecars import WORLD_FILES, find_sidecar
-from worldbake_pipeline.elevation.vectors.placing import OWN, Frame, fitted_frame, in_cells, with_crs
+from worldbake_pipeline.elevation.vectors.placing import OWN, MapFrame, fitted_frame, in_cells, with_crs
 from worldbake_pipeline.elevation.vectors.readers import READERS, is_vector_file, read_vectors
 from worldbake_pipeline.elevation.vectors.records import Budget, Record
 from worldbake_pipeline.grids.georeference import Georeference
@@ -40,7 +40,7 @@ def _outlines(path: Path) -> list[Record]:
     ]
 
 
-def _rasterize(path: Path, frame: Frame, step: int, crs: str | None) -> Array:
+def _rasterize(path: Path, frame: MapFrame, step: int, crs: str | None) -> Array:
     from rasterio import Affine, features
 
     records = with_crs(_outlines(path), crs, frame, str(path))
@@ -98,7 +98,7 @@ def read_water_mask(
     world. `file_crs` is the elevation file's, and `crs` and `legend` are the keys of `landscape.water`.
     """
     if is_vector_file(path):
-        return _rasterize(path, Frame((world.width, world.depth), georeference, file_crs), step, crs)
+        return _rasterize(path, MapFrame((world.width, world.depth), georeference, file_crs), step, crs)
     shares = (
         np.minimum((np.arange(count) + 0.5) * step, cells - 0.5) / cells
         for count, cells in zip(world.reduced(step).shape, world.shape, strict=True)

@@ -12,7 +12,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.vectors.placing import (
     MAX_SYSTEMS,
-    Frame,
+    MapFrame,
     fitted_frame,
     in_cells,
     off_the_map,
@@ -34,7 +34,7 @@ MAX_BYTES, MAX_RECORDS, MAX_READ_POINTS = 16 << 20, 100_000, 2_000_000
 MAX_MAPS = 8
 
 
-class Source(NamedTuple):
+class FeatureSource(NamedTuple):
     """An entry of `features`, and its records. They have their CRS, and are not in cells yet."""
 
     entry: DrawnFeature | FeatureFile
@@ -77,31 +77,31 @@ def _as_record(feature: DrawnFeature, origin: str) -> list[Record]:
     return []
 
 
-def _inline_source(feature: DrawnFeature, frame: Frame, origin: str) -> Source:
+def _inline_source(feature: DrawnFeature, frame: MapFrame, origin: str) -> FeatureSource:
     """A recipe's own positions are cells, unless `crs` says otherwise, or they are plainly degrees on this very map."""
     records, crs = _as_record(feature, origin := f"{origin}: features: {feature.label}"), feature.crs
     if crs is None and records and frame.place and frame.place.crs:
         points = np.vstack(records[0].arrays)
         if (np.abs(points) <= (180, 90)).all() and (np.abs(points - points.round(2)) > 1e-9).any():
             crs = "EPSG:4326" if frame.touched([points], "EPSG:4326").any() else None
-    return Source(feature, origin, with_crs(records, crs, frame, origin) if crs not in (None, CELLS) else [], [])
+    return FeatureSource(feature, origin, with_crs(records, crs, frame, origin) if crs not in (None, CELLS) else [], [])
 
 
-def _sources(recipe: SizedRecipe, frame: Frame, origin: str) -> Iterator[Source]:
+def _sources(recipe: SizedRecipe, frame: MapFrame, origin: str) -> Iterator[FeatureSource]:
     budget = Budget(MAX_BYTES, MAX_RECORDS, MAX_READ_POINTS, "A real place can take a larger file as kind = map.")
     for entry in recipe.features:
         if not isinstance(entry, FeatureFile | Map):
             yield _inline_source(entry, frame, origin)
         elif frame.place and (isinstance(entry, Map) or is_extract(entry.file)):
             check_readable(entry.file)
-            yield Source(_as_map(entry), str(entry.file), [], [])
+            yield FeatureSource(_as_map(entry), str(entry.file), [], [])
         else:
             yield _file_source(entry, read_vectors(entry.file, budget), frame, recipe.drawn_size)
 
 
 def _file_source(
-    entry: FeatureFile | Map, records: list[Record], frame: Frame, drawn_size: tuple[int, int] | None
-) -> Source:
+    entry: FeatureFile | Map, records: list[Record], frame: MapFrame, drawn_size: tuple[int, int] | None
+) -> FeatureSource:
     """Beside OpenStreetMap's tags, a line that has other properties is a railway or a fence, and no river."""
     has_tags = is_extract(entry.file) or any(is_tagged(one.properties) and not maps.is_drawn(one) for one in records)
 
@@ -113,14 +113,14 @@ def _file_source(
         raise InputError(f"{entry.file}: has no road, river, lake or land cover, by OpenStreetMap's tags")
     records = with_crs(records, entry.crs, frame, str(entry.file), drawn_size)
     drawn = list(filter(is_drawn, records)) if isinstance(entry, FeatureFile) else []
-    return Source(entry, str(entry.file), drawn, [record for record in records if not is_drawn(record)])
+    return FeatureSource(entry, str(entry.file), drawn, [record for record in records if not is_drawn(record)])
 
 
 def _as_map(entry: FeatureFile | Map) -> Map:
     return entry if isinstance(entry, Map) else Map(kind="map", **dict(entry))
 
 
-def _placed_inline(source: Source, frame: Frame) -> list[DrawnFeature]:
+def _placed_inline(source: FeatureSource, frame: MapFrame) -> list[DrawnFeature]:
     feature = source.entry
     assert isinstance(feature, DrawnFeature)
     ((_, key, parts, *_),), placed = in_cells(source.drawn, frame, source.origin), []
@@ -133,7 +133,7 @@ def _placed_inline(source: Source, frame: Frame) -> list[DrawnFeature]:
     return placed
 
 
-def _drawn_features(source: Source, recipe: SizedRecipe, frame: Frame) -> list[DrawnFeature]:
+def _drawn_features(source: FeatureSource, recipe: SizedRecipe, frame: MapFrame) -> list[DrawnFeature]:
     entry, records = source.entry, source.drawn
     if not isinstance(entry, FeatureFile):
         if records and not (placed := _placed_inline(source, frame)):
@@ -152,7 +152,7 @@ def _drawn_features(source: Source, recipe: SizedRecipe, frame: Frame) -> list[D
     ]
 
 
-def _mapped_features(source: Source, recipe: SizedRecipe, frame: Frame, is_real: bool) -> list[DrawnFeature]:
+def _mapped_features(source: FeatureSource, recipe: SizedRecipe, frame: MapFrame, is_real: bool) -> list[DrawnFeature]:
     """A real place keeps its map as one entry. On other land, the map becomes drawn features."""
     entry = source.entry
     assert isinstance(entry, FeatureFile | Map)

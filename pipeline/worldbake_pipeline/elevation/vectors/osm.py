@@ -31,7 +31,8 @@ class _Extract:
         self._osmium, self._path, self._budget = osmium, path, budget
         kind = next(kind for suffix, kind in OSM_FORMATS.items() if path.name.lower().endswith(suffix))
         self._file = osmium.io.File(str(path.absolute()), kind)  # it would fetch a name that starts like a URL
-        self._nodes, self._new_nodes = osmium.index.create_map("flex_mem"), None
+        self._nodes = osmium.index.create_map("flex_mem")
+        self._new_nodes: dict[int, tuple[float, float]] | None = None
         locations = osmium.NodeLocationsForWays(self._nodes)
         locations.ignore_errors()
         for entity in (osmium.osm.NODE, osmium.osm.WAY):  # the first way makes it sort the nodes

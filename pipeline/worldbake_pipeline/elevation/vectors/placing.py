@@ -52,7 +52,7 @@ def _check_known(crs: str, origin: str) -> None:
 
 
 @dataclass(frozen=True)
-class Frame:
+class MapFrame:
     """A world's grid, and where it lies if it is a real place."""
 
     size: tuple[int, int]
@@ -92,7 +92,8 @@ class Frame:
 
     def to_cells(self, points: Array, crs: str) -> Array:
         assert self.place
-        return np.column_stack(to_cells(self.place, self.size, *points.T, None if crs == OWN else crs)) - 0.5
+        cells = to_cells(self.place, self.size, points[:, 0], points[:, 1], None if crs == OWN else crs)
+        return np.column_stack(cells) - 0.5
 
     def to_lonlat(self, points: Array) -> Array:
         """[..., 2] cells as longitudes and latitudes, to about a centimetre."""
@@ -104,7 +105,7 @@ class Frame:
             raise InputError("coordinates: the world's CRS has no longitude and latitude on the Earth") from None
 
 
-def _on_real_place(records: Sequence[Record], frame: Frame, origin: str, sketched: Frame) -> str:
+def _on_real_place(records: Sequence[Record], frame: MapFrame, origin: str, sketched: MapFrame) -> str:
     assert frame.place
     named, points = records[0].crs, _points(records)
     lines, could_be_cells = [line for record in records for line in record.arrays], sketched.holds(points)
@@ -133,7 +134,7 @@ def _on_real_place(records: Sequence[Record], frame: Frame, origin: str, sketche
     return DEGREES if is_near and _has_decimals(points, 4) else _unplaced(records, sketched, origin)
 
 
-def _unplaced(records: Sequence[Record], frame: Frame, origin: str) -> str:
+def _unplaced(records: Sequence[Record], frame: MapFrame, origin: str) -> str:
     """Without a place to compare them with, coordinates are cells unless they make no sense as that."""
     named, points = records[0].crs, _points(records)
     if named and not _is_geographic(named):
@@ -152,10 +153,14 @@ def _unplaced(records: Sequence[Record], frame: Frame, origin: str) -> str:
 
 
 def with_crs(
-    records: Sequence[Record], given: str | None, frame: Frame, origin: str, drawn_size: tuple[int, int] | None = None
+    records: Sequence[Record],
+    given: str | None,
+    frame: MapFrame,
+    origin: str,
+    drawn_size: tuple[int, int] | None = None,
 ) -> list[Record]:
     """The records, each with the CRS that it is really in, which may be `CELLS`. `given` is the recipe's word."""
-    found, sketched = dict[str | None, str](), Frame(drawn_size or frame.size, None)
+    found, sketched = dict[str | None, str](), MapFrame(drawn_size or frame.size, None)
     if len(names := dict.fromkeys(record.crs for record in records)) > MAX_SYSTEMS:
         raise InputError(f"{origin}: has more than the limit of {MAX_SYSTEMS} CRSs")
     for named in names:
@@ -175,7 +180,7 @@ def with_crs(
     return [record._replace(crs=found[record.crs]) for record in records]
 
 
-def fitted_frame(records: Sequence[Record], size: tuple[int, int], origin: str) -> Frame:
+def fitted_frame(records: Sequence[Record], size: tuple[int, int], origin: str) -> MapFrame:
     """A frame that has the records in its middle, north up and true to shape, as large as they fit."""
     try:
         lon, lat = np.hstack(
@@ -192,10 +197,10 @@ def fitted_frame(records: Sequence[Record], size: tuple[int, int], origin: str) 
         raise InputError(f"{origin}: some coordinates lie outside their CRS. Set crs to the right one.") from None
     half = max((np.ptp(points, axis=0) / size).max() / (1 - 2 * FIT_MARGIN), 1e-3) * np.array(size) / 2
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    return Frame(size, Georeference(crs=crs, bounds=(*(centre - half).tolist(), *(centre + half).tolist())))
+    return MapFrame(size, Georeference(crs=crs, bounds=(*(centre - half).tolist(), *(centre + half).tolist())))
 
 
-def in_cells(records: Sequence[Record], frame: Frame, origin: str) -> list[Record]:
+def in_cells(records: Sequence[Record], frame: MapFrame, origin: str) -> list[Record]:
     """Records from `with_crs`, in the world's cells. A part that lies far from the map is dropped."""
     placed = list(records)
     for crs in {str(record.crs) for record in records} - {CELLS}:
@@ -213,7 +218,7 @@ def in_cells(records: Sequence[Record], frame: Frame, origin: str) -> list[Recor
     return placed
 
 
-def off_the_map(records: Sequence[Record], frame: Frame, origin: str) -> InputError:
+def off_the_map(records: Sequence[Record], frame: MapFrame, origin: str) -> InputError:
     """The error for records from `with_crs` of which none lies on a real place."""
     crs, points = next((str(record.crs) for record in records if record.parts), CELLS), _points(records)
     box = np.array([(0, 0), frame.size]) if crs == CELLS else frame.footprint(crs)

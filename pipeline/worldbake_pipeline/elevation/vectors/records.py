@@ -92,7 +92,7 @@ def geometry_records(
     budget.spend(path, features=1)
     if not geometry or not (coordinates := geometry.get("coordinates")):
         return [Record(properties, None, [], origin, crs)]
-    key, parts = GEOMETRY_KEYS[kind.removeprefix("Multi")], []
+    key, parts = GEOMETRY_KEYS[kind.removeprefix("Multi")], list[list[Array]]()
     for part in coordinates if kind.startswith("Multi") else [coordinates]:
         lines = [[part]] if key == "at" else [part] if key == "path" else part
         budget.spend(path, features=bool(parts) + len(lines[1:]) + (not lines), points=sum(map(len, lines)))

@@ -48,7 +48,7 @@ def read_shapefile(path: Path, budget: Budget, shown: Path | None = None) -> lis
             for number, shape in enumerate(reader.iterShapes(), 1):
                 origin, row = f"{shown}: feature {number}", next(rows) if rows else {}
                 if row is not None:
-                    properties = clean_properties(row.as_dict() if rows else {}, origin)
+                    properties = clean_properties(row if isinstance(row, dict) else row.as_dict(), origin)
                     geometry = shape.__geo_interface__ if shape.points else None
                     records += geometry_records(geometry, properties, shown, origin, crs, budget)
     except InputError:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.elevation.vectors.placing import Frame
+from worldbake_pipeline.elevation.vectors.placing import MapFrame
 from worldbake_pipeline.recipe.features import Map
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
@@ -15,8 +15,8 @@ from worldbake_pipeline.terrain.sketch.geojson import Place, to_feature_collecti
 from worldbake_pipeline.terrain.sketch.maps import read_map, roads_and_cover
 
 
-def world_frame(world: World) -> Frame:
-    return Frame(world.size, world.manifest.georeference)
+def world_frame(world: World) -> MapFrame:
+    return MapFrame(world.size, world.manifest.georeference)
 
 
 def _mapped(world: World, number: int) -> list[dict[str, Any]]:

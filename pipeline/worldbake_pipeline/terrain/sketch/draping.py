@@ -1,6 +1,7 @@
 """Surveying draped roads: a whole network at once, which follows the ground and is level where its roads meet."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy
@@ -38,7 +39,7 @@ def _ground_and_water(surveyor: Surveyor, stations: Array, half_widths: Array) -
     return out
 
 
-def _links(stations: Array, roads: Array) -> Array:
+def _links(stations: Array, roads: Array) -> Any:
     """A sparse matrix of the cells between stations that follow each other on a road, or where two roads meet."""
     count = len(stations)
     _, nearest = scipy.spatial.KDTree(stations).query(stations, 6, distance_upper_bound=STATIONS_APART * 1.01)
@@ -50,7 +51,7 @@ def _links(stations: Array, roads: Array) -> Array:
     return scipy.sparse.csr_array((lengths, (one, other)), (count, count))
 
 
-def _with_ramps(links: Array, lifts: Array, fall: float) -> Array:
+def _with_ramps(links: Any, lifts: Array, fall: float) -> Array:
     """The least lifts that are at least these, and fall by at most `fall` metres to a cell."""
     count, lifted = len(lifts), np.flatnonzero(lifts > 0)
     # Dijkstra's search from one more node, which is nearer to a station the higher that is lifted.

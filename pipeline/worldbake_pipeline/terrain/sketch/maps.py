@@ -11,7 +11,7 @@ import shapely.ops
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.readers import open_elevation
-from worldbake_pipeline.elevation.vectors.placing import Frame, in_cells, off_the_map, with_crs
+from worldbake_pipeline.elevation.vectors.placing import MapFrame, in_cells, off_the_map, with_crs
 from worldbake_pipeline.elevation.vectors.readers import read_vectors
 from worldbake_pipeline.elevation.vectors.records import Record
 from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
@@ -57,12 +57,12 @@ def _width(tag: Any, usual: float) -> float:
     return metres if usual / 10 <= metres <= usual * 50 else usual
 
 
-def real_frame(recipe: SizedRecipe) -> Frame:
+def real_frame(recipe: SizedRecipe) -> MapFrame:
     """Where the world lies. It has no place unless its elevation file has."""
     if recipe.landscape.file is None:
-        return Frame(recipe.size, None)
+        return MapFrame(recipe.size, None)
     with open_elevation(recipe.landscape.file, recipe.landscape) as file:
-        return Frame(recipe.size, file.georeference, file.file_crs)
+        return MapFrame(recipe.size, file.georeference, file.file_crs)
 
 
 def is_drawn(record: Record) -> bool:
@@ -90,7 +90,7 @@ def mapped_shapes(records: Sequence[Record], options: MapOptions, size: tuple[in
     return found
 
 
-def read_map(entry: Map, frame: Frame) -> list[Mapped]:
+def read_map(entry: Map, frame: MapFrame) -> list[Mapped]:
     """What a real place's map shows."""
     origin, records = str(entry.file), read_vectors(entry.file)
     records = [record for record in records if not is_drawn(record) and classify(record.properties, record.key)]
