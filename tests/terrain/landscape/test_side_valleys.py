@@ -11,12 +11,14 @@ from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.stages.environment import load_environment
 from worldbake_pipeline.bake.stages.refined_tiles import RefinedHeights
-from worldbake_pipeline.bake.stages.rivers import network_record
+from worldbake_pipeline.bake.stages.rivers import load_trunks, network_record
 from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.grids.resample import upsample_at
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.reading.network import read_streams
 from worldbake_pipeline.terrain.hydrology import tiers
+from worldbake_pipeline.terrain.hydrology.ground_samples import zones_at
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +87,20 @@ def test_refined_water_is_right_and_the_same_in_any_regions(preset, tmp_path):
     upper, lower = one.rivers["edges"].T
     plain, flow = np.bincount(upper)[upper] == 1, one.rivers["discharge"].astype(np.float64)
     assert (flow >= 0.99999 * np.bincount(lower[plain], flow[upper[plain]], flow.size)).all(), "no water is lost"
+
+
+def test_no_shore_floods_a_river_that_runs_above_it(tmp_path):
+    plan = prepared("fjords", tmp_path, {"size": 2560, "landscape.resolution": 160})
+    (network, _, step), heights = load_trunks(plan), RefinedHeights(plan)
+    rivers, (upper, lower) = network.rivers, network.rivers["edges"].T
+    x, z = (np.rint(rivers[axis]).astype(np.int64) for axis in "xz")
+    levels = network.bodies.levels[zones_at(network.bodies.grid, step, x, z)]
+    is_wet = heights(plan.window)[z, x] + upsample_at(network.built, step, x, z) < levels
+    water = np.where(is_wet, np.minimum(levels, rivers["surface"]), rivers["surface"])
+    assert (water[lower] <= water[upper]).all()
+    ends = np.setdiff1d(lower, upper)
+    ends = ends[plan.window.grown(-1).holds(x[ends], z[ends])]  # the others leave the world
+    assert (is_wet | (rivers["surface"] == levels))[ends].all() and is_wet[ends].mean() > 0.9
 
 
 def test_other_beaches_need_no_new_erosion(whole):

@@ -18,6 +18,7 @@ from worldbake_pipeline.store.format.land import corner_of
 from worldbake_pipeline.store.reading.network import datasets_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, zones
+from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD
 from worldbake_pipeline.terrain.hydrology.streams import TileContext, owned_streams, pin_rivers, trace_streams
 from worldbake_pipeline.terrain.hydrology.tiers import VALLEY_REACH, Tier
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain
@@ -25,7 +26,6 @@ from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid
 from worldbake_pipeline.terrain.landscape.side_valleys import RefinementInputs, refine
 
 AMPLIFIED_CARVING = 0.8  # the depth of valleys added to an elevation file, relative to generated land's
-SHORE_SINKING = 0.08  # grains in each tier; all together stay under a river's freeboard
 
 
 class _GlobalFields:
@@ -68,7 +68,7 @@ def _inputs(plan: Plan, tier: Tier, fields: _GlobalFields, base: BaseHeights) ->
         rain=fields.rain,
         freedom=freedom,
         catchment=tier.catchment,
-        sinking=SHORE_SINKING * grain(recipe) / recipe.cell_size,
+        freeboard=FREEBOARD * grain(recipe) / recipe.cell_size,
         dem_share=None if recipe.landscape.generated else min(AMPLIFIED_CARVING * recipe.landscape.carving, 1.0),
     )
 

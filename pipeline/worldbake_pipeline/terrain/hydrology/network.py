@@ -99,7 +99,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     heights = ground(*graph.cells()) + upsample_at(deltas.built, step, *graph.cells())
     zone, body = node_waters(graph, bodies, step, heights)
 
-    entered, flooded = np.full(heights.size, -np.inf, np.float32), flood_levels(heights, zone, bodies)
+    entered, flooded = np.full(heights.size, -np.inf, np.float32), flood_levels(recipe, heights, zone, bodies)
     entered[list(deltas.entered)] = list(deltas.entered.values())
     body[list(deltas.entered)] = 0
     heights[: cells.size] = np.maximum(heights[: cells.size], flow.filled.ravel()[cells] - noise)

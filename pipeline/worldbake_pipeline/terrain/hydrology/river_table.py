@@ -75,8 +75,9 @@ def sample_cells(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
     return values
 
 
-def flood_levels(heights: Array, zone: Array, bodies: WaterBodies) -> Array:
-    """`UnlevelledRivers.flooded`, from each node's ground and zone."""
+def flood_levels(recipe: SizedRecipe, heights: Array, zone: Array, bodies: WaterBodies) -> Array:
+    """`UnlevelledRivers.flooded`, from each node's ground and zone. Refinement may yet lower a shore a little."""
+    heights = heights - np.float32(FREEBOARD * grain(recipe) * (refinement_step(recipe) > FINEST))
     return np.where(heights < bodies.levels[zone], bodies.levels[zone], np.float32(-np.inf))
 
 
@@ -116,6 +117,10 @@ def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -
     floor = entered + np.float32(HEAD * grain(recipe)) * ~reachable(graph.edges, brushes)
     wanted = np.where(brushes, rivers.flooded, np.where(on_delta, floor, wanted))
     surface = monotonic_surface(graph.edges, wanted, floor, pinned)
+    # Where higher water holds such a channel up, it ends in the water that it brushes, and starts again beyond it.
+    if (held := brushes & (surface > rivers.flooded)).any():
+        pinned[held], graph.x[held], graph.z[held] = rivers.flooded[held], column[held], row[held]
+        surface = monotonic_surface(graph.edges, wanted, floor, pinned)
     uphill = surface[graph.edges[:, 1]] > surface[graph.edges[:, 0]]
     sources = sources | graph.node_mask(graph.edges[uphill, 1])
     np.add.at(graph.inflow, graph.edges[uphill, 1], graph.discharge()[graph.edges[uphill, 0]])

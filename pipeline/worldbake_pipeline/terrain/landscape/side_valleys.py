@@ -34,6 +34,7 @@ MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry
 # Where a given river lies less than SHORE_HEIGHT cells above standing water, the ground stays as it was for the first
 # of SHORE_FADE cells around it, and is free from the second. Else its mouth could dry out, or the water flood it.
 SHORE_HEIGHT, SHORE_FADE = 4.0, (3.0, 8.0)
+SINKING = 0.25  # of the freeboard, by which each tier lowers a mouth, so that resampling cannot dry it
 NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all pinned
 
 
@@ -50,7 +51,7 @@ class RefinementInputs:
     rain: Callable[[LevelGrid], Array]  # as a share of 1000 mm a year
     freedom: Callable[[LevelGrid], Array]  # from 0, where the ground must stay as it is, to 1
     catchment: float  # the water at which a stream starts, in world cells
-    sinking: float  # of the shores that are kept, so that resampling cannot dry a mouth
+    freeboard: float  # the height of a given channel above its water
     # For a DEM: the share of each level's erosion to keep, after removing what the DEM could resolve. Else None.
     dem_share: float | None = None
 
@@ -157,10 +158,13 @@ class _Level:
         self.ground += (rounded - self.ground) * np.maximum(smoothstep(0.5, 0.1, self.slopes), np.float32(0.3))
         self.bend("last bend", LAST_BEND)
 
-    def kept_shores(self) -> Array:
-        """Float32 [z, x]: 1 where a given river nears the level of standing water, fading to 0."""
+    def kept_shores(self) -> tuple[Array, Array]:
+        """Two float32 [z, x] maps: 1 where a given river nears standing water, fading to 0; and how far that sinks."""
         is_low = np.append(self.channels.is_given, False)[self.owners] & (self.floor < self.levels + SHORE_HEIGHT)
-        return smoothstep(*SHORE_FADE[::-1], nearest_true(is_low)[0].astype(np.float32))
+        distance, nearest = nearest_true(is_low)
+        is_mouth = self.floor <= self.levels + np.float32(1.01 * self.world.freeboard)
+        sinking = blur(is_mouth.take(nearest).astype(np.float32), 1) * np.float32(SINKING * self.world.freeboard)
+        return smoothstep(*SHORE_FADE[::-1], distance.astype(np.float32)), sinking
 
 
 def refine(world: RefinementInputs, window: Window, channels: PinnedChannels) -> tuple[Array, Array]:
@@ -185,5 +189,6 @@ def refine(world: RefinementInputs, window: Window, channels: PinnedChannels) ->
         level.finish()
     before, inside = world.ground(part), part.window.within(level.grid.window)
     change = level.ground[inside] - before
-    change -= level.kept_shores()[inside] * (change + np.float32(world.sinking))
+    kept, sinking = (values[inside] for values in level.kept_shores())
+    change -= kept * (change + sinking)
     return before + world.freedom(part) * change, inflow
