@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from rasterio.transform import Affine
+from rasterio.warp import Resampling, reproject
 from scipy import ndimage
 
 from tests.elevation.samples import baked, noise, raster, read
@@ -40,6 +42,14 @@ def test_an_inlet_between_sheer_walls_is_sea(tmp_path, monkeypatch, overview, in
     void = inlet | (Z < 24)
     heights = ground_of(tmp_path, np.where(void, np.nan, np.minimum(3 + 40.0 * (Z - 24) * (Z > 28), 900)))
     assert_array_equal(heights <= 0, void)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cliffs_between_coves_are_no_land_border(tmp_path, seed):
+    void = (Z - 30 + 8 * noise(seed, Z.shape, 30) < 0) | FJORD
+    void = ndimage.binary_propagation((Z == 0) & void, mask=void)
+    cliffs = 3 + 400 * np.sin((X + 9 * seed) / 12) ** 2
+    assert_array_equal(ground_of(tmp_path, np.where(void, np.nan, cliffs + Z / 20)) <= 0, void)
 
 
 def test_a_steep_coast_with_no_low_ground_is_a_coast(tmp_path):
@@ -94,6 +104,16 @@ def test_a_margin_of_zeros_under_cliffs_is_not_sea_and_the_bay_is(tmp_path, prof
     assert_array_equal(world.read("water_kind") == SEA, BAY <= 14)
     assert world.read("height")[inside < 4].min() > 500
     assert "Samples of 0 lie under cliffs at the edge" in " ".join(world.summary["assumptions"])
+
+
+@pytest.mark.parametrize("nodata", [None, 0])
+@pytest.mark.parametrize("resampling", ["bilinear", "cubic", "lanczos"])
+def test_the_corners_that_a_real_warp_leaves_are_not_sea(tmp_path, resampling, nodata):
+    warped, turned = np.zeros((140, 160), np.float32), Affine(0.99, -0.14, 20, 0.14, 0.99, 10)
+    options = {"src_crs": "EPSG:32631", "dst_crs": "EPSG:32631", "resampling": Resampling[resampling]}
+    source = np.pad(HIGHLAND / 3, 5)
+    reproject(source, warped, src_transform=turned, dst_transform=Affine.translation(0.3, 0.3), **options)
+    assert HeightMap.read(raster(tmp_path / "a.tif", np.rint(warped), nodata=nodata)).data.min() > 100
 
 
 def test_a_margin_that_runs_into_the_sea_is_sea_only_there(tmp_path):

@@ -114,5 +114,8 @@ def open_ascii(path: Path, _: ReadOptions) -> Iterator[Raster]:
     crs, unit = read_prj(path)
     place = Georeference(crs=crs, bounds=(west, south, west + dx * grid.width, south + dy * grid.depth))
     with tempfile.TemporaryFile() as scratch:
-        heights = functools.cache(lambda: _parse(path, start, grid, header.get("nodata", math.nan), scratch))
-        yield Raster(grid, lambda window: heights()[window.within(grid)], 1.0, georeference=place, unit=unit)
+        nodata = header.get("nodata", math.nan)
+        heights = functools.cache(lambda: _parse(path, start, grid, nodata, scratch))
+        yield Raster(
+            grid, lambda window: heights()[window.within(grid)], 1.0, georeference=place, unit=unit, nodata=nodata
+        )

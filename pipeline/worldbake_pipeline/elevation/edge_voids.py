@@ -23,10 +23,9 @@ COAST = 0.4  # the mean evidence along a stretch of coast
 STRETCH = 0.1  # of the map's longer side
 INLET = 0.08  # a narrower part of a void is an inlet; also of the map's longer side
 INLET_WEIGHT = 0.1  # an inlet's high shores count this much toward the length of a rim
-ISLAND_SHARE = 2 / 3  # a void has no land border if this share of its rim is coast
 # A land border has at least this share of its void's rim, this many times the shore's height, and this much of the
 # map's edge for each cell of its length.
-BORDER_SHARE, BORDER_HEIGHT, BORDER_OPENNESS = 0.15, 3.0, 0.25
+BORDER_SHARE, BORDER_HEIGHT, BORDER_OPENNESS = 1 / 3, 3.0, 0.25
 FALL = 0.02  # the most that the ground outside falls away, as a share of the DEM's relief
 FALL_CELLS = 30.0  # the distance from the rim at which half of that fall is reached
 
@@ -69,19 +68,20 @@ def _outer_sea(heights: Array, outer: Array, beyond: Array, edge: Array, shore: 
     length = np.where(focal_any(wide, 1) | (evidence >= LOW), np.float32(1), np.float32(INLET_WEIGHT)) * voids.rim
     side = int(STRETCH * max(outer.shape)) | 1
     margin = scipy.ndimage.uniform_filter(length * (evidence - np.float32(COAST)), side, mode="constant")
-    faces_coast = outer & (voids.rim & (margin > 0)).ravel()[nearest]
+    coast = voids.rim & (margin > 0)
 
-    stretches, whole = _Rims(wide & ~faces_coast, heights), voids.total(length)
-    own, void_of = stretches.total(length), np.zeros(stretches.labels.max() + 1, np.intp)
-    void_of[stretches.labels] = voids.labels
+    stretches, count = scipy.ndimage.label(voids.rim & ~coast, SQUARE)
+    faced, whole = stretches.ravel()[nearest], voids.total(length)[voids.beside[voids.rim]]
+    own, height, share = (
+        np.bincount(stretches[voids.rim], length[voids.rim] * values, count + 1)
+        for values in (1, heights[voids.rim], 1 / whole)
+    )
+    openness = np.bincount(faced[edge & wide], minlength=count + 1)
     is_border = (
-        (voids.total(length * (evidence > 0)) < ISLAND_SHARE * whole)[void_of]
-        & (own >= BORDER_SHARE * whole[void_of])
-        & (stretches.total(length * heights) > min(BORDER_HEIGHT * shore, 1e6) * own)
-        & (np.bincount(stretches.labels[edge], minlength=own.size) >= BORDER_OPENNESS * own)
+        (share >= BORDER_SHARE) & (height > min(BORDER_HEIGHT * shore, 1e6) * own) & (openness >= BORDER_OPENNESS * own)
     )
     is_border[0] = False
-    sea = _parts_with(outer & ~is_border[stretches.labels], faces_coast)
+    sea = _parts_with(outer & ~(wide & is_border[faced]), coast.ravel()[nearest])
     return sea if sea.mean() >= MIN_SEA else np.zeros_like(sea)
 
 

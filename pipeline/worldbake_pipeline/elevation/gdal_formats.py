@@ -199,6 +199,7 @@ def _georeferenced(path: Path, dataset: Any, raster: Raster) -> Raster:
         samples=stored if transform.a > 0 else mirrored,
         georeference=Georeference(crs=dataset.crs.to_wkt() if dataset.crs else crs, bounds=(west, south, east, north)),
         south_up=transform.e > 0,
+        nodata=dataset.nodata,
         unit=raster.unit or unit,
     )
 

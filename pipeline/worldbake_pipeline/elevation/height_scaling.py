@@ -134,7 +134,7 @@ def to_metres(
     if raster.georeference and top is None and not offset:
         # Coarse samples of a real coast can differ by a cliff, but seldom by their own width.
         wall = max(cliff, max(spacing or (0,)) / (abs(factor) or 1))
-        samples = ZeroMargins(samples, raster.grid, wall, assumed).read
+        samples = ZeroMargins(samples, raster.grid, wall, assumed, 0 in (raster.nodata, options.nodata)).read
         samples = NodataDetector(samples, raster.grid, (0.0,), cliff, assumed).read
     if options.sea_height:
         offset -= options.sea_height

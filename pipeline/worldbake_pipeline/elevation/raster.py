@@ -34,6 +34,7 @@ class Raster:
     south_up: bool = False  # whether row 0 is the southern edge
     scaling: tuple[float, float] = (1.0, 0.0)  # a factor and an offset, from samples to heights in `unit`
     unit: str | None = None  # of heights, as the file spells it
+    nodata: float | None = None  # the stored value that the file declares a void
     above_sea: bool = False  # whether the format says that heights are above the sea, and not an ellipsoid
     doubts: tuple[str, ...] = ()  # messages that refuse the file wherever its true scale matters
 

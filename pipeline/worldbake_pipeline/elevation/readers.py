@@ -112,5 +112,6 @@ def open_elevation(
         ]
         whole = merge_tiles(tiles)
         spacing = whole.spacing if whole is tiles[0] else _spacing(named[0], whole, options)
-        whole = replace(whole, path=named[0], spacing=spacing, file_crs=whole.georeference and whole.georeference.crs)
+        crs = whole.georeference.crs if whole.georeference else None
+        whole = replace(whole, path=named[0], spacing=spacing, file_crs=crs)
         yield whole if options.spacing else reprojected(whole, options.reproject is not False)

@@ -25,7 +25,7 @@ FRINGE = 3  # samples over which a Lanczos filter spreads a jump
 REACH = 2 * FRINGE + 1
 # Zeros that join a real sea are a margin if this share of their shore is under steps of SHEER times a cliff.
 SHEER, SHEER_SHARE = 3.0, 0.25
-# A sample beside a margin is a part of the jump if it is lower than this share of the ground behind it.
+# A sample beside a margin is a part of the jump if it is under this share of the ground behind it, and a cliff lower.
 FULL_HEIGHT = 0.8
 
 
@@ -44,6 +44,10 @@ class ZeroMargins:
     grid: Window
     cliff: float  # in the samples' own unit
     assumed: Assumptions
+    declared: bool  # whether 0 is the nodata value. The margin is then a void already, but its fringe is not.
+
+    def _stored(self, samples: Array) -> Array:
+        return np.nan_to_num(samples) if self.declared else samples
 
     @functools.cached_property
     def _margins(self) -> Array:
@@ -53,7 +57,7 @@ class ZeroMargins:
         zeros, shores, cliffs, sheer = found = np.zeros((4, *coarse.shape), np.bool_)
         for tile in self.grid.tiles(SCAN_SIDE):
             around = tile.grown(REACH).clipped(self.grid)
-            if (zero := (values := self.samples(around)) == 0).any():
+            if (zero := (values := self._stored(self.samples(around))) == 0).any():
                 shore, jumps = zero & focal_any(np.abs(values) > 0, 1), _jumps(values)
                 masks = zero, shore, shore & (jumps > self.cliff), shore & (jumps > SHEER * self.cliff)
                 for blocks, mask in zip(found, masks, strict=True):
@@ -66,19 +70,25 @@ class ZeroMargins:
         chosen = (
             (edge > 0) & (shore > 0) & ((under_cliffs >= NEARLY_ALL * shore) | (under_sheer >= SHEER_SHARE * shore))
         )
-        if chosen.any():
+        if chosen.any() and not self.declared:
             self.assumed.add(
                 "Samples of 0 lie under cliffs at the edge, and are taken for voids. "
                 "If they are sea, set landscape.sea=true."
             )
-        return np.asarray(chosen[labels])
+        margins = chosen[labels]
+        if (margins & shores & ~cliffs).any():  # what lies nearer to a low shore is a real sea
+            nearest = scipy.ndimage.distance_transform_edt(~shores, return_distances=False, return_indices=True)
+            margins &= cliffs[tuple(nearest)] | (under_cliffs >= NEARLY_ALL * shore)[labels]
+        return np.asarray(margins)
 
     def read(self, window: Window) -> Array:
         around, step = window.grown(REACH).clipped(self.grid), overview_step(self.grid)
-        if ((values := self.samples(around)) == 0).any() and self._margins.any():
+        samples = self.samples(around)
+        if ((values := self._stored(samples)) == 0).any() and self._margins.any():
             rows, columns = (np.arange(part.start, part.stop) // step for part in around.within(self.grid))
             margin = (values == 0) & self._margins[np.ix_(rows, columns)]
             under_cliff = margin & (_jumps(values) > self.cliff)
             behind = focal_max(np.nan_to_num(values), FRINGE)
-            values[margin | (focal_any(under_cliff, FRINGE) & (values < FULL_HEIGHT * behind))] = np.nan
-        return np.ascontiguousarray(values[window.within(around)])
+            is_smeared = values < np.minimum(FULL_HEIGHT * behind, behind - self.cliff)
+            samples[margin | (focal_any(under_cliff, FRINGE) & is_smeared)] = np.nan
+        return np.ascontiguousarray(samples[window.within(around)])

@@ -26,13 +26,13 @@ THIN_AT_EDGE = 0.25
 class Barriers(NamedTuple):
     """What a search reads of the grid. The arrays are flat, and heights are in metres."""
 
+    width: int
     surveyed: Array  # the heights before any cut
     notches: Array  # see `notch_depth`
     filled: Array  # the level at which each cell drains as it is
     water: Array  # the level of any water at or beside a cell, or −inf. No path crosses water above its own level.
     outlets: Array  # bool, and true on all the border
     unknown: Array  # bool: ground that was not surveyed, which costs little to cut and has no limits
-    width: int
 
 
 class CutLimits(NamedTuple):
@@ -49,7 +49,7 @@ def breach(heights: Array, grid: Barriers, limits: CutLimits, pits: Array, level
     `heights` is flat, and the last three arrays are [pits]. A cell that a notch explains counts as `in_notch` of a cell
     toward the longest cut.
     """
-    surveyed, notches, filled, water, outlets, unknown, width = grid
+    width, surveyed, notches, filled, water, outlets, unknown = grid
     count = heights.size
     seen, previous, thick = np.full(count, -1, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
     costs, lengths, heap = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count + 1, np.int64)

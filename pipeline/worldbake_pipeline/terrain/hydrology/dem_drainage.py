@@ -87,7 +87,7 @@ def _breach_barriers(landscape: Landscape, heights: Array, key: int, spacing: fl
         survey_limits.notch_depth(landscape, spacing),
     )
     maps = opened.copy(), notches, np.maximum(flow.filled, opened), focal_max(water, GAP), ends, unknown
-    barriers = Barriers(*(values.ravel() for values in maps), width=sea.shape[1])
+    barriers = Barriers(sea.shape[1], *(values.ravel() for values in maps))
 
     def cut(pits: Array, levels: Array) -> None:
         """The lowest pits come first, so that others reuse their cuts."""

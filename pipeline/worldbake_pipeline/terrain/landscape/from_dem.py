@@ -42,7 +42,7 @@ def _classify_water(
 
     `voids` are those that are sea.
     """
-    settings, georef = recipe.landscape, file and file.georeference
+    settings, georef = recipe.landscape, file.georeference if file else None
     sea, dry = water_detection.find_sea(heights, settings.sea, voids), np.zeros(heights.shape, np.bool_)
     if settings.sea is None and georef and sea.any():
         shown = np.where(voids & sea & (heights > -DEEPEST_POLDER), np.float32(0), heights)
@@ -129,7 +129,7 @@ class DemLandscapeBuilder:
                 refuse_ambiguous_ground(file.file, recipe.landscape, heights, high, recipe.cell_size, step)
             report_reading(assumed, recipe, file.file, origins)
             sample_size *= max(np.sqrt(np.prod(np.divide(recipe.size[::-1], file.file.grid.shape))).item(), 1)
-        sea, mask_lakes = _classify_water(recipe, heights, voids, step, file and file.file, assumed)
+        sea, mask_lakes = _classify_water(recipe, heights, voids, step, file.file if file else None, assumed)
         change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
         heights = heights + change
         high = max(high, float(heights.max()))
