@@ -3,13 +3,42 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from worldbake._cli.app import WorldFolder, app, heavy_imports, parse_window
 from worldbake._cli.bake import INTERRUPTED
 from worldbake._cli.display import print_rows, progress_bars
+
+if TYPE_CHECKING:
+    from worldbake_pipeline.export.update.report import UpdateReport
+
+MAX_LISTED = 20
+
+
+def _listed(lines: list[str]) -> str:
+    return "\n".join(lines[:MAX_LISTED] + [f"and {len(lines) - MAX_LISTED:,} more"] * (len(lines) > MAX_LISTED))
+
+
+def _update_rows(out: Path, report: "UpdateReport") -> dict[str, str]:
+    builds = [
+        f"{build.low} to {build.high}: {build.built:,} built, {build.dug:,} dug"
+        + (f"; conflicts with {build.conflicts:,} blocks of the new land" if build.conflicts else "")
+        for build in report.builds
+    ]
+    skipped = [f"{chunk.at}: left alone, since {chunk.reason}" for chunk in report.unreadable]
+    rows = {
+        "export": str(out),
+        "revision": f"{report.previous} to {report.revision}",
+        report.unit: f"{report.changed:,} changed, {report.added:,} added, {report.removed:,} removed",
+        "kept": _listed(builds),
+        "unreadable": _listed(skipped),
+        "game's own": f"{report.left_to_game:,} cells that it had generated stay" if report.left_to_game else "",
+        "backup": str(out / report.backup) if report.backup else "",
+        "dry run": "nothing was changed" if report.dry_run else "",
+    }
+    return {name: text for name, text in rows.items() if text}
 
 
 @app.command()
@@ -67,12 +96,21 @@ def export(
         bool,
         typer.Option("--discard-changes", help="Replace a changed export, and back up the changed files."),
     ] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="luanti, minecraft: merge into an earlier export, and keep every build.")
+    ] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="With --update: also restore mined and felled wilderness.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="With --update: only report what it would do.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the last update back, from its backup.")] = False,
 ) -> None:
     """Write a world as a game host imports it."""
     with heavy_imports():
         from worldbake import _exporting
         from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar
 
+    reports: list[UpdateReport] = []
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished files are removed
     try:
         with progress_bars() as show:
@@ -93,10 +131,19 @@ def export(
                 fit=fit,
                 revision=revision,
                 discard_changes=discard_changes,
+                update=update,
+                reset=reset,
+                dry_run=dry_run,
+                undo=undo,
+                report=reports.append,
                 progress=lambda done, total: show(host, done, total),
             )
     except KeyboardInterrupt:
-        print("Interrupted. Nothing was written.", file=sys.stderr)
+        outcome = "No build is lost. Run it again to finish." if update or undo else "Nothing was written."
+        print(f"Interrupted. {outcome}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
+    if reports:
+        print_rows(_update_rows(written, reports[0]))
+        return
     exported = (read_sidecar(written) or {}).get("revision")
     print_rows({"export": str(written), "revision": str(exported), "settings": str(written / SIDECAR)})

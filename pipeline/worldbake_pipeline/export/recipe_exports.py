@@ -1,17 +1,18 @@
 """The exports that a recipe lists, written inside the world's own folder."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.base.errors import InputError, WorldbakeError
 from worldbake_pipeline.export.common.destination import changed_files
 from worldbake_pipeline.export.common.host_files import is_editors
-from worldbake_pipeline.export.common.sidecar import read_sidecar
+from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar
 from worldbake_pipeline.export.common.uploading import survey_objects
-from worldbake_pipeline.export.writing import write_export
-from worldbake_pipeline.recipe.exports import NAME_PATTERN, Exports
-from worldbake_pipeline.store.files import capabilities, names
-from worldbake_pipeline.store.reading.world import open_world
+from worldbake_pipeline.export.writing import update_export, write_export
+from worldbake_pipeline.recipe.exports import NAME_PATTERN, Exports, ExportSettings
+from worldbake_pipeline.store.files import capabilities, names, resolve
+from worldbake_pipeline.store.reading.world import World, open_world
 
 EXPORTS = "exports"
 
@@ -30,13 +31,27 @@ def changed_exports(folder: Path) -> list[str]:
     return sorted(f"{EXPORTS}/{export}/{name}" for export, name in found if not is_editors(name))
 
 
+def _write_or_update(world: World, settings: ExportSettings, out: Path) -> Path:
+    """No game plays in an object store, so an export there is only ever replaced."""
+    if not (settings.update and capabilities(out).renames_folders and read_sidecar(out)):
+        return write_export(world, settings, out)
+    report = update_export(world, settings, out, reset=bool(settings.reset))
+    conflicts = sum(build.conflicts > 0 for build in report.builds)
+    if conflicts or report.unreadable:
+        logging.getLogger("worldbake").warning(
+            "warning: in %s, the new land gave way to %d builds, and %d unreadable %s were left alone. See its %s.",
+            *(out, conflicts, len(report.unreadable), report.unit, SIDECAR),
+        )
+    return resolve(out)
+
+
 def write_recipe_exports(folder: Path, exports: Exports) -> list[Path]:
     """Export the world's current revision to exports/NAME for each entry. One that fails stops no other."""
     written, failures = [], []
     with open_world(folder) as world:
         for settings in exports:
             try:
-                written.append(write_export(world, settings, folder / EXPORTS / settings.folder_name))
+                written.append(_write_or_update(world, settings, folder / EXPORTS / settings.folder_name))
             except WorldbakeError as error:
                 message = f"the world is baked, but its export {settings.folder_name} failed: {error}"
                 failures.append((InputError if isinstance(error, InputError) else type(error))(message))

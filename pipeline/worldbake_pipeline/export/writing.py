@@ -14,10 +14,16 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.export.common.context import Export, ProgressCallback, SidecarFields
 from worldbake_pipeline.export.common.destination import staged_folder
-from worldbake_pipeline.export.common.sidecar import write_sidecar
+from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar, write_sidecar
 from worldbake_pipeline.export.common.uploading import upload_folder
+from worldbake_pipeline.export.update.base import base_fields, record_base
+from worldbake_pipeline.export.update.earlier import Earlier
+from worldbake_pipeline.export.update.host import Host, SavedMap
+from worldbake_pipeline.export.update.report import UpdateReport
+from worldbake_pipeline.export.update.running import run_update
+from worldbake_pipeline.export.update.undoing import undo_update
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.exports import ExportOptions
+from worldbake_pipeline.recipe.exports import PLAYED_FORMATS, ExportOptions
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.revisions import open_revision
@@ -39,6 +45,7 @@ WRITERS = {
 }
 SPARSE_FORMATS = ("luanti", "minecraft", "tiles")  # these write the baked part of any window
 MAX_WORKERS = 8  # each holds a few tiles of voxels or strips of maps, and more would only wait for the disk
+MAX_UPDATE_WORKERS = 4  # a merge holds a dozen boxes of its tile
 FEATURES = "features.geojson"
 FEATURE_AXES = "x east and z south in cells from the world's first, not the window's; heights in metres"
 
@@ -101,6 +108,26 @@ def _write_features(export: Export) -> SidecarFields:
     return {"features": {"file": FEATURES, "axes": FEATURE_AXES}}
 
 
+def _describe(export: Export) -> SidecarFields:
+    """Write what every format has, and return those fields of the sidecar."""
+    world = export.world
+    about = {"format": export.settings.format, "world": world.path.name, "revision": world.revision}
+    return about | {"window": export.window._asdict(), "cell_size": world.cell_size} | _write_features(export)
+
+
+def _played_host(name: str) -> type[Host]:
+    return importlib.import_module(f"worldbake_pipeline.export.{name}.updating").HOST
+
+
+def _base(export: Export, fields: SidecarFields) -> SidecarFields:
+    """Keep what was written for a game, which an update will merge against."""
+    if export.settings.format not in PLAYED_FORMATS or export.settings.live:
+        return {}
+    host = _played_host(export.settings.format)
+    record_base(host(export, host.saved_map(export.folder), fields | (facts := base_fields(export))))
+    return facts
+
+
 def write_export(
     world: World,
     settings: ExportOptions,
@@ -118,12 +145,38 @@ def write_export(
     with destination(out, discard_changes) as (folder, is_unchanged):
         workers = min(usable_cores(), MAX_WORKERS)
         export = Export(world, window, settings, folder, workers, listener or (lambda *_: None), is_unchanged)
-        about = {
-            "format": settings.format,
-            "world": world.path.name,
-            "revision": world.revision,
-            "window": window._asdict(),
-            "cell_size": world.cell_size,
-        }
-        write_sidecar(folder, about | host.write(export) | _write_features(export), export.hashes)
+        fields = _describe(export) | host.write(export)
+        write_sidecar(folder, fields | _base(export, fields), export.hashes)
     return out
+
+
+def _saved_map(settings: ExportOptions, out: Path, option: str) -> SavedMap:
+    if settings.format not in PLAYED_FORMATS:
+        raise InputError(f"{option}: applies to {', '.join(PLAYED_FORMATS)}, and not to {settings.format}")
+    if settings.live:
+        raise InputError(f"{option}: a live world updates itself while the game runs")
+    if not files.capabilities(out).renames_folders:
+        raise InputError(f"{option}: needs the world's folder on a disk, and {out} is in an object store")
+    if (sidecar := read_sidecar(out)) is None:
+        raise InputError(f"{out}: is not an export, since it has no readable {SIDECAR}")
+    Earlier.of(out, sidecar, settings.format)
+    return _played_host(settings.format).saved_map(out)
+
+
+def update_export(
+    world: World,
+    settings: ExportOptions,
+    out: Path,
+    listener: ProgressCallback | None = None,
+    reset: bool = False,
+    dry_run: bool = False,
+) -> UpdateReport:
+    """Merge a revision into an earlier export for a game, played or not."""
+    window, saved = export_window(world.manifest, settings), _saved_map(settings, files.resolve(out), "update")
+    workers = min(usable_cores(), MAX_UPDATE_WORKERS)
+    export = Export(world, window, settings, saved.folder, workers, listener or (lambda *_: None))
+    return run_update(export, saved, _played_host(settings.format), _describe, reset, dry_run)
+
+
+def undo_last_update(settings: ExportOptions, out: Path, discard_changes: bool) -> UpdateReport:
+    return undo_update(_saved_map(settings, files.resolve(out), "undo"), discard_changes)

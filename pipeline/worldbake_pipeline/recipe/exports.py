@@ -13,15 +13,18 @@ Format = Literal["luanti", "minecraft", "unity", "unreal", "godot", "gltf", "geo
 FORMATS: tuple[Format, ...] = get_args(Format)
 Game = Literal["minetest", "voxelibre", "mineclonia"]
 GAMES: tuple[Game, ...] = get_args(Game)
+PLAYED_FORMATS = ("luanti", "minecraft")
 MAX_EXPORTS = 16
 NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,63}$"
 ENGINES = (*TILE_SIZES, "gltf")
 
 # The formats that each optional key applies to.
 _APPLIES = {
-    "mapping": ("luanti", "minecraft"),
-    "endless": ("luanti", "minecraft"),
+    "mapping": PLAYED_FORMATS,
+    "endless": PLAYED_FORMATS,
     "live": ("luanti",),
+    "update": PLAYED_FORMATS,
+    "reset": PLAYED_FORMATS,
     "tile_size": tuple(TILE_SIZES),
     "step": ("gltf",),
     "url": ("tiles",),
@@ -108,7 +111,7 @@ class ExportOptions(Settings):
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         for key, formats in _APPLIES.items():
-            if getattr(self, key) is not None and self.format not in formats:
+            if getattr(self, key, None) is not None and self.format not in formats:
                 raise ValueError(f"{key}: applies to {', '.join(formats)}, and not to {self.format}")
         if self.mapping and self.mapping.base and self.format != "luanti":
             raise ValueError(f"mapping: {self.mapping.base} is a game for luanti, and not for {self.format}")
@@ -130,6 +133,21 @@ class ExportSettings(ExportOptions):
         pattern=NAME_PATTERN,
         description="The folder under the world's exports/. Unset: the format's name.",
     )
+
+    update: bool | None = Field(
+        None, description="For luanti and minecraft: whether to merge into the earlier export, and keep what was built."
+    )
+    reset: bool | None = Field(
+        None, description="With `update`: whether to restore mined and felled wilderness too, where nothing is built."
+    )
+
+    @model_validator(mode="after")
+    def _check_update(self) -> Self:
+        if self.reset and not self.update:
+            raise ValueError("reset: is part of an update, so set update = true")
+        if self.update and self.live:
+            raise ValueError("update: a live world updates itself while the game runs")
+        return self
 
     @property
     def folder_name(self) -> str:

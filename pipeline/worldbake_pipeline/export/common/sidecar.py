@@ -36,10 +36,14 @@ def read_sidecar(folder: Path) -> dict[str, Any] | None:
     return sidecar if isinstance(sidecar, dict) and isinstance(sidecar.get("files"), dict) else None
 
 
+def sidecar_bytes(facts: dict[str, Any], hashes: dict[str, str]) -> bytes:
+    facts = {name: value for name, value in facts.items() if name != "files"}
+    return (json.dumps(facts | {"files": dict(sorted(hashes.items()))}, indent=1) + "\n").encode()
+
+
 def write_sidecar(folder: Path, facts: dict[str, Any], known: dict[str, str]) -> None:
     hashes = {name: known.get(name) or checksum(path) for name, path in files_in(folder).items()}
-    hashes = dict(sorted((known | hashes).items()))
-    (folder / SIDECAR).write_text(json.dumps(facts | {"files": hashes}, indent=1) + "\n", encoding="utf-8")
+    (folder / SIDECAR).write_bytes(sidecar_bytes(facts, known | hashes))
 
 
 def refuse_changes(out: Path, changed: Iterable[str]) -> None:
@@ -47,6 +51,7 @@ def refuse_changes(out: Path, changed: Iterable[str]) -> None:
     if name := min((name for name in changed if not is_editors(name)), default=None):
         raise InputError(
             f"{out}: {name} was added or changed since the last export, as in a world that has been played. "
+            "`--update`, or `update = true` in a recipe's export, merges into a Luanti or Minecraft world. "
             "To keep it as it is, export to another place, or move it away first. `worldbake export --discard-changes` "
             "puts in a new map, without what was built in the old. Added files stay, and changed ones go to a backup."
         )

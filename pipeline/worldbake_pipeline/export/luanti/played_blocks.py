@@ -1,0 +1,157 @@
+"""One mapblock as the game saves it. Its metadata and objects are carried over byte for byte."""
+
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import zstandard
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.luanti.mapblocks import COMPRESSION, SIDE, VERSION, VOLUME, WIDTHS
+from worldbake_pipeline.export.update.host import Unreadable
+
+IGNORE = "ignore"  # the node of a place that has not been generated
+DAY_AND_NIGHT_DIFFER, NOT_GENERATED = 2, 8
+MAX_BYTES = 1 << 26
+OBJECT_SCALE = 10_000
+TIMER_BYTES = 10
+END_OF_INVENTORY = b"EndInventory\n"
+
+
+class Extras(NamedTuple):
+    """All but a mapblock's nodes. The defaults are those of one that was never played."""
+
+    flags: int = DAY_AND_NIGHT_DIFFER
+    lighting_complete: int = 0xFFFF
+    timestamp: int = 0xFFFFFFFF
+    contents: bytes = bytes(4)  # the lists of metadata and of objects
+    metadata: tuple[int, ...] = ()  # the index of each node that has some
+    objects: tuple[tuple[tuple[int, ...], bytes], ...] = ()  # each one's node in the map, and its data
+    timers: tuple[bytes, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.metadata or self.objects or self.timers)
+
+
+class Mapblock(NamedTuple):
+    """Arrays are [y, z, x] with z running south. `nodes` index `names`."""
+
+    names: Sequence[str]
+    nodes: Array
+    param1: Array
+    param2: Array
+    extras: Extras
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 0
+
+    def numbers(self, layout: str) -> tuple[int, ...]:
+        return struct.unpack(f">{layout}", self.take(struct.calcsize(f">{layout}")))
+
+    def number(self, layout: str) -> int:
+        return self.numbers(layout)[0]
+
+    def take(self, count: int) -> bytes:
+        if (end := self.at + count) > len(self.data):
+            raise Unreadable("it is cut short")
+        part, self.at = self.data[self.at : end], end
+        return part
+
+    def expect(self, value: bytes, what: str) -> None:
+        if self.take(len(value)) != value:
+            raise Unreadable(f"{what} is in an unknown format")
+
+    def box(self, dtype: str) -> Array:
+        values = np.frombuffer(self.take(VOLUME * np.dtype(dtype).itemsize), dtype)
+        return values.reshape((SIDE,) * 3)[::-1].swapaxes(0, 1)
+
+
+def _metadata(reader: _Reader) -> tuple[int, ...]:
+    if (version := reader.number("B")) > 2:
+        raise Unreadable("its metadata is in an unknown format")
+    places = []
+    for _ in range(reader.number("H") if version else 0):
+        place, fields = reader.numbers("HI")
+        for _ in range(fields):
+            reader.take(reader.number("H"))
+            reader.take(reader.number("I") + (version == 2))  # the last byte says if it is private
+        if not reader.data.startswith(END_OF_INVENTORY, reader.at):
+            reader.at = reader.data.find(b"\n" + END_OF_INVENTORY, reader.at) + 1 or len(reader.data)
+        reader.take(len(END_OF_INVENTORY))
+        places.append(place % VOLUME)
+    return tuple(places)
+
+
+def _objects(reader: _Reader) -> tuple[tuple[tuple[int, ...], bytes], ...]:
+    reader.expect(b"\0", "its list of objects")
+    found = []
+    for _ in range(reader.number("H")):
+        _, *position, size = reader.numbers("BiiiH")
+        found.append((tuple(round(value / OBJECT_SCALE) for value in position), reader.take(size)))
+    return tuple(found)
+
+
+def _inflate(data: bytes) -> bytes:
+    if data[:1] != VERSION:
+        raise Unreadable(f"it is in version {data[0]} of the format" if data else "it is empty")
+    try:
+        raw = zstandard.ZstdDecompressor().stream_reader(data[1:]).read(MAX_BYTES)
+    except zstandard.ZstdError:
+        raise Unreadable("it does not decompress") from None
+    return raw
+
+
+def parse(data: bytes) -> Mapblock:
+    """Raises `Unreadable` unless every byte is understood."""
+    reader = _Reader(_inflate(data))
+    head = reader.numbers("BHI")
+    reader.expect(b"\0", "its table of names")
+    names = {}
+    for _ in range(reader.number("H")):
+        number, size = reader.numbers("HH")
+        names[number] = reader.take(size).decode("latin-1")
+    reader.expect(WIDTHS, "its list of nodes")
+    ids, param1, param2 = reader.box(">u2"), reader.box("u1"), reader.box("u1")
+    slots = np.full(max(int(ids.max()), *names, 0) + 1, len(names), np.uint16)
+    slots[list(names)] = range(len(names))
+    if (nodes := slots[ids]).max() == len(names) or any(not name or " " in name for name in names.values()):
+        raise Unreadable("a node has no name")
+    start, metadata, objects = reader.at, _metadata(reader), _objects(reader)
+    contents = reader.data[start : reader.at]
+    reader.expect(bytes([TIMER_BYTES]), "its list of timers")
+    timers = tuple(reader.take(TIMER_BYTES) for _ in range(reader.number("H")))
+    if reader.at != len(reader.data):
+        raise Unreadable("it has more data than its format explains")
+    return Mapblock(list(names.values()), nodes, param1, param2, Extras(*head, contents, metadata, objects, timers))
+
+
+def cell_of(index: int) -> tuple[int, int, int]:
+    """The (y, z, x) in a `Mapblock`'s arrays of a node's index."""
+    return index // SIDE % SIDE, SIDE - 1 - index // SIDE**2 % SIDE, index % SIDE
+
+
+def without_timers(extras: Extras, replaced: Array) -> Extras:
+    """Drop the timers of the nodes where a bool box is true."""
+    return extras._replace(timers=tuple(one for one in extras.timers if not replaced[cell_of(int.from_bytes(one[:2]))]))
+
+
+def serialise(block: Mapblock) -> bytes:
+    used = np.flatnonzero(np.bincount(block.nodes.reshape(-1)))
+    slots, extras = np.zeros(used[-1] + 1, ">u2"), block.extras
+    slots[used] = range(len(used))
+    names = [(block.names[number] or IGNORE).encode("latin-1") for number in used.tolist()]
+    flags = extras.flags & ~NOT_GENERATED | DAY_AND_NIGHT_DIFFER
+    parts = [
+        struct.pack(">BHIBH", flags, extras.lighting_complete, extras.timestamp, 0, len(names)),
+        *(struct.pack(">HH", slot, len(name)) + name for slot, name in enumerate(names)),
+        WIDTHS,
+        *(box.swapaxes(0, 1)[::-1].tobytes() for box in (slots[block.nodes], block.param1, block.param2)),
+        extras.contents,
+        struct.pack(">BH", TIMER_BYTES, len(extras.timers)),
+        *extras.timers,
+    ]
+    return VERSION + zstandard.ZstdCompressor(compression_params=COMPRESSION).compress(b"".join(parts))

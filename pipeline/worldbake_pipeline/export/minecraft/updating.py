@@ -1,0 +1,86 @@
+"""Updating a played Minecraft world. Its level.dat stays the game's."""
+
+import functools
+from contextlib import suppress
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.minecraft.anvil import SIDE, ZLIB
+from worldbake_pipeline.export.minecraft.merging import block_palette
+from worldbake_pipeline.export.minecraft.played_chunks import ChunkCodec
+from worldbake_pipeline.export.minecraft.played_map import MinecraftMap, chunk_key, chunk_position, read_records
+from worldbake_pipeline.export.minecraft.played_tile import PlayedTile
+from worldbake_pipeline.export.minecraft.records import record_nbt
+from worldbake_pipeline.export.minecraft.terrain import TILE, Surroundings, Terrain
+from worldbake_pipeline.export.update.host import HALO, Changes, Chunks, Host, Unreadable
+from worldbake_pipeline.export.update.report import Position
+from worldbake_pipeline.grids.window import Window, enclosing
+
+COLUMN = 64  # it divides a region, so a kill never leaves a column half-written
+
+
+class MinecraftHost(Host):
+    tile, saved_map = TILE, MinecraftMap
+    saved: MinecraftMap
+
+    def __init__(self, export: Export, saved: MinecraftMap, earlier: SidecarFields, as_exported: bool = False) -> None:
+        super().__init__(export, saved, earlier)
+        world, settings = export.world, export.settings
+        if "surroundings" in earlier:
+            surroundings = Surroundings(**earlier["surroundings"])
+        else:  # the first release's
+            layers = saved.flat_layers()
+            surroundings = Surroundings(not layers, world.sea_level - layers[-1] if len(layers) > 1 else None)
+        self._terrain = Terrain(world, export.window, settings, earlier["origin"]["y"], surroundings)
+        self.mapping_text = self._terrain.mapping.model_dump_json()
+
+    @functools.cached_property
+    def _players(self) -> list[Position]:
+        return self.saved.players()
+
+    def columns(self) -> list[Window]:
+        parts = self._terrain.parts(self.export.window)
+        return sorted({square.snapped(COLUMN) for part in parts for square in part.tiles(COLUMN)})
+
+    def place(self, x: int, y: int, z: int) -> Position:
+        return x, y, z
+
+    def key(self, x: int, z: int) -> int:
+        return chunk_key(x // SIDE, z // SIDE)
+
+    def keys(self, area: Window) -> Array:
+        z, x = np.ogrid[area.z : area.south : SIDE, area.x : area.east : SIDE]
+        return np.asarray(self.key(x, z))[None]  # type: ignore[arg-type]
+
+    def fresh(self, columns: list[Window]) -> Chunks:
+        return {chunk_key(*place): bytes([ZLIB]) + data for place, data in self._terrain.chunks(enclosing(columns))}
+
+    def same(self, first: bytes, second: bytes) -> bool:
+        with suppress(Unreadable):
+            return record_nbt(first) == record_nbt(second)
+        return False
+
+    def names(self, chunk: bytes) -> Array:
+        palette = block_palette(self._terrain.states, self.export.world)
+        ids = np.array(ChunkCodec(palette).decode(chunk).blocks, np.intp).reshape(-1)
+        return np.array([state.partition("[")[0] for state in palette.states], object)[ids]
+
+    def _entities(self, area: Window) -> Chunks:
+        return read_records(self.saved.dimension / "entities", self.keys(area).reshape(-1).tolist())
+
+    def occupants(self, area: Window) -> list[tuple[int, int]]:
+        players = [(x, z) for x, _, z in self._players if area.x <= x < area.east and area.z <= z < area.south]
+        return players + [(SIDE * x, SIDE * z) for x, z in map(chunk_position, self._entities(area))]
+
+    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> Changes:
+        area, palette = enclosing(columns).grown(HALO), block_palette(self._terrain.states, self.export.world)
+        tile = PlayedTile(self._terrain, palette, area, (played, base, self.fresh([area]), self._entities(area)))
+        return tile.merge(columns, self._players, reset)
+
+    def write_files(self, changed: list[Window]) -> tuple[SidecarFields, list[str]]:
+        return {"surroundings": self._terrain.surroundings._asdict()}, []
+
+
+HOST = MinecraftHost

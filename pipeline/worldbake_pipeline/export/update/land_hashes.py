@@ -1,0 +1,57 @@
+"""A hash of all that a column is made from, so that an update finds what changed without reading any voxel."""
+
+import json
+
+import numpy as np
+import xxhash
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common.biomes import BIOME_CELLS
+from worldbake_pipeline.export.update.host import Host
+from worldbake_pipeline.grids.window import Window, enclosing
+from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
+from worldbake_pipeline.store.reading.world import World, regions_of
+
+EXPORTER = 1  # raise it when the same revision and mapping give other blocks
+MAPS = ("water_kind", "biome")  # which choose the sea's node, tints and the game's biomes
+SAMPLES = CHUNK // BIOME_CELLS
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _part_hashes(world: World, part: Window) -> Array:
+    """Uint64 [z, x], for each column of the store's chunks that a part of one region touches."""
+    grid = part.reduced(CHUNK)
+    cz, cx = np.indices(grid.shape).reshape(2, -1)
+    columns = np.column_stack([grid.x + cx, grid.z + cz])
+    words = [ChunkColumns(regions_of(world).voxels, layer, columns).hashes for layer in VOXELS]
+    for name in filter(world.layers.__contains__, MAPS):
+        found = world.read(name, *part.snapped(CHUNK).clipped(world.manifest.window), step=BIOME_CELLS)
+        samples = np.zeros(grid.scaled(SAMPLES).shape, np.uint8)
+        samples[: found.shape[0], : found.shape[1]] = found
+        words.append(samples.view(np.uint64).reshape(grid.depth, SAMPLES, -1).swapaxes(0, 1).reshape(SAMPLES, -1))
+    hashes = np.zeros(len(columns), np.uint64)
+    for word in np.concatenate(words):
+        hashes = (hashes ^ hashes >> np.uint64(29) ^ word) * MULTIPLIER
+    return hashes.reshape(grid.shape)
+
+
+def land_hashes(host: Host) -> dict[Window, int]:
+    """A positive 63-bit hash for each column that an export writes."""
+    world, window = host.export.world, host.export.window
+    parts = regions_of(world).coverage.parts(window)
+    bounds = enclosing(parts).reduced(CHUNK)
+    grid = np.zeros(bounds.shape, np.uint64)
+    for part in parts:
+        grid[part.reduced(CHUNK).within(bounds)] = _part_hashes(world, part)
+    shared = [EXPORTER, host.mapping_text, world.palette, world.biomes, world.recipe.get("seed")]
+    seed, hashes = xxhash.xxh3_64_intdigest(json.dumps(shared).encode()), {}
+    for column in host.columns():
+        land = column.grown(host.influence(column)).clipped(window)
+        squares = land.reduced(CHUNK).clipped(bounds)
+        values = grid[squares.within(bounds)]
+        # Unbaked squares are left out, so that growth elsewhere changes nothing.
+        z, x = np.nonzero(values)
+        text = np.concatenate([land, z + squares.z, x + squares.x]).astype("<i8").tobytes() + values[z, x].tobytes()
+        hashes[column] = xxhash.xxh3_64_intdigest(text, seed) >> 1 | 1
+    return hashes
