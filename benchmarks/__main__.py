@@ -26,6 +26,7 @@ NAMES = (
     "cluster",
     "fleet",
     "exports",
+    "updating",
     "fluids",
     "serving",
     "editing",

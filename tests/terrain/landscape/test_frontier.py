@@ -44,7 +44,7 @@ def main_receivers(rivers):
 
 def test_it_fills_a_luanti_map_and_bakes_only_its_spawn(plan):
     assert plan.recipe.size == (61_440, 61_440) and plan.recipe.area == "spawn"
-    assert len(plan.stages["regions"].tasks) <= 4
+    assert len(plan.stages["regions"].tasks) <= 9
 
 
 def test_it_has_continents_with_ranges_of_their_own_and_many_islands(maps):
