@@ -2,7 +2,7 @@
 
     python3 run.py python docs/scripts/gallery.py [N44W072.hgt]
 
-The optional SRTM tile is drawn in the same way, for comparison.
+The optional SRTM tile is drawn in the same way, for comparison. `frontier` has a script of its own.
 """
 
 import sys
@@ -15,6 +15,7 @@ from PIL import Image
 from scipy import ndimage
 
 from worldbake import World, bake
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
@@ -134,5 +135,6 @@ def draw(name: str, source: str, folder: Path) -> None:
 if __name__ == "__main__":
     GALLERY.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for name, source in [*zip(presets(), presets(), strict=True), *(("real", path) for path in sys.argv[1:2])]:
+        whole = [(name, name) for name in presets() if not load_recipe(name).area]
+        for name, source in [*whole, *(("real", path) for path in sys.argv[1:2])]:
             draw(name, source, Path(scratch))
