@@ -1,6 +1,7 @@
 """One mapblock as the game saves it. Its metadata and objects are carried over byte for byte."""
 
 import struct
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,14 +10,18 @@ import zstandard
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.luanti.mapblocks import COMPRESSION, SIDE, VERSION, VOLUME, WIDTHS
+from worldbake_pipeline.export.update.changes import look_up
 from worldbake_pipeline.export.update.host import Unreadable
 
 IGNORE = "ignore"  # the node of a place that has not been generated
 DAY_AND_NIGHT_DIFFER, NOT_GENERATED = 2, 8
-MAX_BYTES = 1 << 26
+HEAD = struct.Struct(">BHI")  # the first three of `Extras`
+MAX_BYTES, PIECE = 1 << 26, 1 << 15
 OBJECT_SCALE = 10_000
 TIMER_BYTES = 10
 END_OF_INVENTORY = b"EndInventory\n"
+
+_threads = threading.local()
 
 
 class Extras(NamedTuple):
@@ -50,7 +55,7 @@ class _Reader:
         self.data, self.at = data, 0
 
     def numbers(self, layout: str) -> tuple[int, ...]:
-        return struct.unpack(f">{layout}", self.take(struct.calcsize(f">{layout}")))
+        return struct.unpack(layout, self.take(struct.calcsize(layout)))
 
     def number(self, layout: str) -> int:
         return self.numbers(layout)[0]
@@ -71,14 +76,14 @@ class _Reader:
 
 
 def _metadata(reader: _Reader) -> tuple[int, ...]:
-    if (version := reader.number("B")) > 2:
+    if (version := reader.number(">B")) > 2:
         raise Unreadable("its metadata is in an unknown format")
     places = []
-    for _ in range(reader.number("H") if version else 0):
-        place, fields = reader.numbers("HI")
+    for _ in range(reader.number(">H") if version else 0):
+        place, fields = reader.numbers(">HI")
         for _ in range(fields):
-            reader.take(reader.number("H"))
-            reader.take(reader.number("I") + (version == 2))  # the last byte says if it is private
+            reader.take(reader.number(">H"))
+            reader.take(reader.number(">I") + (version == 2))  # the last byte says if it is private
         if not reader.data.startswith(END_OF_INVENTORY, reader.at):
             reader.at = reader.data.find(b"\n" + END_OF_INVENTORY, reader.at) + 1 or len(reader.data)
         reader.take(len(END_OF_INVENTORY))
@@ -89,44 +94,65 @@ def _metadata(reader: _Reader) -> tuple[int, ...]:
 def _objects(reader: _Reader) -> tuple[tuple[tuple[int, ...], bytes], ...]:
     reader.expect(b"\0", "its list of objects")
     found = []
-    for _ in range(reader.number("H")):
-        _, *position, size = reader.numbers("BiiiH")
+    for _ in range(reader.number(">H")):
+        _, *position, size = reader.numbers(">BiiiH")
         found.append((tuple(round(value / OBJECT_SCALE) for value in position), reader.take(size)))
     return tuple(found)
 
 
-def _inflate(data: bytes) -> bytes:
+def inflate(data: bytes) -> bytes:
     if data[:1] != VERSION:
         raise Unreadable(f"it is in version {data[0]} of the format" if data else "it is empty")
+    if not hasattr(_threads, "decompressor"):  # making one takes longer than using it
+        _threads.decompressor = zstandard.ZstdDecompressor()
+    stream, raw = _threads.decompressor.stream_reader(data[1:]), bytearray()
     try:
-        raw = zstandard.ZstdDecompressor().stream_reader(data[1:]).read(MAX_BYTES)
+        while len(raw) < MAX_BYTES and (piece := stream.read(PIECE)):
+            raw += piece
     except zstandard.ZstdError:
         raise Unreadable("it does not decompress") from None
-    return raw
+    return bytes(raw)
 
 
 def parse(data: bytes) -> Mapblock:
     """Raises `Unreadable` unless every byte is understood."""
-    reader = _Reader(_inflate(data))
-    head = reader.numbers("BHI")
+    return parse_inflated(inflate(data))
+
+
+def with_head(extras: Extras, raw: bytes) -> Extras:
+    """The extras with the `HEAD` of an inflated mapblock."""
+    flags, lighting_complete, timestamp = HEAD.unpack_from(raw)
+    return extras._replace(flags=flags, lighting_complete=lighting_complete, timestamp=timestamp)
+
+
+def parse_inflated(raw: bytes) -> Mapblock:
+    reader = _Reader(raw)
+    reader.take(HEAD.size)
     reader.expect(b"\0", "its table of names")
     names = {}
-    for _ in range(reader.number("H")):
-        number, size = reader.numbers("HH")
+    for _ in range(reader.number(">H")):
+        number, size = reader.numbers(">HH")
         names[number] = reader.take(size).decode("latin-1")
     reader.expect(WIDTHS, "its list of nodes")
     ids, param1, param2 = reader.box(">u2"), reader.box("u1"), reader.box("u1")
+    ids = ids.astype(np.uint16, order="C")
     slots = np.full(max(int(ids.max()), *names, 0) + 1, len(names), np.uint16)
     slots[list(names)] = range(len(names))
-    if (nodes := slots[ids]).max() == len(names) or any(not name or " " in name for name in names.values()):
+    if (nodes := look_up(slots, ids)).max() == len(names) or any(not name or " " in name for name in names.values()):
         raise Unreadable("a node has no name")
     start, metadata, objects = reader.at, _metadata(reader), _objects(reader)
     contents = reader.data[start : reader.at]
     reader.expect(bytes([TIMER_BYTES]), "its list of timers")
-    timers = tuple(reader.take(TIMER_BYTES) for _ in range(reader.number("H")))
+    timers = tuple(reader.take(TIMER_BYTES) for _ in range(reader.number(">H")))
     if reader.at != len(reader.data):
         raise Unreadable("it has more data than its format explains")
-    return Mapblock(list(names.values()), nodes, param1, param2, Extras(*head, contents, metadata, objects, timers))
+    return Mapblock(
+        list(names.values()),
+        nodes,
+        param1,
+        param2,
+        with_head(Extras(0, 0, 0, contents, metadata, objects, timers), raw),
+    )
 
 
 def cell_of(index: int) -> tuple[int, int, int]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.luanti.deleted_blocks import DeletedBlocks
@@ -16,13 +17,16 @@ from worldbake_pipeline.export.luanti.light import SUN
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.merging import node_state, node_states, split_states
 from worldbake_pipeline.export.luanti.played_blocks import (
+    HEAD,
     IGNORE,
     NOT_GENERATED,
     Extras,
     Mapblock,
     cell_of,
-    parse,
+    inflate,
+    parse_inflated,
     serialise,
+    with_head,
     without_timers,
 )
 from worldbake_pipeline.export.luanti.played_map import block_position
@@ -70,6 +74,7 @@ class PlayedTile:
         self._terrain, self._palette, self._area, self._keys = terrain, palette, area, keys
         self._played, self._base, self._bottom = played, base, terrain.layout.bottom
         self._decoded, self._unreadable = dict[bytes, Decoded](), dict[int, str]()
+        self._bodies: dict[int, Decoded] = {}
         self._encoded: dict[tuple[bytes, bytes, Extras], bytes] = {}
         self._base_blocks, self._played_blocks = self._blocks(base), self._blocks(played)
 
@@ -79,13 +84,17 @@ class PlayedTile:
             used, slots = np.unique(block.nodes.astype(np.int32) * 256 + block.param2, return_inverse=True)
         states = ((block.names[value // 256], value % 256) for value in map(int, used))
         table = self._palette.ids("" if name == IGNORE else node_state(name, param2) for name, param2 in states)
-        return table[slots].reshape(block.nodes.shape)
+        return look_up(table, slots.reshape(block.nodes.shape))
 
     def _decode(self, data: bytes) -> Decoded:
         if (known := self._decoded.get(data)) is None:
-            ids = self._ids(block := parse(data))
-            is_air = block.names == ["air"]
-            known = self._decoded[data] = Decoded(ids, block.param1, block.extras, is_air, bool(ids.all()))
+            # Many mapblocks that the game has saved differ only in their timestamps.
+            raw = inflate(data)
+            if (like := self._bodies.get(body := xxhash.xxh3_128_intdigest(raw[HEAD.size :]))) is None:
+                ids = self._ids(block := parse_inflated(raw))
+                like = Decoded(ids, block.param1, block.extras, block.names == ["air"], bool(ids.all()))
+                self._bodies[body] = like
+            known = self._decoded[data] = like._replace(extras=with_head(like.extras, raw))
         return known
 
     def _blocks(self, chunks: Chunks) -> dict[Place, Decoded]:

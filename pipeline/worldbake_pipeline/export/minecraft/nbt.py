@@ -113,9 +113,12 @@ class Tag(NamedTuple):
         return np.frombuffer(self.payload, ">u8", offset=4).astype(np.uint64)
 
 
+MISSING = Tag(END, b"")
+
+
 class Fields(dict[str, Tag]):
     def __missing__(self, name: str) -> Tag:
-        return Tag(END, b"")
+        return MISSING
 
 
 def string(text: str) -> Tag:

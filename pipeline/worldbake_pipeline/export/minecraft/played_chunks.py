@@ -1,5 +1,6 @@
 """One chunk as any version from 1.18 on saves it. Only the sections that change are written again."""
 
+import functools
 import struct
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ MAX_RECORD = 192 * SECTOR  # a merge could push a larger one past the format's l
 # The game makes these again when they are missing.
 DERIVED, DERIVED_IN_SECTION = ("Heightmaps", "starlight.light_version"), ("SkyLight", "BlockLight")
 OWNED_KINDS = ("minecraft:armor_stand", "minecraft:villager")
+NO_FIELDS = Fields()
 LITTER = ("item", "experience_orb", "arrow", "falling_block")
 
 
@@ -72,7 +74,7 @@ class Chunk(NamedTuple):
 
     @property
     def biomes(self) -> list[Tag]:
-        return [self.sections.get(LOWEST + level, Fields())["biomes"] for level in range(SECTIONS)]
+        return [self.sections.get(LOWEST + level, NO_FIELDS)["biomes"] for level in range(SECTIONS)]
 
 
 class ChunkCodec:
@@ -80,7 +82,8 @@ class ChunkCodec:
 
     def __init__(self, palette: Palette) -> None:
         self._palette, self._ids, self._sections = palette, dict[Tag, int](), dict[Tag, Array]()
-        self.sky = self._sections[Fields()[""]] = np.full((SIDE,) * 3, palette.air, np.uint16)
+        self._fields = functools.cache(Tag.fields)
+        self.sky = self._sections[nbt.MISSING] = np.full((SIDE,) * 3, palette.air, np.uint16)
 
     def _id(self, entry: Tag) -> int:
         if (known := self._ids.get(entry)) is None:
@@ -111,10 +114,10 @@ class ChunkCodec:
             raise Unreadable("it belongs in another place")
         if not (is_full := with_namespace(root["Status"].text()) == "minecraft:full"):
             return Chunk(root, {}, [], is_full, [])
-        listed = [section.fields() for section in root["sections"].items()]
+        listed = list(map(self._fields, root["sections"].items()))
         if len(sections := {int(section["Y"].number()): section for section in listed}) != len(listed) or not listed:
             raise Unreadable("its sections are missing or repeated")
-        blocks = [self._blocks(sections.get(LOWEST + level, Fields())["block_states"]) for level in range(SECTIONS)]
+        blocks = [self._blocks(sections.get(LOWEST + level, NO_FIELDS)["block_states"]) for level in range(SECTIONS)]
         entities = (entity.fields() for entity in root["block_entities"].items())
         places = [(int(one["x"].number()), int(one["y"].number()), int(one["z"].number())) for one in entities]
         return Chunk(root, sections, blocks, is_full, places)

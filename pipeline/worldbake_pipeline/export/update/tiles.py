@@ -19,8 +19,10 @@ class TileUpdate(NamedTuple):
 
 def tiles_of(host: Host, columns: list[Window]) -> list[list[Window]]:
     tiles: dict[tuple[int, int], list[Window]] = {}
+    # The lattice starts at the first column, so that a small change is one tile and reads one halo.
+    west, north = min((column.x for column in columns), default=0), min((column.z for column in columns), default=0)
     for column in columns:
-        tiles.setdefault((column.z // host.tile, column.x // host.tile), []).append(column)
+        tiles.setdefault(((column.z - north) // host.tile, (column.x - west) // host.tile), []).append(column)
     return [tiles[place] for place in sorted(tiles)]
 
 
