@@ -19,6 +19,7 @@ import numpy as np
 from tests.export.luanti_server import free_port, program, server_command
 
 PLAYER = "tester"
+PAST_THE_END = 30990, 0, 0
 SERVER = {
     "bind_address": "127.0.0.1",
     "ipv6_server": "false",
@@ -59,6 +60,7 @@ class Game:
     def __init__(self, world, scratch, mods=None, settings=None):
         self.world, self.scratch, self.port = Path(world), Path(scratch), free_port()
         self._stack, self._processes, self._display = ExitStack(), [], None
+        self._has_emerged, self._chat_shown = False, True
         self.scratch.mkdir(parents=True, exist_ok=True)
         remote = (Path(__file__).with_name("luanti") / "remote.lua").read_text()
         for name, code in ({"remote": remote} | (mods or {})).items():
@@ -118,8 +120,11 @@ class Game:
 
     def emerge(self, low, high):
         """Load or generate a box, given by two (x, y, z)."""
-        self.lua(f"remote.emerge({vector(low)}, {vector(high)})")
-        self.until("remote.emerging == 0")
+        # 5.6 can crash if it generates while its threads start. A place past the map's end starts them harmlessly.
+        for first, last in [(PAST_THE_END, PAST_THE_END)] * (not self._has_emerged) + [(low, high)]:
+            self.lua(f"remote.emerge({vector(first)}, {vector(last)})")
+            self.until("remote.emerging == 0")
+        self._has_emerged = True
 
     def nodes(self, low, high):
         """The ids in a box, [y, z, x] with z running north, and the id of each name that is in or near it."""
@@ -151,7 +156,6 @@ class Game:
         address = ["--address", "127.0.0.1", "--port", str(self.port), "--name", PLAYER, "--go"]
         self._start("client", [program("minetest", "luanti"), *address], CLIENT | looks | settings, **environment)
         self.until("player ~= nil")
-        self._chat_shown = True
 
     def on_screen(self, *command):
         """Run a program, such as xdotool, on the client's display."""

@@ -132,8 +132,9 @@ class Terrain:
             end = chunk_start(self.base + end - 1) + MAPCHUNK - self.base
         box[top + 1 : end] = 0
         if not self._first_release:
-            box[floor + 1 : end, *np.nonzero(wall)] = self.nodes.numbers[EDGE]
-            box[floor + 1 : floor + self._sea_level + 1, *np.nonzero(wall)] = self.nodes.numbers[SEA_EDGE]
+            z, x = np.nonzero(wall)
+            box[floor + 1 : end, z, x] = self.nodes.numbers[EDGE]
+            box[floor + 1 : floor + self._sea_level + 1, z, x] = self.nodes.numbers[SEA_EDGE]
         return box[:end]
 
     def _skirt(self, area: Window, outside: Array) -> Ground:
@@ -207,7 +208,8 @@ class Terrain:
         made = self.finish(area, nodes, param2)
         low = self.layout.bottom if low is None else low
         high = int(self.chunk_tops(made, area, [cells])[0]) if high is None else high
-        box = Box(*np.zeros((3, high - low, *cells.shape), np.uint8), low)
+        empty = np.zeros((3, high - low, *cells.shape), np.uint8)
+        box = Box(empty[0], empty[1], empty[2], low)
         box.param1[max(self.base - low, 0) :] = SUN
         box.nodes[: max(self.base - low, 0)] = self.depths(low, min(self.base, high))[:, None, None]
         first, end = max(low, self.base), max(min(high, self.base + len(nodes)), low, self.base)
