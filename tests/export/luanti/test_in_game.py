@@ -155,7 +155,7 @@ def test_deleteblocks_leaves_ground_and_spares_the_rest_of_the_mapchunk(land, ga
     assert len((game.world / "worldbake-deleted.txt").read_text().splitlines()) == 10
 
 
-def test_a_later_mods_ores_stay_out_of_walls_and_a_new_export_starts_afresh(island, tmp_path):
+def test_a_later_mods_ores_stay_out_of_walls_and_new_land_gets_its_own(island, tmp_path):
     land = Land(island, tmp_path / "world", window := around_spawn(island, 32))
     rock, (x, _, z) = land.box(land.floor, 47), land.spawn
     wall = (x - 15, 30, z), (x + 15, 46, z)
@@ -174,6 +174,12 @@ def test_a_later_mods_ores_stay_out_of_walls_and_a_new_export_starts_afresh(isla
     second, built = play(more)
     assert named(built, "default:stone").all() and named(second, "gems:later").sum() > 1000
     assert np.array_equal(named(first, "gems:anywhere"), named(second, "gems:anywhere"))
+    Land(island, land.folder, window.grown(32).clipped(Window(0, 0, *island.size)), update=True)
+    rock = land.box(land.floor, 47, margin=32)
+    gems, had = named(play({})[0], "gems:anywhere"), named(first, "gems:anywhere")
+    kept = gems[:, 32:-32, 32:-32]
+    assert kept[had].all() and kept.sum() < 1.15 * had.sum() and gems.sum() > 5 * had.sum()
+    rock = land.box(land.floor, 47)
     Land(island, land.folder, window, discard_changes=True)
     assert named(play({})[0], "gems:anywhere").sum() > 0.8 * named(first, "gems:anywhere").sum() > 50
 

@@ -12,7 +12,7 @@ from tests.export.scenes import palette_of, resized, with_voxels
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
 from worldbake_pipeline.export.common.sidecar import read_sidecar
-from worldbake_pipeline.export.luanti.terrain import Terrain
+from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.spawn import find_spawn
@@ -255,7 +255,7 @@ def test_no_mushroom_stands_where_the_game_would_uproot_it(island_copy, game):
     blocks[:50], blocks[50, 16, (4, 22)] = palette.index("dirt"), palette.index("mushroom")
     blocks[52, 8:25, 14:31] = palette.index("stone")  # a roof over the second
     world = with_voxels(island_copy, area, blocks, 0 * blocks)
-    terrain = Terrain.of(world, area, ExportOptions(format="luanti", mapping=game))
+    terrain = LuantiTerrain.of(world, area, ExportOptions(format="luanti", mapping=game))
     soil, plants = np.array(terrain.names)[terrain.box(area, 4, 6).nodes[:, 16, (4, 22)]].tolist()
     if game == "minetest":
         assert plants == ["default:fern_2", "flowers:mushroom_brown"]

@@ -15,7 +15,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.luanti.layout import WIDEST
 from worldbake_pipeline.export.luanti.live.world_folder import write_live_world
-from worldbake_pipeline.export.luanti.terrain import Terrain
+from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.export.luanti.tile_maker import all_mapblocks
 from worldbake_pipeline.export.luanti.world_files import write_world_files
 from worldbake_pipeline.store.reading.spawn import find_spawn
@@ -43,7 +43,7 @@ def write(export: Export) -> SidecarFields:
             f"window: {window.width} × {window.depth} cells are too wide for Luanti, whose map is at most "
             f"{WIDEST:,} nodes across. Export a window."
         )
-    terrain = Terrain.of(world, window, export.settings, export.origin)
+    terrain = LuantiTerrain.of(world, window, export.settings, export.origin)
     if export.settings.live:
         return write_live_world(export, terrain, export.settings.live)
     with ThreadPoolExecutor(1) as background:

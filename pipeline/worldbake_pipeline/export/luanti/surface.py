@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.terrain import Terrain
+from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.voxels.scale import world_scale
 
@@ -15,7 +15,7 @@ SQUARE = np.dtype([("biome", "u1"), ("ground", ">u2"), ("water", ">u2")])
 MAP_BLOCKS = 2048  # added to a mapblock's coordinate, it is never negative
 
 
-def surface_records(terrain: Terrain, area: Window) -> bytes:
+def surface_records(terrain: LuantiTerrain, area: Window) -> bytes:
     """For each column of mapchunks in an area: its first mapblock's x and z, and its squares from the south-west."""
     world, layout = terrain.world, terrain.layout
     area = layout.snapped(area)

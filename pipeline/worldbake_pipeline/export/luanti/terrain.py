@@ -39,7 +39,7 @@ NO_CELLS = np.empty((0, 3), np.int64)
 
 
 class Box(NamedTuple):
-    """Uint8 [y, z, x], with z running south. `nodes` index `Terrain.names`."""
+    """Uint8 [y, z, x], with z running south. `nodes` index `LuantiTerrain.names`."""
 
     nodes: Array
     param1: Array
@@ -47,7 +47,7 @@ class Box(NamedTuple):
     y: int  # the host's, of row 0
 
 
-class Terrain:
+class LuantiTerrain:
     """Around the land stands a wall, with open sea beyond it. If it is `endless`, a skirt leads to the game's land.
 
     `first_release` gives the nodes that the first release exported, less its wall, for updating its worlds.
@@ -229,3 +229,6 @@ class Terrain:
                 top -= MAPCHUNK
             tops.append(top + MAPCHUNK)
         return tops
+
+
+Terrain = LuantiTerrain

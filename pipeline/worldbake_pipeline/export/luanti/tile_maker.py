@@ -20,7 +20,7 @@ from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, chunk_start
 from worldbake_pipeline.export.luanti.light import SUN
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
-from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, Terrain
+from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, LuantiTerrain
 from worldbake_pipeline.grids.window import Window
 
 TILE = 3 * MAPCHUNK  # larger ones spend less on their margins, but are slower for missing the cache
@@ -56,7 +56,7 @@ def _ring(tile: Window, area: Window) -> Array:
     return mask
 
 
-def tile_mapblocks(terrain: Terrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
+def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
     """The rows of a tile's whole mapchunks: those of its box, and the plain rock under it and sky over it."""
     layout, serialiser = terrain.layout, Serialiser(terrain.names)
     columns = [column for column in layout.chunk_columns(tile) if layout.is_written(column)]
@@ -77,7 +77,7 @@ def tile_mapblocks(terrain: Terrain, tile: Window, box: Box) -> list[tuple[int, 
     return rows
 
 
-def _make_tile(terrain: Terrain, task: LuantiTileTask) -> FinishedTile:
+def _make_tile(terrain: LuantiTerrain, task: LuantiTileTask) -> FinishedTile:
     tile, area = task.tile, task.tile.grown(MARGIN)
     given = np.array(sorted(task.flow.union(task.ring or ())), np.int64).reshape(-1, 5)
     nodes, corner = terrain.solid(area, given[:, 0].max(initial=0)), np.array([0, area.z, area.x])
@@ -95,7 +95,7 @@ def _make_tile(terrain: Terrain, task: LuantiTileTask) -> FinishedTile:
     return FinishedTile(tile_mapblocks(terrain, tile, terrain.finish(area, nodes, levels)), flow(inside), flow(ring))
 
 
-def all_mapblocks(export: Export, terrain: Terrain) -> Iterator[tuple[int, bytes]]:
+def all_mapblocks(export: Export, terrain: LuantiTerrain) -> Iterator[tuple[int, bytes]]:
     """Yield every mapblock. A tile whose water turns out to depend on a neighbour's is yielded again."""
     tiles, make = terrain.layout.tiles(TILE), functools.partial(_make_tile, terrain)
     flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()

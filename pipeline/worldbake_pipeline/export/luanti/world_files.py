@@ -10,7 +10,7 @@ from worldbake_pipeline.export.luanti.games import FLOWING_ALIAS, SEA
 from worldbake_pipeline.export.luanti.generator import SKY, generator_settings
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
 from worldbake_pipeline.export.luanti.surface import surface_records
-from worldbake_pipeline.export.luanti.terrain import Terrain
+from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 
 FOLDER = "worldmods/worldbake"
@@ -28,18 +28,19 @@ NOTES = ("worldbake-ores.txt", "worldbake-deleted.txt")
 SURFACE_TILE = 16 * MAPCHUNK
 
 
-def map_settings(terrain: Terrain) -> dict[str, str]:
+def map_settings(terrain: LuantiTerrain) -> dict[str, str]:
     """The keys of map_meta.txt."""
     switches = {name: str(on).lower() for name, on in terrain.mapping.mapgen.items()}
     seed = {"seed": str(int(terrain.world.recipe.get("seed", 0)))}
     return generator_settings(terrain.endless, terrain.layout.bottom) | seed | switches
 
 
-def _numbers(terrain: Terrain) -> dict[str, Any]:
+def _numbers(terrain: LuantiTerrain) -> dict[str, Any]:
     mapping, layout, nodes, window = terrain.mapping, terrain.layout, terrain.nodes, terrain.layout.window
     west, _, north = layout.place(window.x, 0, window.z)
     east, _, south = layout.place(window.east - 1, 0, window.south - 1)
     return {
+        "revision": terrain.world.revision,
         "endless": terrain.endless,
         "window": {"west": west, "east": east, "south": south, "north": north},
         "floor": layout.floor,
@@ -68,7 +69,7 @@ def _numbers(terrain: Terrain) -> dict[str, Any]:
 
 def write_world_files(
     export: Export,
-    terrain: Terrain,
+    terrain: LuantiTerrain,
     spawn: Position,
     live: dict[str, Any] | None = None,
     surface: Iterable[bytes] | None = None,

@@ -5,6 +5,9 @@ local REACH = 40 -- nodes from a player, sideways and up. It has no limit downwa
 -- The ores' nodes, in the order in which this world met them. A mapchunk's record is how many of them it has had.
 local LIST = minetest.get_worldpath() .. "/worldbake-ores.txt"
 local PLAYED, PREFIX = "played without ores", "ores "
+-- A record also names the land that it is for. An update may have brought new rock, so every ore is then tried again.
+local window = world.window
+local LAND = table.concat({world.revision, window.west, window.east, window.south, window.north}, ",")
 local load_area, emerge_area = minetest.load_area, minetest.emerge_area
 
 local ores, count -- by content id: the node's place in the list, and the bands in which it is wanted
@@ -112,18 +115,30 @@ local function is_buried(area, index)
 	return true
 end
 
--- The engine places every registered ore, and only the wanted ones are kept.
-local function place(wanted, minp, maxp, only_buried)
+local function in_mapblock(id, position)
+	return ("%d %d %d %d"):format(id, math.floor(position.x / 16), math.floor(position.y / 16), math.floor(position.z / 16))
+end
+
+-- The engine places every registered ore, and only the wanted ones are kept. Where a mapchunk `is_old`, stone that
+-- shows may be a player's wall, and a mapblock that has an ore gets no more: a new mod moves the veins of the others.
+local function place(wanted, minp, maxp, is_old)
 	local manip = VoxelManip(minp, maxp)
 	local area = VoxelArea:new({MinEdge = minp, MaxEdge = maxp})
 	manip:get_data(before)
 	minetest.generate_ores(manip, minp, maxp)
 	manip:get_data(after)
-	local changed = false
+	local changed, present = false, {}
+	for index = 1, is_old and #before or 0 do
+		if wanted[before[index]] then
+			present[in_mapblock(before[index], area:position(index))] = true
+		end
+	end
 	for index = 1, #after do
 		local id = after[index]
 		if id ~= before[index] then
-			if wanted[id] and suits(wanted[id], area:position(index)) and (not only_buried or is_buried(area, index)) then
+			local position = wanted[id] and area:position(index)
+			local fits = position and suits(wanted[id], position)
+			if fits and (not is_old or not present[in_mapblock(id, position)] and is_buried(area, index)) then
 				changed = true
 			else
 				after[index] = before[index]
@@ -154,7 +169,8 @@ local function add_ores(minp, can_wait)
 		return
 	end
 	local maxp, middle = vector.add(minp, MAPCHUNK - 1), vector.add(minp, MAPCHUNK / 2)
-	local had = tonumber(storage:get_string(key(minp)))
+	local had, land = storage:get_string(key(minp)):match("^(%d+) ?(.*)")
+	had = had and (land == LAND and tonumber(had) or 0)
 	local wanted = due(had or 0, minp, maxp)
 	finished[hash] = true
 	if wanted then
@@ -168,10 +184,9 @@ local function add_ores(minp, can_wait)
 				return has_emerged(action) and add_ores(minp)
 			end)
 		end
-		-- Where players have been, stone that shows may be a wall of theirs.
 		place(wanted, minp, maxp, had or storage:get_int(PLAYED) == 1)
 	end
-	storage:set_string(key(minp), tostring(count))
+	storage:set_string(key(minp), count .. " " .. LAND)
 end
 
 local function add_ores_in(first, last, can_wait)
