@@ -102,7 +102,7 @@ def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
     app.state.tiles, app.state.processes = TileCache(), processes
     app.state.growth_worker = GrowthWorker(settings, processes)
     app.state.growth = GrowthQueue(settings, app.state.worlds, app.state.growth_worker)
-    app.state.editors = EditQueues(app.state.job_store, app.state.worlds, app.state.growth.is_growing)
+    app.state.editors = EditQueues(app.state.job_store, app.state.worlds, app.state.growth.may_hold_lock)
     app.state.stopping = False  # replies that wait or stream end when the server sets it
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.job_store))
     ProcessCollector(registry=app.state.metrics)

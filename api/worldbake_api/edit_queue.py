@@ -42,7 +42,7 @@ MAX_WAITING, MAX_BATCH = 4096, 256  # requests
 MAX_COMMIT_SECONDS = 0.25  # after this long, no more requests join a commit
 GATHER_SECONDS = 0.002  # before each commit of a busy world: more requests join it, and other writers can get in
 RETRY_SECONDS = 30.0  # after a compaction has failed
-GROWTH_TIMEOUT_SECONDS = 30.0  # for the lock while this API grows the world, which a busy machine does slowly
+OWN_WORK_SECONDS = 30.0  # the wait for the lock while this API grows or compacts the world, maybe on a busy machine
 
 logger = logging.getLogger("worldbake.api")
 
@@ -68,7 +68,7 @@ class _WorldQueue:
         self.waiting = deque[QueuedEdit]()
         self._editor: Editor | None = None
         self._stamps: FileStamps = ()
-        self._next_compaction = 0.0
+        self._next_compaction, self.is_compacting = 0.0, False
         self._receipts, self._receipts_imported = ReceiptStore(job_store.database, folder), False
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(WorldBusy),
@@ -152,7 +152,7 @@ class _WorldQueue:
 
     def _time_out_waiting(self) -> None:
         """Refuse the requests that have waited too long for the lock. A repeated one gets its first reply."""
-        timeout = GROWTH_TIMEOUT_SECONDS if self._is_growing(self._folder.name) else LOCK_TIMEOUT_SECONDS
+        timeout = OWN_WORK_SECONDS if self._is_growing(self._folder.name) else LOCK_TIMEOUT_SECONDS
         while self.waiting and time.monotonic() - self.waiting[0].arrived >= timeout:
             request = self.waiting.popleft()
             try:
@@ -187,6 +187,7 @@ class _WorldQueue:
     def compact(self) -> bool:
         """False if another writer has the world. A failure loses nothing, since the commits stay."""
         try:
+            self.is_compacting = True
             with writer_lock(self._folder):
                 editor = self._current_editor()
                 editor.move_to(compact(self._folder, editor.manifest))
@@ -205,6 +206,8 @@ class _WorldQueue:
                 self._worlds.release()  # a cached revision would hide the damage
                 known = isinstance(error, WorldbakeError)
                 logger.error("The edits are saved, but they could not be compacted: %s", error, exc_info=not known)
+        finally:
+            self.is_compacting = False
         self._worlds.sweep()
         return True
 
@@ -265,6 +268,12 @@ class EditQueues:
             queue.waiting.append(request)
             arrival.notify()
         return request.answer
+
+    def lock_timeout(self, name: str) -> float:
+        """The seconds that a request should wait for a world's lock. It outwaits this API's own upkeep."""
+        entry = self._queues.get(name)
+        is_own = (entry and entry[0].is_compacting) or self._is_growing(name)
+        return OWN_WORK_SECONDS if is_own else LOCK_TIMEOUT_SECONDS
 
     def resume(self) -> None:
         """Schedule a compaction of each world that a crash has left with pending commits."""

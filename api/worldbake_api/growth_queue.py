@@ -88,7 +88,10 @@ class GrowthQueue:
 
     def is_growing(self, name: str) -> bool:
         """Any thread may ask."""
-        return name == self._tidying or any(world == name for world, _ in list(self._queued))
+        return any(world == name for world, _ in list(self._queued))
+
+    def may_hold_lock(self, name: str) -> bool:
+        return name == self._tidying or self.is_growing(name)
 
     async def _current(self, name: str) -> Snapshot:
         return self._worlds.ready(name, None) or await run_in_threadpool(self._worlds.open, name)

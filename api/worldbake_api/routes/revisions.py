@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from worldbake_api.routes.worlds import WorldInfo, describe_world, without_folders
 from worldbake_api.snapshots import LAST_REVISION, Jobs, OpenWorlds, Snapshot, WorldName, Worlds, lease_snapshot
 from worldbake_flows.jobs.errors import NotFoundError
-from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, lock_world
+from worldbake_flows.jobs.worlds import lock_world
 from worldbake_pipeline.bake.maintenance import draw_preview
 from worldbake_pipeline.base import open_files
 from worldbake_pipeline.base.errors import StoreError
@@ -191,10 +191,10 @@ async def get_changes(
 
 
 @router.post("/rollback")
-def roll_back_world(worlds: Worlds, job_store: Jobs, world: WorldName, body: Rollback) -> WorldInfo:
+def roll_back_world(request: Request, worlds: Worlds, job_store: Jobs, world: WorldName, body: Rollback) -> WorldInfo:
     """Publish an earlier revision's contents as a new revision. No revision is lost."""
     worlds.open(world)  # before the lock, which opening it may need
-    with lock_world(job_store, world, LOCK_TIMEOUT_SECONDS, create=False) as folder:
+    with lock_world(job_store, world, request.app.state.editors.lock_timeout(world), create=False) as folder:
         compact_if_possible(folder)
         revisions.roll_back(folder, worlds.open(world, body.revision).manifest)
         draw_preview(folder)
@@ -202,10 +202,10 @@ def roll_back_world(worlds: Worlds, job_store: Jobs, world: WorldName, body: Rol
 
 
 @router.post("/prune")
-def prune_world(worlds: Worlds, job_store: Jobs, world: WorldName, body: Retention) -> PruneReport:
+def prune_world(request: Request, worlds: Worlds, job_store: Jobs, world: WorldName, body: Retention) -> PruneReport:
     """Delete old revisions, and the files that only they need."""
     worlds.folder(world)  # refuses one that is not published
-    with lock_world(job_store, world, LOCK_TIMEOUT_SECONDS, create=False) as folder:
+    with lock_world(job_store, world, request.app.state.editors.lock_timeout(world), create=False) as folder:
         compact_if_possible(folder)
         if open_files.OPEN_FILES_BLOCK:
             worlds.release()

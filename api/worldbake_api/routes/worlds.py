@@ -12,7 +12,7 @@ from worldbake_api.snapshots import Jobs, Revision, Settings, Snapshot, WorldNam
 from worldbake_flows.jobs.errors import ConflictError, NotFoundError
 from worldbake_flows.jobs.revision_numbers import last_deleted
 from worldbake_flows.jobs.uploads import map_files
-from worldbake_flows.jobs.worlds import LOCK_TIMEOUT_SECONDS, delete_world
+from worldbake_flows.jobs.worlds import delete_world
 from worldbake_pipeline.base.errors import StoreError, WorldbakeError
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, value_range
@@ -170,4 +170,4 @@ def remove_world(request: Request, worlds: Worlds, job_store: Jobs, world: World
     worlds.folder(world, published=False)
     if request.app.state.growth.is_growing(world):
         raise ConflictError(f"world: {world} is growing. Try again when that has finished.")
-    delete_world(job_store, world, LOCK_TIMEOUT_SECONDS, worlds.release)
+    delete_world(job_store, world, request.app.state.editors.lock_timeout(world), worlds.release)

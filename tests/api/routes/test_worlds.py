@@ -1,8 +1,12 @@
 import shutil
+import threading
+from functools import partial
 
 import pytest
 
 from worldbake import export
+from worldbake_api import edit_queue
+from worldbake_flows.jobs import worlds
 
 WORLD = "/v1/worlds/island"
 
@@ -57,3 +61,16 @@ def test_deleting_a_linked_world_deletes_only_the_link(client, data, tmp_path):
     folder.symlink_to(elsewhere)
     (elsewhere / "notes.txt").write_text("mine")
     assert client.delete(WORLD).status_code == 204 and not folder.exists() and (elsewhere / "notes.txt").exists()
+
+
+def test_a_deletion_outwaits_the_apis_own_compaction(client, monkeypatch):
+    compacting, waited = threading.Event(), threading.Event()
+    monkeypatch.setattr(edit_queue, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(edit_queue, "LOCK_TIMEOUT_SECONDS", 0)
+    monkeypatch.setattr(edit_queue, "run_maintenance", lambda *_: (compacting.set(), waited.wait(300)))
+    monkeypatch.setattr(worlds, "lock_world", partial(worlds.lock_world, while_waiting=waited.set))
+    client.post("/v1/worlds/island/edits", json={"edits": [{"x": 1, "y": 200, "z": 1, "block": "stone"}]})
+    assert compacting.wait(300)
+    status = client.delete("/v1/worlds/island").status_code
+    waited.set()
+    assert status == 204
