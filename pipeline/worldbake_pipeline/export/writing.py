@@ -45,7 +45,7 @@ WRITERS = {
 }
 SPARSE_FORMATS = ("luanti", "minecraft", "tiles")  # these write the baked part of any window
 MAX_WORKERS = 8  # each holds a few tiles of voxels or strips of maps, and more would only wait for the disk
-MAX_UPDATE_WORKERS = 4  # a merge holds a dozen boxes of its tile
+MAX_UPDATE_WORKERS = 2  # a merge holds some 600 MB of boxes, and its decoding holds the GIL
 FEATURES = "features.geojson"
 FEATURE_AXES = "x east and z south in cells from the world's first, not the window's; heights in metres"
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from worldbake_pipeline.export.update.palette import GROUND, PLANT, SOURCE, UNKNOWN, Drift, Palette
+from worldbake_pipeline.export.update.palette import GROUND, PLANT, SOURCE, UNKNOWN, Drift, StatePalette
 from worldbake_pipeline.export.update.rule import MARGIN, REACH, merge
 
 MAPPED = {"default:stone": GROUND, "default:gravel": GROUND, "default:papyrus": PLANT}
 DRIFT = Drift("luanti", MAPPED, aliases={"old:rock": "default:stone"})
-PALETTE = Palette(lambda state: (DRIFT.traits(state), DRIFT.name(state)), "air", "default:stone")
+PALETTE = StatePalette(lambda state: (DRIFT.traits(state), DRIFT.name(state)), "air", "default:stone")
 NAMES = "stone dirt dirt_with_grass water_source water_flowing tree leaves grass_2 wood stone_with_coal gravel papyrus"
 STONE, DIRT, GRASS, WATER, FLOWING, LOG, LEAF, TUFT, PLANKS, COAL, GRAVEL, REEDS = PALETTE.ids(
     f"default:{name}" for name in NAMES.split()

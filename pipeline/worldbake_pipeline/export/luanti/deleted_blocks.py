@@ -12,7 +12,7 @@ from worldbake_pipeline.export.luanti.layout import MAPCHUNK, WATER_LEVEL, Posit
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.surface import MAP_BLOCKS, SQUARE
 from worldbake_pipeline.export.luanti.world_files import FOLDER
-from worldbake_pipeline.export.update.palette import Palette
+from worldbake_pipeline.export.update.palette import StatePalette
 
 DELETED, SURFACE, SOIL = "worldbake-deleted.txt", f"{FOLDER}/surface.bin", 3
 RECORD = np.dtype([("head", ">u4"), ("squares", SQUARE, (MAPCHUNK // BIOME_CELLS,) * 2)])
@@ -33,7 +33,7 @@ class DeletedBlocks:
             self._world = json.loads((folder / FOLDER / "world.json").read_bytes())
             self._records = split_records((folder / SURFACE).read_bytes())
 
-    def refill(self, position: Position, palette: Palette, block: Array) -> None:
+    def refill(self, position: Position, palette: StatePalette, block: Array) -> None:
         """In place, give a mapblock's ids, [y, z, x] with z running south, what the mod did."""
         world, (x, y, z) = self._world, (SIDE * value + np.arange(SIDE) for value in position)
         west, south, y, z = chunk_start(int(x[0])), chunk_start(int(z[0])), y[:, None, None], z[::-1, None]

@@ -7,9 +7,9 @@ from worldbake_pipeline.export.luanti.light import SUN, light_box
 from worldbake_pipeline.export.luanti.liquids import AROUND
 from worldbake_pipeline.export.luanti.merging import node_state
 from worldbake_pipeline.export.luanti.nodes import EDGE, SEA_EDGE
-from worldbake_pipeline.export.luanti.terrain import MARGIN, Terrain
+from worldbake_pipeline.export.luanti.terrain import MARGIN, LuantiTerrain
 from worldbake_pipeline.export.update.changes import cells_of, look_up
-from worldbake_pipeline.export.update.palette import AIR, FLOW, SOURCE, UNKNOWN, Palette
+from worldbake_pipeline.export.update.palette import AIR, FLOW, SOURCE, UNKNOWN, StatePalette
 from worldbake_pipeline.export.update.rule import Merged
 from worldbake_pipeline.grids.focal import focal_any
 
@@ -42,7 +42,7 @@ def _find_lamps(played: Array, merged: Array, light: Array, kinds: Array, glow: 
     return found
 
 
-def _node_numbers(terrain: Terrain, palette: Palette, played: Array, light: Array) -> Array:
+def _node_numbers(terrain: LuantiTerrain, palette: StatePalette, played: Array, light: Array) -> Array:
     """Uint8, by id: the number of each state's node. One of the game's own gets a solid that passes light as it did."""
     lit, numbers = np.zeros(len(palette.states), np.uint8), terrain.nodes.numbers
     _find_lit(played.reshape(-1), light.reshape(-1), lit)
@@ -52,7 +52,7 @@ def _node_numbers(terrain: Terrain, palette: Palette, played: Array, light: Arra
     return np.array([numbers.get(name, like[passes]) for name, passes in zip(names, lit, strict=True)], np.uint8)
 
 
-def _settle(terrain: Terrain, palette: Palette, result: Merged, numbers: Array, pinned: Array) -> None:
+def _settle(terrain: LuantiTerrain, palette: StatePalette, result: Merged, numbers: Array, pinned: Array) -> None:
     """Run the liquids to rest. A flow that would enter what is kept is dammed where it does."""
     merged, kept, table = result.merged, result.kept, terrain.nodes
     param2 = np.array([int(state.partition(" ")[2] or 0) for state in palette.states], np.uint8)
@@ -80,8 +80,8 @@ def _settle(terrain: Terrain, palette: Palette, result: Merged, numbers: Array, 
 
 
 def finish_merge(
-    terrain: Terrain,
-    palette: Palette,
+    terrain: LuantiTerrain,
+    palette: StatePalette,
     result: Merged,
     played: Array,
     new: Array,

@@ -14,7 +14,7 @@ from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.played_blocks import IGNORE, parse
 from worldbake_pipeline.export.luanti.played_map import LuantiMap, block_key, block_position
 from worldbake_pipeline.export.luanti.played_tile import SKY_BLOCK
-from worldbake_pipeline.export.update.host import Changes, Unreadable
+from worldbake_pipeline.export.update.host import ChunkChanges, Unreadable
 
 
 def _is_air(data: bytes) -> bool:
@@ -24,13 +24,13 @@ def _is_air(data: bytes) -> bool:
     return False
 
 
-def whole_mapchunks(saved: LuantiMap, ours: set[int]) -> Changes:
+def whole_mapchunks(saved: LuantiMap, ours: set[int]) -> ChunkChanges:
     """Of the mapchunks that are not `ours`, delete those that hold only air, and fill up the others with it."""
 
     def mapchunk(key: int) -> tuple[int, ...]:
         return tuple(chunk_start(SIDE * value) // SIDE for value in block_position(key))
 
-    mapchunks, changes = defaultdict(list), Changes()
+    mapchunks, changes = defaultdict(list), ChunkChanges()
     for key in set(saved.all_keys()) - ours:
         mapchunks[mapchunk(key)].append(key)
     for corner, keys in mapchunks.items():

@@ -30,11 +30,11 @@ from worldbake_pipeline.export.luanti.played_blocks import (
     without_timers,
 )
 from worldbake_pipeline.export.luanti.played_map import block_position
-from worldbake_pipeline.export.luanti.terrain import Terrain
+from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.export.update.base import damaged_base
 from worldbake_pipeline.export.update.changes import look_up
-from worldbake_pipeline.export.update.host import Changes, Chunks, Unreadable
-from worldbake_pipeline.export.update.palette import AIR, BARRIER, FLOW, SOURCE, UNKNOWN, Palette
+from worldbake_pipeline.export.update.host import ChunkChanges, Chunks, Unreadable
+from worldbake_pipeline.export.update.palette import AIR, BARRIER, FLOW, SOURCE, UNKNOWN, StatePalette
 from worldbake_pipeline.export.update.report import Skipped
 from worldbake_pipeline.export.update.rule import Merged, merge
 from worldbake_pipeline.grids.window import Window
@@ -65,11 +65,11 @@ def _places(keys: Array) -> Iterator[tuple[Place, int]]:
     return zip(itertools.product(levels, rows, columns), keys.reshape(-1).tolist(), strict=True)
 
 
-class PlayedTile:
+class PlayedMapblocks:
     """`keys` is [y, z, x] over `area`, from the layout's bottom. Not thread-safe."""
 
     def __init__(
-        self, terrain: Terrain, palette: Palette, area: Window, keys: Array, played: Chunks, base: Chunks
+        self, terrain: LuantiTerrain, palette: StatePalette, area: Window, keys: Array, played: Chunks, base: Chunks
     ) -> None:
         self._terrain, self._palette, self._area, self._keys = terrain, palette, area, keys
         self._played, self._base, self._bottom = played, base, terrain.layout.bottom
@@ -203,9 +203,9 @@ class PlayedTile:
         deleted: DeletedBlocks,
         floored: Window | None,
         reset: bool,
-    ) -> Changes:
+    ) -> ChunkChanges:
         """`floored` is the window of a walled world of the first release, which had a floor and no sea around it."""
-        area, layout, changes = self._area, self._terrain.layout, Changes()
+        area, layout, changes = self._area, self._terrain.layout, ChunkChanges()
         levels = max((y + 1 for (y, _, _), block in self._base_blocks.items() if not block.is_air), default=0)
         new, light, tops = self._new_land(columns, levels)
         theirs, settled = self._games_columns(), np.zeros(area.shape, np.bool_)
@@ -238,7 +238,7 @@ class PlayedTile:
             self._encoded[key] = serialise(Mapblock(names, nodes[ids], light, param2[ids], extras))
         return self._encoded[key]
 
-    def _write_block(self, place: Place, key: int, result: Merged, light: Array, changes: Changes) -> None:
+    def _write_block(self, place: Place, key: int, result: Merged, light: Array, changes: ChunkChanges) -> None:
         ids, land, light = (box[_cells(place)] for box in (result.merged, result.base, light))
         block, ours, data = self._played_blocks.get(place), self._base_blocks.get(place), self._played.get(key)
         extras = without_timers(block.extras, ids != block.ids) if block else Extras()
@@ -249,7 +249,7 @@ class PlayedTile:
             is_plain = extras.is_empty and np.array_equal(land, ids)
             changes.base[key] = data if is_plain else self._encode(land, _ZEROS, Extras())
 
-    def _write_column(self, column: Window, top: int, result: Merged, light: Array, changes: Changes) -> None:
+    def _write_column(self, column: Window, top: int, result: Merged, light: Array, changes: ChunkChanges) -> None:
         """Whole mapchunks are written, up to the highest that we write, wrote or find a build in."""
         rows, across = column.reduced(SIDE).within(self._area.reduced(SIDE))
         filled = (result.merged[:, *column.within(self._area)] != self._palette.air).any(axis=(1, 2))

@@ -19,13 +19,13 @@ from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.merging import Survey, node_palette
 from worldbake_pipeline.export.luanti.played_blocks import parse
 from worldbake_pipeline.export.luanti.played_map import MAP_SETTINGS, LuantiMap, block_key
-from worldbake_pipeline.export.luanti.played_tile import HEADROOM, PlayedTile
+from worldbake_pipeline.export.luanti.played_tile import HEADROOM, PlayedMapblocks
 from worldbake_pipeline.export.luanti.seam import REACH, SMOOTHING
 from worldbake_pipeline.export.luanti.surface import surface_records
-from worldbake_pipeline.export.luanti.terrain import MARGIN, Terrain
+from worldbake_pipeline.export.luanti.terrain import MARGIN, LuantiTerrain
 from worldbake_pipeline.export.luanti.tile_maker import tile_mapblocks
 from worldbake_pipeline.export.luanti.world_files import FOLDER, map_settings, write_world_files
-from worldbake_pipeline.export.update.host import HALO, INFLUENCE, Changes, Chunks, Host, Unreadable
+from worldbake_pipeline.export.update.host import HALO, INFLUENCE, ChunkChanges, Chunks, Host, Unreadable
 from worldbake_pipeline.export.update.tiles import tiles_of
 from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.store.reading.spawn import find_spawn
@@ -42,7 +42,7 @@ class LuantiHost(Host):
     def __init__(self, export: Export, saved: LuantiMap, earlier: SidecarFields, as_exported: bool = False) -> None:
         super().__init__(export, saved, earlier)
         origin, is_first = tuple(earlier["origin"][axis] for axis in "xyz"), "base" not in earlier
-        self._terrain = Terrain.of(export.world, export.window, export.settings, origin, as_exported and is_first)
+        self._terrain = LuantiTerrain.of(export.world, export.window, export.settings, origin, as_exported and is_first)
         self._layout, self._had_floor = self._terrain.layout, is_first and not self._terrain.endless
         self.mapping_text, game = self._terrain.mapping.model_dump_json(), self._terrain.mapping.game
         if BUILT_IN.get(game, game) != BUILT_IN.get(earlier["game"], earlier["game"]):
@@ -113,15 +113,15 @@ class LuantiHost(Host):
         areas = (self._layout.cells(node, node).snapped(SIDE).grown(INFLUENCE) for node in nodes)
         return [column for area in areas for column in self._layout.chunk_columns(area)]
 
-    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> Changes:
+    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> ChunkChanges:
         area = enclosing(columns).grown(HALO)
         palette = node_palette(self._terrain.mapping, self.export.world, self._survey)
-        tile = PlayedTile(self._terrain, palette, area, self.keys(area), played, base)
+        tile = PlayedMapblocks(self._terrain, palette, area, self.keys(area), played, base)
         floored = Window(**self.earlier["window"]) if self._had_floor else None
         return tile.merge(columns, self._players, self._deleted, floored, reset)
 
-    def tidy(self, ours: Callable[[], set[int]]) -> Changes:
-        return whole_mapchunks(self.saved, ours()) if self._had_floor else Changes()
+    def tidy(self, ours: Callable[[], set[int]]) -> ChunkChanges:
+        return whole_mapchunks(self.saved, ours()) if self._had_floor else ChunkChanges()
 
     def write_files(self, changed: list[Window]) -> tuple[SidecarFields, list[str]]:
         export, out, terrain = (

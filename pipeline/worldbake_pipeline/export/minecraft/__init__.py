@@ -5,13 +5,13 @@ A box is uint8 [y, z, x] of block states, as `states.States` numbers them. A sec
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.minecraft import anvil
-from worldbake_pipeline.export.minecraft.terrain import Terrain
+from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.spawn import find_spawn
 
 
 def write(export: Export) -> SidecarFields:
-    terrain = Terrain(export.world, export.window, export.settings)
+    terrain = MinecraftTerrain(export.world, export.window, export.settings)
 
     def write_region(region: Window) -> None:
         name = f"region/r.{region.x // anvil.REGION}.{region.z // anvil.REGION}.mca"

@@ -1,11 +1,11 @@
 """Minecraft's block states in the merge rule's terms. A state is a name, and its properties in brackets."""
 
 from worldbake_pipeline.export.minecraft.states import FLUIDS, States
-from worldbake_pipeline.export.update.palette import FLOW, KINDS, LEAVES, SOURCE, Drift, Palette, Traits
+from worldbake_pipeline.export.update.palette import FLOW, KINDS, LEAVES, SOURCE, Drift, StatePalette, Traits
 from worldbake_pipeline.store.reading.world import World
 
 
-def block_palette(states: States, world: World) -> Palette:
+def block_palette(states: States, world: World) -> StatePalette:
     # In reverse, so that a state has the kind of the block that names it, and not of one that falls back to it.
     named = ((states.blocks.get(name.lower()), kind) for name, kind in reversed(world.block_kinds.items()))
     kinds = {state.partition("[")[0]: KINDS[kind] for state, kind in named if state}
@@ -20,4 +20,4 @@ def block_palette(states: States, world: World) -> Palette:
             return traits._replace(family=f"{name}[persistent]"), f"{name}[persistent]"
         return traits, drift.name(name)
 
-    return Palette(describe, states.blocks["air"], states.blocks["stone"])
+    return StatePalette(describe, states.blocks["air"], states.blocks["stone"])

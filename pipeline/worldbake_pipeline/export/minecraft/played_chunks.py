@@ -14,7 +14,7 @@ from worldbake_pipeline.export.minecraft.played_map import position_of
 from worldbake_pipeline.export.minecraft.records import record_nbt, zlib_record
 from worldbake_pipeline.export.minecraft.states import with_namespace
 from worldbake_pipeline.export.update.host import Unreadable
-from worldbake_pipeline.export.update.palette import Palette
+from worldbake_pipeline.export.update.palette import StatePalette
 from worldbake_pipeline.export.update.report import Position
 
 VOLUME, LOWEST = SIDE**3, BOTTOM // SIDE
@@ -80,7 +80,7 @@ class Chunk(NamedTuple):
 class ChunkCodec:
     """Not thread-safe. Equal sections are decoded once, and share one array."""
 
-    def __init__(self, palette: Palette) -> None:
+    def __init__(self, palette: StatePalette) -> None:
         self._palette, self._ids, self._sections = palette, dict[Tag, int](), dict[Tag, Array]()
         self._fields = functools.cache(Tag.fields)
         self.sky = self._sections[nbt.MISSING] = np.full((SIDE,) * 3, palette.air, np.uint16)

@@ -6,10 +6,10 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SECTIONS, SIDE
 from worldbake_pipeline.export.minecraft.played_chunks import Chunk, ChunkCodec, read_entities
 from worldbake_pipeline.export.minecraft.played_map import chunk_key, chunk_position
-from worldbake_pipeline.export.minecraft.terrain import Terrain
+from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain
 from worldbake_pipeline.export.update.base import damaged_base
-from worldbake_pipeline.export.update.host import Changes, Chunks, Unreadable
-from worldbake_pipeline.export.update.palette import Palette
+from worldbake_pipeline.export.update.host import ChunkChanges, Chunks, Unreadable
+from worldbake_pipeline.export.update.palette import StatePalette
 from worldbake_pipeline.export.update.report import Position, Skipped
 from worldbake_pipeline.export.update.rule import Merged, merge
 from worldbake_pipeline.grids.window import Window
@@ -19,11 +19,15 @@ def _key(square: Window) -> int:
     return chunk_key(square.x // SIDE, square.z // SIDE)
 
 
-class PlayedTile:
+class PlayedChunks:
     """The records of an area: as played, as last written, as an export would write them, and their entities'."""
 
     def __init__(
-        self, terrain: Terrain, palette: Palette, area: Window, records: tuple[Chunks, Chunks, Chunks, Chunks]
+        self,
+        terrain: MinecraftTerrain,
+        palette: StatePalette,
+        area: Window,
+        records: tuple[Chunks, Chunks, Chunks, Chunks],
     ) -> None:
         self._terrain, self._palette, self._area, self._codec = terrain, palette, area, ChunkCodec(palette)
         self._played_records, self._base_records, self._new_records, entities = records
@@ -85,7 +89,7 @@ class PlayedTile:
         stack = box[:, *square.within(self._area)].reshape(-1, SIDE, SIDE, SIDE)
         return {level: ids for level, ids in enumerate(stack) if not np.array_equal(ids, chunk.blocks[level])}
 
-    def _write(self, square: Window, result: Merged, changes: Changes) -> bool:
+    def _write(self, square: Window, result: Merged, changes: ChunkChanges) -> bool:
         """Returns whether all of the new land is in the base."""
         key, codec = _key(square), self._codec
         new, base, played = self._new[key], self._base.get(key), self._played.get(key)
@@ -100,8 +104,8 @@ class PlayedTile:
             changes.map[key] = codec.encode(played, sections, new_biomes)
         return not yielded
 
-    def merge(self, columns: list[Window], players: list[Position], reset: bool) -> Changes:
-        area, changes = self._area, Changes()
+    def merge(self, columns: list[Window], players: list[Position], reset: bool) -> ChunkChanges:
+        area, changes = self._area, ChunkChanges()
         base, played, new, settled = self._boxes()
         anchors, creatures = np.zeros((2, *base.shape), np.bool_)
         for (x, y, z), is_owned in [*self._things, *((position, True) for position in players)]:

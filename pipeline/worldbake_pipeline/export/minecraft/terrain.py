@@ -100,7 +100,7 @@ class Surroundings(NamedTuple):
         return cls(endless or (is_level and world.complete), bed or max(world.sea_level - SHALLOWS, 1))
 
 
-class Terrain:
+class MinecraftTerrain:
     """The baked part of a window. Threads may share it. An update passes the earlier export's last two arguments."""
 
     def __init__(

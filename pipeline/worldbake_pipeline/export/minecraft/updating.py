@@ -11,10 +11,10 @@ from worldbake_pipeline.export.minecraft.anvil import SIDE, ZLIB
 from worldbake_pipeline.export.minecraft.merging import block_palette
 from worldbake_pipeline.export.minecraft.played_chunks import ChunkCodec
 from worldbake_pipeline.export.minecraft.played_map import MinecraftMap, chunk_key, chunk_position, read_records
-from worldbake_pipeline.export.minecraft.played_tile import PlayedTile
+from worldbake_pipeline.export.minecraft.played_tile import PlayedChunks
 from worldbake_pipeline.export.minecraft.records import record_nbt
-from worldbake_pipeline.export.minecraft.terrain import TILE, Surroundings, Terrain
-from worldbake_pipeline.export.update.host import HALO, Changes, Chunks, Host, Unreadable
+from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain, Surroundings
+from worldbake_pipeline.export.update.host import HALO, ChunkChanges, Chunks, Host, Unreadable
 from worldbake_pipeline.export.update.report import Position
 from worldbake_pipeline.grids.window import Window, enclosing
 
@@ -22,7 +22,7 @@ COLUMN = 64  # it divides a region, so a kill never leaves a column half-written
 
 
 class MinecraftHost(Host):
-    tile, saved_map = TILE, MinecraftMap
+    tile, saved_map = 3 * COLUMN, MinecraftMap
     saved: MinecraftMap
 
     def __init__(self, export: Export, saved: MinecraftMap, earlier: SidecarFields, as_exported: bool = False) -> None:
@@ -33,7 +33,7 @@ class MinecraftHost(Host):
         else:  # the first release's
             layers = saved.flat_layers()
             surroundings = Surroundings(not layers, world.sea_level - layers[-1] if len(layers) > 1 else None)
-        self._terrain = Terrain(world, export.window, settings, earlier["origin"]["y"], surroundings)
+        self._terrain = MinecraftTerrain(world, export.window, settings, earlier["origin"]["y"], surroundings)
         self.mapping_text = self._terrain.mapping.model_dump_json()
 
     @functools.cached_property
@@ -74,9 +74,9 @@ class MinecraftHost(Host):
         players = [(x, z) for x, _, z in self._players if area.x <= x < area.east and area.z <= z < area.south]
         return players + [(SIDE * x, SIDE * z) for x, z in map(chunk_position, self._entities(area))]
 
-    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> Changes:
+    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> ChunkChanges:
         area, palette = enclosing(columns).grown(HALO), block_palette(self._terrain.states, self.export.world)
-        tile = PlayedTile(self._terrain, palette, area, (played, base, self.fresh([area]), self._entities(area)))
+        tile = PlayedChunks(self._terrain, palette, area, (played, base, self.fresh([area]), self._entities(area)))
         return tile.merge(columns, self._players, reset)
 
     def write_files(self, changed: list[Window]) -> tuple[SidecarFields, list[str]]:

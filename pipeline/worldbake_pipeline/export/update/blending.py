@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.update.palette import BARRIER, GROUND, PLANT, SOURCE, Palette
+from worldbake_pipeline.export.update.palette import BARRIER, GROUND, PLANT, SOURCE, StatePalette
 
 BLEND = 12  # cells over which a step fades, at most
 GENTLEST = 0.5  # blocks a cell; a small step fades at this slope, and so disturbs less of the new land
 TOPSOIL = 4  # blocks that move with the surface
 
 
-class Surface(NamedTuple):
+class GroundLevels(NamedTuple):
     """Int32 [z, x]: the y of the top of the ground, and of the liquid over it, or −1. A wall has neither."""
 
     ground: Array
@@ -33,8 +33,8 @@ def _tops(box: Array, kinds: Array, ground: Array, water: Array) -> None:
                     ground[z, x] = -1
 
 
-def find_surface(box: Array, palette: Palette) -> Surface:
-    surface = Surface(np.full(box.shape[1:], -1, np.int32), np.full(box.shape[1:], -1, np.int32))
+def find_surface(box: Array, palette: StatePalette) -> GroundLevels:
+    surface = GroundLevels(np.full(box.shape[1:], -1, np.int32), np.full(box.shape[1:], -1, np.int32))
     _tops(box, palette.kinds, *surface)
     return surface
 
@@ -56,7 +56,7 @@ def _fade(steps: Array) -> Array:
     return up - down
 
 
-def blend_offsets(old: Surface, new: Surface, held: Array) -> Array:
+def blend_offsets(old: GroundLevels, new: GroundLevels, held: Array) -> Array:
     """Int32 [z, x]: how far the new ground moves up around the `held` columns. Water that they keep gets a bank."""
     level = np.where(old.water > new.water, old.water, old.ground)
     offsets = np.rint(_fade(np.where(held & (new.ground >= 0), level - new.ground, 0)))

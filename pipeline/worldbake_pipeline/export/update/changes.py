@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.export.update.palette import FLOW, GROUND, MADE, ORE, PLANT, SOURCE, UNKNOWN, Palette
+from worldbake_pipeline.export.update.palette import FLOW, GROUND, MADE, ORE, PLANT, SOURCE, UNKNOWN, StatePalette
 
 BUILT, DUG, UNREAD = 1, 2, 3
 TALLEST_PLANT = 4  # reeds and cactus grow to this
@@ -51,7 +51,7 @@ def _changes(base: Array, played: Array, kinds: Array, families: Array, wild: Ar
                     out[y, z, x] = _change(base, now, kinds, families, wild, y, z, x)
 
 
-def find_changes(base: Array, played: Array, palette: Palette) -> Array:
+def find_changes(base: Array, played: Array, palette: StatePalette) -> Array:
     """Uint8 [y, z, x]: `BUILT`, `DUG` or `UNREAD` where a played box differs from its base by more than drift."""
     changes = np.zeros(base.shape, np.uint8)
     _changes(base, played, palette.kinds, palette.families, palette.wild, changes)

@@ -31,7 +31,7 @@ class Unreadable(Exception):
 
 
 @dataclass
-class Changes:
+class ChunkChanges:
     """The chunks to write in the map and in the base. None deletes one."""
 
     map: dict[int, bytes | None] = field(default_factory=dict)
@@ -130,12 +130,12 @@ class Host(ABC):
         return []
 
     @abstractmethod
-    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> Changes:
+    def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> ChunkChanges:
         """Merge some columns of one tile, given the chunks within `HALO` of them."""
 
-    def tidy(self, ours: Callable[[], set[int]]) -> Changes:
+    def tidy(self, ours: Callable[[], set[int]]) -> ChunkChanges:
         """Last changes outside the merged columns. `ours` gives the keys of the new base."""
-        return Changes()
+        return ChunkChanges()
 
     @abstractmethod
     def write_files(self, changed: list[Window]) -> tuple[SidecarFields, list[str]]:

@@ -27,7 +27,7 @@ TABLES = ("map", "blocks", "columns", "files")  # the middle two are the base's.
 Value = bytes | int | None
 
 
-class Journal:
+class UpdateJournal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
@@ -49,14 +49,14 @@ class Journal:
 
 
 @contextmanager
-def new_journal(folder: Path) -> Iterator[Journal]:
+def new_journal(folder: Path) -> Iterator[UpdateJournal]:
     folder.mkdir()
     with transaction(folder / JOURNAL, create=True) as database:
         database.execute(f"PRAGMA user_version = {secrets.randbelow(2**31 - 1) + 1}")
         for table in TABLES:
             kind = "TEXT" if table == "files" else "INTEGER"
             database.execute(f"CREATE TABLE {table} (key {kind} PRIMARY KEY, old, new)")
-        yield Journal(database)
+        yield UpdateJournal(database)
 
 
 def content_of(path: Path) -> bytes | None:

@@ -58,7 +58,7 @@ class Drift:
         return Traits(kind, {AIR: "air", LEAVES: "leaves"}.get(kind, family), wild)
 
 
-class Palette:
+class StatePalette:
     """`describe` gives a state's traits, and its block: the text that two states share if an update need not swap them.
 
     The id 0 is `UNKNOWN`. The arrays are indexed by id. Not thread-safe.
@@ -86,3 +86,6 @@ class Palette:
     def ids(self, states: Iterable[str]) -> Array:
         """A uint16 table of ids. The empty text stands for `UNKNOWN`."""
         return np.array([self.id(state) if state else UNKNOWN for state in states], np.uint16)
+
+
+Palette = StatePalette

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.export.update.blending import BLEND, Surface, blend_offsets, find_surface, shift_ground
+from worldbake_pipeline.export.update.blending import BLEND, GroundLevels, blend_offsets, find_surface, shift_ground
 from worldbake_pipeline.export.update.changes import BUILT, DUG, cells_of, find_changes, surround
 from worldbake_pipeline.export.update.palette import (
     AIR,
@@ -21,7 +21,7 @@ from worldbake_pipeline.export.update.palette import (
     PLANT,
     SOURCE,
     UNKNOWN,
-    Palette,
+    StatePalette,
 )
 from worldbake_pipeline.export.update.trees import CROWN, INSIDE, OUTSIDE, rooted
 from worldbake_pipeline.grids.focal import focal_any
@@ -67,7 +67,9 @@ def _footprint(cells: Array, grounded: Array) -> Array:
     return columns & grounded
 
 
-def _shape_land(base: Array, new: Array, old: Surface, surface: Surface, held: Array, palette: Palette) -> Array:
+def _shape_land(
+    base: Array, new: Array, old: GroundLevels, surface: GroundLevels, held: Array, palette: StatePalette
+) -> Array:
     """The new land with the base's ground and trees in the `held` columns, and a slope around them."""
     land, kinds, air = new.copy(), palette.kinds, palette.air
     offsets = blend_offsets(old, surface, held)
@@ -144,7 +146,7 @@ def _leaks(merged: Array, played: Array, new: Array, kept: Array, kinds: Array) 
     return np.array(dams, np.int64)
 
 
-def _conflicts(base: Array, new: Array, stays: Array, palette: Palette) -> Array:
+def _conflicts(base: Array, new: Array, stays: Array, palette: StatePalette) -> Array:
     conflicts, cells = np.zeros(base.shape, np.bool_), np.flatnonzero(stays & (base != new))
     was, wanted = base.flat[cells], new.flat[cells]
     kind = np.maximum(palette.kinds[was], palette.kinds[wanted])
@@ -157,7 +159,7 @@ def merge(
     base: Array,
     played: Array,
     new: Array,
-    palette: Palette,
+    palette: StatePalette,
     anchors: Array | None = None,
     reset: bool = False,
     creatures: Array | None = None,

@@ -12,8 +12,8 @@ from worldbake_pipeline.export.update.base import BASE, base_fields, rebuild_bas
 from worldbake_pipeline.export.update.database import transaction
 from worldbake_pipeline.export.update.earlier import Earlier
 from worldbake_pipeline.export.update.folder import HeldFolder, held_folder
-from worldbake_pipeline.export.update.host import Changes, Host, SavedMap
-from worldbake_pipeline.export.update.journal import BACKUPS, STAGE, Journal, content_of, new_journal, next_backup
+from worldbake_pipeline.export.update.host import ChunkChanges, Host, SavedMap
+from worldbake_pipeline.export.update.journal import BACKUPS, STAGE, UpdateJournal, content_of, new_journal, next_backup
 from worldbake_pipeline.export.update.land_hashes import land_hashes
 from worldbake_pipeline.export.update.report import Findings, UpdateReport
 from worldbake_pipeline.export.update.tiles import TileUpdate, tiles_of, update_tile
@@ -41,7 +41,7 @@ def _rebuilt_base(host: type[Host], export: Export, folder: HeldFolder, sidecar:
         return folder.scratch / BASE, world.sea_level
 
 
-def _merge_map(host: Host, base: Path, journal: Journal, reset: bool) -> tuple[Findings, list[Window]]:
+def _merge_map(host: Host, base: Path, journal: UpdateJournal, reset: bool) -> tuple[Findings, list[Window]]:
     """Fill in the journal's chunks. Returns what was found, and the columns that were due."""
     with transaction(base) as database:
         recorded = dict(database.execute("SELECT pos, hash FROM columns"))
@@ -49,7 +49,7 @@ def _merge_map(host: Host, base: Path, journal: Journal, reset: bool) -> tuple[F
     due = {column for column, value in hashes.items() if recorded.get(host.key(column.x, column.z)) != value}
     due |= hashes.keys() & set(requested)
 
-    def record(changes: Changes, played: dict[int, bytes], written: dict[int, bytes]) -> None:
+    def record(changes: ChunkChanges, played: dict[int, bytes], written: dict[int, bytes]) -> None:
         journal.add("map", ((key, played.get(key), data) for key, data in changes.map.items()))
         journal.add("blocks", ((key, written.get(key), data) for key, data in changes.base.items()))
         findings.add(changes.findings)

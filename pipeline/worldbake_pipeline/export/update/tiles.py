@@ -7,12 +7,12 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.update.database import read_blocks
-from worldbake_pipeline.export.update.host import HALO, SIDE, Changes, Chunks, Host
+from worldbake_pipeline.export.update.host import HALO, SIDE, ChunkChanges, Chunks, Host
 from worldbake_pipeline.grids.window import Window, enclosing
 
 
 class TileUpdate(NamedTuple):
-    changes: Changes
+    changes: ChunkChanges
     played: Chunks  # as they were
     base: Chunks
 
@@ -49,7 +49,7 @@ def update_tile(host: Host, columns: list[Window], due: set[Window], base_file: 
     def is_touched(column: Window) -> bool:
         return bool(touched[column.grown(HALO if column in due else SIDE).reduced(SIDE).within(grid)].any())
 
-    changes = Changes()
+    changes = ChunkChanges()
     if merged := list(filter(is_touched, columns)):
         if (around := enclosing(merged).grown(HALO)).clipped(area) != around:
             played, base = host.saved.read(wanted := keys_of(host, [around])), read_blocks(base_file, wanted)
