@@ -75,10 +75,10 @@ def walk(http: httpx.Client, name: str, line: list[Square]) -> float:
     return statistics.median(times)
 
 
-def along_a_line(http: httpx.Client, worlds: Path, _: Namespace) -> bool:
+def along_a_line(http: httpx.Client, worlds: Path, options: Namespace) -> bool:
     island = bake(worlds.parent / "island", "size=4096").seconds
     whole = frontier(worlds.parent / "whole", "size=4096", "area=all")
-    frontier(worlds / "frontier")
+    frontier(worlds / "frontier", *options.set)
     median = walk(http, "frontier", best_line(land_shares(http, "frontier"), LINE))
     print(f"That is 1/{island / median:.1f} of a 4096² island ({island:.1f} s), and may be 1/{1 / MAX_SHARE:.0f}.")
     print(f"It is 1/{whole / median:.1f} of a 4096² frontier ({whole:.1f} s).")
@@ -88,7 +88,7 @@ def along_a_line(http: httpx.Client, worlds: Path, _: Namespace) -> bool:
 def at_two_sizes(http: httpx.Client, worlds: Path, options: Namespace) -> bool:
     names = [f"size-{size}" for size in options.sizes]
     for name, size in zip(names, options.sizes, strict=True):
-        frontier(worlds / name, f"size={size}")
+        frontier(worlds / name, f"size={size}", *options.set)
     medians = [walk(http, name, best_line(land_shares(http, name), options.squares)) for name in names]
     print(f"They differ by {max(medians) / min(medians):.2f}×, and may by {MAX_RATIO}×.")
     return max(medians) <= MAX_RATIO * min(medians)
@@ -123,6 +123,7 @@ def main() -> int:
     parser.add_argument("--sizes", type=int, nargs=2, default=[8192, 131_072])
     parser.add_argument("--squares", type=int, default=8)
     parser.add_argument("--region-size", type=int, default=256, help="of the part `regions`")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="for the parts `line` and `sizes`")
     options = parser.parse_args()
     os.environ |= dict.fromkeys(("WORLDBAKE_MAX_GROW_CELLS", "WORLDBAKE_MAX_GROW_RATE"), str(10**12))
     with tempfile.TemporaryDirectory() as scratch, service(Path(scratch), "--no-worker") as (http, _):
