@@ -94,6 +94,8 @@ def test_a_player_starts_and_comes_back_at_the_worlds_spawn(island, land, game):
     assert game.lua(f"player:set_pos({vector((x + 9, y + 30, z))}) {respawn} {asked}") == [x, z]
     bed = f"beds.spawn.{PLAYER} = {vector((x + 5, y + 9, z))}"
     assert game.lua(f"{bed} {respawn} beds.spawn.{PLAYER} = nil {asked}") == [x + 5, z]
+    static = f'minetest.settings:set("static_spawnpoint", "{x}, {y + 9}, {z + 4}")'
+    assert game.lua(f'{static} {respawn} minetest.settings:remove("static_spawnpoint") {asked}') == [x, z + 4]
 
 
 def test_other_mods_ores_are_as_common_as_in_the_games_own_rock(land, game):

@@ -16,8 +16,8 @@ from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.luanti.layout import WIDEST
 from worldbake_pipeline.export.luanti.live.world_folder import write_live_world
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
-from worldbake_pipeline.export.luanti.tile_maker import all_mapblocks
-from worldbake_pipeline.export.luanti.world_files import write_world_files
+from worldbake_pipeline.export.luanti.tile_maker import TILE, all_mapblocks
+from worldbake_pipeline.export.luanti.world_files import SURFACE_TILE, write_world_files
 from worldbake_pipeline.store.reading.spawn import find_spawn
 
 ROWS_AT_ONCE = 496  # each statement waits for the GIL once, and an old SQLite takes 999 values
@@ -46,6 +46,7 @@ def write(export: Export) -> SidecarFields:
     terrain = LuantiTerrain.of(world, window, export.settings, export.origin)
     if export.settings.live:
         return write_live_world(export, terrain, export.settings.live)
+    export.expect(sum(len(terrain.layout.tiles(side)) for side in (TILE, SURFACE_TILE)))
     with ThreadPoolExecutor(1) as background:
         spawn = background.submit(find_spawn, world, window)
         _store(export.path("map.sqlite"), all_mapblocks(export, terrain))

@@ -1,5 +1,6 @@
 """All of a world's folder but its map: the settings, and the mod with the numbers that it reads."""
 
+import functools
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,7 +26,7 @@ mod_storage_backend = sqlite3
 """
 # What the mod notes about a map. A new export has them empty, so that it takes over none from a map that it replaces.
 NOTES = ("worldbake-ores.txt", "worldbake-deleted.txt")
-SURFACE_TILE = 16 * MAPCHUNK
+SURFACE_TILE = 8 * MAPCHUNK
 
 
 def map_settings(terrain: LuantiTerrain) -> dict[str, str]:
@@ -88,7 +89,8 @@ def write_world_files(
     for name in NOTES if export.origin is None else ():  # an update keeps them
         export.path(name).touch()
     if surface is None:
-        surface = () if live else (surface_records(terrain, tile) for tile in layout.tiles(SURFACE_TILE).values())
+        tiles = [] if live else list(layout.tiles(SURFACE_TILE).values())
+        surface = export.each(functools.partial(surface_records, terrain), tiles)
     with export.path(f"{FOLDER}/surface.bin").open("wb") as file:
         file.writelines(surface)
     settings = "".join(f"{name} = {value}\n" for name, value in map_settings(terrain).items())
