@@ -37,5 +37,5 @@ def slide_off_walls(lines: Centrelines, landscape: Landscape) -> None:
             + abs(shift) * survey_error(landscape)
             for shift in SHIFTS
         ]
-        points = points + np.take(SHIFTS, np.argmin(costs, axis=0)) * sideways
+        points = points + np.array(SHIFTS)[np.array(costs).argmin(axis=0)] * sideways
     lines.x, lines.z = points.real.copy(), points.imag.copy()
