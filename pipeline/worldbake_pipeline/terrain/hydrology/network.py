@@ -27,6 +27,7 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
     level_rivers,
     widths,
 )
+from worldbake_pipeline.terrain.hydrology.valley_floors import slide_off_walls
 from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error
 from worldbake_pipeline.terrain.landscape.precipitation import world_rainfall
@@ -56,6 +57,8 @@ def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage)
     )
     lines = centrelines.subdivide(lines, step)
     centrelines.smooth(lines, step)
+    if recipe.landscape.surveyed and step == 1 and landscape.courses is None:
+        slide_off_walls(lines, landscape)
     width, bank = widths(recipe, lines.drained()) / recipe.cell_size, 1.2 * grain(recipe)
 
     def ground(x: Array, z: Array) -> Array:
