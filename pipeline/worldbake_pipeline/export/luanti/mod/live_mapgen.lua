@@ -6,7 +6,7 @@ local live = ...
 local columns, state, footing = live.columns, live.state, live.footing
 local mapgen = {}
 
-local SIDE, BLOCK = columns.SIDE, 16
+local SIDE, BLOCK, FEW = columns.SIDE, 16, 3000
 local PENDING_NAME = "worldbake:pending"
 
 minetest.register_node(PENDING_NAME, {
@@ -54,6 +54,28 @@ local function spread(buffers, into, plane, values)
 	end
 end
 
+-- Sets a new mapchunk's param1 or param2, which are 0, node by node. That is quicker than passing a whole buffer if few
+-- are not 0, and otherwise it returns false.
+local function set_few(vm, plane, field)
+	local places, byte = {}, string.byte
+	for index = 1, plane == columns.ZEROS and 0 or columns.VOLUME do
+		if byte(plane, index) ~= 0 then
+			if #places == FEW then
+				return false
+			end
+			places[#places + 1] = index - 1
+		end
+	end
+	local low = vector.add((vm:get_emerged_area()), BLOCK)
+	for _, place in ipairs(places) do
+		local at = vector.offset(low, place % SIDE, math.floor(place / SIDE) % SIDE, math.floor(place / SIDE ^ 2))
+		local node = vm:get_node_at(at)
+		node[field] = byte(plane, place + 1)
+		vm:set_node_at(at, node)
+	end
+	return true
+end
+
 local ALL_PENDING = {[0] = PENDING}
 
 -- Puts the mapchunk y of a column in `vm`, or placeholders without one. `wanted`, if given, is true for each node to set.
@@ -67,13 +89,14 @@ local function set_land(vm, buffers, column, y, wanted)
 		end
 	end
 	vm:set_data(ids)
-	local light, param2 = column and column:plane("light", y) or columns.SUN, column and column:plane("param2", y)
-	if wanted or light ~= columns.ZEROS then -- both are 0 in a new mapchunk
+	local light = column and column:plane("light", y) or columns.SUN
+	local param2 = column and column:plane("param2", y) or columns.ZEROS
+	if wanted or not set_few(vm, light, "param1") then
 		spread(buffers, bytes, light)
 		vm:set_light_data(bytes)
 	end
-	if wanted or param2 and param2 ~= columns.ZEROS then
-		spread(buffers, bytes, param2 or columns.ZEROS)
+	if wanted or not set_few(vm, param2, "param2") then
+		spread(buffers, bytes, param2)
 		vm:set_param2_data(bytes)
 	end
 end

@@ -7,7 +7,9 @@ local SIDE = columns.SIDE
 -- The game asks for land this far from a player. Fetching further leaves time for the service to grow it.
 local DEMAND = 16 * math.min(tonumber(minetest.settings:get("max_block_generate_distance")) or 10, 40)
 local RADIUS, AHEAD_SECONDS, TOP_SPEED = DEMAND + math.min(DEMAND, 160), 10, 40
+local SCOUT_SECONDS, SCOUT_REACH = 60, 1200 -- growing a new region may take a busy machine half a minute
 local AT_ONCE = 6 -- the game makes 8 requests at a time
+local BACKGROUND = 3 * RADIUS -- the rank of work that nobody is waiting for
 local PLAN_SECONDS, GROWING_SECONDS, AWAY_SECONDS, REFUSED_SECONDS = 0.25, 0.5, 2, 10
 local POLL = "/changes?since=%d&fingerprint=%s&wait=15"
 
@@ -90,7 +92,20 @@ local function add_near(distances, position, extra)
 	end
 end
 
--- The keys to work on next, in order.
+-- Adds a few columns far ahead of a fast player, so that the service grows their regions in good time.
+local function add_scouts(distances, position, velocity)
+	local speed = math.hypot(velocity.x, velocity.z)
+	local reach = math.min(speed * SCOUT_SECONDS, SCOUT_REACH)
+	for side = -1, reach > RADIUS and 1 or -2 do
+		local east, north = velocity.x / speed, velocity.z / speed
+		local key = columns.key_at(vector.offset(position, east * reach + north * side * RADIUS, 0, north * reach - east * side * RADIUS))
+		if not distances[key] and needs_service(key) then
+			distances[key] = BACKGROUND
+		end
+	end
+end
+
+-- The keys to work on next, in order, and the distance by which each was ranked.
 local function make_plan()
 	local distances, keys = {}, {}
 	add_near(distances, worldbake.spawn_position(), RADIUS)
@@ -99,6 +114,7 @@ local function make_plan()
 		local seconds = AHEAD_SECONDS * math.min(1, TOP_SPEED / math.max(vector.length(velocity), 1))
 		add_near(distances, position, 0)
 		add_near(distances, vector.add(position, vector.multiply(velocity, seconds)), DEMAND)
+		add_scouts(distances, position, velocity)
 	end
 	for _, set in ipairs({state.owed, state.stale}) do
 		local count = 0
@@ -106,7 +122,7 @@ local function make_plan()
 			if count == AT_ONCE then
 				break
 			elseif not distances[key] and needs_service(key) then
-				distances[key], count = set == state.owed and RADIUS or 3 * RADIUS, count + 1
+				distances[key], count = set == state.owed and RADIUS or BACKGROUND, count + 1
 			end
 		end
 	end
@@ -114,7 +130,7 @@ local function make_plan()
 		table.insert(keys, key)
 	end
 	table.sort(keys, function(one, other) return distances[one] < distances[other] end)
-	return keys
+	return keys, distances
 end
 
 local filling = 0
@@ -145,9 +161,10 @@ minetest.register_globalstep(function(seconds)
 	end
 	if clock >= math.max(next_plan, quiet_until) then
 		next_plan = clock + PLAN_SECONDS
-		for _, key in ipairs(make_plan()) do
-			-- Stale columns leave some room for new land, since their merges take turns.
-			if busy_count < (service.is_away and 1 or state.stale[key] and AT_ONCE / 2 or AT_ONCE) then
+		local keys, distances = make_plan()
+		for _, key in ipairs(keys) do
+			local is_slow = state.stale[key] or distances[key] == BACKGROUND -- these leave room for the land that is near
+			if busy_count < (service.is_away and 1 or is_slow and AT_ONCE / 2 or AT_ONCE) then
 				start(key)
 			end
 		end
