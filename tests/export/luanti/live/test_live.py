@@ -19,6 +19,7 @@ from worldbake import fluids, open_world
 pytestmark = pytest.mark.slow
 
 CORNER = (-272, -112, 128), (-193, 47, 207)  # the world's north-western column, with its wall
+DOWNSTREAM = (-32, -112, -192), (47, 47, -113)  # a stream runs into it from the box LOW to HIGH
 PENDING = "worldbake:pending"
 # In a cold biome the game's generator would put snow on our land.
 COLD = {"mg_biome_np_heat": "0, 0, (1000, 1000, 1000), 5349, 1, 0.5, 2.0"}
@@ -26,7 +27,7 @@ COLD = {"mg_biome_np_heat": "0, 0, (1000, 1000, 1000), 5349, 1, 0.5, 2.0"}
 
 @pytest.fixture(scope="module")
 def reference(baked, tmp_path_factory):
-    return exported(baked, tmp_path_factory.mktemp("reference") / "export", (LOW, HIGH), CORNER)
+    return exported(baked, tmp_path_factory.mktemp("reference") / "export", (LOW, HIGH), CORNER, DOWNSTREAM)
 
 
 def assert_same(nodes, expected, where=True):
@@ -38,9 +39,10 @@ def assert_same(nodes, expected, where=True):
 def test_the_world_grows_as_the_game_asks_and_equals_the_export(service, reference, tmp_path):
     world = bake_island(service.data / "worlds" / "O'Neil's île", area=(0, 200, 10, 10))
     with live_game(world, service.url, tmp_path / "game", **COLD) as game:
-        for low, high in ((LOW, HIGH), CORNER):  # the sky first, so that the land under it finds its column in a file
-            game.emerge((low[0], 128, low[2]), (high[0], 128, high[2]))
+        for low, high in ((LOW, HIGH), CORNER, DOWNSTREAM):
+            game.lua(f"worldbake.fetch_area({vector(low)}, {vector(high)})")
         game.catch_up(world)
+        game.emerge(*DOWNSTREAM)
         for y in (48, -32, -112, -192):  # each under the last
             game.emerge((LOW[0], y, LOW[2]), (HIGH[0], y, HIGH[2]))
         game.emerge(*CORNER)
@@ -48,6 +50,7 @@ def test_the_world_grows_as_the_game_asks_and_equals_the_export(service, referen
         land = game.read(LOW, HIGH)
         assert_same(land, reference[0])
         assert_same(game.read(*CORNER), reference[1])
+        assert_same(game.read(*DOWNSTREAM), reference[2])
         depths = game.read((LOW[0], -192, LOW[2]), (HIGH[0], -113, HIGH[2]))
         assert not game.moved_liquids(LOW, HIGH)
     assert {0, 14, 15} <= set(np.unique(land.light).tolist())
@@ -176,12 +179,15 @@ def test_random_builds_stay_through_random_changes(service, world, tmp_path, see
         check_update(game, world, changed, chest, [mound, road(*path)], tmp_path)
 
 
-def test_an_edit_appears_lifts_a_creature_and_outlives_a_crash(service, world, tmp_path):
+def test_an_edit_appears_buries_nobody_and_outlives_a_crash(service, world, tmp_path):
     (x, z), box = (20, 10), ((-32, -112, -32), (47, 127, 47))
     with live_game(world, service.url, tmp_path / "game") as game:
         game.emerge(*box)
         game.catch_up(world)
         y = (first := game.read(*box)).ground(x, z)
+        game.join()
+        game.lua(f"player:set_pos({vector((x, y + 0.5, z))}) player:get_meta():set_string('worldbake:land', '')")
+        game.until("player:get_meta():contains('worldbake:land')")
     pillar = dict(zip("xz", cell(x - 2, z + 2), strict=True)) | {"y": y + 2 - ORIGIN[1], "size": [5, 3, 5]}
 
     def edit(block):
@@ -193,6 +199,8 @@ def test_an_edit_appears_lifts_a_creature_and_outlives_a_crash(service, world, t
         game.lua(f"checks.add_creature({vector((x, y + 0.5, z))})")
         edit("stone")
         assert game.read(*box).ground(x, z) == y + 4 and game.lua("return checks.creature:get_pos().y") == y + 4.5
+        game.join()  # a player who was away
+        assert game.lua("return player:get_pos().y") == pytest.approx(y + 4.5, abs=0.1)
         game.crash_at_exit()  # the map has not been saved, though the column's new base has
     with play(game.world) as game:
         game.catch_up(world)

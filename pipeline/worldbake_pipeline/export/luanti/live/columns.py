@@ -16,7 +16,7 @@ from worldbake_pipeline.export.luanti.layout import CHUNK_START, MAPCHUNK, Layou
 from worldbake_pipeline.export.luanti.live import packets
 from worldbake_pipeline.export.luanti.live.layout import TALLEST
 from worldbake_pipeline.export.luanti.surface import surface_records
-from worldbake_pipeline.export.luanti.terrain import Box, Terrain
+from worldbake_pipeline.export.luanti.terrain import Box, LuantiTerrain
 from worldbake_pipeline.export.update.blending import BLEND
 from worldbake_pipeline.export.update.rule import MARGIN
 from worldbake_pipeline.grids.window import Window
@@ -55,17 +55,17 @@ class Column(NamedTuple):
     revision: int
 
     @classmethod
-    def of(cls, terrain: Terrain, key: str) -> Self:
+    def of(cls, terrain: LuantiTerrain, key: str) -> Self:
         cells = column_cells(terrain.layout, key)
         box, surface = terrain.box(cells), surface_records(terrain, cells)
         stamp = xxhash.xxh3_128(json.dumps(terrain.names).encode() + surface)
         heights = (terrain.world.read("height", *part) for part in terrain.layout.parts(cells.grown(SLOPE)))
-        for values in (*box[:PLANES], *heights):  # the slope around a neighbour's build may reach into this column
+        for values in (*box[:3], *heights):  # the slope around a neighbour's build may reach into this column
             stamp.update(np.ascontiguousarray(values).data)
         return cls(key, terrain.names, box, surface, stamp.hexdigest(), terrain.world.revision)
 
     def packet(self) -> bytes:
-        chunks = zip(*map(to_host_order, self.box[:PLANES]), strict=True)
+        chunks = zip(*map(to_host_order, self.box[:3]), strict=True)
         planes = [packets.deflate(plane.tobytes()) if plane.any() else b"" for chunk in chunks for plane in chunk]
         header = {"column": self.key, "stamp": self.stamp, "revision": self.revision, "names": self.names}
         return packets.pack(header, [self.surface, *planes])

@@ -9,7 +9,7 @@ from worldbake_pipeline.export.common.mappings import user_documents, user_table
 from worldbake_pipeline.export.luanti.games import OWN_GROUND, LuantiMapping
 from worldbake_pipeline.export.luanti.layout import WATER_LEVEL
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.terrain import Terrain
+from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.world import World
@@ -38,10 +38,10 @@ class LiveLayout(Settings):
         return self
 
     @classmethod
-    def of(cls, terrain: Terrain, settings: ExportOptions) -> Self:
+    def of(cls, terrain: LuantiTerrain, settings: ExportOptions) -> Self:
         layout, own_biomes = terrain.layout, user_table(user_documents(settings.mapping), "biomes")
         return cls(window=layout.window, origin=layout.origin, mapping=terrain.mapping, own_biomes=own_biomes)
 
-    def terrain(self, world: World) -> Terrain:
+    def terrain(self, world: World) -> LuantiTerrain:
         own = [("layout", {"biomes": self.own_biomes})]
-        return Terrain(world, Window(*self.window), self.mapping, own, origin=self.origin)
+        return LuantiTerrain(world, Window(*self.window), self.mapping, own, origin=self.origin)

@@ -29,7 +29,7 @@ from worldbake_pipeline.export.luanti.live.columns import (
 from worldbake_pipeline.export.luanti.live.layout import Cell
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.merging import Survey, node_palette, node_states, split_states
-from worldbake_pipeline.export.luanti.terrain import Box, Terrain
+from worldbake_pipeline.export.luanti.terrain import Box, LuantiTerrain
 from worldbake_pipeline.export.update.changes import look_up
 from worldbake_pipeline.export.update.palette import Palette
 from worldbake_pipeline.export.update.rule import REACH, merge
@@ -88,7 +88,7 @@ def _paste(box: Array, area: Window, values: Array, cells: Window) -> None:
         box[:, *shared.within(area)] = values[:, *shared.within(cells)]
 
 
-def _anchor_box(terrain: Terrain, area: Window, height: int, anchors: Sequence[tuple[int, int, int]]) -> Array:
+def _anchor_box(terrain: LuantiTerrain, area: Window, height: int, anchors: Sequence[tuple[int, int, int]]) -> Array:
     box = np.zeros((height, *area.shape), np.bool_)
     (west, _, north), (x, y, z) = terrain.layout.place(area.x, 0, area.z), np.array(anchors, np.int64).reshape(-1, 3).T
     cells = np.column_stack([y - terrain.layout.bottom, north - z, x - west])
@@ -96,7 +96,9 @@ def _anchor_box(terrain: Terrain, area: Window, height: int, anchors: Sequence[t
     return box
 
 
-def _shaped_column(terrain: Terrain, palette: Palette, new: Column, land: Array, own: tuple[slice, slice]) -> Column:
+def _shaped_column(
+    terrain: LuantiTerrain, palette: Palette, new: Column, land: Array, own: tuple[slice, slice]
+) -> Column:
     """The next base, from a box of `land` that is no longer the revision's."""
     numbers, stone = terrain.nodes.numbers, terrain.nodes.of("stone")
     table = np.array([numbers.get(state.partition(" ")[0], stone) for state in palette.states], np.uint8)
@@ -121,7 +123,7 @@ def _changed_nodes(palette: Palette, played: Array, merged: Array) -> tuple[list
     return names, parts
 
 
-def merge_column(terrain: Terrain, header: MergeHeader, parts: Sequence[bytes]) -> bytes:
+def merge_column(terrain: LuantiTerrain, header: MergeHeader, parts: Sequence[bytes]) -> bytes:
     columns, cells = _read_played(header, parts), column_cells(terrain.layout, header.column)
     area, column = cells.grown(HALO), Column.of(terrain, header.column)
     around, own = terrain.box(area), cells.within(area)
@@ -130,8 +132,8 @@ def merge_column(terrain: Terrain, header: MergeHeader, parts: Sequence[bytes]) 
     new = _states(palette, terrain.names, around.nodes, around.param2, height)
     new[:, *own] = _states(palette, terrain.names, column.box.nodes, column.box.param2, height)  # with its own wall
     base, played = new.copy(), new.copy()
-    for (key, *stored), changes in columns:
-        ids, place = _states(palette, *stored, height), column_cells(terrain.layout, key)
+    for (key, names, nodes, param2), changes in columns:
+        ids, place = _states(palette, names, nodes, param2, height), column_cells(terrain.layout, key)
         _paste(base, area, ids, place)
         chunks = to_host_order(ids)
         states = node_states(palette, header.names or ["air"], changes["name"].copy(), changes["param2"].copy())

@@ -10,7 +10,7 @@ from worldbake_pipeline.export.luanti.live import packets
 from worldbake_pipeline.export.luanti.live.columns import Column, ColumnKey, column_cells
 from worldbake_pipeline.export.luanti.live.layout import LiveLayout
 from worldbake_pipeline.export.luanti.live.merging import HALO, MergeHeader, merge_column
-from worldbake_pipeline.export.luanti.terrain import MARGIN, Terrain
+from worldbake_pipeline.export.luanti.terrain import MARGIN, LuantiTerrain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.world import World
 
@@ -22,13 +22,13 @@ class ColumnRequest(packets.Header):
     stamp: Annotated[str, Field(max_length=64)] = ""
 
 
-def _terrain(world: World, parts: list[bytes]) -> Terrain:
+def _terrain(world: World, parts: list[bytes]) -> LuantiTerrain:
     if not parts:
         raise InputError("body: lacks the layout")
     return packets.parse(parts[0], LiveLayout, "layout").terrain(world)
 
 
-def _unbaked(terrain: Terrain, cells: Window, least: int) -> Window | None:
+def _unbaked(terrain: LuantiTerrain, cells: Window, least: int) -> Window | None:
     """The area that a box needs, if part of it is not baked. Streams that run into the box may widen it."""
     world = terrain.world
     for margin in () if world.complete else (lambda _: least, terrain.margin):

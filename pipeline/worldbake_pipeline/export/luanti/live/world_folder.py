@@ -9,7 +9,7 @@ from worldbake_pipeline.export.luanti.layout import WATER_LEVEL
 from worldbake_pipeline.export.luanti.live.columns import SLOPE
 from worldbake_pipeline.export.luanti.live.layout import LiveLayout
 from worldbake_pipeline.export.luanti.live.merging import HALO
-from worldbake_pipeline.export.luanti.terrain import HEADROOM, MARGIN, Terrain
+from worldbake_pipeline.export.luanti.terrain import HEADROOM, MARGIN, LuantiTerrain
 from worldbake_pipeline.export.luanti.world_files import FOLDER, write_world_files
 from worldbake_pipeline.store.reading.spawn import find_spawn
 
@@ -30,7 +30,7 @@ def split_url(url: str, name: str) -> tuple[str, str]:
     return (named[1], named[2]) if named else (url, f"/v1/worlds/{quote(name, safe='')}")
 
 
-def write_live_world(export: Export, terrain: Terrain, url: str) -> SidecarFields:
+def write_live_world(export: Export, terrain: LuantiTerrain, url: str) -> SidecarFields:
     if terrain.endless:
         raise InputError("endless: does not go with live. A live world has a wall, and can fill the whole map.")
     (service, path), layout = split_url(url, export.world.path.name), terrain.layout

@@ -234,10 +234,17 @@ local function generate(low, high)
 	end
 end
 
+local function on_generated(low, high)
+	generate(low, high)
+	if low.y >= live.settings.bottom then
+		live.generator.undo_flow(low, high)
+	end
+end
+
 -- It goes first, so that other mods find the land there.
 minetest.register_on_mods_loaded(function()
-	minetest.callback_origins[generate] = {mod = "worldbake", name = "register_on_generated"}
-	table.insert(minetest.registered_on_generateds, 1, generate)
+	minetest.callback_origins[on_generated] = {mod = "worldbake", name = "register_on_generated"}
+	table.insert(minetest.registered_on_generateds, 1, on_generated)
 end)
 
 -- The map itself shows what is owed, should the record of it be lost.
