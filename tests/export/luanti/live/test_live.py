@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 CORNER = (-272, -112, 128), (-193, 47, 207)  # the world's north-western column, with its wall
 DOWNSTREAM = (-32, -112, -192), (47, 47, -113)  # a stream runs into it from the box LOW to HIGH
+INSIDE = np.pad(np.ones((128, 1, 128), np.bool_), ((16,), (0,), (16,)))  # the game lights from neighbours that it has
 PENDING = "worldbake:pending"
 # In a cold biome the game's generator would put snow on our land.
 COLD = {"mg_biome_np_heat": "0, 0, (1000, 1000, 1000), 5349, 1, 0.5, 2.0"}
@@ -30,8 +31,8 @@ def reference(baked, tmp_path_factory):
     return exported(baked, tmp_path_factory.mktemp("reference") / "export", (LOW, HIGH), CORNER, DOWNSTREAM)
 
 
-def assert_same(nodes, expected, where=True):
-    for wrong in (nodes.differs(expected), nodes.light != expected.light):
+def assert_same(nodes, expected, where=True, lit=True):
+    for wrong in (nodes.differs(expected), (nodes.light != expected.light) & lit):
         places = (np.argwhere(wrong & where) + nodes.low).tolist()
         assert not places, [(place, nodes.name_at(*place), expected.name_at(*place)) for place in places[:10]]
 
@@ -127,10 +128,7 @@ def check_update(game, world, boxes, chest, features, tmp_path):
     [new] = exported(world, tmp_path / "new", (LOW, HIGH))
     far = ~ndimage.maximum_filter(built.any(axis=1), 2 * 32 + 1)[:, None, :]
     assert (new.differs(before) & far).sum() > 500
-    inside = np.zeros_like(built)  # the game lights from its neighbours, and there are none beyond this box
-    inside[16:-16, :, 16:-16] = True
-    assert np.argwhere(after.differs(new) & far).tolist()[:10] == []
-    assert_same(after, new, far & inside)
+    assert_same(after, new, far, lit=INSIDE)
     return before, after, new
 
 
@@ -151,7 +149,7 @@ def test_builds_stay_when_a_road_moves_and_deleteblocks_brings_the_land_back(ser
         assert game.lua(command.format("(-32,-32,-96) (15,63,-49)"))  # parts of two
         game.emerge(LOW, HIGH)
         game.catch_up(world)
-        assert not game.read(LOW, HIGH).differs(new).any()
+        assert_same(game.read(LOW, HIGH), new, lit=INSIDE)
         assert not game.lua(f"return minetest.find_nodes_with_meta({vector(LOW)}, {vector(HIGH)})")
 
 

@@ -35,7 +35,9 @@ function minetest.delete_area(first, second)
 			local start, finish = columns.corners(at.x, at.y, at.z)
 			local low, high = select(2, vector.sort(start, from)), vector.sort(finish, to)
 			local whole = vector.equals(low, start) and vector.equals(high, finish)
-			if whole or at.y < columns.bottom or not columns.generated(columns.key(at.x, at.z))[at.y] then
+			local was_made = columns.generated(columns.key(at.x, at.z))[at.y]
+			if whole or not was_made then
+				mapgen.deleted[minetest.hash_node_position(start)] = whole and was_made or nil
 				deleted = delete_area(low, high) and deleted
 			else
 				minetest.load_area(low, high)

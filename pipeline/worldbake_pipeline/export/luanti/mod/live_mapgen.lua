@@ -23,6 +23,7 @@ minetest.register_node(PENDING_NAME, {
 local PENDING, AIR, IGNORE = minetest.get_content_id(PENDING_NAME), minetest.CONTENT_AIR, minetest.CONTENT_IGNORE
 
 mapgen.PENDING = PENDING
+mapgen.deleted = {} -- the mapchunks that are known to be deleted whole, by the hash of their lowest node
 mapgen.top = columns.index(live.settings.top) -- the highest mapchunk that may hold land
 
 -- The buffers of a VoxelManip with a margin around its mapchunk. The map keeps every node that is `ignore` in `ids`,
@@ -101,15 +102,21 @@ local function set_land(vm, buffers, column, y, wanted)
 	end
 end
 
--- In its cold biomes the game's generator puts snow on the lowest mapblocks of the mapchunk above. This takes it off.
-local dusts
-local function undust(vm, column, x, y, z)
-	if not dusts then
-		dusts = {}
-		for _, biome in pairs(minetest.registered_biomes) do
-			dusts[#dusts + 1] = biome.node_dust
+-- The names of the biomes' snow, and the ids of all that the game may leave in a new mapchunk before we fill it.
+local dusts, is_filler = {}, {[AIR] = true, [IGNORE] = true}
+minetest.after(0, function()
+	for _, biome in pairs(minetest.registered_biomes) do
+		dusts[#dusts + 1] = minetest.registered_nodes[biome.node_dust or ""] and biome.node_dust or nil
+	end
+	for name, node in pairs(minetest.registered_nodes) do
+		if node.liquidtype ~= "none" or table.indexof(dusts, name) > 0 then
+			is_filler[minetest.get_content_id(name)] = true
 		end
 	end
+end)
+
+-- In its cold biomes the game's generator puts snow on the lowest mapblocks of the mapchunk above. This takes it off.
+local function undust(vm, column, x, y, z)
 	local low, high = columns.corners(x, y + 1, z)
 	high.y = low.y + BLOCK - 1
 	local found = column and dusts[1] and columns.generated(column.key)[y + 1] and minetest.find_nodes_in_area(low, high, dusts)
@@ -153,7 +160,7 @@ local function refill(x, y, z, choose, vm)
 	worldbake.chunk_filled(low, count < columns.VOLUME)
 end
 
--- A `choose` for `refill`, from a test of a mapblock. `test` gets its offset in the mapchunk, and whether it is all air.
+-- A `choose` for `refill`, from a test of a mapblock. `test` gets its offset in the mapchunk, and whether it is empty.
 local function whole_blocks(test)
 	return function(marks, ids)
 		local count = 0
@@ -165,7 +172,7 @@ local function whole_blocks(test)
 				for row = 0, BLOCK * BLOCK - 1 do
 					local start = first + (math.floor(row / BLOCK) * SIDE + row % BLOCK) * SIDE
 					for index = start + 1, start + BLOCK do
-						marks[index], empty = chosen, empty and ids[index] == AIR
+						marks[index], empty = chosen, empty and is_filler[ids[index]]
 					end
 				end
 				count = count + (chosen and BLOCK ^ 3 or 0)
@@ -213,9 +220,11 @@ local function generate(low, high)
 	if y < columns.bottom then -- the game's own depths, lit as its generator would have lit them
 		vm:calc_lighting(vector.offset(low, 0, -1, 0), high)
 		return vm:write_to_map()
-	elseif columns.generated(key)[y] then -- some mapblocks were deleted, or lost in a crash, and are now air
-		return footing.keep(low, high, function()
-			refill(x, y, z, whole_blocks(function(_, empty) return empty end), vm)
+	elseif columns.generated(key)[y] then -- it was deleted, or some of its mapblocks were lost in a crash
+		local is_deleted = mapgen.deleted[minetest.hash_node_position(low)]
+		mapgen.deleted[minetest.hash_node_position(low)] = nil
+		return footing.keep(low, select(2, mapgen.extent(x, z)), function()
+			refill(x, y, z, whole_blocks(function(_, empty) return is_deleted or empty end), vm)
 		end)
 	end
 	columns.note_generated(key, y)
