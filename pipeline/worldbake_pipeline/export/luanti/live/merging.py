@@ -31,7 +31,7 @@ from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.merging import Survey, node_palette, node_states, split_states
 from worldbake_pipeline.export.luanti.terrain import Box, LuantiTerrain
 from worldbake_pipeline.export.update.changes import look_up
-from worldbake_pipeline.export.update.palette import Palette
+from worldbake_pipeline.export.update.palette import StatePalette
 from worldbake_pipeline.export.update.rule import REACH, merge
 from worldbake_pipeline.grids.window import Window
 
@@ -76,7 +76,7 @@ def _read_played(header: MergeHeader, parts: Sequence[bytes]) -> list[Played]:
     return columns
 
 
-def _states(palette: Palette, names: Sequence[str], nodes: Array, param2: Array, height: int) -> Array:
+def _states(palette: StatePalette, names: Sequence[str], nodes: Array, param2: Array, height: int) -> Array:
     """The ids of a box, with air added up to `height`."""
     ids = np.full((height, *nodes.shape[1:]), palette.air, np.uint16)
     ids[: len(nodes)] = node_states(palette, names, nodes, param2)
@@ -97,7 +97,7 @@ def _anchor_box(terrain: LuantiTerrain, area: Window, height: int, anchors: Sequ
 
 
 def _shaped_column(
-    terrain: LuantiTerrain, palette: Palette, new: Column, land: Array, own: tuple[slice, slice]
+    terrain: LuantiTerrain, palette: StatePalette, new: Column, land: Array, own: tuple[slice, slice]
 ) -> Column:
     """The next base, from a box of `land` that is no longer the revision's."""
     numbers, stone = terrain.nodes.numbers, terrain.nodes.of("stone")
@@ -112,7 +112,7 @@ def _shaped_column(
     return new._replace(names=[names[number] for number in used], box=box, stamp="")
 
 
-def _changed_nodes(palette: Palette, played: Array, merged: Array) -> tuple[list[str], list[bytes]]:
+def _changed_nodes(palette: StatePalette, played: Array, merged: Array) -> tuple[list[str], list[bytes]]:
     """The records for each mapchunk of a column, and their names."""
     names, nodes, param2 = split_states(palette, np.arange(len(palette.states)))
     parts = []

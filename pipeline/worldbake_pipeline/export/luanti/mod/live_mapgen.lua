@@ -104,7 +104,7 @@ end
 
 -- The names of the biomes' snow, and the ids of all that the game may leave in a new mapchunk before we fill it.
 local dusts, is_filler = {}, {[AIR] = true, [IGNORE] = true}
-minetest.after(0, function()
+minetest.register_on_mods_loaded(function()
 	for _, biome in pairs(minetest.registered_biomes) do
 		dusts[#dusts + 1] = minetest.registered_nodes[biome.node_dust or ""] and biome.node_dust or nil
 	end
