@@ -2,7 +2,7 @@
 
 A biome counts if it covers a hectare, and is neither water nor beach. High
 ground stands 50 blocks above the lowest land in reach. Each seed's draft is measured at 1,000 places. With `--baked N`,
-the land around N places of the first seed is also baked and measured, which takes about 15 CPU-seconds each.
+the land around N places of the first seed is also baked and measured, which takes about 30 CPU-seconds each.
 """
 
 import tempfile
