@@ -229,6 +229,3 @@ class LuantiTerrain:
                 top -= MAPCHUNK
             tops.append(top + MAPCHUNK)
         return tops
-
-
-Terrain = LuantiTerrain
