@@ -8,9 +8,10 @@ import sqlite3
 import sys
 import zlib
 
+import numpy as np
 import pytest
 
-from tests.export.update.anvil_files import write_region
+from tests.export.update.anvil_files import block, play, read_box, write_region
 from tests.export.update.conftest import NEW_ROAD, OLD_ROAD, recipe
 from tests.export.update.updates import chunks, contents, sql, update
 from tests.support import worldbake
@@ -105,6 +106,20 @@ def test_an_update_survives_a_kill_at_any_step_and_a_full_disk(strip, tmp_path, 
         assert attempt(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))) == 1  # noqa: B023
 
 
+@pytest.mark.filterwarnings("ignore:This process.*is multi-threaded")
+def test_what_is_built_after_a_kill_stays(strip, tmp_path):
+    """The kill comes between the two regions, so each has another revision when the game is played."""
+    options = {"window": (496, 0, 32, 32)}
+    out, other = (export(strip, "minecraft", tmp_path / str(n), revision=n, **options) for n in (1, 2))
+    old, new = blocks(out), blocks(other)
+    assert in_child(lambda: (die_at(3), update(strip, "minecraft", out, **options))) == KILLED
+    assert all(data == (new if name == "r.0.0.mca" else old)[name, slot] for (name, slot), data in blocks(out).items())
+    play(out, [(towers := np.s_[60:64, 14:16, 510:514], "stone")])
+    report = update(strip, "minecraft", out, **options)
+    assert [(build.built, build.dug) for build in report.builds] == [(32, 0)]
+    assert (read_box(out, (528, 32))[towers] == block("stone")).all()
+
+
 @both
 def test_an_update_needs_no_earlier_revision_and_can_be_undone(tmp_path, host):
     keys, out = {"size": [96, 128], "seed": 3}, tmp_path / "out"
@@ -127,6 +142,10 @@ def test_an_update_needs_no_earlier_revision_and_can_be_undone(tmp_path, host):
             write_region(out / "region" / "r.0.0.mca", {(0, 0): b"\2played"})
         with pytest.raises(InputError, match=r"has been played since.*--update --revision 1"):
             update(world, host, out, undo=True)
+        played = set(chunks(out).values())
+        backup = out / update(world, host, out, undo=True, discard_changes=True).backup
+        assert played <= {old for (old,) in sql(backup, "SELECT old FROM map")}
+        assert chunks(out).items() & first.items()
 
 
 @both
