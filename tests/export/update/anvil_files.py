@@ -1,5 +1,6 @@
 """Reading and playing a Minecraft world with other people's code: nbtlib, and PrismarineJS."""
 
+import functools
 import io
 import json
 import zlib
@@ -78,17 +79,24 @@ def _name(entry):
     return str(entry if isinstance(entry, str) else entry.get("Name") or entry.get("id") or entry[""])
 
 
+@functools.cache
+def _column(record):
+    root, column = load(record), np.full((HIGH - LOW, 16, 16), block("void"), np.uint16)
+    for section in (section for section in root["sections"] if LOW <= 16 * int(section["Y"]) < HIGH):
+        states, y = section["block_states"], 16 * int(section["Y"]) - LOW
+        table = np.array([block(_name(entry)) for entry in states["palette"]])
+        bits = max((len(table) - 1).bit_length(), 4)
+        words = np.array(states["data"] if len(table) > 1 else [0] * 256, np.int64)
+        slots = (words[:, None] >> np.arange(64 // bits) * bits & (1 << bits) - 1).reshape(-1)[:4096]
+        column[y : y + 16] = table[slots].reshape(16, 16, 16)
+    return 16 * int(root["xPos"]), 16 * int(root["zPos"]), column
+
+
 def read_box(folder, size=(224, 192)):
     """[y, z, x] of each block's number, whatever its properties. A missing chunk is `void`."""
     box = np.full((HIGH - LOW, size[1], size[0]), block("void"), np.uint16)
-    for (x, z), root in roots(folder).items():
-        for section in (section for section in root["sections"] if LOW <= 16 * int(section["Y"]) < HIGH):
-            states, y = section["block_states"], 16 * int(section["Y"]) - LOW
-            table = np.array([block(_name(entry)) for entry in states["palette"]])
-            bits = max((len(table) - 1).bit_length(), 4)
-            words = np.array(states["data"] if len(table) > 1 else [0] * 256, np.int64)
-            slots = (words[:, None] >> np.arange(64 // bits) * bits & (1 << bits) - 1).reshape(-1)[:4096]
-            box[y : y + 16, 16 * z : 16 * z + 16, 16 * x : 16 * x + 16] = table[slots].reshape(16, 16, 16)
+    for x, z, column in map(_column, chunks(folder).values()):
+        box[:, z : z + 16, x : x + 16] = column
     return box
 
 

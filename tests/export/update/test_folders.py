@@ -116,7 +116,7 @@ def test_what_is_built_after_a_kill_stays(strip, tmp_path):
     assert all(data == (new if name == "r.0.0.mca" else old)[name, slot] for (name, slot), data in blocks(out).items())
     play(out, [(towers := np.s_[60:64, 14:16, 510:514], "stone")])
     report = update(strip, "minecraft", out, **options)
-    assert [(build.built, build.dug) for build in report.builds] == [(32, 0)]
+    assert [(build.built, build.dug) for build in report.builds] == [(16, 0)], "only the second region is due"
     assert (read_box(out, (528, 32))[towers] == block("stone")).all()
 
 

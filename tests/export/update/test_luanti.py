@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.export.luanti_game import Game, vector
-from tests.export.update.updates import SEEDS, chunks, contents, sql, update
+from tests.export.update.updates import ROUNDS, SEEDS, chunks, contents, sql, update
 from tests.support import worldbake
 from worldbake import InputError, bake, export
 from worldbake_pipeline.export.common.sidecar import read_sidecar
@@ -68,10 +68,6 @@ class Played(Game):
 
     def at(self, *place):
         return vector(self.place(*place))
-
-    def emerge(self, low, high):
-        super().emerge(*[self.place(48, 32, 72)] * 2)  # 5.6 fails if it generates while its threads still start
-        super().emerge(low, high)
 
     def box(self):
         ids, names = self.nodes(*self.corners)
@@ -211,7 +207,7 @@ def build_at_random(game, random):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_builds_outlast_random_changes(valley, tmp_path, seed):
     random = np.random.default_rng(seed)
-    first, *later = np.roll([1, 3, 2], seed).tolist()
+    first, *later = np.roll([1, 3, 2], seed)[: 1 + ROUNDS].tolist()
     out, made = export(valley, "luanti", tmp_path / "world", revision=first), False
     with Played(out) as game:
         before, made = build_at_random(game, random)

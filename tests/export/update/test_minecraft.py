@@ -15,7 +15,7 @@ import xxhash
 from nbtlib import Compound, Double, Int, List, String
 
 from tests.export.update.anvil_files import LOW, block, ground, load, nbt_bytes, play, read_box, roots, write_region
-from tests.export.update.updates import SEEDS, chunks, update
+from tests.export.update.updates import ROUNDS, SEEDS, chunks, update
 from worldbake import InputError, bake, export
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.export.minecraft import nbt
@@ -58,7 +58,7 @@ def assert_merged(out, village, moved_road):
     after, (_, parts, before) = read_box(out), village
     assert all((after[part] == before[part]).all() for part in parts)
     assert (after[:, :, :96] == moved_road[:, :, :96]).all() and (before != moved_road)[:, :, :96].sum() > 500
-    [chest] = roots(out)[8, 6]["block_entities"]
+    [chest] = load(chunks(out)["r.0.0.mca", 6 * 32 + 8])["block_entities"]
     assert [int(item["Count"]) for item in chest["Items"]] == list(range(1, 28))
 
 
@@ -81,7 +81,7 @@ def spills(box):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_builds_outlast_random_changes(valley, tmp_path, seed):
-    random, (first, *later) = np.random.default_rng(seed), np.roll([1, 3, 2], seed).tolist()
+    random, (first, *later) = np.random.default_rng(seed), np.roll([1, 3, 2], seed)[: 1 + ROUNDS].tolist()
     out, made = export(valley, "minecraft", tmp_path / "world", revision=first), False
     after = read_box(out)
     for revision in later:

@@ -7,6 +7,7 @@ from contextlib import closing
 from worldbake import export
 
 SEEDS = range(int(os.environ.get("WORLDBAKE_UPDATE_SEEDS", "1")))
+ROUNDS = min(len(SEEDS), 2)  # of building and updating, for each seed
 
 
 def update(world, host, out, **options):

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.mappings import host_blocks
 from worldbake_pipeline.export.luanti.games import LuantiMapping
-from worldbake_pipeline.export.update.palette import FLOW, KINDS, ORE, PLANT, SOURCE, Drift, Palette, Traits
+from worldbake_pipeline.export.update.palette import FLOW, KINDS, ORE, PLANT, SOURCE, Drift, StatePalette, Traits
 from worldbake_pipeline.store.reading.world import World
 
 
@@ -20,7 +20,7 @@ class Survey(BaseModel):
     plants: list[str] | None = None  # that spread
 
 
-def node_palette(mapping: LuantiMapping, world: World, survey: Survey | None = None) -> Palette:
+def node_palette(mapping: LuantiMapping, world: World, survey: Survey | None = None) -> StatePalette:
     survey, nodes = survey or Survey(), host_blocks(world, mapping.blocks)
     kinds = dict.fromkeys(survey.plants or (), PLANT)
     # In reverse, so that a node has the kind of the block that names it, and not of one that falls back to it.
@@ -39,7 +39,7 @@ def node_palette(mapping: LuantiMapping, world: World, survey: Survey | None = N
             return traits, drift.name(name)
         return traits._replace(family=drift.traits(sources.get(name, name)).family), state
 
-    return Palette(describe, "air", nodes["stone"])
+    return StatePalette(describe, "air", nodes["stone"])
 
 
 def node_state(name: str, param2: int) -> str:
@@ -55,7 +55,7 @@ def _look_up(nodes: Array, param2: Array, table: Array, out: Array) -> Array:
     return used
 
 
-def node_states(palette: Palette, names: Sequence[str], nodes: Array, param2: Array) -> Array:
+def node_states(palette: StatePalette, names: Sequence[str], nodes: Array, param2: Array) -> Array:
     """The ids of a box, whose `nodes` index `names`. An empty name is `UNKNOWN`."""
     if nodes.shape != param2.shape or nodes.max(initial=0) >= len(names):
         raise ValueError("a node has no name, or no param2")
@@ -67,7 +67,7 @@ def node_states(palette: Palette, names: Sequence[str], nodes: Array, param2: Ar
     return out
 
 
-def split_states(palette: Palette, ids: Array) -> tuple[list[str], Array, Array]:
+def split_states(palette: StatePalette, ids: Array) -> tuple[list[str], Array, Array]:
     """The reverse of `node_states`: names, uint16 nodes and uint8 param2."""
     parts, numbers = [state.partition(" ") for state in palette.states], dict[str, int]()
     nodes = np.array([numbers.setdefault(name, len(numbers)) for name, _, _ in parts], np.uint16)

@@ -86,6 +86,3 @@ class StatePalette:
     def ids(self, states: Iterable[str]) -> Array:
         """A uint16 table of ids. The empty text stands for `UNKNOWN`."""
         return np.array([self.id(state) if state else UNKNOWN for state in states], np.uint16)
-
-
-Palette = StatePalette
