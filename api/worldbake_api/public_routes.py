@@ -5,7 +5,7 @@ import re
 # Pages and probes, which hold no data.
 PAGES = ("/", "/viewer/{name:path}", "/docs", "/docs/{name}", "/openapi.json", "/healthz", "/readyz")
 _WORLD = (
-    *("", "/palette", "/layers", "/life", "/instances", "/point", "/revisions", "/changes"),
+    *("", "/spawn", "/palette", "/layers", "/life", "/instances", "/point", "/revisions", "/changes"),
     *("/tiles/{layer}/{zoom}/{x}/{z}.{format}", "/tiles/{layer}.json", "/style.json"),
     *("/chunks", "/chunks/{cx}/{cy}/{cz}/{layer}", "/columns/{cx}/{cz}"),
     *("/rivers", "/lakes", "/deltas", "/features", "/exports", "/exports/{name}"),
