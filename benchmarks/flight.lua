@@ -1,7 +1,8 @@
--- The pilot and the instruments of flight.py. The client holds its forward key; this only tilts it, to follow the ground.
+-- The pilot and the instruments of flight.py. The client holds its forward key; this tilts it to follow the ground,
+-- and keeps it up to speed.
 flight = {steps = 0, missing = 0, placeholders = 0, longest_step = 0, leads = {}}
 local HEIGHT, LOOK_AHEAD, STRIDE, FURTHEST, STEEPEST = 28, 96, 8, 240, 0.5
-local player, ahead, start, last
+local player, ahead, speed, start, began, last
 
 local function surface(position)
 	local _, ground, water = worldbake.surface(math.round(position.x), math.round(position.z))
@@ -34,14 +35,19 @@ function flight.lead()
 end
 
 function flight.take_off()
-	start, last = player:get_pos(), minetest.get_us_time()
+	speed, start, began = tonumber(minetest.settings:get("movement_speed_fast")), player:get_pos(), minetest.get_us_time()
+	last = began
+end
+
+local function flown()
+	local way = player:get_pos() - start
+	return math.hypot(way.x, way.z)
 end
 
 function flight.report()
-	local flown = player:get_pos() - start
 	return {
 		steps = flight.steps, missing = flight.missing, placeholders = flight.placeholders, leads = flight.leads,
-		longest_step = flight.longest_step, distance = math.hypot(flown.x, flown.z), position = player:get_pos(),
+		longest_step = flight.longest_step, distance = flown(), position = player:get_pos(),
 	}
 end
 
@@ -53,6 +59,12 @@ local function steer()
 	local pitch = math.max(-STEEPEST, math.min(STEEPEST / 2, (position.y - highest - HEIGHT) / 80))
 	if math.abs(pitch - player:get_look_vertical()) > 0.08 then
 		player:set_look_vertical(pitch)
+	end
+	-- Climbing costs speed, and so does a frame that takes the client over half a second. This makes up for both.
+	local seconds_late = (last - began) / 1e6 - flown() / speed
+	local boost = math.round(10 * math.max(1, math.min(3, 1 + seconds_late / 4))) / 10
+	if math.abs(boost - player:get_physics_override().speed) > 0.05 then
+		player:set_physics_override({speed = boost})
 	end
 end
 
