@@ -1,8 +1,8 @@
-"""An update costs what changed, and not the whole world: the same moved road in two islands, in CPU seconds.
+"""An update costs what changed, and not the whole world: one moved road, in a window and in all of an island.
 
 Every chunk within 512 cells of the road is first saved again, as a game does where players have been, so all that the
-road changes goes through the three-way merge. The export is of the whole island. It exits with 1 if the larger
-island's update costs over twice the smaller's, or more than its export.
+road changes goes through the three-way merge. Times are CPU seconds. It exits with 1 if updating the whole island
+costs over twice as much as updating the window, or more than exporting the island.
 """
 
 import sqlite3
@@ -63,37 +63,37 @@ def cpu_seconds(world: Path, host: str, out: Path, **options: object) -> float:
     return time.process_time() - start
 
 
-def measure(scratch: Path, size: int) -> dict[str, tuple[float, float]]:
-    world, found = scratch / str(size), {}
-    x, z = bake_roads(world, size)
-    for host, visit in (("luanti", visit_luanti), ("minecraft", visit_minecraft)):
-        out, reports = scratch / f"{host}-{size}", []
-        exporting = min(cpu_seconds(world, host, out, revision=2) for _ in range(2))  # the first may compile
-        visit(out, x, z)
-        options = {"update": True, "report": reports.append}
-        cpu_seconds(world, host, out, dry_run=True, **options)
-        updating, again = (cpu_seconds(world, host, out, **options) for _ in range(2))
-        print(f"{host:<10} {size:>5}² {exporting:7.2f} {updating:7.2f} {reports[1].changed:8,} {again:11.2f}")
-        found[host] = exporting, updating
-    return found
+def measure(world: Path, host: str, window: tuple[int, ...], x: int, z: int) -> tuple[float, float]:
+    """The seconds of an export, and of its update."""
+    out, reports = world.with_name(f"{host}-{window[2]}"), []
+    exporting = cpu_seconds(world, host, out, revision=2, window=window)
+    {"luanti": visit_luanti, "minecraft": visit_minecraft}[host](out, x, z)
+    options = {"update": True, "window": window, "report": reports.append}
+    cpu_seconds(world, host, out, dry_run=True, **options)  # it may compile
+    updating, again = (cpu_seconds(world, host, out, **options) for _ in range(2))
+    print(f"{host:<10} {window[2]:>5}² {exporting:7.2f} {updating:7.2f} {reports[1].changed:8,} {again:10.2f}")
+    return exporting, updating
 
 
 def main() -> int:
     parser = option_parser(__doc__)
-    parser.add_argument("--size", type=int, default=1024)
-    parser.add_argument("--larger", type=int, default=8192)
-    options = parser.parse_args()
-    print(f"{'':<10} {'island':>6} {'export':>7} {'update':>7} {'changed':>8} {'no change':>11}")
+    parser.add_argument("--size", type=int, default=8192, help="of the island")
+    parser.add_argument("--window", type=int, default=1024)
+    options, met = parser.parse_args(), True
+    size, side = options.size, options.window
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = (measure(Path(scratch), size) for size in (options.size, options.larger))
-    met = True
-    for host, (exporting, updating) in large.items():
-        growth = updating / small[host][1]
-        print(
-            f"{host}: with {(options.larger / options.size) ** 2:g} times the cells an update costs {growth:.2f} times "
-            f"as much (at most {MAX_GROWTH:g}), and {updating / exporting:.2f} of an export (at most 1)."
-        )
-        met &= growth <= MAX_GROWTH and updating <= exporting
+        x, z = bake_roads(world := Path(scratch) / "island", size)
+        corner = [min(max(cell - side // 2, 0), size - side) for cell in (x, z)]
+        print(f"{'':<10} {'cells':>6} {'export':>7} {'update':>7} {'changed':>8} {'no change':>10}")
+        for host in ("luanti", "minecraft"):
+            export(world, host, Path(scratch) / "warm-up", window=(x, z, 2, 2))
+            _, small = measure(world, host, (*corner, side, side), x, z)
+            exporting, large = measure(world, host, (0, 0, size, size), x, z)
+            print(
+                f"  With {(size / side) ** 2:g} times the cells, an update costs {large / small:.2f} times as much "
+                f"(at most {MAX_GROWTH:g}), and {large / exporting:.2f} of an export (at most 1)."
+            )
+            met &= large <= MAX_GROWTH * small and large <= exporting
     return 0 if met else 1
 
 

@@ -11,15 +11,16 @@ import zlib
 import numpy as np
 import pytest
 
-from tests.export.update.anvil_files import block, play, read_box, write_region
+from tests.export.update.anvil_files import LOW, block, play, read_box, write_region
 from tests.export.update.conftest import NEW_ROAD, OLD_ROAD, recipe
 from tests.export.update.updates import chunks, contents, sql, update
 from tests.support import worldbake
-from worldbake import InputError, StoreError, bake, export, grow
+from worldbake import InputError, StoreError, bake, export, fluids, grow
 from worldbake_pipeline.export.common.archive import stream_zip
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.export.luanti.played_blocks import parse, serialise
 from worldbake_pipeline.export.update.journal import KEPT_BACKUPS
+from worldbake_pipeline.store.history.compaction import publish_commit, publish_compacted
 from worldbake_pipeline.store.history.pruning import prune
 
 pytestmark = pytest.mark.slow
@@ -163,6 +164,16 @@ def test_a_grown_world_is_updated_to_what_an_export_of_it_gives(tmp_path, host):
     if host == "luanti":
         surfaces = [(folder / "worldmods/worldbake/surface.bin").read_bytes() for folder in (out, fresh)]
         assert len({frozenset(data[at : at + 2004] for at in range(0, len(data), 2004)) for data in surfaces}) == 1
+
+
+@pytest.mark.parametrize("publish", [publish_commit, publish_compacted])
+def test_an_edit_arrives_whether_or_not_it_is_in_a_region_file_yet(valley, tmp_path, monkeypatch, publish):
+    world = shutil.copytree(valley.path, tmp_path / "world")
+    out = export(world, "minecraft", tmp_path / "out", window=WINDOW)
+    monkeypatch.setattr("worldbake_pipeline.edits.passes.publish_compacted", publish)
+    fluids.edit(world, [{"x": 70, "y": 90, "z": 60, "block": "stone"}])
+    assert update(world, "minecraft", out, window=WINDOW).changed == 1
+    assert read_box(out)[90 + 16 - LOW, 60, 70] == block("stone")
 
 
 def test_a_lower_world_leaves_nothing_of_a_taller_one(tmp_path):

@@ -1,7 +1,8 @@
 """The base: the map as we last wrote it, without any player's change. It is an SQLite file in the export's folder.
 
 The table `blocks` has each chunk as the game stores it, and `columns` the hash of the land that each column was made
-from, by the key of its first chunk. A column with no hash is merged at the next update.
+from, by the key of its first chunk. A column with no hash is merged at the next update. `regions` is only a
+cache for `land_hashes`.
 """
 
 import heapq
@@ -25,6 +26,7 @@ from worldbake_pipeline.store.reading.world import regions_of
 BASE = "worldbake-base.sqlite"
 BLOCKS = "CREATE TABLE blocks (pos INTEGER PRIMARY KEY, data BLOB)"
 COLUMNS = "CREATE TABLE columns (pos INTEGER PRIMARY KEY, hash INTEGER)"
+REGIONS = "CREATE TABLE regions (name TEXT PRIMARY KEY, hashes BLOB)"
 SAMPLES, LEAST_LIKENESS = 64, 0.5
 
 
@@ -54,7 +56,10 @@ def record_base(host: Host) -> None:
     with transaction(path) as database:
         database.execute("PRAGMA synchronous = OFF")  # the whole folder is synced
         database.execute(COLUMNS)
-        rows = ((host.key(column.x, column.z), value) for column, value in land_hashes(host).items())
+        database.execute(REGIONS)
+        hashes, regions = land_hashes(host, {})
+        database.executemany("INSERT INTO regions VALUES (?, ?)", regions.items())
+        rows = ((host.key(column.x, column.z), value) for column, value in hashes.items())
         database.executemany("INSERT INTO columns VALUES (?, ?)", rows)
 
 
@@ -79,6 +84,7 @@ def rebuild_base(host: Host, path: Path) -> None:
     with transaction(path, create=True) as database:
         database.execute(BLOCKS)
         database.execute(COLUMNS)
+        database.execute(REGIONS)
         for fresh, played in host.export.each(remake, tiles_of(host, host.columns())):
             pairs = {key: (data, fresh[key]) for key, data in played.items() if key in fresh}
             # An unplayed chunk is recorded byte for byte, which is how an update tells that it is one.

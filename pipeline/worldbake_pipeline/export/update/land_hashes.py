@@ -11,6 +11,7 @@ from worldbake_pipeline.export.update.host import Host
 from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
+from worldbake_pipeline.store.reading.coverage import as_option
 from worldbake_pipeline.store.reading.world import World, regions_of
 
 EXPORTER = 1  # raise it when the same revision and mapping give other blocks
@@ -36,14 +37,23 @@ def _part_hashes(world: World, part: Window) -> Array:
     return hashes.reshape(grid.shape)
 
 
-def land_hashes(host: Host) -> dict[Window, int]:
-    """A positive 63-bit hash for each column that an export writes."""
+def land_hashes(host: Host, known: dict[str, bytes]) -> tuple[dict[Window, int], dict[str, bytes]]:
+    """A positive 63-bit hash for each column that an export writes, and what the next call may take as `known`.
+
+    That is the hashes in each region's file, so that a file which is still the same need not be opened.
+    """
     world, window = host.export.world, host.export.window
     parts = regions_of(world).coverage.parts(window)
     bounds = enclosing(parts).reduced(CHUNK)
     grid = np.zeros(bounds.shape, np.uint64)
+    regions, found = regions_of(world), {}
+    files = {(file.x, file.z): file.sha256 for file in regions.files}
     for part in parts:
-        grid[part.reduced(CHUNK).within(bounds)] = _part_hashes(world, part)
+        name, squares = f"{files[part.snapped(regions.side)[:2]]} {as_option(part)}", part.reduced(CHUNK)
+        data = (not regions.overlay and known.get(name)) or _part_hashes(world, part).astype("<u8").tobytes()
+        grid[squares.within(bounds)] = np.frombuffer(data, "<u8").reshape(squares.shape)
+        if not regions.overlay:  # edits that are in no file yet
+            found[name] = data
     shared = [EXPORTER, host.mapping_text, world.palette, world.biomes, world.recipe.get("seed")]
     seed, hashes = xxhash.xxh3_64_intdigest(json.dumps(shared).encode()), {}
     for column in host.columns():
@@ -54,4 +64,4 @@ def land_hashes(host: Host) -> dict[Window, int]:
         z, x = np.nonzero(values)
         text = np.concatenate([land, z + squares.z, x + squares.x]).astype("<i8").tobytes() + values[z, x].tobytes()
         hashes[column] = xxhash.xxh3_64_intdigest(text, seed) >> 1 | 1
-    return hashes
+    return hashes, found

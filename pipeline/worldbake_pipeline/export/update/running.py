@@ -41,11 +41,13 @@ def _rebuilt_base(host: type[Host], export: Export, folder: HeldFolder, sidecar:
         return folder.scratch / BASE, world.sea_level
 
 
-def _merge_map(host: Host, base: Path, journal: UpdateJournal, reset: bool) -> tuple[Findings, list[Window]]:
+def _merge_map(
+    host: Host, base: Path, hashes: dict[Window, int], journal: UpdateJournal, reset: bool
+) -> tuple[Findings, list[Window]]:
     """Fill in the journal's chunks. Returns what was found, and the columns that were due."""
     with transaction(base) as database:
         recorded = dict(database.execute("SELECT pos, hash FROM columns"))
-    hashes, findings, requested = land_hashes(host), Findings(), host.requested()
+    findings, requested = Findings(), host.requested()
     due = {column for column, value in hashes.items() if recorded.get(host.key(column.x, column.z)) != value}
     due |= hashes.keys() & set(requested)
 
@@ -107,8 +109,10 @@ def run_update(
             exported = dataclasses.replace(export, settings=then, window=earlier.window)
             base, sea_level = _rebuilt_base(host_type, exported, folder, sidecar)
             earlier.check(out, export.world, export.window, sea_level)
+        with transaction(base) as database:
+            land, regions = land_hashes(host, dict(database.execute("SELECT name, hashes FROM regions")))
         with new_journal(folder.journal) as journal:
-            findings, due = _merge_map(host, base, journal, reset)
+            findings, due = _merge_map(host, base, land, journal, reset)
             fields, obsolete = host.write_files(due)
             updated = {name: value for name, value in sidecar.items() if name != "features"}
             updated |= describe(export) | fields | base_fields(export, earlier.base.height if earlier.base else 0)
@@ -136,6 +140,9 @@ def run_update(
             journal.add("files", [(SIDECAR, content_of(out / SIDECAR), text)])
         base.rename(out / BASE)
         folder.commit()
+        with transaction(out / BASE) as database:
+            database.execute("DELETE FROM regions")
+            database.executemany("INSERT INTO regions VALUES (?, ?)", regions.items())
         if was_unplayed:
             _record_as_unplayed(saved)
     return report
