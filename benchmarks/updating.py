@@ -77,7 +77,7 @@ def measure(world: Path, host: str, window: tuple[int, ...], x: int, z: int) -> 
 
 def main() -> int:
     parser = option_parser(__doc__)
-    parser.add_argument("--size", type=int, default=8192, help="of the island")
+    parser.add_argument("--size", type=int, default=4096, help="of the island")
     parser.add_argument("--window", type=int, default=1024)
     options, met = parser.parse_args(), True
     size, side = options.size, options.window
