@@ -14,7 +14,7 @@ from scipy import ndimage
 from tests.export.luanti.live.game import GROUND
 from tests.export.luanti.live.scene import HIGH, LOW, ORIGIN, bake_island, cell, exported, live_game, play, road
 from tests.export.luanti_game import vector
-from worldbake import fluids, open_world
+from worldbake import fluids, open_world, run_weather
 
 pytestmark = pytest.mark.slow
 
@@ -111,11 +111,13 @@ def build(game, boxes, chest):
     game.lua(f"for slot = 1, 32 do {inventory}:set_stack('main', slot, 'default:apple ' .. slot) end")
 
 
-def check_update(game, world, boxes, chest, features, tmp_path):
+def check_update(game, world, boxes, chest, features, tmp_path, sky=None):
     """Rebake with other features. Returns the land before and after, and a plain export of the new revision."""
     assert not game.moved_liquids(LOW, HIGH)
     before = game.read(LOW, HIGH)
     bake_island(world, features)
+    if sky:  # a second revision, which comes while the first is being merged
+        run_weather(world, sky).close()
     game.catch_up(world)
     after, built = game.read(LOW, HIGH), np.zeros(before.numbers.shape, np.bool_)
     for low, high, _ in boxes:
@@ -174,7 +176,7 @@ def test_random_builds_stay_through_random_changes(service, world, tmp_path, see
         changed = [(place, place, None) for place in (np.argwhere(dug_or_built) + LOW).tolist()]
         mound = {"kind": "mound", "at": cell(*centre.tolist()), "radius": 30, "height": int(random.choice([-9, 12]))}
         path = (-105, int(random.integers(-100, 40))), centre.tolist(), (40, int(random.integers(-100, 40)))
-        check_update(game, world, changed, chest, [mound, road(*path)], tmp_path)
+        check_update(game, world, changed, chest, [mound, road(*path)], tmp_path, ("rain", "sun")[seed % 2])
 
 
 def test_an_edit_appears_buries_nobody_and_outlives_a_crash(service, world, tmp_path):
