@@ -1,6 +1,6 @@
 -- The pilot and the instruments of flight.py. The client holds its forward key; this tilts it to follow the ground,
 -- and keeps it up to speed.
-flight = {steps = 0, missing = 0, placeholders = 0, longest_step = 0, leads = {}}
+flight = {steps = 0, missing = 0, placeholders = {}, longest_step = 0, leads = {}}
 local HEIGHT, LOOK_AHEAD, STRIDE, FURTHEST, STEEPEST = 28, 96, 8, 240, 0.5
 local player, ahead, speed, start, began, last
 
@@ -79,5 +79,8 @@ minetest.register_globalstep(function()
 end)
 
 minetest.register_on_generated(function(low)
-	flight.placeholders = flight.placeholders + (start and minetest.get_node(low).name == "worldbake:pending" and 1 or 0)
+	if start and minetest.get_node(low).name == "worldbake:pending" then
+		local way = vector.add(low, 40) - player:get_pos()
+		table.insert(flight.placeholders, {(last - began) / 1e6, math.hypot(way.x, way.z)})
+	end
 end)

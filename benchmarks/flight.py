@@ -97,7 +97,9 @@ def main() -> None:
     print(f"flew {distance:,.0f} nodes in {report['seconds']:.0f} s: {distance / report['seconds']:.1f} a second")
     print("heading {:.0f}°, to x = {x:.0f}, z = {z:.0f}".format(-math.degrees(yaw) % 360, **report["position"]))
     print(f"regions grown                  {grown}")
-    print(f"mapchunks made before their land had come  {report['placeholders']:.0f}")
+    print(f"mapchunks made before their land had come  {len(report['placeholders'] or ())}")
+    for when, away in (report["placeholders"] or ())[:10]:
+        print(f"  after {when:.0f} s, {away:.0f} nodes from the player")
     print(f"steps with no ground under the player      {report['missing']:.0f} of {report['steps']:.0f}")
     print(f"lead in nodes: least {leads.min():.0f}, median {np.median(leads):.0f}")
     print(f"the server's longest step      {report['longest_step']:.2f} s")

@@ -7,7 +7,7 @@ local SIDE = columns.SIDE
 -- The game asks for land this far from a player. Fetching further leaves time for the service to grow it.
 local DEMAND = 16 * math.min(tonumber(minetest.settings:get("max_block_generate_distance")) or 10, 40)
 local RADIUS, AHEAD_SECONDS, TOP_SPEED = DEMAND + math.min(DEMAND, 160), 10, 40
-local SCOUT_SECONDS, SCOUT_REACH = 60, 1200 -- growing a new region may take a busy machine half a minute
+local SCOUT_SECONDS, SCOUT_REACH, SCOUT_STRIDE = 60, 1200, 240 -- a busy machine may take half a minute to grow a region
 local AT_ONCE = 6 -- the game makes 8 requests at a time
 local BACKGROUND = 3 * RADIUS -- the rank of work that nobody is waiting for
 local PLAN_SECONDS, GROWING_SECONDS, AWAY_SECONDS, REFUSED_SECONDS = 0.25, 0.5, 2, 10
@@ -92,15 +92,16 @@ local function add_near(distances, position, extra)
 	end
 end
 
--- Adds a few columns far ahead of a fast player, so that the service grows their regions in good time.
+-- Adds a few columns far ahead of a fast player, so that the service grows their regions in good time, nearest first.
 local function add_scouts(distances, position, velocity)
 	local speed = math.hypot(velocity.x, velocity.z)
-	local reach = math.min(speed * SCOUT_SECONDS, SCOUT_REACH)
-	for side = -1, reach > RADIUS and 1 or -2 do
+	for reach = 2 * SCOUT_STRIDE, math.min(speed * SCOUT_SECONDS, SCOUT_REACH), SCOUT_STRIDE do
 		local east, north = velocity.x / speed, velocity.z / speed
-		local key = columns.key_at(vector.offset(position, east * reach + north * side * RADIUS, 0, north * reach - east * side * RADIUS))
-		if not distances[key] and needs_service(key) then
-			distances[key] = BACKGROUND
+		for side = -RADIUS, RADIUS, RADIUS do
+			local key = columns.key_at(vector.offset(position, east * reach + north * side, 0, north * reach - east * side))
+			if not distances[key] and needs_service(key) then
+				distances[key] = BACKGROUND + reach
+			end
 		end
 	end
 end
@@ -163,7 +164,7 @@ minetest.register_globalstep(function(seconds)
 		next_plan = clock + PLAN_SECONDS
 		local keys, distances = make_plan()
 		for _, key in ipairs(keys) do
-			local is_slow = state.stale[key] or distances[key] == BACKGROUND -- these leave room for the land that is near
+			local is_slow = state.stale[key] or distances[key] >= BACKGROUND -- these leave room for the land that is near
 			if busy_count < (service.is_away and 1 or is_slow and AT_ONCE / 2 or AT_ONCE) then
 				start(key)
 			end
