@@ -105,6 +105,7 @@ def test_an_elevation_file_is_kept_with_its_sidecars_and_its_position(tmp_path, 
         keys["landscape.encoding"] = "terrarium"
     with bake(path, folder := tmp_path / "world", overrides=keys) as world:
         kept = [one.name for one in world.manifest.provenance.inputs["landscape.file"]]
+        assert world.manifest.georeference.crs
     assert kept == [name, *["hill.prj"] * (path.suffix == ".asc")]
     expected = current(folder)
     shutil.rmtree(tmp_path / "given")

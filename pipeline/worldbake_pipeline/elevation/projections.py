@@ -44,7 +44,8 @@ def read_prj(path: Path) -> tuple[str | None, str | None]:
         with rasterio.open(Path(folder, "a.asc"), driver="AAIGrid") as grid:
             crs = grid.crs
         try:
-            crs = rasterio.crs.CRS.from_wkt(text)  # lossless for the newer form
+            code = re.fullmatch(r"(?i)epsg:(\d{1,6})", text)  # as people write one by hand
+            crs = rasterio.crs.CRS.from_epsg(code[1]) if code else rasterio.crs.CRS.from_wkt(text)  # which is lossless
         except ValueError:
             crs = crs if crs and (crs.is_geographic or crs.is_projected) else None
     unit = re.search(r"(?im)^zunits\s+(?!no\b)(\w+)", text)
