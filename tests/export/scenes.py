@@ -35,4 +35,6 @@ def with_voxels(world, window, blocks, meta, palette=None):
 
 def resized(world, **facts):
     """The world with altered manifest fields, to test limits that are checked before any read."""
+    if "size" in facts:  # in one region, so that it counts as all baked
+        facts |= {"region_size": 1 << 17, "regions": world.manifest.regions[:1]}
     return World(world.path, world.manifest.model_copy(update=facts))

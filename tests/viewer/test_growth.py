@@ -16,10 +16,18 @@ def baked(service, name):
     return [region[:2] for region in service.http.get(f"/v1/worlds/{name}").json()["baked"]]
 
 
+def finished_picture(visit):
+    """Tiles fade in after they have loaded."""
+    visit.page.wait_for_function(
+        "() => [...document.querySelectorAll('.leaflet-tile')].every((tile) => tile.style.opacity === '1')", polling=30
+    )
+    return visit.picture()
+
+
 def test_the_map_shows_unbaked_land_and_grows_an_area_that_is_dragged_out(visit, service, partial_island):
     copy_world(partial_island, service, "dragged")
     page = visit.open(service, world="dragged", x=512, z=256, zoom=2)  # a pixel is a cell
-    before = visit.picture()
+    before = finished_picture(visit)
     assert before[:100, 140:].std(axis=(0, 1)).min() > 1, "the planned land has its relief"
     box = page.locator("main").bounding_box()
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -37,7 +45,7 @@ def test_the_map_shows_unbaked_land_and_grows_an_area_that_is_dragged_out(visit,
     expect(page.get_by_text("Nothing is left to bake there.")).to_be_visible()
     visit.settle()
     assert baked(service, "dragged") == [[256, 0], [0, 256], [256, 256], [512, 256]]
-    change = np.abs(visit.picture() - before).mean(axis=2)
+    change = np.abs(finished_picture(visit) - before).mean(axis=2)
     assert change[140:, 140:].mean() > 10 and change[:100, :100].max() == 0
     page.get_by_label("Layer").select_option("plants")  # the backdrop lacks it, and no tile may be refused
     visit.settle()

@@ -168,7 +168,8 @@ def test_schedules_come_from_a_file_and_keep_their_pause(make_client, tmp_path):
     path = tmp_path / "schedules.toml"
     path.write_text(examples)
     client = make_client(schedules=path)
-    assert [one["name"] for one in client.get("/v1/schedules").json()["schedules"]] == ["arena-reset", "nightly"]
+    names = [one["name"] for one in client.get("/v1/schedules").json()["schedules"]]
+    assert names == ["arena-reset", "nightly", "wilderness"]
     assert client.delete("/v1/schedules/nightly").status_code == 409
     client.post("/v1/schedules/nightly/pause")
     path.write_text(examples.partition("[arena-reset]")[0])

@@ -136,7 +136,7 @@ def test_pruning_spares_the_revision_of_a_request_in_flight(client, folder, monk
 
 
 def test_a_world_has_one_writer(client, folder, monkeypatch):
-    monkeypatch.setattr("worldbake_api.routes.revisions.LOCK_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr("worldbake_api.edit_queue.LOCK_TIMEOUT_SECONDS", 0.1)
     with open_for_writing(folder):
         assert client.post(f"{WORLD}/rollback", json={"revision": 1}).status_code == 409
         assert client.post(f"{WORLD}/prune", json={"keep": 1}).status_code == 409
