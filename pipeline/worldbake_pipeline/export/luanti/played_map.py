@@ -4,7 +4,7 @@ import functools
 import logging
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -108,12 +108,14 @@ class LuantiMap(SavedMap):
 
     def players(self) -> list[Position]:
         """The node at each player's feet."""
-        backend, found = read_settings(self.folder / "world.mt").get("player_backend", "files"), []
+        backend, found = (
+            read_settings(self.folder / "world.mt").get("player_backend", "files"),
+            list[Sequence[str | float]](),
+        )
         if backend == "sqlite3" and (path := self.folder / "players.sqlite").exists():
             with transaction(path) as database:
                 if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'player'").fetchone():
-                    found = database.execute("SELECT posX, posY, posZ FROM player WHERE posX + posY + posZ NOT NULL")
-                    found = found.fetchall()
+                    found += database.execute("SELECT posX, posY, posZ FROM player WHERE posX + posY + posZ NOT NULL")
         elif backend == "files":
             positions = (read_settings(path).get("position", "") for path in (self.folder / "players").glob("*"))
             found = [re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", position) for position in positions]

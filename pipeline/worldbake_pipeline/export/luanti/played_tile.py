@@ -79,7 +79,7 @@ class PlayedMapblocks:
         self._base_blocks, self._played_blocks = self._blocks(base), self._blocks(played)
 
     def _ids(self, block: Mapblock) -> Array:
-        used, slots = range(0, 256 * len(block.names), 256), block.nodes
+        used, slots = np.arange(len(block.names), dtype=np.int32) * 256, block.nodes
         if block.param2.any():
             used, slots = np.unique(block.nodes.astype(np.int32) * 256 + block.param2, return_inverse=True)
         states = ((block.names[value // 256], value % 256) for value in map(int, used))
@@ -141,7 +141,9 @@ class PlayedMapblocks:
             cells = (Window(self._area.x + SIDE * x, self._area.z + SIDE * z, SIDE, SIDE) for z, x in stacks)
             return set(map(self._terrain.layout.snapped, cells))
 
-        theirs = columns([*self._played_blocks, *unreadable]) - columns(list(self._base_blocks))
+        theirs = columns([*self._played_blocks, *((y, z, x) for y, z, x in unreadable)]) - columns(
+            list(self._base_blocks)
+        )
         return sorted(theirs) if self._terrain.endless else []
 
     def _anchors(self, players: list[Position], shape: tuple[int, ...]) -> Array:

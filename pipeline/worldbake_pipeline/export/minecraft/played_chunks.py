@@ -131,7 +131,7 @@ class ChunkCodec:
         fields, bits = {"palette": nbt.compounds(entries)}, _bits(len(used))
         if len(used) > 1:
             values = np.pad(slots[ids.reshape(-1)], (0, -VOLUME % (64 // bits))).reshape(-1, 64 // bits)
-            fields["data"] = nbt.long_array((values << np.arange(0, 65 - bits, bits, np.uint64)).sum(axis=1))
+            fields["data"] = nbt.long_array((values << np.arange(0, 65 - bits, bits, dtype=np.uint64)).sum(axis=1))
         return nbt.compound(fields)
 
     def encode(self, chunk: Chunk, blocks: dict[int, Array], biomes: list[Tag] | None = None) -> bytes:

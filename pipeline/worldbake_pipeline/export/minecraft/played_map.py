@@ -55,7 +55,7 @@ def _file_name(key: int) -> str:
 
 
 def read_records(folder: Path, keys: list[int]) -> Chunks:
-    found = {}
+    found: Chunks = {}
     for _, group in itertools.groupby(sorted(keys), lambda key: key // SLOTS):
         wanted = list(group)
         with suppress(FileNotFoundError), (folder / _file_name(wanted[0])).open("rb") as file:

@@ -33,7 +33,7 @@ def keys_of(host: Host, columns: list[Window]) -> list[int]:
 def _touched(host: Host, area: Window, keys: Array, played: Chunks, base: Chunks) -> Array:
     """Bool [z, x], for each stack of chunks: whether the game has saved any of it, or somebody is there."""
     saved = [key for key, _ in played.items() ^ base.items()]
-    touched = np.isin(keys, saved).any(axis=0)
+    touched = np.asarray(np.isin(keys, saved).any(axis=0))
     for x, z in host.occupants(area):
         touched[(z - area.z) // SIDE, (x - area.x) // SIDE] = True
     return touched
