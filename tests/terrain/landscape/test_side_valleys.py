@@ -62,7 +62,7 @@ def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
     tiles = [tile for tier in tiled.tiers for tile in tiles_of(tiled, tier)]
     tables = [(task.window, read_streams(tmp_path, record.files["tile"])) for task, record in tiles]
     crossings = sum(np.diff(tile.holds(one["x"], one["z"])[one["edges"]]).sum() for tile, one in tables)
-    assert crossings >= 3, "streams cross the borders"
+    assert crossings >= 5, "streams cross the borders"
     assert network_record(tiled).facts["river_length"] == pytest.approx(rivers["river_length"], rel=0.001)
     assert network_record(tiled).facts["rivers"] == rivers["rivers"]
     one, other = (load_environment(plan) for plan in (whole, tiled))
