@@ -148,11 +148,11 @@ export async function open(root, world, signal) {
   async function check() {
     checking.abort();
     checking = new AbortController();
+    const body = state.body(); // the form may change before the verdict, and only this is checked
     let verdict = { faults: keys.faults() };
     try {
       const stop = AbortSignal.any([signal, checking.signal]);
-      if (!verdict.faults.length)
-        verdict = await send("POST", route`recipes/check`, state.body(), stop, { quiet: true });
+      if (!verdict.faults.length) verdict = await send("POST", route`recipes/check`, body, stop, { quiet: true });
     } catch (error) {
       if (error.status === undefined) throw error;
       if (error.transient) timer = setTimeout(check, 5 * TYPING_MILLISECONDS);
@@ -167,7 +167,7 @@ export async function open(root, world, signal) {
     const scale = lacksFile() ? { size: null, cell_size: null } : { size: verdict.recipe.size.join(" × ") };
     showInherited(baking, { ...verdict.recipe, ...scale });
     state.update({ checked: verdict.recipe });
-    draft.show(lacksFile() ? null : state.body(), NO_FILE);
+    draft.show(lacksFile() ? null : body, NO_FILE);
   }
 
   function follow() {
