@@ -43,7 +43,7 @@ LOCK_WAIT_SECONDS = 600
 
 
 def wait_for_lock(folder: Path) -> AbstractContextManager[object]:
-    """Take the writer's lock once it is free. Baked land is worth waiting with."""
+    """Wait for the writer's lock, where other writers fail at once: the regions are baked already."""
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(WorldBusy),
         wait=tenacity.wait_random(0.01, 0.1),

@@ -25,8 +25,6 @@ from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
 
-NEIGHBOURS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
-
 
 def region_files(plan: Plan, *later: str) -> list[RegionFile]:
     """Each region's file, from the regions stage or from the last of the `later` stages that rewrote it."""
@@ -55,9 +53,8 @@ def _journal_cells(plan: Plan, baked: Coverage) -> Array:
     keys = np.concatenate([np.array(region.facts["journal"], np.int64) for region in plan.records("regions")])
     if baked.complete:
         return keys
-    (x, _, z), last = unpack_keys(keys), np.array(plan.recipe.size) - 1
-    around = [baked.contains((x + east).clip(0, last[0]), (z + south).clip(0, last[1])) for east, south in NEIGHBOURS]
-    return keys[np.logical_and.reduce(around)]
+    x, _, z = unpack_keys(keys)
+    return keys[baked.contains(x, z) & ~baked.at_edge(x, z)]
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
