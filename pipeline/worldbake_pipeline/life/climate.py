@@ -15,7 +15,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, smallness
+from worldbake_pipeline.terrain.geology.relief import RELIEF, smallness
 
 # The layer `temperature` holds quarters of a degree above this.
 COLDEST, QUARTERS = -28, 4

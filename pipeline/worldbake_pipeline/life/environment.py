@@ -15,10 +15,11 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import smallness
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 
 MIN_PITCH = 4  # world cells across a grid cell, unless the global grid is coarser
 # In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.

@@ -15,8 +15,9 @@ from worldbake_pipeline.recipe.features import Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.layers import TILE
+from worldbake_pipeline.terrain.geology.relief import smallness
 from worldbake_pipeline.terrain.hydrology.network import Network
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.landscape.provinces import largeness
 
 SURVEY_SIDE = 512  # of the grid on which distances and land masses are measured

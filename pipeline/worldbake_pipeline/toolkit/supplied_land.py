@@ -12,7 +12,7 @@ from worldbake_pipeline.elevation.regrid import resampler
 from worldbake_pipeline.elevation.void_filling import FilledDem
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.global_grid import relief
+from worldbake_pipeline.terrain.geology.relief import relief
 from worldbake_pipeline.toolkit.blend import HeightFunction, blend
 
 # In cells. A base's sea floor approaches this depth and never passes it, so it fits under the default sea level.

@@ -8,11 +8,12 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import smallness
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable, strahler
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface, monotonic_surface
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table
-from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, grid_step, refinement_step, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, grid_step, refinement_step
 
 WIDEST = 64.0  # cells
 # In grains: the deepest bed, a bank above its water, and the most that a river sinks into its valley.

@@ -10,6 +10,7 @@ from worldbake_pipeline.grids.flow_routing import drained_cells, joined_to_borde
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import relief
 from worldbake_pipeline.terrain.landscape import (
     bedrock,
     cliffs,
@@ -20,7 +21,7 @@ from worldbake_pipeline.terrain.landscape import (
     sea_floor,
     stream_power,
 )
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, relief, sink_lakes
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, sink_lakes
 from worldbake_pipeline.terrain.landscape.guided import SketchGuide
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 from worldbake_pipeline.terrain.landscape.uplift import tectonics

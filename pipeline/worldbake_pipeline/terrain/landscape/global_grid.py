@@ -9,11 +9,10 @@ from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import RELIEF, relief, smallness
 from worldbake_pipeline.terrain.landscape.lake_basins import sink_basins
-from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, land_mass_share, largeness
+from worldbake_pipeline.terrain.landscape.provinces import land_mass_share, largeness
 
-# The default height of the peak, in cells. With the default detail, sea level and voxel height, a block stays a cube.
-RELIEF = 175.0
 FINEST = 2  # world cells across a cell of the finest grid on which valleys are cut
 CELLS_PER_LAKE = 220_000
 # A large world gets up to GREAT_LAKES more, each as large for it as a usual lake is for a world of this side.
@@ -78,16 +77,6 @@ def vertical_error(recipe: SizedRecipe) -> float:
     """The height, in metres, of the false dams that a DEM's errors put in valleys. It grows with the cell size."""
     unit = grain(recipe)
     return unit if recipe.landscape.generated else float(np.clip(0.3 * recipe.cell_size, unit, 20))
-
-
-def smallness(recipe: SizedRecipe) -> float:
-    """1 for a world of full-sized features, and less for one too small to hold them."""
-    return min(1.0, float(np.sqrt(min(recipe.size) / RANGE_SPAN)))
-
-
-def relief(recipe: SizedRecipe) -> float:
-    """The height of generated land's peak, in metres."""
-    return recipe.landscape.relief or RELIEF * smallness(recipe) ** 1.6 * recipe.cell_size
 
 
 def feature_scale(recipe: SizedRecipe) -> float:

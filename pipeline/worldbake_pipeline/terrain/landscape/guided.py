@@ -11,7 +11,7 @@ from worldbake_pipeline.grids.resample import halve, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Lake, Land
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.global_grid import RELIEF, relief, smallness
+from worldbake_pipeline.terrain.geology.relief import RELIEF, relief, smallness
 from worldbake_pipeline.terrain.landscape.uplift import PLAINS, Tectonics, shoreline, tectonics, without_ponds
 from worldbake_pipeline.terrain.sketch import coasts
 from worldbake_pipeline.terrain.sketch.drainage import DrawnDrainage, DrawnLake

@@ -14,9 +14,8 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample, warp
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import RANGE_SPAN
 
-# A world wider than this many cells gets more ranges, not broader and flatter ones.
-RANGE_SPAN = 2048
 # Provinces are broad, so they are laid out on a grid of about this side.
 SIDE = 256
 # A plateau's height as a share of the peak's, and the cells that a river drains before it cuts through one.

@@ -12,9 +12,10 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import RANGE_SPAN
 from worldbake_pipeline.terrain.landscape.continents import continental_coast
 from worldbake_pipeline.terrain.landscape.lesser_ranges import lesser_ranges
-from worldbake_pipeline.terrain.landscape.provinces import RANGE_SPAN, largeness, provinces
+from worldbake_pipeline.terrain.landscape.provinces import largeness, provinces
 
 # The uplift of the plains, as a share of that of the highest ranges.
 PLAINS = 0.045
