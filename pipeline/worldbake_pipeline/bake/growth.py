@@ -84,7 +84,9 @@ class Grower:
     def _base_plan(self, manifest: Manifest) -> Plan:
         """The plan for a revision, without regions. It is made again only after a rebake, a restore or an upgrade."""
         land = current_land(manifest)
-        identity = hash_json(manifest.ground, manifest.recipe, land.model_dump(exclude={"streams", "edges"}))
+        identity = hash_json(
+            manifest.ground, manifest.recipe, land.model_dump(exclude={"streams", "edges", "pieces", "pieces_key"})
+        )
         with self._planning:
             if identity not in self._plans:
                 self._plans = {identity: self._new_plan(manifest)}

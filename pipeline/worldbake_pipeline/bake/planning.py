@@ -22,6 +22,7 @@ from worldbake_pipeline.bake.stages import (
     spawn,
     spring_clearance,
     streams,
+    towns,
 )
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
 from worldbake_pipeline.bake.stages.sources import SOURCES
@@ -126,7 +127,9 @@ def make_plan(
     shaping = f"seed size cell_size landscape geology masks shaping lakes {rain}"
     land = add("landscape", landscape.run, shaping, gdal_versions(recipe))
     network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land)
-    add("spawn", spawn.run, spawn.USES, network)
+    start = add("spawn", spawn.run, spawn.USES, network)
+    if "towns" in kept.stages if kept else towns.has_towns(recipe):
+        add("towns", towns.run, towns.USES, start)
     if tiers := refinement_tiers(recipe) if refined else []:
         earlier_streams = (
             [kept.closed_regions, [stored.sha256 for stored in kept.earlier_streams]] if kept else [[], []]
@@ -146,6 +149,8 @@ def make_plan(
     earlier_edges = hash_json([stored.sha256 for stored in kept.earlier_edges.values()] if kept else [])
     results = {name: stage.key for name, stage in stages.items()}
     results |= {"valleys": valleys, "environment": ground, "earlier_edges": earlier_edges}
+    results["earlier_pieces"] = hash_json([stored.sha256 for stored in kept.earlier_pieces.values()] if kept else [])
+    results.setdefault("towns", "")
     keys = _step_keys(recipe, table, layers, results)
     steps_keys = chain_keys(table, keys.own, keys.sources)
     guessed = [] if kept else areas or areas_of_bake(recipe, folder.absolute(), None)

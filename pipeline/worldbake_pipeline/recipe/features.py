@@ -110,6 +110,9 @@ class Site(Disc):
 
     kind: Literal["site"]
     height: float | None = Field(None, ge=-12_000, le=100_000, description="Metres. Unset: the ground's median.")
+    town: bool = Field(
+        False, exclude_if=lambda town: not town, description="Whether a town is built on it, under the site's name."
+    )
 
 
 class Mound(DrawnFeature):

@@ -4,6 +4,7 @@ A loaded recipe holds every definition in full, so a world keeps those that it w
 """
 
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -20,17 +21,26 @@ from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, 
 TABLES = ("blocks", "biomes", "species", "ores")
 
 
-def _entry(table: str, name: str, keys: Any) -> Any:
+def _entry(folder: str, table: str, name: str, keys: Any) -> Any:
     """One definition: the built-in one of that name, then its `file`, then its own keys."""
     keys = keys.model_dump() if isinstance(keys, BaseModel) else keys
     if not isinstance(keys, dict):
         return keys
-    merged = bundled_table(table).get(name, {})
+    merged = bundled_table(folder + table).get(name, {})
     if (file := keys.get("file")) is not None:
         if not isinstance(file, str) or Path(file).suffix.lower() not in documents.SUFFIXES:
             raise InputError(f"{table}.{name}.file: must end in one of {', '.join(documents.SUFFIXES)} (got {file})")
         merged = merge_tables(merged, documents.read(Path(file)))
     return merge_tables(merged, {key: value for key, value in keys.items() if key != "file"})
+
+
+def with_built_in(data: dict[str, Any], names: Iterable[str], folder: str = "") -> dict[str, Any]:
+    """A section's keys, with each of some tables merged into the one of that name in a `folder` of config/."""
+    tables = {table: data.get(table, {}) for table in names if isinstance(data.get(table, {}), dict)}
+    return data | {
+        table: {name: _entry(folder, table, name, own.get(name, {})) for name in bundled_table(folder + table) | own}
+        for table, own in tables.items()
+    }
 
 
 class LifeSettings(Settings):
@@ -46,13 +56,7 @@ class LifeSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _merge_with_built_in(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        tables = {table: data.get(table, {}) for table in TABLES if isinstance(data.get(table, {}), dict)}
-        return data | {
-            table: {name: _entry(table, name, own.get(name, {})) for name in {**bundled_table(table), **own}}
-            for table, own in tables.items()
-        }
+        return with_built_in(data, TABLES) if isinstance(data, dict) else data
 
     def _check_reference(self, where: str, name: str | None, table: str, *kinds: str) -> None:
         known = getattr(self, table)

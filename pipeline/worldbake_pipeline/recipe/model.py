@@ -15,6 +15,7 @@ from worldbake_pipeline.recipe.landscape import LandscapeSettings, implied_defau
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.places import Area, Spawn
 from worldbake_pipeline.recipe.read_options import Increasing, both_sides
+from worldbake_pipeline.recipe.towns import TownSettings, wild
 from worldbake_pipeline.recipe.water import DeltaSettings, LakeSettings, RiverSettings, WeatherSettings
 from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
@@ -186,6 +187,7 @@ class Recipe(Settings):
     splat: SplatSettings = SplatSettings()
     voxels: VoxelSettings = VoxelSettings()
     life: LifeSettings = Field(default_factory=built_in_life)
+    towns: TownSettings = Field(default_factory=wild)
     fluids: FluidSettings = FluidSettings()
     steps: tuple[Annotated[str, Field(pattern=f"^{STEP_NAME}$")], ...] = Field(
         (), max_length=32, description="Steps that installed packages offer, by their names. They run in this order."
@@ -207,6 +209,11 @@ class Recipe(Settings):
     def _split_steps(cls, names: Any) -> Any:
         """`--set steps=drifts,ruins` is text."""
         return names.replace(",", " ").split() if isinstance(names, str) else names
+
+    @field_validator("towns", mode="before")
+    @classmethod
+    def _towns_as_switch(cls, towns: Any) -> Any:
+        return {"enabled": towns} if isinstance(towns, bool | str) else towns
 
     @field_validator("size", "drawn_size", mode="before")
     @classmethod

@@ -9,8 +9,9 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages import refinement
+from worldbake_pipeline.bake.stages.pieces import PieceSource, keep_pieces
 from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
-from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources
 from worldbake_pipeline.bake.steps.evaluator import steps_between
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
@@ -21,11 +22,12 @@ from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.store.format.land import LAND, KeptLand, KeptStage, StreamFile, corner_name, corner_of
 from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.network import datasets_of, read_streams
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
-GLOBAL_STAGES = ("landscape", "rivers", "spawn", "environment", "earthworks")
+GLOBAL_STAGES = ("landscape", "rivers", "spawn", "towns", "environment", "earthworks")
 
 
 def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
@@ -42,6 +44,11 @@ def code_keys() -> tuple[str, str]:
     return (streams := code_key(refinement.run)), hash_json(streams, steps, sources)
 
 
+@functools.cache
+def pieces_key() -> str:
+    return hash_json([code_key(source.load) for source in SOURCES.values() if source.has_pieces])
+
+
 def current_land(manifest: Manifest) -> KeptLand:
     """A world's `land` as the running code sees it: whatever other code has made is earlier."""
     assert manifest.land
@@ -53,6 +60,8 @@ def current_land(manifest: Manifest) -> KeptLand:
     if land.ground_key != ground_key:
         edges = land.earlier_edges | land.edges
         land = land.model_copy(update={"ground_key": ground_key, "edges": {}, "earlier_edges": edges})
+    if land.pieces and land.pieces_key != pieces_key():
+        land = land.model_copy(update={"pieces": {}, "earlier_pieces": land.earlier_pieces | land.pieces})
     return land
 
 
@@ -96,6 +105,18 @@ def _keep_edges(plan: Plan, kept: Mapping[str, StoredFile]) -> dict[str, StoredF
     return {name: stored for name, stored in kept.items() if is_open(name)} | copies
 
 
+def _keep_pieces(plan: Plan, land: KeptLand) -> dict[str, object]:
+    """The fields of `KeptLand` that change with the pieces of the plan's regions."""
+    if "towns" not in plan.stages:
+        return {}
+    corners = [(one.x, one.z) for one in (*(plan.growing.regions if plan.growing else ()), *plan.regions)]
+    with open_sources(plan) as source:
+        owners: list[PieceSource] = [source(name) for name, spec in SOURCES.items() if spec.has_pieces]
+        near = (piece for owner in owners for region in plan.regions for piece in owner.pieces_near(region))
+        new = keep_pieces(plan, near, Coverage(corners, plan.recipe.region_size, plan.window).covers)
+    return {"pieces": land.pieces | new, "pieces_key": pieces_key()}
+
+
 def keep_land(plan: Plan) -> KeptLand | None:
     """Copy out of the bake's cache what the world needs once the plan's regions are in it, if anything."""
     if not plan.is_partial and (plan.joins_streams or not plan.tiers):
@@ -107,7 +128,8 @@ def keep_land(plan: Plan) -> KeptLand | None:
         for task in plan.stages[tier.stage].tasks
         if (name := tile_name(tier, task.window)) not in land.streams
     }
-    return land.model_copy(update={"streams": land.streams | streams, "edges": _keep_edges(plan, land.edges)})
+    changes = {"streams": land.streams | streams, "edges": _keep_edges(plan, land.edges)}
+    return land.model_copy(update=changes | _keep_pieces(plan, land))
 
 
 def kept_records(folder: Path, land: KeptLand) -> dict[str, TaskRecord]:

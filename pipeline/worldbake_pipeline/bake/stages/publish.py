@@ -77,6 +77,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         surveys=plan.record("earthworks").facts["surveys"],
         spawn=plan.record("spawn").facts["spawn"],
         network=network.files["network"],
+        towns=plan.record("towns").files["towns"] if "towns" in plan.stages else None,
         regions=tuple(region_files(plan, "spring_clearance", "settle")),
         land=land,
         backdrop=store_backdrop(plan) if plan.is_partial else None,

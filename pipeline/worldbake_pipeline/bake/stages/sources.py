@@ -19,6 +19,7 @@ class SourceSpec(NamedTuple):
     load: Callable[[Plan], Any]
     results: str = ""  # what it reads: stages, or `valleys` (refined ground and streams) or `earlier_edges`
     uses: str = ""  # the recipe's keys that it reads, besides those that these stages read
+    has_pieces: bool = False  # whether it is a `PieceSource`. Its `results` must then have `earlier_pieces`.
 
 
 def load_earthworks(plan: Plan) -> Earthworks:

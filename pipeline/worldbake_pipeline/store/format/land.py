@@ -5,7 +5,7 @@ Regions and tiles are named "X_Z", by their first cell.
 
 from collections.abc import Iterator
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_pipeline.store.files import StoredFile
 
@@ -51,6 +51,11 @@ class KeptLand(BaseModel):
     edges: dict[str, StoredFile] = {}  # by region, for each that borders on unbaked land
     earlier_edges: dict[str, StoredFile] = {}  # those that other code made
 
+    # The towns and roads that reach from baked into unbaked land. See `bake/stages/pieces.py`.
+    pieces_key: str = Field("", exclude_if=lambda value: not value)  # of the code that made `pieces`
+    pieces: dict[str, StoredFile] = Field({}, exclude_if=lambda value: not value)
+    earlier_pieces: dict[str, StoredFile] = Field({}, exclude_if=lambda value: not value)
+
     @property
     def stream_files(self) -> list[StreamFile]:
         """All streams, in the order in which they were made or could have been: coarsest tier first, then in rows."""
@@ -67,3 +72,4 @@ class KeptLand(BaseModel):
         for stage in self.stages.values():
             yield from stage.files.values()
         yield from (*self.stream_files, *self.edges.values(), *self.earlier_edges.values())
+        yield from (*self.pieces.values(), *self.earlier_pieces.values())

@@ -121,6 +121,7 @@ class Manifest(BaseModel):
     backdrop: Backdrop | None = Field(None, exclude_if=_is_none)
     growths: tuple[int, ...] = Field((), exclude_if=lambda value: not value)  # see `history/growths.py`
     ground_limits: StoredFile | None = Field(None, exclude_if=_is_none)  # for a real place; see `check.survey`
+    towns: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/towns.py`
     _uncompacted: Uncompacted | None = None
 
     @property

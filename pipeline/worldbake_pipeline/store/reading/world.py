@@ -20,6 +20,7 @@ from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, VOXEL
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.format.patches import Overlay
+from worldbake_pipeline.store.format.towns import read_towns
 from worldbake_pipeline.store.reading.backdrop import BackdropReader
 from worldbake_pipeline.store.reading.chunks import ChunkIndexes, ChunkReader
 from worldbake_pipeline.store.reading.coverage import Coverage
@@ -244,6 +245,11 @@ class World:
     def deltas(self) -> dict[str, Array]:
         """A column for each attribute of a delta."""
         return self._table("deltas/")
+
+    @property
+    def towns(self) -> list[dict[str, Any]]:
+        """Every town, baked or not: its `name`, `kind` and `radius`, and the `x` and `z` near which its square lies."""
+        return [site._asdict() for site in read_towns(self.path, self.manifest.towns)] if self.manifest.towns else []
 
     def close(self) -> None:
         """Close the open files, and let this revision be pruned. Until it is pruned, a read reopens them."""
