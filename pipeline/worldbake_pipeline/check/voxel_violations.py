@@ -10,8 +10,9 @@ from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
 
 # The maps in a stack: the y of the ground, of the water, of the highest voxel that may be a cave, and of the highest
-# that is far enough from water; `water_kind`; and whether the column is altered, near an altered one, or bridged.
-GROUND, WATER, HOLLOW, SEALED, KIND, ALTERED, DISTURBED, BRIDGED = range(8)
+# that is far enough from water; `water_kind`; whether the column is altered, near an altered one, or bridged; and the
+# lowest and highest y of any structure.
+GROUND, WATER, HOLLOW, SEALED, KIND, ALTERED, DISTURBED, BRIDGED, BUILT_FROM, BUILT_TO = range(10)
 VIOLATIONS = (
     "a block is not in the palette",
     "blocks and water_meta disagree on where water is",
@@ -112,8 +113,9 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                 holds_fluid[z, x] |= fluid != 0
                 kind, hollow, buried = maps[KIND, z, x], np.int64(maps[HOLLOW, z, x]), _up_to(ground, cy)
                 on_bridge = solid & ~_up_to(water + 1, cy) if maps[BRIDGED, z, x] else 0
-                as_baked = 0 if maps[ALTERED, z, x] else ALL & ~on_bridge
-                undisturbed = 0 if maps[DISTURBED, z, x] else ALL
+                built = _up_to(np.int64(maps[BUILT_TO, z, x]), cy) & ~_up_to(np.int64(maps[BUILT_FROM, z, x]) - 1, cy)
+                as_baked = 0 if maps[ALTERED, z, x] else ALL & ~on_bridge & ~built
+                undisturbed = 0 if maps[DISTURBED, z, x] else ALL & ~built
                 holes = as_baked & ~solid & buried & (~_up_to(hollow, cy) | plant | (cy == 0))
                 near_water = 0
                 if holes and hollow > 0:
@@ -127,7 +129,7 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                     (fluid ^ (full | other)) | (full & other),
                     (as_baked & solid & ~buried) | (holes & ~near_water),
                     as_baked & ~buried & (source ^ _up_to(water, cy)),
-                    fluid & ~buried if kind == DRY else 0,
+                    fluid & ~buried & ~built if kind == DRY else 0,
                     0,
                     as_baked & source & over_leak,
                     as_baked & buried & solid & low if kind != DRY and kind != OTHER else 0,

@@ -8,10 +8,13 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.bit_planes import PLANES, PLANT, PlaneReader, block_classes
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.restless import moving_cells
+from worldbake_pipeline.check.structures import StructureCheck, structure_spans
 from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.check.voxel_violations import (
     ALTERED,
     BRIDGED,
+    BUILT_FROM,
+    BUILT_TO,
     DISTURBED,
     GROUND,
     HOLLOW,
@@ -32,6 +35,7 @@ from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.format import layers
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.life import plant_block_ids, world_species
+from worldbake_pipeline.store.reading.structures import Listed, read_structures
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
@@ -50,6 +54,7 @@ class VoxelCheck:
     def __init__(self, world: World) -> None:
         self._world, self._scale, self._classes = world, world_scale(world.manifest), block_classes(world)
         self._rules = compile_rules(world_catalogue(world.manifest)) if is_active(world.manifest) else None
+        self._structures = StructureCheck(world)
         self._has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
         ids, species = plant_block_ids(world.manifest), world_species(world.manifest)
         self._has_blocks = np.zeros(256, np.bool_)  # by the value of `plants`: false where its block fell back to air
@@ -69,7 +74,7 @@ class VoxelCheck:
         saved = regions_of(self._world).read_map(layers.AS_BAKED, tile.window)
         return self._tops(*baked_surface_maps(saved, *(tile.inner(tile.maps[name]) for name in SURFACE_MAPS)))[0]
 
-    def _columns(self, tile: MapWindow) -> Array:
+    def _columns(self, tile: MapWindow, structures: list[Listed]) -> Array:
         """The stack of maps that `count_violations` takes."""
         maps, around = tile.maps, self._around(tile.window)
         kind, altered = maps["water_kind"], regions_of(self._world).read_around(layers.ALTERED, around) > 0
@@ -77,8 +82,9 @@ class VoxelCheck:
         under_water = (water >= 0) & ~altered[tile.around.within(around)]
         beds = np.where(under_water, ground - np.int16(SEAL), np.int16(self._world.voxel_height))
 
-        columns = np.zeros((BRIDGED + 1, *tile.window.shape), np.int16)
+        columns = np.zeros((BUILT_TO + 1, *tile.window.shape), np.int16)
         columns[GROUND], columns[WATER], columns[KIND] = tile.inner(ground), tile.inner(water), tile.inner(kind)
+        columns[BUILT_FROM:] = structure_spans(structures, tile.window, columns[GROUND])
         columns[SEALED] = tile.inner(focal_min(beds, SEAL - 1))
         if self._has_caves:
             columns[HOLLOW] = np.minimum(columns[GROUND] - 1 + maps["cave_mouth"], columns[SEALED])
@@ -114,7 +120,12 @@ class VoxelCheck:
             found.add_where("plants lists a plant that the voxels lack", wrong, tile.window)
 
     def check(self, found: Violations, tile: MapWindow, reader: PlaneReader) -> None:
-        window, around, columns = tile.window, self._around(tile.window), self._columns(tile)
+        window, around = tile.window, self._around(tile.window)
+        structures = read_structures(self._world.path, self._world.manifest, window)
+        for entry in structures:
+            if window.holds(max(entry["x"], 0), max(entry["z"], 0)):
+                self._structures.check(found, entry)
+        columns = self._columns(tile, structures)
         ground = self._baked_ground(tile) if columns[ALTERED].any() else columns[GROUND]
         planes = reader.read(around, 1 + max(int(y.max()) for y in (ground, columns[GROUND], columns[WATER])))
         misfit = (columns[GROUND] < 1) | (columns[GROUND] >= self._world.voxel_height)

@@ -42,7 +42,7 @@ MOUTH_COLOURS = (KIND_COLOURS[0], (0, 0, 0))
 GROUND_COLOURS = (*(MATERIALS[n] for n in (2, 0, 4, 5)), (90, 92, 104), (170, 150, 104), (52, 110, 190))
 COLOURS_BY_VALUE = {"water_kind": KIND_COLOURS, "ground_type": GROUND_COLOURS, "cave_mouth": MOUTH_COLOURS}
 # A zone alone, a site, a road, a bridge and a ford.
-BUILT_COLOURS = ((190, 200, 140), (230, 170, 60), (90, 80, 70), (200, 60, 50), (70, 140, 220))
+BUILT_COLOURS = ((190, 200, 140), (230, 170, 60), (90, 80, 70), (200, 60, 50), (70, 140, 220), (120, 60, 140))
 # By level: none, flowing in warm colours so that it stands out, source.
 LEVEL_COLOURS = ((226, 222, 208), *((255, 60 + 20 * level, 30) for level in range(1, 8)), (52, 110, 190))
 

@@ -48,6 +48,7 @@ def landscape_maps(plan: Plan, names: Sequence[str]) -> dict[str, Array]:
     sources = {
         "network": Waterways(network, SegmentIndex(network.rivers, recipe.cell_size, step), 1),
         "stride": step,
+        "survey": None,
         "environment": environment,
         "earthworks": load_earthworks(plan),
         "warmth": load_warmth(plan),

@@ -2,7 +2,8 @@
 
 A rebake runs only the steps whose *stamp* has changed, and patches the region's last file. A stamp is a hash of a
 step's own key, its window, and what it reads. A layer counts by its contents, so a change that leaves this
-region's `splat` the same goes no further. Local features count only where they touch the step's window.
+region's `splat` the same goes no further, and so do the structures. Local features count only where they touch the
+step's window.
 """
 
 from collections.abc import Sequence
@@ -14,12 +15,15 @@ from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import hash_json, value_name
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.life.structures.placed import Placed, digest_placed
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrite_region, write_region
+from worldbake_pipeline.store.reading.structures import structure_tables
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 
 Facts = dict[str, Any]
@@ -35,6 +39,10 @@ def _map_layers(plan: Plan) -> dict[str, Layer]:
     return {value_name(name): layer for name, layer in plan.layers.items() if not layer.voxels}
 
 
+def _digest(value: Array | list[Placed]) -> str:
+    return digest_placed(value) if isinstance(value, list) else f"{digest(value):x}"
+
+
 def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
     """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
     stamps, digests, stored = dict[str, str](), dict[str, str](), _map_layers(plan)
@@ -46,13 +54,13 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
                 inputs.append(" ".join(earthwork.key for earthwork, _ in nearby))
             elif (producer := steps.producers[step.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
-            elif name not in stored:
+            elif name not in stored and name != "placed":
                 inputs.append(stamps[producer.name])
             else:
                 if (output := f"{producer.name} {name}") not in digests:
                     is_unchanged = earlier["stamps"].get(producer.name) == stamps[producer.name]
                     known = is_unchanged and earlier["digests"].get(output)
-                    digests[output] = known or f"{digest(steps.output(producer, name)):x}"
+                    digests[output] = known or _digest(steps.output(producer, name))
                 inputs.append(digests[output])
         stamps[step.name] = hash_json(plan.keys.own[step.name], steps.windows[step.name], inputs)
     return stamps, digests
@@ -72,10 +80,11 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     def is_stale(name: str) -> bool:
         return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
 
-    if last is None or all(map(is_stale, ("height", "voxels"))):
+    listed = hash_json(steps["listed"]) if is_stale("listed") else earlier["listed"]
+    if last is None or all(map(is_stale, ("height", "voxels"))) or listed != earlier["listed"]:
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
-        chunks = steps["voxels"].chunks(steps.region)
-        stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks)
+        chunks, tables = steps["voxels"].chunks(steps.region), structure_tables(steps["listed"])
+        stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks, tables)
     else:
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
         stored = _renumber_for_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
@@ -83,7 +92,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
             chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
             stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
     facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
-    facts |= {"stamps": stamps, "digests": digests, "palette": recipe_catalogue(plan.recipe).palette}
+    facts |= {"stamps": stamps, "digests": digests, "listed": listed, "palette": recipe_catalogue(plan.recipe).palette}
     files: dict[str, StoredFile] = {"region": stored}
     if plan.keeps_edges:
         known = last.files.get("edge") if last and not any(map(is_stale, EDGE_VALUES)) else None
@@ -93,7 +102,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     figures = [name for step in plan.table for name in step.facts.split()]
-    wanted = [*_map_layers(plan), "voxels", *EDGE_VALUES, *figures]
+    wanted = [*_map_layers(plan), "voxels", "listed", *EDGE_VALUES, *figures]
     key = region_key(last_file_key(plan), task.window)
     with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None

@@ -11,14 +11,16 @@ from worldbake_pipeline.bake.stages.environment import load_environment, load_ov
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
+from worldbake_pipeline.bake.stages.survey import load_survey
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 
 class SourceSpec(NamedTuple):
-    load: Callable[[Plan], Any]
+    load: Callable[..., Any]  # takes the plan
     results: str = ""  # what it reads: stages, or `valleys` (refined ground and streams) or `earlier_edges`
     uses: str = ""  # the recipe's keys that it reads, besides those that these stages read
+    takes_sources: bool = False  # whether `load` also takes the function that loads the others
     has_pieces: bool = False  # whether it is a `PieceSource`. Its `results` must then have `earlier_pieces`.
 
 
@@ -41,6 +43,7 @@ SOURCES = {
     "earlier_edges": SourceSpec(lambda _: None, "earlier_edges"),  # `open_sources` supplies any that there are
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),
+    "survey": SourceSpec(load_survey, "landscape rivers valleys environment earthworks", "climate life.biomes", True),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
     "palette": SourceSpec(load_block_ids, "", "life.blocks"),
     "stride": SourceSpec(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher
@@ -57,7 +60,8 @@ def open_sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
         def source(name: str) -> Any:
             if name == "earlier_edges" and plan.land and plan.land.earlier_edges:
                 return EarlierEdges(plan, source)
-            value = SOURCES[name].load(plan)
+            spec = SOURCES[name]
+            value = spec.load(plan, source) if spec.takes_sources else spec.load(plan)
             return files.enter_context(closing(value)) if hasattr(value, "close") else value
 
         yield source

@@ -1,10 +1,11 @@
 """The steps of a region, in order. Halos, keys and what a rebake can reuse all follow from this table."""
 
-from worldbake_pipeline.bake.steps import earthworks, ground, life, surface, voxels
+from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, voxels
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable
 from worldbake_pipeline.life.caves import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.life.planting import WET_REACH
+from worldbake_pipeline.life.structures.painting import WATER_REACH
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 from worldbake_pipeline.terrain.surface.cover import WEATHER_LAYERS
 
@@ -26,6 +27,9 @@ REGION_STEPS: StepTable = (
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",
         writes="height water_surface water_kind current", uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
     StepSpec("paving", earthworks.paving, reads="height water_kind earthworks stride", writes="height drawn"),
+    StepSpec("siting", structures.siting, reads="survey", writes="placed"),
+    StepSpec("footing", structures.footing, reads="height drawn water_surface placed scale", writes="height drawn",
+        reach=BANK_REACH),
     StepSpec("normals", surface.normals, reads="height stride", writes="normal slopes", uses="cell_size", reach=1),
     StepSpec("soil", surface.soil, reads="height slopes laid beach network", writes="soil", uses=GRAIN),
     StepSpec("climate", life.climate, reads="height warmth stride", writes="temperature", uses="seed"),
@@ -55,6 +59,8 @@ REGION_STEPS: StepTable = (
     StepSpec("foliage", life.foliage, reads="plants ground_top water_top scale palette", writes="foliage",
         uses="seed life.species", reach=FOLIAGE_REACH),
     StepSpec("bridges", earthworks.bridges, reads="drawn earthworks scale palette", writes="decks"),
+    StepSpec("structures", structures.structures, writes="buildings listed journal", uses="life.blocks",
+        reads="placed ground_top water_top hollows journal scale palette region", reach=WATER_REACH),
     StepSpec("strata", voxels.strata, writes="voxels", uses="voxels.soil life.biomes",
         reads="ground_top water_top material biome sediment rock hollows foliage decks flow palette"),
 )

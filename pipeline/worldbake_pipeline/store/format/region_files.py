@@ -79,9 +79,15 @@ def _image(x: int, z: int, datasets: Datasets) -> bytes:
 
 
 def write_region(
-    folder: Path, window: Window, maps: Mapping[Layer, Array], voxel_height: int, chunks: Chunks
+    folder: Path,
+    window: Window,
+    maps: Mapping[Layer, Array],
+    voxel_height: int,
+    chunks: Chunks,
+    tables: Mapping[str, Array] | None = None,
 ) -> RegionFile:
-    datasets: Datasets = {}
+    """`tables` are stored as they are, and every later copy of the file keeps them."""
+    datasets: Datasets = {**(tables or {})}
     for layer, values in maps.items():
         datasets |= _map_datasets(layer, values)
     air = np.full((voxel_height // CHUNK, *window.reduced(CHUNK).shape), EMPTY, np.uint64)  # which is not stored

@@ -30,6 +30,7 @@ from worldbake_pipeline.store.reading.maps import Maps
 from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.reading.network import read_network
 from worldbake_pipeline.store.reading.spawn import world_spawn
+from worldbake_pipeline.store.reading.structures import read_structures
 
 
 class Regions:
@@ -213,6 +214,16 @@ class World:
         `scale` is 1 at the middle of the species' height range, and `rotation` is radians about the vertical.
         """
         return read_instances(self.manifest, self._regions.read_map, self._window(x, z, width, depth))
+
+    def structures(
+        self, x: int = 0, z: int = 0, width: int | None = None, depth: int | None = None
+    ) -> list[dict[str, Any]]:
+        """The structures that touch the baked part of a window, from north to south.
+
+        Each has a `name`; the `x`, `y` and `z` of its box's lowest north-west voxel; its `size` along those, as placed;
+        its `turn` in degrees, clockwise from above; and `markers`, each with a `kind`, `x`, `y`, `z` and `value`.
+        """
+        return read_structures(self.path, self.manifest, checked_window(self.manifest.window, x, z, width, depth))
 
     @property
     def block_kinds(self) -> dict[str, str]:

@@ -1,0 +1,43 @@
+"""The steps of structures. `placed` is a list of `Placed`, to which any step between these may add."""
+
+import functools
+
+from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.fluids.rule import pack_keys
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.structures.footing import clear_ground, level_ground
+from worldbake_pipeline.life.structures.painting import Voxel, open_to_fluids, paint_structures
+from worldbake_pipeline.life.structures.placed import near
+from worldbake_pipeline.life.structures.turning import parse_block
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.voxels.blocks import SOURCE
+
+
+def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    return {"placed": []}
+
+
+def footing(window: Window, values: Values, _: SizedRecipe) -> Values:
+    if not (placed := values["placed"]):
+        return {"height": values["height"], "drawn": values["drawn"]}
+    height = level_ground(values, placed, window, values["scale"])
+    return {"height": height, "drawn": clear_ground(values["drawn"], placed, window)}
+
+
+def structures(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """`listed` is the region's table of structures. The settle stage lets their own fluids flow, by `journal`."""
+
+    @functools.cache
+    def voxel_of(text: str) -> Voxel:
+        name = name if (name := parse_block(text)[0]) in recipe.life.blocks else "stone"
+        block = recipe.life.blocks[name]
+        return Voxel(
+            values["palette"][name], SOURCE * (block.kind == "fluid"), name != "air" and not block.is_small_plant
+        )
+
+    placed, tall, region = values["placed"], values["scale"].voxel_height, values["region"]
+    runs, journal = paint_structures(placed, values, values["hollows"], window, tall, voxel_of), values["journal"]
+    for one in near(placed, region, 1):
+        x, y, z = open_to_fluids(one, voxel_of)
+        journal = journal + pack_keys(x, y, z)[region.holds(x, z) & (y > 0) & (y < tall)].tolist()
+    return {"buildings": runs, "listed": [one.entry for one in near(placed, region, 0)], "journal": journal}
