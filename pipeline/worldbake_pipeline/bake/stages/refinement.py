@@ -115,7 +115,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     number = [tier.stage for tier in plan.tiers].index(task.stage)
     recipe, tier, fields = plan.recipe, plan.tiers[number], _GlobalFields(plan)
     window, spacing = task.window.grown(tier.margin).clipped(plan.window), tier.end
-    given = RiverSegments(plan, plan.tiers[:number]).near(tier.context(task.window, plan.window))
+    given = RiverSegments(plan, plan.tiers[:number]).near(tier.context(task.window, plan.window))[:, :10]
     with closing(BaseHeights(plan)) as base:
         ground, inflow = refine(_inputs(plan, tier, fields, base), window, channels := pin_rivers(recipe, given))
     ground = (ground * np.float32(recipe.cell_size)).astype(np.float32)
