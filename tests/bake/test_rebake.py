@@ -54,7 +54,7 @@ def test_an_unchanged_recipe_does_no_work_and_makes_no_revision(island_copy):
     [
         {"splat.snow.height": [0.3, 1]},
         {"splat.grass.slope": [0, 0.05]},
-        {"voxels.palette": ["air", "glass", *default_palette()[:0:-1]]},
+        {"voxels.palette": ["air", "marble", *default_palette()[:0:-1]]},
         {"voxels.palette": ["air", *default_palette()[:0:-1]], "splat.rock.slope": [0.1, 1]},
         {"weather.rain": 0.3},
         {"weather.spells": 8, "weather.steps": 8},  # a halo wider than the one that was kept
@@ -77,8 +77,8 @@ def test_a_new_look_does_not_erode_again_and_equals_a_fresh_bake(island, island_
 
 def test_a_new_look_keeps_the_files_that_it_does_not_touch(island_copy):
     before = set(island_copy.manifest.regions)
-    longer = rebake(island_copy.path, **{"voxels.palette": [*default_palette(), "glass"]})[0]
-    assert "glass" in longer.palette and set(longer.manifest.regions) == before
+    longer = rebake(island_copy.path, **{"voxels.palette": [*default_palette(), "marble"]})[0]
+    assert "marble" in longer.palette and set(longer.manifest.regions) == before
     snowier = rebake(island_copy.path, **{"splat.snow.height": [0.7, 1]})[0]
     assert 0 < len(set(snowier.manifest.regions) - before) < 6
 

@@ -4,10 +4,11 @@ import pytest
 
 from worldbake import InputError, bake
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.base.bundled import default_palette
+from worldbake_pipeline.base.bundled import default_palette, optional_blocks
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 
-ROOM = 255 - len(default_palette())
+NEEDED = [name for name in default_palette() if name not in optional_blocks()]
+ROOM = 255 - len(NEEDED)
 
 
 def palette(own):
@@ -33,4 +34,19 @@ def test_a_block_without_an_id_is_refused_before_any_work(tmp_path, keys, messag
 
 def test_a_palette_may_be_full():
     names = recipe_catalogue(load_recipe("island", palette(ROOM))).palette
-    assert len(names) == 255 and set(default_palette()) < set(names)
+    assert len(names) == 255 and set(NEEDED) < set(names)
+
+
+def test_optional_blocks_give_way_to_a_recipes_own():
+    full = recipe_catalogue(load_recipe("island", palette(ROOM))).block_ids
+    assert full.find("acacia_stairs[facing=east]") == (full["oak_log"], 0) and full["shale"] == full["stone"]
+    own = {f"life.blocks.own_{number}.fallback": "stone" for number in range(ROOM - 3)}
+    names = recipe_catalogue(load_recipe("island", own)).palette
+    assert len(names) == 255 and len(set(names) & optional_blocks().keys()) == 3
+
+    keys = {"life.blocks.planks.fallback": "stone", "fluids.definitions.glass.flow.loss": 2}
+    catalogue = recipe_catalogue(load_recipe("island", keys))
+    assert catalogue.blocks["planks"].kind == "ground" and "glass" in catalogue.fluids
+    assert catalogue.block_ids.find("birch_planks") == (catalogue.palette.index("planks"), 0)
+    assert catalogue.block_ids.find("glass") == (0, 0)
+    assert catalogue.block_ids.require("glass") == (catalogue.palette.index("glass"), 0)

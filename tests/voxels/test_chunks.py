@@ -31,7 +31,7 @@ def test_chunks_match_columns_built_one_voxel_at_a_time():
     water[:32, 128:160] = 81  # at two levels
     cover, soil = random.integers(3, 10, (2, *window.shape)).astype(np.uint8)
     depths = random.integers(0, 9, window.shape).astype(np.uint8)
-    made = np.zeros((2, 128, 64, 192), np.uint8)
+    made = np.zeros((3, 128, 64, 192), np.uint8)
     maker = ChunkMaker(Columns(window, ground, water, cover, soil, depths), ROCK, IDS["water"])
     for places, pair in maker.chunks(window):
         for y, z, x in places:
@@ -48,16 +48,20 @@ def test_runs_are_painted_in_order_across_chunks_and_never_outside_the_window():
     flat, none = np.full(window.shape, 40, np.int16), np.zeros(window.shape, np.uint8)
     columns, around = Columns(window, flat, flat * 0 - 1, none + 5, none, none), window.grown(5)
     x, z, bottom, length, block = random.integers((0, 0, 0, 0, 1), (74, 74, 128, 70, 255), (3000, 5)).T
-    runs = [VoxelRuns(around, pack_runs(x, z, bottom, bottom + length, block, block % 9))]
+    runs = [
+        VoxelRuns(
+            around, pack_runs(x, z, bottom, bottom + length, block, block % 9), (states := (7 * block).astype(np.uint8))
+        )
+    ]
 
     def whole(maker):
-        made = np.zeros((2, 128, 64, 64), np.uint8)
+        made = np.zeros((3, 128, 64, 64), np.uint8)
         for places, pair in maker.chunks(window):
             for y, z, x in places:
                 made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
         return made
 
     expected = np.pad(whole(ChunkMaker(columns, ROCK, 10)), ((0, 0), (0, 0), (5, 5), (5, 5)))
-    for east, south, y, more, value in zip(x, z, bottom, length, block, strict=True):
-        expected[:, y : y + more + 1, south, east] = [[value], [value % 9]]
+    for east, south, y, more, value, state in zip(x, z, bottom, length, block, states, strict=True):
+        expected[:, y : y + more + 1, south, east] = [[value], [value % 9], [state]]
     assert np.array_equal(whole(ChunkMaker(columns, ROCK, 10, runs)), expected[:, :, 5:-5, 5:-5])

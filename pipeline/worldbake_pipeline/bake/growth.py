@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import tenacity
 from pydantic import ValidationError
@@ -27,6 +27,7 @@ from worldbake_pipeline.bake.stages.land import current_land
 from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.steps.spec import hash_json
 from worldbake_pipeline.bake.steps.user_step import Step
+from worldbake_pipeline.base.bundled import optional_blocks
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.fluids.baking import recipe_catalogue
@@ -36,6 +37,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.manifest_files import read_manifest
 from worldbake_pipeline.store.history.compaction import compact_current
 from worldbake_pipeline.store.reading.coverage import Coverage
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.writer import WorldBusy, open_for_writing
 
 Lock = Callable[[], AbstractContextManager[object]]
@@ -55,6 +57,20 @@ def wait_for_lock(folder: Path) -> AbstractContextManager[object]:
     return stack
 
 
+def _kept_blocks(manifest: Manifest) -> dict[str, Any]:
+    """Sections of a world's recipe under which its ids keep their meaning. Blocks that are newer than it follow them.
+
+    A name that its palette has, and that it did not define, stays plain ground even if a newer block has that name.
+    """
+    life, voxels = manifest.recipe["life"], manifest.recipe["voxels"]
+    plain = {
+        name: block.model_dump(mode="json") | {"fallback": "stone"}
+        for name, block in block_table(manifest).blocks.items()
+        if name in optional_blocks() and name not in life["blocks"] and block.kind != "fluid"
+    }
+    return {"life": life | {"blocks": life["blocks"] | plain}, "voxels": voxels | {"palette": manifest.palette}}
+
+
 class Grower:
     """Grows one world, and keeps its plan between growths. `steps` are those that were given to `bake`."""
 
@@ -67,7 +83,7 @@ class Grower:
         assert manifest.provenance
         keys = self._inputs.enter_context(recipe_with_kept_inputs(self.folder, manifest))
         try:
-            recipe = SizedRecipe.model_validate(keys | {"exports": []})
+            recipe = SizedRecipe.model_validate(keys | _kept_blocks(manifest) | {"exports": []})
         except ValidationError as error:
             raise to_input_error(error, f"{self.folder}: its recipe", SizedRecipe) from None
         plan = make_plan(recipe, self.folder, steps=self._steps, growing=manifest)
@@ -76,7 +92,8 @@ class Grower:
                 f"{self.folder}: it was baked with the Python step {absent[0]}, "
                 "which `worldbake.grow(world, area, steps=[...])` takes"
             )
-        if (recipe_catalogue(recipe).palette, tuple(plan.layers)) != (manifest.palette, manifest.layers):
+        palette = recipe_catalogue(recipe).palette
+        if palette[: len(manifest.palette)] != manifest.palette or not plan.layers.keys() >= {*manifest.layers}:
             raise InputError(f"{self.folder}: new regions would not have the same blocks and layers. Bake it again.")
         precompile()
         return plan

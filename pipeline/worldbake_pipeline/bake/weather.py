@@ -42,6 +42,7 @@ from worldbake_pipeline.store.history import edit_log
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.log_recovery import filled_log
 from worldbake_pipeline.store.history.publishing import publish
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
@@ -205,7 +206,7 @@ class SpellStages:
 
     def sources(self, folder: Path) -> dict[str, object]:
         manifest = self._manifest
-        sources = voxel_sources(self.recipe, manifest.palette, world_scale(manifest)) | {"earlier_edges": None}
+        sources = voxel_sources(block_table(manifest).palette, world_scale(manifest)) | {"earlier_edges": None}
         return sources | {"rain": load_rain(folder, manifest.network), "stride": 1, "land_range": manifest.land_range}
 
     def weather(self, plan: Plan, task: Task) -> TaskRecord:

@@ -13,12 +13,30 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted((CONFIG / "presets").glob("*.toml"))}
 
 
+def read_folder(name: str) -> dict[str, dict[str, Any]]:
+    """The files of one of config's folders, by their names."""
+    return {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted((CONFIG / name).glob("*.toml"))}
+
+
+@functools.cache
+def optional_blocks() -> dict[str, dict[str, Any]]:
+    """The blocks of blocks/*.toml. They give way to a recipe's own, for a name and for room in the palette.
+
+    Plants come first, next to those of blocks.toml: the fluid rule's quick test takes their ids as one range.
+    """
+    blocks = {name: keys for topic in read_folder("blocks").values() for name, keys in topic.items()}
+    return {
+        name: keys | {"colours": blocks[shared]["colours"]} if isinstance(shared := keys.get("colours"), str) else keys
+        for name, keys in sorted(blocks.items(), key=lambda entry: entry[1]["kind"] != "plant")
+    }
+
+
 @functools.cache
 def bundled_table(name: str) -> dict[str, dict[str, Any]]:
     """Definitions by name, from NAME.toml or from one file each in NAME/. The result is shared: do not change it."""
-    if (CONFIG / name).is_dir():
-        return {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted((CONFIG / name).glob("*.toml"))}
-    return tomllib.loads((CONFIG / f"{name}.toml").read_text("utf-8"))
+    if not (path := CONFIG / f"{name}.toml").is_file():
+        return read_folder(name)
+    return tomllib.loads(path.read_text("utf-8")) | (optional_blocks() if name == "blocks" else {})
 
 
 def default_palette() -> tuple[str, ...]:

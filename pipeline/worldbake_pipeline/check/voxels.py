@@ -34,7 +34,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.format import layers
 from worldbake_pipeline.store.format.layers import CHUNK
-from worldbake_pipeline.store.reading.life import plant_block_ids, world_species
+from worldbake_pipeline.store.reading.life import block_table, world_species
 from worldbake_pipeline.store.reading.structures import Listed, read_structures
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
@@ -56,7 +56,7 @@ class VoxelCheck:
         self._rules = compile_rules(world_catalogue(world.manifest)) if is_active(world.manifest) else None
         self._structures = StructureCheck(world)
         self._has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
-        ids, species = plant_block_ids(world.manifest), world_species(world.manifest)
+        ids, species = block_table(world.manifest).palette, world_species(world.manifest)
         self._has_blocks = np.zeros(256, np.bool_)  # by the value of `plants`: false where its block fell back to air
         self._has_blocks[1 : len(species) + 1] = [self._classes[ids[plant.block]] == PLANT for plant in species]
 

@@ -12,7 +12,7 @@ from worldbake_pipeline.store.format.layers import AS_BAKED, CHUNK, LIFE_AS_BAKE
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, runs, window_cells
 from worldbake_pipeline.store.reading.cell_cache import CellCache
-from worldbake_pipeline.store.reading.life import plant_block_ids, world_species
+from worldbake_pipeline.store.reading.life import block_table, world_species
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.runs import run_voxels
 from worldbake_pipeline.voxels.scale import world_scale
@@ -30,7 +30,7 @@ class BakedFoliage:
 
     def __init__(self, manifest: Manifest, maps: CellCache) -> None:
         self._manifest, self._maps, self._scale = manifest, maps, world_scale(manifest)
-        self.species, self.block_ids = world_species(manifest), plant_block_ids(manifest)
+        self.species, self.block_ids = world_species(manifest), block_table(manifest).palette
         self._stacks = cachetools.LRUCache[int, Patch | None](CACHED_STACKS)
 
     def columns(self, cells: Array) -> tuple[Array, Array, Array]:

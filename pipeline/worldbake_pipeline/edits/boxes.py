@@ -12,13 +12,13 @@ from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.base.validation import suggest_name, to_input_error
+from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import NEAR, SIDES, UP, distinct, pack_keys
 from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
-from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of, state_of
+from worldbake_pipeline.voxels.blocks import SOURCE, block_of, level_of, state_of, with_variant
 
 MAX_EDITS, MAX_VOXELS = 10_000, 1 << 20
 # Offsets from an edited voxel to each voxel whose next state may depend on it, and which must therefore be woken.
@@ -35,7 +35,9 @@ class Edit(Settings):
     y: Coordinate
     z: Coordinate
     size: tuple[Extent, Extent, Extent] = Field((1, 1, 1), description="Voxels along x, y and z.")
-    block: str | None = Field(None, max_length=200, description="A name in the palette: a block, a fluid or air.")
+    block: str | None = Field(
+        None, max_length=400, description="A fluid, air, or a block with any properties: oak_stairs[facing=east]."
+    )
     level: int | None = Field(None, ge=1, le=SOURCE, description="For a fluid: 1 to 7 flowing. Unset or 8: a source.")
     remove_sources: bool = Field(False, description="In place of `block`: turn sources to air, and leave the rest.")
 
@@ -79,11 +81,14 @@ def read_edit_file(path: Path) -> list[Edit]:
 
 def _edit_state(edit: Edit, catalogue: Catalogue, where: str) -> int:
     block = "air" if edit.block is None else edit.block
-    if block not in catalogue.palette:
-        raise InputError(f"{where}: block: {block} is not in the palette. {suggest_name(block, catalogue.palette)}")
+    try:
+        number, variant = catalogue.block_ids.require(block)
+    except InputError as error:
+        raise InputError(f"{where}: block: {error}") from None
+    block = catalogue.palette[number]
     if edit.level and block not in catalogue.fluids:
         raise InputError(f"{where}: level: only a fluid has one, and {block} is not a fluid")
-    return state_of(catalogue.palette.index(block), (edit.level or SOURCE) if block in catalogue.fluids else 0)
+    return with_variant(state_of(number, (edit.level or SOURCE) if block in catalogue.fluids else 0), variant)
 
 
 def _edit_spans(edit: Edit, volume: Volume, where: str) -> list[range]:

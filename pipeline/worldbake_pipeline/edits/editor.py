@@ -26,7 +26,7 @@ from worldbake_pipeline.fluids.stored import StoredVolume, is_active, world_cata
 from worldbake_pipeline.fluids.volume import NO_KEYS
 from worldbake_pipeline.store.format.commits import Commit, Delta
 from worldbake_pipeline.store.format.journal import read_journal, write_journal
-from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, EDIT_LAYERS, VOXELS
+from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, EDIT_LAYERS, VOXEL_LAYERS
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.format.patches import Patch, map_cells, piece_position, voxel_cells
 from worldbake_pipeline.store.history import edit_log
@@ -34,7 +34,7 @@ from worldbake_pipeline.store.reading.cell_cache import CellCache
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
-from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of, variant_of
 from worldbake_pipeline.voxels.scale import world_scale
 
 ELEVATION_LAYERS = ("height", "water_surface")  # the summary's `lowest` and `highest` must hold all of their values
@@ -95,11 +95,11 @@ def journal_keys(folder: Path, manifest: Manifest) -> Array:
 
 
 def _voxel_layers(voxels: Change) -> dict[str, Change]:
-    """Split a change of states, by key, into changes of `blocks` and `water_meta`, by cell number."""
+    """Split a change of states, by key, into changes of each voxel layer, by cell number."""
     order = np.argsort(cells := voxel_cells(*unpack_keys(voxels.cells)))
     cells, states = cells[order], np.stack([voxels.old, voxels.new])[:, order]
-    parts = (Change(cells, *part.astype(BLOCK_TYPE)).differing() for part in (block_of(states), level_of(states)))
-    return {name: change for name, change in zip(VOXELS, parts, strict=True) if len(change.cells)}
+    parts = (Change(cells, *part(states).astype(BLOCK_TYPE)).differing() for part in (block_of, level_of, variant_of))
+    return {name: change for name, change in zip(VOXEL_LAYERS, parts, strict=True) if len(change.cells)}
 
 
 def _chunks_of(keys: Array) -> tuple[tuple[int, int, int], ...]:

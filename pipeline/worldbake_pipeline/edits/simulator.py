@@ -208,7 +208,7 @@ class Simulation(Queries):
         for y, z, x in itertools.product(range(self._chunks_tall), range(chunks.depth), range(chunks.width)):
             if (pair := self._volume.chunk((y, z + chunks.z, x + chunks.x))) is None:
                 raise InputError(f"the chunk ({x + chunks.x}, {y}, {z + chunks.z}) is not loaded")
-            out[:, *(slice(CHUNK * at, CHUNK * (at + 1)) for at in (y, z, x))] = pair
+            out[:, *(slice(CHUNK * at, CHUNK * (at + 1)) for at in (y, z, x))] = pair[:2]
         blocks, meta = out[:, : self._volume.voxel_height, : self.window.depth, : self.window.width]
         return blocks, meta
 

@@ -117,7 +117,7 @@ class SurfaceUpdater:
         for run in runs(z // CHUNK << 20 | x // CHUNK):
             rows, across, grounded, lowest = z[run] % CHUNK, x[run] % CHUNK, terrain_by[run] < 0, floor[run].min()
             for cy, pair in self._volume.chunks_downward(int(x[run.start]) // CHUNK, int(z[run.start]) // CHUNK):
-                voxels[:, cy * CHUNK : (cy + 1) * CHUNK, run] = part = pair[:, :, rows, across]
+                voxels[:, cy * CHUNK : (cy + 1) * CHUNK, run] = part = pair[:2, :, rows, across]
                 y = np.arange(cy * CHUNK, (cy + 1) * CHUNK)[:, None]
                 grounded |= (self._solids.terrain[part[0]] & (y <= terrain_by[run])).any(axis=0)
                 if grounded.all() and cy * CHUNK <= lowest:

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from worldbake_pipeline.base.bundled import optional_blocks
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue, compile_rules, extend_palette
 from worldbake_pipeline.fluids.rule import Rules, distinct, unpack_keys
 from worldbake_pipeline.fluids.stored import keys_within
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.recipe.model import Recipe
 from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 
@@ -15,12 +17,19 @@ from worldbake_pipeline.voxels.blocks import MAX_PALETTE
 def recipe_catalogue(recipe: Recipe) -> Catalogue:
     """The recipe's fluids on the world's palette: `voxels.palette`, the fluids' blocks, then life's.
 
-    It refuses a recipe in which some block would have no id. That is not a validator, since worlds store such recipes.
+    Optional blocks that do not fit are left out, and take their fallbacks. It refuses a recipe in which any other block
+    would have no id. That is not a validator, since worlds store such recipes.
     """
     fluids, blocks, given = recipe.fluids.definitions, recipe.life.blocks, recipe.voxels.palette
-    if taken := [name for name in fluids if name in blocks and blocks[name].kind != "fluid"]:
+    optional = [name for name in optional_blocks() if blocks[name] == built_in_life().blocks[name]]
+    needed = [name for name in blocks if name not in optional]
+    if taken := [name for name in fluids if name in needed and blocks[name].kind != "fluid"]:
         raise InputError(f"fluids.definitions.{taken[0]}: a block has that name. Give the fluid another.")
-    if len(palette := extend_palette(given, fluids, blocks)) > MAX_PALETTE:
+    palette, of_fluids = extend_palette(given, fluids, [*needed, *optional]), extend_palette((), fluids)
+    spare = sorted((name for name in optional if name not in of_fluids), key=lambda name: name not in given)
+    dropped = set(spare[::-1][: max(len(palette) - MAX_PALETTE, 0)])
+    if len(palette := tuple(name for name in palette if name not in dropped)) > MAX_PALETTE:
+        given = tuple(name for name in given if name not in dropped)
         raise InputError(
             f"voxels.palette: has {len(given)} names, and the world needs {len(palette) - len(given)} more for its "
             f"fluids and life.blocks, such as {palette[MAX_PALETTE]}. The limit is {MAX_PALETTE}, "

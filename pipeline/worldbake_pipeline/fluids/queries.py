@@ -127,7 +127,7 @@ class Queries:
         inside = 0 <= x < window.east and 0 <= y < self._volume.voxel_height and 0 <= z < window.south
         if not inside or (pair := self._volume.chunk((y // CHUNK, z // CHUNK, x // CHUNK))) is None:
             return None, 0
-        block, level = pair[:, y % CHUNK, z % CHUNK, x % CHUNK].tolist()
+        block, level = pair[:2, y % CHUNK, z % CHUNK, x % CHUNK].tolist()
         return self.catalogue.palette[block] if block < len(self.catalogue.palette) else None, level
 
     def _baked_cell(self, *point: float) -> Cell:

@@ -10,7 +10,7 @@ A small plant counts as air, and stays until a fluid takes its cell.
 A cell's key packs its position, so that a neighbour's key is the cell's plus a fixed offset.
 The kernels read voxels through four arrays of a `Volume`:
 
-- `pool`, [slots, 2, y, z, x]: the chunks that are in memory.
+- `pool`, [slots, 3, y, z, x]: the chunks that are in memory.
 - `table`, int32 [page, z, x, y] in chunks: each chunk's slot plus 1, or 0 if it is not in the pool.
   A chunk's place is its index in the flattened table.
 - `pages`, int32 [z, x] in tiles of 256² cells: each tile's page plus 1, or 0 if it is not baked.

@@ -7,16 +7,16 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.catalogue import Catalogue
 from worldbake_pipeline.fluids.rule import AIR, SOLID, Rules, distinct, pack_keys, restless_candidates, unpack_keys
-from worldbake_pipeline.fluids.volume import CHUNK_SHAPE, Volume
+from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
-from worldbake_pipeline.store.format.layers import CHUNK, VOXELS, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, VOXEL_LAYERS, VOXELS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.legacy import default_fluids
 from worldbake_pipeline.store.reading.chunks import ChunkReader
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
-from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, level_of, state_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, level_of, state_of, with_variant
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale, world_scale
 
@@ -78,7 +78,7 @@ class StoredVolume(Volume):
         self._evicted.clear()
 
     def _read_stored(self, index: ChunkIndex, out: Array) -> None:
-        for part, name in enumerate(VOXELS):
+        for part, name in enumerate(VOXEL_LAYERS):
             out[part] = self.regions.voxels.chunk(name, index[2], index[0], index[1])
 
     def chunks_downward(self, cx: int, cz: int) -> Iterator[tuple[int, Array]]:
@@ -100,4 +100,5 @@ class StoredVolume(Volume):
         self._read_stored(index, stored)
         y, z, x = np.unravel_index(np.flatnonzero((current != stored).any(axis=0)), CHUNK_SHAPE[1:])
         keys = pack_keys(x + CHUNK * index[2], y + CHUNK * index[0], z + CHUNK * index[1])
-        return np.stack([keys, *(state_of(*pair[:, y, z, x].astype(np.int64)) for pair in (stored, current))])
+        blocks, levels, variants = np.stack([stored[:, y, z, x], current[:, y, z, x]], axis=1).astype(np.int64)
+        return np.stack([keys, *with_variant(state_of(blocks, levels), variants)])

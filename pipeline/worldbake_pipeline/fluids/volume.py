@@ -17,11 +17,10 @@ from worldbake_pipeline.fluids.rule import (
     unpack_keys,
 )
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import CHUNK, TILE, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, TILE, ChunkIndex
 from worldbake_pipeline.store.reading.coverage import Coverage
-from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of, state_of
+from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, block_of, level_of, state_of, variant_of, with_variant
 
-CHUNK_SHAPE = (2, CHUNK, CHUNK, CHUNK)  # a chunk's blocks, then its water_meta
 NO_KEYS = np.empty(0, np.int64)
 PAGE = TILE // CHUNK  # chunks across a page of the table
 
@@ -68,10 +67,11 @@ def _exchange(
             return index, chunk_place(page, x, y, z, table.shape[3])
         y, z, x = y & 31, z & 31, x & 31
         if states[index] < 0:
-            states[index] = state_of(pool[slot, 0, y, z, x], pool[slot, 1, y, z, x])
+            state = state_of(np.int64(pool[slot, 0, y, z, x]), pool[slot, 1, y, z, x])
+            states[index] = with_variant(state, np.int64(pool[slot, 2, y, z, x]))
         else:
             pool[slot, 0, y, z, x], pool[slot, 1, y, z, x] = block_of(states[index]), level_of(states[index])
-            dirty[slot] = True
+            pool[slot, 2, y, z, x], dirty[slot] = variant_of(states[index]), True
     return len(keys), 0
 
 
@@ -82,7 +82,7 @@ def _decompress(stream: bytes) -> Array:
 class Volume:
     """The voxels over a window, with nothing known beyond it, nor outside `coverage` if that is given.
 
-    `load` fills a [2, y, z, x] array with a chunk. It is called only for chunks that are `available`.
+    `load` fills a [3, y, z, x] array with a chunk. It is called only for chunks that are `available`.
     Changed chunks are kept compressed when they are evicted from the pool, so memory grows slowly.
     """
 
@@ -211,7 +211,7 @@ class Volume:
         return inside & self.coverage.contains(x, z) if self.coverage and not self.coverage.complete else inside
 
     def chunk(self, index: ChunkIndex) -> Array | None:
-        """A chunk as [2, y, z, x], valid until the volume is next used; None if it is not available."""
+        """A chunk as [3, y, z, x], valid until the volume is next used; None if it is not available."""
         if self.coverage and not self.coverage.has(index[2] * CHUNK, index[1] * CHUNK):
             return None
         place, slots = self._place(*index), self._table.reshape(-1)

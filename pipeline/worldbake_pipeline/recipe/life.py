@@ -11,10 +11,11 @@ from typing import Any, Self, get_args
 from pydantic import BaseModel, Field, model_validator
 
 from worldbake_pipeline.base import documents
-from worldbake_pipeline.base.bundled import bundled_table, merge_tables
+from worldbake_pipeline.base.bundled import bundled_table, merge_tables, optional_blocks
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
+from worldbake_pipeline.recipe.block_states import Palette
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, Ore, Species
 
@@ -26,12 +27,15 @@ def _entry(folder: str, table: str, name: str, keys: Any) -> Any:
     keys = keys.model_dump() if isinstance(keys, BaseModel) else keys
     if not isinstance(keys, dict):
         return keys
-    merged = bundled_table(folder + table).get(name, {})
+    merged: dict[str, Any] = {}
     if (file := keys.get("file")) is not None:
         if not isinstance(file, str) or Path(file).suffix.lower() not in documents.SUFFIXES:
             raise InputError(f"{table}.{name}.file: must end in one of {', '.join(documents.SUFFIXES)} (got {file})")
-        merged = merge_tables(merged, documents.read(Path(file)))
-    return merge_tables(merged, {key: value for key, value in keys.items() if key != "file"})
+        merged = documents.read(Path(file))
+    merged = merge_tables(merged, {key: value for key, value in keys.items() if key != "file"})
+    if folder + table == "blocks" and name in optional_blocks() and "fallback" in merged:
+        return merged  # a whole definition, which may be older than the built-in one of that name
+    return merge_tables(bundled_table(folder + table).get(name, {}), merged)
 
 
 def with_built_in(data: dict[str, Any], names: Iterable[str], folder: str = "") -> dict[str, Any]:
@@ -48,7 +52,7 @@ class LifeSettings(Settings):
 
     trees: float = Field(1.0, ge=0, le=2, description="Multiplies the wooded share of every biome.")
     caves: float = Field(1.0, ge=0, le=1.5, description="Multiplies the tunnels, chambers and entrances. 0 is none.")
-    blocks: dict[Name, Block] = Field(default_factory=dict, max_length=160, description="Blocks by name.")
+    blocks: dict[Name, Block] = Field(default_factory=dict, max_length=400, description="Blocks by name.")
     biomes: dict[Name, Biome] = Field(default_factory=dict, max_length=64, description="Biomes by name.")
     species: dict[Name, Species] = Field(default_factory=dict, max_length=96, description="Plants by name.")
     ores: dict[Name, Ore] = Field(default_factory=dict, max_length=48, description="Ores and rocks by name.")
@@ -67,14 +71,18 @@ class LifeSettings(Settings):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        built_in = bundled_table("blocks")
+        built_in = {name: keys for name, keys in bundled_table("blocks").items() if name not in optional_blocks()}
         for name, block in self.blocks.items():
             self._check_reference(f"blocks.{name}.fallback", block.fallback, "blocks")
             if name in built_in and (block.kind, block.loose) != (built_in[name]["kind"], "loose" in built_in[name]):
                 raise ValueError(f"blocks.{name}: a built-in block keeps its kind")
             if name not in built_in and (block.fallback is None or block.kind in ("air", "fluid")):
                 raise ValueError(f"blocks.{name}: a new block needs a fallback, and is neither air nor a fluid")
-        for name in self.blocks:
+        palette = Palette(list(self.blocks), self.blocks)
+        for name, block in self.blocks.items():
+            for text, stand_in in block.native.items():
+                if (other := self.blocks.get(palette.split(stand_in)[0])) is None or other.native:
+                    raise ValueError(f"blocks.{name}.native.{text}: {stand_in} is not a block that can stand in")
             if self.blocks[self.fallbacks(name)[-1]].fallback:
                 raise ValueError(f"blocks.{name}.fallback: the fallbacks go round in a circle")
         for name, biome in self.biomes.items():

@@ -1,5 +1,8 @@
 """What a block, a biome, a species and an ore are. The built-in ones are files in config/."""
 
+import functools
+import itertools
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -7,12 +10,16 @@ from pydantic import AfterValidator, Field, model_validator
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.fluid_definitions import Name
 
-Kind = Literal["air", "ground", "ore", "wood", "leaves", "plant", "fluid"]
+Kind = Literal["air", "ground", "ore", "wood", "leaves", "plant", "fluid", "built"]
+Joining = Literal["fence", "wall", "pane"]  # the shapes that reach out to their neighbours
+Fitting = Literal["door", "gate", "trapdoor", "ladder", "torch", "lantern", "chest", "bed", "carpet", "rail"]
+Shape = Literal["cube", "cross", "flower", "glass", "slab", "stairs", Joining, Fitting]
 BiomeSite = Literal["land", "marsh", "beach", "sea", "fresh_water"]
 TreeForm = Literal["broadleaf", "spindle", "weeping", "conifer", "pine", "umbrella", "emergent", "palm", "bush"]
 Form = Literal[TreeForm, "cactus", "boulder", "reed", "tuft"]
 # The maximum radius of a tree and of a boulder, in blocks.
 WIDEST_CROWN, WIDEST_BOULDER = 6, 2
+MAX_STATES = 256  # of one block: the values of the layer `block_state`
 
 
 def _in_order(pair: tuple[float, float]) -> tuple[float, float]:
@@ -24,19 +31,73 @@ def _in_order(pair: tuple[float, float]) -> tuple[float, float]:
 InOrder = AfterValidator(_in_order)
 Span = Annotated[tuple[float, float], InOrder]
 Byte = Annotated[int, Field(ge=0, le=255)]
+Colour = tuple[Byte, Byte, Byte]
+Word = Annotated[str, Field(pattern="^[a-z0-9_]{1,64}$")]
+Values = Annotated[tuple[Word, ...], Field(min_length=1, max_length=MAX_STATES)]
+_PROPERTIES = r"(\[[a-z0-9_]+=[a-z0-9_]+(,[a-z0-9_]+=[a-z0-9_]+)*\])?"
+BlockText = Annotated[str, Field(pattern=f"^[a-z0-9_]+{_PROPERTIES}$", max_length=200)]
+NativeText = Annotated[str, Field(pattern=f"^[A-Za-z0-9_.-]+:[A-Za-z0-9_./-]+{_PROPERTIES}$", max_length=400)]
 Blocks = Annotated[int, Field(ge=1, le=40)]
 Radius = Annotated[float, Field(ge=0, le=WIDEST_CROWN)]
 Depth = Annotated[float, Field(ge=-1, le=1)]
+
+
+@functools.lru_cache(maxsize=512)
+def _combinations(states: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[dict[str, str], ...]:
+    return tuple(dict(zip(dict(states), values, strict=True)) for values in itertools.product(*dict(states).values()))
 
 
 class Block(Settings):
     """One kind of voxel."""
 
     kind: Kind = Field("ground", description="What it is, for hosts and for `check`.")
-    colour: tuple[Byte, Byte, Byte] = Field((138, 136, 134), description="RGB, for pictures and the viewer.")
+    colour: Colour = Field((138, 136, 134), description="RGB, for pictures and the viewer.")
     fallback: Name | None = Field(None, description="The block that stands in where a host has no name for this one.")
-    shape: Literal["cube", "cross", "flower"] = Field("cube", description="How to draw it.")
+    shape: Shape = Field("cube", description="How to draw it.")
     loose: bool = Field(False, description="Whether it lies on the ground, as a boulder does, and is no part of it.")
+    light: int = Field(0, ge=0, le=15, description="The light that it gives.")
+    states: dict[Name, Values] = Field(
+        {}, max_length=8, description="The values of each property. The last property counts fastest in `block_state`."
+    )
+    colours: dict[Word, Colour] = Field(
+        {}, max_length=MAX_STATES, description="In place of `colour`, by the value of its first property."
+    )
+    native: dict[NativeText, BlockText] = Field(
+        {},
+        max_length=MAX_STATES,
+        description="In place of `states`: blocks of a game, each with the block that stands in for it elsewhere.",
+    )
+
+    @model_validator(mode="after")
+    def _check_states(self) -> Self:
+        if (count := math.prod(map(len, self.states.values()))) > MAX_STATES:
+            raise ValueError(f"states: give {count:,} combinations, and the limit is {MAX_STATES}")
+        if repeating := [name for name, values in self.states.items() if len(set(values)) < len(values)]:
+            raise ValueError(f"states.{repeating[0]}: repeats a value")
+        if self.states and self.native:
+            raise ValueError("native: a block has either this or states")
+        return self
+
+    @property
+    def properties(self) -> tuple[dict[str, str], ...]:
+        """Those of each state, by the values of `block_state`. They are shared: do not change them."""
+        return _combinations(tuple(self.states.items())) * max(len(self.native), 1)
+
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        """As the manifest's `block_states` has them. A block with no variants has none."""
+        if not self.states:
+            return tuple(self.native)
+        return tuple(",".join(map("=".join, properties.items())) for properties in self.properties)
+
+    def colour_of(self, state: int) -> tuple[int, int, int]:
+        return self.colours.get(next(iter(self.properties[state].values()), ""), self.colour)
+
+    @property
+    def is_passable(self) -> bool:
+        """Whether a player gets through it, if need be by opening it."""
+        thin = ("cross", "flower", "door", "gate", "ladder", "torch", "carpet", "rail")
+        return self.kind in ("air", "fluid") or self.shape in thin
 
     @property
     def is_terrain(self) -> bool:

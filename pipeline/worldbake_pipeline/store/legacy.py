@@ -4,7 +4,7 @@ Apart from this module, old data needs only the defaults of `Manifest`'s fields.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.recipe.fluid_library import load_definitions
 from worldbake_pipeline.recipe.life_definitions import Block
-from worldbake_pipeline.recipe.model import Recipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.hdf5 import read_all
 
@@ -43,19 +42,9 @@ def read_pass_files(folder: Path, history: Iterable[dict[str, Any]], entries: li
                 entries[wanted] = [{"edits": json.loads(text)}]
 
 
-def block_before_life(recipe: dict[str, Any], block: Block) -> Block:
+def block_before_life(block: Block) -> Block:
     """In a world baked before recipes had `life`, a block that life has since defined is plain ground."""
-    return Block(colour=block.colour) if "life" not in recipe and block.fallback else block
-
-
-def stored_block_ids(recipe: Recipe, palette: Sequence[str]) -> dict[str, int]:
-    """Each block's id. An old palette may lack a block, or give its name to a fluid: it then gets its fallback's."""
-    ids = {name: number for number, name in enumerate(palette)}
-    usable = {name for name in palette if name not in recipe.fluids.definitions or name in ("water", "molten")}
-    return {
-        name: next((ids[other] for other in recipe.life.fallbacks(name) if other in usable), 0)
-        for name in recipe.life.blocks
-    }
+    return Block(colour=block.colour, fallback=block.fallback) if block.fallback else block
 
 
 def default_fluids() -> dict[str, Fluid]:

@@ -1,4 +1,4 @@
-"""A voxel's block id and fluid level: their widths, and how the two pack into one state.
+"""A voxel's block id, fluid level and variant (its `block_state`): their widths, and how they pack into one state.
 
 A block id indexes the world's palette. The functions take integers or arrays, and kernels can call them too.
 This module imports nothing of the engine, so any package may use it.
@@ -32,9 +32,20 @@ def state_of(block: Any, level: Any) -> Any:
 
 @register_jitable  # type: ignore[untyped-decorator]
 def block_of(state: Any) -> Any:
-    return state >> LEVEL_BITS
+    return state >> LEVEL_BITS & (BLOCK_IDS - 1)
 
 
 @register_jitable  # type: ignore[untyped-decorator]
 def level_of(state: Any) -> Any:
     return state & (LEVELS - 1)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def with_variant(state: Any, variant: Any) -> Any:
+    """The fluid rule never sees a variant, and a cell that it changes has none."""
+    return variant << STATE_BITS | state
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def variant_of(state: Any) -> Any:
+    return state >> STATE_BITS

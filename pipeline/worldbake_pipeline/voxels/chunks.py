@@ -7,7 +7,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import CHUNK, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, ChunkIndex
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE
 from worldbake_pipeline.voxels.columns import Columns
 from worldbake_pipeline.voxels.rock import Rock
@@ -52,7 +52,7 @@ def _fill_chunk(
             line_of_blocks, into = kinds[z0 + z, x0 + first :], columns[3 + part, z * CHUNK + first :]
             for x in range(last - first):
                 into[x] = line_of_blocks[x]
-    flat, none, wet, source = out.reshape(2, CHUNK, AREA), np.uint8(0), BLOCK_TYPE(fluid), np.uint8(SOURCE)
+    flat, none, wet, source = out.reshape(3, CHUNK, AREA), np.uint8(0), BLOCK_TYPE(fluid), np.uint8(SOURCE)
     all_rock, any_filled = np.uint8(CHUNK), none
     for place in range(AREA):
         all_rock = min(all_rock, rocks[place])
@@ -101,7 +101,7 @@ class ChunkMaker:
         self._specs = np.concatenate([np.stack(corners, axis=-1), spans], axis=-1)  # [y, z, x, 6]
 
     def fill(self, index: ChunkIndex, out: Array) -> None:
-        """Write the chunk at (y, z, x) into `out`, which is [2, y, z, x]: blocks, then water_meta."""
+        """Write the chunk at (y, z, x) into `out`, which is [3, y, z, x]: blocks, water_meta and block_state."""
         spec = self._specs[index[0], index[1] - self._chunks.z, index[2] - self._chunks.x]
         _fill_chunks(self._maps, spec[None], self._rock, self._water, self._pieces, out[None])
 
@@ -124,7 +124,7 @@ class ChunkMaker:
         A chunk's array is overwritten as the iteration goes on, so copy it to keep it.
         """
         kinds, inside = self.kinds(window), window.reduced(CHUNK)
-        batch, corner = np.empty((BATCH, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE), (0, inside.z, inside.x)
+        batch, corner = np.empty((BATCH, *CHUNK_SHAPE), BLOCK_TYPE), (0, inside.z, inside.x)
         for kind in np.unique(kinds[kinds >= 0]):
             places = list(map(tuple, (np.argwhere(kinds == kind) + corner).tolist()))
             self.fill(places[0], batch[0])
@@ -133,5 +133,5 @@ class ChunkMaker:
         specs = self._specs[:, *inside.within(self._chunks)][kinds == MIXED]
         for first in range(0, len(mixed), BATCH):
             _fill_chunks(self._maps, specs[first : first + BATCH], self._rock, self._water, self._pieces, batch)
-            for (y, z, x), pair in zip(mixed[first : first + BATCH], batch, strict=False):
-                yield [(y, z, x)], pair
+            for (y, z, x), chunk in zip(mixed[first : first + BATCH], batch, strict=False):
+                yield [(y, z, x)], chunk

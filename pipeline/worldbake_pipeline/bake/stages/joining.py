@@ -9,10 +9,22 @@ from worldbake_pipeline.bake.stages.land import keep_land
 from worldbake_pipeline.bake.stages.publish import summarize_regions
 from worldbake_pipeline.bake.stages.rivers import network_record
 from worldbake_pipeline.edits.growth import join_growth
+from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import enclosing
+from worldbake_pipeline.store.format.layers import BLOCK_STATE, LAYERS
 from worldbake_pipeline.store.format.manifest import Journal, Manifest, RegionFile
 from worldbake_pipeline.store.format.preview_file import mark_stale
 from worldbake_pipeline.store.history.growths import publish_grown
+from worldbake_pipeline.store.reading.life import describe_blocks
+
+
+def _with_new_blocks(plan: Plan, manifest: Manifest) -> Manifest:
+    """A manifest with the blocks and the states that are newer than it, and that the plan's regions may hold."""
+    palette, recipe = recipe_catalogue(plan.recipe).palette, manifest.recipe
+    life = recipe["life"] | plan.recipe.life.model_dump(mode="json", include={"blocks"})
+    layers = manifest.stored_layers | {BLOCK_STATE: LAYERS[BLOCK_STATE]}
+    changes = {"layers": tuple(layers), "layer_types": tuple(layers.values()), "recipe": recipe | {"life": life}}
+    return describe_blocks(manifest.copy_with(None, palette=palette, **changes))
 
 
 def _grown_manifest(plan: Plan, before: Manifest) -> Manifest:
@@ -23,7 +35,7 @@ def _grown_manifest(plan: Plan, before: Manifest) -> Manifest:
     )
     regions = sorted([*old, *settle.region_files(plan, "spring_clearance", "settle")], key=lambda one: (one.z, one.x))
     hashes, journal = before.provenance.regions | baked_hashes(plan), rewritten.get("journal")
-    return before.copy_with(
+    return _with_new_blocks(plan, before).copy_with(
         None,
         regions=tuple(regions),
         summary=before.summary | network.facts | summarize_regions(plan, before.summary),

@@ -25,7 +25,7 @@ from worldbake_pipeline.store.format.preview_file import PREVIEW, mark_stale, sa
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.pruning import drop_superseded
 from worldbake_pipeline.store.history.publishing import publish
-from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.store.reading.life import describe_blocks
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, prune_bake_cache
 
@@ -85,8 +85,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         fluids=_store_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )
-    kinds = {name: block.kind for name, block in block_table(manifest).blocks.items()}
-    return manifest.model_copy(update={"block_kinds": kinds})
+    return describe_blocks(manifest)
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:

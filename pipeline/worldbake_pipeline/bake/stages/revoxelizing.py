@@ -6,28 +6,26 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
-from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values
+from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, with_painters
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
+from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, LAYERS, VOXEL_LAYERS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import Chunks, rewrite_region
-from worldbake_pipeline.store.legacy import stored_block_ids
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
 from worldbake_pipeline.voxels.columns import top_materials
 from worldbake_pipeline.voxels.rock import plain_rock
-from worldbake_pipeline.voxels.runs import NO_RUNS
 from worldbake_pipeline.voxels.scale import Scale
 
 Spared = Callable[[ChunkIndex], Array]  # bool [y, z, x]: the voxels of a chunk that must stay
 
 
 def steps_named(*names: str) -> StepTable:
-    return tuple(step for step in REGION_STEPS if step.name in names)
+    return with_painters(tuple(step for step in REGION_STEPS if step.name in names))
 
 
 VOXEL_STEPS = steps_named("columns", "foliage", "strata")
@@ -47,28 +45,26 @@ def stored_maps_step(present: tuple[str, ...]) -> StepSpec:
     return StepSpec("stored", read, "stored_regions", f"{' '.join(layers)} material planted stored_vegetation")
 
 
-def voxel_sources(recipe: SizedRecipe, palette: tuple[str, ...], scale: Scale) -> dict[str, object]:
-    """Sources for `VOXEL_STEPS`. Ores, caves, bridges and flowing water are left out, since they do not change."""
-    numbers = stored_block_ids(recipe, palette)
-    unchanged = dict.fromkeys(("hollows", "decks", "flow"), NO_RUNS)
-    return {"scale": scale, "palette": numbers, "rock": plain_rock(scale, numbers), **unchanged}
+def voxel_sources(palette: Palette, scale: Scale) -> dict[str, object]:
+    """Sources for `VOXEL_STEPS`. Ores, and all that is painted but the plants, are left out: they do not change."""
+    return {"scale": scale, "palette": palette, "rock": plain_rock(scale, palette)}
 
 
 def _changed_chunks(
     regions: Regions, region: Window, old: ChunkMaker, new: ChunkMaker, spared: Spared | None
 ) -> Chunks:
     """Yield the chunks in which `old` and `new` differ. A stored voxel changes only if it still matches `old`."""
-    pairs = np.empty((2, 2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
+    before, after = np.empty((2, *CHUNK_SHAPE), BLOCK_TYPE)
     corner = 0, region.z // CHUNK, region.x // CHUNK
     for y, z, x in (np.argwhere((old.kinds(region) == MIXED) | (new.kinds(region) == MIXED)) + corner).tolist():
-        old.fill((y, z, x), pairs[0])
-        new.fill((y, z, x), pairs[1])
-        if (differing := pairs[0, 0] != pairs[1, 0]).any():
+        old.fill((y, z, x), before)
+        new.fill((y, z, x), after)
+        if (differing := (before[0] != after[0]) | (before[2] != after[2])).any():
             if spared:
                 differing &= ~spared((y, z, x))
-            pair = np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXELS])
-            np.copyto(pair[0], pairs[1, 0], where=differing & (pair[0] == pairs[0, 0]))
-            yield [(y, z, x)], pair
+            chunk = np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXEL_LAYERS])
+            np.copyto(chunk[::2], after[::2], where=differing & (chunk[0] == before[0]))  # blocks and their states
+            yield [(y, z, x)], chunk
 
 
 def revoxelize(

@@ -13,6 +13,7 @@ from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_water
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.survey import load_survey
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.recipe.block_states import Palette
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 
@@ -28,8 +29,8 @@ def load_earthworks(plan: Plan) -> Earthworks:
     return Earthworks.from_record(plan.window, plan.recipe.features, plan.record("earthworks").facts["earthworks"])
 
 
-def load_block_ids(plan: Plan) -> dict[str, int]:
-    return {name: number for number, name in enumerate(recipe_catalogue(plan.recipe).palette)}
+def load_block_ids(plan: Plan) -> Palette:
+    return recipe_catalogue(plan.recipe).block_ids
 
 
 SOURCES = {

@@ -23,7 +23,7 @@ from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.files import StoredFile
-from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXELS, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXEL_LAYERS, ChunkIndex
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
@@ -36,12 +36,13 @@ def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     """The x and z of each column that the springs' fluids reach."""
     recipe, scale, unplanted = plan.recipe, load_scale(plan), np.arange(BLOCK_IDS, dtype=BLOCK_TYPE)
     catalogue = recipe_catalogue(recipe)
-    for name, block in recipe.life.blocks.items():
-        if not (block.is_terrain or block.kind == "fluid"):
-            unplanted[catalogue.palette.index(name)] = 0
+    for number, name in enumerate(catalogue.palette):
+        block = recipe.life.blocks.get(name)
+        if block and not (block.is_terrain or block.kind == "built" or name in catalogue.fluids):
+            unplanted[number] = 0
 
     def without_plants(index: ChunkIndex, out: Array) -> None:
-        blocks, out[1] = (regions.voxels.chunk(name, index[2], index[0], index[1]) for name in VOXELS)
+        blocks, out[1], out[2] = (regions.voxels.chunk(name, index[2], index[0], index[1]) for name in VOXEL_LAYERS)
         out[0] = unplanted[blocks]
 
     volume = Volume(plan.window, scale.voxel_height, without_plants)
@@ -80,7 +81,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         x, z = _trace_springs(plan, regions)
         table = (stored_maps_step(tuple(LAYERS)), _clearance_step(plan, x, z), *VOXEL_STEPS)
         clearing = replace(plan, table=table, layers={"plants": LAYERS["plants"]})
-        sources = voxel_sources(recipe, recipe_catalogue(recipe).palette, load_scale(plan))
+        sources = voxel_sources(recipe_catalogue(recipe).block_ids, load_scale(plan))
         for file in baked:
             region = Window(file.x, file.z, side, side).clipped(plan.window)
             if _is_inside(region.grown(TREE_CLEARANCE + WIDEST_CROWN), x, z).any():

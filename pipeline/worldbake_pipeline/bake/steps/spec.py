@@ -5,7 +5,7 @@ import hashlib
 import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +26,9 @@ Values = Mapping[str, Any]
 StepFunction = Callable[[Window, Values, SizedRecipe], Values]
 # Files that are read without GDAL, and have no CRS unless a sidecar gives one.
 WITHOUT_GDAL = (".npy", ".raw", ".r16", ".r32", ".exr")
+# Values of `StepSpec.paint_order`, and the name of the step that paints.
+CARVED, GROWN, BUILT, FLOWING = 10, 20, 30, 40
+STRATA = "strata"
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,13 @@ class StepSpec:
     facts: str = ""  # those of `writes` that are JSON figures, stored in the region's record
     cached: bool = False  # whether its maps go in the step cache, because they cost more to compute than to read
     version: str = ""  # hashed into the key, for anything else that affects the result
+    paints: str = ""  # those of `writes` that are `VoxelRuns`, to be painted over the strata
+    paint_order: int = BUILT  # a higher one paints later; equal ones go by the table
+    painted: tuple[str, ...] = ()  # further inputs, which `with_painters` sets
 
     @functools.cached_property
     def inputs(self) -> list[str]:
-        return self.reads.split()
+        return [*self.reads.split(), *self.painted]
 
     @functools.cached_property
     def outputs(self) -> list[str]:
@@ -60,11 +66,17 @@ class StepSpec:
 
     def key(self, recipe: SizedRecipe) -> str:
         """A hash of the step's own code, reach and settings."""
-        declared = self.version, self.reads, self.writes, self.reach_for(recipe)
+        declared = self.version, self.inputs, self.writes, self.reach_for(recipe)
         return hash_json(code_key(self.run), *declared, settings_key(recipe, self.uses))
 
 
 StepTable = tuple[StepSpec, ...]
+
+
+def with_painters(table: StepTable) -> StepTable:
+    """A table whose `strata` reads the runs that its steps paint, and no others, in the order of painting."""
+    painted = tuple(name for step in sorted(table, key=lambda step: step.paint_order) for name in step.paints.split())
+    return tuple(replace(step, painted=painted) if step.name == STRATA else step for step in table)
 
 
 def value_name(layer: str) -> str:

@@ -1,7 +1,7 @@
 """The steps of a region, in order. Halos, keys and what a rebake can reuse all follow from this table."""
 
 from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, voxels
-from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable
+from worldbake_pipeline.bake.steps.spec import CARVED, FLOWING, GROWN, STRATA, StepSpec, StepTable, with_painters
 from worldbake_pipeline.life.caves import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.life.planting import WET_REACH
@@ -13,7 +13,7 @@ from worldbake_pipeline.terrain.surface.cover import WEATHER_LAYERS
 GRAIN = "cell_size landscape.generated"
 
 # fmt: off
-REGION_STEPS: StepTable = (
+REGION_STEPS: StepTable = with_painters((
     StepSpec("erode", ground.erode, reads="landscape region", writes="height droplets", facts="droplets", cached=True,
         uses="seed cell_size detail droplets thermal masks.protected"),
     StepSpec("level", ground.level, reads="height landscape environment", writes="height base even beach", uses=GRAIN),
@@ -47,21 +47,23 @@ REGION_STEPS: StepTable = (
         writes="splat splat2 material", uses="seed life.biomes"),
     StepSpec("columns", voxels.columns, reads="height water_surface scale", writes="ground_top water_top"),
     StepSpec("caves", life.caves, reads="ground_top water_top drawn environment scale palette earlier_edges",
-        writes="hollows cave_mouth pools", uses="seed size life.caves voxels.bare", reach=CAVE_REACH),
+        writes="hollows cave_mouth pools", uses="seed size life.caves voxels.bare", reach=CAVE_REACH,
+        paints="hollows", paint_order=CARVED),
     StepSpec("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
     StepSpec("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
         reads="biome temperature material sediment water_kind cave_mouth puddles water_apart slopes vegetation "
               "ground_top water_top drawn earlier_edges"),
     StepSpec("figures", ground.figures, reads="height water_kind region", writes="figures", facts="figures"),
     StepSpec("settle", voxels.settle, reads="ground_top water_top scale palette region", writes="flow journal",
-        facts="journal", uses="size fluids", reach=voxels.SETTLING_REACH),
+        facts="journal", uses="size fluids", reach=voxels.SETTLING_REACH, paints="flow", paint_order=FLOWING),
     StepSpec("ores", voxels.ores, reads="scale palette", writes="rock", uses="seed life.ores voxels.bare"),
     StepSpec("foliage", life.foliage, reads="plants ground_top water_top scale palette", writes="foliage",
-        uses="seed life.species", reach=FOLIAGE_REACH),
-    StepSpec("bridges", earthworks.bridges, reads="drawn earthworks scale palette", writes="decks"),
+        uses="seed life.species", reach=FOLIAGE_REACH, paints="foliage", paint_order=GROWN),
+    StepSpec("bridges", earthworks.bridges, reads="drawn earthworks scale palette", writes="decks", paints="decks"),
     StepSpec("structures", structures.structures, writes="buildings listed journal", uses="life.blocks",
-        reads="placed ground_top water_top hollows journal scale palette region", reach=WATER_REACH),
-    StepSpec("strata", voxels.strata, writes="voxels", uses="voxels.soil life.biomes",
-        reads="ground_top water_top material biome sediment rock hollows foliage decks flow palette"),
-)
+        reads="placed ground_top water_top hollows journal scale palette region", reach=WATER_REACH,
+        paints="buildings"),
+    StepSpec(STRATA, voxels.strata, writes="voxels", uses="voxels.soil life.biomes",
+        reads="ground_top water_top material biome sediment rock palette"),
+))
 # fmt: on

@@ -55,7 +55,7 @@ def ores(_: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def strata(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Rock, soil, top blocks and water, with the caves, plants, bridges and flowing water painted over them."""
-    palette, runs = values["palette"], [values[name] for name in ("hollows", "foliage", "decks", "flow")]
+    """Rock, soil, top blocks and water, with the runs of other steps painted over them in turn."""
+    palette, runs = values["palette"], [value for value in values.values() if isinstance(value, VoxelRuns)]
     layers = build_columns(window, values, recipe.life.biomes.values(), palette, recipe.voxels.soil)
     return {"voxels": ChunkMaker(layers, values["rock"], palette["water"], runs)}

@@ -15,7 +15,7 @@ from worldbake_pipeline.base.jit import Array
 UNKNOWN, AIR, BARRIER, FLOW, PLANT, SOURCE, LEAVES, WOOD, MADE, GROUND, ORE = range(11)
 # By the words of config/blocks.toml and config/drift.toml.
 KINDS = {"air": AIR, "barrier": BARRIER, "flow": FLOW, "plant": PLANT, "fluid": SOURCE, "leaves": LEAVES}
-KINDS |= {"wood": WOOD, "made": MADE, "ground": GROUND, "ore": ORE}
+KINDS |= {"wood": WOOD, "made": MADE, "built": MADE, "ground": GROUND, "ore": ORE}
 MAX_STATES = 1 << 16
 
 

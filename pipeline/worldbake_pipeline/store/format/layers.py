@@ -66,10 +66,14 @@ LAYERS = {
         Layer("drawn", "uint8", DRAWN, 3, reduction="sample"),
         Layer("blocks", BLOCK_TYPE.__name__, "Index into the palette; 0 is air.", voxels=True),
         Layer("water_meta", "uint8", "0 none, 1–7 flowing, 8 source.", voxels=True),
+        Layer("block_state", "uint8", "0, or a variant of the block: see the manifest's `block_states`.", voxels=True),
     )
 }
 MAPS = tuple(name for name, layer in LAYERS.items() if not layer.voxels)
-VOXELS = tuple(name for name, layer in LAYERS.items() if layer.voxels)
+# Every region has the first two voxel layers, which are all that the fluid rule reads. One that lacks the third has 0.
+VOXELS, BLOCK_STATE = ("blocks", "water_meta"), "block_state"
+VOXEL_LAYERS = (*VOXELS, BLOCK_STATE)
+CHUNK_SHAPE = (len(VOXEL_LAYERS), CHUNK, CHUNK, CHUNK)
 
 # Maps that a region file stores only once they are nonzero. They have no overviews, and read as zeros if absent.
 ALTERED, AS_BAKED, LIFE_AS_BAKED = "altered", "as_baked", "life_as_baked"

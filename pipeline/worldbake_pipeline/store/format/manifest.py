@@ -17,7 +17,7 @@ from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.backdrop import Backdrop
 from worldbake_pipeline.store.format.commits import Commit
 from worldbake_pipeline.store.format.land import KeptLand
-from worldbake_pipeline.store.format.layers import LAYERS, Layer
+from worldbake_pipeline.store.format.layers import BLOCK_STATE, LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
 
@@ -121,6 +121,8 @@ class Manifest(BaseModel):
     backdrop: Backdrop | None = Field(None, exclude_if=_is_none)
     growths: tuple[int, ...] = Field((), exclude_if=lambda value: not value)  # see `history/growths.py`
     ground_limits: StoredFile | None = Field(None, exclude_if=_is_none)  # for a real place; see `check.survey`
+    # For each block that has variants, their names by the values of the layer `block_state`.
+    block_states: dict[str, tuple[str, ...]] = Field({}, exclude_if=lambda value: not value)
     towns: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/towns.py`
     _uncompacted: Uncompacted | None = None
 
@@ -184,6 +186,8 @@ class Manifest(BaseModel):
     def find_layer(self, name: str) -> Layer:
         if isinstance(name, str) and (layer := self.stored_layers.get(name)):
             return layer
+        if isinstance(name, str) and name == BLOCK_STATE:  # a world without it has no variants
+            return LAYERS[name]
         if isinstance(name, str) and name in LAYERS:
             raise InputError(f"layer: this world has no {name}, since it was baked before there was such a layer")
         raise InputError(f"layer: there is none called {name}. {suggest_name(str(name), self.stored_layers)}")

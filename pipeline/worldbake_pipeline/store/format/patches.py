@@ -10,14 +10,14 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window, enclosing
-from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXEL_LAYERS
 
 PIECE = 1 << 16  # cell numbers in each piece
 
 
 def piece_side(layer: str) -> int:
     """The cells across a piece of a layer."""
-    return CHUNK if layer in VOXELS else TILE
+    return CHUNK if layer in VOXEL_LAYERS else TILE
 
 
 def piece_start(x: Any, y: Any, z: Any) -> Any:

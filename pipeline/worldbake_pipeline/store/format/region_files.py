@@ -11,13 +11,22 @@ from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.compression import Packed, compress, digest, inflate, pack_map
 from worldbake_pipeline.store.format.deflate import Deflater
-from worldbake_pipeline.store.format.hdf5 import file_image, patched_image, read_datasets, read_packed
-from worldbake_pipeline.store.format.layers import CHUNK, EDIT_LAYERS, TILE, VOXELS, ChunkIndex, Layer
+from worldbake_pipeline.store.format.hdf5 import file_image, open_file, patched_image, read_datasets, read_packed
+from worldbake_pipeline.store.format.layers import (
+    BLOCK_STATE,
+    CHUNK,
+    CHUNK_SHAPE,
+    EDIT_LAYERS,
+    TILE,
+    VOXEL_LAYERS,
+    ChunkIndex,
+    Layer,
+)
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.chunks import EMPTY
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
-# Pairs of some chunk indexes and the content that they share: [2, y, z, x], blocks and then water_meta.
+# Pairs of some chunk indexes and the content that they share: [layer, y, z, x] of the first `VOXEL_LAYERS`.
 Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
 Datasets = dict[str, Array | Packed]
 
@@ -27,19 +36,19 @@ MAX_SLACK = 0.25
 
 def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[int, ...], chunks: Chunks) -> Datasets:
     """Compress the chunks whose hashes differ from `hashes`, and update those. Equal chunks are compressed once."""
-    tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXELS}
-    keys = {name: dict[tuple[int, ...], int]() for name in VOXELS}  # of the chunks that change, by their offsets
-    targets, west, north = [(keys[name], tables[name]) for name in VOXELS], x0 // CHUNK, z0 // CHUNK
+    tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXEL_LAYERS}
+    keys = {name: dict[tuple[int, ...], int]() for name in VOXEL_LAYERS}  # of the chunks that change, by their offsets
+    targets, west, north = [(keys[name], tables[name]) for name in VOXEL_LAYERS], x0 // CHUNK, z0 // CHUNK
     deflater = Deflater()
-    for indexes, pair in chunks:
-        for part, (changed, table) in enumerate(targets):
-            key = digest(raw := pair[part])
+    for indexes, chunk in chunks:
+        for raw, (changed, table) in zip(chunk, targets, strict=False):
+            key = digest(raw)
             for y, z, x in indexes:
                 if (row := table[y][z - north])[x - west] != key:
                     deflater.add(key, raw)
                     row[x - west] = changed[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key
     streams, datasets = deflater.finish(), Datasets()
-    for name in VOXELS:
+    for name in VOXEL_LAYERS:
         stored = {offset: streams[key] for offset, key in keys[name].items()}
         datasets[name] = Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3, stored)
         datasets[f"hashes/{name}"] = np.array(tables[name], np.uint64)
@@ -91,7 +100,7 @@ def write_region(
     for layer, values in maps.items():
         datasets |= _map_datasets(layer, values)
     air = np.full((voxel_height // CHUNK, *window.reduced(CHUNK).shape), EMPTY, np.uint64)  # which is not stored
-    hashes = {f"hashes/{name}": air for name in VOXELS}
+    hashes = {f"hashes/{name}": air for name in VOXEL_LAYERS}
     datasets |= _chunk_datasets(window.x, window.z, hashes, (voxel_height, *window.shape), chunks)
     return _store(folder, window.x, window.z, _image(window.x, window.z, datasets))
 
@@ -111,10 +120,10 @@ def _write_patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionF
 def _pad_with_air(chunks: Chunks, occupied: Array, corner: ChunkIndex) -> Chunks:
     """Yield the chunks, then air for every other one that is `occupied`: bool [y, z, x] from `corner`."""
     left = set(map(tuple, (np.argwhere(occupied) + corner).tolist()))
-    for indexes, pair in chunks:
+    for indexes, chunk in chunks:
         left.difference_update(indexes)
-        yield indexes, pair
-    yield sorted(left), np.zeros((2, CHUNK, CHUNK, CHUNK), BLOCK_TYPE)
+        yield indexes, chunk
+    yield sorted(left), np.zeros(CHUNK_SHAPE, BLOCK_TYPE)
 
 
 def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) -> RegionFile:
@@ -143,10 +152,15 @@ def rewrite_region(
     """
     verify_once(folder, region)
     path, maps = folder / region.file, maps or {}
-    hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXELS, *(layer.name for layer in maps))))
+    hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXEL_LAYERS, *(layer.name for layer in maps))))
     if all_chunks:
         chunks = _pad_with_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
-    patch = _chunk_datasets(region.x, region.z, hashes, (), chunks)
+    shape: tuple[int, ...] = ()  # only for a dataset that is new
+    if f"hashes/{BLOCK_STATE}" not in hashes:
+        hashes[f"hashes/{BLOCK_STATE}"] = np.full_like(hashes["hashes/blocks"], EMPTY)
+        with open_file(path) as file:
+            shape = file["blocks"].shape
+    patch = _chunk_datasets(region.x, region.z, hashes, shape, chunks)
     for layer, values in maps.items():
         if layer.name in EDIT_LAYERS:
             patch[layer.name] = pack_map(values)[0]

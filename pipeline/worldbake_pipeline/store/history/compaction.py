@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.head import record_head
-from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, VOXELS
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, VOXEL_LAYERS
 from worldbake_pipeline.store.format.manifest import COMMITS_VERSION, MANIFEST_FILE, Manifest, with_commits
 from worldbake_pipeline.store.format.manifest_files import read_manifest, revision_path
 from worldbake_pipeline.store.format.patches import extent, piece_side
@@ -66,10 +66,12 @@ def flatten(folder: Path, manifest: Manifest) -> Manifest:
                 written.append(file)
                 continue
             window = Window(file.x, file.z, side, side).clipped(manifest.window)
-            maps = {BUILT_IN_LAYERS[name]: regions.read_map(name, window) for name in layers if name not in VOXELS}
+            maps = {
+                BUILT_IN_LAYERS[name]: regions.read_map(name, window) for name in layers if name not in VOXEL_LAYERS
+            }
             chunks = (
-                ([(y, z, x)], np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXELS]))
-                for x, y, z in sorted({position for name in VOXELS for position in layers.get(name, ())})
+                ([(y, z, x)], np.stack([regions.voxels.chunk(name, x, y, z) for name in VOXEL_LAYERS]))
+                for x, y, z in sorted({position for name in VOXEL_LAYERS for position in layers.get(name, ())})
             )
             written.append(rewrite_region(folder, file, chunks, maps))
     return manifest.copy_with(None, regions=tuple(written), format_version=manifest.compacted_version)

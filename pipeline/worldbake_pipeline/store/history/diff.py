@@ -10,9 +10,10 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import verify_once
 from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file
-from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
+from worldbake_pipeline.store.format.layers import BLOCK_STATE, CHUNK, TILE, VOXEL_LAYERS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Patch, piece_position, piece_side
+from worldbake_pipeline.store.reading.chunks import EMPTY
 from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import Regions
 
@@ -29,7 +30,8 @@ class Changes(NamedTuple):
 def _hashes(folder: Path, region: RegionFile, layers: tuple[str, ...]) -> dict[str, Array]:
     verify_once(folder, region)
     with open_file(folder / region.file) as file, hdf5_errors(folder / region.file):
-        return {layer: file[f"hashes/{layer}"][()] for layer in layers}
+        found = {layer: file[f"hashes/{layer}"][()] for layer in layers if layer != BLOCK_STATE or layer in file}
+    return {BLOCK_STATE: np.full_like(found["blocks"], EMPTY)} | found
 
 
 def _unequal_pieces(one: Patch | None, other: Patch | None) -> set[PiecePosition]:
@@ -47,7 +49,7 @@ def _unequal_pieces(one: Patch | None, other: Patch | None) -> set[PiecePosition
 
 
 def _piece(regions: Regions, layer: str, piece: PiecePosition) -> bytes:
-    if layer in VOXELS:
+    if layer in VOXEL_LAYERS:
         return regions.voxels.chunk(layer, *piece).tobytes()
     tile = Window(piece[0] * TILE, piece[2] * TILE, TILE, TILE).clipped(regions.whole)
     return regions.read_map(layer, tile).tobytes()
@@ -91,12 +93,12 @@ def changes_between(
         pieces -= edited
         pieces.update(piece for piece in edited if _piece(pair[0], layer, piece) != _piece(pair[1], layer, piece))
     grown = _tiles(coverage.beyond(pair[0].coverage))
-    for layer in found.keys() - VOXELS:
+    for layer in found.keys() - VOXEL_LAYERS:
         found[layer] |= grown
     if old.height_range != new.height_range:  # it scales the PNG tiles
         found |= dict.fromkeys(("height", "water_surface"), _tiles(coverage.windows))
     side = new.region_size  # both lists go region by region
-    pieces = set[PiecePosition]().union(*(found.pop(layer) for layer in VOXELS))
+    pieces = set[PiecePosition]().union(*(found.pop(layer, ()) for layer in VOXEL_LAYERS))
     chunks = sorted(
         map(list, pieces), key=lambda at: (at[2] * CHUNK // side, at[0] * CHUNK // side, at[1], at[2], at[0])
     )

@@ -19,7 +19,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, exists, on_disk, verify_once
 from worldbake_pipeline.store.format.compression import compress, digest, inflate
 from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_chunks
-from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.format.layers import BLOCK_STATE, CHUNK, VOXEL_LAYERS
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Overlay, Patch, piece_start
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
@@ -43,7 +43,10 @@ class RegionIndex:
         self._tables: dict[str, Array] = {}  # uint64 [y, z, x, 4] of hash, offset, length and checksum
         self.opened = on_disk(self.path)
         with open_file(self.path) as file, hdf5_errors(self.path):
-            for layer in VOXELS:
+            for layer in VOXEL_LAYERS:
+                if layer == BLOCK_STATE and layer not in file:
+                    self._tables[layer] = np.full_like(self._tables["blocks"], np.array([EMPTY, 0, 0, 0], np.uint64))
+                    continue
                 if (file[layer].shape, file[layer].dtype, file[layer].chunks) != (shape, BLOCK_TYPE, ZEROS.shape):
                     raise StoreError(f"{self.path}: {layer} has the wrong type or shape. {REPAIR}")
                 hashes = file[f"hashes/{layer}"][()]

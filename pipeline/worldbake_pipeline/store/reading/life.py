@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import field_errors
+from worldbake_pipeline.recipe.block_states import Palette
 from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block, Species
 from worldbake_pipeline.store import legacy
@@ -22,10 +23,11 @@ class BlockTable(NamedTuple):
     """A world's blocks. Each array has a row for every block id, so that a `blocks` layer can index it."""
 
     blocks: dict[str, Block]  # in the palette's order
-    kinds: Array  # text: air, ground, ore, wood, leaves, plant or fluid
+    kinds: Array  # text: air, ground, ore, wood, leaves, plant, fluid or built
     terrain: Array  # bool: whether it counts toward `height`
-    bulky: Array  # bool: whether it counts only where an edit has placed it: wood, leaves, cactus and boulders
+    bulky: Array  # bool: whether it counts only where an edit has placed it: wood, leaves, cactus, boulders and walls
     colours: Array  # uint8 [block, RGB]
+    palette: Palette
 
 
 @functools.lru_cache(maxsize=8)
@@ -46,30 +48,47 @@ def _colour_from_name(name: str) -> tuple[int, int, int]:
     return red, green, blue
 
 
+@functools.lru_cache(maxsize=8)
+def _parse_blocks(section: str) -> dict[str, Block]:
+    return {name: Block.model_validate(keys) for name, keys in json.loads(section).items()}
+
+
+def _stored_blocks(manifest: Manifest) -> dict[str, Block]:
+    """The blocks as the world defines them, without the blocks and the states that later releases have added."""
+    known, stored = world_life(manifest).blocks, manifest.recipe.get("life", {}).get("blocks")
+    return (
+        _parse_blocks(json.dumps(stored)) if stored else {name: legacy.block_before_life(known[name]) for name in known}
+    )
+
+
 def block_table(manifest: Manifest) -> BlockTable:
     """A palette name that has no definition is ground, with a colour derived from the name."""
-    known, blocks = world_life(manifest).blocks, dict[str, Block]()
+    known, blocks = _stored_blocks(manifest), dict[str, Block]()
     fluids = manifest.fluids.definitions if manifest.fluids else {"water": {}}
     for name in manifest.palette:
         block = known.get(name) or Block(colour=_colour_from_name(name))
         fluid = Block(kind="fluid", colour=block.colour) if name in fluids else None
-        blocks[name] = fluid or legacy.block_before_life(manifest.recipe, block)
+        blocks[name] = fluid or block
     rows = [*blocks.values(), *[Block()] * (BLOCK_IDS - len(blocks))]
     kinds, terrain = np.array([block.kind for block in rows]), np.array([block.is_terrain for block in rows])
-    bulky = np.array([not block.is_small_plant for block in rows])
+    bulky = np.array([not block.is_passable for block in rows])
     bulky &= ~terrain & (kinds != "air") & (kinds != "fluid")
-    return BlockTable(blocks, kinds, terrain, bulky, np.array([block.colour for block in rows], np.uint8))
+    colours = np.array([block.colour for block in rows], np.uint8)
+    # A step may ask for a block that is newer than the world, and then gets its fallback.
+    defined = {name: block for name, block in world_life(manifest).blocks.items() if name not in blocks} | known
+    return BlockTable(blocks, kinds, terrain, bulky, colours, Palette(manifest.palette, defined, fluids))
+
+
+def describe_blocks(manifest: Manifest) -> Manifest:
+    """A manifest with the `block_kinds` and the `block_states` of its recipe and palette."""
+    blocks = block_table(manifest).blocks
+    states = {name: block.state_names for name, block in blocks.items() if block.state_names}
+    return manifest.model_copy(
+        update={"block_kinds": {name: blocks[name].kind for name in blocks}, "block_states": states}
+    )
 
 
 def world_species(manifest: Manifest) -> list[Species]:
     """In the order in which `plants` indexes them."""
     known = world_life(manifest).species
     return [known[name] for name in manifest.species] if "plants" in manifest.layers else []
-
-
-def plant_block_ids(manifest: Manifest) -> dict[str, int]:
-    """The id that each block of the world's species was baked with: its own, or its fallback's."""
-    life, fluids = world_life(manifest), manifest.fluids.definitions if manifest.fluids else {}
-    ids = {name: number for number, name in enumerate(manifest.palette) if name not in fluids}
-    names = {name for key in manifest.species for name in (life.species[key].block, life.species[key].leaves) if name}
-    return {name: next((ids[other] for other in life.fallbacks(name) if other in ids), 0) for name in names}

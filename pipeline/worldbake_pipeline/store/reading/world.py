@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files.locks import ReaderLease
 from worldbake_pipeline.store.files.paths import parse_location
 from worldbake_pipeline.store.format import overviews
-from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, VOXELS
+from worldbake_pipeline.store.format.layers import BUILT_IN_LAYERS, CHUNK, VOXEL_LAYERS
 from worldbake_pipeline.store.format.manifest import Manifest, RegionFile
 from worldbake_pipeline.store.format.manifest_files import lease_current
 from worldbake_pipeline.store.format.patches import Overlay
@@ -197,8 +197,8 @@ class World:
 
     def chunk(self, cx: int, cy: int, cz: int, layer: str = "blocks") -> Array:
         """The 32³ voxels, [y, z, x], from (32·cx, 32·cy, 32·cz). Past the world's edge they are air."""
-        if layer not in VOXELS:
-            raise InputError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
+        if layer not in VOXEL_LAYERS:
+            raise InputError(f"layer: a chunk holds {' or '.join(VOXEL_LAYERS)} (got {layer})")
         cx, cy, cz = _whole_numbers(cx=cx, cy=cy, cz=cz)
         chunks, tall = self.manifest.window.reduced(CHUNK), self.voxel_height // CHUNK
         if not (0 <= cx < chunks.width and 0 <= cy < tall and 0 <= cz < chunks.depth):
@@ -227,8 +227,13 @@ class World:
 
     @property
     def block_kinds(self) -> dict[str, str]:
-        """For each name of the palette: air, ground, ore, wood, leaves, plant or fluid."""
+        """For each name of the palette: air, ground, ore, wood, leaves, plant, fluid or built."""
         return {name: block.kind for name, block in block_table(self.manifest).blocks.items()}
+
+    @property
+    def block_states(self) -> dict[str, tuple[str, ...]]:
+        """For each block that has variants, their names by the values of the layer `block_state`."""
+        return dict(self.manifest.block_states)
 
     @functools.cached_property
     def _network(self) -> dict[str, Array]:
