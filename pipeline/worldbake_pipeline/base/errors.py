@@ -26,6 +26,10 @@ class NotBakedError(InputError):
         )
 
 
+class Unreadable(Exception):
+    """Data that is damaged, or in a format that we do not know. Whoever catches it names the file."""
+
+
 class StoreError(WorldbakeError):
     """A world's file is missing or damaged, or cannot be written."""
 

@@ -17,8 +17,8 @@ from nbtlib import Compound, Double, Int, List, String
 from tests.export.update.anvil_files import LOW, block, ground, load, nbt_bytes, play, read_box, roots, write_region
 from tests.export.update.updates import ROUNDS, SEEDS, chunks, update
 from worldbake import InputError, bake, export
+from worldbake_pipeline.base import nbt
 from worldbake_pipeline.export.common.sidecar import read_sidecar
-from worldbake_pipeline.export.minecraft import nbt
 from worldbake_pipeline.export.minecraft.records import record_nbt
 from worldbake_pipeline.export.update.host import Unreadable
 

@@ -9,10 +9,10 @@ from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.structures.survey import Survey
+from worldbake_pipeline.life.structures.survey import LandSurvey
 
 
-def load_survey(plan: Plan, source: Callable[[str], Any]) -> Survey:
+def load_survey(plan: Plan, source: Callable[[str], Any]) -> LandSurvey:
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
     steps = steps_between(REGION_STEPS, "level", "zones")
     table = (start, *(step for step in steps if "placed" not in (*step.inputs, *step.outputs)))
@@ -21,4 +21,4 @@ def load_survey(plan: Plan, source: Callable[[str], Any]) -> Survey:
         evaluator = StepEvaluator(table, wanted, plan.recipe, window, plan.window, source)
         return {name: evaluator[name] for name in wanted}
 
-    return Survey(sample, plan.window, source("scale"), list(plan.recipe.life.biomes))
+    return LandSurvey(sample, plan.window, source("scale"), list(plan.recipe.life.biomes))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from worldbake_pipeline.base import nbt
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.minecraft import nbt
+from worldbake_pipeline.base.nbt import Fields, Tag
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SECTIONS, SECTOR, SIDE
-from worldbake_pipeline.export.minecraft.nbt import Fields, Tag
 from worldbake_pipeline.export.minecraft.played_map import position_of
 from worldbake_pipeline.export.minecraft.records import record_nbt, zlib_record
 from worldbake_pipeline.export.minecraft.states import with_namespace

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError, StoreError
+from worldbake_pipeline.base.nbt import Fields, read_root
 from worldbake_pipeline.base.open_files import replace_file
 from worldbake_pipeline.base.syncing import sync_folder
 from worldbake_pipeline.export.minecraft.anvil import REGION, SECTOR, SIDE
-from worldbake_pipeline.export.minecraft.nbt import Fields, read_root
 from worldbake_pipeline.export.minecraft.records import inflate
 from worldbake_pipeline.export.update.base import BLOCKS
 from worldbake_pipeline.export.update.database import transaction

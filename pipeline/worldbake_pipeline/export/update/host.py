@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from worldbake_pipeline.base.errors import Unreadable as Unreadable
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.update.blending import BLEND
@@ -24,10 +25,6 @@ INFLUENCE = MARGIN + BLEND + CROWN + 1  # cells from a change of the land to the
 
 Chunks = dict[int, bytes]  # as stored, by key
 Rows = Iterable[tuple[int, bytes | None]]  # None deletes a chunk
-
-
-class Unreadable(Exception):
-    """A chunk that is damaged, or in a format that we do not know."""
 
 
 @dataclass

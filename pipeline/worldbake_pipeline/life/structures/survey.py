@@ -12,7 +12,7 @@ from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale
 
 
-class Land(NamedTuple):
+class SurveyedLand(NamedTuple):
     """[z, x] maps over `window`. The water is exact, and the ground lacks only the erosion's detail."""
 
     window: Window
@@ -21,11 +21,11 @@ class Land(NamedTuple):
     kind: Array  # as in `water_kind`
     built: Array  # the first channel of `drawn`
 
-    def part(self, window: Window) -> "Land":
-        return Land(window, *(values[window.within(self.window)] for values in self[1:]))
+    def part(self, window: Window) -> "SurveyedLand":
+        return SurveyedLand(window, *(values[window.within(self.window)] for values in self[1:]))
 
 
-class Survey:
+class LandSurvey:
     """The source `survey`. `sample` runs the regions' own steps over a window, except erosion, for some maps."""
 
     def __init__(
@@ -37,11 +37,11 @@ class Survey:
     ) -> None:
         self._sample, self.whole, self.scale, self._biomes = sample, whole, scale, biomes
 
-    def __call__(self, window: Window) -> Land:
+    def __call__(self, window: Window) -> SurveyedLand:
         """The part of a window that is inside the world."""
         maps = self._sample(window := window.clipped(self.whole), ("height", "water_surface", "water_kind", "drawn"))
         tops = column_tops(self.scale, maps["height"], maps["water_surface"])
-        return Land(window, *tops, maps["water_kind"], maps["drawn"][..., BUILT])
+        return SurveyedLand(window, *tops, maps["water_kind"], maps["drawn"][..., BUILT])
 
     def biomes(self, window: Window) -> Array:
         """The name of each cell's biome."""

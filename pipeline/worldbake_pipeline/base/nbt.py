@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from worldbake_pipeline.base.errors import Unreadable
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.export.update.host import Unreadable
 
 END, BYTE, SHORT, INT, LONG, FLOAT, DOUBLE, BYTE_ARRAY, STRING, LIST, COMPOUND, INT_ARRAY, LONG_ARRAY = range(13)
 SIZES = (0, 1, 2, 4, 8, 4, 8, 1, 1, 0, 0, 4, 8)  # by kind: of a number, or of an array's items
 NUMBERS = {BYTE: ">b", SHORT: ">h", INT: ">i", LONG: ">q", FLOAT: ">f", DOUBLE: ">d"}
 MAX_DEPTH = 512  # the game's own limit
+UNLIMITED, MAX_ROWS = 1 << 31, 1 << 22
+DAMAGED = "its NBT is damaged"
 
 
 @inlined
@@ -57,20 +59,41 @@ def _skip(data: Array, at: int, kind: int, stack: Array) -> int:
 
 
 @kernel
-def _split(data: Array, is_list: bool) -> list[int]:
+def _split(data: Array, is_list: bool, most: int) -> list[int]:
     """For each part of a list or a compound: where it starts, and where its payload does. Then the end, or -1.
 
-    Bytes after a compound are ignored, as the game does. PrismarineJS leaves some.
+    It stops after one part more than `most`. Bytes after a compound are ignored, as the game does: PrismarineJS
+    leaves some.
     """
     stack, places = np.empty((MAX_DEPTH, 2), np.int64), [0][:0]
     at, left = (5, _unsigned(data, 1, 4)) if is_list else (0, len(data))
-    while left and 0 <= at < len(data) and (is_list or data[at]):
+    while left and 0 <= at < len(data) and (is_list or data[at]) and len(places) <= 2 * most:
         start = at if is_list else at + 3 + _unsigned(data, at + 1, 2)
         places.extend((at, start))
         at, left = _skip(data, start, int(data[0 if is_list else at]), stack), left - 1
     is_whole = (at == len(data) and not left) if is_list else 0 <= at < len(data) and not data[at]
     places.append(at if is_whole else -1)
     return places
+
+
+@kernel
+def _find_in_items(data: Array, name: Array, out: Array) -> bool:
+    """Whether a list of compounds is whole. A row of `out` gets the kind, start and end of an item's named field."""
+    stack, at = np.empty((MAX_DEPTH, 2), np.int64), 5
+    for item in range(len(out)):
+        while 0 <= at < len(data) and data[at]:
+            start = at + 3 + _unsigned(data, at + 1, 2)
+            end = _skip(data, start, int(data[at]), stack)
+            matches = end >= 0 and start - at - 3 == len(name)
+            for place in range(len(name) if matches else 0):
+                matches &= data[at + 3 + place] == name[place]
+            if matches:
+                out[item, 0], out[item, 1], out[item, 2] = data[at], start, end
+            at = end
+        if not 0 <= at < len(data):
+            return False
+        at += 1
+    return True
 
 
 class Tag(NamedTuple):
@@ -81,23 +104,67 @@ class Tag(NamedTuple):
         if self.kind not in kinds:
             raise Unreadable("a tag is missing, or of the wrong type")
 
-    def _places(self, kind: int) -> list[int]:
+    def _places(self, kind: int, most: int) -> list[int]:
         self._require(kind)
-        if (places := _split(np.frombuffer(self.payload, np.uint8), kind == LIST))[-1] < 0:
-            raise Unreadable("its NBT is damaged")
+        places = _split(np.frombuffer(self.payload, np.uint8), kind == LIST, most)
+        if len(places) > 2 * most + 1:
+            raise Unreadable(f"a tag has more than the limit of {most:,} parts")
+        if places[-1] < 0:
+            raise Unreadable(DAMAGED)
         return places
 
-    def fields(self) -> "Fields":
-        data, at = self.payload, self._places(COMPOUND)
+    def fields(self, most: int = UNLIMITED) -> "Fields":
+        data, at = self.payload, self._places(COMPOUND, most)
         parts = zip(at[::2], at[1::2], at[2::2], strict=False)
         return Fields(
             {data[head + 3 : start].decode("latin-1"): Tag(data[head], data[start:end]) for head, start, end in parts}
         )
 
-    def items(self) -> list["Tag"]:
+    def length(self) -> int:
+        """The number of items that a list declares, or 0 if it is missing."""
+        self._require(LIST, END)
+        return int.from_bytes(self.payload[1:5])
+
+    def items(self, most: int = UNLIMITED) -> list["Tag"]:
         """A missing list is empty."""
-        at = self._places(LIST) if self.kind else []
+        at = self._places(LIST, most) if self.kind else []
         return [Tag(self.payload[0], self.payload[start:end]) for start, end in zip(at[1::2], at[2::2], strict=True)]
+
+    def _find(self, name: str) -> Array:
+        if self.length() and (self.payload[0] != COMPOUND or self.length() > min(len(self.payload) // 16, MAX_ROWS)):
+            raise Unreadable(DAMAGED)
+        found = np.zeros((self.length(), 3), np.int64)
+        if not _find_in_items(np.frombuffer(self.payload, np.uint8), np.frombuffer(name.encode(), np.uint8), found):
+            raise Unreadable(DAMAGED)
+        return found
+
+    def column(self, name: str, count: int) -> Array:
+        """[item, count]: a field of each compound in a long list. It is an int, or a list or an array of them."""
+        kinds, starts, ends = self._find(name).T
+        heads = np.select([kinds == INT, kinds == INT_ARRAY, kinds == LIST], [0, 4, 5], -1)
+        if ((heads < 0) | (ends - starts != heads + 4 * count)).any():
+            raise Unreadable(f"a tag {name} is missing, or of the wrong type")
+        words = np.ndarray(max(len(self.payload) - 3, 0), ">i4", self.payload, strides=(1,))  # one at every byte
+        return words[ends[:, None] + 4 * np.arange(-count, 0)].astype(np.int64)
+
+    def sparse_column(self, name: str, most: int) -> dict[int, "Tag"]:
+        """A field that few compounds in a long list have, by their places."""
+        if len(rows := np.flatnonzero((found := self._find(name))[:, 0])) > most:
+            raise Unreadable(f"it has more than the limit of {most:,} tags {name}")
+        return {int(row): Tag(int(found[row, 0]), self.payload[found[row, 1] : found[row, 2]]) for row in rows}
+
+    def integer(self) -> int:
+        self._require(BYTE, SHORT, INT)
+        return int(self.number())
+
+    def integers(self) -> Array:
+        """Of an array of ints, or of a list of them."""
+        self._require(INT_ARRAY, *[LIST] * (self.payload[:1] == bytes([INT])))
+        return np.frombuffer(self.payload, ">i4", offset=4 + (self.kind == LIST))
+
+    def octets(self) -> Array:
+        self._require(BYTE_ARRAY)
+        return np.frombuffer(self.payload, np.uint8, offset=4)
 
     def number(self) -> float:
         self._require(*NUMBERS)
@@ -138,8 +205,8 @@ def long_array(values: Array) -> Tag:
     return Tag(LONG_ARRAY, struct.pack(">i", len(values)) + values.astype(">u8").tobytes())
 
 
-def read_root(data: bytes) -> Fields:
-    return Tag(data[0] if data else END, data[3 + int.from_bytes(data[1:3]) :]).fields()
+def read_root(data: bytes, most: int = UNLIMITED) -> Fields:
+    return Tag(data[0] if data else END, data[3 + int.from_bytes(data[1:3]) :]).fields(most)
 
 
 def root_bytes(fields: Mapping[str, Tag]) -> bytes:
