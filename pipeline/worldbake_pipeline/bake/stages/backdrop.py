@@ -13,6 +13,7 @@ from worldbake_pipeline.bake.stages.sources import load_earthworks
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.ground import Waterways
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, code_key, hash_json
+from worldbake_pipeline.bake.steps.structures import without_structures
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
@@ -43,12 +44,11 @@ def landscape_maps(plan: Plan, names: Sequence[str]) -> dict[str, Array]:
         return {"height": heights, "base": heights, "laid": network.built[window.within(grid)], "beach": beach}
 
     first = StepSpec("landscape", start, "", "height base laid beach")
-    table = (first, *steps_between(REGION_STEPS, "earthworks", "materials"))
+    table = (first, *without_structures(steps_between(REGION_STEPS, "earthworks", "materials")))
     recipe = plan.recipe.model_copy(update={"weather": plan.recipe.weather.model_copy(update={"spells": 0})})
     sources = {
         "network": Waterways(network, SegmentIndex(network.rivers, recipe.cell_size, step), 1),
         "stride": step,
-        "survey": None,
         "environment": environment,
         "earthworks": load_earthworks(plan),
         "warmth": load_warmth(plan),

@@ -6,16 +6,18 @@ from typing import Any
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec
+from worldbake_pipeline.bake.steps.structures import without_structures
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.survey import LandSurvey
 
+SURVEYED_STEPS = without_structures(steps_between(REGION_STEPS, "level", "zones"))
+
 
 def load_survey(plan: Plan, source: Callable[[str], Any]) -> LandSurvey:
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
-    steps = steps_between(REGION_STEPS, "level", "zones")
-    table = (start, *(step for step in steps if "placed" not in (*step.inputs, *step.outputs)))
+    table = (start, *SURVEYED_STEPS)
 
     def sample(window: Window, wanted: Sequence[str]) -> dict[str, Array]:
         evaluator = StepEvaluator(table, wanted, plan.recipe, window, plan.window, source)

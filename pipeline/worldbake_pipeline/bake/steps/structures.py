@@ -2,15 +2,22 @@
 
 import functools
 
-from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.bake.steps.spec import StepTable, Values
 from worldbake_pipeline.fluids.rule import pack_keys
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.footing import clear_ground, level_ground
 from worldbake_pipeline.life.structures.painting import Voxel, open_to_fluids, paint_structures
 from worldbake_pipeline.life.structures.placed import near
-from worldbake_pipeline.life.structures.turning import parse_block
+from worldbake_pipeline.life.structures.stand_ins import stand_in
+from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.voxels.blocks import SOURCE
+
+
+def without_structures(table: StepTable) -> StepTable:
+    """For drafts and surveys, which show the land alone."""
+    return tuple(step for step in table if "placed" not in (*step.inputs, *step.outputs))
 
 
 def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -24,16 +31,15 @@ def footing(window: Window, values: Values, _: SizedRecipe) -> Values:
     return {"height": height, "drawn": clear_ground(values["drawn"], placed, window)}
 
 
-def structures(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+def structures(window: Window, values: Values, _: SizedRecipe) -> Values:
     """`listed` is the region's table of structures. The settle stage lets their own fluids flow, by `journal`."""
+    palette: Palette = values["palette"]
 
     @functools.cache
     def voxel_of(text: str) -> Voxel:
-        name = name if (name := parse_block(text)[0]) in recipe.life.blocks else "stone"
-        block = recipe.life.blocks[name]
-        return Voxel(
-            values["palette"][name], SOURCE * (block.kind == "fluid"), name != "air" and not block.is_small_plant
-        )
+        number, state = palette.find(text) if ":" not in text else palette.exact(text) or palette.find(stand_in(text))
+        block = palette.blocks.get(palette.names[number], Block())
+        return Voxel(number, SOURCE * (block.kind == "fluid"), state, block.kind != "air" and not block.is_small_plant)
 
     placed, tall, region = values["placed"], values["scale"].voxel_height, values["region"]
     runs, journal = paint_structures(placed, values, values["hollows"], window, tall, voxel_of), values["journal"]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.life.structures.turning import parse_block, turn_block
+from worldbake_pipeline.life.structures.turning import turn_text
+from worldbake_pipeline.recipe.block_states import split_block
 
 LEAVE = 0  # in `Blueprint.cells`: the world stays as it is
 Span = int | slice
@@ -68,12 +69,12 @@ class Blueprint:
 
     def where(self, *names: str) -> Array:
         """Bool [y, z, x]: the cells that hold one of these blocks, in any state. The empty name is `LEAVE`."""
-        return np.asarray(np.array([parse_block(text)[0] in names for text in self._numbers])[self.cells])
+        return np.asarray(np.array([split_block(text)[0] in names for text in self._numbers])[self.cells])
 
     def turned(self, degrees: int) -> "Blueprint":
         """A copy, turned clockwise from above by a multiple of 90°."""
         quarters, (width, _, depth) = degrees // 90 % 4, self.size
-        palette = [turn_block(text, quarters) for text in self._numbers]
+        palette = [turn_text(text, quarters) for text in self._numbers]
         copy = Blueprint.from_cells(np.rot90(self.cells, -quarters, (1, 2)), palette, self.markers)
         for _ in range(quarters):
             copy.markers = [marker._replace(x=depth - 1 - marker.z, z=marker.x) for marker in copy.markers]

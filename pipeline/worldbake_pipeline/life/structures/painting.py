@@ -25,6 +25,7 @@ class Voxel(NamedTuple):
 
     block: int
     level: int  # of a fluid
+    state: int
     holds_water: bool
 
 
@@ -65,15 +66,15 @@ def _with_foundation(one: Placed, part: Window, ground: Array) -> tuple[Array, i
     return cells, bottom
 
 
-def _runs(cells: Array, voxels: Array, x: int, y: int, z: int) -> Array:
+def _runs(cells: Array, voxels: Array, x: int, y: int, z: int) -> tuple[Array, Array]:
     """Run-length encode each column of cells whose corner is (x, y, z). `voxels` has a `Voxel` for each number."""
     row, column = np.nonzero(cells.any(axis=0))
     columns = np.pad(cells[:, row, column].T, ((0, 0), (1, 1)))
     which, first = np.nonzero(columns[:, 1:] != columns[:, :-1])
     numbers, last = columns[which, first + 1], np.roll(first, -1) - 1
     which, first, last, numbers = (values[numbers != LEAVE] for values in (which, first, last, numbers))
-    block, level, _ = voxels[numbers].T
-    return np.asarray(pack_runs(x + column[which], z + row[which], y + first, y + last, block, level))
+    block, level, state, _ = voxels[numbers].T
+    return pack_runs(x + column[which], z + row[which], y + first, y + last, block, level), state.astype(np.uint8)
 
 
 def paint_structures(
@@ -87,7 +88,7 @@ def paint_structures(
     """`maps` holds `ground_top` and `water_top`. A later structure is painted over an earlier one."""
     if not (placed := [one for one in near(placed, window, 0) if not one.is_listing]):
         return NO_RUNS
-    pools, runs = hollows._replace(runs=hollows.runs[level_of(hollows.runs) > 0]), []
+    pools, runs = VoxelRuns(hollows.window, hollows.runs[level_of(hollows.runs) > 0]), []
     for one in placed:
         part = one.window.clipped(window)
         area = part.grown(WATER_REACH).clipped(window)
@@ -108,7 +109,7 @@ def paint_structures(
         if bottom <= ground.max() and (wet := _near_pools(pools, area, bottom, len(cells))) is not None:
             cells[wet[:, *inner]] = LEAVE
         runs.append(_runs(cells, voxels, part.x - window.x, bottom, part.z - window.z))
-    return VoxelRuns(window, np.concatenate(runs))
+    return VoxelRuns(window, *map(np.concatenate, zip(*runs, strict=True)))
 
 
 def open_to_fluids(one: Placed, voxel_of: Callable[[str], Voxel]) -> tuple[Array, Array, Array]:

@@ -35,17 +35,17 @@ class LandSurvey:
         scale: Scale,
         biomes: Sequence[str],
     ) -> None:
-        self._sample, self.whole, self.scale, self._biomes = sample, whole, scale, biomes
+        self.sample, self.whole, self.scale, self._biomes = sample, whole, scale, biomes
 
     def __call__(self, window: Window) -> SurveyedLand:
         """The part of a window that is inside the world."""
-        maps = self._sample(window := window.clipped(self.whole), ("height", "water_surface", "water_kind", "drawn"))
+        maps = self.sample(window := window.clipped(self.whole), ("height", "water_surface", "water_kind", "drawn"))
         tops = column_tops(self.scale, maps["height"], maps["water_surface"])
         return SurveyedLand(window, *tops, maps["water_kind"], maps["drawn"][..., BUILT])
 
     def biomes(self, window: Window) -> Array:
         """The name of each cell's biome."""
-        return np.asarray(np.array(self._biomes)[self._sample(window, ("biome",))["biome"]])
+        return np.asarray(np.array(self._biomes)[self.sample(window, ("biome",))["biome"]])
 
     def biome(self, x: int, z: int) -> str:
         return str(self.biomes(Window(x, z, 1, 1))[0, 0])
