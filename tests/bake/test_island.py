@@ -90,9 +90,9 @@ def test_discharge_balances_and_sets_width_depth_and_order(world):
         np.flatnonzero(leaving > 1), upper[arriving[lower] > 1]
     )  # whose branches nothing joins at once
     assert np.bincount(upper, flow[lower], count)[forks] == pytest.approx(flow[forks], rel=1e-4)
-    assert np.polyfit(np.log(flow), np.log(rivers["width"]), 1)[0] == pytest.approx(0.5, abs=0.01)
-    deep = rivers["depth"] > 0.5
-    assert np.polyfit(np.log(flow[deep]), np.log(rivers["depth"][deep]), 1)[0] == pytest.approx(0.4, abs=0.03)
+    grown = flow > 4 * np.median(flow[(arriving == 0) & (rivers["lake"] < 0)])  # a stream's head is smaller still
+    for column, exponent in (("width", 0.5), ("depth", 0.4)):  # pools and riffles scatter the nodes about these
+        assert np.polyfit(np.log(flow[grown]), np.log(rivers[column][grown]), 1)[0] == pytest.approx(exponent, abs=0.07)
     assert (rivers["order"][lower] >= rivers["order"][upper]).all()
     assert (rivers["order"][(arriving == 0) & (rivers["lake"] < 0)] == 1).mean() > 0.9
     assert rivers["order"].max() >= 3

@@ -7,7 +7,7 @@ import sys
 
 from worldbake import grow
 from worldbake_pipeline.terrain.erosion import detail
-from worldbake_pipeline.terrain.hydrology import centrelines, tiers
+from worldbake_pipeline.terrain.hydrology import meanders, tiers
 from worldbake_pipeline.terrain.landscape import side_valleys
 
 RELEASES = {
@@ -17,7 +17,7 @@ RELEASES = {
         (side_valleys, "STEEPENING"): 2.8,
         (side_valleys, "BEND"): 2.6,
         (side_valleys, "CHANNEL"): 30,
-        (centrelines, "WAVELENGTH"): 28.0,
+        (meanders, "WAVELENGTH"): 28.0,
         (tiers, "SMALL_WORLD_TILE"): 512,
     },
 }

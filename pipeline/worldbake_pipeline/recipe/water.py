@@ -14,7 +14,7 @@ class RiverSettings(Settings):
         description="Cells that drain to a river's source, at a runoff of 1000. "
         "Unset: 1,200 to 3,500, and more in a large file.",
     )
-    width: float = Field(17.0, gt=0, le=100, description="Metres across a river that drains 1 km² at a runoff of 1000.")
+    width: float = Field(26.0, gt=0, le=100, description="Metres across a river that drains 1 km² at a runoff of 1000.")
     meander: float = Field(1.0, ge=0, le=2, description="How far rivers swing on open ground.")
     oxbows: float = Field(1.0, ge=0, le=4, description="Multiplies the cut-off bends that meandering rivers leave.")
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from benchmarks.realism import maps_of, prepared
 from worldbake_pipeline.bake.stages.environment import load_environment
 from worldbake_pipeline.bake.stages.rivers import load_trunks
-from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.graph import reachable
+from worldbake_pipeline.terrain.hydrology.reaches import ESTUARY_CUT
 from worldbake_pipeline.terrain.hydrology.river_table import SECONDS_A_YEAR
 
 
@@ -78,19 +79,19 @@ def test_what_a_lake_loses_comes_off_its_river(plan):
     assert 0.98 * own <= before - after <= 1.02 * of_all
 
 
-def test_oxbows_are_crescents_apart_from_their_rivers_at_about_their_level(plan):
+def test_oxbows_are_curved_and_lie_apart_from_their_rivers_at_about_their_level(plan):
     count = len(network_of(plan("delta", rivers_oxbows=0, landscape_relief=50)).lakes["x"])
     made = plan("delta", rivers_oxbows=2, landscape_relief=50)
-    lakes = network_of(made).lakes
+    lakes, maps = network_of(made).lakes, maps_of(made, made.window, ("water_kind", "water_surface"))
     assert len(lakes["x"]) >= count + 3
-    for x, z, level in list(zip(lakes["x"], lakes["z"], lakes["level"], strict=True))[count:][:3]:
-        maps = maps_of(
-            made, Window(int(x), int(z), 1, 1).grown(70).clipped(made.window), ("water_kind", "water_surface")
-        )
-        lake, river = (maps["water_surface"] == level) & (maps["water_kind"] == 2), maps["water_kind"] == 3
-        assert not lake[tuple(np.rint(ndimage.center_of_mass(lake)).astype(int))], "its middle is land"
-        assert 2 < ndimage.distance_transform_edt(~river)[lake].min() < 30
-        assert np.abs(maps["water_surface"][river] - level).min() < 1.1
+    labels, fills = ndimage.label(maps["water_kind"] == 2, np.ones((3, 3)))[0], []
+    apart, nearest = ndimage.distance_transform_edt(maps["water_kind"] != 3, return_indices=True)
+    for x, z, level in list(zip(lakes["x"], lakes["z"], lakes["level"], strict=True))[count:]:
+        lake = labels == labels[z, x]
+        fills.append(lake.sum() / ConvexHull(np.argwhere(lake)).volume)
+        assert apart[lake].min() > 2
+        assert np.abs(maps["water_surface"][*nearest[:, lake]] - level).min() < ESTUARY_CUT
+    assert np.median(fills) < 0.75, "a straight or round lake would fill its hull"
 
 
 def test_marsh_widens_with_its_key(plan):

@@ -114,7 +114,7 @@ def read_datasets(path: Path, names: Iterable[str]) -> dict[str, Array]:
 def read_all(
     folder: Path, stored: StoredFile, names: Iterable[str] | None = None
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Read the named datasets of a small file, by default all, and its attributes."""
+    """Read the named datasets or groups of a small file, by default all, and its attributes."""
     datasets, attributes = read_packed(folder, stored, names)
     return {
         name: unpack(part, np.empty(part.shape, part.dtype)) if isinstance(part, Packed) else part
@@ -141,5 +141,6 @@ def read_packed(
         if names is None:
             file.visititems(add)
         for name in names or ():
-            add(name, file[name])
+            for member in [f"{name}/{key}" for key in file[name]] if isinstance(file[name], h5py.Group) else [name]:
+                add(member, file[member])
         return datasets, dict(file.attrs)

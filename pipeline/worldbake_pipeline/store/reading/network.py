@@ -9,8 +9,6 @@ from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.terrain.hydrology.joined_network import join_streams
 
-STREAM_COLUMNS = ("x", "z", "surface", "discharge", "width", "depth", "order", "lake", "edges", "junction")
-
 
 def table_of(datasets: Mapping[str, Array], group: str) -> dict[str, Array]:
     return {name.partition("/")[2]: column for name, column in datasets.items() if name.startswith(f"{group}/")}
@@ -21,7 +19,7 @@ def datasets_of(table: Mapping[str, Array], group: str) -> dict[str, Array]:
 
 
 def read_streams(folder: Path, stored: StoredFile) -> dict[str, Array]:
-    return table_of(read_all(folder, stored, (f"streams/{name}" for name in STREAM_COLUMNS))[0], "streams")
+    return table_of(read_all(folder, stored, ["streams"])[0], "streams")
 
 
 def with_streams(

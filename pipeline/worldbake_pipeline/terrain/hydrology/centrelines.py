@@ -1,26 +1,34 @@
-"""River centrelines: the D8 network extracted from the grid, then smoothed and given meanders.
+"""River centrelines: the D8 network extracted from the grid, then smoothed.
 
 The nodes form trees. Each has one receiver, and the node at a river's end is its own receiver.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, downstream_order, main_donors
-from worldbake_pipeline.grids.randomness import fraction, scramble
+from worldbake_pipeline.grids.flow_routing import (
+    Routing,
+    accumulate,
+    border,
+    downstream_order,
+    find_outlets,
+    main_donors,
+)
+from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
+from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, heights_at
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
+from worldbake_pipeline.terrain.hydrology.stems import Stems
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
 # World cells between nodes, where the global grid is coarser than that.
 SPACING = 2
 MAX_PARTS = 8
-# A meander's wavelength in cells is WAVELENGTH + WAVELENGTH_PER_WIDTH · width.
-WAVELENGTH, WAVELENGTH_PER_WIDTH = 16.0, 9.0
-AMPLITUDE = 0.2  # of a wavelength, to each side
+# A hollow lies this many cells under the ground that is HOLLOW_SIDES cells to each side.
+HOLLOW, HOLLOW_SIDES = 0.35, 7.0
+FLAT_CATCHMENT = 2.5  # times the usual: the water at which a stream starts even without a hollow
 # A river wider than NARROW cells is smoothed over a length of EASING · (width − NARROW).
 NARROW, EASING = 6.0, 0.7
 
@@ -85,6 +93,14 @@ def prune_stubs(lines: Centrelines, catchment: float, spacing: int, needed: Arra
     return lines.subset(_long_enough(receivers, downstream_order(receivers), lines.donors(), needed, min_nodes))
 
 
+def spring_cells(landscape: Landscape) -> Array:
+    """The flat grid cells in which drawn rivers rise."""
+    if landscape.springs is None:
+        return np.empty(0, np.int64)
+    columns, rows = (landscape.springs // landscape.step).astype(np.int64).T
+    return rows * landscape.heights.shape[1] + columns
+
+
 def extract_streams(
     landscape: Landscape, flow: Routing, bodies: WaterBodies, area: Array, catchment: float, size: tuple[int, int]
 ) -> Centrelines:
@@ -102,9 +118,7 @@ def extract_streams(
     for _ in range(6):  # start well out from the shore, which may lie inside the lake's last grid cells
         heads = np.where(grid[donors[heads]] == grid[heads], donors[heads], heads)
     overflow[heads] = 1
-    if landscape.springs is not None:
-        columns, rows = (landscape.springs // step).astype(np.int64).T
-        overflow[rows * shape[1] + columns] = 1
+    overflow[spring_cells(landscape)] = 1
     overflow = accumulate(flow.receivers, flow.order, overflow)
     river = ((area >= catchment) | (overflow > 0)) & moving
     river[flow.receivers[river]] = True
@@ -163,35 +177,20 @@ def smooth(lines: Centrelines, step: int) -> None:
     lines.x, lines.z = (_smooth_along(v, lines.receivers, donors, 4 * parts * parts) for v in (lines.x, lines.z))
 
 
-@kernel
-def _stems(receivers: Array, order: Array, donors: Array) -> Array:
-    """For each node, the most downstream node of its stem."""
-    stems = np.arange(receivers.size)
-    for node in order[::-1]:
-        if donors[receivers[node]] == node:
-            stems[node] = stems[receivers[node]]
-    return stems
-
-
-@kernel
-def _meander_wave(
-    x: Array, z: Array, receivers: Array, order: Array, donors: Array, wavelength: Array, key: int, names: Array
-) -> Array:
-    """From each mouth upstream, a wave between -1 and 1 whose bends each have their own length and size."""
-    phase, stem, wave = np.zeros(x.size), _stems(receivers, order, donors), np.zeros(x.size)
-    for node in range(x.size):
-        stem[node] = names[stem[node]]
-    for node in order[::-1]:
-        below = receivers[node]
-        if donors[below] == node:
-            phase[node] = phase[below]
-        bits = scramble(key, stem[node], int(phase[node]))
-        run = np.sqrt((x[node] - x[below]) ** 2 + (z[node] - z[below]) ** 2)
-        phase[node] += 2 * run / (wavelength[node] * (0.6 + 0.9 * fraction(bits, 0)))
-        bend, t = int(phase[node]), phase[node] % 1
-        size = 0.35 + 0.65 * fraction(scramble(key, stem[node], bend), 1)
-        wave[node] = 4 * t * (1 - t) * size * (1 if (bend + stem[node]) % 2 else -1)
-    return wave
+def begin_in_hollows(
+    recipe: SizedRecipe, lines: Centrelines, ground: GroundSampler, catchment: float, needed: Array
+) -> Centrelines:
+    """Without the heads of streams on flats and open slopes, where water would seep unseen. The `needed` nodes stay."""
+    if not (recipe.landscape.generated and lines.x.size):
+        return lines
+    drained = lines.drained()
+    stems = Stems(lines.x + 1j * lines.z, lines.receivers, drained)
+    across = HOLLOW_SIDES * stems.normals(6.0)
+    left, middle, right = (heights_at(ground, stems.points + side * across, recipe.size) for side in (-1, 0, 1))
+    starts = (np.minimum(left, right) - middle > HOLLOW * recipe.cell_size) | (drained > FLAT_CATCHMENT * catchment)
+    kept = accumulate(stems.receivers, stems.order, (starts | needed).astype(np.float64)) > 0
+    needed = accumulate(stems.receivers, stems.order, needed.astype(np.float64)) > 0
+    return prune_stubs(lines.subset(kept), catchment, SPACING, needed[kept])
 
 
 @kernel
@@ -202,38 +201,6 @@ def _shift_upstream(shift: Array, receivers: Array, order: Array, donors: Array)
         below = receivers[node]
         carried[node] = 0.85 * (carried[below] + (0.0 if donors[below] == node else shift[below]))
     return shift + carried
-
-
-def meander(
-    lines: Centrelines,
-    widths: Array,
-    ground: Callable[[Array, Array], Array],
-    bank: float,
-    strength: float,
-    key: int,
-    names: Array | None = None,
-) -> None:
-    """Add meanders in place. A river shifts sideways only over ground within `bank` metres of its own height.
-
-    `widths` is [nodes], in world cells. `ground` gives the metres at world positions, which may be past the edge.
-    `names`, int64 [nodes], seed each stem's bends in place of its nodes' numbers.
-    """
-    receivers, donors = lines.receivers, lines.donors()
-    order, wavelength = downstream_order(receivers), WAVELENGTH + WAVELENGTH_PER_WIDTH * widths
-    along_x, along_z = (_smooth_along(v[receivers] - v[donors], receivers, donors, 12) for v in (lines.x, lines.z))
-    length = np.sqrt(along_x**2 + along_z**2) + 1e-9
-    names = np.arange(receivers.size) if names is None else names
-    wave = _meander_wave(lines.x, lines.z, receivers, order, donors, wavelength, key, names)
-    swing = wave * wavelength * AMPLITUDE * strength
-    shift_x, shift_z = -along_z / length * swing, along_x / length * swing
-    shares = np.linspace(0, 1, 5)[:, None]
-    heights = ground((lines.x + shares * shift_x).ravel(), (lines.z + shares * shift_z).ravel()).reshape(5, -1)
-    freedom = 0.25 * np.logical_and.accumulate(np.abs(heights[1:] - heights[0]) < bank).sum(axis=0)
-    freedom = _smooth_along(freedom, receivers, donors, 8)
-    lines.x, lines.z = (
-        along + _smooth_along(_shift_upstream(shift * freedom, receivers, order, donors), receivers, donors, 2)
-        for along, shift in ((lines.x, shift_x), (lines.z, shift_z))
-    )
 
 
 @kernel
@@ -298,8 +265,8 @@ def merge_parallel(
     on_land = bodies.grid.ravel()[lines.cells] == 0
     if not nodes.size:
         return lines
-    stems = _stems(receivers, downstream_order(receivers), main_donors(receivers, drained))
-    radius = (0.9 * widths + 3) / step + 0.75
+    stems = find_outlets(np.where(main_donors(receivers, drained)[receivers] == nodes, receivers, nodes))
+    radius = (0.7 * widths + 3) / step + 0.75
     larger = _largest_nearby((lines.x + 0.5) / step, (lines.z + 0.5) / step, radius, drained, *bodies.grid.shape)
     joins = (larger >= 0) & (stems[larger] != stems) & (drained[larger] > drained) & (receivers != nodes)
     joins &= on_land & on_land[larger] & (level[larger] <= level) & (level[larger] > level - bank)

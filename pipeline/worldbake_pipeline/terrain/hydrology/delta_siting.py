@@ -16,8 +16,8 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import deltas
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, zones_at
+from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, WaterBodies
-from worldbake_pipeline.terrain.hydrology.river_table import widths
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 
@@ -30,6 +30,7 @@ LAKE_SHARE = 0.1
 MIN_AREA = 500  # cells
 # For a drawn river's delta, in cells: its least area, and how far the mouth may be from where it was drawn.
 DRAWN_AREA, DRAWN_DISTANCE = 2500, 40
+DISTRIBUTARY = 0.66  # of the river's width, after the first fork
 LONG_CROSSING = 200  # cells of a delta's plain, over which a river cannot keep one heading
 COLUMNS = {"x": "f4", "z": "f4", "lake": "i4", "area": "f8", "sediment": "f8", "mouths": "i4", "waves": "f4"}
 
@@ -168,7 +169,7 @@ class _DeltaBuilder:
         water, x, z = (grid == into) & (bed < level), graph.x[node], graph.z[node]
         key, clearance = subkey(recipe.seed, f"delta {x:.0f} {z:.0f} {attempt}"), max(1 - 0.3 * attempt, 0.4)
         waves = self._waves(x, z, into, key)
-        site = deltas.DeltaSite(x, z, area, float(self.widths[node]), level, waves, key, clearance)
+        site = deltas.DeltaSite(x, z, area, DISTRIBUTARY * float(self.widths[node]), level, waves, key, clearance)
         if not (tree := deltas.grow_distributaries(site, water, step)):
             return False
         allowed = (grid == into) | ((grid == 0) & (bed >= level))

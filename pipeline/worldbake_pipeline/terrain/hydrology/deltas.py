@@ -38,7 +38,7 @@ class DeltaSite(NamedTuple):
     x: float  # the river's last node on land, in cells
     z: float
     area: float  # cells of land to build
-    width: float  # the river's, in cells
+    width: float  # of its larger channels, in cells
     level: float  # of the water that the river enters, in metres
     waves: float  # from 0, where the river alone shapes the delta, to 1
     key: int

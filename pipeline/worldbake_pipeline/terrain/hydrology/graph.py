@@ -35,6 +35,13 @@ class RiverGraph:
         marked[nodes] = True
         return marked
 
+    def receivers(self) -> Array:
+        """Int32 [nodes]: the next node by the edge with the largest share, or the node itself at an end."""
+        receivers = np.arange(self.x.size, dtype=np.int32)
+        upper, lower = self.edges[np.argsort(self.shares, kind="stable")].T
+        receivers[upper] = lower
+        return receivers
+
     def keep_edges(self, kept: Array) -> None:
         self.edges, self.shares = self.edges[kept], self.shares[kept]
 
@@ -115,11 +122,15 @@ def reachable(edges: Array, marked: Array) -> Array:
 
 @kernel
 def strahler(edges: Array, count: int) -> Array:
-    """Uint8 [count], from sorted edges: 1 at a source, and one more where two streams of the same order meet."""
-    orders, highest, equals = np.ones(count, np.uint8), np.zeros(count, np.uint8), np.zeros(count, np.uint8)
+    """Uint8 [count], from sorted edges: 1 at a source, and one more where two streams of the same order meet.
+
+    The branches of one river, which got their order at the same node, are not two streams.
+    """
+    orders, highest, origins = np.ones(count, np.uint8), np.zeros(count, np.uint8), np.arange(count)
     for edge in range(edges.shape[0]):
-        order, node = orders[edges[edge, 0]], edges[edge, 1]
-        if order >= highest[node]:
-            equals[node] = 2 if order == highest[node] else 1
-            highest[node], orders[node] = order, order + equals[node] - 1
+        upper, node = edges[edge, 0], edges[edge, 1]
+        if orders[upper] > highest[node]:
+            highest[node], orders[node], origins[node] = orders[upper], orders[upper], origins[upper]
+        elif orders[upper] == highest[node] and origins[upper] != origins[node]:
+            orders[node], origins[node] = orders[upper] + 1, node
     return orders

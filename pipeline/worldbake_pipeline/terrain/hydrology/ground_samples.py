@@ -12,6 +12,12 @@ from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, zone_at
 GroundSampler = Callable[[Array, Array], Array]
 
 
+def heights_at(ground: GroundSampler, points: Array, size: tuple[int, int]) -> Array:
+    """The ground in the cell of each point, x + iz, or in the nearest cell of a world of this `size`."""
+    columns, rows = np.rint(points.real).clip(0, size[0] - 1), np.rint(points.imag).clip(0, size[1] - 1)
+    return ground(columns.astype(np.int64), rows.astype(np.int64))
+
+
 @kernel
 def zones_at(grid: Array, step: int, xs: Array, zs: Array) -> Array:
     """Int64 [cells]: `zone_at` each of some world cells."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.terrain.hydrology.channel_forms import form_columns
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, strahler
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table
@@ -13,6 +14,8 @@ Table = Mapping[str, Array]
 
 
 def _concatenate(tables: Sequence[Table]) -> dict[str, Array]:
+    if any("form" in table for table in tables):  # a world may have grown from plain channels
+        tables = [{**table, **form_columns(table)} for table in tables]
     firsts = np.cumsum([0, *(table["x"].size for table in tables)])
     columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
     columns["edges"] = columns["edges"] + np.repeat(firsts[:-1], [len(table["edges"]) for table in tables])[:, None]

@@ -7,32 +7,38 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.grids.flow_routing import accumulate, downstream_order
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.grids.resample import blur, upsample_at
+from worldbake_pipeline.grids.resample import at_points, blur, upsample_at
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
 from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem, lowest_surfaces
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
+from worldbake_pipeline.terrain.hydrology.fairway import dredge_lakes, find_fairway
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
-from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, lake_table
+from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies, lake_table
 from worldbake_pipeline.terrain.hydrology.mapped_rivers import follow_courses, stream_catchment
+from worldbake_pipeline.terrain.hydrology.meanders import Cutoff, migrate
 from worldbake_pipeline.terrain.hydrology.morphometry import drainage_metrics
 from worldbake_pipeline.terrain.hydrology.oxbows import add_oxbows
 from worldbake_pipeline.terrain.hydrology.river_table import (
     UnlevelledRivers,
+    catchment,
     flood_levels,
     incised_surface,
     level_rivers,
-    widths,
 )
+from worldbake_pipeline.terrain.hydrology.shaping import Surroundings
 from worldbake_pipeline.terrain.hydrology.valley_floors import slide_off_walls
 from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error
 from worldbake_pipeline.terrain.landscape.precipitation import world_rainfall
 
 TABLES = ("rivers", "lakes", "deltas")
+DRAWN_SWING = 3.5  # cells that a drawn brook may stray from its valley's line
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,16 @@ class Network:
     deltas: dict[str, Array]  # see `Deltas.table`
     bodies: WaterBodies
     # Float32 [z, x] on the global grid:
-    built: Array  # metres that deltas add to the ground, and oxbow lakes take from it
+    built: Array  # metres that deltas add to the ground, and that oxbow lakes and the fairway take from it
     coastal: Array  # 1 at sea, fading to 0 inland
     rain: Array  # runoff, in metres a year
 
 
-def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage) -> tuple[RiverGraph, Array]:
-    """The rivers' lines, and the grid cell that each node came from."""
-    step, (flow, bodies, drained), (depth, across) = landscape.step, drainage, landscape.heights.shape
+def _trace_trunks(
+    recipe: SizedRecipe, landscape: Landscape, drainage: Drainage
+) -> tuple[RiverGraph, Array, list[Cutoff]]:
+    """The rivers' lines, the grid cell that each node came from, and the bends that they have abandoned."""
+    step, (flow, bodies, drained) = landscape.step, drainage
     lines = centrelines.extract_streams(
         landscape, flow, bodies, drained, stream_catchment(recipe, landscape), recipe.size
     )
@@ -59,17 +67,28 @@ def _trace_trunks(recipe: SizedRecipe, landscape: Landscape, drainage: Drainage)
     centrelines.smooth(lines, step)
     if recipe.landscape.surveyed and step == 1 and landscape.courses is None:
         slide_off_walls(lines, landscape)
-    width, bank = widths(recipe, lines.drained()) / recipe.cell_size, 1.2 * grain(recipe)
 
     def ground(x: Array, z: Array) -> Array:
-        rows, columns = (z // step).astype(int).clip(0, depth - 1), (x // step).astype(int).clip(0, across - 1)
-        return landscape.heights[rows, columns]
+        """Standing water counts as a pit, so that no bend moves into it."""
+        heights = at_points(landscape.heights, (x + 0.5) / step - 0.5, (z + 0.5) / step - 0.5)
+        return heights - np.float32(3 * grain(recipe)) * (bodies.grid[z // step, x // step] > 0)
 
-    if recipe.rivers.meander:
-        centrelines.meander(lines, width, ground, bank, recipe.rivers.meander, subkey(recipe.seed, "meanders"))
+    def in_water() -> Array:
+        return bodies.grid.ravel()[lines.cells] > 0
+
+    def is_drawn() -> Array:
+        springs = np.isin(lines.cells, centrelines.spring_cells(landscape)).astype(np.float64)
+        return accumulate(lines.receivers, downstream_order(lines.receivers), springs) > 0
+
+    needed = is_drawn() | (bodies.grid.ravel()[lines.cells] >= FIRST_LAKE)
+    lines = centrelines.begin_in_hollows(recipe, lines, ground, catchment(recipe), needed)
+    width = widths(recipe, lines.drained()) / recipe.cell_size
     centrelines.ease_wide(lines, width)
-    lines = centrelines.merge_parallel(lines, width, landscape, flow, bodies, 2 * bank)
-    return lines.graph(recipe.size), lines.cells
+    limit = np.select([in_water(), is_drawn()], [0, DRAWN_SWING + 0.4 * width], np.inf)
+    lines, cutoffs = migrate(recipe, lines, width, ground, limit)
+    width = widths(recipe, lines.drained()) / recipe.cell_size
+    lines = centrelines.merge_parallel(lines, width, landscape, flow, bodies, 2.4 * grain(recipe))
+    return lines.graph(recipe.size), lines.cells, cutoffs
 
 
 def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampler) -> tuple[Network, dict[str, Any]]:
@@ -94,12 +113,18 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     landscape, drainage = follow_courses(recipe, landscape, drainage, inflow)
     flow, bodies, _ = drainage
 
-    graph, cells = _trace_trunks(recipe, landscape, drainage)
+    graph, cells, cutoffs = _trace_trunks(recipe, landscape, drainage)
     sources = ~graph.node_mask(graph.edges[:, 1])
     load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
     _, body = node_waters(graph, bodies, step, ground(*graph.cells()))
     deltas = add_deltas(recipe, landscape, bodies, graph, body, load, ground)
-    heights = ground(*graph.cells()) + upsample_at(deltas.built, step, *graph.cells())
+    fairway = find_fairway(recipe, graph)
+    dredge_lakes(recipe, landscape, bodies, deltas.built, graph, fairway)
+
+    def with_deltas(x: Array, z: Array) -> Array:
+        return ground(x, z) + upsample_at(deltas.built, step, x, z)
+
+    heights = with_deltas(*graph.cells())
     zone, body = node_waters(graph, bodies, step, heights)
 
     entered, flooded = np.full(heights.size, -np.inf, np.float32), flood_levels(recipe, heights, zone, bodies)
@@ -111,9 +136,12 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
         wanted[: cells.size] = np.maximum(wanted[: cells.size], lowest_surfaces(landscape, flow, cells))
     sources = np.pad(sources, (0, heights.size - cells.size))
     evaporate(graph, body, bodies, loss)
-    rivers = level_rivers(recipe, UnlevelledRivers(graph, sources, wanted, entered, body, flooded), bodies.levels)
+    around = Surroundings(with_deltas, bodies.levels[zone], step, catchment(recipe), fairway, landscape.low)
+    rivers = level_rivers(
+        recipe, UnlevelledRivers(graph, sources, wanted, entered, body, flooded), bodies.levels, around
+    )
 
-    bodies = add_oxbows(recipe, landscape, bodies, deltas.built, rivers)
+    bodies = add_oxbows(recipe, landscape, bodies, deltas.built, rivers, cutoffs)
     sea = landscape.sea & ((deltas.built == 0) | (landscape.heights + landscape.change + deltas.built < 0))
     coastal = blur(sea.astype(np.float32), int(np.clip(200 * (unit / recipe.cell_size / step) ** 2, 1, 50)))
     lakes = lake_table(landscape, bodies, deltas.built, rivers, recipe.cell_size)

@@ -1,73 +1,80 @@
 """Oxbow lakes: bends that a meandering river has cut off, and left on its floodplain."""
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.centrelines import WAVELENGTH, WAVELENGTH_PER_WIDTH
 from worldbake_pipeline.terrain.hydrology.lakes import GAP, WaterBodies
+from worldbake_pipeline.terrain.hydrology.meanders import Cutoff
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.sketch.geometry import centres
 
-RADIUS = 0.2  # of the river's wavelength
-TRIES = 0.7  # for each wavelength of river
-MAX_TRIES = 4000
-# In grains: a lake's depth, and the most that a floodplain stands above its river.
-DEPTH, FLOODPLAIN = 1.6, 3.0
+# In grains: a lake's depth, and the most that a floodplain stands above it.
+DEPTH, FLOODPLAIN = 1.6, 5.0
 CLEARANCE = 4.0  # cells of land between a lake and any river
+SHORTEST = 7.0  # of the lake's half-widths
 
 
-def _crescent(points: Array, middle: complex, away: complex, radius: float, half: float) -> Array:
-    """A horseshoe that opens toward its river, at points x + iz: 1 on its axis, 0 at its shore, negative beyond."""
-    place = (points - middle) / away
-    place = place.real / 1.25 + 1j * (place.imag + 0.15 * place.real)  # longer than it is wide, and leaning
-    horns = np.maximum(np.abs(np.angle(place)) - 1.6, 0) / 0.6
-    return 1 - ((np.abs(place) - radius) / half) ** 2 - horns**2
+def _open_water(loop: Array, is_clear: Array) -> Array:
+    """The longest stretch of a loop that is clear. Silt has plugged the rest."""
+    stretches, count = scipy.ndimage.label(is_clear)
+    return loop[stretches == 1 + np.bincount(stretches)[1:].argmax()] if count else loop[:0]
 
 
 def add_oxbows(
-    recipe: SizedRecipe, landscape: Landscape, bodies: WaterBodies, built: Array, rivers: dict[str, Array]
+    recipe: SizedRecipe,
+    landscape: Landscape,
+    bodies: WaterBodies,
+    built: Array,
+    rivers: dict[str, Array],
+    cutoffs: list[Cutoff],
 ) -> WaterBodies:
-    """The bodies, with a lake in each cut-off bend. Their beds are taken off `built`, in place."""
+    """The bodies, with a lake in each cut-off bend that the grid can show. Their beds come off `built`, in place."""
     step, unit, grid = landscape.step, grain(recipe), Window.from_shape(built.shape)
-    points = rivers["x"] + 1j * rivers["z"]
-    upper, lower = rivers["edges"].T
-    width = rivers["width"] / recipe.cell_size
-    runs, wavelength = points[lower] - points[upper], WAVELENGTH + WAVELENGTH_PER_WIDTH * width[upper]
-    key, numbers = subkey(recipe.seed, "oxbows"), np.arange(upper.size)
-    chances = recipe.rivers.oxbows * recipe.rivers.meander * TRIES * np.abs(runs) / wavelength
-    tried = np.flatnonzero((uniform(key, numbers, numbers * 0) < chances) & (width[upper] >= 1.2 * step))
-    if not tried.size:
+    chances = uniform(subkey(recipe.seed, "oxbows"), np.arange(len(cutoffs)), np.zeros(1))
+    cutoffs = [one for one, chance in zip(cutoffs, chances, strict=True) if chance < recipe.rivers.oxbows]
+    if not (rivers["x"].size and (cutoffs := [one for one in cutoffs if one.width >= 1.2 * step])):
         return bodies
-    cells = bodies.grid.copy()
-    levels = list(bodies.levels)
+    cells, levels = bodies.grid.copy(), list(bodies.levels)
     protected = painted_mask(recipe.masks.protected, built.shape)
-    for edge in tried[np.argsort(-width[upper[tried]], kind="stable")][:MAX_TRIES]:
-        node, (side, size, turn) = upper[edge], uniform(key, np.full(3, edge), np.arange(1, 4))
-        radius, half = RADIUS * wavelength[edge] * (0.8 + 0.5 * size), max(0.5 * width[node], 1.15 * step)
-        away = runs[edge] / abs(runs[edge]) * np.exp(1j * (np.copysign(np.pi / 2, side - 0.5) + 0.6 * (turn - 0.5)))
-        middle = points[node] + away * (0.75 * radius + width[node] + half + CLEARANCE)
-        extent = int((1.3 * radius + 2 * half) / step) + 2 * GAP
-        box = Window(int(middle.real // step), int(middle.imag // step), 1, 1).grown(extent)
+    tree = scipy.spatial.cKDTree(np.column_stack([rivers["x"], rivers["z"]]))
+    for loop, width in reversed(cutoffs):  # the youngest first, since older ones have silted up
+        half, along = max(0.45 * width, 1.15 * step), np.append(0, np.cumsum(np.abs(np.diff(loop))))
+        loop = np.interp(np.arange(0, along[-1], half / 2), along, loop)
+        gaps, nearest = tree.query(np.column_stack([loop.real, loop.imag]), 8)
+        ashore = (gaps - 0.5 * rivers["width"][nearest] / recipe.cell_size).min(axis=1)
+        river = float(rivers["surface"][nearest[0, 0]])
+        if (loop := _open_water(loop, ashore > half + CLEARANCE + step)).size < 2 * SHORTEST:
+            continue
+        box = Window(
+            int(loop.real.min() // step),
+            int(loop.imag.min() // step),
+            int(np.ptp(loop.real) // step) + 1,
+            int(np.ptp(loop.imag) // step) + 1,
+        )
+        box = box.grown(int(2.7 * half / step) + GAP)
         if box.clipped(grid) != box:
             continue
         east, south = centres(box, step)
-        places = east + 1j * south
-        part, form = box.within(grid), _crescent(places, middle, away, radius, half)
-        ground, lake, shore = landscape.heights[part], form > 0, form > -2.5
-        level = min(float(ground[shore].min()) - 0.2 * unit, float(rivers["surface"][node]) + 0.5 * unit)
-        lowest = max(rivers["surface"][node] - unit, 0.05 * unit if landscape.sea.any() else -np.inf)
-        taken = cells[part].any() or built[part].any() or (protected is not None and protected[part].max() > 0.5)
-        if taken or not lake.any() or level < lowest or ground[lake].max() > level + FLOODPLAIN * unit:
+        t = np.linspace(0, 1, loop.size)
+        halves = half * np.minimum(0.55 + 2.5 * np.minimum(t, 1 - t), 1)  # it narrows toward its horns
+        form = 1 - (np.abs((east + 1j * south)[..., None] - loop) / halves).min(axis=2) ** 2
+        part, lake, shore = box.within(grid), form > 0, form > -2.5
+        ground, near = landscape.heights[part], scipy.ndimage.maximum_filter(form > -6, 2 * GAP + 1)
+        level = float(
+            np.clip(river + 0.5 * unit, np.median(ground[shore]) - 2.5 * unit, ground[shore].min() - 0.2 * unit)
+        )
+        lowest = max(river - unit, 0.05 * unit if landscape.sea.any() else -np.inf)
+        taken = cells[part][near].any() or built[part][near].any()
+        if taken or (protected is not None and protected[part].max() > 0.5):
             continue
-        near = np.flatnonzero(np.abs(points - middle) < 2 * (radius + half) + width)
-        gaps = np.abs(places[lake][:, None] - points[near])
-        if (gaps < 0.5 * width[near] + CLEARANCE + step).any():
+        if not lake.any() or level < lowest or ground[lake].max() > level + FLOODPLAIN * unit:
             continue
-        built[part] = np.minimum(level - DEPTH * unit * np.where(lake, form, 0.5 * form) - ground, 0) * (form > -6)
+        built[part] += np.minimum(level - DEPTH * unit * np.where(lake, form, 0.5 * form) - ground, 0) * (form > -6)
         cells[part][lake] = len(levels)
         levels.append(level)
     return WaterBodies(cells, np.array(levels, np.float32))

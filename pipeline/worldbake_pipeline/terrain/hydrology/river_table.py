@@ -9,15 +9,20 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import smallness
+from worldbake_pipeline.terrain.hydrology.channel_forms import PLAIN
+from worldbake_pipeline.terrain.hydrology.cross_sections import Sections
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable, strahler
+from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import DEEPEST as DEEPEST
+from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import depths, widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface, monotonic_surface
+from worldbake_pipeline.terrain.hydrology.shaping import Surroundings, shape_rivers
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, grid_step, refinement_step
 
-WIDEST = 64.0  # cells
-# In grains: the deepest bed, a bank above its water, and the most that a river sinks into its valley.
-DEEPEST, FREEBOARD, MAX_INCISION = 5.0, 0.3, 2.5
+# In grains: a bank above its water, and the most that a river sinks into its valley before it is shaped.
+FREEBOARD, MAX_INCISION = 0.3, 2.5
+DEEPEST_POOL = 10.0  # grains
 # On coarse cells a steep stream falls further than that in one cell, and may sink this share of a cell.
 STEEP_INCISION = 0.5
 # Above this slope a stream is a step-pool channel, with steps of this many grains.
@@ -55,17 +60,6 @@ def trunk_catchment(recipe: SizedRecipe) -> float:
     return max(catchment(recipe), TRUNK * grid_step(recipe) ** 2 if refinement_step(recipe) > FINEST else 0)
 
 
-def widths(recipe: SizedRecipe, drained: Array) -> Array:
-    """The rivers' widths in metres, float32 [nodes]. Width grows as the root of `drained`."""
-    return (np.minimum(recipe.rivers.width * np.sqrt(drained) / 1000, WIDEST) * recipe.cell_size).astype(np.float32)
-
-
-def _depths(width: Array, unit: float) -> Array:
-    """The rivers' depths in metres. Depth grows as width^0.75, which is about discharge^0.4."""
-    root = np.sqrt(width / np.float32(unit))
-    return (np.clip(0.42 * root * np.sqrt(root), 0.5, DEEPEST) * unit).astype(np.float32)
-
-
 def sample_cells(x: Array, z: Array, read: Callable[[Window], Array]) -> Array:
     """Float32 [cells]: a map's values at the cells (x, z). `read` gives a window of it, and is asked only near them."""
     tiles = (z // SAMPLING_TILE << 20) + x // SAMPLING_TILE
@@ -90,6 +84,8 @@ def incised_surface(recipe: SizedRecipe, graph: RiverGraph, ground: Array) -> Ar
     unit, (upper, lower), slope = grain(recipe), graph.edges.T, np.zeros(ground.size)
     run = np.maximum(np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]), 1)
     slope[upper] = np.maximum(ground[upper] - ground[lower], 0) / run
+    if recipe.landscape.generated:  # its steps come with shaping
+        return (ground - np.minimum(FREEBOARD * unit + slope, MAX_INCISION * unit)).astype(np.float32)
     deepest = np.minimum(STEEP_INCISION * recipe.cell_size, ground - ground.min(initial=np.inf))
     surface = ground - np.minimum(FREEBOARD * unit + 2 * slope, np.maximum(MAX_INCISION * unit, deepest))
     pools = np.floor((ground - FREEBOARD * unit) / (FALL * unit)) * FALL * unit
@@ -97,10 +93,28 @@ def incised_surface(recipe: SizedRecipe, graph: RiverGraph, ground: Array) -> Ar
     return np.where(torrent & (pools < surface + FALL * unit), pools, surface).astype(np.float32)
 
 
-def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -> dict[str, Array]:
+def _sizes(recipe: SizedRecipe, drained: Array, sections: Sections | None, deepest: Array) -> tuple[Array, Array]:
+    """Each node's width and depth, as float32 metres. A shaped river is no deeper than `deepest`."""
+    width, unit = widths(recipe, drained), grain(recipe)
+    if sections is None:
+        return width, depths(width, unit)
+    depth = np.minimum(np.maximum(depths(width, unit) * sections.deepening, sections.least_depth * unit), deepest)
+    width = np.maximum(width * sections.widening, sections.least_width * recipe.cell_size)
+    return width.astype(np.float32), depth.astype(np.float32)
+
+
+def _form_columns(recipe: SizedRecipe, sections: Sections) -> dict[str, Array]:
+    scales = {"bar": recipe.cell_size, "valley": recipe.cell_size}
+    return {name: (getattr(sections, name) * scales.get(name, 1)).astype(plain.dtype) for name, plain in PLAIN.items()}
+
+
+def level_rivers(
+    recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array, around: Surroundings | None = None
+) -> dict[str, Array]:
     """Give the graph its surfaces, and return the table of rivers, without the parts under standing water.
 
-    Changes the graph in place. `levels` is `WaterBodies.levels`.
+    Changes the graph in place. `levels` is `WaterBodies.levels`. On generated land, and given what is `around`
+    them, the rivers are shaped, and the table also has the columns of `channel_forms`.
 
     Where a river brushes a lower one, its cells would dip and rise again. Water would not, so there it is captured: it
     joins the lower river, and its old course runs dry.
@@ -126,10 +140,16 @@ def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -
     sources = sources | graph.node_mask(graph.edges[uphill, 1])
     np.add.at(graph.inflow, graph.edges[uphill, 1], graph.discharge()[graph.edges[uphill, 0]])
     graph.keep_edges(~uphill)
+    sections, deepest = None, np.empty(0)
+    if around and recipe.landscape.generated and graph.edges.size:
+        surface, sections, originals = shape_rivers(recipe, graph, surface, np.isfinite(pinned) | on_delta, around)
+        pinned, entered, on_delta, floor, body = (one[originals] for one in (pinned, entered, on_delta, floor, body))
+        sources, (column, row) = np.pad(sources, (0, originals.size - sources.size)), graph.cells()
+        surface = monotonic_surface(graph.edges, surface, floor, pinned)
+        deepest = np.minimum(DEEPEST * grain(recipe) + (surface - around.lowest).clip(0), DEEPEST_POOL * grain(recipe))
     while True:  # each capture leads an edge to a lower node, so this ends
         drained = graph.discharge()
-        width = widths(recipe, drained)
-        depth = _depths(width, grain(recipe))
+        width, depth = _sizes(recipe, drained, sections, deepest)
         shown = np.flatnonzero((body[graph.edges[:, 0]] == 0) | (np.diff(body[graph.edges])[:, 0] != 0))
         edges = graph.edges[shown]
         segments = segment_table(graph.x, graph.z, surface, radii(width, recipe.cell_size), depth, edges)
@@ -164,4 +184,4 @@ def level_rivers(recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array) -
         "order": strahler(graph.edges, graph.x.size)[kept],
         "lake": np.maximum(body[kept] - FIRST_LAKE, -1).astype(np.int32),
         "edges": np.searchsorted(kept, edges).astype(np.int32),
-    }
+    } | (_form_columns(recipe, sections.take(kept)) if sections else {})

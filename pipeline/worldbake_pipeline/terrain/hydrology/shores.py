@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, MAX_INCISION
-from worldbake_pipeline.terrain.hydrology.stream_burning import burn_channels, current_map
+from worldbake_pipeline.terrain.hydrology.stream_burning import GRAVEL_BED, burn_channels, current_map
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 
 # A dry cell stands as high as all water within this Manhattan distance. At 1, a game's own
@@ -19,6 +20,8 @@ BANK_REACH = 2
 MAX_SHOALING = np.float32(0.7)
 # In grains: the most that surveyed ground is cut or raised to make a river's valley, which it already has.
 SURVEYED_BANKS = MAX_INCISION
+# Each square of this side in rapids may hold one boulder, of up to 2² cells, so that water passes all round it.
+BOULDER_SQUARE, BOULDER_CHANCE = 4, 0.6
 
 
 class WaterMaps(NamedTuple):
@@ -26,6 +29,7 @@ class WaterMaps(NamedTuple):
     water_surface: Array  # float32 [z, x], metres; NaN where dry
     water_kind: Array  # uint8 [z, x]: a value from `water_kinds`
     current: Array  # uint8 [z, x, 2]: see `current_map`
+    alluvium: Array  # uint8 [z, x]: `GRAVEL_BED` or `SAND_BED` on a shaped river's bed and bars, and else 0
 
 
 @kernel
@@ -77,6 +81,19 @@ def highest_water_near(surface: Array) -> Array:
     return near
 
 
+def _boulders(allowed: Array, window: Window) -> tuple[Array, Array]:
+    """The rows and columns of the boulders' cells, among those where the bool [z, x] `allowed` is true."""
+    rows, columns = np.divmod(np.flatnonzero(allowed), window.width)
+    (square_x, x), (square_z, z) = (
+        np.divmod(columns + window.x, BOULDER_SQUARE),
+        np.divmod(rows + window.z, BOULDER_SQUARE),
+    )
+    chance, west, north, width, depth = (uniform(subkey(part, "boulders"), square_x, square_z) for part in range(5))
+    x, z = x - (west < 0.5), z - (north < 0.5)
+    is_rock = (chance < BOULDER_CHANCE) & (x >= 0) & (x <= (width < 0.5)) & (z >= 0) & (z <= (depth < 0.5))
+    return rows[is_rock], columns[is_rock]
+
+
 def fit_to_water(
     eroded: Array,
     base: Array,
@@ -98,5 +115,8 @@ def fit_to_water(
         np.minimum(rivers[2:4], np.float32(SURVEYED_BANKS * grain), out=rivers[2:4])
     zone = zones(network.bodies, step, window)
     heights, surface, kind = _fill_water(eroded, base, zone, network.bodies.levels, rivers, np.float32(0.02 * grain))
+    rocks = _boulders((rivers[8] > 0) & (kind == RIVER), window)
+    heights[rocks], surface[rocks], kind[rocks] = surface[rocks] + np.float32(0.8 * grain), np.nan, DRY
+    rivers[0][rocks], rivers[7][rocks] = np.inf, GRAVEL_BED
     np.maximum(heights, highest_water_near(surface), out=heights, where=kind == DRY)
-    return WaterMaps(heights, surface, kind, current_map(rivers))
+    return WaterMaps(heights, surface, kind, current_map(rivers), rivers[7].astype(np.uint8))

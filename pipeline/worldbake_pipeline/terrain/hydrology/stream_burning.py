@@ -3,23 +3,34 @@
 `segments` is float64 [segments, 10]. A row is (x, z, surface, radius, depth) at the segment's upper end, and then the
 same at its lower. x, z and radius are in world cells; surface and depth are in metres. A cell under several segments
 takes the lowest surface, which depends on no order or region.
+
+For burning, a row goes on with the cross-section at its upper end: the columns of `channel_forms`, in cells.
 """
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.hydrology.channel_forms import POOL, RAPIDS, form_columns
 
 # Just over half a cell's diagonal: every cell that the line touches is wet, so the channel is
 # joined through sides, as voxel water needs.
 MIN_RADIUS = 0.72
-# The valley's width beyond the water, in cells: VALLEY + VALLEY_PER_RADIUS · radius.
+# A plain channel's valley's width beyond the water, in cells: VALLEY + VALLEY_PER_RADIUS · radius.
 VALLEY, VALLEY_PER_RADIUS = 6.0, 1.0
-# Slopes: the steepest that a bank is cut, and the gentlest that built-up ground falls away.
-BANK_SLOPE, SPOIL_SLOPE = 0.3, 0.06
+SPOIL_SLOPE = 0.06  # the gentlest that built-up ground falls away
+FORM, BEND, BANK, SHELF, BAR, VALLEY_WIDTH = range(10, 16)
+# The values of a map of alluvium. Where two meet, the higher wins.
+GRAVEL_BED, SAND_BED = 1, 2
+SANDY_RADIUS = 1.8  # cells; a smaller stream has a stony bed even in its pools
+CLEAR = 1.7  # cells beside a river's line, and inside its banks, that have no boulders
+RAGGED = 0.45  # the share by which noise moves a shaped bank's contours
+SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
 # The current, in metres a second.
 SLOWEST, FASTEST, CHEZY = 0.4, 3.8, 7.0
-ZERO, ONE = np.float32(0), np.float32(1)
+ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-6)
 
 
 @inlined
@@ -67,7 +78,8 @@ class SegmentIndex:
         self._north = north[self._by_north]
         self._tallest = float(np.abs(np.diff(rivers["z"][rivers["edges"]])).max(initial=0))
         widest = float(radii(rivers["width"].max(initial=0), cell_size))
-        self._margin = (1 + VALLEY_PER_RADIUS) * widest + (VALLEY + 4) * stride
+        shaped = float(np.max(rivers.get("bar", 0) + rivers.get("valley", 0), initial=0)) / cell_size
+        self._margin = widest + max(VALLEY_PER_RADIUS * widest, shaped) + (VALLEY + 4) * stride
 
     def near(self, window: Window) -> Array:
         """The table of all segments that may affect a window, and possibly more, in the river table's order."""
@@ -83,6 +95,8 @@ class SegmentIndex:
         for end in (0, 5) if stride > 1 else ():
             segments[:, end : end + 2] = (segments[:, end : end + 2] + 0.5) / stride - 0.5
             segments[:, end + 3] = np.maximum(segments[:, end + 3] / stride, MIN_RADIUS * 0.75)
+        segments = np.column_stack([segments, *form_columns(rivers, nodes[::2]).values()])
+        segments[:, BAR:] /= self._cell_size * stride
         return segments
 
 
@@ -93,9 +107,16 @@ def _span(segments: Array, index: int, axis: int, margin: float, origin: int, si
     return max(int(min(start, end) - margin) - origin, 0), min(int(max(start, end) + margin) + 1 - origin, size)
 
 
+@inlined
+def _alluvium(segments: Array, index: int) -> np.float32:
+    """What a segment's bed and bars are made of, or 0 for a plain channel."""
+    is_sandy = segments[index, FORM] <= POOL and segments[index, 3] > SANDY_RADIUS
+    return np.float32((SAND_BED if is_sandy else GRAVEL_BED) if segments[index, VALLEY_WIDTH] else 0)
+
+
 @kernel
 def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
-    """Write the water into maps 0, 1 and 4 to 6 of `out`, as in `burn_channels`. Their first cell is (x0, z0)."""
+    """Write the water into maps 0, 1 and 4 to 8 of `out`, as in `burn_channels`. Their first cell is (x0, z0)."""
     surface, bed = out[0], out[1]
     for index in range(segments.shape[0]):
         widest = max(segments[index, 3], segments[index, 8]) + 1
@@ -108,13 +129,27 @@ def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array)
             SLOWEST + CHEZY * np.sqrt((segments[index, 2] - segments[index, 7]) / run / cell_size * segments[index, 4]),
             FASTEST,
         )
+        bend, laid = segments[index, BEND], _alluvium(segments, index)
         for z in range(north, south):
             for x in range(west, east):
                 distance, radius, t = project_point(segments, index, float(x0 + x), float(z0 + z))
                 if distance <= radius:
                     depth = segments[index, 4] + t * (segments[index, 9] - segments[index, 4])
                     surface[z, x] = min(surface[z, x], surface_at(segments, index, t))
-                    bed[z, x] = max(bed[z, x], depth * (1 - 0.75 * (distance / radius) ** 2))
+                    # The deepest line lies toward the outside of a bend, and the bed shelves up to the inside.
+                    aside = (
+                        (run_x * (z0 + z - segments[index, 1]) - run_z * (x0 + x - segments[index, 0])) / run / radius
+                    )
+                    off = aside + 0.45 * bend
+                    share = abs(off) / (1 + 0.45 * bend * (1 if off > 0 else -1))
+                    shelving = abs(bend) if off * bend > 0 else 0.0
+                    shoal = share * (share + 0.8 * shelving * (1 - share)) + (distance / radius) ** 2 - aside**2
+                    bed[z, x] = max(bed[z, x], depth * max(1 - (0.75 + 0.22 * shelving) * shoal, 0.03))
+                    out[7, z, x] = max(out[7, z, x], laid)
+                    if distance < CLEAR:
+                        out[8, z, x] = -np.inf
+                    elif segments[index, FORM] == RAPIDS and distance < radius - CLEAR:
+                        out[8, z, x] += 1
                     weight = 1.05 - (distance / radius) ** 2
                     pull = weight * speed * (0.5 + 0.5 * weight) / run  # slower by the banks
                     out[4, z, x] += pull * run_x
@@ -124,19 +159,23 @@ def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array)
 
 @kernel
 def _burn_valleys(
-    segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, out: Array
+    segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, noise: Array, out: Array
 ) -> None:
-    """Write the ground to cut and to add into maps 2 and 3 of `out`, as `burn_channels` lists them.
+    """Write the ground to cut and to add, and the bars, into maps 2, 3 and 7 of `out`, as `burn_channels` lists them.
 
     Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
     rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
     """
-    bank, spoil = np.float32(BANK_SLOPE * cell_size), np.float32(SPOIL_SLOPE * cell_size)
+    spoil, low_bank = np.float32(SPOIL_SLOPE * cell_size), np.float32(0.8 * freeboard)
     for index in range(segments.shape[0]):
-        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius, _ = segments[index]
-        valley = VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
-        west, east = _span(segments, index, 0, max(radius, end_radius) + valley + 1, x0, ground.shape[1])
-        north, south = _span(segments, index, 1, max(radius, end_radius) + valley + 1, z0, ground.shape[0])
+        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius, _, _, bend, _, _, _, valley = segments[
+            index
+        ]
+        ragged, curl = np.float32(RAGGED if valley else 0), np.float32(1.6 / valley if valley else 0.25)
+        valley = valley if valley else VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
+        reach = max(radius, end_radius) + segments[index, BAR] + valley + 1
+        west, east = _span(segments, index, 0, reach, x0, ground.shape[1])
+        north, south = _span(segments, index, 1, reach, z0, ground.shape[0])
         if east <= west:
             continue
         count = min((east - west + 7) & -8, ground.shape[1] - west)
@@ -145,24 +184,46 @@ def _burn_valleys(
         per_run, per_valley = ONE / max(run_x * run_x + run_z * run_z, np.float32(1e-12)), np.float32(1 / valley)
         top, fall = np.float32(upper + freeboard), np.float32(upper - lower)
         shore, widening = np.float32(radius), np.float32(end_radius - radius)
+        bank, easing = (
+            np.float32(segments[index, BANK] * cell_size),
+            np.float32((segments[index, SHELF] - segments[index, BANK]) * cell_size),
+        )
+        bar, laid = np.float32(segments[index, BAR]), _alluvium(segments, index)
+        to_right, to_left = np.sqrt(per_run) * np.float32(bend >= 0), -np.sqrt(per_run) * np.float32(bend <= 0)
+        scroll, per_scroll = np.float32(2 * SCROLL * freeboard * min(bar / 3, 1)), np.float32(1 / (4 + 0.4 * radius))
         for z in range(north, south):
-            heights, cut, built = ground[z, west:], out[2, z, west:], out[3, z, west:]
-            from_z = np.float32(z0 + z - start_z)
+            heights, rough, from_z = ground[z, west:], noise[z, west:], np.float32(z0 + z - start_z)
+            cut, built, bars = out[2, z, west:], out[3, z, west:], out[7, z, west:]
             for x in range(count):
                 from_x = np.float32(np.int32(column + x)) - inside
                 t = min(max((from_x * run_x + from_z * run_z) * per_run, ZERO), ONE)
                 across, down = from_x - t * run_x, from_z - t * run_z
-                ashore = max(np.sqrt(across * across + down * down) - (shore + t * widening), ZERO)
+                distance, aside = np.sqrt(across * across + down * down), run_x * from_z - run_z * from_x
+                ashore = max(distance - (shore + t * widening), ZERO)
+                # 1 abreast of the segment on the inside of its bend, and 0 outside, ahead and behind.
+                inner = max(aside * to_right, aside * to_left) / (distance + TINY)
+                inner = (inner * inner) * (inner * inner)
+                uneven = ONE + ragged * rough[x]
+                bare = bar * inner * min(uneven, ONE)
+                beyond, on_bar = max(ashore - bare, ZERO), max(bare - ashore, ZERO) / (bare + TINY)
                 # Both limits ease back to the ground as it is, so that the valley has no edge.
-                fade = max(ONE - (ashore * per_valley) * (ashore * per_valley), ZERO)
-                above = heights[x] - top + t * fall
-                cut[x] = max(cut[x], (above - bank * ashore * (ONE + np.float32(0.25) * ashore)) * fade * fade)
+                fade = max(ONE - (beyond * per_valley) * (beyond * per_valley), ZERO)
+                above, back, phase = (
+                    heights[x] - top + t * fall + low_bank * on_bar,
+                    beyond * uneven,
+                    beyond * per_scroll,
+                )
+                ridge = scroll * inner * abs(phase - np.floor(phase + np.float32(0.5)))
+                cut[x] = max(
+                    cut[x], (above - (bank + easing * inner) * back * (ONE + curl * back) - ridge) * fade * fade
+                )
                 # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
                 built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)
+                bars[x] = max(bars[x], laid if bare - ashore > np.float32(0.3) else ZERO)
 
 
 def burn_channels(segments: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
-    """Draw the segments over a window, as seven maps: float32 [7, z, x].
+    """Draw the segments over a window, as nine maps: float32 [9, z, x].
 
     `ground` is the window's heights, and `freeboard` the height of a bank above its water, both in metres.
 
@@ -171,11 +232,14 @@ def burn_channels(segments: Array, window: Window, ground: Array, cell_size: flo
     - 2 and 3: the metres to cut from the ground, and to add to it.
     - 4 and 5: weighted sums of the current east and south, in metres a second.
     - 6: the sum of those weights.
+    - 7: the alluvium of beds and bars, or 0.
+    - 8: positive in rapids, where a boulder would block neither the river's line nor its banks.
     """
-    out = np.zeros((7, *window.shape), np.float32)
+    out = np.zeros((9, *window.shape), np.float32)
     out[0] = np.inf
+    noise = fractal(subkey(0, "banks"), window, 13, 2 * bool(segments[:, VALLEY_WIDTH].any()), 0.6)
     _burn_water(segments, window.x, window.z, cell_size, out)
-    _burn_valleys(segments, window.x, window.z, cell_size, freeboard, ground, out)
+    _burn_valleys(segments, window.x, window.z, cell_size, freeboard, ground, noise, out)
     return out
 
 

@@ -12,28 +12,31 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.flow_routing import find_outlets
-from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.centrelines import Centrelines
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
+from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface
+from worldbake_pipeline.terrain.hydrology.meanders import migrate
 from worldbake_pipeline.terrain.hydrology.river_table import (
     FREEBOARD,
     TRUNK,
     UnlevelledRivers,
+    catchment,
     incised_surface,
     level_rivers,
-    widths,
 )
+from worldbake_pipeline.terrain.hydrology.shaping import Surroundings
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.landscape.pinned_channels import PinnedChannels
 
 CONTACT = 1.5  # cells between two waters, within which a stream joins a given river
+WIDENING = 1.6  # about the most that shaping widens a stream
 NEAR_TILE = 128  # cells, well inside any margin
 
 
@@ -65,10 +68,9 @@ def _large_enough(lines: Centrelines, least: float, spacing: int) -> Centrelines
 
 
 def _extract(channels: PinnedChannels, inflow: Array, tier: Tier, window: Window) -> Centrelines:
-    """The channels in a window that carry a stream. `cells` names each node by its place, alike in every tile."""
+    """The channels in a window that carry a stream."""
     x, z, inside = channels.x, channels.z, window.holds(channels.x, channels.z)
-    names = (np.floor(z + 0.25).astype(np.int64) << 24) + np.floor(x + 0.25).astype(np.int64)
-    lines = Centrelines(x, z, channels.receivers, inflow * ~channels.is_given, names)
+    lines = Centrelines(x, z, channels.receivers, inflow * ~channels.is_given, np.full(x.size, -1))
     _end_at(lines, channels.is_given | channels.is_lost | (inside & ~inside[channels.receivers]))
     lines = _large_enough(
         lines.subset(inside & ~channels.is_lost[find_outlets(lines.receivers)]), tier.catchment, tier.end
@@ -82,13 +84,9 @@ def _shape(recipe: SizedRecipe, tier: Tier, lines: Centrelines, ground: GroundSa
     """Smooth the lines, and give them meanders."""
     lines = centrelines.subdivide(lines, tier.end)
     centrelines.smooth(lines, tier.end)
-    if recipe.rivers.meander:
-
-        def heights(x: Array, z: Array) -> Array:
-            return ground(x.astype(np.int64), z.astype(np.int64))
-
-        width, key = widths(recipe, lines.drained()) / recipe.cell_size, subkey(recipe.seed, "stream meanders")
-        centrelines.meander(lines, width, heights, 1.2 * grain(recipe), recipe.rivers.meander, key, lines.cells)
+    lines = centrelines.begin_in_hollows(recipe, lines, ground, catchment(recipe), np.zeros(lines.x.size, np.bool_))
+    width = widths(recipe, lines.drained()) / recipe.cell_size
+    lines = migrate(recipe, lines, width, ground, np.full(width.size, np.inf))[0]
     lines.x, lines.z = (along.clip(0, side - 1) for along, side in zip((lines.x, lines.z), recipe.size, strict=True))
     return lines
 
@@ -99,7 +97,7 @@ def _join_given(recipe: SizedRecipe, tier: Tier, lines: Centrelines, given: Arra
     Given nodes are numbered as in `given.reshape(-1, 5)`.
     """
     widened = given.copy()
-    widened[:, 3::5] += CONTACT + radii(widths(recipe, np.array(TRUNK * tier.traced**2.0)), recipe.cell_size)
+    widened[:, 3::5] += CONTACT + WIDENING * radii(widths(recipe, np.array(TRUNK * tier.traced**2.0)), recipe.cell_size)
     joins = lowest_surface(widened, np.rint(lines.x).astype(np.int64), np.rint(lines.z).astype(np.int64))[1] >= 0
     places, lines.cells = given.reshape(-1, 5)[:, :2], np.full(joins.size, -1)
     if joins.any():
@@ -110,7 +108,7 @@ def _join_given(recipe: SizedRecipe, tier: Tier, lines: Centrelines, given: Arra
     return _large_enough(lines, tier.catchment, centrelines.SPACING)
 
 
-def _level(recipe: SizedRecipe, lines: Centrelines, around: TileContext) -> dict[str, Array]:
+def _level(recipe: SizedRecipe, tier: Tier, lines: Centrelines, around: TileContext) -> dict[str, Array]:
     """The table of the streams that reach other water, the world's edge or the window's."""
     graph, bodies, is_junction = lines.graph(recipe.size), around.bodies, lines.cells >= 0
     beds = around.ground(*graph.cells())
@@ -128,7 +126,16 @@ def _level(recipe: SizedRecipe, lines: Centrelines, around: TileContext) -> dict
         np.maximum(incised_surface(recipe, graph, beds), bodies.levels[zone]),
         np.full(beds.size, -np.inf, np.float32),
     )
-    table = level_rivers(recipe, UnlevelledRivers(graph, sources, wanted, none, body, none), levels)
+    nearby = Surroundings(
+        around.ground,
+        bodies.levels[zone],
+        tier.end,
+        catchment(recipe),
+        np.empty(0, int),
+        np.inf,
+        tier.reach - tier.margin,
+    )
+    table = level_rivers(recipe, UnlevelledRivers(graph, sources, wanted, none, body, none), levels, nearby)
     is_copy = table["lake"] >= bodies.levels.size - FIRST_LAKE
     return table | {"junction": is_copy.astype(np.uint8), "lake": np.where(is_copy, np.int32(-1), table["lake"])}
 
@@ -138,7 +145,7 @@ def trace_streams(
 ) -> dict[str, Array]:
     """The table of all streams in a tile and its margin, from what `refine` found. Most are also a neighbour's."""
     lines = _shape(recipe, tier, _extract(channels, inflow, tier, around.window), around.ground)
-    return _level(recipe, _join_given(recipe, tier, lines, around.given), around)
+    return _level(recipe, tier, _join_given(recipe, tier, lines, around.given), around)
 
 
 def owned_streams(table: dict[str, Array], around: TileContext, barred: Sequence[Window]) -> dict[str, Array]:

@@ -21,7 +21,7 @@ MARGIN, LEAST_MARGIN = 24, 192
 FINE_TILE, COARSE_TILE = 1024, 4096
 # A world up to this side is usually baked whole, and larger tiles spend less on their margins.
 SMALL_WORLD, SMALL_WORLD_TILE = 4096, 2048
-VALLEY_REACH = 24  # cells from a stream within which it shapes the ground
+VALLEY_REACH = 24  # cells from a stream within which it shapes the ground, and twice that before the last tier
 REGION_HALO = 96  # cells, as far as a region's steps usually ask for streams
 
 
@@ -44,7 +44,7 @@ class Tier(NamedTuple):
 
     @property
     def reach(self) -> int:
-        return self.margin + VALLEY_REACH
+        return self.margin + VALLEY_REACH * (1 if self.end == FINEST else 2)
 
     def tiles(self, windows: Sequence[Window], whole: Window) -> list[Window]:
         """The tiles that some windows touch, in rows."""
