@@ -8,10 +8,13 @@ assert reached.has(door_x, door_y, door_z)
 Positions are the world's: x east, y up and z south. y is that of the voxel in which the feet are.
 """
 
+import functools
 from pathlib import Path
 
 import numpy as np
 import scipy
+
+from worldbake_pipeline.store.reading.life import block_table
 
 # What a voxel is to a walker. Doors, gates, plants and carpets are OPEN, and a slab in the upper half is FULL.
 OPEN, WATER, SLAB, STAIR, FULL, BARRIER = range(6)  # a BARRIER, such as a fence or lava, cannot be stood on
@@ -73,6 +76,39 @@ class Walker:
         parts = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
         joined = parts == parts[np.argmin((x - start[0]) ** 2 + (y + 1 - start[1]) ** 2 + (z - start[2]) ** 2)]
         return Reached(x[joined], y[joined] + 1, z[joined])
+
+
+def _shape_of(name, block, properties):
+    if block.kind == "fluid":
+        return WATER if name == "water" else BARRIER
+    if block.is_passable:
+        return OPEN
+    if block.shape in ("fence", "wall", "pane"):
+        return BARRIER
+    is_upright = "top" not in (properties.get("type"), properties.get("half"))
+    return {"slab": SLAB, "stairs": STAIR, "corner_stairs": STAIR}.get(block.shape, FULL) if is_upright else FULL
+
+
+@functools.lru_cache(1)
+def _shape_table(world):
+    table = np.zeros((256, 256), np.uint8)
+    for number, (name, block) in enumerate(block_table(world.manifest).blocks.items()):
+        table[number, : len(block.properties)] = [_shape_of(name, block, state) for state in block.properties]
+    return table
+
+
+def world_shapes(world, window):
+    """The shapes, [y, z, x], of a window of a world."""
+    return _shape_table(world)[world.read("blocks", *window), world.read("block_state", *window)]
+
+
+def walker_on(world, where, step=0.5):
+    """A walker who may use some columns of a world: bool [z, x]."""
+    walker, whole = Walker(step), world.manifest.window
+    for tile in whole.tiles(32):
+        if (part := where[tile.within(whole)]).any():
+            walker.add(world_shapes(world, tile), (tile.x, 0, tile.z), part)
+    return walker
 
 
 def luanti_shapes(game, low, high):

@@ -8,7 +8,7 @@ _WORLD = (
     *("", "/spawn", "/palette", "/layers", "/life", "/instances", "/point", "/revisions", "/changes"),
     *("/tiles/{layer}/{zoom}/{x}/{z}.{format}", "/tiles/{layer}.json", "/style.json"),
     *("/chunks", "/chunks/{cx}/{cy}/{cz}/{layer}", "/columns/{cx}/{cz}"),
-    *("/rivers", "/lakes", "/deltas", "/features", "/exports", "/exports/{name}"),
+    *("/rivers", "/lakes", "/deltas", "/towns", "/roads", "/structures", "/features", "/exports", "/exports/{name}"),
     *(f"/fluids{query}" for query in ("", "/atlas.png", "/surface", "/current", "/depth", "/body", "/ray")),
 )
 # These need the token only with `private_reads`. The metrics are counts, and name no job or world.

@@ -10,6 +10,7 @@ from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_api.tile_process import TileRequest
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.errors import NotBakedError
+from worldbake_pipeline.export.common.town_features import SETTLEMENT
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import PICTURES, Format, has_tile, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
@@ -34,8 +35,12 @@ def _placement(snapshot: Snapshot, to_scale: bool) -> WebMapPlacement:
     return place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, to_scale)
 
 
+def _world_url(request: Request, snapshot: Snapshot) -> str:
+    return f"{request.base_url}v1/worlds/{quote(snapshot.name)}"
+
+
 def _tilejson(request: Request, snapshot: Snapshot, layer: str, to_scale: bool) -> dict[str, Any]:
-    tiles = f"{request.base_url}v1/worlds/{quote(snapshot.name)}/tiles/{layer}/{{z}}/{{x}}/{{y}}.png"
+    tiles = f"{_world_url(request, snapshot)}/tiles/{layer}/{{z}}/{{x}}/{{y}}.png"
     pinned = f"{tiles}?revision={snapshot.manifest.revision}&fingerprint={snapshot.fingerprint}"
     return tilejson(snapshot.world, layer, pinned + "&to_scale=true" * to_scale, _placement(snapshot, to_scale))
 
@@ -83,5 +88,7 @@ def get_tilejson(request: Request, snapshot: Revision, layer: LayerName, to_scal
 def get_map_style(request: Request, snapshot: Revision) -> Response:
     """Get a MapLibre style that shows the world in 3D, at its true size."""
     place, cell_size = _placement(snapshot, True), snapshot.manifest.cell_size
-    document = maplibre_style(place, cell_size, lambda layer: _tilejson(request, snapshot, layer, True))
+    base, query = _world_url(request, snapshot), f"coordinates=to_scale&revision={snapshot.manifest.revision}"
+    shapes = {name: f"{base}/{name}?{query}" for name in SETTLEMENT if snapshot.manifest.towns}
+    document = maplibre_style(place, cell_size, lambda layer: _tilejson(request, snapshot, layer, True), shapes)
     return cached_json_reply(request, snapshot, document)

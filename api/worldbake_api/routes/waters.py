@@ -1,4 +1,4 @@
-"""Rivers, lakes, deltas and drawn features as GeoJSON."""
+"""Rivers, lakes, deltas, towns, roads and drawn features as GeoJSON."""
 
 import math
 import threading
@@ -15,7 +15,7 @@ from worldbake_api.schemas.geojson import COLLECTIONS, GEOJSON, GeoJsonResponse
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common import water_features
+from worldbake_pipeline.export.common import town_features, water_features
 from worldbake_pipeline.export.common.sketch_features import sketch_collection, world_frame
 from worldbake_pipeline.pictures.web_maps import place_on_web_map
 from worldbake_pipeline.store.format.manifest import Manifest
@@ -49,8 +49,7 @@ def _placing(snapshot: Snapshot, coordinates: Coordinates) -> Callable[[Array], 
     if coordinates == "lonlat":
         (frame := world_frame(snapshot.world)).to_lonlat(np.zeros(2))  # refuses a generated world, even an empty one
         return frame.to_lonlat
-    on_map = place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, coordinates == "to_scale")
-    return lambda points: np.stack(on_map.position(*points.T), axis=-1).round(7 if coordinates == "map" else 9)
+    return place_on_web_map(snapshot.manifest.size, snapshot.manifest.cell_size, coordinates == "to_scale").coordinates
 
 
 def _network_files(manifest: Manifest) -> Hashable:
@@ -60,12 +59,12 @@ def _network_files(manifest: Manifest) -> Hashable:
 
 def _add_route(
     name: str,
-    build: Callable[[World], list[water_features.WaterFeature]],
+    build: Callable[[World], list[water_features.MapFeature]],
     identify: Callable[[Manifest], Hashable],
     description: str,
 ) -> None:
     @cached(LRUCache(CACHED_WORLDS), lambda snapshot: identify(snapshot.manifest), condition=threading.Condition())
-    def features_of(snapshot: Snapshot) -> list[water_features.WaterFeature]:
+    def features_of(snapshot: Snapshot) -> list[water_features.MapFeature]:
         with World(snapshot.folder, snapshot.manifest) as world:  # the snapshot's own would keep the tables in memory
             return build(world)
 
@@ -85,7 +84,7 @@ def _add_route(
             Query(description="X0,Z0,X1,Z1 in cells: the features whose bounds touch it.", examples=["0,0,512,512"]),
         ] = None,
         coordinates: Annotated[Coordinates, Query(description=COORDINATES)] = "cells",
-        largest_first: Annotated[bool, Query(description="Sort rivers by discharge, and the others by area.")] = False,
+        largest_first: Annotated[bool, Query(description="Sort rivers by discharge, and the others by size.")] = False,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_FEATURES)] = MAX_FEATURES,
     ) -> Response:
@@ -112,6 +111,18 @@ _add_route(
     water_features.deltas,
     _network_files,
     "Get the deltas as GeoJSON points. Their branches are among the rivers.",
+)
+_add_route(
+    "towns",
+    town_features.towns,
+    lambda manifest: manifest.towns,
+    "Get the towns as GeoJSON points, whether their land is baked or not.",
+)
+_add_route(
+    "roads",
+    town_features.roads,
+    lambda manifest: (manifest.roads, manifest.cell_size, manifest.regions),
+    "Get the roads between the towns as GeoJSON lines. Away from baked land, a road has its planned line.",
 )
 
 _sketches: WeakKeyDictionary[Snapshot, dict[str, dict[str, Any]]] = WeakKeyDictionary()

@@ -1,4 +1,4 @@
-"""The GeoJSON of rivers, lakes, deltas and drawn features."""
+"""The GeoJSON of rivers, lakes, deltas, towns, roads and drawn features."""
 
 from typing import Any, Literal
 
@@ -54,6 +54,19 @@ class DeltaProperties(BaseModel):
     lake: int = Field(description="The `id` of the lake that it is built in, or −1 for the sea.")
 
 
+class TownProperties(BaseModel):
+    name: str
+    x: int
+    z: int
+    kind: str = Field(description="Where it stands: harbour, confluence, ford, lake, mountain or drawn.")
+    radius: int = Field(description="Cells.")
+
+
+class RoadProperties(BaseModel):
+    length: float = Field(description="Metres.")
+    baked: bool = Field(description="Whether all of its line is as built, and none as planned.")
+
+
 class SketchProperties(BaseModel, extra="allow"):
     """The keys that a recipe's feature of this kind has, without its geometry."""
 
@@ -72,5 +85,7 @@ COLLECTIONS = {
     "rivers": _collection("River", LINE, RiverProperties),
     "lakes": _collection("Lake", POLYGONS | POINT, LakeProperties),
     "deltas": _collection("Delta", POINT, DeltaProperties),
+    "towns": _collection("Town", POINT, TownProperties),
+    "roads": _collection("Road", LINE, RoadProperties),
     "features": _collection("Sketch", POINT | LINE | POLYGON | None, SketchProperties),
 }

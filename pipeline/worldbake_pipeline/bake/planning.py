@@ -18,10 +18,12 @@ from worldbake_pipeline.bake.stages import (
     refinement,
     regions,
     rivers,
+    roads,
     settle,
     spawn,
     spring_clearance,
     streams,
+    surveyor,
     towns,
 )
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
@@ -87,13 +89,11 @@ def _choose_regions(areas: Sequence[Window] | None, plan: Plan) -> None:
 def _step_keys(
     recipe: SizedRecipe, table: StepTable, layers: Mapping[str, Layer], results: Mapping[str, str]
 ) -> StepKeys:
-    """`results` has the key of each name in `SourceSpec.results`."""
-    sources = {
-        name: hash_json(
-            code_key(source.load), settings_key(recipe, source.uses), [results[one] for one in source.results.split()]
-        )
-        for name, source in SOURCES.items()
-    }
+    """`results` has the key of each name in `SourceSpec.results` that is not an earlier source."""
+    sources = dict[str, str]()
+    for name, source in SOURCES.items():
+        inputs = [results[one] if one in results else sources[one] for one in source.results.split()]
+        sources[name] = hash_json(code_key(source.load), settings_key(recipe, source.uses), inputs)
     layout = list(map(vars, layers.values())), settings_key(recipe, "size region_size voxels.height")
     return StepKeys({step.name: step.key(recipe) for step in table}, sources, hash_json(code_key(regions.run), *layout))
 
@@ -129,7 +129,7 @@ def make_plan(
     network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land)
     start = add("spawn", spawn.run, spawn.USES, network)
     if "towns" in kept.stages if kept else towns.has_towns(recipe):
-        add("towns", towns.run, towns.USES, start)
+        add("roads", roads.run, roads.USES, add("towns", towns.run, towns.USES, start))
     if tiers := refinement_tiers(recipe) if refined else []:
         earlier_streams = (
             [kept.closed_regions, [stored.sha256 for stored in kept.earlier_streams]] if kept else [[], []]
@@ -142,7 +142,7 @@ def make_plan(
         add("streams", streams.run, "", valleys)
     else:
         valleys, ground = "", add("environment", environment.run, "ground", network)
-    surveyed = [step.key(recipe) for step in earthworks.SURVEY_STEPS]
+    surveyed = [step.key(recipe) for step in surveyor.SURVEY_STEPS]
     add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
 
     palette = recipe_catalogue(recipe).palette
@@ -150,7 +150,7 @@ def make_plan(
     results = {name: stage.key for name, stage in stages.items()}
     results |= {"valleys": valleys, "environment": ground, "earlier_edges": earlier_edges}
     results["earlier_pieces"] = hash_json([stored.sha256 for stored in kept.earlier_pieces.values()] if kept else [])
-    results.setdefault("towns", "")
+    results = {"towns": "", "roads": ""} | results
     keys = _step_keys(recipe, table, layers, results)
     steps_keys = chain_keys(table, keys.own, keys.sources)
     guessed = [] if kept else areas or areas_of_bake(recipe, folder.absolute(), None)

@@ -8,6 +8,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.check.bit_planes import PLANES, PLANT, PlaneReader, block_classes
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.restless import moving_cells
+from worldbake_pipeline.check.roads import allow_road_blocks
 from worldbake_pipeline.check.structures import StructureCheck, structure_spans
 from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.check.voxel_violations import (
@@ -95,6 +96,9 @@ class VoxelCheck:
             columns[DISTURBED] |= focal_any(unbaked, MARGIN - 1)[inside]
         if "drawn" in maps:
             columns[BRIDGED] = maps["drawn"][..., BUILT] == BRIDGE
+            if maps["drawn"][..., BUILT].any():
+                built = regions_of(self._world).read_around("drawn", tile.around)[..., BUILT]
+                allow_road_blocks(columns[BUILT_FROM:], built, ground, water, tile.window.within(tile.around))
         return columns
 
     def _check_rest(self, found: Violations, rules: Rules, tile: Window, planes: Array) -> None:

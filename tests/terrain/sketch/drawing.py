@@ -4,10 +4,12 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
+from tests.walking import walker_on
 from worldbake_pipeline.recipe.features import Lake, Peak, Ridge, River, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE
 from worldbake_pipeline.terrain.sketch.geometry import foot_radius, resample_line, shape_of
+from worldbake_pipeline.voxels.scale import world_scale
 
 
 def random_sketch(seed, size=640):
@@ -56,6 +58,15 @@ def cells_on(path):
     return z, x
 
 
+def unwalked(world):
+    """For each drawn road, its points that a walker who starts at its first cannot reach along roads without a jump."""
+    built = world.read("drawn")[..., 0]
+    walker, scale = walker_on(world, (built >= SITE) & (built <= BRIDGE)), world_scale(world.manifest)
+    for path in (np.array(survey["path"]) for survey in world.manifest.surveys.values() if "path" in survey):
+        reached = walker.reached((path[0, 0], scale.top_blocks(np.float32(path[:1, 2:])).item() + 1, path[0, 1]))
+        yield [(x, z) for x, z, _ in path.tolist() if reached.distance(x, z) > 1.5]
+
+
 def measure(world):
     """The worst figure of each kind among the world's features."""
     recipe, figures = SizedRecipe.model_validate(world.recipe), {}
@@ -95,7 +106,9 @@ def measure(world):
         if isinstance(feature, Road):
             line = resample_line(np.array(world.manifest.surveys[str(number)]["path"]), 6)
             rows, columns = np.rint(line[:, 1::-1]).astype(int).T
-            surface = np.where(kind[rows, columns] > 0, line[:, 2], height[rows, columns])
+            surface = np.where(
+                (kind > 0)[rows, columns] | (built == BRIDGE)[rows, columns], line[:, 2], height[rows, columns]
+            )
             grades = np.abs(np.diff(surface)) / np.hypot(np.diff(rows), np.diff(columns)) / world.cell_size
             note("road's steepest over its grade", grades.max() / feature.grade)
             note("road's share neither paved nor bridged", (~np.isin(built[cells_on(line)], (ROAD, BRIDGE))).mean())

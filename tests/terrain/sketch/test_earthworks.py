@@ -9,10 +9,11 @@ from PIL import Image
 from scipy import ndimage
 
 from tests.support import SMALL, assert_same_world, write_geotiff
-from tests.terrain.sketch.drawing import measure
+from tests.terrain.sketch.drawing import measure, unwalked
 from worldbake import InputError, bake, draft, export, open_world, run_weather
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.store.format.layers import VOXELS
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE
 
 # Cells beyond a feature's edge that it may change, as docs/features.md states it.
@@ -84,13 +85,11 @@ def test_nothing_stands_on_or_hangs_over_what_is_built_and_bridges_have_decks(to
     assert not np.isin(kinds[paved], ("wood", "leaves", "plant")).any()
     assert not town.read("cave_mouth")[built >= SITE].any()
     tops = len(blocks) - 1 - (blocks[::-1] > 0).argmax(axis=0)
-    top_blocks, under = (np.take_along_axis(blocks, tops[None] - down, 0)[0] for down in (0, 1))
-    assert set(top_blocks[built == ROAD]) == {town.palette.index("gravel")}
+    top_blocks = np.take_along_axis(blocks, tops[None], 0)[0]
+    assert {town.palette[block] for block in set(top_blocks[built == ROAD])} == {"gravel", "slab"}
     assert (built == BRIDGE).sum() > 10
-    assert set(top_blocks[built == BRIDGE]) == {town.palette.index("stone")}
-    assert (under[built == BRIDGE] == 0).mean() > 0.9
-    way = np.where(built >= ROAD, tops, np.nan)
-    assert max(np.nanmax(np.abs(np.diff(way, axis=axis))) for axis in (0, 1)) <= 1
+    assert set(kinds[top_blocks[built == BRIDGE]]) == {"built"}
+    assert not any(unwalked(town))
 
 
 def test_zones_set_the_biome_the_material_and_the_plants(town, places):
@@ -140,7 +139,7 @@ def test_moving_one_changes_and_rebakes_only_what_is_near(island_copy, places, m
     z, x = np.indices(layers["height"].shape)
     far = np.hypot(x - 135, z - 132) > 26 + REACH
     for name, values in layers.items():
-        cells = (slice(None), far) if name in ("blocks", "water_meta") else far
+        cells = (slice(None), far) if name in VOXELS else far
         assert after.read(name)[cells].tobytes() == values[cells].tobytes(), name
     assert (after.read("height") != layers["height"]).any()
 

@@ -139,7 +139,7 @@ function channels(count, names = [1, 2, 3].map((index) => `channel ${index}`)) {
 }
 
 /** The values of the first two channels of `drawn`, from 1 on. */
-export const BUILT = ["verge", "site", "road", "ford", "bridge"];
+export const BUILT = ["verge", "site", "road", "ford", "bridge", "structure"];
 export const PAINTS = ["grass", "dirt", "rock", "snow", "sand", "mud", "gravel"];
 
 /** What is built lies over paint, and paint over cleared ground. */

@@ -1,4 +1,4 @@
-// The map: any layer down to single cells, with the waters over it.
+// The map: any layer down to single cells, with the waters and the towns over it.
 
 import * as address from "../address.js";
 import { readJson } from "../api.js";
@@ -10,6 +10,7 @@ import { probe } from "./probe.js";
 import { cellSystem, extent, raster } from "./raster.js";
 import { meaningOf } from "./readings.js";
 import { styleOf } from "./styles.js";
+import { townsOnMap } from "./towns.js";
 import { WATERS, overlay } from "./waters.js";
 
 const RELIEF = { name: "relief", meaning: "The ground's materials and its water, lit from the north-west." };
@@ -105,6 +106,7 @@ export function open(root, world, signal) {
   const panel = element("aside.panel.stack", {}, choice, legend, meaning, overlays);
   root.append(panel, answer);
   markSpawn(map, world, signal);
+  townsOnMap({ map, world, row: overlays, signal });
   growOnMap({ map, world, panel, signal });
   sketchOnMap({ map, world, panel, signal });
   signal.addEventListener("abort", () => map.remove());

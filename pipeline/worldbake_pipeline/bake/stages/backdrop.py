@@ -25,6 +25,7 @@ from worldbake_pipeline.store.format.backdrop import Backdrop, write_backdrop
 from worldbake_pipeline.store.format.layers import LAYERS
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
+from worldbake_pipeline.terrain.roads.ways import drawn_ways
 
 BACKDROP_LAYERS = (*RELIEF_LAYERS, "normal", "temperature", "ground_type", "sediment", "saturation", "current")
 TILE, MAX_THREADS = 512, 4  # each thread holds the maps of a tile of the grid
@@ -50,7 +51,8 @@ def landscape_maps(plan: Plan, names: Sequence[str]) -> dict[str, Array]:
         "network": Waterways(network, SegmentIndex(network.rivers, recipe.cell_size, step), 1),
         "stride": step,
         "environment": environment,
-        "earthworks": load_earthworks(plan),
+        "earthworks": (earthworks := load_earthworks(plan)),
+        "ways": drawn_ways(earthworks),
         "warmth": load_warmth(plan),
         "land_range": load_land_range(plan),
         "rain": lambda window: rain[window.within(grid)].copy(),

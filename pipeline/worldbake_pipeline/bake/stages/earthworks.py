@@ -9,50 +9,20 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources
-from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
-from worldbake_pipeline.bake.steps.spec import StepSpec, code_key, hash_json, settings_key
-from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.bake.stages.surveyor import make_surveyor
+from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.task_records import TaskRecord
-from worldbake_pipeline.terrain.sketch.draping import drape
+from worldbake_pipeline.terrain.roads.draping import drape
+from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
+from worldbake_pipeline.terrain.roads.ways import Way, drawn_way
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 from worldbake_pipeline.terrain.sketch.maps import read_map, real_frame, roads_and_cover
-from worldbake_pipeline.terrain.sketch.surveying import Surveyor
-from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
-SURVEY_STEPS = steps_between(REGION_STEPS, "level", "fit_to_water")
-# Blocks of room above and below for the erosion detail, which a survey does not see.
-MARGIN_BLOCKS = 2
 # A road's published path has every nth station.
-ROAD_POINT_STRIDE = 4
-
-
-def _make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any]) -> Surveyor:
-    """A surveyor that samples the regions' own steps, except erosion, and so sees exactly the water they will have."""
-    start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
-    table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
-    scale = source("scale")
-
-    def so_far(name: str) -> Any:
-        return earthworks if name == "earthworks" else source(name)
-
-    def sample(window: Window) -> tuple[Array, Array]:
-        steps = StepEvaluator(table, wanted, plan.recipe, window, plan.window, so_far)
-        return steps["height"], steps["water_surface"]
-
-    def overview(x: Array, z: Array) -> tuple[Array, Array]:
-        environment = source("overview")
-        heights = environment.at(environment.smooth, x, z) + environment.at(environment.lift, x, z)
-        return heights, environment.at(environment.ashore, x, z)
-
-    low, high = (
-        scale.datum + (y - scale.sea_level) * scale.block_height
-        for y in (LOWEST_GROUND + MARGIN_BLOCKS, scale.voxel_height - 1 - MARGIN_BLOCKS)
-    )
-    return Surveyor(earthworks, sample, overview, plan.recipe.cell_size, scale.block_height, (low, high))
+ROAD_POINT_STRIDE = 2
 
 
 def _local_features(plan: Plan) -> list[tuple[int | None, DrawnFeature]]:
@@ -76,7 +46,7 @@ def _published(survey: Any) -> dict[str, Any]:
 def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     """The record has what `Earthworks.from_record` reads, and the `surveys` to publish, by feature index."""
     earthworks, features = Earthworks(plan.window), _local_features(plan)
-    surveyor = functools.cache(lambda: _make_surveyor(plan, earthworks, source))
+    surveyor = functools.cache(lambda: make_surveyor(plan, earthworks, source))
     surveys = dict[int, Any]()
     for mound in plan.recipe.drawn(Mound):
         earthworks.add(Earthwork(mound))
@@ -85,9 +55,15 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
         if isinstance(site, Site):
             earthworks.add(Earthwork(site, surveys.setdefault(at, surveyor().level(site))))
     roads = {at: road for at, (_, road) in enumerate(features) if isinstance(road, Road)}
+
+    def overview(x: Array, z: Array) -> tuple[Array, Array]:
+        environment = source("overview")
+        return environment.at(environment.smooth, x, z), environment.at(environment.ashore, x, z)
+
+    laid = dict[Way, Road]()
     for at, road in roads.items():
         if not road.draped:
-            earthworks.add(Earthwork(road, surveys.setdefault(at, surveyor().lay(road))))
+            laid[drawn_way(road, surveys.setdefault(at, lay_drawn_road(road, surveyor(), overview, laid)))] = road
     if draped := {at: road for at, road in roads.items() if road.draped}:
         surveys |= dict(zip(draped, drape(list(draped.values()), surveyor()), strict=True))
     listed, published = [], {}

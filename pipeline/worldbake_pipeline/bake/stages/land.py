@@ -27,7 +27,7 @@ from worldbake_pipeline.store.reading.network import datasets_of, read_streams
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
-GLOBAL_STAGES = ("landscape", "rivers", "spawn", "towns", "environment", "earthworks")
+GLOBAL_STAGES = ("landscape", "rivers", "spawn", "towns", "roads", "environment", "earthworks")
 
 
 def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:

@@ -78,6 +78,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         spawn=plan.record("spawn").facts["spawn"],
         network=network.files["network"],
         towns=plan.record("towns").files["towns"] if "towns" in plan.stages else None,
+        roads=plan.record("roads").files["roads"] if "roads" in plan.stages else None,
         regions=tuple(region_files(plan, "spring_clearance", "settle")),
         land=land,
         backdrop=store_backdrop(plan) if plan.is_partial else None,

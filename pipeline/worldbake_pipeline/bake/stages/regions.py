@@ -23,6 +23,7 @@ from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrite_region, write_region
+from worldbake_pipeline.store.reading.roads import road_tables
 from worldbake_pipeline.store.reading.structures import structure_tables
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 
@@ -52,6 +53,8 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
             if name == "earthworks":
                 nearby = steps.source(name).near(steps.windows[step.name])
                 inputs.append(" ".join(earthwork.key for earthwork, _ in nearby))
+            elif name == "ways":
+                inputs.append(" ".join(way.key for way in steps.source(name).near(steps.windows[step.name])))
             elif (producer := steps.producers[step.name].get(name)) is None:
                 inputs.append(plan.keys.sources[name])
             elif name not in stored and name != "placed":
@@ -80,10 +83,15 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     def is_stale(name: str) -> bool:
         return stamps[steps.writers[name].name] != earlier["stamps"].get(steps.writers[name].name)
 
-    listed = hash_json(steps["listed"]) if is_stale("listed") else earlier["listed"]
+    listed = (
+        hash_json(steps["listed"], steps["road_lines"])
+        if is_stale("voxels") or is_stale("listed")
+        else earlier["listed"]
+    )
     if last is None or all(map(is_stale, ("height", "voxels"))) or listed != earlier["listed"]:
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
-        chunks, tables = steps["voxels"].chunks(steps.region), structure_tables(steps["listed"])
+        chunks = steps["voxels"].chunks(steps.region)
+        tables = structure_tables(steps["listed"]) | road_tables(steps["road_lines"])
         stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks, tables)
     else:
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
@@ -102,7 +110,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     figures = [name for step in plan.table for name in step.facts.split()]
-    wanted = [*_map_layers(plan), "voxels", "listed", *EDGE_VALUES, *figures]
+    wanted = [*_map_layers(plan), "voxels", "listed", "road_lines", *EDGE_VALUES, *figures]
     key = region_key(last_file_key(plan), task.window)
     with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None

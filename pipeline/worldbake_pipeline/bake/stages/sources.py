@@ -12,6 +12,7 @@ from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.survey import load_survey
+from worldbake_pipeline.bake.stages.ways import load_ways
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.recipe.block_states import Palette
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
@@ -19,7 +20,9 @@ from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 class SourceSpec(NamedTuple):
     load: Callable[..., Any]  # takes the plan
-    results: str = ""  # what it reads: stages, or `valleys` (refined ground and streams) or `earlier_edges`
+    results: str = (
+        ""  # what it reads: stages, earlier sources, `valleys` (refined ground and streams) or `earlier_edges`
+    )
     uses: str = ""  # the recipe's keys that it reads, besides those that these stages read
     takes_sources: bool = False  # whether `load` also takes the function that loads the others
     has_pieces: bool = False  # whether it is a `PieceSource`. Its `results` must then have `earlier_pieces`.
@@ -44,7 +47,10 @@ SOURCES = {
     "earlier_edges": SourceSpec(lambda _: None, "earlier_edges"),  # `open_sources` supplies any that there are
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),
-    "survey": SourceSpec(load_survey, "landscape rivers valleys environment earthworks", "climate life.biomes", True),
+    "ways": SourceSpec(
+        load_ways, "environment earthworks roads earlier_edges earlier_pieces", takes_sources=True, has_pieces=True
+    ),
+    "survey": SourceSpec(load_survey, "landscape rivers valleys environment ways", "climate life.biomes", True),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
     "palette": SourceSpec(load_block_ids, "", "life.blocks"),
     "stride": SourceSpec(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher

@@ -8,6 +8,7 @@ from worldbake_pipeline.life.planting import WET_REACH
 from worldbake_pipeline.life.structures.painting import WATER_REACH
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 from worldbake_pipeline.terrain.surface.cover import WEATHER_LAYERS
+from worldbake_pipeline.voxels.roads import ROADS_REACH
 
 # What `grain` reads: the height of small features, such as banks and beaches.
 GRAIN = "cell_size landscape.generated"
@@ -22,11 +23,11 @@ REGION_STEPS: StepTable = with_painters((
         uses=f"seed climate.wind {GRAIN}"),
     StepSpec("seams", ground.meet_neighbours, reads="height base laid earlier_edges region",
         writes="height base laid edge", uses="size"),
-    StepSpec("earthworks", earthworks.earthworks, reads="height base earthworks stride", writes="height",
+    StepSpec("earthworks", earthworks.earthworks, reads="height base earthworks ways stride", writes="height",
         uses="seed cell_size"),
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",
         writes="height water_surface water_kind current", uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
-    StepSpec("paving", earthworks.paving, reads="height water_kind earthworks stride", writes="height drawn"),
+    StepSpec("paving", earthworks.paving, reads="height water_kind earthworks ways stride", writes="height drawn"),
     StepSpec("siting", structures.siting, reads="survey", writes="placed"),
     StepSpec("footing", structures.footing, reads="height drawn water_surface placed scale", writes="height drawn",
         reach=BANK_REACH),
@@ -59,7 +60,8 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("ores", voxels.ores, reads="scale palette", writes="rock", uses="seed life.ores voxels.bare"),
     StepSpec("foliage", life.foliage, reads="plants ground_top water_top scale palette", writes="foliage",
         uses="seed life.species", reach=FOLIAGE_REACH, paints="foliage", paint_order=GROWN),
-    StepSpec("bridges", earthworks.bridges, reads="drawn earthworks scale palette", writes="decks", paints="decks"),
+    StepSpec("roadworks", earthworks.roadworks, reads="drawn ground_top water_top placed ways scale palette region",
+        writes="decks placed road_lines", reach=ROADS_REACH, paints="decks"),
     StepSpec("structures", structures.structures, writes="buildings listed journal", uses="life.blocks",
         reads="placed ground_top water_top hollows journal scale palette region", reach=WATER_REACH,
         paints="buildings"),

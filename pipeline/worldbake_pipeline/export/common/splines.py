@@ -11,8 +11,11 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.reading.roads import town_roads
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.links import stream_links
+from worldbake_pipeline.terrain.roads.laying import runs_of
+from worldbake_pipeline.terrain.roads.stretches import WIDTH
 
 NAME = "splines.json"
 Line = tuple[SidecarFields, dict[str, Array]]  # its properties, and its columns, with x and z in world cells
@@ -33,6 +36,13 @@ def _roads(world: World) -> Iterator[Line]:
             x, z, y = np.array(world.manifest.surveys[str(number)]["path"]).T
             width = np.full(len(x), keys["width"] * world.cell_size)
             yield {"name": keys.get("name") or f"road_{number}"}, {"x": x, "y": y, "z": z, "width": width}
+    for number, road in enumerate(town_roads(world.path, world.manifest)):
+        for built in runs_of(np.isfinite(road[:, 2])):
+            x, z, y = road[built].T
+            yield (
+                {"name": f"town_road_{number}"},
+                {"x": x, "y": y, "z": z, "width": np.full(len(x), WIDTH * world.cell_size)},
+            )
 
 
 def _clip_line(x: Array, z: Array, window: Window) -> Iterator[Array]:

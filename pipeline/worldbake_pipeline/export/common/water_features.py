@@ -19,11 +19,11 @@ COARSEST = 256  # cells to a sample, which divides any region
 Table = dict[str, Array]
 
 
-class WaterFeature(NamedTuple):
+class MapFeature(NamedTuple):
     kind: str  # a GeoJSON geometry's type
     coordinates: Any  # nested lists, whose leaves are arrays of [x, z] in cells
     bounds: tuple[float, ...]  # west, north, east, south
-    size: float  # a river's discharge, or else an area
+    size: float  # a river's discharge, a road's length, a town's radius, or else an area
     properties: Callable[[], dict[str, Any]]  # a large world has too many rivers to describe them all for each request
 
     def touches(self, west: float, north: float, east: float, south: float) -> bool:
@@ -37,12 +37,12 @@ def _to_json_list(values: Array) -> Any:
     return (np.ma.masked_invalid(values) if has_nan else values).tolist()
 
 
-def _bounds(outline: Array) -> tuple[float, ...]:
+def bounds_of(outline: Array) -> tuple[float, ...]:
     return *outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()
 
 
-def _feature(kind: str, coordinates: Any, outline: Array, row: dict[str, Any]) -> WaterFeature:
-    return WaterFeature(kind, coordinates, _bounds(outline), row["area"], lambda: row)
+def _feature(kind: str, coordinates: Any, outline: Array, row: dict[str, Any]) -> MapFeature:
+    return MapFeature(kind, coordinates, bounds_of(outline), row["area"], lambda: row)
 
 
 def _rows(table: Table) -> list[dict[str, Any]]:
@@ -50,12 +50,12 @@ def _rows(table: Table) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _point(row: dict[str, Any]) -> WaterFeature:
+def _point(row: dict[str, Any]) -> MapFeature:
     position = np.array([row["x"], row["z"]], np.float64)
     return _feature("Point", position, position[None], row)
 
 
-def rivers(world: World) -> list[WaterFeature]:
+def rivers(world: World) -> list[MapFeature]:
     """Lines that run downstream. The properties are the last node's before the junction; `along` has every node's."""
     table = world.rivers
     edges, positions = table.pop("edges"), np.column_stack([table.pop("x"), table.pop("z")]).astype(np.float64)
@@ -69,11 +69,11 @@ def rivers(world: World) -> list[WaterFeature]:
     features = []
     for run in map(np.array, stream_links(edges.reshape(-1, 2), len(positions))):
         line, discharge = positions[run], float(columns["discharge"][run[-2]])
-        features.append(WaterFeature("LineString", line, _bounds(line), discharge, functools.partial(describe, run)))
+        features.append(MapFeature("LineString", line, bounds_of(line), discharge, functools.partial(describe, run)))
     return features
 
 
-def lakes(world: World) -> list[WaterFeature]:
+def lakes(world: World) -> list[MapFeature]:
     """Outlines of the baked cells that each lake wets. A lake with none that show in the overview is a point."""
     from rasterio.features import shapes  # slow to import
 
@@ -103,11 +103,11 @@ def lakes(world: World) -> list[WaterFeature]:
     ]
 
 
-def deltas(world: World) -> list[WaterFeature]:
+def deltas(world: World) -> list[MapFeature]:
     return [_point(row) for row in _rows(world.deltas)]
 
 
-WATERS: dict[str, Callable[[World], list[WaterFeature]]] = {"rivers": rivers, "lakes": lakes, "deltas": deltas}
+WATERS: dict[str, Callable[[World], list[MapFeature]]] = {"rivers": rivers, "lakes": lakes, "deltas": deltas}
 
 
 def _transform(coordinates: Any, place: Callable[[Array], Array]) -> Any:
@@ -116,7 +116,7 @@ def _transform(coordinates: Any, place: Callable[[Array], Array]) -> Any:
     return place(coordinates).tolist()
 
 
-def as_geojson(number: int, feature: WaterFeature, place: Callable[[Array], Array]) -> dict[str, Any]:
+def as_geojson(number: int, feature: MapFeature, place: Callable[[Array], Array]) -> dict[str, Any]:
     placed = _transform(feature.coordinates, place)
     geometry = {
         "type": feature.kind,

@@ -1,9 +1,11 @@
-"""A static tree for a CDN: the service's PNG tiles with their TileJSON, and the voxel chunks."""
+"""A static tree for a CDN: the service's PNG tiles with their TileJSON, its towns and roads, and the voxel chunks."""
 
 import functools
 import json
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.town_features import SETTLEMENT
+from worldbake_pipeline.export.common.water_features import as_geojson
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import has_tile, tile_bytes, tiled_layers, tilejson
@@ -37,6 +39,15 @@ def _write_tile(export: Export, placement: WebMapPlacement, at: tuple[int, int, 
         _write_chunks(export, place[0].clipped(export.window))
 
 
+def _write_shapes(export: Export, placement: WebMapPlacement, name: str) -> str:
+    """Write the towns or the roads that touch the window, in the tiles' longitude and latitude. Return the file."""
+    window, found = export.window, enumerate(SETTLEMENT[name](export.world))
+    box, place = (window.x, window.z, window.east - 1, window.south - 1), placement.coordinates
+    features = [as_geojson(number, feature, place) for number, feature in found if feature.touches(*box)]
+    export.put(file := f"{name}.geojson", json.dumps({"type": "FeatureCollection", "features": features}).encode())
+    return file
+
+
 def _places(export: Export, step: int) -> list[tuple[int, int]]:
     """The x and z of the window's tiles at one zoom. Those with no baked cell end at the backdrop's own resolution."""
     side, backdrop = TILE * step, export.world.manifest.backdrop
@@ -58,12 +69,15 @@ def write(export: Export) -> SidecarFields:
         f"{layer}.json": tilejson(world, layer, base + TILES.replace("{layer}", layer), placement, export.window)
         for layer in layers
     }
+    shapes = {name: base + _write_shapes(export, placement, name) for name in SETTLEMENT if world.manifest.towns}
     if export.settings.to_scale:
-        documents["style.json"] = maplibre_style(placement, world.cell_size, lambda layer: documents[f"{layer}.json"])
+        style = maplibre_style(placement, world.cell_size, lambda layer: documents[f"{layer}.json"], shapes)
+        documents["style.json"] = style
     documents["index.json"] = world.manifest.model_dump(mode="json", include=MANIFEST_FIELDS) | {
         "block_kinds": world.block_kinds,
         "window": export.window._asdict(),
         "tilejson": {layer: f"{base}{layer}.json" for layer in layers},
+        "geojson": shapes,
         "baked": [part._asdict() for part in regions_of(world).coverage.parts(export.window)],
         "chunk_size": CHUNK,
         "chunks": {layer: base + CHUNKS.replace("{layer}", layer) for layer in VOXELS},

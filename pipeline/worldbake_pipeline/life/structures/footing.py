@@ -11,10 +11,9 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.placed import Placed, near
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
-from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, CLEARED, ROAD, VERGE
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, ROAD, STRUCTURE, VERGE
 from worldbake_pipeline.voxels.scale import Scale
 
-STRUCTURE = BRIDGE + 1
 VERGE_WIDTH = WIDEST_CROWN + 2  # cells without trees, so that no crown is cut
 
 

@@ -124,6 +124,7 @@ class Manifest(BaseModel):
     # For each block that has variants, their names by the values of the layer `block_state`.
     block_states: dict[str, tuple[str, ...]] = Field({}, exclude_if=lambda value: not value)
     towns: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/towns.py`
+    roads: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/roads.py`
     _uncompacted: Uncompacted | None = None
 
     @property

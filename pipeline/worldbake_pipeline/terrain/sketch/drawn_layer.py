@@ -10,7 +10,7 @@ from worldbake_pipeline.recipe.life_definitions import Species
 
 # Its channels. PAINT is 0, or 1 + an index into `MATERIALS`. CLEARED is the share of plants removed, up to 255.
 BUILT, PAINT, CLEARED = range(3)
-VERGE, SITE, ROAD, FORD, BRIDGE = range(1, 6)  # the values of BUILT
+VERGE, SITE, ROAD, FORD, BRIDGE, STRUCTURE = range(1, 7)  # the values of BUILT
 
 
 def lay_paint(splat: Array, sediments: Array, drawn: Array) -> None:

@@ -31,10 +31,16 @@ def foot_radius(feature: Peak | Ridge, cell_size: float) -> float:
     return given or float(np.clip(FOOT * feature.height / cell_size, 24, 8192))
 
 
-def bounding_box(shape: Shape, margin: float) -> Window:
-    """The cells that may lie within `margin` of a shape."""
-    west, north, east, south = np.floor(shape.bounds).astype(int).tolist()
+def box_around(points: Array, margin: float) -> Window:
+    """The cells that may lie within `margin` of some points, [points, 2 or more]."""
+    (west, north), (east, south) = (
+        np.floor(end(points[:, :2], axis=0)).astype(int).tolist() for end in (np.min, np.max)
+    )
     return Window(west, north, east - west + 2, south - north + 2).grown(int(np.ceil(margin)))
+
+
+def bounding_box(shape: Shape, margin: float) -> Window:
+    return box_around(np.reshape(shape.bounds, (2, 2)), margin)
 
 
 def centres(window: Window, stride: int) -> tuple[Array, Array]:

@@ -9,14 +9,15 @@ import scipy
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Road
-from worldbake_pipeline.terrain.sketch.earthworks import DRAPED_DEPTH
+from worldbake_pipeline.terrain.roads.paving import DRAPED_DEPTH
 from worldbake_pipeline.terrain.sketch.geometry import resample_line
-from worldbake_pipeline.terrain.sketch.surveying import BANKS, CLEARANCE, Surveyor
+from worldbake_pipeline.terrain.sketch.surveying import BANKS, Surveyor
 
 TILE, STATIONS_APART = 256, 1.5  # cells
 # A road gets a bed if it is this many cells wide, or if cells are at most this many metres. Any other is only painted.
 BEDDED_WIDTH, BEDDED_CELL = 2.0, 5.0
 SMOOTHINGS = 16
+CLEARANCE = 2.05  # blocks from the water to a deck
 RAMP = 0.12  # the grade, over that of the ground, at which it climbs to a bridge
 
 

@@ -1,0 +1,114 @@
+"""Building one stretch of a road between towns, from the ground around it and the `RoadPlan` alone.
+
+Its ends are waypoints, each fixed from the ground around that. It keeps to the land that is nearer to its own rough
+line than to any other, so stretches meet only at their ends, and at the same height.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import distance_to, nearest_true
+from worldbake_pipeline.grids.resample import smoothstep
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.roads.laying import (
+    BESIDE,
+    CLEARANCES,
+    LongSection,
+    graded_heights,
+    long_section,
+    lowest_heights,
+    meetings,
+    with_bridges,
+)
+from worldbake_pipeline.terrain.roads.profiles import can_meet, climbing_length, profile
+from worldbake_pipeline.terrain.roads.routing import Place, RoutingGrid, earth_limit, stations_along, without_loops
+from worldbake_pipeline.terrain.roads.ways import Way
+from worldbake_pipeline.terrain.sketch.geometry import box_around, centres, resample_line
+from worldbake_pipeline.terrain.sketch.surveying import FREEBOARD, Surveyor
+
+WIDTH, MATERIAL = 4.0, "gravel"
+GRADE = 0.16  # but at most GENTLE blocks to a cell
+# Blocks to a cell. Where the ground leaves no other way a road is steeper, up to what slabs can climb.
+GENTLE, STEEPEST = 0.25, 0.42
+ROOM = 48  # cells by which a stretch may leave the bounding box of its rough line
+SQUARE, JUNCTION = 7.0, 3.0  # cells of level road around a town's middle, and around any other waypoint
+ASHORE = 12  # cells from the water at which a waypoint is as good as any
+TRESPASS = 12.0  # the cost of a step on the border of another stretch's land, in steps on flat ground
+
+
+def grade_of(cell_size: float, block: float) -> float:
+    return min(GRADE, GENTLE * block / cell_size)
+
+
+def waypoint_window(waypoint: Array) -> Window:
+    """The cells that decide where it lies."""
+    return box_around(waypoint[None], waypoint[2] + ASHORE)
+
+
+def fix_waypoint(surveyor: Surveyor, waypoint: Array, apron: float) -> Array:
+    """The x, z and height of the best spot within its leeway: gentle, away from water, and on its own bank."""
+    window, block = waypoint_window(waypoint).clipped(surveyor.earthworks.whole), surveyor.block
+    (ground, surface), (xs, zs) = surveyor.sample(window), centres(window, 1)
+    wet, away, side = np.isfinite(surface), np.hypot(xs - waypoint[0], zs - waypoint[1]), 2 * int(apron) + 1
+    ground = np.fmax(ground, surface).astype(np.float64)
+    level = scipy.ndimage.uniform_filter(ground, side)
+    roughness = np.sqrt(np.maximum(scipy.ndimage.uniform_filter(ground**2, side) - level**2, 0)) / block
+    banks = scipy.ndimage.label(~wet)[0]
+    is_across = banks != banks.flat[nearest_true(~wet)[1].flat[away.argmin()]]
+    costs = 12 * roughness / apron + 6 * np.clip(1 - distance_to(wet) / ASHORE, 0, 1) ** 2 + away / waypoint[2]
+    z, x = np.unravel_index(np.where(away <= waypoint[2], costs + 4 * is_across + 20 * wet, np.inf).argmin(), wet.shape)
+    beside = wet & (np.hypot(xs - xs[0, x], zs - zs[z, 0]) <= WIDTH / 2 + BESIDE + 1)
+    lowest = surface[beside].max(initial=-np.inf) + block * (CLEARANCES[1] if wet[z, x] else FREEBOARD)
+    bottom, top = surveyor.height_range
+    blocks = max(np.rint((level[z, x] - bottom) / block), np.ceil((lowest - bottom) / block))
+    return np.array([window.x + x, window.z + z, min(bottom + blocks * block, top)])
+
+
+def _follow_waypoints(line: Array, planned: Array, places: Array) -> Array:
+    """A rough line, bent so that it passes where two waypoints came to lie if it passed where they were planned."""
+    line = resample_line(line, 4)
+    pulls = smoothstep(64, 0, np.linalg.norm(line[:, None] - planned[:, :2], axis=2))
+    return np.asarray(line + (pulls[..., None] * (places[:, :2] - planned[:, :2])).sum(axis=1))
+
+
+def _heights(surveyor: Surveyor, line: Array, section: LongSection, demands: Sequence[Array]) -> Array:
+    """Heights at the usual grade, but steeper where that would leave the ground. They meet the first of `demands`, each
+    as `fixed` in `profile`, that slabs can climb to, or else the last at whatever grade it takes.
+    """
+    block, along, limit = surveyor.block, climbing_length(line), 0.6 * earth_limit(surveyor.cell_size)
+    tries = [(fixed, STEEPEST) for fixed in demands] + [(demands[-1], STEEPEST * 1.18**n) for n in range(1, 30)]
+    possible = (
+        one for one in tries if can_meet(lowest_heights(section, one[0], block), one[0], along * one[1] * block)
+    )
+    fixed, steepest = next(possible, tries[-1])
+    gentle = graded_heights(section, fixed, along * grade_of(surveyor.cell_size, block) * surveyor.cell_size, block)
+    near = gentle.clip(section.ground - limit, section.ground + limit)
+    heights = profile(near, lowest_heights(section, fixed, block), fixed, section.deck, along * steepest * block)
+    return np.minimum(heights, surveyor.height_range[1])
+
+
+def build_stretch(
+    surveyor: Surveyor, lines: Sequence[Array], planned: Array, places: Array, aprons: Array, drawn: Sequence[Way]
+) -> Array:
+    """The stations along the first of some rough lines. The others are those near it, as are the `drawn` roads.
+
+    Its two waypoints were `planned` as in `RoadPlan`, lie at `places` as from `fix_waypoint`, and have level `aprons`.
+    """
+    whole = surveyor.earthworks.whole
+    room = box_around(lines[0], ROOM).clipped(whole)
+    surveyor = surveyor.within(room.grown(int(WIDTH) + BESIDE).clipped(whole))
+    grid, (own, *others) = RoutingGrid(surveyor, room, WIDTH), (_follow_waypoints(n, planned, places) for n in lines)
+    if others:
+        grid.costs += TRESPASS * np.clip((grid.distances([own]) - grid.distances(others)) / (2 * WIDTH) + 1, 0, 3)
+    start, end = (Place(x, z, height) for x, z, height in places)
+    path, _ = grid.route(start, end, grade_of(surveyor.cell_size, surveyor.block))
+    line = stations_along(without_loops(path, WIDTH), grid.pitch, whole)
+    section, (met, _) = long_section(surveyor, line, WIDTH / 2), meetings(surveyor, line, WIDTH / 2, drawn)
+    ends, level = np.full(len(line), np.nan), met.copy()
+    for place, apron in zip(places, aprons, strict=True):
+        level[np.linalg.norm(line - place[:2], axis=1) <= apron + 1] = place[2]
+    ends[[0, -1]] = level[[0, -1]] = met[[0, -1]] = places[:, 2]
+    return with_bridges(line, _heights(surveyor, line, section, [level, met, ends]), section, surveyor.block)

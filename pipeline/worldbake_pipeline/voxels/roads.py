@@ -1,0 +1,61 @@
+"""The blocks of roads: the slabs by which they climb, and their decks over water."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.corridors import trace_corridor
+from worldbake_pipeline.grids.focal import focal_max
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.terrain.roads.ways import Way
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, FORD, ROAD, SITE
+from worldbake_pipeline.terrain.sketch.geometry import centres
+from worldbake_pipeline.voxels.bridges import Bricklayer, Roadway, bridges_of, build_bridge
+from worldbake_pipeline.voxels.runs import VoxelRuns
+from worldbake_pipeline.voxels.scale import Scale
+
+FLOW_REACH = 2  # cells from a source within which water may flow at its height
+ROADS_REACH = FLOW_REACH + 1
+
+
+def slabbed(tops: Array, built: Array) -> Array:
+    """Bool [z, x]: the road's cells whose top block is a slab, since the paving beside them is one block lower.
+
+    `tops` is the y of each cell's top block, or its deck's, and `built` the first channel of `drawn`.
+    """
+    paved, steps = np.pad(np.where((built >= SITE) & (built <= BRIDGE), tops, -2), 1, constant_values=-2), tops - 1
+    beside = (paved[:-2, 1:-1], paved[2:, 1:-1], paved[1:-1, :-2], paved[1:-1, 2:])
+    return np.asarray(np.logical_or.reduce([other == steps for other in beside]) & (built >= ROAD) & (built <= BRIDGE))
+
+
+def road_voxels(
+    ways: Sequence[Way], maps: Mapping[str, Array], window: Window, scale: Scale, palette: Palette
+) -> VoxelRuns:
+    """`maps` has `drawn`, `ground_top` and `water_top`. Nothing is put where water flows."""
+    bricks, segments = Bricklayer(window, palette), np.vstack([way.segments for way in ways])
+    found, built = trace_corridor(segments, *centres(window, 1), 1.5), maps["drawn"][..., BUILT]
+    found = found.where((built[found.cells] >= ROAD) & (built[found.cells] <= BRIDGE))
+    is_draped = np.repeat([way.bed.is_draped for way in ways], [len(way.segments) for way in ways])[found.segment]
+    kind, ground, water = built[found.cells], maps["ground_top"][found.cells], np.full(len(found.rows), -1)
+    if (kind > ROAD).any():
+        water = focal_max(maps["water_top"], FLOW_REACH)[found.cells]
+    has_deck = (kind == BRIDGE) | ((kind == FORD) & ~is_draped)
+    y = np.where(has_deck, np.maximum(scale.top_blocks(found.level[None].astype(np.float32))[0], water + 1), ground)
+    tops, is_paved = maps["ground_top"].copy(), built.copy()
+    tops[found.cells], is_paved[found.where((found.apart > 0) & has_deck & (kind == BRIDGE)).cells] = y, 0
+    is_slab, x, z = slabbed(tops, is_paved)[found.cells], found.columns + window.x, found.rows + window.z
+    columns = Roadway(x, z, y, ground, water, is_slab)
+    bricks.lay("stone", columns.where(has_deck & is_draped))
+    bricks.lay("cobblestone", columns.where(has_deck & ~is_draped))
+    bricks.lay("cobblestone_slab", columns.where(is_slab & ((has_deck & ~is_draped) | (kind == ROAD))))
+    first = 0
+    for way in ways:
+        for bridge in bridges_of(way):
+            own = (found.segment >= first + bridge.first) & (found.segment < first + bridge.last) & (kind == BRIDGE)
+            near = found.where(own)
+            along = np.interp(near.segment - first - bridge.first + near.share, range(len(bridge.along)), bridge.along)
+            build_bridge(bricks, bridge, columns.where(own), along, near.apart > 0)
+        first += len(way.segments)
+    return bricks.runs()
