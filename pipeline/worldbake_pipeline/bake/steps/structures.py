@@ -17,7 +17,7 @@ from worldbake_pipeline.voxels.blocks import SOURCE
 
 def without_structures(table: StepTable) -> StepTable:
     """For drafts and surveys, which show the land alone."""
-    return tuple(step for step in table if "placed" not in (*step.inputs, *step.outputs))
+    return tuple(step for step in table if not {"placed", "cuts"} & {*step.inputs, *step.outputs})
 
 
 def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
