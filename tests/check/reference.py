@@ -61,14 +61,16 @@ def voxel_violations(world, maps, blocks, meta, altered, ground, water):
     turf = np.isin(np.arange(BLOCK_IDS), [world.palette.index(name) for name in turfs])[blocks]
     labels, count = ndimage.label(plant)
     rooted = np.zeros(count + 1, bool)
-    rooted[labels[plant & shifted(solid, 0, 1)]] = True
+    rooted[labels[plant & (shifted(solid, 0, 1) | shifted(solid, 0, -1))]] = True
     undisturbed = ~ndimage.maximum_filter(altered, 2 * MARGIN - 1)
     sealed = ndimage.minimum_filter(np.where((water >= 0) & ~altered, ground - 3, world.voxel_height), 5)
     hollow = np.minimum(ground - 1 + maps["cave_mouth"], sealed)
     as_baked = ~altered & ~(solid & (maps["drawn"][..., BUILT] == BRIDGE) & (y > water + 1))
-    holes = as_baked & ~solid & buried & ((y > hollow) | (y == 0) | plant)
+    holes = as_baked & ~solid & buried & ((y > hollow) | (y == 0))
+    shore = ndimage.maximum_filter(np.where(altered, 0, water), 5).clip(0)
+    holes &= ~((water < 0) & (y > 0) & (y < ground) & ((y > shore) | (source & ndimage.maximum_filter(kind == SEA, 5))))
     near_water = (hollow > 0) & (sealed < y) & (y < ground)
-    open_sides = sum(shifted(leaky, axis, step).view(np.uint8) for axis in (1, 2) for step in (1, -1))
+    open_sides = sum(shifted(leaky & (meta == 0), axis, step).view(np.uint8) for axis in (1, 2) for step in (1, -1))
     return {
         "a block is not in the palette": ~known,
         "blocks and water_meta disagree on where water is": (fluid != (meta > 0)) | (meta > 8),

@@ -70,7 +70,9 @@ def test_every_leaf_is_within_six_of_a_log_that_leads_to_the_ground(voxels):
 def test_no_plant_stands_in_water_or_on_air(voxels):
     plant = voxels.of("plant")
     assert not voxels.world.read("plants")[voxels.water >= 0].any()
-    assert (voxels.terrain[:-1] | (voxels.blocks[:-1] == voxels.blocks[1:]))[plant[1:]].all()
+    hangs = voxels.named("glow_vine") | voxels.named("stalactite")
+    assert (voxels.terrain[:-1] | (voxels.blocks[:-1] == voxels.blocks[1:]))[(plant & ~hangs)[1:]].all()
+    assert hangs.any() and (voxels.terrain[1:] | (voxels.blocks[:-1] == voxels.blocks[1:]))[hangs[:-1]].all()
     y, z, x = np.nonzero(voxels.named("reeds")[1:] & voxels.terrain[:-1])
     beside = [voxels.named("water")[y, z + south, x + east] for south, east in ((0, 1), (0, -1), (1, 0), (-1, 0))]
     assert len(y) > 20 and np.any(beside, axis=0).all()
@@ -121,18 +123,20 @@ def test_a_walker_gets_from_the_surface_to_the_deepest_level(voxels):
 
 def test_pools_are_sealed_and_caves_keep_clear_of_other_water(voxels):
     fluid, air = voxels.of("fluid"), voxels.of("air")
-    molten, pools = voxels.named("molten"), fluid & voxels.under
+    molten, pools = voxels.named("molten"), (voxels.world.read("water_meta")[: len(air)] == 8) & voxels.under
     assert (pools & ~molten).any() and molten.any() and np.nonzero(molten)[0].max() < 14
     assert not (dilate(pools, (1, 2)) & air).any() and not (pools[1:] & air[:-1]).any()
     near_water = fluid & ~voxels.under
-    for axis in (0, 1, 2) * 3:
+    for axis in (0, 1, 2) * 2:
         near_water = dilate(near_water, [axis])
-    assert not (near_water & voxels.under & ~voxels.terrain).any()
+    below_shore = voxels.y <= ndimage.maximum_filter(voxels.water, 5)
+    is_sea_cave = pools & (voxels.y >= voxels.world.sea_level - 1) & (voxels.y <= voxels.world.sea_level)
+    assert not (near_water & below_shore & voxels.under & ~voxels.terrain & ~is_sea_cave).any()
 
 
 def test_each_ore_lies_in_its_band_and_shows_in_cave_walls(voxels):
     walls = dilate(voxels.of("air") & voxels.under)
-    for name in ("coal", "iron", "copper", "tin", "gold", "diamond", "mese", "redstone", "lapis", "granite"):
+    for name in ("coal", "iron", "copper", "tin", "gold", "diamond", "mese", "redstone", "lapis"):
         ore = built_in_life().ores[name]
         found, (top, bottom) = voxels.named(ore.block), (round(46 - depth * 45) for depth in ore.depth)
         levels = np.flatnonzero(found.any(axis=(1, 2)))

@@ -13,6 +13,9 @@ from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
 # that is far enough from water; `water_kind`; whether the column is altered, near an altered one, or bridged; and the
 # lowest and highest y of any structure.
 GROUND, WATER, HOLLOW, SEALED, KIND, ALTERED, DISTURBED, BRIDGED, BUILT_FROM, BUILT_TO = range(10)
+# For overhangs: the highest y that may be cut from a dry column, that of any water beside it, and whether that is sea.
+UNDERCUT, SHORE, BY_SEA = range(10, 13)
+MAP_COUNT = 13
 VIOLATIONS = (
     "a block is not in the palette",
     "blocks and water_meta disagree on where water is",
@@ -42,7 +45,7 @@ def count_violations(planes: Array, maps: Array, west: int, north: int) -> Array
 
 @kernel
 def _floating_plants(planes: Array) -> Array:
-    """Words [cy, z, x] of the plant voxels that are not connected to terrain, found by flood fill."""
+    """Words [cy, z, x] of the plant voxels that neither stand on terrain nor hang from it, found by flood fill."""
     _, tall, depth, width = planes.shape
     floating, waiting = np.empty((tall, depth, width), np.uint32), [(0, 0, 0, np.int64(0))][:0]
     for cy in range(tall):
@@ -51,7 +54,9 @@ def _floating_plants(planes: Array) -> Array:
                 floating[cy, z, x] = planes[2, cy, z, x] & ~planes[1, cy, z, x] & planes[0, cy, z, x]
             for x in range(width):
                 if floating[cy, z, x]:
-                    on_solid = np.int64(planes[2, cy, z, x] & planes[1, cy, z, x]) << 1
+                    solid = np.int64(planes[2, cy, z, x] & planes[1, cy, z, x])
+                    over = np.int64(planes[2, cy + 1, z, x] & planes[1, cy + 1, z, x]) if cy + 1 < tall else 0
+                    on_solid = solid << 1 | solid >> 1 | (over & 1) << TOP
                     on_solid |= np.int64(planes[2, cy - 1, z, x] & planes[1, cy - 1, z, x]) >> TOP if cy else 0
                     if np.int64(floating[cy, z, x]) & on_solid:
                         waiting.append((cy, z, x, on_solid))
@@ -107,7 +112,7 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                 ground, water = np.int64(maps[GROUND, z, x]), np.int64(maps[WATER, z, x])
                 if not low | middle | high | full | other and max(ground, water) < CHUNK * cy:
                     continue
-                solid, plant, fluid, source = high & middle, high & ~middle & low, ~high & low, full & ~other
+                solid, fluid, source = high & middle, ~high & low, full & ~other
                 if solid & ~low & ~full & ~other == ALL and ground >= CHUNK * cy + TOP:  # all is buried rock
                     continue
                 holds_fluid[z, x] |= fluid != 0
@@ -116,8 +121,11 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                 built = _up_to(np.int64(maps[BUILT_TO, z, x]), cy) & ~_up_to(np.int64(maps[BUILT_FROM, z, x]) - 1, cy)
                 as_baked = 0 if maps[ALTERED, z, x] else ALL & ~on_bridge & ~built
                 undisturbed = 0 if maps[DISTURBED, z, x] else ALL & ~built
-                holes = as_baked & ~solid & buried & (~_up_to(hollow, cy) | plant | (cy == 0))
+                holes = as_baked & ~solid & buried & (~_up_to(hollow, cy) | (cy == 0))
                 near_water = 0
+                if holes:
+                    harmless = ~_up_to(np.int64(maps[SHORE, z, x]), cy) | (source if maps[BY_SEA, z, x] else 0)
+                    holes &= ~(harmless & _up_to(np.int64(maps[UNDERCUT, z, x]), cy)) | (cy == 0)
                 if holes and hollow > 0:
                     near_water = ~_up_to(np.int64(maps[SEALED, z, x]), cy) & _up_to(ground - 1, cy)
                 over_leak = 0
@@ -145,6 +153,7 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                     for south, east in ((row, column - 1), (row, column + 1), (row - 1, column), (row + 1, column)):
                         inside = 0 <= south < rows and 0 <= east < columns
                         leaks = pool & _leaky(planes, cy, south, east) if inside else 0
-                        if leaks:
+                        if leaks:  # a stream may pour out, and the rule judges that
+                            leaks &= ~np.int64(planes[4, cy, south, east])
                             _count(found[OPEN], leaks, cy, z, x)
     return found, holds_fluid

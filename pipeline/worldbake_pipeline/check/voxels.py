@@ -16,11 +16,15 @@ from worldbake_pipeline.check.voxel_violations import (
     BRIDGED,
     BUILT_FROM,
     BUILT_TO,
+    BY_SEA,
     DISTURBED,
     GROUND,
     HOLLOW,
     KIND,
+    MAP_COUNT,
     SEALED,
+    SHORE,
+    UNDERCUT,
     VIOLATIONS,
     WATER,
     count_violations,
@@ -30,7 +34,7 @@ from worldbake_pipeline.edits.surface_update import SURFACE_MAPS, baked_surface_
 from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.rule import Rules, unpack_keys
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
-from worldbake_pipeline.grids.focal import focal_any, focal_min
+from worldbake_pipeline.grids.focal import focal_any, focal_max, focal_min
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.format import layers
@@ -38,7 +42,7 @@ from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.life import block_table, world_species
 from worldbake_pipeline.store.reading.structures import Listed, read_structures
 from worldbake_pipeline.store.reading.world import World, regions_of
-from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
+from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
@@ -83,12 +87,15 @@ class VoxelCheck:
         under_water = (water >= 0) & ~altered[tile.around.within(around)]
         beds = np.where(under_water, ground - np.int16(SEAL), np.int16(self._world.voxel_height))
 
-        columns = np.zeros((BUILT_TO + 1, *tile.window.shape), np.int16)
+        columns = np.zeros((MAP_COUNT, *tile.window.shape), np.int16)
         columns[GROUND], columns[WATER], columns[KIND] = tile.inner(ground), tile.inner(water), tile.inner(kind)
-        columns[BUILT_FROM:] = structure_spans(structures, tile.window, columns[GROUND])
+        columns[BUILT_FROM : BUILT_TO + 1] = structure_spans(structures, tile.window, columns[GROUND])
         columns[SEALED] = tile.inner(focal_min(beds, SEAL - 1))
         if self._has_caves:
             columns[HOLLOW] = np.minimum(columns[GROUND] - 1 + maps["cave_mouth"], columns[SEALED])
+            columns[UNDERCUT] = np.where(columns[WATER] < 0, columns[GROUND] - 1, 0)
+            columns[SHORE] = tile.inner(focal_max(np.where(under_water, water, np.int16(0)), SEAL - 1))
+            columns[BY_SEA] = tile.inner(focal_any(kind == SEA, SEAL - 1))
         inside = tile.window.within(around)
         if altered.any():
             columns[ALTERED], columns[DISTURBED] = altered[inside], focal_any(altered, MARGIN - 1)[inside]

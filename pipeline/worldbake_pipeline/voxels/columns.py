@@ -15,7 +15,7 @@ from worldbake_pipeline.voxels.scale import Scale
 
 # The values of a map of materials: the four channels of `splat`, then three of `splat2`.
 GRASSY, EARTHY, ROCKY, SNOWY, SANDY, MUDDY, STONY = range(7)
-# Blocks of a biome's own rock under its bare ground. Plain stone has none, so that ores show in cliffs.
+# Blocks of a biome's own rock under its bare ground. Where that is `stone`, the beds and their ores show instead.
 OUTCROP = 14
 
 
@@ -93,10 +93,13 @@ def build_columns(
     block_ids: Mapping[str, int],
     blocks_per_metre: int,
 ) -> Columns:
-    """`maps` holds `ground_top`, `water_top`, `material`, `biome` and `sediment`."""
+    """`maps` holds `ground_top`, `water_top`, `material`, `biome`, `sediment` and the `rock`."""
     strata = np.zeros((256, STONY + 1, 3), BLOCK_TYPE)  # a row for each value of `biome`
     for number, biome in enumerate(biomes):
         strata[number, :, :2] = [(block_ids[top], block_ids[soil]) for top, soil in strata_of(biome)]
         strata[number, ROCKY, 2] = OUTCROP * (biome.rock != "stone")
-    layers = _column_strata(maps["material"], maps["biome"], maps["sediment"], strata, blocks_per_metre)
-    return Columns(window, maps["ground_top"], maps["water_top"], *layers)
+    cover, soil, depth = _column_strata(maps["material"], maps["biome"], maps["sediment"], strata, blocks_per_metre)
+    depth *= soil != block_ids["stone"]
+    z, x = np.divmod(np.flatnonzero(cover == block_ids["stone"]), window.width)
+    cover[z, x] = maps["rock"].blocks_at(x + window.x, maps["ground_top"][z, x], z + window.z)
+    return Columns(window, maps["ground_top"], maps["water_top"], cover, soil, depth)

@@ -1,79 +1,88 @@
-"""The rock under the soil, with its ores.
+"""The rock under the soil: bedrock, a basement of deepslate, and the rock model's beds, with their ores."""
 
-Ores would make every buried chunk different, and each would have to be made and compressed. So there are only a few
-patterns of a whole column of chunks, and each column takes one by a hash of its position.
-"""
-
-import functools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.grids.randomness import fraction, scramble, subkey, uniform
-from worldbake_pipeline.recipe.life_definitions import Ore
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.voxels.beds import BedTable
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
+from worldbake_pipeline.voxels.ores import NO_VEINS, Veins, add_veins
 from worldbake_pipeline.voxels.scale import Scale
 
 # Deepslate reaches this share of the way from bedrock to the sea's level.
 DEEPSLATE = 1 / 3
-PATTERNS = 24
+AREA = CHUNK * CHUNK
 
 
 class Rock(NamedTuple):
-    patterns: Array  # block ids, [pattern, y, z·32 + x]
-    key: int = 0
+    """Above the basement, the block at height y of a column is `beds[start + y]`."""
 
-    def pattern_of(self, cx: Array, cz: Array) -> Array:
-        return (uniform(self.key, cx, cz) * len(self.patterns)).astype(np.int64)
+    window: Window
+    starts: Array  # int32 [z, x]. A column off the window takes the nearest.
+    beds: Array
+    basement: Array  # the block at each y, up to the last that is the same everywhere
+    voxel_height: int
+    veins: Veins = NO_VEINS
 
+    @property
+    def tables(self) -> tuple[Any, ...]:
+        """What `fill_rock` takes."""
+        return self.window.x, self.window.z, self.starts, self.beds, self.basement, *self.veins
 
-@kernel
-def _add_veins(rock: Array, bottom: int, top: int, count: int, radius: float, block: int, key: int) -> None:
-    """Set `count` lumps in one pattern, [y, z, x], between two heights.
-
-    A small lump wraps around the sides. A large one stays away from them, since the cut would show.
-    """
-    inset = 0.0 if radius < 3 else min(0.7 * radius, 8.0)
-    for vein in range(count):
-        place, shape = scramble(key, vein, 0), scramble(key, vein, 1)
-        x0, z0 = inset + fraction(place, 0) * (32 - 2 * inset), inset + fraction(place, 1) * (32 - 2 * inset)
-        y0 = bottom + fraction(place, 2) * (top - bottom)
-        wide, deep = 0.75 + 0.6 * fraction(shape, 0), 0.75 + 0.6 * fraction(shape, 1)
-        wide, deep, tall = radius * wide, radius * deep, radius / (wide * deep)
-        for y in range(max(int(y0 - tall), bottom), min(int(y0 + tall) + 1, top) + 1):
-            for z in range(int(z0 - deep) - 1, int(z0 + deep) + 2):
-                for x in range(int(x0 - wide) - 1, int(x0 + wide) + 2):
-                    dist2 = ((x - x0) / wide) ** 2 + ((y - y0) / tall) ** 2 + ((z - z0) / deep) ** 2
-                    if dist2 < 0.8 or (dist2 < 1.2 and dist2 < 0.8 + 0.4 * fraction(scramble(key, y, z * 32 + x), 0)):
-                        rock[y, z & 31, x & 31] = block
+    def blocks_at(self, x: Array, y: Array, z: Array) -> Array:
+        """The rock at world positions, without its ores."""
+        (west, north, width, depth), last = self.window, len(self.basement) - 1
+        beds = self.beds[self.starts[(z - north).clip(0, depth - 1), (x - west).clip(0, width - 1)] + y]
+        return np.where(y > last, beds, self.basement[y.clip(0, last)])
 
 
 def plain_rock(scale: Scale, block_ids: Mapping[str, int]) -> Rock:
-    """Bedrock, deepslate and stone, without ores."""
-    rock = np.full((1, scale.voxel_height, CHUNK * CHUNK), block_ids["stone"], BLOCK_TYPE)
-    rock[:, : int(scale.sea_level * DEEPSLATE) + 1], rock[:, 0] = block_ids["deepslate"], block_ids["bedrock"]
-    return Rock(rock)
+    """Bedrock, deepslate and stone, without beds or ores."""
+    basement = np.full(int(scale.sea_level * DEEPSLATE) + 1, block_ids["deepslate"], BLOCK_TYPE)
+    basement[0], stone = block_ids["bedrock"], np.full(scale.voxel_height, block_ids["stone"], BLOCK_TYPE)
+    return Rock(Window(0, 0, 1, 1), np.zeros((1, 1), np.int32), stone, basement, scale.voxel_height)
 
 
-def _depth_to_y(depth: float, scale: Scale) -> int:
-    span = scale.sea_level - 1 if depth > 0 else scale.voxel_height - 1 - scale.sea_level
-    return round(scale.sea_level - depth * span)
+def bedded_rock(window: Window, starts: Array, table: BedTable, scale: Scale, block_ids: Mapping[str, int]) -> Rock:
+    """`starts` is the table's for the window."""
+    beds = np.array([block_ids[name] for name in table.model.blocks], BLOCK_TYPE)[table.rocks]
+    return plain_rock(scale, block_ids)._replace(window=window, starts=starts, beds=beds)
 
 
-@functools.lru_cache(maxsize=1)
-def rock_with_ores(
-    seed: int, scale: Scale, ores: tuple[tuple[str, Ore], ...], palette: tuple[tuple[str, int], ...]
-) -> Rock:
-    """`ores` and `palette` are dictionary items, which are hashable, so the result is cached for the next region."""
-    block_ids = dict(palette)
-    patterns = plain_rock(scale, block_ids).patterns.repeat(PATTERNS, axis=0)
-    for name, ore in ores:
-        top, bottom = (_depth_to_y(depth, scale) for depth in ore.depth)
-        veins, radius = ore.share * (top + 1 - bottom) * CHUNK**2 / ore.size, (3 * ore.size / (4 * np.pi)) ** (1 / 3)
-        for number, pattern in enumerate(patterns.reshape(PATTERNS, -1, CHUNK, CHUNK)):
-            count = int(veins * (number + 1)) - int(veins * number)  # a rare ore is in only some of the patterns
-            _add_veins(pattern, bottom, top, count, radius, block_ids[ore.block], subkey(seed, f"ore {name} {number}"))
-    return Rock(patterns, subkey(seed, "rock"))
+@kernel
+def fill_rock(tables: tuple[Any, ...], x0: int, y0: int, z0: int, levels: int, out: Array) -> None:
+    """Fill the lowest `levels` of `out`, [y, z·32 + x], for the chunk whose corner is at (x0, y0, z0) in the world.
+
+    A chunk's columns are shifted against each other by a few blocks, so a level crosses few beds. Each is one select on
+    vectors of bytes, which is several times as fast as looking every voxel up. Only a province's border needs that.
+    """
+    west, north, starts, beds, basement, ores, shapes = tables
+    own, shifts, (depth, width) = np.empty(AREA, np.int32), np.empty(AREA, np.uint8), starts.shape
+    for z in range(CHUNK if y0 + levels > len(basement) else 0):
+        row, into = starts[min(max(z0 + z - north, 0), depth - 1)], own[z * CHUNK :]
+        for x in range(CHUNK):
+            into[x] = row[np.uint64(min(max(x0 + x - west, 0), width - 1))]
+    least = most = own[0]
+    for place in range(AREA):
+        least, most = min(least, own[place]), max(most, own[place])
+    for place in range(AREA):
+        shifts[place] = own[place] - least
+    for level in range(levels):
+        y, blocks = y0 + level, out[level]
+        if y < len(basement):
+            blocks.fill(basement[y])
+        elif most - least > 255:
+            for place in range(AREA):
+                blocks[place] = beds[np.uint64(own[place] + y)]
+        else:
+            blocks.fill(beds[least + y])
+            for shift in range(1, most - least + 1):
+                block, first = beds[least + y + shift], np.uint8(shift)
+                for place in range(AREA if block != beds[least + y + shift - 1] else 0):
+                    below = blocks[place]
+                    blocks[place] = block if shifts[place] >= first else below
+    add_veins(ores, shapes, x0 // CHUNK, y0 // CHUNK, z0 // CHUNK, levels, out.reshape(-1))

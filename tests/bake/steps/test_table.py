@@ -24,7 +24,9 @@ from worldbake_pipeline.bake.steps import spec
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.bake.steps.underground import SparseRows
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.caves.underground import Underground
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.writer import open_for_writing
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
@@ -79,7 +81,9 @@ def affected_cells(plan, step, outputs):
             spans = split_by_chunk([value], plan.window, 256)[1]
             affected[::CHUNK, ::CHUNK] |= np.diff(spans).any(axis=(0, 3))
         elif isinstance(value, Rock):
-            affected |= len(np.unique(value.patterns)) > 3  # more than bedrock, deepslate and stone
+            affected |= len(np.unique(value.beds)) > 1 and len(value.veins.ores) > 0
+        elif isinstance(value, Underground):
+            affected |= bool(value.junctions(plan.window) and value.lodes(plan.window))
         elif isinstance(value, ChunkMaker):
             affected[::CHUNK, ::CHUNK] |= (value.kinds(plan.window) == MIXED).any(axis=0)
         elif step.outputs == [name]:  # nothing but figures
@@ -94,7 +98,12 @@ def in_window(value, outer, window):
     if isinstance(value, ChunkMaker):
         return {place: pair.tobytes() for places, pair in value.chunks(window) for place in places}
     if isinstance(value, Rock):
-        return value.patterns.tobytes(), value.key
+        z, x = np.mgrid[window.z : window.south, window.x : window.east]
+        return value.blocks_at(x, x % 200, z).tobytes(), value.veins.ores.tobytes()
+    if isinstance(value, Underground):
+        return value.junctions(window.grown(40)), value.lodes(window.grown(99))
+    if isinstance(value, SparseRows):
+        return sorted(value.rows[window.holds(*value.rows.T[:2])].tolist())
     pieces, spans = split_by_chunk([value], window, 256)
     x, z = pieces >> 17 & 31, pieces >> 22 & 31
     chunks = np.repeat(np.argwhere(np.ones(spans.shape[:3])), np.diff(spans).ravel(), axis=0)
@@ -112,7 +121,7 @@ def test_it_has_an_effect_and_a_window_equals_the_same_cells_of_a_larger_one(pla
     for x, z in [(0, 0), (672, 448), *on_rivers, *random.choice(affected, 4)]:
         window = Window(int(x), int(z), 40, 20).snapped(CHUNK).clipped(plan.window)
         for name, value in outputs_of(plan, step, window).items():
-            if name not in (*step.facts.split(), "pools"):  # which is no map, and shows in the hollows
+            if name not in (*step.facts.split(), "cave_sources"):  # which are those of one region's border
                 assert in_window(value, window, window) == in_window(whole[name], plan.window, window), (name, window)
 
 

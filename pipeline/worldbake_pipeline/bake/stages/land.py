@@ -28,6 +28,7 @@ from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
 GLOBAL_STAGES = ("landscape", "rivers", "spawn", "towns", "roads", "environment", "earthworks")
+UNDERGROUND = ("beds", "undercut", "underground", "caves")  # steps whose results must also meet across a border
 
 
 def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
@@ -39,7 +40,8 @@ def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
 @functools.cache
 def code_keys() -> tuple[str, str]:
     """`KeptLand.streams_key` and `KeptLand.ground_key` of the code that is running."""
-    steps = [(code_key(step.run), step.reads) for step in steps_between(REGION_STEPS, "erode", "seams")]
+    fitted = steps_between(REGION_STEPS, "erode", "seams"), (step for step in REGION_STEPS if step.name in UNDERGROUND)
+    steps = [(code_key(step.run), step.reads) for part in fitted for step in part]
     sources = [code_key(SOURCES[name].load) for name in ("landscape", "environment")]
     return (streams := code_key(refinement.run)), hash_json(streams, steps, sources)
 

@@ -46,8 +46,6 @@ class EdgeFitter(Protocol):
 
     def fit_plants(self, plants: Array, window: Window) -> Array: ...
 
-    def fit_pools(self, pools: Array, window: Window) -> Array: ...
-
 
 class Waterways(NamedTuple):
     """The source `network`."""

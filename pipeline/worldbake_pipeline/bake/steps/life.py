@@ -1,4 +1,4 @@
-"""The steps of a living world: climate, biomes, caves and plants."""
+"""The steps of a living world: climate, biomes and plants."""
 
 import numpy as np
 
@@ -8,12 +8,11 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.biomes import biome_table, classify_biomes, plant_cover
-from worldbake_pipeline.life.caves import carve_caves, plan_caves
 from worldbake_pipeline.life.climate import temperature_map
 from worldbake_pipeline.life.foliage import plant_voxels
 from worldbake_pipeline.life.planting import plant_map, squared_water_distance
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, SITE, clear_plants
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, clear_plants
 from worldbake_pipeline.voxels.runs import NO_RUNS
 
 # Noise wavelengths in cells: the size of a wood, and of the largest bend in a biome's border.
@@ -47,23 +46,6 @@ def cover(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         grassy *= 1 - drawn[..., CLEARED] / np.float32(255)
         wooded *= (1 - drawn[..., CLEARED] / np.float32(255)) * (drawn[..., BUILT] == 0)
     return {"grassy": grassy, "wooded": wooded}
-
-
-def caves(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """`pools` lists the rows of `CavePlan.pools`, for the region's edge."""
-    if recipe.voxels.bare or not recipe.life.caves:
-        return {"hollows": NO_RUNS, "cave_mouth": np.zeros(window.shape, np.uint8), "pools": []}
-    plan = plan_caves(
-        recipe.seed, window, Window(0, 0, *recipe.size), values["environment"], values["scale"], recipe.life.caves
-    )
-    is_roofed = values["drawn"][..., BUILT] >= SITE
-    if earlier := values["earlier_edges"]:
-        plan = plan._replace(pools=earlier.fit_pools(plan.pools, window))
-        is_roofed |= earlier.fit_plants(np.zeros(window.shape, np.uint8), window) > 0
-    if is_roofed.any():  # a cave keeps its roof under what is built or was planted earlier, as it does under water
-        values = {**values, "water_top": np.maximum(values["water_top"], is_roofed - np.int16(1))}
-    hollows, mouths = carve_caves(plan, values, window, recipe.seed, values["scale"], values["palette"])
-    return {"hollows": hollows, "cave_mouth": mouths, "pools": plan.pools.tolist()}
 
 
 def wetness(_: Window, values: Values, __: SizedRecipe) -> Values:

@@ -1,14 +1,17 @@
 """The steps of a region, in order. Halos, keys and what a rebake can reuse all follow from this table."""
 
-from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, voxels
+from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, underground, voxels
 from worldbake_pipeline.bake.steps.spec import CARVED, FLOWING, GROWN, STRATA, StepSpec, StepTable, with_painters
-from worldbake_pipeline.life.caves import CAVE_REACH
+from worldbake_pipeline.life.caves.carving import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.life.planting import WET_REACH
 from worldbake_pipeline.life.structures.painting import WATER_REACH
+from worldbake_pipeline.terrain.geology.rock_model import ROCK_KEYS
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 from worldbake_pipeline.terrain.surface.cover import WEATHER_LAYERS
+from worldbake_pipeline.voxels.beds import BED_KEYS
 from worldbake_pipeline.voxels.roads import ROADS_REACH
+from worldbake_pipeline.voxels.undercuts import UNDERCUT_REACH
 
 # What `grain` reads: the height of small features, such as banks and beaches.
 GRAIN = "cell_size landscape.generated"
@@ -28,9 +31,15 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",
         writes="height water_surface water_kind current", uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
     StepSpec("paving", earthworks.paving, reads="height water_kind earthworks ways stride", writes="height drawn"),
+    StepSpec("underground", underground.underground, reads="environment scale", writes="underground",
+        uses=f"life.caves life.ores life.blocks voxels.bare {ROCK_KEYS}"),
     StepSpec("siting", structures.siting, reads="survey", writes="placed"),
     StepSpec("footing", structures.footing, reads="height drawn water_surface placed scale", writes="height drawn",
         reach=BANK_REACH),
+    StepSpec("beds", underground.beds, reads="scale", writes="beds", uses=BED_KEYS),
+    StepSpec("undercut", underground.undercut, writes="height water_surface water_kind cuts",
+        reads="height water_surface water_kind drawn beds landscape environment scale earlier_edges",
+        uses=f"masks.protected {BED_KEYS}", reach=UNDERCUT_REACH),
     StepSpec("normals", surface.normals, reads="height stride", writes="normal slopes", uses="cell_size", reach=1),
     StepSpec("soil", surface.soil, reads="height slopes laid beach network", writes="soil", uses=GRAIN),
     StepSpec("climate", life.climate, reads="height warmth stride", writes="temperature", uses="seed"),
@@ -47,8 +56,10 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("materials", surface.materials, reads="splat splat2 sediment water_kind biome drawn stride",
         writes="splat splat2 material", uses="seed life.biomes"),
     StepSpec("columns", voxels.columns, reads="height water_surface scale", writes="ground_top water_top"),
-    StepSpec("caves", life.caves, reads="ground_top water_top drawn environment scale palette earlier_edges",
-        writes="hollows cave_mouth pools", uses="seed size life.caves voxels.bare", reach=CAVE_REACH,
+    StepSpec("ores", underground.ores, reads="beds ground_top underground scale palette", writes="rock lodes",
+        uses=f"life.ores voxels.bare {BED_KEYS}", paints="lodes", paint_order=CARVED),
+    StepSpec("caves", underground.caves, writes="hollows cave_growth cave_mouth cave_sources", uses="seed fluids",
+        reads="ground_top water_top drawn cuts rock underground scale palette earlier_edges region", reach=CAVE_REACH,
         paints="hollows", paint_order=CARVED),
     StepSpec("wetness", life.wetness, reads="water_kind", writes="water_apart", reach=WET_REACH),
     StepSpec("plants", life.plants, writes="plants", uses="seed size life.biomes life.species voxels.bare", reach=3,
@@ -57,7 +68,6 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("figures", ground.figures, reads="height water_kind region", writes="figures", facts="figures"),
     StepSpec("settle", voxels.settle, reads="ground_top water_top scale palette region", writes="flow journal",
         facts="journal", uses="size fluids", reach=voxels.SETTLING_REACH, paints="flow", paint_order=FLOWING),
-    StepSpec("ores", voxels.ores, reads="scale palette", writes="rock", uses="seed life.ores voxels.bare"),
     StepSpec("foliage", life.foliage, reads="plants ground_top water_top scale palette", writes="foliage",
         uses="seed life.species", reach=FOLIAGE_REACH, paints="foliage", paint_order=GROWN),
     StepSpec("roadworks", earthworks.roadworks, reads="drawn ground_top water_top placed ways scale palette region",
@@ -65,6 +75,8 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("structures", structures.structures, writes="buildings listed journal", uses="life.blocks",
         reads="placed ground_top water_top hollows journal scale palette region", reach=WATER_REACH,
         paints="buildings"),
+    StepSpec("cave_plants", underground.cave_plants, reads="cave_growth buildings", writes="cave_plants",
+        paints="cave_plants", paint_order=CARVED),
     StepSpec(STRATA, voxels.strata, writes="voxels", uses="voxels.soil life.biomes",
         reads="ground_top water_top material biome sediment rock palette"),
 ))

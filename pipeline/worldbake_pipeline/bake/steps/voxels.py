@@ -14,7 +14,7 @@ from worldbake_pipeline.recipe.model import BAKED_BLOCKS, SizedRecipe
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, level_of
 from worldbake_pipeline.voxels.chunks import ChunkMaker
 from worldbake_pipeline.voxels.columns import Columns, build_columns, checked_tops
-from worldbake_pipeline.voxels.rock import plain_rock, rock_with_ores
+from worldbake_pipeline.voxels.rock import plain_rock
 from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, pack_runs
 
 # Water is settled this far into the neighbours, so that the settle stage seldom has a file to rewrite.
@@ -45,13 +45,6 @@ def settle(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     (x, y, z), levels = unpack_keys(keys := keys_within(changed, region)), level_of(volume.get(keys))
     flow = pack_runs(x - window.x, z - window.z, y, y, values["palette"]["water"], levels)[levels > 0]
     return {"flow": VoxelRuns(window, flow), "journal": journal.tolist()}
-
-
-def ores(_: Window, values: Values, recipe: SizedRecipe) -> Values:
-    scale, palette = values["scale"], values["palette"]
-    if recipe.voxels.bare:
-        return {"rock": plain_rock(scale, palette)}
-    return {"rock": rock_with_ores(recipe.seed, scale, tuple(recipe.life.ores.items()), tuple(palette.items()))}
 
 
 def strata(window: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -1,0 +1,159 @@
+"""Cutting cliffs back: notches in the soft beds under hard ones, sea caves and arches.
+
+A cut takes one span of blocks from a column. Where that would leave less than a roof, the column is lowered to the
+cut's floor. So `height` stays the top surface, and only the overhangs are left to the voxels.
+
+Cuts are an int32 array [cut, 5]: x and z in the world, the y of the floor's block, that of the highest block removed,
+and whether the sea fills it.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.focal import focal_any, focal_max
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
+from worldbake_pipeline.voxels.beds import BedTable
+from worldbake_pipeline.voxels.blocks import SOURCE
+from worldbake_pipeline.voxels.rock import Rock
+from worldbake_pipeline.voxels.runs import pack_runs
+from worldbake_pipeline.voxels.scale import Scale
+from worldbake_pipeline.voxels.sea_caves import SEA_CAVE_DEPTH, SeaCave
+
+X, Z, FLOOR, CEILING, FLOODED = range(5)
+NO_CUTS = np.empty((0, 5), np.int32)
+THINNEST_ROOF, TALLEST_NOTCH = 2, 5  # blocks
+# A notch needs ground this many blocks over the hard bed's base, within this many cells.
+CLIFF_HEIGHT, CLIFF_REACH = 3, 4
+# In cells: the furthest that a notch is cut back, and that the roof of a notch and of a sea cave lie from a support.
+DEEPEST_NOTCH, NOTCH_SPAN, ARCH_SPAN = 7, 5, 9
+UNDERCUT_REACH = CLIFF_REACH + DEEPEST_NOTCH + NOTCH_SPAN
+SIDES = ((0, -1), (0, 1), (-1, 0), (1, 0))
+
+
+@kernel
+def _cut_notches(
+    levels: Array, highest: Array, depths: Array, starts: Array, to_cap: Array, soft_under: Array, cut: Array
+) -> None:
+    """Advance from the open air into the soft beds, a cell at a time. A floor never falls inward, so none is a pit.
+
+    `levels` is [2, z, x]: the ground, and the lowest that a floor may be. `depths` is how far each column lets a notch
+    advance. `cut`, [2, z, x], has the floors, which start as the ground, and gets the ceilings.
+    """
+    (depth, width), ground, lowest = highest.shape, levels[0], levels[1]
+    front = [(0, 0, 0)][:0]
+    for z in range(1, depth - 1):
+        for x in range(1, width - 1):
+            if highest[z, x] - ground[z, x] > CLIFF_HEIGHT:
+                front.append((z, x, np.int64(ground[z, x])))
+    for advance in range(DEEPEST_NOTCH):
+        behind, front = front, front[:0]
+        for row, column, outer in behind:
+            for south, east in SIDES:
+                z, x = row + south, column + east
+                level = max(outer, lowest[z, x])
+                if advance >= depths[z, x] or level >= cut[0, z, x]:
+                    continue
+                entry = starts[z, x] + level + 3
+                cap = level + 3 + to_cap[entry]
+                floor = max(level, cap - 1 - min(soft_under[entry], TALLEST_NOTCH))
+                if floor < min(cut[0, z, x], cap - 2) and highest[z, x] >= cap + CLIFF_HEIGHT:
+                    cut[0, z, x], cut[1, z, x] = floor, cap - 1
+                    if 0 < z < depth - 1 and 0 < x < width - 1:
+                        front.append((z, x, floor))
+
+
+def _supported(ground: Array, cut: Array, counts: Array, span: int) -> Array:
+    """The flat cells of the cuts in `cut`, less the roofs that are more than `span` cells from standing rock.
+
+    Only the cells of the bool [z, x] `counts` may bear a roof.
+    """
+    (floors, ceilings), tops, width = cut.reshape(2, -1), ground.ravel(), ground.shape[1]
+    cells = np.flatnonzero(ceilings != 0)
+    roofs = cells[has_roof := ceilings[cells] + THINNEST_ROOF <= tops[cells]]
+    beside = (roofs + np.array([[-1], [1], [-width], [width]])).clip(0, tops.size - 1)
+    under, over, is_cut = ceilings[roofs], tops[roofs], ceilings[beside] > 0
+    stands = counts.ravel()[beside] & (np.where(is_cut, floors[beside], tops[beside]) > under)
+    touches = is_cut & (tops[beside] > under) & (ceilings[beside] < over)
+    held = np.zeros(tops.size, np.bool_)
+    held[roofs] = stands.any(axis=0)
+    for _ in range(span - 1):
+        held[roofs] |= (touches & held[beside]).any(axis=0)
+    return np.asarray(cells[~has_roof | held[cells]])
+
+
+def _rows(window: Window, cut: Array, cells: Array, flooded: bool) -> Array:
+    z, x = np.divmod(cells, window.width)
+    return np.column_stack([x + window.x, z + window.z, *cut[:, z, x], np.full(len(cells), flooded)]).astype(np.int32)
+
+
+def find_cuts(
+    window: Window, maps: Mapping[str, Array], table: BedTable, sea_caves: Sequence[SeaCave], sea_level: int
+) -> Array:
+    """`maps` has `ground` and `water` as in `Columns`, `water_kind`, `beds`, `noise`, and the bool `spared`."""
+    ground, kind, noise, cuts = maps["ground"], maps["water_kind"], maps["noise"], [NO_CUTS]
+    spared, near_water = maps["spared"] | (kind != DRY), focal_max(maps["water"], BANK_REACH)
+    if sea_caves:
+        cut, planned = np.zeros((2, *window.shape), np.int16), np.zeros(window.shape, np.bool_)
+        blocked = spared | focal_any(
+            (kind != DRY) & (kind != SEA) | (kind == DRY) & (ground < sea_level), BANK_REACH + 1
+        )
+        for cave in sea_caves:
+            cells, air = cave.vault(window, noise)
+            part = cells.within(window)
+            planned[part] |= air > 0
+            cut[1][part] = np.maximum(cut[1][part], np.where((air > 0) & ~blocked[part], sea_level + air, 0))
+            cut[0][part] = sea_level - np.where(cut[1][part] > sea_level + 2, SEA_CAVE_DEPTH, 1)
+        cuts.append(_rows(window, cut, _supported(ground, cut, kind == DRY, ARCH_SPAN), flooded=True))
+        spared |= (coast := focal_any(planned, 1))
+    else:
+        coast = np.zeros(window.shape, np.bool_)
+    depths = (np.float32(DEEPEST_NOTCH - 1.5) + 4 * noise).clip(0, DEEPEST_NOTCH).astype(np.uint8)
+    depths *= ~spared & (depths > 3)
+    cut, levels = np.stack([ground, np.zeros_like(ground)]), np.stack([ground, near_water])
+    _cut_notches(levels, focal_max(ground, CLIFF_REACH), depths, maps["beds"], table.to_cap, table.soft_under, cut)
+    cuts.append(_rows(window, cut, _supported(ground, cut, ~coast, NOTCH_SPAN), flooded=False))
+    return np.concatenate(cuts)
+
+
+def cuts_within(cuts: Array, window: Window) -> tuple[Array, tuple[Array, Array]]:
+    """The cuts in a window, and their cells in its maps."""
+    cuts = cuts[window.holds(cuts[:, X], cuts[:, Z])]
+    return cuts, (cuts[:, Z] - window.z, cuts[:, X] - window.x)
+
+
+def lower_ground(cuts: Array, window: Window, maps: Mapping[str, Array], scale: Scale) -> dict[str, Array]:
+    """`height`, `water_surface` and `water_kind`, with the columns lowered whose cuts leave no roof."""
+    (cuts, (z, x)), names = cuts_within(cuts, window), ("height", "water_surface", "water_kind")
+    lowered = (maps["water_kind"][z, x] == DRY) & (cuts[:, CEILING] + THINNEST_ROOF > maps["ground"][z, x])
+    if not lowered.any():
+        return {name: maps[name] for name in names}
+    z, x, flooded = z[lowered], x[lowered], cuts[lowered, FLOODED] > 0
+    floors = (scale.datum + (cuts[lowered, FLOOR] - scale.sea_level) * scale.block_height).astype(np.float32)
+    for south, east in np.argwhere(np.ones((2 * BANK_REACH + 1,) * 2)) - BANK_REACH:
+        water = maps["water_surface"][(z + south).clip(0, window.depth - 1), (x + east).clip(0, window.width - 1)]
+        floors = np.where(flooded, floors, np.fmax(floors, water))  # a bank stays as high as its water
+    height, surface, kind = (maps[name].copy() if name == "height" or flooded.any() else maps[name] for name in names)
+    height[z, x] = np.minimum(floors, height[z, x])
+    surface[z[flooded], x[flooded]], kind[z[flooded], x[flooded]] = 0, SEA
+    return dict(zip(names, (height, surface, kind), strict=True))
+
+
+def overhangs(cuts: Array, window: Window, ground: Array) -> Array:
+    """The cuts in a window that have a roof."""
+    cuts, cells = cuts_within(cuts, window)
+    return np.asarray(cuts[cuts[:, CEILING] + THINNEST_ROOF <= ground[cells]])
+
+
+def overhang_runs(cuts: Array, window: Window, rock: Rock, sea_level: int, water: int) -> Array:
+    """The runs of roofed cuts in a window. A roof's lowest block is rock, since sand would fall in a game."""
+    cuts, (z, x) = cuts_within(cuts.astype(np.int64), window)
+    floors, ceilings = cuts[:, FLOOR], cuts[:, CEILING]
+    roofs = rock.blocks_at(cuts[:, X], ceilings + 1, cuts[:, Z]).astype(np.int64)
+    sea = pack_runs(x, z, floors + 1, sea_level, water, SOURCE)[cuts[:, FLOODED] > 0]
+    return np.concatenate(
+        [pack_runs(x, z, ceilings + 1, ceilings + 1, roofs, 0), pack_runs(x, z, floors + 1, ceilings, 0, 0), sea]
+    )
