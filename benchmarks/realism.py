@@ -31,7 +31,7 @@ from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.rivers import network_record
-from worldbake_pipeline.bake.stages.sources import SOURCES
+from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.jit import Array
@@ -52,7 +52,7 @@ class Figures(NamedTuple):
 
     def row(self, name: str) -> str:
         turning, rivers, pits, valleys, spectrum = self
-        return f"| {name} | {turning:.1f}° | {rivers:.1f} | {pits:.1f} | {valleys:.2f} | {spectrum:.1f} |"
+        return f"| {name} | {turning:.1f}° | {rivers:.1f} | {pits:.1f} | {valleys:.3f} | {spectrum:.1f} |"
 
 
 def turning(patches: list[Patch]) -> float:
@@ -118,8 +118,9 @@ def prepared(source: str, folder: Path, overrides: dict[str, Any]) -> Plan:
 
 
 def maps_of(plan: Plan, window: Window, names: tuple[str, ...] = ("height", "water_kind")) -> dict[str, Array]:
-    steps = StepEvaluator(plan.table, names, plan.recipe, window, plan.window, lambda name: SOURCES[name].load(plan))
-    return {name: steps[name] for name in names}
+    with open_sources(plan) as source:
+        steps = StepEvaluator(plan.table, names, plan.recipe, window, plan.window, source)
+        return {name: steps[name] for name in names}
 
 
 def of_recipe(preset: str, overrides: dict[str, Any]) -> Figures:

@@ -40,6 +40,7 @@ from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.history.compaction import compact_if_possible
 from worldbake_pipeline.store.history.recovery import refuse_to_lose_changes
 from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.geology.relief import relief
 from worldbake_pipeline.terrain.hydrology.tiers import refinement_tiers, tiles_for_regions
 
 StageFunction = Callable[[Plan, Task], TaskRecord]
@@ -124,8 +125,8 @@ def make_plan(
         return stages[name].key
 
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
-    shaping = f"seed size cell_size landscape geology masks shaping lakes {rain}"
-    land = add("landscape", landscape.run, shaping, gdal_versions(recipe))
+    shaping = f"seed size cell_size landscape geology masks shaping lakes ground.plains {rain}"
+    land = add("landscape", landscape.run, shaping, relief(recipe), gdal_versions(recipe))
     network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land)
     start = add("spawn", spawn.run, spawn.USES, network)
     if "towns" in kept.stages if kept else towns.has_towns(recipe):

@@ -1,4 +1,4 @@
-"""The environment: the large-scale fields that biomes, caves and levelling need, on one coarse grid."""
+"""The environment: the large-scale fields that biomes, caves, beaches and dunes need, on one coarse grid."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -18,18 +18,15 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import smallness
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import Network
-from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
+from worldbake_pipeline.terrain.surface.beaches import beach_field
 
 MIN_PITCH = 4  # world cells across a grid cell, unless the global grid is coarser
-# In cells of one grain: how far a river greens its banks, and how wide the most sheltered beach is.
-GREEN_BANKS, WIDEST_BEACH = 13.0, 22.0
+GREEN_BANKS = 13.0  # cells of one grain: how far a river greens its banks
 NARROW_RADIUS = 16.0  # cells: the distance to a narrower river is measured from its centreline
 DUNE_HEIGHT = 7.0  # grains
 TILE, REACH = 512, 240  # grid cells across a tile, and its halo in world cells
 MAX_THREADS = 4  # each holds a tile's arrays
-LEVELLED = 0.88  # the share of its roughness that a plain loses
-BENCH = 12.0  # grains between one level tread and the next
 # Plants feel the rain's pattern more than rivers do, since a dry slope also has less cloud.
 RAIN_CONTRAST = 1.9
 
@@ -38,15 +35,12 @@ class Environment(NamedTuple):
     """Float32 [z, x] on a grid of `pitch` cells. A large world's fields are not in memory: only slice them."""
 
     pitch: int
-    highest: float  # metres: no ground is levelled above this
     tallest_dune: float
     smooth: Array  # metres: the land without its gullies
     lowest: Array  # metres: the lowest ground nearby, and far below any under the sea
     ashore: Array  # cells to the nearest water of any kind
     rainfall: Array  # √(metres a year) that plants get, from rain and groundwater
     marsh: Array  # 0 to 1
-    lift: Array  # metres that turn gentle slopes into benches and floodplains
-    plains: Array  # 0 to 1: how much of its roughness the ground loses, where that leaves it level
     beach: Array  # 1 at a sheltered shore, and 0 from the beach's back
     dunes: Array  # metres from a dune's foot to its crest
 
@@ -71,7 +65,7 @@ class Environment(NamedTuple):
         return at_points(part, across - west, down - north).reshape(x.shape)
 
 
-FIELDS = Environment._fields[3:]
+FIELDS = Environment._fields[2:]
 
 
 class LandFields(NamedTuple):
@@ -80,7 +74,6 @@ class LandFields(NamedTuple):
     heights: Array  # metres, with the deltas
     built: Array  # as in `Network`
     sea: Array  # bool
-    lakes: Array  # bool
     levels: Array  # from `fresh_levels`
     rain: Array  # runoff, in metres a year
     protected: Array  # 0 to 1
@@ -123,25 +116,6 @@ def fresh_levels(bodies: WaterBodies, ends: Array, grid: Window, pitch: int) -> 
     return levels
 
 
-def _beaches(
-    recipe: SizedRecipe, grid: Window, sea: Array, to_sea: Array, smooth: Array, pitch: int, width: float
-) -> Array:
-    """Waves take the sand from headlands, and leave it in bays and in the wind's lee."""
-    unit, cells = grain(recipe), FETCH * smallness(recipe) / pitch
-    exposed = exposure(sea, recipe.climate.wind, cells)
-    exposed += 0.1 * fractal(subkey(recipe.seed, "beaches"), grid, 120 / pitch, 2)
-    widths = width * WIDEST_BEACH * smallness(recipe) * smoothstep(0.58, 0.33, exposed)
-    low = smoothstep(9 * unit, 4 * unit, smooth)  # a steep coast keeps its cliffs
-    return blur(np.clip(1 - to_sea / (widths + 1), 0, 1).astype(np.float32) * low, 1)
-
-
-def _benches(smooth: Array, noise: Array, unit: float) -> Array:
-    """Terrace the slopes into level treads and low risers. Noise keeps those from following the contours."""
-    position = smooth / np.float32(BENCH * unit) + np.float32(0.35) * noise
-    within = position - np.floor(position)
-    return smooth + np.float32(0.97 * BENCH * unit) * (smoothstep(0.2, 0.8, within) - within)
-
-
 def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Network, rain: Array) -> Environment:
     """`rain` is the runoff on the global grid, in metres a year. The work is tiled, to save memory."""
     pitch = max(landscape.step, MIN_PITCH)
@@ -155,7 +129,7 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
     grid, protected = Window.from_shape(heights.shape), painted_mask(recipe.masks.protected, heights.shape)
     protected = np.broadcast_to(np.float32(0), heights.shape) if protected is None else protected
     bodies, rivers = network.bodies._replace(grid=network.bodies.grid[::every, ::every]), network.rivers
-    sea, lakes = (reduced(landscape.sea) > 0) & (heights < 0.01), bodies.grid >= FIRST_LAKE
+    sea = (reduced(landscape.sea) > 0) & (heights < 0.01)
     columns = rivers["x"], rivers["z"], rivers["surface"], rivers["width"] / np.float32(2 * recipe.cell_size)
     ends = np.stack([column[rivers["edges"]] for column in columns])
     ends = with_banks(ends) if pitch < NARROW_RADIUS else ends[:3]
@@ -163,7 +137,6 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
         heights,
         reduced(network.built),
         sea,
-        lakes,
         fresh_levels(bodies, ends, grid, pitch),
         reduced(rain),
         protected,
@@ -179,7 +152,7 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
     with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as pool:
         list(pool.map(fill, grid.tiles(TILE)))
     named = dict(zip(FIELDS, fields, strict=True))
-    return Environment(pitch, float(named["smooth"].max()), float(named["dunes"].max()), **named)
+    return Environment(pitch, float(named["dunes"].max()), **named)
 
 
 def tallest_dune(recipe: SizedRecipe) -> float:
@@ -190,7 +163,7 @@ def tallest_dune(recipe: SizedRecipe) -> float:
 
 def derive_fields(recipe: SizedRecipe, grid: Window, pitch: int, land: LandFields, peak: float) -> tuple[Array, ...]:
     """The `FIELDS` of an environment, over a window of its grid."""
-    (heights, built, sea, lakes, levels, rain, protected), unit = land, grain(recipe)
+    (heights, built, sea, levels, rain, protected), unit = land, grain(recipe)
     smooth = blur(heights, int(np.clip(2 * (11 / pitch) ** 2, 1, 16)))
 
     def steepness(field: Array) -> Array:
@@ -210,34 +183,23 @@ def derive_fields(recipe: SizedRecipe, grid: Window, pitch: int, land: LandField
     marsh *= smoothstep(2.4 * unit, 1.2 * unit, (heights - level) / max(recipe.ground.marsh, 1) ** 0.5)
     flat = smoothstep(0.1, 0.05, slope)
     marsh *= flat * smoothstep(-0.3, 0.3, noise("marshes", 240)) * smoothstep(0.3, 0.6, rainfall)
-    marsh = blur(np.maximum(marsh, smoothstep(0, 0.5 * unit, np.abs(built))), 1)
+    marsh = blur(np.maximum(marsh, smoothstep(0, 0.5 * unit, np.maximum(built, -built * (recipe.ground.marsh > 0)))), 1)
 
     usual, ground = float(recipe.landscape.generated), recipe.ground
-    plains, width, sand = (usual if given is None else given for given in (ground.plains, ground.beaches, ground.dunes))
+    width, sand = (usual if given is None else given for given in (ground.beaches, ground.dunes))
     free = (built == 0) * (1 - protected)
-    floodplain = blur(smoothstep(56, 26, to_fresh) * smoothstep(5 * unit, 2.5 * unit, np.abs(smooth - level)), 3)
-    benches = _benches(smooth, noise("benches", 150), unit * smallness(recipe))
-    banks_top = blur(level.astype(np.float32), 8) + 0.9 * unit
-    benches += floodplain * (banks_top - benches)
-    benches += smoothstep(56, 26, to_fresh) * (np.minimum(smooth, banks_top) - benches).clip(0)  # never below a river
-    level_ground = plains * smoothstep(0.36, 0.22, slope) * smoothstep(2, 8 + pitch, to_sea)
-    level_ground *= smoothstep(-1.1, -0.7, noise("plains", 170))
-    level_ground = blur((level_ground * free * (blur(lakes.astype(np.float32), 1) == 0)).astype(np.float32), 2)
-    lift = level_ground * (np.maximum(benches, np.minimum(smooth, 1.6 * unit)) - smooth)
     # Sand gathers on open ground where nothing grows, and keeps back from water. It leaves the peak the highest.
     barren = smoothstep(0.075, 0.045, rainfall) * smoothstep(0.3, 0.14, slope)
     dunes = barren * smoothstep(-1.1, -0.4, noise("ergs", 520))
     dunes *= smoothstep(16, 60, np.minimum(to_fresh, to_sea)) * smoothstep(0.8, 0.6, smooth / max(peak, unit))
     dunes = blur((dunes * free).astype(np.float32), int(np.clip(2 * (12 / pitch) ** 2, 1, 18)))
-    beach = _beaches(recipe, grid, sea, to_sea, smooth, pitch, width)
+    beach = beach_field(recipe, grid, sea, to_sea, to_fresh, smooth, pitch, width)
     return (
         smooth,
         np.where(sea, -1e6, scipy.ndimage.minimum_filter(heights, 3)),
         np.minimum(to_fresh, to_sea),
         np.sqrt(rainfall.clip(0)),
         marsh,
-        lift,
-        LEVELLED * level_ground * smoothstep(0.25, 0.14, steepness(smooth + lift)),
         beach * free * smoothstep(3, 9 + pitch, to_fresh) * (width > 0),
         smoothstep(0.1, 0.9, dunes) * sand * DUNE_HEIGHT * unit * smallness(recipe),
     )

@@ -1,10 +1,9 @@
-"""Level ground and beaches at full resolution, where the environment asks for them."""
+"""Beaches at full resolution, where the environment asks for them."""
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 
-MAX_LEVELLED = np.float32(6)  # grains by which levelling may raise or lower the ground
 BEACH_SAND = np.float32(2.1)  # metres
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -16,21 +15,12 @@ def _smoothstep(low: float, high: float, value: np.float32) -> np.float32:
 
 
 @kernel
-def level_ground(
-    ground: Array, base: Array, environment: tuple[Array, Array, Array, Array], highest: np.float32, grain: np.float32
-) -> Array:
-    """A copy of `ground`, in metres. `environment` holds `smooth`, `lift`, `plains` and `beach` on the same cells.
-
-    Only cells whose `base` is above the sea change. Nothing rises past `highest`, so that it fits the voxels.
-    """
-    (smooth, lift, plains, beach), out, most = environment, np.empty_like(ground), MAX_LEVELLED * grain
+def lower_beaches(ground: Array, base: Array, beach: Array, grain: np.float32) -> Array:
+    """A copy of `ground`, in metres, that slopes gently to the shore. Only land changes, by its `base`."""
+    out = np.empty_like(ground)
     for z in range(ground.shape[0]):
         for x in range(ground.shape[1]):
             height, land, shore = ground[z, x], base[z, x], min(max(beach[z, x], ZERO), ONE)
-            change = lift[z, x] + min(max(plains[z, x], ZERO), ONE) * (smooth[z, x] - height)
-            height = min(
-                height + _smoothstep(0.1, 1.2, land / grain) * min(max(change, -most), most), max(height, highest)
-            )
             sand = min(land, grain * (np.float32(1.5) - np.float32(1.4) * shore))
             out[z, x] = height + (_smoothstep(0, 0.45, shore) if land > ZERO else ZERO) * (sand - height)
     return out

@@ -60,7 +60,7 @@ class LandscapeSettings(ReadOptions):
         gt=0,
         le=100_000,
         description="Metres at the peak of an island or a base, or at white in an image. "
-        "Unset: 175 cells, or less below 2048².",
+        "Unset: 175 cells at 2048², less below, and more above as far as `voxels.height` allows.",
     )
     resolution: int | None = Field(
         None,

@@ -110,7 +110,13 @@ class SplatSettings(Settings):
 class VoxelSettings(Settings):
     """The block world."""
 
-    height: int = Field(256, ge=32, le=2048, multiple_of=32, description="Blocks from bedrock to the sky.")
+    height: int = Field(
+        256,
+        ge=32,
+        le=2048,
+        multiple_of=32,
+        description="Blocks from bedrock to the sky. Unset: 256, or more for the peaks of a world over 2048².",
+    )
     soil: int = Field(4, ge=0, le=32, description="Blocks of dirt, sand or gravel for each metre of `sediment`.")
     bare: bool = Field(False, description="Whether to leave out plants, caves and ores.")
     palette: tuple[str, ...] = Field(

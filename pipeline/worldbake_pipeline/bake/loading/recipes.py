@@ -26,6 +26,7 @@ from worldbake_pipeline.recipe.host_sizes import DEFAULT_SIDE, LARGEST_SIDE
 from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe
 from worldbake_pipeline.recipe.places import requested_spawn
+from worldbake_pipeline.terrain.geology.relief import fitted_voxel_height
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
@@ -185,6 +186,9 @@ def load_recipe(
     if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
         limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)
         recipe = recipe.model_copy(update={"detail": recipe.detail.model_copy(update={"limit": limit})})
+    if not _has_key(document, ["voxels", "height"]):
+        voxels = recipe.voxels.model_copy(update={"height": fitted_voxel_height(recipe)})
+        recipe = recipe.model_copy(update={"voxels": voxels})
     if objects:
         python_generators.run_generators(objects, Window(0, 0, *recipe.size), recipe.cell_size)
         document["landscape"] |= {name: getattr(recipe.landscape, name) for name in ("file", "reproject", "water")}

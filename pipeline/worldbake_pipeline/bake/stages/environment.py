@@ -1,4 +1,4 @@
-"""The environment stage: the coarse grid from which plains, beaches, dunes and life are derived, and its readers.
+"""The environment stage: the coarse grid from which beaches, dunes and life are derived, and its readers.
 
 A refined world has no such stage: its tiles hold the environment.
 """
@@ -42,7 +42,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
 
 @cache_last
 def _read_environment(folder: Path, stored: StoredFile, *scalars: Any) -> Environment:
-    fields: dict[str, Any] = read_packed(folder, stored)[0]
+    fields: dict[str, Any] = {name: packed for name, packed in read_packed(folder, stored)[0].items() if name in FIELDS}
     for name, packed in fields.items():
         is_large = math.prod(packed.shape) > MAX_UNPACKED
         fields[name] = PackedMap(packed) if is_large else unpack(packed, np.empty(packed.shape, packed.dtype))

@@ -150,7 +150,7 @@ class _TiledField:
 def tiled_environment(plan: Plan) -> Environment:
     tiles, grid = RefinedTiles(plan, plan.tiers[-1]), plan.window.reduced(MIN_PITCH)
     fields: list[Any] = [_TiledField(tiles, index, grid) for index in range(len(FIELDS))]
-    return Environment(MIN_PITCH, plan.record("landscape").facts["high"], tallest_dune(plan.recipe), *fields)
+    return Environment(MIN_PITCH, tallest_dune(plan.recipe), *fields)
 
 
 def load_ground(plan: Plan) -> GroundReader:

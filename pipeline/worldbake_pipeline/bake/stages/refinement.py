@@ -17,7 +17,7 @@ from worldbake_pipeline.store.format.compression import flatten_map
 from worldbake_pipeline.store.format.land import corner_of
 from worldbake_pipeline.store.reading.network import datasets_of
 from worldbake_pipeline.store.task_records import TaskRecord
-from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, zones
+from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD
 from worldbake_pipeline.terrain.hydrology.streams import TileContext, owned_streams, pin_rivers, trace_streams
 from worldbake_pipeline.terrain.hydrology.tiers import VALLEY_REACH, Tier
@@ -59,7 +59,7 @@ def _inputs(plan: Plan, tier: Tier, fields: _GlobalFields, base: BaseHeights) ->
         return smoothstep(0.05, 0, blur(np.abs(fields.built(grid)) / size, 4)) * (1 - fields.protected(grid))
 
     return RefinementInputs(
-        recipe.seed,
+        recipe,
         plan.window,
         tier.start,
         tier.end,
@@ -90,9 +90,9 @@ def _environment(
     bodies = around.bodies._replace(grid=np.where(heights - np.maximum(built, 0) < levels[zone], zone, 0))
     own = np.stack([streams[name][streams["edges"]] for name in ("x", "z", "surface")])
     ends = np.concatenate([own, with_banks(around.given.reshape(-1, 2, 5)[..., :4].transpose(2, 0, 1))], axis=1)
-    sea, lakes = (bodies.grid == SEA_BODY) & (heights < 0.01), bodies.grid >= FIRST_LAKE
+    sea = (bodies.grid == SEA_BODY) & (heights < 0.01)
     fresh = fresh_levels(bodies, ends, *grid)
-    land = LandFields(heights, built, sea, lakes, fresh, fields.rain(grid), fields.protected(grid))
+    land = LandFields(heights, built, sea, fresh, fields.rain(grid), fields.protected(grid))
     values = derive_fields(plan.recipe, *grid, land, plan.record("landscape").facts["high"])
     kept, tile, whole = (
         environment_window(around.tile, plan.window),

@@ -10,7 +10,7 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import Environment
-from worldbake_pipeline.life.levelling import level_ground
+from worldbake_pipeline.life.levelling import lower_beaches
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.erosion.detail import erode_detail
 from worldbake_pipeline.terrain.erosion.dunes import dune_field
@@ -66,19 +66,14 @@ def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 
 def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Smooth the plains, and lower the beaches.
+    """Lower the beaches.
 
     `base` is the landscape, which decides where the shores are. `even` is the same after levelling.
     """
     environment: Environment = values["environment"]
-    base, highest = values["landscape"](window), np.float32(environment.highest)
-    smooth, lift, plains, beach = (
-        environment.over(field, window)
-        for field in (environment.smooth, environment.lift, environment.plains, environment.beach)
-    )
+    base, beach = values["landscape"](window), environment.over(environment.beach, window)
     height, even = (
-        level_ground(ground, base, (smooth, lift, plains, beach), highest, np.float32(grain(recipe)))
-        for ground in (values["height"], base)
+        lower_beaches(ground, base, beach, np.float32(grain(recipe))) for ground in (values["height"], base)
     )
     return {"height": height, "base": base, "even": even, "beach": beach}
 

@@ -15,7 +15,7 @@ from worldbake_pipeline.terrain.erosion import droplets
 from worldbake_pipeline.terrain.erosion.thermal import slide
 
 # Roughness as a share of its wavelength: on flat ground, and more for each unit of slope.
-FLAT_ROUGHNESS, SLOPE_ROUGHNESS = np.float32(0.004), np.float32(0.11)
+FLAT_ROUGHNESS, SLOPE_ROUGHNESS = np.float32(0.003), np.float32(0.05)
 # The droplets' `capacity` of 1, in cells of sediment for a unit of slope.
 CAPACITY = 17.0
 # The thickest deposit, in cells. Streams remove the rest, or each depression would grow a mound.

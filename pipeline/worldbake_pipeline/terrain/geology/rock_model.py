@@ -21,8 +21,9 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import relief, smallness
 
 # The keys of a recipe that `rock_model` reads.
-ROCK_KEYS = "seed size cell_size sea_level voxels.height landscape.relief geology"
+ROCK_KEYS = "seed size cell_size sea_level voxels.height landscape.relief landscape.generated geology"
 PILE = 2048  # positions in a pile of beds, which then repeats
+HARD = 0.6  # the hardness from which a bed makes cliffs
 PITCH = 8  # cells between the samples of the smooth fields
 # In cells, in a world of full size: across a province, a fold, a basin of dipping beds, and a block between faults.
 PROVINCE, FOLD, BASIN, FAULT_BLOCK = 1500.0, 330.0, 900.0, 1100.0
@@ -102,11 +103,11 @@ class RockModel:
         return [field + np.float32(self.tableland) * (goal - field) for field, goal in zip(fields, table, strict=True)]
 
     @staticmethod
-    def _blend(site: list[Array], trait: str) -> Array:
+    def _blend(site: list[Array], *traits: str) -> list[Array]:
         apart = [np.square(site[0] - a) + np.square(site[1] - b) for a, b in province_traits("site")]
         weights = [np.square(np.square(1 / (one + np.float32(0.04)))) for one in apart]
-        total: Array = sum(weight * value for weight, value in zip(weights, province_traits(trait), strict=True))
-        return total / sum(weights)
+        total: Array = sum(weights)
+        return [sum(map(np.multiply, weights, province_traits(trait))) / total for trait in traits]
 
     def _smooth_fields(self, grid: Window, pitch: int) -> list[Array]:
         """The offset without faults; a field whose zero lines are the faults; their throw; and the site."""
@@ -116,7 +117,7 @@ class RockModel:
         across = (east * (1 - turn**2) + south * 2 * turn) * (pitch / (1 + turn**2) / (FOLD * self.scale))
         phase = across + 1.3 * noise("strike", wavelength=5 * FOLD, octaves=3)
         wave = smoothstep(0, 0.5, np.abs(phase - np.floor(phase) - 0.5).astype(np.float32)) - np.float32(0.5)
-        dips = self._blend(site, "folding")
+        (dips,) = self._blend(site, "folding")
         plunge = 1 + 0.6 * noise("plunge", wavelength=2 * FOLD, octaves=2)
         spacing = np.float32(self.bed_spacing * (1 - 0.8 * self.tableland))
         offset = wave * dips * plunge * np.float32(FOLD * self.scale / 3)
@@ -137,11 +138,18 @@ class RockModel:
         offset += throw * (faults > 0)
         return BedStructure(offset, _nearest_site(site[0], site[1], province_traits("site")))
 
-    def trait(self, name: str, window: Window, spacing: int) -> Array:
-        """Float32 [z, x]: a key of provinces.toml, blended across the provinces' borders."""
+    def traits(self, names: tuple[str, ...], window: Window, spacing: int) -> list[Array]:
+        """Float32 [z, x] for each of some keys of provinces.toml, blended across the provinces' borders."""
         step = max(4 * PITCH // spacing, 1)
         grid = window.reduced(step).grown(2)
-        return self._sampled([self._blend(self._site(grid, step * spacing), name)], grid, window, step)[0]
+        return self._sampled(self._blend(self._site(grid, step * spacing), *names), grid, window, step)
+
+    def caprock(self, height: float, window: Window, spacing: int) -> Array:
+        """Float32 [z, x]: the top of the tableland's hard bed that lies nearest to a height."""
+        is_hard = self.hardness[list(bundled_table("provinces")).index("tableland")] > HARD
+        tops = np.flatnonzero(is_hard[:-1] & ~is_hard[1:]) + 1
+        top = np.float32(tops[np.abs(tops - height).argmin()])
+        return np.maximum(top - self.structure(window, spacing).offset, np.float32(0.3 * height))
 
     def hardness_at(self, structure: BedStructure, heights: Array) -> Array:
         """From 0 to 1, at heights in cells."""

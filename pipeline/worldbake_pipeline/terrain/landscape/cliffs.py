@@ -13,6 +13,8 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.rock_model import rock_model
 
 RETREAT = 30.0  # cells, on the most exposed coast
 # The slopes of the cliff and of the platform, which is 2°.
@@ -31,7 +33,7 @@ def exposure(sea: Array, wind: float, cells: float) -> Array:
     return 0.75 * around + 0.25 * upwind
 
 
-def cut_cliffs(seed: int, heights: Array, sea: Array, step: int, waves: float, wind: float, scale: float) -> Array:
+def cut_cliffs(recipe: SizedRecipe, heights: Array, sea: Array, step: int, waves: float, scale: float) -> Array:
     """New heights, nowhere higher. `waves` multiplies the retreat, and `scale`, up to 1, shrinks it."""
     if not waves or not sea.any() or sea.all():
         return heights
@@ -39,15 +41,19 @@ def cut_cliffs(seed: int, heights: Array, sea: Array, step: int, waves: float, w
     coarse, pitch = grid.reduced(stride), step * stride
 
     def noise(name: str, over: Window, wavelength: float, octaves: int) -> Array:
-        return fractal(subkey(seed, name), over, max(wavelength * scale, 2), octaves, 0.6).clip(-1.5, 1.5)
+        return fractal(subkey(recipe.seed, name), over, max(wavelength * scale, 2), octaves, 0.6).clip(-1.5, 1.5)
 
     # Waves only wash over a low shore, so it takes some height behind it to make a cliff.
     behind = scipy.ndimage.maximum_filter(heights[::stride, ::stride], 2 * int(RETREAT * scale / pitch) + 1)
     water = sea[::stride, ::stride]
-    force = smoothstep(0.36, 0.56, exposure(water, wind, FETCH * scale / pitch)) * smoothstep(3, 9, behind / scale)
+    force = smoothstep(0.36, 0.56, exposure(water, recipe.climate.wind, FETCH * scale / pitch)) * smoothstep(
+        3, 9, behind / scale
+    )
     offshore, shore = nearest_true(water)
     retreat = blur(force.take(shore), 2) * np.float32(waves * RETREAT * scale)
-    retreat *= 1 + 0.4 * noise("headlands", coarse, 70 / pitch, 5)
+    model = rock_model(recipe)
+    hardness = blur(model.hardness_at(model.structure(coarse, pitch), np.full(coarse.shape, 2, np.float32)), 2)
+    retreat *= 1.25 - 0.6 * hardness + 0.3 * noise("headlands", coarse, 70 / pitch, 5)
     # Measured on the coarser grid, the distance is smooth, so the cliff has bays of its own and not the old shore's.
     past = blur(offshore.astype(np.float32) * pitch, 1) - retreat
     past, retreat = upsample(past, stride, grid), upsample(retreat, stride, grid)

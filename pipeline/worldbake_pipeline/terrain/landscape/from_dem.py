@@ -23,9 +23,11 @@ from worldbake_pipeline.terrain.landscape.carving import carve
 from worldbake_pipeline.terrain.landscape.dem_report import report_reading
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes, vertical_error
 from worldbake_pipeline.terrain.landscape.mapped_water import with_mapped_water
+from worldbake_pipeline.terrain.landscape.sediment import deposit
 
 # At their full depth, the added gullies would outdo the DEM's own valleys.
 AMPLIFIED_DEPTH = np.float32(0.5)
+PLAINS_SEDIMENT = 1.5  # grains shed by all the land, to fill its valleys where `ground.plains` is 1
 # If this share of the sea lies at 0 m, the DEM shows only its surface, and it needs a bed.
 SURFACE_SHARE = 0.2
 # On a coarse grid, a bed is this many grains deep in a block that has land, and deepens by at most SHELF_GROWTH times
@@ -131,6 +133,10 @@ class DemLandscapeBuilder:
             sample_size *= max(np.sqrt(np.prod(np.divide(recipe.size[::-1], file.file.grid.shape))).item(), 1)
         sea, mask_lakes = _classify_water(recipe, heights, voids, step, file.file if file else None, assumed)
         change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
+        if plains := recipe.ground.plains:
+            shed = np.full(heights.shape, PLAINS_SEDIMENT * plains * unit / recipe.cell_size, np.float32)
+            cells = (heights + change) / np.float32(recipe.cell_size)
+            change += deposit(recipe.seed, cells, sea, shed, step) * np.float32(recipe.cell_size)
         heights = heights + change
         high = max(high, float(heights.max()))
         if recipe.lakes.count:

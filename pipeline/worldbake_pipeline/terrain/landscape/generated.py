@@ -11,27 +11,20 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import relief
-from worldbake_pipeline.terrain.landscape import (
-    bedrock,
-    cliffs,
-    fans,
-    glaciers,
-    lowlands,
-    provinces,
-    sea_floor,
-    stream_power,
-)
+from worldbake_pipeline.terrain.landscape import cliffs, glaciers, lowlands, sea_floor
+from worldbake_pipeline.terrain.landscape.dissection import dissect
+from worldbake_pipeline.terrain.landscape.evolution import PeakSteering, evolve
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, sink_lakes
 from worldbake_pipeline.terrain.landscape.guided import SketchGuide
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
+from worldbake_pipeline.terrain.landscape.sediment import deposit
 from worldbake_pipeline.terrain.landscape.uplift import tectonics
+from worldbake_pipeline.terrain.landscape.volcano import raise_volcano
 
-# Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
-ALLUVIAL = 160_000
 # The share of their usual retreat that cliffs have on a drawn or painted coast.
 DRAWN_COAST_WAVES = 0.25
-# From this step a gorge is about one grid cell wide. Smoothing then dams it, and a lake would drown the whole plain.
-DAMMING_STEP = 16
+# Since the ice melted or the volcano rose: the steps of erosion, and the cells of rock that they shed.
+LAST_STEPS, LAST_SHED = 2, 0.5
 
 
 def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:
@@ -48,15 +41,15 @@ def generate(recipe: SizedRecipe) -> Landscape:
     fields = guide.fields if guide else tectonics(recipe, shape, step)
     land, crater = fields.coast > 0, (-1, -1)
 
-    alluvial = ALLUVIAL / (1 + 999 * geology.valleys**2)
-    cells = stream_power.erode(seed, fields, step, peak, alluvial, functools.partial(_rain, recipe), guide)
-    cells = lowlands.round_hills(cells, fields.uplift, step)
-    if not (recipe.shaping or recipe.masks.uplift):  # or a plateau could bury what is drawn
-        cells = provinces.raise_plateaus(recipe, cells, land, step)
-    cells = bedrock.cut_tableland(seed, cells, land, step, geology.plateau)
-    cells = bedrock.expose_beds(seed, cells, fields.uplift, step, geology.cliffs, geology.beds)
+    cells, sediment = evolve(
+        recipe,
+        fields,
+        step,
+        functools.partial(_rain, recipe),
+        guide or PeakSteering(fields, step, peak, geology.plateau),
+    )
     if geology.volcano and land.any():
-        cells, crater = bedrock.raise_volcano(seed, cells, fields.coast, step, peak)
+        cells, crater = raise_volcano(seed, cells, fields.coast, step, peak)
     if (protected := painted_mask(recipe.masks.protected, shape)) is not None:
         cells += protected * (lowlands.uneroded(cells, step) - cells) * land
 
@@ -66,19 +59,20 @@ def generate(recipe: SizedRecipe) -> Landscape:
 
     flow = route(cells, ~land, 0.5, subkey(seed, "valley floors"))
     area = drained_cells(flow) * np.float32(step * step)
-    is_coarse = step >= DAMMING_STEP
-    cells = shielded(flow.filled, lowlands.breach_dams(cells, flow)) if is_coarse else flow.filled
-    cells = lowlands.fill_valleys(cells, flow, area, step, scale)
-    cells = shielded(cells, fans.spread_fans(seed, cells, flow, area, step, geology.fans, scale))
-    if is_coarse:
-        cells = shielded(cells, lowlands.breach_dams(cells, flow))
+    cells = shielded(flow.filled, lowlands.breach_dams(cells, flow))
     if not land.all():
         cells = sea_floor.flood(seed, cells, land, step, scale)
     cells = shielded(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))
+    if geology.glaciers or geology.volcano:  # streams have since cut into the troughs' walls and the cone
+        key, standing = subkey(seed, "last gullies"), cells < 0
+        cells = shielded(cells, dissect(recipe, key, cells, standing, step, LAST_STEPS))
+        shed = np.full(shape, LAST_SHED * geology.fans * scale, np.float32)
+        laid = shielded(cells, cells + deposit(key, cells, standing, shed, step, scale)) - cells
+        cells, sediment = cells + laid, sediment + laid
     if not land.all():
         shore = joined_to_border(cells < 0)
         waves = geology.waves * (DRAWN_COAST_WAVES if guide and guide.has_coast else 1)
-        cells = shielded(cells, cliffs.cut_cliffs(seed, cells, shore, step, waves, recipe.climate.wind, scale))
+        cells = shielded(cells, cliffs.cut_cliffs(recipe, cells, shore, step, waves, scale))
     sea = joined_to_border(cells < 0) & (not land.all())
     unsunk, lakes = cells.copy(), np.full(shape, np.nan, np.float32)
     if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more

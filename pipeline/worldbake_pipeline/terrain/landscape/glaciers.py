@@ -7,6 +7,7 @@ a lake; a floor below 0 that reaches the coast is a fjord. Heights are in cells.
 """
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.flow_routing import route
@@ -21,6 +22,7 @@ MIN_FLUX = 700.0
 DEPTH, WIDTH = 3.0, 15.0
 # A trough's wall rises by this share of its half-width, within that half-width.
 WALL = 0.62
+CONFINES = 60.0  # cells from a glacier within which high ground confines it
 # A cirque's radius and the depth of its bowl, in cells.
 CIRQUE, BOWL = 30.0, 10.5
 # Cells of height from one step in a trough's floor to the next. Behind each, the floor is scooped into a basin.
@@ -42,15 +44,15 @@ def _flux(receivers: Array, order: Array, balance: Array) -> tuple[Array, Array]
 
 
 @kernel
-def _scoop(heights: Array, ragged: Array, xs: Array, zs: Array, floors: Array, widths: Array, wall: float) -> Array:
+def _scoop(heights: Array, ragged: Array, xs: Array, zs: Array, floors: Array, widths: Array, walls: Array) -> Array:
     """The heights, cut down to a parabolic bowl around each point. Positions and widths are in grid cells.
 
-    `wall` is in height for each grid cell, and `ragged`, [z, x], multiplies the bowls' rise.
+    `walls` are in height for each grid cell, and `ragged`, [z, x], multiplies the bowls' rise.
     """
     out = heights.copy()
     for index in range(xs.size):
         x0, z0, extent = xs[index], zs[index], 2.6 * widths[index]
-        curve, floor = np.float32(wall / widths[index]), np.float32(floors[index])
+        curve, floor = np.float32(walls[index] / widths[index]), np.float32(floors[index])
         west, east = max(int(x0 - extent), 0), min(int(x0 + extent) + 1, out.shape[1])
         # Past its half-width a bowl curves up ever faster, so that it leaves no edge where its square ends.
         flare = np.float32(0.12 / widths[index] ** 2)
@@ -92,8 +94,13 @@ def glaciate(
     size = (flux[ice] / threshold) ** 0.3
     zs, xs = np.divmod(ice, grid.width)
     floors = flow.filled.ravel()[ice]
-    floors -= strength * scale * DEPTH * (size - 0.6) + _steps(floors, noise("valley steps", 420, 2)[zs, xs], scale)
-    widths = np.maximum(WIDTH * scale * np.sqrt(size) / step, 1.0)
+    # Where no valley confines it, the ice spreads out, and cuts a wide and shallow basin.
+    sides = scipy.ndimage.maximum_filter(heights, 2 * int(CONFINES * scale / step) + 1)[zs, xs] - floors
+    confined = np.clip(sides / (0.8 * CONFINES * scale), 0.2, 1)
+    cut = strength * scale * DEPTH * (size - 0.6) + _steps(floors, noise("valley steps", 420, 2)[zs, xs], scale)
+    floors -= cut * np.sqrt(confined)
+    widths = WIDTH * scale * np.sqrt(size / np.sqrt(confined)) * (1 + 0.25 * noise("trough widths", 160, 2)[zs, xs])
+    widths = np.maximum(widths / step, 1.0)
 
     # Only some heads have a cirque. Its bowl runs some way down the valley.
     key, bowls = subkey(seed, "cirques"), np.zeros(flux.size)
@@ -105,7 +112,7 @@ def glaciate(
     widths = np.maximum(widths, CIRQUE * scale * bowls[ice] / step)
 
     ragged = 1 + 0.4 * noise("trough walls", 60, 4)
-    cut = _scoop(heights, ragged, xs.astype(np.float64), zs.astype(np.float64), floors, widths, WALL * step)
+    cut = _scoop(heights, ragged, xs.astype(np.float64), zs.astype(np.float64), floors, widths, WALL * step * confined)
     worn = smoothstep(0, 4 * scale, heights - cut)
     # The walls keep a trace of the gullies that they had, and the floors have knolls that the ice rode over.
     slopes = np.hypot(*np.gradient(cut, step)).astype(np.float32)

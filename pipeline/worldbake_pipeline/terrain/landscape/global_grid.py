@@ -10,7 +10,8 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import RELIEF, relief, smallness
-from worldbake_pipeline.terrain.landscape.lake_basins import sink_basins
+from worldbake_pipeline.terrain.geology.rock_model import rock_model
+from worldbake_pipeline.terrain.landscape.lake_basins import dam_valleys, find_valleys
 from worldbake_pipeline.terrain.landscape.provinces import land_mass_share, largeness
 
 FINEST = 2  # world cells across a cell of the finest grid on which valleys are cut
@@ -90,11 +91,15 @@ def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array,
     if count is None:
         land = float((cells > 0).sum()) * step * step
         count = min(round(9 * (land / (9 * CELLS_PER_LAKE * scale**3)) ** 0.75), 200)
+    if not count:
+        return
     protected = painted_mask(recipe.masks.protected, cells.shape)
-    sink_basins(recipe.seed, cells, receivers, area, step, count, scale, protected)
+    valleys = find_valleys(rock_model(recipe), cells, receivers, area, step)
+    dam_valleys(recipe.seed, cells, valleys, step, count, scale, protected)
     share = land_mass_share(recipe)
-    if count and recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe) / share**2)):
-        # Give `sink_basins` a smaller step, so that the basins come out wider but no deeper.
+    if recipe.landscape.generated and (great := round(GREAT_LAKES * largeness(recipe) / share**2)):
+        # Give `dam_valleys` a smaller step, so that the basins come out wider but no deeper.
         scaled_step = max(round(step * min(GREAT_LAKE_SPAN / (min(recipe.size) * share), 0.5)), 1)
         seed = subkey(recipe.seed, "great lakes")
-        sink_basins(seed, cells, receivers, area * (scaled_step / step) ** 3, scaled_step, great, scale, protected)
+        valleys = valleys._replace(area=area * (scaled_step / step) ** 3)
+        dam_valleys(seed, cells, valleys, scaled_step, great, scale, protected)

@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Lake, Land
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import RELIEF, relief, smallness
-from worldbake_pipeline.terrain.landscape.uplift import PLAINS, Tectonics, shoreline, tectonics, without_ponds
+from worldbake_pipeline.terrain.landscape.uplift import PLAINS, shoreline, tectonics, without_ponds
 from worldbake_pipeline.terrain.sketch import coasts
 from worldbake_pipeline.terrain.sketch.drainage import DrawnDrainage, DrawnLake
 from worldbake_pipeline.terrain.sketch.drawn_water import DrawnWaters, drawn_lakes, line_cells, river_lines
@@ -30,7 +30,7 @@ def _adjust_gain(gain: Array, shortfall: Array, most: float = MAX_GAIN) -> Array
 
 
 class SketchGuide:
-    """Supplies erosion's `fields`, steers it as a `stream_power.Steering`, and fixes drawn heights in `finish`."""
+    """Supplies erosion's `fields`, steers it as an `evolution.Steering`, and fixes drawn heights in `finish`."""
 
     def __init__(self, recipe: SizedRecipe, shape: tuple[int, int], step: int) -> None:
         self._recipe, self._grid = recipe, SketchGrid(Window.from_shape(shape), step, recipe.seed)
@@ -38,7 +38,8 @@ class SketchGuide:
         self.has_coast = bool(recipe.drawn(Land) or recipe.masks.land)  # drawn or painted
         coast, lakes = self._coast()
         self._relief, self._painted = relief(recipe) / recipe.cell_size, painted_mask(recipe.masks.uplift, shape)
-        uplift, tallest = tectonics(recipe, shape, step, coast).uplift, self._tops[:, HEIGHT].max(initial=0)
+        fields, tallest = tectonics(recipe, shape, step, coast), self._tops[:, HEIGHT].max(initial=0)
+        uplift = fields.uplift
         # Generated ranges yield to drawn ones, and then need not reach the full relief.
         self._gives_way = bool(tallest) and self._painted is None and recipe.landscape.relief is None
         if self._painted is not None:
@@ -55,7 +56,7 @@ class SketchGuide:
             levels = drainage.levels(steepness, 0.35 * max(self._relief, tallest), recipe.cell_size)
             self._waters = DrawnWaters(drainage, levels)
             uplift += (np.minimum(uplift, 4 * PLAINS) - uplift) * self._waters.valley_weight() * (self._painted is None)
-        self.fields = Tectonics(coast, uplift)
+        self.fields = fields._replace(uplift=uplift)
         # 1 where later landforms and lakes must leave the ground alone, and 0 away from all that is drawn.
         self.shield = np.maximum(smoothstep(0.3, 0.1, radii_away), self._waters.near() if self._waters else 0)
         self._floor = self._waters.floodplains() if self._waters else np.ones(shape, np.float32)

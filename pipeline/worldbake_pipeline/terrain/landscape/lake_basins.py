@@ -1,81 +1,122 @@
-"""Lake basins. Stream-power erosion leaves no depressions, so the ground is lowered afterwards.
+"""Lake basins. Rivers leave no depressions, so each lake has something that dams its valley. Heights are in cells.
 
-Subsidence keeps the relief that it lowers, so the water backs up the side valleys and the shore
-branches like a real one. Heights are in cells.
+- In the lowland it is a sill: a hard bed or a fault that crosses the valley, behind which the floor is scoured or has
+  sunk. That keeps the relief that it lowers, so the water backs up the side valleys.
+- In the mountains it is a landslide, which leaves a scar on one side and its debris across the floor.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.distance import distance_to
-from worldbake_pipeline.grids.flow_routing import flow_path
+from worldbake_pipeline.grids.distance import nearest_true
+from worldbake_pipeline.grids.flow_routing import flow_path, main_donors
 from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.geology.rock_model import RockModel
+from worldbake_pipeline.terrain.landscape.sediment import spread
 
 # The radius of a basin in world cells, from a tarn to a lowland lake.
 RADII = (38.0, 130.0)
-# How many cells down its valley a basin runs for each cell of its radius.
-LENGTH = 1.3
+# How many cells up its valley a basin runs for each cell of its radius.
+LENGTH = 1.9
 COARSEST = 32  # on a grid of a larger step, basins grow with it, or none would span enough of its cells
 CANDIDATES = 60
 DEEPEST = 18.0
+LIKELY = 0.12  # the share of the streams' cells, best first, at which a dam of each kind may stand
+NAVIGABLE = 0.3  # of the largest river's area: no dam stands where more drains, so boats get far inland
+DEBRIS_SLOPE = 0.2
 
 
-def _subside(heights: Array, course: list[int], radius: float, depth: float, key: int) -> None:
-    """In place, lower a ragged trough along `course`, a list of flat indices. `radius` is in grid cells."""
+class Valleys(NamedTuple):
+    """Flat arrays over the grid."""
+
+    receivers: Array
+    area: Array  # in world cells
+    sills: Array  # from 0 to 1: how well the rock would hold a lake just upstream
+
+
+def find_valleys(model: RockModel, heights: Array, receivers: Array, area: Array, step: int) -> Valleys:
+    structure = model.structure(Window.from_shape(heights.shape), step)
+    hardness, donors = model.hardness_at(structure, heights), main_donors(receivers, area)
+    upstream = donors[donors[donors]]
+    faults = np.abs(structure.offset - blur(structure.offset, 1)).ravel() / np.float32(0.1 * model.bed_spacing)
+    return Valleys(receivers, area, np.maximum(hardness.ravel() - hardness.ravel()[upstream], faults).clip(0, 1))
+
+
+def _sink_floor(heights: Array, course: list[int], radius: float, depth: float, key: int) -> None:
+    """In place, lower the valley's floor along `course`, flat indices from its sill up. `radius` is in grid cells."""
     rows, columns = np.divmod(course, heights.shape[1])
     box = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
     grid = Window.from_shape(heights.shape)
     box = box.grown(int(1.5 * radius) + 1).clipped(grid)
-    inside = np.zeros(box.shape, np.bool_)
-    inside[rows - box.z, columns - box.x] = True
-    distance = distance_to(inside).astype(np.float32) / np.float32(radius)
+    along = np.zeros(box.shape, np.float32)
+    along[rows - box.z, columns - box.x] = np.linspace(0.01, 1, len(course))
+    distance, nearest = nearest_true(along > 0)
+    distance = distance.astype(np.float32) / np.float32(radius)
     distance *= 1 + 0.33 * np.clip(fractal(key, box, radius * 0.8, 4, 0.6), -1, 1)
-    ground = heights[box.within(grid)]
-    # Spurs sink less and side valleys more, even where the relief is low.
-    spurs = ground - blur(np.ascontiguousarray(ground), int(min(radius * radius / 12, 120)) + 1)
+    ground, passes = heights[box.within(grid)], int(min(radius * radius / 12, 120)) + 1
+    # Spurs sink less and side valleys more, even where the relief is low. The valley's walls stay where they are.
+    spurs = ground - blur(np.ascontiguousarray(ground), passes)
     spurs /= np.abs(spurs[distance < 1]).mean() + np.float32(1e-3)
     resistance = 0.75 * spurs / (1 + np.abs(spurs))
-    trough = np.float32(depth) * (1 - smoothstep(0, 1, distance))
-    ground -= trough * (1 - resistance) * (1 - 0.5 * np.minimum(distance, 1))
+    floor = smoothstep(4 * depth, 0, ground - heights.flat[course[0]])
+    behind = smoothstep(0.05, 0.4, blur(along.take(nearest), passes // 4 + 1))
+    ground -= np.float32(depth) * smoothstep(1, 0, distance) * (1 - resistance) * floor * behind
 
 
-def sink_basins(
-    seed: int,
-    heights: Array,
-    receivers: Array,
-    area: Array,
-    step: int,
-    count: int,
-    scale: float,
-    protected: Array | None,
+def _slide(heights: Array, cell: int, radius: float, depth: float, step: int, key: int) -> None:
+    """In place, tear a bowl out of the highest side of a valley, and let its debris come to rest below."""
+    grid, (z, x) = Window.from_shape(heights.shape), divmod(cell, heights.shape[1])
+    box = Window(x, z, 1, 1).grown(int(1.5 * radius) + 1).clipped(grid)
+    ground, (south, east) = heights[box.within(grid)], np.ogrid[box.z - z : box.south - z, box.x - x : box.east - x]
+    top = np.unravel_index(np.argmax(np.where(np.hypot(east, south) < 0.6 * radius, ground, -np.inf)), ground.shape)
+    apart = np.hypot(east - east[0, top[1]], south - south[top[0], 0]) / (0.5 * radius)
+    apart *= 1 + 0.3 * fractal(key, box, max(0.5 * radius, 2), 3)
+    scar = (depth * (1 - apart * apart).clip(0)).astype(np.float32)
+    heap = smoothstep(0.3 * radius + 1, 0, np.hypot(east, south).astype(np.float32))
+    debris, rock = heap * (scar.sum() / heap.sum()), ground - scar
+    spread(rock, debris, np.full(box.shape, DEBRIS_SLOPE * step, np.float32), int(2 * radius))
+    ground[:] = rock + debris * (1 + 0.08 * fractal(key + 1, box, 4, 2))  # it is hummocky
+
+
+def _likely(seed: int, streams: Array, scores: Array) -> Array:
+    order = np.argsort(-(scores + 0.05 * uniform(seed, streams, np.zeros_like(streams))), kind="stable")
+    return streams[order[: int(LIKELY * streams.size) + 1]]
+
+
+def dam_valleys(
+    seed: int, heights: Array, valleys: Valleys, step: int, count: int, scale: float, protected: Array | None
 ) -> None:
-    """Lower up to `count` basins in place, in turn in the lowlands and in the high valleys.
+    """Make up to `count` basins in `heights`, [z, x], in place: two behind sills for each behind a landslide.
 
-    `heights` is [z, x]. `receivers` and `area` are flat, and give the valleys that the basins follow. `scale`, up to
-    1, shrinks the basins. None is put near a cell where `protected`, [z, x], is over 0.5.
+    `scale`, up to 1, shrinks them. None is put near a cell where `protected`, [z, x], is over 0.5.
     """
-    flat, width = heights.ravel(), heights.shape[1]
-    streams = np.flatnonzero((area > 1200 * scale**2) & (flat > 1.5 * scale))
+    (receivers, area, sills), flat, width = valleys, heights.ravel(), heights.shape[1]
+    streams = np.flatnonzero((area > 4000 * scale**2) & (area < NAVIGABLE * area.max()) & (flat > 1.5 * scale))
     if not streams.size:
         return
-    streams = streams[np.argsort(flat[streams], kind="stable")]
-    scaled_step = min(step, COARSEST)
+    scaled_step, donors, above = min(step, COARSEST), main_donors(receivers, area), streams
+    reach = max(round(RADII[0] * scale / scaled_step), 1)
+    for _ in range(reach):
+        above = donors[above]
+    gentle = 1 / (1 + (flat[above] - flat[streams]).clip(0) / (4 * scale))
+    walls = (scipy.ndimage.maximum_filter(heights, reach + 1).ravel()[streams] - flat[streams]) / (RADII[0] * scale)
+    sites = _likely(seed, streams, gentle * (0.3 + sills[streams])), _likely(seed, streams, gentle * (walls > 0.4))
     taken: list[tuple[int, int, float]] = []
     for lake in range(count):
+        is_slide = lake % 3 == 2
         for attempt in range(CANDIDATES):
             key = subkey(seed, f"basin {lake} {attempt}")
             pick, size = (key & 0xFFFFFF) / 0x1000000, (key >> 24 & 0xFFFF) / 0x10000
-            if lake % 2:
-                pick, size = 0.9 + 0.095 * pick, 0.25 * size
-            else:
-                pick, size = 0.75 * pick, 1.0 if lake == 0 else size * size
+            size = 0.25 * size if is_slide else 1.0 if lake == 0 else size * size
             radius = (RADII[0] + (RADII[1] - RADII[0]) * size) * scale * (1 - 0.5 * attempt / CANDIDATES) / scaled_step
-            cell = int(streams[int(pick * streams.size)])
-            course = flow_path(receivers, cell, max(1, int(LENGTH * radius)))
-            z, x = divmod(course[len(course) // 2], width)
+            course = flow_path(donors, int(sites[is_slide][int(pick * sites[is_slide].size)]), int(LENGTH * radius))
+            z, x = divmod(course[0 if is_slide else len(course) // 2], width)
             margin = int(1.5 * radius) + 1
             if radius < 2 or min(x, z, width - 1 - x, heights.shape[0] - 1 - z) < margin:
                 continue
@@ -84,7 +125,12 @@ def sink_basins(
             around = slice(z - margin, z + margin), slice(x - margin, x + margin)
             if heights[around].min() <= 0 or (protected is not None and protected[around].max() > 0.5):
                 continue
-            fall = float(flat[cell] - flat[course[-1]])
-            _subside(heights, course, radius, min((3 + 3 * size) * scale + 1.1 * fall, DEEPEST * scale), key)
+            fall = float(flat[course[len(course) // 2]] - flat[course[0]])
+            depth = min((4 + 4 * size) * scale + 1.1 * fall, DEEPEST * scale)
+            # A landslide needs a high wall, and on a coarse grid it would be a cell or two.
+            if is_slide and radius >= 6 and heights[around].max() - flat[course[0]] > 0.8 * radius * scaled_step:
+                _slide(heights, course[0], radius, 1.3 * depth, scaled_step, key)
+            else:
+                _sink_floor(heights, course, radius, depth, key)
             taken.append((x, z, radius))
             break

@@ -7,8 +7,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.distance import distance_to, nearest_true
-from worldbake_pipeline.grids.flow_routing import drained_cells, route
+from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample, warp
@@ -18,9 +17,6 @@ from worldbake_pipeline.terrain.geology.relief import RANGE_SPAN
 
 # Provinces are broad, so they are laid out on a grid of about this side.
 SIDE = 256
-# A plateau's height as a share of the peak's, and the cells that a river drains before it cuts through one.
-PLATEAU_HEIGHT, CANYON_CATCHMENT = 0.27, 700_000
-CANYON_WALL = 0.45  # its slope
 CONTINENT = 0.1  # the least land that gets a great range of its own, as a share of one land mass's part of the map
 
 
@@ -89,20 +85,9 @@ def provinces(recipe: SizedRecipe, coast: Array) -> list[Array]:
     return [upsample(field.astype(np.float32), stride, whole).clip(0, 1) for field in fields]
 
 
-def raise_plateaus(recipe: SizedRecipe, heights: Array, land: Array, step: int) -> Array:
-    """Lift some of the low country into tables, which its larger rivers cross in canyons. Heights are in cells."""
-    if not (amount := largeness(recipe)) or not land.any():
-        return heights
-    (grid, stride, span), whole, peak = _layout(recipe, heights.shape), Window.from_shape(heights.shape), heights.max()
-    place = fractal(subkey(recipe.seed, "plateaus"), grid, span * 0.24, 5)
-    edge = float(np.quantile(place[land[::stride, ::stride]] if land[::stride, ::stride].any() else place, 0.84))
-    place = upsample(place, stride, whole) + 0.05 * fractal(subkey(recipe.seed, "escarpments"), whole, 300 / step, 4)
-    area = drained_cells(route(heights, ~land, 0.5, subkey(recipe.seed, "plateau rivers"))).reshape(heights.shape)
-    ragged = 1 + 0.3 * fractal(subkey(recipe.seed, "rims"), whole, 120 / step, 3).clip(-2, 2)
-    top = PLATEAU_HEIGHT * peak
-    table = smoothstep(edge - 0.06, edge + 0.06, place)
-    for rank in range(3):  # a smaller river's canyon is shallower
-        floors = (area * (step * step) >= CANYON_CATCHMENT / 4**rank) | ~land
-        aside = (distance_to(floors).astype(np.float32) - 2).clip(0) * step
-        table = np.minimum(table, rank / 3 + aside * ragged * np.float32(CANYON_WALL / top))
-    return heights + amount * table * np.maximum(top - 0.6 * heights, 0)
+def plateaus(recipe: SizedRecipe, coast: Array) -> Array:
+    """Float32 [z, x]: 1 where a large world's low country is lifted into a table, and 0 elsewhere."""
+    (grid, stride, span), whole = _layout(recipe, coast.shape), Window.from_shape(coast.shape)
+    place, land = fractal(subkey(recipe.seed, "plateaus"), grid, span * 0.24, 5), coast[::stride, ::stride] > 0
+    edge = float(np.quantile(place[land] if land.any() else place, 0.84))
+    return smoothstep(edge - 0.06, edge + 0.06, upsample(place, stride, whole))

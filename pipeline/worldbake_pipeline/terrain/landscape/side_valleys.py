@@ -1,9 +1,8 @@
 """Refinement: eroding side valleys into one tile, level by level, where the global grid is too coarse for them.
 
-Each level doubles the grid, bends and roughens it, and runs the stream-power law as `stream_power` does. But the
-channels of the levels before keep their heights and take all that reaches them. They bound every catchment, so a
-cell depends on little but its surroundings, and tiles that share a halo agree. The ground's own steepness stands in
-for uplift, so plains stay plains and peaks keep their height. Heights are in cells.
+Each level doubles the grid, bends and roughens it, and erodes it as a `Dissection`. The channels of the levels before
+keep their heights and take all that reaches them. They bound every catchment, so a cell depends on little but its
+surroundings, and tiles that share a halo agree. Heights are in cells.
 """
 
 from collections.abc import Callable
@@ -11,38 +10,42 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, drained_cells, route
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample, warp
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.landscape.dissection import Dissection
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST
+from worldbake_pipeline.terrain.landscape.incision import CONFINING
 from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
-from worldbake_pipeline.terrain.landscape.stream_power import CREEP, JITTER, RELAXATION, TALUS, relax
+from worldbake_pipeline.terrain.landscape.sediment import colluvium
+from worldbake_pipeline.terrain.landscape.stream_power import JITTER
 
 # Cells of its level that a channel drains before it is pinned. It bounds how far a cell's influence goes.
 CHANNEL = 48
 HALO = 24  # cells of each level around a tile and its margin; tiles were measured to agree from 32 around the tile
 STEPS = 4
-# The slope of a cell that drains only itself, as a multiple of the mean slope that the level before had around it.
-STEEPENING = 2.1
+# The half-width of a given river's floor, in its own half-widths; and the most, in cells of a level.
+FLOOR_RADII, WIDEST_FLOOR = 5.0, 5
 BEND, LAST_BEND, ROUGHNESS = 1.7, 0.9, 1.5
+SLOPE_ROUGHNESS = 0.3  # of the fall across a cell. On an even slope, streams would run side by side and never gather.
 DEM_BEND = 0.35  # as a share of the bends above, so that real ridges stay where they are
 MAX_DEPRESSION = 0.3  # of a grid cell's width: a stream is not led across a dry depression that is deeper
 # Where a given river lies less than SHORE_HEIGHT cells above standing water, the ground stays as it was for the first
 # of SHORE_FADE cells around it, and is free from the second. Else its mouth could dry out, or the water flood it.
 SHORE_HEIGHT, SHORE_FADE = 4.0, (3.0, 8.0)
 SINKING = 0.25  # of the freeboard, by which each tier lowers a mouth, so that resampling cannot dry it
-NO_SEDIMENT = 1e12  # for `relax`: the rivers that run on their own are all pinned
 
 
 @dataclass(frozen=True)
 class RefinementInputs:
     """The inputs of refinement. Each function gives float32 [z, x] over a level's grid."""
 
-    seed: int
+    recipe: SizedRecipe
     whole: Window  # in world cells
     spacing: int  # of the level to start from
     finest: int  # and of the last
@@ -65,22 +68,10 @@ def grids_for(tile: Window, whole: Window, coarsest: int, finest: int) -> list[L
     return grids[::-1]
 
 
-@kernel
-def _slopes(ground: Array, spacing: np.float32) -> Array:
-    """Float32 [z, x]: the steepness of each cell, and 0 at the border."""
-    out, per_cell = np.zeros(ground.shape, np.float32), np.float32(0.5) / spacing
-    for z in range(1, ground.shape[0] - 1):
-        north, line, south, row = ground[z - 1, 1:], ground[z], ground[z + 1, 1:], out[z, 1:]
-        for x in range(ground.shape[1] - 2):
-            across, down = line[x + 2] - line[x], south[x] - north[x]
-            row[x] = np.sqrt(across * across + down * down) * per_cell
-    return out
-
-
 class _Level:
     def __init__(self, world: RefinementInputs, grid: LevelGrid, ground: Array, channels: PinnedChannels) -> None:
         self.world, self.grid, self.ground, self.channels = world, grid, ground, channels
-        self.key, self.levels = subkey(world.seed, f"refinement {grid.spacing}"), world.levels(grid)
+        self.key, self.levels = subkey(world.recipe.seed, f"refinement {grid.spacing}"), world.levels(grid)
         channels.crop(grid)
         self.pin()
         near = (self.owners >= 0) & np.append(channels.fixed(), False)[self.owners]
@@ -112,26 +103,23 @@ class _Level:
         spacing = self.grid.spacing
         self.bend("bend", BEND)
         relief = blur(np.abs(self.ground - blur(self.ground, 2)), 2) + np.float32(0.004 * spacing)
-        slopes = _slopes(np.maximum(self.ground, self.levels), np.float32(spacing))
-        # The lesser of two means, so that a valley's flat floor takes no steepness from its sides.
-        slopes = blur(slopes, 2)
-        slopes = np.minimum(blur(slopes, 10), 1.5 * slopes)
-        uplift = (np.float32(STEEPENING * spacing) * slopes / np.maximum(1 - slopes / TALUS, 0.35)).ravel()
         before = np.maximum(self.ground, self.levels)
+        work = Dissection(self.world.recipe, self.grid.window, spacing, before)
+        relief += work.slopes * np.float32(SLOPE_ROUGHNESS * spacing)
         self.ground += ROUGHNESS * relief * self.noise("roughness", 5, 2, 0.7) * self.freedom
         self.pin()
         surface = np.where(self.outlets, self.floor, self.ground)
+        radii = np.append(self.channels.radii * FLOOR_RADII + 0.6 * spacing, 0).astype(np.float32)[self.owners]
+        floors = np.minimum(radii / (1 + work.slopes / CONFINING), WIDEST_FLOOR * spacing).ravel()
         for iteration in range(STEPS):
-            flow = self.route(surface, iteration)
-            area, flat, width = drained_cells(flow) * np.float32(spacing**2), surface.ravel(), surface.shape[1]
-            relax(flat, flow.receivers, flow.order, area, uplift, width, float(spacing), RELAXATION, NO_SEDIMENT)
+            work.erode(surface, flow := self.route(surface, iteration), floors)
             cut = surface.copy()
-            surface += np.float32(CREEP) * (blur(surface, 1) - surface)
+            work.rock.creep_over(surface)
             np.copyto(surface, self.floor, where=self.outlets)
         if share := self.world.dem_share:
             broad = blur(surface - before, 12)
             surface, cut = (before + np.float32(share) * (heights - before - broad) for heights in (surface, cut))
-        self.ground, self.slopes = np.where(self.is_water, self.ground, surface), slopes
+        self.ground, self.slopes = np.where(self.is_water, self.ground, surface), work.slopes
         return flow, cut
 
     def find_channels(self, flow: Routing, beds: Array) -> Array:
@@ -152,10 +140,9 @@ class _Level:
         return inflow
 
     def finish(self) -> None:
-        """Smooth the pinned channels' stair steps, and round the hills that are too low to keep sharp crests."""
-        rounded = blur(self.ground, 1)
-        rounded += (blur(rounded, 3) - rounded) * smoothstep(0.3, 0.05, self.slopes)
-        self.ground += (rounded - self.ground) * np.maximum(smoothstep(0.5, 0.1, self.slopes), np.float32(0.3))
+        """Smooth the pinned channels' stair steps, and fill the hollows with what their slopes have shed."""
+        self.ground += colluvium(self.ground)
+        self.ground += (blur(self.ground, 1) - self.ground) * np.maximum(smoothstep(0.5, 0.1, self.slopes), 0.3)
         self.bend("last bend", LAST_BEND)
 
     def kept_shores(self) -> tuple[Array, Array]:

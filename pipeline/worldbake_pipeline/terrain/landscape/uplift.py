@@ -12,19 +12,23 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.geology.relief import RANGE_SPAN
+from worldbake_pipeline.terrain.geology.relief import RANGE_SPAN, RELIEF, relief
+from worldbake_pipeline.terrain.geology.rock_model import rock_model
 from worldbake_pipeline.terrain.landscape.continents import continental_coast
 from worldbake_pipeline.terrain.landscape.lesser_ranges import lesser_ranges
-from worldbake_pipeline.terrain.landscape.provinces import largeness, provinces
+from worldbake_pipeline.terrain.landscape.provinces import largeness, plateaus, provinces
 
 # The uplift of the plains, as a share of that of the highest ranges.
 PLAINS = 0.045
+# A tableland's uplift, and about how high its top is as a share of the peak.
+TABLE_UPLIFT, TABLE_HEIGHT = 0.7, 0.22
 SEAWARD = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
 
 
 class Tectonics(NamedTuple):
     coast: Array  # float32 [z, x]: above 0 on land; grows by about 1 from the shore to the middle
     uplift: Array  # float32 [z, x]: from near 0 to near 1, and more in hard rock
+    plateau: Array  # float32 [z, x]: the height in cells of an old, level surface, above which the land does not rise
 
 
 def _quantile(field: Array, share: float) -> np.float32:
@@ -79,8 +83,9 @@ def _ranges(recipe: SizedRecipe, grid: Window, coast: Array, span: float) -> Arr
     inland = np.minimum(coast, 0.6 if recipe.geology.sea == "around" else 1.6)
     chains += 0.9 * fractal(subkey(seed, "massifs"), grid, span * 0.55, 2) + 1.1 * inland
     chains = np.where(coast > 0, chains, chains.min())
-    foot = float(_quantile(chains, 1 - float((coast > 0).mean()) * recipe.landscape.mountains)) - 0.15
-    return smoothstep(foot, max(float(_quantile(chains, 0.995)), foot) + 0.15, chains)
+    share = float((coast > 0).mean()) * recipe.landscape.mountains
+    foot = float(_quantile(chains, 1 - share)) - 0.08
+    return smoothstep(foot, max(float(_quantile(chains, 1 - 0.12 * share)), foot) + 0.15, chains)
 
 
 def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Array | None = None) -> Tectonics:
@@ -91,16 +96,29 @@ def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Arr
     hills = smoothstep(-0.2, 1.0, fractal(subkey(seed, "hills"), grid, span * 0.14, 3))
     hills *= smoothstep(-0.7, 0.3, fractal(subkey(seed, "plains"), grid, span * 0.45, 2))
     variation = np.clip(fractal(subkey(seed, "hardness"), grid, span * 0.06, 5, 0.75), -1.5, 1.5)
-    ranges = _ranges(recipe, grid, coast, span)
+    ranges, peak = _ranges(recipe, grid, coast, span), relief(recipe) / recipe.cell_size
     spacing = recipe.geology.range_spacing if recipe.masks.uplift is None else None
     lesser = lesser_ranges(seed, coast > 0, spacing / step) * (0.75 + 0.25 * ranges) if spacing else None
     if (large := np.float32(largeness(recipe))) and recipe.masks.uplift is None:
         belts, uplands = provinces(recipe, coast)
-        ranges += large * (belts * belts * (0.5 + 0.5 * ranges) + ranges * (0.2 * belts + 0.2 * uplands - 1))
+        great = np.float32(max(peak / RELIEF, 1))  # only the great ranges grow with the peak
+        ranges += large * (great * belts * belts * (0.5 + 0.5 * ranges) + ranges * (0.2 * belts + 0.2 * uplands - 1))
         hills += large * (np.maximum(belts, uplands) * (0.35 + hills) - 0.75 * hills)
     if lesser is not None:
         ranges = np.maximum(ranges, lesser)
-    uplift = (PLAINS * (1 + 4.5 * hills) + ranges) * (1 + 0.5 * recipe.geology.hardness * variation)
+    uplift = PLAINS * (1 + 4.5 * hills) + ranges
+    plateau = np.full(shape, 4 * peak, np.float32)
+    if not (recipe.shaping or recipe.masks.uplift):  # or a province's own hills could bury what is drawn
+        model, upland = rock_model(recipe), smoothstep(-0.3, 0.4, fractal(subkey(seed, "basins"), grid, span * 0.3, 3))
+        lift, table = model.traits(("uplift", "table"), grid, step)
+        table = np.maximum(smoothstep(0.35, 0.65, table * upland), large * plateaus(recipe, coast) if large else 0)
+        uplift += lift * upland * (1 - ranges).clip(0) + table * np.maximum(TABLE_UPLIFT - uplift, 0)
+        top = model.caprock(TABLE_HEIGHT * min(peak, 1.4 * RELIEF), grid, step) + 3 * peak * np.square(ranges)
+        plateau += smoothstep(0, 0.3, table) * (top - plateau)
+        if planed := np.float32(recipe.geology.plateau):
+            uplift += planed * (TABLE_UPLIFT * 6 - uplift)
+            plateau = np.full(shape, peak * (0.94 + 0.5 * (1 - planed)), np.float32)
+    uplift *= 1 + 0.5 * recipe.geology.hardness * variation
     if (hardness := painted_mask(recipe.masks.hardness, shape)) is not None:
         uplift *= 0.35 + hardness * (0.95 + 0.7 * hardness)  # 1 at middle grey, and 2 at white
-    return Tectonics(coast.astype(np.float32), uplift.astype(np.float32))
+    return Tectonics(coast.astype(np.float32), uplift.astype(np.float32), plateau.astype(np.float32))

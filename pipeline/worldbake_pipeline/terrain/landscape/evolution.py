@@ -1,0 +1,214 @@
+"""The history that makes generated land: uplift and erosion, from coarse grids to fine. Heights are in world cells.
+
+1. On the coarsest grid, ranges rise until erosion balances their uplift. That settles the large valleys cheaply, and
+   finer grids add their branches (Tzathas and others, 2024).
+2. What the ranges shed fills the lowland.
+3. The uplift slows. Rivers cut down into what they had left, so lowland gains small valleys and terraces, and hard beds
+   stand out as ridges.
+4. The last sediment is laid down as fans, aprons and floodplains, and the rivers cut their way through it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import accumulate, border, route
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample, warp
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import RELIEF, relief
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, feature_scale
+from worldbake_pipeline.terrain.landscape.incision import PLATEAU, RATE, bedrock, between, incise
+from worldbake_pipeline.terrain.landscape.sediment import colluvium, deposit
+from worldbake_pipeline.terrain.landscape.stream_power import JITTER
+from worldbake_pipeline.terrain.landscape.uplift import Tectonics
+
+COARSEST_SIDE = 64
+
+
+class Epoch(NamedTuple):
+    """What happens on one grid."""
+
+    steps: int
+    floors: float  # the width of valley floors, as a share of the first. A narrower one leaves the old as a terrace.
+    alluvial: float  # multiplies ALLUVIAL
+    shed: float = 0.0  # cells of rock that the ranges shed as sediment
+    shed_at: int = 0  # the step before which they do
+
+
+FIRST = Epoch(36, 1, 3)
+FIRST_RATE = 0.6  # fast enough for the uplift to be steered
+# The others, from the finest grid back. The last serves all that remain.
+EPOCHS = (Epoch(6, 0.6, 1, 1.0, 3), Epoch(11, 0.8, 1), Epoch(14, 1, 3, 2.0, 13), Epoch(20, 1, 3))
+# By a grid's spacing, the share of the uplift that is left, on plains and in ranges. On coarser grids it is all.
+WANING = {2: (0.9, 0.35), 4: (0.9, 0.5), 8: (1, 0.8)}
+# Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
+ALLUVIAL = (1000.0, 30_000.0)
+# The slope times √area, for each unit of uplift; and the most that a range may add to it to reach its peak.
+STEEPNESS, MAX_GAIN = 24.0, 45.0
+LEAST_UPLIFT = 0.025
+LEAST_GRADIENT = 0.0006  # or the sea would drown a great river's valley for kilometres
+ROUGHNESS = 0.02  # of a new grid's flattest ground, as a share of its spacing
+
+
+class Steering(Protocol):
+    """Steers erosion toward the heights that are wanted. Heights are relative to a base surface."""
+
+    def begin(self, halvings: int) -> tuple[Array, Array]:
+        """Start a grid. Returns a bool mask of extra outlets, and the base surface."""
+
+    def steer(self, heights: Array) -> Array:
+        """The uplift for the next step. It may raise the heights in place."""
+
+    def grown(self, heights: Array) -> Array:
+        """The final heights, relative to sea level."""
+
+
+class PeakSteering:
+    """Brings the highest ground to one height, by the ranges' uplift. The lowland's is left as it is."""
+
+    def __init__(self, fields: Tectonics, step: int, peak: float, planed: float) -> None:
+        self._step, self._planed = step, planed
+        self._whole, self._peak, self._gain, self._grids = fields.uplift, peak, 10.0, 0
+        self._steepness = STEEPNESS * min(peak / RELIEF, 1) ** 0.7
+
+    def begin(self, halvings: int) -> tuple[Array, Array]:
+        uplift, self._grids = self._whole, self._grids + 1
+        self._is_steady = self._grids == 1 or self._step << halvings not in WANING
+        for _ in range(halvings):
+            uplift = halve(uplift)
+        self._plains, self._ranges = (
+            (np.minimum(uplift, 0.25) + LEAST_UPLIFT) * np.float32(self._steepness),
+            (uplift - 0.25).clip(0),
+        )
+        return np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32)
+
+    def _stretch(self, heights: Array, ratio: float) -> None:
+        heights *= 1 + np.float32(ratio - 1) * smoothstep(0.15 * self._peak, 0.9 * self._peak, heights)
+
+    def steer(self, heights: Array) -> Array:
+        ratio = float(np.clip(np.sqrt(self._peak / max(float(heights.max()), 1e-6)), 0.85, 1.15))
+        self._stretch(heights, ratio ** (1 - self._planed))
+        if self._is_steady:  # or it would undo the waning
+            self._gain = min(self._gain * max(ratio, 1.1 * self._planed), MAX_GAIN)
+        return self._plains + self._ranges * np.float32(self._gain)
+
+    def grown(self, heights: Array) -> Array:
+        self._stretch(heights, float(np.clip(self._peak / max(float(heights.max()), 1e-6), 0.85, 1.15)))
+        return heights * np.float32(self._peak / max(float(heights.max()), 1e-6))
+
+
+class Evolved(NamedTuple):
+    """Float32 [z, x]."""
+
+    heights: Array  # 0 at the sea
+    sediment: Array  # the thickness that was laid down and is still there
+
+
+def _bend(heights: Array, key: int, amount: float) -> Array:
+    grid = Window.from_shape(heights.shape)
+    return warp(heights, *(fractal(subkey(key, axis), grid, 13, 3, 0.45) * np.float32(amount) for axis in "xz"))
+
+
+def _refine(heights: Array, shape: tuple[int, ...], key: int, spacing: int) -> Array:
+    """Double the grid. Bending and roughening it keeps the coarse grid's straight lines out."""
+    grid = Window.from_shape(shape)
+    fine = _bend(upsample(heights, 2, grid), key, 1.7)
+    relief = blur(np.abs(fine - blur(fine, 2)), 2) + np.float32(ROUGHNESS * spacing)
+    return np.maximum(fine + 1.6 * relief * fractal(subkey(key, "roughness"), grid, 5, 2, 0.7), 0)
+
+
+def _edge_outlets(coast: Array, uplift: Array) -> list[tuple[float, float]]:
+    """Two outlets for land that has no sea, each as (z, x) from 0 to 1. With a sea, there are none.
+
+    One is the border cell of least uplift. The other is the one of least uplift among those far from the first.
+    """
+    if (coast <= 0).any():
+        return []
+    rows, columns = np.nonzero(border(coast.shape))
+    corner = np.minimum(rows, coast.shape[0] - 1 - rows) + np.minimum(columns, coast.shape[1] - 1 - columns) < 2
+    lift = np.where(corner, np.inf, blur(uplift, 16)[rows, columns])
+    first = np.argmin(lift)
+    apart = np.hypot(rows - rows[first], columns - columns[first])
+    second = np.argmin(np.where(apart > 0.7 * apart.max(), lift, np.inf))
+    return [(rows[cell] / (coast.shape[0] - 1), columns[cell] / (coast.shape[1] - 1)) for cell in (first, second)]
+
+
+class _Grid:
+    """The erosion of one grid. Where land meets the map's edge it goes on beyond it, so the edge is a wall."""
+
+    def __init__(
+        self, recipe: SizedRecipe, epoch: Epoch, fields: Tectonics, spacing: int, outlets: Array, base: Array
+    ) -> None:
+        self._recipe, self._epoch, self._outlets, self._base = recipe, epoch, outlets, base
+        self._key, self._wall = subkey(recipe.seed, f"epoch {spacing}"), border(outlets.shape) & ~outlets
+        self._inside = tuple(
+            np.clip(index, 1, side - 2) for index, side in zip(np.nonzero(self._wall), outlets.shape, strict=True)
+        )
+        self._ruggedness = rugged = smoothstep(0.1, 0.8, fields.uplift)
+        rock = bedrock(recipe, Window.from_shape(outlets.shape), spacing, rugged)
+        rock.ground[..., PLATEAU] = fields.plateau
+        if epoch is FIRST:
+            rock.ground[..., RATE] = FIRST_RATE
+        self._rock = rock._replace(floor_width=rock.floor_width * epoch.floors)
+        self._hillslopes, self._share = np.square(rock.hillslope).ravel(), between(WANING.get(spacing, (1, 1)), rugged)
+        alluvial = ALLUVIAL[0], ALLUVIAL[0] + ALLUVIAL[1] / (1 + 30 * recipe.geology.valleys**2)
+        self._alluvial = between(alluvial, np.square(rugged.ravel())) * np.float32(epoch.alluvial)
+
+    def _walled(self, heights: Array) -> Array:
+        surface = heights + self._base
+        surface[self._wall] = 100 * surface.max() + 1 if min(heights.shape) > 2 else 0
+        return surface
+
+    def sediment(self, heights: Array) -> Array:
+        scale, spacing = feature_scale(self._recipe), self._rock.spacing
+        shed = (self._ruggedness + np.float32(0.1)) * np.float32(self._recipe.geology.fans * scale * self._epoch.shed)
+        return deposit(self._key, self._walled(heights), self._outlets, shed, spacing, scale) * ~self._wall
+
+    def step(self, heights: Array, uplift: Array, water: Array) -> None:
+        """The routing's random weights stay the same, or streams on gentle ground would never settle into valleys."""
+        flow = route(self._walled(heights), self._outlets, JITTER, self._key)
+        heights[self._wall] = 0  # in case a wall is all that some cell can drain to
+        area = accumulate(flow.receivers, flow.order, water)
+        slopes = (uplift * self._share).ravel()
+        slopes /= np.sqrt((area + self._hillslopes) * np.sqrt(1 + area / self._alluvial))
+        incise(heights, flow, area, slopes + np.float32(LEAST_GRADIENT), self._rock)
+        heights[self._wall] = heights[self._inside]
+        self._rock.creep_over(heights)
+        heights *= ~self._outlets
+
+
+def evolve(
+    recipe: SizedRecipe, fields: Tectonics, step: int, rain: Callable[[Array, Array], Array], steering: Steering
+) -> Evolved:
+    """`rain` takes a grid's heights and its bool land, and returns its rain."""
+    levels, seed = [fields], recipe.seed
+    while max(levels[-1].coast.shape) > 1.5 * COARSEST_SIDE and min(levels[-1].coast.shape) >= 16:
+        levels.append(Tectonics(*map(halve, levels[-1])))
+    coast, uplift, _ = levels[-1]
+    grid, edge_outlets = Window.from_shape(coast.shape), _edge_outlets(coast, uplift)
+    start = uplift + 0.3 * np.clip(coast, 0, 1) + 0.05 * fractal(subkey(seed, "first relief"), grid, 12, 3)
+    heights = start.clip(0) * np.float32(relief(recipe) / recipe.cell_size / 2)
+    for halvings, level in reversed(list(enumerate(levels))):
+        spacing, (depth, width) = step << halvings, level.coast.shape
+        epoch = FIRST if level is levels[-1] else EPOCHS[min(halvings, len(EPOCHS) - 1)]
+        if epoch is not FIRST:
+            heights = _refine(heights, level.coast.shape, subkey(seed, f"refine {halvings}"), spacing)
+        held, base = steering.begin(halvings)
+        outlets = (level.coast <= 0) | held
+        for z, x in edge_outlets:
+            outlets[round(z * (depth - 1)), round(x * (width - 1))] = True
+        heights[outlets] = 0
+        work, rock = _Grid(recipe, epoch, level, spacing, outlets, base), heights
+        water = rain(heights, ~outlets).ravel() * np.float32(spacing * spacing)
+        for turn in range(epoch.steps):
+            if epoch.shed and turn == epoch.shed_at:
+                rock, heights = heights, heights + work.sediment(heights)
+            work.step(heights, steering.steer(heights), water)
+    heights = heights + colluvium(heights) * (step <= FINEST)
+    sediment, heights = (heights - rock).clip(0), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
+    return Evolved(steering.grown(heights), sediment)

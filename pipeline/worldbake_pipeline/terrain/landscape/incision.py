@@ -1,0 +1,149 @@
+"""One step of rivers and hillslopes wearing into beds of rock. Heights are in world cells.
+
+A river cuts down at a rate of K·√A·S, where A is the area that it drains and S its slope. So under an uplift U it
+settles at the slope U/√A. The step is implicit (Braun and Willett, 2013): from the outlets upstream, each cell moves
+toward that slope above its receiver, a river at once and a crest slowly. Four things are added:
+
+- Within a hillslope's length L of a crest no gully forms: the slope is U/√(A + L²).
+- Each bed multiplies the slope by its resistance, up to its own talus, and wears as much more slowly. The rise is
+  summed bed by bed, so a cliff stands where its bed is, on any grid.
+- Ground that is left too steep slides at once, which makes planar faces and sharp ridges.
+- A river cuts sideways, to a floor that widens with its size and narrows to a gorge in hard rock.
+
+It is stable at any step, but drains every basin.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.flow_routing import Routing
+from worldbake_pipeline.grids.resample import blur
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.rock_model import PILE, BedStructure, rock_model
+
+ZERO, ONE = np.float32(0), np.float32(1)
+FLOOR_SLOPE = np.float32(0.006)  # of a valley's floor toward its river, besides twice the river's own
+FLOOR_WIDTH = 0.068  # its half-width in soft rock, as a share of the root of the river's area
+CONFINING = np.float32(0.12)  # the slope of a river whose floor is half as wide as that
+RELICT = np.float32(0.025)  # the steepest slope on top of a plateau
+# With `geology.cliffs` at 1, what the hardest bed adds to its resistance and to its talus.
+RESISTANCE, CLIFF = 9.0, 3.0
+RATE_OF_WEAR = 0.2  # K·dt: a cell that drains only itself gets a sixth of the way to its slope in a step
+# On plains and in ranges: how much steeper than that slope ground stands before it slides, and a multiplier of L.
+SLIDES_AT, HILLSLOPES = (0.1, 0.65), (0.5, 0.8)
+RUGGED_TALUS = 0.35  # what a range adds to its province's talus
+# The columns of `Bedrock.ground`, and of what a cell hands to its donors about the river whose floor it may lie on.
+OFFSET, SUITE, TALUS, SLIDING, RATE, PLATEAU = range(6)
+HALF_WIDTH, AWAY, GRADE = range(3)
+
+
+class Bedrock(NamedTuple):
+    """The rock on one grid, and how it is being worn."""
+
+    spacing: int  # world cells across a cell
+    # Float32 [z, x, 6]: as in `BedStructure`; the steepest slope of loose ground; how much steeper than its settled
+    # slope it stands before it slides; the step, as K·dt; and the height of a plateau, if any.
+    ground: Array
+    beds: Array  # float32 [suite, position, 2]: what each bed multiplies the slope by, and the talus
+    hillslope: Array  # float32 [z, x]: L, in cells
+    creep: Array  # float32 [z, x]: the share of a blur that a step applies
+    floor_width: float  # as FLOOR_WIDTH
+
+    def creep_over(self, heights: Array) -> None:
+        """In place, one step of soil creep. It rounds crests more than hollows, whose streams carry the soil off."""
+        change = blur(heights, 1) - heights
+        heights += self.creep * (change + np.minimum(change, 0))
+
+    def resistance_at(self, heights: Array) -> Array:
+        """Float32 [z, x]: that of the bed at each cell's height."""
+        structure = BedStructure(self.ground[..., OFFSET], self.ground[..., SUITE].astype(np.uint8))
+        return self.beds[structure.suite, structure.positions(heights), 0]
+
+
+def between(pair: tuple[float, float], share: Array) -> Array:
+    return np.float32(pair[0]) + np.float32(pair[1] - pair[0]) * share
+
+
+def bedrock(recipe: SizedRecipe, grid: Window, spacing: int, ruggedness: Array) -> Bedrock:
+    """`ruggedness`, float32 [z, x], runs from 0 on plains to 1 in ranges, which are sharp in any rock."""
+    model, cliffs = rock_model(recipe), recipe.geology.cliffs * recipe.landscape.generated
+    resistance = 1 + RESISTANCE * cliffs * model.hardness**3
+    resistance /= np.sqrt(resistance.mean(axis=1, keepdims=True))
+    beds = np.stack([resistance, 1 + CLIFF * cliffs * model.hardness**3], axis=-1, dtype=np.float32)
+    hillslope, talus, creep = model.traits(("hillslope", "talus", "creep"), grid, spacing)
+    ground = np.empty((*grid.shape, 6), np.float32)
+    ground[..., OFFSET], ground[..., SUITE] = model.structure(grid, spacing)
+    ground[..., TALUS], ground[..., PLATEAU] = talus + RUGGED_TALUS * ruggedness, np.inf
+    ground[..., SLIDING], ground[..., RATE] = between(SLIDES_AT, ruggedness), RATE_OF_WEAR
+    hillslope *= model.scale * between(HILLSLOPES, ruggedness)
+    creep /= (1 + 2 * ruggedness) * np.float32(spacing)
+    plains = 1.0 if recipe.ground.plains is None else recipe.ground.plains
+    floor_width = FLOOR_WIDTH * (0.25 + 0.75 * plains) * (1 - 0.7 * recipe.geology.plateau)
+    return Bedrock(spacing, ground, beds, hillslope, np.minimum(creep, 0.45), floor_width)
+
+
+@kernel
+def _rise(pile: Array, position: np.float32, run: np.float32, slope: np.float32, talus: np.float32) -> np.float32:
+    """How far the ground climbs over `run`, from a position in a pile of beds."""
+    top, bed = position, np.int64(np.floor(position))
+    while True:
+        wanted, steepest = slope * pile[bed & (PILE - 1), 0], talus * pile[bed & (PILE - 1), 1]
+        wanted /= np.sqrt(ONE + (wanted / steepest) * (wanted / steepest))  # a hard cap would plane it into facets
+        bed += 1
+        room = np.float32(bed) - top
+        if not wanted * run > room > 0:
+            return top - position + wanted * run
+        run, top = run - room / wanted, np.float32(bed)
+
+
+@kernel
+def _incise(
+    heights: Array,
+    flow: tuple[Array, Array],
+    area: Array,
+    slopes: Array,
+    ground: Array,
+    beds: Array,
+    floors: Array,
+    sizes: Array,
+) -> None:
+    """`ground` is [z, x, 6], and the others flat. `sizes` holds the spacing and the floors' width."""
+    (receivers, order), spacing, width, cells = flow, sizes[0], ground.shape[1], ground.reshape(-1, 6)
+    for index in range(order.size - 1, -1, -1):
+        cell = np.uint32(order[index])
+        receiver = np.uint32(receivers[cell])
+        apart = abs(np.int64(receiver) - np.int64(cell))
+        run = spacing if apart == 1 or apart == width else spacing * np.float32(1.41421356)
+        slope, floor, root = slopes[cell], heights[receiver], np.sqrt(area[cell])
+        pile, offset = beds[np.int32(cells[cell, SUITE])], cells[cell, OFFSET]
+        resistance = pile[np.int64(np.floor(heights[cell] + offset)) & (PILE - 1), 0]
+
+        own = sizes[1] * root / (resistance * (ONE + slope / CONFINING))
+        half_width, away, grade = floors[receiver, HALF_WIDTH], floors[receiver, AWAY] + run, floors[receiver, GRADE]
+        if own + own + away >= half_width + half_width:
+            half_width, away, grade = own, ZERO, FLOOR_SLOPE + slope + slope
+        else:  # on a larger river's floor, or on the footslope beside it
+            foot = min(max(away / half_width - np.float32(0.7), ZERO) * np.float32(1 / 1.3), ONE)
+            slope = min(slope, grade + slope * foot * foot)
+            root += (ONE - foot) * np.float32(6) * half_width
+        floors[cell, HALF_WIDTH], floors[cell, AWAY], floors[cell, GRADE] = half_width, away, grade
+
+        rise = _rise(pile, floor + offset, run, slope, cells[cell, TALUS])
+        rise = min(rise, max(cells[cell, PLATEAU] - floor, ZERO) + min(slope, RELICT) * run)
+        left = (max(heights[cell] - floor, ZERO) - rise) / (ONE + cells[cell, RATE] * root / (run * resistance))
+        heights[cell] = floor + rise + min(left, cells[cell, SLIDING] * resistance * run)
+
+
+def incise(
+    heights: Array, flow: Routing, area: Array, slopes: Array, rock: Bedrock, half_widths: Array | float = 0.0
+) -> None:
+    """In place, wear float32 [z, x] heights toward `slopes`.
+
+    The other arrays are flat float32. `area` is in world cells, and `half_widths` are of the floors beside the outlets.
+    """
+    sizes, floors = np.array([rock.spacing, rock.floor_width], np.float32), np.zeros((heights.size, 3), np.float32)
+    floors[:, HALF_WIDTH], floors[:, GRADE] = half_widths, FLOOR_SLOPE
+    _incise(heights.ravel(), (flow.receivers, flow.order), area, slopes, rock.ground, rock.beds, floors, sizes)
