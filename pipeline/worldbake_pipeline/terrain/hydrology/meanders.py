@@ -150,8 +150,11 @@ def _valleys(
         np.minimum(points.real, across - 1 - points.real), np.minimum(points.imag, down - 1 - points.imag)
     )
     limit = np.minimum(limit, np.maximum(to_edge - width, 0))
-    rooms, belt = [], BELT * recipe.rivers.meander * wavelength
-    for side in (-normals, normals):
+    rooms = []
+    for name, side in (("left", -normals), ("right", normals)):
+        # Old channels, plugged with clay, hem the belt in unevenly.
+        belt = BELT * recipe.rivers.meander * wavelength
+        belt *= 1 + 0.7 * stems.noise(subkey(recipe.seed, f"{name} belt"), 2.2 * wavelength)
         room, is_open, before = np.zeros(width.size), np.ones(width.size), 0.0
         for share in (np.arange(1, SAMPLES + 1) / SAMPLES) ** 1.6:
             rise = heights(points + side * (share * belt)) - floor

@@ -1,4 +1,4 @@
-"""Burning rivers into the ground: the cells that each segment wets, and its bed, banks and valley.
+"""Burning rivers into the ground: the cells that each segment wets, and its bed.
 
 `segments` is float64 [segments, 10]. A row is (x, z, surface, radius, depth) at the segment's upper end, and then the
 same at its lower. x, z and radius are in world cells; surface and depth are in metres. A cell under several segments
@@ -10,8 +10,6 @@ For burning, a row goes on with the cross-section at its upper end: the columns 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
-from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.channel_forms import POOL, RAPIDS, form_columns
 
@@ -20,17 +18,13 @@ from worldbake_pipeline.terrain.hydrology.channel_forms import POOL, RAPIDS, for
 MIN_RADIUS = 0.72
 # A plain channel's valley's width beyond the water, in cells: VALLEY + VALLEY_PER_RADIUS · radius.
 VALLEY, VALLEY_PER_RADIUS = 6.0, 1.0
-SPOIL_SLOPE = 0.06  # the gentlest that built-up ground falls away
 FORM, BEND, BANK, SHELF, BAR, VALLEY_WIDTH = range(10, 16)
 # The values of a map of alluvium. Where two meet, the higher wins.
 GRAVEL_BED, SAND_BED = 1, 2
 SANDY_RADIUS = 1.8  # cells; a smaller stream has a stony bed even in its pools
 CLEAR = 1.7  # cells beside a river's line, and inside its banks, that have no boulders
-RAGGED = 0.45  # the share by which noise moves a shaped bank's contours
-SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
 # The current, in metres a second.
 SLOWEST, FASTEST, CHEZY = 0.4, 3.8, 7.0
-ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-6)
 
 
 @inlined
@@ -101,27 +95,27 @@ class SegmentIndex:
 
 
 @inlined
-def _span(segments: Array, index: int, axis: int, margin: float, origin: int, size: int) -> tuple[int, int]:
+def cell_span(segments: Array, index: int, axis: int, margin: float, origin: int, size: int) -> tuple[int, int]:
     """The start and stop of a map's cells, along x (axis 0) or z (1), within `margin` cells of a segment."""
     start, end = segments[index, axis], segments[index, axis + 5]
     return max(int(min(start, end) - margin) - origin, 0), min(int(max(start, end) + margin) + 1 - origin, size)
 
 
 @inlined
-def _alluvium(segments: Array, index: int) -> np.float32:
+def alluvium_of(segments: Array, index: int) -> np.float32:
     """What a segment's bed and bars are made of, or 0 for a plain channel."""
     is_sandy = segments[index, FORM] <= POOL and segments[index, 3] > SANDY_RADIUS
     return np.float32((SAND_BED if is_sandy else GRAVEL_BED) if segments[index, VALLEY_WIDTH] else 0)
 
 
 @kernel
-def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
+def burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array) -> None:
     """Write the water into maps 0, 1 and 4 to 8 of `out`, as in `burn_channels`. Their first cell is (x0, z0)."""
     surface, bed = out[0], out[1]
     for index in range(segments.shape[0]):
         widest = max(segments[index, 3], segments[index, 8]) + 1
-        west, east = _span(segments, index, 0, widest, x0, bed.shape[1])
-        north, south = _span(segments, index, 1, widest, z0, bed.shape[0])
+        west, east = cell_span(segments, index, 0, widest, x0, bed.shape[1])
+        north, south = cell_span(segments, index, 1, widest, z0, bed.shape[0])
         run_x, run_z = segments[index, 5] - segments[index, 0], segments[index, 6] - segments[index, 1]
         run = np.sqrt(run_x * run_x + run_z * run_z) + 1e-9
         # Chézy's law, kept within what a game shows well.
@@ -129,7 +123,7 @@ def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array)
             SLOWEST + CHEZY * np.sqrt((segments[index, 2] - segments[index, 7]) / run / cell_size * segments[index, 4]),
             FASTEST,
         )
-        bend, laid = segments[index, BEND], _alluvium(segments, index)
+        bend, laid = segments[index, BEND], alluvium_of(segments, index)
         for z in range(north, south):
             for x in range(west, east):
                 distance, radius, t = project_point(segments, index, float(x0 + x), float(z0 + z))
@@ -155,97 +149,3 @@ def _burn_water(segments: Array, x0: int, z0: int, cell_size: float, out: Array)
                     out[4, z, x] += pull * run_x
                     out[5, z, x] += pull * run_z
                     out[6, z, x] += weight
-
-
-@kernel
-def _burn_valleys(
-    segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, noise: Array, out: Array
-) -> None:
-    """Write the ground to cut and to add, and the bars, into maps 2, 3 and 7 of `out`, as `burn_channels` lists them.
-
-    Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
-    rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
-    """
-    spoil, low_bank = np.float32(SPOIL_SLOPE * cell_size), np.float32(0.8 * freeboard)
-    for index in range(segments.shape[0]):
-        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius, _, _, bend, _, _, _, valley = segments[
-            index
-        ]
-        ragged, curl = np.float32(RAGGED if valley else 0), np.float32(1.6 / valley if valley else 0.25)
-        valley = valley if valley else VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
-        reach = max(radius, end_radius) + segments[index, BAR] + valley + 1
-        west, east = _span(segments, index, 0, reach, x0, ground.shape[1])
-        north, south = _span(segments, index, 1, reach, z0, ground.shape[0])
-        if east <= west:
-            continue
-        count = min((east - west + 7) & -8, ground.shape[1] - west)
-        column = np.int32(x0 + west - int(np.floor(start_x)))
-        run_x, run_z, inside = np.float32(end_x - start_x), np.float32(end_z - start_z), np.float32(start_x % 1)
-        per_run, per_valley = ONE / max(run_x * run_x + run_z * run_z, np.float32(1e-12)), np.float32(1 / valley)
-        top, fall = np.float32(upper + freeboard), np.float32(upper - lower)
-        shore, widening = np.float32(radius), np.float32(end_radius - radius)
-        bank, easing = (
-            np.float32(segments[index, BANK] * cell_size),
-            np.float32((segments[index, SHELF] - segments[index, BANK]) * cell_size),
-        )
-        bar, laid = np.float32(segments[index, BAR]), _alluvium(segments, index)
-        to_right, to_left = np.sqrt(per_run) * np.float32(bend >= 0), -np.sqrt(per_run) * np.float32(bend <= 0)
-        scroll, per_scroll = np.float32(2 * SCROLL * freeboard * min(bar / 3, 1)), np.float32(1 / (4 + 0.4 * radius))
-        for z in range(north, south):
-            heights, rough, from_z = ground[z, west:], noise[z, west:], np.float32(z0 + z - start_z)
-            cut, built, bars = out[2, z, west:], out[3, z, west:], out[7, z, west:]
-            for x in range(count):
-                from_x = np.float32(np.int32(column + x)) - inside
-                t = min(max((from_x * run_x + from_z * run_z) * per_run, ZERO), ONE)
-                across, down = from_x - t * run_x, from_z - t * run_z
-                distance, aside = np.sqrt(across * across + down * down), run_x * from_z - run_z * from_x
-                ashore = max(distance - (shore + t * widening), ZERO)
-                # 1 abreast of the segment on the inside of its bend, and 0 outside, ahead and behind.
-                inner = max(aside * to_right, aside * to_left) / (distance + TINY)
-                inner = (inner * inner) * (inner * inner)
-                uneven = ONE + ragged * rough[x]
-                bare = bar * inner * min(uneven, ONE)
-                beyond, on_bar = max(ashore - bare, ZERO), max(bare - ashore, ZERO) / (bare + TINY)
-                # Both limits ease back to the ground as it is, so that the valley has no edge.
-                fade = max(ONE - (beyond * per_valley) * (beyond * per_valley), ZERO)
-                above, back, phase = (
-                    heights[x] - top + t * fall + low_bank * on_bar,
-                    beyond * uneven,
-                    beyond * per_scroll,
-                )
-                ridge = scroll * inner * abs(phase - np.floor(phase + np.float32(0.5)))
-                cut[x] = max(
-                    cut[x], (above - (bank + easing * inner) * back * (ONE + curl * back) - ridge) * fade * fade
-                )
-                # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
-                built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)
-                bars[x] = max(bars[x], laid if bare - ashore > np.float32(0.3) else ZERO)
-
-
-def burn_channels(segments: Array, window: Window, ground: Array, cell_size: float, freeboard: float) -> Array:
-    """Draw the segments over a window, as nine maps: float32 [9, z, x].
-
-    `ground` is the window's heights, and `freeboard` the height of a bank above its water, both in metres.
-
-    - 0: the rivers' surface in metres, or inf where there is none.
-    - 1: their depth in metres.
-    - 2 and 3: the metres to cut from the ground, and to add to it.
-    - 4 and 5: weighted sums of the current east and south, in metres a second.
-    - 6: the sum of those weights.
-    - 7: the alluvium of beds and bars, or 0.
-    - 8: positive in rapids, where a boulder would block neither the river's line nor its banks.
-    """
-    out = np.zeros((9, *window.shape), np.float32)
-    out[0] = np.inf
-    noise = fractal(subkey(0, "banks"), window, 13, 2 * bool(segments[:, VALLEY_WIDTH].any()), 0.6)
-    _burn_water(segments, window.x, window.z, cell_size, out)
-    _burn_valleys(segments, window.x, window.z, cell_size, freeboard, ground, noise, out)
-    return out
-
-
-def current_map(rivers: Array) -> Array:
-    """The `current` layer from `burn_channels`: uint8 [z, x, 2], east and south, as 128 + 127 · (m/s) / 4."""
-    current, cells = np.full((rivers[0].size, 2), 128, np.uint8), np.flatnonzero(rivers[0] < np.inf)
-    for axis in range(2):
-        current[cells, axis] = np.rint(128 + 127 / 4 * rivers[4 + axis].ravel()[cells] / rivers[6].ravel()[cells])
-    return current.reshape(*rivers.shape[1:], 2)

@@ -1,0 +1,91 @@
+"""Shaping the ground beside a river: cut banks, bars, slip-off slopes, and the walls of gorges."""
+
+import numpy as np
+
+from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.terrain.hydrology.stream_burning import (
+    BANK,
+    BAR,
+    BEND,
+    SHELF,
+    VALLEY,
+    VALLEY_PER_RADIUS,
+    VALLEY_WIDTH,
+    alluvium_of,
+    cell_span,
+)
+
+SPOIL_SLOPE = 0.06  # the gentlest that built-up ground falls away
+RAGGED = 0.45  # the share by which noise moves a shaped bank's contours
+SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
+LEDGE = 3.6  # cells from one ledge of a gorge to the next
+PER_LEDGE = np.float32(1 / LEDGE)
+ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-6)
+
+
+@inlined
+def _zigzag(phase: np.float32) -> np.float32:
+    """The distance to the nearest whole number."""
+    return np.float32(abs(phase - np.floor(phase + np.float32(0.5))))
+
+
+@kernel
+def burn_banks(
+    segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, noise: Array, out: Array
+) -> None:
+    """Write the ground to cut and to add, and the bars, into maps 2, 3 and 7 of `out`, as `burn_channels` lists them.
+
+    Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
+    rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
+    """
+    spoil, low_bank = np.float32(SPOIL_SLOPE * cell_size), np.float32(0.8 * freeboard)
+    for index in range(segments.shape[0]):
+        start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius = segments[index, :9]
+        bend, steep, shelf, valley = (
+            segments[index, BEND],
+            segments[index, BANK],
+            segments[index, SHELF],
+            segments[index, VALLEY_WIDTH],
+        )
+        ragged, curl = np.float32(RAGGED if valley else 0), np.float32(1.6 / valley if valley else 0.25)
+        valley = valley if valley else VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
+        reach = max(radius, end_radius) + segments[index, BAR] + valley + 1
+        west, east = cell_span(segments, index, 0, reach, x0, ground.shape[1])
+        north, south = cell_span(segments, index, 1, reach, z0, ground.shape[0])
+        if east <= west:
+            continue
+        count = min((east - west + 7) & -8, ground.shape[1] - west)
+        column = np.int32(x0 + west - int(np.floor(start_x)))
+        run_x, run_z, inside = np.float32(end_x - start_x), np.float32(end_z - start_z), np.float32(start_x % 1)
+        per_run, per_valley = ONE / max(run_x * run_x + run_z * run_z, np.float32(1e-12)), np.float32(1 / valley)
+        top, fall = np.float32(upper + freeboard), np.float32(upper - lower)
+        shore, widening = np.float32(radius), np.float32(end_radius - radius)
+        bank, easing = np.float32(steep * cell_size), np.float32((shelf - steep) * cell_size)
+        bar, laid = np.float32(segments[index, BAR]), alluvium_of(segments, index)
+        to_right, to_left = np.sqrt(per_run) * np.float32(bend >= 0), -np.sqrt(per_run) * np.float32(bend <= 0)
+        scroll, per_scroll = np.float32(2 * SCROLL * freeboard * min(bar / 3, 1)), np.float32(1 / (4 + 0.4 * radius))
+        ledge = np.float32(LEDGE * cell_size * min(max(shelf - 1.5, 0.0) * 1.5, 0.95 * shelf))  # on a gorge's walls
+        for z in range(north, south):
+            heights, rough, from_z = ground[z, west:], noise[z, west:], np.float32(z0 + z - start_z)
+            cut, built, bars = out[2, z, west:], out[3, z, west:], out[7, z, west:]
+            for x in range(count):
+                from_x = np.float32(np.int32(column + x)) - inside
+                t = min(max((from_x * run_x + from_z * run_z) * per_run, ZERO), ONE)
+                across, down = from_x - t * run_x, from_z - t * run_z
+                distance, aside = np.sqrt(across * across + down * down), run_x * from_z - run_z * from_x
+                ashore = max(distance - (shore + t * widening), ZERO)
+                # 1 abreast of the segment on the inside of its bend, and 0 outside, ahead and behind.
+                inner = max(aside * to_right, aside * to_left) / (distance + TINY)
+                inner = (inner * inner) * (inner * inner)
+                uneven = ONE + ragged * rough[x]
+                bare = bar * inner * min(uneven, ONE)
+                beyond, on_bar = max(ashore - bare, ZERO), max(bare - ashore, ZERO) / (bare + TINY)
+                # Both limits ease back to the ground as it is, so that the valley has no edge.
+                fade = max(ONE - (beyond * per_valley) * (beyond * per_valley), ZERO)
+                above, back = heights[x] - top + t * fall + low_bank * on_bar, beyond * uneven
+                limit = (bank + easing * inner) * back * (ONE + curl * back) + ledge * _zigzag(back * PER_LEDGE)
+                limit += scroll * inner * _zigzag(beyond * per_scroll)
+                cut[x] = max(cut[x], (above - limit) * fade * fade)
+                # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
+                built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)
+                bars[x] = max(bars[x], laid if bare - ashore > np.float32(0.3) else ZERO)
