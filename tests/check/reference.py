@@ -57,7 +57,8 @@ def voxel_violations(world, maps, blocks, meta, altered, ground, water):
     turfs = {"grass", *(world_life(world.manifest).biomes[name].turf for name in world.biomes)}
     y, known, source = y[:, None, None], blocks < len(world.palette), meta == 8
     solid, fluid, air = (row[blocks] & known for row in (table.terrain, table.kinds == "fluid", table.kinds == "air"))
-    plant, leaky, buried = known & ~(solid | fluid | air), (air | fluid) & ~source, y <= ground
+    aquatic = np.isin(blocks, np.flatnonzero([block.aquatic for block in table.blocks.values()]))
+    plant, leaky, buried = known & ~(solid | fluid | air | aquatic), (air | fluid) & ~source, y <= ground
     turf = np.isin(np.arange(BLOCK_IDS), [world.palette.index(name) for name in turfs])[blocks]
     labels, count = ndimage.label(plant)
     rooted = np.zeros(count + 1, bool)
@@ -75,14 +76,14 @@ def voxel_violations(world, maps, blocks, meta, altered, ground, water):
         "a block is not in the palette": ~known,
         "blocks and water_meta disagree on where water is": (fluid != (meta > 0)) | (meta > 8),
         "the voxel ground does not follow height": (as_baked & solid & ~buried) | (holes & ~near_water),
-        "the sources do not follow water_surface": as_baked & ~buried & (source != (y <= water)),
+        "the sources do not follow water_surface": as_baked & ~buried & (source != (y <= water)) & ~aquatic,
         "water lies in a dry column": fluid & ~buried & (kind == DRY),
         "a column of water_kind 4 holds no fluid": (kind == OTHER) & ~fluid.any(axis=0),
         "a source floats": as_baked & source & shifted(leaky, 0, 1),
         "grass grows under water": as_baked & buried & turf & (kind != DRY) & (kind != OTHER),
         "a cave leaks: it is too near the water above it": holes & near_water,
         "a cave leaks: its pool is not sealed": (as_baked & undisturbed & buried & source) * open_sides,
-        "a tree or a plant floats": plant & undisturbed & ~rooted[labels],
+        "a tree or a plant floats": plant & undisturbed & ~rooted[labels] & ((y != water + 1) | (water < 0)),
     }
 
 
@@ -101,6 +102,8 @@ def check_tile(world, tile):
         found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
     altered = regions_of(world).read_map(ALTERED, around) > 0
     table, foot = block_table(world.manifest), ground.astype(int) + 1
+    forms = np.array(["", *(world_life(world.manifest).species[name].form for name in world.species)])[maps["plants"]]
+    foot = np.select([np.isin(forms, ("floe", "iceberg")), forms == "floating"], [water, water + 1], foot)
     of_plants = np.flatnonzero(~table.terrain & (table.kinds != "air") & (table.kinds != "fluid"))
     lacking = ~np.isin(np.take_along_axis(voxels[0], foot.clip(0, world.voxel_height - 1)[None], 0)[0], of_plants)
     lacking &= (maps["plants"] > 0) & ~altered & (foot < world.voxel_height)

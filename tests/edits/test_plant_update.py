@@ -42,10 +42,11 @@ def listed(world):
 
 def undoing(before, after):
     """The edits that give `after` the voxels of `before`."""
-    blocks, levels = before.read("blocks"), before.read("water_meta")
+    blocks, levels, states = (before.read(name) for name in ("blocks", "water_meta", "block_state"))
+    text = block_table(before.manifest).palette.text
     return [
-        box(x, y, z, block=before.palette[blocks[y, z, x]]) | {"level": int(levels[y, z, x]) or None}
-        for y, z, x in np.argwhere(blocks != after.read("blocks")).tolist()
+        box(x, y, z, block=text(blocks[y, z, x], states[y, z, x])) | {"level": int(levels[y, z, x]) or None}
+        for y, z, x in np.argwhere((blocks != after.read("blocks")) | (states != after.read("block_state"))).tolist()
     ]
 
 

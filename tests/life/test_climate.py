@@ -51,7 +51,7 @@ def test_the_documented_biomes_and_block_ids_exist(island):
         "molten",
     )
     assert island.palette[:12] == first and island.manifest.block_kinds == island.block_kinds
-    assert set(island.block_kinds.values()) == {"air", "ground", "ore", "wood", "leaves", "plant", "fluid"}
+    assert set(island.block_kinds.values()) == {"air", "ground", "ore", "wood", "leaves", "plant", "fluid", "built"}
 
 
 def test_it_is_warm_in_the_south_and_cold_on_the_peak(island):
@@ -133,9 +133,12 @@ def test_a_recipe_adds_its_own_biome_species_block_and_ore(tmp_path):
         ({"life.biomes.bog.file": "absent.toml"}, "absent.toml: cannot be read"),
         ({"life.species.oak.block": "stone"}, "species.oak.block: must be a block that is wood"),
         ({"life.species.oak.radius": [2, 9]}, "life.species.oak.radius: should be less than or equal to 6"),
-        ({"life.blocks.glass": {}}, "blocks.glass: a new block needs a fallback"),
+        ({"life.blocks.amber": {}}, "blocks.amber: a new block needs a fallback"),
         ({"life.blocks.oak_log.fallback": "birch_log"}, "the fallbacks go round in a circle"),
-        ({"life.biomes.ocean.site": "land"}, "none is left for the site sea"),
+        ({"life.biomes.mire.site": "land", "life.biomes.wetland.site": "land"}, "none is left for the site marsh"),
+        ({"life.species.kelp.block": "fern"}, "species.kelp.block: must be an aquatic block"),
+        ({"life.species.fern.block": "kelp"}, "species.fern.block: must not be an aquatic block"),
+        ({"life.species.oak.fruit": "aple"}, "species.oak.fruit: aple is not among life.blocks. Did you mean apple"),
     ],
 )
 def test_a_wrong_definition_is_named(keys, message):

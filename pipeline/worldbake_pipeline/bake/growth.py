@@ -31,6 +31,7 @@ from worldbake_pipeline.base.bundled import optional_blocks
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.recipe.life import STORED
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.places import Area
 from worldbake_pipeline.store.format.manifest import Manifest
@@ -83,7 +84,7 @@ class Grower:
         assert manifest.provenance
         keys = self._inputs.enter_context(recipe_with_kept_inputs(self.folder, manifest))
         try:
-            recipe = SizedRecipe.model_validate(keys | _kept_blocks(manifest) | {"exports": []})
+            recipe = SizedRecipe.model_validate(keys | _kept_blocks(manifest) | {"exports": []}, context=STORED)
         except ValidationError as error:
             raise to_input_error(error, f"{self.folder}: its recipe", SizedRecipe) from None
         plan = make_plan(recipe, self.folder, steps=self._steps, growing=manifest)

@@ -127,7 +127,7 @@ def make_plan(
     rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
     shaping = f"seed size cell_size landscape geology masks shaping lakes ground.plains {rain}"
     land = add("landscape", landscape.run, shaping, relief(recipe), gdal_versions(recipe))
-    network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size", land)
+    network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size climate.drying", land)
     start = add("spawn", spawn.run, spawn.USES, network)
     if "towns" in kept.stages if kept else towns.has_towns(recipe):
         add("roads", roads.run, roads.USES, add("towns", towns.run, towns.USES, start))

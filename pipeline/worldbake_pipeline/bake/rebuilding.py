@@ -24,6 +24,7 @@ from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
+from worldbake_pipeline.recipe.life import STORED
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
@@ -82,7 +83,7 @@ class Rebuilder:
         lost, recorded = restore_inputs(self.folder, wanted)[1], wanted.provenance
         with recipe_with_kept_inputs(self.folder, wanted) as keys:
             try:
-                recipe = SizedRecipe.model_validate(keys | {"exports": []})
+                recipe = SizedRecipe.model_validate(keys | {"exports": []}, context=STORED)
                 plan = make_plan(recipe, self.folder, steps=self.steps, areas=areas)
             except (InputError, ValidationError) as error:
                 cause = to_input_error(error, "recipe", SizedRecipe) if isinstance(error, ValidationError) else error

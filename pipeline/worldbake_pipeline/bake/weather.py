@@ -31,6 +31,7 @@ from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
+from worldbake_pipeline.recipe.life import STORED
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
@@ -77,7 +78,7 @@ def _spell_history(manifest: Manifest, recipe: SizedRecipe) -> tuple[int, str]:
 
 def _stored_recipe(manifest: Manifest) -> SizedRecipe:
     """A world's recipe without exports, and with the biomes (or one plain one) and species that its layers index."""
-    recipe = SizedRecipe.model_validate(manifest.recipe)
+    recipe = SizedRecipe.model_validate(manifest.recipe, context=STORED)
     biomes = {name: recipe.life.biomes[name] for name in manifest.biomes} or {"plain": Biome(temperature=0, moisture=1)}
     species = {name: recipe.life.species[name] for name in manifest.species}
     life = recipe.life.model_copy(update={"biomes": biomes, "species": species})

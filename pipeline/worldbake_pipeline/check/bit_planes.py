@@ -21,6 +21,7 @@ from worldbake_pipeline.voxels.blocks import BLOCK_IDS, SOURCE
 
 # Classes of block. A plant is anything that stands on the terrain, a boulder included.
 AIR, WATER, OTHER_FLUID, UNKNOWN, PLANT, TERRAIN, TURF = 0b000, 0b001, 0b011, 0b100, 0b101, 0b110, 0b111
+AQUATIC = 0b010  # kelp, coral or ice, in the place of a source
 # Classes of `water_meta`: 0, 8 (a source), 1 to 7, and above 8.
 NO_LEVEL, FULL, FLOWING, OVERFULL = 0b00, 0b01, 0b10, 0b11
 PLANES, PLANE_COUNT = {"blocks": slice(0, 3), "water_meta": slice(3, 5)}, 5
@@ -35,6 +36,7 @@ def block_classes(world: World) -> Array:
     table, biomes = block_table(world.manifest), world_life(world.manifest).biomes
     kinds = [table.terrain, table.kinds == "air", table.kinds == "fluid"]
     classes = np.select(kinds, [TERRAIN, AIR, OTHER_FLUID], PLANT)
+    classes[np.flatnonzero([block.aquatic for block in table.blocks.values()])] = AQUATIC
     classes[len(world.palette) :] = UNKNOWN
     turfs = {"grass", *(biomes[name].turf for name in world.biomes)}
     for number, name in enumerate(world.palette):

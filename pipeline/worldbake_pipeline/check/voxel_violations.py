@@ -84,7 +84,8 @@ def _up_to(y: Any, cy: int) -> Any:
 @inlined
 def _leaky(planes: Array, cy: int, z: int, x: int) -> Any:
     """The voxels of air or fluid that are not sources."""
-    return ALL & ~np.int64(planes[2, cy, z, x] | planes[3, cy, z, x] & ~planes[4, cy, z, x])
+    aquatic = np.int64(planes[1, cy, z, x] & ~planes[0, cy, z, x])
+    return ALL & ~(np.int64(planes[2, cy, z, x] | planes[3, cy, z, x] & ~planes[4, cy, z, x]) | aquatic)
 
 
 @kernel
@@ -128,6 +129,8 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                     holes &= ~(harmless & _up_to(np.int64(maps[UNDERCUT, z, x]), cy)) | (cy == 0)
                 if holes and hollow > 0:
                     near_water = ~_up_to(np.int64(maps[SEALED, z, x]), cy) & _up_to(ground - 1, cy)
+                aquatic = ~high & middle & ~low
+                afloat = _up_to(water + 1, cy) & ~_up_to(water, cy) if water >= 0 else 0  # where a lily lies
                 over_leak = 0
                 if source:
                     over_leak = _leaky(planes, cy, row, column) << 1
@@ -136,14 +139,14 @@ def _scan_words(planes: Array, floating: Array, maps: Array, west: int, north: i
                     high & ~middle & ~low,
                     (fluid ^ (full | other)) | (full & other),
                     (as_baked & solid & ~buried) | (holes & ~near_water),
-                    as_baked & ~buried & (source ^ _up_to(water, cy)),
+                    as_baked & ~buried & (source ^ _up_to(water, cy)) & ~aquatic,
                     fluid & ~buried & ~built if kind == DRY else 0,
                     0,
                     as_baked & source & over_leak,
                     as_baked & buried & solid & low if kind != DRY and kind != OTHER else 0,
                     holes & near_water,
                     0,
-                    undisturbed & np.int64(floating[cy, row, column]),
+                    undisturbed & np.int64(floating[cy, row, column]) & ~afloat,
                 )
                 if wrong[0] | wrong[1] | wrong[2] | wrong[3] | wrong[4] | wrong[6] | wrong[7] | wrong[8] | wrong[10]:
                     for violation in range(len(VIOLATIONS)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.check.bit_planes import PLANES, PLANT, PlaneReader, block_classes
+from worldbake_pipeline.check.bit_planes import AQUATIC, PLANES, PLANT, PlaneReader, block_classes
 from worldbake_pipeline.check.map_window import MapWindow
 from worldbake_pipeline.check.restless import moving_cells
 from worldbake_pipeline.check.roads import allow_road_blocks
@@ -36,6 +36,8 @@ from worldbake_pipeline.fluids.rule import Rules, unpack_keys
 from worldbake_pipeline.fluids.stored import is_active, world_catalogue
 from worldbake_pipeline.grids.focal import focal_any, focal_max, focal_min
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.aquatic import plant_feet
+from worldbake_pipeline.life.foliage import block_in
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.format import layers
 from worldbake_pipeline.store.format.layers import CHUNK
@@ -63,7 +65,8 @@ class VoxelCheck:
         self._has_caves = "cave_mouth" in world.layers and not world.recipe["voxels"]["bare"]
         ids, species = block_table(world.manifest).palette, world_species(world.manifest)
         self._has_blocks = np.zeros(256, np.bool_)  # by the value of `plants`: false where its block fell back to air
-        self._has_blocks[1 : len(species) + 1] = [self._classes[ids[plant.block]] == PLANT for plant in species]
+        self._has_blocks[1 : len(species) + 1] = [plant.takes(block_in(ids, plant.block)) for plant in species]
+        self._species = species
 
     def _around(self, tile: Window) -> Window:
         return tile.grown(MARGIN).clipped(self._world.manifest.window)
@@ -75,9 +78,9 @@ class VoxelCheck:
     def _tops(self, height: Array, surface: Array, kind: Array) -> tuple[Array, Array]:
         return column_tops(self._scale, height, np.where(kind == OTHER, np.float32(np.nan), surface))
 
-    def _baked_ground(self, tile: MapWindow) -> Array:
+    def _baked_tops(self, tile: MapWindow) -> tuple[Array, Array]:
         saved = regions_of(self._world).read_map(layers.AS_BAKED, tile.window)
-        return self._tops(*baked_surface_maps(saved, *(tile.inner(tile.maps[name]) for name in SURFACE_MAPS)))[0]
+        return self._tops(*baked_surface_maps(saved, *(tile.inner(tile.maps[name]) for name in SURFACE_MAPS)))
 
     def _columns(self, tile: MapWindow, structures: list[Listed]) -> Array:
         """The stack of maps that `count_violations` takes."""
@@ -114,16 +117,16 @@ class VoxelCheck:
         if len(moving) and len(moving := np.setdiff1d(moving, journal_keys(world.path, world.manifest))):
             found.add("water is not at rest", "x={}, y={}, z={}".format(*unpack_keys(moving[0])), len(moving))
 
-    def _check_plants(self, found: Violations, tile: MapWindow, ground: Array, planes: Array) -> None:
+    def _check_plants(self, found: Violations, tile: MapWindow, tops: tuple[Array, Array], planes: Array) -> None:
         """Each listed plant has a plant's block at its foot. `planes` cover the tile alone.
 
         Earlier releases did not update `plants`, so an altered column counts only if `life_as_baked` has its plant.
         """
         regions, (z, x) = regions_of(self._world), np.nonzero(self._has_blocks[tile.maps["plants"]])
-        foot = ground[z, x].astype(np.int64) + 1
+        foot = plant_feet(self._species, tile.maps["plants"][z, x], tops[0][z, x], tops[1][z, x])
         words = planes[PLANES["blocks"], (foot // CHUNK).clip(0, planes.shape[1] - 1), z, x]
         classes = np.array([1, 2, 4]) @ (words >> foot % CHUNK & 1)
-        if (missing := (classes != PLANT) & (foot < self._world.voxel_height)).any():
+        if (missing := (classes != PLANT) & (classes != AQUATIC) & (foot < self._world.voxel_height)).any():
             wrong = np.zeros(tile.window.shape, np.bool_)
             wrong[z[missing], x[missing]] = True
             altered, life = (regions.read_map(name, tile.window) for name in (layers.ALTERED, layers.LIFE_AS_BAKED))
@@ -137,14 +140,14 @@ class VoxelCheck:
             if window.holds(max(entry["x"], 0), max(entry["z"], 0)):
                 self._structures.check(found, entry)
         columns = self._columns(tile, structures)
-        ground = self._baked_ground(tile) if columns[ALTERED].any() else columns[GROUND]
-        planes = reader.read(around, 1 + max(int(y.max()) for y in (ground, columns[GROUND], columns[WATER])))
+        tops = self._baked_tops(tile) if columns[ALTERED].any() else (columns[GROUND], columns[WATER])
+        planes = reader.read(around, 1 + max(int(y.max()) for y in (*tops, columns[GROUND], columns[WATER])))
         misfit = (columns[GROUND] < 1) | (columns[GROUND] >= self._world.voxel_height)
         found.add_where("the ground does not fit the voxels", misfit, window)
         if self._rules:
             self._check_rest(found, self._rules, window, planes)
         if "plants" in tile.maps:
-            self._check_plants(found, tile, ground, planes[..., *window.within(around)])
+            self._check_plants(found, tile, tops, planes[..., *window.within(around)])
         counts = count_violations(planes, columns, window.x - around.x, window.z - around.z)
         for violation, (count, y, z, x) in zip(VIOLATIONS, counts.tolist(), strict=True):
             if count:

@@ -16,6 +16,7 @@ from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
 from worldbake_pipeline.grids.focal import squared_distance
 from worldbake_pipeline.grids.plant_variation import variant_key
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.aquatic import plant_feet
 from worldbake_pipeline.life.foliage import tree_voxels
 from worldbake_pipeline.life.tree_shapes import LEAF, WOOD
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Species
@@ -77,12 +78,13 @@ class PlantUpdater:
     def _update_plants(self, columns: Array, crowns: Array) -> dict[str, Change]:
         """Decide on whatever grew in `columns`, and on the trees that can reach the columns `crowns`."""
         cells = np.union1d(columns, self._within_a_crown(crowns))
-        planted, ground, _ = self._foliage.columns(cells)
+        planted, ground, water = self._foliage.columns(cells)
         own = np.isin(cells, columns, assume_unique=True)
         if not (chosen := self._leafy[planted] | (own & (planted > 0))).any():
             return {}
         cells, planted, own, (x, z) = cells[chosen], planted[chosen], own[chosen], map_positions(cells[chosen])
-        foot = np.minimum(ground[chosen].astype(np.int64) + 1, self._volume.voxel_height - 1)
+        foot = plant_feet(self._foliage.species, planted, ground[chosen], water[chosen])
+        foot = np.minimum(foot, self._volume.voxel_height - 1)
         blocks = block_of(self._volume.get(keys := pack_keys(x, foot, z)))
         stands = blocks == self._feet[planted]
         covered = ~stands & self._bulky[blocks]  # a boulder may have been baked over a tuft

@@ -151,6 +151,14 @@ class SurfaceUpdater:
             np.maximum.at(tops, column[placed], y[placed])
         return tops
 
+    def _count_ice_as_water(self, x: Array, z: Array, level: Array, voxels: Array) -> None:
+        """Give the level of a source to each baked block that lies in place of its water's top."""
+        column = np.flatnonzero(level >= 0)
+        column = column[self._solids.bulky[voxels[0, level[column], column]]]
+        y = level[column]
+        baked = voxels[0, y, column] == self._solids.grown(pack_keys(x[column], y, z[column]))
+        voxels[1, y[baked], column[baked]] = SOURCE
+
     def _scan(self, columns: Array, ground: Array, placed_by: Array, built: Array, bed: Array, level: Array) -> Array:
         """Int [3, column]: the y of the ground, the y of the highest fluid, and the block at y = `level`.
 
@@ -165,6 +173,7 @@ class SurfaceUpdater:
             blocks, levels = voxels = self._read_columns(x[at], z[at], floor[at], terrain_by[at])
             found[2, at] = blocks[level[at].clip(0, tall - 1), np.arange(len(at))]
             if (level[at] >= 0).any():
+                self._count_ice_as_water(x[at], z[at], level[at], voxels)
                 water = highest_true((levels > 0) & (bed[at] < y) & (y <= level[at]))
                 voxels *= (water < 0) | (y <= water)  # the rest is a bridge, and what is on it
             found[0, at] = self._highest_solid(x[at], z[at], blocks, placed_by[at], built[at])

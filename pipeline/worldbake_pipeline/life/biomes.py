@@ -12,7 +12,7 @@ from worldbake_pipeline.life.climate import COLDEST, FOOT, PEAK, QUARTERS, encod
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite
 from worldbake_pipeline.recipe.model import SplatSettings
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
-from worldbake_pipeline.terrain.surface.sediments import MUD, SAND, ramp
+from worldbake_pipeline.terrain.surface.sediments import GRAVEL, MUD, SAND, WETNESS, ramp
 from worldbake_pipeline.terrain.surface.splat import DIRT, GRASS, SNOW, splat_map
 
 SITES = get_args(BiomeSite)
@@ -127,3 +127,13 @@ def lay_sediments(sediments: Array, splat: Array, biome: Array, patches: Array, 
                     soil = (np.float32(splat[z, x, GRASS]) + np.float32(splat[z, x, DIRT])) / np.float32(255)
                     out[z, x, channel] += np.uint8(free * soil * ramp(-0.08, 0.08, share - threshold))
     return out
+
+
+def vary_sea_floor(sediments: Array, biome: Array, noise: Array, biomes: Sequence[Biome]) -> None:
+    """In place, lay each sea's share of gravel where the noise is high, and of sand and then mud where it is low."""
+    for channel, key, sign in ((SAND, "sand", -1), (GRAVEL, "gravel", 1), (MUD, "mud", -1)):
+        shares = [min(getattr(one, key), 0.999) * (one.site == "sea") for one in biomes]
+        edges = np.array([NormalDist(0, WOODS_SPREAD).inv_cdf(1 - share) if share else np.inf for share in shares])
+        covered = sign * noise > edges.astype(np.float32).take(biome)
+        words, wetness = sediments.view(np.uint32)[..., 0], np.uint32(255 << 8 * WETNESS)
+        np.copyto(words, words & wetness | np.uint32(255 << 8 * channel), where=covered)

@@ -17,7 +17,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.biomes import MAX_TUFT_DENSITY
 from worldbake_pipeline.life.climate import QUARTERS, encode_temperature
 from worldbake_pipeline.recipe.life import LifeSettings
-from worldbake_pipeline.recipe.life_definitions import WIDEST_BOULDER, WIDEST_CROWN
+from worldbake_pipeline.recipe.life_definitions import WATER_FORMS, WIDEST_BOULDER, WIDEST_CROWN
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER
 from worldbake_pipeline.voxels.columns import ROCKY, SANDY, SNOWY, STONY
 
@@ -29,8 +29,8 @@ TREE_LINE = 2.5
 # Centimetres of standing rain in which a tree drowns.
 DROWNING_DEPTH = 20
 # Species compete within their class.
-WOODY, STONES, TUFTS, REEDS = range(4)
-CLASSES = {"boulder": STONES, "tuft": TUFTS, "reed": REEDS}
+WOODY, STONES, TUFTS, REEDS, IN_WATER = range(5)
+CLASSES = {"boulder": STONES, "tuft": TUFTS, "reed": REEDS} | dict.fromkeys(WATER_FORMS, IN_WATER)
 # The columns of the table of species, in the units of the maps.
 CLASS, STEEPEST, THINNEST, DEEPEST, DRIEST, WETTEST, COLDEST, WARMEST, PATCHES, ALONE = range(10)
 # The rows of a stack of maps.
@@ -175,7 +175,7 @@ def squared_water_distance(kind: Array) -> Array:
 
 
 def plant_map(maps: Mapping[str, Array], window: Window, size: tuple[int, int], seed: int, life: LifeSettings) -> Array:
-    """The layer `plants`. The outer 3 cells of the window are not valid."""
+    """The layer `plants` on dry land. The outer 3 cells of the window are not valid."""
     names = ("biome", "temperature", "material", "sediment", "water_kind", "cave_mouth", "puddles", "water_apart")
     stack, tables = np.stack([maps[name] for name in names]), _tables(life)
     ground = stack, maps["slopes"], maps["vegetation"], maps["ground_top"]

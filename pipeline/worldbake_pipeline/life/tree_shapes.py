@@ -10,10 +10,15 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.plant_variation import SHAPES
-from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
+from worldbake_pipeline.grids.randomness import fraction, scramble, subkey, uniform
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Species
 
-WOOD, LEAF = 1, 2
+WOOD, LEAF, FRUIT = 1, 2, 3
+# The columns of a shape's rows. The look of wood is its index in `AXES`, and that of fruit the side of its trunk.
+X, Y, Z, PART, PARENT, LOOK = range(6)
+AXES, TO_SIDES = "yxz", ((0, -1), (1, 0), (0, 1), (-1, 0))  # north, east, south and west
+STEEPEST_BRANCH = 1.4  # rise over run. A steeper limb is of upright logs.
+FRUITING = 0.22  # the share of a crown's underside that bears fruit
 # Minecraft's leaves decay if they are further than this from a log, counted through the faces of other leaves.
 FURTHEST_LEAF = 6
 SIDE, TALLEST = 2 * WIDEST_CROWN + 1, 44
@@ -195,19 +200,40 @@ def _breadth_first_voxels(box: Array) -> Array:
     return rows[:count].copy()
 
 
+def _log_axes(limbs: Array, places: Array) -> Array:
+    """For each voxel of wood, the axis of the nearest limb. Where a branch leaves an upright limb, that one wins."""
+    start, run = limbs[:, :3], limbs[:, 3:6] - limbs[:, :3]
+    along = ((places[:, None] - start) * run).sum(axis=2) / ((run**2).sum(axis=1) + 1e-9)
+    apart = np.linalg.norm(places[:, None] - start - along.clip(0, 1)[..., None] * run, axis=2)
+    axes = (np.abs(run[:, [Y, X, Z]]) * [1, STEEPEST_BRANCH, STEEPEST_BRANCH]).argmax(axis=1)
+    return np.asarray(axes[(apart - 0.6 * (axes == 0)).argmin(axis=1)])
+
+
+def _fruit(rows: Array, key: int, on_trunk: bool) -> list[tuple[int, ...]]:
+    """Rows for the fruit of a tree, in free voxels under its leaves or beside its trunk, above a player's head."""
+    taken, fruit = set(map(tuple, rows[:, :PART].tolist())), list[tuple[int, ...]]()
+    luck = uniform(key, np.arange(len(rows)), np.zeros(1)) / FRUITING
+    for parent in np.flatnonzero((luck < 1) & (rows[:, PART] == (WOOD if on_trunk else LEAF))).tolist():
+        (x, y, z), side = rows[parent, :PART].tolist(), int(4 * luck[parent])
+        place = (x - TO_SIDES[side][0], y, z - TO_SIDES[side][1]) if on_trunk else (x, y - 1, z)
+        if place not in taken and place[Y] >= 2 and not (on_trunk and (x or z)):
+            fruit.append((*place, FRUIT, parent, side))
+    return fruit
+
+
 def _mound(key: int, height: float, radius: float) -> Array:
-    """A row of (x, top y, z, 0, 0) for each column of a boulder, or for the one of a stalk."""
+    """A row of (x, top y, z, 0, 0, 0) for each column of a boulder, or for the one of a stalk."""
     sketch, reach = TreeSketch(key, height, radius), range(-int(radius + 0.5), int(radius + 0.5) + 1)
-    rows, narrow = [(0, round(height) - 1, 0, 0, 0)], sketch.between(0.6, 1)
+    rows, narrow = [(0, round(height) - 1, 0, 0, 0, 0)], sketch.between(0.6, 1)
     for x, z in ((x, z) for z in reach for x in reach if x or z):
         if (dist2 := ((x - 0.3) ** 2 + ((z - 0.3) / narrow) ** 2) / radius**2 * sketch.between(0.85, 1.15)) < 1:
-            rows.append((x, round(height * math.sqrt(1 - dist2)) - 1, z, 0, 0))
+            rows.append((x, round(height * math.sqrt(1 - dist2)) - 1, z, 0, 0, 0))
     return np.array(rows, np.int16)
 
 
 @functools.lru_cache(maxsize=128)
-def shapes_of(plant: Species) -> list[Array]:
-    """A species' shapes, from the smallest to the largest, each as int16 [row, 5]."""
+def shapes_of(plant: Species, fruits_on_trunk: bool = False) -> list[Array]:
+    """A species' shapes, from the smallest to the largest, each as int16 [row, 6]: wood, then leaves, then fruit."""
     shapes = []
     for number in range(SHAPES):
         key, share = subkey(number, f"{plant.form} {plant.height}"), number / (SHAPES - 1)
@@ -216,6 +242,12 @@ def shapes_of(plant: Species) -> list[Array]:
             shapes.append(_mound(key, height, radius if plant.form == "boulder" else 0))
             continue
         FORMS[plant.form](tree := TreeSketch(key, height, radius))
-        box = _rasterize(np.array(tree.limbs, np.float64), np.array(tree.clumps, np.float64), key)
-        shapes.append(_breadth_first_voxels(box))
+        limbs = np.array(tree.limbs, np.float64)
+        rows = np.pad(
+            _breadth_first_voxels(_rasterize(limbs, np.array(tree.clumps, np.float64), key)), ((0, 0), (0, 1))
+        )
+        wood = rows[:, PART] == WOOD
+        rows[wood, LOOK] = _log_axes(limbs[limbs[:, 6] == WOOD], rows[wood, :PART])
+        fruit = _fruit(rows, key, fruits_on_trunk) if plant.fruit else []
+        shapes.append(np.concatenate([rows, np.array(fruit, np.int16).reshape(-1, LOOK + 1)]))
     return shapes

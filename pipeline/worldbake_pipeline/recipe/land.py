@@ -86,6 +86,9 @@ class ClimateSettings(Settings):
     evaporation: float = Field(700.0, ge=0, le=20_000, description="Millimetres a year that lakes lose.")
     wind: float = Field(260.0, ge=0, le=360, description="Where the wind comes from, in degrees clockwise from north.")
     orographic: float = Field(0.7, ge=0, le=1, description="How much mountains draw rain and cast a dry shadow.")
+    drying: float = Field(
+        1.0, ge=1, le=50, description="How many times as much rain the windward edge of the map gets as the lee edge."
+    )
     warmth: float | None = Field(
         None, ge=-30, le=40, description="°C at the lowest land in the map's middle. Unset: 16, or by real latitude."
     )

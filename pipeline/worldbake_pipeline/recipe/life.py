@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, ValidationInfo, model_validator
 
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import bundled_table, merge_tables, optional_blocks
@@ -20,6 +20,8 @@ from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, Ore, Species
 
 TABLES = ("blocks", "biomes", "species", "ores")
+# The context in which to validate a world's own recipe. Its layers index its biomes and species, so it gains none.
+STORED = "stored"
 
 
 def _entry(folder: str, table: str, name: str, keys: Any) -> Any:
@@ -53,14 +55,17 @@ class LifeSettings(Settings):
     trees: float = Field(1.0, ge=0, le=2, description="Multiplies the wooded share of every biome.")
     caves: float = Field(1.0, ge=0, le=1.5, description="Multiplies the tunnels, chambers and entrances. 0 is none.")
     blocks: dict[Name, Block] = Field(default_factory=dict, max_length=400, description="Blocks by name.")
-    biomes: dict[Name, Biome] = Field(default_factory=dict, max_length=64, description="Biomes by name.")
-    species: dict[Name, Species] = Field(default_factory=dict, max_length=96, description="Plants by name.")
+    biomes: dict[Name, Biome] = Field(default_factory=dict, max_length=96, description="Biomes by name.")
+    species: dict[Name, Species] = Field(default_factory=dict, max_length=160, description="Plants by name.")
     ores: dict[Name, Ore] = Field(default_factory=dict, max_length=48, description="Ores and rocks by name.")
 
     @model_validator(mode="before")
     @classmethod
-    def _merge_with_built_in(cls, data: Any) -> Any:
-        return with_built_in(data, TABLES) if isinstance(data, dict) else data
+    def _merge_with_built_in(cls, data: Any, info: ValidationInfo) -> Any:
+        if not isinstance(data, dict):
+            return data
+        kept = {"biomes", "species"} & data.keys() if info.context == STORED else set()
+        return with_built_in(data, [table for table in TABLES if table not in kept])
 
     def _check_reference(self, where: str, name: str | None, table: str, *kinds: str) -> None:
         known = getattr(self, table)
@@ -68,6 +73,21 @@ class LifeSettings(Settings):
             raise ValueError(f"{where}: {name} is not among life.{table}. {suggest_name(name, known)}")
         if name is not None and kinds and ("loose" if known[name].loose else known[name].kind) not in kinds:
             raise ValueError(f"{where}: must be a block that is {' or '.join(kinds)}, and {name} is not")
+
+    def _check_species(self, where: str, plant: Species, built_in: dict[str, Any]) -> None:
+        """A recipe may give the name of an optional block to one of its own. The built-in species then lacks it."""
+        kind = "wood" if plant.has_leaves else "loose" if plant.form == "boulder" else "plant"
+        for key, kinds in (
+            ("block", () if plant.is_aquatic else (kind,)),
+            ("leaves", ("leaves",)),
+            ("fruit", ("plant",)),
+            ("bed", ("ground",)),
+            ("cap", ("plant",)),
+        ):
+            if (name := getattr(plant, key)) not in optional_blocks() or name != built_in.get(key):
+                self._check_reference(f"{where}.{key}", name, "blocks", *kinds)
+                if key == "block" and not plant.takes(self.blocks[name]):
+                    raise ValueError(f"{where}.block: must {'' if plant.is_aquatic else 'not '}be an aquatic block")
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -94,9 +114,7 @@ class LifeSettings(Settings):
         if empty := [site for site in get_args(BiomeSite) if all(biome.site != site for biome in self.biomes.values())]:
             raise ValueError(f"biomes: none is left for the site {empty[0]}")
         for name, plant in self.species.items():
-            kind = "wood" if plant.has_leaves else "loose" if plant.form == "boulder" else "plant"
-            self._check_reference(f"species.{name}.block", plant.block, "blocks", kind)
-            self._check_reference(f"species.{name}.leaves", plant.leaves, "blocks", "leaves")
+            self._check_species(f"species.{name}", plant, bundled_table("species").get(name, {}))
         for name, ore in self.ores.items():
             self._check_reference(f"ores.{name}.block", ore.block, "blocks", "ore", "ground")
         return self

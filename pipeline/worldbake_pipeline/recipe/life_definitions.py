@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -16,7 +16,9 @@ Fitting = Literal["door", "gate", "trapdoor", "ladder", "torch", "lantern", "che
 Shape = Literal["cube", "cross", "flower", "glass", "slab", "stairs", Joining, Fitting]
 BiomeSite = Literal["land", "marsh", "beach", "sea", "fresh_water"]
 TreeForm = Literal["broadleaf", "spindle", "weeping", "conifer", "pine", "umbrella", "emergent", "palm", "bush"]
-Form = Literal[TreeForm, "cactus", "boulder", "reed", "tuft"]
+WaterForm = Literal["iceberg", "floe", "reef", "floating", "seaweed"]  # in the order in which they take cells
+Form = Literal[TreeForm, "cactus", "boulder", "reed", "tuft", WaterForm]
+TREE_FORMS, WATER_FORMS = get_args(TreeForm), get_args(WaterForm)
 # The maximum radius of a tree and of a boulder, in blocks.
 WIDEST_CROWN, WIDEST_BOULDER = 6, 2
 MAX_STATES = 256  # of one block: the values of the layer `block_state`
@@ -55,6 +57,9 @@ class Block(Settings):
     fallback: Name | None = Field(None, description="The block that stands in where a host has no name for this one.")
     shape: Shape = Field("cube", description="How to draw it.")
     loose: bool = Field(False, description="Whether it lies on the ground, as a boulder does, and is no part of it.")
+    aquatic: bool = Field(
+        False, description="Whether it takes the place of water, as kelp and ice do. It is solid to the fluid rule."
+    )
     light: int = Field(0, ge=0, le=15, description="The light that it gives.")
     states: dict[Name, Values] = Field(
         {}, max_length=8, description="The values of each property. The last property counts fastest in `block_state`."
@@ -74,6 +79,8 @@ class Block(Settings):
             raise ValueError(f"states: give {count:,} combinations, and the limit is {MAX_STATES}")
         if repeating := [name for name, values in self.states.items() if len(set(values)) < len(values)]:
             raise ValueError(f"states.{repeating[0]}: repeats a value")
+        if self.aquatic and not (self.loose or self.kind == "plant"):
+            raise ValueError("aquatic: only a plant or a loose block can be")
         if self.states and self.native:
             raise ValueError("native: a block has either this or states")
         return self
@@ -107,7 +114,7 @@ class Block(Settings):
     @property
     def is_small_plant(self) -> bool:
         """Whether it is a tuft, a flower or a reed, which is no obstacle to a fluid or a ray."""
-        return self.kind == "plant" and self.shape != "cube"
+        return self.kind == "plant" and self.shape != "cube" and not self.aquatic
 
 
 class Biome(Settings):
@@ -120,19 +127,23 @@ class Biome(Settings):
     soil: Name = Field("dirt", description="The block under that.")
     rock: Name = Field("stone", description="The block of bare rock.")
     sand_block: Name = Field("sand", description="The block of sand.")
-    sand: float = Field(0.0, ge=0, le=1, description="Share of its soil that sand covers.")
-    mud: float = Field(0.0, ge=0, le=1, description="Share of its soil that mud covers.")
+    sand: float = Field(0.0, ge=0, le=1, description="Share of its soil, or of a sea's floor, that sand covers.")
+    mud: float = Field(0.0, ge=0, le=1, description="Share of its soil, or of a sea's floor, that mud covers.")
+    gravel: float = Field(0.0, ge=0, le=1, description="Share of a sea's floor that gravel covers.")
     snow: float = Field(0.0, ge=0, le=1, description="Share of its soil that snow covers.")
     trees: float = Field(0.0, ge=0, le=1, description="Share of it that is wooded; the rest is clearings.")
     grass: float = Field(0.0, ge=0, le=1, description="Share of its open cells that have a small plant.")
     species: dict[Name, Annotated[float, Field(ge=0, le=1000)]] = Field(
-        {}, max_length=64, description="A weight for each species, against the others of its kind that a place suits."
+        {},
+        max_length=64,
+        description="A weight for each species, against the others of its kind that a place suits. "
+        "For one of the water: the share of the water that suits it which its beds cover.",
     )
     like: Name | None = Field(None, description="The biome that stands in where a host has no name for this one.")
 
 
 class Species(Settings):
-    """A tree, a small plant or a boulder, and the places that suit it."""
+    """A tree, a small plant, a boulder, a reef or ice, and the places that suit it."""
 
     form: Form = Field(description="How it is built.")
     block: Name = Field(description="Its wood, or else its only block.")
@@ -144,15 +155,33 @@ class Species(Settings):
     wetness: Span = Field((0.0, 1.0), description="From 0, far from fresh water, to 1, beside it.")
     temperature: Span = Field((-5.0, 40.0), description="°C. A tree's lower end is its tree line.")
     patches: bool = Field(False, description="Whether a tuft grows in drifts, and not evenly.")
+    variants: tuple[Word, ...] = Field(
+        (), max_length=12, description="Values of its block's first property, of which each plant takes one."
+    )
+    fruit: Name | None = Field(None, description="Hangs under a tree's leaves; or on its trunk, if it has a `facing`.")
+    bed: Name | None = Field(None, description="The ground under a tuft, such as farmland.")
+    cap: Name | None = Field(None, description="Grows on top of a reef.")
+    depth: Span = Field((1.0, 2048.0), description="For a form of the water: blocks of water over the bed.")
+    density: float = Field(1.0, ge=0, le=1, description="For a form of the water: the share of a bed that it fills.")
 
     @property
     def has_leaves(self) -> bool:
-        return self.form not in ("cactus", "boulder", "reed", "tuft")
+        return self.form in TREE_FORMS
 
     @property
     def is_instance(self) -> bool:
         """Whether an engine should place it as an object, and not as ground cover."""
-        return self.form not in ("reed", "tuft")
+        return self.form not in ("reed", "tuft", *WATER_FORMS)
+
+    @property
+    def is_aquatic(self) -> bool:
+        """Whether its blocks take the place of water."""
+        return self.form in WATER_FORMS and self.form != "floating"
+
+    def takes(self, block: Block) -> bool:
+        """Whether it can be made of a block."""
+        kind = "wood" if self.has_leaves else "loose" if self.form == "boulder" else "plant"
+        return block.aquatic == self.is_aquatic and (block.aquatic or ("loose" if block.loose else block.kind) == kind)
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
@@ -160,6 +189,8 @@ class Species(Settings):
             raise ValueError(f"leaves: the form {self.form} {'needs them' if self.has_leaves else 'has none'}")
         if self.has_leaves and (self.radius[0] < 1 or self.height[0] < 2):
             raise ValueError("a tree or a bush needs a radius of at least 1, and a height of at least 2")
+        if self.form in ("reef", "floe", "iceberg") and self.radius[0] < 1:
+            raise ValueError(f"radius: the form {self.form} needs one of at least 1")
         if self.form == "boulder" and self.radius[1] >= WIDEST_BOULDER + 0.5:
             raise ValueError(f"radius: a boulder's must be under {WIDEST_BOULDER + 0.5}")
         return self

@@ -38,7 +38,7 @@ def _trace_springs(plan: Plan, regions: Regions) -> tuple[Array, Array]:
     catalogue = recipe_catalogue(recipe)
     for number, name in enumerate(catalogue.palette):
         block = recipe.life.blocks.get(name)
-        if block and not (block.is_terrain or block.kind == "built" or name in catalogue.fluids):
+        if block and not (block.is_terrain or block.aquatic or block.kind == "built" or name in catalogue.fluids):
             unplanted[number] = 0
 
     def without_plants(index: ChunkIndex, out: Array) -> None:
@@ -61,12 +61,13 @@ def _is_inside(window: Window, x: Array, z: Array) -> Array:
 
 def _clearance_step(plan: Plan, x: Array, z: Array) -> StepSpec:
     large = np.array([False, *(plant.is_instance for plant in plan.recipe.life.species.values())])
+    aquatic = np.array([False, *(plant.is_aquatic for plant in plan.recipe.life.species.values())])
 
     def clear(window: Window, values: Values, _: object) -> Values:
         inside, wet = _is_inside(window, x, z), np.zeros(window.shape, bool)
         wet[z[inside] - window.z, x[inside] - window.x] = True
         cleared = np.where(large[values["plants"]], focal_any(wet, TREE_CLEARANCE), focal_any(wet, TUFT_CLEARANCE))
-        return {"plants": values["plants"] * ~cleared}
+        return {"plants": values["plants"] * (~cleared | aquatic[values["plants"]])}
 
     return StepSpec("spring_clearance", clear, "plants", "plants", reach=TREE_CLEARANCE)
 

@@ -7,6 +7,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.aquatic import water_plants
 from worldbake_pipeline.life.biomes import biome_table, classify_biomes, plant_cover
 from worldbake_pipeline.life.climate import temperature_map
 from worldbake_pipeline.life.foliage import plant_voxels
@@ -53,9 +54,11 @@ def wetness(_: Window, values: Values, __: SizedRecipe) -> Values:
 
 
 def plants(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    if recipe.voxels.bare or values["water_kind"].all():
+    if recipe.voxels.bare:
         return {"plants": np.zeros(window.shape, np.uint8)}
-    standing = plant_map(values, window, recipe.size, recipe.seed, recipe.life)
+    standing = water_plants(values, window, recipe.seed, recipe.life) * (values["drawn"][..., BUILT] == 0)
+    if not values["water_kind"].all():
+        standing |= plant_map(values, window, recipe.size, recipe.seed, recipe.life)
     standing, earlier = clear_plants(standing, values["drawn"], recipe.life.species.values()), values["earlier_edges"]
     return {"plants": earlier.fit_plants(standing, window) if earlier else standing}
 

@@ -6,9 +6,10 @@ from worldbake_pipeline.grids.normals import normal_map
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.biomes import biome_values, lay_sediments, unworn_splat
+from worldbake_pipeline.life.biomes import biome_values, lay_sediments, unworn_splat, vary_sea_floor
 from worldbake_pipeline.life.levelling import lay_beaches
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import lay_paint
 from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, apply_weather, initial_soil
 from worldbake_pipeline.terrain.surface.exposed_rock import expose_rock
@@ -56,5 +57,8 @@ def materials(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     sediments = lay_sediments(
         values["splat2"], splat, values["biome"], patches, biome_values(biomes, "sand"), biome_values(biomes, "mud")
     )
+    if (values["water_kind"] == SEA).any():
+        banks = fractal(subkey(recipe.seed, "sea floor patches"), window, 52 / values["stride"], 4, 0.55)
+        vary_sea_floor(sediments, values["biome"], banks, biomes)
     lay_paint(splat, sediments, values["drawn"])
     return {"splat": splat, "splat2": sediments, "material": top_materials(splat, sediments)}

@@ -12,7 +12,7 @@ from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import field_errors
 from worldbake_pipeline.recipe.block_states import Palette
-from worldbake_pipeline.recipe.life import LifeSettings, built_in_life
+from worldbake_pipeline.recipe.life import STORED, LifeSettings, built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block, Species
 from worldbake_pipeline.store import legacy
 from worldbake_pipeline.store.format.manifest import MANIFEST_FILE, Manifest
@@ -33,7 +33,7 @@ class BlockTable(NamedTuple):
 @functools.lru_cache(maxsize=8)
 def _parse_life(section: str) -> LifeSettings:
     try:
-        return LifeSettings.model_validate(json.loads(section))
+        return LifeSettings.model_validate(json.loads(section), context=STORED)
     except ValidationError as error:
         raise StoreError(f"{MANIFEST_FILE}: recipe.life: {field_errors(error)[0].line()}") from None
 

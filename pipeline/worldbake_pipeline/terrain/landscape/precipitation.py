@@ -73,6 +73,11 @@ def world_rainfall(recipe: SizedRecipe, heights: Array, land: Array, step: int) 
         sway = 5 * fractal(subkey(recipe.seed, "rain belts"), grid, max(grid.shape) / 5, 2)  # degrees
         degrees = np.abs(np.linspace(*climate.latitudes, grid.depth, dtype=np.float32)[:, None] + sway)
         rain *= np.interp(degrees, list(RAIN_BELTS), list(RAIN_BELTS.values()))
-    if (patch or climate.latitudes) and land.any():
+    if climate.drying > 1:
+        (z, x), wind = np.ogrid[: grid.depth, : grid.width], math.radians(climate.wind)
+        upwind = math.sin(wind) * x / grid.width - math.cos(wind) * z / grid.depth
+        upwind = upwind + 0.1 * fractal(subkey(recipe.seed, "drying"), grid, max(grid.shape) / 4, 2)
+        rain *= climate.drying**upwind
+    if (patch or climate.latitudes or climate.drying > 1) and land.any():
         rain /= np.float32(rain[land].mean(dtype=np.float64))
     return rain if mask is None else rain * 2 * mask
