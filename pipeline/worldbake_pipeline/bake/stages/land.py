@@ -111,7 +111,8 @@ def _keep_pieces(plan: Plan, land: KeptLand) -> dict[str, object]:
     """The fields of `KeptLand` that change with the pieces of the plan's regions."""
     if "towns" not in plan.stages:
         return {}
-    corners = [(one.x, one.z) for one in (*(plan.growing.regions if plan.growing else ()), *plan.regions)]
+    corners = [(file.x, file.z) for file in (plan.growing.regions if plan.growing else ())]
+    corners += [(region.x, region.z) for region in plan.regions]
     with open_sources(plan) as source:
         owners: list[PieceSource] = [source(name) for name, spec in SOURCES.items() if spec.has_pieces]
         near = (piece for owner in owners for region in plan.regions for piece in owner.pieces_near(region))

@@ -39,11 +39,16 @@ class PieceSource(Protocol):
 
 
 def _kept_file(plan: Plan, piece: Piece) -> StoredFile | None:
-    return plan.land and (plan.land.earlier_pieces.get(piece.path) or plan.land.pieces.get(piece.path))
+    land = plan.land
+    return (land.earlier_pieces.get(piece.path) or land.pieces.get(piece.path)) if land else None
+
+
+def _size(arrays: Arrays) -> int:
+    return 1024 + sum(values.nbytes for values in arrays.values())
 
 
 @cached(
-    LRUCache(CACHED_BYTES, getsizeof=lambda arrays: 1024 + sum(values.nbytes for values in arrays.values())),
+    LRUCache(CACHED_BYTES, getsizeof=_size),
     key=lambda plan, piece: (plan.keys.sources[piece.source], piece.name),
     condition=threading.Condition(),
 )

@@ -12,6 +12,7 @@ from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.survey import load_survey
+from worldbake_pipeline.bake.stages.town_layouts import load_town_layouts
 from worldbake_pipeline.bake.stages.ways import load_ways
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.recipe.block_states import Palette
@@ -51,6 +52,9 @@ SOURCES = {
         load_ways, "environment earthworks roads earlier_edges earlier_pieces", takes_sources=True, has_pieces=True
     ),
     "survey": SourceSpec(load_survey, "landscape rivers valleys environment ways", "climate life.biomes", True),
+    "town_layouts": SourceSpec(
+        load_town_layouts, "towns survey scale earlier_pieces", "seed towns", takes_sources=True, has_pieces=True
+    ),
     # `voxels.palette` is left out on purpose: it only numbers the blocks, and a region's file can be renumbered.
     "palette": SourceSpec(load_block_ids, "", "life.blocks"),
     "stride": SourceSpec(lambda _: 1),  # world cells across one cell of the maps, which only a draft sets higher

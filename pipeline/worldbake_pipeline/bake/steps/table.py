@@ -1,6 +1,6 @@
 """The steps of a region, in order. Halos, keys and what a rebake can reuse all follow from this table."""
 
-from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, underground, voxels
+from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, towns, underground, voxels
 from worldbake_pipeline.bake.steps.spec import CARVED, FLOWING, GROWN, STRATA, StepSpec, StepTable, with_painters
 from worldbake_pipeline.life.caves.carving import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
@@ -34,6 +34,7 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("underground", underground.underground, reads="environment scale", writes="underground",
         uses=f"life.caves life.ores life.blocks voxels.bare {ROCK_KEYS}"),
     StepSpec("siting", structures.siting, reads="survey", writes="placed"),
+    StepSpec("towns", towns.towns, reads="height drawn placed town_layouts", writes="height drawn placed"),
     StepSpec("footing", structures.footing, reads="height drawn water_surface placed scale", writes="height drawn",
         reach=BANK_REACH),
     StepSpec("beds", underground.beds, reads="scale", writes="beds", uses=BED_KEYS),

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator
 
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.recipe.towns import PlaceNames, Setting
+from worldbake_pipeline.recipe.town_definitions import PlaceNames, Setting
 
 TRIES = 6  # for a name that is free, before it gets a qualifier, and again before it gets a number
 

@@ -18,7 +18,7 @@ from worldbake_pipeline.life.climate import TemperatureModel
 from worldbake_pipeline.life.towns.names import name_town
 from worldbake_pipeline.recipe.features import Site
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.recipe.towns import SETTINGS, Setting
+from worldbake_pipeline.recipe.town_definitions import SETTINGS, Setting
 from worldbake_pipeline.store.format.towns import TownSite
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
 from worldbake_pipeline.terrain.hydrology.network import Network
@@ -34,8 +34,8 @@ SMALLEST_DRAWN, LARGEST = 28, 72  # radii
 MAX_SHIFT = 32  # cells by which a town's square may lie from its site, once the real ground is known
 OUTSKIRTS = 14  # cells past its radius in which a town still changes the ground and the trees
 WATERSIDE = 22  # cells from a town's middle to its water
-GENTLE, BUILDABLE_MOUNTAIN = 0.3, 0.55  # blocks for each cell
-MOUNTAIN = 0.36  # the share of the world's relief above which a village is in the mountains
+GENTLE, BUILDABLE_MOUNTAIN = 0.3, 0.8  # blocks for each cell
+MOUNTAIN = 0.3  # the share of the world's relief above which a village is in the mountains
 COLDEST = -5.0  # °C
 FIRST_TOWN = 330  # cells from the spawn within which one town is placed before all others
 
@@ -101,7 +101,7 @@ def _scores(survey: _Survey) -> Iterator[tuple[Setting, Array]]:
     lowest, highest = (extreme(blocks[survey.dry]) for extreme in (np.min, np.max))
     high = (blocks - lowest) / max(highest - lowest, 100)
     shelf = around(survey.dry / (1 + (slope / BUILDABLE_MOUNTAIN) ** 4), 28) * free * (slope < BUILDABLE_MOUNTAIN)
-    yield "mountain", (shelf - 0.55).clip(0) * (high > MOUNTAIN) * high * (0.3 + around(slope, 120).clip(0, 1))
+    yield "mountain", (shelf - 0.55).clip(0) * (high > MOUNTAIN) * high**2 * (0.3 + around(slope, 120).clip(0, 1))
 
 
 def _best_of_squares(score: Array, side: int) -> tuple[Array, Array]:
@@ -118,8 +118,11 @@ def _candidates(survey: _Survey, usable: Array, spacing: int) -> list[tuple[floa
     found = []
     for setting, score in _scores(survey):
         rows, columns = _best_of_squares(score * usable, max(spacing // 4 // survey.pitch, 1))
-        turns = (np.arange(rows.size) + 0.5) / SHARES[setting]
-        found += [(turn, setting, *cell) for turn, *cell in zip(turns, rows.tolist(), columns.tolist(), strict=True)]
+        turns = np.arange(rows.size) / SHARES[setting] + SHARES[setting]  # the rarest starts
+        found += [
+            (turn, setting, row, column)
+            for turn, row, column in zip(turns, rows.tolist(), columns.tolist(), strict=True)
+        ]
     return sorted(found)
 
 
