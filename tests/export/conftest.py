@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.export.showroom import build_showroom
 from worldbake import Layer, Step, bake
 
 FEATURES = [
@@ -20,4 +21,10 @@ def town(tmp_path_factory):
     step = Step("drift", _drift, reads=["height"], writes=[Layer("drift", "float32", "Snow.")], reach=0, version="1")
     keys = {"seed": 3, "size": [380, 300], "cell_size": 2.5, "features": FEATURES}
     with bake("island", tmp_path_factory.mktemp("worlds") / "O'Neil's {town}", overrides=keys, steps=[step]) as world:
+        yield world
+
+
+@pytest.fixture(scope="session")
+def showroom(tmp_path_factory):
+    with build_showroom(tmp_path_factory.mktemp("worlds") / "showroom") as world:
         yield world

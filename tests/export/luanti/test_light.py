@@ -9,7 +9,11 @@ from worldbake_pipeline.export.luanti.light import SUN, light_box
 
 AIR, GLASS, LEAVES, WATER, LAVA, EMBERS, STONE = 0, 1, 2, 3, 5, 7, 9
 NODES = SimpleNamespace(
-    first_shady=LEAVES, first_liquid=WATER, first_opaque=STONE, liquids=np.array([[8, 1, 0], [3, 0, 13], [3, 0, 5]])
+    first_shady=LEAVES,
+    first_liquid=WATER,
+    first_opaque=STONE,
+    liquids=np.array([[8, 1, 0], [3, 0, 13], [3, 0, 5]]),
+    light=np.zeros(256, np.uint8),
 )
 
 

@@ -1,15 +1,17 @@
 """Boxes of a world's voxels, translated to a host's own numbering."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.intrinsics import put_word, word_at
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.export.common.variants import block_variants
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.format.layers import BLOCK_STATE, CHUNK, VOXELS
 from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, LEVELS, SOURCE
@@ -17,18 +19,28 @@ from worldbake_pipeline.voxels.blocks import BLOCK_IDS, LEVELS, SOURCE
 State = TypeVar("State", bound=Hashable)
 HOST_STATES = 256  # the length of a table that a host's number indexes. That is one byte, and is not a block id.
 UNMAPPED = HOST_STATES - 1
+VARYING = UNMAPPED - 1  # stands for a block whose variants are looked up one voxel at a time
 ROW_WORDS = CHUNK // 8
+NO_VARIANTS = np.empty((0, 4), np.int64)
+
+
+class HostVariants(NamedTuple):
+    """Both arrays are indexed as `BlockVariants.listed` is."""
+
+    numbers: Array  # uint8: the number that a box holds for each, or UNMAPPED
+    reported: Array  # bool: whether the host has more to write for it than that number
 
 
 @kernel
-def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Array) -> bool:
-    """Fill a row of `out` with host numbers for each of the `pairs` of rows. Return whether any is unmapped.
+def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Array) -> Array:
+    """Fill a row of `out` with host numbers for each of the `pairs` of rows. Return the highest in each.
 
     The voxels are viewed as uint64. Most such words equal the one in the row before, and need not be looked up.
     """
-    flat, highest, eight, mask = table.reshape(-1), np.uint8(0), np.uint64(8), np.uint64(BLOCK_IDS - 1)
+    flat, highest, eight, mask = table.reshape(-1), np.zeros(len(out), np.uint8), np.uint64(8), np.uint64(BLOCK_IDS - 1)
     for index in range(len(out)):
         words, levels, into = blocks[pairs[index] // len(meta)], meta[pairs[index] % len(meta)], out[index]
+        most = np.uint8(0)
         for x in range(np.uint64(ROW_WORDS)):
             word, level, states = ~words[x], np.uint64(0), np.uint64(0)
             for row in range(np.uint64(CHUNK * CHUNK)):
@@ -38,9 +50,10 @@ def _translate(blocks: Array, meta: Array, pairs: Array, table: Array, out: Arra
                     for shift in range(eight):
                         block, depth = word >> shift * eight & mask, level >> shift * eight & np.uint64(LEVELS - 1)
                         state = flat[block * np.uint64(LEVELS) + depth]
-                        states, highest = states | np.uint64(state) << shift * eight, max(highest, state)
+                        states, most = states | np.uint64(state) << shift * eight, max(most, state)
                 into[place] = states
-    return bool(highest == UNMAPPED)
+        highest[index] = most
+    return highest
 
 
 @kernel
@@ -69,23 +82,30 @@ def _copy_chunks(chunks: Array, rows: Array, part: tuple[int, int, int, int], bo
 def number_states(states: Iterable[State]) -> dict[State, int]:
     """Consecutive numbers for the distinct states, in order."""
     numbers = {state: index for index, state in enumerate(dict.fromkeys(states))}
-    if len(numbers) > UNMAPPED:
-        raise InputError(f"mapping: gives {len(numbers)} different blocks and levels, and the limit is {UNMAPPED}")
+    if len(numbers) > VARYING:
+        raise InputError(f"mapping: gives {len(numbers)} different blocks and levels, and the limit is {VARYING}")
     return numbers
 
 
 class HostVoxels:
     """`translate` gives the host's number for a block's lower-case name and its water_meta, or None.
 
-    Chunks are inflated outside h5py's global lock, and threads may share this.
+    With `variants`, a dry voxel takes its variant's number. Chunks are inflated outside h5py's global lock, and threads
+    may share this.
     """
 
-    def __init__(self, world: World, host: str, translate: Callable[[str, int], int | None]) -> None:
+    def __init__(
+        self, world: World, host: str, translate: Callable[[str, int], int | None], variants: HostVariants | None = None
+    ) -> None:
         self._world, self._host, self._reader = world, host, regions_of(world).voxels
         self._table = np.full((BLOCK_IDS, LEVELS), UNMAPPED, np.uint8)
         for block, name in enumerate(world.palette):
             for meta in range(SOURCE + 1):
                 self._table[block, meta] = UNMAPPED if (state := translate(name.lower(), meta)) is None else state
+        self._variants, self._ours = variants, block_variants(world.manifest)
+        if variants:
+            blocks = np.array([variant.block for variant in self._ours.listed])
+            self._table[blocks[variants.reported | (variants.numbers != self._table[blocks, 0])], 0] = VARYING
 
     def _columns(self, layer: str, window: Window) -> ChunkColumns:
         chunks = window.reduced(CHUNK)
@@ -96,21 +116,45 @@ class HostVoxels:
         """A multiple of 32 at and above which the window holds only air."""
         return CHUNK * max(self._columns("blocks", window).tall, 1)
 
-    def fill(self, window: Window, box: Array, area: Window) -> None:
+    def _vary(self, box: Array, area: Window, window: Window, found: Sequence[Array]) -> Array:
+        """Put the variants' numbers in a box. `found` has the y, z, x, block and state of its `VARYING` voxels."""
+        assert self._variants
+        cells = np.concatenate(found, axis=1)
+        y, z, x, blocks, states = cells[:, window.holds(cells[2], cells[1]) & (cells[0] < len(box))]
+        variants = self._ours.find(self._world, x, y, z, blocks, states)
+        box[y, z - area.z, x - area.x] = self._variants.numbers[variants]
+        return np.column_stack([y, z - area.z, x - area.x, variants])[self._variants.reported[variants]]
+
+    def fill(self, window: Window, box: Array, area: Window) -> Array:
         """Fill a window of `box`, which is contiguous [y, z, x] over `area`, from y = 0 to any height.
 
-        Only a block that occurs needs a mapping.
+        Only a block that occurs needs a mapping. Returns the y, z and x in the box, and the variant, of each voxel
+        whose variant is `reported`: int64 [voxels, 4].
         """
         if box.shape[1:] != area.shape or window.clipped(area) != window:
             raise ValueError(f"a box of {box.shape} over {area} does not hold {window}")
         suspect, layers = False, [self._columns(layer, window) for layer in VOXELS]
-        part = window.x % CHUNK, window.z % CHUNK, window.width, window.depth
+        block_states = functools.cache(lambda: self._columns(BLOCK_STATE, window))
+        part, chunks, found = (
+            (window.x % CHUNK, window.z % CHUNK, window.width, window.depth),
+            window.reduced(CHUNK),
+            [],
+        )
         for y in range(0, len(box), CHUNK):
             (blocks, block_rows), (meta, meta_rows) = (layer.level(y // CHUNK) for layer in layers)
             pairs, rows = np.unique(block_rows * len(meta) + meta_rows, return_inverse=True)
-            states, rows = np.empty((len(pairs), blocks.shape[1]), np.uint8), rows.reshape(window.reduced(CHUNK).shape)
-            suspect |= _translate(blocks.view("u8"), meta.view("u8"), pairs, self._table, states.view("u8"))
-            _copy_chunks(states, rows, part, box[y:], window.z - area.z, window.x - area.x)
+            numbers = np.empty((len(pairs), blocks.shape[1]), np.uint8)
+            highest = _translate(blocks.view("u8"), meta.view("u8"), pairs, self._table, numbers.view("u8"))
+            suspect |= highest.max() == UNMAPPED
+            _copy_chunks(numbers, rows.reshape(chunks.shape), part, box[y:], window.z - area.z, window.x - area.x)
+            if self._variants and len(varying := np.flatnonzero(highest[rows] >= VARYING)):
+                column, at = np.divmod(np.flatnonzero(numbers[rows[varying], : CHUNK**3] == VARYING), CHUNK**3)
+                column, (states, state_rows) = varying[column], block_states().level(y // CHUNK)
+                z, x = (chunks.z + column // chunks.width) * CHUNK, (chunks.x + column % chunks.width) * CHUNK
+                place = y + at // CHUNK**2, z + at // CHUNK % CHUNK, x + at % CHUNK
+                found.append(np.stack([*place, blocks[block_rows[column], at], states[state_rows[column], at]]))
+        reported = self._vary(box, area, window, found) if found else NO_VARIANTS
+        suspect |= bool(found and self._variants and self._variants.numbers.max() == UNMAPPED)
         if suspect and (out := box[:, *window.within(area)]).max() == UNMAPPED:
             y, z, x = (np.unravel_index(out.argmax(), out.shape) + np.array([0, window.z, window.x])).tolist()
             name = self._world.palette[self._world.read("blocks", x, z, 1, 1)[y, 0, 0]]
@@ -118,3 +162,4 @@ class HostVoxels:
                 f"mapping: blocks.{name}: {self._host} has no mapping for this block, which is at "
                 f"x={x}, y={y}, z={z}. Add it under [blocks] in a mapping file."
             )
+        return reported

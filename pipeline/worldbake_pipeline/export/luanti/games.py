@@ -1,12 +1,21 @@
 """A Luanti game's mapping, and the rules for merging a user's with a built-in one."""
 
+import functools
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.settings import Settings
-from worldbake_pipeline.export.common.mappings import Document, built_in_mapping, host_blocks, merge_mapping, user_table
+from worldbake_pipeline.export.common.mappings import (
+    PLACEHOLDER,
+    Document,
+    Words,
+    built_in_mapping,
+    host_blocks,
+    merge_mapping,
+    user_table,
+)
 from worldbake_pipeline.recipe.exports import Game
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World
@@ -17,11 +26,15 @@ BUILT_IN |= {"mineclonia": "mineclonia"}
 # A mapping with all of OWN_GROUND has its own ground and water. With all of OWN_WORLD it covers a bare world.
 OWN_GROUND = {"stone", "dirt", "grass", "sand", "water"}
 OWN_WORLD = OWN_GROUND | {"bedrock", "deepslate", "gravel", "mud", "snow"}
+MINECLONE = ("mcl_", "mclx_", "vl_")  # how the mods of VoxeLibre and Mineclonia begin
 SEA = "sea"  # a key of [blocks] that is not in the palette
 # Stands for the flowing node of a liquid that the mapping does not list. The world's mod makes it an alias.
 FLOWING_ALIAS = "worldbake:flowing_"
 
-NodeName = Annotated[str, Field(pattern=r"^(air|[A-Za-z0-9_]+:[A-Za-z0-9_]+)$", max_length=200)]
+NODE = "air|[A-Za-z0-9_]+:[A-Za-z0-9_]+"
+NodeName = Annotated[str, Field(pattern=f"^({NODE})$", max_length=200)]
+NodeNames = Annotated[str, Field(pattern=r"^(air|[A-Za-z0-9_]+:[A-Za-z0-9_]*\*?[A-Za-z0-9_]*)$", max_length=200)]
+NodeTemplate = Annotated[str, Field(pattern=f"^(air|[A-Za-z0-9_]+:([A-Za-z0-9_]|{PLACEHOLDER})+)$", max_length=200)]
 Byte = Annotated[int, Field(ge=0, le=255)]
 
 
@@ -50,10 +63,13 @@ class Shade(Settings):
 class LuantiMapping(Settings):
     base: Game | None = None
     game: str = Field(pattern=r"^[A-Za-z0-9_.-]+$")
-    clear: tuple[NodeName, ...]
-    shady: tuple[NodeName, ...] = ()
-    floodable: tuple[NodeName, ...] = ()
-    blocks: dict[str, NodeName]
+    clear: tuple[NodeNames, ...]
+    shady: tuple[NodeNames, ...] = ()
+    floodable: tuple[NodeNames, ...] = ()
+    light: dict[NodeName, Annotated[int, Field(ge=0, le=14)]] = Field({})
+    blocks: dict[str, NodeTemplate]
+    words: Words = Field({})
+    orientations: dict[str, Byte | tuple[Byte, Byte, Byte, Byte]] = Field({})
     liquids: dict[NodeName, Liquid]
     deep: dict[NodeName, NodeName] = Field({})
     ceilings: dict[NodeName, Annotated[int, Field(ge=-31000, le=31000)]] = Field({})
@@ -95,20 +111,34 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     disjoint = not _mods([*blocks.values()]) & _mods([*keys["blocks"].values()])
     standalone = blocks.keys() >= OWN_GROUND if unknown else disjoint and blocks.keys() >= OWN_WORLD
     if not base and (standalone or unknown):
-        table = bundled_table("blocks")
-        kept = ["air"] if standalone else [name for name in keys["blocks"] if "fallback" not in table.get(name, {})]
+        essential = {SEA, *(name for name, block in bundled_table("blocks").items() if "fallback" not in block)}
+        kept = ["air"] if standalone else [name for name in keys["blocks"] if name in essential]
         keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
     if "floor" in keys and "bedrock" in blocks and _mods([blocks["bedrock"]]) != _mods([keys["floor"]["void"]]):
         keys = {name: value for name, value in keys.items() if name != "floor"}  # it is another game's
     mapping = merge_mapping(LuantiMapping, (origin, keys), own)
     # A user's list adds to the built-in one, and a node that they list as shady is no longer clear.
     clear = (*mapping.clear, *(node for node in keys["clear"] if node not in mapping.shady))
-    return mapping.model_copy(update={"clear": clear, "shady": (*mapping.shady, *keys["shady"])})
+    shady = (*mapping.shady, *keys["shady"])
+    return mapping.model_copy(update={"clear": tuple(dict.fromkeys(clear)), "shady": tuple(dict.fromkeys(shady))})
+
+
+@functools.cache
+def _built_in_mods() -> set[str]:
+    return _mods([node for host in BUILT_IN.values() for node in built_in_mapping(host)[1]["blocks"].values()])
+
+
+def has_node(mapping: LuantiMapping, node: str) -> bool:
+    """Whether a schematic's node may be in a game: it is no block of Minecraft, nor of another game that we know."""
+    mod, own = node.partition(":")[0], _mods([*mapping.blocks.values()])
+    if mod.startswith(MINECLONE):
+        return any(other.startswith(MINECLONE) for other in own)
+    return mod != "minecraft" and (mod in own or mod not in _built_in_mods())
 
 
 def with_unlisted_liquids(mapping: LuantiMapping, world: World) -> LuantiMapping:
     """Add each node that only fluids map to and that `liquids` lacks, with Minetest Game's values for that fluid."""
-    nodes, (_, usual) = host_blocks(world, mapping.blocks, SEA), built_in_mapping("luanti")
+    nodes, (_, usual) = host_blocks(world, mapping.blocks, SEA, words=mapping.words), built_in_mapping("luanti")
     fluids = [name.lower() for name, block in block_table(world.manifest).blocks.items() if block.kind == "fluid"]
     known = {node for name, node in nodes.items() if name not in (*fluids, SEA)} | {*mapping.clear, *mapping.shady}
     liquids = dict(mapping.liquids)

@@ -73,6 +73,33 @@ def _top_level(nodes: Array, source: int) -> int:
     return -1
 
 
+@kernel
+def _find_nodes(nodes: Array, first: int, last: int) -> Array:
+    """The indexes in a flat box of the nodes from `first` to `last`, which are rare."""
+    low, span, found = np.uint8(first), np.uint8(last - first), [0][:0]
+    for start in range(0, nodes.size, RUN):
+        run, nearest = nodes[start : start + RUN], np.uint8(255)
+        for step in range(run.size):
+            nearest = min(nearest, np.uint8(run[step] - low))
+        for step in range(run.size if nearest <= span else 0):
+            if np.uint8(run[step] - low) <= span:
+                found.append(start + step)
+    return np.array(found, np.int64)
+
+
+def _lamps(levels: Array, nodes: Nodes) -> tuple[Array, Array]:
+    """The flat indexes of a box's nodes that give light and are no liquid, and their light."""
+    lamps, flat = np.flatnonzero(nodes.light), levels.reshape(-1)
+    cells = _find_nodes(flat, lamps[0], lamps[-1]) if len(lamps) else lamps
+    return cells, nodes.light[flat[cells]]
+
+
+def _top_lit(levels: Array, glowing: list[tuple[int, int, int]], lamps: tuple[Array, Array]) -> int:
+    """The level from which nothing in a box gives any light, or 0."""
+    by_lamps = int((lamps[0] // levels.shape[1] + lamps[1]).max(initial=0))
+    return max([by_lamps, *(top + light for _, light, top in glowing)])
+
+
 def _glowing(levels: Array, nodes: Nodes) -> list[tuple[int, int, int]]:
     """For each liquid in a box that gives light: its source node, its light and its highest level."""
     sources = zip(range(nodes.first_liquid, nodes.first_opaque, 2), nodes.liquids[:, 2].tolist(), strict=True)
@@ -80,26 +107,27 @@ def _glowing(levels: Array, nodes: Nodes) -> list[tuple[int, int, int]]:
 
 
 def glow_above(box: Array, nodes: Nodes) -> int:
-    """How many levels over a box its liquids light up."""
+    """How many levels over a box its liquids and lamps light up."""
     levels = box[-SUN:].reshape(-1, box[0].size)
-    return max((top + light - len(levels) for _, light, top in _glowing(levels, nodes)), default=0)
+    return max(_top_lit(levels, _glowing(levels, nodes), _lamps(levels, nodes)) - len(levels), 0)
 
 
 def light_box(box: Array, nodes: Nodes, glow: Array | None = None) -> Array:
     """Uint8 [y, z, x]: param1 for a box under open sky. It is exact only 15 nodes or more inside the box's sides.
 
-    `glow` is the light that each node gives, if any but the liquids do.
+    `glow` is the light that each node gives, if any does that `nodes` does not know.
     """
     levels, width = box.reshape(len(box), -1), box.shape[2]
     day = np.empty((len(box) + 2, levels.shape[1]), np.uint8)
     day[0] = day[-1] = DARK
     _sunlight(levels, nodes.first_shady, nodes.first_opaque, day)
     _propagate_light(levels, day, width, nodes.first_opaque)
-    if (glowing := _glowing(levels, nodes)) or glow is not None:
-        reached = levels[: max(top + light for _, light, top in glowing)] if glow is None else levels
+    glowing, lamps = _glowing(levels, nodes), _lamps(levels, nodes)
+    if len(reached := levels[: _top_lit(levels, glowing, lamps)] if glow is None else levels):
         night = np.zeros((len(reached) + 2, levels.shape[1]), np.uint8)
         if glow is not None:
             night[1:-1] = glow.reshape(levels.shape)
+        night[1:].reshape(-1)[lamps[0]] = lamps[1]
         for node, light, top in glowing:
             seeds, holds = night[1 : top + 2], levels[: top + 1] - np.uint8(node) < 2
             np.maximum(seeds, holds.view(np.uint8) * np.uint8(light), out=seeds)

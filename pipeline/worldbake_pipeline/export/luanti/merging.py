@@ -6,9 +6,21 @@ import numpy as np
 from pydantic import BaseModel
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.common.mappings import host_blocks
+from worldbake_pipeline.export.common.voxels import UNMAPPED
 from worldbake_pipeline.export.luanti.games import LuantiMapping
-from worldbake_pipeline.export.update.palette import FLOW, KINDS, ORE, PLANT, SOURCE, Drift, StatePalette, Traits
+from worldbake_pipeline.export.luanti.nodes import Nodes
+from worldbake_pipeline.export.update.palette import (
+    FLOW,
+    MADE,
+    ORE,
+    PLANT,
+    SOURCE,
+    WOOD,
+    Drift,
+    StatePalette,
+    Traits,
+    variant_kinds,
+)
 from worldbake_pipeline.store.reading.world import World
 
 
@@ -20,13 +32,10 @@ class Survey(BaseModel):
     plants: list[str] | None = None  # that spread
 
 
-def node_palette(mapping: LuantiMapping, world: World, survey: Survey | None = None) -> StatePalette:
-    survey, nodes = survey or Survey(), host_blocks(world, mapping.blocks)
-    kinds = dict.fromkeys(survey.plants or (), PLANT)
-    # In reverse, so that a node has the kind of the block that names it, and not of one that falls back to it.
-    kinds |= {
-        nodes[name.lower()]: KINDS[kind] for name, kind in reversed(world.block_kinds.items()) if name.lower() in nodes
-    }
+def node_palette(mapping: LuantiMapping, nodes: Nodes, world: World, survey: Survey | None = None) -> StatePalette:
+    survey, is_mapped = survey or Survey(), nodes.variants.numbers != UNMAPPED
+    names = (nodes.names[at] if has else None for at, has in zip(nodes.of_variants[:, 0], is_mapped, strict=True))
+    kinds = dict.fromkeys(survey.plants or (), PLANT) | variant_kinds(world, names)
     sources = {liquid.flowing: source for source, liquid in mapping.liquids.items()}
     kinds |= dict.fromkeys(sources, FLOW) | dict.fromkeys(sources.values(), SOURCE)
     kinds |= dict.fromkeys(mapping.deep.values(), ORE)
@@ -35,11 +44,13 @@ def node_palette(mapping: LuantiMapping, world: World, survey: Survey | None = N
     def describe(state: str) -> tuple[Traits, str]:
         name = state.partition(" ")[0]
         traits = drift.traits(name)
+        if traits.kind in (WOOD, MADE):  # a new revision may only have turned it
+            return traits, drift.name(name) + state.removeprefix(name)
         if traits.kind != FLOW:
             return traits, drift.name(name)
         return traits._replace(family=drift.traits(sources.get(name, name)).family), state
 
-    return StatePalette(describe, "air", nodes["stone"])
+    return StatePalette(describe, "air", nodes.blocks["stone"])
 
 
 def node_state(name: str, param2: int) -> str:

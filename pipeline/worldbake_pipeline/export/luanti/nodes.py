@@ -1,16 +1,18 @@
 """Luanti's nodes, numbered in an order that lets kernels classify a node by its number's range."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.deepslate import deep_table
-from worldbake_pipeline.export.common.mappings import host_blocks
-from worldbake_pipeline.export.common.voxels import HOST_STATES, number_states
+from worldbake_pipeline.export.common.variants import BlockVariants
+from worldbake_pipeline.export.common.voxels import HOST_STATES, UNMAPPED, VARYING, HostVariants, number_states
 from worldbake_pipeline.export.luanti.games import SEA, LuantiMapping
-from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.export.luanti.variant_nodes import CLEAR, SHADY, Optics, VariantNodes, node_test
 from worldbake_pipeline.voxels.blocks import SOURCE
 
 # The wall is invisible over the sea, and looks like the sea in it.
@@ -26,9 +28,14 @@ class OreGroup(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """Air is 0. Then come the clear nodes, the shady ones, each liquid's source and flowing node, and the opaque."""
+    """Air is 0. Then come the clear nodes, the shady ones, each liquid's source and flowing node, and the opaque.
 
-    numbers: dict[str, int]  # by the node's name
+    Those that give light lie together, at the end of the clear ones and the start of the shady. Nodes that do not fit
+    a byte are wide: a box holds a stand-in for each, which treats light alike. Threads may share it.
+    """
+
+    names: list[str]  # by number, with the wide ones last
+    numbers: dict[str, int]  # by the node's name: its number, or its stand-in's
     blocks: dict[str, str]  # the node's name for each of our blocks
     first_shady: int
     first_liquid: int
@@ -39,6 +46,14 @@ class Nodes(NamedTuple):
     param2: Array  # uint8 [the host's biome, HOST_STATES]
     ores: tuple[OreGroup, ...]
     shade: Array  # int64 [plants, 4]: the node, and its `Shade`
+    light: Array  # uint8 [HOST_STATES]: what each node gives, other than a liquid
+    variants: HostVariants
+    of_variants: Array  # int64 [variants, 2]: each one's index in `names`, and its param2
+
+    @property
+    def narrow(self) -> list[str]:
+        """The names of the numbers that a box may hold."""
+        return self.names[: max(self.numbers.values()) + 1]
 
     def of(self, block: str) -> int:
         return self.numbers[self.blocks[block]]
@@ -59,29 +74,45 @@ def _ore_ceilings(mapping: LuantiMapping, blocks: dict[str, str], opaque: set[st
     return {"stone": stone, "deepslate": deep}
 
 
-def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nodes:
+def _choose_narrow(needed: list[str], optics: dict[str, Optics]) -> dict[str, str]:
+    """The node that a box holds for each of `optics`. The variants of plants, which are common, come first."""
+    alike = {kind: name for name, kind in reversed(optics.items()) if name != AIR}
+    narrow = {*needed, *alike.values()}
+    narrow.update([name for name in optics if name not in narrow][: max(VARYING - len(narrow), 0)])
+    return {name: name if name in narrow else alike[kind] for name, kind in optics.items()}
+
+
+@cached(LRUCache(8), lambda mapping, *more: (mapping.model_dump_json(), *more), threading.Lock())
+def number_nodes(mapping: LuantiMapping, variants: BlockVariants, biomes: tuple[str, ...]) -> Nodes:
     """`biomes` is `HostBiomes.names`."""
-    blocks = host_blocks(world, mapping.blocks, SEA)
+    found = VariantNodes(mapping, variants)
+    blocks = found.names.of_blocks(SEA)
     used = [*blocks.values(), *(mapping.deep[name] for name in blocks.values() if name in mapping.deep)]
     shade = {name: rule for name, rule in mapping.shade.items() if name in used}
     used += [node for rule in shade.values() for node in (rule.soil, rule.instead)]
     used += [mapping.floor.void] if mapping.floor else []
-    liquids = {source: liquid for source, liquid in mapping.liquids.items() if source in used}
+    liquids = {source: liquid for source, liquid in mapping.liquids.items() if source in used or source in found.nodes}
     wet = [name for source, liquid in liquids.items() for name in (source, liquid.flowing)]
-    clear = list(dict.fromkeys([AIR, EDGE, *(name for name in mapping.clear if name in used and name not in wet)]))
-    dry = list(dict.fromkeys([*clear, SEA_EDGE, *(name for name in mapping.shady if name in used and name not in wet)]))
+    optics = {name: found.optics(name) for name in dict.fromkeys([*used, *found.nodes]) if name and name not in wet}
+    held = _choose_narrow([AIR, EDGE, SEA_EDGE, *used, *wet], optics)
+    narrow = [name for name in optics if held[name] == name]
+    clear = sorted((name for name in narrow if optics[name].passes == CLEAR), key=lambda name: optics[name].light > 0)
+    shady = sorted((name for name in narrow if optics[name].passes == SHADY), key=lambda name: not optics[name].light)
+    clear = list(dict.fromkeys([AIR, EDGE, *clear]))
+    dry = [*clear, *shady, SEA_EDGE]
     if len(number_states(dry + wet)) != len(dry + wet):
         raise InputError("mapping: liquids: each needs a source and a flowing node of its own")
     ores = _ore_ceilings(mapping, blocks, set(used) - {*dry, *wet})
-    numbers = number_states([*dry, *wet, *(name for group in ores.values() for name in group), *used])
+    numbers = number_states([*dry, *wet, *(name for group in ores.values() for name in group), *narrow])
     groups = tuple(
         OreGroup(numbers[next(iter(group))], np.array([*group.values()]), numbers[blocks[rock]])
         for rock, group in ores.items()
         if group
     )
     plants = [(numbers[name], rule.light, numbers[rule.soil], numbers[rule.instead]) for name, rule in shade.items()]
-    floodable = np.zeros(HOST_STATES, np.bool_)
-    floodable[[numbers[name] for name in mapping.floodable if name in numbers]] = True
+    floodable, light = np.zeros(HOST_STATES, np.bool_), np.zeros(HOST_STATES, np.uint8)
+    floodable[[numbers[name] for name in filter(node_test(mapping.floodable).match, narrow)]] = True
+    light[[numbers[name] for name in narrow]] = [optics[name].light for name in narrow]
     param2 = np.zeros((len(biomes), HOST_STATES), np.uint8)
     for name in mapping.param2.keys() & numbers.keys() - set(wet):
         value = mapping.param2[name]
@@ -90,7 +121,13 @@ def number_nodes(mapping: LuantiMapping, world: World, biomes: list[str]) -> Nod
     rows = np.array([(liquid.range, liquid.renewable, liquid.light) for liquid in liquids.values()], np.int64)
     deep = deep_table(numbers, {name: mapping.deep[name] for name in blocks.values() if name in mapping.deep})
     ranges, rules = (len(clear), len(dry), len(dry + wet)), (groups, np.array(plants, np.int64).reshape(-1, 4))
-    return Nodes(numbers, blocks, *ranges, rows.reshape(-1, 3), floodable, deep, param2, *rules)
+    names = {name: number for number, name in enumerate(dict.fromkeys([*numbers, *optics]))}
+    of_variants = np.column_stack([[names.get(name or "", 0) for name in found.nodes], found.param2])
+    reported = (of_variants[:, 0] >= len(numbers)) | (of_variants[:, 1] > 0)
+    numbers |= {name: numbers[other] for name, other in held.items()}
+    in_box = np.array([numbers[name] if name else UNMAPPED for name in found.nodes], np.uint8)
+    tables = floodable, deep, param2, *rules, light, HostVariants(in_box, reported), of_variants
+    return Nodes(list(names), numbers, blocks, *ranges, rows.reshape(-1, 3), *tables)
 
 
 @kernel

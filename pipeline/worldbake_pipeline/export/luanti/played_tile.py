@@ -122,7 +122,7 @@ class PlayedMapblocks:
         filled = int(np.flatnonzero(box.nodes.reshape(len(box.nodes), -1).any(axis=1))[-1]) // SIDE + 1
         tall = SIDE * min(max(levels, filled) + HEADROOM, len(self._keys))
         new, light = np.full((tall, *area.shape), air, np.uint16), np.full((tall, *area.shape), SUN, np.uint8)
-        new[: len(box.nodes)] = node_states(self._palette, terrain.names, box.nodes[:tall], box.param2[:tall])
+        new[: len(box.nodes)] = node_states(self._palette, terrain.names, box.wide_nodes()[:tall], box.param2[:tall])
         light[: len(box.nodes)] = box.param1[:tall]
         for column in terrain.layout.chunk_columns(area):
             cells = column.clipped(area).within(area)

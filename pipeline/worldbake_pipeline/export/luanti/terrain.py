@@ -7,9 +7,10 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
 from worldbake_pipeline.export.common.deepslate import apply_deepslate
-from worldbake_pipeline.export.common.mappings import Document, user_documents
+from worldbake_pipeline.export.common.mappings import Document, user_documents, user_table
 from worldbake_pipeline.export.common.skirt import Ground
-from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
+from worldbake_pipeline.export.common.variants import block_variants
+from worldbake_pipeline.export.common.voxels import HOST_STATES, NO_VARIANTS, HostVoxels
 from worldbake_pipeline.export.luanti import liquids
 from worldbake_pipeline.export.luanti.games import SEA, LuantiMapping, game_mapping, with_unlisted_liquids
 from worldbake_pipeline.export.luanti.layout import (
@@ -45,6 +46,15 @@ class Box(NamedTuple):
     param1: Array
     param2: Array
     y: int  # the host's, of row 0
+    wide: Array = NO_VARIANTS  # the y, z, x and number of each node for which `nodes` has a stand-in
+
+    def wide_nodes(self) -> Array:
+        """`nodes` with no stand-ins. It is uint16, if it needs to be."""
+        if not len(self.wide):
+            return self.nodes
+        nodes = self.nodes.astype(np.uint16)
+        nodes[*self.wide.T[:3]] = self.wide[:, 3]
+        return nodes
 
 
 class LuantiTerrain:
@@ -66,8 +76,9 @@ class LuantiTerrain:
     ) -> None:
         self.world, self.mapping, self.endless, self._first_release = world, mapping, endless, first_release
         self.biomes = HostBiomes(world, mapping.biomes, own or [])
-        self.nodes = number_nodes(mapping, world, self.biomes.names)
-        self.names, self._voxels = list(self.nodes.numbers), HostVoxels(world, "luanti", self.nodes.translate)
+        self.nodes = number_nodes(mapping, block_variants(world.manifest), tuple(self.biomes.names))
+        self.names = self.nodes.names
+        self._voxels = HostVoxels(world, "luanti", self.nodes.translate, self.nodes.variants)
         # The game's own land has caves that reach a mapblock past their mapchunk.
         reach = (SIDE if first_release else SEAM, SIDE) if endless else (1, 0)
         self.layout = Layout(world, window, origin or default_origin(world, window), *reach)
@@ -85,6 +96,8 @@ class LuantiTerrain:
     ) -> Self:
         own = user_documents(settings.mapping)
         mapping = with_unlisted_liquids(game_mapping(settings.mapping.base if settings.mapping else None, own), world)
+        if first_release and mapping.blocks.get("mud") == "default:dirt" and "mud" not in user_table(own, "blocks"):
+            mapping = mapping.model_copy(update={"blocks": mapping.blocks | {"mud": "default:clay"}})
         return cls(world, window, mapping, own, bool(settings.endless), origin, first_release)
 
     def depths(self, low: int, high: int) -> Array:
@@ -99,11 +112,11 @@ class LuantiTerrain:
             column[y == bedrock], column[y < bedrock] = self.nodes.of("bedrock"), self.nodes.numbers[floor.void]
         return column
 
-    def solid(self, area: Window, min_top: int = 0) -> Array:
+    def solid(self, area: Window, min_top: int = 0) -> tuple[Array, Array]:
         """The nodes of an area of whole mapblocks, from the host's y `base`, before the liquids flow.
 
         The box ends with a mapblock, and has headroom over its highest node and over the row `min_top`. One with a
-        wall in it ends with a mapchunk.
+        wall in it ends with a mapchunk. With it come the variants that `finish` needs.
         """
         parts, floor = self.layout.parts(area), self._floor
         outside = np.ones(area.shape, np.bool_)
@@ -119,7 +132,7 @@ class LuantiTerrain:
         elif outside.any():
             voxels[:] = 0
             voxels[: 0 if self._first_release else self._sea_level + 1] = self.nodes.of(SEA)
-        self._fill(area, parts, voxels)
+        variants = self._fill(area, parts, voxels) + np.array([floor, 0, 0, 0])
         box[: floor + 1] = self.depths(self.base, self.layout.floor + 1)[:, None, None]
         box[floor + ceiling : top + 1] = 0
         while top > max(min_top, floor) and not box[top].any():
@@ -135,18 +148,18 @@ class LuantiTerrain:
             z, x = np.nonzero(wall)
             box[floor + 1 : end, z, x] = self.nodes.numbers[EDGE]
             box[floor + 1 : floor + self._sea_level + 1, z, x] = self.nodes.numbers[SEA_EDGE]
-        return box[:end]
+        return box[:end], variants[(variants[:, 0] > floor) & (variants[:, 0] < end)]
 
     def _skirt(self, area: Window, outside: Array) -> Ground:
         if self._first_release:
             return Ground.sloping(self.world, self.layout.window, area)
         return seam_ground(self.world, self.layout, area, outside)
 
-    def _fill(self, area: Window, parts: list[Window], box: Array) -> None:
-        """Write the `parts` of an area that are land, in a box from the world's y = 0."""
+    def _fill(self, area: Window, parts: list[Window], box: Array) -> Array:
+        """Write the `parts` of an area that are land, in a box from the world's y = 0, as `HostVoxels.fill` does."""
         nodes, under, sea = self.nodes, box[: self.world.sea_level + 1], np.zeros(area.shape, np.bool_)
+        variants = np.concatenate([NO_VARIANTS, *(self._voxels.fill(part, box, area) for part in parts)])
         for part in parts:
-            self._voxels.fill(part, box, area)
             sea[part.within(area)] = self.world.read("water_kind", *part) == water_kinds.SEA
         if sea.any():
             liquids.mark_sea(under, sea, nodes.of("water"), nodes.of(SEA))
@@ -154,6 +167,7 @@ class LuantiTerrain:
             apply_deepslate(under, nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
         if not self._first_release:
             keep_ores_deep(box, self.layout.floor, nodes.ores)
+        return variants
 
     def settle(self, nodes: Array, param2: Array, pinned: Array, woken: Array) -> Array:
         """`liquids.settle`, in which a flow washes floodable plants away."""
@@ -164,13 +178,18 @@ class LuantiTerrain:
         nodes.flat[plants] = np.where(nodes.flat[plants], nodes.flat[plants], removed)
         return changed
 
-    def finish(self, area: Window, nodes: Array, param2: Array) -> Box:
-        """Light a settled box and tint its plants. It is exact but for its outer MARGIN."""
+    def finish(self, area: Window, nodes: Array, param2: Array, variants: Array) -> Box:
+        """Light a settled box, turn its nodes and tint its plants. It is exact but for its outer MARGIN."""
         light = light_box(nodes, self.nodes)
         if not self._first_release:
             shade_plants(nodes, light, self.nodes.shade)
+        variants = variants[nodes[*variants.T[:3]] == self.nodes.variants.numbers[variants[:, 3]]]  # or it is gone
+        cells, (numbers, turns) = variants[:, :3], self.nodes.of_variants[variants[:, 3]].T
+        is_wide = numbers != nodes[*cells.T]
+        param2[*cells.T] = turns
         self.tint(area, nodes, param2)
-        return Box(nodes, light, param2, self.base)
+        param2[*cells[is_wide].T] = turns[is_wide]  # without the tint of its stand-in
+        return Box(nodes, light, param2, self.base, np.column_stack([cells, numbers])[is_wide])
 
     def tint(self, area: Window, nodes: Array, param2: Array) -> None:
         """Add the mapping's param2 to that of a box."""
@@ -202,14 +221,16 @@ class LuantiTerrain:
         By default that is from the layout's bottom to the top of the highest mapchunk that holds anything.
         """
         area = cells.grown(self.margin(cells))
-        nodes = self.solid(area, 0 if high is None else high - self.base)
+        nodes, variants = self.solid(area, 0 if high is None else high - self.base)
         param2 = np.zeros(nodes.shape, np.uint8)
         self.settle(nodes, param2, np.zeros(area.shape, np.bool_), NO_CELLS)
-        made = self.finish(area, nodes, param2)
+        made = self.finish(area, nodes, param2, variants)
         low = self.layout.bottom if low is None else low
         high = int(self.chunk_tops(made, area, [cells])[0]) if high is None else high
         empty = np.zeros((3, high - low, *cells.shape), np.uint8)
-        box = Box(empty[0], empty[1], empty[2], low)
+        wide = made.wide + np.array([self.base - low, area.z - cells.z, area.x - cells.x, 0])
+        inside = ((wide[:, :3] >= 0) & (wide[:, :3] < empty.shape[1:])).all(axis=1)
+        box = Box(empty[0], empty[1], empty[2], low, wide[inside])
         box.param1[max(self.base - low, 0) :] = SUN
         box.nodes[: max(self.base - low, 0)] = self.depths(low, min(self.base, high))[:, None, None]
         first, end = max(low, self.base), max(min(high, self.base + len(nodes)), low, self.base)

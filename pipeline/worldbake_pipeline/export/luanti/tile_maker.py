@@ -17,11 +17,14 @@ from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export
 from worldbake_pipeline.export.luanti.generator import SKY
-from worldbake_pipeline.export.luanti.layout import MAPCHUNK, chunk_start
+from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
 from worldbake_pipeline.export.luanti.light import SUN
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
+from worldbake_pipeline.export.luanti.played_blocks import Extras, Mapblock, serialise
+from worldbake_pipeline.export.luanti.played_map import block_key
 from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, LuantiTerrain
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.format.patches import runs
 
 TILE = 3 * MAPCHUNK  # larger ones spend less on their margins, but are slower for missing the cache
 MAX_ROUNDS = 4096  # a stream may cross a border once for each node that it drops
@@ -56,9 +59,23 @@ def _ring(tile: Window, area: Window) -> Array:
     return mask
 
 
+def _wide_mapblocks(terrain: LuantiTerrain, box: Box, corner: Position) -> Iterator[tuple[int, bytes]]:
+    """As `Serialiser.rows`, for the few mapblocks that have a wide node."""
+    cells = box.wide[((box.wide[:, 1:3] >= MARGIN) & (box.wide[:, 1:3] + MARGIN < box.nodes.shape[1:])).all(axis=1)]
+    places = np.ravel_multi_index(tuple(cells[:, :3].T // SIDE), box.nodes.shape)
+    order = places.argsort()
+    for own in (cells[order[run]] for run in runs(places[order])):
+        y, z, x = place = (own[0, :3] // SIDE).tolist()
+        nodes, light, param2 = (values[*(slice(SIDE * at, SIDE * at + SIDE) for at in place)] for values in box[:3])
+        nodes = nodes.astype(np.uint16)
+        nodes[*own[:, :3].T % SIDE] = own[:, 3]
+        key = block_key(corner[0] + x - MARGIN // SIDE, corner[1] + y, corner[2] - z + MARGIN // SIDE)
+        yield int(key), serialise(Mapblock(terrain.names, nodes, light, param2, Extras()))
+
+
 def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
     """The rows of a tile's whole mapchunks: those of its box, and the plain rock under it and sky over it."""
-    layout, serialiser = terrain.layout, Serialiser(terrain.names)
+    layout, serialiser = terrain.layout, Serialiser(terrain.nodes.narrow)
     columns = [column for column in layout.chunk_columns(tile) if layout.is_written(column)]
     tops = np.full(tile.reduced(SIDE).shape, layout.bottom)  # [z, x], for each column of mapblocks
     for column, top in zip(columns, terrain.chunk_tops(box, tile.grown(MARGIN), columns), strict=True):
@@ -68,6 +85,8 @@ def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple
     levels = np.arange(box.y, box.y + len(box.nodes), SIDE)
     wanted = (levels[:, None] < tops[:, None, :]).reshape(-1).tolist()
     rows = list(itertools.compress(serialiser.rows(box[:3], MARGIN, (west, box.y // SIDE, north)), wanted))
+    if wide := dict(_wide_mapblocks(terrain, box, (west, box.y // SIDE, north))):
+        rows = [(key, wide.get(key, data)) for key, data in rows]
     zeros = np.zeros((SIDE,) * 3, np.uint8)
     for y in (*range(layout.bottom, box.y, SIDE), *range(box.y + len(box.nodes), tops.max(), SIDE)):
         plain = (zeros + terrain.depths(y, y + SIDE)[:, None, None], zeros) if y < box.y else (zeros, zeros + SUN)
@@ -80,7 +99,7 @@ def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple
 def _make_tile(terrain: LuantiTerrain, task: LuantiTileTask) -> FinishedTile:
     tile, area = task.tile, task.tile.grown(MARGIN)
     given = np.array(sorted(task.flow.union(task.ring or ())), np.int64).reshape(-1, 5)
-    nodes, corner = terrain.solid(area, given[:, 0].max(initial=0)), np.array([0, area.z, area.x])
+    (nodes, variants), corner = terrain.solid(area, given[:, 0].max(initial=0)), np.array([0, area.z, area.x])
     levels, ring, inside = np.zeros(nodes.shape, np.uint8), _ring(tile, area), np.zeros(area.shape, np.bool_)
     inside[tile.within(area)] = True
     inside[tile.grown(-1).within(area)] = task.ring is not None
@@ -92,7 +111,8 @@ def _make_tile(terrain: LuantiTerrain, task: LuantiTileTask) -> FinishedTile:
         wet = cells[columns[cells[:, 1], cells[:, 2]] & (nodes[*cells.T] >= first_liquid)]
         return frozenset(map(tuple, np.column_stack([wet + corner, nodes[*wet.T], levels[*wet.T]]).tolist()))
 
-    return FinishedTile(tile_mapblocks(terrain, tile, terrain.finish(area, nodes, levels)), flow(inside), flow(ring))
+    box = terrain.finish(area, nodes, levels, variants)
+    return FinishedTile(tile_mapblocks(terrain, tile, box), flow(inside), flow(ring))
 
 
 def all_mapblocks(export: Export, terrain: LuantiTerrain) -> Iterator[tuple[int, bytes]]:

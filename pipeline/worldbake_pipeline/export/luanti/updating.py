@@ -115,7 +115,7 @@ class LuantiHost(Host):
 
     def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> ChunkChanges:
         area = enclosing(columns).grown(HALO)
-        palette = node_palette(self._terrain.mapping, self.export.world, self._survey)
+        palette = node_palette(self._terrain.mapping, self._terrain.nodes, self.export.world, self._survey)
         tile = PlayedMapblocks(self._terrain, palette, area, self.keys(area), played, base)
         floored = Window(**self.earlier["window"]) if self._had_floor else None
         return tile.merge(columns, self._players, self._deleted, floored, reset)

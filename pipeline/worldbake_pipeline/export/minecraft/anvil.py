@@ -18,7 +18,7 @@ BOTTOM, TOP = -64, 319
 SECTIONS = (TOP + 1 - BOTTOM) // SIDE
 SECTOR, ZLIB = 4096, 2
 BYTE, INT, LIST, COMPOUND, LONG_ARRAY = 1, 3, 9, 10, 12
-MAX_SECTION_BYTES = SIDE**3 + 128  # without its palette and biomes
+MAX_SECTION_BYTES = 2 * SIDE**3  # without its palette and biomes
 
 
 @functools.cache
@@ -94,15 +94,19 @@ def _sections(
     entries: Array,
     starts: Array,
     biomes: Array,
+    wide: Array,
     out: Array,
 ) -> int:
     """Write the NBT of a chunk's sections into `out`, and return its length.
 
     `words` is a box viewed as uint64, so `x0` counts words of 8 blocks. Sections over the box hold `air`.
-    `entries` and `starts` are `States.entries`, and `biomes` is the bytes of that tag.
+    `entries` and `starts` are `States.entries`, and `biomes` is the bytes of that tag. `wide` has a row for each
+    block whose state does not fit a byte, in order: its index in the chunk, and that state.
     """
     at, section = 0, np.empty((SIDE, SIDE, 2), np.uint64)
-    cells, used, slots = section.reshape(-1).view(np.uint8), np.empty(256, np.uint8), np.empty(256, np.uint8)
+    cells, wide_cells, done = section.reshape(-1).view(np.uint8), np.empty(SIDE**3, np.uint16), 0
+    states = len(starts) - 1 if len(wide) else min(len(starts) - 1, 256)
+    used, slots = np.empty(max(states, 256), np.uint8), np.empty(max(states, 256), np.uint16)
     for index in range(SECTIONS):
         y0 = index * SIDE
         if y0 < len(words):
@@ -116,18 +120,28 @@ def _sections(
         used[air] = 1
         for place in range(len(cells)):
             mixed |= cells[place] != cells[0]
-        for place in range(len(cells) if mixed else 1):
+        is_wide = done < len(wide) and wide[done, 0] // SIDE**3 == index
+        for place in range(0 if is_wide else len(cells) if mixed else 1):
             used[cells[place]] = 1
+        if is_wide:
+            for place in range(len(cells)):
+                wide_cells[place] = cells[place]
+            while done < len(wide) and wide[done, 0] // SIDE**3 == index:
+                wide_cells[wide[done, 0] % SIDE**3], done = wide[done, 1], done + 1
+            for place in range(len(cells)):
+                used[wide_cells[place]] = 1
         at = _put_number(out, _put(out, at, _Y), index + BOTTOM // SIDE, 1)
         count_at, count, bits = _put(out, at, _PALETTE), 0, 4
         at = count_at + 4
-        for state in range(len(starts) - 1):
+        for state in range(states):
             if used[state]:
                 at, slots[state], count = _put(out, at, entries[starts[state] : starts[state + 1]]), count, count + 1
         _put_number(out, count_at, count, 4)
         while 1 << bits < count:
             bits += 1
-        if count > 1:
+        if is_wide and count > 1:
+            at = _pack(wide_cells, True, slots, bits, out, _put(out, at, _DATA))
+        elif count > 1:
             at = _pack(cells, mixed, slots, bits, out, _put(out, at, _DATA))
         at = _put_number(out, _put(out, _put_number(out, at, 0, 1), biomes), 0, 1)  # each 0 ends a compound
     return at
@@ -153,12 +167,15 @@ class ChunkWriter:
 
     def __init__(self, states: States, blended: bool) -> None:
         self._entries, self._air, self._tags = states.entries, states.of("air"), _CHUNK + _BLENDING * blended
+        self._out = np.empty(0, np.uint8)
 
-    def chunk(self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str]) -> bytes:
+    def chunk(self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str], wide: Array) -> bytes:
         """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos."""
         biomes = _biomes(tuple(names))
-        out = np.empty(SECTIONS * (MAX_SECTION_BYTES + len(self._entries[0]) + len(biomes)), np.uint8)
-        length = _sections(box.view(np.uint64), z, x // 8, self._air, *self._entries, biomes, out)
+        if (size := SECTIONS * (MAX_SECTION_BYTES + len(self._entries[0]) + len(biomes))) > len(self._out):
+            self._out = np.empty(size, np.uint8)
+        out = self._out
+        length = _sections(box.view(np.uint64), z, x // 8, self._air, *self._entries, biomes, wide, out)
         x_pos, z_pos = (struct.pack(">i", value) for value in position)
         places = _head(INT, "xPos") + x_pos + _head(INT, "zPos") + z_pos
         sections = _head(LIST, "sections") + struct.pack(">Bi", COMPOUND, SECTIONS)

@@ -115,7 +115,7 @@ class MinecraftTerrain:
         self.mapping = merge_mapping(MinecraftMapping, built_in_mapping("minecraft"), own)
         self._world, self._window, self._coverage = world, window, regions_of(world).coverage
         self.states = States(self.mapping, world)
-        self._voxels = HostVoxels(world, "minecraft", self.states.translate)
+        self._voxels = HostVoxels(world, "minecraft", self.states.translate, self.states.variants)
         self._biomes = HostBiomes(world, self.mapping.biomes, own)
         self.y_offset = _y_offset(world, self._voxels, window) if y_offset is None else y_offset
         self._floor = self.y_offset - BOTTOM  # rows of a box under the world's y = 0
@@ -153,8 +153,11 @@ class MinecraftTerrain:
         ours[ours == self.states.of("bedrock")] = self.states.of("deepslate")
         box[0] = self.states.of("bedrock")
 
-    def _box(self, area: Window, land: Window) -> Array:
-        """The box of an area around the `land` of one tile, in whole sections from the host's floor."""
+    def _box(self, area: Window, land: Window) -> tuple[Array, Array]:
+        """The box of an area around the `land` of one tile, in whole sections from the host's floor.
+
+        With it come the y, z, x and number of each state that does not fit a byte, from the lowest.
+        """
         world, states, floor, beyond = self._world, self.states, self._floor, self.beyond
         inside = area.clipped(self._window)
         parts = [inside] if self._coverage.covers(inside) else self.parts(area)
@@ -165,8 +168,8 @@ class MinecraftTerrain:
             skirt.fill(box[floor:], states.of)
         elif parts != [area]:
             box[: len(beyond)], box[len(beyond) :] = beyond[:, None, None], states.of("air")
-        for part in parts:
-            self._voxels.fill(part, box[floor:], area)
+        wide = np.concatenate([self._voxels.fill(part, box[floor:], area) for part in parts])
+        wide[:, 0], wide[:, 3] = wide[:, 0] + floor, states.wide[wide[:, 3]]
         for part in () if not floor else [area] if skirt else parts:
             self._add_rock(part, box[(slice(None), *part.within(area))])
         if (states.deep != np.arange(HOST_STATES)).any():
@@ -174,7 +177,7 @@ class MinecraftTerrain:
         _mark_falls(box, states.first_flowing, states.falling)
         if (logs := np.flatnonzero(states.woody == LOG)).size:
             mark_leaves(box, states.woody, logs[0], logs[-1])
-        return box
+        return box, wide[wide[:, 0].argsort()]
 
     def _biome_map(self, tile: Window, inside: Window) -> Array:
         """The biome's name for each 4 × 4 columns of the tile, as a [z, x] array."""
@@ -188,8 +191,12 @@ class MinecraftTerrain:
         writer = anvil.ChunkWriter(self.states, self._endless)
         for inside in self._coverage.tiles(area.clipped(self._window), TILE):
             tile = inside.snapped(SIDE)
-            box, biomes = self._box(tile.grown(MARGIN), inside), self._biome_map(tile, inside)
+            (box, wide), biomes = self._box(tile.grown(MARGIN), inside), self._biome_map(tile, inside)
+            rows, columns = wide[:, 1] - MARGIN, wide[:, 2] - MARGIN
+            squares = np.where((columns >= 0) & (columns < tile.width), rows // SIDE * TILE + columns // SIDE, -1)
+            wide = np.column_stack([(wide[:, 0] * SIDE + rows % SIDE) * SIDE + columns % SIDE, wide[:, 3]])
             for chunk in tile.tiles(SIDE):
                 z, x, position = chunk.z - tile.z, chunk.x - tile.x, (chunk.x // SIDE, chunk.z // SIDE)
                 names = biomes[z // BIOME_CELLS :, x // BIOME_CELLS :][:4, :4].reshape(-1).tolist()
-                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names)
+                own = wide[squares == z // SIDE * TILE + x // SIDE] if len(wide) else wide
+                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names, own)

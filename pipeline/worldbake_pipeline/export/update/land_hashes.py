@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS
 from worldbake_pipeline.export.update.host import Host
 from worldbake_pipeline.grids.window import Window, enclosing
-from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, VOXEL_LAYERS
 from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
 from worldbake_pipeline.store.reading.coverage import as_option
 from worldbake_pipeline.store.reading.world import World, regions_of
@@ -25,7 +25,7 @@ def _part_hashes(world: World, part: Window) -> Array:
     grid = part.reduced(CHUNK)
     cz, cx = np.indices(grid.shape).reshape(2, -1)
     columns = np.column_stack([grid.x + cx, grid.z + cz])
-    words = [ChunkColumns(regions_of(world).voxels, layer, columns).hashes for layer in VOXELS]
+    words = [ChunkColumns(regions_of(world).voxels, layer, columns).hashes for layer in VOXEL_LAYERS]
     for name in filter(world.layers.__contains__, MAPS):
         found = world.read(name, *part.snapped(CHUNK).clipped(world.manifest.window), step=BIOME_CELLS)
         samples = np.zeros(grid.scaled(SAMPLES).shape, np.uint8)
@@ -54,7 +54,7 @@ def land_hashes(host: Host, known: dict[str, bytes]) -> tuple[dict[Window, int],
         grid[squares.within(bounds)] = np.frombuffer(data, "<u8").reshape(squares.shape)
         if not regions.overlay:  # edits that are in no file yet
             found[name] = data
-    shared = [EXPORTER, host.mapping_text, world.palette, world.biomes, world.recipe.get("seed")]
+    shared = [EXPORTER, host.mapping_text, world.palette, world.block_states, world.biomes, world.recipe.get("seed")]
     seed, hashes = xxhash.xxh3_64_intdigest(json.dumps(shared).encode()), {}
     for column in host.columns():
         land = column.grown(host.influence(column)).clipped(window)

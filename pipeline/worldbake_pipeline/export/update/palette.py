@@ -10,6 +10,8 @@ import numpy as np
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.common.variants import block_variants
+from worldbake_pipeline.store.reading.world import World
 
 # The kinds of state. Up to PLANT a liquid flows through it, and from GROUND up it is terrain.
 UNKNOWN, AIR, BARRIER, FLOW, PLANT, SOURCE, LEAVES, WOOD, MADE, GROUND, ORE = range(11)
@@ -17,6 +19,17 @@ UNKNOWN, AIR, BARRIER, FLOW, PLANT, SOURCE, LEAVES, WOOD, MADE, GROUND, ORE = ra
 KINDS = {"air": AIR, "barrier": BARRIER, "flow": FLOW, "plant": PLANT, "fluid": SOURCE, "leaves": LEAVES}
 KINDS |= {"wood": WOOD, "made": MADE, "built": MADE, "ground": GROUND, "ore": ORE}
 MAX_STATES = 1 << 16
+
+
+def variant_kinds(world: World, names: Iterable[str | None]) -> dict[str, int]:
+    """The kind of each of a game's blocks, from its name for each variant of ours.
+
+    A name has the kind of the first block that it stands for, and not of a later one that falls back to it. A native
+    block has none, so the game's own table decides.
+    """
+    kinds, listed = list(world.block_kinds.values()), block_variants(world.manifest).listed
+    named = [(name, one.block) for name, one in zip(names, listed, strict=True) if name and not one.native]
+    return {name: KINDS[kinds[block]] for name, block in reversed(named)}
 
 
 class Traits(NamedTuple):

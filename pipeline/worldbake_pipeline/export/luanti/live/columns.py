@@ -4,6 +4,7 @@ A plane has a byte for each node in Luanti's order, [z][y][x] with z north. It i
 """
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -15,13 +16,14 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.luanti.layout import CHUNK_START, MAPCHUNK, Layout
 from worldbake_pipeline.export.luanti.live import packets
 from worldbake_pipeline.export.luanti.live.layout import TALLEST
+from worldbake_pipeline.export.luanti.nodes import AIR, Nodes
 from worldbake_pipeline.export.luanti.surface import surface_records
 from worldbake_pipeline.export.luanti.terrain import Box, LuantiTerrain
 from worldbake_pipeline.export.update.blending import BLEND
 from worldbake_pipeline.export.update.rule import MARGIN
 from worldbake_pipeline.grids.window import Window
 
-VOLUME, PLANES = MAPCHUNK**3, 3
+VOLUME, PLANES, MAX_NAMES = MAPCHUNK**3, 3, 256
 MAX_CHUNKS = TALLEST // MAPCHUNK + 4
 SLOPE = MARGIN + BLEND  # cells from a build to where its ground meets the new land
 
@@ -31,7 +33,7 @@ NodeName = Annotated[str, Field(pattern=r"^\S{1,200}$")]
 
 class ColumnHeader(packets.Header):
     column: ColumnKey
-    names: Annotated[list[NodeName], Field(min_length=1, max_length=256)]
+    names: Annotated[list[NodeName], Field(min_length=1, max_length=MAX_NAMES)]
 
 
 def column_cells(layout: Layout, key: str) -> Window:
@@ -42,6 +44,24 @@ def column_cells(layout: Layout, key: str) -> Window:
 def to_host_order(values: Array) -> Array:
     """A view [mapchunk, z north, y, x] of a column's [y, z, x]."""
     return values.reshape(-1, MAPCHUNK, MAPCHUNK, MAPCHUNK)[:, :, ::-1].transpose(0, 2, 1, 3)
+
+
+def in_one_byte(names: Sequence[str], nodes: Array, table: Nodes) -> tuple[list[str], Array]:
+    """Renumber a column's nodes, with 0 for air as the mod expects.
+
+    In one with more kinds than a packet can name, the rarest become the stand-ins that a box holds for them.
+    """
+    counts, stone = np.bincount(nodes.reshape(-1), minlength=len(names)), table.of("stone")
+    present = np.flatnonzero(counts)
+    written = {number: names[number] for number in present.tolist()}
+    for number in present[counts[present].argsort(kind="stable")].tolist():
+        if len({AIR, *written.values()}) <= MAX_NAMES:
+            break
+        written[number] = table.names[table.numbers.get(names[number], stone)]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys([AIR, *written.values()]))}
+    renumbered = np.zeros(len(names), np.uint8)
+    renumbered[present] = [numbers[name] for name in written.values()]
+    return list(numbers), renumbered[nodes]
 
 
 class Column(NamedTuple):
@@ -58,11 +78,15 @@ class Column(NamedTuple):
     def of(cls, terrain: LuantiTerrain, key: str) -> Self:
         cells = column_cells(terrain.layout, key)
         box, surface = terrain.box(cells), surface_records(terrain, cells)
-        stamp = xxhash.xxh3_128(json.dumps(terrain.names).encode() + surface)
+        names = terrain.nodes.narrow
+        if len(box.wide):
+            names, nodes = in_one_byte(terrain.names, box.wide_nodes(), terrain.nodes)
+            box = Box(nodes, box.param1, box.param2, box.y)
+        stamp = xxhash.xxh3_128(json.dumps(names).encode() + surface)
         heights = (terrain.world.read("height", *part) for part in terrain.layout.parts(cells.grown(SLOPE)))
         for values in (*box[:3], *heights):  # the slope around a neighbour's build may reach into this column
             stamp.update(np.ascontiguousarray(values).data)
-        return cls(key, terrain.names, box, surface, stamp.hexdigest(), terrain.world.revision)
+        return cls(key, names, box, surface, stamp.hexdigest(), terrain.world.revision)
 
     def packet(self) -> bytes:
         chunks = zip(*map(to_host_order, self.box[:3]), strict=True)

@@ -24,6 +24,7 @@ from worldbake_pipeline.export.luanti.live.columns import (
     NodeName,
     StoredColumn,
     column_cells,
+    in_one_byte,
     to_host_order,
 )
 from worldbake_pipeline.export.luanti.live.layout import Cell
@@ -104,12 +105,8 @@ def _shaped_column(
     table = np.array([numbers.get(state.partition(" ")[0], stone) for state in palette.states], np.uint8)
     light = light_box(look_up(table, land), terrain.nodes)[:, *own]
     names, nodes, param2 = split_states(palette, land[:, *own])
-    air, present = names.index("air"), np.flatnonzero(np.bincount(nodes.reshape(-1)))
-    used = [air, *present[present != air].tolist()]  # the mod takes 0 for air
-    renumbered = np.zeros(len(names), np.uint8)
-    renumbered[used] = np.arange(len(used))
-    box = Box(renumbered[nodes], light, param2, new.box.y)
-    return new._replace(names=[names[number] for number in used], box=box, stamp="")
+    names, nodes = in_one_byte(names, nodes, terrain.nodes)
+    return new._replace(names=names, box=Box(nodes, light, param2, new.box.y), stamp="")
 
 
 def _changed_nodes(palette: StatePalette, played: Array, merged: Array) -> tuple[list[str], list[bytes]]:
@@ -128,9 +125,9 @@ def merge_column(terrain: LuantiTerrain, header: MergeHeader, parts: Sequence[by
     area, column = cells.grown(HALO), Column.of(terrain, header.column)
     around, own = terrain.box(area), cells.within(area)
     height = max(len(around.nodes), *(one.height for one in columns))
-    palette = node_palette(terrain.mapping, terrain.world, header.survey)
-    new = _states(palette, terrain.names, around.nodes, around.param2, height)
-    new[:, *own] = _states(palette, terrain.names, column.box.nodes, column.box.param2, height)  # with its own wall
+    palette = node_palette(terrain.mapping, terrain.nodes, terrain.world, header.survey)
+    new = _states(palette, terrain.names, around.wide_nodes(), around.param2, height)
+    new[:, *own] = _states(palette, column.names, column.box.nodes, column.box.param2, height)  # with its own wall
     base, played = new.copy(), new.copy()
     for (key, names, nodes, param2), changes in columns:
         ids, place = _states(palette, names, nodes, param2, height), column_cells(terrain.layout, key)
