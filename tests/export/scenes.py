@@ -1,7 +1,11 @@
 """Worlds whose voxels a test has made up."""
 
+from collections import Counter
+
 import numpy as np
 
+from worldbake_pipeline.export.common.mappings import HostNames
+from worldbake_pipeline.export.common.variants import block_variants
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.region_files import rewrite_region
 from worldbake_pipeline.store.reading.world import World
@@ -38,3 +42,14 @@ def resized(world, **facts):
     if "size" in facts:  # in one region, so that it counts as all baked
         facts |= {"region_size": 1 << 17, "regions": world.manifest.regions[:1]}
     return World(world.path, world.manifest.model_copy(update=facts))
+
+
+def host_names(world, mapping):
+    """Text [block, state]: the name that a mapping gives each, as if it joined no neighbour."""
+    variants, table = block_variants(world.manifest), np.full((256, 256), "", object)
+    names, count = HostNames(variants, mapping["blocks"], mapping.get("words")), Counter()
+    for variant in variants.listed:
+        if variant.properties.get("sides", "none") == "none":
+            table[variant.block, count[variant.block]] = names.find(variant)[0]
+            count[variant.block] += 1
+    return table

@@ -8,9 +8,10 @@ from PIL import Image
 
 from tests.export.luanti.walking import census, reached
 from tests.export.luanti_server import ServerRun, program
-from tests.export.scenes import palette_of, resized, with_voxels
+from tests.export.scenes import host_names, palette_of, resized, with_voxels
 from worldbake import InputError, export
 from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.export.common.mappings import built_in_mapping
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.grids.window import Window
@@ -61,7 +62,10 @@ def test_no_node_changes_while_the_servers_liquids_run(island, served, nodes):
 def test_the_server_holds_the_worlds_blocks(island, served, nodes):
     blocks, meta = (island.read(name)[: len(nodes)] for name in ("blocks", "water_meta"))
     assert not island.read("blocks")[len(nodes) :].any()
-    expected = np.array([served.ids[NODES.get(name, "default:stone")] for name in island.palette], np.uint16)[blocks]
+    names = host_names(island, built_in_mapping("luanti")[1])
+    ids = np.array([served.ids[name or "air"] for name in names.flat], np.uint16).reshape(names.shape)
+    expected, meta = ids[blocks, island.read("block_state")[: len(nodes)]], meta.copy()
+    meta[(meta == 0) & served.matching(expected, *SOURCES)] = 8  # what falls back to water
     sea = (island.read("water_kind") == SEA) & (np.arange(len(nodes)) <= island.sea_level)[:, None, None]
     expected[sea & (meta == 8)] = served.ids["default:water_source"]
     heights = np.arange(len(nodes))[:, None, None] + served.sidecar["origin"]["y"]
@@ -70,7 +74,7 @@ def test_the_server_holds_the_worlds_blocks(island, served, nodes):
     expected[0] = served.ids["default:stone"]  # no bedrock, since the game's depths lie under it
     sunny = served.matching(expected, "flowers:mushroom_brown") & served.matching(nodes, "default:fern_2")
     expected[sunny] = served.ids["default:fern_2"]
-    fixed = (blocks != 0) & np.isin(meta, (0, 8))
+    fixed = ~served.matching(expected, "air") & np.isin(meta, (0, 8))
     assert np.array_equal(nodes[fixed], expected[fixed])
     # The host's own flow takes the place of ours. Mapblocks of the open sky are left to the server.
     assert served.matching(nodes[~fixed], "air", "ignore", *FLOWING, "default:water_source").all()

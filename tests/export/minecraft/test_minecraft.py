@@ -1,5 +1,4 @@
 import re
-import tomllib
 from collections import Counter
 
 import anvil
@@ -8,16 +7,16 @@ import numpy as np
 import pytest
 
 from tests.export.reading import run_node
-from tests.export.scenes import palette_of, with_voxels
+from tests.export.scenes import host_names, palette_of, with_voxels
 from worldbake import InputError, bake, export
-from worldbake_pipeline.base.bundled import CONFIG
+from worldbake_pipeline.export.common.mappings import built_in_mapping
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.store.format.layers import VOXEL_LAYERS
 
 pytestmark = pytest.mark.slow
 
-MAPPING = tomllib.loads((CONFIG / "mappings" / "minecraft.toml").read_text())
+MAPPING = built_in_mapping("minecraft")[1]
 PRISMARINE = """
 const { Anvil, level } = require("prismarine-provider-anvil");
 const [folder, places] = process.argv.slice(1);
@@ -56,11 +55,12 @@ def column(folder, x, z, heights):
 
 def expected_column(world, x, z, names=MAPPING["blocks"]):
     """From the world's y = 0, whose bedrock moves down to the game's floor. Compare it with a `plain` column."""
-    blocks, meta = (world.read(layer, x, z, 1, 1)[:, 0, 0].tolist() for layer in ("blocks", "water_meta"))
-    states, life = [], world_life(world.manifest)
-    for block, above, level in zip(blocks, [*blocks[1:], 0], meta, strict=True):
-        suffix = f"[level={0 if level == 8 else 8 if above == block else 8 - level}]" if level else ""
-        states.append(next(names[name] for name in life.fallbacks(world.palette[block]) if name in names) + suffix)
+    blocks, meta, variants = (world.read(layer, x, z, 1, 1)[:, 0, 0].tolist() for layer in VOXEL_LAYERS)
+    states, table = [], host_names(world, MAPPING | {"blocks": names})
+    for block, above, level, variant in zip(blocks, [*blocks[1:], 0], meta, variants, strict=True):
+        is_fluid = table[block, variant] in ("minecraft:water", "minecraft:lava")
+        suffix = f"[level={0 if level in (0, 8) else 8 if above == block else 8 - level}]" if is_fluid else ""
+        states.append(table[block, variant] + suffix)
     return [states[0].replace("bedrock", "deepslate"), *states[1:]]
 
 
