@@ -1,6 +1,7 @@
 """The steps of a region, in order. Halos, keys and what a rebake can reuse all follow from this table."""
 
 from worldbake_pipeline.bake.steps import earthworks, ground, life, structures, surface, towns, underground, voxels
+from worldbake_pipeline.bake.steps.alluvium import lay_alluvium
 from worldbake_pipeline.bake.steps.spec import CARVED, FLOWING, GROWN, STRATA, StepSpec, StepTable, with_painters
 from worldbake_pipeline.life.caves.carving import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
@@ -29,7 +30,8 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("earthworks", earthworks.earthworks, reads="height base earthworks ways stride", writes="height",
         uses="seed cell_size"),
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network stride",
-        writes="height water_surface water_kind current", uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
+        writes="height water_surface water_kind current alluvium",
+        uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
     StepSpec("paving", earthworks.paving, reads="height water_kind earthworks ways stride", writes="height drawn"),
     StepSpec("underground", underground.underground, reads="environment scale", writes="underground",
         uses=f"life.caves life.ores life.blocks voxels.bare {ROCK_KEYS}"),
@@ -43,6 +45,7 @@ REGION_STEPS: StepTable = with_painters((
         uses=f"masks.protected {BED_KEYS}", reach=UNDERCUT_REACH),
     StepSpec("normals", surface.normals, reads="height stride", writes="normal slopes", uses="cell_size", reach=1),
     StepSpec("soil", surface.soil, reads="height slopes laid beach network", writes="soil", uses=GRAIN),
+    StepSpec("bars", lay_alluvium, reads="soil alluvium", writes="soil"),
     StepSpec("climate", life.climate, reads="height warmth stride", writes="temperature", uses="seed"),
     StepSpec("biomes", life.biomes, reads="temperature water_kind soil environment stride", writes="biome",
         uses="seed life.biomes"),

@@ -16,7 +16,8 @@ from worldbake_pipeline.terrain.hydrology.stream_burning import (
 )
 
 SPOIL_SLOPE = 0.06  # the gentlest that built-up ground falls away
-RAGGED = 0.45  # the share by which noise moves a shaped bank's contours
+# Noise moves a shaped bank's contours by this share of their distance from the water, up to so many cells of that.
+RAGGED, RAGGED_BAND = 0.45, np.float32(4)
 SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
 LEDGE = 3.6  # cells from one ledge of a gorge to the next
 PER_LEDGE = np.float32(1 / LEDGE)
@@ -77,12 +78,13 @@ def burn_banks(
                 # 1 abreast of the segment on the inside of its bend, and 0 outside, ahead and behind.
                 inner = max(aside * to_right, aside * to_left) / (distance + TINY)
                 inner = (inner * inner) * (inner * inner)
-                uneven = ONE + ragged * rough[x]
-                bare = bar * inner * min(uneven, ONE)
+                uneven = ragged * rough[x]
+                bare = bar * inner + min(uneven, ZERO) * min(bar * inner, RAGGED_BAND)
                 beyond, on_bar = max(ashore - bare, ZERO), max(bare - ashore, ZERO) / (bare + TINY)
                 # Both limits ease back to the ground as it is, so that the valley has no edge.
                 fade = max(ONE - (beyond * per_valley) * (beyond * per_valley), ZERO)
-                above, back = heights[x] - top + t * fall + low_bank * on_bar, beyond * uneven
+                above = heights[x] - top + t * fall + low_bank * on_bar
+                back = beyond + uneven * min(beyond, RAGGED_BAND)
                 limit = (bank + easing * inner) * back * (ONE + curl * back) + ledge * _zigzag(back * PER_LEDGE)
                 limit += scroll * inner * _zigzag(beyond * per_scroll)
                 cut[x] = max(cut[x], (above - limit) * fade * fade)

@@ -31,6 +31,7 @@ HOLLOW, HOLLOW_SIDES = 0.35, 7.0
 FLAT_CATCHMENT = 2.5  # times the usual: the water at which a stream starts even without a hollow
 # A river wider than NARROW cells is smoothed over a length of EASING · (width − NARROW).
 NARROW, EASING = 6.0, 0.7
+MOST_EASED = 64.0  # cells of width; the work grows as its square
 
 
 @dataclass
@@ -224,7 +225,11 @@ def ease_wide(lines: Centrelines, widths: Array) -> None:
     if not wide.size:
         return
     points, below, above = lines.x + 1j * lines.z, receivers[wide], donors[wide]
-    passes = 2 * (EASING * (widths[wide] - NARROW) / np.median(np.abs(points[below] - points[wide]))) ** 2
+    passes = (
+        2
+        * (EASING * (np.minimum(widths[wide], MOST_EASED) - NARROW) / np.median(np.abs(points[below] - points[wide])))
+        ** 2
+    )
     rates, count = (0.25 * passes / np.ceil(passes.max())).astype(np.float64), int(np.ceil(passes.max()))
     order, is_narrow = downstream_order(receivers), widths <= NARROW
     for along in (lines.x, lines.z):

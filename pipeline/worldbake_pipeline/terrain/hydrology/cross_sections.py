@@ -88,7 +88,7 @@ def cross_sections(
     least_width = np.where(course.is_fairway, FAIRWAY_WIDTH, 0)
     # A plunge pool is wider than its fall, and so gives the lip its horseshoe.
     above = np.maximum(width * widening, least_width)[stems.donors[lip]]
-    least_width = np.maximum(least_width, np.sqrt(plunge) * (above + 1.5 + 0.3 * np.minimum(height, 3 * width)))
+    least_width = np.maximum(least_width, np.sqrt(plunge) * (1.15 * above + 1.2 + 0.3 * np.minimum(height, 3 * width)))
     least_depth = np.maximum(course.is_fairway * FAIRWAY_DEPTH, plunge * (0.5 + PLUNGE_DEPTH * height))
 
     inner, outer = _side_slopes(course, ground, bend)
@@ -99,7 +99,7 @@ def cross_sections(
     bank += gorge * (GORGE_WALL - bank).clip(0)
     shelving = smoothstep(0.05, 0.45, tight) * (1 - gorge)
     shelf = bank + shelving * (np.maximum(SLIP_OFF, 0.7 * inner) - bank).clip(None, 0)
-    bar = np.minimum(0.85 * width, WIDEST_BAR) * smoothstep(0.12, 0.8, tight) * smoothstep(1.8, 4, width)
+    bar = np.minimum(width, WIDEST_BAR) * smoothstep(0.08, 0.7, tight) * smoothstep(1.8, 4, width)
     bar *= (1 - gorge) * smoothstep(0.5, 0.2, inner) * (1 + 0.3 * course.noise("bars", 7, 10))
     form = np.select(
         [is_fall, plunge > 0, rapids > 0.5, pool > 0.6, (pool < 0.25) & (tidal < 0.5)],

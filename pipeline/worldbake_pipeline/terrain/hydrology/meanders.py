@@ -24,7 +24,7 @@ WAVELENGTH, WAVELENGTH_PER_WIDTH = 18.0, 6.0
 POINTS, MEMORY, UPSTREAM = 14, 0.55, 2.5
 RATE = 0.8  # the share of its distance from its neighbours' chord that a point moves in a step; over 1 is unstable
 # A line is resampled, disturbed and cut off once in each epoch. In the last few it only settles.
-EPOCHS, SETTLING, STEPS = 56, 2, 4
+EPOCHS, SETTLING, STEPS = 50, 2, 4
 # Bends start from slumps, which come and go, and from hard spots, which stay. Both are shares of the points' spacing.
 SLUMPS, HARD_SPOTS = 0.09, 0.17
 NECK = 1.7  # widths between two centrelines at which floods break through
@@ -170,7 +170,7 @@ def _valleys(
     speed *= 0.3 + 0.7 * smoothstep(0.05, 0.45, (rooms[0] + rooms[1]) / wavelength)
     speed *= 0.45 + 0.55 * smoothstep(1.5, 4, width)  # roots hold a brook's banks
     apart, spots = wavelength / POINTS, HARD_SPOTS * stems.noise(subkey(recipe.seed, "hard spots"), 0.9 * wavelength)
-    return normals, np.column_stack([*rooms, speed, apart, np.clip(width / 6, SPACING, 12), width, spots * apart])
+    return normals, np.column_stack([*rooms, speed, apart, np.clip(width / 3.5, SPACING, 16), width, spots * apart])
 
 
 def _meet(axis: Array, river: Array, width: float) -> tuple[int, Array, int]:

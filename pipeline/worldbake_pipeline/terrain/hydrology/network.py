@@ -118,6 +118,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
     _, body = node_waters(graph, bodies, step, ground(*graph.cells()))
     deltas = add_deltas(recipe, landscape, bodies, graph, body, load, ground)
+    evaporate(graph, np.pad(body, (0, graph.x.size - body.size)), bodies, loss)
     fairway = find_fairway(recipe, graph)
     dredge_lakes(recipe, landscape, bodies, deltas.built, graph, fairway)
 
@@ -135,6 +136,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     if landscape.origins is not None:
         wanted[: cells.size] = np.maximum(wanted[: cells.size], lowest_surfaces(landscape, flow, cells))
     sources = np.pad(sources, (0, heights.size - cells.size))
+    graph.losses[:] = 0  # deltas have changed which nodes stand in lakes
     evaporate(graph, body, bodies, loss)
     around = Surroundings(with_deltas, bodies.levels[zone], step, catchment(recipe), fairway, landscape.low)
     rivers = level_rivers(

@@ -47,15 +47,13 @@ def find_side_channels(
     is_free &= ~np.isin(sections.form, (forms.FALL, forms.PLUNGE))
     power = stems.slope(course.surface, 6 * width) * np.sqrt(width)
     braids = (power > BRAIDING[0]) & (power < BRAIDING[1]) & ~course.is_fairway & (course.noise("braids", 50, 20) > 0)
+    floor = ground(stems.points)
     rivers, found = np.flatnonzero(width >= 0.6 * NARROWEST), list[SideChannel]()
     tree = scipy.spatial.cKDTree(np.column_stack([stems.points.real[rivers], stems.points.imag[rivers]]))
 
     def fits(nodes: Array, points: Array, wide: float) -> bool:
         heights = ground(points)
-        if (
-            heights.min() < surface[nodes[0]] + 0.2
-            or (heights > ground(stems.points[nodes[1:-1]]) + HIGHEST_ISLAND).any()
-        ):
+        if heights.min() < surface[nodes[0]] + 0.2 or (heights > floor[nodes[1:-1]] + HIGHEST_ISLAND).any():
             return False
         gaps, nearest = tree.query(np.column_stack([points.real, points.imag]))
         along = stems.along[rivers[nearest]]
@@ -64,10 +62,11 @@ def find_side_channels(
 
     for stem in stems:
         nodes = stem[is_free[stem]]
+        draws = uniform(key, stems.names[nodes, None] + np.arange(nodes.size)[:, None], np.arange(5)).tolist()
         along, first, side, head, free = stems.along[nodes], 0, 1.0, np.inf, 0
         while first < nodes.size:
             wide, is_braid = width[nodes[first]], bool(braids[nodes[first]])
-            chance, length, size, share, lean = uniform(key, stems.names[stem[:1]] + first, np.arange(5)).astype(float)
+            chance, length, size, share, lean = draws[first]
             last = int(along.searchsorted(along[first] + wide * (4 + 4.5 * length)))
             beside, start, first = nodes[first : last + 1], first, max((first + last) // 2 + 1, free)
             if last >= nodes.size or (stems.receivers[beside[:-1]] != beside[1:]).any():
