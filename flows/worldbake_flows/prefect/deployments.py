@@ -27,10 +27,10 @@ from pydantic import ValidationError
 from worldbake_flows.flows import FLOWS
 from worldbake_flows.jobs.schedules import SCHEDULE_TAG, VERSION_TAG, Schedule, ScheduleStore
 from worldbake_flows.jobs.store import JobStore
+from worldbake_flows.prefect.client import connect_to_prefect
 from worldbake_flows.prefect.parameters import to_parameters
 from worldbake_flows.prefect.refusals import on_refusal
 from worldbake_flows.prefect.retention import delete_planned_runs
-from worldbake_flows.prefect.standalone import connect_to_prefect
 from worldbake_flows.settings import DEPLOYED_DATA, NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import field_errors

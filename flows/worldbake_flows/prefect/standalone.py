@@ -6,25 +6,24 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import urlsplit
 from uuid import UUID
 
 import httpx
 from prefect import flow
-from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import TERMINAL_STATES
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from prefect.runtime import flow_run
 from prefect.server.api.server import SubprocessASGIServer
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
+    PREFECT_API_BLOCKS_REGISTER_ON_START,
     PREFECT_API_URL,
     PREFECT_SERVER_API_AUTH_STRING,
     temporary_settings,
 )
 
+from worldbake_flows.prefect.client import connect_to_prefect, flush
 from worldbake_flows.prefect.parameters import to_parameters
 from worldbake_flows.prefect.tasks import bake_as_tasks, open_executor
 from worldbake_pipeline.bake.plan import Plan, Task
@@ -34,19 +33,6 @@ from worldbake_pipeline.base.errors import WorldbakeError
 # Prefect's own 20 s is too short for a first start, which creates the database.
 SERVER_START_SECONDS = 180
 RECORDING_SECONDS = 20  # the longest wait for the embedded server to record a finished bake
-
-
-@contextmanager
-def connect_to_prefect() -> Iterator[SyncPrefectClient]:
-    """A client of the server at PREFECT_API_URL."""
-    try:
-        with get_client(sync_client=True) as client:
-            client.read_flows(limit=1)
-            yield client
-    except (httpx.HTTPError, RuntimeError) as error:
-        address = urlsplit(PREFECT_API_URL.value()).netloc.rpartition("@")[2]
-        cause = error.response.reason_phrase if isinstance(error, httpx.HTTPStatusError) else error
-        raise WorldbakeError(f"PREFECT_API_URL: the server at {address} cannot be used: {cause}") from None
 
 
 @contextmanager
@@ -71,7 +57,13 @@ def _server() -> Iterator[None]:
         yield
         return
     password, server = f"worldbake:{secrets.token_urlsafe()}", SubprocessASGIServer()
-    with temporary_settings({PREFECT_API_AUTH_STRING: password, PREFECT_SERVER_API_AUTH_STRING: password}):
+    with temporary_settings(
+        {
+            PREFECT_API_AUTH_STRING: password,
+            PREFECT_SERVER_API_AUTH_STRING: password,
+            PREFECT_API_BLOCKS_REGISTER_ON_START: False,  # a bake uses no blocks
+        }
+    ):
         try:
             with _children_ignore_ctrl_c():  # it must outlive the bake, to record the outcome
                 server.start(SERVER_START_SECONDS)
@@ -83,12 +75,6 @@ def _server() -> Iterator[None]:
         finally:
             flush()
             server.stop()
-
-
-def flush() -> None:
-    """Send buffered logs and task states. Call it before the server or this process stops."""
-    APILogWorker.drain_all()
-    EventsWorker.drain_all()
 
 
 def _wait_until_recorded(run: UUID, tasks: int) -> None:

@@ -15,7 +15,7 @@ import psutil
 from prefect.exceptions import Abort
 from prefect.flow_engine import load_flow, load_flow_run, run_flow
 
-from worldbake_flows.prefect.standalone import flush
+from worldbake_flows.prefect.client import flush
 from worldbake_flows.processes.logs import configure_logs
 from worldbake_flows.settings import load_settings
 

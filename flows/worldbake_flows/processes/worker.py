@@ -37,14 +37,14 @@ logger = logging.getLogger("worldbake.worker")
 class _FlowProcesses:
     """The processes that run flows, and a spare one that waits for the next run.
 
-    On Linux each is forked from a server that has done the imports and nothing else, which saves seconds a job.
+    On Linux each is forked from a server that has done what all jobs begin with, which saves seconds a job.
     Elsewhere forking is absent or unsafe.
     """
 
     def __init__(self, job_store: JobStore) -> None:
         self._job_store, self.running = job_store, set[str]()
         self._context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-        self._context.set_forkserver_preload([job.__name__, "worldbake_flows.flows"])
+        self._context.set_forkserver_preload([f"{__package__}.fork_server"])
         # PYTHONSAFEPATH keeps a user's modules in the working folder from shadowing ours.
         os.environ.update({f"{PREFIX}DATA": str(job_store.settings.data), "PYTHONSAFEPATH": "1"})
         self._spare = self._start()
