@@ -1,6 +1,7 @@
 """The application. Every module of routes/ that has a `router` is part of it, behind the same guard."""
 
 import asyncio
+import functools
 import importlib
 import pkgutil
 from collections.abc import AsyncIterator
@@ -13,6 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from prometheus_client import CollectorRegistry, ProcessCollector
 from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worldbake_api import routes
@@ -46,6 +48,15 @@ def _routers() -> list[APIRouter]:
         importlib.import_module(f"worldbake_api.routes.{found.name}") for found in pkgutil.iter_modules(routes.__path__)
     )
     return [module.router for module in modules if hasattr(module, "router")]
+
+
+@functools.cache
+def _all_routes() -> list[BaseRoute]:
+    """FastAPI takes a third of a second to prepare these, so a process's apps share them."""
+    whole = APIRouter(generate_unique_id_function=lambda route: route.name)
+    for router in _routers():
+        whole.include_router(router)
+    return whole.routes
 
 
 class _App(FastAPI):
@@ -93,7 +104,6 @@ def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
         redoc_url=None,
         lifespan=_lifespan,
         exception_handlers=ERROR_HANDLERS,
-        generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
     )
     app.state.settings, app.state.job_store, app.state.metrics = settings, JobStore(settings), CollectorRegistry()
@@ -107,13 +117,11 @@ def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
     app.state.metrics.register(ServiceCollector(app.state.worlds, app.state.job_store))
     ProcessCollector(registry=app.state.metrics)
     ScheduleStore(app.state.job_store).load_file()
-    routers = _routers()
-    for router in routers:
-        app.include_router(router)
+    app.router.routes += _all_routes()
 
     # From the inside out.
     app.front = FastChunks(app.front, app.state.worlds, settings.private_reads)
-    guarded = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
+    guarded = [route for router in _routers() for route in router.routes if isinstance(route, APIRoute)]
     app.front = Guard(app.front, settings, guarded)
     if settings.cors_origins:
         app.front = CORSMiddleware(
