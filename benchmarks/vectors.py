@@ -11,12 +11,12 @@ import importlib
 import os
 import re
 import sys
-import tempfile
 
 from llvmlite.binding import get_host_cpu_features
 
 from benchmarks.processes import option_parser
 from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
+from worldbake_pipeline.base.kernel_cache import KernelCache
 
 HOT = {
     "grids.noise": ["add_octave"],
@@ -57,11 +57,11 @@ GATHER, SCATTER = (re.compile(rf"^\s+vp?{word}", re.MULTILINE) for word in ("gat
 def compile_afresh() -> None:
     """The hot modules' kernels, for the types that they are really given. A cached one has no assembly to show."""
     gc.set_threshold(200_000, 100, 100)
-    with tempfile.TemporaryDirectory() as os.environ["WORLDBAKE_CACHE"]:
-        for line in (*KERNEL_LIST.read_text().splitlines(), *EXPORTING):
-            if line.split()[0].rpartition(".")[0] in HOT:
-                kernel, signature = parse_kernel_line(line)
-                kernel.compile(signature)
+    KernelCache.load_overload = lambda *_: None  # they are still saved, so that CI's tests need not compile them again
+    for line in (*KERNEL_LIST.read_text().splitlines(), *EXPORTING):
+        if line.split()[0].rpartition(".")[0] in HOT:
+            kernel, signature = parse_kernel_line(line)
+            kernel.compile(signature)
 
 
 def main() -> int:

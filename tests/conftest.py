@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -7,8 +8,12 @@ import worldbake_flows  # noqa: F401 (turns Prefect's telemetry off before any t
 from tests.support import SMALL
 from worldbake import bake, grow, open_world
 
-# Files that start servers, longest first. They go first, so that none is left running alone at the end.
-LONG = ("fleet/test_fleet", "api/test_service", "viewer/", "flows/", "api/test_fuzzing", "fleet/")
+# Long files go first, so that none is left running alone at the end. The engine's tests come next to the first two,
+# which start many processes, so that no third set of servers competes with their heartbeats.
+ORDER = (
+    *("fleet/test_fleet", "api/test_service", "terrain/", "bake/", "viewer/", "flows/", "export/luanti/"),
+    *("export/update/", "api/test_fuzzing", "cli/", "docs/", "fleet/", "model/", "fluids/"),
+)
 
 
 def pytest_addoption(parser):
@@ -23,10 +28,25 @@ def pytest_report_header(config):
     return "quick tests only: --all or a path runs the slow ones too" if quick_only(config) else []
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import stays for good, so the garbage collector need never look through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def rank(item):
+    return next((rank for rank, name in enumerate(ORDER) if item.nodeid.startswith(f"tests/{name}")), len(ORDER))
+
+
 def pytest_collection_modifyitems(config, items):
     if quick_only(config):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
-    items.sort(key=lambda item: next((rank for rank, name in enumerate(LONG) if name in item.nodeid), len(LONG)))
+    items.sort(key=rank)
 
 
 @pytest.fixture(scope="session", autouse=True)

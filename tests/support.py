@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -28,6 +29,12 @@ def require(present, reason):
     """Skip where something outside the project is absent, except in CI, which must have everything."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def chromium():
+    """The headless shell, if it is there, as it opens a page in half the time of the whole browser."""
+    require(program := shutil.which("chromium-headless-shell") or shutil.which("chromium"), "needs chromium")
+    return program
 
 
 def real_data(name):

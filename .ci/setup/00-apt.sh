@@ -10,4 +10,4 @@ apt_install() {
   [ -z "$ours" ] || rm "$policy"
 }
 
-apt_install hdf5-tools
+apt_install eatmydata hdf5-tools

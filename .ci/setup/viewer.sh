@@ -1,2 +1,2 @@
 # The viewer's tests drive a real browser.
-apt_install chromium
+apt_install chromium-headless-shell

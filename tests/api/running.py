@@ -20,14 +20,18 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def until(condition, seconds=TIMEOUT_SECONDS):
-    """The first true value of `condition()`. A server that does not answer yet counts as false."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+def until(condition, seconds=TIMEOUT_SECONDS, longest_pause=0.4):
+    """The first true value of `condition()`. A server that does not answer yet counts as false.
+
+    It asks less often as time passes, since each answer takes a server's time. A state that soon passes needs a
+    shorter `longest_pause`.
+    """
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < seconds:
         with suppress(httpx.TransportError):
             if value := condition():
                 return value
-        time.sleep(0.05)
+        time.sleep(min(0.05 + waited / 8, longest_pause))
     raise AssertionError(f"not within {seconds} s")
 
 
@@ -112,4 +116,4 @@ class Service:
             assert job["state"] in ("queued", "running"), job
             return any(stage["stage"] == "regions" and stage["done"] for stage in job["stages"])
 
-        until(regions)
+        until(regions, longest_pause=0.05)

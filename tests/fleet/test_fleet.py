@@ -194,7 +194,7 @@ def test_the_default_services_spread_a_job_over_dask_and_a_killed_dask_worker_ch
         stack.enter_context(fleet.compose.container("worker", "single"))
         body, out = {"world": "a", "set": SLOW, "runner": "dask"}, api.data / "worlds" / "a"
         job_id = until(lambda: api.client.http.post("/v1/bakes", json=body).json()["id"])
-        until(lambda: list(out.glob("regions/*.h5")) or api.client.job(job_id)["finished"])
+        until(lambda: list(out.glob("regions/*.h5")) or api.client.job(job_id)["finished"], longest_pause=0.05)
         doomed.stop()
         assert len(list(out.glob("regions/*.h5"))) < 10 and api.client.job(job_id)["state"] == "running"
         dask("worker", *options)

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.api.running import TIMEOUT_SECONDS, Service
-from tests.support import require
+from tests.support import chromium
 from tests.viewer.visiting import Visit
 from worldbake_api.routes.viewer import FOLDER
 
@@ -23,7 +23,7 @@ FLAGS = (
 # Not for the session: while Playwright runs, it holds this thread's event loop.
 @pytest.fixture(scope="module")
 def browser():
-    require(program := shutil.which("chromium"), "needs chromium")
+    program = chromium()
     expect.set_options(timeout=1000 * TIMEOUT_SECONDS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=FLAGS) as browser:
         yield browser

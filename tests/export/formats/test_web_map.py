@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.export.conftest import FEATURES
 from tests.export.reading import node_module, picture
-from tests.support import require
+from tests.support import chromium
 from tests.viewer.conftest import FLAGS
 from worldbake import export
 from worldbake_api.app import create_app
@@ -48,7 +48,7 @@ def client(town, tmp_path_factory):
 
 def test_maplibre_draws_relief_at_its_true_scale(town, client, tmp_path):
     dist, heights = node_module("maplibre-gl") / "dist", town.read("height")
-    require(program := shutil.which("chromium"), "needs chromium")
+    program = chromium()
 
     def answer(route):
         if (path := urlsplit(route.request.url).path).startswith("/v1/"):
