@@ -188,6 +188,7 @@ def test_a_bake_goes_into_the_world_that_the_form_says_with_the_changes_that_it_
     edit(service, {"x": 9, "y": 250, "z": 9, "block": "stone"}, world="home")
     expect(page.get_by_label("Its edits")).to_be_visible()
     page.get_by_label("If the ground has moved").first.select_option("carry")
+    edit(service, {"x": 9, "y": 251, "z": 9, "block": "stone"}, world="home")  # the form learns of it as it submits
     request = submit(page)
     assert (request["world"], request["recipe"]["seed"], request["set"]) == ("home", 8, {"size": "96"})
     assert request["keep_changes"] and not request["discard_changes"] and request["moved_edits"] == "carry"

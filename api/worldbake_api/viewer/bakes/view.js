@@ -123,14 +123,16 @@ export async function open(root, world, signal) {
     return `${earlier ? "It is being baked already" : "Submitted"}. The map of ${job.world} opens when it is done.`;
   }
 
-  let asked = null;
+  let [asked, askedOf] = [null, null];
   /** Shows which world the bake writes, and whether it replaces an existing one. */
   async function showTarget() {
     const { name: into, existing } = target;
     [name.placeholder, replacing.textContent] = [target.suggestion, target.warning];
     const question = `${into} ${existing?.revision}`;
     if (asked === question) return;
-    [asked, edits.node.hidden] = [question, true];
+    // At a new revision the choice stays until the answer comes, or a bake that is being submitted would lose it.
+    if (askedOf !== into) edits.node.hidden = true;
+    [asked, askedOf] = [question, into];
     const changed = existing?.revision && (await get(route`worlds/${into}`, signal)).changes;
     if (asked === question) edits.node.hidden = !changed;
   }
