@@ -13,7 +13,7 @@ from worldbake_pipeline.voxels.scale import Scale
 
 BED_KEYS = f"{ROCK_KEYS} landscape.generated"  # what `bed_table` reads of a recipe
 STARTS = 2 * PILE  # in each suite's part of the table. Another world's height of entries follows them.
-HARD = 0.6  # the least hardness of a bed that can overhang
+HARD, THINNEST_CAP = 0.6, 4  # the least hardness and the least blocks of a bed that can overhang
 
 
 class BedTable(NamedTuple):
@@ -23,7 +23,7 @@ class BedTable(NamedTuple):
     cells_per_block: float
     lift: float  # blocks from y to the height that the model takes
     rocks: Array  # uint8: an index into `model.blocks`
-    to_cap: Array  # int16: blocks up to the base of the next hard bed that lies on a soft one
+    to_cap: Array  # int16: blocks up to the base of the next thick, hard bed that lies on a soft one
     soft_under: Array  # int16: the thickness of that soft bed
 
     def starts(self, window: Window) -> Array:
@@ -42,7 +42,8 @@ def _table(model: RockModel, cells_per_block: float, lift: float, voxel_height: 
     positions = np.floor((np.arange(STARTS + voxel_height) - PILE) * cells_per_block).astype(np.intp) & (PILE - 1)
     is_hard = model.hardness[:, positions].ravel() > HARD
     entries = np.arange(len(is_hard))
-    caps = np.append(np.flatnonzero(is_hard[1:] & ~is_hard[:-1]) + 1, len(is_hard))
+    is_thick = np.lib.stride_tricks.sliding_window_view(is_hard[1:], THINNEST_CAP).all(axis=1)
+    caps = np.append(np.flatnonzero(is_thick & ~is_hard[:-THINNEST_CAP]) + 1, len(is_hard))
     cap, last_hard = caps[caps.searchsorted(entries)], np.maximum.accumulate(np.where(is_hard, entries, -1))
     to_cap, soft = (blocks.clip(0, PILE).astype(np.int16) for blocks in (cap - entries, cap - 1 - last_hard[cap - 1]))
     return BedTable(model, cells_per_block, lift, model.rocks[:, positions].ravel(), to_cap, soft)

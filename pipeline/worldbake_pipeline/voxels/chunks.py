@@ -81,7 +81,7 @@ def _fill_chunk(
 @kernel
 def _fill_chunks(maps: tuple[Any, ...], specs: Array, rock: tuple[Any, ...], pieces: Array, out: Array) -> None:
     """Fill a chunk of `out` for each row of `specs`: its corner's y, z and x, and its pieces' range."""
-    deeps = np.empty((CHUNK, AREA), BLOCK_TYPE)
+    deeps = np.empty((CHUNK + 1, AREA), BLOCK_TYPE)
     for index in range(len(specs)):
         y, z, x, first, end = specs[index]
         _fill_chunk(maps, x, y, z, rock, deeps, out[index])

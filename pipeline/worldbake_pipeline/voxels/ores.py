@@ -56,7 +56,10 @@ def vein_tables(seed: int, scale: Scale, ores: tuple[tuple[str, Ore, int], ...])
 
 @inlined
 def add_veins(ores: Array, shapes: Array, cx: int, cy: int, cz: int, levels: int, rock: Array) -> None:
-    """Set the veins in the lowest `levels` of a chunk's flat `rock`, with those that reach in from its neighbours."""
+    """Set the veins in the lowest `levels` of a chunk's flat `rock`, with those that reach in from its neighbours.
+
+    `rock` has one more place, which takes what falls outside: a branch there could not be predicted.
+    """
     for number in range(len(ores)):
         bottom, top, block, key, count, width, size, first = ores[number]
         low, high = max(bottom - CHUNK * cy, 0), min(top - CHUNK * cy, levels - 1)
@@ -76,5 +79,5 @@ def add_veins(ores: Array, shapes: Array, cx: int, cy: int, cz: int, levels: int
                 start = first + (bits >> 15 & SHAPES - 1) * size
                 for voxel in range(np.uint64(start), np.uint64(start + size)):
                     y, z, x = y0 + shapes[voxel, 0], z0 + shapes[voxel, 1], x0 + shapes[voxel, 2]
-                    if (y >= low) & (y <= high) & ((z | x) >> 5 == 0):
-                        rock[np.uint64(y << 10 | z << 5 | x)] = block
+                    outside = (y - low | high - y | z | x | 31 - z | 31 - x) >> 63
+                    rock[np.uint64((y << 10 | z << 5 | x) & ~outside | CHUNK**3 & outside)] = block

@@ -55,7 +55,7 @@ def bedded_rock(window: Window, starts: Array, table: BedTable, scale: Scale, bl
 
 @kernel
 def fill_rock(tables: tuple[Any, ...], x0: int, y0: int, z0: int, levels: int, out: Array) -> None:
-    """Fill the lowest `levels` of `out`, [y, z·32 + x], for the chunk whose corner is at (x0, y0, z0) in the world.
+    """Fill the lowest `levels` of `out`, [33, z·32 + x], for the chunk whose corner is at (x0, y0, z0) in the world.
 
     A chunk's columns are shifted against each other by a few blocks, so a level crosses few beds. Each is one select on
     vectors of bytes, which is several times as fast as looking every voxel up. Only a province's border needs that.

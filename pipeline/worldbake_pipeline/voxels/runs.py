@@ -50,12 +50,16 @@ def voxel_runs(window: Window, x: Any, y: Any, z: Any, blocks: Any, states: Any 
     return VoxelRuns(window, runs[inside], states[inside].astype(np.uint8))
 
 
+def unpack_runs(layer: VoxelRuns) -> tuple[Array, Array, Array, Array]:
+    """Each run's x and z in the world, and its lowest and highest y."""
+    x, z = (layer.runs >> COLUMN) + layer.window.x, (layer.runs >> ROW & 16383) + layer.window.z
+    return x, z, layer.runs >> BOTTOM & HIGHEST, layer.runs >> STATE_BITS & HIGHEST
+
+
 def run_voxels(layer: VoxelRuns, window: Window) -> tuple[Array, Array, Array, Array]:
     """The x, y, z and block of each voxel of the runs that are inside a window, in the order of the runs."""
-    x, z = (layer.runs >> COLUMN) + layer.window.x, (layer.runs >> ROW & 16383) + layer.window.z
-    inside = (window.x <= x) & (x < window.east) & (window.z <= z) & (z < window.south)
-    bottom, top = layer.runs >> BOTTOM & 2047, layer.runs >> STATE_BITS & 2047
-    lengths = (top - bottom + 1) * inside
+    x, z, bottom, top = unpack_runs(layer)
+    lengths = (top - bottom + 1) * window.holds(x, z)
     run = np.repeat(np.arange(len(lengths)), lengths)
     y = (bottom - lengths.cumsum() + lengths)[run] + np.arange(len(run))
     return x[run], y, z[run], block_of(layer.runs[run])

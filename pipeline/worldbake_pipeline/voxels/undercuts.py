@@ -27,43 +27,48 @@ X, Z, FLOOR, CEILING, FLOODED = range(5)
 NO_CUTS = np.empty((0, 5), np.int32)
 THINNEST_ROOF, TALLEST_NOTCH = 2, 5  # blocks
 # A notch needs ground this many blocks over the hard bed's base, within this many cells.
-CLIFF_HEIGHT, CLIFF_REACH = 3, 4
+CLIFF_HEIGHT, CLIFF_REACH = 5, 4
 # In cells: the furthest that a notch is cut back, and that the roof of a notch and of a sea cave lie from a support.
 DEEPEST_NOTCH, NOTCH_SPAN, ARCH_SPAN = 7, 5, 9
 UNDERCUT_REACH = CLIFF_REACH + DEEPEST_NOTCH + NOTCH_SPAN
+NOTCHED = 0.15  # the noise over which a cliff has notches, which is a third of it
+SKY = 4096
 SIDES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 
 
 @kernel
-def _cut_notches(
-    levels: Array, highest: Array, depths: Array, starts: Array, to_cap: Array, soft_under: Array, cut: Array
-) -> None:
+def _cut_notches(maps: tuple[Array, ...], to_cap: Array, soft_under: Array, cut: Array) -> None:
     """Advance from the open air into the soft beds, a cell at a time. A floor never falls inward, so none is a pit.
 
-    `levels` is [2, z, x]: the ground, and the lowest that a floor may be. `depths` is how far each column lets a notch
-    advance. `cut`, [2, z, x], has the floors, which start as the ground, and gets the ceilings.
+    `maps` are the ground, the lowest that a floor may be, the highest ground nearby, the beds' starts, noise, and the
+    spared columns. `cut`, [2, z, x], has the floors, which start as the ground, and gets the ceilings.
     """
-    (depth, width), ground, lowest = highest.shape, levels[0], levels[1]
-    front = [(0, 0, 0)][:0]
+    (ground, lowest, highest, starts, noise, spared), (_, depth, width) = maps, cut.shape
+    front = [(0, 0, 0, 0)][:0]  # z, x, and the y of the floor and of the highest air
     for z in range(1, depth - 1):
         for x in range(1, width - 1):
-            if highest[z, x] - ground[z, x] > CLIFF_HEIGHT:
-                front.append((z, x, np.int64(ground[z, x])))
+            if (highest[z, x] - ground[z, x] > CLIFF_HEIGHT) & (noise[z, x] > NOTCHED):
+                front.append((z, x, np.int64(ground[z, x]), SKY))
     for advance in range(DEEPEST_NOTCH):
         behind, front = front, front[:0]
-        for row, column, outer in behind:
+        for row, column, outer_floor, outer_ceiling in behind:
             for south, east in SIDES:
                 z, x = row + south, column + east
-                level = max(outer, lowest[z, x])
-                if advance >= depths[z, x] or level >= cut[0, z, x]:
+                level = max(outer_floor, lowest[z, x])
+                if level >= cut[0, z, x] or advance > 2 + 12 * (noise[z, x] - NOTCHED) or spared[z, x]:
                     continue
                 entry = starts[z, x] + level + 3
-                cap = level + 3 + to_cap[entry]
-                floor = max(level, cap - 1 - min(soft_under[entry], TALLEST_NOTCH))
-                if floor < min(cut[0, z, x], cap - 2) and highest[z, x] >= cap + CLIFF_HEIGHT:
-                    cut[0, z, x], cut[1, z, x] = floor, cap - 1
+                ceiling = level + 2 + to_cap[entry]
+                floor = max(level, ceiling - min(soft_under[entry], TALLEST_NOTCH))
+                is_free = cut[1, z, x] == 0 or cut[1, z, x] == ceiling  # a column has one notch
+                if (
+                    is_free
+                    and floor < min(cut[0, z, x], ceiling - 1, outer_ceiling)
+                    and highest[z, x] > ceiling + CLIFF_HEIGHT
+                ):
+                    cut[0, z, x], cut[1, z, x] = floor, ceiling
                     if 0 < z < depth - 1 and 0 < x < width - 1:
-                        front.append((z, x, floor))
+                        front.append((z, x, floor, ceiling))
 
 
 def _supported(ground: Array, cut: Array, counts: Array, span: int) -> Array:
@@ -93,28 +98,25 @@ def _rows(window: Window, cut: Array, cells: Array, flooded: bool) -> Array:
 def find_cuts(
     window: Window, maps: Mapping[str, Array], table: BedTable, sea_caves: Sequence[SeaCave], sea_level: int
 ) -> Array:
-    """`maps` has `ground` and `water` as in `Columns`, `water_kind`, `beds`, `noise`, and the bool `spared`."""
+    """`maps` has `water_kind`, `beds`, `noise`, the bool `spared`, and two y: the `ground`, and the highest water on
+    or beside each column, which is its `shore`.
+    """
     ground, kind, noise, cuts = maps["ground"], maps["water_kind"], maps["noise"], [NO_CUTS]
-    spared, near_water = maps["spared"] | (kind != DRY), focal_max(maps["water"], BANK_REACH)
+    spared, coast = maps["spared"] | (kind != DRY), np.zeros(window.shape, np.bool_)
+    cut = np.zeros((2, *window.shape), np.int16)
     if sea_caves:
-        cut, planned = np.zeros((2, *window.shape), np.int16), np.zeros(window.shape, np.bool_)
-        blocked = spared | focal_any(
-            (kind != DRY) & (kind != SEA) | (kind == DRY) & (ground < sea_level), BANK_REACH + 1
-        )
         for cave in sea_caves:
             cells, air = cave.vault(window, noise)
             part = cells.within(window)
-            planned[part] |= air > 0
-            cut[1][part] = np.maximum(cut[1][part], np.where((air > 0) & ~blocked[part], sea_level + air, 0))
+            would_leak = np.where(kind[part] == DRY, ground[part] < sea_level, kind[part] != SEA)
+            coast[part] |= focal_any(air > 0, 1)
+            air *= ~spared[part] & ~focal_any(would_leak, BANK_REACH + 1)
+            cut[1][part] = np.maximum(cut[1][part], np.where(air > 0, sea_level + air, 0))
             cut[0][part] = sea_level - np.where(cut[1][part] > sea_level + 2, SEA_CAVE_DEPTH, 1)
         cuts.append(_rows(window, cut, _supported(ground, cut, kind == DRY, ARCH_SPAN), flooded=True))
-        spared |= (coast := focal_any(planned, 1))
-    else:
-        coast = np.zeros(window.shape, np.bool_)
-    depths = (np.float32(DEEPEST_NOTCH - 1.5) + 4 * noise).clip(0, DEEPEST_NOTCH).astype(np.uint8)
-    depths *= ~spared & (depths > 3)
-    cut, levels = np.stack([ground, np.zeros_like(ground)]), np.stack([ground, near_water])
-    _cut_notches(levels, focal_max(ground, CLIFF_REACH), depths, maps["beds"], table.to_cap, table.soft_under, cut)
+        spared |= coast
+    cut[0], cut[1], highest = ground, 0, focal_max(ground, CLIFF_REACH)
+    _cut_notches((ground, maps["shore"], highest, maps["beds"], noise, spared), table.to_cap, table.soft_under, cut)
     cuts.append(_rows(window, cut, _supported(ground, cut, ~coast, NOTCH_SPAN), flooded=False))
     return np.concatenate(cuts)
 
@@ -133,9 +135,10 @@ def lower_ground(cuts: Array, window: Window, maps: Mapping[str, Array], scale: 
         return {name: maps[name] for name in names}
     z, x, flooded = z[lowered], x[lowered], cuts[lowered, FLOODED] > 0
     floors = (scale.datum + (cuts[lowered, FLOOR] - scale.sea_level) * scale.block_height).astype(np.float32)
-    for south, east in np.argwhere(np.ones((2 * BANK_REACH + 1,) * 2)) - BANK_REACH:
-        water = maps["water_surface"][(z + south).clip(0, window.depth - 1), (x + east).clip(0, window.width - 1)]
-        floors = np.where(flooded, floors, np.fmax(floors, water))  # a bank stays as high as its water
+    banks = np.flatnonzero(~flooded & (maps["shore"][z, x] >= cuts[lowered, FLOOR]))
+    for south, east in np.argwhere(np.ones((2 * BANK_REACH + 1,) * 2)) - BANK_REACH if len(banks) else ():
+        cells = (z[banks] + south).clip(0, window.depth - 1), (x[banks] + east).clip(0, window.width - 1)
+        floors[banks] = np.fmax(floors[banks], maps["water_surface"][cells])  # a bank stays as high as its water
     height, surface, kind = (maps[name].copy() if name == "height" or flooded.any() else maps[name] for name in names)
     height[z, x] = np.minimum(floors, height[z, x])
     surface[z[flooded], x[flooded]], kind[z[flooded], x[flooded]] = 0, SEA

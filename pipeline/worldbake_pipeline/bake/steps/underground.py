@@ -7,7 +7,7 @@ import numpy as np
 from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
-from worldbake_pipeline.grids.focal import focal_any
+from worldbake_pipeline.grids.focal import focal_any, focal_max
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import upsample
@@ -16,7 +16,7 @@ from worldbake_pipeline.life.caves.carving import carve, cave_ceilings
 from worldbake_pipeline.life.caves.furnishing import clear_of, furnish
 from worldbake_pipeline.life.caves.lattice import CaveSetting
 from worldbake_pipeline.life.caves.seams import NO_SOURCES, CaveSeam, border_sources, source_runs
-from worldbake_pipeline.life.caves.underground import Underground
+from worldbake_pipeline.life.caves.underground import Underground, is_near_sea
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.rock_model import rock_model
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
@@ -28,7 +28,7 @@ from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.ores import vein_tables
 from worldbake_pipeline.voxels.rock import bedded_rock, plain_rock
 from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns
-from worldbake_pipeline.voxels.sea_caves import SeaCave, site_sea_caves
+from worldbake_pipeline.voxels.sea_caves import SITE_REACH, SeaCave, site_sea_caves
 from worldbake_pipeline.voxels.undercuts import (
     FLOOR,
     NO_CUTS,
@@ -39,7 +39,7 @@ from worldbake_pipeline.voxels.undercuts import (
     overhangs,
 )
 
-NOTCH_WAVELENGTH = 19  # cells, of the noise in the depth of a notch
+NOTCH_WAVELENGTH = 27  # cells, of the noise in the depth of a notch
 
 
 class SparseRows(NamedTuple):
@@ -65,12 +65,11 @@ def beds(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 
 def _sea_caves(window: Window, values: Values, seed: int) -> list[SeaCave]:
     ground, environment, scale = values["landscape"], values["environment"], values["scale"]
-    if not ground.has_sea or scale.datum:
+    if not ground.has_sea or scale.datum or not is_near_sea(environment, window.grown(2 * SITE_REACH)):
         return []
-    found = site_sea_caves(seed, window, lambda part: ground(part) / np.float32(scale.block_height))
-    x, z = np.reshape([cave.mouth for cave in found], (-1, 2)).T
-    is_sea = environment.at(environment.lowest, x, z) < -scale.sea_level * scale.block_height  # and not a deep lake
-    return [cave for cave, is_kept in zip(found, is_sea, strict=True) if is_kept]
+    found = site_sea_caves(seed, window, ground, scale.block_height)
+    # A lake's bed may lie under the sea's level too.
+    return [cave for cave in found if is_near_sea(environment, Window(*cave.mouth, 1, 1).grown(2))]
 
 
 def undercut(window: Window, values: Values, recipe: SizedRecipe) -> Values:
@@ -88,7 +87,7 @@ def undercut(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         spared |= settled
     ground, water = column_tops(scale, values["height"], values["water_surface"])
     noise = fractal(subkey(recipe.seed, "notches"), window, NOTCH_WAVELENGTH, 1)
-    maps = {**values, "ground": ground, "water": water, "noise": noise, "spared": spared}
+    maps = {**values, "ground": ground, "shore": focal_max(water, BANK_REACH), "noise": noise, "spared": spared}
     own = find_cuts(window, maps, bed_table(recipe, scale), _sea_caves(window, values, recipe.seed), scale.sea_level)
     cuts = np.concatenate([given, own])
     return lower_ground(cuts, window, maps, scale) | {"cuts": SparseRows(cuts)}

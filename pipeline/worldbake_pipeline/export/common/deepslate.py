@@ -8,6 +8,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.voxels import HOST_STATES
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.voxels.rock import DEEPSLATE
 
 PATTERN = 128  # cells after which the added rock repeats
 STEPS = np.concatenate([np.eye(3, dtype=np.int64), -np.eye(3, dtype=np.int64)])
@@ -19,6 +20,11 @@ def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
     for name in deep.keys() & numbers.keys():
         table[numbers[name]] = numbers[deep[name]]
     return table
+
+
+def deepslate_height(world: World) -> int:
+    """The levels in which to look for deepslate. In a world with beds, no stone need lie over it to mark its end."""
+    return int(world.sea_level * DEEPSLATE) + 1 if "shale" in world.palette else world.sea_level + 1
 
 
 @kernel

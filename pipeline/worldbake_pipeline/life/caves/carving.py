@@ -11,7 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.focal import focal_min
-from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.noise import add_octave
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.lattice import LAVA
@@ -24,6 +24,7 @@ ROOF, SANDY_ROOF, FROM_WATER = 6, 10, 3
 CAVE_REACH = FROM_WATER + 3  # and one each for the roof around a pool, for its rim, and for the lining of a wall
 BED, HEADROOM = 2, 4  # blocks of rock under a fluid, and the least of air over it
 PILLAR_SPACING, PILLAR_RADIUS = 21, 6.5  # cells
+WAVELENGTHS = 7, 23  # cells, of the noise in the walls
 SIDES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 
 
@@ -75,7 +76,8 @@ def _carve(
         for z in range(boxes[index, 1], boxes[index, 3]):
             for x in range(boxes[index, 0], boxes[index, 2]):
                 along = ((x + x0 - x1) * run_x + (z + z0 - z1) * run_z) * per_run
-                t, fine, broad = min(max(along, 0.0), 1.0), roughness * noise[0, z, x], swell * noise[1, z, x]
+                t, fine = min(max(along, 0.0), 1.0), roughness * min(max(noise[0, z, x], -1.0), 1.0)
+                broad = swell * min(max(noise[1, z, x], -1.0), 1.0)
                 radius = (r1 + t * (r2 - r1)) * (1.04 + 0.24 * fine * (1 - 0.75 * swell) + 0.18 * broad)
                 dist2 = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
                 if dist2 >= radius * radius or (form == STREAM and along > 1):
@@ -141,16 +143,19 @@ def cave_ceilings(ground: Array, guarded: Array, scale: Scale) -> Array:
 
     Caves keep their roof under the `guarded` columns and beside them.
     """
-    roofed = ground - np.where(ground <= scale.sea_level + 2, np.int16(SANDY_ROOF), np.int16(ROOF))
-    clear = focal_min(np.where(guarded, roofed, np.int16(scale.voxel_height)), FROM_WATER)
-    roofs = np.minimum(roofed, clear)
-    return np.stack([roofs, np.minimum(ground, clear), focal_min(roofs, 1) - 1])
+    roofs, openings, fluids = ceilings = np.empty((3, *ground.shape), np.int16)
+    roofed = ground - ROOF - (ground <= scale.sea_level + 2) * np.int16(SANDY_ROOF - ROOF)
+    clear = focal_min(roofed + ~guarded * np.int16(2 * scale.voxel_height), FROM_WATER)
+    np.minimum(ground, clear, out=openings)
+    np.subtract(focal_min(np.minimum(roofed, clear, out=roofs), 1), 1, out=fluids)
+    return ceilings
 
 
 def carve(pieces: Array, ceilings: Array, window: Window, seed: int, sea_level: int, may_pour: bool) -> Hollows:
     """Without `may_pour`, a rim dams each step of a stream, and no water flows."""
-    noise = np.stack([fractal(subkey(seed, f"cave walls {size}"), window, size, 1) for size in (7, 23)])
-    np.clip(noise, -1, 1, out=noise)
+    noise = np.zeros((len(WAVELENGTHS), *window.shape), np.float32)
+    for plane, size in zip(noise, WAVELENGTHS if len(pieces) else (), strict=False):
+        add_octave(plane, window.x, window.z, 1 / size, 1.0, subkey(seed, f"cave walls {size}"), False, True)
     low, high = ((corner - window[:2]).clip(0, window[2:]).astype(np.int64) for corner in piece_bounds(pieces))
     # A cell of fluid may add itself and its air, and split the air of five columns. Unused rows cost no memory.
     rows = 1 + int(((high - low).prod(axis=1) * np.where(pieces[:, FORM] >= STREAM, 7, 1)).sum())

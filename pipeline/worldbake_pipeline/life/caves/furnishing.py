@@ -11,9 +11,8 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.carving import SIDES, Hollows
 from worldbake_pipeline.life.caves.lattice import CHARACTERS
 from worldbake_pipeline.life.caves.spans import BOTTOM, NEXT, TAG, TOP
-from worldbake_pipeline.voxels.blocks import FALLING, SOURCE, STATE_BITS
-from worldbake_pipeline.voxels.runs import BOTTOM as RUN_BOTTOM
-from worldbake_pipeline.voxels.runs import COLUMN, HIGHEST, ROW, VoxelRuns, pack_run
+from worldbake_pipeline.voxels.blocks import FALLING, SOURCE
+from worldbake_pipeline.voxels.runs import HIGHEST, VoxelRuns, pack_run, unpack_runs
 
 
 class Furniture(NamedTuple):
@@ -24,7 +23,7 @@ class Furniture(NamedTuple):
     lower_tip: str = "air"
     upper_tip: str = "air"
     undergrowth: str = "air"
-    lined: float = 0  # the noise under which it is lined: 0 is half of it, and 3 is all
+    lined: float = 0  # the noise under which it is lined: 0 is half of it, and 9 is all
     spiked: float = 0
     vines: float = 0
     lichen: float = 0.002
@@ -34,7 +33,7 @@ class Furniture(NamedTuple):
 FURNITURE = {
     "plain": Furniture(undergrowth="mushroom", overgrown=0.002),
     "rift": Furniture(lichen=0.004),
-    "lava": Furniture("basalt", "basalt", lined=3, spiked=0.012, lichen=0),
+    "lava": Furniture("basalt", "basalt", lined=9, spiked=0.012, lichen=0),
     "crystal": Furniture(spike="crystal", spiked=0.045, lichen=0),
     "dripstone": Furniture("dripstone", "dripstone", "stalagmite", "stalactite", lined=0.1, spiked=0.11),
     "lush": Furniture("cave_moss", undergrowth="fern", lined=0.7, vines=0.04, lichen=0.012, overgrown=0.16),
@@ -65,15 +64,15 @@ def _is_wall(spans: Array, first: int, y: int) -> bool:
 
 @kernel
 def _furnish(
-    hollows: tuple[Array, ...], ground: Array, furniture: Array, ids: Array, place: Array, out: Array, mouths: Array
-) -> Array:
-    """Fill the rows of `out` with runs, and return their counts. `mouths` gets 1 where a cave breaks the surface.
+    hollows: tuple[Array, ...], ground: Array, furniture: Array, ids: Array, place: Array, results: tuple[Array, ...]
+) -> None:
+    """Fill `results`: the rows of runs, their counts, and a map that gets 1 where a cave breaks the surface.
 
     `ids` has the blocks of water, molten rock, vines and lichen. `place` holds the maps' x and z, a key, and the level
     of water that has left a source.
     """
     spans, air, fluids, pours, roofs, noise = hollows
-    (depth, width), counts = air.shape, np.zeros(len(out), np.int64)
+    (depth, width), (out, counts, mouths) = air.shape, results
     for z in range(depth):
         for x in range(width):
             following = air[z, x]
@@ -122,7 +121,6 @@ def _furnish(
             while at:
                 _put(out, counts, VOIDS, x, z, spans[at, BOTTOM], spans[at, TOP], ids[spans[at, TAG]], SOURCE)
                 at = spans[at, NEXT]
-    return counts
 
 
 def furnish(
@@ -133,15 +131,10 @@ def furnish(
     ids = np.array([block_ids[name] for name in ("water", "molten", "glow_vine", "glow_lichen")])
     out, mouths = np.empty((3, RUNS_PER_SPAN * hollows.spans[0, 0] + 1), np.int64), np.zeros(window.shape, np.uint8)
     place = np.array([window.x, window.z, subkey(seed, "cave furniture") >> 1, poured_level])
-    counts = _furnish(tuple(hollows), ground, np.array(rows, np.float64), ids, place, out, mouths)
+    counts = np.zeros(len(out), np.int64)
+    _furnish(tuple(hollows), ground, np.array(rows, np.float64), ids, place, (out, counts, mouths))
     linings, voids, growth = (runs[:count] for runs, count in zip(out, counts, strict=True))
     return [linings, voids], VoxelRuns(window, growth.copy()), mouths
-
-
-def unpack_runs(layer: VoxelRuns) -> tuple[Array, Array, Array, Array]:
-    """Each run's x and z in the world, and its lowest and highest y."""
-    x, z = (layer.runs >> COLUMN) + layer.window.x, (layer.runs >> ROW & 16383) + layer.window.z
-    return x, z, layer.runs >> RUN_BOTTOM & HIGHEST, layer.runs >> STATE_BITS & HIGHEST
 
 
 def clear_of(plants: VoxelRuns, buildings: VoxelRuns) -> VoxelRuns:

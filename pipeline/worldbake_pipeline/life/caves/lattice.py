@@ -13,10 +13,10 @@ from worldbake_pipeline.voxels.rock import DEEPSLATE
 from worldbake_pipeline.voxels.scale import Scale
 
 # In blocks: between columns of nodes, between the nodes of one, the lowest floor, and from a floor to the surface.
-PITCH, LEVELS_APART, LOWEST_FLOOR, COVER = 44, 18, 4, 12
+PITCH, LEVELS_APART, LOWEST_FLOOR, COVER = 44, 20, 3, 12
 # A box of this many nodes a side has one place for a great hall, and this chance of having one.
 HALL_SPACING, HALL = 4, 0.75
-HALL_RADIUS, HALL_HEIGHT, HALL_ROOF = (24, 38), (17, 36), 9  # blocks
+HALL_RADIUS, HALL_HEIGHT, HALL_ROOF = (27, 38), (18, 36), 9  # blocks
 # Where two meet, the later one furnishes the cave.
 CHARACTERS = ("plain", "rift", "lava", "crystal", "dripstone", "lush")
 PLAIN, RIFT, LAVA, CRYSTAL, DRIPSTONE, LUSH = range(len(CHARACTERS))

@@ -26,7 +26,7 @@ END, FORM, CHARACTER, COLUMNS = 5, 10, 11, 12
 TUBE, OPENING, VAULT, STREAM, POOL, MOLTEN_POOL = range(6)
 
 # Each node's chances.
-TUNNEL, RAMP, SHAFT, SPRING, CHAMBER, HAS_POOL, ENTRANCE, SINKHOLE = 0.38, 0.1, 0.13, 0.085, 0.24, 0.45, 0.36, 0.05
+TUNNEL, RAMP, SHAFT, SPRING, CHAMBER, HAS_POOL, ENTRANCE, SINKHOLE = 0.38, 0.1, 0.13, 0.085, 0.2, 0.45, 0.36, 0.05
 STEEPEST = 0.58  # slope of a tunnel, so that it can be walked
 # An entrance climbs at this slope for at most this many cells, plus an overrun in case the ground is higher.
 CLIMB, LONGEST_ENTRANCE, OVERRUN = 0.45, 72, 12
@@ -40,7 +40,7 @@ PIECES = 8  # straight pieces in a tunnel
 # By character: a tunnel's radius and height, and how much it winds.
 SECTIONS = {
     "plain": (2.5, 4.8, 0.42),
-    "rift": (1.8, 14.0, 0.12),
+    "rift": (1.8, 12.5, 0.12),
     "lava": (3.2, 5.6, 0.5),
     "crystal": (2.4, 4.8, 0.36),
     "dripstone": (2.9, 6.0, 0.42),

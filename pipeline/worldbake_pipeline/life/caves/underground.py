@@ -19,6 +19,7 @@ from worldbake_pipeline.life.caves.passages import (
     piece_bounds,
     plan_caves,
 )
+from worldbake_pipeline.life.environment import Environment
 from worldbake_pipeline.recipe.life_definitions import Ore
 from worldbake_pipeline.voxels.ores import ore_band
 from worldbake_pipeline.voxels.runs import VoxelRuns, pack_runs
@@ -27,6 +28,7 @@ from worldbake_pipeline.voxels.sea_caves import SEA_CAVE_DEPTH, SEA_CAVE_LENGTH
 LODE_SPACING, LODE_RADIUS = 128, (5, 8)  # cells
 LODE_VEINS = 20  # a lode has as much ore as this many of that ore's veins
 LODE_COVER = 6  # blocks of ground over a lode's ore
+UNDER_SEA = -1e5  # metres: `Environment.lowest` is lower only at sea
 CLEARANCE = 2  # blocks between a dry box and a fluid
 PLANNED_IN = 256  # cells: queries in the same squares share a plan
 
@@ -50,6 +52,13 @@ class Lode(NamedTuple):
     z: int
     radius: float
     block: str
+
+
+def is_near_sea(environment: Environment, window: Window) -> bool:
+    """Whether there is sea in a window, or in the environment's cells next to it."""
+    grid = Window.from_shape(environment.lowest.shape)
+    near = window.reduced(environment.pitch).grown(1).clipped(grid)
+    return min(near.shape) > 0 and bool(environment.lowest[near.within(grid)].min() < UNDER_SEA)
 
 
 class Underground:
@@ -84,12 +93,9 @@ class Underground:
         """Whether a box is clear of all streams, pools and sea caves, so that digging it out lets nothing flow."""
         if not self.setting.amount:
             return True
-        environment, sea_level = self.setting.environment, self.setting.scale.sea_level
-        if bottom - CLEARANCE <= sea_level <= top + CLEARANCE + SEA_CAVE_DEPTH:
-            near = window.grown(SEA_CAVE_LENGTH + CLEARANCE + 2 * environment.pitch).reduced(environment.pitch)
-            z, x = np.mgrid[near.z : near.south, near.x : near.east] * environment.pitch
-            if self.setting.y_at(environment.lowest, x, z).min() < 0:
-                return False
+        is_at_sea_level = bottom - CLEARANCE <= self.setting.scale.sea_level <= top + CLEARANCE + SEA_CAVE_DEPTH
+        if is_at_sea_level and is_near_sea(self.setting.environment, window.grown(SEA_CAVE_LENGTH + CLEARANCE)):
+            return False
         low, high = _fluid_boxes(self.plan(window.grown(2 * CLEARANCE), PLANNED_IN).pieces)
         return (
             not ((low <= (window.east - 1, top, window.south - 1)) & (high >= (window.x, bottom, window.z)))
