@@ -9,6 +9,18 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.furnishing import clear_of
 from worldbake_pipeline.life.caves.lattice import CHARACTERS
+from worldbake_pipeline.life.caves.passages import (
+    COLUMNS,
+    END,
+    FLOOR,
+    FORM,
+    MOLTEN_POOL,
+    POOL,
+    STREAM,
+    TUBE,
+    VAULT,
+    CavePlan,
+)
 from worldbake_pipeline.life.caves.seams import cave_seam
 from worldbake_pipeline.voxels.blocks import FALLING, SOURCE, block_of, level_of
 from worldbake_pipeline.voxels.runs import VoxelRuns, run_voxels, unpack_runs, voxel_runs
@@ -43,8 +55,9 @@ def test_air_does_not_swing_with_height(air):
     """Caves on common levels gave between 1% and 18%, every 15 blocks."""
     _, _, bottom, top = air
     share = np.cumsum(np.bincount(bottom, minlength=200) - np.bincount(top + 1, minlength=200))[20:125] / 768**2
-    assert share.min() > 0.04 and share.max() < 0.1
-    assert np.abs(share[8:] - share[:-8]).max() < 0.025
+    assert 0.05 < share.mean() < 0.08 and share.max() < 1.7 * share.min()  # a few dozen halls make most of that
+    swings = 2 * np.abs(np.fft.rfft(share))[4:] / share.sum()  # by periods of 26 blocks and less
+    assert swings.max() < 0.12
 
 
 def test_there_are_great_halls_and_shafts(plain, air):
@@ -114,6 +127,22 @@ def test_streams_are_at_rest_under_a_recipes_own_water(keys, levels):
     ground = MadeGround(hills(192), **keys, **{"life.caves": 1.5}).carve()
     assert set(level_of(ground["hollows"].runs).tolist()) == {0, *levels}
     assert not len(ground.restless(ground.voxels(*RUNS), *RUNS))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fluids_are_at_rest_however_pieces_cross(seed):
+    """Streams and pools hang in halls, cross each other and pass over molten lakes, close under rough ground."""
+    random, ground = np.random.default_rng(seed), MadeGround(hills(64) - 60, sea_level=40, tall=96)
+    pieces = np.zeros((90, COLUMNS))
+    pieces[:, FORM] = forms = random.choice([TUBE, VAULT, STREAM, POOL, MOLTEN_POOL], len(pieces))
+    pieces[:, :END] = random.uniform((0, 0, 19, 1, 1), (64, 64, 56, 7, 3), (len(pieces), END))
+    pieces[:, END:FORM] = pieces[:, :END] + random.uniform(-1, 1, (len(pieces), END)) * (20, 20, 2, 0, 0)
+    for end in (0, END):
+        pieces[forms == MOLTEN_POOL, end + FLOOR] = random.integers(8, 12)
+        pieces[forms <= VAULT, end + FLOOR : end + END] += (-12, 3, 16)
+    ground["underground"].plan = lambda _: CavePlan(None, pieces, None)
+    voxels = ground.carve().voxels(*RUNS)
+    assert (voxels[1] == FALLING).sum() > 50 and not len(ground.restless(voxels, *RUNS))
 
 
 def test_hardly_any_rock_floats_and_no_plant_does(hill):

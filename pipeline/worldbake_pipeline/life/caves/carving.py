@@ -34,7 +34,7 @@ class Hollows(NamedTuple):
     spans: Array
     air: Array  # the heads of the spans of air
     fluids: Array  # and of the sources
-    pours: Array  # int16, for each span of air: 0 over rock, or else the y up to which water pours into it
+    pours: Array  # int16, for each span of air: 0 over rock, −1 over molten, or the y up to which water pours in
     roofs: Array  # int16 [z, x]: the highest y that has its full roof
     noise: Array  # float32 [2, z, x]: fine, and broad
 
@@ -118,7 +118,7 @@ def _seal(spans: Array, air: Array, fluids: Array, cells: Array, may_pour: bool,
                     if not marking:
                         cut_span(spans, air, z, x, at, spans[fluid, BOTTOM] - BED, top)
                     elif spans[at, BOTTOM] == top + 1:
-                        pours[at] = top
+                        pours[at] = -1 if spans[fluid, TAG] else top
                     at = spans[at, NEXT]
                 fluid = spans[fluid, NEXT]
     for cell in cells:
@@ -130,7 +130,7 @@ def _seal(spans: Array, air: Array, fluids: Array, cells: Array, may_pour: bool,
                 at = air[z, x] if 0 <= z < depth and 0 <= x < width else 0
                 while at:
                     if spans[at, BOTTOM] <= top and bottom <= spans[at, TOP]:
-                        if runs_on and pours[at]:
+                        if runs_on and pours[at] > 0:
                             pours[at] = max(pours[at], min(top, spans[at, TOP]))
                         else:
                             cut_span(spans, air, z, x, at, bottom - 1, top)
