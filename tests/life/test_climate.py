@@ -1,12 +1,16 @@
 """Temperature, biomes, and the ground that they give."""
 
+import os
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from tests.support import SMALL, write_geotiff
 from worldbake import InputError, bake
+from worldbake_pipeline.bake.draft import draft_maps
 from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import sea_level_temperature, temperature_model
@@ -171,3 +175,13 @@ def test_a_great_rivers_banks_count_as_water_and_a_brooks_do_not():
     x, z, surface = with_banks(ends)
     assert sorted(z[:, 0].round()) == [68, 100, 132, 300] and (x == [0, 4]).all()
     assert (surface[z[:, 0] < 200] == [7, 6]).all()
+
+
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("WORLDBAKE_TEST_SEEDS", 3))))
+def test_survival_has_every_climate(seed, tmp_path):
+    plan = make_plan(load_recipe("survival", {"seed": seed, "size": 1024}), tmp_path, refined=False)
+    maps = draft_maps(plan)
+    land, coast = maps["water_kind"] == 0, (maps["water_kind"] == 1) & (maps["height"] > -15)
+    for number, (name, biome) in enumerate(plan.recipe.life.biomes.items()):
+        if biome.site in ("land", "sea"):
+            assert (maps["biome"] == number)[land if biome.site == "land" else coast].mean() > 0.015, name

@@ -9,6 +9,7 @@ from worldbake import bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.life.tree_shapes import LEAF, WOOD, shapes_of
 from worldbake_pipeline.recipe.life import built_in_life
+from worldbake_pipeline.recipe.life_definitions import WATER_FORMS
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
@@ -67,9 +68,10 @@ def test_every_leaf_is_within_six_of_a_log_that_leads_to_the_ground(voxels):
     assert wood[leaves].all()
 
 
-def test_no_plant_stands_in_water_or_on_air(voxels):
-    plant = voxels.of("plant")
-    assert not voxels.world.read("plants")[voxels.water >= 0].any()
+def test_no_land_plant_stands_in_water_or_on_air(voxels):
+    plant = voxels.of("plant") & ~np.any([*map(voxels.named, ("apple", "cocoa", "lily_pad", "coral_fan"))], axis=0)
+    of_land = np.array([False, *(one.form not in WATER_FORMS for one in built_in_life().species.values())])
+    assert not of_land[voxels.world.read("plants")][voxels.water >= 0].any()
     hangs = voxels.named("glow_vine") | voxels.named("stalactite")
     assert (voxels.terrain[:-1] | (voxels.blocks[:-1] == voxels.blocks[1:]))[(plant & ~hangs)[1:]].all()
     assert hangs.any() and (voxels.terrain[1:] | (voxels.blocks[:-1] == voxels.blocks[1:]))[hangs[:-1]].all()

@@ -14,9 +14,9 @@ from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.recipe.block_states import join_block, split_block
 
 
-def reader(folder):
+def reader(folder, chunks=None):
     """A function from our x, y and z to the block there, without its namespace."""
-    chunks, rise = roots(folder), read_sidecar(folder)["origin"]["y"]
+    chunks, rise = chunks or roots(folder), read_sidecar(folder)["origin"]["y"]
 
     @functools.cache
     def section(cx, cy, cz):
@@ -41,9 +41,10 @@ def test_every_state_keeps_its_properties(showroom, exported):
     for cell, text in states_in(showroom).items():
         (name, ours), theirs = split_block(text), split_block(found.setdefault(text, at(*cell)))[1]
         turned = ours.keys() & {"facing", "half", "hinge", "open", "type", "shape", "part", "axis", "hanging", "eye"}
-        if name != "vines" and ours.get("axis") != "y" and ours.get("facing") != "up":
+        if name not in ("vines", "kelp", "seagrass") and ours.get("axis") != "y" and ours.get("facing") != "up":
             assert {key: theirs.get(key) for key in turned} == {key: ours[key] for key in turned}, text
     assert found["stairs[material=pine,facing=east,half=top]"] == "spruce_stairs[facing=east,half=top]"
+    assert (found["kelp[part=lower]"], found["seagrass[part=upper]"]) == ("kelp_plant", "tall_seagrass[half=upper]")
     assert found["vines[facing=north]"] == "vine[south=true]" and found["torch[facing=up]"] == "torch"
     assert found["crop[plant=potato,age=3]"] == "potatoes[age=3]" and found["pine_log[axis=y]"] == "spruce_log"
 

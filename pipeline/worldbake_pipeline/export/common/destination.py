@@ -76,11 +76,11 @@ def _carry_over(old: Path, out: Path, changed: set[str]) -> None:
         retry_while_open(lambda: path.rename(backup / name))
 
     def keep(path: Path, name: str) -> None:
-        target, database = out / name, host_files.SQLITE_JOURNAL.sub("", name)
+        target = out / name
         if name == host_files.LUANTI_SETTINGS and name in written and path.is_file():
             files.replace(target, host_files.merge_luanti_settings(path.read_bytes(), target.read_bytes()))
             shutil.copymode(path, target)
-        in_the_way = os.path.lexists(target) or database in ours or database in written
+        in_the_way = os.path.lexists(target) or host_files.is_of_map(name, ours) or host_files.is_of_map(name, written)
         blocked = any(os.path.lexists(parent) and not parent.is_dir() for parent in target.parents)
         if blocked or (in_the_way and not (host_files.is_editors(name) and path.is_file() and not target.is_dir())):
             back_up(path, name)
@@ -94,7 +94,7 @@ def _carry_over(old: Path, out: Path, changed: set[str]) -> None:
         for path in sorted(folder.iterdir()):
             name = prefix + path.name
             if path.is_dir() and not path.is_symlink():
-                if name in our_folders or (out / name).is_dir():
+                if name in our_folders or (out / name).is_dir() or name in host_files.MINECRAFT_DATA:
                     empty(path, f"{name}/")
                     path.rmdir()
                 else:

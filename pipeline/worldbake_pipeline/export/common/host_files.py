@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +23,9 @@ GODOT_SETTINGS, GODOT_CACHE = "project.godot", ".godot"
 SQLITE_JOURNAL = re.compile(r"-(journal|wal|shm)$")
 # Luanti's list of a world's mods and databases, and the lines of it that belong with the map.
 LUANTI_SETTINGS, LUANTI_MAP_SETTING = "world.mt", re.compile(rb"\s*(gameid|backend)\s*=")
+# What Minecraft adds to its map. Beside a new export it would hide the new land, or put old creatures in it.
+MINECRAFT_LEVEL, MINECRAFT_DATA = "level.dat", ("data", "data/minecraft")
+MINECRAFT_MAP = re.compile(r"(region|entities|poi|dimensions|data/minecraft/world_gen_settings\.dat)(/|$)")
 # A running Luanti or Minecraft has one of these open for writing.
 OPEN_IN_A_GAME = ("*.sqlite", "session.lock")
 
@@ -31,6 +35,12 @@ def is_editors(name: str) -> bool:
     path = PurePosixPath(name)
     by_godot = name == GODOT_SETTINGS or path.parts[0] == GODOT_CACHE
     return by_godot or path.suffix in EDITOR_SUFFIXES or path.name in FILE_MANAGER_LITTER
+
+
+def is_of_map(name: str, exported: Collection[str]) -> bool:
+    """Whether a file or a folder is one of an export's files, or belongs with the map that they hold."""
+    is_minecrafts = MINECRAFT_LEVEL in exported and MINECRAFT_MAP.match(name)
+    return bool(is_minecrafts) or SQLITE_JOURNAL.sub("", name) in exported
 
 
 def merge_luanti_settings(servers: bytes, exported: bytes) -> bytes:

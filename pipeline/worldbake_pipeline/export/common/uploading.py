@@ -14,7 +14,7 @@ import xxhash
 
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.export.common.destination import Destination
-from worldbake_pipeline.export.common.host_files import SQLITE_JOURNAL, is_editors
+from worldbake_pipeline.export.common.host_files import is_editors, is_of_map
 from worldbake_pipeline.export.common.sidecar import SIDECAR, files_in, read_sidecar, refuse_changes
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.locks import exclusive_lock
@@ -72,7 +72,7 @@ def _send(folder: Path, out: Path, found: Objects, scratch: Path) -> None:
     sidecar, earlier, recorded = read_sidecar(folder), found.ours, (read_sidecar(out) or {}).get("files", {})
     assert sidecar
     exported = recorded.keys() | sidecar["files"].keys()
-    in_the_way = (name for name in found.changed if SQLITE_JOURNAL.sub("", name) in exported and not is_editors(name))
+    in_the_way = (name for name in found.changed if is_of_map(name, exported) and not is_editors(name))
     if replaced := sorted(in_the_way):
         _back_up(out, replaced, scratch)
     kept = {SIDECAR, *found.changed} - set(replaced)

@@ -75,6 +75,7 @@ class LuantiMapping(Settings):
     ceilings: dict[NodeName, Annotated[int, Field(ge=-31000, le=31000)]] = Field({})
     floor: Floor | None = None
     shade: dict[NodeName, Shade] = Field({})
+    rooted: dict[NodeNames, Byte] = Field({})
     crowns: dict[NodeName, tuple[NodeName, ...]] = Field({})
     param2: dict[NodeName, Byte | str] = Field({})
     tints: dict[str, dict[str, Byte]] = Field({})

@@ -49,6 +49,7 @@ class Nodes(NamedTuple):
     light: Array  # uint8 [HOST_STATES]: what each node gives, other than a liquid
     variants: HostVariants
     of_variants: Array  # int64 [variants, 2]: each one's index in `names`, and its param2
+    rooted: Array  # by variant: its value in the mapping's `rooted`, or −1
 
     @property
     def narrow(self) -> list[str]:
@@ -88,8 +89,8 @@ def number_nodes(mapping: LuantiMapping, variants: BlockVariants, biomes: tuple[
     found = VariantNodes(mapping, variants)
     blocks = found.names.of_blocks(SEA)
     used = [*blocks.values(), *(mapping.deep[name] for name in blocks.values() if name in mapping.deep)]
-    shade = {name: rule for name, rule in mapping.shade.items() if name in used}
-    used += [node for rule in shade.values() for node in (rule.soil, rule.instead)]
+    shade = {name: rule for name, rule in mapping.shade.items() if name in used or name in found.nodes}
+    used += [node for name, rule in shade.items() for node in (name, rule.soil, rule.instead)]
     used += [mapping.floor.void] if mapping.floor else []
     liquids = {source: liquid for source, liquid in mapping.liquids.items() if source in used or source in found.nodes}
     wet = [name for source, liquid in liquids.items() for name in (source, liquid.flowing)]
@@ -123,10 +124,12 @@ def number_nodes(mapping: LuantiMapping, variants: BlockVariants, biomes: tuple[
     ranges, rules = (len(clear), len(dry), len(dry + wet)), (groups, np.array(plants, np.int64).reshape(-1, 4))
     names = {name: number for number, name in enumerate(dict.fromkeys([*numbers, *optics]))}
     of_variants = np.column_stack([[names.get(name or "", 0) for name in found.nodes], found.param2])
-    reported = (of_variants[:, 0] >= len(numbers)) | (of_variants[:, 1] > 0)
+    steps = {node: step for key, step in mapping.rooted.items() for node in filter(node_test([key]).match, optics)}
+    rooted = np.array([steps.get(name or "", -1) for name in found.nodes])
+    reported = (rooted >= 0) | (of_variants[:, 0] >= len(numbers)) | (of_variants[:, 1] > 0)
     numbers |= {name: numbers[other] for name, other in held.items()}
     in_box = np.array([numbers[name] if name else UNMAPPED for name in found.nodes], np.uint8)
-    tables = floodable, deep, param2, *rules, light, HostVariants(in_box, reported), of_variants
+    tables = floodable, deep, param2, *rules, light, HostVariants(in_box, reported), of_variants, rooted
     return Nodes(list(names), numbers, blocks, *ranges, rows.reshape(-1, 3), *tables)
 
 

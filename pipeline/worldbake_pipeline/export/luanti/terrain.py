@@ -24,6 +24,7 @@ from worldbake_pipeline.export.luanti.layout import (
 from worldbake_pipeline.export.luanti.light import SUN, glow_above, light_box
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.nodes import EDGE, SEA_EDGE, number_nodes, set_param2
+from worldbake_pipeline.export.luanti.rooted import root_plants
 from worldbake_pipeline.export.luanti.rules import keep_ores_deep, shade_plants
 from worldbake_pipeline.export.luanti.seam import SEAM, seam_ground
 from worldbake_pipeline.grids.flow_routing import border, components_with
@@ -132,7 +133,7 @@ class LuantiTerrain:
         elif outside.any():
             voxels[:] = 0
             voxels[: 0 if self._first_release else self._sea_level + 1] = self.nodes.of(SEA)
-        variants = self._fill(area, parts, voxels) + np.array([floor, 0, 0, 0])
+        variants = self._fill(area, parts, voxels) + np.array([floor, 0, 0, 0, 0])
         box[: floor + 1] = self.depths(self.base, self.layout.floor + 1)[:, None, None]
         box[floor + ceiling : top + 1] = 0
         while top > max(min_top, floor) and not box[top].any():
@@ -156,9 +157,10 @@ class LuantiTerrain:
         return seam_ground(self.world, self.layout, area, outside)
 
     def _fill(self, area: Window, parts: list[Window], box: Array) -> Array:
-        """Write the `parts` of an area that are land, in a box from the world's y = 0, as `HostVoxels.fill` does."""
+        """Write the `parts` of an area that are land, in a box from the world's y = 0. Returns as `root_plants`."""
         nodes, under, sea = self.nodes, box[: self.world.sea_level + 1], np.zeros(area.shape, np.bool_)
         variants = np.concatenate([NO_VARIANTS, *(self._voxels.fill(part, box, area) for part in parts)])
+        variants = root_plants(box, variants, nodes)
         for part in parts:
             sea[part.within(area)] = self.world.read("water_kind", *part) == water_kinds.SEA
         if sea.any():
@@ -185,7 +187,7 @@ class LuantiTerrain:
             shade_plants(nodes, light, self.nodes.shade)
         variants = variants[nodes[*variants.T[:3]] == self.nodes.variants.numbers[variants[:, 3]]]  # or it is gone
         cells, (numbers, turns) = variants[:, :3], self.nodes.of_variants[variants[:, 3]].T
-        is_wide = numbers != nodes[*cells.T]
+        is_wide, turns = numbers != nodes[*cells.T], turns | variants[:, 4]
         param2[*cells.T] = turns
         self.tint(area, nodes, param2)
         param2[*cells[is_wide].T] = turns[is_wide]  # without the tint of its stand-in

@@ -169,8 +169,10 @@ class ChunkWriter:
         self._entries, self._air, self._tags = states.entries, states.of("air"), _CHUNK + _BLENDING * blended
         self._out = np.empty(0, np.uint8)
 
-    def chunk(self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str], wide: Array) -> bytes:
-        """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos."""
+    def chunk(
+        self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str], wide: Array, more: Compound
+    ) -> bytes:
+        """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos, and `more` its other tags."""
         biomes = _biomes(tuple(names))
         if (size := SECTIONS * (MAX_SECTION_BYTES + len(self._entries[0]) + len(biomes))) > len(self._out):
             self._out = np.empty(size, np.uint8)
@@ -179,7 +181,7 @@ class ChunkWriter:
         x_pos, z_pos = (struct.pack(">i", value) for value in position)
         places = _head(INT, "xPos") + x_pos + _head(INT, "zPos") + z_pos
         sections = _head(LIST, "sections") + struct.pack(">Bi", COMPOUND, SECTIONS)
-        nbt = b"".join((_head(COMPOUND, ""), self._tags, places, sections, out[:length].data, b"\0"))
+        nbt = b"".join((_head(COMPOUND, ""), self._tags, places, sections, out[:length].data, nbt_payload(more)))
         return isal_zlib.compress(nbt, 1)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.base.nbt import Fields, read_root
+from worldbake_pipeline.base.nbt import MISSING, Fields, Tag, read_root
 from worldbake_pipeline.base.open_files import replace_file
 from worldbake_pipeline.base.syncing import sync_folder
 from worldbake_pipeline.export.minecraft.anvil import REGION, SECTOR, SIDE
@@ -50,7 +50,7 @@ def chunk_position(key: int) -> tuple[int, int]:
     return (region_x - REGIONS // 2) * ACROSS + x, (region_z - REGIONS // 2) * ACROSS + z
 
 
-def _file_name(key: int) -> str:
+def file_name(key: int) -> str:
     return "r.{}.{}.mca".format(*(value // ACROSS for value in chunk_position(key)))
 
 
@@ -58,7 +58,7 @@ def read_records(folder: Path, keys: list[int]) -> Chunks:
     found: Chunks = {}
     for _, group in itertools.groupby(sorted(keys), lambda key: key // SLOTS):
         wanted = list(group)
-        with suppress(FileNotFoundError), (folder / _file_name(wanted[0])).open("rb") as file:
+        with suppress(FileNotFoundError), (folder / file_name(wanted[0])).open("rb") as file:
             if len(header := file.read(2 * SECTOR)) < 2 * SECTOR:  # the game leaves some files empty
                 found |= dict.fromkeys(wanted if header else (), b"")
                 continue
@@ -72,7 +72,7 @@ def read_records(folder: Path, keys: list[int]) -> Chunks:
     return found
 
 
-def _with_records(region: bytes, rows: Rows) -> bytes:
+def with_records(region: bytes, rows: Rows) -> bytes:
     """A region file with some records replaced. No sector that another entry claims is reused, even a damaged one's."""
     data = bytearray(region.ljust(max(len(region) + -len(region) % SECTOR, 2 * SECTOR), b"\0"))
     header, rows = np.frombuffer(bytes(data[: 2 * SECTOR]), ">u4").reshape(2, SLOTS).copy(), list(rows)
@@ -85,7 +85,7 @@ def _with_records(region: bytes, rows: Rows) -> bytes:
         if record is not None:
             count = -(-(len(record) + 4) // SECTOR)
             if count > MAX_SECTORS or (first := used.find(bytes(count))) < 0:
-                raise StoreError(f"{_file_name(key)}: has no room for the chunk {chunk_position(key)}")
+                raise StoreError(f"{file_name(key)}: has no room for the chunk {chunk_position(key)}")
             used[first : first + count], header[:, key % SLOTS] = b"\1" * count, (first << 8 | count, int(time.time()))
             data += bytes(max(first * SECTOR - len(data), 0))
             data[first * SECTOR : (first + count) * SECTOR] = (len(record).to_bytes(4) + record).ljust(
@@ -119,13 +119,15 @@ class MinecraftMap(SavedMap):
     def files(self) -> list[Path]:
         if not (self.dimension / "region").is_dir():
             raise InputError(f"{self.folder}: has neither the folder region nor {OVERWORLD}/region")
-        return [*self.dimension.glob("region/r.*.mca"), *self.folder.glob(LOCK)]
+        regions = (path for kind in ("region", "entities") for path in self.dimension.glob(f"{kind}/r.*.mca"))
+        return [*regions, *self.folder.glob(LOCK)]
 
     def read(self, keys: list[int]) -> Chunks:
         return read_records(self.dimension / "region", keys)
 
     def copy_to_base(self, path: Path) -> None:
-        regions = ((ACROSS * int(part) for part in region.name.split(".")[1:3]) for region in self.files())
+        names = (region.name for region in self.dimension.glob("region/r.*.mca"))
+        regions = ((ACROSS * int(part) for part in name.split(".")[1:3]) for name in names)
         with transaction(path, create=True) as database:
             database.execute("PRAGMA journal_mode = OFF")  # a failed export is deleted whole
             database.execute("PRAGMA synchronous = OFF")
@@ -153,9 +155,9 @@ class MinecraftMap(SavedMap):
         regions, staging = self.dimension / "region", pending / "staging"
         staging.mkdir()
         with self._game_locked_out():
-            for name, group in itertools.groupby(rows, lambda row: _file_name(row[0])):
+            for name, group in itertools.groupby(rows, lambda row: file_name(row[0])):
                 with (staging / name).open("wb") as file:
-                    file.write(_with_records(old.read_bytes() if (old := regions / name).exists() else b"", group))
+                    file.write(with_records(old.read_bytes() if (old := regions / name).exists() else b"", group))
                     file.flush()
                     os.fsync(file.fileno())
                 copy_ownership(old if old.exists() else regions, staging / name)
@@ -170,18 +172,29 @@ class MinecraftMap(SavedMap):
 
     def written(self, pending: Path, mark: int) -> Callable[[int], bool]:
         left = {path.name for path in (pending / STAGED).iterdir()} if (pending / STAGED).exists() else None
-        return lambda key: left is not None and _file_name(key) not in left
+        return lambda key: left is not None and file_name(key) not in left
 
-    def flat_layers(self) -> list[int]:
-        """The thickness of each layer of the overworld's flat generator. There are none if it has another."""
+    def _generator_setting(self, name: str) -> Tag:
+        """The first tag of this name on the way to the settings of the overworld's generator."""
         for path in (*self.folder.glob("**/minecraft/world_gen_settings.dat"), *self.folder.glob("level.dat")):
             with suppress(Unreadable):
                 found = [read_root(_read_dat(path))]
                 for fields in found:
-                    if layers := fields["layers"].items():
-                        return [int(layer.fields()["height"].number()) for layer in layers]
-                    found += [fields[name].fields() for name in TO_LAYERS if name in fields]
+                    if name in fields:
+                        return fields[name]
+                    found += [fields[step].fields() for step in TO_LAYERS if step in fields]
+        return MISSING
+
+    def flat_layers(self) -> list[int]:
+        """The thickness of each layer of the overworld's flat generator. There are none if it has another."""
+        with suppress(Unreadable):
+            return [int(layer.fields()["height"].number()) for layer in self._generator_setting("layers").items()]
         return []
+
+    def seed(self) -> int | None:
+        with suppress(Unreadable):
+            return int(self._generator_setting("seed").number())
+        return None
 
     def was_endless(self) -> bool:
         return not self.flat_layers()

@@ -29,6 +29,7 @@ _STATE = rf"{_ID}(\[{_PROPERTY}(,{_PROPERTY})*\])?"
 BlockName = Annotated[str, Field(pattern=f"^{_STATE}$", max_length=200)]
 Template = Annotated[str, Field(pattern=f"^({_STATE}|.*{PLACEHOLDER}.*)$", max_length=200)]
 BiomeName = Annotated[str, Field(pattern=f"^{_ID}$", max_length=200)]
+EntityName = BiomeName
 
 
 class MinecraftMapping(Settings):
@@ -36,6 +37,8 @@ class MinecraftMapping(Settings):
     words: Words = Field({})
     deep: dict[BlockName, BlockName]
     biomes: dict[str, BiomeName]
+    entities: dict[str, EntityName] = Field({})
+    herds: dict[BiomeName, dict[EntityName, Annotated[float, Field(ge=0, le=1000)]]] = Field({})
 
 
 def with_namespace(name: str) -> str:

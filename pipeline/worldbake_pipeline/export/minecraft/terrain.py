@@ -1,9 +1,11 @@
 """A revision as Minecraft's chunks."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
+from nbtlib import Compound
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
@@ -14,9 +16,11 @@ from worldbake_pipeline.export.common.skirt import SHALLOWS, Skirt
 from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SIDE, TOP
+from worldbake_pipeline.export.minecraft.creatures import Creature, first_herds, residents
 from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
 from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file
 from worldbake_pipeline.export.minecraft.states import MinecraftMapping, States, with_namespace
+from worldbake_pipeline.export.minecraft.strongholds import PortalRoom, portal_rooms, structure_tags
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.world import World, regions_of
@@ -114,6 +118,7 @@ class MinecraftTerrain:
         own = user_documents(settings.mapping)
         self.mapping = merge_mapping(MinecraftMapping, built_in_mapping("minecraft"), own)
         self._world, self._window, self._coverage = world, window, regions_of(world).coverage
+        self.seed = int(world.recipe.get("seed", 0))
         self.states = States(self.mapping, world)
         self._voxels = HostVoxels(world, "minecraft", self.states.translate, self.states.variants)
         self._biomes = HostBiomes(world, self.mapping.biomes, own)
@@ -139,11 +144,20 @@ class MinecraftTerrain:
     def level_file(self, spawn: tuple[int, int, int]) -> bytes:
         world, layers = self._world, [(self.states.blocks[block], height) for block, height in self._layers]
         overworld = None if self._endless else flat_overworld(layers, self._biome_beyond)
-        return level_file(world.path.name, int(world.recipe.get("seed", 0)), spawn, overworld)
+        return level_file(world.path.name, self.seed, spawn, overworld)
 
     def parts(self, area: Window) -> list[Window]:
         """The land in an area, region by region."""
         return self._coverage.parts(area.clipped(self._window))
+
+    def creatures(self, area: Window) -> Iterator[Creature]:
+        for part in self.parts(area):
+            yield from first_herds(self._world, part, self.mapping, self._biomes)
+            yield from residents(self._world, part, self.mapping)
+
+    @functools.cached_property
+    def portal_rooms(self) -> list[PortalRoom]:
+        return portal_rooms(self._world, self.parts(self._window), self.y_offset)
 
     def _add_rock(self, part: Window, box: Array) -> None:
         """Extend deepslate from our floor down to the host's, in a box over `part`, and move the bedrock there."""
@@ -189,6 +203,7 @@ class MinecraftTerrain:
     def chunks(self, area: Window) -> Iterator[tuple[tuple[int, int], bytes]]:
         """The xPos and zPos, and the compressed NBT, of each chunk with land in an area of whole chunks."""
         writer = anvil.ChunkWriter(self.states, self._endless)
+        strongholds = {position: tag for room in self.portal_rooms for position, tag in structure_tags(room).items()}
         for inside in self._coverage.tiles(area.clipped(self._window), TILE):
             tile = inside.snapped(SIDE)
             (box, wide), biomes = self._box(tile.grown(MARGIN), inside), self._biome_map(tile, inside)
@@ -199,4 +214,5 @@ class MinecraftTerrain:
                 z, x, position = chunk.z - tile.z, chunk.x - tile.x, (chunk.x // SIDE, chunk.z // SIDE)
                 names = biomes[z // BIOME_CELLS :, x // BIOME_CELLS :][:4, :4].reshape(-1).tolist()
                 own = wide[squares == z // SIDE * TILE + x // SIDE] if len(wide) else wide
-                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names, own)
+                more = Compound(structures=strongholds[position]) if position in strongholds else Compound()
+                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names, own, more)

@@ -7,15 +7,32 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.minecraft.anvil import SIDE, ZLIB
+from worldbake_pipeline.export.minecraft.anvil import REGION, SIDE, ZLIB
+from worldbake_pipeline.export.minecraft.entities import (
+    entity_records,
+    is_untouched,
+    joined_records,
+    read_stocked,
+    write_stocked,
+)
 from worldbake_pipeline.export.minecraft.merging import block_palette
 from worldbake_pipeline.export.minecraft.played_chunks import ChunkCodec
-from worldbake_pipeline.export.minecraft.played_map import MinecraftMap, chunk_key, chunk_position, read_records
+from worldbake_pipeline.export.minecraft.played_map import (
+    MinecraftMap,
+    chunk_key,
+    chunk_position,
+    file_name,
+    read_records,
+    with_records,
+)
 from worldbake_pipeline.export.minecraft.played_tile import PlayedChunks
 from worldbake_pipeline.export.minecraft.records import record_nbt
+from worldbake_pipeline.export.minecraft.strongholds import PACK_FOLDER, write_data_pack
 from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain, Surroundings
 from worldbake_pipeline.export.update.host import HALO, ChunkChanges, Chunks, Host, Unreadable
+from worldbake_pipeline.export.update.journal import content_of
 from worldbake_pipeline.export.update.report import Position
+from worldbake_pipeline.export.update.tiles import keys_of
 from worldbake_pipeline.grids.window import Window, enclosing
 
 COLUMN = 64  # it divides a region, so a kill never leaves a column half-written
@@ -35,6 +52,8 @@ class MinecraftHost(Host):
             surroundings = Surroundings(not layers, world.sea_level - layers[-1] if len(layers) > 1 else None)
         self._terrain = MinecraftTerrain(world, export.window, settings, earlier["origin"]["y"], surroundings)
         self.mapping_text = self._terrain.mapping.model_dump_json()
+        # By key, the merged chunks that were new to the base, and those that the game has made or has saved since.
+        self._added, self._visited = set[int](), set[int]()
 
     @functools.cached_property
     def _players(self) -> list[Position]:
@@ -68,7 +87,9 @@ class MinecraftHost(Host):
         return np.array([state.partition("[")[0] for state in palette.states], object)[ids]
 
     def _entities(self, area: Window) -> Chunks:
-        return read_records(self.saved.dimension / "entities", self.keys(area).reshape(-1).tolist())
+        """The records that the game has saved. Our own creatures are not in it yet, and move with the land."""
+        records = read_records(self.saved.dimension / "entities", self.keys(area).reshape(-1).tolist())
+        return {key: record for key, record in records.items() if not is_untouched(record)}
 
     def occupants(self, area: Window) -> list[tuple[int, int]]:
         players = [(x, z) for x, _, z in self._players if area.x <= x < area.east and area.z <= z < area.south]
@@ -77,10 +98,46 @@ class MinecraftHost(Host):
     def merge(self, columns: list[Window], played: Chunks, base: Chunks, reset: bool) -> ChunkChanges:
         area, palette = enclosing(columns).grown(HALO), block_palette(self._terrain.states, self.export.world)
         tile = PlayedChunks(self._terrain, palette, area, (played, base, self.fresh([area]), self._entities(area)))
+        for key in keys_of(self, columns):
+            if key not in base and not (key in played and self._terrain.surroundings.endless):
+                self._added.add(key)
+            elif played.get(key) != base.get(key):
+                self._visited.add(key)
         return tile.merge(columns, self._players, reset)
 
+    def _restock(self, columns: list[Window], stocked: set[int]) -> None:
+        """Give the columns of one region the creatures of the new land, and update `stocked`.
+
+        A chunk whose creatures the game has seen keeps what it has, even if that is nothing.
+        """
+        terrain, keys, folder = self._terrain, keys_of(self, columns), self.saved.dimension / "entities"
+        fresh = entity_records(terrain.creatures(enclosing(columns)), terrain.y_offset, terrain.seed)
+        saved, rows = read_records(folder, keys), dict[int, bytes | None]()
+        for key in keys:
+            old, new = saved.get(key), fresh.get(key)
+            if old and is_untouched(old):
+                rows |= {} if new and self.same(old, new) else {key: new}
+            elif new and key not in stocked and key not in self._visited and (old is None or key in self._added):
+                rows[key] = new if old is None else joined_records(old, new)
+        if rows:
+            path = folder / file_name(keys[0])
+            merged = with_records(content_of(path) or b"", rows.items())
+            self.export.path(path.relative_to(self.saved.folder).as_posix()).write_bytes(merged)
+            stocked -= rows.keys()
+            stocked |= {key for key, record in rows.items() if record}
+
     def write_files(self, changed: list[Window]) -> tuple[SidecarFields, list[str]]:
-        return {"surroundings": self._terrain.surroundings._asdict()}, []
+        terrain, stocked, regions = self._terrain, read_stocked(self.saved.folder), dict[Window, list[Window]]()
+        for column in changed:
+            regions.setdefault(column.snapped(REGION), []).append(column)
+        for columns in regions.values():
+            self._restock(columns, stocked)
+        write_stocked(self.export, stocked)
+        seed = terrain.seed if (saved := self.saved.seed()) is None else saved
+        write_data_pack(self.export, terrain.portal_rooms, seed, not terrain.surroundings.endless)
+        earlier_pack = [name for name in self.earlier["files"] if name.startswith(PACK_FOLDER)]
+        obsolete = [name for name in earlier_pack if not (self.export.folder / name).exists()]
+        return {"surroundings": terrain.surroundings._asdict()}, obsolete
 
 
 HOST = MinecraftHost

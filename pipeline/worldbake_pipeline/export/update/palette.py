@@ -11,6 +11,7 @@ from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.variants import block_variants
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World
 
 # The kinds of state. Up to PLANT a liquid flows through it, and from GROUND up it is terrain.
@@ -25,11 +26,12 @@ def variant_kinds(world: World, names: Iterable[str | None]) -> dict[str, int]:
     """The kind of each of a game's blocks, from its name for each variant of ours.
 
     A name has the kind of the first block that it stands for, and not of a later one that falls back to it. A native
-    block has none, so the game's own table decides.
+    or an aquatic block has none, so the game's own table decides.
     """
     kinds, listed = list(world.block_kinds.values()), block_variants(world.manifest).listed
     named = [(name, one.block) for name, one in zip(names, listed, strict=True) if name and not one.native]
-    return {name: KINDS[kinds[block]] for name, block in reversed(named)}
+    firsts, blocks = dict(reversed(named)), list(block_table(world.manifest).blocks.values())
+    return {name: KINDS[kinds[block]] for name, block in firsts.items() if not blocks[block].aquatic}
 
 
 class Traits(NamedTuple):

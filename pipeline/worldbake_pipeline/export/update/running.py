@@ -135,7 +135,8 @@ def run_update(
             report.backup = next_backup(out)
             # The map keeps its old hash, so that a plain export still sees that it was played.
             hashes = {name: value for name, value in sidecar["files"].items() if name not in obsolete}
-            hashes |= {name: checksum(path) for name, path in written.items()}
+            of_map = {path.relative_to(out).as_posix() for path in saved.files()}
+            hashes |= {name: checksum(path) for name, path in written.items() if name not in of_map}
             text = sidecar_bytes(updated | {"update": report.model_dump(mode="json")}, hashes)
             journal.add("files", [(SIDECAR, content_of(out / SIDECAR), text)])
         base.rename(out / BASE)
