@@ -7,16 +7,19 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.flow_routing import Routing, drained_cells, route
+from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.incision import RATE, SLIDING, TALUS, bedrock, between, incise
+from worldbake_pipeline.terrain.landscape.sediment import colluvium
 from worldbake_pipeline.terrain.landscape.stream_power import JITTER
 
 # The slope of a cell that drains only itself, as a multiple of the mean slope around it: on a grid that is much finer
 # than a hillslope, and on one that is much coarser.
 STEEPENING = (1.9, 2.8)
 YOUNG = 0.45  # the length of its hillslopes, and their creep, as shares of those of older land
+ROUGHNESS = 1.5  # of the fall across a cell. On an even slope, streams would run side by side and never gather.
 PACE = 1.5  # its steps are few, so each is this much longer
 LEAST_SLOPE = 0.018  # added everywhere, so that level ground has small valleys too
 
@@ -59,10 +62,16 @@ class Dissection:
 
 
 def dissect(recipe: SizedRecipe, key: int, heights: Array, outlets: Array, step: int, steps: int) -> Array:
-    """The global grid's heights after some steps. No ground rises, and basins and the sea keep their depth."""
+    """The global grid's heights after some steps. No ground rises by much, and basins and the sea keep their depth."""
     flow = route(heights, outlets, JITTER, key)
     surface, work = flow.filled.copy(), Dissection(recipe, Window.from_shape(heights.shape), step, flow.filled)
     is_dry, before = (flow.filled <= heights) & ~outlets, flow.filled
-    for turn in range(steps):
-        work.erode(surface, flow := route(surface, ~is_dry, JITTER, key + turn))
-    return np.where(is_dry, np.minimum(surface, before), heights)
+    surface += (
+        is_dry
+        * (work.slopes + np.float32(0.05))
+        * np.float32(ROUGHNESS * step)
+        * fractal(key, Window.from_shape(heights.shape), 14, 3, 0.6)
+    )
+    for _ in range(steps):
+        work.erode(surface, route(surface, ~is_dry, JITTER, key))
+    return np.where(is_dry, np.minimum(surface + colluvium(surface), before + work.slopes * step), heights)

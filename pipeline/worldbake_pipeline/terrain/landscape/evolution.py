@@ -34,25 +34,28 @@ class Epoch(NamedTuple):
     """What happens on one grid."""
 
     steps: int
-    floors: float  # the width of valley floors, as a share of the first. A narrower one leaves the old as a terrace.
+    floors: float  # the width of valley floors, as a share of the last epoch's
     alluvial: float  # multiplies ALLUVIAL
     shed: float = 0.0  # cells of rock that the ranges shed as sediment
     shed_at: int = 0  # the step before which they do
 
 
-FIRST = Epoch(36, 1, 3)
+FIRST = Epoch(36, 0.7, 1.5)
 FIRST_RATE = 0.6  # fast enough for the uplift to be steered
 # The others, from the finest grid back. The last serves all that remain.
-EPOCHS = (Epoch(6, 0.6, 1, 1.0, 3), Epoch(11, 0.8, 1), Epoch(14, 1, 3, 2.0, 13), Epoch(20, 1, 3))
+EPOCHS = (Epoch(6, 1, 1, 1.0, 1), Epoch(11, 0.7, 1), Epoch(14, 0.7, 1.5, 2.0, 13), Epoch(20, 0.7, 1.5))
 # By a grid's spacing, the share of the uplift that is left, on plains and in ranges. On coarser grids it is all.
-WANING = {2: (0.9, 0.35), 4: (0.9, 0.5), 8: (1, 0.8)}
+WANING = {2: (0.5, 0.22), 4: (0.55, 0.3), 8: (0.8, 0.55)}
+SIDE_VALLEY = 20_000.0  # cells: it is the valleys that drain less which deepen as it wanes
 # Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
-ALLUVIAL = (1000.0, 30_000.0)
+ALLUVIAL = (1500.0, 100_000.0)
 # The slope times √area, for each unit of uplift; and the most that a range may add to it to reach its peak.
-STEEPNESS, MAX_GAIN = 24.0, 45.0
-LEAST_UPLIFT = 0.025
-LEAST_GRADIENT = 0.0006  # or the sea would drown a great river's valley for kilometres
-ROUGHNESS = 0.02  # of a new grid's flattest ground, as a share of its spacing
+STEEPNESS, MAX_GAIN = 10.0, 26.0
+# The slope that a river needs to carry its load, and that is left of it in a great one.
+CARRYING, LEAST_CARRYING, GREAT_RIVER = 0.004, 0.0004, 1e6
+MAX_CORE_GAIN, CORES = 260.0, (0.86, 0.99)  # and in their cores, which lie between these quantiles of the land's uplift
+RILLS, RILL = 0.4, 600.0  # uplift that is added where under this many cells drain, so that plains have small valleys
+ROUGHNESS = 0.04  # of a new grid's flattest ground, as a share of its spacing
 
 
 class Steering(Protocol):
@@ -69,37 +72,45 @@ class Steering(Protocol):
 
 
 class PeakSteering:
-    """Brings the highest ground to one height, by the ranges' uplift. The lowland's is left as it is."""
+    """Brings the highest ground to one height by the ranges' uplift, and leaves the lowland's as it is.
+
+    Only the ranges' cores rise faster than MAX_GAIN. If all of them did, they would be too steep to have valleys.
+    """
 
     def __init__(self, fields: Tectonics, step: int, peak: float, planed: float) -> None:
-        self._step, self._planed = step, planed
-        self._whole, self._peak, self._gain, self._grids = fields.uplift, peak, 10.0, 0
-        self._steepness = STEEPNESS * min(peak / RELIEF, 1) ** 0.7
+        self._whole, self._step, self._peak, self._planed = fields, step, peak, planed
+        self._gain, self._waning = 10.0, 1.0
 
     def begin(self, halvings: int) -> tuple[Array, Array]:
-        uplift, self._grids = self._whole, self._grids + 1
-        self._is_steady = self._grids == 1 or self._step << halvings not in WANING
+        (coast, uplift, _), spacing = self._whole, self._step << halvings
         for _ in range(halvings):
-            uplift = halve(uplift)
-        self._plains, self._ranges = (
-            (np.minimum(uplift, 0.25) + LEAST_UPLIFT) * np.float32(self._steepness),
-            (uplift - 0.25).clip(0),
+            coast, uplift = halve(coast), halve(uplift)
+        self._plains = uplift * np.float32(STEEPNESS * min(self._peak / RELIEF, 1) ** 0.7)
+        self._ranges, broad = (
+            uplift * smoothstep(0.06, 0.35, uplift),
+            blur(uplift, int(np.clip(2 * (30 / spacing) ** 2, 1, 30))),
         )
+        low, high = np.quantile(broad[::2, ::2][coast[::2, ::2] > 0], CORES) if (coast[::2, ::2] > 0).any() else (0, 1)
+        self._cores = np.maximum(smoothstep(low, high + 1e-3, broad), np.float32(self._planed))
+        self._waning = WANING.get(spacing, (1, 1))[1] ** (1 - self._planed)
         return np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32)
 
     def _stretch(self, heights: Array, ratio: float) -> None:
-        heights *= 1 + np.float32(ratio - 1) * smoothstep(0.15 * self._peak, 0.9 * self._peak, heights)
+        heights *= 1 + np.float32(ratio - 1) * smoothstep(0.3 * self._peak, 0.9 * self._peak, heights)
+
+    def _shortfall(self, heights: Array) -> float:
+        return self._peak / max(float(heights.max()), 1e-6)
 
     def steer(self, heights: Array) -> Array:
-        ratio = float(np.clip(np.sqrt(self._peak / max(float(heights.max()), 1e-6)), 0.85, 1.15))
+        ratio = float(np.clip(np.sqrt(self._shortfall(heights)), 0.85, 1.15))
         self._stretch(heights, ratio ** (1 - self._planed))
-        if self._is_steady:  # or it would undo the waning
-            self._gain = min(self._gain * max(ratio, 1.1 * self._planed), MAX_GAIN)
-        return self._plains + self._ranges * np.float32(self._gain)
+        self._gain = min(self._gain * max(ratio, 1.1 * self._planed), MAX_CORE_GAIN * (1 - 0.85 * self._planed))
+        gain = min(self._gain / self._waning, MAX_CORE_GAIN)
+        return self._plains + self._ranges * between((min(gain, MAX_GAIN), gain), self._cores)
 
     def grown(self, heights: Array) -> Array:
-        self._stretch(heights, float(np.clip(self._peak / max(float(heights.max()), 1e-6), 0.85, 1.15)))
-        return heights * np.float32(self._peak / max(float(heights.max()), 1e-6))
+        self._stretch(heights, float(np.clip(self._shortfall(heights), 0.85, 1.15)))
+        return heights * np.float32(self._shortfall(heights))
 
 
 class Evolved(NamedTuple):
@@ -155,9 +166,13 @@ class _Grid:
         if epoch is FIRST:
             rock.ground[..., RATE] = FIRST_RATE
         self._rock = rock._replace(floor_width=rock.floor_width * epoch.floors)
-        self._hillslopes, self._share = np.square(rock.hillslope).ravel(), between(WANING.get(spacing, (1, 1)), rugged)
+        self._hillslopes, self._share = (
+            np.square(rock.hillslope).ravel(),
+            between(WANING.get(spacing, (1, 1)), rugged.ravel()) * np.float32(SIDE_VALLEY),
+        )
+        self._rills = np.float32(RILLS * feature_scale(recipe))
         alluvial = ALLUVIAL[0], ALLUVIAL[0] + ALLUVIAL[1] / (1 + 30 * recipe.geology.valleys**2)
-        self._alluvial = between(alluvial, np.square(rugged.ravel())) * np.float32(epoch.alluvial)
+        self._alluvial = between(alluvial, rugged.ravel()) * np.float32(epoch.alluvial)
 
     def _walled(self, heights: Array) -> Array:
         surface = heights + self._base
@@ -174,9 +189,11 @@ class _Grid:
         flow = route(self._walled(heights), self._outlets, JITTER, self._key)
         heights[self._wall] = 0  # in case a wall is all that some cell can drain to
         area = accumulate(flow.receivers, flow.order, water)
-        slopes = (uplift * self._share).ravel()
+        slopes = uplift.ravel() * (area + self._share) / (area + np.float32(SIDE_VALLEY))
+        slopes += self._rills / (1 + area * np.float32(1 / RILL))
         slopes /= np.sqrt((area + self._hillslopes) * np.sqrt(1 + area / self._alluvial))
-        incise(heights, flow, area, slopes + np.float32(LEAST_GRADIENT), self._rock)
+        slopes += LEAST_CARRYING + CARRYING / np.sqrt(1 + area * np.float32(1 / GREAT_RIVER))
+        incise(heights, flow, area, slopes, self._rock)
         heights[self._wall] = heights[self._inside]
         self._rock.creep_over(heights)
         heights *= ~self._outlets

@@ -24,7 +24,7 @@ from worldbake_pipeline.terrain.landscape.volcano import raise_volcano
 # The share of their usual retreat that cliffs have on a drawn or painted coast.
 DRAWN_COAST_WAVES = 0.25
 # Since the ice melted or the volcano rose: the steps of erosion, and the cells of rock that they shed.
-LAST_STEPS, LAST_SHED = 2, 0.5
+LAST_STEPS, LAST_SHED = 4, 0.25
 
 
 def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:

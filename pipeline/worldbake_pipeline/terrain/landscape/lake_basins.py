@@ -21,7 +21,7 @@ from worldbake_pipeline.terrain.geology.rock_model import RockModel
 from worldbake_pipeline.terrain.landscape.sediment import spread
 
 # The radius of a basin in world cells, from a tarn to a lowland lake.
-RADII = (38.0, 130.0)
+RADII = (34.0, 100.0)
 # How many cells up its valley a basin runs for each cell of its radius.
 LENGTH = 1.9
 COARSEST = 32  # on a grid of a larger step, basins grow with it, or none would span enough of its cells

@@ -84,8 +84,8 @@ def _ranges(recipe: SizedRecipe, grid: Window, coast: Array, span: float) -> Arr
     chains += 0.9 * fractal(subkey(seed, "massifs"), grid, span * 0.55, 2) + 1.1 * inland
     chains = np.where(coast > 0, chains, chains.min())
     share = float((coast > 0).mean()) * recipe.landscape.mountains
-    foot = float(_quantile(chains, 1 - share)) - 0.08
-    return smoothstep(foot, max(float(_quantile(chains, 1 - 0.12 * share)), foot) + 0.15, chains)
+    foot = float(_quantile(chains, 1 - share)) - 0.15
+    return smoothstep(foot, max(float(_quantile(chains, 1 - 0.08 * share)), foot) + 0.15, chains)
 
 
 def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Array | None = None) -> Tectonics:
@@ -109,7 +109,7 @@ def tectonics(recipe: SizedRecipe, shape: tuple[int, int], step: int, coast: Arr
     uplift = PLAINS * (1 + 4.5 * hills) + ranges
     plateau = np.full(shape, 4 * peak, np.float32)
     if not (recipe.shaping or recipe.masks.uplift):  # or a province's own hills could bury what is drawn
-        model, upland = rock_model(recipe), smoothstep(-0.3, 0.4, fractal(subkey(seed, "basins"), grid, span * 0.3, 3))
+        model, upland = rock_model(recipe), smoothstep(-0.1, 0.5, fractal(subkey(seed, "basins"), grid, span * 0.3, 3))
         lift, table = model.traits(("uplift", "table"), grid, step)
         table = np.maximum(smoothstep(0.35, 0.65, table * upland), large * plateaus(recipe, coast) if large else 0)
         uplift += lift * upland * (1 - ranges).clip(0) + table * np.maximum(TABLE_UPLIFT - uplift, 0)
