@@ -1,9 +1,9 @@
-"""The definitions of a world's blocks, biomes and species, and the positions of its trees and boulders."""
+"""The definitions of a world's blocks, biomes and species, and the positions of its trees and structures."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.snapshots import Revision
@@ -49,6 +49,31 @@ class Instances(BaseModel):
     rotation: list[float] = Field(description="Radians about the vertical.")
 
 
+class StructureMarker(BaseModel):
+    kind: str = Field(description="Such as loot, spawner, door, bed or villager.")
+    x: int
+    y: int
+    z: int
+    value: str = Field(description="Such as the loot's table, or the spawner's mob.")
+
+
+class ListedStructure(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    x: int = Field(description="With `y` and `z`, its box's lowest north-west voxel.")
+    y: int
+    z: int
+    size: tuple[int, int, int] = Field(description="Voxels along x, y and z, as it is placed.")
+    turn: int = Field(description="Degrees, clockwise from above.")
+    markers: list[StructureMarker]
+
+
+def _sides(snapshot: Revision, x: int, z: int, width: int | None, depth: int | None) -> tuple[int, int]:
+    east, south = snapshot.manifest.size
+    return width or min(east - x, MAX_WINDOW_SIDE), depth or min(south - z, MAX_WINDOW_SIDE)
+
+
 @router.get("/life", response_model=WorldLife, responses=cached_responses())
 def get_life(request: Request, snapshot: Revision) -> Response:
     """Get the blocks, biomes and species that a world was baked with."""
@@ -68,9 +93,14 @@ def get_instances(
     request: Request, snapshot: Revision, x: Corner = 0, z: Corner = 0, width: Side = None, depth: Side = None
 ) -> Response:
     """List the trees, bushes, cactus and boulders in a window."""
-    east, south = snapshot.manifest.size
-    found = snapshot.world.instances(
-        x, z, width or min(east - x, MAX_WINDOW_SIDE), depth or min(south - z, MAX_WINDOW_SIDE)
-    )
+    found = snapshot.world.instances(x, z, *_sides(snapshot, x, z, width, depth))
     columns = {name: part.astype(float).round(4) if part.dtype.kind == "f" else part for name, part in found.items()}
     return cached_json_reply(request, snapshot, {name: part.tolist() for name, part in columns.items()})
+
+
+@router.get("/structures", response_model=list[ListedStructure], responses=cached_responses())
+def get_structures(
+    request: Request, snapshot: Revision, x: Corner = 0, z: Corner = 0, width: Side = None, depth: Side = None
+) -> Response:
+    """List the structures that touch the baked part of a window."""
+    return cached_json_reply(request, snapshot, snapshot.world.structures(x, z, *_sides(snapshot, x, z, width, depth)))

@@ -12,6 +12,7 @@ from typing import Any
 from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.structures import SCHEMATIC_SUFFIXES
 from worldbake_pipeline.store import files
 
 COPY_SECONDS = 7 * 86_400  # since its last use
@@ -74,7 +75,9 @@ def with_uploads(settings: ServiceSettings, document: Any, origin: str) -> Any:
 def check_name(name: str) -> None:
     from worldbake_pipeline.elevation import readers, water_masks  # slow to import
 
-    suffixes = tuple(dict.fromkeys((*readers.SUFFIXES, *water_masks.OUTLINES, *documents.SUFFIXES)))
+    suffixes = tuple(
+        dict.fromkeys((*readers.SUFFIXES, *water_masks.OUTLINES, *SCHEMATIC_SUFFIXES, *documents.SUFFIXES))
+    )
     if not name.lower().endswith(suffixes):
         raise InputError(f"{name}: an upload's name must end in one of {', '.join(suffixes)}")
 

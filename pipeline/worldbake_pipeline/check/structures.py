@@ -39,7 +39,7 @@ class StructureCheck:
         """Its blocks must be joined to the ground, except as many as hang free in its design. Edits may cut it off."""
         regions, box = regions_of(self._world), window_of(entry).clipped(self._world.manifest.window)
         area = box.grown(1).clipped(self._world.manifest.window)
-        if entry.get("buried") or entry.get("tree") or not regions.coverage.covers(area):
+        if entry.keys() & {"buried", "tree", "free"} or not regions.coverage.covers(area):
             return
         if regions.read_map(ALTERED, area).any():
             return
@@ -50,6 +50,9 @@ class StructureCheck:
         y = np.arange(bottom, bottom + len(blocks))[:, None, None]
         is_held = np.zeros(count + 1, np.bool_)
         is_held[parts[y < ground]] = True
+        built = np.where(self._is_built[blocks], parts, 0)
+        for rim in built[-1], built[:, [0, -1]], built[..., [0, -1]]:  # what leaves the box belongs to a neighbour
+            is_held[rim] = True
         floating = (self._is_built[blocks] & ~is_held[parts] & (y > ground) & (y < top))[:, *box.within(area)]
         if np.count_nonzero(floating) > entry.get("hanging", 0):
             up, south, east = np.argwhere(floating)[0]

@@ -12,6 +12,7 @@ from worldbake_pipeline.recipe.coordinates import Crs
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.land import Mask
 from worldbake_pipeline.recipe.map_classes import CLASSES, LAYERS
+from worldbake_pipeline.recipe.structures import Grounding, Turn
 
 MAX_FEATURES, MAX_POINTS = 2000, 12_000
 GEOJSON = (".geojson", ".json", ".geojsonl", ".geojsons", ".geojsonseq")
@@ -175,6 +176,16 @@ class Zone(OutlinedFeature):
         return self
 
 
+class Structure(Grounding, DrawnFeature):
+    """A schematic, set on the ground."""
+
+    kind: Literal["structure"]
+    file: Path = Field(description="A .schem, .litematic, .nbt, .mts or .vox file.")
+    at: Point = Field(description="Its middle, as [x, z].")
+    turn: Turn = Field(0, description="Degrees, clockwise from above.")
+    y: int | None = Field(None, ge=1, le=2047, description="Of its lowest layer. Unset: on the ground's median.")
+
+
 class MapOptions(Settings):
     only: Annotated[tuple[Name, ...], Field(min_length=1, max_length=64)] | None = Field(
         None,
@@ -210,7 +221,7 @@ class Map(MapOptions, DrawnFeature):
 ShapingFeature = Land | Peak | Ridge | Lake | River
 LocalFeature = Site | Mound | Road | Zone
 KINDS: dict[str, type[DrawnFeature]] = {
-    model.__name__.lower(): model for model in get_args(ShapingFeature | LocalFeature | Map)
+    model.__name__.lower(): model for model in get_args(ShapingFeature | LocalFeature | Structure | Map)
 }
 
 
@@ -250,6 +261,7 @@ FeatureEntry = Annotated[
     | Annotated[Mound, Tag("mound")]
     | Annotated[Road, Tag("road")]
     | Annotated[Zone, Tag("zone")]
+    | Annotated[Structure, Tag("structure")]
     | Annotated[Map, Tag("map")]
     | Annotated[FeatureFile, Tag("file")],
     Discriminator(kind_of),

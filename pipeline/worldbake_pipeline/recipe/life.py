@@ -18,6 +18,7 @@ from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.recipe.block_states import Palette
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, Ore, Species
+from worldbake_pipeline.recipe.structures import MAX_RULES, StructureRules
 
 TABLES = ("blocks", "biomes", "species", "ores")
 # The context in which to validate a world's own recipe. Its layers index its biomes and species, so it gains none.
@@ -58,6 +59,12 @@ class LifeSettings(Settings):
     biomes: dict[Name, Biome] = Field(default_factory=dict, max_length=96, description="Biomes by name.")
     species: dict[Name, Species] = Field(default_factory=dict, max_length=160, description="Plants by name.")
     ores: dict[Name, Ore] = Field(default_factory=dict, max_length=48, description="Ores and rocks by name.")
+    structures: StructureRules = Field(
+        default_factory=dict,
+        max_length=MAX_RULES,
+        exclude_if=lambda rules: not rules,
+        description="Only those that are named stand. True is a built-in one as it comes, or all of them.",
+    )
 
     @model_validator(mode="before")
     @classmethod

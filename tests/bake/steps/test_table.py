@@ -13,6 +13,7 @@ import PIL.Image
 import pytest
 from pydantic import BaseModel
 
+from tests.life.structures.samples import WRITTEN
 from tests.support import ROOT, SMALL, write_geotiff
 from worldbake_pipeline.bake import planning
 from worldbake_pipeline.bake.loading.recipes import load_recipe
@@ -27,7 +28,9 @@ from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.underground import SparseRows
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.underground import Underground
+from worldbake_pipeline.life.structures.placed import digest_placed, near
 from worldbake_pipeline.store.format.layers import CHUNK
+from worldbake_pipeline.store.reading.structures import window_of
 from worldbake_pipeline.store.writer import open_for_writing
 from worldbake_pipeline.voxels.chunks import MIXED, ChunkMaker
 from worldbake_pipeline.voxels.rock import Rock
@@ -39,11 +42,16 @@ every_step = pytest.mark.parametrize("step", REGION_STEPS, ids=lambda step: step
 OVERRIDES = SMALL | {
     "landscape.relief": 50,
     "features": [
-        {"kind": "site", "at": [256, 256], "radius": 20},
+        {"kind": "site", "at": [256, 256], "radius": 20, "town": True},
         {"kind": "mound", "at": [400, 380], "radius": 30, "height": 8},
         {"kind": "road", "path": [[500, 175], [552, 205]], "width": 5, "grade": 0.3},
         {"kind": "zone", "outline": [[40, 40], [220, 40], [220, 200], [40, 200]], "biome": "forest"},
+        {"kind": "structure", "file": WRITTEN / "version_2.schem", "at": [330, 200]},
     ],
+    "life.structures": {
+        "dungeon": {"spacing": 150},
+        "post": {"file": WRITTEN / "post.vox", "tree": True, "spacing": 40},
+    },
 }
 
 
@@ -86,6 +94,9 @@ def affected_cells(plan, step, outputs):
             affected |= bool(value.junctions(plan.window) and value.lodes(plan.window))
         elif isinstance(value, ChunkMaker):
             affected[::CHUNK, ::CHUNK] |= (value.kinds(plan.window) == MIXED).any(axis=0)
+        elif name == "placed":
+            for one in value[len(before.get(name, ())) :]:
+                affected[one.window.within(plan.window)] = True
         elif step.outputs == [name]:  # nothing but figures
             affected |= all(value.values())
     return np.argwhere(affected)[:, ::-1]
@@ -104,6 +115,10 @@ def in_window(value, outer, window):
         return value.junctions(window.grown(40)), value.lodes(window.grown(99))
     if isinstance(value, SparseRows):
         return sorted(value.rows[window.holds(*value.rows.T[:2])].tolist())
+    if isinstance(value, list):  # structures. The trees are listed by their feet, and `listed` by the region.
+        entries = [one for one in value if isinstance(one, dict) and window_of(one).overlaps(window)]
+        placed = near((one for one in value if not isinstance(one, dict)), window, 0)
+        return entries, digest_placed(one for one in placed if not one.is_tree or window.grown(-2).overlaps(one.window))
     pieces, spans = split_by_chunk([value], window, 256)
     x, z = pieces >> 17 & 31, pieces >> 22 & 31
     chunks = np.repeat(np.argwhere(np.ones(spans.shape[:3])), np.diff(spans).ravel(), axis=0)
@@ -121,7 +136,7 @@ def test_it_has_an_effect_and_a_window_equals_the_same_cells_of_a_larger_one(pla
     for x, z in [(0, 0), (672, 448), *on_rivers, *random.choice(affected, 4)]:
         window = Window(int(x), int(z), 40, 20).snapped(CHUNK).clipped(plan.window)
         for name, value in outputs_of(plan, step, window).items():
-            if name not in (*step.facts.split(), "cave_sources"):  # which are those of one region's border
+            if name not in (*step.facts.split(), "cave_sources", "journal", "road_lines"):  # which are one region's
                 assert in_window(value, window, window) == in_window(whole[name], plan.window, window), (name, window)
 
 
@@ -149,8 +164,8 @@ def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(pla
     PIL.Image.new("L", (4, 4)).save(picture := tmp_path / "picture.png")
     key, used, changed = step.key(plan.recipe), step.uses.split(), set()
     for leaf, recipe in changes(plan.recipe, str(picture)):
-        if re.search(r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)", leaf):
-            continue  # one definition of each kind stands for the rest
+        if re.search(r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)|pieces\[[1-9]|\.crs$", leaf):
+            continue  # one definition of each kind stands for the rest, and a feature's crs is never stored
         differing = {
             name for name in used if operator.attrgetter(name)(recipe) != operator.attrgetter(name)(plan.recipe)
         }

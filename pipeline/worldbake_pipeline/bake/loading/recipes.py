@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from worldbake_pipeline.bake.loading import python_generators
 from worldbake_pipeline.bake.loading.features import resolve_features
+from worldbake_pipeline.bake.loading.structures import resolve_structures
 from worldbake_pipeline.bake.loading.unused_keys import refuse_unused_keys
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.bundled import presets
@@ -196,5 +197,6 @@ def load_recipe(
         recipe = SizedRecipe.model_validate(document | settled | {"features": recipe.features, "drawn_size": None})
     if stored:
         return recipe
+    recipe = resolve_structures(recipe, origin)
     own = None if isinstance(source, str | os.PathLike) and str(source).lower() in presets() else origin
     return refuse_unused_keys(recipe, lambda key: "--set" if _has_key(changes, key) else own)

@@ -15,6 +15,8 @@ from worldbake_pipeline.elevation.readers import OPENERS
 from worldbake_pipeline.elevation.vectors.pbf import unpacked_size
 from worldbake_pipeline.elevation.vectors.readers import is_extract
 from worldbake_pipeline.elevation.vectors.shapefiles import zipped_shapefiles
+from worldbake_pipeline.life.structures.schematics.readers import read_schematic
+from worldbake_pipeline.recipe.structures import SCHEMATIC_SUFFIXES
 from worldbake_pipeline.store.format.external_links import is_self_contained
 
 SNIFFED_BYTES = 4096
@@ -76,7 +78,9 @@ def _check_extract(path: Path, most_bytes: int) -> None:
 def check_untrusted_file(path: Path, most_cells: int, most_bytes: int) -> None:
     """Raise an `InputError` for a file, or a member of an archive, that fails. `most_bytes` limits what is unpacked."""
     _declared_cells(path, most_cells)
-    if is_extract(path):
+    if path.suffix.lower() in SCHEMATIC_SUFFIXES:
+        read_schematic(path)
+    elif is_extract(path):
         _check_extract(path, min(most_bytes, MAX_EXTRACT))
     elif path.suffix.lower() in ARCHIVES and not zipped_shapefiles(path):  # their reader has limits of its own
         with unpack_archives([path], tuple(OPENERS), min(most_bytes, MAX_UNPACKED)) as members:

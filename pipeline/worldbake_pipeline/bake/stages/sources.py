@@ -11,7 +11,7 @@ from worldbake_pipeline.bake.stages.environment import load_environment, load_ov
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
-from worldbake_pipeline.bake.stages.survey import load_survey
+from worldbake_pipeline.bake.stages.survey import load_landmarks, load_survey
 from worldbake_pipeline.bake.stages.town_layouts import load_town_layouts
 from worldbake_pipeline.bake.stages.ways import load_ways
 from worldbake_pipeline.fluids.baking import recipe_catalogue
@@ -52,6 +52,7 @@ SOURCES = {
         load_ways, "environment earthworks roads earlier_edges earlier_pieces", takes_sources=True, has_pieces=True
     ),
     "survey": SourceSpec(load_survey, "landscape rivers valleys environment ways", "climate life.biomes", True),
+    "landmarks": SourceSpec(load_landmarks, "landscape spawn towns"),
     "town_layouts": SourceSpec(
         load_town_layouts, "towns survey scale earlier_pieces", "seed towns", takes_sources=True, has_pieces=True
     ),

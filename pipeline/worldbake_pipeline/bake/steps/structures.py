@@ -6,10 +6,14 @@ from worldbake_pipeline.bake.steps.spec import StepTable, Values
 from worldbake_pipeline.fluids.rule import pack_keys
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.footing import clear_ground, level_ground
-from worldbake_pipeline.life.structures.painting import Voxel, open_to_fluids, paint_structures
-from worldbake_pipeline.life.structures.placed import near
+from worldbake_pipeline.life.structures.painting import WATER_REACH, Voxel, open_to_fluids, paint_structures
+from worldbake_pipeline.life.structures.placed import NEARBY, near
+from worldbake_pipeline.life.structures.sites import Surroundings
+from worldbake_pipeline.life.structures.siting import Siting, drawn_window, place_drawn
 from worldbake_pipeline.life.structures.stand_ins import stand_in
+from worldbake_pipeline.life.structures.trees import ROOTS, TREE_RADIUS, TREE_VERGE, clear_around_trees, plant_trees
 from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.features import Structure
 from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.voxels.blocks import SOURCE
@@ -21,7 +25,32 @@ def without_structures(table: StepTable) -> StepTable:
 
 
 def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    return {"placed": []}
+    """Drawn structures come last, so that they are painted over any other."""
+    drawn = [(one, drawn_window(one)) for one in recipe.features if isinstance(one, Structure)]
+    land = Surroundings(*(values[name] for name in Surroundings._fields))
+    by_rule = Siting(recipe.seed, recipe.life.structures, [box for _, box in drawn], land).near(window)
+    nearby = [one for one, box in drawn if box.grown(NEARBY).overlaps(window)]
+    return {"placed": by_rule + [place_drawn(one, recipe.seed, land.survey) for one in nearby]}
+
+
+def _has_trees(recipe: SizedRecipe) -> bool:
+    return any(rule.tree for rule in recipe.life.structures.values())
+
+
+def trees_reach(recipe: SizedRecipe) -> int:
+    return (ROOTS + TREE_VERGE) * _has_trees(recipe)
+
+
+def painting_reach(recipe: SizedRecipe) -> int:
+    return WATER_REACH + TREE_RADIUS * _has_trees(recipe)
+
+
+def custom_trees(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Unlike the other steps, it adds to `placed` only what stands inside its window."""
+    setting = values, window, recipe.seed, values["scale"], list(recipe.life.biomes)
+    rules = recipe.life.structures.items()
+    trees = [tree for name, rule in rules if rule.tree for tree in plant_trees(name, rule, *setting)]
+    return {"placed": trees + values["placed"], "drawn": clear_around_trees(values["drawn"], trees, window)}
 
 
 def footing(window: Window, values: Values, _: SizedRecipe) -> Values:

@@ -6,7 +6,6 @@ from worldbake_pipeline.bake.steps.spec import CARVED, FLOWING, GROWN, STRATA, S
 from worldbake_pipeline.life.caves.carving import CAVE_REACH
 from worldbake_pipeline.life.foliage import FOLIAGE_REACH
 from worldbake_pipeline.life.planting import WET_REACH
-from worldbake_pipeline.life.structures.painting import WATER_REACH
 from worldbake_pipeline.terrain.geology.rock_model import ROCK_KEYS
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 from worldbake_pipeline.terrain.surface.cover import WEATHER_LAYERS
@@ -35,7 +34,8 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("paving", earthworks.paving, reads="height water_kind earthworks ways stride", writes="height drawn"),
     StepSpec("underground", underground.underground, reads="environment scale", writes="underground",
         uses=f"life.caves life.ores life.blocks voxels.bare {ROCK_KEYS}"),
-    StepSpec("siting", structures.siting, reads="survey", writes="placed"),
+    StepSpec("siting", structures.siting, reads="survey environment network underground landmarks", writes="placed",
+        uses="seed features life.structures"),
     StepSpec("towns", towns.towns, reads="height drawn placed town_layouts", writes="height drawn placed"),
     StepSpec("footing", structures.footing, reads="height drawn water_surface placed scale", writes="height drawn",
         reach=BANK_REACH),
@@ -51,6 +51,8 @@ REGION_STEPS: StepTable = with_painters((
         uses="seed life.biomes"),
     StepSpec("zones", earthworks.zones, reads="temperature biome drawn water_kind earthworks stride",
         writes="temperature biome drawn", uses="seed life.biomes"),
+    StepSpec("custom_trees", structures.custom_trees, reads="height water_kind biome drawn placed scale",
+        writes="placed drawn", uses="seed life.structures life.biomes", reach=structures.trees_reach),
     StepSpec("splat", surface.splat, reads="height slopes water_kind temperature biome land_range", writes="splat",
         uses="splat life.biomes"),
     StepSpec("cover", life.cover, reads="biome drawn stride", writes="grassy wooded",
@@ -76,8 +78,8 @@ REGION_STEPS: StepTable = with_painters((
         uses="seed life.species", reach=FOLIAGE_REACH, paints="foliage", paint_order=GROWN),
     StepSpec("roadworks", earthworks.roadworks, reads="drawn ground_top water_top placed ways scale palette region",
         writes="decks placed road_lines", reach=ROADS_REACH, paints="decks"),
-    StepSpec("structures", structures.structures, writes="buildings listed journal", uses="life.blocks",
-        reads="placed ground_top water_top hollows journal scale palette region", reach=WATER_REACH,
+    StepSpec("structures", structures.structures, writes="buildings listed journal", uses="life.structures",
+        reads="placed ground_top water_top hollows journal scale palette region", reach=structures.painting_reach,
         paints="buildings"),
     StepSpec("cave_plants", underground.cave_plants, reads="cave_growth buildings", writes="cave_plants",
         paints="cave_plants", paint_order=CARVED),

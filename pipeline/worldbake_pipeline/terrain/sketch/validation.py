@@ -18,6 +18,7 @@ from worldbake_pipeline.recipe.features import (
     Road,
     ShapingFeature,
     Site,
+    Structure,
     Zone,
 )
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -39,7 +40,7 @@ def _position(shape: Shape) -> str:
 
 
 def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]:
-    if isinstance(feature, Map):
+    if isinstance(feature, Map | Structure):  # their files are read later
         return
     (width, depth), shape = recipe.size, shape_of(feature)
     for x, z in feature.points:

@@ -17,8 +17,7 @@ MAX_SIDE, MAX_VOXELS = 512, 1 << 24
 MAX_BYTES = 64 << 20  # of a file, and of what it unpacks to
 MAX_KINDS = 16_384  # entries in a file's palette
 ALWAYS = 127  # a chance, as Luanti counts them
-WORD = r"[A-Za-z0-9_./+-]{1,96}"
-BLOCK_TEXT = re.compile(rf"({WORD}:)?{WORD}(\[({WORD}={WORD}(,{WORD}={WORD}){{0,15}})?\])?")
+BLOCK_TEXT = re.compile(r"[\w.-]+:[\w./-]+(\[([a-z0-9_]+=[a-z0-9_]+(,[a-z0-9_]+=[a-z0-9_]+){0,15})?\])?", re.ASCII)
 CUT_SHORT = "it is cut short"
 
 
