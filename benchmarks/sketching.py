@@ -53,7 +53,7 @@ def main() -> None:
 
     changed, furthest = 0, 0.0
     for (name, west, north), table in after.items():
-        if name in ("blocks", "water_meta"):
+        if name in ("blocks", "water_meta", "block_state"):
             _, rows, columns = np.nonzero(table != before[name, west, north])
             east, south = west + 32 * columns, north + 32 * rows
             across = np.maximum(np.maximum(east - x - SHIFT, x - east - 31), 0)

@@ -74,8 +74,8 @@ def read_with_h5py(folder, names=None):
     for region in manifest["regions"]:
         with h5py.File(folder / region["file"], "r") as file:
             for name in names or manifest["layers"]:
-                values = file[name][()]
-                if name in ("blocks", "water_meta"):
+                values = file[name][()] if name in file else np.zeros_like(file["blocks"])
+                if name in ("blocks", "water_meta", "block_state"):
                     whole = layers.setdefault(name, np.zeros((len(values), depth, width), values.dtype))
                     whole[:, region["z"] :, region["x"] :][:, : values.shape[1], : values.shape[2]] = values
                 else:

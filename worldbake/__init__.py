@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from worldbake._repairing import repair
     from worldbake._weather import run_weather
     from worldbake_pipeline.bake.steps.user_step import Step
+    from worldbake_pipeline.bake.steps.user_voxels import Voxels
     from worldbake_pipeline.base.errors import InputError, NotBakedError, StoreError, WorldbakeError
     from worldbake_pipeline.recipe.model import SplatRule
     from worldbake_pipeline.store.format.layers import Layer
@@ -31,6 +32,7 @@ _MODULES = {
     "StoreError": "worldbake_pipeline.base.errors",
     "WorldbakeError": "worldbake_pipeline.base.errors",
     "Step": "worldbake_pipeline.bake.steps.user_step",
+    "Voxels": "worldbake_pipeline.bake.steps.user_voxels",
     "Layer": "worldbake_pipeline.store.format.layers",
     "World": "worldbake_pipeline.store.reading.world",
     "open_world": "worldbake_pipeline.store.reading.world",
@@ -70,6 +72,7 @@ __all__ = [
     "ThermalErosion",
     "TiledHeightMap",
     "VoronoiTerracing",
+    "Voxels",
     "WeatherMap",
     "World",
     "WorldbakeError",

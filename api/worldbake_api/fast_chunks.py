@@ -10,13 +10,15 @@ from worldbake_api.caching import REVISION_HEADER, cache_control, etag_matches
 from worldbake_api.snapshots import FileStamps, OpenWorlds, Snapshot, stamps_unchanged
 from worldbake_pipeline.base.errors import NotBakedError, StoreError
 from worldbake_pipeline.store.format.compression import inflate
-from worldbake_pipeline.store.format.layers import VOXELS
+from worldbake_pipeline.store.format.layers import VOXEL_LAYERS
 
 ROUTE = "/v1/worlds/{world}/chunks/{cx}/{cy}/{cz}/{layer}"
 CACHE_BYTES, ENTRY_OVERHEAD_BYTES = 64 << 20, 1024
 MAX_KEY_HEADER_BYTES = 200  # bytes of a request's headers in a `CacheKey`. With more, the reply is not cached.
 AT_ONCE = "worldbake.at_once"  # a scope key: answer only from memory, and never call the app
-_PATH = re.compile(rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXELS)})")
+_PATH = re.compile(
+    rf"/v1/worlds/([^/]+)/chunks/([0-9]{{1,6}})/([0-9]{{1,6}})/([0-9]{{1,6}})/({'|'.join(VOXEL_LAYERS)})"
+)
 _QUERY = re.compile(rb"(?:revision=([0-9]{1,9})(?:&fingerprint=([0-9a-f]{16}))?)?")
 _DEFLATE = re.compile(rb"\bdeflate\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))", re.IGNORECASE)
 _REVISION_HEADER = REVISION_HEADER.encode()

@@ -3,6 +3,7 @@
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -90,6 +91,10 @@ def test_a_python_step_must_be_given_again(tmp_path):
     bake("island", tmp_path, overrides=SMALL | {"voxels.bare": True}, area=(0, 0, 1, 1), steps=[step]).close()
     with pytest.raises(InputError, match="baked with the Python step depth"):
         grow(tmp_path, (300, 0, 1, 1))
+    other = replace(step, function=lambda _, maps: {"depth": maps["height"]})
+    for steps in ([other], [replace(step, version="2")], [step, replace(other, name="more")]):
+        with pytest.raises(InputError, match=r"the step (depth has changed|more is new) since it was baked"):
+            grow(tmp_path, (300, 0, 1, 1), steps=steps)
     with grow(tmp_path, (300, 0, 1, 1), steps=[step]) as world:
         assert np.array_equal(world.read("depth", 256, 0, 9, 9), -world.read("height", 256, 0, 9, 9))
 

@@ -41,7 +41,7 @@ class Snapshot:
         if width >= self.width:
             return self
         layers = {
-            name: values[..., :width] if name in ("blocks", "water_meta") else values[:, :width]
+            name: values[..., :width] if name in ("blocks", "water_meta", "block_state") else values[:, :width]
             for name, values in self.layers.items()
         }
         return replace(self, layers=layers, instances={one for one in self.instances if one[0] < width})

@@ -68,10 +68,16 @@ def test_a_partly_baked_world_of_version_4_opens_and_grows(tmp_path):
         assert (world.manifest.format_version, world.revision, len(world.baked)) == (4, 3, 2)
         assert digests(lambda name: world.read(name, x=256)) == stored
         assert render(world).shape == (64, 600, 3)
+        palette = world.palette
     assert check_world(folder) == []
     with grow(folder, "all") as world:
         assert digests(lambda name: world.read(name, x=256)) == stored
         assert world.complete and fluids.Queries(world).block(520, 60, 30) == "stone"
+        assert world.palette[: len(palette)] == palette and "stairs" in world.palette and "stairs" not in palette
+        assert not world.read("block_state", x=256).any()
+    fluids.edit(folder, [{"x": 520, "y": 61, "z": 30, "block": "chest[facing=west]"}])  # in a file without the layer
+    with open_world(folder) as world:
+        assert fluids.Queries(world).block_state(520, 61, 30) == "chest[facing=west]"
     assert check_world(folder) == []
 
 

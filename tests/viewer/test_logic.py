@@ -9,7 +9,7 @@ from worldbake_pipeline.bake.loading.recipes import load_recipe
 
 pytestmark = pytest.mark.slow
 
-AIR, STONE, WATER, MOLTEN = range(4)
+AIR, STONE, WATER, MOLTEN, SLAB = range(5)
 CATALOGUE = fluids.make_catalogue({})
 MOVEMENTS = {
     block: CATALOGUE.fluids[name].movement.model_dump() for block, name in ((WATER, "water"), (MOLTEN, "molten"))
@@ -58,9 +58,11 @@ MOVE = """async ({ scene, feet, seconds, east, rise, river, movements }) => {
   const { Body } = await import("./voxels/body.js");
   const voxel = ([x, y]) => {
     const block = scene[y]?.[x];
-    return block === undefined ? null : { block, level: block > 1 ? 8 : 0 };
+    return block === undefined ? null : { block, level: block === 2 || block === 3 ? 8 : 0 };
   };
-  const body = new Body({ voxel, river: () => river }, [false, true], movements, feet);
+  const boxes = { 1: [[0, 0, 0, 1, 1, 1]], 4: [[0, 0, 0, 1, 0.5, 1]] };
+  const obstacles = (cell) => voxel(cell) && (boxes[voxel(cell).block] ?? []);
+  const body = new Body({ voxel, obstacles, river: () => river }, movements, feet);
   const path = [];
   for (let frame = 0; frame < 4 * seconds; frame++) {
     body.advance(0.25, { level: [east, 0, 0], gaze: [east, 0, 0], rise });
@@ -89,6 +91,13 @@ def test_a_jump_clears_one_block_and_not_two(modules, wall, rise, passes):
     scene[1 : 1 + wall, 6] = STONE
     x, _ = move(modules, scene, (2, 1), 3, east=1, rise=rise)
     assert x[-1] > 8 if passes else x[-1] == pytest.approx(5.7, abs=0.001)
+
+
+def test_a_walker_climbs_by_slabs_without_a_jump(modules):
+    scene = floor()
+    scene[1, 5], scene[1, 6:], scene[2, 8:] = SLAB, STONE, SLAB
+    x, y = move(modules, scene, (2, 1), 3, east=1)
+    assert x[-1] > 10 and y[-1] == pytest.approx(2.5, abs=0.001)
 
 
 def test_the_fastest_fall_ends_on_a_thin_floor_and_what_is_unknown_is_a_wall(modules):
@@ -195,7 +204,8 @@ def test_no_tool_reaches_through_rock_and_what_is_placed_replaces_a_tuft(modules
 GET_CLEAR = """async ([rows, feet]) => {
   const { Body } = await import("./voxels/body.js");
   const voxel = ([x, y]) => ({ block: +(rows.at(-1 - y)?.[x] === "#"), level: 0 });
-  const body = new Body({ voxel }, [false, true], {}, [...feet, 0.5]);
+  const obstacles = (cell) => voxel(cell) && (voxel(cell).block === 1 ? [[0, 0, 0, 1, 1, 1]] : []);
+  const body = new Body({ voxel, obstacles }, {}, [...feet, 0.5]);
   body.getClear();
   return body.feet.slice(0, 2);
 }"""

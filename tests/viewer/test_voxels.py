@@ -55,6 +55,25 @@ def test_a_source_changes_the_scene_and_only_its_chunks_are_fetched(visit, servi
     assert np.array_equal(visit.picture(), dry)
 
 
+def test_stairs_are_placed_as_the_player_faces_and_drawn_as_they_are_turned(visit, service):
+    over_a_floor(visit, service, 240, 80, pitch=-89, y=FLOOR + 4)
+    use(visit, "Place stairs")
+    north, cell = visit.picture(), {"x": 240, "y": FLOOR + 1, "z": 80}
+    found = service.http.get("/v1/worlds/island/fluids/surface", params=cell).json()["block_state"]
+    assert found == "stairs[material=oak,facing=north,half=bottom]"
+    edit(service, cell | {"block": "oak_stairs[facing=south]"})
+    expect(visit.page.locator("#facts")).to_contain_text(
+        f"revision {service.http.get('/v1/worlds/island').json()['revision']}"
+    )
+    visit.settle()
+
+    def lean(picture):
+        """The mean row of the wood. The step's top is nearer to the camera, so it looks larger."""
+        return np.nonzero(picture[..., 0] > picture[..., 2] + 30)[0].mean()
+
+    assert lean(north) + 4 < lean(visit.picture())
+
+
 def test_an_edit_whose_reply_is_lost_is_sent_again_and_made_once(visit, service):
     page = over_a_floor(visit, service, 160, 200, {"x": 160, "y": FLOOR + 1, "z": 200, "block": "red_flower"})
     revision = service.http.get("/v1/worlds/island").json()["revision"]

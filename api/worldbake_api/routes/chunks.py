@@ -6,15 +6,16 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from worldbake_api.caching import cache_control, cached_reply, cached_responses, is_pinned
+from worldbake_api.caching import cache_control, cached_json_reply, cached_reply, cached_responses, is_pinned
 from worldbake_api.fast_chunks import ROUTE, chunk_reply
+from worldbake_api.schemas.block_looks import BlockLooks, block_looks
 from worldbake_api.snapshots import Revision, Settings, Snapshot
 from worldbake_flows.jobs.errors import NotFoundError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.formats.columns import SIDE, encode_column
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import MappingSettings
-from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, VOXEL_LAYERS, VOXELS
 from worldbake_pipeline.store.reading.chunks import AIR
 
 router = APIRouter(tags=["chunks"])
@@ -34,11 +35,11 @@ def get_chunk(
     cx: Index,
     cy: Index,
     cz: Index,
-    layer: Annotated[str, Path(description=" or ".join(VOXELS), examples=["blocks"])],
+    layer: Annotated[str, Path(description=" or ".join(VOXEL_LAYERS), examples=["blocks"])],
 ) -> Response:
     """Get a chunk. 32,768 bytes, [y, z, x], from the voxel (32·cx, 32·cy, 32·cz); deflated if that is accepted."""
-    if layer not in VOXELS:
-        raise NotFoundError(f"layer: a chunk holds {' or '.join(VOXELS)} (got {layer})")
+    if layer not in VOXEL_LAYERS:
+        raise NotFoundError(f"layer: a chunk holds {' or '.join(VOXEL_LAYERS)} (got {layer})")
     if not snapshot.contains(cx, cy, cz):
         raise NotFoundError(f"chunk: ({cx}, {cy}, {cz}) is outside the world's {' × '.join(map(str, snapshot.chunks))}")
     digest, stream = snapshot.voxels.stream(layer, cx, cy, cz)
@@ -66,6 +67,7 @@ def get_chunks_around(
     radius: Annotated[int, Query(ge=0, le=MAX_RADIUS, description="In chunks.")] = 4,
     offset: Annotated[int, Query(ge=0, le=10**6, description="Chunks to skip.")] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_BATCH)] = MAX_BATCH,
+    states: Annotated[bool, Query(description="Whether each chunk has block_state as a third part.")] = False,
 ) -> Response:
     """Get the chunks around a position, nearest first. `Worldbake-Total` counts all that are within `radius`.
 
@@ -81,10 +83,16 @@ def get_chunks_around(
     chunks, counts = chunks[baked], {"worldbake-total": str(baked.sum()), "worldbake-unbaked": str((~baked).sum())}
     for position in chunks[offset : offset + limit].tolist():
         parts.append(POSITION.pack(*position))
-        for layer in VOXELS:
+        for layer in VOXEL_LAYERS if states else VOXELS:
             digest, stream = snapshot.voxels.stream(layer, *position)
             parts += [PART.pack(digest, 0)] if stream is AIR else [PART.pack(digest, len(stream)), stream]
     return cached_reply(request, snapshot, b"".join(parts), BINARY, counts)
+
+
+@router.get("/v1/worlds/{world}/block_states", response_model=BlockLooks, responses=cached_responses())
+def get_block_states(request: Request, snapshot: Revision) -> Response:
+    """Get the name, the colour and the shape of each state of each block."""
+    return cached_json_reply(request, snapshot, block_looks(snapshot.manifest).model_dump())
 
 
 @router.get("/v1/worlds/{world}/columns/{cx}/{cz}", response_class=Response, responses=cached_responses(BINARY))

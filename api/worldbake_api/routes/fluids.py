@@ -41,6 +41,7 @@ class WorldFluids(BaseModel):
 
 class SurfaceReply(BaseModel):
     block: str | None = Field(description="Null where the cell is unknown.")
+    block_state: str | None = Field(description="`block` with its properties.", examples=["chest[facing=east]"])
     surface: Surface | None
 
 
@@ -97,7 +98,9 @@ def get_fluid_atlas(request: Request, snapshot: Revision) -> Response:
 def get_fluid_surface(request: Request, snapshot: Revision, x: Coordinate, y: Coordinate, z: Coordinate) -> Response:
     """Get a cell's block, and how full of fluid it is."""
     queries = Queries(snapshot.world)
-    reply = SurfaceReply(block=queries.block(x, y, z), surface=queries.surface(x, y, z))
+    reply = SurfaceReply(
+        block=queries.block(x, y, z), block_state=queries.block_state(x, y, z), surface=queries.surface(x, y, z)
+    )
     return cached_json_reply(request, snapshot, reply)
 
 

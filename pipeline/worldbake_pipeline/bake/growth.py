@@ -21,6 +21,7 @@ from worldbake_pipeline.bake.limits import affordable_workers, check_disk
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import assign_regions, make_plan
 from worldbake_pipeline.bake.precompiling import precompile
+from worldbake_pipeline.bake.provenance import changed_steps
 from worldbake_pipeline.bake.runner import Progress, ProgressListener, run_locally
 from worldbake_pipeline.bake.stages import joining
 from worldbake_pipeline.bake.stages.land import current_land
@@ -58,12 +59,12 @@ def wait_for_lock(folder: Path) -> AbstractContextManager[object]:
     return stack
 
 
-def _kept_blocks(manifest: Manifest) -> dict[str, Any]:
+def _kept_blocks(manifest: Manifest, keys: dict[str, Any]) -> dict[str, Any]:
     """Sections of a world's recipe under which its ids keep their meaning. Blocks that are newer than it follow them.
 
     A name that its palette has, and that it did not define, stays plain ground even if a newer block has that name.
     """
-    life, voxels = manifest.recipe["life"], manifest.recipe["voxels"]
+    life, voxels = keys["life"], keys["voxels"]
     plain = {
         name: block.model_dump(mode="json") | {"fallback": "stone"}
         for name, block in block_table(manifest).blocks.items()
@@ -84,7 +85,7 @@ class Grower:
         assert manifest.provenance
         keys = self._inputs.enter_context(recipe_with_kept_inputs(self.folder, manifest))
         try:
-            recipe = SizedRecipe.model_validate(keys | _kept_blocks(manifest) | {"exports": []}, context=STORED)
+            recipe = SizedRecipe.model_validate(keys | _kept_blocks(manifest, keys) | {"exports": []}, context=STORED)
         except ValidationError as error:
             raise to_input_error(error, f"{self.folder}: its recipe", SizedRecipe) from None
         plan = make_plan(recipe, self.folder, steps=self._steps, growing=manifest)
@@ -92,6 +93,11 @@ class Grower:
             raise InputError(
                 f"{self.folder}: it was baked with the Python step {absent[0]}, "
                 "which `worldbake.grow(world, area, steps=[...])` takes"
+            )
+        for change in changed_steps(manifest.provenance, plan):
+            raise InputError(
+                f"{self.folder}: {change} since it was baked, so new regions would not fit the others. "
+                "Grow it with the steps as they were, or bake it again."
             )
         palette = recipe_catalogue(recipe).palette
         if palette[: len(manifest.palette)] != manifest.palette or not plan.layers.keys() >= {*manifest.layers}:

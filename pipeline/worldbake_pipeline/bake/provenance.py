@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import sys
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
@@ -11,8 +12,9 @@ import xxhash
 from worldbake_pipeline.bake.inputs import keep_inputs
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.settle import region_files
-from worldbake_pipeline.bake.steps.spec import hash_json
+from worldbake_pipeline.bake.steps.spec import StepSpec, code_key, hash_json
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.base.user_fingerprint import UNHASHABLE, user_fingerprint
 from worldbake_pipeline.store.files import verify_once
 from worldbake_pipeline.store.format.hdf5 import read_datasets
 from worldbake_pipeline.store.format.land import corner_name
@@ -27,9 +29,30 @@ def _versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in PACKAGES} | {"processor": platform.machine()}
 
 
+def _step_key(step: StepSpec) -> str:
+    """Three hashes: of what a user's step declares, of all that its fingerprint depends on but its code, and of that.
+
+    So a step can be compared even after an upgrade, by the first.
+    """
+    code, _, version = step.version.partition(" ")
+    declared = hash_json(version, step.reads, step.writes, step.reach)
+    tools = hash_json(_versions(), sys.version_info[:2], code_key(user_fingerprint))
+    return f"{declared}-{tools}-{'' if code.startswith(UNHASHABLE) else code[:24]}"
+
+
 def _user_steps(plan: Plan) -> dict[str, str]:
     built_in = {step.name for step in REGION_STEPS}
-    return {name: key for name, key in plan.keys.own.items() if name not in built_in}
+    return {step.name: _step_key(step) for step in plan.table if step.name not in built_in}
+
+
+def changed_steps(recorded: Provenance, plan: Plan) -> Iterator[str]:
+    """Which of a plan's steps are known not to be those of a world's bake. Earlier releases recorded one hash."""
+    for name, key in _user_steps(plan).items():
+        then, now = recorded.steps.get(name, "").split("-"), key.split("-")
+        if name not in recorded.steps:
+            yield f"the step {name} is new"
+        elif len(then) == len(now) and (then[0] != now[0] or (then[1] == now[1] and then[2] != now[2])):
+            yield f"the step {name} has changed"
 
 
 def region_name(region: RegionFile) -> str:
@@ -62,9 +85,7 @@ def record_provenance(plan: Plan, baked: Manifest) -> Provenance:
 
 def differences(recorded: Provenance, plan: Plan) -> Iterator[str]:
     """What is known to differ between a world's bake and a plan of its recipe."""
-    for name, key in _user_steps(plan).items():
-        if recorded.steps.get(name) != key:
-            yield f"the step {name} {'has changed' if name in recorded.steps else 'is new'}"
+    yield from changed_steps(recorded, plan)
     for name, version in _versions().items():
         if (was := recorded.versions.get(name, version)) != version:
             yield f"{name} was {was} and is {version}"

@@ -37,6 +37,7 @@ _BOOKKEEPING = {
 }
 # Names through which code can reach what it does not name.
 _DYNAMIC = {"eval", "exec", "globals", "__import__", "import_module", "__file__"}
+UNHASHABLE = "?"  # begins a fingerprint that is different every time
 MAX_OBJECTS = 200_000  # a few seconds' work; a proxy may make new objects for ever
 
 
@@ -238,4 +239,4 @@ def user_fingerprint(function: Any) -> str:
         digest = _hash(function, root_package(function), libraries)
         return hashlib.sha256(repr((digest, _library_versions(libraries))).encode()).hexdigest()
     except Exception:  # a user's objects may raise anything
-        return secrets.token_hex(32)
+        return UNHASHABLE + secrets.token_hex(32)

@@ -11,6 +11,7 @@ from numbers import Real
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.fluids.catalogue import Catalogue, variant_name
+from worldbake_pipeline.fluids.rule import pack_keys
 from worldbake_pipeline.fluids.stored import StoredVolume, world_catalogue
 from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.window import Window
@@ -18,7 +19,7 @@ from worldbake_pipeline.recipe.fluid_definitions import Movement
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER
-from worldbake_pipeline.voxels.blocks import FALLING, SOURCE
+from worldbake_pipeline.voxels.blocks import FALLING, SOURCE, block_of, variant_of
 
 Vector = tuple[float, float, float]
 Cell = tuple[int, int, int]
@@ -140,6 +141,14 @@ class Queries:
     def block(self, x: float, y: float, z: float) -> str | None:
         """The name of the block or fluid at a position, or None where it is unknown."""
         return self._voxel(*self._baked_cell(x, y, z))[0]
+
+    def block_state(self, x: float, y: float, z: float) -> str | None:
+        """As `block`, with all of its properties, in the form that an edit takes: `chest[facing=east]`."""
+        x, y, z = self._baked_cell(x, y, z)
+        if self._voxel(x, y, z)[0] is None:
+            return None
+        state = self._volume.get(pack_keys(x, y, z).reshape(1)).item()
+        return self.catalogue.block_ids.text(block_of(state), variant_of(state))
 
     def surface(self, x: float, y: float, z: float) -> Surface | None:
         """The fluid in a cell, if any. It is level/9 full, or full under the same fluid."""

@@ -62,7 +62,7 @@ def _top_voxels(world: World, layer: str, window: Window, step: int) -> Array:
 
 def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> Array:
     top, values = _top_voxels(world, layer, window, step)
-    if layer == "water_meta":
+    if layer != "blocks":
         return np.array(LEVEL_COLOURS)[np.minimum(values, 8)]
     rise = top - np.pad(top, ((1, 0), (1, 0)), mode="edge")[:-1, :-1]
     light = 1 + 0.16 * np.clip(rise / step, -2, 1.5)

@@ -25,6 +25,7 @@ JOINING: dict[str, tuple[Cuboid, list[Cuboid]]] = {
     "wall": ((4, 0, 4, 12, 16, 12), [(5, 0, 0, 11, 14, 4)]),
     "pane": ((7, 0, 7, 9, 16, 9), [(7, 0, 0, 9, 16, 7)]),
 }
+WAYS = 1 << len(SIDES)  # in which such a shape can join its neighbours
 # The shapes that each of those joins, besides solid cubes.
 JOINS = {"fence": ("fence", "gate"), "wall": ("wall", "pane", "gate"), "pane": ("pane", "wall")}
 

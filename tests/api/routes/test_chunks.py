@@ -6,17 +6,17 @@ import h5py
 import numpy as np
 import pytest
 
-from worldbake_pipeline.store.format.layers import VOXELS
+from worldbake_pipeline.store.format.layers import VOXEL_LAYERS, VOXELS
 from worldbake_pipeline.store.reading.chunks import ChunkReader
 
 CHUNKS = "/v1/worlds/island/chunks"
 
 
-def parse_batch(content):
+def parse_batch(content, names=VOXELS):
     chunks, at = [], 0
     while at < len(content):
         position, at, layers = struct.unpack_from("<iii", content, at), at + 12, []
-        for _ in VOXELS:
+        for _ in names:
             digest, length = struct.unpack_from("<QI", content, at)
             at += 12 + length
             layers.append((digest, zlib.decompress(content[at - length : at]) if length else bytes(32768)))
@@ -102,3 +102,18 @@ def test_a_reply_is_cached_from_its_second_request_until_an_edit(client, monkeyp
     assert not any(any(client.get(url).content) for _ in range(4)) and len(reads) == 2
     client.post("/v1/worlds/island/edits", json={"edits": [{"x": 0, "y": 224, "z": 0, "block": "stone"}]})
     assert client.get(url).content[0]
+
+
+def test_a_state_is_edited_served_and_described(client):
+    world, edit = "/v1/worlds/island", {"x": 33, "y": 226, "z": 35, "block": "acacia_stairs[half=top]"}
+    assert client.post(f"{world}/edits", json={"edits": [edit]}).status_code == 200
+    blocks, states = (client.get(f"{CHUNKS}/1/7/1/{layer}").content for layer in ("blocks", "block_state"))
+    batch = client.get(CHUNKS, params={"x": 33, "y": 226, "z": 35, "radius": 0, "states": True}).content
+    assert parse_batch(batch, VOXEL_LAYERS)[0][1][2][1] == states
+    looks, at = client.get(f"{world}/block_states").json(), (2 * 32 + 3) * 32 + 1
+    look = looks["blocks"][blocks[at]]["states"][states[at]]
+    found = client.get(f"{world}/fluids/surface", params={"x": 33, "y": 226, "z": 35}).json()
+    assert look["name"] == found["block_state"] == "stairs[material=acacia,facing=north,half=top]"
+    assert looks["boxes"][look["boxes"]] == [[0, 0.5, 0, 1, 1, 1], [0, 0, 0, 1, 0.5, 0.5]]
+    refused = client.post(f"{world}/edits", json={"edits": [edit | {"block": "stairs[half=middle]"}]})
+    assert refused.status_code == 422 and "half must be one of bottom, top" in refused.text

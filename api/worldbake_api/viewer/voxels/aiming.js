@@ -29,7 +29,7 @@ export function aim(store, from, along, edit) {
   const isBlock = ({ block, level }) => block && !level;
   const isSolid = (voxel) => isBlock(voxel) && !isSmallPlant(store.world.life.blocks[voxel.block]);
   const isSource = ({ level }) => level === SOURCE;
-  if (edit.block === "air") return cast(store, from, along, isBlock)?.cell ?? null;
+  if (edit.block === "air") return cast(store, from, along, (voxel) => isBlock(voxel) || voxel.planted)?.cell ?? null;
   if (edit.block) return cast(store, from, along, isSolid)?.before ?? null;
   const hit = cast(store, from, along, (voxel) => isSource(voxel) || isSolid(voxel));
   return hit && isSource(hit.voxel) ? hit.cell : null;

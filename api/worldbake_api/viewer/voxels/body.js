@@ -10,6 +10,7 @@ const [GRIP, AIR_GRIP, STROKE] = [14, 3, 2]; // rates at which the speed comes t
 const [SWIMMING, AFLOAT] = [0.4, 0.75]; // the immersions at which the legs give up, and at which the head is just out
 const RISING = 0.25; // of the swim speed, for a body that does nothing
 const LONGEST_STEP = 1 / 80; // so that the fastest fall crosses less than a block
+const [WHOLE, STEP_UP] = [[0, 0, 0, 1, 1, 1], 0.6];
 const GAP = 1e-4; // between a body and a wall
 const PATH_SAMPLES = 16; // along a push out of a block, which is at most about three blocks long
 
@@ -25,11 +26,11 @@ export class Body {
   #blocked = false;
 
   /**
-   * `space.voxel(cell)` gives `{block, level}`, or null where it is unknown, and `space.river(cell)` the `current`
-   * layer there. By block, `solid` says whether it stops a body and `movements` has a fluid's settings.
+   * `space.voxel(cell)` gives `{block, level}`, and `space.obstacles(cell)` the boxes in it that stop a body, or null
+   * where it is unknown. `space.river(cell)` is the `current` layer there. By block, `movements` has a fluid's settings.
    */
-  constructor(space, solid, movements, feet) {
-    Object.assign(this, { space, solid, movements, feet });
+  constructor(space, movements, feet) {
+    Object.assign(this, { space, movements, feet });
   }
 
   #box([x, y, z] = this.feet) {
@@ -41,15 +42,21 @@ export class Body {
 
   #voxels = (feet) => [...cellsIn(...this.#box(feet))].map((cell) => this.space.voxel(cell));
 
-  /** Whether it is within a block, as after an edit or a rebake. */
-  get buried() {
-    return this.#voxels().some((voxel) => voxel && this.solid[voxel.block]);
+  /** The boxes that it overlaps at a position, each as its lowest and highest corner. `unknown` is an unloaded cell's. */
+  #overlaps(feet, unknown = [WHOLE]) {
+    const [low, high] = this.#box(feet);
+    const placed = (cell, box) => [0, 3].map((first) => cell.map((part, axis) => part + box[first + axis]));
+    return [...cellsIn(low, high)]
+      .flatMap((cell) => (this.space.obstacles(cell) ?? unknown).map((box) => placed(cell, box)))
+      .filter(([from, to]) => from.every((part, axis) => part < high[axis] && low[axis] < to[axis]));
   }
 
-  #isOpen(cell) {
-    const voxel = this.space.voxel(cell);
-    return Boolean(voxel) && !this.solid[voxel.block];
+  /** Whether it is within a block, as after an edit or a rebake. */
+  get buried() {
+    return this.#overlaps(this.feet, []).length > 0;
   }
+
+  #isOpen = (cell) => this.space.obstacles(cell)?.length === 0;
 
   /** Positions within a cell of this one, at which the body is flush with the faces of cells. The nearest is first. */
   #flushPositions() {
@@ -72,14 +79,14 @@ export class Body {
     const eyeCell = (to, share) =>
       this.feet.map((part, axis) => Math.floor(part + share * (to[axis] - part) + (axis === 1) * EYE));
     const eye = eyeCell(this.feet, 0);
-    const fits = (feet) => [...cellsIn(...this.#box(feet))].every((cell) => this.#isOpen(cell));
+    const fits = (feet) => !this.#overlaps(feet).length;
     const reachable = (feet) =>
       Array.from({ length: PATH_SAMPLES }, (_, step) => eyeCell(feet, step / PATH_SAMPLES)).every(
         (cell) => `${cell}` === `${eye}` || this.#isOpen(cell),
       );
     const nearest = this.#flushPositions().find((feet) => fits(feet) && reachable(feet));
     if (nearest) this.feet = nearest;
-    else if (this.solid[this.space.voxel(eye)?.block]) while (this.buried) this.feet[1] = Math.floor(this.feet[1]) + 1;
+    else if (this.space.obstacles(eye)?.length) while (this.buried) this.feet[1] = Math.floor(this.feet[1]) + 1;
   }
 
   /** The current at a cell of fluid, as a unit vector or zeros. */
@@ -112,17 +119,19 @@ export class Body {
     return { share, movement: most && this.movements[most[0]], current };
   }
 
-  /** Moves along one axis, and returns whether it collided. Unloaded cells count as solid. */
+  /** Moves along one axis, and returns whether it collided. On foot it steps up a slab. Unloaded cells are solid. */
   #slide(axis, distance) {
     const feet = this.feet.with(axis, this.feet[axis] + distance);
-    const stopped = this.#voxels(feet).some((voxel) => !voxel || this.solid[voxel.block]);
-    if (stopped) {
-      const front = this.#box(feet)[+(distance > 0)][axis];
-      feet[axis] += distance > 0 ? Math.floor(front) - front - GAP : Math.ceil(front) - front + GAP;
+    const hit = this.#overlaps(feet);
+    const raised = feet.with(1, Math.max(feet[1], ...hit.map(([, high]) => high[1] + GAP)));
+    const stepping = axis !== 1 && this.grounded && raised[1] - feet[1] < STEP_UP && !this.#overlaps(raised).length;
+    if (hit.length && !stepping) {
+      const [front, faces] = [this.#box(feet)[+(distance > 0)][axis], hit.map((box) => box[+(distance < 0)][axis])];
+      feet[axis] += distance > 0 ? Math.min(...faces) - front - GAP : Math.max(...faces) - front + GAP;
       this.velocity[axis] = 0;
     }
-    this.feet = feet;
-    return stopped;
+    this.feet = stepping ? raised : feet;
+    return hit.length > 0 && !stepping;
   }
 
   #step(seconds, { level, gaze, rise, haste }) {

@@ -14,7 +14,7 @@ export class CameraRig {
     const solid = life.blocks.map(({ kind, shape }) => kind !== "air" && kind !== "fluid" && shape === "cube");
     const movements = Object.entries(fluids.blocks).map(([name, block]) => [block, fluids.definitions[name].movement]);
     Object.assign(this, { camera, store, solid, limits: [size[0], height + 2 * CHUNK, size[1]] });
-    this.body = new Body(store, solid, Object.fromEntries(movements), [0, 0, 0]);
+    this.body = new Body(store, Object.fromEntries(movements), [0, 0, 0]);
   }
 
   set walking(wanted) {

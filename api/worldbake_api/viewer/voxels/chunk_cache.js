@@ -2,8 +2,9 @@
 
 import { read } from "../api.js";
 import { isBaked } from "../baked.js";
-import { BELOW, BOX_VOXELS, CHUNK, inBox, inChunk } from "./layout.js";
+import { BELOW, BOX_VOXELS, CHUNK, SOURCE, inBox, inChunk } from "./layout.js";
 import { BRIGHTEST, inLight, shadeOf } from "./light.js";
+import { boxesOf, stateOf } from "./looks.js";
 
 const PAGE = 192; // chunks in a request
 const MAX_SINGLE = 48; // changed chunks that are fetched one by one
@@ -52,20 +53,22 @@ function parse(buffer) {
   while (at < buffer.byteLength) {
     const position = [0, 4, 8].map((offset) => view.getInt32(at + offset, true));
     at += 12;
-    chunks.push(Promise.all([part(), part()]).then(([blocks, levels]) => ({ position, blocks, levels })));
+    chunks.push(
+      Promise.all([part(), part(), part()]).then(([blocks, levels, states]) => ({ position, blocks, levels, states })),
+    );
   }
   return Promise.all(chunks);
 }
 
 /**
- * A chunk has `blocks` and `levels`, as they are shown. While a flow plays, `settled` has the revision's own.
+ * A chunk has `blocks`, `levels` and `states`, as they are shown. While a flow plays, `settled` has the revision's own.
  * `outdated` names what must be rebuilt: "solids", "fluids" and "light". A `stale` chunk is of an earlier revision.
  */
 export class ChunkCache {
   chunks = new Map();
 
-  constructor(world, optics, signal) {
-    Object.assign(this, { world, optics, signal, water: world.palette.indexOf("water") });
+  constructor(world, { optics, looks }, signal) {
+    Object.assign(this, { world, optics, looks, signal, water: world.palette.indexOf("water") });
   }
 
   get = (position) => this.chunks.get(`${position}`);
@@ -75,13 +78,25 @@ export class ChunkCache {
     position.every((part, axis) => part >= 0 && part < this.world.chunks[axis]) &&
     isBaked(this.world, position[0] * CHUNK, position[2] * CHUNK);
 
-  /** The block and the fluid level at a position. Null past the world's sides, and where no chunk is loaded. */
+  /**
+   * The `block`, its `state` and the fluid's `level` at a position. Null past the world's sides, and where no chunk is
+   * loaded. What stands in water counts as that water, and is `planted`.
+   */
   voxel(position) {
     const [[x, y, z], { size, voxel_height: height }] = [position, this.world];
     if (x < 0 || z < 0 || x >= size[0] || z >= size[1]) return null;
     if (y >= height) return { block: 0, level: 0 };
     const [chunk, at] = [this.get(chunkOf(position)), inChunk(...within(position))];
-    return chunk ? { block: chunk.blocks.values[at], level: chunk.levels.values[at] } : null;
+    if (!chunk) return null;
+    const [block, level, state] = [chunk.blocks, chunk.levels, chunk.states].map(({ values }) => values[at]);
+    return this.looks.submerged[block] ? { block: this.water, level: SOURCE, planted: true } : { block, level, state };
+  }
+
+  /** The boxes in a cell that stop a body, from 0 to 1. Null where `voxel` is. */
+  obstacles([x, y, z]) {
+    const voxel = this.voxel([x, y, z]);
+    if (!voxel || stateOf(this.looks, voxel.block, voxel.state).passable) return voxel && [];
+    return boxesOf(this.looks, voxel.block, voxel.state, (east, south) => this.voxel([x + east, y, z + south])?.block);
   }
 
   /** The `current` layer's two values, at a position in water. */
@@ -100,13 +115,14 @@ export class ChunkCache {
 
   async #fetch(world, home, query) {
     const [x, y, z] = home.map((part) => (part + 0.5) * CHUNK);
-    return parse(await (await read(world, "chunks", this.signal, { x, y, z, ...query })).arrayBuffer());
+    const reply = await read(world, "chunks", this.signal, { x, y, z, states: true, ...query });
+    return parse(await reply.arrayBuffer());
   }
 
-  #take({ position, blocks, levels }) {
+  #take({ position, blocks, levels, states }) {
     const held = this.get(position);
-    if (held) return Object.assign(held, { stale: false, settled: { blocks, levels } });
-    this.chunks.set(`${position}`, { position, blocks, levels, outdated: new Set(ALL) });
+    if (held) return Object.assign(held, { stale: false, settled: { blocks, levels, states } });
+    this.chunks.set(`${position}`, { position, blocks, levels, states, outdated: new Set(ALL) });
     if (blocks.most) this.#unlightBelow(position);
   }
 
@@ -173,13 +189,13 @@ export class ChunkCache {
     for (const some of Map.groupBy(cells, (cell) => `${chunkOf(cell.slice(0, 3))}`).values()) {
       const chunk = this.get(chunkOf(some[0].slice(0, 3)));
       if (!chunk) continue;
-      chunk.settled ??= { blocks: chunk.blocks, levels: chunk.levels };
+      chunk.settled ??= { blocks: chunk.blocks, levels: chunk.levels, states: chunk.states };
       const [blocks, levels] = [chunk.blocks.values.slice(), chunk.levels.values.slice()];
       for (const [x, y, z, ...state] of some) {
         const at = inChunk(...within([x, y, z]));
         [blocks[at], levels[at]] = state;
       }
-      this.#show(chunk, { blocks: layerOf(blocks), levels: layerOf(levels) });
+      this.#show(chunk, { blocks: layerOf(blocks), levels: layerOf(levels), states: chunk.settled.states });
     }
   }
 
@@ -195,10 +211,12 @@ export class ChunkCache {
     const { absorbs, emits } = this.optics;
     const [old, spans] = [{ ...chunk }, { solids: new Span(), fluids: new Span(), light: new Span() }];
     Object.assign(chunk, fresh, { shade: null });
-    const [was, is, wasLevel, isLevel] = [old.blocks, fresh.blocks, old.levels, fresh.levels].map(
-      ({ values }) => values,
-    );
+    const [was, is, wasLevel, isLevel, wasState, isState] = ["blocks", "levels", "states"].flatMap((layer) => [
+      old[layer].values,
+      fresh[layer].values,
+    ]);
     for (let at = 0; at < CHUNK ** 3; at++) {
+      if (wasState[at] !== isState[at]) spans.solids.add(at);
       if (was[at] === is[at] && wasLevel[at] === isLevel[at]) continue;
       spans.fluids.add(at);
       if ((wasLevel[at] ? 0 : was[at]) !== (isLevel[at] ? 0 : is[at])) spans.solids.add(at);

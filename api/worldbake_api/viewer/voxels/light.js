@@ -9,6 +9,7 @@ const MARGIN = BRIGHTEST + 1; // nothing further off can reach that
 const SIDE = CHUNK + 2 * MARGIN;
 const [SOUTH, UP] = [SIDE, SIDE ** 2];
 const STEPS = [1, -1, SOUTH, -SOUTH, UP, -UP];
+const SHADES = { cube: BRIGHTEST, stairs: 4, slab: 4 }; // a roof dims a room, and its own faces stay lit
 
 /** An index into a chunk's light, from coordinates within the chunk. */
 export const inLight = (x, y, z) => ((y + 1) * LIT + z + 1) * LIT + x + 1;
@@ -16,11 +17,13 @@ export const inLight = (x, y, z) => ((y + 1) * LIT + z + 1) * LIT + x + 1;
 /** By block: the levels that it `absorbs`, and the red, green and blue that it `emits`. */
 export function opticsOf({ life, fluids }) {
   const optics = { absorbs: new Uint8Array(256), emits: [0, 1, 2].map(() => new Uint8Array(256)) };
-  life.blocks.forEach(({ name, kind, shape }, block) => {
+  life.blocks.forEach(({ name, kind, shape, aquatic, colour, light }, block) => {
     const fluid = Object.hasOwn(fluids.definitions, name) && fluids.definitions[name].appearance;
-    const clear = kind === "air" || shape !== "cube";
-    optics.absorbs[block] = fluid ? fluid.attenuation : clear ? 0 : kind === "leaves" ? 1 : BRIGHTEST;
-    if (fluid) fluid.emission.forEach((level, band) => (optics.emits[band][block] = level));
+    const medium = fluid || (aquatic && shape !== "cube" && fluids.definitions.water.appearance);
+    const solid = kind === "air" ? 0 : kind === "leaves" ? 1 : (SHADES[shape] ?? 0);
+    optics.absorbs[block] = medium ? medium.attenuation : solid;
+    const glow = colour.map((band) => Math.round(light * (0.45 + (0.55 * band) / Math.max(...colour, 1))));
+    (fluid ? fluid.emission : glow).forEach((level, band) => (optics.emits[band][block] = level));
   });
   return optics;
 }

@@ -1,12 +1,13 @@
 // The materials of a world's blocks and fluids, and the light and the medium in which they are seen.
 
-import { read } from "../api.js";
+import { read, readJson } from "../api.js";
 import { asUniforms } from "../scene.js";
 import { pixelsOf } from "../tiles.js";
 import * as THREE from "../vendor/three/three.module.min.js";
 import { fullness } from "./fluids.js";
 import { BRIGHTEST, opticsOf } from "./light.js";
-import { FLUID, PATTERNS, PLANT, SOLID } from "./shaders.js";
+import { CUBE, PATTERNS, looksOf, stateOf } from "./looks.js";
+import { FLUID, PLANT, SOLID } from "./shaders.js";
 
 const LOOP_SECONDS = 4; // at an animation speed of 100
 const [FULL_FOG_LEVEL, DARKEST_FOG] = [12, 0.06];
@@ -55,31 +56,21 @@ function fluidMaterial(name, definition, textures, shared) {
   return material;
 }
 
-/** How each block is painted: its `pattern`, its `colour`, and the `second` colour of that pattern. */
-function looksOf({ blocks, biomes }) {
-  const colourOf = (name, otherwise) => blocks.find((block) => block.name === name)?.colour ?? otherwise;
-  const soils = new Map([["grass", "dirt"], ...biomes.map(({ turf, soil }) => [turf, soil])]);
-  return blocks.map(({ name, kind, shape, fallback, colour }) => {
-    if (shape !== "cube") return { pattern: shape, colour, second: colourOf("tall_grass", [112, 164, 72]) };
-    if (soils.has(name)) return { pattern: "turf", colour, second: colourOf(soils.get(name), colour) };
-    return { pattern: kind, colour, second: kind === "ore" ? colourOf(fallback, colour) : colour };
-  });
-}
-
-/** Two rows: each block's colour with its pattern as the alpha, and then its second colour. */
-function paletteTexture(looks) {
+/** Two rows: each paint's colour with its pattern as the alpha, and then its second colour. */
+function paletteTexture(paints) {
   const pixels = [
-    ...looks.flatMap(({ colour, pattern }) => [...colour, Math.max(PATTERNS.indexOf(pattern), 0)]),
-    ...looks.flatMap(({ second }) => [...second, 0]),
+    ...paints.flatMap(({ colour, pattern }) => [...colour, Math.max(PATTERNS.indexOf(pattern), 0)]),
+    ...paints.flatMap(({ second }) => [...second, 0]),
   ];
-  return Object.assign(new THREE.DataTexture(new Uint8Array(pixels), looks.length, 2), { needsUpdate: true });
+  return Object.assign(new THREE.DataTexture(new Uint8Array(pixels), paints.length, 2), { needsUpdate: true });
 }
 
 export async function readMaterials(world, signal) {
-  const [{ atlas, definitions, blocks }, looks] = [world.fluids, looksOf(world.life)];
+  const states = await readJson(world, "block_states", signal);
+  const [{ atlas, definitions, blocks }, looks] = [world.fluids, looksOf({ ...world, block_states: states })];
   const pixels = new Uint8Array((await pixelsOf(await read(world, "fluids/atlas.png", signal))).buffer);
   const uniforms = asUniforms({
-    palette: paletteTexture(looks),
+    palette: paletteTexture(looks.paints),
     atlas: atlasTexture(pixels, atlas),
     lights: null,
     seconds: 0,
@@ -104,7 +95,6 @@ export async function readMaterials(world, signal) {
     looks,
     optics: opticsOf(world),
     stillImage: (name) => pixels.subarray(4 * atlas.side ** 2 * atlas.textures[name].still.layer),
-    slender: world.life.blocks.map(({ shape }) => shape !== "cube"),
     fluids: new Map(fluids),
     solid: new THREE.ShaderMaterial({ ...SOLID, uniforms }),
     plants: new THREE.ShaderMaterial({ ...PLANT, uniforms, side: THREE.DoubleSide }),
@@ -112,11 +102,11 @@ export async function readMaterials(world, signal) {
 }
 
 /** Fogs the view by the fluid or the block that the eye is in, and by the light there. Returns its name, if any. */
-export function immerse({ uniforms, fluids, slender }, store, { x, y, z }) {
+export function immerse({ uniforms, fluids, looks }, store, { x, y, z }) {
   const here = store.voxel([x, y, z]);
   const covered = here?.level && store.voxel([x, y + 1, z])?.block === here.block;
   const fluid = here?.level && y % 1 < fullness(here.level, covered) ? fluids.get(here.block) : null;
-  const walled = here?.block && !here.level && !slender[here.block];
+  const walled = here && stateOf(looks, here.block, here.state).form === CUBE;
   const medium = walled ? ROCK : fluid?.userData.definition.underwater;
   const [sky, ...glow] = store.light([x, y, z]) ?? [BRIGHTEST, 0, 0, 0];
   const brightness = (level) => Math.min(level / FULL_FOG_LEVEL, 1) ** 1.5;

@@ -17,7 +17,7 @@ function toolsOf({ life, fluids }, { looks, stillImage }) {
     ...life.blocks.flatMap(({ name, kind }, block) =>
       kind === "air" || kind === "fluid"
         ? []
-        : place(name, `Place ${name.replaceAll("_", " ")}`, blockIcon(looks[block])),
+        : place(name, `Place ${name.replaceAll("_", " ")}`, blockIcon(looks.paints[looks.states[block][0].paint])),
     ),
   ];
 }

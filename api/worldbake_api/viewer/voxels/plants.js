@@ -1,6 +1,7 @@
 // Small plants, each as two crossed quads whose shape the shader cuts out.
 
 import { CHUNK, inBox, quadIndices } from "./layout.js";
+import { TUFT, stateOf } from "./looks.js";
 
 const CORNERS = [
   [0, 0],
@@ -9,24 +10,25 @@ const CORNERS = [
   [0, 1],
 ];
 
-/** `slender[block]` is true for such a plant. Each vertex has in `look` its block, and its place across and up. */
-export function meshPlants(blocks, slender) {
+/** Each vertex has in `look` its paint, and its place across and up. */
+export function meshPlants(blocks, states, forms, looks) {
   const [position, look] = [[], []];
   for (let y = 0; y < CHUNK; y++) {
     for (let z = 0; z < CHUNK; z++) {
       for (let x = 0; x < CHUNK; x++) {
         const [at, above] = [inBox(x, y, z), inBox(x, y + 1, z)];
-        if (!slender[blocks[at]]) continue;
+        if (forms[at] !== TUFT) continue;
+        const { paint } = stateOf(looks, blocks[at], states[at]);
         const tip = blocks[above] !== blocks[at]; // in a stack, as of reeds, only the top one tapers
         for (const turned of [0, 1]) {
           for (const [across, up] of CORNERS) {
             position.push(x + across, y + up, z + (across ^ turned));
-            look.push(blocks[at], across, up * tip);
+            look.push(paint, across, up * tip);
           }
         }
       }
     }
   }
   const index = quadIndices(position.length / 12);
-  return { plants: true, position: new Uint8Array(position), look: new Uint8Array(look), index };
+  return { plants: true, position: new Uint8Array(position), look: new Uint16Array(look), index };
 }

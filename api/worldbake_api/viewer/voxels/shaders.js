@@ -2,9 +2,8 @@
 
 import { DAYLIGHT, PROJECT } from "../scene.js";
 import { CURRENT, FALL } from "./fluids.js";
+import { PATTERNS } from "./looks.js";
 
-// How a block is painted: by its kind, its shape, or as turf over soil.
-export const PATTERNS = ["ground", "ore", "wood", "leaves", "turf", "plant", "cross", "flower"];
 const is = (name) => `(pattern == ${PATTERNS.indexOf(name)})`;
 
 const MEDIUM = /* glsl */ `
@@ -111,10 +110,22 @@ export const SOLID = painted({
     if ${is("ore")} colour = mix(second, paint * (1.0 + 0.4 * fine), mix(0.4, step(0.14, speckle(5.0 * inside)), near));
     if ${is("leaves")} colour *= 1.0 + near * (0.35 * fine - 0.4 * step(0.34, speckle(6.0 * inside)));
     if (${is("wood")} || ${is("plant")}) colour *= facing.y == 0.0 ? 1.0 + 0.45 * near * upright : 1.25;
+    if ${is("wood_x")} colour *= facing.x == 0.0 ? 1.0 + 0.45 * near * speckle(vec3(1.5, 8.0, 8.0) * inside) : 1.25;
+    if ${is("wood_z")} colour *= facing.z == 0.0 ? 1.0 + 0.45 * near * speckle(vec3(8.0, 8.0, 1.5) * inside) : 1.25;
+    vec2 spot = facing.x != 0.0 ? inside.zy : facing.y != 0.0 ? inside.xz : inside.xy;
+    if ${is("built")} { // courses, with staggered joints
+      vec2 piece = vec2(spot.x + 0.5 * floor(4.0 * spot.y), 4.0 * spot.y);
+      float joint = max(step(fract(piece.x), 0.04), step(fract(piece.y), 0.16));
+      colour *= 1.0 + near * (0.14 * speckle(vec3(piece, 0.0)) - 0.2 * joint);
+    }
+    if ${is("glass")} { // a frame, and a glint
+      vec2 pixel = floor(16.0 * fract(spot)), off = abs(pixel - 7.5);
+      if (max(off.x, off.y) < 7.0 && (pixel.y - pixel.x != 6.0 || abs(pixel.x - 4.0) > 1.0)) discard;
+    }
     if (${is("turf")} && facing.y < 1.0) colour = mix(second, paint, mix(0.6, step(0.6, fract(inside.y) + 0.3 * upright), near));
     colour *= 1.0 + 0.07 * speckle(inside) + 0.13 * fine * near;
-    vec4 light = lightAt(inside + 0.5 * facing, abs(facing));
-    gl_FragColor = vec4(seen(colour * open * lit(light, outdoors), light.a), 1.0);`,
+    vec4 light = lightAt(inside + 0.05 * facing, abs(facing));
+    gl_FragColor = vec4(seen(colour * (${is("lamp")} ? vec3(1.1) : open * lit(light, outdoors)), light.a), 1.0);`,
 });
 
 export const PLANT = painted({

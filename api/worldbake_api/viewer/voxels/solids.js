@@ -22,9 +22,12 @@ function openness(solid, open, along, across) {
   return packed;
 }
 
-/** Each vertex has a `position`, and in `look` its block, its face (2·axis, plus 1 if it faces back) and its openness. */
-export function meshSolids(blocks, levels) {
-  const solid = blocks.map((block, at) => block > 0 && !levels[at]);
+/**
+ * `paints` has each cube's paint, and 0 elsewhere. Each vertex has a `position`, and in `look` its paint, its face
+ * (2·axis, plus 1 if it faces back) and its openness.
+ */
+export function meshSolids(paints) {
+  const solid = paints.map((paint) => paint > 0);
   const [position, look] = [[], []];
 
   for (let face = 0; face < 6; face++) {
@@ -37,7 +40,7 @@ export function meshSolids(blocks, levels) {
     const [out, along, across] = [back ? -STEPS[axis] : STEPS[axis], STEPS[u], STEPS[v]];
     const clockwise = (axis === 2) === Boolean(back);
     const kind = (at) =>
-      solid[at] && !solid[at + out] ? (blocks[at] << 8) | openness(solid, at + out, along, across) : 0;
+      solid[at] && !solid[at + out] ? (paints[at] << 8) | openness(solid, at + out, along, across) : 0;
 
     for (let layer = 0; layer < CHUNK; layer++) {
       for (let row = 0; row < CHUNK; row++) {
@@ -64,5 +67,5 @@ export function meshSolids(blocks, levels) {
       }
     }
   }
-  return { position: new Uint8Array(position), look: new Uint8Array(look), index: quadIndices(position.length / 12) };
+  return { position: new Uint8Array(position), look: new Uint16Array(look), index: quadIndices(position.length / 12) };
 }

@@ -48,8 +48,9 @@ export class ChunkStreamer extends THREE.Group {
   /** `onProgress(changed)` is called around each step, with true if the step showed an edit. */
   constructor(world, materials, signal, onProgress) {
     super();
-    Object.assign(this, { materials, signal, onProgress, store: new ChunkCache(world, materials.optics, signal) });
+    Object.assign(this, { materials, signal, onProgress, store: new ChunkCache(world, materials, signal) });
     [this.mesher, this.lighter] = [startWorker(signal), startWorker(signal)];
+    this.mesher({ looks: materials.looks });
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
   }
 
@@ -183,16 +184,16 @@ export class ChunkStreamer extends THREE.Group {
 
   /** Meshes those parts of a chunk that are outdated. */
   async #mesh(chunk) {
-    const [{ store, materials }, wet] = [this, chunk.levels.most > 0];
+    const [{ store }, wet] = [this, chunk.levels.most > 0];
     if (wet && store.world.maps.current) chunk.currents ??= await this.#currentsOver(chunk.position);
     const outdated = PARTS.filter((part) => chunk.outdated.delete(part));
     const parts = outdated.filter((part) => (part === "fluids" ? wet : !store.faceless(chunk)));
     for (const part of chunk.edited ? parts : []) this.counts[part].add(chunk);
     let made = [];
     if (parts.length) {
-      const [blocks, levels] = [store.box(chunk, "blocks"), store.box(chunk, "levels")];
-      const task = { parts, blocks, levels, currents: chunk.currents, water: store.water, slender: materials.slender };
-      made = await this.mesher(task, [blocks.buffer, levels.buffer]);
+      const [blocks, levels, states] = ["blocks", "levels", "states"].map((layer) => store.box(chunk, layer));
+      const task = { parts, blocks, levels, states, currents: chunk.currents, water: store.water };
+      made = await this.mesher(task, [blocks.buffer, levels.buffer, states.buffer]);
     }
     if (made.length && chunk.outdated.has("light")) await this.#light(chunk);
     this.#replace(chunk, outdated, made);

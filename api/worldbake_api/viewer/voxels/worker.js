@@ -1,16 +1,31 @@
 // Meshes and lights chunks off the page's thread. Replies keep the order of the requests.
 
 import { meshFluids } from "./fluids.js";
+import { SOURCE } from "./layout.js";
 import { lightChunk } from "./light.js";
+import { CUBE, stateOf } from "./looks.js";
 import { meshPlants } from "./plants.js";
+import { meshShapes } from "./shapes.js";
 import { meshSolids } from "./solids.js";
 
+let looks; // the first message that a mesher gets
+
 /** `parts` says which of "solids" and "fluids" are wanted. */
-function mesh({ parts, blocks, levels, currents, water, slender }) {
-  const cubes = blocks.map((block) => (slender[block] ? 0 : block)); // a small plant hides no face
+function mesh({ parts, blocks, levels, states, currents, water }) {
+  const [forms, paints] = [new Uint8Array(blocks.length), new Uint16Array(blocks.length)];
+  const bulk = blocks.slice(); // as a fluid meets it: only a cube hides its faces, and kelp is water
+  for (let at = 0; at < blocks.length; at++) {
+    if (!blocks[at] || levels[at]) continue;
+    const { form, paint } = stateOf(looks, blocks[at], states[at]);
+    forms[at] = form;
+    if (form === CUBE) paints[at] = paint;
+    else if (looks.submerged[blocks[at]]) [bulk[at], levels[at]] = [water, SOURCE];
+    else bulk[at] = 0;
+  }
+  const others = () => [meshShapes, meshPlants].map((make) => make(blocks, states, forms, looks));
   const meshes = [
-    ...(parts.includes("solids") ? [meshSolids(cubes, levels), meshPlants(blocks, slender)] : []),
-    ...(parts.includes("fluids") ? meshFluids(cubes, levels, currents, water) : []),
+    ...(parts.includes("solids") ? [meshSolids(paints), ...others()] : []),
+    ...(parts.includes("fluids") ? meshFluids(bulk, levels, currents, water) : []),
   ].filter(({ index }) => index.length);
   return [meshes, meshes.flatMap(({ position, look, index }) => [position.buffer, look.buffer, index.buffer])];
 }
@@ -20,4 +35,7 @@ function light({ chunks, shades, optics }) {
   return [levels, [levels.buffer]];
 }
 
-onmessage = ({ data }) => postMessage(...(data.optics ? light(data) : mesh(data)));
+onmessage = ({ data }) => {
+  looks = data.looks ?? looks;
+  postMessage(...(data.looks ? [null] : data.optics ? light(data) : mesh(data)));
+};

@@ -15,12 +15,13 @@ from worldbake_pipeline.bake.stages.sources import open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import hash_json, value_name
+from worldbake_pipeline.bake.steps.user_voxels import PLACED_ORDER, altered_columns, altered_squares
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.life.structures.placed import Placed, digest_placed
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import digest
-from worldbake_pipeline.store.format.layers import Layer
+from worldbake_pipeline.store.format.layers import ALTERED, EDIT_LAYERS, Layer
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrite_region, write_region
 from worldbake_pipeline.store.reading.roads import road_tables
@@ -38,6 +39,11 @@ def last_file_key(plan: Plan) -> str:
 def _map_layers(plan: Plan) -> dict[str, Layer]:
     """The stored maps, by their names in the table."""
     return {value_name(name): layer for name, layer in plan.layers.items() if not layer.voxels}
+
+
+def _placed_runs(plan: Plan) -> list[str]:
+    """The names in the table of the voxels that users' steps place."""
+    return [step.paints for step in plan.table if step.paint_order == PLACED_ORDER]
 
 
 def _digest(value: Array | list[Placed]) -> str:
@@ -88,10 +94,15 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
         if is_stale("voxels") or is_stale("listed")
         else earlier["listed"]
     )
-    if last is None or all(map(is_stale, ("height", "voxels"))) or listed != earlier["listed"]:
+    placed = hash_json([stamps[steps.writers[name].name] for name in _placed_runs(plan)])
+    squares, is_same = earlier.get("altered", []), (listed, placed) == (earlier.get("listed"), earlier.get("placed"))
+    if last is None or not is_same or all(map(is_stale, ("height", "voxels"))):
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
         chunks = steps["voxels"].chunks(steps.region)
         tables = structure_tables(steps["listed"]) | road_tables(steps["road_lines"])
+        altered = altered_columns((steps[name] for name in _placed_runs(plan)), steps.region)
+        if squares := altered_squares(altered, steps.region):
+            maps[EDIT_LAYERS[ALTERED]] = altered
         stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks, tables)
     else:
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
@@ -101,6 +112,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
             stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
     facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
     facts |= {"stamps": stamps, "digests": digests, "listed": listed, "palette": recipe_catalogue(plan.recipe).palette}
+    facts |= {"placed": placed, "altered": squares}
     files: dict[str, StoredFile] = {"region": stored}
     if plan.keeps_edges:
         known = last.files.get("edge") if last and not any(map(is_stale, EDGE_VALUES)) else None
@@ -110,7 +122,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     figures = [name for step in plan.table for name in step.facts.split()]
-    wanted = [*_map_layers(plan), "voxels", "listed", "road_lines", *EDGE_VALUES, *figures]
+    wanted = [*_map_layers(plan), "voxels", "listed", "road_lines", *EDGE_VALUES, *figures, *_placed_runs(plan)]
     key = region_key(last_file_key(plan), task.window)
     with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None

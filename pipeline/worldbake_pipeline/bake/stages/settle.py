@@ -12,11 +12,13 @@ from worldbake_pipeline.edits.boxes import cells_to_wake
 from worldbake_pipeline.edits.passes import journal_cells
 from worldbake_pipeline.fluids.baking import baking_rules, recipe_catalogue
 from worldbake_pipeline.fluids.borders import restless_at_borders
+from worldbake_pipeline.fluids.catalogue import compile_rules
 from worldbake_pipeline.fluids.rule import unpack_keys
 from worldbake_pipeline.fluids.settling import FluidRun, run_to_rest
 from worldbake_pipeline.fluids.springs import BakedColumns, spring_cells, spring_centres
-from worldbake_pipeline.fluids.stored import StoredVolume
+from worldbake_pipeline.fluids.stored import StoredVolume, restless_cells
 from worldbake_pipeline.fluids.volume import NO_KEYS, Volume
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.journal import write_journal
 from worldbake_pipeline.store.format.manifest import RegionFile
@@ -57,6 +59,18 @@ def _journal_cells(plan: Plan, baked: Coverage) -> Array:
     return keys[baked.contains(x, z) & ~baked.at_edge(x, z)]
 
 
+def _settle_placed(plan: Plan, volume: StoredVolume, before: FluidRun) -> FluidRun:
+    """Go on from a run, with every fluid around the voxels that users' steps have placed."""
+    squares = [Window(*square) for region in plan.records("regions") for square in region.facts["altered"]]
+    if not squares:
+        return before
+    regions, rules = volume.regions, compile_rules(recipe_catalogue(plan.recipe))
+    parts = [part for square in squares for part in regions.coverage.parts(square.grown(1).clipped(plan.window))]
+    restless = [restless_cells(volume, rules, regions.voxels, part) for part in parts]
+    after = run_to_rest(volume, rules, np.concatenate([before.pending, *restless]), before.clock)
+    return after._replace(renewed=before.renewed + after.renewed)
+
+
 def run(plan: Plan, task: Task) -> TaskRecord:
     """The record maps the old file name of each changed region to its new file.
 
@@ -74,6 +88,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
             if before:
                 woken.append(restless_at_borders(volume, rules, plan.regions))
             outcome = run_to_rest(volume, rules, np.concatenate(woken))
+            outcome = _settle_placed(plan, volume, outcome)
         saved = write_settled(volume)
     files: dict[str, StoredFile] = {old.file: new for old, new in zip(baked, saved.regions, strict=True) if old != new}
     if journal := write_journal(plan.folder, journal_cells(volume, outcome), outcome.clock):

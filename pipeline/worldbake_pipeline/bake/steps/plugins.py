@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from importlib import metadata
 
-from worldbake_pipeline.bake.steps.spec import StepTable, value_name
+from worldbake_pipeline.bake.steps.spec import STRATA, StepTable, value_name, with_painters
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
-from worldbake_pipeline.bake.steps.user_step import Step, step_error, to_step_spec
+from worldbake_pipeline.bake.steps.user_step import Step, places_voxels, step_error, to_step_spec
+from worldbake_pipeline.bake.steps.user_voxels import TOPS, VOXELS_KEY
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, MAPS, Layer
@@ -64,7 +65,7 @@ def _check_new_layer(step: Step, layer: Layer, taken: Iterable[str]) -> None:
         (layer.dtype not in LAYER_DTYPES, f"dtype: must be one of {', '.join(LAYER_DTYPES)} (got {layer.dtype})"),
         (not isinstance(layer.meaning, str), "meaning: must be text"),
         (layer.channels not in (0, 2, 3, MAX_CHANNELS), f"channels: must be unset, or 2 to 4 (got {layer.channels})"),
-        (layer.voxels, "a step of your own writes maps, not voxels"),
+        (layer.voxels, 'a layer of your own is a map. To place blocks, write "voxels".'),
         (layer.reduction not in ("mean", "sample"), f"reduction: must be mean or sample (got {layer.reduction})"),
     ):
         if wrong:
@@ -81,7 +82,7 @@ def _insertion_index(table: StepTable, step: Step) -> int:
     index = names.index(after) + 1
     while index < len(names) and (names[index] not in built_in or names[index] == INSEPARABLE_STEP):
         index += 1
-    return index
+    return min(index, names.index(STRATA)) if places_voxels(step) else index
 
 
 def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
@@ -92,15 +93,17 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
         index = _insertion_index(table, step)
         available = [name for name in layers if any(value_name(name) in spec.outputs for spec in table[:index])]
+        tops = [name for name in TOPS if name not in available and any(name in spec.outputs for spec in table[:index])]
         for name in step.reads:
-            if name not in available:
+            if name not in (*available, *tops):
                 raise step_error(
-                    step, f"reads: no step before it makes a layer called {name}. {suggest_name(name, available)}"
+                    step,
+                    f"reads: no step before it makes a layer called {name}. {suggest_name(name, available + tops)}",
                 )
         changeable = [name for name in available if name not in MAPS]
         changeable += ["height"] * all(spec.name != WATER_STEP for spec in table[:index])
         written = []
-        for entry in step.writes:
+        for entry in (entry for entry in step.writes if entry != VOXELS_KEY):
             name = entry if isinstance(entry, str) else entry.name
             if name in MAPS and name not in changeable:
                 raise step_error(
@@ -118,5 +121,6 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
             written.append(layer)
         if len(layers) > MAX_LAYERS:
             raise step_error(step, f"writes: a world holds at most {MAX_LAYERS} layers")
-        table = (*table[:index], to_step_spec(step, written), *table[index:])
-    return table, layers
+        reads = [name if name in tops else value_name(name) for name in step.reads]
+        table = (*table[:index], to_step_spec(step, reads, written), *table[index:])
+    return with_painters(table), layers

@@ -3,12 +3,13 @@
 import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, value_name
+from worldbake_pipeline.bake.steps.user_voxels import PLACED_ORDER, VOXELS_KEY, placed_runs
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.user_fingerprint import user_fingerprint
@@ -25,13 +26,14 @@ class Step:
 
     `function(window, maps)` gets the layers in `reads` as read-only arrays that cover the window, and returns a
     dictionary with an array over the same window for each of `writes`: a new `Layer`, or the name of one that it
-    rewrites. `reach` is how many cells away a value can affect the result. `after` names the step to follow; unset,
-    it follows all that make maps. Change `version` when the result changes for a reason that the function's
-    code and constants do not show, such as a database that it queries.
+    rewrites. If `writes` has "voxels", that entry is a list of `Voxels` to place; `ground_top` and `water_top` may then
+    help, which are the y of each column's top block and top water, or −1. `reach` is how many cells away a value can
+    affect the result. `after` names the step to follow; unset, it follows all that make maps. Change `version` when the
+    result changes for a reason that the function's code and constants do not show, such as a database that it queries.
     """
 
     name: str
-    function: Callable[[Window, Mapping[str, Array]], Mapping[str, Array]]
+    function: Callable[[Window, Mapping[str, Array]], Mapping[str, Any]]
     _: KW_ONLY
     reads: Sequence[str] = ()
     writes: Sequence[Layer | str] = ()
@@ -51,13 +53,17 @@ class Step:
                 raise step_error(self, f"{field}: must be a list of {words} (got {given!r:.60})")
             object.__setattr__(self, field, listed)
         if not self.writes:
-            raise step_error(self, "writes: must name at least one layer")
+            raise step_error(self, "writes: must name at least one layer, or voxels")
         if not isinstance(self.reach, int | np.integer) or not 0 <= self.reach <= MAX_REACH:
             raise step_error(self, f"reach: must be a whole number from 0 to {MAX_REACH} (got {self.reach!r:.60})")
 
 
 def step_error(step: Step, cause: str) -> InputError:
     return InputError(f"step {step.name}: {cause}")
+
+
+def places_voxels(step: Step) -> bool:
+    return VOXELS_KEY in step.writes
 
 
 def _check_output(step: Step, layer: Layer, results: Mapping[str, Any], window: Window) -> Array:
@@ -77,8 +83,8 @@ def _check_output(step: Step, layer: Layer, results: Mapping[str, Any], window: 
     return np.array(values, order="C")  # a copy, since the function may use its array again
 
 
-def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _: SizedRecipe) -> Values:
-    maps = {name: values[value_name(name)].view() for name in step.reads}
+def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    maps = {name: values[value_name(name) if value_name(name) in values else name].view() for name in step.reads}
     for view in maps.values():
         view.flags.writeable = False
     try:
@@ -95,15 +101,28 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, _:
         raise step_error(
             step, f"must return a dictionary of arrays by their layers' names (got {type(results).__name__})"
         )
-    if extra := [name for name in results if name not in [layer.name for layer in layers]]:
+    declared = [layer.name for layer in layers] + [VOXELS_KEY] * places_voxels(step)
+    if extra := [name for name in results if name not in declared]:
         raise step_error(step, f"returned {extra[0]}, which is not among its `writes`")
-    return {value_name(layer.name): _check_output(step, layer, results, window) for layer in layers}
+    checked: dict[str, Any] = {value_name(layer.name): _check_output(step, layer, results, window) for layer in layers}
+    if places_voxels(step):
+        if VOXELS_KEY not in results:
+            raise step_error(step, f"returned no {VOXELS_KEY}. For none, return an empty list.")
+        try:
+            runs = placed_runs(results[VOXELS_KEY], window, values["palette"], recipe.fluids.definitions)
+        except InputError as error:
+            raise step_error(step, f"{VOXELS_KEY}: {error}") from None
+        checked[f"placed:{step.name}"] = runs
+    return checked
 
 
-def to_step_spec(step: Step, layers: Sequence[Layer]) -> StepSpec:
-    """Wrap a user's step, which writes `layers`, for the table."""
+def to_step_spec(step: Step, reads: Sequence[str], layers: Sequence[Layer]) -> StepSpec:
+    """Wrap a user's step for the table. It reads some of the table's values, and writes `layers`."""
     work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
     version = f"{user_fingerprint(step.function)} {step.version}"
-    return StepSpec(
-        step.name, work, " ".join(map(value_name, step.reads)), writes, reach=int(step.reach), version=version
-    )
+    spec = StepSpec(step.name, work, " ".join(reads), writes, reach=int(step.reach), version=version)
+    if not places_voxels(step):
+        return spec
+    runs = f"placed:{step.name}"
+    spec = replace(spec, reads=f"{spec.reads} palette", writes=f"{writes} {runs}", uses="fluids.definitions")
+    return replace(spec, paints=runs, paint_order=PLACED_ORDER)

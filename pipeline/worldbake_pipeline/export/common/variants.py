@@ -16,9 +16,8 @@ from worldbake_pipeline.store.format.patches import runs
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, BLOCK_TYPE
-from worldbake_pipeline.voxels.shapes import JOINING, joins
+from worldbake_pipeline.voxels.shapes import JOINING, WAYS, joins
 
-WAYS = 1 << len(SIDES)  # in which a fence, wall or pane can join its neighbours
 EAST, SOUTH = np.array([0, 1, 0, -1]), np.array([-1, 0, 1, 0])  # the steps toward `SIDES`
 
 

@@ -58,6 +58,8 @@ def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[
 def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> Datasets:
     name, datasets = layer.name, Datasets()
     datasets[name], hashes = pack_map(values, stored)
+    if name in EDIT_LAYERS:
+        return datasets
     datasets[f"hashes/{name}"] = hashes
     if stored is not None and np.array_equal(stored, hashes):
         return {}
@@ -162,9 +164,6 @@ def rewrite_region(
             shape = file["blocks"].shape
     patch = _chunk_datasets(region.x, region.z, hashes, shape, chunks)
     for layer, values in maps.items():
-        if layer.name in EDIT_LAYERS:
-            patch[layer.name] = pack_map(values)[0]
-        else:
-            patch |= _map_datasets(layer, values, hashes[f"hashes/{layer.name}"])
+        patch |= _map_datasets(layer, values, hashes.get(f"hashes/{layer.name}"))
     differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))
     return _write_patched(folder, region, patch) if differs else region
