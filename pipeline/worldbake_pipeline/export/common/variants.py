@@ -74,6 +74,7 @@ class BlockVariants:
             else:
                 states = (state | way for state in block.properties for way in ways)
                 self.listed += [BlockVariant(number, name.lower(), properties) for properties in states]
+        self._is_joining = np.asarray(self._joins.any(axis=1))
 
     def _split(self, text: str) -> tuple[str, Properties]:
         name, properties = self.palette.split(text)
@@ -81,7 +82,7 @@ class BlockVariants:
 
     def joined_sides(self, world: World, x: Array, y: Array, z: Array, blocks: Array) -> Array:
         """For some voxels and their blocks, the `sides` that `shape_boxes` takes. They are 0 for other shapes."""
-        sides, at = np.zeros(len(x), np.int64), np.flatnonzero(self._joins.any(axis=1)[blocks])
+        sides, at = np.zeros(len(x), np.int64), np.flatnonzero(self._is_joining[blocks])
         if len(at):
             around = (x[at, None] + EAST).ravel(), y[at].repeat(len(SIDES)), (z[at, None] + SOUTH).ravel()
             others = _blocks_at(world, *around).reshape(len(at), len(SIDES))
@@ -90,7 +91,7 @@ class BlockVariants:
 
     def find(self, world: World, x: Array, y: Array, z: Array, blocks: Array, states: Array) -> Array:
         """The index in `listed` of each of some voxels. A state that its block does not have counts as 0."""
-        ways = np.where(self._joins.any(axis=1)[blocks], WAYS, 1)
+        ways = np.where(self._is_joining[blocks], WAYS, 1)
         states = np.where(states < self._states[blocks], states, 0)
         return np.asarray(self.firsts[blocks] + states * ways + self.joined_sides(world, x, y, z, blocks))
 
