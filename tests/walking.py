@@ -89,12 +89,17 @@ def _shape_of(name, block, properties):
     return {"slab": SLAB, "stairs": STAIR, "corner_stairs": STAIR}.get(block.shape, FULL) if is_upright else FULL
 
 
-@functools.lru_cache(1)
-def _shape_table(world):
+def shape_table(blocks):
+    """The shape of each id and state, from the blocks' definitions in the palette's order."""
     table = np.zeros((256, 256), np.uint8)
-    for number, (name, block) in enumerate(block_table(world.manifest).blocks.items()):
+    for number, (name, block) in enumerate(blocks.items()):
         table[number, : len(block.properties)] = [_shape_of(name, block, state) for state in block.properties]
     return table
+
+
+@functools.lru_cache(1)
+def _shape_table(world):
+    return shape_table(block_table(world.manifest).blocks)
 
 
 def world_shapes(world, window):

@@ -6,9 +6,9 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import trace_corridor
-from worldbake_pipeline.grids.focal import focal_max
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH, highest_water_near
 from worldbake_pipeline.terrain.roads.ways import Way
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, FORD, ROAD, SITE
 from worldbake_pipeline.terrain.sketch.geometry import centres
@@ -16,8 +16,7 @@ from worldbake_pipeline.voxels.bridges import Bricklayer, Roadway, bridges_of, b
 from worldbake_pipeline.voxels.runs import VoxelRuns
 from worldbake_pipeline.voxels.scale import Scale
 
-FLOW_REACH = 2  # cells from a source within which water may flow at its height
-ROADS_REACH = FLOW_REACH + 1
+ROADS_REACH = BANK_REACH + 1  # a deck lies above the water that a bank would, and a slab looks one cell further
 
 
 def slabbed(tops: Array, built: Array) -> Array:
@@ -40,7 +39,7 @@ def road_voxels(
     is_draped = np.repeat([way.bed.is_draped for way in ways], [len(way.segments) for way in ways])[found.segment]
     kind, ground, water = built[found.cells], maps["ground_top"][found.cells], np.full(len(found.rows), -1)
     if (kind > ROAD).any():
-        water = focal_max(maps["water_top"], FLOW_REACH)[found.cells]
+        water = highest_water_near(maps["water_top"].astype(np.float32))[found.cells].astype(int)
     has_deck = (kind == BRIDGE) | ((kind == FORD) & ~is_draped)
     y = np.where(has_deck, np.maximum(scale.top_blocks(found.level[None].astype(np.float32))[0], water + 1), ground)
     tops, is_paved = maps["ground_top"].copy(), built.copy()

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -20,6 +21,7 @@ from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
 from worldbake_pipeline.terrain.roads.ways import Way, drawn_way
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 from worldbake_pipeline.terrain.sketch.maps import read_map, real_frame, roads_and_cover
+from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 
 # A road's published path has every nth station.
 ROAD_POINT_STRIDE = 2
@@ -60,10 +62,15 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
         environment = source("overview")
         return environment.at(environment.smooth, x, z), environment.at(environment.ashore, x, z)
 
+    @functools.cache
+    def detailed() -> Surveyor:
+        return replace(make_surveyor(plan, earthworks, source, eroded=True), warnings=surveyor().warnings).remembering()
+
     laid = dict[Way, Road]()
     for at, road in roads.items():
         if not road.draped:
-            laid[drawn_way(road, surveys.setdefault(at, lay_drawn_road(road, surveyor(), overview, laid)))] = road
+            surveys[at] = lay_drawn_road(road, detailed() if road.routed else surveyor(), overview, laid)
+            laid[drawn_way(road, surveys[at])] = road
     if draped := {at: road for at, road in roads.items() if road.draped}:
         surveys |= dict(zip(draped, drape(list(draped.values()), surveyor()), strict=True))
     listed, published = [], {}

@@ -1,4 +1,4 @@
-"""A surveyor that samples the regions' own steps, except erosion, and so sees exactly the water they will have."""
+"""A surveyor that samples the regions' own steps, and so sees exactly the water that they will have."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,14 +14,15 @@ from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
-SURVEY_STEPS = steps_between(REGION_STEPS, "level", "fit_to_water")
-# Blocks of room above and below for the erosion detail, which a survey does not see.
+SURVEY_STEPS = steps_between(REGION_STEPS, "erode", "fit_to_water")
+# Blocks of room above and below for the erosion detail, which a survey may not see.
 MARGIN_BLOCKS = 2
 
 
-def make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any]) -> Surveyor:
+def make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any], eroded: bool = False) -> Surveyor:
+    """Unless `eroded`, it skips the erosion's detail, which costs more than all else that it samples."""
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
-    table, wanted = (start, *SURVEY_STEPS), ("height", "water_surface")
+    table, wanted = SURVEY_STEPS if eroded else (start, *SURVEY_STEPS[1:]), ("height", "water_surface")
     scale, own = source("scale"), {"earthworks": earthworks, "ways": ListedWays()}
 
     def so_far(name: str) -> Any:

@@ -23,6 +23,7 @@ from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 
 # Cells from the bounding box of a stretch's rough line to the last that it can affect.
 REACH = stretches.ROOM + int(stretches.WIDTH + COUNTRY.shoulder)
+FINE_CELLS = 2.0  # metres. On wider cells the erosion's detail alone would use up the limit of cut and fill.
 
 
 @cache_last
@@ -41,7 +42,8 @@ class RoadNetwork:
 
     @functools.cached_property
     def _surveyor(self) -> Surveyor:
-        return make_surveyor(self._plan, self._source("earthworks"), self._source)
+        eroded = self._plan.recipe.cell_size > FINE_CELLS
+        return make_surveyor(self._plan, self._source("earthworks"), self._source, eroded)
 
     def _apron(self, waypoint: int) -> float:
         return stretches.SQUARE if waypoint < self._towns else stretches.JUNCTION

@@ -9,21 +9,26 @@ import scipy
 import shapely
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.corridors import segments_of, trace_corridor
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.roads.profiles import profile
 from worldbake_pipeline.terrain.roads.routing import STATIONS_APART
 from worldbake_pipeline.terrain.roads.ways import GROUND, PIER, SPAN, Way
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork
-from worldbake_pipeline.terrain.sketch.geometry import box_around, chainage
+from worldbake_pipeline.terrain.sketch.geometry import box_around, centres, chainage
 from worldbake_pipeline.terrain.sketch.surveying import BANKS, FREEBOARD, Surveyor
 
 STATIONS_A_WINDOW = 96
-# Cells beyond a road's edge in which water counts as beside it: a railing, the banks, and half a segment.
+# Cells beyond a road's edge in which water must be level for a pier to stand: a railing, the flow, and a pier's length.
 BESIDE = BANKS + 3
 # Blocks from the water to a deck, by the cells of water that it crosses. A wide river has room for a boat.
+# Where blocks are taller than a metre these are metres, but at least the first in blocks.
 CROSSED, CLEARANCES = (5, 12, 14), (1.05, 3.05, 5.05)
 # Blocks of fill: a bridge goes on until the road is this near to the ground, and one is built over dry land from there.
 ABUTMENT, HIGHEST_EMBANKMENT = 1.5, 4.0
+GORGE = 21  # stations across the widest hollow that is bridged from rim to rim
 BAY = 10.0  # cells between piers
 SMOOTHING = 1.5  # stations over which the ground is smoothed
 
@@ -32,6 +37,7 @@ class LongSection(NamedTuple):
     """What lies along a line. Each is [stations]."""
 
     ground: Array  # metres, or the water's surface
+    bridged: Array  # the same, but level across each gorge
     water: Array  # the highest beside the road, or −inf
     crossing: Array  # bool: the road passes over water here
     firm: Array  # bool: a pier here would stand on dry ground or in level water, and so disturb no flow
@@ -48,11 +54,20 @@ def _grown_from(seeds: Array, room: Array) -> Array:
     return np.asarray(scipy.ndimage.binary_propagation(seeds, mask=room | seeds))
 
 
+def _water_beside(line: Array, half_width: float, surface: Array, window: Window) -> Array:
+    """For each station, the highest water that the cells of its two segments must stand above, or −inf."""
+    found = trace_corridor(segments_of(np.insert(line, 2, 0, axis=1), half_width), *centres(window, 1), 1e-3)
+    water, needed = np.full(len(line), -np.inf), highest_water_near(np.ascontiguousarray(surface))[found.cells]
+    for end in (0, 1):
+        np.maximum.at(water, found.segment + end, needed)
+    return water
+
+
 def long_section(surveyor: Surveyor, line: Array, half_width: float) -> LongSection:
-    reach, out = math.ceil(half_width) + BESIDE, np.empty((4, len(line)))
+    reach, out, water = math.ceil(half_width) + BESIDE, np.empty((4, len(line))), np.full(len(line), -np.inf)
     offsets = np.argwhere(np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) <= reach + 0.5) - reach
-    for first in range(0, len(line), STATIONS_A_WINDOW):
-        points = line[(stations := slice(first, first + STATIONS_A_WINDOW)), ::-1]
+    for first in range(0, len(line) - 1, STATIONS_A_WINDOW):
+        points = line[(stations := slice(first, first + STATIONS_A_WINDOW + 1)), ::-1]
         window = box_around(line[stations], reach + 1).clipped(surveyor.earthworks.whole)
         (ground, surface), places = surveyor.sample(window), points - (window.z, window.x)
         cells = (np.rint(places).astype(np.intp)[:, None] + offsets).clip(0, np.subtract(window.shape, 1))
@@ -60,16 +75,19 @@ def long_section(surveyor: Surveyor, line: Array, half_width: float) -> LongSect
         apart = np.where(np.isfinite(around), np.linalg.norm(cells - places[:, None], axis=2), np.inf)
         out[0, stations] = scipy.ndimage.map_coordinates(np.fmax(ground, surface), places.T, order=1, mode="nearest")
         out[1:, stations] = np.fmax.reduce(around, axis=1), np.fmin.reduce(around, axis=1), apart.min(axis=1)
-    ground, water, ashore = out[0], np.nan_to_num(out[1], nan=-np.inf), out[3]
-    over = ashore <= 0.5 * STATIONS_APART + 0.3
-    crossing, deck = _grown_from(over, ashore <= half_width + 1.5), np.full(len(line), -np.inf)
+        if np.isfinite(around).any():
+            water[stations] = np.maximum(water[stations], _water_beside(line[stations], half_width, surface, window))
+    over, block = (ashore := out[3]) <= 0.5 * STATIONS_APART + 0.3, surveyor.block
+    crossing, deck = _grown_from(over, ashore <= half_width + 1), np.full(len(line), -np.inf)
     for run in runs_of(crossing):
-        clearance = np.interp(over[run].sum() * STATIONS_APART, CROSSED, CLEARANCES)
+        clearance = np.interp(over[run].sum() * STATIONS_APART, CROSSED, CLEARANCES) * min(block, 1)
         # A bridge over a wide river rises to its middle, so that its ramps are short.
         hump = np.sin(np.linspace(0, np.pi, run.stop - run.start + 2)[1:-1]) * 1.4
-        deck[run] = water[run] + surveyor.block * np.maximum(clearance * hump.clip(0, 1), CLEARANCES[0])
-    highest, lowest = np.rint((out[1:3] - surveyor.height_range[0]) / surveyor.block)
-    return LongSection(ground, water, crossing, (highest == lowest) | (ashore > half_width + 3), deck)
+        deck[run] = water[run] + np.maximum(clearance * hump.clip(0, 1), CLEARANCES[0] * block)
+    highest, lowest = np.rint((out[1:3] - surveyor.height_range[0]) / block)
+    rims = scipy.ndimage.grey_closing(ground := out[0], GORGE)
+    bridged = np.where(_grown_from(rims - ground > HIGHEST_EMBANKMENT * block, rims > ground), rims, ground)
+    return LongSection(ground, bridged, water, crossing, (highest == lowest) | (ashore > half_width + 3), deck)
 
 
 def meetings(
@@ -97,7 +115,7 @@ def lowest_heights(section: LongSection, fixed: Array, block: float) -> Array:
 
 def graded_heights(section: LongSection, fixed: Array, climb: Array, block: float) -> Array:
     """The road's heights at one grade. See `profile`."""
-    ground = scipy.ndimage.gaussian_filter1d(section.ground, SMOOTHING, mode="nearest")
+    ground = scipy.ndimage.gaussian_filter1d(section.bridged, SMOOTHING, mode="nearest")
     return profile(ground, lowest_heights(section, fixed, block), fixed, section.deck, climb)
 
 

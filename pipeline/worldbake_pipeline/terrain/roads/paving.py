@@ -59,5 +59,7 @@ def pave_roads(heights: Array, wet: Array, ways: Sequence[Way], window: Window, 
         if bed == DRAPED:  # it is only raised, since a bank that the water needs may stand above it
             level = level.clip(ground, ground + np.float32(DRAPED_DEPTH))
         if bed.shoulder:
-            heights[found.cells] = np.select([is_wet, built == ROAD], [ground, level], np.minimum(ground, level))
+            heights[found.cells] = np.select(
+                [is_wet | (found.apart > 0), built == ROAD], [ground, level], np.minimum(ground, level)
+            )
     return heights, drawn

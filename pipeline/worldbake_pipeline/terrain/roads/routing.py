@@ -10,24 +10,27 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.distance import distance_to
-from worldbake_pipeline.grids.focal import focal_any
+from worldbake_pipeline.grids.focal import focal_any, focal_max, focal_min
 from worldbake_pipeline.grids.heap import pop, push
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.terrain.roads.profiles import climbing_length, lower_envelope, upper_envelope
 from worldbake_pipeline.terrain.sketch.geometry import chainage, resample_line, smooth_line
 from worldbake_pipeline.terrain.sketch.pathfinding import EIGHT
-from worldbake_pipeline.terrain.sketch.surveying import Surveyor
+from worldbake_pipeline.terrain.sketch.surveying import BANKS, Surveyor
 
 SIXTEEN = np.stack([EIGHT, EIGHT + np.roll(EIGHT, -1, axis=0)], axis=1).reshape(16, 2)
 STATIONS_APART = 2.0  # cells
 # Costs, in units of one step on flat ground. Of a step: along a hillside of 45°, in water, at the water's edge, at the
-# limit of cut and fill, on a viaduct of any height, and in water off the grid's axes, where a bridge would be jagged.
-HILLSIDE, WET, BANK, EARTH, VIADUCT, SKEW = 1.5, 6.0, 3.0, 8.0, 14.0, 3.0
+# limit of cut and fill, for each such limit further, and in water off the grid's axes, where a bridge would be jagged.
+HILLSIDE, WET, BANK, EARTH, DEEPER, SKEW = 1.5, 6.0, 3.0, 24.0, 5.0, 3.0
 TURN = 1.0  # and of a turn by one heading. It grows as the square.
 # A road that has fallen behind the ground owes this many steps for each that it needs to catch up.
 DEBT = 3.0
+MEMORY = 48  # steps for which a path keeps off itself
+GORGE = 3  # steps from the middle of the widest gorge that is bridged to its rims
 GREED = 1.4  # the weight of the estimate. Above 1 the search is far quicker, and its path a little longer.
 SLACK = 0.88  # the share of its grade at which a road is routed, since smoothing shortens the line
 LIMIT_METRES, LIMIT_CELLS = 4.0, (0.5, 4.0)  # of cut and fill
@@ -45,13 +48,35 @@ def earth_limit(cell_size: float) -> float:
     return float(np.clip(LIMIT_METRES / cell_size, *LIMIT_CELLS)) * cell_size
 
 
+@inlined
+def _doubles_back(state: int, previous: Array, places: Array) -> bool:
+    """Whether a state lies on or beside its own recent path. It would gain height there for nothing."""
+    x, z, earlier = places[state >> 4, 0], places[state >> 4, 1], previous[state]
+    for back in range(1, MEMORY):
+        if earlier < 0:
+            break
+        apart = max(abs(places[earlier >> 4, 0] - x), abs(places[earlier >> 4, 1] - z))
+        if (apart <= 1 and back > 3) or apart > MEMORY - back:
+            return bool(apart <= 1)
+        earlier = previous[earlier]
+    return False
+
+
 @kernel
 def _search(
-    ground: Array, costs: Array, wet: Array, moves: Array, starts: Array, height: float, goal: int, limit: float
+    ground: Array,
+    costs: Array,
+    wet: Array,
+    places: Array,
+    moves: Array,
+    starts: Array,
+    height: float,
+    goal: int,
+    limit: float,
 ) -> tuple[Array, float]:
     """The path's states from its goal back, and its last height. A state is 16 × a cell's flat index + a heading.
 
-    Heights are in units of the most that the road should rise in one cell.
+    Heights are in units of the most that the road should rise in one cell. `places` has each cell's x and z.
     """
     (depth, width), count, size = costs.shape, costs.size * 16, 0
     goal_z, goal_x = goal // width, goal % width
@@ -63,9 +88,12 @@ def _search(
         size = push(heap, size, np.float32(0), start)
     while size and state >> 4 != goal:
         state, size = pop(heap, size)
-        if done[state]:
+        if done[state] or ranks[state] == np.inf:
             continue
-        done[state], z, x = True, (state >> 4) // width, (state >> 4) % width
+        if state >> 4 != goal and _doubles_back(state, previous, places):
+            ranks[state] = np.inf  # another path may yet use it
+            continue
+        done[state], x, z = True, places[state >> 4, 0], places[state >> 4, 1]
         for turn in range(-2, 3):
             heading = (state + turn) & 15
             east, south = x + moves[heading, 0], z + moves[heading, 1]
@@ -75,15 +103,18 @@ def _search(
             run = np.sqrt(moves[heading, 0] ** 2 + moves[heading, 1] ** 2)
             rise = min(max(ground[south, east] - levels[state], -run), run)
             fill = levels[state] + rise - ground[south, east]
-            earth = EARTH * (fill / limit) ** 2
-            cost = costs[south, east] + (min(earth, VIADUCT) if fill > 0 else earth) + 0.3 * (rise / run) ** 2
+            off = abs(fill) / limit
+            cost = (
+                costs[south, east] + EARTH * min(off, 1.0) ** 2 + DEEPER * max(off - 1, 0.0) + 0.3 * (rise / run) ** 2
+            )
             total = spent[state] + run * cost + TURN * turn * turn
             if wet[south, east]:
                 total += run * SKEW * (heading & 3 != 0) + 6 * TURN * abs(turn) * wet[z, x]
             away = np.sqrt((east - goal_x) ** 2 + (south - goal_z) ** 2)
             gap = abs(levels[state] + rise - ground[goal_z, goal_x])
-            owed = DEBT * min(abs(fill), 1.5 * limit) if away else 4 * DEBT * gap
-            rank = np.float32(total + owed + GREED * max(away, gap))
+            # A state keeps one path, so its rank must hold all that the path has yet to pay for leaving the ground.
+            owed = DEBT * (1.3 * abs(fill) + max(gap - away, 0.0)) + EARTH * limit * max(off - 0.6, 0.0)
+            rank = np.float32(total + owed + GREED * away)
             if rank < ranks[onward]:
                 ranks[onward], spent[onward], levels[onward], previous[onward] = (
                     rank,
@@ -106,12 +137,20 @@ class RoutingGrid:
         # A hairpin is three of these across, which leaves room for a slope between its legs.
         self.pitch = pitch = max(2, round(0.7 * width))
         self._window, self._cell_size, is_wet = window, surveyor.cell_size, np.isfinite(surface)
-        self._ground = blur(np.where(is_wet, surface + np.float32(surveyor.block), ground), 1)[::pitch, ::pitch]
+        water = focal_max(np.where(is_wet, surface, np.float32(-np.inf)), int(width / 2) + BANKS)[::pitch, ::pitch]
+        smooth = blur(ground := np.fmax(ground, surface), 1)
+        self._ground = np.maximum(smooth[::pitch, ::pitch], water + surveyor.block)
+        rims = focal_min(focal_max(self._ground, GORGE), GORGE)  # a gorge is crossed from rim to rim
+        np.copyto(self._ground, rims, where=rims - self._ground > 2 * earth_limit(surveyor.cell_size))
+        # The cut and fill that no choice of height avoids: on rough ground, over a gorge, and beside higher water.
+        rough = focal_max(np.abs(ground - smooth), 1)[::pitch, ::pitch] + self._ground - smooth[::pitch, ::pitch]
+        rough /= earth_limit(surveyor.cell_size)
         self._wet = np.ascontiguousarray(focal_any(is_wet, pitch)[::pitch, ::pitch])  # so that no step skips a brook
         padded = np.pad(self._ground, 1, "edge")
         slopes = np.hypot(*np.gradient(padded, pitch * surveyor.cell_size))[1:-1, 1:-1]
         banks = np.clip(1 - distance_to(self._wet) * pitch / (width / 2 + 6), 0, 1)
-        self.costs = 1 + HILLSIDE * slopes + WET * self._wet + BANK * banks
+        self._places = np.argwhere(np.ones(self._wet.shape, np.bool_))[:, ::-1].astype(np.int16, "C")
+        self.costs = 1 + HILLSIDE * slopes + EARTH * np.minimum(rough, 1) ** 2 + WET * self._wet + BANK * banks
 
     def _cells(self, points: Array) -> tuple[Array, Array]:
         """The rows and columns that are nearest to some points."""
@@ -136,20 +175,31 @@ class RoutingGrid:
             ground.flat[cell] = ground.flat[cell] if np.isnan(place.height) else place.height / unit
         grids, limit = (ground, self.costs.astype(np.float32), self._wet), earth_limit(self._cell_size) / unit
         starts = 16 * first + (np.arange(16) if start.heading < 0 else np.array([start.heading]))
-        states, height = _search(*grids, SIXTEEN, starts, float(ground.flat[first]), last, limit)
+        states, height = _search(*grids, self._places, SIXTEEN, starts, float(ground.flat[first]), last, limit)
         if states[0] >> 4 != last and start.heading >= 0:  # it faces the map's edge, with no room to turn
             return self.route(start._replace(heading=-1), end, grade)
         points = np.column_stack(np.unravel_index(states[::-1] >> 4, shape)[::-1]) * self.pitch + self._window[:2]
         arrival = Place(end.x, end.z, height * unit, int(states[0] & 15))
         return np.vstack([start[:2], points[1:-1], end[:2]]), arrival
 
+    def straying(self, path: Array, grade: float) -> float:
+        """The cells of a path in which a road of some grade would lie beyond the limit of cut and fill, by weight."""
+        ground, climb = self._ground[self._cells(path)], climbing_length(path) * grade * self._cell_size
+        moved = np.abs((upper_envelope(ground, climb) + lower_envelope(ground, climb)) / 2 - ground)
+        off = moved[1:] / earth_limit(self._cell_size)
+        return float(np.diff(chainage(path)) @ (np.clip(2 * off - 1, 0, 1) + 0.3 * np.maximum(off - 1, 0) ** 2))
+
+
+def overlaps(line: Array, near: float) -> Array:
+    """[pairs, 2]: the points of a line that lie near each other, though they are far apart along it."""
+    pairs = scipy.spatial.KDTree(line).query_pairs(near, output_type="ndarray")
+    return np.asarray(pairs[np.diff(chainage(line)[pairs])[:, 0] > max(2 * near, 6)])
+
 
 def without_loops(path: Array, width: float) -> Array:
     """A path with a short cut wherever it comes back over itself, where it would lie at two heights."""
-    path, near = resample_line(path, 1), max(0.6 * width, 1.5)
-    pairs, along = scipy.spatial.KDTree(path).query_pairs(near, output_type="ndarray"), chainage(path)
-    kept = np.ones(len(path), np.bool_)
-    for first, last in sorted(pairs[np.diff(along[pairs])[:, 0] > 4 * near].tolist(), key=lambda p: (p[0], -p[1])):
+    kept = np.ones(len(path := resample_line(path, 1)), np.bool_)
+    for first, last in sorted(overlaps(path, max(0.6 * width, 1.5)).tolist(), key=lambda pair: (pair[0], -pair[1])):
         if kept[first]:
             kept[first + 1 : last] = False
     return path[kept]

@@ -60,7 +60,7 @@ def fix_waypoint(surveyor: Surveyor, waypoint: Array, apron: float) -> Array:
     is_across = banks != banks.flat[nearest_true(~wet)[1].flat[away.argmin()]]
     costs = 12 * roughness / apron + 6 * np.clip(1 - distance_to(wet) / ASHORE, 0, 1) ** 2 + away / waypoint[2]
     z, x = np.unravel_index(np.where(away <= waypoint[2], costs + 4 * is_across + 20 * wet, np.inf).argmin(), wet.shape)
-    beside = wet & (np.hypot(xs - xs[0, x], zs - zs[z, 0]) <= WIDTH / 2 + BESIDE + 1)
+    beside = wet & (np.hypot(xs - xs[0, x], zs - zs[z, 0]) <= WIDTH / 2 + BESIDE)
     lowest = surface[beside].max(initial=-np.inf) + block * (CLEARANCES[1] if wet[z, x] else FREEBOARD)
     bottom, top = surveyor.height_range
     blocks = max(np.rint((level[z, x] - bottom) / block), np.ceil((lowest - bottom) / block))
@@ -85,7 +85,7 @@ def _heights(surveyor: Surveyor, line: Array, section: LongSection, demands: Seq
     )
     fixed, steepest = next(possible, tries[-1])
     gentle = graded_heights(section, fixed, along * grade_of(surveyor.cell_size, block) * surveyor.cell_size, block)
-    near = gentle.clip(section.ground - limit, section.ground + limit)
+    near = gentle.clip(section.bridged - limit, section.bridged + limit)
     heights = profile(near, lowest_heights(section, fixed, block), fixed, section.deck, along * steepest * block)
     return np.minimum(heights, surveyor.height_range[1])
 

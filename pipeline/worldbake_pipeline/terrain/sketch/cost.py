@@ -26,8 +26,8 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 # For each cell of a feature's box, and of the box of each of its sides.
 BOX, SIDE = 0.5, 0.01
 SHARED = 0.12  # for each cell that the boxes of two sites or mounds share
-# For each cell of a road's length, and for each leg that is routed.
-ROAD, LEG = 400, 300_000
+# For each cell of a road's length, and if it is routed, for each cell again and for each leg.
+ROAD, ROUTED, LEG = 400, 2000, 300_000
 # For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
 PATH, BAY = 0.03, 0.6
 MAP_CELL, MAP_BYTE = 3, 10  # for each cell of a world that has a map, and each byte of its file
@@ -52,7 +52,7 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
         radius = given or max(2 * feature.height / recipe.cell_size, 24)
         return 0.05 * min(box(points[0], radius=1.4 * radius), 4 * grid) * (1 + 5 * length / radius)
     if isinstance(feature, Road):
-        return ROAD * length + LEG * len(sides) * feature.routed
+        return ROAD * length + (ROUTED * length + LEG * len(sides)) * feature.routed
     if isinstance(feature, River):
         return 10 * length + grid * (PATH + BAY * feature.delta)
     if isinstance(feature, Map):

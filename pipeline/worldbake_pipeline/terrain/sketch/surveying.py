@@ -1,5 +1,6 @@
 """Surveying the ground as the regions will have it, so that a site or a road is fixed once and each builds the same."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -8,12 +9,12 @@ import scipy
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.features import DrawnFeature, Mound, Site
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 from worldbake_pipeline.terrain.sketch.geometry import bounding_box, covered, shape_of
 
-TILE = 512
+TILE, KEPT_TILE, KEPT_TILES = 512, 256, 100
 # Paved ground stands above all water within this many cells of it, which covers the reach of the banks.
 BANKS = 2
 FREEBOARD = 0.3  # blocks of paved ground over the water beside it
@@ -37,6 +38,19 @@ class Surveyor:
         """One that samples a box once, and can then be asked for any window inside it."""
         ground, surface = self.sample(box)
         return replace(self, sample=lambda window: (ground[window.within(box)], surface[window.within(box)]))
+
+    def remembering(self) -> "Surveyor":
+        """One that samples in tiles and keeps the latest, for when it is asked for the same land again and again."""
+        whole, tile_maps = self.earthworks.whole, functools.lru_cache(KEPT_TILES)(self.sample)
+
+        def sample(window: Window) -> tuple[Array, Array]:
+            maps = np.empty((2, *window.shape), np.float32)
+            for tile in covering_tiles([window], KEPT_TILE, whole):
+                part = tile.clipped(window)
+                maps[:, *part.within(window)] = [values[part.within(tile)] for values in tile_maps(tile)]
+            return maps[0], maps[1]
+
+        return replace(self, sample=sample)
 
     def check_range(self, feature: DrawnFeature, heights: Array) -> None:
         lowest, highest = float(heights.min()), float(heights.max())
