@@ -1,4 +1,4 @@
-"""What edits have built, seen from above: roofs, walls and bridges, in the colours of their blocks."""
+"""What a bake or edits have built, seen from above: roofs, walls and bridges, in the colours of their blocks."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,10 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK
 from worldbake_pipeline.store.reading.life import BlockTable, block_table
+from worldbake_pipeline.store.reading.structures import read_structures
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
 from worldbake_pipeline.voxels.scale import world_scale
 
 MAX_STEP = 4  # beyond it only `height` shows a build, since the edit layers have no overviews
@@ -48,9 +50,15 @@ def _top_blocks(
 def find_builds(world: World, window: Window, step: int) -> Builds | None:
     """There is a pixel for each `step`² cells, and the window's corner lies on a multiple of `step`."""
     regions, scale = regions_of(world), world_scale(world.manifest)
-    if step > MAX_STEP or not (altered := regions.read_around(ALTERED, window)[::step, ::step]).any():
+    if step > MAX_STEP:
         return None
-    rows, columns = np.nonzero(altered)
+    altered = regions.read_around(ALTERED, window)[::step, ::step] > 0
+    standing = np.zeros_like(altered)
+    if "drawn" in world.layers and read_structures(world.path, world.manifest, window):
+        standing = regions.read_around("drawn", window)[::step, ::step, BUILT] >= BRIDGE
+    rows, columns = np.nonzero(altered | standing)
+    if not rows.size:
+        return None
     x, z = window.x + step * columns, window.z + step * rows
     box = Window(int(x.min()), int(z.min()), int(np.ptp(x)) + 1, int(np.ptp(z)) + 1)
     height, surface, kind, saved = (
@@ -59,9 +67,10 @@ def find_builds(world: World, window: Window, step: int) -> Builds | None:
     )
     ground, water = scale.top_blocks(np.stack([height, surface]))
     raised, in_water = (kind == DRY) & (saved[:, 2] > 0) & (height > saved[:, 0]), (kind != DRY) & (kind != OTHER)
-    if not (chosen := raised | in_water).any():
+    if not (chosen := raised | in_water | standing[rows, columns]).any():
         return None
-    span = np.where(raised, [ground, ground], [water, np.full_like(water, world.voxel_height)])[:, chosen]
+    lowest, sky = np.where(in_water, water, ground), np.full_like(water, world.voxel_height)
+    span = np.array([lowest, np.where(raised & ~standing[rows, columns], ground, sky)])[:, chosen]
     table = block_table(world.manifest)
     tops, blocks = _top_blocks(world, table, x[chosen], z[chosen], *span)
     shown = np.flatnonzero(chosen)[blocks > 0]

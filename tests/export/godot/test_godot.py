@@ -120,4 +120,4 @@ def test_terrain3d_is_given_each_tile_in_cells_and_its_plants_in_metres(town, pr
     assert len(x) == len(town.instances(*WINDOW)["x"]) and np.allclose(
         town.read("height", *WINDOW)[*cells], y, atol=2e-3
     )
-    assert report["water"] == [-640, -640, ["Water", "Rivers", "Roads", "Lakes", "Spawn"]]
+    assert report["water"] == [-640, -640, ["Water", "Rivers", "Roads", "Lakes", "Towns", "Structures", "Spawn"]]

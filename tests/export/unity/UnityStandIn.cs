@@ -43,7 +43,12 @@ static class Program
         });
         var lines = scene.Where(one => one.GetComponent<LineRenderer>() != null).Select(one => new { one.name, line = one.GetComponent<LineRenderer>() });
         var spawn = scene.Single(one => one.name == "Spawn").transform.localPosition;
-        File.WriteAllText("report.json", Json.Serialize(new { terrains, meshes, lines, spawn }));
+        var places = scene.Where(one => one.Prefab != null).Select(one => new
+        {
+            one.name, model = one.Prefab.name, one.transform.localPosition, turn = one.transform.localEulerAngles.y,
+        });
+        var towns = scene.Where(one => one.transform.Parent != null && one.transform.Parent.Owner.name == "Towns").Select(one => one.name);
+        File.WriteAllText("report.json", Json.Serialize(new { terrains, meshes, lines, spawn, places, towns }));
     }
 }
 
@@ -94,10 +99,10 @@ namespace UnityEngine
         internal bool Destroyed;
         public static void DestroyImmediate(Object obj) => obj.Destroyed = true;
     }
-    public class Component : Object { }
+    public class Component : Object { [ScriptIgnore] public GameObject gameObject { get; internal set; } }
     public class Transform : Component
     {
-        public Vector3 localPosition;
+        public Vector3 localPosition, localEulerAngles;
         internal Transform Parent;
         internal bool Gone => Owner.Destroyed || (Parent != null && Parent.Gone);
         internal GameObject Owner;
@@ -109,9 +114,10 @@ namespace UnityEngine
         readonly List<Component> parts = new List<Component>();
         public Transform transform { get; } = new Transform();
         internal bool Gone => transform.Gone;
+        internal Object Prefab;
         public GameObject(string name) { this.name = name; transform.Owner = this; All.Add(this); }
         public static GameObject Find(string name) => All.FirstOrDefault(one => !one.Gone && "/" + one.name == name);
-        public T AddComponent<T>() where T : Component { parts.Add(Activator.CreateInstance<T>()); return (T)parts.Last(); }
+        public T AddComponent<T>() where T : Component { parts.Add(Activator.CreateInstance<T>()); parts.Last().gameObject = this; return (T)parts.Last(); }
         public T GetComponent<T>() => parts.OfType<T>().FirstOrDefault();
     }
 
@@ -192,6 +198,7 @@ namespace UnityEngine
     }
     public class Mesh : Object { public Vector3[] vertices, normals; public Vector2[] uv; public int[] triangles; }
     public class MeshFilter : Component { public Mesh sharedMesh; }
+    public class MeshCollider : Component { public Mesh sharedMesh; }
     public class Renderer : Component { public Material sharedMaterial; public bool enabled; }
     public class MeshRenderer : Renderer { }
     public struct LOD { public LOD(float screenRelativeTransitionHeight, Renderer[] renderers) { } }
@@ -235,6 +242,12 @@ namespace UnityEditor
         {
             AssetDatabase.CreateAsset(instanceRoot, assetPath);
             return instanceRoot;
+        }
+        public static Object InstantiatePrefab(Object assetComponentOrGameObject, Transform parent)
+        {
+            var copy = new GameObject(assetComponentOrGameObject.name) { Prefab = assetComponentOrGameObject };
+            copy.transform.SetParent(parent, false);
+            return copy;
         }
     }
     public static class AssetDatabase

@@ -26,30 +26,26 @@ def cells(points):
     return np.rint((NORTH - points[:, 2]) / 2.5).astype(int), np.rint(points[:, 0] / 2.5).astype(int)
 
 
-@pytest.fixture(scope="module")
-def project(town, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unity")
-    script, other = (
-        export(town, "unity", folder / "Assets" / name, window=window, tile_size=257)
-        / "Editor"
-        / "WorldbakeImporter.cs"
-        for name, window in (("my town", WINDOW), ("corner", (0, 0, 9, 9)))
-    )
-    compiler = (
-        "mcs",
-        "-warnaserror",
-        "-r:System.Web.Extensions",
-        Path(__file__).with_name("UnityStandIn.cs"),
-    )
-    for command in (
-        (*compiler, script, other, "-out:both.exe"),
-        (*compiler, script, "-out:one.exe"),
-        ("mono", "one.exe"),
-    ):
+def run_importer(project, folder, *others):
+    """Run the script of the export in `folder`, and return the scene. It must also compile beside those of `others`."""
+    compiler = "mcs", "-warnaserror", "-r:System.Web.Extensions", Path(__file__).with_name("UnityStandIn.cs")
+    scripts = [one / "Editor" / "WorldbakeImporter.cs" for one in (folder, *others)]
+    together = [(*compiler, *scripts, "-out:all.exe")] if others else []
+    for command in (*together, (*compiler, scripts[0], "-out:one.exe"), ("mono", "one.exe")):
         result = subprocess.run(
-            in_hosts("env", "LANG=de_DE.UTF-8", *command), cwd=folder, capture_output=True, text=True
+            in_hosts("env", "LANG=de_DE.UTF-8", *command), cwd=project, capture_output=True, text=True
         )
         assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads((project / "report.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def project(town, tmp_path_factory):
+    folder, windows = tmp_path_factory.mktemp("unity"), {"my town": WINDOW, "corner": (0, 0, 9, 9)}
+    run_importer(
+        folder,
+        *(export(town, "unity", folder / "Assets" / name, window=windows[name], tile_size=257) for name in windows),
+    )
     return folder
 
 

@@ -211,6 +211,10 @@ class PlayerStart(Actor):
     pass
 
 
+class TargetPoint(Actor):
+    pass
+
+
 class LandscapeProxy(Actor):
     landscape_material: Material
     _heights = None
@@ -255,6 +259,7 @@ class EditorActorSubsystem(Object):
 
     def spawn_actor_from_object(self, object_to_use, location, rotation=None, transient=False):
         (actor := Actor())._mesh = object_to_use
+        actor._location, actor._rotation, actor._collides = location, rotation, True
         return actor
 
     def set_actor_transform(self, actor, world_transform):

@@ -31,8 +31,9 @@ def exported(town, tmp_path_factory):
 
 
 def meshes_in(unreal):
-    """The folder of each mesh in the level, and whether it collides."""
-    return [(actor._mesh._file.parent.name, actor._collides) for actor in unreal._actors if actor._mesh]
+    """The folder of each mesh in the level but a structure's, and whether it collides."""
+    meshes = [(actor._mesh._file.parent.name, actor._collides) for actor in unreal._actors if actor._mesh]
+    return [mesh for mesh in meshes if mesh[0] != "structures"]
 
 
 def add_landscape(unreal, width, depth):

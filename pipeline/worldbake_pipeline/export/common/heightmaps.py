@@ -138,7 +138,7 @@ def write_tiles(
     `maps` gives the rows that a strip adds to each file, by its name.
     """
     masks = Masks(export)
-    export.expect(len(tiles) + len(patches_of(export.window)))
+    export.expect(len(tiles) + len(patches_of(export.window)) + len(export.world.structures(*export.window)))
 
     def write(tile: HostTile) -> None:
         files: dict[str, StripWriter] = {}

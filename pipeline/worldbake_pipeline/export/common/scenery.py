@@ -1,4 +1,4 @@
-"""What every engine gets beside its maps: plants and their models, splines, lakes, the spawn, and mesh files."""
+"""What every engine gets beside its maps: plants, structures, splines, lakes, the spawn, and mesh files."""
 
 import csv
 from collections import defaultdict
@@ -8,10 +8,11 @@ import numpy as np
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.lakes import write_lakes
-from worldbake_pipeline.export.common.meshes.glb import Primitive, glb_file
+from worldbake_pipeline.export.common.meshes.glb import Glb, Primitive, glb_file
 from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, patches_of
 from worldbake_pipeline.export.common.splines import write_splines
+from worldbake_pipeline.export.common.structures import write_structures
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.spawn import find_spawn
@@ -82,6 +83,7 @@ def _spawn(export: Export) -> SidecarFields:
     return {"spawn": {"x": (x - window.x) * world.cell_size, "y": round(y, 3), "z": (z - window.z) * world.cell_size}}
 
 
-def write_scenery(export: Export) -> SidecarFields:
+def write_scenery(export: Export, scene: Glb | None = None) -> SidecarFields:
+    """A `scene` gets the structures too."""
     plants = _write_instances(export) | _write_models(export)
-    return plants | write_splines(export) | write_lakes(export) | _spawn(export)
+    return plants | write_structures(export, scene) | write_splines(export) | write_lakes(export) | _spawn(export)

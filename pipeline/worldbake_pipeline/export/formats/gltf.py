@@ -1,4 +1,4 @@
-"""One binary glTF file of ground and water: a regular grid, or with `max_error` adaptive meshes and plants."""
+"""One binary glTF file of ground, water and structures: a grid, or with `max_error` adaptive meshes and plants."""
 
 from collections import defaultdict
 from typing import Any
@@ -102,7 +102,7 @@ def _write_pictures(export: Export, step: int) -> SidecarFields:
 def write(export: Export) -> SidecarFields:
     step, error = _step(export), export.settings.max_error
     grid = export.window.reduced(step)
-    export.expect(len(patches_of(grid)) + -(-grid.depth // STRIP))
+    export.expect(len(patches_of(grid)) + -(-grid.depth // STRIP) + len(export.world.structures(*export.window)))
     facts: SidecarFields = {"step": step, "axes": "x east, y up and z south, in metres from the window's first cell"}
     with glb_file(export.path("world.glb")) as glb:
         if error:
@@ -110,4 +110,4 @@ def write(export: Export) -> SidecarFields:
             _add_plants(export, glb)
         else:
             _add_grid(export, step, glb)
-    return facts | _write_pictures(export, step) | write_scenery(export)
+        return facts | _write_pictures(export, step) | write_scenery(export, glb)

@@ -10,7 +10,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import has_tile, tile_bytes, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
-from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXELS
+from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXEL_LAYERS
 from worldbake_pipeline.store.reading.chunks import AIR
 from worldbake_pipeline.store.reading.world import regions_of
 
@@ -24,7 +24,7 @@ def _write_chunks(export: Export, window: Window) -> None:
     for column in window.tiles(CHUNK):
         cx, cz = column.x // CHUNK, column.z // CHUNK
         for cy in (cy for cy, held in enumerate(voxels.occupied(cx, cz)) if held):
-            for layer in VOXELS:
+            for layer in VOXEL_LAYERS:
                 if (stream := voxels.stream(layer, cx, cy, cz)[1]) is not AIR:
                     export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), stream)
 
@@ -75,12 +75,13 @@ def write(export: Export) -> SidecarFields:
         documents["style.json"] = style
     documents["index.json"] = world.manifest.model_dump(mode="json", include=MANIFEST_FIELDS) | {
         "block_kinds": world.block_kinds,
+        "block_states": world.block_states,
         "window": export.window._asdict(),
         "tilejson": {layer: f"{base}{layer}.json" for layer in layers},
         "geojson": shapes,
         "baked": [part._asdict() for part in regions_of(world).coverage.parts(export.window)],
         "chunk_size": CHUNK,
-        "chunks": {layer: base + CHUNKS.replace("{layer}", layer) for layer in VOXELS},
+        "chunks": {layer: base + CHUNKS.replace("{layer}", layer) for layer in VOXEL_LAYERS},
     }
     for name, document in documents.items():
         export.put(name, json.dumps(document, indent=1, sort_keys=True).encode())

@@ -66,12 +66,18 @@ def tag_actor(actor: Any, label: str, group: str) -> Any:
     return set_properties(actor, tags=[TAG])
 
 
-def add_meshes(files: list[str], group: str, solid: bool) -> None:
-    for mesh in (mesh for name in files for mesh in import_assets(name, unreal.StaticMesh)):
+def import_meshes(name: str) -> list[Any]:
+    """The meshes of a file, each of which collides with its own faces."""
+    for mesh in (meshes := import_assets(name, unreal.StaticMesh)):
         # Nanite draws nothing translucent, and it would collide with a coarser copy of the ground.
         set_properties(mesh, nanite_settings=set_properties(mesh.get_editor_property("nanite_settings"), enabled=False))
         exact = unreal.CollisionTraceFlag.CTF_USE_COMPLEX_AS_SIMPLE
         set_properties(mesh.get_editor_property("body_setup"), collision_trace_flag=exact)
+    return meshes
+
+
+def add_meshes(files: list[str], group: str, solid: bool) -> None:
+    for mesh in (mesh for name in files for mesh in import_meshes(name)):
         actor = tag_actor(actors.spawn_actor_from_object(mesh, unreal.Vector(0, 0, 0)), mesh.get_name(), group)
         actor.set_actor_enable_collision(solid)
 
@@ -209,6 +215,17 @@ def add_plants(facts: dict[str, Any]) -> None:
             unreal.InstancedFoliageActor.add_instances(level, foliage, transforms)
 
 
+def add_places(facts: dict[str, Any]) -> None:
+    listed = read(facts["structures"])
+    models = {name: import_meshes(name)[0] for name in sorted({row["model"] for row in listed["structures"]})}
+    for row in listed["structures"]:
+        place, turn = point(row["x"], row["y"], row["z"]), unreal.Rotator(yaw=-row["rotation"])
+        tag_actor(actors.spawn_actor_from_object(models[row["model"]], place, turn), row["name"], "Structures")
+    for town in listed["towns"]:
+        marker = actors.spawn_actor_from_class(unreal.TargetPoint, point(town["x"], town["y"], town["z"]))
+        tag_actor(marker, town["name"], "Towns")
+
+
 def add_spline(label: str, group: str, points: list[Any], widths: list[float]) -> Any:
     """Each point's Y scale is its width in metres, which is what a spline mesh a metre wide needs."""
     actor = tag_actor(actors.spawn_actor_from_class(unreal.Actor, points[0]), label, group)
@@ -244,6 +261,7 @@ def main() -> None:
     add_meshes([] if landscapes else facts["ground"]["files"], "Ground", solid=True)
     add_meshes(facts["water"], "Water", solid=False)
     add_plants(facts)
+    add_places(facts)
     add_splines(facts)
     start = point(facts["spawn"]["x"], facts["spawn"]["y"] + START_HEIGHT, facts["spawn"]["z"])
     tag_actor(actors.spawn_actor_from_class(unreal.PlayerStart, start), "Spawn", "Players")

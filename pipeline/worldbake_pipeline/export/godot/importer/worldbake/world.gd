@@ -1,7 +1,8 @@
 @tool
 extends Node3D
 ## Builds the exported world under this node, in the editor and in the game: ground with collision, water, plants,
-## a Path3D for each river, road and lake, and the marker Spawn. x runs east and z south, in metres from the first cell.
+## structures with collision, a Path3D for each river, road and lake, and a marker for each town and for Spawn.
+## x runs east and z south, in metres from the first cell.
 
 const Files = preload("files.gd")
 const GROUND = preload("ground.gdshader")
@@ -10,9 +11,9 @@ const STEPS: Array[int] = [1, 2, 4, 12]
 ## A level is drawn out to this many of its steps.
 const STEPS_IN_SIGHT := 500.0
 
-## Metres from the camera within which ground, collision and plants are loaded. 0 loads them all.
+## Metres from the camera within which ground, collision, plants and structures are loaded. 0 loads them all.
 @export var reach := 0.0
-## A Mesh for each species' name, in place of the plain model.
+## A Mesh for the name of any species or structure, in place of the plain model.
 @export var models := {}
 ## Whether to build the ground and the plants. Terrain3D has its own.
 @export var land := true
@@ -23,6 +24,8 @@ var _quads: int = _files.facts.patches.quads
 var _grids: Array[PlaneMesh] = []
 var _plain_models := {}
 var _plants := {} # by patch and then by species, an array of transforms
+var _structures := {} # by patch, their rows of structures.json
+var _structure_parts := {} # by model, its mesh and its collision shape
 var _patches := {} # the loaded ones, by their places
 var _centre := Vector2i.MAX # the patch that the camera was over when all in reach were loaded
 
@@ -33,6 +36,7 @@ func _ready() -> void:
 		for mesh in _files.meshes(file):
 			_show(water, mesh).cast_shadow = GeometryInstance3D.SHADOW_CASTING_SETTING_OFF
 	_add_paths()
+	_add_places()
 	var spawn := Marker3D.new()
 	spawn.name = "Spawn"
 	spawn.position = Vector3(_files.facts.spawn.x, _files.facts.spawn.y, _files.facts.spawn.z)
@@ -92,6 +96,45 @@ func _add_paths() -> void:
 	var lakes := _group("Lakes")
 	for lake in _files.json(_files.facts.lakes).lakes:
 		_add_path(lakes, {x = lake.outline.x, z = lake.outline.z, level = lake.level}, true)
+
+
+## Without a reach, every structure is added here. Otherwise each comes with its patch.
+func _add_places() -> void:
+	var listed := _files.json(_files.facts.structures)
+	var towns := _group("Towns")
+	for town in listed.towns:
+		var marker := Marker3D.new()
+		_name_and_place(marker, town)
+		towns.add_child(marker, true)
+	var group := _group("Structures")
+	for row in listed.structures:
+		if land and reach > 0:
+			_structures.get_or_add(_place_of(Vector3(row.x, 0, row.z)), []).append(row)
+		else:
+			group.add_child(_structure(row), true)
+
+
+## The row's other keys, such as `town` and `markers`, become metadata.
+func _name_and_place(node: Node3D, row: Dictionary) -> void:
+	node.name = row.name.validate_node_name()
+	node.position = Vector3(row.x, row.y, row.z)
+	node.rotation_degrees.y = row.get("rotation", 0)
+	for key in row:
+		if key not in ["x", "y", "z", "rotation"]:
+			node.set_meta(key, row[key])
+
+
+func _structure(row: Dictionary) -> StaticBody3D:
+	if row.model not in _structure_parts:
+		var mesh: Mesh = models[row.name] if row.name in models else _files.meshes(row.model)[0]
+		_structure_parts[row.model] = [mesh, mesh.create_trimesh_shape()]
+	var body := StaticBody3D.new()
+	var collider := CollisionShape3D.new()
+	_name_and_place(body, row)
+	_show(body, _structure_parts[row.model][0])
+	collider.shape = _structure_parts[row.model][1]
+	body.add_child(collider)
+	return body
 
 
 func _place_of(point: Vector3) -> Vector2i:
@@ -175,6 +218,8 @@ func _load_patch(place: Vector2i) -> Node3D:
 	patch.add_child(ground)
 	for species in _plants.get(place, {}):
 		patch.add_child(_planted(species, _plants[place][species]))
+	for row in _structures.get(place, []):
+		patch.add_child(_structure(row), true)
 	return patch
 
 

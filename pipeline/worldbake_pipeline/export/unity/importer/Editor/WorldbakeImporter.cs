@@ -1,5 +1,5 @@
-// Builds the export around this folder in the open scene: terrains with their layers and trees, water, and a line for
-// each river, road and lake. Put the export anywhere under Assets, and choose it from Tools > worldbake.
+// Builds the export around this folder in the open scene: terrains with their layers and trees, water, structures,
+// towns, and a line for each river, road and lake. Put it anywhere under Assets, and choose it from Tools > worldbake.
 //
 // The export's z runs south and Unity's north, so positions, turns and faces are mirrored as they are read.
 using System;
@@ -31,13 +31,15 @@ namespace Worldbake.EXPORT_ID
         public Tile[] tiles;
         public Table instances;
         public Listed[] models;
-        public string splines, lakes;
+        public string splines, lakes, structures;
     }
 
     [Serializable] class Line { public string name; public float[] x, y, z, width; }
     [Serializable] class Splines { public Line[] rivers, roads; }
     [Serializable] class Lake { public float level; public Line outline; }
     [Serializable] class Lakes { public Lake[] lakes; }
+    [Serializable] class Place { public string name, model; public float x, y, z, rotation; }
+    [Serializable] class Places { public Place[] structures, towns; }
 
     // As much of glTF as the export's own files use. Each accessor has a whole buffer view, and indices are 16 bits.
     [Serializable] class View { public int byteOffset, byteLength; }
@@ -99,6 +101,7 @@ namespace Worldbake.EXPORT_ID
             water.transform.localPosition = facts.origin;
             foreach (var file in facts.water) AddMeshes(water, file, Output + "/Land");
             AddLines(root);
+            AddPlaces(root);
             var spawn = new Vector3(facts.spawn.x, facts.spawn.y, facts.origin.z - facts.spawn.z);
             Child(root, "Spawn").transform.localPosition = spawn;
             AssetDatabase.SaveAssets();
@@ -286,6 +289,35 @@ namespace Worldbake.EXPORT_ID
                     renderers.Last().sharedMaterial = Paint(look);
                 }
             return renderers.ToArray();
+        }
+
+        GameObject StructurePrefab(string file)
+        {
+            var model = new GameObject(Path.GetFileNameWithoutExtension(file));
+            foreach (var renderer in AddMeshes(model, file, Output + "/Land"))
+                renderer.gameObject.AddComponent<MeshCollider>().sharedMesh = renderer.gameObject.GetComponent<MeshFilter>().sharedMesh;
+            var prefab = PrefabUtility.SaveAsPrefabAsset(model, $"{Output}/Land/{model.name}.prefab");
+            UnityEngine.Object.DestroyImmediate(model);
+            return prefab;
+        }
+
+        void AddPlaces(GameObject root)
+        {
+            var places = Json<Places>(facts.structures);
+            GameObject structures = Child(root, "Structures"), towns = Child(root, "Towns");
+            Func<Place, Vector3> position = place => new Vector3(place.x, place.y, facts.origin.z - place.z);
+            foreach (var alike in places.structures.GroupBy(place => place.model))
+            {
+                var prefab = StructurePrefab(alike.Key);
+                foreach (var place in alike)
+                {
+                    var copy = (GameObject)PrefabUtility.InstantiatePrefab(prefab, structures.transform);
+                    copy.name = place.name;
+                    copy.transform.localPosition = position(place);
+                    copy.transform.localEulerAngles = new Vector3(0, (360 - place.rotation) % 360, 0);
+                }
+            }
+            foreach (var town in places.towns) Child(towns, town.name).transform.localPosition = position(town);
         }
 
         // A LineRenderer that is switched off holds the points and the widths, and needs no package.
