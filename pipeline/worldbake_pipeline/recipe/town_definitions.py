@@ -15,7 +15,7 @@ from worldbake_pipeline.recipe.life_definitions import InOrder
 Setting = Literal["harbour", "confluence", "ford", "lake", "mountain"]
 SETTINGS: tuple[Setting, ...] = get_args(Setting)
 RoofForm = Literal["gable", "steep", "shallow", "hip", "low_hip", "spire", "flat"]
-PropPlace = Literal["centre", "square", "lamp", "yard", "field", "orchard", "mooring", "tower"]
+PropPlace = Literal["centre", "square", "lamp", "yard", "field", "orchard", "mooring", "roof", "tower"]
 # The whole block that goes with each material of stairs and slabs, except the woods.
 FULL_BLOCKS = {
     "cobblestone": "cobblestone",

@@ -67,5 +67,5 @@ def test_a_town_has_what_its_place_calls_for(sample):
     assert len(sample.marks("villager")) >= 2 and "lantern" in blocks
     if sample.kind == "harbour":
         assert sample.marks("pier") and sample.names["lighthouse"] == 1 and sample.names["boathouse"]
-    if sample.kind in ("harbour", "ford"):
+    if sample.kind != "drawn":
         assert {text.split(",")[0] for text in blocks} >= {f"crop[plant={one}" for one in ("wheat", "potato", "carrot")}

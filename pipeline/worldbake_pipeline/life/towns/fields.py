@@ -1,4 +1,4 @@
-"""Fields, pens and orchards around the houses. They lie on the ground as it is."""
+"""Fields, pens and orchards around the houses. They lie on the ground as it is, or where that is steep on terraces."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ from worldbake_pipeline.life.towns.streets import stand_prop
 CROPS = ("wheat", "potato", "carrot")
 ANIMALS = ("sheep", "cow", "chicken", "pig")
 BEACH = 12  # cells from the sea or a lake to the middle of a field
-PEN_RELIEF = 2  # blocks
+TERRACE, TERRACE_RELIEF = (7, 7), 6  # the sides of a plot where none larger fits, and the blocks of slope under it
 STEEPEST = 0.4  # blocks for each cell of a field's longer side
 TROUGH_SPACING = 7  # cells: water keeps farmland wet for four each way
 # What the plots are used for, in turn.
@@ -34,8 +34,12 @@ def _free_boxes(plat: Plat, count: int) -> Iterator[tuple[str, Window]]:
         least, most = (7, 10) if use == "pen" else (12, 20)
         sides = [plat.random.randint(least, most), plat.random.randint(least, most - 4 * (use != "pen"))]
         plat.random.shuffle(sides)
-        for width, depth in sides, [max(side * 2 // 3, 7) for side in sides]:
-            relief = PEN_RELIEF if use == "pen" else STEEPEST * max(width, depth)
+        small = [max(side * 2 // 3, 7) for side in sides]
+        for (width, depth), relief in (
+            (sides, STEEPEST * max(sides)),
+            (small, STEEPEST * max(small)),
+            (TERRACE, TERRACE_RELIEF),
+        ):
             boxes = middles + np.array([[0], [0], [width], [depth]]) - [[width // 2], [depth // 2]] * 2
             boxes = boxes[:, land.fitting(boxes + np.array([[-1], [-1], [1], [1]]))]
             even = map(window_of, boxes[:, np.ptp(land.corner_tops(boxes), axis=0) <= relief].T[:12])
@@ -83,9 +87,18 @@ def _sow(plat: Plat, voxels: Scatter, box: Window, number: int) -> None:
             voxels.paste(prop, east - width // 2, int(plat.top[south, east]) + 1 - sunk, south - depth // 2)
 
 
+def _terrace(plat: Plat, voxels: Scatter, box: Window) -> None:
+    """Level a box, on a wall of stone."""
+    cells, around = box.within(plat.whole), box.grown(1).within(plat.whole)
+    y = max(int(np.median(plat.top[cells])), int(plat.ground.bank[cells].max()))
+    plat.level[cells] = plat.top[cells] = y
+    lowest = scipy.ndimage.minimum_filter(plat.top[around], 3)[1:-1, 1:-1]
+    z, x = np.nonzero(lowest < y)
+    voxels.add_columns(x + box.x, lowest[z, x] + 1, y, z + box.z, plat.materials["stone_block"])
+
+
 def _pen(plat: Plat, voxels: Scatter, box: Window, animal: str) -> None:
-    cells = box.within(plat.whole)
-    plat.level[cells] = plat.top[cells] = y = int(plat.top[cells].max())  # or they would step over the fence
+    y = int(plat.top[box.z, box.x])
     x, z = _fence(plat, voxels, box, True)
     voxels.add(x[[x.size // 2]], y + 1, z[[x.size // 2]], "thatch")
     for one in plat.random.sample(range(x.size // 2), 3):
@@ -106,6 +119,8 @@ def lay_fields(plat: Plat) -> None:
         if use == "orchard":
             _plant_orchard(plat, box)
             continue
+        if use == "pen" or np.ptp(plat.top[box.within(plat.whole)]) > STEEPEST * max(box.shape):
+            _terrace(plat, voxels, box)  # on a slope, animals would step over their fence
         if use == "pen":
             _pen(plat, voxels, box, ANIMALS[(herd := herd + 1) % len(ANIMALS)])
         else:

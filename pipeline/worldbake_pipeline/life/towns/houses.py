@@ -160,12 +160,24 @@ def _build_entrance(blueprint: Blueprint, design: Design, materials: Materials, 
         blueprint[x - 1 : x + 2, 3, z + 1] = f"stairs[material={materials['roof']},facing=north]"
 
 
+def _stand_on_roof(blueprint: Blueprint, volume: Volume, prop: Blueprint, random: Random) -> None:
+    """Inside the parapet, if there is room."""
+    (width, _, depth), (xs, zs) = prop.size, volume.box(1)
+    if width <= xs.stop - xs.start and depth <= zs.stop - zs.start:
+        x, z = random.choice((xs.start, xs.stop - width)), random.choice((zs.start, zs.stop - depth))
+        blueprint.paste(prop, x, volume.eaves + 1, z)
+
+
 def build_house(
     design: Design, style: TownStyle, settings: TownSettings, materials: Materials, random: Random
 ) -> Blueprint:
     kind, main, annex = design.kind, design.main, design.annex
     crown = build_prop(settings.props[kind.crown], materials) if kind.crown else None
-    tallest = max(volume.height for volume in design.volumes) + (crown.size[1] if crown else 2)
+    ornaments = [
+        one for one in settings.props.values() if one.place == "roof" for _ in range(one.weight * (main.roof == "flat"))
+    ]
+    ornament = build_prop(random.choice(ornaments), materials) if ornaments else None
+    tallest = max(volume.height for volume in design.volumes) + 2 + sum(one.size[1] for one in (crown, ornament) if one)
     blueprint = Blueprint(design.size[0], tallest, design.size[1])
     walls = [materials["lower" if main.storeys > 1 else "wall"], *[materials["wall"]] * (main.storeys - 1)]
     if kind.walls:
@@ -191,6 +203,8 @@ def build_house(
     if kind.crown and crown:
         x, z = (main.west + main.east + 1 - crown.size[0]) // 2, (main.north + main.south + 1 - crown.size[2]) // 2
         blueprint.paste(crown, x, max(main.eaves + 1 - settings.props[kind.crown].sunk, 0), z)
+    if ornament:
+        _stand_on_roof(blueprint, main, ornament, random)
     Rooms(blueprint, design.volumes, design.door, materials, random).furnish(kind, settings.furniture)
     blueprint.cells = blueprint.cells[: np.flatnonzero(blueprint.cells.any(axis=(1, 2)))[-1] + 1]
     return blueprint
