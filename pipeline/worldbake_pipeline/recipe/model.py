@@ -232,6 +232,11 @@ class Recipe(Settings):
             raise ValueError(f"sea_level: must be at most {self.voxels.height - 4}, four below voxels.height")
         return self
 
+    @model_validator(mode="after")
+    def _towns_have_their_blocks(self) -> "Recipe":
+        self.towns.check_blocks(self.life.blocks)
+        return self
+
     def drawn(self, kind: type[Kind]) -> list[Kind]:
         """The features of one kind, in order."""
         return [feature for feature in self.features if isinstance(feature, kind)]

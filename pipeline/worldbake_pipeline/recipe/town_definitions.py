@@ -131,12 +131,14 @@ class Prop(Settings):
     styles: Annotated[tuple[Name, ...], AsWords] = Field((), max_length=32, description="The only styles that have it.")
     weight: int = Field(1, ge=0, le=100, description="How often it is chosen, against the others of its place.")
     sunk: int = Field(0, ge=0, le=PROP_SIDE, description="Its layers that lie in the ground, the water or the tower.")
-    layers: tuple[Annotated[str, Field(max_length=2 * PROP_SIDE**2)], ...] = Field(
+    layers: tuple[Annotated[str, Field(max_length=2 * PROP_SIDE**2), AfterValidator(str.lower)], ...] = Field(
         min_length=1,
         max_length=PROP_SIDE,
         description="From the lowest. Each has rows from the north, with spaces between. A dot is nothing, and _ air.",
     )
-    legend: dict[Annotated[str, Field(pattern=r"^[^._\s]$")], BlockText] = Field(description="Each letter's block.")
+    legend: dict[Annotated[str, Field(pattern=r"^[^._\s]$")], BlockText] = Field(
+        description="Each letter's block, in either case."
+    )
 
     @model_validator(mode="after")
     def _check_drawing(self) -> Self:

@@ -46,7 +46,7 @@ def unreached(world, town, walker):
 
 def test_a_drawn_site_gets_a_town_of_its_name_and_others_keep_their_distance(settled):
     drawn, *others = settled.towns
-    assert drawn == {"name": "Crossing", "x": 256, "z": 256, "kind": "drawn", "radius": 44}
+    assert drawn == {"name": SITE["name"], "x": 256, "z": 256, "kind": "drawn", "radius": 44}
     assert others and all(np.hypot(one["x"] - 256, one["z"] - 256) >= 330 for one in others)
     assert len({(x // 256, z // 256) for x, _, z in marks(settled, drawn, "door")}) == 4
 
@@ -81,7 +81,7 @@ def test_small_regions_grown_in_any_order_give_the_same_bits(settled, quarter, t
 
 def test_a_later_release_finishes_the_town_that_this_one_began(settled, quarter, tmp_path, monkeypatch):
     def other_town(site, square, survey, settings, biomes, key):
-        assert site.name != "Crossing"
+        assert site.name != SITE["name"]
         return build_town(site, square, survey, settings, biomes, key + 1)
 
     build_town, folder = town_layouts.build_town, shutil.copytree(quarter, tmp_path / "world")
