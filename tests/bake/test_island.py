@@ -1,15 +1,24 @@
 """The showcase at its real size."""
 
+import os
+
 import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
 
-from worldbake import bake, draft
+from benchmarks.boating import main_course, voyage, window_around
+from tests.export.luanti_server import ServerRun
+from worldbake import bake, draft, export
+from worldbake_pipeline.terrain.hydrology import channel_forms as forms
+from worldbake_pipeline.voxels.columns import column_tops
+from worldbake_pipeline.voxels.scale import world_scale
 
 pytestmark = pytest.mark.slow
 
 SEEDS = range(1, 6)
+# The share of the largest river that runs in the real server, up to its middle. All of the lower half takes a minute.
+SERVED = 0.5 if os.environ.get("WORLDBAKE_TEST_WHOLE_RIVER") else 0.08
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +81,8 @@ def test_deltas_split_their_river_among_separate_mouths(world):
         assert rivers["discharge"][ends].max() < 0.9 * rivers["discharge"][ends].sum()
     at_sea = deltas["lake"] < 0
     land_per_sediment = deltas["area"][at_sea] / deltas["sediment"][at_sea]
-    assert land_per_sediment == pytest.approx(land_per_sediment.mean(), rel=0.05)
+    # The first is the largest river's, which is built smaller if its bay has no room.
+    assert land_per_sediment[1:] == pytest.approx(land_per_sediment.max(), rel=0.05)
 
 
 def test_discharge_balances_and_sets_width_depth_and_order(world):
@@ -91,8 +101,12 @@ def test_discharge_balances_and_sets_width_depth_and_order(world):
     )  # whose branches nothing joins at once
     assert np.bincount(upper, flow[lower], count)[forks] == pytest.approx(flow[forks], rel=1e-4)
     grown = flow > 4 * np.median(flow[(arriving == 0) & (rivers["lake"] < 0)])  # a stream's head is smaller still
-    for column, exponent in (("width", 0.5), ("depth", 0.4)):  # pools and riffles scatter the nodes about these
-        assert np.polyfit(np.log(flow[grown]), np.log(rivers[column][grown]), 1)[0] == pytest.approx(exponent, abs=0.07)
+    for form in (forms.RUN, forms.POOL):
+        nodes = grown & (rivers["form"] == form)
+        width, depth = (
+            np.polyfit(np.log(flow[nodes]), np.log(rivers[name][nodes]), 1)[0] for name in ("width", "depth")
+        )
+        assert width == pytest.approx(0.5, abs=0.07) and depth == pytest.approx(0.4, abs=0.07)
     assert (rivers["order"][lower] >= rivers["order"][upper]).all()
     assert (rivers["order"][(arriving == 0) & (rivers["lake"] < 0)] == 1).mean() > 0.9
     assert rivers["order"].max() >= 3
@@ -127,6 +141,71 @@ def test_the_current_runs_down_the_rivers_and_mountains_have_falls(islands):
     assert (along > 0).mean() > 0.99
     assert not current[islands[1].read("water_kind") == 0].any()
     assert (rivers["surface"][upper] - rivers["surface"][lower] >= 2.5).sum() > 20
+
+
+def test_the_lower_half_of_the_largest_river_can_be_swum_and_boated(world):
+    trip = voyage(world)
+    assert trip.deep > trip.length / 2 and trip.narrowest >= 6
+    assert trip.level > 300, "a boat meets no step for so many cells from the sea"
+
+
+def test_rivers_have_every_form_and_pools_are_deeper_than_riffles(islands):
+    rivers = {
+        name: np.concatenate([world.rivers[name] for world in islands.values()])
+        for name in ("form", "depth", "discharge")
+    }
+    form, depth = rivers["form"], rivers["depth"] / rivers["discharge"].clip(1e-9) ** 0.4
+    assert (np.bincount(form, minlength=forms.BRAID + 1) > 20).all()
+    assert 1.5 < np.median(depth[form == forms.POOL]) / np.median(depth[form == forms.RIFFLE]) < 3
+
+
+def test_a_fall_drops_from_its_lip_into_a_pool(world):
+    rivers, (upper, lower) = world.rivers, world.rivers["edges"].T
+    lip, pool = (ends[rivers["form"][upper] == forms.FALL] for ends in (upper, lower))
+    drop, cells = (
+        rivers["surface"][lip] - rivers["surface"][pool],
+        np.rint([rivers["z"][pool], rivers["x"][pool]]).astype(int),
+    )
+    depth = (world.read("water_surface") - world.read("height"))[*cells]
+    assert lip.size >= 5 and drop.min() >= 3 and drop.max() > 8
+    assert 0.3 < np.median(depth / drop) < 0.7
+
+
+def test_bars_of_sand_or_gravel_lie_inside_the_bends(islands):
+    rivers, sediments = islands[1].rivers, islands[1].read("splat2")
+    upper, lower = rivers["edges"][
+        (rivers["bar"] > 4)[rivers["edges"][:, 0]] & (rivers["bend"] != 0)[rivers["edges"][:, 0]]
+    ].T
+    points = rivers["x"] + 1j * rivers["z"]
+    inward = 1j * np.sign((points[lower] - points[upper]).astype(complex)) * np.sign(rivers["bend"][upper])
+    banks = (points[upper] + side * inward * (rivers["width"][upper] / 2 + 2) for side in (1, -1))
+    inner, outer = (
+        sediments[*np.rint([bank.imag, bank.real]).astype(int)][:, 0:3:2].max(axis=1) > 127 for bank in banks
+    )
+    assert inner.size > 50 and inner.mean() > 0.8 and outer.mean() < 0.3
+
+
+@pytest.mark.parametrize("place", ["largest river", "greatest fall"])
+def test_the_rivers_are_at_rest_in_the_real_server_and_no_bank_is_clay(islands, place, tmp_path):
+    world, rivers, (upper, lower) = islands[1], islands[1].rivers, islands[1].rivers["edges"].T
+    course, along = main_course(world)
+    power = (
+        (rivers["surface"][upper] - rivers["surface"][lower])
+        * rivers["width"][upper]
+        * (rivers["form"][upper] == forms.FALL)
+    )
+    reach = course[(along <= along[-1] / 2) & (along >= (0.5 - SERVED) * along[-1])]
+    window = window_around(world, reach if place == "largest river" else upper[[power.argmax()]], 24)
+    served = ServerRun(export(world, "luanti", tmp_path / "export", window=window), tmp_path, steps=20, wake=True)
+    assert served.transformed == 0 and served.same("nodes", "nodes_after") and served.same("param2", "param2_after")
+    nodes, (ground, _) = (
+        served.read("nodes"),
+        column_tops(world_scale(world.manifest), *(world.read(name, *window) for name in ("height", "water_surface"))),
+    )
+    if place == "greatest fall":
+        assert served.matching(nodes, "default:river_water_flowing").sum(axis=0).max() >= 5
+    banks = ndimage.binary_dilation(world.read("water_kind", *window) == 3, iterations=6)
+    assert not (np.take_along_axis(nodes, ground[None], 0)[0][banks] == served.ids.get("default:clay", -1)).any()
 
 
 def test_every_block_of_the_strata_appears(islands):

@@ -13,28 +13,33 @@ from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 
 SHARE = 0.62  # of the river's length
+RIVAL = 0.6  # an arm with this share of the other's water may as well be taken for the river itself
 NARROWEST_MOUTH = 5.0  # cells; a world whose largest river is narrower has only brooks
 
 
-def find_fairway(recipe: SizedRecipe, graph: RiverGraph) -> Array:
-    """Its nodes, from upstream. There are none except on generated land. Sorts the graph."""
+def find_fairways(recipe: SizedRecipe, graph: RiverGraph) -> list[Array]:
+    """The fairway's nodes from upstream, and the same by way of each arm that rivals it. Sorts the graph.
+
+    There are none except on generated land.
+    """
     graph.sort()
-    drained = graph.discharge()
-    if not (
-        recipe.landscape.generated and widths(recipe, drained).max(initial=0) >= NARROWEST_MOUTH * recipe.cell_size
-    ):
-        return np.empty(0, np.int64)
-    (upper, lower), donors = (
-        graph.edges[np.argsort(drained[graph.edges[:, 0]], kind="stable")].T,
-        np.arange(drained.size),
-    )
+    drained, count, receivers = graph.discharge(), graph.x.size, graph.receivers()
+    if not recipe.landscape.generated or widths(recipe, drained).max(initial=0) < NARROWEST_MOUTH * recipe.cell_size:
+        return []
+    upper, lower = graph.edges[np.argsort(drained[graph.edges[:, 0]], kind="stable")].T
+    donors = np.arange(count)
     donors[lower] = upper
-    largest = int(drained.argmax())
-    course = np.array(
-        flow_path(donors, largest, drained.size)[:0:-1] + flow_path(graph.receivers(), largest, drained.size)
+
+    def lower_course(node: int) -> Array:
+        course = np.array(flow_path(donors, node, count)[:0:-1] + flow_path(receivers, node, count))
+        along = np.append(0, np.cumsum(np.hypot(np.diff(graph.x[course]), np.diff(graph.z[course]))))
+        return course[along >= (1 - SHARE) * along[drained[course].argmax()]]
+
+    main = lower_course(int(drained.argmax()))
+    is_rival = (
+        graph.node_mask(main)[lower] & (donors[lower] != upper) & (drained[upper] > RIVAL * drained[donors[lower]])
     )
-    along = np.append(0, np.cumsum(np.hypot(np.diff(graph.x[course]), np.diff(graph.z[course]))))
-    return course[along >= (1 - SHARE) * along[: np.argmax(course == largest) + 1][-1]]
+    return [main, *map(lower_course, upper[is_rival].tolist())]
 
 
 def dredge_lakes(

@@ -15,7 +15,7 @@ from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
 from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem, lowest_surfaces
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
-from worldbake_pipeline.terrain.hydrology.fairway import dredge_lakes, find_fairway
+from worldbake_pipeline.terrain.hydrology.fairway import dredge_lakes, find_fairways
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
 from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
@@ -119,8 +119,10 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     _, body = node_waters(graph, bodies, step, ground(*graph.cells()))
     deltas = add_deltas(recipe, landscape, bodies, graph, body, load, ground)
     evaporate(graph, np.pad(body, (0, graph.x.size - body.size)), bodies, loss)
-    fairway = find_fairway(recipe, graph)
-    dredge_lakes(recipe, landscape, bodies, deltas.built, graph, fairway)
+    fairway = np.empty(0, np.int64)
+    for course in find_fairways(recipe, graph):
+        dredge_lakes(recipe, landscape, bodies, deltas.built, graph, course)
+        fairway = np.union1d(fairway, course)
 
     def with_deltas(x: Array, z: Array) -> Array:
         return ground(x, z) + upsample_at(deltas.built, step, x, z)
