@@ -16,6 +16,7 @@ from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, CLEARED
 from worldbake_pipeline.terrain.sketch.geometry import centres
 
 DRAPED_DEPTH = 10.0  # the most metres by which a draped road moves the ground
+THICKEST_FILL = 5.0  # cells of height
 
 
 def _by_roadbed(ways: Sequence[Way], stride: int) -> Iterator[tuple[Roadbed, Array]]:
@@ -38,8 +39,13 @@ def grade_roads(heights: Array, ways: Sequence[Way], window: Window, stride: int
     heights = heights.copy() if ways else heights
     for bed, segments in _by_roadbed([way for way in ways if way.bed.shoulder], stride):
         found = trace_corridor(segments, *centres(window, stride), bed.shoulder, bed.batter * cell_size)
-        moved = cut_and_fill(heights[found.cells], found, bed.shoulder, segments[found.segment, FILLS] > 0)
-        heights[found.cells] += moved.clip(-DRAPED_DEPTH, DRAPED_DEPTH) if bed.is_draped else moved
+        fills = segments[found.segment, FILLS] > 0
+        moved = cut_and_fill(heights[found.cells], found, bed.shoulder, fills)
+        # An embankment thins out by itself too, or it would run down a steep hillside, and fill a gorge under a bridge.
+        thickest = (np.where(fills, THICKEST_FILL, 2.0) - bed.batter / 2 * found.apart).clip(0) * cell_size
+        heights[found.cells] += (
+            moved.clip(-DRAPED_DEPTH, DRAPED_DEPTH) if bed.is_draped else np.minimum(moved, thickest)
+        )
     return heights
 
 
