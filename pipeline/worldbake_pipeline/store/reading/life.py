@@ -2,10 +2,12 @@
 
 import functools
 import json
+import threading
 import zlib
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 from pydantic import ValidationError
 
 from worldbake_pipeline.base.errors import StoreError
@@ -61,8 +63,18 @@ def _stored_blocks(manifest: Manifest) -> dict[str, Block]:
     )
 
 
+def _table_key(manifest: Manifest) -> tuple[object, ...]:
+    """The revisions that commits make share one recipe. Its id is safe while the cache holds it."""
+    return id(manifest.recipe), manifest.palette, tuple(manifest.fluids.definitions) if manifest.fluids else ()
+
+
 def block_table(manifest: Manifest) -> BlockTable:
-    """A palette name that has no definition is ground, with a colour derived from the name."""
+    """A palette name that has no definition is ground, with a colour derived from the name. Do not change it."""
+    return _recipe_and_table(manifest)[1]
+
+
+@cached(LRUCache(8), key=_table_key, lock=threading.Lock())
+def _recipe_and_table(manifest: Manifest) -> tuple[object, BlockTable]:
     known, blocks = _stored_blocks(manifest), dict[str, Block]()
     fluids = manifest.fluids.definitions if manifest.fluids else {"water": {}}
     for name in manifest.palette:
@@ -76,7 +88,8 @@ def block_table(manifest: Manifest) -> BlockTable:
     colours = np.array([block.colour for block in rows], np.uint8)
     # A step may ask for a block that is newer than the world, and then gets its fallback.
     defined = {name: block for name, block in world_life(manifest).blocks.items() if name not in blocks} | known
-    return BlockTable(blocks, kinds, terrain, bulky, colours, Palette(manifest.palette, defined, fluids))
+    palette = Palette(manifest.palette, defined, fluids)
+    return manifest.recipe, BlockTable(blocks, kinds, terrain, bulky, colours, palette)
 
 
 def describe_blocks(manifest: Manifest) -> Manifest:
