@@ -87,11 +87,17 @@ def _find_nodes(nodes: Array, first: int, last: int) -> Array:
     return np.array(found, np.int64)
 
 
+def find_nodes(box: Array, wanted: Array) -> Array:
+    """The flat indexes in a box of some rare nodes: those whose entry in a table is not 0."""
+    numbers, flat = np.flatnonzero(wanted), box.reshape(-1)
+    cells = _find_nodes(flat, numbers[0], numbers[-1]) if len(numbers) else numbers
+    return cells[wanted[flat[cells]] > 0]
+
+
 def _lamps(levels: Array, nodes: Nodes) -> tuple[Array, Array]:
     """The flat indexes of a box's nodes that give light and are no liquid, and their light."""
-    lamps, flat = np.flatnonzero(nodes.light), levels.reshape(-1)
-    cells = _find_nodes(flat, lamps[0], lamps[-1]) if len(lamps) else lamps
-    return cells, nodes.light[flat[cells]]
+    cells = find_nodes(levels, nodes.light)
+    return cells, nodes.light[levels.reshape(-1)[cells]]
 
 
 def _top_lit(levels: Array, glowing: list[tuple[int, int, int]], lamps: tuple[Array, Array]) -> int:
