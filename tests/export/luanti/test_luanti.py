@@ -18,6 +18,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.spawn import find_spawn
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
+from worldbake_pipeline.voxels.scale import world_scale
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +56,8 @@ def test_no_node_changes_while_the_servers_liquids_run(island, served, nodes):
     assert {SEA, LAKE, RIVER} <= set(np.unique(island.read("water_kind")))
     flowing = served.matching(nodes, *FLOWING)
     assert flowing.sum() > 100, "the island must have steps and falls"
+    buried = np.arange(len(nodes))[:, None, None] < world_scale(island.manifest).top_blocks(island.read("height")) - 6
+    assert len(np.unique(np.nonzero(flowing & buried)[0])) > 12, "and streams that descend through its caves"
     assert served.transformed == 0
     assert served.same("nodes", "nodes_after") and served.same("param2", "param2_after")
 
@@ -67,6 +70,7 @@ def test_the_server_holds_the_worlds_blocks(island, served, nodes):
     expected, meta = ids[blocks, island.read("block_state")[: len(nodes)]], meta.copy()
     meta[(meta == 0) & served.matching(expected, *SOURCES)] = 8  # what falls back to water
     sea = (island.read("water_kind") == SEA) & (np.arange(len(nodes)) <= island.sea_level)[:, None, None]
+    sea[island.sea_level - 1 : island.sea_level + 1] |= (island.read("water_kind") == 0) & (meta[island.sea_level] == 8)
     expected[sea & (meta == 8)] = served.ids["default:water_source"]
     heights = np.arange(len(nodes))[:, None, None] + served.sidecar["origin"]["y"]
     for ore, ceiling in MAPPING["ceilings"].items():

@@ -22,9 +22,14 @@ def deep_table(numbers: Mapping[str, int], deep: Mapping[str, str]) -> Array:
     return table
 
 
+def has_beds(world: World) -> bool:
+    """Whether a world has beds of rock and sea caves. The first releases had neither."""
+    return "shale" in world.palette
+
+
 def deepslate_height(world: World) -> int:
     """The levels in which to look for deepslate. In a world with beds, no stone need lie over it to mark its end."""
-    return int(world.sea_level * DEEPSLATE) + 1 if "shale" in world.palette else world.sea_level + 1
+    return int(world.sea_level * DEEPSLATE) + 1 if has_beds(world) else world.sea_level + 1
 
 
 @kernel

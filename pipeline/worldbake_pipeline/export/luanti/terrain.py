@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
-from worldbake_pipeline.export.common.deepslate import apply_deepslate
+from worldbake_pipeline.export.common.deepslate import apply_deepslate, deepslate_height
 from worldbake_pipeline.export.common.mappings import Document, user_documents, user_table
 from worldbake_pipeline.export.common.skirt import Ground
 from worldbake_pipeline.export.common.variants import block_variants
@@ -26,6 +26,7 @@ from worldbake_pipeline.export.luanti.mapblocks import SIDE
 from worldbake_pipeline.export.luanti.nodes import EDGE, SEA_EDGE, number_nodes, set_param2
 from worldbake_pipeline.export.luanti.rooted import root_plants
 from worldbake_pipeline.export.luanti.rules import keep_ores_deep, shade_plants
+from worldbake_pipeline.export.luanti.sea_caves import mark_sea_caves
 from worldbake_pipeline.export.luanti.seam import SEAM, seam_ground
 from worldbake_pipeline.grids.flow_routing import border, components_with
 from worldbake_pipeline.grids.window import Window
@@ -162,11 +163,12 @@ class LuantiTerrain:
         variants = np.concatenate([NO_VARIANTS, *(self._voxels.fill(part, box, area) for part in parts)])
         variants = root_plants(box, variants, nodes)
         for part in parts:
-            sea[part.within(area)] = self.world.read("water_kind", *part) == water_kinds.SEA
+            sea[part.within(area)] = (kinds := self.world.read("water_kind", *part)) == water_kinds.SEA
+            mark_sea_caves(self.world, part, kinds, under[:, *part.within(area)], nodes.of("water"), nodes.of(SEA))
         if sea.any():
             liquids.mark_sea(under, sea, nodes.of("water"), nodes.of(SEA))
         if (nodes.deep != np.arange(HOST_STATES)).any():
-            apply_deepslate(under, nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
+            apply_deepslate(box[: deepslate_height(self.world)], nodes.of("deepslate"), nodes.of("stone"), nodes.deep)
         if not self._first_release:
             keep_ores_deep(box, self.layout.floor, nodes.ores)
         return variants

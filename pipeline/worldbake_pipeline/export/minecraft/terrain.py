@@ -10,7 +10,7 @@ from nbtlib import Compound
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS, HostBiomes
-from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate, deepslate_pattern
+from worldbake_pipeline.export.common.deepslate import PATTERN, apply_deepslate, deepslate_height, deepslate_pattern
 from worldbake_pipeline.export.common.mappings import built_in_mapping, merge_mapping, user_documents
 from worldbake_pipeline.export.common.skirt import SHALLOWS, Skirt
 from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
@@ -187,7 +187,8 @@ class MinecraftTerrain:
         for part in () if not floor else [area] if skirt else parts:
             self._add_rock(part, box[(slice(None), *part.within(area))])
         if (states.deep != np.arange(HOST_STATES)).any():
-            apply_deepslate(box[: floor + world.sea_level], states.of("deepslate"), states.of("stone"), states.deep)
+            deep = box[: floor + min(deepslate_height(world), world.sea_level)]
+            apply_deepslate(deep, states.of("deepslate"), states.of("stone"), states.deep)
         _mark_falls(box, states.first_flowing, states.falling)
         if (logs := np.flatnonzero(states.woody == LOG)).size:
             mark_leaves(box, states.woody, logs[0], logs[-1])

@@ -90,7 +90,8 @@ def _furnish(
                 bits, patch = scramble(place[2] + bottom, x + place[0], z + place[1]), noise[0, z, x] + noise[1, z, x]
                 draw, size, other = fraction(bits, 0), fraction(bits, 1), fraction(bits, 2)
                 lining = int(furniture[tag, LINING])
-                if lining and patch < furniture[tag, LINED]:
+                is_bare = (lining > 0) & (patch >= furniture[tag, LINED])
+                if lining and not is_bare:
                     _put(out, counts, LININGS, x, z, max(bottom - 2, 1), bottom - 1, lining, 0)
                     _put(out, counts, LININGS, x, z, top + 1, top + 2 * is_roofed, lining, 0)
                     for south, east in SIDES:
@@ -113,7 +114,7 @@ def _furnish(
                 is_lofty = room >= LOFTY
                 if is_roofed and ids[2] and 1 - draw < max(furniture[tag, VINES], LOFTY_VINES * is_lofty):
                     _put(out, counts, GROWTH, x, z, top - int(size * (room - 3) * 0.55), top, ids[2], 0)
-                plant = int(furniture[tag, UNDERGROWTH]) if 1 - other < furniture[tag, OVERGROWN] else 0
+                plant = int(furniture[tag, UNDERGROWTH]) if 1 - other < furniture[tag, OVERGROWN] and not is_bare else 0
                 plant = ids[3] if other < max(furniture[tag, LICHEN], LOFTY_LICHEN * is_lofty) else plant
                 if plant and not pour:
                     _put(out, counts, GROWTH, x, z, bottom, bottom, plant, 0)

@@ -11,7 +11,7 @@ function worldbake.chunk_start(coordinate)
 	return coordinate - (coordinate + 32) % worldbake.MAPCHUNK
 end
 
-for _, part in ipairs({"game", "surface", "biomes", "spawn", "edge", "ores", "strongholds", "survey"}) do
+for _, part in ipairs({"game", "cave_nodes", "surface", "biomes", "spawn", "edge", "ores", "strongholds", "survey"}) do
 	dofile(folder .. "/" .. part .. ".lua")
 end
 
