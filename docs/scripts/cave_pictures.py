@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from tests.export.luanti_game import Game
@@ -22,7 +23,7 @@ from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
 from worldbake_pipeline.voxels.scale import world_scale
 
 GALLERY = Path(__file__).parents[1] / "pictures" / "gallery"
-TILE, EYE, SIGHT = 256, 1.6, 70  # cells, blocks and blocks
+TILE, SIGHT, EYE = 256, 70, np.array([0, 1.6, 0])  # in blocks
 
 
 class Viewpoint(NamedTuple):
@@ -57,7 +58,7 @@ def arches(world: World) -> Iterator[Viewpoint]:
     """From the shore or the shallows, to a tall roof over the sea that one sees right through."""
     level, terrain = world.sea_level, block_table(world.manifest).terrain
     for window, blocks, ground in _tiles(world):
-        kind, solid = world.read("water_kind", *window), blocks > 0
+        kind, solid, corner = world.read("water_kind", *window), blocks > 0, np.array([window.x, 0, window.z])
         labels, _ = ndimage.label((kind == DRY) & (blocks[level] == world.palette.index("water")) & ~solid[level + 4])
         for label, box in enumerate(ndimage.find_objects(labels), 1):
             roof = labels == label
@@ -70,42 +71,40 @@ def arches(world: World) -> Iterator[Viewpoint]:
             spots = np.argwhere((apart > 1) & (apart < 1.6) & (ground >= level - 2) & (ground < level + 4))
             for row, column in spots[::3]:
                 feet = np.array([column + 0.5, max(ground[row, column], level - 1) + 1, row + 0.5])
-                eye = feet + (0, EYE, 0)
+                eye = feet + EYE
                 through = (_reach(solid, eye, _fan(target - eye, 14)) == SIGHT)[::5].sum()
                 framed = (_reach(solid, eye, _fan(target - eye, 40)) > 12).mean()
-                yield Viewpoint(
-                    height * through**0.5 * framed**2, feet + (window.x, 0, window.z), target + (window.x, 0, window.z)
-                )
+                yield Viewpoint(height * through**0.5 * framed**2, feet + corner, target + corner)
 
 
 def halls(world: World) -> Iterator[Viewpoint]:
     """From a hall's floor, across as much of it as possible. Water and what glows count for it."""
     table = block_table(world.manifest)
-    sights = np.array([block.light > 0 or block.kind == "fluid" for block in table.blocks.values()])
+    sights = np.array([block.light > 0 or name == "water" for name, block in table.blocks.items()])
     for window, blocks, ground in _tiles(world):
-        solid = table.terrain[blocks]
+        solid, corner = table.terrain[blocks], np.array([window.x, 0, window.z])
         hollow = (~solid & (np.arange(len(blocks))[:, None, None] < ground))[::2, ::2, ::2]
         room = ndimage.uniform_filter(hollow.astype(np.float32), (8, 19, 19), mode="constant")
         y, z, x = 2 * np.array(np.unravel_index(room.argmax(), room.shape))
         box = np.s_[max(y - 16, 1) : y + 16, max(z - 34, 0) : z + 34, max(x - 34, 0) : x + 34]
-        interest = room.max() * np.sqrt(sights[blocks[box]].sum())
+        interest = room.max() * np.sqrt(sights[blocks[box]].sum() + 1)
         floors = np.argwhere(solid[box][:-2] & (blocks[box][1:-1] == 0) & (blocks[box][2:] == 0))
         for feet in (floors + [part.start for part in box])[:: len(floors) // 200 + 1, [2, 0, 1]] + (0.5, 1, 0.5):
             if feet[1] < y and room.max() > 0.5:
-                seen = np.sqrt(_reach(solid, feet + (0, EYE, 0), _fan((x, y, z) - feet, 45))).mean() ** 2
-                yield Viewpoint(
-                    seen * interest, feet + (window.x, 0, window.z), np.array([x + window.x, y, z + window.z])
-                )
+                seen = np.sqrt(_reach(solid, feet + EYE, _fan((x, y, z) - feet, 45))).mean() ** 2
+                yield Viewpoint(seen * interest, feet + corner, np.add((x, y, z), corner))
 
 
 def photograph(world: World, view: Viewpoint, out: Path, scratch: Path, distance: int) -> None:
     window = Window(int(view.target[0]), int(view.target[2]), 1, 1).grown(distance).clipped(world.manifest.window)
     origin = read_sidecar(folder := export(world, "luanti", scratch / "world", window=window))["origin"]
-    (x, y, z), (east, up, south) = view.feet - 0.5, view.target - view.feet - (0, EYE, 0)
+    (x, y, z), (east, up, south) = view.feet - 0.5, view.target - view.feet - EYE
     yaw, pitch = np.degrees([np.arctan2(-east, -south), -np.arctan2(up, np.hypot(east, south))])
-    with Game(folder, scratch) as game:
-        game.join(screen=(1120, 630), viewing_range=distance, display_gamma=1.6)
-        game.picture(out, (origin["x"] + x, origin["y"] + y, origin["z"] - z), yaw, 0.7 * pitch, 24)
+    feet = origin["x"] + x, origin["y"] + y, origin["z"] - z
+    with Game(folder, scratch, settings={"static_spawnpoint": "{}, {}, {}".format(*feet)}) as game:
+        game.join(screen=(1120, 630), viewing_range=distance, display_gamma=1.6, fps_max=1, fps_max_unfocused=1)
+        game.picture(shot := scratch / "shot.png", feet, yaw, pitch, 24)
+    Image.open(shot).convert("RGB").save(out, quality=72)
 
 
 def main() -> None:

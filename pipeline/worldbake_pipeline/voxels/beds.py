@@ -13,7 +13,8 @@ from worldbake_pipeline.voxels.scale import Scale
 
 BED_KEYS = f"{ROCK_KEYS} landscape.generated"  # what `bed_table` reads of a recipe
 STARTS = 2 * PILE  # in each suite's part of the table. Another world's height of entries follows them.
-HARD, THINNEST_CAP = 0.6, 4  # the least hardness and the least blocks of a bed that can overhang
+SOFT = 0.6  # the most hardness of a bed that is cut back
+CAP_HARDNESS, THINNEST_CAP = 0.85, 4  # the least hardness and the least blocks of a bed that can overhang it
 
 
 class BedTable(NamedTuple):
@@ -40,9 +41,9 @@ class BedTable(NamedTuple):
 @functools.lru_cache(maxsize=2)
 def _table(model: RockModel, cells_per_block: float, lift: float, voxel_height: int) -> BedTable:
     positions = np.floor((np.arange(STARTS + voxel_height) - PILE) * cells_per_block).astype(np.intp) & (PILE - 1)
-    is_hard = model.hardness[:, positions].ravel() > HARD
+    is_hard = (hardness := model.hardness[:, positions].ravel()) > SOFT
     entries = np.arange(len(is_hard))
-    is_thick = np.lib.stride_tricks.sliding_window_view(is_hard[1:], THINNEST_CAP).all(axis=1)
+    is_thick = np.lib.stride_tricks.sliding_window_view(hardness[1:] >= CAP_HARDNESS, THINNEST_CAP).all(axis=1)
     caps = np.append(np.flatnonzero(is_thick & ~is_hard[:-THINNEST_CAP]) + 1, len(is_hard))
     cap, last_hard = caps[caps.searchsorted(entries)], np.maximum.accumulate(np.where(is_hard, entries, -1))
     to_cap, soft = (blocks.clip(0, PILE).astype(np.int16) for blocks in (cap - entries, cap - 1 - last_hard[cap - 1]))

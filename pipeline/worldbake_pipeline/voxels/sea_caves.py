@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 
@@ -18,8 +19,12 @@ ARCH, CAVE = 0.75, 0.6  # a square's chances, if it has a place for one
 STRIDE = 2  # cells between the samples of the ground
 # In samples: from an arch to the sea on both sides, from a cave's site to the sea, to an arch's legs, and along a cave.
 NECK, NEAREST_SEA, LEGS, INLAND = 10, 3, 4, 9
-LOWEST_CLIFF, HIGHEST_CLIFF, HIGHEST_VAULT, WIDEST = 8, 44, 18, 5.6  # blocks; the last is a radius
-THICKNESS, FLARE, WIDEST_INLET = 3.2, 0.8, 13  # half an arch's thickness; how fast its inlets widen, and to what radius
+LOWEST_CLIFF, HIGHEST_CLIFF, HIGHEST_VAULT, WIDEST = 8, 44, 18, 6.8  # blocks; the last is a radius
+THICKNESS, FLARE, WIDEST_INLET = (
+    3.0,
+    0.8,
+    11.5,
+)  # half an arch's thickness; how fast its inlets widen, and to what radius
 OPEN_SKY = 2000  # blocks of air, where there is no roof
 HEADINGS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 STEP_LENGTHS = STRIDE * np.sqrt(np.square(HEADINGS).sum(axis=1))
@@ -42,16 +47,21 @@ class SeaCave(NamedTuple):
     def mouth(self) -> tuple[int, int]:
         return int(self.x + self.east * self.outward), int(self.z + self.south * self.outward)
 
-    def vault(self, window: Window, roughness: Array) -> tuple[Window, Array]:
-        """Cells of a window around it, and the blocks of air over the sea in each. `roughness` is noise over all."""
+    def vault(self, seed: int, window: Window) -> tuple[Window, Array]:
+        """Cells of a window around it, and the blocks of air over the sea in each."""
         cells = Window(self.x, self.z, 1, 1).grown(SITE_REACH + 4).clipped(window)
         south, east = np.ogrid[cells.z - self.z : cells.south - self.z, cells.x - self.x : cells.east - self.x]
         along, across = east * self.east + south * self.south, south * self.east - east * self.south
-        noise, past = roughness[cells.within(window)].clip(-1, 1), along - along.clip(-self.inward, self.outward)
+        if not min(cells.shape):
+            return cells, along
+        noise, past = (
+            fractal(subkey(seed, "sea cliffs"), cells, 11, 2).clip(-1, 1),
+            along - along.clip(-self.inward, self.outward),
+        )
         narrowing = 1 if self.is_arch else 1 + 0.3 * (along / self.inward).clip(-1, 0)
-        radius = min(2 + 0.3 * self.height, WIDEST) * narrowing * (0.92 + 0.08 * noise)
+        radius = min(2 + (0.3 + 0.2 * self.is_arch) * self.height, WIDEST) * narrowing * (0.92 + 0.08 * noise)
         fallen = (np.abs(along) - THICKNESS - noise).clip(0) * self.is_arch
-        radius = np.minimum(radius + FLARE * fallen, WIDEST_INLET + noise)
+        radius = np.minimum(radius + FLARE * fallen, WIDEST_INLET) + noise * fallen.clip(0, 2.5)
         share = np.sqrt((1 - (across * across + past * past) / (radius * radius)).clip(0))
         air = np.where(fallen > 0, OPEN_SKY, np.rint((self.height * narrowing + 0.8 * noise) * share).clip(1))
         return cells, air * (share > 0.2)

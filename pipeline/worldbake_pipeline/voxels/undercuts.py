@@ -13,6 +13,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.focal import focal_any, focal_max
+from worldbake_pipeline.grids.noise import add_octave
+from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
@@ -29,9 +31,11 @@ THINNEST_ROOF, TALLEST_NOTCH = 2, 5  # blocks
 # A notch needs ground this many blocks over the hard bed's base, within this many cells.
 CLIFF_HEIGHT, CLIFF_REACH = 5, 4
 # In cells: the furthest that a notch is cut back, and that the roof of a notch and of a sea cave lie from a support.
-DEEPEST_NOTCH, NOTCH_SPAN, ARCH_SPAN = 7, 5, 9
+DEEPEST_NOTCH, NOTCH_SPAN, ARCH_SPAN = 7, 5, 10
 UNDERCUT_REACH = CLIFF_REACH + DEEPEST_NOTCH + NOTCH_SPAN
-NOTCHED = 0.15  # the noise over which a cliff has notches, which is a third of it
+# Notches lie where noise of these wavelengths, in cells, passes a threshold. It rises from the sea's level to the
+# world's top, so a fifth of the lowest cliffs have them, and hardly any peak. More would read as contour lines.
+WAVELENGTHS, LOWEST_THRESHOLD, HIGHEST_THRESHOLD = (31, 150), 0.45, 1.8
 SKY = 4096
 SIDES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 
@@ -40,14 +44,14 @@ SIDES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 def _cut_notches(maps: tuple[Array, ...], to_cap: Array, soft_under: Array, cut: Array) -> None:
     """Advance from the open air into the soft beds, a cell at a time. A floor never falls inward, so none is a pit.
 
-    `maps` are the ground, the lowest that a floor may be, the highest ground nearby, the beds' starts, noise, and the
-    spared columns. `cut`, [2, z, x], has the floors, which start as the ground, and gets the ceilings.
+    `maps` are the ground, the lowest that a floor may be, the highest ground nearby, the beds' starts, `_weakness`,
+    and the spared columns. `cut`, [2, z, x], has the floors, which start as the ground, and gets the ceilings.
     """
-    (ground, lowest, highest, starts, noise, spared), (_, depth, width) = maps, cut.shape
+    (ground, lowest, highest, starts, weakness, spared), (_, depth, width) = maps, cut.shape
     front = [(0, 0, 0, 0)][:0]  # z, x, and the y of the floor and of the highest air
     for z in range(1, depth - 1):
         for x in range(1, width - 1):
-            if (highest[z, x] - ground[z, x] > CLIFF_HEIGHT) & (noise[z, x] > NOTCHED):
+            if (highest[z, x] - ground[z, x] > CLIFF_HEIGHT) & (weakness[z, x] > 0):
                 front.append((z, x, np.int64(ground[z, x]), SKY))
     for advance in range(DEEPEST_NOTCH):
         behind, front = front, front[:0]
@@ -55,7 +59,7 @@ def _cut_notches(maps: tuple[Array, ...], to_cap: Array, soft_under: Array, cut:
             for south, east in SIDES:
                 z, x = row + south, column + east
                 level = max(outer_floor, lowest[z, x])
-                if level >= cut[0, z, x] or advance > 2 + 12 * (noise[z, x] - NOTCHED) or spared[z, x]:
+                if level >= cut[0, z, x] or advance > 1 + 14 * weakness[z, x] or spared[z, x]:
                     continue
                 entry = starts[z, x] + level + 3
                 ceiling = level + 2 + to_cap[entry]
@@ -95,18 +99,29 @@ def _rows(window: Window, cut: Array, cells: Array, flooded: bool) -> Array:
     return np.column_stack([x + window.x, z + window.z, *cut[:, z, x], np.full(len(cells), flooded)]).astype(np.int32)
 
 
+def _weakness(seed: int, window: Window, ground: Array, scale: Scale) -> Array:
+    """Float32 [z, x]: positive where notches may form, and more so where they go deep."""
+    per_block = (HIGHEST_THRESHOLD - LOWEST_THRESHOLD) / (scale.voxel_height - scale.sea_level)
+    weakness: Array = ground * np.float32(-per_block)
+    weakness += np.float32(per_block * scale.sea_level - LOWEST_THRESHOLD)
+    for size in WAVELENGTHS:
+        add_octave(weakness, window.x, window.z, 1 / size, 1.0, subkey(seed, f"notches {size}"), False, True)
+    return weakness
+
+
 def find_cuts(
-    window: Window, maps: Mapping[str, Array], table: BedTable, sea_caves: Sequence[SeaCave], sea_level: int
+    seed: int, window: Window, maps: Mapping[str, Array], table: BedTable, sea_caves: Sequence[SeaCave], scale: Scale
 ) -> Array:
-    """`maps` has `water_kind`, `beds`, `noise`, the bool `spared`, and two y: the `ground`, and the highest water on
-    or beside each column, which is its `shore`.
+    """`maps` has `water_kind`, `beds`, the bool `spared`, the y of the `ground`, and of its `shore`.
+
+    That is the highest water on or beside each column.
     """
-    ground, kind, noise, cuts = maps["ground"], maps["water_kind"], maps["noise"], [NO_CUTS]
+    ground, kind, sea_level, cuts = maps["ground"], maps["water_kind"], scale.sea_level, [NO_CUTS]
     spared, coast = maps["spared"] | (kind != DRY), np.zeros(window.shape, np.bool_)
     cut = np.zeros((2, *window.shape), np.int16)
     if sea_caves:
         for cave in sea_caves:
-            cells, air = cave.vault(window, noise)
+            cells, air = cave.vault(seed, window)
             part = cells.within(window)
             would_leak = np.where(kind[part] == DRY, ground[part] < sea_level, kind[part] != SEA)
             coast[part] |= focal_any(air > 0, 1)
@@ -116,7 +131,8 @@ def find_cuts(
         cuts.append(_rows(window, cut, _supported(ground, cut, kind == DRY, ARCH_SPAN), flooded=True))
         spared |= coast
     cut[0], cut[1], highest = ground, 0, focal_max(ground, CLIFF_REACH)
-    _cut_notches((ground, maps["shore"], highest, maps["beds"], noise, spared), table.to_cap, table.soft_under, cut)
+    weakness = _weakness(seed, window, ground, scale)
+    _cut_notches((ground, maps["shore"], highest, maps["beds"], weakness, spared), table.to_cap, table.soft_under, cut)
     cuts.append(_rows(window, cut, _supported(ground, cut, ~coast, NOTCH_SPAN), flooded=False))
     return np.concatenate(cuts)
 

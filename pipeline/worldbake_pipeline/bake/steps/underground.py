@@ -8,8 +8,6 @@ from worldbake_pipeline.bake.steps.spec import Values
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.focal import focal_any, focal_max
-from worldbake_pipeline.grids.noise import fractal
-from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.carving import carve, cave_ceilings
@@ -38,8 +36,6 @@ from worldbake_pipeline.voxels.undercuts import (
     overhang_runs,
     overhangs,
 )
-
-NOTCH_WAVELENGTH = 27  # cells, of the noise in the depth of a notch
 
 
 class SparseRows(NamedTuple):
@@ -86,9 +82,8 @@ def undercut(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         given, settled = earlier.cuts(window)
         spared |= settled
     ground, water = column_tops(scale, values["height"], values["water_surface"])
-    noise = fractal(subkey(recipe.seed, "notches"), window, NOTCH_WAVELENGTH, 1)
-    maps = {**values, "ground": ground, "shore": focal_max(water, BANK_REACH), "noise": noise, "spared": spared}
-    own = find_cuts(window, maps, bed_table(recipe, scale), _sea_caves(window, values, recipe.seed), scale.sea_level)
+    maps = {**values, "ground": ground, "shore": focal_max(water, BANK_REACH), "spared": spared}
+    own = find_cuts(recipe.seed, window, maps, bed_table(recipe, scale), _sea_caves(window, values, recipe.seed), scale)
     cuts = np.concatenate([given, own])
     return lower_ground(cuts, window, maps, scale) | {"cuts": SparseRows(cuts)}
 

@@ -79,6 +79,8 @@ def _carve(
                 t, fine = min(max(along, 0.0), 1.0), roughness * min(max(noise[0, z, x], -1.0), 1.0)
                 broad = swell * min(max(noise[1, z, x], -1.0), 1.0)
                 radius = (r1 + t * (r2 - r1)) * (1.04 + 0.24 * fine * (1 - 0.75 * swell) + 0.18 * broad)
+                if form >= POOL:  # bays and points
+                    radius *= 0.84 + 0.16 * max(min(2 * (fine + broad), 1.0), -1.0)
                 dist2 = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
                 if dist2 >= radius * radius or (form == STREAM and along > 1):
                     continue

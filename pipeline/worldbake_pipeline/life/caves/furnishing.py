@@ -16,7 +16,7 @@ from worldbake_pipeline.voxels.runs import HIGHEST, VoxelRuns, pack_run, unpack_
 
 
 class Furniture(NamedTuple):
-    """What a character adds. A share is of the columns."""
+    """What a character adds. A share is of the columns, and that of spikes is for those in a clump."""
 
     lining: str = "air"  # the block of its floors, walls and ceilings
     spike: str = "air"  # the block that stands on its floors and hangs from its ceilings
@@ -33,9 +33,9 @@ class Furniture(NamedTuple):
 FURNITURE = {
     "plain": Furniture(undergrowth="mushroom", overgrown=0.002),
     "rift": Furniture(lichen=0.004),
-    "lava": Furniture("basalt", "basalt", lined=9, spiked=0.012, lichen=0),
-    "crystal": Furniture(spike="crystal", spiked=0.045, lichen=0),
-    "dripstone": Furniture("dripstone", "dripstone", "stalagmite", "stalactite", lined=0.1, spiked=0.11),
+    "lava": Furniture("basalt", "basalt", lined=9, spiked=0.03, lichen=0),
+    "crystal": Furniture(spike="crystal", spiked=0.1, lichen=0),
+    "dripstone": Furniture("dripstone", "dripstone", "stalagmite", "stalactite", lined=0.1, spiked=0.3),
     "lush": Furniture("cave_moss", undergrowth="fern", lined=0.7, vines=0.04, lichen=0.012, overgrown=0.16),
 }
 LINING, SPIKE, LOWER_TIP, UPPER_TIP, UNDERGROWTH, LINED, SPIKED, VINES, LICHEN, OVERGROWN = range(10)
@@ -100,9 +100,11 @@ def _furnish(
                             _put(out, counts, LININGS, column, row, bottom, min(top, roofs[row, column]), lining, 0)
                 if room < 4:
                     continue
-                if draw < furniture[tag, SPIKED] * (1 - 0.6 * patch) * (1 - 0.5 * (room >= LOFTY)):
-                    # Each stays under a third of the room, and starts in the rock, so a low one shows as a spot.
-                    spike, down, up = int(furniture[tag, SPIKE]), int(size * size * room / 3), int(other**3 * room / 4)
+                # Spikes grow in clumps, tallest in the middle. Each starts in the rock, so a low one shows as a spot.
+                clump = min(max(-1.6 * noise[0, z, x] - 0.5 * noise[1, z, x], 0.2), 1.5)
+                if draw < furniture[tag, SPIKED] * clump * clump:
+                    spike, longest = int(furniture[tag, SPIKE]), clump * room / 4
+                    down, up = int((0.3 + 0.7 * size) * longest), int(0.8 * other * other * longest)
                     upper_tip, lower_tip = int(furniture[tag, UPPER_TIP]), int(furniture[tag, LOWER_TIP])
                     if is_roofed:
                         _put(out, counts, VOIDS, x, z, top + 1 - down, top + 1, spike, 0)

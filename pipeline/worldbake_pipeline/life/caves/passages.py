@@ -232,7 +232,7 @@ def _rooms(nodes: CaveLattice, reached: Array) -> tuple[list[Array], Array]:
     is_molten = y - 1 < nodes.setting.scale.sea_level * MOLTEN_DEPTH
     has_pool = hall | (chamber & (nodes.chance("pool") < HAS_POOL + 0.3 * (nodes.character == LAVA)))
     has_pool &= is_molten | (y >= _lowest_water(nodes))
-    size = np.where(hall, 0.36, 0.5) * radius
+    size = np.where(hall, 0.42, 0.56) * radius
     pieces.append(_domes(nodes, has_pool, np.where(is_molten, MOLTEN_POOL, POOL), *bay, y - 1, size, DEEPEST_POOL))
     return pieces, np.where(room, radius, 3) * reached
 
