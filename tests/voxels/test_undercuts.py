@@ -39,7 +39,8 @@ def coast():
     return ground, *solid_of(ground)
 
 
-def test_soft_beds_are_cut_back_under_hard_ones():
+def test_soft_beds_are_cut_back_under_hard_ones(monkeypatch):
+    monkeypatch.setattr("worldbake_pipeline.voxels.undercuts.HIGHEST_THRESHOLD", 0)  # so that there are many
     ground = MadeGround(butte(), **KEYS).carve()
     solid, cuts = solid_of(ground)[0], overhangs(ground["cuts"].rows, ground.window, ground["ground_top"])
     model, (x, z) = rock_model(ground.recipe), cuts.T[:2]
@@ -54,6 +55,12 @@ def test_soft_beds_are_cut_back_under_hard_ones():
     assert 4 <= max(depth) <= 7
     labels, _ = ndimage.label(~solid)
     assert (labels == labels[-1, 0, 0])[~solid].mean() > 0.9999, "the overhangs are open"
+
+
+def test_notches_are_rare_and_rarer_high_up():
+    ground = MadeGround(2.5 * np.abs((X + Z / 3) % 128 - 64) + 3, **KEYS | {"tall": 192}).carve()
+    floors = ground["cuts"].rows[:, FLOOR]
+    assert 100 < len(floors) < 0.03 * X.size and (floors > 100).mean() < 0.2
 
 
 def test_gentle_slopes_and_what_is_built_are_left_alone():

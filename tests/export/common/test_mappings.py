@@ -115,7 +115,7 @@ def test_how_much_of_minetest_game_a_partial_mapping_keeps(one_of_each, tmp_path
 def test_voxelibre_is_chosen_by_name_or_by_its_id(one_of_each, tmp_path):
     nodes = exported_nodes(one_of_each, tmp_path, "VoxeLibre")
     assert {"mcl_core:sprucetree", "mcl_core:stone_with_lapis"} <= nodes and all(
-        name.startswith(("mcl", "xpanes:")) for name in nodes
+        name.startswith(("mcl", "xpanes:", "worldbake:")) for name in nodes
     )
     assert "gameid = mineclone2" in (tmp_path / "out" / "world.mt").read_text()
     assert exported_nodes(one_of_each, tmp_path, {"game": "mineclone2", "blocks": {}}) == nodes

@@ -68,6 +68,9 @@ def test_the_server_holds_the_worlds_blocks(island, served, nodes):
     names = host_names(island, built_in_mapping("luanti")[1])
     ids = np.array([served.ids[name or "air"] for name in names.flat], np.uint16).reshape(names.shape)
     expected, meta = ids[blocks, island.read("block_state")[: len(nodes)]], meta.copy()
+    stalks = served.matching(expected, *built_in_mapping("luanti")[1]["rooted"])
+    roots = np.nonzero(stalks[1:] & ~stalks[:-1])
+    expected[roots], expected[stalks] = expected[1:][roots], served.ids["default:river_water_source"]
     meta[(meta == 0) & served.matching(expected, *SOURCES)] = 8  # what falls back to water
     sea = (island.read("water_kind") == SEA) & (np.arange(len(nodes)) <= island.sea_level)[:, None, None]
     sea[island.sea_level - 1 : island.sea_level + 1] |= (island.read("water_kind") == 0) & (meta[island.sea_level] == 8)
@@ -76,8 +79,8 @@ def test_the_server_holds_the_worlds_blocks(island, served, nodes):
     for ore, ceiling in MAPPING["ceilings"].items():
         expected[(expected == served.ids[ore]) & (heights > ceiling)] = served.ids["default:stone"]
     expected[0] = served.ids["default:stone"]  # no bedrock, since the game's depths lie under it
-    sunny = served.matching(expected, "flowers:mushroom_brown") & served.matching(nodes, "default:fern_2")
-    expected[sunny] = served.ids["default:fern_2"]
+    mushrooms = served.matching(expected, "flowers:mushroom_brown", "flowers:mushroom_red")
+    expected[mushrooms & served.matching(nodes, "default:fern_2")] = served.ids["default:fern_2"]
     fixed = ~served.matching(expected, "air") & np.isin(meta, (0, 8))
     assert np.array_equal(nodes[fixed], expected[fixed])
     # The host's own flow takes the place of ours. Mapblocks of the open sky are left to the server.
