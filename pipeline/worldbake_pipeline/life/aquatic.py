@@ -4,8 +4,9 @@ Each cell holds at most one species, which fills only that column. So a cell of 
 voxels, and no halo is needed. Beds follow noise, and reefs, floes and icebergs a Voronoi pattern of their own.
 """
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ WIDEST_LEAD = 2.2  # cells of open water between two floes, where ice begins
 CAPPED = 0.45  # the share of a reef's columns that have its cap
 KEEL = 1.3  # an iceberg's depth under water, over its height
 # The least depth of each form: it leaves a block of water over seaweed, and over a reef's cap.
-SHALLOWEST = {"seaweed": 2, "reef": 3}
+SHALLOWEST, DEEPEST = {"seaweed": 2, "reef": 3}, 2048
 
 
 class Heads(NamedTuple):
@@ -45,19 +46,28 @@ class Heads(NamedTuple):
 
 @kernel
 def _nearest_heads(key: int, xs: Array, zs: Array, pitch: int) -> Array:
-    out = np.empty((5, len(xs)), np.float32)
+    """[5, cell], as in `Heads`. Cells come in rows, so the nine points around one lattice square serve several."""
+    out, points = np.empty((5, len(xs)), np.float32), np.empty((5, 9), np.float32)
+    west = north = -2 * pitch
     for index in range(len(xs)):
-        x, z, nearest, second, chosen = xs[index], zs[index], 1e9, 1e9, np.uint64(0)
-        for row in range(z // pitch - 1, z // pitch + 2):
-            for column in range(x // pitch - 1, x // pitch + 2):
-                bits = scramble(key, column, row)
-                apart = ((column + fraction(bits, 0)) * pitch - x) ** 2 + ((row + fraction(bits, 1)) * pitch - z) ** 2
-                chosen = bits if apart < nearest else chosen
-                nearest, second = min(nearest, apart), min(second, max(nearest, apart))
-        traits = scramble(key, np.int64(chosen), 1)
+        x, z = xs[index], zs[index]
+        if not (west <= x < west + pitch and north <= z < north + pitch):
+            column, row = x // pitch, z // pitch
+            west, north = column * pitch, row * pitch
+            for point in range(9):
+                bits = scramble(key, column + point % 3 - 1, row + point // 3 - 1)
+                points[0, point] = (point % 3 - 1 + fraction(bits, 0)) * pitch
+                points[1, point] = (point // 3 - 1 + fraction(bits, 1)) * pitch
+                points[2, point], points[3, point] = fraction(bits, 2), fraction(bits, 3)
+                points[4, point] = fraction(bits >> np.uint64(16) << np.uint64(8), 0)  # the bits that move it least
+        nearest, second, chosen = np.float32(1e9), np.float32(1e9), 0
+        for point in range(9):
+            across, down = points[0, point] - np.float32(x - west), points[1, point] - np.float32(z - north)
+            apart = across * across + down * down
+            chosen = point if apart < nearest else chosen
+            nearest, second = min(nearest, apart), min(second, max(nearest, apart))
         out[0, index], out[1, index] = np.sqrt(nearest), np.sqrt(second) - np.sqrt(nearest)
-        for part in range(3):
-            out[2 + part, index] = fraction(traits, part)
+        out[2, index], out[3, index], out[4, index] = points[2, chosen], points[3, chosen], points[4, chosen]
     return out
 
 
@@ -66,6 +76,7 @@ def _key(seed: int, plant: Species, use: str) -> int:
 
 
 def _heads(seed: int, plant: Species, x: Array, z: Array) -> Heads:
+    x, z = x.astype(np.int32, copy=False), z.astype(np.int32, copy=False)
     return Heads(*_nearest_heads(_key(seed, plant, "heads"), x, z, max(round(1.5 * plant.radius[1]), 2)))
 
 
@@ -73,15 +84,17 @@ def _between(span: tuple[float, float], share: Array) -> Array:
     return span[0] + (span[1] - span[0]) * share
 
 
-def _takes(seed: int, plant: Species, x: Array, z: Array, cover: Array, beds: Array) -> Array:
-    """Which of some suitable cells a species takes. `beds` is two fields of noise, of which it has its own mix."""
+def _takes(
+    seed: int, plant: Species, x: Array, z: Array, cover: Array, beds: Callable[[str], Array], cells: Array
+) -> Array:
+    """Which of some suitable `cells` a species takes. `beds` gives two fields of noise, of which it has its own mix."""
     if plant.form in ("floe", "iceberg"):
         heads = _heads(seed, plant, x, z)
         if plant.form == "floe":
             return np.asarray((heads.chance < 1.5 * cover) & (heads.margin >= WIDEST_LEAD * (1 - cover)))
         return np.asarray((heads.chance < cover) & (heads.distance < _between(plant.radius, heads.size)))
     angle = _key(seed, plant, "beds") % 3600 * math.tau / 3600
-    noise = np.float32(math.cos(angle)) * beds[0] + np.float32(math.sin(angle)) * beds[1]
+    noise = np.float32(math.cos(angle)) * beds("a").take(cells) + np.float32(math.sin(angle)) * beds("b").take(cells)
     rank = (0.5 + noise * np.float32(0.3 / BED_SPREAD)).clip(0, 0.999)  # about even from 0 to 1
     inside = np.flatnonzero(rank < cover)
     x, z, takes = x[inside], z[inside], np.zeros(len(x), np.bool_)
@@ -92,6 +105,13 @@ def _takes(seed: int, plant: Species, x: Array, z: Array, cover: Array, beds: Ar
         density = plant.density * np.minimum(4 * (1 - rank[inside] / cover[inside]), 1)
         takes[inside] = uniform(_key(seed, plant, "cells"), x, z) < density
     return takes
+
+
+def _covers(plant: Species, share: float) -> Array:
+    """The share of the water that its beds cover, for each value of `temperature`."""
+    degrees, (coldest, warmest) = np.arange(256) / QUARTERS + COLDEST, plant.temperature
+    vigour = (np.minimum(degrees - coldest, warmest - degrees) / THINNING).clip(0, 1)
+    return np.asarray(min(share, 1) * vigour, np.float32)
 
 
 def _calm_water(maps: Mapping[str, Array]) -> Array:
@@ -107,23 +127,25 @@ def water_plants(maps: Mapping[str, Array], window: Window, seed: int, life: Lif
     out, calm, depths = np.zeros(window.shape, np.uint8), _calm_water(maps), maps["water_top"] - maps["ground_top"]
     if not calm.any():
         return out
-    beds = np.stack([fractal(subkey(seed, f"beds {name}"), window, BED_WAVELENGTH, 3).ravel() for name in "ab"])
+    beds = functools.cache(lambda name: fractal(subkey(seed, f"beds {name}"), window, BED_WAVELENGTH, 3))
     numbers = {name: number + 1 for number, name in enumerate(life.species)}
     for number, biome in enumerate(life.biomes.values()):
         names = [name for name, weight in biome.species.items() if weight and life.species[name].form in WATER_FORMS]
         if not names or not len(cells := np.flatnonzero(calm & (maps["biome"] == number))):
             continue
-        depth, free = depths.take(cells), np.ones(len(cells), np.bool_)
+        depth, warmth, free = depths.take(cells), maps["temperature"].take(cells), np.ones(len(cells), np.bool_)
+        z, x = np.divmod(cells.astype(np.int32), np.int32(window.width))
         for name in sorted(names, key=lambda name: (WATER_FORMS.index(life.species[name].form), name)):
-            plant = life.species[name]
-            (shallowest, deepest), (coldest, warmest) = plant.depth, plant.temperature
-            at = np.flatnonzero(free & (depth >= max(shallowest, SHALLOWEST.get(plant.form, 1))) & (depth <= deepest))
-            (z, x), degrees = np.divmod(cells[at], window.width), maps["temperature"].take(cells[at])
-            degrees = degrees * np.float32(1 / QUARTERS) + np.float32(COLDEST)
-            vigour = (np.minimum(degrees - coldest, warmest - degrees) / np.float32(THINNING)).clip(0, 1)
-            cover = np.float32(min(biome.species[name], 1)) * vigour
-            at = at[_takes(seed, plant, x + window.x, z + window.z, cover, beds[:, cells[at]])]
-            out.ravel()[cells[at]], free[at] = numbers[name], False
+            plant, covers = life.species[name], _covers(life.species[name], biome.species[name])
+            shallowest = math.ceil(max(plant.depth[0], SHALLOWEST.get(plant.form, 1)))
+            if len(
+                at := np.flatnonzero(
+                    free & (depth >= min(shallowest, DEEPEST)) & (depth <= min(int(plant.depth[1]), DEEPEST))
+                )
+            ):
+                place = x.take(at) + np.int32(window.x), z.take(at) + np.int32(window.z)
+                at = at[_takes(seed, plant, *place, covers.take(warmth.take(at)), beds, cells.take(at))]
+                out.ravel()[cells.take(at)], free[at] = numbers[name], False
     return out
 
 
