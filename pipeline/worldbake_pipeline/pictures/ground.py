@@ -21,6 +21,7 @@ GROUND_LAYERS = ("splat", "splat2", "biome")
 TREES_PER_CELL = 0.027
 CROWN = 0.8  # the share of a tree's height above which a roof hides it
 WATERS = {"sea": np.array([24, 70, 130]), "fresh_water": np.array([70, 140, 220])}
+ICE = np.array([186, 216, 244])
 # For a world that has no biomes.
 PLAIN = Biome(temperature=0, moisture=1, species={"oak": 1})
 
@@ -95,6 +96,8 @@ def biome_swatches(world: World) -> list[Array]:
     for number, biome in enumerate(life.biomes[name] for name in world.biomes):
         material = SNOWY if biome.snow > 0.5 else SANDY if biome.sand > 0.5 or biome.site == "beach" else GRASSY
         ground = WATERS.get(biome.site, materials[number, MUDDY if biome.mud else material])
+        if biome.site in WATERS:  # colder water is paler
+            ground = ground + (ICE - ground) * np.clip((25 - biome.temperature) / 60, 0, 1)
         swatches.append(ground + (canopy[number, :3] - ground) * canopy[number, 3] * biome.trees)
     return swatches
 

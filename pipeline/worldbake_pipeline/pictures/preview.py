@@ -22,6 +22,7 @@ from worldbake_pipeline.pictures.ground import (
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import RELIEF, value_range
 from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
+from worldbake_pipeline.pictures.sea_life import paint_sea_life
 from worldbake_pipeline.pictures.unbaked import baked_parts, read_map, veil_unbaked
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, TILE
@@ -81,7 +82,9 @@ def _paint_relief(world: World, window: Window, step: int) -> Array:
         if (unbaked := regions_of(world).coverage.unbaked(window)) is not None:
             ground = np.where(unbaked[::step, ::step, None], tint_forests(ground, maps, colours), ground)
         draw_trees(world, ground, window, step, builds)
-    return paint_fluids(world, shaded_relief(maps, ground, world.cell_size * step, unit), window, step)
+    picture = shaded_relief(maps, ground, world.cell_size * step, unit)
+    paint_sea_life(world, picture, window, step, maps["water_kind"] != DRY)
+    return paint_fluids(world, picture, window, step)
 
 
 def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:

@@ -12,6 +12,7 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.aquatic import CALM, water_plants
 from worldbake_pipeline.life.tree_shapes import AXES, LOOK, PART, WOOD, shapes_of
+from worldbake_pipeline.pictures.preview import render
 from worldbake_pipeline.recipe.life import STORED, LifeSettings, built_in_life
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.voxels.columns import column_tops
@@ -148,3 +149,8 @@ def test_a_stored_world_gains_no_biome_or_species():
     del stored["biomes"]["rainforest"]["species"]["cocoa_tree"]
     assert LifeSettings.model_validate(stored, context=STORED).model_dump(mode="json") == stored
     assert "cocoa_tree" in LifeSettings.model_validate(stored).biomes["rainforest"].species
+
+
+def test_the_map_shows_ice(land):
+    picture, open_sea = render(land.world), (land.kind == 1) & (land.plants == 0)
+    assert picture[land.cells("ice")].min(axis=1).min() > 150 > np.median(picture[open_sea].min(axis=1))
