@@ -1,6 +1,7 @@
 """Updating a played Minecraft world. Its level.dat stays the game's."""
 
 import functools
+import threading
 from contextlib import suppress
 
 import numpy as np
@@ -31,6 +32,7 @@ from worldbake_pipeline.export.minecraft.strongholds import PACK_FOLDER, write_d
 from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain, Surroundings
 from worldbake_pipeline.export.update.host import HALO, ChunkChanges, Chunks, Host, Unreadable
 from worldbake_pipeline.export.update.journal import content_of
+from worldbake_pipeline.export.update.palette import StatePalette
 from worldbake_pipeline.export.update.report import Position
 from worldbake_pipeline.export.update.tiles import keys_of
 from worldbake_pipeline.grids.window import Window, enclosing
@@ -54,6 +56,7 @@ class MinecraftHost(Host):
         self.mapping_text = self._terrain.mapping.model_dump_json()
         # By key, the merged chunks that were new to the base, and those that the game has made or has saved since.
         self._added, self._visited = set[int](), set[int]()
+        self._palettes: dict[int, StatePalette] = {}  # by thread
 
     @functools.cached_property
     def _players(self) -> list[Position]:
@@ -77,9 +80,19 @@ class MinecraftHost(Host):
         return {chunk_key(*place): bytes([ZLIB]) + data for place, data in self._terrain.chunks(enclosing(columns))}
 
     def same(self, first: bytes, second: bytes) -> bool:
+        """Renumbered blocks put a section's palette in another order, and change nothing."""
         with suppress(Unreadable):
-            return record_nbt(first) == record_nbt(second)
+            if record_nbt(first) == record_nbt(second):
+                return True
+            one, other = map(ChunkCodec(self._comparing_palette()).decode, (first, second))
+            rest = [chunk.root | {"sections": None} for chunk in (one, other)]
+            return rest[0] == rest[1] and one.biomes == other.biomes and np.array_equal(one.blocks, other.blocks)
         return False
+
+    def _comparing_palette(self) -> StatePalette:
+        if (thread := threading.get_ident()) not in self._palettes:
+            self._palettes[thread] = block_palette(self._terrain.states, self.export.world)
+        return self._palettes[thread]
 
     def names(self, chunk: bytes) -> Array:
         palette = block_palette(self._terrain.states, self.export.world)
@@ -116,7 +129,7 @@ class MinecraftHost(Host):
         for key in keys:
             old, new = saved.get(key), fresh.get(key)
             if old and is_untouched(old):
-                rows |= {} if new and self.same(old, new) else {key: new}
+                rows |= {} if new and record_nbt(old) == record_nbt(new) else {key: new}
             elif new and key not in stocked and key not in self._visited and (old is None or key in self._added):
                 rows[key] = new if old is None else joined_records(old, new)
         if rows:
