@@ -1,11 +1,13 @@
 """What a play-through needs, read back with other people's code. The game itself cannot be run here."""
 
+import functools
 import json
 import re
 import shutil
 import zlib
 from collections import Counter
 
+import nbtlib
 import numpy as np
 import pytest
 
@@ -14,8 +16,12 @@ from tests.export.reading import node_module, run_node
 from tests.export.update.anvil_files import load, nbt_bytes, roots, write_region
 from tests.export.update.updates import update
 from worldbake import export, fluids
+from worldbake_pipeline.export.common.mappings import built_in_mapping
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.export.minecraft.strongholds import PortalRoom, structure_set
+from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain
+from worldbake_pipeline.recipe.block_states import split_block
+from worldbake_pipeline.recipe.exports import ExportOptions
 
 pytestmark = pytest.mark.slow
 
@@ -52,6 +58,10 @@ def creatures(folder):
     return [entity for root in entity_chunks(folder).values() for entity in root["Entities"]]
 
 
+def _beside(block_at, x, rise, z, y, across, down):
+    return block_at(x + across, y + rise, z + down)
+
+
 def drawn_chunks(*seeds_and_sets):
     cases = [(str(seed), one["placement"]) for seed, one in seeds_and_sets]
     return run_node("deepslate", DRAWN_CHUNKS, node_module("deepslate"), json.dumps(cases))
@@ -70,6 +80,25 @@ def chunks(exported):
 @pytest.fixture(scope="module")
 def block_at(exported, chunks):
     return reader(exported, chunks)
+
+
+def test_all_that_we_can_write_exists_in_the_games_data(survival, chunks):
+    game, mapping = run_node("minecraft-data", GAME_DATA), built_in_mapping("minecraft")[1]
+    states = MinecraftTerrain(survival, survival.manifest.window, ExportOptions(format="minecraft")).states.names
+    assert len(states) > 700
+    for name, properties in map(split_block, states):
+        assert all(value in game["blocks"][bare(name)][key] for key, value in properties.items()), (name, properties)
+    assert {bare(split_block(state)[0]) for state in states} <= game["blocks"].keys()
+    assert set(map(bare, [*mapping["biomes"].values(), *mapping["herds"]])) <= set(game["biomes"])
+
+    things = [thing for chunk in chunks.values() for thing in chunk["block_entities"]]
+    spawned = {thing["SpawnData"]["entity"]["id"] for thing in things if "SpawnData" in thing}
+    animals = {*mapping["entities"].values(), *(name for herd in mapping["herds"].values() for name in herd)}
+    assert spawned and set(map(bare, spawned | animals)) <= set(game["entities"])
+    listing = node_module("sandstone") / "src" / "arguments" / "generated" / "_registry" / "loot_tables.ts"
+    tables = set(re.findall("'(chests/.*?)'", listing.read_text()))
+    used = {bare(thing["LootTable"]) for thing in things if "LootTable" in thing}
+    assert used and used <= set(re.findall(r"chests/[\w/]+", json.dumps(mapping))) <= tables
 
 
 def test_herds_stand_on_open_ground_in_their_own_biomes(survival, exported, block_at):
@@ -95,6 +124,34 @@ def test_villagers_have_beds(exported, block_at):
     for one in villagers[:6]:
         cells = np.floor(one["Pos"]).astype(int) - (0, rise, 0) + around
         assert any(re.search("_bed.*part=head", block_at(*cell)) for cell in cells.tolist())
+
+
+def test_the_land_has_what_a_player_needs(chunks):
+    sections = (section for chunk in chunks.values() for section in chunk["sections"])
+    blocks = {bare(entry["Name"]) for section in sections for entry in section["block_states"]["palette"]}
+    needs = "oak_log coal_ore iron_ore deepslate_diamond_ore lava water gravel sand sugar_cane wheat potatoes carrots"
+    assert {*needs.split(), "spawner", "chest", "end_portal_frame", "kelp", "ice", "fire_coral_block"} <= blocks
+
+
+def test_an_eye_of_ender_leads_to_twelve_frames_that_face_their_portal(exported, chunks, block_at):
+    seed = int(nbtlib.load(exported / "level.dat")["Data"]["WorldGenSettings"]["seed"])
+    sets = [json.loads(path.read_text()) for path in exported.glob("datapacks/*/data/*/worldgen/structure_set/*.json")]
+    assert sets and json.loads((exported / "datapacks/worldbake/pack.mcmeta").read_text())["pack"]["pack_format"] == 26
+    for one, (cx, cz) in zip(sets, drawn_chunks(*((seed, one) for one in sets)), strict=True):
+        structures = chunks[cx, cz]["structures"]
+        start, (east, _, south) = (
+            structures["starts"][one["structures"][0]["structure"]],
+            one["placement"]["locate_offset"],
+        )
+        assert (start["ChunkX"], start["ChunkZ"]) == (cx, cz) and cz << 32 | cx in structures["References"][start["id"]]
+        (x, z), (_, low, _, _, high, _) = (16 * cx + east, 16 * cz + south), map(int, start["Children"][0]["BB"])
+        rise = read_sidecar(exported)["origin"]["y"]
+        at = functools.partial(_beside, block_at, x, -rise, z)
+        [y] = [y for y in range(low, high + 1) if at(y, 2, 0).startswith("end_portal_frame")]
+        for along in (-1, 0, 1):
+            ring = {"south": (along, -2), "north": (along, 2), "east": (-2, along), "west": (2, along)}
+            assert all(re.match(f"end_portal_frame.*facing={side}", at(y, *cell)) for side, cell in ring.items())
+            assert {at(y, along, down) for down in (-1, 0, 1)} == {"air"}
 
 
 def test_a_structure_set_can_draw_any_chunk_with_any_seed():
