@@ -1,7 +1,7 @@
 """Take the pictures of docs/towns.md with the real Luanti client: python -m docs.scripts.town_pictures [--seed N]
 
-It bakes `survival` around a harbour town and a mountain village, and finds where to stand. It needs what
-`luanti_picture` needs.
+It bakes `survival` around the harbour town and the mountain village nearest to the spawn, and finds where to stand.
+It needs what `luanti_picture` needs.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 
 import worldbake
 from tests.export.luanti_game import Game
@@ -31,8 +32,8 @@ def from_the_water(world: worldbake.World, entries: list[dict[str, Any]]) -> tup
     middle, piers = np.mean(marks(entries, "door"), axis=0), np.array(marks(entries, "pier"))
     out = (piers[0] - middle) * (1, 0, 1)
     out /= np.linalg.norm(out)
-    eye = piers[0] + 13 * out + 13 * np.cross(out, (0, 1, 0)) + (0, 11, 0)
-    return tuple(eye), tuple((2 * middle + piers[0]) / 3 + (0, 2, 0))
+    eye = piers[0] + 22 * out + 12 * np.cross(out, (0, 1, 0)) + (0, 15, 0)
+    return tuple(eye), tuple((middle + piers[0]) / 2 + (0, 3, 0))
 
 
 def from_the_valley(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
@@ -43,18 +44,17 @@ def from_the_valley(world: worldbake.World, entries: list[dict[str, Any]]) -> tu
     return (east, y + 13, south), (x, y + 6, z)
 
 
-def in_the_square(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
-    """The eye and its target: on foot, across the square from the chapel or the inn."""
-    (square,), doors = (
-        np.array(marks(entries, "square")),
-        marks([one for one in entries if one["name"] in ("chapel", "inn")], "door"),
-    )
-    back = (square - doors[0]) * (1, 0, 1)
-    return tuple(square + 5 * back / np.linalg.norm(back) + (0, 1.5, 0)), tuple(np.add(doors[0], (0, 4, 0)))
+def in_the_inn(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
+    """The eye and its target: just inside the door, across the room."""
+    inn = next(one for one in entries if one["name"] == "inn")
+    (x, y, z), turn = marks([inn], "door")[0], math.radians(inn["turn"])
+    middle = inn["x"] + inn["size"][0] / 2, y + 0.2, inn["z"] + inn["size"][2] / 2
+    ahead = np.array([math.sin(turn), 0, -math.cos(turn)])
+    return tuple((x, y + 1, z) + ahead), tuple(middle + 2 * ahead)
 
 
 VIEWS = {
-    "harbour": {"town-harbour": from_the_water, "town-square": in_the_square},
+    "harbour": {"town-harbour": from_the_water, "town-inn": in_the_inn},
     "mountain": {"town-mountain": from_the_valley},
 }
 
@@ -71,7 +71,8 @@ def photograph(world: worldbake.World, town: dict[str, Any], scratch: Path, out:
             east, up, south = np.subtract(target, eye)
             yaw, pitch = math.atan2(-east, -south), math.atan2(-up, math.hypot(east, south))
             feet = west + eye[0], floor + eye[1] - 1.5, north - eye[2]
-            game.picture(out / f"{name}.webp", feet, math.degrees(yaw), math.degrees(pitch), seconds)
+            game.picture(scratch / "view.png", feet, math.degrees(yaw), math.degrees(pitch), seconds)
+            PIL.Image.open(scratch / "view.png").convert("RGB").save(out / f"{name}.webp", quality=70)
 
 
 def main() -> None:
@@ -85,7 +86,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, keys = options.world or Path(scratch, "world"), {"seed": options.seed, "region_size": 256}
         with worldbake.bake("survival", folder, overrides=keys, area=(0, 0, 1, 1)) as world:
-            towns = [next((one for one in world.towns if one["kind"] == kind), None) for kind in options.kind or VIEWS]
+            nearest = sorted(
+                world.towns, key=lambda one: math.dist(world.manifest.spawn or (0, 0), (one["x"], one["z"]))
+            )
+            towns = [next((one for one in nearest if one["kind"] == kind), None) for kind in options.kind or VIEWS]
         for town in towns:
             if not town:
                 parser.error("this seed has no such town")

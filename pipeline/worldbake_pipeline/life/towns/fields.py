@@ -72,7 +72,7 @@ def _sow(plat: Plat, voxels: Scatter, box: Window, number: int) -> None:
     strips = (along // (plat.random.choice((4, 6, 99, 99)) if number else 2) + number // 2) % len(CROPS)
     voxels.add(x, y, z, "farmland")
     for strip, crop in enumerate(CROPS):
-        sown, age = strips == strip, plat.random.choice((7, 7, 7, 5))
+        sown, age = strips == strip, plat.random.choice((7, 7, 7, 7, 6))
         voxels.add(x[sown], y[sown] + 1, z[sown], f"crop[plant={crop},age={age}]")
     trough = along % TROUGH_SPACING == 4
     x, y, z = x[trough], y[trough], z[trough]

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.life.structures.blueprint import Blueprint
-from worldbake_pipeline.life.towns.furnishing import Rooms
+from worldbake_pipeline.life.towns.furnishing import STEPS, Rooms
 from worldbake_pipeline.life.towns.materials import Materials, build_prop
 from worldbake_pipeline.life.towns.roofs import HIPPED, PITCHES, STOREY, Volume, build_roof, fill_attic
 from worldbake_pipeline.recipe.town_definitions import Building, RoofForm, TownStyle
 from worldbake_pipeline.recipe.towns import TownSettings
 
 WING_WIDTH = 5
+SHUTTERED = 0.75  # the share of the houses without a frame
+FACINGS = {step: facing for facing, step in STEPS.items()}
 GABLED: dict[RoofForm, RoofForm] = {"hip": "gable", "low_hip": "shallow", "spire": "steep"}
 
 
@@ -92,7 +94,12 @@ def _build_walls(blueprint: Blueprint, volume: Volume, walls: list[str], framed:
     blueprint[xs, 0, zs] = materials["stone_block"]
     for storey in range(volume.storeys):
         blueprint[xs, STOREY * storey + 1 : STOREY * storey + STOREY + 1, zs] = walls[storey]
-    if not framed:
+    if not framed:  # a plinth, bands and corners of stone
+        across, down = volume.east - volume.west, volume.south - volume.north
+        corners = slice(volume.west, volume.east + 1, across), slice(volume.north, volume.south + 1, down)
+        if len(set(walls[1:])) < 2:
+            blueprint[corners[0], 1 : volume.eaves + 1, corners[1]] = materials["stone_block"]
+            blueprint[xs, STOREY : volume.eaves : STOREY, zs] = blueprint[xs, 1, zs] = materials["stone_block"]
         return
     for y in range(STOREY, volume.eaves + 1, STOREY):
         blueprint[xs, y, zs] = f"{log}[axis=z]"
@@ -115,8 +122,17 @@ def _hollow(blueprint: Blueprint, volume: Volume, materials: Materials, with_att
         fill_attic(blueprint, volume, "air", 1)
 
 
-def _glaze(blueprint: Blueprint, design: Design, random: Random) -> None:
-    """A window in each panel that has the open air outside it, and one in each gable."""
+def _hang_shutters(
+    blueprint: Blueprint, window: list[tuple[int, int]], y: int, out: tuple[int, int], wood: str
+) -> None:
+    for (x, z), side in (window[0], -1), (window[-1], 1):
+        x, z = x + out[0] + side * abs(out[1]), z + out[1] + side * abs(out[0])
+        if not blueprint.cells[y, z, x]:
+            blueprint[x, y, z] = f"trapdoor[material={wood},facing={FACINGS[out]},open=true]"
+
+
+def _glaze(blueprint: Blueprint, design: Design, shutters: str | None, random: Random) -> None:
+    """A window in each panel that has the open air outside it, and one in each gable. `shutters` is their wood."""
     tall = bool(design.kind.nave)
     for volume in design.volumes:
         other = design.main if volume is design.annex else design.annex
@@ -124,15 +140,15 @@ def _glaze(blueprint: Blueprint, design: Design, random: Random) -> None:
             for storey in range(volume.storeys):
                 if south <= 0 and not tall and random.random() < 0.2:
                     continue
-                y = STOREY * storey + 2
-                for x, z in cells[1:-1] or cells:
-                    is_indoors = (
-                        other
-                        and y < other.height
-                        and (other.west <= x + east <= other.east and other.north <= z + south <= other.south)
-                    )
-                    if not is_indoors and (storey or abs(x - design.door[0]) + abs(z - design.door[1]) > 1):
-                        blueprint[x, y : y + 1 + tall, z] = "glass_pane"
+                y, window = STOREY * storey + 2, cells[1:-1] or cells
+                is_hidden = other and y < other.height and any(other.holds(x + east, z + south) for x, z in window)
+                from_door = 99 * storey + min(abs(x - design.door[0]) + abs(z - design.door[1]) for x, z in window)
+                if is_hidden or from_door <= 1:
+                    continue
+                for x, z in window:
+                    blueprint[x, y : y + 1 + tall, z] = "glass_pane"
+                if shutters and from_door > 2:
+                    _hang_shutters(blueprint, window, y, (east, south), shutters)
         if volume.roof in ("gable", "steep"):
             x, z = (volume.west + volume.east) // 2, (volume.north + volume.south) // 2
             ends = (
@@ -193,7 +209,12 @@ def build_house(
             clear = annex._replace(south=main.north) if kind.nave else annex._replace(north=main.south)
             xs, zs = clear.box(1)
             blueprint[xs, annex.eaves, zs] = "air"
-    _glaze(blueprint, design, random)
+    _glaze(
+        blueprint,
+        design,
+        materials["wood"] if not (framed or kind.walls) and random.random() < SHUTTERED else None,
+        random,
+    )
     _build_entrance(
         blueprint,
         design,

@@ -33,6 +33,9 @@ class Volume(NamedTuple):
         span = self.south - self.north if self.ridge == "x" else self.east - self.west
         return self.eaves + 3 + (span // 2 + 2) * PITCHES.get(self.roof or "flat", 0) // 2
 
+    def holds(self, x: int, z: int) -> bool:
+        return self.west <= x <= self.east and self.north <= z <= self.south
+
     def box(self, inset: int = 0) -> tuple[slice, slice]:
         """Its x and z."""
         return slice(self.west + inset, self.east + 1 - inset), slice(self.north + inset, self.south + 1 - inset)

@@ -90,7 +90,7 @@ def _scores(survey: _Survey) -> Iterator[tuple[Setting, Array]]:
     room *= room > 0.35
     near, nearest = beside(sea)
     shelter = (1 - np.abs(around(sea, 140) - 0.28) / 0.4).clip(0.1)  # a bay has land on most sides
-    yield "harbour", room * near * shelter * (blocks < 9) * (around(sea, 140) > 0.08)
+    yield "harbour", room * near * shelter * (blocks < 9) * (around(sea, 56) > 0.16)
     near, nearest = beside(survey.tributary >= 1.5, survey.river / 2)
     yield "confluence", room * near * np.sqrt(survey.tributary.ravel()[nearest])
     near, nearest = beside(survey.river >= 2.5, survey.river / 2)

@@ -25,8 +25,8 @@ def lay_quay(plat: Plat) -> None:
     shore = (plat.use == FREE) & near_mask(open_water, ON_LAND) & calm & (plat.top <= level + HIGHEST_SHORE)
     if not shore.any():
         return
-    roomy = scipy.ndimage.uniform_filter(open_water.astype(np.float32), 25)
-    z, x = np.unravel_index(np.where(shore, plat.apart - 70 * roomy.clip(0, 0.45), np.inf).argmin(), shore.shape)
+    roomy = scipy.ndimage.uniform_filter(ground.standing.astype(np.float32), 41)
+    z, x = np.unravel_index(np.where(shore, plat.apart - 110 * roomy.clip(0, 0.45), np.inf).argmin(), shore.shape)
     rows, columns = np.ogrid[: plat.whole.depth, : plat.whole.width]
     quay = shore | (open_water & near_mask(shore, IN_WATER) & near_mask(~plat.wet, IN_WATER) & calm)
     quay &= np.hypot(columns - x, rows - z) < QUAY_REACH * plat.radius / 72
@@ -52,11 +52,12 @@ def _strip(x: int, z: int, quarters: int, ahead: tuple[int, int], aside: tuple[i
 def _pier_roots(plat: Plat, water: Array) -> list[tuple[int, int, int, int]]:
     """The length, x, z and quarters of each pier that could leave the quay, best first."""
     z, x = np.nonzero((plat.use == QUAY) & near_mask(water, 1))
-    clear, steps, found = ~near_mask(~water, 2), np.arange(4, PIER_LENGTHS[1] + 1)[:, None], []
+    clear, steps, found = ~near_mask(~water, 2), np.arange(4, 2 * PIER_LENGTHS[1])[:, None], []
     facing = (np.argwhere(water).mean(axis=0) - (z.mean(), x.mean()))[::-1] if x.size else np.zeros(2)
     for quarters, (east, south) in enumerate(AWAY):
-        ahead = clear[(z + south * steps).clip(0, len(water) - 1), (x + east * steps).clip(0, water.shape[1] - 1)]
-        lengths = (3 + ahead.cumprod(axis=0).sum(axis=0)) * water[z + south, x + east]
+        ahead = (z + south * steps).clip(0, len(water) - 1), (x + east * steps).clip(0, water.shape[1] - 1)
+        room, across = (3 + mask[ahead].cumprod(axis=0).sum(axis=0) for mask in (clear, plat.wet))
+        lengths = np.minimum(room, across // 2 + 1) * water[z + south, x + east]  # it leaves half of an inlet open
         bonus = 8 * (facing @ (east, south)) / (np.hypot(*facing) + 1)
         for one in np.flatnonzero(lengths >= PIER_LENGTHS[0]).tolist():
             worth = lengths[one] + bonus + plat.noise[z[one], x[one]]
