@@ -50,7 +50,7 @@ def in_the_inn(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[P
     (x, y, z), turn = marks([inn], "door")[0], math.radians(inn["turn"])
     middle = inn["x"] + inn["size"][0] / 2, y + 0.2, inn["z"] + inn["size"][2] / 2
     ahead = np.array([math.sin(turn), 0, -math.cos(turn)])
-    return tuple((x, y + 1, z) + ahead), tuple(middle + 2 * ahead)
+    return tuple(np.add((x, y + 1, z), ahead)), tuple(middle + 2 * ahead)
 
 
 VIEWS = {

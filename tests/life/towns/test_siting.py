@@ -1,0 +1,40 @@
+"""Towns stand where people would settle."""
+
+import numpy as np
+import pytest
+import scipy
+
+from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.runner import run_task
+from worldbake_pipeline.bake.stages.landscape import load_landscape
+from worldbake_pipeline.bake.stages.rivers import load_trunks
+from worldbake_pipeline.bake.stages.towns import load_sites
+from worldbake_pipeline.recipe.towns import SETTINGS
+from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
+
+
+@pytest.mark.slow
+def test_each_town_has_the_water_or_the_height_that_its_kind_names(tmp_path):
+    plan = make_plan(
+        load_recipe("survival", {"size": 4096, "landscape.resolution": 512, "towns.spacing": 400}), tmp_path
+    )
+    for stage in "landscape", "rivers", "spawn", "towns":
+        run_task(plan, *plan.stages[stage].tasks)
+    sites, landscape, network = load_sites(plan), load_landscape(plan), load_trunks(plan).network
+    bodies, rivers = network.bodies.grid, np.column_stack([network.rivers["x"], network.rivers["z"]])
+    waters = {
+        "harbour": np.argwhere(bodies == SEA_BODY)[:, ::-1] * landscape.step,
+        "lake": np.argwhere(bodies >= FIRST_LAKE)[:, ::-1] * landscape.step,
+        "ford": rivers,
+        "confluence": rivers[np.flatnonzero(np.bincount(network.rivers["edges"][:, 1]) > 1)],
+    }
+    assert {site.kind for site in sites} == set(SETTINGS) and len({site.name for site in sites}) == len(sites)
+    for site in sites:
+        cell = site.z // landscape.step, site.x // landscape.step
+        assert bodies[cell] == 0
+        if site.kind == "mountain":
+            assert landscape.heights[cell] > 0.25 * landscape.high
+        else:
+            assert np.hypot(*(waters[site.kind] - (site.x, site.z)).T).min() < site.radius, site
+    assert scipy.spatial.distance.pdist([site[1:3] for site in sites]).min() >= 400
