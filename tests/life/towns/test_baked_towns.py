@@ -7,7 +7,7 @@ import pytest
 import scipy
 
 from tests.life.towns.conftest import KEYS, SITE
-from tests.support import assert_same_regions, assert_same_world
+from tests.support import assert_same_regions, assert_same_world, write_geotiff
 from tests.walking import Walker, world_shapes
 from worldbake import InputError, bake, grow
 from worldbake_pipeline.bake.stages import land, town_layouts
@@ -90,6 +90,15 @@ def test_a_later_release_finishes_the_town_that_this_one_began(settled, quarter,
     with grow(folder, (256, 256, 1, 1)) as world:
         assert "town_layouts/0" in world.manifest.land.earlier_pieces
         assert_same_regions(world, settled, [Window(200, 200, 56, 56), Window(256, 256, 56, 56)])
+
+
+def test_a_real_place_with_a_town_and_a_low_sky_passes_its_check(tmp_path):
+    south, east = np.mgrid[:128, :128]
+    file = write_geotiff(tmp_path / "slope.tif", (0.2 * east + 0.1 * south).astype(np.float32), 1)
+    keys = {"features": [SITE | {"at": [64, 64], "radius": 12}], "voxels.height": 64, "sea_level": 14}
+    with bake(file, tmp_path / "world", overrides=keys) as world:
+        assert world.manifest.ground_limits and len(marks(world, world.towns[0], "door")) >= 4
+        assert check_world(world.path) == []
 
 
 def test_drawn_towns_that_would_overlap_are_refused(tmp_path):

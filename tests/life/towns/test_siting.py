@@ -10,7 +10,7 @@ from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.stages.towns import load_sites
-from worldbake_pipeline.recipe.towns import SETTINGS
+from worldbake_pipeline.recipe.town_definitions import SETTINGS
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
 
 

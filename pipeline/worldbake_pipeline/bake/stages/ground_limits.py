@@ -7,7 +7,7 @@ import scipy
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.landscape import load_landscape
-from worldbake_pipeline.bake.stages.sources import load_earthworks
+from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
@@ -62,12 +62,17 @@ def height_limits(recipe: SizedRecipe, landscape: Landscape, widest_river: float
 
 
 def store_ground_limits(plan: Plan) -> StoredFile | None:
-    """None unless the world is a real place that keeps its shape. Earthworks have no limits."""
+    """None unless the world is a real place that keeps its shape. Earthworks, towns and roads have no limits."""
     if not plan.recipe.landscape.surveyed or _is_reshaped(plan) or (landscape := load_landscape(plan)).fills:
         return None
     limits = height_limits(plan.recipe, landscape, plan.record("rivers").facts["widest_river"])
-    for earthwork, box in load_earthworks(plan).near(plan.window):
-        for name, heights in () if isinstance(earthwork.feature, Zone) else limits.items():
+    with open_sources(plan) as source:
+        boxes = [piece.window.clipped(plan.window) for piece in pieces_near(plan, source, [plan.window])]
+    boxes += [
+        box for earthwork, box in load_earthworks(plan).near(plan.window) if not isinstance(earthwork.feature, Zone)
+    ]
+    for box in boxes:
+        for name, heights in limits.items():
             cells = box.reduced(landscape.step).within(Window.from_shape(heights.shape))
             heights[cells] = -np.inf if name.startswith("lowest") else np.inf
     maps = {name: pack_map(heights)[0] for name, heights in limits.items()}

@@ -9,9 +9,9 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages import refinement
-from worldbake_pipeline.bake.stages.pieces import PieceSource, keep_pieces
+from worldbake_pipeline.bake.stages.pieces import keep_pieces
 from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
-from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources
+from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.evaluator import steps_between
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
@@ -114,8 +114,7 @@ def _keep_pieces(plan: Plan, land: KeptLand) -> dict[str, object]:
     corners = [(file.x, file.z) for file in (plan.growing.regions if plan.growing else ())]
     corners += [(region.x, region.z) for region in plan.regions]
     with open_sources(plan) as source:
-        owners: list[PieceSource] = [source(name) for name, spec in SOURCES.items() if spec.has_pieces]
-        near = (piece for owner in owners for region in plan.regions for piece in owner.pieces_near(region))
+        near = pieces_near(plan, source, plan.regions)
         new = keep_pieces(plan, near, Coverage(corners, plan.recipe.region_size, plan.window).covers)
     return {"pieces": land.pieces | new, "pieces_key": pieces_key()}
 

@@ -1,7 +1,7 @@
 """Sources: the values that steps read and no step writes, and how each is loaded."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
@@ -9,12 +9,14 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.edges import EarlierEdges
 from worldbake_pipeline.bake.stages.environment import load_environment, load_overview, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
+from worldbake_pipeline.bake.stages.pieces import Piece, PieceSource
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.survey import load_landmarks, load_survey
 from worldbake_pipeline.bake.stages.town_layouts import load_town_layouts
 from worldbake_pipeline.bake.stages.ways import load_ways
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.block_states import Palette
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
@@ -77,3 +79,10 @@ def open_sources(plan: Plan) -> Iterator[Callable[[str], Any]]:
             return files.enter_context(closing(value)) if hasattr(value, "close") else value
 
         yield source
+
+
+def pieces_near(plan: Plan, source: Callable[[str], Any], windows: Sequence[Window]) -> Iterator[Piece]:
+    """The towns and the stretches of road that some windows need. A wild world has none."""
+    for name in (name for name, spec in SOURCES.items() if spec.has_pieces and "towns" in plan.stages):
+        owner: PieceSource = source(name)
+        yield from (piece for window in windows for piece in owner.pieces_near(window))

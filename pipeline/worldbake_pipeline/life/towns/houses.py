@@ -32,12 +32,14 @@ class Design(NamedTuple):
     door: tuple[int, int]  # x and z
     size: tuple[int, int]  # the width and the depth of its plot, which has a margin for the eaves
 
+    height: int = 0  # enough layers for it, with its chimney and its crown
+
     @property
     def volumes(self) -> list[Volume]:
         return [self.annex, self.main] if self.annex else [self.main]
 
 
-def design_building(kind: Building, style: TownStyle, settings: TownSettings, random: Random) -> Design:
+def _outline(kind: Building, style: TownStyle, settings: TownSettings, random: Random) -> Design:
     width, depth, storeys = (random.randint(*limits) for limits in (kind.width, kind.depth, kind.storeys))
     usual = random.choice(style.roofs)
     roof = None if kind.crown else "flat" if usual == "flat" else kind.roof or usual
@@ -70,6 +72,14 @@ def design_building(kind: Building, style: TownStyle, settings: TownSettings, ra
         wing = Volume(west, north, west + WING_WIDTH - 1, main.south + random.randint(2, 4), lower, form, "z")
         door = (main.east - 2 if west == main.west else main.west + 2, main.south)
     return Design(kind, main, wing, door, (main.east + margin + 1, (wing or main).south + margin + 1))
+
+
+def design_building(kind: Building, style: TownStyle, settings: TownSettings, random: Random) -> Design:
+    design = _outline(kind, style, settings, random)
+    on_top = (one for name, one in settings.props.items() if name == kind.crown or one.place == "roof")
+    return design._replace(
+        height=max(one.height for one in design.volumes) + max((2, *(len(one.layers) for one in on_top)))
+    )
 
 
 def _bays(first: int, last: int) -> list[int]:
@@ -193,8 +203,7 @@ def build_house(
         one for one in settings.props.values() if one.place == "roof" for _ in range(one.weight * (main.roof == "flat"))
     ]
     ornament = build_prop(random.choice(ornaments), materials) if ornaments else None
-    tallest = max(volume.height for volume in design.volumes) + 2 + sum(one.size[1] for one in (crown, ornament) if one)
-    blueprint = Blueprint(design.size[0], tallest, design.size[1])
+    blueprint = Blueprint(design.size[0], design.height, design.size[1])
     walls = [materials["lower" if main.storeys > 1 else "wall"], *[materials["wall"]] * (main.storeys - 1)]
     if kind.walls:
         walls = [kind.walls[storey % len(kind.walls)].format_map(materials) for storey in range(main.storeys)]

@@ -29,7 +29,6 @@ DEEPEST_CUT, TALLEST_FOUNDATION = 4, 7  # blocks
 STILTS = 3  # blocks from the ground up to a floor on stilts
 TRIES = 6  # plots whose ground is looked at in full, for each design
 MAX_FAILURES = 3  # designs of one kind that find no plot
-HEADROOM = 44  # blocks that the tallest building needs under the world's top
 COMPASS = tuple(STEPS)  # as in `AWAY`
 
 
@@ -111,7 +110,7 @@ class Frontages:
             path = self.z[number] + AWAY[quarters][1] * steps, self.x[number] + AWAY[quarters][0] * steps
             low, high = int(plat.top[cells].min()), int(plat.top[cells].max())
             least, most = _floor_range(street, gap, inside, low, high)
-            least, most = max(least, plat.ground.bank[cells].max()), min(most, plat.ground.ceiling - HEADROOM)
+            least, most = max(least, plat.ground.bank[cells].max()), min(most, plat.ground.ceiling - design.height)
             floor = int(
                 min(max((low + high + 1) // 2 + (STILTS if stilted else plat.random.randint(0, 1)), least), most)
             )
