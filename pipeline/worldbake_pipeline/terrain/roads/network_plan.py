@@ -87,10 +87,10 @@ def _join(land: CoarseLand, cells: Array, masses: Array) -> dict[Cell, set[Cell]
         for (x, z), (east, south) in itertools.pairwise(coarse_path(land, start, goal).tolist()):
             crosses = (east, z) in roads.get((x, south), ()) and east != x and south != z
             for one, other in itertools.pairwise([(x, z), *[(east, z)] * crosses, (east, south)]):
-                for cell in {one, other} - roads.keys():
-                    land.costs[cell[::-1]] *= REUSE
-                roads[one].add(other)
-                roads[other].add(one)
+                for cell, neighbour in ((one, other), (other, one)):
+                    if cell not in roads:
+                        land.costs[cell[::-1]] *= REUSE
+                    roads[cell].add(neighbour)
     return roads
 
 
