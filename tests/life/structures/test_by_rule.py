@@ -12,9 +12,14 @@ from tests.life.structures.samples import SIZE, WRITTEN
 from tests.support import assert_same_world
 from worldbake import InputError, bake, grow, open_world
 from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.stages.sources import open_sources
+from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.structures.sites import Surroundings
+from worldbake_pipeline.life.structures.siting import Siting
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.structures import window_of
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
@@ -110,28 +115,54 @@ def test_check_fails_on_a_floating_house(world, tmp_path):
     assert any("a structure floats" in line and "(inn)" in line for line in check_world(tmp_path / "copy"))
 
 
-def test_each_stands_where_its_rule_says(world):
-    height, kind = world.read("height"), world.read("water_kind")
+@pytest.fixture(scope="module")
+def alone(world):
+    """A function from a built-in rule's name to all that it would place, if it were dense and had no rival."""
+    plan = make_plan(load_recipe("island", keys(WRITTEN) | {"region_size": 256}), world.path)
+    with open_sources(plan) as source:
+        steps = StepEvaluator(plan.table, ["underground"], plan.recipe, plan.window, plan.window, source)
+        land = Surroundings(*(steps[name] if name == "underground" else source(name) for name in Surroundings._fields))
 
-    def around(one, values, cells):
-        return values[window_of(one).grown(cells).clipped(world.manifest.window).within(world.manifest.window)]
+        def placed(name):
+            rules = load_recipe("island", {f"life.structures.{name}.spacing": 160}).life.structures
+            found = Siting(3, rules, [], land).near(plan.window)
+            assert found, f"this world has no site for a {name}"
+            return [(one, lambda cells, one=one: land.survey(one.window.grown(cells))) for one in found]
 
-    for ruin in named(world, "summit_ruin"):
-        assert around(ruin, height, 0).max() > np.percentile(around(ruin, height, 20), 90)
-    for ruin in named(world, "pass_ruin"):
-        land, level = around(ruin, height, 28), np.median(around(ruin, height, 0))
-        assert land.max() > level + 2 and land.min() < level - 2
-    for wreck in named(world, "wreck"):
-        assert (around(wreck, kind, 0) == SEA).all() and (around(wreck, kind, 150) != SEA).any()
-    for mill in named(world, "mill"):
-        surface = around(mill, world.read("water_surface"), 20)
-        assert around(mill, kind, 0).any() and np.nanmax(surface) - np.nanmin(surface) >= 1.5 * world.block_height
+        yield placed
+
+
+def test_ruins_stand_on_summits_and_passes(alone):
+    for _, around in alone("summit_ruin"):
+        assert around(0).ground.max() >= np.percentile(around(20).ground, 95)
+    for _, around in alone("pass_ruin"):  # around a saddle, the land rises and falls twice
+        land, ring = around(28).ground, 28 * np.exp(2j * np.pi * np.arange(65) / 64)
+        z, x = len(land) // 2, land.shape[1] // 2
+        is_higher = land[z + ring.imag.astype(int), x + ring.real.astype(int)] > np.median(around(0).ground)
+        assert np.count_nonzero(np.diff(is_higher)) >= 4
+
+
+def test_wrecks_lie_off_coasts_and_mills_dip_their_wheels_below_falls(alone):
+    for _, around in alone("wreck"):
+        assert (around(0).kind == SEA).all() and (around(180).kind != SEA).any()
+    for mill, around in alone("mill"):
+        assert (
+            (around(0).water == mill.y).any()
+            and around(0).water.max() == mill.y
+            and np.ptp(np.unique(around(20).water)[1:]) >= 1
+        )
+
+
+def test_a_mine_has_ore_in_the_wall_of_its_shaft(world):
     for mine in named(world, "mine"):
         y, z, x = np.argwhere(np.char.startswith(found := texts(world, mine, 12), "ladder"))[0]
         west, east = (np.char.endswith(found[: y + 5, z - 4 : z + 5, at : at + 7], "_ore") for at in (x - 11, x + 5))
         assert west[max(y - 4, 0) :].sum() > 2 * east[max(y - 4, 0) :].sum() + 10
+
+
+def test_a_schematic_is_scattered_on_dry_ground_in_its_turns(world):
     assert {hut["turn"] for hut in named(world, "hut")} == {90, 180}
-    assert not any(around(hut, kind, 0).any() for hut in named(world, "hut"))
+    assert not any(world.read("water_kind", *window_of(hut)).any() for hut in named(world, "hut"))
 
 
 def test_a_tree_stands_on_its_own_ground_in_its_biome_and_digs_nothing(world):

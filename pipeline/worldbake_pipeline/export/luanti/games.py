@@ -36,6 +36,7 @@ NodeName = Annotated[str, Field(pattern=f"^({NODE})$", max_length=200)]
 NodeNames = Annotated[str, Field(pattern=r"^(air|[A-Za-z0-9_]+:[A-Za-z0-9_]*\*?[A-Za-z0-9_]*)$", max_length=200)]
 NodeTemplate = Annotated[str, Field(pattern=f"^(air|[A-Za-z0-9_]+:([A-Za-z0-9_]|{PLACEHOLDER})+)$", max_length=200)]
 Byte = Annotated[int, Field(ge=0, le=255)]
+LootLine = tuple[NodeName, Annotated[float, Field(gt=0)], Annotated[int, Field(ge=1, le=99)]]  # item, weight and most
 
 
 class Liquid(Settings):
@@ -79,6 +80,11 @@ class LuantiMapping(Settings):
     crowns: dict[NodeName, tuple[NodeName, ...]] = Field({})
     param2: dict[NodeName, Byte | str] = Field({})
     tints: dict[str, dict[str, Byte]] = Field({})
+    containers: tuple[NodeName, ...] = ()  # the nodes whose list `main` takes loot
+    chest_slots: int = Field(32, ge=1, le=256)
+    constructed: tuple[NodeName, ...] = ()  # the nodes that do not work until their `on_construct` has run
+    loot: dict[str, Annotated[tuple[LootLine, ...], Field(max_length=256)]] = Field({})
+    mobs: dict[str, NodeName] = Field({})
     biomes: dict[str, Annotated[str, Field(min_length=1, max_length=200)]] = Field({})
     mapgen: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.]+$", max_length=200)], bool] = Field({})
 
@@ -114,7 +120,7 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     if not base and (standalone or unknown):
         essential = {SEA, *(name for name, block in bundled_table("blocks").items() if "fallback" not in block)}
         kept = ["air"] if standalone else [name for name in keys["blocks"] if name in essential]
-        keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
+        keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}, "loot": {}}
     if "floor" in keys and "bedrock" in blocks and _mods([blocks["bedrock"]]) != _mods([keys["floor"]["void"]]):
         keys = {name: value for name, value in keys.items() if name != "floor"}  # it is another game's
     mapping = merge_mapping(LuantiMapping, (origin, keys), own)

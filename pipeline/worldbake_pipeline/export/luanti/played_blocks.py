@@ -1,8 +1,9 @@
 """One mapblock as the game saves it. Its metadata and objects are carried over byte for byte."""
 
+import re
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,20 @@ MAX_BYTES, PIECE = 1 << 26, 1 << 15
 OBJECT_SCALE = 10_000
 TIMER_BYTES = 10
 END_OF_INVENTORY = b"EndInventory\n"
+STOCKED = "worldbake"
 
 _threads = threading.local()
+
+
+class NodeMetadata(NamedTuple):
+    place: int  # its node's index
+    data: bytes
+    is_as_stocked: bool  # whether we wrote it, and no player has changed what it holds. See contents.py.
+
+
+def stock_list(items: Iterable[str]) -> str:
+    """The value of the field `STOCKED`, for an inventory's slots."""
+    return ";".join(["stocked", *filter(None, items)])
 
 
 class Extras(NamedTuple):
@@ -30,8 +43,8 @@ class Extras(NamedTuple):
     flags: int = DAY_AND_NIGHT_DIFFER
     lighting_complete: int = 0xFFFF
     timestamp: int = 0xFFFFFFFF
-    contents: bytes = bytes(4)  # the lists of metadata and of objects
-    metadata: tuple[int, ...] = ()  # the index of each node that has some
+    object_list: bytes = bytes(3)
+    metadata: tuple[NodeMetadata, ...] = ()
     objects: tuple[tuple[tuple[int, ...], bytes], ...] = ()  # each one's node in the map, and its data
     timers: tuple[bytes, ...] = ()
 
@@ -75,20 +88,22 @@ class _Reader:
         return values.reshape((SIDE,) * 3)[::-1].swapaxes(0, 1)
 
 
-def _metadata(reader: _Reader) -> tuple[int, ...]:
-    if (version := reader.number(">B")) > 2:
+def _metadata(reader: _Reader) -> tuple[NodeMetadata, ...]:
+    if (version := reader.number(">B")) not in (0, 2):
         raise Unreadable("its metadata is in an unknown format")
-    places = []
+    found = []
     for _ in range(reader.number(">H") if version else 0):
-        place, fields = reader.numbers(">HI")
-        for _ in range(fields):
-            reader.take(reader.number(">H"))
-            reader.take(reader.number(">I") + (version == 2))  # the last byte says if it is private
-        if not reader.data.startswith(END_OF_INVENTORY, reader.at):
+        place, start, fields = reader.number(">H"), reader.at, {}
+        for _ in range(reader.number(">I")):
+            name = reader.take(reader.number(">H"))
+            fields[name] = reader.take(reader.number(">I") + 1)[:-1]  # the last byte says if it is private
+        if not reader.data.startswith(END_OF_INVENTORY, inventory := reader.at):
             reader.at = reader.data.find(b"\n" + END_OF_INVENTORY, reader.at) + 1 or len(reader.data)
         reader.take(len(END_OF_INVENTORY))
-        places.append(place % VOLUME)
-    return tuple(places)
+        items = re.findall("\nItem ([^\n]*)", reader.data[inventory : reader.at].decode("latin-1"))
+        is_ours = fields.get(STOCKED.encode()) == stock_list(items).encode("latin-1")
+        found.append(NodeMetadata(place % VOLUME, reader.data[start : reader.at], is_ours))
+    return tuple(found)
 
 
 def _objects(reader: _Reader) -> tuple[tuple[tuple[int, ...], bytes], ...]:
@@ -140,8 +155,8 @@ def parse_inflated(raw: bytes) -> Mapblock:
     slots[list(names)] = range(len(names))
     if (nodes := look_up(slots, ids)).max() == len(names) or any(not name or " " in name for name in names.values()):
         raise Unreadable("a node has no name")
-    start, metadata, objects = reader.at, _metadata(reader), _objects(reader)
-    contents = reader.data[start : reader.at]
+    metadata, start, objects = _metadata(reader), reader.at, _objects(reader)
+    object_list = reader.data[start : reader.at]
     reader.expect(bytes([TIMER_BYTES]), "its list of timers")
     timers = tuple(reader.take(TIMER_BYTES) for _ in range(reader.number(">H")))
     if reader.at != len(reader.data):
@@ -151,7 +166,7 @@ def parse_inflated(raw: bytes) -> Mapblock:
         nodes,
         param1,
         param2,
-        with_head(Extras(0, 0, 0, contents, metadata, objects, timers), raw),
+        with_head(Extras(0, 0, 0, object_list, metadata, objects, timers), raw),
     )
 
 
@@ -160,9 +175,12 @@ def cell_of(index: int) -> tuple[int, int, int]:
     return index // SIDE % SIDE, SIDE - 1 - index // SIDE**2 % SIDE, index % SIDE
 
 
-def without_timers(extras: Extras, replaced: Array) -> Extras:
-    """Drop the timers of the nodes where a bool box is true."""
-    return extras._replace(timers=tuple(one for one in extras.timers if not replaced[cell_of(int.from_bytes(one[:2]))]))
+def without_replaced(extras: Extras, replaced: Array) -> Extras:
+    """Drop the timers, and the metadata that is still ours, of the nodes where a bool box is true."""
+    return extras._replace(
+        timers=tuple(one for one in extras.timers if not replaced[cell_of(int.from_bytes(one[:2]))]),
+        metadata=tuple(one for one in extras.metadata if not (one.is_as_stocked and replaced[cell_of(one.place)])),
+    )
 
 
 def serialise(block: Mapblock) -> bytes:
@@ -176,7 +194,9 @@ def serialise(block: Mapblock) -> bytes:
         *(struct.pack(">HH", slot, len(name)) + name for slot, name in enumerate(names)),
         WIDTHS,
         *(box.swapaxes(0, 1)[::-1].tobytes() for box in (slots[block.nodes], block.param1, block.param2)),
-        extras.contents,
+        struct.pack(">BH", 2, len(extras.metadata)) if extras.metadata else b"\0",
+        *(struct.pack(">H", one.place) + one.data for one in extras.metadata),
+        extras.object_list,
         struct.pack(">BH", TIMER_BYTES, len(extras.timers)),
         *extras.timers,
     ]

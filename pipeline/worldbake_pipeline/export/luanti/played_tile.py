@@ -9,6 +9,7 @@ import numpy as np
 import xxhash
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.luanti.contents import metadata_by_mapblock
 from worldbake_pipeline.export.luanti.deleted_blocks import DeletedBlocks
 from worldbake_pipeline.export.luanti.finishing import finish_merge
 from worldbake_pipeline.export.luanti.generator import SKY
@@ -27,7 +28,7 @@ from worldbake_pipeline.export.luanti.played_blocks import (
     parse_inflated,
     serialise,
     with_head,
-    without_timers,
+    without_replaced,
 )
 from worldbake_pipeline.export.luanti.played_map import block_position
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
@@ -152,8 +153,8 @@ class PlayedMapblocks:
         things: list[tuple[tuple[int, ...], bool]] = [(position, True) for position in players]
         for place, block in self._played_blocks.items():
             things += [(position, bool(OWNED.search(data))) for position, data in block.extras.objects]
-            for index in block.extras.metadata if SIDE * place[0] < shape[0] else ():
-                marks[0][_cells(place)][cell_of(index)] = True
+            for metadata in block.extras.metadata if SIDE * place[0] < shape[0] else ():
+                marks[0][_cells(place)][cell_of(metadata.place)] |= not metadata.is_as_stocked
         for (x, y, z), is_owned in things:
             cell = y - self._bottom, layout.origin[2] - z - self._area.z, x - layout.origin[0] - self._area.x
             if all(0 <= index < side for index, side in zip(cell, shape, strict=True)):
@@ -219,6 +220,7 @@ class PlayedMapblocks:
         anchors, creatures = self._anchors(players, new.shape)
         result = merge(base, played, new, self._palette, anchors, reset, creatures, settled if theirs else None)
         light = finish_merge(self._terrain, self._palette, result, played, new, light, vacant)
+        self._new, self._stocked = new, metadata_by_mapblock(self._terrain, area)
         self._states = split_states(self._palette, np.arange(len(self._palette.states)))
         for column in columns:
             if column in theirs:
@@ -240,10 +242,20 @@ class PlayedMapblocks:
             self._encoded[key] = serialise(Mapblock(names, nodes[ids], light, param2[ids], extras))
         return self._encoded[key]
 
+    def _with_new_stock(self, place: Place, key: int, ids: Array, extras: Extras) -> Extras:
+        """Fill the chests that arrive with this update. One that we wrote before stays empty if it is restored."""
+        arrives, taken = ids == self._new[_cells(place)], {one.place for one in extras.metadata}
+        for earlier in filter(None, (self._played_blocks.get(place), self._base_blocks.get(place))):
+            arrives &= ids != earlier.ids
+        added = (one for one in self._stocked[key] if arrives[cell_of(one.place)] and one.place not in taken)
+        return extras._replace(metadata=(*extras.metadata, *added))
+
     def _write_block(self, place: Place, key: int, result: Merged, light: Array, changes: ChunkChanges) -> None:
         ids, land, light = (box[_cells(place)] for box in (result.merged, result.base, light))
         block, ours, data = self._played_blocks.get(place), self._base_blocks.get(place), self._played.get(key)
-        extras = without_timers(block.extras, ids != block.ids) if block else Extras()
+        extras = without_replaced(block.extras, ids != block.ids) if block else Extras()
+        if key in self._stocked:
+            extras = self._with_new_stock(place, key, ids, extras)
         if not (block and np.array_equal(ids, block.ids) and np.array_equal(light, block.light)):
             data = changes.map[key] = self._encode(ids, light, extras)
         if key in changes.map or not (ours and np.array_equal(land, ours.ids)):

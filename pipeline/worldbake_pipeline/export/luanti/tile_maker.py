@@ -16,11 +16,12 @@ import numpy as np
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export
+from worldbake_pipeline.export.luanti.contents import metadata_by_mapblock
 from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
 from worldbake_pipeline.export.luanti.light import SUN
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
-from worldbake_pipeline.export.luanti.played_blocks import Extras, Mapblock, serialise
+from worldbake_pipeline.export.luanti.played_blocks import Extras, Mapblock, NodeMetadata, parse, serialise
 from worldbake_pipeline.export.luanti.played_map import block_key
 from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, LuantiTerrain
 from worldbake_pipeline.grids.window import Window
@@ -73,6 +74,10 @@ def _wide_mapblocks(terrain: LuantiTerrain, box: Box, corner: Position) -> Itera
         yield int(key), serialise(Mapblock(terrain.names, nodes, light, param2, Extras()))
 
 
+def _with_metadata(data: bytes, metadata: tuple[NodeMetadata, ...]) -> bytes:
+    return serialise(parse(data)._replace(extras=Extras(metadata=metadata)))
+
+
 def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
     """The rows of a tile's whole mapchunks: those of its box, and the plain rock under it and sky over it."""
     layout, serialiser = terrain.layout, Serialiser(terrain.nodes.narrow)
@@ -87,6 +92,8 @@ def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple
     rows = list(itertools.compress(serialiser.rows(box[:3], MARGIN, (west, box.y // SIDE, north)), wanted))
     if wide := dict(_wide_mapblocks(terrain, box, (west, box.y // SIDE, north))):
         rows = [(key, wide.get(key, data)) for key, data in rows]
+    if stocked := metadata_by_mapblock(terrain, tile):
+        rows = [(key, _with_metadata(data, stocked[key]) if key in stocked else data) for key, data in rows]
     zeros = np.zeros((SIDE,) * 3, np.uint8)
     for y in (*range(layout.bottom, box.y, SIDE), *range(box.y + len(box.nodes), tops.max(), SIDE)):
         plain = (zeros + terrain.depths(y, y + SIDE)[:, None, None], zeros) if y < box.y else (zeros, zeros + SUN)

@@ -63,6 +63,7 @@ def _numbers(terrain: LuantiTerrain) -> dict[str, Any]:
             if liquid.flowing.startswith(FLOWING_ALIAS)
         },
         "crowns": {trunk: leaves for trunk, leaves in mapping.crowns.items() if trunk in nodes.numbers},
+        "constructed": mapping.constructed,
         "crown_radius": WIDEST_CROWN,
         "biomes": terrain.biomes.names[1:],
     }

@@ -10,6 +10,7 @@ from isal import isal_zlib
 from nbtlib import Byte, Compound, Int, List, Long, LongArray, String
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.nbt import Tag, compounds
 from worldbake_pipeline.export.minecraft.states import States, nbt_payload
 
 DATA_VERSION, VERSION_NAME = 3700, "1.20.4"
@@ -37,7 +38,6 @@ _CHUNK = nbt_payload(
         isLightOn=Byte(0),  # the game lights the chunk when it loads it
         LastUpdate=Long(0),
         InhabitedTime=Long(0),
-        block_entities=List[Compound](),
     )
 ).removesuffix(b"\0")
 # The game's generator shapes new land to meet a chunk that has this.
@@ -170,7 +170,15 @@ class ChunkWriter:
         self._out = np.empty(0, np.uint8)
 
     def chunk(
-        self, box: Array, z: int, x: int, position: tuple[int, int], names: Sequence[str], wide: Array, more: Compound
+        self,
+        box: Array,
+        z: int,
+        x: int,
+        position: tuple[int, int],
+        names: Sequence[str],
+        wide: Array,
+        block_entities: Sequence[Tag],
+        more: Compound,
     ) -> bytes:
         """The chunk from (x, z) of the box, compressed. `position` is its xPos and zPos, and `more` its other tags."""
         biomes = _biomes(tuple(names))
@@ -180,8 +188,11 @@ class ChunkWriter:
         length = _sections(box.view(np.uint64), z, x // 8, self._air, *self._entries, biomes, wide, out)
         x_pos, z_pos = (struct.pack(">i", value) for value in position)
         places = _head(INT, "xPos") + x_pos + _head(INT, "zPos") + z_pos
+        entities = _head(LIST, "block_entities") + compounds(block_entities).payload
         sections = _head(LIST, "sections") + struct.pack(">Bi", COMPOUND, SECTIONS)
-        nbt = b"".join((_head(COMPOUND, ""), self._tags, places, sections, out[:length].data, nbt_payload(more)))
+        nbt = b"".join(
+            (_head(COMPOUND, ""), self._tags, places, entities, sections, out[:length].data, nbt_payload(more))
+        )
         return isal_zlib.compress(nbt, 1)
 
 

@@ -10,6 +10,7 @@ from worldbake_pipeline.base import nbt
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.base.nbt import Fields, Tag
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SECTIONS, SECTOR, SIDE
+from worldbake_pipeline.export.minecraft.block_entities import entity_position
 from worldbake_pipeline.export.minecraft.played_map import position_of
 from worldbake_pipeline.export.minecraft.records import record_nbt, zlib_record
 from worldbake_pipeline.export.minecraft.states import with_namespace
@@ -70,7 +71,20 @@ class Chunk(NamedTuple):
     sections: dict[int, Fields]  # by Y
     blocks: list[Array]  # ids, [y, z, x], for each section from the floor up
     is_full: bool  # or the game has not finished generating it
-    block_entities: list[Position]
+    block_entities: dict[Position, Fields]
+
+    def block_at(self, position: Position, changed: dict[int, Array] | None = None) -> int:
+        """The id of a block, once some sections are `changed`."""
+        (x, y, z), level = position, position[1] // SIDE - LOWEST
+        if not 0 <= level < len(self.blocks):
+            return -1
+        return int((changed or {}).get(level, self.blocks[level])[y % SIDE, z % SIDE, x % SIDE])
+
+    def with_entities(self, entities: dict[Position, Fields]) -> "Chunk":
+        if entities == self.block_entities:
+            return self
+        root = Fields(self.root | {"block_entities": nbt.compounds(list(map(nbt.compound, entities.values())))})
+        return self._replace(root=root, block_entities=entities)
 
     @property
     def biomes(self) -> list[Tag]:
@@ -113,14 +127,13 @@ class ChunkCodec:
         if position and (root["xPos"].number(), root["zPos"].number()) != position:
             raise Unreadable("it belongs in another place")
         if not (is_full := with_namespace(root["Status"].text()) == "minecraft:full"):
-            return Chunk(root, {}, [], is_full, [])
+            return Chunk(root, {}, [], is_full, {})
         listed = list(map(self._fields, root["sections"].items()))
         if len(sections := {int(section["Y"].number()): section for section in listed}) != len(listed) or not listed:
             raise Unreadable("its sections are missing or repeated")
         blocks = [self._blocks(sections.get(LOWEST + level, NO_FIELDS)["block_states"]) for level in range(SECTIONS)]
         entities = (entity.fields() for entity in root["block_entities"].items())
-        places = [(int(one["x"].number()), int(one["y"].number()), int(one["z"].number())) for one in entities]
-        return Chunk(root, sections, blocks, is_full, places)
+        return Chunk(root, sections, blocks, is_full, {entity_position(one): one for one in entities})
 
     def _states(self, ids: Array, version: int) -> Tag:
         # Air is in every palette. With one entry a section has no data, which some readers take for air.

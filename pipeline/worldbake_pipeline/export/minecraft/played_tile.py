@@ -3,7 +3,9 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.nbt import Fields
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SECTIONS, SIDE
+from worldbake_pipeline.export.minecraft.block_entities import emptied, has_same_contents
 from worldbake_pipeline.export.minecraft.played_chunks import Chunk, ChunkCodec, read_entities
 from worldbake_pipeline.export.minecraft.played_map import chunk_key, chunk_position
 from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain
@@ -47,7 +49,7 @@ class PlayedChunks:
                 chunk = self._base[key] if record == self._base_records.get(key) else self._decode(key, record)
                 if chunk.is_full:
                     self._played[key] = chunk
-                    self._things += [(position, True) for position in chunk.block_entities]
+                    self._things += [(at, True) for at in chunk.block_entities if not self._is_as_written(key, at)]
             except Unreadable as error:
                 self._unreadable[key] = str(error)
 
@@ -55,6 +57,26 @@ class PlayedChunks:
         return (
             self._new[key] if record == self._new_records.get(key) else self._codec.decode(record, chunk_position(key))
         )
+
+    def _is_as_written(self, key: int, position: Position) -> bool:
+        """Whether a block entity is one of ours that no player has used."""
+        ours = self._base[key].block_entities.get(position) if key in self._base else None
+        return ours is not None and has_same_contents(ours, self._played[key].block_entities[position])
+
+    def _merged_entities(self, key: int, sections: dict[int, Array]) -> dict[Position, Fields]:
+        """Ours come and go with their blocks. A chest that we wrote before stays empty if it is restored."""
+        played, new = self._played[key], self._new[key]
+        before = self._base[key].block_entities if key in self._base else {}
+        entities = {
+            at: entity
+            for at, entity in played.block_entities.items()
+            if played.block_at(at, sections) == played.block_at(at) or not self._is_as_written(key, at)
+        }
+        for at, entity in new.block_entities.items():
+            if at not in entities and played.block_at(at) != played.block_at(at, sections) == new.block_at(at):
+                is_restored = at in before and self._base[key].block_at(at) == new.block_at(at)
+                entities[at] = emptied(entity) if is_restored else entity
+        return entities
 
     def _is_games(self, key: int) -> bool:
         """Whether the game's usual generator made a chunk. Nothing tells its land from a player's stone."""
@@ -96,12 +118,22 @@ class PlayedChunks:
         yielded = self._sections(result.base, square, new)
         new_biomes = new.biomes if not base or base.biomes != new.biomes else None
         if not base or new_biomes or self._sections(result.base, square, base):
-            changes.base[key] = codec.encode(new, yielded) if yielded else self._new_records[key]
+            entities = {
+                at: one for at, one in new.block_entities.items() if new.block_at(at, yielded) == new.block_at(at)
+            }
+            for at, entity in base.block_entities.items() if base else ():  # those that stay with the old land
+                if base and base.block_at(at) == new.block_at(at, yielded):
+                    entities.setdefault(at, entity)
+            changes.base[key] = (
+                codec.encode(new.with_entities(entities), yielded) if yielded else self._new_records[key]
+            )
         if not played or played is base:  # nothing of the game's is in it
             if not played or key in changes.base:
                 changes.map[key] = changes.base.get(key) or self._base_records[key]
         elif (sections := self._sections(result.merged, square, played)) or new_biomes:
-            changes.map[key] = codec.encode(played, sections, new_biomes)
+            changes.map[key] = codec.encode(
+                played.with_entities(self._merged_entities(key, sections)), sections, new_biomes
+            )
         return not yielded
 
     def merge(self, columns: list[Window], players: list[Position], reset: bool) -> ChunkChanges:

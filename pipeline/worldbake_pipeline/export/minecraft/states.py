@@ -23,6 +23,12 @@ from worldbake_pipeline.voxels.blocks import SOURCE
 FLUIDS = ("minecraft:water", "minecraft:lava")
 FALLING = 8  # the level of a fluid under the same fluid; 0 is a source, and 7 the thinnest flow
 LOGS = ("_log", "_wood", "crimson_stem", "warped_stem", "_hyphae")  # how their names end
+# The blocks that have a block entity. The group is the entity's name, or nearly.
+HAS_ENTITY = re.compile(
+    r"minecraft:(?:\w+_)??(trapped_chest|ender_chest|chest|barrel|blast_furnace|furnace|smoker|bed|hanging_sign|sign"
+    r"|banner|shulker_box|(?<!piston_)head|skull|bell|spawner|enchanting_table|conduit|decorated_pot|campfire|lectern"
+    r"|hopper)(?:\[|$)"
+)
 
 _ID, _PROPERTY = "([a-z0-9_.-]+:)?[a-z0-9_./-]+", "[a-z0-9_]+=[a-z0-9_]+"
 _STATE = rf"{_ID}(\[{_PROPERTY}(,{_PROPERTY})*\])?"
@@ -36,6 +42,8 @@ class MinecraftMapping(Settings):
     blocks: dict[str, Template]
     words: Words = Field({})
     deep: dict[BlockName, BlockName]
+    loot: dict[str, BiomeName]
+    mobs: dict[str, BiomeName]
     biomes: dict[str, BiomeName]
     entities: dict[str, EntityName] = Field({})
     herds: dict[BiomeName, dict[EntityName, Annotated[float, Field(ge=0, le=1000)]]] = Field({})
@@ -116,7 +124,8 @@ class States:
         self.wide = np.array([every[state] if state else 0 for state in states])  # by variant
         stand_ins = [logs[0] if logs and state and _is_log(state) else self.of("air") for state in states]
         numbers = np.where(is_wide := self.wide >= len(self._numbers), stand_ins, self.wide)
-        self.variants = HostVariants(np.where(list(map(bool, states)), numbers, UNMAPPED).astype(np.uint8), is_wide)
+        listed = is_wide | np.array([bool(HAS_ENTITY.match(state or "")) for state in states])
+        self.variants = HostVariants(np.where(list(map(bool, states)), numbers, UNMAPPED).astype(np.uint8), listed)
         # For each state of a fluid, that fluid's falling state.
         self.falling = np.zeros(HOST_STATES, np.uint8)
         for state, index in self._numbers.items():

@@ -16,6 +16,7 @@ from worldbake_pipeline.export.common.skirt import SHALLOWS, Skirt
 from worldbake_pipeline.export.common.voxels import HOST_STATES, HostVoxels
 from worldbake_pipeline.export.minecraft import anvil
 from worldbake_pipeline.export.minecraft.anvil import BOTTOM, SIDE, TOP
+from worldbake_pipeline.export.minecraft.block_entities import BlockEntities
 from worldbake_pipeline.export.minecraft.creatures import Creature, first_herds, residents
 from worldbake_pipeline.export.minecraft.leaves import LOG, mark_leaves
 from worldbake_pipeline.export.minecraft.level import flat_overworld, level_file
@@ -129,6 +130,7 @@ class MinecraftTerrain:
                 f"{world.path}: too tall for that Minecraft world, whose land cannot be moved down: its blocks would "
                 f"pass y={TOP}. Bake it with voxels.height={(HEIGHT - self._floor) // 32 * 32}, or export a new world."
             )
+        self._block_entities = BlockEntities(world, self.mapping, self.states, self.y_offset)
         self._rock = deepslate_pattern(world, self._floor, self.states.of)
         self.surroundings = surroundings or Surroundings.of(
             world, window, bool(settings.endless), y_offset=self.y_offset
@@ -170,7 +172,7 @@ class MinecraftTerrain:
     def _box(self, area: Window, land: Window) -> tuple[Array, Array]:
         """The box of an area around the `land` of one tile, in whole sections from the host's floor.
 
-        With it come the y, z, x and number of each state that does not fit a byte, from the lowest.
+        With it come the y, z, x and number of each state that does not fit a byte or has an entity, from the lowest.
         """
         world, states, floor, beyond = self._world, self.states, self._floor, self.beyond
         inside = area.clipped(self._window)
@@ -208,6 +210,7 @@ class MinecraftTerrain:
         for inside in self._coverage.tiles(area.clipped(self._window), TILE):
             tile = inside.snapped(SIDE)
             (box, wide), biomes = self._box(tile.grown(MARGIN), inside), self._biome_map(tile, inside)
+            entities = self._block_entities.of_tile(inside, tile.grown(MARGIN), wide)
             rows, columns = wide[:, 1] - MARGIN, wide[:, 2] - MARGIN
             squares = np.where((columns >= 0) & (columns < tile.width), rows // SIDE * TILE + columns // SIDE, -1)
             wide = np.column_stack([(wide[:, 0] * SIDE + rows % SIDE) * SIDE + columns % SIDE, wide[:, 3]])
@@ -216,4 +219,7 @@ class MinecraftTerrain:
                 names = biomes[z // BIOME_CELLS :, x // BIOME_CELLS :][:4, :4].reshape(-1).tolist()
                 own = wide[squares == z // SIDE * TILE + x // SIDE] if len(wide) else wide
                 more = Compound(structures=strongholds[position]) if position in strongholds else Compound()
-                yield position, writer.chunk(box, z + MARGIN, x + MARGIN, position, names, own, more)
+                yield (
+                    position,
+                    writer.chunk(box, z + MARGIN, x + MARGIN, position, names, own, entities.get(position, ()), more),
+                )

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.export.luanti.contents import NodeContents, node_contents
 from worldbake_pipeline.export.luanti.layout import CHUNK_START, MAPCHUNK, Layout
 from worldbake_pipeline.export.luanti.live import packets
 from worldbake_pipeline.export.luanti.live.layout import TALLEST
@@ -73,6 +74,7 @@ class Column(NamedTuple):
     surface: bytes
     stamp: str
     revision: int
+    contents: Sequence[NodeContents] = ()
 
     @classmethod
     def of(cls, terrain: LuantiTerrain, key: str) -> Self:
@@ -86,13 +88,14 @@ class Column(NamedTuple):
         heights = (terrain.world.read("height", *part) for part in terrain.layout.parts(cells.grown(SLOPE)))
         for values in (*box[:3], *heights):  # the slope around a neighbour's build may reach into this column
             stamp.update(np.ascontiguousarray(values).data)
-        return cls(key, names, box, surface, stamp.hexdigest(), terrain.world.revision)
+        return cls(key, names, box, surface, stamp.hexdigest(), terrain.world.revision, node_contents(terrain, cells))
 
     def packet(self) -> bytes:
         chunks = zip(*map(to_host_order, self.box[:3]), strict=True)
         planes = [packets.deflate(plane.tobytes()) if plane.any() else b"" for chunk in chunks for plane in chunk]
         header = {"column": self.key, "stamp": self.stamp, "revision": self.revision, "names": self.names}
-        return packets.pack(header, [self.surface, *planes])
+        stocked = {"contents": [one._asdict() for one in self.contents]} if self.contents else {}
+        return packets.pack(header | stocked, [self.surface, *planes])
 
 
 class StoredColumn(NamedTuple):

@@ -11,7 +11,8 @@ function worldbake.chunk_start(coordinate)
 	return coordinate - (coordinate + 32) % worldbake.MAPCHUNK
 end
 
-for _, part in ipairs({"game", "cave_nodes", "surface", "biomes", "spawn", "edge", "ores", "strongholds", "survey"}) do
+local parts = {"game", "cave_nodes", "surface", "biomes", "spawn", "edge", "ores", "strongholds", "survey", "contents"}
+for _, part in ipairs(parts) do
 	dofile(folder .. "/" .. part .. ".lua")
 end
 

@@ -66,6 +66,10 @@ local function parse(data, key)
 	assert(header.column == key and #parts % 3 == 1, "it is not that column")
 	assert(type(header.stamp) == "string" and type(header.revision) == "number", "it has no stamp")
 	local column = {key = key, data = data, parts = parts, stamp = header.stamp, revision = header.revision, ids = {}}
+	column.contents = header.contents or {}
+	for _, entry in ipairs(column.contents) do
+		assert(vector.new(unpack(entry.position)) and type(entry.fields) == "table", "a node's contents are damaged")
+	end
 	column.top = columns.bottom + (#parts - 1) / 3 - 1
 	for number = 0, 255 do
 		column.ids[number] = columns.content_id(header.names[number + 1] or "air")

@@ -158,6 +158,7 @@ local function refill(x, y, z, choose, vm)
 		minetest.fix_light(low, high)
 	end
 	worldbake.chunk_filled(low, count < columns.VOLUME)
+	worldbake.stock(column.contents)
 end
 
 -- A `choose` for `refill`, from a test of a mapblock. `test` gets its offset in the mapchunk, and whether it is empty.
@@ -238,6 +239,7 @@ local function generate(low, high)
 	vm:write_to_map()
 	if column then
 		worldbake.chunk_filled(low)
+		worldbake.stock(column.contents)
 	else
 		state.add("owed", key)
 	end

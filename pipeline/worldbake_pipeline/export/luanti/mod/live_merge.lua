@@ -39,8 +39,10 @@ local function describe(key)
 			parts[#parts + 1], parts[#parts + 2] = column.data, encode(difference, numbers, header.names)
 		end
 	end
-	for index, position in ipairs(minetest.find_nodes_with_meta(low, high)) do
-		header.anchors[index] = {position.x, position.y, position.z}
+	for _, position in ipairs(minetest.find_nodes_with_meta(low, high)) do
+		if not worldbake.is_as_stocked(position) then
+			table.insert(header.anchors, {position.x, position.y, position.z})
+		end
 	end
 	return packets.pack(header, parts), difference
 end
@@ -100,6 +102,10 @@ local function apply(key, reply, spared)
 	local x, z = columns.position(key)
 	local low, high = mapgen.extent(x, z)
 	local generated = columns.generated(key)
+	local ours = {} -- the name of each node whose metadata goes with it
+	for _, position in ipairs(minetest.find_nodes_with_meta(low, high)) do
+		ours[position] = worldbake.is_as_stocked(position) and minetest.get_node(position).name or nil
+	end
 	columns.replace(key, reply.base)
 	live.footing.keep(low, high, function()
 		for y = mapgen.top + 1, columns.bottom, -1 do
@@ -108,6 +114,12 @@ local function apply(key, reply, spared)
 			end
 		end
 	end)
+	for position, name in pairs(ours) do
+		if minetest.get_node(position).name ~= name then
+			worldbake.unstock(position)
+		end
+	end
+	worldbake.stock(reply.base.contents)
 	if reply.conflicts > 0 then
 		local text = "revision %d gives way to what is built from x = %d, z = %d to x = %d, z = %d, in %d nodes"
 		live.log("action", text:format(reply.base.revision, low.x, low.z, high.x, high.z, reply.conflicts))
