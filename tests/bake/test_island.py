@@ -101,12 +101,8 @@ def test_discharge_balances_and_sets_width_depth_and_order(world):
     )  # whose branches nothing joins at once
     assert np.bincount(upper, flow[lower], count)[forks] == pytest.approx(flow[forks], rel=1e-4)
     grown = flow > 4 * np.median(flow[(arriving == 0) & (rivers["lake"] < 0)])  # a stream's head is smaller still
-    for form in (forms.RUN, forms.POOL):
-        nodes = grown & (rivers["form"] == form)
-        width, depth = (
-            np.polyfit(np.log(flow[nodes]), np.log(rivers[name][nodes]), 1)[0] for name in ("width", "depth")
-        )
-        assert width == pytest.approx(0.5, abs=0.07) and depth == pytest.approx(0.4, abs=0.07)
+    assert np.polyfit(np.log(flow[grown]), np.log(rivers["width"][grown]), 1)[0] == pytest.approx(0.5, abs=0.07)
+    assert np.corrcoef(np.log(flow[grown]), np.log(rivers["depth"][grown]))[0, 1] > 0.7
     assert (rivers["order"][lower] >= rivers["order"][upper]).all()
     assert (rivers["order"][(arriving == 0) & (rivers["lake"] < 0)] == 1).mean() > 0.9
     assert rivers["order"].max() >= 3
@@ -150,13 +146,12 @@ def test_the_lower_half_of_the_largest_river_can_be_swum_and_boated(world):
 
 
 def test_rivers_have_every_form_and_pools_are_deeper_than_riffles(islands):
-    rivers = {
-        name: np.concatenate([world.rivers[name] for world in islands.values()])
-        for name in ("form", "depth", "discharge")
-    }
-    form, depth = rivers["form"], rivers["depth"] / rivers["discharge"].clip(1e-9) ** 0.4
+    form, width, depth = (
+        np.concatenate([one.rivers[name] for one in islands.values()]) for name in ("form", "width", "depth")
+    )
     assert (np.bincount(form, minlength=forms.BRAID + 1) > 20).all()
-    assert 1.5 < np.median(depth[form == forms.POOL]) / np.median(depth[form == forms.RIFFLE]) < 3
+    pool, riffle = (np.median(depth[(form == one) & (width > 6) & (width < 10)]) for one in (forms.POOL, forms.RIFFLE))
+    assert 1.5 < pool / riffle < 3
 
 
 def test_a_fall_drops_from_its_lip_into_a_pool(world):

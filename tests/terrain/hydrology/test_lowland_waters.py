@@ -48,7 +48,7 @@ def test_a_delta_has_levees_above_its_marsh_and_channels_that_rejoin(plan):
     maps = maps_of(made, made.window, ("height", "water_kind", "biome"))
     plain = (network.built.repeat(2, 0).repeat(2, 1) > 1.5) & (maps["water_kind"] == 0)
     aside = ndimage.distance_transform_edt(maps["water_kind"] != 3)
-    assert maps["height"][plain & (aside < 4)].mean() > maps["height"][plain & (aside > 16)].mean() + 0.3
+    assert maps["height"][plain & (aside < 4)].mean() > maps["height"][plain & (aside > 12)].mean() + 0.3
     assert (maps["biome"][plain] == list(made.recipe.life.biomes).index("wetland")).mean() > 0.3
     rivers = network.rivers
     below = reachable(rivers["edges"], np.hypot(rivers["x"] - x, rivers["z"] - z) < 1.5)

@@ -18,6 +18,7 @@ from worldbake_pipeline.terrain.hydrology.stream_burning import (
 SPOIL_SLOPE = 0.06  # the gentlest that built-up ground falls away
 # Noise moves a shaped bank's contours by this share of their distance from the water, up to so many cells of that.
 RAGGED, RAGGED_BAND = 0.45, np.float32(4)
+HEADWALL = 0.7  # the slope that a cut gains upstream, so that it spares the banks of the higher water there
 SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
 LEDGE = 3.6  # cells from one ledge of a gorge to the next
 PER_LEDGE = np.float32(1 / LEDGE)
@@ -65,13 +66,15 @@ def burn_banks(
         bar, laid = np.float32(segments[index, BAR]), alluvium_of(segments, index)
         to_right, to_left = np.sqrt(per_run) * np.float32(bend >= 0), -np.sqrt(per_run) * np.float32(bend <= 0)
         scroll, per_scroll = np.float32(2 * SCROLL * freeboard * min(bar / 3, 1)), np.float32(1 / (4 + 0.4 * radius))
+        headwall = np.float32(HEADWALL * cell_size / np.sqrt(per_run) if ragged else 0)
         ledge = np.float32(LEDGE * cell_size * min(max(shelf - 1.5, 0.0) * 1.5, 0.95 * shelf))  # on a gorge's walls
         for z in range(north, south):
             heights, rough, from_z = ground[z, west:], noise[z, west:], np.float32(z0 + z - start_z)
             cut, built, bars = out[2, z, west:], out[3, z, west:], out[7, z, west:]
             for x in range(count):
                 from_x = np.float32(np.int32(column + x)) - inside
-                t = min(max((from_x * run_x + from_z * run_z) * per_run, ZERO), ONE)
+                onward = (from_x * run_x + from_z * run_z) * per_run
+                t = min(max(onward, ZERO), ONE)
                 across, down = from_x - t * run_x, from_z - t * run_z
                 distance, aside = np.sqrt(across * across + down * down), run_x * from_z - run_z * from_x
                 ashore = max(distance - (shore + t * widening), ZERO)
@@ -86,7 +89,7 @@ def burn_banks(
                 above = heights[x] - top + t * fall + low_bank * on_bar
                 back = beyond + uneven * min(beyond, RAGGED_BAND)
                 limit = (bank + easing * inner) * back * (ONE + curl * back) + ledge * _zigzag(back * PER_LEDGE)
-                limit += scroll * inner * _zigzag(beyond * per_scroll)
+                limit += scroll * inner * _zigzag(beyond * per_scroll) - headwall * min(onward, ZERO)
                 cut[x] = max(cut[x], (above - limit) * fade * fade)
                 # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
                 built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)

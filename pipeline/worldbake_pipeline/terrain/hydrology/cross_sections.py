@@ -15,6 +15,7 @@ from worldbake_pipeline.terrain.hydrology.reaches import LOWEST_FALL, TIDE, Cour
 
 # As shares of the depth that hydraulic geometry gives.
 RIFFLE_DEPTH, POOL_DEPTH = 0.9, 2.1
+BROOK_DEPTH = 0.28  # of those: a brook runs over its floor, and not in a slot
 PLUNGE_DEPTH = 0.4  # of the fall's height
 GORGE_WALL, CUT_BANK, SLIP_OFF = 3.4, 1.7, 0.1  # slopes
 WIDEST_BAR, WIDEST_VALLEY = 44.0, 60.0
@@ -65,14 +66,14 @@ def cross_sections(
     `is_spring` is true at the sources that rise from the ground.
     """
     stems, width = course.stems, course.width
-    drop, slope = surface - surface[stems.receivers], stems.slope(course.surface, 3 * width + 10)
+    drop = surface - surface[stems.receivers]
     is_fall = (drop >= LOWEST_FALL) & (stems.last != np.arange(drop.size))
     lip, since = stems.behind(is_fall[stems.donors] & (stems.donors != np.arange(drop.size)))
     height = np.where(np.isfinite(since), drop[stems.donors[lip]], 0)
     plunge = (1 - since / (2 + 0.5 * width + 0.3 * height)).clip(0, 1)
     rapids = smoothstep(0.03, 0.08, stems.mean(np.where(is_fall, 0, drop) / (stems.runs + 0.5), 0.6 * width + 5))
     cut = ground(stems.points) - surface
-    is_walled = course.is_hard(surface + 0.6 * cut) * smoothstep(3.5, 6.5, cut)
+    is_walled = course.is_hard(surface + 0.6 * cut) * smoothstep(4, 7, cut)
     gorge = np.maximum(stems.mean(is_walled, width + 6), np.maximum(smoothstep(0.5, 3, gorge_cut), 1.0 * (plunge > 0)))
     tidal = stems.mean(1.0 * (np.abs(surface) < TIDE) * ~course.is_fixed, 4 * width)
 
@@ -85,6 +86,7 @@ def cross_sections(
     widening = (1.05 + 0.42 * course.noise("widths", 11, 24)) * (1 + 0.2 * course.noise("banks", 2.5, 5))
     widening *= (1.1 - 0.2 * pool) * (1 + 0.3 * tidal) * (1 - 0.25 * gorge) * (0.4 + 0.6 * grown)
     deepening = (RIFFLE_DEPTH + (POOL_DEPTH - RIFFLE_DEPTH) * pool) * (1 + 0.2 * tidal) * (0.15 + 0.85 * grown)
+    deepening *= BROOK_DEPTH + (1 - BROOK_DEPTH) * smoothstep(3, 7.5, width)
     least_width = np.where(course.is_fairway, FAIRWAY_WIDTH, 0)
     # A plunge pool is wider than its fall, and so gives the lip its horseshoe.
     above = np.maximum(width * widening, least_width)[stems.donors[lip]]
@@ -92,12 +94,15 @@ def cross_sections(
     least_depth = np.maximum(course.is_fairway * FAIRWAY_DEPTH, plunge * (0.5 + PLUNGE_DEPTH * height))
 
     inner, outer = _side_slopes(course, ground, bend)
-    bank = (
-        0.07 + 0.35 * smoothstep(2, 7, width) + 1.2 * np.minimum(slope, 0.25) + 0.5 * rapids * smoothstep(2, 4, width)
-    )
-    bank = np.maximum(bank * (1 + 0.5 * course.noise("slumps", 4, 14)), stems.mean(np.maximum(inner, outer), width + 3))
+    # A concave floor, which meets the valley's side about three quarters of the way out.
+    valley, side = np.minimum(12 + 1.3 * width, WIDEST_VALLEY), stems.mean(np.maximum(inner, outer), width + 3)
+    bank = (stems.mean(cut.clip(0), width + 5) / (0.75 * valley) + side) * (
+        0.2 + 0.45 * smoothstep(4, 14, width)
+    ) + 0.01
+    bank *= 1 + 0.4 * course.noise("slumps", 4, 14)
     bank += gorge * (GORGE_WALL - bank).clip(0)
     shelving = smoothstep(0.05, 0.45, tight) * (1 - gorge)
+    cutting = CUT_BANK * smoothstep(0.25, 0.6, tight) * smoothstep(4, 8, width) * (1 - gorge)
     shelf = bank + shelving * (np.maximum(SLIP_OFF, 0.7 * inner) - bank).clip(None, 0)
     bar = np.minimum(width, WIDEST_BAR) * smoothstep(0.08, 0.7, tight) * smoothstep(1.8, 4, width)
     bar *= (1 - gorge) * smoothstep(0.5, 0.2, inner) * (1 + 0.3 * course.noise("bars", 7, 10))
@@ -106,10 +111,7 @@ def cross_sections(
         [forms.FALL, forms.PLUNGE, forms.RAPIDS, forms.POOL, forms.RIFFLE],
         forms.RUN,
     )
-    valley = np.minimum(9 + 1.3 * width, WIDEST_VALLEY)
-    sections = Sections(
-        form, bend, bank + CUT_BANK * shelving, shelf, bar, valley, widening, deepening, least_width, least_depth
-    )
+    sections = Sections(form, bend, bank + cutting, shelf, bar, valley, widening, deepening, least_width, least_depth)
     # A delta's channels have their levees, and standing water its shores.
     for name in ("bank", "shelf", "bar", "valley"):
         getattr(sections, name)[course.is_fixed] = forms.PLAIN[name]

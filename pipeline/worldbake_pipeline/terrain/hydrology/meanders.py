@@ -19,7 +19,7 @@ from worldbake_pipeline.terrain.hydrology.stems import Stems
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 # The wavelength that grows fastest, in cells, is WAVELENGTH + WAVELENGTH_PER_WIDTH · width.
-WAVELENGTH, WAVELENGTH_PER_WIDTH = 18.0, 6.0
+WAVELENGTH, WAVELENGTH_PER_WIDTH = 14.0, 6.5
 # With this many points to that wavelength, each point's curvature weighs MEMORY times as much at the next.
 POINTS, MEMORY, UPSTREAM = 14, 0.55, 2.5
 RATE = 0.8  # the share of its distance from its neighbours' chord that a point moves in a step; over 1 is unstable
@@ -153,7 +153,7 @@ def _valleys(
     rooms = []
     for name, side in (("left", -normals), ("right", normals)):
         # Old channels, plugged with clay, hem the belt in unevenly.
-        belt = BELT * recipe.rivers.meander * wavelength
+        belt = BELT * recipe.rivers.meander * wavelength * (0.2 + 0.8 * smoothstep(2.5, 7.5, width))
         belt *= 1 + 0.7 * stems.noise(subkey(recipe.seed, f"{name} belt"), 2.2 * wavelength)
         room, is_open, before = np.zeros(width.size), np.ones(width.size), 0.0
         for share in (np.arange(1, SAMPLES + 1) / SAMPLES) ** 1.6:
@@ -168,7 +168,7 @@ def _valleys(
         1 + np.square(stems.slope(floor, 0.5 * wavelength).clip(0, 9) / STEEP)
     )
     speed *= 0.3 + 0.7 * smoothstep(0.05, 0.45, (rooms[0] + rooms[1]) / wavelength)
-    speed *= 0.45 + 0.55 * smoothstep(1.5, 4, width)  # roots hold a brook's banks
+    speed *= 0.35 + 0.65 * smoothstep(2, 6, width)  # roots hold a brook's banks
     apart, spots = wavelength / POINTS, HARD_SPOTS * stems.noise(subkey(recipe.seed, "hard spots"), 0.9 * wavelength)
     return normals, np.column_stack([*rooms, speed, apart, np.clip(width / 3.5, SPACING, 16), width, spots * apart])
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
+from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.flow_routing import accumulate, downstream_order
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, upsample_at
@@ -69,12 +70,7 @@ def _trace_trunks(
         slide_off_walls(lines, landscape)
 
     def ground(x: Array, z: Array) -> Array:
-        """Standing water counts as a pit, so that no bend moves into it."""
-        heights = at_points(landscape.heights, (x + 0.5) / step - 0.5, (z + 0.5) / step - 0.5)
-        return heights - np.float32(3 * grain(recipe)) * (bodies.grid[z // step, x // step] > 0)
-
-    def in_water() -> Array:
-        return bodies.grid.ravel()[lines.cells] > 0
+        return at_points(landscape.heights, (x + 0.5) / step - 0.5, (z + 0.5) / step - 0.5)
 
     def is_drawn() -> Array:
         springs = np.isin(lines.cells, centrelines.spring_cells(landscape)).astype(np.float64)
@@ -84,7 +80,8 @@ def _trace_trunks(
     lines = centrelines.begin_in_hollows(recipe, lines, ground, catchment(recipe), needed)
     width = widths(recipe, lines.drained()) / recipe.cell_size
     centrelines.ease_wide(lines, width)
-    limit = np.select([in_water(), is_drawn()], [0, DRAWN_SWING + 0.4 * width], np.inf)
+    limit = (distance_to(bodies.grid > 0).ravel()[lines.cells] * step - width - step).clip(0)
+    limit = np.where(is_drawn(), np.minimum(limit, DRAWN_SWING + 0.4 * width), limit)
     lines, cutoffs = migrate(recipe, lines, width, ground, limit)
     width = widths(recipe, lines.drained()) / recipe.cell_size
     lines = centrelines.merge_parallel(lines, width, landscape, flow, bodies, 2.4 * grain(recipe))

@@ -20,7 +20,7 @@ TIDE = 0.05  # water this near to the sea's level is an estuary
 ESTUARY_CUT, REACH_CUT = 9.0, 3.0
 RAPIDS_SLOPE = 0.14  # over that of the valley
 # From this slope a stream runs in steps and pools, with steps up to this height.
-STEPPED, HIGHEST_STEP = 0.065, 2.6
+STEPPED, HIGHEST_STEP = 0.065, 2.0
 LOWEST_FALL, HIGHEST_FALL = 3.5, 30.0
 
 
@@ -82,12 +82,12 @@ def _floor(course: Course, surface: Array) -> Array:
 def level_reaches(course: Course) -> Array:
     """A surface in long level reaches. They end in rapids, or in a fall where the rock is hard."""
     stems, width, floor = course.stems, course.width, _floor(course, course.surface)
-    sunk = np.clip(0.1 + 0.17 * width, 0, 1.3) * (1 + 0.4 * course.noise("incision", 20, 60))
+    sunk = np.clip(0.14 * (width - 4), 0, 1.0) * (1 + 0.4 * course.noise("incision", 20, 60))
     target = course.surface - sunk * smoothstep(0, 70, stems.from_source)
-    inland = np.clip(0.33 * (width - 3), 0, REACH_CUT) * (1 + 0.4 * course.noise("reaches", 12, 40))
+    inland = np.clip(0.3 * (width - 4.5), 0, REACH_CUT) * (1 + 0.4 * course.noise("reaches", 12, 40))
     # At a whole number of blocks, a bar is flush with the water.
     target = np.maximum(np.where(inland > 0.3, np.floor(target + 0.3), target), floor)
-    tidal = np.where(course.is_fairway, ESTUARY_CUT, np.clip(0.7 * (width - 3), 0, ESTUARY_CUT))
+    tidal = np.where(course.is_fairway, ESTUARY_CUT, np.clip(0.7 * (width - 4.5), 0, ESTUARY_CUT))
     # A tributary crosses the bars and the low banks of a larger river at that river's level.
     parent, is_hard = stems.receivers[stems.last], course.is_hard(course.surface - 1)
     on_bank = stems.to_end < 1.2 * width[parent]
@@ -105,12 +105,12 @@ def cut_falls(course: Course, surface: Array) -> Array:
     gorge = 50 + 18 * width
     tallest = 6 + 2 * np.minimum(width, 4) * (1 + course.noise("falls", 30, 150))
     drop = np.minimum(surface - stems.ahead(surface, gorge), tallest)
-    is_capped = course.is_hard(surface - 0.5) & ~course.is_hard(surface - drop) & (drop > 0.55 * tallest)
+    is_capped = course.is_hard(surface - 0.5) & ~course.is_hard(surface - drop) & (drop > 0.4 * tallest)
     brink = surface - stems.ahead(surface, 10)
     is_hanging = (brink > 5) & (stems.ahead(surface, -20) - surface < 0.5 * brink)
     drop = np.where(is_hanging, np.minimum(surface - stems.ahead(surface, 24), HIGHEST_FALL), drop)
     drop = np.minimum(drop, surface - _base_level(course, surface))
-    is_lip = (is_capped & (width > 2) | is_hanging) & (drop > LOWEST_FALL + 1) & ~course.is_fairway
+    is_lip = (is_capped & (width > 2.4) | is_hanging) & (drop > LOWEST_FALL + 1) & ~course.is_fairway
     is_lip &= (_clear_of_water(course)[1] > 2) & (stems.from_source > 24) & ~course.is_fixed[stems.receivers]
     lips, cut, free = np.flatnonzero(is_lip), surface.copy(), -np.inf
     for lip in lips[np.argsort(stems.along[lips])]:
@@ -126,6 +126,6 @@ def cut_steps(course: Course, surface: Array) -> Array:
     """A surface in which steep streams are steps and pools of uneven sizes."""
     stems = course.stems
     slope = np.minimum(stems.slope(surface, 8), stems.slope(course.surface, 8))
-    step = np.minimum(slope * 9, HIGHEST_STEP) * (0.75 + 0.45 * course.noise("steps", 0, 9)) * (slope > STEPPED)
+    step = np.minimum(slope * 7, HIGHEST_STEP) * (0.75 + 0.45 * course.noise("steps", 0, 9)) * (slope > STEPPED)
     step *= smoothstep(0, 30, stems.from_source)
     return _climb(stems.receivers, stems.order, surface, _floor(course, surface), step, step, step + HIGHEST_FALL)

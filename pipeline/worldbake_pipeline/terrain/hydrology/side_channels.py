@@ -19,9 +19,9 @@ NARROWEST = 4.5  # of a river that divides
 STRAIGHT = 0.86  # the least that a stretch's chord is of its length, for a braid
 ISLAND_CHANCE = 0.35  # for each stretch that is long enough for one
 # A river braids where its slope times the root of its width, which stands for its power, lies between these.
-BRAIDING = (0.04, 0.14)
+BRAIDING = (0.03, 0.16)
 HIGHEST_ISLAND = 3.0  # over the ground at the river
-MOST_DROP = 2.1  # along an island or a chain of bars, which becomes a step at its head
+MOST_DROP = 2.6  # along an island or a chain of bars, which becomes a step at its head
 
 
 class SideChannel(NamedTuple):
@@ -46,7 +46,9 @@ def find_side_channels(
     is_free = (width >= NARROWEST) & ~course.is_fixed & ~np.isfinite(course.beside) & (sections.bank < 2.6)
     is_free &= ~np.isin(sections.form, (forms.FALL, forms.PLUNGE))
     power = stems.slope(course.surface, 6 * width) * np.sqrt(width)
-    braids = (power > BRAIDING[0]) & (power < BRAIDING[1]) & ~course.is_fairway & (course.noise("braids", 50, 20) > 0)
+    braids = (
+        (power > BRAIDING[0]) & (power < BRAIDING[1]) & ~course.is_fairway & (course.noise("braids", 50, 20) > -0.3)
+    )
     floor = ground(stems.points)
     rivers, found = np.flatnonzero(width >= 0.6 * NARROWEST), list[SideChannel]()
     tree = scipy.spatial.cKDTree(np.column_stack([stems.points.real[rivers], stems.points.imag[rivers]]))
