@@ -143,7 +143,8 @@ def test_an_eye_of_ender_leads_to_twelve_frames_that_face_their_portal(exported,
             structures["starts"][one["structures"][0]["structure"]],
             one["placement"]["locate_offset"],
         )
-        assert (start["ChunkX"], start["ChunkZ"]) == (cx, cz) and cz << 32 | cx in structures["References"][start["id"]]
+        assert (start["ChunkX"], start["ChunkZ"]) == (cx, cz)
+        assert structures["References"][start["id"]].tolist() == [cz << 32 | cx]
         (x, z), (_, low, _, _, high, _) = (16 * cx + east, 16 * cz + south), map(int, start["Children"][0]["BB"])
         rise = read_sidecar(exported)["origin"]["y"]
         at = functools.partial(_beside, block_at, x, -rise, z)
