@@ -42,7 +42,7 @@ from worldbake_pipeline.store.reading.world import World
 # The summary's figures of all regions. Edits change the second kind, and not alike in every release.
 BAKED_FIGURES, HEIGHT_FIGURES = ("land_cells", "droplets", "spilled_columns"), ("lowest", "highest")
 # These fields' files are compressed, so a bake that is proved the same need not give them the same bytes.
-PACKED_FIELDS = ("land", "backdrop", "ground_limits")
+PACKED_FIELDS = ("land", "backdrop", "ground_limits", "erosion")
 
 
 class CannotRebuild(StoreError):

@@ -30,7 +30,7 @@ BAKED = (
     FileKind("regions", rf"\d+_\d+{HASHED}"),
     FileKind(LAND, rf"[\w-]+{HASHED}"),
     FileKind(INPUTS, "[0-9a-f]{64}"),
-    FileKind("", f"(?:ground-limits|towns|roads){HASHED}"),
+    FileKind("", f"(?:ground-limits|erosion|towns|roads){HASHED}"),
     NETWORKS,
 )
 NAMED_BY_MANIFESTS = (*BAKED, JOURNALS, FileKind("", f"atlas{HASHED}"))

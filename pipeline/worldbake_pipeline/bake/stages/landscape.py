@@ -22,12 +22,14 @@ from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.river_table import sample_cells
 from worldbake_pipeline.terrain.landscape.from_dem import DemLandscapeBuilder
 from worldbake_pipeline.terrain.landscape.generated import generate
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.toolkit.supplied_land import open_supplied_land
 from worldbake_pipeline.voxels.scale import Scale, fit_scale
 
 # Supplied land is stored at full resolution in tiles of this side, whatever the region size.
 SURVEY_TILE = 2048
+# The fields of a `Landscape` that no later stage reads. They are rounded, and so compress far better.
+HISTORY, STEPS_IN_A_GRAIN = ("worn", "sediment"), 32
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
@@ -44,6 +46,9 @@ def run(plan: Plan, task: Task) -> TaskRecord:
                 files[f"{tile.x},{tile.z}"] = plan.cache_maps("survey", {"height": heights})
             landscape = survey.landscape(file)
     parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "assumed"}
+    unit = np.float32(grain(plan.recipe) / STEPS_IN_A_GRAIN)
+    history = {name: np.rint(part / unit) * unit for name in HISTORY if (part := parts.pop(name)) is not None}
+    files["history"] = plan.cache_maps("history", history)
     grids = {
         name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
         for name, part in parts.items()

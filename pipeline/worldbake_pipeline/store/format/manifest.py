@@ -125,6 +125,7 @@ class Manifest(BaseModel):
     block_states: dict[str, tuple[str, ...]] = Field({}, exclude_if=lambda value: not value)
     towns: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/towns.py`
     roads: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/roads.py`
+    erosion: StoredFile | None = Field(None, exclude_if=_is_none)  # see `bake/stages/erosion_record.py`
     _uncompacted: Uncompacted | None = None
 
     @property

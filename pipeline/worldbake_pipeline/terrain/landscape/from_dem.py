@@ -133,10 +133,11 @@ class DemLandscapeBuilder:
             sample_size *= max(np.sqrt(np.prod(np.divide(recipe.size[::-1], file.file.grid.shape))).item(), 1)
         sea, mask_lakes = _classify_water(recipe, heights, voids, step, file.file if file else None, assumed)
         change = self._valleys(sea, mask_lakes) if recipe.landscape.carving else np.zeros(heights.shape, np.float32)
+        worn, sediment = -change.clip(max=0) if recipe.landscape.carving else None, None
         if plains := recipe.ground.plains:
             shed = np.full(heights.shape, PLAINS_SEDIMENT * plains * unit / recipe.cell_size, np.float32)
             cells = (heights + change) / np.float32(recipe.cell_size)
-            change += deposit(recipe.seed, cells, sea, shed, step) * np.float32(recipe.cell_size)
+            change += (sediment := deposit(recipe.seed, cells, sea, shed, step) * np.float32(recipe.cell_size))
         heights = heights + change
         high = max(high, float(heights.max()))
         if recipe.lakes.count:
@@ -165,6 +166,8 @@ class DemLandscapeBuilder:
             fills=fills,
             highest=self._highest if file else None,
             sample_size=sample_size,
+            worn=worn,
+            sediment=sediment,
             assumed=assumed,
         )
         return with_mapped_water(recipe, landscape)

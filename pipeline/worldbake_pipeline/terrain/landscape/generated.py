@@ -41,17 +41,20 @@ def generate(recipe: SizedRecipe) -> Landscape:
     fields = guide.fields if guide else tectonics(recipe, shape, step)
     land, crater = fields.coast > 0, (-1, -1)
 
-    cells, sediment = evolve(
+    cells, sediment, worn = evolve(
         recipe,
         fields,
         step,
         functools.partial(_rain, recipe),
         guide or PeakSteering(fields, step, peak, geology.plateau),
     )
+    unworn = cells + worn
     if geology.volcano and land.any():
         cells, crater = raise_volcano(seed, cells, fields.coast, step, peak)
+        unworn, sediment = cells.copy(), np.zeros_like(sediment)  # its lava buries what went before
     if (protected := painted_mask(recipe.masks.protected, shape)) is not None:
         cells += protected * (lowlands.uneroded(cells, step) - cells) * land
+        unworn, sediment = unworn + protected * (cells - unworn), sediment * (1 - protected)
 
     def shielded(before: Array, after: Array) -> Array:
         after = after + guide.shield * (before - after) if guide else after
@@ -73,7 +76,7 @@ def generate(recipe: SizedRecipe) -> Landscape:
         shore = joined_to_border(cells < 0)
         waves = geology.waves * (DRAWN_COAST_WAVES if guide and guide.has_coast else 1)
         cells = shielded(cells, cliffs.cut_cliffs(recipe, cells, shore, step, waves, scale))
-    sea = joined_to_border(cells < 0) & (not land.all())
+    sea, worn = joined_to_border(cells < 0) & (not land.all()), (unworn - cells).clip(0) * land
     unsunk, lakes = cells.copy(), np.full(shape, np.nan, np.float32)
     if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more
         sink_lakes(recipe, cells, flow.receivers, area, step)
@@ -90,6 +93,8 @@ def generate(recipe: SizedRecipe) -> Landscape:
         step=step,
         low=float(heights.min()),
         high=float(heights.max()),
+        worn=worn * np.float32(recipe.cell_size),
+        sediment=sediment * land * np.float32(recipe.cell_size),
         crater_x=crater[0],
         crater_z=crater[1],
         springs=guide.places(guide.springs) if guide else None,
