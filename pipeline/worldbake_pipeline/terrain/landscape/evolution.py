@@ -118,7 +118,6 @@ class Evolved(NamedTuple):
 
     heights: Array  # 0 at the sea
     sediment: Array  # the thickness that was laid down and is still there
-    worn: Array  # how far it lies under the highest that it stood between two epochs
 
 
 def _bend(heights: Array, key: int, amount: float) -> Array:
@@ -211,12 +210,10 @@ def evolve(
     grid, edge_outlets = Window.from_shape(coast.shape), _edge_outlets(coast, uplift)
     start = uplift + 0.3 * np.clip(coast, 0, 1) + 0.05 * fractal(subkey(seed, "first relief"), grid, 12, 3)
     heights = start.clip(0) * np.float32(relief(recipe) / recipe.cell_size / 2)
-    highest = heights.copy()
     for halvings, level in reversed(list(enumerate(levels))):
         spacing, (depth, width) = step << halvings, level.coast.shape
         epoch = FIRST if level is levels[-1] else EPOCHS[min(halvings, len(EPOCHS) - 1)]
         if epoch is not FIRST:
-            highest = upsample(np.maximum(highest, heights), 2, Window.from_shape(level.coast.shape))
             heights = _refine(heights, level.coast.shape, subkey(seed, f"refine {halvings}"), spacing)
         held, base = steering.begin(halvings)
         outlets = (level.coast <= 0) | held
@@ -231,5 +228,4 @@ def evolve(
             work.step(heights, steering.steer(heights), water)
     heights = heights + colluvium(heights) * (step <= FINEST)
     sediment, heights = (heights - rock).clip(0), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
-    worn = (highest - heights).clip(0)
-    return Evolved(steering.grown(heights), sediment, worn)
+    return Evolved(steering.grown(heights), sediment)

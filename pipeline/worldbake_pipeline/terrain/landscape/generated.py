@@ -41,20 +41,20 @@ def generate(recipe: SizedRecipe) -> Landscape:
     fields = guide.fields if guide else tectonics(recipe, shape, step)
     land, crater = fields.coast > 0, (-1, -1)
 
-    cells, sediment, worn = evolve(
+    cells, sediment = evolve(
         recipe,
         fields,
         step,
         functools.partial(_rain, recipe),
         guide or PeakSteering(fields, step, peak, geology.plateau),
     )
-    unworn = cells + worn
     if geology.volcano and land.any():
         cells, crater = raise_volcano(seed, cells, fields.coast, step, peak)
-        unworn, sediment = cells.copy(), np.zeros_like(sediment)  # its lava buries what went before
+        sediment[:] = 0  # under its lava
     if (protected := painted_mask(recipe.masks.protected, shape)) is not None:
         cells += protected * (lowlands.uneroded(cells, step) - cells) * land
-        unworn, sediment = unworn + protected * (cells - unworn), sediment * (1 - protected)
+        sediment *= 1 - protected
+    unworn = cells.copy()
 
     def shielded(before: Array, after: Array) -> Array:
         after = after + guide.shield * (before - after) if guide else after

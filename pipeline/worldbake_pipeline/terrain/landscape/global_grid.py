@@ -42,7 +42,7 @@ class Landscape:
     mouths: Array | None = None  # float32 [n, 2]: the same for the drawn mouths that ask for a delta
     # Float32 [n, 4], along each mapped river from its source: x and z in world cells, its number, and metres of width.
     courses: Array | None = None
-    # Float32 [z, x]: how far erosion lowered the ground, and the sediment on it. They are stored apart, for exports.
+    # Float32 [z, x]: what ice, waves or carving took off, and the sediment. They are stored apart, for exports.
     worn: Array | None = None
     sediment: Array | None = None
     assumed: Assumptions = field(default_factory=Assumptions)
