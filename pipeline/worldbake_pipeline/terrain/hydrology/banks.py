@@ -17,8 +17,10 @@ from worldbake_pipeline.terrain.hydrology.stream_burning import (
 
 SPOIL_SLOPE = 0.06  # the gentlest that built-up ground falls away
 # Noise moves a shaped bank's contours by this share of their distance from the water, up to so many cells of that.
-RAGGED, RAGGED_BAND = 0.45, np.float32(4)
+RAGGED, RAGGED_BAND = 0.45, np.float32(7)
+BRIM = 0.12  # of the freeboard, for each cell of radius: a shaped stream's bank at the water's edge
 HEADWALL = 0.7  # the slope that a cut gains upstream, so that it spares the banks of the higher water there
+SOFTENING = np.float32(0.35)  # of that slope with each cell ashore, so that a step leaves no scarp across the valley
 SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
 LEDGE = 3.6  # cells from one ledge of a gorge to the next
 PER_LEDGE = np.float32(1 / LEDGE)
@@ -40,7 +42,7 @@ def burn_banks(
     Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
     rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
     """
-    spoil, low_bank = np.float32(SPOIL_SLOPE * cell_size), np.float32(0.8 * freeboard)
+    spoil = np.float32(SPOIL_SLOPE * cell_size)
     for index in range(segments.shape[0]):
         start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius = segments[index, :9]
         bend, steep, shelf, valley = (
@@ -50,6 +52,7 @@ def burn_banks(
             segments[index, VALLEY_WIDTH],
         )
         ragged, curl = np.float32(RAGGED if valley else 0), np.float32(1.6 / valley if valley else 0.25)
+        brim = freeboard * (min(BRIM * radius, 1.0) if valley else 1.0)
         valley = valley if valley else VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
         reach = max(radius, end_radius) + segments[index, BAR] + valley + 1
         west, east = cell_span(segments, index, 0, reach, x0, ground.shape[1])
@@ -60,7 +63,7 @@ def burn_banks(
         column = np.int32(x0 + west - int(np.floor(start_x)))
         run_x, run_z, inside = np.float32(end_x - start_x), np.float32(end_z - start_z), np.float32(start_x % 1)
         per_run, per_valley = ONE / max(run_x * run_x + run_z * run_z, np.float32(1e-12)), np.float32(1 / valley)
-        top, fall = np.float32(upper + freeboard), np.float32(upper - lower)
+        top, fall, low_bank = np.float32(upper + brim), np.float32(upper - lower), np.float32(0.8 * brim)
         shore, widening = np.float32(radius), np.float32(end_radius - radius)
         bank, easing = np.float32(steep * cell_size), np.float32((shelf - steep) * cell_size)
         bar, laid = np.float32(segments[index, BAR]), alluvium_of(segments, index)
@@ -89,7 +92,9 @@ def burn_banks(
                 above = heights[x] - top + t * fall + low_bank * on_bar
                 back = beyond + uneven * min(beyond, RAGGED_BAND)
                 limit = (bank + easing * inner) * back * (ONE + curl * back) + ledge * _zigzag(back * PER_LEDGE)
-                limit += scroll * inner * _zigzag(beyond * per_scroll) - headwall * min(onward, ZERO)
+                limit += scroll * inner * _zigzag(beyond * per_scroll) - headwall * min(onward, ZERO) / (
+                    ONE + SOFTENING * ashore
+                )
                 cut[x] = max(cut[x], (above - limit) * fade * fade)
                 # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
                 built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)

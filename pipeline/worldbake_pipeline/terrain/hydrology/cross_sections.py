@@ -15,9 +15,10 @@ from worldbake_pipeline.terrain.hydrology.reaches import LOWEST_FALL, TIDE, Cour
 
 # As shares of the depth that hydraulic geometry gives.
 RIFFLE_DEPTH, POOL_DEPTH = 0.9, 2.1
-BROOK_DEPTH = 0.28  # of those: a brook runs over its floor, and not in a slot
+BROOK_DEPTH = 0.22  # of those: a brook runs over its floor, and not in a slot
 PLUNGE_DEPTH = 0.4  # of the fall's height
 GORGE_WALL, CUT_BANK, SLIP_OFF = 3.4, 1.7, 0.1  # slopes
+NOTCH = 2.5  # a steep stream's banks are so many times as steep as it is
 WIDEST_BAR, WIDEST_VALLEY = 44.0, 60.0
 HEAD = 70.0  # cells over which a stream grows from a seep
 FAIRWAY_WIDTH, FAIRWAY_DEPTH = 6.5, 3.7  # the least; so deep in the middle that 3 blocks are left to each side
@@ -74,7 +75,9 @@ def cross_sections(
     rapids = smoothstep(0.03, 0.08, stems.mean(np.where(is_fall, 0, drop) / (stems.runs + 0.5), 0.6 * width + 5))
     cut = ground(stems.points) - surface
     is_walled = course.is_hard(surface + 0.6 * cut) * smoothstep(4, 7, cut)
-    gorge = np.maximum(stems.mean(is_walled, width + 6), np.maximum(smoothstep(0.5, 3, gorge_cut), 1.0 * (plunge > 0)))
+    # A fall leaves sheer walls as it retreats, and they slump with age.
+    is_fresh = smoothstep(0.5, 3, gorge_cut) * (1.3 - since / (14 + 5 * width)).clip(0, 1)
+    gorge = np.maximum(stems.mean(is_walled, width + 6), np.maximum(is_fresh, 1.0 * (plunge > 0)))
     tidal = stems.mean(1.0 * (np.abs(surface) < TIDE) * ~course.is_fixed, 4 * width)
 
     bend = _bends(course) * (1 - 0.7 * gorge) * (1 - 0.7 * rapids)
@@ -86,7 +89,7 @@ def cross_sections(
     widening = (1.05 + 0.42 * course.noise("widths", 11, 24)) * (1 + 0.2 * course.noise("banks", 2.5, 5))
     widening *= (1.1 - 0.2 * pool) * (1 + 0.3 * tidal) * (1 - 0.25 * gorge) * (0.4 + 0.6 * grown)
     deepening = (RIFFLE_DEPTH + (POOL_DEPTH - RIFFLE_DEPTH) * pool) * (1 + 0.2 * tidal) * (0.15 + 0.85 * grown)
-    deepening *= BROOK_DEPTH + (1 - BROOK_DEPTH) * smoothstep(3, 7.5, width)
+    deepening *= BROOK_DEPTH + (1 - BROOK_DEPTH) * smoothstep(3.5, 8, width)
     least_width = np.where(course.is_fairway, FAIRWAY_WIDTH, 0)
     # A plunge pool is wider than its fall, and so gives the lip its horseshoe.
     above = np.maximum(width * widening, least_width)[stems.donors[lip]]
@@ -94,13 +97,14 @@ def cross_sections(
     least_depth = np.maximum(course.is_fairway * FAIRWAY_DEPTH, plunge * (0.5 + PLUNGE_DEPTH * height))
 
     inner, outer = _side_slopes(course, ground, bend)
-    # A concave floor, which meets the valley's side about three quarters of the way out.
+    # A concave floor reaches out to the valley's side. A steep stream has none, and runs in a notch.
     valley, side = np.minimum(12 + 1.3 * width, WIDEST_VALLEY), stems.mean(np.maximum(inner, outer), width + 3)
-    bank = (stems.mean(cut.clip(0), width + 5) / (0.75 * valley) + side) * (
-        0.2 + 0.45 * smoothstep(4, 14, width)
-    ) + 0.01
+    rise = stems.mean(cut.clip(0), width + 5) / (0.75 * valley) + side
+    notch = NOTCH * (stems.slope(course.surface, 3 * width + 10) - 0.03).clip(0, 0.25)
+    bank = 0.01 + rise * (0.1 + 0.4 * smoothstep(4, 14, width)) + notch + 0.5 * smoothstep(1, 6, gorge_cut)
     bank *= 1 + 0.4 * course.noise("slumps", 4, 14)
-    bank += gorge * (GORGE_WALL - bank).clip(0)
+    wall = GORGE_WALL * smoothstep(1, 9, width) * (1 + 0.5 * course.noise("walls", 3, 22))
+    bank += gorge * (np.maximum(wall, GORGE_WALL * np.sqrt(plunge)) - bank).clip(0)
     shelving = smoothstep(0.05, 0.45, tight) * (1 - gorge)
     cutting = CUT_BANK * smoothstep(0.25, 0.6, tight) * smoothstep(4, 8, width) * (1 - gorge)
     shelf = bank + shelving * (np.maximum(SLIP_OFF, 0.7 * inner) - bank).clip(None, 0)

@@ -85,7 +85,7 @@ def incised_surface(recipe: SizedRecipe, graph: RiverGraph, ground: Array) -> Ar
     run = np.maximum(np.hypot(graph.x[upper] - graph.x[lower], graph.z[upper] - graph.z[lower]), 1)
     slope[upper] = np.maximum(ground[upper] - ground[lower], 0) / run
     if recipe.landscape.generated:  # its steps come with shaping
-        return (ground - np.minimum(FREEBOARD * unit + slope, MAX_INCISION * unit)).astype(np.float32)
+        return (ground - np.minimum(0.4 * FREEBOARD * unit + 0.7 * slope, MAX_INCISION * unit)).astype(np.float32)
     deepest = np.minimum(STEEP_INCISION * recipe.cell_size, ground - ground.min(initial=np.inf))
     surface = ground - np.minimum(FREEBOARD * unit + 2 * slope, np.maximum(MAX_INCISION * unit, deepest))
     pools = np.floor((ground - FREEBOARD * unit) / (FALL * unit)) * FALL * unit
