@@ -54,9 +54,10 @@ def export(
     generator goes on beyond the export. With `live`, the URL of a service, a Luanti server generates its map from it.
 
     `tile_size` is the side of a tile for unity, unreal and godot, and `step` the cells to a vertex
-    for gltf. Those four also write each of `layers` as a picture. With `fit`, unity and unreal take the tiles that
-    need the least padding. `max_error` is the metres by which adaptive meshes may miss a height. `url` is where tiles
-    will be served, and with `to_scale` a web map draws them at their true size.
+    for gltf. Those four and geotiff also write each of `layers`, where "erosion" stands for all that `ErosionMaps` can
+    give. With `fit`, unity and unreal take the tiles that need the least padding. `max_error` is the metres by which
+    adaptive meshes may miss a height. `url` is where tiles will be served,
+    and with `to_scale` a web map draws them at their true size.
 
     `revision` picks an earlier one. `progress` is called with the parts done and the parts in all.
 

@@ -80,7 +80,7 @@ def export(
     ] = False,
     layers: Annotated[
         list[str] | None,
-        typer.Option("--layers", metavar="A,B", help="unity, unreal, godot, gltf: more maps to write as pictures."),
+        typer.Option("--layers", metavar="A,B", help="engines, geotiff: more maps; `erosion` is six."),
     ] = None,
     max_error: Annotated[
         float | None,

@@ -14,6 +14,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.export.common.context import Export, ProgressCallback, SidecarFields
 from worldbake_pipeline.export.common.destination import staged_folder
+from worldbake_pipeline.export.common.named_layers import NamedLayers
 from worldbake_pipeline.export.common.sidecar import SIDECAR, read_sidecar, write_sidecar
 from worldbake_pipeline.export.common.uploading import upload_folder
 from worldbake_pipeline.export.update.base import base_fields, record_base
@@ -67,13 +68,7 @@ def require_revision(folder: Path, revision: int | None) -> World:
 
 
 def check_layers(world: World, settings: ExportOptions) -> None:
-    for name in settings.layers or ():
-        try:
-            layer = world.manifest.find_layer(name)
-        except InputError as error:
-            raise InputError(str(error).replace("layer:", "layers:", 1)) from None
-        if layer.voxels:
-            raise InputError(f"layers: {name} holds voxels, and only a map can be a picture")
+    NamedLayers(world, settings.layers)
 
 
 def export_window(manifest: Manifest, settings: ExportOptions) -> Window:

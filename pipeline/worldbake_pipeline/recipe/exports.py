@@ -29,7 +29,7 @@ _APPLIES = {
     "step": ("gltf",),
     "url": ("tiles",),
     "to_scale": ("tiles",),
-    "layers": ENGINES,
+    "layers": (*ENGINES, "geotiff"),
     "max_error": ("gltf", "unreal"),
     "fit": ("unity", "unreal"),
 }
@@ -88,7 +88,7 @@ class ExportOptions(Settings):
         None, description="For tiles: whether a web map draws the world at its true size, and not over the whole Earth."
     )
     layers: Annotated[tuple[Name, ...], Field(max_length=32), BeforeValidator(_as_list)] | None = Field(
-        None, description="For unity, unreal, godot and gltf: more maps to write as pictures."
+        None, description="For unity, unreal, godot, gltf and geotiff: more maps to write. `erosion` is six of them."
     )
     max_error: float | None = Field(
         None,

@@ -39,7 +39,7 @@ class BedTable(NamedTuple):
 
 
 @functools.lru_cache(maxsize=2)
-def _table(model: RockModel, cells_per_block: float, lift: float, voxel_height: int) -> BedTable:
+def beds_of_model(model: RockModel, cells_per_block: float, lift: float, voxel_height: int) -> BedTable:
     positions = np.floor((np.arange(STARTS + voxel_height) - PILE) * cells_per_block).astype(np.intp) & (PILE - 1)
     is_hard = (hardness := model.hardness[:, positions].ravel()) > SOFT
     entries = np.arange(len(is_hard))
@@ -53,6 +53,6 @@ def _table(model: RockModel, cells_per_block: float, lift: float, voxel_height: 
 def bed_table(recipe: SizedRecipe, scale: Scale) -> BedTable:
     """Supplied land was not eroded from these beds, and its blocks may be very flat, so its beds take them as cubes."""
     if not recipe.landscape.generated:
-        return _table(rock_model(recipe), 1.0, -scale.sea_level, scale.voxel_height)
+        return beds_of_model(rock_model(recipe), 1.0, -scale.sea_level, scale.voxel_height)
     lift = scale.datum / scale.block_height - scale.sea_level
-    return _table(rock_model(recipe), scale.block_height / recipe.cell_size, lift, scale.voxel_height)
+    return beds_of_model(rock_model(recipe), scale.block_height / recipe.cell_size, lift, scale.voxel_height)

@@ -6,10 +6,9 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.named_layers import NamedLayers
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.pictures.encodings import scale_to_uint16
 from worldbake_pipeline.pictures.ground import ground_colours
-from worldbake_pipeline.pictures.tile_encoding import png_range
 
 TILE = 1024
 COPIED_LAYERS = ("biome", "vegetation", "sediment")  # these are written as they are stored, if the world has them
@@ -19,7 +18,8 @@ WETNESS = 3  # its channel in `splat2`
 class Masks:
     def __init__(self, export: Export, step: int = 1) -> None:
         self._world, self._step = (world := export.world), step
-        self._ranges = {name: png_range(world, name) for name in export.settings.layers or ()}
+        self._named = NamedLayers(world, export.settings.layers)
+        self._ranges = {name: self._named.png_range(name) for name in self._named.layers}
         counts = np.zeros(256, np.int64)
         for tile in export.window.tiles(TILE * step) if world.biomes else ():
             counts += np.bincount(world.read("biome", *tile, step=step).reshape(-1), minlength=256)
@@ -37,13 +37,12 @@ class Masks:
         for number in self._present:
             found[f"mask_{world.biomes[number]}"] = (found["biome"] == number).view(np.uint8) * np.uint8(255)
         for name, span in self._ranges.items():
-            found[f"layer_{name}"] = scale_to_uint16(stored(name), *span) if span else stored(name)
+            found[f"layer_{name}"] = fit(self._named.pixels(name, self._named.read(name, cells, self._step), span))
         return found
 
     def facts(self) -> SidecarFields:
-        layers = {
-            name: {"picture": f"layer_{name}", "meaning": self._world.manifest.find_layer(name).meaning}
-            | ({"png_range": span} if span else {})
+        files = {
+            name: {"picture": f"layer_{name}"} | ({"png_range": span} if span else {})
             for name, span in self._ranges.items()
         }
-        return {"biomes": self._world.biomes} | ({"named_layers": layers} if layers else {})
+        return {"biomes": self._world.biomes} | self._named.facts(files)

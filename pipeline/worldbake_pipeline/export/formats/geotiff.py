@@ -1,4 +1,4 @@
-"""GeoTIFFs of the heights and the water, placed where an imported elevation file lay; and a real place's GeoJSON."""
+"""GeoTIFFs of heights, water and named maps, placed where an elevation file lay; and a real place's GeoJSON."""
 
 import json
 
@@ -8,11 +8,12 @@ from rasterio.transform import Affine
 
 from worldbake_pipeline.elevation.projections import DEGREES, vertical_unit
 from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.named_layers import NamedLayers
 from worldbake_pipeline.export.common.sketch_features import sketch_collection, world_frame
 from worldbake_pipeline.export.common.water_features import WATERS, as_geojson
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.compression import digest
-from worldbake_pipeline.store.format.layers import LAYERS, TILE
+from worldbake_pipeline.store.format.layers import TILE
 
 NAMES = ("height", "water_surface", "water_kind")
 BLOCK = 4 * TILE
@@ -44,19 +45,21 @@ def write(export: Export) -> SidecarFields:
     window, (crs, transform) = export.window, _placement(export)
     parts = list(Window(0, 0, window.width, window.depth).tiles(BLOCK))
     unit, metres_per_unit = (vertical_unit(crs) if crs else None) or ("metre", 1.0)
+    named = NamedLayers(export.world, (*NAMES, *(export.settings.layers or ())))
+    files = {name: f"{name}.tif" if name in NAMES else f"layer_{name}.tif" for name in named.layers}
 
     def write_layer(name: str) -> None:
-        layer, written = LAYERS[name], []
-        is_height = layer.dtype == "float32"
+        layer, written = named.layers[name], []
+        is_height, bands = name in ("height", "water_surface"), layer.channels or 1
         with (
             rasterio.Env(GDAL_CACHEMAX=CACHE),
             rasterio.open(
-                export.path(f"{name}.tif"),
+                export.path(files[name]),
                 "w",
                 driver="GTiff",
                 width=window.width,
                 height=window.depth,
-                count=1,
+                count=bands,
                 dtype=layer.dtype,
                 crs=crs,
                 transform=transform,
@@ -64,24 +67,26 @@ def write(export: Export) -> SidecarFields:
                 tiled=True,
                 compress="deflate",
                 zlevel=1,
-                predictor=3 if is_height else 1,
+                predictor=3 if layer.dtype == "float32" else 1,
                 bigtiff="if_safer",
             ) as file,
         ):
-            file.descriptions, file.units = (layer.meaning,), (unit if is_height else "",)
+            file.descriptions, file.units = (layer.meaning,) * bands, (unit if is_height else named.unit(name),) * bands
             for part in parts:
-                values = export.world.read(name, window.x + part.x, window.z + part.z, part.width, part.depth)
+                values = named.read(name, part._replace(x=window.x + part.x, z=window.z + part.z))
                 if is_height and metres_per_unit != 1:
                     values = (values / np.float64(metres_per_unit)).astype(np.float32)
-                file.write(values, 1, window=rasterio.windows.Window(*part))
+                values = np.ascontiguousarray(np.moveaxis(np.atleast_3d(values), 2, 0))
+                file.write(values, window=rasterio.windows.Window(*part))
                 written.append(digest(values))
         # GDAL raises nothing if the disk fills while it closes a file.
-        with rasterio.Env(GDAL_CACHEMAX=CACHE), rasterio.open(export.path(f"{name}.tif")) as file:
-            if written != [digest(file.read(1, window=rasterio.windows.Window(*part))) for part in parts]:
-                raise OSError(f"{name}.tif does not read back as it was written")
+        with rasterio.Env(GDAL_CACHEMAX=CACHE), rasterio.open(export.path(files[name])) as file:
+            if written != [digest(file.read(window=rasterio.windows.Window(*part))) for part in parts]:
+                raise OSError(f"{files[name]} does not read back as it was written")
 
-    for _ in export.each(write_layer, NAMES):
+    for _ in export.each(write_layer, list(files)):
         pass
     is_on_earth = crs and world_frame(export.world).footprint(DEGREES) is not None
     vectors = {"lonlat": _write_vectors(export)} if is_on_earth else {}
-    return {"crs": crs, "transform": list(transform)[:6], "height_unit": unit} | vectors
+    more = named.facts({name: {"file": file} for name, file in files.items() if name not in NAMES})
+    return {"crs": crs, "transform": list(transform)[:6], "height_unit": unit} | more | vectors
