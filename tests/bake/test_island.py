@@ -58,7 +58,7 @@ def test_it_has_lakes_high_and_low_that_match_their_table(world):
     assert lakes["area"][0] == pytest.approx(water.sum(), rel=0.08)
     assert lakes["volume"][0] == pytest.approx(depths.sum(), rel=0.1)
     assert lakes["depth"][0] == pytest.approx(depths.max(), abs=1.5)
-    large = np.flatnonzero(lakes["area"] > 1000)
+    large = np.flatnonzero((lakes["area"] > 1000) & ((lakes["inlets"] > 0) | (lakes["depth"] > 3)))  # not oxbows
     assert np.array_equal(rivers["lake"][lakes["outlet"][large]], large)
     assert lakes["inlets"].sum() > 3
 
@@ -101,6 +101,7 @@ def test_discharge_balances_and_sets_width_depth_and_order(world):
     )  # whose branches nothing joins at once
     assert np.bincount(upper, flow[lower], count)[forks] == pytest.approx(flow[forks], rel=1e-4)
     grown = flow > 4 * np.median(flow[(arriving == 0) & (rivers["lake"] < 0)])  # a stream's head is smaller still
+    grown &= rivers["surface"] > 0.05  # and an estuary is wider
     assert np.polyfit(np.log(flow[grown]), np.log(rivers["width"][grown]), 1)[0] == pytest.approx(0.5, abs=0.07)
     assert np.corrcoef(np.log(flow[grown]), np.log(rivers["depth"][grown]))[0, 1] > 0.7
     assert (rivers["order"][lower] >= rivers["order"][upper]).all()

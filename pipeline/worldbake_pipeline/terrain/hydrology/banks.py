@@ -92,9 +92,8 @@ def burn_banks(
                 above = heights[x] - top + t * fall + low_bank * on_bar
                 back = beyond + uneven * min(beyond, RAGGED_BAND)
                 limit = (bank + easing * inner) * back * (ONE + curl * back) + ledge * _zigzag(back * PER_LEDGE)
-                limit += scroll * inner * _zigzag(beyond * per_scroll) - headwall * min(onward, ZERO) / (
-                    ONE + SOFTENING * ashore
-                )
+                limit += scroll * inner * _zigzag(beyond * per_scroll)
+                limit -= headwall * min(onward, ZERO) / (ONE + SOFTENING * ashore)
                 cut[x] = max(cut[x], (above - limit) * fade * fade)
                 # Ground is built up beside a segment, never ahead of it, where the stream itself falls.
                 built[x] = max(built[x], (-above - (spoil + fall) * ashore) * fade * fade)

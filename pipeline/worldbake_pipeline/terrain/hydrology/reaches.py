@@ -126,7 +126,7 @@ def cut_steps(course: Course, surface: Array) -> Array:
     """A surface in which steep streams are steps and pools of uneven sizes."""
     stems = course.stems
     slope = np.minimum(stems.slope(surface, 8), stems.slope(course.surface, 8))
-    step = np.minimum(slope * 7, np.minimum(0.3 + 0.35 * course.width, HIGHEST_STEP))
+    step = np.minimum(slope * 7, np.minimum(0.3 + 0.5 * course.width, HIGHEST_STEP))
     step *= (0.75 + 0.45 * course.noise("steps", 0, 9)) * (slope > STEPPED)
     step *= smoothstep(0, 30, stems.from_source)
     return _climb(stems.receivers, stems.order, surface, _floor(course, surface), step, step, step + HIGHEST_FALL)
