@@ -22,6 +22,8 @@ SHORTEST_ARCH, STONE_SHARE = 15.0, 0.75  # cells of a bridge that may be of ston
 SHORTEST_LIT = 9.0  # cells of a bridge that has lamps at all its corners, and not at two
 LAMP_HEIGHT = 3  # blocks over the deck
 HIGHEST_ARCH = 4.5  # blocks from an arch's springing to its crown
+TREADS = ("", "slab", *(f"stairs[facing={side}]" for side in ("north", "east", "south", "west")))
+SLAB, STAIRS = 1, 2  # where each starts
 
 
 class Roadway(NamedTuple):
@@ -32,7 +34,7 @@ class Roadway(NamedTuple):
     y: Array  # of the road's top block
     ground: Array
     water: Array  # the highest nearby, or −1
-    is_slab: Array
+    tread: Array  # an index into `TREADS`
 
     def where(self, chosen: Array) -> "Roadway":
         return Roadway(*(values[chosen] for values in self))
@@ -50,6 +52,10 @@ class Bricklayer:
         self._laid.append(
             np.array(np.broadcast_arrays(cells.x, cells.z, *heights, *self._palette.find(block)), np.int64)
         )
+
+    def lay_treads(self, material: str, cells: Roadway) -> None:
+        for tread in np.unique(cells.tread[cells.tread > 0]).tolist():
+            self.lay(f"{material}_{TREADS[tread]}", cells.where(cells.tread == tread))
 
     def runs(self) -> VoxelRuns:
         x, z, bottom, top, blocks, states = np.hstack(self._laid)
@@ -121,13 +127,11 @@ def build_bridge(bricks: Bricklayer, bridge: Bridge, cells: Roadway, along: Arra
     """`along` is the cells from the bridge's start to each of its own."""
     (_arches if bridge.is_stone else _trestles)(bricks, bridge, cells, along)
     deck, railing = cells.where(~is_railing), cells.where(is_railing)
-    floor, slab, rail = (
-        ("cobblestone", "cobblestone_slab", "cobblestone_wall")
-        if bridge.is_stone
-        else ("oak_planks", "oak_slab", "pine_fence")
+    floor, steps, rail = (
+        ("cobblestone", "cobblestone", "cobblestone_wall") if bridge.is_stone else ("oak_planks", "oak", "pine_fence")
     )
     bricks.lay(floor, deck)
-    bricks.lay(slab, deck.where(deck.is_slab))
+    bricks.lay_treads(steps, deck)
     bricks.lay(rail, railing, 1)
     lamps = _lamps(bridge, railing)
     bricks.lay("pine_fence", lamps, 2, LAMP_HEIGHT - 1)

@@ -1,4 +1,4 @@
-"""The blocks of roads: the slabs by which they climb, and their decks over water."""
+"""The blocks of roads: the slabs and stairs by which they climb, and their decks over water."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,21 +12,26 @@ from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH, highest_wate
 from worldbake_pipeline.terrain.roads.ways import Way
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, FORD, ROAD, SITE
 from worldbake_pipeline.terrain.sketch.geometry import centres
-from worldbake_pipeline.voxels.bridges import Bricklayer, Roadway, bridges_of, build_bridge
+from worldbake_pipeline.voxels.bridges import SLAB, STAIRS, Bricklayer, Roadway, bridges_of, build_bridge
 from worldbake_pipeline.voxels.runs import VoxelRuns
 from worldbake_pipeline.voxels.scale import Scale
 
 ROADS_REACH = BANK_REACH + 1  # a deck lies above the water that a bank would, and a slab looks one cell further
+SIDES = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])  # x and z, in the order of the stairs in `TREADS`
 
 
-def slabbed(tops: Array, built: Array) -> Array:
-    """Bool [z, x]: the road's cells whose top block is a slab, since the paving beside them is one block lower.
+def treads(tops: Array, built: Array) -> Array:
+    """Uint8 [z, x]: a road's top block, as an index into `TREADS`. It is a slab where the paving beside it is one block
+    lower, and stairs where that on another side is also one higher.
 
     `tops` is the y of each cell's top block, or its deck's, and `built` the first channel of `drawn`.
     """
-    paved, steps = np.pad(np.where((built >= SITE) & (built <= BRIDGE), tops, -2), 1, constant_values=-2), tops - 1
-    beside = (paved[:-2, 1:-1], paved[2:, 1:-1], paved[1:-1, :-2], paved[1:-1, 2:])
-    return np.asarray(np.logical_or.reduce([other == steps for other in beside]) & (built >= ROAD) & (built <= BRIDGE))
+    (z, x), out = np.nonzero((built >= ROAD) & (built <= BRIDGE)), np.zeros(built.shape, np.uint8)
+    rows, columns = (z + SIDES[:, 1:]).clip(0, out.shape[0] - 1), (x + SIDES[:, :1]).clip(0, out.shape[1] - 1)
+    rises = (tops[rows, columns] - tops[z, x]) * ((built[rows, columns] >= SITE) & (built[rows, columns] <= BRIDGE))
+    climbs = (rises == 1) * (1 + (np.roll(rises, 2, axis=0) == -1))  # best straight on from the lower side
+    out[z, x] = (rises == -1).any(axis=0) * np.where(climbs.any(axis=0), STAIRS + climbs.argmax(axis=0), SLAB)
+    return out
 
 
 def road_voxels(
@@ -44,11 +49,11 @@ def road_voxels(
     y = np.where(has_deck, np.maximum(scale.top_blocks(found.level[None].astype(np.float32))[0], water + 1), ground)
     tops, is_paved = maps["ground_top"].copy(), built.copy()
     tops[found.cells], is_paved[found.where((found.apart > 0) & has_deck & (kind == BRIDGE)).cells] = y, 0
-    is_slab, x, z = slabbed(tops, is_paved)[found.cells], found.columns + window.x, found.rows + window.z
-    columns = Roadway(x, z, y, ground, water, is_slab)
+    tread, x, z = treads(tops, is_paved)[found.cells], found.columns + window.x, found.rows + window.z
+    columns = Roadway(x, z, y, ground, water, tread)
     bricks.lay("stone", columns.where(has_deck & is_draped))
     bricks.lay("cobblestone", columns.where(has_deck & ~is_draped))
-    bricks.lay("cobblestone_slab", columns.where(is_slab & ((has_deck & ~is_draped) | (kind == ROAD))))
+    bricks.lay_treads("cobblestone", columns.where((has_deck & ~is_draped) | (kind == ROAD)))
     first = 0
     for way in ways:
         for bridge in bridges_of(way):

@@ -14,14 +14,12 @@ from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, ROAD
 from worldbake_pipeline.voxels.scale import world_scale
 
 pytestmark = pytest.mark.slow
-SPAWN_PATH = 24  # cells from the spawn within which the walker may leave the road
 BELOW, ABOVE = 3, 24  # blocks around the ground that are read
 
 
 def test_a_walker_gets_from_the_spawn_by_road_to_every_town_and_through_every_door(settled, tmp_path):
     world, whole, (spawn_x, _, spawn_z) = settled, settled.manifest.window, settled.spawn
     built, (z, x) = world.read("drawn")[..., BUILT], np.indices(whole.shape)
-    near_spawn = np.hypot(x - spawn_x, z - spawn_z) <= SPAWN_PATH
     allowed = (built >= ROAD) & (built <= BRIDGE)
     for town in world.towns:
         allowed |= np.hypot(x - town["x"], z - town["z"]) <= town["radius"] + MAX_SHIFT
@@ -29,21 +27,18 @@ def test_a_walker_gets_from_the_spawn_by_road_to_every_town_and_through_every_do
         world_scale(world.manifest).top_blocks(world.read("height")),
         default_origin(world, whole),
     )
-    walker, on_grass = Walker(step=0.5), Walker(step=1)
+    walker = Walker(step=0.5)
     with Game(export(world, "luanti", tmp_path / "world"), tmp_path) as game:
-        for tile in (tile for tile in whole.tiles(64) if (allowed | near_spawn)[tile.within(whole)].any()):
+        for tile in (tile for tile in whole.tiles(64) if allowed[tile.within(whole)].any()):
             cells = tile.within(whole)
             bottom, top = int(ground[cells].min()) - BELOW, int(ground[cells].max()) + ABOVE
             low, high = (
                 (east + tile.x, up + bottom, north - tile.south + 1),
                 (east + tile.east - 1, up + top, north - tile.z),
             )
-            shapes = luanti_shapes(game, low, high)
-            walker.add(shapes, (tile.x, bottom, tile.z), allowed[cells])
-            on_grass.add(shapes, (tile.x, bottom, tile.z), near_spawn[cells])
-    start = on_grass.reached(world.spawn)
-    first = np.flatnonzero(built[start.z, start.x] == ROAD)[0]
-    reached = walker.reached((start.x[first], start.y[first], start.z[first]))
+            walker.add(luanti_shapes(game, low, high), (tile.x, bottom, tile.z), allowed[cells])
+    reached = walker.reached(world.spawn)
+    assert reached.has(*world.spawn)
 
     islands = scipy.ndimage.label((world.read("water_kind") != SEA) | (built == BRIDGE))[0]
     marks = [(entry["town"], mark) for entry in world.structures() if "town" in entry for mark in entry["markers"]]

@@ -1,5 +1,6 @@
 """Drawn roads, stretches between waypoints, and their bridges."""
 
+import itertools
 import json
 import os
 
@@ -14,11 +15,13 @@ from worldbake import bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.recipe.features import Road
 from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
-from worldbake_pipeline.terrain.roads.stretches import JUNCTION, build_stretch, fix_waypoint
+from worldbake_pipeline.terrain.roads.network_plan import CoarseLand, land_costs, plan_roads
+from worldbake_pipeline.terrain.roads.stretches import BY_STAIRS, JUNCTION, build_stretch, fix_waypoint
 from worldbake_pipeline.terrain.roads.ways import COUNTRY, PIER, SPAN, Way, drawn_way
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD
-from worldbake_pipeline.terrain.sketch.geometry import chainage
-from worldbake_pipeline.voxels.bridges import bridges_of
+from worldbake_pipeline.terrain.sketch.geometry import chainage, resample_line
+from worldbake_pipeline.voxels.bridges import STAIRS, TREADS, bridges_of
+from worldbake_pipeline.voxels.roads import treads
 
 SEEDS = range(int(os.environ.get("WORLDBAKE_TEST_SEEDS", 3)))
 Z, X = np.indices((200, 200))
@@ -67,6 +70,35 @@ def test_stretches_that_are_built_apart_meet_and_can_be_walked_over_cliffs_and_a
     assert all(np.allclose(stations[[0, -1], :3], places[[0, n]]) for n, stations in enumerate(stretches, 1))
     roads = BuiltRoads(surveyor, [Way(stations, 2.0, "gravel", COUNTRY, "") for stations in stretches])
     assert roads.unwalked() == [] and roads.share_within(4) >= 0.95 and (roads.built == BRIDGE).any()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_roads_that_are_planned_on_a_mountain_never_cross_and_can_be_walked(seed):
+    ground = (0.8 * (Z - 30) + hills(seed, 14, 13) + 20).clip(8, 175)
+    surveyor, coarse = surveyor_of(ground), ground[8::16, 8::16]
+    stops = np.array([(40, 20, 16), (160, 60, 16), (60, 110, 16), (130, 175, 16)], float)
+    plan = plan_roads(CoarseLand(coarse / (0.16 * 16), land_costs(coarse, 16), 16), stops)
+    places = np.array([fix_waypoint(surveyor, one, JUNCTION) for one in plan.waypoints])
+    lines, ways = [plan.line(n) for n in range(len(plan.ends))], []
+    for n, ends in enumerate(plan.ends):
+        near = [lines[n], *lines[:n], *lines[n + 1 :]]
+        stations = build_stretch(surveyor, near, plan.waypoints[ends], places[ends], np.full(2, JUNCTION), [])
+        ways.append(Way(stations, 2.0, "gravel", COUNTRY, ""))
+    for one, other in itertools.combinations((way.stations for way in ways), 2):
+        touching = scipy.spatial.distance.cdist(one[:, :2], other[:, :2]) < 2
+        assert np.abs(one[:, None, 2] - other[:, 2])[touching].max(initial=0) < 0.5
+    assert BuiltRoads(surveyor, ways).unwalked() == []
+
+
+@pytest.mark.parametrize("east", [0, 25, 60])
+def test_a_road_that_is_too_steep_for_slabs_climbs_by_stairs_that_face_uphill(east):
+    line = resample_line(np.array([(50.0, 50), (50 + east, 110)]), 2)
+    stations = np.column_stack([line, 20 + BY_STAIRS * chainage(line), np.zeros(len(line))])
+    roads = BuiltRoads(surveyor_of(20 + 0.8 * (Z - 50).clip(0)), [Way(stations, 2.0, "gravel", COUNTRY, "")])
+    tread = treads(roads.ground, roads.built)
+    assert roads.unwalked() == [] and np.array_equal(roads.where("stairs").any(axis=0), tread >= STAIRS)
+    facings = {TREADS[number] for number in tread[tread >= STAIRS]}
+    assert facings and facings <= {"stairs[facing=south]", "stairs[facing=east]"}
 
 
 @pytest.mark.parametrize("slant", [0, 17, 35, 50, 70])

@@ -37,8 +37,9 @@ from worldbake_pipeline.store.format.towns import TownSite
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, PAINT, ROAD, STRUCTURE, VERGE
+from worldbake_pipeline.voxels.bridges import STAIRS
 from worldbake_pipeline.voxels.columns import column_tops
-from worldbake_pipeline.voxels.roads import slabbed
+from worldbake_pipeline.voxels.roads import treads
 
 BLEND = (EASING + 7, EASING - 2)  # cells from anything built: where the town's ground starts to count, and is alone
 COUNTRYSIDE = 24  # cells around the square whose biome decides the style
@@ -56,7 +57,8 @@ def _survey_ground(survey: LandSurvey, window: Window) -> tuple[TownGround, Arra
     level = (
         (scale.sea_level + (heights - scale.datum) / scale.block_height).clip(top - 0.49, top + 0.49).astype(np.float32)
     )
-    road_feet, closed = feet_on(top) - slabbed(top, built), near_mask(built > ROAD, 2)
+    tread = treads(top, built)
+    road_feet, closed = feet_on(top) - (tread > 0), near_mask(built > ROAD, 2) | near_mask(tread >= STAIRS, 1)
     bank, standing = scale.top_blocks(banks), (kind == SEA) | (kind == LAKE)
     return (
         TownGround(window, level, water, bank, standing, built >= ROAD, road_feet, closed, scale.voxel_height),

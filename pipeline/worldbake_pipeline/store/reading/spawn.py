@@ -19,6 +19,7 @@ from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
 
 if TYPE_CHECKING:
     from worldbake_pipeline.store.reading.world import World
@@ -28,7 +29,8 @@ PLOT = 17  # cells a side, with the spawn in the middle
 MAX_RISE = 2  # blocks from a plot's lowest column to its highest, and from a column to those beside it
 NEAR_TREES, NEAR_WATER = 16, 32  # cells
 # Penalties. Each block of a plot's excess rise also costs 3, and a lack of trees or water up to 4 and 2.
-WET, UNSAFE, DAMP = 100_000, 10_000, 20
+WET, UNSAFE, OFF_ROAD, DAMP = 100_000, 10_000, 1000, 20
+NEAR_AIM = 32  # cells within which the road to the towns starts
 # Without an aim, the nearest tiles with land are ranked by their maps at `STEP`, and the best have their voxels read.
 RANKED_TILES, SEARCHED_TILES, STEP = 64, 6, 4
 
@@ -57,7 +59,8 @@ def _top(mask: Array) -> Array:
 def _best_column(world: "World", tile: Window, aim: Cell, is_requested: bool = False) -> Candidate:
     """The best column of a tile, judged by its voxels, since those include edits and cave mouths.
 
-    A requested place gets the nearest safe column. Any other gets a level plot near trees and fresh water.
+    A requested place gets the nearest safe column. Any other gets a level plot near trees and fresh water, on the road
+    to the towns if there is one.
     """
     table, blocks = block_table(world.manifest), world.read("blocks", *tile)
     top = _top(blocks > 0)
@@ -74,6 +77,8 @@ def _best_column(world: "World", tile: Window, aim: Cell, is_requested: bool = F
         penalty += 0.5 * focal_any(top > ground + 1, 3)  # a clearing is better than a gap between bushes
         penalty += 2 * _distance_penalty((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
         penalty += _distance_penalty(np.isin(world.read("water_kind", *tile), FRESH_WATER), NEAR_WATER)
+        if getattr(world.manifest, "roads", None):
+            penalty += OFF_ROAD * ((world.read("drawn", *tile)[..., BUILT] != ROAD) | (apart > NEAR_AIM))
     z, x = map(int, np.unravel_index(np.where(penalty == penalty.min(), apart, np.inf).argmin(), tile.shape))
     return Candidate(float(penalty[z, x]), (tile.x + x, int(top[z, x]) + 1, tile.z + z))
 

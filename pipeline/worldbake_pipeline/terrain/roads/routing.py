@@ -152,7 +152,7 @@ class RoutingGrid:
         self._places = np.argwhere(np.ones(self._wet.shape, np.bool_))[:, ::-1].astype(np.int16, "C")
         self.costs = 1 + HILLSIDE * slopes + EARTH * np.minimum(rough, 1) ** 2 + WET * self._wet + BANK * banks
 
-    def _cells(self, points: Array) -> tuple[Array, Array]:
+    def cells(self, points: Array) -> tuple[Array, Array]:
         """The rows and columns that are nearest to some points."""
         x, z = np.rint((points[:, :2] - self._window[:2]) / self.pitch).astype(np.intp).T
         return z, x
@@ -161,7 +161,7 @@ class RoutingGrid:
         """World cells from each of its cells to the nearest of some lines."""
         marked = np.zeros(self.costs.shape, np.bool_)
         for line in lines:
-            z, x = self._cells(resample_line(line[:, :2], self.pitch))
+            z, x = self.cells(resample_line(line[:, :2], self.pitch))
             inside = Window.from_shape(marked.shape).holds(x, z)
             marked[z[inside], x[inside]] = True
         return distance_to(marked) * self.pitch
@@ -169,7 +169,7 @@ class RoutingGrid:
     def route(self, start: Place, end: Place, grade: float) -> tuple[Array, Place]:
         """The path's points, [points, 2], and its end with the height and the heading at which it arrives."""
         unit, shape = SLACK * grade * self.pitch * self._cell_size, self.costs.shape
-        first, last = np.ravel_multi_index(self._cells(np.array([start, end])), shape, "clip").tolist()
+        first, last = np.ravel_multi_index(self.cells(np.array([start, end])), shape, "clip").tolist()
         ground = (self._ground / unit).astype(np.float32)
         for cell, place in ((first, start), (last, end)):
             ground.flat[cell] = ground.flat[cell] if np.isnan(place.height) else place.height / unit
@@ -184,7 +184,7 @@ class RoutingGrid:
 
     def straying(self, path: Array, grade: float) -> float:
         """The cells of a path in which a road of some grade would lie beyond the limit of cut and fill, by weight."""
-        ground, climb = self._ground[self._cells(path)], climbing_length(path) * grade * self._cell_size
+        ground, climb = self._ground[self.cells(path)], climbing_length(path) * grade * self._cell_size
         moved = np.abs((upper_envelope(ground, climb) + lower_envelope(ground, climb)) / 2 - ground)
         off = moved[1:] / earth_limit(self._cell_size)
         return float(np.diff(chainage(path)) @ (np.clip(2 * off - 1, 0, 1) + 0.3 * np.maximum(off - 1, 0) ** 2))

@@ -1,10 +1,11 @@
 """Building one stretch of a road between towns, from the ground around it and the `RoadPlan` alone.
 
 Its ends are waypoints, each fixed from the ground around that. It keeps to the land that is nearer to its own rough
-line than to any other, so stretches meet only at their ends, and at the same height.
+line than to any other, and is level until it is clear of theirs. So stretches meet only at their ends, at one height.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -31,12 +32,15 @@ from worldbake_pipeline.terrain.sketch.surveying import FREEBOARD, Surveyor
 
 WIDTH, MATERIAL = 4.0, "gravel"
 GRADE = 0.16  # but at most GENTLE blocks to a cell
-# Blocks to a cell. Where the ground leaves no other way a road is steeper, up to what slabs can climb.
-GENTLE, STEEPEST = 0.25, 0.42
+# Blocks to a cell. Where the ground leaves no other way a road is steeper: up to what slabs can climb, and then stairs.
+GENTLE, BY_SLABS, BY_STAIRS = 0.25, 0.42, 0.8
+MOUNTAIN_GRADES = 0.26, 0.38, 0.55, 0.75  # at which a stretch is routed again, until one suits its ground
+STRAYING = 1.0  # the mean blocks beyond the limit of cut and fill at which a line still suits its ground
 ROOM = 48  # cells by which a stretch may leave the bounding box of its rough line
 SQUARE, JUNCTION = 7.0, 3.0  # cells of level road around a town's middle, and around any other waypoint
 ASHORE = 12  # cells from the water at which a waypoint is as good as any
-TRESPASS = 12.0  # the cost of a step on the border of another stretch's land, in steps on flat ground
+# The costs of a step on the border of another stretch's land and over it, in steps on flat ground.
+BORDER, TRESPASS = 12.0, 5000.0
 
 
 def grade_of(cell_size: float, block: float) -> float:
@@ -74,20 +78,58 @@ def _follow_waypoints(line: Array, planned: Array, places: Array) -> Array:
     return np.asarray(line + (pulls[..., None] * (places[:, :2] - planned[:, :2])).sum(axis=1))
 
 
-def _heights(surveyor: Surveyor, line: Array, section: LongSection, demands: Sequence[Array]) -> Array:
-    """Heights at the usual grade, but steeper where that would leave the ground. They meet the first of `demands`, each
-    as `fixed` in `profile`, that slabs can climb to, or else the last at whatever grade it takes.
+class _Trial(NamedTuple):
+    """A stretch along one line. The lower its first two fields, the better."""
+
+    concessions: int  # how many of the choices in `_heights` it had to pass over
+    straying: float
+    stations: Array
+
+
+def _heights(surveyor: Surveyor, line: Array, section: LongSection, level: Array, met: Array) -> tuple[Array, int]:
+    """Heights at the usual grade, but steeper where that would leave the ground; and the concessions that they took.
+
+    They meet `level`, or else `met`, or else only its ends. Both are as `fixed` in `profile`.
     """
     block, along, limit = surveyor.block, climbing_length(line), 0.6 * earth_limit(surveyor.cell_size)
-    tries = [(fixed, STEEPEST) for fixed in demands] + [(demands[-1], STEEPEST * 1.18**n) for n in range(1, 30)]
+    ends = np.r_[met[0], np.full(len(line) - 2, np.nan), met[-1]]
+    choices = [(fixed, steepest) for fixed in (level, met, ends) for steepest in (BY_SLABS, BY_STAIRS)]
+    choices += [(ends, BY_STAIRS * 1.18**n) for n in range(1, 26)]
     possible = (
-        one for one in tries if can_meet(lowest_heights(section, one[0], block), one[0], along * one[1] * block)
+        number
+        for number, (fixed, steepest) in enumerate(choices)
+        if can_meet(lowest_heights(section, fixed, block), fixed, along * steepest * block)
     )
-    fixed, steepest = next(possible, tries[-1])
+    fixed, steepest = choices[chosen := next(possible, len(choices) - 1)]
     gentle = graded_heights(section, fixed, along * grade_of(surveyor.cell_size, block) * surveyor.cell_size, block)
     near = gentle.clip(section.bridged - limit, section.bridged + limit)
     heights = profile(near, lowest_heights(section, fixed, block), fixed, section.deck, along * steepest * block)
-    return np.minimum(heights, surveyor.height_range[1])
+    return np.minimum(heights, surveyor.height_range[1]), chosen
+
+
+def _lay(
+    surveyor: Surveyor, line: Array, places: Array, aprons: Array, is_shared: Array, drawn: Sequence[Way]
+) -> _Trial:
+    """`is_shared` marks the stations that another stretch may pass near."""
+    section, (met, _) = long_section(surveyor, line, WIDTH / 2), meetings(surveyor, line, WIDTH / 2, drawn)
+    level = met.copy()
+    for place, apron, outward in zip(places, aprons, (np.s_[:], np.s_[::-1]), strict=True):
+        is_level = (np.linalg.norm(line - place[:2], axis=1) <= apron + 1) | is_shared
+        level[outward][np.logical_and.accumulate(is_level[outward])] = place[2]
+    level[[0, -1]] = met[[0, -1]] = places[:, 2]
+    heights, concessions = _heights(surveyor, line, section, level, met)
+    moved = np.abs(heights - np.maximum(section.bridged, section.deck)) - earth_limit(surveyor.cell_size)
+    straying = float(moved.clip(0).mean()) / surveyor.block
+    return _Trial(concessions, straying, with_bridges(line, heights, section, surveyor.block))
+
+
+def _paths(surveyor: Surveyor, grid: RoutingGrid, places: Array) -> Iterator[Array]:
+    """The path at the usual grade, and then ever steeper ones. The search finds others when it starts from the end."""
+    (start, end), slope = (Place(x, z, height) for x, z, height in places), surveyor.block / surveyor.cell_size
+    yield grid.route(start, end, grade_of(surveyor.cell_size, surveyor.block))[0]
+    for grade in MOUNTAIN_GRADES:
+        yield grid.route(start, end, grade * slope)[0]
+        yield grid.route(end, start, grade * slope)[0][::-1]
 
 
 def build_stretch(
@@ -97,18 +139,16 @@ def build_stretch(
 
     Its two waypoints were `planned` as in `RoadPlan`, lie at `places` as from `fix_waypoint`, and have level `aprons`.
     """
-    whole = surveyor.earthworks.whole
+    whole, trials = surveyor.earthworks.whole, list[_Trial]()
     room = box_around(lines[0], ROOM).clipped(whole)
     surveyor = surveyor.within(room.grown(int(WIDTH) + BESIDE).clipped(whole))
     grid, (own, *others) = RoutingGrid(surveyor, room, WIDTH), (_follow_waypoints(n, planned, places) for n in lines)
-    if others:
-        grid.costs += TRESPASS * np.clip((grid.distances([own]) - grid.distances(others)) / (2 * WIDTH) + 1, 0, 3)
-    start, end = (Place(x, z, height) for x, z, height in places)
-    path, _ = grid.route(start, end, grade_of(surveyor.cell_size, surveyor.block))
-    line = stations_along(without_loops(path, WIDTH), grid.pitch, whole)
-    section, (met, _) = long_section(surveyor, line, WIDTH / 2), meetings(surveyor, line, WIDTH / 2, drawn)
-    ends, level = np.full(len(line), np.nan), met.copy()
-    for place, apron in zip(places, aprons, strict=True):
-        level[np.linalg.norm(line - place[:2], axis=1) <= apron + 1] = place[2]
-    ends[[0, -1]] = level[[0, -1]] = met[[0, -1]] = places[:, 2]
-    return with_bridges(line, _heights(surveyor, line, section, [level, met, ends]), section, surveyor.block)
+    apart = grid.distances([own])
+    inland = grid.distances(others) - apart if others else apart + 2 * WIDTH  # at most twice the cells to its border
+    grid.costs += BORDER * (1 - inland / (2 * WIDTH)).clip(0) + TRESPASS * ((inland < WIDTH) & (apart > grid.pitch))
+    for path in _paths(surveyor, grid, places):
+        line = stations_along(without_loops(path, WIDTH), grid.pitch, whole)
+        trials.append(trial := _lay(surveyor, line, places, aprons, inland[grid.cells(line)] < WIDTH, drawn))
+        if not trial.concessions and trial.straying <= STRAYING:
+            break
+    return min(trials, key=lambda trial: trial[:2]).stations
