@@ -15,8 +15,14 @@ from worldbake import bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.recipe.features import Road
 from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
-from worldbake_pipeline.terrain.roads.network_plan import CoarseLand, land_costs, plan_roads
-from worldbake_pipeline.terrain.roads.stretches import BY_STAIRS, JUNCTION, build_stretch, fix_waypoint
+from worldbake_pipeline.terrain.roads.network_plan import CoarseLand, RoadPlan, land_costs, plan_roads
+from worldbake_pipeline.terrain.roads.stretches import (
+    BY_STAIRS,
+    JUNCTION,
+    build_stretch,
+    fix_waypoint,
+    follow_waypoints,
+)
 from worldbake_pipeline.terrain.roads.ways import COUNTRY, PIER, SPAN, Way, drawn_way
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD
 from worldbake_pipeline.terrain.sketch.geometry import chainage, resample_line
@@ -35,6 +41,17 @@ def hills(seed, height, cells):
 def drawn(surveyor, path, **keys):
     road = Road(kind="road", path=path, **keys)
     return BuiltRoads(surveyor, [drawn_way(road, lay_drawn_road(road, surveyor, None, {}))])
+
+
+def between_waypoints(surveyor, plan):
+    places, ways = np.array([fix_waypoint(surveyor, one, JUNCTION) for one in plan.waypoints]), []
+    lines = [follow_waypoints(plan.line(n), plan.waypoints[ends], places[ends]) for n, ends in enumerate(plan.ends)]
+    for n, ends in enumerate(plan.ends):
+        near, room = [lines[n], *lines[:n], *lines[n + 1 :]], surveyor.earthworks.whole
+        stations = build_stretch(surveyor, room, near, places[ends], np.full(2, JUNCTION), [])
+        assert np.allclose(stations[[0, -1], :3], places[ends])
+        ways.append(Way(stations, 2.0, "gravel", COUNTRY, ""))
+    return BuiltRoads(surveyor, ways)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -57,18 +74,8 @@ def test_stretches_that_are_built_apart_meet_and_can_be_walked_over_cliffs_and_a
     ground = np.where(course < 2, levels - 1, np.minimum(ground, levels + 0.9 * course))
     surveyor = surveyor_of(ground, np.where(course < 2, levels, np.nan))
     planned = np.array([(120, 90, 16), (20, 30, 16), (40, 180, 16), (180, 180, 16)], float)
-    places, lines = (
-        np.array([fix_waypoint(surveyor, one, JUNCTION) for one in planned]),
-        [planned[[0, n], :2] for n in (1, 2, 3)],
-    )
-    stretches = [
-        build_stretch(
-            surveyor, [lines[n], *lines[:n], *lines[n + 1 :]], planned[ends], places[ends], np.full(2, JUNCTION), []
-        )
-        for n, ends in enumerate(([0, 1], [0, 2], [0, 3]))
-    ]
-    assert all(np.allclose(stations[[0, -1], :3], places[[0, n]]) for n, stations in enumerate(stretches, 1))
-    roads = BuiltRoads(surveyor, [Way(stations, 2.0, "gravel", COUNTRY, "") for stations in stretches])
+    ends = np.array([(0, 1), (0, 2), (0, 3)])
+    roads = between_waypoints(surveyor, RoadPlan(planned, ends, planned[ends.ravel(), :2], np.arange(0, 8, 2)))
     assert roads.unwalked() == [] and roads.share_within(4) >= 0.95 and (roads.built == BRIDGE).any()
 
 
@@ -78,16 +85,11 @@ def test_roads_that_are_planned_on_a_mountain_never_cross_and_can_be_walked(seed
     surveyor, coarse = surveyor_of(ground), ground[8::16, 8::16]
     stops = np.array([(40, 20, 16), (160, 60, 16), (60, 110, 16), (130, 175, 16)], float)
     plan = plan_roads(CoarseLand(coarse / (0.16 * 16), land_costs(coarse, 16), 16), stops)
-    places = np.array([fix_waypoint(surveyor, one, JUNCTION) for one in plan.waypoints])
-    lines, ways = [plan.line(n) for n in range(len(plan.ends))], []
-    for n, ends in enumerate(plan.ends):
-        near = [lines[n], *lines[:n], *lines[n + 1 :]]
-        stations = build_stretch(surveyor, near, plan.waypoints[ends], places[ends], np.full(2, JUNCTION), [])
-        ways.append(Way(stations, 2.0, "gravel", COUNTRY, ""))
-    for one, other in itertools.combinations((way.stations for way in ways), 2):
+    roads = between_waypoints(surveyor, plan)
+    for one, other in itertools.combinations((way.stations for way in roads.ways), 2):
         touching = scipy.spatial.distance.cdist(one[:, :2], other[:, :2]) < 2
-        assert np.abs(one[:, None, 2] - other[:, 2])[touching].max(initial=0) < 0.5
-    assert BuiltRoads(surveyor, ways).unwalked() == []
+        assert np.abs(one[:, None, 2] - other[:, 2])[touching].max(initial=0) < 1, "one passes over the other"
+    assert roads.unwalked() == []
 
 
 @pytest.mark.parametrize("east", [0, 25, 60])

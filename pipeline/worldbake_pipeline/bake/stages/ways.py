@@ -11,6 +11,7 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.pieces import Arrays, Piece, load_piece
 from worldbake_pipeline.bake.stages.surveyor import make_surveyor
 from worldbake_pipeline.bake.stages.towns import load_sites
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile
@@ -38,7 +39,7 @@ class RoadNetwork:
         stored = plan.record("roads").files["roads"]
         self._plan, self._source, self._drawn, self._towns = plan, source, drawn, len(load_sites(plan))
         self._roads, self._index = read_roads(plan.folder, stored), _index_stretches(plan.folder, stored)
-        self._way = functools.cache(self._load_way)
+        self._way, self._place = functools.cache(self._load_way), functools.cache(self._load_place)
 
     @functools.cached_property
     def _surveyor(self) -> Surveyor:
@@ -58,15 +59,21 @@ class RoadNetwork:
 
         return Piece("ways", f"waypoint-{number}", box_around(points, REACH), make)
 
+    def _rough_line(self, number: int) -> Array:
+        ends = self._roads.ends[number]
+        places = np.array([*map(self.junction, ends.tolist())])
+        return stretches.follow_waypoints(self._roads.line(number), self._roads.waypoints[ends], places)
+
     def _stretch(self, number: int) -> Piece:
         window, ends = box_around(self._roads.line(number), REACH), self._roads.ends[number].tolist()
 
         def make() -> Arrays:
             others = (other for other in self._index.touching(window) if other != number)
-            lines, places = [*map(self._roads.line, (number, *others))], np.array([*map(self.junction, ends)])
+            lines, places = [*map(self._rough_line, (number, *others))], np.array([*map(self.junction, ends)])
             drawn = [way for way in self._drawn.near(window) if way.bed.shoulder]
-            planned, aprons = self._roads.waypoints[ends], np.array([*map(self._apron, ends)])
-            return {"stations": stretches.build_stretch(self._surveyor, lines, planned, places, aprons, drawn)}
+            room = box_around(self._roads.line(number), stretches.ROOM).clipped(self._plan.window)
+            aprons = np.array([*map(self._apron, ends)])
+            return {"stations": stretches.build_stretch(self._surveyor, room, lines, places, aprons, drawn)}
 
         return Piece("ways", f"stretch-{number}", window, make)
 
@@ -74,9 +81,12 @@ class RoadNetwork:
         stations = load_piece(self._plan, self._stretch(number))["stations"]
         return Way(stations, stretches.WIDTH / 2, stretches.MATERIAL, COUNTRY, f"{digest(stations):x}", number)
 
+    def _load_place(self, waypoint: int) -> Array:
+        return load_piece(self._plan, self._waypoint(waypoint))["place"]
+
     def junction(self, waypoint: int) -> tuple[int, int, float]:
         """The x, z and height in metres of the level spot where some roads meet. The towns' come first, in order."""
-        x, z, height = load_piece(self._plan, self._waypoint(waypoint))["place"].tolist()
+        x, z, height = self._place(waypoint).tolist()
         return int(x), int(z), height
 
     def near(self, window: Window) -> list[Way]:

@@ -71,8 +71,8 @@ def fix_waypoint(surveyor: Surveyor, waypoint: Array, apron: float) -> Array:
     return np.array([window.x + x, window.z + z, min(bottom + blocks * block, top)])
 
 
-def _follow_waypoints(line: Array, planned: Array, places: Array) -> Array:
-    """A rough line, bent so that it passes where two waypoints came to lie if it passed where they were planned."""
+def follow_waypoints(line: Array, planned: Array, places: Array) -> Array:
+    """A rough line, bent from where its two waypoints were `planned` to the `places` where they came to lie."""
     line = resample_line(line, 4)
     pulls = smoothstep(64, 0, np.linalg.norm(line[:, None] - planned[:, :2], axis=2))
     return np.asarray(line + (pulls[..., None] * (places[:, :2] - planned[:, :2])).sum(axis=1))
@@ -133,22 +133,20 @@ def _paths(surveyor: Surveyor, grid: RoutingGrid, places: Array) -> Iterator[Arr
 
 
 def build_stretch(
-    surveyor: Surveyor, lines: Sequence[Array], planned: Array, places: Array, aprons: Array, drawn: Sequence[Way]
+    surveyor: Surveyor, room: Window, lines: list[Array], places: Array, aprons: Array, drawn: Sequence[Way]
 ) -> Array:
-    """The stations along the first of some rough lines. The others are those near it, as are the `drawn` roads.
-
-    Its two waypoints were `planned` as in `RoadPlan`, lie at `places` as from `fix_waypoint`, and have level `aprons`.
+    """The stations along the first of some lines, each as from `follow_waypoints`. The others are those near it, as are
+    the `drawn` roads. Its two waypoints lie at `places`, as from `fix_waypoint`, and have level `aprons`.
     """
     whole, trials = surveyor.earthworks.whole, list[_Trial]()
-    room = box_around(lines[0], ROOM).clipped(whole)
     surveyor = surveyor.within(room.grown(int(WIDTH) + BESIDE).clipped(whole))
-    grid, (own, *others) = RoutingGrid(surveyor, room, WIDTH), (_follow_waypoints(n, planned, places) for n in lines)
+    grid, (own, *others) = RoutingGrid(surveyor, room, WIDTH), lines
     apart = grid.distances([own])
     inland = grid.distances(others) - apart if others else apart + 2 * WIDTH  # at most twice the cells to its border
     grid.costs += BORDER * (1 - inland / (2 * WIDTH)).clip(0) + TRESPASS * ((inland < WIDTH) & (apart > grid.pitch))
     for path in _paths(surveyor, grid, places):
         line = stations_along(without_loops(path, WIDTH), grid.pitch, whole)
-        trials.append(trial := _lay(surveyor, line, places, aprons, inland[grid.cells(line)] < WIDTH, drawn))
+        trials.append(trial := _lay(surveyor, line, places, aprons, inland[grid.cells(line)] < 1.5 * WIDTH, drawn))
         if not trial.concessions and trial.straying <= STRAYING:
             break
     return min(trials, key=lambda trial: trial[:2]).stations
