@@ -1,6 +1,6 @@
 """Figures by which terrain is told from real ground, for each preset and for real elevation files.
 
-    python -m benchmarks.realism [--large] [FILE ...]
+    python -m benchmarks.realism [FILE ...] [--presets NAME ...] [--large]
 
 All are of dry land, at one sample a cell, in up to nine windows of 1024² that are spread over it.
 
@@ -24,7 +24,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.processes import option_parser
-from worldbake import bake
+from worldbake import bake, grow
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
@@ -140,6 +140,24 @@ def of_recipe(preset: str, overrides: dict[str, Any]) -> Figures:
         )
 
 
+def grown_windows(overrides: dict[str, Any], count: int = WINDOWS) -> tuple[list[Patch], float]:
+    """Windows of `frontier` around seeded places on its land, and its rivers' kilometres for each km² in them."""
+    keys, patches, length = overrides | {"voxels.bare": True, "area": [0, 0, 1, 1]}, [], 0.0
+    with tempfile.TemporaryDirectory() as scratch:
+        bake("frontier", scratch, overrides=keys).close()
+        landscape = load_landscape(make_plan(load_recipe("frontier", keys), Path(scratch)))
+        places = np.random.default_rng(0).choice(np.argwhere(~landscape.sea), count) * landscape.step // SIDE * SIDE
+        for z, x in places.tolist():
+            with grow(scratch, (x, z, SIDE, SIDE)) as world:
+                patches.append(
+                    (world.read("height", x, z, SIDE, SIDE), world.read("water_kind", x, z, SIDE, SIDE) == 0)
+                )
+                rivers = world.rivers
+                upper, lower = (rivers["x"] - x + 1j * (rivers["z"] - z))[rivers["edges"].T]
+                length += np.abs(lower - upper)[(upper.real // SIDE == 0) & (upper.imag // SIDE == 0)].sum()
+    return patches, 1000 * length / sum(dry.sum() for _, dry in patches)
+
+
 def of_file(path: str) -> Figures:
     """As surveyed: with no detail added, and its rivers as a bake finds them."""
     with (
@@ -155,6 +173,7 @@ def of_file(path: str) -> Figures:
 def main() -> None:
     parser = option_parser(__doc__)
     parser.add_argument("files", nargs="*")
+    parser.add_argument("--presets", nargs="+", help="only these, each with its own seed and the next ones")
     parser.add_argument("--large", action="store_true")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
@@ -168,8 +187,11 @@ def main() -> None:
             for seed in range(1, options.seeds + 1):
                 print(of_recipe("island", keys | {"seed": seed}).row(f"{name}, seed {seed}"), flush=True)
         return
-    for preset in (name for name in presets() if not load_recipe(name, {}).area):  # the figures are of whole worlds
-        print(of_recipe(preset, {}).row(preset), flush=True)
+    for preset in options.presets or presets():
+        for seed in range(options.seeds if options.presets else 1):
+            keys = {"seed": load_recipe(preset, {}).seed + seed}
+            figures = measure(*grown_windows(keys)) if preset == "frontier" else of_recipe(preset, keys)
+            print(figures.row(f"{preset}, seed {keys['seed']}"), flush=True)
     for path in options.files:
         print(of_file(path).row(Path(path).name), flush=True)
 
