@@ -83,7 +83,7 @@ def _paint_relief(world: World, window: Window, step: int) -> Array:
             ground = np.where(unbaked[::step, ::step, None], tint_forests(ground, maps, colours), ground)
         draw_trees(world, ground, window, step, builds)
     picture = shaded_relief(maps, ground, world.cell_size * step, unit)
-    paint_sea_life(world, picture, window, step, maps["water_kind"] != DRY)
+    paint_sea_life(world, picture, maps, window, step)
     return paint_fluids(world, picture, window, step)
 
 
