@@ -32,9 +32,9 @@ class Recipe(NamedTuple):
 
 
 def _kind(name, kind, definition):
-    if kind in ("wood", "leaves") or definition.get("loose") or name == "cactus":
+    if kind in ("wood", "leaves") or definition.get("loose") or definition.get("aquatic"):
         return "bulky"
-    return "small" if kind == "plant" else kind
+    return kind if kind != "plant" else "bulky" if definition["shape"] == "cube" else "small"
 
 
 def snapshot(world):

@@ -7,6 +7,8 @@ from tests.model.model import covered, edits_in, placed_blocks
 
 CROWN = 7  # cells from a trunk that hold all of its tree
 NEVER_GROWS = ("acacia_log", "acacia_leaves")  # in this climate, so these can only have been placed
+ON_THE_WATER = {"floe": 0, "iceberg": 0, "floating": 1}  # by form: how far its foot is over the water's top block
+NO_INSTANCES = ("tuft", "reed", "seaweed", "reef", *ON_THE_WATER)
 
 
 def nowhere(wrong, what, **layers):
@@ -47,6 +49,7 @@ def check_surface(state, baked, world, placed):
     blocks, y = world["blocks"], np.arange(len(world["blocks"]))[:, None, None]
     fluid, bulky = world["water_meta"] > 0, world.has("bulky")
     nowhere(fluid != world.has("fluid"), "water_meta disagrees with blocks", found=blocks)
+    fluid = fluid | (bulky & (y == baked.water) & baked.in_water_body & (blocks == baked["blocks"]))  # ice is water
     under_bridge = highest(fluid & baked.in_water_body & (baked.ground < y) & (y <= baked.water))
     counts = (under_bridge < 0) | (y <= under_bridge)
 
@@ -84,18 +87,21 @@ def _has_crown(world, species, x, y, z):
 
 
 def check_plants(state, baked, world):
-    plants, foot = world["plants"], at_height(world["blocks"], baked.ground + 1)
+    plants, forms = world["plants"], ["", *(species["form"] for species in world.species)]
+    lift = np.array([ON_THE_WATER.get(form, -1) for form in forms])[np.where(plants > 0, plants, baked["plants"])]
+    foot_y = np.where(lift < 0, baked.ground + 1, baked.water + lift)
+    foot, baked_foot = at_height(world["blocks"], foot_y), at_height(baked["blocks"], foot_y)
     edited = covered(edits_in(state.log + state.unlogged), world["blocks"].shape)
-    kinds, foot_edited = np.array(world.kinds), at_height(edited, baked.ground + 1)
+    kinds, foot_edited = np.array(world.kinds), at_height(edited, foot_y)
     wanted = np.array([0, *(world.palette.index(species["block"]) for species in world.species)])[plants]
     overgrown = (kinds[wanted] == "small") & (kinds[foot] == "bulky")
-    overgrown &= ~foot_edited | (foot == at_height(baked["blocks"], baked.ground + 1)) | state.has_weather
+    overgrown &= ~foot_edited | (foot == baked_foot) | state.has_weather
     nowhere((plants > 0) & (foot != wanted) & ~overgrown, "a listed plant is gone", plants=plants, foot=foot)
     nowhere((plants == 0) & (kinds[foot] == "small") & ~foot_edited, "a small plant is not listed", foot=foot)
 
     near_edit = ndimage.maximum_filter(edited.any(axis=0), 2 * CROWN + 1)
     instances = set()
-    for z, x in np.argwhere(kinds[wanted] == "bulky").tolist():
+    for z, x in np.argwhere((plants > 0) & ~np.isin(forms, NO_INSTANCES)[plants]).tolist():
         species = world.species[plants[z, x] - 1]
         instances.add((x, float(baked["height"][z, x]), z, int(plants[z, x]) - 1))
         if species["leaves"] and near_edit[z, x]:
@@ -105,7 +111,7 @@ def check_plants(state, baked, world):
     if not state.has_weather:
         nowhere((plants > 0) & (plants != baked["plants"]), "a plant is new", plants=plants)
         harmed = ((world["blocks"] != baked["blocks"]) & baked.has("bulky")).any(axis=0)
-        whole = ~ndimage.maximum_filter(harmed, 2 * CROWN + 1) & (foot == at_height(baked["blocks"], baked.ground + 1))
+        whole = ~ndimage.maximum_filter(harmed, 2 * CROWN + 1) & (foot == baked_foot)
         nowhere(whole & (plants != baked["plants"]), "a whole plant is not listed", baked=baked["plants"])
 
 

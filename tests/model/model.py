@@ -22,7 +22,7 @@ class Snapshot:
     revision: int
     layers: dict
     palette: list
-    kinds: list  # of each block: air, ground, ore, fluid, small (a tuft or a reed) or bulky (a tree or a boulder)
+    kinds: list  # of each block: air, ground, ore, fluid, small (a tuft) or bulky (a tree, a boulder, kelp or ice)
     species: list  # the definitions that `plants` indexes, from 1
     instances: set  # of (x, y, z, index of species)
     sea_level: int
