@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from worldbake import bake, fluids, open_world, run_weather
+from tests.export.luanti_server import ServerRun
+from worldbake import bake, export, fluids, open_world, run_weather
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
@@ -134,6 +135,40 @@ def test_edits_and_weather_keep_the_sea_whole(land, tmp_path):
         assert np.array_equal(world.read("plants")[wet], land.plants[wet])
         assert np.array_equal(world.read("water_meta"), land.world.read("water_meta"))
     assert check_world(folder) == []
+
+
+def disturb(land, species, random):
+    """A window on the thickest bed of a species, and edits there: a drained pit, holes, dry weed, and poured water."""
+    thickness = ndimage.uniform_filter(land.cells(species) * 1.0, 9)[24:-24, 24:-24]
+    z, x = np.unravel_index(thickness.argmax(), thickness.shape)
+    window, top = Window(int(x) + 8, int(z) + 8, 32, 32), int(land.water[z + 24, x + 24])
+    low, edits = int(land.ground[z + 8 : z + 40, x + 8 : x + 40].min()), {}
+    for down, across in np.ndindex(7, 7):
+        z, x = window.z + 9 + down, window.x + 9 + across
+        for y in range(low, top + 1):
+            if {down, across} & {0, 6}:
+                edits[x, y, z] = "stone"
+            elif land.blocks[y, z, x] == land.palette["water"]:
+                edits[x, y, z] = "air"
+    for block, heights in (("air", (low, top + 2)), ("kelp", (low, top + 3)), ("water", (top + 1, top + 3))):
+        cells = random.integers(
+            (window.x + 16, heights[0], window.z + 10),
+            (window.x + 22, heights[1], window.z + 22),
+            (4 if block == "water" else 60, 3),
+        )
+        edits |= dict.fromkeys(map(tuple, cells.tolist()), block)
+    return window, [{"x": x, "y": y, "z": z, "block": block} for (x, y, z), block in edits.items()]
+
+
+def test_the_water_is_at_rest_after_edits_among_plants_and_ice_and_in_luanti_too(land, tmp_path):
+    folder, random = shutil.copytree(land.world.path, tmp_path / "world"), np.random.default_rng(1)
+    scenes = {name: disturb(land, name, random) for name in ("kelp", "coral", "ice", "water_lily")}
+    fluids.edit(folder, [edit for _, edits in scenes.values() for edit in edits])
+    assert check_world(folder) == []
+    for name, (window, _) in scenes.items():
+        out = export(folder, "luanti", tmp_path / name / "out", window=tuple(window))
+        run = ServerRun(out, tmp_path / name, steps=15, wake=True)
+        assert run.transformed == 0 and run.same("nodes", "nodes_after") and run.same("param2", "param2_after"), name
 
 
 def test_a_recipe_may_have_its_own_blocks_of_these_names(tmp_path):

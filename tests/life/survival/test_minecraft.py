@@ -1,6 +1,5 @@
 """What a play-through needs, read back with other people's code. The game itself cannot be run here."""
 
-import functools
 import json
 import re
 import shutil
@@ -18,6 +17,7 @@ from tests.export.update.updates import update
 from worldbake import export, fluids
 from worldbake_pipeline.export.common.mappings import built_in_mapping
 from worldbake_pipeline.export.common.sidecar import read_sidecar
+from worldbake_pipeline.export.minecraft.entities import PROFESSIONS
 from worldbake_pipeline.export.minecraft.strongholds import PortalRoom, structure_set
 from worldbake_pipeline.export.minecraft.terrain import MinecraftTerrain
 from worldbake_pipeline.recipe.block_states import split_block
@@ -45,6 +45,12 @@ def bare(name):
     return str(name).removeprefix("minecraft:")
 
 
+def registry(name):
+    """The names in one of the game's registries, as Sandstone lists them."""
+    listing = node_module("sandstone") / "src" / "arguments" / "generated" / "_registry" / f"{name}.ts"
+    return set(re.findall(r"^ *'(.*)',$", listing.read_text(), re.MULTILINE))
+
+
 def entity_chunks(folder):
     """The root of each record of entities/, by its position."""
     found = []
@@ -56,10 +62,6 @@ def entity_chunks(folder):
 
 def creatures(folder):
     return [entity for root in entity_chunks(folder).values() for entity in root["Entities"]]
-
-
-def _beside(block_at, x, rise, z, y, across, down):
-    return block_at(x + across, y + rise, z + down)
 
 
 def drawn_chunks(*seeds_and_sets):
@@ -82,7 +84,7 @@ def block_at(exported, chunks):
     return reader(exported, chunks)
 
 
-def test_all_that_we_can_write_exists_in_the_games_data(survival, chunks):
+def test_all_that_we_can_write_exists_in_the_games_data(survival, exported, chunks):
     game, mapping = run_node("minecraft-data", GAME_DATA), built_in_mapping("minecraft")[1]
     states = MinecraftTerrain(survival, survival.manifest.window, ExportOptions(format="minecraft")).states.names
     assert len(states) > 700
@@ -93,12 +95,15 @@ def test_all_that_we_can_write_exists_in_the_games_data(survival, chunks):
 
     things = [thing for chunk in chunks.values() for thing in chunk["block_entities"]]
     spawned = {thing["SpawnData"]["entity"]["id"] for thing in things if "SpawnData" in thing}
+    written = {one["id"] for one in creatures(exported)}
     animals = {*mapping["entities"].values(), *(name for herd in mapping["herds"].values() for name in herd)}
-    assert spawned and set(map(bare, spawned | animals)) <= set(game["entities"])
-    listing = node_module("sandstone") / "src" / "arguments" / "generated" / "_registry" / "loot_tables.ts"
-    tables = set(re.findall("'(chests/.*?)'", listing.read_text()))
+    assert spawned and set(map(bare, {*spawned, *written, *animals, *mapping["mobs"].values()})) <= set(
+        game["entities"]
+    )
     used = {bare(thing["LootTable"]) for thing in things if "LootTable" in thing}
-    assert used and used <= set(re.findall(r"chests/[\w/]+", json.dumps(mapping))) <= tables
+    assert used and used <= set(map(bare, mapping["loot"].values())) <= registry("loot_tables")
+    assert {"chest", "bed", "mob_spawner"} <= {bare(thing["id"]) for thing in things} <= registry("block_entity_types")
+    assert set(PROFESSIONS) <= registry("villager_professions") and "shpr" in registry("worldgen_structure_pieces")
 
 
 def test_herds_stand_on_open_ground_in_their_own_biomes(survival, exported, block_at):
@@ -146,13 +151,13 @@ def test_an_eye_of_ender_leads_to_twelve_frames_that_face_their_portal(exported,
         assert (start["ChunkX"], start["ChunkZ"]) == (cx, cz)
         assert structures["References"][start["id"]].tolist() == [cz << 32 | cx]
         (x, z), (_, low, _, _, high, _) = (16 * cx + east, 16 * cz + south), map(int, start["Children"][0]["BB"])
-        rise = read_sidecar(exported)["origin"]["y"]
-        at = functools.partial(_beside, block_at, x, -rise, z)
-        [y] = [y for y in range(low, high + 1) if at(y, 2, 0).startswith("end_portal_frame")]
+        levels = np.arange(low, high + 1) - read_sidecar(exported)["origin"]["y"]
+        [y] = [y for y in levels.tolist() if block_at(x + 2, y, z).startswith("end_portal_frame")]
         for along in (-1, 0, 1):
             ring = {"south": (along, -2), "north": (along, 2), "east": (-2, along), "west": (2, along)}
-            assert all(re.match(f"end_portal_frame.*facing={side}", at(y, *cell)) for side, cell in ring.items())
-            assert {at(y, along, down) for down in (-1, 0, 1)} == {"air"}
+            for side, (across, down) in ring.items():
+                assert re.match(f"end_portal_frame.*facing={side}", block_at(x + across, y, z + down))
+            assert {block_at(x + along, y, z + down) for down in (-1, 0, 1)} == {"air"}
 
 
 def test_a_structure_set_can_draw_any_chunk_with_any_seed():
