@@ -6,76 +6,66 @@ Without names it makes the manual's picture of a dungeon. It needs what luanti_p
 import argparse
 import math
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
-import scipy
 
 from tests.export.luanti.test_in_game import Land
 from tests.export.luanti_game import Game
 from worldbake import World, bake, open_world
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.structures import Listed, window_of
 
-View = tuple[tuple[float, float, float], float, float]  # a voxel for the feet, yaw and pitch
+View = tuple[float, Array, float, float]  # its worth, the eye's x, y and z, and yaw and pitch in radians
 INDOORS = ("dungeon", "mine", "portal_room")
 EYE = 1.6
+STEPS = np.arange(0.5, 32, 0.5)  # along a ray
+ACROSS, UP = (values.ravel() for values in np.meshgrid(np.linspace(-1.1, 1.1, 32), np.linspace(-0.6, 0.6, 18)))
 
 
-def _towards(feet: tuple[float, float, float], target: tuple[float, float, float]) -> View:
-    east, up, south = (to - at for to, at in zip(target, feet, strict=True))
-    return feet, math.degrees(math.atan2(-east, -south)), -math.degrees(math.atan2(up - EYE, math.hypot(east, south)))
+class Scene:
+    """The voxels around a structure. A view is worth the built voxels and the kinds of block that it shows."""
 
+    def __init__(self, world: World, one: Listed) -> None:
+        self.window = window_of(one).grown(24).clipped(world.manifest.window)
+        self.blocks, table = world.read("blocks", *self.window), block_table(world.manifest).blocks.values()
+        rows = [(block.kind in ("air", "fluid"), block.kind == "built", block.light > 0) for block in table]
+        self.is_clear, self.is_built, self.is_lit = np.array(rows).T
+        self.one, self.is_wet = one, np.array([block.kind == "fluid" for block in table])
 
-def _voxels(world: World, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """[y, z, x]: what can be seen through, what is built, and each block's light."""
-    blocks, table = world.read("blocks", *window), block_table(world.manifest).blocks.values()
-    rows = [(block.is_passable, block.kind == "built", block.light * (block.kind == "built")) for block in table]
-    clear, built, light = np.array(rows).T
-    return clear.astype(bool)[blocks], built.astype(bool)[blocks], light[blocks]
+    def view(self, eye: Array, yaw: float, pitch: float) -> View:
+        ahead = np.array([-math.sin(yaw) * math.cos(pitch), -math.sin(pitch), -math.cos(yaw) * math.cos(pitch)])
+        right = np.array([math.cos(yaw), 0, -math.sin(yaw)])
+        rays = ahead + ACROSS[:, None] * right + UP[:, None] * np.cross(right, ahead)
+        points = (eye + STEPS[:, None, None] * rays).astype(int)[..., [1, 2, 0]]
+        cells = np.ravel_multi_index(tuple(np.moveaxis(points, -1, 0)), self.blocks.shape, "clip")
+        first = (~self.is_clear[self.blocks.flat[cells]]).argmax(axis=0)
+        seen = self.blocks.flat[np.unique(cells[first, np.arange(len(rays))])]
+        wet = self.is_wet[self.blocks.flat[cells[first - 1, np.arange(len(rays))]]].mean()
+        worth = self.is_built[seen].sum() * len(set(seen)) * (1 + min(wet, 0.1) * 20) * (2 + self.is_lit[seen].sum())
+        return float(worth), eye + np.array([self.window.x, 0, self.window.z]), yaw, pitch
 
+    def indoors(self) -> View:
+        clear, built, bottom = self.is_clear[self.blocks], self.is_built[self.blocks], self.one["y"]
+        stands = (np.roll(built, 1, 0) & clear & np.roll(clear, -1, 0))[bottom : bottom + 12]
+        places = np.random.default_rng(0).permutation(np.argwhere(stands))[:250, [2, 0, 1]]
+        eyes = places + np.array([0.5, bottom + EYE, 0.5])
+        return max((self.view(eye, yaw * math.pi / 2, -0.05) for eye in eyes for yaw in range(4)), key=itemgetter(0))
 
-def indoor_view(world: World, one: Listed) -> tuple[float, View]:
-    """From near the wall of its widest lit room, or of its portal's, across the room. With it comes its worth."""
-    clear, built, light = _voxels(world, window := window_of(one))
-    heights = np.arange(len(clear))[:, None, None] - one["y"]
-    stands = np.roll(built & ~clear, 1, 0) & clear & np.roll(clear, -1, 0) & (heights > 0) & (heights < 12)
-    room = scipy.ndimage.uniform_filter(stands.astype(np.float32), (1, 11, 11))
-    worth = stands * room * scipy.ndimage.uniform_filter(light.astype(np.float32), 11)
-    y, z, x = np.unravel_index(worth.argmax(), worth.shape)
-    for marker in (marker for marker in one["markers"] if marker["kind"] == "portal"):
-        x, y, z = marker["x"] - window.x, marker["y"] - 2, marker["z"] - window.z
-
-    def is_in_sight(row: int, column: int) -> bool:
-        line = np.linspace((row, column), (z, x), 32).round().astype(int)[:-10]
-        return bool(clear[y + 1, line[:, 0], line[:, 1]].all() and clear[y + 2, line[:, 0], line[:, 1]].all())
-
-    places = [(row, column) for row, column in np.argwhere(stands[y]).tolist() if math.hypot(row - z, column - x) < 8]
-    row, column = max(
-        (place for place in places if is_in_sight(*place)), key=lambda at: math.hypot(at[0] - z, at[1] - x)
-    )
-    return float(worth.max()), _towards((window.x + column, y, window.z + row), (window.x + x, y + 2, window.z + z))
-
-
-def outdoor_view(world: World, one: Listed) -> tuple[float, View]:
-    """From the side on which least is in the way, and most water lies."""
-    box, window = window_of(one), window_of(one).grown(24).clipped(world.manifest.window)
-    (clear, _, _), wet = _voxels(world, window), world.read("water_kind", *window) > 0
-    top = one["y"] + one["size"][1]
-    target, apart = np.array([box.x + box.width / 2, top - min(one["size"][1], 14) / 2, box.z + box.depth / 2]), 15
-    views = []
-    for angle in np.arange(0.4, 2 * np.pi, np.pi / 6):
-        feet = target + apart * np.array([np.cos(angle), 0, np.sin(angle)])
-        x, y, z = (np.linspace(np.add(feet, (0, EYE, 0)), target, 24)[:12] - (window.x, 0, window.z)).astype(int).T
-        x, z = x.clip(0, window.width - 1), z.clip(0, window.depth - 1)
-        views.append(
-            (
-                clear[y, z, x].mean() + clear[y - 2, z, x].mean() + wet[z, x].mean() / 2,
-                _towards(tuple(feet), tuple(target)),
-            )
-        )
-    return max(views)
+    def outdoors(self) -> View:
+        box, top = window_of(self.one), self.one["y"] + self.one["size"][1]
+        _, z, x = np.argwhere(self.is_built[self.blocks[top - 6 : top]]).mean(axis=0)
+        middle = np.array([x, top - min(self.one["size"][1], 14) * 0.6, z])
+        apart = min(max(box.shape), 16) + 1
+        views = [
+            self.view(middle + apart * np.array([math.sin(yaw), math.sin(pitch), math.cos(yaw)]), yaw, pitch)
+            for yaw in np.arange(0.4, math.tau, math.pi / 8)
+            for pitch in (0.05, 0.2)
+        ]
+        return max(views, key=itemgetter(0))
 
 
 def main() -> None:
@@ -89,21 +79,20 @@ def main() -> None:
         scratch = Path(folder)
         world = open_world(options.world) if options.world else bake("survival", scratch / "baked")
         for name, _, outside in (text.partition(":") for text in options.names):
-            find = indoor_view if name in INDOORS and not outside else outdoor_view
-            _, (feet, yaw, pitch) = max(find(world, one) for one in world.structures() if one["name"] == name)
+            find = Scene.indoors if name in INDOORS and not outside else Scene.outdoors
+            views = [find(Scene(world, one)) for one in world.structures() if one["name"] == name]
+            if not views:
+                parser.error(f"this world has no {name}")
+            _, eye, yaw, pitch = max(views, key=itemgetter(0))
+            feet = eye - (0.5, EYE + 0.5, 0.5)  # a node's position is its middle
             window = Window(int(feet[0]), int(feet[2]), 1, 1).grown(64).clipped(world.manifest.window)
             land = Land(world, scratch / f"{name}{outside}", window)
             with Game(
                 land.folder, scratch / "server", settings={"static_spawnpoint": "{},{},{}".format(*land.place(*feet))}
             ) as game:
                 game.join(screen=(1120, 630), viewing_range=60, display_gamma=1.6)
-                game.picture(
-                    options.out / f"{name}{outside and '-outside'}.webp",
-                    land.place(feet[0], feet[1] - 0.5, feet[2]),
-                    yaw,
-                    pitch,
-                    options.seconds,
-                )
+                path = options.out / f"{name}{outside and '-outside'}.webp"
+                game.picture(path, land.place(*feet), math.degrees(yaw), math.degrees(pitch), options.seconds)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from worldbake_pipeline.life.structures.sites import Surroundings
 from worldbake_pipeline.life.structures.siting import Siting
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.structures import window_of
-from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
 
 pytestmark = pytest.mark.slow
 OURS = list(bundled_table("structures"))
@@ -146,11 +146,9 @@ def test_wrecks_lie_off_coasts_and_mills_dip_their_wheels_below_falls(alone):
     for _, around in alone("wreck"):
         assert (around(0).kind == SEA).all() and (around(180).kind != SEA).any()
     for mill, around in alone("mill"):
-        assert (
-            (around(0).water == mill.y).any()
-            and around(0).water.max() == mill.y
-            and np.ptp(np.unique(around(20).water)[1:]) >= 1
-        )
+        land = around(0)
+        assert land.water.max() == mill.y < around(20).water.max()
+        assert (land.kind[land.water == mill.y] == RIVER).any()
 
 
 def test_a_mine_has_ore_in_the_wall_of_its_shaft(world):

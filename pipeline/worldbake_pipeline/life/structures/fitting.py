@@ -13,7 +13,7 @@ from worldbake_pipeline.life.structures.placed import Placed
 from worldbake_pipeline.life.structures.sites import Spot, Surroundings, in_blocks
 from worldbake_pipeline.life.structures.survey import SurveyedLand
 from worldbake_pipeline.recipe.structures import Grounding, StructureRule
-from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
+from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
 
 MAX_SHIFT = 12  # cells that a structure may move from its site
 COVER = 4  # blocks of rock over a room
@@ -111,7 +111,7 @@ class Fitter:
         return None
 
     def _by_fall(self, spot: Spot) -> Placed | None:
-        """With its anchor in the water below the fall, and the rest on the bank that needs least digging."""
+        """With its anchor in the river below the fall, and the rest on the bank that needs least digging."""
         best, least = None, float(self._rule.relief)
         upright = self._alone(0)
         upright.blueprint.mark("anchor", *upright.anchor)
@@ -119,7 +119,8 @@ class Fitter:
         if area.clipped(self._land.survey.whole) != area:
             return None
         land, middle = self._surveyed(area), Window(spot.x, spot.z, 1, 1).grown(MAX_SHIFT)
-        z, x = np.nonzero(land.part(middle).water >= 0) + np.array([[middle.z - area.z], [middle.x - area.x]])
+        is_below = (land.kind == RIVER) & (land.water >= 0) & (land.water <= spot.y)
+        z, x = np.nonzero(is_below[middle.within(area)]) + np.array([[middle.z - area.z], [middle.x - area.x]])
         levels, apart = land.water[z, x], np.hypot(x + area.x - spot.x, z + area.z - spot.z)
         for turn in self._rule.turns if len(x) else ():
             _, *anchor, _ = (turned := upright.blueprint.turned(turn)).markers.pop()
@@ -130,6 +131,7 @@ class Fitter:
                 for values in (land.ground, land.water, land.built)
             )
             cost = np.abs(ground[:, under] - levels[:, None]).mean(axis=1) + 12 * (water[:, under] >= 0).mean(axis=1)
+            cost += levels - np.where(water >= 0, water, levels[:, None, None]).min(axis=(1, 2))  # a fall beside it
             cost += np.where((water.max(axis=(1, 2)) > levels) | built.any(axis=(1, 2)), np.inf, apart / MAX_SHIFT)
             if cost[at := cost.argmin()] < least:
                 least = cost[at]

@@ -3,6 +3,7 @@
 Each finder returns its best place, or None. It reads only the window and a little around it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from worldbake_pipeline.voxels.scale import Scale
 STEP = 4  # cells between samples of the coarse land
 RING = 7  # samples from a summit or a pass to the ground that it is compared with
 PROMINENCE, SADDLE = 5, 2.0  # blocks that a summit stands over that ring, and that a pass rises and falls
-LEAST_FALL = 1.5  # blocks
+LEAST_FALL, HIGH_FALL = 1.5, 4.0  # blocks. A still higher one is no better.
 CROSS = np.array([(0, 1, -1, 0, 0), (0, 0, 0, 1, -1)])[..., None]  # the x and z of a place and of its four sides
 BESIDE_ORE = 7  # cells east of a body's middle, so that a shaft leaves the richest part in its wall
 SHAFT_TRIES = 24
@@ -30,7 +31,7 @@ WIDEST_JUNCTION = 8  # a passage from the middle of a wider cave would not reach
 class Spot(NamedTuple):
     x: int
     z: int
-    y: int | None = None  # of a cave's floor, or of ore
+    y: int | None = None  # of a cave's floor, of ore, or of the water below a fall
     turns: tuple[int, ...] = (0, 90, 180, 270)  # that suit the site
 
 
@@ -126,13 +127,16 @@ def _pass(land: Surroundings, window: Window, rule: StructureRule) -> Spot | Non
 
 
 def _fall(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
-    """The foot of a fall, on the widest river that has one."""
+    """The foot of the fall that is widest and highest."""
     segments, scale = land.network.segments.near(window), land.survey.scale
     x, z, surface, radius = segments[:, 5:9].T
     drop = (segments[:, 2] - surface) / scale.block_height
     is_fall = (drop >= LEAST_FALL) & (drop >= 0.3 * np.hypot(x - segments[:, 0], z - segments[:, 1]))
     found = is_fall & window.holds(x, z) & _allowed(rule, in_blocks(scale, surface))
-    return _best(x, z, found * radius) if found.any() else None
+    if not found.any():
+        return None
+    at = (found * radius * drop.clip(max=HIGH_FALL)).argmax()
+    return Spot(int(x[at]), int(z[at]), scale.sea_level + math.ceil(in_blocks(scale, surface)[at]))
 
 
 def _sea_floor(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
@@ -176,7 +180,7 @@ FINDERS: dict[str, tuple[Callable[[Surroundings, Window, StructureRule], Spot | 
     "land": (_land, 0),
     "summit": (_summit, 112),
     "pass": (_pass, 112),
-    "fall": (_fall, 64),
+    "fall": (_fall, 112),
     "sea_floor": (_sea_floor, 64),
     "cave": (_cave, 28),
     "ore": (_ore, 96),
