@@ -50,8 +50,8 @@ def test_the_service_takes_schematics_as_uploads_and_never_as_paths(folder, tmp_
                 route, json={"recipe": {"size": 256, "features": [inn], "life": {"structures": rules}}} | more
             )
 
-        assert "must be the name of an upload" in post("/v1/recipes/check", str(folder / "elm.mts")).json()["detail"]
+        assert "must be the name of an upload" in post("/v1/bakes", str(folder / "elm.mts"), world="a").text
         checked = post("/v1/recipes/check", "hut.litematic")
-        assert checked.status_code == 200 and str(tmp_path) not in checked.text
+        assert checked.json()["recipe"]["features"][0]["file"] == "inn.schem" and str(tmp_path) not in checked.text
         assert post("/v1/bakes", "hut.litematic", world="a").status_code == 202
         assert client.delete("/v1/uploads/shed.nbt").status_code == 409
