@@ -19,12 +19,14 @@ def places(island):
     pools = (meta > 0) & (np.arange(len(meta))[:, None, None] < ground)
     pines, cover = island.read("plants") == 1 + island.species.index("pine"), island.read("vegetation")[..., 1]
     trees = pines & (cover == cover[pines].min())  # the most isolated, so that no other tree supports it
+    deep_sea = (kind == 1) & (ground < island.sea_level)
     masks = {
         "dry": ndimage.binary_erosion(kind == 0, iterations=4)
         & (island.read("plants") + island.read("cave_mouth") == 0),
         "tree": trees,
         "pool": ndimage.binary_erosion(pools.any(axis=0)),
         "bank": (kind == 0) & ndimage.binary_dilation(kind == 3),
+        "shore": (kind == 0) & (ground <= island.sea_level + 1) & ndimage.binary_dilation(deep_sea),
         "lake": ndimage.binary_erosion(kind == 2, iterations=2)
         & ((meta[ground.min() :] == 8).sum(axis=0) > 1)
         & ~pools.any(axis=0),
@@ -93,6 +95,15 @@ def test_it_finds_a_tree_without_its_foot_and_a_pool_with_a_hole(island_copy, pl
         at = y + 1 if place == "tree" else int(np.flatnonzero(column)[0]), z % 256, x % 256
         file["blocks"][at] = file["water_meta"][at] = 0
     assert any(line.startswith(violation) for line in check_world(island_copy.path))
+
+
+@pytest.mark.parametrize(("place", "is_sound"), [("dry", True), ("shore", False)])
+def test_an_overhang_is_sound_unless_water_would_run_under_it(island_copy, places, place, is_sound):
+    x, y, z = places[place]
+    with tampering(island_copy, x, z) as file:
+        file["blocks"][y - 3 : y - 1, z % 256, x % 256] = 0
+    lines = list(check_world(island_copy.path))
+    assert not lines if is_sound else any(line.startswith("a cave leaks") and f"x={x}," in line for line in lines)
 
 
 @pytest.mark.parametrize("violation", ["rises downstream", "ends nowhere", "runs in a circle"])
