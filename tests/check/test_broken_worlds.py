@@ -7,8 +7,20 @@ from scipy import ndimage
 from tests.check.tampering import tampering
 from tests.support import worldbake
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
+
+
+def lone_trees(world, ground):
+    """Bool [z, x] of the trees that only one block holds up: no slope or other tree touches them."""
+    table, blocks = block_table(world.manifest), world.read("blocks")[: ground.max() + 32]
+    labels, _ = ndimage.label(np.isin(table.kinds, ("wood", "leaves", "plant"))[blocks])
+    solid = table.terrain[blocks]
+    supports = np.bincount(np.append(labels[1:][solid[:-1]], labels[:-1][solid[1:]]), minlength=labels.max() + 1)
+    foot = ground[None].astype(np.intp) + 1
+    is_wood = table.kinds[np.take_along_axis(blocks, foot, 0)[0]] == "wood"
+    return is_wood & (supports[np.take_along_axis(labels, foot, 0)[0]] == 1) & (world.read("plants") > 0)
 
 
 @pytest.fixture(scope="module")
@@ -17,13 +29,11 @@ def places(island):
     kind, meta = island.read("water_kind"), island.read("water_meta")
     ground = column_tops(world_scale(island.manifest), island.read("height"), island.read("water_surface"))[0]
     pools = (meta > 0) & (np.arange(len(meta))[:, None, None] < ground)
-    pines, cover = island.read("plants") == 1 + island.species.index("pine"), island.read("vegetation")[..., 1]
-    trees = pines & (cover == cover[pines].min())  # the most isolated, so that no other tree supports it
     deep_sea = (kind == 1) & (ground < island.sea_level)
     masks = {
         "dry": ndimage.binary_erosion(kind == 0, iterations=4)
         & (island.read("plants") + island.read("cave_mouth") == 0),
-        "tree": trees,
+        "tree": lone_trees(island, ground),
         "pool": ndimage.binary_erosion(pools.any(axis=0)),
         "bank": (kind == 0) & ndimage.binary_dilation(kind == 3),
         "shore": (kind == 0) & (ground <= island.sea_level + 1) & ndimage.binary_dilation(deep_sea),

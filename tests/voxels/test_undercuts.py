@@ -58,9 +58,11 @@ def test_soft_beds_are_cut_back_under_hard_ones(monkeypatch):
 
 
 def test_notches_are_rare_and_rarer_high_up():
-    ground = MadeGround(2.5 * np.abs((X + Z / 3) % 128 - 64) + 3, **KEYS | {"tall": 192}).carve()
-    floors = ground["cuts"].rows[:, FLOOR]
-    assert 100 < len(floors) < 0.03 * X.size and (floors > 100).mean() < 0.2
+    """They come in patches as wide as this ground, so it takes several seeds to measure their share."""
+    cliffs = 2.5 * np.abs((X + Z / 3) % 128 - 64) + 3
+    grounds = (MadeGround(cliffs, **KEYS | {"tall": 192, "seed": seed}).carve() for seed in range(6))
+    floors = np.concatenate([ground["cuts"].rows[:, FLOOR] for ground in grounds])
+    assert 100 < len(floors) / 6 < 0.03 * X.size and (floors > 100).mean() < 0.2
 
 
 def test_gentle_slopes_and_what_is_built_are_left_alone():

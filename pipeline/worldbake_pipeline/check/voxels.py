@@ -124,6 +124,7 @@ class VoxelCheck:
         """
         regions, (z, x) = regions_of(self._world), np.nonzero(self._has_blocks[tile.maps["plants"]])
         foot = plant_feet(self._species, tile.maps["plants"][z, x], tops[0][z, x], tops[1][z, x])
+        foot = foot.clip(0)  # a floe that has lost its water has none
         words = planes[PLANES["blocks"], (foot // CHUNK).clip(0, planes.shape[1] - 1), z, x]
         classes = np.array([1, 2, 4]) @ (words >> foot % CHUNK & 1)
         if (missing := (classes != PLANT) & (classes != AQUATIC) & (foot < self._world.voxel_height)).any():
