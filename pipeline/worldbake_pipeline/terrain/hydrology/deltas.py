@@ -130,7 +130,7 @@ def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributar
             step_x, step_z = NODE_SPACING * np.cos(fan[2]), NODE_SPACING * np.sin(fan[2])
             nodes.append((x + step_x, z + step_z, len(nodes) - 1, 1.0, distance + NODE_SPACING))
     apex_x, apex_z, _, _, trunk = nodes[-1]
-    half = min(fan[1], WIDEST_FAN) / 2
+    half, parts = min(fan[1], WIDEST_FAN) / 2, [[np.array(column) for column in zip(*nodes, strict=True)]]
 
     def branch(name: str, parent: int, start: float, angle: float, low: float, high: float, share: float) -> None:
         length = chance(site.key, f"{name} length")
@@ -148,11 +148,11 @@ def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributar
         sway = fractal(subkey(site.key, name), Window(0, 0, along.size, 1), wavelength, 2)[0] * 1.0 * wavelength
         sway = sway * smoothstep(start, start + 1.5 * wavelength, along) / (along + 0.2 * radius)
         angles = angle + ((low + high) / 2 - angle) * turned + np.clip(sway, (low - high) / 3, (high - low) / 3)
-        for distance, direction in zip(along, angles, strict=True):
-            bearing = direction + drift * min(distance / radius, 1.3)  # a current along the shore turns them all
-            x, z = apex_x + distance * np.cos(bearing), apex_z + distance * np.sin(bearing)
-            nodes.append((x, z, parent, share, trunk + distance))
-            parent = len(nodes) - 1
+        bearing = angles + drift * np.minimum(along / radius, 1.3)  # a current along the shore turns them all
+        x, z = apex_x + along * np.cos(bearing), apex_z + along * np.sin(bearing)
+        own = sum(part[0].size for part in parts) + np.arange(along.size)
+        parts.append([x, z, np.append(parent, own[:-1]), np.full(along.size, share), trunk + along])
+        parent = int(own[-1])
         if forks:
             part = 0.28 + 0.44 * chance(site.key, f"{name} share")
             split = low + part * (high - low)
@@ -160,7 +160,7 @@ def grow_distributaries(site: DeltaSite, water: Array, step: int) -> Distributar
             branch(name + "r", parent, along[-1], angles[-1], split, high, share * (1 - part))
 
     branch("t", len(nodes) - 1, 0.0, fan[0], fan[0] - half, fan[0] + half, 1.0)
-    east, south, parents, shares, distances = (np.array(column) for column in zip(*nodes, strict=True))
+    east, south, parents, shares, distances = map(np.concatenate, zip(*parts, strict=True))
     east, south = (along.astype(np.float32).astype(np.float64) for along in _meander(site, east, south, water, step))
     return Distributaries(east, south, parents, shares, distances)
 

@@ -43,7 +43,9 @@ class RiverGraph:
         return receivers
 
     def keep_edges(self, kept: Array) -> None:
-        self.edges, self.shares = self.edges[kept], self.shares[kept]
+        """`kept` is a mask or a list of edges."""
+        rows = np.flatnonzero(kept) if kept.dtype == np.bool_ else kept
+        self.edges, self.shares = self.edges.take(rows, axis=0), self.shares[rows]
 
     def add_edges(self, edges: Array, shares: Array | float = 1.0) -> None:
         self.shares = np.append(self.shares, np.broadcast_to(shares, len(edges)))

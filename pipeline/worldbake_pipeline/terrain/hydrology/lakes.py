@@ -126,7 +126,8 @@ def lake_table(
     cell_area = (landscape.step * cell_size) ** 2
 
     upper, lower = rivers["edges"].T
-    inlets, leaving = np.setdiff1d(lower, upper), upper[rivers["lake"][upper] >= 0]
+    inlets = np.unique(lower[~np.isin(lower, upper, kind="table")])
+    leaving = upper[rivers["lake"][upper] >= 0]
     leaving = leaving[np.lexsort((rivers["discharge"][leaving], -rivers["surface"][lower[rivers["lake"][upper] >= 0]]))]
     outlets = np.full(count, -1, np.int32)
     # A lake's last entry wins: the edge that leads lowest. An edge that only crosses a spit stays at the lake's level.

@@ -49,11 +49,12 @@ def _lowest_surface(
         for row in range(north, int(max(segments[index, 1], segments[index, 6]) + margin) // BUCKET + 1):
             slot = np.searchsorted(buckets, row * row_length + west)
             while slot < buckets.size and buckets[slot] <= row * row_length + east:
-                node = nodes[slot]
+                node, slot = nodes[slot], slot + 1
+                if lowest[node] <= np.float32(segments[index, 7]):  # as most are, on a level reach
+                    continue
                 distance, radius, t = project_point(segments, index, float(x[node]), float(z[node]))
                 if distance <= radius and surface_at(segments, index, t) < lowest[node]:
                     lowest[node], cover[node] = surface_at(segments, index, t), index
-                slot += 1
     return lowest, cover
 
 

@@ -179,7 +179,8 @@ def _meet(axis: Array, river: Array, width: float) -> tuple[int, Array, int]:
     Returns how many of its points to keep, the points that follow them, and the index of the river's point among those.
     """
     reach = 2 * BELT * (WAVELENGTH + WAVELENGTH_PER_WIDTH * width)
-    near, first = np.argsort(np.abs(river - axis[-1]))[: int(2 * reach / SPACING)], max(axis.size - int(reach), 0)
+    away = np.abs(river - axis[-1])
+    near, first = np.flatnonzero(away <= away.min() + reach), max(axis.size - int(reach), 0)
     gaps = np.abs(axis[first:-1, None] - river[near])
     touching = np.flatnonzero(gaps.min(axis=1) < 0.5 * width + 2)
     row = int(touching[0]) if touching.size else len(gaps) - 1
@@ -195,7 +196,11 @@ def _meander_stem(
     along = np.append(0, np.cumsum(np.abs(np.diff(axis))))
     valley[:, :SPEED] = np.minimum(valley[:, :SPEED], np.minimum(0.25 * along, 0.7 * (along[-1] - along))[:, None])
     line, homes, epoch = axis, np.arange(axis.size), 0
-    last, neck = round(EPOCHS * min(recipe.rivers.meander, 1.5)), NECK * (0.75 + 0.25 * max(recipe.rivers.oxbows, 1))
+    age = np.interp(valley[:, WIDTH].max(), (2.5, 5), (0.4, 1))  # a brook soon fills its narrow belt
+    last, neck = (
+        round(EPOCHS * age * min(recipe.rivers.meander, 1.5)),
+        NECK * (0.75 + 0.25 * max(recipe.rivers.oxbows, 1)),
+    )
     while epoch < last:
         line, homes, epoch, upper, lower = _migrate(line, homes, axis, normals, valley, neck, key, epoch, last)
         if upper:

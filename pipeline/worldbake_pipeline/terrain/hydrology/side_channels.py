@@ -33,7 +33,7 @@ class SideChannel(NamedTuple):
 
 def _arc(points: Array, side: float, offset: float, lean: float) -> Array:
     """A line that bows away from a stretch of river by `offset`, less its ends."""
-    t, chord = np.linspace(0, 1, points.size)[1:-1], points[-1] - points[0]
+    t, chord = np.arange(1, points.size - 1) / (points.size - 1), points[-1] - points[0]
     t += lean * t * (1 - t)
     return points[1:-1] + 1j * chord / abs(chord) * side * offset * np.sin(np.pi * t) ** 1.2
 
@@ -51,7 +51,8 @@ def find_side_channels(
     )
     floor = ground(stems.points)
     rivers, found = np.flatnonzero(width >= 0.6 * NARROWEST), list[SideChannel]()
-    tree = scipy.spatial.cKDTree(np.column_stack([stems.points.real[rivers], stems.points.imag[rivers]]))
+    places = np.column_stack([stems.points.real[rivers], stems.points.imag[rivers]])
+    tree = scipy.spatial.cKDTree(places, balanced_tree=False, compact_nodes=False)
 
     def fits(nodes: Array, points: Array, wide: float) -> bool:
         heights = ground(points)
@@ -63,12 +64,13 @@ def find_side_channels(
         return bool((is_own | (gaps > 2 * wide)).all() and gaps.max() > 0.9 * wide + 1)
 
     for stem in stems:
-        nodes = stem[is_free[stem]]
-        draws = uniform(key, stems.names[nodes, None] + np.arange(nodes.size)[:, None], np.arange(5)).tolist()
+        if not (nodes := stem[is_free[stem]]).size:
+            continue
+        draws = uniform(key, stems.names[nodes, None] + np.arange(nodes.size)[:, None], np.arange(5))
         along, first, side, head, free = stems.along[nodes], 0, 1.0, np.inf, 0
         while first < nodes.size:
             wide, is_braid = width[nodes[first]], bool(braids[nodes[first]])
-            chance, length, size, share, lean = draws[first]
+            chance, length, size, share, lean = draws[first].tolist()
             last = int(along.searchsorted(along[first] + wide * (4 + 4.5 * length)))
             beside, start, first = nodes[first : last + 1], first, max((first + last) // 2 + 1, free)
             if last >= nodes.size or (stems.receivers[beside[:-1]] != beside[1:]).any():
