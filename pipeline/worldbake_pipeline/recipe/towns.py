@@ -39,7 +39,7 @@ class TownSettings(Settings):
     """
 
     enabled: bool = Field(False, description="Whether the land is settled. Unset: whether any other key is given.")
-    spacing: int = Field(560, ge=340, le=65_536, description="The fewest cells between two towns.")
+    spacing: int = Field(700, ge=340, le=65_536, description="The fewest cells between two towns.")
     roads: bool = Field(True, description="Whether roads join them.")
     names: dict[Name, PlaceNames] = Field(default_factory=dict, max_length=16, description="Sets of names.")
     styles: dict[Name, TownStyle] = Field(default_factory=dict, max_length=32, description="Styles by name.")

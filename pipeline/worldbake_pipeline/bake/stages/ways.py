@@ -39,7 +39,7 @@ class RoadNetwork:
         stored = plan.record("roads").files["roads"]
         self._plan, self._source, self._drawn, self._towns = plan, source, drawn, len(load_sites(plan))
         self._roads, self._index = read_roads(plan.folder, stored), _index_stretches(plan.folder, stored)
-        self._way, self._place = functools.cache(self._load_way), functools.cache(self._load_place)
+        self._way, self._rough_line = functools.cache(self._load_way), functools.cache(self._bend_line)
 
     @functools.cached_property
     def _surveyor(self) -> Surveyor:
@@ -59,7 +59,7 @@ class RoadNetwork:
 
         return Piece("ways", f"waypoint-{number}", box_around(points, REACH), make)
 
-    def _rough_line(self, number: int) -> Array:
+    def _bend_line(self, number: int) -> Array:
         ends = self._roads.ends[number]
         places = np.array([*map(self.junction, ends.tolist())])
         return stretches.follow_waypoints(self._roads.line(number), self._roads.waypoints[ends], places)
@@ -81,12 +81,9 @@ class RoadNetwork:
         stations = load_piece(self._plan, self._stretch(number))["stations"]
         return Way(stations, stretches.WIDTH / 2, stretches.MATERIAL, COUNTRY, f"{digest(stations):x}", number)
 
-    def _load_place(self, waypoint: int) -> Array:
-        return load_piece(self._plan, self._waypoint(waypoint))["place"]
-
     def junction(self, waypoint: int) -> tuple[int, int, float]:
         """The x, z and height in metres of the level spot where some roads meet. The towns' come first, in order."""
-        x, z, height = self._place(waypoint).tolist()
+        x, z, height = load_piece(self._plan, self._waypoint(waypoint))["place"].tolist()
         return int(x), int(z), height
 
     def near(self, window: Window) -> list[Way]:

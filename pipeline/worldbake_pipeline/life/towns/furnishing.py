@@ -18,7 +18,7 @@ Cell = tuple[int, int]  # x and z
 STEPS = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
 OPPOSITE = {"north": "south", "east": "west", "south": "north", "west": "east"}
 CLOCKWISE = {"north": "east", "east": "south", "south": "west", "west": "north"}
-TORCH_SPACING = 4  # the Manhattan distance within which one torch serves
+TORCHLIGHT = [(x, z) for x in range(-3, 4) for z in range(abs(x) - 3, 4 - abs(x))]  # the cells that one torch serves
 MAX_VILLAGERS = 2
 
 
@@ -113,12 +113,11 @@ class Rooms:
 
     def _light(self, walls: Mapping[Cell, list[str]], y: int) -> None:
         """Torches along the walls, in the corners last."""
-        lit, air = list[Cell](), self._blueprint.index("air")
+        lit, air = set[Cell](), self._blueprint.index("air")
         for (x, z), (facing, *_) in sorted(walls.items(), key=lambda pair: len(pair[1])):
-            is_dark = all(abs(x - other[0]) + abs(z - other[1]) >= TORCH_SPACING for other in lit)
-            if is_dark and self._blueprint.cells[y, z, x] == air and not self._has_window((x, z), facing, y):
+            if (x, z) not in lit and self._blueprint.cells[y, z, x] == air and not self._has_window((x, z), facing, y):
                 self._blueprint[x, y, z] = f"torch[facing={facing}]"
-                lit.append((x, z))
+                lit.update([(x + east, z + south) for east, south in TORCHLIGHT])
 
     def furnish(self, kind: Building, furniture: Mapping[str, Furniture]) -> None:
         main, kept = self._volumes[-1], set[Cell]()

@@ -130,8 +130,8 @@ def _close(usable: Array, pitch: int, disc: Disc) -> None:
     """In place, take a disc out of a mask."""
     x, z, radius = (value / pitch for value in disc)
     box = Window(int(x), int(z), 1, 1).grown(int(radius) + 1).clipped(whole := Window.from_shape(usable.shape))
-    rows, columns = np.ogrid[box.z : box.south, box.x : box.east]
-    usable[box.within(whole)] &= np.hypot(columns - x, rows - z) >= radius
+    down, across = np.arange(box.z, box.south) - z, np.arange(box.x, box.east) - x
+    usable[box.within(whole)] &= np.add.outer(down * down, across * across) >= radius * radius
 
 
 def _drawn_towns(recipe: SizedRecipe) -> list[tuple[Site, int, int, int]]:

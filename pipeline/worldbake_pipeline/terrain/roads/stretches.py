@@ -27,7 +27,7 @@ from worldbake_pipeline.terrain.roads.laying import (
 from worldbake_pipeline.terrain.roads.profiles import can_meet, climbing_length, profile
 from worldbake_pipeline.terrain.roads.routing import Place, RoutingGrid, earth_limit, stations_along, without_loops
 from worldbake_pipeline.terrain.roads.ways import Way
-from worldbake_pipeline.terrain.sketch.geometry import box_around, centres, resample_line
+from worldbake_pipeline.terrain.sketch.geometry import box_around, centres, chainage, resample_line
 from worldbake_pipeline.terrain.sketch.surveying import FREEBOARD, Surveyor
 
 WIDTH, MATERIAL = 4.0, "gravel"
@@ -37,6 +37,8 @@ GENTLE, BY_SLABS, BY_STAIRS = 0.25, 0.42, 0.8
 MOUNTAIN_GRADES = 0.26, 0.38, 0.55, 0.75  # at which a stretch is routed again, until one suits its ground
 STRAYING = 1.0  # the mean blocks beyond the limit of cut and fill at which a line still suits its ground
 ROOM = 48  # cells by which a stretch may leave the bounding box of its rough line
+# A stretch that climbs less than this, in blocks to a cell, is first tried in less room, which is quicker to survey.
+EASY, NARROW_ROOM = 0.1, 18
 SQUARE, JUNCTION = 7.0, 3.0  # cells of level road around a town's middle, and around any other waypoint
 ASHORE = 12  # cells from the water at which a waypoint is as good as any
 # The costs of a step on the border of another stretch's land and over it, in steps on flat ground.
@@ -132,13 +134,10 @@ def _paths(surveyor: Surveyor, grid: RoutingGrid, places: Array) -> Iterator[Arr
         yield grid.route(end, start, grade * slope)[0][::-1]
 
 
-def build_stretch(
+def _trials(
     surveyor: Surveyor, room: Window, lines: list[Array], places: Array, aprons: Array, drawn: Sequence[Way]
-) -> Array:
-    """The stations along the first of some lines, each as from `follow_waypoints`. The others are those near it, as are
-    the `drawn` roads. Its two waypoints lie at `places`, as from `fix_waypoint`, and have level `aprons`.
-    """
-    whole, trials = surveyor.earthworks.whole, list[_Trial]()
+) -> Iterator[_Trial]:
+    whole = surveyor.earthworks.whole
     surveyor = surveyor.within(room.grown(int(WIDTH) + BESIDE).clipped(whole))
     grid, (own, *others) = RoutingGrid(surveyor, room, WIDTH), lines
     apart = grid.distances([own])
@@ -146,7 +145,23 @@ def build_stretch(
     grid.costs += BORDER * (1 - inland / (2 * WIDTH)).clip(0) + TRESPASS * ((inland < WIDTH) & (apart > grid.pitch))
     for path in _paths(surveyor, grid, places):
         line = stations_along(without_loops(path, WIDTH), grid.pitch, whole)
-        trials.append(trial := _lay(surveyor, line, places, aprons, inland[grid.cells(line)] < 1.5 * WIDTH, drawn))
+        yield _lay(surveyor, line, places, aprons, inland[grid.cells(line)] < 1.5 * WIDTH, drawn)
+
+
+def build_stretch(
+    surveyor: Surveyor, room: Window, lines: list[Array], places: Array, aprons: Array, drawn: Sequence[Way]
+) -> Array:
+    """The stations along the first of some lines, each as from `follow_waypoints`. The others are those near it, as are
+    the `drawn` roads. Its two waypoints lie at `places`, as from `fix_waypoint`, and have level `aprons`.
+    """
+    if np.ptp(places[:, 2]) < EASY * chainage(lines[0])[-1] * surveyor.block:
+        narrow = box_around(lines[0], NARROW_ROOM).clipped(room)
+        first = next(_trials(surveyor, narrow, lines, places, aprons, drawn))
+        if not first.concessions and first.straying <= STRAYING / 10:
+            return first.stations
+    trials = list[_Trial]()
+    for trial in _trials(surveyor, room, lines, places, aprons, drawn):
+        trials.append(trial)
         if not trial.concessions and trial.straying <= STRAYING:
             break
     return min(trials, key=lambda trial: trial[:2]).stations
