@@ -17,11 +17,11 @@ from worldbake_pipeline.grids.window import Window
 
 # By picture: the species to look at, the depths of water around it, and the eye's blocks over the sea and its pitch.
 SCENES = {
-    "reef": ("coral", (7, 10), -0.9, 24),
+    "reef": ("coral", (5, 9), -1.2, 22),
     "kelp": ("kelp", (7, 11), -3.5, 6),
     "pack-ice": ("iceberg", (8, 99), 7, 10),
 }
-SIGHT, STAND_OFF, EYES = 80, 15, 1.6
+SIGHT, STAND_OFF, EYES = 80, 12, 1.6
 
 
 def find_place(world: World, species: str, depths: tuple[int, int]) -> tuple[int, int]:
@@ -34,13 +34,13 @@ def find_place(world: World, species: str, depths: tuple[int, int]) -> tuple[int
 
 
 def find_eye(world: World, x: int, y: int, z: int) -> tuple[int, int, float]:
-    """The cell around a place that has the most room at the height `y`, and the yaw from there."""
+    """A cell to seaward of a place that has room at the height `y`, and the yaw from there. The shallows are lit."""
     blocks = world.read("blocks", x - 20, z - 20, 41, 41)[y - 1 : y + 2]
     room = ndimage.distance_transform_edt(np.isin(blocks, [0, world.palette.index("water")]).all(axis=0))
     angles = np.radians(np.arange(0, 360, 15))
     east, south = (np.rint(STAND_OFF * part(angles)).astype(int) for part in (np.sin, np.cos))
     depth = -world.read("height", x - 20, z - 20, 41, 41)[20 + south, 20 + east]
-    best = (np.minimum(room[20 + south, 20 + east], 4) - 0.1 * abs(depth - 8)).argmax()
+    best = (np.minimum(room[20 + south, 20 + east], 3) + 0.2 * depth).argmax()
     return x + int(east[best]), z + int(south[best]), float(np.degrees(angles[best]))
 
 
@@ -51,7 +51,7 @@ def take_picture(world: World, scene: str, out: Path, scratch: Path, seconds: fl
     (x, z, yaw), origin = find_eye(world, x, round(world.sea_level + rise), z), read_sidecar(folder)["origin"]
     feet = origin["x"] + x, origin["y"] + world.sea_level + rise - EYES, origin["z"] - z
     with Game(folder, scratch, settings={"world_start_time": 12000, "movement_liquid_sink": 0}) as game:
-        game.join(screen=(1120, 630), viewing_range=SIGHT - STAND_OFF, fog_start=0.5, display_gamma=1.5)
+        game.join(screen=(1120, 630), viewing_range=SIGHT - STAND_OFF, fog_start=0.6, display_gamma=2.2)
         game.picture(out, feet, yaw, pitch, seconds)
 
 

@@ -97,9 +97,8 @@ def test_all_that_we_can_write_exists_in_the_games_data(survival, exported, chun
     spawned = {thing["SpawnData"]["entity"]["id"] for thing in things if "SpawnData" in thing}
     written = {one["id"] for one in creatures(exported)}
     animals = {*mapping["entities"].values(), *(name for herd in mapping["herds"].values() for name in herd)}
-    assert spawned and set(map(bare, {*spawned, *written, *animals, *mapping["mobs"].values()})) <= set(
-        game["entities"]
-    )
+    animals |= {*mapping["mobs"].values()}
+    assert spawned and set(map(bare, spawned | written | animals)) <= set(game["entities"])
     used = {bare(thing["LootTable"]) for thing in things if "LootTable" in thing}
     assert used and used <= set(map(bare, mapping["loot"].values())) <= registry("loot_tables")
     assert {"chest", "bed", "mob_spawner"} <= {bare(thing["id"]) for thing in things} <= registry("block_entity_types")
