@@ -185,6 +185,14 @@ class Structure(Grounding, DrawnFeature):
     turn: Turn = Field(0, description="Degrees, clockwise from above.")
     y: int | None = Field(None, ge=1, le=2047, description="Of its lowest layer. Unset: on the ground's median.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _named_for_its_file(cls, keys: Any) -> Any:
+        """The name is then in the recipe, whatever an upload calls the file."""
+        if isinstance(keys, dict) and not keys.get("name") and isinstance(keys.get("file"), str | Path):
+            return keys | {"name": Path(keys["file"]).stem[:100]}
+        return keys
+
 
 class MapOptions(Settings):
     only: Annotated[tuple[Name, ...], Field(min_length=1, max_length=64)] | None = Field(

@@ -233,7 +233,10 @@ START = {"name": "hut", "role": "start", "layers": "## ##\n## #?"}
             "legend: stairs has no",
         ),
         ({"life.structures.hut": {"pieces": [START | {"layers": "## #"}]}}, "the same width and depth"),
-        ({"features": [HUT | {"kind": "structure", "at": [5, 50]}]}, "structure at .5, 50.: .*passes the map's edge"),
+        (
+            {"features": [HUT | {"kind": "structure", "at": [5, 50]}]},
+            'structure "version_2" at .5, 50.: .*passes the map.s edge',
+        ),
         ({"features": [HUT | {"kind": "structure", "at": [50, 50], "turn": 45}]}, "turn: .*0, 90, 180 or 270"),
     ],
 )

@@ -28,7 +28,8 @@ def folder(tmp_path):
 
 
 def test_the_examples_load(folder):
-    rules = load_recipe(folder / "recipe.toml").life.structures
+    rules = (recipe := load_recipe(folder / "recipe.toml")).life.structures
+    assert recipe.model_dump()["features"][0]["name"] == "inn", "`submit` renames the file"
     assert list(rules) == ["dungeon", "wreck", "hut", "elm", "shrine"]
     assert (rules["wreck"].site, rules["wreck"].spacing, rules["shrine"].site) == ("sea_floor", 200, "summit")
 

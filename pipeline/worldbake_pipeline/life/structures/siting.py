@@ -53,7 +53,7 @@ def drawn_window(feature: Structure) -> Window:
 
 def place_drawn(feature: Structure, seed: int, survey: LandSurvey) -> Placed:
     """It stands at the median of its ground, and never under water, unless it has a `y`."""
-    box, name = drawn_window(feature), feature.name or feature.file.stem
+    box, name = drawn_window(feature), feature.name or "structure"
     random = np.random.default_rng(subkey(seed, f"structure {box}"))
     blueprint = make_model(feature.file, feature, random).turned(feature.turn)
     sunk, height = min(feature.sunk, blueprint.size[1]), blueprint.size[1]
