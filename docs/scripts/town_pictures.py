@@ -52,7 +52,7 @@ def in_the_inn(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[P
     (x, y, z), turn = marks([inn], "door")[0], math.radians(inn["turn"])
     middle = inn["x"] + inn["size"][0] / 2, y + 0.2, inn["z"] + inn["size"][2] / 2
     ahead = np.array([math.sin(turn), 0, -math.cos(turn)])
-    return tuple(np.add((x, y + 1, z), ahead)), tuple(middle + 2 * ahead)
+    return tuple(np.add((x, y + 1.4, z), 1.6 * ahead)), tuple(middle + ahead)
 
 
 def along_the_river(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
@@ -81,12 +81,16 @@ def wet_cells(world: worldbake.World, window: Window) -> int:
     return int(np.count_nonzero(world.read("water_kind", *window.clipped(world.manifest.window))))
 
 
+def crossed_cells(world: worldbake.World, box: Window) -> int:
+    return int(np.count_nonzero(world.read("water_kind", *box)[world.read("drawn", *box)[..., BUILT] == BRIDGE]))
+
+
 def find_place(world: worldbake.World, kind: str) -> list[dict[str, Any]]:
-    """The structures of a kind's largest town, or the stone bridge that has the most water around it."""
+    """The structures of a kind's largest town, or the stone bridge that has the most water under it."""
     entries = world.structures()
     if kind == "bridge":
         bridges = (one for one in entries if one["name"] == "bridge" and one["material"] == "stone")
-        return [max(bridges, key=lambda one: wet_cells(world, box_of(one).grown(6)))]
+        return [max(bridges, key=lambda one: crossed_cells(world, box_of(one)))]
     towns = (
         [one for one in entries if one.get("town") == town["name"]] for town in world.towns if town["kind"] == kind
     )

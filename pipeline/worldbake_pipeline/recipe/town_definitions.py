@@ -117,6 +117,7 @@ class Furniture(Settings):
 
     row: tuple[Choices, ...] = Field(min_length=1, max_length=5, description="Its columns, each from the floor up.")
     chimney: bool = Field(False, description="Whether a chimney rises from its first column.")
+    in_middle: bool = Field(False, description="Whether it stands clear of the walls, if there is room to pass it.")
 
 
 @functools.lru_cache(maxsize=256)

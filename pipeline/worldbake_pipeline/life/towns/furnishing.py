@@ -1,6 +1,6 @@
 """The inside of a building: stairs, furniture, light and the people who live there.
 
-Everything stands against a wall, so the middle of each room stays free, and leads to all of it.
+Everything stands against a wall or has room all around it, so the middle of each room leads to all of it.
 """
 
 import itertools
@@ -111,6 +111,22 @@ class Rooms:
                     del free[cell]
                 return
 
+    def _place_in_middle(self, piece: Furniture, middle: set[Cell], floor: int, kind: Building) -> None:
+        for (x, z), along in itertools.product(sorted(middle), ("east", "south")):
+            east, south = STEPS[along]
+            row = [(x + number * east, z + number * south) for number in range(len(piece.row))]
+            if middle.issuperset(itertools.product(range(x - 1, row[-1][0] + 2), range(z - 1, row[-1][1] + 2))):
+                words = {**self._materials, "out": CLOCKWISE[along], "along": along, "back": OPPOSITE[along]}
+                self._stand(piece, row, floor, words, kind)
+                middle.difference_update(row)
+                return
+
+    def _lay_rug(self, floor: int) -> None:
+        """A carpet; or on the ground floor wool between the boards, which shows in a game that has no carpets."""
+        xs, zs = self._volumes[-1].box(2 if floor else 3)
+        block = f"{'carpet' if floor else 'wool'}[colour={self._materials['colour']}]"
+        self._blueprint[xs, floor + bool(floor), zs] = block
+
     def _light(self, walls: Mapping[Cell, list[str]], y: int) -> None:
         """Torches along the walls, in the corners last."""
         lit, air = set[Cell](), self._blueprint.index("air")
@@ -133,13 +149,14 @@ class Rooms:
             names = (
                 kind.upstairs if storey else kind.furniture if main.storeys > 1 else kind.upstairs[:2] + kind.furniture
             )
-            for name in names:
-                self._place(furniture[name], free, middle, floor, kind)
-            self._light(walls, floor + 3)
             if len(middle) >= 6 and self._random.random() < 0.7:
-                xs, zs = main.box(2)
-                self._blueprint[xs, floor + 1, zs] = f"carpet[colour={self._materials['colour']}]"
+                self._lay_rug(floor)
+            for piece in (furniture[name] for name in names):
+                if piece.in_middle:
+                    self._place_in_middle(piece, middle, floor, kind)
+                else:
+                    self._place(piece, free, middle, floor, kind)
+            self._light(walls, floor + 3)
         if kind.villager:
             for x, z in sorted(floors[0][1])[: min(self._beds, MAX_VILLAGERS)]:
-                self._blueprint[x, 1, z] = "air"
                 self._blueprint.mark("villager", x, 1, z, kind.villager)
