@@ -3,11 +3,17 @@
 import { element } from "../dom.js";
 import { blockIcon, fluidIcon, toolIcon } from "./icons.js";
 
+const EAST_AND_WEST = 2 + 8; // the sides on which the icon of a fence or a pane is joined
+
 function toolsOf({ life, fluids }, { looks, stillImage }) {
   const place = (block, name, icon) => ({ name, icon, edit: { block } });
   const fluid = (name) => {
     const icon = fluidIcon(stillImage(name), fluids.atlas.side, fluids.definitions[name].appearance.tint);
     return place(name, `Place a source of ${name.replaceAll("_", " ")}`, icon);
+  };
+  const iconOf = (block) => {
+    const [{ paint, boxes }] = looks.states[block];
+    return blockIcon(looks.paints[paint], looks.boxes[boxes + (looks.joins[block].size ? EAST_AND_WEST : 0)]);
   };
   return [
     { name: "Look only", icon: toolIcon("look") },
@@ -15,9 +21,7 @@ function toolsOf({ life, fluids }, { looks, stillImage }) {
     { name: "Remove a source", icon: toolIcon("drain"), edit: { remove_sources: true } },
     ...fluids.placeable.map(fluid),
     ...life.blocks.flatMap(({ name, kind }, block) =>
-      kind === "air" || kind === "fluid"
-        ? []
-        : place(name, `Place ${name.replaceAll("_", " ")}`, blockIcon(looks.paints[looks.states[block][0].paint])),
+      kind === "air" || kind === "fluid" ? [] : place(name, `Place ${name.replaceAll("_", " ")}`, iconOf(block)),
     ),
   ];
 }
