@@ -18,6 +18,7 @@ from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
 MAX_SHIFT = 12  # cells that a structure may move from its site
 COVER = 4  # blocks of rock over a room
 ATTEMPTS = 4  # at a layout, each with fewer rooms
+DEEPER = range(0, 64, 4)  # blocks added to the shaft of one that must stand, until its rooms are dry
 
 
 def standing(name: str, keys: Grounding, blueprint: Blueprint, corner: Point, turn: int, sunk: int) -> Placed:
@@ -75,7 +76,7 @@ class Fitter:
         is_suited &= np.ptp(ground) <= rule.relief and not land.built.any()
         return level if is_suited and rule.height[0] <= level - self._scale.sea_level <= rule.height[1] else None
 
-    def _with_rooms(self, spot: Spot, turn: int, level: int | None) -> Placed | None:
+    def _with_rooms(self, spot: Spot, turn: int, level: int | None, deeper: int = 0) -> Placed | None:
         """A design with its rooms, all under enough rock. `level` is None in a cave."""
         assert self._start
         rule, environment, sea = self._rule, self._land.environment, self._scale.sea_level
@@ -86,7 +87,7 @@ class Fitter:
         times, y = int(self._random.integers(*rule.depth, endpoint=True)), spot.y or 0
         if level is not None:
             deepest = level - Assembly(rule, self._start, turn, 0, self._random).floor
-            times = deepest - y if rule.site == "ore" else min(times, deepest - 4)
+            times = deepest - y if rule.site == "ore" else min(times + deeper, deepest - 4)
             y = deepest - (times := max(times, 0)) * (self._start.stretch is not None)
             if rule.site == "ore" and not rule.depth[0] <= times <= rule.depth[1]:
                 return None
@@ -158,5 +159,6 @@ class Fitter:
         if (level := self._level(self._placed(made, spot.x, 0, spot.z, turn))) is None:
             return None
         if has_rooms or (self._start and self._start.stretch is not None):
-            return self._with_rooms(spot, turn, level)
+            tries = (self._with_rooms(spot, turn, level, deeper) for deeper in (DEEPER if self._must else [0]))
+            return next(filter(None, tries), None)
         return self._on_level(made, spot.x, spot.z, level, turn)
