@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.flow_routing import accumulate, border, route
+from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, route
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample, warp
@@ -25,6 +25,7 @@ from worldbake_pipeline.terrain.landscape.global_grid import FINEST, feature_sca
 from worldbake_pipeline.terrain.landscape.incision import PLATEAU, RATE, bedrock, between, incise
 from worldbake_pipeline.terrain.landscape.sediment import colluvium, deposit
 from worldbake_pipeline.terrain.landscape.stream_power import JITTER
+from worldbake_pipeline.terrain.landscape.swales import swales
 from worldbake_pipeline.terrain.landscape.uplift import Tectonics
 
 COARSEST_SIDE = 64
@@ -46,15 +47,15 @@ FIRST_RATE = 0.6  # fast enough for the uplift to be steered
 EPOCHS = (Epoch(6, 1, 1, 1.0, 1), Epoch(11, 0.7, 1), Epoch(14, 0.7, 1.5, 2.0, 13), Epoch(20, 0.7, 1.5))
 # By a grid's spacing, the share of the uplift that is left, on plains and in ranges. On coarser grids it is all.
 WANING = {2: (0.5, 0.22), 4: (0.55, 0.3), 8: (0.8, 0.55)}
-SIDE_VALLEY = 20_000.0  # cells: it is the valleys that drain less which deepen as it wanes
+SIDE_VALLEY = 40_000.0  # cells: it is the valleys that drain less which deepen as it wanes
 # Cells that a river drains before it starts to flatten, where `geology.valleys` is 0.
 ALLUVIAL = (1500.0, 100_000.0)
 # The slope times √area, for each unit of uplift; and the most that a range may add to it to reach its peak.
 STEEPNESS, MAX_GAIN = 10.0, 26.0
 # The slope that a river needs to carry its load, and that is left of it in a great one.
-CARRYING, LEAST_CARRYING, GREAT_RIVER = 0.004, 0.0004, 1e6
+CARRYING, LEAST_CARRYING, GREAT_RIVER = 0.0052, 0.0004, 1e6
 MAX_CORE_GAIN, CORES = 260.0, (0.86, 0.99)  # and in their cores, which lie between these quantiles of the land's uplift
-RILLS, RILL = 0.4, 600.0  # uplift that is added where under this many cells drain, so that plains have small valleys
+RILLS, RILL = 0.54, 600.0  # uplift that is added where under this many cells drain, so that plains have small valleys
 ROUGHNESS = 0.04  # of a new grid's flattest ground, as a share of its spacing
 
 
@@ -184,9 +185,12 @@ class _Grid:
         shed = (self._ruggedness + np.float32(0.1)) * np.float32(self._recipe.geology.fans * scale * self._epoch.shed)
         return deposit(self._key, self._walled(heights), self._outlets, shed, spacing, scale) * ~self._wall
 
+    def route(self, heights: Array) -> Routing:
+        """Its random weights stay the same, or streams on gentle ground would never settle into valleys."""
+        return route(self._walled(heights), self._outlets, JITTER, self._key)
+
     def step(self, heights: Array, uplift: Array, water: Array) -> None:
-        """The routing's random weights stay the same, or streams on gentle ground would never settle into valleys."""
-        flow = route(self._walled(heights), self._outlets, JITTER, self._key)
+        flow = self.route(heights)
         heights[self._wall] = 0  # in case a wall is all that some cell can drain to
         area = accumulate(flow.receivers, flow.order, water)
         slopes = uplift.ravel() * (area + self._share) / (area + np.float32(SIDE_VALLEY))
@@ -226,6 +230,8 @@ def evolve(
             if epoch.shed and turn == epoch.shed_at:
                 rock, heights = heights, heights + work.sediment(heights)
             work.step(heights, steering.steer(heights), water)
-    heights = heights + colluvium(heights) * (step <= FINEST)
+    if step <= FINEST:
+        heights = heights + colluvium(heights)
+        heights -= swales(heights, work.route(heights), step, heights) * np.float32(feature_scale(recipe))
     sediment, heights = (heights - rock).clip(0), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
     return Evolved(steering.grown(heights), sediment)

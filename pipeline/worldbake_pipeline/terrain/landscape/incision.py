@@ -26,14 +26,14 @@ from worldbake_pipeline.terrain.geology.rock_model import PILE, BedStructure, ro
 
 ZERO, ONE = np.float32(0), np.float32(1)
 FLOOR_SLOPE = np.float32(0.006)  # of a valley's floor toward its river, besides twice the river's own
-FLOOR_WIDTH = 0.065  # its half-width in soft rock, as a share of the root of the river's area
+FLOOR_WIDTH = 0.07  # its half-width in soft rock, as a share of the root of the river's area
 CONFINING = np.float32(0.12)  # the slope of a river whose floor is half as wide as that
 RELICT = np.float32(0.025)  # the steepest slope on top of a plateau
 # With `geology.cliffs` at 1, what the hardest bed adds to its resistance and to its talus.
 RESISTANCE, CLIFF = 9.0, 3.0
 RATE_OF_WEAR = 0.25  # K·dt: a cell that drains only itself gets a fifth of the way to its slope in a step
 # On plains and in ranges: how much steeper than that slope ground stands before it slides, and a multiplier of L.
-SLIDES_AT, HILLSLOPES = (0.1, 0.35), (0.18, 0.35)
+SLIDES_AT, HILLSLOPES = (0.1, 0.35), (0.13, 0.35)
 RUGGED_TALUS = 0.25  # what a range adds to its province's talus
 # The columns of `Bedrock.ground`, and of what a cell hands to its donors about the river whose floor it may lie on.
 OFFSET, SUITE, TALUS, SLIDING, RATE, PLATEAU = range(6)

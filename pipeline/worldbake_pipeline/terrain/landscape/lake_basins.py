@@ -1,8 +1,8 @@
 """Lake basins. Rivers leave no depressions, so each lake has something that dams its valley. Heights are in cells.
 
-- In the lowland it is a sill: a hard bed or a fault that crosses the valley, behind which the floor is scoured or has
+- Mostly it is a sill: a hard bed or a fault that crosses the valley, behind which the floor is scoured or has
   sunk. That keeps the relief that it lowers, so the water backs up the side valleys.
-- In the mountains it is a landslide, which leaves a scar on one side and its debris across the floor.
+- Under steep walls it is a landslide, which leaves a scar on one side and its debris across the floor.
 """
 
 from typing import NamedTuple
@@ -27,7 +27,10 @@ LENGTH = 1.9
 COARSEST = 32  # on a grid of a larger step, basins grow with it, or none would span enough of its cells
 CANDIDATES = 60
 DEEPEST = 18.0
+LOW_SILL, HIGH_SILL, LANDSLIDE = range(3)
+KINDS = LOW_SILL, HIGH_SILL, LANDSLIDE, LOW_SILL  # in turn
 LIKELY = 0.12  # the share of the streams' cells, best first, at which a dam of each kind may stand
+UPLAND = 0.22  # of the peak's height, from which a sill is a high one
 NAVIGABLE = 0.3  # of the largest river's area: no dam stands where more drains, so boats get far inland
 DEBRIS_SLOPE = 0.2
 
@@ -84,15 +87,15 @@ def _slide(heights: Array, cell: int, radius: float, depth: float, step: int, ke
     ground[:] = rock + debris * (1 + 0.08 * fractal(key + 1, box, 4, 2))  # it is hummocky
 
 
-def _likely(seed: int, streams: Array, scores: Array) -> Array:
+def _likely(seed: int, streams: Array, scores: Array, share: float) -> Array:
     order = np.argsort(-(scores + 0.05 * uniform(seed, streams, np.zeros_like(streams))), kind="stable")
-    return streams[order[: int(LIKELY * streams.size) + 1]]
+    return streams[order[: int(share * streams.size) + 1]]
 
 
 def dam_valleys(
     seed: int, heights: Array, valleys: Valleys, step: int, count: int, scale: float, protected: Array | None
 ) -> None:
-    """Make up to `count` basins in `heights`, [z, x], in place: two behind sills for each behind a landslide.
+    """Make up to `count` basins in `heights`, [z, x], in place.
 
     `scale`, up to 1, shrinks them. None is put near a cell where `protected`, [z, x], is over 0.5.
     """
@@ -106,17 +109,20 @@ def dam_valleys(
         above = donors[above]
     gentle = 1 / (1 + (flat[above] - flat[streams]).clip(0) / (4 * scale))
     walls = (scipy.ndimage.maximum_filter(heights, reach + 1).ravel()[streams] - flat[streams]) / (RADII[0] * scale)
-    sites = _likely(seed, streams, gentle * (0.3 + sills[streams])), _likely(seed, streams, gentle * (walls > 0.4))
+    is_high, held = flat[streams] > UPLAND * flat.max(), gentle * (0.3 + sills[streams])
+    scores = {LOW_SILL: held, HIGH_SILL: gentle * (1 + sills[streams]) + 2 * is_high, LANDSLIDE: gentle * (walls > 0.4)}
+    shares = {LOW_SILL: LIKELY, HIGH_SILL: 2 * LIKELY * float(is_high.mean()), LANDSLIDE: LIKELY}
+    sites = {kind: _likely(seed, streams, score, shares[kind]) for kind, score in scores.items()}
     taken: list[tuple[int, int, float]] = []
     for lake in range(count):
-        is_slide = lake % 3 == 2
+        kind = KINDS[lake % len(KINDS)]
         for attempt in range(CANDIDATES):
             key = subkey(seed, f"basin {lake} {attempt}")
             pick, size = (key & 0xFFFFFF) / 0x1000000, (key >> 24 & 0xFFFF) / 0x10000
-            size = 0.25 * size if is_slide else 1.0 if lake == 0 else size * size
+            size = 0.25 * size if kind != LOW_SILL else 1.0 if lake == 0 else size * size
             radius = (RADII[0] + (RADII[1] - RADII[0]) * size) * scale * (1 - 0.5 * attempt / CANDIDATES) / scaled_step
-            course = flow_path(donors, int(sites[is_slide][int(pick * sites[is_slide].size)]), int(LENGTH * radius))
-            z, x = divmod(course[0 if is_slide else len(course) // 2], width)
+            course = flow_path(donors, int(sites[kind][int(pick * sites[kind].size)]), int(LENGTH * radius))
+            z, x = divmod(course[0 if kind == LANDSLIDE else len(course) // 2], width)
             margin = int(1.5 * radius) + 1
             if radius < 2 or min(x, z, width - 1 - x, heights.shape[0] - 1 - z) < margin:
                 continue
@@ -128,7 +134,8 @@ def dam_valleys(
             fall = float(flat[course[len(course) // 2]] - flat[course[0]])
             depth = min((4 + 4 * size) * scale + 1.1 * fall, DEEPEST * scale)
             # A landslide needs a high wall, and on a coarse grid it would be a cell or two.
-            if is_slide and radius >= 6 and heights[around].max() - flat[course[0]] > 0.8 * radius * scaled_step:
+            is_walled = heights[around].max() - flat[course[0]] > 0.8 * radius * scaled_step
+            if kind == LANDSLIDE and radius >= 6 and is_walled:
                 _slide(heights, course[0], radius, 1.3 * depth, scaled_step, key)
             else:
                 _sink_floor(heights, course, radius, depth, key)

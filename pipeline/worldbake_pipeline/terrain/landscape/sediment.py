@@ -16,7 +16,7 @@ PITCH = 8  # cells across the finest grid on which it spreads
 # By the cells that a stream drains, the slope at which it leaves its sediment: from an apron's 14° to a floodplain's.
 REPOSE = {300: 0.25, 2500: 0.13, 30_000: 0.06, 200_000: 0.02, 2_000_000: 0.004}
 SPREADING = 160  # steps, in which it gets about 12 cells of that grid
-COLLUVIAL = 4  # passes of blur
+COLLUVIAL = 2  # passes of blur
 ZERO = np.float32(0)
 
 

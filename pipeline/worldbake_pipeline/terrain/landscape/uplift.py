@@ -19,7 +19,7 @@ from worldbake_pipeline.terrain.landscape.lesser_ranges import lesser_ranges
 from worldbake_pipeline.terrain.landscape.provinces import largeness, plateaus, provinces
 
 # The uplift of the plains, as a share of that of the highest ranges.
-PLAINS = 0.045
+PLAINS = 0.03
 # A tableland's uplift, and about how high its top is as a share of the peak.
 TABLE_UPLIFT, TABLE_HEIGHT = 0.7, 0.22
 SEAWARD = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
