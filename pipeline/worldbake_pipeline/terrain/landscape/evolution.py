@@ -197,6 +197,8 @@ class _Grid:
         slopes += self._rills / (1 + area * np.float32(1 / RILL))
         slopes /= np.sqrt((area + self._hillslopes) * np.sqrt(1 + area / self._alluvial))
         slopes += LEAST_CARRYING + CARRYING / np.sqrt(1 + area * np.float32(1 / GREAT_RIVER))
+        if self._base.any():  # or a stream that climbs the base would leave a hollow behind it
+            slopes += (self._base.take(flow.receivers) - self._base.ravel()).clip(0) / np.float32(self._rock.spacing)
         incise(heights, flow, area, slopes, self._rock)
         heights[self._wall] = heights[self._inside]
         self._rock.creep_over(heights)

@@ -77,12 +77,16 @@ def generate(recipe: SizedRecipe) -> Landscape:
         waves = geology.waves * (DRAWN_COAST_WAVES if guide and guide.has_coast else 1)
         cells = shielded(cells, cliffs.cut_cliffs(recipe, cells, shore, step, waves, scale))
     sea, worn = joined_to_border(cells < 0) & (not land.all()), (unworn - cells).clip(0) * land
-    unsunk, lakes = cells.copy(), np.full(shape, np.nan, np.float32)
-    if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more
-        sink_lakes(recipe, cells, flow.receivers, area, step)
+    lakes = np.full(shape, np.nan, np.float32)
     if guide:
-        cells += guide.shield * (unsunk - cells)
         lakes, sea = guide.finish(cells, sea)
+        if not geology.glaciers and (outlets := sea | guide.held | (cells < lakes)).any():  # what drawn banks have dammed
+            silted = lowlands.silt_up(cells, route(cells, outlets, 0.5, subkey(seed, "silt")), step)
+            cells, sediment = silted, sediment + silted - cells
+    if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more
+        unsunk = cells.copy()
+        sink_lakes(recipe, cells, flow.receivers, area, step)
+        cells += guide.shield * (unsunk - cells) if guide else 0
     heights = (cells * np.float32(recipe.cell_size)).astype(np.float32)
     return Landscape(
         heights,

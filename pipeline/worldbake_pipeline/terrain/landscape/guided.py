@@ -56,7 +56,9 @@ class SketchGuide:
             levels = drainage.levels(steepness, 0.35 * max(self._relief, tallest), recipe.cell_size)
             self._waters = DrawnWaters(drainage, levels)
             uplift += (np.minimum(uplift, 4 * PLAINS) - uplift) * self._waters.valley_weight() * (self._painted is None)
-        self.fields = fields._replace(uplift=uplift)
+        # Erosion judges by `fields` where the land is rugged, so they count the drawn mountains too.
+        self._undrawn, self.fields = uplift, fields._replace(uplift=np.maximum(uplift, smoothstep(1, 0.2, radii_away)))
+        self.held = self._waters.held if self._waters else np.zeros(shape, np.bool_)  # the drawn water
         # 1 where later landforms and lakes must leave the ground alone, and 0 away from all that is drawn.
         self.shield = np.maximum(smoothstep(0.3, 0.1, radii_away), self._waters.near() if self._waters else 0)
         self._floor = self._waters.floodplains() if self._waters else np.ones(shape, np.float32)
@@ -108,7 +110,7 @@ class SketchGuide:
                 field = halve(field)
             return field
 
-        self._uplift, self._open = reduced(self.fields.uplift * self._floor), reduced(self._floor)
+        self._uplift, self._open = reduced(self._undrawn * self._floor), reduced(self._floor)
         grid = self._grid._replace(window=Window.from_shape(self._uplift.shape), step=self._grid.step << halvings)
         self._massifs, self._damping = Massifs(self._tops, grid), np.ones(grid.window.shape, np.float32)
         self._rock = self._open * (1 + 0.45 * grid.noise("massifs' rock", 110, 4))
@@ -116,7 +118,7 @@ class SketchGuide:
         self._ranges = np.ones((1, 1), np.float32) if self._painted is None else reduced(self._painted)
         self._ceiling = None if self._painted is None else self._relief * (LOWLAND + (1 - LOWLAND) * self._ranges)
         waters, nothing = self._waters, np.zeros(grid.window.shape, np.float32)
-        held = reduced(waters.held.astype(np.float32)) if waters else nothing
+        held = reduced(self.held.astype(np.float32))
         self._base = reduced(waters.base) if waters else nothing
         self._free = (self._massifs.radii_away > 1.2) & (held == 0)
         return held > 0, self._base

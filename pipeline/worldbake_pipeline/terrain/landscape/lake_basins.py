@@ -67,6 +67,7 @@ def _sink_floor(heights: Array, course: list[int], radius: float, depth: float, 
     spurs = ground - blur(np.ascontiguousarray(ground), passes)
     spurs /= np.abs(spurs[distance < 1]).mean() + np.float32(1e-3)
     resistance = 0.75 * spurs / (1 + np.abs(spurs))
+    distance *= 1 + 0.7 * resistance
     floor = smoothstep(4 * depth, 0, ground - heights.flat[course[0]])
     behind = smoothstep(0.05, 0.4, blur(along.take(nearest), passes // 4 + 1))
     ground -= np.float32(depth) * smoothstep(1, 0, distance) * (1 - resistance) * floor * behind

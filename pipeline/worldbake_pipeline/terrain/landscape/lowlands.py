@@ -1,9 +1,13 @@
-"""Undoing erosion where a mask protects the land, and cutting through what dams a river. Heights are in cells."""
+"""Undoing erosion where a mask protects the land, and cutting or filling what dams a river. Heights are in cells."""
+
+import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.flow_routing import Routing
 from worldbake_pipeline.grids.resample import blur, halve, upsample
 from worldbake_pipeline.grids.window import Window
+
+SILT_SLOPE = 0.003
 
 
 def uneroded(heights: Array, step: int) -> Array:
@@ -25,3 +29,17 @@ def breach_dams(heights: Array, flow: Routing) -> Array:
     cut = heights.copy()
     _cut_downstream(cut.ravel(), flow.receivers, flow.order)
     return cut
+
+
+@kernel
+def _raise_upstream(heights: Array, receivers: Array, order: Array, rise: np.float32) -> None:
+    for cell in order[::-1]:
+        if heights[cell] <= heights[receivers[cell]]:
+            heights[cell] = heights[receivers[cell]] + rise
+
+
+def silt_up(heights: Array, flow: Routing, step: int) -> Array:
+    """New heights that always fall along `flow`: each hollow has filled with a gently sloping floor."""
+    filled = heights.copy()
+    _raise_upstream(filled.ravel(), flow.receivers, flow.order, np.float32(SILT_SLOPE * step))
+    return filled

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.noise import fractal
@@ -97,8 +98,11 @@ def enforce_heights(heights: Array, tops: Array, grid: SketchGrid) -> None:
     _stretch(heights, tops, grid, 1.0)
     ceiling, hold = np.zeros_like(heights), np.zeros_like(heights)
     for number, cells, out in _flanks(tops, grid, 1.2):
-        np.maximum(ceiling[cells], np.float32(tops[number, HEIGHT]) * (1 - 0.5 * out), out=ceiling[cells])
+        cone = 1 - 0.45 * out - 0.12 * smoothstep(0, 0.15, out)
+        np.maximum(ceiling[cells], np.float32(tops[number, HEIGHT]) * cone, out=ceiling[cells])
         np.maximum(hold[cells], smoothstep(1.2, 0.9, out), out=hold[cells])
     for share in (0.6, 0.3, 0.15, 0.15):
-        heights -= 0.6 * hold * np.maximum(heights - ceiling, 0)
+        # Scaled and not cut off, or a rival would become a smooth cap.
+        excess = scipy.ndimage.maximum_filter(hold * (heights / ceiling.clip(1e-3) - 1).clip(0), 5)
+        heights /= 1 + blur(excess, 6) * (heights > 0)
         _stretch(heights, tops, grid, share)
