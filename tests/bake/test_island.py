@@ -8,6 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.boating import main_course, voyage, window_around
+from benchmarks.realism import measure
 from tests.export.luanti_server import ServerRun
 from worldbake import bake, draft, export
 from worldbake_pipeline.terrain.hydrology import channel_forms as forms
@@ -113,6 +114,11 @@ def test_the_drainage_measures_like_a_real_one(world):
     assert 0.50 <= world.summary["hack_exponent"] <= 0.62
     assert 0.35 <= world.summary["concavity"] <= 0.60
     assert 3 <= world.summary["bifurcation_ratio"] <= 5
+
+
+def test_it_has_the_valleys_of_real_ground_and_no_more_pits(world):
+    figures = measure([(world.read("height"), world.read("water_kind") == 0)], 0)
+    assert figures.valleys >= 0.07 and figures.turning >= 24 and figures.pits <= 5.7
 
 
 def test_rivers_have_no_liking_for_the_grid(world):

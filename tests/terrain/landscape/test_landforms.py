@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.realism import maps_of, prepared
+from benchmarks.realism import maps_of, measure, prepared
 from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.erosion.dunes import dune_field
+from worldbake_pipeline.terrain.geology.rock_model import HARD, rock_model
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
 from worldbake_pipeline.terrain.landscape.generated import generate
 from worldbake_pipeline.terrain.landscape.glaciers import glaciate
+from worldbake_pipeline.terrain.landscape.lake_basins import Valleys, dam_valleys
 
 pytestmark = pytest.mark.slow
 
@@ -70,12 +73,40 @@ def test_waves_cut_cliffs_platforms_and_stacks_only_on_exposed_coasts():
     assert exposed[shore & worn.sea].mean() > exposed[shore & ~worn.sea].mean() + 0.03
 
 
-def test_fans_slope_gently_and_dam_nothing():
-    before, after = land("island", 2048, 512, fans=0, waves=0), land("island", 2048, 512, fans=2, waves=0)
-    fans = after.heights > before.heights + 1
-    assert ndimage.label(fans)[1] >= 8
-    assert 2 < np.degrees(np.median(slopes(after)[ndimage.binary_erosion(fans)])) < 10
-    assert (fill(after.heights, after.sea) > after.heights + 1).sum() < 0.02 * fans.sum()
+def test_sediment_lies_low_slopes_gently_and_dams_nothing():
+    bare, buried = (land("island", 2048, fans=fans, waves=0) for fans in (0, 2))
+    fans = buried.sediment > 1
+    assert ndimage.label(fans)[1] >= 8 and fans.sum() > 3 * (bare.sediment > 1).sum()
+    assert np.median(buried.heights[fans]) < 0.2 * buried.high
+    assert 1 < np.degrees(np.median(slopes(buried)[ndimage.binary_erosion(fans)])) < 10
+    assert (fill(buried.heights, buried.sea) > buried.heights + 1).sum() < 0.02 * fans.sum()
+
+
+def test_hard_beds_stand_steeper_than_soft_ones():
+    landscape, model = land("island", 2048, fans=2, waves=0), rock_model(load_recipe("island"))
+    hardness = model.hardness_at(model.structure(Window.from_shape(landscape.sea.shape), 2), landscape.heights)
+    hard, soft = (slopes(landscape)[(landscape.heights > 10) & which] for which in (hardness > HARD, hardness < 0.2))
+    assert np.median(hard) > 1.3 * np.median(soft)
+
+
+def test_a_lake_lies_behind_the_hard_bed_that_crosses_its_valley():
+    south, east = np.mgrid[:400, :161].astype(np.float32)
+    valley = 2 + 0.01 * south + 0.15 * np.abs(east - 80)
+    flow = route(valley, south == 0)
+    area = np.where(east.ravel() == 80, 100 * drained_cells(flow), 0).astype(np.float32)
+    area[80] *= 10  # a great river beyond it, so that this one is not the one for boats
+    for sill in (110, 220):
+        heights, sills = valley.copy(), ((south >= sill - 50) & (south < sill)).astype(np.float32).ravel()
+        dam_valleys(1, heights, Valleys(flow.receivers, area, sills), 2, 1, 1.0, None)
+        rows = np.nonzero(fill(heights, south == 0) > heights + 1)[0]
+        assert rows.size > 500 and sill - 50 <= rows.min() < sill + 20
+
+
+@pytest.mark.parametrize("preset", ["alpine", "fjords"])
+def test_glaciated_land_has_the_valleys_of_real_ground(preset, tmp_path):
+    maps = maps_of(prepared(preset, tmp_path, {}), Window(768, 512, 1024, 1024))
+    figures = measure([(maps["height"], maps["water_kind"] == 0)], 0)
+    assert figures.valleys >= 0.07 and figures.turning >= 24 and figures.pits <= 5.7
 
 
 @pytest.mark.parametrize("wind", [270, 180])

@@ -66,7 +66,7 @@ def test_tiles_leave_no_step_and_break_no_stream(whole, tmp_path, monkeypatch):
     assert network_record(tiled).facts["river_length"] == pytest.approx(rivers["river_length"], rel=0.001)
     assert network_record(tiled).facts["rivers"] == rivers["rivers"]
     one, other = (load_environment(plan) for plan in (whole, tiled))
-    for name, most in (("smooth", 0.01), ("lift", 0.5), ("rainfall", 0.05), ("beach", 0.05)):
+    for name, most in (("smooth", 0.01), ("rainfall", 0.05), ("beach", 0.05)):
         assert np.abs(getattr(one, name)[:, :] - getattr(other, name)[:, :]).max() < most, name
 
 

@@ -80,7 +80,9 @@ def generate(recipe: SizedRecipe) -> Landscape:
     lakes = np.full(shape, np.nan, np.float32)
     if guide:
         lakes, sea = guide.finish(cells, sea)
-        if not geology.glaciers and (outlets := sea | guide.held | (cells < lakes)).any():  # what drawn banks have dammed
+        if (
+            not geology.glaciers and (outlets := sea | guide.held | (cells < lakes)).any()
+        ):  # what drawn banks have dammed
             silted = lowlands.silt_up(cells, route(cells, outlets, 0.5, subkey(seed, "silt")), step)
             cells, sediment = silted, sediment + silted - cells
     if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more
