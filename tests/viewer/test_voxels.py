@@ -191,13 +191,13 @@ def test_the_palette_has_an_icon_for_all_that_can_be_placed_and_the_settings_out
     blocks = [name.replace("_", " ") for name, kind in island.block_kinds.items() if kind not in ("air", "fluid")]
     assert {f"Place {name}" for name in (*blocks, "a source of water", "a source of molten")} < icons.keys()
     assert len(set(icons.values())) == len(icons)
-    page.get_by_label("Lamp").check()
+    page.get_by_label("Lamp (L)").check()
     visit.switch_to("Map")
     page.get_by_role("application").click()
     expect(page.get_by_role("link", name="Fly here")).to_have_attribute("href", re.compile("range=2.*lamp=1"))
     visit.switch_to("Voxels")
     expect(page.get_by_label("View distance")).to_have_value("2")
-    expect(page.get_by_label("Lamp")).to_be_checked()
+    expect(page.get_by_label("Lamp (L)")).to_be_checked()
 
 
 def test_a_cave_is_dark_and_so_is_its_pool_until_the_roof_is_opened(visit, service):

@@ -55,9 +55,10 @@ export const toolIcon = (name) =>
   icon((context) => Object.assign(context, { strokeStyle: "#e6ebf0" }).stroke(new Path2D(SIGNS[name])));
 
 /** From a block's pattern and its two colours, and the boxes that it fills. */
-export function blockIcon({ pattern, colour, second }, boxes) {
+export function blockIcon({ pattern, colour, second, hangs }, boxes) {
   if (pattern === "flower" || pattern === "cross") {
     return icon((context) => {
+      if (hangs) context.setTransform(1, 0, 0, -1, 0, SIDE);
       context.strokeStyle = css(pattern === "flower" ? second : colour);
       context.stroke(
         new Path2D(

@@ -3,12 +3,13 @@
 // By a block's kind, its shape, the axis of a log, or as turf over soil.
 export const PATTERNS = "ground ore wood wood_x wood_z leaves turf plant cross flower built glass lamp".split(" ");
 export const [NOTHING, CUBE, TUFT, BOXES, CLEAR] = [0, 1, 2, 3, 4]; // how a state is meshed
+const HANGING = ["stalactite", "glow_vine", "apple", "cocoa"]; // plants that are drawn upside down
 
 function paintOf({ blocks, biomes }, { name, kind, fallback, light }, { name: text, colour, shape }) {
   const colourOf = (wanted, otherwise) => blocks.find((block) => block.name === wanted)?.colour ?? otherwise;
   const soil = biomes.findLast(({ turf }) => turf === name)?.soil ?? (name === "grass" && "dirt");
   if (shape === "cross" || shape === "flower")
-    return { pattern: shape, colour, second: colourOf("tall_grass", [112, 164, 72]) };
+    return { pattern: shape, colour, second: colourOf("tall_grass", [112, 164, 72]), hangs: HANGING.includes(name) };
   if (soil) return { pattern: "turf", colour, second: colourOf(soil, colour) };
   const axis = kind === "wood" && text.match(/axis=([xz])/)?.[1];
   const own = axis ? `wood_${axis}` : kind === "built" && /colour=|^plaster/.test(text) ? "ground" : kind; // no joints

@@ -16,14 +16,15 @@ export function meshPlants(blocks, states, forms, looks) {
   for (let y = 0; y < CHUNK; y++) {
     for (let z = 0; z < CHUNK; z++) {
       for (let x = 0; x < CHUNK; x++) {
-        const [at, above] = [inBox(x, y, z), inBox(x, y + 1, z)];
+        const at = inBox(x, y, z);
         if (forms[at] !== TUFT) continue;
         const { paint } = stateOf(looks, blocks[at], states[at]);
-        const tip = blocks[above] !== blocks[at]; // in a stack, as of reeds, only the top one tapers
+        const { hangs } = looks.paints[paint];
+        const tip = blocks[inBox(x, hangs ? y - 1 : y + 1, z)] !== blocks[at]; // only the last of a stack tapers
         for (const turned of [0, 1]) {
           for (const [across, up] of CORNERS) {
             position.push(x + across, y + up, z + (across ^ turned));
-            look.push(paint, across, up * tip);
+            look.push(paint, across, (hangs ? 1 - up : up) * tip);
           }
         }
       }
