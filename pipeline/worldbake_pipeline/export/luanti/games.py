@@ -120,7 +120,8 @@ def game_mapping(base: str | None, own: list[Document]) -> LuantiMapping:
     if not base and (standalone or unknown):
         essential = {SEA, *(name for name, block in bundled_table("blocks").items() if "fallback" not in block)}
         kept = ["air"] if standalone else [name for name in keys["blocks"] if name in essential]
-        keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}, "loot": {}}
+        keys = keys | {"blocks": {name: keys["blocks"][name] for name in kept}, "biomes": {}}
+        keys |= {"loot": {}, "mobs": {}, "containers": [], "constructed": []}
     if "floor" in keys and "bedrock" in blocks and _mods([blocks["bedrock"]]) != _mods([keys["floor"]["void"]]):
         keys = {name: value for name, value in keys.items() if name != "floor"}  # it is another game's
     mapping = merge_mapping(LuantiMapping, (origin, keys), own)
