@@ -8,6 +8,7 @@ import pytest
 from tests.export.luanti_game import PLAYER, Game, vector
 from worldbake import bake, export, grow
 from worldbake_pipeline.export.common.sidecar import read_sidecar
+from worldbake_pipeline.export.luanti.generator import rock_runs
 from worldbake_pipeline.export.luanti.layout import chunk_start
 from worldbake_pipeline.grids.window import Window
 
@@ -122,7 +123,8 @@ def test_the_games_depths_go_on_under_the_floor_and_its_ores_keep_their_depths(l
         levels = np.nonzero(named(found, ore))[0] - 192
         assert (levels <= ceiling).all() and (ceiling < -192 or levels.max() > min(ceiling, -20) - 8), ore
     assert len(ceilings) == 7 and not named(found, "ignore", "default:obsidian").any()
-    assert named(found, "air")[:80].sum() > 1000, "the game's caves"
+    game.emerge(*(depths := land.box(-192, -113, margin=32)))  # wide enough for some, wherever the spawn is
+    assert named(game.nodes(*depths), "air").sum() > 1000, "the game's caves"
     coal = named(found, "default:stone_with_coal").sum(axis=(1, 2))
     assert np.convolve(coal[: land.floor + 192], np.ones(8), "valid").all(), "no barren layer lies between"
 
@@ -186,11 +188,29 @@ def test_a_later_mods_ores_stay_out_of_walls_and_new_land_gets_its_own(island, t
     assert named(play({})[0], "gems:anywhere").sum() > 0.8 * named(first, "gems:anywhere").sum() > 50
 
 
-def test_an_endless_export_meets_the_games_land_with_no_cliff(island, tmp_path):
-    land = Land(island, tmp_path / "world", around_spawn(island, 32), endless=True)
-    # The outermost columns that the export wrote.
-    west, south = chunk_start(land.west - 80), chunk_start(land.south - 80)
-    east, north = chunk_start(land.east + 80) + 79, chunk_start(land.north + 80) + 79
+def outermost(land, window):
+    """The west, south, east and north of the columns that an endless export of a window writes."""
+    west, _, north = land.place(window.x, 0, window.z)
+    east, _, south = land.place(window.east - 1, 0, window.south - 1)
+    return chunk_start(west - 80), chunk_start(south - 80), chunk_start(east + 80) + 79, chunk_start(north + 80) + 79
+
+
+def among_hills_and_sea(world, land):
+    """The most level dry window around which the game has both."""
+    heights, kinds, found = world.read("height"), world.read("water_kind"), []
+    for window in world.manifest.window.tiles(32):
+        if window.shape == (32, 32) and not kinds[cells := window.within(world.manifest.window)].any():
+            west, south, east, north = outermost(land, window)
+            x, z = np.meshgrid(np.linspace(west, east, 12, dtype=int), np.linspace(south, north, 12, dtype=int))
+            ring = (x == west) | (x == east) | (z == south) | (z == north)
+            theirs, _ = rock_runs(world.recipe["seed"], x[ring], z[ring])
+            found += [(np.ptp(heights[cells]), window)] * bool(theirs.max() > 32 and theirs.min() < -2)
+    return min(found)[1]
+
+
+def test_an_endless_export_meets_the_games_land_with_no_cliff(island, land, tmp_path):
+    land = Land(island, tmp_path / "world", window := among_hills_and_sea(island, land), endless=True)
+    west, south, east, north = outermost(land, window)
     bare = {"mg_flags": "nocaves, nolight, nodungeons, nodecorations, noores"}
     with Game(land.folder, tmp_path, settings=bare) as game:
 

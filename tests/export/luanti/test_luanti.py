@@ -23,7 +23,7 @@ from worldbake_pipeline.voxels.scale import world_scale
 pytestmark = pytest.mark.slow
 
 MAPPING = tomllib.loads((CONFIG / "mappings" / "luanti.toml").read_text())
-NODES = MAPPING["blocks"]
+NODES, BIOMES = MAPPING["blocks"], built_in_mapping("luanti")[1]["biomes"]
 PLACES = [(x, z) for x in range(1, 701, 13) for z in range(2, 467, 13)]
 FLOWING = ("default:water_flowing", "default:river_water_flowing", "default:lava_flowing")
 SOURCES = ("default:water_source", "default:river_water_source")
@@ -97,7 +97,7 @@ def test_a_player_spawns_on_dry_ground(island, served, nodes):
 
 def test_the_game_has_every_node_and_biome_of_the_mapping(served):
     assert {*NODES.values(), *MAPPING["clear"], *MAPPING["shady"]} <= served.ids.keys()
-    assert set(MAPPING["biomes"].values()) <= set(served.known_biomes)
+    assert set(BIOMES.values()) <= set(served.known_biomes)
 
 
 def test_a_walk_takes_steps_of_one_block_with_headroom():
@@ -119,7 +119,7 @@ def test_a_player_can_walk_to_trees_stone_and_coal(island, served, nodes):
 
 def test_mods_are_told_the_baked_biome(island, served):
     x, z = np.transpose(PLACES)
-    ours = np.array([MAPPING["biomes"][name] for name in island.biomes])[island.read("biome")[z, x]]
+    ours = np.array([BIOMES[name] for name in island.biomes])[island.read("biome")[z, x]]
     assert len(set(ours)) > 4 and np.mean(ours == served.biomes) > 0.9  # the game's map has a biome for each 4 × 4
 
 

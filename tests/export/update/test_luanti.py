@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.export.luanti_game import Game, vector
-from tests.export.update.updates import ROUNDS, SEEDS, chunks, contents, sql, update
+from tests.export.update.updates import ROUNDS, SEEDS, chunks, contents, dry_pit, sql, update
 from tests.support import worldbake
 from worldbake import InputError, bake, export
 from worldbake_pipeline.export.common.sidecar import read_sidecar
@@ -226,9 +226,9 @@ def test_a_reset_restores_the_wilderness_and_an_update_what_was_deleted(valley, 
     out, tops = export(valley, "luanti", tmp_path / "world", revision=2), ground(moved_road)
     floor = tops[104, 150] + 1
     hut, cellar = np.s_[floor : floor + 3, 103:106, 149:152], np.s_[floor - 4 : floor - 1, 103:106, 149:152]
-    shed = np.s_[60:62, 66:68, 98:100]
+    shed, pit = np.s_[60:62, 66:68, 98:100], dry_pit(np.isin(moved_road, kinds("water")))
     with Played(out) as game:
-        game.fill(np.s_[20:70, 110:130, 60:80], "air")
+        game.fill(pit, "air")
         game.fill(hut, "wood")
         game.fill(cellar, "air")
         game.lua(f"minetest.delete_area({game.at(96, 32, 64)}, {game.at(111, 63, 127)})")
@@ -240,7 +240,7 @@ def test_a_reset_restores_the_wilderness_and_an_update_what_was_deleted(valley, 
     assert (played[deleted] != moved_road[deleted]).sum() > 100
     update(valley, "luanti", out, revision=2)
     assert ((after := box_of(out))[deleted] == moved_road[deleted]).all()
-    assert (after[20:70, 110:130, 60:80] == played[20:70, 110:130, 60:80]).all()
+    assert (after[pit] == played[pit]).all() and (played[pit] != moved_road[pit]).sum() > 500
     update(valley, "luanti", out, revision=2, reset=True)
     with Played(out) as game:
         after = game.box()
@@ -264,8 +264,10 @@ def test_a_window_grows_in_place(valley, moved_road, tmp_path, endless):
         after = game.box()
         assert endless or game.settle() == 0
     assert (after[hut] == node("wood")).all() and (after[beyond] == node("stone")).all()
-    land = np.s_[:, 50:] if not endless else np.s_[:, :, :130]
-    assert (ground(after[land]) == ground(moved_road[land])).all() and not np.isin(after, kinds("edge")).any()
+    same = ground(after) == ground(moved_road)
+    if endless:  # the skirt beside the hut stays, and the new ground slopes to it
+        same[89 - 15 : 92 + 15, 68 : 68 + 15] = True
+    assert same[np.s_[:, :130] if endless else np.s_[50:]].all() and not np.isin(after, kinds("edge")).any()
 
 
 def test_a_world_of_the_first_release_is_updated_and_gets_the_games_depths(first_release):

@@ -15,7 +15,7 @@ import xxhash
 from nbtlib import Compound, Double, Int, List, String
 
 from tests.export.update.anvil_files import LOW, block, ground, load, nbt_bytes, play, read_box, roots, write_region
-from tests.export.update.updates import ROUNDS, SEEDS, chunks, update
+from tests.export.update.updates import ROUNDS, SEEDS, chunks, dry_pit, update
 from worldbake import InputError, bake, export
 from worldbake_pipeline.base import nbt
 from worldbake_pipeline.export.common.sidecar import read_sidecar
@@ -101,7 +101,7 @@ def test_random_builds_outlast_random_changes(valley, tmp_path, seed):
 
 
 def test_a_reset_restores_the_wilderness(valley, village, played):
-    play(played, [(np.s_[20:70, 110:130, 60:80], "air")])
+    play(played, [(dry_pit(village[2] == block("water")), "air")])
     assert update(valley, "minecraft", played, revision=1).changed == 0
     update(valley, "minecraft", played, revision=1, reset=True)
     after, (_, (house, *_, tower, tunnel), before) = read_box(played), village

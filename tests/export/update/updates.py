@@ -4,6 +4,9 @@ import os
 import sqlite3
 from contextlib import closing
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
 from worldbake import export
 
 SEEDS = range(int(os.environ.get("WORLDBAKE_UPDATE_SEEDS", "1")))
@@ -15,6 +18,13 @@ def update(world, host, out, **options):
     reports = []
     export(world, host, out, **({"update": "undo" not in options} | options), report=reports.append)
     return reports[0]
+
+
+def dry_pit(water):
+    """A part of a [y, z, x] box, south-west of the roads, with no water in or beside it. A reset brings none back."""
+    wet = sliding_window_view(water[19:70, 98:, :84].any(axis=0), (14, 14)).any(axis=(2, 3))
+    z, x = np.argwhere(~wet)[0] + (100, 2)
+    return np.s_[20:70, z : z + 10, x : x + 10]
 
 
 def contents(folder):
