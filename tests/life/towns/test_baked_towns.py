@@ -15,6 +15,7 @@ from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
 
 pytestmark = pytest.mark.slow
 
@@ -71,7 +72,8 @@ def test_no_wild_tree_stands_near_enough_to_be_cut(settled):
 
 
 def test_small_regions_grown_in_any_order_give_the_same_bits(settled, quarter, tmp_path):
-    folder = shutil.copytree(quarter, tmp_path / "world")
+    folder, is_road = shutil.copytree(quarter, tmp_path / "world"), settled.read("drawn")[..., BUILT] == ROAD
+    assert is_road[:, 256::256].any() or is_road[256].any(), "no road crosses a border"
     for area in (600, 300, 1, 1), (256, 256, 1, 1):
         grow(folder, area).close()
     with grow(folder, "all") as world:
