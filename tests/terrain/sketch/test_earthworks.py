@@ -13,8 +13,9 @@ from tests.terrain.sketch.drawing import measure, unwalked
 from worldbake import InputError, bake, draft, export, open_world, run_weather
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.store.format.layers import VOXELS
+from worldbake_pipeline.store.format.layers import VOXEL_LAYERS
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE
+from worldbake_pipeline.voxels.scale import world_scale
 
 # Cells beyond a feature's edge that it may change, as docs/features.md states it.
 REACH = 96
@@ -81,7 +82,8 @@ def test_no_water_moves(island, town):
 def test_nothing_stands_on_or_hangs_over_what_is_built_and_bridges_have_decks(town):
     built, blocks = town.read("drawn")[..., 0], town.read("blocks")
     kinds = np.array([town.block_kinds[name] for name in town.palette])
-    paved = blocks[:, np.isin(built, (SITE, ROAD))]
+    above = np.arange(len(blocks))[:, None, None] >= world_scale(town.manifest).top_blocks(town.read("height"))
+    paved = blocks[above & np.isin(built, (SITE, ROAD))]  # caves have plants of their own
     assert not np.isin(kinds[paved], ("wood", "leaves", "plant")).any()
     assert not town.read("cave_mouth")[built >= SITE].any()
     tops = len(blocks) - 1 - (blocks[::-1] > 0).argmax(axis=0)
@@ -139,7 +141,7 @@ def test_moving_one_changes_and_rebakes_only_what_is_near(island_copy, places, m
     z, x = np.indices(layers["height"].shape)
     far = np.hypot(x - 135, z - 132) > 26 + REACH
     for name, values in layers.items():
-        cells = (slice(None), far) if name in VOXELS else far
+        cells = (slice(None), far) if name in VOXEL_LAYERS else far
         assert after.read(name)[cells].tobytes() == values[cells].tobytes(), name
     assert (after.read("height") != layers["height"]).any()
 
