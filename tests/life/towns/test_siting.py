@@ -4,14 +4,29 @@ import numpy as np
 import pytest
 import scipy
 
+from worldbake import bake
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import run_task
+from worldbake_pipeline.bake.stages import spawn
 from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.stages.towns import load_sites
 from worldbake_pipeline.recipe.town_definitions import SETTINGS
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
+
+
+@pytest.mark.slow
+def test_a_chosen_spawn_is_on_the_road_though_it_is_aimed_at_a_wide_river(tmp_path, monkeypatch):
+    river = {"kind": "river", "path": [[128, 40], [128, 250]], "width": 30}
+    land = {"kind": "land", "outline": [[20, 20], [490, 20], [490, 236], [20, 236]]}
+    monkeypatch.setattr(spawn, "aim_spawn", lambda *_: (128, 128))
+    keys = {"size": [512, 256], "landscape.relief": 20, "towns": True, "features": [land, river]}
+    with bake("island", tmp_path / "world", overrides=keys) as world:
+        built, (x, _, z) = world.read("drawn")[..., BUILT], world.spawn
+        assert world.read("water_kind")[128, 128] and world.towns
+        assert built[z, x] == ROAD and np.hypot(x - 128, z - 128) < 64
 
 
 @pytest.mark.slow

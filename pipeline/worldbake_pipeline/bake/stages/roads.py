@@ -8,6 +8,8 @@ from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.stages.towns import load_sites
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT
+from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.roads import write_roads
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
@@ -18,7 +20,8 @@ USES = "towns.roads"
 FINEST = 16  # world cells across a cell of the grid that roads are planned on
 # Costs, in cells of flat road: of a bridge, of each cell of its length, and of a cell of lake or of a shore's water.
 BRIDGE, BRIDGE_CELL, STANDING_WATER = 30.0, 6.0, 25.0
-SPAWN_LEEWAY = 8  # cells
+# Cells from a requested spawn to its road. A chosen one may be aimed at a wide river, and moves to its road instead.
+SPAWN_LEEWAY = 8
 
 
 def _coarse_land(plan: Plan) -> CoarseLand:
@@ -39,9 +42,10 @@ def _coarse_land(plan: Plan) -> CoarseLand:
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
+    is_requested = requested_spawn(plan.recipe.spawn, plan.recipe.drawn(Site), plan.recipe.size)
     stops = [
         *((site.x, site.z, MAX_SHIFT) for site in load_sites(plan)),
-        (*plan.record("spawn").facts["spawn"], SPAWN_LEEWAY),
+        (*plan.record("spawn").facts["spawn"], SPAWN_LEEWAY if is_requested else MAX_SHIFT),
     ]
     roads = plan_roads(_coarse_land(plan), np.array(stops, float), plan.recipe.towns.roads)
     return TaskRecord(files={"roads": write_roads(plan.folder, roads)})

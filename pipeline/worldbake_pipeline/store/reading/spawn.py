@@ -30,7 +30,6 @@ MAX_RISE = 2  # blocks from a plot's lowest column to its highest, and from a co
 NEAR_TREES, NEAR_WATER = 16, 32  # cells
 # Penalties. Each block of a plot's excess rise also costs 3, and a lack of trees or water up to 4 and 2.
 WET, UNSAFE, OFF_ROAD, DAMP = 100_000, 10_000, 1000, 20
-NEAR_AIM = 32  # cells within which the road to the towns starts
 # Without an aim, the nearest tiles with land are ranked by their maps at `STEP`, and the best have their voxels read.
 RANKED_TILES, SEARCHED_TILES, STEP = 64, 6, 4
 
@@ -78,7 +77,7 @@ def _best_column(world: "World", tile: Window, aim: Cell, is_requested: bool = F
         penalty += 2 * _distance_penalty((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
         penalty += _distance_penalty(np.isin(world.read("water_kind", *tile), FRESH_WATER), NEAR_WATER)
         if getattr(world.manifest, "roads", None):
-            penalty += OFF_ROAD * ((world.read("drawn", *tile)[..., BUILT] != ROAD) | (apart > NEAR_AIM))
+            penalty += OFF_ROAD * (world.read("drawn", *tile)[..., BUILT] != ROAD) + apart / PLOT
     z, x = map(int, np.unravel_index(np.where(penalty == penalty.min(), apart, np.inf).argmin(), tile.shape))
     return Candidate(float(penalty[z, x]), (tile.x + x, int(top[z, x]) + 1, tile.z + z))
 
