@@ -13,20 +13,23 @@ from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.stages.towns import load_sites
 from worldbake_pipeline.recipe.town_definitions import SETTINGS
+from worldbake_pipeline.store.reading.roads import town_roads
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
 
 
 @pytest.mark.slow
 def test_a_chosen_spawn_is_on_the_road_though_it_is_aimed_at_a_wide_river(tmp_path, monkeypatch):
-    river = {"kind": "river", "path": [[128, 40], [128, 250]], "width": 30}
+    river = {"kind": "river", "path": [[128, 40], [128, 250]]}
     land = {"kind": "land", "outline": [[20, 20], [490, 20], [490, 236], [20, 236]]}
     monkeypatch.setattr(spawn, "aim_spawn", lambda *_: (128, 128))
-    keys = {"size": [512, 256], "landscape.relief": 20, "towns": True, "features": [land, river]}
+    keys = {"size": [512, 256], "landscape.relief": 20, "towns": True, "rivers.width": 100, "features": [land, river]}
     with bake("island", tmp_path / "world", overrides=keys) as world:
         built, (x, _, z) = world.read("drawn")[..., BUILT], world.spawn
         assert world.read("water_kind")[128, 128] and world.towns
-        assert built[z, x] == ROAD and np.hypot(x - 128, z - 128) < 64
+        ends = np.vstack([road[[0, -1], :2] for road in town_roads(world.path, world.manifest)]).astype(int)
+        east, south = ends[np.hypot(*(ends - 128).T).argmin()]
+        assert built[z, x] == ROAD and not world.read("water_kind")[south, east], "the road ends over the river"
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ import scipy
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import nearest_true
+from worldbake_pipeline.grids.focal import focal_any, focal_max
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel
@@ -36,6 +37,9 @@ OUTSKIRTS = 14  # cells past its radius in which a town still changes the ground
 WATERSIDE = 22  # cells from a town's middle to its water
 GENTLE, BUILDABLE_MOUNTAIN = 0.3, 0.8  # blocks for each cell
 MOUNTAIN = 0.3  # the share of the world's relief above which a village is in the mountains
+# On a grid coarser than `PITCH`, refinement cuts high ground into crags that the grid does not show. Towns then keep
+# under so many blocks, and a mountain village stands in a valley, so far under peaks within so many cells.
+CRAGS, PEAKS, PEAKS_WITHIN = 70, 130, 200
 COLDEST = -5.0  # °C
 FIRST_TOWN = 330  # cells from the spawn within which one town is placed before all others
 
@@ -50,6 +54,7 @@ class _Survey(NamedTuple):
     river: Array  # the width in cells of the river in each cell, or 0
     tributary: Array  # at a confluence, the width of the lesser river
     shallows: Array  # 0 to 1: how shallow the river is for its width
+    hides_crags: bool
 
 
 def _survey(recipe: SizedRecipe, landscape: Landscape, network: Network, block_height: float) -> _Survey:
@@ -67,7 +72,11 @@ def _survey(recipe: SizedRecipe, landscape: Landscape, network: Network, block_h
     joins = np.flatnonzero((np.bincount(lower, minlength=width.size) > 1) & (rivers["lake"] < 0))
     np.maximum.at(tributary, (rows[joins], columns[joins]), lesser[joins])
     dry = (bodies == 0) & (network.built[::every, ::every] == 0)
-    return _Survey(pitch, landscape.heights[::every, ::every] / block_height, bodies, dry, river, tributary, shallows)
+    blocks, hides_crags = (
+        landscape.heights[::every, ::every] / block_height,
+        recipe.landscape.generated and pitch > PITCH,
+    )
+    return _Survey(pitch, blocks, bodies, dry, river, tributary, shallows, hides_crags)
 
 
 def _scores(survey: _Survey) -> Iterator[tuple[Setting, Array]]:
@@ -87,7 +96,8 @@ def _scores(survey: _Survey) -> Iterator[tuple[Setting, Array]]:
     slope = np.hypot(*np.gradient(blocks, pitch))
     free, sea = survey.dry & (survey.river == 0), survey.bodies == SEA_BODY
     room = around(survey.dry / (1 + (slope / GENTLE) ** 4), 36) * free * (slope < GENTLE)
-    room *= room > 0.35
+    lowest, highest = (extreme(blocks[survey.dry]) for extreme in (np.min, np.max))
+    room *= (room > 0.35) & (blocks < (lowest + CRAGS if survey.hides_crags else np.inf))
     near, nearest = beside(sea)
     shelter = (1 - np.abs(around(sea, 140) - 0.28) / 0.4).clip(0.1)  # a bay has land on most sides
     yield "harbour", room * near * shelter * (blocks < 9) * (around(sea, 56) > 0.16)
@@ -98,7 +108,10 @@ def _scores(survey: _Survey) -> Iterator[tuple[Setting, Array]]:
     lakes = survey.bodies >= FIRST_LAKE
     near, nearest = beside(lakes)
     yield "lake", room * near * np.sqrt(around(lakes, 80).clip(0)) * (around(lakes, 80) > 0.1)
-    lowest, highest = (extreme(blocks[survey.dry]) for extreme in (np.min, np.max))
+    if survey.hides_crags:
+        above = focal_max(blocks, max(PEAKS_WITHIN // pitch, 1)) - blocks
+        yield "mountain", room * focal_any(survey.river > 0, 1) * above * (above > PEAKS)
+        return
     high = (blocks - lowest) / max(highest - lowest, 100)
     shelf = around(survey.dry / (1 + (slope / BUILDABLE_MOUNTAIN) ** 4), 28) * free * (slope < BUILDABLE_MOUNTAIN)
     yield "mountain", (shelf - 0.55).clip(0) * (high > MOUNTAIN) * high**2 * (0.3 + around(slope, 120).clip(0, 1))
