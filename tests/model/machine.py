@@ -22,7 +22,7 @@ STEPS = 40
 WEIGHTS = {"edit": 12, "bad_edit": 1, "compact": 1, "weather": 2, "roll_back": 3, "prune": 2, "rebake": 5}
 WEIGHTS |= {"damage": 6, "repair": 1, "check": 2, "grow": 2}
 PARTS = ("world.json", "head.json", "revisions", "pending", "history", "edits")
-PARTS += ("regions", "network", "atlas", "changes", "land")
+PARTS += ("regions", "network", "atlas", "erosion", "changes", "land")
 # A revision that leaves no trace at all cannot be missed, so these are never deleted while head.json is damaged.
 TRACES = ("world.json", "revisions", "pending")
 # What an error may advise, with the longer of any two that overlap first.

@@ -16,6 +16,7 @@ from worldbake_pipeline.grids import shape_measures
 from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.drained_area import JITTER, ROUTING_REACH, Catchments
+from worldbake_pipeline.terrain.hydrology.floodplains import Floodplains
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 from worldbake_pipeline.voxels.scale import world_scale
 
@@ -62,6 +63,15 @@ def test_a_dry_valley_keeps_its_area_from_far_outside_the_window():
     catchments = Catchments(ground.reshape(50, 4, 300, 4).mean(axis=(1, 3)), dry[::4, ::4], 4, no_rivers, whole)
     floor = catchments.drained(window, ground[:, 800:].copy(), dry[:, 800:]).max(axis=0)
     assert np.allclose(floor[ROUTING_REACH:-60], 200 * np.arange(800 + ROUTING_REACH, 1140), rtol=0.1)
+
+
+def test_a_floodplain_is_as_deep_as_its_rivers_bed_and_ends_at_the_valleys_side():
+    sizes = {"z": 40, "surface": 10, "depth": 3, "width": 8, "bar": 0, "valley": 30}
+    river = {name: np.full(100, value, np.float32) for name, value in sizes.items()} | {"x": np.arange(100.0)}
+    ground = np.full((120, 100), 10.5, np.float32)
+    ground[:30] = 20
+    across = Floodplains(river, 1.0).thickness(Window(0, 0, 100, 120), ground)[:, 50]
+    assert np.allclose(across[30:50], 3.5, atol=0.05) and not across[:30].any() and not across[84:].any()
 
 
 def test_drained_area_is_that_of_routing_the_whole_world_at_once(island, maps):
@@ -148,10 +158,13 @@ def test_a_canyon_in_an_elevation_file_is_worn_by_its_depth(tmp_path, caplog):
         export(world, "unreal", tmp_path / "out", layers=["deposition"])
 
 
-def test_a_sketch_has_them_all(tmp_path):
+def test_a_refined_sketch_has_them_all_without_seams(tmp_path):
     peak = {"kind": "peak", "at": [128, 128], "height": 70}
-    with bake({"size": 256, "features": [peak]}, tmp_path) as world:
-        assert all(np.ptp(ErosionMaps(world).read(name)) > 0 for name in NAMES)
+    with bake({"size": 256, "features": [peak], "landscape": {"resolution": 64}}, tmp_path) as world:
+        erosion = ErosionMaps(world)
+        for name in NAMES:
+            whole = erosion.read(name)
+            assert np.ptp(whole) > 0 and np.array_equal(erosion.read(name, 101, 93, 30, 41), whole[93:134, 101:131])
 
 
 @pytest.mark.parametrize("release", ["version-1", "partly-baked-version-4.tar.xz"])

@@ -13,14 +13,17 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.grids import shape_measures
-from worldbake_pipeline.grids.resample import halve, upsample
+from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.reading.world import World, backdrop_of, checked_window, regions_of
 from worldbake_pipeline.terrain.geology.rock_model import RockModel
 from worldbake_pipeline.terrain.hydrology.drained_area import ROUTING_REACH, Catchments
-from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
+from worldbake_pipeline.terrain.hydrology.floodplains import Floodplains
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST
+from worldbake_pipeline.terrain.landscape.sediment import COLLUVIAL, colluvium
 from worldbake_pipeline.voxels.beds import beds_of_model
 from worldbake_pipeline.voxels.scale import world_scale
 
@@ -28,7 +31,7 @@ EROSION_LAYERS = {
     layer.name: layer
     for layer in (
         Layer("wear", "float32", "Metres of rock that valleys, ice and waves have cut away."),
-        Layer("deposition", "float32", "Metres of sediment in fans, aprons, valley floors and deltas."),
+        Layer("deposition", "float32", "Metres of sediment in hollows, fans, aprons, floodplains and deltas."),
         Layer("drained_area", "float32", "Square metres that drain through the cell; 0 in lakes and the sea."),
         Layer("rock", "uint8", "The bed at the ground's height: an index into `rocks`.", reduction="sample"),
         Layer("curvature", "float32", "1/metre: above 0 on crests, and under 0 in hollows."),
@@ -39,6 +42,7 @@ UNITS = {"wear": "metre", "deposition": "metre", "drained_area": "square metre",
 TILE, CACHED_TILES = 512, 34  # drainage is routed in these, so no window changes it; two rows of an export's widest
 COARSE_SIDE = 2048  # the most cells along the grid on which the whole world is routed
 SHARPEST = 0.25  # 1/cell: the curvature that is white in a picture
+STRIPPED = (0.1, 0.3)  # the slopes between which a hillside loses its sediment
 WHITE = 99.5  # the percentile of wear, and of deposition, that is white
 # How far the surface over the crests spans: a share of the world's relief, and the least and the most cells.
 SPAN, SPANS, SPAN_ON_GRID = 0.2, (12, 200), 16  # it is found on a grid that makes this at most the last
@@ -155,13 +159,30 @@ class ErosionMaps:
             depth += np.minimum(self._deposition(window), self._fine(self._grids["sediment"], window).clip(0))
         return depth
 
+    @functools.cached_property
+    def _floodplains(self) -> Floodplains:
+        return Floodplains(self._world.rivers, self._world.cell_size)
+
     def _deposition(self, window: Window) -> Array:
-        """What the landscape had, less what the fine valleys and the rivers' beds have since cut out of it."""
+        """What the landscape had, less what has since been cut out of it; and what finer valleys and rivers left."""
         laid = self._fine(self._deposits, window)
-        if "heights" in self._grids:
-            landscape = self._fine(self._grids["heights"], window) + self._fine(self._grids["built"], window)
-            laid -= (landscape - self._stored("height", window)).clip(0)
-        return laid.clip(0)
+        if "heights" not in self._grids:
+            return laid.clip(0)
+        ground = self._stored("height", window)
+        landscape = self._fine(self._grids["heights"], window) + self._fine(self._grids["built"], window)
+        laid, is_dry = (laid - (landscape - ground).clip(0)).clip(0), self._stored("water_kind", window) == DRY
+        if self._facts["step"] > FINEST:
+            laid = np.where(is_dry, self._after_refinement(laid, window), laid)
+        return np.maximum(laid, self._floodplains.thickness(window, ground) * is_dry)
+
+    def _after_refinement(self, laid: Array, window: Window) -> Array:
+        """Refinement strips sediment from the slopes that it cuts, and lets soil creep into their hollows."""
+        grid = window.reduced(FINEST).grown(COLLUVIAL + 3)
+        cells = halve(self._in_cells(around := grid.scaled(FINEST), 0))
+        part = window._replace(x=window.x - around.x, z=window.z - around.z)
+        slopes = blur(np.hypot(*np.gradient(cells, FINEST)), COLLUVIAL)
+        kept, crept = (upsample(one, FINEST, part) for one in (smoothstep(*STRIPPED[::-1], slopes), colluvium(cells)))
+        return laid * kept.clip(0, 1) + crept.clip(0) * np.float32(self._world.cell_size)
 
     def _rock(self, window: Window) -> Array:
         rock: dict[str, Any] = json.loads(self._facts["rock"])
