@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from worldbake_pipeline.terrain.surface.saturation import WeatherMap
     from worldbake_pipeline.toolkit.drainage import fill_depressions, flow_accumulation
     from worldbake_pipeline.toolkit.erosion import HydraulicErosion, ThermalErosion
-    from worldbake_pipeline.toolkit.erosion_maps import ErosionMaps
+    from worldbake_pipeline.toolkit.erosion_maps.reading import ErosionMaps
     from worldbake_pipeline.toolkit.generators import DiamondSquare, FbmNoise, VoronoiTerracing
     from worldbake_pipeline.toolkit.heightmap import HeightMap
     from worldbake_pipeline.toolkit.splat import SplatMapper, sample_biome_at, sample_splat_weights_at
@@ -36,7 +36,7 @@ _MODULES = {
     "Voxels": "worldbake_pipeline.bake.steps.user_voxels",
     "Layer": "worldbake_pipeline.store.format.layers",
     "World": "worldbake_pipeline.store.reading.world",
-    "ErosionMaps": "worldbake_pipeline.toolkit.erosion_maps",
+    "ErosionMaps": "worldbake_pipeline.toolkit.erosion_maps.reading",
     "open_world": "worldbake_pipeline.store.reading.world",
     "bake": "worldbake._baking",
     "draft": "worldbake._baking",

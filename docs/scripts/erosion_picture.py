@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from worldbake import World, bake, export, open_world
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.terrain.geology.rock_model import RockModel
-from worldbake_pipeline.toolkit.erosion_maps import EROSION_LAYERS
+from worldbake_pipeline.toolkit.erosion_maps.reading import EROSION_LAYERS
 
 PICTURE = Path(__file__).parents[1] / "pictures" / "erosion-maps.jpg"
 SIDE = 513  # a Unity tile

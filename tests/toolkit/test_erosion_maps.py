@@ -15,9 +15,9 @@ from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.grids import shape_measures
 from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.drained_area import JITTER, ROUTING_REACH, Catchments
-from worldbake_pipeline.terrain.hydrology.floodplains import Floodplains
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
+from worldbake_pipeline.toolkit.erosion_maps.drained_area import JITTER, ROUTING_REACH, Catchments
+from worldbake_pipeline.toolkit.erosion_maps.floodplains import Floodplains
 from worldbake_pipeline.voxels.scale import world_scale
 
 RELEASES = Path(__file__).parents[1] / "store" / "releases"
@@ -156,6 +156,8 @@ def test_a_canyon_in_an_elevation_file_is_worn_by_its_depth(tmp_path, caplog):
     )
     with pytest.raises(InputError, match="layers: this world has no deposition, since its heights were supplied"):
         export(world, "unreal", tmp_path / "out", layers=["deposition"])
+    eroded = bake(tmp_path / "canyon.tif", tmp_path / "eroded", overrides={"ground.plains": 1, "landscape.amplify": 2})
+    assert all(np.ptp(ErosionMaps(eroded).read(name)) > 0 for name in NAMES)
 
 
 def test_a_refined_sketch_has_them_all_without_seams(tmp_path):

@@ -15,7 +15,7 @@ from worldbake_pipeline.pictures.tile_encoding import png_range
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
 from worldbake_pipeline.store.reading.world import World
-from worldbake_pipeline.toolkit.erosion_maps import EROSION_LAYERS, TILE, UNITS, ErosionMaps
+from worldbake_pipeline.toolkit.erosion_maps.reading import EROSION_LAYERS, TILE, UNITS, ErosionMaps
 
 ALL_EROSION = "erosion"  # stands for every map of erosion that the world can give
 LOGARITHMIC = "drained_area"

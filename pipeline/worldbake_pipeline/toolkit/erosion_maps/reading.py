@@ -19,11 +19,11 @@ from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.reading.world import World, backdrop_of, checked_window, regions_of
 from worldbake_pipeline.terrain.geology.rock_model import RockModel
-from worldbake_pipeline.terrain.hydrology.drained_area import ROUTING_REACH, Catchments
-from worldbake_pipeline.terrain.hydrology.floodplains import Floodplains
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST
 from worldbake_pipeline.terrain.landscape.sediment import COLLUVIAL, colluvium
+from worldbake_pipeline.toolkit.erosion_maps.drained_area import ROUTING_REACH, Catchments
+from worldbake_pipeline.toolkit.erosion_maps.floodplains import Floodplains
 from worldbake_pipeline.voxels.beds import beds_of_model
 from worldbake_pipeline.voxels.scale import world_scale
 
