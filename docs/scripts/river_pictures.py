@@ -81,12 +81,13 @@ def _points(places: Array, heights: Array) -> Array:
 
 def waterfalls(rivers: Rivers) -> Iterator[Subject]:
     drop, heading = rivers.level - rivers.level[rivers.below], rivers.heading()
-    worth = (rivers.table["form"] == channel_forms.FALL) * drop * np.sqrt(rivers.width)
+    worth = (rivers.table["form"] == channel_forms.FALL) * (np.minimum(drop, 13) - 3) * np.minimum(rivers.width, 8)
     for node in rivers.best(worth):
         pool, across = rivers.below[node], np.repeat([-0.25, 0, 0.25], 3) * 1j * rivers.width[node]
         face = rivers.points[pool] + heading[node] * (across - 0.5 * rivers.width[pool] + 2.5)
         points = _points(face, rivers.level[pool] + 1 + drop[node] * np.tile([0.1, 0.5, 0.9], 3))
-        yield Subject(worth[node], points, rivers.points[rivers.onward(8 + 0.9 * drop[node])[pool]], 12, 2)
+        points = np.vstack([points, _points(rivers.points[pool] + heading[node] * across[::2], rivers.level[pool] + 1)])
+        yield Subject(worth[node], points, rivers.points[rivers.onward(8 + 0.9 * drop[node])[pool]], 12, 4)
 
 
 def gorges(rivers: Rivers) -> Iterator[Subject]:

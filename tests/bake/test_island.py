@@ -161,6 +161,26 @@ def test_rivers_have_every_form_and_pools_are_deeper_than_riffles(islands):
     assert 1.5 < pool / riffle < 3
 
 
+def test_rivers_divide_around_islands_of_dry_land(islands):
+    found = 0
+    for world in islands.values():
+        kind = world.read("water_kind")
+        is_river = (kind == 3) & (world.read("water_surface") > 0.5)  # above the deltas
+        enclosed = ndimage.label(ndimage.binary_fill_holes(is_river) & (kind == 0))[0]
+        found += (np.bincount(enclosed.ravel())[1:] > 30).sum()
+    assert found >= 2 * len(islands)
+
+
+def test_brooks_run_on_their_valleys_floors_and_not_in_grooves(world):
+    rivers, height = world.rivers, world.read("height")
+    upper, lower = rivers["edges"][rivers["width"][rivers["edges"][:, 0]] < 3].T
+    points = (rivers["x"] + 1j * rivers["z"]).astype(complex)
+    banks = (points[upper] + side * np.sign(points[lower] - points[upper]) for side in (4j, -4j))
+    sunk = np.minimum(*(height[*np.rint([bank.imag, bank.real]).astype(int)] for bank in banks))
+    assert 0 < np.median(sunk - rivers["surface"][upper]) < 0.5
+    assert np.percentile(sunk - rivers["surface"][upper], 85) < 1.2
+
+
 def test_a_fall_drops_from_its_lip_into_a_pool(world):
     rivers, (upper, lower) = world.rivers, world.rivers["edges"].T
     lip, pool = (ends[rivers["form"][upper] == forms.FALL] for ends in (upper, lower))
