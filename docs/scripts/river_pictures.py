@@ -19,7 +19,7 @@ from worldbake import World, export, open_world
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology import channel_forms
+from worldbake_pipeline.terrain.hydrology.channels import channel_forms
 from worldbake_pipeline.voxels.scale import world_scale
 
 EYES, SIGHT = 2.1, 128  # blocks: over the middle of the block underfoot, and around the player

@@ -11,7 +11,7 @@ from benchmarks.boating import main_course, voyage, window_around
 from benchmarks.realism import measure
 from tests.export.luanti_server import ServerRun
 from worldbake import bake, draft, export
-from worldbake_pipeline.terrain.hydrology import channel_forms as forms
+from worldbake_pipeline.terrain.hydrology.channels import channel_forms as forms
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 

@@ -7,7 +7,8 @@ import sys
 
 from worldbake import grow
 from worldbake_pipeline.terrain.erosion import detail
-from worldbake_pipeline.terrain.hydrology import meanders, tiers
+from worldbake_pipeline.terrain.hydrology import tiers
+from worldbake_pipeline.terrain.hydrology.channels import meanders
 from worldbake_pipeline.terrain.landscape import side_valleys
 
 RELEASES = {

@@ -3,8 +3,8 @@
 import numpy as np
 
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.channel_forms import PLAIN
-from worldbake_pipeline.terrain.hydrology.channel_maps import burn_channels
+from worldbake_pipeline.terrain.hydrology.channels.channel_forms import PLAIN
+from worldbake_pipeline.terrain.hydrology.channels.channel_maps import burn_channels
 from worldbake_pipeline.terrain.hydrology.graph import strahler
 from worldbake_pipeline.terrain.hydrology.joined_network import join_streams
 from worldbake_pipeline.terrain.hydrology.stream_burning import SAND_BED, SegmentIndex

@@ -8,8 +8,8 @@ from scipy.spatial import ConvexHull
 from benchmarks.realism import maps_of, prepared
 from worldbake_pipeline.bake.stages.environment import load_environment
 from worldbake_pipeline.bake.stages.rivers import load_trunks
+from worldbake_pipeline.terrain.hydrology.channels.reaches import ESTUARY_CUT
 from worldbake_pipeline.terrain.hydrology.graph import reachable
-from worldbake_pipeline.terrain.hydrology.reaches import ESTUARY_CUT
 from worldbake_pipeline.terrain.hydrology.river_table import SECONDS_A_YEAR
 
 

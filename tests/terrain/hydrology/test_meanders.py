@@ -5,7 +5,7 @@ import pytest
 
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.terrain.hydrology.centrelines import Centrelines, begin_in_hollows
-from worldbake_pipeline.terrain.hydrology.meanders import migrate
+from worldbake_pipeline.terrain.hydrology.channels.meanders import migrate
 
 COUNT, MIDDLE, WIDTH = 1900, 500, 8.0
 

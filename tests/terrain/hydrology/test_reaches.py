@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from worldbake_pipeline.terrain.hydrology import reaches
-from worldbake_pipeline.terrain.hydrology.stems import Stems
+from worldbake_pipeline.terrain.hydrology.channels import reaches
+from worldbake_pipeline.terrain.hydrology.channels.stems import Stems
 
 INLAND = 2.0 * np.arange(500)[::-1]  # cells from the mouth
 

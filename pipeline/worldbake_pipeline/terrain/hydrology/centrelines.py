@@ -17,10 +17,10 @@ from worldbake_pipeline.grids.flow_routing import (
     main_donors,
 )
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.channels.stems import Stems
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, heights_at
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
-from worldbake_pipeline.terrain.hydrology.stems import Stems
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
 # World cells between nodes, where the global grid is coarser than that.

@@ -14,9 +14,9 @@ from worldbake_pipeline.grids.resample import upsample_at
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import deltas
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, zones_at
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY, WaterBodies
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.terrain.hydrology.channel_forms import form_columns
+from worldbake_pipeline.terrain.hydrology.channels.channel_forms import form_columns
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, strahler
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table

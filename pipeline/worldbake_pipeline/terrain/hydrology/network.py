@@ -13,18 +13,19 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, upsample_at
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
+from worldbake_pipeline.terrain.hydrology.channels.fairway import dredge_lakes, find_fairways
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
+from worldbake_pipeline.terrain.hydrology.channels.meanders import Cutoff, migrate
+from worldbake_pipeline.terrain.hydrology.channels.oxbows import add_oxbows
+from worldbake_pipeline.terrain.hydrology.channels.shaping import Surroundings
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
 from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem, lowest_surfaces
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
-from worldbake_pipeline.terrain.hydrology.fairway import dredge_lakes, find_fairways
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies, lake_table
 from worldbake_pipeline.terrain.hydrology.mapped_rivers import follow_courses, stream_catchment
-from worldbake_pipeline.terrain.hydrology.meanders import Cutoff, migrate
 from worldbake_pipeline.terrain.hydrology.morphometry import drainage_metrics
-from worldbake_pipeline.terrain.hydrology.oxbows import add_oxbows
 from worldbake_pipeline.terrain.hydrology.river_table import (
     UnlevelledRivers,
     catchment,
@@ -32,7 +33,6 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
     incised_surface,
     level_rivers,
 )
-from worldbake_pipeline.terrain.hydrology.shaping import Surroundings
 from worldbake_pipeline.terrain.hydrology.valley_floors import slide_off_walls
 from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error

@@ -9,14 +9,14 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import smallness
-from worldbake_pipeline.terrain.hydrology.channel_forms import PLAIN
-from worldbake_pipeline.terrain.hydrology.cross_sections import Sections
+from worldbake_pipeline.terrain.hydrology.channels.channel_forms import PLAIN
+from worldbake_pipeline.terrain.hydrology.channels.cross_sections import Sections
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import DEEPEST as DEEPEST
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import depths, widths
+from worldbake_pipeline.terrain.hydrology.channels.shaping import Surroundings, shape_rivers
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable, strahler
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import DEEPEST as DEEPEST
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import depths, widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface, monotonic_surface
-from worldbake_pipeline.terrain.hydrology.shaping import Surroundings, shape_rivers
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_table
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain, grid_step, refinement_step
 

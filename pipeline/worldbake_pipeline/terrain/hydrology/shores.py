@@ -7,7 +7,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.channel_maps import burn_channels, current_map
+from worldbake_pipeline.terrain.hydrology.channels.channel_maps import burn_channels, current_map
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, zones
 from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD, MAX_INCISION

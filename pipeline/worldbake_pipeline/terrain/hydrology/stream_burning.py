@@ -11,7 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.channel_forms import POOL, RAPIDS, form_columns
+from worldbake_pipeline.terrain.hydrology.channels.channel_forms import POOL, RAPIDS, form_columns
 
 # Just over half a cell's diagonal: every cell that the line touches is wet, so the channel is
 # joined through sides, as voxel water needs.

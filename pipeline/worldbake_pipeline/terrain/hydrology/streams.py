@@ -16,11 +16,12 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.centrelines import Centrelines
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
+from worldbake_pipeline.terrain.hydrology.channels.meanders import migrate
+from worldbake_pipeline.terrain.hydrology.channels.shaping import Surroundings
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface
-from worldbake_pipeline.terrain.hydrology.meanders import migrate
 from worldbake_pipeline.terrain.hydrology.river_table import (
     FREEBOARD,
     TRUNK,
@@ -29,7 +30,6 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
     incised_surface,
     level_rivers,
 )
-from worldbake_pipeline.terrain.hydrology.shaping import Surroundings
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 from worldbake_pipeline.terrain.landscape.global_grid import grain

@@ -8,8 +8,8 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.channels.meanders import Cutoff
 from worldbake_pipeline.terrain.hydrology.lakes import GAP, WaterBodies
-from worldbake_pipeline.terrain.hydrology.meanders import Cutoff
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.sketch.geometry import centres
 

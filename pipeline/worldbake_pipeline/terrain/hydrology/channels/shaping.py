@@ -10,13 +10,13 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.rock_model import BedStructure, rock_model
-from worldbake_pipeline.terrain.hydrology import reaches
-from worldbake_pipeline.terrain.hydrology.cross_sections import Sections, cross_sections
+from worldbake_pipeline.terrain.hydrology.channels import reaches
+from worldbake_pipeline.terrain.hydrology.channels.cross_sections import Sections, cross_sections
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
+from worldbake_pipeline.terrain.hydrology.channels.side_channels import SideChannel, find_side_channels, fit_sections
+from worldbake_pipeline.terrain.hydrology.channels.stems import Stems
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, heights_at
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
-from worldbake_pipeline.terrain.hydrology.side_channels import SideChannel, find_side_channels, fit_sections
-from worldbake_pipeline.terrain.hydrology.stems import Stems
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 HARD = 0.6  # rock that holds a lip or a wall

@@ -6,9 +6,9 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.flow_routing import flow_path
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.hydrology.cross_sections import FAIRWAY_DEPTH, FAIRWAY_WIDTH
+from worldbake_pipeline.terrain.hydrology.channels.cross_sections import FAIRWAY_DEPTH, FAIRWAY_WIDTH
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
-from worldbake_pipeline.terrain.hydrology.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 

@@ -11,9 +11,9 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.randomness import subkey, uniform
-from worldbake_pipeline.terrain.hydrology import channel_forms as forms
-from worldbake_pipeline.terrain.hydrology.cross_sections import Sections
-from worldbake_pipeline.terrain.hydrology.reaches import Course
+from worldbake_pipeline.terrain.hydrology.channels import channel_forms as forms
+from worldbake_pipeline.terrain.hydrology.channels.cross_sections import Sections
+from worldbake_pipeline.terrain.hydrology.channels.reaches import Course
 
 NARROWEST = 4.5  # of a river that divides
 STRAIGHT = 0.86  # the least that a stretch's chord is of its length, for a braid

@@ -14,8 +14,8 @@ from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.centrelines import SPACING, Centrelines
+from worldbake_pipeline.terrain.hydrology.channels.stems import Stems
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, heights_at
-from worldbake_pipeline.terrain.hydrology.stems import Stems
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 # The wavelength that grows fastest, in cells, is WAVELENGTH + WAVELENGTH_PER_WIDTH · width.

@@ -13,7 +13,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.flow_routing import find_outlets
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.terrain.hydrology.stems import Stems
+from worldbake_pipeline.terrain.hydrology.channels.stems import Stems
 
 TIDE = 0.05  # water this near to the sea's level is an estuary
 # The most that a river cuts down in order to stay level: in an estuary, and inland.

@@ -6,7 +6,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.hydrology.banks import burn_banks
+from worldbake_pipeline.terrain.hydrology.channels.banks import burn_banks
 from worldbake_pipeline.terrain.hydrology.stream_burning import VALLEY_WIDTH, burn_water
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.terrain.hydrology import channel_forms as forms
-from worldbake_pipeline.terrain.hydrology.reaches import LOWEST_FALL, TIDE, Course
+from worldbake_pipeline.terrain.hydrology.channels import channel_forms as forms
+from worldbake_pipeline.terrain.hydrology.channels.reaches import LOWEST_FALL, TIDE, Course
 
 # As shares of the depth that hydraulic geometry gives.
 RIFFLE_DEPTH, POOL_DEPTH = 0.9, 2.1
