@@ -57,7 +57,8 @@ def _fill_chunk(
     all_rock, any_rock, any_filled = np.uint8(CHUNK), np.uint8(y0 == 0), none
     for place in range(AREA):
         all_rock, any_rock = min(all_rock, rocks[place]), max(any_rock, rocks[place])
-    fill_rock(rock, west + x0, y0, north + z0, min(np.int64(any_rock), CHUNK), deeps)
+    levels: Any = min(np.int64(any_rock), CHUNK)
+    fill_rock(rock, west + x0, y0, north + z0, levels, deeps)
     for place in range(AREA):
         any_filled = max(any_filled, max(grounds[place], waters[place]))
     for level in range(CHUNK):

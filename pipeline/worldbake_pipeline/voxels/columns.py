@@ -1,7 +1,7 @@
 """Strata: what each column of blocks is made of, from the maps."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def checked_tops(window: Window, maps: Mapping[str, Array], scale: Scale) -> tup
 
 def build_columns(
     window: Window,
-    maps: Mapping[str, Array],
+    maps: Mapping[str, Any],
     biomes: Iterable[Biome],
     block_ids: Mapping[str, int],
     blocks_per_metre: int,

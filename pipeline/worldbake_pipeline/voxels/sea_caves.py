@@ -20,11 +20,8 @@ STRIDE = 2  # cells between the samples of the ground
 # In samples: from an arch to the sea on both sides, from a cave's site to the sea, to an arch's legs, and along a cave.
 NECK, NEAREST_SEA, LEGS, INLAND = 10, 3, 4, 9
 LOWEST_CLIFF, HIGHEST_CLIFF, HIGHEST_VAULT, WIDEST = 8, 44, 18, 6.8  # blocks; the last is a radius
-THICKNESS, FLARE, WIDEST_INLET = (
-    3.0,
-    0.8,
-    11.5,
-)  # half an arch's thickness; how fast its inlets widen, and to what radius
+# Half an arch's thickness; how fast its inlets widen, and to what radius.
+THICKNESS, FLARE, WIDEST_INLET = 3.0, 0.8, 11.5
 OPEN_SKY = 2000  # blocks of air, where there is no roof
 HEADINGS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 STEP_LENGTHS = STRIDE * np.sqrt(np.square(HEADINGS).sum(axis=1))
@@ -108,6 +105,7 @@ def site_sea_caves(seed: int, window: Window, ground: Callable[[Window], Array],
         if rivals[scores[rivals].argmax()] == site:
             at = site, headings[site]
             length = inward[at] + 2 if is_arch[at] else 10 + 12 * (1 - luck[site, 0]) / CAVE
-            line = *(STRIDE * HEADINGS[at[1]] / STEP_LENGTHS[at[1]]), outward[at] + 2, length
+            east, south = STRIDE * HEADINGS[at[1]] / STEP_LENGTHS[at[1]]
+            line = east, south, outward[at] + 2, length
             found.append(SeaCave(int(x[site]), int(z[site]), *line, height[at], bool(is_arch[at])))
     return found

@@ -8,6 +8,7 @@ and whether the sea fills it.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def _cut_notches(maps: tuple[Array, ...], to_cap: Array, soft_under: Array, cut:
     and the spared columns. `cut`, [2, z, x], has the floors, which start as the ground, and gets the ceilings.
     """
     (ground, lowest, highest, starts, weakness, spared), (_, depth, width) = maps, cut.shape
-    front = [(0, 0, 0, 0)][:0]  # z, x, and the y of the floor and of the highest air
+    front: list[Any] = [(0, 0, 0, 0)][:0]  # z, x, and the y of the floor and of the highest air
     for z in range(1, depth - 1):
         for x in range(1, width - 1):
             if (highest[z, x] - ground[z, x] > CLIFF_HEIGHT) & (weakness[z, x] > 0):

@@ -55,7 +55,7 @@ def read_edge(folder: Path, stored: StoredFile) -> Edge:
     for window, outside in ((Window(*one), Window(*other)) for one, other in datasets["windows"].tolist()):
         strips.append(EdgeStrip(window, unflatten_map(values, (len(EDGE_MAPS) + 1, *window.shape)), outside))
         values = values[strips[-1].values.size :]
-    lists = {"cuts": NO_CUTS, "sources": NO_SOURCES, "pools": np.empty((0, 4))}
+    lists: dict[str, Any] = {"cuts": NO_CUTS, "sources": NO_SOURCES, "pools": np.empty((0, 4))}
     return Edge(strips, *(datasets.get(name, none) for name, none in lists.items()))
 
 

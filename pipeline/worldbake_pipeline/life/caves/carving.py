@@ -5,7 +5,7 @@ next column holds water too. If that water is lower, the source pours onto it, a
 no further.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def _carve(
                     vault = height * (np.sqrt(1 - 0.8 * dist2) - pinch + 0.1 * broad) + (0.7 + swell) * fine
                     rise = dist2 * dist2 * (1 + 3 * swell) + dist2 * 2 * broad + 0.8 * height * pinch
                     bottom, top = max(int(floor + 0.5 + rise), 2), int(floor + vault - 0.5)
-                highest = min(top, np.int64(ceiling[z, x]))
+                highest: Any = min(top, np.int64(ceiling[z, x]))
                 if bottom <= highest:
                     merge_span(spans, air, z, x, bottom, highest, character)
 

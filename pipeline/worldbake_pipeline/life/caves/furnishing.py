@@ -1,7 +1,7 @@
 """Carved caves as voxel runs, with what their characters put on the floors, walls and ceilings."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,9 @@ def _furnish(
     of water that has left a source.
     """
     spans, air, fluids, pours, roofs, noise = hollows
+    bottom: Any
+    top: Any
+    pour: Any
     (depth, width), (out, counts, mouths) = air.shape, results
     for z in range(depth):
         for x in range(width):

@@ -84,7 +84,14 @@ class Underground:
         x, y, z = (values.astype(np.intp) for values in (nodes.x, nodes.y, nodes.z))
         chosen, (low, high) = np.flatnonzero(window.holds(x, z) & (room > 0)), _fluid_boxes(pieces)
         return [
-            Junction(*place, float(room[node]), CHARACTERS[nodes.character[node]], bool(nodes.is_hall[node]))
+            Junction(
+                place[0],
+                place[1],
+                place[2],
+                float(room[node]),
+                CHARACTERS[nodes.character[node]],
+                bool(nodes.is_hall[node]),
+            )
             for node, place in zip(chosen, np.column_stack([x, y, z])[chosen].tolist(), strict=True)
             if nodes.is_hall[node] or not ((low <= place) & (place <= high)).all(axis=1).any()
         ]
