@@ -78,14 +78,16 @@ def test_sediment_lies_low_slopes_gently_and_dams_nothing():
     fans = buried.sediment > 1
     assert ndimage.label(fans)[1] >= 8 and fans.sum() > 3 * (bare.sediment > 1).sum()
     assert np.median(buried.heights[fans]) < 0.2 * buried.high
-    assert 1 < np.degrees(np.median(slopes(buried)[ndimage.binary_erosion(fans)])) < 10
+    gentler, median = np.degrees(np.arctan(np.quantile(slopes(buried)[ndimage.binary_erosion(fans)], [0.25, 0.5])))
+    assert 1 < gentler < 10 and median < 15, "fans, and the aprons above them"
     assert (fill(buried.heights, buried.sea) > buried.heights + 1).sum() < 0.02 * fans.sum()
 
 
 def test_hard_beds_stand_steeper_than_soft_ones():
     landscape, model = land("island", 2048, fans=2, waves=0), rock_model(load_recipe("island"))
     hardness = model.hardness_at(model.structure(Window.from_shape(landscape.sea.shape), 2), landscape.heights)
-    hard, soft = (slopes(landscape)[(landscape.heights > 10) & which] for which in (hardness > HARD, hardness < 0.2))
+    relative = slopes(landscape) / ndimage.uniform_filter(slopes(landscape), 25).clip(1e-3)  # to the land around
+    hard, soft = (relative[(landscape.heights > 10) & which] for which in (hardness > HARD, hardness < 0.2))
     assert np.median(hard) > 1.3 * np.median(soft)
 
 

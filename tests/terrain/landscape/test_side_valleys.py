@@ -22,7 +22,8 @@ from worldbake_pipeline.terrain.hydrology.ground_samples import zones_at
 
 pytestmark = pytest.mark.slow
 
-COARSE = {"size": 1024, "landscape.resolution": 64}
+FINE = {"size": 1024, "deltas.count": 0}  # a delta's channels would count as streams
+COARSE = FINE | {"landscape.resolution": 64}
 
 
 def ground(plan):
@@ -45,7 +46,7 @@ def whole(tmp_path_factory):
 
 
 def test_a_coarse_global_grid_gives_the_valleys_and_streams_of_a_fine_one(whole, tmp_path):
-    (turn, length, peak), fine = figures(whole), figures(prepared("island", tmp_path, {"size": 1024}))
+    (turn, length, peak), fine = figures(whole), figures(prepared("island", tmp_path, FINE))
     assert turn >= max(0.9 * fine[0], 24)
     assert 0.9 * fine[1] <= length <= 1.4 * fine[1]
     assert peak == pytest.approx(fine[2], rel=0.12)

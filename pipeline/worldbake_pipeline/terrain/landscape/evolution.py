@@ -22,7 +22,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import RELIEF, relief
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, feature_scale
-from worldbake_pipeline.terrain.landscape.incision import PLATEAU, RATE, bedrock, between, incise
+from worldbake_pipeline.terrain.landscape.incision import OFFSET, PLATEAU, RATE, bedrock, between, incise
 from worldbake_pipeline.terrain.landscape.sediment import colluvium, deposit
 from worldbake_pipeline.terrain.landscape.stream_power import JITTER
 from worldbake_pipeline.terrain.landscape.swales import swales
@@ -97,7 +97,7 @@ class PeakSteering:
         return np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32)
 
     def _stretch(self, heights: Array, ratio: float) -> None:
-        heights *= 1 + np.float32(ratio - 1) * smoothstep(0.3 * self._peak, 0.9 * self._peak, heights)
+        heights *= 1 + np.float32(ratio - 1) * smoothstep(0.4 * self._peak, 0.9 * self._peak, heights)
 
     def _shortfall(self, heights: Array) -> float:
         return self._peak / max(float(heights.max()), 1e-6)
@@ -154,7 +154,14 @@ class _Grid:
     """The erosion of one grid. Where land meets the map's edge it goes on beyond it, so the edge is a wall."""
 
     def __init__(
-        self, recipe: SizedRecipe, epoch: Epoch, fields: Tectonics, spacing: int, outlets: Array, base: Array
+        self,
+        recipe: SizedRecipe,
+        epoch: Epoch,
+        fields: Tectonics,
+        spacing: int,
+        outlets: Array,
+        base: Array,
+        drowning: float,
     ) -> None:
         self._recipe, self._epoch, self._outlets, self._base = recipe, epoch, outlets, base
         self._key, self._wall = subkey(recipe.seed, f"epoch {spacing}"), border(outlets.shape) & ~outlets
@@ -163,7 +170,8 @@ class _Grid:
         )
         self._ruggedness = rugged = smoothstep(0.1, 0.8, fields.uplift)
         rock = bedrock(recipe, Window.from_shape(outlets.shape), spacing, rugged)
-        rock.ground[..., PLATEAU] = fields.plateau
+        rock.ground[..., PLATEAU] = fields.plateau + drowning
+        rock.ground[..., OFFSET] += base - drowning
         if epoch is FIRST:
             rock.ground[..., RATE] = FIRST_RATE
         self._rock = rock._replace(floor_width=rock.floor_width * epoch.floors)
@@ -206,9 +214,17 @@ class _Grid:
 
 
 def evolve(
-    recipe: SizedRecipe, fields: Tectonics, step: int, rain: Callable[[Array, Array], Array], steering: Steering
+    recipe: SizedRecipe,
+    fields: Tectonics,
+    step: int,
+    rain: Callable[[Array, Array], Array],
+    steering: Steering,
+    drowning: float,
 ) -> Evolved:
-    """`rain` takes a grid's heights and its bool land, and returns its rain."""
+    """`rain` takes a grid's heights and its bool land, and returns its rain.
+
+    `drowning` is how far the caller will lower the land. The beds are met that much higher, so cliffs end up on theirs.
+    """
     levels, seed = [fields], recipe.seed
     while max(levels[-1].coast.shape) > 1.5 * COARSEST_SIDE and min(levels[-1].coast.shape) >= 16:
         levels.append(Tectonics(*map(halve, levels[-1])))
@@ -226,14 +242,17 @@ def evolve(
         for z, x in edge_outlets:
             outlets[round(z * (depth - 1)), round(x * (width - 1))] = True
         heights[outlets] = 0
-        work, rock = _Grid(recipe, epoch, level, spacing, outlets, base), heights
+        work = _Grid(recipe, epoch, level, spacing, outlets, base, drowning)
+        rock, laid = heights, np.zeros_like(heights)
         water = rain(heights, ~outlets).ravel() * np.float32(spacing * spacing)
         for turn in range(epoch.steps):
             if epoch.shed and turn == epoch.shed_at:
-                rock, heights = heights, heights + work.sediment(heights)
+                rock, laid = heights, work.sediment(heights)
+                heights = rock + laid
             work.step(heights, steering.steer(heights), water)
     if step <= FINEST:
-        heights = heights + colluvium(heights)
+        soil = colluvium(heights)
+        heights, laid = heights + soil, laid + soil
         heights -= swales(heights, work.route(heights), step, heights) * np.float32(feature_scale(recipe))
-    sediment, heights = (heights - rock).clip(0), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
+    sediment, heights = (heights - rock).clip(0, laid), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
     return Evolved(steering.grown(heights), sediment)

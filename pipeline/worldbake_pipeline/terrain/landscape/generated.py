@@ -40,14 +40,11 @@ def generate(recipe: SizedRecipe) -> Landscape:
     guide = SketchGuide(recipe, shape, step) if recipe.shaping or recipe.masks.land or recipe.masks.uplift else None
     fields = guide.fields if guide else tectonics(recipe, shape, step)
     land, crater = fields.coast > 0, (-1, -1)
+    has_drawn_coast = guide is not None and guide.has_coast
+    drowning = scale * (sea_floor.DRAWN_DROWNING if has_drawn_coast else sea_floor.DROWNING) * (not land.all())
 
-    cells, sediment = evolve(
-        recipe,
-        fields,
-        step,
-        functools.partial(_rain, recipe),
-        guide or PeakSteering(fields, step, peak, geology.plateau),
-    )
+    steering = guide or PeakSteering(fields, step, peak, geology.plateau)
+    cells, sediment = evolve(recipe, fields, step, functools.partial(_rain, recipe), steering, drowning)
     if geology.volcano and land.any():
         cells, crater = raise_volcano(seed, cells, fields.coast, step, peak)
         sediment[:] = 0  # under its lava
@@ -64,7 +61,7 @@ def generate(recipe: SizedRecipe) -> Landscape:
     area = drained_cells(flow) * np.float32(step * step)
     cells = shielded(flow.filled, lowlands.breach_dams(cells, flow))
     if not land.all():
-        cells = sea_floor.flood(seed, cells, land, step, scale)
+        cells = sea_floor.flood(seed, cells, land, step, scale, drowning)
     cells = shielded(cells, glaciers.glaciate(seed, cells, land, step, geology.glaciers, geology.snow_line, scale))
     if geology.glaciers or geology.volcano:  # streams have since cut into the troughs' walls and the cone
         key, standing = subkey(seed, "last gullies"), cells < 0
@@ -74,15 +71,14 @@ def generate(recipe: SizedRecipe) -> Landscape:
         cells, sediment = cells + laid, sediment + laid
     if not land.all():
         shore = joined_to_border(cells < 0)
-        waves = geology.waves * (DRAWN_COAST_WAVES if guide and guide.has_coast else 1)
+        waves = geology.waves * (DRAWN_COAST_WAVES if has_drawn_coast else 1)
         cells = shielded(cells, cliffs.cut_cliffs(recipe, cells, shore, step, waves, scale))
     sea, worn = joined_to_border(cells < 0) & (not land.all()), (unworn - cells).clip(0) * land
     lakes = np.full(shape, np.nan, np.float32)
     if guide:
         lakes, sea = guide.finish(cells, sea)
-        if (
-            not geology.glaciers and (outlets := sea | guide.held | (cells < lakes)).any()
-        ):  # what drawn banks have dammed
+        outlets = sea | guide.held | (cells < lakes)
+        if outlets.any() and not geology.glaciers:  # fill what the drawn banks have dammed
             silted = lowlands.silt_up(cells, route(cells, outlets, 0.5, subkey(seed, "silt")), step)
             cells, sediment = silted, sediment + silted - cells
     if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more

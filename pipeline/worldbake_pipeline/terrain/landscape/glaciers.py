@@ -23,8 +23,8 @@ DEPTH, WIDTH = 3.0, 15.0
 # A trough's wall rises by this share of its half-width, within that half-width.
 WALL = 0.62
 CONFINES = 60.0  # cells from a glacier within which high ground confines it
-# A cirque's radius and the depth of its bowl, in cells.
-CIRQUE, BOWL = 30.0, 10.5
+# A cirque's radius, the depth of its bowl, and the most that it cuts into a steep valley's head, in cells.
+CIRQUE, BOWL, HEADWALL = 30.0, 10.5, 14.0
 # Cells of height from one step in a trough's floor to the next. Behind each, the floor is scooped into a basin.
 STEP = 16.0
 # How much faster ice melts below the snow line than it gathers as far above.
@@ -102,13 +102,18 @@ def glaciate(
     widths = WIDTH * scale * np.sqrt(size / np.sqrt(confined)) * (1 + 0.25 * noise("trough widths", 160, 2)[zs, xs])
     widths = np.maximum(widths / step, 1.0)
 
-    # Only some heads have a cirque. Its bowl runs some way down the valley.
-    key, bowls = subkey(seed, "cirques"), np.zeros(flux.size)
-    heads = ice[(brought[ice] < threshold) & (balance[ice] > 0) & (uniform(key, ice, np.zeros_like(ice)) < 0.3)]
-    sizes, cells = 0.5 + 0.8 * uniform(key, heads, np.ones_like(heads)), heads
-    for share in np.linspace(1, 0.7, max(int(CIRQUE * scale / step), 1)):
-        bowls[cells], cells = np.maximum(bowls[cells], sizes * share), flow.receivers[cells]
-    floors -= BOWL * scale * min(strength, 1) * bowls[ice]
+    # Only some heads have a cirque, and more of the high ones. Its bowl runs some way down the valley.
+    key, bowls, lips = subkey(seed, "cirques"), np.zeros(flux.size), np.full(flux.size, np.inf, np.float32)
+    is_chosen = uniform(key, ice, np.zeros_like(ice)) < 0.15 + heights.ravel()[ice] / peak / 2
+    heads = ice[(brought[ice] < threshold) & (balance[ice] > 0) & is_chosen]
+    sizes, run = 0.5 + 0.8 * uniform(key, heads, np.ones_like(heads)), [heads]
+    while len(run) < int(CIRQUE * scale / step):
+        run.append(flow.receivers[run[-1]])
+    for cells, share in zip(run, np.linspace(1, 0.7, len(run)), strict=True):
+        bowls[cells], lips[cells] = np.maximum(bowls[cells], sizes * share), flow.filled.ravel()[run[-1]]
+    # Its floor is cut back level with its lip, and then deeper.
+    headwalls = (flow.filled.ravel() - lips)[ice].clip(0, HEADWALL * scale)
+    floors -= min(strength, 1) * (BOWL * scale * bowls[ice] + headwalls)
     widths = np.maximum(widths, CIRQUE * scale * bowls[ice] / step)
 
     ragged = 1 + 0.4 * noise("trough walls", 60, 4)

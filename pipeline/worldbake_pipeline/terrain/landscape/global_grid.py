@@ -97,6 +97,8 @@ def sink_lakes(recipe: SizedRecipe, cells: Array, receivers: Array, area: Array,
     if not count:
         return
     protected = painted_mask(recipe.masks.protected, cells.shape)
+    if (rain := painted_mask(recipe.masks.rain, cells.shape)) is not None:  # a basin there would be an oasis
+        protected = np.maximum(rain < 0.05, 0 if protected is None else protected)
     valleys = find_valleys(rock_model(recipe), cells, receivers, area, step)
     dam_valleys(recipe.seed, cells, valleys, step, count, scale, protected)
     share = land_mass_share(recipe)

@@ -144,7 +144,7 @@ class SketchGuide:
     def grown(self, heights: Array) -> Array:
         away = smoothstep(0.7, 1.3, self._massifs.radii_away)
         if self._free.any() and not self._gives_way:
-            stretch = np.float32(min(self._wanted() / heights.max(where=self._free, initial=1e-3), 4) - 1)
+            stretch = np.float32(min(self._wanted() / heights.max(where=self._free, initial=1e-3), 10) - 1)
             heights *= 1 + away * np.minimum(stretch, stretch * self._ranges / max(float(self._ranges.max()), 1e-3))
         if self._ceiling is not None:
             held = heights / (1 + (heights.clip(0) / self._ceiling) ** 4) ** 0.25

@@ -11,14 +11,14 @@ from worldbake_pipeline.grids.window import Window
 
 # With the default sea level of 46, this leaves room for stone and bedrock under the deepest sea.
 DEEPEST = 34.0
-# How far the sea has risen over the eroded land. It floods valley mouths into bays.
-DROWNING = 1.7
+# How far the sea has risen over the eroded land, which floods valley mouths into bays; and on a drawn coast.
+DROWNING, DRAWN_DROWNING = 1.7, 0.5
 # Distances from the shore are measured on a grid this many times coarser.
 STRIDE = 4
 
 
-def flood(seed: int, heights: Array, land: Array, step: int, scale: float) -> Array:
-    """Raise the sea to 0 over land that drains to 0, and lay a shelf and a slope around it.
+def flood(seed: int, heights: Array, land: Array, step: int, scale: float, drowning: float) -> Array:
+    """Lower land that drains to 0 by `drowning`, and lay a shelf and a slope around it.
 
     Returns new heights. `land` is bool [z, x], and `scale`, up to 1, makes the sea shallower.
     """
@@ -32,7 +32,7 @@ def flood(seed: int, heights: Array, land: Array, step: int, scale: float) -> Ar
     depth = 0.2 * offshore / (offshore + 0.018) + 0.8 * smoothstep(0.012, 0.13, offshore)
     depth *= 0.9 + 0.06 * np.clip(banks, -1.6, 1.6)
     water = blur((~land).astype(np.float32), 4)
-    ground = heights - np.float32(scale) * (DROWNING + (DEEPEST - DROWNING) * depth * water)
+    ground = heights - np.float32(drowning) - np.float32(scale * DEEPEST - drowning) * depth * water
 
     # Waves plane the ground near their own level, which also rounds off the grid's corners.
     planed = blur(ground, int(np.clip(24 / step**2, 2, 8)))

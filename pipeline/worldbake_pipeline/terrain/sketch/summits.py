@@ -106,3 +106,4 @@ def enforce_heights(heights: Array, tops: Array, grid: SketchGrid) -> None:
         excess = scipy.ndimage.maximum_filter(hold * (heights / ceiling.clip(1e-3) - 1).clip(0), 5)
         heights /= 1 + blur(excess, 6) * (heights > 0)
         _stretch(heights, tops, grid, share)
+    _stretch(heights, tops, grid, 0.15)
