@@ -17,7 +17,7 @@ from worldbake_pipeline.grids.window import Window
 
 # By picture: the species to look at, the depths of water around it, and the eye's blocks over the sea and its pitch.
 SCENES = {
-    "reef": ("coral", (5, 9), -1.2, 22),
+    "reef": ("coral", (8, 11), -0.9, 27),
     "kelp": ("kelp", (7, 11), -3.5, 6),
     "pack-ice": ("iceberg", (8, 99), 7, 10),
 }
@@ -35,12 +35,12 @@ def find_place(world: World, species: str, depths: tuple[int, int]) -> tuple[int
 
 def find_eye(world: World, x: int, y: int, z: int) -> tuple[int, int, float]:
     """A cell to seaward of a place that has room at the height `y`, and the yaw from there. The shallows are lit."""
-    blocks = world.read("blocks", x - 20, z - 20, 41, 41)[y - 1 : y + 2]
+    blocks = world.read("blocks", x - 20, z - 20, 41, 41)[y - 3 : y + 2]
     room = ndimage.distance_transform_edt(np.isin(blocks, [0, world.palette.index("water")]).all(axis=0))
     angles = np.radians(np.arange(0, 360, 15))
     east, south = (np.rint(STAND_OFF * part(angles)).astype(int) for part in (np.sin, np.cos))
     depth = -world.read("height", x - 20, z - 20, 41, 41)[20 + south, 20 + east]
-    best = (np.minimum(room[20 + south, 20 + east], 3) + 0.2 * depth).argmax()
+    best = (np.minimum(room[20 + south, 20 + east], 4) + 0.2 * depth).argmax()
     return x + int(east[best]), z + int(south[best]), float(np.degrees(angles[best]))
 
 
