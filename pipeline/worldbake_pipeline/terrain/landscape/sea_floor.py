@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.window import Window
 # With the default sea level of 46, this leaves room for stone and bedrock under the deepest sea.
 DEEPEST = 34.0
 # How far the sea has risen over the eroded land, which floods valley mouths into bays; and on a drawn coast.
-DROWNING, DRAWN_DROWNING = 1.7, 0.5
+DROWNING, DRAWN_DROWNING = 1.7, 0.25
 # Distances from the shore are measured on a grid this many times coarser.
 STRIDE = 4
 

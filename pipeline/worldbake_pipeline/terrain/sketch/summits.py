@@ -34,7 +34,7 @@ def summits(recipe: SizedRecipe) -> Array:
         line = resample_line(np.array(ridge.path), max(radius / ALONG_A_RADIUS, 4))
         along, key = chainage(line), subkey(recipe.seed, f"ridge {ridge.path[0]}")
         crest = PASSES + (1 - PASSES) * smoothstep(-0.6, 0.6, fractal(key, Window(0, 0, len(line), 1), 6, 2)[0])
-        crest *= 0.7 + 0.3 * smoothstep(0, radius, np.minimum(along, along[-1] - along))
+        crest *= 0.8 + 0.2 * smoothstep(0, radius, np.minimum(along, along[-1] - along))
         rows.append(np.column_stack([line, ridge.height * crest / crest.max(), np.full(len(line), radius)]))
     return np.concatenate([np.empty((0, 4)), *rows]) / (1, 1, recipe.cell_size, 1)
 
@@ -106,4 +106,3 @@ def enforce_heights(heights: Array, tops: Array, grid: SketchGrid) -> None:
         excess = scipy.ndimage.maximum_filter(hold * (heights / ceiling.clip(1e-3) - 1).clip(0), 5)
         heights /= 1 + blur(excess, 6) * (heights > 0)
         _stretch(heights, tops, grid, share)
-    _stretch(heights, tops, grid, 0.15)
