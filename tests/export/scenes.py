@@ -49,7 +49,7 @@ def host_names(world, mapping):
     variants, table = block_variants(world.manifest), np.full((256, 256), "", object)
     names, count = HostNames(variants, mapping["blocks"], mapping.get("words")), Counter()
     for variant in variants.listed:
-        if variant.properties.get("sides", "none") == "none":
-            table[variant.block, count[variant.block]] = names.find(variant)[0]
+        if variant.properties.get("sides", "none") == "none" and (found := names.find(variant)):
+            table[variant.block, count[variant.block]] = found[0]
             count[variant.block] += 1
     return table
