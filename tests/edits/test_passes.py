@@ -60,7 +60,8 @@ def test_a_spring_on_the_ground_wets_the_maps_until_it_is_removed(island_copy):
     fluids.edit(folder, [{"x": x, "y": y, "z": z, "remove_sources": True}])
     baked = island_copy.read("blocks")
     washed = np.isin(baked, fluids.catalogue(island_copy).plant_ids) & (blocks != baked)
-    replanted = [box(x, y, z, block=island_copy.palette[baked[y, z, x]]) for y, z, x in np.argwhere(washed).tolist()]
+    text_at = fluids.Queries(island_copy).block_state
+    replanted = [box(x, y, z, block=text_at(x, y, z)) for y, z, x in np.argwhere(washed).tolist()]
     assert fluids.edit(folder, replanted).voxels == len(replanted) > 0
     with open_world(folder) as world:
         for layer in world.layers:
