@@ -3,6 +3,7 @@ import csv
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from tests.fluids.scenes import box
 from tests.store.scenes import commit, current, folder, map_ground  # noqa: F401
@@ -52,7 +53,9 @@ def undoing(before, after):
 
 def clear_cut(world, reach=12):
     """The edits that take all plants from a square in the densest wood, and the square."""
-    x, _, z = trees(world)[0]
+    is_open = np.array([True, *(not plant.has_leaves for plant in world_species(world.manifest))])[world.read("plants")]
+    widest_gap = ndimage.maximum_filter(ndimage.distance_transform_edt(is_open), 15, mode="constant", cval=99)
+    z, x = divmod(int(widest_gap.argmin()), world.size[0])
     area = Window(x, z, 1, 1).grown(reach).clipped(world.manifest.window)
     ground, tall = map_ground(world) + 1, world.voxel_height
     cells = [(x, z) for z in range(area.z, area.south) for x in range(area.x, area.east)]
