@@ -163,7 +163,9 @@ def test_a_hut_in_a_wood_is_in_height_and_on_the_map_and_the_trees_are_not(folde
     )
     fluids.edit(folder, [box(hut.x, y, hut.z, (5, roof - y + 1, 5), block)])
     world, expected = open_world(folder), map_ground(before)
-    expected[cells] = roof
+    is_new = before.read("blocks", *hut)[y : roof + 1] != before.palette.index(block)  # a trunk in it is still a tree
+    expected[cells] = np.where(is_new.any(axis=0), roof - is_new[::-1].argmax(axis=0), expected[cells])
+    assert (expected[cells] == roof).sum() > 20
     assert np.array_equal(map_ground(world), expected) and check_world(folder) == []
     assert (render(world)[cells] != render(before)[cells]).any()
     fluids.edit(folder, [box(hut.x, roof + 25, hut.z, (5, 1, 5))])
@@ -176,10 +178,12 @@ def test_a_hut_in_a_wood_is_in_height_and_on_the_map_and_the_trees_are_not(folde
 def test_a_roof_of_leaves_has_no_holes_where_a_crown_was(folder):
     before, (edits, area) = open_world(folder), clear_cut(open_world(folder))
     roof = area.grown(-4)
-    leaves = before.read("blocks", *roof) == before.palette.index("oak_leaves")
+    blocks = before.read("blocks", *roof)
+    commonest = np.bincount(blocks[block_table(before.manifest).kinds[blocks] == "leaves"]).argmax()
+    leaves = blocks == commonest
     y, cells = int(leaves.sum(axis=(1, 2)).argmax()), roof.within(before.manifest.window)
     assert leaves[y].sum() > 10
-    commit(folder, edits, [box(roof.x, y, roof.z, (roof.width, 1, roof.depth), "oak_leaves")])
+    commit(folder, edits, [box(roof.x, y, roof.z, (roof.width, 1, roof.depth), before.palette[commonest])])
     expected = np.where(before.read("water_kind", *roof), map_ground(before)[cells], y)  # over water it is a bridge
     assert np.array_equal(map_ground(open_world(folder))[cells], expected)
     with lock_world(folder):
