@@ -74,6 +74,25 @@ def _with_one_delta(parts: list[Keys]) -> list[Keys]:
     return parts
 
 
+def _without_side_channels(features: list[Keys]) -> list[Keys]:
+    """Where a world's exported river divides around an island, keep only the larger branch."""
+    links = [keys for keys in features if keys.get("from_node") is not None]
+    main = {keys["from_node"]: keys for keys in sorted(links, key=lambda keys: keys.get("discharge", 0))}
+    mouths = dict[Any, Any]()
+
+    def mouth(node: Any) -> Any:
+        passed = set()
+        while node in main and node not in mouths and node not in passed:
+            passed.add(node)
+            node = main[node].get("to_node")
+        mouths.update(dict.fromkeys(passed, node := mouths.get(node, node)))
+        return node
+
+    lesser = [keys for keys in links if keys is not main[keys["from_node"]]]
+    rejoining = {id(keys) for keys in lesser if mouth(keys.get("to_node")) == mouth(keys["from_node"])}
+    return [keys for keys in features if id(keys) not in rejoining]
+
+
 def _without_deltas(features: list[Keys]) -> list[Keys]:
     """Replace each fork in a world's exported rivers, and its branches, with `delta` on the river above it."""
     leaving = defaultdict(list)
@@ -160,7 +179,9 @@ def read_features(records: Sequence[Record], path: Path, size: tuple[int, int]) 
             raise InputError(f"{path}: has more than the limit of {MAX_FEATURES:,} features")
         found.append(_with_one_delta([guess | keys | shape for shape in shapes]))
     try:
-        kept = {id(keys) for keys in _without_deltas([keys for parts in found for keys in parts])}
+        kept = {
+            id(keys) for keys in _without_deltas(_without_side_channels([keys for parts in found for keys in parts]))
+        }
     except TypeError:  # they are another program's nodes
         kept = {id(keys) for parts in found for keys in parts}
     return [
