@@ -55,7 +55,7 @@ def _fan(toward: Array, degrees: float) -> Array:
 
 
 def arches(world: World) -> Iterator[Viewpoint]:
-    """From the shore or the shallows, to a tall roof over the sea that one sees right through."""
+    """From the shore or a boat, to a tall roof over the sea that one sees right through."""
     level, terrain = world.sea_level, block_table(world.manifest).terrain
     for window, blocks, ground in _tiles(world):
         kind, solid, corner = world.read("water_kind", *window), blocks > 0, np.array([window.x, 0, window.z])
@@ -70,7 +70,7 @@ def arches(world: World) -> Iterator[Viewpoint]:
             apart = np.hypot(east - x, south - z) / (height + 10)
             spots = np.argwhere((apart > 1) & (apart < 1.6) & (ground >= level - 2) & (ground < level + 4))
             for row, column in spots[::3]:
-                feet = np.array([column + 0.5, max(ground[row, column], level - 1) + 1, row + 0.5])
+                feet = np.array([column + 0.5, max(ground[row, column], level) + 1.2, row + 0.5])  # a wader sinks
                 eye = feet + EYE
                 through = (_reach(solid, eye, _fan(target - eye, 14)) == SIGHT)[::5].sum()
                 framed = (_reach(solid, eye, _fan(target - eye, 40)) > 12).mean()

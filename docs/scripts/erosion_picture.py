@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("world", type=Path, nargs="?")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        world = open_world(options.world) if options.world else bake("island", Path(scratch) / "world")
+        world = open_world(options.world) if options.world else bake("island", Path(scratch), overrides={"size": 2048})
         with world:
             picture = sheet(world, Path(scratch) / "unity")
     picture.resize((1200, 800), Image.Resampling.LANCZOS).save(PICTURE, quality=70)
