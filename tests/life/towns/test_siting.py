@@ -18,17 +18,30 @@ from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
 
 
+def in_midstream(recipe, landscape, network, *_):
+    rivers = network.rivers
+    node = np.argmax(rivers["width"] * (np.hypot(rivers["x"] - 128, rivers["z"] - 128) < 40))
+    return int(rivers["x"][node]), int(rivers["z"][node])
+
+
 @pytest.mark.slow
 def test_a_chosen_spawn_is_on_the_road_though_it_is_aimed_at_a_wide_river(tmp_path, monkeypatch):
     river = {"kind": "river", "path": [[128, 40], [128, 250]]}
     land = {"kind": "land", "outline": [[20, 20], [490, 20], [490, 236], [20, 236]]}
-    monkeypatch.setattr(spawn, "aim_spawn", lambda *_: (128, 128))
-    keys = {"size": [512, 256], "landscape.relief": 20, "towns": True, "rivers.width": 100, "features": [land, river]}
+    monkeypatch.setattr(spawn, "aim_spawn", in_midstream)
+    keys = {
+        "size": [512, 256],
+        "landscape.relief": 20,
+        "towns": True,
+        "climate.runoff": 3000,
+        "rivers.width": 100,
+        "features": [land, river],
+    }
     with bake("island", tmp_path / "world", overrides=keys) as world:
-        built, (x, _, z) = world.read("drawn")[..., BUILT], world.spawn
-        assert world.read("water_kind")[128, 128] and world.towns
+        built, (x, _, z), aim = world.read("drawn")[..., BUILT], world.spawn, world.manifest.spawn
+        assert world.read("water_kind")[aim[::-1]] and world.towns
         ends = np.vstack([road[[0, -1], :2] for road in town_roads(world.path, world.manifest)]).astype(int)
-        east, south = ends[np.hypot(*(ends - 128).T).argmin()]
+        east, south = ends[np.hypot(*(ends - aim).T).argmin()]
         assert built[z, x] == ROAD and not world.read("water_kind")[south, east], "the road ends over the river"
 
 
