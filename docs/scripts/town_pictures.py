@@ -30,12 +30,14 @@ def marks(entries: list[dict[str, Any]], kind: str) -> list[Point]:
 
 
 def from_the_water(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
-    """The eye and its target: past the longest pier, towards the houses."""
-    middle, piers = np.mean(marks(entries, "door"), axis=0), np.array(marks(entries, "pier"))
-    out = (piers[0] - middle) * (1, 0, 1)
-    out /= np.linalg.norm(out)
-    eye = piers[0] + 22 * out + 12 * np.cross(out, (0, 1, 0)) + (0, 15, 0)
-    return tuple(eye), tuple((middle + piers[0]) / 2 + (0, 3, 0))
+    """The eye and its target: over the most water around the longest pier, and towards the houses."""
+    middle, pier = np.mean(marks(entries, "door"), axis=0), np.array(marks(entries, "pier")[0])
+    out = (pier - middle) * (1, 0, 1) / np.linalg.norm((pier - middle)[::2])
+    eyes = [
+        pier + 32 * (out * math.cos(turn) + np.cross(out, (0, math.sin(turn), 0))) for turn in (0.4, -0.4, 0.9, -0.9)
+    ]
+    eye = max(eyes, key=lambda at: wet_cells(world, Window(int(at[0]), int(at[2]), 1, 1).grown(20)))
+    return tuple(eye + np.array([0, 17, 0])), tuple((middle + pier) / 2 + (0, 3, 0))
 
 
 def from_the_valley(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
@@ -52,7 +54,7 @@ def in_the_inn(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[P
     (x, y, z), turn = marks([inn], "door")[0], math.radians(inn["turn"])
     middle = inn["x"] + inn["size"][0] / 2, y + 0.2, inn["z"] + inn["size"][2] / 2
     ahead = np.array([math.sin(turn), 0, -math.cos(turn)])
-    return tuple(np.add((x, y + 1.4, z), 1.6 * ahead)), tuple(middle + ahead)
+    return tuple(np.add((x, y + 1.7, z), 2.6 * ahead)), tuple(middle + 0.5 * ahead)
 
 
 def along_the_river(world: worldbake.World, entries: list[dict[str, Any]]) -> tuple[Point, Point]:
