@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.landscape.stream_power import JITTER
 # The slope of a cell that drains only itself, as a multiple of the mean slope around it: on a grid that is much finer
 # than a hillslope, and on one that is much coarser.
 STEEPENING = (1.9, 2.8)
-YOUNG = 0.45  # the length of its hillslopes, and their creep, as shares of those of older land
+YOUNG = 0.5  # the length of its hillslopes, and their creep, as shares of those of older land
 ROUGHNESS = 1.5  # of the fall across a cell. On an even slope, streams would run side by side and never gather.
 PACE = 1.5  # its steps are few, so each is this much longer
 LEAST_SLOPE = 0.018  # added everywhere, so that level ground has small valleys too

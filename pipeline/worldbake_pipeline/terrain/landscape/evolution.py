@@ -253,6 +253,6 @@ def evolve(
     if step <= FINEST:
         soil = colluvium(heights)
         heights, laid = heights + soil, laid + soil
-        heights -= swales(heights, work.route(heights), step, heights) * np.float32(feature_scale(recipe))
+        heights -= swales(heights, work.route(heights), step) * np.float32(feature_scale(recipe))
     sediment, heights = (heights - rock).clip(0, laid), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
     return Evolved(steering.grown(heights), sediment)

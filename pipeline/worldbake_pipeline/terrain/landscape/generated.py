@@ -14,10 +14,11 @@ from worldbake_pipeline.terrain.geology.relief import relief
 from worldbake_pipeline.terrain.landscape import cliffs, glaciers, lowlands, sea_floor
 from worldbake_pipeline.terrain.landscape.dissection import dissect
 from worldbake_pipeline.terrain.landscape.evolution import PeakSteering, evolve
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape, feature_scale, grid_step, sink_lakes
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, Landscape, feature_scale, grid_step, sink_lakes
 from worldbake_pipeline.terrain.landscape.guided import SketchGuide
 from worldbake_pipeline.terrain.landscape.precipitation import rainfall
 from worldbake_pipeline.terrain.landscape.sediment import deposit
+from worldbake_pipeline.terrain.landscape.swales import swales
 from worldbake_pipeline.terrain.landscape.uplift import tectonics
 from worldbake_pipeline.terrain.landscape.volcano import raise_volcano
 
@@ -69,6 +70,8 @@ def generate(recipe: SizedRecipe) -> Landscape:
         shed = np.full(shape, LAST_SHED * geology.fans * scale, np.float32)
         laid = shielded(cells, cells + deposit(key, cells, standing, shed, step, scale)) - cells
         cells, sediment = cells + laid, sediment + laid
+        if step <= FINEST:
+            cells = shielded(cells, cells - scale * swales(cells, route(cells, standing, 0.5, key), step))
     if not land.all():
         shore = joined_to_border(cells < 0)
         waves = geology.waves * (DRAWN_COAST_WAVES if has_drawn_coast else 1)

@@ -104,7 +104,7 @@ def glaciate(
 
     # Only some heads have a cirque, and more of the high ones. Its bowl runs some way down the valley.
     key, bowls, lips = subkey(seed, "cirques"), np.zeros(flux.size), np.full(flux.size, np.inf, np.float32)
-    is_chosen = uniform(key, ice, np.zeros_like(ice)) < 0.15 + heights.ravel()[ice] / peak / 2
+    is_chosen = uniform(key, ice, np.zeros_like(ice)) < 0.06 + 0.4 * smoothstep(0.3, 0.55, heights.ravel()[ice] / peak)
     heads = ice[(brought[ice] < threshold) & (balance[ice] > 0) & is_chosen]
     sizes, run = 0.5 + 0.8 * uniform(key, heads, np.ones_like(heads)), [heads]
     while len(run) < int(CIRQUE * scale / step):

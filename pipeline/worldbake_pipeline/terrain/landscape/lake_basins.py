@@ -64,10 +64,11 @@ def _sink_floor(heights: Array, course: list[int], radius: float, depth: float, 
     distance *= 1 + 0.33 * np.clip(fractal(key, box, radius * 0.8, 4, 0.6), -1, 1)
     ground, passes = heights[box.within(grid)], int(min(radius * radius / 12, 120)) + 1
     # Spurs sink less and side valleys more, even where the relief is low. The valley's walls stay where they are.
-    spurs = ground - blur(np.ascontiguousarray(ground), passes)
+    spurs = blur(np.ascontiguousarray(ground), passes // 8 + 1)  # the least of them would make a crumbly shore
+    spurs -= blur(spurs, passes)
     spurs /= np.abs(spurs[distance < 1]).mean() + np.float32(1e-3)
     resistance = 0.75 * spurs / (1 + np.abs(spurs))
-    distance *= 1 + 0.7 * resistance
+    distance *= 1 + 0.5 * resistance
     floor = smoothstep(4 * depth, 0, ground - heights.flat[course[0]])
     behind = smoothstep(0.05, 0.4, blur(along.take(nearest), passes // 4 + 1))
     ground -= np.float32(depth) * smoothstep(1, 0, distance) * (1 - resistance) * floor * behind
