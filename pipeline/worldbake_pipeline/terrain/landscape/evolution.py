@@ -44,7 +44,7 @@ class Epoch(NamedTuple):
 FIRST = Epoch(36, 0.7, 1.5)
 FIRST_RATE = 0.6  # fast enough for the uplift to be steered
 # The others, from the finest grid back. The last serves all that remain.
-EPOCHS = (Epoch(6, 1, 1, 1.0, 1), Epoch(11, 0.7, 1), Epoch(14, 0.7, 1.5, 2.0, 13), Epoch(20, 0.7, 1.5))
+EPOCHS = (Epoch(6, 1, 1, 2.0, 1), Epoch(11, 0.7, 1), Epoch(14, 0.7, 1.5, 4.0, 13), Epoch(20, 0.7, 1.5))
 # By a grid's spacing, the share of the uplift that is left, on plains and in ranges. On coarser grids it is all.
 WANING = {2: (0.5, 0.22), 4: (0.55, 0.3), 8: (0.8, 0.55)}
 SIDE_VALLEY = 40_000.0  # cells: it is the valleys that drain less which deepen as it wanes
