@@ -196,16 +196,16 @@ def outermost(land, window):
 
 
 def among_hills_and_sea(world, land):
-    """The most level dry window around which the game has both."""
-    heights, kinds, found = world.read("height"), world.read("water_kind"), []
-    for window in world.manifest.window.tiles(32):
-        if window.shape == (32, 32) and not kinds[cells := window.within(world.manifest.window)].any():
-            west, south, east, north = outermost(land, window)
-            x, z = np.meshgrid(np.linspace(west, east, 12, dtype=int), np.linspace(south, north, 12, dtype=int))
-            ring = (x == west) | (x == east) | (z == south) | (z == north)
-            theirs, _ = rock_runs(world.recipe["seed"], x[ring], z[ring])
-            found += [(np.ptp(heights[cells]), window)] * bool(theirs.max() > 32 and theirs.min() < -2)
-    return min(found)[1]
+    """The driest window around which the game has both."""
+    whole, wet = world.manifest.window, world.read("water_kind") > 0
+    for window in sorted(whole.grown(-16).tiles(32), key=lambda window: -(~wet[window.within(whole)]).sum()):
+        west, south, east, north = outermost(land, window)
+        z, x = np.mgrid[south : north + 1, west : east + 1]
+        ring = (x == west) | (x == east) | (z == south) | (z == north)
+        theirs, _ = rock_runs(world.recipe["seed"], x[ring][::4].copy(), z[ring][::4].copy())
+        if window.shape == (32, 32) and theirs.max() > 30 and theirs.min() < 0:
+            return window
+    pytest.fail("the game has no hills and sea around any window")
 
 
 def test_an_endless_export_meets_the_games_land_with_no_cliff(island, land, tmp_path):
