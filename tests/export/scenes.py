@@ -19,15 +19,15 @@ def palette_of(world):
 
 def with_voxels(world, window, blocks, meta, palette=None):
     """The world with other voxels over a window of whole chunks. It adds files to the world's folder."""
-    manifest, both = world.manifest, np.zeros((2, world.voxel_height, *window.shape), np.uint8)
-    both[0, : len(blocks)], both[1, : len(meta)] = blocks, meta
+    manifest, layers = world.manifest, np.zeros((3, world.voxel_height, *window.shape), np.uint8)
+    layers[0, : len(blocks)], layers[1, : len(meta)] = blocks, meta
     regions = []
     for region in manifest.regions:
         part = window.clipped(Window(region.x, region.z, manifest.region_size, manifest.region_size))
         chunks = [
             (
                 [(y // 32, tile.z // 32, tile.x // 32)],
-                both[(slice(None), slice(y, y + 32), *tile.within(window))].copy(),
+                layers[(slice(None), slice(y, y + 32), *tile.within(window))].copy(),
             )
             for tile in (part.tiles(32) if min(part.shape) else ())
             for y in range(0, world.voxel_height, 32)

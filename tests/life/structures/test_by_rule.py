@@ -142,13 +142,22 @@ def test_ruins_stand_on_summits_and_passes(alone):
         assert np.count_nonzero(np.diff(is_higher)) >= 4
 
 
-def test_wrecks_lie_off_coasts_and_mills_dip_their_wheels_below_falls(alone):
+def test_wrecks_lie_off_coasts(alone):
     for _, around in alone("wreck"):
         assert (around(0).kind == SEA).all() and (around(180).kind != SEA).any()
-    for mill, around in alone("mill"):
-        land = around(0)
-        assert land.water.max() == mill.y < around(20).water.max()
-        assert (land.kind[land.water == mill.y] == RIVER).any()
+
+
+def test_a_mill_dips_its_wheel_in_the_river_below_a_fall(tmp_path):
+    z, x = np.mgrid[:160, :160]  # a valley that falls to the south, with a cliff across it
+    np.save(tmp_path / "valley.npy", np.float32(30 - z / 50 - 8 * (z > 90) + abs(x - 80) / 12))
+    land = {"landscape": {"file": tmp_path / "valley.npy"}, "rivers": {"catchment": 2000}, "voxels": {"height": 128}}
+    with bake(
+        land | {"spawn": [20, 20], "life": {"structures": {"mill": {"spacing": 160}}}}, tmp_path / "world"
+    ) as world:
+        [mill] = named(world, "mill")
+        in_river = texts(world, mill)[0][world.read("water_kind", *window_of(mill)) == RIVER]
+        assert 85 < mill["z"] < 105 and {"planks[material=pine]", "water"} <= set(in_river)
+    assert check_world(tmp_path / "world") == []
 
 
 def test_a_mine_has_ore_in_the_wall_of_its_shaft(world):
