@@ -29,7 +29,7 @@ SOURCE_ROOTS = [
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md", "life.md", "growing.md"])
+@pytest.mark.parametrize("page", ["worlds.md", "weather.md", "steps.md", "life.md", "growing.md", "engines.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = examples(page, "python")
