@@ -7,7 +7,7 @@ PAGES = ("/", "/viewer/{name:path}", "/docs", "/docs/{name}", "/openapi.json", "
 _WORLD = (
     *("", "/spawn", "/palette", "/layers", "/life", "/instances", "/point", "/revisions", "/changes"),
     *("/tiles/{layer}/{zoom}/{x}/{z}.{format}", "/tiles/{layer}.json", "/style.json"),
-    *("/chunks", "/chunks/{cx}/{cy}/{cz}/{layer}", "/columns/{cx}/{cz}"),
+    *("/chunks", "/chunks/{cx}/{cy}/{cz}/{layer}", "/block_states", "/columns/{cx}/{cz}"),
     *("/rivers", "/lakes", "/deltas", "/towns", "/roads", "/structures", "/features", "/exports", "/exports/{name}"),
     *(f"/fluids{query}" for query in ("", "/atlas.png", "/surface", "/current", "/depth", "/body", "/ray")),
 )

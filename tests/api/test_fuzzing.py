@@ -17,6 +17,7 @@ def test_schemathesis_finds_no_server_error(data, tmp_path):
     command = [Path(sys.executable).with_name("schemathesis"), "run", "--checks", "not_a_server_error", "--seed", "1"]
     command += ["--phases", "examples,coverage,fuzzing", "--max-examples", os.environ.get("FUZZ_EXAMPLES", "10")]
     command += ["--suppress-health-check", "all", "--exclude-path-regex", "events$|^/readyz"]
+    command += ["--request-timeout", "60"]  # the first schedule takes longer than the default 10 s on a busy machine
     with Service(data, "--no-worker", WORLDBAKE_MAX_CELLS=str(512**2)) as service:
         document = service.http.get("/openapi.json").json()
         # The coverage phase would try each of a recipe's keys on each route: many thousands of requests.

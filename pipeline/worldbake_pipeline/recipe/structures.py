@@ -227,4 +227,7 @@ def _asked_for(rules: Any) -> Any:
     return {name: _rule(name, keys) for name, keys in rules.items() if _switch(keys) is not False}
 
 
-StructureRules = Annotated[dict[Name, StructureRule], BeforeValidator(_asked_for)]
+StructureRules = Annotated[
+    dict[Name, StructureRule],
+    BeforeValidator(_asked_for, json_schema_input_type=dict[Name, StructureRule | bool] | bool),
+]

@@ -54,8 +54,8 @@ def test_the_queries(client, island):
 
     place = {"x": 256.5, "y": SKY + 1.25, "z": 254.5}
     assert ask("surface", **place)["surface"]["variant"] == "water:6"
-    assert ask("surface", **place, revision=island.revision) == {"block": "air", "surface": None}
-    assert ask("surface", x=-1e300, y=0, z=0) == {"block": None, "surface": None}
+    assert ask("surface", **place, revision=island.revision) == {"block": "air", "block_state": "air", "surface": None}
+    assert ask("surface", x=-1e300, y=0, z=0) == {"block": None, "block_state": None, "surface": None}
     assert ask("current", **place) == {"current": [1, 0, 0]}
     assert ask("depth", **place)["depth"] == pytest.approx(6 / 9 - 0.25)
     body = ask("body", low=f"256,{SKY + 1},254", high=f"257,{SKY + 3},255")["body"]
