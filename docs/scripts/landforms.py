@@ -16,12 +16,10 @@ from gallery import GALLERY, best
 from PIL import Image
 from scipy import ndimage
 
-from worldbake import World, bake, open_world
-from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake import ErosionMaps, World, bake, open_world
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render
-from worldbake_pipeline.terrain.landscape.generated import generate
 
 SIDE = 420
 
@@ -35,10 +33,8 @@ def steep(height: Array) -> Array:
 
 
 def fans(world: World, height: Array, _: Array) -> Array:
-    """Where they have buried the ground."""
-    recipes = (load_recipe(world.recipe, {"lakes.count": 0} | keys) for keys in ({}, {"geology.fans": 0}))
-    added = np.subtract(*(generate(recipe).heights for recipe in recipes))
-    return (added > 2).repeat(2, 0).repeat(2, 1) * (np.abs(near(steep(height), 15) - 0.1) < 0.06)
+    """Where thick sediment slopes gently."""
+    return (ErosionMaps(world).read("deposition") > 2) * (np.abs(near(steep(height), 15) - 0.1) < 0.06)
 
 
 def dunes(world: World, height: Array, _: Array) -> Array:
@@ -60,7 +56,7 @@ FORMS: dict[str, tuple[str, dict[str, Any], Callable[[World, Array, Array], Arra
     "fjord": ("fjords", {}, lambda _, height, kind: (kind == 1) * near(height.clip(0), 250)),
     "tarns": ("fjords", {}, lambda _, height, kind: (kind == 2) * height),
     "cliffs": ("island", {}, lambda _, height, kind: (near(kind == 1, 9) > 0.1) * height.clip(0)),
-    "fans": ("desert", {"ground.dunes": 0, "ground.plains": 0}, fans),
+    "fans": ("desert", {"ground.dunes": 0}, fans),
     "dunes": ("desert", {}, dunes),
     "oxbows": ("delta", {}, lambda _, height, kind: (kind == 2) * (near(kind == 2, 61) < 0.3) * near(kind == 3, 121)),
     "birds-foot": ("island", {"deltas.waves": 0}, first_delta),

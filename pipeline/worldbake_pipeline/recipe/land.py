@@ -50,7 +50,7 @@ class GeologySettings(Settings):
         0.4, ge=0, le=0.95, description="Where that ice gathered, as a share of the peak's height."
     )
     waves: float = Field(1.0, ge=0, le=3, description="How far exposed coasts are cut back to cliffs and stacks.")
-    fans: float = Field(1.0, ge=0, le=4, description="Multiplies the area of the fans where streams leave the hills.")
+    fans: float = Field(1.0, ge=0, le=4, description="Multiplies the sediment in fans, aprons and floodplains.")
 
 
 class Mask(Settings):
@@ -121,7 +121,12 @@ class ClimateSettings(Settings):
 class GroundSettings(Settings):
     """Level ground, beaches and dunes. Unset, each is 1 on generated land, and 0 on a file or a base."""
 
-    plains: float | None = Field(None, ge=0, le=1, description="How far gentle lowland is smoothed to level ground.")
+    plains: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="How wide valleys' level floors are. On given land, sediment makes them.",
+    )
     beaches: float | None = Field(None, ge=0, le=3, description="Multiplies the width of sheltered beaches.")
     dunes: float | None = Field(None, ge=0, le=2, description="Multiplies the height of dunes on dry, open ground.")
     marsh: float = Field(1.0, ge=0, le=3, description="Multiplies the width of the marshes beside lowland water.")

@@ -24,7 +24,7 @@ DEPTH, WIDTH = 3.0, 15.0
 WALL = 0.62
 CONFINES = 60.0  # cells from a glacier within which high ground confines it
 # A cirque's radius, the depth of its bowl, and the most that it cuts into a steep valley's head, in cells.
-CIRQUE, BOWL, HEADWALL = 30.0, 10.5, 14.0
+CIRQUE, BOWL, HEADWALL = 23.0, 6.0, 16.0
 # Cells of height from one step in a trough's floor to the next. Behind each, the floor is scooped into a basin.
 STEP = 16.0
 # How much faster ice melts below the snow line than it gathers as far above.
@@ -102,26 +102,28 @@ def glaciate(
     widths = WIDTH * scale * np.sqrt(size / np.sqrt(confined)) * (1 + 0.25 * noise("trough widths", 160, 2)[zs, xs])
     widths = np.maximum(widths / step, 1.0)
 
-    # Only some heads have a cirque, and more of the high ones. Its bowl runs some way down the valley.
+    # Only some heads have a cirque, mostly high ones that deep ice did not bury. Its bowl runs down the valley.
     key, bowls, lips = subkey(seed, "cirques"), np.zeros(flux.size), np.full(flux.size, np.inf, np.float32)
-    is_chosen = uniform(key, ice, np.zeros_like(ice)) < 0.06 + 0.4 * smoothstep(0.3, 0.55, heights.ravel()[ice] / peak)
+    chance = 0.04 + 0.4 * smoothstep(0.3, 0.55, heights.ravel()[ice] / peak) / max(strength, 1) ** 2
+    is_chosen = uniform(key, ice, np.zeros_like(ice)) < chance
     heads = ice[(brought[ice] < threshold) & (balance[ice] > 0) & is_chosen]
     sizes, run = 0.5 + 0.8 * uniform(key, heads, np.ones_like(heads)), [heads]
-    while len(run) < int(CIRQUE * scale / step):
+    while len(run) < int(1.8 * CIRQUE * scale / step):
         run.append(flow.receivers[run[-1]])
-    for cells, share in zip(run, np.linspace(1, 0.7, len(run)), strict=True):
+    for cells, share in zip(run, np.linspace(1, 0.5, len(run)), strict=True):
         bowls[cells], lips[cells] = np.maximum(bowls[cells], sizes * share), flow.filled.ravel()[run[-1]]
     # Its floor is cut back level with its lip, and then deeper.
     headwalls = (flow.filled.ravel() - lips)[ice].clip(0, HEADWALL * scale)
     floors -= min(strength, 1) * (BOWL * scale * bowls[ice] + headwalls)
     widths = np.maximum(widths, CIRQUE * scale * bowls[ice] / step)
 
-    ragged = 1 + 0.4 * noise("trough walls", 60, 4)
+    ragged = 1 + 0.55 * noise("trough walls", 50, 4)
     cut = _scoop(heights, ragged, xs.astype(np.float64), zs.astype(np.float64), floors, widths, WALL * step * confined)
     worn = smoothstep(0, 4 * scale, heights - cut)
-    # The walls keep a trace of the gullies that they had, and the floors have knolls that the ice rode over.
+    # A trace of the old valleys stays, so that no tarn is round, and the floors have knolls that the ice rode over.
+    gullies = heights - blur(heights, 30)
     slopes = np.hypot(*np.gradient(cut, step)).astype(np.float32)
     knolls = (0.15 + 1.3 * smoothstep(0.03, 0.25, slopes)) * scale * noise("knolls", 36, 3)
-    cut += worn * (blur(cut, 2) - cut + 0.6 * smoothstep(0.1, 0.6, slopes) * (heights - blur(heights, 14)) + knolls)
+    cut += worn * (blur(cut, 2) - cut + (0.35 + 0.25 * smoothstep(0.1, 0.6, slopes)) * gullies + knolls)
     depths = np.maximum(-cut, 0) / np.float32(DEEPEST * scale)
     return np.minimum(cut / np.sqrt(1 + depths * depths), np.where(heights < 0, heights, np.inf)).astype(np.float32)
