@@ -28,9 +28,15 @@ class RiverProperties(BaseModel):
     discharge: float = Field(description="m³/s.")
     order: int = Field(description="The Strahler order.")
     lake: int = Field(description="The `id` of the lake there, or −1.")
+    form: int | None = Field(None, description="The kind of reach. Only generated land has this and the next five.")
+    bend: float | None = Field(None, description="How tight the bend is, from −1 to 1; positive is clockwise on a map.")
+    bank: float | None = Field(None, description="The slope of the outer bank.")
+    shelf: float | None = Field(None, description="The slope of the inner bank, behind the bar.")
+    bar: float | None = Field(None, description="Metres of bare sand or gravel.")
+    valley: float | None = Field(None, description="Metres of shaped ground behind the bar.")
     from_node: int
     to_node: int = Field(description="The `from_node` of the reaches that continue it.")
-    along: dict[str, list[float | None]] = Field(description="The first six properties, at every vertex.")
+    along: dict[str, list[float | None]] = Field(description="The properties before `from_node`, at every vertex.")
 
 
 class LakeProperties(BaseModel):
