@@ -75,7 +75,8 @@ class StructureModels:
         if not own.any():
             return None
         places = np.argwhere(own)[:, [2, 0, 1]] + (box.x, rows.start, box.z)
-        voxels = Voxels(places, blocks[own], states[own], self._variants.joined_sides(world, *places.T, blocks[own]))
+        sides = self._variants.joined_sides(world, places[:, 0], places[:, 1], places[:, 2], blocks[own])
+        voxels = Voxels(places, blocks[own], states[own], sides)
         return self.mesher.faces(voxels, _origin(entry), entry["turn"] // 90)
 
     def position(self, place: Array) -> dict[str, float]:

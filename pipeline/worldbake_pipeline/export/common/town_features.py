@@ -1,7 +1,5 @@
 """Towns, and the roads between them, as shapes for maps."""
 
-import functools
-
 import numpy as np
 
 from worldbake_pipeline.export.common.water_features import MapFeature, bounds_of
@@ -19,8 +17,8 @@ def roads(world: World) -> list[MapFeature]:
     features = []
     for road in town_roads(world.path, world.manifest):
         line, length = road[:, :2], round(float(chainage(road)[-1]) * world.cell_size, 1)
-        properties = functools.partial(dict, length=length, baked=bool(np.isfinite(road).all()))
-        features.append(MapFeature("LineString", line, bounds_of(line), length, properties))
+        properties = {"length": length, "baked": bool(np.isfinite(road).all())}
+        features.append(MapFeature("LineString", line, bounds_of(line), length, properties.copy))
     return features
 
 

@@ -96,10 +96,10 @@ def meetings(
     """The height of what is built at each station already, or NaN; and each such road or site with its stations."""
     fixed, met = np.full(len(line), np.nan), list[tuple[Way | Earthwork, Array]]()
     sites = [site for site, _ in surveyor.earthworks.near(box_around(line, half_width), Site)]
-    for other in (*reversed(roads), *sites):
-        is_road, stations = isinstance(other, Way), shapely.points(line)
+    for other in list[Way | Earthwork]((*reversed(roads), *sites)):
+        margin, stations = other.half_width if isinstance(other, Way) else 0, shapely.points(line)
         shapely.prepare(shape := shapely.LineString(other.stations[:, :2]) if isinstance(other, Way) else other.shape())
-        if (on := shapely.dwithin(shape, stations, half_width + other.half_width * is_road + 1)).any():
+        if (on := shapely.dwithin(shape, stations, half_width + margin + 1)).any():
             if isinstance(other, Way):
                 along = shapely.line_locate_point(shape, stations[on])
                 fixed[on] = np.interp(along, chainage(other.stations), other.stations[:, 2])
