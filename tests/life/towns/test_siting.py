@@ -54,11 +54,13 @@ def test_each_town_has_the_water_or_the_height_that_its_kind_names(tmp_path):
         run_task(plan, *plan.stages[stage].tasks)
     sites, landscape, network = load_sites(plan), load_landscape(plan), load_trunks(plan).network
     bodies, rivers = network.bodies.grid, np.column_stack([network.rivers["x"], network.rivers["z"]])
+    joins, banks = np.flatnonzero(np.bincount(network.rivers["edges"][:, 1]) > 1), network.rivers["width"] / 2
+    half_widths = {"ford": banks, "confluence": banks[joins]}
     waters = {
         "harbour": np.argwhere(bodies == SEA_BODY)[:, ::-1] * landscape.step,
         "lake": np.argwhere(bodies >= FIRST_LAKE)[:, ::-1] * landscape.step,
         "ford": rivers,
-        "confluence": rivers[np.flatnonzero(np.bincount(network.rivers["edges"][:, 1]) > 1)],
+        "confluence": rivers[joins],
     }
     assert {site.kind for site in sites} == set(SETTINGS) and len({site.name for site in sites}) == len(sites)
     for site in sites:
@@ -67,5 +69,6 @@ def test_each_town_has_the_water_or_the_height_that_its_kind_names(tmp_path):
         if site.kind == "mountain":
             assert landscape.heights[cell] > 0.25 * landscape.high
         else:
-            assert np.hypot(*(waters[site.kind] - (site.x, site.z)).T).min() < site.radius, site
+            ashore = np.hypot(*(waters[site.kind] - (site.x, site.z)).T) - half_widths.get(site.kind, 0)
+            assert ashore.min() < site.radius, site
     assert scipy.spatial.distance.pdist([site[1:3] for site in sites]).min() >= 400
