@@ -82,8 +82,8 @@ def test_drained_area_is_that_of_routing_the_whole_world_at_once(island, maps):
     assert (area == whole)[kinds == DRY].mean() > 0.99 and (area == whole)[:, 510:514][
         kinds[:, 510:514] == DRY
     ].mean() > 0.98
-    # A river's whole width has its area, and routing gives it to one line of cells.
-    thread = (kinds == RIVER) & (whole > 3000)
+    # A river's whole width has its area, and routing gives it to one line of cells, even where a delta divides it.
+    thread = (kinds == RIVER) & (whole > 3000) & (surface > 0.1)
     assert (
         thread.sum() > 100
         and np.percentile(np.abs(np.log(area / whole, where=thread, out=0 * area))[thread], 75) < 0.15

@@ -16,6 +16,8 @@ from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE, RIVER, SEA
 
 ROUTING_REACH = 128  # cells in which water from outside a window finds the floor of its valley
+# Blocks of the coarse grid that routing by cells may add to a river. It cannot fork, so beyond that it is wrong.
+COARSE_ERROR = 16
 JITTER = 1.0  # keeps streams on even slopes off the grid's eight directions
 
 
@@ -85,5 +87,6 @@ class Catchments:
         areas = accumulate(flow.receivers, flow.order, self._inflow(window, surface).ravel()).reshape(window.shape)
         if self._rivers.size and (cells := np.argwhere(kinds == RIVER)).size:
             nearest = self._nodes.query(np.add(cells, (window.z, window.x)))[1]
-            areas[*cells.T] = np.maximum(areas[*cells.T], self._rivers[nearest])
+            gathered = self._rivers[nearest]
+            areas[*cells.T] = areas[*cells.T].clip(gathered, gathered + COARSE_ERROR * self._step**2)
         return areas * ~is_still
