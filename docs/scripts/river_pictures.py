@@ -2,7 +2,7 @@
 
 python -m docs.scripts.river_pictures WORLD [--out docs/pictures/gallery]
 
-It needs what luanti_picture.py needs. The gallery's world is `worldbake bake survival`.
+It needs what luanti_picture.py needs. The gallery's world is `worldbake bake island`.
 """
 
 import argparse

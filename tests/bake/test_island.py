@@ -12,6 +12,7 @@ from benchmarks.realism import measure
 from tests.export.luanti_server import ServerRun
 from worldbake import bake, draft, export
 from worldbake_pipeline.terrain.hydrology.channels import channel_forms as forms
+from worldbake_pipeline.terrain.hydrology.river_table import SECONDS_A_YEAR
 from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import world_scale
 
@@ -102,8 +103,10 @@ def test_discharge_balances_and_sets_width_depth_and_order(world):
     )  # whose branches nothing joins at once
     assert np.bincount(upper, flow[lower], count)[forks] == pytest.approx(flow[forks], rel=1e-4)
     grown = flow > 4 * np.median(flow[(arriving == 0) & (rivers["lake"] < 0)])  # a stream's head is smaller still
-    grown &= rivers["surface"] > 0.05  # and an estuary is wider
-    assert np.polyfit(np.log(flow[grown]), np.log(rivers["width"][grown]), 1)[0] == pytest.approx(0.5, abs=0.07)
+    share = (rivers["width"] / (world.recipe["rivers"]["width"] * np.sqrt(flow * SECONDS_A_YEAR / 1e6)))[grown]
+    for half in np.array_split(share[np.argsort(flow[grown])], 2):
+        assert np.median(half) == pytest.approx(1.05, abs=0.15), "width follows the root of the discharge"
+    assert np.percentile(share, 90) > 1.5 * np.percentile(share, 10), "and varies about that"
     assert np.corrcoef(np.log(flow[grown]), np.log(rivers["depth"][grown]))[0, 1] > 0.7
     assert (rivers["order"][lower] >= rivers["order"][upper]).all()
     assert (rivers["order"][(arriving == 0) & (rivers["lake"] < 0)] == 1).mean() > 0.9
@@ -173,12 +176,13 @@ def test_rivers_divide_around_islands_of_dry_land(islands):
 
 def test_brooks_run_on_their_valleys_floors_and_not_in_grooves(world):
     rivers, height = world.rivers, world.read("height")
-    upper, lower = rivers["edges"][rivers["width"][rivers["edges"][:, 0]] < 3].T
+    is_gentle_brook = (rivers["width"] < 3) & (rivers["form"] < forms.RAPIDS)  # a steep one has its notch
+    upper, lower = rivers["edges"][is_gentle_brook[rivers["edges"][:, 0]]].T
     points = (rivers["x"] + 1j * rivers["z"]).astype(complex)
     banks = (points[upper] + side * np.sign(points[lower] - points[upper]) for side in (4j, -4j))
     sunk = np.minimum(*(height[*np.rint([bank.imag, bank.real]).astype(int)] for bank in banks))
-    assert 0 < np.median(sunk - rivers["surface"][upper]) < 0.5
-    assert np.percentile(sunk - rivers["surface"][upper], 85) < 1.2
+    assert 0 < np.median(sunk - rivers["surface"][upper]) < 0.3
+    assert np.percentile(sunk - rivers["surface"][upper], 85) < 1
 
 
 def test_a_fall_drops_from_its_lip_into_a_pool(world):

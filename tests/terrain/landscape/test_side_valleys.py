@@ -46,7 +46,13 @@ def whole(tmp_path_factory):
 
 
 def test_a_coarse_global_grid_gives_the_valleys_and_streams_of_a_fine_one(whole, tmp_path):
-    (turn, length, peak), fine = figures(whole), figures(prepared("island", tmp_path, FINE))
+    """The two grids give different land, whose streams differ by a tenth either way. So compare means over seeds."""
+
+    def of_seeds(keys, seeds):
+        return [figures(prepared("island", tmp_path / f"{len(keys)}-{seed}", keys | {"seed": seed})) for seed in seeds]
+
+    turn, length, peak = np.mean([figures(whole), *of_seeds(COARSE, (2, 3))], axis=0)
+    fine = np.mean(of_seeds(FINE, (1, 2, 3)), axis=0)
     assert turn >= max(0.9 * fine[0], 24)
     assert 0.9 * fine[1] <= length <= 1.4 * fine[1]
     assert peak == pytest.approx(fine[2], rel=0.12)
