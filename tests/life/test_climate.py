@@ -76,7 +76,8 @@ def test_it_is_warm_in_the_south_and_cold_on_the_peak(island):
 )
 def test_the_climate_decides_the_biomes_and_the_picture_shows_their_blocks(tmp_path, climate, biomes):
     world = bake("island", tmp_path, overrides={"size": 256, "climate": climate})
-    assert share(world, *biomes) > 0.6
+    inland = 1 - share(world, "cold_beach", "beach", "palm_beach", "mire", "wetland")  # these go by their site
+    assert share(world, *biomes) > 0.6 * inland
     dry = (world.read("water_kind") == 0) & (world.read("cave_mouth") == 0)
     apart = np.abs(
         ground_colours(world, world.manifest.window)
@@ -112,7 +113,7 @@ def test_a_recipe_adds_its_own_biome_species_block_and_ore(tmp_path):
         'temperature = 14\nmoisture = 1.1\ntrees = 0.9\nturf = "moss"\nspecies.cherry = 1'
     )
     (tmp_path / "recipe.toml").write_text("""
-        size = 256
+        size = 384
         life.biomes.orchard.file = "orchard.toml"
         life.blocks.blossom = { kind = "leaves", colour = [240, 170, 200], fallback = "oak_leaves" }
         life.blocks.silver_ore = { kind = "ore", fallback = "stone" }

@@ -133,7 +133,7 @@ def plant_voxels(
     # Water falls one cell beyond the source that feeds it.
     floor = np.maximum(maps["ground_top"], -focal_min(-maps["water_top"], 1))
     place, starts = np.array([window.x, window.z, variant_key(seed), tall]), np.cumsum([0, *map(len, rows)])
-    on_land = cells[(blocks[:, :, BLOCK] >= 0).any(axis=1)[numbers - 1]]
+    on_land = cells[np.asarray((blocks[:, :, BLOCK] >= 0).any(axis=1))[numbers - 1]]
     arrays = plants, maps["ground_top"], floor, np.concatenate(rows), starts, blocks
     layers.append(VoxelRuns(window, *_grow(on_land, *arrays, place)))
     return VoxelRuns(

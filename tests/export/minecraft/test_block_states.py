@@ -23,7 +23,9 @@ def reader(folder, chunks=None):
         states = next(one["block_states"] for one in chunks[cx, cz]["sections"] if one["Y"] == cy)
         texts = [join_block(one["Name"], dict(sorted(one.get("Properties", {}).items()))) for one in states["palette"]]
         bits = max((len(texts) - 1).bit_length(), 4)
-        slots = np.array(states["data"], np.int64)[:, None] >> np.arange(64 // bits) * bits & (1 << bits) - 1
+        slots = (
+            np.array(states.get("data", [0] * 256), np.int64)[:, None] >> np.arange(64 // bits) * bits & (1 << bits) - 1
+        )
         return np.array(texts)[slots.reshape(-1)[:4096]].reshape(16, 16, 16)
 
     return lambda x, y, z: section(x // 16, (y + rise) // 16, z // 16)[(y + rise) % 16, z % 16, x % 16].removeprefix(
