@@ -6,7 +6,7 @@ Rooms are tried at the open doorways in turn, so a structure branches until it h
 import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -26,7 +26,7 @@ from worldbake_pipeline.recipe.structures import (
 
 Point = tuple[int, int, int]  # x, y and z
 # By side, clockwise from north: the cells of that face in a [y, z, x] box, and the step out of it.
-FACES = (np.s_[:, 0, :], np.s_[:, :, -1], np.s_[:, -1, :], np.s_[:, :, 0])
+FACES: tuple[Any, ...] = (np.s_[:, 0, :], np.s_[:, :, -1], np.s_[:, -1, :], np.s_[:, :, 0])
 OUTWARD = ((0, 0, -1), (1, 0, 0), (0, 0, 1), (-1, 0, 0))
 SLOTS = 240  # into which a character's weights are divided
 TRIES = 4  # of rooms, at each doorway
