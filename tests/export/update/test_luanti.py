@@ -265,6 +265,7 @@ def test_a_window_grows_in_place(valley, moved_road, tmp_path, endless):
         assert endless or game.settle() == 0
     assert (after[hut] == node("wood")).all() and (after[beyond] == node("stone")).all()
     same = ground(after) == ground(moved_road)
+    same[hut[1:]] = True  # it may be dug into a slope
     if endless:  # the skirt beside the hut stays, and the new ground slopes to it
         same[89 - 15 : 92 + 15, 68 : 68 + 15] = True
     assert same[np.s_[:, :130] if endless else np.s_[50:]].all() and not np.isin(after, kinds("edge")).any()
