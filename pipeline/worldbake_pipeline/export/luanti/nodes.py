@@ -121,7 +121,7 @@ def number_nodes(mapping: LuantiMapping, variants: BlockVariants, biomes: tuple[
         param2[:, numbers[name]] = by_biome
     rows = np.array([(liquid.range, liquid.renewable, liquid.light) for liquid in liquids.values()], np.int64)
     deep = deep_table(numbers, {name: mapping.deep[name] for name in blocks.values() if name in mapping.deep})
-    ranges, rules = (len(clear), len(dry), len(dry + wet)), np.array(plants, np.int64).reshape(-1, 4)
+    rules = np.array(plants, np.int64).reshape(-1, 4)
     names = {name: number for number, name in enumerate(dict.fromkeys([*numbers, *optics]))}
     of_variants = np.column_stack([[names.get(name or "", 0) for name in found.nodes], found.param2])
     steps = {node: step for key, step in mapping.rooted.items() for node in filter(node_test([key]).match, optics)}
@@ -130,7 +130,7 @@ def number_nodes(mapping: LuantiMapping, variants: BlockVariants, biomes: tuple[
     numbers |= {name: numbers[other] for name, other in held.items()}
     in_box = np.array([numbers[name] if name else UNMAPPED for name in found.nodes], np.uint8)
     tables = floodable, deep, param2, groups, rules, light, HostVariants(in_box, reported), of_variants, rooted
-    return Nodes(list(names), numbers, blocks, *ranges, rows.reshape(-1, 3), *tables)
+    return Nodes(list(names), numbers, blocks, len(clear), len(dry), len(dry + wet), rows.reshape(-1, 3), *tables)
 
 
 @kernel
