@@ -52,6 +52,11 @@ class GeologySettings(Settings):
     waves: float = Field(1.0, ge=0, le=3, description="How far exposed coasts are cut back to cliffs and stacks.")
     fans: float = Field(1.0, ge=0, le=4, description="Multiplies the sediment in fans, aprons and floodplains.")
 
+    @property
+    def glaciation(self) -> float:
+        """From 0 to 1: how far ice, and not rivers, has shaped the valleys."""
+        return min(self.glaciers, 1.0)
+
 
 class Mask(Settings):
     """A picture, stretched over the whole map. It is grey, or has a legend."""

@@ -19,6 +19,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample, warp
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.land import GeologySettings
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import RELIEF, relief
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, feature_scale
@@ -78,8 +79,9 @@ class PeakSteering:
     Only the ranges' cores rise faster than MAX_GAIN. If all of them did, they would be too steep to have valleys.
     """
 
-    def __init__(self, fields: Tectonics, step: int, peak: float, planed: float) -> None:
-        self._whole, self._step, self._peak, self._planed = fields, step, peak, planed
+    def __init__(self, fields: Tectonics, step: int, peak: float, geology: GeologySettings) -> None:
+        self._whole, self._step, self._peak, self._planed = fields, step, peak, geology.plateau
+        self._most = MAX_GAIN * (1 + geology.glaciation)  # ice gives even a steep range its valleys
         self._gain, self._waning = 10.0, 1.0
 
     def begin(self, halvings: int) -> tuple[Array, Array]:
@@ -107,7 +109,7 @@ class PeakSteering:
         self._stretch(heights, ratio ** (1 - self._planed))
         self._gain = min(self._gain * max(ratio, 1.1 * self._planed), MAX_CORE_GAIN * (1 - 0.85 * self._planed))
         gain = min(self._gain / self._waning, MAX_CORE_GAIN)
-        return self._plains + self._ranges * between((min(gain, MAX_GAIN), gain), self._cores)
+        return self._plains + self._ranges * between((min(gain, self._most), gain), self._cores)
 
     def grown(self, heights: Array) -> Array:
         self._stretch(heights, float(np.clip(self._shortfall(heights), 0.85, 1.15)))
@@ -190,7 +192,8 @@ class _Grid:
 
     def sediment(self, heights: Array) -> Array:
         scale, spacing = feature_scale(self._recipe), self._rock.spacing
-        shed = (self._ruggedness + np.float32(0.1)) * np.float32(self._recipe.geology.fans * scale * self._epoch.shed)
+        kept = self._recipe.geology.fans * (1 - 0.8 * self._recipe.geology.glaciation)  # ice scours most of it away
+        shed = (self._ruggedness + np.float32(0.1)) * np.float32(kept * scale * self._epoch.shed)
         return deposit(self._key, self._walled(heights), self._outlets, shed, spacing, scale) * ~self._wall
 
     def route(self, heights: Array) -> Routing:

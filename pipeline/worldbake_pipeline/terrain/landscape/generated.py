@@ -25,7 +25,7 @@ from worldbake_pipeline.terrain.landscape.volcano import raise_volcano
 # The share of their usual retreat that cliffs have on a drawn or painted coast.
 DRAWN_COAST_WAVES = 0.25
 # Since the ice melted or the volcano rose: the steps of erosion, and the cells of rock that they shed.
-LAST_STEPS, LAST_SHED = 4, 0.25
+LAST_STEPS, LAST_SHED = 4, 0.1
 
 
 def _rain(recipe: SizedRecipe, heights: Array, land: Array) -> Array:
@@ -44,7 +44,7 @@ def generate(recipe: SizedRecipe) -> Landscape:
     has_drawn_coast = guide is not None and guide.has_coast
     drowning = scale * (sea_floor.DRAWN_DROWNING if has_drawn_coast else sea_floor.DROWNING) * (not land.all())
 
-    steering = guide or PeakSteering(fields, step, peak, geology.plateau)
+    steering = guide or PeakSteering(fields, step, peak, geology)
     cells, sediment = evolve(recipe, fields, step, functools.partial(_rain, recipe), steering, drowning)
     if geology.volcano and land.any():
         cells, crater = raise_volcano(seed, cells, fields.coast, step, peak)

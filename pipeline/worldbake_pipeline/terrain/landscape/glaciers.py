@@ -121,9 +121,9 @@ def glaciate(
     cut = _scoop(heights, ragged, xs.astype(np.float64), zs.astype(np.float64), floors, widths, WALL * step * confined)
     worn = smoothstep(0, 4 * scale, heights - cut)
     # A trace of the old valleys stays, so that no tarn is round, and the floors have knolls that the ice rode over.
-    gullies = heights - blur(heights, 30)
+    gullies = heights - blur(heights, 50)
     slopes = np.hypot(*np.gradient(cut, step)).astype(np.float32)
     knolls = (0.15 + 1.3 * smoothstep(0.03, 0.25, slopes)) * scale * noise("knolls", 36, 3)
-    cut += worn * (blur(cut, 2) - cut + (0.35 + 0.25 * smoothstep(0.1, 0.6, slopes)) * gullies + knolls)
+    cut += worn * (blur(cut, 2) - cut + (0.4 + 0.5 * smoothstep(0.1, 0.6, slopes)) * gullies + knolls)
     depths = np.maximum(-cut, 0) / np.float32(DEEPEST * scale)
     return np.minimum(cut / np.sqrt(1 + depths * depths), np.where(heights < 0, heights, np.inf)).astype(np.float32)

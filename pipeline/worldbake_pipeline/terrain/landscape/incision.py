@@ -34,6 +34,7 @@ RESISTANCE, CLIFF = 9.0, 3.0
 RATE_OF_WEAR = 0.25  # K·dt: a cell that drains only itself gets a fifth of the way to its slope in a step
 # On plains and in ranges: how much steeper than that slope ground stands before it slides, and a multiplier of L.
 SLIDES_AT, HILLSLOPES = (0.1, 0.35), (0.13, 0.35)
+ICE_HILLSLOPES = 0.35  # what glaciers add to that multiplier. They also make the valleys' floors, so rivers make less.
 RUGGED_TALUS = 0.25  # what a range adds to its province's talus
 # The columns of `Bedrock.ground`, and of what a cell hands to its donors about the river whose floor it may lie on.
 OFFSET, SUITE, TALUS, SLIDING, RATE, PLATEAU = range(6)
@@ -78,10 +79,11 @@ def bedrock(recipe: SizedRecipe, grid: Window, spacing: int, ruggedness: Array) 
     ground[..., OFFSET], ground[..., SUITE] = model.structure(grid, spacing)
     ground[..., TALUS], ground[..., PLATEAU] = talus + RUGGED_TALUS * ruggedness, np.inf
     ground[..., SLIDING], ground[..., RATE] = between(SLIDES_AT, ruggedness), RATE_OF_WEAR
-    hillslope *= model.scale * between(HILLSLOPES, ruggedness)
+    hillslope *= model.scale * between(HILLSLOPES, ruggedness) * (1 + ICE_HILLSLOPES * recipe.geology.glaciation)
     creep /= (1 + ruggedness) * np.float32(spacing)
     plains = 1.0 if recipe.ground.plains is None else recipe.ground.plains
-    floor_width = FLOOR_WIDTH * (0.25 + 0.75 * plains) * (1 - 0.7 * recipe.geology.plateau)
+    narrowing = 0.7 * max(recipe.geology.plateau, recipe.geology.glaciation)
+    floor_width = FLOOR_WIDTH * (0.25 + 0.75 * plains) * (1 - narrowing)
     return Bedrock(spacing, ground, beds, hillslope, np.minimum(creep, 0.45), floor_width)
 
 
