@@ -106,7 +106,7 @@ class RockModel:
     def _blend(site: list[Array], *traits: str) -> list[Array]:
         apart = [np.square(site[0] - a) + np.square(site[1] - b) for a, b in province_traits("site")]
         weights = [np.square(np.square(1 / (one + np.float32(0.04)))) for one in apart]
-        total: Array = sum(weights)
+        total = functools.reduce(np.add, weights)
         return [sum(map(np.multiply, weights, province_traits(trait))) / total for trait in traits]
 
     def _smooth_fields(self, grid: Window, pitch: int) -> list[Array]:

@@ -85,8 +85,8 @@ def deposit(key: int, heights: Array, outlets: Array, eroded: Array, spacing: in
     repose = (np.interp(area, np.log(list(REPOSE)), list(REPOSE.values())) * pitch).astype(np.float32)
     laid = _drop_load(flow.filled.ravel(), flow.receivers, flow.order, supply.ravel(), repose).reshape(rock.shape)
     weights = laid + np.float32(1e-4)
-    repose = blur(weights * repose.reshape(rock.shape), 12) / blur(weights, 12)
-    spread(rock - np.float32(1e3) * (water > 0.5), laid, repose, int(SPREADING * min(PITCH / pitch, 1)) + 20)
+    broad = blur(weights * repose.reshape(rock.shape), 12) / blur(weights, 12)
+    spread(rock - np.float32(1e3) * (water > 0.5), laid, broad, int(SPREADING * min(PITCH / pitch, 1)) + 20)
     laid *= water <= 0.5
     if stride == 1:
         return laid
