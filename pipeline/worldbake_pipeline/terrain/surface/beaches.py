@@ -9,8 +9,9 @@ from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.geology.relief import smallness
 from worldbake_pipeline.terrain.landscape.cliffs import FETCH, exposure
-from worldbake_pipeline.terrain.landscape.global_grid import grain, smallness
+from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 USUAL_WIDTH = 17.0  # cells, in a sheltered bay
 DRIFT = 80.0  # cells along the shore over which a river's sand is spread

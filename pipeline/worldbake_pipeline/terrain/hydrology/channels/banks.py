@@ -52,7 +52,7 @@ def burn_banks(
             segments[index, VALLEY_WIDTH],
         )
         ragged, curl = np.float32(RAGGED if valley else 0), np.float32(1.6 / valley if valley else 0.25)
-        brim = freeboard * (min(BRIM * radius, 1.0) if valley else 1.0)
+        brim = freeboard * (BRIM * radius if valley and BRIM * radius < 1 else 1.0)
         valley = valley if valley else VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
         reach = max(radius, end_radius) + segments[index, BAR] + valley + 1
         west, east = cell_span(segments, index, 0, reach, x0, ground.shape[1])

@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 RUN, POOL, RIFFLE, RAPIDS, FALL, PLUNGE, BRAID = range(7)
 BANK_SLOPE = 0.3  # the steepest that a plain channel's bank is cut
 # Each column, and its value for a plain channel, which is all that a table without them has.
-PLAIN = {
+PLAIN: dict[str, np.uint8 | np.float32] = {
     "form": np.uint8(RUN),
     "bend": np.float32(0),  # from −1 to 1, and positive where the river turns from east toward south
     "bank": np.float32(BANK_SLOPE),  # the slope of the bank outside the bend
