@@ -45,7 +45,7 @@ def _roll_loot(mapping: LuantiMapping, table: str, key: int) -> list[str]:
     slots, random = [""] * mapping.chest_slots, np.random.default_rng(key)
     if rows := mapping.loot.get(table) or mapping.loot.get("house"):
         weights, count = np.array([weight for _, weight, _ in rows]), random.integers(*STACKS, endpoint=True)
-        chosen = random.choice(len(rows), min(count, len(rows), len(slots)), False, weights / weights.sum())
+        chosen = random.choice(len(rows), min(int(count), len(rows), len(slots)), False, weights / weights.sum())
         for row, slot in zip(chosen, random.permutation(len(slots)), strict=False):
             item, _, most = rows[row]
             amount = random.integers(-(-most // 3), most, endpoint=True)
