@@ -52,7 +52,7 @@ def burn_banks(
             segments[index, VALLEY_WIDTH],
         )
         ragged, curl = np.float32(RAGGED if valley else 0), np.float32(1.6 / valley if valley else 0.25)
-        brim = freeboard * (BRIM * radius if valley and BRIM * radius < 1 else 1.0)
+        brim = freeboard * (min(BRIM * radius, 1.0) if valley else 1.0)
         valley = valley if valley else VALLEY + VALLEY_PER_RADIUS * max(radius, end_radius)
         reach = max(radius, end_radius) + segments[index, BAR] + valley + 1
         west, east = cell_span(segments, index, 0, reach, x0, ground.shape[1])
@@ -68,7 +68,10 @@ def burn_banks(
         bank, easing = np.float32(steep * cell_size), np.float32((shelf - steep) * cell_size)
         bar, laid = np.float32(segments[index, BAR]), alluvium_of(segments, index)
         to_right, to_left = np.sqrt(per_run) * np.float32(bend >= 0), -np.sqrt(per_run) * np.float32(bend <= 0)
-        scroll, per_scroll = np.float32(2 * SCROLL * freeboard * min(bar / 3, 1)), np.float32(1 / (4 + 0.4 * radius))
+        scroll, per_scroll = (
+            np.float32(2 * SCROLL * freeboard * min(float(bar / 3), 1.0)),
+            np.float32(1 / (4 + 0.4 * radius)),
+        )
         headwall = np.float32(HEADWALL * cell_size / np.sqrt(per_run) if ragged else 0)
         ledge = np.float32(LEDGE * cell_size * min(max(shelf - 1.5, 0.0) * 1.5, 0.95 * shelf))  # on a gorge's walls
         for z in range(north, south):
