@@ -17,6 +17,7 @@ from worldbake_pipeline.terrain.sketch.geometry import centres
 DEPTH, FLOODPLAIN = 1.6, 5.0
 CLEARANCE = 4.0  # cells of land between a lake and any river
 SHORTEST = 7.0  # of the lake's half-widths
+STRAIGHTEST = 0.7  # the gap between its horns, as a share of its length
 
 
 def _open_water(loop: Array, is_clear: Array) -> Array:
@@ -49,6 +50,8 @@ def add_oxbows(
         ashore = (gaps - 0.5 * rivers["width"][nearest] / recipe.cell_size).min(axis=1)
         river = float(rivers["surface"][nearest[0, 0]])
         if (loop := _open_water(loop, ashore > half + CLEARANCE + step)).size < 2 * SHORTEST:
+            continue
+        if abs(loop[-1] - loop[0]) > STRAIGHTEST * loop.size * half / 2:  # too little of the bend is left
             continue
         box = Window(
             int(loop.real.min() // step),
