@@ -38,9 +38,9 @@ def _raise_for_error(response: httpx.Response) -> None:
 @contextmanager
 def _as_one_file(path: Path) -> Iterator[Path]:
     """An upload is one file, so zip a file with its sidecars, or a web tile with its z/x/ folders."""
+    from worldbake_pipeline.elevation.formats.sidecars import with_sidecars
     from worldbake_pipeline.elevation.placement import xyz_tile_georeference
     from worldbake_pipeline.elevation.readers import OPENERS
-    from worldbake_pipeline.elevation.sidecars import with_sidecars
 
     files = with_sidecars(path) if path.suffix.lower() in (*OPENERS, ".shp") else [path]
     is_tile = (

@@ -9,7 +9,7 @@ from worldbake import grow
 from worldbake_pipeline.terrain.erosion import detail
 from worldbake_pipeline.terrain.hydrology import tiers
 from worldbake_pipeline.terrain.hydrology.channels import meanders
-from worldbake_pipeline.terrain.landscape import side_valleys
+from worldbake_pipeline.terrain.landscape.refinement import side_valleys
 
 RELEASES = {
     "erosion": {(detail, "CAPACITY"): 40.0, (detail, "SLOPE_ROUGHNESS"): 3 * detail.SLOPE_ROUGHNESS},

@@ -6,7 +6,7 @@ import pytest
 from worldbake import HeightMap
 from worldbake_pipeline.base import documents
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.elevation import ascii_grid
+from worldbake_pipeline.elevation.formats import ascii_grid
 from worldbake_pipeline.elevation.projections import read_prj
 from worldbake_pipeline.elevation.vectors.readers import read_vectors
 

@@ -14,7 +14,7 @@ from rasterio.transform import Affine
 
 from tests.elevation.samples import hills
 from worldbake import HeightMap, InputError
-from worldbake_pipeline.elevation import ascii_grid
+from worldbake_pipeline.elevation.formats import ascii_grid
 from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.grids.window import Window
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from worldbake_flows.jobs.uploads import map_files, named_files
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.base.errors import WorldbakeError
-from worldbake_pipeline.elevation.sidecars import with_sidecars
+from worldbake_pipeline.elevation.formats.sidecars import with_sidecars
 from worldbake_pipeline.store import files
 
 Inputs = dict[str, list[Path]]  # by the path in the recipe: the shared copies of that file and its sidecars

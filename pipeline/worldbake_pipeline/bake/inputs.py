@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from worldbake_pipeline.base.errors import StoreError
+from worldbake_pipeline.elevation.formats.sidecars import with_sidecars
 from worldbake_pipeline.elevation.placement import xyz_tile_georeference
-from worldbake_pipeline.elevation.sidecars import with_sidecars
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import INPUTS
 from worldbake_pipeline.store.format.manifest import Manifest

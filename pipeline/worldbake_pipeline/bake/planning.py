@@ -18,15 +18,14 @@ from worldbake_pipeline.bake.stages import (
     refinement,
     regions,
     rivers,
-    roads,
     settle,
     spawn,
     spring_clearance,
     streams,
     surveyor,
-    towns,
 )
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
+from worldbake_pipeline.bake.stages.settlements import roads, towns
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 from worldbake_pipeline.bake.steps.spec import StepTable, chain_keys, code_key, gdal_versions, hash_json, settings_key

@@ -14,10 +14,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
-from worldbake_pipeline.elevation.gdal_formats import PICTURES
+from worldbake_pipeline.elevation.formats.ascii_grid import is_ascii_grid
+from worldbake_pipeline.elevation.formats.gdal_formats import PICTURES
+from worldbake_pipeline.elevation.formats.sidecars import SIDECARS
 from worldbake_pipeline.elevation.raster import check_readable
-from worldbake_pipeline.elevation.sidecars import SIDECARS
 
 ARCHIVES = (".zip", ".gz", ".tgz", ".tar")
 MAX_UNPACKED = 2 << 30  # bytes, of all the archives that one `file` names

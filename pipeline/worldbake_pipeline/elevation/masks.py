@@ -9,7 +9,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.elevation import pictures
-from worldbake_pipeline.elevation.gdal_formats import PICTURES
+from worldbake_pipeline.elevation.formats.gdal_formats import PICTURES
 from worldbake_pipeline.elevation.raster import Elevation, check_readable
 from worldbake_pipeline.elevation.readers import open_elevation
 from worldbake_pipeline.elevation.regrid import resampler

@@ -10,7 +10,7 @@ import numpy as np
 
 from worldbake_pipeline.base.documents import decode
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.elevation.sidecars import find_sidecar
+from worldbake_pipeline.elevation.formats.sidecars import find_sidecar
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 

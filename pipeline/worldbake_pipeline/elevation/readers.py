@@ -8,18 +8,18 @@ from pathlib import Path
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation import placement
 from worldbake_pipeline.elevation.archives import ARCHIVES, unpack_archives
-from worldbake_pipeline.elevation.ascii_grid import open_ascii
 from worldbake_pipeline.elevation.assumptions import Assumptions
-from worldbake_pipeline.elevation.binary import open_hgt, open_npy, open_raw
 from worldbake_pipeline.elevation.editor_tiles import join_editor_tiles
-from worldbake_pipeline.elevation.exr import open_exr
-from worldbake_pipeline.elevation.gdal_formats import FORMATS, open_gdal
+from worldbake_pipeline.elevation.formats.ascii_grid import open_ascii
+from worldbake_pipeline.elevation.formats.binary import open_hgt, open_npy, open_raw
+from worldbake_pipeline.elevation.formats.exr import open_exr
+from worldbake_pipeline.elevation.formats.gdal_formats import FORMATS, open_gdal
+from worldbake_pipeline.elevation.formats.sidecars import find_sidecar
 from worldbake_pipeline.elevation.height_scaling import is_relative, to_metres
 from worldbake_pipeline.elevation.merging import merge_tiles
 from worldbake_pipeline.elevation.projections import DEGREES, cell_metres
 from worldbake_pipeline.elevation.raster import Elevation, Raster, check_cells, check_readable
 from worldbake_pipeline.elevation.reprojection import reprojected
-from worldbake_pipeline.elevation.sidecars import find_sidecar
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.recipe.read_options import ReadOptions
 

@@ -7,11 +7,11 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.coordinates import from_cells, to_cells
-from worldbake_pipeline.elevation.gdal_formats import PICTURES, open_dataset
+from worldbake_pipeline.elevation.formats.gdal_formats import PICTURES, open_dataset
+from worldbake_pipeline.elevation.formats.sidecars import WORLD_FILES, find_sidecar
 from worldbake_pipeline.elevation.masks import Shades, is_picture, open_mask
 from worldbake_pipeline.elevation.projections import DEGREES, read_prj
 from worldbake_pipeline.elevation.raster import SCAN_SIDE, Elevation, check_readable
-from worldbake_pipeline.elevation.sidecars import WORLD_FILES, find_sidecar
 from worldbake_pipeline.elevation.vectors.placing import OWN, MapFrame, fitted_frame, in_cells, with_crs
 from worldbake_pipeline.elevation.vectors.readers import READERS, is_vector_file, read_vectors
 from worldbake_pipeline.elevation.vectors.records import Budget, Record

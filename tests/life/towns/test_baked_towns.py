@@ -10,7 +10,8 @@ from tests.life.towns.conftest import KEYS, SITE
 from tests.support import assert_same_regions, assert_same_world, write_geotiff
 from tests.walking import Walker, world_shapes
 from worldbake import InputError, bake, grow
-from worldbake_pipeline.bake.stages import land, town_layouts
+from worldbake_pipeline.bake.stages import land
+from worldbake_pipeline.bake.stages.settlements import town_layouts
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT

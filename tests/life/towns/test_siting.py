@@ -11,7 +11,7 @@ from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.bake.stages import spawn
 from worldbake_pipeline.bake.stages.landscape import load_landscape
 from worldbake_pipeline.bake.stages.rivers import load_trunks
-from worldbake_pipeline.bake.stages.towns import load_sites
+from worldbake_pipeline.bake.stages.settlements.towns import load_sites
 from worldbake_pipeline.recipe.town_definitions import SETTINGS
 from worldbake_pipeline.store.reading.roads import town_roads
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY

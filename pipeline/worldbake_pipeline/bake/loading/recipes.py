@@ -19,7 +19,7 @@ from worldbake_pipeline.base.validation import FieldError, suggest_name, to_inpu
 from worldbake_pipeline.elevation import readers
 from worldbake_pipeline.elevation.ambiguity import refuse_doubts
 from worldbake_pipeline.elevation.archives import expand_folders
-from worldbake_pipeline.elevation.ascii_grid import is_ascii_grid
+from worldbake_pipeline.elevation.formats.ascii_grid import is_ascii_grid
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Site

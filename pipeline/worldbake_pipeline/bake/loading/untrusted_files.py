@@ -10,7 +10,7 @@ from typing import Any
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.archives import ARCHIVES, CORRUPTION_ERRORS, MAX_UNPACKED, unpack_archives
-from worldbake_pipeline.elevation.gdal_formats import FORMATS, open_dataset
+from worldbake_pipeline.elevation.formats.gdal_formats import FORMATS, open_dataset
 from worldbake_pipeline.elevation.readers import OPENERS
 from worldbake_pipeline.elevation.vectors.pbf import unpacked_size
 from worldbake_pipeline.elevation.vectors.readers import is_extract

@@ -7,7 +7,7 @@ from typing import Any
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.archives import ARCHIVES
-from worldbake_pipeline.elevation.binary import open_raw
+from worldbake_pipeline.elevation.formats.binary import open_raw
 from worldbake_pipeline.elevation.readers import OPENERS, open_elevation
 from worldbake_pipeline.recipe.land import GeologySettings
 from worldbake_pipeline.recipe.landscape import LandscapeSettings

@@ -19,7 +19,7 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import flatten_map, unflatten_map
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.land import corner_of
-from worldbake_pipeline.terrain.landscape.seam_fitting import FADE, EdgeStrip, fit_to_strips, paste_strips
+from worldbake_pipeline.terrain.landscape.refinement.seam_fitting import FADE, EdgeStrip, fit_to_strips, paste_strips
 from worldbake_pipeline.voxels.undercuts import NO_CUTS
 
 EDGE_VALUES = ("edge", "plants", "cuts", "cave_sources")  # what `write_edge` reads of a region's steps

@@ -20,7 +20,7 @@ from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.terrain.hydrology.river_table import DEEPEST
 from worldbake_pipeline.terrain.hydrology.shores import SURVEYED_BANKS
-from worldbake_pipeline.terrain.landscape import survey_limits
+from worldbake_pipeline.terrain.landscape.dem import survey_limits
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 
 # Grid cells between a river's cell and the ground that set its level, once its line is smoothed and joined to others.

@@ -9,8 +9,8 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages import refinement
-from worldbake_pipeline.bake.stages.pieces import keep_pieces
 from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
+from worldbake_pipeline.bake.stages.settlements.pieces import keep_pieces
 from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.evaluator import steps_between
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json

@@ -20,7 +20,7 @@ from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.river_table import sample_cells
-from worldbake_pipeline.terrain.landscape.from_dem import DemLandscapeBuilder
+from worldbake_pipeline.terrain.landscape.dem.from_dem import DemLandscapeBuilder
 from worldbake_pipeline.terrain.landscape.generated import generate
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.toolkit.supplied_land import open_supplied_land

@@ -22,8 +22,8 @@ from worldbake_pipeline.terrain.hydrology.river_table import FREEBOARD
 from worldbake_pipeline.terrain.hydrology.streams import TileContext, owned_streams, pin_rivers, trace_streams
 from worldbake_pipeline.terrain.hydrology.tiers import VALLEY_REACH, Tier
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain
-from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid
-from worldbake_pipeline.terrain.landscape.side_valleys import RefinementInputs, refine
+from worldbake_pipeline.terrain.landscape.refinement.pinned_channels import LevelGrid
+from worldbake_pipeline.terrain.landscape.refinement.side_valleys import RefinementInputs, refine
 
 AMPLIFIED_CARVING = 0.8  # the depth of valleys added to an elevation file, relative to generated land's
 

@@ -9,12 +9,12 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.edges import EarlierEdges
 from worldbake_pipeline.bake.stages.environment import load_environment, load_overview, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
-from worldbake_pipeline.bake.stages.pieces import Piece, PieceSource
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
+from worldbake_pipeline.bake.stages.settlements.pieces import Piece, PieceSource
+from worldbake_pipeline.bake.stages.settlements.town_layouts import load_town_layouts
+from worldbake_pipeline.bake.stages.settlements.ways import load_ways
 from worldbake_pipeline.bake.stages.survey import load_landmarks, load_survey
-from worldbake_pipeline.bake.stages.town_layouts import load_town_layouts
-from worldbake_pipeline.bake.stages.ways import load_ways
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.block_states import Palette

@@ -6,7 +6,7 @@ from typing import Any
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.landscape import BaseHeights
-from worldbake_pipeline.bake.stages.towns import load_sites
+from worldbake_pipeline.bake.stages.settlements.towns import load_sites
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
 from worldbake_pipeline.bake.steps.spec import StepSpec
 from worldbake_pipeline.bake.steps.structures import without_structures

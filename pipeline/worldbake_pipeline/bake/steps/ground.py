@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.hydrology.network import Network
 from worldbake_pipeline.terrain.hydrology.shores import fit_to_water
 from worldbake_pipeline.terrain.hydrology.water_kinds import SEA
 from worldbake_pipeline.terrain.landscape.global_grid import grain
-from worldbake_pipeline.terrain.landscape.seam_fitting import EdgeStrip, edge_windows
+from worldbake_pipeline.terrain.landscape.refinement.seam_fitting import EdgeStrip, edge_windows
 
 EDGE_MAPS = ("height", "base", "laid")
 

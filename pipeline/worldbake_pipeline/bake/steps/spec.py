@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.fingerprint import fingerprint
-from worldbake_pipeline.elevation.sidecars import with_sidecars
+from worldbake_pipeline.elevation.formats.sidecars import with_sidecars
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import hash_file

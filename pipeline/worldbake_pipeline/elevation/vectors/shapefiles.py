@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from worldbake_pipeline.base.documents import decode, read_start
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.elevation.archives import CORRUPTION_ERRORS
+from worldbake_pipeline.elevation.formats.sidecars import SHAPEFILE_SIDECARS, find_sidecar
 from worldbake_pipeline.elevation.projections import read_prj
-from worldbake_pipeline.elevation.sidecars import SHAPEFILE_SIDECARS, find_sidecar
 from worldbake_pipeline.elevation.vectors.records import Budget, Record, clean_properties, geometry_records
 
 PARTS = (".shp", *SHAPEFILE_SIDECARS)

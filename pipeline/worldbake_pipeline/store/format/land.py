@@ -51,7 +51,7 @@ class KeptLand(BaseModel):
     edges: dict[str, StoredFile] = {}  # by region, for each that borders on unbaked land
     earlier_edges: dict[str, StoredFile] = {}  # those that other code made
 
-    # The towns and roads that reach from baked into unbaked land. See `bake/stages/pieces.py`.
+    # The towns and roads that reach from baked into unbaked land. See `bake/stages/settlements/pieces.py`.
     pieces_key: str = Field("", exclude_if=lambda value: not value)  # of the code that made `pieces`
     pieces: dict[str, StoredFile] = Field({}, exclude_if=lambda value: not value)
     earlier_pieces: dict[str, StoredFile] = Field({}, exclude_if=lambda value: not value)

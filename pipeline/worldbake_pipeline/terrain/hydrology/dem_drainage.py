@@ -19,9 +19,9 @@ from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.terrain.hydrology.breaching import Barriers, CutLimits, breach
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, GAP, WaterBodies, find_bodies, wall_edge_lakes
-from worldbake_pipeline.terrain.landscape import survey_limits
+from worldbake_pipeline.terrain.landscape.dem import survey_limits
+from worldbake_pipeline.terrain.landscape.dem.survey_limits import LONGEST_NOTCH, LONGEST_OPEN
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
-from worldbake_pipeline.terrain.landscape.survey_limits import LONGEST_NOTCH, LONGEST_OPEN
 
 # A depression is a closed basin if it covers this share of its catchment.
 BASIN = 0.2

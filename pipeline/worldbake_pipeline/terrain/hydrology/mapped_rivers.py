@@ -17,8 +17,8 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE
 from worldbake_pipeline.terrain.hydrology.river_table import trunk_catchment
+from worldbake_pipeline.terrain.landscape.dem.survey_limits import hidden_depth, sample_cells
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
-from worldbake_pipeline.terrain.landscape.survey_limits import hidden_depth, sample_cells
 
 CATCH_SAMPLES = 1.5  # water this near to a mapped river, in the survey's samples, joins it
 CUT_SHARE = 0.6  # of the hidden depth; the rest is for the channel itself, and for smoothing its line

@@ -34,7 +34,7 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
     level_rivers,
 )
 from worldbake_pipeline.terrain.hydrology.valley_floors import slide_off_walls
-from worldbake_pipeline.terrain.landscape.dem_report import report_flooding
+from worldbake_pipeline.terrain.landscape.dem.dem_report import report_flooding
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, vertical_error
 from worldbake_pipeline.terrain.landscape.precipitation import world_rainfall
 

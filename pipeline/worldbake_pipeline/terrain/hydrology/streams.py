@@ -33,7 +33,7 @@ from worldbake_pipeline.terrain.hydrology.river_table import (
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 from worldbake_pipeline.terrain.landscape.global_grid import grain
-from worldbake_pipeline.terrain.landscape.pinned_channels import PinnedChannels
+from worldbake_pipeline.terrain.landscape.refinement.pinned_channels import PinnedChannels
 
 CONTACT = 1.5  # cells between two waters, within which a stream joins a given river
 WIDENING = 1.6  # about the most that shaping widens a stream

@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.river_table import TRUNK, catchment
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grid_step, refinement_step
-from worldbake_pipeline.terrain.landscape.side_valleys import grids_for
+from worldbake_pipeline.terrain.landscape.refinement.side_valleys import grids_for
 
 MAX_RATIO = 8  # between the spacings at which a tier starts and ends
 # A tile's margin: this many cells of the grid on which the given rivers were traced, and at least so many world cells.

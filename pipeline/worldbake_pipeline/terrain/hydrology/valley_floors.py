@@ -5,8 +5,8 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.terrain.hydrology.centrelines import Centrelines
 from worldbake_pipeline.terrain.hydrology.stream_burning import MIN_RADIUS
+from worldbake_pipeline.terrain.landscape.dem.survey_limits import survey_error
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape
-from worldbake_pipeline.terrain.landscape.survey_limits import survey_error
 
 SHIFTS = (0.0, -0.25, 0.25, -0.5, 0.5)  # cells to the side
 ROUNDS = 2

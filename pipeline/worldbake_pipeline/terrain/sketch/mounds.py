@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.elevation.gdal_formats import PICTURES
+from worldbake_pipeline.elevation.formats.gdal_formats import PICTURES
 from worldbake_pipeline.elevation.masks import open_mask
 from worldbake_pipeline.elevation.regrid import resampler
 from worldbake_pipeline.grids.noise import fractal

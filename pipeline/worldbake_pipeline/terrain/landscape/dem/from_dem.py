@@ -19,10 +19,10 @@ from worldbake_pipeline.grids.focal import focal_any
 from worldbake_pipeline.grids.resample import as_blocks, blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.landscape.carving import carve
-from worldbake_pipeline.terrain.landscape.dem_report import report_reading
+from worldbake_pipeline.terrain.landscape.dem.carving import carve
+from worldbake_pipeline.terrain.landscape.dem.dem_report import report_reading
+from worldbake_pipeline.terrain.landscape.dem.mapped_water import with_mapped_water
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain, grid_step, sink_lakes, vertical_error
-from worldbake_pipeline.terrain.landscape.mapped_water import with_mapped_water
 from worldbake_pipeline.terrain.landscape.sediment import deposit
 
 # At their full depth, the added gullies would outdo the DEM's own valleys.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan
-from worldbake_pipeline.bake.stages.pieces import Arrays, Piece, load_piece
-from worldbake_pipeline.bake.stages.towns import load_sites
+from worldbake_pipeline.bake.stages.settlements.pieces import Arrays, Piece, load_piece
+from worldbake_pipeline.bake.stages.settlements.towns import load_sites
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT, OUTSKIRTS

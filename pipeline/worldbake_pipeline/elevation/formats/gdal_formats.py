@@ -12,10 +12,10 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.bands import band_index, list_bands, named_as_heights
+from worldbake_pipeline.elevation.formats.sidecars import find_sidecar
 from worldbake_pipeline.elevation.placement import xyz_tile_georeference
 from worldbake_pipeline.elevation.projections import read_prj
 from worldbake_pipeline.elevation.raster import RELATIVE, Raster, check_cells, white_level
-from worldbake_pipeline.elevation.sidecars import find_sidecar
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.read_options import ReadOptions

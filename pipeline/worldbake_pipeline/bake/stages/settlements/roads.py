@@ -5,7 +5,7 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_landscape, load_scale
 from worldbake_pipeline.bake.stages.rivers import load_trunks
-from worldbake_pipeline.bake.stages.towns import load_sites
+from worldbake_pipeline.bake.stages.settlements.towns import load_sites
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT
 from worldbake_pipeline.recipe.features import Site

@@ -21,7 +21,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.dissection import Dissection
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST
 from worldbake_pipeline.terrain.landscape.incision import CONFINING
-from worldbake_pipeline.terrain.landscape.pinned_channels import LevelGrid, PinnedChannels
+from worldbake_pipeline.terrain.landscape.refinement.pinned_channels import LevelGrid, PinnedChannels
 from worldbake_pipeline.terrain.landscape.sediment import colluvium
 from worldbake_pipeline.terrain.landscape.stream_power import JITTER
 
