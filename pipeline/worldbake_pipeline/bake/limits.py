@@ -12,6 +12,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.layers import LAYERS, Layer
+from worldbake_pipeline.terrain.geology.relief import relief
 from worldbake_pipeline.terrain.landscape import global_grid, sea_floor
 from worldbake_pipeline.voxels.scale import fit_scale
 
@@ -66,5 +67,5 @@ def check_capacity(plan: Plan) -> None:
     if recipe.landscape.generated:
         has_sea = recipe.landscape.land < 1
         depth = sea_floor.DEEPEST * global_grid.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
-        fit_scale(recipe, -0.9 * depth, 0.95 * global_grid.relief(recipe), has_sea)  # the exact range follows
+        fit_scale(recipe, -0.9 * depth, 0.95 * relief(recipe), has_sea)  # the exact range follows
     check_disk(plan, "area" if plan.is_partial else "size")

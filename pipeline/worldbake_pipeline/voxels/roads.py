@@ -26,7 +26,8 @@ def treads(tops: Array, built: Array) -> Array:
 
     `tops` is the y of each cell's top block, or its deck's, and `built` the first channel of `drawn`.
     """
-    (z, x), out = np.nonzero((built >= ROAD) & (built <= BRIDGE)), np.zeros(built.shape, np.uint8)
+    z, x = np.nonzero((built >= ROAD) & (built <= BRIDGE))
+    out: Array = np.zeros(built.shape, np.uint8)
     rows, columns = (z + SIDES[:, 1:]).clip(0, out.shape[0] - 1), (x + SIDES[:, :1]).clip(0, out.shape[1] - 1)
     rises = (tops[rows, columns] - tops[z, x]) * ((built[rows, columns] >= SITE) & (built[rows, columns] <= BRIDGE))
     climbs = (rises == 1) * (1 + (np.roll(rises, 2, axis=0) == -1))  # best straight on from the lower side

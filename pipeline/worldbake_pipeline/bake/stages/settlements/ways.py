@@ -52,7 +52,7 @@ class RoadNetwork:
     def _waypoint(self, number: int) -> Piece:
         """Its window holds every stretch that ends there, so that it is kept for as long as they may be made."""
         planned, meeting = self._roads.waypoints[number], np.flatnonzero((self._roads.ends == number).any(axis=1))
-        points = np.vstack([planned[None, :2], *map(self._roads.line, meeting)])
+        points = np.vstack([planned[None, :2], *map(self._roads.line, meeting.tolist())])
 
         def make() -> Arrays:
             return {"place": stretches.fix_waypoint(self._surveyor, planned, self._apron(number))}
