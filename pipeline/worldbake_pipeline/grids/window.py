@@ -36,8 +36,10 @@ class Window(NamedTuple):
 
     def clipped(self, other: "Window") -> "Window":
         """The cells that both windows hold, which may be none."""
-        x, z = max(self.x, other.x), max(self.z, other.z)
-        return Window(x, z, max(min(self.east, other.east) - x, 0), max(min(self.south, other.south) - z, 0))
+        (x, z, width, depth), (other_x, other_z, other_width, other_depth) = self, other
+        east, south = min(x + width, other_x + other_width), min(z + depth, other_z + other_depth)
+        x, z = max(x, other_x), max(z, other_z)
+        return Window(x, z, max(east - x, 0), max(south - z, 0))
 
     def holds(self, x: Any, z: Any) -> Any:
         """Whether a position lies in the window, or each of an array of them."""
@@ -54,15 +56,17 @@ class Window(NamedTuple):
 
     def reduced(self, step: int) -> "Window":
         """The blocks of `step`² cells that the window touches."""
-        return Window(*(value // step for value in self.snapped(step)))
+        x, z = self.x // step, self.z // step
+        return Window(x, z, -(-self.east // step) - x, -(-self.south // step) - z)
 
     def scaled(self, step: int) -> "Window":
         """The cells of a window that counts blocks of `step`² cells."""
-        return Window(*(value * step for value in self))
+        return Window(self.x * step, self.z * step, self.width * step, self.depth * step)
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """The index of this window in a [z, x] array that covers `outer`."""
-        return slice(self.z - outer.z, self.south - outer.z), slice(self.x - outer.x, self.east - outer.x)
+        x, z = self.x - outer.x, self.z - outer.z
+        return slice(z, z + self.depth), slice(x, x + self.width)
 
     def tiles(self, side: int) -> Iterator["Window"]:
         """The window's parts in each square of a world-aligned lattice, in row order."""

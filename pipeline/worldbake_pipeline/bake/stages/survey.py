@@ -36,4 +36,4 @@ def load_landmarks(plan: Plan) -> Landmarks:
             return landscape.at(x, z)
 
     x, z = plan.record("spawn").facts["spawn"]
-    return Landmarks((int(x), int(z)), load_sites(plan), heights)
+    return Landmarks((int(x), int(z)), load_sites(plan), heights, plan.key("regions"))

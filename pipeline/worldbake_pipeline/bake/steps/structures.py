@@ -28,7 +28,8 @@ def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Drawn structures come last, so that they are painted over any other."""
     drawn = [(one, drawn_window(one)) for one in recipe.features if isinstance(one, Structure)]
     land = Surroundings(*(values[name] for name in Surroundings._fields))
-    by_rule = Siting(recipe.seed, recipe.life.structures, [box for _, box in drawn], land).near(window)
+    boxes = [box for _, box in drawn]
+    by_rule = Siting(recipe.seed, recipe.life.structures, boxes, land, land.landmarks.key).near(window)
     nearby = [one for one, box in drawn if box.grown(NEARBY).overlaps(window)]
     return {"placed": by_rule + [place_drawn(one, recipe.seed, land.survey) for one in nearby]}
 

@@ -67,6 +67,7 @@ class Underground:
     def __init__(self, setting: CaveSetting, ores: list[Ore]) -> None:
         self.setting, self._ores = setting, [ore for ore in ores if ore.share]
         self._plans: list[tuple[Window, CavePlan]] = []
+        self._fluids = dict[int, tuple[Array, Array]]()  # the `_fluid_boxes` of each plan, by its id
 
     def plan(self, window: Window, pitch: int = 1) -> CavePlan:
         """A plan that covers the window. A new one is made for whole squares of `pitch` cells."""
@@ -76,13 +77,22 @@ class Underground:
         self._plans.append((covered := window.snapped(pitch), plan := plan_caves(self.setting, covered)))
         return plan
 
+    def _fluids_near(self, plan: CavePlan, window: Window) -> tuple[Array, Array]:
+        """Those of a plan's `_fluid_boxes` that reach a window."""
+        if id(plan) not in self._fluids:
+            self._fluids[id(plan)] = _fluid_boxes(plan.pieces)
+        low, high = self._fluids[id(plan)]
+        across = np.flatnonzero((low[:, 0] <= window.east - 1) & (high[:, 0] >= window.x))
+        near = across[(low[across, 2] <= window.south - 1) & (high[across, 2] >= window.z)]
+        return low[near], high[near]
+
     def junctions(self, window: Window) -> list[Junction]:
         """The nodes in a window that a dry tunnel reaches, and whose own floor is dry."""
         if not self.setting.amount:
             return []
-        nodes, pieces, room = self.plan(window.grown(2 * CLEARANCE))
+        nodes, _, room = plan = self.plan(window.grown(2 * CLEARANCE))
         x, y, z = (values.astype(np.intp) for values in (nodes.x, nodes.y, nodes.z))
-        chosen, (low, high) = np.flatnonzero(window.holds(x, z) & (room > 0)), _fluid_boxes(pieces)
+        chosen, (low, high) = np.flatnonzero(window.holds(x, z) & (room > 0)), self._fluids_near(plan, window)
         return [
             Junction(
                 place[0],
@@ -103,12 +113,8 @@ class Underground:
         is_at_sea_level = bottom - CLEARANCE <= self.setting.scale.sea_level <= top + CLEARANCE + SEA_CAVE_DEPTH
         if is_at_sea_level and is_near_sea(self.setting.environment, window.grown(SEA_CAVE_LENGTH + CLEARANCE)):
             return False
-        low, high = _fluid_boxes(self.plan(window.grown(2 * CLEARANCE), PLANNED_IN).pieces)
-        return (
-            not ((low <= (window.east - 1, top, window.south - 1)) & (high >= (window.x, bottom, window.z)))
-            .all(1)
-            .any()
-        )
+        low, high = self._fluids_near(self.plan(window.grown(2 * CLEARANCE), PLANNED_IN), window)
+        return not ((low[:, 1] <= top) & (high[:, 1] >= bottom)).any()
 
     def _lodes(self, window: Window) -> list[tuple[Lode, Ore]]:
         if not self._ores:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.life.structures.assembly import Assembled, Assembly, Point, choose_piece
 from worldbake_pipeline.life.structures.blueprint import Blueprint
 from worldbake_pipeline.life.structures.models import make_model
@@ -139,9 +139,12 @@ class Fitter:
                 best = self._on_level(made, int(x[at]) + area.x, int(z[at]) + area.z, int(levels[at]), turn)
         return best
 
-    def _on_summit(self, spot: Spot) -> Spot:
-        """The coarse land's top is only near the real one."""
-        land = self._surveyed(Window(spot.x, spot.z, 1, 1).grown(MAX_SHIFT).clipped(self._land.survey.whole))
+    def _on_summit(self, spot: Spot, made: Assembled) -> Spot:
+        """The coarse land's top is only near the real one. One survey serves wherever the structure then stands."""
+        around, whole = Window(spot.x, spot.z, 1, 1).grown(MAX_SHIFT), self._land.survey.whole
+        box = self._placed(made, spot.x, 0, spot.z, 0).window
+        self._surveyed = self._surveyed(enclosing([around, box.grown(MAX_SHIFT + 2)]).clipped(whole)).part
+        land = self._surveyed(around.clipped(whole))
         z, x = np.argwhere(land.ground >= land.ground.max() - 1).mean(axis=0).round().astype(int).tolist()
         return spot._replace(x=land.window.x + x, z=land.window.z + z)
 
@@ -153,7 +156,8 @@ class Fitter:
             return self._by_fall(spot)
         if rule.site == "cave" and has_rooms:
             return self._with_rooms(spot, turn, None)
-        spot, made = self._on_summit(spot) if rule.site == "summit" else spot, self._alone(turn)
+        made = self._alone(turn)
+        spot = self._on_summit(spot, made) if rule.site == "summit" else spot
         if rule.site == "cave":
             return self._placed(made, spot.x, (spot.y or 0) - made.sunk, spot.z, turn)
         if (level := self._level(self._placed(made, spot.x, 0, spot.z, turn))) is None:

@@ -11,7 +11,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.blueprint import LEAVE
 from worldbake_pipeline.life.structures.placed import Placed, near
 from worldbake_pipeline.voxels.blocks import level_of
-from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, pack_runs, run_voxels
+from worldbake_pipeline.voxels.runs import COLUMN, NO_RUNS, VoxelRuns, pack_runs, run_voxels
 
 WATER_REACH = 2  # a Manhattan distance: a game's water leaks past the corners of a thinner bank
 SEAL = 3  # blocks of ground that stay under a bed
@@ -42,8 +42,9 @@ def _near_water(ground: Array, water: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _near_pools(pools: VoxelRuns, area: Window, bottom: int, height: int) -> Array | None:
-    """Bool [y, z, x]: the voxels in or beside the caves' fluids, if any are near."""
-    x, y, z, *_ = run_voxels(pools, area)
+    """Bool [y, z, x]: the voxels in or beside the caves' fluids, if any are near. Their runs are sorted."""
+    band = slice(*pools.runs.searchsorted([(x - pools.window.x) << COLUMN for x in (area.x, area.east)]))
+    x, y, z, *_ = run_voxels(VoxelRuns(pools.window, pools.runs[band]), area)
     if not (inside := (bottom - 1 <= y) & (y <= bottom + height)).any():
         return None
     wet = np.zeros((height + 2, *area.shape), np.bool_)
@@ -88,7 +89,7 @@ def paint_structures(
     """`maps` holds `ground_top` and `water_top`. A later structure is painted over an earlier one."""
     if not (placed := [one for one in near(placed, window, 0) if not one.is_listing]):
         return NO_RUNS
-    pools, runs = VoxelRuns(hollows.window, hollows.runs[level_of(hollows.runs) > 0]), []
+    pools, runs = VoxelRuns(hollows.window, np.sort(hollows.runs[level_of(hollows.runs) > 0])), []
     for one in placed:
         part = one.window.clipped(window)
         area = part.grown(WATER_REACH).clipped(window)

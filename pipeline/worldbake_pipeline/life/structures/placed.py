@@ -85,16 +85,19 @@ class Placed:
             entry["hanging"] = hanging
         return entry | dict(self.facts)
 
+    @functools.cached_property
+    def digest(self) -> bytes:
+        """A hash of all that it does to a world."""
+        keys = [self.entry, self.blueprint.palette, self.sunk, self.foundation, self.apron]
+        digest = xxhash.xxh3_64(json.dumps(keys).encode())
+        if not self.is_listing:
+            digest.update(np.ascontiguousarray(self.blueprint.cells).data)
+        return digest.digest()
+
 
 def near(placed: Iterable[Placed], window: Window, cells: int = NEARBY) -> list[Placed]:
     return [one for one in placed if one.window.grown(cells).overlaps(window)]
 
 
 def digest_placed(placed: Iterable[Placed]) -> str:
-    """A hash of all that some structures do to a world."""
-    digest = xxhash.xxh3_64()
-    for one in placed:
-        digest.update(json.dumps([one.entry, one.blueprint.palette, one.sunk, one.foundation, one.apron]).encode())
-        if not one.is_listing:
-            digest.update(np.ascontiguousarray(one.blueprint.cells).data)
-    return digest.hexdigest()
+    return xxhash.xxh3_64_hexdigest(b"".join(one.digest for one in placed))

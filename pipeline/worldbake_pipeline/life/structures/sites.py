@@ -41,6 +41,7 @@ class Landmarks(NamedTuple):
     spawn: tuple[int, int]
     towns: Sequence[TownSite]
     heights: Callable[[Array, Array], Array]  # metres on the global grid, at any cells
+    key: str  # covers all that siting reads, so regions with the same key can share its results
 
 
 class Surroundings(NamedTuple):

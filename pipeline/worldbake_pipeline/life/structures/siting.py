@@ -6,9 +6,12 @@ which squares are asked about.
 """
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
@@ -30,6 +33,19 @@ from worldbake_pipeline.recipe.structures import StructureRule
 DENSE = 96  # cells of spacing under which one survey of the whole window costs less than one for each structure
 SPAWN_SEARCH = 24  # cells
 SPAWN_CLEARANCE, GAP = 16, 6  # cells from the spawn, and between two structures
+SHARED_BYTES = 24 << 20
+
+
+def _size(result: Any) -> int:
+    if not isinstance(result, Placed):
+        return 512
+    return min(4096 + int(result.blueprint.cells.nbytes), SHARED_BYTES)
+
+
+@cached(LRUCache(SHARED_BYTES, getsizeof=_size), key=lambda key, _: key, condition=threading.Condition())
+def _shared(key: Hashable, make: Callable[[], Any]) -> Any:
+    """What `make` returns. The regions on both sides of a border need the same sites and structures."""
+    return make()
 
 
 def lattice_points(key: int, rule: StructureRule, window: Window, inset: int) -> Iterator[tuple[Window, int, int]]:
@@ -80,39 +96,51 @@ def _radius(rule: StructureRule, with_rooms: bool = True) -> int:
 
 
 class Siting:
-    """The structures of `life.structures`, except trees."""
+    """The structures of `life.structures`, except trees. Sitings with the same `key` share their results."""
 
     def __init__(
-        self, seed: int, rules: Mapping[str, StructureRule], drawn: Sequence[Window], land: Surroundings
+        self, seed: int, rules: Mapping[str, StructureRule], drawn: Sequence[Window], land: Surroundings, key: str = ""
     ) -> None:
         ordered = sorted(rules.items(), key=lambda named: (not named[1].near_spawn, -named[1].spacing, named[0]))
         self._rules = {name: rule for name, rule in ordered if not rule.tree}
         self._keys = {name: subkey(seed, f"structures {name}") for name in self._rules}
         self._radii = {name: _radius(rule) for name, rule in self._rules.items()}
         self._surface_radii = {name: _radius(rule, with_rooms=False) for name, rule in self._rules.items()}
-        self._drawn, self._land = drawn, land
+        self._drawn, self._land, self._key = drawn, land, key or object()
         self._find, self._beside_spawn = functools.cache(self._search), functools.cache(self._search_by_spawn)
+        self._searches = functools.cache(self._list_searches)
 
     def _search(self, name: str, window: Window, must: bool) -> Spot | None:
         rule = self._rules[name]
-        return (gentle_ground if must else FINDERS[rule.site][0])(self._land, window, rule)
+        find = functools.partial(gentle_ground if must else FINDERS[rule.site][0], self._land, window, rule)
+        spot: Spot | None = _shared((self._key, name, window, must), find)
+        return spot
 
     def _search_by_spawn(self, name: str) -> Spot:
         random, clear = np.random.default_rng(self._keys[name]), self._radii[name] + SPAWN_SEARCH
         return near_spawn(self._land, self._rules[name], random, clear)
 
+    def _spacing(self, name: str) -> int:
+        return max(self._rules[name].spacing, 2 * self._radii[name] + 1)
+
+    def _list_searches(self, name: str, squares: Window) -> list[Window]:
+        """The windows in which a rule's sites are searched for, in some squares of its lattice."""
+        rule, radius = self._rules[name], self._radii[name]
+        inside = self._land.survey.whole.grown(-min(radius, MAX_SHIFT))
+        points = lattice_points(self._keys[name], rule, squares.scaled(self._spacing(name)), radius)
+        reach = FINDERS[rule.site][1]
+        return [Window(x, z, 1, 1).grown(reach).clipped(square).clipped(inside) for square, x, z in points]
+
     def _spots(self, name: str, window: Window, with_rooms: bool = True) -> Iterator[tuple[Spot, bool]]:
         """A rule's sites from which a structure could touch a window, and whether each must be built on."""
         rule, radius, whole = self._rules[name], self._radii[name], self._land.survey.whole
         around = window.grown(radius if with_rooms else self._surface_radii[name])
-        inside = whole.grown(-min(radius, MAX_SHIFT))
         spawn = Window(*self._land.landmarks.spawn, 1, 1)
         if rule.near_spawn and spawn.grown(rule.near_spawn[1] + radius + 2 * SPAWN_SEARCH).overlaps(around):
             search = Window(*self._beside_spawn(name)[:2], 1, 1).grown(SPAWN_SEARCH).clipped(whole)
             if search.overlaps(around) and (spot := self._find(name, search, True)) and around.holds(*spot[:2]):
                 yield spot, True
-        for square, x, z in lattice_points(self._keys[name], rule, around, radius):
-            search = Window(x, z, 1, 1).grown(FINDERS[rule.site][1]).clipped(square).clipped(inside)
+        for search in self._searches(name, around.reduced(self._spacing(name))):
             if search.overlaps(around) and (spot := self._find(name, search, False)) and around.holds(spot.x, spot.z):
                 yield spot, False
 
@@ -147,16 +175,20 @@ class Siting:
         def surveyed(part: Window) -> SurveyedLand:
             return whole_area().part(part) if is_dense else survey(part)
 
-        for spot, must in self._spots(name, window):
+        def build(spot: Spot, must: bool) -> Placed | None:
             if not must and rule.biomes:
                 biome = biomes()[spot.z - area.z, spot.x - area.x] if is_dense else survey.biome(spot.x, spot.z)
                 if biome not in rule.biomes:
-                    continue
-            if must or not self._gives_way(name, spot):
-                random = np.random.default_rng(subkey(self._keys[name], f"{spot.x} {spot.z}"))
-                one = Fitter(name, rule, self._land, surveyed, random, must).fit(spot)
-                if one and one.y > 0 and one.y + one.blueprint.size[1] <= survey.scale.voxel_height:
-                    yield one
+                    return None
+            if not must and self._gives_way(name, spot):
+                return None
+            random = np.random.default_rng(subkey(self._keys[name], f"{spot.x} {spot.z}"))
+            one = Fitter(name, rule, self._land, surveyed, random, must).fit(spot)
+            return one if one and one.y > 0 and one.y + one.blueprint.size[1] <= survey.scale.voxel_height else None
+
+        for spot, must in self._spots(name, window):
+            if one := _shared((self._key, name, must, spot), functools.partial(build, spot, must)):
+                yield one
 
     def near(self, window: Window) -> list[Placed]:
         found, whole = list[Placed](), self._land.survey.whole

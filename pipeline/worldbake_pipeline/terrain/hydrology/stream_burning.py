@@ -67,23 +67,27 @@ class SegmentIndex:
 
     def __init__(self, rivers: dict[str, Array], cell_size: float, stride: int = 1) -> None:
         self._rivers, self._cell_size, self._stride = rivers, cell_size, stride
-        north = rivers["z"][rivers["edges"]].min(axis=1)
-        self._by_north = np.argsort(north).astype(np.int32)
-        self._north = north[self._by_north]
-        self._tallest = float(np.abs(np.diff(rivers["z"][rivers["edges"]])).max(initial=0))
-        widest = float(radii(rivers["width"].max(initial=0), cell_size))
-        shaped = float(np.max(rivers.get("bar", 0) + rivers.get("valley", 0), initial=0)) / cell_size
-        self._margin = widest + max(VALLEY_PER_RADIUS * widest, shaped) + (VALLEY + 4) * stride
+        upper, lower = rivers["edges"].T
+        widest = radii(np.maximum(rivers["width"][upper], rivers["width"][lower]), cell_size).astype(np.float32)
+        shaped = sum(rivers[name][upper] for name in ("bar", "valley") if name in rivers) / np.float32(cell_size)
+        reach = widest + np.maximum(VALLEY_PER_RADIUS * widest, shaped) + (VALLEY + 4) * stride
+        north = np.minimum(rivers["z"][upper], rivers["z"][lower]) - reach
+        self._by_north = order = np.argsort(north).astype(np.int32)
+        # The box that each segment may affect, from north to south.
+        self._north, self._south, self._west, self._east = (
+            (end(rivers[axis][upper], rivers[axis][lower]) + side * reach).astype(np.float32)[order]
+            for axis in "zx"
+            for end, side in ((np.minimum, -1), (np.maximum, 1))
+        )
+        self._tallest = float((self._south - self._north).max(initial=0))
 
     def near(self, window: Window) -> Array:
         """The table of all segments that may affect a window, and possibly more, in the river table's order."""
-        rivers, stride, margin = self._rivers, self._stride, self._margin
-        rows = np.array([stride * window.z - margin - self._tallest, stride * window.south + margin], np.float32)
-        band = self._by_north[slice(*np.searchsorted(self._north, rows))]
-        across = rivers["x"][rivers["edges"][band]]
-        west, east = stride * window.x - margin, stride * window.east + margin
-        beside = (across.max(axis=1) >= west) & (across.min(axis=1) <= east)
-        nodes = rivers["edges"][np.sort(band[beside])].ravel()
+        rivers, stride, cells = self._rivers, self._stride, window.scaled(self._stride)
+        band = slice(*self._north.searchsorted(np.array([cells.z - self._tallest, cells.south], np.float32)))
+        beside = (self._south[band] >= cells.z) & (self._east[band] >= cells.x) & (self._west[band] <= cells.east)
+        if not (nodes := rivers["edges"][np.sort(self._by_north[band][beside])].ravel()).size:
+            return np.empty((0, VALLEY_WIDTH + 1))
         x, z, surface, width, depth = (rivers[name][nodes] for name in ("x", "z", "surface", "width", "depth"))
         segments = segment_table(x, z, surface, radii(width, self._cell_size), depth, np.arange(nodes.size))
         for end in (0, 5) if stride > 1 else ():
