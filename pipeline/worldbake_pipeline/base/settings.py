@@ -50,8 +50,9 @@ class Settings(BaseModel):
         if (listed or isinstance(value, str)) and (words := cls._literals(info.field_name)):
             value = [_match_literal(item, words) for item in value] if listed else _match_literal(value, words)
         if isinstance(value, bool | str):
-            kind = str(cls.model_fields[info.field_name].annotation)
-            if isinstance(value, bool) and "bool" not in kind:
+            kind = str((field := cls.model_fields[info.field_name]).annotation)
+            also = str([getattr(one, "json_schema_input_type", "") for one in field.metadata])
+            if isinstance(value, bool) and "bool" not in kind + also:
                 raise ValueError("true and false are not values of this key")
             if isinstance(value, str) and "float" in kind and re.fullmatch(r"\s*[-+]?\d+,\d+\s*", value):
                 if re.fullmatch(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*", value):

@@ -27,5 +27,6 @@ def trace_footprints(steps: Sequence[HaloStep], wanted: Iterable[int], window: W
             needed = steps[index].input_window(outputs[index])
             footprints[index] = Footprint(needed, outputs[index])
             for producer in steps[index].producers:
-                outputs[producer] = enclosing([needed, outputs.get(producer, needed)])
+                if (before := outputs.setdefault(producer, needed)) != needed:
+                    outputs[producer] = enclosing([needed, before])
     return dict(reversed(footprints.items()))

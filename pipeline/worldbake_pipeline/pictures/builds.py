@@ -6,7 +6,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK
+from worldbake_pipeline.store.format.layers import ALTERED, AS_BAKED, CHUNK, TILE
 from worldbake_pipeline.store.reading.life import BlockTable, block_table
 from worldbake_pipeline.store.reading.structures import read_structures
 from worldbake_pipeline.store.reading.world import World, regions_of
@@ -47,6 +47,16 @@ def _top_blocks(
     return tops, blocks
 
 
+def _read_cells(world: World, layer: str, x: Array, z: Array) -> Array:
+    """A layer's values at some cells. Only their tiles are read, since builds are far apart."""
+    order = np.argsort(tiles := z // TILE << 20 | x // TILE, kind="stable")
+    parts = []
+    for at in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
+        box = Window(int(x[at].min()), int(z[at].min()), int(np.ptp(x[at])) + 1, int(np.ptp(z[at])) + 1)
+        parts.append(regions_of(world).read_around(layer, box)[z[at] - box.z, x[at] - box.x])
+    return np.concatenate(parts)[np.argsort(order)]
+
+
 def find_builds(world: World, window: Window, step: int) -> Builds | None:
     """There is a pixel for each `step`² cells, and the window's corner lies on a multiple of `step`."""
     regions, scale = regions_of(world), world_scale(world.manifest)
@@ -60,10 +70,8 @@ def find_builds(world: World, window: Window, step: int) -> Builds | None:
     if not rows.size:
         return None
     x, z = window.x + step * columns, window.z + step * rows
-    box = Window(int(x.min()), int(z.min()), int(np.ptp(x)) + 1, int(np.ptp(z)) + 1)
     height, surface, kind, saved = (
-        regions.read_around(name, box)[z - box.z, x - box.x]
-        for name in ("height", "water_surface", "water_kind", AS_BAKED)
+        _read_cells(world, name, x, z) for name in ("height", "water_surface", "water_kind", AS_BAKED)
     )
     ground, water = scale.top_blocks(np.stack([height, surface]))
     raised, in_water = (kind == DRY) & (saved[:, 2] > 0) & (height > saved[:, 0]), (kind != DRY) & (kind != OTHER)

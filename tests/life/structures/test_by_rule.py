@@ -222,6 +222,8 @@ def test_only_survival_and_frontier_have_them_unless_asked():
     assert set(load_recipe("survival").life.structures) == set(load_recipe("frontier").life.structures) == set(OURS)
     assert "structures" not in load_recipe("island").model_dump()["life"]
     assert set(load_recipe("island", {"life.structures": "true"}).life.structures) == set(OURS)
+    assert set(load_recipe("island", {"life.structures": True}).life.structures) == set(OURS)
+    assert not load_recipe("survival", {"life.structures": False}).life.structures
     assert set(load_recipe("survival", {"life.structures.mine": "false"}).life.structures) == set(OURS) - {"mine"}
 
 

@@ -3,7 +3,9 @@
 Rooms are tried at the open doorways in turn, so a structure branches until it has enough, or no more fit.
 """
 
+import bisect
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -57,14 +59,18 @@ class Assembled(NamedTuple):
 Fits = Callable[[Point, Point, bool], bool]  # a room's `low` and `high` from the anchor, and whether it is the last
 
 
+@functools.lru_cache(maxsize=256)
+def _characters(layers: str) -> Array:
+    return np.array([[list(row.encode()) for row in layer] for layer in parse_layers(layers)], np.uint8)
+
+
 @functools.lru_cache(maxsize=1024)
 def _draw(layers: str, quarters: int, stretch: int = 0, times: int = 0) -> Drawing:
-    flat = np.array([[list(row.encode()) for row in layer] for layer in parse_layers(layers)], np.uint8)
+    flat = _characters(layers)
     characters = np.rot90(flat.repeat(1 + times * (np.arange(len(flat)) == stretch), axis=0), -quarters, (1, 2))
-    places, joints = np.indices(characters.shape)[[2, 0, 1]], {}
-    for side, face in enumerate(FACES):
-        for x, y, z in places[:, *face][:, characters[face] == ord(JOINT)].T.tolist():
-            joints[side] = x, y, z
+    (_, depth, width), found = characters.shape, np.argwhere(characters == ord(JOINT)).tolist()
+    faces = (1, 0), (2, width - 1), (1, depth - 1), (2, 0)  # as in `FACES`
+    joints = {side: (at[2], at[0], at[1]) for side, (axis, end) in enumerate(faces) for at in found if at[axis] == end}
     return Drawing(characters, quarters, joints)
 
 
@@ -86,12 +92,13 @@ def _room_at(drawing: Drawing, x: int, y: int, z: int, steps: int) -> Room:
 
 
 def _overlap(one: Room, other: Room) -> bool:
-    return all(one.low[axis] < other.high[axis] and other.low[axis] < one.high[axis] for axis in (0, 2, 1))
+    (west, bottom, north), (east, top, south), low, high = one.low, one.high, other.low, other.high
+    return west < high[0] and low[0] < east and north < high[2] and low[2] < south and bottom < high[1] and low[1] < top
 
 
 def choose_piece(pieces: Sequence[DesignPiece], random: np.random.Generator) -> DesignPiece:
-    ends = np.cumsum([piece.weight for piece in pieces])
-    return pieces[int(np.searchsorted(ends, random.random() * ends[-1]))]
+    ends = list(itertools.accumulate(piece.weight for piece in pieces))
+    return pieces[bisect.bisect_left(ends, random.random() * ends[-1])]
 
 
 class Assembly:
@@ -128,13 +135,14 @@ class Assembly:
     def grow(self, count: int, fits: Fits) -> int | None:
         """Join up to `count` rooms, and then the last. Returns how many, or None if the last one fits nowhere."""
         waiting, used = [(self._rooms[0], side) for side in self._rooms[0].drawing.joints], Counter[str]()
+        pieces = [piece for piece in self._rule.pieces if piece.role == "room" and piece.most > 0]
         for _ in range(TRIES * (count + 4)):
-            pieces = [piece for piece in self._rule.pieces if piece.role == "room" and used[piece.name] < piece.most]
             if not (waiting and pieces) or used.total() >= count:
                 break
             room, side = waiting.pop(0)
             if new := self._join(room, side, piece := choose_piece(pieces, self._random), fits):
                 used[piece.name] += 1
+                pieces = [one for one in pieces if used[one.name] < one.most]
                 waiting += [(new, other) for other in new.drawing.joints if other not in new.opened]
             else:
                 waiting.append((room, side))

@@ -61,7 +61,7 @@ def _with_foundation(one: Placed, part: Window, ground: Array) -> tuple[Array, i
     is_solid = np.array([text not in ("", "air") for text in one.blueprint.palette])
     bears = is_solid[np.take_along_axis(cells, lowest[None], 0)[0]]
     bottom = int(ground[bears].min(initial=one.y - 1)) + 1
-    cells = np.pad(cells, ((one.y - bottom, 0), (0, 0), (0, 0)))
+    cells = np.concatenate([np.zeros((one.y - bottom, *part.shape), cells.dtype), cells])
     y = np.arange(bottom, bottom + len(cells))[:, None, None]
     cells[bears & (ground < y) & (y < one.y + lowest)] = len(is_solid)
     return cells, bottom
@@ -70,7 +70,8 @@ def _with_foundation(one: Placed, part: Window, ground: Array) -> tuple[Array, i
 def _runs(cells: Array, voxels: Array, x: int, y: int, z: int) -> tuple[Array, Array]:
     """Run-length encode each column of cells whose corner is (x, y, z). `voxels` has a `Voxel` for each number."""
     row, column = np.nonzero(cells.any(axis=0))
-    columns = np.pad(cells[:, row, column].T, ((0, 0), (1, 1)))
+    columns = np.zeros((len(row), len(cells) + 2), cells.dtype)
+    columns[:, 1:-1] = cells[:, row, column].T
     which, first = np.nonzero(columns[:, 1:] != columns[:, :-1])
     numbers, last = columns[which, first + 1], np.roll(first, -1) - 1
     which, first, last, numbers = (values[numbers != LEAVE] for values in (which, first, last, numbers))
@@ -115,9 +116,9 @@ def paint_structures(
 
 def open_to_fluids(one: Placed, voxel_of: Callable[[str], Voxel]) -> tuple[Array, Array, Array]:
     """The x, y and z of the voxels into which a structure's own fluids might flow."""
-    voxels = np.array([voxel_of(text or "air") for text in one.blueprint.palette], np.int64)
-    if not voxels[:, 1].any():
+    blocks = [voxel_of(text or "air") for text in one.blueprint.palette]
+    if not any(block.level for block in blocks):
         return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64)
-    cells = np.pad(one.blueprint.cells, 1)
+    voxels, cells = np.array(blocks, np.int64), np.pad(one.blueprint.cells, 1)
     y, z, x = np.nonzero(scipy.ndimage.binary_dilation((voxels[:, 1] > 0)[cells]) & (voxels[:, -1] == 0)[cells])
     return x + one.x - 1, y + one.y - 1, z + one.z - 1

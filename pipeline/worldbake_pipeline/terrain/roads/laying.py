@@ -51,7 +51,8 @@ def runs_of(mask: Array) -> Iterator[slice]:
 
 def _grown_from(seeds: Array, room: Array) -> Array:
     """The runs of `room` or `seeds` that hold a seed."""
-    return np.asarray(scipy.ndimage.binary_propagation(seeds, mask=room | seeds))
+    runs = np.cumsum(~(room := room | seeds))
+    return np.asarray(room & (np.bincount(runs, seeds) > 0)[runs])
 
 
 def _water_beside(line: Array, half_width: float, surface: Array, window: Window) -> Array:
