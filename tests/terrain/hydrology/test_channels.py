@@ -48,6 +48,18 @@ def test_a_table_from_an_earlier_release_keeps_its_plain_channel_beside_shaped_s
     assert np.array_equal(section(joined)[0], ground)
 
 
+def test_a_small_window_finds_every_segment_that_shapes_it_and_a_far_one_none():
+    for table in reach(), reach(bend=0.9, bank=0.05, shelf=0.01, bar=10, valley=28):
+        index, whole = SegmentIndex(table, 1.0), WINDOW.grown(60)
+
+        def burnt(window, index=index):
+            return burn_channels(index.near(window), window, np.full(window.shape, 40, np.float32), 1.0, 0.3)
+
+        maps = burnt(whole)
+        assert all(np.array_equal(burnt(tile), maps[:, *tile.within(whole)]) for tile in whole.tiles(9))
+        assert not any(len(index.near(Window(x, z, 9, 9))) for x, z in ((-70, 50), (120, 50), (30, -20), (30, 110)))
+
+
 def test_a_river_that_rejoins_past_an_island_keeps_its_order():
     edges = np.array([[0, 2], [1, 2], [2, 3], [2, 4], [3, 5], [4, 5]])
     assert strahler(edges, 6).tolist() == [1, 1, 2, 2, 2, 2]
