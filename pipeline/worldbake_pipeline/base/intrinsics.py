@@ -3,7 +3,7 @@
 from typing import Any
 
 from numba import types
-from numba.core.cgutils import ir
+from numba.core.cgutils import get_or_insert_function, ir
 from numba.extending import intrinsic
 
 STEP = 32  # bytes that `copy_or_fill` writes
@@ -47,6 +47,19 @@ def unequal_bits(_: Any, data: Any, here: Any, there: Any) -> Any:
     return types.uint64(data, types.int64, types.int64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, data: Any, place: Any) -> Any:
+    """Start to load an item of a contiguous array of any type into the cache. `place` is its flat index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        at, flag = _pointer(context, builder, signature, *values, PIECE.element), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [at.type, flag, flag, flag])
+        builder.call(get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [at, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64), generate
+
+
 def _repeated(builder: Any, byte: Any) -> Any:
     first = builder.insert_element(PIECE(None), byte, WORD(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), STEP)(None))
@@ -65,3 +78,17 @@ def copy_or_fill(_: Any, data: Any, place: Any, source: Any, copies: Any, byte: 
         return context.get_dummy_value()
 
     return types.none(data, types.int64, types.int64, types.boolean, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fill_where(_: Any, data: Any, place: Any, bits: Any, byte: Any) -> Any:
+    """Of the `STEP` bytes from `place` on, set to `byte` those that have their bit in `bits`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target = _pointer(context, builder, signature, values[0], values[1], PIECE)
+        chosen = builder.bitcast(builder.trunc(values[2], ir.IntType(STEP)), ir.VectorType(ir.IntType(1), STEP))
+        filling = _repeated(builder, builder.trunc(values[3], PIECE.element))
+        builder.store(builder.select(chosen, filling, builder.load(target, align=1)), target, align=1)
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64, types.int64, types.int64), generate

@@ -21,8 +21,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _compile_callbacks: list[Callable[[], None]] = []  # called when the first kernel compiles
 
 
-def _compile(function: Function, inline: str) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", inline=inline, no_cfunc_wrapper=True)(function)
+def _compile(function: Function, inline: str, allocates: bool = True) -> Function:
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(inline=inline, _nrt=allocates, **options)(function)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
@@ -30,6 +31,14 @@ def _compile(function: Function, inline: str) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function of arrays and scalars. It checks no bounds, so its caller must."""
     return _compile(function, "never")
+
+
+def borrowing(function: Function) -> Function:
+    """A kernel that neither makes nor returns an array, and so counts no references.
+
+    Where a loop that branches takes views or passes arrays to helpers, numba otherwise counts them in every round.
+    """
+    return _compile(function, "never", allocates=False)
 
 
 def inlined(function: Function) -> Function:

@@ -4,9 +4,8 @@ Each cell holds at most one species, which fills only that column. So a cell of 
 voxels, and no halo is needed. Beds follow noise, and reefs, floes and icebergs a Voronoi pattern of their own.
 """
 
-import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,7 @@ CALM = 3
 BED_WAVELENGTH, BED_SPREAD = 44, 0.52  # the noise of the beds: cells, and its standard deviation
 THINNING = 3.0  # °C inside its range of temperature over which a species thins out
 WIDEST_LEAD = 2.2  # cells of open water between two floes, where ice begins
+ICE = ("floe", "iceberg")  # the forms that lie in no beds
 CAPPED = 0.45  # the share of a reef's columns that have its cap
 KEEL = 1.3  # an iceberg's depth under water, over its height
 # The least depth of each form: it leaves a block of water over seaweed, and over a reef's cap.
@@ -84,27 +84,41 @@ def _between(span: tuple[float, float], share: Array) -> Array:
     return span[0] + (span[1] - span[0]) * share
 
 
-def _takes(
-    seed: int, plant: Species, x: Array, z: Array, cover: Array, beds: Callable[[str], Array], cells: Array
-) -> Array:
-    """Which of some suitable `cells` a species takes. `beds` gives two fields of noise, of which it has its own mix."""
-    if plant.form in ("floe", "iceberg"):
-        heads = _heads(seed, plant, x, z)
-        if plant.form == "floe":
-            return np.asarray((heads.chance < 1.5 * cover) & (heads.margin >= WIDEST_LEAD * (1 - cover)))
-        return np.asarray((heads.chance < cover) & (heads.distance < _between(plant.radius, heads.size)))
-    angle = _key(seed, plant, "beds") % 3600 * math.tau / 3600
-    noise = np.float32(math.cos(angle)) * beds("a").take(cells) + np.float32(math.sin(angle)) * beds("b").take(cells)
-    rank = (0.5 + noise * np.float32(0.3 / BED_SPREAD)).clip(0, 0.999)  # about even from 0 to 1
-    inside = np.flatnonzero(rank < cover)
-    x, z, takes = x[inside], z[inside], np.zeros(len(x), np.bool_)
-    if plant.form == "reef":
-        heads = _heads(seed, plant, x, z)
-        takes[inside] = (heads.chance < plant.density) & (heads.distance < _between(plant.radius, heads.size))
-    else:  # a bed thins toward its rim
-        density = plant.density * np.minimum(4 * (1 - rank[inside] / cover[inside]), 1)
-        takes[inside] = uniform(_key(seed, plant, "cells"), x, z) < density
-    return takes
+@kernel
+def _suited(
+    cells: Array, taken: Array, maps: tuple[Array, Array], covers: Array, span: tuple[int, int], beds: Array, mix: Array
+) -> tuple[Array, Array, Array]:
+    """Those of some flat `cells` that a species may take, with its cover and the rank of its beds at each.
+
+    They are not `taken`, within its `span` of depths, and inside its beds: its own `mix` of two fields of noise.
+    `maps` has the depths and the temperatures. Without `beds`, all the water is one.
+    """
+    (depths, warmth), count = maps, 0
+    found, shares = np.empty(len(cells), np.int32), np.empty((2, len(cells)), np.float32)
+    for index in range(len(cells)):
+        cell, rank = np.uint64(cells[index]), np.float32(0)
+        if not span[0] <= depths[cell] <= span[1] or not covers[warmth[cell]]:
+            continue
+        if beds.size:
+            noise = mix[0] * beds[0, cell] + mix[1] * beds[1, cell]
+            rank = np.float32(0.5) + noise * np.float32(0.3 / BED_SPREAD)
+            rank = min(max(rank, np.float32(0)), np.float32(0.999))  # about even from 0 to 1
+        found[count], shares[0, count], shares[1, count] = cell, covers[warmth[cell]], rank
+        count += (not taken[cell]) & (rank < shares[0, count])
+    return found[:count], shares[0, :count], shares[1, :count]
+
+
+def _takes(seed: int, plant: Species, x: Array, z: Array, cover: Array, rank: Array) -> Array:
+    """Which of the cells from `_suited` a species takes."""
+    if plant.form not in (*ICE, "reef"):  # a bed thins toward its rim
+        return np.asarray(
+            uniform(_key(seed, plant, "cells"), x, z) < plant.density * np.minimum(4 * (1 - rank / cover), 1)
+        )
+    heads = _heads(seed, plant, x, z)
+    if plant.form == "floe":
+        return np.asarray((heads.chance < 1.5 * cover) & (heads.margin >= WIDEST_LEAD * (1 - cover)))
+    chance = cover if plant.form == "iceberg" else plant.density
+    return np.asarray((heads.chance < chance) & (heads.distance < _between(plant.radius, heads.size)))
 
 
 def _covers(plant: Species, share: float) -> Array:
@@ -127,25 +141,23 @@ def water_plants(maps: Mapping[str, Array], window: Window, seed: int, life: Lif
     out, calm, depths = np.zeros(window.shape, np.uint8), _calm_water(maps), maps["water_top"] - maps["ground_top"]
     if not calm.any():
         return out
-    beds = functools.cache(lambda name: fractal(subkey(seed, f"beds {name}"), window, BED_WAVELENGTH, 3))
+    beds = np.stack([fractal(subkey(seed, f"beds {name}"), window, BED_WAVELENGTH, 3).ravel() for name in "ab"])
+    flat = depths.ravel(), maps["temperature"].ravel()
     numbers = {name: number + 1 for number, name in enumerate(life.species)}
     for number, biome in enumerate(life.biomes.values()):
         names = [name for name, weight in biome.species.items() if weight and life.species[name].form in WATER_FORMS]
         if not names or not len(cells := np.flatnonzero(calm & (maps["biome"] == number))):
             continue
-        depth, warmth, free = depths.take(cells), maps["temperature"].take(cells), np.ones(len(cells), np.bool_)
-        z, x = np.divmod(cells.astype(np.int32), np.int32(window.width))
         for name in sorted(names, key=lambda name: (WATER_FORMS.index(life.species[name].form), name)):
             plant, covers = life.species[name], _covers(life.species[name], biome.species[name])
             shallowest = math.ceil(max(plant.depth[0], SHALLOWEST.get(plant.form, 1)))
-            if len(
-                at := np.flatnonzero(
-                    free & (depth >= min(shallowest, DEEPEST)) & (depth <= min(int(plant.depth[1]), DEEPEST))
-                )
-            ):
-                place = x.take(at) + np.int32(window.x), z.take(at) + np.int32(window.z)
-                at = at[_takes(seed, plant, *place, covers.take(warmth.take(at)), beds, cells.take(at))]
-                out.ravel()[cells.take(at)], free[at] = numbers[name], False
+            span = min(shallowest, DEEPEST), min(int(plant.depth[1]), DEEPEST)
+            angle, own = _key(seed, plant, "beds") % 3600 * math.tau / 3600, beds[:0] if plant.form in ICE else beds
+            mix = np.array([math.cos(angle), math.sin(angle)], np.float32)
+            at, cover, rank = _suited(cells, out.ravel(), flat, covers, span, own, mix)
+            z, x = np.divmod(at, np.int32(window.width))
+            takes = _takes(seed, plant, x + np.int32(window.x), z + np.int32(window.z), cover, rank)
+            out.ravel()[at[takes]] = numbers[name]
     return out
 
 

@@ -129,11 +129,20 @@ def lay_sediments(sediments: Array, splat: Array, biome: Array, patches: Array, 
     return out
 
 
+@kernel
+def _lay_patches(words: Array, biome: Array, noise: Array, edges: Array) -> None:
+    """`words` is `splat2` as uint32 [z, x]. `edges` is [biome, 3]: where sand, gravel and mud begin."""
+    for z in range(biome.shape[0]):
+        for x in range(biome.shape[1]):
+            own, high, word = biome[z, x], noise[z, x], np.int64(words[z, x])
+            wetness = word & 255 << 8 * WETNESS
+            word = wetness | 255 << 8 * SAND if -high > edges[own, 0] else word
+            word = wetness | 255 << 8 * GRAVEL if high > edges[own, 1] else word
+            words[z, x] = wetness | 255 << 8 * MUD if -high > edges[own, 2] else word
+
+
 def vary_sea_floor(sediments: Array, biome: Array, noise: Array, biomes: Sequence[Biome]) -> None:
     """In place, lay each sea's share of gravel where the noise is high, and of sand and then mud where it is low."""
-    for channel, key, sign in ((SAND, "sand", -1), (GRAVEL, "gravel", 1), (MUD, "mud", -1)):
-        shares = [min(getattr(one, key), 0.999) * (one.site == "sea") for one in biomes]
-        edges = np.array([NormalDist(0, WOODS_SPREAD).inv_cdf(1 - share) if share else np.inf for share in shares])
-        covered = sign * noise > edges.astype(np.float32).take(biome)
-        words, wetness = sediments.view(np.uint32)[..., 0], np.uint32(255 << 8 * WETNESS)
-        np.copyto(words, words & wetness | np.uint32(255 << 8 * channel), where=covered)
+    shares = [[min(share, 0.999) * (one.site == "sea") for share in (one.sand, one.gravel, one.mud)] for one in biomes]
+    edges = [[NormalDist(0, WOODS_SPREAD).inv_cdf(1 - share) if share else np.inf for share in row] for row in shares]
+    _lay_patches(sediments.view(np.uint32).reshape(biome.shape), biome, noise, np.array(edges, np.float32))

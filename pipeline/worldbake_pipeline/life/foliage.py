@@ -82,7 +82,7 @@ def tree_voxels(plant: Species, key: int, x: int, z: int) -> tuple[Array, ...]:
 
 def block_in(palette: Palette, name: str) -> Block:
     """The block that a world has for a name: its own, or a fallback."""
-    return palette.blocks.get(palette.names[palette[name]], Block())
+    return palette.blocks.get(palette.names[palette[name]]) or Block()
 
 
 def _block_table(plant: Species, palette: Palette) -> Array:

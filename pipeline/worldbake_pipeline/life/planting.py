@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.jit import Array, borrowing, inlined, kernel
 from worldbake_pipeline.grids.focal import squared_distance
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
@@ -44,7 +44,7 @@ def _candidate(key: int, column: int, row: int) -> tuple[int, int, int]:
     return column * LATTICE + (bits & 3), row * LATTICE + (bits >> 2 & 3), bits >> 4
 
 
-@kernel
+@borrowing
 def _choose_species(
     maps: Array, z: int, x: int, slope: float, drift: float, group: int, species: Array, weights: Array, bits: np.uint64
 ) -> int:
@@ -135,9 +135,9 @@ def _place_tufts(
             if maps[KIND, z, x] or material == ROCKY or material == SNOWY or material == STONY:
                 continue
             bits, bank = scramble(key + 2, area[0] + x, area[1] + z), False
-            for south, east in ((z, x - 1), (z, x + 1), (z - 1, x), (z + 1, x)):
-                beside_water = maps[WATER_DISTANCE, z, x] == 1 and maps[WATER_DISTANCE, south, east] == 0
-                bank |= beside_water and water[south, east] == ground[z, x]
+            if maps[WATER_DISTANCE, z, x] == 1:
+                for south, east in ((z, x - 1), (z, x + 1), (z - 1, x), (z + 1, x)):
+                    bank |= maps[WATER_DISTANCE, south, east] == 0 and water[south, east] == ground[z, x]
             share = density[z, x, 0] * (MAX_TUFT_DENSITY / 255) * (1 + 0.6 * drifts[z, x])
             if fraction(bits, 0) >= (0.2 + 0.5 * drifts[z, x] if bank else share) or maps[MOUTH, z, x]:
                 continue

@@ -3,6 +3,7 @@
 A value of a block's first property may be written as a prefix instead: `oak_stairs[facing=north]`.
 """
 
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from worldbake_pipeline.base.errors import InputError
@@ -24,6 +25,7 @@ def join_block(name: str, properties: Mapping[str, str]) -> str:
     return f"{name}[{','.join(map('='.join, properties.items()))}]" if properties else name
 
 
+@functools.lru_cache(maxsize=4096)
 def turn_block(text: str, quarter_turns: int) -> str:
     """A block turned clockwise, as seen from above. A first property that is left out is not turned."""
     name, properties = split_block(text)

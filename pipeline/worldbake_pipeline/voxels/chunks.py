@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, ChunkIndex
@@ -28,64 +28,75 @@ def _fill_level(blocks: Array, filled: Array, y: np.uint8, material: Array) -> N
         blocks[place] = new if y < filled[place] else old
 
 
+@inlined
+def _count_levels(tops: Array, x0: int, y0: int, z0: int, counts: Array) -> None:
+    """Set `counts`, [z·32 + x], to the levels that are filled in the chunk whose corner is (x0, z0) in `tops`."""
+    first, last = np.uint64(max(-x0, 0)), np.uint64(min(CHUNK, tops.shape[1] - x0))
+    for z in range(max(-z0, 0), min(CHUNK, tops.shape[0] - z0)):
+        row, start = np.uint64(z0 + z), np.uint64(z * CHUNK)
+        for x in range(first, last):
+            count = np.int32(tops[row, np.uint64(x0) + x] - np.int32(y0 - 1))
+            counts[start + x] = min(max(count, np.int32(0)), np.int32(CHUNK + 1))
+
+
+@inlined
+def _copy_columns(blocks: Array, x0: int, z0: int, out: Array) -> None:
+    first, last = np.uint64(max(-x0, 0)), np.uint64(min(CHUNK, blocks.shape[1] - x0))
+    for z in range(max(-z0, 0), min(CHUNK, blocks.shape[0] - z0)):
+        row, start = np.uint64(z0 + z), np.uint64(z * CHUNK)
+        for x in range(first, last):
+            out[start + x] = blocks[row, np.uint64(x0) + x]
+
+
 @kernel
-def _fill_chunk(
-    maps: tuple[Any, ...], x0: int, y0: int, z0: int, rock: tuple[Any, ...], deeps: Array, out: Array
-) -> None:
+def _fill_chunk(maps: tuple[Any, ...], x0: int, y0: int, z0: int, rock: tuple[Any, ...], out: Array) -> None:
     """Fill `out` with the chunk whose corner is (x0, z0) in the maps, at the height y0. Columns off the maps are air.
 
     `maps` has, as [z, x], the top y of the ground, the water and the rock, and then the top block and the soil's; then
-    water's block id, and the maps' x and z. `rock` is a `Rock`'s tables, and `deeps` is room for a chunk of it.
+    water's block id, and the maps' x and z. `rock` is a `Rock`'s tables.
 
     For speed, heights become bytes counted from the chunk's floor, so a level is a few selects on 32-byte vectors. Each
     loop has one select: with more, numba widens the bytes and nothing is vectorised.
     """
     ground, water, rock_tops, cover, soil, fluid, west, north = maps
-    columns = np.zeros((5, AREA), BLOCK_TYPE)  # the first three count the levels that are filled
+    columns = np.zeros((6, AREA), BLOCK_TYPE)
     grounds, rocks, waters, covers, soils = columns[0], columns[1], columns[2], columns[3], columns[4]
-    first, last = max(-x0, 0), min(CHUNK, ground.shape[1] - x0)
-    for z in range(max(-z0, 0), min(CHUNK, ground.shape[0] - z0)):
-        for part, tops in enumerate((ground, rock_tops, water)):
-            line, into = tops[z0 + z, x0 + first :], columns[part, z * CHUNK + first :]
-            for x in range(last - first):
-                into[x] = min(max(line[x] - y0 + 1, 0), CHUNK + 1)
-        for part, kinds in enumerate((cover, soil)):
-            line_of_blocks, into = kinds[z0 + z, x0 + first :], columns[3 + part, z * CHUNK + first :]
-            for x in range(last - first):
-                into[x] = line_of_blocks[x]
-    flat, none, wet, source = out.reshape(3, CHUNK, AREA), np.uint8(0), BLOCK_TYPE(fluid), np.uint8(SOURCE)
+    flat, loose = out.reshape(3 * CHUNK, AREA), columns[5]
+    none, wet, source = np.uint8(0), BLOCK_TYPE(fluid), np.uint8(SOURCE)
     all_rock, any_rock, any_filled = np.uint8(CHUNK), np.uint8(y0 == 0), none
+    _count_levels(rock_tops, x0, y0, z0, rocks)
     for place in range(AREA):
         all_rock, any_rock = min(all_rock, rocks[place]), max(any_rock, rocks[place])
     levels: Any = min(np.int64(any_rock), CHUNK)
-    fill_rock(rock, west + x0, y0, north + z0, levels, deeps)
+    fill_rock(rock, west + x0, y0, north + z0, levels, flat)
+    if all_rock < CHUNK:
+        _count_levels(ground, x0, y0, z0, grounds)
+        _count_levels(water, x0, y0, z0, waters)
+        _copy_columns(cover, x0, z0, covers)
+        _copy_columns(soil, x0, z0, soils)
     for place in range(AREA):
         any_filled = max(any_filled, max(grounds[place], waters[place]))
-    for level in range(CHUNK):
-        y, above, blocks, meta = np.uint8(level), np.uint8(level + 1), flat[0, level], flat[1, level]
-        deep = deeps[level]
-        if not all_rock <= y < any_filled:
-            blocks.fill(none)
-            for place in range(AREA if y < all_rock else 0):
-                blocks[place] = deep[place]
-            meta.fill(none)
-            continue
+    end: Any = min(np.int64(max(any_filled, all_rock)), CHUNK)
+    out.reshape(-1)[end * AREA : 2 * CHUNK * AREA].fill(none)
+    for level in range(all_rock, end):
+        y, above, blocks, meta = np.uint8(level), np.uint8(level + 1), flat[level], flat[CHUNK + level]
         for place in range(AREA):
             meta[place] = source if (grounds[place] <= y) & (y < waters[place]) else none
         for place in range(AREA):
-            blocks[place] = wet if meta[place] else none
-        _fill_level(blocks, grounds, y, covers)
-        _fill_level(blocks, grounds, above, soils)
-        _fill_level(blocks, grounds if y0 + level == 0 else rocks, y, deep)
+            loose[place] = wet if meta[place] else none
+        _fill_level(loose, grounds, y, covers)
+        _fill_level(loose, grounds, above, soils)
+        _fill_level(loose, grounds if y0 + level == 0 else rocks, y, blocks)
+        for place in range(AREA):
+            blocks[place] = loose[place]
 
 
 @kernel
 def _fill_chunks(maps: tuple[Any, ...], specs: Array, rock: tuple[Any, ...], pieces: Array, out: Array) -> None:
     """Fill a chunk of `out` for each row of `specs`: its corner's y, z and x, and its pieces' range."""
-    deeps = np.empty((CHUNK + 1, AREA), BLOCK_TYPE)
     for index in range(len(specs)):
         y, z, x, first, end = specs[index]
-        _fill_chunk(maps, x, y, z, rock, deeps, out[index])
+        _fill_chunk(maps, x, y, z, rock, out[index])
         paint_pieces(pieces[first:end], out[index])
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from worldbake_pipeline.base.intrinsics import fill_where
 from worldbake_pipeline.base.jit import Array, inlined
 from worldbake_pipeline.grids.randomness import scramble, subkey, uniform
 from worldbake_pipeline.recipe.life_definitions import Ore
@@ -16,12 +17,12 @@ FRACTION_BITS = 16  # of the number of veins in a chunk
 
 
 class Veins(NamedTuple):
-    # Int64 [ore, 8]: its lowest and highest y, block, key, veins a chunk, widest vein, size and first row of `shapes`.
+    # Int64 [ore, 8]: its lowest and highest y, block, key, veins a chunk, widest vein, rows a vein, first row.
     ores: Array
-    shapes: Array  # uint8 [voxel, 3]: y, z and x from a vein's corner
+    shapes: Array  # int32 [row, 3]: y and z from a vein's corner, and a bit for each x
 
 
-NO_VEINS = Veins(np.empty((0, 8), np.int64), np.empty((0, 3), np.uint8))
+NO_VEINS = Veins(np.empty((0, 8), np.int64), np.empty((0, 3), np.int32))
 
 
 def ore_band(ore: Ore, scale: Scale) -> tuple[int, int]:
@@ -42,15 +43,26 @@ def _shapes(key: int, size: int) -> Array:
     return np.asarray(voxels - voxels.min(axis=1, keepdims=True), np.uint8)
 
 
+def _rows(voxels: Array) -> Array:
+    """Shapes as rows along x, [SHAPES, row, 3]. Those that have fewer rows end in empty ones."""
+    y, z, x = voxels.astype(np.int32).transpose(2, 0, 1)
+    row = np.cumsum(np.diff(y * CHUNK + z, prepend=-1) != 0, axis=1) - 1
+    rows, shape = np.zeros((SHAPES, row.max() + 1, 3), np.int32), np.arange(SHAPES)[:, None]
+    rows[shape, row, 0], rows[shape, row, 1] = y, z
+    np.bitwise_or.at(rows, (shape, row, 2), 1 << x)
+    return rows
+
+
 @functools.lru_cache(maxsize=1)
 def vein_tables(seed: int, scale: Scale, ores: tuple[tuple[str, Ore, int], ...]) -> Veins:
     """`ores` has each one's name, definition and block id."""
     rows, shapes = [], [NO_VEINS.shapes]
     for name, ore, block in (entry for entry in ores if entry[1].share):
-        voxels = _shapes(key := subkey(seed, f"ore {name}") >> 1, ore.size).reshape(-1, 3)
+        voxels = _shapes(key := subkey(seed, f"ore {name}") >> 1, ore.size)
+        lines, first = _rows(voxels), sum(map(len, shapes))
         count = round(ore.share * CHUNK**3 / ore.size * (1 << FRACTION_BITS))
-        rows.append([*ore_band(ore, scale), block, key, count, int(voxels.max()) + 1, ore.size, sum(map(len, shapes))])
-        shapes.append(voxels)
+        rows.append([*ore_band(ore, scale), block, key, count, int(voxels.max()) + 1, lines.shape[1], first])
+        shapes.append(lines.reshape(-1, 3))
     return Veins(np.array(rows, np.int64).reshape(-1, 8), np.concatenate(shapes))
 
 
@@ -58,7 +70,7 @@ def vein_tables(seed: int, scale: Scale, ores: tuple[tuple[str, Ore, int], ...])
 def add_veins(ores: Array, shapes: Array, cx: int, cy: int, cz: int, levels: int, rock: Array) -> None:
     """Set the veins in the lowest `levels` of a chunk's flat `rock`, with those that reach in from its neighbours.
 
-    `rock` has one more place, which takes what falls outside: a branch there could not be predicted.
+    `rock` has one more row, which takes what falls outside: a branch there could not be predicted.
     """
     for number in range(len(ores)):
         bottom, top, block, key, count, width, size, first = ores[number]
@@ -77,7 +89,8 @@ def add_veins(ores: Array, shapes: Array, cx: int, cy: int, cz: int, levels: int
                 if (min(y0 - low, z0, x0) <= -width) | (y0 > high):
                     continue
                 start = first + (bits >> 15 & SHAPES - 1) * size
-                for voxel in range(np.uint64(start), np.uint64(start + size)):
-                    y, z, x = y0 + shapes[voxel, 0], z0 + shapes[voxel, 1], x0 + shapes[voxel, 2]
-                    outside = (y - low | high - y | z | x | 31 - z | 31 - x) >> 63
-                    rock[np.uint64((y << 10 | z << 5 | x) & ~outside | CHUNK**3 & outside)] = block
+                for row in range(np.uint64(start), np.uint64(start + size)):
+                    y, z = y0 + shapes[row, 0], z0 + shapes[row, 1]
+                    outside = (y - low | high - y | z | 31 - z) >> 63
+                    place = (y << 10 | z << 5) & ~outside | CHUNK**3 & outside
+                    fill_where(rock, place, np.int64(shapes[row, 2]) << CHUNK >> CHUNK - x0, block)

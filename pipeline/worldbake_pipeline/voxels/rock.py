@@ -55,7 +55,9 @@ def bedded_rock(window: Window, starts: Array, table: BedTable, scale: Scale, bl
 
 @kernel
 def fill_rock(tables: tuple[Any, ...], x0: int, y0: int, z0: int, levels: int, out: Array) -> None:
-    """Fill the lowest `levels` of `out`, [33, z·32 + x], for the chunk whose corner is at (x0, y0, z0) in the world.
+    """Fill the lowest `levels` of `out`, [y, z·32 + x], for the chunk whose corner is at (x0, y0, z0) in the world.
+
+    `out` needs a 33rd level, which is spoilt.
 
     A chunk's columns are shifted against each other by a few blocks, so a level crosses few beds. Each is one select on
     vectors of bytes, which is several times as fast as looking every voxel up. Only a province's border needs that.
@@ -63,9 +65,13 @@ def fill_rock(tables: tuple[Any, ...], x0: int, y0: int, z0: int, levels: int, o
     west, north, starts, beds, basement, ores, shapes = tables
     own, shifts, (depth, width) = np.empty(AREA, np.int32), np.empty(AREA, np.uint8), starts.shape
     for z in range(CHUNK if y0 + levels > len(basement) else 0):
-        row, into = starts[min(max(z0 + z - north, 0), depth - 1)], own[z * CHUNK :]
-        for x in range(CHUNK):
-            into[x] = row[np.uint64(min(max(x0 + x - west, 0), width - 1))]
+        row = np.uint64(min(max(z0 + z - north, 0), depth - 1))
+        if 0 <= x0 - west <= width - CHUNK:
+            for x in range(CHUNK):
+                own[np.uint64(z * CHUNK + x)] = starts[row, np.uint64(x0 - west + x)]
+        else:
+            for x in range(CHUNK):
+                own[np.uint64(z * CHUNK + x)] = starts[row, np.uint64(min(max(x0 + x - west, 0), width - 1))]
     least = most = own[0]
     for place in range(AREA):
         least, most = min(least, own[place]), max(most, own[place])

@@ -90,7 +90,7 @@ def _bucket_pieces(runs: Array, states: Array, west: int, north: int, ends: Arra
 def paint_pieces(pieces: Array, out: Array) -> None:
     """Paint one chunk's pieces into it. Nothing else has a `block_state`."""
     blocks, meta, variants = out[0].reshape(-1), out[1].reshape(-1), out[2].reshape(-1)
-    variants[:] = 0
+    variants.fill(0)
     for piece in pieces:
         place = np.uint64(piece >> PLACE & 32767)
         for _ in range((piece >> STATE_BITS & 31) + 1):

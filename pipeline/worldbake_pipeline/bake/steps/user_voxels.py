@@ -73,4 +73,5 @@ def altered_columns(layers: Iterable[VoxelRuns], region: Window) -> Array:
 
 
 def altered_squares(altered: Array, region: Window) -> list[Window]:
-    return [square for square in region.tiles(SQUARE) if altered[square.within(region)].any()]
+    squares = region.tiles(SQUARE) if altered.any() else ()
+    return [square for square in squares if altered[square.within(region)].any()]

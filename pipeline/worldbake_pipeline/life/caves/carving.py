@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.jit import Array, borrowing, inlined, kernel
 from worldbake_pipeline.grids.focal import focal_min
 from worldbake_pipeline.grids.noise import add_octave
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
@@ -58,7 +58,7 @@ def _rival(spans: Array, first: int, bottom: int, top: int) -> int:
     return at
 
 
-@kernel
+@borrowing
 def _carve(
     pieces: Array, boxes: Array, ceilings: Array, noise: Array, place: tuple[int, ...], spans: Array, heads: Array
 ) -> None:
@@ -76,12 +76,15 @@ def _carve(
         for z in range(boxes[index, 1], boxes[index, 3]):
             for x in range(boxes[index, 0], boxes[index, 2]):
                 along = ((x + x0 - x1) * run_x + (z + z0 - z1) * run_z) * per_run
-                t, fine = min(max(along, 0.0), 1.0), roughness * min(max(noise[0, z, x], -1.0), 1.0)
+                t = min(max(along, 0.0), 1.0)
+                dist2 = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
+                if dist2 > (1.3 * (r1 + t * (r2 - r1))) ** 2:  # the noise cannot widen it so far
+                    continue
+                fine = roughness * min(max(noise[0, z, x], -1.0), 1.0)
                 broad = swell * min(max(noise[1, z, x], -1.0), 1.0)
                 radius = (r1 + t * (r2 - r1)) * (1.04 + 0.24 * fine * (1 - 0.75 * swell) + 0.18 * broad)
                 if form >= POOL:  # bays and points
                     radius *= 0.84 + 0.16 * max(min(2 * (fine + broad), 1.0), -1.0)
-                dist2 = (x + x0 - x1 - t * run_x) ** 2 + (z + z0 - z1 - t * run_z) ** 2
                 if dist2 >= radius * radius or (form == STREAM and along > 1):
                     continue
                 dist2, height = dist2 / (radius * radius), h1 + t * (h2 - h1)
@@ -161,7 +164,8 @@ def carve(pieces: Array, ceilings: Array, window: Window, seed: int, sea_level: 
     low, high = ((corner - window[:2]).clip(0, window[2:]).astype(np.int64) for corner in piece_bounds(pieces))
     # A cell of fluid may add itself and its air, and split the air of five columns. Unused rows cost no memory.
     rows = 1 + int(((high - low).prod(axis=1) * np.where(pieces[:, FORM] >= STREAM, 7, 1)).sum())
-    spans, heads = np.zeros((rows, 4), np.int32), np.zeros((2, *window.shape), np.int32)
+    spans, heads = np.empty((rows, 4), np.int32), np.zeros((2, *window.shape), np.int32)
+    spans[0] = 0
     place, pours = (window.x, window.z, subkey(seed, "pillars"), sea_level), np.zeros(rows, np.int16)
     _carve(pieces, np.hstack([low, high]), ceilings, noise, place, spans, heads)
     _seal(spans, heads[0], heads[1], np.flatnonzero(heads[1] != 0), may_pour, pours)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.jit import Array, borrowing, inlined
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.carving import SIDES, Hollows
@@ -62,7 +62,7 @@ def _is_wall(spans: Array, first: int, y: int) -> bool:
     return not at
 
 
-@kernel
+@borrowing
 def _furnish(
     hollows: tuple[Array, ...], ground: Array, furniture: Array, ids: Array, place: Array, results: tuple[Array, ...]
 ) -> None:
@@ -79,6 +79,8 @@ def _furnish(
     for z in range(depth):
         for x in range(width):
             following = air[z, x]
+            if not following | fluids[z, x]:
+                continue
             while following:
                 at, following = following, spans[following, NEXT]
                 bottom, top, pour = np.int64(spans[at, BOTTOM]), np.int64(spans[at, TOP]), np.int64(pours[at])

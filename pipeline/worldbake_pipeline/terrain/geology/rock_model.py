@@ -44,15 +44,19 @@ class BedStructure(NamedTuple):
 @kernel
 def _nearest_site(first: Array, second: Array, sites: Array) -> Array:
     """Uint8 [z, x]: the row of `sites`, [n, 2], that is nearest to the two fields' values."""
-    out, least = np.zeros(first.shape, np.uint8), np.empty(first.shape[1], np.float32)
+    out, width = np.empty(first.shape, np.uint8), first.shape[1]
+    least, nearest = np.empty(width, np.float32), np.empty(width, np.int32)
     for z in range(first.shape[0]):
         a, b, row = first[z], second[z], out[z]
+        least[:], nearest[:] = np.inf, 0
         for number in range(len(sites)):
             site_a, site_b = sites[number, 0], sites[number, 1]
-            for x in range(row.size):
+            for x in range(width):  # a maximum and a minimum vectorise, and stores on a condition do not
                 apart = (a[x] - site_a) * (a[x] - site_a) + (b[x] - site_b) * (b[x] - site_b)
-                is_nearer = (apart < least[x]) | (number == 0)
-                row[x], least[x] = (np.uint8(number) if is_nearer else row[x]), (apart if is_nearer else least[x])
+                nearest[x] = max(nearest[x], np.int32(number if apart < least[x] else 0))
+                least[x] = min(least[x], apart)
+        for x in range(width):
+            row[x] = nearest[x]
     return out
 
 

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.intrinsics import prefetch
+from worldbake_pipeline.base.jit import Array, borrowing, inlined
 from worldbake_pipeline.grids.flow_routing import Routing
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
@@ -39,6 +40,7 @@ RUGGED_TALUS = 0.25  # what a range adds to its province's talus
 # The columns of `Bedrock.ground`, and of what a cell hands to its donors about the river whose floor it may lie on.
 OFFSET, SUITE, TALUS, SLIDING, RATE, PLATEAU = range(6)
 HALF_WIDTH, AWAY, GRADE = range(3)
+AHEAD = 12  # cells in the order of flow, which jumps about in memory, by which reading runs ahead
 
 
 class Bedrock(NamedTuple):
@@ -87,12 +89,14 @@ def bedrock(recipe: SizedRecipe, grid: Window, spacing: int, ruggedness: Array) 
     return Bedrock(spacing, ground, beds, hillslope, np.minimum(creep, 0.45), floor_width)
 
 
-@kernel
-def _rise(pile: Array, position: np.float32, run: np.float32, slope: np.float32, talus: np.float32) -> np.float32:
+@inlined
+def _rise(
+    beds: Array, suite: int, position: np.float32, run: np.float32, slope: np.float32, talus: np.float32
+) -> np.float32:
     """How far the ground climbs over `run`, from a position in a pile of beds."""
     top, bed = position, np.int64(np.floor(position))
     while True:
-        wanted, steepest = slope * pile[bed & (PILE - 1), 0], talus * pile[bed & (PILE - 1), 1]
+        wanted, steepest = slope * beds[suite, bed & (PILE - 1), 0], talus * beds[suite, bed & (PILE - 1), 1]
         wanted /= np.sqrt(ONE + (wanted / steepest) * (wanted / steepest))  # a hard cap would plane it into facets
         bed += 1
         room = np.float32(bed) - top
@@ -101,7 +105,7 @@ def _rise(pile: Array, position: np.float32, run: np.float32, slope: np.float32,
         run, top = run - room / wanted, np.float32(bed)
 
 
-@kernel
+@borrowing
 def _incise(
     heights: Array,
     flow: tuple[Array, Array],
@@ -113,15 +117,21 @@ def _incise(
     sizes: Array,
 ) -> None:
     """`ground` is [z, x, 6], and the others flat. `sizes` holds the spacing and the floors' width."""
-    (receivers, order), spacing, width, cells = flow, sizes[0], ground.shape[1], ground.reshape(-1, 6)
+    (receivers, order), spacing, width = flow, sizes[0], ground.shape[1]
+    cells = ground.reshape(-1, 6)
     for index in range(order.size - 1, -1, -1):
-        cell = np.uint32(order[index])
+        cell, soon = np.uint32(order[index]), np.int64(order[max(index - AHEAD, 0)])
+        prefetch(cells, 6 * soon)
+        prefetch(floors, 3 * soon)
+        for values in (heights, area, slopes):
+            prefetch(values, soon)
+        prefetch(receivers, soon)
         receiver = np.uint32(receivers[cell])
         apart = abs(np.int64(receiver) - np.int64(cell))
         run = spacing if apart == 1 or apart == width else spacing * np.float32(1.41421356)
         slope, floor, root = slopes[cell], heights[receiver], np.sqrt(area[cell])
-        pile, offset = beds[np.int32(cells[cell, SUITE])], cells[cell, OFFSET]
-        resistance = pile[np.int64(np.floor(heights[cell] + offset)) & (PILE - 1), 0]
+        suite, offset = np.uint32(cells[cell, SUITE]), cells[cell, OFFSET]
+        resistance = beds[suite, np.int64(np.floor(heights[cell] + offset)) & (PILE - 1), 0]
 
         own = sizes[1] * root / (resistance * (ONE + slope / CONFINING))
         half_width, away, grade = floors[receiver, HALF_WIDTH], floors[receiver, AWAY] + run, floors[receiver, GRADE]
@@ -133,7 +143,7 @@ def _incise(
             root += (ONE - foot) * np.float32(6) * half_width
         floors[cell, HALF_WIDTH], floors[cell, AWAY], floors[cell, GRADE] = half_width, away, grade
 
-        rise = _rise(pile, floor + offset, run, slope, cells[cell, TALUS])
+        rise = _rise(beds, suite, floor + offset, run, slope, cells[cell, TALUS])
         rise = min(rise, max(cells[cell, PLATEAU] - floor, ZERO) + min(slope, RELICT) * run)
         left = (max(heights[cell] - floor, ZERO) - rise) / (ONE + cells[cell, RATE] * root / (run * resistance))
         heights[cell] = floor + rise + min(left, cells[cell, SLIDING] * resistance * run)

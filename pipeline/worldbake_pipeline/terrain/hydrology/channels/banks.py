@@ -24,6 +24,8 @@ SOFTENING = np.float32(0.35)  # of that slope with each cell ashore, so that a s
 SCROLL = 1.2  # of the freeboard: the ridges that a bar leaves behind as it advances
 LEDGE = 3.6  # cells from one ledge of a gorge to the next
 PER_LEDGE = np.float32(1 / LEDGE)
+TILE_WIDTH, TILE_DEPTH = 8, 2  # cells that are shaped or passed over together: rows of one vector
+HIGHEST, LOWEST, ROUGHEST = range(3)  # of a tile: two heights, and the noise that brings the contours furthest out
 ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-6)
 
 
@@ -34,15 +36,47 @@ def _zigzag(phase: np.float32) -> np.float32:
 
 
 @kernel
+def _tile_extremes(ground: Array, noise: Array) -> Array:
+    """Float32 [row, column, 3] for each tile, from `HIGHEST` to `ROUGHEST`."""
+    depth, width = ground.shape
+    out = np.empty((-(-depth // TILE_DEPTH), -(-width // TILE_WIDTH), 3), np.float32)
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            highest, lowest, roughest = np.float32(-np.inf), np.float32(np.inf), ZERO
+            for down in range(TILE_DEPTH):
+                z = np.uint64(min(row * TILE_DEPTH + down, depth - 1))
+                for across in range(TILE_WIDTH):
+                    x = np.uint64(min(column * TILE_WIDTH + across, width - 1))
+                    highest, lowest = max(highest, ground[z, x]), min(lowest, ground[z, x])
+                    roughest = max(roughest, -noise[z, x])
+            out[row, column, HIGHEST], out[row, column, LOWEST], out[row, column, ROUGHEST] = highest, lowest, roughest
+    return out
+
+
+@kernel
+def _is_spared(extremes: tuple[float, ...], ashore: float, form: tuple[float, ...]) -> bool:
+    """Whether a segment surely leaves a tile as it is, which lies at least `ashore` cells from its water.
+
+    It bounds the terms of `burn_banks`: the gentlest bank, the widest bar, and neither ledges nor ridges.
+    """
+    (highest, lowest, roughest), (top, fall, spoil, bar, valley, bank, curl, ragged) = extremes, form
+    beyond, rounding = ashore - bar - 0.05, 1e-5 * (abs(top) + abs(highest))
+    back = beyond - ragged * roughest * min(beyond, RAGGED_BAND)
+    is_uncut = highest - top + fall + rounding < bank * back * (1 + curl * back)
+    is_unbuilt = top - lowest + rounding < (spoil + fall) * (ashore - 0.05)
+    return (beyond > valley) | (beyond > 0) & (fall >= 0) & (ragged * roughest < 1) & is_uncut & is_unbuilt
+
+
+@kernel
 def burn_banks(
     segments: Array, x0: int, z0: int, cell_size: float, freeboard: float, ground: Array, noise: Array, out: Array
 ) -> None:
     """Write the ground to cut and to add, and the bars, into maps 2, 3 and 7 of `out`, as `burn_channels` lists them.
 
-    Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop is
-    rounded up to 8 cells. The extra cells lie outside the valley, and do not change.
+    Positions are measured from the segment's first cell, so float32 is enough and rows vectorise. A row's loop
+    covers whole tiles, from the first to the last that may change.
     """
-    spoil = np.float32(SPOIL_SLOPE * cell_size)
+    spoil, tiles = np.float32(SPOIL_SLOPE * cell_size), _tile_extremes(ground, noise)
     for index in range(segments.shape[0]):
         start_x, start_z, upper, radius, _, end_x, end_z, lower, end_radius = segments[index, :9]
         bend, steep, shelf, valley = (
@@ -59,8 +93,6 @@ def burn_banks(
         north, south = cell_span(segments, index, 1, reach, z0, ground.shape[0])
         if east <= west:
             continue
-        count = min((east - west + 7) & -8, ground.shape[1] - west)
-        column = np.int32(x0 + west - int(np.floor(start_x)))
         run_x, run_z, inside = np.float32(end_x - start_x), np.float32(end_z - start_z), np.float32(start_x % 1)
         per_run, per_valley = ONE / max(run_x * run_x + run_z * run_z, np.float32(1e-12)), np.float32(1 / valley)
         top, fall, low_bank = np.float32(upper + brim), np.float32(upper - lower), np.float32(0.8 * brim)
@@ -74,9 +106,25 @@ def burn_banks(
         )
         headwall = np.float32(HEADWALL * cell_size / np.sqrt(per_run) if ragged else 0)
         ledge = np.float32(LEDGE * cell_size * min(max(shelf - 1.5, 0.0) * 1.5, 0.95 * shelf))  # on a gorge's walls
+        form = top, fall, spoil, bar, np.float32(valley), np.float32(min(steep, shelf) * cell_size), curl, ragged
+        left, right = min(start_x, end_x) - x0 - (TILE_WIDTH - 1), max(start_x, end_x) - x0
+        first = count = 0
         for z in range(north, south):
-            heights, rough, from_z = ground[z, west:], noise[z, west:], np.float32(z0 + z - start_z)
-            cut, built, bars = out[2, z, west:], out[3, z, west:], out[7, z, west:]
+            if z == north or z % TILE_DEPTH == 0:
+                row, count = z // TILE_DEPTH, 0
+                corner = z0 + row * TILE_DEPTH
+                gap_z = max(min(start_z, end_z) - corner - (TILE_DEPTH - 1), corner - max(start_z, end_z), 0.0)
+                for tile in range(west // TILE_WIDTH, (east - 1) // TILE_WIDTH + 1):
+                    gap_x = max(left - tile * TILE_WIDTH, tile * TILE_WIDTH - right, 0.0)
+                    extremes = tiles[row, tile, HIGHEST], tiles[row, tile, LOWEST], tiles[row, tile, ROUGHEST]
+                    if not _is_spared(extremes, np.sqrt(gap_x**2 + gap_z**2) - max(radius, end_radius), form):
+                        first = first if count else tile * TILE_WIDTH
+                        count = min((tile + 1) * TILE_WIDTH, ground.shape[1]) - first
+            if not count:
+                continue
+            heights, rough, from_z = ground[z, first:], noise[z, first:], np.float32(z0 + z - start_z)
+            cut, built, bars = out[2, z, first:], out[3, z, first:], out[7, z, first:]
+            column = np.int32(x0 + first - int(np.floor(start_x)))
             for x in range(count):
                 from_x = np.float32(np.int32(column + x)) - inside
                 onward = (from_x * run_x + from_z * run_z) * per_run
