@@ -1,4 +1,4 @@
-"""Operations on arrays of bytes that numba lacks. Only kernels can call them, and they check no bounds."""
+"""Operations on arrays, mostly of bytes, that numba lacks. Only kernels can call them, and they check no bounds."""
 
 from typing import Any
 

@@ -37,9 +37,13 @@ def _shapes(key: int, size: int) -> Array:
     reach = min(int(1.6 * (3 * size / (4 * np.pi)) ** (1 / 3)) + 2, CHUNK // 2 - 1)
     cube, numbers = np.indices([2 * reach + 1] * 3).reshape(3, -1), np.arange(SHAPES)[:, None]
     stretch, centre = (uniform(key + part, numbers, np.arange(3))[..., None] for part in (1, 2))
-    y, z, x = np.square((cube - reach - centre + 0.5) / (0.7 + 0.7 * stretch)).transpose(1, 0, 2)
-    distance = np.sqrt(y + z + x) + 0.5 * uniform(key, numbers, np.arange(cube.shape[1]))
-    voxels = cube.T[np.sort(np.argsort(distance, axis=1, kind="stable")[:, :size], axis=1)]
+    y, z, x = np.square((np.arange(2 * reach + 1) - reach - centre + 0.5) / (0.7 + 0.7 * stretch)).transpose(1, 0, 2)
+    squares = (y[:, :, None, None] + z[:, None, :, None] + x[:, None, None, :]).reshape(SHAPES, -1)
+    distance = np.sqrt(squares) + 0.5 * uniform(key, numbers, np.arange(cube.shape[1]))
+    furthest = np.partition(distance, size - 1)[:, size - 1, None]
+    is_nearer, is_tied = distance < furthest, distance == furthest
+    chosen = is_nearer | is_tied & (is_tied.cumsum(axis=1, dtype=np.int16) <= size - is_nearer.sum(axis=1)[:, None])
+    voxels = cube.T[np.flatnonzero(chosen).reshape(SHAPES, size) % cube.shape[1]]
     return np.asarray(voxels - voxels.min(axis=1, keepdims=True), np.uint8)
 
 

@@ -4,7 +4,7 @@ import functools
 import json
 import threading
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -40,9 +40,15 @@ def _parse_life(section: str) -> LifeSettings:
         raise StoreError(f"{MANIFEST_FILE}: recipe.life: {field_errors(error)[0].line()}") from None
 
 
+@cached(LRUCache(8), key=id, lock=threading.Lock())
+def _recipe_and_life(recipe: dict[str, Any]) -> tuple[object, LifeSettings]:
+    """A recipe's id is safe while the cache holds it."""
+    return recipe, _parse_life(json.dumps(recipe["life"]))
+
+
 def world_life(manifest: Manifest) -> LifeSettings:
     """The definitions that a world was baked with. Its layers index them by `manifest.biomes` and `.species`."""
-    return _parse_life(json.dumps(manifest.recipe["life"])) if "life" in manifest.recipe else built_in_life()
+    return _recipe_and_life(manifest.recipe)[1] if "life" in manifest.recipe else built_in_life()
 
 
 def _colour_from_name(name: str) -> tuple[int, int, int]:

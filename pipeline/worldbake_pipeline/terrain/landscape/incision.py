@@ -91,7 +91,7 @@ def bedrock(recipe: SizedRecipe, grid: Window, spacing: int, ruggedness: Array) 
 
 @inlined
 def _rise(
-    beds: Array, suite: int, position: np.float32, run: np.float32, slope: np.float32, talus: np.float32
+    beds: Array, suite: np.uint32, position: np.float32, run: np.float32, slope: np.float32, talus: np.float32
 ) -> np.float32:
     """How far the ground climbs over `run`, from a position in a pile of beds."""
     top, bed = position, np.int64(np.floor(position))
