@@ -87,7 +87,7 @@ def read_maps(
 
 
 def world_colours(world: World) -> BiomeColours:
-    return biome_colours(world_life(world.manifest), world.biomes, not world.recipe["voxels"].get("bare"))
+    return biome_colours(world_life(world.manifest), world.biomes, not world.manifest.recipe["voxels"].get("bare"))
 
 
 def biome_swatches(world: World) -> list[Array]:

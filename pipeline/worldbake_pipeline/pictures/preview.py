@@ -1,9 +1,13 @@
 """A picture of any layer over any window, drawn tile by tile."""
 
+import copy
 import io
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
@@ -70,9 +74,15 @@ def _top_voxel_colours(world: World, layer: str, window: Window, step: int) -> A
     return np.take(block_table(world.manifest).colours, values, axis=0, mode="clip") * light[..., None]
 
 
+@cached(LRUCache(8), key=id, condition=threading.Condition())
+def _recipe_and_grain(recipe: dict[str, Any]) -> tuple[object, float]:
+    """Validating takes as long as a tile does. A recipe's id is safe while the cache holds it."""
+    return recipe, grain(SizedRecipe.model_validate(copy.deepcopy(recipe)))
+
+
 def _paint_relief(world: World, window: Window, step: int) -> Array:
     maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
-    ground, unit = unlit_ground(maps, colours), grain(SizedRecipe.model_validate(world.recipe))
+    ground, unit = unlit_ground(maps, colours), _recipe_and_grain(world.manifest.recipe)[1]
     if builds := find_builds(world, window, step):
         ground[builds.rows, builds.columns] = builds.colours
         maps["water_kind"][builds.rows[builds.over_water], builds.columns[builds.over_water]] = DRY
