@@ -32,6 +32,13 @@ class Settings(BaseModel):
     def _literals(cls, field: str) -> dict[str, str]:
         return {word.lower(): word for word in _literal_strings(cls.model_fields[field].annotation)}
 
+    @classmethod
+    @functools.cache
+    def _type_texts(cls, name: str) -> tuple[str, str]:
+        """A field's type, and the other types that its validators take."""
+        field = cls.model_fields[name]
+        return str(field.annotation), str([getattr(one, "json_schema_input_type", "") for one in field.metadata])
+
     @field_validator("*", mode="before")
     @classmethod
     def _check_length(cls, value: Any, info: Any) -> Any:
@@ -50,8 +57,7 @@ class Settings(BaseModel):
         if (listed or isinstance(value, str)) and (words := cls._literals(info.field_name)):
             value = [_match_literal(item, words) for item in value] if listed else _match_literal(value, words)
         if isinstance(value, bool | str):
-            kind = str((field := cls.model_fields[info.field_name]).annotation)
-            also = str([getattr(one, "json_schema_input_type", "") for one in field.metadata])
+            kind, also = cls._type_texts(info.field_name)
             if isinstance(value, bool) and "bool" not in kind + also:
                 raise ValueError("true and false are not values of this key")
             if isinstance(value, str) and "float" in kind and re.fullmatch(r"\s*[-+]?\d+,\d+\s*", value):

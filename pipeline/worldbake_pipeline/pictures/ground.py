@@ -150,7 +150,7 @@ def draw_trees(world: World, ground: Array, window: Window, step: int, builds: B
     )
     order = np.lexsort((found["x"], found["z"]))
     x, z, rows = found["x"][order].astype(np.int64), found["z"][order].astype(np.int64), table[found["species"][order]]
-    size = plant_variants(variant_key(world.recipe["seed"]), x, z)[:, 0] / (SHAPES - 1)
+    size = plant_variants(variant_key(world.manifest.recipe["seed"]), x, z)[:, 0] / (SHAPES - 1)
     radius = np.maximum(rows[:, 0] + (rows[:, 1] - rows[:, 0]) * size, 0.6) / step
     places = (x + 0.5 - window.x) / step - 0.5, (z + 0.5 - window.z) / step - 0.5
     heights, colours = rows[:, 2] * (0.7 + 0.3 * size), rows[:, 3:] * (1.04 - 0.12 * size[:, None])
