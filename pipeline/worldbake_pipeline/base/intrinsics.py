@@ -52,7 +52,7 @@ def prefetch(_: Any, data: Any, place: Any) -> Any:
     """Start to load an item of a contiguous array of any type into the cache. `place` is its flat index."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        at, flag = _pointer(context, builder, signature, *values, PIECE.element), ir.IntType(32)
+        at, flag = _pointer(context, builder, signature, values[0], values[1], PIECE.element), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [at.type, flag, flag, flag])
         builder.call(get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [at, flag(0), flag(3), flag(1)])
         return context.get_dummy_value()

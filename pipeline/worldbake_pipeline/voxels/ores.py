@@ -53,7 +53,7 @@ def _rows(voxels: Array) -> Array:
     row = np.cumsum(np.diff(y * CHUNK + z, prepend=-1) != 0, axis=1) - 1
     rows, shape = np.zeros((SHAPES, row.max() + 1, 3), np.int32), np.arange(SHAPES)[:, None]
     rows[shape, row, 0], rows[shape, row, 1] = y, z
-    np.bitwise_or.at(rows, (shape, row, 2), 1 << x)
+    np.bitwise_or.at(rows[..., 2], (shape, row), 1 << x)
     return rows
 
 

@@ -60,6 +60,17 @@ def test_a_small_window_finds_every_segment_that_shapes_it_and_a_far_one_none():
         assert not any(len(index.near(Window(x, z, 9, 9))) for x, z in ((-70, 50), (120, 50), (30, -20), (30, 110)))
 
 
+def test_banks_on_rough_ground_are_the_same_wherever_the_tiles_fall():
+    """In a window of one cell, only that cell's own height decides whether it is passed over."""
+    index, random = SegmentIndex(reach(bend=0.9, bank=0.5, shelf=0.1, bar=10, valley=28), 1.0), np.random.default_rng(1)
+    ground = (0.4 * (np.arange(WINDOW.depth)[:, None] - MIDDLE) + random.normal(0, 2, WINDOW.shape)).astype(np.float32)
+    maps = burn_channels(segments := index.near(WINDOW), WINDOW, ground, 1.0, 0.3)
+    assert maps[2].any() and maps[3].any()
+    for cell in Window(28, 0, 4, WINDOW.depth).tiles(1):
+        alone = burn_channels(segments, cell, ground[cell.within(WINDOW)].copy(), 1.0, 0.3)
+        assert np.array_equal(alone, maps[:, *cell.within(WINDOW)])
+
+
 def test_a_river_that_rejoins_past_an_island_keeps_its_order():
     edges = np.array([[0, 2], [1, 2], [2, 3], [2, 4], [3, 5], [4, 5]])
     assert strahler(edges, 6).tolist() == [1, 1, 2, 2, 2, 2]

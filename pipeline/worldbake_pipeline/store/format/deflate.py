@@ -16,7 +16,7 @@ from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.store.format.layers import CHUNK
 
 SIZE, LEVEL = CHUNK**3, CHUNK**2
-STRIDE = SIZE // 8 + 16  # bytes for one bit a voxel, and for reading past the last
+STRIDE = SIZE // 8 + 48  # bytes for one bit a voxel, and for reading past the last
 WORD_MATCH = 56  # the bits of a word that are left after a shift within its first byte
 SHORTEST, LONGEST = 3, 258  # deflate's match lengths
 OFFSETS = (LEVEL, 1, CHUNK)  # match distances; a tie takes the last, which inflates fastest
@@ -30,6 +30,7 @@ END = 256
 LENGTH_CODE_BITS = {16: 1, 0: 4, 2: 4, 5: 4, 7: 4, 8: 4, 9: 4, 12: 4, 1: 5, 11: 5}
 LENGTH_CODE_ORDER = (16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15)
 MAX_STREAM = SIZE * 12 // 8 + 128  # for one stream, at worst
+STACK = 16  # levels, whose running sums of bytes add up to less than 2¹⁶
 BATCH = 12  # chunks, which fit the second-level cache
 
 Bits = tuple[int, int]  # a value, whose lowest bit is written first, and the count of its bits
@@ -111,6 +112,27 @@ def _repeated(changes: Array, way: int, place: int) -> int:
 
 
 @kernel
+def _adler32(chunk: Array) -> int:
+    """It sums columns of `STACK` levels, in the 16 bits that these need, so that a vector holds many."""
+    sums, total, weighted = np.empty((2, LEVEL), np.uint16), 1, SIZE
+    for first in range(0, SIZE, STACK * LEVEL):
+        stack = chunk[first:]
+        for place in range(LEVEL):
+            once = often = np.uint16(0)
+            for y in range(STACK):
+                once = np.uint16(once + stack[np.uint64(y * LEVEL + place)])
+                often = np.uint16(often + once)
+            sums[0, place], sums[1, place] = once, often
+        plain = by_level = by_place = np.uint32(0)
+        for place in range(LEVEL):
+            plain, by_level = np.uint32(plain + sums[0, place]), np.uint32(by_level + sums[1, place])
+            by_place = np.uint32(by_place + np.uint32(place) * sums[0, place])
+        total += int(plain)
+        weighted += (SIZE - first - STACK * LEVEL) * int(plain) + LEVEL * int(by_level) - int(by_place)
+    return (weighted % 65521) << 16 | total % 65521
+
+
+@kernel
 def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Array) -> None:
     """Write the stream of each of `chunks`, [n, SIZE], into `out`, and where it ends into `ends`.
 
@@ -119,13 +141,7 @@ def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Arra
     """
     changes, end = np.full(3 * STRIDE, 255, np.uint8), 0
     for number in range(len(chunks)):
-        chunk, total, weighted = chunks[number], 1, SIZE  # Adler-32's two sums
-        for place in range(LEVEL):
-            once = often = np.uint32(0)
-            for y in range(CHUNK):
-                once = np.uint32(once + chunk[y * LEVEL + place])
-                often = np.uint32(often + once)
-            total, weighted = total + int(once), weighted + LEVEL * int(often) - place * int(once)
+        chunk = chunks[number]
         for way in range(3):
             for first in range(max(OFFSETS[way], 64), SIZE, 64):
                 put_word(changes, way * STRIDE + first // 8, unequal_bits(chunk, first, first - OFFSETS[way]))
@@ -136,16 +152,17 @@ def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Arra
         while done < SIZE:
             under, west, north = _repeated(changes, 0, done), _repeated(changes, 1, done), _repeated(changes, 2, done)
             best = max(4 * under, 4 * west + 1, 4 * north + 2)
-            length = more = best >> 2
-            while more == WORD_MATCH and length < LONGEST:
-                more = _repeated(changes, best & 3, done + length)
-                length = min(length + more, LONGEST)
+            length = best >> 2
+            if length == WORD_MATCH:  # these reads do not wait for each other, and none needs a branch
+                for first in range(WORD_MATCH, LONGEST, WORD_MATCH):
+                    length += _repeated(changes, best & 3, done + first) * (length == first)
+                length = min(length, LONGEST)
             single = (length - SHORTEST) >> 63  # all ones for a literal
             index = chunk[np.uint64(done)] & single | (256 * (best & 3) + 256 + length - SHORTEST) & ~single
             written, waiting = _write(out, written, waiting, tokens[np.uint64(index)])
             done += (length - 1 & ~single) + 1
         end = _write(out, written, waiting, tokens[-1])[0] + 7 >> 3
-        check = (weighted % 65521) << 16 | total % 65521
+        check = _adler32(chunk)
         for byte in range(4):
             out[end + byte] = check >> 8 * (3 - byte)
         ends[number] = end = end + 4

@@ -1,5 +1,7 @@
 """Shaping the ground beside a river: cut banks, bars, slip-off slopes, and the walls of gorges."""
 
+from typing import Any
+
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
@@ -54,7 +56,7 @@ def _tile_extremes(ground: Array, noise: Array) -> Array:
 
 
 @kernel
-def _is_spared(extremes: tuple[float, ...], ashore: float, form: tuple[float, ...]) -> bool:
+def _is_spared(extremes: tuple[Any, ...], ashore: float, form: tuple[Any, ...]) -> bool:
     """Whether a segment surely leaves a tile as it is, which lies at least `ashore` cells from its water.
 
     It bounds the terms of `burn_banks`: the gentlest bank, the widest bar, and neither ledges nor ridges.
@@ -64,7 +66,7 @@ def _is_spared(extremes: tuple[float, ...], ashore: float, form: tuple[float, ..
     back = beyond - ragged * roughest * min(beyond, RAGGED_BAND)
     is_uncut = highest - top + fall + rounding < bank * back * (1 + curl * back)
     is_unbuilt = top - lowest + rounding < (spoil + fall) * (ashore - 0.05)
-    return (beyond > valley) | (beyond > 0) & (fall >= 0) & (ragged * roughest < 1) & is_uncut & is_unbuilt
+    return bool((beyond > valley) | (beyond > 0) & (fall >= 0) & (ragged * roughest < 1) & is_uncut & is_unbuilt)
 
 
 @kernel
