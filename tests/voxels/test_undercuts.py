@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from tests.life.made_ground import MadeGround
 from worldbake_pipeline.terrain.geology.rock_model import rock_model
+from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, SEA
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
 from worldbake_pipeline.voxels.undercuts import CEILING, FLOODED, FLOOR, overhangs
@@ -88,3 +89,15 @@ def test_sea_caves_run_into_the_cliff_and_are_open_to_the_sea(coast):
     labels, count = ndimage.label(meta[12] == 8)
     assert count == 1 and (labels > 0)[ground["water_kind"] == SEA].all()
     assert (ground["water_kind"] == SEA).sum() > (ground.heights < 0).sum(), "their mouths are inlets"
+
+
+def test_an_inlet_keeps_away_from_a_dry_hollow_just_under_the_seas_level(coast):
+    z, x = np.argwhere((coast[0]["water_kind"] == SEA) & (coast[0].heights > 6))[0]
+    ground = MadeGround(headland(), **KEYS)
+    ground.values["height"] = np.where(
+        (x == X) & (z - 1 == Z), np.float32(-0.3), ground.heights
+    )  # in the sea's top block
+    assert ground["water_kind"][z - 1, x] == DRY
+    ground.carve()
+    assert ground["water_kind"][z, x] == DRY
+    assert not ((ground["water_kind"] == DRY) & (highest_water_near(ground["water_surface"]) > ground["height"])).any()

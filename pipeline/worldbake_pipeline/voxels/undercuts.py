@@ -113,27 +113,28 @@ def _weakness(seed: int, window: Window, ground: Array, scale: Scale) -> Array:
 def find_cuts(
     seed: int, window: Window, maps: Mapping[str, Array], table: BedTable, sea_caves: Sequence[SeaCave], scale: Scale
 ) -> Array:
-    """`maps` has `water_kind`, `beds`, the bool `spared`, the y of the `ground`, and of its `shore`.
+    """`maps` has `height`, `water_kind`, `beds`, the bool `spared`, the y of the `ground`, and of its `shore`.
 
     That is the highest water on or beside each column.
     """
     ground, kind, sea_level, cuts = maps["ground"], maps["water_kind"], scale.sea_level, [NO_CUTS]
     spared, coast = maps["spared"] | (kind != DRY), np.zeros(window.shape, np.bool_)
-    cut = np.zeros((2, *window.shape), np.int16)
+    cut, shore = np.zeros((2, *window.shape), np.int16), maps["shore"]
     if sea_caves:
         for cave in sea_caves:
             cells, air = cave.vault(seed, window)
             part = cells.within(window)
-            would_leak = np.where(kind[part] == DRY, ground[part] < sea_level, kind[part] != SEA)
+            would_leak = np.where(kind[part] == DRY, maps["height"][part] < 0, kind[part] != SEA)
             coast[part] |= focal_any(air > 0, 1)
             air *= ~spared[part] & ~focal_any(would_leak, BANK_REACH + 1)
             cut[1][part] = np.maximum(cut[1][part], np.where(air > 0, sea_level + air, 0))
             cut[0][part] = sea_level - np.where(cut[1][part] > sea_level + 2, SEA_CAVE_DEPTH, 1)
         cuts.append(_rows(window, cut, _supported(ground, cut, kind == DRY, ARCH_SPAN), flooded=True))
         spared |= coast
+        shore = np.where(focal_any(coast, BANK_REACH - 1), np.maximum(shore, sea_level), shore)  # the caves' banks
     cut[0], cut[1], highest = ground, 0, focal_max(ground, CLIFF_REACH)
     weakness = _weakness(seed, window, ground, scale)
-    _cut_notches((ground, maps["shore"], highest, maps["beds"], weakness, spared), table.to_cap, table.soft_under, cut)
+    _cut_notches((ground, shore, highest, maps["beds"], weakness, spared), table.to_cap, table.soft_under, cut)
     cuts.append(_rows(window, cut, _supported(ground, cut, ~coast, NOTCH_SPAN), flooded=False))
     return np.concatenate(cuts)
 
