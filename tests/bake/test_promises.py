@@ -103,8 +103,10 @@ def test_voxel_water_lies_where_the_maps_say(case):
     blocks, source, wet = layers["blocks"], layers["water_meta"] == 8, layers["water_kind"] > 0
     water = blocks == world.palette.index("water")
     assert not (source[1:] & ~(source | ((blocks != 0) & ~water))[:-1]).any(), "a source floats"
-    above = np.arange(len(blocks))[:, None, None] >= top_block(world, layers["height"])
-    water, source = water & above, source & above  # without the caves' pools
+    y = np.arange(len(blocks))[:, None, None]
+    above = y >= top_block(world, layers["height"])
+    ice = (blocks == world.palette.index("ice")) & (y == top_block(world, layers["water_surface"]))
+    water, source = water & above | ice, source & above | ice  # without the caves' pools
     assert np.array_equal(water.any(axis=0), wet)
     assert np.array_equal(source.any(axis=0), wet)
     highest = len(source) - 1 - source[::-1].argmax(axis=0)

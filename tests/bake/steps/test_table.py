@@ -38,12 +38,13 @@ from worldbake_pipeline.voxels.runs import VoxelRuns, split_by_chunk
 
 every_step = pytest.mark.parametrize("step", REGION_STEPS, ids=lambda step: step.name)
 
-# A desert, for its dunes, with one local feature of each kind. The road bridges a river.
+# A desert, for its dunes, with one local feature of each kind. The road bridges a river. The tall mounds have cliffs.
 OVERRIDES = SMALL | {
     "landscape.relief": 50,
     "features": [
         {"kind": "site", "at": [256, 256], "radius": 20, "town": True},
         {"kind": "mound", "at": [400, 380], "radius": 30, "height": 8},
+        *({"kind": "mound", "at": [x, 90], "radius": 30, "height": 50} for x in (300, 380, 460)),
         {"kind": "road", "path": [[500, 175], [552, 205]], "width": 5, "grade": 0.3},
         {"kind": "zone", "outline": [[40, 40], [220, 40], [220, 200], [40, 200]], "biome": "forest"},
         {"kind": "structure", "file": WRITTEN / "version_2.schem", "at": [330, 200]},
@@ -88,6 +89,9 @@ def affected_cells(plan, step, outputs):
         elif isinstance(value, VoxelRuns):
             spans = split_by_chunk([value], plan.window, 256)[1]
             affected[::CHUNK, ::CHUNK] |= np.diff(spans).any(axis=(0, 3))
+        elif isinstance(value, SparseRows):
+            x, z = value.rows[plan.window.holds(*value.rows.T[:2])].T[:2]
+            affected[z, x] = True
         elif isinstance(value, Rock):
             affected |= len(np.unique(value.beds)) > 1 and len(value.veins.ores) > 0
         elif isinstance(value, Underground):

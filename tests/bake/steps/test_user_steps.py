@@ -117,7 +117,10 @@ def test_a_step_after_erosion_shapes_ground_that_still_holds_its_water(island, i
     world = bake("island", island_copy.path, overrides=SMALL, steps=[step])
     dry = world.read("water_kind") == 0
     assert (np.abs((world.read("height")[dry] + 3) % 6 - 3) < 1e-3).mean() > 0.3
-    assert np.array_equal(world.read("water_kind"), island.read("water_kind"))
+    moved = world.read("water_kind") != island.read("water_kind")
+    for one in (world, island):  # only over sea caves, whose floors are level, and whose roofs may now be too thin
+        kind, height = one.read("water_kind")[moved], one.read("height")[moved]
+        assert ((kind == 0) | ((kind == 1) & np.isin(height, (-one.block_height, -2 * one.block_height)))).all()
     assert check_world(world.path) == []
 
 

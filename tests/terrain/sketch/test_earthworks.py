@@ -148,14 +148,14 @@ def test_moving_one_changes_and_rebakes_only_what_is_near(island_copy, places, m
 
 @pytest.mark.slow
 def test_a_mound_adds_its_height_and_a_stamp_its_shape(island, island_copy, places, tmp_path):
-    (x, z), (east, south) = places["dry"], places["summit"]
+    x, z = places["dry"]
     Image.fromarray(np.uint8([[255, 255, 0, 0]] * 4).repeat(8, 0).repeat(8, 1)).save(stamp := tmp_path / "stamp.png")
     features = (
         {"kind": "mound", "at": [x, z], "radius": 12, "height": -6, "file": stamp},
-        {"kind": "mound", "at": [east, south], "radius": 5, "height": 9},
+        {"kind": "mound", "at": [x, z - 20], "radius": 5, "height": 9},
     )
     change = rebaked(island_copy, *features).read("height") - island.read("height")
-    assert change[south, east] == pytest.approx(9, abs=1e-3)
+    assert change[z - 20, x] == pytest.approx(9, abs=1e-3)
     assert change[z + 8, x - 6 : x + 7 : 12] == pytest.approx([-6, 0], abs=0.05)
 
 

@@ -85,6 +85,16 @@ def test_a_drawn_river_has_a_valley_and_tributaries_and_winds(tmp_path):
     assert np.ptp(rivers["x"][near & (rivers["order"] == rivers["order"][near].max())]) > 8
 
 
+def above_forks(lines):
+    """The exported reaches that have no fork upstream."""
+    starts, ends = (np.array([line["properties"][end] for line in lines]) for end in ("from_node", "to_node"))
+    below = (starts[:, None] == starts).sum(axis=1) > 1
+    for _ in lines:
+        below |= np.isin(starts, ends[below])
+    assert below.mean() < 0.75
+    return [line for line, is_below in zip(lines, below, strict=True) if not is_below]
+
+
 def test_a_worlds_own_rivers_can_be_drawn_into_another(island, tmp_path):
     found = waters.rivers(island)
     lines = [waters.as_geojson(number, river, lambda points: points.round(3)) for number, river in enumerate(found)]
@@ -92,7 +102,10 @@ def test_a_worlds_own_rivers_can_be_drawn_into_another(island, tmp_path):
     world = bake("island", tmp_path / "world", overrides=SMALL | {"seed": 8, "features": [{"file": file}]})
     to_water = ndimage.distance_transform_edt(world.read("water_kind") == 0)
     drawn = np.concatenate([to_water[cells_on(feature["path"])] for feature in world.recipe["features"]])
-    assert drawn.size > 0.75 * island.manifest.summary["river_length"]  # less the deltas' branches and the least bends
+    paths = shapely.MultiLineString([feature["path"] for feature in world.recipe["features"]])
+    for line in above_forks(lines):  # below a fork, side channels and the branches of deltas are dropped
+        assert shapely.distance(shapely.points(line["geometry"]["coordinates"]), paths).max() < 1.01
+    assert sum(feature["delta"] for feature in world.recipe["features"]) == island.manifest.summary["deltas"]
     assert (drawn <= 12).mean() > 0.97
     assert (world.read("water_kind")[island.read("water_kind") == 3] != 1).mean() > 0.8  # on land, not just at sea
     assert check_world(world.path) == []
