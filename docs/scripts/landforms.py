@@ -1,8 +1,7 @@
-"""Draw the gallery's large world, its landforms, and our hillshades among real ones.
+"""Draw the gallery's landforms, and our hillshades among real ones.
 
-python3 run.py python docs/scripts/landforms.py large FOLDER     # bakes 16384² there, unless it is baked already
 python3 run.py python docs/scripts/landforms.py forms FOLDER     # bakes the presets there
-python3 run.py python docs/scripts/landforms.py hillshades FOLDER FILE FILE FILE
+python3 run.py python docs/scripts/landforms.py hillshades FILE FILE FILE
 """
 
 import sys
@@ -16,7 +15,8 @@ from gallery import GALLERY, best
 from PIL import Image
 from scipy import ndimage
 
-from worldbake import ErosionMaps, World, bake, open_world
+from benchmarks.hillshades import hillshade
+from worldbake import ErosionMaps, World, bake
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render
@@ -80,19 +80,6 @@ def summit(world: World, side: int) -> Window:
     return around(world, step * x, step * z, side)
 
 
-def large(folder: str) -> None:
-    with bake("island", folder, overrides={"size": 16384}) as world:
-        whole = Image.fromarray(render(world, longest=2048)).resize((1280, 1280), Image.Resampling.LANCZOS)
-        whole.save(GALLERY / "large.webp", quality=76)
-        rivers, deltas, lakes = world.rivers, world.deltas, world.lakes
-        wide = np.argmax(np.where(rivers["surface"] > 6, rivers["discharge"], 0))
-        at_sea = np.flatnonzero(deltas["lake"] < 0)
-        delta = at_sea[np.argmin(np.abs(deltas["area"][at_sea] - 90_000))]  # one that fits the picture
-        places = ((rivers, wide), (deltas, delta), (lakes, 1))
-        windows = [summit(world, 640), *(around(world, table["x"][n], table["z"][n], 640) for table, n in places)]
-        sheet([render(world, window=window) for window in windows], 2).save(GALLERY / "large-close.webp", quality=76)
-
-
 def forms(folder: str) -> None:
     pictures = []
     for preset, keys, score in FORMS.values():
@@ -102,22 +89,17 @@ def forms(folder: str) -> None:
     sheet(pictures, 3).save(GALLERY / "landforms.webp", quality=78)
 
 
-def hillshade(world: World) -> Array:
-    """Of its steepest part, stretched to one mean slope, so that worlds of any scale look alike."""
-    south, east = np.gradient(ndimage.gaussian_filter(world.read("height", *summit(world, SIDE)), 0.5))
-    south, east = np.array([south, east]) * 0.6 / np.hypot(south, east).mean()
-    return (255 * (0.5 * (south + east) + 0.7) / np.sqrt(south**2 + east**2 + 1)).clip(0, 255).astype(np.uint8)
-
-
-def hillshades(folder: str, *files: str) -> None:
-    """Ours above, and the files' below."""
-    bare, pictures = {"voxels.bare": True}, [hillshade(open_world(folder))]
-    sources = [("island", {}), ("island", {"landscape.resolution": 64}), *((f, {"detail.limit": 0}) for f in files)]
-    for source, keys in sources:
-        with tempfile.TemporaryDirectory() as scratch, bake(source, scratch, overrides=bare | keys) as world:
-            pictures.append(hillshade(world))
+def hillshades(*files: str) -> None:
+    """The steepest part of each world: ours above, and the files' below."""
+    pictures, ours = [], [(preset, {}) for preset in ("island", "survival", "alpine")]
+    for source, keys in (*ours, *((file, {"detail.limit": 0}) for file in files)):
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            bake(source, scratch, overrides=keys | {"voxels.bare": True}) as world,
+        ):
+            pictures.append(np.asarray(hillshade(world.read("height", *summit(world, SIDE)))))
     sheet(pictures, 3).save(GALLERY / "hillshades.webp", quality=76)
 
 
 if __name__ == "__main__":
-    {"large": large, "forms": forms, "hillshades": hillshades}[sys.argv[1]](*sys.argv[2:])
+    {"forms": forms, "hillshades": hillshades}[sys.argv[1]](*sys.argv[2:])
