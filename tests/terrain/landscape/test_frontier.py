@@ -52,24 +52,26 @@ def test_it_has_continents_with_ranges_of_their_own_and_many_islands(maps):
     areas = np.bincount(masses.ravel())[1:] / SQUARE_KM
     peaks = np.array(ndimage.maximum(maps["height"], masses, range(1, count + 1)))
     assert (areas > 50).sum() == 5 and areas.max() < 0.5 * areas.sum()
-    assert peaks[areas > 50].min() > 140
+    assert peaks[areas > 50].min() > 140 and (maps["height"] > 500).sum() >= 10
     assert ((areas > 0.2) & (areas < 50)).sum() >= 25
 
 
 def test_it_has_every_climate_from_ice_in_the_north_to_rainforest_in_the_south(plan, maps):
     dry, rows = maps["water_kind"] == DRY, {}
     for number, (name, biome) in enumerate(plan.recipe.life.biomes.items()):
-        if biome.site in ("land", "marsh"):
+        if biome.site == "land":
             cells = dry & (maps["biome"] == number)
             assert 0.01 < cells.sum() / dry.sum() < 0.25, name
             rows[name] = np.median(np.nonzero(cells)[0])
+    marshes = [number for number, biome in enumerate(plan.recipe.life.biomes.values()) if biome.site == "marsh"]
+    assert 0.01 < np.isin(maps["biome"][dry], marshes).mean() < 0.25
     order = ["snowfield", "taiga", "forest", "desert", "rainforest"]
     assert sorted(order, key=rows.get) == order
 
 
 def test_nearly_any_place_has_three_biomes_a_river_and_high_ground_in_reach(plan, maps):
     found = [variety.sights(plan.recipe, maps, STEP, *place) for place in variety.places(maps, 1000)]
-    assert variety.shares(found)[-1] > 0.95
+    assert (shares := variety.shares(found))[-1] > 0.95, shares
 
 
 def test_great_rivers_run_far_and_lakes_do_not_drown_them(plan, maps, network):

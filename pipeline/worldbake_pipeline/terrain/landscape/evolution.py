@@ -30,6 +30,7 @@ from worldbake_pipeline.terrain.landscape.swales import swales
 from worldbake_pipeline.terrain.landscape.uplift import Tectonics
 
 COARSEST_SIDE = 64
+RIM = 0.45  # a continent starts with a raised rim, which gathers its water into fewer rivers
 
 
 class Epoch(NamedTuple):
@@ -53,8 +54,9 @@ SIDE_VALLEY = 40_000.0  # cells: it is the valleys that drain less which deepen 
 ALLUVIAL = (1500.0, 100_000.0)
 # The slope times √area, for each unit of uplift; and the most that a range may add to it to reach its peak.
 STEEPNESS, MAX_GAIN = 10.0, 26.0
-# The slope that a river needs to carry its load, and that is left of it in a great one.
-CARRYING, LEAST_CARRYING, GREAT_RIVER = 0.0052, 0.0004, 1e6
+CARRYING = 0.0052  # the slope that a stream needs to carry its load
+# What a great river needs, and the cells that it drains. A continent's run lower, or short ones would capture them.
+GREAT_RIVER, CONTINENTAL_RIVER = (0.0004, 1e6), (0.00005, 1e5)
 MAX_CORE_GAIN, CORES = 260.0, (0.86, 0.99)  # and in their cores, which lie between these quantiles of the land's uplift
 RILLS, RILL = 0.54, 600.0  # uplift that is added where under this many cells drain, so that plains have small valleys
 ROUGHNESS = 0.04  # of a new grid's flattest ground, as a share of its spacing
@@ -207,7 +209,8 @@ class _Grid:
         slopes = uplift.ravel() * (area + self._share) / (area + np.float32(SIDE_VALLEY))
         slopes += self._rills / (1 + area * np.float32(1 / RILL))
         slopes /= np.sqrt((area + self._hillslopes) * np.sqrt(1 + area / self._alluvial))
-        slopes += LEAST_CARRYING + CARRYING / np.sqrt(1 + area * np.float32(1 / GREAT_RIVER))
+        least, great = CONTINENTAL_RIVER if self._recipe.geology.continents else GREAT_RIVER
+        slopes += least + CARRYING / np.sqrt(1 + area * np.float32(1 / great))
         if self._base.any():  # or a stream that climbs the base would leave a hollow behind it
             slopes += (self._base.take(flow.receivers) - self._base.ravel()).clip(0) / np.float32(self._rock.spacing)
         incise(heights, flow, area, slopes, self._rock)
@@ -233,7 +236,8 @@ def evolve(
         levels.append(Tectonics(*map(halve, levels[-1])))
     coast, uplift, _ = levels[-1]
     grid, edge_outlets = Window.from_shape(coast.shape), _edge_outlets(coast, uplift)
-    start = uplift + 0.3 * np.clip(coast, 0, 1) + 0.05 * fractal(subkey(seed, "first relief"), grid, 12, 3)
+    slope = RIM * smoothstep(0.5, 0, coast) + 0.05 if recipe.geology.continents else 0.3 * np.clip(coast, 0, 1)
+    start = uplift + slope + 0.05 * fractal(subkey(seed, "first relief"), grid, 12, 3)
     heights = start.clip(0) * np.float32(relief(recipe) / recipe.cell_size / 2)
     for halvings, level in reversed(list(enumerate(levels))):
         spacing, (depth, width) = step << halvings, level.coast.shape
