@@ -1,5 +1,6 @@
 """A function's fingerprint follows all that it can reach, and nothing else."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -116,3 +117,20 @@ def test_it_is_the_same_in_another_process_that_orders_sets_differently(seed, tm
     environment = os.environ | {"PYTHONHASHSEED": seed}
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment, text=True)
     assert printed.strip() == hashed(SOURCE)
+
+
+def test_using_a_cached_property_changes_nothing_and_setting_an_attribute_does():
+    class Row:
+        reads = "height"
+
+        @functools.cached_property
+        def inputs(self):
+            return self.reads.split()
+
+    def run(row=Row()):  # noqa: B008
+        return row
+
+    before = fingerprint(run)
+    assert run().inputs == ["height"] and fingerprint(run) == before
+    run().reads = "splat"
+    assert fingerprint(run) != before

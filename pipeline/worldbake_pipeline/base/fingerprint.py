@@ -36,6 +36,13 @@ def _is_state(name: str, value: Any) -> bool:
     return name.startswith("_") and name.islower() and isinstance(value, Mapping | list | set)
 
 
+def _attributes(value: Any) -> Iterator[tuple[str, Any]]:
+    """An object's own, without the cached properties, which would change its hash once they were used."""
+    for name, attribute in getattr(value, "__dict__", {}).items():
+        if not isinstance(getattr(type(value), name, None), functools.cached_property):
+            yield name, attribute
+
+
 @functools.cache
 def is_first_party(module: str | None, package: str) -> bool:
     """Whether a module belongs to the engine or to `package`, or is not installed (a user's script)."""
@@ -88,7 +95,7 @@ class Node:
         elif not isinstance(value, type) and hasattr(value, "__wrapped__"):  # a kernel, or a decorated function
             self._add(value.__wrapped__, getattr(value, "targetoptions", {}).get("inline"))
         elif is_first_party(type(value).__module__, self._package):
-            self._add(type(value), getattr(value, "__dict__", None))
+            self._add(type(value), *_attributes(value))
         else:
             self._add(getattr(value, "__qualname__", type(value).__name__))
 
