@@ -184,6 +184,7 @@ def test_a_later_mods_ores_stay_out_of_walls_and_new_land_gets_its_own(island, t
     kept = gems[:, 32:-32, 32:-32]
     assert kept[had].all() and kept.sum() < 1.15 * had.sum() and gems.sum() > 5 * had.sum()
     rock = land.box(land.floor, 47)
+    shutil.rmtree(land.folder / "worldmods" / "later")  # or the veins would be another random draw
     Land(island, land.folder, window, discard_changes=True)
     assert named(play({})[0], "gems:anywhere").sum() > 0.8 * named(first, "gems:anywhere").sum() > 50
 
