@@ -123,9 +123,10 @@ def test_weather_does_not_bring_a_cleared_wood_back(folder):
 
 def test_a_post_where_a_tree_stood_is_no_tree(folder):
     before = open_world(folder)
-    x, y, z = trees(before)[0]
+    felling, area = clear_cut(before)
+    x, y, z = next(tree for tree in trees(before) if area.grown(-4).holds(tree[0], tree[2]))
     log = before.palette[before.read("blocks", x, z, 1, 1)[y, 0, 0]]
-    fluids.edit(folder, clear_cut(before)[0])
+    fluids.edit(folder, felling)
     fluids.edit(folder, [box(x, y, z, (1, 20, 1), log)])
     world = open_world(folder)
     assert (x, z) not in listed(world) and map_ground(world)[z, x] == y + 19
