@@ -4,12 +4,12 @@ import pytest
 
 from worldbake import InputError
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.recipe.block_states import Palette, turn_block
+from worldbake_pipeline.recipe.block_states import BlockIds, turn_block
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.voxels.shapes import shape_boxes
 
 BLOCKS = built_in_life().blocks
-PALETTE = Palette(list(BLOCKS), BLOCKS)
+PALETTE = BlockIds(list(BLOCKS), BLOCKS)
 STATES = [(number, state) for number, name in enumerate(BLOCKS) for state in range(len(BLOCKS[name].properties))]
 
 

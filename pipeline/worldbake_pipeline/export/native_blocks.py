@@ -7,7 +7,7 @@ from worldbake_pipeline.export.common.variants import BlockVariants
 from worldbake_pipeline.export.luanti.games import BUILT_IN, game_mapping
 from worldbake_pipeline.export.luanti.variant_nodes import VariantNodes
 from worldbake_pipeline.export.minecraft.states import with_namespace
-from worldbake_pipeline.recipe.block_states import Palette, split_block
+from worldbake_pipeline.recipe.block_states import BlockIds, split_block
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.voxels.shapes import JOINING
 
@@ -15,7 +15,7 @@ from worldbake_pipeline.voxels.shapes import JOINING
 @functools.cache
 def _variants() -> BlockVariants:
     blocks = built_in_life().blocks
-    return BlockVariants(blocks, Palette(list(blocks), blocks))
+    return BlockVariants(blocks, BlockIds(list(blocks), blocks))
 
 
 @functools.cache

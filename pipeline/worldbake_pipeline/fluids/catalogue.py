@@ -14,7 +14,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids import rule
 from worldbake_pipeline.fluids.rule import SIDES, UP, Rules
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.fluid_definitions import Fluid
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block
@@ -109,8 +109,8 @@ class Catalogue:
         }
 
     @functools.cached_property
-    def block_ids(self) -> Palette:
-        return Palette(self.palette, self.blocks, self.fluids)
+    def block_ids(self) -> BlockIds:
+        return BlockIds(self.palette, self.blocks, self.fluids)
 
     @property
     def plant_ids(self) -> list[int]:

@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import COLDEST, QUARTERS
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WATER_FORMS, Species
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
@@ -168,14 +168,14 @@ def plant_feet(species: Sequence[Species], plants: Array, ground: Array, water: 
     return np.where(lift < 0, ground.astype(np.int64) + 1, water + lift)
 
 
-def variant_states(palette: Palette, block: str, variants: Sequence[str]) -> Array:
+def variant_states(palette: BlockIds, block: str, variants: Sequence[str]) -> Array:
     """The states of a block that have these values of its first property, or state 0 alone."""
     first = next(iter(palette.blocks[block].states), "")
     return np.array([palette.find(f"{block}[{first}={value}]")[1] for value in variants or [""]])
 
 
 def _columns(
-    seed: int, plant: Species, x: Array, z: Array, ground: Array, water: Array, palette: Palette
+    seed: int, plant: Species, x: Array, z: Array, ground: Array, water: Array, palette: BlockIds
 ) -> list[tuple[Array | int, ...]]:
     """Runs as (bottom, block, state, top). One whose top is under its bottom is empty."""
     block, states = palette[plant.block], variant_states(palette, plant.block, plant.variants)
@@ -209,7 +209,7 @@ def _columns(
 
 
 def water_plant_voxels(
-    maps: Mapping[str, Array], window: Window, seed: int, plant: Species, cells: Array, palette: Palette
+    maps: Mapping[str, Array], window: Window, seed: int, plant: Species, cells: Array, palette: BlockIds
 ) -> list[VoxelRuns]:
     """The voxels of a species that stands on some flat indices of a window."""
     z, x = np.divmod(cells, window.width)

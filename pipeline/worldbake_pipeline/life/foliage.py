@@ -10,7 +10,7 @@ from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variant, plan
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.aquatic import variant_states, water_plant_voxels
 from worldbake_pipeline.life.tree_shapes import AXES, FRUIT, LEAF, LOOK, PARENT, PART, WOOD, X, Y, Z, shapes_of
-from worldbake_pipeline.recipe.block_states import SIDES, Palette, turn_block
+from worldbake_pipeline.recipe.block_states import SIDES, BlockIds, turn_block
 from worldbake_pipeline.recipe.life_definitions import WATER_FORMS, WIDEST_BOULDER, WIDEST_CROWN, Block, Species
 from worldbake_pipeline.voxels.runs import VoxelRuns, pack_run, voxel_runs
 
@@ -80,12 +80,12 @@ def tree_voxels(plant: Species, key: int, x: int, z: int) -> tuple[Array, ...]:
     return east, up, south, parts, parents
 
 
-def block_in(palette: Palette, name: str) -> Block:
+def block_in(palette: BlockIds, name: str) -> Block:
     """The block that a world has for a name: its own, or a fallback."""
     return palette.blocks.get(palette.names[palette[name]]) or Block()
 
 
-def _block_table(plant: Species, palette: Palette) -> Array:
+def _block_table(plant: Species, palette: BlockIds) -> Array:
     """[part, 17]: its states, and then its block or −1. Part 0 is a leafless plant, and has a state for each shape.
 
     The other parts have one for each look and quarter turn.
@@ -107,7 +107,7 @@ def _block_table(plant: Species, palette: Palette) -> Array:
 
 
 def plant_voxels(
-    maps: Mapping[str, Array], window: Window, seed: int, species: Iterable[Species], palette: Palette, tall: int
+    maps: Mapping[str, Array], window: Window, seed: int, species: Iterable[Species], palette: BlockIds, tall: int
 ) -> VoxelRuns:
     """`maps` holds `plants`, `ground_top` and `water_top`. `tall` is the world's height in voxels."""
     plants, species, rows, layers = maps["plants"], list(species), list[Array](), list[VoxelRuns]()

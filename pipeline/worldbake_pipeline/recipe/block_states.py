@@ -55,7 +55,7 @@ def nearest_state(block: Block, properties: Mapping[str, str]) -> int:
     return state
 
 
-class Palette(dict[str, int]):
+class BlockIds(dict[str, int]):
     """A world's block ids by name. A block that is defined, and has no id of its own, has its fallback's.
 
     `fluids` are names that a fluid has taken from a block.

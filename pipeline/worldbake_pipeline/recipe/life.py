@@ -15,7 +15,7 @@ from worldbake_pipeline.base.bundled import bundled_table, merge_tables, optiona
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life_definitions import Biome, BiomeSite, Block, Ore, Species
 from worldbake_pipeline.recipe.structures import MAX_RULES, StructureRules
@@ -105,7 +105,7 @@ class LifeSettings(Settings):
                 raise ValueError(f"blocks.{name}: a built-in block keeps its kind")
             if name not in built_in and (block.fallback is None or block.kind in ("air", "fluid")):
                 raise ValueError(f"blocks.{name}: a new block needs a fallback, and is neither air nor a fluid")
-        palette = Palette(list(self.blocks), self.blocks)
+        palette = BlockIds(list(self.blocks), self.blocks)
         for name, block in self.blocks.items():
             for text, stand_in in block.native.items():
                 if (other := self.blocks.get(palette.split(stand_in)[0])) is None or other.native:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.fluid_definitions import Name
 from worldbake_pipeline.recipe.life import with_built_in
 from worldbake_pipeline.recipe.life_definitions import Block
@@ -80,7 +80,7 @@ class TownSettings(Settings):
         """Raise `ValueError` for a block that does not exist, in whichever of its materials."""
         if all(getattr(self, table) == getattr(wild(), table) for table in TABLES):
             return
-        palette = Palette([*blocks], blocks)
+        palette = BlockIds([*blocks], blocks)
         for name, style in self.styles.items():
             for turn in range(max(len(options) for _, options in style.materials)):
                 where = "styles.*.materials"

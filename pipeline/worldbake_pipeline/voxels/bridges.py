@@ -11,7 +11,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.randomness import uniform
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.terrain.roads.laying import runs_of
 from worldbake_pipeline.terrain.roads.paving import railing_widths
 from worldbake_pipeline.terrain.roads.ways import PIER, SPAN, Way
@@ -43,7 +43,7 @@ class Roadway(NamedTuple):
 class Bricklayer:
     """Collects blocks in a window. Later ones replace earlier."""
 
-    def __init__(self, window: Window, palette: Palette) -> None:
+    def __init__(self, window: Window, palette: BlockIds) -> None:
         self._window, self._palette, self._laid = window, palette, list[Array]()
 
     def lay(self, block: str, cells: Roadway, bottom: Any = 0, top: Any = None) -> None:

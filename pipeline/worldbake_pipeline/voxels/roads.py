@@ -7,7 +7,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import trace_corridor
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.terrain.hydrology.shores import BANK_REACH, highest_water_near
 from worldbake_pipeline.terrain.roads.ways import Way
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, FORD, ROAD, SITE
@@ -36,7 +36,7 @@ def treads(tops: Array, built: Array) -> Array:
 
 
 def road_voxels(
-    ways: Sequence[Way], maps: Mapping[str, Array], window: Window, scale: Scale, palette: Palette
+    ways: Sequence[Way], maps: Mapping[str, Array], window: Window, scale: Scale, palette: BlockIds
 ) -> VoxelRuns:
     """`maps` has `drawn`, `ground_top` and `water_top`. Nothing is put where water flows."""
     bricks, segments = Bricklayer(window, palette), np.vstack([way.segments for way in ways])

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 import shapely
+from scipy import ndimage
 
 from tests.export.reading import Glb, areas, draped, faces, picture
 from worldbake import InputError, bake, export
@@ -110,7 +111,10 @@ def test_a_lakes_outline_holds_its_cells_at_its_level(town, tmp_path, monkeypatc
         assert shore.is_valid and (levels[inside & wet] == lake["level"]).all()
         if lake is lakes["lakes"][0]:
             assert shore.contains(shapely.Point(2.5 * (250 - WINDOW.x), 2.5 * (150 - WINDOW.z)))
-            assert np.sum(inside != (wet & (levels == lake["level"]))) < 0.04 * inside.sum(), "it is in one piece"
+            pieces = ndimage.label(wet & (levels == lake["level"]))[0]
+            assert np.sum(inside != (pieces == pieces[150 - WINDOW.z, 250 - WINDOW.x])) < 0.04 * inside.sum(), (
+                "it is in one piece"
+            )
     assert sum(lake["area"] for lake in lakes["lakes"]) == 2.5**2 * wet.sum()
 
 

@@ -18,7 +18,7 @@ from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.life.structures.sites import Surroundings
+from worldbake_pipeline.life.structures.sites import SiteInputs
 from worldbake_pipeline.life.structures.siting import Siting
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.structures import window_of
@@ -121,7 +121,7 @@ def alone(world):
     plan = make_plan(load_recipe("island", keys(WRITTEN) | {"region_size": 256}), world.path)
     with open_sources(plan) as source:
         steps = StepEvaluator(plan.table, ["underground"], plan.recipe, plan.window, plan.window, source)
-        land = Surroundings(*(steps[name] if name == "underground" else source(name) for name in Surroundings._fields))
+        land = SiteInputs(*(steps[name] if name == "underground" else source(name) for name in SiteInputs._fields))
 
         def placed(name):
             rules = load_recipe("island", {f"life.structures.{name}.spacing": 160}).life.structures

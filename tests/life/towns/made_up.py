@@ -7,7 +7,7 @@ from tests.walking import _shape_of
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.survey import LandSurvey
 from worldbake_pipeline.life.towns.town import Town, build_town
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.recipe.towns import wild
 from worldbake_pipeline.store.format.towns import TownSite
@@ -17,7 +17,7 @@ from worldbake_pipeline.voxels.columns import column_tops
 from worldbake_pipeline.voxels.scale import Scale
 
 BLOCKS, BIOMES = built_in_life().blocks, built_in_life().biomes
-PALETTE = Palette(list(BLOCKS), BLOCKS)
+PALETTE = BlockIds(list(BLOCKS), BLOCKS)
 WHOLE, MIDDLE, SCALE = Window(0, 0, 181, 181), (90, 90), Scale(46, 0.0, 1.0, 256)
 RADII = {"harbour": 70, "ford": 54, "mountain": 48, "drawn": 28}
 

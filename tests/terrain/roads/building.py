@@ -6,7 +6,7 @@ from tests.walking import Walker, shape_table
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.roads.paving import grade_roads, pave_roads
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, ROAD
@@ -42,7 +42,7 @@ class BuiltRoads:
         assert np.array_equal(with_banks(self.heights, surface), self.heights), "a bank was cut"
         self.built, (self.ground, self.water) = drawn[..., BUILT], column_tops(SCALE, self.heights, surface)
         maps = {"drawn": drawn, "ground_top": self.ground, "water_top": self.water}
-        runs = road_voxels(ways, maps, whole, SCALE, Palette(self.names, recipe.life.blocks, ("water",)))
+        runs = road_voxels(ways, maps, whole, SCALE, BlockIds(self.names, recipe.life.blocks, ("water",)))
         y, (air, water, stone) = (
             np.arange(SCALE.voxel_height)[:, None, None],
             map(self.names.index, ("air", "water", "stone")),

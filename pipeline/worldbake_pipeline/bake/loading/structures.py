@@ -15,7 +15,7 @@ from worldbake_pipeline.life.structures.siting import drawn_window
 from worldbake_pipeline.life.structures.stand_ins import stand_in
 from worldbake_pipeline.life.structures.trees import TREE_RADIUS
 from worldbake_pipeline.life.structures.turning import turn_text
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.features import Structure
 from worldbake_pipeline.recipe.life_definitions import MAX_STATES, Block
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -43,7 +43,7 @@ def _named_blocks(keys: Grounding) -> Iterator[tuple[str, str]]:
         yield from (("legend", one.block) for legend in legends for choices in legend.values() for one in choices)
 
 
-def _check_keys(keys: Grounding, recipe: SizedRecipe, palette: Palette) -> None:
+def _check_keys(keys: Grounding, recipe: SizedRecipe, palette: BlockIds) -> None:
     for key, text in dict.fromkeys(_named_blocks(keys)):
         try:
             if text != ("none" if key == "foundation" else "leave"):
@@ -70,7 +70,7 @@ def resolve_structures(recipe: SizedRecipe, origin: str) -> SizedRecipe:
     blocks = {name: block for name, block in recipe.life.blocks.items() if not name.startswith(FOREIGN)}
     if not (uses := list(_uses(recipe))):
         return recipe
-    palette, native, total = Palette(list(blocks), blocks), set[str](), 0
+    palette, native, total = BlockIds(list(blocks), blocks), set[str](), 0
     for where, keys, files, turns in uses:
         try:
             _check_keys(keys, recipe, palette)

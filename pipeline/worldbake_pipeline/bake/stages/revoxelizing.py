@@ -11,7 +11,7 @@ from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, with
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, LAYERS, VOXEL_LAYERS, ChunkIndex
 from worldbake_pipeline.store.format.manifest import RegionFile
@@ -48,12 +48,12 @@ def stored_maps_step(present: tuple[str, ...]) -> StepSpec:
     return StepSpec("stored", read, "stored_regions", f"{' '.join(layers)} material planted stored_vegetation")
 
 
-def voxel_sources(palette: Palette, scale: Scale) -> dict[str, object]:
+def voxel_sources(palette: BlockIds, scale: Scale) -> dict[str, object]:
     """Sources for `VOXEL_STEPS`. Ores, and all that is painted but the plants, are left out: they do not change."""
     return {"scale": scale, "palette": palette}
 
 
-def _rock(recipe: SizedRecipe, region: Window, palette: Palette, scale: Scale) -> Rock:
+def _rock(recipe: SizedRecipe, region: Window, palette: BlockIds, scale: Scale) -> Rock:
     """The rock that lost soil lays bare. A world whose palette lacks the beds' blocks was baked without beds."""
     table = bed_table(recipe, scale)
     if recipe.voxels.bare or not all(map(palette.exact, table.model.blocks)):

@@ -17,7 +17,7 @@ from worldbake_pipeline.bake.stages.settlements.ways import load_ways
 from worldbake_pipeline.bake.stages.survey import load_landmarks, load_survey
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 
@@ -35,7 +35,7 @@ def load_earthworks(plan: Plan) -> Earthworks:
     return Earthworks.from_record(plan.window, plan.recipe.features, plan.record("earthworks").facts["earthworks"])
 
 
-def load_block_ids(plan: Plan) -> Palette:
+def load_block_ids(plan: Plan) -> BlockIds:
     return recipe_catalogue(plan.recipe).block_ids
 
 

@@ -8,11 +8,11 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.footing import clear_ground, level_ground
 from worldbake_pipeline.life.structures.painting import WATER_REACH, Voxel, open_to_fluids, paint_structures
 from worldbake_pipeline.life.structures.placed import NEARBY, near
-from worldbake_pipeline.life.structures.sites import Surroundings
+from worldbake_pipeline.life.structures.sites import SiteInputs
 from worldbake_pipeline.life.structures.siting import Siting, drawn_window, place_drawn
 from worldbake_pipeline.life.structures.stand_ins import stand_in
 from worldbake_pipeline.life.structures.trees import ROOTS, TREE_RADIUS, TREE_VERGE, clear_around_trees, plant_trees
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.features import Structure
 from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -27,7 +27,7 @@ def without_structures(table: StepTable) -> StepTable:
 def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     """Drawn structures come last, so that they are painted over any other."""
     drawn = [(one, drawn_window(one)) for one in recipe.features if isinstance(one, Structure)]
-    land = Surroundings(*(values[name] for name in Surroundings._fields))
+    land = SiteInputs(*(values[name] for name in SiteInputs._fields))
     boxes = [box for _, box in drawn]
     by_rule = Siting(recipe.seed, recipe.life.structures, boxes, land, land.landmarks.key).near(window)
     nearby = [one for one, box in drawn if box.grown(NEARBY).overlaps(window)]
@@ -63,7 +63,7 @@ def footing(window: Window, values: Values, _: SizedRecipe) -> Values:
 
 def structures(window: Window, values: Values, _: SizedRecipe) -> Values:
     """`listed` is the region's table of structures. The settle stage lets their own fluids flow, by `journal`."""
-    palette: Palette = values["palette"]
+    palette: BlockIds = values["palette"]
 
     @functools.cache
     def voxel_of(text: str) -> Voxel:

@@ -9,7 +9,7 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.voxels.blocks import SOURCE
 from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, unpack_runs, voxel_runs
 
@@ -47,14 +47,14 @@ def _checked(voxels: Voxels) -> list[Array]:
     return list(arrays.values())
 
 
-def _runs_of(voxels: Voxels, window: Window, palette: Palette, fluids: Iterable[str]) -> VoxelRuns:
+def _runs_of(voxels: Voxels, window: Window, palette: BlockIds, fluids: Iterable[str]) -> VoxelRuns:
     block, state = palette.require(str(voxels.block))
     x, y, z, top = _checked(voxels)
     placed = voxel_runs(window, x, y, z, block, state, top)
     return placed._replace(runs=placed.runs | SOURCE * (palette.names[block] in fluids))
 
 
-def placed_runs(placed: object, window: Window, palette: Palette, fluids: Iterable[str]) -> VoxelRuns:
+def placed_runs(placed: object, window: Window, palette: BlockIds, fluids: Iterable[str]) -> VoxelRuns:
     """Check what a step has returned as its voxels. Of two in one place, the later stays."""
     listed = [placed] if isinstance(placed, Voxels) else placed
     if not isinstance(listed, list | tuple) or not all(isinstance(one, Voxels) for one in listed):

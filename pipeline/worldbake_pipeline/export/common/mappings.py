@@ -17,7 +17,7 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import to_input_error
 from worldbake_pipeline.export.common.variants import BlockVariant, BlockVariants, block_variants, with_defaults
-from worldbake_pipeline.recipe.block_states import Palette, Properties
+from worldbake_pipeline.recipe.block_states import BlockIds, Properties
 from worldbake_pipeline.recipe.exports import GAMES, MappingSettings
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.store.reading.world import World
@@ -38,7 +38,7 @@ DEFAULT_FALLBACKS = {"sea": "water", "mud": "dirt"} | dict.fromkeys(
 class ByProperties(Generic[Name]):
     """A table whose keys are blocks with any of their properties."""
 
-    def __init__(self, table: Mapping[str, Name], palette: Palette | None = None) -> None:
+    def __init__(self, table: Mapping[str, Name], palette: BlockIds | None = None) -> None:
         """The keys' prefixes are those of `palette`, or of the built-in blocks."""
         self._rows: dict[str, list[tuple[Properties, Name]]] = {}
         rows = []
@@ -75,8 +75,8 @@ def user_table(own: list[Document], key: str) -> dict[str, Any]:
 
 
 @functools.cache
-def _built_in_palette() -> Palette:
-    return Palette(list(blocks := built_in_life().blocks), blocks)
+def _built_in_palette() -> BlockIds:
+    return BlockIds(list(blocks := built_in_life().blocks), blocks)
 
 
 def _override(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.meshes.blocks import BlockMesher, Voxels
+from worldbake_pipeline.export.common.meshes.blocks import BlockMesher, MeshVoxels
 from worldbake_pipeline.export.common.meshes.glb import Glb, glb_file
 from worldbake_pipeline.export.common.variants import block_variants
 from worldbake_pipeline.grids.focal import focal_any
@@ -76,7 +76,7 @@ class StructureModels:
             return None
         places = np.argwhere(own)[:, [2, 0, 1]] + (box.x, rows.start, box.z)
         sides = self._variants.joined_sides(world, places[:, 0], places[:, 1], places[:, 2], blocks[own])
-        voxels = Voxels(places, blocks[own], states[own], sides)
+        voxels = MeshVoxels(places, blocks[own], states[own], sides)
         return self.mesher.faces(voxels, _origin(entry), entry["turn"] // 90)
 
     def position(self, place: Array) -> dict[str, float]:

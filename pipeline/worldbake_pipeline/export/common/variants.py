@@ -8,7 +8,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.block_states import SIDES, Palette, Properties, nearest_state
+from worldbake_pipeline.recipe.block_states import SIDES, BlockIds, Properties, nearest_state
 from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.format.manifest import Manifest
@@ -59,7 +59,7 @@ def _blocks_at(world: World, x: Array, y: Array, z: Array) -> Array:
 class BlockVariants:
     """`listed` has them block by block, and `firsts` the index in it of each block's first. Threads may share it."""
 
-    def __init__(self, blocks: dict[str, Block], palette: Palette) -> None:
+    def __init__(self, blocks: dict[str, Block], palette: BlockIds) -> None:
         self.palette, self.listed = palette, list[BlockVariant]()
         self.plain = {name.lower() for name, block in blocks.items() if not block.fallback}
         self.firsts, self._states = np.zeros((2, BLOCK_IDS), np.int64)

@@ -15,7 +15,7 @@ from worldbake_pipeline.voxels.blocks import FALLING, SOURCE
 from worldbake_pipeline.voxels.runs import HIGHEST, VoxelRuns, pack_run, unpack_runs
 
 
-class Furniture(NamedTuple):
+class Decoration(NamedTuple):
     """What a character adds. A share is of the columns, and that of spikes is for those in a clump."""
 
     lining: str = "air"  # the block of its floors, walls and ceilings
@@ -31,12 +31,12 @@ class Furniture(NamedTuple):
 
 
 FURNITURE = {
-    "plain": Furniture(undergrowth="mushroom", overgrown=0.002),
-    "rift": Furniture(lichen=0.004),
-    "lava": Furniture("basalt", "basalt", lined=9, spiked=0.03, lichen=0),
-    "crystal": Furniture(spike="crystal", spiked=0.1, lichen=0),
-    "dripstone": Furniture("dripstone", "dripstone", "stalagmite", "stalactite", lined=0.1, spiked=0.3),
-    "lush": Furniture("cave_moss", undergrowth="fern", lined=0.7, vines=0.04, lichen=0.012, overgrown=0.16),
+    "plain": Decoration(undergrowth="mushroom", overgrown=0.002),
+    "rift": Decoration(lichen=0.004),
+    "lava": Decoration("basalt", "basalt", lined=9, spiked=0.03, lichen=0),
+    "crystal": Decoration(spike="crystal", spiked=0.1, lichen=0),
+    "dripstone": Decoration("dripstone", "dripstone", "stalagmite", "stalactite", lined=0.1, spiked=0.3),
+    "lush": Decoration("cave_moss", undergrowth="fern", lined=0.7, vines=0.04, lichen=0.012, overgrown=0.16),
 }
 LINING, SPIKE, LOWER_TIP, UPPER_TIP, UNDERGROWTH, LINED, SPIKED, VINES, LICHEN, OVERGROWN = range(10)
 LOFTY = 13  # blocks: so tall a cave is lit by some vines and lichen, whatever its character

@@ -10,7 +10,7 @@ from worldbake_pipeline.life.structures.assembly import Assembled, Assembly, Poi
 from worldbake_pipeline.life.structures.blueprint import Blueprint
 from worldbake_pipeline.life.structures.models import make_model
 from worldbake_pipeline.life.structures.placed import Placed
-from worldbake_pipeline.life.structures.sites import Spot, Surroundings, in_blocks
+from worldbake_pipeline.life.structures.sites import SiteInputs, Spot, in_blocks
 from worldbake_pipeline.life.structures.survey import SurveyedLand
 from worldbake_pipeline.recipe.structures import Grounding, StructureRule
 from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
@@ -33,7 +33,7 @@ class Fitter:
         self,
         name: str,
         rule: StructureRule,
-        land: Surroundings,
+        land: SiteInputs,
         surveyed: Callable[[Window], SurveyedLand],
         random: np.random.Generator,
         must: bool = False,

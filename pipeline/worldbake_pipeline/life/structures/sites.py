@@ -44,7 +44,7 @@ class Landmarks(NamedTuple):
     key: str  # covers all that siting reads, so regions with the same key can share its results
 
 
-class Surroundings(NamedTuple):
+class SiteInputs(NamedTuple):
     """The values that finders read."""
 
     survey: LandSurvey
@@ -59,7 +59,7 @@ def in_blocks(scale: Scale, metres: Array) -> Array:
     return (metres - scale.datum) / scale.block_height
 
 
-def _coarse(land: Surroundings, window: Window, margin: int) -> tuple[Array, Array, Array]:
+def _coarse(land: SiteInputs, window: Window, margin: int) -> tuple[Array, Array, Array]:
     """The x, z and height in blocks of samples over a window, and of `margin` more around it."""
     z, x = np.mgrid[
         window.z - STEP * margin : window.south + STEP * margin : STEP,
@@ -86,16 +86,16 @@ def _allowed(rule: StructureRule, heights: Array) -> Array:
     return (rule.height[0] <= heights) & (heights <= rule.height[1])
 
 
-def _land(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _land(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     return Spot(window.x + window.width // 2, window.z + window.depth // 2)
 
 
-def _has_dry_shaft(land: Surroundings, spot: Spot, bottom: int, top: int) -> bool:
+def _has_dry_shaft(land: SiteInputs, spot: Spot, bottom: int, top: int) -> bool:
     """A cave's stream or pool would stay, and block the way down."""
     return bool(land.underground.is_dry(Window(spot.x, spot.z, 1, 1).grown(2), bottom, top))
 
 
-def gentle_ground(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def gentle_ground(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     """The flattest place that is well away from water, and if possible has none in the way of a shaft."""
     x, z, heights = _coarse(land, window, 2)
     relief = scipy.ndimage.maximum_filter(heights, 5) - scipy.ndimage.minimum_filter(heights, 5)
@@ -108,14 +108,14 @@ def gentle_ground(land: Surroundings, window: Window, rule: StructureRule) -> Sp
     return _best(x, z, score)
 
 
-def _summit(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _summit(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     x, z, heights = _coarse(land, window, RING)
     is_top = (scipy.ndimage.maximum_filter(heights, 2 * RING + 1) == heights) & _allowed(rule, heights)
     x, z, score = (values[RING:-RING, RING:-RING] for values in (x, z, is_top * heights))
     return _best(x, z, score * (_ring(heights).mean(axis=0) < -PROMINENCE))
 
 
-def _pass(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _pass(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     """A saddle. The structure's north and south lie along the way over it."""
     x, z, heights = _coarse(land, window, RING)
     ring = _ring(heights)
@@ -127,7 +127,7 @@ def _pass(land: Surroundings, window: Window, rule: StructureRule) -> Spot | Non
     return spot and spot._replace(turns=(0, 180) if runs_north else (90, 270))
 
 
-def _fall(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _fall(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     """The foot of the fall that is widest and highest."""
     segments, scale = land.network.segments.near(window), land.survey.scale
     x, z, surface, radius = segments[:, 5:9].T
@@ -140,7 +140,7 @@ def _fall(land: Surroundings, window: Window, rule: StructureRule) -> Spot | Non
     return Spot(int(x[at]), int(z[at]), scale.sea_level + math.ceil(in_blocks(scale, surface)[at]))
 
 
-def _sea_floor(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _sea_floor(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     """The most level place at a suitable depth, with a coast in sight."""
     x, z, heights = _coarse(land, window, RING)
     if heights.max() < 0 or heights.min() > 0:
@@ -150,7 +150,7 @@ def _sea_floor(land: Surroundings, window: Window, rule: StructureRule) -> Spot 
     return _best(*(values[RING:-RING, RING:-RING] for values in (x, z, score)))
 
 
-def _cave(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _cave(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     """The highest junction, which is the soonest found from above."""
     low, high = (land.survey.scale.sea_level + blocks for blocks in rule.height)
     junctions = [one for one in land.underground.junctions(window) if one.radius <= WIDEST_JUNCTION]
@@ -158,7 +158,7 @@ def _cave(land: Surroundings, window: Window, rule: StructureRule) -> Spot | Non
     return Spot(int(x), int(z), int(y)) if y else None
 
 
-def _ore(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None:
+def _ore(land: SiteInputs, window: Window, rule: StructureRule) -> Spot | None:
     """The body of ore that a shaft reaches most easily, from level and dry ground."""
     found = land.underground.lodes(window._replace(x=window.x - BESIDE_ORE))
     if not (lodes := [(lode.x + BESIDE_ORE, lode.z, lode.y) for lode in found if lode.y > 4]):
@@ -177,7 +177,7 @@ def _ore(land: Surroundings, window: Window, rule: StructureRule) -> Spot | None
 
 
 # Each site's finder, and the cells that it searches to each side of a square's own point.
-FINDERS: dict[str, tuple[Callable[[Surroundings, Window, StructureRule], Spot | None], int]] = {
+FINDERS: dict[str, tuple[Callable[[SiteInputs, Window, StructureRule], Spot | None], int]] = {
     "land": (_land, 0),
     "summit": (_summit, 112),
     "pass": (_pass, 112),
@@ -188,7 +188,7 @@ FINDERS: dict[str, tuple[Callable[[Surroundings, Window, StructureRule], Spot | 
 }
 
 
-def near_spawn(land: Surroundings, rule: StructureRule, random: np.random.Generator, clear: int) -> Spot:
+def near_spawn(land: SiteInputs, rule: StructureRule, random: np.random.Generator, clear: int) -> Spot:
     """A broad rise, which is neither sea nor lake, within the rule's distances if the land has one there."""
     assert rule.near_spawn
     (least, most), whole, (x, z) = rule.near_spawn, land.survey.whole, land.landmarks.spawn

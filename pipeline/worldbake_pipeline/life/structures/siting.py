@@ -23,7 +23,7 @@ from worldbake_pipeline.life.structures.fitting import MAX_SHIFT, Fitter, standi
 from worldbake_pipeline.life.structures.models import make_model
 from worldbake_pipeline.life.structures.placed import NEARBY, Placed, near
 from worldbake_pipeline.life.structures.schematics.readers import read_schematic
-from worldbake_pipeline.life.structures.sites import FINDERS, Spot, Surroundings, gentle_ground, near_spawn
+from worldbake_pipeline.life.structures.sites import FINDERS, SiteInputs, Spot, gentle_ground, near_spawn
 from worldbake_pipeline.life.structures.survey import LandSurvey, SurveyedLand
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT as TOWN_SHIFT
 from worldbake_pipeline.life.towns.siting import OUTSKIRTS
@@ -99,7 +99,7 @@ class Siting:
     """The structures of `life.structures`, except trees. Sitings with the same `key` share their results."""
 
     def __init__(
-        self, seed: int, rules: Mapping[str, StructureRule], drawn: Sequence[Window], land: Surroundings, key: str = ""
+        self, seed: int, rules: Mapping[str, StructureRule], drawn: Sequence[Window], land: SiteInputs, key: str = ""
     ) -> None:
         ordered = sorted(rules.items(), key=lambda named: (not named[1].near_spawn, -named[1].spacing, named[0]))
         self._rules = {name: rule for name, rule in ordered if not rule.tree}

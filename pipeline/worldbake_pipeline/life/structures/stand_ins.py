@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.base.bundled import bundled_table
-from worldbake_pipeline.recipe.block_states import SIDES, Palette, join_block, split_block
+from worldbake_pipeline.recipe.block_states import SIDES, BlockIds, join_block, split_block
 from worldbake_pipeline.recipe.life import built_in_life
 
 # Luanti's wallmounted names the wall, and ours the way that a block faces from it.
@@ -16,9 +16,9 @@ FACES_BACK = ("chest", "furnace")  # where Luanti's facedir points to the block'
 
 
 @functools.cache
-def _built_in() -> Palette:
+def _built_in() -> BlockIds:
     blocks = built_in_life().blocks
-    return Palette(list(blocks), blocks)
+    return BlockIds(list(blocks), blocks)
 
 
 def _first_match(table: str, name: str) -> str | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from worldbake_pipeline.life.structures.blueprint import Blueprint
 from worldbake_pipeline.life.towns.materials import Materials
-from worldbake_pipeline.life.towns.roofs import STOREY, Volume
+from worldbake_pipeline.life.towns.roofs import STOREY, Wing
 from worldbake_pipeline.recipe.town_definitions import Building, Furniture
 
 Cell = tuple[int, int]  # x and z
@@ -26,7 +26,7 @@ class Rooms:
     """`volumes` ends with the main one, which is the tallest and has the door."""
 
     def __init__(
-        self, blueprint: Blueprint, volumes: Sequence[Volume], door: Cell, materials: Materials, random: Random
+        self, blueprint: Blueprint, volumes: Sequence[Wing], door: Cell, materials: Materials, random: Random
     ) -> None:
         self._blueprint, self._volumes, self._materials, self._random = blueprint, volumes, materials, random
         self._door, self._pane = door, blueprint.index("glass_pane")

@@ -13,7 +13,7 @@ import numpy as np
 from worldbake_pipeline.life.structures.blueprint import Blueprint
 from worldbake_pipeline.life.towns.furnishing import STEPS, Rooms
 from worldbake_pipeline.life.towns.materials import Materials, build_prop
-from worldbake_pipeline.life.towns.roofs import HIPPED, PITCHES, STOREY, Volume, build_roof, fill_attic
+from worldbake_pipeline.life.towns.roofs import HIPPED, PITCHES, STOREY, Wing, build_roof, fill_attic
 from worldbake_pipeline.recipe.town_definitions import Building, RoofForm, TownStyle
 from worldbake_pipeline.recipe.towns import TownSettings
 
@@ -27,15 +27,15 @@ class Design(NamedTuple):
     """A building's outline: enough to find it a plot."""
 
     kind: Building
-    main: Volume
-    annex: Volume | None  # a wing or a nave, which is no taller
+    main: Wing
+    annex: Wing | None  # a wing or a nave, which is no taller
     door: tuple[int, int]  # x and z
     size: tuple[int, int]  # the width and the depth of its plot, which has a margin for the eaves
 
     height: int = 0  # enough layers for it, with its chimney and its crown
 
     @property
-    def volumes(self) -> list[Volume]:
+    def volumes(self) -> list[Wing]:
         return [self.annex, self.main] if self.annex else [self.main]
 
 
@@ -51,9 +51,9 @@ def _outline(kind: Building, style: TownStyle, settings: TownSettings, random: R
         _, long, wide = settings.props[kind.crown].cells.shape
         margin = max(1, (wide - width + 1) // 2, (long - depth + 1) // 2)
     if kind.nave:
-        nave = Volume(margin, margin, margin + width + 3, margin + kind.nave + 1, 1, GABLED.get(usual, usual), "z")
+        nave = Wing(margin, margin, margin + width + 3, margin + kind.nave + 1, 1, GABLED.get(usual, usual), "z")
         nave = nave._replace(roof="gable") if nave.roof == "steep" else nave
-        tower = Volume(margin + 2, nave.south - 1, nave.east - 2, nave.south + depth - 2, storeys, roof, "z")
+        tower = Wing(margin + 2, nave.south - 1, nave.east - 2, nave.south + depth - 2, storeys, roof, "z")
         return Design(
             kind,
             tower,
@@ -61,7 +61,7 @@ def _outline(kind: Building, style: TownStyle, settings: TownSettings, random: R
             (tower.west + width // 2, tower.south),
             (nave.east + margin + 1, tower.south + margin + 1),
         )
-    main = Volume(margin, margin, margin + width - 1, margin + depth - 1, storeys, roof, ridge)
+    main = Wing(margin, margin, margin + width - 1, margin + depth - 1, storeys, roof, ridge)
     door, wing = (margin + (width // 2 if width < 8 else random.randint(2, width - 3)), main.south), None
     if width >= 9 and ridge == "x" and roof and random.random() < kind.wing:
         west = random.choice((main.west, main.east + 1 - WING_WIDTH))
@@ -69,7 +69,7 @@ def _outline(kind: Building, style: TownStyle, settings: TownSettings, random: R
         main = main._replace(roof=GABLED.get(roof, roof)) if lower == storeys else main
         form = "gable" if roof == "steep" and lower < storeys else GABLED.get(roof, roof)
         north = (main.north + main.south) // 2
-        wing = Volume(west, north, west + WING_WIDTH - 1, main.south + random.randint(2, 4), lower, form, "z")
+        wing = Wing(west, north, west + WING_WIDTH - 1, main.south + random.randint(2, 4), lower, form, "z")
         door = (main.east - 2 if west == main.west else main.west + 2, main.south)
     return Design(kind, main, wing, door, (main.east + margin + 1, (wing or main).south + margin + 1))
 
@@ -88,7 +88,7 @@ def _bays(first: int, last: int) -> list[int]:
     return [first + round(number * (last - first) / count) for number in range(count + 1)]
 
 
-def _panels(volume: Volume) -> Iterator[tuple[list[tuple[int, int]], tuple[int, int]]]:
+def _panels(volume: Wing) -> Iterator[tuple[list[tuple[int, int]], tuple[int, int]]]:
     """The cells (x, z) of each stretch of wall between two posts, and the step out of it."""
     xs, zs = _bays(volume.west, volume.east), _bays(volume.north, volume.south)
     for first, last in itertools.pairwise(xs):
@@ -99,7 +99,7 @@ def _panels(volume: Volume) -> Iterator[tuple[list[tuple[int, int]], tuple[int, 
         yield [(volume.east, z) for z in range(first + 1, last)], (1, 0)
 
 
-def _build_walls(blueprint: Blueprint, volume: Volume, walls: list[str], framed: bool, materials: Materials) -> None:
+def _build_walls(blueprint: Blueprint, volume: Wing, walls: list[str], framed: bool, materials: Materials) -> None:
     (xs, zs), log = volume.box(), f"{materials['frame']}_log"
     blueprint[xs, 0, zs] = materials["stone_block"]
     for storey in range(volume.storeys):
@@ -121,7 +121,7 @@ def _build_walls(blueprint: Blueprint, volume: Volume, walls: list[str], framed:
         blueprint[volume.west, posts, z] = blueprint[volume.east, posts, z] = log
 
 
-def _hollow(blueprint: Blueprint, volume: Volume, materials: Materials, with_attic: bool) -> None:
+def _hollow(blueprint: Blueprint, volume: Wing, materials: Materials, with_attic: bool) -> None:
     xs, zs = volume.box(1)
     blueprint[xs, 1 : volume.eaves, zs] = "air"
     blueprint[xs, 0 : volume.eaves + 1 : STOREY, zs] = f"{materials['wood']}_planks"
@@ -186,7 +186,7 @@ def _build_entrance(blueprint: Blueprint, design: Design, materials: Materials, 
         blueprint[x - 1 : x + 2, 3, z + 1] = f"stairs[material={materials['roof']},facing=north]"
 
 
-def _stand_on_roof(blueprint: Blueprint, volume: Volume, prop: Blueprint, random: Random) -> None:
+def _stand_on_roof(blueprint: Blueprint, volume: Wing, prop: Blueprint, random: Random) -> None:
     """Inside the parapet, if there is room."""
     (width, _, depth), (xs, zs) = prop.size, volume.box(1)
     if width <= xs.stop - xs.start and depth <= zs.stop - zs.start:

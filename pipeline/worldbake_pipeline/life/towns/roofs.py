@@ -12,7 +12,7 @@ PITCHES: dict[RoofForm, int] = {"shallow": 1, "low_hip": 1, "gable": 2, "hip": 2
 HIPPED = ("hip", "low_hip", "spire")
 
 
-class Volume(NamedTuple):
+class Wing(NamedTuple):
     """A box of rooms under one roof. Its bounds are those of its walls, inclusive."""
 
     west: int
@@ -46,13 +46,13 @@ def _rise(pitch: int, course: int) -> int:
     return (course * pitch + 1) // 2
 
 
-def _bounds(volume: Volume, course: int) -> tuple[int, int, int, int]:
+def _bounds(volume: Wing, course: int) -> tuple[int, int, int, int]:
     """The west, north, east and south of what a course encloses. Course 0 overhangs the walls."""
     in_x, in_z = (course - 1 if volume.roof in HIPPED or volume.ridge != axis else -1 for axis in "xz")
     return volume.west + in_x, volume.north + in_z, volume.east - in_x, volume.south - in_z
 
 
-def _lay_course(blueprint: Blueprint, volume: Volume, course: int, pitch: int, materials: Materials) -> None:
+def _lay_course(blueprint: Blueprint, volume: Wing, course: int, pitch: int, materials: Materials) -> None:
     west, north, east, south = _bounds(volume, course)
     xs, zs, y = slice(west, east + 1), slice(north, south + 1), volume.eaves + _rise(pitch, course)
     material, whole = materials["roof"], materials["roof_block"]
@@ -85,12 +85,12 @@ def _lay_course(blueprint: Blueprint, volume: Volume, course: int, pitch: int, m
             blueprint[x, y, z] = f"corner_stairs[material={material},facing={facing}]"
 
 
-def _courses(volume: Volume) -> range:
+def _courses(volume: Wing) -> range:
     spans = {"x": volume.south - volume.north, "z": volume.east - volume.west}
     return range((min(spans.values()) if volume.roof in HIPPED else spans[volume.ridge]) // 2 + 2)
 
 
-def fill_attic(blueprint: Blueprint, volume: Volume, block: str, inset: int) -> None:
+def fill_attic(blueprint: Blueprint, volume: Wing, block: str, inset: int) -> None:
     """Fill the space under a pitched roof: with an `inset` of 0 as far as the gables, and with 1 between them."""
     if volume.roof in PITCHES:
         pitch, (xs, zs) = PITCHES[volume.roof], volume.box(inset)
@@ -105,7 +105,7 @@ def fill_attic(blueprint: Blueprint, volume: Volume, block: str, inset: int) -> 
             blueprint[x, volume.eaves + 1 - inset : top, z] = block
 
 
-def build_roof(blueprint: Blueprint, volume: Volume, materials: Materials) -> None:
+def build_roof(blueprint: Blueprint, volume: Wing, materials: Materials) -> None:
     (xs, zs), (inner_x, inner_z), y = volume.box(), volume.box(1), volume.eaves
     if volume.roof in PITCHES:
         fill_attic(blueprint, volume, materials["wall"], 0)

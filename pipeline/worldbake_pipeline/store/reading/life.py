@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import field_errors
-from worldbake_pipeline.recipe.block_states import Palette
+from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.recipe.life import STORED, LifeSettings, built_in_life
 from worldbake_pipeline.recipe.life_definitions import Block, Species
 from worldbake_pipeline.store import legacy
@@ -29,7 +29,7 @@ class BlockTable(NamedTuple):
     terrain: Array  # bool: whether it counts toward `height`
     bulky: Array  # bool: whether it counts only where an edit has placed it: wood, leaves, cactus, boulders and walls
     colours: Array  # uint8 [block, RGB]
-    palette: Palette
+    palette: BlockIds
 
 
 @functools.lru_cache(maxsize=8)
@@ -94,7 +94,7 @@ def _recipe_and_table(manifest: Manifest) -> tuple[object, BlockTable]:
     colours = np.array([block.colour for block in rows], np.uint8)
     # A step may ask for a block that is newer than the world, and then gets its fallback.
     defined = {name: block for name, block in world_life(manifest).blocks.items() if name not in blocks} | known
-    palette = Palette(manifest.palette, defined, fluids)
+    palette = BlockIds(manifest.palette, defined, fluids)
     return manifest.recipe, BlockTable(blocks, kinds, terrain, bulky, colours, palette)
 
 

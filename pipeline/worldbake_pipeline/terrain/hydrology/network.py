@@ -17,7 +17,7 @@ from worldbake_pipeline.terrain.hydrology.channels.fairway import dredge_lakes, 
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.channels.meanders import Cutoff, migrate
 from worldbake_pipeline.terrain.hydrology.channels.oxbows import add_oxbows
-from worldbake_pipeline.terrain.hydrology.channels.shaping import Surroundings
+from worldbake_pipeline.terrain.hydrology.channels.shaping import ShapingInputs
 from worldbake_pipeline.terrain.hydrology.delta_siting import add_deltas, sediment_load
 from worldbake_pipeline.terrain.hydrology.dem_drainage import drain_dem, lowest_surfaces
 from worldbake_pipeline.terrain.hydrology.evaporation import Drainage, cell_evaporation, drain, evaporate
@@ -137,7 +137,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     sources = np.pad(sources, (0, heights.size - cells.size))
     graph.losses[:] = 0  # deltas have changed which nodes stand in lakes
     evaporate(graph, body, bodies, loss)
-    around = Surroundings(with_deltas, bodies.levels[zone], step, catchment(recipe), fairway, landscape.low)
+    around = ShapingInputs(with_deltas, bodies.levels[zone], step, catchment(recipe), fairway, landscape.low)
     rivers = level_rivers(
         recipe, UnlevelledRivers(graph, sources, wanted, entered, body, flooded), bodies.levels, around
     )

@@ -13,7 +13,7 @@ from worldbake_pipeline.terrain.hydrology.channels.channel_forms import PLAIN
 from worldbake_pipeline.terrain.hydrology.channels.cross_sections import Sections
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import DEEPEST as DEEPEST
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import depths, widths
-from worldbake_pipeline.terrain.hydrology.channels.shaping import Surroundings, shape_rivers
+from worldbake_pipeline.terrain.hydrology.channels.shaping import ShapingInputs, shape_rivers
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable, strahler
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface, monotonic_surface
@@ -109,7 +109,7 @@ def _form_columns(recipe: SizedRecipe, sections: Sections) -> dict[str, Array]:
 
 
 def level_rivers(
-    recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array, around: Surroundings | None = None
+    recipe: SizedRecipe, rivers: UnlevelledRivers, levels: Array, around: ShapingInputs | None = None
 ) -> dict[str, Array]:
     """Give the graph its surfaces, and return the table of rivers, without the parts under standing water.
 

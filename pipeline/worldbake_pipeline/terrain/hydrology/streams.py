@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.centrelines import Centrelines
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.channels.meanders import migrate
-from worldbake_pipeline.terrain.hydrology.channels.shaping import Surroundings
+from worldbake_pipeline.terrain.hydrology.channels.shaping import ShapingInputs
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler, node_waters
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, WaterBodies
 from worldbake_pipeline.terrain.hydrology.long_profiles import lowest_surface
@@ -126,7 +126,7 @@ def _level(recipe: SizedRecipe, tier: Tier, lines: Centrelines, around: TileCont
         np.maximum(incised_surface(recipe, graph, beds), bodies.levels[zone]),
         np.full(beds.size, -np.inf, np.float32),
     )
-    nearby = Surroundings(
+    nearby = ShapingInputs(
         around.ground,
         bodies.levels[zone],
         tier.end,

@@ -18,7 +18,7 @@ GLASS_OPACITY = 0.4
 MOST_FACES = 2**16 // 4 - 1  # in a primitive, since the Unity importer reads 16-bit indices
 
 
-class Voxels(NamedTuple):
+class MeshVoxels(NamedTuple):
     """Each is [voxels], but `places` is [voxels, 3]: x, y and z."""
 
     places: Array
@@ -79,7 +79,7 @@ class BlockMesher:
                 faces.append([256 * number + first, *normal, *flat])
         return np.array(faces)
 
-    def faces(self, voxels: Voxels, origin: Array, quarter_turns: int) -> Array:
+    def faces(self, voxels: MeshVoxels, origin: Array, quarter_turns: int) -> Array:
         """The table of faces, from `origin` in blocks, as they were before they were turned clockwise about it."""
         kinds, which = np.unique(np.column_stack(voxels[1:]), axis=0, return_inverse=True)
         places = voxels.places - (corner := voxels.places.min(axis=0) - 1)

@@ -24,7 +24,7 @@ ROCK_PITCH = 8  # cells between the samples of the beds, unless the grid of the 
 SPRING = 4  # times the catchment: a source with more water than this continues a stream that a later tier finds
 
 
-class Surroundings(NamedTuple):
+class ShapingInputs(NamedTuple):
     """What shaping needs besides the graph."""
 
     ground: GroundSampler
@@ -74,7 +74,7 @@ def _add_channels(graph: RiverGraph, channels: list[SideChannel]) -> Array:
 
 
 def shape_rivers(
-    recipe: SizedRecipe, graph: RiverGraph, surface: Array, is_fixed: Array, around: Surroundings
+    recipe: SizedRecipe, graph: RiverGraph, surface: Array, is_fixed: Array, around: ShapingInputs
 ) -> ShapedRivers:
     """Changes the graph, which must be sorted. `surface` is in metres, and stays where `is_fixed`."""
     unit, drained, model = grain(recipe), graph.discharge(), rock_model(recipe)
