@@ -19,7 +19,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
 
 PICTURES = Path(__file__).resolve().parents[1] / "pictures"
-VIEWS = {"harbour": Window(0, 0, 2048, 2048), "harbour-town": Window(720, 1020, 700, 600)}
+VIEWS = {"harbour": Window(0, 0, 2048, 2048), "harbour-town": Window(720, 990, 700, 600)}
 
 
 def overlaid(world: World, window: Window, longest: int = 1024) -> Image.Image:

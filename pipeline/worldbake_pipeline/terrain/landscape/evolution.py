@@ -54,6 +54,8 @@ SIDE_VALLEY = 40_000.0  # cells: it is the valleys that drain less which deepen 
 ALLUVIAL = (1500.0, 100_000.0)
 # The slope times √area, for each unit of uplift; and the most that a range may add to it to reach its peak.
 STEEPNESS, MAX_GAIN = 10.0, 26.0
+# A global grid of this step or more lacks the hillslopes that crown a range, so its last gain is this much higher.
+COARSE_STEP, COARSE_GAIN = 32, 1.7
 CARRYING = 0.0052  # the slope that a stream needs to carry its load
 # What a great river needs, and the cells that it drains. A continent's run lower, or short ones would capture them.
 GREAT_RIVER, CONTINENTAL_RIVER = (0.0004, 1e6), (0.00005, 1e5)
@@ -97,6 +99,7 @@ class PeakSteering:
         )
         low, high = np.quantile(broad[::2, ::2][coast[::2, ::2] > 0], CORES) if (coast[::2, ::2] > 0).any() else (0, 1)
         self._cores = np.maximum(smoothstep(low, high + 1e-3, broad), np.float32(self._planed))
+        self._most *= COARSE_GAIN if self._step >= COARSE_STEP and not halvings else 1
         self._waning = WANING.get(spacing, (1, 1))[1] ** (1 - self._planed)
         return np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32)
 
