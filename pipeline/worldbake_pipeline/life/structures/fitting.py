@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.hydrology.water_kinds import RIVER, SEA
 MAX_SHIFT = 12  # cells that a structure may move from its site
 COVER = 4  # blocks of rock over a room
 ATTEMPTS = 4  # at a layout, each with fewer rooms
-DEEPER = range(0, 64, 4)  # blocks added to the shaft of one that must stand, until its rooms are dry
+DEEPER = range(0, 64, 4)  # blocks added to the shaft of one that must stand, until its rooms are dry and buried
 
 
 def standing(name: str, keys: Grounding, blueprint: Blueprint, corner: Point, turn: int, sunk: int) -> Placed:
@@ -76,8 +76,10 @@ class Fitter:
         is_suited &= np.ptp(ground) <= rule.relief and not land.built.any()
         return level if is_suited and rule.height[0] <= level - self._scale.sea_level <= rule.height[1] else None
 
-    def _with_rooms(self, spot: Spot, turn: int, level: int | None, deeper: int = 0) -> Placed | None:
-        """A design with its rooms, all under enough rock. `level` is None in a cave."""
+    def _with_rooms(
+        self, spot: Spot, turn: int, level: int | None, deeper: int = 0, bare: bool = False
+    ) -> Placed | None:
+        """A design with its rooms, all under enough rock unless they may lie `bare`. `level` is None in a cave."""
         assert self._start
         rule, environment, sea = self._rule, self._land.environment, self._scale.sea_level
         area = Window(spot.x, spot.z, 1, 1).grown(rule.reach).clipped(self._land.survey.whole.grown(-2))
@@ -96,7 +98,7 @@ class Fitter:
             box = Window(spot.x + low[0], spot.z + low[2], high[0] - low[0], high[2] - low[2])
             if box.clipped(area) != box or y + low[1] < 2:
                 return False
-            is_covered = (self._must and not count) or y + high[1] <= roof[box.within(area)].min()
+            is_covered = (bare and not count) or y + high[1] <= roof[box.within(area)].min()
             is_vital = is_last and rule.near_spawn  # a pool would leave a gap in it
             return is_covered and (not is_vital or self._land.underground.is_dry(box, y + low[1], y + high[1]))
 
@@ -163,6 +165,7 @@ class Fitter:
         if (level := self._level(self._placed(made, spot.x, 0, spot.z, turn))) is None:
             return None
         if has_rooms or (self._start and self._start.stretch is not None):
-            tries = (self._with_rooms(spot, turn, level, deeper) for deeper in (DEEPER if self._must else [0]))
+            ways = [(deeper, bare) for bare in (False, True) for deeper in DEEPER] if self._must else [(0, False)]
+            tries = (self._with_rooms(spot, turn, level, *way) for way in ways)
             return next(filter(None, tries), None)
         return self._on_level(made, spot.x, spot.z, level, turn)
