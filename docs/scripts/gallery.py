@@ -95,26 +95,9 @@ def desert(world: World) -> Image.Image:
     return view(world, standing(world, x, z, 2.7), toward(x, z, nearest[1, z, x], nearest[0, z, x]), 2)
 
 
-def cave(world: World) -> Image.Image:
-    """From the rim of a molten pool, in the highest chamber that has one."""
-    middle = Window(world.size[0] // 2, world.size[1] // 2, 1, 1).grown(300)
-    blocks = world.read("blocks", *middle)[:32]
-    molten, air = blocks == world.palette.index("molten"), blocks == 0
-    x, z = best(molten.any(axis=0) * air[:20].sum(axis=0), 15)
-    y = int(np.flatnonzero(molten[:, z, x])[-1]) + 2
-    east, south = max(
-        ((1, 0), (-1, 0), (0, 1), (0, -1)),
-        key=lambda way: np.argmin(air[y, z + way[1] * np.arange(30), x + way[0] * np.arange(30)]),
-    )
-    back = min(int(np.argmin(air[y, z + south * np.arange(30), x + east * np.arange(30)])) - 2, 10)
-    eye = middle.x + x + east * back + 0.5, y + 0.9, middle.z + z + south * back + 0.5
-    return view(world, eye, toward(east, south, 0, 0), -2, in_cave=True)
-
-
 SCENES = {
     "forest": ("island", forest),
     "tree-line": ("island", tree_line),
-    "cave": ("island", cave),
     "oasis": ("desert", desert),
 }
 

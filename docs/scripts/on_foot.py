@@ -12,7 +12,7 @@ from worldbake_pipeline.store.reading.life import block_table
 EMPTY, CUBE, LEAVES, CROSS, FLOWER, WATER, GLOWING, ORE, TURF = range(9)
 SUN = np.array([-0.45, 0.8, -0.4]) / np.linalg.norm([-0.45, 0.8, -0.4])
 SKY, HAZE, SOIL, STONE, STEM = (96, 152, 226), (200, 220, 240), (134, 106, 76), (128, 126, 126), (84, 140, 60)
-SIGHT, TEXELS, TORCH = 250, 8, 15
+SIGHT, TEXELS = 250, 8
 
 
 @kernel
@@ -51,7 +51,7 @@ def _cast(blocks: Array, looks: Array, start: Array, way: Array, longest: float,
 
 
 @kernel
-def _draw(blocks: Array, looks: Array, colours: Array, eye: Array, frame: Array, in_cave: bool, out: Array) -> None:
+def _draw(blocks: Array, looks: Array, colours: Array, eye: Array, frame: Array, out: Array) -> None:
     hit, shadow, point, way = np.zeros(7), np.zeros(7), np.zeros(3), np.zeros(3)
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
@@ -67,9 +67,7 @@ def _draw(blocks: Array, looks: Array, colours: Array, eye: Array, frame: Array,
             light = (0.78, 1.0 if way[1] < 0 else 0.6, 0.66)[face] * (
                 1 + (0.45 if look == LEAVES else 0.14) * (fraction(texel, 0) - 0.5)
             )
-            if in_cave:
-                light *= min(1.15, 0.07 + (TORCH / (hit[0] + 5)) ** 2 / 2)
-            elif block:
+            if block:
                 _cast(blocks, looks, point, SUN, 50, shadow)
                 light *= 0.7 if shadow[1] else 1.1
             height, wet = point[1] - hit[5], 1 - 0.55 / (1 + 0.5 * hit[3]) if hit[3] else 0.0
@@ -79,9 +77,9 @@ def _draw(blocks: Array, looks: Array, colours: Array, eye: Array, frame: Array,
                 colour = SOIL[band] if look == TURF and face != 1 and height < 0.7 else colour
                 colour = STEM[band] if look == FLOWER and height < 0.42 else colour
                 colour *= 0.85 + 0.3 * fraction(texel, 0) if look == GLOWING else light
-                colour += ((44, 104, 180)[band] * (light if in_cave else 1) - colour) * wet
+                colour += ((44, 104, 180)[band] - colour) * wet
                 air = HAZE[band] + (SKY[band] - HAZE[band]) * min(max(2.4 * way[1], 0), 1)
-                out[row, column, band] = min(colour + (air - colour) * (not in_cave) * (hit[0] / SIGHT) ** 3, 255)
+                out[row, column, band] = min(colour + (air - colour) * (hit[0] / SIGHT) ** 3, 255)
 
 
 def draw(
@@ -91,26 +89,25 @@ def draw(
     eye: tuple[float, ...],
     heading: float,
     pitch: float,
-    in_cave: bool = False,
 ) -> Image.Image:
     """`heading` is degrees clockwise from north, and `pitch` degrees up. `looks` and `colours` are by block."""
     turn, tilt = np.radians([heading, pitch])
     ahead = np.array([np.sin(turn) * np.cos(tilt), np.sin(tilt), -np.cos(turn) * np.cos(tilt)])
     right = np.array([np.cos(turn), 0, np.sin(turn)])
     out = np.empty((800, 1280, 3), np.uint8)
-    _draw(blocks, looks, colours, np.array(eye, float), np.array([ahead, right, np.cross(right, ahead)]), in_cave, out)
+    _draw(blocks, looks, colours, np.array(eye, float), np.array([ahead, right, np.cross(right, ahead)]), out)
     return Image.fromarray(out).resize((960, 600), Image.Resampling.LANCZOS)
 
 
-def view(world: World, eye: tuple[float, ...], heading: float, pitch: float = -4, in_cave: bool = False) -> Image.Image:
+def view(world: World, eye: tuple[float, ...], heading: float, pitch: float = -4) -> Image.Image:
     """What is seen from (x, y, z) in a world's voxels."""
     table, looks = block_table(world.manifest), np.zeros(256, np.uint8)
     turfs = {biome["turf"] for biome in world.recipe["life"]["biomes"].values()}
     for number, (name, block) in enumerate(table.blocks.items()):
         by_kind = {"air": EMPTY, "leaves": LEAVES, "ore": ORE, "fluid": WATER if name == "water" else GLOWING}
-        looks[number] = {"cross": CROSS, "flower": FLOWER}.get(
+        looks[number] = {"cross": CROSS, "flower": FLOWER, "carpet": EMPTY}.get(
             block.shape, by_kind.get(block.kind, TURF if name in turfs else CUBE)
         )
     window = Window(int(eye[0]), int(eye[2]), 1, 1).grown(SIGHT).clipped(world.manifest.window)
     place = eye[0] - window.x, eye[1], eye[2] - window.z
-    return draw(world.read("blocks", *window), looks, table.colours, place, heading, pitch, in_cave)
+    return draw(world.read("blocks", *window), looks, table.colours, place, heading, pitch)
