@@ -37,7 +37,7 @@ def _is_state(name: str, value: Any) -> bool:
 
 
 def _attributes(value: Any) -> Iterator[tuple[str, Any]]:
-    """An object's own, without the cached properties, which would change its hash once they were used."""
+    """An object's attributes, except cached properties: using one must not change the object's hash."""
     for name, attribute in getattr(value, "__dict__", {}).items():
         if not isinstance(getattr(type(value), name, None), functools.cached_property):
             yield name, attribute

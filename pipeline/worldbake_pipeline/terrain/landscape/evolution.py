@@ -57,7 +57,8 @@ STEEPNESS, MAX_GAIN = 10.0, 26.0
 # A global grid of this step or more lacks the hillslopes that crown a range, so its last gain is this much higher.
 COARSE_STEP, COARSE_GAIN = 32, 1.7
 CARRYING = 0.0052  # the slope that a stream needs to carry its load
-# What a great river needs, and the cells that it drains. A continent's run lower, or short ones would capture them.
+# The least slope of a great river, and the cells that it drains. On a continent both are less, or short rivers would
+# lie lower than long ones and capture them.
 GREAT_RIVER, CONTINENTAL_RIVER = (0.0004, 1e6), (0.00005, 1e5)
 MAX_CORE_GAIN, CORES = 260.0, (0.86, 0.99)  # and in their cores, which lie between these quantiles of the land's uplift
 RILLS, RILL = 0.54, 600.0  # uplift that is added where under this many cells drain, so that plains have small valleys
@@ -85,7 +86,7 @@ class PeakSteering:
 
     def __init__(self, fields: Tectonics, step: int, peak: float, geology: GeologySettings) -> None:
         self._whole, self._step, self._peak, self._planed = fields, step, peak, geology.plateau
-        self._most = MAX_GAIN * (1 + geology.glaciation)  # ice gives even a steep range its valleys
+        self._glaciation = geology.glaciation
         self._gain, self._waning = 10.0, 1.0
 
     def begin(self, halvings: int) -> tuple[Array, Array]:
@@ -99,7 +100,8 @@ class PeakSteering:
         )
         low, high = np.quantile(broad[::2, ::2][coast[::2, ::2] > 0], CORES) if (coast[::2, ::2] > 0).any() else (0, 1)
         self._cores = np.maximum(smoothstep(low, high + 1e-3, broad), np.float32(self._planed))
-        self._most *= COARSE_GAIN if self._step >= COARSE_STEP and not halvings else 1
+        coarse_gain = COARSE_GAIN if self._step >= COARSE_STEP and not halvings else 1
+        self._flank_gain = MAX_GAIN * (1 + self._glaciation) * coarse_gain  # ice gives even a steep range its valleys
         self._waning = WANING.get(spacing, (1, 1))[1] ** (1 - self._planed)
         return np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32)
 
@@ -114,7 +116,7 @@ class PeakSteering:
         self._stretch(heights, ratio ** (1 - self._planed))
         self._gain = min(self._gain * max(ratio, 1.1 * self._planed), MAX_CORE_GAIN * (1 - 0.85 * self._planed))
         gain = min(self._gain / self._waning, MAX_CORE_GAIN)
-        return self._plains + self._ranges * between((min(gain, self._most), gain), self._cores)
+        return self._plains + self._ranges * between((min(gain, self._flank_gain), gain), self._cores)
 
     def grown(self, heights: Array) -> Array:
         self._stretch(heights, float(np.clip(self._shortfall(heights), 0.85, 1.15)))

@@ -9,7 +9,6 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 
-RELAXATION = 0.45
 TALUS = 1.3
 # Each step rounds the ground a little, which lets neighbouring rills merge into valleys.
 CREEP = 0.12
