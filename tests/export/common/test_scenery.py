@@ -101,7 +101,7 @@ def test_two_windows_cut_each_line_where_they_meet(town, tmp_path):
 
 
 def test_a_lakes_outline_holds_its_cells_at_its_level(town, tmp_path, monkeypatch):
-    monkeypatch.setattr("worldbake_pipeline.export.common.lakes.TILE", 256)
+    monkeypatch.setattr("worldbake_pipeline.export.common.engines.lakes.TILE", 256)
     lakes = json.loads((export(town, "gltf", tmp_path / "out", window=WINDOW, step=8) / "lakes.json").read_text())
     wet, levels = town.read("water_kind", *WINDOW) == LAKE, town.read("water_surface", *WINDOW)
     z, x = 2.5 * np.indices(WINDOW.shape)
@@ -136,7 +136,7 @@ def test_unreals_ground_meshes_are_within_half_a_cell(town, exports):
 
 
 def test_a_wide_window_has_its_meshes_in_several_files_and_a_dry_one_no_water(town, tmp_path, monkeypatch):
-    monkeypatch.setattr("worldbake_pipeline.export.common.scenery.MESH_FILE_CELLS", 252)
+    monkeypatch.setattr("worldbake_pipeline.export.common.engines.scenery.MESH_FILE_CELLS", 252)
     sidecar = read_sidecar(export(town, "unreal", tmp_path / "out", window=(0, 0, 300, 8), fit=True))
     assert sidecar["water"] == ["water/water_0_0.glb", "water/water_1_0.glb"]
     z, x = np.unravel_index(town.read("height").argmax(), (300, 380))

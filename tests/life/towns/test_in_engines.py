@@ -16,7 +16,7 @@ from tests.export.unity.test_unity import run_importer, xyz
 from tests.export.unreal import stand_in
 from tests.life.towns.conftest import SITE
 from worldbake import export
-from worldbake_pipeline.export.common.structures import LIFT
+from worldbake_pipeline.export.common.engines.structures import LIFT
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import block_table
 

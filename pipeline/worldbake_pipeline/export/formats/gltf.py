@@ -7,11 +7,11 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.masks import Masks
+from worldbake_pipeline.export.common.engines.masks import Masks
+from worldbake_pipeline.export.common.engines.scenery import write_scenery
 from worldbake_pipeline.export.common.meshes.glb import LARGEST_FILE, Glb, Primitive, glb_file
 from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import MeshPatch, patches_of
-from worldbake_pipeline.export.common.scenery import write_scenery
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
 

@@ -7,9 +7,9 @@ import OpenEXR
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.export.common import heightmaps
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.heightmaps import HostTile, Strip, StripWriter
+from worldbake_pipeline.export.common.engines import heightmaps
+from worldbake_pipeline.export.common.engines.heightmaps import HostTile, Strip, StripWriter
 from worldbake_pipeline.export.common.meshes.patches import patches_of
 from worldbake_pipeline.export.godot.project import write_project
 from worldbake_pipeline.grids.window import Window

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.importers import write_importer
+from worldbake_pipeline.export.common.engines.importers import write_importer
 from worldbake_pipeline.export.common.meshes.patches import QUADS, patches_of
 from worldbake_pipeline.export.common.sidecar import files_in
 from worldbake_pipeline.grids.window import Window

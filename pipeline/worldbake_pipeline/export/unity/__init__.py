@@ -6,10 +6,10 @@ import numpy as np
 import xxhash
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common import heightmaps
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.heightmaps import HostTile, Strip, StripWriter
-from worldbake_pipeline.export.common.importers import asset_name, write_importer
+from worldbake_pipeline.export.common.engines import heightmaps
+from worldbake_pipeline.export.common.engines.heightmaps import HostTile, Strip, StripWriter
+from worldbake_pipeline.export.common.engines.importers import asset_name, write_importer
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.pictures.ground import GROUND_LAYERS, read_maps, world_colours
 from worldbake_pipeline.pictures.png import PngFile

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common import heightmaps
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.heightmaps import HostTile, Strip
-from worldbake_pipeline.export.common.importers import write_importer
+from worldbake_pipeline.export.common.engines import heightmaps
+from worldbake_pipeline.export.common.engines.heightmaps import HostTile, Strip
+from worldbake_pipeline.export.common.engines.importers import write_importer
+from worldbake_pipeline.export.common.engines.scenery import write_mesh_files
 from worldbake_pipeline.export.common.meshes.patches import patches_of
-from worldbake_pipeline.export.common.scenery import write_mesh_files
 from worldbake_pipeline.recipe.features import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 

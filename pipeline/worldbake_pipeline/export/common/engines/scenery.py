@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.lakes import write_lakes
+from worldbake_pipeline.export.common.engines.lakes import write_lakes
+from worldbake_pipeline.export.common.engines.splines import write_splines
+from worldbake_pipeline.export.common.engines.structures import write_structures
 from worldbake_pipeline.export.common.meshes.glb import Glb, Primitive, glb_file
 from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, patches_of
-from worldbake_pipeline.export.common.splines import write_splines
-from worldbake_pipeline.export.common.structures import write_structures
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.spawn import find_spawn

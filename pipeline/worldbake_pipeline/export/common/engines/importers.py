@@ -5,7 +5,7 @@ from pathlib import Path
 
 from worldbake_pipeline.export.common.context import Export
 
-HOSTS = Path(__file__).parents[1]
+HOSTS = Path(__file__).parents[2]
 
 
 def asset_name(export: Export) -> str:

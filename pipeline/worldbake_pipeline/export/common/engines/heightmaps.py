@@ -10,9 +10,9 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.common.masks import Masks
+from worldbake_pipeline.export.common.engines.masks import Masks
+from worldbake_pipeline.export.common.engines.scenery import write_mesh_files, write_scenery
 from worldbake_pipeline.export.common.meshes.patches import MeshPatch, patches_of
-from worldbake_pipeline.export.common.scenery import write_mesh_files, write_scenery
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
