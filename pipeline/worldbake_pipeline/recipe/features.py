@@ -1,5 +1,6 @@
 """The features that a recipe can draw. Positions, radii and widths are in cells, and heights in metres."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -20,9 +21,27 @@ GEOJSON = (".geojson", ".json", ".geojsonl", ".geojsons", ".geojsonseq")
 Point = tuple[float, float]
 Line = Annotated[tuple[Point, ...], Field(min_length=2, max_length=MAX_POINTS)]
 Ring = Annotated[tuple[Point, ...], Field(min_length=3, max_length=MAX_POINTS)]
+Metres = Annotated[float, Field(ge=-12_000, le=100_000)]
 Biomes = Annotated[tuple[Name, ...], Field(min_length=1, max_length=32)]
 Material = Literal["grass", "dirt", "rock", "snow", "sand", "mud", "gravel"]
 MATERIALS: tuple[Material, ...] = get_args(Material)  # the channels of `splat`, and then those of `splat2`
+
+
+def _per_point(values: Any) -> Any:
+    """A GIS keeps a list as text, and TOML has no null."""
+    values = values.strip("[]() ").split(",") if isinstance(values, str) else values
+    if not isinstance(values, list | tuple):
+        return values
+    return [None if str(value).strip(' "').lower() in ("auto", "null", "") else value for value in values]
+
+
+Heights = Annotated[tuple[Metres | None, ...], BeforeValidator(_per_point)]
+Widths = Annotated[tuple[Annotated[float, Field(ge=1, le=16_384)] | None, ...], BeforeValidator(_per_point)]
+
+
+def _unstored(default: Any, description: str) -> Any:
+    """A field that is stored only where it is set."""
+    return Field(default, exclude_if=lambda value: value == default, description=description)
 
 
 class DrawnFeature(Settings):
@@ -38,6 +57,16 @@ class DrawnFeature(Settings):
         keys = vars(self)
         lines = [keys.get("path"), keys.get("outline"), *keys.get("holes", ()), keys.get("at") and [keys["at"]]]
         return [point for line in lines if line for point in line]
+
+    @property
+    def shapes(self) -> bool:
+        """Whether it guides the erosion of the whole landscape."""
+        return False
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether it is a landform that acts on the finished land."""
+        return False
 
     @property
     def label(self) -> str:
@@ -64,14 +93,43 @@ class Disc(OutlinedFeature):
         return self
 
 
+class Landform(DrawnFeature):
+    local: bool = _unstored(False, "Whether it reshapes the finished land, and leaves all beyond its reach as it is.")
+
+    @property
+    def shapes(self) -> bool:
+        return not self.local
+
+    @property
+    def reshapes(self) -> bool:
+        return self.local
+
+
+class Profiled(DrawnFeature):
+    path: Line
+    heights: Heights = _unstored((), 'Metres above the sea at each point of `path`, or "auto".')
+    widths: Widths = _unstored((), 'Cells across at each point of `path`, or "auto".')
+
+    @model_validator(mode="after")
+    def _check_one_for_each_point(self) -> Self:
+        for key, values in ("heights", self.heights), ("widths", self.widths):
+            if values and len(values) != len(self.path):
+                raise ValueError(f"{key}: needs an entry for each of {len(self.path)} points, and has {len(values)}")
+        return self
+
+
 class Land(OutlinedFeature):
     """A coast. Once any is drawn, all else is sea. A hole in it is a lake."""
 
     kind: Literal["land"]
     outline: Ring = Field(description="Its corners, as [[x, z], …].")
 
+    @property
+    def shapes(self) -> bool:
+        return True
 
-class Peak(DrawnFeature):
+
+class Peak(Landform):
     """A mountain."""
 
     kind: Literal["peak"]
@@ -80,25 +138,80 @@ class Peak(DrawnFeature):
     radius: float | None = Field(None, ge=4, le=8192, description="Cells to its foot. Unset: twice its height.")
 
 
-class Ridge(DrawnFeature):
+class Ridge(Profiled, Landform):
     """A range of mountains or hills."""
 
     kind: Literal["ridge"]
     path: Line = Field(description="Its crest, as [[x, z], …].")
-    height: float = Field(gt=0, le=100_000, description="Metres above the sea at its highest.")
+    height: float = Field(gt=0, le=100_000, description="Metres above the sea at its highest. Unset: by `heights`.")
     width: float | None = Field(
         None, ge=8, le=16_384, description="Cells from foot to foot. Unset: 4 times its height."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_high_as_its_points(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and keys.get("height") is None and keys.get("heights"):
+            with contextlib.suppress(TypeError, ValueError):  # the field's own check names the cause
+                return keys | {"height": max(float(one) for one in _per_point(keys["heights"]) if one is not None)}
+        return keys
 
-class Lake(Disc):
+
+class Pass(Landform):
+    """A saddle in high ground, with a valley down each side."""
+
+    kind: Literal["pass"]
+    at: Point = Field(description="The saddle, as [x, z].")
+    height: float = Field(gt=0, le=100_000, description="Metres above the sea at the saddle.")
+    width: float | None = Field(None, ge=4, le=4096, description="Cells across the gap. Unset: as its depth needs.")
+
+
+class Plateau(OutlinedFeature, Landform):
+    """Level high ground, with cliffs at its edge."""
+
+    kind: Literal["plateau"]
+    outline: Ring = Field(description="The corners of its top, as [[x, z], …].")
+    height: float = Field(gt=0, le=100_000, description="Metres above the sea.")
+
+
+class Trough(Landform):
+    path: Line = Field(description="Its floor from the head down, as [[x, z], …].")
+    width: float = Field(ge=4, le=8192, description="Cells from rim to rim.")
+    depth: float = Field(gt=0, le=100_000, description="Metres from the rims to the floor.")
+
+
+class Valley(Trough):
+    """A valley with a level floor."""
+
+    kind: Literal["valley"]
+
+
+class Gorge(Trough):
+    """A cleft between cliffs."""
+
+    kind: Literal["gorge"]
+
+
+class Waterfall(DrawnFeature):
+    """A fall on a drawn river."""
+
+    kind: Literal["waterfall"]
+    at: Point = Field(description="Its lip, as [x, z].")
+    height: float = Field(gt=0, le=100_000, description="Metres that the river drops.")
+
+    @property
+    def shapes(self) -> bool:
+        return True
+
+
+class Lake(Disc, Landform):
     """A lake, with a river that leaves it."""
 
     kind: Literal["lake"]
     level: float | None = Field(None, gt=0, le=100_000, description="Metres above the sea. Unset: as the land has it.")
 
 
-class River(DrawnFeature):
+class River(Profiled, Landform):
     """A river. One that ends on dry land finds its own way on."""
 
     kind: Literal["river"]
@@ -126,7 +239,7 @@ class Mound(DrawnFeature):
     file: Path | None = Field(None, description="A picture or an elevation file, as its shape. Unset: a round hill.")
 
 
-class Road(DrawnFeature):
+class Road(Profiled):
     """A road, with cuttings, embankments and bridges."""
 
     kind: Literal["road"]
@@ -147,7 +260,7 @@ class Road(DrawnFeature):
 
 
 class Zone(OutlinedFeature):
-    """Dry ground with a biome, a material or fewer plants than it would have."""
+    """Dry ground with a kind of land, a biome, a material or fewer plants than it would have."""
 
     kind: Literal["zone"]
     mask: Mask | None = Field(None, description="A picture that is white in the zone, in place of an outline.")
@@ -158,10 +271,15 @@ class Zone(OutlinedFeature):
     )
     over: Biomes | None = Field(None, description="The only biomes that it lies over. Unset: all.")
     exact: bool = Field(False, description="Whether its biome keeps to its outline, with no ragged edge or warmth.")
+    land: Name | None = _unstored(None, "A row of `config/landforms.toml`, such as mesas or hills. It shapes the land.")
     material: Material | None = Field(None, description="What covers the ground.")
     plants: bool | Annotated[float, Field(ge=0, le=1)] | None = Field(
         None, description="The share of its plants that stay. False is 0."
     )
+
+    @property
+    def shapes(self) -> bool:
+        return self.land is not None
 
     @property
     def biomes(self) -> tuple[str, ...]:
@@ -171,8 +289,8 @@ class Zone(OutlinedFeature):
     def _check_area_and_effect(self) -> Self:
         if (self.outline is None) == (self.mask is None):
             raise ValueError("needs either an outline or a mask")
-        if self.biome is None and self.material is None and self.plants is None:
-            raise ValueError("needs at least one of biome, material and plants")
+        if self.land is None and self.biome is None and self.material is None and self.plants is None:
+            raise ValueError("needs at least one of land, biome, material and plants")
         return self
 
 
@@ -226,7 +344,7 @@ class Map(MapOptions, DrawnFeature):
         return f"the map {self.file.name}"
 
 
-ShapingFeature = Land | Peak | Ridge | Lake | River
+ShapingFeature = Land | Peak | Ridge | Pass | Plateau | Valley | Gorge | Lake | River | Waterfall
 LocalFeature = Site | Mound | Road | Zone
 KINDS: dict[str, type[DrawnFeature]] = {
     model.__name__.lower(): model for model in get_args(ShapingFeature | LocalFeature | Structure | Map)
@@ -263,8 +381,13 @@ FeatureEntry = Annotated[
     Annotated[Land, Tag("land")]
     | Annotated[Peak, Tag("peak")]
     | Annotated[Ridge, Tag("ridge")]
+    | Annotated[Pass, Tag("pass")]
+    | Annotated[Plateau, Tag("plateau")]
+    | Annotated[Valley, Tag("valley")]
+    | Annotated[Gorge, Tag("gorge")]
     | Annotated[Lake, Tag("lake")]
     | Annotated[River, Tag("river")]
+    | Annotated[Waterfall, Tag("waterfall")]
     | Annotated[Site, Tag("site")]
     | Annotated[Mound, Tag("mound")]
     | Annotated[Road, Tag("road")]

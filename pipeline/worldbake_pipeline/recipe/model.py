@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import Exports
-from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, Map, ShapingFeature
+from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, Landform, Map, Zone
 from worldbake_pipeline.recipe.fluids import FluidSettings
 from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, resolve_host_size
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings
@@ -238,14 +238,25 @@ class Recipe(Settings):
         return self
 
     def drawn(self, kind: type[Kind]) -> list[Kind]:
-        """The features of one kind, in order."""
-        return [feature for feature in self.features if isinstance(feature, kind)]
+        """The features of one kind, in order. Of a kind of landform, those in `reshaping` are left out."""
+        found = (one for one in self.features if isinstance(one, kind))
+        return [one for one in found if kind is DrawnFeature or not one.reshapes]
 
     @property
     def shaping(self) -> list[dict[str, Any]]:
-        """The keys of the features that act before erosion, without their names."""
-        shaping = (feature for feature in self.features if isinstance(feature, ShapingFeature | Map))
-        return [feature.model_dump(exclude={"name"}) for feature in shaping]
+        """The keys that act before erosion, of each feature that has any."""
+        return [
+            one.model_dump(include={"outline", "holes", "mask", "land"})
+            if isinstance(one, Zone)
+            else one.model_dump(exclude={"name"})
+            for one in self.drawn(DrawnFeature)
+            if one.shapes or isinstance(one, Map)
+        ]
+
+    @property
+    def reshaping(self) -> list[Landform]:
+        """The landforms with `local = true`, in order."""
+        return [one for one in self.features if isinstance(one, Landform) and one.local]
 
 
 class SizedRecipe(Recipe):

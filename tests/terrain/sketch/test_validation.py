@@ -55,7 +55,7 @@ def loaded(*features, **keys):
         ([{"kind": "lake", "at": [x, 99], "radius": 20} for x in (60, 105)], "is within .* cells of the lake"),
         ([{"kind": "lake", "at": [9, 9]}], r"features\[0\].lake: needs either at and radius, or an outline"),
         ([{"kind": "zone", "outline": SQUARE, "biome": "dessert"}], "Did you mean desert"),
-        ([{"kind": "zone", "outline": SQUARE}], "needs at least one of biome"),
+        ([{"kind": "zone", "outline": SQUARE}], "needs at least one of land, biome"),
         ([PEAK, {"kind": "peek"}], r"features\[1\]: kind: there is no peek. Did you mean peak"),
         ([{"at": [1, 1]}], "must be a table with a `file`, or a `kind`"),
         ([PEAK | {"hieght": 3}], "hieght: unknown key"),

@@ -17,7 +17,6 @@ from worldbake_pipeline.recipe.features import (
     Ridge,
     River,
     Road,
-    ShapingFeature,
     Site,
     Zone,
 )
@@ -106,7 +105,7 @@ def validation_cost(recipe: SizedRecipe) -> float:
     shaping, rivers = list[Array]([np.empty((0, 4))]), list[Array]([np.empty((0, 4))])
     for feature in recipe.drawn(DrawnFeature):
         own += (pairs := _overlapping_pairs(boxes := _side_boxes(feature)))
-        if isinstance(feature, ShapingFeature):
+        if feature.shapes:
             shaping.append(boxes)
             between -= pairs
         if isinstance(feature, River):

@@ -16,7 +16,6 @@ from worldbake_pipeline.recipe.features import (
     Ridge,
     River,
     Road,
-    ShapingFeature,
     Site,
     Structure,
     Zone,
@@ -50,7 +49,7 @@ def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]
                 "For other coordinates, set crs."
             )
             return
-    if isinstance(feature, ShapingFeature) and not recipe.landscape.generated:
+    if feature.shapes and not recipe.landscape.generated:
         yield "shapes only generated land. On a file or a base, draw sites, mounds, roads and zones."
     if shape.geom_type == "Polygon" and not shape.is_valid:
         yield "has an outline that crosses itself, or encloses nothing"
