@@ -9,7 +9,7 @@ import shapely
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Disc, DrawnFeature, Mound, OutlinedFeature, Peak, Ridge
+from worldbake_pipeline.recipe.features import Disc, DrawnFeature, Mound, OutlinedFeature, Pass, Peak, Ridge, Waterfall
 
 Shape = Any  # a geometry of shapely's
 # Cells from a summit to its foot, for each cell of its height.
@@ -17,12 +17,16 @@ FOOT = 2.0
 
 
 def shape_of(feature: DrawnFeature) -> Shape:
-    """An area as a polygon, a path as a line, and a peak as a point. A zone that has a mask is empty."""
+    """An area as a polygon, a path as a line, and the rest as points. A zone that has a mask is empty."""
     if isinstance(feature, Disc | Mound) and feature.at and feature.radius:
         return shapely.Point(feature.at).buffer(feature.radius * 1.002)  # its sides lie just outside the circle
     if isinstance(feature, OutlinedFeature):
         return shapely.Polygon(feature.outline, feature.holes)
-    return shapely.Point(feature.at) if isinstance(feature, Peak) else shapely.LineString(feature.points)
+    return (
+        shapely.Point(feature.at)
+        if isinstance(feature, Peak | Pass | Waterfall)
+        else shapely.LineString(feature.points)
+    )
 
 
 def foot_radius(feature: Peak | Ridge, cell_size: float) -> float:
