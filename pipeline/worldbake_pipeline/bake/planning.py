@@ -22,7 +22,7 @@ from worldbake_pipeline.bake.stages import (
     spawn,
     spring_clearance,
     streams,
-    surveyor,
+    survey,
 )
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
 from worldbake_pipeline.bake.stages.settlements import roads, towns
@@ -142,7 +142,7 @@ def make_plan(
         add("streams", streams.run, "", valleys)
     else:
         valleys, ground = "", add("environment", environment.run, "ground", network)
-    surveyed = [step.key(recipe) for step in surveyor.SURVEY_STEPS]
+    surveyed = [step.key(recipe) for step in survey.GROUND_STEPS]
     add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
 
     palette = recipe_catalogue(recipe).palette

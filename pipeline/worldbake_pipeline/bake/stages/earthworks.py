@@ -10,7 +10,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources
-from worldbake_pipeline.bake.stages.surveyor import make_surveyor
+from worldbake_pipeline.bake.stages.survey import make_surveyor
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, Road, Site

@@ -10,7 +10,7 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.settlements.pieces import Arrays, Piece, load_piece
 from worldbake_pipeline.bake.stages.settlements.towns import load_sites
-from worldbake_pipeline.bake.stages.surveyor import make_surveyor
+from worldbake_pipeline.bake.stages.survey import make_surveyor
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.window import Window
