@@ -2,10 +2,20 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
@@ -29,14 +39,33 @@ MATERIALS: tuple[Material, ...] = get_args(Material)  # the channels of `splat`,
 
 def _per_point(values: Any) -> Any:
     """A GIS keeps a list as text, and TOML has no null."""
-    values = values.strip("[]() ").split(",") if isinstance(values, str) else values
+    if isinstance(values, str):  # as JSON, as GDAL's (2:5,7), or with commas alone
+        with contextlib.suppress(ValueError, RecursionError):
+            values = json.loads(values)
+    if isinstance(values, str):
+        values = [value.strip(" \"'") for value in re.sub(r"^\(\d+:", "", values).strip("[]() ").split(",")]
     if not isinstance(values, list | tuple):
         return values
-    return [None if str(value).strip(' "').lower() in ("auto", "null", "") else value for value in values]
+    return [None if str(value).strip().lower() in ("auto", "null", "none", "") else value for value in values]
 
 
 Heights = Annotated[tuple[Metres | None, ...], BeforeValidator(_per_point)]
 Widths = Annotated[tuple[Annotated[float, Field(ge=1, le=16_384)] | None, ...], BeforeValidator(_per_point)]
+SiteName = Annotated[str, Field(min_length=1, max_length=100)]
+SiteNames = Annotated[tuple[SiteName | None, ...], BeforeValidator(_per_point)]
+# The lists that have an entry for each point of a path.
+PER_POINT = {"heights": Heights, "widths": Widths, "sites": SiteNames}
+
+
+def _point_or_name(value: Any, validate: Any) -> Any:
+    """Errors are those of a point, and not of each member of the union."""
+    return validate(value) if isinstance(value, str) else _POINT.validate_python(value)
+
+
+_POINT = TypeAdapter[Point](Point, config=Settings.model_config)
+Stops = Annotated[
+    tuple[Annotated[Point | SiteName, WrapValidator(_point_or_name)], ...], Field(min_length=2, max_length=MAX_POINTS)
+]
 
 
 def _unstored(default: Any, description: str) -> Any:
@@ -56,7 +85,7 @@ class DrawnFeature(Settings):
     def points(self) -> list[Point]:
         keys = vars(self)
         lines = [keys.get("path"), keys.get("outline"), *keys.get("holes", ()), keys.get("at") and [keys["at"]]]
-        return [point for line in lines if line for point in line]
+        return [point for line in lines if line for point in line if not isinstance(point, str)]
 
     @property
     def shapes(self) -> bool:
@@ -73,6 +102,8 @@ class DrawnFeature(Settings):
         """The feature's description in error messages."""
         name = f" {json.dumps(self.name, ensure_ascii=False)}" if self.name else ""
         place = "".join(f" at [{x:g}, {z:g}]" for x, z in self.points[:1])
+        if isinstance(start := vars(self).get("path", [None])[0], str):
+            place = f" from {start}"
         return f"the {self.kind}{name}{place}"
 
 
@@ -106,16 +137,19 @@ class Landform(DrawnFeature):
 
 
 class Profiled(DrawnFeature):
-    path: Line
     heights: Heights = _unstored((), 'Metres above the sea at each point of `path`, or "auto".')
     widths: Widths = _unstored((), 'Cells across at each point of `path`, or "auto".')
 
     @model_validator(mode="after")
     def _check_one_for_each_point(self) -> Self:
-        for key, values in ("heights", self.heights), ("widths", self.widths):
-            if values and len(values) != len(self.path):
-                raise ValueError(f"{key}: needs an entry for each of {len(self.path)} points, and has {len(values)}")
+        for key, values in self.per_point.items():
+            if len(values) != (count := len(vars(self)["path"])):
+                raise ValueError(f"{key}: needs an entry for each of {count} points, and has {len(values)}")
         return self
+
+    @property
+    def per_point(self) -> dict[str, tuple[Any, ...]]:
+        return {key: values for key in PER_POINT if (values := vars(self).get(key))}
 
 
 class Land(OutlinedFeature):
@@ -243,7 +277,9 @@ class Road(Profiled):
     """A road, with cuttings, embankments and bridges."""
 
     kind: Literal["road"]
-    path: Line = Field(description="The points that it passes, as [[x, z], …].")
+    # Loading a recipe moves the names to `sites`, and puts those sites' places here.
+    path: Stops = Field(description="The points that it passes: each is [x, z], or the name of a site.")
+    sites: SiteNames = _unstored((), 'For GeoJSON: the name of the site that each point moves to, or "auto".')
     width: float = Field(4.0, ge=1.5, le=32, description="Cells across.")
     grade: float = Field(0.12, ge=0.005, le=1, description="Its steepest rise over run: 0.1 is 10%.")
     routed: bool = Field(False, description="Whether it finds its own way between the points, or runs straight.")
@@ -256,6 +292,10 @@ class Road(Profiled):
     def _check_one_way(self) -> Self:
         if self.draped and self.routed:
             raise ValueError("can be routed or draped, and not both")
+        if self.draped and any(height is not None for height in self.heights):
+            raise ValueError("heights: a draped road has those of the ground")
+        if not all(width is None or 1.5 <= width <= 32 for width in self.widths):
+            raise ValueError("widths: each must be from 1.5 to 32")
         return self
 
 

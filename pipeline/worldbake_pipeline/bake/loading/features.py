@@ -9,6 +9,7 @@ import numpy as np
 
 from worldbake_pipeline.bake.loading.painted_maps import resolve_legends
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.raster import check_readable
 from worldbake_pipeline.elevation.vectors.placing import (
     MAX_SYSTEMS,
@@ -22,12 +23,13 @@ from worldbake_pipeline.elevation.vectors.readers import is_extract, read_vector
 from worldbake_pipeline.elevation.vectors.records import GEOMETRY_KEYS, Budget, Record
 from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.coordinates import CELLS
-from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Map, Road
+from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Map, Profiled, Road
 from worldbake_pipeline.recipe.map_classes import classify, is_tagged
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch import maps, validation
 from worldbake_pipeline.terrain.sketch.clipping import clipped_parts
 from worldbake_pipeline.terrain.sketch.importing import read_features
+from worldbake_pipeline.terrain.sketch.point_values import PointValues, with_sites_placed
 
 # The totals of all the files that are read while a recipe is loaded. A real place's `map` is read by the bake.
 MAX_BYTES, MAX_RECORDS, MAX_READ_POINTS = 16 << 20, 100_000, 2_000_000
@@ -47,16 +49,24 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: b
     """Scale positions, sizes and heights together, so that slopes are unchanged. A road keeps its width."""
 
     def moved(part: Any) -> Any:
+        if isinstance(part, str):  # a site's name
+            return part
         is_point = part and not isinstance(part[0], tuple)
         return (round(part[0] * across, 2), round(part[1] * down, 2)) if is_point else tuple(map(moved, part))
 
     keys, fields = {name: value for name, value in feature if value is not None}, type(feature).model_fields
     changes = {name: moved(keys[name]) for name in keys.keys() & {"at", "path", "outline", "holes"}}
-    scaled = {"radius", "width", "height", "level"} if heights else {"radius", "width"}
+    scaled = {"radius", "width", "height", "level", "depth"} if heights else {"radius", "width"}
     for name in () if isinstance(feature, Road) else keys.keys() & scaled:
         least = max(getattr(bound, "ge", -math.inf) for bound in fields[name].metadata)
         most = min(getattr(bound, "le", math.inf) for bound in fields[name].metadata)
         changes[name] = min(max(keys[name] * min(across, down), least), most)
+    if heights and keys.get("heights"):
+        changes["heights"] = tuple(
+            one and float(np.clip(one * min(across, down), -12e3, 1e5)) for one in keys["heights"]
+        )
+    if keys.get("widths") and not isinstance(feature, Road):
+        changes["widths"] = tuple(one and float(np.clip(one * min(across, down), 1, 16_384)) for one in keys["widths"])
     return feature.model_copy(update=changes)
 
 
@@ -71,9 +81,9 @@ def _scaled(features: list[DrawnFeature], recipe: SizedRecipe) -> list[DrawnFeat
 
 def _as_record(feature: DrawnFeature, origin: str) -> list[Record]:
     keys = vars(feature)
-    for key in (key for key in GEOMETRY_KEYS.values() if keys.get(key)):
+    for key in (key for key in GEOMETRY_KEYS.values() if keys.get(key) and feature.points):
         rings = [[*ring, ring[0]] for ring in (keys[key], *keys["holes"])] if key == "outline" else None
-        return [Record({}, key, [[np.array(line).reshape(-1, 2) for line in rings or [keys[key]]]], origin)]
+        return [Record({}, key, [[np.array(line).reshape(-1, 2) for line in rings or [feature.points]]], origin)]
     return []
 
 
@@ -120,17 +130,32 @@ def _as_map(entry: FeatureFile | Map) -> Map:
     return entry if isinstance(entry, Map) else Map(kind="map", **dict(entry))
 
 
-def _placed_inline(source: FeatureSource, frame: MapFrame) -> list[DrawnFeature]:
-    feature = source.entry
-    assert isinstance(feature, DrawnFeature)
-    ((_, key, parts, *_),), placed = in_cells(source.drawn, frame, source.origin), []
-    if key == "outline":
-        refuse_tangles(source.drawn[0].arrays, source.origin)
-    for part in clipped_parts(str(key), parts, frame.size, decimals=2):
+def _on_the_map(feature: DrawnFeature, key: str, parts: list[list[Array]], size: tuple[int, int]) -> list[DrawnFeature]:
+    """A feature that had real coordinates, with what lies on the map of its `parts`, which are in cells."""
+    lists, placed = feature.per_point if isinstance(feature, Profiled) else {}, []
+    for part in clipped_parts(key, parts, size, decimals=2):
         first, *holes = (tuple(map(tuple, line[: -1 if key == "outline" else None].tolist())) for line in part)
-        keys = {str(key): first[0] if key == "at" else first} | ({"holes": tuple(holes)} if key == "outline" else {})
+        keys = {key: first[0] if key == "at" else first} | ({"holes": tuple(holes)} if key == "outline" else {})
+        keys |= PointValues(parts[0], lists).on(part[0]) if lists else {}
         placed.append(feature.model_copy(update=keys | {"crs": None}))
     return placed
+
+
+def _placed_inline(source: FeatureSource, frame: MapFrame) -> list[DrawnFeature]:
+    """A road that names sites keeps a `crs`, since it can be cut to the map only once they are placed."""
+    feature, (record,) = source.entry, source.drawn
+    assert isinstance(feature, DrawnFeature)
+    if isinstance(feature, Road) and len(feature.points) < len(feature.path):
+        try:
+            points = iter(frame.to_cells(record.arrays[0], str(record.crs)).tolist())
+        except ValueError:
+            return []
+        path = tuple(stop if isinstance(stop, str) else tuple(next(points)) for stop in feature.path)
+        return [feature.model_copy(update={"path": path, "crs": record.crs})]
+    parts = in_cells(source.drawn, frame, source.origin)[0].parts
+    if record.key == "outline":
+        refuse_tangles(record.arrays, source.origin)
+    return _on_the_map(feature, str(record.key), parts, frame.size)
 
 
 def _drawn_features(source: FeatureSource, recipe: SizedRecipe, frame: MapFrame) -> list[DrawnFeature]:
@@ -196,7 +221,7 @@ def _plain_features(recipe: SizedRecipe, origin: str) -> list[DrawnFeature]:
         advice = f". Take less of {source.origin} with `only`." if source.mapped else ""
         if len(features) > MAX_FEATURES:
             raise InputError(f"{origin}: features: there are more than the limit of {MAX_FEATURES:,}{advice}")
-        if (points := points + sum(len(feature.points) for feature in added)) > MAX_POINTS:
+        if (points := points + sum(len(vars(feature).get("path") or feature.points) for feature in added)) > MAX_POINTS:
             raise InputError(
                 f"{origin}: features: they have {points:,} points, over the limit of {MAX_POINTS:,}{advice}"
             )
@@ -204,7 +229,11 @@ def _plain_features(recipe: SizedRecipe, origin: str) -> list[DrawnFeature]:
         raise InputError(f"{origin}: features: there are more than the limit of {MAX_MAPS} maps")
     if not is_real and any(isinstance(feature, Map) for feature in features):
         raise InputError(f"{origin}: features: a map that another file names needs a real place")
-    return features
+    return [
+        part
+        for one in with_sites_placed(features, origin)
+        for part in (_on_the_map(one, "path", [[np.array(one.points)]], frame.size) if one.crs else [one])
+    ]
 
 
 def resolve_features(

@@ -82,8 +82,8 @@ def _best_leg(grid: RoutingGrid, start: Place, end: Place, grade: float, width: 
 
 def _route(road: Road, surveyor: Surveyor, overview: Overview) -> Array:
     whole, grade, legs = surveyor.earthworks.whole, road.grade * GRADE_SHARE, list[Array]()
-    place = Place(*road.path[0], np.nan)
-    for ends in itertools.pairwise(road.path):
+    place = Place(*road.points[0], np.nan)
+    for ends in itertools.pairwise(road.points):
         for end in _waypoints(np.array(ends), grade, surveyor, overview):
             grid = RoutingGrid(surveyor, _room(np.array([place[:2], end]), whole), road.width)
             if legs:

@@ -14,10 +14,12 @@ from worldbake_pipeline.recipe.features import (
     Map,
     Mound,
     Peak,
+    Plateau,
     Ridge,
     River,
     Road,
     Site,
+    Trough,
     Zone,
 )
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -50,6 +52,8 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
         given = feature.radius if isinstance(feature, Peak) else feature.width and feature.width / 2
         radius = given or max(2 * feature.height / recipe.cell_size, 24)
         return 0.05 * min(box(points[0], radius=1.4 * radius), 4 * grid) * (1 + 5 * length / radius)
+    if isinstance(feature, Trough):
+        return BOX * sum(box(*side, radius=feature.width) for side in sides)
     if isinstance(feature, Road):
         return ROAD * length + (ROUTED * length + LEG * len(sides)) * feature.routed
     if isinstance(feature, River):
@@ -59,7 +63,7 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
     if not points:  # a zone's mask is read again for each region
         return width * depth * (BOX + 0.02 * 4 * grid / recipe.region_size**2)
     area = box(*points, radius=(feature.radius or 0) if isinstance(feature, Disc | Mound) else 0)
-    outline = SIDE * sum(itertools.starmap(box, sides)) if isinstance(feature, Site | Zone | Land) else 0
+    outline = SIDE * sum(itertools.starmap(box, sides)) if isinstance(feature, Site | Zone | Land | Plateau) else 0
     return BOX * area + outline + grid * PATH * isinstance(feature, Lake)
 
 

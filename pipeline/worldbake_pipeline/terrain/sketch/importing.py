@@ -1,6 +1,7 @@
 """Making drawn features from a vector file's records, whose properties are a feature's keys."""
 
 import difflib
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
@@ -16,10 +17,19 @@ from worldbake_pipeline.base.validation import suggest_name, to_input_error
 from worldbake_pipeline.elevation.vectors.records import GEOMETRY_KEYS, Record
 from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.coordinates import CELLS
-from worldbake_pipeline.recipe.features import KINDS, MATERIALS, MAX_FEATURES, MAX_POINTS, DrawnFeature, kind_of
+from worldbake_pipeline.recipe.features import (
+    KINDS,
+    MATERIALS,
+    MAX_FEATURES,
+    MAX_POINTS,
+    PER_POINT,
+    DrawnFeature,
+    kind_of,
+)
 from worldbake_pipeline.terrain.sketch.clipping import clipped_parts, joined_lines, simplified_pieces
 from worldbake_pipeline.terrain.sketch.geojson import TURNED, Keys
 from worldbake_pipeline.terrain.sketch.junctions import junctions
+from worldbake_pipeline.terrain.sketch.point_values import PointValues
 
 # Cells by which simplification may move a line that has no `kind`, or a long one in real coordinates.
 SIMPLIFY_TOLERANCE = 1.0
@@ -30,20 +40,42 @@ MAX_READ_POINTS = 2 * MAX_POINTS
 MAX_SPELLCHECKS = 500  # of different properties in a file
 SHAPE_KEYS = (*GEOMETRY_KEYS.values(), "holes")
 # Keys that no property is taken to be a slip for, and other programs' properties that look like slips.
-UNCHECKED_KEYS, USUAL_WORDS = (*SHAPE_KEYS, "name", "crs", "exact", "over"), ("weight", "route", "field", "levels")
+UNCHECKED_KEYS = (*SHAPE_KEYS, "name", "crs", "exact", "over", "sites", "land")
+USUAL_WORDS = ("weight", "weights", "route", "field", "levels", "height", "width", "locale")
+LIST_TYPES = {key: TypeAdapter[Any](kind, config=DrawnFeature.model_config) for key, kind in PER_POINT.items()}
 
 
-def _simplified(points: Array, count: Callable[[int], None]) -> list[Any]:
-    kept = list[Any]()
-    for piece in simplified_pieces(points, SIMPLIFY_TOLERANCE):
-        kept[-1:] = piece
-        count(len(piece))
+def _simplified(points: Array, values: PointValues | None, count: Callable[[int], None]) -> list[Any]:
+    kept, needed = list[Any](), np.flatnonzero(values.needed(points)).tolist() if values else []
+    for first, last in itertools.pairwise(sorted({0, *needed, len(points) - 1})):
+        for piece in simplified_pieces(points[first : last + 1], SIMPLIFY_TOLERANCE):
+            count(len(piece) - bool(kept))
+            kept[-1:] = piece
     return kept
+
+
+def _point_values(record: Record) -> PointValues | None:
+    """A line's lists, if it has any. They run through all its parts."""
+    model, lists = KINDS.get(kind_of({"kind": "river"} | record.properties)), {}
+    if not (model and record.key == "path" and record.parts):
+        return None
+    for key in (key for key in PER_POINT if key in record.properties and key in model.model_fields):
+        try:
+            values = LIST_TYPES[key].validate_python(record.properties[key])
+        except ValidationError as error:
+            raise InputError(f"{record.origin}: {key}: {error.errors()[0]['msg']}") from None
+        if values and len(values) != (count := sum(map(len, record.arrays))):
+            raise InputError(
+                f"{record.origin}: {key}: needs an entry for each of {count} points, and has {len(values)}"
+            )
+        lists |= {key: values} if values else {}
+    return PointValues(record.arrays, lists) if lists else None
 
 
 def _shapes(record: Record, size: tuple[int, int], count: Callable[[int], None]) -> Iterator[Keys]:
     """Each part as a feature's keys, without a ring's repeated point. `count` is told how many points are kept."""
     key, parts, is_real = record.key, record.parts, record.crs != CELLS
+    values = _point_values(record)
     if key == "outline" and isinstance(turned := record.properties.get(TURNED), list):
         parts = [[ring[::-1] if number in turned else ring for number, ring in enumerate(part)] for part in parts]
     if key == "path":
@@ -51,7 +83,7 @@ def _shapes(record: Record, size: tuple[int, int], count: Callable[[int], None])
 
     def simplified(points: Array) -> Array:
         if len(points) > (5 if "kind" not in record.properties else LONG_LINE if is_real else len(points)):
-            return np.array(_simplified(points, count))
+            return np.array(_simplified(points, values, count))
         count(len(points))
         return points
 
@@ -62,7 +94,10 @@ def _shapes(record: Record, size: tuple[int, int], count: Callable[[int], None])
     parts = [list(map(simplified, part)) for part in parts]
     for part in clipped_parts(key, parts, size, decimals=2) if is_real and key else parts:
         first, *holes = (points[:-1].tolist() if key == "outline" else points.tolist() for points in part)
-        yield {"outline": first, "holes": holes} if key == "outline" else {str(key): first[0] if key == "at" else first}
+        shape = (
+            {"outline": first, "holes": holes} if key == "outline" else {str(key): first[0] if key == "at" else first}
+        )
+        yield shape | (values.on(part[0]) if values else {})
 
 
 def _with_one_delta(parts: list[Keys]) -> list[Keys]:

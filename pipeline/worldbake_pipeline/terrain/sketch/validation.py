@@ -11,6 +11,7 @@ from worldbake_pipeline.recipe.features import (
     DrawnFeature,
     Lake,
     Land,
+    Landform,
     Map,
     Peak,
     Ridge,
@@ -18,6 +19,7 @@ from worldbake_pipeline.recipe.features import (
     Road,
     Site,
     Structure,
+    Waterfall,
     Zone,
 )
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -31,11 +33,24 @@ LAKES_APART = 24  # the fewest cells between two lakes
 SUMMIT = 0.12
 # Cells from a drawn coast at which a delta can still be reached by a bay.
 LONGEST_BAY = 64
+WIDEST_RIVER = 256  # cells
+FALL_SNAP = 16  # cells from a waterfall to its river
 
 
 def _position(shape: Shape) -> str:
     x, z = shapely.get_coordinates(shape)[0]
     return f"[{x:.0f}, {z:.0f}]"
+
+
+def _profile_errors(river: River) -> Iterator[str]:
+    given = [(height, point) for height, point in zip(river.heights, river.path, strict=False) if height is not None]
+    for (upper, _), (lower, (x, z)) in itertools.pairwise(given):
+        if lower > upper:
+            yield f"rises from {upper:g} m to {lower:g} m at [{x:g}, {z:g}]. Its heights must fall from the source."
+    if given and given[-1][0] < 0 and not river.local:
+        yield f"falls to {given[-1][0]:g} m, under the sea"
+    if (widest := max(filter(None, river.widths), default=0)) > WIDEST_RIVER:
+        yield f"is {widest:g} cells wide, over the limit of {WIDEST_RIVER}. Draw a lake there."
 
 
 def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]:
@@ -50,13 +65,16 @@ def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]
             )
             return
     if feature.shapes and not recipe.landscape.generated:
-        yield "shapes only generated land. On a file or a base, draw sites, mounds, roads and zones."
+        remedy = "set local = true" if isinstance(feature, Landform) else "draw local features"
+        yield f"shapes only generated land. On a file or a base, {remedy}."
     if shape.geom_type == "Polygon" and not shape.is_valid:
         yield "has an outline that crosses itself, or encloses nothing"
     if shape.geom_type == "LineString" and not shape.length:
         yield "has no length"
     elif (isinstance(feature, River) or (isinstance(feature, Road) and not feature.draped)) and not shape.is_simple:
         yield "crosses itself"
+    if isinstance(feature, River):
+        yield from _profile_errors(feature)
     if isinstance(feature, Site) and max(shape.bounds[2 + axis] - shape.bounds[axis] for axis in (0, 1)) > WIDEST_SITE:
         yield "is over the limit of 2,048 cells across"
     for biome in (*feature.biomes, *(feature.over or ())) if isinstance(feature, Zone) else ():
@@ -124,6 +142,9 @@ def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
         if one < other:
             yield f"{lakes[one].label} is within {LAKES_APART} cells of {lakes[other].label}. Draw them as one."
     yield from _river_errors(rivers)
+    falls = recipe.drawn(Waterfall)
+    for fall in sorted(set(range(len(falls))) - {n for n, _ in _pairs_within(falls, rivers, [FALL_SNAP] * len(falls))}):
+        yield f"{falls[fall].label} is not within {FALL_SNAP} cells of a drawn river that shapes the land"
     if recipe.drawn(Land):
         yield from _coast_errors(recipe)
 
