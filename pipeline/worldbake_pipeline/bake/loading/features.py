@@ -51,7 +51,7 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: b
     def moved(part: Any) -> Any:
         if isinstance(part, str):  # a site's name
             return part
-        is_point = part and not isinstance(part[0], tuple)
+        is_point = part and not isinstance(part[0], tuple | str)
         return (round(part[0] * across, 2), round(part[1] * down, 2)) if is_point else tuple(map(moved, part))
 
     keys, fields = {name: value for name, value in feature if value is not None}, type(feature).model_fields
@@ -61,12 +61,10 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: b
         least = max(getattr(bound, "ge", -math.inf) for bound in fields[name].metadata)
         most = min(getattr(bound, "le", math.inf) for bound in fields[name].metadata)
         changes[name] = min(max(keys[name] * min(across, down), least), most)
-    if heights and keys.get("heights"):
-        changes["heights"] = tuple(
-            one and float(np.clip(one * min(across, down), -12e3, 1e5)) for one in keys["heights"]
-        )
-    if keys.get("widths") and not isinstance(feature, Road):
-        changes["widths"] = tuple(one and float(np.clip(one * min(across, down), 1, 16_384)) for one in keys["widths"])
+    lists = {"heights": (heights, -12_000, 100_000), "widths": (not isinstance(feature, Road), 1, 16_384)}
+    for name, (is_scaled, least, most) in lists.items():
+        if is_scaled and keys.get(name):
+            changes[name] = tuple(one and float(np.clip(one * min(across, down), least, most)) for one in keys[name])
     return feature.model_copy(update=changes)
 
 
