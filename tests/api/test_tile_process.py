@@ -1,5 +1,6 @@
 """Tiles that are drawn outside the event loop's process, and requests that wait for them."""
 
+import asyncio
 import os
 import signal
 import threading
@@ -10,6 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tests.api.running import Service, descendants, is_running, until
+from worldbake_api import tile_cache
 from worldbake_api.app import create_app
 from worldbake_api.tile_process import NICENESS, TileRequest
 from worldbake_flows.settings import load_settings
@@ -101,3 +103,22 @@ def test_concurrent_requests_draw_a_tile_once_and_block_no_other_route(client, m
         assert not any(request.done() for request in crowd)
         go.set()
     assert {request.result().content for request in crowd} == {b"tile"} and len(drawn) == 1
+
+
+def test_a_tile_beyond_those_that_may_wait_is_refused_until_there_is_room(client, monkeypatch):
+    client.get(TILES[0])
+    go, tiles = threading.Event(), client.app.state.tiles
+    monkeypatch.setattr(tile_cache, "MAX_WAITING", 3)
+    monkeypatch.setattr(TileRequest, "draw", lambda *_: go.wait(60) and b"tile")
+    with ThreadPoolExecutor(3) as pool:
+        crowd = [pool.submit(client.get, f"{WORLD}/tiles/height/2/{x}/1.bin") for x in range(3)]
+        until(lambda: tiles._waiting == 3, 30)
+        refused, cached = client.get(TILES[1]), client.get(TILES[0])
+        go.set()
+    assert (refused.status_code, refused.headers["retry-after"], cached.status_code) == (429, "1", 200)
+    assert {request.result().status_code for request in crowd} == {client.get(TILES[1]).status_code} == {200}
+
+
+def test_a_tile_that_nobody_waits_for_is_not_drawn(island, drawn_here):
+    tile, tiles = TileRequest(island.path, "", "biome", island.baked[0], 1, "bin"), tile_cache.TileCache()
+    assert asyncio.run(tiles.get(tile, island, lambda: asyncio.sleep(0, True))) is None and not drawn_here

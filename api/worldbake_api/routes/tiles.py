@@ -74,7 +74,8 @@ async def get_tile(
     if not has_tile(world, layer, *place):
         raise NotBakedError(place[0], place[0])
     tile = TileRequest(world.path, snapshot.fingerprint, layer, *place, kind)
-    return cached_reply(request, snapshot, await request.app.state.tiles.get(tile, world), MEDIA_TYPES[kind])
+    drawn = await request.app.state.tiles.get(tile, world, request.is_disconnected)
+    return cached_reply(request, snapshot, drawn, MEDIA_TYPES[kind]) if drawn else Response(status_code=204)
 
 
 @router.get("/tiles/{layer}.json", response_model=dict[str, Any], responses=cached_responses())
