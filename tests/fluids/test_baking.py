@@ -126,7 +126,8 @@ def test_the_volcanic_preset(tmp_path):
     assert np.count_nonzero((after == molten) & (levels < 8)) > 100
 
     for step in (1, 4):
-        picture = paint_fluids(world, np.zeros((512 // step, 512 // step, 3)), Window(0, 0, 512, 512), step)
+        kinds = world.read("water_kind", 0, 0, 512, 512, step=step)
+        picture = paint_fluids(world, np.zeros((512 // step, 512 // step, 3)), kinds, Window(0, 0, 512, 512), step)
         red, green, blue = picture[z // step, x // step]
         assert red > green > blue and not picture[world.read("water_kind", step=step) != 4].any()
 

@@ -66,7 +66,7 @@ def find_builds(world: World, window: Window, step: int) -> Builds | None:
     standing = np.zeros_like(altered)
     if "drawn" in world.layers and read_structures(world.path, world.manifest, window):
         standing = regions.read_around("drawn", window)[::step, ::step, BUILT] >= BRIDGE
-    rows, columns = np.nonzero(altered | standing)
+    rows, columns = np.divmod(np.flatnonzero(altered | standing), altered.shape[1])
     if not rows.size:
         return None
     x, z = window.x + step * columns, window.z + step * rows

@@ -5,19 +5,19 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.stored import world_catalogue
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.pictures.unbaked import read_map
 from worldbake_pipeline.store.format.layers import CHUNK, VOXELS
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology.water_kinds import OTHER
 from worldbake_pipeline.voxels.blocks import BLOCK_BITS, BLOCK_IDS, SOURCE
 
 
-def paint_fluids(world: World, picture: Array, window: Window, step: int) -> Array:
+def paint_fluids(world: World, picture: Array, kinds: Array, window: Window, step: int) -> Array:
     """Draw each in its `depth_tint`, paler as its level rises. `picture` has a pixel for each `step`² cells.
 
-    The window's corner lies on a multiple of `step`. Past a step of 32 a stream is too thin to show.
+    So has `kinds`, the `water_kind`. The window's corner lies on a multiple of `step`.
+    Past a step of 32 a stream is too thin to show.
     """
-    if step > CHUNK or not (other := read_map(world, "water_kind", window, step) == OTHER).any():
+    if step > CHUNK or not (other := kinds == OTHER).any():
         return picture
     catalogue, tints = world_catalogue(world.manifest), np.zeros((BLOCK_IDS, 3))
     for name, fluid in catalogue.fluids.items():

@@ -1,19 +1,23 @@
 """The colours of the ground and its plants, from the same blocks that the voxels have."""
 
+import threading
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.plant_variation import SHAPES, plant_variants, variant_key
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.builds import Builds
-from worldbake_pipeline.pictures.unbaked import baked_parts, read_map
+from worldbake_pipeline.pictures.unbaked import read_map
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN, Biome
+from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.reading.instances import baked_heights
 from worldbake_pipeline.store.reading.life import world_life
-from worldbake_pipeline.store.reading.world import World
+from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.columns import GRASSY, MUDDY, SANDY, SNOWY, strata_of
 
 GROUND_LAYERS = ("splat", "splat2", "biome")
@@ -50,14 +54,15 @@ def _mix(splat: Array, sediments: Array, biome: Array, materials: Array) -> Arra
     out = np.empty((biome.shape[0], biome.shape[1], 3), np.float32)
     for z in range(biome.shape[0]):
         for x in range(biome.shape[1]):
-            bare = 1 - (np.int32(sediments[z, x, 0]) + sediments[z, x, 1] + sediments[z, x, 2]) / 255
-            for band in range(3):
-                colour = 0.0
-                for channel in range(4):
-                    colour += splat[z, x, channel] * bare * materials[biome[z, x], channel, band]
-                for channel in range(3):
-                    colour += sediments[z, x, channel] * materials[biome[z, x], 4 + channel, band]
-                out[z, x, band] = colour / 255 * (1 - sediments[z, x, 3] * (0.1 / 255))  # wet ground is darker
+            bare = 1 - (np.int32(sediments[z, x, 0]) + sediments[z, x, 1] + sediments[z, x, 2]) * (1 / 255)
+            red, green, blue, own = 0.0, 0.0, 0.0, biome[z, x]
+            for material in range(7):
+                share = splat[z, x, material] * bare if material < 4 else sediments[z, x, material - 4]
+                red += share * materials[own, material, 0]
+                green += share * materials[own, material, 1]
+                blue += share * materials[own, material, 2]
+            scale = (1 - sediments[z, x, 3] * (0.1 / 255)) * (1 / 255)  # wet ground is darker
+            out[z, x, 0], out[z, x, 1], out[z, x, 2] = red * scale, green * scale, blue * scale
     return out
 
 
@@ -69,8 +74,8 @@ def unlit_ground(maps: Mapping[str, Array], colours: BiomeColours) -> Array:
 
 def tint_forests(ground: Array, maps: Mapping[str, Array], colours: BiomeColours) -> Array:
     """Blend the canopy's colour into the ground, as forests look from far above."""
-    canopy = colours.canopy[maps["biome"]]
-    return ground + (canopy[..., :3] - ground) * (canopy[..., 3] * maps["vegetation"][..., 1] / 255)[..., None]
+    hidden = colours.canopy[:, 3].take(maps["biome"]) * maps["vegetation"][..., 1] / 255
+    return ground + (colours.canopy[:, :3].take(maps["biome"], axis=0) - ground) * hidden[..., None]
 
 
 def read_maps(
@@ -86,8 +91,15 @@ def read_maps(
     return {name: read(name) for name in names}
 
 
+@cached(LRUCache(8), key=lambda recipe, manifest: (id(recipe), manifest.biomes), lock=threading.Lock())
+def _recipe_and_colours(recipe: dict[str, Any], manifest: Manifest) -> tuple[object, BiomeColours]:
+    """A recipe's id is safe while the cache holds it."""
+    return recipe, biome_colours(world_life(manifest), manifest.biomes, not recipe["voxels"].get("bare"))
+
+
 def world_colours(world: World) -> BiomeColours:
-    return biome_colours(world_life(world.manifest), world.biomes, not world.manifest.recipe["voxels"].get("bare"))
+    """Do not change them."""
+    return _recipe_and_colours(world.manifest.recipe, world.manifest)[1]
 
 
 def biome_swatches(world: World) -> list[Array]:
@@ -136,25 +148,23 @@ def _draw_crowns(picture: Array, trees: Array, roofs: Array) -> None:
 
 
 def draw_trees(world: World, ground: Array, window: Window, step: int, builds: Builds | None) -> None:
-    """Draw the world's trees and boulders on `ground`, in place, except where `builds` cover them.
-
-    Some of the window must be baked.
-    """
-    life = world_life(world.manifest)
+    """Draw the world's trees and boulders on `ground`, in place, except where `builds` cover them."""
+    life, read = world_life(world.manifest), regions_of(world).read_around
     around = window.grown(2 * WIDEST_CROWN).clipped(world.manifest.window)
-    parts = [world.instances(*part) for part in baked_parts(world, around, step)]
-    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    species = [life.species[name] for name in world.species]
+    species, plants = [life.species[name] for name in world.species], read("plants", around)
+    cells = np.flatnonzero(plants > 0)
+    cells = cells[np.array([False, *(plant.is_instance for plant in species)])[plants.ravel()[cells]]]
     table = np.array(
         [(*plant.radius, plant.height[1], *life.blocks[plant.leaves or plant.block].colour) for plant in species]
     )
-    order = np.lexsort((found["x"], found["z"]))
-    x, z, rows = found["x"][order].astype(np.int64), found["z"][order].astype(np.int64), table[found["species"][order]]
+    (z, x), rows = np.divmod(cells, around.width), table[plants.ravel()[cells] - 1]
+    feet = baked_heights(read, around, z, x) if builds else 0  # only a roof is compared with them
+    x, z = x + around.x, z + around.z
     size = plant_variants(variant_key(world.manifest.recipe["seed"]), x, z)[:, 0] / (SHAPES - 1)
     radius = np.maximum(rows[:, 0] + (rows[:, 1] - rows[:, 0]) * size, 0.6) / step
     places = (x + 0.5 - window.x) / step - 0.5, (z + 0.5 - window.z) / step - 0.5
     heights, colours = rows[:, 2] * (0.7 + 0.3 * size), rows[:, 3:] * (1.04 - 0.12 * size[:, None])
-    tops, roofs = found["y"][order] + CROWN * heights * world.block_height, np.full(ground.shape[:2], -np.inf, "f4")
+    tops, roofs = feet + CROWN * heights * world.block_height, np.full(ground.shape[:2], -np.inf, "f4")
     if builds:
         roofs[builds.rows, builds.columns] = builds.tops
     _draw_crowns(ground, np.column_stack([*places, radius, heights, colours, tops]), roofs)

@@ -25,7 +25,7 @@ from worldbake_pipeline.pictures.ground import (
 )
 from worldbake_pipeline.pictures.png import png
 from worldbake_pipeline.pictures.pyramid import RELIEF, value_range
-from worldbake_pipeline.pictures.relief import MATERIALS, RELIEF_LAYERS, shaded_relief
+from worldbake_pipeline.pictures.relief import COVER_LAYERS, MATERIALS, shaded_relief
 from worldbake_pipeline.pictures.sea_life import paint_sea_life
 from worldbake_pipeline.pictures.unbaked import baked_parts, read_map, veil_unbaked
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -80,8 +80,15 @@ def _recipe_and_grain(recipe: dict[str, Any]) -> tuple[object, float]:
     return recipe, grain(SizedRecipe.model_validate(copy.deepcopy(recipe)))
 
 
+def _with_neighbours(world: World, window: Window, step: int) -> tuple[Window, tuple[slice, slice]]:
+    """A window and one more pixel on each side, which shading looks at; and the window's own pixels in that."""
+    around = window.grown(step).snapped(step).clipped(world.manifest.window)
+    return around, window.reduced(step).within(around.reduced(step))
+
+
 def _paint_relief(world: World, window: Window, step: int) -> Array:
-    maps, colours = read_maps(world, RELIEF_LAYERS, window, step), world_colours(world)
+    """Only heights are read beyond the window, since one more pixel of a layer inflates eight more stored tiles."""
+    maps, colours = read_maps(world, COVER_LAYERS, window, step), world_colours(world)
     ground, unit = unlit_ground(maps, colours), _recipe_and_grain(world.manifest.recipe)[1]
     if builds := find_builds(world, window, step):
         ground[builds.rows, builds.columns] = builds.colours
@@ -92,9 +99,11 @@ def _paint_relief(world: World, window: Window, step: int) -> Array:
         if (unbaked := regions_of(world).coverage.unbaked(window)) is not None:
             ground = np.where(unbaked[::step, ::step, None], tint_forests(ground, maps, colours), ground)
         draw_trees(world, ground, window, step, builds)
-    picture = shaded_relief(maps, ground, world.cell_size * step, unit)
+    around, (rows, columns) = _with_neighbours(world, window, step)
+    maps["height"] = read_map(world, "height", around, step)
+    picture = shaded_relief(maps, ground, world.cell_size * step, unit, (rows.start, columns.start))
     paint_sea_life(world, picture, maps, window, step)
-    return paint_fluids(world, picture, window, step)
+    return paint_fluids(world, picture, maps["water_kind"], window, step)
 
 
 def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
@@ -102,7 +111,8 @@ def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
     if layer == RELIEF:
         return _paint_relief(world, window, step)
     if world.manifest.find_layer(layer).voxels:
-        return _top_voxel_colours(world, layer, window, step)
+        around, inside = _with_neighbours(world, window, step)
+        return _top_voxel_colours(world, layer, around, step)[inside]
     values = read_map(world, layer, window, step)
     if layer in COLOURS_BY_VALUE:
         return np.take(COLOURS_BY_VALUE[layer], values, axis=0, mode="clip")
@@ -131,10 +141,9 @@ def _paint_layer(world: World, layer: str, window: Window, step: int) -> Array:
 
 
 def paint_tile(world: World, layer: str, tile: Window, step: int) -> Array:
-    """As `_paint_layer`, for any window, and without a seam at its sides."""
-    around = tile.grown(step).snapped(step).clipped(world.manifest.window)  # shading looks one pixel over
-    picture = veil_unbaked(world, _paint_layer(world, layer, around, step), around, step)
-    return picture[tile.reduced(step).within(around.reduced(step))]
+    """As `_paint_layer`, for any window, and with its unbaked land veiled."""
+    tile = tile.snapped(step).clipped(world.manifest.window)
+    return veil_unbaked(world, _paint_layer(world, layer, tile, step), tile, step)
 
 
 def _step(window: Window, longest: int) -> int:

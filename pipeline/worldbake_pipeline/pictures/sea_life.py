@@ -20,7 +20,7 @@ def _paint_plants(world: World, picture: Array, plants: Array, wet: Array) -> No
     blocks, colours, opacity = world_life(world.manifest).blocks, np.zeros((256, 3)), np.zeros(256, np.float32)
     for number, plant in enumerate(world_species(world.manifest), 1):
         colours[number], opacity[number] = blocks[plant.block].colour, OPACITY.get(plant.form, 0)
-    shown = np.nonzero(wet & (plants > 0))
+    shown = np.divmod(np.flatnonzero(wet & (plants > 0)), wet.shape[1])
     picture[shown] = picture[shown] + (colours[plants[shown]] - picture[shown]) * opacity[plants[shown], None]
 
 
@@ -43,4 +43,5 @@ def paint_sea_life(world: World, picture: Array, maps: Mapping[str, Array], wind
         _paint_plants(world, picture, read_map(world, "plants", window, step), wet)
     for part in parts:
         unbaked[part.reduced(step).within(window.reduced(step))] = False
-    _tint_ice(world, picture, maps["biome"], unbaked)
+    if unbaked.any():
+        _tint_ice(world, picture, maps["biome"], unbaked)

@@ -36,7 +36,9 @@ def _relief_tile(world: World, window: Window, step: int) -> Array:
     from worldbake_pipeline.pictures.preview import paint_tile  # slow to import
 
     picture, tile = paint_tile(world, RELIEF, window, step), np.zeros((TILE, TILE, 4), np.uint8)
-    tile[..., :3] = pad_edges(picture, (TILE, TILE))
+    padded = pad_edges(picture, (TILE, TILE))
+    for band in range(3):  # several times as fast as copying three bytes at a time
+        tile[..., band] = padded[..., band]
     tile[: picture.shape[0], : picture.shape[1], 3] = 255
     return tile
 

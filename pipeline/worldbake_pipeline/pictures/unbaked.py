@@ -41,11 +41,11 @@ def veil_unbaked(world: World, picture: Array, window: Window, step: int) -> Arr
     coverage = regions_of(world).coverage
     if coverage.covers(window):
         return picture
-    pixels = window.reduced(step)
-    baked = np.zeros(pixels.shape, np.bool_)
-    for part in coverage.parts(window.snapped(step)):
-        baked[part.reduced(step).within(pixels)] = True
+    around = window.grown(step).snapped(step)
+    baked, inside = np.zeros(around.reduced(step).shape, np.bool_), window.reduced(step).within(around.reduced(step))
+    for part in coverage.parts(around):
+        baked[part.reduced(step).within(around.reduced(step))] = True
     veiled = (picture * np.float32(1 - VEIL_SHARE) + VEIL_SHARE * np.array(VEIL, np.float32)).astype(picture.dtype)
-    veiled[focal_any(baked, 1)] = OUTLINE
-    veiled[baked] = picture[baked]
+    veiled[focal_any(baked, 1)[inside]] = OUTLINE
+    veiled[baked[inside]] = picture[baked[inside]]
     return veiled

@@ -65,6 +65,8 @@ class Export:
     def put(self, name: str, content: bytes) -> None:
         """Write a file, unless the earlier export has an identical one."""
         digest = self.hashes[name] = xxhash.xxh3_64_hexdigest(content)
-        path = self.path(name)
         if not self.has(name, digest):
-            path.write_bytes(content)
+            try:
+                (self.folder / name).write_bytes(content)
+            except FileNotFoundError:  # the first file of its folder
+                self.path(name).write_bytes(content)

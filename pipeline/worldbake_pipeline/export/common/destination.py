@@ -1,10 +1,12 @@
 """An export to a folder. It appears atomically, and deletes only files that are as the last export wrote them."""
 
 import contextlib
+import ctypes
 import itertools
 import logging
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,10 +15,18 @@ import filelock
 from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.open_files import replace_file, retry_while_open
 from worldbake_pipeline.export.common import host_files
-from worldbake_pipeline.export.common.sidecar import SIDECAR, checksum, files_in, read_sidecar, refuse_changes
+from worldbake_pipeline.export.common.sidecar import (
+    SIDECAR,
+    checksum,
+    file_names,
+    files_in,
+    read_sidecar,
+    refuse_changes,
+)
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER
 
+MANY_FILES = 2000  # beyond it, syncing their whole file system once is faster than syncing each
 # An empty folder to write in, and a function of a file's name and hash that says if the previous export's is reused.
 Destination = tuple[Path, Callable[[str, str], bool]]
 
@@ -115,7 +125,18 @@ def _carry_over(old: Path, out: Path, changed: set[str]) -> None:
         ) from None
 
 
+def _sync_file_system(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(code := ctypes.get_errno(), os.strerror(code))
+    finally:
+        os.close(descriptor)
+
+
 def _sync(folder: Path) -> None:
+    if sys.platform == "linux" and next(itertools.islice(file_names(folder), MANY_FILES, None), None):
+        return _sync_file_system(folder)
     for path in files_in(folder).values():
         if path.stat().st_nlink == 1:  # a file linked from the previous export is synced already
             with path.open("rb+") as file:
@@ -126,6 +147,7 @@ def _link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:
     """Link a file of the earlier export into the new one, if it has that hash. It keeps its time, for rsync."""
     with contextlib.suppress(OSError):
         if not earlier.is_symlink() and checksum(earlier) == digest:
+            new.parent.mkdir(parents=True, exist_ok=True)
             new.hardlink_to(earlier)
             return True
     return False
@@ -174,7 +196,8 @@ def staged_folder(out: Path, discard_changes: bool) -> Iterator[Destination]:
             _check_contents(out, discard_changes)
             shutil.rmtree(new, ignore_errors=True)
             new.mkdir()
-            yield new, lambda name, digest: _link_if_unchanged(out / name, new / name, digest)
+            replaces = out.exists()
+            yield new, lambda name, digest: replaces and _link_if_unchanged(out / name, new / name, digest)
             _sync(new)
             changed = _check_contents(out, discard_changes)
             try:

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import operator
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +19,18 @@ from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER
 SIDECAR = "worldbake-export.json"
 
 
+def file_names(folder: Path | str, prefix: str = "") -> Iterator[str]:
+    """The relative names of the files and links below a folder, in order. A tree of tiles has too many for pathlib."""
+    with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as listing:
+        for entry in sorted(listing, key=operator.attrgetter("name")):
+            if entry.is_dir(follow_symlinks=False):
+                yield from file_names(entry.path, f"{prefix}{entry.name}/")
+            elif entry.name not in FILE_MANAGER_LITTER:
+                yield prefix + entry.name
+
+
 def files_in(folder: Path) -> dict[str, Path]:
-    found = (path for path in sorted(folder.rglob("*")) if path.is_symlink() or not path.is_dir())
-    return {path.relative_to(folder).as_posix(): path for path in found if path.name not in FILE_MANAGER_LITTER}
+    return {name: folder / name for name in file_names(folder)}
 
 
 def checksum(path: Path) -> str:
@@ -42,7 +54,7 @@ def sidecar_bytes(facts: dict[str, Any], hashes: dict[str, str]) -> bytes:
 
 
 def write_sidecar(folder: Path, facts: dict[str, Any], known: dict[str, str]) -> None:
-    hashes = {name: known.get(name) or checksum(path) for name, path in files_in(folder).items()}
+    hashes = {name: known.get(name) or checksum(folder / name) for name in file_names(folder)}
     (folder / SIDECAR).write_bytes(sidecar_bytes(facts, known | hashes))
 
 

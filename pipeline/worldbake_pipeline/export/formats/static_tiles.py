@@ -11,7 +11,7 @@ from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import has_tile, tile_bytes, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
 from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXEL_LAYERS
-from worldbake_pipeline.store.reading.chunks import AIR
+from worldbake_pipeline.store.reading.chunks import AIR, EMPTY
 from worldbake_pipeline.store.reading.world import regions_of
 
 TILES, CHUNKS = "tiles/{layer}/{z}/{x}/{y}.png", "chunks/{layer}/{cx}/{cz}/{cy}.zz"
@@ -20,13 +20,16 @@ MANIFEST_FIELDS |= {"biomes", "species", "georeference"}
 
 
 def _write_chunks(export: Export, window: Window) -> None:
-    voxels = regions_of(export.world).voxels
+    """Buried rock and open sea repeat a few chunks, so each hash's stream is read and verified once."""
+    voxels, streams = regions_of(export.world).voxels, {EMPTY: AIR}
     for column in window.tiles(CHUNK):
         cx, cz = column.x // CHUNK, column.z // CHUNK
-        for cy in (cy for cy, held in enumerate(voxels.occupied(cx, cz)) if held):
-            for layer in VOXEL_LAYERS:
-                if (stream := voxels.stream(layer, cx, cy, cz)[1]) is not AIR:
-                    export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), stream)
+        for layer in VOXEL_LAYERS:
+            for cy, key in enumerate(voxels.keys(layer, cx, cz)):
+                if key not in streams:
+                    streams[key] = voxels.stream(layer, cx, cy, cz)[1]
+                if key != EMPTY:
+                    export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), streams[key])
 
 
 def _write_tile(export: Export, placement: WebMapPlacement, at: tuple[int, int, int]) -> None:

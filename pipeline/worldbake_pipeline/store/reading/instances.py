@@ -15,7 +15,7 @@ COLUMNS = {"x": "i4", "y": "f4", "z": "i4", "species": "u1", "scale": "f4", "rot
 MapReader = Callable[[str, Window], Array]
 
 
-def _baked_heights(read: MapReader, tile: Window, rows: Array, columns: Array) -> Array:
+def baked_heights(read: MapReader, tile: Window, rows: Array, columns: Array) -> Array:
     """A plant stays where it grew, whatever is built over it or dug from under it."""
     heights = read("height", tile)[rows, columns]
     if not read(ALTERED, tile)[rows, columns].any():
@@ -36,6 +36,6 @@ def read_instances(manifest: Manifest, read: MapReader, window: Window) -> dict[
         x, z, kind = columns + tile.x, rows + tile.z, plants[rows, columns] - 1
         shape, turn = plant_variants(variant_key(manifest.recipe["seed"]), x, z).T
         height = least[kind] + (most[kind] - least[kind]) * shape / (SHAPES - 1)
-        found = {"x": x, "y": _baked_heights(read, tile, rows, columns), "z": z, "species": kind}
+        found = {"x": x, "y": baked_heights(read, tile, rows, columns), "z": z, "species": kind}
         parts.append(found | {"scale": 2 * height / (least[kind] + most[kind]), "rotation": turn * (np.pi / 32768)})
     return {name: np.concatenate([part[name] for part in parts]).astype(kind) for name, kind in COLUMNS.items()}
