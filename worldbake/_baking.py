@@ -7,6 +7,7 @@ from typing import Any
 
 from worldbake_pipeline.bake.areas import parse_area
 from worldbake_pipeline.bake.draft import DRAFT, draw_draft
+from worldbake_pipeline.bake.keeping.choice import land_to_keep
 from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
 from worldbake_pipeline.bake.loading.recipes import RecipeSource, load_recipe
 from worldbake_pipeline.bake.plan import Plan
@@ -29,13 +30,13 @@ def _plan(
     overrides: Mapping[str, Any] | None,
     discard_changes: bool,
     steps: Iterable[Step] = (),
+    keep_land: bool | None = False,
 ) -> Plan:
     settings = load_recipe(recipe, overrides)
     if out is None:
         out = Path("worlds", "world" if isinstance(recipe, Mapping | list | tuple) else Path(recipe).stem)
-    return make_plan(
-        settings, parse_location(out), discard_changes, [steps] if isinstance(steps, Step | str) else steps
-    )
+    folder, steps = parse_location(out), [steps] if isinstance(steps, Step | str) else steps
+    return make_plan(settings, folder, discard_changes, steps, land_of=land_to_keep(folder, settings, keep_land))
 
 
 def draft(
@@ -68,6 +69,7 @@ def bake(
     moved_edits: MovedEdits | None = None,
     accept_loss: bool = False,
     area: Sequence[int] | str | None = None,
+    keep_land: bool | None = None,
 ) -> World:
     """Bake a world into a folder, reusing whatever an earlier bake there has done, and open it.
 
@@ -81,6 +83,8 @@ def bake(
     `steps` are your own, which run on each region after any that the recipe names.
     With an `area`, which is (x, z, width, depth), "spawn" or "all", the whole world is planned and only that part is
     baked; `grow` bakes more. Land that is baked in the folder already is always baked again.
+    With `keep_land` it bakes on the world's stored landscape and large rivers, whichever release made them. Later bakes
+    then do so too, until one has `keep_land=False`.
     """
     if runner not in RUNNERS:
         raise InputError(f"runner: must be one of {', '.join(RUNNERS)} (got {runner})")
@@ -88,7 +92,7 @@ def bake(
     if accept_loss and not keep_changes:
         raise InputError("accept_loss: needs keep_changes")
     overrides = overrides if area is None else {**(overrides or {}), "area": parse_area(area)}
-    plan = _plan(recipe, out, overrides, discard_changes, steps)
+    plan = _plan(recipe, out, overrides, discard_changes, steps, keep_land)
     plan = with_edit_replay(plan, moved_edits, accept_loss) if keep_changes else plan
     workers = affordable_workers(plan, workers)
     check_capacity(plan)

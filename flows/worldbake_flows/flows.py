@@ -22,6 +22,7 @@ def bake(
     runner: Runner = "local",
     moved_edits: MovedEdits | None = None,
     area: Area | None = None,
+    keep_land: bool | None = None,
 ) -> dict[str, Any]:
     """Bake a world, or bake it again. Readers get the old revision until the new one is whole.
 
@@ -34,9 +35,12 @@ def bake(
         runner: With dask, the regions are baked on the cluster at DASK_SCHEDULER_ADDRESS.
         moved_edits: Where the ground has moved under edits: carry the builds with it, or leave them. Unset: fail.
         area: Plan the whole world, and bake only these cells: x, z, width and depth; or spawn, or all.
+        keep_land: Bake on the world's stored landscape and large rivers, or not. Unset: as its last bake did.
     """
     changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
-    return run_as_job("bake", world=world, recipe=recipe, set=set, runner=runner, area=area, **changes)
+    return run_as_job(
+        "bake", world=world, recipe=recipe, set=set, runner=runner, area=area, keep_land=keep_land, **changes
+    )
 
 
 @flow(persist_result=False)

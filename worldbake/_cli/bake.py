@@ -27,6 +27,14 @@ DiscardChanges = Annotated[
 KeepChanges = Annotated[
     bool, typer.Option("--keep-changes", help="Replay the world's edits and weather on the new bake.")
 ]
+KeepLand = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep-land/--new-land",
+        help="Bake on the world's stored landscape and large rivers, or make them anew. Default: as the last bake did.",
+        show_default=False,
+    ),
+]
 MovedEdits = Annotated[
     str | None,
     typer.Option(metavar="carry|leave", help="Where the ground has moved: move builds with it, or leave them."),
@@ -86,6 +94,7 @@ def bake(
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="With --keep-changes: go on even if no file has some of the edits.")
     ] = False,
+    keep_land: KeepLand = None,
     draft: Annotated[bool, typer.Option("--draft", help="Only draw the coast, ranges and rivers, quickly.")] = False,
 ) -> None:
     """Bake a world. Baking into the same folder again resumes, or reuses what has not changed."""
@@ -94,6 +103,8 @@ def bake(
         from worldbake_pipeline.bake.loading.recipes import parse_assignment
         from worldbake_pipeline.edits.replay_report import describe_replay
 
+    if draft and keep_land:
+        raise typer.BadParameter("a draft draws new land, so it cannot go with --keep-land", param_hint="--draft")
     overrides = dict(map(parse_assignment, assignments or ()))
     with _following_stages() as (stages, follow):
         if draft:
@@ -111,6 +122,7 @@ def bake(
             moved_edits=cast(Any, moved_edits),
             accept_loss=accept_loss,
             area=area,
+            keep_land=keep_land,
         )
     _print_result(stages, world)
     if lines := describe_replay(world.manifest.replay):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from worldbake._cli.app import app
-from worldbake._cli.bake import AREAS, INTERRUPTED, Assignments, DiscardChanges, KeepChanges, MovedEdits
+from worldbake._cli.bake import AREAS, INTERRUPTED, Assignments, DiscardChanges, KeepChanges, KeepLand, MovedEdits
 from worldbake._cli.display import print_rows, progress_bars
 from worldbake_pipeline.base.errors import WorldbakeError
 
@@ -60,6 +60,7 @@ def submit(
     discard_changes: DiscardChanges = False,
     keep_changes: KeepChanges = False,
     moved_edits: MovedEdits = None,
+    keep_land: KeepLand = None,
     detach: Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not follow it.")] = False,
     url: Url = LOCAL,
 ) -> None:
@@ -70,7 +71,9 @@ def submit(
     overrides |= {"area": area} if area else {}
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"
     changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
-    job_id = remote.submit(recipe, name, overrides, **{key: value for key, value in changes.items() if value})["id"]
+    options = {key: value for key, value in changes.items() if value}
+    options |= {} if keep_land is None else {"keep_land": keep_land}
+    job_id = remote.submit(recipe, name, overrides, **options)["id"]
     print(job_id, flush=True)
     if not detach:
         _follow(remote, job_id)

@@ -10,11 +10,12 @@ from worldbake_flows.jobs.context import JobContext
 from worldbake_flows.jobs.errors import ConflictError
 from worldbake_flows.kinds import JobRequest
 from worldbake_flows.settings import ServiceSettings
+from worldbake_pipeline.bake.keeping.choice import land_to_keep
 from worldbake_pipeline.bake.limits import affordable_workers, check_capacity
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.runner import Progress, check_change_options, with_edit_replay
-from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.edits.moved_ground import MovedEdits
 from worldbake_pipeline.recipe.places import Area
 from worldbake_pipeline.store.format.manifest_files import read_manifest
@@ -50,12 +51,22 @@ class BakeRequest(JobRequest):
         description="Plan the whole world, and bake only these cells: x, z, width and depth; or spawn, or all. "
         "Unset: the recipe's.",
     )
+    keep_land: bool | None = Field(
+        None,
+        description="Bake on the world's stored landscape and large rivers, whichever release made them; or if false, "
+        "make them anew. Unset: as its last bake did.",
+    )
 
     def _plan(self, settings: ServiceSettings, stored: bool = False) -> Plan:
         check_change_options(self.keep_changes, self.discard_changes, self.moved_edits)
         folder, overrides = settings.worlds / self.world, self.set | ({"area": self.area} if self.area else {})
         recipe = load_client_recipe(settings, self.recipe, overrides, stored, folder)
-        plan = make_plan(recipe, folder, self.discard_changes)
+        try:
+            land_of = land_to_keep(folder, recipe, self.keep_land)
+        except (InputError, StoreError) as error:
+            message = str(error).replace(str(folder), self.world).replace("pass --new-land", "set keep_land to false")
+            raise ConflictError(message) from None
+        plan = make_plan(recipe, folder, self.discard_changes, land_of=land_of)
         check_capacity(plan)
         try:
             if self.keep_changes:

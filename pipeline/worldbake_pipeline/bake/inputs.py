@@ -26,7 +26,7 @@ def _map_paths(document: Any, change: Callable[[str, str], str], keys: tuple[str
     return change(".".join(keys), document) if is_path else document
 
 
-def _original_paths(recipe: dict[str, Any]) -> dict[str, Path]:
+def original_paths(recipe: dict[str, Any]) -> dict[str, Path]:
     paths = dict[str, str]()
     _map_paths(recipe, paths.setdefault)
     return {key: Path(path) for key, path in paths.items()}
@@ -57,7 +57,7 @@ def _keep(folder: Path, source: Path) -> InputFile:
 
 def keep_inputs(folder: Path, recipe: dict[str, Any]) -> dict[str, tuple[InputFile, ...]]:
     """Copy a recipe's files and their sidecars into a world. A bake can go without a texture, so one may be missing."""
-    paths = _original_paths(recipe)
+    paths = original_paths(recipe)
     kept = {
         path: tuple(_keep(folder, part) for part in with_sidecars(path))
         for path in set(paths.values())
@@ -67,12 +67,12 @@ def keep_inputs(folder: Path, recipe: dict[str, Any]) -> dict[str, tuple[InputFi
 
 
 def input_bytes(recipe: dict[str, Any]) -> int:
-    return sum(map(files.size, set(_original_paths(recipe).values())))
+    return sum(map(files.size, set(original_paths(recipe).values())))
 
 
 def restore_inputs(folder: Path, manifest: Manifest) -> tuple[list[str], list[str]]:
     """Copy damaged inputs again from unchanged originals. Returns the names of those restored, and of those lost."""
-    restored, lost, paths = list[str](), list[str](), _original_paths(manifest.recipe)
+    restored, lost, paths = list[str](), list[str](), original_paths(manifest.recipe)
     for key, group in manifest.provenance.inputs.items() if manifest.provenance else ():
         for kept in (kept for kept in group if not _is_kept(folder, kept)):
             source = paths[key].with_name(Path(kept.name).name)

@@ -17,7 +17,7 @@ from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image
-from worldbake_pipeline.store.format.land import KeptLand
+from worldbake_pipeline.store.format.land import LAND, KeptLand
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.task_records import TaskRecord, load_record
@@ -60,6 +60,10 @@ class StepKeys(NamedTuple):
     files: str  # what a region's file holds, and the code that writes it
 
 
+def _maps_image(maps: Mapping[str, Array], tables: Mapping[str, Array]) -> bytes:
+    return file_image({name: pack_map(values)[0] for name, values in maps.items()} | {**tables})
+
+
 @dataclass(frozen=True)
 class Plan:
     recipe: SizedRecipe
@@ -75,6 +79,7 @@ class Plan:
     growing: Manifest | None = None  # the revision that the plan adds regions to
     land: KeptLand | None = None  # that revision's, as `current_land` gives it
     keeps_edges: bool = False  # whether regions store their edges, as they must if some may stay unbaked
+    keeps_land: bool = False  # whether its landscape and trunk rivers are those of an earlier bake
     kept: Mapping[str, TaskRecord] = field(default_factory=dict)  # by stage: records that are not in the bake's cache
 
     @property
@@ -109,8 +114,11 @@ class Plan:
 
     def cache_maps(self, stem: str, maps: Mapping[str, Array], **tables: Array) -> StoredFile:
         """Write a file in the bake's cache, with `maps` compressed and `tables` as they are."""
-        packed = {name: pack_map(values)[0] for name, values in maps.items()}
-        return put(self.folder, f"{BAKE_CACHE}/{stem}", file_image(packed | tables))
+        return put(self.folder, f"{BAKE_CACHE}/{stem}", _maps_image(maps, tables))
+
+    def land_maps(self, stem: str, maps: Mapping[str, Array], **tables: Array) -> StoredFile:
+        """The same in `land/`, for what the world itself keeps."""
+        return put(self.folder, f"{LAND}/{stem}", _maps_image(maps, tables))
 
     def without_tasks(self) -> "Plan":
         """A copy to send to workers. They do not need the task lists, which grow with the world."""

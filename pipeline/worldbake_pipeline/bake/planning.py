@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from worldbake_pipeline.bake.areas import areas_of_bake, regions_for
+from worldbake_pipeline.bake.keeping.kept_stages import kept_stages
 from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task, tile_task
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.stages import (
@@ -106,11 +107,12 @@ def make_plan(
     refined: bool = True,
     areas: Sequence[Window] | None = None,
     growing: Manifest | None = None,
+    land_of: Manifest | None = None,
 ) -> Plan:
     """The plan of a bake. `steps` run after those that the recipe names. A draft sets `refined` to False.
 
     `areas` are baked in place of the recipe's. A plan for `growing` a world takes its global stages from that world,
-    and has no regions until `assign_regions`.
+    and has no regions until `assign_regions`. `land_of` is a revision whose landscape and trunk rivers are kept.
     """
     table, layers = build_table([*installed_steps(recipe.steps), *steps])
     whole, stages, kept = Window(0, 0, *recipe.size), dict[str, Stage](), current_land(growing) if growing else None
@@ -123,10 +125,12 @@ def make_plan(
             stages[name] = Stage(run, key, () if tiled else (Task(name, name, key, whole),), distributable=tiled)
         return stages[name].key
 
-    rain = "climate.runoff climate.evaporation climate.wind climate.orographic"
-    shaping = f"seed size cell_size landscape geology masks shaping lakes ground.plains {rain}"
-    land = add("landscape", landscape.run, shaping, relief(recipe), gdal_versions(recipe))
-    network = add("rivers", rivers.run, "rivers deltas climate.latitudes climate.patch_size climate.drying", land)
+    if land_of:
+        stages |= kept_stages(land_of)
+    else:
+        land = add("landscape", landscape.run, landscape.USES, relief(recipe), gdal_versions(recipe))
+        add("rivers", rivers.run, rivers.USES, land)
+    network = stages["rivers"].key
     start = add("spawn", spawn.run, spawn.USES, network)
     if "towns" in kept.stages if kept else towns.has_towns(recipe):
         add("roads", roads.run, roads.USES, add("towns", towns.run, towns.USES, start))
@@ -165,4 +169,4 @@ def make_plan(
     stages["publish"] = Stage(publish.run, "", (), publishes=True)
     crater = (0, 0) if recipe.geology.volcano and recipe.landscape.generated else None
     assign_regions(plan, regions_for(recipe, guessed, crater))
-    return replace(plan, prepare=_prepare_bake)
+    return replace(plan, prepare=_prepare_bake, keeps_land=bool(land_of))

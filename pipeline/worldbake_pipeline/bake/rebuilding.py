@@ -42,7 +42,7 @@ from worldbake_pipeline.store.reading.world import World
 # The summary's figures of all regions. Edits change the second kind, and not alike in every release.
 BAKED_FIGURES, HEIGHT_FIGURES = ("land_cells", "droplets", "spilled_columns"), ("lowest", "highest")
 # These fields' files are compressed, so a bake that is proved the same need not give them the same bytes.
-PACKED_FIELDS = ("land", "backdrop", "ground_limits", "erosion")
+PACKED_FIELDS = ("land", "backdrop", "ground_limits", "erosion", "landscape")
 
 
 class CannotRebuild(StoreError):
@@ -80,11 +80,14 @@ class Rebuilder:
     def _bake(self, wanted: Manifest, more: Sequence[Window] = ()) -> Manifest:
         """Bake a revision's regions, and those that `more` windows touch, from its recipe and its kept inputs."""
         areas = [*Coverage.of(wanted).windows, *(area for area in more if min(area.shape))]
+        if wanted.keeps_land and (gone := set(self._damaged(wanted)) & _land_files(wanted)):
+            raise CannotRebuild(f"{min(gone)} is part of the land that it keeps, which its recipe may not give again")
         lost, recorded = restore_inputs(self.folder, wanted)[1], wanted.provenance
         with recipe_with_kept_inputs(self.folder, wanted) as keys:
             try:
                 recipe = SizedRecipe.model_validate(keys | {"exports": []}, context=STORED)
-                plan = make_plan(recipe, self.folder, steps=self.steps, areas=areas)
+                land_of = wanted if wanted.keeps_land else None
+                plan = make_plan(recipe, self.folder, steps=self.steps, areas=areas, land_of=land_of)
             except (InputError, ValidationError) as error:
                 cause = to_input_error(error, "recipe", SizedRecipe) if isinstance(error, ValidationError) else error
                 raise CannotRebuild(f"its recipe cannot be baked again: {cause}") from None
@@ -221,6 +224,10 @@ class Rebuilder:
         figures = [[one.summary.get(name) for name in names] for one in (rebuilt.base, replayed)]
         if differs or figures[0] != figures[1] or not (vouched or matches):
             raise self._mismatch("a new bake cannot be shown to give the same ground")
+
+
+def _land_files(revision: Manifest) -> set[str]:
+    return {stored.file for stored in revision.landscape.files} if revision.landscape else set()
 
 
 def _without_changes(revision: Manifest, baked: Manifest) -> Manifest:

@@ -20,7 +20,7 @@ from worldbake_pipeline.store.reading.network import read_network
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
-LEFT_OUT = ("land", "backdrop", "ground_limits", "erosion")  # fields whose files only worldbake itself reads
+LEFT_OUT = ("land", "backdrop", "ground_limits", "erosion", "landscape")  # only worldbake itself reads their files
 # Compressed chunks by dataset and offset.
 Chunks = dict[str, dict[tuple[int, ...], bytes]]
 

@@ -65,6 +65,8 @@ def store_ground_limits(plan: Plan) -> StoredFile | None:
     """None unless the world is a real place that keeps its shape. Earthworks, towns and roads have no limits."""
     if not plan.recipe.landscape.surveyed or _is_reshaped(plan) or (landscape := load_landscape(plan)).fills:
         return None
+    if landscape.highest is None:  # kept land, from a release that did not store it
+        return None
     limits = height_limits(plan.recipe, landscape, plan.record("rivers").facts["widest_river"])
     with open_sources(plan) as source:
         boxes = [piece.window.clipped(plan.window) for piece in pieces_near(plan, source, [plan.window])]

@@ -1,12 +1,13 @@
-"""Keeping with a partly baked world all that it needs in order to grow, and reading it back."""
+"""Keeping with a world its landscape, and all else that it needs if it is to grow; and reading them back."""
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from worldbake_pipeline.bake.keeping.stock_values import stock_key
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages import refinement
 from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
@@ -20,18 +21,28 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.format.land import LAND, KeptLand, KeptStage, StreamFile, corner_name, corner_of
+from worldbake_pipeline.store.format.land import (
+    LAND,
+    KeptLand,
+    KeptStage,
+    KeptStages,
+    StoredLandscape,
+    StreamFile,
+    corner_name,
+    corner_of,
+)
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.network import datasets_of, read_streams
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
-GLOBAL_STAGES = ("landscape", "rivers", "spawn", "towns", "roads", "environment", "earthworks")
+LAND_STAGES = ("landscape", "rivers")
+GLOBAL_STAGES = (*LAND_STAGES, "spawn", "towns", "roads", "environment", "earthworks")
 UNDERGROUND = ("beds", "undercut", "underground", "caves")  # steps whose results must also meet across a border
 
 
-def _copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
+def copy_from_cache(folder: Path, stored: StoredFile) -> StoredFile:
     if (path := PurePosixPath(stored.file)).parent.name != BAKE_CACHE:
         return stored
     return files.put(folder, f"{LAND}/{path.name.rpartition('-')[0]}", files.read(folder / stored.file))
@@ -67,17 +78,25 @@ def current_land(manifest: Manifest) -> KeptLand:
     return land
 
 
-def _keep_global_stages(plan: Plan) -> KeptLand:
-    records = {name: plan.record(name) for name in GLOBAL_STAGES if name in plan.stages}
+def _keep_stages(plan: Plan, names: Sequence[str]) -> KeptStages:
+    records = {name: plan.record(name) for name in names if name in plan.stages}
     stages = {
         name: KeptStage(
-            key=plan.key(name), files={part: _copy_from_cache(plan.folder, file) for part, file in record.files.items()}
+            key=plan.key(name), files={part: copy_from_cache(plan.folder, file) for part, file in record.files.items()}
         )
         for name, record in records.items()
     }
     text = json.dumps({name: record.facts for name, record in records.items()})
     facts = files.put(plan.folder, f"{LAND}/facts", file_image({"json": np.frombuffer(text.encode(), np.uint8)}))
-    return KeptLand(stages=stages, facts=facts, streams_key=code_keys()[0], ground_key=code_keys()[1])
+    return KeptStages(stages=stages, facts=facts)
+
+
+def keep_landscape(plan: Plan) -> StoredLandscape:
+    return StoredLandscape(**dict(_keep_stages(plan, LAND_STAGES)), kept=plan.keeps_land, stock_key=stock_key())
+
+
+def _keep_global_stages(plan: Plan) -> KeptLand:
+    return KeptLand(**dict(_keep_stages(plan, GLOBAL_STAGES)), streams_key=code_keys()[0], ground_key=code_keys()[1])
 
 
 def _keep_streams(plan: Plan, tier: Tier, tile: Window) -> StreamFile | None:
@@ -101,9 +120,7 @@ def _keep_edges(plan: Plan, kept: Mapping[str, StoredFile]) -> dict[str, StoredF
         corner_name(region.x, region.z): record
         for region, record in zip(plan.regions, plan.records("regions"), strict=True)
     }
-    copies = {
-        name: _copy_from_cache(plan.folder, record.files["edge"]) for name, record in new.items() if is_open(name)
-    }
+    copies = {name: copy_from_cache(plan.folder, record.files["edge"]) for name, record in new.items() if is_open(name)}
     return {name: stored for name, stored in kept.items() if is_open(name)} | copies
 
 
@@ -134,6 +151,6 @@ def keep_land(plan: Plan) -> KeptLand | None:
     return land.model_copy(update=changes | _keep_pieces(plan, land))
 
 
-def kept_records(folder: Path, land: KeptLand) -> dict[str, TaskRecord]:
+def kept_records(folder: Path, land: KeptStages) -> dict[str, TaskRecord]:
     facts = json.loads(read_all(folder, land.facts)[0]["json"].tobytes())
     return {name: TaskRecord(files={**stage.files}, facts=facts[name]) for name, stage in land.stages.items()}

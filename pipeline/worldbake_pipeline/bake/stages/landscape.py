@@ -11,12 +11,13 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.elevation.assumptions import Assumptions
+from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.resample import as_blocks, upsample, upsample_at
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import StoredFile, put
-from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
+from worldbake_pipeline.store.format.land import LAND
 from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.river_table import sample_cells
@@ -26,6 +27,10 @@ from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.toolkit.supplied_land import open_supplied_land
 from worldbake_pipeline.voxels.scale import Scale, fit_scale
 
+USES = (
+    "seed size cell_size landscape geology masks shaping lakes ground.plains "
+    "climate.runoff climate.evaporation climate.wind climate.orographic"
+)
 # Supplied land is stored at full resolution in tiles of this side, whatever the region size.
 SURVEY_TILE = 2048
 # The fields of a `Landscape` that no later stage reads. They are rounded, and so compress far better.
@@ -39,24 +44,32 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     else:
         survey = DemLandscapeBuilder(plan.recipe)
         with open_supplied_land(plan.recipe) as (supplied, file):
-            georeference = file.file.georeference.model_dump() if file and file.file.georeference else None
+            georeference = file.file.georeference if file else None
             for tile in plan.window.tiles(SURVEY_TILE):
                 heights = supplied(tile)
                 survey.add(tile, heights)
-                files[f"{tile.x},{tile.z}"] = plan.cache_maps("survey", {"height": heights})
+                files[f"{tile.x},{tile.z}"] = plan.land_maps("survey", {"height": heights})
             landscape = survey.landscape(file)
+    return store_landscape(plan, landscape, files, georeference)
+
+
+def store_landscape(
+    plan: Plan, landscape: Landscape, files: dict[str, StoredFile], georeference: Georeference | None
+) -> TaskRecord:
+    """The stage's record, which also has the given `files`."""
     parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "assumed"}
     unit = np.float32(grain(plan.recipe) / STEPS_IN_A_GRAIN)
     history = {name: np.rint(part / unit) * unit for name in HISTORY if (part := parts.pop(name)) is not None}
-    files["history"] = plan.cache_maps("history", history)
+    files["history"] = plan.land_maps("history", history)
     grids = {
         name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
         for name, part in parts.items()
         if isinstance(part, np.ndarray)
     }
     facts = {name: part for name, part in parts.items() if name not in grids and part is not None}
-    files["grid"] = put(plan.folder, f"{BAKE_CACHE}/landscape", file_image(grids, facts))
-    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": georeference, "assumed": asdict(landscape.assumed)}
+    files["grid"] = put(plan.folder, f"{LAND}/landscape", file_image(grids, facts))
+    place = georeference and georeference.model_dump()
+    facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "assumed": asdict(landscape.assumed)}
     return TaskRecord(files=files, facts=facts)
 
 

@@ -10,7 +10,7 @@ from worldbake_pipeline.bake.provenance import record_provenance
 from worldbake_pipeline.bake.stages.backdrop import backdrop_key, store_backdrop
 from worldbake_pipeline.bake.stages.erosion_record import store_erosion
 from worldbake_pipeline.bake.stages.ground_limits import store_ground_limits
-from worldbake_pipeline.bake.stages.land import keep_land
+from worldbake_pipeline.bake.stages.land import keep_land, keep_landscape
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.regions import last_file_key
 from worldbake_pipeline.bake.stages.rivers import network_record
@@ -85,6 +85,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         backdrop=store_backdrop(plan) if plan.is_partial else None,
         ground_limits=store_ground_limits(plan),
         erosion=store_erosion(plan),
+        landscape=keep_landscape(plan),
         fluids=_store_fluids(plan),
         journal=Journal(**journal.model_dump()) if journal else None,
     )

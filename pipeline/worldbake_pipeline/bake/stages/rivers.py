@@ -22,6 +22,7 @@ from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
 from worldbake_pipeline.terrain.hydrology.network import TABLES, Network, build_network
 from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
 
+USES = "rivers deltas climate.latitudes climate.patch_size climate.drying"
 # Rain is smooth, and is stored on a grid this much coarser than the global one.
 RAIN_STRIDE = 4
 
@@ -42,6 +43,10 @@ def summarize_network(tables: Mapping[str, Array], cell_size: float) -> dict[str
     }
 
 
+def store_shores(plan: Plan, bodies: WaterBodies, coastal: Array, built: Array) -> StoredFile:
+    return plan.land_maps("shores", {"bodies": bodies.grid, "coastal": coastal, "built": built}, levels=bodies.levels)
+
+
 def run(plan: Plan, task: Task) -> TaskRecord:
     load_scale(plan)  # a file's height range is known only now; fail before the long stages if it does not fit
     landscape = load_landscape(plan)
@@ -49,8 +54,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         network, figures = build_network(plan.recipe, landscape, ground.at)
     for _ in range(RAIN_STRIDE.bit_length() - 1):
         network = replace(network, rain=halve(network.rain))
-    grids = {"bodies": network.bodies.grid, "coastal": network.coastal, "built": network.built}
-    files = {"shores": plan.cache_maps("shores", grids, levels=network.bodies.levels)}
+    files = {"shores": store_shores(plan, network.bodies, network.coastal, network.built)}
     tables = {f"{group}/{name}": column for group in TABLES for name, column in getattr(network, group).items()}
     image = file_image(tables | {"rain": network.rain}, {"rain_step": RAIN_STRIDE * landscape.step})
     files["network"] = put(plan.folder, "network", image)

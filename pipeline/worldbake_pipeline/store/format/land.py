@@ -1,4 +1,4 @@
-"""What a partly baked world keeps in `land/` in order to grow, as its manifest records it.
+"""What a world keeps in `land/`, as its manifest records it: its landscape, and what it needs in order to grow.
 
 Regions and tiles are named "X_Z", by their first cell.
 """
@@ -36,11 +36,28 @@ class StreamFile(StoredFile):
     window: tuple[int, int, int, int]  # the cells that they can affect
 
 
-class KeptLand(BaseModel):
+class KeptStages(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     stages: dict[str, KeptStage]
     facts: StoredFile  # holds `json`: the bytes of each kept stage's facts, by its name
+
+    @property
+    def files(self) -> Iterator[StoredFile]:
+        yield self.facts
+        for stage in self.stages.values():
+            yield from stage.files.values()
+
+
+class StoredLandscape(KeptStages):
+    """The landscape and the trunk rivers, on which a later release can bake the world again."""
+
+    kept: bool  # whether they were taken from an earlier bake. Later ones then take them too.
+    stock_key: str  # a hash of the defaults and presets of the release that baked the world
+
+
+class KeptLand(KeptStages):
+    """What a partly baked world needs in order to grow."""
 
     streams_key: str  # of the code that made `streams`
     streams: dict[str, StreamFile | None] = {}  # by "SPACING/X_Z", for each tile that the baked regions depend on
@@ -68,8 +85,5 @@ class KeptLand(BaseModel):
 
     @property
     def files(self) -> Iterator[StoredFile]:
-        yield self.facts
-        for stage in self.stages.values():
-            yield from stage.files.values()
-        yield from (*self.stream_files, *self.edges.values(), *self.earlier_edges.values())
+        yield from (*super().files, *self.stream_files, *self.edges.values(), *self.earlier_edges.values())
         yield from (*self.pieces.values(), *self.earlier_pieces.values())

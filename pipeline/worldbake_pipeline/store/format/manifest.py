@@ -16,7 +16,7 @@ from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format import commits
 from worldbake_pipeline.store.format.backdrop import Backdrop
 from worldbake_pipeline.store.format.commits import Commit
-from worldbake_pipeline.store.format.land import KeptLand
+from worldbake_pipeline.store.format.land import KeptLand, StoredLandscape
 from worldbake_pipeline.store.format.layers import BLOCK_STATE, LAYERS, Layer
 from worldbake_pipeline.store.format.patches import Overlay
 from worldbake_pipeline.store.format.provenance import InputFile, Provenance
@@ -126,6 +126,7 @@ class Manifest(BaseModel):
     towns: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/towns.py`
     roads: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/roads.py`
     erosion: StoredFile | None = Field(None, exclude_if=_is_none)  # see `bake/stages/erosion_record.py`
+    landscape: StoredLandscape | None = Field(None, exclude_if=_is_none)
     _uncompacted: Uncompacted | None = None
 
     @property
@@ -145,6 +146,11 @@ class Manifest(BaseModel):
     @property
     def compacted_version(self) -> int:
         return PARTIAL_VERSION if self.land else COMPACTED_VERSION
+
+    @property
+    def keeps_land(self) -> bool:
+        """Whether its land is an earlier bake's, which its recipe may no longer give."""
+        return bool(self.landscape and self.landscape.kept)
 
     @property
     def is_from_commit(self) -> bool:

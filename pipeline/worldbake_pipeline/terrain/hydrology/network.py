@@ -88,6 +88,11 @@ def _trace_trunks(
     return lines.graph(recipe.size), lines.cells, cutoffs
 
 
+def coastal_share(recipe: SizedRecipe, sea: Array, step: int) -> Array:
+    """`Network.coastal`, from the bool sea."""
+    return blur(sea.astype(np.float32), int(np.clip(200 * (grain(recipe) / recipe.cell_size / step) ** 2, 1, 50)))
+
+
 def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampler) -> tuple[Network, dict[str, Any]]:
     """The network, and its entries in the world's summary.
 
@@ -144,7 +149,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
 
     bodies = add_oxbows(recipe, landscape, bodies, deltas.built, rivers, cutoffs)
     sea = landscape.sea & ((deltas.built == 0) | (landscape.heights + landscape.change + deltas.built < 0))
-    coastal = blur(sea.astype(np.float32), int(np.clip(200 * (unit / recipe.cell_size / step) ** 2, 1, 50)))
+    coastal = coastal_share(recipe, sea, step)
     lakes = lake_table(landscape, bodies, deltas.built, rivers, recipe.cell_size)
     network = Network(rivers, lakes, deltas.table, bodies, deltas.built, coastal, rain)
     figures: dict[str, Any] = dict(drainage_metrics(flow, landscape.heights))

@@ -1,0 +1,1 @@
+"""Baking on the land that a world already has, whichever release made it."""
