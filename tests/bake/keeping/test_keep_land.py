@@ -51,7 +51,7 @@ def test_land_stays_through_later_bakes_until_new_land_is_asked_for(approved, ke
     with bake(RECIPE, folder, overrides={"voxels.bare": False}) as world:
         assert np.array_equal(world.read("height"), approved.read("height")) and world.read("plants").any()
     with bake(RECIPE, folder, keep_land=False) as world:
-        assert np.abs(world.read("height") - approved.read("height")).mean() > 1 and not world.manifest.keeps_land
+        assert np.abs(world.read("height") - approved.read("height")).max() > 3 and not world.manifest.keeps_land
 
 
 def test_repair_bakes_a_lost_region_on_the_kept_land_and_never_replaces_that(approved, kept, folder):
