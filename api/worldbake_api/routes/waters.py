@@ -54,7 +54,8 @@ def _placing(snapshot: Snapshot, coordinates: Coordinates) -> Callable[[Array], 
 
 def _network_files(manifest: Manifest) -> Hashable:
     """What the rivers and the deltas depend on. No edit changes it."""
-    return manifest.network.sha256, *(file.sha256 for file in (manifest.land.stream_files if manifest.land else ()))
+    files = manifest.network, manifest.diversions, *(manifest.land.stream_files if manifest.land else ())
+    return tuple(file.sha256 for file in files if file)
 
 
 def _add_route(

@@ -2,7 +2,7 @@
 
 import functools
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -37,24 +37,25 @@ def spring_centres(springs: Sequence[Spring], whole: Window, crater: Sequence[in
 
 
 class BakedColumns:
-    """The baked columns, read a tile at a time."""
+    """The baked columns, read a tile at a time. `barred` gives, for a window, those that no stream may cross."""
 
-    def __init__(self, volume: StoredVolume) -> None:
+    def __init__(self, volume: StoredVolume, barred: Callable[[Window], Array]) -> None:
         self.whole, read = volume.window, volume.regions.read_map
 
         @functools.lru_cache(maxsize=16)
-        def tile(x: int, z: int) -> tuple[Array, Array, Array]:
+        def tile(x: int, z: int) -> tuple[Array, ...]:
             window = Window(x * TILE, z * TILE, TILE, TILE).clipped(self.whole)
-            return read("height", window), volume.ground(window), read("water_kind", window)
+            return read("height", window), volume.ground(window), read("water_kind", window), barred(window)
 
         self._tile = tile
 
-    def contains(self, x: int, z: int) -> bool:
-        return 0 <= x < self.whole.width and 0 <= z < self.whole.depth
+    def is_open(self, x: int, z: int) -> bool:
+        is_inside = 0 <= x < self.whole.width and 0 <= z < self.whole.depth
+        return is_inside and not self._tile(x // TILE, z // TILE)[3][z % TILE, x % TILE]
 
     def at(self, x: int, z: int) -> tuple[float, int, bool]:
         """A column's height, the y of its top solid block, and whether it is wet."""
-        height, top, kind = (values[z % TILE, x % TILE] for values in self._tile(x // TILE, z // TILE))
+        height, top, kind, _ = (values[z % TILE, x % TILE] for values in self._tile(x // TILE, z // TILE))
         return float(height), int(top), bool(kind)
 
 
@@ -73,7 +74,7 @@ def _trace_stream(ground: BakedColumns, start: Column, longest: int) -> list[Col
         if arrived:
             break
         for cell in ((x + east, z + south) for south in (-1, 0, 1) for east in (-1, 0, 1)):
-            if cell != start and cell not in came_from and ground.contains(*cell):
+            if cell != start and cell not in came_from and ground.is_open(*cell):
                 came_from[cell] = x, z
                 heapq.heappush(frontier, (ground.at(*cell)[0], length + 1, cell))
     path = [end]
@@ -89,6 +90,6 @@ def spring_cells(spring: Spring, centre: Column, ground: BakedColumns) -> Array:
     """
     reach = range(-spring.radius, spring.radius + 1)
     disc = [(centre[0] + x, centre[1] + z) for z in reach for x in reach if x * x + z * z <= spring.radius**2]
-    columns = [column for column in disc + _trace_stream(ground, centre, spring.stream) if ground.contains(*column)]
+    columns = [column for column in disc + _trace_stream(ground, centre, spring.stream) if ground.is_open(*column)]
     cells = [(x, top + 1, z) for x, z in columns for _, top, wet in [ground.at(x, z)] if not wet]
     return distinct(pack_keys(*np.array(cells, np.int64).reshape(-1, 3).T))

@@ -310,7 +310,7 @@ class Zone(OutlinedFeature):
         "that suits the warmth that it has.",
     )
     over: Biomes | None = Field(None, description="The only biomes that it lies over. Unset: all.")
-    exact: bool = Field(False, description="Whether its biome keeps to its outline, with no ragged edge or warmth.")
+    exact: bool = Field(False, description="Whether it keeps to its outline, with no natural border or warmth.")
     land: Name | None = _unstored(None, "A row of `config/landforms.toml`, such as mesas or hills. It shapes the land.")
     material: Material | None = Field(None, description="What covers the ground.")
     plants: bool | Annotated[float, Field(ge=0, le=1)] | None = Field(

@@ -27,7 +27,7 @@ def rebaked(world, *features):
 
 @pytest.fixture(scope="module")
 def places(island):
-    """The driest spot, the summit, and two dry points with the widest river between them."""
+    """The driest spot, the summit, a spot by the sea, and two dry points with the widest river between them."""
     kind, rivers = island.read("water_kind"), island.rivers
     room = ndimage.distance_transform_edt(kind == 0)
     inland = ndimage.distance_transform_edt((kind == 0) | (kind == 3))[rivers["z"].astype(int), rivers["x"].astype(int)]
@@ -44,7 +44,7 @@ def places(island):
     return {
         "dry": highest(room),
         "summit": highest(island.read("height")),
-        "river": river.round().tolist(),
+        "shore": highest(-np.abs(ndimage.distance_transform_edt(kind != 1) - 10) + 1e-3 * room),
         "banks": [[int(x[bank]), int(z[bank])] for bank in banks],
     }
 
@@ -97,12 +97,20 @@ def test_nothing_stands_on_or_hangs_over_what_is_built_and_bridges_have_decks(to
 def test_zones_set_the_biome_the_material_and_the_plants(town, places):
     (x, z), dry = places["summit"], (town.read("water_kind") == 0) & (town.read("drawn")[..., 0] == 0)
     desert, snow = np.zeros_like(dry), np.zeros_like(dry)
-    desert[z - 40 : z + 40, max(x - 40, 201) : x + 40] = snow[:466, :200] = True
+    desert[z - 40 : z + 40, max(x - 40, 256) : x + 40] = snow[:, :150] = True
     assert set(town.read("biome")[desert & dry]) == {town.biomes.index("desert")}
     assert not town.read("splat")[desert & dry, 3].any()  # though it lies on the summit
     assert (snow & dry).sum() > 1000
     assert (town.read("splat")[snow & dry, 3] == 255).all()
     assert not town.read("plants")[snow & dry].any()
+
+
+def test_a_zones_border_leaves_its_outline_and_follows_the_ground(island, town):
+    snowy, dry = town.read("drawn")[..., 1] == 4, town.read("water_kind") == 0
+    band, height = dry & (np.abs(np.arange(town.size[0]) - 200) < 20), island.read("height")
+    assert snowy[:, 215:][dry[:, 215:]].any() and not snowy[:, :185][dry[:, :185]].all()
+    relief = height - ndimage.gaussian_filter(height, 10)
+    assert snowy[band & (relief < -1)].mean() > snowy[band & (relief > 1)].mean() + 0.15
 
 
 @pytest.mark.slow
@@ -160,10 +168,10 @@ def test_a_mound_adds_its_height_and_a_stamp_its_shape(island, island_copy, plac
 
 
 @pytest.mark.slow
-def test_a_stream_runs_on_through_a_site_with_a_warning(island, island_copy, places, caplog):
-    world = rebaked(island_copy, {"kind": "site", "name": "Mill", "at": places["river"], "radius": 20})
+def test_a_shore_stays_under_a_site_with_a_warning(island, island_copy, places, caplog):
+    world = rebaked(island_copy, {"kind": "site", "name": "Mill", "at": places["shore"], "radius": 16})
     assert 'cells of the site "Mill"' in caplog.text
-    assert np.array_equal(world.read("water_kind"), island.read("water_kind"))
+    assert np.array_equal(world.read("water_kind") == 1, island.read("water_kind") == 1)
     assert measure(world)["site's metres from level"] < 0.25
     assert check_world(world.path) == []
 
@@ -174,7 +182,7 @@ def test_what_cannot_be_built_is_named_and_the_world_stays(island_copy, places):
     sites = [{"kind": "site", "at": [x + side, z], "radius": 4, "height": 20 + side} for side in (-10, 10)]
     for features, words in (
         ([{"kind": "site", "at": [8, 8], "radius": 6}], r"the site at \[8, 8\] lies mostly in water"),
-        ([{"kind": "site", "at": places["river"], "radius": 20, "height": -3}], "under the water beside it"),
+        ([{"kind": "site", "at": places["shore"], "radius": 16, "height": -3}], "under the water beside it"),
         ([{"kind": "mound", "at": [x, z], "radius": 9, "height": 900}], "the mound at .* Raise voxels.height"),
         ([{"kind": "mound", "at": [x, z], "radius": 9, "height": -900}], "the mound at .* Raise sea_level"),
         ([*sites, {"kind": "road", "path": [site["at"] for site in sites]}], "the road at .* cannot meet the site"),

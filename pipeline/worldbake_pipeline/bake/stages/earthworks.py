@@ -7,19 +7,28 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
+import shapely
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources
-from worldbake_pipeline.bake.stages.survey import make_surveyor
+from worldbake_pipeline.bake.stages.survey import ground_sampler, make_surveyor
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, Road, Site
+from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, River, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store.files import put
+from worldbake_pipeline.store.format.hdf5 import file_image
+from worldbake_pipeline.store.reading.network import datasets_of
 from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.diversions.courses import Diversions
+from worldbake_pipeline.terrain.diversions.reaches import StreamGraph, site_groups, yielding_reaches
+from worldbake_pipeline.terrain.diversions.rerouting import WATER_MAPS, Rerouting, course_table
+from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.roads.draping import drape
 from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
 from worldbake_pipeline.terrain.roads.ways import Way, drawn_way
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
+from worldbake_pipeline.terrain.sketch.geometry import shape_of
 from worldbake_pipeline.terrain.sketch.maps import read_map, real_frame, roads_and_cover
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 
@@ -45,17 +54,46 @@ def _published(survey: Any) -> dict[str, Any]:
     return {"path": np.vstack([survey[:-1:ROAD_POINT_STRIDE], survey[-1:]])[:, :3].round(2).tolist()}
 
 
+def _build_sites(plan: Plan, sites: list[Site], surveyor: Surveyor, source: Callable[[str], Any]) -> list[float]:
+    """Add the sites to the earthworks, with their streams diverted. Returns their levels.
+
+    Where a stream finds no way around, all stay, and the sites are levelled again above them.
+    """
+    recipe, earthworks, groups = plan.recipe, surveyor.earthworks, []
+    sample, before = ground_sampler(plan, earthworks, source), (len(earthworks.all), len(surveyor.warnings))
+    drawn = shapely.MultiLineString([river.path for river in recipe.features if isinstance(river, River)])
+    for shape, box in site_groups(list(map(shape_of, sites)), plan.window):
+        if len(segments := source("network").segments.near(box)):
+            graph = StreamGraph.of(segments)
+            if (removed := yielding_reaches(graph, shape, drawn)).any():
+                groups.append((graph, removed, shape, box))
+    while True:
+        ends = [graph.segments[removed, :3].astype(np.float32) for graph, removed, *_ in groups]
+        earthworks.diversions = Diversions(np.vstack(ends), {}) if groups else None
+        earthworks.truncate(before[0])
+        del surveyor.warnings[before[1] :]
+        for site in sites:
+            earthworks.add(Earthwork(site, surveyor.level(site)))
+        found = [Rerouting(*group, sample(group[-1], WATER_MAPS), grain(recipe)).run(plan.window) for group in groups]
+        if None not in found:
+            break
+        groups = [group for group, courses in zip(groups, found, strict=True) if courses is not None]
+    if groups:
+        table = course_table([course for courses in found for course in courses or ()], recipe.cell_size)
+        earthworks.diversions = Diversions(np.vstack(ends), table)
+    return [site.survey for site in earthworks.all[before[0] :]]
+
+
 def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     """The record has what `Earthworks.from_record` reads, and the `surveys` to publish, by feature index."""
     earthworks, features = Earthworks(plan.window), _local_features(plan)
     surveyor = functools.cache(lambda: make_surveyor(plan, earthworks, source))
-    surveys = dict[int, Any]()
     for mound in plan.recipe.drawn(Mound):
         earthworks.add(Earthwork(mound))
         surveyor().fit(mound)
-    for at, (_, site) in enumerate(features):
-        if isinstance(site, Site):
-            earthworks.add(Earthwork(site, surveys.setdefault(at, surveyor().level(site))))
+    sites = {at: site for at, (_, site) in enumerate(features) if isinstance(site, Site)}
+    levels = _build_sites(plan, list(sites.values()), surveyor(), source) if sites else []
+    surveys: dict[int, Any] = dict(zip(sites, levels, strict=True))
     roads = {at: road for at, (_, road) in enumerate(features) if isinstance(road, Road)}
 
     def overview(x: Array, z: Array) -> tuple[Array, Array]:
@@ -82,7 +120,11 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
         if number is not None and at in surveys:
             published[str(number)] = _published(surveys[at])
     warnings = surveyor().warnings if surveys else []
-    return TaskRecord(files={}, facts={"earthworks": listed, "surveys": published, "warnings": warnings})
+    files = {}
+    if isinstance(diversions := earthworks.diversions, Diversions):
+        image = file_image({"removed": diversions.removed} | datasets_of(diversions.courses, "courses"))
+        files["diversions"] = put(plan.folder, "diversions", image)
+    return TaskRecord(files=files, facts={"earthworks": listed, "surveys": published, "warnings": warnings})
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:

@@ -80,6 +80,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         network=network.files["network"],
         towns=plan.record("towns").files["towns"] if "towns" in plan.stages else None,
         roads=plan.record("roads").files["roads"] if "roads" in plan.stages else None,
+        diversions=plan.record("earthworks").files.get("diversions"),
         regions=tuple(region_files(plan, "spring_clearance", "settle")),
         land=land,
         backdrop=store_backdrop(plan) if plan.is_partial else None,

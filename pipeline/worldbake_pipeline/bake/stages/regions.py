@@ -18,6 +18,7 @@ from worldbake_pipeline.bake.steps.spec import hash_json, value_name
 from worldbake_pipeline.bake.steps.user_voxels import PLACED_ORDER, altered_columns, altered_squares
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import recipe_catalogue
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.structures.placed import Placed, digest_placed
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import digest
@@ -27,6 +28,7 @@ from worldbake_pipeline.store.format.region_files import renumber_blocks, rewrit
 from worldbake_pipeline.store.reading.roads import road_tables
 from worldbake_pipeline.store.reading.structures import structure_tables
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
+from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 Facts = dict[str, Any]
 
@@ -50,6 +52,11 @@ def _digest(value: Array | list[Placed]) -> str:
     return digest_placed(value) if isinstance(value, list) else f"{digest(value):x}"
 
 
+def _earthworks_key(earthworks: Earthworks, window: Window) -> str:
+    diverted = earthworks.diversions.near(window).tolist() if earthworks.diversions else []
+    return hash_json([earthwork.key for earthwork, _ in earthworks.near(window)], diverted)
+
+
 def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
     """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
     stamps, digests, stored = dict[str, str](), dict[str, str](), _map_layers(plan)
@@ -57,8 +64,7 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
         inputs = []
         for name in step.inputs:
             if name == "earthworks":
-                nearby = steps.source(name).near(steps.windows[step.name])
-                inputs.append(" ".join(earthwork.key for earthwork, _ in nearby))
+                inputs.append(_earthworks_key(steps.source(name), steps.windows[step.name]))
             elif name == "ways":
                 inputs.append(" ".join(way.key for way in steps.source(name).near(steps.windows[step.name])))
             elif (producer := steps.producers[step.name].get(name)) is None:

@@ -1,11 +1,14 @@
 """The settle stage: opens the springs, and settles the fluid that crosses region borders."""
 
+import functools
 from contextlib import closing
 
 import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_scale
+from worldbake_pipeline.bake.stages.sources import load_earthworks
+from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.edits.bake_update import write_settled
 from worldbake_pipeline.edits.boxes import cells_to_wake
@@ -25,7 +28,10 @@ from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.reading.coverage import Coverage
 from worldbake_pipeline.store.reading.world import Regions
 from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.terrain.sketch.sites import near_sites
 from worldbake_pipeline.voxels.blocks import SOURCE, state_of
+
+SITE_CLEARANCE = 4  # cells that a spring's sources keep from a site, which leaves room for a dike
 
 
 def region_files(plan: Plan, *later: str) -> list[RegionFile]:
@@ -39,11 +45,16 @@ def region_files(plan: Plan, *later: str) -> list[RegionFile]:
 
 def open_springs(plan: Plan, stored: StoredVolume, volume: Volume) -> tuple[Array, Array]:
     """Put the sources of the springs in the plan's regions into a volume. Returns their keys, and those they wake."""
-    palette, ground, sources = recipe_catalogue(plan.recipe).palette, BakedColumns(stored), [NO_KEYS]
+    palette, sources = recipe_catalogue(plan.recipe).palette, [NO_KEYS]
+    earthworks = functools.cache(lambda: load_earthworks(plan))
+    ground = BakedColumns(stored, lambda window: near_sites(earthworks(), window, SITE_CLEARANCE))
     springs, crater = plan.recipe.fluids.springs, plan.record("rivers").facts["crater"]
     new = Coverage(((region.x, region.z) for region in plan.regions), plan.recipe.region_size, plan.window)
     for spring, centre in zip(springs, spring_centres(springs, plan.window, crater), strict=True):
         if new.has(*centre):
+            if not ground.is_open(*centre):
+                cause = f"{list(centre)} is on a site, or within {SITE_CLEARANCE} cells of one. Move either."
+                raise InputError(f"fluids.springs.{springs.index(spring)}.at: {cause}")
             keys = spring_cells(spring, centre, ground)
             sources.append(keys := keys[volume.contains(keys)])
             volume.put(keys, np.full(len(keys), state_of(palette.index(spring.fluid), SOURCE)))

@@ -18,6 +18,7 @@ from worldbake_pipeline.bake.stages.survey import load_landmarks, load_survey
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.block_states import BlockIds
+from worldbake_pipeline.store.reading.network import read_diversions
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 
 
@@ -32,7 +33,11 @@ class SourceSpec(NamedTuple):
 
 
 def load_earthworks(plan: Plan) -> Earthworks:
-    return Earthworks.from_record(plan.window, plan.recipe.features, plan.record("earthworks").facts["earthworks"])
+    record = plan.record("earthworks")
+    earthworks = Earthworks.from_record(plan.window, plan.recipe.features, record.facts["earthworks"])
+    if stored := record.files.get("diversions"):
+        earthworks.diversions = read_diversions(plan.folder, stored)
+    return earthworks
 
 
 def load_block_ids(plan: Plan) -> BlockIds:

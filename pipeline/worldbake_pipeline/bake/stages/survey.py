@@ -26,10 +26,10 @@ LAND_STEPS = without_structures(steps_between(REGION_STEPS, "erode", "zones"))
 # Blocks of room above and below for the erosion detail, which a survey may not see.
 MARGIN_BLOCKS = 2
 
+Sampler = Callable[[Window, Sequence[str]], dict[str, Array]]  # some maps, by name
 
-def _sampler(
-    plan: Plan, steps: StepTable, source: Callable[[str], Any], eroded: bool = False
-) -> Callable[[Window, Sequence[str]], dict[str, Array]]:
+
+def _sampler(plan: Plan, steps: StepTable, source: Callable[[str], Any], eroded: bool = False) -> Sampler:
     """Unless `eroded`, it skips the first step, the erosion's detail, which costs more than all the others."""
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
     table = steps if eroded else (start, *steps[1:])
@@ -41,10 +41,14 @@ def _sampler(
     return sample
 
 
+def ground_sampler(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any], eroded: bool = False) -> Sampler:
+    """Of the ground and its water, with these earthworks and no roads."""
+    own = {"earthworks": earthworks, "ways": ListedWays()}
+    return _sampler(plan, GROUND_STEPS, lambda name: own[name] if name in own else source(name), eroded)
+
+
 def make_surveyor(plan: Plan, earthworks: Earthworks, source: Callable[[str], Any], eroded: bool = False) -> Surveyor:
-    """A surveyor of the ground with these earthworks, and no roads."""
-    scale, own = source("scale"), {"earthworks": earthworks, "ways": ListedWays()}
-    maps = _sampler(plan, GROUND_STEPS, lambda name: own[name] if name in own else source(name), eroded)
+    scale, maps = source("scale"), ground_sampler(plan, earthworks, source, eroded)
 
     def sample(window: Window) -> tuple[Array, Array]:
         ground, surface = maps(window, ("height", "water_surface")).values()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import Values
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import encode_temperature
 from worldbake_pipeline.life.structures.placed import Placed
@@ -43,7 +44,13 @@ def zones(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         )
         for name, biome in recipe.life.biomes.items()
     }
-    return paint_zones(values, values["earthworks"], window, values["stride"], recipe.seed, warmth)
+    environment, stride = values["environment"], values["stride"]
+
+    def relief(part: Window) -> Array:
+        around = environment.over(environment.smooth, part, stride)
+        return np.asarray(values["base"][part.within(window)] - around) / recipe.cell_size
+
+    return paint_zones(values, values["earthworks"], window, stride, recipe.seed, warmth, relief)
 
 
 def _listing(bridge: Bridge, scale: Scale) -> Placed:

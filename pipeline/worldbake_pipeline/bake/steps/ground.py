@@ -115,8 +115,11 @@ def fit_ground_to_water(window: Window, values: Values, recipe: SizedRecipe) -> 
     """Cut beds and raise banks for the water levels that the network fixed."""
     network, segments, step = values["network"]
     scales = step, recipe.cell_size * values["stride"], grain(recipe)
+    rivers = segments.near(window)
+    if diversions := values["earthworks"].diversions:
+        rivers = diversions.applied(rivers, window, recipe.cell_size, values["stride"])
     return fit_to_water(
-        values["height"], values["base"], window, network, segments.near(window), *scales, recipe.landscape.surveyed
+        values["height"], values["base"], window, network, rivers, *scales, recipe.landscape.surveyed
     )._asdict()
 
 

@@ -127,6 +127,7 @@ class Manifest(BaseModel):
     roads: StoredFile | None = Field(None, exclude_if=_is_none)  # see `format/roads.py`
     erosion: StoredFile | None = Field(None, exclude_if=_is_none)  # see `bake/stages/erosion_record.py`
     landscape: StoredLandscape | None = Field(None, exclude_if=_is_none)
+    diversions: StoredFile | None = Field(None, exclude_if=_is_none)  # see `terrain/diversions/courses.py`
     _uncompacted: Uncompacted | None = None
 
     @property

@@ -7,6 +7,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.terrain.diversions.courses import Diversions
 from worldbake_pipeline.terrain.hydrology.joined_network import join_streams
 
 
@@ -31,7 +32,17 @@ def with_streams(
     return {**network} | datasets_of(rivers, "rivers") | datasets_of(lakes, "lakes")
 
 
+def read_diversions(folder: Path, stored: StoredFile) -> Diversions:
+    datasets = read_all(folder, stored)[0]
+    return Diversions(datasets["removed"], table_of(datasets, "courses"))
+
+
 def read_network(folder: Path, manifest: Manifest) -> dict[str, Array]:
-    """The datasets of the network's file, with all streams that the world has so far."""
+    """The datasets of the network's file, with all streams that the world has so far, as its sites divert them."""
     network, streams = read_all(folder, manifest.network)[0], manifest.land.stream_files if manifest.land else ()
-    return with_streams(folder, network, streams, manifest.cell_size) if streams else network
+    network = with_streams(folder, network, streams, manifest.cell_size) if streams else network
+    if manifest.diversions:
+        tables = table_of(network, "rivers"), table_of(network, "lakes")
+        rivers, lakes = read_diversions(folder, manifest.diversions).applied_to_tables(*tables, manifest.cell_size)
+        network = network | datasets_of(rivers, "rivers") | datasets_of(lakes, "lakes")
+    return network

@@ -34,7 +34,7 @@ def _originals(rivers: Table, is_copy: Array) -> Array:
     return originals
 
 
-def _capture(graph: RiverGraph, rivers: Table, cell_size: float) -> None:
+def capture(graph: RiverGraph, rivers: Table, cell_size: float) -> None:
     """Where the water of two tables touches, lead the higher into the lower, as `level_rivers` does within one.
 
     The graph has the edges of `rivers`, in the same order.
@@ -67,7 +67,7 @@ def join_streams(trunks: Table, lakes: Table, streams: Sequence[Table], cell_siz
     originals, none = _originals(rivers, rivers.pop("junction") > 0), np.zeros(rivers["x"].size)
     edges = originals[rivers["edges"]]
     graph = RiverGraph(rivers["x"], rivers["z"], none, edges, np.ones(len(edges)), none)
-    _capture(graph, rivers, cell_size)
+    capture(graph, rivers, cell_size)
     water = rivers["discharge"].astype(np.float64)
     graph.shares = water[graph.edges[:, 1]] + np.finfo(np.float32).tiny
     graph.sort()

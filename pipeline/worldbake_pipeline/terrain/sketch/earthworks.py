@@ -1,12 +1,13 @@
-"""A world's local features with their surveys, and finding those near a window. None of them moves any water."""
+"""A world's local features with their surveys, and finding those near a window."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import shapely
 
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import Corridor, segments_of, trace_corridor
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import KINDS, DrawnFeature, Mound, Peak, Road, Zone
@@ -14,10 +15,19 @@ from worldbake_pipeline.terrain.sketch.geometry import Shape, bounding_box, cent
 
 # Cells beyond a site or a road in which earth is moved, and the slope at which its cuttings and embankments start.
 SHOULDER, BATTER = 48, 0.4
-# Cells by which a biome's edge strays from its zone's outline, and within which its warmth fades.
-RAGGED, FEATHER = 24.0, 14.0
+# Cells by which a zone's border strays from its outline, and within which its warmth fades.
+RAGGED, FEATHER = 56.0, 14.0
 REACHES: dict[type[DrawnFeature], float] = {Mound: 0, Peak: 20, Zone: RAGGED + FEATHER}  # cells beyond their shapes
 DRAPED_SHOULDER = 10
+
+
+def outline_corridor(
+    area: Shape, window: Window, stride: int, margin: float, batter: float = 0.0, height: float = 0.0
+) -> Corridor:
+    """The cells near an area's outline, on both sides of it."""
+    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(area)))
+    segments = [segments_of(np.insert(ring, 2, height, axis=1), 0) for ring in rings]
+    return trace_corridor(np.vstack(segments), *centres(window, stride), margin, batter)
 
 
 @dataclass(frozen=True)
@@ -46,10 +56,15 @@ class Earthwork:
         return bounding_box(shape, REACHES.get(type(self.feature), shoulder + self.half_width))
 
     def edge(self, window: Window, stride: int, margin: float, batter: float = 0.0) -> Corridor:
-        """The cells near an area's outline, on both sides of it."""
-        rings = (shapely.get_coordinates(ring) for ring in shapely.get_rings(self.shape()))
-        segments = [segments_of(np.insert(ring, 2, self.survey or 0, axis=1), 0) for ring in rings]
-        return trace_corridor(np.vstack(segments), *centres(window, stride), margin, batter)
+        return outline_corridor(self.shape(), window, stride, margin, batter, self.survey or 0)
+
+
+class StreamDiversions(Protocol):
+    """See `terrain.diversions`."""
+
+    def applied(self, segments: Array, window: Window, cell_size: float, stride: int) -> Array: ...
+
+    def near(self, window: Window) -> Array: ...
 
 
 class Earthworks:
@@ -58,6 +73,7 @@ class Earthworks:
     def __init__(self, whole: Window) -> None:
         self.whole, self.all, self._boxes = whole, list[Earthwork](), list[Window]()
         self._corners = np.empty((0, 4), np.int64)
+        self.diversions: StreamDiversions | None = None
 
     @classmethod
     def from_record(cls, whole: Window, features: Sequence[Any], listed: Sequence[Sequence[Any]]) -> "Earthworks":
@@ -71,6 +87,11 @@ class Earthworks:
     def add(self, earthwork: Earthwork) -> None:
         self.all.append(earthwork)
         self._boxes.append(earthwork.box(self.whole))
+
+    def truncate(self, count: int) -> None:
+        """Forget all but the first `count`."""
+        del self.all[count:], self._boxes[count:]
+        self._corners = self._corners[:count]
 
     def near(
         self, window: Window, kind: type[DrawnFeature] = DrawnFeature, stride: int = 1

@@ -12,6 +12,16 @@ from worldbake_pipeline.terrain.sketch.earthworks import BATTER, SHOULDER, Earth
 from worldbake_pipeline.terrain.sketch.geometry import covered
 
 
+def near_sites(earthworks: Earthworks, window: Window, cells: float) -> Array:
+    """Bool [z, x]: on a site, or within so many cells of one."""
+    near = np.zeros(window.shape, np.bool_)
+    for site, part in earthworks.near(window, Site):
+        within = near[part.within(window)]
+        within |= covered(site.shape(), part, 1)
+        within[site.edge(part, 1, cells).cells] |= cells > 0
+    return near
+
+
 def level_sites(heights: Array, earthworks: Earthworks, window: Window, stride: int, cell_size: float) -> Array:
     """The heights with the sites level, and slopes cut or filled around them."""
     near = list(earthworks.near(window, Site, stride))
