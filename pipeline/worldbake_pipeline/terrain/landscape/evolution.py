@@ -23,7 +23,7 @@ from worldbake_pipeline.recipe.land import GeologySettings
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import RELIEF, relief
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, feature_scale
-from worldbake_pipeline.terrain.landscape.incision import OFFSET, PLATEAU, RATE, bedrock, between, incise
+from worldbake_pipeline.terrain.landscape.incision import OFFSET, PLATEAU, RATE, TALUS, bedrock, between, incise
 from worldbake_pipeline.terrain.landscape.sediment import colluvium, deposit
 from worldbake_pipeline.terrain.landscape.stream_power import JITTER
 from worldbake_pipeline.terrain.landscape.swales import swales
@@ -62,20 +62,31 @@ CARRYING = 0.0052  # the slope that a stream needs to carry its load
 GREAT_RIVER, CONTINENTAL_RIVER = (0.0004, 1e6), (0.00005, 1e5)
 MAX_CORE_GAIN, CORES = 260.0, (0.86, 0.99)  # and in their cores, which lie between these quantiles of the land's uplift
 RILLS, RILL = 0.54, 600.0  # uplift that is added where under this many cells drain, so that plains have small valleys
+UNTILTING = 0.4  # the share of a base's slope that routing ignores, or streams would run down it side by side
 ROUGHNESS = 0.04  # of a new grid's flattest ground, as a share of its spacing
 
 
-class Steering(Protocol):
-    """Steers erosion toward the heights that are wanted. Heights are relative to a base surface."""
+class Boundary(NamedTuple):
+    """What a sketch fixes on one grid."""
 
-    def begin(self, halvings: int) -> tuple[Array, Array]:
-        """Start a grid. Returns a bool mask of extra outlets, and the base surface."""
+    outlets: Array  # bool [z, x]: water besides the sea
+    levels: Array  # float32 [z, x]: its heights, and 0 elsewhere
+    base: Array | None = None  # float32 [z, x]: a surface that every stream climbs, besides its own slope
+    steepening: Array | float = 1.0  # multiplies the slope that loose ground keeps
+    lowland: float = 1.0  # multiplies the slopes that even plains have
+
+
+class Steering(Protocol):
+    """Steers erosion toward the heights that are wanted."""
+
+    def begin(self, halvings: int) -> Boundary:
+        """Start a grid."""
 
     def steer(self, heights: Array) -> Array:
         """The uplift for the next step. It may raise the heights in place."""
 
     def grown(self, heights: Array) -> Array:
-        """The final heights, relative to sea level."""
+        """The final heights."""
 
 
 class PeakSteering:
@@ -89,7 +100,7 @@ class PeakSteering:
         self._glaciation = geology.glaciation
         self._gain, self._waning = 10.0, 1.0
 
-    def begin(self, halvings: int) -> tuple[Array, Array]:
+    def begin(self, halvings: int) -> Boundary:
         (coast, uplift, _), spacing = self._whole, self._step << halvings
         for _ in range(halvings):
             coast, uplift = halve(coast), halve(uplift)
@@ -103,7 +114,7 @@ class PeakSteering:
         coarse_gain = COARSE_GAIN if self._step >= COARSE_STEP and not halvings else 1
         self._flank_gain = MAX_GAIN * (1 + self._glaciation) * coarse_gain  # ice gives even a steep range its valleys
         self._waning = WANING.get(spacing, (1, 1))[1] ** (1 - self._planed)
-        return np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32)
+        return Boundary(np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32))
 
     def _stretch(self, heights: Array, ratio: float) -> None:
         heights *= 1 + np.float32(ratio - 1) * smoothstep(0.4 * self._peak, 0.9 * self._peak, heights)
@@ -168,11 +179,15 @@ class _Grid:
         epoch: Epoch,
         fields: Tectonics,
         spacing: int,
-        outlets: Array,
-        base: Array,
+        boundary: Boundary,
         drowning: float,
     ) -> None:
-        self._recipe, self._epoch, self._outlets, self._base = recipe, epoch, outlets, base
+        self._recipe, self._epoch, (outlets, self._levels, self._base, steepening, self._lowland) = (
+            recipe,
+            epoch,
+            boundary,
+        )
+        self._outlets = outlets
         self._key, self._wall = subkey(recipe.seed, f"epoch {spacing}"), border(outlets.shape) & ~outlets
         self._inside = tuple(
             np.clip(index, 1, side - 2) for index, side in zip(np.nonzero(self._wall), outlets.shape, strict=True)
@@ -180,7 +195,8 @@ class _Grid:
         self._ruggedness = rugged = smoothstep(0.1, 0.8, fields.uplift)
         rock = bedrock(recipe, Window.from_shape(outlets.shape), spacing, rugged)
         rock.ground[..., PLATEAU] = fields.plateau + drowning
-        rock.ground[..., OFFSET] += base - drowning
+        rock.ground[..., OFFSET] -= drowning
+        rock.ground[..., TALUS] *= steepening
         if epoch is FIRST:
             rock.ground[..., RATE] = FIRST_RATE
         self._rock = rock._replace(floor_width=rock.floor_width * epoch.floors)
@@ -188,12 +204,12 @@ class _Grid:
             np.square(rock.hillslope).ravel(),
             between(WANING.get(spacing, (1, 1)), rugged.ravel()) * np.float32(SIDE_VALLEY),
         )
-        self._rills = np.float32(RILLS * feature_scale(recipe))
+        self._rills = np.float32(RILLS * feature_scale(recipe) * self._lowland)
         alluvial = ALLUVIAL[0], ALLUVIAL[0] + ALLUVIAL[1] / (1 + 30 * recipe.geology.valleys**2)
         self._alluvial = between(alluvial, rugged.ravel()) * np.float32(epoch.alluvial)
 
     def _walled(self, heights: Array) -> Array:
-        surface = heights + self._base
+        surface = heights.copy()
         surface[self._wall] = 100 * surface.max() + 1 if min(heights.shape) > 2 else 0
         return surface
 
@@ -205,7 +221,8 @@ class _Grid:
 
     def route(self, heights: Array) -> Routing:
         """Its random weights stay the same, or streams on gentle ground would never settle into valleys."""
-        return route(self._walled(heights), self._outlets, JITTER, self._key)
+        untilted = heights if self._base is None else heights - UNTILTING * self._base
+        return route(self._walled(untilted), self._outlets, JITTER, self._key)
 
     def step(self, heights: Array, uplift: Array, water: Array) -> None:
         flow = self.route(heights)
@@ -215,13 +232,14 @@ class _Grid:
         slopes += self._rills / (1 + area * np.float32(1 / RILL))
         slopes /= np.sqrt((area + self._hillslopes) * np.sqrt(1 + area / self._alluvial))
         least, great = CONTINENTAL_RIVER if self._recipe.geology.continents else GREAT_RIVER
-        slopes += least + CARRYING / np.sqrt(1 + area * np.float32(1 / great))
-        if self._base.any():  # or a stream that climbs the base would leave a hollow behind it
-            slopes += (self._base.take(flow.receivers) - self._base.ravel()).clip(0) / np.float32(self._rock.spacing)
+        slopes += least + CARRYING * self._lowland / np.sqrt(1 + area * np.float32(1 / great))
+        if self._base is not None:
+            climb = self._base.ravel() - self._base.take(flow.receivers)
+            slopes += climb.clip(0) / np.float32(1.1 * self._rock.spacing)
         incise(heights, flow, area, slopes, self._rock)
         heights[self._wall] = heights[self._inside]
         self._rock.creep_over(heights)
-        heights *= ~self._outlets
+        np.copyto(heights, self._levels, where=self._outlets)
 
 
 def evolve(
@@ -249,12 +267,12 @@ def evolve(
         epoch = FIRST if level is levels[-1] else EPOCHS[min(halvings, len(EPOCHS) - 1)]
         if epoch is not FIRST:
             heights = _refine(heights, level.coast.shape, subkey(seed, f"refine {halvings}"), spacing)
-        held, base = steering.begin(halvings)
-        outlets = (level.coast <= 0) | held
+        boundary = steering.begin(halvings)
+        outlets = (level.coast <= 0) | boundary.outlets
         for z, x in edge_outlets:
             outlets[round(z * (depth - 1)), round(x * (width - 1))] = True
-        heights[outlets] = 0
-        work = _Grid(recipe, epoch, level, spacing, outlets, base, drowning)
+        np.copyto(heights, boundary.levels, where=outlets)
+        work = _Grid(recipe, epoch, level, spacing, boundary._replace(outlets=outlets), drowning)
         rock, laid = heights, np.zeros_like(heights)
         water = rain(heights, ~outlets).ravel() * np.float32(spacing * spacing)
         for turn in range(epoch.steps):
@@ -266,5 +284,6 @@ def evolve(
         soil = colluvium(heights)
         heights, laid = heights + soil, laid + soil
         heights -= swales(heights, work.route(heights), step) * np.float32(feature_scale(recipe))
-    sediment, heights = (heights - rock).clip(0, laid), _bend(heights, subkey(seed, "last bend"), 1.0) * ~outlets
+    sediment, heights = (heights - rock).clip(0, laid), _bend(heights, subkey(seed, "last bend"), 1.0)
+    np.copyto(heights, boundary.levels, where=outlets)
     return Evolved(steering.grown(heights), sediment)

@@ -27,6 +27,12 @@ class SketchGrid(NamedTuple):
         """From −1 to 1."""
         return fractal(subkey(self.seed, name), self.window, max(wavelength / self.step, 2), octaves, 0.55).clip(-1, 1)
 
+    def reduced(self, field: Array) -> Array:
+        """The means of a finer grid's float32 field on this one."""
+        while field.shape != self.window.shape:
+            field = halve(field)
+        return field
+
     def cells(self, line: Array) -> tuple[Array, Array]:
         """The row and the column of each of a line's points."""
         columns, rows = ((line[:, :2] + 0.5) // self.step).astype(np.intp).T

@@ -3,7 +3,7 @@
 A node is a cell of a river, or a whole lake. The lakes come first. Heights are in cells.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ PER_CELL = 90  # and cells that drain to each cell of its channel
 # lies lower than its neighbours, and takes their streams.
 GAIN = 7.0
 MIN_SLOPE, STEEPEST = 0.002, 0.2
+DESCENT = 0.4  # the slope at which a river starts to lose a drawn height that it would not have had
 # The heights of a mouth's last cell of land, and of the first of sea.
 MOUTH, BAR = 0.25, -0.6
 
@@ -31,7 +32,7 @@ class DrawnLake(NamedTuple):
     """A drawn lake's footprint on the grid."""
 
     label: str
-    level: float | None
+    level: float | None  # in cells
     cells: tuple[slice, slice]  # its part of the grid, which the next two cover
     shore: Array  # the signed distance from its shore, in cells: negative inside
     zone: Array  # bool: the lake and its rim, in which all water has its level
@@ -50,6 +51,9 @@ class DrawnDrainage:
             self.nodes[lake.cells][lake.zone & ~sea[lake.cells]] = number
         self.receivers, self.cells = list(range(len(lakes))), [NONE] * len(lakes)
         self._outlets: dict[int, str] = {}  # by lake: the river that leaves it
+        # By node, a label and a height: the levels that are drawn, and the waterfalls below their lips.
+        self.given = {node: (lake.label, lake.level) for node, lake in enumerate(lakes) if lake.level}
+        self.falls = dict[int, tuple[str, float]]()
 
     def add_path(self, cells: Array, label: str, last: int = NONE) -> int:
         """Add a path of flat cells, as far as the sea or another river. Returns the last cell that it uses."""
@@ -80,10 +84,19 @@ class DrawnDrainage:
             index += 1
         return int(cells[-1])
 
+    def below(self, node: int) -> Iterator[int]:
+        """The nodes downstream of one, in order."""
+        while node != self.receivers[node]:
+            yield (node := self.receivers[node])
+
+    def _given_levels(self) -> Array:
+        levels = np.zeros(len(self.receivers))
+        levels[list(self.given)] = [level for _, level in self.given.values()]
+        return levels
+
     def _downstream_levels(self, receivers: Array) -> Array:
-        """For each node, the highest level specified for a lake at or downstream of it."""
-        levels, below = np.zeros(receivers.size), receivers
-        levels[: len(self.lakes)] = [lake.level or 0 for lake in self.lakes]
+        """For each node, the highest level that is given at or downstream of it."""
+        levels, below = self._given_levels(), receivers
         for _ in range(receivers.size.bit_length() + 1):
             levels, below = np.maximum(levels, levels[below]), below[below]
         return levels
@@ -97,7 +110,7 @@ class DrawnDrainage:
             receivers = np.array(self.receivers)
             roots = find_outlets(receivers)
             given, inside = self._downstream_levels(receivers), self.nodes != NONE
-            upstream = [lake.level for lake, root in zip(self.lakes, roots, strict=False) if lake.level and root == end]
+            upstream = [level for node, (_, level) in self.given.items() if roots[node] == end]
             barred = inside & ((roots == end) | (given >= min(upstream, default=np.inf)))[self.nodes]
             starts = self.nodes == end
             if end < len(self.lakes):
@@ -117,33 +130,46 @@ class DrawnDrainage:
         own[: len(self.lakes)] = [12 * lake.radius**2 for lake in self.lakes]
         return HEAD + accumulate(receivers, downstream_order(receivers), own)
 
-    def levels(self, uplift: Array, highest: float, cell_size: float) -> Array:
-        """Each node's height, which falls as a river's does and passes through the levels that lakes are given."""
+    def _grade_to(self, node: int, fixed: dict[int, float], rises: Array, drops: Array) -> None:
+        """In place, fit the reach below a given level to it, and add its nodes to those whose heights are `fixed`."""
+        (label, level), chain, floor = self.given[node], [node], MOUTH
+        for below in self.below(node):
+            if below in self.given and (below not in fixed or fixed[below] > level):
+                raise InputError(f"features: {label} drains into {self.given[below][0]}, which lies no lower")
+            if below in fixed:
+                floor = fixed[below]
+                break
+            chain.append(below)
+        if (fall := level - floor - drops[chain].sum()) < 0 and drops[chain].any():
+            waterfall = self.falls[chain[int(drops[chain].argmax())]][0]
+            raise InputError(f"features: {waterfall} is higher than the whole fall of the river below {label}")
+        if (extra := fall - rises[chain].sum()) > 0:  # lost in the uplands, or the river would run along an embankment
+            along = np.arange(len(chain)) * self.grid.step / 1.2
+            shares = (0.1 + smoothstep(0, 30, along)) * np.exp(-along * DESCENT / max(extra, 1))
+            rises[chain] += extra * shares / shares.sum()
+        rises[chain] *= max(fall, 1e-3) / rises[chain].sum()
+        fixed |= dict(zip(chain, floor + np.cumsum((rises + drops)[chain][::-1])[::-1], strict=True))
+
+    def levels(self, uplift: Array, highest: float) -> Array:
+        """Each node's height, which falls as a river's does, over the waterfalls and through the given levels."""
         receivers, cells = np.array(self.receivers, np.int32), np.array(self.cells)
         order, lake_count = downstream_order(receivers)[::-1].tolist(), len(self.lakes)
         rises = np.clip(GAIN * uplift.ravel()[cells] / np.sqrt(self.areas()), MIN_SLOPE, STEEPEST) * self.grid.step
-        rises[:lake_count] = 0.01
+        rises[:lake_count], drops = 0.01, np.zeros(receivers.size)
 
-        def climbed() -> Array:
-            heights, steps = [MOUTH] * receivers.size, rises.tolist()
+        def climbed(fixed: dict[int, float]) -> Array:
+            heights, steps = [MOUTH] * receivers.size, (rises + drops).tolist()
             for node in order:
-                heights[node] = heights[self.receivers[node]] + steps[node]
+                heights[node] = fixed.get(node, heights[self.receivers[node]] + steps[node])
             return np.array(heights)
 
-        rises *= min(1, highest / climbed().max())
+        rises *= min(1, highest / climbed({}).max())
+        drops[list(self.falls)] = [height for _, height in self.falls.values()]
         fixed = {node: MOUTH for node, receiver in enumerate(self.receivers) if node == receiver and node >= lake_count}
-        for level, node in sorted((lake.level, node) for node, lake in enumerate(self.lakes) if lake.level):
-            chain = [node]
-            while (below := self.receivers[chain[-1]]) not in fixed and below != chain[-1]:
-                if below < lake_count and self.lakes[below].level:
-                    labels = self.lakes[node].label, self.lakes[below].label
-                    raise InputError("features: {} drains into {}, which lies no lower".format(*labels))
-                chain.append(below)
-            floor = fixed.get(below, MOUTH)
-            # A high lake's river falls fastest some way below it, where the land can hold a gorge.
-            rises[chain] *= 0.2 + smoothstep(0, 40, np.arange(len(chain)) * self.grid.step)
-            rises[chain] *= max(level / cell_size - floor, 1e-3) / rises[chain].sum()
-            fixed |= dict(zip(chain, floor + np.cumsum(rises[chain][::-1])[::-1], strict=True))
-        heights = climbed()
-        heights[list(fixed)] = list(fixed.values())
-        return np.where((cells != NONE) & self.sea.ravel()[cells], BAR, heights)
+        in_sea, rank = (cells != NONE) & self.sea.ravel()[cells], np.argsort(order)
+        for node in sorted(self.given, key=lambda node: (self.given[node][1], rank[node])):
+            if node in fixed and self.receivers[node] == node:
+                fixed[node] = MOUTH if in_sea[node] else self.given[node][1]
+            else:
+                self._grade_to(node, fixed, rises, drops)
+        return np.where(in_sea, BAR, climbed(fixed))

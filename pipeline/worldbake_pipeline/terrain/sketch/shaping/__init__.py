@@ -1,0 +1,1 @@
+"""The features that guide erosion, on the global grid. Heights are in cells. `landscape/guided.py` joins them."""

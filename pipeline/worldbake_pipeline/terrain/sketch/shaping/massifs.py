@@ -1,0 +1,177 @@
+"""Growing mountains under drawn crests.
+
+Each point of a crest has a gain, which multiplies the uplift of the flanks below it. The gain rises while the crest is
+too low and falls while it is too high, so erosion makes the whole form. Nothing is ever cut down to size, since that
+would leave a moat.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy
+
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.distance import nearest_true
+from worldbake_pipeline.grids.noise import fractal
+from worldbake_pipeline.grids.randomness import subkey
+from worldbake_pipeline.grids.resample import blur, smoothstep
+from worldbake_pipeline.terrain.sketch.geometry import box_around, centres
+from worldbake_pipeline.terrain.sketch.shaping.crests import ALONG_A_RADIUS, Crest, Saddle
+from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
+
+# The greatest height per unit of radius that any rock sustains, and that the hardest does. A steeper mountain is
+# stretched afterwards.
+STEEP, STEEPEST = 0.5, 1.1
+TOP = 8  # a summit is the highest ground within this many cells of its position
+FOOTHILLS, FOOTHILL_UPLIFT = 2.0, 0.16  # how many radii they reach, and their share of the crest's uplift
+# A steep core under the crest turns the streams away from it: its height as a share of the crest's, and its slope as a
+# multiple of the flanks'. It has at most CORE_CELLS grid cells to its foot, so that finer grids can carve the flanks.
+CORE, CORE_SLOPE, CORE_CELLS = 0.92, 2.2, 12
+ENVELOPE = 0.4  # the least that a mountain falls from its crest to its foot, as a share of its height
+# For each cell of a crest's height, its first gain and the least that still carves it; and the most in all.
+FIRST_GAIN, LEAST_GAIN, MAX_GAIN = 0.2, 0.17, 400.0
+PASS_GRADE = 0.15  # of the valleys below a pass
+
+
+class Massif:
+    """One crest's mountain on one grid. Its maps cover `cells`."""
+
+    def __init__(self, crest: Crest, grid: SketchGrid) -> None:
+        box = box_around(crest.line, 1.2 * FOOTHILLS * crest.radii.max()).reduced(grid.step).clipped(grid.window)
+        self.crest, self._grid, self.cells = crest, grid, box.within(grid.window)
+        rows, columns = grid.cells(crest.line)
+        points = np.full(box.shape, -1, np.int32)
+        points[rows - box.z, columns - box.x] = np.arange(len(rows))
+        self.owner = points.take(nearest_true(points >= 0)[1])  # the nearest point of the crest
+        (east, south), (x, z) = centres(box, grid.step), crest.line.T
+        apart = np.hypot(east - x[self.owner], south - z[self.owner]).astype(np.float32)
+        self.radii_away = apart / self.spread(crest.radii)
+
+        def noise(name: str, radii: float, octaves: int, ridged: bool = False) -> Array:
+            wavelength = max(radii * crest.radius / grid.step, 2)
+            return fractal(subkey(crest.key, name), box, wavelength, octaves, 0.55, ridged).clip(-1, 1)
+
+        self._out = out = self.radii_away / (1 + 0.38 * noise("lobes", 1.3, 3))
+        spurs = 1 + 0.55 * noise("spurs", 0.7, 3) * smoothstep(0, 0.35, out)
+        foothills = smoothstep(0.8 * FOOTHILLS, 0.4, out) * smoothstep(-0.9, 0.8, noise("foothills", 0.8, 3))
+        self.share = (1 - out / 1.05).clip(0) ** 1.5 * spurs + FOOTHILL_UPLIFT * foothills
+        self.grown = np.minimum(crest.heights, STEEPEST * crest.radii)  # the heights that erosion aims for
+        self.prominence = self.grown  # above what it stands on
+        self.form = self.spread(crest.heights) * (1 - self.radii_away).clip(0)
+        slope = max(CORE_SLOPE, crest.radius / grid.step / CORE_CELLS)
+        self.core = self.spread(self.grown) * (CORE - slope * (apart - 0.5 * grid.step).clip(0) / crest.radius)
+
+    def spread(self, values: Array) -> Array:
+        """A map of the crest's [points] values."""
+        return blur(values.astype(np.float32)[self.owner], 4)
+
+    def shortfall(self, heights: Array, wanted: Array) -> Array:
+        """For each point, the `wanted` height over the present one. Between given points, summits are compared."""
+        grid, crest = self._grid, self.crest
+        (rows, columns), near = grid.cells(crest.line), np.arange(-(TOP // grid.step), TOP // grid.step + 1)
+        rows = (rows[:, None, None] + near[:, None]).clip(0, grid.window.depth - 1)
+        found = heights[rows, (columns[:, None, None] + near).clip(0, grid.window.width - 1)].max(axis=(1, 2))
+        found = np.maximum(found, 0.05 * wanted)
+
+        def compared(points: int) -> Array:
+            tops = [scipy.ndimage.maximum_filter1d(one, points) for one in (wanted, found)]
+            return scipy.ndimage.gaussian_filter1d(np.log(tops[0] / tops[1]), points / 3)
+
+        loose, close = compared(ALONG_A_RADIUS // 2 + 1), compared(3)
+        return np.exp(loose + crest.given * (close - loose))
+
+    def room(self, ratios: Array) -> Array:
+        """For each point, the least of a map's ratios on the upper flanks near it."""
+        least, upper = np.full(len(self.grown), 2, np.float32), self.radii_away < 0.45
+        np.minimum.at(least, self.owner[upper], ratios[upper].astype(np.float32))
+        return scipy.ndimage.gaussian_filter1d(scipy.ndimage.minimum_filter1d(least, 5), 3)
+
+    def stretch(self, heights: Array, ratios: Array, radii: float) -> None:
+        """In place, scale the flanks within so many radii. Only what stands above the valleys is lowered."""
+        ground, wanted = heights[self.cells], self.spread(self.crest.heights)
+        change = self.spread(np.log(ratios.clip(0.94))) * smoothstep(radii, 0, self._out)
+        ground *= np.exp(change * np.where(change > 0, ground > 0, smoothstep(0.5, 1, ground / wanted)))
+
+
+class Massifs:
+    """All drawn mountains, as erosion goes from grid to grid."""
+
+    def __init__(self, crests: Sequence[Crest], saddles: Sequence[Saddle], grid: SketchGrid) -> None:
+        self._crests, self._saddles, self._finest = crests, saddles, grid
+        self._on_finest = [Massif(crest, grid) for crest in crests]
+        self._gains = [FIRST_GAIN * massif.grown.clip(0, 400) for massif in self._on_finest]
+        self.radii_away = np.full(grid.window.shape, FOOTHILLS, np.float32)  # from the nearest crest
+        self.form = np.zeros(grid.window.shape, np.float32)  # cones under the crests
+        self.steepening = np.ones(grid.window.shape, np.float32)  # multiplies the slope that rock can keep
+        self.headroom = np.full(grid.window.shape, 1e6, np.float32)  # for ground that must not bury a crest
+        for massif in self._on_finest:
+            cells, steep = massif.cells, massif.spread(massif.grown / massif.crest.radii / STEEP)
+            np.minimum(self.radii_away[cells], massif.radii_away, out=self.radii_away[cells])
+            np.maximum(self.form[cells], massif.form, out=self.form[cells])
+            headroom = massif.spread(massif.crest.heights) * (0.15 + (massif.radii_away - 1).clip(0) ** 2)
+            np.minimum(
+                self.headroom[cells], headroom + 1e3 * (massif.radii_away - FOOTHILLS).clip(0), out=self.headroom[cells]
+            )
+            steep = 1 + (steep - 1) * smoothstep(1.1, 0.5, massif.radii_away)
+            np.maximum(self.steepening[cells], steep, out=self.steepening[cells])
+
+    def begin(self, grid: SketchGrid, base: Array) -> None:
+        """Start a grid. The mountains stand on `base`."""
+        self._grid, self._is_finest, form = grid, grid.step == self._finest.step, grid.reduced(self.form)
+        self._massifs = self._on_finest if self._is_finest else [Massif(crest, grid) for crest in self._crests]
+        self._envelope = np.full(grid.window.shape, 1e-3, np.float32)  # a flank above this rivals its crest
+        for massif in self._massifs:
+            cells, crest = massif.cells, massif.spread(massif.grown)
+            envelope = crest - ENVELOPE * massif.radii_away * (crest - base[cells]).clip(0)
+            np.maximum(self._envelope[cells], envelope * (massif.radii_away < 1), out=self._envelope[cells])
+            massif.prominence = np.maximum(massif.grown - base[grid.cells(massif.crest.line)], 0.2 * massif.grown)
+            massif.share *= 1 - 0.85 * smoothstep(0, 0.35, (form[cells] - massif.form) / form[cells].clip(8))
+
+    def steer(self, heights: Array, openness: Array) -> Array:
+        """The uplift of the next step. It raises the cores in place, as far as the land is open, from 0 to 1."""
+        uplift = np.zeros_like(heights)
+        for massif, gains in zip(self._massifs, self._gains, strict=True):
+            ratios, cells = massif.shortfall(heights, massif.grown), massif.cells
+            room = massif.room(self._envelope[cells] / heights[cells].clip(1e-3))
+            (gains * np.sqrt(np.minimum(ratios, room)).clip(0.8, 1.2)).clip(
+                LEAST_GAIN * massif.prominence, MAX_GAIN, out=gains
+            )
+            massif.stretch(heights, np.sqrt(ratios).clip(1, 1.1), 0.6)
+            np.maximum(uplift[cells], massif.spread(gains) * massif.share, out=uplift[cells])
+            if not self._is_finest:
+                np.maximum(heights[cells], massif.core * openness[cells], out=heights[cells])
+        self._notch(heights)
+        return uplift
+
+    def _notch(self, heights: Array) -> None:
+        """In place, keep the ground at each pass below a saddle, whose valleys open out as they fall."""
+        for at, along, height, half_width in self._saddles:
+            reach = 2 * half_width + height
+            box = box_around(at[None], reach).reduced(self._grid.step).clipped(self._grid.window)
+            east, south = (axis - middle for axis, middle in zip(centres(box, self._grid.step), at, strict=True))
+            aside, onward = np.abs(east * along[0] + south * along[1]), np.abs(south * along[0] - east * along[1])
+            sides = np.square(aside) / (aside + 0.5 * half_width) - PASS_GRADE * np.square(onward) / (onward + 12)
+            ground = heights[box.within(self._grid.window)]
+            ground -= (ground - height - sides).clip(0) * smoothstep(reach, 0.5 * reach, np.hypot(east, south))
+
+    def enforce_heights(self, heights: Array) -> None:
+        """In place, give each crest its height, and lower any rival on a peak's flanks."""
+        for radii in (1.2, 0.8, 0.5, 0.3, 0.3):
+            for massif in self._on_finest:
+                crest = massif.crest
+                ratios = massif.shortfall(heights, crest.heights)
+                cover = np.log(self.form[self._finest.cells(crest.line)].clip(1e-3) / crest.heights)
+                is_buried = scipy.ndimage.gaussian_filter1d(smoothstep(0, 0.15, cover), ALONG_A_RADIUS / 4)
+                radius = max(radii, 3 * max(TOP, self._finest.step) / crest.radius)
+                massif.stretch(heights, ratios + is_buried * (ratios.clip(1) - ratios), radius)
+                if len(crest.line) == 1 and is_buried[0] < 0.5 and radii > 0.3:
+                    self._lower_rivals(heights[massif.cells], massif)
+        self._notch(heights)
+
+    def _lower_rivals(self, ground: Array, massif: Massif) -> None:
+        out, summit = massif.radii_away, massif.crest.heights[0]
+        others = (self.form[massif.cells] - massif.form).clip(0)
+        ceiling = summit * (1 - 0.12 * out.clip(0, 1) - 0.07 * smoothstep(0, 0.15, out)) + 3 * others
+        excess = (ground / ceiling - 1).clip(0) * smoothstep(1, 0.7, out)
+        excess = blur(scipy.ndimage.maximum_filter(excess.astype(np.float32), 9), 20)
+        ground /= 1 + excess.clip(0, 0.25) * smoothstep(0.4, 1, ground / ceiling)
