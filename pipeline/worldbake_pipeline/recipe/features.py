@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.recipe.coordinates import Crs
@@ -311,7 +312,12 @@ class Zone(OutlinedFeature):
     )
     over: Biomes | None = Field(None, description="The only biomes that it lies over. Unset: all.")
     exact: bool = Field(False, description="Whether it keeps to its outline, with no natural border or warmth.")
-    land: Name | None = _unstored(None, "A row of `config/landforms.toml`, such as mesas or hills. It shapes the land.")
+    land: Name | None = Field(
+        None,
+        exclude_if=lambda land: land is None,
+        examples=list(bundled_table("landforms")),
+        description=f"Its kind of land, which guides erosion: {', '.join(bundled_table('landforms'))}.",
+    )
     material: Material | None = Field(None, description="What covers the ground.")
     plants: bool | Annotated[float, Field(ge=0, le=1)] | None = Field(
         None, description="The share of its plants that stay. False is 0."
@@ -329,6 +335,10 @@ class Zone(OutlinedFeature):
     def _check_area_and_effect(self) -> Self:
         if (self.outline is None) == (self.mask is None):
             raise ValueError("needs either an outline or a mask")
+        if self.land and self.land not in (kinds := bundled_table("landforms")):
+            raise ValueError(f"land: there is no {self.land}. {suggest_name(self.land, kinds, 'kinds')}")
+        if self.land and self.mask:
+            raise ValueError("land: needs an outline, and not a mask")
         if self.land is None and self.biome is None and self.material is None and self.plants is None:
             raise ValueError("needs at least one of land, biome, material and plants")
         return self

@@ -4,10 +4,19 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from worldbake_pipeline.base.bundled import default_palette
+from worldbake_pipeline.base.bundled import bundled_table, default_palette
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import Exports
-from worldbake_pipeline.recipe.features import MAX_FEATURES, DrawnFeature, FeatureEntry, Landform, Map, Zone
+from worldbake_pipeline.recipe.features import (
+    MAX_FEATURES,
+    DrawnFeature,
+    FeatureEntry,
+    Landform,
+    Map,
+    Plateau,
+    Ring,
+    Zone,
+)
 from worldbake_pipeline.recipe.fluids import FluidSettings
 from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, resolve_host_size
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings
@@ -138,6 +147,9 @@ class VoxelSettings(Settings):
         return names
 
 
+DrawnProvince = tuple[str, Ring, tuple[Ring, ...]]  # a row of provinces.toml, an outline and its holes
+
+
 class Recipe(Settings):
     """Everything that determines a world."""
 
@@ -181,6 +193,13 @@ class Recipe(Settings):
     features: tuple[FeatureEntry, ...] = Field((), max_length=MAX_FEATURES, description="What is drawn on the map.")
     drawn_size: tuple[Side, Side] | None = Field(
         None, description="The size of the map that `features` were drawn on. They are scaled from it to `size`."
+    )
+    drawn_cell_size: float | None = Field(
+        None,
+        ge=0.001,
+        le=100_000,
+        exclude=True,  # loading applies it
+        description="The cell size of that map. Heights are scaled as its metres are. Unset: `cell_size`.",
     )
     ground: GroundSettings = GroundSettings()
     detail: DetailSettings = DetailSettings()
@@ -246,12 +265,25 @@ class Recipe(Settings):
     def shaping(self) -> list[dict[str, Any]]:
         """The keys that act before erosion, of each feature that has any."""
         return [
-            one.model_dump(include={"outline", "holes", "mask", "land"})
+            one.model_dump(include={"outline", "holes", "land"})
             if isinstance(one, Zone)
             else one.model_dump(exclude={"name"})
             for one in self.drawn(DrawnFeature)
             if one.shapes or isinstance(one, Map)
         ]
+
+    @property
+    def has_only_drawn_lakes(self) -> bool:
+        """A sketch has no others, unless it asks for them."""
+        return bool(self.landscape.generated and self.shaping and not self.lakes.count)
+
+    @property
+    def drawn_provinces(self) -> tuple[DrawnProvince, ...]:
+        """Where a zone's kind of land, or a plateau, decides the rock."""
+        kinds = bundled_table("landforms")
+        zones = [(kinds[zone.land]["province"], zone) for zone in self.drawn(Zone) if zone.land]
+        areas = (*zones, *(("tableland", plateau) for plateau in self.drawn(Plateau)))
+        return tuple((province, area.outline or (), area.holes) for province, area in areas)
 
     @property
     def reshaping(self) -> list[Landform]:

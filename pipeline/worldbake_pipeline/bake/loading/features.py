@@ -45,8 +45,8 @@ class FeatureSource(NamedTuple):
     mapped: list[Record]
 
 
-def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: bool) -> DrawnFeature:
-    """Scale positions, sizes and heights together, so that slopes are unchanged. A road keeps its width."""
+def _scale_feature(feature: DrawnFeature, across: float, down: float, upward: float) -> DrawnFeature:
+    """Scale positions, sizes and heights. A road keeps its width."""
 
     def moved(part: Any) -> Any:
         if isinstance(part, str):  # a site's name
@@ -56,25 +56,37 @@ def _scale_feature(feature: DrawnFeature, across: float, down: float, heights: b
 
     keys, fields = {name: value for name, value in feature if value is not None}, type(feature).model_fields
     changes = {name: moved(keys[name]) for name in keys.keys() & {"at", "path", "outline", "holes"}}
-    scaled = {"radius", "width", "height", "level", "depth"} if heights else {"radius", "width"}
-    for name in () if isinstance(feature, Road) else keys.keys() & scaled:
+    sideways = 1.0 if isinstance(feature, Road) else min(across, down)
+    factors = dict.fromkeys(("radius", "width"), sideways) | dict.fromkeys(("height", "level", "depth"), upward)
+    for name in keys.keys() & factors:
         least = max(getattr(bound, "ge", -math.inf) for bound in fields[name].metadata)
         most = min(getattr(bound, "le", math.inf) for bound in fields[name].metadata)
-        changes[name] = min(max(keys[name] * min(across, down), least), most)
-    lists = {"heights": (heights, -12_000, 100_000), "widths": (not isinstance(feature, Road), 1, 16_384)}
-    for name, (is_scaled, least, most) in lists.items():
-        if is_scaled and keys.get(name):
-            changes[name] = tuple(one and float(np.clip(one * min(across, down), least, most)) for one in keys[name])
+        changes[name] = min(max(keys[name] * factors[name], least), most)
+    for name, factor, least, most in ("heights", upward, -12_000, 100_000), ("widths", sideways, 1, 16_384):
+        if keys.get(name):
+            changes[name] = tuple(one and float(np.clip(one * factor, least, most)) for one in keys[name])
     return feature.model_copy(update=changes)
 
 
 def _scaled(features: list[DrawnFeature], recipe: SizedRecipe) -> list[DrawnFeature]:
-    """Features in cells, from `drawn_size` to the world."""
-    if not recipe.drawn_size or recipe.drawn_size == recipe.size:
+    """Features in cells, from the map that they were drawn on to the world. Slopes are unchanged."""
+    across, down = (side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size or recipe.size, strict=True))
+    upward = min(across, down) * (recipe.cell_size / (recipe.drawn_cell_size or recipe.cell_size))
+    if (across, down, upward) == (1, 1, 1):
         return features
-    across, down = (side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size, strict=True))
-    heights = recipe.landscape.file is None  # a file's ground keeps its metres at any size
-    return [_scale_feature(feature, across, down, heights) for feature in features]
+    upward = upward if recipe.landscape.file is None else 1  # a file's ground keeps its metres at any size
+    return [_scale_feature(feature, across, down, upward) for feature in features]
+
+
+def _warn_of_scaled_heights(recipe: SizedRecipe, origin: str) -> None:
+    """With fewer and larger cells, the map may be meant as a smaller one, or as a preview of the same."""
+    share = min(side / drawn for side, drawn in zip(recipe.size, recipe.drawn_size or recipe.size, strict=True))
+    if share < 1 <= recipe.cell_size * share and not recipe.drawn_cell_size and recipe.landscape.generated:
+        warnings.warn(
+            f"{origin}: features: their heights are scaled by {share:.3g}, as the map is. To keep them with larger "
+            f"cells, set drawn_cell_size = {recipe.cell_size * share:g}.",
+            stacklevel=2,
+        )
 
 
 def _as_record(feature: DrawnFeature, origin: str) -> list[Record]:
@@ -242,7 +254,9 @@ def resolve_features(
     `admit` may refuse it before any geometry is made.
     """
     if recipe.features:
-        recipe = recipe.model_copy(update={"features": tuple(_plain_features(recipe, origin)), "drawn_size": None})
+        _warn_of_scaled_heights(recipe, origin)
+        placed = {"features": tuple(_plain_features(recipe, origin)), "drawn_size": None, "drawn_cell_size": None}
+        recipe = recipe.model_copy(update=placed)
     if not (recipe := resolve_legends(recipe, origin)).features:
         return recipe
     if admit:

@@ -6,10 +6,12 @@ and the place alone, and so is the same in every window.
 """
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.jit import Array, kernel
@@ -17,16 +19,17 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.recipe.model import DrawnProvince, SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import relief, smallness
 
 # The keys of a recipe that `rock_model` reads.
-ROCK_KEYS = "seed size cell_size sea_level voxels.height landscape.relief landscape.generated geology"
+ROCK_KEYS = "seed size cell_size sea_level voxels.height landscape.relief landscape.generated geology drawn_provinces"
 PILE = 2048  # positions in a pile of beds, which then repeats
 HARD = 0.6  # the hardness from which a bed makes cliffs
 PITCH = 8  # cells between the samples of the smooth fields
 # In cells, in a world of full size: across a province, a fold, a basin of dipping beds, and a block between faults.
 PROVINCE, FOLD, BASIN, FAULT_BLOCK = 1500.0, 330.0, 900.0, 1100.0
+BORDER = 30.0  # cells by which a drawn province strays from its outline
 DIP, THROW = 0.75, 0.6  # how far basins and faults move the pile, in distances from one hard bed to the next
 
 
@@ -71,6 +74,7 @@ class RockModel:
     scale: float  # multiplies the width of provinces and folds
     bed_spacing: float  # cells from one hard bed to the next
     tableland: float  # from 0 to 1: how far every place leans toward that province
+    drawn: tuple[DrawnProvince, ...] = ()
 
     @property
     def blocks(self) -> list[str]:
@@ -104,7 +108,29 @@ class RockModel:
     def _site(self, grid: Window, pitch: int) -> list[Array]:
         fields = (self._noise(f"provinces {axis}", grid, pitch, PROVINCE, 5) for axis in "ab")
         table = bundled_table("provinces")["tableland"]["site"]
-        return [field + np.float32(self.tableland) * (goal - field) for field, goal in zip(fields, table, strict=True)]
+        site = [field + np.float32(self.tableland) * (goal - field) for field, goal in zip(fields, table, strict=True)]
+        for province, weight in self._drawn_weights(grid, pitch):
+            for field, goal in zip(site, bundled_table("provinces")[province]["site"], strict=True):
+                field += weight * (goal - field)
+        return site
+
+    def _drawn_weights(self, grid: Window, pitch: int) -> Iterator[tuple[str, Array]]:
+        """Each drawn province, and a float32 [z, x] that falls from 1 to 0 over its ragged border."""
+        if not self.drawn:
+            return
+        south, east = ((axis + 0.5) * pitch for axis in np.ogrid[grid.z : grid.south, grid.x : grid.east])
+        x, z = (
+            along + BORDER * self.scale * self._noise(f"drawn provinces {axis}", grid, pitch, 6 * BORDER, 3)
+            for axis, along in (("x", east), ("z", south))
+        )
+        for (province, *_), rings in zip(self.drawn, self._borders, strict=True):
+            yield province, np.array([shapely.intersects_xy(ring, x, z) for ring in rings], np.float32).mean(axis=0)
+
+    @functools.cached_property
+    def _borders(self) -> list[Array]:
+        """For each drawn province, ever wider polygons around it."""
+        shapes = (shapely.Polygon(outline, holes).simplify(PITCH) for _, outline, holes in self.drawn)
+        return [shapely.buffer(shape, BORDER * self.scale * np.linspace(0.5, 3, 4)) for shape in shapes]
 
     @staticmethod
     def _blend(site: list[Array], *traits: str) -> list[Array]:
@@ -160,11 +186,9 @@ class RockModel:
         return self.hardness[structure.suite, structure.positions(heights)]
 
 
-@functools.lru_cache(maxsize=2)
-def _model(seed: int, scale: float, bed_spacing: float, tableland: float) -> RockModel:
-    return RockModel(seed, scale, bed_spacing, tableland)
+_model = functools.lru_cache(maxsize=2)(RockModel)
 
 
 def rock_model(recipe: SizedRecipe) -> RockModel:
     bed_spacing = float(np.clip(relief(recipe) / recipe.cell_size / recipe.geology.beds, 3, 200))
-    return _model(recipe.seed, smallness(recipe), bed_spacing, recipe.geology.plateau)
+    return _model(recipe.seed, smallness(recipe), bed_spacing, recipe.geology.plateau, recipe.drawn_provinces)

@@ -84,7 +84,7 @@ def generate(recipe: SizedRecipe) -> Landscape:
         if outlets.any() and not geology.glaciers:  # fill what the drawn banks have dammed
             silted = lowlands.silt_up(cells, route(cells, outlets, 0.5, subkey(seed, "silt")), step)
             cells, sediment = silted, sediment + silted - cells
-    if not recipe.shaping or recipe.lakes.count:  # a sketch has only its own lakes, unless it asks for more
+    if not recipe.has_only_drawn_lakes:
         unsunk = cells.copy()
         sink_lakes(recipe, cells, flow.receivers, area, step)
         cells += guide.shield * (unsunk - cells) if guide else 0

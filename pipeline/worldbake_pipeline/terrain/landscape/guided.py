@@ -6,7 +6,7 @@ import scipy
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
-from worldbake_pipeline.grids.flow_routing import joined_to_border
+from worldbake_pipeline.grids.flow_routing import border, joined_to_border
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import Land
@@ -29,6 +29,7 @@ from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 LOWLAND = 0.07
 # The generated uplift's initial and maximum gain.
 GAIN, MAX_GAIN = 13.0, 400.0
+EDGE, EDGE_UPLIFT = 70.0, 0.3  # hills within so many cells of the map's edge keep rivers from running along it
 PLAINS_SLOPE = 0.035  # about how fast generated plains rise from their water
 
 
@@ -56,27 +57,18 @@ class SketchGuide:
         if self._courses or lakes:
             self._waters = self._lay_waters(coast <= 0, lakes, uplift + self._tables.uplift / (4 * GAIN))
             uplift += (np.minimum(uplift, 4 * PLAINS) - uplift) * self._waters.valley_weight() * (self._painted is None)
+        uplift += EDGE_UPLIFT * self._edges() * (self._painted is None)
         self._lowland = self._lowland_share(coast <= 0)
         self._undrawn = uplift - (1 - self._lowland) * np.minimum(uplift, 6 * PLAINS)
         # Erosion judges by `fields` where the land is rugged, so they count the drawn mountains too.
         rugged = np.maximum(np.maximum(uplift, smoothstep(1, 0.2, radii_away)), self._tables.uplift / (2 * GAIN))
-        ceiling = np.maximum(self._tables.ceiling, 1.6 * self._massifs.form)
-        self.fields = Tectonics(
-            fields.coast,
-            rugged,
-            np.minimum(ceiling, 8 * max(self._relief, tallest, RELIEF) + ceiling * (ceiling < 1e6)),
-        )
+        self.fields = Tectonics(fields.coast, rugged, np.maximum(self._tables.ceiling, 1.6 * self._massifs.form))
         self.held = self._waters.held if self._waters else np.zeros(shape, np.bool_)  # the drawn water
         # 1 where later landforms and lakes must leave the ground alone, and 0 away from all that is drawn.
         self.shield = np.maximum(smoothstep(0.3, 0.1, radii_away), self._waters.near() if self._waters else 0)
         self._floodplains = self._waters.floodplains() if self._waters else np.ones(shape, np.float32)
         self._gain = GAIN
-        nothing = np.zeros(shape, np.float32)
-        self._upland = (
-            self._waters.upland(self._massifs.headroom)
-            if self._waters
-            else Upland(nothing, nothing, nothing, nothing + 1e6, nothing + 1)
-        )
+        self._upland = self._waters.upland(self._massifs.headroom) if self._waters else Upland.level(shape)
 
     def _coast(self) -> tuple[Array, list[DrawnLake]]:
         """The coast, with land under all that is drawn and the sea at each delta; and the lakes."""
@@ -115,8 +107,15 @@ class SketchGuide:
         ways = 0.1 + 0.6 * np.square(1 + self._grid.noise("ways on", 60, 3))
         drainage.connect_to_outlets(ways + uplift + 2 * smoothstep(1, 0, radii_away))
         steepness = uplift * min(self._relief / RELIEF, 1) ** 0.5 + 0.5 * smoothstep(0.9, 0, radii_away)
-        levels = drainage.levels(steepness, 0.35 * max(self._relief, float(self._massifs.form.max())))
-        return DrawnWaters(drainage, levels, laid.cross_sections())
+        sections, ground = laid.cross_sections(), np.maximum(0.95 * self._tables.least, 0.35 * self._massifs.form)
+        floors = drainage.at_nodes(ground) - sections.valley_depth - sections.gorge_depth
+        levels = drainage.levels(steepness, 0.35 * max(self._relief, float(self._massifs.form.max())), floors)
+        return DrawnWaters(drainage, levels, sections)
+
+    def _edges(self) -> Array:
+        """1 along the map's edge, and 0 from some way in."""
+        to_edge = self._grid.distance_to(border(self._grid.window.shape)) / smallness(self._recipe)
+        return smoothstep(EDGE, 0, to_edge * (1 + 0.5 * self._grid.noise("edge hills", 150)))
 
     def _lowland_share(self, sea: Array) -> float:
         """How much of their usual height the plains may have, if they are not to bury a low crest."""
@@ -128,22 +127,14 @@ class SketchGuide:
     def begin(self, halvings: int) -> Boundary:
         grid = self._grid._replace(window=self._grid.window.reduced(1 << halvings), step=self._grid.step << halvings)
         upland, tables = self._upland, self._tables
-        self._open, self._damping = (
-            grid.reduced(self._floodplains * upland.openness),
-            np.ones(grid.window.shape, np.float32),
-        )
-        self._uplift, self._drawn = (
-            grid.reduced(self._undrawn),
-            grid.reduced(np.maximum(tables.uplift, upland.uplift * smoothstep(0.2, 1.4, self._massifs.radii_away))),
-        )
-        self._least = grid.reduced(np.maximum(upland.least, tables.least * self._floodplains * (self.fields.coast > 0)))
+        hills = np.maximum(tables.uplift, upland.uplift * smoothstep(0.2, 1.4, self._massifs.radii_away))
+        least = np.maximum(upland.least, tables.least * self._floodplains * (self.fields.coast > 0))
+        self._uplift, self._hills, self._least = map(grid.reduced, (self._undrawn, hills, least))
         self._most, self._base = grid.reduced(upland.most), grid.reduced(upland.base)
+        self._open = grid.reduced(self._floodplains * upland.openness)
         self._massifs.begin(grid, self._base)
-        share = grid.reduced(self.held.astype(np.float32))
-        held, levels = (
-            share > 0,
-            grid.reduced(self.held * self._waters.uncut.clip(0)) / share.clip(1e-6) if self._waters else share,
-        )
+        held, levels = self._waters.outlets(grid) if self._waters else (self._base > 0, self._base)
+        self._damping = np.ones(grid.window.shape, np.float32)
         # Where uplift is painted, only the white is steered toward the relief, and each grey has its own ceiling.
         self._ranges = np.ones((1, 1), np.float32) if self._painted is None else grid.reduced(self._painted)
         self._ceiling = None if self._painted is None else self._relief * (LOWLAND + (1 - LOWLAND) * self._ranges)
@@ -165,12 +156,13 @@ class SketchGuide:
         return self._uplift * self._damping * np.minimum(self._gain, GAIN + self._ranges * self._gain)
 
     def steer(self, heights: Array) -> Array:
-        drawn = np.maximum(self._massifs.steer(heights, self._open), self._drawn)
+        drawn = np.maximum(self._massifs.steer(heights, self._open), self._hills)
         heights.clip(self._least, self._most, out=heights)
         uplift = drawn + self._steer_generated(heights)
         return (uplift * self._open).astype(np.float32)
 
     def grown(self, heights: Array) -> Array:
+        self._massifs.wander(heights)
         away = smoothstep(0.7, 1.3, self._massifs.radii_away) * (1 - self._tables.weight)
         if self._free.any() and not self._gives_way:
             stretch = np.float32(min(self._wanted() / heights.max(where=self._free, initial=1e-3), 10) - 1)
@@ -178,8 +170,8 @@ class SketchGuide:
             heights += above * away * np.minimum(stretch, stretch * self._ranges / max(self._ranges.max(), 1e-3))
         if self._ceiling is not None:
             held = heights / (1 + (heights.clip(0) / self._ceiling) ** 4) ** 0.25
-            away *= smoothstep(0.95 * self._wanted(), 0.6 * self._wanted(), self._ceiling)
-            heights += (np.maximum(held, np.minimum(heights, self._base)) - heights) * away
+            held = np.maximum(held, np.minimum(heights, self._base))
+            heights += (held - heights) * away * smoothstep(0.95 * self._wanted(), 0.6 * self._wanted(), self._ceiling)
         return heights
 
     def finish(self, heights: Array, sea: Array) -> tuple[Array, Array]:

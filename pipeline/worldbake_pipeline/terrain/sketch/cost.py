@@ -31,6 +31,7 @@ SHARED = 0.12  # for each cell that the boxes of two sites or mounds share
 ROAD, ROUTED, LEG = 400, 2000, 300_000
 # For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
 PATH, BAY = 0.03, 0.6
+MASSIF, TABLELAND = 0.12, 0.6  # for each cell of a mountain's box; and of that grid, for a plateau or a kind of land
 MAP_CELL, MAP_BYTE = 3, 10  # for each cell of a world that has a map, and each byte of its file
 MARGIN, GRID = 100, 2048**2  # cells around a box, and in the largest global grid
 # Validation, for each pair whose boxes overlap: of a feature's own sides, of two features' sides, and of whole rivers.
@@ -51,7 +52,7 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
     if isinstance(feature, Peak | Ridge):
         given = feature.radius if isinstance(feature, Peak) else feature.width and feature.width / 2
         radius = given or max(2 * feature.height / recipe.cell_size, 24)
-        return 0.05 * min(box(points[0], radius=1.4 * radius), 4 * grid) * (1 + 5 * length / radius)
+        return MASSIF * min(box(*points, radius=2.2 * radius), 4 * grid)
     if isinstance(feature, Trough):
         return BOX * sum(box(*side, radius=feature.width) for side in sides)
     if isinstance(feature, Road):
@@ -64,6 +65,7 @@ def _feature_cost(feature: DrawnFeature, recipe: SizedRecipe) -> float:
         return width * depth * (BOX + 0.02 * 4 * grid / recipe.region_size**2)
     area = box(*points, radius=(feature.radius or 0) if isinstance(feature, Disc | Mound) else 0)
     outline = SIDE * sum(itertools.starmap(box, sides)) if isinstance(feature, Site | Zone | Land | Plateau) else 0
+    outline += grid * TABLELAND * (isinstance(feature, Plateau | Zone) and feature.shapes)
     return BOX * area + outline + grid * PATH * isinstance(feature, Lake)
 
 

@@ -38,7 +38,8 @@ def add_oxbows(
     step, unit, grid = landscape.step, grain(recipe), Window.from_shape(built.shape)
     chances = uniform(subkey(recipe.seed, "oxbows"), np.arange(len(cutoffs)), np.zeros(1))
     cutoffs = [one for one, chance in zip(cutoffs, chances, strict=True) if chance < recipe.rivers.oxbows]
-    if not (rivers["x"].size and (cutoffs := [one for one in cutoffs if one.width >= 1.2 * step])):
+    cutoffs = [one for one in cutoffs if one.width >= 1.2 * step]
+    if recipe.has_only_drawn_lakes or not (rivers["x"].size and cutoffs):
         return bodies
     cells, levels = bodies.grid.copy(), list(bodies.levels)
     protected = painted_mask(recipe.masks.protected, built.shape)

@@ -20,7 +20,7 @@ from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
 SWAY, SWAY_LENGTH = 6.0, 80.0  # cells: how far a valley strays from its drawn line, and the wavelength of that
 CORNERS = 4.0  # cells over which the line's corners are rounded
-FALL_TO_RIVER = 24.0  # the most cells from a waterfall to its river's line
+STRAY = 24.0  # the most cells from a drawn point to its place on a river
 RETREAT = 4.0  # the length of the gorge that a waterfall has left behind it, as a multiple of its height
 
 
@@ -106,7 +106,7 @@ class LaidCourses:
                     drainage.given[node] = f"{river.label}, at [{point[0]:g}, {point[1]:g}],", height / recipe.cell_size
         for fall in recipe.drawn(Waterfall):
             if (node := self._nearest_node(fall.at, recipe.drawn(River))) is None:
-                raise InputError(f"features: {fall.label} is over {FALL_TO_RIVER:g} cells from any drawn river")
+                raise InputError(f"features: {fall.label} lies in a lake or the sea")
             drainage.falls[node] = fall.label, fall.height / recipe.cell_size
 
     def _is_upside_down(self, cells: Array) -> bool:
@@ -120,7 +120,7 @@ class LaidCourses:
     def _nearest_node(self, point: tuple[float, float], rivers: Sequence[River]) -> int | None:
         nodes = np.concatenate([np.empty(0, int), *(self._nodes[id(river)] for river in rivers)])
         apart = np.hypot(*(self._places(nodes) - point).T)
-        return int(nodes[apart.argmin()]) if apart.min(initial=np.inf) <= FALL_TO_RIVER + self._grid.step else None
+        return int(nodes[apart.argmin()]) if apart.min(initial=np.inf) <= STRAY + self._grid.step else None
 
     def cross_sections(self) -> CrossSections:
         """Call it once the drainage is connected."""
@@ -129,8 +129,8 @@ class LaidCourses:
         for trough in recipe.drawn(Trough):
             nodes, path = self._nodes[id(_along_river(trough, recipe.drawn(River)) or trough)], shape_of(trough)
             points, depth = shapely.points(self._places(nodes)), trough.depth / recipe.cell_size
-            along, taper = shapely.line_locate_point(path, points), min(max(depth, trough.width / 2), path.length / 4)
-            share = smoothstep(0, taper, np.minimum(along, path.length - along))
+            along, taper = shapely.line_locate_point(path, points), min(max(2 * depth, trough.width), path.length / 3)
+            share = smoothstep(0, taper, np.minimum(2 * along, path.length - along))
             share *= shapely.dwithin(path, points, trough.width + SWAY + SNAP)
             half_widths, depths = sections[2:] if isinstance(trough, Gorge) else sections[:2]
             np.maximum.at(half_widths, nodes, trough.width / 2 * (share > 0))

@@ -150,20 +150,32 @@ class DrawnDrainage:
         rises[chain] *= max(fall, 1e-3) / rises[chain].sum()
         fixed |= dict(zip(chain, floor + np.cumsum((rises + drops)[chain][::-1])[::-1], strict=True))
 
-    def levels(self, uplift: Array, highest: float) -> Array:
-        """Each node's height, which falls as a river's does, over the waterfalls and through the given levels."""
+    def at_nodes(self, field: Array) -> Array:
+        """A map's value at each node, which for a lake is the least."""
+        lakes = [field[lake.cells][lake.zone].min() for lake in self.lakes]
+        return np.append(lakes, field.ravel()[self.cells[len(lakes) :]])
+
+    def levels(self, uplift: Array, highest: float, floors: Array) -> Array:
+        """Each node's height, which falls as a river's does, over the waterfalls and through the given levels.
+
+        Water that rises on high ground keeps above the nodes' `floors` until it has left that ground.
+        """
         receivers, cells = np.array(self.receivers, np.int32), np.array(self.cells)
         order, lake_count = downstream_order(receivers)[::-1].tolist(), len(self.lakes)
         rises = np.clip(GAIN * uplift.ravel()[cells] / np.sqrt(self.areas()), MIN_SLOPE, STEEPEST) * self.grid.step
         rises[:lake_count], drops = 0.01, np.zeros(receivers.size)
 
-        def climbed(fixed: dict[int, float]) -> Array:
+        least = floors.tolist()
+        for node in reversed(order):
+            least[self.receivers[node]] = min(least[self.receivers[node]], least[node])
+
+        def climbed(fixed: dict[int, float], least: list[float]) -> Array:
             heights, steps = [MOUTH] * receivers.size, (rises + drops).tolist()
             for node in order:
-                heights[node] = fixed.get(node, heights[self.receivers[node]] + steps[node])
+                heights[node] = fixed.get(node, max(heights[self.receivers[node]] + steps[node], least[node]))
             return np.array(heights)
 
-        rises *= min(1, highest / climbed({}).max())
+        rises *= min(1, highest / climbed({}, [0.0] * receivers.size).max())
         drops[list(self.falls)] = [height for _, height in self.falls.values()]
         fixed = {node: MOUTH for node, receiver in enumerate(self.receivers) if node == receiver and node >= lake_count}
         in_sea, rank = (cells != NONE) & self.sea.ravel()[cells], np.argsort(order)
@@ -172,4 +184,4 @@ class DrawnDrainage:
                 fixed[node] = MOUTH if in_sea[node] else self.given[node][1]
             else:
                 self._grade_to(node, fixed, rises, drops)
-        return np.where(in_sea, BAR, climbed(fixed))
+        return np.where(in_sea, BAR, climbed(fixed, least))

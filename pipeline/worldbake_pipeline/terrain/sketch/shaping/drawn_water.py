@@ -5,6 +5,7 @@ do toward the sea. Afterwards the beds are made exact, and the lakes are let dow
 """
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import blur, smoothstep
@@ -13,7 +14,7 @@ from worldbake_pipeline.terrain.sketch.shaping.drainage import NONE, DrawnDraina
 from worldbake_pipeline.terrain.sketch.shaping.gorges import cut_gorges
 from worldbake_pipeline.terrain.sketch.shaping.lakes import RIM_CELLS
 from worldbake_pipeline.terrain.sketch.shaping.uplands import RING, RING_SLOPE, NearestWater, Upland, upland
-from worldbake_pipeline.terrain.sketch.sketch_grid import laplace_fill
+from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid, laplace_fill
 
 BANK_CELLS = 2.5  # grid cells across a river's bank
 DROWNED = 1.2  # how far the land inside a lake's rim is sunk, so that the lake backs up its valleys
@@ -28,17 +29,22 @@ class DrawnWaters:
     def __init__(self, drainage: DrawnDrainage, levels: Array, sections: CrossSections) -> None:
         self._drainage, self._levels, self._grid, self._sections = drainage, levels, drainage.grid, sections
         self._heights = levels[drainage.nodes].astype(np.float32)
-        self.uncut = self._heights + sections.gorge_depth[drainage.nodes]  # the levels before the gorges are cut
+        self._uncut = self._heights + sections.gorge_depth[drainage.nodes]  # the levels before the gorges are cut
         self.held = drainage.channel.copy()  # the cells that erosion drains to
         for lake in drainage.lakes:
             self.held[lake.cells] |= (lake.shore < 0) & (drainage.nodes[lake.cells] != NONE)
         self._apart, self._nearest = self._grid.nearest(self.held)
 
+    def outlets(self, grid: SketchGrid) -> tuple[Array, Array]:
+        """On a grid of the erosion, the bool water and its levels."""
+        share = grid.reduced(self.held.astype(np.float32))
+        return share > 0, grid.reduced(self.held * self._uncut.clip(0)) / share.clip(1e-6)
+
     def upland(self, headroom: Array) -> Upland:
         nodes, sections = self._drainage.nodes[self._nearest], self._sections
         valleys = sections.valley_half_width[nodes], sections.valley_depth[nodes]
         return upland(
-            self._grid, self._drainage.sea, NearestWater(self._apart, self.uncut[self._nearest], *valleys), headroom
+            self._grid, self._drainage.sea, NearestWater(self._apart, self._uncut[self._nearest], *valleys), headroom
         )
 
     def near(self) -> Array:
@@ -57,9 +63,9 @@ class DrawnWaters:
 
     def enforce_levels(self, heights: Array) -> Array:
         """In place, make the land hold its water. Returns each lake's level in its cells, and NaN elsewhere."""
-        drainage, grid, uncut = self._drainage, self._grid, self.uncut[self._nearest]
+        drainage, grid, uncut = self._drainage, self._grid, self._uncut[self._nearest]
         unmoved = (self._apart > EASED + 4 * grid.step) | (drainage.sea & (self._apart > 3 * grid.step))
-        heights += laplace_fill((self.uncut - heights) * self.held, self.held | unmoved)
+        heights += laplace_fill((self._uncut - heights) * self.held, self.held | unmoved)
         sides = (blur(uncut, 2) + RING_SLOPE * np.minimum(self._apart, RING) - heights).clip(0) * (uncut > 0)
         inland = smoothstep(0, 8, grid.distance_to(drainage.sea))
         heights += sides * smoothstep(2.5 * RING, RING, self._apart) * inland
@@ -79,5 +85,9 @@ class DrawnWaters:
         np.maximum(heights, near + 0.03 * self._apart + 0.04, out=heights, where=bank)
         np.copyto(heights, np.where(open_water, np.minimum(heights, near - 0.3), near), where=drainage.channel)
         for lake, level in zip(drainage.lakes, self._levels.astype(np.float32), strict=False):
-            lakes[lake.cells][(lake.shore < lake.rim) & (heights[lake.cells] < level)] = level
+            ground = heights[lake.cells]
+            pools, _ = scipy.ndimage.label((lake.shore < lake.rim) & (ground < level))
+            is_lake = pools == 1 + np.bincount(pools.ravel(), minlength=2)[1:].argmax()
+            ground[(pools > 0) & ~is_lake & ~drainage.channel[lake.cells]] = level + 0.1  # silted up
+            lakes[lake.cells][is_lake] = level
         return lakes

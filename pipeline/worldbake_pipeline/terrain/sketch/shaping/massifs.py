@@ -5,23 +5,26 @@ too low and falls while it is too high, so erosion makes the whole form. Nothing
 would leave a moat.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import scipy
 
+from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
-from worldbake_pipeline.grids.resample import blur, smoothstep
+from worldbake_pipeline.grids.resample import blur, smoothstep, warp
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.sketch.geometry import box_around, centres
 from worldbake_pipeline.terrain.sketch.shaping.crests import ALONG_A_RADIUS, Crest, Saddle
 from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
 # The greatest height per unit of radius that any rock sustains, and that the hardest does. A steeper mountain is
 # stretched afterwards.
-STEEP, STEEPEST = 0.5, 1.1
+STEEP, STEEPEST = 0.42, 1.1
 TOP = 8  # a summit is the highest ground within this many cells of its position
 FOOTHILLS, FOOTHILL_UPLIFT = 2.0, 0.16  # how many radii they reach, and their share of the crest's uplift
 # A steep core under the crest turns the streams away from it: its height as a share of the crest's, and its slope as a
@@ -30,14 +33,20 @@ CORE, CORE_SLOPE, CORE_CELLS = 0.92, 2.2, 12
 ENVELOPE = 0.4  # the least that a mountain falls from its crest to its foot, as a share of its height
 # For each cell of a crest's height, its first gain and the least that still carves it; and the most in all.
 FIRST_GAIN, LEAST_GAIN, MAX_GAIN = 0.2, 0.17, 400.0
+MAX_CELLS = 40_000_000  # in all the mountains' boxes, which take about 30 bytes each
+WANDER = 0.05  # how far the finished mountains are bent, as a share of their radius
 PASS_GRADE = 0.15  # of the valleys below a pass
+
+
+def _box(crest: Crest, grid: SketchGrid) -> Window:
+    return box_around(crest.line, 1.1 * FOOTHILLS * crest.radii.max()).reduced(grid.step).clipped(grid.window)
 
 
 class Massif:
     """One crest's mountain on one grid. Its maps cover `cells`."""
 
     def __init__(self, crest: Crest, grid: SketchGrid) -> None:
-        box = box_around(crest.line, 1.2 * FOOTHILLS * crest.radii.max()).reduced(grid.step).clipped(grid.window)
+        box = _box(crest, grid)
         self.crest, self._grid, self.cells = crest, grid, box.within(grid.window)
         rows, columns = grid.cells(crest.line)
         points = np.full(box.shape, -1, np.int32)
@@ -98,6 +107,11 @@ class Massifs:
 
     def __init__(self, crests: Sequence[Crest], saddles: Sequence[Saddle], grid: SketchGrid) -> None:
         self._crests, self._saddles, self._finest = crests, saddles, grid
+        if (area := sum(math.prod(_box(crest, grid).shape) for crest in crests)) > MAX_CELLS:
+            raise InputError(
+                f"features: the peaks and ridges cover {area:,} cells of the landscape's grid, over the limit of "
+                f"{MAX_CELLS:,}. Draw fewer or narrower ones, or lower landscape.resolution."
+            )
         self._on_finest = [Massif(crest, grid) for crest in crests]
         self._gains = [FIRST_GAIN * massif.grown.clip(0, 400) for massif in self._on_finest]
         self.radii_away = np.full(grid.window.shape, FOOTHILLS, np.float32)  # from the nearest crest
@@ -140,19 +154,29 @@ class Massifs:
             np.maximum(uplift[cells], massif.spread(gains) * massif.share, out=uplift[cells])
             if not self._is_finest:
                 np.maximum(heights[cells], massif.core * openness[cells], out=heights[cells])
-        self._notch(heights)
+        self._notch(heights, 1.6)
         return uplift
 
-    def _notch(self, heights: Array) -> None:
-        """In place, keep the ground at each pass below a saddle, whose valleys open out as they fall."""
+    def _notch(self, heights: Array, extent: float) -> None:
+        """In place, keep the ground within so many half-widths of each pass to the form of a saddle."""
         for at, along, height, half_width in self._saddles:
-            reach = 2 * half_width + height
+            reach = max(extent * half_width, 2.0 * self._grid.step)
             box = box_around(at[None], reach).reduced(self._grid.step).clipped(self._grid.window)
             east, south = (axis - middle for axis, middle in zip(centres(box, self._grid.step), at, strict=True))
             aside, onward = np.abs(east * along[0] + south * along[1]), np.abs(south * along[0] - east * along[1])
             sides = np.square(aside) / (aside + 0.5 * half_width) - PASS_GRADE * np.square(onward) / (onward + 12)
             ground = heights[box.within(self._grid.window)]
-            ground -= (ground - height - sides).clip(0) * smoothstep(reach, 0.5 * reach, np.hypot(east, south))
+            saddle = ground.clip(height + 0.3 * sides - 0.5 * onward, height + sides)
+            ground += (saddle - ground) * smoothstep(reach, 0.4 * reach, np.hypot(east, south))
+
+    def wander(self, heights: Array) -> None:
+        """In place, bend the mountains a little. Where all slopes are at their limit, crests grow straight."""
+        if self._crests:
+            radius = float(np.median([crest.radius for crest in self._crests]))
+            amount = min(WANDER * radius, 0.75 * TOP) / self._grid.step * smoothstep(1.1, 0.5, self.radii_away)
+            heights[:] = warp(
+                heights, *(amount * self._grid.noise(f"wander {axis}", 0.45 * radius, 3) for axis in "xz")
+            )
 
     def enforce_heights(self, heights: Array) -> None:
         """In place, give each crest its height, and lower any rival on a peak's flanks."""
@@ -166,7 +190,7 @@ class Massifs:
                 massif.stretch(heights, ratios + is_buried * (ratios.clip(1) - ratios), radius)
                 if len(crest.line) == 1 and is_buried[0] < 0.5 and radii > 0.3:
                     self._lower_rivals(heights[massif.cells], massif)
-        self._notch(heights)
+        self._notch(heights, 0.5)
 
     def _lower_rivals(self, ground: Array, massif: Massif) -> None:
         out, summit = massif.radii_away, massif.crest.heights[0]

@@ -34,7 +34,7 @@ def _inside(feature: Plateau | Zone, grid: SketchGrid, stray: float) -> Array:
     mask = grid.rasterize(shape_of(feature))
     inside = grid.distance_to(~mask).clip(0, 4096) - grid.distance_to(mask)
     stray = min(stray, 0.35 * float(inside.max()))
-    return inside + stray * grid.noise(f"{feature.kind} outlines", 4 * stray, 5)
+    return inside + stray * grid.noise(f"{feature.kind} outlines", 3 * stray, 5)
 
 
 class Tablelands:
@@ -48,11 +48,8 @@ class Tablelands:
         for row, weight in self._zones():
             grain = grid.noise(f"{row['province']} grain", row["grain"] * self._scale, 3)
             edge = float(np.quantile(grain[::2, ::2], 1 - row["share"]))
-            high = (
-                smoothstep(edge - 0.1, edge + 0.15, grain)
-                if row["caprock"]
-                else smoothstep(edge - 0.6, edge + 0.6, grain)
-            )
+            softness = 0.12 if row["caprock"] else 0.6
+            high = smoothstep(edge - softness, edge + softness, grain)
             self._replace(weight, np.float32(row["uplift"] * self._scale) * (0.04 + high))
         for height, inside in self._plateaus():
             foot = height / ESCARPMENT_SLOPE
@@ -69,7 +66,7 @@ class Tablelands:
         for zone in self._recipe.drawn(Zone):
             if zone.land:
                 border = BORDER * self._scale
-                weight = smoothstep(-border / 2, border / 2, _inside(zone, self._grid, border))
+                weight = smoothstep(-border / 2, border / 2, _inside(zone, self._grid, 1.5 * border))
                 yield bundled_table("landforms")[zone.land], weight
 
     def _plateaus(self) -> Iterator[tuple[float, Array]]:

@@ -29,7 +29,13 @@ class Upland(NamedTuple):
     uplift: Array
     least: Array  # the lowest that the ground may be
     most: Array
-    openness: Array  # 0 on a valley's floor, and 1 where hills may grow
+    openness: Array  # near 0 on a valley's floor, and 1 where hills may grow
+
+    @classmethod
+    def level(cls, shape: tuple[int, int]) -> "Upland":
+        """For land with no drawn water."""
+        nothing = np.zeros(shape, np.float32)
+        return cls(nothing, nothing, nothing, nothing + 1e6, nothing + 1)
 
 
 class NearestWater(NamedTuple):
@@ -56,8 +62,13 @@ def upland(grid: SketchGrid, sea: Array, water: NearestWater, headroom: Array) -
         np.minimum(base, np.maximum(headroom, top * np.exp(-DAM_SLOPE * behind.clip(0) / top.clip(1)))), 2 * passes
     )
     slopes = blur(np.hypot(*np.gradient(base, grid.step)), 3 * passes)
-    uplift = np.minimum(FLANK_UPLIFT * slopes + 0.03 * base, MAX_UPLIFT) * (1 + 0.6 * grid.noise("uplands' hills", 110))
+    uplift = np.minimum(FLANK_UPLIFT * slopes + 0.03 * base, MAX_UPLIFT) * (
+        0.9 + 0.85 * grid.noise("uplands' hills", 220)
+    )
     least = (level + RING_SLOPE * np.minimum(apart, RING) - DAM_SLOPE * (apart - RING).clip(0)) * ~sea
+    # A stream in soft rock would otherwise cut through the base, beside the water and below it.
+    uncut = base * (1 - 0.25 * smoothstep(0, 3 * RING, behind))
+    least = np.maximum(least, uncut + RING_SLOPE * np.minimum(apart, base.clip(0, 3 * RING)))
     valley = smoothstep(0, 4, depth)
     most = level + RING_SLOPE * apart + 1.3 * depth * side**1.3 + 4 * half_width * (side - 1).clip(0)
     fields = base, uplift, least, most + 1e3 * (1 - valley) ** 2, 1 - 0.9 * valley * smoothstep(0.25, 0, side)
