@@ -289,6 +289,10 @@ class Road(Profiled):
         False, description="Whether it follows the ground at any grade, as a map's roads do. Then it is never refused."
     )
 
+    @property
+    def widest(self) -> float:
+        return max(self.width if width is None else width for width in self.widths or [None])
+
     @model_validator(mode="after")
     def _check_one_way(self) -> Self:
         if self.draped and self.routed:

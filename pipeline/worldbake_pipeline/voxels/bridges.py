@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.corridors import HALF_WIDTH
 from worldbake_pipeline.grids.randomness import uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.block_states import BlockIds
@@ -88,7 +89,7 @@ def _beside(bridge: Bridge, along: Array, sides: Array, cells: Roadway) -> Array
     at = np.searchsorted(bridge.along, along).clip(1, len(segments)) - 1
     line = bridge.stations[:, 0] + 1j * bridge.stations[:, 1]
     aside = 1j * (heading := np.diff(line)[at]) / np.abs(heading)
-    aside *= sides * (bridge.way.half_width + railing_widths(segments[at]) / 2 + 1e-3)
+    aside *= sides * (segments[at, HALF_WIDTH] + railing_widths(segments[at]) / 2 + 1e-3)
     return np.isin(cells.x + 1j * cells.z, np.round(np.interp(along, bridge.along, line) + aside))
 
 

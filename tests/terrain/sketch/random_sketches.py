@@ -5,7 +5,10 @@ Odd seeds are an island, a generated coast, or land with no sea.
 
 import numpy as np
 import shapely
+from scipy import ndimage
 from shapely import affinity
+
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, RIVER
 
 CELL_SIZES = 4, 1, 2, 8, 1, 4, 8
 TRIES = 300
@@ -87,3 +90,26 @@ def random_sketch(seed, size=512):
         features.append(keys | place[shape.geom_type] | sizes)
     landscape = {"mountains": round(random.uniform(0.05, 0.3), 2)} | ({"land": 1} if seed % 6 == 5 else {})
     return {"seed": seed, "size": size, "cell_size": cell_size, "landscape": landscape, "features": features}
+
+
+def with_roads(recipe, world):
+    """A sketch with what a designer would add once it is baked: three sites on gentle ground, and routed roads.
+
+    One road joins two of the sites, and one climbs from the third to any dry place in the upper half of the land.
+    """
+    random, height, kind = np.random.default_rng([recipe["seed"], 2]), world.read("height"), world.read("water_kind")
+    room = ndimage.distance_transform_edt(np.pad((kind == DRY) | (kind == RIVER), 1))[1:-1, 1:-1]
+    slope = np.hypot(*np.gradient(ndimage.gaussian_filter(height, 4), world.cell_size))
+    is_dry = (ndimage.distance_transform_edt(kind == DRY) > 6) & (room > 20)
+    is_dry &= (land := ndimage.label(room > 0)[0]) == np.bincount(land[room > 0]).argmax()
+    places = []
+    for is_fit in (*[slope < 0.25] * 3, (slope < 0.5) & (height > np.median(height[is_dry]))):
+        spots = random.permutation(np.argwhere(is_dry & is_fit)[:, ::-1])
+        places.append(next(at.tolist() for at in spots if all(np.hypot(*(at - other)) > 90 for other in places)))
+    sites = [
+        {"kind": "site", "name": name, "at": at, "radius": int(random.integers(6, 14))}
+        for name, at in zip(("Town", "Farm", "Mine"), places, strict=False)
+    ]
+    keys = {"kind": "road", "routed": True, "width": float(np.clip(6 / world.cell_size, 1.5, 4))}
+    roads = [keys | {"path": ["Town", "Farm"], "grade": 0.12}, keys | {"path": ["Mine", places[3]], "grade": 0.15}]
+    return recipe | {"features": [*recipe["features"], *sites, *roads]}

@@ -26,7 +26,7 @@ from worldbake_pipeline.terrain.diversions.rerouting import WATER_MAPS, Reroutin
 from worldbake_pipeline.terrain.landscape.global_grid import grain
 from worldbake_pipeline.terrain.roads.draping import drape
 from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
-from worldbake_pipeline.terrain.roads.ways import Way, drawn_way
+from worldbake_pipeline.terrain.roads.ways import Way, drawn_way, station_widths
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork, Earthworks
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
 from worldbake_pipeline.terrain.sketch.maps import read_map, real_frame, roads_and_cover
@@ -48,10 +48,42 @@ def _local_features(plan: Plan) -> list[tuple[int | None, DrawnFeature]]:
     return features
 
 
-def _published(survey: Any) -> dict[str, Any]:
-    if not isinstance(survey, np.ndarray):
+def _published(feature: DrawnFeature, survey: Any) -> dict[str, Any]:
+    if not isinstance(feature, Road):
         return {"height": round(survey, 3)}
-    return {"path": np.vstack([survey[:-1:ROAD_POINT_STRIDE], survey[-1:]])[:, :3].round(2).tolist()}
+    kept, widths = np.r_[: len(survey) - 1 : ROAD_POINT_STRIDE, -1], station_widths(feature, survey)
+    lists = {"path": survey[:, :3]} | ({} if widths is None else {"widths": widths})
+    return {name: values[kept].round(2).tolist() for name, values in lists.items()}
+
+
+def _build_sites(plan: Plan, sites: list[Site], surveyor: Surveyor, source: Callable[[str], Any]) -> list[float]:
+    """Add the sites to the earthworks, with their streams diverted. Returns their levels.
+
+    Where a stream finds no way around, all stay, and the sites are levelled again above them.
+    """
+    recipe, earthworks, groups = plan.recipe, surveyor.earthworks, []
+    sample, before = ground_sampler(plan, earthworks, source), (len(earthworks.all), len(surveyor.warnings))
+    drawn = shapely.MultiLineString([river.path for river in recipe.features if isinstance(river, River)])
+    for shape, box in site_groups(list(map(shape_of, sites)), plan.window):
+        if len(segments := source("network").segments.near(box)):
+            graph = StreamGraph.of(segments)
+            if (removed := yielding_reaches(graph, shape, drawn)).any():
+                groups.append((graph, removed, shape, box))
+    while True:
+        ends = [graph.segments[removed, :3].astype(np.float32) for graph, removed, *_ in groups]
+        earthworks.diversions = Diversions(np.vstack(ends), {}) if groups else None
+        earthworks.truncate(before[0])
+        del surveyor.warnings[before[1] :]
+        for site in sites:
+            earthworks.add(Earthwork(site, surveyor.level(site)))
+        found = [Rerouting(*group, sample(group[-1], WATER_MAPS), grain(recipe)).run(plan.window) for group in groups]
+        if None not in found:
+            break
+        groups = [group for group, courses in zip(groups, found, strict=True) if courses is not None]
+    if groups:
+        table = course_table([course for courses in found for course in courses or ()], recipe.cell_size)
+        earthworks.diversions = Diversions(np.vstack(ends), table)
+    return [site.survey for site in earthworks.all[before[0] :]]
 
 
 def _build_sites(plan: Plan, sites: list[Site], surveyor: Surveyor, source: Callable[[str], Any]) -> list[float]:
@@ -118,7 +150,7 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
         key = hash_json(code_key(load_earthworks), settings_key(keys, "feature"), survey)
         listed.append((feature.model_dump(mode="json", exclude={"path"}) if number is None else number, survey, key))
         if number is not None and at in surveys:
-            published[str(number)] = _published(surveys[at])
+            published[str(number)] = _published(feature, surveys[at])
     warnings = surveyor().warnings if surveys else []
     files = {}
     if isinstance(diversions := earthworks.diversions, Diversions):

@@ -68,11 +68,11 @@ def drape(roads: Sequence[Road], surveyor: Surveyor) -> list[Array]:
     whole = surveyor.earthworks.whole
     lines = [resample_line(np.array(road.path), STATIONS_APART) for road in roads]
     lines = [line.clip(0, (whole.width - 1, whole.depth - 1)).round(2) for line in lines]
-    bedded = [n for n, road in enumerate(roads) if road.width >= BEDDED_WIDTH or surveyor.cell_size <= BEDDED_CELL]
+    bedded = [n for n, road in enumerate(roads) if road.widest >= BEDDED_WIDTH or surveyor.cell_size <= BEDDED_CELL]
     if not bedded:
         return lines
     stations, counts = np.vstack([lines[number] for number in bedded]), [len(lines[number]) for number in bedded]
-    half_widths = np.repeat([roads[number].width / 2 for number in bedded], counts)
+    half_widths = np.repeat([roads[number].widest / 2 for number in bedded], counts)
     ground, water, ashore = _ground_and_water(surveyor, stations, half_widths)
     links, heights = _links(stations, np.repeat(bedded, counts)), ground
     neighbours = links.sign()

@@ -21,7 +21,7 @@ from worldbake_pipeline.terrain.roads.routing import (
     stations_along,
     without_loops,
 )
-from worldbake_pipeline.terrain.roads.ways import Way
+from worldbake_pipeline.terrain.roads.ways import Way, stations_of_points
 from worldbake_pipeline.terrain.sketch.earthworks import Earthwork
 from worldbake_pipeline.terrain.sketch.geometry import box_around, centres, chainage, resample_line
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor, feature_error
@@ -82,13 +82,15 @@ def _best_leg(grid: RoutingGrid, start: Place, end: Place, grade: float, width: 
 
 def _route(road: Road, surveyor: Surveyor, overview: Overview) -> Array:
     whole, grade, legs = surveyor.earthworks.whole, road.grade * GRADE_SHARE, list[Array]()
-    place = Place(*road.points[0], np.nan)
-    for ends in itertools.pairwise(road.points):
-        for end in _waypoints(np.array(ends), grade, surveyor, overview):
-            grid = RoutingGrid(surveyor, _room(np.array([place[:2], end]), whole), road.width)
+    heights = np.array(road.heights or [None] * len(road.path), float)
+    place = Place(*road.points[0], heights[0])
+    for ends, height in zip(itertools.pairwise(road.points), heights[1:], strict=True):
+        for number, end in enumerate(stops := _waypoints(np.array(ends), grade, surveyor, overview), 1):
+            grid = RoutingGrid(surveyor, _room(np.array([place[:2], end]), whole), road.widest)
             if legs:
-                grid.costs += OVERLAP * (grid.distances(legs) < road.width + grid.pitch)
-            path, place = _best_leg(grid, place, Place(end[0], end[1], np.nan), grade, road.width)
+                grid.costs += OVERLAP * (grid.distances(legs) < road.widest + grid.pitch)
+            goal = Place(end[0], end[1], height if number == len(stops) else np.nan)
+            path, place = _best_leg(grid, place, goal, grade, road.widest)
             legs.append(path)
     return stations_along(resample_line(np.vstack(legs), 1), grid.pitch, whole)
 
@@ -105,9 +107,20 @@ class _Alignment(NamedTuple):
         return float(np.mean(np.abs(self.heights - self.section.ground) > metres))
 
 
+def _drawn_heights(road: Road, line: Array) -> Array:
+    """At each station, or NaN. A road that is not routed keeps one grade between two points that both have one."""
+    drawn, along = np.full(len(line), np.nan), climbing_length(line)
+    if road.heights:
+        stations, heights = stations_of_points(road, line), np.array(road.heights, float)
+        drawn = drawn if road.routed else np.interp(along, along[stations], heights)
+        drawn[stations] = heights
+    return drawn
+
+
 def _align(road: Road, line: Array, surveyor: Surveyor, earlier: Iterable[Way]) -> _Alignment:
-    section, box = long_section(surveyor, line, road.width / 2), box_around(line, road.width)
-    fixed, met = meetings(surveyor, line, road.width / 2, [way for way in earlier if way.box.overlaps(box)])
+    section, box = long_section(surveyor, line, road.widest / 2), box_around(line, road.widest)
+    fixed, met = meetings(surveyor, line, road.widest / 2, [way for way in earlier if way.box.overlaps(box)])
+    fixed = np.where(np.isnan(fixed), _drawn_heights(road, line), fixed)
     climb = climbing_length(line) * surveyor.cell_size * road.grade * GRADE_SHARE
     if road.path[0] == road.path[-1] and np.isnan(fixed[0]):  # a ring meets itself
         fixed[0] = fixed[-1] = graded_heights(section, fixed, climb, surveyor.block)[[0, -1]].max()
@@ -131,7 +144,7 @@ def _routed(road: Road, surveyor: Surveyor, overview: Overview, earlier: Iterabl
     limit = 0.8 * earth_limit(surveyor.cell_size)
     tried = [_align(road, _route(road, surveyor, overview), surveyor, earlier)]
     while len(tried) <= BENCHINGS and tried[-1].share_beyond(limit) > STRAYING:
-        tried.append(_align(road, _benched(tried[-1], road.width, surveyor), surveyor, earlier))
+        tried.append(_align(road, _benched(tried[-1], road.widest, surveyor), surveyor, earlier))
     return min(tried, key=lambda laid: laid.share_beyond(limit))
 
 
@@ -148,8 +161,12 @@ def lay_drawn_road(road: Road, surveyor: Surveyor, overview: Overview, earlier: 
             (x, z), feature = line[np.nanargmax(gap)], earlier[other] if isinstance(other, Way) else other.feature
             cause = f"cannot meet {feature.label}, near [{x:.0f}, {z:.0f}], at a grade of {road.grade:g}"
             raise feature_error(road, f"{cause}. Raise its grade, or give it a longer way.")
+    drawn = np.array(road.heights or [None] * len(road.path), float)
+    for point in np.flatnonzero(np.abs((built := heights[stations_of_points(road, line)]) - drawn) > STEP * block):
+        (x, z), cause = road.points[point], f"what it meets, water or its grade of {road.grade:g} holds it at"
+        raise feature_error(road, f"cannot lie at {drawn[point]:g} m at [{x:g}, {z:g}]: {cause} {built[point]:.1f} m")
     surveyor.check_range(road, heights)
-    if (moved := np.abs(heights - section.ground)).max() > DEEP * block:
+    if (moved := np.abs(heights - section.ground) * np.isnan(_drawn_heights(road, line))).max() > DEEP * block:
         (x, z), remedy = line[moved.argmax()], "Raise its grade" if road.routed else "Set routed = true"
         cause = f"lies {moved.max():.0f} m from the ground near [{x:.0f}, {z:.0f}]"
         surveyor.warnings.append(f"features: {road.label} {cause}. {remedy}, or give it a longer way.")

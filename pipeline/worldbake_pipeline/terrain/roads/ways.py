@@ -8,12 +8,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.corridors import FILLS, segments_of
+from worldbake_pipeline.grids.corridors import FILLS, HALF_WIDTH, segments_of
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import MATERIALS, Road
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.terrain.sketch.earthworks import BATTER, DRAPED_SHOULDER, SHOULDER, Earthworks
-from worldbake_pipeline.terrain.sketch.geometry import box_around
+from worldbake_pipeline.terrain.sketch.geometry import box_around, chainage
+from worldbake_pipeline.terrain.sketch.point_values import interpolated
 
 # What carries a station: the ground; a plain deck, if there is water under it; a bridge; and a bridge's pier.
 GROUND, DECK, SPAN, PIER = range(4)
@@ -38,11 +39,12 @@ ROADBEDS = PAINTED, DRAPED, COUNTRY, GRADED  # each lies over those before it
 @dataclass(frozen=True, eq=False)
 class Way:
     stations: Array  # float64 [stations, 4]: x, z, height in metres, and what carries it
-    half_width: float  # cells
+    half_width: float  # cells, at its widest
     material: str
     bed: Roadbed
     key: str  # a hash of all that decides its effect
     stretch: int | None = None  # its number in the `RoadPlan`, unless it is drawn
+    widths: Array | None = None  # cells, at each station, if they vary
 
     @functools.cached_property
     def box(self) -> Window:
@@ -55,6 +57,8 @@ class Way:
         materials = np.full(len(supports), MATERIALS.index(self.material))
         table = np.column_stack([segments_of(self.stations, self.half_width), supports, materials])
         table[:, FILLS] = supports < SPAN
+        if self.widths is not None:
+            table[:, HALF_WIDTH] = (self.widths[:-1] + self.widths[1:]) / 4
         return table
 
 
@@ -83,10 +87,29 @@ class ListedWays:
         return [self.all[number] for number in self._index.touching(window)]
 
 
+def stations_of_points(road: Road, line: Array) -> Array:
+    """For each point of a road's path, the station of its built line that passes it."""
+    found = [0]
+    for point in road.points[1:-1]:
+        gaps = np.hypot(*(line[found[-1] :, :2] - point).T)
+        first = int(np.argmax(gaps <= gaps.min() + 1))  # it may pass the same place again
+        found.append(found[-1] + first + int(gaps[first : first + 3].argmin()))
+    return np.array([*found, len(line) - 1])
+
+
+def station_widths(road: Road, line: Array) -> Array | None:
+    """Cells across at each station, if the road has `widths`. An end that has none has its `width`."""
+    if not road.widths:
+        return None
+    along, widths = chainage(line), [road.widths[0] or road.width, *road.widths[1:-1], road.widths[-1] or road.width]
+    return interpolated(widths, along[stations_of_points(road, line)], along)
+
+
 def drawn_way(road: Road, survey: Array, key: str = "") -> Way:
     """`survey` is as in `Earthwork`."""
     bed = GRADED if not road.draped else DRAPED if survey.shape[1] > 2 else PAINTED
-    return Way(np.pad(survey, ((0, 0), (0, 4 - survey.shape[1]))), road.width / 2, road.material, bed, key)
+    stations = np.pad(survey, ((0, 0), (0, 4 - survey.shape[1])))
+    return Way(stations, road.widest / 2, road.material, bed, key, widths=station_widths(road, survey))
 
 
 def drawn_ways(earthworks: Earthworks) -> ListedWays:

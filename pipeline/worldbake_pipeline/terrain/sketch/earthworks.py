@@ -41,7 +41,7 @@ class Earthwork:
 
     @property
     def half_width(self) -> float:
-        return self.feature.width / 2 if isinstance(self.feature, Road) else 0.0
+        return self.feature.widest / 2 if isinstance(self.feature, Road) else 0.0
 
     def shape(self) -> Shape:
         return shapely.LineString(self.survey[:, :2]) if isinstance(self.feature, Road) else shape_of(self.feature)

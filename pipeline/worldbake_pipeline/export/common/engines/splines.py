@@ -33,8 +33,8 @@ def _rivers(world: World) -> Iterator[Line]:
 def _roads(world: World) -> Iterator[Line]:
     for number, keys in enumerate(world.manifest.recipe.get("features", ())):
         if keys["kind"] == "road":
-            x, z, y = np.array(world.manifest.surveys[str(number)]["path"]).T
-            width = np.full(len(x), keys["width"] * world.cell_size)
+            x, z, y = np.array((survey := world.manifest.surveys[str(number)])["path"]).T
+            width = np.full(len(x), world.cell_size) * survey.get("widths", keys["width"])
             yield {"name": keys.get("name") or f"road_{number}"}, {"x": x, "y": y, "z": z, "width": width}
     for number, road in enumerate(town_roads(world.path, world.manifest)):
         for built in runs_of(np.isfinite(road[:, 2])):
