@@ -11,8 +11,10 @@ from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.flow_routing import accumulate, downstream_order
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, upsample_at
+from worldbake_pipeline.recipe.features import Waterfall
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
+from worldbake_pipeline.terrain.hydrology.channels.drawn_profiles import drawn_reaches, drawn_widths, fit_profiles
 from worldbake_pipeline.terrain.hydrology.channels.fairway import dredge_lakes, find_fairways
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.channels.meanders import Cutoff, migrate
@@ -76,15 +78,20 @@ def _trace_trunks(
         springs = np.isin(lines.cells, centrelines.spring_cells(landscape)).astype(np.float64)
         return accumulate(lines.receivers, downstream_order(lines.receivers), springs) > 0
 
+    def line_widths() -> Array:
+        reaches = drawn_reaches(recipe, landscape, lines.x, lines.z, lines.receivers)
+        return drawn_widths(reaches, widths(recipe, lines.drained()) / recipe.cell_size)[0]
+
     needed = is_drawn() | (bodies.grid.ravel()[lines.cells] >= FIRST_LAKE)
     lines = centrelines.begin_in_hollows(recipe, lines, ground, catchment(recipe), needed)
-    width = widths(recipe, lines.drained()) / recipe.cell_size
+    width = line_widths()
     centrelines.ease_wide(lines, width)
     limit = (distance_to(bodies.grid > 0).ravel()[lines.cells] * step - width - step).clip(0)
     limit = np.where(is_drawn(), np.minimum(limit, DRAWN_SWING + 0.4 * width), limit)
+    for fall in recipe.drawn(Waterfall):
+        limit = np.minimum(limit, 0.1 * np.hypot(lines.x - fall.at[0], lines.z - fall.at[1]))
     lines, cutoffs = migrate(recipe, lines, width, ground, limit)
-    width = widths(recipe, lines.drained()) / recipe.cell_size
-    lines = centrelines.merge_parallel(lines, width, landscape, flow, bodies, 2.4 * grain(recipe))
+    lines = centrelines.merge_parallel(lines, line_widths(), landscape, flow, bodies, 2.4 * grain(recipe))
     return lines.graph(recipe.size), lines.cells, cutoffs
 
 
@@ -116,7 +123,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     flow, bodies, _ = drainage
 
     graph, cells, cutoffs = _trace_trunks(recipe, landscape, drainage)
-    sources = ~graph.node_mask(graph.edges[:, 1])
+    sources, receivers = ~graph.node_mask(graph.edges[:, 1]), graph.receivers()
     load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
     _, body = node_waters(graph, bodies, step, ground(*graph.cells()))
     deltas = add_deltas(recipe, landscape, bodies, graph, body, load, ground)
@@ -143,6 +150,8 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     graph.losses[:] = 0  # deltas have changed which nodes stand in lakes
     evaporate(graph, body, bodies, loss)
     around = ShapingInputs(with_deltas, bodies.levels[zone], step, catchment(recipe), fairway, landscape.low)
+    if reaches := drawn_reaches(recipe, landscape, graph.x[: cells.size], graph.z[: cells.size], receivers):
+        around = around._replace(drawn=fit_profiles(reaches, graph, wanted, step))
     rivers = level_rivers(
         recipe, UnlevelledRivers(graph, sources, wanted, entered, body, flooded), bodies.levels, around
     )

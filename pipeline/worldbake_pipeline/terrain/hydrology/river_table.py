@@ -131,6 +131,8 @@ def level_rivers(
     brushes = (body == 0) & np.isfinite(rivers.flooded)
     floor = entered + np.float32(HEAD * grain(recipe)) * ~reachable(graph.edges, brushes)
     wanted = np.where(brushes, rivers.flooded, np.where(on_delta, floor, wanted))
+    if around and around.drawn:
+        floor = np.where(on_delta | brushes, floor, around.drawn.floor)
     surface = monotonic_surface(graph.edges, wanted, floor, pinned)
     # Where higher water holds such a channel up, it ends in the water that it brushes, and starts again beyond it.
     if (held := brushes & (surface > rivers.flooded)).any():

@@ -18,6 +18,7 @@ RIFFLE_DEPTH, POOL_DEPTH = 0.9, 2.1
 BROOK_DEPTH = 0.22  # of those: a brook runs over its floor, and not in a slot
 PLUNGE_DEPTH = 0.4  # of the fall's height
 GORGE_WALL, CUT_BANK, SLIP_OFF = 3.4, 1.7, 0.1  # slopes
+SHEER = 0.6  # the slope of the walls around a drawn fall, for each grain of its height
 NOTCH = 2.5  # a steep stream's banks are so many times as steep as it is
 WIDEST_BAR, WIDEST_VALLEY = 44.0, 60.0
 HEAD = 70.0  # cells over which a stream grows from a seep
@@ -68,7 +69,7 @@ def cross_sections(
     """
     stems, width = course.stems, course.width
     drop = surface - surface[stems.receivers]
-    is_fall = (drop >= LOWEST_FALL) & (stems.last != np.arange(drop.size))
+    is_fall = ((drop >= LOWEST_FALL) | course.is_lip) & (stems.last != np.arange(drop.size))
     lip, since = stems.behind(is_fall[stems.donors] & (stems.donors != np.arange(drop.size)))
     height = np.where(np.isfinite(since), drop[stems.donors[lip]], 0)
     plunge = (1 - since / (2 + 0.5 * width + 0.3 * height)).clip(0, 1)
@@ -105,6 +106,8 @@ def cross_sections(
     bank *= 1 + 0.4 * course.noise("slumps", 4, 14)
     wall = GORGE_WALL * smoothstep(1, 9, width) * (1 + 0.5 * course.noise("walls", 3, 22))
     bank += gorge * (np.maximum(wall, GORGE_WALL * np.sqrt(plunge)) - bank).clip(0)
+    # The land has the gorge of a drawn fall already. Gentler walls would eat into the cliff behind it.
+    bank = np.maximum(bank, SHEER * (course.is_lip * drop + course.is_lip[stems.donors[lip]] * height * plunge))
     shelving = smoothstep(0.05, 0.45, tight) * (1 - gorge)
     cutting = CUT_BANK * smoothstep(0.25, 0.6, tight) * smoothstep(4, 8, width) * (1 - gorge)
     shelf = bank + shelving * (np.maximum(SLIP_OFF, 0.7 * inner) - bank).clip(None, 0)

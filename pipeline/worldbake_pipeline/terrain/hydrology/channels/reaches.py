@@ -35,6 +35,11 @@ class Course(NamedTuple):
     is_fairway: Array  # bool: see `fairway`
     is_hard: Callable[[Array], Array]  # whether the rock is hard, at a height under each node
     key: int
+    # What a sketch has drawn. See `DrawnProfile`.
+    least: Array  # the lowest that the surface may be cut, or −inf
+    is_lip: Array
+    is_graded: Array
+    has_width: Array
 
     def noise(self, name: str, widths: float, cells: float) -> Array:
         """Between −1 and 1, with a wavelength of so many widths and cells."""
@@ -76,7 +81,8 @@ def _base_level(course: Course, surface: Array) -> Array:
 def _floor(course: Course, surface: Array) -> Array:
     """The lowest that a `surface` may be cut: not below the water that it runs into, nor so as to drain a lake."""
     level, since = _clear_of_water(course)
-    return np.maximum(np.minimum(surface, level) - RAPIDS_SLOPE * since, _base_level(course, surface))
+    floor = np.maximum(np.minimum(surface, level) - RAPIDS_SLOPE * since, _base_level(course, surface))
+    return np.asarray(np.maximum(floor, np.minimum(surface, course.least)))
 
 
 def level_reaches(course: Course) -> Array:
@@ -92,7 +98,7 @@ def level_reaches(course: Course) -> Array:
     parent, is_hard = stems.receivers[stems.last], course.is_hard(course.surface - 1)
     on_bank = stems.to_end < 1.2 * width[parent]
     inland, tidal = (np.where(on_bank, np.maximum(cut, cut[parent] + 0.5), cut) for cut in (inland, tidal))
-    rise = np.where(is_hard & ~on_bank, HIGHEST_FALL, RAPIDS_SLOPE * stems.runs)
+    rise = np.where(is_hard & ~on_bank & ~course.is_graded, HIGHEST_FALL, RAPIDS_SLOPE * stems.runs)
     return _climb(stems.receivers, stems.order, target, floor, inland, tidal, rise)
 
 
@@ -112,6 +118,7 @@ def cut_falls(course: Course, surface: Array) -> Array:
     drop = np.minimum(drop, surface - _base_level(course, surface))
     is_lip = (is_capped & (width > 2.4) | is_hanging) & (drop > LOWEST_FALL + 1) & ~course.is_fairway
     is_lip &= (_clear_of_water(course)[1] > 2) & (stems.from_source > 24) & ~course.is_fixed[stems.receivers]
+    is_lip &= ~course.is_graded
     lips, cut, free = np.flatnonzero(is_lip), surface.copy(), -np.inf
     for lip in lips[np.argsort(stems.along[lips])]:
         if stems.along[lip] > free:

@@ -11,8 +11,10 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.rock_model import BedStructure, rock_model
 from worldbake_pipeline.terrain.hydrology.channels import reaches
+from worldbake_pipeline.terrain.hydrology.channels.channel_forms import PLUNGE
 from worldbake_pipeline.terrain.hydrology.channels.cross_sections import Sections, cross_sections
-from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
+from worldbake_pipeline.terrain.hydrology.channels.drawn_profiles import DrawnProfile, drawn_widths
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import depths, widths
 from worldbake_pipeline.terrain.hydrology.channels.side_channels import SideChannel, find_side_channels, fit_sections
 from worldbake_pipeline.terrain.hydrology.channels.stems import Stems
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
@@ -21,6 +23,7 @@ from worldbake_pipeline.terrain.landscape.global_grid import grain
 
 HARD = 0.6  # rock that holds a lip or a wall
 ROCK_PITCH = 8  # cells between the samples of the beds, unless the grid of the rivers is coarser
+UNEVENNESS = 0.12  # the share of its natural variation that a drawn width keeps
 SPRING = 4  # times the catchment: a source with more water than this continues a stream that a later tier finds
 
 
@@ -36,6 +39,7 @@ class ShapingInputs(NamedTuple):
     # Cells from its line within which a tile's stream may shape the ground. Such a stream has no side channels, which
     # might touch a neighbour's water.
     reach: float = np.inf
+    drawn: DrawnProfile | None = None
 
 
 class ShapedRivers(NamedTuple):
@@ -73,6 +77,15 @@ def _add_channels(graph: RiverGraph, channels: list[SideChannel]) -> Array:
     return np.concatenate([np.arange(count), *(channel.beside[1:-1] for channel in channels)])
 
 
+def _keep_widths(course: reaches.Course, sections: Sections, weight: Array) -> None:
+    """In place, give the nodes that have drawn widths those, whatever their water. A plunge pool is still wider."""
+    at, is_pool = weight > 0, sections.form == PLUNGE
+    width = course.width * (1 + (sections.widening - 1) * (1 - (1 - UNEVENNESS) * weight))
+    sections.least_width[at] = np.maximum(width, sections.least_width * np.where(is_pool, 1, 1 - weight))[at]
+    sections.least_depth[at] = np.maximum(sections.least_depth, depths(course.width, 1) * sections.deepening)[at]
+    sections.widening[at] = sections.deepening[at] = 0
+
+
 def shape_rivers(
     recipe: SizedRecipe, graph: RiverGraph, surface: Array, is_fixed: Array, around: ShapingInputs
 ) -> ShapedRivers:
@@ -82,15 +95,21 @@ def shape_rivers(
         Stems(graph.x + 1j * graph.z, graph.receivers(), drained),
         _beds(recipe, graph, max(ROCK_PITCH, 2 * around.step)),
     )
+    drawn = around.drawn or DrawnProfile.none(drained.size)
+    width, weight = drawn_widths(drawn.reaches, widths(recipe, drained).astype(np.float64) / recipe.cell_size)
     course = reaches.Course(
         stems,
-        widths(recipe, drained).astype(np.float64) / recipe.cell_size,
+        width,
         surface.astype(np.float64) / unit,
         is_fixed,
         around.beside.astype(np.float64) / unit,
         graph.node_mask(around.fairway),
         lambda heights: model.hardness_at(beds, heights) > HARD,
         subkey(recipe.seed, "river forms"),
+        drawn.floor.astype(np.float64) / unit,
+        drawn.is_lip,
+        drawn.is_graded,
+        weight > 0,
     )
 
     def ground(points: Array) -> Array:
@@ -101,6 +120,8 @@ def shape_rivers(
     cut = reaches.cut_steps(course, with_falls)
     is_spring = ~is_fixed & (drained < SPRING * around.catchment)
     sections = cross_sections(course, cut, levelled - with_falls, ground, is_spring)
+    if drawn.reaches:
+        _keep_widths(course, sections, weight)
     room = np.maximum(around.reach - 2 - np.maximum(course.width * sections.widening, sections.least_width) / 2, 2)
     sections.bar = np.minimum(sections.bar, 0.3 * room)
     sections.valley = np.minimum(sections.valley, room - sections.bar)

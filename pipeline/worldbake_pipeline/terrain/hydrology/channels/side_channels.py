@@ -44,7 +44,7 @@ def find_side_channels(
     """An island here and there on open floors, and chains of bars where a river is steep for its size."""
     stems, width, key = course.stems, course.width, subkey(course.key, "side channels")
     is_free = (width >= NARROWEST) & ~course.is_fixed & ~np.isfinite(course.beside) & (sections.bank < 2.6)
-    is_free &= ~np.isin(sections.form, (forms.FALL, forms.PLUNGE))
+    is_free &= ~np.isin(sections.form, (forms.FALL, forms.PLUNGE)) & ~course.has_width
     power = stems.slope(course.surface, 6 * width) * np.sqrt(width)
     braids = (
         (power > BRAIDING[0]) & (power < BRAIDING[1]) & ~course.is_fairway & (course.noise("braids", 50, 20) > -0.3)
