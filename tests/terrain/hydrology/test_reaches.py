@@ -21,6 +21,8 @@ def course(surface, width, hard=(0, 0), lake=()):
         np.zeros(nodes.size, np.bool_),
         lambda heights: (heights >= hard[0]) & (heights < hard[1]),
         7,
+        np.full(nodes.size, -np.inf),
+        *np.zeros((3, nodes.size), np.bool_),
     )
 
 

@@ -11,7 +11,7 @@ import scipy
 from tests.support import ROOT, require
 from tests.terrain.roads.building import BuiltRoads, surveyor_of
 from tests.terrain.sketch.drawing import unwalked
-from worldbake import bake
+from worldbake import InputError, bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.recipe.features import Road
 from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
@@ -129,6 +129,19 @@ def test_a_dry_gorge_gets_a_viaduct_and_no_embankment():
     stations = roads.ways[0].stations
     assert np.abs(stations[:, 2] - 45).max() < 4 and {SPAN, PIER} <= set(stations[:, 3])
     assert np.median(roads.heights[(roads.built == BRIDGE) & (ground == 20)]) < 25 and roads.unwalked() == []
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_a_road_has_its_drawn_heights_and_widths(routed):
+    path, ground = [[20, 100], [80, 100], [130, 100], [180, 100]], 30 + hills(2, 0.5, 20)
+    keys = {"heights": [None, 33, 27, None], "widths": [2, 10, None, 4]}
+    roads = drawn(surveyor_of(ground), path, routed=routed, grade=0.2, **keys)
+    assert [roads.heights[100, x] for x in (80, 130)] == pytest.approx([33, 27], abs=0.2)
+    assert (roads.built == ROAD).sum(axis=0)[[24, 50, 80, 130, 176]] == pytest.approx([2.5, 6, 10, 7, 4.2], abs=1.2)
+    assert routed or roads.heights[100, 95] == pytest.approx(31.2, abs=0.1), "an even grade between the two"
+    assert roads.unwalked() == []
+    with pytest.raises(InputError, match=r"cannot lie at 27 m at \[130, 100\]"):
+        drawn(surveyor_of(ground), path, heights=[None, 40, 27, None])
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import scipy
 
 from tests.terrain.sketch.drawing import unwalked
 from tests.terrain.sketch.random_sketches import random_sketch, with_roads
-from worldbake import bake
+from worldbake import InputError, bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.terrain.sketch.geometry import chainage, resample_line
 
@@ -52,7 +52,11 @@ if __name__ == "__main__":
     count, first = map(int, [*sys.argv[1:], 0][:2])
     for seed in range(first, first + count):
         with tempfile.TemporaryDirectory() as folder:
-            world, natural = bake_sketch(seed, Path(folder))
+            try:
+                world, natural = bake_sketch(seed, Path(folder))
+            except InputError as error:
+                print(f"seed {seed}: {error}", flush=True)
+                continue
             lengths = [chainage(np.array(one["path"]))[-1] for one in world.manifest.surveys.values() if "path" in one]
             roads = zip(lengths, shares_near(world, natural), unwalked(world), strict=True)
             figures = (f"{cells:.0f} cells, {share:.1%} near, {len(left)} unwalked;" for cells, share, left in roads)

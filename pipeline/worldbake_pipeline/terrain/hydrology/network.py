@@ -151,7 +151,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     evaporate(graph, body, bodies, loss)
     around = ShapingInputs(with_deltas, bodies.levels[zone], step, catchment(recipe), fairway, landscape.low)
     if reaches := drawn_reaches(recipe, landscape, graph.x[: cells.size], graph.z[: cells.size], receivers):
-        around = around._replace(drawn=fit_profiles(reaches, graph, wanted, step))
+        around = around._replace(drawn=fit_profiles(recipe, reaches, graph, wanted, step))
     rivers = level_rivers(
         recipe, UnlevelledRivers(graph, sources, wanted, entered, body, flooded), bodies.levels, around
     )

@@ -12,14 +12,17 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.recipe.features import River, Waterfall
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape
+from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of
 from worldbake_pipeline.terrain.sketch.junctions import junctions, mouths_first
 
 FADE, FADE_WIDTHS = 24.0, 4.0  # cells, and widths, past the last drawn width in which a river becomes its own again
 BLUR = 3.0  # grid cells to each side over which the land spreads a fall
 POOL = 10.0  # cells of level water below a fall
+NOTCH = 48.0  # cells above a fall in which its river may cut down to the lip
+SLACK = 1.5  # grains by which a river may be cut into steps and pools, between its drawn heights
 LIP = 0.05  # cells from a fall's top to its foot
 
 
@@ -92,7 +95,10 @@ class DrawnProfile(NamedTuple):
 
 
 def _place_fall(fall: Waterfall, reach: DrawnReach, surface: Array, levels: dict[int, float], step: int) -> int:
-    """Add its top and its pool to the `levels`, by index in the reach. Returns its lip: where the land drops most."""
+    """Returns its lip, where the land drops most, as an index in the reach.
+
+    It adds its top and its pool to the `levels`, and changes the `surface` above it.
+    """
     along, spread = chainage(reach.points), BLUR * step + 4
     near = np.flatnonzero(np.abs(along - along[reach.nearest(fall.at)]) <= spread)
     middle = surface[near[[0, -1]]].mean()
@@ -101,17 +107,35 @@ def _place_fall(fall: Waterfall, reach: DrawnReach, surface: Array, levels: dict
         levels[lip + (levels[at] < middle)] = levels.pop(at)  # a point that was drawn at the fall itself
     above = min((level for at, level in levels.items() if at <= lip), default=np.inf)
     below = max((level for at, level in levels.items() if at > lip), default=0.0)
-    top = min(max(middle + fall.height / 2, below + fall.height), above)
-    levels.setdefault(lip, top)
-    pool = np.flatnonzero(along <= along[lip + 1] + POOL)[-1]
-    for at in (lip + 1, min(int(pool), *(at for at in (*levels, along.size) if at > lip))):
-        levels.setdefault(at, max(levels[lip] - fall.height, below))
+    pool = int(np.flatnonzero(along <= along[lip + 1] + POOL)[-1])
+    pool = min([pool, *(at for at in levels if at > lip)])
+    top = levels.setdefault(lip, min(max(surface[pool], below) + fall.height, above))
+    for at in lip + 1, pool:
+        levels.setdefault(at, max(top - fall.height, below))
+    # The pool lies on the land, so the river above cuts a notch down to the lip.
+    surface[lip], surface[lip + 1 : pool + 1] = top, levels[lip + 1]
+    excess = max(surface[near[0]] - top, 0) * smoothstep(NOTCH, 0, along[near[0]] - along)
+    surface[:lip] = np.maximum(surface - excess, top)[:lip]
     return lip
 
 
-def fit_profiles(reaches: list[DrawnReach], graph: RiverGraph, wanted: Array, step: int) -> DrawnProfile:
+def _fit_heights(reach: DrawnReach, surface: Array, levels: dict[int, float], width: Array) -> Array:
+    """The surface, bent to pass through the levels. Each is held for half a width, as a cell takes the lowest."""
+    along, places = chainage(reach.points), sorted(levels)
+    knots = [along[places[0]] - FADE, *along[places], along[places[-1]] + FADE + 2 * width[places[-1]]]
+    surface = surface + np.interp(along, knots, [0, *(levels[at] - surface[at] for at in places), 0])
+    for at, following in zip(places, [*places[1:], along.size], strict=True):
+        surface[:at], surface[at:] = np.maximum(surface[:at], levels[at]), np.minimum(surface[at:], levels[at])
+        surface[at : min(np.searchsorted(along, along[at] + width[at] / 2 + 2, "right"), following)] = levels[at]
+    return np.minimum.accumulate(surface)
+
+
+def fit_profiles(
+    recipe: SizedRecipe, reaches: list[DrawnReach], graph: RiverGraph, wanted: Array, step: int
+) -> DrawnProfile:
     """In place, move the `wanted` surface to the drawn heights and falls, and each fall's foot up to its lip."""
     _, floor, is_lip, is_graded = DrawnProfile.none(wanted.size)
+    width = drawn_widths(reaches, widths(recipe, graph.discharge()) / recipe.cell_size)[0]
     for reach in reaches:
         nodes, levels = reach.nodes, reach.given(reach.river.heights)
         surface = np.minimum.accumulate(wanted[nodes])
@@ -121,9 +145,8 @@ def fit_profiles(reaches: list[DrawnReach], graph: RiverGraph, wanted: Array, st
             for axis in graph.x, graph.z:
                 axis[lower] = np.float32(axis[upper] + LIP * (axis[lower] - axis[upper]))
             is_lip[upper] = True
-        if levels := dict(sorted(levels.items())):
-            floor[nodes[list(levels)]], is_graded[nodes] = list(levels.values()), True
-            floor[nodes] = np.maximum.accumulate(floor[nodes][::-1])[::-1]
-            wanted[nodes] = np.maximum(wanted[nodes], floor[nodes])
-            wanted[nodes[list(levels)]] = list(levels.values())
+        if levels:
+            wanted[nodes] = surface = _fit_heights(reach, surface, levels, width[nodes])
+            least = np.where(np.isin(surface, list(levels.values())), surface, surface - SLACK * grain(recipe))
+            floor[nodes], is_graded[nodes] = np.maximum.accumulate(least[::-1])[::-1], True
     return DrawnProfile(reaches, floor, is_lip, is_graded)
