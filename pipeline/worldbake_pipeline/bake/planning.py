@@ -26,6 +26,7 @@ from worldbake_pipeline.bake.stages import (
     survey,
 )
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
+from worldbake_pipeline.bake.stages.reshaping import patching
 from worldbake_pipeline.bake.stages.settlements import roads, towns
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
@@ -146,13 +147,18 @@ def make_plan(
         add("streams", streams.run, "", valleys)
     else:
         valleys, ground = "", add("environment", environment.run, "ground", network)
+    reshaped = ""
+    if "reshaping" in kept.stages if kept else recipe.reshaping:
+        # Its surveys are listed by their places among all features.
+        places = [number for number, feature in enumerate(recipe.features) if feature.reshapes]
+        reshaped = add("reshaping", patching.run, f"reshaping {patching.USES}", ground, places)
     surveyed = [step.key(recipe) for step in survey.GROUND_STEPS]
-    add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, surveyed)
+    add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, reshaped, surveyed)
 
     palette = recipe_catalogue(recipe).palette
     earlier_edges = hash_json([stored.sha256 for stored in kept.earlier_edges.values()] if kept else [])
     results = {name: stage.key for name, stage in stages.items()}
-    results |= {"valleys": valleys, "environment": ground, "earlier_edges": earlier_edges}
+    results |= {"valleys": valleys, "environment": ground, "reshaping": reshaped, "earlier_edges": earlier_edges}
     results["earlier_pieces"] = hash_json([stored.sha256 for stored in kept.earlier_pieces.values()] if kept else [])
     results = {"towns": "", "roads": ""} | results
     keys = _step_keys(recipe, table, layers, results)

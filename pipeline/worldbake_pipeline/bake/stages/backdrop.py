@@ -8,6 +8,7 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.environment import load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_landscape
+from worldbake_pipeline.bake.stages.reshaping.patched import patched_global_grid
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.bake.stages.sources import load_earthworks
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between
@@ -33,7 +34,7 @@ TILE, MAX_THREADS = 512, 4  # each thread holds the maps of a tile of the grid
 
 def landscape_maps(plan: Plan, names: Sequence[str]) -> dict[str, Array]:
     """Some layers on the global grid. The landscape replaces the steps that add detail, and there is no weather."""
-    landscape, network = load_landscape(plan), load_trunks(plan).network
+    landscape, network = patched_global_grid(plan, load_landscape(plan), load_trunks(plan).network)
     grid, step = Window.from_shape(landscape.heights.shape), landscape.step
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
     ground = landscape.heights + np.minimum(landscape.change, 0) * surveyed_water + network.built

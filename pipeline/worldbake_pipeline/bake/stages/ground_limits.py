@@ -7,6 +7,7 @@ import scipy
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.landscape import load_landscape
+from worldbake_pipeline.bake.stages.reshaping.patched import load_reshaping
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array
@@ -73,7 +74,7 @@ def store_ground_limits(plan: Plan) -> StoredFile | None:
     boxes += [
         box for earthwork, box in load_earthworks(plan).near(plan.window) if not isinstance(earthwork.feature, Zone)
     ]
-    for box in boxes:
+    for box in [*boxes, *(patch.box.clipped(plan.window) for patch in load_reshaping(plan).stored)]:
         for name, heights in limits.items():
             cells = box.reduced(landscape.step).within(Window.from_shape(heights.shape))
             heights[cells] = -np.inf if name.startswith("lowest") else np.inf

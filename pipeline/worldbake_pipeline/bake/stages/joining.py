@@ -7,7 +7,7 @@ from worldbake_pipeline.bake.provenance import baked_hashes
 from worldbake_pipeline.bake.stages import settle, spring_clearance
 from worldbake_pipeline.bake.stages.land import keep_land
 from worldbake_pipeline.bake.stages.publish import summarize_regions
-from worldbake_pipeline.bake.stages.rivers import network_record
+from worldbake_pipeline.bake.stages.reshaping.patched import patched_network_record
 from worldbake_pipeline.edits.growth import join_growth
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import enclosing
@@ -29,7 +29,7 @@ def _with_new_blocks(plan: Plan, manifest: Manifest) -> Manifest:
 
 def _grown_manifest(plan: Plan, before: Manifest) -> Manifest:
     assert before.provenance
-    rewritten, network = plan.record("settle").files, network_record(plan)
+    rewritten, network = plan.record("settle").files, patched_network_record(plan)
     old = (
         RegionFile(**rewritten[file.file].model_dump()) if file.file in rewritten else file for file in before.regions
     )

@@ -38,7 +38,7 @@ from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.tiers import Tier
 
 LAND_STAGES = ("landscape", "rivers")
-GLOBAL_STAGES = (*LAND_STAGES, "spawn", "towns", "roads", "environment", "earthworks")
+GLOBAL_STAGES = (*LAND_STAGES, "spawn", "towns", "roads", "environment", "reshaping", "earthworks")
 UNDERGROUND = ("beds", "undercut", "underground", "caves")  # steps whose results must also meet across a border
 
 
@@ -53,7 +53,7 @@ def code_keys() -> tuple[str, str]:
     """`KeptLand.streams_key` and `KeptLand.ground_key` of the code that is running."""
     fitted = steps_between(REGION_STEPS, "erode", "seams"), (step for step in REGION_STEPS if step.name in UNDERGROUND)
     steps = [(code_key(step.run), step.reads) for part in fitted for step in part]
-    sources = [code_key(SOURCES[name].load) for name in ("landscape", "environment")]
+    sources = [code_key(SOURCES[name].load) for name in ("natural_ground", "natural_environment")]
     return (streams := code_key(refinement.run)), hash_json(streams, steps, sources)
 
 

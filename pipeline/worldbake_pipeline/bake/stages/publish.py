@@ -13,7 +13,7 @@ from worldbake_pipeline.bake.stages.ground_limits import store_ground_limits
 from worldbake_pipeline.bake.stages.land import keep_land, keep_landscape
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.regions import last_file_key
-from worldbake_pipeline.bake.stages.rivers import network_record
+from worldbake_pipeline.bake.stages.reshaping.patched import patched_network_record
 from worldbake_pipeline.bake.stages.settle import region_files
 from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
 from worldbake_pipeline.fluids.baking import recipe_catalogue
@@ -50,6 +50,11 @@ def _store_fluids(plan: Plan) -> FluidRecord:
     )
 
 
+def _drawn(plan: Plan) -> list[dict[str, Any]]:
+    """The facts of the stages that apply local features."""
+    return [plan.record(name).facts for name in ("reshaping", "earthworks") if name in plan.stages]
+
+
 def summarize_regions(plan: Plan, before: Mapping[str, Any]) -> dict[str, Any]:
     """The summary's figures of the plan's regions, added to those of any regions `before`."""
     parts = [region.facts["figures"] | {"droplets": region.facts["droplets"]} for region in plan.records("regions")]
@@ -60,7 +65,7 @@ def summarize_regions(plan: Plan, before: Mapping[str, Any]) -> dict[str, Any]:
 def baked_manifest(plan: Plan) -> Manifest:
     """The manifest of a plan whose earlier stages are done, as yet without its provenance."""
     recipe, journal = plan.recipe, plan.record("settle").files.get("journal")
-    network, land = network_record(plan), keep_land(plan)
+    network, land = patched_network_record(plan), keep_land(plan)
     manifest = Manifest(
         size=recipe.size,
         cell_size=recipe.cell_size,
@@ -75,7 +80,7 @@ def baked_manifest(plan: Plan) -> Manifest:
         recipe=recipe.model_dump(mode="json"),
         summary=summarize_regions(plan, {}) | network.facts,
         georeference=plan.record("landscape").facts["georeference"],
-        surveys=plan.record("earthworks").facts["surveys"],
+        surveys={number: survey for facts in _drawn(plan) for number, survey in facts["surveys"].items()},
         spawn=plan.record("spawn").facts["spawn"],
         network=network.files["network"],
         towns=plan.record("towns").files["towns"] if "towns" in plan.stages else None,
@@ -97,7 +102,10 @@ def run(plan: Plan, task: Task) -> TaskRecord:
     folder, manifest = plan.folder, baked_manifest(plan)
     if manifest.journal:
         logging.getLogger("worldbake").warning("warning: the fluids repeat a cycle, so the world is not at rest")
-    for warning in (*manifest.summary.get("warnings", ()), *plan.record("earthworks").facts["warnings"]):
+    for warning in (
+        *manifest.summary.get("warnings", ()),
+        *(one for facts in _drawn(plan) for one in facts["warnings"]),
+    ):
         logging.getLogger("worldbake").warning("warning: %s", warning)
     manifest = manifest.model_copy(update={"provenance": record_provenance(plan, manifest)})
     picture, manifest = None, plan.replay(folder, manifest) if plan.replay else manifest
@@ -110,6 +118,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
         if picture:
             save_preview(folder, picture)
         keys = [*(stage.key for stage in plan.stages.values()), *cached_step_keys(plan).values(), last_file_key(plan)]
+        keys += [key for facts in _drawn(plan) for key in facts.get("keys", ())]
         prune_bake_cache(folder, [*keys, backdrop_key(plan)] if manifest.backdrop else keys)
         if manifest.replay:
             drop_superseded(folder)

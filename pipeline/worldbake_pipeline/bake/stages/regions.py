@@ -11,7 +11,7 @@ from typing import Any
 
 from worldbake_pipeline.bake.plan import Plan, Task, region_key
 from worldbake_pipeline.bake.stages.edges import EDGE_VALUES, write_edge
-from worldbake_pipeline.bake.stages.sources import open_sources
+from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import hash_json, value_name
@@ -67,7 +67,9 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
                 inputs.append(_earthworks_key(steps.source(name), steps.windows[step.name]))
             elif name == "ways":
                 inputs.append(" ".join(way.key for way in steps.source(name).near(steps.windows[step.name])))
-            elif (producer := steps.producers[step.name].get(name)) is None:
+            elif (producer := steps.producers[step.name].get(name)) is None and (natural := SOURCES[name].natural):
+                inputs.append(plan.keys.sources[natural] + steps.source("reshaping").stamp(steps.windows[step.name]))
+            elif producer is None:
                 inputs.append(plan.keys.sources[name])
             elif name not in stored and name != "placed":
                 inputs.append(stamps[producer.name])

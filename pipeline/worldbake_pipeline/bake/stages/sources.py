@@ -10,13 +10,21 @@ from worldbake_pipeline.bake.stages.edges import EarlierEdges
 from worldbake_pipeline.bake.stages.environment import load_environment, load_overview, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
 from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
+from worldbake_pipeline.bake.stages.reshaping.patched import (
+    PatchedGround,
+    load_reshaping,
+    patched_environment,
+    patched_waterways,
+)
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.settlements.pieces import Piece, PieceSource
 from worldbake_pipeline.bake.stages.settlements.town_layouts import load_town_layouts
 from worldbake_pipeline.bake.stages.settlements.ways import load_ways
 from worldbake_pipeline.bake.stages.survey import load_landmarks, load_survey
+from worldbake_pipeline.bake.steps.ground import Waterways
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.environment import Environment
 from worldbake_pipeline.recipe.block_states import BlockIds
 from worldbake_pipeline.store.reading.network import read_diversions
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
@@ -30,6 +38,7 @@ class SourceSpec(NamedTuple):
     uses: str = ""  # the recipe's keys that it reads, besides those that these stages read
     takes_sources: bool = False  # whether `load` also takes the function that loads the others
     has_pieces: bool = False  # whether it is a `PieceSource`. Its `results` must then have `earlier_pieces`.
+    natural: str = ""  # the source that it equals, away from the patches of local reshaping
 
 
 def load_earthworks(plan: Plan) -> Earthworks:
@@ -44,14 +53,32 @@ def load_block_ids(plan: Plan) -> BlockIds:
     return recipe_catalogue(plan.recipe).block_ids
 
 
+def _load_landscape(_: Plan, source: Callable[[str], Any]) -> PatchedGround:
+    return PatchedGround(source("natural_ground"), source("reshaping"))
+
+
+def _load_network(plan: Plan, source: Callable[[str], Any]) -> Waterways:
+    return patched_waterways(source("natural_network"), source("reshaping"), plan.recipe.cell_size)
+
+
+def _load_environment(_: Plan, source: Callable[[str], Any]) -> Environment:
+    return patched_environment(source("natural_environment"), source("reshaping"))
+
+
 SOURCES = {
-    "landscape": SourceSpec(load_ground, "landscape valleys"),
+    "reshaping": SourceSpec(load_reshaping, "reshaping"),
+    "natural_ground": SourceSpec(load_ground, "landscape valleys"),
+    "landscape": SourceSpec(_load_landscape, "natural_ground reshaping", takes_sources=True, natural="natural_ground"),
     "land_range": SourceSpec(load_land_range, "landscape"),
     "scale": SourceSpec(load_scale, "landscape", "sea_level datum block_height voxels.height detail.limit"),
-    "network": SourceSpec(load_waterways, "rivers valleys"),
+    "natural_network": SourceSpec(load_waterways, "rivers valleys"),
+    "network": SourceSpec(_load_network, "natural_network reshaping", takes_sources=True, natural="natural_network"),
     "rain": SourceSpec(lambda plan: load_rain(plan.folder, plan.record("rivers").files["network"]), "rivers"),
-    "environment": SourceSpec(load_environment, "environment"),
-    "overview": SourceSpec(load_overview, "rivers", "ground"),
+    "natural_environment": SourceSpec(load_environment, "environment"),
+    "environment": SourceSpec(
+        _load_environment, "natural_environment reshaping", takes_sources=True, natural="natural_environment"
+    ),
+    "overview": SourceSpec(load_overview, "rivers reshaping", "ground"),
     "earlier_edges": SourceSpec(lambda _: None, "earlier_edges"),  # `open_sources` supplies any that there are
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),

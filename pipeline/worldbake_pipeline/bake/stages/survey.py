@@ -30,9 +30,9 @@ Sampler = Callable[[Window, Sequence[str]], dict[str, Array]]  # some maps, by n
 
 
 def _sampler(plan: Plan, steps: StepTable, source: Callable[[str], Any], eroded: bool = False) -> Sampler:
-    """Unless `eroded`, it skips the first step, the erosion's detail, which costs more than all the others."""
+    """Unless `eroded`, it skips the first two steps, the erosion's detail, which costs more than all the others."""
     start = StepSpec("landscape", lambda window, *_: {"height": source("landscape")(window)}, "", "height")
-    table = steps if eroded else (start, *steps[1:])
+    table = steps if eroded else (start, *steps[2:])
 
     def sample(window: Window, wanted: Sequence[str]) -> dict[str, Array]:
         evaluator = StepEvaluator(table, wanted, plan.recipe, window, plan.window, source)

@@ -55,14 +55,28 @@ class Waterways(NamedTuple):
     step: int  # world cells across a cell of the global grid
 
 
-def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Add noise, then droplet and thermal erosion. It reads its own halo from the landscape, so its reach is 0."""
-    ground: GroundReader = values["landscape"]
-    heights, droplets = erode_detail(recipe, ground, ground.spacing, ground.has_sea, window, values["region"])
+def _with_detail(ground: GroundReader, window: Window, counted: Window, recipe: SizedRecipe) -> tuple[Array, int]:
+    heights, droplets = erode_detail(recipe, ground, ground.spacing, ground.has_sea, window, counted)
     if (protected := painted_mask(recipe.masks.protected, ground.grid_shape)) is not None:
         share = upsample(protected, ground.step, window)
         heights = np.where(share > 0.999, ground(window), heights + share.clip(0, 1) * (ground(window) - heights))
+    return heights, droplets
+
+
+def erode(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Add noise, then droplet and thermal erosion. It reads its own halo from the landscape, so its reach is 0."""
+    heights, droplets = _with_detail(values["natural_ground"], window, values["region"], recipe)
     return {"height": heights, "droplets": droplets}
+
+
+def erode_patches(window: Window, values: Values, recipe: SizedRecipe) -> Values:
+    """Erode each patch's land, without the later patches. It fades into the old, so droplets carry it no further."""
+    heights = values["height"]
+    for patch, ground in values["landscape"].by_patch(window):
+        (cells, weight), part, heights = patch.over(patch.weight, window), patch.window.clipped(window), heights.copy()
+        change = _with_detail(ground, part, part, recipe)[0] - heights[cells]
+        np.add(heights[cells], weight.clip(0, 1) * change, out=heights[cells], where=weight > 0)
+    return {"height": heights}
 
 
 def level(window: Window, values: Values, recipe: SizedRecipe) -> Values:

@@ -15,8 +15,8 @@ from worldbake_pipeline.store.format.layers import EDIT_LAYERS, LAYERS, MAPS, La
 ENTRY_POINT_GROUP = "worldbake.steps"
 # Without `after`, a step follows this one.
 DEFAULT_AFTER = "plants"
-# This step completes the one before it, so no user's step goes between them.
-INSEPARABLE_STEP = "level"
+# Each of these steps completes the one before it, so no user's step goes between them.
+INSEPARABLE_STEPS = ("reshape", "level")
 # Before this step the heights may be rewritten. After it, a change could make the water leak.
 WATER_STEP = "fit_to_water"
 MAX_LAYERS, MAX_CHANNELS = 64, 4
@@ -80,7 +80,7 @@ def _insertion_index(table: StepTable, step: Step) -> int:
     if (after := step.after or DEFAULT_AFTER) not in names:
         raise step_error(step, f"after: no step before it is called {after}. {suggest_name(str(after), names)}")
     index = names.index(after) + 1
-    while index < len(names) and (names[index] not in built_in or names[index] == INSEPARABLE_STEP):
+    while index < len(names) and (names[index] not in built_in or names[index] in INSEPARABLE_STEPS):
         index += 1
     return min(index, names.index(STRATA)) if places_voxels(step) else index
 

@@ -25,11 +25,16 @@ def without_structures(table: StepTable) -> StepTable:
 
 
 def siting(window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    """Drawn structures come last, so that they are painted over any other."""
+    """Drawn structures come last, so that they are painted over any other.
+
+    The rules' sites are sought on the natural land, so a local landform moves none. It removes those that it meets.
+    """
     drawn = [(one, drawn_window(one)) for one in recipe.features if isinstance(one, Structure)]
-    land = SiteInputs(*(values[name] for name in SiteInputs._fields))
+    land = SiteInputs(*(values.get(f"natural_{name}") or values[name] for name in SiteInputs._fields))
     boxes = [box for _, box in drawn]
     by_rule = Siting(recipe.seed, recipe.life.structures, boxes, land, land.landmarks.key).near(window)
+    needed = {name for name, rule in recipe.life.structures.items() if rule.near_spawn}
+    by_rule = [one for one in by_rule if one.name in needed or not values["landscape"].is_reshaped(one.window)]
     nearby = [one for one, box in drawn if box.grown(NEARBY).overlaps(window)]
     return {"placed": by_rule + [place_drawn(one, recipe.seed, land.survey) for one in nearby]}
 

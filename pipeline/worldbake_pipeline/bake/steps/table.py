@@ -15,11 +15,13 @@ from worldbake_pipeline.voxels.undercuts import UNDERCUT_REACH
 
 # What `grain` reads: the height of small features, such as banks and beaches.
 GRAIN = "cell_size landscape.generated"
+DETAIL = "seed cell_size detail droplets thermal masks.protected"  # what fine erosion reads
 
 # fmt: off
 REGION_STEPS: StepTable = with_painters((
-    StepSpec("erode", ground.erode, reads="landscape region", writes="height droplets", facts="droplets", cached=True,
-        uses="seed cell_size detail droplets thermal masks.protected"),
+    StepSpec("erode", ground.erode, reads="natural_ground region", writes="height droplets", facts="droplets",
+        cached=True, uses=DETAIL),
+    StepSpec("reshape", ground.erode_patches, reads="height landscape", writes="height", uses=DETAIL),
     StepSpec("level", ground.level, reads="height landscape environment", writes="height base even beach", uses=GRAIN),
     StepSpec("deltas", ground.raise_deltas, reads="height base even network", writes="height base laid", uses=GRAIN),
     StepSpec("dunes", ground.heap_dunes, reads="height base laid environment", writes="height laid",
@@ -32,9 +34,10 @@ REGION_STEPS: StepTable = with_painters((
         writes="height water_surface water_kind current alluvium",
         uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH),
     StepSpec("paving", earthworks.paving, reads="height water_kind earthworks ways stride", writes="height drawn"),
-    StepSpec("underground", underground.underground, reads="environment scale", writes="underground",
+    StepSpec("underground", underground.underground, reads="natural_environment scale", writes="underground",
         uses=f"life.caves life.ores life.blocks voxels.bare {ROCK_KEYS}"),
-    StepSpec("siting", structures.siting, reads="survey environment network underground landmarks", writes="placed",
+    StepSpec("siting", structures.siting, writes="placed",
+        reads="survey natural_environment natural_network underground landmarks landscape",
         uses="seed features life.structures"),
     StepSpec("towns", towns.towns, reads="height drawn placed town_layouts", writes="height drawn placed"),
     StepSpec("footing", structures.footing, reads="height drawn water_surface placed scale", writes="height drawn",

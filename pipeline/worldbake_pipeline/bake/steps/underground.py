@@ -91,7 +91,7 @@ def undercut(window: Window, values: Values, recipe: SizedRecipe) -> Values:
 def underground(_: Window, values: Values, recipe: SizedRecipe) -> Values:
     """An `Underground`, which answers for any window."""
     life, is_alive = recipe.life, not recipe.voxels.bare
-    whole, environment, scale = Window(0, 0, *recipe.size), values["environment"], values["scale"]
+    whole, environment, scale = Window(0, 0, *recipe.size), values["natural_environment"], values["scale"]
     amount = life.caves * is_alive
     setting = CaveSetting(recipe.seed, whole, environment, scale, recipe.cell_size, rock_model(recipe), amount)
     ores = [ore for ore in life.ores.values() if is_alive and life.blocks[ore.block].kind == "ore"]

@@ -7,8 +7,12 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.hdf5 import read_all
 from worldbake_pipeline.store.format.manifest import Manifest
+from worldbake_pipeline.store.format.patch_files import read_patch
 from worldbake_pipeline.terrain.diversions.courses import Diversions
 from worldbake_pipeline.terrain.hydrology.joined_network import join_streams
+from worldbake_pipeline.terrain.reshaping.splicing import splice
+
+PATCHED = "patched"  # the attribute of a network's file that has the patches of local reshaping in it
 
 
 def table_of(datasets: Mapping[str, Array], group: str) -> dict[str, Array]:
@@ -37,10 +41,22 @@ def read_diversions(folder: Path, stored: StoredFile) -> Diversions:
     return Diversions(datasets["removed"], table_of(datasets, "courses"))
 
 
+def with_patches(
+    folder: Path, network: Mapping[str, Array], patches: Iterable[StoredFile], cell_size: float
+) -> dict[str, Array]:
+    """The datasets of a network's file, as local reshaping leaves them."""
+    read = [read_patch(folder, stored) for stored in patches]
+    rivers, lakes = splice(table_of(network, "rivers"), table_of(network, "lakes"), read, cell_size)
+    return {**network} | datasets_of(rivers, "rivers") | datasets_of(lakes, "lakes")
+
+
 def read_network(folder: Path, manifest: Manifest) -> dict[str, Array]:
     """The datasets of the network's file, with all streams that the world has so far, as its sites divert them."""
-    network, streams = read_all(folder, manifest.network)[0], manifest.land.stream_files if manifest.land else ()
-    network = with_streams(folder, network, streams, manifest.cell_size) if streams else network
+    (network, attributes), land = read_all(folder, manifest.network), manifest.land
+    if land and land.stream_files:
+        network = with_streams(folder, network, land.stream_files, manifest.cell_size)
+    if land and "reshaping" in land.stages and PATCHED not in attributes:
+        network = with_patches(folder, network, land.stages["reshaping"].files.values(), manifest.cell_size)
     if manifest.diversions:
         tables = table_of(network, "rivers"), table_of(network, "lakes")
         rivers, lakes = read_diversions(folder, manifest.diversions).applied_to_tables(*tables, manifest.cell_size)

@@ -6,7 +6,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph
-from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, zone_at
+from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, zone_at, zones
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST
 
 # From the int64 columns and rows of world cells to their heights, as float32 metres.
 GroundSampler = Callable[[Array, Array], Array]
@@ -29,5 +30,9 @@ def zones_at(grid: Array, step: int, xs: Array, zs: Array) -> Array:
 
 def node_waters(graph: RiverGraph, bodies: WaterBodies, step: int, heights: Array) -> tuple[Array, Array]:
     """Each node's zone, and the body that it stands in, which is 0 on land. `heights` is the nodes' ground."""
-    zone, is_end = zones_at(bodies.grid, step, *graph.cells()), ~graph.node_mask(graph.edges[:, 0])
+    (x, z), is_end = graph.cells(), ~graph.node_mask(graph.edges[:, 0])
+    zone = zones_at(bodies.grid, step, x, z)
+    for grid, _ in bodies.local:
+        if (inside := (window := grid.scaled(FINEST)).holds(x, z)).any():
+            zone[inside] = zones(bodies, step, window)[z[inside] - window.z, x[inside] - window.x]
     return zone, np.where((heights < bodies.levels[zone]) | is_end, zone, 0)

@@ -13,7 +13,7 @@ from worldbake_pipeline.terrain.hydrology.stream_burning import radii, segment_t
 Table = Mapping[str, Array]
 
 
-def _concatenate(tables: Sequence[Table]) -> dict[str, Array]:
+def concatenate_tables(tables: Sequence[Table]) -> dict[str, Array]:
     if any("form" in table for table in tables):  # a world may have grown from plain channels
         tables = [{**table, **form_columns(table)} for table in tables]
     firsts = np.cumsum([0, *(table["x"].size for table in tables)])
@@ -22,9 +22,21 @@ def _concatenate(tables: Sequence[Table]) -> dict[str, Array]:
     return columns
 
 
+def place_keys(rivers: Table) -> Array:
+    """An int64 for each node, from the bits of its position."""
+    return np.asarray(rivers["x"].view(np.uint32).astype(np.int64) << 32 | rivers["z"].view(np.uint32))
+
+
+def with_edges(rivers: Table, kept: Array) -> dict[str, Array]:
+    """The table of only some edges, and of their nodes."""
+    nodes, edges = np.unique(rivers["edges"][kept], return_inverse=True)
+    columns = {name: column[nodes] for name, column in rivers.items() if name != "edges"}
+    return columns | {"edges": edges.reshape(-1, 2).astype(np.int32)}
+
+
 def _originals(rivers: Table, is_copy: Array) -> Array:
     """For each node, itself; for a junction's copy, the node in the same place and at the same level."""
-    places = rivers["x"].view(np.uint32).astype(np.int64) << 32 | rivers["z"].view(np.uint32)
+    places = place_keys(rivers)
     shared = np.flatnonzero(np.isin(places, places[is_copy]))
     shared = shared[np.lexsort((is_copy[shared], rivers["surface"][shared], places[shared]))]
     starts = np.ones(shared.size, np.bool_)
@@ -34,16 +46,23 @@ def _originals(rivers: Table, is_copy: Array) -> Array:
     return originals
 
 
-def capture(graph: RiverGraph, rivers: Table, cell_size: float) -> None:
+def merge_tables(tables: Sequence[Table]) -> dict[str, Array]:
+    """One table, whose edges lead to the originals of the junctions' copies. Those copies are left with no edge."""
+    rivers = concatenate_tables([{"junction": np.zeros(table["x"].size, np.uint8), **table} for table in tables])
+    return rivers | {"edges": _originals(rivers, rivers["junction"] > 0)[rivers["edges"]].astype(np.int32)}
+
+
+def capture(graph: RiverGraph, rivers: Table, cell_size: float, is_free: Array | bool = True) -> None:
     """Where the water of two tables touches, lead the higher into the lower, as `level_rivers` does within one.
 
-    The graph has the edges of `rivers`, in the same order.
+    The graph has the edges of `rivers`, in the same order. Only the nodes that are `is_free` are led elsewhere.
     """
     surface, radius = rivers["surface"], radii(rivers["width"], cell_size)
     segments = segment_table(graph.x, graph.z, surface, radius, rivers["depth"], rivers["edges"])
     (wetted, cover), (upper, lower) = lowest_surface(segments, *graph.cells()), graph.edges.T
     captured = graph.node_mask(upper[wetted[lower] > wetted[upper]])
     captured |= graph.node_mask(lower) & ~graph.node_mask(upper) & (wetted < surface)
+    captured &= is_free
     graph.add_edges(np.column_stack([np.flatnonzero(captured), lower[cover[captured]]]))
     graph.keep_edges(np.append(~captured[upper], np.ones(np.count_nonzero(captured), np.bool_)))
 
@@ -63,7 +82,7 @@ def join_streams(trunks: Table, lakes: Table, streams: Sequence[Table], cell_siz
 
     A trunk's discharge already includes its streams', so it grows only where they bring more.
     """
-    rivers = _concatenate([{**trunks, "junction": np.zeros(trunks["x"].size, np.uint8)}, *streams])
+    rivers = concatenate_tables([{**trunks, "junction": np.zeros(trunks["x"].size, np.uint8)}, *streams])
     originals, none = _originals(rivers, rivers.pop("junction") > 0), np.zeros(rivers["x"].size)
     edges = originals[rivers["edges"]]
     graph = RiverGraph(rivers["x"], rivers["z"], none, edges, np.ones(len(edges)), none)

@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.grids.flow_routing import Routing, border
 from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape
+from worldbake_pipeline.terrain.landscape.global_grid import FINEST, Landscape
 
 # Body 0 is no water, body 1 the sea, and the lakes follow.
 SEA_BODY, FIRST_LAKE = 1, 2
@@ -21,6 +21,8 @@ WALLED_SHORE = 4  # grid cells
 class WaterBodies(NamedTuple):
     grid: Array  # int32 [z, x] on the global grid: each cell's body
     levels: Array  # float32 [bodies], metres; −inf for body 0
+    # The last bodies are local lakes, if there are any. Each has a window of cells of `FINEST`, and its zone in that.
+    local: tuple[tuple[Window, Array], ...] = ()
 
 
 def wall_edge_lakes(landscape: Landscape, heights: Array, noise: float) -> Array:
@@ -106,6 +108,10 @@ def zones(bodies: WaterBodies, step: int, window: Window) -> Array:
     """Int32 [z, x]: the body that wets each world cell, if the landscape there lies below that body's level."""
     out = np.empty(window.shape, np.int32)
     _zones(bodies.grid, step, window.x, window.z, out)
+    for body, (grid, zone) in enumerate(bodies.local, bodies.levels.size - len(bodies.local)):
+        if min((part := grid.scaled(FINEST).clipped(window)).shape):
+            rows, columns = np.ogrid[part.z : part.south, part.x : part.east]
+            out[part.within(window)][zone[rows // FINEST - grid.z, columns // FINEST - grid.x] > 0] = body
     return out
 
 

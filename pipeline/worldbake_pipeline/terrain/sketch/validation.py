@@ -151,7 +151,7 @@ def _conflicts(recipe: SizedRecipe) -> Iterator[str]:
 
 def sketch_errors(recipe: SizedRecipe) -> list[str]:
     """The first few validation errors, as lines that each name a feature."""
-    features = recipe.drawn(DrawnFeature)
+    features = [*recipe.drawn(DrawnFeature), *recipe.reshaping]
     alone = (f"{feature.label} {problem}" for feature in features for problem in _feature_errors(recipe, feature))
     if found := list(itertools.islice(alone, MAX_LINES)):
         return found

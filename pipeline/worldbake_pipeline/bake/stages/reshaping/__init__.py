@@ -1,0 +1,1 @@
+"""Local reshaping: the stage that makes the patches, and the readers that lay them over the land."""

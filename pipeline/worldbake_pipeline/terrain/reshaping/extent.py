@@ -1,0 +1,36 @@
+"""How far a local landform acts. Distances are in cells, from its point, path or outline."""
+
+import numpy as np
+
+from worldbake_pipeline.recipe.features import Lake, Landform, Pass, Peak, Plateau, Ridge, River, Trough
+from worldbake_pipeline.terrain.sketch.geometry import FOOT
+
+# Past its foot: the room in which streams go round it and hollows silt up; and then as far as their banks, the weather
+# and the plants feel that.
+MARGIN, AFTEREFFECTS = 48, 80
+SHORE, SCARP, RIVER_VALLEY, TROUGH_MOUTH = 32, 56, 24, 24
+USUAL_FOOT, USUAL_PASS = (24, 160), 64
+LARGEST_SIDE = 4096  # of the window that one landform may need
+
+
+def foot_of(feature: Landform, cell_size: float) -> float:
+    """As far as its own form goes."""
+    match feature:
+        case Peak():
+            return feature.radius or float(np.clip(FOOT * feature.height / cell_size, *USUAL_FOOT))
+        case Ridge():
+            widest = max(filter(None, (feature.width, *feature.widths)), default=0)
+            return widest / 2 or float(np.clip(FOOT * feature.height / cell_size, *USUAL_FOOT))
+        case Pass():
+            return 2 * (feature.width or USUAL_PASS)
+        case Trough():
+            return 0.6 * feature.width + TROUGH_MOUTH
+        case River():
+            return max(filter(None, feature.widths), default=0) / 2 + RIVER_VALLEY
+    assert isinstance(feature, Lake | Plateau)
+    return SHORE if isinstance(feature, Lake) else SCARP
+
+
+def reach_of(feature: Landform, cell_size: float) -> float:
+    """No cell further away changes. It also counts from an outflow, and from the reach that a river replaces."""
+    return foot_of(feature, cell_size) + MARGIN + AFTEREFFECTS
