@@ -44,6 +44,7 @@ OVERRIDES = SMALL | {
     "features": [
         {"kind": "site", "at": [256, 256], "radius": 20, "town": True},
         {"kind": "mound", "at": [400, 380], "radius": 30, "height": 8},
+        {"kind": "peak", "at": [150, 330], "radius": 40, "height": 45, "local": True},
         *({"kind": "mound", "at": [x, 90], "radius": 30, "height": 50} for x in (300, 380, 460)),
         {"kind": "road", "path": [[500, 175], [552, 205]], "width": 5, "grade": 0.3},
         {"kind": "zone", "outline": [[40, 40], [220, 40], [220, 200], [40, 200]], "biome": "forest"},

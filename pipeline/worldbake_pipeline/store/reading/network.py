@@ -6,8 +6,8 @@ from pathlib import Path
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.hdf5 import read_all
+from worldbake_pipeline.store.format.land_patches import read_patch
 from worldbake_pipeline.store.format.manifest import Manifest
-from worldbake_pipeline.store.format.patch_files import read_patch
 from worldbake_pipeline.terrain.diversions.courses import Diversions
 from worldbake_pipeline.terrain.hydrology.joined_network import join_streams
 from worldbake_pipeline.terrain.reshaping.splicing import splice

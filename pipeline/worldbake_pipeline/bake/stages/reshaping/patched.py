@@ -16,7 +16,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import Environment
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
-from worldbake_pipeline.store.format.patch_files import read_patch
+from worldbake_pipeline.store.format.land_patches import read_patch
 from worldbake_pipeline.store.reading.network import PATCHED, with_patches
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, zones

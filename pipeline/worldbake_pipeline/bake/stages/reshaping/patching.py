@@ -28,7 +28,7 @@ from worldbake_pipeline.recipe.features import Landform
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
-from worldbake_pipeline.store.format.patch_files import patch_image
+from worldbake_pipeline.store.format.land_patches import patch_image
 from worldbake_pipeline.store.reading.network import read_streams
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 from worldbake_pipeline.terrain.hydrology.joined_network import Table, merge_tables
