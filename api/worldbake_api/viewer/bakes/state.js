@@ -23,6 +23,8 @@ export class BakeState {
   changes = new Map();
   /** The whole recipe, as the service last filled it in. */
   checked = null;
+  /** How many cells each of that recipe's features reaches. */
+  reaches = null;
   /** The `id` of the last job that the form submitted, and the form's `contents` then. */
   submitted = null;
   /** Each preset's keys, by its name. */
@@ -37,7 +39,7 @@ export class BakeState {
     this.#events.addEventListener("change", () => listener(this), { signal });
   }
 
-  /** Sets any of `name`, `checked`, `submitted`, `presets` and `world`, and tells the subscribers. */
+  /** Sets any of `name`, `checked`, `reaches`, `submitted`, `presets` and `world`, and tells the subscribers. */
   update(parts = {}) {
     Object.assign(this, parts).#events.dispatchEvent(new Event("change"));
   }

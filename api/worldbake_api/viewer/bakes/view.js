@@ -6,7 +6,7 @@ import { button, card, element, options } from "../dom.js";
 import { field, form, hasField, textField } from "../forms.js";
 import { jobList, unfinished } from "../jobs.js";
 import { resolve, schemaField, schemaFields, showInherited } from "../schema.js";
-import { isDrawn, sketchOnDraft } from "../sketch/views.js";
+import { isDrawn, sketchFault, sketchOnDraft } from "../sketch/views.js";
 import { reworded } from "../error_messages.js";
 import { tokenNote } from "../token.js";
 import { listWorlds } from "../worlds.js";
@@ -20,7 +20,6 @@ import { Target } from "./target.js";
 const TYPING_MILLISECONDS = 400;
 const NO_FILE = "Upload an elevation file, or choose a preset.";
 const FAULTY = "The recipe has a fault.";
-const OF_FEATURES = /^(?:[^:]+: )?features: /;
 
 function createFields(state, { properties, $defs }) {
   const { seed, size, area, ...others } = properties;
@@ -82,7 +81,7 @@ export async function open(root, world, signal) {
   }
 
   const draft = draftCard(signal, (lines) => lines.every((line) => hasField(baking, line)) && refuse(lines));
-  sketchOnDraft({ state, frame: draft.frame, tools: draft.tools, signal });
+  sketchOnDraft({ state, schema, frame: draft.frame, tools: draft.tools, signal });
   const schedules = scheduleCard({ state, target, recipe, scope: () => page, onChange: () => jobs.refresh(), signal });
   const jobs = jobList({}, signal, onJobs);
   const welcome = !worlds.length && element("p", {}, "There is no world yet. Pick a preset, and bake the first.");
@@ -137,13 +136,12 @@ export async function open(root, world, signal) {
     if (asked === question) edits.node.hidden = !changed;
   }
 
-  let [checking, timer, lastBody, faulty] = [new AbortController(), 0, null, false];
+  let [checking, timer, lastBody, lastFeatures, faulty] = [new AbortController(), 0, null, null, false];
   /** Errors in drawn features are shown under the draft, where they can be fixed. */
   function refuse(lines) {
-    const drawn = lines.filter((line) => isDrawn(state) && OF_FEATURES.test(line));
+    const drawn = lines.filter((line) => isDrawn(state) && sketchFault(line));
     baking.showFaults(lines.filter((line) => !drawn.includes(line)));
-    const sentences = drawn.map((line) => line.replace(OF_FEATURES, "").replace(/^the /, "The "));
-    draft.show(null, drawn.length ? "" : FAULTY, sentences);
+    draft.show(null, drawn.length ? "" : FAULTY, drawn.map(sketchFault));
     return (faulty = true);
   }
 
@@ -168,7 +166,7 @@ export async function open(root, world, signal) {
     faulty = false;
     const scale = lacksFile() ? { size: null, cell_size: null } : { size: verdict.recipe.size.join(" × ") };
     showInherited(baking, { ...verdict.recipe, ...scale });
-    state.update({ checked: verdict.recipe });
+    state.update({ checked: verdict.recipe, reaches: verdict.reaches });
     draft.show(lacksFile() ? null : body, NO_FILE);
   }
 
@@ -180,7 +178,8 @@ export async function open(root, world, signal) {
     if (body === lastBody) return;
     checking.abort(); // its verdict would be of another recipe
     clearTimeout(timer);
-    timer = setTimeout(check, lastBody ? TYPING_MILLISECONDS : 0);
+    const isStroke = lastFeatures !== (lastFeatures = state.changes.get("features")) && isDrawn(state);
+    timer = setTimeout(check, lastBody && !isStroke ? TYPING_MILLISECONDS : 0);
     lastBody = body;
   }
 

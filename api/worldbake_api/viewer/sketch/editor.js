@@ -1,62 +1,112 @@
-// Drawing, moving and deleting features, with a pointer or the keyboard.
+// Drawing, moving and deleting features and their points, with a pointer or the keyboard.
 
-import { button, element } from "../dom.js";
-import { words } from "../format.js";
-import { keyFields } from "./keys.js";
-import { KINDS, MIN_POINTS, moved, pointsOf, titleOf, withPoints } from "./kinds.js";
+import { button, checkbox, element } from "../dom.js";
+import { metres, number, words } from "../format.js";
+import { keyFields, pointFields } from "./keys.js";
+import { KINDS, isLocal, titleOf } from "./kinds.js";
+import { MIN_POINTS, canLosePoint, middlesOf, moved, pointsOf, withKey, withPointAfter, withValueAt, withoutPoint } from "./points.js";
 import { shape, svg, unfinished } from "./shapes.js";
+import { replaced, snap, withSnapped } from "./snapping.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const DRAG_PIXELS = 3;
+const [DRAG_PIXELS, SNAP_PIXELS] = [3, 10];
+const ENDING = "A double click or Enter ends it.";
+const DOWNHILL = `Click its points, from the top down. ${ENDING}`;
+// By kind, or else by shape.
 const HINTS = {
   at: "Click its place. Esc cancels.",
-  path: "Click its points; a river starts at its source. A double click or Enter ends it.",
-  outline: "Click its corners. A double click or Enter closes it.",
+  path: `Click its points. ${ENDING}`,
+  outline: `Click its corners. ${ENDING}`,
+  river: DOWNHILL,
+  valley: DOWNHILL,
+  gorge: DOWNHILL,
+  waterfall: "Click a drawn river that is not local.",
+  road: `Click its points; one on a site follows that site. ${ENDING}`,
 };
-const CHOSEN = "Drag it or its points, or use the arrow keys. Delete removes it.";
+const CHOSEN = "Drag it or its points, or use the arrow keys.";
 const IDLE = "To draw a feature, pick its kind.";
 const SHAPING = "It acts before erosion, so all the land is made anew.";
-const LOCAL = "It changes only the ground near it.";
+const localHint = (reach) =>
+  reach ? `It changes nothing outside the shading, which reaches ${number(reach, 0)} cells.` : "It changes only the ground near it.";
 
 /**
- * `read()` gives `{ features, size, cell_size, life, undoable }`, or null while they are unknown. `write(features)` and
- * `undo()` change them. `overlay` must be laid over the whole map, and `show()` called when they have changed.
+ * `read()` gives null, or `{ features, size, cell_size, reaches, choices, generated, baked, undoable }`. `write(features)`
+ * and `undo()` change them. `ground(point)` resolves to its height, or to null if that is unknown.
+ * `overlay` must be laid over the whole map, and `show()` called when they have changed.
  */
-export function sketchEditor({ read, write, undo, onTool = () => {} }) {
-  let [tool, points, pointer, chosen, drag, fieldsOf] = [null, [], null, -1, null, null];
+export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
+  let [tool, stops, chosen, point, drag, wantsLocal] = [null, [], -1, -1, null, null];
   const overlay = svg("svg", { class: "sketch", tabindex: 0, preserveAspectRatio: "none", "aria-label": "Sketch" });
-  const tools = Object.keys(KINDS).map((kind) => button(words(kind), () => take(tool === kind ? null : kind)));
+  const tools = new Map(Object.keys(KINDS).map((kind) => [kind, button(words(kind), () => take(tool === kind ? null : kind))]));
+  const locality = checkbox("Draw local landforms", { onchange: ({ target }) => ((wantsLocal = target.checked), show()) });
   const list = element("select.grow", { "aria-label": "Feature", onchange: () => choose(list.selectedIndex - 1) });
-  const [remove, back] = [button("Delete", removeChosen), button("Undo", takeBack)];
-  const [fields, hint] = [element("div.fields"), element("small", { "aria-live": "polite" })];
+  const pointList = element("select.grow", { "aria-label": "Point", onchange: () => choose(chosen, pointList.selectedIndex - 1) });
+  const [remove, back] = [button("Delete", removeChosen), button("Undo", () => (undo(), choose(chosen)))];
+  const [addPoint, removePoint] = [button("Add point", splitSegment), button("Remove point", removeChosenPoint)];
+  const pointRow = element("div.row", {}, pointList, addPoint, removePoint);
+  const [fields, ofPoint, hint] = [element("div.fields"), element("div.fields"), element("small", { "aria-live": "polite" })];
   const panel = element(
     "div.stack.sketching",
     {},
-    element("div.row", { role: "group", "aria-label": "Draw" }, tools),
+    element("div.row", { role: "group", "aria-label": "Draw" }, ...tools.values(), locality),
     element("div.row", {}, list, remove, back),
     fields,
+    pointRow,
+    ofPoint,
     hint,
   );
 
+  /** Approved land stays unless the user asks otherwise, and only generated land can be shaped. */
+  const drawsLocal = (sketch) => !sketch.generated || (wantsLocal ?? sketch.baked);
+  const current = () => read().features[chosen];
+  const drawnSoFar = (pointer) => unfinished(stops.map((stop) => stop.point), pointer);
+  const shapeAt = (feature, index) => shape(feature, index, index === chosen && { point, reach: read().reaches?.[index] });
+
   function show() {
-    const recipe = read();
-    panel.hidden = !recipe;
-    const features = (recipe?.features ?? []).map((feature, index) => (index === chosen && drag?.now) || feature);
+    const sketch = read();
+    panel.hidden = !sketch;
+    if (!sketch) return overlay.replaceChildren();
+    const features = drag?.now ?? sketch.features;
     chosen = Math.min(chosen, features.length - 1);
-    if (recipe) overlay.setAttribute("viewBox", `-0.5 -0.5 ${recipe.size.join(" ")}`);
+    const feature = features[chosen];
+    if (!feature || feature.at || point >= pointsOf(feature).length) point = -1;
+    overlay.setAttribute("viewBox", `-0.5 -0.5 ${sketch.size.join(" ")}`);
     overlay.classList.toggle("drawing", Boolean(tool));
-    const shapes = features.map((feature, index) => shape(feature, index, index === chosen));
-    overlay.replaceChildren(...shapes, ...(chosen < 0 ? [] : [shapes[chosen]]), unfinished(points, pointer));
-    Object.keys(KINDS).forEach((kind, index) => (tools[index].ariaPressed = kind === tool));
+    const shapes = features.map(shapeAt);
+    overlay.replaceChildren(...shapes, ...(feature ? [shapes[chosen]] : []), drawnSoFar());
+    for (const [kind, control] of tools)
+      [control.ariaPressed, control.hidden] = [kind === tool, !sketch.generated && KINDS[kind].acts === "shaping"];
+    Object.assign(locality.firstChild, { checked: drawsLocal(sketch), disabled: !sketch.generated });
     const titles = [features.length ? "Choose a feature" : "Nothing is drawn", ...features.map(titleOf)];
     list.replaceChildren(...titles.map((title) => new Option(title)));
-    [list.selectedIndex, remove.disabled, back.disabled] = [chosen + 1, chosen < 0, !recipe?.undoable];
-    const kind = KINDS[tool ?? features[chosen]?.kind];
-    hint.textContent = kind ? `${tool ? HINTS[kind.shape] : CHOSEN} ${kind.local ? LOCAL : SHAPING}` : IDLE;
-    // Keep the fields while the selection is the same, so that they keep their focus.
-    if (fieldsOf === JSON.stringify(features[chosen] ?? "")) return;
-    fieldsOf = JSON.stringify(features[chosen] ?? "");
-    fields.replaceChildren(...(chosen < 0 ? [] : keyFields(features[chosen], Object.keys(recipe.life.biomes), setKey)));
+    [list.selectedIndex, remove.disabled, back.disabled] = [chosen + 1, !feature, !sketch.undoable];
+    const subject = tool ? { kind: tool, local: drawsLocal(sketch) } : feature;
+    const effect = subject && (isLocal(subject) ? localHint(sketch.reaches?.[chosen]) : SHAPING);
+    hint.textContent = subject ? `${tool ? (HINTS[tool] ?? HINTS[KINDS[tool].shape]) : CHOSEN} ${effect}` : IDLE;
+    showPoints(feature);
+    showFields(feature, sketch);
+  }
+
+  function showPoints(feature) {
+    pointRow.hidden = !feature?.path && !feature?.outline;
+    if (pointRow.hidden) return;
+    const titles = pointsOf(feature).map((cell, at) => `${at + 1}. ${feature.sites?.[at] ?? cell.map(Math.round).join(", ")}`);
+    pointList.replaceChildren(...["Choose a point", ...titles].map((title) => new Option(title)));
+    [pointList.selectedIndex, addPoint.disabled, removePoint.disabled] = [point + 1, point < 0, point < 0 || !canLosePoint(feature)];
+    const option = point >= 0 && !drag && pointList.selectedOptions[0];
+    if (option) ground(pointsOf(feature)[point]).then((height) => height === null || option.append(`: ground at ${metres(height)}`));
+  }
+
+  let fieldsOf = null; // the fields stay while they show the same, so that they keep their focus
+  const fieldsKey = (feature, { choices, generated }) => JSON.stringify([feature, point, choices, generated]);
+
+  function showFields(feature, sketch) {
+    if (fieldsOf === (fieldsOf = fieldsKey(feature, sketch))) return;
+    const typed = (changed) => ((fieldsOf = fieldsKey(changed, read())), replace(changed));
+    const setKey = (key, value) => typed(withKey(current(), key, value));
+    const setValue = (key, value) => typed(withValueAt(current(), key, point, value));
+    fields.replaceChildren(...(feature ? keyFields(feature, sketch, setKey) : []));
+    ofPoint.replaceChildren(...(point < 0 ? [] : pointFields(feature, point, setValue)));
   }
 
   function change(features) {
@@ -64,59 +114,85 @@ export function sketchEditor({ read, write, undo, onTool = () => {} }) {
     show();
   }
 
-  const replace = (feature) => change(read().features.with(chosen, feature));
-
-  function setKey(key, value) {
-    const { [key]: _, ...others } = read().features[chosen];
-    const feature = value === null ? others : { ...others, [key]: value };
-    fieldsOf = JSON.stringify(feature);
-    replace(feature);
-  }
+  const replace = (feature) => change(replaced(read().features, chosen, feature));
 
   function removeChosen() {
-    const features = read().features.toSpliced(chosen, 1);
+    const features = replaced(read().features, chosen, null);
     chosen = -1;
     change(features);
   }
 
-  function takeBack() {
-    undo();
-    show();
+  /** The segment after the chosen point, or the last one. */
+  function splitSegment() {
+    point = Math.min(point, middlesOf(current()).length - 1) + 1;
+    replace(withPointAfter(current(), point - 1));
   }
 
-  function choose(index) {
-    chosen = index;
+  function removeChosenPoint() {
+    const feature = withoutPoint(current(), point);
+    point = -1;
+    replace(feature);
+  }
+
+  function choose(index, at = -1) {
+    [chosen, point] = [index, at];
     take(null);
   }
 
   function take(kind) {
-    [tool, points, pointer, chosen] = [kind, [], null, kind ? -1 : chosen];
+    [tool, stops, chosen] = [kind, [], kind ? -1 : chosen];
     if (kind) overlay.focus({ preventScroll: true });
     onTool(kind);
     show();
   }
 
-  function finish() {
-    const [{ features, size, cell_size }, { shape: key, start }] = [read(), KINDS[tool]];
-    if (points.length < MIN_POINTS[key]) return;
-    const feature = { kind: tool, [key]: key === "at" ? points[0] : points, ...start?.(Math.min(...size), cell_size) };
-    change([...features, feature]);
-    choose(features.length);
+  async function finish() {
+    const [kind, drawn, { shape: key, acts, start }] = [tool, stops, KINDS[tool]];
+    if (drawn.length < MIN_POINTS[key]) return;
+    const [points, local] = [drawn.map((stop) => stop.point), acts === "either" && drawsLocal(read())];
+    take(null);
+    const heights = acts === "either" ? await Promise.all(points.map(ground)) : [null];
+    const { features, size, cell_size: cell } = read();
+    const place = { side: Math.min(...size), cell, local, ground: heights.includes(null) ? null : Math.max(...heights) };
+    const feature = { kind, [key]: key === "at" ? points[0] : points, ...start?.(place), ...(local && { local }) };
+    [chosen, point] = [tool ? -1 : features.length, -1];
+    change(drawn.reduce((all, stop, at) => withSnapped(all, features.length, at, stop), [...features, feature]));
   }
+
+  const onMap = (cell) => cell.map((cells, axis) => Math.min(Math.max(cells, 0), read().size[axis] - 1));
 
   function cellAt({ clientX, clientY }) {
-    const [box, { size }] = [overlay.getBoundingClientRect(), read()];
+    const box = overlay.getBoundingClientRect();
     const shares = [(clientX - box.left) / box.width, (clientY - box.top) / box.height];
-    return shares.map((share, axis) => Math.min(Math.max(Math.floor(share * size[axis]), 0), size[axis] - 1));
+    return onMap(shares.map((share, axis) => Math.floor(share * read().size[axis])));
   }
 
-  /** The offset, clamped so that the feature stays on the map. */
-  function shifted(feature, shift) {
+  /** Where the pointer puts a point of a `kind`. With Alt, it snaps to nothing. */
+  function stopAt(event, kind) {
+    const { features, size } = read();
+    return snap(event.altKey ? [] : features, kind, cellAt(event), (SNAP_PIXELS * size[0]) / overlay.getBoundingClientRect().width);
+  }
+
+  /** The features, with the chosen one moved by as much of `shift` as keeps it on the map. */
+  function shifted(features, shift) {
     const limited = shift.map((cells, axis) => {
-      const along = pointsOf(feature).map((point) => point[axis]);
+      const along = pointsOf(features[chosen]).map((cell) => cell[axis]);
       return Math.min(Math.max(cells, -Math.min(...along)), read().size[axis] - Math.max(...along));
     });
-    return moved(feature, limited);
+    return replaced(features, chosen, moved(features[chosen], limited));
+  }
+
+  function nudged(shift) {
+    if (point < 0) return shifted(read().features, shift);
+    const cell = onMap(pointsOf(current())[point].map((cells, axis) => cells + shift[axis]));
+    return withSnapped(read().features, chosen, point, { point: cell });
+  }
+
+  function dragged(event) {
+    const [{ features, from }, [x, z]] = [drag, cellAt(event)];
+    const { kind } = features[chosen];
+    if (point < 0 && kind !== "waterfall") return shifted(features, [x - from[0], z - from[1]]);
+    return withSnapped(features, chosen, Math.max(point, 0), stopAt(event, kind));
   }
 
   const travel = (event, from) => Math.hypot(event.clientX - from.clientX, event.clientY - from.clientY);
@@ -126,43 +202,50 @@ export function sketchEditor({ read, write, undo, onTool = () => {} }) {
     pressed = event;
     const group = event.target.closest("[data-feature]");
     if (tool || event.button || !group) return;
-    drag = { from: cellAt(event), point: event.target.dataset.point };
+    const [index, { features }, { point: at = -1, segment }] = [Number(group.dataset.feature), read(), event.target.dataset];
+    // The middle of a segment becomes a point only if it is dragged.
+    drag = { from: cellAt(event), features, segment: segment && Number(segment) };
     overlay.setPointerCapture(event.pointerId);
     overlay.focus({ preventScroll: true });
-    choose(Number(group.dataset.feature));
+    choose(index, Number(at));
   };
   // The map under a feature does not pan with it.
   for (const type of ["mousedown", "touchstart"])
     overlay.addEventListener(type, (event) => drag && event.stopPropagation());
   overlay.onpointermove = (event) => {
-    if (points.length) overlay.lastChild.replaceWith(unfinished(points, (pointer = cellAt(event))));
+    if (stops.length) overlay.lastChild.replaceWith(drawnSoFar(stopAt(event, tool).point));
     if (!drag || (!drag.now && travel(event, pressed) < DRAG_PIXELS)) return;
-    const [feature, [x, z]] = [read().features[chosen], cellAt(event)];
-    drag.now = drag.point
-      ? withPoints(feature, pointsOf(feature).with(Number(drag.point), [x, z]))
-      : shifted(feature, [x - drag.from[0], z - drag.from[1]]);
-    overlay.querySelector(".chosen").replaceWith(shape(drag.now, chosen, true));
+    if (!drag.now && drag.segment >= 0)
+      [drag.features, point] = [drag.features.with(chosen, withPointAfter(current(), drag.segment)), drag.segment + 1];
+    const before = drag.now ?? read().features;
+    drag.now = dragged(event);
+    drag.now.forEach((feature, index) => {
+      if (feature !== before[index]) overlay.querySelector(`[data-feature="${index}"]`).replaceWith(shapeAt(feature, index));
+    });
   };
   overlay.onpointercancel = () => ((drag = null), show());
   overlay.onpointerup = (event) => {
-    const feature = drag?.now;
+    const ended = drag;
     drag = null;
-    if (feature) replace(feature);
+    if (ended) return ended.now ? change(ended.now) : show();
     if (!tool || event.button || !pressed || travel(event, pressed) >= DRAG_PIXELS) return;
-    if (points.length && travel(event, clicked) < DRAG_PIXELS) return finish();
-    [points, clicked] = [[...points, cellAt(event)], event];
+    if (stops.length && travel(event, clicked) < DRAG_PIXELS) return finish();
+    const stop = stopAt(event, tool);
+    if (`${stop.point}` !== `${stops.at(-1)?.point}`) stops.push(stop);
+    clicked = event;
     if (KINDS[tool].shape === "at") finish();
     else show();
   };
   overlay.onclick = overlay.ondblclick = (event) => event.stopPropagation();
   overlay.onkeydown = (event) => {
     const { key, shiftKey } = event;
-    if (key === "Escape") choose(-1);
+    const deletes = (key === "Delete" || key === "Backspace") && chosen >= 0;
+    if (key === "Escape") choose(point < 0 ? -1 : chosen);
     else if (key === "Enter" && tool) finish();
-    else if (key === "Backspace" && points.length) (points.pop(), show());
-    else if ((key === "Delete" || key === "Backspace") && chosen >= 0) removeChosen();
-    else if (key in ARROWS && chosen >= 0)
-      replace(shifted(read().features[chosen], ARROWS[key].map((cells) => cells * (shiftKey ? 10 : 1))));
+    else if (key === "Backspace" && stops.length) (stops.pop(), show());
+    else if (deletes && point < 0) removeChosen();
+    else if (deletes) removePoint.click();
+    else if (key in ARROWS && chosen >= 0) change(nudged(ARROWS[key].map((cells) => cells * (shiftKey ? 10 : 1))));
     else return;
     event.preventDefault();
     event.stopPropagation();
