@@ -20,6 +20,7 @@ NAMES = (
     "checking",
     "life",
     "sketching",
+    "drafting",
     "realism",
     "variety",
     "scale",

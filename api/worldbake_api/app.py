@@ -92,6 +92,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             task.cancel()
         await run_in_threadpool(app.state.growth_worker.close)
         await run_in_threadpool(app.state.editors.close)
+        if app.state.drafts:
+            await run_in_threadpool(app.state.drafts.drafter.close)
 
 
 def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
@@ -110,6 +112,7 @@ def create_app(settings: ServiceSettings, processes: bool = False) -> FastAPI:
     app.state.worlds = OpenWorlds(app.state.job_store)
     app.state.revision_events = RevisionEvents(app.state.job_store, app.state.worlds)
     app.state.tiles, app.state.processes = TileCache(), processes
+    app.state.drafts = None  # made by their route, which is slow to import
     app.state.growth_worker = GrowthWorker(settings, processes)
     app.state.growth = GrowthQueue(settings, app.state.worlds, app.state.growth_worker)
     app.state.editors = EditQueues(app.state.job_store, app.state.worlds, app.state.growth.may_hold_lock)

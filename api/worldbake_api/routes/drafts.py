@@ -1,8 +1,8 @@
 """Trying a recipe before it is baked: its schema, its validation errors, and a draft of its world."""
 
 import asyncio
-import tempfile
-from pathlib import Path
+import threading
+from collections import Counter
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -16,16 +16,16 @@ from worldbake_api.snapshots import Settings
 from worldbake_flows.jobs.admission import load_client_recipe
 from worldbake_flows.jobs.errors import QueueFullError
 from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.bake.draft import draw_draft
+from worldbake_pipeline.bake.drafter import Drafter
 from worldbake_pipeline.bake.limits import affordable_workers
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.recipe.model import Recipe, SizedRecipe
+from worldbake_pipeline.recipe.model import Recipe
 
 router = APIRouter(prefix="/v1", tags=["recipes"])
 
-MAX_DRAFTS = 4  # one is drawn, and the others wait
-POLL_SECONDS = 0.05
+MAX_DRAFTS = 4  # of each kind: one is drawn, and the others wait
+POLL_SECONDS = 0.02
 
 
 class RecipeRequest(BaseModel):
@@ -37,6 +37,10 @@ class RecipeRequest(BaseModel):
 
     recipe: str | dict[str, Any] = Field("island", description="A preset's name, or a recipe's keys.")
     set: dict[str, Any] = Field({}, description="Keys, nested or dotted, that override the recipe's.")
+
+
+class DraftRequest(RecipeRequest):
+    rough: bool = Field(False, description="Answer quickly: with no roads, and on a coarse grid if the land is new.")
 
 
 class RecipeCheck(BaseModel):
@@ -63,36 +67,46 @@ def check_recipe(settings: Settings, body: RecipeRequest) -> RecipeCheck:
 
 
 class _DraftQueue:
-    """Draws one draft at a time. The last is cached, since the viewer asks for it again each time it opens."""
+    """Draws one true draft at a time, and beside it one rough draft, which so never waits for a true one."""
 
     def __init__(self) -> None:
-        self.waiting, self.lock = 0, asyncio.Lock()
-        self._key, self._picture = "", b""
+        self.drafter = Drafter()
+        self._locks, self._waiting = {rough: asyncio.Lock() for rough in (False, True)}, Counter[bool]()
 
-    def draw(self, settings: ServiceSettings, recipe: SizedRecipe) -> bytes:
-        with tempfile.TemporaryDirectory(prefix="worldbake-draft-") as folder:
-            plan = make_plan(recipe, Path(folder))
-            if plan.key("publish") != self._key:
-                affordable_workers(plan, settings.workers)  # refuses what memory cannot hold
-                self._key, self._picture = plan.key("publish"), draw_draft(plan)
-        return self._picture
+    def _draw(self, settings: ServiceSettings, body: DraftRequest, abandoned: threading.Event) -> bytes | None:
+        plan = make_plan(load_client_recipe(settings, body.recipe, body.set), settings.data, refined=False)
+        affordable_workers(plan, settings.workers)  # refuses what memory cannot hold
+        return self.drafter.draw_rough(plan) if body.rough else self.drafter.draw(plan, lambda: not abandoned.is_set())
+
+    async def get(self, request: Request, settings: ServiceSettings, body: DraftRequest) -> bytes | None:
+        """A client that leaves gives up its place, or stops its draft at the end of a stage."""
+        if self._waiting[body.rough] >= MAX_DRAFTS:
+            raise QueueFullError(f"{MAX_DRAFTS} drafts are waiting already. Try again in a few seconds.")
+        lock, abandoned = self._locks[body.rough], threading.Event()
+        self._waiting[body.rough] += 1
+        try:
+            while lock.locked():
+                if await request.is_disconnected():
+                    return None
+                await asyncio.sleep(POLL_SECONDS)
+            async with lock:
+                drawing = asyncio.ensure_future(run_in_threadpool(self._draw, settings, body, abandoned))
+                while not (await asyncio.wait([drawing], timeout=POLL_SECONDS))[0]:
+                    if await request.is_disconnected():
+                        abandoned.set()
+                return drawing.result()
+        finally:
+            self._waiting[body.rough] -= 1
 
 
-@router.post("/drafts", response_class=Response, responses=binary_response("image/png"))
-async def create_draft(request: Request, settings: Settings, body: RecipeRequest) -> Response:
+@router.post(
+    "/drafts",
+    response_class=Response,
+    responses=binary_response("image/png") | {204: {"description": "This recipe has no rough draft."}},
+)
+async def create_draft(request: Request, settings: Settings, body: DraftRequest) -> Response:
     """Draw a draft of a recipe's coast, ranges, lakes and rivers. It is costly, so it needs the token."""
-    recipe = await run_in_threadpool(load_client_recipe, settings, body.recipe, body.set)
-    drafts = request.app.state.drafts = getattr(request.app.state, "drafts", None) or _DraftQueue()
-    if drafts.waiting >= MAX_DRAFTS:
-        raise QueueFullError(f"{MAX_DRAFTS} drafts are waiting already. Try again in a few seconds.")
-    drafts.waiting += 1
-    try:
-        while drafts.lock.locked():
-            if await request.is_disconnected():  # it gives up its place
-                return Response(status_code=204)
-            await asyncio.sleep(POLL_SECONDS)
-        async with drafts.lock:
-            picture = await run_in_threadpool(drafts.draw, settings, recipe)
-    finally:
-        drafts.waiting -= 1
+    drafts = request.app.state.drafts = request.app.state.drafts or _DraftQueue()
+    if not (picture := await drafts.get(request, settings, body)):
+        return Response(status_code=204)
     return Response(picture, headers={"cache-control": "no-store"}, media_type="image/png")

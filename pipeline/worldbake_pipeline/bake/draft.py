@@ -2,7 +2,7 @@
 
 import itertools
 
-from worldbake_pipeline.bake.plan import Plan
+from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.runner import run_task
@@ -16,13 +16,18 @@ from worldbake_pipeline.terrain.landscape.global_grid import grain, grid_step
 DRAFT = "draft.png"
 
 
+def draft_tasks(plan: Plan) -> list[Task]:
+    """The tasks of the global stages, in order. The plan must not be `refined`."""
+    stages = itertools.takewhile(lambda stage: not stage.distributable, plan.stages.values())
+    return [task for stage in stages for task in stage.tasks]
+
+
 def draft_maps(plan: Plan) -> dict[str, Array]:
     """The maps for the picture, on the global grid. A later bake reuses the stages that this runs."""
     precompile()
     plan = make_plan(plan.recipe, plan.folder, refined=False) if "refinement" in plan.stages else plan
-    for stage in itertools.takewhile(lambda stage: not stage.distributable, plan.stages.values()):
-        for task in stage.tasks:
-            run_task(plan, task)
+    for task in draft_tasks(plan):
+        run_task(plan, task)
     return landscape_maps(plan, RELIEF_LAYERS)
 
 

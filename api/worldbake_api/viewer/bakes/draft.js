@@ -21,26 +21,41 @@ export function draftCard(signal, onErrors) {
   const frame = element("div.frame", {}, picture, element("div.caption", {}, status, fault));
   const tools = element("div.stack");
   const retry = button("Draw the draft", draw, { hidden: true });
-  let [wanted, drawing] = [null, false];
+  let [wanted, drawing, isRoughing] = [null, new AbortController(), false];
 
-  /** The service cannot cancel a draft, so one request is in flight at a time, and the next uses the latest recipe. */
-  async function draw() {
-    [status.textContent, retry.hidden] = ["Drawing…", true];
-    if (drawing) return;
-    drawing = true;
-    const json = wanted;
-    const [image, error] = await request(route`drafts`, { method: "POST", json, signal })
-      .then(async (response) => [await createImageBitmap(await response.blob())])
-      .catch((failure) => [null, failure]);
-    drawing = false;
-    if (signal.aborted || !wanted) return;
-    if (wanted !== json) return draw();
-    if (error?.status === 422 && onErrors(error.message.split("\n"))) return;
-    [status.textContent, retry.hidden] = [error?.message ?? "", !error];
-    if (error) return whenRecovered(error, () => signal.aborted || !wanted || draw());
+  /** The picture, or null if the service has none. */
+  async function fetchPicture(json, stop) {
+    const response = await request(route`drafts`, { method: "POST", json, signal: stop });
+    return response.status === 204 ? null : createImageBitmap(await response.blob());
+  }
+
+  function paint(image, isRough) {
     Object.assign(picture, { width: image.width, height: image.height }).getContext("2d").drawImage(image, 0, 0);
     frame.style.setProperty("--shape", image.width / image.height);
-    picture.classList.remove("stale");
+    picture.className = isRough ? "draft stale rough" : "draft";
+  }
+
+  /** A rough draft is too quick to cancel, so one is in flight at a time, and the next uses the latest recipe. */
+  async function draw() {
+    [status.textContent, retry.hidden] = ["Drawing…", true];
+    if (isRoughing) return;
+    const json = wanted;
+    isRoughing = true;
+    const rough = await fetchPicture({ ...json, rough: true }, signal).catch(() => null);
+    isRoughing = false;
+    if (signal.aborted || !wanted) return;
+    if (rough) paint(rough, true);
+    if (wanted !== json) return draw();
+    if (rough) status.textContent = "Refining…";
+    const stop = AbortSignal.any([signal, (drawing = new AbortController()).signal]);
+    const [image, error] = await fetchPicture(json, stop).then(
+      (fetched) => [fetched],
+      (failure) => [null, failure],
+    );
+    if (stop.aborted || (error?.status === 422 && onErrors(error.message.split("\n")))) return;
+    [status.textContent, retry.hidden] = [error?.message ?? "", !error];
+    if (error) whenRecovered(error, () => stop.aborted || draw());
+    else paint(image, false);
   }
 
   /** Without a recipe, shows `why` and any `faults`. */
@@ -48,7 +63,8 @@ export function draftCard(signal, onErrors) {
     fault.textContent = faults.join("\n");
     if (recipe && JSON.stringify(recipe) === JSON.stringify(wanted)) return;
     wanted = recipe;
-    picture.classList.add("stale");
+    drawing.abort();
+    picture.className = "draft stale";
     if (!recipe) [status.textContent, retry.hidden] = [why, true];
     else draw();
   }
