@@ -35,8 +35,9 @@ def test_a_check_gives_the_whole_recipe_or_its_faults(service):
     assert [line.split(": ")[1] for line in faulty["faults"]] == ["seed", "landscape.land"]
 
 
-def test_a_draft_shows_the_coast_of_the_bake(service, island):
-    reply = service.http.post("/v1/drafts", json={"recipe": "island", "set": SMALL})
+@pytest.mark.parametrize("options", [{"rough": True}, {}, {"land_of": "island"}])
+def test_a_draft_shows_the_coast_of_the_bake(service, island, options):
+    reply = service.http.post("/v1/drafts", json={"recipe": "island", "set": SMALL} | options)
     red, green, blue = np.asarray(Image.open(io.BytesIO(reply.content)).convert("RGB").resize(island.size)).T
     looks_wet = (blue.astype(int) > red.astype(int) + 40) & (blue >= green)
     assert ((island.read("water_kind") > 0) == looks_wet.T).mean() > 0.9

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from worldbake import bake
+from worldbake import bake, open_world
+from worldbake_pipeline.bake.loading.recipes import load_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -23,11 +24,23 @@ class Pen:
         return box["x"] + (x + 0.5) / width * box["width"], box["y"] + (z + 0.5) / depth * box["height"]
 
     def draw(self, kind, *points):
+        count = self.features.count()
         self.page.get_by_role("group", name="Draw").get_by_role("button", name=kind).click()
         for point in points:
             self.page.mouse.click(*self.at(*point))
         if len(points) > 1:
             self.page.keyboard.press("Enter")
+        expect(self.features).to_have_count(count + 1)
+
+    def set(self, label, text):
+        self.page.get_by_label(label, exact=True).fill(text)
+        self.page.keyboard.press("Tab")
+
+    @property
+    def drawn(self):
+        """The features that the bake form holds."""
+        (form,) = self.page.evaluate("Object.values(localStorage).map(JSON.parse)")
+        return dict(form["changes"])["features"]
 
     def drag(self, start, end):
         self.page.mouse.move(*self.at(*start))
@@ -68,7 +81,11 @@ def test_features_are_drawn_moved_and_deleted_and_then_drafted_and_baked(visit, 
     before = drawn.evaluate("canvas => canvas.toDataURL()")
     page.get_by_label("Preset").select_option("alpine")  # it asks whether to discard the sketch, and is told no
     expect(page.get_by_label("Preset")).to_have_value(".own")
+    keeps_land = page.get_by_label("Keep the land")
+    expect(keeps_land).to_be_checked()
+    page.get_by_label("Draw local landforms").uncheck()
     pen.draw("peak", (150, 60))
+    expect(keeps_land).not_to_be_checked()
     pen.drag((150, 60), (170, 80))
     page.get_by_label("Height (m)").fill("30")
     with page.expect_response(lambda reply: "drafts" in reply.url and '"height":30' in reply.request.post_data):
@@ -79,6 +96,7 @@ def test_features_are_drawn_moved_and_deleted_and_then_drafted_and_baked(visit, 
         page.get_by_role("button", name="Bake", exact=True).click()
     job = submitted.value.json()["request"]
     *_, road, peak = job["set"]["features"]
+    assert job["keep_land"] is False
     assert (job["world"], road["path"], peak["at"]) == (plot.name, [[60, 60], [80, 50], [115, 60]], [170, 80])
     service.http.delete(f"/v1/jobs/{submitted.value.json()['id']}")
     with bake(job["recipe"], plot, overrides=job["set"]) as world:  # as a worker would
@@ -122,3 +140,78 @@ def test_a_sketchs_faults_are_told_under_it_and_it_follows_a_resize_and_an_undo(
     expect(site).to_have_attribute("d", re.compile(r"^M113\.3\d*,80h0"))
     page.get_by_role("button", name="Undo").click()
     expect(site).to_have_attribute("d", "M100,80h0")
+
+
+def open_sketch(visit, service, world, size=(240, 160)):
+    page = visit.open(service, view="map", world=world.name, zoom=1)
+    page.get_by_text("Sketch", exact=True).click()
+    pen = Pen(page, size)
+    expect(pen.sketch).to_be_visible()
+    return page, pen
+
+
+def test_a_points_values_stay_with_it_and_a_road_follows_its_site(visit, service, plot):
+    page, pen = open_sketch(visit, service, plot)
+    pen.draw("road", (50, 50), (70, 100), (102, 83))
+    _, site, road = pen.drawn
+    assert (site["name"], road["path"][-1], road["sites"]) == ("Site", [100, 80], [None, None, "Site"])
+    page.mouse.click(*pen.at(70, 100))
+    pen.set("Height here (m)", "6")
+    pen.set("Width here (cells)", "7")
+    pen.drag((60, 75), (45, 80))  # the middle of the first segment
+    page.get_by_label("Point", exact=True).select_option(index=1)
+    page.get_by_role("button", name="Remove point").click()
+    page.get_by_label("Point", exact=True).select_option(index=2)
+    pen.sketch.press("ArrowUp")
+    page.get_by_role("button", name="Add point").click()
+    road = pen.drawn[2]
+    assert road["path"] == [[45, 80], [70, 99], [85, 89.5], [100, 80]]
+    assert (road["heights"], road["widths"]) == ([None, 6, None, None], [None, 7, None, None])
+
+    page.get_by_label("Feature", exact=True).select_option("2. site: Site")
+    pen.set("Name", "Mill")
+    pen.drag((100, 80), (120, 70))
+    assert (pen.drawn[2]["path"][-1], pen.drawn[2]["sites"]) == ([120, 70], [None, None, None, "Mill"])
+    loaded = load_recipe("island", {"size": [240, 160], "features": pen.drawn}).features[2]
+    assert (loaded.path[-1], loaded.sites[-1], loaded.heights[1]) == ((120, 70), "Mill", 6)
+    page.get_by_role("button", name="Delete").click()
+    assert pen.drawn[1]["path"][-1] == [120, 70] and "sites" not in pen.drawn[1]
+
+
+def test_every_kind_is_drawn_as_the_service_takes_it_and_local_on_a_baked_world(visit, service, plot):
+    page, pen = open_sketch(visit, service, plot)
+    pen.draw("plateau", (40, 40), (70, 40), (60, 65))
+    pen.draw("valley", (90, 40), (110, 55))
+    pen.draw("gorge", (40, 100), (60, 120))
+    pen.draw("pass", (130, 45))
+    pen.draw("peak", (190, 50))
+    with open_world(plot) as world:
+        assert pen.drawn[-1]["height"] > world.read("height")[50, 190]
+    assert all(feature["local"] for feature in pen.drawn[2:])
+    page.get_by_role("link", name="See the draft, and bake").click()
+    expect(page.get_by_label("Keep the land")).to_be_checked()
+    with page.expect_request("**/v1/bakes") as submitted:
+        page.get_by_role("button", name="Bake", exact=True).click()
+    assert submitted.value.post_data_json["keep_land"] is True
+    service.http.delete(f"/v1/jobs/{submitted.value.response().json()['id']}")
+
+    visit.switch_to("Map")
+    page.get_by_label("Draw local landforms").uncheck()
+    pen.draw("river", (150, 80), (150, 140))
+    pen.draw("waterfall", (154, 100))
+    river, fall = pen.drawn[-2:]
+    assert "local" not in river and fall["at"] == [150, 100]
+    load_recipe("island", {"size": [240, 160], "features": pen.drawn})
+    pen.drag((150, 100), (100, 120))
+    expect(page.locator(".sketching + div")).to_contain_text("is not within 16 cells of a drawn river")
+
+
+def test_land_that_is_not_generated_takes_only_local_kinds(visit, service):
+    keys = {"size": 96, "landscape.base": [{"generator": "fbm"}], "voxels.bare": True}
+    bake({}, folder := service.data / "worlds" / "based", overrides=keys).close()
+    page, pen = open_sketch(visit, service, folder, (96, 96))
+    expect(page.get_by_label("Draw local landforms")).to_be_disabled()
+    tools = page.get_by_role("group", name="Draw").get_by_role("button").all_text_contents()
+    assert {"Lake", "River", "Valley"} <= set(tools) and not {"Land", "Waterfall"} & set(tools)
+    pen.draw("lake", (40, 40))
+    assert pen.drawn[0]["local"]

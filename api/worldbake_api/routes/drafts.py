@@ -15,10 +15,9 @@ from worldbake_api.routes.worlds import without_folders
 from worldbake_api.snapshots import Settings
 from worldbake_flows.jobs.admission import load_client_recipe
 from worldbake_flows.jobs.errors import QueueFullError
-from worldbake_flows.settings import ServiceSettings
-from worldbake_pipeline.bake.drafter import Drafter
+from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
+from worldbake_pipeline.bake.drafter import Drafter, DraftOrder
 from worldbake_pipeline.bake.limits import affordable_workers
-from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.recipe.model import Recipe
 
@@ -41,6 +40,9 @@ class RecipeRequest(BaseModel):
 
 class DraftRequest(RecipeRequest):
     rough: bool = Field(False, description="Answer quickly: with no roads, and on a coarse grid if the land is new.")
+    land_of: str | None = Field(
+        None, pattern=NAME_PATTERN, description="A world whose stored land to draw on, if a bake could keep it."
+    )
 
 
 class RecipeCheck(BaseModel):
@@ -74,9 +76,12 @@ class _DraftQueue:
         self._locks, self._waiting = {rough: asyncio.Lock() for rough in (False, True)}, Counter[bool]()
 
     def _draw(self, settings: ServiceSettings, body: DraftRequest, abandoned: threading.Event) -> bytes | None:
-        plan = make_plan(load_client_recipe(settings, body.recipe, body.set), settings.data, refined=False)
-        affordable_workers(plan, settings.workers)  # refuses what memory cannot hold
-        return self.drafter.draw_rough(plan) if body.rough else self.drafter.draw(plan, lambda: not abandoned.is_set())
+        recipe = load_client_recipe(settings, body.recipe, body.set)
+        order = DraftOrder(recipe, settings.worlds / body.land_of if body.land_of else None)
+        affordable_workers(order.plan, settings.workers)  # refuses what memory cannot hold
+        if body.rough:
+            return self.drafter.draw_rough(order)
+        return self.drafter.draw(order, lambda: not abandoned.is_set())
 
     async def get(self, request: Request, settings: ServiceSettings, body: DraftRequest) -> bytes | None:
         """A client that leaves gives up its place, or stops its draft at the end of a stage."""

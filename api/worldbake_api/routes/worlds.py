@@ -60,6 +60,7 @@ class WorldInfo(BaseModel):
     summary: dict[str, Any]
     georeference: Georeference | None
     changes: int = Field(description="Edits and spells since the bake. A rebake must keep or discard them.")
+    keeps_land: bool = Field(description="Whether a rebake keeps its land, unless `keep_land` is false.")
 
 
 class Spawn(BaseModel):
@@ -107,6 +108,7 @@ def describe_world(snapshot: Snapshot) -> WorldInfo:
         "backdrop": manifest.backdrop.layers if manifest.backdrop else (),
         "recipe": without_folders(manifest.recipe),
         "changes": count_changes(manifest.log),
+        "keeps_land": manifest.keeps_land,
     }
     return WorldInfo.model_validate(dict(manifest) | derived)
 

@@ -15,6 +15,7 @@ const REWORDINGS = [
     "Under “If the ground has moved”, choose to carry the builds or to leave them.",
   ],
   [/pass (?:--)?moved[_-]edits leave/, "choose “Leave the builds where they are”"],
+  [/set keep_land to false/, "untick “Keep the land”"],
   [/^world: there is none called (.*)/, "There is no world called $1."],
   [/^world: job \S+ on (.+) is (\w+)\. Cancel it/, "A job on $1 is $2. Cancel it under Bakes"],
   [/^world: (.+ is being written)/, "$1"],

@@ -5,18 +5,22 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from cachetools import LRUCache
 
 from worldbake_pipeline.bake.draft import draft_tasks, draw_draft
+from worldbake_pipeline.bake.keeping.choice import land_to_keep
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.runner import run_task
-from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.recipe.features import Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.store import files
+from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.task_records import is_stored
 from worldbake_pipeline.terrain.landscape.global_grid import grid_step
 
@@ -48,52 +52,85 @@ def _coarsened(recipe: SizedRecipe) -> SizedRecipe:
     return max(recipe, recipe.model_copy(update={"landscape": landscape}), key=grid_step)
 
 
+def _stored_land(folder: Path | None, recipe: SizedRecipe) -> Manifest | None:
+    """A world's revision, if it has stored its land and a bake of the recipe could keep that."""
+    with suppress(InputError, StoreError):  # the bake reports these
+        if folder and (world := land_to_keep(folder, recipe, True)) and (world.landscape or world.land):
+            return world
+    return None
+
+
+class DraftOrder:
+    """A recipe to draft, on the land of the world in the folder `land_of` where that is possible."""
+
+    def __init__(self, recipe: SizedRecipe, land_of: Path | None = None) -> None:
+        self.folder, self.world = land_of or Path(), _stored_land(land_of, recipe)
+        self.plan = self.plan_in(self.folder, recipe)  # for its keys only: no task of it is run
+        self.land_key = f"kept {self.plan.key('rivers')}" if self.world else self.plan.key("landscape")
+
+    def plan_in(self, folder: Path, recipe: SizedRecipe) -> Plan:
+        return make_plan(recipe, folder, refined=False, land_of=self.world)
+
+    def new_cache(self) -> _TemporaryCache:
+        cache, land = _TemporaryCache(), self.world and (self.world.landscape or self.world.land)
+        for stored in land.files if land else ():
+            files.replace(cache.path / stored.file, files.read(self.folder / stored.file))
+        return cache
+
+
 class Drafter:
-    """Threads may share it. It takes a bake's plan, and ignores its folder."""
+    """Threads may share it."""
 
     def __init__(self) -> None:
-        self._caches = LRUCache[str, _TemporaryCache](KEPT_LANDSCAPES)  # by the landscape's key
+        self._caches = LRUCache[str, _TemporaryCache](KEPT_LANDSCAPES)
         self._pictures = LRUCache[str, bytes](KEPT_PICTURES)
         self._lock = threading.Lock()
 
-    def _known(self, plan: Plan) -> tuple[bytes | None, _TemporaryCache | None]:
+    def _known(self, order: DraftOrder) -> tuple[bytes | None, _TemporaryCache | None]:
         with self._lock:
-            return self._pictures.get(plan.key("publish")), self._caches.get(plan.key("landscape"))
+            return self._pictures.get(order.plan.key("publish")), self._caches.get(order.land_key)
 
-    def draw(self, plan: Plan, is_wanted: Callable[[], bool] = lambda: True) -> bytes | None:
+    def _new_cache(self, order: DraftOrder) -> _TemporaryCache:
+        cache = order.new_cache()
+        with self._lock:
+            self._caches[order.land_key] = cache
+        return cache
+
+    def draw(self, order: DraftOrder, is_wanted: Callable[[], bool] = lambda: True) -> bytes | None:
         """The true draft, or None if `is_wanted` is false before one of its stages."""
-        picture, cache = self._known(plan)
+        picture, cache = self._known(order)
         if picture:
             return picture
         if not cache or cache.size() > MAX_CACHE_BYTES:
-            with self._lock:
-                cache = self._caches[plan.key("landscape")] = _TemporaryCache()
+            cache = self._new_cache(order)
         precompile()
-        unrefined = make_plan(plan.recipe, cache.path, refined=False)
-        for task in draft_tasks(unrefined):
+        plan = order.plan_in(cache.path, order.plan.recipe)
+        for task in draft_tasks(plan):
             if not is_wanted():
                 return None
-            run_task(unrefined, task)
-        picture = draw_draft(unrefined)
+            run_task(plan, task)
+        picture = draw_draft(plan)
         with self._lock:
-            self._pictures[plan.key("publish")] = picture
+            self._pictures[order.plan.key("publish")] = picture
         return picture
 
-    def draw_rough(self, plan: Plan) -> bytes | None:
+    def draw_rough(self, order: DraftOrder) -> bytes | None:
         """A draft with no roads: of the true landscape if that is made already, and otherwise of a coarse one.
 
         None if there is no quick way. Errors are left to the true draft, since a coarse grid has some of its own.
         """
-        picture, cache = self._known(plan)
+        picture, cache = self._known(order)
         if picture:
             return picture
-        recipe = _without_roads(plan.recipe)
-        if not (cache and is_stored(cache.path, plan.key("rivers"))):
+        recipe = _without_roads(order.plan.recipe)
+        if order.world:
+            cache = cache or self._new_cache(order)
+        elif not (cache and is_stored(cache.path, order.plan.key("rivers"))):
             if not recipe.landscape.generated:  # reading a file takes as long for any grid
                 return None
             recipe, cache = _coarsened(recipe), _TemporaryCache()
         try:
-            return draw_draft(make_plan(recipe, cache.path, refined=False))
+            return draw_draft(order.plan_in(cache.path, recipe))
         except InputError:
             return None
 

@@ -13,6 +13,7 @@ import { listWorlds } from "../worlds.js";
 import { draftCard } from "./draft.js";
 import { editFields } from "./edits.js";
 import { bindKeys } from "./keys.js";
+import { landField } from "./land.js";
 import { scheduleCard } from "./schedules.js";
 import { FILE, OWN, stateFor } from "./state.js";
 import { Target } from "./target.js";
@@ -62,9 +63,9 @@ export async function open(root, world, signal) {
   state.presets = Object.fromEntries(presets.map(({ name, recipe }) => [name, recipe]));
   const fields = createFields(state, schema);
   const replacing = element("p.warning", { role: "status" });
-  const edits = editFields("Its edits");
+  const [edits, land] = [editFields("Its edits"), landField(state, check)];
   const locked = tokenNote("Checking a recipe, and baking it, need the service's token.", check, signal);
-  const baking = form([locked, fields.basics, replacing, edits.node], "Bake", submit, () => page);
+  const baking = form([locked, fields.basics, replacing, land.node, edits.node], "Bake", submit, () => page);
   const randomSeed = () => state.set("seed", `${Math.floor(1e6 * Math.random())}`);
   baking.querySelector(".primary").after(button("Random seed", randomSeed));
   baking.append(fields.keys);
@@ -112,7 +113,7 @@ export async function open(root, world, signal) {
   async function submit() {
     await target.refresh();
     if (leaving) return "";
-    const [body, { contents }] = [{ ...recipe(), ...(!edits.node.hidden && edits.keys()) }, state];
+    const [body, { contents }] = [{ ...recipe(), ...land.keys(), ...(!edits.node.hidden && edits.keys()) }, state];
     const earlier = target.jobLike(body);
     if (!earlier && target.schedule && !confirm(`${target.warning} Bake it all the same?`)) return "";
     const job = earlier ?? (await send("POST", route`bakes`, { world: target.name, ...body }));
@@ -122,18 +123,26 @@ export async function open(root, world, signal) {
     return `${earlier ? "It is being baked already" : "Submitted"}. The map of ${job.world} opens when it is done.`;
   }
 
+  function showChoices(replaced) {
+    edits.node.hidden = !replaced?.changes;
+    land.show(replaced);
+  }
+
   let [asked, askedOf] = [null, null];
   /** Shows which world the bake writes, and whether it replaces an existing one. */
   async function showTarget() {
     const { name: into, existing } = target;
     [name.placeholder, replacing.textContent] = [target.suggestion, target.warning];
     const question = `${into} ${existing?.revision}`;
+    land.show();
     if (asked === question) return;
     // At a new revision the choice stays until the answer comes, or a bake that is being submitted would lose it.
-    if (askedOf !== into) edits.node.hidden = true;
+    if (askedOf !== into) showChoices(null);
     [asked, askedOf] = [question, into];
-    const changed = existing?.revision && (await get(route`worlds/${into}`, signal)).changes;
-    if (asked === question) edits.node.hidden = !changed;
+    const replaced = existing?.revision ? await get(route`worlds/${into}`, signal) : null;
+    if (asked !== question) return;
+    showChoices(replaced);
+    if (land.draftKeys().land_of) check();
   }
 
   let [checking, timer, lastBody, lastFeatures, faulty] = [new AbortController(), 0, null, null, false];
@@ -146,6 +155,7 @@ export async function open(root, world, signal) {
   }
 
   async function check() {
+    clearTimeout(timer);
     checking.abort();
     checking = new AbortController();
     const body = state.body(); // the form may change before the verdict, and only this is checked
@@ -167,7 +177,7 @@ export async function open(root, world, signal) {
     const scale = lacksFile() ? { size: null, cell_size: null } : { size: verdict.recipe.size.join(" × ") };
     showInherited(baking, { ...verdict.recipe, ...scale });
     state.update({ checked: verdict.recipe, reaches: verdict.reaches });
-    draft.show(lacksFile() ? null : body, NO_FILE);
+    draft.show(lacksFile() ? null : { ...body, ...land.draftKeys() }, NO_FILE);
   }
 
   function follow() {

@@ -90,11 +90,11 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
   function showPoints(feature) {
     pointRow.hidden = !feature?.path && !feature?.outline;
     if (pointRow.hidden) return;
-    const titles = pointsOf(feature).map((cell, at) => `${at + 1}. ${feature.sites?.[at] ?? cell.map(Math.round).join(", ")}`);
+    const titles = pointsOf(feature).map((_, at) => `Point ${at + 1}${feature.sites?.[at] ? `, at ${feature.sites[at]}` : ""}`);
     pointList.replaceChildren(...["Choose a point", ...titles].map((title) => new Option(title)));
     [pointList.selectedIndex, addPoint.disabled, removePoint.disabled] = [point + 1, point < 0, point < 0 || !canLosePoint(feature)];
     const option = point >= 0 && !drag && pointList.selectedOptions[0];
-    if (option) ground(pointsOf(feature)[point]).then((height) => height === null || option.append(`: ground at ${metres(height)}`));
+    if (option) ground(pointsOf(feature)[point]).then((height) => height === null || option.append(`: ground ${metres(height)}`));
   }
 
   let fieldsOf = null; // the fields stay while they show the same, so that they keep their focus

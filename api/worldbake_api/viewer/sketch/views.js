@@ -87,7 +87,6 @@ export function sketchOnMap({ map, world, panel, signal }) {
     onTool: (tool) => map.getContainer().classList.toggle("drawing", Boolean(tool)),
   });
   const fault = element("p.fault", { role: "alert" });
-  editor.panel.append(fault);
 
   /** Asks for the features' reaches and faults. Without the token there are none, and the bake form says why. */
   async function check() {
@@ -102,8 +101,9 @@ export function sketchOnMap({ map, world, panel, signal }) {
   }
 
   const onward = element("a", { href: linkWithin({ view: "bakes" }), hidden: !isChanged() }, "See the draft, and bake");
+  const footer = element("div.stack", {}, fault, onward);
   const layer = L.svgOverlay(editor.overlay, extent(world));
-  const section = element("details.section", {}, element("summary", {}, "Sketch"), editor.panel, onward);
+  const section = element("details.section", {}, element("summary", {}, "Sketch"), editor.panel, footer);
   section.ontoggle = async () => {
     map[section.open ? "addLayer" : "removeLayer"](layer);
     if (!section.open) return editor.putAway();
