@@ -29,7 +29,8 @@ def test_only_the_viewers_files_are_served(service, name):
 def test_a_check_gives_the_whole_recipe_or_its_faults(service):
     sound = service.http.post("/v1/recipes/check", json={"set": {"seed": str(2**64 - 1), "size": "64 × 32"}}).json()
     assert (sound["recipe"]["seed"], sound["recipe"]["size"], sound["faults"]) == (2**64 - 1, [64, 32], [])
-    assert set(sound["recipe"]) == set(service.http.get("/v1/recipes/schema").json()["properties"])
+    keys = set(service.http.get("/v1/recipes/schema").json()["properties"])
+    assert set(sound["recipe"]) == keys - {"drawn_cell_size"}  # loading applies it, and it is never stored
     faulty = service.http.post("/v1/recipes/check", json={"set": {"seed": -1, "landscape.land": 2}}).json()
     assert faulty["recipe"] is None
     assert [line.split(": ")[1] for line in faulty["faults"]] == ["seed", "landscape.land"]

@@ -207,7 +207,7 @@ def test_every_kind_is_drawn_as_the_service_takes_it_and_local_on_a_baked_world(
 
 
 def test_land_that_is_not_generated_takes_only_local_kinds(visit, service):
-    keys = {"size": 96, "landscape.base": [{"generator": "fbm"}], "voxels.bare": True}
+    keys = {"size": 96, "landscape.base": [{"fbm": {}}], "voxels.bare": True}
     bake({}, folder := service.data / "worlds" / "based", overrides=keys).close()
     page, pen = open_sketch(visit, service, folder, (96, 96))
     expect(page.get_by_label("Draw local landforms")).to_be_disabled()

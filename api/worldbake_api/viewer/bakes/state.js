@@ -4,6 +4,7 @@
 import { baseRecipe, fileScale } from "./rebake.js";
 
 export const [OWN, FILE] = [".own", ".file"]; // the starts that are not presets: the open world, and an elevation file
+export const SKETCH_SCALE = ["drawn_size", "drawn_cell_size"]; // the keys that belong to `features`
 const DEFAULT_START = "island";
 
 const valueAt = (table, key) => key.split(".").reduce((inner, name) => inner?.[name], table);
@@ -69,7 +70,7 @@ export class BakeState {
   set(key, value) {
     if (blank(value)) this.changes.delete(key);
     else this.changes.set(key, value);
-    if (key === "features" && blank(value)) this.changes.delete("drawn_size"); // it was theirs
+    if (key === "features" && blank(value)) for (const scale of SKETCH_SCALE) this.changes.delete(scale);
     this.update();
   }
 

@@ -2,7 +2,7 @@
 
 import { linkWithin } from "../address.js";
 import { get, route, send } from "../api.js";
-import { OWN, drawnLists, stateFor } from "../bakes/state.js";
+import { OWN, SKETCH_SCALE, drawnLists, stateFor } from "../bakes/state.js";
 import { element } from "../dom.js";
 import { reworded } from "../error_messages.js";
 import { extent } from "../map/raster.js";
@@ -43,9 +43,10 @@ function groundOf(world, size, point) {
 
 /** With `drawn_size`, the sketch follows a later change of size. */
 function write(state, features, shown) {
-  earlier.set(features, { held: ["drawn_size", "features"].map((key) => [key, state.changes.get(key)]), shown });
+  earlier.set(features, { held: [...SKETCH_SCALE, "features"].map((key) => [key, state.changes.get(key)]), shown });
   drawnLists.add(features);
   state.changes.set("drawn_size", shown.size);
+  if (state.get("drawn_cell_size")) state.changes.set("drawn_cell_size", null); // the shown heights are scaled already
   state.set("features", features);
 }
 
