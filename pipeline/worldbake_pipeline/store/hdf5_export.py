@@ -17,6 +17,7 @@ from worldbake_pipeline.store.format.manifest import COMPACTED_VERSION, named_fi
 from worldbake_pipeline.store.reading.chunks import AIR
 from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.network import read_network
+from worldbake_pipeline.store.reading.water_names import with_names
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
@@ -82,9 +83,10 @@ def write_hdf5(path: Path, world: World, window: Window, tiles: Iterable[Chunks]
         file.attrs.update({name: np.array(values, h5py.string_dtype()) for name, values in lists.items()})
         text = manifest.model_dump_json(exclude={"network", "regions"})
         file["manifest"] = json.dumps(json.loads(text, object_hook=_without_folders))
-        for name, values in read_network(world.path, world.manifest).items():
+        network = with_names(read_network(world.path, manifest), manifest.recipe.get("features", ()))
+        for name, values in network.items():
             if "/" in name:  # the tables; the rest is internal to the bake
-                file[name] = values
+                file[name] = values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
         unpacked = {stored.file for stored in (manifest.network, *manifest.regions)}
         for stored in {stored.file: stored for stored in named_files(manifest)}.values():
             if stored.file not in unpacked:  # the fluids' textures and journal

@@ -15,6 +15,7 @@ def test_one_file_holds_every_layer_and_table(island, tmp_path, window):
             assert not file[name].is_virtual and file[name].file == file
             assert np.array_equal(file[name][()], island.read(name, *window), equal_nan=file[name].dtype.kind == "f")
         for group, table in (("rivers", island.rivers), ("lakes", island.lakes)):
+            assert file[group]["name"].asstr()[()].tolist() == table.pop("name").tolist()
             assert table and all(np.array_equal(file[group][name][()], values) for name, values in table.items())
         assert tuple(file.attrs["palette"]) == island.palette and (file.attrs["x"], file.attrs["z"]) == window[:2]
         assert (tuple(file.attrs["biomes"]), tuple(file.attrs["species"])) == (island.biomes, island.species)

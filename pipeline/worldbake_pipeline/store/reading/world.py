@@ -31,6 +31,7 @@ from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.reading.network import read_network
 from worldbake_pipeline.store.reading.spawn import world_spawn
 from worldbake_pipeline.store.reading.structures import read_structures
+from worldbake_pipeline.store.reading.water_names import with_names
 
 
 class Regions:
@@ -237,7 +238,7 @@ class World:
 
     @functools.cached_property
     def _network(self) -> dict[str, Array]:
-        return read_network(self.path, self.manifest)
+        return with_names(read_network(self.path, self.manifest), self.manifest.recipe.get("features", ()))
 
     def _table(self, group: str) -> dict[str, Array]:
         return {
@@ -248,13 +249,14 @@ class World:
     def rivers(self) -> dict[str, Array]:
         """The river graph: a column for each attribute of a node, and `edges`, upstream node first.
 
-        `discharge` is true to the land and its rain, while `width` and `depth` are scaled for play.
+        `discharge` is true to the land and its rain, while `width` and `depth` are scaled for play. `name` is that
+        of the drawn river, or empty.
         """
         return self._table("rivers/")
 
     @property
     def lakes(self) -> dict[str, Array]:
-        """A column for each attribute of a lake, largest lake first."""
+        """A column for each attribute of a lake, largest lake first. `name` is that of the drawn lake, or empty."""
         return self._table("lakes/")
 
     @property

@@ -1,4 +1,4 @@
-"""Each lake's outline and level, traced from its cells."""
+"""Each lake's name, level and outline, traced from its cells."""
 
 import json
 from collections import defaultdict
@@ -28,7 +28,8 @@ def _pieces(export: Export, tile: Window) -> list[tuple[float, shapely.Polygon]]
 
 def write_lakes(export: Export) -> SidecarFields:
     cell_size, by_level, lakes = export.world.cell_size, defaultdict(list), list[SidecarFields]()
-    for tile in export.window.tiles(TILE):  # on one thread, since rasterio changes the warning filters as it traces
+    window, table = export.window, export.world.lakes
+    for tile in window.tiles(TILE):  # on one thread, since rasterio changes the warning filters as it traces
         for level, piece in _pieces(export, tile):
             by_level[level].append(piece)
 
@@ -36,11 +37,19 @@ def write_lakes(export: Export) -> SidecarFields:
         x, z = ((np.array(line.coords)[:-1] - 0.5) * cell_size).round(4).T.tolist()
         return {"x": x, "z": z}
 
+    def name_of(shore: shapely.Polygon, level: float) -> str:
+        """That of the nearest of the world's lakes at this level."""
+        rows = np.flatnonzero(table["level"].astype(np.float32) == np.float32(level))
+        places = shapely.points(table["x"][rows] - window.x + 0.5, table["z"][rows] - window.z + 0.5)
+        return str(table["name"][rows[shapely.distance(shore, places).argmin()]]) if rows.size else ""
+
     for level, parts in sorted(by_level.items()):
         for lake in shapely.get_parts(shapely.union_all(parts)):
             shore = shapely.orient_polygons(lake.simplify(min(SMOOTHING, lake.area / lake.length)), exterior_cw=True)
             rings = {"outline": ring(shore.exterior), "islands": [ring(island) for island in shore.interiors]}
-            lakes.append({"level": level, "area": lake.area * cell_size**2} | rings)
+            lakes.append({"name": name_of(lake, level), "level": level, "area": lake.area * cell_size**2} | rings)
     lakes.sort(key=lambda lake: -lake["area"])
+    for number, lake in enumerate(lakes):
+        lake["name"] = lake["name"] or f"lake_{number}"
     export.put(NAME, json.dumps({"lakes": lakes}).encode())
     return {"lakes": NAME}
