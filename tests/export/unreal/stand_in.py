@@ -217,12 +217,14 @@ class TargetPoint(Actor):
 
 class LandscapeProxy(Actor):
     landscape_material: Material
-    _heights = None
+    _heights, _refuses_layers = None, False  # as 5.4 does
 
     def get_landscape_actor(self):
         return self
 
     def landscape_import_heightmap_from_render_target(self, render_target, import_height_from_rg_channel=False):
+        if self._refuses_layers and self.get_editor_property("can_have_layers_content"):
+            return False
         self._heights = render_target._pixels
         return True
 
@@ -233,7 +235,7 @@ class LandscapeProxy(Actor):
 
 
 class Landscape(LandscapeProxy):
-    pass
+    can_have_layers_content: bool
 
 
 class InstancedFoliageActor(Actor):
@@ -381,6 +383,10 @@ def get_engine_subsystem(subsystem):
 
 
 def log(arg):
+    pass
+
+
+def log_error(arg):
     pass
 
 

@@ -7,9 +7,11 @@ import sys
 import numpy as np
 import pytest
 
-from tests.export.reading import picture
+from tests.export.conftest import LAKE
+from tests.export.reading import between, picture
 from tests.export.unreal import stand_in
 from worldbake import export
+from worldbake_pipeline.export.common.engines.plants import plants_in
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 
@@ -47,15 +49,15 @@ def test_an_empty_level_gets_ground_water_plants_and_splines_once(town, exported
         runpy.run_path(exported / "import_world.py")
     assert meshes_in(unreal) == [("ground", True), ("water", False)]
     placed = [(*one.location, foliage.get_name()) for foliage, some in unreal._foliage.items() for one in some]
-    assert len(placed) == len(set(placed)) == len(town.instances(*WINDOW)["x"]) > 0
-    heights = town.read("height", *WINDOW)
+    assert len(placed) == len(set(placed)) == len(plants_in(town, WINDOW, WINDOW)["x"]) > 0
+    heights = town.read("height", *WINDOW._replace(width=201, depth=121))
     for x, y, z, name in placed:
-        assert abs(heights[round(y / 250), round(x / 250)] * 100 - z) < 6
+        assert abs(between(heights, x / 250, y / 250) * 100 - z) < 1
         assert name.removesuffix("_foliage") in town.species
     splines = {actor._label: actor._components[0] for actor in unreal._actors if actor._components}
     road = splines['High "Road"/<b>']
     assert road._points[0][:2] == (250 * (90 - WINDOW.x), 250 * (120 - WINDOW.z))
-    assert set(road._scales) == {(1, 12.5, 1)} and not road._closed and splines["lake_0"]._closed
+    assert set(road._scales) == {(1, 12.5, 1)} and not road._closed and splines[LAKE]._closed
 
 
 def test_the_player_starts_just_above_the_worlds_spawn(town, exported, unreal):
@@ -93,7 +95,19 @@ def test_a_landscape_is_left_alone_if_its_size_or_the_heights_are_wrong(exported
     unreal.RenderingLibrary.read_render_target_pixel = lambda *_: unreal.Color()
     with pytest.raises(RuntimeError, match=problem):
         runpy.run_path(exported / "import_world.py")
-    assert unreal._actors == [landscape] and landscape._heights is None
+    assert landscape._heights is None and meshes_in(unreal) == [("water", False)] and any(unreal._foliage.values())
+
+
+def test_5_4_has_the_edit_layers_of_a_new_landscape_turned_off_but_never_an_artists(exported, unreal):
+    landscape = add_landscape(unreal, *read_sidecar(exported)["samples"])
+    landscape._refuses_layers = True
+    landscape.set_editor_property("can_have_layers_content", True)
+    runpy.run_path(exported / "import_world.py")
+    assert landscape._heights is not None
+    landscape.set_editor_property("can_have_layers_content", True)
+    with pytest.raises(RuntimeError, match=r"except for the ground: .* edit layers"):
+        runpy.run_path(exported / "import_world.py")
+    assert landscape.get_editor_property("can_have_layers_content") and meshes_in(unreal) == [("water", False)]
 
 
 @pytest.mark.parametrize(
@@ -111,5 +125,5 @@ def test_a_landscape_is_left_alone_if_its_size_or_the_heights_are_wrong(exported
 def test_a_misspelt_class_method_property_or_member_fails(exported, unreal, right, wrong):
     add_landscape(unreal, *read_sidecar(exported)["samples"])
     script = exported / "import_world.py"
-    with pytest.raises((AttributeError, TypeError), match=rf"\b{wrong}\b"):
+    with pytest.raises(RuntimeError, match=rf"\b{wrong}\b"):
         exec(script.read_text("utf-8").replace(right, wrong), {"__file__": script})

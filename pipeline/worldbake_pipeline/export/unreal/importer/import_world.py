@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import csv
 import json
+import traceback
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -176,10 +177,18 @@ def fill(landscape: Any, number: int, facts: dict[str, Any]) -> None:
     pixel = unreal.RenderingLibrary.read_render_target_pixel(level, heights, check["x"], check["y"])
     if 256 * pixel.r + pixel.g != check["value"]:
         raise RuntimeError(f"{tile['height']} changed on its way through the graphics card, and was not imported.")
+    is_filled = landscape.landscape_import_heightmap_from_render_target(heights, True)
+    # Unreal 5.4 refuses a landscape with edit layers. Those of one that was filled before hold an artist's work.
+    if not is_filled and not landscape.actor_has_tag(TAG):
+        set_properties(landscape, can_have_layers_content=False)
+        is_filled = landscape.landscape_import_heightmap_from_render_target(heights, True)
+    if not is_filled:
+        raise RuntimeError(
+            f"{landscape.get_actor_label()} did not take {tile['height']}. If it has edit layers, turn them off, or "
+            "import that file into one of them in Landscape mode."
+        )
     place, scale = (unreal.Vector(*(keys[axis] for axis in "xyz")) for keys in (tile["actor_location"], facts["scale"]))
     actors.set_actor_transform(landscape, unreal.Transform(location=place, scale=scale))
-    if not landscape.landscape_import_heightmap_from_render_target(heights, True):
-        raise RuntimeError(f"{landscape.get_actor_label()} did not take {tile['height']}.")
     unreal.RenderingLibrary.release_render_target2d(heights)
     tag_actor(landscape, f"landscape_{number:04}", "Ground")
     material = landscape.get_editor_property("landscape_material")
@@ -244,28 +253,43 @@ def add_splines(facts: dict[str, Any]) -> None:
     for kind, lines in read(facts["splines"]).items():
         for line in lines:
             add_spline(line["name"], kind.title(), list(map(point, line["x"], line["y"], line["z"])), line["width"])
-    for number, lake in enumerate(read(facts["lakes"])["lakes"]):
+    for lake in read(facts["lakes"])["lakes"]:
         x, z = lake["outline"]["x"], lake["outline"]["z"]
         shore = list(map(point, x, [lake["level"]] * len(x), z))
-        add_spline(f"lake_{number}", "Lakes", shore, []).set_closed_loop(True)
+        add_spline(lake["name"], "Lakes", shore, []).set_closed_loop(True)
 
 
-def main() -> None:
-    facts = read("worldbake-export.json")
+def add_ground(facts: dict[str, Any]) -> None:
     landscapes = target_landscapes(facts)
     for number, landscape in enumerate(landscapes):
         fill(landscape, number, facts)
+    add_meshes([] if landscapes else facts["ground"]["files"], "Ground", solid=True)
+
+
+def add_water(facts: dict[str, Any]) -> None:
+    add_meshes(facts["water"], "Water", solid=False)
+
+
+def add_start(facts: dict[str, Any]) -> None:
+    start = point(facts["spawn"]["x"], facts["spawn"]["y"] + START_HEIGHT, facts["spawn"]["z"])
+    tag_actor(actors.spawn_actor_from_class(unreal.PlayerStart, start), "Spawn", "Players")
+
+
+def main() -> None:
+    """A part that fails does not stop the others. Its error is raised at the end."""
+    facts, failures = read("worldbake-export.json"), []
     for actor in actors.get_all_level_actors():
         if actor.actor_has_tag(TAG) and not isinstance(actor, unreal.LandscapeProxy):
             actors.destroy_actor(actor)
-    add_meshes([] if landscapes else facts["ground"]["files"], "Ground", solid=True)
-    add_meshes(facts["water"], "Water", solid=False)
-    add_plants(facts)
-    add_places(facts)
-    add_splines(facts)
-    start = point(facts["spawn"]["x"], facts["spawn"]["y"] + START_HEIGHT, facts["spawn"]["z"])
-    tag_actor(actors.spawn_actor_from_class(unreal.PlayerStart, start), "Spawn", "Players")
+    for add in (add_ground, add_water, add_plants, add_places, add_splines, add_start):
+        try:
+            add(facts)
+        except Exception as error:  # the editor raises the base class
+            unreal.log_error(traceback.format_exc())
+            failures.append(f"{add.__name__.replace('add_', 'the ')}: {error}")
     assets.save_directory(CONTENT)
+    if failures:
+        raise RuntimeError(f"{NAME} is in the level, except for " + "; ".join(failures))
     unreal.log(f"worldbake: {NAME}, revision {facts['revision']}, is in the level.")
 
 
