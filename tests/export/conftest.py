@@ -4,8 +4,9 @@ import pytest
 from tests.export.showroom import build_showroom
 from worldbake import Layer, Step, bake
 
+LAKE = "Loch 'Ùr' <i>/%s"
 FEATURES = [
-    {"kind": "lake", "at": [250, 150], "radius": 24},  # across a border of patches, and one of tiles
+    {"kind": "lake", "name": LAKE, "at": [250, 150], "radius": 24},  # across a border of patches, and one of tiles
     {"kind": "road", "name": 'High "Road"/<b>', "path": [[90, 120], [150, 190], [200, 215]], "width": 5, "grade": 0.3},
     {"kind": "zone", "outline": [[100, 60], [100, 90], [140, 90], [140, 60]], "material": "sand"},  # drawn clockwise
 ]

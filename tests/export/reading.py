@@ -84,3 +84,11 @@ def draped(corners, shape, cell_size=1):
     heights[point] = values
     assert np.abs(heights[point] - values).max() < 1e-6, "there is a crack"
     return heights.reshape(shape)
+
+
+def between(heights, x, z):
+    """The height on the two faces of a cell, whose shared edge runs from north-east to south-west."""
+    column, row = np.minimum(x, heights.shape[1] - 2).astype(int), np.minimum(z, len(heights) - 2).astype(int)
+    u, v = x - column, z - row
+    a, b, c, d = (heights[row + down, column + across] for down in (0, 1) for across in (0, 1))
+    return np.where(u + v <= 1, a + (b - a) * u + (c - a) * v, d + (c - d) * (1 - u) + (b - d) * (1 - v))

@@ -6,6 +6,7 @@ import pytest
 from tests.export.reading import Glb, areas, draped, faces, picture, run_node
 from tests.export.scenes import resized
 from worldbake import InputError, export
+from worldbake_pipeline.export.common.engines.plants import plants_in
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
@@ -74,16 +75,14 @@ def test_an_adaptive_mesh_has_the_colours_as_a_texture(town, adaptive):
 
 
 def test_plants_are_instances_of_one_mesh_for_each_species(town, adaptive):
-    glb, plants, count = Glb(adaptive), town.instances(), 0
+    glb, plants, count = Glb(adaptive), plants_in(town, town.manifest.window, town.manifest.window), 0
     for node in glb.scene:
         if instancing := node.get("extensions", {}).get("EXT_mesh_gpu_instancing"):
             at, turn, scale = (glb.array(instancing["attributes"][key]) for key in ("TRANSLATION", "ROTATION", "SCALE"))
             ours = {
                 name: column[plants["species"] == town.species.index(node["name"])] for name, column in plants.items()
             }
-            assert (
-                np.array_equal(at.T, [2.5 * ours["x"], ours["y"], 2.5 * ours["z"]]) and (ours["scale"] == scale.T).all()
-            )
+            assert np.allclose(at.T, [ours[axis] for axis in "xyz"]) and np.allclose(ours["scale"], scale.T)
             assert np.allclose(2 * np.arctan2(turn[:, 1], turn[:, 3]), ours["rotation"], atol=1e-5)
             count += len(at)
     assert count == len(plants["x"]) > 100 and glb.named("water")

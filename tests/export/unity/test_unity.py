@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
+from tests.export.conftest import LAKE
 from tests.export.reading import areas
 from tests.support import in_hosts
 from worldbake import export
+from worldbake_pipeline.export.common.engines.plants import plants_in
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 
@@ -78,18 +81,19 @@ def test_the_spawn_is_the_worlds(town, scene):
     assert xyz([scene["spawn"]])[0] == pytest.approx(expected, abs=1e-3)
 
 
-def test_each_tree_stands_in_its_cell(town, scene):
-    plants, found = town.instances(*WINDOW), {}
+def test_each_tree_stands_in_its_place(town, scene):
+    plants, places, kinds, scales = plants_in(town, WINDOW, WINDOW), [], [], []
     for terrain in scene["terrains"]:
         position, size = xyz([terrain["position"], terrain["size"]])
-        for tree in terrain["trees"]:
-            shares = xyz([tree["position"]])
-            assert (shares >= 0).all() and (shares <= 1).all()
-            (z,), (x,) = cells(position + size * shares)
-            found[x + WINDOW.x, z + WINDOW.z] = terrain["species"][tree["prototypeIndex"]], tree["heightScale"]
-    assert len(found) == len(plants["x"])
-    for x, z, species, scale in zip(*(plants[name] for name in ("x", "z", "species", "scale")), strict=True):
-        assert found[x, z] == (town.species[species], pytest.approx(scale, abs=1e-3))
+        shares = xyz([tree["position"] for tree in terrain["trees"]]).reshape(-1, 3)
+        assert (shares >= 0).all() and (shares <= 1).all()
+        places += list(position + size * shares)
+        kinds += [terrain["species"][tree["prototypeIndex"]] for tree in terrain["trees"]]
+        scales += [tree["heightScale"] for tree in terrain["trees"]]
+    apart, ours = KDTree(np.column_stack([plants["x"], plants["y"], NORTH - plants["z"]])).query(places)
+    assert apart.max() < 0.01 and sorted(ours) == list(range(len(plants["x"])))
+    assert kinds == [town.species[number] for number in plants["species"][ours]]
+    assert scales == pytest.approx(plants["scale"][ours], abs=1e-3)
 
 
 def test_water_faces_up_and_lines_lie_on_it(town, scene):
@@ -101,6 +105,6 @@ def test_water_faces_up_and_lines_lie_on_it(town, scene):
         assert areas(points[np.reshape(shown["sharedMesh"]["triangles"], (-1, 3))]).min() > 0  # Unity's own rule
     lines = {shown["name"]: shown["line"] for shown in scene["lines"]}
     road = lines['High "Road"/<b>']
-    assert len(scene["meshes"]) == 4 and lines["lake"]["loop"] and "river_0" in lines
+    assert len(scene["meshes"]) == 4 and lines[LAKE]["loop"] and "river_0" in lines
     assert xyz(road["Positions"])[0, ::2].tolist() == [2.5 * (90 - WINDOW.x), NORTH - 2.5 * (120 - WINDOW.z)]
     assert {key["value"] for key in road["widthCurve"]["keys"]} == {12.5}

@@ -1,4 +1,4 @@
-"""A town and its bridges as meshes and instances: in glTF, the real Godot, and the stand-ins for Unity and Unreal."""
+"""A town as meshes and instances: in glTF, the real Godot, and the stand-ins for Unity and Unreal."""
 
 import importlib
 import json
@@ -19,6 +19,7 @@ from worldbake import export
 from worldbake_pipeline.export.common.engines.structures import LIFT
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.reading.life import block_table
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT
 
 pytestmark = pytest.mark.slow
 WINDOW = Window(*SITE["at"], 1, 1).grown(32)
@@ -65,21 +66,17 @@ def test_the_models_in_their_places_are_the_built_voxels_each_once(settled, tmp_
 
 
 @pytest.mark.hosts
-def test_in_godot_rays_hit_the_roofs_and_a_bridges_deck(settled, tmp_path):
-    bridge = min((one for one in settled.structures() if one["name"] == "bridge"), key=lambda one: abs(one["x"] - 256))
-    table = block_table(settled.manifest)
+def test_in_godot_rays_hit_the_roofs(settled, tmp_path):
+    table, blocks = block_table(settled.manifest), settled.read("blocks", *WINDOW)
     is_cube = np.array([block.kind == "built" and block.shape == "cube" for block in table.blocks.values()])
-    for name, window in (("town", WINDOW), ("bridge", Window(bridge["x"], bridge["z"], *bridge["size"][::2]).grown(2))):
-        blocks = settled.read("blocks", *window)
-        tops = len(blocks) - 1 - (blocks[::-1] > 0).argmax(axis=0)
-        metres = tops - settled.sea_level + LIFT
-        z, x = np.nonzero(
-            is_cube[np.take_along_axis(blocks, tops[None], 0)[0]] & (metres > settled.read("height", *window) + 1)
-        )
-        report = probed(
-            export(settled, "godot", tmp_path / name, window=window), views=[{"points": np.c_[x, z].tolist()}]
-        )
-        assert len(x) >= 4 and report["hits"][0] == pytest.approx(metres[z, x], abs=0.01)
+    tops = len(blocks) - 1 - (blocks[::-1] > 0).argmax(axis=0)
+    metres = tops - settled.sea_level + LIFT
+    is_roof = is_cube[np.take_along_axis(blocks, tops[None], 0)[0]] & (metres > settled.read("height", *WINDOW) + 1)
+    z, x = np.nonzero(is_roof & (settled.read("drawn", *WINDOW)[..., BUILT] != BRIDGE))
+    report = probed(
+        export(settled, "godot", tmp_path / "town", window=WINDOW), views=[{"points": np.c_[x, z].tolist()}]
+    )
+    assert len(x) >= 4 and report["hits"][0] == pytest.approx(metres[z, x], abs=0.01)
 
 
 @pytest.mark.hosts

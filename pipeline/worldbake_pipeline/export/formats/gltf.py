@@ -8,6 +8,7 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.engines.masks import Masks
+from worldbake_pipeline.export.common.engines.plants import plant_tiles, plants_in
 from worldbake_pipeline.export.common.engines.scenery import write_scenery
 from worldbake_pipeline.export.common.meshes.glb import LARGEST_FILE, Glb, Primitive, glb_file
 from worldbake_pipeline.export.common.meshes.models import species_models
@@ -19,7 +20,6 @@ DEFAULT_VERTICES = 1024  # along the window
 MAX_BYTES_A_VERTEX = 58  # 32 of terrain and 24 of water, with the patches' shared edges
 LEVELS = (1, 4, 16)  # each level of detail's error, in multiples of `max_error`
 COVERAGE = (0.25, 0.03, 0)  # the minimum screen coverage at which each is shown
-PLANT_BATCH_CELLS = 1024  # cells along a square whose plants are culled together
 STRIP = 128  # rows of the pictures that are made at once
 
 
@@ -71,12 +71,11 @@ def _add_adaptive(export: Export, step: int, glb: Glb, errors: list[float]) -> S
 
 def _add_plants(export: Export, glb: Glb) -> None:
     world, window, shapes, meshes = export.world, export.window, species_models(export.world), dict[str, int]()
-    for tile in window.tiles(PLANT_BATCH_CELLS):
-        found = world.instances(*tile)
-        x, z = (found["x"] - window.x) * world.cell_size, (found["z"] - window.z) * world.cell_size
-        half, zero = found["rotation"] / 2, np.zeros(len(x))
+    for tile in plant_tiles(world, window):  # each is culled as one
+        found = plants_in(world, tile, window)
+        half, zero = found["rotation"] / 2, np.zeros(len(found["x"]))
         columns = {
-            "TRANSLATION": np.column_stack([x, found["y"], z]),
+            "TRANSLATION": np.column_stack([found[axis] for axis in "xyz"]),
             "ROTATION": np.column_stack([zero, np.sin(half), zero, np.cos(half)]),
             "SCALE": found["scale"][:, None].repeat(3, axis=1),
         }

@@ -8,17 +8,19 @@ import numpy as np
 
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.common.engines.lakes import write_lakes
+from worldbake_pipeline.export.common.engines.plants import plant_tiles, plants_in, square_side
 from worldbake_pipeline.export.common.engines.splines import write_splines
 from worldbake_pipeline.export.common.engines.structures import write_structures
 from worldbake_pipeline.export.common.meshes.glb import Glb, Primitive, glb_file
 from worldbake_pipeline.export.common.meshes.models import species_models
 from worldbake_pipeline.export.common.meshes.patches import QUADS, MeshPatch, patches_of
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.life.planting import LATTICE
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.spawn import find_spawn
 
 MESH_FILE_CELLS = 16 * QUADS  # cells along the square that one mesh file covers
-INSTANCES, INSTANCE_TILE = "instances.csv", 1024
+INSTANCES = "instances.csv"
 INSTANCE_AXES = (
     "x east and z south in metres from the window's first cell, y the ground in metres, and rotation in degrees"
 )
@@ -52,18 +54,18 @@ def _write_instances(export: Export) -> SidecarFields:
     with export.path(INSTANCES).open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(("species", "x", "y", "z", "scale", "rotation"))
-        for tile in window.tiles(INSTANCE_TILE):
-            found = world.instances(*tile)
-            x, z = (found["x"] - window.x) * world.cell_size, (found["z"] - window.z) * world.cell_size
-            numbers = np.array([x, found["y"], z, found["scale"], np.degrees(found["rotation"])], np.float64).round(3)
+        for tile in plant_tiles(world, window):
+            found = plants_in(world, tile, window)
+            numbers = np.array([*map(found.get, "xyz"), found["scale"], np.degrees(found["rotation"])], float).round(3)
             table.writerows(zip(np.array(world.species)[found["species"]].tolist(), *numbers.tolist(), strict=True))
     species = {name: world_life(world.manifest).species[name] for name in world.species}
     sizes = {
-        name: {"form": plant.form, "height": sum(plant.height) / 2 * world.block_height}
+        name: {"form": plant.form, "height": sum(plant.height) / 2}
         for name, plant in species.items()
         if plant.is_instance
     }
-    return {"instances": {"file": INSTANCES, "axes": INSTANCE_AXES, "species": sizes}}
+    density = round((LATTICE / square_side(world)) ** 2, 6)
+    return {"instances": {"file": INSTANCES, "axes": INSTANCE_AXES, "species": sizes, "density": density}}
 
 
 def _write_models(export: Export) -> SidecarFields:

@@ -24,13 +24,13 @@ Line = tuple[SidecarFields, dict[str, Array]]  # its properties, and its columns
 def _rivers(world: World) -> Iterator[Line]:
     table = world.rivers
     for number, run in enumerate(stream_links(table["edges"].reshape(-1, 2), len(table["x"]))):
-        properties = {"name": f"river_{number}", "order": int(table["order"][run[0]])}
+        properties = {"name": table["name"][run[-2]] or f"river_{number}", "order": int(table["order"][run[0]])}
         columns = {"y": table["surface"][run]}
         columns |= {name: table[name][run] for name in ("x", "z", "width", "depth", "discharge")}
         yield properties | {"from_node": run[0], "to_node": run[-1]}, columns
 
 
-def _roads(world: World) -> Iterator[Line]:
+def road_lines(world: World) -> Iterator[Line]:
     for number, keys in enumerate(world.manifest.recipe.get("features", ())):
         if keys["kind"] == "road":
             x, z, y = np.array((survey := world.manifest.surveys[str(number)])["path"]).T
@@ -69,7 +69,7 @@ def _clipped_splines(export: Export, lines: Iterator[Line]) -> Iterator[SidecarF
 
 def write_splines(export: Export) -> SidecarFields:
     with export.path(NAME).open("w", encoding="utf-8", newline="") as file:
-        for opening, lines in (('{"rivers": [', _rivers), ('\n], "roads": [', _roads)):
+        for opening, lines in (('{"rivers": [', _rivers), ('\n], "roads": [', road_lines)):
             file.write(opening)
             for number, line in enumerate(_clipped_splines(export, lines(export.world))):
                 file.write(f"{',' if number else ''}\n{json.dumps(line)}")

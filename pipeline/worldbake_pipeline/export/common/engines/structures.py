@@ -1,13 +1,16 @@
 """Structures, houses and bridges for engines: a model of each different one, and a table that places them."""
 
+import functools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.engines.bridges import PlacedModel, bridge_models, is_road_bridge
 from worldbake_pipeline.export.common.meshes.blocks import BlockMesher, MeshVoxels
 from worldbake_pipeline.export.common.meshes.glb import Glb, glb_file
 from worldbake_pipeline.export.common.variants import block_variants
@@ -19,7 +22,7 @@ from worldbake_pipeline.store.reading.life import block_table, world_species
 from worldbake_pipeline.store.reading.structures import Listed, window_of
 from worldbake_pipeline.store.reading.world import regions_of
 from worldbake_pipeline.terrain.roads.ways import BoxIndex
-from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, SITE, STRUCTURE
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, SITE, STRUCTURE
 from worldbake_pipeline.voxels.scale import world_scale
 
 NAME = "structures.json"
@@ -50,7 +53,14 @@ class StructureModels:
         )
         planted = (kinds == "plant")[blocks] & (built == STRUCTURE)
         own = (kinds == "built")[blocks] | self._is_paving[blocks] | ((solid | planted) & (y > ground))
-        return np.asarray(own | ((kinds == "wood")[blocks] & (y <= ground)))
+        return np.asarray((own | ((kinds == "wood")[blocks] & (y <= ground))) & ~self._road_bridges(box, built))
+
+    def _road_bridges(self, box: Window, built: Array) -> Array:
+        """Bool [z, x]: the columns of roads' bridges, which have meshes of their own."""
+        found = np.zeros(box.shape, np.bool_)
+        for entry in filter(is_road_bridge, (self.entries[number] for number in self._index.touching(box))):
+            found[window_of(entry).clipped(box).within(box)] = True
+        return np.asarray(found & (built == BRIDGE))
 
     def _holds(self, entry: Listed, y: Array, ground: Array) -> Array:
         """The voxels of its box and its foundation, in its own columns."""
@@ -84,11 +94,11 @@ class StructureModels:
         x, y, z = (place - (self._window.x + 0.5, self._scale.sea_level + 1 - LIFT, self._window.z + 0.5)) * self.unit
         return {"x": round(float(x), 3), "y": round(float(y) + self._scale.datum, 3), "z": round(float(z), 3)}
 
-    def describe(self, entry: Listed, model: str) -> SidecarFields:
+    def describe(self, entry: Listed) -> SidecarFields:
         markers = [
             one | self.position(np.array([one["x"] + 0.5, one["y"], one["z"] + 0.5])) for one in entry["markers"]
         ]
-        placing = {"model": model, "rotation": -entry["turn"] % 360, "size": (entry["size"] * self.unit).tolist()}
+        placing = {"rotation": -entry["turn"] % 360, "size": (entry["size"] * self.unit).tolist()}
         facts = {key: value for key, value in entry.items() if key not in ("turn", "hanging")}
         return facts | self.position(_origin(entry)) | placing | {"markers": markers}
 
@@ -108,24 +118,30 @@ def _towns(export: Export) -> list[SidecarFields]:
     ]
 
 
+def _block_models(export: Export, entries: Sequence[Listed]) -> Iterator[PlacedModel]:
+    models = StructureModels(export, entries)
+
+    def faces_of(number: int) -> Array | None:
+        return None if is_road_bridge(models.entries[number]) else models.faces(number)
+
+    for entry, faces in zip(models.entries, export.each(faces_of, range(len(entries))), strict=True):
+        if faces is not None:
+            yield models.describe(entry), digest(faces), functools.partial(models.mesher.primitives, faces, models.unit)
+
+
 def write_structures(export: Export, scene: Glb | None = None) -> SidecarFields:
     """Write the models and their table. A `scene` gets a node for each structure too."""
-    listed, files, meshes = list[SidecarFields](), dict[tuple[str, int], str](), dict[str, int]()
-    if entries := export.world.structures(*export.window):
-        models = StructureModels(export, entries)
-        for entry, faces in zip(models.entries, export.each(models.faces, range(len(entries))), strict=True):
-            if faces is None:
-                continue
-            if (key := (entry["name"], digest(faces))) not in files:
-                label = f"{re.sub('[^a-z0-9]+', '_', entry['name'].lower())[:40]}_{key[1] >> 16:012x}"
-                files[key], parts = f"structures/{label}.glb", models.mesher.primitives(faces, models.unit)
-                with glb_file(export.path(files[key])) as glb:
-                    glb.show(label, glb.mesh(label, parts))
-                meshes[files[key]] = scene.mesh(label, parts) if scene else 0
-            listed.append(placed := models.describe(entry, files[key]))
-            if scene:
-                half = np.radians(placed["rotation"]) / 2
-                turn, place = [0, np.sin(half), 0, np.cos(half)], [placed[axis] for axis in "xyz"]
-                scene.show(entry["name"], meshes[files[key]], rotation=turn, translation=place)
+    listed, meshes, entries = list[SidecarFields](), dict[str, int](), export.world.structures(*export.window)
+    for row, shape, build in chain(_block_models(export, entries) if entries else (), bridge_models(export, entries)):
+        label = f"{re.sub('[^a-z0-9]+', '_', row['name'].lower())[:40]}_{shape >> 16:012x}"
+        if (file := f"structures/{label}.glb") not in meshes:
+            with glb_file(export.path(file)) as glb:
+                glb.show(label, glb.mesh(label, parts := build()))
+            meshes[file] = scene.mesh(label, parts) if scene else 0
+        listed.append(row | {"model": file})
+        if scene:
+            half = np.radians(row["rotation"]) / 2
+            turn, place = [0, np.sin(half), 0, np.cos(half)], [row[axis] for axis in "xyz"]
+            scene.show(row["name"], meshes[file], rotation=turn, translation=place)
     export.put(NAME, json.dumps({"structures": listed, "towns": _towns(export)}).encode())
     return {"structures": NAME}

@@ -4,6 +4,8 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.meshes.glb import Primitive, matte_material
+from worldbake_pipeline.export.common.meshes.solids import flat_primitives, swept
+from worldbake_pipeline.recipe.life_definitions import Species
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World
 
@@ -26,28 +28,23 @@ BODIES: dict[str, Outline] = {
 }
 TRUNK: Outline = ((0, -0.1), (1, -0.1), (0.55, 0.9), (0, 0.9))  # it reaches into the ground, for slopes
 TRUNK_RADIUS = 0.035  # of the height
-THINNEST = 0.4  # blocks of radius
+THINNEST = 0.4  # metres of radius
 SIDES = 8
 # The relative radius at each side, so that rotated copies look different. A palm has fronds.
 UNEVEN, FRONDS = np.array([1, 0.86, 1.06, 0.92, 1.1, 0.84, 1.02, 0.94]), np.array([1.1, 0.35] * 4)
 
 
-def _revolve(outline: Outline, radius: float, height: float, side_radii: Array = UNEVEN) -> dict[str, Array]:
-    """Revolve an outline into a primitive's arrays, with flat shading."""
+def _revolve(outline: Outline, radius: float, height: float, side_radii: Array = UNEVEN) -> Array:
+    """Revolve an outline into [faces, 3, 3]."""
     angles, (radii, heights) = np.arange(SIDES) * 2 * np.pi / SIDES, np.array(outline).T
     spokes = radius * radii[:, None] * side_radii
     rings = np.dstack([spokes * np.cos(angles), np.outer(heights * height, np.ones(SIDES)), spokes * np.sin(angles)])
-    below, above = rings[:-1], rings[1:]
-    next_below, next_above = np.roll(below, -1, axis=1), np.roll(above, -1, axis=1)
-    faces = np.stack([below, above, next_below, next_below, above, next_above], axis=2).reshape(-1, 3, 3)
-    normals = np.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0])
-    lengths = np.linalg.norm(normals, axis=1)
-    faces, normals = faces[lengths > 0], normals[lengths > 0] / lengths[lengths > 0, None]
-    return {
-        "POSITION": faces.reshape(-1, 3).astype(np.float32),
-        "NORMAL": normals.repeat(3, axis=0).astype(np.float32),
-        "indices": np.arange(3 * len(faces), dtype=np.uint16),
-    }
+    return swept(rings)
+
+
+def model_size(plant: Species) -> tuple[float, float]:
+    """Its radius and height in metres, at scale 1. A species' blocks are taken as metres, whatever the world's are."""
+    return max(sum(plant.radius) / 2, THINNEST), sum(plant.height) / 2
 
 
 def species_models(world: World) -> dict[str, list[Primitive]]:
@@ -56,13 +53,15 @@ def species_models(world: World) -> dict[str, list[Primitive]]:
     for name in world.species:
         if not (plant := life.species[name]).is_instance:
             continue
-        height = sum(plant.height) / 2 * world.block_height
-        radius = max(sum(plant.radius) / 2, THINNEST) * world.block_height
-        parts = []
+        (radius, height), parts = model_size(plant), []
         if plant.leaves:
             crown = _revolve(CROWNS[plant.form], radius, height, FRONDS if plant.form == "palm" else UNEVEN)
             parts = [(plant.leaves, crown)]
         body = (BODIES[plant.form], radius) if plant.form in BODIES else (TRUNK, TRUNK_RADIUS * height)
         parts.append((plant.block, _revolve(*body, height)))
-        found[name] = [Primitive(arrays, matte_material(block, life.blocks[block].colour)) for block, arrays in parts]
+        found[name] = [
+            part
+            for block, faces in parts
+            for part in flat_primitives(faces, matte_material(block, life.blocks[block].colour))
+        ]
     return found

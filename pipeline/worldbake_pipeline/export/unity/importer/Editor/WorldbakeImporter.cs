@@ -36,7 +36,7 @@ namespace Worldbake.EXPORT_ID
 
     [Serializable] class Line { public string name; public float[] x, y, z, width; }
     [Serializable] class Splines { public Line[] rivers, roads; }
-    [Serializable] class Lake { public float level; public Line outline; }
+    [Serializable] class Lake { public string name; public float level; public Line outline; }
     [Serializable] class Lakes { public Lake[] lakes; }
     [Serializable] class Place { public string name, model; public float x, y, z, rotation; }
     [Serializable] class Places { public Place[] structures, towns; }
@@ -344,7 +344,7 @@ namespace Worldbake.EXPORT_ID
             GameObject rivers = Child(root, "Rivers"), roads = Child(root, "Roads"), lakes = Child(root, "Lakes");
             foreach (var line in splines.rivers) AddLine(rivers, line.name, line, index => line.y[index]);
             foreach (var line in splines.roads) AddLine(roads, line.name, line, index => line.y[index]);
-            foreach (var lake in Json<Lakes>(facts.lakes).lakes) AddLine(lakes, "lake", lake.outline, index => lake.level).loop = true;
+            foreach (var lake in Json<Lakes>(facts.lakes).lakes) AddLine(lakes, lake.name, lake.outline, index => lake.level).loop = true;
         }
     }
 }

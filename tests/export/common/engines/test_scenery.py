@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from tests.export.reading import Glb, areas, draped, faces, picture
 from worldbake import InputError, bake, export
+from worldbake_pipeline.export.common.engines.plants import plants_in
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
@@ -50,10 +51,10 @@ def test_an_engine_gets_colours_masks_and_the_layers_that_are_named(town, export
 
 @pytest.mark.parametrize("host", ENGINES)
 def test_an_engine_gets_the_plants_and_a_model_of_each(town, exports, host):
-    out, sidecar, plants = exports[host], read_sidecar(exports[host]), town.instances(*WINDOW)
+    out, sidecar, plants = exports[host], read_sidecar(exports[host]), plants_in(town, WINDOW, WINDOW)
     rows = list(csv.DictReader((out / "instances.csv").read_text().splitlines()))
     assert [row["species"] for row in rows] == [town.species[index] for index in plants["species"]] != []
-    places = [2.5 * (plants["x"] - WINDOW.x), plants["y"], 2.5 * (plants["z"] - WINDOW.z)]
+    places = [plants[axis] for axis in "xyz"]
     assert np.allclose([[float(row[axis]) for row in rows] for axis in "xyz"], places, atol=1e-3)
     assert {row["species"] for row in rows} <= {model["species"] for model in sidecar["models"]}
     for model in sidecar["models"]:
