@@ -9,6 +9,7 @@ func _initialize() -> void:
 	view.render_target_update_mode = SubViewport.UPDATE_ALWAYS
 	view.add_child(load("res://world.tscn").instantiate())
 	root.add_child(view)
+	view.get_node("Main/Sun").shadow_enabled = false
 	var camera: Camera3D = view.get_node("Main/Camera")
 	camera.set_orthogonal(view.size.y * facts.cell_size, 1, 2000)
 	camera.rotation_degrees = Vector3(-90, 0, 0)

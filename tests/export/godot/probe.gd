@@ -9,6 +9,9 @@ func _initialize() -> void:
 	if task.has("reach"):
 		world.reach = task.reach
 	root.add_child(main)
+	await process_frame
+	if task.get("without_structures"):
+		world.get_node("Structures").free()
 	var report := {hits = [], water = 0, plants = {}, paths = {}}
 	for view in task.views:
 		await process_frame
@@ -23,13 +26,14 @@ func _initialize() -> void:
 			var hit := world.get_world_3d().direct_space_state.intersect_ray(ray)
 			hits.append(hit.position.y if hit else null)
 		report.hits.append(hits)
-	for shown in world.get_node("Water").get_children():
+	for shown in world.get_node("Water").find_children("Surface*", "", false, false):
 		report.water += shown.mesh.get_faces().size() / 3
-	for shown in world.find_children("*", "MultiMeshInstance3D", true, false):
-		report.plants[shown.name] = report.plants.get(shown.name, 0) + shown.multimesh.instance_count
+	for plants in world.find_children("Plants", "", true, false):
+		for shown in plants.find_children("*", "MultiMeshInstance3D", false, false):
+			report.plants[shown.name] = report.plants.get(shown.name, 0) + shown.multimesh.instance_count
 	for path in world.find_children("*", "Path3D", true, false):
 		var start: Vector3 = path.curve.get_point_position(0)
-		report.paths.get_or_add(path.get_parent().name, []).append([start.x, start.y, start.z, path.get_meta("width", [])])
+		report.paths.get_or_add(path.get_parent().name, []).append([start.x, start.y, start.z, path.get_meta("width", []), path.get_meta("name")])
 	var spawn: Vector3 = world.get_node("Spawn").position
 	report.spawn = [spawn.x, spawn.y, spawn.z]
 	FileAccess.open("res://report.json", FileAccess.WRITE).store_string(JSON.stringify(report))

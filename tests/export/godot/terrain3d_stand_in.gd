@@ -1,7 +1,7 @@
 # Runs the Terrain3D importer on stand-ins that have the add-on's names, and saves what they were given.
 extends SceneTree
 
-var report := {tiles = [], plants = {}, textures = {}}
+var report := {tiles = [], plants = {}, textures = {}, in_sight = []}
 
 
 class Data:
@@ -20,7 +20,8 @@ class Data:
 	func add_transforms(id: int, transforms: Array[Transform3D]) -> void:
 		var asset: Asset = terrain.assets.meshes[id]
 		var scene := asset.scene_file.instantiate()
-		assert(scene.find_children("*", "MeshInstance3D").size() == 1)
+		assert(scene.find_children("*", "MeshInstance3D").map(func(one): return one.name) == [&"LOD0", &"LOD1"])
+		terrain.report.in_sight.append(asset.lod1_range)
 		scene.free()
 		terrain.report.plants[asset.name] = transforms.map(func(one): return [one.origin.x, one.origin.y, one.origin.z])
 
@@ -29,12 +30,25 @@ class Asset:
 	var name: String
 	var albedo_texture: Texture2D
 	var normal_texture: Texture2D
-	var scene_file: PackedScene
+	var albedo_color: Color
+	var uv_scale: float
+	var detiling_rotation: float
+	var lod0_range: float
+	var lod1_range: float
+	var scene_file: PackedScene:
+		set(scene): # the add-on resets the ranges here
+			scene_file = scene
+			lod0_range = 32
+			lod1_range = 128
 
 
 class Assets:
 	var meshes := {}
 	var textures := {}
+	var report: Dictionary
+
+	func save(path: String) -> void:
+		report.assets = path
 
 	func set_texture(id: int, texture: Asset) -> void:
 		textures[texture.name] = id
@@ -52,6 +66,7 @@ func _initialize() -> void:
 	var make := func(kind: String):
 		if kind == "Terrain3DAssets":
 			var assets := Assets.new()
+			assets.report = report
 			report.textures = assets.textures
 			return assets
 		if kind != "Terrain3D":

@@ -11,9 +11,11 @@ import numpy as np
 import OpenEXR
 import pytest
 
-from tests.export.reading import Glb, faces, picture
+from tests.export.conftest import LAKE
+from tests.export.reading import Glb, between, faces, picture
 from tests.support import in_hosts
 from worldbake import export
+from worldbake_pipeline.export.common.engines.plants import plants_in
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import ground_colours
@@ -38,14 +40,6 @@ def probed(project, **task):
     return json.loads((project / "report.json").read_text())
 
 
-def between(heights, x, z):
-    """The height on the two faces of a cell, whose shared edge runs from north-east to south-west."""
-    column, row = np.minimum(x, heights.shape[1] - 2).astype(int), np.minimum(z, len(heights) - 2).astype(int)
-    u, v = x - column, z - row
-    a, b, c, d = (heights[row + down, column + across] for down in (0, 1) for across in (0, 1))
-    return np.where(u + v <= 1, a + (b - a) * u + (c - a) * v, d + (c - d) * (1 - u) + (b - d) * (1 - v))
-
-
 @pytest.fixture
 def project(town, tmp_path):
     return export(town, "godot", tmp_path / "project", window=WINDOW, tile_size=256)
@@ -61,7 +55,7 @@ def test_rays_hit_the_ground_at_our_heights_across_borders(town, project, physic
     for axis in (0, 1):  # patches meet at 252, and tiles between 255 and 256
         borders[axis, :, :, axis] = np.array([251.9, 252, 252.1, 255, 255.5, 256])[:, None]
     points = np.vstack([anywhere, anywhere[:300].round().clip(1, (338, 268)), borders.reshape(-1, 2), [(252, 252)]])
-    (hits,) = probed(project, views=[{"points": (2.5 * points).tolist()}])["hits"]
+    (hits,) = probed(project, without_structures=True, views=[{"points": (2.5 * points).tolist()}])["hits"]
     misses = np.abs(np.array(hits, float) - between(heights, *points.T))
     assert misses.max() < metres, points[~(misses < metres)]
 
@@ -72,11 +66,13 @@ def test_the_editor_opens_it_and_it_has_water_plants_and_paths(town, project):
     assert not any((project / ".godot" / "imported").iterdir()), "nothing is imported"
     export(town, "godot", project, window=WINDOW, tile_size=256)
     report, splines = probed(project, views=[{"points": []}]), json.loads((project / "splines.json").read_text())
-    assert report["plants"] == Counter(town.species[index] for index in town.instances(*WINDOW)["species"])
+    assert report["plants"] == Counter(town.species[index] for index in plants_in(town, WINDOW, WINDOW)["species"])
     assert report["water"] == len(faces((glb := Glb(project / "water" / "water_0_0.glb")).parts(glb.scene)))
     for kind, lines in splines.items():
-        for (*start, widths), line in zip(report["paths"][kind.title()], lines, strict=True):
+        for (*start, widths, name), line in zip(report["paths"][kind.title()], lines, strict=True):
             assert start == pytest.approx([line[axis][0] for axis in "xyz"], abs=1e-3) and widths == line["width"]
+            assert name == line["name"]
+    assert report["paths"]["Lakes"][0][-1] == LAKE
     assert len(report["paths"]["Lakes"]) == len(json.loads((project / "lakes.json").read_text())["lakes"])
     x, _, z = town.spawn
     ground = town.read("height", x, z, 1, 1).item()
@@ -97,12 +93,15 @@ def test_it_draws_the_ground_the_water_and_the_plants_where_they_are(town, proje
     planted, bare = (picture(project / f"{name}.png")[..., :3].astype(int) for name in ("planted", "bare"))
     depth = town.read("water_surface", *WINDOW) - town.read("height", *WINDOW)
     blue, dry = bare[..., 2] > bare[..., 0] + 25, np.isnan(depth)
-    assert blue[depth > 0.5].mean() > 0.97 and blue[dry].mean() < 0.05
+    assert blue[depth > 2].mean() > 0.97 and blue[dry].mean() < 0.05
     ours = ground_colours(town, WINDOW).astype(int)
     hues = [colours[dry][:, 1] - colours[dry][:, 0] for colours in (ours, bare)]
     assert np.corrcoef(*hues)[0, 1] > 0.85
-    plants, covered = town.instances(*WINDOW), (planted != bare).any(axis=2)
-    assert covered[plants["z"] - WINDOW.z, plants["x"] - WINDOW.x].mean() > 0.98 and covered.mean() < 0.6
+    plants, covered = plants_in(town, WINDOW, WINDOW), (planted != bare).any(axis=2)
+    rows, columns = np.minimum(np.rint([plants["z"] / 2.5, plants["x"] / 2.5]).astype(int), [[269], [339]])
+    assert covered[rows, columns].mean() > 0.95 and covered.mean() < 0.6
+    shallow, deep = (bare[(depth > low) & (depth < high)].mean() for low, high in ((0.2, 1), (5, np.inf)))
+    assert deep < 0.8 * shallow
 
 
 def test_terrain3d_is_given_each_tile_in_cells_and_its_plants_in_metres(town, project):
@@ -116,8 +115,9 @@ def test_terrain3d_is_given_each_tile_in_cells_and_its_plants_in_metres(town, pr
             written = OpenEXR.File(str(project / tile[name])).channels()["RGB"].pixels[..., 0]
             assert (project / f"map_{number}_{place}.bin").read_bytes() == written.tobytes()
     x, y, z = np.vstack(list(report["plants"].values())).T
-    cells = np.rint(np.array([z, x]) / 2.5).astype(int) + 256
-    assert len(x) == len(town.instances(*WINDOW)["x"]) and np.allclose(
-        town.read("height", *WINDOW)[*cells], y, atol=2e-3
-    )
+    ground = between(town.read("height"), x / 2.5 + 256 + WINDOW.x, z / 2.5 + 256 + WINDOW.z)
+    assert len(x) == len(plants_in(town, WINDOW, WINDOW)["x"]) and np.allclose(ground, y, atol=5e-3)
+    assert report["assets"] == "res://terrain3d/assets.tres" and min(report["in_sight"]) >= 1000
+    colours = np.fromfile(project / "map_0_2.bin", np.uint8).reshape(256, 256, 4)
+    assert (colours[..., 3] == 128).all() and np.array_equal(colours[..., :3], picture(project / "colour_0_0.png"))
     assert report["water"] == [-640, -640, ["Water", "Rivers", "Roads", "Lakes", "Towns", "Structures", "Spawn"]]

@@ -4,6 +4,23 @@ extends RefCounted
 
 var folder: String = get_script().resource_path.get_base_dir().get_base_dir()
 var facts: Dictionary = json("worldbake-export.json")
+var _shared := {}
+
+
+## What `make` returns, which is made once for each key.
+func shared(key: Variant, make: Callable) -> Variant:
+	if key not in _shared:
+		_shared[key] = make.call()
+	return _shared[key]
+
+
+func has(name: String) -> bool:
+	return FileAccess.file_exists(folder.path_join(name))
+
+
+## The name of one of a patch's files.
+func of_patch(kind: String, place: Vector2i) -> String:
+	return facts.patches[kind].format({column = place.x, row = place.y})
 
 
 func json(name: String) -> Dictionary:
@@ -14,6 +31,48 @@ func png(name: String) -> Image:
 	var image := Image.new()
 	image.load_png_from_buffer(FileAccess.get_file_as_bytes(folder.path_join(name)))
 	return image
+
+
+## The parts of a picture that has several, one under another.
+func stacked(name: String, count: int) -> Array[Image]:
+	var picture := png(name)
+	var size := Vector2i(picture.get_width(), roundi(picture.get_height() / float(count)))
+	var parts: Array[Image] = []
+	for part in count:
+		parts.append(picture.get_region(Rect2i(Vector2i(0, part * size.y), size)))
+	return parts
+
+
+func layered(images: Array) -> Texture2DArray:
+	var layers: Array[Image] = []
+	for image in images:
+		image.generate_mipmaps()
+		layers.append(image)
+	var array := Texture2DArray.new()
+	array.create_from_images(layers)
+	return array
+
+
+func texture(name: String) -> Texture2D:
+	if name not in _shared:
+		var image := png(name)
+		image.generate_mipmaps()
+		_shared[name] = ImageTexture.create_from_image(image)
+	return _shared[name]
+
+
+func material(shader: Shader, parameters: Dictionary) -> ShaderMaterial:
+	var made := ShaderMaterial.new()
+	made.shader = shader
+	made.set_shader_parameter("mottle", texture("textures/noise.png"))
+	for key in parameters:
+		made.set_shader_parameter(key, parameters[key])
+	return made
+
+
+## As sRGB in a vector, which no renderer converts.
+func colour_of(plain: BaseMaterial3D) -> Vector3:
+	return Vector3(plain.albedo_color.r, plain.albedo_color.g, plain.albedo_color.b)
 
 
 func meshes(name: String) -> Array[Mesh]:
