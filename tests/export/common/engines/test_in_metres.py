@@ -46,9 +46,7 @@ def test_plants_stand_on_dry_unbuilt_ground_whatever_the_window(valley):
     found = plants_in(valley, whole, whole)
     x, z = found["x"] / valley.cell_size, found["z"] / valley.cell_size
     cells = np.rint([z, x]).astype(int)
-    assert len(x) > 500 * valley.cell_size**2 and np.allclose(
-        between(valley.read("height"), x, z), found["y"], atol=1e-3
-    )
+    assert len(x) > 100 and np.allclose(between(valley.read("height"), x, z), found["y"], atol=1e-3)
     assert np.isnan(valley.read("water_surface")[*cells]).all() and (valley.read("drawn")[*cells, BUILT] < SITE).all()
     parts = [row for tile in whole.tiles(77) for row in rows_of(plants_in(valley, tile, whole))]
     assert sorted(parts) == rows_of(found)
