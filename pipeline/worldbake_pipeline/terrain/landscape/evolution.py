@@ -73,7 +73,7 @@ class Boundary(NamedTuple):
     levels: Array  # float32 [z, x]: its heights, and 0 elsewhere
     base: Array | None = None  # float32 [z, x]: a surface that every stream climbs, besides its own slope
     steepening: Array | float = 1.0  # multiplies the slope that loose ground keeps
-    lowland: float = 1.0  # multiplies the slopes that even plains have
+    lowland: Array | float = 1.0  # multiplies the slopes that even plains have
 
 
 class Steering(Protocol):
@@ -182,12 +182,8 @@ class _Grid:
         boundary: Boundary,
         drowning: float,
     ) -> None:
-        self._recipe, self._epoch, (outlets, self._levels, self._base, steepening, self._lowland) = (
-            recipe,
-            epoch,
-            boundary,
-        )
-        self._outlets = outlets
+        outlets, self._levels, self._base, steepening, lowland = boundary
+        self._recipe, self._epoch, self._outlets = recipe, epoch, outlets
         self._key, self._wall = subkey(recipe.seed, f"epoch {spacing}"), border(outlets.shape) & ~outlets
         self._inside = tuple(
             np.clip(index, 1, side - 2) for index, side in zip(np.nonzero(self._wall), outlets.shape, strict=True)
@@ -204,7 +200,8 @@ class _Grid:
             np.square(rock.hillslope).ravel(),
             between(WANING.get(spacing, (1, 1)), rugged.ravel()) * np.float32(SIDE_VALLEY),
         )
-        self._rills = np.float32(RILLS * feature_scale(recipe) * self._lowland)
+        self._lowland = np.asarray(lowland, np.float32).ravel()
+        self._rills = np.float32(RILLS * feature_scale(recipe)) * self._lowland
         alluvial = ALLUVIAL[0], ALLUVIAL[0] + ALLUVIAL[1] / (1 + 30 * recipe.geology.valleys**2)
         self._alluvial = between(alluvial, rugged.ravel()) * np.float32(epoch.alluvial)
 

@@ -29,7 +29,7 @@ from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 LOWLAND = 0.07
 # The generated uplift's initial and maximum gain.
 GAIN, MAX_GAIN = 13.0, 400.0
-EDGE, EDGE_UPLIFT = 70.0, 0.3  # hills within so many cells of the map's edge keep rivers from running along it
+EDGE, EDGE_UPLIFT = 150.0, 0.14  # hills within so many cells of the map's edge keep rivers from running along it
 PLAINS_SLOPE = 0.035  # about how fast generated plains rise from their water
 
 
@@ -57,7 +57,7 @@ class SketchGuide:
         if self._courses or lakes:
             self._waters = self._lay_waters(coast <= 0, lakes, uplift + self._tables.uplift / (4 * GAIN))
             uplift += (np.minimum(uplift, 4 * PLAINS) - uplift) * self._waters.valley_weight() * (self._painted is None)
-        uplift += EDGE_UPLIFT * self._edges() * (self._painted is None)
+        uplift += EDGE_UPLIFT * self._edges() * (1 - self._tables.weight) * (self._painted is None)
         self._lowland = self._lowland_share(coast <= 0)
         self._undrawn = uplift - (1 - self._lowland) * np.minimum(uplift, 6 * PLAINS)
         # Erosion judges by `fields` where the land is rugged, so they count the drawn mountains too.
@@ -115,7 +115,7 @@ class SketchGuide:
     def _edges(self) -> Array:
         """1 along the map's edge, and 0 from some way in."""
         to_edge = self._grid.distance_to(border(self._grid.window.shape)) / smallness(self._recipe)
-        return smoothstep(EDGE, 0, to_edge * (1 + 0.5 * self._grid.noise("edge hills", 150)))
+        return smoothstep(EDGE, 0, to_edge * (1 + 0.7 * self._grid.noise("edge hills", 260)))
 
     def _lowland_share(self, sea: Array) -> float:
         """How much of their usual height the plains may have, if they are not to bury a low crest."""
@@ -140,7 +140,8 @@ class SketchGuide:
         self._ceiling = None if self._painted is None else self._relief * (LOWLAND + (1 - LOWLAND) * self._ranges)
         self._free = (grid.reduced(self._massifs.radii_away) > 1.5) & (grid.reduced(self._tables.weight) < 0.05) & ~held
         self._free &= self._base < 0.3 * self._relief
-        return Boundary(held, levels, self._base, grid.reduced(self._massifs.steepening), self._lowland)
+        lowland = self._lowland * (1 - 0.6 * tables.weight * smoothstep(1.5, 0, tables.uplift))  # level where asked
+        return Boundary(held, levels, self._base, grid.reduced(self._massifs.steepening), grid.reduced(lowland))
 
     def _wanted(self) -> float:
         """The target for the highest ground that nobody drew."""
@@ -180,7 +181,7 @@ class SketchGuide:
         Returns the levels of the drawn lakes in their cells and NaN elsewhere, and the bool sea as it then is.
         """
         self._tables.cap(heights, smoothstep(0.6, 1.1, self._massifs.radii_away))
-        self._massifs.enforce_heights(heights)
+        self._massifs.enforce_heights(heights, self._waters.ease(heights) if self._waters else None)
         if not self._waters:
             return np.full(heights.shape, np.nan, np.float32), sea
         lakes = self._waters.enforce_levels(heights)

@@ -18,9 +18,10 @@ from worldbake_pipeline.terrain.sketch.shaping.drainage import DrawnDrainage
 from worldbake_pipeline.terrain.sketch.shaping.lakes import RIM
 from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
-SWAY, SWAY_LENGTH = 6.0, 80.0  # cells: how far a valley strays from its drawn line, and the wavelength of that
+SWAY, SWAY_LENGTH = 7.0, 80.0  # cells: how far a valley strays from its drawn line, and the wavelength of that
 CORNERS = 4.0  # cells over which the line's corners are rounded
 STRAY = 24.0  # the most cells from a drawn point to its place on a river
+CUT = 0.8  # the share of a gorge's depth that is cut. The valley that it is cut into gives the rest.
 RETREAT = 4.0  # the length of the gorge that a waterfall has left behind it, as a multiple of its height
 
 
@@ -134,7 +135,7 @@ class LaidCourses:
             share *= shapely.dwithin(path, points, trough.width + SWAY + SNAP)
             half_widths, depths = sections[2:] if isinstance(trough, Gorge) else sections[:2]
             np.maximum.at(half_widths, nodes, trough.width / 2 * (share > 0))
-            np.maximum.at(depths, nodes, depth * share)
+            np.maximum.at(depths, nodes, depth * share * (CUT if isinstance(trough, Gorge) else 1))
         for lip, (_, height) in drainage.falls.items():
             nodes = np.array([node for node in drainage.below(lip) if node >= len(drainage.lakes)], int)
             along = chainage(self._places(np.append(lip, nodes)))[1:] / 1.2  # a path by cells' sides is longer

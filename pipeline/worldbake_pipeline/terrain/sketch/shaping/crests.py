@@ -14,8 +14,8 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import FOOT, chainage, foot_radius, smooth_line
 
 ALONG_A_RADIUS = 16  # points of a crest in the length of one radius
-COLS = 0.7  # the height of a ridge's own cols, as a share of its summits'
-SWAY, MOST_SWAY = 0.16, 10.0  # how far a crest strays from its line: as a share of its radius, and in cells
+COLS = 0.76  # the height of a ridge's own cols, as a share of its summits'
+SWAY, MOST_SWAY = 0.12, 10.0  # how far a crest strays from its line: as a share of its radius, and in cells
 SHOULDERS = 1.35  # the height of the ground beside a pass, as a multiple of the saddle's
 
 
@@ -67,7 +67,7 @@ def _ridge(ridge: Ridge, recipe: SizedRecipe) -> Crest:
         heights, given = profile[0].clip(1e-3), smoothstep(0.5 * radius, 0, profile[1])
         heights *= 1 - 0.6 * (1 - summits) * (1 - given)
     else:
-        summits *= 0.8 + 0.2 * smoothstep(0, 1.2 * radius, np.minimum(along, along[-1] - along))
+        summits *= 0.88 + 0.12 * smoothstep(0, 1.2 * radius, np.minimum(along, along[-1] - along))
         heights, given = ridge.height * summits / summits.max(), np.zeros(count)
     radii = profile[0] / 2 if (profile := _at_points(ridge.widths, drawn, along)) else np.full(count, radius)
     sway = np.column_stack([_waves(key, f"sway {axis}", count, 0.9) for axis in "xz"])

@@ -61,14 +61,19 @@ class DrawnWaters:
         width = np.clip(np.sqrt(self._drainage.areas()) / 30, 2, 12)[self._drainage.nodes[self._nearest]]
         return (0.12 + 0.88 * smoothstep(0.6, 3, self._apart / width)).astype(np.float32)
 
-    def enforce_levels(self, heights: Array) -> Array:
-        """In place, make the land hold its water. Returns each lake's level in its cells, and NaN elsewhere."""
+    def ease(self, heights: Array) -> Array:
+        """In place, bring the land by the water to its level. Returns a map that is 0 there, and soon 1."""
         drainage, grid, uncut = self._drainage, self._grid, self._uncut[self._nearest]
         unmoved = (self._apart > EASED + 4 * grid.step) | (drainage.sea & (self._apart > 3 * grid.step))
         heights += laplace_fill((self._uncut - heights) * self.held, self.held | unmoved)
         sides = (blur(uncut, 2) + RING_SLOPE * np.minimum(self._apart, RING) - heights).clip(0) * (uncut > 0)
         inland = smoothstep(0, 8, grid.distance_to(drainage.sea))
         heights += sides * smoothstep(2.5 * RING, RING, self._apart) * inland
+        return smoothstep(0, 12, self._apart)
+
+    def enforce_levels(self, heights: Array) -> Array:
+        """In place, make eased land hold its water. Returns each lake's level in its cells, and NaN elsewhere."""
+        drainage, grid = self._drainage, self._grid
         near, nodes, sections = self._heights[self._nearest], drainage.nodes[self._nearest], self._sections
         cut_gorges(heights, grid, self._apart, near, sections.gorge_half_width[nodes], sections.gorge_depth[nodes])
         lakes, open_water = np.full(heights.shape, np.nan, np.float32), drainage.sea.copy()

@@ -23,4 +23,4 @@ def cut_gorges(heights: Array, grid: SketchGrid, apart: Array, floor: Array, hal
     ledges = across + 0.1 * grid.noise("gorge ledges", 0.4 * width, 3) * across * (1 - across).clip(0) * 4
     wall = floor + depth * np.interp(ledges, list(WALL), list(WALL.values()))
     wall += UPPER_SLOPE * half_width * (across - 0.93).clip(0) * np.maximum(across, 1)
-    np.minimum(heights, wall, out=heights, where=is_cut)
+    heights -= (heights - wall).clip(0) * smoothstep(0, 0.4 * float(np.median(depth[is_cut])), depth) * is_cut

@@ -25,7 +25,8 @@ from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 # The greatest height per unit of radius that any rock sustains, and that the hardest does. A steeper mountain is
 # stretched afterwards.
 STEEP, STEEPEST = 0.42, 1.1
-TOP = 8  # a summit is the highest ground within this many cells of its position
+DEEPEST_COL = 0.88  # the least share of its intended height that any point of a crest may have
+TOP = 8  # a summit is the highest ground within this many cells of its position, or fewer on a small hill
 FOOTHILLS, FOOTHILL_UPLIFT = 2.0, 0.16  # how many radii they reach, and their share of the crest's uplift
 # A steep core under the crest turns the streams away from it: its height as a share of the crest's, and its slope as a
 # multiple of the flanks'. It has at most CORE_CELLS grid cells to its foot, so that finer grids can carve the flanks.
@@ -77,7 +78,8 @@ class Massif:
     def shortfall(self, heights: Array, wanted: Array) -> Array:
         """For each point, the `wanted` height over the present one. Between given points, summits are compared."""
         grid, crest = self._grid, self.crest
-        (rows, columns), near = grid.cells(crest.line), np.arange(-(TOP // grid.step), TOP // grid.step + 1)
+        cells = int(min(TOP, 0.12 * crest.radius) // grid.step)
+        (rows, columns), near = grid.cells(crest.line), np.arange(-cells, cells + 1)
         rows = (rows[:, None, None] + near[:, None]).clip(0, grid.window.depth - 1)
         found = heights[rows, (columns[:, None, None] + near).clip(0, grid.window.width - 1)].max(axis=(1, 2))
         found = np.maximum(found, 0.05 * wanted)
@@ -87,7 +89,7 @@ class Massif:
             return scipy.ndimage.gaussian_filter1d(np.log(tops[0] / tops[1]), points / 3)
 
         loose, close = compared(ALONG_A_RADIUS // 2 + 1), compared(3)
-        return np.exp(loose + crest.given * (close - loose))
+        return np.exp(np.maximum(loose + crest.given * (close - loose), close + np.log(DEEPEST_COL)))
 
     def room(self, ratios: Array) -> Array:
         """For each point, the least of a map's ratios on the upper flanks near it."""
@@ -95,10 +97,11 @@ class Massif:
         np.minimum.at(least, self.owner[upper], ratios[upper].astype(np.float32))
         return scipy.ndimage.gaussian_filter1d(scipy.ndimage.minimum_filter1d(least, 5), 3)
 
-    def stretch(self, heights: Array, ratios: Array, radii: float) -> None:
+    def stretch(self, heights: Array, ratios: Array, radii: float, free: Array | None = None) -> None:
         """In place, scale the flanks within so many radii. Only what stands above the valleys is lowered."""
         ground, wanted = heights[self.cells], self.spread(self.crest.heights)
         change = self.spread(np.log(ratios.clip(0.94))) * smoothstep(radii, 0, self._out)
+        change *= 1 if free is None else free[self.cells]
         ground *= np.exp(change * np.where(change > 0, ground > 0, smoothstep(0.5, 1, ground / wanted)))
 
 
@@ -133,6 +136,7 @@ class Massifs:
         """Start a grid. The mountains stand on `base`."""
         self._grid, self._is_finest, form = grid, grid.step == self._finest.step, grid.reduced(self.form)
         self._massifs = self._on_finest if self._is_finest else [Massif(crest, grid) for crest in self._crests]
+        self._open = self._approaches()
         self._envelope = np.full(grid.window.shape, 1e-3, np.float32)  # a flank above this rivals its crest
         for massif in self._massifs:
             cells, crest = massif.cells, massif.spread(massif.grown)
@@ -154,20 +158,33 @@ class Massifs:
             np.maximum(uplift[cells], massif.spread(gains) * massif.share, out=uplift[cells])
             if not self._is_finest:
                 np.maximum(heights[cells], massif.core * openness[cells], out=heights[cells])
-        self._notch(heights, 1.6)
-        return uplift
+        self._notch(heights, 0.6 if self._is_finest else 1.3)
+        return uplift * self._open
+
+    def _around(self, saddle: Saddle, reach: float) -> tuple[tuple[slice, slice], Array, Array]:
+        """The cells near a pass, and their distances along its crest and along the way over it."""
+        box = box_around(saddle.at[None], reach).reduced(self._grid.step).clipped(self._grid.window)
+        east, south = (axis - middle for axis, middle in zip(centres(box, self._grid.step), saddle.at, strict=True))
+        x, z = saddle.along
+        return box.within(self._grid.window), np.abs(east * x + south * z), np.abs(south * x - east * z)
 
     def _notch(self, heights: Array, extent: float) -> None:
         """In place, keep the ground within so many half-widths of each pass to the form of a saddle."""
-        for at, along, height, half_width in self._saddles:
-            reach = max(extent * half_width, 2.0 * self._grid.step)
-            box = box_around(at[None], reach).reduced(self._grid.step).clipped(self._grid.window)
-            east, south = (axis - middle for axis, middle in zip(centres(box, self._grid.step), at, strict=True))
-            aside, onward = np.abs(east * along[0] + south * along[1]), np.abs(south * along[0] - east * along[1])
-            sides = np.square(aside) / (aside + 0.5 * half_width) - PASS_GRADE * np.square(onward) / (onward + 12)
-            ground = heights[box.within(self._grid.window)]
-            saddle = ground.clip(height + 0.3 * sides - 0.5 * onward, height + sides)
-            ground += (saddle - ground) * smoothstep(reach, 0.4 * reach, np.hypot(east, south))
+        for saddle in self._saddles:
+            reach = max(extent * saddle.half_width, 2.0 * self._grid.step)
+            cells, aside, onward = self._around(saddle, reach)
+            sides = aside * aside / (aside + 0.5 * saddle.half_width) - PASS_GRADE * onward * onward / (onward + 12)
+            held = heights[cells].clip(saddle.height + 0.3 * sides - 0.5 * onward, saddle.height + sides)
+            heights[cells] += (held - heights[cells]) * smoothstep(reach, 0.4 * reach, np.hypot(aside, onward))
+
+    def _approaches(self) -> Array:
+        """The share of the uplift that is left, which is least in the valleys that lead to a pass."""
+        share = np.ones(self._grid.window.shape, np.float32)
+        for saddle in self._saddles:
+            cells, aside, onward = self._around(saddle, reach := 3 * (saddle.half_width + saddle.height))
+            across = aside / (saddle.half_width + 0.2 * onward)
+            share[cells] *= 1 - 0.7 * smoothstep(1, 0.2, across) * smoothstep(reach, 0.4 * reach, onward)
+        return share
 
     def wander(self, heights: Array) -> None:
         """In place, bend the mountains a little. Where all slopes are at their limit, crests grow straight."""
@@ -178,8 +195,10 @@ class Massifs:
                 heights, *(amount * self._grid.noise(f"wander {axis}", 0.45 * radius, 3) for axis in "xz")
             )
 
-    def enforce_heights(self, heights: Array) -> None:
-        """In place, give each crest its height, and lower any rival on a peak's flanks."""
+    def enforce_heights(self, heights: Array, free: Array | None) -> None:
+        """In place, give each crest its height, and lower any rival on a peak's flanks. Water is 0 in `free`."""
+        for massif in self._on_finest:  # the sea may have drowned a small one
+            np.maximum(heights[massif.cells], 0.5 * massif.core, out=heights[massif.cells], where=massif.core > 0)
         for radii in (1.2, 0.8, 0.5, 0.3, 0.3):
             for massif in self._on_finest:
                 crest = massif.crest
@@ -187,7 +206,7 @@ class Massifs:
                 cover = np.log(self.form[self._finest.cells(crest.line)].clip(1e-3) / crest.heights)
                 is_buried = scipy.ndimage.gaussian_filter1d(smoothstep(0, 0.15, cover), ALONG_A_RADIUS / 4)
                 radius = max(radii, 3 * max(TOP, self._finest.step) / crest.radius)
-                massif.stretch(heights, ratios + is_buried * (ratios.clip(1) - ratios), radius)
+                massif.stretch(heights, ratios + is_buried * (ratios.clip(1) - ratios), radius, free)
                 if len(crest.line) == 1 and is_buried[0] < 0.5 and radii > 0.3:
                     self._lower_rivals(heights[massif.cells], massif)
         self._notch(heights, 0.5)

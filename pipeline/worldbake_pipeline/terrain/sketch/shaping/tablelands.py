@@ -22,6 +22,7 @@ from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid, laplace_fi
 # By the share of the way up a grown slope, the share of the way up a capped one.
 ESCARPMENT = {0: 0.0, 0.35: 0.12, 0.78: 0.52, 0.9: 0.96, 1: 1.0}
 ESCARPMENT_SLOPE = 0.75  # of a plateau's sides as they grow
+RELICT = 0.06  # the share of the hills' relief that a mesa's top keeps, so that it drains
 BORDER = 60.0  # cells over which one kind of land gives way to the next
 
 
@@ -85,12 +86,10 @@ class Tablelands:
         for row, weight in self._zones():
             if row["caprock"] and (inside := (weight * free > 0.5) & (heights > 0)).any():
                 floors = self._valley_floors(heights, row["grain"] * self._scale)
-                above = (blur(heights, 6) - floors).clip(0)
-                rise = above * weight * free / max(float(np.quantile(above[inside], 1 - 0.7 * row["share"])), 1e-3)
-                capped = np.float32(row["caprock"] * self._scale) * (_capped(rise) + 0.03 * (rise - 1).clip(0))
-                heights += (
-                    (capped - above * smoothstep(0, 0.35, rise)) * smoothstep(0, 0.3, weight * free) * (heights > 0)
-                )
+                rise = (blur(heights, 3) - floors).clip(0) * weight * free
+                rise /= max(float(np.quantile(rise[inside], 1 - 0.7 * row["share"])), 1e-3)
+                capped = floors + np.float32(row["caprock"] * self._scale) * _capped(rise) + RELICT * (heights - floors)
+                heights += (capped - heights) * smoothstep(0, 0.3, rise) * (heights > 0)
         for height, inside in self._plateaus():
             foot = height / ESCARPMENT_SLOPE + 16
             floors = laplace_fill(np.minimum(heights, 0.8 * height).clip(0), inside < -foot)

@@ -19,7 +19,7 @@ FLANK_SLOPE = 0.24  # its mean slope from there
 FLANK_UPLIFT, MAX_UPLIFT = 30.0, 8.0  # of the hills on it: for each unit of its slope, and the most
 DAM_SLOPE = 0.6  # of the outer side of a ring that had to be raised
 FLOOR = 0.3  # the share of a valley's width that is level
-BASE_SHARE = 0.7  # the share of a valley's depth that the base gives. Hills add the rest.
+BASE_SHARE = 0.45  # the share of a valley's depth that the base gives. Hills add the rest.
 
 
 class Upland(NamedTuple):
@@ -70,6 +70,6 @@ def upland(grid: SketchGrid, sea: Array, water: NearestWater, headroom: Array) -
     uncut = base * (1 - 0.25 * smoothstep(0, 3 * RING, behind))
     least = np.maximum(least, uncut + RING_SLOPE * np.minimum(apart, base.clip(0, 3 * RING)))
     valley = smoothstep(0, 4, depth)
-    most = level + RING_SLOPE * apart + 1.3 * depth * side**1.3 + 4 * half_width * (side - 1).clip(0)
+    most = level + RING_SLOPE * apart + depth * side.clip(0, 1) ** 1.3 + half_width * (side - 1).clip(0) ** 2
     fields = base, uplift, least, most + 1e3 * (1 - valley) ** 2, 1 - 0.9 * valley * smoothstep(0.25, 0, side)
     return Upland(*(field.astype(np.float32) for field in fields))
