@@ -50,8 +50,9 @@ def _per_point(values: Any) -> Any:
     return [None if str(value).strip().lower() in ("auto", "null", "none", "") else value for value in values]
 
 
-Heights = Annotated[tuple[Metres | None, ...], BeforeValidator(_per_point)]
-Widths = Annotated[tuple[Annotated[float, Field(ge=1, le=16_384)] | None, ...], BeforeValidator(_per_point)]
+_NUMBERS = BeforeValidator(_per_point, json_schema_input_type=list[float | Literal["auto"] | None] | str)
+Heights = Annotated[tuple[Metres | None, ...], _NUMBERS]
+Widths = Annotated[tuple[Annotated[float, Field(ge=1, le=16_384)] | None, ...], _NUMBERS]
 SiteName = Annotated[str, Field(min_length=1, max_length=100)]
 SiteNames = Annotated[tuple[SiteName | None, ...], BeforeValidator(_per_point)]
 # The lists that have an entry for each point of a path.

@@ -104,7 +104,7 @@ class SketchGuide:
         drainage, radii_away = DrawnDrainage(self._grid, sea, lakes), self._massifs.radii_away
         laid = LaidCourses(self._recipe, self._courses, drainage)
         self.springs, self.mouths = laid.springs, laid.mouths
-        ways = 0.1 + 0.6 * np.square(1 + self._grid.noise("ways on", 60, 3))
+        ways = 0.5 * np.exp(2.5 * self._grid.noise("ways on", 50, 3))
         drainage.connect_to_outlets(ways + uplift + 2 * smoothstep(1, 0, radii_away))
         steepness = uplift * min(self._relief / RELIEF, 1) ** 0.5 + 0.5 * smoothstep(0.9, 0, radii_away)
         sections, ground = laid.cross_sections(), np.maximum(0.95 * self._tables.least, 0.35 * self._massifs.form)

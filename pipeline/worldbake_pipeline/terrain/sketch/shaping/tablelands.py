@@ -22,7 +22,7 @@ from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid, laplace_fi
 # By the share of the way up a grown slope, the share of the way up a capped one.
 ESCARPMENT = {0: 0.0, 0.35: 0.12, 0.78: 0.52, 0.9: 0.96, 1: 1.0}
 ESCARPMENT_SLOPE = 0.75  # of a plateau's sides as they grow
-RELICT = 0.06  # the share of the hills' relief that a mesa's top keeps, so that it drains
+RELICT = 0.1  # the share of the hills' relief that a mesa's top keeps, so that it drains
 BORDER = 60.0  # cells over which one kind of land gives way to the next
 
 
