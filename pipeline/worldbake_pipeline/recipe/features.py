@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Discriminator,
     Field,
     Tag,
@@ -176,6 +177,8 @@ class Peak(Landform):
 
 class Ridge(Profiled, Landform):
     """A range of mountains or hills."""
+
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].remove("height"))
 
     kind: Literal["ridge"]
     path: Line = Field(description="Its crest, as [[x, z], …].")

@@ -84,7 +84,8 @@ def measure(world):
     for ridge in recipe.drawn(Ridge):
         crest = ndimage.maximum_filter(height, 25)[cells_on(ridge.path)] / ridge.height
         note("ridge's error in height", abs(crest.max() - 1))
-        note("ridge's deepest pass", 1 - crest.min())
+        if not ridge.heights:
+            note("ridge's deepest pass", 1 - crest.min())
     for lake in recipe.drawn(Lake):
         inside, middle = shapely.intersects_xy(shape_of(lake), x, z), shape_of(lake).centroid
         surface = world.read("water_surface", round(middle.x), round(middle.y), 1, 1).item()

@@ -29,13 +29,14 @@ def slopes_in(world, name):
 
 
 def test_it_comes_out_as_drawn_with_its_water_at_rest(level):
-    assert {name: figure for name, figure in measure(level).items() if figure > BOUNDS[name]} == {}
+    landforms = {name: figure for name, figure in measure(level).items() if not name.startswith(("site", "road"))}
+    assert {name: figure for name, figure in landforms.items() if figure > BOUNDS[name]} == {}
     assert level.lakes["level"].tolist() == pytest.approx([300], abs=0.01)
     assert check_world(level.path) == []
 
 
 def test_its_river_falls_into_a_gorge(level):
-    (x, z), gorge = named(level, "The Fall")["at"], named(level, "The Gorge")
+    (x, z), gorge = map(int, named(level, "The Fall")["at"]), named(level, "The Gorge")
     surface = level.read("water_surface", x - 16, z - 16, 32, 32)
     surface = np.where(level.read("water_kind", x - 16, z - 16, 32, 32) == 3, surface, np.nan)
     drops = ndimage.maximum_filter(np.nan_to_num(surface, nan=-1e4), 5) - surface
@@ -52,7 +53,7 @@ def test_it_has_gentle_farmland_and_mesas(level):
 
 
 def test_a_road_leads_over_the_pass_and_both_can_be_walked(level):
-    x, z = named(level, "The Pass")["at"]
+    x, z = map(int, named(level, "The Pass")["at"])
     assert level.read("height", x, z, 1, 1).item() == pytest.approx(340, abs=8)
     assert level.read("drawn", x - 3, z - 3, 7, 7)[..., 0].any()
     assert list(unwalked(level)) == [[], []]

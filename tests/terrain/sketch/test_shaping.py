@@ -82,7 +82,9 @@ def test_a_drawn_river_has_a_valley_and_tributaries_and_winds(tmp_path):
     assert min(height[:, 196:216].mean(), height[:, 296:316].mean()) > height[:, 250:262].mean() + 2
     near = (np.abs(rivers["x"] - 256) < 24) & (rivers["z"] > 100) & (rivers["z"] < 440)
     assert (np.bincount(rivers["edges"][:, 1], minlength=near.size)[near] > 1).sum() >= 4
-    assert np.ptp(rivers["x"][near & (rivers["order"] == rivers["order"][near].max())]) > 8
+    stem = ndimage.maximum_position(rivers["discharge"] * near, (rivers["z"] // 10).astype(int), range(10, 44))
+    assert np.ptp(rivers["x"][np.ravel(stem)]) > 8
+    assert not len(world.lakes["x"])
 
 
 def above_forks(lines):

@@ -24,6 +24,7 @@ from worldbake_pipeline.terrain.landscape.volcano import raise_volcano
 
 # The share of their usual retreat that cliffs have on a drawn or painted coast.
 DRAWN_COAST_WAVES = 0.25
+LAGOON_FILL = 0.05  # cells above the sea to which a sketch's closed lagoons silt up
 # Since the ice melted or the volcano rose: the steps of erosion, and the cells of rock that they shed.
 LAST_STEPS, LAST_SHED = 4, 0.1
 
@@ -82,7 +83,8 @@ def generate(recipe: SizedRecipe) -> Landscape:
         lakes, sea = guide.finish(cells, sea)
         outlets = sea | guide.held | (cells < lakes)
         if outlets.any() and not geology.glaciers:  # fill what the drawn banks have dammed
-            silted = lowlands.silt_up(cells, route(cells, outlets, 0.5, subkey(seed, "silt")), step)
+            ashore = np.where(outlets, cells, cells.clip(LAGOON_FILL))
+            silted = lowlands.silt_up(ashore, route(ashore, outlets, 0.5, subkey(seed, "silt")), step)
             cells, sediment = silted, sediment + silted - cells
     if not recipe.has_only_drawn_lakes:
         unsunk = cells.copy()

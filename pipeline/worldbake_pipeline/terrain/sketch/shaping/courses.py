@@ -18,7 +18,7 @@ from worldbake_pipeline.terrain.sketch.shaping.drainage import DrawnDrainage
 from worldbake_pipeline.terrain.sketch.shaping.lakes import RIM
 from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid
 
-SWAY, SWAY_LENGTH = 7.0, 80.0  # cells: how far a valley strays from its drawn line, and the wavelength of that
+SWAY, SWAY_LENGTH = 6.0, 80.0  # cells: how far a valley strays from its drawn line, and the wavelength of that
 CORNERS = 4.0  # cells over which the line's corners are rounded
 STRAY = 24.0  # the most cells from a drawn point to its place on a river
 CUT = 0.8  # the share of a gorge's depth that is cut. The valley that it is cut into gives the rest.
@@ -60,7 +60,7 @@ def drawn_courses(recipe: SizedRecipe, grid: SketchGrid) -> list[Course]:
     features: list[River | Trough] = [*rivers, *(one for one in recipe.drawn(Trough) if not _along_river(one, rivers))]
     shapes, lakes = list(map(shape_of, features)), shapely.union_all(list(map(shape_of, recipe.drawn(Lake))))
     joins, land, lines = junctions(shapes[: len(rivers)]), shapely.union_all(lands), dict[int, Array]()
-    sway = [SWAY * grid.noise(f"sway {axis}", SWAY_LENGTH, 2) for axis in "xz"]
+    sway = [SWAY * np.tanh(2 * grid.noise(f"sway {axis}", SWAY_LENGTH, 2)) for axis in "xz"]
     for number in (*mouths_first(len(rivers), joins), *range(len(rivers), len(features))):
         line = smooth_line(np.array(features[number].path), CORNERS, 1)
         if lands:  # what is drawn out to sea makes no land
