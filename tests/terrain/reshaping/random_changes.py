@@ -74,7 +74,7 @@ def random_change(random, world, change):
     """A feature of one of the `CHANGES`, such as a designer might draw on a world."""
     height, dry, unit = world.read("height"), world.read("water_kind") % 3 == 0, world.cell_size
     inland = dry & ~np.logical_or.reduce(
-        [np.roll(~dry, shift, axis) for shift in (-50, -25, 25, 50) for axis in (0, 1)]
+        [np.roll(~dry, shift, axis) for shift in (-70, -45, -20, 20, 45, 70) for axis in (0, 1)]
     )
     if change in ("lower", "pass", "gorge", "river"):
         inland &= height >= np.percentile(height[inland], 97 if change in ("lower", "pass") else 60)
@@ -119,7 +119,7 @@ def chunk_hashes(world):
 
 def edges_of(world):
     """Each edge as the bytes of all columns at both of its ends, with where it starts."""
-    rivers = world.rivers
+    rivers = world.rivers | {"lake": np.append(world.lakes["level"], -1)[world.rivers["lake"]]}
     nodes = np.column_stack([column.astype(float) for name, column in sorted(rivers.items()) if name != "edges"])
     return {nodes[edge].tobytes(): (rivers["x"][edge[0]], rivers["z"][edge[0]]) for edge in rivers["edges"]}
 

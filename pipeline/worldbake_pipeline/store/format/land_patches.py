@@ -12,16 +12,15 @@ from worldbake_pipeline.store.format.compression import pack_map
 from worldbake_pipeline.store.format.hdf5 import file_image, read_all
 from worldbake_pipeline.terrain.reshaping.patches import LandPatch
 
-MAPS, TABLES = ("change", "weight", "zone"), ("rivers", "lake", "environment")
+MAPS, LISTS, TABLES = ("change", "weight", "zone"), ("removed", "links", "buried"), ("rivers", "lake", "environment")
 CACHED_BYTES = 128 << 20
 
 
 def patch_image(patch: LandPatch) -> bytes:
     maps = {name: pack_map(getattr(patch, name))[0] for name in MAPS}
     tables = {f"{group}/{name}": column for group in TABLES for name, column in getattr(patch, group).items()}
-    return file_image(
-        maps | tables | {"window": np.array(patch.window), "removed": patch.removed, "links": patch.links}
-    )
+    lists = {name: getattr(patch, name) for name in LISTS}
+    return file_image(maps | tables | lists | {"window": np.array(patch.window)})
 
 
 @cached(
@@ -34,5 +33,5 @@ def read_patch(folder: Path, stored: StoredFile) -> LandPatch:
         group: {name.partition("/")[2]: column for name, column in datasets.items() if name.startswith(f"{group}/")}
         for group in TABLES
     }
-    arrays = {name: datasets[name] for name in (*MAPS, "removed", "links")}
+    arrays = {name: datasets[name] for name in (*MAPS, *LISTS)}
     return LandPatch(window=Window(*datasets["window"].tolist()), **arrays, **tables)

@@ -57,8 +57,8 @@ def erode(land: LocalLand, heights: Array, moved: Array, outlets: Array, foot: f
     return eroded.astype(np.float32)
 
 
-def silt(land: LocalLand, heights: Array, outlets: Array) -> Array:
+def silt(land: LocalLand, heights: Array, outlets: Array, was_wet: Array) -> Array:
     """Fill the hollows that new ground has closed. Those that the land had before stay as deep as they were."""
-    before = fill(land.ground, outlets) - land.ground
+    before = fill(land.ground, outlets | was_wet) - land.ground
     deposit = (fill(heights, outlets) - heights - before).clip(0)
     return heights + np.maximum(deposit, blur(deposit, 3)) * ~outlets

@@ -69,9 +69,9 @@ def dig_basin(feature: Lake, land: LocalLand) -> Basin:
     outside, size = land.outside(shape_of(feature)), land.recipe.cell_size
     if (radius := -float(outside.min())) < 3:
         raise refusal(feature, "is too narrow for a local lake, which is at least 8 cells across")
-    stray, relief = min(0.3 * radius, 10.0), land.ground - smoothed(land.ground, radius / 2 + 4)
+    stray, relief = min(0.35 * radius, 12.0), land.ground - smoothed(land.ground, radius / 2 + 4)
     relief /= 2 * float(relief[np.abs(outside) < stray + 2].std()) + 0.1 * land.grain
-    ashore = outside + stray * np.tanh(land.noise("shores", 1.1 * radius) + relief)
+    ashore = outside + stray * np.tanh(1.3 * land.noise("shores", min(radius, 60)) + relief)
     parts = scipy.ndimage.label(ashore < 0)[0]
     water = parts == np.bincount(parts[parts > 0]).argmax()
     ashore = smoothed(np.where(water, 1 - land.distance_to(~water), land.distance_to(water) - 1), 2)

@@ -17,7 +17,7 @@ from worldbake_pipeline.terrain.reshaping.local_land import (
     place_of,
     refusal,
 )
-from worldbake_pipeline.terrain.reshaping.local_rivers import LARGE
+from worldbake_pipeline.terrain.reshaping.local_rivers import LARGE, NO_NODES
 from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of, smooth_line
 from worldbake_pipeline.terrain.sketch.junctions import SNAP
 from worldbake_pipeline.terrain.sketch.point_values import interpolated
@@ -100,7 +100,7 @@ def plan_course(feature: River, land: LocalLand, warnings: list[str]) -> DrawnCo
         for place, value in zip(along, given, strict=False):
             if value is not None and np.isnan(values[at := np.abs(places - place).argmin()]):
                 values[at] = value
-    replaced, inflow = rivers.mask(np.empty(0, int)), np.full(points.size, 2 * GATHERED)
+    replaced, inflow = rivers.mask(NO_NODES), np.full(points.size, 2 * GATHERED)
     inflow[0] = (1000 * np.append(widths[np.isfinite(widths)], USUAL_WIDTH)[0] / land.recipe.rivers.width) ** 2
     others, radius = rivers.radius >= LARGE, np.nan_to_num(widths, nan=USUAL_WIDTH) / 2
     if replaces:

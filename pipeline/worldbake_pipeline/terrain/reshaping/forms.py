@@ -15,11 +15,11 @@ from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of, smoot
 from worldbake_pipeline.terrain.sketch.point_values import interpolated
 
 CONCAVITY = 1.45  # of a mountain's flanks
-SPURS = 0.3  # the share of its radius by which its contours stray
+SPURS = 0.36  # the share of its radius by which its contours stray
 SADDLES = 0.3  # the most by which a crest dips between its summits, as a share of its rise
 FLOOR_GRADE, PASS_GRADE = 0.004, 0.12  # the gentlest fall of a valley's floor, and the usual one from a saddle
 # The share of a trough's half-width that is floor, and how much of the usual erosion its walls get.
-TROUGHS: dict[type[Trough], tuple[float, float]] = {Valley: (0.45, 1.0), Gorge: (0.4, 0.45)}
+TROUGHS: dict[type[Trough], tuple[float, float]] = {Valley: (0.4, 0.8), Gorge: (0.4, 0.25)}
 
 
 class Form(NamedTuple):
@@ -52,7 +52,7 @@ def _spread(values: Array, owners: Array, distance: Array, radius: float) -> Arr
 def _missed(wanted: float, reached: float, rise: float, land: LocalLand) -> str | None:
     if abs(reached - wanted) <= max(0.15 * abs(rise), 2 * land.grain):
         return None
-    return f"is {reached:.0f} m high, and not {wanted:.0f} m, because of the water or the protected land near it"
+    return f"is {reached:.0f} m high, and not {wanted:.0f} m, because it must keep clear of a river, a delta or protected land"
 
 
 def _crest(feature: Peak | Ridge, land: LocalLand) -> tuple[Array, Array, Array]:
@@ -75,8 +75,6 @@ def _crest(feature: Peak | Ridge, land: LocalLand) -> tuple[Array, Array, Array]
 def mountain(feature: Peak | Ridge, land: LocalLand) -> Form:
     """Raises the land under a summit or a crest, or lowers it by pressing its relief down toward its valleys."""
     points, radii, given = _crest(feature, land)
-    if land.is_wet[land.cells(points)].all():
-        raise refusal(feature, "lies in a lake or the sea, and a local landform makes no island")
     (distance, owners), radius = land.nearest(points), float(radii.mean())
     out = distance / _spread(radii, owners, distance, radius)
     spurs = land.noise("spurs", 0.9 * radius, 4, ridged=True)
@@ -130,8 +128,6 @@ def mountain(feature: Peak | Ridge, land: LocalLand) -> Form:
 def plateau(feature: Plateau, land: LocalLand) -> Form:
     """A cliff over a slope of scree, with bays and headlands. Higher ground is cut back from it."""
     outside, size = land.outside(shape_of(feature)), land.recipe.cell_size
-    if land.is_wet[outside <= outside.min() / 2].all():
-        raise refusal(feature, "lies in a lake or the sea, and a local landform makes no island")
     beyond = outside - 8 - 9 * land.noise("bays", 70, 4).clip(-1, 1)
     top = feature.height + land.grain * land.noise("swells", 60, 3)
     rise = top - land.ground
@@ -144,7 +140,7 @@ def plateau(feature: Plateau, land: LocalLand) -> Form:
         inside = outside <= max(outside.min(), 0)
         return _missed(feature.height, float(np.median(heights[inside])), np.abs(rise[inside]).max(), land)
 
-    return Form(heights.astype(np.float32), 0.12 + 0.6 * smoothstep(-8, 6, beyond), shortfall=shortfall)
+    return Form(heights.astype(np.float32), 0.04 + 0.6 * smoothstep(-8, 6, beyond), shortfall=shortfall)
 
 
 def _cut(land: LocalLand, points: Array, floors: Array, half_width: float, floor_share: float) -> tuple[Array, Array]:
@@ -183,7 +179,7 @@ def trough(feature: Trough, land: LocalLand) -> Form:
             return None
         return f"is only {depth:.0f} m deep, since it must drain. Draw it on to lower ground."
 
-    return Form(heights, softness * (0.2 + 0.8 * smoothstep(0, 0.3, wall)), shortfall=shortfall)
+    return Form(heights, softness * (0.02 + smoothstep(0.1, 0.6, wall)), shortfall=shortfall)
 
 
 def saddle(feature: Pass, land: LocalLand) -> Form:
@@ -212,7 +208,7 @@ def saddle(feature: Pass, land: LocalLand) -> Form:
             return None
         return f"leads up to {highest:.0f} m, since the high ground is too broad for it. Give it more width."
 
-    return Form(heights, 0.15 + 0.85 * smoothstep(0, 0.5, wall), shortfall=shortfall)
+    return Form(heights, 0.05 + 0.8 * smoothstep(0.1, 0.7, wall), shortfall=shortfall)
 
 
 FORMS: dict[str, Callable[[Any, LocalLand], Form]] = {

@@ -95,6 +95,32 @@ class LocalLand:
         """Where standing water covers any of a cell."""
         return np.asarray((as_blocks(self.detailed, PITCH) < self._zone_levels).any(axis=(1, 3)))
 
+    def flooded(self, heights: Array) -> tuple[Array, Array]:
+        """`is_wet` and `water_levels`, once the grid has these heights."""
+        is_raised, level = heights > self.ground + 0.1 * self.grain, self._zone_levels.min(axis=(1, 3))
+        is_deep = ~is_raised | (heights < level - self.grain)
+        return self.is_wet & (~is_raised | (heights < level)), np.where(is_deep, self.water_levels, np.float32(-np.inf))
+
+    @functools.cached_property
+    def on_edge(self) -> Array:
+        """The world's outermost cells."""
+        (width, depth), x, z = self.recipe.size, self.points.real, self.points.imag
+        return np.asarray((x < PITCH) | (z < PITCH) | (x > width - 1 - PITCH) | (z > depth - 1 - PITCH))
+
+    def onto_edge(self, point: complex) -> complex:
+        """The world's cell at a point, or on the very edge if that is near."""
+        at, last = np.round([point.real, point.imag]), np.array(self.recipe.size) - 1
+        return complex(*np.where(at <= PITCH, 0, np.where(at >= last - PITCH, last, at)))
+
+    def holds(self, points: Array) -> Array:
+        return np.asarray(self.window.holds(points.real, points.imag))
+
+    def marked(self, points: Array) -> Array:
+        """The cells of some points."""
+        mask = np.zeros(self.ground.shape, np.bool_)
+        mask[self.cells(points[self.holds(points)])] = True
+        return mask
+
     def cells(self, points: Array) -> tuple[Array, Array]:
         """The index of the cell of each point, or of the nearest cell."""
         (across, down), (depth, width) = self.grid.to_cells(points.real, points.imag), self.ground.shape
@@ -106,9 +132,9 @@ class LocalLand:
     def nearest(self, points: Array) -> tuple[Array, Array]:
         """For each cell, the world cells to the nearest of some points, and its index. Of several, the last counts."""
         owners = np.full(self.ground.shape, -1)
-        if not points.size:
+        if not (inside := np.flatnonzero(self.holds(points))).size:
             return np.full(owners.shape, FAR, np.float32), owners
-        owners[self.cells(points)] = np.arange(points.size)
+        owners[self.cells(points[inside])] = inside
         owners = owners.take(nearest_true(owners >= 0)[1])
         return np.abs(self.points - points[owners]).astype(np.float32), owners
 

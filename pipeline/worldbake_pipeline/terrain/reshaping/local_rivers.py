@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.flow_routing import flow_path
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph, reachable
@@ -14,6 +15,7 @@ from worldbake_pipeline.terrain.hydrology.joined_network import Table, merge_tab
 from worldbake_pipeline.terrain.hydrology.river_table import SECONDS_A_YEAR
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii
 
+NO_NODES = np.empty(0, np.intp)
 LARGE = 1.5  # cells of radius from which a river keeps to its own lower course, and may not join another instead
 
 
@@ -62,7 +64,7 @@ class LocalRivers:
         receivers[upper] = lower
         return receivers
 
-    def mask(self, nodes: Array | int) -> Array:
+    def mask(self, nodes: Array | list[int] | int) -> Array:
         marked = np.zeros(self.points.size, np.bool_)
         marked[nodes] = True
         return marked
@@ -73,6 +75,12 @@ class LocalRivers:
 
     def above(self, marked: Array) -> Array:
         return reachable(np.ascontiguousarray(self.edges[::-1, ::-1]), marked)
+
+    def in_order(self, marked: Array) -> Array:
+        """The marked nodes along one course, from the highest."""
+        nodes = self.edges[marked[self.edges[:, 0]], 0]
+        course = np.array(flow_path(self.receivers, int(nodes[0]), marked.size) if nodes.size else nodes)
+        return course[marked[course]]
 
     def inlets(self, removed: Array) -> Array:
         """The nodes whose water has nowhere to go without the `removed` ones, largest first."""

@@ -42,15 +42,16 @@ def _lines(channels: NewChannels) -> Centrelines:
 
 
 def meander(land: LocalLand, channels: NewChannels, heights: Array, room: Array) -> NewChannels:
-    """`room` is the cells from other water. The ends, and the nodes with given or drawn levels, stay one each."""
+    """`room` is the cells from other water. The ends, and the copies of the land's nodes, stay where they are."""
     limit = np.minimum(land.at(room, channels.points) - channels.radius - CLEARANCE, SWING + channels.radius).clip(0)
     lines = migrate(land.recipe, _lines(channels), 2 * channels.radius, land.sampler(heights), limit)[0]
     bent = NewChannels(**{name: column[lines.cells] for name, column in vars(channels).items()})
     own = np.arange(lines.x.size)
-    is_root, is_source = lines.receivers == own, ~np.isin(own, lines.receivers[lines.receivers != own])
+    is_root, is_first = lines.receivers == own, np.isin(own, np.unique(lines.cells, return_index=True)[1])
     origins = np.where(is_root, find_outlets(channels.receivers)[lines.cells], lines.cells)
-    points = np.where(is_root | is_source, channels.points[origins], lines.x + 1j * lines.z)
-    given = np.where(is_root | is_source, channels.given[origins], np.nan)
+    is_fixed = is_root | is_first & np.isfinite(channels.given[origins]) & (channels.receivers[origins] != origins)
+    points = np.where(is_fixed, channels.points[origins], lines.x + 1j * lines.z)
+    given = np.where(is_fixed, channels.given[origins], np.nan)
     return dataclasses.replace(bent, points=points, receivers=lines.receivers, inflow=lines.inflow, given=given)
 
 

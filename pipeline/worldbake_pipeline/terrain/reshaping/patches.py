@@ -11,6 +11,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.terrain.hydrology.joined_network import Table, place_keys, with_edges
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies
 from worldbake_pipeline.terrain.hydrology.stream_burning import SegmentIndex
+from worldbake_pipeline.terrain.reshaping.buried_lakes import without_lakes
 from worldbake_pipeline.terrain.reshaping.local_land import PITCH, LocalLand
 
 
@@ -25,6 +26,7 @@ class LandPatch:
     rivers: Table  # the new ones, as a table of streams
     # [edges, 2]: the `place_keys` of the edges nearby that stay. A joined table may lack some: see `splicing`.
     links: Array
+    buried: Array  # the numbers of the bodies of water that go
     zone: Array  # uint8: 1 in the cells that its lake may wet, if it has one
     lake: Table  # that lake's row, as in `lake_table`, or nothing
     environment: Table = field(default_factory=dict)  # some of the environment's fields, on their own grid
@@ -46,6 +48,13 @@ class LandPatch:
         """Whether any of the land in a window is new."""
         grid = self.window.reduced(PITCH)
         return bool(self.weight[window.reduced(PITCH).clipped(grid).within(grid)].any())
+
+    def is_new(self, x: Array, z: Array) -> Array:
+        """Whether the land is new at each of some positions."""
+        found = np.array(self.window.holds(x, z))
+        rows, columns = ((at[found] - first) // PITCH for at, first in ((z, self.window.z), (x, self.window.x)))
+        found[found] = self.weight[rows.astype(np.intp), columns.astype(np.intp)] > 0
+        return found
 
     def is_removed(self, table: Table) -> Array:
         """Bool [nodes] of a table of rivers."""
@@ -71,8 +80,10 @@ def with_lake(bodies: WaterBodies, window: Window, zone: Array, level: float) ->
 
 
 def with_lakes(bodies: WaterBodies, patches: Sequence[LandPatch]) -> WaterBodies:
-    for patch in (patch for patch in patches if patch.lake):
-        bodies = with_lake(bodies, patch.window, patch.zone, patch.lake["level"][0])
+    for patch in patches:
+        bodies = without_lakes(bodies, patch.buried)
+        if patch.lake:
+            bodies = with_lake(bodies, patch.window, patch.zone, patch.lake["level"][0])
     return bodies
 
 

@@ -1,12 +1,14 @@
 """Leading each river that a landform cuts off over the new ground, to water that lies no higher."""
 
 from dataclasses import dataclass, field, fields
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import nearest_true
-from worldbake_pipeline.grids.flow_routing import border, flow_path, route
+from worldbake_pipeline.grids.flow_routing import border, drained_cells, flow_path, route
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.stream_burning import radii
@@ -21,11 +23,13 @@ from worldbake_pipeline.terrain.reshaping.local_land import (
     as_points,
     distances_along,
 )
-from worldbake_pipeline.terrain.reshaping.local_rivers import LARGE
+from worldbake_pipeline.terrain.reshaping.local_rivers import LARGE, NO_NODES
 from worldbake_pipeline.terrain.sketch.geometry import smooth_line
+from worldbake_pipeline.terrain.sketch.pathfinding import least_cost_path
 
 CLEARANCE = 3.5  # cells between two waters that must not meet
 LEAST_OUTFLOW = 2.0  # cells across a lake's outlet
+OLD_COURSE, BURIED = 0.15, 4.0  # what a cell of its old course costs a river, unless so many grains of ground cover it
 
 
 class Blocked(Exception):
@@ -57,24 +61,48 @@ class NewChannels:
             setattr(self, column.name, np.append(before, getattr(other, column.name)).astype(before.dtype))
 
 
+class Seeker(NamedTuple):
+    """A river that looks for its way on."""
+
+    starts: Array  # bool, on the grid
+    level: float  # of its water
+    radius: float
+    own: Array  # bool [nodes]: its old course from here on, which it prefers, and which a large river must regain
+    barred: Array  # bool, on the grid
+    must_feed: bool = False  # whether only the new lake will do
+    is_outflow: bool = False  # whether it starts in that lake
+
+
+def _eased(points: Array, radius: float) -> Array:
+    """A way over the grid as a smooth line, with the same ends."""
+    if (points == points[0]).all():
+        return points[[0, -1]]
+    eased = as_points(smooth_line(as_line(points), 2.5 + 0.9 * radius, 2))
+    eased[[0, -1]] = points[[0, -1]]
+    return eased
+
+
 class Rerouter:
     """`heights` is the new ground. A diversion stays where `is_open`, and so only an outflow can widen the reach."""
 
     def __init__(self, land: LocalLand, heights: Array, is_open: Array, removed: Array, basin: Basin | None) -> None:
         self.land, self._is_open, self._removed, self._basin = land, is_open, removed, basin
-        self.channels, self._kept = (
-            NewChannels(),
-            np.flatnonzero(~removed & land.window.holds(*as_line(land.rivers.points).T)),
-        )
+        self.channels, self._kept = NewChannels(), np.flatnonzero(~removed & land.holds(land.rivers.points))
         self.outflow = np.empty(0, complex)  # the way that a lake or a drawn river found for itself
-        self._levels, is_wet, self._lake_goal = land.water_levels, land.is_wet, -1
+        (is_wet, self._levels), self._lake_goal = land.flooded(heights), -1
+        self._by_lake = np.zeros(heights.shape, np.bool_)
         if basin:
             self._levels, is_wet = np.where(basin.ashore < -2, basin.level, self._levels), is_wet | basin.is_wet
+            self._by_lake = basin.ashore < land.distance_to(land.is_wet)
         self._heights, self._ashore = np.maximum(heights, self._levels).astype(np.float32), land.distance_to(is_wet)
         # The level of the water whose shore each cell is near. A pond that covers no whole cell takes no stream.
         distance, nearest = nearest_true(is_deep := np.isfinite(self._levels))
         is_shore = is_deep.any() & (PITCH * distance < self._ashore + 6)
         self._shore_levels = np.where(is_shore, self._levels.take(nearest, mode="clip"), np.inf)
+        # A way costs less in a hollow, and far less where water gathers by itself.
+        gathered = drained_cells(route(self._heights, is_wet, JITTER, subkey(land.recipe.seed, "rerouting")))
+        raised = (self._heights - scipy.ndimage.minimum_filter(self._heights, 9)) / land.recipe.cell_size
+        self._costs = (1 + 0.4 * raised) * (0.3 + 3 / (4 + np.sqrt(gathered.reshape(heights.shape))))
 
     def _waters(self) -> tuple[Array, Array, Array, Array]:
         """The points, radii, bases and goals of the kept nodes, and then of the new ones."""
@@ -83,57 +111,44 @@ class Rerouter:
         points, radius, base, goal = map(np.append, old, (new.points, new.radius, new.base, new.goal))
         return points, radius, base, goal
 
-    def _find_way(
-        self, start: complex, level: float, radius: float, own: Array | None, is_free: bool
-    ) -> tuple[Array, int] | None:
-        """The points of the lowest way to water, and its index in `_waters` or -1.
+    def _costs_for(self, seeker: Seeker) -> Array:
+        land, size = self.land, self.land.recipe.cell_size
+        costs, old = self._costs + (self._heights - seeker.level).clip(0) / size, seeker.own & self._removed
+        distance, owners = land.nearest(land.rivers.points[old])
+        is_unburied = self._heights < np.append(land.rivers.surface[old], 0)[owners] + BURIED * land.grain
+        return np.where((distance < PITCH) & is_unburied, np.minimum(costs, OLD_COURSE), costs)
 
-        `own` marks the nodes that it used to run to, and a large river must reach those.
-        """
-        land, (points, radii, base, goal) = self.land, self._waters()
-        distance, owners = land.nearest(points)
-        is_own = np.append(own, False)[goal] if own is not None else np.zeros(goal.size, np.bool_)
-        is_bound = own is not None and radius >= LARGE
-        takes = is_own & (base <= level) | (base < level) & (not is_bound)
-        clear = radius + CLEARANCE
-        depth = clear - distance + np.append(radii, 0)[owners]  # how far a cell lies in the clearance of a river
-        joins = (depth > 0) & np.append(takes, False)[owners]
-        floats = (self._shore_levels <= level) & (not is_bound)
-        if self._basin:
-            is_allowed = not is_free and (not is_bound or (own is not None and np.append(own, False)[self._lake_goal]))
-            floats = np.where(self._basin.ashore < 2 * clear, is_allowed and self._basin.level <= level, floats)
-        outlets = joins | floats & np.isfinite(self._levels)
-        if not is_bound:
-            x, z, (width, side) = land.points.real, land.points.imag, land.recipe.size
-            outlets |= ((x < 2) | (z < 2) | (x > width - 3) | (z > side - 3)) & (depth <= 0) & (self._heights < level)
-        is_open = (self._is_open | is_free) & (~border(depth.shape) | outlets)
-        shore = np.where(floats, 0, clear - self._ashore)
-        if self._basin and is_free:
-            shore[self._basin.ashore < 2 * clear] = 0
-        wall = np.where(is_open, np.maximum(np.where(joins, 0, depth), shore).clip(0), 2 * clear + 64)
-        outlets &= is_open & (wall <= 0)
-        step = np.float32(np.ptp(self._heights) + 1)
-        surface = np.where(wall > 0, self._heights + step * (1 + wall), self._heights).astype(np.float32)
-        flow = route(surface, outlets, JITTER, subkey(land.recipe.seed, "rerouting"))
-        first = np.ravel_multi_index(land.cells(np.array([start])), surface.shape)[0]
-        cells = np.array(flow_path(flow.receivers, int(first), surface.size))
-        is_walled = wall.flat[cells] > 0
-        if not outlets.flat[cells[-1]] or (is_walled & ~np.logical_and.accumulate(is_walled)).any():
+    def _find_way(self, seeker: Seeker) -> tuple[Array, int] | None:
+        """The points of the easiest way to water that may take it, and that water's index in `_waters`, or -1."""
+        land, (points, radii, base, goal), level = self.land, self._waters(), seeker.level
+        own, is_bound = np.append(seeker.own, False), seeker.radius >= LARGE and seeker.own.any()
+        takes = (own[goal] & (base <= level) | (base < level) & (not is_bound)) & (not seeker.must_feed)
+        may_feed = seeker.is_outflow or not is_bound or own[self._lake_goal]
+        floats = (self._shore_levels <= level) & np.where(self._by_lake, may_feed, not (is_bound or seeker.must_feed))
+        (distance, owners), clear = land.nearest(points), seeker.radius + CLEARANCE
+        by_river, by_shore = distance < clear + np.append(radii, 0)[owners], self._ashore < clear
+        joins, is_inside = by_river & np.append(takes, False)[owners], ~seeker.barred & ~border(distance.shape)
+        goals = joins & is_inside | floats & np.isfinite(self._levels) & is_inside
+        if seeker.is_outflow:
+            goals &= joins | ~self._by_lake
+        if not (is_bound or seeker.must_feed):
+            goals |= land.on_edge & ~seeker.barred & ~by_river & (self._heights < level)
+        # It may start too near other water, and must then get clear of it.
+        is_wall = by_river & ~joins | by_shore & ~floats
+        leeway = land.distance_to(seeker.starts) < clear + 2 * PITCH
+        costs = np.where(is_wall, np.where(leeway, 50.0, np.inf), self._costs_for(seeker))
+        costs[~is_inside & ~goals] = np.inf
+        cells = least_cost_path(costs, seeker.starts, goals & ~is_wall, self._heights / land.recipe.cell_size)
+        if not cells.size:
             return None
-        way, target = land.points.flat[cells], int(owners.flat[cells[-1]]) if joins.flat[cells[-1]] else -1
-        if target >= 0:
-            return np.append(way[:-1], points[target]), target
-        end = np.round(way[-1])
-        if np.isinf(self._levels.flat[cells[-1]]):  # on the world's edge
-            x, z = (
-                0 if at < 3 else side - 1 if at > side - 4 else at
-                for at, side in zip((end.real, end.imag), land.recipe.size, strict=True)
-            )
-            end = complex(x, z)
-        return np.append(way[:-1], end), -1
+        way, last = land.points.flat[cells], cells[-1]
+        if joins.flat[last]:
+            return np.append(way[:-1] if way.size > 1 else way, points[owners.flat[last]]), int(owners.flat[last])
+        end = np.round(way[-1]) if np.isfinite(self._levels.flat[last]) else land.onto_edge(way[-1])
+        return np.append(way[:-1] if way.size > 1 else way, end), -1
 
     def _add(self, points: Array, inflow: Array, target: int, **known: Array) -> None:
-        """Add a channel that ends on one of the `_waters`, or else at its last point. `known` are its other columns."""
+        """Add a channel that ends on one of the `_waters`, or else at its last point. `known` are other columns."""
         land, first, count = self.land, self.channels.points.size, points.size
         new = {name: np.full(count, np.nan) for name in ("given", "heights", "widths", "highest")} | known
         cell = land.cells(points[-1:])
@@ -152,18 +167,8 @@ class Rerouter:
         new["base"] = np.fmax(np.fmax.accumulate(new["heights"][::-1])[::-1], base)
         self.channels.extend(NewChannels(**{name: column[:count] for name, column in new.items()}))
 
-    @staticmethod
-    def _eased(points: Array, radius: float) -> Array:
-        eased = (
-            as_points(smooth_line(as_line(points), 2.5 + 0.8 * radius, 2))
-            if (points != points[0]).any()
-            else points[[0, -1]]
-        )
-        eased[[0, -1]] = points[[0, -1]]
-        return eased
-
-    def _way_on(self, start: complex, level: float, radius: float, own: Array | None = None) -> tuple[Array, int]:
-        if not (found := self._find_way(start, level, radius, own, is_free=True)):
+    def _way_out(self, seeker: Seeker) -> tuple[Array, int]:
+        if not (found := self._find_way(seeker)):
             raise NeedsRoom
         self.outflow = found[0]
         return found
@@ -175,51 +180,62 @@ class Rerouter:
         known |= {"highest": highest_surface(land, course), "given": np.full(points.size, np.nan)}
         known["given"][0] = top if course.source >= 0 else np.nan
         target, inflow = int(np.searchsorted(self._kept, course.mouth)) if course.mouth >= 0 else -1, course.inflow
-        if np.isinf(bottom):
-            ground = np.minimum(land.at(land.ground, points), known["highest"])
-            level = min(np.where(np.isnan(course.heights), ground, course.heights)[-1], top) + land.grain
-            level = min(level, top, *course.heights[np.isfinite(course.heights)])
-            behind = land.nearest(points[: max(points.size - 6, 1)])[0] < CLEARANCE + 2  # it must not turn back
-            heights, self._heights = self._heights, self._heights + behind * np.ptp(self._heights)
-            radius = float(np.append(course.widths[np.isfinite(course.widths)], 3)[-2:][0]) / 2
-            way, target = self._way_on(points[-1], level, radius)
-            self._heights, way = heights, self._eased(np.append(points[-1], way[way.size > 1 :]), radius)[1:]
+        if np.isinf(bottom) and land.on_edge[land.cells(points[-1:])][0]:
+            points = np.append(points[:-1], land.onto_edge(points[-1]))
+        elif np.isinf(bottom):
+            ground = np.where(np.isnan(course.heights), land.at(land.ground, points), course.heights)
+            level, radius = min(float(ground.min()), top), float(np.nan_to_num(course.widths[-1], nan=3)) / 2
+            clear = radius + CLEARANCE
+            behind = land.nearest(points[: max(points.size - int(clear) - 2, 1)])[0] < clear  # it must not turn back
+            seeker = Seeker(land.marked(points[-1:]), level, radius, land.rivers.mask(NO_NODES), behind)
+            way, target = self._way_out(seeker)
+            way = _eased(np.append(points[-1], way[1:]), radius)[1:]
             points, inflow = np.append(points, way), np.append(inflow, np.zeros(way.size))
             known = {name: np.append(column, np.full(way.size, np.nan)) for name, column in known.items()}
             known["widths"][-way.size :] = course.widths[-1]
         self._add(points, inflow, target, **known)
 
+    def _feeds(self, inlets: Array) -> Array:
+        """Those of some inlets whose old course crosses the new lake, and that lie high enough to enter it."""
+        if not self._basin:
+            return inlets[:0]
+        rivers = self.land.rivers
+        feeds = inlets[rivers.above(self.land.at(self._basin.ashore, rivers.points) < rivers.radius)[inlets]]
+        return np.asarray(feeds[rivers.surface[feeds] >= self._basin.level])
+
     def add_outflow(self, inlets: Array) -> None:
         """Add the new lake's outlet. It leads to the lower course of the largest river that the lake lies on."""
         assert self._basin
-        land, rivers, basin = self.land, self.land.rivers, self._basin
-        feeds = inlets[rivers.above(land.at(basin.ashore, rivers.points) < rivers.radius)[inlets]]
-        feeds = feeds[rivers.surface[feeds] >= basin.level]
+        land, rivers, basin, feeds = self.land, self.land.rivers, self._basin, self._feeds(inlets)
         water = max(rivers.drained[feeds].sum(), (1000 * LEAST_OUTFLOW / land.recipe.rivers.width) ** 2)
         radius = float(radii(widths(land.recipe, np.array([water])), land.recipe.cell_size)[0])
-        own = rivers.below(rivers.mask(feeds[0])) if feeds.size and rivers.radius[feeds[0]] >= LARGE else None
-        heights = self._heights  # the rim is level, so it spills where the land was lowest
-        self._heights = np.where(basin.is_wet, heights, np.minimum(heights, land.ground)).astype(np.float32)
-        way, target = self._way_on(land.points.flat[basin.ashore.argmin()], basin.level, radius, own)
-        self._heights, ashore = heights, land.at(basin.ashore, way)
-        way = way[np.flatnonzero(ashore <= max(ashore.min(), -4 - radius))[-1] :]
-        way = self._eased(np.append(np.round(way[0]), way[1:]), radius)
+        own = rivers.below(rivers.mask(feeds[:1])) & ~rivers.above(land.at(basin.ashore, rivers.points) < 0)
+        starts = basin.ashore <= max(basin.ashore.min(), -4 - radius)
+        seeker = Seeker(starts, basin.level, radius, self._next_reach(own), np.zeros_like(starts), is_outflow=True)
+        way, target = self._way_out(seeker)
+        way = _eased(np.append(np.round(way[0]), way[1:]), radius)
         self._add(way, np.append(water, np.zeros(way.size - 1)), target)
         self._lake_goal = int(self.channels.goal[-1])
         self.channels.base[land.at(basin.ashore, self.channels.points) < 2 * CLEARANCE] = basin.level
 
+    def _next_reach(self, own: Array) -> Array:
+        """A river's old course, as far as it is cut off again. If it joined only later, a reach would run dry."""
+        rivers = self.land.rivers
+        return np.asarray(own & ~rivers.below(rivers.below(own & ~self._removed) & self._removed))
+
     def add_inlet(self, node: int) -> None:
         """Lead one of the land's rivers on. It keeps its old course until it is clear of its own water."""
-        rivers = self.land.rivers
+        rivers, radius = self.land.rivers, float(self.land.rivers.radius[node])
         old = np.array(flow_path(rivers.receivers, node, rivers.points.size))
-        lead = int(np.searchsorted(distances_along(rivers.points[old]), 2 * rivers.radius[node] + CLEARANCE + 1)) + 1
+        lead = int(np.searchsorted(distances_along(rivers.points[old]), 2 * radius + CLEARANCE + 1)) + 1
         lead = min(lead, 1 + int(np.append(self._removed[old[1:]], False).argmin()))
         level, own = float(rivers.surface[node]), rivers.below(rivers.mask(old[1]))
-        found = self._find_way(rivers.points[old[lead - 1]], level, rivers.radius[node], own, is_free=False)
-        if not found:
+        seeker = Seeker(self.land.marked(rivers.points[old[lead - 1 : lead]]), level, radius, own, ~self._is_open)
+        wishes = [seeker._replace(must_feed=True)] * self._feeds(np.array([node])).size
+        wishes += [seeker._replace(own=self._next_reach(own)), seeker]
+        if not (found := next(filter(None, map(self._find_way, wishes)), None)):
             raise Blocked(node)
-        way, target = found
-        points = self._eased(np.append(rivers.points[old[:lead]], way[way.size > 1 :]), rivers.radius[node])
+        points = _eased(np.append(rivers.points[old[:lead]], found[0][1:]), radius)
         given, inflow = np.full(points.size, np.nan), np.zeros(points.size)
         given[0], inflow[0] = level, rivers.drained[node]
-        self._add(points, inflow, target, given=given)
+        self._add(points, inflow, found[1], given=given)

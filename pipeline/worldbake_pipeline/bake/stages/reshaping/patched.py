@@ -36,7 +36,7 @@ class StoredPatch(NamedTuple):
     file: StoredFile
     window: Window  # its own
     box: Window  # around the cells in which it changes the ground, the water or the environment
-    has_lake: bool
+    lakes: tuple[int, ...]  # the bodies of water that it buries, and 0 for one that it adds
 
 
 class Reshaping:
@@ -57,7 +57,7 @@ class Reshaping:
         return [read_patch(self.folder, one.file) for one in self.touching(window)]
 
     def bodies(self, natural: WaterBodies) -> WaterBodies:
-        return with_lakes(natural, [read_patch(self.folder, one.file) for one in self.stored if one.has_lake])
+        return with_lakes(natural, [read_patch(self.folder, one.file) for one in self.stored if one.lakes])
 
 
 def load_reshaping(plan: Plan) -> Reshaping:
@@ -65,7 +65,7 @@ def load_reshaping(plan: Plan) -> Reshaping:
         return Reshaping(plan.folder)
     record = plan.record("reshaping")
     listed = zip(record.files.values(), record.facts["patches"], strict=True)
-    stored = [StoredPatch(file, Window(*window), Window(*box), lake) for file, (window, box, lake) in listed]
+    stored = [StoredPatch(file, Window(*window), Window(*box), tuple(lakes)) for file, (window, box, lakes) in listed]
     return Reshaping(plan.folder, stored)
 
 

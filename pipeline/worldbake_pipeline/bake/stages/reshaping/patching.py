@@ -72,8 +72,8 @@ class _Land:
         tables = [LocalRivers.within(plan.recipe, tables, window).table]
         for patch in earlier.near(window):
             tables = [*map(patch.cut, tables), patch.rivers]
-        # Deltas and oxbow lakes are fixed, as in refinement.
-        is_free = smoothstep(0.05, 0, blur(_means(np.abs(self._built), PITCH) / np.float32(plan.recipe.cell_size), 4))
+        # Deltas are fixed, as in refinement.
+        is_free = smoothstep(0.05, 0, blur(_means(self._built.clip(0), PITCH) / np.float32(plan.recipe.cell_size), 4))
         self.local = LocalLand(
             plan.recipe,
             window,
@@ -143,7 +143,8 @@ def _make_patch(plan: Plan, feature: Landform, natural: GroundReader, earlier: R
         return TaskRecord(files={})
     _check_fit(plan, feature, land.local, heights)
     patch = dataclasses.replace(patch, environment=land.environment_change(patch))
-    facts = {"patch": (window, _box(land.local, patch), bool(patch.lake)), "survey": survey, "warnings": warnings}
+    lakes = [*patch.buried.tolist(), 0] if patch.lake else patch.buried.tolist()
+    facts = {"patch": (window, _box(land.local, patch), lakes), "survey": survey, "warnings": warnings}
     return TaskRecord(files={"patch": put(plan.folder, f"{BAKE_CACHE}/patch", patch_image(patch))}, facts=facts)
 
 
@@ -158,7 +159,7 @@ def run(plan: Plan, task: Task) -> TaskRecord:
             if not (isinstance(feature, Landform) and feature.local):
                 continue
             own = settings_key(cast(SizedRecipe, SimpleNamespace(feature=feature)), "feature")
-            earlier, lakes = Reshaping(plan.folder, tuple(stored)), sum(one.has_lake for one in stored)
+            earlier, lakes = Reshaping(plan.folder, tuple(stored)), [one.lakes for one in stored if one.lakes]
             for window in _windows(plan, feature):
                 under = [one.file.sha256 for one in earlier.touching(window)]
                 keys.append(key := f"patch-{hash_json(land_key, own, window, under, lakes)}")
@@ -170,8 +171,8 @@ def run(plan: Plan, task: Task) -> TaskRecord:
                 raise refusal(
                     feature, f"finds no lower water to run to within {SEARCHES[-1]:,} cells. Draw it nearer to some."
                 )
-            window, box, has_lake = record.facts["patch"]
-            stored.append(StoredPatch(record.files["patch"], Window(*window), Window(*box), has_lake))
+            window, box, changed = record.facts["patch"]
+            stored.append(StoredPatch(record.files["patch"], Window(*window), Window(*box), tuple(changed)))
             surveys |= {str(number): record.facts["survey"]} if record.facts["survey"] else {}
             warnings += record.facts["warnings"]
     facts = {"patches": [one[1:] for one in stored], "keys": keys, "surveys": surveys, "warnings": warnings}
