@@ -52,7 +52,7 @@ def _spread(values: Array, owners: Array, distance: Array, radius: float) -> Arr
 def _missed(wanted: float, reached: float, rise: float, land: LocalLand) -> str | None:
     if abs(reached - wanted) <= max(0.15 * abs(rise), 2 * land.grain):
         return None
-    return f"is {reached:.0f} m high, and not {wanted:.0f} m, because it must keep clear of a river, a delta or protected land"
+    return f"is {reached:.0f} m high, and not {wanted:.0f} m, since a river, a delta or protected land is too near"
 
 
 def _crest(feature: Peak | Ridge, land: LocalLand) -> tuple[Array, Array, Array]:
