@@ -64,7 +64,7 @@ def check_disk(plan: Plan, key: str) -> None:
 
 def check_capacity(plan: Plan) -> None:
     recipe = plan.recipe
-    if recipe.landscape.generated:
+    if not recipe.landscape.supplied:
         has_sea = recipe.landscape.land < 1
         depth = sea_floor.DEEPEST * global_grid.feature_scale(recipe) * recipe.cell_size if has_sea else 0.0
         fit_scale(recipe, -0.9 * depth, 0.95 * relief(recipe), has_sea)  # the exact range follows

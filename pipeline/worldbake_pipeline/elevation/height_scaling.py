@@ -110,6 +110,7 @@ def to_metres(
     white: float,
     spacing: tuple[float, float] | None,
     assumed: Assumptions,
+    smooth: bool,
 ) -> Elevation:
     """The heights of a north-up raster. `white` is the metres of white."""
     samples: Samples = functools.partial(_samples, raster, options.nodata)
@@ -139,7 +140,7 @@ def to_metres(
     if options.sea_height:
         offset -= options.sea_height
         assumed.add(f"The sea is at {options.sea_height:g} m in the file, and at 0 m in the world (sea_height).")
-    if step:
+    if step and smooth:
         assumed.add("The image has only 256 shades, so its terraces are smoothed.")
         samples = functools.partial(_dequantize, samples, raster.grid, step)
 

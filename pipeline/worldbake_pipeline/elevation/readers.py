@@ -97,17 +97,18 @@ def _spacing(path: Path, file: Raster | Elevation, options: ReadOptions) -> tupl
 
 @contextmanager
 def open_elevation(
-    source: Path | Sequence[Path], options: ReadOptions | None = None, white: float = 1.0
+    source: Path | Sequence[Path], options: ReadOptions | None = None, white: float = 1.0, smooth: bool = True
 ) -> Iterator[Elevation]:
     """Open a file, an archive, a folder, or a list of them, as one grid.
 
     `white` is the metres of white in an image that has no unit. A `height_range` in the options overrides it.
+    Without `smooth`, an 8-bit image keeps its terraces.
     """
     options, assumed, named = options or ReadOptions(), Assumptions(), [source] if isinstance(source, Path) else source
     with unpack_archives(named, tuple(OPENERS)) as paths, ExitStack() as stack:
         rasters = {path: _open_raster(path, options, assumed, stack) for path in paths}
         tiles = [
-            to_metres(path, raster, options, white, _spacing(path, raster, options), assumed)
+            to_metres(path, raster, options, white, _spacing(path, raster, options), assumed, smooth)
             for path, raster in _arranged(rasters, options, assumed)
         ]
         whole = merge_tiles(tiles)

@@ -17,7 +17,7 @@ class StreamPowerSettings(Settings):
     """Branching valleys, cut into a base or a file. An island with neither is made of them."""
 
     strength: float | None = Field(
-        None, ge=0, le=4, description="How deep they are; 0 is off. Unset: 1 for a base or an amplified file, else 0."
+        None, ge=0, le=4, description="How deep they are; 0 is off. Unset: 0 for a plain file, else 1."
     )
     iterations: int = Field(6, ge=1, le=100, description="Steps on each grid, from the coarsest to the finest.")
 
@@ -41,6 +41,11 @@ class LandscapeSettings(ReadOptions):
     base: Terms = Field((), description="Weighted generators and files, summed. With `file`, they are added to it.")
     amplify: float = Field(
         1.0, ge=1, le=64, description="For a file: cells for each of its own, with eroded detail between them."
+    )
+    blockout: bool | None = Field(
+        None,
+        description="Whether the file is a crude layout, from which a landscape is grown. "
+        "Unset: if it has no georeference, and is mostly terraces, boxes or cones.",
     )
     stream_power: StreamPowerSettings = StreamPowerSettings()
     sea: bool | None = Field(
@@ -81,26 +86,33 @@ class LandscapeSettings(ReadOptions):
     def _refuse_unused_keys(self) -> Self:
         if self.amplify > 1 and self.file is None:
             raise ValueError("amplify needs a file")
-        if self.generated and self.water:
+        if self.blockout and (self.file is None or self.base or self.water):
+            raise ValueError("blockout needs a file, and cannot go with base or water")
+        if not self.supplied and self.water:
             raise ValueError("water needs a file or a base; for generated land, paint masks.land")
-        if self.generated and self.stream_power != StreamPowerSettings():
+        if not self.supplied and self.stream_power != StreamPowerSettings():
             raise ValueError("stream_power needs a base or a file; without them the island is made by it")
         return self
 
     @property
+    def supplied(self) -> bool:
+        """Whether a file or a base decides the land's layout."""
+        return self.file is not None or bool(self.base)
+
+    @property
     def generated(self) -> bool:
-        """Whether the land is made by uplift and stream power, and not given cell by cell."""
-        return self.file is None and not self.base
+        """Whether erosion makes the land, from uplift or from a blockout. Otherwise it is given cell by cell."""
+        return not self.supplied or bool(self.blockout)
 
     @property
     def surveyed(self) -> bool:
         """Whether the land is a file's own, with nothing added or carved, and so keeps its shape."""
-        return self.file is not None and not self.base and not self.carving
+        return self.file is not None and not (self.base or self.blockout or self.carving)
 
     @property
     def carving(self) -> float:
         """The strength of stream power on given land."""
-        usual = float(self.file is None or self.amplify > 1)
+        usual = float(self.file is None or self.amplify > 1 or bool(self.blockout))
         return usual if self.stream_power.strength is None else self.stream_power.strength
 
 
@@ -115,6 +127,7 @@ FILE_DEFAULTS: Defaults = {
 # However wide its cells, a file's ground is moved by no more metres than this, unless `detail.limit` is set.
 MAX_FILE_DETAIL = 4.0
 AMPLIFIED_DEFAULTS: Defaults = FILE_DEFAULTS | {"detail": {"noise": 0.3, "limit": 0.3}}
+BLOCKOUT_DEFAULTS: Defaults = {"lakes": {"count": 0}, "deltas": {"count": 0}}  # either would change its layout
 # A base has hollows of its own, and carving a finer grid would cost more than the regions do.
 BASE_DEFAULTS: Defaults = {"lakes": {"count": 0}, "landscape": {"resolution": 1024}}
 
@@ -123,6 +136,8 @@ def implied_defaults(landscape: Any) -> Defaults:
     """The defaults that `landscape`, not yet validated, implies for other sections."""
     if not isinstance(landscape, dict):
         return {}
+    if landscape.get("blockout") is True:
+        return BLOCKOUT_DEFAULTS
     if landscape.get("file"):
         return FILE_DEFAULTS if str(landscape.get("amplify", 1)) in ("1", "1.0") else AMPLIFIED_DEFAULTS
     return BASE_DEFAULTS if landscape.get("base") else {}

@@ -31,7 +31,7 @@ def _differences(key: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and "file" in f"{key}{old}":
         for was, now in zip(old, new, strict=True):
             yield from _differences(key, was, now)
-    elif old != new or (old and key.endswith(".file")):
+    elif (old != new and (key, old, new) != ("landscape.blockout", None, False)) or (old and key.endswith(".file")):
         yield key, old, new
 
 

@@ -199,7 +199,7 @@ def _mapped_features(source: FeatureSource, recipe: SizedRecipe, frame: MapFrame
     if is_placed and frame.place:
         metres = (frame.place.bounds[2] - frame.place.bounds[0]) / size[0]
     features = maps.roads_and_cover(found, entry, recipe.model_copy(update={"size": size}), metres, is_real=False)
-    if recipe.landscape.generated:
+    if not recipe.landscape.supplied:
         features = [*maps.drawn_waters(found, recipe, source.origin), *features]
     elif any(one.row.layer in ("rivers", "lakes") for one in found):
         cause = "they need generated land, or real coordinates and a real place"

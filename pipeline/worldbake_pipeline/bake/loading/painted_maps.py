@@ -70,7 +70,7 @@ def _refuse_other_words(recipe: SizedRecipe, origin: str) -> None:
 def resolve_legends(recipe: SizedRecipe, origin: str) -> SizedRecipe:
     """The recipe with only numbers in its legends. A painted biome becomes a zone, and mountains `masks.uplift`."""
     _refuse_other_words(recipe, origin)
-    generated = recipe.landscape.generated
+    generated = not recipe.landscape.supplied
     mask, key = (recipe.masks.land, "masks.land") if generated else (recipe.landscape.water, "landscape.water")
     if mask and not mask.legend:
         _refuse_colours(mask, key, "land" if generated else "water")

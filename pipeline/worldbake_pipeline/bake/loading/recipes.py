@@ -28,6 +28,7 @@ from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe
 from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.terrain.geology.relief import fitted_voxel_height
+from worldbake_pipeline.terrain.landscape.blockout.recognition import looks_like_blockout, plausible_cell_size
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | list[str | os.PathLike[str]]
 WIDEST_CELL = 100_000.0  # metres; a file of whole degrees is resampled to this
@@ -123,9 +124,14 @@ def _resolve_size(recipe: Recipe, origin: str, one_number: bool) -> SizedRecipe:
         landscape = recipe.landscape.model_copy(update={"file": tiles[0] if len(tiles) == 1 else tuple(tiles)})
         if size and cell_size and not one_number and landscape.reproject is None:  # they stretch the file as it is
             landscape = landscape.model_copy(update={"reproject": False})
-        with readers.open_elevation(tiles, landscape) as file:
-            file.warn_of_terraces()
+        with readers.open_elevation(tiles, landscape, smooth=False) as file:
             refuse_doubts(file)
+            if landscape.blockout is None and looks_like_blockout(file, landscape):
+                landscape = landscape.model_copy(update={"blockout": True})
+            if not landscape.blockout:
+                file.warn_of_terraces()
+            elif not (cell_size or file.spacing):
+                cell_size = plausible_cell_size(file, landscape, max(size or file.grid.shape))
         # A sized recipe has both keys, so it must say itself that its size is the reprojected file's.
         reproject = bool(file.covers) if file.can_reproject else recipe.landscape.reproject
         recipe = recipe.model_copy(update={"landscape": landscape.model_copy(update={"reproject": reproject})})
@@ -174,6 +180,9 @@ def load_recipe(
     objects = python_generators.extract_generators(document.get("landscape"))
     try:
         recipe = _resolve_size(Recipe.model_validate(document), origin, one_number)
+        if recipe.landscape.blockout:  # which implies other defaults than a survey's
+            document["landscape"]["blockout"] = True
+            recipe = _resolve_size(Recipe.model_validate(document), origin, one_number)
     except ValidationError as error:
         raise to_input_error(
             error, lambda problem: _origin_of(problem, origin, changes), Recipe, brackets=True
@@ -184,7 +193,8 @@ def load_recipe(
     except ValueError as error:
         raise InputError(f"{'--set' if 'spawn' in changes else origin}: spawn: {error}") from None
     recipe_catalogue(recipe)  # refuses a palette that has no room for the world's blocks
-    if recipe.landscape.file and recipe.landscape.amplify == 1 and not _has_key(document, ["detail", "limit"]):
+    is_as_surveyed = recipe.landscape.file and recipe.landscape.amplify == 1 and not recipe.landscape.blockout
+    if is_as_surveyed and not _has_key(document, ["detail", "limit"]):
         limit = min(recipe.detail.limit, MAX_FILE_DETAIL / recipe.cell_size)
         recipe = recipe.model_copy(update={"detail": recipe.detail.model_copy(update={"limit": limit})})
     if not _has_key(document, ["voxels", "height"]):

@@ -15,6 +15,7 @@ from worldbake_pipeline.recipe.model import Recipe, SizedRecipe
 from worldbake_pipeline.recipe.read_options import ReadOptions
 
 ONLY_GENERATED = "shapes only generated land, and not a file or a base"
+BLOCKOUT_GEOLOGY = ("cliffs", "beds", "fans")
 RAW_KEYS = ("raw_size", "raw_type", "raw_channels", "byte_order")
 
 
@@ -39,7 +40,7 @@ def _unused_landscape_keys(landscape: LandscapeSettings) -> Iterator[tuple[str, 
     else:
         used = {"height_range"} if landscape.base else set()
         yield from ((name, "needs landscape.file") for name in ReadOptions.model_fields if name not in used)
-    if landscape.generated:
+    if not landscape.supplied:
         yield "sea", "needs a file or a base. For generated land, set geology.sea or landscape.land"
         return
     yield "mountains", ONLY_GENERATED
@@ -51,12 +52,15 @@ def _unused_landscape_keys(landscape: LandscapeSettings) -> Iterator[tuple[str, 
 def _unused_keys(recipe: SizedRecipe) -> Iterator[tuple[str, str, str]]:
     """The section and the name of each key that the bake will not read, set or not, and why."""
     yield from (("landscape", name, why) for name, why in _unused_landscape_keys(recipe.landscape))
-    if recipe.landscape.generated:
+    if not recipe.landscape.supplied:
         yield "lakes", "fill", "needs a file or a base"
         return
     yield "masks", "land", f"{ONLY_GENERATED}. To give its coast, set landscape.water with invert = true"
     yield from (("masks", name, ONLY_GENERATED) for name in ("uplift", "hardness"))
-    yield from (("geology", name, ONLY_GENERATED) for name in GeologySettings.model_fields)
+    used = BLOCKOUT_GEOLOGY if recipe.landscape.blockout else ()
+    yield from (("geology", name, ONLY_GENERATED) for name in GeologySettings.model_fields if name not in used)
+    if recipe.landscape.blockout:
+        yield "lakes", "fill", "has no effect on a blockout, whose basins always hold lakes"
 
 
 @functools.cache

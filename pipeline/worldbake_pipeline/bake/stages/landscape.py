@@ -21,6 +21,7 @@ from worldbake_pipeline.store.format.land import LAND
 from worldbake_pipeline.store.reading.mosaic import Mosaic
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.river_table import sample_cells
+from worldbake_pipeline.terrain.landscape.blockout.growing import grow_blockout
 from worldbake_pipeline.terrain.landscape.dem.from_dem import DemLandscapeBuilder
 from worldbake_pipeline.terrain.landscape.generated import generate
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
@@ -39,7 +40,9 @@ HISTORY, STEPS_IN_A_GRAIN = ("worn", "sediment"), 32
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     files, georeference = {}, None
-    if plan.recipe.landscape.generated:
+    if plan.recipe.landscape.blockout:
+        landscape, georeference = grow_blockout(plan.recipe)
+    elif plan.recipe.landscape.generated:
         landscape = generate(plan.recipe)
     else:
         survey = DemLandscapeBuilder(plan.recipe)

@@ -164,6 +164,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     figures: dict[str, Any] = dict(drainage_metrics(flow, landscape.heights))
     if landscape.origins is not None:
         report_flooding(landscape, bodies.levels[bodies.grid], 0.2 * unit)
+    if landscape.assumed.assumptions:
         figures |= asdict(landscape.assumed)
     if deltas.warnings:
         figures["warnings"] = [*figures.get("warnings", ()), *deltas.warnings]

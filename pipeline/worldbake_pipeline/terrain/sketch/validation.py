@@ -64,7 +64,7 @@ def _feature_errors(recipe: SizedRecipe, feature: DrawnFeature) -> Iterator[str]
                 "For other coordinates, set crs."
             )
             return
-    if feature.shapes and not recipe.landscape.generated:
+    if feature.shapes and recipe.landscape.supplied:
         remedy = "set local = true" if isinstance(feature, Landform) else "draw local features"
         yield f"shapes only generated land. On a file or a base, {remedy}."
     if shape.geom_type == "Polygon" and not shape.is_valid:
