@@ -165,7 +165,7 @@ def test_a_mountain_that_the_terrain_camera_meets_is_not_cut_open(visit, service
     z, x = np.indices((256, 256))
     cone = np.maximum(400 - 8 * np.hypot(x - 128, z - 190), -5)  # snow and rock, in a sea
     np.save(tmp_path / "cone.npy", cone.astype(np.float32))
-    keys = {"voxels.bare": True, "landscape.spacing": 1}
+    keys = {"voxels.bare": True, "landscape.spacing": 1, "landscape.blockout": False}
     bake(tmp_path / "cone.npy", service.data / "worlds" / "cone", overrides=keys).close()
     visit.page.set_viewport_size({"width": 400, "height": 400})
     visit.open(service, view="terrain", world="cone", x=128, y=0, z=0, distance=220, pitch=-2, trees=0)

@@ -67,6 +67,7 @@ def is_blockout(heights: Array, is_painted: bool = False) -> bool:
     terraces = np.count_nonzero(np.unique(heights[level], return_counts=True)[1] >= LEAST_TERRACE * level.size)
     if (terraces > 1 and level[land].mean() >= LEAST_LEVEL) or (terraces and _is_ruled(heights, ~level)):
         return _coherence(heights, ~level) >= COHERENCE
+    is_painted = is_painted and min(heights.shape) >= COHERENCE_SIDE / 2  # fewer samples of any ground look smooth
     return is_painted and _coherence(heights, ~level) >= AIRBRUSHED and not _is_ruled(heights, ~level)
 
 
