@@ -47,6 +47,7 @@ from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.world import Regions, World, regions_of
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, OTHER, SEA
+from worldbake_pipeline.terrain.sketch.drawn_layer import MIXED, PAINT
 from worldbake_pipeline.terrain.surface.cover import DAMP_REACH, WEATHER_LAYERS, apply_weather
 from worldbake_pipeline.terrain.surface.saturation import spell_amounts
 from worldbake_pipeline.voxels.columns import top_materials
@@ -114,6 +115,17 @@ def _near_unbaked(regions: Regions, window: Window, reach: int) -> Array:
     if (unbaked := regions.coverage.unbaked(around)) is None:
         return np.zeros(window.shape, np.bool_)
     return focal_any(unbaked, reach)[window.within(around)]
+
+
+def _spare_paint(window: Window, values: Values, _: SizedRecipe) -> Values:
+    """The materials that a user's step has mixed stay, and only get wet or dry."""
+    splat, sediments = values["splat"], values["splat2"]
+    if not (mixed := values["drawn"][..., PAINT] == MIXED).any():
+        return {"splat": splat, "splat2": sediments, "material": values["material"]}
+    splat, sediments, regions = splat.copy(), sediments.copy(), values["stored_regions"]
+    splat[mixed] = regions.read_around("splat", window)[mixed]
+    sediments[mixed, :3] = regions.read_around("splat2", window)[mixed, :3]
+    return {"splat": splat, "splat2": sediments, "material": top_materials(splat, sediments)}
 
 
 def _spare_edge(window: Window, values: Values, _: SizedRecipe) -> Values:
@@ -185,6 +197,7 @@ class SpellStages:
             cover,
             dataclasses.replace(weather, run=spell, reads=reads, reach=reach),
             _ignore_spills(materials),
+            StepSpec("paint", _spare_paint, f"{materials.writes} drawn stored_regions", materials.writes),
             StepSpec("edge", _spare_edge, f"{EDGE_LAYERS} stored_regions", EDGE_LAYERS),
             *steps_named("columns"),
             *(growing if self._manifest.species else ()),

@@ -347,8 +347,8 @@ class Zone(OutlinedFeature):
             raise ValueError(f"land: there is no {self.land}. {suggest_name(self.land, kinds, 'kinds')}")
         if self.land and self.mask:
             raise ValueError("land: needs an outline, and not a mask")
-        if self.land is None and self.biome is None and self.material is None and self.plants is None:
-            raise ValueError("needs at least one of land, biome, material and plants")
+        if all(key is None for key in (self.land, self.biome, self.material, self.plants)) and not self.name:
+            raise ValueError("needs at least one of land, biome, material and plants; or a name, for a step to read")
         return self
 
 

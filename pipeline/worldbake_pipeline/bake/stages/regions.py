@@ -15,7 +15,7 @@ from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
 from worldbake_pipeline.bake.steps.spec import hash_json, value_name
-from worldbake_pipeline.bake.steps.user_voxels import PLACED_ORDER, altered_columns, altered_squares
+from worldbake_pipeline.bake.steps.user_voxels import PLACED, PLANTED, altered_columns, altered_squares
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
@@ -43,18 +43,19 @@ def _map_layers(plan: Plan) -> dict[str, Layer]:
     return {value_name(name): layer for name, layer in plan.layers.items() if not layer.voxels}
 
 
-def _placed_runs(plan: Plan) -> list[str]:
-    """The names in the table of the voxels that users' steps place."""
-    return [step.paints for step in plan.table if step.paint_order == PLACED_ORDER]
+def _alterations(plan: Plan) -> list[str]:
+    """The names in the table of the voxels that users' steps place, and of where they change the plants."""
+    return [name for step in plan.table for name in step.outputs if name.startswith((PLACED, PLANTED))]
 
 
 def _digest(value: Array | list[Placed]) -> str:
     return digest_placed(value) if isinstance(value, list) else f"{digest(value):x}"
 
 
-def _earthworks_key(earthworks: Earthworks, window: Window) -> str:
+def _earthworks_key(earthworks: Earthworks, window: Window, by_name: bool) -> str:
+    """Only users' steps see features `by_name`."""
     diverted = earthworks.diversions.near(window).tolist() if earthworks.diversions else []
-    return hash_json([earthwork.key for earthwork, _ in earthworks.near(window)], diverted)
+    return hash_json([(one.key, by_name and one.feature.name) for one, _ in earthworks.near(window)], diverted)
 
 
 def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
@@ -64,7 +65,7 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
         inputs = []
         for name in step.inputs:
             if name == "earthworks":
-                inputs.append(_earthworks_key(steps.source(name), steps.windows[step.name]))
+                inputs.append(_earthworks_key(steps.source(name), steps.windows[step.name], bool(step.version)))
             elif name == "ways":
                 inputs.append(" ".join(way.key for way in steps.source(name).near(steps.windows[step.name])))
             elif (producer := steps.producers[step.name].get(name)) is None and (natural := SOURCES[name].natural):
@@ -102,13 +103,13 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
         if is_stale("voxels") or is_stale("listed")
         else earlier["listed"]
     )
-    placed = hash_json([stamps[steps.writers[name].name] for name in _placed_runs(plan)])
+    placed = hash_json([stamps[steps.writers[name].name] for name in _alterations(plan)])
     squares, is_same = earlier.get("altered", []), (listed, placed) == (earlier.get("listed"), earlier.get("placed"))
     if last is None or not is_same or all(map(is_stale, ("height", "voxels"))):
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
         chunks = steps["voxels"].chunks(steps.region)
         tables = structure_tables(steps["listed"]) | road_tables(steps["road_lines"])
-        altered = altered_columns((steps[name] for name in _placed_runs(plan)), steps.region)
+        altered = altered_columns((steps[name] for name in _alterations(plan)), steps.region)
         if squares := altered_squares(altered, steps.region):
             maps[EDIT_LAYERS[ALTERED]] = altered
         stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks, tables)
@@ -130,7 +131,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
 
 def run(plan: Plan, task: Task) -> TaskRecord:
     figures = [name for step in plan.table for name in step.facts.split()]
-    wanted = [*_map_layers(plan), "voxels", "listed", "road_lines", *EDGE_VALUES, *figures, *_placed_runs(plan)]
+    wanted = [*_map_layers(plan), "voxels", "listed", "road_lines", *EDGE_VALUES, *figures, *_alterations(plan)]
     key = region_key(last_file_key(plan), task.window)
     with open_sources(plan) as source:
         last = load_record(plan.folder, key) if is_stored(plan.folder, key) else None

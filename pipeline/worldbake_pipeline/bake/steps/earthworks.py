@@ -1,5 +1,7 @@
 """The steps of a recipe's local features. Where none is near, each leaves its maps unchanged."""
 
+import functools
+
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import Values
@@ -39,6 +41,12 @@ def paving(window: Window, values: Values, _: SizedRecipe) -> Values:
     return {"height": pave_sites(heights, drawn, wet, values["earthworks"], window, stride), "drawn": drawn}
 
 
+def ground_relief(window: Window, values: Values, recipe: SizedRecipe, part: Window) -> Array:
+    """Over a part of the window, the cells of height by which the ground stands over the land around it."""
+    around = values["environment"].over(values["environment"].smooth, part, values["stride"])
+    return np.asarray(values["base"][part.within(window)] - around) / recipe.cell_size
+
+
 def zones(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     warmth = {
         name: np.clip(
@@ -46,13 +54,8 @@ def zones(window: Window, values: Values, recipe: SizedRecipe) -> Values:
         )
         for name, biome in recipe.life.biomes.items()
     }
-    environment, stride = values["environment"], values["stride"]
-
-    def relief(part: Window) -> Array:
-        around = environment.over(environment.smooth, part, stride)
-        return np.asarray(values["base"][part.within(window)] - around) / recipe.cell_size
-
-    return paint_zones(values, values["earthworks"], window, stride, recipe.seed, warmth, relief)
+    relief = functools.partial(ground_relief, window, values, recipe)
+    return paint_zones(values, values["earthworks"], window, values["stride"], recipe.seed, warmth, relief)
 
 
 def _listing(bridge: Bridge, scale: Scale) -> Placed:

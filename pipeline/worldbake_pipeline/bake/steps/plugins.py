@@ -6,7 +6,9 @@ from importlib import metadata
 
 from worldbake_pipeline.bake.steps.spec import STRATA, StepTable, value_name, with_painters
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
+from worldbake_pipeline.bake.steps.user_inputs import WATER, WATER_READS, ZONE, ZONE_READS
 from worldbake_pipeline.bake.steps.user_step import Step, places_voxels, step_error, to_step_spec
+from worldbake_pipeline.bake.steps.user_surface import SPLATS
 from worldbake_pipeline.bake.steps.user_voxels import TOPS, VOXELS_KEY
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.validation import suggest_name
@@ -17,8 +19,12 @@ ENTRY_POINT_GROUP = "worldbake.steps"
 DEFAULT_AFTER = "plants"
 # Each of these steps completes the one before it, so no user's step goes between them.
 INSEPARABLE_STEPS = ("reshape", "level")
-# Before this step the heights may be rewritten. After it, a change could make the water leak.
-WATER_STEP = "fit_to_water"
+# The built-in layers that may be rewritten, each between two steps. A later change of height could make water leak.
+REWRITABLE = {
+    "height": ("erode", "fit_to_water"),
+    **dict.fromkeys((*SPLATS, "vegetation"), ("materials", STRATA)),
+    "plants": ("plants", "foliage"),
+}
 MAX_LAYERS, MAX_CHANNELS = 64, 4
 LAYER_DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 # Groups in a region's file or an HDF5 export, and tiles that are drawn from layers.
@@ -72,17 +78,53 @@ def _check_new_layer(step: Step, layer: Layer, taken: Iterable[str]) -> None:
             raise step_error(step, f"writes: {layer.name}: {cause}")
 
 
-def _insertion_index(table: StepTable, step: Step) -> int:
-    """The index just after the step named in `after`, and after any users' steps already inserted there."""
+def _index_after(table: StepTable, after: str) -> int:
+    """The index just after a step, and after any users' steps already inserted there."""
     names, built_in = [spec.name for spec in table], {spec.name for spec in REGION_STEPS}
+    index = names.index(after) + 1
+    while index < len(names) and (names[index] not in built_in or names[index] in INSEPARABLE_STEPS):
+        index += 1
+    return index
+
+
+def _insertion_index(table: StepTable, step: Step) -> int:
+    names = [spec.name for spec in table]
     if step.name in names:
         raise step_error(step, "another step has that name")
     if (after := step.after or DEFAULT_AFTER) not in names:
         raise step_error(step, f"after: no step before it is called {after}. {suggest_name(str(after), names)}")
-    index = names.index(after) + 1
-    while index < len(names) and (names[index] not in built_in or names[index] in INSEPARABLE_STEPS):
-        index += 1
+    index, written = _index_after(table, after), [one if isinstance(one, str) else one.name for one in step.writes]
+    if not step.after and any(name in written for name in (*SPLATS, "vegetation")) and not places_voxels(step):
+        # It goes before the plants, so that they follow it, unless it needs something that is made later.
+        early, touched = _index_after(table, "materials"), {*step.reads, *map(value_name, (*step.reads, *written))}
+        index = index if any(touched & {*spec.outputs} for spec in table[early:index]) else early
     return min(index, names.index(STRATA)) if places_voxels(step) else index
+
+
+def _values_read(step: Step, earlier: StepTable, available: list[str]) -> list[str]:
+    """The table's values that a step needs for its `reads`. `available` are the layers of the `earlier` steps."""
+    tops = [name for name in TOPS if name not in available and any(name in spec.outputs for spec in earlier)]
+    values = []
+    for name in step.reads:
+        if name in available or name in tops:
+            values.append(name if name in tops else value_name(name))
+        elif name in WATER or name.startswith(ZONE):
+            values += (WATER_READS if name in WATER else ZONE_READS).split()
+        else:
+            hint = f'For a zone, read "{ZONE}NAME".' if "zone" in name else suggest_name(name, available + tops)
+            raise step_error(step, f"reads: no step before it makes a layer called {name}. {hint}")
+    return values
+
+
+def _refuse_rewriting(step: Step, name: str, earlier: StepTable) -> None:
+    """Raise unless a built-in layer can be rewritten after these steps."""
+    if name not in REWRITABLE:
+        raise step_error(step, f"writes: {name}: of the built-in layers, a step may rewrite {', '.join(REWRITABLE)}")
+    (first, last), names = REWRITABLE[name], [spec.name for spec in earlier]
+    if first not in names or last in names:
+        raise step_error(
+            step, f'writes: {name}: can be rewritten only between {first} and {last}. Set after="{first}".'
+        )
 
 
 def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
@@ -93,24 +135,13 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
             raise InputError(f"steps: must be a list of worldbake.Step (got {step!r:.60})")
         index = _insertion_index(table, step)
         available = [name for name in layers if any(value_name(name) in spec.outputs for spec in table[:index])]
-        tops = [name for name in TOPS if name not in available and any(name in spec.outputs for spec in table[:index])]
-        for name in step.reads:
-            if name not in (*available, *tops):
-                raise step_error(
-                    step,
-                    f"reads: no step before it makes a layer called {name}. {suggest_name(name, available + tops)}",
-                )
-        changeable = [name for name in available if name not in MAPS]
-        changeable += ["height"] * all(spec.name != WATER_STEP for spec in table[:index])
+        reads = _values_read(step, table[:index], available)
         written = []
         for entry in (entry for entry in step.writes if entry != VOXELS_KEY):
             name = entry if isinstance(entry, str) else entry.name
-            if name in MAPS and name not in changeable:
-                raise step_error(
-                    step,
-                    f'writes: {name}: the only built-in layer that a step may rewrite is height, with after="erode"',
-                )
-            if name not in changeable:
+            if name in MAPS:
+                _refuse_rewriting(step, name, table[:index])
+            elif name not in available:
                 if not isinstance(entry, Layer):
                     raise step_error(step, f"writes: {name} is a new layer, so it needs Layer(name, dtype, meaning)")
                 _check_new_layer(step, entry, {*RESERVED_NAMES, *layers})
@@ -121,6 +152,5 @@ def build_table(steps: Iterable[Step]) -> tuple[StepTable, dict[str, Layer]]:
             written.append(layer)
         if len(layers) > MAX_LAYERS:
             raise step_error(step, f"writes: a world holds at most {MAX_LAYERS} layers")
-        reads = [name if name in tops else value_name(name) for name in step.reads]
         table = (*table[:index], to_step_spec(step, reads, written), *table[index:])
     return with_painters(table), layers

@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, value_name
-from worldbake_pipeline.bake.steps.user_voxels import PLACED_ORDER, VOXELS_KEY, placed_runs
+from worldbake_pipeline.bake.steps.user_inputs import INPUT_KEYS, StepWindow, derived_maps, step_window
+from worldbake_pipeline.bake.steps.user_surface import (
+    PLANT_READS,
+    PLANTINGS,
+    SPLAT_READS,
+    SPLAT_WRITES,
+    SPLATS,
+    changed_cells,
+    repainted,
+    replanted,
+)
+from worldbake_pipeline.bake.steps.user_voxels import PLACED, PLACED_ORDER, PLANTED, VOXELS_KEY, placed_runs
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.user_fingerprint import user_fingerprint
@@ -26,14 +37,17 @@ class Step:
 
     `function(window, maps)` gets the layers in `reads` as read-only arrays that cover the window, and returns a
     dictionary with an array over the same window for each of `writes`: a new `Layer`, or the name of one that it
-    rewrites. If `writes` has "voxels", that entry is a list of `Voxels` to place; `ground_top` and `water_top` may then
-    help, which are the y of each column's top block and top water, or −1. `reach` is how many cells away a value can
-    affect the result. `after` names the step to follow; unset, it follows all that make maps. Change `version` when the
-    result changes for a reason that the function's code and constants do not show, such as a database that it queries.
+    rewrites, such as `height`, `splat` or `plants`. The window also has the world's `cell_size`, `seed`, `biomes` and
+    `species`. To read "zone:NAME" gives each cell's share in a zone, from 0 to 1.
+
+    If `writes` has "voxels", that entry is a list of `Voxels` to place; `ground_top` and `water_top` may then help,
+    which are the y of each column's top block and top water, or −1. `reach` is how many cells away a value can affect
+    the result. `after` names the step to follow; unset, it follows all that make maps. Change `version` when the result
+    changes for a reason that the function's code and constants do not show, such as a database that it queries.
     """
 
     name: str
-    function: Callable[[Window, Mapping[str, Array]], Mapping[str, Any]]
+    function: Callable[[StepWindow, Mapping[str, Array]], Mapping[str, Any]]
     _: KW_ONLY
     reads: Sequence[str] = ()
     writes: Sequence[Layer | str] = ()
@@ -83,12 +97,28 @@ def _check_output(step: Step, layer: Layer, results: Mapping[str, Any], window: 
     return np.array(values, order="C")  # a copy, since the function may use its array again
 
 
+def _consequences(step: Step, written: Values, values: Values, recipe: SizedRecipe) -> Values:
+    """The table's values that change with the materials and the plants that a step has written."""
+    following = repainted(written, values) if written.keys() & SPLATS else {}
+    if "plants" in written:
+        following["plants"] = replanted(written["plants"], values, recipe.life.species.values())
+    if changes := [
+        changed_cells(following.get(name, written[name]), values[name]) for name in written.keys() & PLANTINGS
+    ]:
+        following[PLANTED + step.name] = np.any(changes, axis=0)
+    return following
+
+
 def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, recipe: SizedRecipe) -> Values:
-    maps = {name: values[value_name(name) if value_name(name) in values else name].view() for name in step.reads}
+    try:
+        given = {**values, **derived_maps(step.reads, window, values, recipe)}
+    except InputError as error:
+        raise step_error(step, str(error)) from None
+    maps = {name: given[value_name(name) if value_name(name) in given else name].view() for name in step.reads}
     for view in maps.values():
         view.flags.writeable = False
     try:
-        results = step.function(window, maps)
+        results = step.function(step_window(window, recipe), maps)
     except MemoryError:
         raise
     except Exception as error:
@@ -105,6 +135,10 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, re
     if extra := [name for name in results if name not in declared]:
         raise step_error(step, f"returned {extra[0]}, which is not among its `writes`")
     checked: dict[str, Any] = {value_name(layer.name): _check_output(step, layer, results, window) for layer in layers}
+    try:
+        checked |= _consequences(step, checked, values, recipe)
+    except InputError as error:
+        raise step_error(step, str(error)) from None
     if places_voxels(step):
         if VOXELS_KEY not in results:
             raise step_error(step, f"returned no {VOXELS_KEY}. For none, return an empty list.")
@@ -112,7 +146,7 @@ def _run(step: Step, layers: Sequence[Layer], window: Window, values: Values, re
             runs = placed_runs(results[VOXELS_KEY], window, values["palette"], recipe.fluids.definitions)
         except InputError as error:
             raise step_error(step, f"{VOXELS_KEY}: {error}") from None
-        checked[f"placed:{step.name}"] = runs
+        checked[PLACED + step.name] = runs
     return checked
 
 
@@ -120,9 +154,18 @@ def to_step_spec(step: Step, reads: Sequence[str], layers: Sequence[Layer]) -> S
     """Wrap a user's step for the table. It reads some of the table's values, and writes `layers`."""
     work, writes = functools.partial(_run, step, tuple(layers)), " ".join(value_name(layer.name) for layer in layers)
     version = f"{user_fingerprint(step.function)} {step.version}"
-    spec = StepSpec(step.name, work, " ".join(reads), writes, reach=int(step.reach), version=version)
+    names, reads = {layer.name for layer in layers}, list(reads)
+    if names & {*SPLATS}:
+        reads, writes = [*reads, *SPLAT_READS.split()], " ".join(dict.fromkeys(f"{writes} {SPLAT_WRITES}".split()))
+    if planted := [name for name in PLANTINGS if name in names]:
+        reads, writes = [*reads, *planted, *PLANT_READS.split() * ("plants" in names)], f"{writes} {PLANTED}{step.name}"
+    spec = StepSpec(
+        step.name, work, " ".join(dict.fromkeys(reads)), writes, INPUT_KEYS, int(step.reach), version=version
+    )
     if not places_voxels(step):
         return spec
-    runs = f"placed:{step.name}"
-    spec = replace(spec, reads=f"{spec.reads} palette", writes=f"{writes} {runs}", uses="fluids.definitions")
+    runs = PLACED + step.name
+    spec = replace(
+        spec, reads=f"{spec.reads} palette", writes=f"{writes} {runs}", uses=f"{spec.uses} fluids.definitions"
+    )
     return replace(spec, paints=runs, paint_order=PLACED_ORDER)

@@ -15,6 +15,7 @@ from worldbake_pipeline.voxels.runs import NO_RUNS, VoxelRuns, unpack_runs, voxe
 
 # What a user's step writes in order to place voxels, and what it may read besides layers.
 VOXELS_KEY, TOPS = "voxels", ("ground_top", "water_top")
+PLACED, PLANTED = "placed:", "planted:"  # before a step's name, the table's values that say what it has altered
 PLACED_ORDER = 50  # a `paint_order` after all the built-in ones
 SQUARE = 64  # cells across the squares in which the settle stage looks for fluid to move
 MAX_COORDINATE = 1 << 31
@@ -63,10 +64,14 @@ def placed_runs(placed: object, window: Window, palette: BlockIds, fluids: Itera
     return VoxelRuns(window, *map(np.concatenate, zip(*parts, strict=True))) if parts else NO_RUNS
 
 
-def altered_columns(layers: Iterable[VoxelRuns], region: Window) -> Array:
-    """The layer `altered` of a region in which users' steps have placed these runs."""
+def altered_columns(changes: Iterable[VoxelRuns | Array], region: Window) -> Array:
+    """The layer `altered` of a region, from the runs that users' steps placed and bool maps of where they planted."""
     altered = np.zeros(region.shape, np.uint8)
-    for x, z, *_ in map(unpack_runs, layers):
+    for change in changes:
+        if isinstance(change, np.ndarray):
+            altered |= change
+            continue
+        x, z, *_ = unpack_runs(change)
         inside = region.holds(x, z)
         altered[z[inside] - region.z, x[inside] - region.x] = 1
     return altered

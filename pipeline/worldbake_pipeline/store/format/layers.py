@@ -42,7 +42,7 @@ class Layer:
 GROUND_TYPES = "0 rock, 1 soil, 2 sand, 3 mud, 4 wet rock, 5 wet sand, 6 under water."
 DRAWN = (
     "Local features: 1 verge, 2 site, 3 road, 4 ford, 5 bridge; 1 + a painted material, counted through `splat` and "
-    "`splat2`; and the share of plants cleared, from 0 to 255."
+    "`splat2`, or 255 for a step's own mix; and the share of plants cleared, from 0 to 255."
 )
 LAYERS = {
     layer.name: layer

@@ -46,7 +46,7 @@ def _past_the_edge(shape: Shape, whole: Window) -> Shape:
     return shape.buffer(1.5, join_style="mitre") | ((shape - inner).buffer(RAGGED + FEATHER) - outer)
 
 
-def _zone_share(earthwork: Earthwork, whole: Window, window: Window, stride: int, seed: int, relief: Array) -> Array:
+def zone_share(earthwork: Earthwork, whole: Window, window: Window, stride: int, seed: int, relief: Array) -> Array:
     """0.5 at a zone's edge, and 1 well inside it."""
     assert isinstance(earthwork.feature, Zone)
     if (is_exact := earthwork.feature.exact) and (outline := earthwork.feature.outline):
@@ -90,7 +90,7 @@ def paint_zones(
         zone, cells = earthwork.feature, part.within(window)
         assert isinstance(zone, Zone)
         temperature, biome, drawn = (values[cells] for values in layers.values())
-        share = _zone_share(earthwork, earthworks.whole, part, stride, seed, relief(part))
+        share = zone_share(earthwork, earthworks.whole, part, stride, seed, relief(part))
         inside = (share > 0.5) & (maps["water_kind"][cells] == 0)
         if zone.over:
             inside &= np.isin(biome, [list(warmth).index(name) for name in zone.over])
