@@ -75,21 +75,24 @@ class Massif:
         """A map of the crest's [points] values."""
         return blur(values.astype(np.float32)[self.owner], 4)
 
+    def _highest(self, heights: Array, cells: float) -> Array:
+        """For each point, the highest ground within so many world cells."""
+        grid, reach = self._grid, int(cells // self._grid.step)
+        (rows, columns), near = grid.cells(self.crest.line), np.arange(-reach, reach + 1)
+        rows = (rows[:, None, None] + near[:, None]).clip(0, grid.window.depth - 1)
+        return heights[rows, (columns[:, None, None] + near).clip(0, grid.window.width - 1)].max(axis=(1, 2))
+
     def shortfall(self, heights: Array, wanted: Array) -> Array:
         """For each point, the `wanted` height over the present one. Between given points, summits are compared."""
-        grid, crest = self._grid, self.crest
-        cells = int(min(TOP, 0.12 * crest.radius) // grid.step)
-        (rows, columns), near = grid.cells(crest.line), np.arange(-cells, cells + 1)
-        rows = (rows[:, None, None] + near[:, None]).clip(0, grid.window.depth - 1)
-        found = heights[rows, (columns[:, None, None] + near).clip(0, grid.window.width - 1)].max(axis=(1, 2))
-        found = np.maximum(found, 0.05 * wanted)
 
-        def compared(points: int) -> Array:
+        def compared(cells: float, points: int) -> Array:
+            found = np.maximum(self._highest(heights, cells), 0.05 * wanted)
             tops = [scipy.ndimage.maximum_filter1d(one, points) for one in (wanted, found)]
             return scipy.ndimage.gaussian_filter1d(np.log(tops[0] / tops[1]), points / 3)
 
-        loose, close = compared(ALONG_A_RADIUS // 2 + 1), compared(3)
-        return np.exp(np.maximum(loose + crest.given * (close - loose), close + np.log(DEEPEST_COL)))
+        loose, close = compared(1.5 * TOP, ALONG_A_RADIUS // 2 + 1), compared(min(TOP, 0.12 * self.crest.radius), 3)
+        loose = np.maximum(loose, compared(TOP, 3) + np.log(DEEPEST_COL))
+        return np.exp(loose + self.crest.given * (close - loose))
 
     def room(self, ratios: Array) -> Array:
         """For each point, the least of a map's ratios on the upper flanks near it."""
@@ -102,7 +105,9 @@ class Massif:
         ground, wanted = heights[self.cells], self.spread(self.crest.heights)
         change = self.spread(np.log(ratios.clip(0.94))) * smoothstep(radii, 0, self._out)
         change *= 1 if free is None else free[self.cells]
-        ground *= np.exp(change * np.where(change > 0, ground > 0, smoothstep(0.5, 1, ground / wanted)))
+        scaled = ground * np.exp(change * np.where(change > 0, ground > 0, smoothstep(0.5, 1, ground / wanted)))
+        # On a grid too coarse for the crest, the gauge may miss what is raised.
+        np.minimum(scaled, np.maximum(ground, 1.2 * self.crest.heights.max()), out=ground, casting="unsafe")
 
 
 class Massifs:
