@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks.processes import option_parser
 from worldbake import bake, export
 from worldbake_pipeline.export.common.sidecar import read_sidecar
-from worldbake_pipeline.export.luanti.played_blocks import parse, serialise
-from worldbake_pipeline.export.luanti.played_map import block_position
+from worldbake_pipeline.export.luanti.played.played_blocks import parse, serialise
+from worldbake_pipeline.export.luanti.played.played_map import block_position
 from worldbake_pipeline.export.minecraft.played_map import MinecraftMap, chunk_key
 
 ROAD, MOVE, VISITED = 200, 40, 512  # cells

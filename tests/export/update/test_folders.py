@@ -18,7 +18,7 @@ from tests.support import worldbake
 from worldbake import InputError, StoreError, bake, export, fluids, grow
 from worldbake_pipeline.export.common.archive import stream_zip
 from worldbake_pipeline.export.common.sidecar import read_sidecar
-from worldbake_pipeline.export.luanti.played_blocks import parse, serialise
+from worldbake_pipeline.export.luanti.played.played_blocks import parse, serialise
 from worldbake_pipeline.export.update.journal import KEPT_BACKUPS
 from worldbake_pipeline.store.history.compaction import publish_commit, publish_compacted
 from worldbake_pipeline.store.history.pruning import prune

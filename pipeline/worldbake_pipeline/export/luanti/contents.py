@@ -13,8 +13,8 @@ from worldbake_pipeline.export.common.markers import block_markers
 from worldbake_pipeline.export.luanti.games import LuantiMapping
 from worldbake_pipeline.export.luanti.layout import Position
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.played_blocks import STOCKED, NodeMetadata, stock_list
-from worldbake_pipeline.export.luanti.played_map import block_key
+from worldbake_pipeline.export.luanti.played.played_blocks import STOCKED, NodeMetadata, stock_list
+from worldbake_pipeline.export.luanti.played.played_map import block_key
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.window import Window

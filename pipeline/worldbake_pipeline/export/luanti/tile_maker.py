@@ -21,8 +21,8 @@ from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
 from worldbake_pipeline.export.luanti.light import SUN
 from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
-from worldbake_pipeline.export.luanti.played_blocks import Extras, Mapblock, NodeMetadata, parse, serialise
-from worldbake_pipeline.export.luanti.played_map import block_key
+from worldbake_pipeline.export.luanti.played.played_blocks import Extras, Mapblock, NodeMetadata, parse, serialise
+from worldbake_pipeline.export.luanti.played.played_map import block_key
 from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, LuantiTerrain
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.patches import runs

@@ -10,16 +10,16 @@ import numpy as np
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
-from worldbake_pipeline.export.luanti.deleted_blocks import DELETED, SURFACE, DeletedBlocks, split_records
-from worldbake_pipeline.export.luanti.first_release import whole_mapchunks, with_generator
 from worldbake_pipeline.export.luanti.games import BUILT_IN
 from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, WIDEST, Position, chunk_start
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.merging import Survey, node_palette
-from worldbake_pipeline.export.luanti.played_blocks import parse
-from worldbake_pipeline.export.luanti.played_map import MAP_SETTINGS, LuantiMap, block_key
-from worldbake_pipeline.export.luanti.played_tile import HEADROOM, PlayedMapblocks
+from worldbake_pipeline.export.luanti.played.deleted_blocks import DELETED, SURFACE, DeletedBlocks, split_records
+from worldbake_pipeline.export.luanti.played.first_release import whole_mapchunks, with_generator
+from worldbake_pipeline.export.luanti.played.merging import Survey, node_palette
+from worldbake_pipeline.export.luanti.played.played_blocks import parse
+from worldbake_pipeline.export.luanti.played.played_map import MAP_SETTINGS, LuantiMap, block_key
+from worldbake_pipeline.export.luanti.played.played_tile import HEADROOM, PlayedMapblocks
 from worldbake_pipeline.export.luanti.seam import REACH, SMOOTHING
 from worldbake_pipeline.export.luanti.surface import surface_records
 from worldbake_pipeline.export.luanti.terrain import MARGIN, LuantiTerrain

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.luanti.finishing import finish_merge
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK
 from worldbake_pipeline.export.luanti.light import light_box
 from worldbake_pipeline.export.luanti.live import packets
@@ -29,7 +28,8 @@ from worldbake_pipeline.export.luanti.live.columns import (
 )
 from worldbake_pipeline.export.luanti.live.layout import Cell
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.merging import Survey, node_palette, node_states, split_states
+from worldbake_pipeline.export.luanti.played.finishing import finish_merge
+from worldbake_pipeline.export.luanti.played.merging import Survey, node_palette, node_states, split_states
 from worldbake_pipeline.export.luanti.terrain import Box, LuantiTerrain
 from worldbake_pipeline.export.update.changes import look_up
 from worldbake_pipeline.export.update.palette import StatePalette

@@ -10,14 +10,14 @@ import xxhash
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.luanti.contents import metadata_by_mapblock
-from worldbake_pipeline.export.luanti.deleted_blocks import DeletedBlocks
-from worldbake_pipeline.export.luanti.finishing import finish_merge
 from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import CHUNK_SIZE, WATER_LEVEL, Position, chunk_start
 from worldbake_pipeline.export.luanti.light import SUN
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.merging import node_state, node_states, split_states
-from worldbake_pipeline.export.luanti.played_blocks import (
+from worldbake_pipeline.export.luanti.played.deleted_blocks import DeletedBlocks
+from worldbake_pipeline.export.luanti.played.finishing import finish_merge
+from worldbake_pipeline.export.luanti.played.merging import node_state, node_states, split_states
+from worldbake_pipeline.export.luanti.played.played_blocks import (
     HEAD,
     IGNORE,
     NOT_GENERATED,
@@ -30,7 +30,7 @@ from worldbake_pipeline.export.luanti.played_blocks import (
     with_head,
     without_replaced,
 )
-from worldbake_pipeline.export.luanti.played_map import block_position
+from worldbake_pipeline.export.luanti.played.played_map import block_position
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.export.update.base import damaged_base
 from worldbake_pipeline.export.update.changes import look_up

@@ -5,8 +5,8 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.luanti.light import SUN, light_box
 from worldbake_pipeline.export.luanti.liquids import AROUND
-from worldbake_pipeline.export.luanti.merging import node_state
 from worldbake_pipeline.export.luanti.nodes import EDGE, SEA_EDGE
+from worldbake_pipeline.export.luanti.played.merging import node_state
 from worldbake_pipeline.export.luanti.terrain import MARGIN, LuantiTerrain
 from worldbake_pipeline.export.update.changes import cells_of, look_up
 from worldbake_pipeline.export.update.palette import AIR, FLOW, SOURCE, UNKNOWN, StatePalette

@@ -11,9 +11,9 @@ from contextlib import suppress
 
 from worldbake_pipeline.export.luanti.layout import CHUNK_SIZE, chunk_start
 from worldbake_pipeline.export.luanti.mapblocks import SIDE
-from worldbake_pipeline.export.luanti.played_blocks import IGNORE, parse
-from worldbake_pipeline.export.luanti.played_map import LuantiMap, block_key, block_position
-from worldbake_pipeline.export.luanti.played_tile import SKY_BLOCK
+from worldbake_pipeline.export.luanti.played.played_blocks import IGNORE, parse
+from worldbake_pipeline.export.luanti.played.played_map import LuantiMap, block_key, block_position
+from worldbake_pipeline.export.luanti.played.played_tile import SKY_BLOCK
 from worldbake_pipeline.export.update.host import ChunkChanges, Unreadable
 
 

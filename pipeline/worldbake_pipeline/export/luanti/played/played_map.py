@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.luanti.layout import Position
-from worldbake_pipeline.export.luanti.merging import Survey
+from worldbake_pipeline.export.luanti.played.merging import Survey
 from worldbake_pipeline.export.update.database import read_blocks, transaction
 from worldbake_pipeline.export.update.host import Chunks, Rows, SavedMap
 
