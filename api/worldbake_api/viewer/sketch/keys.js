@@ -4,7 +4,7 @@ import { element, options } from "../dom.js";
 import { words } from "../format.js";
 import { KINDS } from "./kinds.js";
 
-const FLAGS = ["delta", "routed", "local"];
+const FLAGS = ["delta", "routed", "town", "local"];
 const UNITS = { height: "m", level: "m", depth: "m", radius: "cells", width: "cells", plants: "0 to 1" };
 
 const labelOf = (key, where = "") => words(key) + where + (UNITS[key] ? ` (${UNITS[key]})` : "");

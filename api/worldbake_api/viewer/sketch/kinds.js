@@ -35,7 +35,7 @@ export const KINDS = {
   lake: { shape: "at", acts: "either", keys: ["radius", "level"], start: (place) => ({ radius: wide(place, 0.04, 200) }) },
   river: { shape: "path", acts: "either", keys: ["delta"], perPoint: true },
   waterfall: { shape: "at", acts: "shaping", keys: ["height"], start: (place) => ({ height: tall(place, 0.006) }) },
-  site: { shape: "at", acts: "local", keys: ["radius", "height"], start: (place) => ({ radius: wide(place, 0.025, 60) }) },
+  site: { shape: "at", acts: "local", keys: ["radius", "height", "town"], start: (place) => ({ radius: wide(place, 0.025, 60) }) },
   mound: {
     shape: "at",
     acts: "local",
