@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from worldbake import bake, open_world
 from worldbake_pipeline.bake.loading.recipes import load_recipe
+from worldbake_pipeline.recipe.features import Peak
+from worldbake_pipeline.terrain.reshaping.extent import reach_of
 
 pytestmark = pytest.mark.slow
 
@@ -188,6 +190,8 @@ def test_every_kind_is_drawn_as_the_service_takes_it_and_local_on_a_baked_world(
     with open_world(plot) as world:
         assert pen.drawn[-1]["height"] > world.read("height")[50, 190]
     assert all(feature["local"] for feature in pen.drawn[2:])
+    reach = reach_of(Peak(**pen.drawn[-1]), 1)
+    expect(pen.sketch.locator(".peak .reach")).to_have_attribute("stroke-width", f"{2 * reach:g}")
     page.get_by_role("link", name="See the draft, and bake").click()
     expect(page.get_by_label("Keep the land")).to_be_checked()
     with page.expect_request("**/v1/bakes") as submitted:
@@ -199,8 +203,11 @@ def test_every_kind_is_drawn_as_the_service_takes_it_and_local_on_a_baked_world(
     page.get_by_label("Draw local landforms").uncheck()
     pen.draw("river", (150, 80), (150, 140))
     pen.draw("waterfall", (154, 100))
-    river, fall = pen.drawn[-2:]
-    assert "local" not in river and fall["at"] == [150, 100]
+    pen.draw("zone", (170, 100), (200, 100), (190, 125))
+    page.get_by_role("combobox", name="Land", exact=True).select_option("mesas")
+    expect(pen.sketch.locator(".zone")).to_have_class(re.compile("shaping"))
+    river, fall, zone = pen.drawn[-3:]
+    assert "local" not in river and zone["land"] == "mesas" and fall["at"] == [150, 100]
     load_recipe("island", {"size": [240, 160], "features": pen.drawn})
     pen.drag((150, 100), (100, 120))
     expect(page.locator(".sketching + div")).to_contain_text("is not within 16 cells of a drawn river")

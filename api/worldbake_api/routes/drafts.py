@@ -19,7 +19,9 @@ from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.bake.drafter import Drafter, DraftOrder
 from worldbake_pipeline.bake.limits import affordable_workers
 from worldbake_pipeline.base.errors import InputError
+from worldbake_pipeline.recipe.features import Landform
 from worldbake_pipeline.recipe.model import Recipe
+from worldbake_pipeline.terrain.reshaping.extent import reach_of
 
 router = APIRouter(prefix="/v1", tags=["recipes"])
 
@@ -48,6 +50,9 @@ class DraftRequest(RecipeRequest):
 class RecipeCheck(BaseModel):
     recipe: dict[str, Any] | None = Field(description="Every key, with the defaults filled in. Null if it is invalid.")
     faults: list[str] = Field(description="Validation errors.", examples=[["set: seeed: unknown key"]])
+    reaches: list[float | None] = Field(
+        [], description="For each of its `features` that is a local landform, the cells beyond which nothing changes."
+    )
 
 
 @router.get("/recipes/schema")
@@ -65,7 +70,11 @@ def check_recipe(settings: Settings, body: RecipeRequest) -> RecipeCheck:
         # A key may hold half of a surrogate pair, which JSON allows and UTF-8 cannot encode.
         errors = settings.without_paths(str(error)).encode(errors="replace").decode()
         return RecipeCheck(recipe=None, faults=errors.splitlines())
-    return RecipeCheck(recipe=without_folders(recipe.model_dump(mode="json")), faults=[])
+    reaches = [
+        reach_of(feature, recipe.cell_size) if isinstance(feature, Landform) and feature.local else None
+        for feature in recipe.features
+    ]
+    return RecipeCheck(recipe=without_folders(recipe.model_dump(mode="json")), faults=[], reaches=reaches)
 
 
 class _DraftQueue:

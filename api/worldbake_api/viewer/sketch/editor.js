@@ -26,8 +26,11 @@ const HINTS = {
 const CHOSEN = "Drag it or its points, or use the arrow keys.";
 const IDLE = "To draw a feature, pick its kind.";
 const SHAPING = "It acts before erosion, so all the land is made anew.";
-const localHint = (reach) =>
-  reach ? `It changes nothing outside the shading, which reaches ${number(reach, 0)} cells.` : "It changes only the ground near it.";
+const ALSO_REACHED = { lake: " and from its outflow", river: " and from what it replaces or flows into" };
+const localHint = (kind, reach) =>
+  reach
+    ? `It changes nothing over ${number(reach, 0)} cells from it${ALSO_REACHED[kind] ?? ""}.`
+    : "It changes only the ground near it.";
 
 /**
  * `read()` gives null, or `{ features, size, cell_size, reaches, choices, generated, baked, undoable }`. `write(features)`
@@ -81,7 +84,7 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
     list.replaceChildren(...titles.map((title) => new Option(title)));
     [list.selectedIndex, remove.disabled, back.disabled] = [chosen + 1, !feature, !sketch.undoable];
     const subject = tool ? { kind: tool, local: drawsLocal(sketch) } : feature;
-    const effect = subject && (isLocal(subject) ? localHint(sketch.reaches?.[chosen]) : SHAPING);
+    const effect = subject && (isLocal(subject) ? localHint(subject.kind, sketch.reaches?.[chosen]) : SHAPING);
     hint.textContent = subject ? `${tool ? (HINTS[tool] ?? HINTS[KINDS[tool].shape]) : CHOSEN} ${effect}` : IDLE;
     showPoints(feature);
     showFields(feature, sketch);
