@@ -54,7 +54,19 @@ def test_a_local_change_is_drawn_on_the_landscape_that_is_made_already(generated
     rough, true = drafter.draw_rough(order(PEAK, SANDS)), drafter.draw(order(PEAK, SANDS))
     assert generated == [None]
     changed = (pixels(rough) != before).any(axis=2)
-    assert rough == true and changed[115:145, 115:145].mean() > 0.5 and not changed[:60].any()
+    assert (pixels(rough) != pixels(true)).any(axis=2).mean() < 0.01  # the shading at the edge of what was repainted
+    assert changed[115:145, 115:145].mean() > 0.5 and not changed[:60].any()
+
+
+def test_a_rough_draft_shows_a_local_landform_and_keeps_the_roads_away_from_it():
+    road, drafter = {"kind": "road", "path": [[70, 70], [110, 70]], "draped": True, "width": 8}, Drafter()
+    knoll = {"kind": "peak", "at": [270, 270], "height": 35, "radius": 24, "local": True}
+    before = pixels(drafter.draw(order(road)))
+    rough, true = pixels(drafter.draw_rough(order(road, knoll))), pixels(drafter.draw(order(road, knoll)))
+    summit, way = np.s_[130:140, 130:140], np.s_[33:37, 36:54]
+    assert np.array_equal(rough[summit], true[summit]) and not np.array_equal(rough[summit], before[summit])
+    assert np.array_equal(rough[way], before[way])
+    assert not np.array_equal(rough[way], pixels(drafter.draw(order(knoll)))[way])
 
 
 def test_a_draft_is_drawn_on_a_worlds_stored_land_if_the_recipe_suits_it(tmp_path, generated):

@@ -41,7 +41,7 @@ class RecipeRequest(BaseModel):
 
 
 class DraftRequest(RecipeRequest):
-    rough: bool = Field(False, description="Answer quickly: with no roads, and on a coarse grid if the land is new.")
+    rough: bool = Field(False, description="Answer quickly: with no new roads, and on a coarse grid for new land.")
     land_of: str | None = Field(
         None, pattern=NAME_PATTERN, description="A world whose stored land to draw on, if a bake could keep it."
     )

@@ -8,24 +8,31 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from cachetools import LRUCache
 
-from worldbake_pipeline.bake.draft import draft_tasks, draw_draft
+from worldbake_pipeline.bake.draft import draft_tasks, draw_draft, paint_draft
 from worldbake_pipeline.bake.keeping.choice import land_to_keep
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.planning import make_plan
 from worldbake_pipeline.bake.precompiling import precompile
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.base.errors import InputError, StoreError
-from worldbake_pipeline.recipe.features import Road, Site
+from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window, enclosing
+from worldbake_pipeline.pictures.png import png
+from worldbake_pipeline.recipe.features import DrawnFeature, Landform, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.store.task_records import is_stored
 from worldbake_pipeline.terrain.landscape.global_grid import grid_step
+from worldbake_pipeline.terrain.reshaping.extent import reach_of
+from worldbake_pipeline.terrain.sketch.geometry import box_around
 
 ROUGH_RESOLUTION = 128  # erosion runs from coarse grids to fine, so this one has the large forms of the true landscape
 KEPT_LANDSCAPES, KEPT_PICTURES = 2, 8  # so that an undo is quick too
+EARTHWORKS_REACH = 96  # cells from the edge of a site, a mound or a zone
 MAX_CACHE_BYTES = 256 << 20  # of one landscape's folder, which grows with each change
 
 
@@ -35,6 +42,7 @@ class _TemporaryCache:
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="worldbake-draft-"))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        self.last: tuple[SizedRecipe, Array] | None = None  # the last true draft that was painted on it
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.path.rglob("*.h5"))
@@ -48,8 +56,33 @@ def _without_roads(recipe: SizedRecipe) -> SizedRecipe:
 
 
 def _coarsened(recipe: SizedRecipe) -> SizedRecipe:
+    """Local landforms are left out, since they take as long on any grid."""
     landscape = recipe.landscape.model_copy(update={"resolution": ROUGH_RESOLUTION})
-    return max(recipe, recipe.model_copy(update={"landscape": landscape}), key=grid_step)
+    features = tuple(one for one in recipe.drawn(DrawnFeature) if not one.reshapes)
+    return max(recipe, recipe.model_copy(update={"landscape": landscape, "features": features}), key=grid_step)
+
+
+def _changed_area(before: SizedRecipe, after: SizedRecipe) -> Window | None:
+    """Roughly the cells in which the drafts of two recipes with one landscape differ, if any do."""
+    whole = Window(0, 0, *after.size)
+    if before.model_copy(update={"features": after.features}) != after:
+        return whole
+    old, new = ({one.model_dump_json(): one for one in recipe.drawn(DrawnFeature)} for recipe in (before, after))
+
+    def box(one: DrawnFeature) -> Window:
+        reach = reach_of(one, after.cell_size) if isinstance(one, Landform) else EARTHWORKS_REACH
+        return box_around(np.array(one.points), reach + (getattr(one, "radius", 0) or 0)) if one.points else whole
+
+    boxes = [box(old.get(key) or new[key]) for key in old.keys() ^ new.keys()]
+    return enclosing(boxes).clipped(whole) if boxes else None
+
+
+def _repainted(plan: Plan, before: SizedRecipe, picture: Array) -> Array:
+    """The `picture` of an earlier recipe, with the part that has changed since painted anew."""
+    if area := _changed_area(_without_roads(before), plan.recipe):
+        picture, part = picture.copy(), area.reduced(grid_step(plan.recipe))
+        picture[part.within(Window.from_shape(picture.shape[:2]))] = paint_draft(plan, part)
+    return picture
 
 
 def _stored_land(folder: Path | None, recipe: SizedRecipe) -> Manifest | None:
@@ -109,13 +142,14 @@ class Drafter:
             if not is_wanted():
                 return None
             run_task(plan, task)
-        picture = draw_draft(plan)
+        cache.last = plan.recipe, (painted := paint_draft(plan))
+        picture = png(painted)
         with self._lock:
             self._pictures[order.plan.key("publish")] = picture
         return picture
 
     def draw_rough(self, order: DraftOrder) -> bytes | None:
-        """A draft with no roads: of the true landscape if that is made already, and otherwise of a coarse one.
+        """A draft with no new roads: of the true landscape if that is made already, and otherwise of a coarse one.
 
         None if there is no quick way. Errors are left to the true draft, since a coarse grid has some of its own.
         """
@@ -130,7 +164,8 @@ class Drafter:
                 return None
             recipe, cache = _coarsened(recipe), _TemporaryCache()
         try:
-            return draw_draft(order.plan_in(cache.path, recipe))
+            plan = order.plan_in(cache.path, recipe)
+            return png(_repainted(plan, *cache.last)) if cache.last else draw_draft(plan)
         except InputError:
             return None
 

@@ -32,8 +32,11 @@ BACKDROP_LAYERS = (*RELIEF_LAYERS, "normal", "temperature", "ground_type", "sedi
 TILE, MAX_THREADS = 512, 4  # each thread holds the maps of a tile of the grid
 
 
-def landscape_maps(plan: Plan, names: Sequence[str]) -> dict[str, Array]:
-    """Some layers on the global grid. The landscape replaces the steps that add detail, and there is no weather."""
+def landscape_maps(plan: Plan, names: Sequence[str], part: Window | None = None) -> dict[str, Array]:
+    """Some layers on the global grid, or a `part` of it.
+
+    The landscape replaces the steps that add detail, and there is no weather.
+    """
     landscape, network = patched_global_grid(plan, load_landscape(plan), load_trunks(plan).network)
     grid, step = Window.from_shape(landscape.heights.shape), landscape.step
     surveyed_water = landscape.sea | np.isfinite(landscape.flat_lakes)
@@ -58,15 +61,16 @@ def landscape_maps(plan: Plan, names: Sequence[str]) -> dict[str, Array]:
         "land_range": load_land_range(plan),
         "rain": lambda window: rain[window.within(grid)].copy(),
     }
-    maps = {name: np.empty((*grid.shape, *LAYERS[name].channel_shape), LAYERS[name].dtype) for name in names}
+    part = part or grid
+    maps = {name: np.empty((*part.shape, *LAYERS[name].channel_shape), LAYERS[name].dtype) for name in names}
 
     def fill(tile: Window) -> None:
         steps = StepEvaluator(table, names, recipe, tile, grid, sources.__getitem__)
         for name, values in maps.items():
-            values[tile.within(grid)] = steps[name]
+            values[tile.within(part)] = steps[name]
 
     with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS), "worldbake") as pool:
-        list(pool.map(fill, grid.tiles(TILE)))
+        list(pool.map(fill, part.tiles(TILE)))
     return maps
 
 
