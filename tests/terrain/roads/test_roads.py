@@ -144,6 +144,17 @@ def test_a_road_has_its_drawn_heights_and_widths(routed):
         drawn(surveyor_of(ground), path, heights=[None, 40, 27, None])
 
 
+def test_a_routed_road_shares_the_line_of_an_earlier_one_through_a_defile():
+    ground = 20 + 0.08 * X + 1.5 * (np.abs(Z - 100) - 3 - 0.8 * (np.abs(X - 100) - 40).clip(0)).clip(0, 60)
+    surveyor, laid = surveyor_of(ground), {}
+    for z in 85, 115:
+        road = Road(kind="road", path=[[10, z], [190, z]], routed=True)
+        laid[drawn_way(road, lay_drawn_road(road, surveyor, None, laid))] = road
+    roads = BuiltRoads(surveyor, list(laid))
+    assert (roads.built[:, 70:130] == ROAD).sum(axis=0).max() <= 5, "one road, of four cells"
+    assert roads.unwalked() == [] and roads.share_within(4) == 1
+
+
 @pytest.mark.slow
 def test_a_road_that_a_site_holds_down_at_a_stream_can_be_walked(tmp_path):
     require((case := ROOT.parent / "shared" / "cases" / "sketches" / "ford.json").exists(), "needs ../shared")

@@ -77,10 +77,11 @@ def urquhart_links(points: Array) -> Array:
     return np.array([link for link in links if link[1] < len(points) - 3], np.int64).reshape(-1, 2)
 
 
-def _join(land: CoarseLand, cells: Array, masses: Array) -> dict[Cell, set[Cell]]:
+def _join(land: CoarseLand, cells: Array, masses: Array, served: Array) -> dict[Cell, set[Cell]]:
     """Each cell that has a road, with its neighbours along roads. `masses` has the land mass of each of `cells`."""
     groups = (np.flatnonzero(masses == mass) for mass in np.unique(masses))
     links = np.vstack([group[urquhart_links(cells[group].astype(float))] for group in groups])
+    links = links[served[links[:, 0]] != served[links[:, 1]]]
     roads, land = defaultdict[Cell, set[Cell]](set), land._replace(costs=land.costs.copy())
     lengths = np.square(cells[links[:, 0]] - cells[links[:, 1]]).sum(axis=1)
     for start, goal in cells[links[np.argsort(lengths, kind="stable")]]:
@@ -125,14 +126,15 @@ def _cuts(line: Array, costs: Array) -> list[int]:
     return sorted(inner | {0, len(line) - 1})
 
 
-def plan_roads(land: CoarseLand, stops: Array, joined: bool = True) -> RoadPlan:
-    """`stops` is [stops, 3], as in `RoadPlan.waypoints`."""
+def plan_roads(land: CoarseLand, stops: Array, joined: bool = True, served: Array | None = None) -> RoadPlan:
+    """`stops` is [stops, 3], as in `RoadPlan.waypoints`. Those with one number in `served` have a road already."""
     is_land, (depth, width) = np.isfinite(land.costs), land.costs.shape
     x, z = (stops[:, :2] // land.pitch).astype(int).clip(0, (width - 1, depth - 1)).T
     cells = np.column_stack(np.divmod(nearest_true(is_land)[1][z, x], width)[::-1])
     nodes: dict[Cell, int] = {(x, z): number for number, (x, z) in reversed(list(enumerate(cells.tolist())))}
     cells, masses = cells[sorted(nodes.values())], scipy.ndimage.label(is_land)[0]
-    roads = _join(land, cells, masses[cells[:, 1], cells[:, 0]]) if joined else {}
+    served = (np.arange(len(stops)) if served is None else served)[sorted(nodes.values())]
+    roads = _join(land, cells, masses[cells[:, 1], cells[:, 0]], served) if joined else {}
     forks = sorted(cell for cell, neighbours in roads.items() if len(neighbours) != 2 and cell not in nodes)
     nodes |= {cell: number for number, cell in enumerate(forks, len(stops))}
     waypoints = [*stops.tolist(), *([*((np.array(cell) + 0.5) * land.pitch), LEEWAY] for cell in forks)]

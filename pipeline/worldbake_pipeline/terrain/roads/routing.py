@@ -16,7 +16,6 @@ from worldbake_pipeline.grids.focal import focal_any, focal_max, focal_min
 from worldbake_pipeline.grids.heap import pop, push
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.terrain.roads.profiles import climbing_length, lower_envelope, upper_envelope
 from worldbake_pipeline.terrain.sketch.geometry import chainage, resample_line, smooth_line
 from worldbake_pipeline.terrain.sketch.pathfinding import EIGHT
 from worldbake_pipeline.terrain.sketch.surveying import BANKS, Surveyor
@@ -33,6 +32,7 @@ MEMORY = 48  # steps for which a path keeps off itself
 GORGE = 3  # steps from the middle of the widest gorge that is bridged to its rims
 GREED = 1.4  # the weight of the estimate. Above 1 the search is far quicker, and its path a little longer.
 SLACK = 0.88  # the share of its grade at which a road is routed, since smoothing shortens the line
+BENCHED_BUMPS = 0.4  # the share of a bump's height that benching leaves
 LIMIT_METRES, LIMIT_CELLS = 4.0, (0.5, 4.0)  # of cut and fill
 
 
@@ -130,9 +130,12 @@ def _search(
 
 
 class RoutingGrid:
-    """Every `pitch`th cell of a window, and what a step onto each costs. A caller may add to `costs`."""
+    """Every `pitch`th cell of a window, and what a step onto each costs. A caller may add to `costs`.
 
-    def __init__(self, surveyor: Surveyor, window: Window, width: float) -> None:
+    A road that will be `benched` into the hillsides minds bumps less, and follows gullies that another would bridge.
+    """
+
+    def __init__(self, surveyor: Surveyor, window: Window, width: float, benched: bool = False) -> None:
         ground, surface = surveyor.sample(window)
         # A hairpin is three of these across, which leaves room for a slope between its legs.
         self.pitch = pitch = max(2, round(0.7 * width))
@@ -141,30 +144,41 @@ class RoutingGrid:
         smooth = blur(ground := np.fmax(ground, surface), 1)
         self._ground = np.maximum(smooth[::pitch, ::pitch], water + surveyor.block)
         rims = focal_min(focal_max(self._ground, GORGE), GORGE)  # a gorge is crossed from rim to rim
-        np.copyto(self._ground, rims, where=rims - self._ground > 2 * earth_limit(surveyor.cell_size))
+        limit = earth_limit(surveyor.cell_size)
+        np.copyto(
+            self._ground, rims, where=rims - self._ground > 2 * (surveyor.block * LIMIT_METRES if benched else limit)
+        )
         # The cut and fill that no choice of height avoids: on rough ground, over a gorge, and beside higher water.
-        rough = focal_max(np.abs(ground - smooth), 1)[::pitch, ::pitch] + self._ground - smooth[::pitch, ::pitch]
-        rough /= earth_limit(surveyor.cell_size)
+        bumps = focal_max(np.abs(ground - smooth), 1)[::pitch, ::pitch] * (BENCHED_BUMPS if benched else 1)
+        rough = (bumps + self._ground - smooth[::pitch, ::pitch]) / limit
         self._wet = np.ascontiguousarray(focal_any(is_wet, pitch)[::pitch, ::pitch])  # so that no step skips a brook
         padded = np.pad(self._ground, 1, "edge")
         slopes = np.hypot(*np.gradient(padded, pitch * surveyor.cell_size))[1:-1, 1:-1]
         banks = np.clip(1 - distance_to(self._wet) * pitch / (width / 2 + 6), 0, 1)
         self._places = np.argwhere(np.ones(self._wet.shape, np.bool_))[:, ::-1].astype(np.int16, "C")
         self.costs = 1 + HILLSIDE * slopes + EARTH * np.minimum(rough, 1) ** 2 + WET * self._wet + BANK * banks
+        if benched:
+            self.costs += DEEPER * np.maximum(rough - 1, 0)
 
     def cells(self, points: Array) -> tuple[Array, Array]:
         """The rows and columns that are nearest to some points."""
         x, z = np.rint((points[:, :2] - self._window[:2]) / self.pitch).astype(np.intp).T
         return z, x
 
-    def distances(self, lines: list[Array]) -> Array:
-        """World cells from each of its cells to the nearest of some lines."""
-        marked = np.zeros(self.costs.shape, np.bool_)
-        for line in lines:
-            z, x = self.cells(resample_line(line[:, :2], self.pitch))
-            inside = Window.from_shape(marked.shape).holds(x, z)
-            marked[z[inside], x[inside]] = True
+    def height_at(self, place: Place) -> float:
+        """Its own, or that which a road would best have there."""
+        cell = np.ravel_multi_index(self.cells(np.array([place])), self.costs.shape, "clip")
+        return float(self._ground.flat[cell[0]]) if np.isnan(place.height) else place.height
+
+    def distances_to(self, points: Array) -> Array:
+        """World cells from each of its cells to the nearest of some points."""
+        marked, (z, x) = np.zeros(self.costs.shape, np.bool_), self.cells(points)
+        inside = Window.from_shape(marked.shape).holds(x, z)
+        marked[z[inside], x[inside]] = True
         return distance_to(marked) * self.pitch
+
+    def distances(self, lines: list[Array]) -> Array:
+        return self.distances_to(np.vstack([resample_line(line[:, :2], self.pitch) for line in lines]))
 
     def route(self, start: Place, end: Place, grade: float) -> tuple[Array, Place]:
         """The path's points, [points, 2], and its end with the height and the heading at which it arrives."""
@@ -181,13 +195,6 @@ class RoutingGrid:
         points = np.column_stack(np.unravel_index(states[::-1] >> 4, shape)[::-1]) * self.pitch + self._window[:2]
         arrival = Place(end.x, end.z, height * unit, int(states[0] & 15))
         return np.vstack([start[:2], points[1:-1], end[:2]]), arrival
-
-    def straying(self, path: Array, grade: float) -> float:
-        """The cells of a path in which a road of some grade would lie beyond the limit of cut and fill, by weight."""
-        ground, climb = self._ground[self.cells(path)], climbing_length(path) * grade * self._cell_size
-        moved = np.abs((upper_envelope(ground, climb) + lower_envelope(ground, climb)) / 2 - ground)
-        off = moved[1:] / earth_limit(self._cell_size)
-        return float(np.diff(chainage(path)) @ (np.clip(2 * off - 1, 0, 1) + 0.3 * np.maximum(off - 1, 0) ** 2))
 
 
 def overlaps(line: Array, near: float) -> Array:

@@ -28,7 +28,7 @@ from worldbake_pipeline.recipe.model import SizedRecipe
 BOX, SIDE = 0.5, 0.01
 SHARED = 0.12  # for each cell that the boxes of two sites or mounds share
 # For each cell of a road's length, and if it is routed, for each cell again and for each leg.
-ROAD, ROUTED, LEG = 400, 2000, 300_000
+ROAD, ROUTED, LEG = 400, 5000, 300_000
 # For each cell of the global grid: the search for an outlet from a lake or a river, and a bay before a delta.
 PATH, BAY = 0.03, 0.6
 MASSIF, TABLELAND = 0.12, 0.6  # for each cell of a mountain's box; and of that grid, for a plateau or a kind of land

@@ -1,22 +1,27 @@
 """The roads stage: the rough lines of the roads between the towns and the spawn. A wild world has no such stage."""
 
 import numpy as np
+import scipy
+import shapely
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_landscape, load_scale
 from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.bake.stages.settlements.towns import load_sites
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features import Road, Site
+from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.roads import write_roads
 from worldbake_pipeline.store.task_records import TaskRecord
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE, SEA_BODY
 from worldbake_pipeline.terrain.roads.network_plan import CoarseLand, land_costs, plan_roads
 from worldbake_pipeline.terrain.roads.stretches import grade_of
+from worldbake_pipeline.terrain.sketch.geometry import shape_of
 
-USES = "towns.roads"
+USES = "towns.roads features"
 FINEST = 16  # world cells across a cell of the grid that roads are planned on
 # Costs, in cells of flat road: of a bridge, of each cell of its length, and of a cell of lake or of a shore's water.
 BRIDGE, BRIDGE_CELL, STANDING_WATER = 30.0, 6.0, 25.0
@@ -41,11 +46,22 @@ def _coarse_land(plan: Plan) -> CoarseLand:
     return CoarseLand(heights / (grade_of(size, load_scale(plan).block_height) * pitch * size), costs, pitch)
 
 
+def _served(recipe: SizedRecipe, stops: Array) -> Array:
+    """A number for each stop, which is the same for those on sites that drawn roads join."""
+    sites, roads = list(map(shape_of, recipe.drawn(Site))), recipe.drawn(Road)
+    tree, passed = shapely.STRtree(sites), [shapely.MultiPoint(road.points) for road in roads]
+    one, site = tree.query(np.array([*shapely.points(stops[:, :2]), *passed]), "intersects")
+    count = len(stops) + len(roads)
+    links = scipy.sparse.coo_array((np.ones(one.size), (one, count + site)), (count + len(sites),) * 2)
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][: len(stops)])
+
+
 def run(plan: Plan, task: Task) -> TaskRecord:
     is_requested = requested_spawn(plan.recipe.spawn, plan.recipe.drawn(Site), plan.recipe.size)
-    stops = [
+    places = [
         *((site.x, site.z, MAX_SHIFT) for site in load_sites(plan)),
         (*plan.record("spawn").facts["spawn"], SPAWN_LEEWAY if is_requested else MAX_SHIFT),
     ]
-    roads = plan_roads(_coarse_land(plan), np.array(stops, float), plan.recipe.towns.roads)
+    stops = np.array(places, float)
+    roads = plan_roads(_coarse_land(plan), stops, plan.recipe.towns.roads, _served(plan.recipe, stops))
     return TaskRecord(files={"roads": write_roads(plan.folder, roads)})
