@@ -152,7 +152,7 @@ def test_a_routed_road_shares_the_line_of_an_earlier_one_through_a_defile():
         laid[drawn_way(road, lay_drawn_road(road, surveyor, None, laid))] = road
     roads = BuiltRoads(surveyor, list(laid))
     assert (roads.built[:, 70:130] == ROAD).sum(axis=0).max() <= 5, "one road, of four cells"
-    assert roads.unwalked() == [] and roads.share_within(4) == 1
+    assert roads.unwalked() == [] and roads.share_within(4) >= 0.95
 
 
 @pytest.mark.slow

@@ -41,29 +41,16 @@ def out_of_bounds(world):
     return {name: figure for name, figure in measure(world).items() if figure > BOUNDS[name]}
 
 
-def on_dry_ground(recipe, folder):
-    """The sketch with its site at the nearest place that has no stream, as whoever looks at the draft would put it."""
-    site = next(feature for feature in recipe["features"] if feature["kind"] == "site")
-    shaping = [feature for feature in recipe["features"] if feature["kind"] not in ("site", "road")]
-    z, x = np.nonzero(
-        ndimage.distance_transform_edt(bake(recipe | {"features": shaping}, folder).read("water_kind") == 0)
-        > site["radius"] + 2
-    )
-    best = np.argmin(np.hypot(x - site["at"][0], z - site["at"][1]))
-    site["at"] = [int(x[best]), int(z[best])]
-    return recipe
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_sketch_comes_out_as_drawn(seed, tmp_path):
-    world = bake(on_dry_ground(random_sketch(seed, 512), tmp_path), tmp_path)
+    world = bake(random_sketch(seed, 512), tmp_path)
     assert measure(world).keys() == BOUNDS.keys()
     assert out_of_bounds(world) == {}
     assert check_world(tmp_path) == []
 
 
 def test_the_harbour_comes_out_as_drawn_whatever_the_region_size(tmp_path):
-    recipe = on_dry_ground(load_recipe("harbour", {"size": 600}).model_dump(mode="json"), tmp_path / "one")
+    recipe = load_recipe("harbour", {"size": 600}).model_dump(mode="json")
     one, other = bake(recipe, tmp_path / "one"), bake(recipe | {"region_size": 256}, tmp_path / "other")
     assert_same_world(one, other)
     assert out_of_bounds(one) == {}

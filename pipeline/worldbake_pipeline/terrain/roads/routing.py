@@ -145,9 +145,8 @@ class RoutingGrid:
         self._ground = np.maximum(smooth[::pitch, ::pitch], water + surveyor.block)
         rims = focal_min(focal_max(self._ground, GORGE), GORGE)  # a gorge is crossed from rim to rim
         limit = earth_limit(surveyor.cell_size)
-        np.copyto(
-            self._ground, rims, where=rims - self._ground > 2 * (surveyor.block * LIMIT_METRES if benched else limit)
-        )
+        shallowest = 2 * (LIMIT_CELLS[1] * surveyor.block if benched else limit)
+        np.copyto(self._ground, rims, where=rims - self._ground > shallowest)
         # The cut and fill that no choice of height avoids: on rough ground, over a gorge, and beside higher water.
         bumps = focal_max(np.abs(ground - smooth), 1)[::pitch, ::pitch] * (BENCHED_BUMPS if benched else 1)
         rough = (bumps + self._ground - smooth[::pitch, ::pitch]) / limit

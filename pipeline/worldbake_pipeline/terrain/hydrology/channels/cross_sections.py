@@ -18,7 +18,7 @@ RIFFLE_DEPTH, POOL_DEPTH = 0.9, 2.1
 BROOK_DEPTH = 0.22  # of those: a brook runs over its floor, and not in a slot
 PLUNGE_DEPTH = 0.4  # of the fall's height
 GORGE_WALL, CUT_BANK, SLIP_OFF = 3.4, 1.7, 0.1  # slopes
-SHEER = 0.6  # the slope of the walls around a drawn fall, for each grain of its height
+OPEN_WALL = 0.8  # the slope of the walls below a drawn fall
 NOTCH = 2.5  # a steep stream's banks are so many times as steep as it is
 WIDEST_BAR, WIDEST_VALLEY = 44.0, 60.0
 HEAD = 70.0  # cells over which a stream grows from a seep
@@ -106,8 +106,12 @@ def cross_sections(
     bank *= 1 + 0.4 * course.noise("slumps", 4, 14)
     wall = GORGE_WALL * smoothstep(1, 9, width) * (1 + 0.5 * course.noise("walls", 3, 22))
     bank += gorge * (np.maximum(wall, GORGE_WALL * np.sqrt(plunge)) - bank).clip(0)
-    # The land has the gorge of a drawn fall already. Gentler walls would eat into the cliff behind it.
-    bank = np.maximum(bank, SHEER * (course.is_lip * drop + course.is_lip[stems.donors[lip]] * height * plunge))
+    # A drawn fall can be seen from downstream: its walls lean back as far as they can without eating into its cliff.
+    opening = course.is_lip[stems.donors[lip]] * smoothstep(2, 1, np.minimum(since, 1e6) / (height + 8))
+    valley += opening * (np.clip(height, valley, WIDEST_VALLEY) - valley)
+    behind = np.minimum(since, 1e6) + 1.5
+    bank += opening * (np.maximum(height / (behind * (1 + 1.6 * behind / valley)), OPEN_WALL) - bank)
+    bank = np.maximum(bank, course.is_lip * drop)
     shelving = smoothstep(0.05, 0.45, tight) * (1 - gorge)
     cutting = CUT_BANK * smoothstep(0.25, 0.6, tight) * smoothstep(4, 8, width) * (1 - gorge)
     shelf = bank + shelving * (np.maximum(SLIP_OFF, 0.7 * inner) - bank).clip(None, 0)
