@@ -7,8 +7,8 @@ from scipy import ndimage
 from tests.walking import walker_on
 from worldbake_pipeline.recipe.features import Lake, Peak, Ridge, River, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
-from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE
-from worldbake_pipeline.terrain.sketch.geometry import foot_radius, resample_line, shape_of
+from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE, STRUCTURE
+from worldbake_pipeline.terrain.sketch.geometry import chainage, foot_radius, resample_line, shape_of
 from worldbake_pipeline.voxels.scale import world_scale
 
 
@@ -102,16 +102,15 @@ def measure(world):
         if isinstance(feature, Site):
             inside = shapely.intersects_xy(shape_of(feature), x, z)
             level = world.manifest.surveys[str(number)]["height"]
-            note("site's metres from level", np.abs(height[inside & (kind == 0)] - level).max())
+            note("site's metres from level", np.abs(height[inside & (kind == 0) & (built != STRUCTURE)] - level).max())
             note("site's wet share", (kind[inside] > 0).mean())
         if isinstance(feature, Road):
-            line = resample_line(np.array(world.manifest.surveys[str(number)]["path"]), 6)
-            rows, columns = np.rint(line[:, 1::-1]).astype(int).T
-            surface = np.where(
-                (kind > 0)[rows, columns] | (built == BRIDGE)[rows, columns], line[:, 2], height[rows, columns]
-            )
-            grades = np.abs(np.diff(surface)) / np.hypot(np.diff(rows), np.diff(columns)) / world.cell_size
+            line = np.array(world.manifest.surveys[str(number)]["path"])
+            cells, along = tuple(np.rint(line[:, 1::-1]).astype(int).T), chainage(line)
+            surface = np.where(built[cells] == ROAD, height[cells], line[:, 2])
+            grades = np.abs(surface[2:] - surface[:-2]) / (along[2:] - along[:-2]) / world.cell_size
             note("road's steepest over its grade", grades.max() / feature.grade)
-            note("road's share neither paved nor bridged", (~np.isin(built[cells_on(line)], (ROAD, BRIDGE))).mean())
+            is_paved = np.isin(built[cells], (ROAD, BRIDGE, STRUCTURE))  # a town's square is a structure
+            note("road's share neither paved nor bridged", 1 - is_paved.mean())
             note("road's wet cells", (kind[built == ROAD] > 0).sum())
     return figures

@@ -5,10 +5,11 @@ import pytest
 import shapely
 from scipy import ndimage
 
-from tests.terrain.sketch.drawing import cells_on, measure, unwalked
-from tests.terrain.sketch.test_shaping import BOUNDS
+from tests.terrain.sketch.drawing import cells_on, unwalked
+from tests.terrain.sketch.test_shaping import out_of_bounds
 from worldbake import bake
 from worldbake_pipeline.check.world import check_world
+from worldbake_pipeline.store.reading.roads import town_roads
 
 pytestmark = pytest.mark.slow
 
@@ -29,8 +30,7 @@ def slopes_in(world, name):
 
 
 def test_it_comes_out_as_drawn_with_its_water_at_rest(level):
-    landforms = {name: figure for name, figure in measure(level).items() if not name.startswith(("site", "road"))}
-    assert {name: figure for name, figure in landforms.items() if figure > BOUNDS[name]} == {}
+    assert out_of_bounds(level) == {}
     assert level.lakes["level"].tolist() == pytest.approx([300], abs=0.01)
     assert check_world(level.path) == []
 
@@ -57,3 +57,4 @@ def test_a_road_leads_over_the_pass_and_both_can_be_walked(level):
     assert level.read("height", x, z, 1, 1).item() == pytest.approx(340, abs=8)
     assert level.read("drawn", x - 3, z - 3, 7, 7)[..., 0].any()
     assert list(unwalked(level)) == [[], []]
+    assert town_roads(level.path, level.manifest) == [], "its towns have a drawn road between them"

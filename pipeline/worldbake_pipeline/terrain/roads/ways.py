@@ -33,7 +33,9 @@ class Roadbed(NamedTuple):
 
 PAINTED, DRAPED = Roadbed(0, 0, 3, True), Roadbed(DRAPED_SHOULDER, BATTER, 3, True)
 COUNTRY, GRADED = Roadbed(12, 0.7, WIDEST_CROWN + 1), Roadbed(SHOULDER, BATTER, WIDEST_CROWN + 2)
-ROADBEDS = PAINTED, DRAPED, COUNTRY, GRADED  # each lies over those before it
+# A routed road is near the ground, so steep sides soon meet that. Gentle ones would shave a whole mountainside.
+BENCHED = Roadbed(12, 1.2, WIDEST_CROWN + 2)
+ROADBEDS = PAINTED, DRAPED, COUNTRY, BENCHED, GRADED  # each lies over those before it
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ def station_widths(road: Road, line: Array) -> Array | None:
 
 def drawn_way(road: Road, survey: Array, key: str = "") -> Way:
     """`survey` is as in `Earthwork`."""
-    bed = GRADED if not road.draped else DRAPED if survey.shape[1] > 2 else PAINTED
+    bed = BENCHED if road.routed else GRADED if not road.draped else DRAPED if survey.shape[1] > 2 else PAINTED
     stations = np.pad(survey, ((0, 0), (0, 4 - survey.shape[1])))
     return Way(stations, road.widest / 2, road.material, bed, key, widths=station_widths(road, survey))
 

@@ -112,6 +112,9 @@ def cross_sections(
     behind = np.minimum(since, 1e6) + 1.5
     bank += opening * (np.maximum(height / (behind * (1 + 1.6 * behind / valley)), OPEN_WALL) - bank)
     bank = np.maximum(bank, course.is_lip * drop)
+    for node in np.flatnonzero(course.is_lip):  # and the banks of the water above are not built out around its pool
+        is_above, apart = surface >= surface[node], np.abs(stems.points - stems.points[node])
+        valley[is_above] = np.minimum(valley, np.maximum(apart - width - 3, 2))[is_above]
     shelving = smoothstep(0.05, 0.45, tight) * (1 - gorge)
     cutting = CUT_BANK * smoothstep(0.25, 0.6, tight) * smoothstep(4, 8, width) * (1 - gorge)
     shelf = bank + shelving * (np.maximum(SLIP_OFF, 0.7 * inner) - bank).clip(None, 0)

@@ -95,14 +95,15 @@ class DrawnProfile(NamedTuple):
 
 
 def _place_fall(fall: Waterfall, reach: DrawnReach, surface: Array, levels: dict[int, float], step: int) -> int:
-    """Returns its lip, where the land drops most, as an index in the reach.
+    """Returns its lip, at the foot of the land's own step, as an index in the reach.
 
     It adds its top and its pool to the `levels`, and changes the `surface` above it.
     """
     along, spread = chainage(reach.points), BLUR * step + 4
     near = np.flatnonzero(np.abs(along - along[reach.nearest(fall.at)]) <= spread)
     middle = surface[near[[0, -1]]].mean()
-    lip = min(int(near[max(np.count_nonzero(surface[near] >= middle) - 1, 0)]), along.size - 2)
+    foot = (middle + surface[near[-1]]) / 2  # any further back, it would drop into a slot
+    lip = min(int(near[0]) + np.count_nonzero(surface[near] >= foot), int(near[-1]), along.size - 2)
     for at in [at for at in levels if near[0] <= at <= near[-1] and (levels[at] >= middle) != (at <= lip)]:
         levels[lip + (levels[at] < middle)] = levels.pop(at)  # a point that was drawn at the fall itself
     above = min((level for at, level in levels.items() if at <= lip), default=np.inf)
