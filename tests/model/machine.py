@@ -1,5 +1,8 @@
 """A state machine that takes random steps on a real world and on the model, and compares them after each.
 
+No acknowledged edit is lost without an error, a refusal changes nothing, an error's advice works, and the maps and
+instances agree with the voxels. A failure prints its seed and steps.
+
 `python -m tests.model.machine SEED COUNT` runs COUNT seeds from SEED on.
 """
 

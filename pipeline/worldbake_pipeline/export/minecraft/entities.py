@@ -81,4 +81,5 @@ def read_stocked(folder: Path) -> set[int]:
 
 
 def write_stocked(export: Export, keys: Iterable[int]) -> None:
+    """List the chunks that were given animals, so that no update adds more to one that the game has loaded."""
     export.path(STOCKED).write_text(json.dumps([*map(chunk_position, sorted(keys))], separators=(",", ":")))

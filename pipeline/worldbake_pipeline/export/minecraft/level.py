@@ -18,7 +18,10 @@ def _dimension(name: str, kind: str, **generator: object) -> Compound:
 
 
 def flat_overworld(layers: Sequence[tuple[str, int]], biome: str) -> Compound:
-    """`layers` are blocks and their thicknesses, from the host's floor up. Strongholds in them lead to the End."""
+    """`layers` are blocks and their thicknesses, from the host's floor up. Strongholds in them lead to the End.
+
+    From about 1.21.3 this generator reports a sea level of −63, so it is used only where the usual one cannot be.
+    """
     flat = Compound(
         biome=String(biome),
         lakes=Byte(0),
