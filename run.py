@@ -3,7 +3,8 @@
     python3 run.py worldbake bake island
     python3 run.py pytest
 
-It needs only Python: uv goes into `.uv/`, and the packages of `uv.lock` into `.venv/`.
+It needs only Python: uv goes into `.uv/`, and the packages of `uv.lock` into `.venv/`. The tools of development are
+installed by the first command that is not `worldbake`.
 Arguments go to `uv run`, so `--group benchmarks` may come before the command.
 """
 
@@ -15,17 +16,17 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+PROGRAMS, SUFFIX = ("Scripts", ".exe") if os.name == "nt" else ("bin", "")
 
 
 def find_uv() -> Path:
     """The checkout's own uv, installed on first use."""
-    folder, suffix = ("Scripts", ".exe") if os.name == "nt" else ("bin", "")
-    programs = ROOT / ".uv" / folder
-    uv = programs / f"uv{suffix}"
+    programs = ROOT / ".uv" / PROGRAMS
+    uv = programs / f"uv{SUFFIX}"
     if not uv.exists():
         print("Setting up the environment (first run only).", file=sys.stderr)
         venv.create(ROOT / ".uv", with_pip=True)
-        pip = [str(programs / f"python{suffix}"), "-m", "pip", "--disable-pip-version-check"]
+        pip = [str(programs / f"python{SUFFIX}"), "-m", "pip", "--disable-pip-version-check"]
         subprocess.run([*pip, "install", "--quiet", "uv"], check=True)
     return uv
 
@@ -34,11 +35,13 @@ def main() -> int:
     if len(sys.argv) < 2:
         print(__doc__, file=sys.stderr)
         return 2
-    if not (ROOT / ".venv").exists():  # later, uv would spend a second of each command looking for new files
+    is_user = sys.argv[1] == "worldbake"
+    is_installed = (ROOT / ".venv" / PROGRAMS / f"{'worldbake' if is_user else 'pytest'}{SUFFIX}").exists()
+    if sys.dont_write_bytecode and not is_installed:  # or Python would compile each module at every start
         os.environ.setdefault("UV_COMPILE_BYTECODE", "1")
     os.environ.pop("VIRTUAL_ENV", None)
     command = [str(find_uv()), "run", "--frozen", "--project", str(ROOT), "--python", sys.executable]
-    command += sys.argv[1:]
+    command += ["--no-dev", "--extra", "dask"] * is_user + sys.argv[1:]
     if os.name == "nt":
         signal.signal(signal.SIGINT, lambda *_: None)  # the command gets Ctrl-C too, and ends in its own time
         return subprocess.call(command)

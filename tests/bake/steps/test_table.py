@@ -169,8 +169,10 @@ def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(pla
     PIL.Image.new("L", (4, 4)).save(picture := tmp_path / "picture.png")
     key, used, changed = step.key(plan.recipe), step.uses.split(), set()
     for leaf, recipe in changes(plan.recipe, str(picture)):
-        if re.search(r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)|pieces\[[1-9]|\.crs$", leaf):
-            continue  # one definition of each kind stands for the rest, and a feature's crs is never stored
+        if re.search(
+            r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)|pieces\[[1-9]|\.crs$|\]\.land$", leaf
+        ):
+            continue  # one definition stands for the rest, a feature's crs is never stored, and a picture is no land
         differing = {
             name for name in used if operator.attrgetter(name)(recipe) != operator.attrgetter(name)(plan.recipe)
         }
