@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import types
+from numba.core.codegen import CPUCodeLibrary
 from numba.core.lowering import BaseLower
 
 from worldbake_pipeline.base.cores import machine_memory, usable_cores
@@ -82,7 +83,17 @@ def precompile() -> None:
             missing.clear()  # after an interruption, each child stops at the end of its kernel
 
 
+def _optimize_defined_functions(library: Any, module: Any) -> None:
+    """numba's own method also sets up its passes for each function that is only declared, which is most of them."""
+    module.data_layout = library._codegen._data_layout
+    for function in module.functions:
+        if not function.is_declaration:
+            passes, builder = library._codegen._function_pass_manager()
+            passes.run(function, builder)
+
+
 def _compile_lines() -> None:
+    CPUCodeLibrary._optimize_functions = _optimize_defined_functions
     gc.set_threshold(200_000, 100, 100)  # by default, garbage collection takes a tenth of the time
     BaseLower.create_cfunc_wrapper = lambda _: None  # skip the C wrapper that numba builds for each of its helpers
     for line in sys.stdin:
