@@ -7,6 +7,7 @@ from worldbake_pipeline.bake.steps.user_step import Step
 from worldbake_pipeline.recipe.life import built_in_life
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.global_grid import FINEST, refinement_step
+from worldbake_pipeline.terrain.reshaping.extent import reshaping_cost
 from worldbake_pipeline.terrain.sketch.cost import features_cost
 
 # Plants, caves and ores, each at its default. Together they add about half to a bake.
@@ -66,4 +67,4 @@ def estimate_cost(recipe: SizedRecipe, steps: Sequence[Step] = (), cells: int | 
     cells = cells or whole
     parts = {key: weight * (whole if key in PLANNED else cells) for key, weight in weights.items()}
     parts["size"] += SURVEY * (whole - cells) * (not recipe.landscape.generated)
-    return parts | {"fluids.springs": _springs_cost(recipe), "features": features_cost(recipe)}
+    return parts | {"fluids.springs": _springs_cost(recipe), "features": features_cost(recipe) + reshaping_cost(recipe)}

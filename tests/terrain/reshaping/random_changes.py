@@ -6,10 +6,12 @@
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import h5py
 import numpy as np
+import scipy
 import shapely
 from PIL import Image
 
@@ -24,8 +26,9 @@ from worldbake_pipeline.recipe.features import KINDS
 from worldbake_pipeline.terrain.reshaping.extent import reach_of
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
 
-SIZE = 768
+SIZE = 640
 CHANGES = ("peak", "bend", "lake", "ridge", "river", "valley", "lower", "plateau", "gorge", "pass")
+KEPT = ("cells", "chunks", "rivers")
 LANDS = ("island", "refined", "file", "mainland", "towns")
 
 
@@ -55,37 +58,28 @@ def _path(random, start, length, heading=None):
 
 
 def _bend(random, world):
-    """A new course for a reach of one of the larger rivers."""
+    """A new course for a reach of one of the longer rivers, which bulges to one side."""
     rivers = world.rivers
     receivers, points = np.arange(rivers["x"].size), rivers["x"] + 1j * rivers["z"]
     receivers[rivers["edges"][:, 0]] = rivers["edges"][:, 1]
-    for node in random.choice(
-        receivers.size, 200, p=(weights := rivers["width"] ** 3.0 * 1.0).astype(float) / weights.astype(float).sum()
-    ):
-        if len(reach := points[flow_path(receivers, int(node), 130)]) == 130:
-            first, last = reach[0], reach[random.integers(60, 110)]
-            bulge = random.choice([-1, 1]) * random.uniform(0.2, 0.4) * 1j * (last - first)
-            path = first + (last - first) * np.array([0, 0.3, 0.7, 1]) + bulge * np.array([0, 1, 0.9, 0])
-            return np.column_stack([path.real, path.imag])
-    return np.array([(0, 0), (1, 1)])
+    reaches = [points[flow_path(receivers, int(node), 90)] for node in random.choice(points.size, 40)]
+    first, last = max(reaches, key=lambda reach: min(abs(reach[-1] - reach[0]), 110))[[0, -1]]
+    bulge = random.choice([-1, 1]) * random.uniform(0.2, 0.4) * 1j * (last - first)
+    path = first + (last - first) * np.array([0, 0.3, 0.7, 1]) + bulge * np.array([0, 1, 0.9, 0])
+    return np.column_stack([path.real, path.imag])
 
 
 def random_change(random, world, change):
     """A feature of one of the `CHANGES`, such as a designer might draw on a world."""
     height, dry, unit = world.read("height"), world.read("water_kind") % 3 == 0, world.cell_size
-    inland = dry & ~np.logical_or.reduce(
-        [np.roll(~dry, shift, axis) for shift in (-70, -45, -20, 20, 45, 70) for axis in (0, 1)]
-    )
+    ashore = scipy.ndimage.distance_transform_edt(dry)
+    inland = ashore >= np.percentile(ashore[dry], 60)
     if change in ("lower", "pass", "gorge", "river"):
         inland &= height >= np.percentile(height[inland], 97 if change in ("lower", "pass") else 60)
     z, x = np.argwhere(inland)[random.integers(np.count_nonzero(inland))].tolist()
     ground, radius = float(height[z, x]), float(random.uniform(50, 110))
-    lowest = np.unravel_index(
-        np.where(
-            np.hypot(*np.ogrid[-z : dry.shape[0] - z, -x : dry.shape[1] - x]) < 170, height.clip(0), np.inf
-        ).argmin(),
-        dry.shape,
-    )
+    apart = np.hypot(*np.ogrid[-z : dry.shape[0] - z, -x : dry.shape[1] - x])
+    lowest = np.unravel_index(np.where(abs(apart - 170) < 2, height, np.inf).argmin(), dry.shape)
     downhill = _path(random, (x, z), 170, np.arctan2(lowest[0] - z, lowest[1] - x))
     ring = complex(x, z) + random.uniform(0.6, 1, 7) * radius * 0.7 * np.exp(2j * np.pi * np.arange(7) / 7)
     keys = {
@@ -162,9 +156,9 @@ def picture(before, after, side=400):
     return Image.fromarray(np.vstack([render(world, window=Window(x, z, side, side)) for world in (before, after)]))
 
 
-def try_seed(seed, folder, changes=CHANGES, pictures=None):
+def try_seed(seed, folder, changes, size=SIZE, pictures=None):
     """Make some changes to a world, each on top of the last. Yields each one's name and refusal or `excess`."""
-    keys, random, features = random_world(seed, folder), np.random.default_rng(seed), []
+    keys, random, features = random_world(seed, folder, size), np.random.default_rng(seed), []
     world = worldbake.bake("island", folder / "natural", overrides=keys, workers=1)
     for number, change in enumerate(changes):
         feature = random_change(random, world, change)
@@ -187,9 +181,21 @@ def try_seed(seed, folder, changes=CHANGES, pictures=None):
         assert_same_world(world, fresh)
 
 
-if __name__ == "__main__":
-    for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
+def is_sound(outcome):
+    return not outcome["violations"] and -np.inf < outcome["cells"] and max(map(outcome.get, KEPT)) <= 0
+
+
+def main(first, last, pictures=None):
+    counts = Counter()
+    for seed in range(int(first), int(last) + 1):
         with tempfile.TemporaryDirectory() as scratch:
-            order = np.random.default_rng(seed).permutation(CHANGES)[:5].tolist()
-            for change, outcome in try_seed(seed, Path(scratch), order, Path(sys.argv[3]) if sys.argv[3:] else None):
+            changes = np.random.default_rng(seed).permutation(CHANGES)[:5].tolist()
+            for change, outcome in try_seed(seed, Path(scratch), changes, SIZE, pictures and Path(pictures)):
+                counts["refused" if isinstance(outcome, str) else "sound" if is_sound(outcome) else "FAILED"] += 1
                 print(seed, LANDS[seed % len(LANDS)], change, outcome, flush=True)
+    print(dict(counts))
+    sys.exit(counts["FAILED"] > 0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -26,6 +26,7 @@ from worldbake_pipeline.recipe.coordinates import CELLS
 from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Map, Profiled, Road
 from worldbake_pipeline.recipe.map_classes import classify, is_tagged
 from worldbake_pipeline.recipe.model import SizedRecipe
+from worldbake_pipeline.terrain.reshaping.extent import size_errors
 from worldbake_pipeline.terrain.sketch import maps, validation
 from worldbake_pipeline.terrain.sketch.clipping import clipped_parts
 from worldbake_pipeline.terrain.sketch.importing import read_features
@@ -261,6 +262,6 @@ def resolve_features(
         return recipe
     if admit:
         admit(recipe)
-    if found := validation.sketch_errors(recipe):
+    if found := validation.sketch_errors(recipe) or size_errors(recipe):
         raise InputError("\n".join(f"{origin}: features: {error}" for error in found))
     return recipe

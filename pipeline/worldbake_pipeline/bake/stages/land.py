@@ -11,6 +11,7 @@ from worldbake_pipeline.bake.keeping.stock_values import stock_key
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages import refinement
 from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
+from worldbake_pipeline.bake.stages.reshaping.patched import load_reshaping
 from worldbake_pipeline.bake.stages.settlements.pieces import keep_pieces
 from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.evaluator import steps_between
@@ -106,6 +107,12 @@ def _keep_streams(plan: Plan, tier: Tier, tile: Window) -> StreamFile | None:
     return StreamFile(**files.put(plan.folder, f"{LAND}/streams", image).model_dump(), window=tile.grown(tier.reach))
 
 
+def _tiles_under_patches(plan: Plan, tier: Tier) -> list[Window]:
+    """A patch fits the streams that it was made with, so a world keeps those from its first bake."""
+    patches = () if plan.growing else load_reshaping(plan).stored
+    return tier.tiles([patch.box.grown(tier.reach) for patch in patches], plan.window)
+
+
 def _keep_edges(plan: Plan, kept: Mapping[str, StoredFile]) -> dict[str, StoredFile]:
     """The edges, old and new, of the regions that border on unbaked land."""
     side, before = plan.recipe.region_size, plan.growing.regions if plan.growing else ()
@@ -142,10 +149,10 @@ def keep_land(plan: Plan) -> KeptLand | None:
         return None
     land = plan.land or _keep_global_stages(plan)
     streams = {
-        name: _keep_streams(plan, tier, task.window)
+        name: _keep_streams(plan, tier, tile)
         for tier in plan.tiers
-        for task in plan.stages[tier.stage].tasks
-        if (name := tile_name(tier, task.window)) not in land.streams
+        for tile in (*(task.window for task in plan.stages[tier.stage].tasks), *_tiles_under_patches(plan, tier))
+        if (name := tile_name(tier, tile)) not in land.streams
     }
     changes = {"streams": land.streams | streams, "edges": _keep_edges(plan, land.edges)}
     return land.model_copy(update=changes | _keep_pieces(plan, land))

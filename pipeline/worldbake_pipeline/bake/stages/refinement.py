@@ -105,9 +105,10 @@ def _environment(
 
 def _closed_regions(plan: Plan, near: Window) -> list[Window]:
     side, names = plan.recipe.region_size, plan.land.closed_regions if plan.land else ()
-    return [
-        window for name in names if near.overlaps(window := Window(*corner_of(name), side, side).grown(VALLEY_REACH))
-    ]
+    closed = [Window(*corner_of(name), side, side).grown(VALLEY_REACH) for name in names]
+    if closed and "reshaping" in plan.kept:  # its patches fit the earlier streams alone, too
+        closed += [Window(*box) for _, box, _ in plan.record("reshaping").facts["patches"]]
+    return [window for window in closed if near.overlaps(window)]
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:

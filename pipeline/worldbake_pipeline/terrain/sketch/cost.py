@@ -109,7 +109,7 @@ def validation_cost(recipe: SizedRecipe) -> float:
     """What `sketch_errors` costs. It grows with the square of the points, where sides crowd together or cross."""
     own = between = 0
     shaping, rivers = list[Array]([np.empty((0, 4))]), list[Array]([np.empty((0, 4))])
-    for feature in recipe.drawn(DrawnFeature):
+    for feature in (*recipe.drawn(DrawnFeature), *recipe.reshaping):
         own += (pairs := _overlapping_pairs(boxes := _side_boxes(feature)))
         if feature.shapes:
             shaping.append(boxes)

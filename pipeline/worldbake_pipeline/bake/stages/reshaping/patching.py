@@ -4,7 +4,6 @@ A patch has a key of its own, so a rebake makes only those whose landform, or wh
 """
 
 import dataclasses
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 from typing import Any, cast
@@ -34,25 +33,22 @@ from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_re
 from worldbake_pipeline.terrain.hydrology.joined_network import Table, merge_tables
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, WaterBodies, zones
 from worldbake_pipeline.terrain.hydrology.river_table import DEEPEST
-from worldbake_pipeline.terrain.reshaping.extent import LARGEST_SIDE, MARGIN, foot_of
+from worldbake_pipeline.terrain.reshaping.extent import box_of
 from worldbake_pipeline.terrain.reshaping.local_land import PITCH, LocalLand, NeedsRoom, refusal
 from worldbake_pipeline.terrain.reshaping.local_rivers import LocalRivers
 from worldbake_pipeline.terrain.reshaping.patches import LandPatch, with_lakes
 from worldbake_pipeline.terrain.reshaping.reshape import reshape
-from worldbake_pipeline.terrain.sketch.geometry import bounding_box, shape_of
 from worldbake_pipeline.voxels.scale import LOWEST_GROUND
 
 USES = "ground sea_level datum block_height voxels.height detail.limit"
 SEARCHES = (16, 128, 384, 1024)  # cells past its margin that a landform's window is given, until it has room
 LATTICE = 32  # on which a window's sides lie, so that its coarse grids are the world's
-BANKS = 96  # cells from its line within which even the widest river shapes the ground
 
 
-def _windows(plan: Plan, feature: Landform) -> Iterator[Window]:
-    box = bounding_box(shape_of(feature), foot_of(feature, plan.recipe.cell_size) + MARGIN)
+def _windows(plan: Plan, feature: Landform) -> list[Window]:
+    box = box_of(feature, plan.recipe)
     lattice = max(LATTICE, plan.record("landscape").facts["step"])
-    windows = (box.grown(cells).snapped(lattice).clipped(plan.window) for cells in SEARCHES)
-    return iter(dict.fromkeys(window for window in windows if window.width * window.depth <= 2 * LARGEST_SIDE**2))
+    return list(dict.fromkeys(box.grown(cells).snapped(lattice).clipped(plan.window) for cells in SEARCHES))
 
 
 def _means(field: Array, pitch: int) -> Array:
