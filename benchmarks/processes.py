@@ -24,6 +24,7 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     lines: list[str]
+    cpu_seconds: float = 0.0
 
     @property
     def stages(self) -> dict[str, float]:
@@ -48,7 +49,8 @@ def python(*arguments: object) -> Run:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(command)}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), lines)
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Run(time.perf_counter() - start, megabytes, lines, usage.ru_utime + usage.ru_stime)
 
 
 def worldbake(*arguments: object) -> Run:

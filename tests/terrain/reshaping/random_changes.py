@@ -118,12 +118,17 @@ def edges_of(world):
     return {nodes[edge].tobytes(): (rivers["x"][edge[0]], rivers["z"][edge[0]]) for edge in rivers["edges"]}
 
 
-def excess(before, after):
-    """Cells by which the furthest change of each kind lies beyond the stated reach of the last feature, or −inf."""
+def reach_of_last(after):
+    """What the last feature's reach counts from, and that reach."""
     keys, number = after.recipe["features"][-1], len(after.recipe["features"]) - 1
     feature, built = KINDS[keys["kind"]](**keys), after.manifest.surveys.get(str(number), {})
-    lines = [shapely.LineString(built[name]) for name in ("outflow", "replaced") if name in built]
-    shape, reach = shapely.GeometryCollection([shape_of(feature), *lines]), reach_of(feature, after.cell_size)
+    lines = [shapely.MultiPoint(built[name]) for name in ("outflow", "replaced") if name in built]
+    return shapely.GeometryCollection([shape_of(feature), *lines]), reach_of(feature, after.cell_size)
+
+
+def excess(before, after):
+    """Cells by which the furthest change of each kind lies beyond the stated reach of the last feature, or −inf."""
+    shape, reach = reach_of_last(after)
     differs = np.zeros(after.size[::-1], np.bool_)
     for name, layer in after.manifest.stored_layers.items():
         if not layer.voxels:

@@ -9,8 +9,11 @@ step's window.
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from worldbake_pipeline.bake.plan import Plan, Task, region_key
 from worldbake_pipeline.bake.stages.edges import EDGE_VALUES, write_edge
+from worldbake_pipeline.bake.stages.settlements.pieces import PieceSource, load_piece
 from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources
 from worldbake_pipeline.bake.stages.step_cache import CachingEvaluator
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator
@@ -58,6 +61,12 @@ def _earthworks_key(earthworks: Earthworks, window: Window, by_name: bool) -> st
     return hash_json([(one.key, by_name and one.feature.name) for one, _ in earthworks.near(window)], diverted)
 
 
+def _towns_key(plan: Plan, towns: PieceSource | None, window: Window) -> str:
+    """By their contents, since any local feature changes the source's own key."""
+    layouts = (load_piece(plan, piece) for piece in (towns.pieces_near(window) if towns else ()))
+    return hash_json([[digest(np.ascontiguousarray(part)) for part in layout.values()] for layout in layouts])
+
+
 def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str, str], dict[str, str]]:
     """Each step's stamp, and a hash of each layer that a step reads. An unchanged step's are taken from `earlier`."""
     stamps, digests, stored = dict[str, str](), dict[str, str](), _map_layers(plan)
@@ -68,6 +77,8 @@ def _stamps(plan: Plan, steps: StepEvaluator, earlier: Facts) -> tuple[dict[str,
                 inputs.append(_earthworks_key(steps.source(name), steps.windows[step.name], bool(step.version)))
             elif name == "ways":
                 inputs.append(" ".join(way.key for way in steps.source(name).near(steps.windows[step.name])))
+            elif name == "town_layouts":
+                inputs.append(_towns_key(plan, steps.source(name), steps.windows[step.name]))
             elif (producer := steps.producers[step.name].get(name)) is None and (natural := SOURCES[name].natural):
                 inputs.append(plan.keys.sources[natural] + steps.source("reshaping").stamp(steps.windows[step.name]))
             elif producer is None:
@@ -105,7 +116,7 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     )
     placed = hash_json([stamps[steps.writers[name].name] for name in _alterations(plan)])
     squares, is_same = earlier.get("altered", []), (listed, placed) == (earlier.get("listed"), earlier.get("placed"))
-    if last is None or not is_same or all(map(is_stale, ("height", "voxels"))):
+    if last is None or not is_same or is_stale("droplets"):  # new erosion leaves no chunk as it was
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
         chunks = steps["voxels"].chunks(steps.region)
         tables = structure_tables(steps["listed"]) | road_tables(steps["road_lines"])

@@ -89,18 +89,22 @@ class Rerouter:
         self.land, self._is_open, self._removed, self._basin = land, is_open, removed, basin
         self.channels, self._kept = NewChannels(), np.flatnonzero(~removed & land.holds(land.rivers.points))
         self.outflow = np.empty(0, complex)  # the way that a lake or a drawn river found for itself
-        (is_wet, self._levels), self._lake_goal = land.flooded(heights), -1
+        # Where a mountain has taken some of a lake, a channel would flood again, so all of it is shore.
+        is_wet, shores, self._levels, self._lake_goal = land.is_wet, land.water_levels, land.flooded(heights)[1], -1
         self._by_lake = np.zeros(heights.shape, np.bool_)
         if basin:
-            self._levels, is_wet = np.where(basin.ashore < -2, basin.level, self._levels), is_wet | basin.is_wet
+            shores, self._levels = (np.where(basin.ashore < -2, basin.level, one) for one in (shores, self._levels))
+            is_wet = is_wet | basin.is_wet
             self._by_lake = basin.ashore < land.distance_to(land.is_wet)
         self._heights, self._ashore = np.maximum(heights, self._levels).astype(np.float32), land.distance_to(is_wet)
         # The level of the water whose shore each cell is near. A pond that covers no whole cell takes no stream.
-        distance, nearest = nearest_true(is_deep := np.isfinite(self._levels))
+        distance, nearest = nearest_true(is_deep := np.isfinite(shores))
         is_shore = is_deep.any() & (PITCH * distance < self._ashore + 6)
-        self._shore_levels = np.where(is_shore, self._levels.take(nearest, mode="clip"), np.inf)
+        self._shore_levels = np.where(is_shore, shores.take(nearest, mode="clip"), np.inf)
         # A way costs less in a hollow, and far less where water gathers by itself.
-        gathered = drained_cells(route(self._heights, is_wet, JITTER, subkey(land.recipe.seed, "rerouting")))
+        gathered = drained_cells(
+            route(self._heights, np.isfinite(self._levels), JITTER, subkey(land.recipe.seed, "rerouting"))
+        )
         raised = (self._heights - scipy.ndimage.minimum_filter(self._heights, 9)) / land.recipe.cell_size
         self._costs = (1 + 0.4 * raised) * (0.3 + 3 / (4 + np.sqrt(gathered.reshape(heights.shape))))
 

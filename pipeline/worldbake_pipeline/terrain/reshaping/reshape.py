@@ -70,6 +70,7 @@ class _Work:
         self._spared = land.distance_to(land.is_wet & (land.nearest(mouths)[0] < MOUTH)) if is_raised else self._ashore
         if self.basin:
             self.bodies = with_lake(land.bodies, land.window, self.basin.zone, self.basin.level)
+        self.removed, self._displaced = self._cut_off()
 
     def is_wet(self, heights: Array) -> Array:
         return self.land.flooded(heights)[0] | (self.basin.is_wet if self.basin else False)
@@ -147,24 +148,27 @@ class _Work:
             rerouter.add_inlet(node)
         return rerouter
 
-    def lead_rivers(self) -> tuple[Array, Array, Rerouter]:
-        """The eroded ground, the nodes that go, and the new channels. A river with no other way keeps its course."""
-        rivers, (removed, displaced) = self.land.rivers, self._cut_off()
-        heights, eroded_with = self._eroded(~removed), removed
+    def spare(self, node: int) -> None:
+        """Let a river that finds no other way keep its course."""
+        rivers = self.land.rivers
+        spared = reachable(rivers.edges[self.removed[rivers.edges[:, 1]]], rivers.mask(node)) & self.removed
+        if (spared & self._displaced).any() and self.burial.bodies.size:
+            raise _Unburied
+        if (spared & self._displaced).any() or not spared.any():
+            cause = f"leaves the river at {place_of(rivers.points[node])}, at {rivers.surface[node]:.1f} m,"
+            raise refusal(self.feature, f"{cause} no way on. Move it, or lower its water.")
+        self.removed = self.removed & ~spared
+
+    def lead_rivers(self) -> tuple[Array, Rerouter]:
+        """The eroded ground, and the new channels over it."""
+        heights, eroded_with = self._eroded(~self.removed), self.removed
         while True:
             try:
-                rerouter = self._reroute(heights, removed)
+                rerouter = self._reroute(heights, self.removed)
             except Blocked as blocked:
-                node = blocked.args[0]
-                spared = reachable(rivers.edges[removed[rivers.edges[:, 1]]], rivers.mask(node)) & removed
-                if (spared & displaced).any() and self.burial.bodies.size:
-                    raise _Unburied from None
-                if (spared & displaced).any():
-                    cause = f"leaves the river at {place_of(rivers.points[node])}, at {rivers.surface[node]:.1f} m,"
-                    raise refusal(self.feature, f"{cause} no way on. Move it, or lower its water.") from None
-                removed = removed & ~spared
+                self.spare(blocked.args[0])
                 continue
-            return heights if removed is eroded_with else self._eroded(~removed), removed, rerouter
+            return heights if self.removed is eroded_with else self._eroded(~self.removed), rerouter
 
     def run_dry(self, removed: Array, channels: NewChannels) -> Array:
         """The removed nodes, and those that no water reaches any more, unless they run on beyond the margin."""
@@ -192,17 +196,21 @@ class _Work:
 
 def _reshape(work: _Work) -> Reshaped:
     land, rivers = work.land, work.land.rivers
-    heights, removed, rerouter = work.lead_rivers()
+    heights, rerouter = work.lead_rivers()
     channels, outflow = rerouter.channels, rerouter.outflow
     work.room = np.maximum(work.room, OUTFLOW_ROOM - land.nearest(outflow)[0])
     if (work.room[border(heights.shape) & ~land.on_edge] > -8).any():
         raise NeedsRoom
-    kept, surface = ~work.run_dry(removed, channels), np.empty(0)
+    kept, surface = ~work.run_dry(work.removed, channels), np.empty(0)
     if channels.points.size:
         channels, surface, heights = work.cut_valleys(channels, heights, kept)
     outlets = work.outlets(heights, np.append(rivers.points[kept], channels.points))
     heights = work.bounded(ageing.silt(land, heights, outlets, work.was_wet), kept)
     tables = [new_channels.level_channels(land, channels, surface, heights, work.bodies)] if surface.size else []
+    # Levelling drops a channel that would have to rise.
+    inlets, led_on = rivers.inlets(~kept), [place_keys(table)[table["edges"][:, 0]] for table in tables]
+    for node in inlets[~np.isin(place_keys(rivers.table)[inlets], led_on)].tolist():
+        raise Blocked(node)
 
     stays = with_edges(rivers.table, kept[rivers.edges].all(axis=1))
     given = np.vstack([SegmentIndex(dict(one), land.recipe.cell_size).near(land.window) for one in (stays, *tables)])
@@ -233,7 +241,12 @@ def _reshape(work: _Work) -> Reshaped:
 
 def reshape(feature: Landform, land: LocalLand) -> Reshaped:
     """Raises `NeedsRoom` if the land's window is too small."""
-    try:
-        return _reshape(_Work(feature, land, buries=True))
-    except _Unburied:
-        return _reshape(_Work(feature, land, buries=False))
+    work = _Work(feature, land, buries=True)
+    while True:  # each turn spares more
+        try:
+            try:
+                return _reshape(work)
+            except Blocked as blocked:
+                work.spare(blocked.args[0])
+        except _Unburied:
+            work = _Work(feature, land, buries=False)
