@@ -18,7 +18,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.sink_filling import fill
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.writer import open_for_writing
-from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER
+from worldbake_pipeline.terrain.hydrology.water_kinds import DRY, LAKE, RIVER, SEA
 
 SIZE = 384
 
@@ -158,6 +158,25 @@ def test_a_new_river_keeps_its_heights_and_widths_and_finds_water(reshaped):
 def test_what_is_impossible_is_refused_with_its_cause(reshaped, feature, message):
     with pytest.raises(InputError, match=f"features: the {feature['kind']} at .*({message})"):
         reshaped(feature)
+
+
+def test_it_needs_no_river_and_may_lie_at_sea_or_on_an_uneven_edge(tmp_path):
+    x = np.arange(301) + np.zeros((263, 1))
+    np.save(tmp_path / "coast.npy", (0.1 * (x - 120)).astype("f4"))
+    features = [
+        {"kind": "peak", "at": [50, 130], "height": 20, "radius": 45},
+        {"kind": "ridge", "path": [[300, 262], [260, 190]], "height": 50, "width": 70},
+        {"kind": "lake", "at": [220, 60], "radius": 15},
+        {"kind": "river", "path": [[240, 130], [170, 140], [100, 135]]},
+    ]
+    recipe = {"landscape": {"file": str(tmp_path / "coast.npy"), "sea": True}, "cell_size": 1.0}
+    recipe |= {"rivers": {"catchment": 1e6}, "voxels": {"bare": True}}
+    with worldbake.bake(recipe | {"features": [one | {"local": True} for one in features]}, tmp_path / "w") as world:
+        assert check_world(world.path) == []
+        height, kind, rivers = world.read("height"), world.read("water_kind"), world.rivers
+        assert height[130, 50] == pytest.approx(20, abs=3) and height[190:, 260:].max() == pytest.approx(50, abs=3)
+        for start in (course_from(world, 240, 130)[-1], course_from(world, 205, 60)[-1]):
+            assert kind[round(rivers["z"][start]), round(rivers["x"][start])] == SEA
 
 
 def test_an_oversized_one_is_refused_on_loading():

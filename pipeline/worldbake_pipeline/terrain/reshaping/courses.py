@@ -16,11 +16,11 @@ from worldbake_pipeline.terrain.reshaping.local_land import (
     distances_along,
     place_of,
     refusal,
+    values_along,
 )
 from worldbake_pipeline.terrain.reshaping.local_rivers import LARGE, NO_NODES
-from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of, smooth_line
+from worldbake_pipeline.terrain.sketch.geometry import shape_of, smooth_line
 from worldbake_pipeline.terrain.sketch.junctions import SNAP
-from worldbake_pipeline.terrain.sketch.point_values import interpolated
 
 USUAL_WIDTH = 3.0  # cells across a new river at its source
 GATHERED = 60.0  # cells of water that it gains in each cell of its course
@@ -93,13 +93,9 @@ def plan_course(feature: River, land: LocalLand, warnings: list[str]) -> DrawnCo
         )
     points = as_points(smooth_line(path, 7, 2))
     points[[0, -1]] = as_points(path[[0, -1]])
-    along = chainage(path)
-    places = np.linspace(0, along[-1], points.size)
-    heights, widths = (interpolated(values, along, places) for values in (feature.heights, feature.widths))
-    for given, values in ((feature.heights, heights), (feature.widths, widths)):
-        for place, value in zip(along, given, strict=False):
-            if value is not None and np.isnan(values[at := np.abs(places - place).argmin()]):
-                values[at] = value
+    heights, widths = (values_along(values, path, points.size) for values in (feature.heights, feature.widths))
+    if feature.delta:
+        warnings.append(f"{feature.label} is local, and so builds no delta")
     replaced, inflow = rivers.mask(NO_NODES), np.full(points.size, 2 * GATHERED)
     inflow[0] = (1000 * np.append(widths[np.isfinite(widths)], USUAL_WIDTH)[0] / land.recipe.rivers.width) ** 2
     others, radius = rivers.radius >= LARGE, np.nan_to_num(widths, nan=USUAL_WIDTH) / 2
@@ -116,7 +112,7 @@ def plan_course(feature: River, land: LocalLand, warnings: list[str]) -> DrawnCo
         if node >= 0:
             others &= np.abs(rivers.points - points[end]) > 3 * (rivers.radius + radius[end]) + 2 * SNAP
     if met := _first_water(land, points, radius + 2, others):
-        last, mouth, left = max(met[0], 1), met[1], places[-1] - places[met[0]]
+        last, mouth, left = max(met[0], 1), met[1], distances_along(points[met[0] :])[-1]
         if replaces or met[0] < 2:
             raise refusal(feature, f"runs into other water at {place_of(points[last])}. Draw it round that.")
         if left > 3 * SNAP and not land.is_wet[land.cells(points[last:])].all():

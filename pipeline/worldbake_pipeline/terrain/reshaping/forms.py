@@ -10,9 +10,15 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.recipe.features import Gorge, Pass, Peak, Plateau, Ridge, Trough, Valley
 from worldbake_pipeline.terrain.reshaping.extent import SCARP, TROUGH_MOUTH, USUAL_PASS, foot_of
-from worldbake_pipeline.terrain.reshaping.local_land import PITCH, LocalLand, as_points, distances_along, refusal
-from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of, smooth_line
-from worldbake_pipeline.terrain.sketch.point_values import interpolated
+from worldbake_pipeline.terrain.reshaping.local_land import (
+    PITCH,
+    LocalLand,
+    as_points,
+    distances_along,
+    refusal,
+    values_along,
+)
+from worldbake_pipeline.terrain.sketch.geometry import shape_of, smooth_line
 
 CONCAVITY = 1.45  # of a mountain's flanks
 SPURS = 0.36  # the share of its radius by which its contours stray
@@ -62,14 +68,9 @@ def _crest(feature: Peak | Ridge, land: LocalLand) -> tuple[Array, Array, Array]
         return np.array([complex(*feature.at)]), np.array([foot]), np.array([feature.height])
     path = np.array(feature.path)
     points = as_points(smooth_line(path, foot / 12, 1))
-    along, places = chainage(path), np.linspace(0, chainage(path)[-1], points.size)
     usual = feature.width or 2 * foot
-    widths = interpolated([width or usual for width in feature.widths] or [usual] * len(path), along, places)
-    heights = interpolated(feature.heights, along, places)
-    if sum(height is not None for height in feature.heights) == 1:
-        at = next(at for at, height in enumerate(feature.heights) if height is not None)
-        heights[np.abs(places - along[at]).argmin()] = feature.heights[at]
-    return points, widths / 2, heights
+    widths = values_along([width or usual for width in feature.widths] or [usual] * len(path), path, points.size)
+    return points, widths / 2, values_along(feature.heights, path, points.size)
 
 
 def mountain(feature: Peak | Ridge, land: LocalLand) -> Form:
@@ -100,8 +101,7 @@ def mountain(feature: Peak | Ridge, land: LocalLand) -> Form:
         wanted = before + (feature.height - before) * share / share.max()
 
     def bring(heights: Array) -> Array:
-        rise = wanted - crest_of(heights)
-        rise = _along(rise, radius / 16)
+        rise = _along(wanted - crest_of(heights), radius / 16)
         heights = heights + flanks * _spread(rise.clip(0), owners, distance, radius)
         ceiling = _spread(wanted, owners, distance, radius)
         valleys = smoothed(scipy.ndimage.minimum_filter(heights, 2 * int(radius / 2 / PITCH) + 1), radius / 4)
@@ -112,11 +112,8 @@ def mountain(feature: Peak | Ridge, land: LocalLand) -> Form:
         return (heights - core * pressed * (heights - valleys).clip(0)).astype(np.float32)
 
     # A high mountain buries the old relief, or its summit would lie on whichever old knoll was near.
-    buried = smoothstep(
-        0,
-        1,
-        flanks * _spread((wanted - before).clip(0), owners, distance, radius) / (0.4 * radius * land.recipe.cell_size),
-    )
+    cover = flanks * _spread((wanted - before).clip(0), owners, distance, radius)
+    buried = smoothstep(0, 0.4 * radius * land.recipe.cell_size, cover)
     ground = land.ground + buried * (smoothed(land.ground, radius / 6) - land.ground)
 
     def shortfall(heights: Array) -> str | None:

@@ -1,6 +1,7 @@
 """The finished land in a window, as a landform finds it. It is worked on in cells of `PITCH`, and in metres."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grain
 from worldbake_pipeline.terrain.landscape.refinement.pinned_channels import LevelGrid
 from worldbake_pipeline.terrain.reshaping.local_rivers import LocalRivers
 from worldbake_pipeline.terrain.sketch.geometry import Shape, chainage, covered, resample_line
+from worldbake_pipeline.terrain.sketch.point_values import interpolated
 
 PITCH = FINEST
 FAR = 1e6  # cells to what is not there
@@ -49,6 +51,16 @@ def as_line(points: Array) -> Array:
 
 def distances_along(points: Array) -> Array:
     return chainage(as_line(points))
+
+
+def values_along(values: Sequence[float | None], path: Array, count: int) -> Array:
+    """A path's values at `count` points spread evenly along it. They are NaN beyond the outermost that is given."""
+    along = chainage(path)
+    spread = interpolated(values, along, places := np.linspace(0, along[-1], count))
+    for place, value in zip(along, values, strict=False):  # one that stands alone holds at the nearest point
+        if value is not None and np.isnan(spread[at := np.abs(places - place).argmin()]):
+            spread[at] = value
+    return spread
 
 
 @dataclass(frozen=True)

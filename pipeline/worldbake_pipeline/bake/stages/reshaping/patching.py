@@ -30,7 +30,7 @@ from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.land_patches import patch_image
 from worldbake_pipeline.store.reading.network import read_streams
 from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
-from worldbake_pipeline.terrain.hydrology.joined_network import Table, merge_tables
+from worldbake_pipeline.terrain.hydrology.joined_network import Table, merge_tables, with_edges
 from worldbake_pipeline.terrain.hydrology.lakes import SEA_BODY, WaterBodies, zones
 from worldbake_pipeline.terrain.hydrology.river_table import DEEPEST
 from worldbake_pipeline.terrain.reshaping.extent import box_of
@@ -122,12 +122,13 @@ def _check_fit(plan: Plan, feature: Landform, land: LocalLand, heights: Array) -
 
 
 def _box(land: LocalLand, patch: LandPatch) -> Window:
+    """Around its new land, and the banks of the rivers that it adds and removes."""
     rows, columns = (np.flatnonzero(patch.weight.any(axis=axis)) for axis in (1, 0))
     box = Window(int(columns[0]), int(rows[0]), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1).scaled(PITCH)
-    changed = np.append(
-        land.rivers.radius[patch.is_removed(land.rivers.table)], patch.rivers["width"] / land.recipe.cell_size
-    )
-    return box._replace(x=box.x + land.window.x, z=box.z + land.window.z).grown(24 + int(4 * changed.max(initial=0)))
+    old = with_edges(land.rivers.table, patch.is_removed(land.rivers.table)[land.rivers.edges].any(axis=1))
+    banks = (sum(table[name] for name in ("width", "bar", "valley") if name in table) for table in (old, patch.rivers))
+    widest = max(np.max(metres, initial=0) for metres in banks) / land.recipe.cell_size
+    return box._replace(x=box.x + land.window.x, z=box.z + land.window.z).grown(int(widest) + 16)
 
 
 def _make_patch(plan: Plan, feature: Landform, natural: GroundReader, earlier: Reshaping, window: Window) -> TaskRecord:
