@@ -29,6 +29,7 @@ from worldbake_pipeline.terrain.sketch.pathfinding import least_cost_path
 
 CLEARANCE = 3.5  # cells between two waters that must not meet
 LEAST_OUTFLOW = 2.0  # cells across a lake's outlet
+GULLY = 12  # cells of the grid that must drain over the world's edge where a river leaves it
 OLD_COURSE, BURIED = 0.15, 4.0  # what a cell of its old course costs a river, unless so many grains of ground cover it
 
 
@@ -102,11 +103,11 @@ class Rerouter:
         is_shore = is_deep.any() & (PITCH * distance < self._ashore + 6)
         self._shore_levels = np.where(is_shore, shores.take(nearest, mode="clip"), np.inf)
         # A way costs less in a hollow, and far less where water gathers by itself.
-        gathered = drained_cells(
-            route(self._heights, np.isfinite(self._levels), JITTER, subkey(land.recipe.seed, "rerouting"))
-        )
+        flow = route(self._heights, np.isfinite(self._levels), JITTER, subkey(land.recipe.seed, "rerouting"))
+        gathered = drained_cells(flow).reshape(heights.shape)
+        self._exits = land.on_edge & (gathered >= GULLY)
         raised = (self._heights - scipy.ndimage.minimum_filter(self._heights, 9)) / land.recipe.cell_size
-        self._costs = (1 + 0.4 * raised) * (0.3 + 3 / (4 + np.sqrt(gathered.reshape(heights.shape))))
+        self._costs = (1 + 0.4 * raised) * (0.3 + 3 / (4 + np.sqrt(gathered)))
 
     def _waters(self) -> tuple[Array, Array, Array, Array]:
         """The points, radii, bases and goals of the kept nodes, and then of the new ones."""
@@ -136,7 +137,7 @@ class Rerouter:
         if seeker.is_outflow:
             goals &= joins | ~self._by_lake
         if not (is_bound or seeker.must_feed):
-            goals |= land.on_edge & ~seeker.barred & ~by_river & (self._heights < level)
+            goals |= self._exits & ~seeker.barred & ~by_river & (self._heights < level)
         # It may start too near other water, and must then get clear of it.
         is_wall = by_river & ~joins | by_shore & ~floats
         leeway = land.distance_to(seeker.starts) < clear + 2 * PITCH
