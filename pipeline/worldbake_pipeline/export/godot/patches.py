@@ -12,6 +12,8 @@ from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import GROUND_LAYERS, read_maps, world_colours
 from worldbake_pipeline.pictures.png import png
+from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, ROAD
 
@@ -22,6 +24,7 @@ FILES = {
     "plants": "ground/plants_{column}_{row}.bin",
 }
 TINT_STEP = 4  # cells between the samples of the materials' colours
+DUST = (0.3, 0.03, -0.2)  # how much more red, green and blue a desert's rock has
 PLOT, MOST_PLOTS = 64.0, 32  # metres along a square whose plants get their models together, and those along a patch
 WHITE_WATER = 0.5  # the slope of water that is all foam
 CHURN = 3  # cells for which foam lasts
@@ -49,7 +52,10 @@ def _ground(world: World, cells: Window, maps: dict[str, Array], is_dry: Array) 
 def _tints(world: World, biomes: Array) -> Array:
     """Each material's colour, one under another, over a whole patch."""
     whole = np.pad(biomes, [(0, QUADS + 1 - side) for side in biomes.shape], "edge")[::TINT_STEP, ::TINT_STEP]
-    return np.vstack(np.moveaxis(world_colours(world).materials[whole], 2, 0)).astype(np.uint8)
+    colours, known = world_colours(world).materials, world_life(world.manifest).biomes
+    for number, biome in enumerate(known[name] for name in world.biomes):
+        colours[number, MATERIALS.index("rock")] *= 1 + np.multiply(DUST, biome.sand * (biome.site == "land"))
+    return np.vstack(np.moveaxis(colours[whole], 2, 0)).clip(0, 255).astype(np.uint8)
 
 
 def _flow(export: Export, cells: Window) -> Array | None:

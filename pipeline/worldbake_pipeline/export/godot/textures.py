@@ -37,7 +37,7 @@ def _cells(name: str, across: int, down: int, warp: Array | float = 0.0) -> tupl
     """Voronoi cells: the distance to the nearest point, that to the cell's edge, and a number from 0 to 1 for each."""
     x, z = np.broadcast_arrays((COLUMNS + warp) * across / SIDE, (ROWS + np.transpose(warp)) * down / SIDE)
     points = [uniform(subkey(0, f"{name} {part}"), *np.ogrid[:down, :across]).ravel() for part in range(3)]
-    column, row, u, v = np.floor(x).astype(int), np.floor(z).astype(int), *np.float32([x % 1, z % 1])
+    (column, row), (u, v) = np.floor([x, z]).astype(int), np.mod([x, z], 1).astype(np.float32)
     nearest, second, owner = np.full((3, SIDE, SIDE), 9, np.float32)
     for south, east in np.ndindex(3, 3):
         at = (row + south - 1) % down * across + (column + east - 1) % across
@@ -77,7 +77,7 @@ def _snow() -> TextureMaps:
 def _sand() -> TextureMaps:
     bends, grains = _noise("bends", 3, 2), _noise("grains", 150, 0)
     ripples = np.sin(2 * np.pi * (13 * ROWS + 4 * COLUMNS) / SIDE + 1.5 * bends) * smoothstep(-2, 1, bends.T)
-    return TextureMaps(ripples + 0.07 * grains + bends, 1 + 0.035 * grains + 0.015 * ripples, 0.008 * bends, 0.14)
+    return TextureMaps(ripples + 0.07 * grains + bends, 1 + 0.05 * grains + 0.035 * ripples, 0.008 * bends, 0.25)
 
 
 def _mud() -> TextureMaps:

@@ -95,7 +95,7 @@ void fragment() {
 			if (material == ROCK) {
 				look = rock(place, dx, dy, normal, broad);
 				vec3 beds = textureLod(mottle, vec2(0.0006 * (place.x + place.z), place.y / 90.0 + 0.05 * broad.r), 1.0).rgb - 0.5;
-				look.colour.rgb *= 0.94 + 0.4 * beds.r + beds.g * vec3(0.14, 0.02, -0.12);
+				look.colour.rgb *= 0.94 + 0.3 * beds.r + 0.35 * broad.g + (beds.g + broad.r) * vec3(0.16, 0.03, -0.12);
 			} else {
 				look = untiled(material, place, dx, dy, vec3(1.0 / TILE, 0.0, 0.0), vec3(0.0, 0.0, 1.0 / TILE), 9.0 * fine.b);
 				look.colour.rgb *= material == GRASS ? patchiness(place.xz) * (1.0 + 0.3 * fine.g) : vec3(1.0 + 0.15 * (fine.g + broad.g));

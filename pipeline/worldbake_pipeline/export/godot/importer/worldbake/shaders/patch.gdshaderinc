@@ -12,5 +12,6 @@ vec2 map_place(vec2 cell) {
 
 vec3 tint(int material, vec2 cell) {
 	vec3 colour = textureLod(tints, vec3((cell / 4.0 + 0.5) / vec2(textureSize(tints, 0).xy), float(material)), 0.0).rgb;
-	return colour * (material == 0 ? vec3(0.88, 0.77, 0.8) : vec3(0.86)); // blocks are brighter than real ground
+	// Blocks of grass and of sand are brighter than the real thing.
+	return colour * (material == 0 ? vec3(0.84, 0.74, 0.8) : material == 4 ? vec3(0.76, 0.76, 0.82) : vec3(0.88));
 }

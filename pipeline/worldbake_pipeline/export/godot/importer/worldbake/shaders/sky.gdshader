@@ -1,6 +1,9 @@
 // A blue sky that pales to the fog's colour at the horizon, with the sun and a layer of clouds.
 shader_type sky;
 
+uniform vec3 zenith : source_color = vec3(0.25, 0.45, 0.78);
+uniform vec3 horizon : source_color = vec3(0.72, 0.8, 0.89);
+uniform vec3 cloud_shade : source_color = vec3(0.74, 0.78, 0.85);
 uniform float cloud_cover : hint_range(0.0, 1.0) = 0.45;
 
 float noise(vec2 at) {
@@ -20,15 +23,10 @@ float clouds(vec2 at) {
 
 void sky() {
 	float up = max(EYEDIR.y, 0.0), sunward = max(dot(EYEDIR, LIGHT0_DIRECTION), 0.0);
-	vec3 colour = mix(vec3(0.25, 0.45, 0.78), vec3(0.72, 0.8, 0.89), exp(-4.0 * up));
+	vec3 colour = mix(zenith, horizon, exp(-4.0 * up));
 	colour += vec3(0.3, 0.25, 0.12) * pow(sunward, 12.0) + smoothstep(0.9995, 0.9998, sunward);
 	vec2 at = 1.5 * EYEDIR.xz / (up + 0.16);
 	float thickness = clouds(at) + cloud_cover - 1.0, lit = clouds(at) - clouds(0.96 * at + 0.08 * LIGHT0_DIRECTION.xz);
-	vec3 cloud = mix(vec3(0.97), vec3(0.74, 0.78, 0.85), clamp(2.5 * thickness + 2.0 * lit, 0.0, 1.0));
-	colour = mix(colour, cloud, smoothstep(0.0, 0.16, thickness) * smoothstep(0.0, 0.15, up));
-#if CURRENT_RENDERER == RENDERER_COMPATIBILITY
-	COLOR = colour;
-#else
-	COLOR = pow(colour, vec3(2.2));
-#endif
+	vec3 cloud = mix(vec3(0.97), cloud_shade, clamp(2.5 * thickness + 2.0 * lit, 0.0, 1.0));
+	COLOR = mix(colour, cloud, smoothstep(0.0, 0.16, thickness) * smoothstep(0.0, 0.15, up));
 }

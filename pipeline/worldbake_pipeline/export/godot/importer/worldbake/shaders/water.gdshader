@@ -92,14 +92,15 @@ void fragment() {
 	vec2 across_x = vec2(place.x / 9.0, 0.0) + down, across_z = vec2(place.z / 9.0, 0.0) + down;
 	vec2 across = abs(current.x) > abs(current.y) ? across_z : across_x;
 	float streaks = texture(mottle, across).r + texture(mottle, across * vec2(0.23, 0.4)).g - 1.0;
-	foam = mix(foam, smoothstep(-0.55, 0.2, streaks), falling);
+	streaks += 0.7 * (texture(froth, across * vec2(2.0, 5.0)).r / GREY - 1.0);
+	foam = mix(foam, smoothstep(-0.4, 0.25, streaks), falling);
 
 	float fresnel = (0.02 + 0.8 * pow(1.0 - max(dot(normal, VIEW), 0.0), 5.0)) * (1.0 - foam);
 	vec4 mirror = mirrored(VERTEX, reflect(-VIEW, normalize(normal + up)), PROJECTION_MATRIX, INV_PROJECTION_MATRIX);
 	vec3 body = mix(shallow, deep, 1.0 - exp(-depth / (4.0 * clarity)));
-	vec3 white = vec3(0.9, 0.94, 0.96) * (1.0 + 0.25 * falling * streaks);
+	vec3 white = vec3(0.8, 0.85, 0.88) * (1.0 + 0.3 * falling * streaks);
 	ALBEDO = for_output(mix(body * (1.0 - 0.7 * fresnel), white, foam), OUTPUT_IS_SRGB);
-	EMISSION = mirror.rgb * mirror.a * (OUTPUT_IS_SRGB ? pow(fresnel, 0.45) : fresnel) + ALBEDO * 0.3 * falling;
+	EMISSION = mirror.rgb * mirror.a * (OUTPUT_IS_SRGB ? pow(fresnel, 0.45) : fresnel) + ALBEDO * 0.25 * falling;
 	SPECULAR = 0.35 * (1.0 - mirror.a) * (1.0 - foam); // the sky's reflection
 	ROUGHNESS = mix(0.12, 0.8, foam);
 	NORMAL = normal;
