@@ -116,3 +116,16 @@ def test_two_windows_share_out_a_bridge(valley, exported, tmp_path):
 def test_in_godot_a_road_meets_its_bridges_deck(valley, tmp_path):
     points = walk(project := export(valley, "godot", tmp_path / "project"))
     assert_walkable(valley, points, np.array(probed(project, views=[{"points": points.tolist()}])["hits"][0], float))
+
+
+def test_a_house_has_blocks_of_a_metre_and_its_door_stays_in_its_place(valley, exported):
+    rows = [row for row in json.loads((exported / "structures.json").read_text())["structures"] if "town" in row]
+    doors = {(one["x"], one["z"]): row for row in rows for one in row["markers"] if one["kind"] == "door"}
+    houses = [(entry, one) for entry in valley.structures() for one in entry["markers"][:1] if one["kind"] == "door"]
+    assert len(houses) >= 2
+    for entry, door in houses:
+        row = doors[door["x"] * valley.cell_size, door["z"] * valley.cell_size]
+        corners = faces((glb := Glb(exported / row["model"])).parts(glb.scene))
+        assert row["size"] == entry["size"] and corners[..., 1].max() == pytest.approx(entry["size"][1], abs=1)
+        ground = valley.read("height", door["x"], door["z"], 1, 1).item()
+        assert row["y"] + corners[..., 1].min() < ground + 0.05 < row["markers"][0]["y"] + 0.6

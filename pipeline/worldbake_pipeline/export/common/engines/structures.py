@@ -1,4 +1,7 @@
-"""Structures, houses and bridges for engines: a model of each different one, and a table that places them."""
+"""Structures, houses and bridges for engines: a model of each different one, and a table that places them.
+
+Where cells are wider than a metre, a town's houses and props are shrunk to blocks of a metre, each in its place.
+"""
 
 import functools
 import json
@@ -7,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.context import Export, SidecarFields
@@ -19,7 +23,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.reading.life import block_table, world_species
-from worldbake_pipeline.store.reading.structures import Listed, window_of
+from worldbake_pipeline.store.reading.structures import Listed, markers_in, window_of
 from worldbake_pipeline.store.reading.world import regions_of
 from worldbake_pipeline.terrain.roads.ways import BoxIndex
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, BUILT, SITE, STRUCTURE
@@ -28,6 +32,9 @@ from worldbake_pipeline.voxels.scale import world_scale
 NAME = "structures.json"
 LIFT = 0.04  # blocks by which a floor stands over the ground that it replaces, so that the two do not flicker
 PAVING = ("path", "farmland")  # ground that shows as blocks
+# The parts of a town that cannot shrink. Those on land are left to the ground's materials, and the rest stay as built.
+ON_LAND, OVER_WATER = ("street", "square"), ("footbridge", "quay")
+PROPS = "props"  # many small things in one box
 
 
 class StructureModels:
@@ -36,12 +43,23 @@ class StructureModels:
     def __init__(self, export: Export, entries: Sequence[Listed]) -> None:
         world = self._world = export.world
         self._window, self._scale, self._table = export.window, world_scale(world.manifest), block_table(world.manifest)
-        self.entries = sorted(entries, key=lambda entry: int(np.prod(entry["size"])))
-        self._index, self.mesher = BoxIndex([*map(window_of, self.entries)]), BlockMesher(self._table)
-        self._variants, self.unit = block_variants(world.manifest), np.full(3, world.cell_size)
-        self.unit[1] = world.block_height
+        self.entries = sorted(
+            entries, key=lambda one: (self._is_dropped(one), self._is_split(one), np.prod(one["size"]))
+        )
+        self._index, self._mesher = BoxIndex([*map(window_of, self.entries)]), BlockMesher(self._table)
+        self._variants = block_variants(world.manifest)
+        self._unit = np.array([world.cell_size, world.block_height, world.cell_size])
         self._is_instance = np.array([False, *(plant.is_instance for plant in world_species(world.manifest))])
         self._is_paving = np.isin(np.arange(256), [n for n, name in enumerate(world.palette) if name in PAVING])
+
+    def _shrinks(self, entry: Listed) -> bool:
+        return self._world.cell_size > 1 and "town" in entry and entry["name"] not in OVER_WATER
+
+    def _is_dropped(self, entry: Listed) -> bool:
+        return self._shrinks(entry) and entry["name"] in ON_LAND
+
+    def _is_split(self, entry: Listed) -> bool:
+        return self._shrinks(entry) and entry["name"] == PROPS
 
     def _own(self, entry: Listed, box: Window, blocks: Array, y: Array, ground: Array) -> Array:
         """Bool [y, z, x]: what is built, and any other solid over the ground that no wild tree can have put there."""
@@ -66,9 +84,11 @@ class StructureModels:
         """The voxels of its box and its foundation, in its own columns."""
         return np.asarray((y >= np.minimum(entry["y"], ground + 1)) & (y < entry["y"] + entry["size"][1]))
 
-    def faces(self, number: int) -> Array | None:
+    def models(self, number: int) -> list[PlacedModel]:
         """Those of one of `entries`, from the middle of its box's floor, before it was turned."""
-        entry, world = self.entries[number], self._world
+        if is_road_bridge(entry := self.entries[number]) or self._is_dropped(entry):
+            return []
+        world = self._world
         ground = self._scale.top_blocks(world.read("height", *(box := window_of(entry).clipped(self._window))))
         rows = slice(max(min(entry["y"], int(ground.min())), 0), entry["y"] + entry["size"][1])
         blocks, states = (world.read(name, *box)[rows] for name in ("blocks", "block_state"))
@@ -77,30 +97,57 @@ class StructureModels:
         for other in (self.entries[other] for other in self._index.touching(box) if other < number):
             cells = window_of(other).clipped(box).within(box)
             own[:, *cells] &= ~self._holds(other, y, ground[cells])
+        if self._is_split(entry):
+            own &= y > ground
+        pieces = scipy.ndimage.label(own.any(axis=0), np.ones((3, 3)))[0]
         # The engine's ground is smooth, and up to half a block lower. So a wall that stands on it goes one deeper.
         is_foot = own[1:] & ~own[:-1] & (y[:-1] == ground) & (self._table.bulky | self._table.terrain)[blocks[1:]]
-        is_foot &= self.mesher.is_cube[blocks[1:]]
+        is_foot &= self._mesher.is_cube[blocks[1:]]
         own[:-1] |= is_foot
         blocks[:-1][is_foot], states[:-1][is_foot] = blocks[1:][is_foot], states[1:][is_foot]
         if not own.any():
-            return None
+            return []
         places = np.argwhere(own)[:, [2, 0, 1]] + (box.x, rows.start, box.z)
         sides = self._variants.joined_sides(world, places[:, 0], places[:, 1], places[:, 2], blocks[own])
         voxels = MeshVoxels(places, blocks[own], states[own], sides)
-        return self.mesher.faces(voxels, _origin(entry), entry["turn"] // 90)
+        if not self._is_split(entry):
+            return [self._placed(entry, voxels)]
+        pieces = np.broadcast_to(pieces, own.shape)[own]
+        props = (MeshVoxels(*(column[pieces == piece] for column in voxels)) for piece in np.unique(pieces))
+        return [self._placed(_fitted(entry, prop.places), prop) for prop in props]
 
-    def position(self, place: Array) -> dict[str, float]:
-        """The export's metres for an x, y and z in blocks, where whole numbers are voxels' corners."""
-        x, y, z = (place - (self._window.x + 0.5, self._scale.sea_level + 1 - LIFT, self._window.z + 0.5)) * self.unit
-        return {"x": round(float(x), 3), "y": round(float(y) + self._scale.datum, 3), "z": round(float(z), 3)}
+    def _metres(self, place: Array) -> Array:
+        """The export's x, y and z for those in blocks, where whole numbers are voxels' corners."""
+        corner = (self._window.x + 0.5, self._scale.sea_level + 1 - LIFT, self._window.z + 0.5)
+        return np.asarray((place - corner) * self._unit + (0, self._scale.datum, 0))
 
-    def describe(self, entry: Listed) -> SidecarFields:
-        markers = [
-            one | self.position(np.array([one["x"] + 0.5, one["y"], one["z"] + 0.5])) for one in entry["markers"]
-        ]
-        placing = {"rotation": -entry["turn"] % 360, "size": (entry["size"] * self.unit).tolist()}
-        facts = {key: value for key, value in entry.items() if key not in ("turn", "hanging")}
-        return facts | self.position(_origin(entry)) | placing | {"markers": markers}
+    def _anchor(self, entry: Listed) -> tuple[Array, Array]:
+        """The point about which it shrinks, in blocks and in metres: the ground at its door, or else in its middle."""
+        doors = [(one["x"], one["z"]) for one in entry["markers"] if one["kind"] == "door"]
+        x, z = doors[0] if doors else _origin(entry)[::2].astype(int).tolist()
+        height = regions_of(self._world).read_around("height", Window(x, z, 1, 1))
+        blocks = np.array([x + 0.5, self._scale.top_blocks(height).item() + 1, z + 0.5])
+        return blocks, self._metres(blocks) * (1, 0, 1) + (0, height.item() + LIFT, 0)
+
+    def _placed(self, entry: Listed, voxels: MeshVoxels) -> PlacedModel:
+        origin, unit = _origin(entry), np.ones(3) if self._shrinks(entry) else self._unit
+        blocks, metres = self._anchor(entry) if self._shrinks(entry) else (origin, self._metres(origin))
+
+        def position(place: Array) -> dict[str, float]:
+            return dict(zip("xyz", (metres + (place - blocks) * unit).round(3).tolist(), strict=True))
+
+        markers = [one | position(np.array([one["x"] + 0.5, one["y"], one["z"] + 0.5])) for one in entry["markers"]]
+        row = {key: value for key, value in entry.items() if key not in ("turn", "hanging")} | position(origin)
+        row |= {"rotation": -entry["turn"] % 360, "size": (entry["size"] * unit).tolist(), "markers": markers}
+        faces = self._mesher.faces(voxels, origin, entry["turn"] // 90)
+        return row, digest(faces), functools.partial(self._mesher.primitives, faces, unit)
+
+
+def _fitted(entry: Listed, places: Array) -> Listed:
+    """The entry for some of its voxels."""
+    low, size = places.min(axis=0).tolist(), (np.ptp(places, axis=0) + 1).tolist()
+    part = entry | dict(zip("xyz", low, strict=True)) | {"size": size}
+    return part | {"markers": markers_in([entry], window_of(part))}
 
 
 def _origin(entry: Listed) -> Array:
@@ -119,20 +166,15 @@ def _towns(export: Export) -> list[SidecarFields]:
 
 
 def _block_models(export: Export, entries: Sequence[Listed]) -> Iterator[PlacedModel]:
-    models = StructureModels(export, entries)
-
-    def faces_of(number: int) -> Array | None:
-        return None if is_road_bridge(models.entries[number]) else models.faces(number)
-
-    for entry, faces in zip(models.entries, export.each(faces_of, range(len(entries))), strict=True):
-        if faces is not None:
-            yield models.describe(entry), digest(faces), functools.partial(models.mesher.primitives, faces, models.unit)
+    if entries:
+        structures = StructureModels(export, entries)
+        yield from chain.from_iterable(export.each(structures.models, range(len(structures.entries))))
 
 
 def write_structures(export: Export, scene: Glb | None = None) -> SidecarFields:
     """Write the models and their table. A `scene` gets a node for each structure too."""
     listed, meshes, entries = list[SidecarFields](), dict[str, int](), export.world.structures(*export.window)
-    for row, shape, build in chain(_block_models(export, entries) if entries else (), bridge_models(export, entries)):
+    for row, shape, build in chain(_block_models(export, entries), bridge_models(export, entries)):
         label = f"{re.sub('[^a-z0-9]+', '_', row['name'].lower())[:40]}_{shape >> 16:012x}"
         if (file := f"structures/{label}.glb") not in meshes:
             with glb_file(export.path(file)) as glb:
