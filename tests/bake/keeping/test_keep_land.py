@@ -54,6 +54,20 @@ def test_land_stays_through_later_bakes_until_new_land_is_asked_for(approved, ke
         assert np.abs(world.read("height") - approved.read("height")).max() > 3 and not world.manifest.keeps_land
 
 
+def test_a_local_feature_applies_once_on_top_of_kept_land_and_can_be_taken_off(approved, folder):
+    before = approved.read("height")
+    z, x = np.unravel_index(before.argmax(), before.shape)
+    peak = {"kind": "peak", "local": True, "at": [int(x), int(z)], "radius": 30, "height": float(before.max()) + 15}
+    with bake(RECIPE, folder, overrides={"features": [peak]}, keep_land=True) as world:
+        raised = world.read("height")
+        assert raised.max() == pytest.approx(peak["height"], abs=2) and (raised == before).mean() > 0.5
+    shutil.rmtree(folder / "bake-cache")
+    with bake(RECIPE, folder, overrides={"features": [peak]}, keep_land=True) as world:
+        assert np.array_equal(world.read("height"), raised)
+    with bake(RECIPE, folder) as world:
+        assert_same_world(world, approved)
+
+
 def test_repair_bakes_a_lost_region_on_the_kept_land_and_never_replaces_that(approved, kept, folder):
     shutil.rmtree(folder / "bake-cache")
     (folder / kept.manifest.regions[0].file).unlink()

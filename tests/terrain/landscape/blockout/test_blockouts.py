@@ -100,6 +100,19 @@ def test_eroded_ground_is_no_blockout_however_it_is_saved(island):
         assert not is_blockout(heights.astype(np.float32), is_painted=True)
 
 
+def test_a_crowd_of_small_boxes_is_a_blockout():
+    random, heights = np.random.default_rng(1), np.full((256, 256), 5, np.float32)
+    for x, z, width, depth, height in random.integers((0, 0, 6, 6, 2), (240, 240, 40, 40, 40), (60, 5)):
+        heights[z : z + depth, x : x + width] = height
+    assert is_blockout(heights)
+
+
+def test_a_level_plain_can_be_grown_too(tmp_path):
+    np.save(tmp_path / "plain.npy", np.full((64, 64), 10, np.float32))
+    with bake(tmp_path / "plain.npy", tmp_path / "w", overrides={"landscape.blockout": True}) as world:
+        assert np.abs(world.read("height") - 10).max() < 3
+
+
 def test_a_georeferenced_file_is_a_blockout_only_if_the_recipe_says_so(tmp_path):
     file = write_geotiff(tmp_path / "level.tif", level(), 8)
     assert load_recipe(file).landscape.surveyed

@@ -89,7 +89,7 @@ def _lakes(heights: Array, sea: Array, least: float) -> Array:
 def large_forms(blockout: Array, sea: Array) -> Forms:
     """`blockout` is float32 [z, x], in units of its cells' width, and `sea` is bool."""
     blockout = np.where(sea, np.float32(0), blockout)
-    level, least = level_ground(blockout), PROMINENCE * float(np.ptp(blockout))
+    level, least = level_ground(blockout), max(PROMINENCE * float(np.ptp(blockout)), 1e-3)
     heights, lakes = blur(blockout, 2), _lakes(blockout, sea, least)
     unevenness = np.abs(heights - blur(heights, 6)) / (scipy.ndimage.morphological_gradient(heights, 3) + least / 50)
     weights = smoothstep(0.25, 0.1, unevenness) * ~level * (distance_to(sea) > 3)

@@ -18,7 +18,7 @@ SUMMIT_REACH = 0.07  # of the map's side
 # A mesa's rim retreats by about this share of the map's side where a gully is as deep as the gullies usually are.
 RETREAT = 0.008
 RELICT, KNOLLS = 0.15, 0.35  # the share of erosion's relief that is left on its top, and the height of its own
-RIM, RIM_SLOPE = 0.6, 0.35  # how far a lake's rim stands above it at least, and the slope of its far side
+RIM = 0.6  # how far a lake's rim stands above it, at least
 DEEPEST_LAKE = 12.0
 OUTFLOW_SLOPE = 0.004
 WINDING = 0.8  # the height of the noise that an outflow winds around, where the ground is too even to guide it
@@ -63,11 +63,11 @@ def cap_mesas(cells: Array, mesas: Array, key: int) -> Array:
 
 
 def hold_lakes(cells: Array, lakes: Array, sea: Array, step: int, key: int, sides: float) -> Array:
-    """Give each lake a bed, a rim, and an outflow at its level, in a valley whose sides have the slope `sides`."""
+    """Give each lake a bed, a rim, and an outflow at its level, with slopes that grow from `sides` beside them."""
     if not (wet := np.isfinite(lakes)).any():
         return cells
     (level, apart), grid = nearest_values(lakes), Window.from_shape(cells.shape)
-    rim = level + RIM - RIM_SLOPE * step * (apart - 3).clip(0) ** 1.4
+    rim = level + RIM - 2 * sides * step * (apart - 3).clip(0) ** 1.4
     cells = np.where(wet, level - RIM - 3 * bathymetry(wet, step, DEEPEST_LAKE / 3), np.maximum(cells, rim))
     (labels, count), flow = (
         _labels(lakes),

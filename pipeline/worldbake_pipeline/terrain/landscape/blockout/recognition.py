@@ -18,6 +18,7 @@ STEEPEST = 0.25  # the most relief for the map's side, where cells have no size
 LEVEL = 2e-5  # of the relief: what level ground may vary by between neighbours
 LEAST_TERRACE, MOST_VOIDS = 0.002, 0.5  # shares of the map
 LEAST_LEVEL = 0.2  # the share of the land that a blockout's terraces cover
+WALL = 0.08  # of the relief
 # The least `_coherence` of a blockout, and of one that is painted with a soft brush alone. Surveys reach 0.9.
 COHERENCE, AIRBRUSHED, COHERENCE_SIDE = 0.93, 0.98, 256
 
@@ -56,16 +57,26 @@ def _is_ruled(heights: Array, sloping: Array) -> bool:
     return bool((scipy.ndimage.morphological_gradient(slope, 5) < 0.1 * slope)[sloping].mean() > 0.5)
 
 
+def _is_walled(heights: Array) -> bool:
+    """Whether most steps between samples are high walls. In ground that is rounded to few levels, most are the least."""
+    steps = np.abs(np.concatenate([np.diff(heights, axis=axis).ravel() for axis in (0, 1)]))
+    steps = steps[steps > LEVEL * np.ptp(heights)]
+    return bool(steps.size and np.median(steps) > max(2.5 * steps.min(), WALL * np.ptp(heights)))
+
+
 def is_blockout(heights: Array, is_painted: bool = False) -> bool:
     """`heights` is an `overview`, with NaN for voids. `is_painted` says that it is an 8-bit picture."""
     if min(heights.shape) < SMALLEST_SIDE or np.isnan(heights).mean() > MOST_VOIDS:
         return False
     heights = np.nan_to_num(heights, nan=min(float(np.nanmin(heights)), 0))
     level, land = level_ground(heights), ~joined_to_border(heights <= 0)
-    if level.all() or not land.any():
+    if level.all():
         return False
     terraces = np.count_nonzero(np.unique(heights[level], return_counts=True)[1] >= LEAST_TERRACE * level.size)
-    if (terraces > 1 and level[land].mean() >= LEAST_LEVEL) or (terraces and _is_ruled(heights, ~level)):
+    is_terraced = terraces > 1 and level[land if land.any() else ~land].mean() >= LEAST_LEVEL
+    if is_terraced and _is_walled(heights):
+        return True
+    if is_terraced or (terraces and _is_ruled(heights, ~level)):
         return _coherence(heights, ~level) >= COHERENCE
     is_painted = is_painted and min(heights.shape) >= COHERENCE_SIDE / 2  # fewer samples of any ground look smooth
     return is_painted and _coherence(heights, ~level) >= AIRBRUSHED and not _is_ruled(heights, ~level)
