@@ -17,7 +17,7 @@ def main() -> None:
     heights = level()
     with tempfile.TemporaryDirectory() as scratch:
         Image.fromarray(heights).save(file := Path(scratch, "blockout.tif"))
-        with bake(file, Path(scratch, "world")) as world:
+        with bake(file, Path(scratch, "world"), overrides={"voxels.bare": True}) as world:
             grown = render(world)
     shades = (255 * np.sqrt(heights.clip(0) / heights.max())).astype(np.uint8)
     Image.fromarray(np.hstack([np.dstack([shades] * 3), grown])).save(PICTURE, quality=80)

@@ -58,7 +58,7 @@ def _is_ruled(heights: Array, sloping: Array) -> bool:
 
 
 def _is_walled(heights: Array) -> bool:
-    """Whether most steps between samples are high walls. In ground that is rounded to few levels, most are the least."""
+    """Whether most steps between samples are high walls. In ground that is only rounded, most are the least."""
     steps = np.abs(np.concatenate([np.diff(heights, axis=axis).ravel() for axis in (0, 1)]))
     steps = steps[steps > LEVEL * np.ptp(heights)]
     return bool(steps.size and np.median(steps) > max(2.5 * steps.min(), WALL * np.ptp(heights)))

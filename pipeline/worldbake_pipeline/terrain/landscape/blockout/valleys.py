@@ -58,7 +58,8 @@ def _limited(change: Array, heights: Array) -> Array:
     room = blur(scipy.ndimage.maximum_filter(heights, near) - heights, 4) / 2 + np.float32(
         KNOLL * np.ptp(heights) + 0.1
     )
-    return np.where(change > 0, room * np.tanh(change / room), change)
+    broad = blur(change, 6).clip(0)  # their gullies stay
+    return change - broad + room * np.tanh(broad / room)
 
 
 def cut_valleys(recipe: SizedRecipe, target: Target, spacing: int) -> Array:
