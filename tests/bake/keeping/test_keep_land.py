@@ -146,3 +146,23 @@ def test_the_land_of_an_earlier_release_is_kept_from_what_it_stored(name, tmp_pa
     shutil.rmtree(tmp_path / "w" / "bake-cache")
     with bake(recipe, tmp_path / "w", keep_land=True) as world:
         assert np.array_equal(world.read("height", *window), first)
+
+
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_an_earlier_worlds_mound_is_not_doubled_and_with_its_cache_its_site_can_be_taken_away(tmp_path, has_cache):
+    recipe, folder = {"size": 128, "landscape": {"land": 1}, "voxels": {"bare": True}}, tmp_path / "w"
+    mound = {"kind": "mound", "at": [35, 35], "radius": 20, "height": 12}
+    with bake(recipe | {"features": [mound]}, folder) as world:
+        expected = world.read("height")
+    site = {"kind": "site", "at": [95, 95], "radius": 12, "height": float(expected[95, 95]) + 6}
+    bake(recipe | {"features": [mound, site] if has_cache else [mound]}, folder).close()
+    for path in (folder / "world.json", *folder.glob("revisions/*.json")):  # as the last release wrote them
+        path.write_text(
+            json.dumps({key: part for key, part in json.loads(path.read_text()).items() if key != "landscape"})
+        )
+    for path in folder.glob("bake-cache/rivers-*.json"):
+        path.rename(path.with_name(path.name.replace("rivers", "network")))
+    if not has_cache:
+        shutil.rmtree(folder / "bake-cache")
+    with bake(recipe | {"features": [mound]}, folder, keep_land=True) as world:
+        assert np.abs(world.read("height") - expected).max() < (0.01 if has_cache else 4)

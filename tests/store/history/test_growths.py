@@ -76,4 +76,5 @@ def test_a_restored_and_pruned_world_grows_the_same_land_again(island, partial_f
         assert_same_regions(island, world)
     with lock_world(partial_folder):
         prune(partial_folder, 1)
-    assert not list((partial_folder / "land").iterdir()), "a whole world needs none of it"
+    kept = {path.name.partition("-")[0] for path in (partial_folder / "land").iterdir()}
+    assert kept == {"landscape", "history", "shores", "facts"}, "a whole world needs only its landscape"
