@@ -153,7 +153,10 @@ def make_plan(
         places = [number for number, feature in enumerate(recipe.features) if feature.reshapes]
         reshaped = add("reshaping", patching.run, f"reshaping {patching.USES}", ground, places)
     surveyed = [step.key(recipe) for step in survey.GROUND_STEPS]
-    add("earthworks", earthworks.run, f"features {SOURCES['scale'].uses}", ground, reshaped, surveyed)
+    natural = add("earthworks", earthworks.run, f"fixed_features {SOURCES['scale'].uses}", ground, surveyed)
+    if not kept:  # the stage keeps its last survey under the first part of its key
+        key = f"{natural}-{hash_json(reshaped)}"
+        stages["earthworks"] = Stage(earthworks.run, key, (Task("earthworks", "earthworks", key, whole),))
 
     palette = recipe_catalogue(recipe).palette
     earlier_edges = hash_json([stored.sha256 for stored in kept.earlier_edges.values()] if kept else [])

@@ -286,6 +286,11 @@ class Recipe(Settings):
         return tuple((province, area.outline or (), area.holes) for province, area in areas)
 
     @property
+    def fixed_features(self) -> list[tuple[int, DrawnFeature]]:
+        """All but those in `reshaping`, each with its index."""
+        return [(at, one) for at, one in enumerate(self.features) if isinstance(one, DrawnFeature) and not one.reshapes]
+
+    @property
     def reshaping(self) -> list[Landform]:
         """The landforms with `local = true`, in order."""
         return [one for one in self.features if isinstance(one, Landform) and one.local]

@@ -11,6 +11,7 @@ from tests.support import assert_same_world
 from worldbake_pipeline.bake.draft import draft_maps
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
+from worldbake_pipeline.bake.stages import earthworks
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.grids.flow_routing import flow_path
@@ -183,6 +184,20 @@ def test_an_oversized_one_is_refused_on_loading():
     peak = {"kind": "peak", "at": [4000, 4000], "height": 100, "radius": 3000, "local": True}
     with pytest.raises(InputError, match="the limit for a local one is 4,096²"):
         load_recipe("island", {"size": 8192, "features": [peak]})
+
+
+def test_a_site_is_surveyed_again_only_if_the_land_under_it_changes(natural, tmp_path, monkeypatch):
+    surveys, survey = [], earthworks._survey
+    monkeypatch.setattr(earthworks, "_survey", lambda *arguments: surveys.append(1) or survey(*arguments))
+
+    def site_height(*landforms):
+        features = [{"kind": "site", "at": [20, 20], "radius": 8}, *(one | {"local": True} for one in landforms)]
+        with worldbake.bake(natural[0] | {"features": features}, tmp_path) as world:
+            return world.manifest.surveys["0"]["height"], len(surveys)
+
+    height, _ = site_height()
+    assert site_height({"kind": "peak", "at": [360, 360], "height": 70, "radius": 20}) == (height, 1)
+    assert site_height({"kind": "peak", "at": [20, 20], "height": 90, "radius": 50})[0] > height + 10
 
 
 def test_removing_it_brings_the_land_back(natural, reshaped):

@@ -10,16 +10,18 @@ import numpy as np
 import shapely
 
 from worldbake_pipeline.bake.plan import Plan, Task
+from worldbake_pipeline.bake.stages.reshaping.patched import Reshaping
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources
 from worldbake_pipeline.bake.stages.survey import ground_sampler, make_surveyor
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, River, Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.hdf5 import file_image
 from worldbake_pipeline.store.reading.network import datasets_of
-from worldbake_pipeline.store.task_records import TaskRecord
+from worldbake_pipeline.store.task_records import TaskRecord, is_stored, load_record, save_record
 from worldbake_pipeline.terrain.diversions.courses import Diversions
 from worldbake_pipeline.terrain.diversions.reaches import StreamGraph, site_groups, yielding_reaches
 from worldbake_pipeline.terrain.diversions.rerouting import WATER_MAPS, Rerouting, course_table
@@ -43,7 +45,7 @@ def _local_features(plan: Plan) -> list[tuple[int | None, DrawnFeature]]:
         if isinstance(feature, Map):
             found = read_map(feature, real_frame(recipe))
             features += [(None, part) for part in roads_and_cover(found, feature, recipe, recipe.cell_size, True)]
-        elif isinstance(feature, LocalFeature | Peak):
+        elif isinstance(feature, LocalFeature | Peak) and not feature.reshapes:
             features.append((number, feature))
     return features
 
@@ -160,5 +162,17 @@ def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
+    """Routing roads is slow, so the last survey stands unless a local landform has changed some land that it read."""
+    key = task.key.rpartition("-")[0]
     with open_sources(plan) as source:
-        return _survey(plan, source)
+        reshaping: Reshaping = source("reshaping")
+        if is_stored(plan.folder, key):
+            last = load_record(plan.folder, key)
+            if all(reshaping.stamp(Window(*window)) == stamp for window, stamp in last.facts["read"]):
+                return last
+        reshaping.asked.clear()
+        record = _survey(plan, source)
+        read = [(square, reshaping.stamp(square)) for square in sorted(reshaping.asked)]
+    record = TaskRecord(files=record.files, facts=record.facts | {"read": read, "keys": [key]})
+    save_record(plan.folder, key, record)
+    return record

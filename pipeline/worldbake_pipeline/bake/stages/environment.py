@@ -4,6 +4,7 @@ A refined world has no such stage: its tiles hold the environment.
 """
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,32 +13,31 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_landscape
 from worldbake_pipeline.bake.stages.refined_tiles import tiled_environment
-from worldbake_pipeline.bake.stages.reshaping.patched import load_reshaping, patched_environment, patched_global_grid
+from worldbake_pipeline.bake.stages.reshaping.patched import patched_environment
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel, temperature_model
-from worldbake_pipeline.life.environment import FIELDS, Environment, build_environment
+from worldbake_pipeline.life.environment import FIELDS, MIN_PITCH, Environment, build_environment
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.compression import PackedMap, unpack
 from worldbake_pipeline.store.format.hdf5 import read_packed
 from worldbake_pipeline.store.task_records import TaskRecord
-from worldbake_pipeline.terrain.hydrology.network import Network
-from worldbake_pipeline.terrain.landscape.global_grid import Landscape
 
 MAX_UNPACKED = 1024**2  # cells of a grid; a larger one stays compressed, and each region unpacks its own part
 SCALARS = Environment._fields[: -len(FIELDS)]
 
 
-def _on_global_grid(plan: Plan, landscape: Landscape, network: Network) -> Environment:
+def _on_global_grid(plan: Plan) -> Environment:
+    landscape, network = load_landscape(plan), load_trunks(plan).network
     rain = upsample(network.rain, RAIN_STRIDE, Window.from_shape(landscape.heights.shape)).clip(0)
     return build_environment(plan.recipe, landscape, network, rain)
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:
-    fields = _on_global_grid(plan, load_landscape(plan), load_trunks(plan).network)._asdict()
+    fields = _on_global_grid(plan)._asdict()
     facts = {name: fields.pop(name) for name in SCALARS}
     return TaskRecord(files={"environment": plan.cache_maps("environment", fields)}, facts=facts)
 
@@ -58,11 +58,10 @@ def load_environment(plan: Plan) -> Environment:
     return _read_environment(plan.folder, record.files["environment"], *(record.facts[name] for name in SCALARS))
 
 
-def load_overview(plan: Plan) -> Environment:
+def load_overview(plan: Plan, source: Callable[[str], Any]) -> Environment:
     """An environment for reading far and wide. It needs no tile, so in a refined world it knows only the trunks."""
-    if not plan.tiers:
-        return patched_environment(load_environment(plan), load_reshaping(plan))
-    return _on_global_grid(plan, *patched_global_grid(plan, load_landscape(plan), load_trunks(plan).network))
+    natural = _on_global_grid(plan) if plan.tiers else load_environment(plan)
+    return patched_environment(natural, source("reshaping"), natural.pitch // MIN_PITCH if plan.tiers else 1)
 
 
 def load_warmth(plan: Plan) -> TemperatureModel:

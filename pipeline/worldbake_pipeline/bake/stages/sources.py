@@ -78,7 +78,7 @@ SOURCES = {
     "environment": SourceSpec(
         _load_environment, "natural_environment reshaping", takes_sources=True, natural="natural_environment"
     ),
-    "overview": SourceSpec(load_overview, "rivers reshaping", "ground"),
+    "overview": SourceSpec(load_overview, "rivers reshaping", "ground", takes_sources=True),
     "earlier_edges": SourceSpec(lambda _: None, "earlier_edges"),  # `open_sources` supplies any that there are
     "earthworks": SourceSpec(load_earthworks, "earthworks"),
     "warmth": SourceSpec(load_warmth, "landscape", "climate"),

@@ -7,7 +7,7 @@ from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.life.spawn_aim import aim_spawn
 from worldbake_pipeline.store.task_records import TaskRecord
 
-USES = "spawn features climate"
+USES = "spawn fixed_features climate"
 
 
 def run(plan: Plan, task: Task) -> TaskRecord:

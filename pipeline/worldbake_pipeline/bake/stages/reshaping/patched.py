@@ -30,6 +30,7 @@ from worldbake_pipeline.terrain.reshaping.splicing import splice
 PATCHED_FIELDS = ("smooth", "ashore", "rainfall", "marsh", "beach", "dunes")
 # Cells around its window in which a step reads the land: any step, and the one that erodes a patch.
 STEP_HALO, DROPLET_HALO = 32, 128
+ASKED_IN = 64  # cells: the lattice on which reads are recorded
 
 
 class StoredPatch(NamedTuple):
@@ -44,6 +45,7 @@ class Reshaping:
 
     def __init__(self, folder: Path, stored: Sequence[StoredPatch] = ()) -> None:
         self.folder, self.stored = folder, stored
+        self.asked = set[Window]()  # around the windows whose patches were read
 
     def touching(self, window: Window) -> list[StoredPatch]:
         return [one for one in self.stored if one.box.overlaps(window)]
@@ -54,6 +56,7 @@ class Reshaping:
         return "".join(one.file.sha256 for one in felt)
 
     def near(self, window: Window) -> list[LandPatch]:
+        self.asked.add(window.snapped(ASKED_IN))
         return [read_patch(self.folder, one.file) for one in self.touching(window)]
 
     def bodies(self, natural: WaterBodies) -> WaterBodies:
@@ -115,23 +118,25 @@ def patched_waterways(natural: Waterways, reshaping: Reshaping, cell_size: float
 class _PatchedField:
     """A field of the environment that is sliced like an array."""
 
-    def __init__(self, natural: Environment, name: str, reshaping: Reshaping) -> None:
+    def __init__(self, natural: Environment, name: str, reshaping: Reshaping, every: int) -> None:
         self._field, self._pitch, self._name, self._reshaping = getattr(natural, name), natural.pitch, name, reshaping
-        self.shape = self._field.shape
+        self.shape, self._every = self._field.shape, every
 
     def __getitem__(self, part: tuple[slice, slice]) -> Array:
         rows, columns = (range(*along.indices(side)) for along, side in zip(part, self.shape, strict=True))
         window, values = Window(columns.start, rows.start, len(columns), len(rows)), np.array(self._field[part])
         for patch in self._reshaping.near(window.scaled(self._pitch)):
             shared = (grid := patch.window.reduced(self._pitch)).clipped(window)
-            own, change = values[shared.within(window)], patch.environment[self._name][shared.within(grid)]
+            own = values[shared.within(window)]
+            change = patch.environment[self._name][:: self._every, :: self._every][shared.within(grid)]
             np.copyto(own, own + change if self._name == "smooth" else (own + change).clip(0), where=change != 0)
         return values
 
 
-def patched_environment(natural: Environment, reshaping: Reshaping) -> Environment:
-    fields: dict[str, Any] = {name: _PatchedField(natural, name, reshaping) for name in PATCHED_FIELDS}
-    return natural._replace(**fields) if reshaping.stored else natural
+def patched_environment(natural: Environment, reshaping: Reshaping, every: int = 1) -> Environment:
+    """Its grid has one in `every` of the cells that the patches' fields have."""
+    fields: dict[str, Any] = {name: _PatchedField(natural, name, reshaping, every) for name in PATCHED_FIELDS}
+    return natural._replace(**fields)
 
 
 def patched_global_grid(plan: Plan, landscape: Landscape, network: Network) -> tuple[Landscape, Network]:
