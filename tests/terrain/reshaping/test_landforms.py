@@ -167,7 +167,7 @@ def test_it_needs_no_river_and_may_lie_at_sea_or_on_an_uneven_edge(tmp_path):
     features = [
         {"kind": "peak", "at": [50, 130], "height": 20, "radius": 45},
         {"kind": "ridge", "path": [[300, 262], [260, 190]], "height": 50, "width": 70},
-        {"kind": "lake", "at": [220, 60], "radius": 15},
+        {"kind": "lake", "at": [165, 75], "radius": 15},
         {"kind": "river", "path": [[240, 130], [170, 140], [100, 135]]},
     ]
     recipe = {"landscape": {"file": str(tmp_path / "coast.npy"), "sea": True}, "cell_size": 1.0}
@@ -176,7 +176,7 @@ def test_it_needs_no_river_and_may_lie_at_sea_or_on_an_uneven_edge(tmp_path):
         assert check_world(world.path) == []
         height, kind, rivers = world.read("height"), world.read("water_kind"), world.rivers
         assert height[130, 50] == pytest.approx(20, abs=3) and height[190:, 260:].max() == pytest.approx(50, abs=3)
-        for start in (course_from(world, 240, 130)[-1], course_from(world, 205, 60)[-1]):
+        for start in (course_from(world, 240, 130)[-1], course_from(world, 145, 75)[-1]):
             assert kind[round(rivers["z"][start]), round(rivers["x"][start])] == SEA
 
 
