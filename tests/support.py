@@ -106,3 +106,13 @@ def assert_same_regions(one, other, regions=None):
     for region in regions or one.baked:
         for name in one.layers:
             assert one.read(name, *region).tobytes() == other.read(name, *region).tobytes(), (name, region)
+
+
+def chunks_of(maker, window):
+    """By their indexes, the chunks that a `ChunkMaker` builds for a window."""
+    batches = (build() for build in maker.batches(window))
+    return {
+        tuple(place): contents[row]
+        for contents, places, rows in batches
+        for place, row in zip(places.tolist(), rows, strict=True)
+    }

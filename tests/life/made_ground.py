@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.support import chunks_of
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.steps import underground, voxels
 from worldbake_pipeline.fluids.baking import recipe_catalogue
@@ -70,9 +71,8 @@ class MadeGround:
     def voxels(self, *names):
         """Blocks and water_meta, [2, y, z, x], with the named runs."""
         made = np.zeros((2, self["scale"].voxel_height, *self.window.shape), np.uint8)
-        for places, chunk in self.maker(*names).chunks(self.window):
-            for place in places:
-                made[:, *(slice(32 * at, 32 * at + 32) for at in place)] = chunk[:2]
+        for place, chunk in chunks_of(self.maker(*names), self.window).items():
+            made[:, *(slice(32 * at, 32 * at + 32) for at in place)] = chunk[:2]
         return made
 
     def restless(self, voxels, *names):

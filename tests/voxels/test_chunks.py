@@ -1,5 +1,6 @@
 import numpy as np
 
+from tests.support import chunks_of
 from worldbake_pipeline.base.bundled import default_palette
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.voxels.chunks import ChunkMaker
@@ -33,9 +34,8 @@ def test_chunks_match_columns_built_one_voxel_at_a_time():
     depths = random.integers(0, 9, window.shape).astype(np.uint8)
     made = np.zeros((3, 128, 64, 192), np.uint8)
     maker = ChunkMaker(Columns(window, ground, water, cover, soil, depths), ROCK, IDS["water"])
-    for places, pair in maker.chunks(window):
-        for y, z, x in places:
-            made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
+    for (y, z, x), pair in chunks_of(maker, window).items():
+        made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
     for z, x in np.ndindex(window.shape):
         expected = reference_column(*(int(values[z, x]) for values in (ground, water, cover, soil, depths)))
         assert [PALETTE[block] for block in made[0, :, z, x]] == expected
@@ -56,9 +56,8 @@ def test_runs_are_painted_in_order_across_chunks_and_never_outside_the_window():
 
     def whole(maker):
         made = np.zeros((3, 128, 64, 64), np.uint8)
-        for places, pair in maker.chunks(window):
-            for y, z, x in places:
-                made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
+        for (y, z, x), pair in chunks_of(maker, window).items():
+            made[:, *(slice(32 * at, 32 * at + 32) for at in (y, z - 2, x - 1))] = pair
         return made
 
     expected = np.pad(whole(ChunkMaker(columns, ROCK, 10)), ((0, 0), (0, 0), (5, 5), (5, 5)))

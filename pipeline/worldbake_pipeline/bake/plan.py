@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from worldbake_pipeline.bake.steps.spec import StepTable
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import spread
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.compression import pack_map
-from worldbake_pipeline.store.format.hdf5 import file_image
+from worldbake_pipeline.store.format.hdf5_layout import numeric_image
 from worldbake_pipeline.store.format.land import LAND, KeptLand
 from worldbake_pipeline.store.format.layers import Layer
 from worldbake_pipeline.store.format.manifest import Manifest
@@ -61,7 +62,8 @@ class StepKeys(NamedTuple):
 
 
 def _maps_image(maps: Mapping[str, Array], tables: Mapping[str, Array]) -> bytes:
-    return file_image({name: pack_map(values)[0] for name, values in maps.items()} | {**tables})
+    packed = spread(lambda values: pack_map(values)[0], maps.values())
+    return numeric_image({**dict(zip(maps, packed, strict=True)), **tables})
 
 
 @dataclass(frozen=True)

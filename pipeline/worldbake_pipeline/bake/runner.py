@@ -5,7 +5,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from contextlib import nullcontext
 from typing import NamedTuple, get_args
 
@@ -13,6 +13,7 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.replay import read_whole_log, replay_changes
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.memory import prefault_memory, release_freed_memory
+from worldbake_pipeline.base.sharing import Crew
 from worldbake_pipeline.edits.moved_ground import MovedEdits
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.recovery import find_latest
@@ -93,19 +94,19 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None)
 
 def run_locally(plan: Plan, workers: int, listener: ProgressListener | None) -> list[Progress]:
     """Run a plan on threads. During a bake's first stages, an idle thread prefaults the regions' memory."""
-    pool, regions_started = ThreadPoolExecutor(workers, "worldbake"), threading.Event()
+    crew, regions_started = Crew(workers), threading.Event()
     if workers > 1 and "regions" in plan.stages:
         cells = sum(task.window.width * task.window.depth for task in plan.stages["regions"].tasks[:workers])
-        pool.submit(prefault_memory, BYTES_PER_CELL * cells, regions_started.is_set)
+        crew.submit(prefault_memory, BYTES_PER_CELL * cells, regions_started.is_set)
 
     def schedule(tasks: Sequence[Task]) -> Iterator[bool]:
         if tasks[0].stage == "regions":
             regions_started.set()
-        for future in as_completed([pool.submit(run_task, plan, task) for task in tasks]):
+        for future in as_completed([crew.submit(run_task, plan, task) for task in tasks]):
             yield future.result()
 
     try:
         return run_plan(plan, schedule, listener)
     finally:
         regions_started.set()
-        pool.shutdown(cancel_futures=True)
+        crew.close()

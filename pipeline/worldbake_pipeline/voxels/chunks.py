@@ -1,6 +1,7 @@
 """Building chunks of 32³ voxels from columns. Those of air or open water are shared, and the rest built singly."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array, inlined, kernel
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, ChunkIndex
+from worldbake_pipeline.store.format.layers import CHUNK, CHUNK_SHAPE, ChunkBatch, ChunkIndex
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE, SOURCE
 from worldbake_pipeline.voxels.columns import Columns
 from worldbake_pipeline.voxels.rock import Rock, fill_rock
@@ -16,8 +17,8 @@ from worldbake_pipeline.voxels.runs import VoxelRuns, paint_pieces, split_by_chu
 
 AREA = CHUNK * CHUNK
 AIR, MIXED = -2, -1
-# Chunks built in one call: as many as fit the L2 cache.
-BATCH = 6
+# Chunks built in one call. Fewer would stay in a faster cache, but wait for the GIL more often.
+BATCH = 32
 
 
 @kernel
@@ -138,20 +139,20 @@ class ChunkMaker:
         is_buried[:, window.depth // CHUNK :] = is_buried[:, :, window.width // CHUNK :] = False
         return np.asarray((self.kinds(window) == MIXED) & ~is_buried)
 
-    def chunks(self, window: Window) -> Iterator[tuple[list[ChunkIndex], Array]]:
-        """Yield (positions, chunk) for each distinct chunk of a window that is not all air.
+    def _build(self, distinct: Array, places: Array, rows: Array) -> ChunkBatch:
+        specs = self._specs[*(distinct - (0, self._chunks.z, self._chunks.x)).T]
+        contents = np.empty((len(specs), *CHUNK_SHAPE), BLOCK_TYPE)
+        _fill_chunks(self._maps, specs, self._rock, self._pieces, contents)
+        return ChunkBatch(contents, places, rows)
 
-        A chunk's array is overwritten as the iteration goes on, so copy it to keep it.
-        """
+    def batches(self, window: Window) -> list[Callable[[], ChunkBatch]]:
+        """Functions, for any threads, that between them build every chunk of a window that is not all air."""
         kinds, inside = self.kinds(window), window.reduced(CHUNK)
-        batch, corner = np.empty((BATCH, *CHUNK_SHAPE), BLOCK_TYPE), (0, inside.z, inside.x)
-        for kind in np.unique(kinds[kinds >= 0]):
-            places = list(map(tuple, (np.argwhere(kinds == kind) + corner).tolist()))
-            self.fill(places[0], batch[0])
-            yield places, batch[0]
-        mixed = (np.argwhere(kinds == MIXED) + corner).tolist()
-        specs = self._specs[:, *inside.within(self._chunks)][kinds == MIXED]
+        corner = 0, inside.z, inside.x
+        shared, mixed = (np.argwhere(chosen) + corner for chosen in (kinds >= 0, kinds == MIXED))
+        _, firsts, rows = np.unique(kinds[kinds >= 0], return_index=True, return_inverse=True)
+        parts = [(shared[firsts], shared, rows)] if len(shared) else []
         for first in range(0, len(mixed), BATCH):
-            _fill_chunks(self._maps, specs[first : first + BATCH], self._rock, self._pieces, batch)
-            for (y, z, x), chunk in zip(mixed[first : first + BATCH], batch, strict=False):
-                yield [(y, z, x)], chunk
+            places = mixed[first : first + BATCH]
+            parts.append((places, places, np.arange(len(places))))
+        return [functools.partial(self._build, *part) for part in parts]

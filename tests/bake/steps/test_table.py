@@ -14,7 +14,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.life.structures.samples import WRITTEN
-from tests.support import ROOT, SMALL, write_geotiff
+from tests.support import ROOT, SMALL, chunks_of, write_geotiff
 from worldbake_pipeline.bake import planning
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.bake.planning import make_plan
@@ -112,7 +112,7 @@ def in_window(value, outer, window):
     if isinstance(value, np.ndarray):
         return value[window.within(outer)].tobytes()
     if isinstance(value, ChunkMaker):
-        return {place: pair.tobytes() for places, pair in value.chunks(window) for place in places}
+        return {place: pair.tobytes() for place, pair in chunks_of(value, window).items()}
     if isinstance(value, Rock):
         z, x = np.mgrid[window.z : window.south, window.x : window.east]
         return value.blocks_at(x, x % 200, z).tobytes(), value.veins.ores.tobytes()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from worldbake_pipeline.store.format.compression import compress, inflate
-from worldbake_pipeline.store.format.deflate import BATCH, LONGEST, MAX_STREAM, SIZE, Deflater
+from worldbake_pipeline.store.format.deflate import LONGEST, MAX_STREAM, SIZE, deflate_rows
 from worldbake_pipeline.store.format.inflate import MEANINGS, ROW, inflate_chunks
 
 
@@ -19,10 +19,7 @@ def inflated(streams):
 
 
 def streams_of(chunks):
-    deflater = Deflater()
-    for key, chunk in enumerate(chunks):
-        deflater.add(key, chunk.astype(np.uint8).reshape(32, 32, 32))
-    streams = [deflater.finish()[key] for key in range(len(chunks))]
+    streams = deflate_rows(np.reshape(chunks, (-1, SIZE)).astype(np.uint8), np.arange(len(chunks)))
     for stream, chunk in zip(streams, chunks, strict=True):
         assert zlib.decompress(stream) == inflate(stream) == chunk.astype(np.uint8).tobytes()
     assert np.array_equal(inflated(streams), np.reshape(chunks, (-1, SIZE)))
@@ -36,7 +33,7 @@ def test_each_byte_fills_a_chunk():
 
 def test_noise_of_the_dearest_bytes_fits_the_room_that_is_kept():
     random = np.random.default_rng(1)
-    streams = streams_of([random.integers(55, 256, SIZE) for _ in range(BATCH + 1)])
+    streams = streams_of([random.integers(55, 256, SIZE) for _ in range(13)])
     assert 0.99 * MAX_STREAM < max(map(len, streams)) <= MAX_STREAM - 8  # a word is written past the last byte
 
 

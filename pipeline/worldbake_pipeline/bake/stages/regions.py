@@ -118,18 +118,18 @@ def _bake_region(plan: Plan, steps: StepEvaluator, figures: Sequence[str], last:
     squares, is_same = earlier.get("altered", []), (listed, placed) == (earlier.get("listed"), earlier.get("placed"))
     if last is None or not is_same or is_stale("droplets"):  # new erosion leaves no chunk as it was
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items()}
-        chunks = steps["voxels"].chunks(steps.region)
+        batches = steps["voxels"].batches(steps.region)
         tables = structure_tables(steps["listed"]) | road_tables(steps["road_lines"])
         altered = altered_columns((steps[name] for name in _alterations(plan)), steps.region)
         if squares := altered_squares(altered, steps.region):
             maps[EDIT_LAYERS[ALTERED]] = altered
-        stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, chunks, tables)
+        stored = write_region(plan.folder, steps.region, maps, plan.recipe.voxels.height, batches, tables)
     else:
         maps = {layer: steps[name] for name, layer in _map_layers(plan).items() if is_stale(name)}
         stored = _renumber_for_palette(plan, RegionFile(**last.files["region"].model_dump()), earlier["palette"])
         if maps or is_stale("voxels"):
-            chunks = steps["voxels"].chunks(steps.region) if is_stale("voxels") else ()
-            stored = rewrite_region(plan.folder, stored, chunks, maps, all_chunks=is_stale("voxels"))
+            batches = steps["voxels"].batches(steps.region) if is_stale("voxels") else None
+            stored = rewrite_region(plan.folder, stored, (), maps, all_chunks=batches)
     facts = {name: steps[name] if is_stale(name) else earlier[name] for name in figures}
     facts |= {"stamps": stamps, "digests": digests, "listed": listed, "palette": recipe_catalogue(plan.recipe).palette}
     facts |= {"placed": placed, "altered": squares}

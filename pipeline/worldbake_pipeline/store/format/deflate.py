@@ -31,7 +31,6 @@ LENGTH_CODE_BITS = {16: 1, 0: 4, 2: 4, 5: 4, 7: 4, 8: 4, 9: 4, 12: 4, 1: 5, 11: 
 LENGTH_CODE_ORDER = (16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15)
 MAX_STREAM = SIZE * 12 // 8 + 128  # for one stream, at worst
 STACK = 16  # levels, whose running sums of bytes add up to less than 2¹⁶
-BATCH = 12  # chunks, which fit the second-level cache
 
 Bits = tuple[int, int]  # a value, whose lowest bit is written first, and the count of its bits
 
@@ -133,15 +132,15 @@ def _adler32(chunk: Array) -> int:
 
 
 @kernel
-def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Array) -> None:
-    """Write the stream of each of `chunks`, [n, SIZE], into `out`, and where it ends into `ends`.
+def _deflate(chunks: Array, rows: Array, header: Array, tokens: Array, out: Array, ends: Array) -> None:
+    """Write the stream of some `rows` of `chunks`, [n, SIZE], into `out`, and where it ends into `ends`.
 
     `changes` has a bit for each distance and voxel, which is set where they differ or either is outside the chunk.
     Tokens are chosen without branches, which the processor could not predict.
     """
     changes, end = np.full(3 * STRIDE, 255, np.uint8), 0
-    for number in range(len(chunks)):
-        chunk = chunks[number]
+    for number in range(len(rows)):
+        chunk = chunks[rows[number]]
         for way in range(3):
             for first in range(max(OFFSETS[way], 64), SIZE, 64):
                 put_word(changes, way * STRIDE + first // 8, unequal_bits(chunk, first, first - OFFSETS[way]))
@@ -168,25 +167,9 @@ def _deflate(chunks: Array, header: Array, tokens: Array, out: Array, ends: Arra
         ends[number] = end = end + 4
 
 
-class Deflater:
-    """Compresses chunks, each key once. It works in batches, since every call must reacquire the GIL."""
-
-    def __init__(self) -> None:
-        self._streams, self._keys = dict[int, bytes](), list[int]()  # the keys are those of the waiting chunks
-        self._waiting = np.empty((BATCH, CHUNK, CHUNK, CHUNK), np.uint8)
-        self._out, self._ends = np.empty(BATCH * MAX_STREAM, np.uint8), np.empty(BATCH, np.int64)
-
-    def add(self, key: int, chunk: Array) -> None:
-        if key not in self._streams:
-            self._waiting[len(self._keys)], self._streams[key] = chunk, b""
-            self._keys.append(key)
-            if len(self._keys) == BATCH:
-                self.finish()
-
-    def finish(self) -> dict[int, bytes]:
-        """The streams of all the chunks so far, by their keys."""
-        _deflate(self._waiting.reshape(BATCH, SIZE)[: len(self._keys)], HEADER, TOKENS, self._out, self._ends)
-        for key, (start, end) in zip(self._keys, itertools.pairwise([0, *self._ends.tolist()]), strict=False):
-            self._streams[key] = self._out[start:end].tobytes()
-        self._keys.clear()
-        return self._streams
+def deflate_rows(chunks: Array, rows: Array) -> list[bytes]:
+    """The streams of some `rows` of uint8 [n, SIZE]."""
+    out, ends = np.empty(len(rows) * MAX_STREAM, np.uint8), np.zeros(len(rows) + 1, np.int64)
+    _deflate(chunks, rows, HEADER, TOKENS, out, ends[1:])
+    streams = out[: ends[-1]].tobytes()
+    return [streams[start:end] for start, end in itertools.pairwise(ends.tolist())]

@@ -2,15 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 TILE = 256  # cells across a stored chunk of a map
 CHUNK = 32  # voxels along a chunk's edge
 ChunkIndex = tuple[int, int, int]  # y, z and x, in chunks from the world's corner
+
+
+class ChunkBatch(NamedTuple):
+    contents: Array  # [row, layer, y, z, x], with the first of `VOXEL_LAYERS`
+    places: Array  # int64 [n, 3]: chunk indexes
+    rows: Array  # int64 [n]: the row of `contents` at each place
 
 
 @dataclass(frozen=True)

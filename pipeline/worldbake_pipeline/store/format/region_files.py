@@ -1,17 +1,20 @@
 """A region's file: its maps and their overviews, its voxel chunks, and a hash of each tile and chunk."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.sharing import spread
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import put, verify_once
 from worldbake_pipeline.store.format import overviews
 from worldbake_pipeline.store.format.compression import Packed, compress, digest, inflate, pack_map
-from worldbake_pipeline.store.format.deflate import Deflater
-from worldbake_pipeline.store.format.hdf5 import file_image, open_file, patched_image, read_datasets, read_packed
+from worldbake_pipeline.store.format.deflate import deflate_rows
+from worldbake_pipeline.store.format.digests import digest_rows
+from worldbake_pipeline.store.format.hdf5 import open_file, patched_image, read_datasets, read_packed
+from worldbake_pipeline.store.format.hdf5_layout import numeric_image
 from worldbake_pipeline.store.format.layers import (
     BLOCK_STATE,
     CHUNK,
@@ -19,6 +22,7 @@ from worldbake_pipeline.store.format.layers import (
     EDIT_LAYERS,
     TILE,
     VOXEL_LAYERS,
+    ChunkBatch,
     ChunkIndex,
     Layer,
 )
@@ -34,25 +38,36 @@ Datasets = dict[str, Array | Packed]
 MAX_SLACK = 0.25
 
 
-def _chunk_datasets(x0: int, z0: int, hashes: Mapping[str, Array], shape: tuple[int, ...], chunks: Chunks) -> Datasets:
-    """Compress the chunks whose hashes differ from `hashes`, and update those. Equal chunks are compressed once."""
-    tables = {name: hashes[f"hashes/{name}"].tolist() for name in VOXEL_LAYERS}
-    keys = {name: dict[tuple[int, ...], int]() for name in VOXEL_LAYERS}  # of the chunks that change, by their offsets
-    targets, west, north = [(keys[name], tables[name]) for name in VOXEL_LAYERS], x0 // CHUNK, z0 // CHUNK
-    deflater = Deflater()
+def _as_batches(chunks: Chunks) -> Iterator[ChunkBatch]:
     for indexes, chunk in chunks:
-        for raw, (changed, table) in zip(chunk, targets, strict=False):
-            key = digest(raw)
-            for y, z, x in indexes:
-                if (row := table[y][z - north])[x - west] != key:
-                    deflater.add(key, raw)
-                    row[x - west] = changed[y * CHUNK, z * CHUNK - z0, x * CHUNK - x0] = key
-    streams, datasets = deflater.finish(), Datasets()
-    for name in VOXEL_LAYERS:
-        stored = {offset: streams[key] for offset, key in keys[name].items()}
-        datasets[name] = Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3, stored)
-        datasets[f"hashes/{name}"] = np.array(tables[name], np.uint64)
-    return datasets
+        places = np.array(indexes, np.int64).reshape(-1, 3)
+        yield ChunkBatch(np.ascontiguousarray(chunk)[None], places, np.zeros(len(places), np.int64))
+
+
+def _pack_batch(corner: ChunkIndex, hashes: Array, batch: ChunkBatch) -> list[dict[tuple[int, ...], bytes]]:
+    """For each layer, the streams of the chunks that differ from `hashes`, [y, z, x, layer], which it updates."""
+    layers, flat, places = batch.contents.shape[1], batch.contents.reshape(-1, CHUNK**3), batch.places - corner
+    keys, cells = digest_rows(flat).reshape(-1, layers)[batch.rows], (*places.T, slice(layers))
+    changed, layer = np.nonzero(keys != hashes[cells])
+    hashes[cells] = keys
+    rows = (batch.rows[changed] * layers + layer).tolist()
+    distinct = list(dict.fromkeys(rows))
+    streams = dict(zip(distinct, deflate_rows(flat, np.array(distinct, np.int64)), strict=True))
+    packed = [dict[tuple[int, ...], bytes]() for _ in VOXEL_LAYERS]
+    for number, y, z, x, row in zip(layer.tolist(), *(CHUNK * places[changed].T).tolist(), rows, strict=True):
+        packed[number][y, z, x] = streams[row]
+    return packed
+
+
+def _chunk_datasets(
+    hashes: Array, shape: tuple[int, ...], batches: Iterable[list[dict[tuple[int, ...], bytes]]]
+) -> Datasets:
+    packed = [Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3) for _ in VOXEL_LAYERS]
+    for batch in batches:
+        for whole, streams in zip(packed, batch, strict=True):
+            whole.chunks |= streams
+    tables = {f"hashes/{name}": hashes[..., number] for number, name in enumerate(VOXEL_LAYERS)}
+    return {**dict(zip(VOXEL_LAYERS, packed, strict=True)), **tables}
 
 
 def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> Datasets:
@@ -85,26 +100,23 @@ def _store(folder: Path, x: int, z: int, image: bytes) -> RegionFile:
     return RegionFile(x=x, z=z, **put(folder, f"regions/{x}_{z}", image).model_dump())
 
 
-def _image(x: int, z: int, datasets: Datasets) -> bytes:
-    return file_image(dict(sorted(datasets.items())), {"x": x, "z": z})
-
-
 def write_region(
     folder: Path,
     window: Window,
     maps: Mapping[Layer, Array],
     voxel_height: int,
-    chunks: Chunks,
+    batches: Iterable[Callable[[], ChunkBatch]],
     tables: Mapping[str, Array] | None = None,
 ) -> RegionFile:
-    """`tables` are stored as they are, and every later copy of the file keeps them."""
+    """Each of `batches` builds some chunks. `tables` are stored as they are, and every later copy keeps them."""
     datasets: Datasets = {**(tables or {})}
-    for layer, values in maps.items():
-        datasets |= _map_datasets(layer, values)
-    air = np.full((voxel_height // CHUNK, *window.reduced(CHUNK).shape), EMPTY, np.uint64)  # which is not stored
-    hashes = {f"hashes/{name}": air for name in VOXEL_LAYERS}
-    datasets |= _chunk_datasets(window.x, window.z, hashes, (voxel_height, *window.shape), chunks)
-    return _store(folder, window.x, window.z, _image(window.x, window.z, datasets))
+    for layer in spread(lambda pair: _map_datasets(*pair), maps.items()):
+        datasets |= layer
+    lattice = window.reduced(CHUNK)
+    hashes = np.full((voxel_height // CHUNK, *lattice.shape, len(VOXEL_LAYERS)), EMPTY, np.uint64)  # air is not stored
+    packed = spread(lambda build: _pack_batch((0, lattice.z, lattice.x), hashes, build()), batches)
+    datasets |= _chunk_datasets(hashes, (voxel_height, *window.shape), packed)
+    return _store(folder, window.x, window.z, numeric_image(datasets, {"x": window.x, "z": window.z}))
 
 
 def _write_patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionFile:
@@ -115,17 +127,16 @@ def _write_patched(folder: Path, region: RegionFile, patch: Datasets) -> RegionF
                 kept.chunks |= content.chunks
             else:
                 datasets[name] = content
-        image = _image(region.x, region.z, datasets)
+        image = numeric_image(datasets, {"x": region.x, "z": region.z})
     return _store(folder, region.x, region.z, image)
 
 
-def _pad_with_air(chunks: Chunks, occupied: Array, corner: ChunkIndex) -> Chunks:
-    """Yield the chunks, then air for every other one that is `occupied`: bool [y, z, x] from `corner`."""
-    left = set(map(tuple, (np.argwhere(occupied) + corner).tolist()))
-    for indexes, chunk in chunks:
-        left.difference_update(indexes)
-        yield indexes, chunk
-    yield sorted(left), np.zeros(CHUNK_SHAPE, BLOCK_TYPE)
+def _pad_with_air(batches: Iterable[ChunkBatch], occupied: Array, corner: ChunkIndex) -> Iterator[ChunkBatch]:
+    """Yield the batches, then air for every other chunk that is `occupied`: bool [y, z, x] from `corner`."""
+    for batch in batches:
+        occupied[*(batch.places - corner).T] = False
+        yield batch
+    yield from _as_batches([((np.argwhere(occupied) + corner).tolist(), np.zeros(CHUNK_SHAPE, BLOCK_TYPE))])
 
 
 def renumber_blocks(folder: Path, region: RegionFile, numbers: Sequence[int]) -> RegionFile:
@@ -146,23 +157,25 @@ def rewrite_region(
     region: RegionFile,
     chunks: Chunks,
     maps: Mapping[Layer, Array] | None = None,
-    all_chunks: bool = False,
+    all_chunks: Iterable[Callable[[], ChunkBatch]] | None = None,
 ) -> RegionFile:
     """Write a copy of a region file with some chunks and whole maps replaced.
 
-    With `all_chunks`, a chunk that is not among `chunks` becomes air.
+    `all_chunks` builds batches in place of `chunks`, and a chunk that is in none of them becomes air.
     """
     verify_once(folder, region)
     path, maps = folder / region.file, maps or {}
     hashes = read_datasets(path, (f"hashes/{name}" for name in (*VOXEL_LAYERS, *(layer.name for layer in maps))))
-    if all_chunks:
-        chunks = _pad_with_air(chunks, hashes["hashes/blocks"] != EMPTY, (0, region.z // CHUNK, region.x // CHUNK))
+    corner, batches = (0, region.z // CHUNK, region.x // CHUNK), _as_batches(chunks)
+    if all_chunks is not None:
+        batches = _pad_with_air((build() for build in all_chunks), hashes["hashes/blocks"] != EMPTY, corner)
     shape: tuple[int, ...] = ()  # only for a dataset that is new
     if f"hashes/{BLOCK_STATE}" not in hashes:
         hashes[f"hashes/{BLOCK_STATE}"] = np.full_like(hashes["hashes/blocks"], EMPTY)
         with open_file(path) as file:
             shape = file["blocks"].shape
-    patch = _chunk_datasets(region.x, region.z, hashes, shape, chunks)
+    table = np.stack([hashes[f"hashes/{name}"] for name in VOXEL_LAYERS], axis=-1)
+    patch = _chunk_datasets(table, shape, (_pack_batch(corner, table, batch) for batch in batches))
     for layer, values in maps.items():
         patch |= _map_datasets(layer, values, hashes.get(f"hashes/{layer.name}"))
     differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))
