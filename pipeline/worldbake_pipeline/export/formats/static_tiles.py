@@ -11,17 +11,18 @@ from worldbake_pipeline.pictures.pyramid import deepest_zoom, tile_window
 from worldbake_pipeline.pictures.tile_encoding import has_tile, tile_bytes, tiled_layers, tilejson
 from worldbake_pipeline.pictures.web_maps import WebMapPlacement, maplibre_style, place_on_web_map
 from worldbake_pipeline.store.format.layers import CHUNK, TILE, VOXEL_LAYERS
-from worldbake_pipeline.store.reading.chunks import AIR, EMPTY
-from worldbake_pipeline.store.reading.world import regions_of
+from worldbake_pipeline.store.reading.chunks import AIR, EMPTY, ChunkIndexes, ChunkReader
+from worldbake_pipeline.store.reading.world import Regions, regions_of
 
 TILES, CHUNKS = "tiles/{layer}/{z}/{x}/{y}.png", "chunks/{layer}/{cx}/{cz}/{cy}.zz"
+OPEN_REGIONS = 32
 MANIFEST_FIELDS = {"revision", "size", "cell_size", "sea_level", "datum", "block_height", "voxel_height", "palette"}
 MANIFEST_FIELDS |= {"biomes", "species", "georeference"}
 
 
-def _write_chunks(export: Export, window: Window) -> None:
+def _write_chunks(export: Export, voxels: ChunkReader, window: Window) -> None:
     """Buried rock and open sea repeat a few chunks, so each hash's stream is read and verified once."""
-    voxels, streams = regions_of(export.world).voxels, {EMPTY: AIR}
+    streams = {EMPTY: AIR}
     for column in window.tiles(CHUNK):
         cx, cz = column.x // CHUNK, column.z // CHUNK
         for layer in VOXEL_LAYERS:
@@ -32,14 +33,14 @@ def _write_chunks(export: Export, window: Window) -> None:
                     export.put(CHUNKS.format(layer=layer, cx=cx, cy=cy, cz=cz), streams[key])
 
 
-def _write_tile(export: Export, placement: WebMapPlacement, at: tuple[int, int, int]) -> None:
+def _write_tile(export: Export, voxels: ChunkReader, placement: WebMapPlacement, at: tuple[int, int, int]) -> None:
     """Write one tile of every layer, and at the deepest zoom the chunks under it."""
     (zoom, x, y), place = placement.web_tile(*at), tile_window(export.world.size, *at)
     assert place
     for layer in (layer for layer in tiled_layers(export.world, "png") if has_tile(export.world, layer, *place)):
         export.put(TILES.format(layer=layer, z=zoom, x=x, y=y), tile_bytes(export.world, layer, *place, "png"))
     if place[1] == 1:
-        _write_chunks(export, place[0].clipped(export.window))
+        _write_chunks(export, voxels, place[0].clipped(export.window))
 
 
 def _write_shapes(export: Export, placement: WebMapPlacement, name: str) -> str:
@@ -65,8 +66,13 @@ def write(export: Export) -> SidecarFields:
     world, deepest = export.world, deepest_zoom(export.world.size)
     placement = place_on_web_map(world.size, world.cell_size, bool(export.settings.to_scale))
     places = [(zoom, *at) for zoom in range(deepest + 1) for at in _places(export, 1 << (deepest - zoom))]
-    for _ in export.each(functools.partial(_write_tile, export, placement), places):
-        pass
+    indexes = ChunkIndexes(OPEN_REGIONS, checksums=True)  # so that a stream is verified without being inflated
+    voxels = Regions.of(world.path, world.manifest, indexes).voxels
+    try:
+        for _ in export.each(functools.partial(_write_tile, export, voxels, placement), places):
+            pass
+    finally:
+        indexes.clear()
     base, layers = f"{export.settings.url.rstrip('/')}/" if export.settings.url else "", tiled_layers(world, "png")
     documents = {
         f"{layer}.json": tilejson(world, layer, base + TILES.replace("{layer}", layer), placement, export.window)
