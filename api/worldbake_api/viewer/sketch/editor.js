@@ -4,7 +4,17 @@ import { button, checkbox, element } from "../dom.js";
 import { metres, number, words } from "../format.js";
 import { keyFields, pointFields } from "./keys.js";
 import { KINDS, isLocal, titleOf } from "./kinds.js";
-import { MIN_POINTS, canLosePoint, middlesOf, moved, pointsOf, withKey, withPointAfter, withValueAt, withoutPoint } from "./points.js";
+import {
+  MIN_POINTS,
+  canLosePoint,
+  middlesOf,
+  moved,
+  pointsOf,
+  withKey,
+  withPointAfter,
+  withValueAt,
+  withoutPoint,
+} from "./points.js";
 import { shape, svg, unfinished } from "./shapes.js";
 import { replaced, snap, withSnapped } from "./snapping.js";
 
@@ -40,14 +50,25 @@ const localHint = (kind, reach) =>
 export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
   let [tool, stops, chosen, point, drag, wantsLocal] = [null, [], -1, -1, null, null];
   const overlay = svg("svg", { class: "sketch", tabindex: 0, preserveAspectRatio: "none", "aria-label": "Sketch" });
-  const tools = new Map(Object.keys(KINDS).map((kind) => [kind, button(words(kind), () => take(tool === kind ? null : kind))]));
-  const locality = checkbox("Draw local landforms", { onchange: ({ target }) => ((wantsLocal = target.checked), show()) });
+  const tools = new Map(
+    Object.keys(KINDS).map((kind) => [kind, button(words(kind), () => take(tool === kind ? null : kind))]),
+  );
+  const locality = checkbox("Draw local landforms", {
+    onchange: ({ target }) => ((wantsLocal = target.checked), show()),
+  });
   const list = element("select.grow", { "aria-label": "Feature", onchange: () => choose(list.selectedIndex - 1) });
-  const pointList = element("select.grow", { "aria-label": "Point", onchange: () => choose(chosen, pointList.selectedIndex - 1) });
+  const pointList = element("select.grow", {
+    "aria-label": "Point",
+    onchange: () => choose(chosen, pointList.selectedIndex - 1),
+  });
   const [remove, back] = [button("Delete", removeChosen), button("Undo", () => (undo(), choose(chosen)))];
   const [addPoint, removePoint] = [button("Add point", splitSegment), button("Remove point", removeChosenPoint)];
   const pointRow = element("div.row", {}, pointList, addPoint, removePoint);
-  const [fields, ofPoint, hint] = [element("div.fields"), element("div.fields"), element("small", { "aria-live": "polite" })];
+  const [fields, ofPoint, hint] = [
+    element("div.fields"),
+    element("div.fields"),
+    element("small", { "aria-live": "polite" }),
+  ];
   const panel = element(
     "div.stack.sketching",
     {},
@@ -62,8 +83,13 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
   /** Approved land stays unless the user asks otherwise, and only generated land can be shaped. */
   const drawsLocal = (sketch) => !sketch.generated || (wantsLocal ?? sketch.baked);
   const current = () => read().features[chosen];
-  const drawnSoFar = (pointer) => unfinished(stops.map((stop) => stop.point), pointer);
-  const shapeAt = (feature, index) => shape(feature, index, index === chosen && { point, reach: read().reaches?.[index] });
+  const drawnSoFar = (pointer) =>
+    unfinished(
+      stops.map((stop) => stop.point),
+      pointer,
+    );
+  const shapeAt = (feature, index) =>
+    shape(feature, index, index === chosen && { point, reach: read().reaches?.[index] });
 
   function show() {
     const sketch = read();
@@ -93,11 +119,18 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
   function showPoints(feature) {
     pointRow.hidden = !feature?.path && !feature?.outline;
     if (pointRow.hidden) return;
-    const titles = pointsOf(feature).map((_, at) => `Point ${at + 1}${feature.sites?.[at] ? `, at ${feature.sites[at]}` : ""}`);
+    const titles = pointsOf(feature).map(
+      (_, at) => `Point ${at + 1}${feature.sites?.[at] ? `, at ${feature.sites[at]}` : ""}`,
+    );
     pointList.replaceChildren(...["Choose a point", ...titles].map((title) => new Option(title)));
-    [pointList.selectedIndex, addPoint.disabled, removePoint.disabled] = [point + 1, point < 0, point < 0 || !canLosePoint(feature)];
+    [pointList.selectedIndex, addPoint.disabled, removePoint.disabled] = [
+      point + 1,
+      point < 0,
+      point < 0 || !canLosePoint(feature),
+    ];
     const option = point >= 0 && !drag && pointList.selectedOptions[0];
-    if (option) ground(pointsOf(feature)[point]).then((height) => height === null || option.append(`: ground ${metres(height)}`));
+    if (option)
+      ground(pointsOf(feature)[point]).then((height) => height === null || option.append(`: ground ${metres(height)}`));
   }
 
   let fieldsOf = null; // the fields stay while they show the same, so that they keep their focus
@@ -156,7 +189,12 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
     take(null);
     const heights = acts === "either" ? await Promise.all(points.map(ground)) : [null];
     const { features, size, cell_size: cell } = read();
-    const place = { side: Math.min(...size), cell, local, ground: heights.includes(null) ? null : Math.max(...heights) };
+    const place = {
+      side: Math.min(...size),
+      cell,
+      local,
+      ground: heights.includes(null) ? null : Math.max(...heights),
+    };
     const feature = { kind, [key]: key === "at" ? points[0] : points, ...start?.(place), ...(local && { local }) };
     [chosen, point] = [tool ? -1 : features.length, -1];
     change(drawn.reduce((all, stop, at) => withSnapped(all, features.length, at, stop), [...features, feature]));
@@ -173,7 +211,12 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
   /** Where the pointer puts a point of a `kind`. With Alt, it snaps to nothing. */
   function stopAt(event, kind) {
     const { features, size } = read();
-    return snap(event.altKey ? [] : features, kind, cellAt(event), (SNAP_PIXELS * size[0]) / overlay.getBoundingClientRect().width);
+    return snap(
+      event.altKey ? [] : features,
+      kind,
+      cellAt(event),
+      (SNAP_PIXELS * size[0]) / overlay.getBoundingClientRect().width,
+    );
   }
 
   /** The features, with the chosen one moved by as much of `shift` as keeps it on the map. */
@@ -205,7 +248,11 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
     pressed = event;
     const group = event.target.closest("[data-feature]");
     if (tool || event.button || !group) return;
-    const [index, { features }, { point: at = -1, segment }] = [Number(group.dataset.feature), read(), event.target.dataset];
+    const [index, { features }, { point: at = -1, segment }] = [
+      Number(group.dataset.feature),
+      read(),
+      event.target.dataset,
+    ];
     // The middle of a segment becomes a point only if it is dragged.
     drag = { from: cellAt(event), features, segment: segment && Number(segment) };
     overlay.setPointerCapture(event.pointerId);
@@ -223,7 +270,8 @@ export function sketchEditor({ read, write, undo, ground, onTool = () => {} }) {
     const before = drag.now ?? read().features;
     drag.now = dragged(event);
     drag.now.forEach((feature, index) => {
-      if (feature !== before[index]) overlay.querySelector(`[data-feature="${index}"]`).replaceWith(shapeAt(feature, index));
+      if (feature !== before[index])
+        overlay.querySelector(`[data-feature="${index}"]`).replaceWith(shapeAt(feature, index));
     });
   };
   overlay.onpointercancel = () => ((drag = null), show());

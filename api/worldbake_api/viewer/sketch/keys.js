@@ -39,7 +39,9 @@ export function keyFields(feature, { choices, generated }, change) {
 export const pointFields = (feature, index, change) =>
   (KINDS[feature.kind]?.perPoint ? ["height", "width"] : []).map((key) => {
     const list = `${key}s`;
-    const field = keyField(labelOf(key, " here"), "number", feature[list]?.[index] ?? "", (value) => change(list, value));
+    const field = keyField(labelOf(key, " here"), "number", feature[list]?.[index] ?? "", (value) =>
+      change(list, value),
+    );
     field.lastChild.placeholder = "auto";
     return field;
   });

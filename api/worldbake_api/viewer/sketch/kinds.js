@@ -15,7 +15,12 @@ const trough = (width, depth) => (place) => ({ width: wide(place, width, 300, 8)
  */
 export const KINDS = {
   land: { shape: "outline", acts: "shaping", keys: [] },
-  peak: { shape: "at", acts: "either", keys: ["height", "radius"], start: (place) => ({ height: raised(place, 0.08) }) },
+  peak: {
+    shape: "at",
+    acts: "either",
+    keys: ["height", "radius"],
+    start: (place) => ({ height: raised(place, 0.08) }),
+  },
   ridge: {
     shape: "path",
     acts: "either",
@@ -32,18 +37,39 @@ export const KINDS = {
   plateau: { shape: "outline", acts: "either", keys: ["height"], start: (place) => ({ height: raised(place, 0.03) }) },
   valley: { shape: "path", acts: "either", keys: ["width", "depth"], start: trough(0.07, 0.008) },
   gorge: { shape: "path", acts: "either", keys: ["width", "depth"], start: trough(0.02, 0.012) },
-  lake: { shape: "at", acts: "either", keys: ["radius", "level"], start: (place) => ({ radius: wide(place, 0.04, 200) }) },
+  lake: {
+    shape: "at",
+    acts: "either",
+    keys: ["radius", "level"],
+    start: (place) => ({ radius: wide(place, 0.04, 200) }),
+  },
   river: { shape: "path", acts: "either", keys: ["delta"], perPoint: true },
   waterfall: { shape: "at", acts: "shaping", keys: ["height"], start: (place) => ({ height: tall(place, 0.006) }) },
-  site: { shape: "at", acts: "local", keys: ["radius", "height", "town"], start: (place) => ({ radius: wide(place, 0.025, 60) }) },
+  site: {
+    shape: "at",
+    acts: "local",
+    keys: ["radius", "height", "town"],
+    start: (place) => ({ radius: wide(place, 0.025, 60) }),
+  },
   mound: {
     shape: "at",
     acts: "local",
     keys: ["radius", "height"],
     start: (place) => ({ radius: wide(place, 0.025, 60), height: tall(place, 0.008) }),
   },
-  road: { shape: "path", acts: "local", keys: ["width", "grade", "routed"], perPoint: true, start: () => ({ routed: true }) },
-  zone: { shape: "outline", acts: "local", keys: ["land", "biome", "material", "plants"], start: () => ({ biome: "desert" }) },
+  road: {
+    shape: "path",
+    acts: "local",
+    keys: ["width", "grade", "routed"],
+    perPoint: true,
+    start: () => ({ routed: true }),
+  },
+  zone: {
+    shape: "outline",
+    acts: "local",
+    keys: ["land", "biome", "material", "plants"],
+    start: () => ({ biome: "desert" }),
+  },
 };
 
 /** Whether a feature leaves the land beyond its reach as it is. A zone's `land` shapes it. */

@@ -50,5 +50,8 @@ export const withoutPoint = (feature, index) => spliced(feature, index, 1, []);
 export function moved(feature, [east, south]) {
   const shift = (line) => line.map(([x, z], index) => (feature.sites?.[index] ? [x, z] : [x + east, z + south]));
   if (!shapeOf(feature)) return feature;
-  return { ...withPoints(feature, shift(pointsOf(feature))), ...(feature.holes && { holes: feature.holes.map(shift) }) };
+  return {
+    ...withPoints(feature, shift(pointsOf(feature))),
+    ...(feature.holes && { holes: feature.holes.map(shift) }),
+  };
 }

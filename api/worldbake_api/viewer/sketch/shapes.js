@@ -22,13 +22,27 @@ function outline({ at, radius, width, path, outline, holes }) {
 
 /** All that lies within `cells` of a feature's points, line or area. */
 const band = (name, { at, path, outline: ring }, cells) =>
-  svg("path", { class: `band ${name}${ring ? " filled" : ""}`, d: outline({ at, path, outline: ring }), "stroke-width": 2 * cells });
+  svg("path", {
+    class: `band ${name}${ring ? " filled" : ""}`,
+    d: outline({ at, path, outline: ring }),
+    "stroke-width": 2 * cells,
+  });
 
 function handles(feature, chosenPoint) {
   const { heights, widths, sites } = feature;
   return pointsOf(feature).map((point, at) => {
-    const classes = { handle: true, given: (heights?.[at] ?? widths?.[at] ?? sites?.[at] ?? null) !== null, picked: at === chosenPoint };
-    return svg("path", { class: Object.keys(classes).filter((name) => classes[name]).join(" "), d: dot(point), "data-point": at });
+    const classes = {
+      handle: true,
+      given: (heights?.[at] ?? widths?.[at] ?? sites?.[at] ?? null) !== null,
+      picked: at === chosenPoint,
+    };
+    return svg("path", {
+      class: Object.keys(classes)
+        .filter((name) => classes[name])
+        .join(" "),
+      d: dot(point),
+      "data-point": at,
+    });
   });
 }
 
@@ -51,7 +65,9 @@ export function shape(feature, index, chosen) {
     chosen && feature.path && feature.width ? band("width", feature, feature.width / 2) : "",
     svg("path", { class: "grip", d }),
     svg("path", { class: "line", d }),
-    chosen && feature.widths ? svg("path", { d: points.map((point, at) => circle(point, feature.widths[at] / 2)).join("") }) : "",
+    chosen && feature.widths
+      ? svg("path", { d: points.map((point, at) => circle(point, feature.widths[at] / 2)).join("") })
+      : "",
     ...(chosen ? [...middlesOf(feature).map(middle), ...handles(feature, chosen.point)] : []),
     !chosen && hasMark ? svg("path", { class: "handle", d: dot(points[0]) }) : "",
   );

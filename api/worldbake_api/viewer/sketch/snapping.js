@@ -27,12 +27,17 @@ function closestOnSegment(from, to, cell) {
 export function snap(features, kind, cell, within) {
   if (kind === "road") {
     const apart = (site) => distance(middleOf(site), cell);
-    const site = nearest(features.filter((one) => one.kind === "site" && (apart(one) <= within || covers(one, cell))), apart);
+    const site = nearest(
+      features.filter((one) => one.kind === "site" && (apart(one) <= within || covers(one, cell))),
+      apart,
+    );
     if (site) return { point: middleOf(site), site: features.indexOf(site) };
   }
   if (kind === "waterfall") {
     const rivers = features.filter((one) => one.kind === "river" && !one.local);
-    const points = rivers.flatMap(({ path }) => path.slice(1).map((to, index) => closestOnSegment(path[index], to, cell)));
+    const points = rivers.flatMap(({ path }) =>
+      path.slice(1).map((to, index) => closestOnSegment(path[index], to, cell)),
+    );
     const point = nearest(points, (one) => distance(one, cell));
     if (point && distance(point, cell) <= 2 * within) return { point };
   }

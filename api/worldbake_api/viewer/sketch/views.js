@@ -28,7 +28,11 @@ function sketchOf(state, recipe, schema, isChanged = true) {
     features: isCurrent ? state.get("features") : (recipe.features ?? []),
     size: recipe.size,
     cell_size: recipe.cell_size,
-    choices: { biome: Object.keys(recipe.life?.biomes ?? {}), material: material?.anyOf[0].enum ?? [], land: land?.examples ?? [] },
+    choices: {
+      biome: Object.keys(recipe.life?.biomes ?? {}),
+      material: material?.anyOf[0].enum ?? [],
+      land: land?.examples ?? [],
+    },
     generated: !recipe.landscape.file && !recipe.landscape.base?.length,
     undoable: isChanged && earlier.has(state.changes.get("features")),
   };
@@ -38,7 +42,10 @@ function sketchOf(state, recipe, schema, isChanged = true) {
 function groundOf(world, size, point) {
   const [x, z] = point.map((cells, axis) => Math.min(Math.round(cells), size[axis] - 1));
   if (!world || `${world.size}` !== `${size}`) return Promise.resolve(null);
-  return readCell(world, "height", x, z).then(([height]) => height, () => null);
+  return readCell(world, "height", x, z).then(
+    ([height]) => height,
+    () => null,
+  );
 }
 
 /** With `drawn_size`, the sketch follows a later change of size. */
@@ -59,7 +66,8 @@ function undo(state) {
 
 export function sketchOnDraft({ state, schema, frame, tools, signal }) {
   const isOwn = () => state.start === OWN;
-  const read = () => state.checked && { ...sketchOf(state, state.checked, schema), reaches: state.reaches, baked: isOwn() };
+  const read = () =>
+    state.checked && { ...sketchOf(state, state.checked, schema), reaches: state.reaches, baked: isOwn() };
   const editor = sketchEditor({
     read,
     write: (features) => write(state, features, read()),
@@ -97,7 +105,10 @@ export function sketchOnMap({ map, world, panel, signal }) {
     const verdict = await send("POST", route`recipes/check`, body, stop, { quiet: true }).catch(() => ({ faults: [] }));
     if (stop.aborted) return;
     reaches = verdict.reaches;
-    fault.textContent = verdict.faults.map(reworded).map((line) => sketchFault(line) ?? line).join("\n");
+    fault.textContent = verdict.faults
+      .map(reworded)
+      .map((line) => sketchFault(line) ?? line)
+      .join("\n");
     editor.show();
   }
 
