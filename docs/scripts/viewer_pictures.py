@@ -16,7 +16,7 @@ PATIENCE_MILLISECONDS = 600_000  # for a machine with no graphics card
 # Each picture's window, and its address.
 VIEWS = {
     "map": (1100, 660, "view=map&overlays=rivers,lakes,deltas&x=1000&z=960&zoom=2"),
-    "growing": (1100, 720, "view=map&area=24576,20480,5120,4096"),
+    "growing": (1100, 720, "view=map&area=38912,34816,5120,4096"),
     "terrain": (1100, 620, "view=terrain&x=1250&z=1010&distance=620&yaw=52&pitch=-19"),
     "voxels": (1100, 660, "view=voxels&x=1290&y=90&z=1090&yaw=45&pitch=-14"),
     "cave": (690, 460, "view=voxels&x=1146&y=15.6&z=1141&yaw=225&pitch=-12&range=2&horizon=0"),
