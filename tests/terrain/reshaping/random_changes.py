@@ -114,7 +114,7 @@ def chunk_hashes(world):
 def edges_of(world):
     """Each edge as the bytes of all columns at both of its ends, with where it starts."""
     rivers = world.rivers | {"lake": np.append(world.lakes["level"], -1)[world.rivers["lake"]]}
-    nodes = np.column_stack([column.astype(float) for name, column in sorted(rivers.items()) if name != "edges"])
+    nodes = np.column_stack([column for name, column in rivers.items() if name not in ("edges", "name")])
     return {nodes[edge].tobytes(): (rivers["x"][edge[0]], rivers["z"][edge[0]]) for edge in rivers["edges"]}
 
 
