@@ -149,9 +149,8 @@ def make_plan(
         valleys, ground = "", add("environment", environment.run, "ground", network)
     reshaped = ""
     if "reshaping" in kept.stages if kept else recipe.reshaping:
-        # Its surveys are listed by their places among all features.
-        places = [number for number, feature in enumerate(recipe.features) if feature.reshapes]
-        reshaped = add("reshaping", patching.run, f"reshaping {patching.USES}", ground, places)
+        others = [number for number, _ in recipe.fixed_features]  # its surveys are listed by index among all features
+        reshaped = add("reshaping", patching.run, f"reshaping {patching.USES}", ground, others)
     surveyed = [step.key(recipe) for step in survey.GROUND_STEPS]
     natural = add("earthworks", earthworks.run, f"fixed_features {SOURCES['scale'].uses}", ground, surveyed)
     if not kept:  # the stage keeps its last survey under the first part of its key
