@@ -8,7 +8,7 @@ import scipy
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.recipe.features import Lake
-from worldbake_pipeline.terrain.reshaping.extent import SHORE
+from worldbake_pipeline.terrain.reshaping.extent import MARGIN, SHORE
 from worldbake_pipeline.terrain.reshaping.forms import smoothed
 from worldbake_pipeline.terrain.reshaping.local_land import LocalLand, place_of, refusal
 from worldbake_pipeline.terrain.reshaping.local_rivers import LARGE
@@ -46,7 +46,11 @@ def _level(feature: Lake, land: LocalLand, ashore: Array) -> float:
     rivers, shore = land.rivers, land.ground[np.abs(ashore) < 2]
     away, level = land.at(ashore, rivers.points), float(np.percentile(shore, LOW_SHORE)) - RIM_HEIGHT * land.grain
     crossing = (away < rivers.radius) & (rivers.radius >= LARGE)
-    lowest, highest, near = 0.0 if land.is_wet.any() and feature.level else -np.inf, np.inf, away < SHORE
+    lowest, highest, near = -np.inf, np.inf, away < SHORE
+    # On low ground it must still stand over some water that it can drain to.
+    waters = np.append(land.water_levels[ashore < SHORE + MARGIN], rivers.surface[away < SHORE + MARGIN])
+    if (waters := waters[np.isfinite(waters)]).size:
+        level = max(level, float(waters.min()) + RIM_HEIGHT * land.grain)
     if crossing.any():
         largest = rivers.mask(int((rivers.drained * crossing).argmax()))
         inlets = rivers.inlets(near)

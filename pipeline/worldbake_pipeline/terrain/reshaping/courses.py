@@ -70,10 +70,14 @@ def _ends(feature: River, land: LocalLand) -> tuple[int, int, bool]:
     return int(sources[0]) if sources.size else -1, int(mouths[0]) if mouths.size else -1, False
 
 
-def _first_water(land: LocalLand, points: Array, clear: Array, others: Array) -> tuple[int, int] | None:
-    """The first of some points that lies in standing water or by one of the `others`, and that node or -1."""
+def _first_water(land: LocalLand, points: Array, clear: Array, others: Array, own: Array) -> tuple[int, int] | None:
+    """The first of some points that lies in standing water or by one of the `others`, and that node or -1.
+
+    `own` is the levels of the standing water that it may pass through.
+    """
     rivers, nodes = land.rivers, np.flatnonzero(others)
-    is_wet = np.isfinite(land.water_levels[land.cells(points)])
+    levels = land.water_levels[land.cells(points)]
+    is_wet = np.isfinite(levels) & ~np.isin(levels, own)
     is_wet &= ~np.logical_and.accumulate(land.is_wet[land.cells(points)])  # it may start in a lake
     met = np.full(points.size, -1)
     if nodes.size:
@@ -111,7 +115,7 @@ def plan_course(feature: River, land: LocalLand, warnings: list[str]) -> DrawnCo
     for node, end in ((source, 0), (mouth, -1)):  # it leaves and meets its own rivers at a narrow angle, maybe
         if node >= 0:
             others &= np.abs(rivers.points - points[end]) > 3 * (rivers.radius + radius[end]) + 2 * SNAP
-    if met := _first_water(land, points, radius + 2, others):
+    if met := _first_water(land, points, radius + 2, others, rivers.surface[[source, mouth] if replaces else []]):
         last, mouth, left = max(met[0], 1), met[1], distances_along(points[met[0] :])[-1]
         if replaces or met[0] < 2:
             raise refusal(feature, f"runs into other water at {place_of(points[last])}. Draw it round that.")
