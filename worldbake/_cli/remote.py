@@ -3,7 +3,7 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -71,7 +71,7 @@ def submit(
     overrides |= {"area": area} if area else {}
     name = world or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(recipe).stem).strip("-_") or "world"
     changes = {"discard_changes": discard_changes, "keep_changes": keep_changes, "moved_edits": moved_edits}
-    options = {key: value for key, value in changes.items() if value}
+    options: dict[str, Any] = {key: value for key, value in changes.items() if value}
     options |= {} if keep_land is None else {"keep_land": keep_land}
     job_id = remote.submit(recipe, name, overrides, **options)["id"]
     print(job_id, flush=True)

@@ -165,4 +165,5 @@ def test_an_earlier_worlds_mound_is_not_doubled_and_with_its_cache_its_site_can_
     if not has_cache:
         shutil.rmtree(folder / "bake-cache")
     with bake(recipe | {"features": [mound]}, folder, keep_land=True) as world:
-        assert np.abs(world.read("height") - expected).max() < (0.01 if has_cache else 4)
+        moved = np.abs(world.read("height") - expected)  # without the cache, by fine erosion, which has run twice
+        assert moved.max() < (0.01 if has_cache else world.recipe["detail"]["limit"]) and np.median(moved) < 0.3

@@ -102,9 +102,7 @@ def _consequences(step: Step, written: Values, values: Values, recipe: SizedReci
     following = repainted(written, values) if written.keys() & SPLATS else {}
     if "plants" in written:
         following["plants"] = replanted(written["plants"], values, recipe.life.species.values())
-    if changes := [
-        changed_cells(following.get(name, written[name]), values[name]) for name in written.keys() & PLANTINGS
-    ]:
+    if changes := [changed_cells({**written, **following}[name], values[name]) for name in written.keys() & PLANTINGS]:
         following[PLANTED + step.name] = np.any(changes, axis=0)
     return following
 
