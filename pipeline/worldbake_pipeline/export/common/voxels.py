@@ -21,6 +21,7 @@ HOST_STATES = 256  # the length of a table that a host's number indexes. That is
 UNMAPPED = HOST_STATES - 1
 VARYING = UNMAPPED - 1  # stands for a block whose variants are looked up one voxel at a time
 ROW_WORDS = CHUNK // 8
+RUN = 128  # voxels that are searched together
 NO_VARIANTS = np.empty((0, 4), np.int64)
 
 
@@ -77,6 +78,22 @@ def _copy_chunks(chunks: Array, rows: Array, part: tuple[int, int, int, int], bo
                 for word in range(first, first + CHUNK, 8):
                     if word < end:
                         put_word(target, into + word, word_at(source, start + word))
+
+
+@kernel
+def _find_varying(numbers: Array, rows: Array, columns: Array) -> Array:
+    """Int64 [voxels, 2]: the column and the place in its chunk of each `VARYING` voxel. `rows` index `numbers`."""
+    found, varying = [0][:0], np.uint8(VARYING)
+    for column in columns:
+        chunk = numbers[rows[column]]
+        for start in range(0, CHUNK**3, RUN):
+            run, has_any = chunk[start : start + RUN], False
+            for step in range(RUN):
+                has_any |= run[step] == varying
+            for step in range(RUN if has_any else 0):
+                if run[step] == varying:
+                    found.extend((column, start + step))
+    return np.array(found, np.int64).reshape(-1, 2)
 
 
 def number_states(states: Iterable[State]) -> dict[State, int]:
@@ -148,8 +165,8 @@ class HostVoxels:
             suspect |= highest.max() == UNMAPPED
             _copy_chunks(numbers, rows.reshape(chunks.shape), part, box[y:], window.z - area.z, window.x - area.x)
             if self._variants and len(varying := np.flatnonzero(highest[rows] >= VARYING)):
-                column, at = np.divmod(np.flatnonzero(numbers[rows[varying], : CHUNK**3] == VARYING), CHUNK**3)
-                column, (states, state_rows) = varying[column], block_states().level(y // CHUNK)
+                column, at = _find_varying(numbers, rows, varying).T
+                states, state_rows = block_states().level(y // CHUNK)
                 z, x = (chunks.z + column // chunks.width) * CHUNK, (chunks.x + column % chunks.width) * CHUNK
                 place = y + at // CHUNK**2, z + at // CHUNK % CHUNK, x + at % CHUNK
                 found.append(np.stack([*place, blocks[block_rows[column], at], states[state_rows[column], at]]))

@@ -4,7 +4,7 @@ A node is Luanti's word for a voxel, and a mapblock is 16³ of them. A box is ui
 `nodes.Nodes` assigns them. Each node has two more bytes: param1 for light, and param2 for a level or a tint.
 """
 
-import itertools
+import json
 import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,23 +15,25 @@ from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.export.common.context import Export, SidecarFields
 from worldbake_pipeline.export.luanti.layout import WIDEST
 from worldbake_pipeline.export.luanti.live.world_folder import write_live_world
+from worldbake_pipeline.export.luanti.mapblocks import Mapblocks
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
 from worldbake_pipeline.export.luanti.tile_maker import TILE, all_mapblocks
 from worldbake_pipeline.export.luanti.world_files import SURFACE_TILE, write_world_files
 from worldbake_pipeline.store.reading.spawn import find_spawn
 
-ROWS_AT_ONCE = 496  # each statement waits for the GIL once, and an old SQLite takes 999 values
+# A tile in one statement, without the GIL. The JSON has each key's span in the blob: its start, over 32 bits of length.
+INSERT = "REPLACE INTO blocks SELECT key, substr(?1, (value >> 32) + 1, value & 0xFFFFFFFF) FROM json_each(?2)"
 
 
-def _store(path: Path, rows: Iterator[tuple[int, bytes]]) -> None:
+def _store(path: Path, tiles: Iterator[Mapblocks]) -> None:
     try:
         with closing(sqlite3.connect(path)) as database, database:
             database.execute("PRAGMA journal_mode = OFF")  # a failed export is deleted whole
             database.execute("PRAGMA synchronous = OFF")
             database.execute("CREATE TABLE blocks (pos INT PRIMARY KEY, data BLOB)")
-            while some := list(itertools.islice(rows, ROWS_AT_ONCE)):
-                statement = "INSERT OR REPLACE INTO blocks VALUES " + ",".join(["(?,?)"] * len(some))
-                database.execute(statement, [value for row in some for value in row])
+            for keys, spans, data in tiles:
+                places = dict(zip(keys.tolist(), (spans[:, 0] << 32 | spans[:, 1]).tolist(), strict=True))
+                database.execute(INSERT, (data, json.dumps(places)))
     except sqlite3.Error as error:
         raise OSError(f"{path.name}: {error}") from None
 

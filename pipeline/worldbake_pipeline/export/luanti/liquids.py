@@ -30,22 +30,25 @@ def mark_sea(nodes: Array, sea: Array, water: int, sea_water: int) -> None:
 
 
 @kernel
-def _air_next_to_liquid(nodes: Array, first: int, count: int) -> list[tuple[int, int, int]]:
-    """The air nodes beside or under a liquid, plus some false hits on the box's sides. The test is vectorised."""
+def _room_next_to_liquid(nodes: Array, first: int, count: int, floodable: Array) -> list[tuple[int, int, int]]:
+    """The air and `floodable` nodes beside or under a liquid, plus some false hits on the box's sides."""
     found, (tall, depth, width), flat = [(0, 0, 0)][:0], nodes.shape, nodes.reshape(-1)
-    low, span, hits = np.uint8(first), np.uint8(count), np.empty(RUN, np.uint8)
+    low, span, hits, last = np.uint8(first), np.uint8(count), np.empty(RUN, np.uint8), np.uint8(0)
     east, south, up = np.uint64(1), np.uint64(width), np.uint64(depth * width)
+    for node in range(len(floodable)):
+        last = np.uint8(node) if floodable[node] else last
     for start in range(depth * width, (tall - 1) * depth * width, RUN):
         hit = np.uint8(0)
-        for step in range(np.uint64(RUN)):
+        for step in range(np.uint64(RUN)):  # vectorised, which a look-up in `floodable` would not be
             at = np.uint64(start) + step
             # Bytes wrap, so one comparison tests both ends of the liquids' range.
             across = min(np.uint8(flat[at - east] - low), np.uint8(flat[at + east] - low))
             along = min(np.uint8(flat[at - south] - low), np.uint8(flat[at + south] - low))
-            hits[step] = (flat[at] == 0) & (min(across, along, np.uint8(flat[at + up] - low)) < span)
+            is_dry = (flat[at] <= last) & (np.uint8(flat[at] - low) >= span)
+            hits[step] = is_dry & (min(across, along, np.uint8(flat[at + up] - low)) < span)
             hit = max(hit, hits[step])
         for place in range(start, start + RUN if hit else start):
-            if hits[place - start]:
+            if hits[place - start] and (flat[place] == 0 or floodable[flat[place]]):
                 found.append((place // (depth * width), place // width % depth, place % width))
     return found
 
@@ -66,15 +69,18 @@ def _supply(nodes: Array, levels: Array, y: int, z: int, x: int, source: int) ->
 
 
 @kernel
-def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Array, woken: Array) -> Array:
+def settle(
+    nodes: Array, levels: Array, first: int, liquids: Array, floodable: Array, pinned: Array, woken: Array
+) -> Array:
     """Run a box to rest, changing `nodes` and their param2, `levels`, in place.
 
-    The box's outer faces stay as they are, and so do the columns where the bool [z, x] `pinned` is true. `first` and
-    `liquids` are from `Nodes`. `woken`, [n, 3], has the (y, z, x) of each node that already flows. Returns int64
-    [changes, 3]: the (y, z, x) of each change.
+    The box's outer faces stay as they are, and so do the columns where the bool [z, x] `pinned` is true. `first`,
+    `liquids` and `floodable` are from `Nodes`. A floodable node counts as air, and is gone if a liquid stays there.
+    `woken`, [n, 3], has the (y, z, x) of each node that already flows. Returns int64 [changes, 3]: the (y, z, x) of
+    each change.
     """
     tall, depth, width = nodes.shape
-    cells, changed = _air_next_to_liquid(nodes, first, 2 * len(liquids)), [0][:0]
+    cells, changed, flooded = _room_next_to_liquid(nodes, first, 2 * len(liquids), floodable), [0][:0], [0][:0]
     for index in range(len(woken)):
         cells.append((woken[index, 0], woken[index, 1], woken[index, 2]))
     while cells:
@@ -82,7 +88,8 @@ def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Arra
         for y, z, x in cells:
             if not (0 < y < tall - 1 and 0 < z < depth - 1 and 0 < x < width - 1) or pinned[z, x]:
                 continue
-            here, node, param2 = np.int64(nodes[y, z, x]), 0, 0
+            was, node, param2 = np.int64(nodes[y, z, x]), 0, 0
+            here = 0 if floodable[was] else was
             if here and not (first <= here < first + 2 * len(liquids) and (here - first) & 1):
                 continue
             for kind in range(len(liquids)):
@@ -94,14 +101,21 @@ def settle(nodes: Array, levels: Array, first: int, liquids: Array, pinned: Arra
                     node = source
                 elif level > LEVEL - liquids[kind, 0]:
                     below = nodes[y - 1, z, x]
-                    node, param2 = source + 1, level | (FALLING if below == 0 or below == source + 1 else 0)
+                    falls = below == 0 or below == source + 1 or floodable[below]
+                    node, param2 = source + 1, level | (FALLING if falls else 0)
                 if node:
                     break
             if node != here or param2 != levels[y, z, x]:
                 nodes[y, z, x], levels[y, z, x] = node, param2
                 changed.extend((y, z, x))
+                if was != here:
+                    flooded.append((y * depth + z) * width + x << 8 | was)
                 next_cells.append((y, z, x))  # a node that has dried may take another liquid
                 for up, south, east in AROUND:
                     next_cells.append((y + up, z + south, x + east))
         cells = next_cells
+    flat = nodes.reshape(-1)
+    for plant in flooded:  # its place, over a byte for its node
+        if not flat[plant >> 8]:
+            flat[plant >> 8] = plant & 255
     return np.array(changed, np.int64).reshape(-1, 3)

@@ -1,13 +1,15 @@
 """Mapblocks of 16³ nodes in serialisation version 29, and their keys in map.sqlite."""
 
+import functools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import zstandard
 
-from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.store.format.compression import digest
+from worldbake_pipeline.base.intrinsics import prefetch
+from worldbake_pipeline.base.jit import Array, borrowing, kernel
 
 SIDE = 16
 VERSION = b"\x1d"
@@ -22,36 +24,57 @@ COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, source_size=1 <<
 VOLUME = SIDE**3
 BOXES = 3  # the nodes, param1 and param2
 BLOCK_BYTES = BOXES * VOLUME
+LINE_WORDS = 8  # in a line of the cache
 SKEW = 64  # bytes between gathered mapblocks, which would otherwise all fall on the same lines of the cache
 
 
-@kernel
-def _gather(boxes: tuple[Array, Array, Array], z0: int, x0: int, out: Array, repeats: Array) -> None:
-    """Copy a slab of mapblocks into `out`, [y, x, word], each as [box, z, y, x] with z turned to run north.
+class Mapblocks(NamedTuple):
+    """Rows of map.sqlite, in arrays. Making an object of each would hold the GIL for longer than all else does."""
 
-    `repeats`, [y, x], gets whether each equals the one to its west, as most of rock, sea and sky do. Every array is
-    viewed as uint64, so x and `x0` count words of 8 nodes.
+    keys: Array  # int64
+    spans: Array  # int64 [rows, 2]: the start and the length of each in `data`, which equal ones may share
+    data: bytes
+
+    @classmethod
+    def joined(cls, parts: Sequence["Mapblocks"]) -> "Mapblocks":
+        starts = np.cumsum([0, *(len(part.data) for part in parts)])
+        spans = np.concatenate([part.spans + np.array([start, 0]) for part, start in zip(parts, starts, strict=False)])
+        return cls(np.concatenate([part.keys for part in parts]), spans, b"".join(part.data for part in parts))
+
+    def only(self, chosen: Array) -> "Mapblocks":
+        return Mapblocks(self.keys[chosen], self.spans[chosen], self.data)
+
+    def by_key(self) -> dict[int, bytes]:
+        rows = zip(self.keys.tolist(), self.spans.tolist(), strict=True)
+        return {key: self.data[start : start + length] for key, (start, length) in rows}
+
+    def replaced(self, new: Mapping[int, bytes]) -> "Mapblocks":
+        """With other data for some keys. Those that it lacks are ignored."""
+        spans, end = self.spans.copy(), len(self.data)
+        for key, data in new.items():
+            spans[self.keys == key], end = (end, len(data)), end + len(data)
+        return Mapblocks(self.keys, spans, b"".join([self.data, *new.values()]))
+
+
+@borrowing
+def _gather(values: Array, first: int, depth: int, width: int, out: Array, layer: int) -> None:
+    """Copy one box's part of a row of mapblocks into `out`, [x, word], each as [z, y, x] with z turned to run north.
+
+    Both are viewed as uint64, so `width` and the index `first` count words of 8 nodes.
     """
-    (_, depth, width), (tall, across, stride), flat = boxes[0].shape, out.shape, out.reshape(-1)
-    one, two, next_block = np.uint64(1), np.uint64(2), np.uint64(stride)
-    for level in range(tall):
-        for layer in range(BOXES):
-            values = boxes[layer].reshape(-1)
-            for y in range(SIDE):
-                for z in range(SIDE):
-                    source = np.uint64(((level * SIDE + y) * depth + z0 + z) * width + x0)
-                    target = np.uint64(level * across * stride + ((layer * SIDE + SIDE - 1 - z) * SIDE + y) * 2)
-                    for _ in range(across):
-                        flat[target], flat[target + one] = values[source], values[source + one]
-                        source, target = source + two, target + next_block
-        for block in range(1, across):
-            difference = np.uint64(0)
-            for word in range(BLOCK_BYTES // 8):
-                difference |= out[level, block, word] ^ out[level, block - 1, word]
-            repeats[level, block] = difference == 0
+    one, two = np.uint64(1), np.uint64(2)
+    for y in range(SIDE):
+        start = first + y * depth * width
+        for word in range(0, SIDE * width if y < SIDE - 1 else 0, LINE_WORDS):
+            prefetch(values, start + depth * width + word)
+        for z in range(SIDE):
+            source, target = np.uint64(start + z * width), np.uint64(((layer * SIDE + SIDE - 1 - z) * SIDE + y) * 2)
+            for block in range(len(out)):
+                out[block, target], out[block, target + one] = values[source], values[source + one]
+                source += two
 
 
-@kernel
+@borrowing
 def _append(out: Array, end: int, part: Array) -> int:
     into = out[end:]
     for place in range(part.size):
@@ -59,67 +82,79 @@ def _append(out: Array, end: int, part: Array) -> int:
     return end + part.size
 
 
-@kernel
-def _serialise_blocks(blocks: Array, chosen: Array, texts: Array, starts: Array, out: Array) -> Array:
-    """Serialise the `chosen` blocks into `out` back to back. Return uint64 [chosen, 2]: their starts and lengths.
+@borrowing
+def _serialise(block: Array, words: Array, texts: Array, starts: Array, used: Array, out: Array, end: int) -> int:
+    """Append a gathered block, given as bytes and as words, to `out`. Return the new end.
 
     `texts` holds `HEAD`, each node's entry in the table of names, `WIDTHS` and `TAIL`, divided at `starts`.
     """
-    places, used, names, end = np.empty((len(chosen), 2), np.uint64), np.empty(256, np.uint8), len(starts) - 4, 0
-    for index in range(len(chosen)):
-        block, start = blocks[chosen[index]], end
-        used[:], words = 0, block.view(np.uint64)
-        for word in range(VOLUME // 8):
-            if word < 2 or words[word] != words[word - 2]:  # most rows repeat the one below
-                for byte in range(8):
-                    used[block[8 * word + byte]] = 1
-        end = counter = _append(out, end, texts[: starts[1]])
-        count = 0
-        for node in range(names):
-            if used[node]:
-                end, count = _append(out, end, texts[starts[node + 1] : starts[node + 2]]), count + 1
-        out[counter - 1], end = count, _append(out, end, texts[starts[-3] : starts[-2]])
-        ids = out[end:]
-        for place in range(VOLUME):  # big-endian 16 bits
-            ids[2 * place], ids[2 * place + 1] = 0, block[place]
-        end = _append(out, _append(out, end + 2 * VOLUME, block[VOLUME:BLOCK_BYTES]), texts[starts[-2] :])
-        places[index, 0], places[index, 1] = start, end - start
-    return places
+    used[:] = 0
+    for word in range(VOLUME // 8):
+        if word < 2 or words[word] != words[word - 2]:  # most rows repeat the one below
+            for byte in range(8):
+                used[block[8 * word + byte]] = 1
+    end = counter = _append(out, end, texts[: starts[1]])
+    count = 0
+    for node in range(len(starts) - 4):
+        if used[node]:
+            end, count = _append(out, end, texts[starts[node + 1] : starts[node + 2]]), count + 1
+    out[counter - 1], end = count, _append(out, end, texts[starts[-3] : starts[-2]])
+    ids = out[end:]
+    for place in range(VOLUME):  # big-endian 16 bits
+        ids[2 * place], ids[2 * place + 1] = 0, block[place]
+    return _append(out, _append(out, end + 2 * VOLUME, block[VOLUME:BLOCK_BYTES]), texts[starts[-2] :])
 
 
-class Serialiser:
-    """Not thread-safe. Equal mapblocks are compressed once, and each vertical slab in one call without the GIL."""
+@kernel
+def _serialise_slab(
+    boxes: tuple[Array, Array, Array], z0: int, x0: int, texts: Array, starts: Array, out: Array, which: Array
+) -> Array:
+    """Serialise a slab of mapblocks into `out` back to back. Return uint64 [blocks, 2]: their starts and lengths.
 
-    def __init__(self, names: Sequence[str]) -> None:
-        entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
-        parts = [HEAD, *entries, WIDTHS, TAIL]
-        self._texts, self._starts = np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
-        self._compressor, self._known = zstandard.ZstdCompressor(compression_params=COMPRESSION), dict[int, bytes]()
+    One that equals the one to its west, as most of rock, sea and sky do, is left out. `which`, [y, x], gets the index
+    of each among the others. The boxes are viewed as uint64, so `x0` counts words of 8 nodes.
+    """
+    (_, depth, width), (tall, across), count, end = boxes[0].shape, which.shape, 0, 0
+    blocks, used = np.empty((across, BLOCK_BYTES + SKEW), np.uint8), np.empty(256, np.uint8)
+    words, places = blocks.view(np.uint64), np.empty((which.size, 2), np.uint64)
+    for level in range(tall):
+        for layer in range(BOXES):
+            _gather(boxes[layer].reshape(-1), (level * SIDE * depth + z0) * width + x0, depth, width, words, layer)
+        for block in range(across):
+            difference = np.uint64(block == 0)
+            for word in range(BLOCK_BYTES // 8 if block else 0):
+                difference |= words[block, word] ^ words[block - 1, word]
+            if difference:
+                start, end = end, _serialise(blocks[block], words[block], texts, starts, used, out, end)
+                places[count, 0], places[count, 1] = start, end - start
+                count += 1
+            which[level, block] = count - 1
+    return places[:count]
 
-    def _serialised(self, blocks: Array, repeats: list[bool]) -> list[bytes]:
-        keys: list[int] = []
-        for block, repeated in zip(blocks[:, :BLOCK_BYTES], repeats, strict=True):
-            keys.append(keys[-1] if repeated else digest(block))
-        if new := {key: index for index, key in enumerate(keys) if key not in self._known}:
-            out = np.empty(len(new) * (len(self._texts) + (BOXES + 1) * VOLUME), np.uint8)
-            places = _serialise_blocks(blocks, np.array(list(new.values())), self._texts, self._starts, out)
-            frames = self._compressor.multi_compress_to_buffer(zstandard.BufferWithSegments(out.data, places.tobytes()))
-            self._known.update((key, VERSION + frames[index].tobytes()) for index, key in enumerate(new))
-        return [self._known[key] for key in keys]
 
-    def rows(self, boxes: Sequence[Array], margin: int, corner: tuple[int, int, int]) -> Iterator[tuple[int, bytes]]:
-        """The database key and the data of each mapblock of a box, leaving out `margin` nodes at its sides.
+@functools.lru_cache(8)
+def _texts(names: tuple[str, ...]) -> tuple[Array, Array]:
+    entries = [struct.pack(">HH", index, len(name)) + name.encode() for index, name in enumerate(names)]
+    parts = [HEAD, *entries, WIDTHS, TAIL]
+    return np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
 
-        `boxes` are the nodes, their param1 and their param2. `corner` is the host's (x, y, z), in mapblocks, of the
-        lowest north-west mapblock.
-        """
-        tall, depth, width = boxes[0].shape
-        nodes, light, levels = (box.view(np.uint64) for box in boxes)
-        slab, (west, bottom, north) = (tall // SIDE, (width - 2 * margin) // SIDE), corner
-        blocks, repeats = np.empty((*slab, BLOCK_BYTES + SKEW), np.uint8), np.zeros(slab, np.bool_)
-        y, x = np.indices(slab).reshape(2, -1)
-        for z in range((depth - 2 * margin) // SIDE):
-            _gather((nodes, light, levels), margin + z * SIDE, margin // 8, blocks.view(np.uint64), repeats)
-            keys = (north - z) * 2**24 + (bottom + y) * 2**12 + west + x
-            data = self._serialised(blocks.reshape(len(keys), -1), repeats.reshape(-1).tolist())
-            yield from zip(keys.tolist(), data, strict=True)
+
+def serialise_box(names: Sequence[str], boxes: Sequence[Array], margin: int, corner: tuple[int, int, int]) -> Mapblocks:
+    """The mapblocks of a box in the order [z, y, x], leaving out `margin` nodes at its sides.
+
+    `boxes` are the nodes, which index `names`, their param1 and their param2. `corner` is the host's (x, y, z), in
+    mapblocks, of the lowest north-west mapblock.
+    """
+    (tall, depth, width), (texts, starts), (west, bottom, north) = boxes[0].shape, _texts(tuple(names)), corner
+    nodes, light, levels = (box.view(np.uint64) for box in boxes)
+    which = np.empty(((depth - 2 * margin) // SIDE, tall // SIDE, (width - 2 * margin) // SIDE), np.int64)
+    out = np.empty(which[0].size * (len(texts) + (BOXES + 1) * VOLUME), np.uint8)
+    compressor, frames = zstandard.ZstdCompressor(compression_params=COMPRESSION), list[Any]()
+    for z, slab in enumerate(which):
+        places = _serialise_slab((nodes, light, levels), margin + z * SIDE, margin // 8, texts, starts, out, slab)
+        slab += len(frames)
+        frames += compressor.multi_compress_to_buffer(zstandard.BufferWithSegments(out.data, places.tobytes()))  # type: ignore[arg-type]
+    lengths = np.fromiter(map(len, frames), np.int64) + len(VERSION)
+    spans = np.column_stack([lengths.cumsum() - lengths, lengths])[which.reshape(-1)]
+    z, y, x = np.indices(which.shape).reshape(3, -1)
+    return Mapblocks((north - z) * 2**24 + (bottom + y) * 2**12 + west + x, spans, VERSION.join([b"", *frames]))

@@ -174,13 +174,8 @@ class LuantiTerrain:
         return variants
 
     def settle(self, nodes: Array, param2: Array, pinned: Array, woken: Array) -> Array:
-        """`liquids.settle`, in which a flow washes floodable plants away."""
         table = self.nodes
-        plants = np.flatnonzero(table.floodable[nodes] if table.floodable.any() else ())
-        removed, nodes.flat[plants] = nodes.flat[plants], 0
-        changed = liquids.settle(nodes, param2, table.first_liquid, table.liquids, pinned, woken)
-        nodes.flat[plants] = np.where(nodes.flat[plants], nodes.flat[plants], removed)
-        return changed
+        return liquids.settle(nodes, param2, table.first_liquid, table.liquids, table.floodable, pinned, woken)
 
     def finish(self, area: Window, nodes: Array, param2: Array, variants: Array) -> Box:
         """Light a settled box, turn its nodes and tint its plants. It is exact but for its outer MARGIN."""

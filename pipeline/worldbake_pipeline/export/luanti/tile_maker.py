@@ -7,7 +7,6 @@ with its ring fixed to their flow.
 """
 
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from worldbake_pipeline.export.luanti.contents import metadata_by_mapblock
 from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
 from worldbake_pipeline.export.luanti.light import SUN
-from worldbake_pipeline.export.luanti.mapblocks import SIDE, Serialiser
+from worldbake_pipeline.export.luanti.mapblocks import SIDE, Mapblocks, serialise_box
 from worldbake_pipeline.export.luanti.played.played_blocks import Extras, Mapblock, NodeMetadata, parse, serialise
 from worldbake_pipeline.export.luanti.played.played_map import block_key
 from worldbake_pipeline.export.luanti.terrain import MARGIN, Box, LuantiTerrain
@@ -41,7 +40,7 @@ class LuantiTileTask(NamedTuple):
 
 
 class FinishedTile(NamedTuple):
-    rows: list[tuple[int, bytes]]  # for map.sqlite: each mapblock's key and data
+    rows: Mapblocks
     flow: Liquids  # all of it if the ring was pinned, and otherwise only the rim's
     ring: Liquids
 
@@ -61,7 +60,7 @@ def _ring(tile: Window, area: Window) -> Array:
 
 
 def _wide_mapblocks(terrain: LuantiTerrain, box: Box, corner: Position) -> Iterator[tuple[int, bytes]]:
-    """As `Serialiser.rows`, for the few mapblocks that have a wide node."""
+    """The key and the data of the few mapblocks that have a wide node."""
     cells = box.wide[((box.wide[:, 1:3] >= MARGIN) & (box.wide[:, 1:3] + MARGIN < box.nodes.shape[1:])).all(axis=1)]
     places = np.ravel_multi_index(tuple(cells[:, :3].T // SIDE), box.nodes.shape)
     order = places.argsort()
@@ -78,9 +77,17 @@ def _with_metadata(data: bytes, metadata: tuple[NodeMetadata, ...]) -> bytes:
     return serialise(parse(data)._replace(extras=Extras(metadata=metadata)))
 
 
-def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple[int, bytes]]:
+@functools.lru_cache(64)
+def _plain_mapblock(names: tuple[str, ...], levels: bytes, light: int) -> Mapblocks:
+    """One that has the same node all over each of its levels."""
+    zeros = np.zeros((SIDE,) * 3, np.uint8)
+    nodes = zeros + np.frombuffer(levels, np.uint8)[:, None, None]
+    return serialise_box(names, (nodes, zeros + light, zeros), 0, (0, 0, 0))
+
+
+def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> Mapblocks:
     """The rows of a tile's whole mapchunks: those of its box, and the plain rock under it and sky over it."""
-    layout, serialiser = terrain.layout, Serialiser(terrain.nodes.narrow)
+    layout, names = terrain.layout, terrain.nodes.narrow
     columns = [column for column in layout.chunk_columns(tile) if layout.is_written(column)]
     tops = np.full(tile.reduced(SIDE).shape, layout.bottom)  # [z, x], for each column of mapblocks
     for column, top in zip(columns, terrain.chunk_tops(box, tile.grown(MARGIN), columns), strict=True):
@@ -88,19 +95,19 @@ def tile_mapblocks(terrain: LuantiTerrain, tile: Window, box: Box) -> list[tuple
         tops[column.reduced(SIDE).within(tile.reduced(SIDE))] = max(top, chunk_start(SKY)) if terrain.endless else top
     west, _, north = (part // SIDE for part in layout.place(tile.x, 0, tile.z))
     levels = np.arange(box.y, box.y + len(box.nodes), SIDE)
-    wanted = (levels[:, None] < tops[:, None, :]).reshape(-1).tolist()
-    rows = list(itertools.compress(serialiser.rows(box[:3], MARGIN, (west, box.y // SIDE, north)), wanted))
-    if wide := dict(_wide_mapblocks(terrain, box, (west, box.y // SIDE, north))):
-        rows = [(key, wide.get(key, data)) for key, data in rows]
+    wanted, corner = (levels[:, None] < tops[:, None, :]).reshape(-1), (west, box.y // SIDE, north)
+    rows = serialise_box(names, box[:3], MARGIN, corner).only(wanted)
+    if len(box.wide):
+        rows = rows.replaced(dict(_wide_mapblocks(terrain, box, corner)))
     if stocked := metadata_by_mapblock(terrain, tile):
-        rows = [(key, _with_metadata(data, stocked[key]) if key in stocked else data) for key, data in rows]
-    zeros = np.zeros((SIDE,) * 3, np.uint8)
+        bare = rows.only(np.isin(rows.keys, list(stocked))).by_key()
+        rows = rows.replaced({key: _with_metadata(data, stocked[key]) for key, data in bare.items()})
+    parts = [rows]
     for y in (*range(layout.bottom, box.y, SIDE), *range(box.y + len(box.nodes), tops.max(), SIDE)):
-        plain = (zeros + terrain.depths(y, y + SIDE)[:, None, None], zeros) if y < box.y else (zeros, zeros + SUN)
-        [(first, data)] = serialiser.rows((*plain, zeros), 0, (west, y // SIDE, north))
-        z, x = np.nonzero(tops > y)
-        rows += zip((first - z * 2**24 + x).tolist(), itertools.repeat(data))
-    return rows
+        nodes, light = (terrain.depths(y, y + SIDE).tobytes(), 0) if y < box.y else (bytes(SIDE), SUN)
+        plain, (z, x) = _plain_mapblock(tuple(names), nodes, light), np.nonzero(tops > y)
+        parts.append(Mapblocks(block_key(west + x, y // SIDE, north - z), plain.spans.repeat(len(z), 0), plain.data))
+    return Mapblocks.joined(parts)
 
 
 def _make_tile(terrain: LuantiTerrain, task: LuantiTileTask) -> FinishedTile:
@@ -122,15 +129,15 @@ def _make_tile(terrain: LuantiTerrain, task: LuantiTileTask) -> FinishedTile:
     return FinishedTile(tile_mapblocks(terrain, tile, box), flow(inside), flow(ring))
 
 
-def all_mapblocks(export: Export, terrain: LuantiTerrain) -> Iterator[tuple[int, bytes]]:
-    """Yield every mapblock. A tile whose water turns out to depend on a neighbour's is yielded again."""
+def all_mapblocks(export: Export, terrain: LuantiTerrain) -> Iterator[Mapblocks]:
+    """Yield each tile's mapblocks. A tile whose water turns out to depend on a neighbour's is yielded again."""
     tiles, make = terrain.layout.tiles(TILE), functools.partial(_make_tile, terrain)
     flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
     tasks = [LuantiTileTask(tile) for tile in tiles.values()]
     for _ in range(MAX_ROUNDS):
         for made, task in zip(export.each(make, tasks), tasks, strict=True):
             flows[task.tile], rings[task.tile] = made.flow, made.ring
-            yield from made.rows
+            yield made.rows
         # Tiles to redo are split in a checkerboard, and each round takes one colour. Otherwise two
         # neighbours could run at once, each on the other's old flow.
         stale: tuple[list[LuantiTileTask], list[LuantiTileTask]] = [], []

@@ -90,7 +90,7 @@ class LuantiHost(Host):
 
     def fresh(self, columns: list[Window]) -> Chunks:
         tile = enclosing(columns)
-        return dict(tile_mapblocks(self._terrain, tile, self._terrain.box(tile.grown(MARGIN), self._terrain.base)))
+        return tile_mapblocks(self._terrain, tile, self._terrain.box(tile.grown(MARGIN), self._terrain.base)).by_key()
 
     def same(self, first: bytes, second: bytes) -> bool:
         with suppress(Unreadable):
