@@ -37,14 +37,14 @@ HOT = {
     "store.format.deflate": ["_deflate"],
     "store.format.overviews": ["_mean", "_mean_bytes"],
     "export.luanti.light": ["_sunlight", "_propagate_light", "_top_level"],
-    "export.luanti.liquids": ["_air_next_to_liquid"],
+    "export.luanti.liquids": ["_room_next_to_liquid"],
 }
 # Those that no bake calls, as `first_kernels.txt` would list them.
 EXPORTING = (
     "export.luanti.light._sunlight uint8[:, ::1], int64, int64, uint8[:, ::1]",
     "export.luanti.light._propagate_light uint8[:, ::1], uint8[:, ::1], int64, int64",
     "export.luanti.light._top_level uint8[:, ::1], int64",
-    "export.luanti.liquids._air_next_to_liquid uint8[:, :, ::1], int64, int64",
+    "export.luanti.liquids._room_next_to_liquid uint8[:, :, ::1], int64, int64, boolean[::1]",
 )
 # It looks up its columns in a table, for which some processors' gather is the right instruction.
 MAY_GATHER = {"_upsample"}
