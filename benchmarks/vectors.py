@@ -15,7 +15,7 @@ import sys
 from llvmlite.binding import get_host_cpu_features
 
 from benchmarks.processes import option_parser
-from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
+from worldbake_pipeline.bake.precompiling import KERNEL_LIST, export_kernel_list, parse_kernel_line
 from worldbake_pipeline.base.kernel_cache import KernelCache
 
 HOT = {
@@ -39,13 +39,6 @@ HOT = {
     "export.luanti.light": ["_sunlight", "_propagate_light", "_top_level"],
     "export.luanti.liquids": ["_room_next_to_liquid"],
 }
-# Those that no bake calls, as `first_kernels.txt` would list them.
-EXPORTING = (
-    "export.luanti.light._sunlight uint8[:, ::1], int64, int64, uint8[:, ::1]",
-    "export.luanti.light._propagate_light uint8[:, ::1], uint8[:, ::1], int64, int64",
-    "export.luanti.light._top_level uint8[:, ::1], int64",
-    "export.luanti.liquids._room_next_to_liquid uint8[:, :, ::1], int64, int64, boolean[::1]",
-)
 # It looks up its columns in a table, for which some processors' gather is the right instruction.
 MAY_GATHER = {"_upsample"}
 FLOATS = r"v(?:add|sub|mul|div|min|max|sqrt|cmp\w*)"
@@ -58,7 +51,7 @@ def compile_afresh() -> None:
     """The hot modules' kernels, for the types that they are really given. A cached one has no assembly to show."""
     gc.set_threshold(200_000, 100, 100)
     KernelCache.load_overload = lambda *_: None  # they are still saved, so that CI's tests need not compile them again
-    for line in (*KERNEL_LIST.read_text().splitlines(), *EXPORTING):
+    for line in (*KERNEL_LIST.read_text().splitlines(), *export_kernel_list("luanti").read_text().splitlines()):
         if line.split()[0].rpartition(".")[0] in HOT:
             kernel, signature = parse_kernel_line(line)
             kernel.compile(signature)

@@ -1,4 +1,4 @@
-"""Prints the kernels that a default bake calls, with their types. To bring the engine's list up to date:
+"""Prints the kernels that a default bake calls, and those that its export adds. To bring the lists up to date:
 
 python3 run.py python -m tests.bake.first_kernels --write
 """
@@ -11,9 +11,10 @@ from numba import types
 from numba.core.dispatcher import Dispatcher
 
 import worldbake
-from worldbake_pipeline.bake.precompiling import KERNEL_LIST
+from worldbake_pipeline.bake.precompiling import KERNEL_LIST, export_kernel_list
 
 ENGINE = "worldbake_pipeline."
+LISTS = KERNEL_LIST, export_kernel_list("luanti")
 
 
 def _name(definition):
@@ -44,10 +45,12 @@ def called():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        worldbake.bake("island", folder).close()
-    if (lines := called()) is None:
+    with tempfile.TemporaryDirectory() as folder, worldbake.bake("island", f"{folder}/world") as world:
+        baking = called()
+        worldbake.export(world, "luanti", f"{folder}/luanti", window=(512, 512, 768, 768))
+    if (both := called()) is None:
         sys.exit(subprocess.call([sys.executable, "-m", __spec__.name, *sys.argv[1:]]))
-    if "--write" in sys.argv:
-        KERNEL_LIST.write_text("".join(lines), "ascii")
-    print(*lines, sep="", end="")
+    for path, lines in zip(LISTS, (baking, sorted({*both} - {*baking})), strict=True):
+        if "--write" in sys.argv:
+            path.write_text("".join(lines), "ascii")
+        print(*lines, sep="", end="")

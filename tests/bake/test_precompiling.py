@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.bake.first_kernels import LISTS
 from tests.support import ROOT
 from worldbake_pipeline.bake.precompiling import KERNEL_LIST, parse_kernel_line
 
@@ -45,8 +46,8 @@ def test_if_no_child_can_start_the_kernels_are_compiled_when_called(tmp_path):
     assert precompiled(tmp_path, tmp_path / "no-python") == "announced 2\n"
 
 
-def test_the_list_is_what_a_default_bake_calls():
+def test_the_lists_are_what_a_default_bake_and_its_export_call():
     """If not, run `python -m tests.bake.first_kernels --write`."""
     called = subprocess.check_output([sys.executable, "-m", "tests.bake.first_kernels"], cwd=ROOT, text=True)
-    assert called.splitlines() == KERNEL_LIST.read_text().splitlines()
+    assert called.splitlines() == [line for path in LISTS for line in path.read_text().splitlines()]
     assert all(len(signature) for _, signature in map(parse_kernel_line, called.splitlines()))

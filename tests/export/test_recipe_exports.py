@@ -16,7 +16,7 @@ listed = TypeAdapter(Exports).validate_python
 
 def test_each_export_goes_in_the_worlds_own_folder(island_copy):
     exports = listed(["geotiff", {"format": "unity", "name": "bay", "window": [0, 0, 33, 33]}])
-    written = write_recipe_exports(island_copy.path, exports)
+    written = write_recipe_exports(island_copy, exports)
     assert written == [island_copy.path / "exports" / name for name in ("geotiff", "bay")]
     assert [read_sidecar(folder)["format"] for folder in written] == ["geotiff", "unity"]
 
@@ -46,7 +46,7 @@ def test_no_bake_touches_an_export_that_was_played_in(tmp_path):
 
 def test_one_that_fails_stops_no_other(island_copy):
     with pytest.raises(InputError, match="the world is baked, but its export unity failed: window"):
-        write_recipe_exports(island_copy.path, listed([{"format": "unity", "window": [0, 0, 9999, 9]}, "geotiff"]))
+        write_recipe_exports(island_copy, listed([{"format": "unity", "window": [0, 0, 9999, 9]}, "geotiff"]))
     assert [path.name for path in (island_copy.path / "exports").iterdir()] == ["geotiff"]
 
 

@@ -70,7 +70,13 @@ def _print_result(stages: dict[str, "Progress"], world: "World") -> None:
     print()
     rows = describe_world(world)
     rows.pop("warnings", None)  # a bake has just printed them
-    print_rows(rows | {"world": str(world.path), "preview": str(world.path / PREVIEW)})
+    rows |= {"world": str(world.path), "preview": str(world.path / PREVIEW)}
+    if "exports" in stages:
+        from worldbake_pipeline.export.recipe_exports import EXPORTS
+
+        names = (export.get("name") or export["format"] for export in world.recipe["exports"])
+        rows["exported"] = "\n".join(str(world.path / EXPORTS / name) for name in names)
+    print_rows(rows)
 
 
 @app.command()
@@ -85,6 +91,14 @@ def bake(
     area: Annotated[
         str | None,
         typer.Option(metavar=AREAS, help="Plan the whole world, and bake only this part. `grow` bakes more."),
+    ] = None,
+    exports: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--export",
+            metavar="FORMAT",
+            help="Also export it to exports/FORMAT in its folder, in place of the recipe's exports. Repeatable.",
+        ),
     ] = None,
     workers: Workers = None,
     runner: Annotated[str, typer.Option(metavar="local|prefect|dask", help="What runs the tasks.")] = "local",
@@ -105,7 +119,9 @@ def bake(
 
     if draft and keep_land:
         raise typer.BadParameter("a draft draws new land, so it cannot go with --keep-land", param_hint="--draft")
-    overrides = dict(map(parse_assignment, assignments or ()))
+    if draft and exports:
+        raise typer.BadParameter("a draft is only a picture, so it cannot go with --export", param_hint="--draft")
+    overrides = dict(map(parse_assignment, assignments or ())) | ({"exports": exports} if exports else {})
     with _following_stages() as (stages, follow):
         if draft:
             print(_baking.draft(recipe, out, overrides=overrides))

@@ -10,7 +10,7 @@ from pathlib import Path
 from worldbake_pipeline.bake.areas import areas_of_bake, regions_for
 from worldbake_pipeline.bake.keeping.kept_stages import kept_stages
 from worldbake_pipeline.bake.plan import Plan, Stage, StepKeys, Task, tile_task
-from worldbake_pipeline.bake.precompiling import precompile
+from worldbake_pipeline.bake.precompiling import export_kernels, precompile
 from worldbake_pipeline.bake.stages import (
     earthworks,
     environment,
@@ -58,7 +58,7 @@ def engine_version() -> str:
 def _prepare_bake(plan: Plan) -> None:
     if not plan.discard_changes:
         refuse_to_lose_changes(plan.folder)
-    precompile()
+    precompile(export_kernels(plan.recipe.exports))
     compact_if_possible(plan.folder)
 
 

@@ -24,6 +24,7 @@ from numba.core.lowering import BaseLower
 from worldbake_pipeline.base.cores import machine_memory, usable_cores
 from worldbake_pipeline.base.jit import announce_compiling
 from worldbake_pipeline.base.kernel_cache import cache_root
+from worldbake_pipeline.recipe.exports import Exports
 
 KERNEL_LIST = Path(__file__).with_name("first_kernels.txt")
 # A child takes seconds to start and to compile numba's own helpers, so it needs this many kernels to pay off.
@@ -44,6 +45,16 @@ def parse_kernel_line(line: str) -> tuple[Any, tuple[Any, ...]]:
     """A kernel and its arguments' types, from a line of the list. The types are written in numba's own notation."""
     name, _, arguments = line.partition(" ")
     return _import_member(name), eval(f"({arguments},)", vars(types) | {"Named": _named_tuple_type})
+
+
+def export_kernel_list(name: str) -> Path:
+    """Where a format lists its kernels likewise, if it does."""
+    return KERNEL_LIST.parent.with_name("export") / name / KERNEL_LIST.name
+
+
+def export_kernels(exports: Exports) -> tuple[str, ...]:
+    lists = map(export_kernel_list, dict.fromkeys(export.format for export in exports if not export.live))
+    return tuple(line for path in lists if path.exists() for line in path.read_text("ascii").splitlines())
 
 
 def _is_cached(line: str) -> bool:
@@ -70,8 +81,8 @@ def _feed_child(lines: Iterator[str]) -> None:
 
 
 @functools.cache
-def precompile() -> None:
-    missing = [line for line in KERNEL_LIST.read_text("ascii").splitlines() if not _is_cached(line)]
+def precompile(more: tuple[str, ...] = ()) -> None:
+    missing = [line for line in (*KERNEL_LIST.read_text("ascii").splitlines(), *more) if not _is_cached(line)]
     children = min(usable_cores(), len(missing) // KERNELS_PER_CHILD, int(machine_memory() / MEMORY_PER_CHILD))
     if children < 2:
         return

@@ -6,9 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import as_completed
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from typing import NamedTuple, get_args
 
+from worldbake_pipeline.bake.exporting import Exporter
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.replay import read_whole_log, replay_changes
 from worldbake_pipeline.base.errors import InputError
@@ -64,11 +65,8 @@ def with_edit_replay(plan: Plan, moved_edits: MovedEdits | None = None, accept_l
     return dataclasses.replace(plan, replay=replay, discard_changes=True)
 
 
-def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None) -> list[Progress]:
-    """Run the stages in order and then the recipe's exports, under the writer's lock. Returns each one's totals."""
-    if plan.prepare:
-        plan.prepare(plan)
-    report, notify, released = [], listener or (lambda _: None), time.perf_counter()
+def _run_stages(plan: Plan, schedule: Scheduler, notify: ProgressListener) -> list[Progress]:
+    report, released = [], time.perf_counter()
     for stage in filter(lambda name: plan.stages[name].tasks, list(plan.stages)):  # as `then` has left them
         tasks, start = plan.stages[stage].tasks, time.perf_counter()
         notify(progress := Progress(stage, 0, len(tasks), 0, 0.0))
@@ -81,14 +79,30 @@ def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None)
         report.append(progress)
         if then := plan.stages[stage].then:
             then(plan)
-    if exports := plan.recipe.exports:
-        from worldbake_pipeline.export.recipe_exports import write_recipe_exports  # slow to import
+    return report
 
-        start = time.perf_counter()
-        notify(Progress("exports", 0, len(exports), 0, 0.0))
-        write_recipe_exports(plan.folder, exports)
-        report.append(Progress("exports", len(exports), len(exports), 0, time.perf_counter() - start))
-        notify(report[-1])
+
+def run_plan(plan: Plan, schedule: Scheduler, listener: ProgressListener | None, cores: int = 0) -> list[Progress]:
+    """Run the stages in order and then the recipe's exports, under the writer's lock. Returns each one's totals.
+
+    Of the `cores` that `schedule` uses on this machine, those that fall idle give the exports a head start.
+    """
+
+    def notify(progress: Progress) -> None:
+        exporter.follow(progress.stage, progress.total - progress.done)
+        if listener:
+            listener(progress)
+
+    if plan.prepare:
+        plan.prepare(plan)
+    with closing(Exporter(plan, cores)) as exporter:
+        report = _run_stages(plan, schedule, notify)
+        if count := len(plan.recipe.exports):
+            start = time.perf_counter()
+            notify(Progress("exports", 0, count, 0, 0.0))
+            exporter.write()
+            report.append(Progress("exports", count, count, 0, time.perf_counter() - start))
+            notify(report[-1])
     return report
 
 
@@ -106,7 +120,7 @@ def run_locally(plan: Plan, workers: int, listener: ProgressListener | None) -> 
             yield future.result()
 
     try:
-        return run_plan(plan, schedule, listener)
+        return run_plan(plan, schedule, listener, workers)
     finally:
         regions_started.set()
         crew.close()

@@ -1,6 +1,7 @@
 """The exports that a recipe lists, written inside the world's own folder."""
 
 import logging
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from worldbake_pipeline.export.common.uploading import survey_objects
 from worldbake_pipeline.export.writing import update_export, write_export
 from worldbake_pipeline.recipe.exports import NAME_PATTERN, Exports, ExportSettings
 from worldbake_pipeline.store.files import capabilities, names, resolve
-from worldbake_pipeline.store.reading.world import World, open_world
+from worldbake_pipeline.store.reading.world import World
 
 EXPORTS = "exports"
 
@@ -31,10 +32,10 @@ def changed_exports(folder: Path) -> list[str]:
     return sorted(f"{EXPORTS}/{export}/{name}" for export, name in found if not is_editors(name))
 
 
-def _write_or_update(world: World, settings: ExportSettings, out: Path) -> Path:
+def _write_or_update(world: World, settings: ExportSettings, out: Path, made: dict[Hashable, Any] | None) -> Path:
     """No game plays in an object store, so an export there is only ever replaced."""
     if not (settings.update and capabilities(out).renames_folders and read_sidecar(out)):
-        return write_export(world, settings, out)
+        return write_export(world, settings, out, made=made)
     report = update_export(world, settings, out, reset=bool(settings.reset))
     conflicts = sum(build.conflicts > 0 for build in report.builds)
     if conflicts or report.unreadable:
@@ -45,16 +46,18 @@ def _write_or_update(world: World, settings: ExportSettings, out: Path) -> Path:
     return resolve(out)
 
 
-def write_recipe_exports(folder: Path, exports: Exports) -> list[Path]:
-    """Export the world's current revision to exports/NAME for each entry. One that fails stops no other."""
+def write_recipe_exports(
+    world: World, exports: Exports, made: dict[str, dict[Hashable, Any]] | None = None
+) -> list[Path]:
+    """Export a world to exports/NAME for each entry. One that fails stops no other. `made` has head starts by name."""
     written, failures = [], []
-    with open_world(folder) as world:
-        for settings in exports:
-            try:
-                written.append(_write_or_update(world, settings, folder / EXPORTS / settings.folder_name))
-            except WorldbakeError as error:
-                message = f"the world is baked, but its export {settings.folder_name} failed: {error}"
-                failures.append((InputError if isinstance(error, InputError) else type(error))(message))
+    for settings in exports:
+        name = settings.folder_name
+        try:
+            written.append(_write_or_update(world, settings, world.path / EXPORTS / name, (made or {}).get(name)))
+        except WorldbakeError as error:
+            message = f"the world is baked, but its export {name} failed: {error}"
+            failures.append((InputError if isinstance(error, InputError) else type(error))(message))
     if failures:
         raise type(failures[0])("\n".join(map(str, failures)))
     return written

@@ -3,8 +3,9 @@
 import importlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import ValidationError
@@ -56,6 +57,10 @@ def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
         return ExportOptions.model_validate(dict(keys))
     except ValidationError as error:
         raise to_input_error(error, "export", ExportOptions) from None
+
+
+def writer_module(name: str) -> ModuleType:
+    return importlib.import_module(f"worldbake_pipeline.export.{WRITERS[name]}")
 
 
 def require_revision(folder: Path, revision: int | None) -> World:
@@ -129,17 +134,19 @@ def write_export(
     out: Path,
     listener: ProgressCallback | None = None,
     discard_changes: bool = False,
+    made: dict[Hashable, Any] | None = None,
 ) -> Path:
-    """Write the folder `out`, and return its full path."""
+    """Write the folder `out`, and return its full path. `made` is the parts of a `HeadStart`."""
     window, out = export_window(world.manifest, settings), files.resolve(out)
     if not settings.window:
         _warn_of_land_left_out(world, window)
     check_layers(world, settings)
-    host = importlib.import_module(f"worldbake_pipeline.export.{WRITERS[settings.format]}")
+    host = writer_module(settings.format)
     destination = staged_folder if files.capabilities(out).renames_folders else upload_folder
     with destination(out, discard_changes) as (folder, is_unchanged):
         workers = min(usable_cores(), MAX_WORKERS)
         export = Export(world, window, settings, folder, workers, listener or (lambda *_: None), is_unchanged)
+        export.made = made or {}
         fields = _describe(export) | host.write(export)
         write_sidecar(folder, fields | _base(export, fields), export.hashes)
     return out

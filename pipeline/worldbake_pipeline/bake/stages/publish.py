@@ -21,7 +21,7 @@ from worldbake_pipeline.fluids.textures import build_atlas
 from worldbake_pipeline.pictures.preview import PREVIEW_SIDE, render_png
 from worldbake_pipeline.store.files import StoredFile, put, read
 from worldbake_pipeline.store.format.hdf5 import file_image
-from worldbake_pipeline.store.format.manifest import FluidRecord, Journal, Manifest
+from worldbake_pipeline.store.format.manifest import FluidRecord, Journal, Manifest, RegionFile
 from worldbake_pipeline.store.format.preview_file import PREVIEW, mark_stale, save_preview
 from worldbake_pipeline.store.history.compaction import log_failure
 from worldbake_pipeline.store.history.pruning import drop_superseded
@@ -35,6 +35,10 @@ FIGURES: dict[str, Callable[..., float]] = {"lowest": min, "highest": max} | dic
 )
 
 
+def _fluid_definitions(plan: Plan) -> dict[str, dict[str, Any]]:
+    return {name: fluid.portable() for name, fluid in recipe_catalogue(plan.recipe).fluids.items()}
+
+
 def _store_fluids(plan: Plan) -> FluidRecord:
     catalogue = recipe_catalogue(plan.recipe)
     atlas = build_atlas(catalogue.fluids)
@@ -43,7 +47,7 @@ def _store_fluids(plan: Plan) -> FluidRecord:
     return FluidRecord(
         active=plan.recipe.fluids.active,
         fingerprint=catalogue.fingerprint,
-        definitions={name: fluid.portable() for name, fluid in catalogue.fluids.items()},
+        definitions=_fluid_definitions(plan),
         atlas=put(plan.folder, "atlas", file_image({"layers": atlas.layers})),
         textures=atlas.places,
         washes_plants=True,
@@ -62,22 +66,36 @@ def summarize_regions(plan: Plan, before: Mapping[str, Any]) -> dict[str, Any]:
     return {name: combine(part[name] for part in parts if name in part) for name, combine in FIGURES.items()}
 
 
+def _frame(plan: Plan) -> dict[str, Any]:
+    """The fields of a manifest by which region files are read."""
+    recipe = plan.recipe
+    return load_scale(plan)._asdict() | {
+        "size": recipe.size,
+        "cell_size": recipe.cell_size,
+        "region_size": recipe.region_size,
+        "land_range": load_land_range(plan),
+        "palette": recipe_catalogue(recipe).palette,
+        "biomes": tuple(recipe.life.biomes),
+        "species": tuple(recipe.life.species),
+        "layers": tuple(plan.layers),
+        "layer_types": tuple(plan.layers.values()),
+        "recipe": recipe.model_dump(mode="json"),
+    }
+
+
+def unsettled_manifest(plan: Plan, regions: tuple[RegionFile, ...]) -> Manifest:
+    """A manifest to read regions by while they are being baked. It is never published."""
+    network, definitions = plan.record("rivers").files["network"], _fluid_definitions(plan)
+    fluids = FluidRecord.model_construct(definitions=definitions)  # type: ignore[call-arg]
+    return describe_blocks(Manifest(**_frame(plan), summary={}, network=network, fluids=fluids, regions=regions))
+
+
 def baked_manifest(plan: Plan) -> Manifest:
     """The manifest of a plan whose earlier stages are done, as yet without its provenance."""
-    recipe, journal = plan.recipe, plan.record("settle").files.get("journal")
+    journal = plan.record("settle").files.get("journal")
     network, land = patched_network_record(plan), keep_land(plan)
     manifest = Manifest(
-        size=recipe.size,
-        cell_size=recipe.cell_size,
-        region_size=recipe.region_size,
-        **load_scale(plan)._asdict(),
-        land_range=load_land_range(plan),
-        palette=recipe_catalogue(recipe).palette,
-        biomes=tuple(recipe.life.biomes),
-        species=tuple(recipe.life.species),
-        layers=tuple(plan.layers),
-        layer_types=tuple(plan.layers.values()),
-        recipe=recipe.model_dump(mode="json"),
+        **_frame(plan),
         summary=summarize_regions(plan, {}) | network.facts,
         georeference=plan.record("landscape").facts["georeference"],
         surveys={number: survey for facts in _drawn(plan) for number, survey in facts["surveys"].items()},

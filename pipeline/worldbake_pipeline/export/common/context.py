@@ -1,11 +1,11 @@
 """The context passed to each format's `write`: the world, the window, an empty folder and a thread pool."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import xxhash
 
@@ -19,6 +19,13 @@ ProgressCallback = Callable[[int, int], None]  # parts done, and parts in all
 SidecarFields = dict[str, Any]  # what a host's module adds to the sidecar
 
 
+class EarlyWork(NamedTuple):
+    """What a writer's `early_work` returns: parts that depend only on the land near them, and write no file."""
+
+    parts: dict[Any, Window]  # each with all the cells that it reads
+    make: Callable[[Any], Any]
+
+
 @dataclass
 class Export:
     world: World
@@ -30,6 +37,7 @@ class Export:
     # Carries over the earlier export's file if it has this name and hash, and returns whether it did.
     has: Callable[[str, str], bool] = lambda name, digest: False
     hashes: dict[str, str] = field(default_factory=dict)  # of the files that were `put`
+    made: dict[Hashable, Any] = field(default_factory=dict)  # the results of `EarlyWork`, by their parts
     origin: tuple[int, int, int] | None = None  # in an update: where the earlier export put the voxel (0, 0, 0)
     _done: int = 0
     _total: int = 0

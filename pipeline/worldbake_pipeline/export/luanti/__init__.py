@@ -12,14 +12,17 @@ from contextlib import closing
 from pathlib import Path
 
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.export.common.context import Export, SidecarFields
+from worldbake_pipeline.export.common.context import EarlyWork, Export, SidecarFields
 from worldbake_pipeline.export.luanti.layout import WIDEST
 from worldbake_pipeline.export.luanti.live.world_folder import write_live_world
 from worldbake_pipeline.export.luanti.mapblocks import Mapblocks
 from worldbake_pipeline.export.luanti.terrain import LuantiTerrain
-from worldbake_pipeline.export.luanti.tile_maker import TILE, all_mapblocks
+from worldbake_pipeline.export.luanti.tile_maker import TILE, all_mapblocks, first_round
 from worldbake_pipeline.export.luanti.world_files import SURFACE_TILE, write_world_files
+from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.spawn import find_spawn
+from worldbake_pipeline.store.reading.world import World
 
 # A tile in one statement, without the GIL. The JSON has each key's span in the blob: its start, over 32 bits of length.
 INSERT = "REPLACE INTO blocks SELECT key, substr(?1, (value >> 32) + 1, value & 0xFFFFFFFF) FROM json_each(?2)"
@@ -36,6 +39,10 @@ def _store(path: Path, tiles: Iterator[Mapblocks]) -> None:
                 database.execute(INSERT, (data, json.dumps(places)))
     except sqlite3.Error as error:
         raise OSError(f"{path.name}: {error}") from None
+
+
+def early_work(world: World, window: Window, settings: ExportOptions) -> EarlyWork:
+    return first_round(LuantiTerrain.of(world, window, settings))
 
 
 def write(export: Export) -> SidecarFields:

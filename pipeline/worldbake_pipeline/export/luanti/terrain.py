@@ -27,13 +27,14 @@ from worldbake_pipeline.export.luanti.nodes import EDGE, SEA_EDGE, number_nodes,
 from worldbake_pipeline.export.luanti.rooted import root_plants
 from worldbake_pipeline.export.luanti.rules import keep_ores_deep, shade_plants
 from worldbake_pipeline.export.luanti.sea_caves import mark_sea_caves
-from worldbake_pipeline.export.luanti.seam import SEAM, seam_ground
+from worldbake_pipeline.export.luanti.seam import REACH, SEAM, SMOOTHING, seam_ground
 from worldbake_pipeline.grids.flow_routing import border, components_with
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.exports import ExportOptions
 from worldbake_pipeline.store.reading.world import World
 from worldbake_pipeline.terrain.hydrology import water_kinds
 from worldbake_pipeline.voxels.blocks import SOURCE
+from worldbake_pipeline.voxels.sea_caves import SEA_CAVE_LENGTH
 
 MARGIN = 16  # light carries 15 nodes
 WIDEST_MARGIN = 256
@@ -101,6 +102,11 @@ class LuantiTerrain:
         if first_release and mapping.blocks.get("mud") == "default:dirt" and "mud" not in user_table(own, "blocks"):
             mapping = mapping.model_copy(update={"blocks": mapping.blocks | {"mud": "default:clay"}})
         return cls(world, window, mapping, own, bool(settings.endless), origin, first_release)
+
+    @property
+    def reach(self) -> int:
+        """How many cells around an area `solid` may read."""
+        return max(SEA_CAVE_LENGTH, (REACH + SMOOTHING) * self.endless)
 
     def depths(self, low: int, high: int) -> Array:
         """The node at each of the host's y from `low` to before `high`, at or under the world's floor."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from worldbake_pipeline.base.errors import WorldbakeError
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.export.common.context import Export
+from worldbake_pipeline.export.common.context import EarlyWork, Export
 from worldbake_pipeline.export.luanti.contents import metadata_by_mapblock
 from worldbake_pipeline.export.luanti.generator import SKY
 from worldbake_pipeline.export.luanti.layout import MAPCHUNK, Position, chunk_start
@@ -129,9 +129,18 @@ def _make_tile(terrain: LuantiTerrain, task: LuantiTileTask) -> FinishedTile:
     return FinishedTile(tile_mapblocks(terrain, tile, box), flow(inside), flow(ring))
 
 
+def first_round(terrain: LuantiTerrain) -> EarlyWork:
+    parts = {LuantiTileTask(tile): tile.grown(MARGIN + terrain.reach) for tile in terrain.layout.tiles(TILE).values()}
+    return EarlyWork(parts, functools.partial(_make_tile, terrain))
+
+
 def all_mapblocks(export: Export, terrain: LuantiTerrain) -> Iterator[Mapblocks]:
     """Yield each tile's mapblocks. A tile whose water turns out to depend on a neighbour's is yielded again."""
-    tiles, make = terrain.layout.tiles(TILE), functools.partial(_make_tile, terrain)
+
+    def make(task: LuantiTileTask) -> FinishedTile:
+        return export.made.pop(task, None) or _make_tile(terrain, task)
+
+    tiles = terrain.layout.tiles(TILE)
     flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
     tasks = [LuantiTileTask(tile) for tile in tiles.values()]
     for _ in range(MAX_ROUNDS):
