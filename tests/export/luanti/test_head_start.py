@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 
 # The molten rock clears its plants and flows only after the regions are finished.
 KEYS = {"size": [768, 512], "region_size": 256, "fluids.springs": [{"fluid": "molten", "at": [560, 128]}]}
+PARTLY_BAKED = {"size": [1280, 256], "area": [0, 0, 1024, 256]}
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def contents(folder):
     return {name: path.read_bytes() for name, path in files_in(folder).items()}
 
 
-@pytest.mark.parametrize(("keys", "options"), [({}, {}), ({"area": [0, 0, 768, 256]}, {"endless": True})])
+@pytest.mark.parametrize(("keys", "options"), [({}, {}), (PARTLY_BAKED, {"endless": True})])
 def test_it_is_what_a_later_export_writes_though_the_bake_goes_on_to_change_the_land(tmp_path, made, keys, options):
     keys = KEYS | keys | {"exports": [{"format": "luanti", **options}]}
     with bake("island", tmp_path / "world", overrides=keys, workers=2, progress=waiting_for(made)) as world:

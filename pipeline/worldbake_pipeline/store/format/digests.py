@@ -33,7 +33,7 @@ def _key(place: int) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _xxh3(_: Any, data: Any) -> Any:
+def xxh3(_: Any, data: Any) -> Any:
     """Written in vectors, which numba would not find."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -70,7 +70,7 @@ def _xxh3(_: Any, data: Any) -> Any:
 @kernel
 def _digest_rows(rows: Array, out: Array) -> None:
     for number in range(len(rows)):
-        out[number] = _xxh3(rows[number])
+        out[number] = xxh3(rows[number])
 
 
 def digest_rows(rows: Array) -> Array:

@@ -9,6 +9,7 @@ from worldbake_pipeline.base.intrinsics import STEP, copy_or_fill, word_at
 from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.store.format import deflate
 from worldbake_pipeline.store.format.deflate import LONGEST, SHORTEST, SIZE
+from worldbake_pipeline.store.format.digests import xxh3
 
 START = sum(int(piece) & 255 for piece in deflate.HEADER)  # the bit after the header
 SYMBOL_MASK, WAY_MASK = (1 << 12) - 1, 3  # as many bits as the longest symbol has, and the longest distance's
@@ -39,7 +40,7 @@ MEANINGS, WAYS = _tables()
 
 
 @kernel
-def _inflate(data: Array, streams: Array, meanings: Array, out: Array) -> None:
+def _inflate(data: Array, streams: Array, meanings: Array, out: Array, digests: Array) -> None:
     """Branchless on a token's kind, like `_deflate`."""
     for index in range(len(streams)):
         chunk, bit, end, done = out[streams[index, 2]], 8 * streams[index, 0] + START, 8 * streams[index, 1], 0
@@ -60,9 +61,14 @@ def _inflate(data: Array, streams: Array, meanings: Array, out: Array) -> None:
                     first += STEP
             last = int(np.int64(chunk[np.uint64(done + length - 1)]))
             done += length
+        digests[streams[index, 2]] = xxh3(chunk[:SIZE])
 
 
-def inflate_chunks(data: bytes, streams: Array, out: Array) -> None:
-    """`streams` is int64 [n, 3]: where each starts and ends in `data`, and its row of `out`, a uint8 [m, ROW]."""
-    padded = np.frombuffer(data + bytes(SPARE), np.uint8)
-    _inflate(padded, streams[(streams[:, 0] >= 0) & (streams[:, 1] <= len(data))], MEANINGS, out)
+def inflate_chunks(data: bytes, streams: Array, out: Array) -> Array:
+    """`streams` is int64 [n, 3]: where each starts and ends in `data`, and its row of `out`, a uint8 [m, ROW].
+
+    Returns uint64 [m]: the `digest` of each chunk that it wrote, and 0 for the other rows.
+    """
+    padded, digests = np.frombuffer(data + bytes(SPARE), np.uint8), np.zeros(len(out), np.uint64)
+    _inflate(padded, streams[(streams[:, 0] >= 0) & (streams[:, 1] <= len(data))], MEANINGS, out, digests)
+    return digests

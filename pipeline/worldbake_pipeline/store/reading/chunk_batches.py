@@ -1,11 +1,11 @@
 """Reading many chunks at once. One at a time, threads would spend longer waiting for the GIL than inflating."""
 
+import itertools
 from contextlib import suppress
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.store.format.compression import digest
 from worldbake_pipeline.store.format.deflate import SIZE
 from worldbake_pipeline.store.format.inflate import ROW, inflate_chunks
 from worldbake_pipeline.store.reading.chunks import EMPTY, ChunkReader, RegionIndex
@@ -14,14 +14,15 @@ from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 MAX_GAP = 1 << 16  # bytes between two streams that are still read together
 
 
-def _inflate_spans(index: RegionIndex, spans: Array, rows: Array, out: Array) -> None:
-    """`spans` is [n, 2]: each stream's offset in the file, and its length."""
-    streams = np.column_stack([spans[:, 0], spans.sum(axis=1), rows])[spans[:, 0].argsort()]
-    for run in np.split(streams, np.flatnonzero(streams[1:, 0] - streams[:-1, 1] > MAX_GAP) + 1):
-        first = int(run[0, 0])
+def _inflate_spans(index: RegionIndex, streams: Array, out: Array, digests: Array) -> None:
+    """`streams` is as `inflate_chunks` takes it, with places in the file."""
+    streams = streams.take(streams[:, 0].argsort(), 0)
+    (gaps,) = (streams[1:, 0] - streams[:-1, 1] > MAX_GAP).nonzero()
+    for start, end in itertools.pairwise([0, *(gaps + 1).tolist(), len(streams)]):
+        run, first = streams[start:end], int(streams[start, 0])
         run[:, :2] -= first
         with suppress(OSError, ValueError):
-            inflate_chunks(index.read_bytes(first, int(run[:, 1].max())), run, out)
+            digests |= inflate_chunks(index.read_bytes(first, int(run[-1, 1])), run, out)
 
 
 class ChunkColumns:
@@ -47,12 +48,15 @@ class ChunkColumns:
         if cy >= self.tall:
             return np.zeros((1, ROW), BLOCK_TYPE), np.zeros(len(self._columns), np.int64)
         keys, firsts, rows = np.unique(self.hashes[cy], True, True)
-        out, spans = np.empty((len(keys), ROW), BLOCK_TYPE), self._entries[cy, firsts, 1:].astype(np.int64)
-        out[keys == EMPTY] = 0
+        out, is_empty = np.empty((len(keys), ROW), BLOCK_TYPE), keys == EMPTY
+        out[is_empty], digests = 0, keys * is_empty
+        offsets, lengths = self._entries[cy, firsts, 1:].T.astype(np.int64)
+        streams = np.array([offsets, offsets + lengths, np.arange(len(keys))]).T
+        owners = np.where(is_empty | (lengths == 0), -1, self._owners[firsts])
         for number, index in enumerate(self._indexes):
-            if (own := np.flatnonzero((self._owners[firsts] == number) & (spans[:, 1] > 0) & (keys != EMPTY))).size:
-                _inflate_spans(index, spans[own], own, out)
-        for chunk, key, (cx, cz) in zip(out[:, :SIZE], keys.tolist(), self._columns[firsts].tolist(), strict=True):
-            if digest(chunk) != key:  # it is edited or damaged, or another compressor wrote it
-                chunk[:] = self._reader.chunk(self._layer, cx, cy, cz).reshape(-1)
+            if len(own := streams[owners == number]):
+                _inflate_spans(index, own, out, digests)
+        for row in (digests != keys).nonzero()[0]:  # it is edited or damaged, or another compressor wrote it
+            cx, cz = self._columns[firsts[row]].tolist()
+            out[row, :SIZE] = self._reader.chunk(self._layer, cx, cy, cz).reshape(-1)
         return out, rows
