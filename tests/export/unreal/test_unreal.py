@@ -14,6 +14,7 @@ from worldbake import export
 from worldbake_pipeline.export.common.engines.plants import plants_in
 from worldbake_pipeline.export.common.sidecar import read_sidecar
 from worldbake_pipeline.grids.window import Window
+from worldbake_pipeline.store.reading.spawn import find_spawn
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +64,8 @@ def test_an_empty_level_gets_ground_water_plants_and_splines_once(town, exported
 def test_the_player_starts_just_above_the_worlds_spawn(town, exported, unreal):
     for _ in range(2):
         runpy.run_path(exported / "import_world.py")
-    (start,), (x, _, z) = (actor for actor in unreal._actors if isinstance(actor, unreal.PlayerStart)), town.spawn
+    (start,) = (actor for actor in unreal._actors if isinstance(actor, unreal.PlayerStart))
+    x, _, z = find_spawn(town, WINDOW)
     above = 100 * town.read("height", x, z, 1, 1).item() + 100
     assert start._location == pytest.approx((250 * (x - WINDOW.x), 250 * (z - WINDOW.z), above), abs=0.1)
 

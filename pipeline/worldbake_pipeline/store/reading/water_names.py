@@ -44,10 +44,13 @@ def _course(line: shapely.LineString, rivers: Table, below: Array, points: shape
         for upper in reversed(run):
             total = gains.get(upper, 0.0) + best[node][0]
             best[upper], node = (total, best[node][1] + 1) if total > 0 else (0.0, 0), upper
-    course = [start := max(best, key=best.__getitem__)]
+    course = [start := max(best, key=lambda node: (best[node][0], -best[node][1]))]
     while len(course) < best[start][1]:
         course.append(int(below[course[-1]]))
-    return course if best[start][1] else []
+    if not best[start][1]:
+        return []
+    # A stream that comes from the side to the line's start is no part of it.
+    return course[int(np.argmax(shapely.dwithin(line, points.geometries[course], STRAY / 3))) :]
 
 
 def _river_names(rivers: Table, lakes: Table, drawn: list[dict[str, Any]]) -> Array:
