@@ -52,7 +52,7 @@ def _ground(world: World, cells: Window, maps: dict[str, Array], is_dry: Array) 
 def _tints(world: World, biomes: Array) -> Array:
     """Each material's colour, one under another, over a whole patch."""
     whole = np.pad(biomes, [(0, QUADS + 1 - side) for side in biomes.shape], "edge")[::TINT_STEP, ::TINT_STEP]
-    colours, known = world_colours(world).materials, world_life(world.manifest).biomes
+    colours, known = world_colours(world).materials.copy(), world_life(world.manifest).biomes
     for number, biome in enumerate(known[name] for name in world.biomes):
         colours[number, MATERIALS.index("rock")] *= 1 + np.multiply(DUST, biome.sand * (biome.site == "land"))
     return np.vstack(np.moveaxis(colours[whole], 2, 0)).clip(0, 255).astype(np.uint8)
@@ -65,7 +65,9 @@ def _flow(export: Export, cells: Window) -> Array | None:
     current = np.full((*around.shape, 2), STILL_WATER, np.uint8)
     current = world.read("current", *around) if "current" in world.layers else current
     lowest = scipy.ndimage.minimum_filter(np.nan_to_num(surface, nan=np.inf), 3)
-    white = (np.nan_to_num(surface - lowest) / (WHITE_WATER * world.cell_size)).clip(0, 1)
+    highest = scipy.ndimage.maximum_filter(np.nan_to_num(surface, nan=-np.inf), 3)
+    drop = np.maximum(surface - lowest, (highest - surface) / 3)  # only a tall fall is white to its foot
+    white = (np.nan_to_num(drop) / (WHITE_WATER * world.cell_size)).clip(0, 1)
     if not white.any() and (current == STILL_WATER).all():
         return None
     foam = np.maximum(white, 1.3 * scipy.ndimage.gaussian_filter(white, CHURN / 2)).clip(0, 1)

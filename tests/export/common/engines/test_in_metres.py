@@ -99,6 +99,15 @@ def test_a_road_meets_its_bridges_deck(valley, exported):
     assert 0.9 < corners[..., 1].max() - decks.max() < 1.4, "metres of railing"
 
 
+def test_a_bridge_has_the_colours_of_its_blocks(valley, exported):
+    colours = {}
+    for file in exported.glob("structures/bridge_*.glb"):
+        colours |= {
+            one["name"]: one["pbrMetallicRoughness"]["baseColorFactor"] for one in Glb(file).document["materials"]
+        }
+    assert colours and all((red > 1.5 * blue) == ("planks" in name) for name, (red, _, blue, _) in colours.items())
+
+
 def test_two_windows_share_out_a_bridge(valley, exported, tmp_path):
     whole = bridge_faces(exported)
     x = round(np.median(whole[..., 0]) / valley.cell_size)

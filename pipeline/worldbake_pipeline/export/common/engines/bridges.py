@@ -19,7 +19,7 @@ from worldbake_pipeline.export.common.meshes.glb import Primitive, matte_materia
 from worldbake_pipeline.export.common.meshes.solids import flat_primitives, swept
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.compression import digest
-from worldbake_pipeline.store.reading.life import world_life
+from worldbake_pipeline.store.reading.life import block_table
 from worldbake_pipeline.store.reading.structures import Listed, window_of
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.roads.laying import runs_of
@@ -154,9 +154,12 @@ def _spans(world: World, road: dict[str, Array], around: Window) -> Iterator[Spa
 
 
 def _primitives(world: World, parts: dict[str, Array]) -> list[Primitive]:
-    blocks = world_life(world.manifest).blocks
-    looks = {name: matte_material(name, blocks[name].colour if name in blocks else (138, 136, 134)) for name in parts}
-    return [primitive for name, faces in parts.items() for primitive in flat_primitives(faces, looks[name])]
+    """Each part has the colour of the block that it is named for."""
+    table, found = block_table(world.manifest), list[Primitive]()
+    for name, faces in parts.items():
+        block, state = table.palette.find(name)
+        found += flat_primitives(faces, matte_material(name, table.blocks[world.palette[block]].colour_of(state)))
+    return found
 
 
 def bridge_models(export: Export, entries: Sequence[Listed]) -> Iterator[PlacedModel]:
