@@ -31,7 +31,7 @@ def nearest_values(values: Array) -> tuple[Array, Array]:
 
 
 def _labels(values: Array) -> tuple[Array, int]:
-    return scipy.ndimage.label(np.isfinite(values), np.ones((3, 3)))  # type: ignore[no-any-return]
+    return scipy.ndimage.label(np.isfinite(values), np.ones((3, 3)))
 
 
 def fit_summits(cells: Array, summits: Array) -> Array:
@@ -69,10 +69,7 @@ def hold_lakes(cells: Array, lakes: Array, sea: Array, step: int, key: int, side
     (level, apart), grid = nearest_values(lakes), Window.from_shape(cells.shape)
     rim = level + RIM - 2 * sides * step * (apart - 3).clip(0) ** 1.4
     cells = np.where(wet, level - RIM - 3 * bathymetry(wet, step, DEEPEST_LAKE / 3), np.maximum(cells, rim))
-    (labels, count), flow = (
-        _labels(lakes),
-        route(cells + WINDING * fractal(key, grid, 16, 3), sea, 0.5, key),
-    )
+    (labels, count), flow = _labels(lakes), route(cells + WINDING * fractal(key, grid, 16, 3), sea, 0.5, key)
     beds = np.full(cells.shape, np.nan, np.float32)
     for label in range(1, count + 1):
         path = np.array(flow_path(flow.receivers, int(np.flatnonzero(labels == label)[0]), cells.size))
