@@ -88,36 +88,6 @@ def _build_sites(plan: Plan, sites: list[Site], surveyor: Surveyor, source: Call
     return [site.survey for site in earthworks.all[before[0] :]]
 
 
-def _build_sites(plan: Plan, sites: list[Site], surveyor: Surveyor, source: Callable[[str], Any]) -> list[float]:
-    """Add the sites to the earthworks, with their streams diverted. Returns their levels.
-
-    Where a stream finds no way around, all stay, and the sites are levelled again above them.
-    """
-    recipe, earthworks, groups = plan.recipe, surveyor.earthworks, []
-    sample, before = ground_sampler(plan, earthworks, source), (len(earthworks.all), len(surveyor.warnings))
-    drawn = shapely.MultiLineString([river.path for river in recipe.features if isinstance(river, River)])
-    for shape, box in site_groups(list(map(shape_of, sites)), plan.window):
-        if len(segments := source("network").segments.near(box)):
-            graph = StreamGraph.of(segments)
-            if (removed := yielding_reaches(graph, shape, drawn)).any():
-                groups.append((graph, removed, shape, box))
-    while True:
-        ends = [graph.segments[removed, :3].astype(np.float32) for graph, removed, *_ in groups]
-        earthworks.diversions = Diversions(np.vstack(ends), {}) if groups else None
-        earthworks.truncate(before[0])
-        del surveyor.warnings[before[1] :]
-        for site in sites:
-            earthworks.add(Earthwork(site, surveyor.level(site)))
-        found = [Rerouting(*group, sample(group[-1], WATER_MAPS), grain(recipe)).run(plan.window) for group in groups]
-        if None not in found:
-            break
-        groups = [group for group, courses in zip(groups, found, strict=True) if courses is not None]
-    if groups:
-        table = course_table([course for courses in found for course in courses or ()], recipe.cell_size)
-        earthworks.diversions = Diversions(np.vstack(ends), table)
-    return [site.survey for site in earthworks.all[before[0] :]]
-
-
 def _survey(plan: Plan, source: Callable[[str], Any]) -> TaskRecord:
     """The record has what `Earthworks.from_record` reads, and the `surveys` to publish, by feature index."""
     earthworks, features = Earthworks(plan.window), _local_features(plan)

@@ -103,7 +103,7 @@ def _place_fall(fall: Waterfall, reach: DrawnReach, surface: Array, levels: dict
     near = np.flatnonzero(np.abs(along - along[reach.nearest(fall.at)]) <= spread)
     middle = surface[near[[0, -1]]].mean()
     foot = (middle + surface[near[-1]]) / 2  # any further back, it would drop into a slot
-    lip = min(int(near[0]) + np.count_nonzero(surface[near] >= foot), int(near[-1]), along.size - 2)
+    lip = min(int(near[0] + np.count_nonzero(surface[near] >= foot)), int(near[-1]), len(along) - 2)
     for at in [at for at in levels if near[0] <= at <= near[-1] and (levels[at] >= middle) != (at <= lip)]:
         levels[lip + (levels[at] < middle)] = levels.pop(at)  # a point that was drawn at the fall itself
     above = min((level for at, level in levels.items() if at <= lip), default=np.inf)
