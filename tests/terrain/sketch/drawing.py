@@ -108,7 +108,8 @@ def measure(world):
             line = np.array(world.manifest.surveys[str(number)]["path"])
             cells, along = tuple(np.rint(line[:, 1::-1]).astype(int).T), chainage(line)
             surface = np.where(built[cells] == ROAD, height[cells], line[:, 2])
-            grades = np.abs(surface[2:] - surface[:-2]) / (along[2:] - along[:-2]) / world.cell_size
+            step = round(8 / np.diff(along).mean())
+            grades = np.abs(surface[step:] - surface[:-step]) / (along[step:] - along[:-step]) / world.cell_size
             note("road's steepest over its grade", grades.max() / feature.grade)
             is_paved = np.isin(built[cells], (ROAD, BRIDGE, STRUCTURE))  # a town's square is a structure
             note("road's share neither paved nor bridged", 1 - is_paved.mean())

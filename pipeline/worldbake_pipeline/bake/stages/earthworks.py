@@ -34,7 +34,7 @@ from worldbake_pipeline.terrain.sketch.geometry import shape_of
 from worldbake_pipeline.terrain.sketch.maps import read_map, real_frame, roads_and_cover
 from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 
-# A road's published path has every nth station.
+# A road's published path has every nth station. A routed one has all, or it would cut across its hairpins.
 ROAD_POINT_STRIDE = 2
 
 
@@ -53,7 +53,8 @@ def _local_features(plan: Plan) -> list[tuple[int | None, DrawnFeature]]:
 def _published(feature: DrawnFeature, survey: Any) -> dict[str, Any]:
     if not isinstance(feature, Road):
         return {"height": round(survey, 3)}
-    kept, widths = np.r_[: len(survey) - 1 : ROAD_POINT_STRIDE, -1], station_widths(feature, survey)
+    kept = np.r_[: len(survey) - 1 : 1 if feature.routed else ROAD_POINT_STRIDE, -1]
+    widths = station_widths(feature, survey)
     lists = {"path": survey[:, :3]} | ({} if widths is None else {"widths": widths})
     return {name: values[kept].round(2).tolist() for name, values in lists.items()}
 

@@ -31,6 +31,7 @@ STRAYING = 0.015  # the share of a line's stations that may be faults
 CAUTIONS = 1.0, 0.8, 0.65  # the shares of its grade at which a poor leg is tried
 BENCHINGS = 8
 REPAIRS = 30, 60, 110, 45, 80, 140  # stations to each side of the worst place that are routed again, in turn
+REPAIRS_A_LEG, MOST_REPAIRS = 3, 24  # each lays the whole line again
 
 # For world positions x and z: the smooth ground in metres, and the cells to the nearest water.
 Overview = Callable[[Array, Array], tuple[Array, Array]]
@@ -125,7 +126,7 @@ class _Router:
         return align(self._road, line, self._surveyor, self._earlier)
 
     def _repaired(self, laid: Alignment, reach: int) -> Alignment:
-        """With its worst stretch routed again. Each time that a place has been tried, it counts for half as much."""
+        """With its worst stretch routed again. A place counts for half as much each time that it has been tried."""
         line, passed = laid.line, stations_of_points(self._road, laid.line)
         badness = scipy.ndimage.gaussian_filter1d(laid.faults * (laid.off + MISSED * laid.is_missed), 12.0)
         for place in self._mended:
@@ -145,13 +146,15 @@ class _Router:
         heights = np.array(road.heights or [None] * len(road.path), float)
         place = Place(*road.points[0], heights[0])
         for ends, height in zip(itertools.pairwise(road.points), heights[1:], strict=True):
+            if ends[0] == ends[1]:
+                continue
             stops = _waypoints(np.array(ends), road.grade * GRADE_SHARE, self._surveyor, overview)
             for number, (x, z) in enumerate(stops, 1):
                 goal = Place(x, z, height if number == len(stops) else np.nan)
                 line, place = self._leg(self._grid(place, goal, legs), place, goal)
                 legs.append(line)
         laid = self._joined(legs)
-        for reach in itertools.islice(itertools.cycle(REPAIRS), len(REPAIRS) // 2 * (len(legs) + 1)):
+        for reach in itertools.islice(itertools.cycle(REPAIRS), min(REPAIRS_A_LEG * (len(legs) + 1), MOST_REPAIRS)):
             if _is_good(laid):
                 break
             laid = min(laid, self._repaired(laid, reach), key=lambda one: one.cost)
