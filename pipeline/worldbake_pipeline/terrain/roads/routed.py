@@ -22,6 +22,7 @@ from worldbake_pipeline.terrain.sketch.surveying import Surveyor
 
 # A leg may leave the bounding box of its ends by this many cells, or by half its length if that is more.
 DETOUR = 96
+WIDE_DETOUR, POOR = 220, 0.04  # a leg with over this share of faults is tried with so many
 LONGEST_LEG = 400  # cells. A longer one is first routed on a grid of at most so many cells across:
 COARSE_SIDE = 256
 # In steps on flat ground, the costs of a step onto the road's own line elsewhere, onto another road that it could not
@@ -37,8 +38,8 @@ REPAIRS_A_LEG, MOST_REPAIRS = 3, 24  # each lays the whole line again
 Overview = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def _room(ends: Array, whole: Window) -> Window:
-    return box_around(ends, max(DETOUR, float(np.ptp(ends, axis=0).max()) / 2)).clipped(whole)
+def _room(ends: Array, whole: Window, detour: int = DETOUR) -> Window:
+    return box_around(ends, max(detour, float(np.ptp(ends, axis=0).max()) / 2)).clipped(whole)
 
 
 def _waypoints(ends: Array, grade: float, surveyor: Surveyor, overview: Overview) -> Array:
@@ -68,8 +69,8 @@ class _Router:
         self._road, self._surveyor, self._earlier, self._whole = road, surveyor, earlier, surveyor.earthworks.whole
         self._mended = list[Array]()
 
-    def _grid(self, start: Place, end: Place, others: list[Array]) -> RoutingGrid:
-        room = _room(np.array([start[:2], end[:2]]), self._whole)
+    def _grid(self, start: Place, end: Place, others: list[Array], detour: int = DETOUR) -> RoutingGrid:
+        room = _room(np.array([start[:2], end[:2]]), self._whole, detour)
         grid = RoutingGrid(self._surveyor, room, self._road.widest, benched=True)
         if others := [line for line in others if len(line) > 1]:
             grid.costs += OVERLAP * (grid.distances(others) < self._road.widest + grid.pitch)
@@ -108,14 +109,13 @@ class _Router:
             for way in (way for way in self._earlier if way.box.overlaps(box_around(laid.line, DETOUR))):
                 grid.costs += BESIDE * (grid.distances([way.stations]) < way.half_width + road.widest / 2 + grid.pitch)
 
-    def _leg(self, grid: RoutingGrid, start: Place, end: Place) -> tuple[Array, Place]:
+    def _leg(self, grid: RoutingGrid, start: Place, end: Place) -> tuple[Alignment, int]:
         tried = []
         for laid, heading in self._tries(grid, start, end):
             tried.append((laid, heading))
             if _is_good(laid):
                 break
-        laid, heading = min(tried, key=lambda one: one[0].cost)
-        return laid.line, Place(end.x, end.z, laid.heights[-1], heading)
+        return min(tried, key=lambda one: one[0].cost)
 
     def _joined(self, lines: list[Array]) -> Alignment:
         """Only the corners between them are rounded, since they are benched already."""
@@ -139,7 +139,7 @@ class _Router:
         start, end = (Place(line[at, 0], line[at, 1], laid.fixed[at]) for at in (first, last))
         grid = self._grid(start, end, [line[: max(first - 2, 0)], line[last + 3 :]])
         start = start._replace(height=grid.height_at(start))
-        return self._joined([line[: first + 1], self._leg(grid, start, end)[0], line[last:]])
+        return self._joined([line[: first + 1], self._leg(grid, start, end)[0].line, line[last:]])
 
     def run(self, overview: Overview) -> Alignment:
         road, legs = self._road, list[Array]()
@@ -151,8 +151,12 @@ class _Router:
             stops = _waypoints(np.array(ends), road.grade * GRADE_SHARE, self._surveyor, overview)
             for number, (x, z) in enumerate(stops, 1):
                 goal = Place(x, z, height if number == len(stops) else np.nan)
-                line, place = self._leg(self._grid(place, goal, legs), place, goal)
-                legs.append(line)
+                tried = [self._leg(self._grid(place, goal, legs), place, goal)]
+                if tried[0][0].faults.mean() > POOR:
+                    tried.append(self._leg(self._grid(place, goal, legs, WIDE_DETOUR), place, goal))
+                leg, heading = min(tried, key=lambda one: one[0].cost)
+                place = Place(x, z, leg.heights[-1], heading)
+                legs.append(leg.line)
         laid = self._joined(legs)
         for reach in itertools.islice(itertools.cycle(REPAIRS), min(REPAIRS_A_LEG * (len(legs) + 1), MOST_REPAIRS)):
             if _is_good(laid):
