@@ -107,9 +107,15 @@ def measure(world):
         if isinstance(feature, Road):
             line = np.array(world.manifest.surveys[str(number)]["path"])
             cells, along = tuple(np.rint(line[:, 1::-1]).astype(int).T), chainage(line)
-            surface = np.where(built[cells] == ROAD, height[cells], line[:, 2])
+            is_own = built[cells] == ROAD  # at a junction, the paving may have the other road's slope
+            for index, other in enumerate(recipe.features):
+                if isinstance(other, Road) and index != number:
+                    path = shapely.LineString(world.manifest.surveys[str(index)]["path"])
+                    is_own &= ~shapely.dwithin(path, shapely.points(line), other.widest / 2)
+            surface = np.where(is_own, height[cells], line[:, 2])
             step = round(8 / np.diff(along).mean())
-            grades = np.abs(surface[step:] - surface[:-step]) / (along[step:] - along[:-step]) / world.cell_size
+            runs = np.maximum(along[step:] - along[:-step], np.hypot(*(axis[step:] - axis[:-step] for axis in cells)))
+            grades = np.abs(surface[step:] - surface[:-step]) / runs / world.cell_size
             note("road's steepest over its grade", grades.max() / feature.grade)
             is_paved = np.isin(built[cells], (ROAD, BRIDGE, STRUCTURE))  # a town's square is a structure
             note("road's share neither paved nor bridged", 1 - is_paved.mean())
