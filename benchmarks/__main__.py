@@ -17,6 +17,7 @@ NAMES = (
     "compiling",
     "vectors",
     "baking",
+    "cores",
     "checking",
     "life",
     "sketching",

@@ -20,7 +20,7 @@ from worldbake_pipeline.base.kernel_cache import KernelCache
 
 HOT = {
     "grids.noise": ["add_octave"],
-    "grids.resample": ["_upsample", "blur"],
+    "grids.resample": ["_upsample", "blur_whole"],
     "terrain.erosion.detail": ["_roughen", "_limit_change"],
     "terrain.erosion.droplets": ["run_droplets"],
     "terrain.erosion.thermal": ["_slide"],

@@ -3,7 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from worldbake_pipeline.base.sharing import Crew, idle_cores, row_bands, spread
+from worldbake_pipeline.base.sharing import Crew, idle_cores, spread
+from worldbake_pipeline.grids.bands import row_bands
 
 
 def test_idle_cores_take_pieces_and_results_keep_their_order():
@@ -20,7 +21,7 @@ def test_idle_cores_take_pieces_and_results_keep_their_order():
 
 def test_a_busy_crew_and_other_threads_share_nothing():
     def threads():
-        return set(spread(lambda _: threading.get_ident(), range(50))), idle_cores(), row_bands(4096, 4096)
+        return set(spread(lambda _: threading.get_ident(), range(50))), idle_cores(), row_bands((4096, 4096))
 
     with closing(Crew(2)) as crew:
         crew.submit((finished := threading.Event()).wait, 60)

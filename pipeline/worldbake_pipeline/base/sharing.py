@@ -1,10 +1,9 @@
 """Sharing one task's work with the cores that other tasks leave idle.
 
-A `Crew` runs a bake's tasks, and counts its busy cores. Inside a task, `spread` and `together` hand pieces to the idle
-ones. Anywhere else, or when none is idle, the caller does every piece itself, so results never depend on the crew.
+A `Crew` runs a bake's tasks, and counts its busy cores. Inside a task, these functions hand pieces to the idle
+ones. Anywhere else, or when none is idle, the caller does every piece itself. Results never depend on which.
 """
 
-import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -13,9 +12,6 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-# The fewest cells in a band. A smaller one takes longer to hand over than to compute.
-MIN_BAND_CELLS = 1 << 16
 
 _thread = threading.local()  # `crew`, on a crew's own threads
 
@@ -41,10 +37,10 @@ class Crew:
     def submit(self, task: Callable[..., Result], *arguments: Any) -> Future[Result]:
         return self._start(self._tasks, task, *arguments)
 
-    def lend(self, work: Callable[[], None]) -> Future[None]:
+    def lend(self, work: Callable[[], Result]) -> Future[Result]:
         return self._start(self._helpers, work)
 
-    def wait_for(self, helpers: list[Future[None]]) -> None:
+    def wait_for(self, helpers: list[Future[Any]]) -> None:
         """The caller's core counts as idle meanwhile. A helper that has not begun is dismissed."""
         begun = [helper for helper in helpers if not helper.cancel()]
         self.count(-1)
@@ -98,7 +94,14 @@ def together(*calls: Callable[[], Any]) -> list[Any]:
     return spread(lambda call: call(), calls)
 
 
-def row_bands(depth: int, width: int, min_rows: int = 1) -> list[slice]:
-    """A map's rows in equal bands: one for the caller, and one for each idle core."""
-    count = max(min(1 + idle_cores(), depth * width // MIN_BAND_CELLS, depth // min_rows), 1)
-    return [slice(*ends) for ends in itertools.pairwise(depth * number // count for number in range(count + 1))]
+def ahead(call: Callable[[], Result]) -> Callable[[], Result]:
+    """Start a call on an idle core, if there is one. The function that is returned gives its result, once."""
+    if not idle_cores():
+        return call
+    helper = _thread.crew.lend(call)
+
+    def result() -> Result:
+        _thread.crew.wait_for([helper])
+        return call() if helper.cancelled() else helper.result()
+
+    return result

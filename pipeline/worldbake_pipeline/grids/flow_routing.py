@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.grids.bands import in_bands
 from worldbake_pipeline.grids.heap import lowest, pop, push
 from worldbake_pipeline.grids.randomness import scramble
 from worldbake_pipeline.grids.sink_filling import fill
@@ -132,6 +133,28 @@ def main_donors(receivers: Array, drained: Array) -> Array:
     return donors
 
 
+@kernel
+def split_by_outlet(receivers: Array, order: Array, parts: int) -> tuple[Array, Array]:
+    """`order` in up to 256 parts that drain apart, by where their outlets lie; and the bounds of those parts."""
+    part, bounds = np.empty(receivers.size, np.uint8), np.zeros(parts + 1, np.int64)
+    share = -(-receivers.size // parts)
+    for number in range(parts):
+        part[number * share : (number + 1) * share] = number
+    for index in range(order.size - 1, -1, -1):
+        node = np.uint32(order[index])
+        part[node] = part[np.uint32(receivers[node])]
+        bounds[part[node] + 1] += 1
+    ends, out = np.empty(parts, np.int64), np.empty_like(order)
+    for number in range(parts):
+        ends[number] = bounds[number]
+        bounds[number + 1] += bounds[number]
+    for node in order:
+        number = part[np.uint32(node)]
+        out[np.uint64(ends[number])] = node
+        ends[number] += 1
+    return out, bounds
+
+
 def find_outlets(receivers: Array) -> Array:
     """Each node's outlet, by pointer jumping. A node that leads into a cycle gets a node of that cycle."""
     outlets = receivers
@@ -180,7 +203,15 @@ def route(
     """
     width, filled = heights.shape[1], fill(heights, outlets)
     x, z, across = within or (0, 0, width)
-    receivers = _d8_receivers(filled.ravel(), outlets.ravel(), width, jitter, key, z * across + x, across)
+
+    def steepest(rows: slice) -> Array:
+        corner = (z + rows.start) * across + x
+        found = _d8_receivers(filled[rows].ravel(), outlets[rows].ravel(), width, jitter, key, corner, across)
+        if rows.start:
+            found += np.int32(rows.start * width) & ~(found >> 31)  # −1 stays
+        return found.reshape(-1, width)
+
+    receivers = in_bands(steepest, filled.shape, reach=1).ravel()
     _resolve_flats(receivers, filled.ravel(), heights.ravel(), width)
     return Routing(receivers, downstream_order(receivers), filled)
 

@@ -3,35 +3,50 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.bands import in_bands
 
 
-def _separable_min(values: Array, costs: list[int]) -> Array:
-    """The focal minimum of [z, x] values, with `costs[n − 1]` added for an offset of n cells along each axis."""
-    for lead in ((), (slice(None),)):
-        least = values.copy()
-        for offset, cost in enumerate(costs, 1):
-            further = values + values.dtype.type(cost) if cost else values
-            earlier, later = (*lead, slice(None, -offset)), (*lead, slice(offset, None))
-            np.minimum(least[later], further[earlier], out=least[later])
-            np.minimum(least[earlier], further[later], out=least[earlier])
-        values = least
-    return values
+def _extreme(pick: np.ufunc, values: Array, radius: int) -> Array:
+    """Each pass doubles the span that a cell stands for. Rows lie end to end, so that a pass is one long loop."""
+    if not (radius and values.size):
+        return values.copy()
+    (depth, width), side = values.shape, 2 * radius + 1
+    padded = np.empty((depth + side, pitch := width + 2 * radius), values.dtype)
+    inner = padded[radius : radius + depth]
+    inner[:, :radius], inner[:, radius:-radius], inner[:, -radius:] = values[:, :1], values, values[:, -1:]
+    padded[:radius], padded[radius + depth :] = inner[0], inner[-1]
+    line, spare = padded.ravel(), np.empty(padded.size, values.dtype)
+    for stride in (1, pitch):
+        span = 1
+        while span < side:
+            shift = min(span, side - span)
+            length, span = len(line) - shift * stride, span + shift
+            line, spare = pick(line[:length], line[-length:], out=spare[:length]), line
+    return np.ascontiguousarray(line[: depth * pitch].reshape(depth, pitch)[:, :width])
 
 
 def focal_min(values: Array, radius: int) -> Array:
-    """The minimum over the square window around each cell."""
-    return _separable_min(values, [0] * radius)
+    """The minimum over the square window around each cell of [z, x] values."""
+    return in_bands(lambda rows: _extreme(np.minimum, values[rows], radius), values.shape, radius)
 
 
 def focal_max(values: Array, radius: int) -> Array:
-    return -focal_min(-values, radius)
+    return in_bands(lambda rows: _extreme(np.maximum, values[rows], radius), values.shape, radius)
 
 
 def focal_any(mask: Array, radius: int) -> Array:
-    return ~focal_min(~mask, radius)
+    return focal_max(mask.view(np.uint8), radius).view(np.bool_)
 
 
 def squared_distance(mask: Array, radius: int) -> Array:
     """Uint8 [z, x]: the squared distance to the nearest true cell, capped at `radius`². `radius` is at most 9."""
-    far = np.where(mask, np.uint8(0), np.uint8(radius * radius))
-    return _separable_min(far, [offset * offset for offset in range(1, radius)])
+    far = ~mask * np.uint8(radius * radius)
+    for lead in ((), (slice(None),)) if mask.any() else ():
+        least = far.copy()
+        for offset in range(1, radius):
+            further = far + np.uint8(offset * offset)
+            earlier, later = (*lead, slice(None, -offset)), (*lead, slice(offset, None))
+            np.minimum(least[later], further[earlier], out=least[later])
+            np.minimum(least[earlier], further[later], out=least[earlier])
+        far = least
+    return far

@@ -3,6 +3,8 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.sharing import spread
+from worldbake_pipeline.grids.bands import row_bands
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.resample import warp
 from worldbake_pipeline.grids.window import Window
@@ -89,14 +91,20 @@ def fractal(
 
     Ridged octaves are folded at zero, which turns their zero lines into sharp crests.
     """
-    out = np.zeros(window.shape, np.float32)
-    frequency, amplitude = 1 / wavelength, 1.0
+    out, frequency, amplitude, layers = np.empty(window.shape, np.float32), 1 / wavelength, 1.0, []
     for octave in range(octaves):
         if frequency > 0.51:  # finer than the cells can show
             break
-        add_octave(out, window.x, window.z, frequency, amplitude, subkey(key, f"octave {octave}"), ridged, True)
+        layers.append((frequency, amplitude, subkey(key, f"octave {octave}")))
         frequency *= LACUNARITY
         amplitude *= persistence
+
+    def fill(rows: slice) -> None:
+        out[rows] = 0
+        for layer in layers:
+            add_octave(out[rows], window.x, window.z + rows.start, *layer, ridged, True)
+
+    spread(fill, row_bands(out.shape))
     return out
 
 

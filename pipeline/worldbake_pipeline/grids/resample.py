@@ -7,6 +7,8 @@ Beyond a grid's edge, the edge's value repeats.
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.sharing import spread
+from worldbake_pipeline.grids.bands import in_bands, row_bands
 from worldbake_pipeline.grids.window import Window
 
 # Cells that are blurred at once, and stay in cache between the two directions.
@@ -61,7 +63,7 @@ def _upsample(field: Array, step: int, x0: int, z0: int, out: Array) -> None:
 def upsample(field: Array, step: int, window: Window) -> Array:
     """Float32 [z, x] over a window of fine cells, by cubic interpolation of a whole coarse float32 field."""
     out = np.empty(window.shape, np.float32)
-    _upsample(field, step, window.x, window.z, out)
+    spread(lambda rows: _upsample(field, step, window.x, window.z + rows.start, out[rows]), row_bands(out.shape))
     return out
 
 
@@ -125,13 +127,16 @@ def stretch(field: Array, ratio: float, out: Array) -> None:
 
 
 @kernel
+def _warp(field: Array, shift_x: Array, shift_z: Array, top: int, bottom: int, out: Array) -> None:
+    for z in range(top, bottom):
+        for x in range(field.shape[1]):
+            out[z, x] = _bilinear(field, x + shift_x[z, x], z + shift_z[z, x])
+
+
 def warp(field: Array, shift_x: Array, shift_z: Array) -> Array:
     """Float32 [z, x]: the field interpolated bilinearly at each cell's position plus its shift, [z, x] in cells."""
-    depth, width = field.shape
-    out = np.empty((depth, width), np.float32)
-    for z in range(depth):
-        for x in range(width):
-            out[z, x] = _bilinear(field, x + shift_x[z, x], z + shift_z[z, x])
+    out = np.empty(field.shape, np.float32)
+    spread(lambda rows: _warp(field, shift_x, shift_z, rows.start, rows.stop, out), row_bands(out.shape))
     return out
 
 
@@ -148,11 +153,10 @@ def halve(field: Array) -> Array:
 
 
 @kernel
-def blur(field: Array, passes: int) -> Array:
-    """A float32 [z, x] field after `passes` of a 1-2-1 filter both ways. n passes spread a point by √(n/2) cells.
+def blur_whole(field: Array, passes: int) -> Array:
+    """`blur` on one core, for kernels.
 
-    The result is a new array. For speed, a band of rows is filtered as one long line, and the cells at
-    the rows' ends are then corrected.
+    For speed, a band of rows is filtered as one long line, and the cells at the rows' ends are then corrected.
     """
     depth, width = field.shape
     out, quarter = field.copy(), np.float32(0.25)
@@ -180,7 +184,25 @@ def blur(field: Array, passes: int) -> Array:
     return out
 
 
+def blur(field: Array, passes: int) -> Array:
+    """A new float32 [z, x] field after `passes` of a 1-2-1 filter both ways. n of them spread a point √(n/2) cells."""
+    return in_bands(lambda rows: blur_whole(field[rows], passes), field.shape, passes)
+
+
+@kernel
+def _smoothstep(values: Array, low: np.float32, per_span: np.float32, out: Array) -> None:
+    for index in range(values.size):
+        t = (values[index] - low) * per_span
+        t = np.float32(0) if t < 0 else np.float32(1) if t > 1 else t
+        out[index] = t * t * (np.float32(3) - np.float32(2) * t)
+
+
 def smoothstep(low: float, high: float, field: Array) -> Array:
     """0 at `low`, 1 at `high`, and an S between them."""
-    t = np.clip((field - np.float32(low)) * np.float32(1 / (high - low)), 0, 1)
+    start, per_span = np.float32(low), np.float32(1 / (high - low))
+    if np.ndim(field) == 2 and field.dtype == np.float32 and not np.ndim(start + per_span):
+        out = np.empty(field.shape, np.float32)
+        spread(lambda rows: _smoothstep(field[rows].ravel(), start, per_span, out[rows].ravel()), row_bands(out.shape))
+        return out
+    t = np.clip((field - start) * per_span, 0, 1)
     return t * t * (3 - 2 * t)

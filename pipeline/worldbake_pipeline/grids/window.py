@@ -63,6 +63,10 @@ class Window(NamedTuple):
         """The cells of a window that counts blocks of `step`² cells."""
         return Window(self.x * step, self.z * step, self.width * step, self.depth * step)
 
+    def rows(self, rows: slice) -> "Window":
+        """The band that a slice takes from this window's maps."""
+        return Window(self.x, self.z + rows.start, self.width, rows.stop - rows.start)
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """The index of this window in a [z, x] array that covers `outer`."""
         x, z = self.x - outer.x, self.z - outer.z

@@ -9,7 +9,7 @@ import pytest
 from worldbake_pipeline.store.format.compression import Packed, compress, digest, pack_map
 from worldbake_pipeline.store.format.digests import digest_rows
 from worldbake_pipeline.store.format.hdf5 import file_image, patched_image, stored_chunks
-from worldbake_pipeline.store.format.hdf5_layout import numeric_image
+from worldbake_pipeline.store.format.hdf5_layout import chunk_places, numeric_image
 
 
 def sparse_chunks(random, counts, stored):
@@ -64,6 +64,19 @@ def test_h5py_patches_it_as_it_does_its_own(tmp_path):
         (path := tmp_path / write.__name__).write_bytes(write(datasets, {"x": 1}))
         patched.append(described(patched_image(path, patch, max_slack=9)))
     assert patched[0] == patched[1] and len(patched[0][0]) == len(datasets) + 2
+
+
+@pytest.mark.parametrize("counts", [(1, 1, 2), (1, 32, 32), (1, 25, 41), (2, 32, 32), (9, 31, 33)])
+def test_chunks_are_found_where_h5py_finds_them(counts, tmp_path):
+    first, patch = ({"blocks": sparse_chunks(np.random.default_rng(seed), counts, 30)} for seed in (1, 2))
+    (path := tmp_path / "file").write_bytes(numeric_image(first))
+    for image in (path.read_bytes(), patched_image(path, patch, max_slack=9)):
+        with h5py.File(stream := io.BytesIO(image)) as file:
+            expected = np.zeros((*counts, 2), np.uint64)
+            for offset, _, *place in stored_chunks(file["blocks"]):
+                expected[tuple(at // 32 for at in offset)] = place
+            found = chunk_places(lambda at, size: stream.getvalue()[at : at + size], file["blocks"], np.prod(counts))
+        assert np.array_equal(found, expected.reshape(-1, 2))
 
 
 @pytest.mark.parametrize("size", [1024, 2048, 32**3])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.bake.steps.spec import StepSpec, StepTable, Values, restrict_recipe
+from worldbake_pipeline.grids.bands import maps_in_bands
 from worldbake_pipeline.grids.halos import HaloStep, trace_footprints
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -76,8 +77,21 @@ class StepEvaluator:
 
     def compute(self, step: StepSpec) -> Values:
         values = {name: self._input(step, name) for name in step.inputs}
-        results = step.run(self.windows[step.name], values, restrict_recipe(self.recipe, step.uses))
-        return {name: results[name] for name in step.outputs}
+        window, recipe = self.windows[step.name], restrict_recipe(self.recipe, step.uses)
+
+        maps = [name for name in self.producers[step.name] if isinstance(values[name], np.ndarray)]
+
+        def run(band: Window, given: Values) -> list[Any]:
+            results = step.run(band, given, recipe)
+            return [results[name] for name in step.outputs]
+
+        def run_rows(rows: slice) -> list[Any]:
+            return run(window.rows(rows), values | {name: values[name][rows] for name in maps})
+
+        results = (
+            maps_in_bands(run_rows, window.shape, step.reach_for(self.recipe)) if step.banded else run(window, values)
+        )
+        return dict(zip(step.outputs, results, strict=True))
 
     def _run(self, step: StepSpec) -> None:
         window = self.windows[step.name]

@@ -48,6 +48,7 @@ class StepSpec:
     reach: int | Callable[[SizedRecipe], int] = 0
     facts: str = ""  # those of `writes` that are JSON figures, stored in the region's record
     cached: bool = False  # whether its maps go in the step cache, because they cost more to compute than to read
+    banded: bool = False  # whether idle cores may each run it on a band of rows: it writes only maps, for any window
     version: str = ""  # hashed into the key, for anything else that affects the result
     paints: str = ""  # those of `writes` that are `VoxelRuns`, to be painted over the strata
     paint_order: int = BUILT  # a higher one paints later; equal ones go by the table

@@ -1,5 +1,6 @@
 """Compressing and inflating HDF5 chunks outside h5py, which holds one global lock and uses the slower zlib."""
 
+import itertools
 import math
 import struct
 from dataclasses import dataclass, field, replace
@@ -41,16 +42,20 @@ def compress(raw: Array) -> bytes:
     return isal_zlib.compress(raw.data, LEVEL)
 
 
+def _is_noise(plane: Array) -> bool:
+    repeats = plane[:-1:NOISE_SAMPLING] == plane[1::NOISE_SAMPLING]
+    return bool(np.count_nonzero(repeats) < NOISY * repeats.size)
+
+
 def _compress_planes(planes: Array) -> bytes:
     """As `compress`, for [plane, byte]. The low bytes of floats are mostly noise, so they go in stored blocks.
 
     Uncompressed noise is no larger, and is much faster to write and to read.
     """
-    samples = planes[:, :-1:NOISE_SAMPLING], planes[:, 1::NOISE_SAMPLING]
-    noisy = int(np.cumprod(np.equal(*samples).mean(axis=1) < NOISY).sum())
+    noisy = len(list(itertools.takewhile(_is_noise, planes)))
     header = struct.pack("<BHH", 0, STORED_BLOCK, 0xFFFF ^ STORED_BLOCK)
     stored = [part for block in planes[:noisy].reshape(-1, STORED_BLOCK) for part in (header, block.data)]
-    rest = isal_zlib.compress(planes[noisy:].tobytes(), LEVEL, wbits=-isal_zlib.MAX_WBITS)
+    rest = isal_zlib.compress(planes[noisy:].ravel().data, LEVEL, wbits=-isal_zlib.MAX_WBITS)
     return b"".join([ZLIB_HEADER, *stored, rest, struct.pack(">I", isal_zlib.adler32(planes.data))])
 
 

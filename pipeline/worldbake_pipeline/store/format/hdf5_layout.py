@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import h5py
@@ -18,6 +18,8 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.store.format.compression import LEVEL, Packed
 
 SUPERBLOCK, CHECKSUM = struct.Struct("<8s4B4Q"), bytes(4)
+HEADER, HEADER_SIGNATURE, MESSAGE = struct.Struct("<6sI"), b"OHDR\x02\x02", struct.Struct("<BHB")  # of an object
+INDEX_HEADER, INDEX_SIGNATURE, INDEX_BLOCK = struct.Struct("<6sBBQQ"), b"FAHD\x00\x01", struct.Struct("<4sBBQ")
 NOWHERE = 2**64 - 1  # the undefined address
 # The types of an object header's messages.
 DATASPACE, LINK_INFO, DATATYPE, FILL, LINK, LAYOUT, GROUP_INFO, FILTERS, ATTRIBUTE = 1, 2, 3, 5, 6, 8, 10, 11, 12
@@ -89,8 +91,8 @@ class _Layout:
         return self.add([content, CHECKSUM], len(content) + len(CHECKSUM))
 
     def header(self, messages: list[Message]) -> int:
-        body = b"".join([struct.pack("<BHB", kind, len(content), 0) + content for kind, content in messages])
-        return self.checked(struct.pack("<4sBBI", b"OHDR", 2, 2, len(body)) + body)
+        body = b"".join([MESSAGE.pack(kind, len(content), 0) + content for kind, content in messages])
+        return self.checked(HEADER.pack(HEADER_SIGNATURE, len(body)) + body)
 
     def chunks(self, packed: Packed, largest: tuple[int, ...]) -> int:
         """The streams in the order of their offsets, and the fixed array that indexes them."""
@@ -107,9 +109,9 @@ class _Layout:
         entries[numbers[order], 0] = self.add(streams, int(sizes.sum())) + sizes.cumsum() - sizes
         entries[numbers[order], 1] = sizes
         table, page = entries.view(np.uint8)[:, :width].tobytes(), width << PAGE_BITS
-        head = struct.Struct("<4s4BQQ")
-        address = self.checked(head.pack(b"FAHD", 0, 1, width, PAGE_BITS, total, self.size + head.size + len(CHECKSUM)))
-        block = struct.pack("<4sBBQ", b"FADB", 0, 1, address)
+        following = self.size + INDEX_HEADER.size + len(CHECKSUM)
+        address = self.checked(INDEX_HEADER.pack(INDEX_SIGNATURE, width, PAGE_BITS, total, following))
+        block = INDEX_BLOCK.pack(b"FADB", 0, 1, address)
         if len(table) <= page:
             self.checked(block + table)
         else:
@@ -162,3 +164,37 @@ def numeric_image(datasets: Mapping[str, Array | Packed], attributes: Mapping[st
     ):
         parts[number + 1] = checksum
     return b"".join(parts)
+
+
+def _index_address(read: Callable[[int, int], bytes], header: int) -> int:
+    signature, size = HEADER.unpack(read(header, HEADER.size))
+    body, at = read(header + HEADER.size, size) if signature == HEADER_SIGNATURE else b"", 0
+    while at + MESSAGE.size <= len(body):
+        kind, length, _ = MESSAGE.unpack_from(body, at)
+        at += MESSAGE.size + length
+        if kind == LAYOUT and body[at - 10 : at - 8] == bytes([FIXED_ARRAY, PAGE_BITS]):
+            return int.from_bytes(body[at - 8 : at], "little")
+    return NOWHERE
+
+
+def chunk_places(read: Callable[[int, int], bytes], dataset: h5py.Dataset, count: int) -> Array | None:
+    """Uint64 [count, 2]: the position and length of each of a dataset's chunks, or zeros, in C order.
+
+    `read` takes a position and a length in a verified file. None unless `numeric_image` wrote the chunks' index.
+    """
+    if (address := _index_address(read, h5py.h5o.get_info(dataset.id).addr)) == NOWHERE:
+        return None
+    signature, width, _, total, block = INDEX_HEADER.unpack(read(address, INDEX_HEADER.size))
+    if (signature, total, block) != (INDEX_SIGNATURE, count, address + INDEX_HEADER.size + len(CHECKSUM)):
+        return None
+    pages, page, start = -(-count >> PAGE_BITS), width << PAGE_BITS, block + INDEX_BLOCK.size
+    if pages > 1:
+        if read(start, len(present := np.packbits([True] * pages).tobytes())) != present:
+            return None
+        start += len(present) + len(CHECKSUM)
+    content = read(start, count * width + pages * len(CHECKSUM))
+    table = b"".join(content[first : first + page] for first in range(0, len(content), page + len(CHECKSUM)))
+    entries = np.zeros((count, 16), np.uint8)
+    entries[:, : width - 4] = np.frombuffer(table, np.uint8, count * width).reshape(count, width)[:, :-4]
+    places = entries.view("<u8")
+    return places * (places[:, :1] != NOWHERE)

@@ -19,6 +19,7 @@ from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.files import REPAIR, exists, on_disk, verify_once
 from worldbake_pipeline.store.format.compression import compress, digest, inflate
 from worldbake_pipeline.store.format.hdf5 import hdf5_errors, open_file, stored_chunks
+from worldbake_pipeline.store.format.hdf5_layout import chunk_places
 from worldbake_pipeline.store.format.layers import BLOCK_STATE, CHUNK, VOXEL_LAYERS
 from worldbake_pipeline.store.format.manifest import RegionFile
 from worldbake_pipeline.store.format.patches import PIECE, Overlay, Patch, piece_start
@@ -43,21 +44,24 @@ class RegionIndex:
         self._tables: dict[str, Array] = {}  # uint64 [y, z, x, 4] of hash, offset, length and checksum
         self.opened = on_disk(self.path)
         with open_file(self.path) as file, hdf5_errors(self.path):
+            self._file, self._lock = self.opened.open("rb", buffering=0), threading.Lock()
+            weakref.finalize(self, self._file.close)
             for layer in VOXEL_LAYERS:
                 if layer == BLOCK_STATE and layer not in file:
                     self._tables[layer] = np.full_like(self._tables["blocks"], np.array([EMPTY, 0, 0, 0], np.uint64))
                     continue
-                if (file[layer].shape, file[layer].dtype, file[layer].chunks) != (shape, BLOCK_TYPE, ZEROS.shape):
+                dataset = file[layer]
+                if (dataset.shape, dataset.dtype, dataset.chunks) != (shape, BLOCK_TYPE, ZEROS.shape):
                     raise StoreError(f"{self.path}: {layer} has the wrong type or shape. {REPAIR}")
                 hashes = file[f"hashes/{layer}"][()]
                 table = self._tables[layer] = np.zeros((*hashes.shape, 4), np.uint64)
                 table[..., 0] = hashes
-                rows = ((*corner, offset, length) for corner, _, offset, length in stored_chunks(file[layer]))
-                found = np.fromiter(itertools.chain.from_iterable(rows), np.int64).reshape(-1, 5)
-                table[*(found[:, :3] // CHUNK).T, 1:3] = found[:, 3:]
-            self._file = self.opened.open("rb", buffering=0)
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+                if (places := chunk_places(self.read_bytes, dataset, hashes.size)) is not None:
+                    table.reshape(-1, 4)[:, 1:3] = places
+                else:
+                    rows = ((*corner, offset, length) for corner, _, offset, length in stored_chunks(dataset))
+                    found = np.fromiter(itertools.chain.from_iterable(rows), np.int64).reshape(-1, 5)
+                    table[*(found[:, :3] // CHUNK).T, 1:3] = found[:, 3:]
         if checksums:
             self._take_checksums()
         self.has_checksums = checksums and verify_once(folder, region) == identity  # the file did not change meanwhile

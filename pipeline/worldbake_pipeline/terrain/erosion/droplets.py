@@ -9,13 +9,15 @@ Every droplet puts down all that it took, so mass is conserved.
 Heights are in cells.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.sharing import idle_cores, spread
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
-from worldbake_pipeline.grids.resample import blur
+from worldbake_pipeline.grids.resample import blur_whole
 from worldbake_pipeline.grids.window import Window
 
 # 16 KiB of heights, which stay in the first-level cache.
@@ -201,7 +203,7 @@ def _erode_patches(
                     inside = 0 <= west + column - counted[0] < counted[2] and 0 <= north + row - counted[1] < counted[3]
                     on_land += inside and lane < count and patch[row * PATCH + column] > params.water_level
                 run_droplets(patch, PATCH, start_x, start_z, count, params, True)
-            sediment = blur(patch[AREA:].reshape(PATCH, PATCH), SPREAD)
+            sediment = blur_whole(patch[AREA:].reshape(PATCH, PATCH), SPREAD)
             patch[AREA:] = 0
             for row in range(PATCH):
                 line, source = heights[north - corner[1] + row, west - corner[0] :], patch[row * PATCH :]
@@ -229,7 +231,12 @@ def erode(heights: Array, wanted: Window, counted: Window, seed: int, density: f
     if heights.shape != areas[0].shape:
         raise ValueError(f"heights of {heights.shape} do not cover {areas[0]}")
     corner, tallied = np.array(areas[0]), np.array(counted)
-    return sum(
-        _erode_patches(heights, np.array(area), corner, tallied, subkey(seed, f"droplets {number}"), drops, params)
-        for number, area in enumerate(areas)
-    )
+
+    def rain(key: int, area: Window) -> int:
+        return _erode_patches(heights, np.array(area), corner, tallied, key, drops, params)
+
+    fallen = 0
+    for number, area in enumerate(areas):  # within a pass, no patch touches another
+        rows = [area._replace(z=z, depth=PATCH) for z in range(area.z, area.south, PATCH)] if idle_cores() else [area]
+        fallen += sum(spread(functools.partial(rain, subkey(seed, f"droplets {number}")), rows))
+    return fallen

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import ahead
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
 from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.flow_routing import accumulate, downstream_order
@@ -121,6 +122,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
         )
     landscape, drainage = follow_courses(recipe, landscape, drainage, inflow)
     flow, bodies, _ = drainage
+    metrics = ahead(lambda: drainage_metrics(flow, landscape.heights))
 
     graph, cells, cutoffs = _trace_trunks(recipe, landscape, drainage)
     sources, receivers = ~graph.node_mask(graph.edges[:, 1]), graph.receivers()
@@ -161,7 +163,7 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     coastal = coastal_share(recipe, sea, step)
     lakes = lake_table(landscape, bodies, deltas.built, rivers, recipe.cell_size)
     network = Network(rivers, lakes, deltas.table, bodies, deltas.built, coastal, rain)
-    figures: dict[str, Any] = dict(drainage_metrics(flow, landscape.heights))
+    figures: dict[str, Any] = dict(metrics())
     if landscape.origins is not None:
         report_flooding(landscape, bodies.levels[bodies.grid], 0.2 * unit)
     if landscape.assumed.assumptions:

@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.grids.bands import in_bands
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, route
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -221,15 +222,25 @@ class _Grid:
         untilted = heights if self._base is None else heights - UNTILTING * self._base
         return route(self._walled(untilted), self._outlets, JITTER, self._key)
 
+    def _settled_slopes(self, uplift: Array, areas: Array, rows: slice) -> Array:
+        """For some rows of the grid."""
+        width = uplift.shape[1]
+        area, share, rills, hillslopes, alluvial, lowland = (
+            values[rows.start * width : rows.stop * width] if values.size > 1 else values
+            for values in (areas, self._share, self._rills, self._hillslopes, self._alluvial, self._lowland)
+        )
+        slopes = uplift[rows].ravel() * (area + share) / (area + np.float32(SIDE_VALLEY))
+        slopes += rills / (1 + area * np.float32(1 / RILL))
+        slopes /= np.sqrt((area + hillslopes) * np.sqrt(1 + area / alluvial))
+        least, great = CONTINENTAL_RIVER if self._recipe.geology.continents else GREAT_RIVER
+        slopes += least + CARRYING * lowland / np.sqrt(1 + area * np.float32(1 / great))
+        return slopes.reshape(-1, width)
+
     def step(self, heights: Array, uplift: Array, water: Array) -> None:
         flow = self.route(heights)
         heights[self._wall] = 0  # in case a wall is all that some cell can drain to
         area = accumulate(flow.receivers, flow.order, water)
-        slopes = uplift.ravel() * (area + self._share) / (area + np.float32(SIDE_VALLEY))
-        slopes += self._rills / (1 + area * np.float32(1 / RILL))
-        slopes /= np.sqrt((area + self._hillslopes) * np.sqrt(1 + area / self._alluvial))
-        least, great = CONTINENTAL_RIVER if self._recipe.geology.continents else GREAT_RIVER
-        slopes += least + CARRYING * self._lowland / np.sqrt(1 + area * np.float32(1 / great))
+        slopes = in_bands(lambda rows: self._settled_slopes(uplift, area, rows), heights.shape).ravel()
         if self._base is not None:
             climb = self._base.ravel() - self._base.take(flow.receivers)
             slopes += climb.clip(0) / np.float32(1.1 * self._rock.spacing)

@@ -19,7 +19,9 @@ import numpy as np
 
 from worldbake_pipeline.base.intrinsics import prefetch
 from worldbake_pipeline.base.jit import Array, borrowing, inlined
-from worldbake_pipeline.grids.flow_routing import Routing
+from worldbake_pipeline.base.sharing import spread, together
+from worldbake_pipeline.grids.bands import maps_in_bands, row_bands
+from worldbake_pipeline.grids.flow_routing import Routing, split_by_outlet
 from worldbake_pipeline.grids.resample import blur
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -40,6 +42,7 @@ RUGGED_TALUS = 0.25  # what a range adds to its province's talus
 # The columns of `Bedrock.ground`, and of what a cell hands to its donors about the river whose floor it may lie on.
 OFFSET, SUITE, TALUS, SLIDING, RATE, PLATEAU = range(6)
 HALF_WIDTH, AWAY, GRADE = range(3)
+CATCHMENTS = 32  # groups of rivers that idle cores wear at once
 AHEAD = 12  # cells in the order of flow, which jumps about in memory, by which reading runs ahead
 
 
@@ -57,8 +60,14 @@ class Bedrock(NamedTuple):
 
     def creep_over(self, heights: Array) -> None:
         """In place, one step of soil creep. It rounds crests more than hollows, whose streams carry the soil off."""
-        change = blur(heights, 1) - heights
-        heights += self.creep * (change + np.minimum(change, 0))
+        blurred = blur(heights, 1)
+
+        def creep(rows: slice) -> None:
+            change = np.subtract(blurred[rows], heights[rows], out=blurred[rows])
+            change += np.minimum(change, 0)
+            heights[rows] += np.multiply(self.creep[rows], change, out=change)
+
+        spread(creep, row_bands(heights.shape))
 
     def resistance_at(self, heights: Array) -> Array:
         """Float32 [z, x]: that of the bed at each cell's height."""
@@ -76,17 +85,24 @@ def bedrock(recipe: SizedRecipe, grid: Window, spacing: int, ruggedness: Array) 
     resistance = 1 + RESISTANCE * cliffs * model.hardness**3
     resistance /= np.sqrt(resistance.mean(axis=1, keepdims=True))
     beds = np.stack([resistance, 1 + CLIFF * cliffs * model.hardness**3], axis=-1, dtype=np.float32)
-    hillslope, talus, creep = model.traits(("hillslope", "talus", "creep"), grid, spacing)
+
+    def fields(rows: slice) -> list[Array]:
+        band, rugged = grid.rows(rows), ruggedness[rows]
+        hillslope, talus, creep = model.traits(("hillslope", "talus", "creep"), band, spacing)
+        part = ground[rows]
+        part[..., OFFSET], part[..., SUITE] = model.structure(band, spacing)
+        part[..., TALUS], part[..., PLATEAU] = talus + RUGGED_TALUS * rugged, np.inf
+        part[..., SLIDING], part[..., RATE] = between(SLIDES_AT, rugged), RATE_OF_WEAR
+        hillslope *= model.scale * between(HILLSLOPES, rugged) * (1 + ICE_HILLSLOPES * recipe.geology.glaciation)
+        creep /= (1 + rugged) * np.float32(spacing)
+        return [hillslope, np.minimum(creep, 0.45)]
+
     ground = np.empty((*grid.shape, 6), np.float32)
-    ground[..., OFFSET], ground[..., SUITE] = model.structure(grid, spacing)
-    ground[..., TALUS], ground[..., PLATEAU] = talus + RUGGED_TALUS * ruggedness, np.inf
-    ground[..., SLIDING], ground[..., RATE] = between(SLIDES_AT, ruggedness), RATE_OF_WEAR
-    hillslope *= model.scale * between(HILLSLOPES, ruggedness) * (1 + ICE_HILLSLOPES * recipe.geology.glaciation)
-    creep /= (1 + ruggedness) * np.float32(spacing)
+    hillslope, creep = maps_in_bands(fields, grid.shape)
     plains = 1.0 if recipe.ground.plains is None else recipe.ground.plains
     narrowing = 0.7 * max(recipe.geology.plateau, recipe.geology.glaciation)
     floor_width = FLOOR_WIDTH * (0.25 + 0.75 * plains) * (1 - narrowing)
-    return Bedrock(spacing, ground, beds, hillslope, np.minimum(creep, 0.45), floor_width)
+    return Bedrock(spacing, ground, beds, hillslope, creep, floor_width)
 
 
 @inlined
@@ -156,6 +172,20 @@ def incise(
 
     The other arrays are flat float32. `area` is in world cells, and `half_widths` are of the floors beside the outlets.
     """
-    sizes, floors = np.array([rock.spacing, rock.floor_width], np.float32), np.zeros((heights.size, 3), np.float32)
-    floors[:, HALF_WIDTH], floors[:, GRADE] = half_widths, FLOOR_SLOPE
-    _incise(heights.ravel(), (flow.receivers, flow.order), area, slopes, rock.ground, rock.beds, floors, sizes)
+    sizes, floors = np.array([rock.spacing, rock.floor_width], np.float32), np.empty((heights.size, 3), np.float32)
+
+    def lay_floors() -> None:
+        floors[:, HALF_WIDTH], floors[:, AWAY], floors[:, GRADE] = half_widths, 0, FLOOR_SLOPE
+
+    def catchments() -> list[Array]:
+        order, bounds = split_by_outlet(flow.receivers, flow.order, CATCHMENTS)
+        return sorted(np.split(order, bounds[1:-1]), key=len, reverse=True)
+
+    def wear(order: Array) -> None:
+        _incise(heights.ravel(), (flow.receivers, order), area, slopes, rock.ground, rock.beds, floors, sizes)
+
+    if len(row_bands(heights.shape)) > 1:
+        spread(wear, together(catchments, lay_floors)[0])
+    else:
+        lay_floors()
+        wear(flow.order)

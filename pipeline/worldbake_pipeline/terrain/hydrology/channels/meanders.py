@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.sharing import spread
 from worldbake_pipeline.grids.randomness import fraction, scramble, subkey
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -214,6 +215,16 @@ def _meander_stem(
     return line, np.maximum.accumulate(homes)
 
 
+class _Course(NamedTuple):
+    """A stem after it has migrated. The arrays are [nodes]."""
+
+    line: Array
+    inflow: Array
+    cells: Array
+    target: int  # the node that it joins, among those of its river
+    cutoffs: list[Cutoff]
+
+
 def migrate(
     recipe: SizedRecipe, lines: Centrelines, width: Array, ground: GroundSampler, limit: Array
 ) -> tuple[Centrelines, list[Cutoff]]:
@@ -225,27 +236,35 @@ def migrate(
         return lines, []
     stems = Stems(lines.x + 1j * lines.z, lines.receivers, lines.drained())
     normals, valleys = _valleys(recipe, stems, width, ground, limit)
-    key, count, cutoffs = subkey(recipe.seed, "meanders"), 0, list[Cutoff]()
-    made, parts = dict[int, tuple[int, Array]](), []
-    for nodes in stems:
-        junction, axis, origins = lines.receivers[nodes[-1]], stems.points[nodes], nodes
+    key, made = subkey(recipe.seed, "meanders"), dict[int, _Course]()  # by each stem's last node
+
+    def wander(nodes: Array) -> None:
+        junction, axis, origins, target = lines.receivers[nodes[-1]], stems.points[nodes], nodes, 0
         if joins := junction != nodes[-1]:
-            first, river = made[stems.last[junction]]
+            river = made[stems.last[junction]].line
             kept, link, target = _meet(np.append(axis, stems.points[junction]), river, width[junction])
             axis, origins = np.append(axis[:kept], link), np.append(nodes[:kept], np.full(link.size, nodes[kept - 1]))
-        line, homes = axis, np.zeros(1, np.int64)
+        line, homes, cutoffs = axis, np.zeros(1, np.int64), list[Cutoff]()
         if axis.size > 1:
             across = normals[origins]
             if joins:
                 across[kept:] = 1j * np.exp(1j * np.angle(axis[-1] - axis[kept - 1]))
             line, homes = _meander_stem(recipe, axis, across, valleys[origins], key ^ stems.names[nodes[0]], cutoffs)
         size = line.size - joins
-        receivers = count + np.arange(1, size + 1)
-        receivers[-1] = first + target if joins else count + size - 1
         inflow = np.bincount(
             homes[:size].searchsorted(np.arange(nodes.size)).clip(0, size - 1), lines.inflow[nodes], size
         )
-        parts.append((line[:size], receivers.astype(np.int32), inflow, lines.cells[origins[homes[:size]]]))
-        made[nodes[-1]], count = (count, line[:size]), count + size
+        made[nodes[-1]] = _Course(line[:size], inflow, lines.cells[origins[homes[:size]]], target, cutoffs)
+
+    for generation in stems.generations():
+        spread(wander, generation)
+    firsts, count, parts, cutoffs = dict[int, int](), 0, [], list[Cutoff]()
+    for nodes in stems:
+        course, junction = made[nodes[-1]], lines.receivers[nodes[-1]]
+        firsts[nodes[-1]], count = count, count + course.line.size
+        receivers = np.arange(count - course.line.size + 1, count + 1, dtype=np.int32)
+        receivers[-1] = count - 1 if junction == nodes[-1] else firsts[stems.last[junction]] + course.target
+        parts.append((course.line, receivers, course.inflow, course.cells))
+        cutoffs += course.cutoffs
     points, receivers, inflow, cells = map(np.concatenate, zip(*parts, strict=True))
     return Centrelines(points.real.copy(), points.imag.copy(), receivers, inflow, cells), cutoffs

@@ -36,6 +36,14 @@ class Stems:
         """Each stem's nodes from its source, after those of the stem that it joins."""
         return iter(np.split(self._nodes, np.flatnonzero(np.diff(self.last[self._nodes])) + 1))
 
+    def generations(self) -> list[list[Array]]:
+        """The stems that join no other, then those that join these, and so on. In each list the longest is first."""
+        numbers, found = dict[int, int](), dict[int, list[Array]]()
+        for nodes in self:
+            numbers[nodes[-1]] = number = numbers.get(self.last[self.receivers[nodes[-1]]], -1) + 1
+            found.setdefault(number, []).append(nodes)
+        return [sorted(stems, key=len, reverse=True) for stems in found.values()]
+
     def _unsorted(self, values: Array) -> Array:
         out = np.empty_like(values)
         out[self._nodes] = values
