@@ -19,15 +19,18 @@ import worldbake
 from tests.support import assert_same_world
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.grids.flow_routing import flow_path
+from worldbake_pipeline.grids.distance import distance_to
+from worldbake_pipeline.grids.flow_routing import components_with, flow_path
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render
 from worldbake_pipeline.recipe.features import KINDS
-from worldbake_pipeline.terrain.reshaping.extent import reach_of
+from worldbake_pipeline.terrain.reshaping.extent import AFTEREFFECTS, reach_of
+from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
 
 SIZE = 640
 CHANGES = ("peak", "bend", "lake", "ridge", "river", "valley", "lower", "plateau", "gorge", "pass")
+ROAD_REACH = 64  # cells
 KEPT = ("cells", "chunks", "rivers")
 LANDS = ("island", "refined", "file", "mainland", "towns")
 
@@ -126,6 +129,15 @@ def reach_of_last(after):
     return shapely.GeometryCollection([shape_of(feature), *lines]), reach_of(feature, after.cell_size)
 
 
+def _by_roads(before, after, shape, reach):
+    """The exception: the cells beside the roads and towns that lead out from the new ground."""
+    built = scipy.ndimage.binary_dilation((before.read("drawn") | after.read("drawn"))[..., BUILT] > 0, iterations=4)
+    z, x = np.nonzero(built)
+    meets = np.zeros_like(built)
+    meets[z, x] = shapely.dwithin(shape, shapely.points(x, z), reach - AFTEREFFECTS)
+    return distance_to(components_with(built, meets)) <= ROAD_REACH if meets.any() else meets
+
+
 def excess(before, after):
     """Cells by which the furthest change of each kind lies beyond the stated reach of the last feature, or −inf."""
     shape, reach = reach_of_last(after)
@@ -134,10 +146,15 @@ def excess(before, after):
         if not layer.voxels:
             one, other = (world.read(name).reshape(*differs.shape, -1).view(np.uint8) for world in (before, after))
             differs |= (one != other).any(axis=2)
+    excused = _by_roads(before, after, shape, reach) if before.towns else np.zeros_like(differs)
     old, new, old_edges, new_edges = chunk_hashes(before), chunk_hashes(after), edges_of(before), edges_of(after)
     changed = {
-        "cells": shapely.points(np.argwhere(differs)[:, ::-1]),
-        "chunks": [shapely.box(x, z, x + 31, z + 31) for x, z in new if new[x, z] != old[x, z]],
+        "cells": shapely.points(np.argwhere(differs & ~excused)[:, ::-1]),
+        "chunks": [
+            shapely.box(x, z, x + 31, z + 31)
+            for x, z in new
+            if new[x, z] != old[x, z] and not excused[z : z + 32, x : x + 32].any()
+        ],
         "rivers": [
             shapely.Point(old_edges.get(edge) or new_edges[edge]) for edge in old_edges.keys() ^ new_edges.keys()
         ],
@@ -172,6 +189,7 @@ def try_seed(seed, folder, changes, size=SIZE, pictures=None):
         except InputError as error:
             yield change, str(error)
             continue
+        assert not np.array_equal(world.read("height"), after.read("height")), feature
         if pictures:
             picture(world, after).save(pictures / f"{seed}-{change}.png")
         yield change, excess(world, after) | {"violations": check_world(after.path)}
@@ -187,7 +205,7 @@ def try_seed(seed, folder, changes, size=SIZE, pictures=None):
 
 
 def is_sound(outcome):
-    return not outcome["violations"] and -np.inf < outcome["cells"] and max(map(outcome.get, KEPT)) <= 0
+    return not outcome["violations"] and max(map(outcome.get, KEPT)) <= 0
 
 
 def main(first, last, pictures=None):
