@@ -148,13 +148,10 @@ def excess(before, after):
             differs |= (one != other).any(axis=2)
     excused = _by_roads(before, after, shape, reach) if before.towns else np.zeros_like(differs)
     old, new, old_edges, new_edges = chunk_hashes(before), chunk_hashes(after), edges_of(before), edges_of(after)
+    chunks = [(x, z) for x, z in new if new[x, z] != old[x, z] and not excused[z : z + 32, x : x + 32].any()]
     changed = {
         "cells": shapely.points(np.argwhere(differs & ~excused)[:, ::-1]),
-        "chunks": [
-            shapely.box(x, z, x + 31, z + 31)
-            for x, z in new
-            if new[x, z] != old[x, z] and not excused[z : z + 32, x : x + 32].any()
-        ],
+        "chunks": [shapely.box(x, z, x + 31, z + 31) for x, z in chunks],
         "rivers": [
             shapely.Point(old_edges.get(edge) or new_edges[edge]) for edge in old_edges.keys() ^ new_edges.keys()
         ],
