@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from tests.terrain.sketch.drawing import cells_on, unwalked
 from tests.terrain.sketch.test_shaping import out_of_bounds
-from worldbake import bake
+from worldbake import ErosionMaps, bake
 from worldbake_pipeline.check.world import check_world
 from worldbake_pipeline.store.reading.roads import town_roads
 
@@ -50,6 +50,9 @@ def test_its_river_falls_into_a_gorge(level):
 def test_it_has_gentle_farmland_and_mesas(level):
     assert (slopes_in(level, "Farmland") < 0.25).mean() > 0.9
     assert (slopes_in(level, "Mesas") > 1).mean() > 0.05
+    maps = ErosionMaps(level)
+    rocks = {maps.rocks[number] for number in np.unique(maps.read("rock", 820, 40, 200, 200))}
+    assert rocks <= {"sandstone", "red_sandstone", "basalt", "shale", "mudstone"}  # the tableland's
 
 
 def test_a_road_leads_over_the_pass_and_both_can_be_walked(level):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.errors import InputError
@@ -187,7 +188,8 @@ class ErosionMaps:
     def _rock(self, window: Window) -> Array:
         rock: dict[str, Any] = json.loads(self._facts["rock"])
         scale = world_scale(self._world.manifest)
-        beds = beds_of_model(RockModel(**rock["model"]), rock["cells_per_block"], rock["lift"], scale.voxel_height)
+        model = TypeAdapter(RockModel).validate_python(rock["model"])
+        beds = beds_of_model(model, rock["cells_per_block"], rock["lift"], scale.voxel_height)
         tops = scale.top_blocks(self._stored("height", window)).clip(0, scale.voxel_height - 1)
         return beds.rocks[beds.starts(window) + tops]
 

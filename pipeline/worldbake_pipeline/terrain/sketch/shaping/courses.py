@@ -25,7 +25,9 @@ CUT = 0.8  # the share of a gorge's depth that is cut. The valley that it is cut
 RETREAT = 4.0  # the length of the gorge that a waterfall has left behind it, as a multiple of its height
 
 
-class Course(NamedTuple):
+class Thalweg(NamedTuple):
+    """The line of a drawn valley's floor."""
+
     feature: River | Trough
     line: Array
     joins: bool  # whether it ends in other drawn water
@@ -51,7 +53,7 @@ def _along_river(trough: Trough, rivers: Sequence[River]) -> River | None:
     return rivers[int(np.argmax(shares))] if max(shares, default=0) > 0.6 else None
 
 
-def drawn_courses(recipe: SizedRecipe, grid: SketchGrid) -> list[Course]:
+def drawn_courses(recipe: SizedRecipe, grid: SketchGrid) -> list[Thalweg]:
     """Each river after the one that it joins, and then each valley and gorge that has no drawn river in it.
 
     One smooth field sways them all, so that none comes to cross another.
@@ -72,7 +74,7 @@ def drawn_courses(recipe: SizedRecipe, grid: SketchGrid) -> list[Course]:
             line = np.vstack([line, main[np.argmin(np.hypot(*(main - line[-1]).T))]])
         lines[number] = resample_line(line, min(grid.step / 4, 4))
     return [
-        Course(features[number], line, number in joins or lakes.dwithin(shapely.Point(features[number].path[-1]), RIM))
+        Thalweg(features[number], line, number in joins or lakes.dwithin(shapely.Point(features[number].path[-1]), RIM))
         for number, line in lines.items()
     ]
 
@@ -88,7 +90,7 @@ def _line_cells(line: Array, grid: SketchGrid) -> Array:
 class LaidCourses:
     """Lays the courses into a drainage, with their drawn heights and falls."""
 
-    def __init__(self, recipe: SizedRecipe, courses: Sequence[Course], drainage: DrawnDrainage) -> None:
+    def __init__(self, recipe: SizedRecipe, courses: Sequence[Thalweg], drainage: DrawnDrainage) -> None:
         self._recipe, self._drainage, self._grid = recipe, drainage, drainage.grid
         self.springs, self.mouths = list[int](), list[int]()  # flat cells
         self._nodes = dict[int, Array]()  # by a feature's id: its channel's nodes, from the head down
