@@ -26,7 +26,7 @@ from worldbake_pipeline.bake.stages import (
     survey,
 )
 from worldbake_pipeline.bake.stages.land import current_land, kept_records
-from worldbake_pipeline.bake.stages.reshaping import patching
+from worldbake_pipeline.bake.stages.patching import reshaping
 from worldbake_pipeline.bake.stages.settlements import roads, towns
 from worldbake_pipeline.bake.stages.sources import SOURCES
 from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
@@ -150,7 +150,7 @@ def make_plan(
     reshaped = ""
     if "reshaping" in kept.stages if kept else recipe.reshaping:
         others = [number for number, _ in recipe.fixed_features]  # its surveys are listed by index among all features
-        reshaped = add("reshaping", patching.run, f"reshaping {patching.USES}", ground, others)
+        reshaped = add("reshaping", reshaping.run, f"reshaping {reshaping.USES}", ground, others)
     surveyed = [step.key(recipe) for step in survey.GROUND_STEPS]
     natural = add("earthworks", earthworks.run, f"fixed_features {SOURCES['scale'].uses}", ground, surveyed)
     if not kept:  # the stage keeps its last survey under the first part of its key

@@ -8,7 +8,7 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.environment import load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_landscape
-from worldbake_pipeline.bake.stages.reshaping.patched import patched_global_grid
+from worldbake_pipeline.bake.stages.patching.patched import patched_global_grid
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.bake.stages.sources import load_earthworks
 from worldbake_pipeline.bake.steps.evaluator import StepEvaluator, steps_between

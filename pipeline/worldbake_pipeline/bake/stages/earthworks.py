@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from worldbake_pipeline.bake.plan import Plan, Task
-from worldbake_pipeline.bake.stages.reshaping.patched import Reshaping
+from worldbake_pipeline.bake.stages.patching.patched import Reshaping
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources
 from worldbake_pipeline.bake.stages.survey import ground_sampler, make_surveyor
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key

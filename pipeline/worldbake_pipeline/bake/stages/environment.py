@@ -12,8 +12,8 @@ import numpy as np
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_landscape
+from worldbake_pipeline.bake.stages.patching.patched import patched_environment
 from worldbake_pipeline.bake.stages.refined_tiles import tiled_environment
-from worldbake_pipeline.bake.stages.reshaping.patched import patched_environment
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.georeference import Georeference

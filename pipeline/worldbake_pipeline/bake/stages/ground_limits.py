@@ -7,7 +7,7 @@ import scipy
 
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.landscape import load_landscape
-from worldbake_pipeline.bake.stages.reshaping.patched import load_reshaping
+from worldbake_pipeline.bake.stages.patching.patched import load_reshaping
 from worldbake_pipeline.bake.stages.sources import load_earthworks, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.base.jit import Array

@@ -6,8 +6,8 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.provenance import baked_hashes
 from worldbake_pipeline.bake.stages import settle, spring_clearance
 from worldbake_pipeline.bake.stages.land import keep_land
+from worldbake_pipeline.bake.stages.patching.patched import patched_network_record
 from worldbake_pipeline.bake.stages.publish import summarize_regions
-from worldbake_pipeline.bake.stages.reshaping.patched import patched_network_record
 from worldbake_pipeline.edits.growth import join_growth
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import enclosing

@@ -10,8 +10,8 @@ import numpy as np
 from worldbake_pipeline.bake.keeping.stock_values import stock_key
 from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages import refinement
+from worldbake_pipeline.bake.stages.patching.patched import load_reshaping
 from worldbake_pipeline.bake.stages.refined_tiles import tile_name, tile_record
-from worldbake_pipeline.bake.stages.reshaping.patched import load_reshaping
 from worldbake_pipeline.bake.stages.settlements.pieces import keep_pieces
 from worldbake_pipeline.bake.stages.sources import SOURCES, open_sources, pieces_near
 from worldbake_pipeline.bake.steps.evaluator import steps_between

@@ -12,8 +12,8 @@ from worldbake_pipeline.bake.stages.erosion_record import store_erosion
 from worldbake_pipeline.bake.stages.ground_limits import store_ground_limits
 from worldbake_pipeline.bake.stages.land import keep_land, keep_landscape
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
+from worldbake_pipeline.bake.stages.patching.patched import patched_network_record
 from worldbake_pipeline.bake.stages.regions import last_file_key
-from worldbake_pipeline.bake.stages.reshaping.patched import patched_network_record
 from worldbake_pipeline.bake.stages.settle import region_files
 from worldbake_pipeline.bake.stages.step_cache import cached_step_keys
 from worldbake_pipeline.fluids.baking import recipe_catalogue

@@ -9,13 +9,13 @@ from worldbake_pipeline.bake.plan import Plan
 from worldbake_pipeline.bake.stages.edges import EarlierEdges
 from worldbake_pipeline.bake.stages.environment import load_environment, load_overview, load_warmth
 from worldbake_pipeline.bake.stages.landscape import load_land_range, load_scale
-from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
-from worldbake_pipeline.bake.stages.reshaping.patched import (
+from worldbake_pipeline.bake.stages.patching.patched import (
     PatchedGround,
     load_reshaping,
     patched_environment,
     patched_waterways,
 )
+from worldbake_pipeline.bake.stages.refined_tiles import load_ground, load_waterways
 from worldbake_pipeline.bake.stages.rivers import load_rain
 from worldbake_pipeline.bake.stages.settlements.pieces import Piece, PieceSource
 from worldbake_pipeline.bake.stages.settlements.town_layouts import load_town_layouts

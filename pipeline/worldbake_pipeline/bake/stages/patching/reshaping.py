@@ -13,8 +13,8 @@ import scipy
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights, load_scale
+from worldbake_pipeline.bake.stages.patching.patched import PATCHED_FIELDS, PatchedGround, Reshaping, StoredPatch
 from worldbake_pipeline.bake.stages.refined_tiles import RiverSegments, load_ground
-from worldbake_pipeline.bake.stages.reshaping.patched import PATCHED_FIELDS, PatchedGround, Reshaping, StoredPatch
 from worldbake_pipeline.bake.stages.rivers import RAIN_STRIDE, load_trunks
 from worldbake_pipeline.bake.steps.ground import GroundReader
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key
