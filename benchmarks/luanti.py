@@ -1,8 +1,8 @@
 """A playable Luanti map: ours against the server's own generator. It needs Luanti's server and Minetest Game.
 
-Ours is two commands, timed from outside: baking `island`, and exporting it. The server makes as many whole mapchunks
-with v7 and Minetest Game on two threads, 240 nodes high, saves them and shuts down. Ours is 256 high, and about half
-of it is sea. Start-up is counted on both sides.
+Ours is one command, timed from outside: `worldbake bake island --export luanti`. About three fifths of that map is sea,
+so it also runs with `landscape.land=1`. The server makes as many whole mapchunks with v7 and Minetest Game on two
+threads, 240 nodes high, saves them and shuts down. Ours is at least 256 high. Start-up is counted on both sides.
 """
 
 import os
@@ -13,9 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.processes import Run, bake, free_port, option_parser, warm_up, worldbake
+from benchmarks.processes import Run, free_port, option_parser, worldbake
 
 MAPCHUNK, FIRST = 80, -32  # a mapchunk's side, and where one starts
+MAPS = {"island": (), "island that is all land": ("--set=landscape.land=1",)}
 CONFIG = """\
 bind_address = 127.0.0.1
 ipv6_server = false
@@ -53,9 +54,8 @@ def server_run(server: str, folder: Path, size: int) -> Run:
     return Run(time.perf_counter() - start, usage.ru_maxrss / 1e3, [])
 
 
-def our_runs(folder: Path, size: int) -> tuple[Run, Run]:
-    baked = bake(folder / "world", f"size={size}")
-    return baked, worldbake("export", folder / "world", "--format", "luanti", "--out", folder / "luanti")
+def our_run(folder: Path, size: int, *more: str) -> Run:
+    return worldbake("bake", "island", "--export=luanti", f"--set=size={size}", "--workers=2", "--out", folder, *more)
 
 
 def main() -> None:
@@ -65,18 +65,21 @@ def main() -> None:
     options, path = parser.parse_args(), os.environ["PATH"] + os.pathsep + "/usr/games"
     if not (server := shutil.which("luantiserver", path=path) or shutil.which("minetestserver", path=path)):
         sys.exit("This needs luantiserver or minetestserver.")
+    ours, peers = {name: list[Run]() for name in MAPS}, list[Run]()
     with tempfile.TemporaryDirectory() as scratch:
-        worldbake("export", warm_up(root := Path(scratch)), "--format", "luanti", "--out", root / "warm-export")
-        turns = [
-            (our_runs(root / f"ours-{turn}", options.size), server_run(server, root / f"peer-{turn}", options.size))
-            for turn in range(options.turns)
-        ]
-    baked, exported = min((ours for ours, _ in turns), key=lambda runs: sum(run.seconds for run in runs))
-    peer, seconds = min(peer for _, peer in turns), baked.seconds + exported.seconds
-    print(f"worldbake, a {options.size}² island  {seconds:6.1f} s, {max(baked.megabytes, exported.megabytes):.0f} MB")
-    print(f"  bake {baked.seconds:.1f} s, export {exported.seconds:.1f} s")
-    print(f"Luanti's v7                {peer.seconds:6.1f} s, {peer.megabytes:.0f} MB")
-    print(f"Ours is {peer.seconds / seconds:.1f} times as fast (at least 10).")
+        for name, settings in MAPS.items():  # this compiles the kernels that are not cached
+            our_run(Path(scratch, name), 1100, *settings)
+        for turn in range(options.turns):
+            for name, settings in MAPS.items():
+                ours[name].append(our_run(Path(scratch, f"{name} {turn}"), options.size, *settings))
+            peers.append(server_run(server, Path(scratch, f"peer-{turn}"), options.size))
+    peer = min(peers)
+    print(f"Luanti's v7, {options.size}²: {peer.seconds:.1f} s, {peer.megabytes:.0f} MB")
+    for name, runs in ours.items():
+        best = min(runs)
+        ratio = f"{peer.seconds / best.seconds:.1f} times as fast"
+        print(f"worldbake, an {name}: {best.seconds:.1f} s, {best.megabytes:.0f} MB, {ratio}")
+        print("  " + ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in best.stages.items()))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,13 @@ def test_a_bake_ends_with_its_times_its_water_and_its_place(tmp_path):
     assert Image.open(rows["preview"]).size == (320, 200)
 
 
+def test_a_bake_exports_too_and_says_where(tmp_path):
+    result = worldbake("bake", "--set", "size=64", "--export", "Luanti", "--export", "hdf5", cwd=tmp_path)
+    for name in ("luanti", "hdf5"):
+        assert str(out := tmp_path / "worlds" / "island" / "exports" / name) in result.stdout
+        assert json.loads((out / "worldbake-export.json").read_bytes())["format"] == name
+
+
 def test_info(island):
     assert "701 × 467 cells" in (text := worldbake("info", island.path).stdout)
     assert f"Hack exponent {island.summary['hack_exponent']:.2f}, concavity" in text
@@ -55,6 +62,8 @@ def test_preview(island, tmp_path):
         (["bake", "--set", "seed"], "expected KEY=VALUE"),
         (["bake", "--runner", "cloud"], "runner: must be"),
         (["bake", "--workers", "0"], "workers: must be from 1"),
+        (["bake", "--export", "quake"], "--export: must be one of luanti,"),
+        (["bake", "--draft", "--export", "luanti"], "cannot go with --export"),
         (["info", "[bold]nowhere"], "[bold]nowhere: not a world"),
     ],
 )

@@ -116,11 +116,14 @@ def bake(
         from worldbake import _baking
         from worldbake_pipeline.bake.loading.recipes import parse_assignment
         from worldbake_pipeline.edits.replay_report import describe_replay
+        from worldbake_pipeline.recipe.exports import FORMATS
 
     if draft and keep_land:
         raise typer.BadParameter("a draft draws new land, so it cannot go with --keep-land", param_hint="--draft")
     if draft and exports:
         raise typer.BadParameter("a draft is only a picture, so it cannot go with --export", param_hint="--draft")
+    if unknown := [name for name in exports or () if name.lower() not in FORMATS]:
+        raise typer.BadParameter(f"must be one of {', '.join(FORMATS)} (got {unknown[0]})", param_hint="--export")
     overrides = dict(map(parse_assignment, assignments or ())) | ({"exports": exports} if exports else {})
     with _following_stages() as (stages, follow):
         if draft:

@@ -21,6 +21,7 @@ from worldbake_pipeline.export.common.uploading import upload_folder
 from worldbake_pipeline.export.update.base import base_fields, record_base
 from worldbake_pipeline.export.update.earlier import Earlier
 from worldbake_pipeline.export.update.host import Host, SavedMap
+from worldbake_pipeline.export.update.land_hashes import hashing_ahead
 from worldbake_pipeline.export.update.report import UpdateReport
 from worldbake_pipeline.export.update.running import run_update
 from worldbake_pipeline.export.update.undoing import undo_update
@@ -60,6 +61,9 @@ def export_settings(keys: Mapping[str, Any]) -> ExportOptions:
 
 
 def writer_module(name: str) -> ModuleType:
+    """It also imports what records a game's base, so that nothing is left to load once the map is written."""
+    if name in PLAYED_FORMATS:
+        _played_host(name)
     return importlib.import_module(f"worldbake_pipeline.export.{WRITERS[name]}")
 
 
@@ -119,13 +123,15 @@ def _played_host(name: str) -> type[Host]:
     return importlib.import_module(f"worldbake_pipeline.export.{name}.updating").HOST
 
 
-def _base(export: Export, fields: SidecarFields) -> SidecarFields:
-    """Keep what was written for a game, which an update will merge against."""
+def _write_with_base(export: Export, writer: ModuleType) -> SidecarFields:
+    """Write the export. For a game, also keep what was written, which an update will merge against."""
     if export.settings.format not in PLAYED_FORMATS or export.settings.live:
-        return {}
-    host = _played_host(export.settings.format)
-    record_base(host(export, host.saved_map(export.folder), fields | (facts := base_fields(export))))
-    return facts
+        return _describe(export) | dict(writer.write(export))
+    with hashing_ahead(export.world, export.window) as hashes:
+        fields: SidecarFields = _describe(export) | writer.write(export) | base_fields(export)
+        host = _played_host(export.settings.format)
+        record_base(host(export, host.saved_map(export.folder), fields), dict(hashes))
+    return fields
 
 
 def write_export(
@@ -141,14 +147,13 @@ def write_export(
     if not settings.window:
         _warn_of_land_left_out(world, window)
     check_layers(world, settings)
-    host = writer_module(settings.format)
+    writer = writer_module(settings.format)
     destination = staged_folder if files.capabilities(out).renames_folders else upload_folder
     with destination(out, discard_changes) as (folder, is_unchanged):
         workers = min(usable_cores(), MAX_WORKERS)
         export = Export(world, window, settings, folder, workers, listener or (lambda *_: None), is_unchanged)
         export.made = made or {}
-        fields = _describe(export) | host.write(export)
-        write_sidecar(folder, fields | _base(export, fields), export.hashes)
+        write_sidecar(folder, _write_with_base(export, writer), export.hashes)
     return out
 
 

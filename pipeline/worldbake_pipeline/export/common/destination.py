@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import filelock
@@ -27,6 +28,7 @@ from worldbake_pipeline.store import files
 from worldbake_pipeline.store.inventory import FILE_MANAGER_LITTER
 
 MANY_FILES = 2000  # beyond it, syncing their whole file system once is faster than syncing each
+SYNCS_AT_ONCE = 8  # a file system commits those together
 # An empty folder to write in, and a function of a file's name and hash that says if the previous export's is reused.
 Destination = tuple[Path, Callable[[str, str], bool]]
 
@@ -134,13 +136,18 @@ def _sync_file_system(folder: Path) -> None:
         os.close(descriptor)
 
 
+def sync_file(path: Path) -> None:
+    """A writer may call it early for a large file, so that the disk works while it goes on."""
+    if path.stat().st_nlink == 1:  # a file linked from the previous export is synced already
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
 def _sync(folder: Path) -> None:
     if sys.platform == "linux" and next(itertools.islice(file_names(folder), MANY_FILES, None), None):
         return _sync_file_system(folder)
-    for path in files_in(folder).values():
-        if path.stat().st_nlink == 1:  # a file linked from the previous export is synced already
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+    with ThreadPoolExecutor(SYNCS_AT_ONCE) as threads:
+        list(threads.map(sync_file, files_in(folder).values()))
 
 
 def _link_if_unchanged(earlier: Path, new: Path, digest: str) -> bool:

@@ -6,6 +6,7 @@ cache for `land_hashes`.
 """
 
 import heapq
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -50,14 +51,16 @@ def base_fields(export: Export, earlier_height: int = 0) -> SidecarFields:
     return {"base": facts}
 
 
-def record_base(host: Host) -> None:
-    """Add the base to a new export."""
-    host.saved.copy_to_base(path := host.export.path(BASE))
+def record_base(host: Host, known: dict[str, bytes]) -> None:
+    """Add the base to a new export. `known` is as `land_hashes` takes it."""
+    with ThreadPoolExecutor(1) as background:
+        copying = background.submit(host.saved.copy_to_base, path := host.export.path(BASE))
+        hashes, regions = land_hashes(host, known)
+        copying.result()
     with transaction(path) as database:
         database.execute("PRAGMA synchronous = OFF")  # the whole folder is synced
         database.execute(COLUMNS)
         database.execute(REGIONS)
-        hashes, regions = land_hashes(host, {})
         database.executemany("INSERT INTO regions VALUES (?, ?)", regions.items())
         rows = ((host.key(column.x, column.z), value) for column, value in hashes.items())
         database.executemany("INSERT INTO columns VALUES (?, ?)", rows)

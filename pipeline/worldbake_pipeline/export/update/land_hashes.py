@@ -1,11 +1,14 @@
 """A hash of all that a column is made from, so that an update finds what changed without reading any voxel."""
 
+import functools
 import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import xxhash
 
-from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.export.common.biomes import BIOME_CELLS
 from worldbake_pipeline.export.update.host import Host
 from worldbake_pipeline.grids.window import Window, enclosing
@@ -20,7 +23,7 @@ SAMPLES = CHUNK // BIOME_CELLS
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _part_hashes(world: World, part: Window) -> Array:
+def _part_hashes(world: World, part: Window) -> bytes:
     """Uint64 [z, x], for each column of the store's chunks that a part of one region touches."""
     grid = part.reduced(CHUNK)
     cz, cx = np.indices(grid.shape).reshape(2, -1)
@@ -34,7 +37,24 @@ def _part_hashes(world: World, part: Window) -> Array:
     hashes = np.zeros(len(columns), np.uint64)
     for word in np.concatenate(words):
         hashes = (hashes ^ hashes >> np.uint64(29) ^ word) * MULTIPLIER
-    return hashes.reshape(grid.shape)
+    return hashes.astype("<u8").tobytes()
+
+
+def _part_names(world: World, window: Window) -> dict[Window, str]:
+    """A window's part in each region, and a name for it that changes with the region's file."""
+    regions = regions_of(world)
+    parts, files = regions.coverage.parts(window), {(file.x, file.z): file.sha256 for file in regions.files}
+    return {part: f"{files[part.snapped(regions.side)[:2]]} {as_option(part)}" for part in parts}
+
+
+@contextmanager
+def hashing_ahead(world: World, window: Window) -> Iterator[Iterator[tuple[str, bytes]]]:
+    """Read the regions on a thread, for as long as the block lasts. It yields the items of `land_hashes`' `known`."""
+    names, thread = {} if regions_of(world).overlay else _part_names(world, window), ThreadPoolExecutor(1)
+    try:
+        yield zip(names.values(), thread.map(functools.partial(_part_hashes, world), names), strict=True)
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def land_hashes(host: Host, known: dict[str, bytes]) -> tuple[dict[Window, int], dict[str, bytes]]:
@@ -43,14 +63,13 @@ def land_hashes(host: Host, known: dict[str, bytes]) -> tuple[dict[Window, int],
     That is the hashes in each region's file, so that a file which is still the same need not be opened.
     """
     world, window = host.export.world, host.export.window
-    parts = regions_of(world).coverage.parts(window)
+    parts = _part_names(world, window)
     bounds = enclosing(parts).reduced(CHUNK)
     grid = np.zeros(bounds.shape, np.uint64)
     regions, found = regions_of(world), {}
-    files = {(file.x, file.z): file.sha256 for file in regions.files}
-    for part in parts:
-        name, squares = f"{files[part.snapped(regions.side)[:2]]} {as_option(part)}", part.reduced(CHUNK)
-        data = (not regions.overlay and known.get(name)) or _part_hashes(world, part).astype("<u8").tobytes()
+    for part, name in parts.items():
+        squares = part.reduced(CHUNK)
+        data = (not regions.overlay and known.get(name)) or _part_hashes(world, part)
         grid[squares.within(bounds)] = np.frombuffer(data, "<u8").reshape(squares.shape)
         if not regions.overlay:  # edits that are in no file yet
             found[name] = data
