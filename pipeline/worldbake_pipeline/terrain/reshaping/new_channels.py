@@ -52,7 +52,9 @@ def meander(land: LocalLand, channels: NewChannels, heights: Array, room: Array)
     is_fixed = is_root | is_first & np.isfinite(channels.given[origins]) & (channels.receivers[origins] != origins)
     points = np.where(is_fixed, channels.points[origins], lines.x + 1j * lines.z)
     given = np.where(is_fixed, channels.given[origins], np.nan)
-    return dataclasses.replace(bent, points=points, receivers=lines.receivers, inflow=lines.inflow, given=given)
+    # A copy's level is fixed, and may lie above a tributary's, which therefore joins just below it.
+    receivers = np.where((is_fixed & ~is_root)[lines.receivers], lines.receivers[lines.receivers], lines.receivers)
+    return dataclasses.replace(bent, points=points, receivers=receivers, inflow=lines.inflow, given=given)
 
 
 def _standing(land: LocalLand, channels: NewChannels, heights: Array, bodies: WaterBodies) -> tuple[Array, ...]:
