@@ -211,7 +211,7 @@ REFINED |= {"features": [{"kind": "peak", "at": [256, 256], "height": 70, "radiu
 
 def test_drafts_growth_and_kept_land_all_have_it(tmp_path):
     with worldbake.bake("island", tmp_path / "whole", overrides=REFINED) as whole:
-        assert whole.read("height", 248, 248, 16, 16).max() == pytest.approx(70, abs=4)
+        assert whole.read("height", 239, 239, 35, 35).max() == pytest.approx(70, rel=0.05)  # as a shaping peak must
         worldbake.bake("island", tmp_path / "grown", overrides=REFINED, area=(0, 0, 200, 200)).close()
         assert check_world(tmp_path / "grown") == []
         with worldbake.grow(tmp_path / "grown", (0, 0, 512, 512)) as grown:
