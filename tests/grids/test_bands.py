@@ -9,7 +9,7 @@ import scipy
 from worldbake_pipeline.base.sharing import Crew
 from worldbake_pipeline.grids.bands import row_bands
 from worldbake_pipeline.grids.flow_routing import route, split_by_outlet
-from worldbake_pipeline.grids.focal import focal_any, focal_max, focal_min
+from worldbake_pipeline.grids.focal import focal_any, focal_max, focal_min, square_max
 from worldbake_pipeline.grids.noise import fractal, warped
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
@@ -37,6 +37,7 @@ def test_focal_filters_are_scipys(shape, radius):
     values, side = np.random.default_rng(radius).integers(-99, 99, shape).astype(np.int16), 2 * radius + 1
     assert np.array_equal(focal_min(values, radius), scipy.ndimage.minimum_filter(values, side, mode="nearest"))
     assert np.array_equal(focal_max(values, radius), scipy.ndimage.maximum_filter(values, side, mode="nearest"))
+    assert np.array_equal(square_max(values, side + 1), scipy.ndimage.maximum_filter(values, side + 1))
     assert np.array_equal(focal_any(values > 90, radius), focal_max(values, radius) > 90)
 
 

@@ -6,15 +6,15 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.bands import in_bands
 
 
-def _extreme(pick: np.ufunc, values: Array, radius: int) -> Array:
+def _extreme(pick: np.ufunc, values: Array, side: int) -> Array:
     """Each pass doubles the span that a cell stands for. Rows lie end to end, so that a pass is one long loop."""
-    if not (radius and values.size):
+    if side == 1 or not values.size:
         return values.copy()
-    (depth, width), side = values.shape, 2 * radius + 1
-    padded = np.empty((depth + side, pitch := width + 2 * radius), values.dtype)
-    inner = padded[radius : radius + depth]
-    inner[:, :radius], inner[:, radius:-radius], inner[:, -radius:] = values[:, :1], values, values[:, -1:]
-    padded[:radius], padded[radius + depth :] = inner[0], inner[-1]
+    (depth, width), before = values.shape, side // 2
+    padded = np.empty((depth + side, pitch := width + side - 1), values.dtype)
+    inner, end = padded[before : before + depth], before + width
+    inner[:, :before], inner[:, before:end], inner[:, end:] = values[:, :1], values, values[:, -1:]
+    padded[:before], padded[before + depth :] = inner[0], inner[-1]
     line, spare = padded.ravel(), np.empty(padded.size, values.dtype)
     for stride in (1, pitch):
         span = 1
@@ -27,11 +27,16 @@ def _extreme(pick: np.ufunc, values: Array, radius: int) -> Array:
 
 def focal_min(values: Array, radius: int) -> Array:
     """The minimum over the square window around each cell of [z, x] values."""
-    return in_bands(lambda rows: _extreme(np.minimum, values[rows], radius), values.shape, radius)
+    return in_bands(lambda rows: _extreme(np.minimum, values[rows], 2 * radius + 1), values.shape, radius)
 
 
 def focal_max(values: Array, radius: int) -> Array:
-    return in_bands(lambda rows: _extreme(np.maximum, values[rows], radius), values.shape, radius)
+    return square_max(values, 2 * radius + 1)
+
+
+def square_max(values: Array, side: int) -> Array:
+    """`focal_max` by the window's side. An even one reaches further north and west."""
+    return in_bands(lambda rows: _extreme(np.maximum, values[rows], side), values.shape, side // 2)
 
 
 def focal_any(mask: Array, radius: int) -> Array:

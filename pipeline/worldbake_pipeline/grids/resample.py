@@ -148,7 +148,8 @@ def as_blocks(field: Array, step: int) -> Array:
 
 def halve(field: Array) -> Array:
     """The mean of each block of 2² cells."""
-    parts = as_blocks(field, 2)
+    depth, width = field.shape
+    parts = as_blocks(field, 2) if depth % 2 or width % 2 else field.reshape(depth // 2, 2, width // 2, 2)
     return (parts[:, 0, :, 0] + parts[:, 0, :, 1] + parts[:, 1, :, 0] + parts[:, 1, :, 1]) * np.float32(0.25)
 
 

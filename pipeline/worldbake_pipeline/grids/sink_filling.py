@@ -10,6 +10,8 @@ and few have a branch that depends on the ground.
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, inlined, kernel
+from worldbake_pipeline.base.sharing import spread
+from worldbake_pipeline.grids.bands import row_bands
 
 # Indices are unsigned throughout, which spares numba's test for a negative one.
 Index = np.uint32
@@ -136,5 +138,8 @@ def fill(heights: Array, outlets: Array) -> Array:
         flat = filled.ravel()
         basins = _lowest_neighbours(flat, outlets.ravel(), width)
         count = _label_trees(basins)
-        _flood(flat, basins, _spill_levels(_saddles(flat.view(np.int32), basins, width), count).view(np.float32))
+        spans = [slice(rows.start * width, (rows.stop + 1) * width) for rows in row_bands(heights.shape)]
+        parts = spread(lambda span: _saddles(flat.view(np.int32)[span], basins[span], width), spans)
+        saddles = np.concatenate(parts) if len(parts) > 1 else parts[0]  # those found twice do no harm
+        _flood(flat, basins, _spill_levels(saddles, count).view(np.float32))
     return filled

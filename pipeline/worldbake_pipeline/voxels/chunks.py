@@ -18,7 +18,7 @@ from worldbake_pipeline.voxels.runs import VoxelRuns, paint_pieces, split_by_chu
 AREA = CHUNK * CHUNK
 AIR, MIXED = -2, -1
 # Chunks built in one call. Fewer would stay in a faster cache, but wait for the GIL more often.
-BATCH = 32
+BATCH = 48
 
 
 @kernel
@@ -139,8 +139,7 @@ class ChunkMaker:
         is_buried[:, window.depth // CHUNK :] = is_buried[:, :, window.width // CHUNK :] = False
         return np.asarray((self.kinds(window) == MIXED) & ~is_buried)
 
-    def _build(self, distinct: Array, places: Array, rows: Array) -> ChunkBatch:
-        specs = self._specs[*(distinct - (0, self._chunks.z, self._chunks.x)).T]
+    def _build(self, specs: Array, places: Array, rows: Array) -> ChunkBatch:
         contents = np.empty((len(specs), *CHUNK_SHAPE), BLOCK_TYPE)
         _fill_chunks(self._maps, specs, self._rock, self._pieces, contents)
         return ChunkBatch(contents, places, rows)
@@ -148,11 +147,10 @@ class ChunkMaker:
     def batches(self, window: Window) -> list[Callable[[], ChunkBatch]]:
         """Functions, for any threads, that between them build every chunk of a window that is not all air."""
         kinds, inside = self.kinds(window), window.reduced(CHUNK)
-        corner = 0, inside.z, inside.x
-        shared, mixed = (np.argwhere(chosen) + corner for chosen in (kinds >= 0, kinds == MIXED))
-        _, firsts, rows = np.unique(kinds[kinds >= 0], return_index=True, return_inverse=True)
-        parts = [(shared[firsts], shared, rows)] if len(shared) else []
-        for first in range(0, len(mixed), BATCH):
-            places = mixed[first : first + BATCH]
-            parts.append((places, places, np.arange(len(places))))
+        specs, corner = self._specs[:, *inside.within(self._chunks)], (0, inside.z, inside.x)
+        _, firsts, rows = np.unique(kinds[is_shared := kinds >= 0], return_index=True, return_inverse=True)
+        parts = [(specs[is_shared][firsts], np.argwhere(is_shared) + corner, rows)] if len(rows) else []
+        specs, places, rows = specs[kinds == MIXED], np.argwhere(kinds == MIXED) + corner, np.arange(BATCH)
+        for first in range(0, len(specs), BATCH):
+            parts.append((specs[first : first + BATCH], places[first : first + BATCH], rows[: len(specs) - first]))
         return [functools.partial(self._build, *part) for part in parts]

@@ -1,12 +1,12 @@
 """Veins of ore. Each chunk draws its own from a hash of its position, so no chunk tells anything about another."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from worldbake_pipeline.base.intrinsics import fill_where
 from worldbake_pipeline.base.jit import Array, inlined
+from worldbake_pipeline.base.memory import cache_last
 from worldbake_pipeline.grids.randomness import scramble, subkey, uniform
 from worldbake_pipeline.recipe.life_definitions import Ore
 from worldbake_pipeline.store.format.layers import CHUNK
@@ -57,7 +57,7 @@ def _rows(voxels: Array) -> Array:
     return rows
 
 
-@functools.lru_cache(maxsize=1)
+@cache_last
 def vein_tables(seed: int, scale: Scale, ores: tuple[tuple[str, Ore, int], ...]) -> Veins:
     """`ores` has each one's name, definition and block id."""
     rows, shapes = [], [NO_VEINS.shapes]

@@ -10,6 +10,7 @@ import numpy as np
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.memory import cache_last
+from worldbake_pipeline.base.sharing import ahead
 from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.grids.georeference import Georeference
 from worldbake_pipeline.grids.resample import as_blocks, upsample, upsample_at
@@ -63,14 +64,15 @@ def store_landscape(
     parts = {field.name: getattr(landscape, field.name) for field in fields(landscape) if field.name != "assumed"}
     unit = np.float32(grain(plan.recipe) / STEPS_IN_A_GRAIN)
     history = {name: np.rint(part / unit) * unit for name in HISTORY if (part := parts.pop(name)) is not None}
-    files["history"] = plan.land_maps("history", history)
+    stored_history = ahead(lambda: plan.land_maps("history", history))
     grids = {
         name: pack_map(part.view(np.uint8) if part.dtype == bool else part)[0]
         for name, part in parts.items()
         if isinstance(part, np.ndarray)
     }
     facts = {name: part for name, part in parts.items() if name not in grids and part is not None}
-    files["grid"] = put(plan.folder, f"{LAND}/landscape", file_image(grids, facts))
+    grid = put(plan.folder, f"{LAND}/landscape", file_image(grids, facts))
+    files |= {"history": stored_history(), "grid": grid}
     place = georeference and georeference.model_dump()
     facts |= {"has_sea": bool(landscape.sea.any()), "georeference": place, "assumed": asdict(landscape.assumed)}
     return TaskRecord(files=files, facts=facts)

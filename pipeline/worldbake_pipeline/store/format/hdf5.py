@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import h5py
 import numpy as np
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import spread
 from worldbake_pipeline.store.files import REPAIR, StoredFile, on_disk, seekable, verify_once
 from worldbake_pipeline.store.format.compression import LEVEL, DamagedChunk, Packed, unpack
 
@@ -124,10 +125,9 @@ def read_all(
 ) -> tuple[dict[str, Array], dict[str, Any]]:
     """Read the named datasets or groups of a small file, by default all, and its attributes."""
     datasets, attributes = read_packed(folder, stored, names)
-    return {
-        name: unpack(part, np.empty(part.shape, part.dtype)) if isinstance(part, Packed) else part
-        for name, part in datasets.items()
-    }, attributes
+    packed = {name: part for name, part in datasets.items() if isinstance(part, Packed)}
+    maps = spread(lambda part: unpack(part, np.empty(part.shape, part.dtype)), packed.values())
+    return cast(dict[str, Array], datasets | dict(zip(packed, maps, strict=True))), attributes
 
 
 def read_packed(

@@ -1,5 +1,6 @@
 """A region's file: its maps and their overviews, its voxel chunks, and a hash of each tile and chunk."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -33,6 +34,7 @@ from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 # Pairs of some chunk indexes and the content that they share: [layer, y, z, x] of the first `VOXEL_LAYERS`.
 Chunks = Iterable[tuple[Sequence[ChunkIndex], Array]]
 Datasets = dict[str, Array | Packed]
+Streams = dict[tuple[int, ...], bytes]  # by offset, as in `Packed`
 
 # A patched file is built afresh when this share of it may be dead space.
 MAX_SLACK = 0.25
@@ -44,30 +46,57 @@ def _as_batches(chunks: Chunks) -> Iterator[ChunkBatch]:
         yield ChunkBatch(np.ascontiguousarray(chunk)[None], places, np.zeros(len(places), np.int64))
 
 
-def _pack_batch(corner: ChunkIndex, hashes: Array, batch: ChunkBatch) -> list[dict[tuple[int, ...], bytes]]:
-    """For each layer, the streams of the chunks that differ from `hashes`, [y, z, x, layer], which it updates."""
-    layers, flat, places = batch.contents.shape[1], batch.contents.reshape(-1, CHUNK**3), batch.places - corner
-    keys, cells = digest_rows(flat).reshape(-1, layers)[batch.rows], (*places.T, slice(layers))
-    changed, layer = np.nonzero(keys != hashes[cells])
-    hashes[cells] = keys
-    rows = (batch.rows[changed] * layers + layer).tolist()
-    distinct = list(dict.fromkeys(rows))
-    streams = dict(zip(distinct, deflate_rows(flat, np.array(distinct, np.int64)), strict=True))
-    packed = [dict[tuple[int, ...], bytes]() for _ in VOXEL_LAYERS]
-    for number, y, z, x, row in zip(layer.tolist(), *(CHUNK * places[changed].T).tolist(), rows, strict=True):
-        packed[number][y, z, x] = streams[row]
-    return packed
+def _voxel_datasets(hashes: Array, shape: tuple[int, ...], streams: Sequence[Streams]) -> Datasets:
+    """`hashes` is [y, z, x, layer], and `streams` has those of each layer."""
+    datasets = Datasets()
+    for number, (name, chunks) in enumerate(zip(VOXEL_LAYERS, streams, strict=True)):
+        datasets[name] = Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3, chunks)
+        datasets[f"hashes/{name}"] = hashes[..., number]
+    return datasets
 
 
-def _chunk_datasets(
-    hashes: Array, shape: tuple[int, ...], batches: Iterable[list[dict[tuple[int, ...], bytes]]]
+def _pack_batch(build: Callable[[], ChunkBatch]) -> tuple[Array, Array, Array, list[bytes]]:
+    """Its places and rows; the hashes of each row's layers; and the streams of those that are not empty."""
+    contents, places, rows = build()
+    keys = digest_rows(flat := contents.reshape(-1, CHUNK**3))
+    return places, rows, keys, deflate_rows(flat, (keys != EMPTY).nonzero()[0])
+
+
+def _new_voxels(window: Window, voxel_height: int, batches: Sequence[Callable[[], ChunkBatch]]) -> Datasets:
+    """The bookkeeping, which holds the GIL, is done once for all batches. Air is not stored."""
+    lattice, layers = window.reduced(CHUNK), len(VOXEL_LAYERS)
+    hashes = np.full((voxel_height // CHUNK, *lattice.shape, layers), EMPTY, np.uint64)
+    found = [Streams() for _ in VOXEL_LAYERS]
+    if batches:
+        all_places, all_rows, all_keys, all_streams = zip(*spread(_pack_batch, batches), strict=True)
+        firsts = np.cumsum([0, *map(len, all_keys[:-1])]) // layers
+        rows = np.concatenate(all_rows) + firsts.repeat([len(one) for one in all_rows])
+        places, keys = np.concatenate(all_places) - (0, lattice.z, lattice.x), np.concatenate(all_keys)
+        streams = np.empty(len(keys), object)
+        streams[keys != EMPTY] = list(itertools.chain.from_iterable(all_streams))
+        hashes[*places.T] = keys.reshape(-1, layers)[rows]
+        for number, chunks in enumerate(found):
+            stored = keys[cells := rows * layers + number] != EMPTY
+            offsets = zip(*(CHUNK * places[stored].T).tolist(), strict=True)
+            chunks.update(zip(offsets, streams[cells[stored]].tolist(), strict=True))
+    return _voxel_datasets(hashes, (voxel_height, *window.shape), found)
+
+
+def _changed_voxels(
+    corner: ChunkIndex, hashes: Array, shape: tuple[int, ...], batches: Iterable[ChunkBatch]
 ) -> Datasets:
-    packed = [Packed(shape, np.dtype(BLOCK_TYPE), (CHUNK,) * 3) for _ in VOXEL_LAYERS]
+    """The chunks that differ from `hashes`, [y, z, x, layer], which it updates."""
+    found = [Streams() for _ in VOXEL_LAYERS]
     for batch in batches:
-        for whole, streams in zip(packed, batch, strict=True):
-            whole.chunks |= streams
-    tables = {f"hashes/{name}": hashes[..., number] for number, name in enumerate(VOXEL_LAYERS)}
-    return {**dict(zip(VOXEL_LAYERS, packed, strict=True)), **tables}
+        layers, flat, places = batch.contents.shape[1], batch.contents.reshape(-1, CHUNK**3), batch.places - corner
+        keys, cells = digest_rows(flat).reshape(-1, layers)[batch.rows], (*places.T, slice(layers))
+        changed, layer = np.nonzero(keys != hashes[cells])
+        hashes[cells] = keys
+        distinct = list(dict.fromkeys(rows := (batch.rows[changed] * layers + layer).tolist()))
+        streams = dict(zip(distinct, deflate_rows(flat, np.array(distinct, np.int64)), strict=True))
+        for number, y, z, x, row in zip(layer.tolist(), *(CHUNK * places[changed].T).tolist(), rows, strict=True):
+            found[number][y, z, x] = streams[row]
+    return _voxel_datasets(hashes, shape, found)
 
 
 def _map_datasets(layer: Layer, values: Array, stored: Array | None = None) -> Datasets:
@@ -105,17 +134,14 @@ def write_region(
     window: Window,
     maps: Mapping[Layer, Array],
     voxel_height: int,
-    batches: Iterable[Callable[[], ChunkBatch]],
+    batches: Sequence[Callable[[], ChunkBatch]],
     tables: Mapping[str, Array] | None = None,
 ) -> RegionFile:
     """Each of `batches` builds some chunks. `tables` are stored as they are, and every later copy keeps them."""
     datasets: Datasets = {**(tables or {})}
     for layer in spread(lambda pair: _map_datasets(*pair), maps.items()):
         datasets |= layer
-    lattice = window.reduced(CHUNK)
-    hashes = np.full((voxel_height // CHUNK, *lattice.shape, len(VOXEL_LAYERS)), EMPTY, np.uint64)  # air is not stored
-    packed = spread(lambda build: _pack_batch((0, lattice.z, lattice.x), hashes, build()), batches)
-    datasets |= _chunk_datasets(hashes, (voxel_height, *window.shape), packed)
+    datasets |= _new_voxels(window, voxel_height, batches)
     return _store(folder, window.x, window.z, numeric_image(datasets, {"x": window.x, "z": window.z}))
 
 
@@ -175,7 +201,7 @@ def rewrite_region(
         with open_file(path) as file:
             shape = file["blocks"].shape
     table = np.stack([hashes[f"hashes/{name}"] for name in VOXEL_LAYERS], axis=-1)
-    patch = _chunk_datasets(table, shape, (_pack_batch(corner, table, batch) for batch in batches))
+    patch = _changed_voxels(corner, table, shape, batches)
     for layer, values in maps.items():
         patch |= _map_datasets(layer, values, hashes.get(f"hashes/{layer.name}"))
     differs = any(part.chunks for part in patch.values() if isinstance(part, Packed))

@@ -15,6 +15,7 @@ import shapely
 
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.bands import maps_in_bands
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import smoothstep, upsample
@@ -163,10 +164,14 @@ class RockModel:
     def structure(self, window: Window, spacing: int = 1) -> BedStructure:
         """[z, x], over a window whose cells are `spacing` world cells wide, a power of two."""
         step = max(PITCH // spacing, 1)
-        grid = window.reduced(step).grown(2)
-        offset, faults, throw, *site = self._sampled(self._smooth_fields(grid, step * spacing), grid, window, step)
-        offset += throw * (faults > 0)
-        return BedStructure(offset, _nearest_site(site[0], site[1], province_traits("site")))
+
+        def part(rows: slice) -> list[Array]:
+            grid = (band := window.rows(rows)).reduced(step).grown(2)
+            offset, faults, throw, *site = self._sampled(self._smooth_fields(grid, step * spacing), grid, band, step)
+            offset += throw * (faults > 0)
+            return [offset, _nearest_site(site[0], site[1], province_traits("site"))]
+
+        return BedStructure(*maps_in_bands(part, window.shape))
 
     def traits(self, names: tuple[str, ...], window: Window, spacing: int) -> list[Array]:
         """Float32 [z, x] for each of some keys of provinces.toml, blended across the provinces' borders."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.base.sharing import spread
 from worldbake_pipeline.grids.flow_routing import (
     Routing,
     accumulate,
@@ -232,10 +233,13 @@ def ease_wide(lines: Centrelines, widths: Array) -> None:
     )
     rates, count = (0.25 * passes / np.ceil(passes.max())).astype(np.float64), int(np.ceil(passes.max()))
     order, is_narrow = downstream_order(receivers), widths <= NARROW
-    for along in (lines.x, lines.z):
+
+    def ease(along: Array) -> None:
         shift = _diffuse(along, wide, below, above, rates, count)
         # A narrow tributary follows its junction.
         along += np.where(is_narrow, _shift_upstream(shift, receivers, order, donors), shift)
+
+    spread(ease, (lines.x, lines.z))
 
 
 @kernel

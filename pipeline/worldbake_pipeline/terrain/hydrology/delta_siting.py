@@ -7,6 +7,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.masks import painted_mask
+from worldbake_pipeline.grids.bands import in_bands
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, flow_path
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey, uniform
@@ -112,6 +113,7 @@ class _DeltaBuilder:
         self.widths = widths(recipe, self.water) / recipe.cell_size
         self.protected = painted_mask(recipe.masks.protected, bodies.grid.shape)
         self.built = np.zeros(bodies.grid.shape, np.float32)
+        self.bed = self.landscape.heights + self.landscape.change + self.built
         self.entered: dict[int, float] = {}
         self.rows: list[dict[str, float]] = []  # each by `COLUMNS`
         self.under_water: dict[int, list[int]] = {}  # by body: the nodes that a later delta must not bury
@@ -165,14 +167,15 @@ class _DeltaBuilder:
         """Build a delta of `area` cells at a mouth. Returns False, and changes nothing, if none fits."""
         recipe, bodies, graph, step = self.recipe, self.bodies, self.graph, self.landscape.step
         into, grid, unit = int(self.body[self.receivers[node]]), bodies.grid, grain(recipe)
-        level, bed = float(bodies.levels[into]), self.landscape.heights + self.landscape.change + self.built
-        water, x, z = (grid == into) & (bed < level), graph.x[node], graph.z[node]
+        level, bed = float(bodies.levels[into]), self.bed
+        water = in_bands(lambda rows: (grid[rows] == into) & (bed[rows] < level), grid.shape)
+        x, z = graph.x[node], graph.z[node]
         key, clearance = subkey(recipe.seed, f"delta {x:.0f} {z:.0f} {attempt}"), max(1 - 0.3 * attempt, 0.4)
         waves = self._waves(x, z, into, key)
         site = deltas.DeltaSite(x, z, area, DISTRIBUTARY * float(self.widths[node]), level, waves, key, clearance)
         if not (tree := deltas.grow_distributaries(site, water, step)):
             return False
-        allowed = (grid == into) | ((grid == 0) & (bed >= level))
+        allowed = in_bands(lambda rows: (grid[rows] == into) | ((grid[rows] == 0) & (bed[rows] >= level)), grid.shape)
         box, added = deltas.build_land(site, tree, bed, water, allowed, step, unit)
         cells, trial = box.within(Window.from_shape(grid.shape)), self.built.copy()
         if self.protected is not None and (self.protected[cells][added > 0] > 0.5).any():
@@ -214,6 +217,7 @@ class _DeltaBuilder:
         new_land = float((water[cells] & (bed[cells] + added >= level)).sum()) * (step * recipe.cell_size) ** 2
         sediment = DENUDATION * self.load[node] * recipe.cell_size**2
         values = x, z, max(into - FIRST_LAKE, -1), new_land, sediment, ends.sum(), waves
+        bed[cells] = self.landscape.heights[cells] + self.landscape.change[cells] + trial[cells]
         self.rows.append(dict(zip(COLUMNS, values, strict=True)))
         return True
 

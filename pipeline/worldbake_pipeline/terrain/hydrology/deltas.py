@@ -6,6 +6,7 @@ it leaves that land. Where there are no waves the land keeps close to the channe
 foot. Waves spread it along the shore, into lobes and then into one arc with bars before it.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -68,22 +69,29 @@ def chance(key: int, name: str) -> float:
     return (subkey(key, name) & 0xFFFF) / 0x10000
 
 
+@functools.lru_cache(maxsize=1)
+def _rays(step: int, extent: float) -> tuple[Array, Array, Array]:
+    """The angles of the rays, and how far east and south their samples lie, as [ray, sample]."""
+    angles, along = np.arange(RAYS) * (2 * np.pi / RAYS), np.linspace(min(0.2 * extent, 3.0 * step), extent, 24)
+    return angles, np.cos(angles)[:, None] * along, np.sin(angles)[:, None] * along
+
+
 def _open_fan(water: Array, step: int, x: float, z: float, extent: float) -> tuple[float, float, float]:
     """Look for open water within `extent` world cells of a point. Returns three angles, in radians.
 
     They are the direction and the width of the widest arc of open water, and the direction in which the water goes on
     farthest.
     """
-    angles, along = np.arange(RAYS) * (2 * np.pi / RAYS), np.linspace(min(0.2 * extent, 3.0 * step), extent, 24)
-    rows = ((z + np.sin(angles)[:, None] * along) // step).astype(np.int64)
-    columns = ((x + np.cos(angles)[:, None] * along) // step).astype(np.int64)
-    inside = (rows >= 0) & (rows < water.shape[0]) & (columns >= 0) & (columns < water.shape[1])
-    wet = inside & water[rows.clip(0, water.shape[0] - 1), columns.clip(0, water.shape[1] - 1)]
-    free = np.cumprod(wet, axis=1).sum(axis=1)
+    angles, east, south = _rays(step, extent)
+    rows, columns = (np.floor(places / step).astype(np.int64) for places in (z + south, x + east))
+    inside = (rows.view(np.uint64) < water.shape[0]) & (columns.view(np.uint64) < water.shape[1])
+    wet = inside & water.take(rows * water.shape[1] + columns, mode="clip")
+    is_open = wet.all(axis=1)
+    free = np.where(is_open, wet.shape[1], wet.argmin(axis=1))
     onward = angles[np.argmax(scipy.ndimage.uniform_filter1d(free.astype(float), 7, mode="wrap"))]
-    runs, _ = scipy.ndimage.label(np.tile(free == along.size, 2))
-    if not runs.any():
+    if not is_open.any():
         return onward, 0.0, onward
+    runs, _ = scipy.ndimage.label(np.tile(is_open, 2))
     rays = np.flatnonzero(runs == 1 + np.argmax(np.bincount(runs)[1:]))[:RAYS]
     return rays.mean() * 2 * np.pi / RAYS, rays.size * 2 * np.pi / RAYS, onward
 

@@ -123,10 +123,11 @@ def build_network(recipe: SizedRecipe, landscape: Landscape, ground: GroundSampl
     landscape, drainage = follow_courses(recipe, landscape, drainage, inflow)
     flow, bodies, _ = drainage
     metrics = ahead(lambda: drainage_metrics(flow, landscape.heights))
+    loads = ahead(lambda: sediment_load(landscape, flow, rain, recipe.cell_size))
 
     graph, cells, cutoffs = _trace_trunks(recipe, landscape, drainage)
     sources, receivers = ~graph.node_mask(graph.edges[:, 1]), graph.receivers()
-    load = sediment_load(landscape, flow, rain, recipe.cell_size)[cells]
+    load = loads()[cells]
     _, body = node_waters(graph, bodies, step, ground(*graph.cells()))
     deltas = add_deltas(recipe, landscape, bodies, graph, body, load, ground)
     evaporate(graph, np.pad(body, (0, graph.x.size - body.size)), bodies, loss)

@@ -8,7 +8,9 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import ahead
 from worldbake_pipeline.grids.distance import nearest_true
+from worldbake_pipeline.grids.focal import focal_max
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import blur, smoothstep, upsample
@@ -44,15 +46,13 @@ def cut_cliffs(recipe: SizedRecipe, heights: Array, sea: Array, step: int, waves
         return fractal(subkey(recipe.seed, name), over, max(wavelength * scale, 2), octaves, 0.6).clip(-1.5, 1.5)
 
     # Waves only wash over a low shore, so it takes some height behind it to make a cliff.
-    behind = scipy.ndimage.maximum_filter(heights[::stride, ::stride], 2 * int(RETREAT * scale / pitch) + 1)
     water = sea[::stride, ::stride]
-    force = smoothstep(0.36, 0.56, exposure(water, recipe.climate.wind, FETCH * scale / pitch)) * smoothstep(
-        3, 9, behind / scale
-    )
-    offshore, shore = nearest_true(water)
-    retreat = blur(force.take(shore), 2) * np.float32(waves * RETREAT * scale)
-    model = rock_model(recipe)
+    exposed = ahead(lambda: exposure(water, recipe.climate.wind, FETCH * scale / pitch))
+    behind = focal_max(heights[::stride, ::stride], int(RETREAT * scale / pitch))
+    (offshore, shore), model = nearest_true(water), rock_model(recipe)
     hardness = blur(model.hardness_at(model.structure(coarse, pitch), np.full(coarse.shape, 2, np.float32)), 2)
+    force = smoothstep(0.36, 0.56, exposed()) * smoothstep(3, 9, behind / scale)
+    retreat = blur(force.take(shore), 2) * np.float32(waves * RETREAT * scale)
     retreat *= 1.25 - 0.6 * hardness + 0.3 * noise("headlands", coarse, 70 / pitch, 5)
     # Measured on the coarser grid, the distance is smooth, so the cliff has bays of its own and not the old shore's.
     past = blur(offshore.astype(np.float32) * pitch, 1) - retreat

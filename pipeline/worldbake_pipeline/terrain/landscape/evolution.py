@@ -14,7 +14,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.grids.bands import in_bands
+from worldbake_pipeline.base.sharing import spread
+from worldbake_pipeline.grids.bands import in_bands, row_bands
 from worldbake_pipeline.grids.flow_routing import Routing, accumulate, border, route
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
@@ -118,7 +119,10 @@ class PeakSteering:
         return Boundary(np.zeros(uplift.shape, np.bool_), np.zeros(uplift.shape, np.float32))
 
     def _stretch(self, heights: Array, ratio: float) -> None:
-        heights *= 1 + np.float32(ratio - 1) * smoothstep(0.4 * self._peak, 0.9 * self._peak, heights)
+        def stretch(part: Array) -> None:
+            part *= 1 + np.float32(ratio - 1) * smoothstep(0.4 * self._peak, 0.9 * self._peak, part)
+
+        spread(stretch, [heights[rows] for rows in row_bands(heights.shape)])
 
     def _shortfall(self, heights: Array) -> float:
         return self._peak / max(float(heights.max()), 1e-6)
@@ -128,7 +132,10 @@ class PeakSteering:
         self._stretch(heights, ratio ** (1 - self._planed))
         self._gain = min(self._gain * max(ratio, 1.1 * self._planed), MAX_CORE_GAIN * (1 - 0.85 * self._planed))
         gain = min(self._gain / self._waning, MAX_CORE_GAIN)
-        return self._plains + self._ranges * between((min(gain, self._flank_gain), gain), self._cores)
+        gains = min(gain, self._flank_gain), gain
+        return in_bands(
+            lambda rows: self._plains[rows] + self._ranges[rows] * between(gains, self._cores[rows]), heights.shape
+        )
 
     def grown(self, heights: Array) -> Array:
         self._stretch(heights, float(np.clip(self._shortfall(heights), 0.85, 1.15)))

@@ -8,11 +8,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import ahead
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.flow_routing import flow_path, main_donors
+from worldbake_pipeline.grids.focal import square_max
 from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import blur, smoothstep
@@ -44,9 +45,12 @@ class Valleys(NamedTuple):
 
 
 def find_valleys(model: RockModel, heights: Array, receivers: Array, area: Array, step: int) -> Valleys:
-    structure = model.structure(Window.from_shape(heights.shape), step)
-    hardness, donors = model.hardness_at(structure, heights), main_donors(receivers, area)
-    upstream = donors[donors[donors]]
+    def third_donors() -> Array:
+        donors = main_donors(receivers, area)
+        return donors[donors[donors]]
+
+    donors, structure = ahead(third_donors), model.structure(Window.from_shape(heights.shape), step)
+    hardness, upstream = model.hardness_at(structure, heights), donors()
     faults = np.abs(structure.offset - blur(structure.offset, 1)).ravel() / np.float32(0.1 * model.bed_spacing)
     return Valleys(receivers, area, np.maximum(hardness.ravel() - hardness.ravel()[upstream], faults).clip(0, 1))
 
@@ -110,7 +114,7 @@ def dam_valleys(
     for _ in range(reach):
         above = donors[above]
     gentle = 1 / (1 + (flat[above] - flat[streams]).clip(0) / (4 * scale))
-    walls = (scipy.ndimage.maximum_filter(heights, reach + 1).ravel()[streams] - flat[streams]) / (RADII[0] * scale)
+    walls = (square_max(heights, reach + 1).ravel()[streams] - flat[streams]) / (RADII[0] * scale)
     is_high, held = flat[streams] > UPLAND * flat.max(), gentle * (0.3 + sills[streams])
     scores = {LOW_SILL: held, HIGH_SILL: gentle * (1 + sills[streams]) + 2 * is_high, LANDSLIDE: gentle * (walls > 0.4)}
     shares = {LOW_SILL: LIKELY, HIGH_SILL: 2 * LIKELY * float(is_high.mean()), LANDSLIDE: LIKELY}

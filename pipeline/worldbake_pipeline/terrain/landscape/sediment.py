@@ -8,6 +8,7 @@ reaches an outlet.
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
+from worldbake_pipeline.grids.bands import in_bands
 from worldbake_pipeline.grids.flow_routing import drained_cells, route
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
@@ -86,7 +87,13 @@ def deposit(key: int, heights: Array, outlets: Array, eroded: Array, spacing: in
     laid = _drop_load(flow.filled.ravel(), flow.receivers, flow.order, supply.ravel(), repose).reshape(rock.shape)
     weights = laid + np.float32(1e-4)
     broad = blur(weights * repose.reshape(rock.shape), 12) / blur(weights, 12)
-    spread(rock - np.float32(1e3) * (water > 0.5), laid, broad, int(SPREADING * min(PITCH / pitch, 1)) + 20)
+    floor, steps = rock - np.float32(1e3) * (water > 0.5), int(SPREADING * min(PITCH / pitch, 1)) + 20
+
+    def slide(rows: slice) -> Array:
+        spread(floor[rows], loose := laid[rows].copy(), broad[rows], steps)
+        return loose
+
+    laid = in_bands(slide, laid.shape, reach=2 * steps)
     laid *= water <= 0.5
     if stride == 1:
         return laid

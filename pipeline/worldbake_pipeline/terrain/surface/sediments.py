@@ -26,7 +26,7 @@ def scree(slope: np.float32, soil: np.float32) -> np.float32:
 def with_alluvium(soil: Array, alluvium: Array) -> Array:
     """A copy of `soil`, with the depths that show as gravel or as sand on the rivers' beds and bars."""
     soil, cells = soil.copy(), np.flatnonzero(alluvium > 0)
-    soil.flat[cells] = np.where(alluvium.flat[cells] == SAND_BED, SAND_DEPTH, GRAVEL_DEPTH)
+    soil.ravel()[cells] = np.where(alluvium.take(cells) == SAND_BED, SAND_DEPTH, GRAVEL_DEPTH)
     return soil
 
 

@@ -151,8 +151,9 @@ def _valleys(
         np.minimum(points.real, across - 1 - points.real), np.minimum(points.imag, down - 1 - points.imag)
     )
     limit = np.minimum(limit, np.maximum(to_edge - width, 0))
-    rooms = []
-    for name, side in (("left", -normals), ("right", normals)):
+
+    def room_beside(name: str) -> Array:
+        side = -normals if name == "left" else normals
         # Old channels, plugged with clay, hem the belt in unevenly.
         belt = BELT * recipe.rivers.meander * wavelength * (0.2 + 0.8 * smoothstep(2.5, 7.5, width))
         belt *= 1 + 0.7 * stems.noise(subkey(recipe.seed, f"{name} belt"), 2.2 * wavelength)
@@ -162,7 +163,9 @@ def _valleys(
             is_open = np.minimum(is_open, np.minimum(2 - 2 * rise / bluff, 2.2 + 2 * rise).clip(0, 1))
             room, before = room + is_open * (share - before) * belt, share
         room = np.minimum(room, limit)
-        rooms.append(np.minimum(stems.mean(room, 0.15 * wavelength), 1.3 * room + 0.02 * wavelength) * (limit > 0))
+        return np.minimum(stems.mean(room, 0.15 * wavelength), 1.3 * room + 0.02 * wavelength) * (limit > 0)
+
+    rooms = spread(room_beside, ("left", "right"))
     # Some reaches have firm banks and stay nearly straight, while others loop.
     firmness = stems.noise(subkey(recipe.seed, "banks"), 5 * wavelength)
     speed = (0.8 + 0.45 * firmness).clip(0, 1) / (
