@@ -14,7 +14,7 @@ from tests.terrain.sketch.random_sketches import random_sketch
 from worldbake import World, bake
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render_png
-from worldbake_pipeline.recipe.features import DrawnFeature
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
 

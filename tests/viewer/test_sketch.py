@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from worldbake import bake, open_world
 from worldbake_pipeline.bake.loading.recipes import load_recipe
-from worldbake_pipeline.recipe.features import Peak
+from worldbake_pipeline.recipe.features.landforms import Peak
 from worldbake_pipeline.terrain.reshaping.extent import reach_of
 
 pytestmark = pytest.mark.slow

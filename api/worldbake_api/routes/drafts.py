@@ -19,7 +19,7 @@ from worldbake_flows.settings import NAME_PATTERN, ServiceSettings
 from worldbake_pipeline.bake.drafter import Drafter, DraftOrder
 from worldbake_pipeline.bake.limits import affordable_workers
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.recipe.features import Landform
+from worldbake_pipeline.recipe.features.drawn import Landform
 from worldbake_pipeline.recipe.model import Recipe
 from worldbake_pipeline.terrain.reshaping.extent import reach_of
 

@@ -11,7 +11,7 @@ from worldbake_api.caching import cached_json_reply, cached_responses
 from worldbake_api.guard import READ_ONLY
 from worldbake_api.snapshots import Revision, Snapshot
 from worldbake_pipeline.base.errors import InputError
-from worldbake_pipeline.recipe.features import MATERIALS, Material
+from worldbake_pipeline.recipe.features.drawn import MATERIALS, Material
 from worldbake_pipeline.store.reading.points import PointSampler
 
 router = APIRouter(prefix="/v1/worlds/{world}", tags=["points"])

@@ -17,7 +17,7 @@ from worldbake_pipeline.base.bundled import presets
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import GEOJSON
+from worldbake_pipeline.recipe.features.drawn import GEOJSON
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.manifest import Manifest
 from worldbake_pipeline.terrain.sketch.cost import validation_cost

@@ -21,7 +21,8 @@ from worldbake_pipeline.base.errors import InputError, StoreError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window, enclosing
 from worldbake_pipeline.pictures.png import png
-from worldbake_pipeline.recipe.features import DrawnFeature, Landform, Road, Site
+from worldbake_pipeline.recipe.features.built import Road, Site
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature, Landform
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.format.manifest import Manifest

@@ -11,7 +11,7 @@ from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel, potential_evaporation
 from worldbake_pipeline.life.environment import RAIN_CONTRAST
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.layers import TILE

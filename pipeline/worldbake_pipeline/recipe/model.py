@@ -7,16 +7,11 @@ from pydantic import Field, field_validator, model_validator
 from worldbake_pipeline.base.bundled import bundled_table, default_palette
 from worldbake_pipeline.base.settings import Settings
 from worldbake_pipeline.recipe.exports import Exports
-from worldbake_pipeline.recipe.features import (
-    MAX_FEATURES,
-    DrawnFeature,
-    FeatureEntry,
-    Landform,
-    Map,
-    Plateau,
-    Ring,
-    Zone,
-)
+from worldbake_pipeline.recipe.features.built import Zone
+from worldbake_pipeline.recipe.features.drawn import MAX_FEATURES, DrawnFeature, Landform, Ring
+from worldbake_pipeline.recipe.features.files import Map
+from worldbake_pipeline.recipe.features.kinds import FeatureEntry
+from worldbake_pipeline.recipe.features.landforms import Plateau
 from worldbake_pipeline.recipe.fluids import FluidSettings
 from worldbake_pipeline.recipe.host_sizes import LARGEST_SIDE, resolve_host_size
 from worldbake_pipeline.recipe.land import ClimateSettings, GeologySettings, GroundSettings, MaskSettings

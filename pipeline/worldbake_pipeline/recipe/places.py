@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from worldbake_pipeline.base.validation import suggest_name
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 
 NUMBER_LIST = re.compile(r"\s*-?[\d.]+\s*(,\s*-?[\d.]+\s*)+")
 

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from worldbake import bake
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.terrain.hydrology.water_kinds import LAKE
 
 WORLD = "/v1/worlds/island"

@@ -9,7 +9,7 @@ from tests.export.scenes import resized
 from worldbake import InputError, bake, export
 from worldbake_pipeline.bake.loading.recipes import load_recipe
 from worldbake_pipeline.export.common.sidecar import read_sidecar
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 
 pytestmark = pytest.mark.slow
 

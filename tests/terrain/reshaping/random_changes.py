@@ -23,7 +23,7 @@ from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.flow_routing import components_with, flow_path
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.preview import render
-from worldbake_pipeline.recipe.features import KINDS
+from worldbake_pipeline.recipe.features.kinds import KINDS
 from worldbake_pipeline.terrain.reshaping.extent import AFTEREFFECTS, reach_of
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT
 from worldbake_pipeline.terrain.sketch.geometry import shape_of

@@ -13,7 +13,7 @@ from tests.terrain.roads.building import BuiltRoads, surveyor_of
 from tests.terrain.sketch.drawing import unwalked
 from worldbake import InputError, bake
 from worldbake_pipeline.check.world import check_world
-from worldbake_pipeline.recipe.features import Road
+from worldbake_pipeline.recipe.features.built import Road
 from worldbake_pipeline.terrain.roads.drawn import lay_drawn_road
 from worldbake_pipeline.terrain.roads.network_plan import CoarseLand, RoadPlan, land_costs, plan_roads
 from worldbake_pipeline.terrain.roads.stretches import (

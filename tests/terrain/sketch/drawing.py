@@ -5,7 +5,8 @@ import shapely
 from scipy import ndimage
 
 from tests.walking import walker_on
-from worldbake_pipeline.recipe.features import Lake, Peak, Ridge, River, Road, Site
+from worldbake_pipeline.recipe.features.built import Road, Site
+from worldbake_pipeline.recipe.features.landforms import Lake, Peak, Ridge, River
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.drawn_layer import BRIDGE, ROAD, SITE, STRUCTURE
 from worldbake_pipeline.terrain.sketch.geometry import chainage, foot_radius, resample_line, shape_of

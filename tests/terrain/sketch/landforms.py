@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from worldbake_pipeline.recipe.features import Peak, Ridge
+from worldbake_pipeline.recipe.features.landforms import Peak, Ridge
 from worldbake_pipeline.terrain.sketch.geometry import foot_radius, resample_line, shape_of
 
 

@@ -21,7 +21,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.assumptions import Assumptions
 from worldbake_pipeline.grids.resample import as_blocks, halve
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Mound
+from worldbake_pipeline.recipe.features.built import Mound
 from worldbake_pipeline.recipe.life import STORED
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files

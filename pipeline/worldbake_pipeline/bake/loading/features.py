@@ -23,7 +23,9 @@ from worldbake_pipeline.elevation.vectors.readers import is_extract, read_vector
 from worldbake_pipeline.elevation.vectors.records import GEOMETRY_KEYS, Budget, Record
 from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.coordinates import CELLS
-from worldbake_pipeline.recipe.features import MAX_FEATURES, MAX_POINTS, DrawnFeature, FeatureFile, Map, Profiled, Road
+from worldbake_pipeline.recipe.features.built import Road
+from worldbake_pipeline.recipe.features.drawn import MAX_FEATURES, MAX_POINTS, DrawnFeature, Profiled
+from worldbake_pipeline.recipe.features.files import FeatureFile, Map
 from worldbake_pipeline.recipe.map_classes import classify, is_tagged
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.reshaping.extent import size_errors

@@ -9,7 +9,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.elevation import pictures
 from worldbake_pipeline.elevation.masks import is_picture
-from worldbake_pipeline.recipe.features import Zone
+from worldbake_pipeline.recipe.features.built import Zone
 from worldbake_pipeline.recipe.land import Mask
 from worldbake_pipeline.recipe.model import SizedRecipe
 

@@ -22,7 +22,7 @@ from worldbake_pipeline.elevation.archives import expand_folders
 from worldbake_pipeline.elevation.formats.ascii_grid import is_ascii_grid
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.recipe.host_sizes import DEFAULT_SIDE, LARGEST_SIDE
 from worldbake_pipeline.recipe.landscape import MAX_FILE_DETAIL
 from worldbake_pipeline.recipe.model import SMALLEST_SIDE, Recipe, SizedRecipe

@@ -16,7 +16,7 @@ from worldbake_pipeline.life.structures.stand_ins import stand_in
 from worldbake_pipeline.life.structures.trees import TREE_RADIUS
 from worldbake_pipeline.life.structures.turning import turn_text
 from worldbake_pipeline.recipe.block_states import BlockIds
-from worldbake_pipeline.recipe.features import Structure
+from worldbake_pipeline.recipe.features.built import Structure
 from worldbake_pipeline.recipe.life_definitions import MAX_STATES, Block
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.structures import Grounding, StructureRule

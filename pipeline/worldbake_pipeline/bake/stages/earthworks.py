@@ -16,7 +16,11 @@ from worldbake_pipeline.bake.stages.survey import ground_sampler, make_surveyor
 from worldbake_pipeline.bake.steps.spec import code_key, hash_json, settings_key
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import DrawnFeature, LocalFeature, Map, Mound, Peak, River, Road, Site
+from worldbake_pipeline.recipe.features.built import Mound, Road, Site
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature
+from worldbake_pipeline.recipe.features.files import Map
+from worldbake_pipeline.recipe.features.kinds import LocalFeature
+from worldbake_pipeline.recipe.features.landforms import Peak, River
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.format.hdf5 import file_image

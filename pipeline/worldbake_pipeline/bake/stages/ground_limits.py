@@ -14,7 +14,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.edge_voids import OUTSIDE
 from worldbake_pipeline.grids.focal import focal_max
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Zone
+from worldbake_pipeline.recipe.features.built import Zone
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import StoredFile, put
 from worldbake_pipeline.store.format.compression import pack_map

@@ -29,7 +29,8 @@ from worldbake_pipeline.fluids.stored import StoredVolume
 from worldbake_pipeline.fluids.volume import Volume
 from worldbake_pipeline.grids.focal import focal_any, focal_max
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import MATERIALS, Site
+from worldbake_pipeline.recipe.features.built import Site
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.store.files import StoredFile
 from worldbake_pipeline.store.format.layers import CHUNK, LAYERS, VOXEL_LAYERS, ChunkIndex

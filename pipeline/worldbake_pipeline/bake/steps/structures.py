@@ -13,7 +13,7 @@ from worldbake_pipeline.life.structures.siting import Siting, drawn_window, plac
 from worldbake_pipeline.life.structures.stand_ins import stand_in
 from worldbake_pipeline.life.structures.trees import ROOTS, TREE_RADIUS, TREE_VERGE, clear_around_trees, plant_trees
 from worldbake_pipeline.recipe.block_states import BlockIds
-from worldbake_pipeline.recipe.features import Structure
+from worldbake_pipeline.recipe.features.built import Structure
 from worldbake_pipeline.recipe.life_definitions import Block
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.voxels.blocks import SOURCE

@@ -13,7 +13,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Zone
+from worldbake_pipeline.recipe.features.built import Zone
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.zones import zone_share
 

@@ -9,7 +9,7 @@ from worldbake_pipeline.elevation.vectors.geopackage import read_geopackage
 from worldbake_pipeline.elevation.vectors.osm import OSM_FORMATS, read_osm
 from worldbake_pipeline.elevation.vectors.records import Budget, Record
 from worldbake_pipeline.elevation.vectors.shapefiles import read_shapefile, read_zip, zipped_shapefiles
-from worldbake_pipeline.recipe.features import GEOJSON
+from worldbake_pipeline.recipe.features.drawn import GEOJSON
 
 # By the end of a file's name.
 READERS: dict[str, Callable[[Path, Budget], list[Record]]] = {

@@ -10,7 +10,7 @@ from worldbake_pipeline.base.validation import suggest_name
 from worldbake_pipeline.export.common.mappings import Document, user_table
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.life import LifeSettings
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World

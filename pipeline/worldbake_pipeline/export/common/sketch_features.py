@@ -7,7 +7,7 @@ from typing import Any
 
 from worldbake_pipeline.base.errors import StoreError
 from worldbake_pipeline.elevation.vectors.placing import MapFrame
-from worldbake_pipeline.recipe.features import Map
+from worldbake_pipeline.recipe.features.files import Map
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store import files
 from worldbake_pipeline.store.reading.world import World

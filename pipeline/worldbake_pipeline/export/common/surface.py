@@ -3,7 +3,7 @@
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array, kernel
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 
 
 @kernel

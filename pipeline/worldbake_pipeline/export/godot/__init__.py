@@ -14,7 +14,7 @@ from worldbake_pipeline.export.common.meshes.patches import patches_of
 from worldbake_pipeline.export.godot.project import write_project
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.png import PngFile
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import REGION_SIZES, REGIONS_ACROSS
 
 DEFAULT_TILE = 4096

@@ -12,7 +12,7 @@ from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.ground import GROUND_LAYERS, read_maps, world_colours
 from worldbake_pipeline.pictures.png import png
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.store.reading.life import world_life
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, ROAD
@@ -43,7 +43,7 @@ def _ground(world: World, cells: Window, maps: dict[str, Array], is_dry: Array) 
     parts = [
         world.read("height", *cells).astype("<f4")[..., None].view(np.uint8),
         np.dstack([world.read("normal", *cells), grass.astype(np.uint8)]),
-        np.dstack(weights[:4]),
+        np.dstack(list(weights[:4])),
         np.dstack([*weights[4:], np.where(is_dry, maps["splat2"][..., 3], 255)]),
     ]
     return np.vstack(parts)

@@ -13,7 +13,7 @@ from worldbake_pipeline.export.common.engines.importers import asset_name, write
 from worldbake_pipeline.export.common.surface import material_weights
 from worldbake_pipeline.pictures.ground import GROUND_LAYERS, read_maps, world_colours
 from worldbake_pipeline.pictures.png import PngFile
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
 MAX_FITTED_TILES = 16

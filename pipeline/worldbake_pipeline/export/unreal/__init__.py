@@ -13,7 +13,7 @@ from worldbake_pipeline.export.common.engines.heightmaps import HostTile, Strip
 from worldbake_pipeline.export.common.engines.importers import write_importer
 from worldbake_pipeline.export.common.engines.scenery import write_mesh_files
 from worldbake_pipeline.export.common.meshes.patches import patches_of
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.host_sizes import TILE_SIZES
 
 CENTIMETRES = 100

@@ -27,7 +27,7 @@ from worldbake_pipeline.life.structures.sites import FINDERS, SiteInputs, Spot, 
 from worldbake_pipeline.life.structures.survey import LandSurvey, SurveyedLand
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT as TOWN_SHIFT
 from worldbake_pipeline.life.towns.siting import OUTSKIRTS
-from worldbake_pipeline.recipe.features import Structure
+from worldbake_pipeline.recipe.features.built import Structure
 from worldbake_pipeline.recipe.structures import StructureRule
 
 DENSE = 96  # cells of spacing under which one survey of the whole window costs less than one for each structure

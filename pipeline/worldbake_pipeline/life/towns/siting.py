@@ -17,7 +17,7 @@ from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.climate import TemperatureModel
 from worldbake_pipeline.life.towns.names import name_town
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.town_definitions import SETTINGS, Setting
 from worldbake_pipeline.store.format.towns import TownSite

@@ -30,7 +30,7 @@ from worldbake_pipeline.life.towns.plat import (
     near_mask,
 )
 from worldbake_pipeline.life.towns.siting import OUTSKIRTS
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.life_definitions import Biome
 from worldbake_pipeline.recipe.towns import TownSettings
 from worldbake_pipeline.store.format.towns import TownSite

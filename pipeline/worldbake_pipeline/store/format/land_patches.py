@@ -2,6 +2,7 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -29,9 +30,9 @@ def patch_image(patch: LandPatch) -> bytes:
 )
 def read_patch(folder: Path, stored: StoredFile) -> LandPatch:
     datasets = read_all(folder, stored)[0]
-    tables = {
+    tables: dict[str, Any] = {
         group: {name.partition("/")[2]: column for name, column in datasets.items() if name.startswith(f"{group}/")}
         for group in TABLES
     }
-    arrays = {name: datasets[name] for name in (*MAPS, *LISTS)}
+    arrays: dict[str, Any] = {name: datasets[name] for name in (*MAPS, *LISTS)}
     return LandPatch(window=Window(*datasets["window"].tolist()), **arrays, **tables)

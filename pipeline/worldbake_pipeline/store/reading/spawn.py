@@ -14,7 +14,7 @@ from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.focal import focal_any, focal_min
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.layers import TILE
 from worldbake_pipeline.store.format.manifest import Manifest

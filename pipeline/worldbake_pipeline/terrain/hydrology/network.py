@@ -12,7 +12,7 @@ from worldbake_pipeline.grids.distance import distance_to
 from worldbake_pipeline.grids.flow_routing import accumulate, downstream_order
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import at_points, blur, upsample_at
-from worldbake_pipeline.recipe.features import Waterfall
+from worldbake_pipeline.recipe.features.landforms import Waterfall
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology import centrelines
 from worldbake_pipeline.terrain.hydrology.channels.drawn_profiles import drawn_reaches, drawn_widths, fit_profiles

@@ -9,7 +9,7 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.flow_routing import border, joined_to_border
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Land
+from worldbake_pipeline.recipe.features.landforms import Land
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import RELIEF, relief, smallness
 from worldbake_pipeline.terrain.landscape.evolution import Boundary

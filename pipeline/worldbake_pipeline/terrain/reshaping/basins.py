@@ -7,7 +7,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.recipe.features import Lake
+from worldbake_pipeline.recipe.features.landforms import Lake
 from worldbake_pipeline.terrain.reshaping.extent import MARGIN, SHORE
 from worldbake_pipeline.terrain.reshaping.forms import smoothed
 from worldbake_pipeline.terrain.reshaping.local_land import LocalLand, place_of, refusal

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import River
+from worldbake_pipeline.recipe.features.landforms import River
 from worldbake_pipeline.terrain.reshaping.extent import MARGIN, RIVER_VALLEY
 from worldbake_pipeline.terrain.reshaping.local_land import (
     LocalLand,

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Lake, Landform, Pass, Peak, Plateau, Ridge, River, Trough
+from worldbake_pipeline.recipe.features.drawn import Landform
+from worldbake_pipeline.recipe.features.landforms import Lake, Pass, Peak, Plateau, Ridge, River, Trough
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import FOOT, box_around
 

@@ -8,7 +8,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.recipe.features import Gorge, Pass, Peak, Plateau, Ridge, Trough, Valley
+from worldbake_pipeline.recipe.features.landforms import Gorge, Pass, Peak, Plateau, Ridge, Trough, Valley
 from worldbake_pipeline.terrain.reshaping.extent import SCARP, TROUGH_MOUTH, USUAL_PASS, foot_of
 from worldbake_pipeline.terrain.reshaping.local_land import (
     PITCH,

@@ -14,7 +14,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import as_blocks, at_points, halve, upsample_at
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Landform
+from worldbake_pipeline.recipe.features.drawn import Landform
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.ground_samples import GroundSampler
 from worldbake_pipeline.terrain.hydrology.lakes import WaterBodies, zones

@@ -8,7 +8,8 @@ import scipy
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.flow_routing import border
 from worldbake_pipeline.grids.resample import blur, smoothstep
-from worldbake_pipeline.recipe.features import Lake, Landform, Peak, Plateau, Ridge, River
+from worldbake_pipeline.recipe.features.drawn import Landform
+from worldbake_pipeline.recipe.features.landforms import Lake, Peak, Plateau, Ridge, River
 from worldbake_pipeline.terrain.hydrology.graph import reachable
 from worldbake_pipeline.terrain.hydrology.joined_network import concatenate_tables, place_keys, with_edges
 from worldbake_pipeline.terrain.hydrology.lakes import FIRST_LAKE
@@ -212,7 +213,7 @@ def _reshape(work: _Work) -> Reshaped:
     for node in inlets[~np.isin(place_keys(rivers.table)[inlets], led_on)].tolist():
         raise Blocked(node)
 
-    stays = with_edges(rivers.table, kept[rivers.edges].all(axis=1))
+    stays = with_edges(rivers.table, np.asarray(kept[rivers.edges].all(axis=1)))
     given = np.vstack([SegmentIndex(dict(one), land.recipe.cell_size).near(land.window) for one in (stays, *tables)])
     is_new = scipy.ndimage.binary_dilation(np.abs(heights - land.ground) > DISTURBED * land.grain, iterations=2)
     is_wet, is_open = work.is_wet(heights), work.room > EDGE

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import Road
+from worldbake_pipeline.recipe.features.built import Road
 from worldbake_pipeline.terrain.roads.laying import LongSection, graded_heights, long_section, meetings
 from worldbake_pipeline.terrain.roads.profiles import climbing_length
 from worldbake_pipeline.terrain.roads.routing import STATIONS_APART, earth_limit, overlaps, stations_along

@@ -8,7 +8,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Road
+from worldbake_pipeline.recipe.features.built import Road
 from worldbake_pipeline.terrain.roads.paving import DRAPED_DEPTH
 from worldbake_pipeline.terrain.sketch.geometry import resample_line
 from worldbake_pipeline.terrain.sketch.surveying import BANKS, Surveyor

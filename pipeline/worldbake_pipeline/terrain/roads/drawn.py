@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import Road
+from worldbake_pipeline.recipe.features.built import Road
 from worldbake_pipeline.terrain.roads.alignment import STEP, align, drawn_heights
 from worldbake_pipeline.terrain.roads.laying import with_bridges
 from worldbake_pipeline.terrain.roads.routed import Overview, route_road

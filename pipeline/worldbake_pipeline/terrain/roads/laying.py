@@ -11,7 +11,7 @@ import shapely
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import segments_of, trace_corridor
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.terrain.hydrology.shores import highest_water_near
 from worldbake_pipeline.terrain.roads.profiles import profile
 from worldbake_pipeline.terrain.roads.routing import STATIONS_APART

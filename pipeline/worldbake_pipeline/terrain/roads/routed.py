@@ -12,7 +12,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Road
+from worldbake_pipeline.recipe.features.built import Road
 from worldbake_pipeline.terrain.roads.alignment import GRADE_SHARE, MISSED, Alignment, align, benched
 from worldbake_pipeline.terrain.roads.network_plan import CoarseLand, coarse_path, land_costs
 from worldbake_pipeline.terrain.roads.routing import Place, RoutingGrid, stations_along, without_loops

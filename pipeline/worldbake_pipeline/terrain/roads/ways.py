@@ -10,7 +10,8 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import FILLS, HALF_WIDTH, segments_of
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import MATERIALS, Road
+from worldbake_pipeline.recipe.features.built import Road
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.terrain.sketch.earthworks import BATTER, DRAPED_SHOULDER, SHOULDER, Earthworks
 from worldbake_pipeline.terrain.sketch.geometry import box_around, chainage

@@ -6,22 +6,10 @@ import math
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import (
-    Disc,
-    DrawnFeature,
-    Lake,
-    Land,
-    Map,
-    Mound,
-    Peak,
-    Plateau,
-    Ridge,
-    River,
-    Road,
-    Site,
-    Trough,
-    Zone,
-)
+from worldbake_pipeline.recipe.features.built import Mound, Road, Site, Zone
+from worldbake_pipeline.recipe.features.drawn import Disc, DrawnFeature
+from worldbake_pipeline.recipe.features.files import Map
+from worldbake_pipeline.recipe.features.landforms import Lake, Land, Peak, Plateau, Ridge, River, Trough
 from worldbake_pipeline.recipe.model import SizedRecipe
 
 # For each cell of a feature's box, and of the box of each of its sides.

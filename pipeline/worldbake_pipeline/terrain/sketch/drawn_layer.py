@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from worldbake_pipeline.base.jit import Array
-from worldbake_pipeline.recipe.features import MATERIALS
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.recipe.life_definitions import Species
 
 # Its channels. PAINT is 0, or 1 + an index into `MATERIALS`. CLEARED is the share of plants removed, up to 255.

@@ -10,7 +10,10 @@ import shapely
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import Corridor, segments_of, trace_corridor
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import KINDS, DrawnFeature, Mound, Peak, Road, Zone
+from worldbake_pipeline.recipe.features.built import Mound, Road, Zone
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature
+from worldbake_pipeline.recipe.features.kinds import KINDS
+from worldbake_pipeline.recipe.features.landforms import Peak
 from worldbake_pipeline.terrain.sketch.geometry import Shape, bounding_box, centres, shape_of
 
 # Cells beyond a site or a road in which earth is moved, and the slope at which its cuttings and embankments start.

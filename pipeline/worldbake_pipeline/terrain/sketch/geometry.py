@@ -9,7 +9,9 @@ import shapely
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Disc, DrawnFeature, Mound, OutlinedFeature, Pass, Peak, Ridge, Waterfall
+from worldbake_pipeline.recipe.features.built import Mound
+from worldbake_pipeline.recipe.features.drawn import Disc, DrawnFeature, OutlinedFeature
+from worldbake_pipeline.recipe.features.landforms import Pass, Peak, Ridge, Waterfall
 
 Shape = Any  # a geometry of shapely's
 # Cells from a summit to its foot, for each cell of its height.

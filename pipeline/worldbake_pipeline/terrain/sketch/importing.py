@@ -17,15 +17,8 @@ from worldbake_pipeline.base.validation import suggest_name, to_input_error
 from worldbake_pipeline.elevation.vectors.records import GEOMETRY_KEYS, Record
 from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
 from worldbake_pipeline.recipe.coordinates import CELLS
-from worldbake_pipeline.recipe.features import (
-    KINDS,
-    MATERIALS,
-    MAX_FEATURES,
-    MAX_POINTS,
-    PER_POINT,
-    DrawnFeature,
-    kind_of,
-)
+from worldbake_pipeline.recipe.features.drawn import MATERIALS, MAX_FEATURES, MAX_POINTS, PER_POINT, DrawnFeature
+from worldbake_pipeline.recipe.features.kinds import KINDS, kind_of
 from worldbake_pipeline.terrain.sketch.clipping import clipped_parts, joined_lines, simplified_pieces
 from worldbake_pipeline.terrain.sketch.geojson import TURNED, Keys
 from worldbake_pipeline.terrain.sketch.junctions import junctions
@@ -56,7 +49,7 @@ def _simplified(points: Array, values: PointValues | None, count: Callable[[int]
 
 def _point_values(record: Record) -> PointValues | None:
     """A line's lists, if it has any. They run through all its parts."""
-    model, lists = KINDS.get(kind_of({"kind": "river"} | record.properties)), {}
+    model, lists = KINDS.get(kind_of({"kind": "river"} | record.properties)), dict[str, Any]()
     if not (model and record.key == "path" and record.parts):
         return None
     for key in (key for key in PER_POINT if key in record.properties and key in model.model_fields):

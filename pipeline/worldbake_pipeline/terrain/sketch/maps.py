@@ -15,7 +15,11 @@ from worldbake_pipeline.elevation.vectors.placing import MapFrame, in_cells, off
 from worldbake_pipeline.elevation.vectors.readers import read_vectors
 from worldbake_pipeline.elevation.vectors.records import Record
 from worldbake_pipeline.elevation.vectors.tangles import refuse_tangles
-from worldbake_pipeline.recipe.features import KINDS, DrawnFeature, Lake, Map, MapOptions, River, Road, Zone, kind_of
+from worldbake_pipeline.recipe.features.built import Road, Zone
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature
+from worldbake_pipeline.recipe.features.files import Map, MapOptions
+from worldbake_pipeline.recipe.features.kinds import KINDS, kind_of
+from worldbake_pipeline.recipe.features.landforms import Lake, River
 from worldbake_pipeline.recipe.map_classes import CLASSES, MapClass, classify
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.clipping import (

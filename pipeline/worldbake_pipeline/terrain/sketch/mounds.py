@@ -11,7 +11,8 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Mound, Peak
+from worldbake_pipeline.recipe.features.built import Mound
+from worldbake_pipeline.recipe.features.landforms import Peak
 from worldbake_pipeline.terrain.sketch.earthworks import REACHES, Earthworks
 from worldbake_pipeline.terrain.sketch.geometry import centres
 

@@ -11,7 +11,8 @@ import shapely
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.base.validation import suggest_name
-from worldbake_pipeline.recipe.features import DrawnFeature, Road, Site
+from worldbake_pipeline.recipe.features.built import Road, Site
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature
 from worldbake_pipeline.terrain.sketch.clipping import EDGE_SNAP, SIMPLIFY_POINTS
 from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of
 

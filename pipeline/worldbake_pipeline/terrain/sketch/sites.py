@@ -5,7 +5,7 @@ import numpy as np
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.corridors import cut_and_fill
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.recipe.life_definitions import WIDEST_CROWN
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, SITE, VERGE
 from worldbake_pipeline.terrain.sketch.earthworks import BATTER, SHOULDER, Earthworks

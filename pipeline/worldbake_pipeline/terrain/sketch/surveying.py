@@ -10,7 +10,8 @@ import scipy
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window, covering_tiles
-from worldbake_pipeline.recipe.features import DrawnFeature, Mound, Site
+from worldbake_pipeline.recipe.features.built import Mound, Site
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature
 from worldbake_pipeline.terrain.sketch.earthworks import Earthworks
 from worldbake_pipeline.terrain.sketch.geometry import bounding_box, covered, shape_of
 

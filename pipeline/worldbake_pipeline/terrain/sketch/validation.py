@@ -7,21 +7,10 @@ from collections.abc import Iterator, Sequence
 import shapely
 
 from worldbake_pipeline.base.validation import MAX_LINES, suggest_name
-from worldbake_pipeline.recipe.features import (
-    DrawnFeature,
-    Lake,
-    Land,
-    Landform,
-    Map,
-    Peak,
-    Ridge,
-    River,
-    Road,
-    Site,
-    Structure,
-    Waterfall,
-    Zone,
-)
+from worldbake_pipeline.recipe.features.built import Road, Site, Structure, Zone
+from worldbake_pipeline.recipe.features.drawn import DrawnFeature, Landform
+from worldbake_pipeline.recipe.features.files import Map
+from worldbake_pipeline.recipe.features.landforms import Lake, Land, Peak, Ridge, River, Waterfall
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import Shape, foot_radius, shape_of
 from worldbake_pipeline.terrain.sketch.junctions import SNAP, junctions, mouths_first

@@ -11,7 +11,8 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey
 from worldbake_pipeline.grids.resample import smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import MATERIALS, Zone
+from worldbake_pipeline.recipe.features.built import Zone
+from worldbake_pipeline.recipe.features.drawn import MATERIALS
 from worldbake_pipeline.terrain.sketch.drawn_layer import BUILT, CLEARED, PAINT, ROAD, SITE
 from worldbake_pipeline.terrain.sketch.earthworks import FEATHER, RAGGED, Earthwork, Earthworks, outline_corridor
 from worldbake_pipeline.terrain.sketch.geometry import Shape, centres, covered, filled

@@ -23,7 +23,7 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.resample import as_blocks, blur, smoothstep, upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import FIELDS, MIN_PITCH, LandFields, derive_fields, fresh_levels, with_banks
-from worldbake_pipeline.recipe.features import Landform
+from worldbake_pipeline.recipe.features.drawn import Landform
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.files import put
 from worldbake_pipeline.store.files.paths import BAKE_CACHE

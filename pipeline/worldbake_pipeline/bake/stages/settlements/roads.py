@@ -11,7 +11,7 @@ from worldbake_pipeline.bake.stages.settlements.towns import load_sites
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import as_blocks
 from worldbake_pipeline.life.towns.siting import MAX_SHIFT
-from worldbake_pipeline.recipe.features import Road, Site
+from worldbake_pipeline.recipe.features.built import Road, Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.recipe.places import requested_spawn
 from worldbake_pipeline.store.format.roads import write_roads

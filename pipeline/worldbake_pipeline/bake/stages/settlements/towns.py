@@ -6,7 +6,7 @@ from worldbake_pipeline.bake.stages.landscape import load_landscape, load_scale
 from worldbake_pipeline.bake.stages.rivers import load_trunks
 from worldbake_pipeline.fluids.springs import spring_centres
 from worldbake_pipeline.life.towns.siting import choose_sites
-from worldbake_pipeline.recipe.features import Site
+from worldbake_pipeline.recipe.features.built import Site
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.format.towns import TownSite, read_towns, write_towns
 from worldbake_pipeline.store.task_records import TaskRecord

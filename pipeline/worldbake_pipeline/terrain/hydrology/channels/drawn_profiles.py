@@ -10,7 +10,7 @@ import numpy as np
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.recipe.features import River, Waterfall
+from worldbake_pipeline.recipe.features.landforms import River, Waterfall
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.hydrology.channels.hydraulic_geometry import widths
 from worldbake_pipeline.terrain.hydrology.graph import RiverGraph

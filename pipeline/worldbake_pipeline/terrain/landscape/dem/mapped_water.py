@@ -10,7 +10,7 @@ import shapely
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.elevation.water_detection import SQUARE, bathymetry
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Map
+from worldbake_pipeline.recipe.features.files import Map
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.landscape.global_grid import Landscape, grain
 from worldbake_pipeline.terrain.sketch.geometry import bounding_box, filled, resample_line

@@ -8,7 +8,7 @@ import shapely
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.flow_routing import joined_to_border
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.recipe.features import Land
+from worldbake_pipeline.recipe.features.landforms import Land
 from worldbake_pipeline.terrain.sketch.geometry import chainage, shape_of
 from worldbake_pipeline.terrain.sketch.pathfinding import least_cost_path
 from worldbake_pipeline.terrain.sketch.sketch_grid import SketchGrid

@@ -10,7 +10,7 @@ import shapely
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import smoothstep
-from worldbake_pipeline.recipe.features import Gorge, Lake, Land, River, Trough, Waterfall
+from worldbake_pipeline.recipe.features.landforms import Gorge, Lake, Land, River, Trough, Waterfall
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import chainage, resample_line, shape_of, smooth_line
 from worldbake_pipeline.terrain.sketch.junctions import SNAP, junctions, mouths_first

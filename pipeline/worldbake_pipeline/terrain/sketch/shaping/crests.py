@@ -9,7 +9,7 @@ from worldbake_pipeline.grids.noise import fractal
 from worldbake_pipeline.grids.randomness import subkey, uniform
 from worldbake_pipeline.grids.resample import smoothstep
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Pass, Peak, Ridge
+from worldbake_pipeline.recipe.features.landforms import Pass, Peak, Ridge
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import FOOT, chainage, foot_radius, smooth_line
 

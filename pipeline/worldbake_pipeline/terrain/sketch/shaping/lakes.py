@@ -5,7 +5,7 @@ import scipy
 
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.window import Window
-from worldbake_pipeline.recipe.features import Lake
+from worldbake_pipeline.recipe.features.landforms import Lake
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
 from worldbake_pipeline.terrain.sketch.shaping.drainage import DrawnLake

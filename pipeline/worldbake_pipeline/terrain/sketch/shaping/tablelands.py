@@ -13,7 +13,8 @@ import scipy
 from worldbake_pipeline.base.bundled import bundled_table
 from worldbake_pipeline.base.jit import Array
 from worldbake_pipeline.grids.resample import blur, smoothstep
-from worldbake_pipeline.recipe.features import Plateau, Zone
+from worldbake_pipeline.recipe.features.built import Zone
+from worldbake_pipeline.recipe.features.landforms import Plateau
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.terrain.geology.relief import smallness
 from worldbake_pipeline.terrain.sketch.geometry import shape_of
