@@ -1,4 +1,4 @@
-"""Prints the kernels that a default bake calls, and those that its export adds. To bring the lists up to date:
+"""Prints the kernels that a default bake calls, and those that its exports add. To bring the lists up to date:
 
 python3 run.py python -m tests.bake.first_kernels --write
 """
@@ -14,7 +14,8 @@ import worldbake
 from worldbake_pipeline.bake.precompiling import KERNEL_LIST, export_kernel_list
 
 ENGINE = "worldbake_pipeline."
-LISTS = KERNEL_LIST, export_kernel_list("luanti")
+GAMES = "luanti", "minecraft"
+LISTS = KERNEL_LIST, *map(export_kernel_list, GAMES)
 
 
 def _name(definition):
@@ -47,10 +48,13 @@ def called():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, worldbake.bake("island", f"{folder}/world") as world:
         baking = called()
-        worldbake.export(world, "luanti", f"{folder}/luanti", window=(512, 512, 768, 768))
-    if (both := called()) is None:
+        for game in GAMES:
+            worldbake.export(world, game, f"{folder}/{game}", window=(512, 512, 768, 768))
+    if (everything := called()) is None:
         sys.exit(subprocess.call([sys.executable, "-m", __spec__.name, *sys.argv[1:]]))
-    for path, lines in zip(LISTS, (baking, sorted({*both} - {*baking})), strict=True):
+    others = (tuple(f"export.{other}." for other in GAMES if other != game) for game in GAMES)
+    added = ([line for line in everything if line not in baking and not line.startswith(names)] for names in others)
+    for path, lines in zip(LISTS, (baking, *added), strict=True):
         if "--write" in sys.argv:
             path.write_text("".join(lines), "ascii")
         print(*lines, sep="", end="")

@@ -46,7 +46,7 @@ def test_if_no_child_can_start_the_kernels_are_compiled_when_called(tmp_path):
     assert precompiled(tmp_path, tmp_path / "no-python") == "announced 2\n"
 
 
-def test_the_lists_are_what_a_default_bake_and_its_export_call():
+def test_the_lists_are_what_a_default_bake_and_its_exports_call():
     """If not, run `python -m tests.bake.first_kernels --write`."""
     called = subprocess.check_output([sys.executable, "-m", "tests.bake.first_kernels"], cwd=ROOT, text=True)
     assert called.splitlines() == [line for path in LISTS for line in path.read_text().splitlines()]

@@ -53,8 +53,8 @@ def export_kernel_list(name: str) -> Path:
 
 
 def export_kernels(exports: Exports) -> tuple[str, ...]:
-    lists = map(export_kernel_list, dict.fromkeys(export.format for export in exports if not export.live))
-    return tuple(line for path in lists if path.exists() for line in path.read_text("ascii").splitlines())
+    lists = map(export_kernel_list, (export.format for export in exports if not export.live))
+    return tuple({line: None for path in lists if path.exists() for line in path.read_text("ascii").splitlines()})
 
 
 def _is_cached(line: str) -> bool:

@@ -35,13 +35,22 @@ def deepslate_height(world: World) -> int:
 @kernel
 def apply_deepslate(box: Array, deepslate: int, stone: int, table: Array) -> None:
     """Apply a `deep_table` in place to a [y, z, x] box, from its floor or any deepslate up to the next stone."""
-    inside = np.ones(box.shape[1:], np.bool_)
+    inside, before = np.ones(box.shape[1:], np.bool_), np.empty(box.shape[2], np.uint8)
+    changed, dark, light = [0][:0], np.uint8(deepslate), np.uint8(stone)
+    for number in range(len(table)):
+        if table[number] != number and number != stone:
+            changed.append(number)
     for y in range(len(box)):
         for z in range(box.shape[1]):
             row, deep = box[y, z], inside[z]
             for x in range(row.size):
-                deep[x] = (row[x] != stone) & (deep[x] | (row[x] == deepslate))
-                row[x] = table[row[x]] if deep[x] else row[x]
+                deep[x] = (row[x] != light) & (deep[x] | (row[x] == dark))
+                before[x] = row[x] if deep[x] else light
+            for number in changed:  # comparing bytes vectorises, and indexing does not
+                old, new = np.uint8(number), table[number]
+                for x in range(row.size):
+                    kept = row[x]
+                    row[x] = new if before[x] == old else kept
 
 
 def deepslate_pattern(world: World, tall: int, state: Callable[[str], int]) -> Array:

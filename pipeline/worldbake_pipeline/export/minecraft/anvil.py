@@ -49,8 +49,9 @@ _BLENDING = _head(COMPOUND, "blending_data") + nbt_payload(
 @inlined
 def _put(out: Array, at: int, data: Array) -> int:
     """Write bytes into `out` at the offset `at`, and return the offset after them, as all the writers here do."""
+    into = out[at:]
     for place in range(len(data)):
-        out[at + place] = data[place]
+        into[place] = data[place]
     return at + len(data)
 
 
@@ -74,8 +75,9 @@ def _pack(cells: Array, mixed: bool, slots: Array, bits: int, out: Array, at: in
         out[at : at + 8 * longs] = slots[cells[0]] * 0x11  # both halves of each byte: its palette needs only 4 bits
         return at + 8 * longs
     if bits == 4:  # nearly always; `^ 7` reverses the bytes of each long
+        into = out[at:]
         for pair in range(len(cells) // 2):
-            out[at + (pair ^ 7)] = slots[cells[2 * pair]] | slots[cells[2 * pair + 1]] << 4
+            into[np.uint64(pair ^ 7)] = slots[cells[2 * pair]] | slots[cells[2 * pair + 1]] << 4
         return at + 8 * longs
     for first in range(0, len(cells), per_long):
         word = np.int64(0)
@@ -104,7 +106,8 @@ def _sections(
     block whose state does not fit a byte, in order: its index in the chunk, and that state.
     """
     at, section = 0, np.empty((SIDE, SIDE, 2), np.uint64)
-    cells, wide_cells, done = section.reshape(-1).view(np.uint8), np.empty(SIDE**3, np.uint16), 0
+    eights = section.reshape(-1)
+    cells, wide_cells, done = eights.view(np.uint8), np.empty(SIDE**3, np.uint16), 0
     states = len(starts) - 1 if len(wide) else min(len(starts) - 1, 256)
     used, slots = np.empty(max(states, 256), np.uint8), np.empty(max(states, 256), np.uint16)
     for index in range(SECTIONS):
@@ -121,8 +124,10 @@ def _sections(
         for place in range(len(cells)):
             mixed |= cells[place] != cells[0]
         is_wide = done < len(wide) and wide[done, 0] // SIDE**3 == index
-        for place in range(0 if is_wide else len(cells) if mixed else 1):
-            used[cells[place]] = 1
+        for word in range(0 if is_wide else len(eights) if mixed else 1):
+            if word < 2 or eights[word] != eights[word - 2]:  # most rows repeat the one before
+                for byte in range(8):
+                    used[cells[8 * word + byte]] = 1
         if is_wide:
             for place in range(len(cells)):
                 wide_cells[place] = cells[place]

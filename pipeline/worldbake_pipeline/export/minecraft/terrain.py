@@ -163,8 +163,8 @@ class MinecraftTerrain:
 
     def _add_rock(self, part: Window, box: Array) -> None:
         """Extend deepslate from our floor down to the host's, in a box over `part`, and move the bedrock there."""
-        rows, columns = np.arange(part.z, part.south) % PATTERN, np.arange(part.x, part.east) % PATTERN
-        box[: self._floor] = self._rock.take(rows, 1).take(columns, 2)
+        for piece in part.tiles(PATTERN):
+            box[: self._floor, *piece.within(part)] = self._rock[:, *piece.within(piece.snapped(PATTERN))]
         ours = box[self._floor]
         ours[ours == self.states.of("bedrock")] = self.states.of("deepslate")
         box[0] = self.states.of("bedrock")
