@@ -33,6 +33,7 @@ from worldbake_pipeline.bake.steps.plugins import build_table, installed_steps
 from worldbake_pipeline.bake.steps.spec import StepTable, chain_keys, code_key, gdal_versions, hash_json, settings_key
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
 from worldbake_pipeline.bake.steps.user_step import Step
+from worldbake_pipeline.base.fingerprint import unchanging
 from worldbake_pipeline.fluids.baking import recipe_catalogue
 from worldbake_pipeline.grids.window import Window, covering_tiles
 from worldbake_pipeline.recipe.model import SizedRecipe
@@ -100,6 +101,7 @@ def _step_keys(
     return StepKeys({step.name: step.key(recipe) for step in table}, sources, hash_json(code_key(regions.run), *layout))
 
 
+@unchanging()
 def make_plan(
     recipe: SizedRecipe,
     folder: Path,

@@ -9,7 +9,8 @@ import functools
 import hashlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, get_args
 
@@ -21,6 +22,7 @@ _METHODS = (FunctionType, property, functools.cached_property, classmethod, stat
 
 # The engine's own functions and classes never change, so each is described once.
 _engine_nodes: dict[Any, "Node"] = {}
+_described = ContextVar[dict[str, dict[int, tuple["Node", Any]]]]("described")  # by package, then by id
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -162,6 +164,24 @@ def hash_graph(root: Any, describe: Callable[[Any], Node]) -> str:
     return digest.hexdigest()
 
 
+@contextmanager
+def unchanging() -> Iterator[None]:
+    """Promise that nothing which is fingerprinted changes meanwhile, so that each object is described only once."""
+    token = _described.set({})
+    try:
+        yield
+    finally:
+        _described.reset(token)
+
+
 def fingerprint(function: Any) -> str:
     """The hash of a function, a kernel or any other callable. It differs between versions of Python."""
-    return hash_graph(function, functools.partial(_node, package=root_package(function)))
+    package = root_package(function)
+    known = _described.get({}).setdefault(package, {})
+
+    def describe(value: Any) -> Node:
+        if (kept := known.get(id(value))) is None:
+            kept = known[id(value)] = _node(value, package), value  # holding it keeps its id its own
+        return kept[0]
+
+    return hash_graph(function, describe)
