@@ -12,7 +12,7 @@ from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.export.common.variants import block_variants
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import BLOCK_STATE, CHUNK, VOXELS
-from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns
+from worldbake_pipeline.store.reading.chunk_batches import ChunkColumns, first_occurrences
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.blocks import BLOCK_IDS, LEVELS, SOURCE
 
@@ -81,12 +81,15 @@ def _copy_chunks(chunks: Array, rows: Array, part: tuple[int, int, int, int], bo
 
 
 @kernel
-def _find_varying(numbers: Array, rows: Array, columns: Array) -> Array:
-    """Int64 [voxels, 2]: the column and the place in its chunk of each `VARYING` voxel. `rows` index `numbers`."""
+def _find_varying(numbers: Array, rows: Array, highest: Array) -> Array:
+    """Int64 [voxels, 2]: the column and the place in its chunk of each `VARYING` voxel.
+
+    `rows` has each column's row of `numbers`, and `highest` is from `_translate`.
+    """
     found, varying = [0][:0], np.uint8(VARYING)
-    for column in columns:
+    for column in range(len(rows)):
         chunk = numbers[rows[column]]
-        for start in range(0, CHUNK**3, RUN):
+        for start in range(0, CHUNK**3 if highest[rows[column]] >= varying else 0, RUN):
             run, has_any = chunk[start : start + RUN], False
             for step in range(RUN):
                 has_any |= run[step] == varying
@@ -159,13 +162,13 @@ class HostVoxels:
         )
         for y in range(0, len(box), CHUNK):
             (blocks, block_rows), (meta, meta_rows) = (layer.level(y // CHUNK) for layer in layers)
-            pairs, rows = np.unique(block_rows * len(meta) + meta_rows, return_inverse=True)
-            numbers = np.empty((len(pairs), blocks.shape[1]), np.uint8)
-            highest = _translate(blocks.view("u8"), meta.view("u8"), pairs, self._table, numbers.view("u8"))
-            suspect |= highest.max() == UNMAPPED
+            firsts, rows = first_occurrences(pairs := block_rows * len(meta) + meta_rows)
+            numbers = np.empty((len(firsts), blocks.shape[1]), np.uint8)
+            highest = _translate(blocks.view("u8"), meta.view("u8"), pairs[firsts], self._table, numbers.view("u8"))
+            suspect |= (most := max(highest.tolist())) == UNMAPPED
             _copy_chunks(numbers, rows.reshape(chunks.shape), part, box[y:], window.z - area.z, window.x - area.x)
-            if self._variants and len(varying := np.flatnonzero(highest[rows] >= VARYING)):
-                column, at = _find_varying(numbers, rows, varying).T
+            if self._variants and most >= VARYING:
+                column, at = _find_varying(numbers, rows, highest).T
                 states, state_rows = block_states().level(y // CHUNK)
                 z, x = (chunks.z + column // chunks.width) * CHUNK, (chunks.x + column % chunks.width) * CHUNK
                 place = y + at // CHUNK**2, z + at // CHUNK % CHUNK, x + at % CHUNK

@@ -150,8 +150,8 @@ def serialise_box(names: Sequence[str], boxes: Sequence[Array], margin: int, cor
     which = np.empty(((depth - 2 * margin) // SIDE, tall // SIDE, (width - 2 * margin) // SIDE), np.int64)
     out = np.empty(which[0].size * (len(texts) + (BOXES + 1) * VOLUME), np.uint8)
     compressor, frames = zstandard.ZstdCompressor(compression_params=COMPRESSION), list[Any]()
-    for z, slab in enumerate(which):
-        places = _serialise_slab((nodes, light, levels), margin + z * SIDE, margin // 8, texts, starts, out, slab)
+    for row, slab in enumerate(which):
+        places = _serialise_slab((nodes, light, levels), margin + row * SIDE, margin // 8, texts, starts, out, slab)
         slab += len(frames)
         frames += compressor.multi_compress_to_buffer(zstandard.BufferWithSegments(out.data, places.tobytes()))  # type: ignore[arg-type]
     lengths = np.fromiter(map(len, frames), np.int64) + len(VERSION)

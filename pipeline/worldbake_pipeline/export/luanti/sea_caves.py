@@ -28,7 +28,9 @@ def mark_sea_caves(world: World, part: Window, kinds: Array, nodes: Array, water
     if len(nodes) <= world.sea_level or not has_beds(world):
         return
     if (caves := (nodes[world.sea_level] == water) & (kinds == DRY)).any():
-        around = part.grown(SEA_CAVE_LENGTH)
-        caves &= _joined_to_sea(world, around)[part.within(around)]
+        z, x = (np.flatnonzero(caves.any(axis=axis)).tolist() for axis in (1, 0))
+        near = Window(part.x + x[0], part.z + z[0], x[-1] + 1 - x[0], z[-1] + 1 - z[0])
+        around = near.grown(SEA_CAVE_LENGTH)
+        caves[near.within(part)] &= _joined_to_sea(world, around)[near.within(around)]
         levels = nodes[world.sea_level + 1 - SEA_CAVE_DEPTH : world.sea_level + 1]
         np.copyto(levels, np.uint8(sea_water), where=caves & (levels == water))

@@ -44,6 +44,8 @@ def _inflate(data: Array, streams: Array, meanings: Array, out: Array, digests: 
     """Branchless on a token's kind, like `_deflate`."""
     for index in range(len(streams)):
         chunk, bit, end, done = out[streams[index, 2]], 8 * streams[index, 0] + START, 8 * streams[index, 1], 0
+        if streams[index, 0] < 0 or streams[index, 1] > len(data) - SPARE:
+            continue
         last = 0
         while done < SIZE and bit < end:
             bits = np.int64(word_at(data, bit >> 3)) >> (bit & 7)
@@ -70,5 +72,5 @@ def inflate_chunks(data: bytes, streams: Array, out: Array) -> Array:
     Returns uint64 [m]: the `digest` of each chunk that it wrote, and 0 for the other rows.
     """
     padded, digests = np.frombuffer(data + bytes(SPARE), np.uint8), np.zeros(len(out), np.uint64)
-    _inflate(padded, streams[(streams[:, 0] >= 0) & (streams[:, 1] <= len(data))], MEANINGS, out, digests)
+    _inflate(padded, np.ascontiguousarray(streams), MEANINGS, out, digests)
     return digests

@@ -1,28 +1,54 @@
 """Reading many chunks at once. One at a time, threads would spend longer waiting for the GIL than inflating."""
 
-import itertools
 from contextlib import suppress
 
 import numpy as np
 
-from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.jit import Array, kernel
 from worldbake_pipeline.store.format.deflate import SIZE
 from worldbake_pipeline.store.format.inflate import ROW, inflate_chunks
-from worldbake_pipeline.store.reading.chunks import EMPTY, ChunkReader, RegionIndex
+from worldbake_pipeline.store.reading.chunks import EMPTY, ChunkReader
 from worldbake_pipeline.voxels.blocks import BLOCK_TYPE
 
 MAX_GAP = 1 << 16  # bytes between two streams that are still read together
 
 
-def _inflate_spans(index: RegionIndex, streams: Array, out: Array, digests: Array) -> None:
-    """`streams` is as `inflate_chunks` takes it, with places in the file."""
-    streams = streams.take(streams[:, 0].argsort(), 0)
-    (gaps,) = (streams[1:, 0] - streams[:-1, 1] > MAX_GAP).nonzero()
-    for start, end in itertools.pairwise([0, *(gaps + 1).tolist(), len(streams)]):
-        run, first = streams[start:end], int(streams[start, 0])
-        run[:, :2] -= first
-        with suppress(OSError, ValueError):
-            digests |= inflate_chunks(index.read_bytes(first, int(run[-1, 1])), run, out)
+@kernel
+def first_occurrences(values: Array) -> tuple[Array, Array]:
+    """Where each distinct one of a few int64 values first occurs; and for each value, its number among those."""
+    firsts, numbers, count = np.empty(len(values), np.int64), np.empty(len(values), np.int64), 0
+    for place in range(len(values)):
+        number, firsts[count] = 0, place
+        while values[firsts[number]] != values[place]:
+            number += 1
+        numbers[place], count = number, max(count, number + 1)
+    return firsts[:count], numbers
+
+
+@kernel
+def _plan_reads(entries: Array, owners: Array, firsts: Array) -> tuple[Array, Array]:
+    """Group the stored ones of the chunks `firsts` into reads. `entries` has a hash, an offset and a length for each.
+
+    Returns their streams, as `inflate_chunks` takes them; and for each read its owner, offset and length, and the first
+    and the end of its streams.
+    """
+    order, count = np.empty(len(firsts), np.int64), 0
+    for row in range(len(firsts)):  # an insertion sort, since they come nearly in order
+        if entries[firsts[row], 2]:
+            at, count, place = count, count + 1, (owners[firsts[row]], entries[firsts[row], 1])
+            while at and (owners[firsts[order[at - 1]]], entries[firsts[order[at - 1]], 1]) > place:
+                order[at], at = order[at - 1], at - 1
+            order[at] = row
+    streams, reads, last = np.empty((count, 3), np.int64), np.empty((count, 5), np.int64), -1
+    for at in range(count):
+        owner, offset, length = owners[firsts[order[at]]], entries[firsts[order[at]], 1], entries[firsts[order[at]], 2]
+        if last < 0 or owner != reads[last, 0] or offset > reads[last, 1] + reads[last, 2] + MAX_GAP:
+            last += 1
+            reads[last, 0], reads[last, 1], reads[last, 3] = owner, offset, at
+        start = offset - reads[last, 1]
+        streams[at, 0], streams[at, 1], streams[at, 2] = start, start + length, order[at]
+        reads[last, 2], reads[last, 4] = start + length, at + 1
+    return streams, reads[: last + 1]
 
 
 class ChunkColumns:
@@ -33,11 +59,12 @@ class ChunkColumns:
 
     def __init__(self, reader: ChunkReader, layer: str, columns: Array) -> None:
         self._reader, self._layer, self._columns = reader, layer, columns
-        _, firsts, self._owners = np.unique(reader.region_numbers(*columns.T), True, True)
+        firsts, self._owners = first_occurrences(reader.region_numbers(*columns.T))
         self._indexes = [reader.index(cx, cz) for cx, cz in columns[firsts].tolist()]
         self._entries = np.empty((reader.levels, len(columns), 3), np.uint64)
         for number, index in enumerate(self._indexes):
-            self._entries[:, self._owners == number] = index.entries(layer, *columns[self._owners == number].T)
+            own = self._owners == number
+            self._entries[:, own] = index.entries(layer, *columns[own].T)
         self.hashes = self._entries[..., 0]
         if reader.has_edits(layer):
             self.hashes.T[...] = np.array([reader.keys(layer, cx, cz) for cx, cz in columns.tolist()], np.uint64)
@@ -47,16 +74,17 @@ class ChunkColumns:
         """The distinct chunks of a level, each flat at the start of a uint8 row; and each column's row."""
         if cy >= self.tall:
             return np.zeros((1, ROW), BLOCK_TYPE), np.zeros(len(self._columns), np.int64)
-        keys, firsts, rows = np.unique(self.hashes[cy], True, True)
-        out, is_empty = np.empty((len(keys), ROW), BLOCK_TYPE), keys == EMPTY
-        out[is_empty], digests = 0, keys * is_empty
-        offsets, lengths = self._entries[cy, firsts, 1:].T.astype(np.int64)
-        streams = np.array([offsets, offsets + lengths, np.arange(len(keys))]).T
-        owners = np.where(is_empty | (lengths == 0), -1, self._owners[firsts])
-        for number, index in enumerate(self._indexes):
-            if len(own := streams[owners == number]):
-                _inflate_spans(index, own, out, digests)
-        for row in (digests != keys).nonzero()[0]:  # it is edited or damaged, or another compressor wrote it
-            cx, cz = self._columns[firsts[row]].tolist()
-            out[row, :SIZE] = self._reader.chunk(self._layer, cx, cy, cz).reshape(-1)
+        entries = self._entries[cy].view(np.int64)
+        firsts, rows = first_occurrences(entries[:, 0].copy())
+        streams, reads = _plan_reads(entries, self._owners, firsts)
+        keys, out, digests = self.hashes[cy, firsts], np.empty((len(firsts), ROW), BLOCK_TYPE), np.uint64(0)
+        for owner, offset, length, first, end in reads.tolist():
+            with suppress(OSError, ValueError):
+                digests |= inflate_chunks(self._indexes[owner].read_bytes(offset, length), streams[first:end], out)
+        for row in (digests != keys).nonzero()[0].tolist():
+            if keys[row] == EMPTY:
+                out[row] = 0
+            else:  # it is edited or damaged, or another compressor wrote it
+                cx, cz = self._columns[firsts[row]].tolist()
+                out[row, :SIZE] = self._reader.chunk(self._layer, cx, cy, cz).reshape(-1)
         return out, rows
