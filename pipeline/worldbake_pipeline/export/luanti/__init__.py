@@ -35,6 +35,7 @@ def _store(path: Path, tiles: Iterator[Mapblocks]) -> None:
         with closing(sqlite3.connect(path)) as database, database:
             database.execute("PRAGMA journal_mode = OFF")  # a failed export is deleted whole
             database.execute("PRAGMA synchronous = OFF")
+            database.execute("PRAGMA cache_size = -16000")  # KiB, for the index of a row of tiles
             database.execute("CREATE TABLE blocks (pos INT PRIMARY KEY, data BLOB)")
             for keys, spans, data in tiles:
                 numbers = np.column_stack([keys, spans[:, 0] << 32 | spans[:, 1]]).reshape(-1).tolist()
