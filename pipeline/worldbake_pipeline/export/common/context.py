@@ -47,8 +47,11 @@ class Export:
         """Add the parts of a later `each` to the total now, so that progress never moves backwards."""
         self._expected += parts
 
-    def each(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-        """Map `work` over `parts` on threads, in order. Workers run only a little ahead, which bounds the memory."""
+    def each(self, work: Callable[[Part], Result], parts: Sequence[Part], ahead: int = 1) -> Iterator[Result]:
+        """Map `work` over `parts` on threads, in order. Each runs `ahead` parts ahead, which bounds the memory.
+
+        Where results are small, a few more keep the others from waiting behind a slow part.
+        """
         self._total += len(parts)
         total = max(self._total, self._expected)
         self.listener(self._done, total)
@@ -56,7 +59,7 @@ class Export:
         pool = ThreadPoolExecutor(self.workers, "worldbake-export")
         try:
             for index in range(len(parts)):
-                for part in parts[index + len(pending) : index + self.workers + 1]:
+                for part in parts[index + len(pending) : index + ahead * self.workers + 1]:
                     pending.append(pool.submit(work, part))
                 yield pending.popleft().result()
                 self._done += 1

@@ -144,7 +144,7 @@ def all_mapblocks(export: Export, terrain: LuantiTerrain) -> Iterator[Mapblocks]
     flows, rings = dict[Window, Liquids](), dict[Window, Liquids]()
     tasks = [LuantiTileTask(tile) for tile in tiles.values()]
     for _ in range(MAX_ROUNDS):
-        for made, task in zip(export.each(make, tasks), tasks, strict=True):
+        for made, task in zip(export.each(make, tasks, ahead=4), tasks, strict=True):
             flows[task.tile], rings[task.tile] = made.flow, made.ring
             yield made.rows
         # Tiles to redo are split in a checkerboard, and each round takes one colour. Otherwise two

@@ -26,7 +26,7 @@ def write(export: Export) -> SidecarFields:
         return list(records)
 
     regions = {tile.snapped(anvil.REGION) for part in terrain.parts(export.window) for tile in part.tiles(anvil.REGION)}
-    write_stocked(export, [key for keys in export.each(write_region, sorted(regions)) for key in keys])
+    write_stocked(export, [key for keys in export.each(write_region, sorted(regions), ahead=4) for key in keys])
     write_data_pack(export, terrain.portal_rooms, terrain.seed, not terrain.surroundings.endless)
     x, y, z = find_spawn(export.world, export.window)
     export.path("level.dat").write_bytes(terrain.level_file((x, y + terrain.y_offset, z)))
