@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import numpy as np
+import scipy
 
 from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.stages.landscape import BaseHeights
@@ -13,6 +14,7 @@ from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.resample import blur, halve, smoothstep, upsample, upsample_at
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import MIN_PITCH, LandFields, derive_fields, fresh_levels, with_banks
+from worldbake_pipeline.recipe.features.landforms import Peak
 from worldbake_pipeline.store.format.compression import flatten_map
 from worldbake_pipeline.store.format.land import corner_of
 from worldbake_pipeline.store.reading.network import datasets_of
@@ -56,7 +58,11 @@ def _inputs(plan: Plan, tier: Tier, fields: _GlobalFields, base: BaseHeights) ->
 
     def freedom(grid: LevelGrid) -> Array:
         """How freely each cell may erode, 0 to 1. Deltas are fixed, so their channels still end at their shores."""
-        return smoothstep(0.05, 0, blur(np.abs(fields.built(grid)) / size, 4)) * (1 - fields.protected(grid))
+        free = smoothstep(0.05, 0, blur(np.abs(fields.built(grid)) / size, 4)) * (1 - fields.protected(grid))
+        if recipe.landscape.blockout or recipe.drawn(Peak):  # summits keep the heights that they were given
+            is_summit = (heights := coarser(*grid)) >= scipy.ndimage.maximum_filter(heights, 9)
+            free *= smoothstep(0.012, 0, blur((is_summit & (heights > 0)).astype(np.float32), 6))
+        return free
 
     return RefinementInputs(
         recipe,

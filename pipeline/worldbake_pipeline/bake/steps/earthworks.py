@@ -12,7 +12,6 @@ from worldbake_pipeline.life.structures.placed import Placed
 from worldbake_pipeline.recipe.model import SizedRecipe
 from worldbake_pipeline.store.reading.roads import road_rows
 from worldbake_pipeline.terrain.hydrology.water_kinds import DRY
-from worldbake_pipeline.terrain.landscape.global_grid import FINEST, grid_step
 from worldbake_pipeline.terrain.roads.paving import grade_roads, pave_roads
 from worldbake_pipeline.terrain.sketch.geometry import box_around
 from worldbake_pipeline.terrain.sketch.mounds import heap_mounds, spare_summits
@@ -29,8 +28,7 @@ ZONE_TEMPERATURE_MARGIN = 4
 
 def earthworks(window: Window, values: Values, recipe: SizedRecipe) -> Values:
     place = values["earthworks"], window, (stride := values["stride"])
-    worn = 2 * (grid_step(recipe) > FINEST) * recipe.cell_size  # what refinement may take off a summit
-    heights = heap_mounds(spare_summits(values["height"], values["base"], *place, worn), *place, recipe.seed)
+    heights = heap_mounds(spare_summits(values["height"], values["base"], *place), *place, recipe.seed)
     heights, ways = level_sites(heights, *place, recipe.cell_size), values["ways"].near(window.scaled(stride))
     return {"height": grade_roads(heights, ways, window, stride, recipe.cell_size)}
 

@@ -31,7 +31,7 @@ REGION_STEPS: StepTable = with_painters((
     StepSpec("seams", ground.meet_neighbours, reads="height base laid earlier_edges region",
         writes="height base laid edge", uses="size"),
     StepSpec("earthworks", earthworks.earthworks, reads="height base earthworks ways stride", writes="height",
-        uses="seed size cell_size landscape.resolution landscape.generated"),
+        uses="seed cell_size"),
     StepSpec("fit_to_water", ground.fit_ground_to_water, reads="height base network earthworks stride",
         writes="height water_surface water_kind current alluvium",
         uses=f"{GRAIN} landscape.surveyed", reach=BANK_REACH, banded=True),

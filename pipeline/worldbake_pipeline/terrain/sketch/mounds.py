@@ -40,19 +40,13 @@ def _mound(mound: Mound, window: Window, stride: int, seed: int) -> Array:
     return mound.height * np.square(np.maximum(1 - out * out, 0))
 
 
-def spare_summits(
-    heights: Array, base: Array, earthworks: Earthworks, window: Window, stride: int, worn: float
-) -> Array:
-    """The heights, with each peak's top as `base`, the landscape, has it, and with up to `worn` metres given back."""
+def spare_summits(heights: Array, base: Array, earthworks: Earthworks, window: Window, stride: int) -> Array:
+    """The heights, with each peak's top as `base`, the landscape, has it."""
     near = list(earthworks.near(window, Peak, stride))
     heights = heights.copy() if near else heights
     for earthwork, part in near:
         (east, south), ((x, z),), cells = centres(part, stride), earthwork.feature.points, part.within(window)
-        peak = earthwork.feature
-        assert isinstance(peak, Peak)
-        apart = np.hypot(east - x, south - z)
-        top = base[cells] + (peak.height - base[cells]).clip(0, worn * peak.shapes) * smoothstep(8, 1, apart)
-        heights[cells] += (top - heights[cells]) * smoothstep(REACHES[Peak], 6, apart)
+        heights[cells] += (base[cells] - heights[cells]) * smoothstep(REACHES[Peak], 6, np.hypot(east - x, south - z))
     return heights
 
 

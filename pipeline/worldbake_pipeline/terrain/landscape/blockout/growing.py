@@ -37,7 +37,6 @@ LOBES = {"mesas": 0.2, "lakes": 0.4}  # how far their outlines stray besides, as
 SHED = 0.5  # cells of rock that all the land sheds as sediment
 VALLEY, GORGE = 0.15, 0.8  # the slopes beside a lake's outflow: as it is cut before erosion, and as it is cleared after
 LOWEST_FLOOR = 0.25  # of the height above the sea, so that no valley drowns
-REFINED_WEAR = 1.5  # cells that refinement will take off a summit
 DEEPENING = 0.3  # the power of `stream_power.strength` by which valleys deepen
 
 
@@ -114,8 +113,8 @@ def _eroded(recipe: SizedRecipe, forms: Forms, sea: Array, step: int) -> tuple[A
         cells -= scale * warped(recipe.seed, "blockout swales", cut, 7, 1.5) * ~water
     if (protected := painted_mask(recipe.masks.protected, cells.shape)) is not None:
         cells += protected * (wanted - cells)
-    cells = fit_summits(cells, summits := forms.summits + np.float32(REFINED_WEAR * (step > FINEST)))
-    cells -= np.float32(0.8) * (cells - np.nanmax([wanted, summits])).clip(0)  # nothing outgrows the highest
+    cells = fit_summits(cells, forms.summits)
+    cells -= np.float32(0.8) * (cells - np.nanmax([wanted, forms.summits])).clip(0)  # nothing outgrows the highest
     return np.where(water, wanted, cells), sediment
 
 
