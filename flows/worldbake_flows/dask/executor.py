@@ -4,13 +4,14 @@ Tasks go out in batches, and each batch is a Prefect task that waits for a plain
 costs 0.2 s per task. Workers hash their own files, and the coordinator trusts those hashes.
 """
 
+import contextvars
 import functools
 import os
 import pickle
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from worldbake_flows.dask.shared_inputs import Inputs, shared_inputs, with_inputs
@@ -18,6 +19,7 @@ from worldbake_pipeline.bake.plan import Plan, Task
 from worldbake_pipeline.bake.planning import engine_version
 from worldbake_pipeline.bake.runner import run_task
 from worldbake_pipeline.base.errors import InputError, StoreError, UnavailableError, WorldbakeError
+from worldbake_pipeline.base.sharing import Crew
 from worldbake_pipeline.store.files import StoredFile, mark_verified, names
 from worldbake_pipeline.store.task_records import load_record
 
@@ -36,11 +38,15 @@ class TaskExecutor(NamedTuple):
     abandon: Callable[[], None] = lambda: None  # stops waiting for batches on remote workers
 
 
-def local_executor(plan: Plan, workers: int) -> TaskExecutor:
-    """Runs each task as its own batch, on this process's threads."""
-    return TaskExecutor(
-        lambda tasks: [[task] for task in tasks], lambda batch: [run_task(plan, one) for one in batch], workers
-    )
+@contextmanager
+def local_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
+    """Runs each task as its own batch, on this process's threads. Idle ones help the others."""
+    with closing(Crew(workers)) as crew:
+
+        def run(batch: Sequence[Task]) -> list[bool]:
+            return [crew.submit(contextvars.copy_context().run, run_task, plan, task).result() for task in batch]
+
+        yield TaskExecutor(lambda tasks: [[task] for task in tasks], run, workers)
 
 
 def shrinking_batches(tasks: Sequence[Task], concurrency: int) -> list[Sequence[Task]]:
@@ -83,8 +89,9 @@ def dask_executor(plan: Plan, workers: int) -> Iterator[TaskExecutor]:
         raise InputError('runner: dask needs the extra of that name: pip install ".[dask]"') from None
 
     # Pickled once, or the client and the scheduler would each walk all of the plan for every batch.
-    pickled, local = dumps(plan.without_tasks()), local_executor(plan, workers)
+    pickled = dumps(plan.without_tasks())
     with ExitStack() as stack:
+        local = stack.enter_context(local_executor(plan, workers))
         address = os.environ.get(ADDRESS) or stack.enter_context(local_cluster(workers))
         try:
             client = stack.enter_context(Client(address, set_as_default=False))

@@ -36,6 +36,9 @@ class WeatherRequest(JobRequest, Spell):
             manifest = compact_current(context.world)
             if any(entry.get("job") == context.id for entry in manifest.log):  # killed just after publishing
                 return {"revision": manifest.revision}
-            with spell_plan(context.world, manifest, self, context.id) as plan:
-                run_as_tasks(plan, local_executor(plan, context.settings.workers or usable_cores()), report)
+            with (
+                spell_plan(context.world, manifest, self, context.id) as plan,
+                local_executor(plan, context.settings.workers or usable_cores()) as executor,
+            ):
+                run_as_tasks(plan, executor, report)
             return {"revision": read_manifest(context.world).revision}

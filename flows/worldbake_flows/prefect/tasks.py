@@ -1,7 +1,7 @@
 """Runs a plan as Prefect tasks: one for each of the plan's tasks, or on a cluster one for each batch of them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
@@ -75,7 +75,7 @@ def _summary_markdown(plan: Plan, stages: Sequence[Progress]) -> str:
 
 
 def open_executor(plan: Plan, workers: int, dask: bool) -> AbstractContextManager[TaskExecutor]:
-    return dask_executor(plan, workers) if dask else nullcontext(local_executor(plan, workers))
+    return (dask_executor if dask else local_executor)(plan, workers)
 
 
 def run_as_tasks(plan: Plan, executor: TaskExecutor, listener: ProgressListener | None) -> list[Progress]:

@@ -115,8 +115,11 @@ class Plan:
         return (load_record(self.folder, task.key) for task in self.stages[stage].tasks)
 
     def cache_maps(self, stem: str, maps: Mapping[str, Array], **tables: Array) -> StoredFile:
-        """Write a file in the bake's cache, with `maps` compressed and `tables` as they are."""
-        return put(self.folder, f"{BAKE_CACHE}/{stem}", _maps_image(maps, tables))
+        """Write a file in the bake's cache, with `maps` compressed and `tables` as they are.
+
+        It need not survive a power cut, since a later bake checks its hash before it reuses it.
+        """
+        return put(self.folder, f"{BAKE_CACHE}/{stem}", _maps_image(maps, tables), durable=False)
 
     def land_maps(self, stem: str, maps: Mapping[str, Array], **tables: Array) -> StoredFile:
         """The same in `land/`, for what the world itself keeps."""

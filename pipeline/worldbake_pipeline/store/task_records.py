@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from worldbake_pipeline.base.errors import StoreError
-from worldbake_pipeline.store.files import StoredFile, exists, names, read, remove, replace, verify_once
+from worldbake_pipeline.store.files import StoredFile, exists, names, read, remove, replace_unsynced, verify_once
 from worldbake_pipeline.store.files.paths import BAKE_CACHE
 from worldbake_pipeline.store.format.manifest import RegionFile
 
@@ -25,7 +25,8 @@ class TaskRecord(BaseModel):
 
 
 def save_record(folder: Path, key: str, record: TaskRecord) -> None:
-    replace(folder / BAKE_CACHE / f"{key}.json", record.model_dump_json().encode())
+    """It does not wait for the disk: a record that a power cut spoils only has its task done again."""
+    replace_unsynced(folder / BAKE_CACHE / f"{key}.json", record.model_dump_json().encode())
 
 
 def load_record(folder: Path, key: str) -> TaskRecord:

@@ -56,7 +56,7 @@ def replace(path: Path, content: bytes) -> None:
 
 
 def replace_unsynced(path: Path, content: bytes) -> None:
-    """Write a small file without waiting for the disk. After a power cut it may be its earlier self, or empty."""
+    """Write a file without waiting for the disk. After a power cut it may be its earlier self, or empty."""
     _backend(path).replace_unsynced(path, content)
 
 
@@ -240,11 +240,11 @@ def read_lines(path: Path) -> list[bytes]:
         raise StoreError(f"{path}: the file is damaged. {REPAIR}") from None
 
 
-def put(folder: Path, stem: str, content: bytes) -> StoredFile:
+def put(folder: Path, stem: str, content: bytes, durable: bool = True) -> StoredFile:
     """Store HDF5 bytes under a content-addressed name, which makes the file immutable."""
     digest = hashlib.sha256(content).hexdigest()
     stored = StoredFile(file=f"{stem}-{digest[:16]}.h5", sha256=digest)
-    replace(folder / stored.file, content)
+    (replace if durable else replace_unsynced)(folder / stored.file, content)
     mark_verified(folder, stored)
     return stored
 

@@ -218,7 +218,7 @@ def _meander_stem(
     return line, np.maximum.accumulate(homes)
 
 
-class _Course(NamedTuple):
+class _MigratedStem(NamedTuple):
     """A stem after it has migrated. The arrays are [nodes]."""
 
     line: Array
@@ -239,7 +239,7 @@ def migrate(
         return lines, []
     stems = Stems(lines.x + 1j * lines.z, lines.receivers, lines.drained())
     normals, valleys = _valleys(recipe, stems, width, ground, limit)
-    key, made = subkey(recipe.seed, "meanders"), dict[int, _Course]()  # by each stem's last node
+    key, made = subkey(recipe.seed, "meanders"), dict[int, _MigratedStem]()  # by each stem's last node
 
     def wander(nodes: Array) -> None:
         junction, axis, origins, target = lines.receivers[nodes[-1]], stems.points[nodes], nodes, 0
@@ -257,7 +257,7 @@ def migrate(
         inflow = np.bincount(
             homes[:size].searchsorted(np.arange(nodes.size)).clip(0, size - 1), lines.inflow[nodes], size
         )
-        made[nodes[-1]] = _Course(line[:size], inflow, lines.cells[origins[homes[:size]]], target, cutoffs)
+        made[nodes[-1]] = _MigratedStem(line[:size], inflow, lines.cells[origins[homes[:size]]], target, cutoffs)
 
     for generation in stems.generations():
         spread(wander, generation)
