@@ -28,6 +28,7 @@ NAMES = (
     "cluster",
     "fleet",
     "exports",
+    "export_cores",
     "updating",
     "fluids",
     "serving",
