@@ -50,9 +50,18 @@ def _distance_penalty(wanted: Array, near: float) -> Array:
     return (distance_to(wanted) / near - 1).clip(0, 2) if wanted.any() else np.full(wanted.shape, 2.0)
 
 
-def _top(mask: Array) -> Array:
-    """The y of the highest true voxel in each column of a [y, z, x] mask, or 0."""
-    return np.where(mask.any(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0), 0)
+def _survey(world: "World", tile: Window) -> tuple[Array, Array, Array, Array]:
+    """For each column of a tile, the y of its highest block, ground and fluid, or 0; and its count of wood."""
+    table, blocks = block_table(world.manifest), world.read("blocks", *tile)
+    kinds = np.array([np.arange(len(table.kinds)) > 0, table.terrain, table.kinds == "fluid", table.kinds == "wood"])
+    flags, bits = np.packbits(kinds, 0, "little")[0], 1 << np.arange(len(kinds), dtype=np.uint8)[:, None, None]
+    tops, wood = np.zeros((3, *tile.shape), np.int16), np.zeros(tile.shape, np.int16)
+    for y in np.flatnonzero(blocks.any(axis=(1, 2))).tolist():  # a level at a time, which stays in the cache
+        found = flags.take(blocks[y]) & bits > 0
+        np.maximum(tops, found[:3] * np.int16(y), out=tops)
+        wood += found[3]
+    top, ground, fluid = tops.astype(np.int64)
+    return top, ground, fluid, wood
 
 
 def _best_column(world: "World", tile: Window, aim: Cell, is_requested: bool = False) -> Candidate:
@@ -61,11 +70,8 @@ def _best_column(world: "World", tile: Window, aim: Cell, is_requested: bool = F
     A requested place gets the nearest safe column. Any other gets a level plot near trees and fresh water, on the road
     to the towns if there is one.
     """
-    table, blocks = block_table(world.manifest), world.read("blocks", *tile)
-    top = _top(blocks > 0)
-    blocks = blocks[: top.max() + 1]
-    ground = _top(table.terrain[blocks])
-    wet = _top((table.kinds == "fluid")[blocks]) > ground
+    top, ground, fluid, wood = _survey(world, tile)
+    wet = fluid > ground
     mapped = world.sea_level + np.rint((world.read("height", *tile) - world.datum) / world.block_height)
     unsafe = (top > ground) | focal_any(ground < mapped - 1, 2) | (_rise(ground, 3) > MAX_RISE) | focal_any(wet, 1)
     rows, columns = np.ogrid[tile.z : tile.south, tile.x : tile.east]
@@ -74,7 +80,7 @@ def _best_column(world: "World", tile: Window, aim: Cell, is_requested: bool = F
         penalty += DAMP * focal_any(np.pad(wet, 1, constant_values=True), PLOT // 2)[1:-1, 1:-1]
         penalty += 3 * (_rise(ground, PLOT) - MAX_RISE).clip(0)
         penalty += 0.5 * focal_any(top > ground + 1, 3)  # a clearing is better than a gap between bushes
-        penalty += 2 * _distance_penalty((table.kinds == "wood")[blocks].sum(axis=0) > 2, NEAR_TREES)
+        penalty += 2 * _distance_penalty(wood > 2, NEAR_TREES)
         penalty += _distance_penalty(np.isin(world.read("water_kind", *tile), FRESH_WATER), NEAR_WATER)
         if getattr(world.manifest, "roads", None):
             penalty += OFF_ROAD * (world.read("drawn", *tile)[..., BUILT] != ROAD) + apart / PLOT
