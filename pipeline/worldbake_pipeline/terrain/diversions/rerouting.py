@@ -34,7 +34,7 @@ SILL = 2.0  # cells beyond its own radius for which a course keeps the level of 
 BANK, VALLEY = 0.45, 9.0  # the slope of a new course's banks, and the cells within which they are cut
 
 
-class Course(NamedTuple):
+class Bypass(NamedTuple):
     nodes: Array  # [nodes, 5], as at a segment's end
     in_lake: Array  # uint8 [nodes]
     head: Array  # the x, z and surface of the node whose water it carries
@@ -59,13 +59,13 @@ class Rerouting:
         self._is_wet, self._is_fed = leaving + arriving > 0, arriving > 0
         self._cut_off = (leaving == 0) & (self._is_fed | self._is_outlet) & (had > 0)
         self._ends = find_outlets(graph.receivers(~removed))
-        self._courses = list[Course]()
+        self._courses = list[Bypass]()
 
     def _cells(self, points: Array) -> tuple[Array, Array]:
         z, x = (np.rint(points[:, 1::-1]).astype(int) - self._window[1::-1]).clip(0, np.subtract(self._kind.shape, 1)).T
         return z, x
 
-    def run(self, whole: Window) -> list[Course] | None:
+    def run(self, whole: Window) -> list[Bypass] | None:
         """A course for every stream that was cut off, or None if one has no way."""
         nodes, receivers, starts = self._graph.nodes, self._graph.receivers(), np.flatnonzero(self._cut_off)
         for start in starts[np.argsort(nodes[starts, 2], kind="stable")].tolist():
@@ -89,7 +89,7 @@ class Rerouting:
             touched[self._room] = np.where(touches, nearest, -1)
         return waters, numbers, touched
 
-    def _course(self, reach: list[int], whole: Window) -> Course | None:
+    def _course(self, reach: list[int], whole: Window) -> Bypass | None:
         """Back to the end of the nodes that it replaces if it can, or else to any lower water."""
         start, end = self._graph.nodes[[reach[0], reach[-1]]]
         radius = min(float(np.median(self._graph.nodes[reach[:-1], 3])), WIDEST / 2)
@@ -119,7 +119,7 @@ class Rerouting:
                 return self._along(points, reach, radius, waters[joined] if joined >= 0 else None)
         return None
 
-    def _along(self, points: Array, reach: list[int], radius: float, joined: Array | None) -> Course:
+    def _along(self, points: Array, reach: list[int], radius: float, joined: Array | None) -> Bypass:
         """The course through some cells. Its water falls evenly, but lies under any ground that it can."""
         head, is_outlet = self._graph.nodes[reach[0]], self._is_outlet[reach[0]]
         ends = points[0] if is_outlet else head[:2], points[-1] if joined is None else joined[:2]
@@ -138,10 +138,10 @@ class Rerouting:
         in_lake = np.zeros(len(line), np.uint8)
         in_lake[[0, -1]] = is_outlet, joined is None and self._kind[cells][-1] == LAKE
         nodes[0, :2], nodes[-1, :2] = ends[0], line[-1] if joined is None else ends[1]
-        return Course(nodes, in_lake, head[:3], bool(self._graph.segments[self._removed, VALLEY_WIDTH].any()))
+        return Bypass(nodes, in_lake, head[:3], bool(self._graph.segments[self._removed, VALLEY_WIDTH].any()))
 
 
-def course_table(courses: Sequence[Course], cell_size: float) -> dict[str, Array]:
+def course_table(courses: Sequence[Bypass], cell_size: float) -> dict[str, Array]:
     """`Diversions.courses`."""
     if not courses:
         return {}
