@@ -29,6 +29,7 @@ from worldbake_pipeline.bake.steps.underground import SparseRows
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.caves.underground import Underground
 from worldbake_pipeline.life.structures.placed import digest_placed, near
+from worldbake_pipeline.recipe.features.built import Zone
 from worldbake_pipeline.store.format.layers import CHUNK
 from worldbake_pipeline.store.reading.structures import window_of
 from worldbake_pipeline.store.writer import open_for_writing
@@ -149,9 +150,8 @@ def changes(value, picture):
     """Copies of a setting that each differ from it in one leaf, with that leaf's name."""
     if isinstance(value, BaseModel):
         for name, part in value:
-            yield from (
-                (f".{name}{leaf}", value.model_copy(update={name: new})) for leaf, new in changes(part, picture)
-            )
+            text = "mesas" if name == "land" and isinstance(value, Zone) else picture
+            yield from ((f".{name}{leaf}", value.model_copy(update={name: new})) for leaf, new in changes(part, text))
     elif isinstance(value, dict):
         for name, part in value.items():
             yield from ((f".{name}{leaf}", value | {name: new}) for leaf, new in changes(part, picture))
@@ -169,10 +169,8 @@ def test_changing_any_setting_that_it_uses_changes_its_key_and_no_other_does(pla
     PIL.Image.new("L", (4, 4)).save(picture := tmp_path / "picture.png")
     key, used, changed = step.key(plan.recipe), step.uses.split(), set()
     for leaf, recipe in changes(plan.recipe, str(picture)):
-        if re.search(
-            r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)|pieces\[[1-9]|\.crs$|\]\.land$", leaf
-        ):
-            continue  # one definition stands for the rest, a feature's crs is never stored, and a picture is no land
+        if re.search(r"^.life.(blocks|biomes|species|ores).(?!(air|forest|oak|coal)\.)|pieces\[[1-9]|\.crs$", leaf):
+            continue  # one definition of each kind stands for the rest, and a feature's crs is never stored
         differing = {
             name for name in used if operator.attrgetter(name)(recipe) != operator.attrgetter(name)(plan.recipe)
         }
