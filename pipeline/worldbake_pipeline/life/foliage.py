@@ -111,7 +111,7 @@ def plant_voxels(
 ) -> VoxelRuns:
     """`maps` holds `plants`, `ground_top` and `water_top`. `tall` is the world's height in voxels."""
     plants, species, rows, layers = maps["plants"], list(species), list[Array](), list[VoxelRuns]()
-    numbers = plants.take(cells := np.flatnonzero(plants))
+    numbers = plants.take(cells := np.flatnonzero(plants > 0))
     present, blocks = (
         np.bincount(numbers, minlength=len(species) + 1),
         np.full((len(species), FRUIT + 1, BLOCK + 1), -1),
