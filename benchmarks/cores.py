@@ -1,8 +1,9 @@
 """What would limit a bake on many cores: the share of its CPU time that is serial, or holds the GIL or h5py's lock.
 
 The command line bakes with `--cores` workers, however many cores there are. A timer of CPU time interrupts whichever
-thread is running, and notes whether it holds either lock, and how many threads have work. So the figures hardly depend
-on the machine or its load. Start-up counts as serial. It needs Linux.
+thread is running, and notes whether it holds either lock, and how many threads have work. Start-up counts as serial.
+With fewer cores than workers, threads evict each other's caches, which slows Python most and so overstates the GIL.
+It needs Linux.
 
 Amdahl's law takes the rest as perfectly parallel. The second estimate divides each sample by the threads that had work,
 and so also counts stages with few tasks. Neither knows of memory bandwidth, or of the time to hand the GIL over.

@@ -8,7 +8,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from typing import Any, TypeVar
+
+from worldbake_pipeline.base.cores import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -87,6 +90,14 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         if helpers:
             _thread.crew.wait_for(helpers)
     return [results[number] for number in range(len(results))]
+
+
+def spread_anywhere(function: Callable[[Item], Result], items: Iterable[Item], cores: int) -> list[Result]:
+    """`spread`, for what also runs outside a bake. There it has a crew of its own, of up to `cores`."""
+    if hasattr(_thread, "crew"):
+        return spread(function, items)
+    with closing(Crew(min(cores, usable_cores()))) as crew:
+        return [future.result() for future in [crew.submit(function, item) for item in items]]
 
 
 def together(*calls: Callable[[], Any]) -> list[Any]:

@@ -1,13 +1,12 @@
 """The environment: the large-scale fields that biomes, caves, beaches and dunes need, on one coarse grid."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import spread_anywhere
 from worldbake_pipeline.elevation.masks import painted_mask
 from worldbake_pipeline.grids.distance import nearest_true
 from worldbake_pipeline.grids.noise import fractal
@@ -149,8 +148,7 @@ def build_environment(recipe: SizedRecipe, landscape: Landscape, network: Networ
         for whole, values in zip(fields, derive_fields(recipe, around, pitch, part, peak), strict=True):
             whole[tile.within(grid)] = values[tile.within(around)]
 
-    with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as pool:
-        list(pool.map(fill, grid.tiles(TILE)))
+    spread_anywhere(fill, grid.tiles(TILE), MAX_THREADS)
     named = dict(zip(FIELDS, fields, strict=True))
     return Environment(pitch, float(named["dunes"].max()), **named)
 

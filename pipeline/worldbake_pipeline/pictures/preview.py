@@ -3,15 +3,14 @@
 import copy
 import io
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.errors import InputError
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import spread_anywhere
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.pictures.builds import find_builds
 from worldbake_pipeline.pictures.fluid_colours import paint_fluids
@@ -159,8 +158,8 @@ def _draw(world: World, layer: str, window: Window, step: int) -> Array:
         painted = paint_tile(world, layer, tile, step)
         picture[tile.reduced(step).within(pixels)] = painted if painted.dtype == np.uint8 else painted.clip(0, 255)
 
-    with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
-        list(pool.map(draw, window.snapped(step).clipped(whole).tiles(2 * TILE * step)))
+    tiles = window.snapped(step).clipped(whole).tiles(2 * TILE * step)
+    spread_anywhere(draw, tiles, THREADS)
     return picture
 
 

@@ -1,7 +1,6 @@
 """Maps of the landscape and the trunk rivers on the global grid, made without any region: for drafts and backdrops."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from worldbake_pipeline.bake.steps.ground import Waterways
 from worldbake_pipeline.bake.steps.spec import StepSpec, Values, code_key, hash_json
 from worldbake_pipeline.bake.steps.structures import without_structures
 from worldbake_pipeline.bake.steps.table import REGION_STEPS
-from worldbake_pipeline.base.cores import usable_cores
 from worldbake_pipeline.base.jit import Array
+from worldbake_pipeline.base.sharing import spread_anywhere
 from worldbake_pipeline.grids.resample import upsample
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.life.environment import build_environment
@@ -69,8 +68,7 @@ def landscape_maps(plan: Plan, names: Sequence[str], part: Window | None = None)
         for name, values in maps.items():
             values[tile.within(part)] = steps[name]
 
-    with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS), "worldbake") as pool:
-        list(pool.map(fill, part.tiles(TILE)))
+    spread_anywhere(fill, part.tiles(TILE), MAX_THREADS)
     return maps
 
 
