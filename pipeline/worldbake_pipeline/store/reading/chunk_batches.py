@@ -77,7 +77,8 @@ class ChunkColumns:
         entries = self._entries[cy].view(np.int64)
         firsts, rows = first_occurrences(entries[:, 0].copy())
         streams, reads = _plan_reads(entries, self._owners, firsts)
-        keys, out, digests = self.hashes[cy, firsts], np.empty((len(firsts), ROW), BLOCK_TYPE), np.uint64(0)
+        keys, out = self.hashes[cy, firsts], np.empty((len(firsts), ROW), BLOCK_TYPE)
+        digests = np.zeros(len(firsts), np.uint64)
         for owner, offset, length, first, end in reads.tolist():
             with suppress(OSError, ValueError):
                 digests |= inflate_chunks(self._indexes[owner].read_bytes(offset, length), streams[first:end], out)

@@ -64,7 +64,7 @@ class LandPatch:
 
     def cut(self, table: Table) -> Table:
         """A table of rivers without the nodes that go."""
-        return with_edges(table, ~self.is_removed(table)[table["edges"]].any(axis=1))
+        return with_edges(table, ~np.asarray(self.is_removed(table)[table["edges"]].any(axis=1)))
 
     def segments(self, before: Array, window: Window, cell_size: float) -> Array:
         """The segments near a window, from those that were there `before`."""

@@ -125,7 +125,7 @@ def _box(land: LocalLand, patch: LandPatch) -> Window:
     """Around its new land, and the banks of the rivers that it adds and removes."""
     rows, columns = (np.flatnonzero(patch.weight.any(axis=axis)) for axis in (1, 0))
     box = Window(int(columns[0]), int(rows[0]), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1).scaled(PITCH)
-    old = with_edges(land.rivers.table, patch.is_removed(land.rivers.table)[land.rivers.edges].any(axis=1))
+    old = with_edges(land.rivers.table, np.asarray(patch.is_removed(land.rivers.table)[land.rivers.edges].any(axis=1)))
     banks = (sum(table[name] for name in ("width", "bar", "valley") if name in table) for table in (old, patch.rivers))
     widest = max(np.max(metres, initial=0) for metres in banks) / land.recipe.cell_size
     return box._replace(x=box.x + land.window.x, z=box.z + land.window.z).grown(int(widest) + 16)
