@@ -1,8 +1,8 @@
 """Growing mountains under drawn crests.
 
 Each point of a crest has a gain, which multiplies the uplift of the flanks below it. The gain rises while the crest is
-too low and falls while it is too high, so erosion makes the whole form. Nothing is ever cut down to size, since that
-would leave a moat.
+too low and falls while it is too high, so erosion makes the whole form. The last correction lowers only ground that
+stands above the valleys, or it would leave a moat.
 """
 
 import math
@@ -57,9 +57,9 @@ class Massif:
         apart = np.hypot(east - x[self.owner], south - z[self.owner]).astype(np.float32)
         self.radii_away = apart / self.spread(crest.radii)
 
-        def noise(name: str, radii: float, octaves: int, ridged: bool = False) -> Array:
+        def noise(name: str, radii: float, octaves: int) -> Array:
             wavelength = max(radii * crest.radius / grid.step, 2)
-            return fractal(subkey(crest.key, name), box, wavelength, octaves, 0.55, ridged).clip(-1, 1)
+            return fractal(subkey(crest.key, name), box, wavelength, octaves, 0.55).clip(-1, 1)
 
         self._out = out = self.radii_away / (1 + 0.38 * noise("lobes", 1.3, 3))
         spurs = 1 + 0.55 * noise("spurs", 0.7, 3) * smoothstep(0, 0.35, out)
@@ -94,7 +94,7 @@ class Massif:
         loose = np.maximum(loose, compared(TOP, 3) + np.log(DEEPEST_COL))
         return np.exp(loose + self.crest.given * (close - loose))
 
-    def room(self, ratios: Array) -> Array:
+    def least_nearby(self, ratios: Array) -> Array:
         """For each point, the least of a map's ratios on the upper flanks near it."""
         least, upper = np.full(len(self.grown), 2, np.float32), self.radii_away < 0.45
         np.minimum.at(least, self.owner[upper], ratios[upper].astype(np.float32))
@@ -155,10 +155,9 @@ class Massifs:
         uplift = np.zeros_like(heights)
         for massif, gains in zip(self._massifs, self._gains, strict=True):
             ratios, cells = massif.shortfall(heights, massif.grown), massif.cells
-            room = massif.room(self._envelope[cells] / heights[cells].clip(1e-3))
-            (gains * np.sqrt(np.minimum(ratios, room)).clip(0.8, 1.2)).clip(
-                LEAST_GAIN * massif.prominence, MAX_GAIN, out=gains
-            )
+            room = massif.least_nearby(self._envelope[cells] / heights[cells].clip(1e-3))
+            gains *= np.sqrt(np.minimum(ratios, room)).clip(0.8, 1.2)
+            gains.clip(LEAST_GAIN * massif.prominence, MAX_GAIN, out=gains)
             massif.stretch(heights, np.sqrt(ratios).clip(1, 1.1), 0.6)
             np.maximum(uplift[cells], massif.spread(gains) * massif.share, out=uplift[cells])
             if not self._is_finest:

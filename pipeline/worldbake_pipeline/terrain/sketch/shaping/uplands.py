@@ -20,6 +20,7 @@ FLANK_UPLIFT, MAX_UPLIFT = 30.0, 8.0  # of the hills on it: for each unit of its
 DAM_SLOPE = 0.6  # of the outer side of a ring that had to be raised
 FLOOR = 0.3  # the share of a valley's width that is level
 BASE_SHARE = 0.45  # the share of a valley's depth that the base gives. Hills add the rest.
+NO_CEILING = 1e6
 
 
 class Upland(NamedTuple):
@@ -35,7 +36,7 @@ class Upland(NamedTuple):
     def level(cls, shape: tuple[int, int]) -> "Upland":
         """For land with no drawn water."""
         nothing = np.zeros(shape, np.float32)
-        return cls(nothing, nothing, nothing, nothing + 1e6, nothing + 1)
+        return cls(nothing, nothing, nothing, nothing + NO_CEILING, nothing + 1)
 
 
 class NearestWater(NamedTuple):
@@ -71,5 +72,6 @@ def upland(grid: SketchGrid, sea: Array, water: NearestWater, headroom: Array) -
     least = np.maximum(least, uncut + RING_SLOPE * np.minimum(apart, base.clip(0, 3 * RING)))
     valley = smoothstep(0, 4, depth)
     most = level + RING_SLOPE * apart + depth * side.clip(0, 1) ** 1.3 + half_width * (side - 1).clip(0) ** 2
-    fields = base, uplift, least, most + 1e3 * (1 - valley) ** 2, 1 - 0.9 * valley * smoothstep(0.25, 0, side)
+    most = np.where(valley > 0, most + 1e3 * (1 - valley) ** 2, NO_CEILING)
+    fields = base, uplift, least, most, 1 - 0.9 * valley * smoothstep(0.25, 0, side)
     return Upland(*(field.astype(np.float32) for field in fields))
