@@ -44,6 +44,7 @@ class MadeGround:
             "water_kind": np.where(sea, SEA, DRY).astype(np.uint8),
             "drawn": np.zeros((*heights.shape, 3), np.uint8),
         }
+        self.values["natural_environment"] = self.values["environment"]
         self.run(underground.underground, underground.beds)
 
     def __call__(self, window):
