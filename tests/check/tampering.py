@@ -30,5 +30,5 @@ def tampering(world, x=None, z=None):
         yield file
         if x is not None:
             _hash_chunks(file)
-    entry["sha256"] = hashlib.sha256((world.path / entry["file"]).read_bytes()).hexdigest()
-    path.write_text(json.dumps(manifest))
+    digest = hashlib.sha256((world.path / entry["file"]).read_bytes()).hexdigest()
+    path.write_text(path.read_text().replace(entry["sha256"], digest))  # the kept land may list the same file

@@ -22,6 +22,7 @@ POLYGONS = create_model("MultiPolygonGeometry", type=Literal["MultiPolygon"], co
 class RiverProperties(BaseModel):
     """The values near the reach's lower end."""
 
+    name: str = Field(description="That of the drawn river, or empty.")
     surface: float = Field(description="Metres.")
     width: float = Field(description="Metres, scaled for play.")
     depth: float = Field(description="Metres, scaled for play.")
@@ -36,10 +37,11 @@ class RiverProperties(BaseModel):
     valley: float | None = Field(None, description="Metres of shaped ground behind the bar.")
     from_node: int
     to_node: int = Field(description="The `from_node` of the reaches that continue it.")
-    along: dict[str, list[float | None]] = Field(description="The properties before `from_node`, at every vertex.")
+    along: dict[str, list[float | None]] = Field(description="The numbers before `from_node`, at every vertex.")
 
 
 class LakeProperties(BaseModel):
+    name: str = Field(description="That of the drawn lake, or empty.")
     x: int
     z: int
     level: float = Field(description="Metres.")

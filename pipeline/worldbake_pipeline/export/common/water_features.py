@@ -64,7 +64,9 @@ def rivers(world: World) -> list[MapFeature]:
     def describe(run: Array) -> dict[str, Any]:
         along = {name: _to_json_list(column[run]) for name, column in columns.items()}
         ends = {"from_node": int(run[0]), "to_node": int(run[-1])}
-        return {name: values[-2] for name, values in along.items()} | ends | {"along": along}
+        last = {name: values[-2] for name, values in along.items()}
+        del along["name"]  # the others are numbers
+        return last | ends | {"along": along}
 
     features = []
     for run in map(np.array, stream_links(edges.reshape(-1, 2), len(positions))):
