@@ -1,5 +1,6 @@
 """Checking that structures stand on the ground, and telling the other checks which voxels are a structure's."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from worldbake_pipeline.check.violations import Violations
 from worldbake_pipeline.grids.window import Window
 from worldbake_pipeline.store.format.layers import ALTERED
 from worldbake_pipeline.store.reading.life import block_table
-from worldbake_pipeline.store.reading.structures import Listed, window_of
+from worldbake_pipeline.store.reading.structures import Listed, read_structures, window_of
 from worldbake_pipeline.store.reading.world import World, regions_of
 from worldbake_pipeline.voxels.scale import world_scale
 
@@ -35,6 +36,11 @@ class StructureCheck:
         # A tree that stands outside a box may reach into it.
         self._is_built = self._is_solid & ~np.isin(table.kinds, ("wood", "leaves", "plant"))
 
+    def _may_hang(self, box: Window) -> int:
+        """The blocks that hang free by design in a structure's box, where others may stand over its halls."""
+        entries = read_structures(self._world.path, self._world.manifest, box)
+        return sum(math.prod(entry["size"]) if "free" in entry else entry.get("hanging", 0) for entry in entries)
+
     def check(self, found: Violations, entry: Listed) -> None:
         """Its blocks must be joined to the ground, except as many as hang free in its design. Edits may cut it off."""
         regions, box = regions_of(self._world), window_of(entry).clipped(self._world.manifest.window)
@@ -54,6 +60,6 @@ class StructureCheck:
         for rim in built[-1], built[:, [0, -1]], built[..., [0, -1]]:  # what leaves the box belongs to a neighbour
             is_held[rim] = True
         floating = (self._is_built[blocks] & ~is_held[parts] & (y > ground) & (y < top))[:, *box.within(area)]
-        if np.count_nonzero(floating) > entry.get("hanging", 0):
+        if floating.any() and np.count_nonzero(floating) > self._may_hang(box):
             up, south, east = np.argwhere(floating)[0]
             found.add("a structure floats", f"x={box.x + east}, y={bottom + up}, z={box.z + south} ({entry['name']})")

@@ -39,9 +39,10 @@ def keys(files):
         "hut": {"file": files / "version_2.schem", "spacing": 64, "relief": 8, "turns": [90, 180]},
         "post": {"file": files / "post.vox", "tree": True, "spacing": 20, "biomes": ["forest"]},
     }
-    peaks = [{"kind": "peak", "at": [x, 315], "height": 55, "radius": 90} for x in (270, 360)]  # with a pass
+    ridge = {"kind": "ridge", "path": [[230, 315], [400, 315]], "height": 55, "width": 240}
+    saddle = {"kind": "pass", "at": [315, 315], "height": 38, "width": 70}
     inn = {"kind": "structure", "file": files / "structure.nbt", "at": [256, 512], "name": "inn"}
-    return {"seed": 3, "size": 768, "sea_level": 70, "life.structures": rules, "features": [inn, *peaks]}
+    return {"seed": 3, "size": 768, "sea_level": 70, "life.structures": rules, "features": [inn, ridge, saddle]}
 
 
 @pytest.fixture(scope="module")
