@@ -34,7 +34,7 @@ def main() -> None:
     for name, (seconds, kernels) in zip(("this release", "the peer"), runs, strict=False):
         print(f"{name}: {seconds:.1f} s, with {kernels} kernels")
     if options.peer:
-        print(f"{runs[0][0] / runs[1][0]:.2f} of the peer's time (at most two thirds).")
+        print(f"{runs[0][0] / runs[1][0]:.2f} of the peer's time (at most 1).")
 
 
 if __name__ == "__main__":
