@@ -118,7 +118,7 @@ class LaidCourses:
         return bool(head < 3 * SNAP < foot)
 
     def _places(self, nodes: Array) -> Array:
-        return self._grid.places(np.array(self._drainage.cells)[nodes])
+        return self._grid.places(np.array([self._drainage.cells[node] for node in nodes.tolist()], int))
 
     def _nearest_node(self, point: tuple[float, float], rivers: Sequence[River]) -> int | None:
         nodes = np.concatenate([np.empty(0, int), *(self._nodes[id(river)] for river in rivers)])

@@ -62,7 +62,7 @@ class DrawnWaters:
         return (0.12 + 0.88 * smoothstep(0.6, 3, self._apart / width)).astype(np.float32)
 
     def ease(self, heights: Array) -> Array:
-        """In place, bring the land by the water to its level. Returns a map that is 0 there, and soon 1."""
+        """In place, bring the land by the water to its level. Returns a map from 0 at the water to 1 inland."""
         drainage, grid, uncut = self._drainage, self._grid, self._uncut[self._nearest]
         unmoved = (self._apart > EASED + 4 * grid.step) | (drainage.sea & (self._apart > 3 * grid.step))
         heights += laplace_fill((self._uncut - heights) * self.held, self.held | unmoved)
